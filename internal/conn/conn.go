@@ -1,0 +1,86 @@
+package conn
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+const (
+	maxRequestBytes = 4 << 20
+	// slowestLink is the throughput, in bytes a second, below which a large
+	// transfer counts as silence.
+	slowestLink = 1 << 20
+)
+
+func transferTime(bytes int) time.Duration {
+	return time.Duration(bytes) * time.Second / slowestLink
+}
+
+// A Conn is a connection lent for one call.
+//
+// Cancelling a context does not interrupt a command, whose reply would be lost.
+// It ends with its reply, the call's deadline or ioTimeout.
+type Conn struct {
+	raw      redis.Conn
+	deadline time.Time
+	slack    time.Duration
+	sent     int // commands that reached, or may have reached, the server and were not refused
+}
+
+// Allow lets the server take d longer over this call's commands.
+func (c *Conn) Allow(d time.Duration) { c.slack += d }
+
+// AllowBytes allows for the time that n bytes take on a slow link.
+func (c *Conn) AllowBytes(n int) { c.Allow(transferTime(n)) }
+
+// Do runs a command.
+func (c *Conn) Do(command string, args ...any) (any, error) {
+	// A zero time-out would mean none.
+	timeout := max(min(ioTimeout+c.slack, time.Until(c.deadline)), time.Millisecond)
+	reply, err := redis.DoWithTimeout(c.raw, timeout, command, args...)
+	if !refused(err) {
+		c.sent++
+	}
+	return reply, err
+}
+
+// A Script is a Lua script that takes one key.
+type Script struct{ source, hash string }
+
+// NewScript returns the script with the given source.
+func NewScript(source string) *Script {
+	return &Script{source: source, hash: redis.NewScript(1, source).Hash()}
+}
+
+// Eval runs a script, sending its source only to a server that lacks it.
+func (c *Conn) Eval(s *Script, key string, args ...any) (any, error) {
+	all := append(append(make([]any, 0, 3+len(args)), s.hash, "1", key), args...)
+	reply, err := c.Do("EVALSHA", all...)
+	if refused(err) && strings.Contains(err.Error(), "NOSCRIPT") {
+		all[0] = s.source
+		return c.Do("EVAL", all...)
+	}
+	return reply, err
+}
+
+// failure describes a call on c that ended in err.
+func (c *Conn) failure(addr string, err error) *Error {
+	e := explain(addr, err)
+	if c.raw.Err() != nil {
+		e = unreachable(addr, err)
+	}
+	e.inDoubt = c.sent > 0
+	return e
+}
+
+// refused reports whether err is the server's own answer.
+func refused(err error) bool {
+	if err == nil {
+		return false
+	}
+	_, ok := errors.AsType[redis.Error](err)
+	return ok
+}

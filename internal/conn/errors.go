@@ -1,0 +1,114 @@
+package conn
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+// ErrClosed is the cause of every failure after Close.
+var ErrClosed = errors.New("the client is closed")
+
+// An Error is a failed call.
+type Error struct {
+	cause   error
+	passing bool // the server is away or changing roles, so a repeat may succeed
+	inDoubt bool // the call may have taken effect
+}
+
+func (e *Error) Error() string { return e.cause.Error() }
+func (e *Error) Unwrap() error { return e.cause }
+
+// InDoubt reports whether the call that returned err may have taken effect.
+func InDoubt(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.inDoubt
+}
+
+// Unavailable reports whether err means that Redis is away or changing roles.
+func Unavailable(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.passing
+}
+
+// Says reports whether err is a server's refusal with the given code. Redis 6.2
+// puts a script's code in the middle of the text.
+func Says(err error, code string) bool {
+	reply, ok := errors.AsType[redis.Error](err)
+	return ok && strings.Contains(string(reply), code)
+}
+
+// after joins e to the attempts before it.
+func (e *Error) after(earlier *Error) *Error {
+	if earlier == nil {
+		return e
+	}
+	if errors.Is(e, context.DeadlineExceeded) || errors.Is(e, context.Canceled) {
+		// Running out of time says less than what the time was spent on.
+		e.cause, e.passing = earlier.cause, true
+	}
+	e.inDoubt = e.inDoubt || earlier.inDoubt
+	return e
+}
+
+func (e *Error) givenUp(ctx context.Context) *Error {
+	why := context.DeadlineExceeded
+	if errors.Is(ctx.Err(), context.Canceled) {
+		why = context.Canceled
+	}
+	e.cause = fmt.Errorf("%w: %w", why, e.cause)
+	return e
+}
+
+// refusals are the server's answers that have a remedy or that pass.
+var refusals = []struct {
+	code    string
+	passing bool
+	remedy  string
+}{
+	{"OOM ", false, "Redis is full: raise maxmemory or let the backlog drain"},
+	{"NOAUTH", false, "put the password in the URL: redis://:password@host"},
+	{"WRONGPASS", false, "check the user and password in the URL"},
+	{"NOPERM", false, "give the Redis user access to the namespace's keys and channels"},
+	{"READONLY", true, "the server is a replica; use the primary"},
+	{"UNBLOCKED", true, "the server is changing roles"},
+	{"LOADING", true, "wait for the server to start"},
+	{"BUSY ", true, "wait for the server's script to end"},
+	{"MASTERDOWN", true, "the server is a replica; use the primary"},
+	{"NOREPLICAS", true, "bring a replica back"},
+}
+
+func explain(addr string, err error) *Error {
+	for _, r := range refusals {
+		if Says(err, r.code) {
+			return &Error{cause: fmt.Errorf("the Redis at %s answers: %w (%s)", addr, err, r.remedy), passing: r.passing}
+		}
+	}
+	return &Error{cause: err}
+}
+
+func unreachable(addr string, err error) *Error {
+	if refused(err) {
+		return explain(addr, err)
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return &Error{cause: fmt.Errorf("cannot trust the Redis at %s: %w (name your own CA with ?ca=FILE in the URL)", addr, err)}
+	}
+	return &Error{
+		cause:   fmt.Errorf("cannot reach Redis at %s: %w (check that it runs and that the URL is right)", addr, err),
+		passing: true,
+	}
+}
+
+// withoutSecret cleans the answer of a server that does not know AUTH, and
+// quotes its arguments back.
+func withoutSecret(err error, password string) error {
+	if password != "" && Says(err, "unknown command") {
+		return redis.Error("ERR the server does not take a password")
+	}
+	return err
+}

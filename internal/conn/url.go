@@ -1,0 +1,184 @@
+package conn
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// A Target says where Redis is and how to log in.
+type Target struct {
+	network string // "tcp" or "unix"
+	addrs   []string
+	login   login
+	tls     *tls.Config
+}
+
+type login struct {
+	user, password string
+	db             int
+}
+
+// String names the target without its credentials.
+func (t Target) String() string { return strings.Join(t.addrs, ",") }
+
+// Parse reads a Redis URL. A non-nil base turns TLS on and is the start of its
+// configuration. Errors quote no part of the URL, because in a malformed one
+// any part may be the password.
+func Parse(raw string, base *tls.Config) (Target, error) {
+	t, err := parse(strings.TrimSpace(raw), base)
+	if err != nil {
+		return Target{}, fmt.Errorf("bad Redis URL: %w", err)
+	}
+	return t, nil
+}
+
+func parse(raw string, base *tls.Config) (Target, error) {
+	if raw == "" {
+		return Target{}, errors.New("it is empty; give one such as redis://127.0.0.1:6379")
+	}
+	scheme, rest, found := strings.Cut(raw, "://")
+	switch {
+	case found:
+	case strings.HasPrefix(raw, "/"):
+		scheme, rest = "unix", raw
+	default:
+		scheme, rest = "redis", raw
+	}
+	t := Target{network: "tcp"}
+	rest, err := t.login.cutUserinfo(rest)
+	if err != nil {
+		return t, err
+	}
+	rest, rawQuery, _ := strings.Cut(rest, "?")
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil {
+		return t, errors.New("the part after ? is malformed; percent-encode its values")
+	}
+
+	secure := base != nil
+	switch strings.ToLower(scheme) {
+	case "unix":
+		t.network, t.addrs = "unix", []string{rest}
+		if rest == "" {
+			err = errors.New("the socket's path is missing, as in unix:///run/redis.sock")
+		}
+	case "rediss", "valkeys":
+		secure = true
+		fallthrough
+	case "redis", "valkey":
+		err = t.setLocation(rest)
+	default:
+		err = errors.New("the scheme must be redis, rediss or unix")
+	}
+	if err != nil {
+		return t, err
+	}
+	if query.Has("db") {
+		if err := t.login.setDB(take(query, "db")); err != nil {
+			return t, err
+		}
+	}
+	if secure {
+		if t.tls, err = loadTLS(base, query); err != nil {
+			return t, err
+		}
+	}
+	if len(query) > 0 {
+		return t, errors.New("unknown parameter; there are db and, with rediss://, ca, cert and key")
+	}
+	return t, nil
+}
+
+// cutUserinfo reads "user:password@" or "password@" and returns what follows.
+func (l *login) cutUserinfo(s string) (string, error) {
+	at := strings.LastIndex(s, "@")
+	if at < 0 || s[0] == '/' {
+		return s, nil
+	}
+	user, password, found := strings.Cut(s[:at], ":")
+	if !found {
+		user, password = "", user
+	}
+	var userErr, passwordErr error
+	l.user, userErr = url.PathUnescape(user)
+	l.password, passwordErr = url.PathUnescape(password)
+	if userErr != nil || passwordErr != nil || strings.ContainsAny(s[:at], "/?") {
+		return "", errors.New("percent-encode the characters % / ? @ in user names and passwords (%25 %2F %3F %40)")
+	}
+	return s[at+1:], nil
+}
+
+func (l *login) setDB(s string) error {
+	db, err := strconv.ParseUint(s, 10, 16)
+	if err != nil {
+		return errors.New("the database must be a number, as in redis://host:6379/2")
+	}
+	l.db = int(db)
+	return nil
+}
+
+// setLocation reads "host:port/db".
+func (t *Target) setLocation(s string) error {
+	host, path, _ := strings.Cut(s, "/")
+	addr, err := withPort(host, "6379")
+	if err != nil {
+		return err
+	}
+	t.addrs = []string{addr}
+	if path == "" {
+		return nil
+	}
+	return t.login.setDB(path)
+}
+
+func withPort(addr, fallback string) (string, error) {
+	if !strings.Contains(addr, ":") || strings.HasSuffix(addr, "]") {
+		addr += ":" + fallback
+	}
+	host, port, err := net.SplitHostPort(addr)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil || host == "" || strings.ContainsAny(host, " #,") {
+		return "", errors.New("the address must be host or host:port")
+	}
+	return addr, nil
+}
+
+func loadTLS(base *tls.Config, query url.Values) (*tls.Config, error) {
+	cfg := &tls.Config{MinVersion: tls.VersionTLS12}
+	if base != nil {
+		cfg = base.Clone()
+	}
+	if file := take(query, "ca"); file != "" {
+		pem, err := os.ReadFile(file)
+		if err != nil {
+			return nil, fmt.Errorf("read the CA: %w", err)
+		}
+		cfg.RootCAs = x509.NewCertPool()
+		if !cfg.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", file)
+		}
+	}
+	if cert, key := take(query, "cert"), take(query, "key"); cert != "" || key != "" {
+		pair, err := tls.LoadX509KeyPair(cert, key)
+		if err != nil {
+			return nil, fmt.Errorf("read the client's cert and key: %w", err)
+		}
+		cfg.Certificates = []tls.Certificate{pair}
+	}
+	return cfg, nil
+}
+
+// take removes a parameter, so that those left over can be refused.
+func take(query url.Values, name string) string {
+	defer query.Del(name)
+	return query.Get(name)
+}
