@@ -1,0 +1,126 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - nilnesserr
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+
+  settings:
+    misspell:
+      ignore-rules: [cancelled, cancelling]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: context-as-argument
+          arguments: [{ allowTypesBefore: "*testing.T,testing.TB" }]
+        - name: error-return
+        - name: exported
+          arguments: [disableStutteringCheck]
+        - name: indent-error-flow
+        - name: package-comments
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: unreachable-code
+        - name: var-naming
+
+    # Imports run one way: cmd and leaves -> pool -> mover -> jobs, leader -> internal.
+    # A name that ends in $ means that package alone; any other is a prefix.
+    depguard:
+      rules:
+        # What an application links by importing the core. A list of what is
+        # allowed keeps out cobra, miniredis, Prometheus, OpenTelemetry, SQL
+        # drivers and dockertest, and whatever comes next.
+        core:
+          list-mode: strict
+          files:
+            - "${base-path}/{jobs,leader,mover,pool}/*.go"
+            - "${base-path}/internal/{conn,store,timetext}/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - github.com/gomodule/redigo
+            - github.com/sirupsen/logrus
+            - golang.org/x/sync
+            - github.com/netresearch/go-cron
+            - github.com/dueq-go/dueq/internal/
+            - github.com/dueq-go/dueq/jobs$
+            - github.com/dueq-go/dueq/leader$
+            - github.com/dueq-go/dueq/mover$
+        core-stays-light:
+          files:
+            - "${base-path}/{jobs,leader,mover,pool}/*.go"
+            - "${base-path}/internal/**"
+            - "!${base-path}/internal/{embedded,testredis}/**"
+            - "!$test"
+          deny:
+            - { pkg: github.com/dueq-go/dueq/internal/embedded, desc: the core links no embedded server }
+            - { pkg: github.com/alicebob/miniredis, desc: the core links no embedded server }
+            - { pkg: github.com/spf13, desc: flags belong to cmd }
+            - { pkg: github.com/prometheus, desc: metrics belong to jobs/metrics }
+            - { pkg: go.opentelemetry.io, desc: tracing belongs to jobs/otel }
+        below-mover:
+          files:
+            - "${base-path}/{jobs,leader}/*.go"
+            - "${base-path}/internal/**"
+            - "!$test"
+          deny:
+            - { pkg: github.com/dueq-go/dueq/mover, desc: mover imports this layer }
+            - { pkg: github.com/dueq-go/dueq/pool, desc: pool imports this layer }
+        below-jobs:
+          files:
+            - "${base-path}/leader/*.go"
+            - "${base-path}/internal/**"
+            # view holds the JSON shapes of the types in jobs, for cmd and the leaves.
+            - "!${base-path}/internal/view/**"
+            - "!$test"
+          deny:
+            - { pkg: github.com/dueq-go/dueq/jobs, desc: leader and internal know nothing of jobs }
+        beside-leader:
+          files:
+            - "${base-path}/jobs/*.go"
+            - "${base-path}/internal/**"
+            - "!$test"
+          deny:
+            - { pkg: github.com/dueq-go/dueq/leader, desc: elections belong to mover }
+        no-queue-logic:
+          files:
+            - "${base-path}/{cmd,leader}/**"
+            - "!$test"
+          deny:
+            - { pkg: github.com/dueq-go/dueq/internal/store, desc: "queues are reached through jobs, mover and pool" }
+        tests-only:
+          files:
+            - "!$test"
+            - "!${base-path}/internal/testredis/**"
+            - "!${base-path}/integration_test/**"
+          deny:
+            - { pkg: github.com/ory/dockertest, desc: for tests only }
+            - { pkg: github.com/dueq-go/dueq/internal/testredis, desc: for tests only }
+            - { pkg: github.com/dueq-go/dueq/internal/redisproc, desc: for tests and benchmarks only }
+
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

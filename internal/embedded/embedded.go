@@ -1,0 +1,68 @@
+// Package embedded runs a Redis look-alike inside the process, for the demo and
+// for tests on a machine that has only Go. It keeps nothing on disk and slows
+// down beyond some ten thousand jobs.
+package embedded
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+)
+
+// expiryTick bounds how long a key outlives its TTL.
+const expiryTick = 10 * time.Millisecond
+
+// Server is a running embedded server.
+type Server struct {
+	redis   *miniredis.Miniredis
+	url     string
+	stop    chan struct{}
+	expirer sync.WaitGroup
+	closing sync.Once
+}
+
+// Start listens on a free loopback port.
+func Start() (*Server, error) {
+	redis := miniredis.NewMiniRedis()
+	if err := redis.StartAddr("127.0.0.1:0"); err != nil {
+		return nil, fmt.Errorf("start the embedded Redis server: %w", err)
+	}
+	s := &Server{redis: redis, url: "redis://" + redis.Addr(), stop: make(chan struct{})}
+	s.expirer.Go(s.expire)
+	return s, nil
+}
+
+// expire makes TTLs run: miniredis holds them still until told that time passed.
+// It passes on measured time, so dropped ticks do not stretch a lease.
+func (s *Server) expire() {
+	ticker := time.NewTicker(expiryTick)
+	defer ticker.Stop()
+	for last := time.Now(); ; {
+		select {
+		case <-s.stop:
+			return
+		case <-ticker.C:
+			now := time.Now()
+			s.redis.FastForward(now.Sub(last))
+			last = now
+		}
+	}
+}
+
+// URL returns the server's redis:// address.
+func (s *Server) URL() string { return s.url }
+
+// SetTime fixes what TIME answers, in scripts too. The zero time brings back
+// the real clock. TTLs run in real time either way.
+func (s *Server) SetTime(t time.Time) { s.redis.SetTime(t) }
+
+// Close disconnects all clients and discards the data. Further calls do nothing.
+func (s *Server) Close() {
+	s.closing.Do(func() {
+		close(s.stop)
+		s.expirer.Wait()
+		s.redis.Close()
+	})
+}

@@ -1,0 +1,88 @@
+package testredis
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"testing"
+
+	"github.com/dueq-go/dueq/internal/embedded"
+	"github.com/dueq-go/dueq/internal/redisproc"
+)
+
+// backend is a running server of any of the three sorts.
+type backend struct {
+	url      string
+	embedded bool
+	stop     func() error
+}
+
+var shared struct {
+	once    sync.Once
+	backend *backend
+	err     error
+}
+
+func sharedServer(t testing.TB) *backend {
+	t.Helper()
+	shared.once.Do(func() { shared.backend, shared.err = startBackend(os.Getenv("DUEQ_TEST_REDIS")) })
+	if shared.err != nil {
+		t.Fatalf("no Redis for the tests: %v", shared.err)
+	}
+	return shared.backend
+}
+
+func stopShared() error {
+	if shared.backend == nil {
+		return nil
+	}
+	return shared.backend.stop()
+}
+
+func startBackend(choice string) (*backend, error) {
+	switch choice {
+	case "local":
+		return startLocal()
+	case "docker":
+		return startDocker()
+	case "embedded":
+		return startEmbedded()
+	case "":
+		// A binary asked for by name is never silently replaced by another server.
+		if _, err := binary(); err == nil || os.Getenv("DUEQ_TEST_REDIS_BIN") != "" {
+			return startLocal()
+		}
+		if b, err := startDocker(); err == nil {
+			return b, nil
+		}
+		return startEmbedded()
+	default:
+		return nil, fmt.Errorf("DUEQ_TEST_REDIS is %q: use local, docker or embedded", choice)
+	}
+}
+
+func binary() (string, error) {
+	return exec.LookPath(cmp.Or(os.Getenv("DUEQ_TEST_REDIS_BIN"), "redis-server"))
+}
+
+func startLocal() (*backend, error) {
+	path, err := binary()
+	if err != nil {
+		return nil, fmt.Errorf("%w: install %s", err, installRedis)
+	}
+	s, err := redisproc.Start(path)
+	if err != nil {
+		return nil, err
+	}
+	return &backend{url: s.URL(), stop: s.Close}, nil
+}
+
+func startEmbedded() (*backend, error) {
+	s, err := embedded.Start()
+	if err != nil {
+		return nil, err
+	}
+	return &backend{url: s.URL(), embedded: true, stop: func() error { s.Close(); return nil }}, nil
+}
