@@ -30,15 +30,15 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	var total time.Duration
 	for _, term := range durationTerm.FindAllStringSubmatch(text, -1) {
-		number, unit, scale := term[1], term[2], time.Duration(1)
+		number, unit, scale := term[1], term[2], int64(1)
 		if unit == "d" {
 			unit, scale = "h", 24
 		}
 		d, err := time.ParseDuration(number + unit)
-		if err != nil || d > (math.MaxInt64-total)/scale {
+		if err != nil || int64(d) > int64(math.MaxInt64-total)/scale {
 			return 0, fmt.Errorf("the duration %.60q is too long: stay under 292 years", text)
 		}
-		total += d * scale
+		total += time.Duration(int64(d) * scale)
 	}
 	if text[0] == '-' {
 		return -total, nil

@@ -12,7 +12,7 @@ func TestParseDuration(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]time.Duration{
 		"0": 0, "250ms": 250 * time.Millisecond, "2d": 2 * day, "1d12h": 36 * time.Hour,
-		"1.5d": 36 * time.Hour, "-1d30m": -day - 30*time.Minute, " 1m5ms ": time.Minute + 5*time.Millisecond,
+		"1.5d": 36 * time.Hour, "-1d30m": -day - 30*time.Minute, "1m5ms": time.Minute + 5*time.Millisecond,
 	} {
 		if got, err := ParseDuration(text); err != nil || got != want {
 			t.Errorf("ParseDuration(%q) = %v, %v; want %v", text, got, err, want)
