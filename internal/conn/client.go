@@ -18,9 +18,6 @@ const (
 	// counts as lost.
 	ioTimeout = 2 * time.Second
 
-	// DefaultTimeout bounds a call whose context has no deadline.
-	DefaultTimeout = 5 * time.Second
-
 	maxConnsPerServer = 32
 )
 
@@ -40,6 +37,7 @@ func (standalone) doubt(string)                                     {}
 // A Client is safe for concurrent use. It dials when first used.
 type Client struct {
 	target   Target
+	timeout  time.Duration
 	topology topology
 	failures atomic.Uint64
 
@@ -48,9 +46,9 @@ type Client struct {
 	closed bool
 }
 
-// New returns a client for t.
-func New(t Target) *Client {
-	return &Client{target: t, topology: standalone(t.addrs[0]), pools: map[string]*redis.Pool{}}
+// New returns a client for t. The timeout is for a Do whose context has no deadline.
+func New(t Target, timeout time.Duration) *Client {
+	return &Client{target: t, timeout: timeout, topology: standalone(t.addrs[0]), pools: map[string]*redis.Pool{}}
 }
 
 // String names the client's target without its credentials.
@@ -72,7 +70,7 @@ func (c *Client) Close() {
 // Do runs call on the server that holds key, and again after each passing
 // failure until ctx ends. The call must be safe to repeat.
 func (c *Client) Do(ctx context.Context, key string, call func(*Conn) error) error {
-	deadline := Deadline(ctx, DefaultTimeout)
+	deadline := Deadline(ctx, c.timeout)
 	var (
 		backoff Backoff
 		last    *Error

@@ -1,0 +1,158 @@
+// Package dispatch is what package jobs and package pool share: the table that
+// routes a job to its handler, and the outcomes that handlers return.
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Policy says how a kind's jobs are run. Zero fields are unset.
+type Policy struct {
+	Timeout                time.Duration
+	MaxAttempts            int
+	MinBackoff, MaxBackoff time.Duration
+}
+
+// Default is the policy of a kind and pool that set nothing.
+var Default = Policy{Timeout: 30 * time.Minute, MaxAttempts: 25, MinBackoff: time.Second, MaxBackoff: 6 * time.Hour}
+
+// Or fills p's unset fields from other.
+func (p Policy) Or(other Policy) Policy {
+	return Policy{
+		Timeout: cmp.Or(p.Timeout, other.Timeout), MaxAttempts: cmp.Or(p.MaxAttempts, other.MaxAttempts),
+		MinBackoff: cmp.Or(p.MinBackoff, other.MinBackoff), MaxBackoff: cmp.Or(p.MaxBackoff, other.MaxBackoff),
+	}
+}
+
+// Backoff returns the delay after the given failed attempt, counted from 1.
+func (p Policy) Backoff(attempt int) time.Duration {
+	d := min(p.MinBackoff, p.MaxBackoff)
+	for ; attempt > 1 && d < p.MaxBackoff; attempt-- {
+		d += min(d, p.MaxBackoff-d)
+	}
+	return Jitter(d)
+}
+
+// Jitter takes up to a fifth off d, so that jobs which failed together do not return together.
+func Jitter(d time.Duration) time.Duration { return d - rand.N(d/5+1) }
+
+// A Route leads a kind, or the kinds that match a pattern, to a handler of J.
+type Route[J any] struct {
+	Queue, Kind string
+	Pattern     bool
+	Policy      Policy
+	Handle      func(context.Context, *J) error
+}
+
+// A Table is the content of a registry: routes for jobs J, and hooks for events E.
+type Table[J, E any] struct {
+	Routes     []Route[J]
+	Middleware []func(func(context.Context, *J) error) func(context.Context, *J) error
+	Hooks      []func(E)
+	Err        error // the first mistake in registering
+}
+
+// Add adds a route, or notes why it cannot.
+func (t *Table[J, E]) Add(r Route[J], err error) {
+	if err == nil && slices.ContainsFunc(t.Routes, func(o Route[J]) bool {
+		return o.Queue == r.Queue && o.Kind == r.Kind && o.Pattern == r.Pattern
+	}) {
+		err = fmt.Errorf("the kind %q has two handlers in the queue %q: remove one", r.Kind, r.Queue)
+	}
+	if err != nil {
+		t.Err = cmp.Or(t.Err, err)
+		return
+	}
+	t.Routes = append(t.Routes, r)
+}
+
+// Queues returns the queues of the routes, sorted.
+func (t *Table[J, E]) Queues() []string {
+	var names []string
+	for _, r := range t.Routes {
+		names = append(names, r.Queue)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// A Router finds the handlers of one queue.
+type Router[J any] struct {
+	exact    map[string]*Route[J]
+	patterns []*Route[J]
+}
+
+// Router returns the routes for a queue, wrapped in the middleware. Those of
+// other queues come after its own, so that a kind can be drained from a queue
+// it has moved out of.
+func (t *Table[J, E]) Router(queue string, defaults Policy) *Router[J] {
+	router := &Router[J]{exact: map[string]*Route[J]{}}
+	for _, own := range []bool{true, false} {
+		for _, r := range t.Routes {
+			if own != (r.Queue == queue) || r.Pattern && !own {
+				continue
+			}
+			r.Policy = r.Policy.Or(defaults).Or(Default)
+			for _, wrap := range slices.Backward(t.Middleware) {
+				r.Handle = wrap(r.Handle)
+			}
+			if r.Pattern {
+				router.patterns = append(router.patterns, &r)
+			} else if router.exact[r.Kind] == nil {
+				router.exact[r.Kind] = &r
+			}
+		}
+	}
+	return router
+}
+
+// Find returns the route for a kind, or nil.
+func (r *Router[J]) Find(kind string) *Route[J] {
+	if route := r.exact[kind]; route != nil {
+		return route
+	}
+	for _, route := range r.patterns {
+		if Match(route.Kind, kind) {
+			return route
+		}
+	}
+	return nil
+}
+
+// Kinds returns the kinds and patterns that r has a route for, sorted.
+func (r *Router[J]) Kinds() []string {
+	var kinds []string
+	for kind := range r.exact {
+		kinds = append(kinds, kind)
+	}
+	for _, route := range r.patterns {
+		kinds = append(kinds, route.Kind)
+	}
+	slices.Sort(kinds)
+	return kinds
+}
+
+// Match reports whether kind matches a pattern in which * stands for any text.
+// Nothing else is special, since kinds hold slashes and backslashes.
+func Match(pattern, kind string) bool {
+	start, pattern, wild := strings.Cut(pattern, "*")
+	kind, ok := strings.CutPrefix(kind, start)
+	if !ok || !wild {
+		return ok && kind == ""
+	}
+	for {
+		var part string
+		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
+			return strings.HasSuffix(kind, part)
+		}
+		if _, kind, ok = strings.Cut(kind, part); !ok {
+			return false
+		}
+	}
+}

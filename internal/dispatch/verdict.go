@@ -1,0 +1,38 @@
+package dispatch
+
+import "time"
+
+// An Action is what a handler asks for its job.
+type Action int
+
+// Actions.
+const (
+	RetryAfter Action = iota + 1
+	Snooze
+	Again
+	Permanent
+	Undecodable
+)
+
+// A Verdict is the error through which a handler asks for an Action.
+type Verdict struct {
+	Action  Action
+	Delay   time.Duration
+	Payload []byte // for Again
+	Err     error
+}
+
+func (v *Verdict) Error() string {
+	switch {
+	case v.Err != nil:
+		return v.Err.Error()
+	case v.Action == Snooze:
+		return "snoozed for " + v.Delay.String()
+	case v.Action == Again:
+		return "again in " + v.Delay.String()
+	default:
+		return "the handler failed without giving a reason"
+	}
+}
+
+func (v *Verdict) Unwrap() error { return v.Err }

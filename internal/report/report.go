@@ -1,0 +1,103 @@
+// Package report hands events to an application's hooks on a goroutine of their
+// own, so that a slow hook cannot delay a renewal or a due job.
+package report
+
+import (
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+const (
+	maxBacklog = 10_000
+	// flushTimeout keeps a hook that hangs from holding up a stop.
+	flushTimeout = time.Second
+)
+
+// A Queue delivers events in the order added.
+type Queue[E any] struct {
+	log     logrus.FieldLogger
+	hooks   []func(E)
+	added   chan struct{}
+	backlog atomic.Int64
+
+	mu      sync.Mutex
+	pending []E
+}
+
+// New returns a queue for those of the hooks that are not nil.
+func New[E any](log logrus.FieldLogger, hooks ...func(E)) *Queue[E] {
+	hooks = slices.DeleteFunc(slices.Clone(hooks), func(hook func(E)) bool { return hook == nil })
+	return &Queue[E]{log: log, hooks: hooks, added: make(chan struct{}, 1)}
+}
+
+// Heard reports whether there is a hook, and so whether events are worth making.
+func (q *Queue[E]) Heard() bool { return len(q.hooks) > 0 }
+
+// Behind reports whether whatever makes events should wait for the hooks.
+func (q *Queue[E]) Behind() bool { return q.backlog.Load() > maxBacklog }
+
+// Add queues an event. It never blocks.
+func (q *Queue[E]) Add(e E) {
+	if !q.Heard() {
+		return
+	}
+	q.backlog.Add(1)
+	q.mu.Lock()
+	q.pending = append(q.pending, e)
+	q.mu.Unlock()
+	conn.Signal(q.added)
+}
+
+// Start begins delivery. The function it returns delivers what is left, and ends it.
+func (q *Queue[E]) Start() (stop func()) {
+	stopping, done := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		for {
+			select {
+			case <-q.added:
+				q.deliver()
+			case <-stopping:
+				q.deliver()
+				return
+			}
+		}
+	}()
+	return func() {
+		close(stopping)
+		select {
+		case <-done:
+		case <-time.After(flushTimeout):
+			q.log.WithField("events", q.backlog.Load()).Warn("stopping before the event hooks have caught up")
+		}
+	}
+}
+
+func (q *Queue[E]) deliver() {
+	q.mu.Lock()
+	events := q.pending
+	q.pending = nil
+	q.mu.Unlock()
+	for _, e := range events {
+		for _, hook := range q.hooks {
+			q.call(hook, e)
+		}
+		q.backlog.Add(-1)
+	}
+}
+
+func (q *Queue[E]) call(hook func(E), e E) {
+	defer func() {
+		if v := recover(); v != nil {
+			q.log.WithField("stack", string(debug.Stack())).Errorf("an event hook panicked: %v", v)
+		}
+	}()
+	hook(e)
+}

@@ -1,0 +1,122 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+var exchangeScript = load("exchange")
+
+// MaxClaim is the most that one exchange claims.
+const MaxClaim = 250
+
+// A Delivery is a claimed job.
+type Delivery struct {
+	Ticket Ticket
+	ID
+	Record
+	// Err is ErrNewerFormat or ErrUnreadable if the record cannot be used.
+	Err error
+
+	raw  []byte
+	list int
+}
+
+// A Mark is what became of an acknowledgement.
+type Mark byte
+
+// Marks, as acknowledge.lua writes them.
+const (
+	Applied  Mark = '.'
+	Detached Mark = 'd' // the job was cancelled or replaced while it ran
+	Refused  Mark = 'r' // the ticket is not the pool's, or was acknowledged before
+)
+
+// An Ask is what a pool wants of an exchange.
+type Ask struct {
+	Acks    []*Ack // as many as Fit allows
+	Want    int    // jobs to claim
+	Suspect bool   // one of them may have crashed twice or more
+}
+
+// Exchanged is the result of an exchange.
+type Exchanged struct {
+	Now       time.Time // on Redis's clock
+	Claimed   []Delivery
+	Buried    []Moved
+	NoLease   bool // the pool is new, or recovery has begun
+	More      bool // more may be ready
+	Suspects  bool // jobs wait that have crashed twice or more
+	markTexts string
+}
+
+// Mark returns what became of Ask.Acks[i].
+func (e *Exchanged) Mark(i int) Mark {
+	if i >= len(e.markTexts) {
+		return Applied
+	}
+	return Mark(e.markTexts[i])
+}
+
+// Fit returns how many of acks one exchange can take, and puts those in the
+// order it needs.
+func Fit[T any](items []T, ack func(T) *Ack) int {
+	n, size, done := 0, 0, 0
+	for ; n < min(len(items), maxBatch) && size < maxBatchBytes; n++ {
+		a := ack(items[n])
+		if size += a.size(); a.Outcome == Done {
+			items[done], items[n] = items[n], items[done]
+			done++
+		}
+	}
+	return n
+}
+
+// Exchange renews the lease, acknowledges and claims, in one attempt. After an
+// error the acknowledgements are to be sent again, and Held shows what the
+// claim may have taken.
+func (m *Member) Exchange(ctx context.Context, ask Ask) (Exchanged, error) {
+	lengths := slices.Clone(m.lengths)
+	done, size := 0, 0
+	packed := make([]byte, 0, 64*len(ask.Acks))
+	for _, a := range ask.Acks {
+		if a.Outcome == Done {
+			done++
+		}
+		size += a.size()
+		lengths[a.Of.list]--
+		packed = a.appendHistory(packed)
+	}
+	list := slices.Index(lengths, slices.Min(lengths))
+
+	args := append(make([]any, 0, 9+done+6*(len(ask.Acks)-done)),
+		m.id, m.entry, m.lease.Milliseconds(), newStamp(),
+		strconv.Itoa(min(ask.Want, MaxClaim)), strconv.Itoa(list), flag(ask.Suspect), packed, strconv.Itoa(done))
+	for _, a := range ask.Acks {
+		args = a.appendArgs(args)
+	}
+
+	var e Exchanged
+	err := m.queue.try(ctx, request{script: exchangeScript, args: args, bytes: size, read: func(r *conn.Reply) {
+		e.Now = time.UnixMicro(r.Int()*1000 + r.Int())
+		e.NoLease, e.More, e.Suspects, e.markTexts = r.Int() == 1, r.Int() == 1, r.Int() == 1, r.Text()
+		tickets, records := r.Array(), r.Array()
+		e.Claimed = make([]Delivery, tickets.Len())
+		for i := range e.Claimed {
+			d := &e.Claimed[i]
+			d.Ticket, d.raw, d.list = Ticket(tickets.Text()), records.Bytes(), list
+			d.ID, d.Err = d.Ticket.ID(), d.decode(d.raw)
+		}
+		e.Buried = readMoved(r.Array())
+	}})
+	if err != nil {
+		return Exchanged{}, err
+	}
+	lengths[list] += len(e.Claimed)
+	m.lengths = lengths
+	return e, nil
+}

@@ -1,0 +1,34 @@
+-- A pool's one call: renews its lease, acknowledges what has finished
+-- (processing -> done, scheduled, ready or dead) and claims (ready -> processing).
+--
+-- ARGV   pool, its entry for pools, lease in ms, a fresh stamp,
+--        how many to claim, into which list, whether one may be a suspect (1),
+--        packed history, the number of done tickets, those tickets,
+--        then for each other outcome: ticket, counter, action, time, record, payload.
+--        Actions: later (the record's due time is set), hold (it is kept), dead, front (needs no record).
+--        A payload is "" to keep the one stored apart, "-" to delete it, or "+" and its bytes.
+-- Reply  now in ms, its microseconds, 1 if the pool had no lease, 1 if more may be ready,
+--        1 if suspects wait, a mark for each acknowledgement or "" if all were applied,
+--        the claimed tickets, their records, and the ids and records of jobs that the claim buried.
+--include queue record place ledger remove processing acknowledge claim
+local pool, stamp, want, list = ARGV[1], ARGV[4], tonumber(ARGV[5]), ARGV[6]
+
+local into = list_key(pool, list)
+expect(into, 'list')
+begin()
+
+local marks = acknowledge(pool, stamp, ARGV[8], 9)
+
+local was_absent = call('ZADD', leases, digits(now + ARGV[3]), pool)
+call('HSETNX', pools, pool, ARGV[2])
+
+local tickets, records, buried, more = claim(want, ARGV[7] == '1', stamp)
+if #tickets > 0 then
+  local owner, owned = pool .. ':' .. list .. ' ' .. digits(now), {}
+  for i = 1, #tickets do owned[2 * i - 1], owned[2 * i] = tickets[i], owner end
+  call('LPUSH', into, unpack(tickets))
+  call('HSET', running, unpack(owned))
+end
+
+flush_ledger()
+return {now, micros, was_absent, more and 1 or 0, call('EXISTS', suspects), marks, tickets, records, buried}

@@ -1,0 +1,107 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+var getScript = load("get")
+
+// A Stored is a job as it was when read.
+type Stored struct {
+	ID
+	Record
+	State State
+	Since time.Time // when it was claimed, or died
+	Pool  string    // that runs it
+	// Err is ErrNewerFormat or ErrUnreadable if the record cannot be used.
+	Err error
+
+	raw []byte
+}
+
+// Target returns a target that matches only while the job stays as it was read.
+func (s *Stored) Target() Target {
+	stamp := s.raw[min(1, len(s.raw)):min(1+stampSize, len(s.raw))]
+	return Target{ID: s.ID, guard: string(s.State) + string(stamp)}
+}
+
+// readStored reads what describe.lua returns.
+func readStored(r *conn.Reply) Stored {
+	s := Stored{ID: parseID(r.Text()), raw: r.Bytes(), State: State(r.Text())}
+	s.Err = s.decode(s.raw)
+	switch s.State {
+	case Scheduled:
+		s.Due = time.UnixMilli(r.Int())
+	case Dead:
+		s.Since = instant(r.Int())
+	case Processing:
+		list, start, _ := strings.Cut(r.Text(), " ")
+		ms, _ := strconv.ParseInt(start, 10, 64)
+		s.Pool, s.Since = list[:max(strings.LastIndex(list, ":"), 0)], instant(ms)
+	default:
+	}
+	return s
+}
+
+// Get returns those of the jobs that exist, with their payloads.
+func (q *Queue) Get(ctx context.Context, ids ...ID) ([]Stored, error) {
+	var all []Stored
+	for chunk := range slices.Chunk(ids, pageSize) {
+		var found []Stored
+		args := make([]any, len(chunk))
+		for i, id := range chunk {
+			args[i] = id.field()
+		}
+		err := q.do(ctx, request{script: getScript, args: args, read: func(r *conn.Reply) {
+			for found = nil; r.More(); {
+				found = append(found, readStored(r.Array()))
+			}
+		}})
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range found {
+			if exists, err := q.LoadPayload(ctx, &s); err != nil {
+				return nil, err
+			} else if exists {
+				all = append(all, s)
+			}
+		}
+	}
+	return all, nil
+}
+
+// LoadPayload reads s's payload if that is stored apart. If the job has changed
+// since it was read, all of s is read again, and it may no longer exist.
+func (q *Queue) LoadPayload(ctx context.Context, s *Stored) (exists bool, err error) {
+	if s.Apart == 0 {
+		return true, nil
+	}
+	var record []byte
+	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+		c.AllowBytes(s.Apart)
+		payload := conn.Read(c.Do("HMGET", q.prefix+"payloads", s.field()))
+		if s.Payload = payload.Bytes(); payload.Err() != nil {
+			return payload.Err()
+		}
+		now := conn.Read(c.Do("HMGET", q.prefix+"jobs", s.field()))
+		record = now.Bytes()
+		return now.Err()
+	})
+	if err != nil || bytes.Equal(record, s.raw) {
+		return err == nil, err
+	}
+	again, err := q.Get(ctx, s.ID)
+	if len(again) == 0 {
+		return false, err
+	}
+	*s = again[0]
+	return true, nil
+}

@@ -1,0 +1,107 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+var poolsScript = load("pools")
+
+// A Profile is what a pool says of itself.
+type Profile struct {
+	Host        string    `json:"host"`
+	PID         int       `json:"pid"`
+	Started     time.Time `json:"started"`
+	Concurrency int       `json:"concurrency"`
+	Kinds       []string  `json:"kinds"`
+}
+
+// A Member is one pool's place in one queue. It is not safe for concurrent
+// use, except that Await may run beside the other methods.
+type Member struct {
+	queue   *Queue
+	id      string
+	entry   string // its value in the hash of pools
+	lease   time.Duration
+	lengths []int // of its processing lists
+	waiter  *conn.Dedicated
+}
+
+// jobsPerList keeps processing lists short, because LREM is linear.
+const jobsPerList = 100
+
+// Join returns a pool's place in the queue, which its first Exchange registers.
+// The id is unique and holds no space.
+func (q *Queue) Join(id string, lease time.Duration, p Profile) *Member {
+	// One list more than needed lets a claim start an empty one, which a single
+	// DEL acknowledges.
+	lists := (p.Concurrency+jobsPerList-1)/jobsPerList + 1
+	description, _ := json.Marshal(p) //nolint:errchkjson // strings, numbers and a time of today
+	return &Member{
+		queue: q, id: id, lease: lease, lengths: make([]int, lists),
+		entry:  fmt.Sprintf("%d %d %s", lists, lease.Milliseconds(), description),
+		waiter: q.store.conn.Dedicated(q.void),
+	}
+}
+
+// Await blocks in BRPOPLPUSH for up to block, and reports whether a ticket came.
+//
+// The ticket goes to the queue's shared processing list, which every claim
+// empties first. So nothing is stranded if the reply is lost or the pool dies.
+func (m *Member) Await(ctx context.Context, block time.Duration) (came bool, err error) {
+	q := m.queue
+	err = m.waiter.Try(ctx, func(c *conn.Conn) error {
+		c.Allow(block - time.Second)
+		reply, err := c.Do("BRPOPLPUSH", q.prefix+"ready", q.prefix+"processing", fmt.Sprintf("%.3f", block.Seconds()))
+		came = reply != nil
+		return err
+	})
+	return came, err
+}
+
+// EndAwait closes the connection of Await, which must not be running.
+func (m *Member) EndAwait() { m.waiter.Close() }
+
+// Leave puts back whatever the pool still has, with no crash counted, and
+// removes it from the queue.
+func (m *Member) Leave(ctx context.Context) error {
+	_, err := m.queue.takeBack(ctx, m.id, true)
+	return err
+}
+
+// A Pool is a registered pool.
+type Pool struct {
+	Profile
+	ID        string
+	LeaseEnds time.Time
+	Expired   bool
+	Holds     int
+}
+
+// Pools returns the queue's pools, those with an expired lease too.
+func (q *Queue) Pools(ctx context.Context) ([]Pool, error) {
+	var all []Pool
+	for cursor := "0"; ; {
+		err := q.do(ctx, request{script: poolsScript, args: []any{cursor}, read: func(r *conn.Reply) {
+			cursor = r.Text()
+			for now := r.Int(); r.More(); {
+				item := r.Array()
+				p := Pool{ID: item.Text()}
+				if entry := strings.SplitN(item.Text(), " ", 3); len(entry) == 3 {
+					_ = json.Unmarshal([]byte(entry[2]), &p.Profile) // a pool is worth listing without it
+				}
+				ends := item.Int()
+				p.LeaseEnds, p.Expired, p.Holds = instant(ends), ends < now, int(item.Int())
+				all = append(all, p)
+			}
+		}})
+		if err != nil || cursor == "0" {
+			return all, err
+		}
+	}
+}

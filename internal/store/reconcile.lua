@@ -1,0 +1,29 @@
+-- Reads what some of a pool's lists hold, so that it can compare them with what it runs.
+--
+-- ARGV   pool, first list, number of lists
+-- Reply  the first list not read, ms that the earliest scheduled job is overdue,
+--        then for each ticket: the ticket, its list, 1 if its handler is to be interrupted
+--include queue processing
+local pool, n, last = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+
+local reply, seen = {0, 0}, 0
+while n < last and seen < 700 do
+  local list = list_key(pool, n)
+  local tickets = call('LRANGE', list, 0, -1)
+  seen = seen + #tickets + 1
+  local owners = #tickets > 0 and call('HMGET', running, unpack(tickets))
+  for i, ticket in ipairs(tickets) do
+    local owner = owners[i] or call('HGET', detached, ticket)
+    if owner and list_of(owner) == list then
+      local at = #reply
+      reply[at + 1], reply[at + 2], reply[at + 3] = ticket, n, byte(owner) == 33 and 1 or 0
+    else
+      call('LREM', list, -1, ticket) -- nobody could acknowledge it
+    end
+  end
+  n = n + 1
+end
+
+local due = call('ZRANGE', scheduled, 0, 0, 'WITHSCORES')[2]
+reply[1], reply[2] = n, due and math.max(now - due, 0) or 0
+return reply

@@ -1,0 +1,223 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Format is the version of the records that this build writes.
+const Format = 1
+
+// A record is a head, tagged fields, a zero byte and the payload.
+//
+//	offset  size
+//	0       1     format version
+//	1       12    stamp of the live ticket
+//	13      1     lane of the live ticket
+//	14      6     due time, Unix ms
+//	20      1     status: cause * 8 + crashes
+//	21      2     attempts used
+//
+// Numbers are big-endian. The head is the same in every version, so that any
+// worker can put off a record it cannot read. A field is a tag, its length as a
+// uvarint, and its bytes; fields with unknown tags are kept.
+//
+// With no fields a record adds 24 bytes to its payload, which lets 100 bytes of
+// payload fit Redis's allocation class of 128.
+const (
+	dueAt    = 14
+	statusAt = 20
+	headSize = 23
+
+	tagMaxAttempts = 'm'
+	tagHeader      = 'h' // a name's length as a uvarint, the name, the value
+	tagError       = 'e'
+	tagApart       = 'p' // the size of a payload stored apart
+
+	// A larger payload is stored apart from its record and read with a plain
+	// command, which is several times cheaper than passing it through Lua.
+	maxInlinePayload = 2 << 10
+	maxErrorBytes    = 2 << 10
+)
+
+// A Cause is why a job is dead, or that it has been put off.
+type Cause byte
+
+// Causes. Lua knows some by number.
+const (
+	NoCause Cause = iota
+	Exhausted
+	Permanent
+	Crashed
+	Unhandled
+	Unreadable
+	Expired
+	Waiting // put off since its due time, for want of a handler
+)
+
+// Why a record cannot be used.
+var (
+	ErrNewerFormat = errors.New("the record has a newer format than this version of dueq reads")
+	ErrUnreadable  = errors.New("the record is unreadable")
+)
+
+// A Record is a stored job.
+type Record struct {
+	Due         time.Time
+	Cause       Cause
+	Crashes     int
+	Attempts    int // used so far
+	MaxAttempts int // 0: as its kind says
+	Headers     map[string]string
+	Error       string
+	// Payload is nil, and Apart its size, while a payload stored apart is not loaded.
+	Payload []byte
+	Apart   int
+
+	unknown []byte // fields of a later release
+}
+
+// appendBody appends the record from its status on.
+func (r *Record) appendBody(b []byte) []byte {
+	b = r.appendStatus(b)
+	if r.MaxAttempts > 0 {
+		b = appendField(b, tagMaxAttempts, binary.AppendUvarint(nil, uint64(r.MaxAttempts)))
+	}
+	if len(r.Headers) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
+			b = appendField(b, tagHeader, append(appendText(nil, name), r.Headers[name]...))
+		}
+	}
+	if r.Error != "" {
+		b = appendField(b, tagError, []byte(shorten(r.Error, maxErrorBytes)))
+	}
+	b = append(b, r.unknown...)
+	if r.Apart > 0 {
+		return append(appendField(b, tagApart, binary.AppendUvarint(nil, uint64(r.Apart))), 0)
+	}
+	return append(append(b, 0), r.Payload...)
+}
+
+func (r *Record) appendStatus(b []byte) []byte {
+	b = append(b, byte(r.Cause)<<3|byte(min(r.Crashes, 7)))
+	return binary.BigEndian.AppendUint16(b, uint16(min(r.Attempts, MaxAttempts)))
+}
+
+// placePayload decides where a new payload is stored, and reports whether that is apart.
+func (r *Record) placePayload() bool {
+	r.Apart = 0
+	if len(r.Payload) > maxInlinePayload {
+		r.Apart = len(r.Payload)
+	}
+	return r.Apart > 0
+}
+
+// decode reads a record. With ErrNewerFormat only the head is read; with
+// ErrUnreadable the payload is the record's own bytes.
+func (r *Record) decode(b []byte) error {
+	if len(b) > headSize && b[0] != 0 {
+		r.decodeHead(b)
+		if b[0] > Format && b[0] < 9 {
+			return ErrNewerFormat
+		}
+		if b[0] == Format && r.decodeFields(b[headSize:]) {
+			return nil
+		}
+	}
+	*r = Record{Cause: Unreadable, Payload: b}
+	return ErrUnreadable
+}
+
+func (r *Record) decodeHead(b []byte) {
+	r.Due = time.UnixMilli(readTime(b[dueAt:]))
+	r.Cause, r.Crashes = Cause(b[statusAt]>>3), int(b[statusAt]&7)
+	r.Attempts = int(binary.BigEndian.Uint16(b[statusAt+1:]))
+}
+
+func (r *Record) decodeFields(b []byte) bool {
+	for len(b) > 0 && b[0] != 0 {
+		value, rest, ok := cutText(b[1:])
+		if !ok {
+			return false
+		}
+		switch number, _ := binary.Uvarint(value); b[0] {
+		case tagMaxAttempts:
+			r.MaxAttempts = int(min(number, MaxAttempts))
+		case tagApart:
+			r.Apart = int(min(number, 1<<30))
+		case tagError:
+			r.Error = string(value)
+		case tagHeader:
+			name, text, ok := cutText(value)
+			if !ok {
+				return false
+			}
+			if r.Headers == nil {
+				r.Headers = map[string]string{}
+			}
+			r.Headers[string(name)] = string(text)
+		default:
+			r.unknown = appendField(r.unknown, b[0], value)
+		}
+		b = rest
+	}
+	if len(b) == 0 {
+		return false
+	}
+	if r.Apart == 0 {
+		r.Payload = b[1:]
+	}
+	return true
+}
+
+func appendField(b []byte, tag byte, value []byte) []byte {
+	return append(binary.AppendUvarint(append(b, tag), uint64(len(value))), value...)
+}
+
+func appendText(b []byte, s string) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
+}
+
+func cutText(b []byte) (text, rest []byte, ok bool) {
+	size, n := binary.Uvarint(b)
+	if n <= 0 || size > uint64(len(b)-n) {
+		return nil, nil, false
+	}
+	return b[n : n+int(size)], b[n+int(size):], true
+}
+
+func appendTime(b []byte, ms int64) []byte {
+	ms = max(ms, 0)
+	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(b, uint16(ms>>32)), uint32(ms))
+}
+
+func readTime(b []byte) int64 {
+	return int64(binary.BigEndian.Uint16(b))<<32 | int64(binary.BigEndian.Uint32(b[2:]))
+}
+
+// shorten cuts the middle out of a long error: its start says what failed and its end why.
+func shorten(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	const gap = " … "
+	head := limit / 4
+	return strings.ToValidUTF8(s[:head]+gap+s[len(s)-(limit-head-len(gap)):], "")
+}
+
+// Reason returns the record's error or, where a script buried it and wrote none, its cause in words.
+func (r *Record) Reason() string {
+	switch {
+	case r.Cause == Crashed:
+		return fmt.Sprintf("its worker died while running it, %d times", r.Crashes)
+	case r.Cause == Unreadable && r.Error == "":
+		return ErrUnreadable.Error()
+	default:
+		return r.Error
+	}
+}

@@ -1,0 +1,88 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+var registerScript = load("register")
+
+// RegisterEvery is how often a queue in use is added to the list of queues
+// again, in case that list was lost.
+const RegisterEvery = 5 * time.Second
+
+// A registration is when a queue was last added to the list.
+type registration struct {
+	at       atomic.Int64 // Unix ns; 0 for never
+	failures atomic.Uint64
+}
+
+// The list of queues is in a cluster slot of its own, so no queue's script can write it.
+func (s *Store) queuesKey() string { return s.Namespace + ":queues" }
+
+func (s *Store) register(names []string) func(*conn.Conn) error {
+	r := request{script: registerScript, args: redis.Args{s.moversChannel()}.AddFlat(names)}
+	return func(c *conn.Conn) error { return r.run(c, s.queuesKey()) }
+}
+
+// Register adds names to the list of queues, in one attempt.
+func (s *Store) Register(ctx context.Context, names []string) error {
+	for chunk := range slices.Chunk(names, maxBatch) {
+		if err := s.conn.Try(ctx, s.queuesKey(), s.register(chunk)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ensureRegistered makes sure that a mover can find what is about to be
+// written. Only the first time is waited for.
+func (q *Queue) ensureRegistered(ctx context.Context) error {
+	s, r := q.store, &q.registration
+	at, now, failures := r.at.Load(), time.Now().UnixNano(), s.conn.Failures()
+	if at == 0 {
+		if err := s.conn.Do(ctx, s.queuesKey(), s.register([]string{q.Name})); err != nil {
+			return err
+		}
+		r.at.Store(now)
+		return nil
+	}
+	fresh := time.Duration(now-at).Abs() < RegisterEvery && failures == r.failures.Load()
+	if !fresh && r.at.CompareAndSwap(at, now) {
+		r.failures.Store(failures)
+		// If this fails, it counts as a failure and the next write repeats it.
+		s.background.Go(func() { _ = s.Register(context.WithoutCancel(ctx), []string{q.Name}) })
+	}
+	return nil
+}
+
+// QueueNames returns the names of all queues, sorted.
+func (s *Store) QueueNames(ctx context.Context) ([]string, error) {
+	return s.members(ctx, s.queuesKey())
+}
+
+// Kinds returns the kinds that the queue's jobs may have, sorted.
+func (q *Queue) Kinds(ctx context.Context) ([]string, error) {
+	return q.store.members(ctx, q.prefix+"kinds")
+}
+
+func (s *Store) members(ctx context.Context, key string) ([]string, error) {
+	var all []string
+	err := s.conn.Do(ctx, key, func(c *conn.Conn) error {
+		for cursor := "0"; ; {
+			r := conn.Read(c.Do("SSCAN", key, cursor, "COUNT", 1000))
+			cursor = r.Text()
+			if all = append(all, r.Array().Texts()...); r.Err() != nil || cursor == "0" {
+				return r.Err()
+			}
+		}
+	})
+	slices.Sort(all)
+	return slices.Compact(all), err
+}

@@ -1,0 +1,120 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+var scheduleScript = load("schedule")
+
+// The bounds of one script's work.
+const (
+	maxBatch      = 500
+	maxBatchBytes = 1 << 20
+)
+
+// A Status is what scheduling did.
+type Status int
+
+// Statuses, as schedule.lua numbers them.
+const (
+	Created Status = iota + 1
+	Duplicate
+	Replaced
+)
+
+// A Job is a job to schedule.
+type Job struct {
+	ID
+	Record  // its Due is ignored
+	When    When
+	Replace bool
+	Dead    bool // store it as dead
+}
+
+// A Receipt is what became of a Job.
+type Receipt struct {
+	Status Status
+	Due    time.Time
+}
+
+// An entry is a Job as schedule.lua takes it. It keeps its ticket through
+// repeats, which is how the script tells a repeat from a duplicate.
+type entry struct {
+	kind, ticket, plan string
+	body, payload      []byte
+}
+
+func (e *entry) size() int { return len(e.ticket) + len(e.body) + len(e.payload) }
+
+func newEntry(j Job) entry {
+	e := entry{kind: j.Kind, ticket: newStamp() + string(plainLane) + j.Kind + "\t" + j.Key, plan: j.When.String()}
+	if j.placePayload() {
+		e.plan, e.payload = "p"+e.plan, j.Payload
+	}
+	if j.Dead {
+		e.plan = "d" + e.plan
+	}
+	if j.Replace {
+		e.plan = "r" + e.plan
+	}
+	e.body = j.appendBody(make([]byte, 0, 4+len(j.Payload)-j.Apart))
+	return e
+}
+
+// Schedule stores jobs, which must be valid, in order and in as many calls as
+// it takes. After an error it returns the receipts of those stored before it.
+func (q *Queue) Schedule(ctx context.Context, jobs []Job) ([]Receipt, error) {
+	if err := q.ensureRegistered(ctx); err != nil {
+		return nil, notSent{err}
+	}
+	var receipts []Receipt
+	for len(jobs) > 0 {
+		entries, size := make([]entry, 0, min(len(jobs), maxBatch)), 0
+		for len(jobs) > 0 && len(entries) < maxBatch && size < maxBatchBytes {
+			e := newEntry(jobs[0])
+			entries, size, jobs = append(entries, e), size+e.size(), jobs[1:]
+		}
+		got, err := q.submit(ctx, entries, size)
+		if err != nil {
+			return receipts, err
+		}
+		if receipts == nil {
+			receipts = got
+		} else {
+			receipts = append(receipts, got...)
+		}
+	}
+	return receipts, nil
+}
+
+// send runs schedule.lua.
+func (q *Queue) send(ctx context.Context, entries []entry, size int) ([]Receipt, error) {
+	var kinds []string
+	for i := range entries {
+		if !slices.Contains(kinds, entries[i].kind) {
+			kinds = append(kinds, entries[i].kind)
+		}
+	}
+	args := append(make([]any, 0, 2+len(kinds)+3*len(entries)), "0", strconv.Itoa(len(kinds)))
+	for _, kind := range kinds {
+		args = append(args, kind)
+	}
+	for i := range entries {
+		e := &entries[i]
+		if args = append(args, e.ticket, e.plan, e.body); e.payload != nil {
+			args = append(args, e.payload)
+		}
+	}
+	receipts := make([]Receipt, len(entries))
+	err := q.do(ctx, request{script: scheduleScript, args: args, bytes: size, read: func(r *conn.Reply) {
+		for i := range receipts {
+			receipts[i] = Receipt{Status: Status(r.Int()), Due: time.UnixMilli(r.Int())}
+		}
+	}})
+	return receipts, err
+}

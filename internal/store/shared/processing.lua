@@ -1,0 +1,24 @@
+-- The processing lists of pools, and the way back from them.
+local SUSPECT_CRASHES = 2
+
+local function list_key(pool, n) return inbox .. ':' .. pool .. ':' .. n end
+
+-- Returns the key of the list that a value of running or detached names.
+local function list_of(owner) return inbox .. ':' .. string.match(owner, '^!?(%S*)') end
+
+-- Returns how many lists a value of pools has.
+local function count_lists(entry) return tonumber(string.match(entry or '', '^%d+') or 0) end
+
+-- Puts a job that was processing at the front of ready, under a new ticket.
+local function put_back(id, record, stamp)
+  record = with_stamp(record, stamp)
+  call('HSET', jobs, id, record)
+  call('RPUSH', crashes_of(record) >= SUSPECT_CRASHES and suspects or ready, ticket_of(record, id))
+end
+
+-- Returns what BRPOPLPUSH took to the front of ready, in its order. A claim goes
+-- on to take it; what is left wakes an idle pool.
+local function empty_inbox()
+  local tickets = call('LPOP', inbox, 1000)
+  if tickets and #tickets > 0 then call('RPUSH', ready, unpack(tickets)) end
+end

@@ -1,0 +1,44 @@
+-- Tickets and the head of a record. record.go describes the layout; the rest of
+-- a record is never decoded here.
+local CRASHED, UNREADABLE = 3, 5 -- causes of death
+
+local function id_of(ticket) return sub(ticket, 14) end
+local function ticket_of(record, id) return sub(record, 2, 14) .. id end
+
+local function is_live(ticket, record)
+  return record and #record >= 24 and sub(record, 2, 14) == sub(ticket, 1, 13)
+end
+
+local function is_readable(record)
+  return #record >= 24 and byte(record) < 9 and string.find(sub(record, 2, 14), '^[%w_-]+[.!]$') ~= nil
+end
+
+local function pack_time(ms)
+  local high, low = floor(ms / 16777216), ms % 16777216
+  return char(floor(high / 65536), floor(high / 256) % 256, high % 256,
+    floor(low / 65536), floor(low / 256) % 256, low % 256)
+end
+
+local function unpack_time(s, at)
+  local a, b, c, d, e, f = byte(s, at, at + 5)
+  return ((((a * 256 + b) * 256 + c) * 256 + d) * 256 + e) * 256 + f
+end
+
+local function with_stamp(record, stamp) return sub(record, 1, 1) .. stamp .. sub(record, 14) end
+local function with_due(record, due) return sub(record, 1, 14) .. pack_time(due) .. sub(record, 21) end
+local function crashes_of(record) return byte(record, 21) % 8 end
+
+local function with_status(record, crashes, cause)
+  return sub(record, 1, 20) .. char(cause * 8 + crashes) .. sub(record, 22)
+end
+
+-- Returns the state of a live ticket, and its score or its owner.
+local function state_of(ticket)
+  local due = call('ZSCORE', scheduled, ticket)
+  if due then return 'scheduled', due end
+  local owner = call('HGET', running, ticket)
+  if owner then return 'processing', owner end
+  local died = call('ZSCORE', dead, ticket)
+  if died then return 'dead', died end
+  return 'ready', ''
+end

@@ -1,0 +1,108 @@
+// Package store is the only code that knows a queue's keys, the format of its
+// records and the Lua that changes them.
+//
+// Each transition is one atomic script, in a file beside the Go that calls it.
+// Every script is bounded in items and bytes, is right with any number of
+// callers, and loses nothing when it is repeated after a lost reply.
+package store
+
+import (
+	"context"
+	"crypto/tls"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/outage"
+)
+
+// A State is where a job is.
+type State string
+
+// The four states.
+const (
+	Scheduled  State = "scheduled"
+	Ready      State = "ready"
+	Processing State = "processing"
+	Dead       State = "dead"
+)
+
+// Config is a store's settings, with the defaults filled in.
+type Config struct {
+	URL       string
+	TLS       *tls.Config
+	Namespace string
+	Timeout   time.Duration // of a call whose context has no deadline
+	Limits    Limits
+	Log       logrus.FieldLogger
+}
+
+// A Store is the queues of one namespace.
+type Store struct {
+	Config
+	// Outages logs the failures of the loops that use this store.
+	Outages *outage.Log
+
+	conn       *conn.Client
+	queues     sync.Map // name -> *Queue
+	background sync.WaitGroup
+	advise     sync.Once
+}
+
+// Open returns a store. It connects when first used.
+func Open(cfg Config) (*Store, error) {
+	if err := cfg.Limits.checkNamespace(cfg.Namespace); err != nil {
+		return nil, err
+	}
+	target, err := conn.Parse(cfg.URL, cfg.TLS)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{Config: cfg, Outages: outage.New(cfg.Log), conn: conn.New(target, cfg.Timeout)}, nil
+}
+
+// Close closes the store's connections.
+func (s *Store) Close() {
+	s.conn.Close()
+	s.background.Wait()
+}
+
+// A Queue is the keys of one queue.
+type Queue struct {
+	Name string
+
+	store        *Store
+	prefix, void string
+	batcher      batcher
+	registration registration
+}
+
+// Queue returns the queue with the given name, which must be valid.
+func (s *Store) Queue(name string) *Queue {
+	found, ok := s.queues.Load(name)
+	if !ok {
+		prefix := s.Namespace + ":{" + name + "}:"
+		found, _ = s.queues.LoadOrStore(name, &Queue{Name: name, store: s, prefix: prefix, void: prefix + "void"})
+	}
+	q, _ := found.(*Queue)
+	return q
+}
+
+// LeaderKey returns the key of the movers' lock.
+func (s *Store) LeaderKey() string { return s.Namespace + ":leader" }
+
+// WatchMovers calls look, until ctx ends, with the name of each queue that has
+// an earlier job than before, or with "" for all queues and their list.
+func (s *Store) WatchMovers(ctx context.Context, look func(queue string)) {
+	s.conn.Subscribe(ctx, s.moversChannel(), look)
+}
+
+// WatchPools calls look, until ctx ends, with the name of each queue whose
+// pools should look at what they hold, or with "" for all queues.
+func (s *Store) WatchPools(ctx context.Context, look func(queue string)) {
+	s.conn.Subscribe(ctx, s.Namespace+":pools", look)
+}
+
+func (s *Store) moversChannel() string { return s.Namespace + ":movers" }

@@ -1,0 +1,65 @@
+package store
+
+import (
+	"math/rand/v2"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// A Ticket names one delivery of a job: a stamp, a lane, the kind, a tab and
+// the key. Sorted sets and lists hold tickets. A record names its one live
+// ticket, and any other for its id is stale.
+type Ticket string
+
+const (
+	stampSize  = 12
+	ticketHead = stampSize + 1
+	plainLane  = '.'
+)
+
+// An ID is a job's identity within its queue.
+type ID struct{ Kind, Key string }
+
+func (id ID) field() string { return id.Kind + "\t" + id.Key }
+
+func parseID(field string) ID {
+	kind, key, _ := strings.Cut(field, "\t")
+	return ID{kind, key}
+}
+
+// ID returns the job that t delivers.
+func (t Ticket) ID() ID { return parseID(t.field()) }
+
+func (t Ticket) field() string { return string(t[min(ticketHead, len(t)):]) }
+
+// stampDigits is in ASCII order, so stamps sort as their numbers do.
+const stampDigits = "-0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz"
+
+var lastStamp atomic.Int64
+
+// newStamp returns 54 bits of time and 18 random ones.
+//
+// The time increases strictly within a process, which keeps one producer's
+// jobs in order when they are due together; it never decides when a job runs.
+// No counter in Redis is involved, since a failover could wind that back. A
+// ticket also holds its job's id, so stamps have to differ only within one key.
+func newStamp() string {
+	micros := time.Now().UnixMicro()
+	for {
+		last := lastStamp.Load()
+		if next := max(micros, last+1); lastStamp.CompareAndSwap(last, next) {
+			micros = next
+			break
+		}
+	}
+	var stamp [stampSize]byte
+	for i := range 9 {
+		stamp[8-i] = stampDigits[micros>>(6*i)&63]
+	}
+	random := rand.Uint32()
+	for i := range 3 {
+		stamp[9+i] = stampDigits[random>>(6*i)&63]
+	}
+	return string(stamp[:])
+}

@@ -1,0 +1,45 @@
+package store
+
+import (
+	"strconv"
+	"time"
+)
+
+// A When is an instant or, if that is zero, a delay on Redis's clock.
+type When struct {
+	At time.Time
+	In time.Duration
+}
+
+// Check refuses what is contradictory or cannot be stored.
+func (w When) Check() error {
+	switch {
+	case !w.At.IsZero() && w.In != 0:
+		return Invalid("both a time and a delay are given: give one")
+	case w.At.After(lastDue):
+		return Invalid("the time is in the year %d, after %d: check its unit", w.At.Year(), lastDue.Year()-1)
+	}
+	return nil
+}
+
+// String returns w as place.lua reads it, rounded up so that no job is early.
+func (w When) String() string {
+	if w.At.IsZero() {
+		ms := max(w.In, 0).Milliseconds()
+		if w.In%time.Millisecond > 0 {
+			ms++
+		}
+		return "+" + strconv.FormatInt(ms, 10)
+	}
+	return "@" + strconv.FormatInt(ceilMillis(w.At), 10)
+}
+
+func ceilMillis(t time.Time) int64 { return max(t.Add(time.Millisecond-1).UnixMilli(), 0) }
+
+// instant returns the time of a Unix millisecond, or the zero time for 0.
+func instant(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms)
+}

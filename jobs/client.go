@@ -1,0 +1,129 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"slices"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// Config is a client's settings. The zero Config is right for production.
+type Config struct {
+	// Namespace starts every key, so that applications can share a Redis. Default "dueq".
+	Namespace string
+	// Timeout bounds a call whose context has no deadline. Within it a call is
+	// repeated while Redis is away. Default 5 s.
+	Timeout time.Duration
+	// TLS turns TLS on with this configuration. A rediss:// URL needs none.
+	TLS *tls.Config
+	// Logger is for the client's pools and movers. Default logrus.StandardLogger().
+	Logger logrus.FieldLogger
+	// Middleware wraps all scheduling, the first outermost.
+	Middleware []ScheduleMiddleware
+
+	// MaxPayload limits a job's encoded arguments. Default 1 MiB, at most 64 MiB.
+	MaxPayload int
+	// MaxKey limits a key. Default 512 bytes, at most 8 KiB.
+	MaxKey int
+	// MaxName limits the name of a kind or queue. Default 200 bytes, at most 8 KiB.
+	MaxName int
+}
+
+// A Client schedules, changes and inspects jobs. It is safe for concurrent use;
+// share one, because concurrent callers then share round trips.
+type Client struct {
+	storeBox
+	schedule ScheduleFunc
+}
+
+type storeBox = hidden.Box[*store.Store]
+
+func (c *Client) store() *store.Store { return *hidden.Open(c) }
+
+// Open returns a client for the Redis at url:
+//
+//	redis://[[user]:password@]host[:port][/db]
+//	rediss://…[?ca=FILE][&cert=FILE&key=FILE]
+//	unix://[[user]:password@]/path[?db=N]
+//	host:port
+//
+// It connects when first used, so an application can start while Redis is
+// away. [Client.Ping] checks the connection.
+func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	limits := store.Limits{Payload: cmp.Or(cfg.MaxPayload, 1<<20), Key: cmp.Or(cfg.MaxKey, 512), Name: cmp.Or(cfg.MaxName, 200)}
+	if min(limits.Payload, limits.Key, limits.Name) < 0 || limits.Payload > 64<<20 || max(limits.Key, limits.Name) > store.MaxIDPart {
+		return nil, store.Invalid("a limit is out of range: MaxPayload goes up to 64 MiB, MaxKey and MaxName to 8 KiB")
+	}
+	if cfg.Timeout < 0 {
+		return nil, store.Invalid("the timeout is negative: give a positive one, or 0 for the default")
+	}
+	if cfg.Logger == nil {
+		cfg.Logger = logrus.StandardLogger()
+	}
+	s, err := store.Open(store.Config{
+		URL: url, TLS: cfg.TLS, Namespace: cmp.Or(cfg.Namespace, "dueq"),
+		Timeout: cmp.Or(cfg.Timeout, 5*time.Second), Limits: limits, Log: cfg.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{}
+	*hidden.Open(c) = s
+	c.schedule = c.storeRequests
+	for _, wrap := range slices.Backward(cfg.Middleware) {
+		c.schedule = wrap(c.schedule)
+	}
+	return c, nil
+}
+
+// Ping checks, in one attempt, that Redis answers and accepts the login.
+func (c *Client) Ping(ctx context.Context) error {
+	_, err := c.store().Now(ctx)
+	return err
+}
+
+// Close closes the client's connections. Stop its pools and movers first.
+func (c *Client) Close() error {
+	c.store().Close()
+	return nil
+}
+
+// DefaultQueue is the queue of a job that names none.
+const DefaultQueue = "default"
+
+// A Ref identifies a job.
+type Ref struct {
+	Queue string // "" is DefaultQueue
+	Kind  string
+	Key   string
+}
+
+func (r Ref) id() store.ID { return store.ID{Kind: r.Kind, Key: r.Key} }
+
+func refOf(queue string, id store.ID) Ref { return Ref{Queue: queue, Kind: id.Kind, Key: id.Key} }
+
+func (c *Client) queue(name string) (*store.Queue, error) {
+	name = cmp.Or(name, DefaultQueue)
+	if err := c.store().Limits.CheckQueue(name); err != nil {
+		return nil, err
+	}
+	return c.store().Queue(name), nil
+}
+
+// locate checks a Ref and returns its queue.
+func (c *Client) locate(r Ref) (*store.Queue, error) {
+	limits := c.store().Limits
+	if err := cmp.Or(limits.CheckName("kind", r.Kind), limits.CheckKey(r.Key)); err != nil {
+		return nil, err
+	}
+	return c.queue(r.Queue)
+}

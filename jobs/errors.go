@@ -1,0 +1,29 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// Errors, to be tested with errors.Is. Every failed change is either
+// ErrNotStored or ErrOutcomeUnknown.
+var (
+	// ErrInvalid means that the input was refused, and will be again. From a
+	// change it is also ErrNotStored.
+	ErrInvalid = store.ErrInvalid
+	// ErrNotStored means that the change was not made.
+	ErrNotStored = errors.New("not stored")
+	// ErrOutcomeUnknown means that the change was sent and no answer came, so it
+	// may have been made. Repeating it is safe for a job with a key of your own.
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+)
+
+// changeError says of a failed change whether it may have been made.
+func changeError(err error) error {
+	if store.InDoubt(err) {
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	}
+	return fmt.Errorf("%w: %w", ErrNotStored, err)
+}

@@ -1,0 +1,56 @@
+package jobs
+
+import "time"
+
+// An EventType says what happened. Later releases may add more.
+type EventType string
+
+// What happens to a job. These are kept in the history.
+const (
+	EventDone      EventType = "done"
+	EventFailed    EventType = "failed" // an attempt failed, and the job is not dead
+	EventDead      EventType = "dead"
+	EventSnoozed   EventType = "snoozed"
+	EventAgain     EventType = "again"     // done, with a successor
+	EventPutOff    EventType = "put_off"   // the worker has no handler for it, or cannot decode it
+	EventReleased  EventType = "released"  // its worker gave it back, with no attempt used
+	EventRecovered EventType = "recovered" // its worker died
+	EventCancelled EventType = "cancelled" // in the history only
+	EventReplaced  EventType = "replaced"  // in the history only
+)
+
+// What happens to pools and movers. Only hooks hear these.
+const (
+	// EventLost: the pool lost its lease while it ran the job, and its outcome is ignored.
+	EventLost EventType = "lost"
+	// EventAbandoned: the job's handler outlived its timeout, and runs on unwatched.
+	// Count is how many such handlers the pool now has.
+	EventAbandoned EventType = "abandoned"
+	// EventReturned: an abandoned handler has returned. Count is how many remain.
+	EventReturned EventType = "returned"
+	// EventUnhealthy: abandoned handlers have piled up, and only a restart frees them.
+	EventUnhealthy EventType = "unhealthy"
+	// EventHealthy: enough of them have returned.
+	EventHealthy EventType = "healthy"
+	// EventTrimmed: Count of a queue's dead jobs were deleted for their age or number.
+	EventTrimmed EventType = "trimmed"
+	// EventLeading: the mover has taken the lock.
+	EventLeading EventType = "leading"
+	// EventFollowing: the mover no longer has the lock.
+	EventFollowing EventType = "following"
+)
+
+// An Event is something that happened, told to a hook or read from the history.
+// Fields that do not apply are zero.
+type Event struct {
+	Type EventType
+	Ref
+	// Due, Start and End are on Redis's clock. If no handler ran, Start is zero
+	// and End is when the event happened.
+	Due, Start, End time.Time
+	Attempt         int
+	Worker          string
+	// Err is what the handler returned or, from the history, its text.
+	Err   error
+	Count int
+}

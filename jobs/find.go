@@ -1,0 +1,145 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// Findings are all that is known of a key.
+type Findings struct {
+	// Jobs are the key's jobs, in any queue and of any kind.
+	Jobs []Match
+	// History is the key's outcomes, newest first, at most 100 from each queue.
+	History []Event
+}
+
+// A Match is a job, and why it is where it is.
+type Match struct {
+	Info
+	// Why is for people to read. Its wording may change.
+	Why string
+}
+
+const maxFoundEvents = 100
+
+// Find answers "what became of order 123?". It looks for a key in every queue,
+// kind and history.
+func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
+	if err := c.store().Limits.CheckKey(key); err != nil {
+		return Findings{}, err
+	}
+	parts, err := eachQueue(ctx, c, func(q *store.Queue) ([]Findings, error) {
+		// The jobs first: one that finishes in between is then in the history.
+		matches, err := c.findJobs(ctx, q, key)
+		if err != nil {
+			return nil, err
+		}
+		part := Findings{Jobs: matches}
+		err = q.History(ctx, key, func(p store.Past) bool {
+			part.History = append(part.History, pastEvent(q.Name, p))
+			return len(part.History) < maxFoundEvents
+		})
+		return []Findings{part}, err
+	})
+	var all Findings
+	for _, part := range parts {
+		all.Jobs, all.History = append(all.Jobs, part.Jobs...), append(all.History, part.History...)
+	}
+	slices.SortStableFunc(all.History, func(a, b Event) int { return b.End.Compare(a.End) })
+	return all, err
+}
+
+func (c *Client) findJobs(ctx context.Context, q *store.Queue, key string) ([]Match, error) {
+	kinds, err := q.Kinds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]store.ID, len(kinds))
+	for i, kind := range kinds {
+		ids[i] = store.ID{Kind: kind, Key: key}
+	}
+	stored, err := q.Get(ctx, ids...)
+	if err != nil || len(stored) == 0 {
+		return nil, err
+	}
+	var s situation
+	if s.stats, err = q.Stats(ctx); err != nil {
+		return nil, err
+	}
+	if s.pools, err = q.Pools(ctx); err != nil {
+		return nil, err
+	}
+	if s.leader, err = c.Leader(ctx); err != nil {
+		return nil, err
+	}
+	matches := make([]Match, len(stored))
+	for i := range stored {
+		matches[i] = Match{Info: infoOf(q.Name, &stored[i]), Why: s.explain(&stored[i])}
+	}
+	return matches, nil
+}
+
+// A situation is what, outside a job, decides whether it waits.
+type situation struct {
+	stats  store.Stats
+	pools  []store.Pool
+	leader string
+}
+
+func (s *situation) explain(j *store.Stored) string {
+	switch j.State {
+	case store.Scheduled:
+		return s.explainScheduled(j)
+	case store.Ready:
+		return s.explainReady(j)
+	case store.Processing:
+		if !slices.ContainsFunc(s.pools, func(p store.Pool) bool { return p.ID == j.Pool && !p.Expired }) {
+			return "stuck: its worker's lease is over, and it waits for a mover or `dueq recover`"
+		}
+		return "running for " + span(s.stats.Now.Sub(j.Since))
+	default:
+		return "dead: " + j.Reason()
+	}
+}
+
+func (s *situation) explainScheduled(j *store.Stored) string {
+	wait := j.Due.Sub(s.stats.Now)
+	switch {
+	case wait <= 0 && s.leader == "":
+		return "overdue by " + span(-wait) + ", because no mover leads: start `dueq mover`"
+	case wait <= 0:
+		return "due, and about to be made ready"
+	case j.Cause == store.Waiting:
+		return "put off, because a worker could not handle it; offered again in " + span(wait)
+	case j.Attempts > 0:
+		return fmt.Sprintf("attempt %d failed; the next is due in %s", j.Attempts, span(wait))
+	default:
+		return "due in " + span(wait)
+	}
+}
+
+func (s *situation) explainReady(j *store.Stored) string {
+	handles := func(p store.Pool) bool {
+		return !p.Expired && slices.ContainsFunc(p.Kinds, func(kind string) bool { return dispatch.Match(kind, j.Kind) })
+	}
+	switch {
+	case s.stats.Pools == 0:
+		return "due, but the queue has no worker: start `dueq worker`"
+	case !slices.ContainsFunc(s.pools, handles):
+		return "due, but none of the queue's workers has a handler for its kind"
+	default:
+		return fmt.Sprintf("due, and waits for a free worker (%d ready, %d processing)", s.stats.Ready, s.stats.Processing)
+	}
+}
+
+func span(d time.Duration) string {
+	if d < time.Second {
+		return d.Round(time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}

@@ -1,0 +1,41 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// History yields a queue's latest outcomes, newest first. A Kind or Key in of
+// leaves out the others. An error ends the sequence.
+//
+// By default a queue keeps 100,000 outcomes for 7 days; the mover sets both.
+func (c *Client) History(ctx context.Context, of Ref) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		q, err := c.queue(of.Queue)
+		if err != nil {
+			yield(Event{}, err)
+			return
+		}
+		err = q.History(ctx, of.Key, func(p store.Past) bool {
+			return of.Kind != "" && p.Kind != of.Kind || yield(pastEvent(q.Name, p), nil)
+		})
+		if err != nil {
+			yield(Event{}, fmt.Errorf("read the history: %w", err))
+		}
+	}
+}
+
+func pastEvent(queue string, p store.Past) Event {
+	e := Event{
+		Type: EventType(p.Outcome.String()), Ref: refOf(queue, p.ID),
+		Due: p.Due, Start: p.Start, End: p.End, Attempt: p.Attempt, Worker: p.Pool,
+	}
+	if p.Error != "" {
+		e.Err = errors.New(p.Error)
+	}
+	return e
+}

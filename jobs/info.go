@@ -1,0 +1,97 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A State is where a job is.
+type State string
+
+// The four states. A job that is done or cancelled is gone, except from the history.
+const (
+	Scheduled  State = "scheduled"  // waits for its time
+	Ready      State = "ready"      // is due, and waits for a worker
+	Processing State = "processing" // is held by a worker
+	Dead       State = "dead"       // runs again only if it is rescheduled
+)
+
+// A Cause is why a job is dead.
+type Cause string
+
+// Causes.
+const (
+	CauseAttempts   Cause = "attempts"   // its last attempt failed
+	CausePermanent  Cause = "permanent"  // its handler returned Permanent
+	CauseCrashes    Cause = "crashes"    // five workers died while they ran it
+	CauseUnhandled  Cause = "unhandled"  // for a day no worker had a handler that could decode it
+	CauseUnreadable Cause = "unreadable" // its payload is the bytes that could not be read
+	CauseExpired    Cause = "expired"    // it could not start by its deadline
+)
+
+var causes = map[store.Cause]Cause{
+	store.Exhausted: CauseAttempts, store.Permanent: CausePermanent, store.Crashed: CauseCrashes,
+	store.Unhandled: CauseUnhandled, store.Unreadable: CauseUnreadable, store.Expired: CauseExpired,
+}
+
+// Info is a job as it was when read.
+type Info struct {
+	Ref
+	State State
+	// Payload is nil in a listing if it is over 2 KiB. PayloadSize is always set.
+	Payload     []byte
+	PayloadSize int
+	Headers     map[string]string
+	Due         time.Time
+	// Attempts is how many have failed. MaxAttempts is 0 unless the job has its own.
+	Attempts, MaxAttempts int
+	// Crashes is how many workers died while they ran it.
+	Crashes int
+	// Error is the last attempt's, or why the job was put off or is dead.
+	Error string
+
+	// Worker and Start are set while the job is processing.
+	Worker string
+	Start  time.Time
+	// Cause and Died are set while the job is dead.
+	Cause Cause
+	Died  time.Time
+}
+
+func infoOf(queue string, s *store.Stored) Info {
+	info := Info{
+		Ref: refOf(queue, s.ID), State: State(s.State),
+		Payload: s.Payload, PayloadSize: max(len(s.Payload), s.Apart), Headers: s.Headers, Due: s.Due,
+		Attempts: s.Attempts, MaxAttempts: s.MaxAttempts, Crashes: s.Crashes, Error: s.Reason(),
+	}
+	if s.Err != nil {
+		info.Error = s.Err.Error()
+	}
+	switch info.State {
+	case Processing:
+		info.Worker, info.Start = s.Pool, s.Since
+	case Dead:
+		info.Cause, info.Died = causes[s.Cause], s.Since
+	default:
+	}
+	return info
+}
+
+// Get returns a job, if it exists.
+func (c *Client) Get(ctx context.Context, job Ref) (info Info, found bool, err error) {
+	q, err := c.locate(job)
+	if err != nil {
+		return Info{}, false, err
+	}
+	stored, err := q.Get(ctx, job.id())
+	if err != nil {
+		return Info{}, false, fmt.Errorf("read the job: %w", err)
+	}
+	if len(stored) == 0 {
+		return Info{}, false, nil
+	}
+	return infoOf(q.Name, &stored[0]), true, nil
+}

@@ -1,0 +1,153 @@
+package jobs
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A Kind is a named sort of job whose arguments are a T. They are stored as
+// JSON, except that a Kind[[]byte] passes its bytes as they are.
+type Kind[T any] struct {
+	name string
+	settings
+}
+
+// Define returns a kind. It registers nothing, so it suits a package-level
+// variable; a bad name or option is reported when the kind is used.
+func Define[T any](name string, opts ...KindOption) Kind[T] {
+	return Kind[T]{name: name, settings: newSettings(opts)}
+}
+
+// Name returns the kind's name.
+func (k Kind[T]) Name() string { return k.name }
+
+// Queue returns the kind's queue.
+func (k Kind[T]) Queue() string { return k.queue }
+
+// Ref returns the identity of the kind's job with the given key.
+func (k Kind[T]) Ref(key string) Ref { return Ref{Queue: k.queue, Kind: k.name, Key: key} }
+
+// ScheduleIn schedules a job to run after d, as measured by Redis's clock.
+func (k Kind[T]) ScheduleIn(ctx context.Context, c *Client, d time.Duration, args T, opts ...Option) (Receipt, error) {
+	return only(k.ScheduleMany(ctx, c, []Entry[T]{{Args: args, In: d, Options: opts}}))
+}
+
+// ScheduleAt schedules a job to run at t, or now if that has passed.
+func (k Kind[T]) ScheduleAt(ctx context.Context, c *Client, t time.Time, args T, opts ...Option) (Receipt, error) {
+	if t.IsZero() {
+		return Receipt{}, changeError(errZeroTime)
+	}
+	return only(k.ScheduleMany(ctx, c, []Entry[T]{{Args: args, At: t, Options: opts}}))
+}
+
+// The zero time is far more often a field that nobody set than a way to say now.
+var errZeroTime = store.Invalid("the time is the zero time.Time: set it, or give a delay of 0 for now")
+
+func only(receipts []Receipt, err error) (Receipt, error) {
+	if len(receipts) == 0 {
+		return Receipt{}, err
+	}
+	return receipts[0], err
+}
+
+// An Entry is one job of [Kind.ScheduleMany].
+type Entry[T any] struct {
+	Args T
+	Key  string // "" is generated
+	// At is the due time or, if it is zero, In is the delay. With neither the job is due now.
+	At      time.Time
+	In      time.Duration
+	Options []Option
+}
+
+// ScheduleMany schedules any number of jobs in few round trips. Receipts and
+// errors are those of [Client.Schedule].
+func (k Kind[T]) ScheduleMany(ctx context.Context, c *Client, entries []Entry[T]) ([]Receipt, error) {
+	if k.err != nil {
+		return nil, changeError(k.badOption())
+	}
+	requests := make([]Request, len(entries))
+	for i := range entries {
+		if err := k.fill(&requests[i], &entries[i]); err != nil {
+			return nil, changeError(numbered(err, i, len(entries)))
+		}
+	}
+	return c.schedule(ctx, requests)
+}
+
+func (k Kind[T]) fill(r *Request, e *Entry[T]) error {
+	payload, err := encode(e.Args)
+	*r = Request{Ref: k.Ref(e.Key), Payload: payload, At: e.At, In: e.In}
+	for _, o := range e.Options {
+		if err == nil && o.apply != nil {
+			err = o.apply(r)
+		}
+	}
+	return err
+}
+
+func (k Kind[T]) badOption() error {
+	if k.err == nil {
+		return nil
+	}
+	return fmt.Errorf("the kind %q: %w", k.name, k.err)
+}
+
+// Cancel removes the kind's job with the given key. See [Client.Cancel].
+func (k Kind[T]) Cancel(ctx context.Context, c *Client, key string, opts ...CancelOption) (CancelResult, error) {
+	return c.Cancel(ctx, k.Ref(key), opts...)
+}
+
+// RescheduleIn makes the kind's job with the given key due after d. See [Client.RescheduleIn].
+func (k Kind[T]) RescheduleIn(ctx context.Context, c *Client, key string, d time.Duration, opts ...RescheduleOption) (RescheduleResult, error) {
+	return c.RescheduleIn(ctx, k.Ref(key), d, opts...)
+}
+
+// RescheduleAt makes the kind's job with the given key due at t. See [Client.RescheduleIn].
+func (k Kind[T]) RescheduleAt(ctx context.Context, c *Client, key string, t time.Time, opts ...RescheduleOption) (RescheduleResult, error) {
+	return c.RescheduleAt(ctx, k.Ref(key), t, opts...)
+}
+
+// A Stored is a job as it was when read, with its arguments decoded.
+type Stored[T any] struct {
+	Info
+	Args T
+}
+
+// Get returns the kind's job with the given key, if there is one.
+func (k Kind[T]) Get(ctx context.Context, c *Client, key string) (job Stored[T], found bool, err error) {
+	if job.Info, found, err = c.Get(ctx, k.Ref(key)); found {
+		err = decode(job.Payload, &job.Args)
+	}
+	return job, found, err
+}
+
+func encode[T any](args T) ([]byte, error) {
+	if raw, ok := any(&args).(*[]byte); ok {
+		return *raw, nil
+	}
+	payload, err := json.Marshal(&args)
+	if err != nil {
+		return nil, store.Invalid("the arguments cannot be written as JSON: %v", err)
+	}
+	return payload, nil
+}
+
+// decode takes an empty payload for the zero T, so that a job needs none.
+func decode[T any](payload []byte, args *T) error {
+	if raw, ok := any(args).(*[]byte); ok {
+		*raw = payload
+		return nil
+	}
+	if len(payload) == 0 {
+		return nil
+	}
+	if err := json.Unmarshal(payload, args); err != nil {
+		return fmt.Errorf("the payload does not decode as %T: %w", *args, err)
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A Filter selects jobs of one queue. Fields left zero select all.
+type Filter struct {
+	Queue     string // "" is DefaultQueue
+	State     State
+	Kind      string // * stands for any text
+	KeyPrefix string
+	Error     string // a part of the error's text, in either case
+	// From is the earliest time selected, and To the first not selected. A dead
+	// job's time is when it died, any other's when it is due.
+	From, To time.Time
+}
+
+func (f Filter) matches(j *Info) bool {
+	at := j.Due
+	if j.State == Dead {
+		at = j.Died
+	}
+	return (f.State == "" || f.State == j.State) &&
+		(f.Kind == "" || dispatch.Match(f.Kind, j.Kind)) &&
+		strings.HasPrefix(j.Key, f.KeyPrefix) &&
+		(f.Error == "" || strings.Contains(strings.ToLower(j.Error), strings.ToLower(f.Error))) &&
+		!at.Before(f.From) && (f.To.IsZero() || at.Before(f.To))
+}
+
+func (c *Client) filtered(f Filter) (*store.Queue, error) {
+	if !slices.Contains([]State{"", Scheduled, Ready, Processing, Dead}, f.State) {
+		return nil, store.Invalid("there is no state %q: give scheduled, ready, processing or dead", f.State)
+	}
+	return c.queue(f.Queue)
+}
+
+// A Page is a part of a listing.
+type Page struct {
+	Jobs []Info
+	// Next is the cursor of the next page, or "" after the last. A page can be
+	// short, or empty, and still not be the last.
+	Next string
+}
+
+// maxPagesPerList bounds the search for jobs that few match.
+const maxPagesPerList = 100
+
+// List returns up to limit jobs (0: 100), from cursor ("": the start).
+//
+// Scheduled jobs come by due time, ready ones in their turn and dead ones oldest
+// first; otherwise there is no order. Jobs that move meanwhile may be missed or
+// repeated: [Client.All] misses none.
+func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (Page, error) {
+	q, err := c.filtered(f)
+	at, cursorErr := store.ParseCursor(cursor)
+	if err = cmp.Or(err, cursorErr); err != nil {
+		return Page{}, err
+	}
+	if limit = cmp.Or(limit, 100); limit < 0 {
+		return Page{}, store.Invalid("the limit is negative: give a positive one")
+	}
+	var page Page
+	for range maxPagesPerList {
+		listed, next, err := q.List(ctx, store.State(f.State), at)
+		if err != nil {
+			return Page{}, fmt.Errorf("list jobs: %w", err)
+		}
+		for i := range listed {
+			if info := infoOf(q.Name, &listed[i].Stored); f.matches(&info) {
+				if len(page.Jobs) == limit {
+					page.Next = at.String()
+					return page, nil
+				}
+				page.Jobs = append(page.Jobs, info)
+			}
+			at = listed[i].Next
+		}
+		if next == nil {
+			return page, nil
+		}
+		if at = *next; len(page.Jobs) == limit {
+			break
+		}
+	}
+	page.Next = at.String()
+	return page, nil
+}
+
+// All yields the jobs that f selects, with their payloads, a page at a time. A
+// job that matches from start to end is yielded, in rare cases twice. An error
+// ends the sequence.
+func (c *Client) All(ctx context.Context, f Filter) iter.Seq2[Info, error] {
+	return func(yield func(Info, error) bool) {
+		err := c.walk(ctx, f, func(q *store.Queue, page []store.Stored) (bool, error) {
+			for _, s := range page {
+				if exists, err := q.LoadPayload(ctx, &s); err != nil || exists && !yield(infoOf(q.Name, &s), nil) {
+					return false, err
+				}
+			}
+			return true, nil
+		})
+		if err != nil {
+			yield(Info{}, err)
+		}
+	}
+}
+
+// walk calls visit with each page of the jobs that f selects, until it returns false.
+func (c *Client) walk(ctx context.Context, f Filter, visit func(*store.Queue, []store.Stored) (bool, error)) error {
+	q, err := c.filtered(f)
+	if err != nil {
+		return err
+	}
+	source := store.State(f.State)
+	if f.State == Ready {
+		source = "" // places in a list shift with every claim, so a walk along it would skip jobs
+	}
+	for at := (&store.Cursor{}); at != nil; {
+		var listed []store.Listed
+		if listed, at, err = q.List(ctx, source, *at); err != nil {
+			return fmt.Errorf("list jobs: %w", err)
+		}
+		var page []store.Stored
+		for i := range listed {
+			if info := infoOf(q.Name, &listed[i].Stored); f.matches(&info) {
+				page = append(page, listed[i].Stored)
+			}
+		}
+		if len(page) > 0 {
+			if more, err := visit(q, page); err != nil || !more {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package jobs
+
+import (
+	"time"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A KindOption is a setting of [Define] or [Registry.HandleMatch].
+type KindOption struct{ apply func(*settings) error }
+
+type settings struct {
+	queue  string
+	policy dispatch.Policy
+	err    error // the first bad option
+}
+
+func newSettings(opts []KindOption) settings {
+	s := settings{queue: DefaultQueue}
+	for _, o := range opts {
+		if o.apply != nil && s.err == nil {
+			s.err = o.apply(&s)
+		}
+	}
+	return s
+}
+
+// Queue sets a kind's queue. Default [DefaultQueue]. Each queue has its own workers and limits.
+func Queue(name string) KindOption {
+	return KindOption{func(s *settings) error {
+		if name == "" {
+			return store.Invalid("the queue name is empty: give one")
+		}
+		s.queue = name
+		return nil
+	}}
+}
+
+// Timeout sets how long a handler may run before its context ends and the attempt fails. Default 30 minutes.
+func Timeout(d time.Duration) KindOption {
+	return KindOption{func(s *settings) error {
+		if s.policy.Timeout = d; d <= 0 {
+			return store.Invalid("the timeout is %s: give a positive one", d)
+		}
+		return nil
+	}}
+}
+
+// MaxAttempts sets how often a job may fail before it is dead. Default 25.
+func MaxAttempts(n int) KindOption {
+	return KindOption{func(s *settings) error {
+		s.policy.MaxAttempts = n
+		return checkAttempts(n)
+	}}
+}
+
+func checkAttempts(n int) error {
+	if n < 1 || n > store.MaxAttempts {
+		return store.Invalid("the number of attempts is %d: give 1 to %d", n, store.MaxAttempts)
+	}
+	return nil
+}
+
+// Backoff sets the delay after the first failure, and the most that it doubles
+// to. Jitter takes up to a fifth off. Default 1 second and 6 hours.
+func Backoff(first, most time.Duration) KindOption {
+	return KindOption{func(s *settings) error {
+		if s.policy.MinBackoff, s.policy.MaxBackoff = first, most; first <= 0 || most < first {
+			return store.Invalid("the backoff goes from %s to %s: give a positive first delay, and a larger or equal last", first, most)
+		}
+		return nil
+	}}
+}
+
+// An Option is a setting of one job.
+type Option struct{ apply func(*Request) error }
+
+// Key gives a job a key of your own, such as an order number. Scheduling a key
+// that has a job keeps that job, unless it is dead. Default: a random key.
+func Key(key string) Option {
+	return Option{func(r *Request) error {
+		// An empty key is a bug of the caller's. A random one in its place would
+		// make a job that cannot be cancelled.
+		if r.Key = key; key == "" {
+			return store.Limits{}.CheckKey(key)
+		}
+		return nil
+	}}
+}
+
+// Replace makes a job take the place of the one its key has. If that one is
+// running it runs on, but its outcome is ignored.
+func Replace() Option {
+	return Option{func(r *Request) error {
+		r.Replace = true
+		return nil
+	}}
+}
+
+// Header attaches a value that middleware and the handler can read. A job's headers can take 8 KiB.
+func Header(name, value string) Option {
+	return Option{func(r *Request) error {
+		if r.Headers == nil {
+			r.Headers = map[string]string{}
+		}
+		r.Headers[name] = value
+		return nil
+	}}
+}
+
+// JobMaxAttempts overrides [MaxAttempts] for one job.
+func JobMaxAttempts(n int) Option {
+	return Option{func(r *Request) error {
+		r.MaxAttempts = n
+		return checkAttempts(n)
+	}}
+}

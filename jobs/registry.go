@@ -1,0 +1,88 @@
+package jobs
+
+import (
+	"context"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/hidden"
+)
+
+// A Job is one run of a job, as its handler sees it.
+type Job[T any] struct {
+	Ref
+	Args    T
+	Headers map[string]string
+	// Due and Start, when a worker took the job, are on Redis's clock.
+	Due, Start time.Time
+	// Attempt counts from 1. If attempt MaxAttempts fails, the job is dead.
+	Attempt, MaxAttempts int
+	// LastError is that of the last failed attempt, or "".
+	LastError string
+}
+
+// A Handler runs a job whose arguments are not decoded.
+//
+// Returning nil makes the job done. An error or a panic fails the attempt,
+// unless it is or wraps [Snooze], [Job.Again], [RetryAfter] or [Permanent].
+// The context ends at the timeout, on [Interrupt], when the worker has lost the
+// job to another, or when it stops and can wait no longer.
+type Handler = func(ctx context.Context, j *Job[[]byte]) error
+
+// A Middleware wraps handlers.
+type Middleware = func(next Handler) Handler
+
+// A Registry holds handlers, middleware and event hooks. Fill it, then give it
+// to a pool, which reports any mistake made in filling it. The zero value is
+// ready. It is not safe for concurrent use.
+type Registry struct{ tableBox }
+
+type tableBox = hidden.Box[dispatch.Table[Job[[]byte], Event]]
+
+// Handle registers the kind's handler. See [Handler] for what it returns.
+//
+// A job whose payload does not decode as T is put off, with no attempt used, in
+// case a newer worker can read it. After a day of that it is dead.
+func (k Kind[T]) Handle(r *Registry, handle func(ctx context.Context, j *Job[T]) error) {
+	hidden.Open(r).Add(k.route(handle), k.badOption())
+}
+
+func (k Kind[T]) route(handle func(context.Context, *Job[T]) error) dispatch.Route[Job[[]byte]] {
+	return dispatch.Route[Job[[]byte]]{
+		Queue: k.queue, Kind: k.name, Policy: k.policy,
+		Handle: func(ctx context.Context, raw *Job[[]byte]) error {
+			j := &Job[T]{
+				Ref: raw.Ref, Headers: raw.Headers, Due: raw.Due, Start: raw.Start,
+				Attempt: raw.Attempt, MaxAttempts: raw.MaxAttempts, LastError: raw.LastError,
+			}
+			if err := decode(raw.Args, &j.Args); err != nil {
+				return &dispatch.Verdict{Action: dispatch.Undecodable, Err: err}
+			}
+			return handle(ctx, j)
+		},
+	}
+}
+
+// HandleMatch registers a handler for the kinds of one [Queue] that have none
+// of their own and match pattern, in which * stands for any text. The first
+// pattern that matches wins.
+func (r *Registry) HandleMatch(pattern string, handle Handler, opts ...KindOption) {
+	k := Define[[]byte](pattern, opts...)
+	route := k.route(handle)
+	route.Pattern = true
+	hidden.Open(r).Add(route, k.badOption())
+}
+
+// Use adds middleware around all handlers, the first outermost.
+func (r *Registry) Use(middleware ...Middleware) {
+	t := hidden.Open(r)
+	t.Middleware = append(t.Middleware, middleware...)
+}
+
+// OnEvent adds a hook that hears what becomes of jobs, once Redis has confirmed
+// it. Hooks are called one event at a time, on a goroutine of their own; if they
+// fall far behind, the pool stops claiming until they catch up.
+func (r *Registry) OnEvent(hook func(Event)) {
+	t := hidden.Open(r)
+	t.Hooks = append(t.Hooks, hook)
+}

@@ -1,0 +1,63 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A RescheduleOption is a setting of [Client.RescheduleIn] and [Client.RescheduleAt].
+type RescheduleOption struct{ force bool }
+
+// Force reschedules a job even while it runs. That run goes on, but its outcome is ignored.
+func Force() RescheduleOption { return RescheduleOption{force: true} }
+
+// A RescheduleResult is what a reschedule found and did.
+type RescheduleResult struct {
+	Found bool
+	// Rescheduled is false if the job was not found, or is running and [Force] was not given.
+	Rescheduled bool
+	// Was is the state the job was in.
+	Was State
+	// Due is the new due time.
+	Due time.Time
+}
+
+// RescheduleIn makes a job due after d, with the same payload. A dead job is
+// revived with all its attempts, so a d of 0 retries it.
+func (c *Client) RescheduleIn(ctx context.Context, job Ref, d time.Duration, opts ...RescheduleOption) (RescheduleResult, error) {
+	return c.reschedule(ctx, job, store.When{In: d}, opts)
+}
+
+// RescheduleAt is [Client.RescheduleIn] with a time in place of a delay.
+func (c *Client) RescheduleAt(ctx context.Context, job Ref, t time.Time, opts ...RescheduleOption) (RescheduleResult, error) {
+	if t.IsZero() {
+		return RescheduleResult{}, changeError(errZeroTime)
+	}
+	return c.reschedule(ctx, job, store.When{At: t}, opts)
+}
+
+func (c *Client) reschedule(ctx context.Context, job Ref, when store.When, opts []RescheduleOption) (RescheduleResult, error) {
+	q, err := c.locate(job)
+	if err = cmp.Or(err, when.Check()); err != nil {
+		return RescheduleResult{}, changeError(err)
+	}
+	due, was, err := q.Reschedule(ctx, []store.Target{{ID: job.id()}}, when, slices.Contains(opts, Force()))
+	if err != nil {
+		return RescheduleResult{}, changeError(err)
+	}
+	switch was[0] {
+	case "":
+		return RescheduleResult{}, nil
+	case store.LeftRunning:
+		return RescheduleResult{Found: true, Was: Processing}, nil
+	case store.LeftUnreadable:
+		return RescheduleResult{}, changeError(fmt.Errorf("%w: cancel the job or schedule it anew", store.ErrUnreadable))
+	default:
+		return RescheduleResult{Found: true, Rescheduled: true, Was: State(was[0]), Due: due}, nil
+	}
+}

@@ -1,0 +1,121 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A Request is a job to schedule, for callers that have no [Kind] for it.
+type Request struct {
+	Ref     // an empty Key is generated
+	Payload []byte
+	// At is the due time or, if it is zero, In is the delay. With neither the job is due now.
+	At time.Time
+	In time.Duration
+
+	Replace     bool // see [Replace]
+	MaxAttempts int  // see [JobMaxAttempts]
+	Headers     map[string]string
+}
+
+// A Status is what scheduling a job did.
+type Status string
+
+// Statuses.
+const (
+	Created   Status = "created"
+	Duplicate Status = "duplicate" // the key's job exists, and is kept as it is
+	Replaced  Status = "replaced"  // the key's job was dead, or Replace was asked for
+)
+
+var statuses = [...]Status{store.Created: Created, store.Duplicate: Duplicate, store.Replaced: Replaced}
+
+// A Receipt is the answer to scheduling a job.
+type Receipt struct {
+	Ref
+	// Status is "" if the call failed before the job was confirmed.
+	Status Status
+	// Due is on Redis's clock. For a duplicate it is that of the job kept.
+	Due time.Time
+}
+
+// A ScheduleFunc schedules jobs, as [Client.Schedule] does.
+type ScheduleFunc func(ctx context.Context, requests []Request) ([]Receipt, error)
+
+// A ScheduleMiddleware wraps scheduling, for instance to add headers. The
+// requests and their maps are the caller's: copy what you change.
+type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
+
+// Schedule stores any number of jobs and returns a receipt for each, in order.
+//
+// If one is invalid, none is stored. Otherwise they are stored in batches, and
+// after an error the receipts with a Status are those confirmed; the error says
+// whether the batch after them may have been stored too.
+func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, error) {
+	return c.schedule(ctx, requests)
+}
+
+func (c *Client) storeRequests(ctx context.Context, requests []Request) ([]Receipt, error) {
+	return c.storeJobs(ctx, len(requests), func(i int) (string, store.Job) {
+		r := &requests[i]
+		return r.Queue, store.Job{
+			ID:      r.id(),
+			Record:  store.Record{Payload: r.Payload, MaxAttempts: r.MaxAttempts, Headers: r.Headers},
+			When:    store.When{At: r.At, In: r.In},
+			Replace: r.Replace,
+		}
+	})
+}
+
+// A share is the part of a call that goes to one queue.
+type share struct {
+	queue  *store.Queue
+	jobs   []store.Job
+	places []int // in the call
+}
+
+func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue string, j store.Job)) ([]Receipt, error) {
+	receipts := make([]Receipt, n)
+	var shares []share
+	byQueue := map[*store.Queue]int{}
+	for i := range n {
+		queue, j := job(i)
+		if j.Key == "" {
+			j.Key = rand.Text()[:16] // 80 bits; a longer key would take a larger allocation in Redis
+		}
+		q, err := c.locate(refOf(queue, j.ID))
+		if err = cmp.Or(err, j.When.Check(), c.store().Limits.CheckRecord(&j.Record)); err != nil {
+			return nil, changeError(numbered(err, i, n))
+		}
+		receipts[i].Ref = refOf(q.Name, j.ID)
+		at, ok := byQueue[q]
+		if !ok {
+			at, byQueue[q], shares = len(shares), len(shares), append(shares, share{queue: q})
+		}
+		shares[at].jobs, shares[at].places = append(shares[at].jobs, j), append(shares[at].places, i)
+	}
+	for _, s := range shares {
+		stored, err := s.queue.Schedule(ctx, s.jobs)
+		for i, r := range stored {
+			receipt := &receipts[s.places[i]]
+			receipt.Status, receipt.Due = statuses[r.Status], r.Due
+		}
+		if err != nil {
+			return receipts, changeError(err)
+		}
+	}
+	return receipts, nil
+}
+
+// numbered says which of several jobs an error is about.
+func numbered(err error, i, n int) error {
+	if n == 1 {
+		return err
+	}
+	return fmt.Errorf("job %d of %d: %w", i+1, n, err)
+}

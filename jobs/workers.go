@@ -1,0 +1,93 @@
+package jobs
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// WorkerInfo is one pool's part in one queue.
+type WorkerInfo struct {
+	ID, Queue, Host string
+	PID             int
+	Started         time.Time
+	Concurrency     int
+	// Kinds are the kinds and patterns that it has handlers for.
+	Kinds []string
+	// Processing is how many jobs it holds.
+	Processing int
+	LeaseEnds  time.Time
+	// Expired is true if its lease is over. Its jobs are stuck until they are recovered.
+	Expired bool
+}
+
+// Workers returns the pools of all queues, by queue and id.
+func (c *Client) Workers(ctx context.Context) ([]WorkerInfo, error) {
+	return eachQueue(ctx, c, func(q *store.Queue) ([]WorkerInfo, error) {
+		pools, err := q.Pools(ctx)
+		workers := make([]WorkerInfo, len(pools))
+		for i, p := range pools {
+			workers[i] = WorkerInfo{
+				ID: p.ID, Queue: q.Name, Host: p.Host, PID: p.PID, Started: p.Started, Concurrency: p.Concurrency,
+				Kinds: p.Kinds, Processing: p.Holds, LeaseEnds: p.LeaseEnds, Expired: p.Expired,
+			}
+		}
+		slices.SortFunc(workers, func(a, b WorkerInfo) int { return strings.Compare(a.ID, b.ID) })
+		return workers, err
+	})
+}
+
+// Recover returns to ready the jobs of pools whose lease is over, as a mover
+// does by itself. It reports an [EventRecovered] for each, or an [EventDead] at a
+// job's fifth crash, also after an error.
+//
+// Unlike a mover it gives pools no time to renew after a Redis outage, so just
+// after one it can make a running job run twice.
+func (c *Client) Recover(ctx context.Context, opts ...BulkOption) ([]Event, error) {
+	return eachQueue(ctx, c, func(q *store.Queue) ([]Event, error) {
+		pools, err := q.Pools(ctx)
+		pools = slices.DeleteFunc(pools, func(p store.Pool) bool { return !p.Expired })
+		if err != nil || len(pools) == 0 {
+			return nil, err
+		}
+		if slices.Contains(opts, DryRun()) {
+			return c.stuck(ctx, q, pools)
+		}
+		var events []Event
+		for _, p := range pools {
+			moved, err := q.Recover(ctx, p.ID)
+			for _, m := range moved {
+				events = append(events, recovery(q.Name, p.ID, m))
+			}
+			if err != nil {
+				return events, err
+			}
+		}
+		return events, nil
+	})
+}
+
+// stuck returns what recovering the pools would report.
+func (c *Client) stuck(ctx context.Context, q *store.Queue, pools []store.Pool) ([]Event, error) {
+	var events []Event
+	err := c.walk(ctx, Filter{Queue: q.Name, State: Processing}, func(_ *store.Queue, page []store.Stored) (bool, error) {
+		for _, s := range page {
+			if slices.ContainsFunc(pools, func(p store.Pool) bool { return p.ID == s.Pool }) {
+				events = append(events, recovery(q.Name, s.Pool, s.AfterCrash()))
+			}
+		}
+		return true, nil
+	})
+	return events, err
+}
+
+func recovery(queue, pool string, m store.Moved) Event {
+	e := Event{Type: EventRecovered, Ref: refOf(queue, m.ID), Due: m.Due, Worker: pool}
+	if e.Err = m.Death(); e.Err != nil {
+		e.Type = EventDead
+	}
+	return e
+}

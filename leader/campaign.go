@@ -1,0 +1,92 @@
+package leader
+
+import (
+	"context"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/outage"
+)
+
+// A campaign is the state of one Run.
+type campaign struct {
+	*Candidate
+	lock    lock
+	lead    func(context.Context) error
+	outages *outage.Log
+	wake    chan struct{}
+
+	term         *term // nil while following
+	leading      bool  // as last announced
+	failingSince time.Time
+	backoff      conn.Backoff
+}
+
+// step takes or renews the lock once, and returns the time until the next step.
+func (r *campaign) step(ctx context.Context) time.Duration {
+	lease, asked := r.cfg.Lease, time.Now()
+	won, left, err := r.lock.take(ctx)
+	r.outages.Note("reach the lock", err)
+	if r.term.expired() {
+		r.follow()
+	}
+	if err != nil {
+		r.heldSince.Store(nil)
+		if r.failingSince.IsZero() {
+			r.failingSince = asked
+		}
+		if r.cfg.FailOpen && r.term == nil && time.Since(r.failingSince) >= lease && ctx.Err() == nil {
+			r.term = startTerm(ctx, r.lead, r.wake)
+		}
+		return min(r.backoff.Next(), lease/3)
+	}
+	r.failingSince = time.Time{}
+	r.backoff.Reset()
+	if !won {
+		r.follow()
+		return min(left+time.Millisecond, lease/3)
+	}
+	r.heldSince.CompareAndSwap(nil, &asked)
+	r.announce(true)
+	if r.term == nil {
+		r.term = startTerm(ctx, r.lead, r.wake)
+	}
+	if !r.cfg.FailOpen {
+		// Counted from before the request, so it ends before the lock does.
+		r.term.endAt(asked.Add(lease))
+	}
+	return lease / 3
+}
+
+// follow ends the term, if there is one.
+func (r *campaign) follow() {
+	r.heldSince.Store(nil)
+	r.term.end()
+	r.term = nil
+	r.announce(false)
+}
+
+// resign ends the term and then releases the lock. It does so even when
+// following, since a take whose reply was lost may have won.
+func (r *campaign) resign(ctx context.Context) {
+	r.follow()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if err := r.lock.release(ctx); err != nil {
+		r.log.WithError(err).Debug("cannot release the lock; it ends with its lease")
+	}
+}
+
+func (r *campaign) announce(leading bool) {
+	if r.leading == leading {
+		return
+	}
+	if r.leading = leading; leading {
+		r.log.Info("leading")
+	} else {
+		r.log.Info("no longer leading")
+	}
+	if r.cfg.OnChange != nil {
+		r.cfg.OnChange(leading)
+	}
+}

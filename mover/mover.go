@@ -1,0 +1,128 @@
+// Package mover does what only one process needs to do: it makes jobs ready at
+// their due time, recovers the jobs of pools that died, and trims dead jobs and
+// history.
+//
+// Run any number of movers. One leads and the others wait to take over. The
+// lock only saves work: each step is one atomic script, and is right even while
+// two movers believe that they lead.
+package mover
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/report"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/leader"
+)
+
+// Config is a mover's settings. The zero Config is right for production. Give
+// all movers the same, since any of them may lead.
+type Config struct {
+	// Lease is how long a leader that dies holds up the next. Default 3 s.
+	Lease time.Duration
+	// KeepDead and KeepDeadFor bound each queue's dead jobs. Default 1,000,000 and 30 days.
+	KeepDead    int
+	KeepDeadFor time.Duration
+	// KeepHistory and KeepHistoryFor bound each queue's history. Default 100,000
+	// outcomes and 7 days. A negative KeepHistory keeps none.
+	KeepHistory    int
+	KeepHistoryFor time.Duration
+	// OnEvent hears of recovered and trimmed jobs and of leadership, one event at a time.
+	OnEvent func(jobs.Event)
+}
+
+func (cfg Config) retention() (store.Retention, error) {
+	const day = 24 * time.Hour
+	if cfg.KeepDead < 0 || cfg.KeepDeadFor < 0 || cfg.KeepHistoryFor < 0 {
+		return store.Retention{}, store.Invalid("a bound on dead jobs or history is negative: give a positive one, or 0 for the default")
+	}
+	return store.Retention{
+		Dead: cmp.Or(cfg.KeepDead, 1_000_000), DeadFor: cmp.Or(cfg.KeepDeadFor, 30*day),
+		History: max(cmp.Or(cfg.KeepHistory, 100_000), 0), HistoryFor: cmp.Or(cfg.KeepHistoryFor, 7*day),
+	}, nil
+}
+
+type mover struct {
+	store     *store.Store
+	lease     time.Duration
+	keep      store.Retention
+	candidate *leader.Candidate
+	queues    *directory
+	events    *report.Queue[jobs.Event]
+}
+
+// Run runs a mover for all of c's queues until ctx ends, and then hands over at
+// once. It outlasts Redis outages; its only errors are those of bad settings.
+func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
+	s := *hidden.Open(c)
+	keep, err := cfg.retention()
+	if err != nil {
+		return err
+	}
+	m := &mover{store: s, lease: cmp.Or(cfg.Lease, leader.DefaultLease), keep: keep, queues: newDirectory(s)}
+	m.events = report.New(s.Log, cfg.OnEvent)
+	m.candidate, err = leader.New(s.URL, s.LeaderKey(), leader.Config{
+		Lease: m.lease, FailOpen: true, OnChange: m.announce, TLS: s.TLS, Logger: s.Log,
+	})
+	if err != nil {
+		return store.Invalid("%v", err)
+	}
+
+	defer m.events.Start()()
+	var loops sync.WaitGroup
+	loops.Go(func() { s.Advise(ctx) })
+	loops.Go(func() { m.queues.run(ctx) })
+	loops.Go(func() { s.WatchMovers(ctx, m.queues.wake) })
+	m.candidate.Run(ctx, m.lead)
+	loops.Wait()
+	return nil
+}
+
+func (m *mover) announce(leading bool) {
+	e := jobs.Event{Type: jobs.EventFollowing, Worker: m.candidate.ID()}
+	if leading {
+		e.Type = jobs.EventLeading
+	}
+	m.events.Add(e)
+}
+
+var errAllFail = errors.New("the lock can be reached, but for a whole lease no queue could be moved")
+
+// lead tends every queue until ctx ends. Each has a goroutine with one call
+// under way at a time, so they take turns at Redis: a flood in one, or the loss
+// of its shard, does not hold up another.
+func (m *mover) lead(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	defer cancel()
+
+	tenders := map[string]*tender{}
+	for {
+		for name, wake := range m.queues.all() {
+			if tenders[name] == nil {
+				t := &tender{mover: m, queue: m.store.Queue(name), wake: wake}
+				tenders[name] = t
+				loops.Go(func() { t.run(ctx) })
+			}
+		}
+		if !conn.Sleep(ctx, m.lease/3, m.queues.grown) {
+			return nil
+		}
+		// If the lock fails too, Redis is away, and another leader would do no better.
+		stuck := len(tenders) > 0 && m.candidate.HeldFor() >= m.lease
+		for _, t := range tenders {
+			stuck = stuck && t.failingFor() >= m.lease
+		}
+		if stuck {
+			return errAllFail
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package pool
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/mover"
+)
+
+// Config is a pool's settings. The zero Config is right for production.
+type Config struct {
+	// Concurrency is how many jobs of each queue run at once. Default 10, at most 100,000.
+	Concurrency int
+	// QueueConcurrency overrides Concurrency for the queues it names.
+	QueueConcurrency map[string]int
+	// Queues are the queues to work on. Default: those of the registry's kinds.
+	// A kind's handler serves it in whichever of them it turns up.
+	Queues []string
+
+	// Lease is how long the jobs of a pool that dies wait to be recovered. It
+	// does not limit how long a handler runs. Default 10 s, at least 200 ms.
+	Lease time.Duration
+	// DrainTimeout is how long a stop waits for handlers before it cancels them
+	// and puts their jobs back, with no attempt used. Default 25 s.
+	DrainTimeout time.Duration
+	// Abort, when closed, stops the pool without waiting out DrainTimeout.
+	Abort <-chan struct{}
+
+	// Timeout, MaxAttempts, MinBackoff and MaxBackoff are for the kinds that do
+	// not set their own. Default 30 minutes, 25, 1 second and 6 hours.
+	Timeout                time.Duration
+	MaxAttempts            int
+	MinBackoff, MaxBackoff time.Duration
+
+	// WithMover runs a mover beside the pool, so that no other process is needed.
+	// Every replica may set it.
+	WithMover bool
+	// Mover is that mover's settings. The registry's hooks hear its events too.
+	Mover mover.Config
+}
+
+const (
+	maxConcurrency = 100_000
+	minLease       = 200 * time.Millisecond
+)
+
+// complete fills in the defaults and checks the result.
+func (cfg *Config) complete(t *table, limits store.Limits) error {
+	if t.Err != nil {
+		return store.Invalid("%v", t.Err)
+	}
+	if len(t.Routes) == 0 {
+		return store.Invalid("the registry has no handlers: register one with a kind's Handle")
+	}
+	for _, r := range t.Routes {
+		if err := limits.CheckName("kind", r.Kind); err != nil {
+			return err
+		}
+	}
+	cfg.Concurrency = cmp.Or(cfg.Concurrency, 10)
+	cfg.Lease = cmp.Or(cfg.Lease, 10*time.Second)
+	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, 25*time.Second)
+	switch {
+	case cfg.Lease < minLease:
+		return store.Invalid("the lease is %s: give %s or more", cfg.Lease, minLease)
+	case min(cfg.DrainTimeout, cfg.Timeout, cfg.MinBackoff, cfg.MaxBackoff) < 0:
+		return store.Invalid("a timeout or backoff is negative: give a positive one, or 0 for the default")
+	case cfg.MaxAttempts < 0 || cfg.MaxAttempts > store.MaxAttempts:
+		return store.Invalid("the number of attempts is %d: give 1 to %d", cfg.MaxAttempts, store.MaxAttempts)
+	}
+	return cfg.completeQueues(t, limits)
+}
+
+func (cfg *Config) completeQueues(t *table, limits store.Limits) error {
+	if cfg.Queues = slices.Compact(slices.Sorted(slices.Values(cfg.Queues))); len(cfg.Queues) == 0 {
+		cfg.Queues = t.Queues()
+	}
+	for _, name := range cfg.Queues {
+		if err := limits.CheckQueue(name); err != nil {
+			return err
+		}
+		if n := cfg.concurrency(name); n < 1 || n > maxConcurrency {
+			return store.Invalid("the concurrency of the queue %q is %d: give 1 to %d", name, n, maxConcurrency)
+		}
+	}
+	for name := range cfg.QueueConcurrency {
+		if !slices.Contains(cfg.Queues, name) {
+			return store.Invalid("QueueConcurrency names %q, which is not among the pool's queues %q: check its spelling", name, cfg.Queues)
+		}
+	}
+	return nil
+}
+
+func (cfg *Config) concurrency(queue string) int {
+	return cmp.Or(cfg.QueueConcurrency[queue], cfg.Concurrency)
+}
+
+func (cfg *Config) policy() dispatch.Policy {
+	return dispatch.Policy{Timeout: cfg.Timeout, MaxAttempts: cfg.MaxAttempts, MinBackoff: cfg.MinBackoff, MaxBackoff: cfg.MaxBackoff}
+}

@@ -1,0 +1,58 @@
+package pool
+
+import (
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+func (f *feeder) ref(id store.ID) jobs.Ref {
+	return jobs.Ref{Queue: f.queue, Kind: id.Kind, Key: id.Key}
+}
+
+func (f *feeder) jobLog(job jobs.Ref) logrus.FieldLogger {
+	return f.log.WithFields(logrus.Fields{"kind": job.Kind, "key": job.Key})
+}
+
+// event describes a run that has finished.
+func (f *feeder) event(what jobs.EventType, r *run) jobs.Event {
+	e := jobs.Event{Type: what, Ref: f.ref(r.job.ID), Due: r.job.Due, Start: r.ack.Start, End: r.ack.End, Worker: f.id, Err: r.err}
+	if r.route != nil {
+		e.Attempt = r.job.Attempts + 1
+	}
+	return e
+}
+
+// report tells the hooks of an event, and logs it if it needs a person. Failed
+// attempts are left to the hooks: they are expected, and can be many.
+func (f *feeder) report(e jobs.Event) {
+	f.events.Add(e)
+	switch e.Type {
+	case jobs.EventDead:
+		f.jobLog(e.Ref).WithError(e.Err).Error("the job is dead")
+	case jobs.EventLost:
+		f.jobLog(e.Ref).Warn("the job was taken from this worker, whose lease had ended; its outcome here is ignored")
+	case jobs.EventAbandoned:
+		f.jobLog(e.Ref).WithField("abandoned", e.Count).Error("abandoned a handler that ignores its context; its goroutine runs on")
+	case jobs.EventUnhealthy:
+		f.log.WithField("abandoned", e.Count).Error("abandoned handlers have piled up: make them heed their context, and restart the worker")
+	case jobs.EventPutOff:
+		f.logPutOff(e)
+	default:
+	}
+}
+
+// logPutOff logs one job of a kind a minute.
+func (f *feeder) logPutOff(e jobs.Event) {
+	if time.Since(f.putOffLogged[e.Kind]) < time.Minute {
+		return
+	}
+	if len(f.putOffLogged) >= 1000 {
+		clear(f.putOffLogged)
+	}
+	f.putOffLogged[e.Kind] = time.Now()
+	f.jobLog(e.Ref).WithError(e.Err).Warn("put off a job that this worker cannot take; it is dead if none can within a day")
+}

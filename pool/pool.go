@@ -1,0 +1,146 @@
+// Package pool runs jobs: for each queue, a fixed number of worker goroutines
+// and one loop that feeds them.
+//
+// An idle pool waits in BRPOPLPUSH. A busy one makes a single call that
+// acknowledges all that has finished and claims as many jobs as it has free
+// workers, so it holds no job that it cannot start. That call also renews the
+// pool's lease; when a lease runs out, the mover gives the pool's jobs to others.
+package pool
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/identity"
+	"github.com/dueq-go/dueq/internal/report"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/mover"
+)
+
+type (
+	rawJob = jobs.Job[[]byte]
+	table  = dispatch.Table[rawJob, jobs.Event]
+	route  = dispatch.Route[rawJob]
+)
+
+// A pool is what its queues share.
+type pool struct {
+	cfg    Config
+	id     string
+	store  *store.Store
+	log    logrus.FieldLogger
+	events *report.Queue[jobs.Event]
+	health health
+	// suspect is set while one of the queues has, or asks for, a job that has
+	// crashed twice or more. Running one at a time keeps the job that kills its
+	// process from taking its neighbours to dead with it.
+	suspect atomic.Bool
+	// overdue is how late the last queue to report a late job found it.
+	overdue atomic.Int64
+}
+
+// Run runs the jobs of r's kinds until ctx ends. It then stops claiming, waits
+// for the handlers and returns. It outlasts Redis outages; its only errors are
+// those of bad settings or registrations.
+//
+// The handlers' contexts have the values of ctx, but do not end with it.
+func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) error {
+	s, t := *hidden.Open(c), hidden.Open(r)
+	if err := cfg.complete(t, s.Limits); err != nil {
+		return err
+	}
+	p := &pool{cfg: cfg, id: identity.New(), store: s, events: report.New(s.Log, t.Hooks...)}
+	p.log = s.Log.WithField("worker", p.id)
+	defer p.events.Start()()
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	g, ctx := errgroup.WithContext(ctx)
+	if cfg.WithMover {
+		g.Go(func() error { return p.runMover(ctx, c) })
+	}
+	feeders := map[string]*feeder{}
+	for _, name := range cfg.Queues {
+		size, router := cfg.concurrency(name), t.Router(name, cfg.policy())
+		profile := store.Profile{Host: identity.Host(), PID: os.Getpid(), Started: time.Now(), Concurrency: size, Kinds: router.Kinds()}
+		feeders[name] = newFeeder(p, name, s.Queue(name).Join(p.id, cfg.Lease, profile), router, size)
+		p.health.limit += size
+	}
+
+	// These outlive ctx, since a handler that drains can still be interrupted.
+	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	defer stopWatching()
+	watchers.Go(func() { s.WatchPools(watching, func(queue string) { nudge(feeders, queue) }) })
+	watchers.Go(func() { s.Advise(ctx) })
+	watchers.Go(func() { p.keepHouse(ctx) })
+
+	p.log.WithField("queues", cfg.Queues).Info("working")
+	for _, f := range feeders {
+		g.Go(func() error {
+			defer stop() // after an Abort ctx has not ended, and the mover would run on
+			f.run(ctx)
+			return nil
+		})
+	}
+	return g.Wait()
+}
+
+func nudge(feeders map[string]*feeder, queue string) {
+	for name, f := range feeders {
+		if queue == "" || queue == name {
+			conn.Signal(f.nudged)
+		}
+	}
+}
+
+func (p *pool) runMover(ctx context.Context, c *jobs.Client) error {
+	cfg := p.cfg.Mover
+	cfg.OnEvent = func(e jobs.Event) {
+		p.events.Add(e)
+		if own := p.cfg.Mover.OnEvent; own != nil {
+			own(e)
+		}
+	}
+	if err := mover.Run(ctx, c, cfg); err != nil {
+		return fmt.Errorf("the mover: %w", err)
+	}
+	return nil
+}
+
+// keepHouse keeps the pool's queues on the movers' list, and warns when no mover leads.
+func (p *pool) keepHouse(ctx context.Context) {
+	const task = "register the queues"
+	defer p.store.Outages.Forget(task)
+	var warned time.Time
+	for {
+		err := p.store.Register(ctx, p.cfg.Queues)
+		p.store.Outages.Note(task, err)
+		pause := min(store.RegisterEvery, p.cfg.Lease/2)
+		if err != nil {
+			pause = min(pause, time.Second)
+		}
+		if !conn.Sleep(ctx, pause, nil) {
+			return
+		}
+		if overdue := time.Duration(p.overdue.Swap(0)); overdue > 0 && time.Since(warned) > time.Minute {
+			if id, err := p.store.Leader(ctx); err == nil && id == "" {
+				warned = time.Now()
+				p.log.WithField("overdue", overdue.String()).
+					Warn("jobs are overdue and no mover leads: run `dueq mover`, or give a worker --with-mover (WithMover in Go)")
+			}
+		}
+	}
+}

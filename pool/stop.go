@@ -1,0 +1,87 @@
+package pool
+
+import (
+	"context"
+	"time"
+)
+
+// leaveTimeout bounds the last calls, so that a stop ends on time while Redis is away.
+const leaveTimeout = time.Second
+
+// stopping is how far a stop has come. Claims end at once; at cancelAt the
+// handlers are cancelled; at endAt those that remain are abandoned.
+type stopping struct {
+	asked, aborted  <-chan struct{} // nil once seen
+	cancelAt, endAt time.Time
+	cancelled       bool
+}
+
+func (s *stopping) begun() bool { return !s.endAt.IsZero() }
+
+// next returns when the stop has its next step, or zero.
+func (s *stopping) next() time.Time {
+	if s.cancelled {
+		return s.endAt
+	}
+	return s.cancelAt
+}
+
+func (s *stopping) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if !s.begun() {
+		return ctx, func() {}
+	}
+	return context.WithDeadline(ctx, s.endAt)
+}
+
+func (s *stopping) cancelBy(t time.Time) {
+	s.cancelAt = earliest(t, s.cancelAt)
+	s.endAt = s.cancelAt.Add(grace)
+}
+
+// advanceStop takes the steps of a stop that are due, and reports whether the feeder is to end.
+func (f *feeder) advanceStop(now time.Time) bool {
+	s := &f.stop
+	select {
+	case <-s.asked:
+		s.asked = nil
+		s.cancelBy(now.Add(f.cfg.DrainTimeout))
+	case <-s.aborted:
+		s.aborted = nil
+		s.cancelBy(now)
+	default:
+	}
+	if !s.begun() {
+		return false
+	}
+	if !s.cancelled && !now.Before(s.cancelAt) {
+		s.cancelled = true
+		for _, r := range f.running() {
+			r.stopped.Store(true)
+			r.cancel()
+		}
+	}
+	return f.active == 0 && len(f.finished) == 0 || !now.Before(s.endAt)
+}
+
+// leave ends the workers, and gives back whatever the pool still holds.
+func (f *feeder) leave(ctx context.Context) {
+	for _, r := range f.running() {
+		f.abandon(r)
+	}
+	close(f.work)
+	f.workers.Wait()
+	f.collect()
+
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
+	var err error
+	for len(f.finished) > 0 && err == nil {
+		err = f.exchange(ctx)
+	}
+	if err == nil {
+		err = f.member.Leave(ctx)
+	}
+	if err != nil {
+		f.log.WithError(err).WithField("jobs", len(f.held)).Warn("stopping without having told Redis; the jobs held will be recovered and run again")
+	}
+}
