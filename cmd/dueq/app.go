@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// An app is one run of the program: its surroundings and its global flags.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	getenv         func(string) string
+	abort          <-chan struct{} // closed at the second signal
+
+	redisURL            string
+	config              jobs.Config
+	logLevel, logFormat string
+	log                 *logrus.Logger // nil until the command line has been accepted
+}
+
+// A usageError is wrong usage that only the running command can notice.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// The flag parser's errors quote arguments, and one of those may be a Redis URL.
+var userinfo = regexp.MustCompile(`://.*@`)
+
+// run runs a command line and returns the exit code.
+func (a *app) run(ctx context.Context, args []string) int {
+	root := newRootCommand(a)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitDone
+	}
+	if a.log == nil {
+		err = usagef("%s", userinfo.ReplaceAllString(err.Error(), "://...@"))
+	}
+	say(a.stderr, "dueq: %v", err)
+	if _, usage := errors.AsType[usageError](err); usage || errors.Is(err, jobs.ErrInvalid) {
+		say(a.stderr, "See '%s --help'.", cmd.CommandPath())
+		return exitUsage
+	}
+	return exitFailed
+}
+
+// prepare runs before every command.
+func (a *app) prepare(cmd *cobra.Command, _ []string) error {
+	if err := applyEnv(cmd.Flags(), a.getenv); err != nil {
+		return err
+	}
+	if err := checkFlags(cmd.Flags()); err != nil {
+		return err
+	}
+	level, err := logrus.ParseLevel(a.logLevel)
+	if err != nil {
+		return err
+	}
+	const millis = "2006-01-02T15:04:05.000Z07:00"
+	a.log = logrus.New()
+	a.log.SetOutput(a.stderr)
+	a.log.SetLevel(level)
+	if a.logFormat == "json" {
+		a.log.SetFormatter(&logrus.JSONFormatter{TimestampFormat: millis})
+	} else {
+		// With colours the message goes out unquoted, and a panic's may hold job text.
+		a.log.SetFormatter(&logrus.TextFormatter{TimestampFormat: millis, DisableColors: true})
+	}
+	a.config.Logger = a.log
+	return nil
+}
+
+// An action is what a command does with a client.
+type action func(ctx context.Context, c *jobs.Client, args []string) error
+
+// service returns the body of a command that runs until stopped. It may start
+// before Redis does.
+func (a *app) service(do action) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := jobs.Open(cmd.Context(), a.redisURL, a.config)
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return do(cmd.Context(), c, args)
+	}
+}
+
+// oneShot returns the body of a command that does one thing. It pings first,
+// because any other call would wait out its timeout for Redis to come back.
+func (a *app) oneShot(do action) func(*cobra.Command, []string) error {
+	return a.service(func(ctx context.Context, c *jobs.Client, args []string) error {
+		if err := c.Ping(ctx); err != nil {
+			return err
+		}
+		return do(ctx, c, args)
+	})
+}

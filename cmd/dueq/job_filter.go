@@ -1,0 +1,87 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// filterFlags select jobs of one queue.
+type filterFlags struct {
+	chosen   jobs.Filter
+	from, to instantValue
+}
+
+func (f *filterFlags) add(cmd *cobra.Command, states ...string) {
+	queueVar(cmd, &f.chosen.Queue)
+	flags := cmd.Flags()
+	choiceVar(flags, (*string)(&f.chosen.State), "state", "", "only jobs in this state", states...)
+	flags.StringVar(&f.chosen.Kind, "kind", "", "only kinds that match this `pattern`, * standing for any text")
+	flags.StringVar(&f.chosen.KeyPrefix, "key-prefix", "", "only keys that start with this `text`")
+	flags.StringVar(&f.chosen.Error, "error", "", "only jobs whose error holds this `text`")
+	flags.Var(&f.from, "from", "only jobs that are due, or died, at this time or later")
+	flags.Var(&f.to, "to", "only jobs that are due, or died, before this time")
+}
+
+func (f *filterFlags) filter() jobs.Filter {
+	filter := f.chosen
+	filter.From, filter.To = f.from.time, f.to.time
+	return filter
+}
+
+// narrows reports whether any flag but --queue was given.
+func (f *filterFlags) narrows() bool { return f.filter() != jobs.Filter{Queue: f.chosen.Queue} }
+
+var allStates = []string{string(jobs.Scheduled), string(jobs.Ready), string(jobs.Processing), string(jobs.Dead)}
+
+// A selection is one job, as KIND KEY, or with --all those that the filter selects.
+type selection struct {
+	filterFlags
+	all, dryRun bool
+}
+
+func (s *selection) addTo(cmd *cobra.Command, states ...string) {
+	s.add(cmd, states...)
+	cmd.Flags().BoolVar(&s.all, "all", false, "in place of KIND KEY, all jobs that the other flags select")
+	cmd.Flags().BoolVar(&s.dryRun, "dry-run", false, "with --all, count the jobs and change nothing")
+	// Not cmd.Args, which is checked before the variables are read.
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case s.all && len(args) > 0:
+			return usagef("give KIND KEY or --all, not both")
+		case s.all:
+			return nil
+		case s.dryRun || s.narrows():
+			return usagef("--dry-run and the filters are for changing many jobs: give --all in place of KIND KEY")
+		}
+		if err := exactArgs("KIND", "KEY")(cmd, args); err != nil {
+			return usageError{err}
+		}
+		return nil
+	}
+}
+
+func (s *selection) ref(args []string) jobs.Ref { return refOf(s.chosen.Queue, args) }
+
+// refOf reads the arguments KIND KEY.
+func refOf(queue string, args []string) jobs.Ref {
+	return jobs.Ref{Queue: queue, Kind: args[0], Key: args[1]}
+}
+
+func bulkOptions(dryRun bool) []jobs.BulkOption {
+	if dryRun {
+		return []jobs.BulkOption{jobs.DryRun()}
+	}
+	return nil
+}
+
+// sayChanged reports a change to many jobs, which may have failed part way.
+func (a *app) sayChanged(s *selection, do, did string, n int, err error) error {
+	if s.dryRun {
+		did = "would " + do
+	}
+	if err == nil || n > 0 {
+		say(a.stdout, "%s %s in queue %s", did, count(n, "job"), s.chosen.Queue)
+	}
+	return err
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+func newJobFindCommand(a *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "find KEY",
+		Short: "Say where a key's jobs are and why they wait, or what became of them",
+		Long: `Look for a key in every queue, kind and history. Say where its jobs are and why
+they wait, and what became of earlier ones. Exit 1 if nothing is known of it.`,
+		Example: "  dueq job find 1042",
+		Args:    exactArgs("KEY"),
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
+			found, err := c.Find(ctx, args[0])
+			if len(found.Jobs)+len(found.History) == 0 {
+				if err != nil {
+					return err
+				}
+				err = fmt.Errorf("no job or history has the key %s in namespace %s: it was never scheduled there, or its history has been trimmed", args[0], a.config.Namespace)
+			}
+			if asJSON {
+				return cmp.Or(printJSON(a.stdout, view.FindingsOf(found)), err)
+			}
+			return cmp.Or(a.printFindings(found), err)
+		}),
+	}
+	jsonVar(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) printFindings(found jobs.Findings) error {
+	var t table
+	if len(found.Jobs) > 0 {
+		t.add("QUEUE", "KIND", "STATE", "WHY")
+	}
+	for _, m := range found.Jobs {
+		t.add(m.Queue, m.Kind, string(m.State), m.Why)
+	}
+	if len(found.Jobs) > 0 && len(found.History) > 0 {
+		t.add()
+	}
+	if len(found.History) > 0 {
+		t.add("QUEUE", "KIND", "OUTCOME", "AT", "ATTEMPT", "TOOK", "WORKER", "ERROR")
+	}
+	for _, e := range view.Each(found.History, view.EventOf) {
+		attempt, took := "-", "-"
+		if !e.Start.IsZero() {
+			attempt, took = strconv.Itoa(e.Attempt), timetext.FormatDuration(e.End.Sub(e.Start))
+		}
+		t.add(e.Queue, e.Kind, string(e.Outcome), moment(e.End), attempt, took, cmp.Or(e.Worker, "-"), e.Error)
+	}
+	return t.print(a.stdout)
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// shownPayload is how many characters of a payload are shown without --json or --raw.
+const shownPayload = 2000
+
+func newJobShowCommand(a *app) *cobra.Command {
+	var (
+		queue       string
+		asJSON, raw bool
+	)
+	cmd := &cobra.Command{
+		Use:   "show KIND KEY",
+		Short: "Show a job",
+		Example: `  dueq job show order.close 1042
+  dueq job show order.close 1042 --queue orders --raw > payload.json`,
+		Args: exactArgs("KIND", "KEY"),
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
+			job := refOf(queue, args)
+			info, found, err := c.Get(ctx, job)
+			switch {
+			case err != nil:
+				return err
+			case !found:
+				return errors.New(absence(ctx, c, job))
+			case asJSON:
+				return printJSON(a.stdout, view.JobOf(info))
+			case raw:
+				_, err := a.stdout.Write(info.Payload)
+				return err
+			default:
+				return describe(info).print(a.stdout)
+			}
+		}),
+	}
+	queueVar(cmd, &queue)
+	jsonVar(cmd, &asJSON)
+	cmd.Flags().BoolVar(&raw, "raw", false, "write only the payload, byte for byte")
+	exclusive(cmd, "json", "raw")
+	return cmd
+}
+
+func describe(j jobs.Info) table {
+	t := table{{"queue", j.Queue}, {"kind", j.Kind}, {"key", j.Key}, {"state", string(j.State)}, {"due", moment(j.Due)}}
+	if j.State == jobs.Processing {
+		t.add("started", moment(j.Start))
+		t.add("worker", j.Worker)
+	}
+	if j.State == jobs.Dead {
+		t.add("died", moment(j.Died))
+		t.add("cause", string(j.Cause))
+	}
+	if j.MaxAttempts > 0 {
+		t.add("attempts", fmt.Sprintf("%d of %d failed", j.Attempts, j.MaxAttempts))
+	} else {
+		t.add("attempts", fmt.Sprintf("%d failed", j.Attempts))
+	}
+	if j.Crashes > 0 {
+		t.add("crashes", strconv.Itoa(j.Crashes))
+	}
+	if j.Error != "" {
+		t.add("error", j.Error)
+	}
+	for _, header := range slices.Sorted(maps.Keys(j.Headers)) {
+		t.add("header", header+"="+j.Headers[header])
+	}
+	switch payload := shorten(string(j.Payload), shownPayload); {
+	case payload == "":
+		t.add("payload", "(none)")
+	case payload != string(j.Payload):
+		t.add("payload", fmt.Sprintf("%s (%d bytes; --raw writes them all)", payload, j.PayloadSize))
+	default:
+		t.add("payload", payload)
+	}
+	return t
+}

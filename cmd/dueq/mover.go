@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/mover"
+)
+
+func newMoverCommand(a *app) *cobra.Command {
+	var settings moverFlags
+	cmd := &cobra.Command{
+		Use:   "mover",
+		Short: "Make jobs ready when they are due, and recover those of dead workers",
+		Long: `Make jobs ready when they are due, recover those of workers that died, and trim
+dead jobs and history, in all queues of the namespace.
+
+Run any number of movers: one leads, and the others wait to take over.`,
+		Example: `  dueq mover
+  dueq mover --keep-dead-for 90d`,
+		Args: exactArgs(),
+		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
+			return mover.Run(ctx, c, settings.config())
+		}),
+	}
+	settings.add(cmd.Flags(), "lease")
+	return cmd
+}
+
+// moverFlags are a mover's settings, in a process of its own or in a worker.
+type moverFlags struct {
+	cfg       mover.Config
+	noHistory bool
+}
+
+func (m *moverFlags) add(flags *pflag.FlagSet, leaseFlag string) {
+	const day = 24 * time.Hour
+	durationVar(flags, &m.cfg.Lease, leaseFlag, 3*time.Second, "how long a leading mover that dies holds up the next")
+	countVar(flags, &m.cfg.KeepDead, "keep-dead", 1_000_000, "most dead jobs that the mover keeps in a queue")
+	durationVar(flags, &m.cfg.KeepDeadFor, "keep-dead-for", 30*day, "how long the mover keeps dead jobs")
+	countVar(flags, &m.cfg.KeepHistory, "keep-history", 100_000, "most outcomes that the mover keeps for a queue")
+	durationVar(flags, &m.cfg.KeepHistoryFor, "keep-history-for", 7*day, "how long the mover keeps outcomes")
+	flags.BoolVar(&m.noHistory, "no-history", false, "have the mover keep no outcomes")
+}
+
+func (m *moverFlags) config() mover.Config {
+	cfg := m.cfg
+	if m.noHistory {
+		cfg.KeepHistory = -1
+	}
+	return cfg
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// escape writes whatever a terminal would obey or hide as a Go escape, so that
+// a job's text can neither move the cursor nor forge a line.
+func escape(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		char := text[:size]
+		if !strconv.IsPrint(r) || r == utf8.RuneError {
+			char = strings.Trim(strconv.Quote(char), `"`)
+		}
+		out.WriteString(char)
+		text = text[size:]
+	}
+	return out.String()
+}
+
+// cellWidth is the room that a table gives to text of any length.
+const cellWidth = 60
+
+// shorten cuts text to width characters.
+func shorten(text string, width int) string {
+	if utf8.RuneCountInString(text) <= width {
+		return text
+	}
+	return fmt.Sprintf("%.*s...", width-3, text)
+}
+
+// say prints one line, escaped.
+func say(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, escape(fmt.Sprintf(format, args...)))
+}
+
+// moment gives a time both ways: "2027-05-02 20:55:20 +02:00 (in 10m)".
+func moment(t time.Time) string {
+	return fmt.Sprintf("%s (%s)", timetext.FormatInstant(t.Local()), relative(t))
+}
+
+func relative(t time.Time) string { return timetext.FormatRelative(t, time.Now()) }
+
+// count gives "1 job" or "2 jobs".
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// A table is rows of text, printed in aligned columns.
+type table [][]string
+
+func (t *table) add(cells ...string) { *t = append(*t, cells) }
+
+func (t table) print(w io.Writer) error {
+	buffered := bufio.NewWriter(w)
+	columns := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
+	for _, row := range t {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = escape(cell)
+		}
+		fmt.Fprintln(columns, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	}
+	if err := columns.Flush(); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// printJSON prints v indented. It also escapes the control characters that
+// encoding/json lets through, which can stand only inside strings.
+func printJSON[T any](w io.Writer, v T) error {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(v); err != nil {
+		return err
+	}
+	out := bufio.NewWriter(w)
+	for _, r := range text.String() {
+		if r == '\n' || strconv.IsPrint(r) {
+			_, _ = out.WriteRune(r) // Flush reports it
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(out, `\u%04x`, unit)
+		}
+	}
+	return out.Flush()
+}
+
+// name names a job in a sentence.
+func name(job jobs.Ref) string {
+	return fmt.Sprintf("%s %s in queue %s", job.Kind, job.Key, job.Queue)
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+func newQueueListCommand(a *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Count the jobs of every queue",
+		Long: `Count the jobs of every queue, by state. LATE is how long the oldest job that is
+due has waited to start. Exit 1 if a queue could not be read.`,
+		Example: `  dueq queue list
+  dueq queue list --json`,
+		Args: exactArgs(),
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
+			queues, err := c.Queues(ctx)
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				err = printJSON(a.stdout, view.Each(queues, view.QueueOf))
+			case len(queues) == 0:
+				say(a.stdout, "no queues in namespace %s: a queue begins with its first job or worker", a.config.Namespace)
+			default:
+				err = queueTable(queues).print(a.stdout)
+			}
+			for _, q := range queues {
+				if q.Err != nil {
+					return cmp.Or(err, fmt.Errorf("queue %s: %w", q.Name, q.Err))
+				}
+			}
+			return err
+		}),
+	}
+	jsonVar(cmd, &asJSON)
+	return cmd
+}
+
+func queueTable(queues []jobs.QueueInfo) table {
+	t := table{{"QUEUE", "LATE", "SCHEDULED", "READY", "PROCESSING", "DEAD", "WORKERS", "NEXT DUE"}}
+	for _, q := range queues {
+		if q.Err != nil {
+			t.add(q.Name, "?", "?", "?", "?", "?", "?", "?")
+			continue
+		}
+		next := "-"
+		if !q.NextDue.IsZero() {
+			next = timetext.FormatRelative(q.NextDue, q.Now)
+		}
+		t.add(q.Name, timetext.FormatDuration(q.Late), strconv.Itoa(q.Scheduled), strconv.Itoa(q.Ready),
+			strconv.Itoa(q.Processing), strconv.Itoa(q.Dead), strconv.Itoa(q.Workers), next)
+	}
+	return t
+}

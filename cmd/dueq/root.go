@@ -1,0 +1,73 @@
+package main
+
+import (
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/internal/view"
+)
+
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "dueq",
+		Short: "Run jobs at the time they are due",
+		Long: `dueq runs jobs at the time they are due, on Redis.
+
+Every flag has a variable: DUEQ_REDIS for --redis, DUEQ_LOG_LEVEL for --log-level,
+and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage.`,
+		Example: `  dueq worker --with-mover --exec ./close-order.sh
+  dueq schedule order.close --key 1042 --in 10m --payload '{"id":1042}'
+  dueq job find 1042`,
+		Version:           view.ThisBuild().Version,
+		Args:              exactArgs(),
+		PersistentPreRunE: a.prepare,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.redisURL, "redis", "redis://127.0.0.1:6379", "`URL` of Redis: redis://, rediss://, unix:// or host:port")
+	flags.StringVar(&a.config.Namespace, "namespace", "dueq", "prefix of every Redis key")
+	durationVar(flags, &a.config.Timeout, "redis-timeout", 5*time.Second, "how long one call may wait for Redis")
+	choiceVar(flags, &a.logLevel, "log-level", "info", "least level logged", "debug", "info", "warn", "error")
+	choiceVar(flags, &a.logFormat, "log-format", "text", "format of the log", "text", "json")
+	countVar(flags, &a.config.MaxPayload, "max-payload", 1<<20, "limit of a payload, in `bytes`")
+	countVar(flags, &a.config.MaxKey, "max-key", 512, "limit of a key, in `bytes`")
+	countVar(flags, &a.config.MaxName, "max-name", 200, "limit of a kind's or queue's name, in `bytes`")
+
+	root.AddCommand(
+		newMoverCommand(a),
+		newWorkerCommand(a),
+		newScheduleCommand(a),
+		group("job", "Inspect and change jobs",
+			newJobShowCommand(a), newJobFindCommand(a), newJobListCommand(a),
+			newJobCancelCommand(a), newJobRescheduleCommand(a), newJobRetryCommand(a)),
+		group("queue", "Inspect queues", newQueueListCommand(a)),
+		newRecoverCommand(a),
+		newVersionCommand(a),
+	)
+	return root
+}
+
+// group returns a command that only holds others, and borrows an example from each.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	var names, examples []string
+	for _, c := range commands {
+		first, _, _ := strings.Cut(c.Example, "\n")
+		names, examples = append(names, c.Name()), append(examples, first)
+	}
+	cmd := &cobra.Command{
+		Use: name, Short: short, Example: strings.Join(examples, "\n"), Args: exactArgs(),
+		RunE: func(*cobra.Command, []string) error {
+			return usagef("%s needs a command: %s", name, strings.Join(names, ", "))
+		},
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}

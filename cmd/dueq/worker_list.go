@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+func newWorkerListCommand(a *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the workers of all queues",
+		Example: "  dueq worker list",
+		Args:    exactArgs(),
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
+			workers, err := c.Workers(ctx)
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return printJSON(a.stdout, view.Each(workers, view.WorkerOf))
+			case len(workers) == 0:
+				say(a.stdout, "no workers: start one with `dueq worker`")
+				return nil
+			}
+			t := table{{"QUEUE", "WORKER", "HOST", "PID", "PROCESSING", "STARTED", "LEASE", "KINDS"}}
+			for _, w := range workers {
+				lease := "held"
+				if w.Expired {
+					lease = "expired " + relative(w.LeaseEnds)
+				}
+				t.add(w.Queue, w.ID, w.Host, strconv.Itoa(w.PID), fmt.Sprintf("%d/%d", w.Processing, w.Concurrency),
+					relative(w.Started), lease, shorten(strings.Join(w.Kinds, ", "), cellWidth))
+			}
+			return t.print(a.stdout)
+		}),
+	}
+	jsonVar(cmd, &asJSON)
+	return cmd
+}

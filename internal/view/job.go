@@ -1,0 +1,105 @@
+package view
+
+import (
+	"time"
+	"unicode/utf8"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// A Ref is the shape of [jobs.Ref].
+type Ref struct {
+	Queue string `json:"queue"`
+	Kind  string `json:"kind"`
+	Key   string `json:"key"`
+}
+
+// A Job is the shape of [jobs.Info].
+type Job struct {
+	Ref
+	State jobs.State `json:"state"`
+	Why   string     `json:"why,omitempty"`
+	Due   time.Time  `json:"due"`
+
+	// A payload is a string even when it is JSON, so that no encoder or reader
+	// rounds its numbers or respaces it. One that is not UTF-8 is in
+	// PayloadBase64 instead. A listing has neither for a large one.
+	Payload       *string           `json:"payload,omitempty"`
+	PayloadBase64 []byte            `json:"payload_base64,omitempty"`
+	PayloadSize   int               `json:"payload_size"`
+	Headers       map[string]string `json:"headers,omitempty"`
+
+	Attempts    int    `json:"attempts"`
+	MaxAttempts int    `json:"max_attempts,omitempty"`
+	Crashes     int    `json:"crashes"`
+	Error       string `json:"error,omitempty"`
+
+	Worker string     `json:"worker,omitempty"`
+	Start  time.Time  `json:"start,omitzero"`
+	Cause  jobs.Cause `json:"cause,omitempty"`
+	Died   time.Time  `json:"died,omitzero"`
+}
+
+// JobOf returns the shape of j.
+func JobOf(j jobs.Info) Job {
+	shape := Job{
+		Ref: Ref(j.Ref), State: j.State, Due: j.Due.UTC(), PayloadSize: j.PayloadSize, Headers: j.Headers,
+		Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Error: j.Error,
+		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(),
+	}
+	switch {
+	case len(j.Payload) < j.PayloadSize:
+	case utf8.Valid(j.Payload):
+		shape.Payload = new(string(j.Payload))
+	default:
+		shape.PayloadBase64 = j.Payload
+	}
+	return shape
+}
+
+// An Event is the shape of a job's [jobs.Event].
+type Event struct {
+	Ref
+	Outcome jobs.EventType `json:"outcome"`
+	Due     time.Time      `json:"due,omitzero"`
+	Start   time.Time      `json:"start,omitzero"`
+	End     time.Time      `json:"end,omitzero"`
+	Attempt int            `json:"attempt,omitempty"`
+	Worker  string         `json:"worker,omitempty"`
+	Error   string         `json:"error,omitempty"`
+}
+
+// EventOf returns the shape of e.
+func EventOf(e jobs.Event) Event {
+	return Event{
+		Ref: Ref(e.Ref), Outcome: e.Type, Due: e.Due.UTC(), Start: e.Start.UTC(), End: e.End.UTC(),
+		Attempt: e.Attempt, Worker: e.Worker, Error: errorText(e.Err),
+	}
+}
+
+// Findings is the shape of [jobs.Findings].
+type Findings struct {
+	Jobs    []Job   `json:"jobs"`
+	History []Event `json:"history"`
+}
+
+// FindingsOf returns the shape of f.
+func FindingsOf(f jobs.Findings) Findings {
+	return Findings{History: Each(f.History, EventOf), Jobs: Each(f.Jobs, func(m jobs.Match) Job {
+		shape := JobOf(m.Info)
+		shape.Why = m.Why
+		return shape
+	})}
+}
+
+// A Receipt is the shape of [jobs.Receipt].
+type Receipt struct {
+	Ref
+	Status jobs.Status `json:"status"`
+	Due    time.Time   `json:"due"`
+}
+
+// ReceiptOf returns the shape of r.
+func ReceiptOf(r jobs.Receipt) Receipt {
+	return Receipt{Ref: Ref(r.Ref), Status: r.Status, Due: r.Due.UTC()}
+}

@@ -1,0 +1,59 @@
+package view
+
+import (
+	"time"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// A Queue is the shape of [jobs.QueueInfo].
+type Queue struct {
+	Name       string `json:"name"`
+	Scheduled  int    `json:"scheduled"`
+	Ready      int    `json:"ready"`
+	Processing int    `json:"processing"`
+	Dead       int    `json:"dead"`
+	Workers    int    `json:"workers"`
+
+	Late          float64   `json:"late_seconds"`
+	OldestRunning float64   `json:"oldest_running_seconds"`
+	NextDue       time.Time `json:"next_due,omitzero"`
+	DueInMinute   int       `json:"due_in_minute"`
+	DueInHour     int       `json:"due_in_hour"`
+	DueInDay      int       `json:"due_in_day"`
+
+	Totals map[jobs.EventType]int64 `json:"totals,omitzero"`
+	Error  string                   `json:"error,omitempty"`
+}
+
+// QueueOf returns the shape of q.
+func QueueOf(q jobs.QueueInfo) Queue {
+	return Queue{
+		Name: q.Name, Scheduled: q.Scheduled, Ready: q.Ready, Processing: q.Processing, Dead: q.Dead, Workers: q.Workers,
+		Late: q.Late.Seconds(), OldestRunning: q.OldestRunning.Seconds(), NextDue: q.NextDue.UTC(),
+		DueInMinute: q.DueInMinute, DueInHour: q.DueInHour, DueInDay: q.DueInDay,
+		Totals: q.Totals, Error: errorText(q.Err),
+	}
+}
+
+// A Worker is the shape of [jobs.WorkerInfo].
+type Worker struct {
+	ID          string    `json:"id"`
+	Queue       string    `json:"queue"`
+	Host        string    `json:"host"`
+	PID         int       `json:"pid"`
+	Started     time.Time `json:"started"`
+	Concurrency int       `json:"concurrency"`
+	Kinds       []string  `json:"kinds"`
+	Processing  int       `json:"processing"`
+	LeaseEnds   time.Time `json:"lease_ends"`
+	Expired     bool      `json:"expired"`
+}
+
+// WorkerOf returns the shape of w.
+func WorkerOf(w jobs.WorkerInfo) Worker {
+	return Worker{
+		ID: w.ID, Queue: w.Queue, Host: w.Host, PID: w.PID, Started: w.Started.UTC(), Concurrency: w.Concurrency,
+		Kinds: append([]string{}, w.Kinds...), Processing: w.Processing, LeaseEnds: w.LeaseEnds.UTC(), Expired: w.Expired,
+	}
+}
