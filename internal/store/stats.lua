@@ -7,7 +7,7 @@
 check_types()
 
 local function next_ready_due(list)
-  local tickets = call('LRANGE', list, -math.min(call('LLEN', list), 100), -1)
+  local tickets = call('LRANGE', list, math.max(call('LLEN', list) - 100, 0), -1)
   for i = #tickets, 1, -1 do
     local record = call('HGET', jobs, id_of(tickets[i]))
     if is_live(tickets[i], record) then return unpack_time(record, 15) end
