@@ -2,7 +2,7 @@
 // without exporting them to applications.
 package hidden
 
-// A Box, embedded in a public struct under an unexported alias, holds a value
+// A Box is embedded in a public struct under an unexported alias. It holds a value
 // that only packages of this module can reach.
 type Box[T any] struct{ value T }
 

@@ -32,21 +32,21 @@ type caller struct {
 	err      error
 }
 
-// notSent and unanswered override what a cause says of its own call.
+// notSentError and unansweredError override what a cause says of its own call.
 type (
-	notSent    struct{ error }
-	unanswered struct{ error }
+	notSentError    struct{ error }
+	unansweredError struct{ error }
 )
 
-func (e notSent) Unwrap() error    { return e.error }
-func (e unanswered) Unwrap() error { return e.error }
+func (e notSentError) Unwrap() error    { return e.error }
+func (e unansweredError) Unwrap() error { return e.error }
 
 // InDoubt reports whether the change that returned err may have been made.
 func InDoubt(err error) bool {
-	if _, ok := errors.AsType[notSent](err); ok {
+	if _, ok := errors.AsType[notSentError](err); ok {
 		return false
 	}
-	_, ok := errors.AsType[unanswered](err)
+	_, ok := errors.AsType[unansweredError](err)
 	return ok || conn.InDoubt(err)
 }
 
@@ -90,7 +90,7 @@ func (b *batcher) await(ctx context.Context, c *caller) ([]Receipt, error) {
 	}
 	b.mu.Unlock()
 	if i >= 0 {
-		return nil, reworded{"earlier calls still wait for Redis (check that it runs and keeps up): " + err.Error(), err}
+		return nil, rewordedError{"earlier calls still wait for Redis (check that it runs and keeps up): " + err.Error(), err}
 	}
 	// A batch that ends at this caller's deadline knows more: give it a moment.
 	timer.Reset(5 * time.Millisecond)
@@ -98,7 +98,7 @@ func (b *batcher) await(ctx context.Context, c *caller) ([]Receipt, error) {
 	case <-c.done:
 		return c.receipts, c.err
 	case <-timer.C:
-		return nil, unanswered{err}
+		return nil, unansweredError{err}
 	}
 }
 

@@ -26,7 +26,7 @@ type Limits struct{ Payload, Key, Name int }
 
 // Invalid returns an error that is ErrInvalid and has only the given text.
 func Invalid(format string, args ...any) error {
-	return reworded{fmt.Sprintf(format, args...), ErrInvalid}
+	return rewordedError{fmt.Sprintf(format, args...), ErrInvalid}
 }
 
 // CheckQueue checks a queue's name.

@@ -70,7 +70,7 @@ func newEntry(j Job) entry {
 // it takes. After an error it returns the receipts of those stored before it.
 func (q *Queue) Schedule(ctx context.Context, jobs []Job) ([]Receipt, error) {
 	if err := q.ensureRegistered(ctx); err != nil {
-		return nil, notSent{err}
+		return nil, notSentError{err}
 	}
 	var receipts []Receipt
 	for len(jobs) > 0 {

@@ -81,16 +81,16 @@ func (q *Queue) nameWrongKey(ctx context.Context, err error) error {
 	if found == "" {
 		return err
 	}
-	return reworded{found, err}
+	return rewordedError{found, err}
 }
 
-type reworded struct {
+type rewordedError struct {
 	text  string
 	cause error
 }
 
-func (e reworded) Error() string { return e.text }
-func (e reworded) Unwrap() error { return e.cause }
+func (e rewordedError) Error() string { return e.text }
+func (e rewordedError) Unwrap() error { return e.cause }
 
 func flag(b bool) string {
 	if b {
