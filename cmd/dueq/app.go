@@ -94,7 +94,7 @@ func (a *app) service(do action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		c, err := jobs.Open(cmd.Context(), a.redisURL, a.config)
 		if err != nil {
-			return err
+			return usageError{err} // Open does not connect, so a flag is at fault
 		}
 		defer c.Close()
 		return do(cmd.Context(), c, args)
