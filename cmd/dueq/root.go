@@ -42,6 +42,7 @@ and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage
 	countVar(flags, &a.config.MaxName, "max-name", 200, "limit of a kind's or queue's name, in `bytes`")
 
 	root.AddCommand(
+		newDemoCommand(a),
 		newMoverCommand(a),
 		newWorkerCommand(a),
 		newScheduleCommand(a),
