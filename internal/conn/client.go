@@ -13,13 +13,8 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-const (
-	// ioTimeout is how long a server may stay silent before its connection
-	// counts as lost.
-	ioTimeout = 2 * time.Second
-
-	maxConnsPerServer = 32
-)
+// ioTimeout is how long a server may stay silent before its connection counts as lost.
+const ioTimeout = 2 * time.Second
 
 // A topology knows which server holds a key.
 type topology interface {
@@ -41,14 +36,14 @@ type Client struct {
 	topology topology
 	failures atomic.Uint64
 
-	mu     sync.Mutex
-	pools  map[string]*redis.Pool // by address
-	closed bool
+	mu      sync.Mutex
+	servers map[string]*server // by address
+	closed  bool
 }
 
 // New returns a client for t. The timeout is for a Do whose context has no deadline.
 func New(t Target, timeout time.Duration) *Client {
-	return &Client{target: t, timeout: timeout, topology: standalone(t.addrs[0]), pools: map[string]*redis.Pool{}}
+	return &Client{target: t, timeout: timeout, topology: standalone(t.addrs[0]), servers: map[string]*server{}}
 }
 
 // String names the client's target without its credentials.
@@ -62,8 +57,8 @@ func (c *Client) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closed = true
-	for _, p := range c.pools {
-		_ = p.Close()
+	for _, srv := range c.servers {
+		srv.close()
 	}
 }
 
@@ -114,51 +109,53 @@ func (c *Client) attempt(ctx context.Context, deadline time.Time, key string, ca
 	if err != nil {
 		return unreachable(c.String(), err)
 	}
-	pool := c.pool(addr)
-	if pool == nil {
+	srv := c.server(addr)
+	if srv == nil {
 		return &Error{cause: ErrClosed}
 	}
-	raw, err := pool.GetContext(ctx)
+	raw, err := srv.borrow(ctx, deadline)
 	if err != nil {
-		return c.note(addr, unreachable(addr, err))
+		if ctx.Err() != nil { // the caller gave up, which says nothing of the server
+			return unreachable(addr, err)
+		}
+		return c.note(srv, unreachable(addr, err))
 	}
-	defer func() { _ = raw.Close() }()
+	defer srv.giveBack(raw)
 
 	cn := Conn{raw: raw, deadline: deadline}
 	if err := call(&cn); err != nil {
-		return c.note(addr, cn.failure(addr, err))
+		return c.note(srv, cn.failure(addr, err))
 	}
 	return nil
 }
 
-func (c *Client) pool(addr string) *redis.Pool {
+// server returns the connections to addr, or nil after Close.
+func (c *Client) server(addr string) *server {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return nil
 	}
-	if c.pools[addr] == nil {
-		c.pools[addr] = &redis.Pool{
-			MaxIdle: maxConnsPerServer, MaxActive: maxConnsPerServer, Wait: true, IdleTimeout: time.Minute,
-			DialContext: func(ctx context.Context) (redis.Conn, error) { return c.dial(ctx, addr, c.target.login) },
-		}
+	if c.servers[addr] == nil {
+		c.servers[addr] = newServer(addr, func(ctx context.Context) (redis.Conn, error) { return c.dial(ctx, addr, c.target.login) })
 	}
-	return c.pools[addr]
+	return c.servers[addr]
 }
 
 // note drops every pooled connection to a server that has failed. They share
 // its fate, and finding that out one by one would cost a time-out each.
-func (c *Client) note(addr string, err *Error) *Error {
+func (c *Client) note(srv *server, err *Error) *Error {
 	if !err.passing {
 		return err
 	}
 	c.failures.Add(1)
-	c.topology.doubt(addr)
+	c.topology.doubt(srv.addr)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if p := c.pools[addr]; p != nil {
-		delete(c.pools, addr)
-		_ = p.Close()
+	// A late failure of connections that were dropped must not take their successors too.
+	if c.servers[srv.addr] == srv {
+		delete(c.servers, srv.addr)
+		srv.close()
 	}
 	return err
 }
@@ -166,10 +163,16 @@ func (c *Client) note(addr string, err *Error) *Error {
 func (c *Client) dial(ctx context.Context, addr string, l login) (redis.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
 	defer cancel()
+	password := l.password
+	if l.user != "" && password == "" {
+		// Without one redigo would not log in, and the default user would stand
+		// in for this one. A user that has no password accepts any.
+		password = "none"
+	}
 	raw, err := redis.DialContext(ctx, c.target.network, addr,
 		redis.DialUseTLS(c.target.tls != nil), redis.DialTLSConfig(c.target.tls),
 		redis.DialTLSHandshakeTimeout(ioTimeout), redis.DialWriteTimeout(ioTimeout+transferTime(maxRequestBytes)),
-		redis.DialUsername(l.user), redis.DialPassword(l.password), redis.DialDatabase(l.db))
+		redis.DialUsername(l.user), redis.DialPassword(password), redis.DialDatabase(l.db))
 	if err != nil {
 		return nil, fmt.Errorf("connect: %w", withoutSecret(err, l.password))
 	}

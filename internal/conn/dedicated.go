@@ -13,7 +13,7 @@ import (
 type Dedicated struct {
 	client *Client
 	key    string
-	addr   string
+	server *server
 	raw    redis.Conn
 }
 
@@ -33,14 +33,14 @@ func (d *Dedicated) Try(ctx context.Context, call func(*Conn) error) error {
 	if err == nil {
 		return nil
 	}
-	failure := cn.failure(d.addr, err)
+	failure := cn.failure(d.server.addr, err)
 	if failure.passing {
 		d.Close()
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return d.client.note(d.addr, failure)
+	return d.client.note(d.server, failure)
 }
 
 func (d *Dedicated) connect(ctx context.Context) error {
@@ -52,13 +52,12 @@ func (d *Dedicated) connect(ctx context.Context) error {
 	if err != nil {
 		return unreachable(c.String(), err)
 	}
-	if c.pool(addr) == nil {
+	if d.server = c.server(addr); d.server == nil {
 		return &Error{cause: ErrClosed}
 	}
 	if d.raw, err = c.dial(ctx, addr, c.target.login); err != nil {
-		return c.note(addr, unreachable(addr, err))
+		return c.note(d.server, unreachable(addr, err))
 	}
-	d.addr = addr
 	return nil
 }
 

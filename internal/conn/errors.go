@@ -73,6 +73,8 @@ var refusals = []struct {
 	{"OOM ", false, "Redis is full: raise maxmemory or let the backlog drain"},
 	{"NOAUTH", false, "put the password in the URL: redis://:password@host"},
 	{"WRONGPASS", false, "check the user and password in the URL"},
+	{"without any password configured", false, "take the password out of the URL"},
+	{"DB index is out of range", false, "name a lower database number in the URL"},
 	{"NOPERM", false, "give the Redis user access to the namespace's keys and channels"},
 	{"READONLY", true, "the server is a replica; use the primary"},
 	{"UNBLOCKED", true, "the server is changing roles"},

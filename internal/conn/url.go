@@ -66,8 +66,9 @@ func parse(raw string, base *tls.Config) (Target, error) {
 	switch strings.ToLower(scheme) {
 	case "unix":
 		t.network, t.addrs = "unix", []string{rest}
-		if rest == "" {
-			err = errors.New("the socket's path is missing, as in unix:///run/redis.sock")
+		// Errors name the socket, so a login that lacks its @ must not pass for a path.
+		if !strings.HasPrefix(rest, "/") && !strings.HasPrefix(rest, "./") && !strings.HasPrefix(rest, "../") {
+			err = errors.New("the socket's path must start with / or ./, as in unix:///run/redis.sock")
 		}
 	case "rediss", "valkeys":
 		secure = true

@@ -1,0 +1,50 @@
+package conn
+
+import (
+	"context"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+const maxConnsPerServer = 32
+
+// A server is the pooled connections to one address.
+type server struct {
+	addr string
+	pool *redis.Pool
+	// lent bounds the connections in use. The pool's own Wait would do that, but
+	// panics if the pool is closed just as a waiter's context ends.
+	lent chan struct{}
+}
+
+func newServer(addr string, dial func(context.Context) (redis.Conn, error)) *server {
+	return &server{
+		addr: addr, lent: make(chan struct{}, maxConnsPerServer),
+		pool: &redis.Pool{MaxIdle: maxConnsPerServer, IdleTimeout: time.Minute, DialContext: dial},
+	}
+}
+
+// borrow waits for a connection, or dials one, until ctx ends or the deadline.
+func (s *server) borrow(ctx context.Context, deadline time.Time) (redis.Conn, error) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	select {
+	case s.lent <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	raw, err := s.pool.GetContext(ctx)
+	if err != nil {
+		<-s.lent
+		return nil, err
+	}
+	return raw, nil
+}
+
+func (s *server) giveBack(raw redis.Conn) {
+	_ = raw.Close()
+	<-s.lent
+}
+
+func (s *server) close() { _ = s.pool.Close() }
