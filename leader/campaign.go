@@ -46,6 +46,11 @@ func (r *campaign) step(ctx context.Context) time.Duration {
 		r.follow()
 		return min(left+time.Millisecond, lease/3)
 	}
+	if !r.cfg.FailOpen && time.Since(asked) >= lease {
+		// The answer is older than the lease, so another may have the lock by now.
+		r.follow()
+		return 0
+	}
 	r.heldSince.CompareAndSwap(nil, &asked)
 	r.announce(true)
 	if r.term == nil {
