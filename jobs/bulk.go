@@ -48,9 +48,14 @@ func (c *Client) RetryAll(ctx context.Context, f Filter, opts ...BulkOption) (in
 	if f.State == Scheduled {
 		left = start.Scheduled
 	}
+	// Behind overdue jobs, a retried one stays scheduled and so is met again.
+	retried := map[store.ID]bool{}
 	worthIt := func(s *store.Stored) bool {
-		if s.Cause == store.Expired || s.Cause == store.Unreadable || s.Since.After(start.Now) {
+		if s.Cause == store.Expired || s.Cause == store.Unreadable || s.Since.After(start.Now) || retried[s.ID] {
 			return false
+		}
+		if f.State == Scheduled && left > 0 {
+			retried[s.ID] = true
 		}
 		left--
 		return left >= 0
