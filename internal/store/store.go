@@ -58,7 +58,7 @@ func Open(cfg Config) (*Store, error) {
 	}
 	target, err := conn.Parse(cfg.URL, cfg.TLS)
 	if err != nil {
-		return nil, err
+		return nil, Invalid("%v", err)
 	}
 	return &Store{Config: cfg, Outages: outage.New(cfg.Log), conn: conn.New(target, cfg.Timeout)}, nil
 }
