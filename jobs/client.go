@@ -38,11 +38,11 @@ type Config struct {
 // A Client schedules, changes and inspects jobs. It is safe for concurrent use;
 // share one, because concurrent callers then share round trips.
 type Client struct {
-	storeBox
+	storeBox //nolint:unused // reached through hidden.Open
 	schedule ScheduleFunc
 }
 
-type storeBox = hidden.Box[*store.Store]
+type storeBox = hidden.Box[*store.Store] //nolint:unused // reached through hidden.Open
 
 func (c *Client) store() *store.Store { return *hidden.Open(c) }
 

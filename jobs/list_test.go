@@ -64,7 +64,10 @@ func TestListAndCancelInEveryState(t *testing.T) {
 					t.Errorf("%+v: List has %d and All %d, want %d", filter, listed, all, want)
 				}
 			}
-			for range f.c.All(f.ctx, jobs.Filter{State: state}) {
+			for j, err := range f.c.All(f.ctx, jobs.Filter{State: state}) {
+				if err != nil || j.State != state {
+					t.Errorf("All began with %+v, %v", j, err)
+				}
 				break // the runtime panics if the sequence goes on
 			}
 			if got := must(f.c.CancelAll(f.ctx, jobs.Filter{State: state}, jobs.DryRun())); got != n || f.count(state) != n {

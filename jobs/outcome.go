@@ -6,24 +6,24 @@ import (
 	"github.com/dueq-go/dueq/internal/dispatch"
 )
 
-// RetryAfter, returned by a handler, fails the attempt with err and sets the
+// RetryAfter is what a handler returns to fail the attempt with err and set the
 // delay before the next, in place of the backoff.
 func RetryAfter(d time.Duration, err error) error {
 	return &dispatch.Verdict{Action: dispatch.RetryAfter, Delay: d, Err: err}
 }
 
-// Snooze, returned by a handler, runs the job again after d, with no attempt used.
+// Snooze is what a handler returns to run the job again after d, with no attempt used.
 func Snooze(d time.Duration) error {
 	return &dispatch.Verdict{Action: dispatch.Snooze, Delay: d}
 }
 
-// Permanent, returned by a handler, makes the job dead at once, with err as the reason.
+// Permanent is what a handler returns to make the job dead at once, with err as the reason.
 func Permanent(err error) error {
 	return &dispatch.Verdict{Action: dispatch.Permanent, Err: err}
 }
 
-// Again, returned by j's handler, makes j done and in the same atomic step
-// schedules its successor after d: the same key and headers, new arguments and
+// Again is what j's handler returns to make j done and in the same atomic step
+// schedule its successor after d: the same key and headers, new arguments and
 // all its attempts. So one cancel ends a chain of reminders at any step; if j is
 // cancelled or replaced while it runs, there is no successor.
 func (j *Job[T]) Again(d time.Duration, args T) error {

@@ -35,9 +35,11 @@ type Middleware = func(next Handler) Handler
 // A Registry holds handlers, middleware and event hooks. Fill it, then give it
 // to a pool, which reports any mistake made in filling it. The zero value is
 // ready. It is not safe for concurrent use.
-type Registry struct{ tableBox }
+type Registry struct {
+	tableBox //nolint:unused // reached through hidden.Open
+}
 
-type tableBox = hidden.Box[dispatch.Table[Job[[]byte], Event]]
+type tableBox = hidden.Box[dispatch.Table[Job[[]byte], Event]] //nolint:unused // reached through hidden.Open
 
 // Handle registers the kind's handler. See [Handler] for what it returns.
 //

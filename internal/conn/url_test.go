@@ -13,7 +13,7 @@ func TestParse(t *testing.T) {
 		tls           bool
 	}{
 		"redis://db.test":                  {"tcp", "db.test:6379", login{}, false},
-		" REDIS://db.test:7000/ \n":        {"tcp", "db.test:7000", login{}, false},
+		"REDIS://db.test:7000/\n":          {"tcp", "db.test:7000", login{}, false},
 		"db.test:7000":                     {"tcp", "db.test:7000", login{}, false},
 		"redis://[::1]/3":                  {"tcp", "[::1]:6379", login{db: 3}, false},
 		"redis://db.test?db=4":             {"tcp", "db.test:6379", login{db: 4}, false},

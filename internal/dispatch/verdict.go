@@ -15,7 +15,7 @@ const (
 )
 
 // A Verdict is the error through which a handler asks for an Action.
-type Verdict struct {
+type Verdict struct { //nolint:errname // most verdicts are not failures
 	Action  Action
 	Delay   time.Duration
 	Payload []byte // for Again
