@@ -39,10 +39,16 @@ func (f *feeder) exchange(ctx context.Context) error {
 	if e.NoLease && len(f.held) > 0 {
 		f.mustReconcile = true
 	}
+	resend := 0
 	for i, r := range f.finished[:n] {
-		f.confirmed(r, e.Mark(i), e.NoLease)
+		if mark := e.Mark(i); mark == store.Resend {
+			f.finished[resend] = r
+			resend++
+		} else {
+			f.confirmed(r, mark, e.NoLease)
+		}
 	}
-	f.finished = slices.Delete(f.finished, 0, n)
+	f.finished = slices.Delete(f.finished, resend, n)
 	for _, m := range e.Buried {
 		f.report(jobs.Event{Type: jobs.EventDead, Ref: f.ref(m.ID), Due: m.Due, End: e.Now, Worker: f.id, Err: m.Death()})
 	}

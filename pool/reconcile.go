@@ -27,6 +27,9 @@ func (f *feeder) reconcile(ctx context.Context) error {
 
 	for ticket, r := range f.held {
 		holding, ours := inRedis[ticket]
+		if ours {
+			holding.Update(r.job)
+		}
 		switch {
 		case r.finished: // its acknowledgement will tell
 		case !ours:

@@ -36,6 +36,9 @@ func (c *Conn) Allow(d time.Duration) { c.slack += d }
 // AllowBytes allows for the time that n bytes take on a slow link.
 func (c *Conn) AllowBytes(n int) { c.Allow(transferTime(n)) }
 
+// Sent reports whether a command of this call may have taken effect.
+func (c *Conn) Sent() bool { return c.sent > 0 }
+
 // Do runs a command.
 func (c *Conn) Do(command string, args ...any) (any, error) {
 	// A zero time-out would mean none.
@@ -72,7 +75,7 @@ func (c *Conn) failure(addr string, err error) *Error {
 	if c.raw.Err() != nil {
 		e = unreachable(addr, err)
 	}
-	e.inDoubt = c.sent > 0
+	e.inDoubt = c.Sent()
 	return e
 }
 

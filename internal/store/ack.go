@@ -1,6 +1,10 @@
 package store
 
 import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
 	"time"
 )
 
@@ -23,18 +27,63 @@ func (a *Ack) size() int {
 	return len(a.Of.raw) + len(a.Payload) + min(len(a.Error), maxErrorBytes)
 }
 
-// appendArgs appends the acknowledgement as exchange.lua takes it.
-func (a *Ack) appendArgs(args []any) []any {
-	args = append(args, string(a.Of.Ticket))
-	if a.Outcome == Done {
-		return args
+// Fit returns how many of items one exchange can acknowledge, and puts those in
+// the order it needs: the done ones first, by list.
+func Fit[T any](items []T, ack func(T) *Ack) int {
+	n := 0
+	for size := 0; n < min(len(items), maxBatch) && size < maxBatchBytes; n++ {
+		size += ack(items[n]).size()
 	}
+	slices.SortStableFunc(items[:n], func(a, b T) int { return cmp.Compare(ack(a).group(), ack(b).group()) })
+	return n
+}
+
+func (a *Ack) group() int {
+	if a.Outcome != Done {
+		return math.MaxInt
+	}
+	return a.Of.list
+}
+
+// appendAcks appends the groups that acknowledge.lua takes.
+func appendAcks(args []any, acks []*Ack) []any {
+	for len(acks) > 0 {
+		first, n := acks[0], 1
+		if first.Outcome != Done {
+			args, acks = first.appendOutcome(args), acks[1:]
+			continue
+		}
+		whole := first.Of.claim
+		for ; n < len(acks) && acks[n].group() == first.group(); n++ {
+			if acks[n].Of.claim != whole {
+				whole = nil
+			}
+		}
+		if whole != nil && whole.size == n && !whole.spoilt {
+			args = append(args, "whole", strconv.Itoa(first.Of.list), strconv.Itoa(n), string(whole.newest))
+			for _, a := range acks[:n] {
+				args = append(args, a.Of.Ticket.field())
+			}
+		} else {
+			args = append(args, "done", strconv.Itoa(first.Of.list), strconv.Itoa(n))
+			for _, a := range acks[:n] {
+				args = append(args, string(a.Of.Ticket))
+			}
+		}
+		acks = acks[n:]
+	}
+	return args
+}
+
+// appendOutcome appends an acknowledgement other than done.
+func (a *Ack) appendOutcome(args []any) []any {
+	list, ticket := strconv.Itoa(a.Of.list), string(a.Of.Ticket)
 	counter, action, payload := a.Outcome.String(), "later", []byte(nil)
 	next := a.Of.Record
 	next.Cause = NoCause
 	switch a.Outcome {
 	case Released:
-		return append(args, counter, "front", "", "", "")
+		return append(args, "="+counter, list, ticket, "front", "", "", "")
 	case Failed:
 		next.Attempts, next.Error = next.Attempts+1, a.Error
 	case Buried:
@@ -56,7 +105,7 @@ func (a *Ack) appendArgs(args []any) []any {
 		}
 	default:
 	}
-	return append(args, counter, action, When{In: a.Delay}.String(), a.Of.successor(&next), payload)
+	return append(args, "="+counter, list, ticket, action, When{In: a.Delay}.String(), a.Of.successor(&next), payload)
 }
 
 // successor encodes the record that takes the place of d's, with a new ticket.

@@ -22,8 +22,17 @@ type Delivery struct {
 	// Err is ErrNewerFormat or ErrUnreadable if the record cannot be used.
 	Err error
 
-	raw  []byte
-	list int
+	raw   []byte
+	list  int
+	claim *claim // nil unless its list was empty before
+}
+
+// A claim is the deliveries that came together into an empty list. If all are
+// done together, the list is deleted rather than searched for each.
+type claim struct {
+	size   int
+	newest Ticket
+	spoilt bool // the list is no longer just this claim
 }
 
 // A Mark is what became of an acknowledgement.
@@ -34,6 +43,7 @@ const (
 	Applied  Mark = '.'
 	Detached Mark = 'd' // the job was cancelled or replaced while it ran
 	Refused  Mark = 'r' // the ticket is not the pool's, or was acknowledged before
+	Resend   Mark = '?' // the acknowledgement was not looked at, and is to be sent again
 )
 
 // An Ask is what a pool wants of an exchange.
@@ -62,42 +72,28 @@ func (e *Exchanged) Mark(i int) Mark {
 	return Mark(e.markTexts[i])
 }
 
-// Fit returns how many of acks one exchange can take, and puts those in the
-// order it needs.
-func Fit[T any](items []T, ack func(T) *Ack) int {
-	n, size, done := 0, 0, 0
-	for ; n < min(len(items), maxBatch) && size < maxBatchBytes; n++ {
-		a := ack(items[n])
-		if size += a.size(); a.Outcome == Done {
-			items[done], items[n] = items[n], items[done]
-			done++
-		}
-	}
-	return n
-}
-
 // Exchange renews the lease, acknowledges and claims, in one attempt. After an
 // error the acknowledgements are to be sent again, and Held shows what the
 // claim may have taken.
 func (m *Member) Exchange(ctx context.Context, ask Ask) (Exchanged, error) {
 	lengths := slices.Clone(m.lengths)
-	done, size := 0, 0
+	size := 0
 	packed := make([]byte, 0, 64*len(ask.Acks))
 	for _, a := range ask.Acks {
-		if a.Outcome == Done {
-			done++
-		}
 		size += a.size()
 		lengths[a.Of.list]--
 		packed = a.appendHistory(packed)
 	}
 	list := slices.Index(lengths, slices.Min(lengths))
 
-	args := append(make([]any, 0, 9+done+6*(len(ask.Acks)-done)),
+	args := append(make([]any, 0, 12+len(ask.Acks)),
 		m.id, m.entry, m.lease.Milliseconds(), newStamp(),
-		strconv.Itoa(min(ask.Want, MaxClaim)), strconv.Itoa(list), flag(ask.Suspect), packed, strconv.Itoa(done))
+		strconv.Itoa(min(ask.Want, MaxClaim)), strconv.Itoa(list), flag(ask.Suspect), packed)
+	args = appendAcks(args, ask.Acks)
 	for _, a := range ask.Acks {
-		args = a.appendArgs(args)
+		if a.Of.claim != nil {
+			a.Of.claim.spoilt = true // whatever comes of this call, a second goes ticket by ticket
+		}
 	}
 
 	var e Exchanged
@@ -115,6 +111,17 @@ func (m *Member) Exchange(ctx context.Context, ask Ask) (Exchanged, error) {
 	}})
 	if err != nil {
 		return Exchanged{}, err
+	}
+	for i, a := range ask.Acks {
+		if e.Mark(i) == Resend {
+			lengths[a.Of.list]++
+		}
+	}
+	if n := len(e.Claimed); n > 0 && lengths[list] == 0 {
+		whole := &claim{size: n, newest: e.Claimed[n-1].Ticket}
+		for i := range e.Claimed {
+			e.Claimed[i].claim = whole
+		}
 	}
 	lengths[list] += len(e.Claimed)
 	m.lengths = lengths

@@ -3,10 +3,7 @@
 --
 -- ARGV   pool, its entry for pools, lease in ms, a fresh stamp,
 --        how many to claim, into which list, whether one may be a suspect (1),
---        packed history, the number of done tickets, those tickets,
---        then for each other outcome: ticket, counter, action, time, record, payload.
---        Actions: later (the record's due time is set), hold (it is kept), dead, front (needs no record).
---        A payload is "" to keep the one stored apart, "-" to delete it, or "+" and its bytes.
+--        packed history, then the acknowledgements, as acknowledge.lua describes them
 -- Reply  now in ms, its microseconds, 1 if the pool had no lease, 1 if more may be ready,
 --        1 if suspects wait, a mark for each acknowledgement or "" if all were applied,
 --        the claimed tickets, their records, and the ids and records of jobs that the claim buried.
@@ -22,10 +19,12 @@ local marks = acknowledge(pool, stamp, ARGV[8], 9)
 local was_absent = call('ZADD', leases, digits(now + ARGV[3]), pool)
 call('HSETNX', pools, pool, ARGV[2])
 
-local tickets, records, buried, more = claim(want, ARGV[7] == '1', stamp)
+local tickets, ids, records, buried, more = claim(want, ARGV[7] == '1', stamp)
 if #tickets > 0 then
-  local owner, owned = pool .. ':' .. list .. ' ' .. digits(now), {}
-  for i = 1, #tickets do owned[2 * i - 1], owned[2 * i] = tickets[i], owner end
+  -- A value of over 64 bytes makes Redis keep running as a hash table. In the
+  -- compact form that it prefers for small hashes, every access is linear.
+  local owner, owned = string.format('%-65s', pool .. ' ' .. digits(now)), {}
+  for i = 1, #ids do owned[2 * i - 1], owned[2 * i] = ids[i], owner end
   call('LPUSH', into, unpack(tickets))
   call('HSET', running, unpack(owned))
 end

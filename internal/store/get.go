@@ -42,9 +42,9 @@ func readStored(r *conn.Reply) Stored {
 	case Dead:
 		s.Since = instant(r.Int())
 	case Processing:
-		list, start, _ := strings.Cut(r.Text(), " ")
-		ms, _ := strconv.ParseInt(start, 10, 64)
-		s.Pool, s.Since = list[:max(strings.LastIndex(list, ":"), 0)], instant(ms)
+		pool, start, _ := strings.Cut(r.Text(), " ")
+		ms, _ := strconv.ParseInt(strings.TrimSpace(start), 10, 64)
+		s.Pool, s.Since = pool, instant(ms)
 	default:
 	}
 	return s

@@ -36,11 +36,8 @@ end
 if kind == 'hash' then
   local cursor, entries = unpack(call('HSCAN', key, position, 'COUNT', size))
   for i = 1, #entries, 2 do
-    if key == jobs then
-      reply[#reply + 1] = {'', '', describe(entries[i], entries[i + 1])}
-    else
-      add(entries[i], '')
-    end
+    local record = key == jobs and entries[i + 1] or call('HGET', jobs, entries[i])
+    reply[#reply + 1] = {'', '', record and describe(entries[i], record) or {}}
   end
   reply[1] = cursor
   return reply

@@ -137,6 +137,7 @@ func (m *model) Schedule(t *rapid.T) {
 	m.jobs[job.ID] = &modelJob{payload: job.Payload}
 	m.place(m.jobs[job.ID], job.When.In)
 	if rapid.Bool().Draw(t, "the reply is lost") {
+		entries[0].ticket = repeated(entries[0].ticket)
 		if receipts, err = m.q.send(m.ctx, entries, 0); err != nil || receipts[0].Status == Duplicate {
 			t.Fatalf("the repeat got %v, %v", receipts, err)
 		}
@@ -245,6 +246,9 @@ func (m *model) Acknowledge(t *rapid.T) {
 		}
 	}
 	e, err := p.Exchange(m.ctx, Ask{Acks: []*Ack{ack}})
+	if err == nil && e.Mark(0) == Resend {
+		e, err = p.Exchange(m.ctx, Ask{Acks: []*Ack{ack}})
+	}
 	if must(t, err); e.Mark(0) != want {
 		t.Fatalf("mark %c, want %c", e.Mark(0), want)
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/dueq-go/dueq/internal/conn"
@@ -34,27 +35,27 @@ func (m *Member) LoadPayloads(ctx context.Context, claimed []Delivery) (gone map
 }
 
 func (q *Queue) fetch(ctx context.Context, batch []*Delivery, size int, gone map[Ticket]bool) error {
-	fields, tickets := []any{q.prefix + "payloads"}, []any{q.prefix + "running"}
+	payloadsOf, recordsOf := []any{q.prefix + "payloads"}, []any{q.prefix + "jobs"}
 	for _, d := range batch {
-		fields, tickets = append(fields, d.Ticket.field()), append(tickets, string(d.Ticket))
+		payloadsOf, recordsOf = append(payloadsOf, d.Ticket.field()), append(recordsOf, d.Ticket.field())
 	}
 	return q.store.conn.Try(ctx, q.void, func(c *conn.Conn) error {
 		c.AllowBytes(size)
-		payloads := conn.Read(c.Do("HMGET", fields...))
+		payloads := conn.Read(c.Do("HMGET", payloadsOf...))
 		if payloads.Err() != nil {
 			return payloads.Err()
 		}
-		// A ticket never returns to running, so if it is there after the read,
-		// the payload was its own.
-		owners := conn.Read(c.Do("HMGET", tickets...))
+		// A ticket never becomes live again, so if its record is unchanged after
+		// the read, the payload was its own.
+		records := conn.Read(c.Do("HMGET", recordsOf...))
 		for _, d := range batch {
 			switch d.Payload = payloads.Bytes(); {
-			case owners.Bytes() == nil:
+			case !bytes.Equal(records.Bytes(), d.raw):
 				gone[d.Ticket] = true
 			case len(d.Payload) != d.Apart:
 				d.Err = ErrUnreadable
 			}
 		}
-		return owners.Err()
+		return records.Err()
 	})
 }

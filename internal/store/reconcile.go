@@ -37,6 +37,13 @@ func (m *Member) Held(ctx context.Context) (held map[Ticket]Holding, overdue tim
 	return held, overdue, nil
 }
 
+// Update tells d which list it is in, which a failover can change.
+func (h Holding) Update(d *Delivery) {
+	if d.list != h.list {
+		d.list, d.claim = h.list, nil
+	}
+}
+
 // Stranded returns a Delivery with which to release a ticket whose claim the
 // pool never heard of.
 func (h Holding) Stranded(t Ticket) *Delivery { return &Delivery{Ticket: t, ID: t.ID(), list: h.list} }

@@ -8,18 +8,12 @@ local pool, n, last = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 
 local reply, seen = {0, 0}, 0
 while n < last and seen < 700 do
-  local list = list_key(pool, n)
-  local tickets = call('LRANGE', list, 0, -1)
+  local tickets = call('LRANGE', list_key(pool, n), 0, -1)
   seen = seen + #tickets + 1
-  local owners = #tickets > 0 and call('HMGET', running, unpack(tickets))
+  local owners = #tickets > 0 and call('HMGET', detached, unpack(tickets))
   for i, ticket in ipairs(tickets) do
-    local owner = owners[i] or call('HGET', detached, ticket)
-    if owner and list_of(owner) == list then
-      local at = #reply
-      reply[at + 1], reply[at + 2], reply[at + 3] = ticket, n, byte(owner) == 33 and 1 or 0
-    else
-      call('LREM', list, -1, ticket) -- nobody could acknowledge it
-    end
+    local at = #reply
+    reply[at + 1], reply[at + 2], reply[at + 3] = ticket, n, owners[i] and byte(owners[i]) == 33 and 1 or 0
   end
   n = n + 1
 end

@@ -20,17 +20,15 @@ call('ZREM', leases, pool)
 
 local reply = {0}
 
-local function take_back(ticket, list)
-  local attached = call('HGET', running, ticket)
-  if not attached then return call('HDEL', detached, ticket) end
-  if list_of(attached) ~= list then return end
-  call('HDEL', running, ticket)
-
+local function take_back(ticket)
+  if call('HDEL', detached, ticket) == 1 then return end
   local id = id_of(ticket)
   local record = call('HGET', jobs, id)
+  local live = is_live(ticket, record)
+  if not live and record and is_readable(record) then return end -- its record was lost, and the key used again
+  call('HDEL', running, id)
   if not record then return end
-  if not is_live(ticket, record) then
-    if is_readable(record) then return end
+  if not live then
     record = set_aside(id, record, stamp)
   elseif leaving then
     put_back(id, record, stamp)
@@ -50,9 +48,8 @@ end
 empty_inbox()
 local budget = 500
 for n = 0, lists - 1 do
-  local list = list_key(pool, n)
-  for _, ticket in ipairs(call('LPOP', list, budget) or {}) do -- the oldest last, so it ends in front
-    take_back(ticket, list)
+  for _, ticket in ipairs(call('LPOP', list_key(pool, n), budget) or {}) do -- the oldest last, so it ends in front
+    take_back(ticket)
     budget = budget - 1
   end
   if budget == 0 then break end

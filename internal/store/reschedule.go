@@ -19,8 +19,13 @@ const (
 // returns the state each job was in, or "" for one that was not found.
 func (q *Queue) Reschedule(ctx context.Context, targets []Target, when When, force bool) (due time.Time, was []State, err error) {
 	was = make([]State, len(targets))
-	args := appendTargets([]any{newStamp(), when.String(), flag(force)}, targets)
-	err = q.do(ctx, request{script: rescheduleScript, args: args, read: func(r *conn.Reply) {
+	stamp := newStamp()
+	args := appendTargets([]any{stamp, when.String(), flag(force)}, targets)
+	repeat := func() {
+		stamp = repeated(stamp)
+		args[0] = stamp
+	}
+	err = q.do(ctx, request{script: rescheduleScript, args: args, repeat: repeat, read: func(r *conn.Reply) {
 		due = time.UnixMilli(r.Int())
 		for i := range was {
 			was[i] = State(r.Text())

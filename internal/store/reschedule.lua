@@ -13,7 +13,7 @@ local function reschedule(id, guard)
   local record = call('HGET', jobs, id)
   if not record then return '' end
   if not is_readable(record) then return 'unreadable' end
-  if sub(record, 2, 13) == stamp then return 'scheduled' end
+  if sub(record, 2, 12) == sub(stamp, 1, 11) then return 'scheduled' end
 
   local ticket = ticket_of(record, id)
   local state, owner = state_of(ticket)

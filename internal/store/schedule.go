@@ -42,8 +42,7 @@ type Receipt struct {
 	Due    time.Time
 }
 
-// An entry is a Job as schedule.lua takes it. It keeps its ticket through
-// repeats, which is how the script tells a repeat from a duplicate.
+// An entry is a Job as schedule.lua takes it.
 type entry struct {
 	kind, ticket, plan string
 	body, payload      []byte
@@ -94,6 +93,22 @@ func (q *Queue) Schedule(ctx context.Context, jobs []Job) ([]Receipt, error) {
 
 // send runs schedule.lua.
 func (q *Queue) send(ctx context.Context, entries []entry, size int) ([]Receipt, error) {
+	receipts, args := make([]Receipt, len(entries)), scheduleArgs(entries)
+	repeat := func() {
+		for i := range entries {
+			entries[i].ticket = repeated(entries[i].ticket)
+		}
+		copy(args, scheduleArgs(entries))
+	}
+	err := q.do(ctx, request{script: scheduleScript, args: args, bytes: size, repeat: repeat, read: func(r *conn.Reply) {
+		for i := range receipts {
+			receipts[i] = Receipt{Status: Status(r.Int()), Due: time.UnixMilli(r.Int())}
+		}
+	}})
+	return receipts, err
+}
+
+func scheduleArgs(entries []entry) []any {
 	var kinds []string
 	for i := range entries {
 		if !slices.Contains(kinds, entries[i].kind) {
@@ -110,11 +125,5 @@ func (q *Queue) send(ctx context.Context, entries []entry, size int) ([]Receipt,
 			args = append(args, e.payload)
 		}
 	}
-	receipts := make([]Receipt, len(entries))
-	err := q.do(ctx, request{script: scheduleScript, args: args, bytes: size, read: func(r *conn.Reply) {
-		for i := range receipts {
-			receipts[i] = Receipt{Status: Status(r.Int()), Due: time.UnixMilli(r.Int())}
-		}
-	}})
-	return receipts, err
+	return args
 }

@@ -6,7 +6,7 @@
 --        A plan is flags, then a time. Flags: r replace, d store as dead, p a payload follows.
 -- Reply  for each job: 1 created, 2 duplicate or 3 replaced; and its due time.
 --
--- A repeat after a lost reply finds its own ticket, and answers created.
+-- A repeat after a lost reply finds its own stamp, and answers created.
 --include queue record place ledger remove
 local CREATED, DUPLICATE, REPLACED = 1, 2, 3
 
@@ -54,7 +54,7 @@ end
 
 -- Returns what becomes of a job whose key is taken, and whether to store it.
 local function contest(ticket, id, old, replace)
-  if is_live(ticket, old) then return CREATED, false end
+  if sub(old, 2, 12) == sub(ticket, 1, 11) then return CREATED, false end
   local old_ticket = ticket_of(old, id)
   local state, owner = state_of(old_ticket)
   if state ~= 'dead' and is_readable(old) then

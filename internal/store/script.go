@@ -40,6 +40,8 @@ type request struct {
 	args   []any
 	bytes  int // of payloads sent
 	read   func(*conn.Reply)
+	// repeat, if set, changes args for another try after one that may have taken effect.
+	repeat func()
 }
 
 func (r *request) run(c *conn.Conn, key string) error {
@@ -53,7 +55,15 @@ func (r *request) run(c *conn.Conn, key string) error {
 
 // do runs r, and again after passing failures until ctx ends.
 func (q *Queue) do(ctx context.Context, r request) error {
-	return q.nameWrongKey(ctx, q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error { return r.run(c, q.void) }))
+	inDoubt := false
+	return q.nameWrongKey(ctx, q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+		if inDoubt && r.repeat != nil {
+			r.repeat()
+		}
+		err := r.run(c, q.void)
+		inDoubt = c.Sent()
+		return err
+	}))
 }
 
 // try runs r once.

@@ -24,8 +24,8 @@ local function oldest_start()
     for n = 0, math.min(count_lists(call('HGET', pools, pool)), budget) - 1 do
       budget = budget - 1
       local ticket = call('LINDEX', list_key(pool, n), -1)
-      local owner = ticket and (call('HGET', running, ticket) or call('HGET', detached, ticket))
-      if owner then oldest = earlier(oldest, tonumber(string.match(owner, '%d+$'))) end
+      local owner = ticket and (call('HGET', detached, ticket) or call('HGET', running, id_of(ticket)))
+      if owner then oldest = earlier(oldest, tonumber(string.match(owner, ' (%d+)'))) end
     end
   end
   return oldest

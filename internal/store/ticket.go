@@ -38,7 +38,7 @@ const stampDigits = "-0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstu
 
 var lastStamp atomic.Int64
 
-// newStamp returns 54 bits of time and 18 random ones.
+// newStamp returns 54 bits of time, 12 random ones, and a digit that counts repeats.
 //
 // The time increases strictly within a process, which keeps one producer's
 // jobs in order when they are due together; it never decides when a job runs.
@@ -58,8 +58,15 @@ func newStamp() string {
 		stamp[8-i] = stampDigits[micros>>(6*i)&63]
 	}
 	random := rand.Uint32()
-	for i := range 3 {
-		stamp[9+i] = stampDigits[random>>(6*i)&63]
-	}
+	stamp[9], stamp[10], stamp[11] = stampDigits[random&63], stampDigits[random>>6&63], stampDigits[0]
 	return string(stamp[:])
+}
+
+// repeated returns the ticket or stamp for the repeat of a call whose reply was
+// lost. Scripts know it for the same call by all but its last digit. It differs
+// in that one, because what the first try made may since have run or been
+// cancelled, and its ticket must not become live a second time.
+func repeated(s string) string {
+	next := stampDigits[(strings.IndexByte(stampDigits, s[stampSize-1])+1)%len(stampDigits)]
+	return s[:stampSize-1] + string(next) + s[stampSize:]
 }

@@ -1,49 +1,18 @@
--- The first half of an exchange.
-local APPLIED, DETACHED, REFUSED = '.', 'd', 'r'
-
--- Takes a pool's tickets out of processing. Returns marks for those that are no
--- longer attached to their job, or no longer the pool's.
-local function release(pool, tickets)
-  local owners = call('HMGET', running, unpack(tickets))
-  local own_lists = list_key(pool, '')
-  local by_owner, by_list, marks, attached = {}, {}, {}, {}
-  for i = 1, #tickets do
-    local ticket = tickets[i]
-    local owner = owners[i] or call('HGET', detached, ticket)
-    local group = by_owner[owner]
-    if group == nil then
-      local list = owner and list_of(owner)
-      group = list and sub(list, 1, #own_lists) == own_lists and (by_list[list] or {})
-      by_owner[owner] = group
-      if group and not by_list[list] then
-        by_list[list] = group
-        group.held = call('LLEN', list) -- fails, before any write, on a key of the wrong type
-      end
-    end
-    if not group then
-      marks[i] = REFUSED
-    else
-      group[#group + 1] = ticket
-      if owners[i] then attached[#attached + 1] = ticket else marks[i] = DETACHED end
-    end
-  end
-
-  for list, group in pairs(by_list) do
-    if group.held == #group then
-      call('DEL', list)
-    else
-      for i = 1, #group do call('LREM', list, -1, group[i]) end
-    end
-  end
-  if #attached > 0 then call('HDEL', running, unpack(attached)) end
-  for i, mark in pairs(marks) do
-    if mark == DETACHED then call('HDEL', detached, tickets[i]) end
-  end
-  return marks
-end
+-- The first half of an exchange. Its arguments are any number of groups:
+--
+--   "whole", list, n, the list's newest ticket, n ids    a claim, all of it done
+--   "done", list, n, n tickets
+--   "=" counter, list, ticket, action, time, record, payload    any other outcome
+--
+-- Actions: later (the record's due time is set), hold (it is kept), dead, front (needs no record).
+-- A payload is "" to keep the one stored apart, "-" to delete it, or "+" and its bytes.
+--
+-- An acknowledgement needs its ticket in the pool's list, so one that is repeated
+-- or comes too late is refused.
+local APPLIED, DETACHED, REFUSED, ONE_BY_ONE = '.', 'd', 'r', '?'
 
 -- Applies one outcome other than done.
-local function settle(stamp, ticket, counter, action, when, record, payload)
+local function settle(stamp, counter, ticket, action, when, record, payload)
   local id = id_of(ticket)
   count(counter, 1)
   if action == 'front' then
@@ -66,32 +35,62 @@ local function settle(stamp, ticket, counter, action, when, record, payload)
   place(ticket_of(record, id), due)
 end
 
--- Acknowledges the outcomes that begin at ARGV[at]. An acknowledgement needs
--- its ticket in running, so one that is repeated or comes too late is refused.
+-- Acknowledges the groups from ARGV[at] on. Returns a mark for each job, or "" if all were applied.
 local function acknowledge(pool, stamp, packed_history, at)
-  local done = tonumber(ARGV[at])
-  local others = at + done + 1
-  local tickets = {unpack(ARGV, at + 1, others - 1)}
-  for i = others, #ARGV, 6 do tickets[#tickets + 1] = ARGV[i] end
-  if #tickets == 0 then return '' end
+  if at > #ARGV then return '' end
+  local any_detached = call('EXISTS', detached) == 1
+  local marks, done = {}, {}
 
-  local marks, ids = release(pool, tickets), {}
-  for i = 1, done do
-    if not marks[i] then ids[#ids + 1] = id_of(tickets[i]) end
+  local function release(list, ticket)
+    local removed = redis.pcall('LREM', list, -1, ticket) -- a list of the wrong type holds no ticket
+    if removed ~= 1 then return REFUSED end
+    if any_detached and call('HDEL', detached, ticket) == 1 then return DETACHED end
+    return APPLIED
   end
-  for i = done + 1, #tickets do
-    local from = others + (i - done - 1) * 6
-    if not marks[i] then settle(stamp, unpack(ARGV, from, from + 5)) end
+
+  local function finish(ids)
+    if #ids == 0 then return end
+    call('HDEL', running, unpack(ids))
+    forget(ids)
+    count('done', #ids)
+  end
+
+  while at <= #ARGV do
+    local group, list = ARGV[at], list_key(pool, ARGV[at + 1])
+    if group == 'whole' then
+      -- The usual case under load, and one that needs no work for each job here.
+      local n = tonumber(ARGV[at + 2])
+      local intact = not any_detached and redis.pcall('LLEN', list) == n and call('LINDEX', list, 0) == ARGV[at + 3]
+      if intact then
+        call('DEL', list)
+        finish({unpack(ARGV, at + 4, at + 3 + n)})
+      end
+      marks[#marks + 1] = string.rep(intact and APPLIED or ONE_BY_ONE, n)
+      at = at + 4 + n
+    elseif group == 'done' then
+      local last = at + 2 + ARGV[at + 2]
+      for i = at + 3, last do
+        local mark = release(list, ARGV[i])
+        marks[#marks + 1] = mark
+        if mark == APPLIED then done[#done + 1] = sub(ARGV[i], 14) end
+      end
+      at = last + 1
+    else
+      local mark = release(list, ARGV[at + 2])
+      marks[#marks + 1] = mark
+      if mark == APPLIED then
+        call('HDEL', running, id_of(ARGV[at + 2]))
+        settle(stamp, sub(group, 2), unpack(ARGV, at + 2, at + 6))
+      end
+      at = at + 7
+    end
   end
   flush_placed()
-  forget(ids)
-  if #ids > 0 then count('done', #ids) end
+  finish(done)
 
-  local text = ''
-  if next(marks) then
-    for i = 1, #tickets do marks[i] = marks[i] or APPLIED end
-    text = table.concat(marks)
-  end
-  if text ~= string.rep(REFUSED, #tickets) then add_history(#tickets, packed_history, pool, text) end
-  return text
+  marks = table.concat(marks)
+  local n = #marks
+  if marks == string.rep(APPLIED, n) then marks = '' end
+  if marks == '' or string.find(marks, '[.d]') then add_history(n, packed_history, pool, marks) end
+  return marks
 end

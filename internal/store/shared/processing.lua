@@ -1,10 +1,8 @@
--- The processing lists of pools, and the way back from them.
+-- The processing lists of pools, and the way back from them. A ticket in a pool's
+-- list is either in detached, or is live and has its id in running.
 local SUSPECT_CRASHES = 2
 
 local function list_key(pool, n) return inbox .. ':' .. pool .. ':' .. n end
-
--- Returns the key of the list that a value of running or detached names.
-local function list_of(owner) return inbox .. ':' .. string.match(owner, '^!?(%S*)') end
 
 -- Returns how many lists a value of pools has.
 local function count_lists(entry) return tonumber(string.match(entry or '', '^%d+') or 0) end

@@ -36,7 +36,7 @@ end
 local function state_of(ticket)
   local due = call('ZSCORE', scheduled, ticket)
   if due then return 'scheduled', due end
-  local owner = call('HGET', running, ticket)
+  local owner = call('HGET', running, id_of(ticket))
   if owner then return 'processing', owner end
   local died = call('ZSCORE', dead, ticket)
   if died then return 'dead', died end

@@ -9,7 +9,7 @@ local function withdraw(ticket, state, owner, interrupt)
   elseif state == 'dead' then
     call('ZREM', dead, ticket)
   elseif state == 'processing' then
-    call('HDEL', running, ticket)
+    call('HDEL', running, id_of(ticket))
     call('HSET', detached, ticket, (interrupt and '!' or '') .. owner)
     if interrupt then nudge('pools') end
   end
