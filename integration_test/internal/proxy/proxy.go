@@ -1,0 +1,199 @@
+// Package proxy is a loopback TCP proxy that makes a network fail on purpose.
+package proxy
+
+import (
+	"bytes"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Proxy forwards connections to one server.
+type Proxy struct {
+	listener net.Listener
+	upstream string
+	running  sync.WaitGroup
+	delay    atomic.Int64
+
+	mu     sync.Mutex
+	links  map[*link]struct{}
+	mode   mode
+	traps  []*trap
+	closed bool
+}
+
+type mode int
+
+const (
+	forwarding mode = iota
+	cut
+	silent
+)
+
+type link struct {
+	client, server net.Conn
+	silent         atomic.Bool
+	trap           atomic.Pointer[trap] // set by the last request
+}
+
+type trap struct {
+	request, reply func([]byte) bool
+	sprung         chan struct{}
+}
+
+// Start listens on a free loopback port and forwards to upstream.
+func Start(upstream string) (*Proxy, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{listener: listener, upstream: upstream, links: map[*link]struct{}{}}
+	p.running.Go(p.accept)
+	return p, nil
+}
+
+// Addr returns the proxy's host:port.
+func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+
+// URL returns the proxy's redis:// address.
+func (p *Proxy) URL() string { return "redis://" + p.Addr() }
+
+// Cut closes all connections, and every new one until Heal.
+func (p *Proxy) Cut() { p.set(cut, (*link).close) }
+
+// Silence makes all connections, and every new one until Heal, swallow their
+// traffic without closing. Those connections stay silent for good.
+func (p *Proxy) Silence() { p.set(silent, func(l *link) { l.silent.Store(true) }) }
+
+// Heal lets new connections through.
+func (p *Proxy) Heal() { p.set(forwarding, func(*link) {}) }
+
+// Delay holds each reply back for d.
+func (p *Proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
+
+// DropReply loses the next reply that satisfies reply to a request that
+// satisfies request, and closes its connection. The server has then done the
+// work. Errors, such as NOSCRIPT, pass. The channel is closed once it has happened.
+func (p *Proxy) DropReply(request, reply func([]byte) bool) <-chan struct{} {
+	t := &trap{request: request, reply: reply, sprung: make(chan struct{})}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.traps = append(p.traps, t)
+	return t.sprung
+}
+
+// Has returns a test, for DropReply, of whether a message holds all the texts.
+func Has(texts ...string) func([]byte) bool {
+	return func(b []byte) bool {
+		return !slices.ContainsFunc(texts, func(text string) bool { return !bytes.Contains(b, []byte(text)) })
+	}
+}
+
+// Close ends the proxy and its connections.
+func (p *Proxy) Close() {
+	_ = p.listener.Close()
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.Cut()
+	p.running.Wait()
+}
+
+func (p *Proxy) set(m mode, each func(*link)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.mode = m
+	for l := range p.links {
+		each(l)
+	}
+}
+
+func (p *Proxy) accept() {
+	for {
+		client, err := p.listener.Accept()
+		if err != nil {
+			return
+		}
+		p.running.Go(func() { p.serve(client) })
+	}
+}
+
+func (p *Proxy) serve(client net.Conn) {
+	server, err := net.DialTimeout("tcp", p.upstream, time.Second)
+	if err != nil {
+		_ = client.Close()
+		return
+	}
+	l := &link{client: client, server: server}
+	p.mu.Lock()
+	refuse := p.closed || p.mode == cut
+	l.silent.Store(p.mode == silent)
+	p.links[l] = struct{}{}
+	p.mu.Unlock()
+	if refuse {
+		l.close()
+	}
+
+	p.running.Go(func() {
+		l.pipe(server, client, func(reply []byte) bool { return p.passReply(l, reply) })
+		if !l.silent.Load() { // a silent link does not pass on the server's close either
+			l.close()
+		}
+	})
+	l.pipe(client, server, func(request []byte) bool { p.arm(l, request); return true })
+	l.close()
+	p.mu.Lock()
+	delete(p.links, l)
+	p.mu.Unlock()
+}
+
+func (l *link) pipe(from, to net.Conn, pass func([]byte) bool) {
+	buffer := make([]byte, 64<<10)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil {
+			return
+		}
+		if l.silent.Load() {
+			continue
+		}
+		if !pass(buffer[:n]) {
+			return
+		}
+		if _, err := to.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}
+
+func (l *link) close() {
+	_ = l.client.Close()
+	_ = l.server.Close()
+}
+
+func (p *Proxy) arm(l *link, request []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i := slices.IndexFunc(p.traps, func(t *trap) bool { return t.request(request) }); i >= 0 {
+		l.trap.Store(p.traps[i])
+	}
+}
+
+func (p *Proxy) passReply(l *link, reply []byte) bool {
+	time.Sleep(time.Duration(p.delay.Load()))
+	t := l.trap.Swap(nil)
+	if t == nil || reply[0] == '-' || !t.reply(reply) {
+		return true
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := slices.Index(p.traps, t)
+	if i < 0 {
+		return true
+	}
+	p.traps = slices.Delete(p.traps, i, i+1)
+	close(t.sprung)
+	return false
+}
