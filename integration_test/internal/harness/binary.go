@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
@@ -18,17 +19,25 @@ type Binary string
 // Build compiles dueq into dir, with the race detector if the caller has it.
 // The working directory must be inside the module.
 func Build(ctx context.Context, dir string) (Binary, error) {
-	path := filepath.Join(dir, "dueq")
-	if runtime.GOOS == "windows" {
-		path += ".exe"
-	}
-	args := []string{"build", "-buildvcs=false", "-o", path}
+	return BuildProgram(ctx, dir, "github.com/dueq-go/dueq/cmd/dueq")
+}
+
+// BuildProgram is Build for any main package.
+func BuildProgram(ctx context.Context, dir, pkg string) (Binary, error) {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
+		return build(ctx, dir, pkg, "-race")
 	}
-	args = append(args, "github.com/dueq-go/dueq/cmd/dueq")
+	return build(ctx, dir, pkg)
+}
+
+func build(ctx context.Context, dir, pkg string, flags ...string) (Binary, error) {
+	file := filepath.Join(dir, path.Base(pkg))
+	if runtime.GOOS == "windows" {
+		file += ".exe"
+	}
+	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", file}, flags, []string{pkg})
 	if out, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build dueq: %w\n%s", err, out)
+		return "", fmt.Errorf("build %s: %w\n%s", path.Base(pkg), err, out)
 	}
-	return Binary(path), nil
+	return Binary(file), nil
 }
