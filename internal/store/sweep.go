@@ -29,7 +29,7 @@ func (q *Queue) Sweep(ctx context.Context, usualGap time.Duration, keep Retentio
 	var s Swept
 	err := q.try(ctx, request{
 		script: sweepScript,
-		args:   []any{usualGap.Milliseconds(), keep.Dead, keep.DeadFor.Milliseconds(), keep.History, keep.HistoryFor.Milliseconds()},
+		args:   []any{usualGap.Milliseconds(), keep.Dead, keep.DeadFor.Milliseconds(), keep.History, keep.HistoryFor.Milliseconds(), newStamp()},
 		read:   func(r *conn.Reply) { s = Swept{int(r.Int()), r.Int() == 1, r.Array().Texts()} },
 	})
 	return s, err

@@ -1,12 +1,13 @@
--- The mover's round of one queue: finds pools whose lease is over, and trims dead jobs and history.
+-- The mover's round of one queue: finds pools whose lease is over, trims dead jobs and history,
+-- and checks some of the dead.
 --
 -- ARGV   the longest usual gap between sweeps in ms, dead jobs to keep, for how many ms,
---        outcomes to keep, for how many ms
+--        outcomes to keep, for how many ms, a fresh stamp
 -- Reply  dead jobs trimmed, 1 if there is more to trim, the pools to recover
 --include queue record ledger remove
 local usual_gap, keep_dead, dead_ms, keep_history, history_ms =
   tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
-local BATCH = 500
+local BATCH, CHECKS = 500, 50
 begin()
 
 -- After a Redis outage every lease looks expired, and from here an outage looks
@@ -51,6 +52,32 @@ local function trim_dead()
   return #ids, n == BATCH
 end
 
+-- A claim finds damage in every other state, but no claim comes for the dead. So
+-- each sweep checks the next few: it sets an unreadable record aside, which would
+-- otherwise seem to be ready, and drops a ticket whose record is gone.
+local function check_dead()
+  local size = call('ZCARD', dead)
+  if size == 0 then return end
+  local from = tonumber(call('HGET', meta, 'dead checked') or 0)
+  if from >= size then from = 0 end
+  local checked = from
+  for _, ticket in ipairs(call('ZRANGE', dead, from, from + CHECKS - 1)) do
+    local id = id_of(ticket)
+    local record = call('HGET', jobs, id)
+    if is_live(ticket, record) then
+      checked = checked + 1
+    else
+      call('ZREM', dead, ticket)
+      if not record then
+        forget({id})
+      elseif not is_readable(record) then
+        set_aside(id, record, ARGV[6])
+      end
+    end
+  end
+  call('HSET', meta, 'dead checked', checked)
+end
+
 local function trim_history()
   local first = math.max((call('HGET', meta, 'outcomes') or 0) - keep_history + 1, 0)
   for _ = 1, 100 do
@@ -68,6 +95,7 @@ end
 
 local expired = expired_pools()
 local trimmed, more_dead = trim_dead()
+check_dead()
 local more_history = trim_history()
 flush_ledger()
 return {trimmed, (more_dead or more_history) and 1 or 0, expired}
