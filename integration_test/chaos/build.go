@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/dueq-go/dueq/integration_test/internal/harness"
+)
+
+const module = "github.com/dueq-go/dueq"
+
+// A patch replaces text that occurs once in a script of internal/store.
+type patch struct{ file, old, new string }
+
+var breaks = map[string][]patch{
+	// A dead worker's jobs are dropped.
+	"recover": {{"recover.lua", "note('recovered', id, record)", "forget({id})"}},
+	// Jobs are made ready half a second early.
+	"move": {{"move.lua", "scheduled, '-inf', digits(now)", "scheduled, '-inf', digits(now + 500)"}},
+	// A cancel is confirmed and not made.
+	"cancel": {{"cancel.lua", "withdraw(ticket,", "if state == 'scheduled' then return {state} end withdraw(ticket,"}},
+	// Large payloads outlive their jobs.
+	"forget": {{"shared/remove.lua", "call('HDEL', payloads, unpack(ids))", ""}},
+	// Jobs are taken from workers whose lease still runs.
+	"sweep": {
+		{"sweep.lua", "leases, '-inf', '(' .. digits(now)", "leases, '-inf', '+inf'"},
+		{"recover.lua", "tonumber(lease) >= now", "false"},
+	},
+}
+
+func breakNames() string { return strings.Join(slices.Sorted(maps.Keys(breaks)), ", ") }
+
+// build compiles the node into dir, with the named breaks, and with the race detector if this program has it.
+func build(ctx context.Context, dir, names string) (harness.Binary, error) {
+	path := filepath.Join(dir, "node")
+	args := []string{"build", "-buildvcs=false", "-o", path}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	if names != "" {
+		store, err := exec.CommandContext(ctx, "go", "list", "-f", "{{.Dir}}", module+"/internal/store").Output()
+		if err != nil {
+			return "", fmt.Errorf("find the scripts (run this inside a checkout of dueq): %w", err)
+		}
+		overlay, err := writeOverlay(strings.TrimSpace(string(store)), dir, names)
+		if err != nil {
+			return "", err
+		}
+		args = append(args, "-overlay", overlay)
+	}
+	if out, err := exec.CommandContext(ctx, "go", append(args, module+"/integration_test/chaos/node")...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build the node: %w\n%s", err, out)
+	}
+	return harness.Binary(path), nil
+}
+
+// writeOverlay puts patched copies of store's scripts in dir, and returns the file for "go build -overlay".
+func writeOverlay(store, dir, names string) (string, error) {
+	copies := map[string]string{}
+	for name := range strings.SplitSeq(names, ",") {
+		if breaks[name] == nil {
+			return "", fmt.Errorf("unknown -break %q: use %s", name, breakNames())
+		}
+		for _, p := range breaks[name] {
+			original := filepath.Join(store, p.file)
+			from, patched := copies[original]
+			if !patched {
+				from, copies[original] = original, filepath.Join(dir, filepath.Base(p.file))
+			}
+			text, err := os.ReadFile(from)
+			if err != nil {
+				return "", err
+			}
+			if n := strings.Count(string(text), p.old); n != 1 {
+				return "", fmt.Errorf("-break %s needs %q once in %s and finds it %d times: update the patch in build.go", name, p.old, p.file, n)
+			}
+			if err := os.WriteFile(copies[original], []byte(strings.Replace(string(text), p.old, p.new, 1)), 0o600); err != nil {
+				return "", err
+			}
+		}
+	}
+	text, err := json.Marshal(struct{ Replace map[string]string }{copies})
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "overlay.json")
+	return path, os.WriteFile(path, text, 0o600)
+}

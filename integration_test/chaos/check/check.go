@@ -1,0 +1,228 @@
+// Package check judges the history of a chaos run. It shares no code with the
+// queue and never talks to Redis: it reads a directory that holds a journal for
+// each life of each process, the fault log, and a scan of Redis's keys.
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// The files beside the journals, whose names end in ".journal".
+const (
+	// FaultLog has a line "KIND PROCESS FROM TO" for each fault.
+	FaultLog = "faults.log"
+	// Scan has a line "dead KEY CAUSE" for each dead job, and "key NAME" for each
+	// key that Redis had once those were removed.
+	Scan = "scan.txt"
+)
+
+// A Rule is a way in which a history can be wrong.
+type Rule string
+
+// The rules.
+const (
+	Lost      Rule = "lost"               // accepted, and neither done, cancelled nor dead with a reason
+	Early     Rule = "early"              // started before its time, or before its retry's
+	Cancelled Rule = "ran after cancel"   // started after a cancel that said it would not
+	Repeated  Rule = "unexplained repeat" // ran again, and no fault accounts for it
+	Phantom   Rule = "phantom"            // ran, though never offered or always refused
+	Corrupt   Rule = "corrupt payload"    // arrived with other bytes than were sent
+	Leftover  Rule = "left in Redis"      // a key that holds job data outlived the jobs
+)
+
+var rules = []Rule{Lost, Early, Cancelled, Repeated, Phantom, Corrupt, Leftover}
+
+// causes are the reasons for a death, by their number in a record.
+var causes = map[string]string{"1": "attempts", "2": "permanent", "3": "crashes", "4": "unhandled", "5": "unreadable", "6": "expired"}
+
+// bookkeeping is the last part of the names of keys that hold no job.
+var bookkeeping = []string{"queues", "leader", "meta", "history", "pools", "leases"}
+
+// A Report is the verdict on a history.
+type Report struct {
+	// An accepted job is counted in the first of Done, Dead and Cancelled that fits, or is [Lost].
+	Accepted, Done, Cancelled int
+	// Dead counts jobs by reason.
+	Dead map[string]int
+	// Unconfirmed jobs were offered and never accepted, so they need not run.
+	Unconfirmed int
+	// Runs counts all starts of handlers, and Retries those that a handler asked for.
+	Runs, Retries int
+	// Faults counts by role and kind, and Repeats by the fault that explains them.
+	Faults, Repeats map[string]int
+	// Violations describes each breach of each rule.
+	Violations map[Rule][]string
+}
+
+// Dir judges the history in dir. An error means that it could not be read.
+func Dir(dir fs.FS) (*Report, error) {
+	h, err := read(dir)
+	if err != nil {
+		return nil, err
+	}
+	r := &Report{Dead: map[string]int{}, Faults: map[string]int{}, Repeats: map[string]int{}, Violations: map[Rule][]string{}}
+	slices.SortFunc(h.faults, func(a, b fault) int { return cmp.Compare(a.from, b.from) })
+	for _, f := range h.faults {
+		r.Faults[f.String()]++
+	}
+	for _, id := range slices.Sorted(maps.Keys(h.jobs)) {
+		j := h.jobs[id]
+		slices.SortFunc(j.runs, func(a, b *run) int { return cmp.Compare(a.start, b.start) })
+		r.Runs += len(j.runs)
+		r.checkFate(h, j)
+		r.checkStarts(j)
+		r.checkCancel(h, j)
+		r.checkRepeats(h, j)
+	}
+	for _, key := range h.keys {
+		if !slices.Contains(bookkeeping, key[strings.LastIndex(key, ":")+1:]) {
+			r.Violations[Leftover] = append(r.Violations[Leftover], key)
+		}
+	}
+	return r, nil
+}
+
+func (r *Report) object(rule Rule, j *job, format string, args ...any) {
+	text := fmt.Sprintf("job %d: ", j.id) + fmt.Sprintf(format, args...)
+	for _, c := range j.calls {
+		text += fmt.Sprintf("; offered by %s from %d to %d: %s", c.process, c.from, c.to, c.answer)
+	}
+	for _, run := range j.runs {
+		text += fmt.Sprintf("; attempt %d on %s from %d to %d: %s", run.attempt, run.process, run.start, run.end, cmp.Or(run.outcome, "no end"))
+	}
+	r.Violations[rule] = append(r.Violations[rule], text)
+}
+
+func (r *Report) checkFate(h *history, j *job) {
+	if j.key == "" {
+		r.Unconfirmed++
+		return
+	}
+	r.Accepted++
+	switch reason := causes[h.dead[j.key]]; {
+	case slices.ContainsFunc(j.runs, func(r *run) bool { return r.outcome == "done" }):
+		r.Done++
+	case reason != "":
+		r.Dead[reason]++
+	// A cancel that is repeated after a lost reply finds the job absent.
+	case j.cancel != nil && j.cancel.answer != "" && (j.cancel.answer != "absent" || len(h.during(*j.cancel)) > 0):
+		r.Cancelled++
+	default:
+		r.object(Lost, j, "neither done, dead nor cancelled")
+	}
+}
+
+func (r *Report) checkStarts(j *job) {
+	if len(j.runs) > 0 && !slices.ContainsFunc(j.calls, func(c call) bool { return c.answer != "refused" }) {
+		r.object(Phantom, j, "offered %d times and never stored", len(j.calls))
+	}
+	for _, run := range j.runs {
+		if by := max(j.notBefore, run.due) - run.start; by > 0 {
+			r.object(Early, j, "by %d µs", by)
+		}
+		if run.corrupt {
+			r.object(Corrupt, j, "on %s", run.process)
+		}
+	}
+}
+
+func (r *Report) checkCancel(h *history, j *job) {
+	c := j.cancel
+	if c == nil || c.answer == "" {
+		return
+	}
+	allowed := 0
+	// The run that was claimed may start late. "absent" may hide the answer "processing".
+	if c.answer == "processing" || c.answer == "absent" && len(h.during(*c)) > 0 {
+		allowed = 1
+	}
+	for _, run := range j.runs {
+		if run.start > c.to && !h.claimedBefore(run, c.to) {
+			if allowed--; allowed < 0 {
+				r.object(Cancelled, j, "%s when cancelled at %d", c.answer, c.to)
+				return
+			}
+		}
+	}
+}
+
+// checkRepeats lets a job have one run that counted. Every other must have asked
+// for a retry, or have been undone by a fault, or belong to a second copy of the job.
+func (r *Report) checkRepeats(h *history, j *job) {
+	if len(j.runs) < 2 {
+		return
+	}
+	var blamed []fault
+	counted, early := 0, false
+	for i, run := range j.runs {
+		next := retryOf(run, j.runs[i+1:])
+		if next != nil && next.start >= run.retry {
+			r.Retries++
+		} else if f, ok := h.undoing(run, j.runs); ok {
+			blamed = append(blamed, f)
+		} else {
+			counted++
+			early = early || next != nil
+		}
+	}
+	if counted == 0 {
+		blamed = blamed[:len(blamed)-1] // the last run has no retry, and was not repeated
+	}
+	for _, f := range blamed {
+		r.Repeats[f.String()]++
+	}
+	copies := h.copies(j)
+	for i := range counted - 1 {
+		switch {
+		case i < len(copies):
+			r.Repeats["schedule repeated after "+copies[i].String()]++
+		case early:
+			r.object(Early, j, "retried too soon")
+		default:
+			r.object(Repeated, j, "%d runs", len(j.runs))
+		}
+	}
+}
+
+// retryOf finds the run that r asked for. A failure uses an attempt and a snooze does not.
+func retryOf(r *run, later []*run) *run {
+	for _, next := range later {
+		if next.start >= r.end && next.due > r.due &&
+			(r.outcome == "failed" && next.attempt == r.attempt+1 || r.outcome == "snoozed" && next.attempt == r.attempt) {
+			return next
+		}
+	}
+	return nil
+}
+
+// String gives the figures, and the first few violations of each rule.
+func (r *Report) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "accepted: %d\ndone: %d\ncancelled: %d\n", r.Accepted, r.Done, r.Cancelled)
+	tally(&b, "dead", r.Dead)
+	fmt.Fprintf(&b, "offered and never confirmed: %d\nruns: %d\nretries and snoozes: %d\n", r.Unconfirmed, r.Runs, r.Retries)
+	tally(&b, "faults", r.Faults)
+	tally(&b, "explained repeats", r.Repeats)
+	for _, rule := range rules {
+		found := r.Violations[rule]
+		fmt.Fprintf(&b, "%s: %d\n", rule, len(found))
+		for _, text := range found[:min(len(found), 5)] {
+			fmt.Fprintf(&b, "  %s\n", text)
+		}
+	}
+	return b.String()
+}
+
+func tally(b *strings.Builder, title string, counts map[string]int) {
+	total, rows := 0, ""
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		total += counts[name]
+		rows += fmt.Sprintf("  %s: %d\n", name, counts[name])
+	}
+	fmt.Fprintf(b, "%s: %d\n%s", title, total, rows)
+}

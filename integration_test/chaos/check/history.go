@@ -1,0 +1,198 @@
+package check
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+)
+
+// A Time is microseconds since 1970, or a length in microseconds. All processes
+// of a run, Redis too, read one machine's clock.
+type Time int64
+
+const second Time = 1_000_000
+
+// A Line is one line of a journal: "event at job time number word".
+//
+//	offer      a call to schedule begins; Time is the earliest that the job may run
+//	answer     it ends; Word is "refused", "unknown", or "=" and the job's key
+//	cancel     the first call to cancel begins
+//	cancelled  one is answered; Word is the state that the job was in, or "absent"
+//	start      a handler begins; Time is the due time, Number the attempt, Word "intact" or "corrupt"
+//	end        it returns; Number is its start's line, Word the outcome, Time the earliest for a retry
+//	lead       a mover has taken the lock
+type Line struct {
+	Event  string
+	At     Time
+	Job    int
+	Time   Time
+	Number int
+	Word   string
+}
+
+// ReadJournal calls each for every whole line of a journal.
+func ReadJournal(dir fs.FS, name string, each func(Line) error) error {
+	return readLines(dir, name, func(f []string) error {
+		if len(f) != 6 {
+			return fmt.Errorf("%d fields, want 6", len(f))
+		}
+		n, err := numbers(f[1:5])
+		if err != nil {
+			return err
+		}
+		return each(Line{f[0], Time(n[0]), int(n[1]), Time(n[2]), int(n[3]), f[5]})
+	})
+}
+
+type history struct {
+	jobs   map[int]*job
+	faults []fault
+	dead   map[string]string // key to reason
+	keys   []string
+}
+
+type job struct {
+	id        int
+	key       string // set once it is accepted
+	notBefore Time
+	calls     []call
+	cancel    *call
+	runs      []*run
+}
+
+// A call is a producer's. It has no answer if the producer ended first.
+type call struct {
+	process  string
+	from, to Time
+	answer   string
+}
+
+type run struct {
+	process                string
+	start, end, due, retry Time
+	attempt                int
+	outcome                string // "" if its process died first
+	corrupt                bool
+}
+
+// A fault is a line of the fault log: "kind process from to".
+type fault struct {
+	kind, process string
+	from, to      Time
+}
+
+// role is "worker" for the process "worker2.5", which is the fifth life of the second worker.
+func (f fault) role() string { return strings.TrimRight(f.process, "0123456789.") }
+
+func (f fault) String() string { return f.role() + " " + f.kind }
+
+func read(dir fs.FS) (*history, error) {
+	h := &history{jobs: map[int]*job{}, dead: map[string]string{}}
+	journals, err := fs.Glob(dir, "*.journal")
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range journals {
+		if err := h.readJournal(dir, name); err != nil {
+			return nil, err
+		}
+	}
+	return h, errors.Join(
+		readLines(dir, FaultLog, func(f []string) error {
+			if len(f) != 4 {
+				return fmt.Errorf("%d fields, want 4", len(f))
+			}
+			n, err := numbers(f[2:])
+			h.faults = append(h.faults, fault{f[0], f[1], Time(n[0]), Time(n[1])})
+			return err
+		}),
+		readLines(dir, Scan, func(f []string) error {
+			switch {
+			case len(f) == 3 && f[0] == "dead":
+				h.dead[f[1]] = f[2]
+			case len(f) == 2 && f[0] == "key":
+				h.keys = append(h.keys, f[1])
+			default:
+				return errors.New(`want "dead KEY CAUSE" or "key NAME"`)
+			}
+			return nil
+		}))
+}
+
+func (h *history) readJournal(dir fs.FS, name string) error {
+	process := strings.TrimSuffix(name, path.Ext(name))
+	open, lines := map[int]*run{}, 0
+	return ReadJournal(dir, name, func(l Line) error {
+		if lines++; l.Event == "lead" {
+			return nil
+		}
+		j := h.jobs[l.Job]
+		if j == nil {
+			j = &job{id: l.Job}
+			h.jobs[l.Job] = j
+		}
+		switch {
+		case l.Event == "offer":
+			if len(j.calls) == 0 {
+				j.notBefore = l.Time
+			}
+			j.calls = append(j.calls, call{process: process, from: l.At})
+		case l.Event == "answer" && len(j.calls) > 0:
+			c := &j.calls[len(j.calls)-1]
+			c.to, c.answer = l.At, l.Word
+			if key, accepted := strings.CutPrefix(l.Word, "="); accepted {
+				j.key = key
+			}
+		case l.Event == "cancel":
+			j.cancel = &call{process: process, from: l.At}
+		case l.Event == "cancelled" && j.cancel != nil:
+			j.cancel.to, j.cancel.answer = l.At, l.Word
+		case l.Event == "start":
+			r := &run{process: process, start: l.At, due: l.Time, attempt: l.Number, corrupt: l.Word != "intact"}
+			j.runs, open[lines] = append(j.runs, r), r
+		case l.Event == "end" && open[l.Number] != nil:
+			r := open[l.Number]
+			r.end, r.retry, r.outcome = l.At, l.Time, strings.Clone(l.Word)
+			delete(open, l.Number)
+		default:
+			return fmt.Errorf("%q is unknown, or ends what never began", l.Event)
+		}
+		return nil
+	})
+}
+
+// readLines drops a last line that has no end: its writer was killed, or is still writing.
+func readLines(dir fs.FS, name string, each func(fields []string) error) error {
+	file, err := dir.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	r := bufio.NewReaderSize(file, 64<<10)
+	for n := 1; ; n++ {
+		line, err := r.ReadString('\n')
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = each(strings.Fields(line))
+		}
+		if err != nil {
+			return fmt.Errorf("%s:%d: %w", name, n, err)
+		}
+	}
+}
+
+func numbers(fields []string) (n [4]int64, err error) {
+	for i, f := range fields {
+		if n[i], err = strconv.ParseInt(f, 10, 64); err != nil {
+			break
+		}
+	}
+	return n, err
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+	"golang.org/x/sync/errgroup"
+)
+
+// inflict carries out a plan, and writes each fault to log. A target's faults
+// come one after the other, so one that overruns puts off the next.
+func (f *fleet) inflict(ctx context.Context, faults []fault, log io.Writer) error {
+	if len(faults) == 0 {
+		return nil
+	}
+	// So that every run has a job to recover, the first fault waits for a slow
+	// one, and the plan's workers are renumbered to aim at it.
+	busy, patience := -1, time.Now().Add(10*time.Second) // a small run may have none
+	err := until(ctx, "a slow job", func() (bool, error) {
+		busy = slices.IndexFunc(f.all("worker"), func(m *member) bool { return strings.Contains(m.process.Stdout.String(), "busy") })
+		return busy >= 0 || time.Now().After(patience), nil
+	})
+	if err != nil {
+		return err
+	}
+	began, workers := time.Now().Add(-faults[0].at), headcount["worker"]
+
+	byTarget := map[target][]fault{}
+	for _, ft := range faults {
+		if ft.role == "worker" && busy >= 0 {
+			ft.index = (ft.index - faults[0].index + busy + workers) % workers
+		}
+		byTarget[ft.target] = append(byTarget[ft.target], ft)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, faults := range byTarget {
+		group.Go(func() error {
+			for _, ft := range faults {
+				if err := sleep(ctx, time.Until(began.Add(ft.at))); err != nil {
+					return err
+				}
+				process, from := "redis", time.Now()
+				var err error
+				if ft.role == "redis" {
+					err = f.hitRedis(ctx, ft.kind, ft.lasts)
+				} else {
+					m := f.all(ft.role)[ft.index]
+					process = m.name()
+					err = m.hit(ctx, ft.kind, ft.lasts)
+				}
+				_, logErr := fmt.Fprintln(log, ft.kind, process, from.UnixMicro(), time.Now().UnixMicro())
+				if err := errors.Join(err, logErr); err != nil {
+					return fmt.Errorf("%s %s: %w", ft.kind, process, err)
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// hit causes a fault, and returns when it is over.
+func (m *member) hit(ctx context.Context, k kind, lasts time.Duration) error {
+	if k == cut || k == silence {
+		m.fleet.setNetwork(m, k)
+		defer m.fleet.setNetwork(m, "")
+		return sleep(ctx, lasts)
+	}
+	if err := m.alive(); err != nil {
+		return err
+	}
+	switch k {
+	case freeze:
+		return errors.Join(m.process.Freeze(), sleep(ctx, lasts), m.process.Thaw())
+	case stop:
+		if err := m.process.Stop(ctx); err != nil {
+			return err
+		}
+	default:
+		m.process.Kill()
+	}
+	if err := sleep(ctx, lasts); err != nil {
+		return err
+	}
+	return m.start(ctx)
+}
+
+// hitRedis causes a fault, and returns when Redis can be used again.
+func (f *fleet) hitRedis(ctx context.Context, k kind, lasts time.Duration) error {
+	switch k {
+	case cut, silence:
+		f.setNetwork(nil, k)
+		defer f.setNetwork(nil, "")
+		return sleep(ctx, lasts)
+	case freeze:
+		return errors.Join(f.redis.Freeze(), sleep(ctx, lasts), f.redis.Thaw())
+	case stop:
+		c, err := redis.DialContext(ctx, "tcp", f.redis.Addr())
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		// Success is a connection that closes with no reply.
+		if _, err := redis.DoContext(c, ctx, "SHUTDOWN"); errors.As(err, new(redis.Error)) {
+			return err
+		}
+	default:
+		f.redis.Kill()
+	}
+	if err := sleep(ctx, lasts); err != nil {
+		return err
+	}
+	return f.redis.Restart()
+}

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+var kinds = []jobs.Kind[task]{
+	jobs.Define[task]("order.close", jobs.Queue("orders")),
+	jobs.Define[task]("mail.send", jobs.Queue("mail")),
+}
+
+const (
+	batchSize  = 100
+	singles    = 3 // of each batch, scheduled by calls of their own
+	retryDelay = 300 * time.Millisecond
+	// slowPerSecond is, for each producer, enough that most faults of a worker
+	// hit a running job, and too few to fill the pools at any rate of jobs.
+	slowPerSecond = 3
+)
+
+// A task is a job's arguments: its number, and what its handler is to do.
+type task struct {
+	ID       int
+	Takes    time.Duration `json:",omitzero"`
+	FailOnce bool          `json:",omitzero"`
+	Doomed   bool          `json:",omitzero"`
+	// SnoozeUntil, in Unix ms, makes a job that is due before it snooze.
+	SnoozeUntil int64  `json:",omitzero"`
+	Size        int    `json:",omitzero"`
+	Filler      []byte `json:",omitzero"`
+}
+
+func (t task) filler() []byte {
+	return bytes.Repeat([]byte{byte(t.ID), byte(t.ID >> 8), 0, 0xff}, t.Size/4)
+}
+
+// An order is a task, and how its producer is to treat it.
+type order struct {
+	task
+	keyed       bool
+	delay       time.Duration
+	absolute    bool          // the delay is given as a time
+	cancelAfter time.Duration // 0 is never
+}
+
+// A workload is one producer's share of the jobs.
+type workload struct {
+	seed         uint64
+	first, count int
+	span         time.Duration
+}
+
+// draw makes the next order. Only the seed and its place decide what it is.
+func (w workload) draw(rng *rand.Rand, id int) order {
+	upTo := func(d time.Duration) time.Duration { return 1 + time.Duration(rng.Int64N(int64(d))) }
+	o := order{task: task{ID: id}, keyed: rng.IntN(4) > 0, absolute: rng.IntN(4) == 0}
+	if rng.IntN(4) > 0 {
+		o.delay = upTo(3 * time.Second)
+	}
+	if rng.IntN(200) == 0 {
+		o.Size = 4 << 10 // stored apart from its record
+	}
+	if rng.Float64() < min(slowPerSecond*w.span.Seconds()/float64(w.count), 0.05) {
+		o.Takes = time.Second + upTo(time.Second)
+		return o
+	}
+	switch n := rng.IntN(1000); {
+	case n < 20:
+		o.FailOnce = true
+	case n < 40:
+		o.SnoozeUntil = time.Now().Add(o.delay + retryDelay).UnixMilli()
+	case n < 50:
+		o.Takes = upTo(20 * time.Millisecond)
+	case n < 51:
+		o.Doomed = true
+	}
+	if rng.IntN(50) == 0 {
+		// Half of the cancels aim at the due time, to race with the move and the claim.
+		o.cancelAfter = upTo(o.delay + retryDelay)
+		if rng.IntN(2) == 0 {
+			o.cancelAfter = max(o.delay-10*time.Millisecond, 0) + upTo(20*time.Millisecond)
+		}
+	}
+	return o
+}
+
+// produce spreads the jobs evenly over the span, and catches up after an outage.
+func (w workload) produce(ctx context.Context, p *producer) {
+	rng, began := rand.New(rand.NewPCG(w.seed, uint64(w.first))), time.Now()
+	var calls errgroup.Group
+	calls.SetLimit(16)
+	for sent := 0; sent < w.count && sleep(ctx, time.Until(began.Add(w.span/time.Duration(w.count)*time.Duration(sent)))); sent += batchSize {
+		kind, orders := kinds[rng.IntN(len(kinds))], make([]order, min(batchSize, w.count-sent))
+		for i := range orders {
+			orders[i] = w.draw(rng, w.first+sent+i)
+		}
+		for i := 0; len(orders) > 0; i++ {
+			part := orders
+			if i < singles {
+				part = orders[:1]
+			}
+			orders = orders[len(part):]
+			calls.Go(func() error { p.schedule(ctx, kind, part); return nil })
+		}
+	}
+	_ = calls.Wait() // outcomes are in the journal
+	p.cancels.Wait()
+}
+
+// tick schedules a job every 50 ms, with a delay so that it needs a mover.
+func tick(ctx context.Context, p *producer) {
+	var calls sync.WaitGroup
+	for id := 0; sleep(ctx, 50*time.Millisecond); id++ {
+		calls.Go(func() { p.offer(ctx, kinds[0], []order{{task: task{ID: id}, delay: 20 * time.Millisecond}}) })
+	}
+	calls.Wait()
+}
+
+// hold schedules one job that keeps its worker busy.
+func hold(ctx context.Context, p *producer) {
+	p.schedule(ctx, kinds[0], []order{{task: task{Takes: 10 * time.Minute}, keyed: true}})
+}
+
+var errPlanned = errors.New("failed as planned")
+
+func handlers(log *journal) *jobs.Registry {
+	var r jobs.Registry
+	for _, kind := range kinds {
+		kind.Handle(&r, func(ctx context.Context, j *jobs.Job[task]) error {
+			payload := "intact"
+			if !bytes.Equal(j.Args.Filler, j.Args.filler()) {
+				payload = "corrupt"
+			}
+			start := log.write(line{event: "start", job: j.Args.ID, time: j.Due, number: j.Attempt, word: payload})
+			outcome, err := handle(ctx, j)
+			log.write(line{event: "end", job: j.Args.ID, time: time.Now().Add(retryDelay), number: start, word: outcome})
+			return err
+		})
+	}
+	return &r
+}
+
+func handle(ctx context.Context, j *jobs.Job[task]) (outcome string, err error) {
+	t := j.Args
+	if t.Takes >= time.Second {
+		fmt.Println("busy") // for a fault that must hit a running job
+	}
+	switch {
+	case t.Takes > 0 && !sleep(ctx, t.Takes):
+		return "interrupted", ctx.Err()
+	case t.Doomed:
+		return "permanent", jobs.Permanent(errPlanned)
+	case t.FailOnce && j.Attempt == 1:
+		return "failed", jobs.RetryAfter(retryDelay, errPlanned)
+	case j.Due.UnixMilli() < t.SnoozeUntil:
+		return "snoozed", jobs.Snooze(retryDelay)
+	}
+	return "done", nil
+}

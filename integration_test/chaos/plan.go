@@ -1,0 +1,84 @@
+package main
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// A kind is what a fault does.
+type kind string
+
+const (
+	kill    kind = "kill"    // SIGKILL, and a new process afterwards
+	stop    kind = "stop"    // a clean shutdown, and a new process afterwards
+	freeze  kind = "freeze"  // SIGSTOP
+	cut     kind = "cut"     // connections are closed
+	silence kind = "silence" // connections stay open and carry nothing
+)
+
+// A sort is a kind of fault in a role.
+type sort struct {
+	role string
+	kind kind
+}
+
+var sorts = []sort{
+	{"worker", kill}, {"worker", stop}, {"worker", freeze}, {"worker", cut}, {"worker", silence},
+	{"mover", kill}, {"mover", stop}, {"mover", freeze}, {"mover", cut}, {"mover", silence},
+	{"redis", kill}, {"redis", stop}, {"redis", freeze}, {"redis", cut}, {"redis", silence},
+	{"producer", cut}, {"producer", silence},
+}
+
+// headcount is how many of each role a run has.
+var headcount = map[string]int{"redis": 1, "producer": 2, "mover": 3, "worker": 5}
+
+type target struct {
+	role  string
+	index int
+}
+
+type fault struct {
+	target
+	kind      kind
+	at, lasts time.Duration
+}
+
+// plan spreads n faults over span. Every sort comes once before any comes twice,
+// beginning with a worker's kill; after that every process is as likely a target.
+func plan(seed uint64, n int, span time.Duration) []fault {
+	rng := rand.New(rand.NewPCG(seed, 0xfa17))
+	between := func(a, b time.Duration) time.Duration { return a + time.Duration(rng.Int64N(int64(b-a))) }
+	deck := slices.Clone(sorts)
+	rng.Shuffle(len(deck)-1, func(i, j int) { deck[i+1], deck[j+1] = deck[j+1], deck[i+1] })
+	var weighted []sort
+	for _, s := range sorts {
+		weighted = append(weighted, slices.Repeat([]sort{s}, headcount[s.role])...)
+	}
+
+	faults, freeAt := make([]fault, n), map[target]time.Duration{}
+	for i := range faults {
+		s := weighted[rng.IntN(len(weighted))]
+		if i < len(deck) {
+			s = deck[i]
+		}
+		slot := span / time.Duration(n)
+		f := fault{kind: s.kind, at: time.Duration(i)*slot + between(0, slot), lasts: between(100*time.Millisecond, 2*time.Second)}
+		switch {
+		case s.role == "mover" || s.role == "producer": // either side of the lock's lease, and of a call's time-out
+			f.lasts = between(100*time.Millisecond, 6*time.Second)
+		case s.role == "worker" && s.kind != kill && s.kind != stop && rng.IntN(2) == 0,
+			s.role == "redis" && i >= len(deck) && rng.IntN(8) == 0: // about a pool's lease
+			f.lasts = between(9*time.Second, 14*time.Second)
+		}
+		// The first that is free, or else the one that is free soonest.
+		for k, index := range rng.Perm(headcount[s.role]) {
+			if t := (target{s.role, index}); k == 0 || freeAt[f.target] > f.at && freeAt[t] < freeAt[f.target] {
+				f.target = t
+			}
+		}
+		f.at = max(f.at, freeAt[f.target])
+		faults[i], freeAt[f.target] = f, f.at+f.lasts
+	}
+	return faults
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/integration_test/chaos/check"
+	"github.com/dueq-go/dueq/integration_test/internal/harness"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+var errObjection = errors.New("the checker objects")
+
+// chaos makes a history in dir, and prints the verdict on it.
+func chaos(ctx context.Context, s settings, node harness.Binary, dir string, out io.Writer) error {
+	began := time.Now()
+	fmt.Fprintf(out, "seed %d: %d jobs and %d faults over %v\n", s.seed, s.jobs, s.faults, s.span().Round(time.Second))
+	if err := makeHistory(ctx, s, node, dir); err != nil {
+		return errors.Join(err, context.Cause(ctx))
+	}
+	report, err := check.Dir(os.DirFS(dir))
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "%vtook %v\n", report, time.Since(began).Round(time.Second))
+	switch offered := report.Accepted + report.Unconfirmed; {
+	case len(report.Violations) > 0:
+		return errObjection
+	case offered != s.jobs || report.Accepted == 0:
+		return fmt.Errorf("the journals hold %d of %d jobs, and %d were accepted", offered, s.jobs, report.Accepted)
+	}
+	return nil
+}
+
+func makeHistory(ctx context.Context, s settings, node harness.Binary, dir string) (err error) {
+	log, err := os.OpenFile(filepath.Join(dir, check.FaultLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	f, err := startFleet(ctx, node, dir, headcount["mover"], headcount["worker"])
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.close()) }()
+
+	for i, n := 0, headcount["producer"]; i < n; i++ {
+		first, end := s.jobs*i/n, s.jobs*(i+1)/n
+		err := f.add(ctx, "producer", fmt.Sprint("-seed=", s.seed), fmt.Sprint("-first=", first), fmt.Sprint("-count=", end-first), fmt.Sprint("-span=", s.span()))
+		if err != nil {
+			return err
+		}
+	}
+	if err := f.inflict(ctx, plan(s.seed, s.faults, s.span()), log); err != nil {
+		return err
+	}
+	for _, m := range f.all("producer") {
+		if code, err := m.process.Wait(ctx); err != nil {
+			return err
+		} else if code != 0 {
+			return m.alive()
+		}
+	}
+
+	c, err := jobs.Open(ctx, f.redis.URL(), jobs.Config{Namespace: namespace})
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	if err := f.drain(ctx, c); err != nil {
+		return err
+	}
+	return f.scan(ctx, c)
+}
+
+// stuckAfter is how long queues may stand still, with no fault, before what is
+// in them is left for the checker to object to.
+const stuckAfter = 45 * time.Second
+
+// drain waits until no job is left to run and no dead pool to recover, and stops the workers and movers.
+func (f *fleet) drain(ctx context.Context, c *jobs.Client) error {
+	services := slices.Concat(f.all("worker"), f.all("mover"))
+	last, changed := 0, time.Now()
+	err := until(ctx, "the queues to empty", func() (bool, error) {
+		queues, err := c.Queues(ctx)
+		pools, poolsErr := c.Workers(ctx)
+		left := 0
+		for _, q := range queues {
+			left, err = left+q.Scheduled+q.Ready+q.Processing, errors.Join(err, q.Err)
+		}
+		for _, p := range pools {
+			if !slices.ContainsFunc(services, func(m *member) bool { return m.process.PID() == p.PID }) {
+				left++
+			}
+		}
+		for _, m := range services {
+			err = errors.Join(err, m.alive())
+		}
+		if left != last {
+			last, changed = left, time.Now()
+		}
+		return left == 0 || time.Since(changed) > stuckAfter, errors.Join(err, poolsErr)
+	})
+	for _, m := range services {
+		if err == nil {
+			err = m.process.Stop(ctx)
+		}
+	}
+	return err
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/integration_test/chaos/check"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// Offsets in the Redis format, as docs/how-it-works.md gives them.
+const (
+	ticketID     = 13
+	recordStatus = 20
+)
+
+// scan writes down, with plain commands, what Redis still holds. Dead jobs are
+// kept on purpose, so it lists them and has them removed before it lists the keys.
+func (f *fleet) scan(ctx context.Context, client *jobs.Client) error {
+	c, err := redis.DialContext(ctx, "tcp", f.redis.Addr())
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	graveyards, err := redis.Strings(redis.DoContext(c, ctx, "KEYS", namespace+":{*}:dead"))
+	if err != nil {
+		return err
+	}
+	var text []byte
+	for _, graveyard := range graveyards {
+		tickets, err := redis.Strings(redis.DoContext(c, ctx, "ZRANGE", graveyard, 0, -1))
+		if err != nil {
+			return err
+		}
+		prefix := strings.TrimSuffix(graveyard, "dead")
+		for _, ticket := range tickets {
+			id := ticket[min(ticketID, len(ticket)):]
+			record, err := redis.Bytes(redis.DoContext(c, ctx, "HGET", prefix+"jobs", id))
+			if err != nil {
+				return fmt.Errorf("read the dead job %q: %w", id, err)
+			}
+			if _, key, ok := strings.Cut(id, "\t"); ok && len(record) > recordStatus {
+				text = fmt.Appendln(text, "dead", key, record[recordStatus]/8)
+			}
+		}
+		queue := strings.Trim(strings.TrimPrefix(prefix, namespace), ":{}")
+		if _, err := client.CancelAll(ctx, jobs.Filter{Queue: queue, State: jobs.Dead}); err != nil {
+			return err
+		}
+	}
+	keys, err := redis.Strings(redis.DoContext(c, ctx, "KEYS", "*"))
+	if err != nil {
+		return err
+	}
+	for _, key := range keys {
+		text = fmt.Appendln(text, "key", key)
+	}
+	return os.WriteFile(filepath.Join(f.dir, check.Scan), text, 0o600)
+}
