@@ -20,6 +20,12 @@ type Config struct {
 	// Timeout bounds a call whose context has no deadline. Within it a call is
 	// repeated while Redis is away. Default 5 s.
 	Timeout time.Duration
+	// Replicas is how many replicas must have a schedule, cancel or reschedule
+	// before it is confirmed. If they do not answer within ReplicaTimeout (default
+	// 1 s), the error is ErrNotReplicated. Default 0: a failover can lose
+	// confirmed changes.
+	Replicas       int
+	ReplicaTimeout time.Duration
 	// TLS turns TLS on with this configuration. A rediss:// URL needs none.
 	TLS *tls.Config
 	// Logger is for the client's pools and movers. Default logrus.StandardLogger().
@@ -52,6 +58,10 @@ func (c *Client) store() *store.Store { return *hidden.Open(c) }
 //	rediss://…[?ca=FILE][&cert=FILE&key=FILE]
 //	unix://[[user]:password@]/path[?db=N]
 //	host:port
+//	redis+sentinel://[[user]:password@]host[:port],…/primary[/db][?sentinel_password=…]
+//	redis+cluster://[[user]:password@]host[:port],…
+//
+// The last two use TLS as rediss+sentinel and rediss+cluster.
 //
 // It connects when first used, so an application can start while Redis is
 // away. [Client.Ping] checks the connection.
@@ -63,8 +73,8 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	if min(limits.Payload, limits.Key, limits.Name) < 0 || limits.Payload > 64<<20 || max(limits.Key, limits.Name) > store.MaxIDPart {
 		return nil, store.Invalid("a limit is out of range: MaxPayload goes up to 64 MiB, MaxKey and MaxName to 8 KiB")
 	}
-	if cfg.Timeout < 0 {
-		return nil, store.Invalid("the timeout is negative: give a positive one, or 0 for the default")
+	if cfg.Timeout < 0 || cfg.ReplicaTimeout < 0 || cfg.Replicas < 0 {
+		return nil, store.Invalid("a timeout or the number of replicas is negative: give a positive one, or 0 for the default")
 	}
 	if cfg.Logger == nil {
 		cfg.Logger = logrus.StandardLogger()
@@ -72,6 +82,7 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	s, err := store.Open(store.Config{
 		URL: url, TLS: cfg.TLS, Namespace: cmp.Or(cfg.Namespace, "dueq"),
 		Timeout: cmp.Or(cfg.Timeout, 5*time.Second), Limits: limits, Log: cfg.Logger,
+		Replicas: cfg.Replicas, ReplicaTimeout: cmp.Or(cfg.ReplicaTimeout, time.Second),
 	})
 	if err != nil {
 		return nil, err

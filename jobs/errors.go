@@ -18,6 +18,10 @@ var (
 	// ErrOutcomeUnknown means that the change was sent and no answer came, so it
 	// may have been made. Repeating it is safe for a job with a key of your own.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
+	// ErrNotReplicated means that the primary made the change and fewer than
+	// Config.Replicas confirmed it. Since a failover may undo it, it is also
+	// ErrOutcomeUnknown.
+	ErrNotReplicated = store.ErrNotReplicated
 )
 
 // changeError says of a failed change whether it may have been made.

@@ -57,8 +57,8 @@ const maxPagesPerList = 100
 
 // List returns up to limit jobs (0: 100), from cursor ("": the start).
 //
-// Scheduled jobs come by due time, ready ones in their turn and dead ones oldest
-// first; otherwise there is no order. Jobs that move meanwhile may be missed or
+// Scheduled jobs come by due time, then ready ones in their turn, processing ones
+// by kind and key, and dead ones oldest first. Jobs that move meanwhile may be missed or
 // repeated: [Client.All] misses none.
 func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (Page, error) {
 	q, err := c.filtered(f)
@@ -121,13 +121,15 @@ func (c *Client) walk(ctx context.Context, f Filter, visit func(*store.Queue, []
 	if err != nil {
 		return err
 	}
-	source := store.State(f.State)
-	if f.State == Ready {
-		source = "" // places in a list shift with every claim, so a walk along it would skip jobs
+	read := func(ctx context.Context, at store.Cursor) ([]store.Listed, *store.Cursor, error) {
+		return q.List(ctx, store.State(f.State), at)
+	}
+	if f.State == "" || f.State == Ready {
+		read = q.Scan // jobs change state, and places in a list shift with every claim
 	}
 	for at := (&store.Cursor{}); at != nil; {
 		var listed []store.Listed
-		if listed, at, err = q.List(ctx, source, *at); err != nil {
+		if listed, at, err = read(ctx, *at); err != nil {
 			return fmt.Errorf("list jobs: %w", err)
 		}
 		var page []store.Stored

@@ -32,9 +32,11 @@ and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage
 	root.SetErr(a.stderr)
 
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.redisURL, "redis", "redis://127.0.0.1:6379", "`URL` of Redis: redis://, rediss://, unix:// or host:port")
+	flags.StringVar(&a.redisURL, "redis", "redis://127.0.0.1:6379", "`URL` of Redis: redis://, rediss://, redis+sentinel://, redis+cluster://, unix:// or host:port")
 	flags.StringVar(&a.config.Namespace, "namespace", "dueq", "prefix of every Redis key")
 	durationVar(flags, &a.config.Timeout, "redis-timeout", 5*time.Second, "how long one call may wait for Redis")
+	flags.IntVar(&a.config.Replicas, "replicas", 0, "replicas that must have a change before it is confirmed")
+	durationVar(flags, &a.config.ReplicaTimeout, "replica-timeout", time.Second, "how long to wait for --replicas")
 	choiceVar(flags, &a.logLevel, "log-level", "info", "least level logged", "debug", "info", "warn", "error")
 	choiceVar(flags, &a.logFormat, "log-format", "text", "format of the log", "text", "json")
 	countVar(flags, &a.config.MaxPayload, "max-payload", 1<<20, "limit of a payload, in `bytes`")

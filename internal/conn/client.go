@@ -5,7 +5,6 @@ package conn
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,25 +15,19 @@ import (
 // ioTimeout is how long a server may stay silent before its connection counts as lost.
 const ioTimeout = 2 * time.Second
 
-// A topology knows which server holds a key.
-type topology interface {
-	locate(ctx context.Context, key string) (addr string, err error)
-	// doubt reports that addr failed, so that what led to it is looked up again.
-	doubt(addr string)
-}
-
-// standalone is the topology of one server.
-type standalone string
-
-func (s standalone) locate(context.Context, string) (string, error) { return string(s), nil }
-func (standalone) doubt(string)                                     {}
-
 // A Client is safe for concurrent use. It dials when first used.
 type Client struct {
 	target   Target
 	timeout  time.Duration
 	topology topology
 	failures atomic.Uint64
+	sockets  sync.Map // of *socket
+
+	life       context.Context // of the topology's goroutines
+	end        context.CancelFunc
+	background sync.WaitGroup
+	refresher  sync.Once
+	stale      chan struct{}
 
 	mu      sync.Mutex
 	servers map[string]*server // by address
@@ -43,7 +36,10 @@ type Client struct {
 
 // New returns a client for t. The timeout is for a Do whose context has no deadline.
 func New(t Target, timeout time.Duration) *Client {
-	return &Client{target: t, timeout: timeout, topology: standalone(t.addrs[0]), servers: map[string]*server{}}
+	c := &Client{target: t, timeout: timeout, servers: map[string]*server{}, stale: make(chan struct{}, 1)}
+	c.life, c.end = context.WithCancel(context.Background())
+	c.topology = newTopology(c)
+	return c
 }
 
 // String names the client's target without its credentials.
@@ -55,11 +51,16 @@ func (c *Client) Failures() uint64 { return c.failures.Load() }
 // Close closes the pooled connections. Later calls fail with ErrClosed.
 func (c *Client) Close() {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.closed = true
 	for _, srv := range c.servers {
 		srv.close()
 	}
+	c.mu.Unlock()
+	c.end()
+	if group, ok := c.topology.(*sentinelGroup); ok {
+		group.close()
+	}
+	c.background.Wait()
 }
 
 // Do runs call on the server that holds key, and again after each passing
@@ -101,14 +102,39 @@ func Deadline(ctx context.Context, fallback time.Duration) time.Time {
 	return time.Now().Add(fallback)
 }
 
-func (c *Client) attempt(ctx context.Context, deadline time.Time, key string, call func(*Conn) error) *Error {
-	if err := ctx.Err(); err != nil {
-		return &Error{cause: err}
-	}
-	addr, err := c.topology.locate(ctx, key)
+// EachPrimary runs call once on every primary: one, or a cluster's several.
+func (c *Client) EachPrimary(ctx context.Context, call func(addr string, c *Conn) error) error {
+	addrs, err := c.topology.primaries(ctx)
 	if err != nil {
 		return unreachable(c.String(), err)
 	}
+	for _, addr := range addrs {
+		if err := c.attemptAt(ctx, Deadline(ctx, time.Minute), addr, func(cn *Conn) error { return call(addr, cn) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const maxRedirects = 3
+
+func (c *Client) attempt(ctx context.Context, deadline time.Time, key string, call func(*Conn) error) *Error {
+	for redirects := 0; ; redirects++ {
+		if err := ctx.Err(); err != nil {
+			return &Error{cause: err}
+		}
+		addr, err := c.topology.locate(ctx, key)
+		if err != nil {
+			return unreachable(c.String(), err)
+		}
+		failure := c.attemptAt(ctx, deadline, addr, call)
+		if failure == nil || !failure.redirected || failure.inDoubt || redirects == maxRedirects {
+			return failure
+		}
+	}
+}
+
+func (c *Client) attemptAt(ctx context.Context, deadline time.Time, addr string, call func(*Conn) error) *Error {
 	srv := c.server(addr)
 	if srv == nil {
 		return &Error{cause: ErrClosed}
@@ -137,19 +163,29 @@ func (c *Client) server(addr string) *server {
 		return nil
 	}
 	if c.servers[addr] == nil {
-		c.servers[addr] = newServer(addr, func(ctx context.Context) (redis.Conn, error) { return c.dial(ctx, addr, c.target.login) })
+		c.servers[addr] = newServer(addr, func(ctx context.Context) (redis.Conn, error) { return c.dial(ctx, addr) })
 	}
 	return c.servers[addr]
 }
 
-// note drops every pooled connection to a server that has failed. They share
-// its fate, and finding that out one by one would cost a time-out each.
+// note learns from a failure. It drops every pooled connection to a server that
+// has failed: they share its fate, and finding that out one by one would cost a
+// time-out each.
 func (c *Client) note(srv *server, err *Error) *Error {
-	if !err.passing {
+	if c.topology.redirect(srv.addr, err) {
+		err.cause, err.passing, err.redirected = errSlotMoved, true, true
+		return err
+	}
+	if !err.passing || Says(err, "ASK ") || Says(err, "TRYAGAIN") { // a slot migrates, and the server is well
 		return err
 	}
 	c.failures.Add(1)
 	c.topology.doubt(srv.addr)
+	c.drop(srv)
+	return err
+}
+
+func (c *Client) drop(srv *server) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// A late failure of connections that were dropped must not take their successors too.
@@ -157,24 +193,4 @@ func (c *Client) note(srv *server, err *Error) *Error {
 		delete(c.servers, srv.addr)
 		srv.close()
 	}
-	return err
-}
-
-func (c *Client) dial(ctx context.Context, addr string, l login) (redis.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
-	defer cancel()
-	password := l.password
-	if l.user != "" && password == "" {
-		// Without one redigo would not log in, and the default user would stand
-		// in for this one. A user that has no password accepts any.
-		password = "none"
-	}
-	raw, err := redis.DialContext(ctx, c.target.network, addr,
-		redis.DialUseTLS(c.target.tls != nil), redis.DialTLSConfig(c.target.tls),
-		redis.DialTLSHandshakeTimeout(ioTimeout), redis.DialWriteTimeout(ioTimeout+transferTime(maxRequestBytes)),
-		redis.DialUsername(l.user), redis.DialPassword(password), redis.DialDatabase(l.db))
-	if err != nil {
-		return nil, fmt.Errorf("connect: %w", withoutSecret(err, l.password))
-	}
-	return raw, nil
 }

@@ -36,13 +36,16 @@ func (c *Conn) Allow(d time.Duration) { c.slack += d }
 // AllowBytes allows for the time that n bytes take on a slow link.
 func (c *Conn) AllowBytes(n int) { c.Allow(transferTime(n)) }
 
+// Left returns the time until the call's deadline.
+func (c *Conn) Left() time.Duration { return time.Until(c.deadline) }
+
 // Sent reports whether a command of this call may have taken effect.
 func (c *Conn) Sent() bool { return c.sent > 0 }
 
 // Do runs a command.
 func (c *Conn) Do(command string, args ...any) (any, error) {
 	// A zero time-out would mean none.
-	timeout := max(min(ioTimeout+c.slack, time.Until(c.deadline)), time.Millisecond)
+	timeout := max(min(ioTimeout+c.slack, c.Left()), time.Millisecond)
 	reply, err := redis.DoWithTimeout(c.raw, timeout, command, args...)
 	if !refused(err) {
 		c.sent++

@@ -33,14 +33,15 @@ func (d *Dedicated) Try(ctx context.Context, call func(*Conn) error) error {
 	if err == nil {
 		return nil
 	}
-	failure := cn.failure(d.server.addr, err)
+	if ctx.Err() != nil {
+		d.Close()
+		return ctx.Err()
+	}
+	failure := d.client.note(d.server, cn.failure(d.server.addr, err))
 	if failure.passing {
 		d.Close()
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return d.client.note(d.server, failure)
+	return failure
 }
 
 func (d *Dedicated) connect(ctx context.Context) error {
@@ -55,7 +56,7 @@ func (d *Dedicated) connect(ctx context.Context) error {
 	if d.server = c.server(addr); d.server == nil {
 		return &Error{cause: ErrClosed}
 	}
-	if d.raw, err = c.dial(ctx, addr, c.target.login); err != nil {
+	if d.raw, err = c.dial(ctx, addr); err != nil {
 		return c.note(d.server, unreachable(addr, err))
 	}
 	return nil

@@ -13,11 +13,15 @@ import (
 // ErrClosed is the cause of every failure after Close.
 var ErrClosed = errors.New("the client is closed")
 
+var errSlotMoved = errors.New("the queue is moving to another node of the cluster")
+
 // An Error is a failed call.
 type Error struct {
 	cause   error
 	passing bool // the server is away or changing roles, so a repeat may succeed
 	inDoubt bool // the call may have taken effect
+	// redirected is set if the server named another, which the next attempt will go to.
+	redirected bool
 }
 
 func (e *Error) Error() string { return e.cause.Error() }
@@ -82,6 +86,11 @@ var refusals = []struct {
 	{"BUSY ", true, "wait for the server's script to end"},
 	{"MASTERDOWN", true, "the server is a replica; use the primary"},
 	{"NOREPLICAS", true, "bring a replica back"},
+	{"CLUSTERDOWN", true, "wait for the cluster's failover"},
+	{"ASK ", true, "wait for the slot to migrate"},
+	{"TRYAGAIN", true, "wait for the slot to migrate"},
+	{"MOVED ", false, "this is a cluster: use redis+cluster:// in the URL"},
+	{"cluster support disabled", false, "this is no cluster: use redis:// in the URL"},
 }
 
 func explain(addr string, err error) *Error {
@@ -94,6 +103,9 @@ func explain(addr string, err error) *Error {
 }
 
 func unreachable(addr string, err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok { // from the call that asked where to go
+		return &Error{cause: e.cause, passing: e.passing}
+	}
 	if refused(err) {
 		return explain(addr, err)
 	}

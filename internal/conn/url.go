@@ -14,11 +14,23 @@ import (
 
 // A Target says where Redis is and how to log in.
 type Target struct {
-	network string // "tcp" or "unix"
-	addrs   []string
+	mode    mode
+	network string   // "tcp" or "unix"
+	addrs   []string // of the server, the sentinels, or some of the cluster's nodes
 	login   login
 	tls     *tls.Config
+
+	master        string
+	sentinelLogin login
 }
+
+// A mode is what follows + in a URL's scheme.
+type mode string
+
+const (
+	sentinelMode mode = "sentinel"
+	clusterMode  mode = "cluster"
+)
 
 type login struct {
 	user, password string
@@ -63,7 +75,13 @@ func parse(raw string, base *tls.Config) (Target, error) {
 	}
 
 	secure := base != nil
-	switch strings.ToLower(scheme) {
+	scheme = strings.ToLower(scheme)
+	for _, m := range []mode{sentinelMode, clusterMode} {
+		if plain, ok := strings.CutSuffix(scheme, "+"+string(m)); ok && plain != "unix" && t.mode == "" {
+			scheme, t.mode = plain, m
+		}
+	}
+	switch scheme {
 	case "unix":
 		t.network, t.addrs = "unix", []string{rest}
 		// Errors name the socket, so a login that lacks its @ must not pass for a path.
@@ -76,7 +94,7 @@ func parse(raw string, base *tls.Config) (Target, error) {
 	case "redis", "valkey":
 		err = t.setLocation(rest)
 	default:
-		err = errors.New("the scheme must be redis, rediss or unix")
+		err = errors.New("the scheme must be redis, rediss or unix; the first two may add +sentinel or +cluster")
 	}
 	if err != nil {
 		return t, err
@@ -86,13 +104,19 @@ func parse(raw string, base *tls.Config) (Target, error) {
 			return t, err
 		}
 	}
+	if t.mode == clusterMode && t.login.db != 0 {
+		return t, errors.New("a cluster has only database 0; use a namespace to keep applications apart")
+	}
+	if t.mode == sentinelMode {
+		t.sentinelLogin = login{user: take(query, "sentinel_user"), password: take(query, "sentinel_password")}
+	}
 	if secure {
 		if t.tls, err = loadTLS(base, query); err != nil {
 			return t, err
 		}
 	}
 	if len(query) > 0 {
-		return t, errors.New("unknown parameter; there are db and, with rediss://, ca, cert and key")
+		return t, errors.New("unknown parameter; there are db, with rediss:// also ca, cert, key and server_name, and with +sentinel also sentinel_user and sentinel_password")
 	}
 	return t, nil
 }
@@ -125,14 +149,27 @@ func (l *login) setDB(s string) error {
 	return nil
 }
 
-// setLocation reads "host:port/db".
+// setLocation reads "host:port/db". Sentinel and Cluster take several hosts, and
+// Sentinel the primary's name before the db.
 func (t *Target) setLocation(s string) error {
-	host, path, _ := strings.Cut(s, "/")
-	addr, err := withPort(host, "6379")
-	if err != nil {
-		return err
+	list, path, _ := strings.Cut(s, "/")
+	hosts, port := []string{list}, "6379"
+	if t.mode != "" {
+		hosts = strings.Split(list, ",")
 	}
-	t.addrs = []string{addr}
+	if t.mode == sentinelMode {
+		port = "26379"
+		if t.master, path, _ = strings.Cut(path, "/"); t.master == "" {
+			return errors.New("the primary's name is missing, as in redis+sentinel://host1,host2/mymaster")
+		}
+	}
+	for _, host := range hosts {
+		addr, err := withPort(host, port)
+		if err != nil {
+			return err
+		}
+		t.addrs = append(t.addrs, addr)
+	}
 	if path == "" {
 		return nil
 	}
@@ -157,6 +194,9 @@ func loadTLS(base *tls.Config, query url.Values) (*tls.Config, error) {
 	cfg := &tls.Config{MinVersion: tls.VersionTLS12}
 	if base != nil {
 		cfg = base.Clone()
+	}
+	if name := take(query, "server_name"); name != "" {
+		cfg.ServerName = name
 	}
 	if file := take(query, "ca"); file != "" {
 		pem, err := os.ReadFile(file)

@@ -25,7 +25,8 @@ func appendTargets(args []any, targets []Target) []any {
 // for one that was not found.
 func (q *Queue) Cancel(ctx context.Context, targets []Target, interrupt bool) ([]State, error) {
 	was := make([]State, len(targets))
-	err := q.do(ctx, request{script: cancelScript, args: appendTargets([]any{flag(interrupt)}, targets), read: func(r *conn.Reply) {
+	args := appendTargets([]any{q.store.durable(), flag(interrupt)}, targets)
+	err := q.do(ctx, request{script: cancelScript, args: args, change: true, read: func(r *conn.Reply) {
 		for i := range was {
 			was[i] = State(r.Text())
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gomodule/redigo/redis"
+
 	"github.com/dueq-go/dueq/internal/conn"
 )
 
@@ -54,16 +56,11 @@ func readStored(r *conn.Reply) Stored {
 func (q *Queue) Get(ctx context.Context, ids ...ID) ([]Stored, error) {
 	var all []Stored
 	for chunk := range slices.Chunk(ids, pageSize) {
-		var found []Stored
-		args := make([]any, len(chunk))
+		fields := make([]string, len(chunk))
 		for i, id := range chunk {
-			args[i] = id.field()
+			fields[i] = id.field()
 		}
-		err := q.do(ctx, request{script: getScript, args: args, read: func(r *conn.Reply) {
-			for found = nil; r.More(); {
-				found = append(found, readStored(r.Array()))
-			}
-		}})
+		found, err := q.describe(ctx, fields)
 		if err != nil {
 			return nil, err
 		}
@@ -76,6 +73,18 @@ func (q *Queue) Get(ctx context.Context, ids ...ID) ([]Stored, error) {
 		}
 	}
 	return all, nil
+}
+
+func (q *Queue) describe(ctx context.Context, fields []string) (found []Stored, err error) {
+	if len(fields) == 0 {
+		return nil, nil
+	}
+	err = q.do(ctx, request{script: getScript, args: redis.Args{}.AddFlat(fields), read: func(r *conn.Reply) {
+		for r.More() {
+			found = append(found, readStored(r.Array()))
+		}
+	}})
+	return found, err
 }
 
 // LoadPayload reads s's payload if that is stored apart. If the job has changed

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,29 +15,31 @@ var listScript = load("list")
 
 const pageSize = 200
 
-type listSource struct{ key, kind string }
+// A listSource is a key that holds the jobs of a state.
+type listSource struct {
+	state     State
+	key, kind string
+}
 
-// listSources says where each state's jobs are, in the order they will leave it.
-// Without a state the records themselves are scanned: that has no order, but
-// misses no job that exists from the first page to the last.
-var listSources = map[State][]listSource{
-	"":         {{"jobs", "hash"}},
-	Scheduled:  {{"scheduled", "zset"}},
-	Ready:      {{"suspects", "list"}, {"processing", "list"}, {"ready", "list"}},
-	Processing: {{"running", "hash"}},
-	Dead:       {{"dead", "zset"}},
+// listSources are in the order in which their jobs will leave their state.
+var listSources = []listSource{
+	{Scheduled, "scheduled", "zset"},
+	{Ready, "suspects", "list"},
+	{Ready, "processing", "list"},
+	{Ready, "ready", "list"},
+	{Processing, "running", "hash"},
+	{Dead, "dead", "zset"},
 }
 
 // A Cursor is a place in a listing. The zero Cursor is its start.
 type Cursor struct {
 	source   int
-	position uint64 // a score, a number of tickets passed, or a hash's cursor
-	skip     int    // entries of a hash's page already passed
-	after    string // the last ticket of a zset
+	position uint64 // a score, a number of tickets passed, or the cursor of a Scan
+	after    string // the last ticket of a zset, or id of a hash
 }
 
 func (c Cursor) String() string {
-	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d %d %d %s", c.source, c.position, c.skip, c.after))
+	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d %d %s", c.source, c.position, c.after))
 }
 
 // ParseCursor reads what Cursor.String wrote, or "" for the start.
@@ -46,9 +49,9 @@ func ParseCursor(s string) (Cursor, error) {
 		return c, nil
 	}
 	text, err := base64.RawURLEncoding.DecodeString(s)
-	if parts := strings.SplitN(string(text), " ", 4); err == nil && len(parts) == 4 {
-		c.after = parts[3]
-		if _, err := fmt.Sscan(string(text), &c.source, &c.position, &c.skip); err == nil && c.source >= 0 && c.position < 1<<62 {
+	if parts := strings.SplitN(string(text), " ", 3); err == nil && len(parts) == 3 {
+		c.after = parts[2]
+		if _, err := fmt.Sscan(string(text), &c.source, &c.position); err == nil && c.source >= 0 && c.position < 1<<53 {
 			return c, nil
 		}
 	}
@@ -61,53 +64,83 @@ type Listed struct {
 	Next Cursor
 }
 
-// List reads one page of the jobs in a state, or of all jobs for "". It returns
-// where to go on, or nil at the end; a page may be empty before that. Payloads
-// stored apart are not loaded.
+// List reads one page of the jobs in a state or, for "", in one state after the
+// other. It returns where to go on, or nil at the end; a page may be empty
+// before that. Payloads stored apart are not loaded.
 func (q *Queue) List(ctx context.Context, state State, at Cursor) (page []Listed, next *Cursor, err error) {
-	sources := listSources[state]
-	if at.source >= len(sources) {
+	start := seekSource(state, at)
+	if start == nil {
 		return nil, nil, nil
 	}
-	from := sources[at.source]
+	from := listSources[start.source]
+	if from.state == Processing {
+		page, next, err = q.listRunning(ctx, *start)
+	} else {
+		page, next, err = q.readPage(ctx, from, *start)
+	}
+	if next == nil {
+		next = seekSource(state, Cursor{source: start.source + 1})
+	}
+	return slices.DeleteFunc(page, func(l Listed) bool { return l.State != from.state }), next, err
+}
+
+// seekSource returns at, or the start of the next source that holds the state.
+func seekSource(state State, at Cursor) *Cursor {
+	for ; at.source < len(listSources); at = (Cursor{source: at.source + 1}) {
+		if state == "" || listSources[at.source].state == state {
+			return &at
+		}
+	}
+	return nil
+}
+
+// Scan is List over the records themselves. It has no order, and can go on only
+// from the end of a page, but misses no job that exists from first page to last.
+func (q *Queue) Scan(ctx context.Context, at Cursor) (page []Listed, next *Cursor, err error) {
+	return q.readPage(ctx, listSource{key: "jobs", kind: "hash"}, at)
+}
+
+func (q *Queue) readPage(ctx context.Context, from listSource, at Cursor) (page []Listed, next *Cursor, err error) {
 	args := []any{from.key, from.kind, pageSize, strconv.FormatUint(at.position, 10), at.after}
 	err = q.do(ctx, request{script: listScript, args: args, read: func(r *conn.Reply) {
-		page, next = readPage(r, from.kind, state, at)
+		more, _ := strconv.ParseUint(r.Text(), 10, 64)
+		for r.More() {
+			item := r.Array()
+			ticket, score, job := item.Text(), item.Int(), item.Array()
+			switch from.kind {
+			case "zset":
+				at.position, at.after = uint64(max(score, 0)), ticket
+			case "list":
+				at.position++
+			}
+			if job.More() {
+				page = append(page, Listed{readStored(job), at})
+			}
+		}
+		if from.kind == "hash" {
+			at.position = more
+		}
+		if more != 0 {
+			next = &at
+		}
 	}})
-	if next == nil && at.source+1 < len(sources) {
-		next = &Cursor{source: at.source + 1}
-	}
 	return page, next, err
 }
 
-func readPage(r *conn.Reply, kind string, state State, at Cursor) ([]Listed, *Cursor) {
-	var page []Listed
-	more, _ := strconv.ParseUint(r.Text(), 10, 64)
-	here := at
-	for n := 1; r.More(); n++ {
-		item := r.Array()
-		ticket, score, job := item.Text(), item.Text(), item.Array()
-		switch kind {
-		case "zset":
-			ms, _ := strconv.ParseFloat(score, 64)
-			here.position, here.after = uint64(max(ms, 0)), ticket
-		case "list":
-			here.position++
-		default:
-			here.skip = n
-		}
-		if job.More() && n > at.skip {
-			if s := readStored(job); state == "" || s.State == state {
-				page = append(page, Listed{s, here})
-			}
-		}
+// listRunning lists by id. A scan's own order changes as the hash is resized, so
+// all ids are read for each page; there are no more of them than workers.
+func (q *Queue) listRunning(ctx context.Context, at Cursor) (page []Listed, next *Cursor, err error) {
+	fields, err := q.store.scanNames(ctx, "HSCAN", q.prefix+"running")
+	if err != nil {
+		return nil, nil, err
 	}
-	switch {
-	case more == 0:
-		return page, nil
-	case kind == "hash":
-		return page, &Cursor{source: at.source, position: more}
-	default:
-		return page, &here
+	fields = slices.DeleteFunc(fields, func(field string) bool { return field <= at.after })
+	if len(fields) > pageSize {
+		fields, next = fields[:pageSize], &Cursor{source: at.source, after: fields[pageSize-1]}
 	}
+	stored, err := q.describe(ctx, fields)
+	for _, s := range stored {
+		page = append(page, Listed{s, Cursor{source: at.source, after: s.field()}})
+	}
+	return page, next, err
 }

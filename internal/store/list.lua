@@ -35,10 +35,7 @@ end
 
 if kind == 'hash' then
   local cursor, entries = unpack(call('HSCAN', key, position, 'COUNT', size))
-  for i = 1, #entries, 2 do
-    local record = key == jobs and entries[i + 1] or call('HGET', jobs, entries[i])
-    reply[#reply + 1] = {'', '', record and describe(entries[i], record) or {}}
-  end
+  for i = 1, #entries, 2 do reply[#reply + 1] = {'', 0, describe(entries[i], entries[i + 1])} end
   reply[1] = cursor
   return reply
 end
@@ -50,7 +47,7 @@ if kind == 'zset' then
 else
   local last = call('LLEN', key) - position - 1
   local tickets = last >= 0 and call('LRANGE', key, math.max(last - size + 1, 0), last) or {}
-  for i = #tickets, 1, -1 do add(tickets[i], '') end
+  for i = #tickets, 1, -1 do add(tickets[i], 0) end
 end
 reply[1] = #reply > size and '1' or '0'
 return reply

@@ -64,21 +64,27 @@ func (q *Queue) ensureRegistered(ctx context.Context) error {
 
 // QueueNames returns the names of all queues, sorted.
 func (s *Store) QueueNames(ctx context.Context) ([]string, error) {
-	return s.members(ctx, s.queuesKey())
+	return s.scanNames(ctx, "SSCAN", s.queuesKey())
 }
 
 // Kinds returns the kinds that the queue's jobs may have, sorted.
 func (q *Queue) Kinds(ctx context.Context) ([]string, error) {
-	return q.store.members(ctx, q.prefix+"kinds")
+	return q.store.scanNames(ctx, "SSCAN", q.prefix+"kinds")
 }
 
-func (s *Store) members(ctx context.Context, key string) ([]string, error) {
+// scanNames returns a set's members (SSCAN) or a hash's fields (HSCAN), sorted.
+func (s *Store) scanNames(ctx context.Context, command, key string) ([]string, error) {
 	var all []string
 	err := s.conn.Do(ctx, key, func(c *conn.Conn) error {
 		for cursor := "0"; ; {
-			r := conn.Read(c.Do("SSCAN", key, cursor, "COUNT", 1000))
+			r := conn.Read(c.Do(command, key, cursor, "COUNT", 1000))
 			cursor = r.Text()
-			if all = append(all, r.Array().Texts()...); r.Err() != nil || cursor == "0" {
+			for items := r.Array(); items.More(); {
+				if all = append(all, items.Text()); command == "HSCAN" {
+					items.Bytes()
+				}
+			}
+			if r.Err() != nil || cursor == "0" {
 				return r.Err()
 			}
 		}

@@ -20,12 +20,12 @@ const (
 func (q *Queue) Reschedule(ctx context.Context, targets []Target, when When, force bool) (due time.Time, was []State, err error) {
 	was = make([]State, len(targets))
 	stamp := newStamp()
-	args := appendTargets([]any{stamp, when.String(), flag(force)}, targets)
+	args := appendTargets([]any{q.store.durable(), stamp, when.String(), flag(force)}, targets)
 	repeat := func() {
 		stamp = repeated(stamp)
-		args[0] = stamp
+		args[1] = stamp
 	}
-	err = q.do(ctx, request{script: rescheduleScript, args: args, repeat: repeat, read: func(r *conn.Reply) {
+	err = q.do(ctx, request{script: rescheduleScript, args: args, repeat: repeat, change: true, read: func(r *conn.Reply) {
 		due = time.UnixMilli(r.Int())
 		for i := range was {
 			was[i] = State(r.Text())

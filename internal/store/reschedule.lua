@@ -1,13 +1,15 @@
 -- Gives jobs a new time: scheduled, ready or dead -> scheduled or ready. A dead job starts afresh.
 --
--- ARGV   a fresh stamp, the time, 1 to take running jobs too, then for each job: id, and a guard as in cancel.lua
+-- ARGV   durable (see replicas.go), a fresh stamp, the time, 1 to take running jobs too,
+--        then for each job: id, and a guard as in cancel.lua
 -- Reply  the due time, then for each job the state it was in, "" if it was not found,
 --        "refused" if it is running, or "unreadable"
 --
 -- A repeat after a lost reply finds its own stamp, and changes nothing.
 --include queue record place ledger remove
-local stamp, due, force = ARGV[1], due_of(ARGV[2]), ARGV[3] == '1'
+local stamp, due, force = ARGV[2], due_of(ARGV[3]), ARGV[4] == '1'
 begin()
+if ARGV[1] == '1' then call('HINCRBY', meta, 'durable writes', 1) end
 
 local function reschedule(id, guard)
   local record = call('HGET', jobs, id)
@@ -33,6 +35,6 @@ local function reschedule(id, guard)
 end
 
 local reply = {due}
-for at = 4, #ARGV, 2 do reply[#reply + 1] = reschedule(ARGV[at], ARGV[at + 1]) end
+for at = 5, #ARGV, 2 do reply[#reply + 1] = reschedule(ARGV[at], ARGV[at + 1]) end
 flush_placed()
 return reply

@@ -93,14 +93,14 @@ func (q *Queue) Schedule(ctx context.Context, jobs []Job) ([]Receipt, error) {
 
 // send runs schedule.lua.
 func (q *Queue) send(ctx context.Context, entries []entry, size int) ([]Receipt, error) {
-	receipts, args := make([]Receipt, len(entries)), scheduleArgs(entries)
+	receipts, args := make([]Receipt, len(entries)), q.scheduleArgs(entries)
 	repeat := func() {
 		for i := range entries {
 			entries[i].ticket = repeated(entries[i].ticket)
 		}
-		copy(args, scheduleArgs(entries))
+		copy(args, q.scheduleArgs(entries))
 	}
-	err := q.do(ctx, request{script: scheduleScript, args: args, bytes: size, repeat: repeat, read: func(r *conn.Reply) {
+	err := q.do(ctx, request{script: scheduleScript, args: args, bytes: size, repeat: repeat, change: true, read: func(r *conn.Reply) {
 		for i := range receipts {
 			receipts[i] = Receipt{Status: Status(r.Int()), Due: time.UnixMilli(r.Int())}
 		}
@@ -108,14 +108,14 @@ func (q *Queue) send(ctx context.Context, entries []entry, size int) ([]Receipt,
 	return receipts, err
 }
 
-func scheduleArgs(entries []entry) []any {
+func (q *Queue) scheduleArgs(entries []entry) []any {
 	var kinds []string
 	for i := range entries {
 		if !slices.Contains(kinds, entries[i].kind) {
 			kinds = append(kinds, entries[i].kind)
 		}
 	}
-	args := append(make([]any, 0, 2+len(kinds)+3*len(entries)), "0", strconv.Itoa(len(kinds)))
+	args := append(make([]any, 0, 2+len(kinds)+3*len(entries)), q.store.durable(), strconv.Itoa(len(kinds)))
 	for _, kind := range kinds {
 		args = append(args, kind)
 	}

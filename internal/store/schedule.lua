@@ -1,6 +1,6 @@
 -- Stores jobs: absent or dead -> scheduled or ready.
 --
--- ARGV   durable (1: write even if nothing changes, so that WAIT has something to wait for),
+-- ARGV   durable (see replicas.go),
 --        the number of kinds, the kinds, then for each job: ticket, plan, the record from its
 --        status on, and the payload if it is stored apart.
 --        A plan is flags, then a time. Flags: r replace, d store as dead, p a payload follows.

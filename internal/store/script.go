@@ -42,6 +42,8 @@ type request struct {
 	read   func(*conn.Reply)
 	// repeat, if set, changes args for another try after one that may have taken effect.
 	repeat func()
+	// change marks a client's change, which replicas are to confirm.
+	change bool
 }
 
 func (r *request) run(c *conn.Conn, key string) error {
@@ -61,6 +63,9 @@ func (q *Queue) do(ctx context.Context, r request) error {
 			r.repeat()
 		}
 		err := r.run(c, q.void)
+		if err == nil && r.change {
+			err = q.store.awaitReplicas(c)
+		}
 		inDoubt = c.Sent()
 		return err
 	}))

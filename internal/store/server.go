@@ -35,19 +35,20 @@ func (s *Store) Leader(ctx context.Context) (id string, err error) {
 	return id, err
 }
 
-// Info returns the fields of INFO, in one attempt.
-func (s *Store) Info(ctx context.Context) (map[string]string, error) {
-	fields := map[string]string{}
-	err := s.conn.Try(ctx, s.queuesKey(), func(c *conn.Conn) error {
+// Info returns the fields of INFO for each primary, by address, in one attempt.
+func (s *Store) Info(ctx context.Context) (map[string]map[string]string, error) {
+	servers := map[string]map[string]string{}
+	err := s.conn.EachPrimary(ctx, func(addr string, c *conn.Conn) error {
 		text, err := redis.String(c.Do("INFO"))
+		servers[addr] = map[string]string{}
 		for line := range strings.Lines(text) {
 			if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-				fields[name] = value
+				servers[addr][name] = value
 			}
 		}
 		return err
 	})
-	return fields, err
+	return servers, err
 }
 
 // TryPublish sends the movers a harmless message, to see whether that is allowed.
@@ -66,7 +67,13 @@ func (s *Store) Advise(ctx context.Context) {
 		for conn.Unavailable(err) && conn.Sleep(ctx, time.Second, nil) {
 			info, err = s.Info(ctx)
 		}
-		switch policy := info["maxmemory_policy"]; {
+		var policy string
+		for _, fields := range info {
+			if p := fields["maxmemory_policy"]; p != "noeviction" {
+				policy = p
+			}
+		}
+		switch {
 		case conn.Says(err, "NOPERM"), conn.Says(err, "unknown command"):
 			s.Log.Warn("the Redis user may not run INFO, so its eviction policy is unknown: make sure that it is noeviction")
 		case strings.HasPrefix(policy, "allkeys"):

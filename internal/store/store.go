@@ -36,7 +36,10 @@ type Config struct {
 	Namespace string
 	Timeout   time.Duration // of a call whose context has no deadline
 	Limits    Limits
-	Log       logrus.FieldLogger
+	// Replicas must confirm each change by a client, within ReplicaTimeout.
+	Replicas       int
+	ReplicaTimeout time.Duration
+	Log            logrus.FieldLogger
 }
 
 // A Store is the queues of one namespace.

@@ -22,11 +22,7 @@ type Server struct {
 // forces the embedded server, it ends the test through [Missing].
 func Start(t testing.TB, redisArgs ...string) *Server {
 	t.Helper()
-	path, err := binary()
-	if err != nil || os.Getenv("DUEQ_TEST_REDIS") == "embedded" {
-		Missing(t, installRedis)
-	}
-	process, err := redisproc.Start(path, redisArgs...)
+	process, err := redisproc.Start(needBinary(t), redisArgs...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,6 +36,15 @@ func Start(t testing.TB, redisArgs ...string) *Server {
 		s.password = redisArgs[i+1]
 	}
 	return s
+}
+
+func needBinary(t testing.TB) string {
+	t.Helper()
+	path, err := binary()
+	if err != nil || os.Getenv("DUEQ_TEST_REDIS") == "embedded" {
+		Missing(t, installRedis)
+	}
+	return path
 }
 
 // FreePort returns a loopback port on which nothing listens: for "--tls-port",

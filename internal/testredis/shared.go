@@ -8,15 +8,17 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/embedded"
 	"github.com/dueq-go/dueq/internal/redisproc"
 )
 
-// backend is a running server of any of the three sorts.
+// backend is a running server or group of any sort.
 type backend struct {
 	url      string
 	embedded bool
 	stop     func() error
+	client   *conn.Client // for Do and Keys
 }
 
 var shared struct {
@@ -27,7 +29,14 @@ var shared struct {
 
 func sharedServer(t testing.TB) *backend {
 	t.Helper()
-	shared.once.Do(func() { shared.backend, shared.err = startBackend(os.Getenv("DUEQ_TEST_REDIS")) })
+	shared.once.Do(func() {
+		if shared.backend, shared.err = startBackend(os.Getenv("DUEQ_TEST_REDIS")); shared.err == nil {
+			var target conn.Target
+			if target, shared.err = conn.Parse(shared.backend.url, nil); shared.err == nil {
+				shared.backend.client = conn.New(target, patience)
+			}
+		}
+	})
 	if shared.err != nil {
 		t.Fatalf("no Redis for the tests: %v", shared.err)
 	}
@@ -38,6 +47,9 @@ func stopShared() error {
 	if shared.backend == nil {
 		return nil
 	}
+	if shared.backend.client != nil {
+		shared.backend.client.Close()
+	}
 	return shared.backend.stop()
 }
 
@@ -45,6 +57,10 @@ func startBackend(choice string) (*backend, error) {
 	switch choice {
 	case "local":
 		return startLocal()
+	case "sentinel":
+		return startSharedGroup(redisproc.StartSentinels)
+	case "cluster":
+		return startSharedGroup(redisproc.StartCluster)
 	case "docker":
 		return startDocker()
 	case "embedded":
@@ -59,7 +75,7 @@ func startBackend(choice string) (*backend, error) {
 		}
 		return startEmbedded()
 	default:
-		return nil, fmt.Errorf("DUEQ_TEST_REDIS is %q: use local, docker or embedded", choice)
+		return nil, fmt.Errorf("DUEQ_TEST_REDIS is %q: use local, docker, embedded, sentinel or cluster", choice)
 	}
 }
 

@@ -5,12 +5,14 @@
 // redis-server binary, a Docker engine, the embedded server. A test that
 // disturbs its server takes a private one from [Start].
 //
-//	DUEQ_TEST_REDIS      local, docker or embedded: forces the choice
+//	DUEQ_TEST_REDIS      local, docker or embedded: forces the choice;
+//	                     sentinel or cluster: starts such a group instead
 //	DUEQ_TEST_REDIS_BIN  the binary to run instead of the redis-server on PATH
 //	DUEQ_TEST_ALL=1      a test that lacks something fails instead of skipping
 package testredis
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -20,6 +22,8 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 	"go.uber.org/goleak"
+
+	"github.com/dueq-go/dueq/internal/conn"
 )
 
 // patience is how long a test waits for something that should take moments.
@@ -94,7 +98,13 @@ func Eventually(t testing.TB, what string, cond func() bool) {
 // Keys returns the namespace's keys on the shared server, whole and sorted.
 func Keys(t testing.TB, namespace string) []string {
 	t.Helper()
-	keys, err := redis.Strings(do(URL(t), "", "KEYS", namespace+":*"))
+	var keys []string
+	err := sharedServer(t).client.EachPrimary(context.Background(), func(_ string, c *conn.Conn) error {
+		c.Allow(patience)
+		some, err := redis.Strings(c.Do("KEYS", namespace+":*"))
+		keys = append(keys, some...)
+		return err
+	})
 	if err != nil {
 		t.Fatalf("list the keys of %s: %v", namespace, err)
 	}
@@ -107,7 +117,12 @@ func Keys(t testing.TB, namespace string) []string {
 // so which node it is for: args must name it again.
 func Do(t testing.TB, key, cmd string, args ...any) any {
 	t.Helper()
-	reply, err := do(URL(t), "", cmd, args...)
+	var reply any
+	err := sharedServer(t).client.Try(context.Background(), key, func(c *conn.Conn) (err error) {
+		c.Allow(patience)
+		reply, err = c.Do(cmd, args...)
+		return err
+	})
 	if err != nil {
 		t.Fatalf("%s on %s: %v", cmd, key, err)
 	}

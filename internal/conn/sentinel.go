@@ -1,0 +1,153 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// stragglers is how long the other sentinels are waited for once one has answered.
+const stragglers = 50 * time.Millisecond
+
+// A sentinelGroup is the topology of one primary that sentinels name.
+//
+// After a failover the old primary can take writes for many seconds, all of
+// which are lost. So the group listens for +switch-master, and cuts every
+// connection to the old primary at once.
+type sentinelGroup struct {
+	client    *Client
+	sentinels []*Client
+	watch     sync.Once
+	primary   atomic.Pointer[string]
+
+	mu    sync.Mutex // guards epoch, and orders changes of primary
+	epoch int64
+}
+
+func newSentinelGroup(c *Client) *sentinelGroup {
+	g := &sentinelGroup{client: c}
+	for _, addr := range c.target.addrs {
+		t := Target{network: "tcp", addrs: []string{addr}, login: c.target.sentinelLogin, tls: c.target.tls}
+		g.sentinels = append(g.sentinels, New(t, ioTimeout))
+	}
+	return g
+}
+
+func (g *sentinelGroup) locate(ctx context.Context, _ string) (string, error) {
+	g.watch.Do(func() {
+		for _, s := range g.sentinels {
+			g.client.spawn(func(ctx context.Context) {
+				s.Subscribe(ctx, "+switch-master", func(message string) {
+					if message == "" || strings.HasPrefix(message, g.client.target.master+" ") {
+						g.doubt("")
+					}
+				})
+			})
+		}
+	})
+	if g.primary.Load() == nil {
+		if err := g.refresh(ctx); err != nil {
+			return "", err
+		}
+	}
+	return *g.primary.Load(), nil
+}
+
+func (g *sentinelGroup) primaries(ctx context.Context) ([]string, error) {
+	addr, err := g.locate(ctx, "")
+	return []string{addr}, err
+}
+
+func (g *sentinelGroup) doubt(string)                { g.client.refreshSoon(g.refresh) }
+func (g *sentinelGroup) redirect(string, error) bool { return false }
+
+func (g *sentinelGroup) close() {
+	for _, s := range g.sentinels {
+		s.Close()
+		s.sever(s.String()) // a silent one is not waited for
+	}
+}
+
+type opinion struct {
+	addr  string
+	epoch int64
+	err   error
+}
+
+// refresh asks all sentinels, and believes the one that has seen the latest failover.
+func (g *sentinelGroup) refresh(ctx context.Context) error {
+	opinions := make(chan opinion, len(g.sentinels))
+	for _, s := range g.sentinels {
+		if !g.client.spawn(func(ctx context.Context) { opinions <- g.ask(ctx, s) }) {
+			return &Error{cause: ErrClosed}
+		}
+	}
+	best, heard := opinion{err: errors.New("no sentinel has answered")}, 0
+	var enough <-chan time.Time
+collect:
+	for range g.sentinels {
+		select {
+		case o := <-opinions:
+			if o.err == nil {
+				if heard++; heard == 1 {
+					enough = time.After(stragglers)
+				}
+			}
+			if best.err != nil || o.err == nil && o.epoch > best.epoch {
+				best = o
+			}
+		case <-enough:
+			break collect
+		case <-ctx.Done():
+			break collect
+		}
+	}
+	if best.err != nil {
+		return best.err
+	}
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	// An older view is a sentinel that lags, unless they all agree: then they were reset.
+	if best.epoch < g.epoch && heard < len(g.sentinels) {
+		return nil
+	}
+	g.epoch = best.epoch
+	if old := g.primary.Swap(&best.addr); old != nil && *old != best.addr {
+		g.client.sever(*old)
+	}
+	return nil
+}
+
+func (g *sentinelGroup) ask(ctx context.Context, sentinel *Client) opinion {
+	var o opinion
+	name := g.client.target.master
+	o.err = sentinel.Try(ctx, "", func(c *Conn) error {
+		// The epoch first: an address newer than its epoch is harmless.
+		state := Read(c.Do("SENTINEL", "MASTER", name))
+		for state.More() {
+			if field, value := state.Text(), state.Text(); field == "config-epoch" {
+				o.epoch, _ = strconv.ParseInt(value, 10, 64)
+			}
+		}
+		if state.Err() != nil {
+			return state.Err()
+		}
+		addr := Read(c.Do("SENTINEL", "GET-MASTER-ADDR-BY-NAME", name))
+		o.addr = net.JoinHostPort(addr.Text(), addr.Text())
+		return addr.Err()
+	})
+	switch {
+	case Says(o.err, "NOAUTH"), Says(o.err, "WRONGPASS"):
+		o.err = &Error{cause: fmt.Errorf("the sentinel at %s refuses the login: give its own with ?sentinel_password= and, if it has one, sentinel_user=", sentinel)}
+	case o.err != nil && !Unavailable(o.err):
+		o.err = &Error{cause: fmt.Errorf("ask the sentinel at %s for the primary %q: %w", sentinel, name, o.err)}
+	}
+	return o
+}

@@ -1,0 +1,69 @@
+package redisproc
+
+import (
+	"errors"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+const (
+	shards = 3
+	slots  = 16384
+)
+
+// StartCluster starts three primaries, which are the first of its Nodes, and a
+// replica of each, and waits until the cluster is whole.
+func StartCluster(binary string, s Security) (*Group, error) {
+	return startGroup(binary, s, (*Group).formCluster)
+}
+
+// ID returns the node's name in its cluster.
+func (n *Node) ID() string {
+	id, _ := redis.String(n.Do("CLUSTER", "MYID"))
+	return id
+}
+
+func (g *Group) formCluster() error {
+	err := g.addNodes(2*shards, "--cluster-enabled", "yes", "--cluster-node-timeout", "3000", "--cluster-allow-replica-migration", "no")
+	if err != nil {
+		return err
+	}
+	do := func(n *Node, args ...any) {
+		_, failure := n.Do("CLUSTER", args...)
+		err = errors.Join(err, failure)
+	}
+	for i, n := range g.Nodes {
+		do(n, "SET-CONFIG-EPOCH", i+1)
+	}
+	for i, n := range g.Nodes[:shards] {
+		args := []any{"ADDSLOTS"}
+		for slot := i * slots / shards; slot < (i+1)*slots/shards; slot++ {
+			args = append(args, slot)
+		}
+		do(n, args...)
+	}
+	for i, n := range g.Nodes {
+		for _, other := range g.Nodes[:i] {
+			do(n, "MEET", "127.0.0.1", other.Port)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for i, replica := range g.Nodes[shards:] {
+		follows := func(n *Node) bool { return n.Says("OK", "CLUSTER", "REPLICATE", g.Nodes[i].ID()) }
+		if err := await("its primary", []*Node{replica}, follows); err != nil {
+			return err
+		}
+	}
+	return errors.Join(
+		await("replication", g.Nodes[shards:], inSync),
+		await("a whole cluster", g.Nodes, func(n *Node) bool {
+			for _, primary := range g.Nodes[:shards] {
+				if !n.Says("slave "+primary.ID(), "CLUSTER", "NODES") {
+					return false
+				}
+			}
+			return n.Says("cluster_state:ok", "CLUSTER", "INFO")
+		}))
+}

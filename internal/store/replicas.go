@@ -1,0 +1,34 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+// ErrNotReplicated marks a change that the primary has made, and too few replicas have confirmed.
+var ErrNotReplicated = errors.New("not replicated")
+
+// durable is the first argument of the scripts whose changes replicas confirm.
+// WAIT covers only what its own connection wrote, so with it set a script writes
+// even when it changes nothing: a duplicate or a repeat vouches for an earlier write.
+func (s *Store) durable() string { return flag(s.Replicas > 0) }
+
+// awaitReplicas waits until the replicas have what c has written.
+func (s *Store) awaitReplicas(c *conn.Conn) error {
+	if s.Replicas == 0 {
+		return nil
+	}
+	c.Allow(s.ReplicaTimeout)
+	// Half of what is left, so that the answer still comes within the deadline. A time-out of 0 would mean none.
+	timeout := max(min(s.ReplicaTimeout, c.Left()/2).Milliseconds(), 1)
+	n, err := redis.Int(c.Do("WAIT", s.Replicas, timeout))
+	if err == nil && n < s.Replicas {
+		return fmt.Errorf("%w: the primary has the change, but %d of %d replicas confirmed it within %d ms, so a failover may lose it (check the replicas, then repeat the call)",
+			ErrNotReplicated, n, s.Replicas, timeout)
+	}
+	return err
+}

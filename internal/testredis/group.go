@@ -1,0 +1,51 @@
+package testredis
+
+import (
+	"testing"
+
+	"github.com/dueq-go/dueq/internal/redisproc"
+)
+
+// GroupPassword is that of the nodes of every group.
+const GroupPassword = "p@ss/word"
+
+type groupStarter func(binary string, s redisproc.Security) (*redisproc.Group, error)
+
+// StartSentinels runs a private Sentinel group, with passwords and TLS, until the test ends.
+func StartSentinels(t testing.TB) *redisproc.Group {
+	t.Helper()
+	return startGroup(t, redisproc.StartSentinels)
+}
+
+// StartCluster runs a private cluster, with a password and TLS, until the test ends.
+func StartCluster(t testing.TB) *redisproc.Group {
+	t.Helper()
+	return startGroup(t, redisproc.StartCluster)
+}
+
+func startGroup(t testing.TB, start groupStarter) *redisproc.Group {
+	t.Helper()
+	path, certs := needBinary(t), Certs(t)
+	g, err := start(path, redisproc.Security{Password: GroupPassword, CA: certs.CA, Cert: certs.Cert, Key: certs.Key})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := g.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return g
+}
+
+func startSharedGroup(start groupStarter) (*backend, error) {
+	path, err := binary()
+	if err != nil {
+		return nil, err
+	}
+	g, err := start(path, redisproc.Security{Password: GroupPassword})
+	if err != nil {
+		return nil, err
+	}
+	return &backend{url: g.URL(), stop: g.Close}, nil
+}
