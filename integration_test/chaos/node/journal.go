@@ -43,7 +43,7 @@ func (j *journal) write(lines ...line) int {
 	if _, err := j.file.Write(j.text); err != nil {
 		// Not a panic, which a pool would take for a failed attempt.
 		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		os.Exit(1) //nolint:gocritic // the lock ends with the process
 	}
 	j.lines += len(lines)
 	return j.lines
