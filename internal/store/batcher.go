@@ -27,6 +27,10 @@ type caller struct {
 	size     int
 	deadline time.Time
 
+	// These two are guarded by the batcher's mutex.
+	left        bool
+	stopRepeats context.CancelFunc // of its batch
+
 	done     chan struct{}
 	receipts []Receipt
 	err      error
@@ -98,8 +102,29 @@ func (b *batcher) await(ctx context.Context, c *caller) ([]Receipt, error) {
 	case <-c.done:
 		return c.receipts, c.err
 	case <-timer.C:
+		b.leave(c)
 		return nil, unansweredError{err}
 	}
+}
+
+// leave keeps c's jobs from being sent again. Its caller may go on to cancel or
+// replace them, and a later repeat would undo that.
+func (b *batcher) leave(c *caller) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if c.left = true; c.stopRepeats != nil {
+		c.stopRepeats()
+	}
+}
+
+// remaining returns the callers that have not left. The next to leave calls stopRepeats.
+func (b *batcher) remaining(batch []*caller, stopRepeats context.CancelFunc) []*caller {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, c := range batch {
+		c.stopRepeats = stopRepeats
+	}
+	return slices.DeleteFunc(batch, func(c *caller) bool { return c.left })
 }
 
 // next takes the next batch or, when nobody waits, gives up the place in flight.
@@ -124,20 +149,55 @@ func (b *batcher) next() []*caller {
 
 func (q *Queue) serve(batch []*caller) {
 	for ; batch != nil; batch = q.batcher.next() {
-		entries, size, deadline := make([]entry, 0, len(batch)), 0, time.Time{}
-		for _, c := range batch {
-			entries, size = append(entries, c.entries...), size+c.size
-			if c.deadline.After(deadline) {
-				deadline = c.deadline
-			}
+		q.sendShared(batch)
+	}
+}
+
+// sendShared sends a batch and answers its callers. When one leaves, the attempt
+// under way is heard out, and the repeats go on without that caller's jobs.
+func (q *Queue) sendShared(batch []*caller) {
+	for inDoubt := false; ; {
+		ctx, stopRepeats := context.WithCancel(context.Background())
+		if batch = q.batcher.remaining(batch, stopRepeats); len(batch) == 0 {
+			stopRepeats()
+			return
 		}
-		ctx, cancel := context.WithDeadline(context.Background(), deadline)
-		receipts, err := q.send(ctx, entries, size)
+		entries, size, deadline := merge(batch)
+		bounded, cancel := context.WithDeadline(ctx, deadline)
+		receipts, err := q.send(bounded, entries, size)
+		again := err != nil && ctx.Err() != nil && time.Now().Before(deadline)
 		cancel()
+		stopRepeats()
+
+		inDoubt = inDoubt || InDoubt(err)
+		if !again {
+			if err != nil && inDoubt {
+				err = unansweredError{err}
+			}
+			for _, c := range batch {
+				n := len(c.entries)
+				c.receipts, c.err, receipts = receipts[:n:n], err, receipts[n:]
+				close(c.done)
+			}
+			return
+		}
 		for _, c := range batch {
-			n := len(c.entries)
-			c.receipts, c.err, receipts = receipts[:n:n], err, receipts[n:]
-			close(c.done)
+			for i := range c.entries {
+				c.entries[i].ticket = repeated(entries[i].ticket)
+			}
+			entries = entries[len(c.entries):]
 		}
 	}
+}
+
+// merge returns the entries of a batch, their size and the latest deadline.
+func merge(batch []*caller) (entries []entry, size int, deadline time.Time) {
+	entries = make([]entry, 0, len(batch))
+	for _, c := range batch {
+		entries, size = append(entries, c.entries...), size+c.size
+		if c.deadline.After(deadline) {
+			deadline = c.deadline
+		}
+	}
+	return entries, size, deadline
 }
