@@ -1,7 +1,9 @@
 package faults
 
 import (
+	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -66,6 +68,38 @@ func TestTheReplyToAScheduleIsLost(t *testing.T) {
 	}
 	if q := s.queue(); q.Scheduled != 1 || q.Ready != 0 {
 		t.Errorf("want one job scheduled, got %+v", q)
+	}
+}
+
+func TestAScheduleIsNotRepeatedOnceItsCallerHasLeft(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	far, link := s.proxied()
+	client := far.open()
+	schedule := func(key string, within time.Duration) error {
+		ctx, cancel := context.WithTimeout(s.ctx, within)
+		defer cancel()
+		_, err := client.Schedule(ctx, jobs.Request{Ref: ref(key), In: time.Hour})
+		return err
+	}
+	s.must(schedule("first", promptly))
+	link.Cut()
+
+	// Two calls take the places in flight, so that the next two share a batch.
+	var callers sync.WaitGroup
+	for _, key := range numbered("ahead", 2) {
+		callers.Go(func() { _ = schedule(key, 500*time.Millisecond) })
+	}
+	time.Sleep(100 * time.Millisecond)
+	var patient error
+	callers.Go(func() { patient = schedule("patient", promptly) })
+	hasty := schedule("hasty", time.Second)
+	link.Heal()
+	callers.Wait()
+
+	s.must(patient)
+	if _, found, err := s.client.Get(s.ctx, ref("hasty")); hasty == nil || found || err != nil {
+		t.Errorf("the caller was told %v; its job is found: %t, %v", hasty, found, err)
 	}
 }
 

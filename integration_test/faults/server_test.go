@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"context"
 	"errors"
 	"net"
 	"strconv"
@@ -68,8 +69,12 @@ func TestThePrimaryIsDemotedDuringABlockingPop(t *testing.T) {
 	s.must(err)
 	s.awaitBlockingPop()
 	s.redis.Do(t, "REPLICAOF", host, port)
-	s.await(worker, "trying again")
-	s.until("the server has refused a write", func() bool { return strings.Contains(s.info("errorstats"), "READONLY") })
+	s.await(worker, "the server is ") // a replica, or changing roles
+	brief, cancel := context.WithTimeout(s.ctx, 2*time.Second)
+	defer cancel()
+	if _, err := s.client.Schedule(brief, jobs.Request{Ref: ref("refused")}); err == nil || !strings.Contains(err.Error(), "READONLY") {
+		t.Errorf("scheduling on a replica: %v", err)
+	}
 
 	s.redis.Do(t, "REPLICAOF", "NO", "ONE")
 	s.awaitBlockingPop()

@@ -36,6 +36,8 @@ type link struct {
 	client, server net.Conn
 	silent         atomic.Bool
 	trap           atomic.Pointer[trap] // set by the last request
+	request        []byte               // what has come since the last reply, while there are traps
+	answered       atomic.Bool
 }
 
 type trap struct {
@@ -173,16 +175,25 @@ func (l *link) close() {
 	_ = l.server.Close()
 }
 
-func (p *Proxy) arm(l *link, request []byte) {
+// arm looks at the whole request so far, since a long one comes in pieces.
+func (p *Proxy) arm(l *link, piece []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if i := slices.IndexFunc(p.traps, func(t *trap) bool { return t.request(request) }); i >= 0 {
+	if l.answered.Swap(false) {
+		l.request = nil
+	}
+	if len(p.traps) == 0 {
+		return
+	}
+	l.request = append(l.request, piece...)
+	if i := slices.IndexFunc(p.traps, func(t *trap) bool { return t.request(l.request) }); i >= 0 {
 		l.trap.Store(p.traps[i])
 	}
 }
 
 func (p *Proxy) passReply(l *link, reply []byte) bool {
 	time.Sleep(time.Duration(p.delay.Load()))
+	l.answered.Store(true)
 	t := l.trap.Swap(nil)
 	if t == nil || reply[0] == '-' || !t.reply(reply) {
 		return true
