@@ -11,9 +11,6 @@ const (
 	ackWithin = 1 * second
 	// resumeWithin is how soon after a fault a worker reaches Redis again.
 	resumeWithin = 3 * second
-	// callTimeout is how long a call can outlive a caller who was told "outcome
-	// unknown": it is shared with callers who came later, and lasts as long as they wait.
-	callTimeout = 5 * second
 	// leaseLeft is the least time out of touch that costs a lease: 10 s, renewed every 2.5 s.
 	leaseLeft = 7*second + second/2
 )
@@ -103,9 +100,6 @@ func (h *history) copies(j *job) []fault {
 	var faults []fault
 	var lastTry Time
 	for _, c := range j.calls {
-		if c.answer == "unknown" {
-			c.to += callTimeout
-		}
 		if c.answer != "refused" {
 			faults, lastTry = append(faults, h.during(c)...), max(lastTry, c.to)
 		}

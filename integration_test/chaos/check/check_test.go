@@ -83,7 +83,6 @@ func TestRules(t *testing.T) {
 		"Redis away past the lease":   {files: twice("freeze redis 20s 35s\n"), cause: "redis freeze"},
 		"one kill, two repeats":       {files: files{p: accepted, a: begun, b: again, "worker3.1.journal": again, faults: "kill worker1.1 21s 22s\n"}, want: check.Repeated, cause: "worker kill"},
 		"schedule's reply lost":       {files: files{p: slowly, a: first, b: again, faults: "cut producer1.1 10s 24s\n"}, cause: "schedule repeated after producer cut"},
-		"stored again after unknown":  {files: files{p: "offer 10s 1 20s 0 -\nanswer 18s 1 0 0 unknown\n", a: first, b: again, faults: "cut producer1.1 10s 22s\n"}, cause: "schedule repeated after producer cut"},
 		"answered before the run":     {files: twice("cut producer1.1 10s 11s\n"), want: check.Repeated},
 	} {
 		t.Run(name, func(t *testing.T) {
