@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/store"
@@ -81,8 +82,7 @@ type share struct {
 
 func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue string, j store.Job)) ([]Receipt, error) {
 	receipts := make([]Receipt, n)
-	var shares []share
-	byQueue := map[*store.Queue]int{}
+	shares := make([]share, 0, 1)
 	for i := range n {
 		queue, j := job(i)
 		if j.Key == "" {
@@ -93,9 +93,12 @@ func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue st
 			return nil, changeError(numbered(err, i, n))
 		}
 		receipts[i].Ref = refOf(q.Name, j.ID)
-		at, ok := byQueue[q]
-		if !ok {
-			at, byQueue[q], shares = len(shares), len(shares), append(shares, share{queue: q})
+		at := slices.IndexFunc(shares, func(s share) bool { return s.queue == q })
+		if at < 0 {
+			at, shares = len(shares), append(shares, share{queue: q})
+		}
+		if i == 0 { // most calls have one queue
+			shares[0].jobs, shares[0].places = make([]store.Job, 0, n), make([]int, 0, n)
 		}
 		shares[at].jobs, shares[at].places = append(shares[at].jobs, j), append(shares[at].places, i)
 	}

@@ -44,7 +44,7 @@ func (t *tender) run(ctx context.Context) {
 		backoff   conn.Backoff
 		nextSweep time.Time
 	)
-	for wakeAt := time.Now(); conn.Sleep(ctx, time.Until(wakeAt), t.wake); {
+	for wakeAt := time.Now(); sleepUntil(ctx, wakeAt, t.wake); {
 		// Sleeping is by the host's clock, but only Redis's decides what is due.
 		next, err := t.move(ctx)
 		outages.Note(moving, err)

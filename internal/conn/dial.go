@@ -9,6 +9,11 @@ import (
 )
 
 func (c *Client) dial(ctx context.Context, addr string) (redis.Conn, error) {
+	if by, ok := ctx.(dialBy); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(by.Context, by.deadline)
+		defer cancel()
+	}
 	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
 	defer cancel()
 	l := c.target.login

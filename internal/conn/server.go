@@ -27,20 +27,32 @@ func newServer(addr string, dial func(context.Context) (redis.Conn, error)) *ser
 
 // borrow waits for a connection, or dials one, until ctx ends or the deadline.
 func (s *server) borrow(ctx context.Context, deadline time.Time) (redis.Conn, error) {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
 	select {
 	case s.lent <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	default:
+		ctx, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		select {
+		case s.lent <- struct{}{}:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
-	raw, err := s.pool.GetContext(ctx)
+	raw, err := s.pool.GetContext(dialBy{ctx, deadline})
 	if err != nil {
 		<-s.lent
 		return nil, err
 	}
 	return raw, nil
 }
+
+// A dialBy takes a deadline to the dial, and costs no timer when there is none to do.
+type dialBy struct {
+	context.Context
+	deadline time.Time
+}
+
+func (d dialBy) Deadline() (time.Time, bool) { return d.deadline, true }
 
 func (s *server) giveBack(raw redis.Conn) {
 	_ = raw.Close()

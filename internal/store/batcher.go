@@ -75,8 +75,12 @@ func (q *Queue) submit(ctx context.Context, entries []entry, size int) ([]Receip
 	return b.await(ctx, c)
 }
 
+var timers = sync.Pool{New: func() any { return time.NewTimer(time.Hour) }}
+
 func (b *batcher) await(ctx context.Context, c *caller) ([]Receipt, error) {
-	timer := time.NewTimer(time.Until(c.deadline))
+	timer, _ := timers.Get().(*time.Timer)
+	timer.Reset(time.Until(c.deadline))
+	defer timers.Put(timer)
 	defer timer.Stop()
 	var err error
 	select {

@@ -101,11 +101,49 @@ func (q *Queue) send(ctx context.Context, entries []entry, size int) ([]Receipt,
 		copy(args, q.scheduleArgs(entries))
 	}
 	err := q.do(ctx, request{script: scheduleScript, args: args, bytes: size, repeat: repeat, change: true, read: func(r *conn.Reply) {
+		readReceipts(r, entries, receipts)
+	}})
+	return receipts, err
+}
+
+func readReceipts(r *conn.Reply, entries []entry, receipts []Receipt) {
+	if r.Len()%2 == 0 {
 		for i := range receipts {
 			receipts[i] = Receipt{Status: Status(r.Int()), Due: time.UnixMilli(r.Int())}
 		}
-	}})
-	return receipts, err
+		return
+	}
+	_, now, nextMilli := r.Int(), r.Int(), r.Int() // from schedule_plain.lua
+	for i := range receipts {
+		plan := entries[i].plan
+		due, _ := strconv.ParseInt(plan[1:], 10, 64)
+		if plan == "+0" {
+			due = now
+		} else if plan[0] == '+' {
+			due += nextMilli
+		}
+		receipts[i] = Receipt{Status: Created, Due: time.UnixMilli(due)}
+	}
+}
+
+// plain reports whether entries of one kind have no flags, and no key twice.
+func plain(entries []entry) bool {
+	var seen map[string]struct{}
+	if len(entries) > 1 {
+		seen = make(map[string]struct{}, len(entries))
+	}
+	for i := range entries {
+		e := &entries[i]
+		if e.plan[0] != '+' && e.plan[0] != '@' {
+			return false
+		}
+		if seen != nil {
+			if seen[e.ticket[ticketHead:]] = struct{}{}; len(seen) <= i {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (q *Queue) scheduleArgs(entries []entry) []any {
@@ -115,7 +153,11 @@ func (q *Queue) scheduleArgs(entries []entry) []any {
 			kinds = append(kinds, entries[i].kind)
 		}
 	}
-	args := append(make([]any, 0, 2+len(kinds)+3*len(entries)), q.store.durable(), strconv.Itoa(len(kinds)))
+	mode := q.store.durable()
+	if q.store.Replicas == 0 && len(kinds) == 1 && plain(entries) {
+		mode = "plain"
+	}
+	args := append(make([]any, 0, 2+len(kinds)+3*len(entries)), mode, strconv.Itoa(len(kinds)))
 	for _, kind := range kinds {
 		args = append(args, kind)
 	}

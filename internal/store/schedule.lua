@@ -1,13 +1,13 @@
 -- Stores jobs: absent or dead -> scheduled or ready.
 --
--- ARGV   durable (see replicas.go),
+-- ARGV   durable (see replicas.go) or "plain" (see schedule_plain.lua),
 --        the number of kinds, the kinds, then for each job: ticket, plan, the record from its
 --        status on, and the payload if it is stored apart.
 --        A plan is flags, then a time. Flags: r replace, d store as dead, p a payload follows.
 -- Reply  for each job: 1 created, 2 duplicate or 3 replaced; and its due time.
 --
 -- A repeat after a lost reply finds its own stamp, and answers created.
---include queue record place ledger remove
+--include schedule_plain queue record place ledger remove
 local CREATED, DUPLICATE, REPLACED = 1, 2, 3
 
 local first = 3 + ARGV[2]

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/redisproc"
+)
+
+// A server is the redis-server under test, without persistence.
+type server struct {
+	*redisproc.Server
+	conn redis.Conn
+}
+
+func startServer() (*server, error) {
+	process, err := redisproc.Start(cmp.Or(os.Getenv("DUEQ_TEST_REDIS_BIN"), "redis-server"), "--slowlog-log-slower-than", "1000", "--slowlog-max-len", "50000")
+	if err != nil {
+		return nil, err
+	}
+	s := &server{Server: process}
+	if s.conn, err = redis.Dial("tcp", process.Addr()); err != nil {
+		_ = process.Close()
+	}
+	return s, err
+}
+
+func (s *server) close() {
+	_ = s.conn.Close()
+	_ = s.Close()
+}
+
+func (s *server) reset() {
+	_, err := s.conn.Do("FLUSHALL")
+	check(err)
+	s.slowest()
+}
+
+func (s *server) field(name string) string {
+	info, err := redis.String(s.conn.Do("INFO"))
+	check(err)
+	_, rest, _ := strings.Cut(info, "\n"+name+":")
+	value, _, _ := strings.Cut(rest, "\r")
+	return value
+}
+
+func (s *server) number(name string) float64 {
+	n, err := strconv.ParseFloat(s.field(name), 64)
+	check(err)
+	return n
+}
+
+// cpu returns the µs of CPU that the server has used.
+func (s *server) cpu() float64 { return 1e6 * (s.number("used_cpu_sys") + s.number("used_cpu_user")) }
+
+// slowest returns the longest command since the last call, in ms; under 1 ms counts as 0.
+func (s *server) slowest() float64 {
+	var longest time.Duration
+	entries := conn.Read(s.conn.Do("SLOWLOG", "GET", 50000))
+	for entries.More() {
+		entry := entries.Array()
+		_, _, took := entry.Int(), entry.Int(), time.Duration(entry.Int())*time.Microsecond
+		if command := entry.Array().Text(); command != "FLUSHALL" && command != "SLOWLOG" {
+			longest = max(longest, took)
+		}
+	}
+	_, err := s.conn.Do("SLOWLOG", "RESET")
+	check(cmp.Or(entries.Err(), err))
+	return longest.Seconds() * 1000
+}
+
+// requestsPerSecond counts what clients send during d, leaving out what scripts call.
+func (s *server) requestsPerSecond(d time.Duration) float64 {
+	monitor, err := redis.Dial("tcp", s.Addr())
+	check(err)
+	defer monitor.Close()
+	_, err = monitor.Do("MONITOR")
+	check(err)
+	requests := 0
+	for end := time.Now().Add(d); time.Now().Before(end); {
+		line, err := redis.String(redis.ReceiveWithTimeout(monitor, max(time.Until(end), time.Millisecond)))
+		if err != nil {
+			break
+		}
+		if !strings.Contains(line, " lua] ") {
+			requests++
+		}
+	}
+	return float64(requests) / d.Seconds()
+}
+
+func (s *server) describe() string {
+	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // absent outside Linux
+	_, model, _ := strings.Cut(string(cpuinfo), "model name\t: ")
+	model, _, _ = strings.Cut(model, "\n")
+	return fmt.Sprintf("%d cores (%s), %s, Redis %s", runtime.NumCPU(), cmp.Or(model, runtime.GOARCH), runtime.Version(), s.field("redis_version"))
+}
