@@ -5,6 +5,7 @@ package conn
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -140,11 +141,10 @@ func (c *Client) attemptAt(ctx context.Context, deadline time.Time, addr string,
 		return &Error{cause: ErrClosed}
 	}
 	raw, err := srv.borrow(ctx, deadline)
-	if err != nil {
-		if ctx.Err() != nil { // the caller gave up, which says nothing of the server
-			return unreachable(addr, err)
-		}
-		return c.note(srv, unreachable(addr, err))
+	if errors.Is(err, errDropped) {
+		return c.attemptAt(ctx, deadline, addr, call)
+	} else if err != nil {
+		return c.noteUnreachable(ctx, srv, err)
 	}
 	defer srv.giveBack(raw)
 
@@ -183,6 +183,13 @@ func (c *Client) note(srv *server, err *Error) *Error {
 	c.topology.doubt(srv.addr)
 	c.drop(srv)
 	return err
+}
+
+func (c *Client) noteUnreachable(ctx context.Context, srv *server, err error) *Error {
+	if ctx.Err() != nil { // the caller gave up, which says nothing of the server
+		return unreachable(srv.addr, err)
+	}
+	return c.note(srv, unreachable(srv.addr, err))
 }
 
 func (c *Client) drop(srv *server) {

@@ -57,7 +57,7 @@ func (d *Dedicated) connect(ctx context.Context) error {
 		return &Error{cause: ErrClosed}
 	}
 	if d.raw, err = c.dial(ctx, addr); err != nil {
-		return c.note(d.server, unreachable(addr, err))
+		return c.noteUnreachable(ctx, d.server, err)
 	}
 	return nil
 }

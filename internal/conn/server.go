@@ -2,12 +2,17 @@ package conn
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
 )
 
 const maxConnsPerServer = 32
+
+// errDropped means that another call's failure closed the pool while this one waited its turn.
+var errDropped = errors.New("the connections were dropped")
 
 // A server is the pooled connections to one address.
 type server struct {
@@ -41,6 +46,9 @@ func (s *server) borrow(ctx context.Context, deadline time.Time) (redis.Conn, er
 	raw, err := s.pool.GetContext(dialBy{ctx, deadline})
 	if err != nil {
 		<-s.lent
+		if strings.Contains(err.Error(), "closed pool") { // redigo has no value for it
+			err = errDropped
+		}
 		return nil, err
 	}
 	return raw, nil

@@ -94,7 +94,7 @@ func TestBareMachineFallsBackToEmbedded(t *testing.T) {
 	for choice, want := range map[string]string{
 		"docker": "no Docker engine",
 		"local":  "install redis-server",
-		"cloud":  "use local, docker or embedded",
+		"cloud":  "use local, docker, embedded, sentinel or cluster",
 	} {
 		if _, err := startBackend(choice); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("forcing %s: got %v, want %q", choice, err, want)
