@@ -9,6 +9,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dueq-go/dueq/internal/alarm"
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
@@ -44,7 +45,7 @@ func (t *tender) run(ctx context.Context) {
 		backoff   conn.Backoff
 		nextSweep time.Time
 	)
-	for wakeAt := time.Now(); sleepUntil(ctx, wakeAt, t.wake); {
+	for wakeAt := time.Now(); alarm.SleepUntil(ctx, wakeAt, t.wake); {
 		// Sleeping is by the host's clock, but only Redis's decides what is due.
 		next, err := t.move(ctx)
 		outages.Note(moving, err)

@@ -33,7 +33,7 @@ func (f *feeder) abandonOverdue(now time.Time) {
 	}
 	f.inspectAt = now.Add(inspectEvery)
 	for _, r := range f.running() {
-		if now.Sub(r.deadline) > grace && f.abandon(r) {
+		if now.Sub(r.ctx.deadline) > grace && f.abandon(r) {
 			r.judge(errAbandoned, r.clock.redis, f.store.Limits)
 			f.ended(r)
 		}

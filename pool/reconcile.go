@@ -35,10 +35,10 @@ func (f *feeder) reconcile(ctx context.Context) error {
 		case !ours:
 			delete(f.held, ticket)
 			r.lost, f.lost = true, append(f.lost, r)
-			r.cancel()
+			r.ctx.cancel()
 			f.report(jobs.Event{Type: jobs.EventLost, Ref: f.ref(r.job.ID), Due: r.job.Due, Attempt: r.job.Attempts + 1, Worker: f.id})
 		case holding.Interrupt:
-			r.cancel()
+			r.ctx.cancel()
 		}
 	}
 	for ticket, holding := range inRedis {

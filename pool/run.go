@@ -9,7 +9,6 @@ import (
 	"maps"
 	"runtime/debug"
 	"sync/atomic"
-	"time"
 
 	"github.com/dueq-go/dueq/internal/store"
 )
@@ -20,10 +19,8 @@ type run struct {
 	route *route // nil if no handler runs
 	clock clock
 
-	ctx      context.Context //nolint:containedctx // a run is one call, handed between goroutines
-	cancel   context.CancelFunc
-	deadline time.Time
-	stopped  atomic.Bool // cancelled because the pool stops
+	ctx     runContext
+	stopped atomic.Bool // cancelled because the pool stops
 	// taken is set by whichever comes first: the worker, when the handler
 	// returns, or the feeder, when it abandons it. That one writes ack and err.
 	taken atomic.Bool
@@ -36,9 +33,7 @@ type run struct {
 }
 
 func newRun(ctx context.Context, d *store.Delivery, route *route, at clock) *run {
-	r := &run{job: d, route: route, clock: at, deadline: time.Now().Add(route.Policy.Timeout)}
-	r.ctx, r.cancel = context.WithDeadline(context.WithoutCancel(ctx), r.deadline)
-	return r
+	return &run{job: d, route: route, clock: at, ctx: runContext{parent: ctx, deadline: at.host.Add(route.Policy.Timeout)}}
 }
 
 func (r *run) maxAttempts() int { return cmp.Or(r.job.MaxAttempts, r.route.Policy.MaxAttempts) }
@@ -63,7 +58,7 @@ func (f *feeder) execute(r *run) (inTime bool) {
 			err, exited = fmt.Errorf("panic: %v", v), false
 			f.jobLog(f.ref(r.job.ID)).WithField("stack", string(debug.Stack())).Errorf("the handler panicked: %v", v)
 		}
-		r.cancel()
+		r.ctx.release()
 		if inTime = r.taken.CompareAndSwap(false, true); !inTime {
 			f.returned(r)
 			return
@@ -76,7 +71,7 @@ func (f *feeder) execute(r *run) (inTime bool) {
 	}()
 	// The handler gets copies, since a retry stores the originals again.
 	d := r.job
-	err = r.route.Handle(r.ctx, &rawJob{
+	err = r.route.Handle(&r.ctx, &rawJob{
 		Ref: f.ref(d.ID), Args: bytes.Clone(d.Payload), Headers: maps.Clone(d.Headers), Due: d.Due, Start: start,
 		Attempt: d.Attempts + 1, MaxAttempts: r.maxAttempts(), LastError: d.Error,
 	})

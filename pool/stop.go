@@ -57,7 +57,7 @@ func (f *feeder) advanceStop(now time.Time) bool {
 		s.cancelled = true
 		for _, r := range f.running() {
 			r.stopped.Store(true)
-			r.cancel()
+			r.ctx.cancel()
 		}
 	}
 	return f.active == 0 && len(f.finished) == 0 || !now.Before(s.endAt)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -154,6 +155,7 @@ func (b *batcher) next() []*caller {
 func (q *Queue) serve(batch []*caller) {
 	for ; batch != nil; batch = q.batcher.next() {
 		q.sendShared(batch)
+		runtime.Gosched() // lets the callers just answered come back in time for the next batch
 	}
 }
 

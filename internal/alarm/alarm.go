@@ -1,0 +1,25 @@
+// Package alarm sleeps to the microsecond.
+package alarm
+
+import (
+	"context"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+// lead is more than a plain timer is ever late in an idle program.
+const lead = 2 * time.Millisecond
+
+// SleepUntil waits for t or a signal on wake, and reports false if ctx ends first.
+func SleepUntil(ctx context.Context, t time.Time, wake <-chan struct{}) bool {
+	if early := t.Add(-lead); time.Now().Before(early) {
+		if alive := conn.Sleep(ctx, time.Until(early), wake); !alive || time.Now().Before(early) {
+			return alive
+		}
+	}
+	if time.Now().Before(t) {
+		defer rouseAt(t)()
+	}
+	return conn.Sleep(ctx, time.Until(t), wake)
+}
