@@ -96,6 +96,9 @@ func (s *Store) Queue(name string) *Queue {
 // LeaderKey returns the key of the movers' lock.
 func (s *Store) LeaderKey() string { return s.Namespace + ":leader" }
 
+// RelayKey returns the key of the lock that the relays of one source share.
+func (s *Store) RelayKey(source string) string { return s.Namespace + ":relay:" + source }
+
 // WatchMovers calls look, until ctx ends, with the name of each queue that has
 // an earlier job than before, or with "" for all queues and their list.
 func (s *Store) WatchMovers(ctx context.Context, look func(queue string)) {

@@ -1,0 +1,81 @@
+// Package relay takes jobs from a delay queue that already exists, a sorted set
+// or a SQL table, so that its producers need not change.
+//
+// An entry is taken only once it is due: until then its producer can still
+// cancel or postpone it in the old way. It is removed from its source only after
+// its job is stored, so a crash in between loses nothing, and at worst the job
+// runs twice.
+//
+// Run any number of relays for one source. One leads, and the others wait to take over.
+package relay
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/report"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/leader"
+)
+
+// pollEvery bounds how late an entry is found. Producers send no wake-up.
+const pollEvery = 100 * time.Millisecond
+
+// A loop is what all relays share: the election, the polling, and outlasting outages.
+type loop struct {
+	source  string // names it in the lock's key and in the log
+	lease   time.Duration
+	onEvent func(jobs.Event)
+	// step relays one batch, and reports whether more is due.
+	step func(context.Context) (more bool, err error)
+}
+
+func (l loop) run(ctx context.Context, c *jobs.Client) error {
+	s := *hidden.Open(c)
+	events := report.New(s.Log, l.onEvent)
+	var candidate *leader.Candidate
+	announce := func(leading bool) {
+		e := jobs.Event{Type: jobs.EventFollowing, Worker: candidate.ID()}
+		if leading {
+			e.Type = jobs.EventLeading
+		}
+		events.Add(e)
+	}
+	candidate, err := leader.New(s.URL, s.RelayKey(l.source), leader.Config{
+		Lease: cmp.Or(l.lease, leader.DefaultLease), OnChange: announce, TLS: s.TLS, Logger: s.Log,
+	})
+	if err != nil {
+		return store.Invalid("%v", err)
+	}
+	defer events.Start()()
+	candidate.Run(ctx, func(ctx context.Context) error {
+		l.poll(ctx, s)
+		return nil
+	})
+	return nil
+}
+
+func (l loop) poll(ctx context.Context, s *store.Store) {
+	task := "relay " + l.source
+	defer s.Outages.Forget(task)
+	var backoff conn.Backoff
+	for pause := time.Duration(0); conn.Sleep(ctx, pause, nil); {
+		// A step that has begun is finished, so that a clean stop repeats no job.
+		stepCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*s.Timeout)
+		more, err := l.step(stepCtx)
+		cancel()
+		s.Outages.Note(task, err)
+		if err != nil {
+			pause = backoff.Next()
+			continue
+		}
+		backoff.Reset()
+		if pause = pollEvery; more {
+			pause = 0
+		}
+	}
+}
