@@ -79,7 +79,7 @@ func appendString(out []byte, s string) []byte {
 // formatFloat gives the fewest digits that read back as f. As with json_encode,
 // a whole number has no point: a time from floor() is an integer to its reader.
 func formatFloat(f float64) string {
-	if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e15) {
+	if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e17) {
 		return strconv.FormatFloat(f, 'e', -1, 64)
 	}
 	return strconv.FormatFloat(f, 'f', -1, 64)
