@@ -15,6 +15,9 @@ type Job[T any] struct {
 	Headers map[string]string
 	// Due and Start, when a worker took the job, are on Redis's clock.
 	Due, Start time.Time
+	// FirstDue is Due as it was before any retry or snooze. With Ref it tells
+	// this job from earlier and later ones of the same key, as an idempotency key must.
+	FirstDue time.Time
 	// Attempt counts from 1. If attempt MaxAttempts fails, the job is dead.
 	Attempt, MaxAttempts int
 	// LastError is that of the last failed attempt, or "".
@@ -54,7 +57,7 @@ func (k Kind[T]) route(handle func(context.Context, *Job[T]) error) dispatch.Rou
 		Queue: k.queue, Kind: k.name, Policy: k.policy,
 		Handle: func(ctx context.Context, raw *Job[[]byte]) error {
 			j := &Job[T]{
-				Ref: raw.Ref, Headers: raw.Headers, Due: raw.Due, Start: raw.Start,
+				Ref: raw.Ref, Headers: raw.Headers, Due: raw.Due, FirstDue: raw.FirstDue, Start: raw.Start,
 				Attempt: raw.Attempt, MaxAttempts: raw.MaxAttempts, LastError: raw.LastError,
 			}
 			if err := decode(raw.Args, &j.Args); err != nil {

@@ -12,7 +12,8 @@ import (
 
 // Config is a pool's settings. The zero Config is right for production.
 type Config struct {
-	// Concurrency is how many jobs of each queue run at once. Default 10, at most 100,000.
+	// Concurrency is how many jobs of each queue run at once, at most 100,000.
+	// Default 10, or two full batches for each of the queue's batch handlers if that is more.
 	Concurrency int
 	// QueueConcurrency overrides Concurrency for the queues it names.
 	QueueConcurrency map[string]int
@@ -60,7 +61,6 @@ func (cfg *Config) complete(t *table, limits store.Limits) error {
 			return err
 		}
 	}
-	cfg.Concurrency = cmp.Or(cfg.Concurrency, 10)
 	cfg.Lease = cmp.Or(cfg.Lease, 10*time.Second)
 	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, 25*time.Second)
 	switch {
@@ -82,8 +82,11 @@ func (cfg *Config) completeQueues(t *table, limits store.Limits) error {
 		if err := limits.CheckQueue(name); err != nil {
 			return err
 		}
-		if n := cfg.concurrency(name); n < 1 || n > maxConcurrency {
+		if n := cfg.concurrency(t, name); n < 1 || n > maxConcurrency {
 			return store.Invalid("the concurrency of the queue %q is %d: give 1 to %d", name, n, maxConcurrency)
+		}
+		if err := cfg.checkBatches(t, name); err != nil {
+			return err
 		}
 	}
 	for name := range cfg.QueueConcurrency {
@@ -94,8 +97,8 @@ func (cfg *Config) completeQueues(t *table, limits store.Limits) error {
 	return nil
 }
 
-func (cfg *Config) concurrency(queue string) int {
-	return cmp.Or(cfg.QueueConcurrency[queue], cfg.Concurrency)
+func (cfg *Config) concurrency(t *table, queue string) int {
+	return cmp.Or(cfg.QueueConcurrency[queue], cfg.Concurrency, max(10, batchRoom(t, queue)))
 }
 
 func (cfg *Config) policy() dispatch.Policy {

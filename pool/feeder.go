@@ -77,7 +77,7 @@ func (f *feeder) renewEvery() time.Duration { return min(f.cfg.Lease/4, maxRenew
 func (f *feeder) run(ctx context.Context) {
 	defer f.store.Outages.Forget(f.task)
 	// Calls and handlers outlive ctx. Cancelling a call would lose its reply.
-	calls := context.WithoutCancel(ctx)
+	calls := dispatch.WithStopping(context.WithoutCancel(ctx), ctx.Done())
 	for range f.size {
 		f.workers.Add(1)
 		go f.serve()

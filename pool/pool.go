@@ -72,7 +72,7 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	}
 	feeders := map[string]*feeder{}
 	for _, name := range cfg.Queues {
-		size, router := cfg.concurrency(name), t.Router(name, cfg.policy())
+		size, router := cfg.concurrency(t, name), t.Router(name, cfg.policy())
 		profile := store.Profile{Host: identity.Host(), PID: os.Getpid(), Started: time.Now(), Concurrency: size, Kinds: router.Kinds()}
 		feeders[name] = newFeeder(p, name, s.Queue(name).Join(p.id, cfg.Lease, profile), router, size)
 		p.health.limit += size

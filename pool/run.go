@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"runtime/debug"
 	"sync/atomic"
 
+	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -48,15 +48,15 @@ func (f *feeder) serve() {
 	f.workers.Done()
 }
 
-var errGoexit = errors.New("the handler ended its goroutine with runtime.Goexit")
-
 // execute calls the handler, and reports whether it returned before it was abandoned.
 func (f *feeder) execute(r *run) (inTime bool) {
-	start, err, exited := r.clock.now(), errGoexit, true
+	start, err, exited := r.clock.now(), dispatch.ErrGoexit, true
 	defer func() {
 		if v := recover(); v != nil {
-			err, exited = fmt.Errorf("panic: %v", v), false
-			f.jobLog(f.ref(r.job.ID)).WithField("stack", string(debug.Stack())).Errorf("the handler panicked: %v", v)
+			err, exited = &dispatch.PanicError{Value: v, Stack: debug.Stack()}, false
+		}
+		if p, ok := errors.AsType[*dispatch.PanicError](err); ok && !p.Logged.Swap(true) {
+			f.jobLog(f.ref(r.job.ID)).WithField("stack", string(p.Stack)).Errorf("the handler panicked: %v", p.Value)
 		}
 		r.ctx.release()
 		if inTime = r.taken.CompareAndSwap(false, true); !inTime {
@@ -72,7 +72,7 @@ func (f *feeder) execute(r *run) (inTime bool) {
 	// The handler gets copies, since a retry stores the originals again.
 	d := r.job
 	err = r.route.Handle(&r.ctx, &rawJob{
-		Ref: f.ref(d.ID), Args: bytes.Clone(d.Payload), Headers: maps.Clone(d.Headers), Due: d.Due, Start: start,
+		Ref: f.ref(d.ID), Args: bytes.Clone(d.Payload), Headers: maps.Clone(d.Headers), Due: d.Due, FirstDue: d.FirstDue(), Start: start,
 		Attempt: d.Attempts + 1, MaxAttempts: r.maxAttempts(), LastError: d.Error,
 	})
 	exited = false

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -19,34 +18,40 @@ func newWorkerCommand(a *app) *cobra.Command {
 	var (
 		cfg      = pool.Config{Abort: a.abort}
 		settings moverFlags
-		command  string
-		patterns []string
+		target   targetFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "worker",
 		Short: "Run jobs",
-		Long: `Run jobs with the handlers of jobs/handlers, and other kinds with --exec.
+		Long: `Run jobs with the handlers of jobs/handlers, and other kinds with one of --exec,
+--webhook and --push-list.
 
 The --exec command is run by the shell, with the payload on stdin and DUEQ_JOB_QUEUE,
 DUEQ_JOB_KIND, DUEQ_JOB_KEY, DUEQ_JOB_ATTEMPT and DUEQ_JOB_DUE in its environment.
 Exit 0 makes the job done, 65 makes it dead, and anything else retries it.
+With --batch, stdin has a line of JSON for each job, and the exit code is that of all.
+
+--webhook POSTs the payload, signed to the Standard Webhooks scheme. A 2xx reply makes
+the job done, a 4xx other than 408 and 429 makes it dead, and anything else retries it.
+
+--push-list LPUSHes the payload onto a plain list, for consumers that already pop one.
 
 A signal stops the worker once its jobs have finished, or after --drain-timeout.
 A second signal stops it at once. Unfinished jobs go back with no attempt used.`,
 		Example: `  dueq worker --with-mover --exec ./handle.sh
-  dueq worker --queue orders --queue mail --kind 'order.*' --exec 'php job.php' --timeout 1m`,
+  dueq worker --queue orders --queue mail --kind 'order.*' --exec 'php job.php' --timeout 1m
+  dueq worker --queue orders --exec 'php cancel.php' --batch 10
+  DUEQ_WEBHOOK_SECRET=whsec_... dueq worker --webhook https://shop.example/jobs
+  dueq worker --queue orders --push-list queue:orders`,
 		Args: exactArgs(),
 	}
 	cmd.RunE = a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
 		var r jobs.Registry
 		handlers.Register(&r)
-		switch {
-		case strings.TrimSpace(command) != "":
-			handleMatches(&r, handlers.Exec(command, a.stdout, a.stderr), cfg.Queues, patterns)
-		case cmd.Flags().Changed("exec"):
-			return usagef("--exec is blank, which would make every job done: give a command")
-		case cmd.Flags().Changed("kind"):
-			return usagef("--kind chooses the kinds for --exec: give --exec too")
+		release, err := target.register(ctx, a, c, &r, cfg.Queues)
+		defer release()
+		if err != nil {
+			return err
 		}
 		if a.log.IsLevelEnabled(logrus.WarnLevel) {
 			r.OnEvent(a.logOutcome)
@@ -59,9 +64,8 @@ A second signal stops it at once. Unfinished jobs go back with no attempt used.`
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringSliceVar(&cfg.Queues, "queue", []string{jobs.DefaultQueue}, "`name` of a queue to work on; repeat it for more")
-	flags.StringVar(&command, "exec", "", "shell `command` for the kinds that have no handler")
-	flags.StringSliceVar(&patterns, "kind", []string{"*"}, "`pattern` of the kinds for --exec, * standing for any text; repeat it for more")
-	countVar(flags, &cfg.Concurrency, "concurrency", 10, "jobs of each queue that run at once")
+	target.add(flags)
+	countVar(flags, &cfg.Concurrency, "concurrency", 0, "jobs of each queue that run at once (default 10, or twice --batch if that is more)")
 	durationVar(flags, &cfg.Timeout, "timeout", 30*time.Minute, "how long one attempt may take")
 	countVar(flags, &cfg.MaxAttempts, "max-attempts", 25, "failed attempts after which a job is dead")
 	durationVar(flags, &cfg.MinBackoff, "min-backoff", time.Second, "delay after the first failure")
@@ -73,14 +77,6 @@ A second signal stops it at once. Unfinished jobs go back with no attempt used.`
 
 	cmd.AddCommand(newWorkerListCommand(a))
 	return cmd
-}
-
-func handleMatches(r *jobs.Registry, handle jobs.Handler, queues, patterns []string) {
-	for _, queue := range distinct(queues) {
-		for _, pattern := range distinct(patterns) {
-			r.HandleMatch(pattern, handle, jobs.Queue(queue))
-		}
-	}
 }
 
 func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }

@@ -48,6 +48,9 @@ type Route[J any] struct {
 	Pattern     bool
 	Policy      Policy
 	Handle      func(context.Context, *J) error
+	// BatchSize and BatchWait are those of the Batcher that Handle joins, or zero.
+	BatchSize int
+	BatchWait time.Duration
 }
 
 // A Table is the content of a registry: routes for jobs J, and hooks for events E.

@@ -80,7 +80,7 @@ func (a *Ack) appendOutcome(args []any) []any {
 	list, ticket := strconv.Itoa(a.Of.list), string(a.Of.Ticket)
 	counter, action, payload := a.Outcome.String(), "later", []byte(nil)
 	next := a.Of.Record
-	next.Cause = NoCause
+	next.Cause, next.firstDue = NoCause, next.FirstDue()
 	switch a.Outcome {
 	case Released:
 		return append(args, "="+counter, list, ticket, "front", "", "", "")
@@ -100,6 +100,9 @@ func (a *Ack) appendOutcome(args []any) []any {
 	case Again:
 		counter, payload = Done.String(), []byte("-")
 		next = Record{MaxAttempts: next.MaxAttempts, Headers: next.Headers, Payload: a.Payload}
+		if after := a.Of.FirstDue().Add(time.Millisecond); a.End.Add(a.Delay).Before(after) {
+			next.firstDue = after // two steps within one millisecond are still two jobs
+		}
 		if next.placePayload() {
 			payload = append([]byte("+"), a.Payload...)
 		}

@@ -36,6 +36,7 @@ const (
 
 	tagMaxAttempts = 'm'
 	tagHeader      = 'h' // a name's length as a uvarint, the name, the value
+	tagFirstDue    = 'f' // the due time of the first run, once the job has had one
 	tagError       = 'e'
 	tagApart       = 'p' // the size of a payload stored apart
 
@@ -79,7 +80,16 @@ type Record struct {
 	Payload []byte
 	Apart   int
 
-	unknown []byte // fields of a later release
+	firstDue time.Time // zero while Due is still that
+	unknown  []byte    // fields of a later release
+}
+
+// FirstDue returns the due time that the job had when a worker first took it.
+func (r *Record) FirstDue() time.Time {
+	if r.firstDue.IsZero() {
+		return r.Due
+	}
+	return r.firstDue
 }
 
 // appendBody appends the record from its status on.
@@ -92,6 +102,9 @@ func (r *Record) appendBody(b []byte) []byte {
 		for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
 			b = appendField(b, tagHeader, append(appendText(nil, name), r.Headers[name]...))
 		}
+	}
+	if !r.firstDue.IsZero() {
+		b = appendField(b, tagFirstDue, binary.AppendUvarint(nil, uint64(r.firstDue.UnixMilli())))
 	}
 	if r.Error != "" {
 		b = appendField(b, tagError, []byte(shorten(r.Error, maxErrorBytes)))
@@ -150,6 +163,8 @@ func (r *Record) decodeFields(b []byte) bool {
 			r.MaxAttempts = int(min(number, MaxAttempts))
 		case tagApart:
 			r.Apart = int(min(number, 1<<30))
+		case tagFirstDue:
+			r.firstDue = time.UnixMilli(int64(min(number, 1<<48)))
 		case tagError:
 			r.Error = string(value)
 		case tagHeader:

@@ -27,19 +27,25 @@ const exitPermanent = 65
 // Output is passed on to stdout and stderr, which must be safe for concurrent use.
 func Exec(command string, stdout, stderr io.Writer) jobs.Handler {
 	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
-		said := &tail{echo: stderr}
-		err := shellRun{command: command, env: jobEnv(j), stdin: bytes.NewReader(j.Args), stdout: stdout, stderr: said}.run(ctx)
-		if err == nil {
-			return nil
-		}
-		if text := said.String(); text != "" {
-			err = fmt.Errorf("%w: %s", err, text)
-		}
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == exitPermanent {
-			return jobs.Permanent(err)
-		}
-		return err
+		return outcomeOf(ctx, shellRun{command: command, env: jobEnv(j), stdin: bytes.NewReader(j.Args), stdout: stdout, stderr: stderr})
 	}
+}
+
+// outcomeOf runs a command, and turns its exit code into an outcome.
+func outcomeOf(ctx context.Context, r shellRun) error {
+	said := &tail{echo: r.stderr}
+	r.stderr = said
+	err := r.run(ctx)
+	if err == nil {
+		return nil
+	}
+	if text := said.String(); text != "" {
+		err = fmt.Errorf("%w: %s", err, text)
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == exitPermanent {
+		return jobs.Permanent(err)
+	}
+	return err
 }
 
 func jobEnv(j *jobs.Job[[]byte]) []string {
@@ -48,6 +54,8 @@ func jobEnv(j *jobs.Job[[]byte]) []string {
 		"DUEQ_JOB_KIND=" + j.Kind,
 		"DUEQ_JOB_KEY=" + j.Key,
 		"DUEQ_JOB_ATTEMPT=" + strconv.Itoa(j.Attempt),
-		"DUEQ_JOB_DUE=" + j.Due.UTC().Format("2006-01-02T15:04:05.000Z07:00"),
+		"DUEQ_JOB_DUE=" + dueText(j),
 	}
 }
+
+func dueText(j *jobs.Job[[]byte]) string { return j.Due.UTC().Format("2006-01-02T15:04:05.000Z07:00") }

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/handlers"
+)
+
+// targetFlags say where a worker sends the kinds that have no handler.
+type targetFlags struct {
+	flags    *pflag.FlagSet
+	patterns []string
+
+	command         string
+	batch           jobs.BatchConfig
+	webhookURL      string
+	webhook         handlers.WebhookConfig
+	list, listRedis string
+}
+
+func (t *targetFlags) add(flags *pflag.FlagSet) {
+	t.flags = flags
+	flags.StringSliceVar(&t.patterns, "kind", []string{"*"}, "`pattern` of the kinds for --exec, --webhook or --push-list, * standing for any text; repeat it for more")
+	flags.StringVar(&t.command, "exec", "", "shell `command` for the kinds that have no handler")
+	countVar(flags, &t.batch.Size, "batch", 0, "give --exec up to this many jobs at a time, as JSON Lines")
+	durationVar(flags, &t.batch.Wait, "batch-wait", 100*time.Millisecond, "how long a batch waits to fill")
+	flags.StringVar(&t.webhookURL, "webhook", "", "`URL` to POST each payload to")
+	flags.StringVar(&t.webhook.Secret, "webhook-secret", "", "`secret` that signs the requests: whsec_ and a key in base64")
+	durationVar(flags, &t.webhook.Timeout, "webhook-timeout", 30*time.Second, "how long one request may take")
+	flags.StringVar(&t.list, "push-list", "", "`key` of a Redis list to LPUSH each payload onto")
+	flags.StringVar(&t.listRedis, "push-redis", "", "`URL` of the Redis that holds that list, if it is not --redis")
+}
+
+// typed reports whether a flag is on the command line, rather than set by its variable.
+func (t *targetFlags) typed(name string) (found bool) {
+	t.flags.Visit(func(f *pflag.Flag) { found = found || f.Name == name })
+	return found
+}
+
+// choose returns the name of the flag that gives the target, or "". One on the
+// command line overrides the variables of the others and of their settings.
+func (t *targetFlags) choose() (string, error) {
+	given := t.flags.Changed
+	targets := []string{"exec", "webhook", "push-list"}
+	if slices.ContainsFunc(targets, t.typed) {
+		given = t.typed
+	}
+	targets = slices.DeleteFunc(targets, func(name string) bool { return !given(name) })
+	if len(targets) > 1 {
+		return "", usagef("give --%s or --%s, not both: for both, run two workers on two queues", targets[0], targets[1])
+	}
+	target := strings.Join(targets, "")
+	for _, setting := range []struct{ name, of string }{
+		{"batch", "exec"}, {"batch-wait", "exec"}, {"webhook-secret", "webhook"}, {"webhook-timeout", "webhook"}, {"push-redis", "push-list"},
+	} {
+		if given(setting.name) && target != setting.of {
+			return "", usagef("--%s is a setting of --%s: give that too, or leave it out", setting.name, setting.of)
+		}
+	}
+	switch {
+	case target == "" && given("kind"):
+		return "", usagef("--kind chooses the kinds for --exec, --webhook or --push-list: give --exec too, or one of the others")
+	case target == "exec" && strings.TrimSpace(t.command) == "":
+		return "", usagef("--exec is blank, which would make every job done: give a command")
+	case given("batch-wait") && t.batch.Size == 0:
+		return "", usagef("--batch-wait is a setting of --batch: give that too, or leave it out")
+	}
+	return target, nil
+}
+
+// register adds the target's handler to r, if there is a target. Call release
+// when the pool has stopped.
+func (t *targetFlags) register(ctx context.Context, a *app, c *jobs.Client, r *jobs.Registry, queues []string) (release func(), err error) {
+	release = func() {}
+	target, err := t.choose()
+	var handle jobs.Handler
+	switch target {
+	case "":
+		return release, err
+	case "exec":
+		handle = handlers.Exec(t.command, a.stdout, a.stderr)
+	case "webhook":
+		if handle, err = handlers.Webhook(t.webhookURL, t.webhook); err == nil && t.webhook.Secret == "" {
+			a.log.Warn("webhook requests are not signed: set DUEQ_WEBHOOK_SECRET, so that the receiver can tell who sent them")
+		}
+	case "push-list":
+		if t.listRedis != "" {
+			if c, err = jobs.Open(ctx, t.listRedis, a.config); err != nil {
+				return release, usagef("--push-redis: %w", err)
+			}
+			release = func() { _ = c.Close() }
+		}
+		handle, err = handlers.PushList(c, t.list), (*hidden.Open(c)).CheckForeignList(t.list)
+	}
+	for _, queue := range distinct(queues) {
+		for _, pattern := range distinct(t.patterns) {
+			if target == "exec" && t.batch.Size > 0 {
+				r.HandleBatchMatch(pattern, t.batch, handlers.ExecBatch(t.command, a.stdout, a.stderr), jobs.Queue(queue))
+			} else {
+				r.HandleMatch(pattern, handle, jobs.Queue(queue))
+			}
+		}
+	}
+	return release, err
+}

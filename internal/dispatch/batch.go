@@ -1,0 +1,180 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Batcher gathers jobs J, each brought by a worker goroutine that then waits
+// for its outcome. So middleware, timeouts and acknowledgements see single jobs.
+type Batcher[J any] struct {
+	Size int
+	Wait time.Duration
+	// Run handles a batch, and has to fill in outcomes even if it panics. A job
+	// that it gives none has its error.
+	Run func(ctx context.Context, jobs []*J, outcomes map[*J]error) error
+
+	mu      sync.Mutex
+	forming map[source]*batch[J]
+}
+
+// A source is a queue of a pool. A batch has one, so that its jobs stop together.
+type source struct {
+	queue    string
+	stopping <-chan struct{}
+}
+
+type batch[J any] struct {
+	jobs     []*J
+	contexts []context.Context // of jobs
+	timer    *time.Timer
+	done     chan struct{} // closed once outcomes and err are set
+	outcomes map[*J]error
+	err      error
+}
+
+type stoppingKey struct{}
+
+// WithStopping returns a context under which batches wait for no more jobs once
+// stopping is closed.
+func WithStopping(ctx context.Context, stopping <-chan struct{}) context.Context {
+	return context.WithValue(ctx, stoppingKey{}, stopping)
+}
+
+// Join adds j to the batch that is forming for queue, and returns j's outcome.
+//
+// If ctx ends before the batch starts, j leaves it. After that Join waits for
+// the handler whatever becomes of ctx, since j is still being worked on.
+func (g *Batcher[J]) Join(ctx context.Context, queue string, j *J) error {
+	stopping, _ := ctx.Value(stoppingKey{}).(<-chan struct{})
+	from := source{queue, stopping}
+	b := g.add(ctx, from, j)
+	select {
+	case <-b.done:
+	case <-stopping:
+		g.flush(from, b)
+	case <-ctx.Done():
+		if g.remove(from, b, j) {
+			return ctx.Err()
+		}
+	}
+	<-b.done
+	if err, own := b.outcomes[j]; own {
+		return err
+	}
+	return b.err
+}
+
+func (g *Batcher[J]) add(ctx context.Context, from source, j *J) *batch[J] {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	b := g.forming[from]
+	if b == nil {
+		if g.forming == nil {
+			g.forming = map[source]*batch[J]{}
+		}
+		b = &batch[J]{done: make(chan struct{}), outcomes: map[*J]error{}}
+		b.timer = time.AfterFunc(g.Wait, func() { g.flush(from, b) })
+		g.forming[from] = b
+	}
+	if b.jobs, b.contexts = append(b.jobs, j), append(b.contexts, ctx); len(b.jobs) == g.Size {
+		g.seal(from, b)
+	}
+	return b
+}
+
+// remove takes j out of b, unless b has started.
+func (g *Batcher[J]) remove(from source, b *batch[J], j *J) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.forming[from] != b {
+		return false
+	}
+	i := slices.Index(b.jobs, j)
+	if b.jobs, b.contexts = slices.Delete(b.jobs, i, i+1), slices.Delete(b.contexts, i, i+1); len(b.jobs) == 0 {
+		g.seal(from, b)
+	}
+	return true
+}
+
+// flush starts b, unless it has started.
+func (g *Batcher[J]) flush(from source, b *batch[J]) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.forming[from] == b {
+		g.seal(from, b)
+	}
+}
+
+// seal closes b to more jobs, and runs those it has.
+func (g *Batcher[J]) seal(from source, b *batch[J]) {
+	delete(g.forming, from)
+	if b.timer.Stop(); len(b.jobs) > 0 {
+		go g.run(b)
+	}
+}
+
+// ErrGoexit is the error of a handler that neither returned nor panicked.
+var ErrGoexit = errors.New("the handler ended its goroutine with runtime.Goexit")
+
+func (g *Batcher[J]) run(b *batch[J]) {
+	defer close(b.done)
+	ctx, release := shared(b.contexts)
+	defer release()
+	defer func() {
+		if v := recover(); v != nil {
+			b.err = &PanicError{Value: v, Stack: debug.Stack()}
+		}
+	}()
+	b.err = ErrGoexit
+	b.err = g.Run(ctx, b.jobs, b.outcomes)
+}
+
+// shared returns a context with the values of the first of contexts. It ends at
+// the earliest of their deadlines, when the pool starts to give up on that job,
+// or when all of them have ended: one job's interrupt must not fail the others.
+func shared(contexts []context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(contexts[0]))
+	var (
+		deadline time.Time
+		ended    atomic.Int64
+		stops    = make([]func() bool, len(contexts))
+	)
+	for i, c := range contexts {
+		if d, ok := c.Deadline(); ok && (deadline.IsZero() || d.Before(deadline)) {
+			deadline = d
+		}
+		stops[i] = context.AfterFunc(c, func() {
+			// A timeout is left to the deadline, so that the error is DeadlineExceeded.
+			if !errors.Is(c.Err(), context.DeadlineExceeded) && ended.Add(1) == int64(len(contexts)) {
+				cancel()
+			}
+		})
+	}
+	stopTimer := func() {}
+	if !deadline.IsZero() {
+		ctx, stopTimer = context.WithDeadline(ctx, deadline)
+	}
+	return ctx, func() {
+		for _, stop := range stops {
+			stop()
+		}
+		stopTimer()
+		cancel()
+	}
+}
+
+// A PanicError is a handler's panic. The jobs of a batch share one, which is logged once.
+type PanicError struct {
+	Value  any
+	Stack  []byte
+	Logged atomic.Bool
+}
+
+func (p *PanicError) Error() string { return fmt.Sprintf("panic: %v", p.Value) }

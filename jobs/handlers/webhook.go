@@ -1,0 +1,129 @@
+package handlers
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// WebhookConfig is the settings of [Webhook].
+type WebhookConfig struct {
+	// Secret signs requests: "whsec_" and a key in base64. Without one they have
+	// no signature, and the receiver needs another way to know who sent them.
+	Secret string
+	// Timeout bounds a request, from connecting to the reply's end. Default 30 s.
+	Timeout time.Duration
+	// Transport sends the requests. Default: one like [http.DefaultTransport].
+	Transport http.RoundTripper
+}
+
+// Webhook returns a handler that POSTs the payload to target, to the Standard
+// Webhooks scheme. Nothing in a job changes where the request goes, and no
+// redirect is followed.
+//
+// The header webhook-id is the same for every attempt of a job, and differs for
+// the next job of its key. Dueq-Job-Queue, Dueq-Job-Kind and Dueq-Job-Key are
+// percent-encoded; Dueq-Job-Attempt counts from 1; Dueq-Job-Due is RFC 3339.
+//
+// A 2xx reply makes the job done, and a 4xx other than 408 and 429 makes it dead.
+// Anything else fails the attempt. Retry-After, up to a day, replaces the backoff.
+func Webhook(target string, cfg WebhookConfig) (jobs.Handler, error) {
+	// These errors quote nothing, since any part of a URL may be a credential.
+	u, err := url.Parse(target)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return nil, store.Invalid("the webhook's URL is malformed: give one like https://host/path, with any password percent-encoded")
+	}
+	if cfg.Timeout < 0 {
+		return nil, store.Invalid("the webhook's timeout is %s: give a positive one, or 0 for the default", cfg.Timeout)
+	}
+	w := &webhook{target: target, timeout: cmp.Or(cfg.Timeout, 30*time.Second), redactor: newRedactor(u, cfg.Secret)}
+	if cfg.Secret != "" {
+		if w.signer, err = standardwebhooks.NewWebhook(cfg.Secret); err != nil {
+			return nil, store.Invalid("the webhook's secret is not whsec_ and a key in base64: make one with `echo whsec_$(openssl rand -base64 32)`")
+		}
+	}
+	w.client.Transport = cfg.Transport
+	if standard, ok := http.DefaultTransport.(*http.Transport); ok && cfg.Transport == nil {
+		// There is one host, and the usual two idle connections would not serve a pool.
+		own := standard.Clone()
+		own.MaxIdleConnsPerHost, own.MaxResponseHeaderBytes = own.MaxIdleConns, maxReplyBytes
+		w.client.Transport = own
+	}
+	w.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return w.post, nil
+}
+
+type webhook struct {
+	target   string
+	timeout  time.Duration
+	signer   *standardwebhooks.Webhook // nil without a secret
+	redactor *strings.Replacer
+	client   http.Client
+}
+
+func (w *webhook) post(ctx context.Context, j *jobs.Job[[]byte]) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, w.timeout, fmt.Errorf("no reply within %s", w.timeout))
+	defer cancel()
+	reply, err := w.send(ctx, j)
+	if err != nil {
+		if withURL, ok := errors.AsType[*url.Error](err); ok {
+			err = withURL.Err
+		}
+		return fmt.Errorf("the webhook: %w", cmp.Or(context.Cause(ctx), err))
+	}
+	defer reply.Body.Close()
+	return w.judge(reply)
+}
+
+func (w *webhook) send(ctx context.Context, j *jobs.Job[[]byte]) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.target, bytes.NewReader(j.Args))
+	if err != nil {
+		return nil, err
+	}
+	id, now, h := webhookID(j), time.Now(), request.Header
+	h.Set("User-Agent", "dueq")
+	h.Set("Content-Type", "application/octet-stream")
+	if json.Valid(j.Args) {
+		h.Set("Content-Type", "application/json")
+	}
+	h.Set("Dueq-Job-Queue", percentEncode(j.Queue))
+	h.Set("Dueq-Job-Kind", percentEncode(j.Kind))
+	h.Set("Dueq-Job-Key", percentEncode(j.Key))
+	h.Set("Dueq-Job-Attempt", strconv.Itoa(j.Attempt))
+	h.Set("Dueq-Job-Due", dueText(j))
+	h.Set(standardwebhooks.HeaderWebhookID, id)
+	h.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	if w.signer != nil {
+		signature, err := w.signer.Sign(id, now, j.Args)
+		if err != nil {
+			return nil, err
+		}
+		h.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	}
+	return w.client.Do(request)
+}
+
+// webhookID is a digest of all that stays the same over a job's attempts.
+func webhookID(j *jobs.Job[[]byte]) string {
+	digest := sha256.New()
+	fmt.Fprintf(digest, "%q %q %q %d ", j.Queue, j.Kind, j.Key, j.FirstDue.UnixMilli())
+	digest.Write(j.Args)
+	return fmt.Sprintf("msg_%x", digest.Sum(nil)[:16])
+}
+
+// percentEncode leaves no plus sign, so that every kind of URL decoder agrees on the text.
+func percentEncode(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
