@@ -1,0 +1,148 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"regexp"
+	"time"
+	_ "time/tzdata" // --zone works on a host without zone files
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/mover/relay"
+)
+
+func newRelaySQLCommand(a *app) *cobra.Command {
+	var (
+		cfg            relay.SQLConfig
+		dsn            string
+		dryRun, asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "sql --dsn DSN",
+		Short: "Take jobs from a table in MySQL, MariaDB or PostgreSQL",
+		Long: `Turn each row into a job once its run_at has come: task_name is the kind, id the
+key and payload the payload. When the job is stored, executed and executed_at are
+set. Until then the application can still delete or postpone the row.
+
+Run any number of relays for a table: one leads, and the others wait to take over.
+Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
+		Example: `  dueq relay sql --dsn mysql://shop@db.internal/shop --dry-run
+  dueq relay sql --dsn postgres://shop@db.internal/shop --table billing.tasks --queue billing
+  dueq relay sql --dsn 'shop@unix(/run/mysqld/mysqld.sock)/shop' --zone Asia/Shanghai`,
+		Args: exactArgs(),
+		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
+			if dsn == "" {
+				return usagef("missing --dsn: give the database, such as mysql://user:password@host/database")
+			}
+			db, err := openDatabase(dsn)
+			if err != nil {
+				return err
+			}
+			defer db.Close()
+			if !dryRun {
+				return relay.SQL(ctx, c, db, cfg)
+			}
+			preview, err := relay.PreviewSQL(ctx, c, db, cfg)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(a.stdout, sqlPreviewShapeOf(preview))
+			}
+			return printSQLPreview(a.stdout, preview)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&dsn, "dsn", "", "the database: a mysql:// or postgres:// `URL`, or user:password@tcp(host:port)/database")
+	flags.StringVar(&cfg.Table, "table", "scheduled_tasks", "`name` of the table, or schema.name")
+	flags.StringVar(&cfg.Queue, "queue", "", "name of the queue (default: the table's)")
+	flags.Var(columnZoneValue{&cfg.Zone}, "zone", "time zone of a run_at that holds none, such as UTC, Europe/Berlin or +08:00")
+	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading relay that dies holds up the next")
+	flags.BoolVar(&dryRun, "dry-run", false, "show how the first rows would be read and how many are due, and change nothing")
+	flags.BoolVar(&asJSON, "json", false, "print the dry run as JSON")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return errors.New(dsnUserinfo.ReplaceAllString(err.Error(), "...@"))
+	})
+	return cmd
+}
+
+// The flag parser's errors quote arguments, and a DSN need not be a URL.
+var dsnUserinfo = regexp.MustCompile(`[^\s"=]*:.*@`)
+
+// columnZoneValue is a flag for a time zone's name or a fixed offset.
+type columnZoneValue struct{ zone **time.Location }
+
+func (columnZoneValue) Type() string { return "zone" }
+
+func (v columnZoneValue) String() string {
+	if *v.zone == nil {
+		return ""
+	}
+	return (*v.zone).String()
+}
+
+func (v columnZoneValue) Set(text string) (err error) {
+	if fixed, err := time.Parse("-07:00", text); err == nil {
+		_, offset := fixed.Zone()
+		*v.zone = time.FixedZone(text, offset)
+		return nil
+	}
+	if *v.zone, err = time.LoadLocation(text); err != nil || text == "" {
+		return errors.New("give a zone's name or an offset, such as UTC, Europe/Berlin or +08:00")
+	}
+	return nil
+}
+
+func printSQLPreview(w io.Writer, p relay.SQLPreview) error {
+	if len(p.First) > 0 {
+		rows := table{{"QUEUE", "KIND", "KEY", "DUE", "PAYLOAD"}}
+		for _, r := range p.First {
+			due, payload := "-", shorten(string(r.Payload), cellWidth)
+			if !r.Due.IsZero() {
+				due = timetext.FormatInstant(r.Due.Local()) + " (" + timetext.FormatRelative(r.Due, p.Now) + ")"
+			}
+			if r.Error != "" {
+				payload = "would be dead: " + r.Error
+			}
+			rows.add(r.Queue, shorten(r.Kind, cellWidth), shorten(r.Key, cellWidth), due, payload)
+		}
+		if err := rows.print(w); err != nil {
+			return err
+		}
+	}
+	say(w, "%s not executed, %d due now. Nothing was changed.", count(p.Waiting, "row"), p.Due)
+	return nil
+}
+
+type sqlPreviewShape struct {
+	Now     time.Time     `json:"now"`
+	Waiting int           `json:"waiting"`
+	Due     int           `json:"due"`
+	First   []sqlRowShape `json:"first"`
+}
+
+type sqlRowShape struct {
+	view.Ref
+	Due           time.Time `json:"due,omitzero"`
+	Payload       *string   `json:"payload,omitempty"`
+	PayloadBase64 []byte    `json:"payload_base64,omitempty"`
+	Error         string    `json:"error,omitempty"`
+}
+
+func sqlPreviewShapeOf(p relay.SQLPreview) sqlPreviewShape {
+	return sqlPreviewShape{Now: p.Now, Waiting: p.Waiting, Due: p.Due, First: view.Each(p.First, func(r relay.SQLRow) sqlRowShape {
+		shape := sqlRowShape{Ref: view.Ref(r.Ref), Due: r.Due, Error: r.Error}
+		if utf8.Valid(r.Payload) {
+			shape.Payload = new(string(r.Payload))
+		} else {
+			shape.PayloadBase64 = r.Payload
+		}
+		return shape
+	})}
+}

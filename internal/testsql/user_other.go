@@ -1,0 +1,7 @@
+//go:build !linux
+
+package testsql
+
+import "syscall"
+
+func processAttr(string) (*syscall.SysProcAttr, error) { return nil, nil }

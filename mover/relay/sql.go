@@ -1,0 +1,197 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/report"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// SQLConfig is the settings of [SQL].
+type SQLConfig struct {
+	// Table is NAME or SCHEMA.NAME, unquoted and in the case the database
+	// keeps. Default: scheduled_tasks.
+	Table string
+	// Queue gets the jobs. Ids are keys, so give each table a queue of its own,
+	// also tables of one name in two databases. Default: Table.
+	Queue string
+	// Zone is the zone in which the application writes a column that holds
+	// none: MySQL's DATETIME or PostgreSQL's timestamp without time zone. It is
+	// required for such a run_at, and refused where no column needs it. A time
+	// that a clock change repeats or skips is given its later reading.
+	Zone *time.Location
+	// Lease is how long a leading relay that dies holds up the next. Default: 3 s.
+	Lease time.Duration
+	// OnEvent hears of changes of leader, and of rows that go to dead.
+	OnEvent func(jobs.Event)
+}
+
+// SQL turns the due rows of a table in MySQL, MariaDB or PostgreSQL into jobs,
+// until ctx ends. The caller opens db with a driver of its choice, and may share
+// it: a connection goes back to the pool as it came.
+//
+// A row is due when executed is false and the database's clock has reached
+// run_at. Its task_name becomes the job's kind, its id the key, and its payload
+// the payload; executed and executed_at are set once the job is stored. A row
+// that cannot be a job goes to dead, with the reason.
+//
+// SQL outlasts outages of the database and of Redis. It returns an error, which
+// is [jobs.ErrInvalid], only at the start: for a bad cfg, or a table that the
+// database shows to be unfit.
+func SQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) error {
+	r, err := newSQLRelay(c, db, cfg)
+	if err != nil {
+		return err
+	}
+	startCtx, cancel := context.WithTimeout(ctx, r.store.Timeout)
+	r.table, err = inspectTable(startCtx, db, r.cfg)
+	cancel()
+	if errors.Is(err, store.ErrInvalid) {
+		return err
+	}
+	r.events = report.New(r.store.Log, cfg.OnEvent)
+	source := fmt.Sprintf("table %s to queue %s", r.cfg.Table, r.cfg.Queue)
+	return loop{source: source, lease: cfg.Lease, events: r.events, step: r.step}.run(ctx, c)
+}
+
+type sqlRelay struct {
+	cfg    SQLConfig // with the defaults filled in
+	db     *sql.DB
+	store  *store.Store
+	table  *table // nil until inspected
+	events *report.Queue[jobs.Event]
+}
+
+func newSQLRelay(c *jobs.Client, db *sql.DB, cfg SQLConfig) (*sqlRelay, error) {
+	s := *hidden.Open(c)
+	cfg.Table = cmp.Or(cfg.Table, "scheduled_tasks")
+	cfg.Queue = cmp.Or(cfg.Queue, cfg.Table)
+	if db == nil {
+		return nil, store.Invalid("the database is nil: pass one from sql.Open")
+	}
+	if err := cmp.Or(checkTableName(cfg.Table), s.Limits.CheckQueue(cfg.Queue)); err != nil {
+		return nil, err
+	}
+	return &sqlRelay{cfg: cfg, db: db, store: s}, nil
+}
+
+func (r *sqlRelay) step(ctx context.Context) (more bool, err error) {
+	if r.table == nil {
+		if r.table, err = inspectTable(ctx, r.db, r.cfg); err != nil {
+			return false, err
+		}
+	}
+	var batch []store.Job
+	// A relay that hangs must not keep its rows from the next, nor from the application.
+	err = r.table.transact(ctx, r.db, 2*r.store.Timeout, func(tx *sql.Tx, now time.Time) error {
+		query, args := r.table.dueQuery(now)
+		var rows []row
+		if rows, more, err = r.table.read(ctx, tx, r.store.Limits.Payload, query, args...); err != nil || len(rows) == 0 {
+			return err
+		}
+		// The marks take effect at the commit, after the jobs are stored. They
+		// are written first because a table that refuses them would otherwise
+		// have the same jobs run at every try.
+		if err := r.table.mark(ctx, tx, rows, now); err != nil {
+			return err
+		}
+		for _, row := range rows {
+			batch = append(batch, r.job(row))
+		}
+		return r.schedule(ctx, batch)
+	})
+	if err != nil {
+		r.table = nil // it may have been altered
+		return false, err
+	}
+	r.reportDead(batch)
+	return more, nil
+}
+
+// reportDead logs one line for a batch, however many of its jobs are dead.
+func (r *sqlRelay) reportDead(batch []store.Job) {
+	var last jobs.Event
+	count := 0
+	for _, j := range batch {
+		if j.Dead {
+			last = jobs.Event{Type: jobs.EventDead, Ref: r.ref(j), Due: j.When.At, End: time.Now(), Err: errors.New(j.Error)}
+			r.events.Add(last)
+			count++
+		}
+	}
+	if count > 0 {
+		r.store.Log.WithFields(logrus.Fields{"count": count, "queue": last.Queue, "key": last.Key}).
+			WithError(last.Err).Warn("rows that cannot be jobs went to dead")
+	}
+}
+
+// schedule stores a batch. A duplicate with the same time is a repeated step.
+// One with another time may be a row that the application has set to run again,
+// perhaps from its own handler, and must not be swallowed by the earlier job.
+func (r *sqlRelay) schedule(ctx context.Context, batch []store.Job) error {
+	q := r.store.Queue(r.cfg.Queue)
+	receipts, err := q.Schedule(ctx, batch)
+	if err != nil {
+		return err
+	}
+	var again []store.Job
+	for i, j := range batch {
+		if receipts[i].Status == store.Duplicate && receipts[i].Due.Sub(j.When.At).Abs() >= time.Millisecond {
+			j.Replace = true
+			again = append(again, j)
+		}
+	}
+	if len(again) > 0 {
+		_, err = q.Schedule(ctx, again)
+	}
+	return err
+}
+
+// kindOfNameless is the kind of a dead job whose task_name cannot be one.
+const kindOfNameless = "unreadable"
+
+// job returns a row's job, which is dead if anything is wrong with the row.
+func (r *sqlRelay) job(row row) store.Job {
+	limits := r.store.Limits
+	j := store.Job{ID: store.ID{Kind: row.name.String, Key: row.id}, Record: store.Record{Payload: row.payload}}
+	if limits.CheckKey(j.Key) != nil {
+		j.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(row.id)))
+	}
+	bury := func(format string, args ...any) {
+		j.Dead, j.Cause = true, store.Unreadable
+		j.Error = fmt.Sprintf("row %.64s of %s: ", j.Key, r.cfg.Table) + fmt.Sprintf(format, args...)
+	}
+	wall, err := time.Parse(time.DateTime, row.runAt.String)
+	if due := (store.When{At: latestReading(wall, r.table.runAtZone)}); err != nil || due.Check() != nil {
+		bury("run_at %q is no time that a job can have", row.runAt.String)
+	} else {
+		j.When = due
+	}
+	// Converted to the connection's character set, a payload can grow.
+	switch size := max(row.size.V, len(row.payload)); {
+	case !row.size.Valid:
+		bury("the payload is NULL: write {} for a task without one")
+	case size > limits.Payload:
+		j.Payload = nil
+		bury("the payload has %d bytes, over the limit of %d, and is only in the row", size, limits.Payload)
+	}
+	if err := limits.CheckName("task_name", j.Kind); err != nil {
+		j.Kind = kindOfNameless
+		bury("%v", err)
+	}
+	return j
+}
+
+func (r *sqlRelay) ref(j store.Job) jobs.Ref {
+	return jobs.Ref{Queue: r.cfg.Queue, Kind: j.Kind, Key: j.Key}
+}

@@ -1,0 +1,151 @@
+package relay
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The bounds of one step, and so of how long rows are locked.
+const (
+	maxRows      = 500
+	maxRowsBytes = 4 << 20
+)
+
+// A table is the statements for one table of tasks.
+type table struct {
+	*dialect
+	name      string // quoted
+	payload   string // the expression for its bytes
+	integerID bool
+	// The zones in which the columns appear to a session in UTC.
+	runAtZone, executedAtZone *time.Location
+}
+
+type row struct {
+	id          string
+	name, runAt sql.NullString
+	size        sql.Null[int] // of the payload
+	payload     []byte        // nil if it is over the limit
+}
+
+// isDue returns the condition on run_at.
+func (t *table) isDue(args *[]any, now time.Time) string {
+	due := dueWallsAt(now, t.runAtZone)
+	condition := "run_at <= " + t.bind(args, sqlTime(due.last))
+	if due.holdAfter.Before(due.holdBefore) {
+		condition += fmt.Sprintf(" AND (run_at <= %s OR run_at >= %s)", t.bind(args, sqlTime(due.holdAfter)), t.bind(args, sqlTime(due.holdBefore)))
+	}
+	return condition
+}
+
+// listQuery keeps no place from one step to the next: ids and times commit out
+// of order, and a watermark would skip rows.
+func (t *table) listQuery(condition string, limit int) string {
+	return fmt.Sprintf("SELECT id, task_name, %s AS due, octet_length(%s) FROM %s WHERE executed = false AND %s ORDER BY run_at, id LIMIT %d",
+		fmt.Sprintf(t.timeText, "run_at"), t.payload, t.name, condition, limit)
+}
+
+// dueQuery locks the due rows. It passes over one that the application is
+// changing, which may be about to be cancelled.
+func (t *table) dueQuery(now time.Time) (query string, args []any) {
+	query = t.listQuery(t.isDue(&args, now), maxRows) + " FOR UPDATE SKIP LOCKED"
+	return query, args
+}
+
+// read returns as many rows of a listQuery as a step can carry, and reports
+// whether there may be more. A payload over maxPayload never leaves the database.
+func (t *table) read(ctx context.Context, tx *sql.Tx, maxPayload int, query string, args ...any) (rows []row, more bool, err error) {
+	var wanted []row
+	bytes := 0
+	err = t.each(ctx, tx, query, args, func(result *sql.Rows) error {
+		var r row
+		if err := result.Scan(&r.id, &r.name, &r.runAt, &r.size); err != nil || bytes >= maxRowsBytes {
+			return err
+		}
+		if rows = append(rows, r); r.size.V > 0 && r.size.V <= maxPayload {
+			wanted, bytes = append(wanted, r), bytes+r.size.V
+		}
+		return nil
+	})
+	if err != nil || len(wanted) == 0 {
+		return rows, len(rows) == maxRows, err
+	}
+	var ids []any
+	query = fmt.Sprintf("SELECT id, %s FROM %s WHERE %s", t.payload, t.name, t.isOneOf(&ids, wanted))
+	payloads := make(map[string][]byte, len(wanted))
+	err = t.each(ctx, tx, query, ids, func(result *sql.Rows) error {
+		var r row
+		err := result.Scan(&r.id, &r.payload)
+		payloads[r.id] = r.payload
+		return err
+	})
+	for i := range rows {
+		rows[i].payload = payloads[rows[i].id]
+	}
+	return rows, len(rows) == maxRows || bytes >= maxRowsBytes, err
+}
+
+func (t *table) each(ctx context.Context, tx *sql.Tx, query string, args []any, scan func(*sql.Rows) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("read the table %s: %w", t.name, err)
+		}
+	}()
+	result, err := tx.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	for result.Next() {
+		if err := scan(result); err != nil {
+			return err
+		}
+	}
+	return result.Err()
+}
+
+func (t *table) isOneOf(args *[]any, rows []row) string {
+	places := make([]string, len(rows))
+	for i, r := range rows {
+		places[i] = t.bind(args, t.idValue(r.id))
+	}
+	return "id IN (" + strings.Join(places, ", ") + ")"
+}
+
+// idValue passes a number as one: MySQL compares text with numbers as floats,
+// which cannot tell large ids apart.
+func (t *table) idValue(id string) any {
+	if n, err := strconv.ParseInt(id, 10, 64); err == nil && t.integerID {
+		return n
+	}
+	if n, err := strconv.ParseUint(id, 10, 64); err == nil && t.integerID {
+		return n
+	}
+	return id
+}
+
+// mark sets rows to executed.
+func (t *table) mark(ctx context.Context, tx *sql.Tx, rows []row, now time.Time) error {
+	var args []any
+	query := fmt.Sprintf("UPDATE %s SET executed = true, executed_at = %s WHERE %s",
+		t.name, t.bind(&args, sqlTime(wallTime(now, t.executedAtZone))), t.isOneOf(&args, rows))
+	result, err := tx.ExecContext(ctx, query, args...)
+	if err != nil {
+		return fmt.Errorf("mark rows of the table %s: %w", t.name, err)
+	}
+	if n, err := result.RowsAffected(); err != nil || n != int64(len(rows)) {
+		return fmt.Errorf("marking %d rows of the table %s changed %d: id must be unique, and no trigger or policy may skip a row", len(rows), t.name, n)
+	}
+	return nil
+}
+
+func (t *table) count(ctx context.Context, tx *sql.Tx, now time.Time) (waiting, due int, err error) {
+	var args []any
+	query := fmt.Sprintf("SELECT count(*), count(CASE WHEN %s THEN 1 END) FROM %s WHERE executed = false", t.isDue(&args, now), t.name)
+	err = t.each(ctx, tx, query, args, func(result *sql.Rows) error { return result.Scan(&waiting, &due) })
+	return waiting, due, err
+}

@@ -1,0 +1,129 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+var tableColumns = []string{"id", "task_name", "payload", "run_at", "executed", "executed_at"}
+
+func checkTableName(name string) error {
+	if err := (store.Limits{Name: 200}).CheckName("table name", name); err != nil {
+		return err
+	}
+	// A driver that fills in placeholders itself would take a ? for one.
+	if parts := strings.Split(name, "."); len(parts) > 2 || slices.Contains(parts, "") || strings.Contains(name, "?") {
+		return store.Invalid("%q cannot name the table: write NAME or SCHEMA.NAME, with no other dot and no question mark", name)
+	}
+	return nil
+}
+
+// inspectTable finds out which database this is and how the table keeps its
+// times. The error is ErrInvalid if the database answers and the table is unfit.
+func inspectTable(ctx context.Context, db *sql.DB, cfg SQLConfig) (*table, error) {
+	conn, err := connectSQL(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	var version string
+	if err := conn.QueryRowContext(ctx, "SELECT version()").Scan(&version); err != nil {
+		return nil, fmt.Errorf("ask the database for its version: %w", err)
+	}
+	t := &table{dialect: mysqlDialect, payload: "payload"}
+	if strings.HasPrefix(version, "PostgreSQL") {
+		t.dialect = postgresDialect
+	}
+	t.name = t.quoteTable(cfg.Table)
+
+	types, err := columnTypes(ctx, conn, t.name)
+	if err != nil {
+		if conn.PingContext(ctx) != nil {
+			return nil, fmt.Errorf("read the table %s: %w", t.name, err)
+		}
+		return nil, store.Invalid("cannot read the table %s: %v (check its name, the DSN's database and the user's rights)", t.name, err)
+	}
+	missing := slices.DeleteFunc(slices.Clone(tableColumns), func(name string) bool { _, has := types[name]; return has })
+	if len(missing) > 0 {
+		return nil, store.Invalid("the table %s has no column %s: it needs %s", t.name, strings.Join(missing, ", "), strings.Join(tableColumns, ", "))
+	}
+	if err := t.setZones(types["run_at"], types["executed_at"], cfg.Zone); err != nil {
+		return nil, err
+	}
+	t.integerID = strings.Contains(types["id"], "INT")
+	if t.dialect == mysqlDialect {
+		if err := checkEngine(ctx, conn, cfg.Table); err != nil {
+			return nil, err
+		}
+	} else if types["payload"] != "BYTEA" {
+		t.payload = "payload::text"
+	}
+	return t, nil
+}
+
+func columnTypes(ctx context.Context, conn *sql.Conn, quotedTable string) (map[string]string, error) {
+	rows, err := conn.QueryContext(ctx, "SELECT * FROM "+quotedTable+" LIMIT 0")
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	columns, err := rows.ColumnTypes()
+	types := map[string]string{}
+	for _, c := range columns {
+		types[strings.ToLower(c.Name())] = c.DatabaseTypeName()
+	}
+	return types, cmp.Or(err, rows.Err())
+}
+
+// setZones guesses no zone for run_at: a wrong one would run every job hours early or late.
+func (t *table) setZones(runAtType, executedAtType string, zone *time.Location) error {
+	t.runAtZone, t.executedAtZone = time.UTC, time.UTC
+	for column, kind := range map[string]string{"run_at": runAtType, "executed_at": executedAtType} {
+		if kind != t.zoned && kind != t.zoneless {
+			return store.Invalid("%s of the table %s is %s: it must be %s or %s", column, t.name, kind, t.zoned, t.zoneless)
+		}
+	}
+	switch {
+	case zone == nil && runAtType == t.zoneless:
+		return store.Invalid("run_at of the table %s is %s, which holds no time zone: give the zone that the application writes it in (--zone), such as UTC or Europe/Berlin", t.name, runAtType)
+	case zone == nil:
+		return nil
+	case runAtType == t.zoned && executedAtType == t.zoned:
+		return store.Invalid("run_at of the table %s is %s, which means the same instant in every time zone: leave out the zone (--zone)", t.name, runAtType)
+	}
+	if runAtType == t.zoneless {
+		t.runAtZone = zone
+	}
+	if executedAtType == t.zoneless {
+		t.executedAtZone = zone
+	}
+	return nil
+}
+
+// checkEngine refuses a MySQL table that cannot roll back: its rows would stay
+// marked when their jobs were not stored.
+func checkEngine(ctx context.Context, conn *sql.Conn, name string) error {
+	var schema sql.NullString
+	bare := name
+	if before, after, found := strings.Cut(name, "."); found {
+		schema, bare = sql.NullString{String: before, Valid: true}, after
+	}
+	var engine, transactions string
+	err := conn.QueryRowContext(ctx, `SELECT COALESCE(t.engine, 'a view'), COALESCE(e.transactions, 'NO')
+		FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine
+		WHERE t.table_schema = COALESCE(?, DATABASE()) AND t.table_name = ?`, schema, bare).Scan(&engine, &transactions)
+	if err != nil {
+		return fmt.Errorf("ask for the engine of the table %s: %w", name, err)
+	}
+	if transactions != "YES" {
+		return store.Invalid("the table %s is %s, and may lose rows for want of transactions: it must be a table with ENGINE=InnoDB", name, engine)
+	}
+	return nil
+}
