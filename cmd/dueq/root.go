@@ -53,6 +53,7 @@ and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage
 			newJobCancelCommand(a), newJobRescheduleCommand(a), newJobRetryCommand(a)),
 		group("queue", "Inspect queues", newQueueListCommand(a)),
 		newRecoverCommand(a),
+		group("relay", "Take jobs from an existing sorted set or table", newRelayZsetCommand(a), newRelaySQLCommand(a)),
 		newVersionCommand(a),
 	)
 	return root

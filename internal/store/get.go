@@ -54,6 +54,23 @@ func readStored(r *conn.Reply) Stored {
 
 // Get returns those of the jobs that exist, with their payloads.
 func (q *Queue) Get(ctx context.Context, ids ...ID) ([]Stored, error) {
+	found, err := q.Describe(ctx, ids...)
+	if err != nil {
+		return nil, err
+	}
+	var all []Stored
+	for _, s := range found {
+		if exists, err := q.LoadPayload(ctx, &s); err != nil {
+			return nil, err
+		} else if exists {
+			all = append(all, s)
+		}
+	}
+	return all, nil
+}
+
+// Describe is Get without the payloads that are stored apart.
+func (q *Queue) Describe(ctx context.Context, ids ...ID) ([]Stored, error) {
 	var all []Stored
 	for chunk := range slices.Chunk(ids, pageSize) {
 		fields := make([]string, len(chunk))
@@ -64,13 +81,7 @@ func (q *Queue) Get(ctx context.Context, ids ...ID) ([]Stored, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, s := range found {
-			if exists, err := q.LoadPayload(ctx, &s); err != nil {
-				return nil, err
-			} else if exists {
-				all = append(all, s)
-			}
-		}
+		all = append(all, found...)
 	}
 	return all, nil
 }

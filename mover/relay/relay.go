@@ -30,13 +30,15 @@ type loop struct {
 	source  string // names it in the lock's key and in the log
 	lease   time.Duration
 	onEvent func(jobs.Event)
+	// events stands in for onEvent where step adds events of its own.
+	events *report.Queue[jobs.Event]
 	// step relays one batch, and reports whether more is due.
 	step func(context.Context) (more bool, err error)
 }
 
 func (l loop) run(ctx context.Context, c *jobs.Client) error {
 	s := *hidden.Open(c)
-	events := report.New(s.Log, l.onEvent)
+	events := cmp.Or(l.events, report.New(s.Log, l.onEvent))
 	var candidate *leader.Candidate
 	announce := func(leading bool) {
 		e := jobs.Event{Type: jobs.EventFollowing, Worker: candidate.ID()}

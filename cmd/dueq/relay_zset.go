@@ -1,0 +1,133 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/mover/relay"
+)
+
+func newRelayZsetCommand(a *app) *cobra.Command {
+	var (
+		cfg            relay.ZsetConfig
+		source         string
+		dryRun, asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "zset KEY",
+		Short: "Turn the members of a sorted set into jobs as they fall due",
+		Long: `Turn the members of an application's sorted set into jobs as they fall due. Until
+then ZREM still cancels a member, and ZADD postpones it. One that cannot be read
+becomes a dead job. Run any number of relays: one leads.
+
+Begin with --dry-run. If the scores are times of creation and --offset is missing,
+every member is due at once.`,
+		Example: `  dueq relay zset order:delay_queue --offset 24h --dry-run
+  dueq relay zset delay_queue:close_order --queue orders --key-from args.order_id
+  dueq relay zset tasks --source redis://old-host:6379/2`,
+		Args: exactArgs("KEY"),
+		RunE: a.service(func(ctx context.Context, c *jobs.Client, args []string) (err error) {
+			if cfg.Key = args[0]; strings.Contains(cfg.Key, "://") && strings.Contains(cfg.Key, "@") {
+				return usagef("%s is a URL, not a set's key: give the set's Redis with --source", quoteArg(cfg.Key))
+			}
+			if source != "" {
+				if cfg.Source, err = jobs.Open(ctx, source, a.config); err != nil {
+					return usagef("--source: %w", err)
+				}
+				defer cfg.Source.Close()
+			}
+			if !dryRun {
+				return relay.Zset(ctx, c, cfg)
+			}
+			preview, err := relay.PreviewZset(ctx, c, cfg)
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return printJSON(a.stdout, zsetPreviewShape{preview.Members, preview.Due, view.Each(preview.First, memberShapeOf)})
+			default:
+				return zsetPreviewTable(preview, cfg).print(a.stdout)
+			}
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&cfg.Queue, "queue", "", "queue for the jobs (default: the set's name)")
+	flags.StringVar(&cfg.Kind, "kind", "", "kind of the jobs whose members name no class (default: the set's name)")
+	durationVar(flags, &cfg.Offset, "offset", 0, "how long after its score a member is due")
+	choiceVar(flags, (*string)(&cfg.Format), "format", "auto", "format of the members", "auto", "php", "json", "text")
+	choiceVar(flags, (*string)(&cfg.Unit), "unit", "auto", "unit of the scores", "auto", "s", "ms")
+	flags.StringVar(&cfg.KeyFrom, "key-from", "", "`path` to the job's key in a member, such as args.order_id")
+	flags.StringVar(&source, "source", "", "`URL` of the Redis that holds the set (default: --redis)")
+	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading relay that dies holds up the next")
+	flags.BoolVar(&dryRun, "dry-run", false, "show how the first members would be read and how many are due, and change nothing")
+	jsonVar(cmd, &asJSON)
+	return cmd
+}
+
+func zsetPreviewTable(p relay.ZsetPreview, cfg relay.ZsetConfig) table {
+	if p.Members == 0 {
+		return table{{"the set " + cfg.Key + " is empty or absent: check the database number, and any prefix that the producer's client adds"}}
+	}
+	t, keyless := table{{"SCORE", "DUE", "FORMAT", "KIND", "KEY", "PAYLOAD"}}, 0
+	for _, m := range p.First {
+		due, payload := "never", shorten(string(m.Payload), cellWidth)
+		if !m.Due.IsZero() {
+			due = timetext.FormatRelative(m.Due, p.Now)
+		}
+		if m.Err != nil {
+			payload = "dead: " + m.Err.Error()
+		}
+		if m.KeyMissing {
+			keyless++
+		}
+		t.add(m.Score, due, cmp.Or(string(m.Format), "-"), m.Kind, shorten(m.Key, cellWidth), payload)
+	}
+	t.add()
+	t.add(fmt.Sprintf("%s, %d due now, for queue %s", count(p.Members, "member"), p.Due, p.First[0].Queue))
+	if keyless > 0 {
+		t.add(fmt.Sprintf("nothing is at %s in %d of the %d shown", cfg.KeyFrom, keyless, len(p.First)))
+	}
+	if p.Due == p.Members && cfg.Offset == 0 {
+		t.add("every member would run at once: if the scores are times of creation, give --offset")
+	}
+	return t
+}
+
+type zsetPreviewShape struct {
+	Members int           `json:"members"`
+	Due     int           `json:"due"`
+	First   []memberShape `json:"first"`
+}
+
+type memberShape struct {
+	view.Ref
+	Score         string       `json:"score"`
+	Due           time.Time    `json:"due,omitzero"`
+	Format        relay.Format `json:"format,omitempty"`
+	Payload       *string      `json:"payload,omitempty"`
+	PayloadBase64 []byte       `json:"payload_base64,omitempty"`
+	KeyMissing    bool         `json:"key_missing,omitempty"`
+	Error         string       `json:"error,omitempty"`
+}
+
+func memberShapeOf(m relay.MemberPreview) memberShape {
+	shape := memberShape{Ref: view.Ref(m.Ref), Score: m.Score, Due: m.Due.UTC(), Format: m.Format, KeyMissing: m.KeyMissing}
+	if utf8.Valid(m.Payload) {
+		shape.Payload = new(string(m.Payload))
+	} else {
+		shape.PayloadBase64 = m.Payload
+	}
+	if m.Err != nil {
+		shape.Error = m.Err.Error()
+	}
+	return shape
+}

@@ -1,0 +1,42 @@
+-- Reads the first members of an application's sorted set, and changes nothing.
+--
+-- KEYS   the set
+-- ARGV   the offset in ms, the least score that is in ms rather than seconds,
+--        the most members and bytes to return, and 1 to include members that are not due
+-- Reply  the time in ms, the number of members, how many are due, then pairs of member and score
+local call, set = redis.call, KEYS[1]
+local millis_from, room, bytes = ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+
+local time = call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local latest = now - ARGV[1]
+
+-- Ranks below `seconds` hold scores in seconds. Each unit has its own due members, at its front.
+local size, seconds = call('ZCARD', set), call('ZCOUNT', set, '-inf', '(' .. millis_from)
+local due_seconds = math.min(seconds, call('ZCOUNT', set, '-inf', string.format('%.3f', latest / 1000)))
+local due_millis = call('ZCOUNT', set, millis_from, string.format('%.0f', latest))
+local reply = {now, size, due_seconds + due_millis}
+
+-- A member's size is known only once it is read, so the pages start small.
+local function take(rank, stop)
+  local page = 1
+  while rank < stop and room > 0 and bytes > 0 do
+    local n = math.min(page, stop - rank, room)
+    local items = call('ZRANGE', set, string.format('%d', rank), string.format('%d', rank + n - 1), 'WITHSCORES')
+    for i = 1, #items, 2 do
+      if bytes <= 0 then return end
+      reply[#reply + 1] = items[i]
+      reply[#reply + 1] = items[i + 1]
+      bytes = bytes - #items[i]
+    end
+    rank, room, page = rank + n, room - n, math.min(2 * page, 16)
+  end
+end
+
+take(0, due_seconds)
+take(seconds, seconds + due_millis)
+if ARGV[5] == '1' then
+  take(due_seconds, seconds)
+  take(seconds + due_millis, size)
+end
+return reply

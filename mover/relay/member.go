@@ -1,0 +1,161 @@
+package relay
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/dueq-go/dueq/internal/php"
+)
+
+// A Format is how the members of a sorted set are encoded.
+type Format string
+
+// The formats. With all but FormatText, a member that phpredis's serializer has
+// wrapped in one more string is unwrapped.
+const (
+	FormatAuto Format = "auto" // detected for each member
+	FormatPHP  Format = "php"  // PHP's serialize
+	FormatJSON Format = "json"
+	FormatText Format = "text" // any bytes, passed on unread
+)
+
+// maxWrappings allows for a producer's own encoding of a string, and its client's on top.
+const maxWrappings = 2
+
+// A content is what a member says.
+type content struct {
+	format Format
+	bare   []byte // the member without its wrappings
+	data   []byte // the same, as JSON if it was PHP's
+	fields map[string]json.RawMessage
+}
+
+// decode reads a member. Its error is the reason that a dead job carries.
+func decode(member []byte, format Format) (content, error) {
+	c := content{format: format, bare: member, data: member}
+	switch {
+	case format == FormatText:
+		return c, nil
+	case format == FormatJSON && !json.Valid(member):
+		return c, errors.New("the member is not JSON: fix the producer, or let the relay detect the format")
+	case format == FormatPHP && !php.Detect(member):
+		return c, errors.New("the member is not in PHP's serialize format: fix the producer, or let the relay detect the format")
+	}
+	c.bare = unwrap(member)
+	c.format, c.data = detect(c.bare), c.bare
+	if err := checkMistakes(c.bare); err != nil {
+		return c, err
+	}
+	var err error
+	if c.format == FormatPHP {
+		if c.data, err = php.ToJSON(c.bare); err != nil {
+			return c, fmt.Errorf("the member cannot be read as PHP's serialize format: %w", err)
+		}
+		if c.data[0] != '{' && c.data[0] != '[' {
+			c.bare = c.data // an order number that was an integer
+		}
+	}
+	if c.format != FormatText && opens(c.data, "{") {
+		if err = json.Unmarshal(c.data, &c.fields); err != nil {
+			return c, fmt.Errorf("the member cannot be read as JSON: %w", err)
+		}
+	}
+	return c, nil
+}
+
+func unwrap(member []byte) []byte {
+	for range maxWrappings {
+		var text string
+		if inner, ok := php.Unwrap(member); ok {
+			member = inner
+		} else if opens(member, `"`) && json.Unmarshal(member, &text) == nil {
+			member = []byte(text)
+		} else {
+			break
+		}
+	}
+	return member
+}
+
+// detect takes a broken JSON object for JSON, so that it goes to dead, but
+// leaves "[urgent] call back" and "{name} has paid" as text.
+func detect(b []byte) Format {
+	switch {
+	case php.Detect(b):
+		return FormatPHP
+	case opens(b, "{") && opens(b[bytes.IndexByte(b, '{')+1:], `"`), (opens(b, "{") || opens(b, "[")) && json.Valid(b):
+		return FormatJSON
+	default:
+		return FormatText
+	}
+}
+
+func opens(b []byte, prefix string) bool {
+	return bytes.HasPrefix(bytes.TrimLeft(b, " \t\r\n"), []byte(prefix))
+}
+
+// checkMistakes knows what PHP stores when a producer's encoding goes wrong.
+func checkMistakes(b []byte) error {
+	switch {
+	case len(b) == 0:
+		return errors.New("the member is empty, as after a failed json_encode: fix the producer")
+	case string(b) == "b:0;", string(b) == "N;", string(b) == "false", string(b) == "null":
+		return errors.New("the member is false or null, as after a failed json_encode: fix the producer")
+	case string(b) == "Array":
+		return errors.New(`the member is the word "Array", which PHP stores for an array that was not encoded: have the producer call json_encode`)
+	case bytes.HasPrefix(b, []byte{0, 0, 0, 2}), bytes.HasPrefix(b, []byte{0, 0, 0, 1}):
+		return errors.New("the member is in igbinary, which the relay does not read: have the producer use JSON, or pass it on unread with the format text")
+	}
+	return nil
+}
+
+// call returns the class and the arguments of a member that names a class to run.
+// Beside other data and no arguments, "class" is only a field, as on a flight ticket.
+func (c content) call() (class json.RawMessage, args []byte, ok bool) {
+	class, ok = c.fields["class"]
+	if args, has := c.fields["args"]; has || !ok {
+		return class, args, ok
+	}
+	for name := range c.fields {
+		if name != "class" && name != "runtime" && name != "id" {
+			return nil, nil, false
+		}
+	}
+	return class, []byte("null"), true
+}
+
+// lookUp returns the string or number at a path of names and list indexes, or "".
+func (c content) lookUp(path []string) string {
+	if c.format == FormatText || len(path) == 0 {
+		return ""
+	}
+	value := json.RawMessage(c.data)
+	if c.fields != nil {
+		value, path = c.fields[path[0]], path[1:]
+	}
+	for _, name := range path {
+		value = child(value, name)
+	}
+	var text string
+	if len(value) > 0 && (value[0] == '-' || '0' <= value[0] && value[0] <= '9') {
+		text = string(value) // as written: a float would round a long id
+	} else if opens(value, `"`) {
+		_ = json.Unmarshal(value, &text) // it is part of valid JSON
+	}
+	return text
+}
+
+func child(parent json.RawMessage, name string) json.RawMessage {
+	var fields map[string]json.RawMessage
+	if opens(parent, "{") && json.Unmarshal(parent, &fields) == nil {
+		return fields[name]
+	}
+	var items []json.RawMessage
+	if i, err := strconv.Atoi(name); err == nil && json.Unmarshal(parent, &items) == nil && 0 <= i && i < len(items) {
+		return items[i]
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package relay
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+const (
+	// memberHeader is on each job whose key is an id. Members can share an id, and
+	// it says which of them the job came from.
+	memberHeader = "dueq-member"
+
+	maxMemberInKey = 100 // bytes; a longer member is hashed
+	hashSize       = 32
+	markSize       = 24 + 1 + hashSize/2
+	// minKeyLimit has room for the longest key that cannot be shortened.
+	minKeyLimit = hashSize + 1 + markSize
+)
+
+// A memberReader turns members into jobs.
+type memberReader struct {
+	format  Format
+	kind    string
+	keyPath []string
+	limits  store.Limits
+}
+
+// A reading is the job for a member.
+type reading struct {
+	store.Job
+	format Format
+	name   string // the id or the member, which the key starts with
+	keyed  bool   // the key came from keyPath
+}
+
+// read never fails: what cannot be read becomes a dead job that holds the whole member.
+func (r memberReader) read(m store.SetMember) reading {
+	job, err := r.readJob(m)
+	if err != nil {
+		job = reading{name: string(m.Bytes), Job: store.Job{
+			ID: store.ID{Kind: r.kind}, Dead: true,
+			Record: store.Record{Cause: store.Unreadable, Error: err.Error(), Payload: m.Bytes},
+		}}
+	}
+	if job.When.At = m.Due; job.Key == "" {
+		score := m.ScoreText()
+		job.Key = fitKey(job.name, min(maxMemberInKey, r.limits.Key-1-len(score))) + "@" + score
+	}
+	return job
+}
+
+func (r memberReader) readJob(m store.SetMember) (job reading, err error) {
+	if err = r.limits.CheckPayload(m.Bytes); err != nil {
+		return job, err
+	}
+	c, err := decode(m.Bytes, r.format)
+	if err != nil {
+		return job, err
+	}
+	job.format, job.name, job.Kind, job.Payload = c.format, string(c.bare), r.kind, c.data
+	if class, args, ok := c.call(); ok {
+		job.Kind, job.Payload = "", args
+		if json.Unmarshal(class, &job.Kind) != nil {
+			return job, fmt.Errorf("the member's class is %.40s, not a name: fix the producer", class)
+		}
+		if err = r.limits.CheckName("member's class", job.Kind); err != nil {
+			return job, err
+		}
+	}
+	id := c.lookUp(r.keyPath)
+	if job.keyed = id != ""; !job.keyed {
+		id = c.lookUp([]string{"id"})
+	}
+	if id != "" {
+		job.name, job.Key = id, fitKey(id, r.limits.Key)
+		job.Headers = map[string]string{memberHeader: mark(m)}
+	}
+	return job, r.limits.CheckPayload(job.Payload) // JSON can be longer than PHP's form
+}
+
+// spareKey is for a member whose usual key belongs to the job of another.
+func (r memberReader) spareKey(job reading, m store.SetMember) string {
+	return fitKey(job.name, r.limits.Key-1-markSize) + "@" + mark(m)
+}
+
+// mark tells a member, at its score, from every other.
+func mark(m store.SetMember) string { return m.ScoreText() + "-" + hash(m.Bytes)[:hashSize/2] }
+
+// fitKey returns text if it is printable and short enough, or else its hash.
+func fitKey(text string, limit int) string {
+	if text == "" || len(text) > limit || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+		return hash([]byte(text))
+	}
+	return text
+}
+
+func hash(b []byte) string {
+	sum := sha256.Sum256(b)
+	return hex.EncodeToString(sum[:hashSize/2])
+}

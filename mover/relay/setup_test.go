@@ -1,0 +1,9 @@
+package relay_test
+
+import (
+	"testing"
+
+	"github.com/dueq-go/dueq/internal/testredis"
+)
+
+func TestMain(m *testing.M) { testredis.Main(m) }

@@ -1,0 +1,147 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dueq-go/dueq/internal/report"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// Zset turns the members of a sorted set into jobs as they fall due, until ctx
+// ends. It outlasts outages, and returns an error only for a wrong cfg.
+//
+//	The member is                        Kind      Payload
+//	a map with "class" and "args"        class     args, as JSON
+//	other JSON, or text                  cfg.Kind  the member
+//	other data from PHP's serialize      cfg.Kind  the member, as JSON
+//	unreadable, or over the size limit   cfg.Kind  the member, in a dead job
+//
+// The key is the value at cfg.KeyFrom, or else the member's "id", or else the
+// member (hashed if long), "@" and its score. If the job of another member or
+// score still has that id, "@" and more is added, so that both run.
+// [jobs.Client.Find] finds each of these by the part before the "@".
+func Zset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) error {
+	z, err := newZsetRelay(c, cfg)
+	if err != nil {
+		return err
+	}
+	z.events = report.New(z.log, cfg.OnEvent)
+	defer z.warn()
+	return loop{source: z.name, lease: cfg.Lease, events: z.events, step: z.step}.run(ctx, c)
+}
+
+// warnEvery keeps a flood of unreadable members from flooding the log.
+const warnEvery = 10 * time.Second
+
+type zsetRelay struct {
+	name   string
+	set    *store.ForeignSet
+	queue  *store.Queue
+	reader memberReader
+	log    logrus.FieldLogger
+	events *report.Queue[jobs.Event]
+
+	// stored are members that have their jobs and are still in the set. Nothing
+	// is read until they are gone: where removal keeps failing, each would
+	// otherwise run again and again.
+	stored []store.SetMember
+
+	unreadable int // since the last warning
+	lastDead   jobs.Event
+	warned     time.Time
+}
+
+func (z *zsetRelay) step(ctx context.Context) (more bool, err error) {
+	if time.Since(z.warned) > warnEvery {
+		z.warn()
+	}
+	if err := z.removeStored(ctx); err != nil || z.events.Behind() {
+		return false, err
+	}
+	view, err := z.set.Due(ctx)
+	if err != nil || len(view.Members) == 0 {
+		return false, err
+	}
+	if err := z.schedule(ctx, view); err != nil {
+		return false, err
+	}
+	z.stored = view.Members
+	return view.Due > len(view.Members), z.removeStored(ctx)
+}
+
+func (z *zsetRelay) removeStored(ctx context.Context) error {
+	if len(z.stored) == 0 {
+		return nil
+	}
+	err := z.set.Remove(ctx, z.stored)
+	if err == nil {
+		z.stored = nil
+	}
+	return err
+}
+
+// schedule returns nil once each member has a job.
+func (z *zsetRelay) schedule(ctx context.Context, view store.SetView) error {
+	readings, batch := make([]reading, len(view.Members)), make([]store.Job, len(view.Members))
+	for i, m := range view.Members {
+		readings[i] = z.reader.read(m)
+		batch[i] = readings[i].Job
+	}
+	receipts, err := z.queue.Schedule(ctx, batch)
+	var taken []store.ID
+	for i, receipt := range receipts {
+		if receipt.Status == store.Duplicate {
+			taken = append(taken, batch[i].ID)
+		} else if batch[i].Dead && receipt.Status == store.Created {
+			z.noteDead(batch[i], view.Now)
+		}
+	}
+	if err != nil || len(taken) == 0 {
+		return err
+	}
+
+	// A duplicate is a step repeated after a crash, or another member with the
+	// same id. If the key's job has just finished there is no telling which, and
+	// running twice is better than not at all.
+	holders, err := z.queue.Describe(ctx, taken...)
+	if err != nil {
+		return err
+	}
+	marks := make(map[store.ID]string, len(holders))
+	for _, h := range holders {
+		marks[h.ID] = h.Headers[memberHeader]
+	}
+	var others []store.Job
+	for i, job := range batch {
+		if receipts[i].Status == store.Duplicate && marks[job.ID] != job.Headers[memberHeader] {
+			job.Key = z.reader.spareKey(readings[i], view.Members[i])
+			others = append(others, job)
+		}
+	}
+	_, err = z.queue.Schedule(ctx, others)
+	return err
+}
+
+func (z *zsetRelay) noteDead(job store.Job, now time.Time) {
+	z.unreadable++
+	z.lastDead = jobs.Event{Type: jobs.EventDead, Ref: z.ref(job), Due: job.When.At, End: now, Err: errors.New(job.Error)}
+	z.events.Add(z.lastDead)
+}
+
+func (z *zsetRelay) warn() {
+	if z.unreadable == 0 {
+		return
+	}
+	z.log.WithFields(logrus.Fields{"count": z.unreadable, "queue": z.queue.Name, "key": z.lastDead.Key}).
+		WithError(z.lastDead.Err).Warn("members that cannot be read are now dead jobs")
+	z.unreadable, z.warned = 0, time.Now()
+}
+
+func (z *zsetRelay) ref(job store.Job) jobs.Ref {
+	return jobs.Ref{Queue: z.queue.Name, Kind: job.Kind, Key: job.Key}
+}

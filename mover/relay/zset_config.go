@@ -1,0 +1,109 @@
+package relay
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// A Unit is what the scores of a sorted set count, since 1970. They may have fractions.
+type Unit string
+
+// The units.
+const (
+	// UnitAuto reads each score from 10^12 on as milliseconds, and each below as
+	// seconds. That is the year 2001 in the one and past 30,000 in the other.
+	UnitAuto         Unit = "auto"
+	UnitSeconds      Unit = "s"
+	UnitMilliseconds Unit = "ms"
+)
+
+// millisFrom is the least score that each unit reads as milliseconds.
+var millisFrom = map[Unit]float64{UnitAuto: 1e12, UnitSeconds: math.Inf(1), UnitMilliseconds: math.Inf(-1)}
+
+// ZsetConfig is the settings of a relay for a sorted set. Only Key is required.
+type ZsetConfig struct {
+	// Key is the set's whole name in Redis, with any prefix that the producer's client adds.
+	Key string
+	// Source is a client for the Redis that holds the set. Default: the one that takes the jobs.
+	Source *jobs.Client
+	// Queue takes the jobs. Default Key.
+	Queue string
+	// Kind is that of each job whose member names no class. Default Key.
+	Kind string
+	// Format is how members are encoded. Default FormatAuto.
+	Format Format
+	// Unit is that of the scores. Default UnitAuto.
+	Unit Unit
+	// Offset is added to each score, for sets whose scores are times of creation.
+	Offset time.Duration
+	// KeyFrom is the path to the job's key in a member, such as "args.order_id" or
+	// "args.0". A member that has no string or number there gets its usual key.
+	KeyFrom string
+	// Lease is how long a leading relay that dies holds up the next. Default 3 s.
+	Lease time.Duration
+	// OnEvent hears EventLeading, EventFollowing, and EventDead for each member
+	// that cannot be read. It is called on one goroutine.
+	OnEvent func(jobs.Event)
+}
+
+// newZsetRelay checks cfg and fills in its defaults.
+func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
+	s, source := *hidden.Open(c), *hidden.Open(cmp.Or(cfg.Source, c))
+	queue := cmp.Or(cfg.Queue, cfg.Key)
+	reader := memberReader{format: cmp.Or(cfg.Format, FormatAuto), kind: cmp.Or(cfg.Kind, cfg.Key), limits: s.Limits}
+	if cfg.KeyFrom != "" {
+		reader.keyPath = strings.Split(cfg.KeyFrom, ".")
+	}
+	from, knownUnit := millisFrom[cmp.Or(cfg.Unit, UnitAuto)]
+	badQueue, badKind := s.Limits.CheckQueue(queue), s.Limits.CheckName("kind", reader.kind)
+	switch {
+	case cfg.Key == "":
+		return nil, store.Invalid("the set's key is empty: give the one that the producer passes to ZADD")
+	case badQueue != nil && cfg.Queue == "":
+		return nil, store.Invalid("the set's name cannot be its queue's too, so give one with --queue (Queue in Go): %v", badQueue)
+	case badKind != nil && cfg.Kind == "":
+		return nil, store.Invalid("the set's name cannot be its jobs' kind too, so give one with --kind (Kind in Go): %v", badKind)
+	case badQueue != nil || badKind != nil:
+		return nil, cmp.Or(badQueue, badKind)
+	case !slices.Contains([]Format{FormatAuto, FormatPHP, FormatJSON, FormatText}, reader.format):
+		return nil, store.Invalid("the format %q is unknown: give auto, php, json or text", cfg.Format)
+	case !knownUnit:
+		return nil, store.Invalid("the unit %q is unknown: give auto, s or ms", cfg.Unit)
+	case cfg.Offset < 0:
+		return nil, store.Invalid("the offset is negative, so jobs would run before their scores: give how long after them")
+	case slices.Contains(reader.keyPath, ""):
+		return nil, store.Invalid("the path %q has an empty part: give names with dots between them, such as args.order_id", cfg.KeyFrom)
+	case cfg.KeyFrom != "" && reader.format == FormatText:
+		return nil, store.Invalid("text has no fields to take a key from: leave out the path, or the format")
+	case s.Limits.Key < minKeyLimit:
+		return nil, store.Invalid("the limit of a key is %d bytes, and a relay's keys need %d: raise it", s.Limits.Key, minKeyLimit)
+	}
+	set, err := source.ForeignSet(cfg.Key, from, cfg.Offset)
+	if err != nil {
+		return nil, err
+	}
+	name := "zset:" + cfg.Key
+	if place := placeOf(source); place != placeOf(s) {
+		name += "@" + place
+	}
+	return &zsetRelay{name: name, set: set, queue: s.Queue(queue), reader: reader, log: s.Log.WithField("set", cfg.Key)}, nil
+}
+
+// databaseOf finds a URL's database number, in its path or its query.
+var databaseOf = regexp.MustCompile(`/([1-9]\d*)(?:\?[^@]*)?$|[?&]db=([1-9]\d*)`)
+
+// placeOf tells apart servers and databases, whose sets may have one name and must not share a lock.
+func placeOf(s *store.Store) string {
+	if found := databaseOf.FindStringSubmatch(s.URL); found != nil {
+		return s.Address() + "/" + found[1] + found[2]
+	}
+	return s.Address()
+}
