@@ -15,8 +15,8 @@ type Job[T any] struct {
 	Headers map[string]string
 	// Due and Start, when a worker took the job, are on Redis's clock.
 	Due, Start time.Time
-	// FirstDue is Due as it was before any retry or snooze. With Ref it tells
-	// this job from earlier and later ones of the same key, as an idempotency key must.
+	// FirstDue is Due as it was before any retry or snooze. With Ref it makes an
+	// idempotency key: jobs of one key share it only if scheduled for the same time.
 	FirstDue time.Time
 	// Attempt counts from 1. If attempt MaxAttempts fails, the job is dead.
 	Attempt, MaxAttempts int

@@ -16,8 +16,7 @@ import (
 type Batcher[J any] struct {
 	Size int
 	Wait time.Duration
-	// Run handles a batch, and has to fill in outcomes even if it panics. A job
-	// that it gives none has its error.
+	// Run handles a batch. A job that it leaves out of outcomes has its error or panic.
 	Run func(ctx context.Context, jobs []*J, outcomes map[*J]error) error
 
 	mu      sync.Mutex
@@ -34,9 +33,10 @@ type batch[J any] struct {
 	jobs     []*J
 	contexts []context.Context // of jobs
 	timer    *time.Timer
-	done     chan struct{} // closed once outcomes and err are set
+	done     chan struct{} // closed once the rest is set
 	outcomes map[*J]error
 	err      error
+	timedOut bool
 }
 
 type stoppingKey struct{}
@@ -65,10 +65,18 @@ func (g *Batcher[J]) Join(ctx context.Context, queue string, j *J) error {
 		}
 	}
 	<-b.done
-	if err, own := b.outcomes[j]; own {
+	err, own := b.outcomes[j]
+	if !own {
+		err = b.err
+	}
+	if err == nil || !b.timedOut {
 		return err
 	}
-	return b.err
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		<-ctx.Done() // its timer may be just behind the batch's, and the pool goes by it
+		return err
+	}
+	return fmt.Errorf("its batch timed out: %w", err)
 }
 
 func (g *Batcher[J]) add(ctx context.Context, from source, j *J) *batch[J] {
@@ -134,6 +142,7 @@ func (g *Batcher[J]) run(b *batch[J]) {
 	}()
 	b.err = ErrGoexit
 	b.err = g.Run(ctx, b.jobs, b.outcomes)
+	b.timedOut = errors.Is(ctx.Err(), context.DeadlineExceeded)
 }
 
 // shared returns a context with the values of the first of contexts. It ends at
