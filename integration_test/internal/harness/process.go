@@ -23,6 +23,8 @@ type Launcher struct {
 	Env []string
 	// Stdin is nil for none.
 	Stdin io.Reader
+	// Dir is the working directory, or "" for the caller's.
+	Dir string
 }
 
 // A Process is a running or finished dueq.
@@ -46,7 +48,7 @@ func (l Launcher) Start(args ...string) (*Process, error) {
 	own := []string{"DUEQ_REDIS=" + l.URL, "DUEQ_NAMESPACE=" + l.Namespace, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
 	cmd.Env = slices.Concat(inherited, own, l.Env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = l.Stdin, &p.Stdout, &p.Stderr
-	cmd.SysProcAttr = dieWithParent()
+	cmd.Dir, cmd.SysProcAttr = l.Dir, dieWithParent()
 	cmd.WaitDelay = time.Second // a killed worker's commands may hold the pipes open
 	if err := cmd.Start(); err != nil {
 		return nil, err

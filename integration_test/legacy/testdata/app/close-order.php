@@ -1,0 +1,3 @@
+<?php
+require __DIR__ . '/classes.php';
+app\job\record(stream_get_contents(STDIN));
