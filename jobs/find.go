@@ -29,6 +29,10 @@ const maxFoundEvents = 100
 
 // Find answers "what became of order 123?". It looks for a key in every queue,
 // kind and history.
+//
+// It also finds the keys that are this one, "@" and more, as relays and recurring
+// jobs make them: up to 100 jobs in each queue. That takes a scan, which in a
+// queue of over 100,000 jobs may miss those far from the front of their state.
 func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 	if err := c.store().Limits.CheckKey(key); err != nil {
 		return Findings{}, err
@@ -40,7 +44,7 @@ func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 			return nil, err
 		}
 		part := Findings{Jobs: matches}
-		err = q.History(ctx, key, func(p store.Past) bool {
+		err = q.TimedHistory(ctx, key, func(p store.Past) bool {
 			part.History = append(part.History, pastEvent(q.Name, p))
 			return len(part.History) < maxFoundEvents
 		})
@@ -63,7 +67,11 @@ func (c *Client) findJobs(ctx context.Context, q *store.Queue, key string) ([]Ma
 	for i, kind := range kinds {
 		ids[i] = store.ID{Kind: kind, Key: key}
 	}
-	stored, err := q.Get(ctx, ids...)
+	timed, err := q.Timed(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := q.Get(ctx, append(ids, timed...)...)
 	if err != nil || len(stored) == 0 {
 		return nil, err
 	}

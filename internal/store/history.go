@@ -75,6 +75,15 @@ type Past struct {
 // History calls visit with the queue's outcomes, newest first, until it returns
 // false. A non-empty key leaves out the jobs with other keys.
 func (q *Queue) History(ctx context.Context, key string, visit func(Past) bool) error {
+	return q.history(ctx, func(other string) bool { return key == "" || other == key }, visit)
+}
+
+// TimedHistory is History for the key name, and for those that are name, "@" and more.
+func (q *Queue) TimedHistory(ctx context.Context, name string, visit func(Past) bool) error {
+	return q.history(ctx, func(key string) bool { return key == name || isTimed(key, name) }, visit)
+}
+
+func (q *Queue) history(ctx context.Context, wanted func(key string) bool, visit func(Past) bool) error {
 	for before := "+"; before != ""; {
 		var page []Past
 		err := q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
@@ -87,7 +96,7 @@ func (q *Queue) History(ctx context.Context, key string, visit func(Past) bool) 
 			for r.More() {
 				entry := r.Array()
 				before = "(" + entry.Text()
-				page = appendPast(page, entry.Array().Texts(), key)
+				page = appendPast(page, entry.Array().Texts(), wanted)
 			}
 			if last {
 				before = ""
@@ -107,7 +116,7 @@ func (q *Queue) History(ctx context.Context, key string, visit func(Past) bool) 
 }
 
 // appendPast appends an entry's outcomes, newest first.
-func appendPast(page []Past, fields []string, key string) []Past {
+func appendPast(page []Past, fields []string, wanted func(key string) bool) []Past {
 	if len(fields) < 8 {
 		return page
 	}
@@ -123,7 +132,7 @@ func appendPast(page []Past, fields []string, key string) []Past {
 		if i < len(marks) {
 			mark = Mark(marks[i])
 		}
-		if p.Outcome, ok = p.Outcome.After(mark); ok && (key == "" || p.Key == key) {
+		if p.Outcome, ok = p.Outcome.After(mark); ok && wanted(p.Key) {
 			page = append(page, p)
 		}
 	}

@@ -1,0 +1,100 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+// The bounds of a search for timed keys.
+const (
+	searchPage  = 1000
+	searchPages = 100
+	maxTimed    = 100
+)
+
+// isTimed reports whether key is name, "@" and more. Relays and recurring jobs make such keys.
+func isTimed(key, name string) bool {
+	rest, ok := strings.CutPrefix(key, name)
+	return ok && strings.HasPrefix(rest, "@")
+}
+
+var globChar = regexp.MustCompile(`[\\*?\[\]]`)
+
+// Timed returns up to 100 jobs whose keys are name, "@" and more.
+//
+// No index has them, so this is a scan. It covers a queue of up to about 100,000
+// jobs. In a larger one it also reads that many at the front of each state,
+// where jobs that were stored when due mostly are.
+func (q *Queue) Timed(ctx context.Context, name string) ([]ID, error) {
+	found := map[string]bool{}
+	note := func(field string) {
+		if len(found) < maxTimed && isTimed(parseID(field).Key, name) {
+			found[field] = true
+		}
+	}
+	pattern := "*\t" + globChar.ReplaceAllString(name, `\$0`) + "@*"
+	whole, err := q.scanFields(ctx, "jobs", pattern, note)
+	if err == nil && !whole {
+		err = q.scanFronts(ctx, pattern, note)
+	}
+	var ids []ID
+	for _, field := range slices.Sorted(maps.Keys(found)) {
+		ids = append(ids, parseID(field))
+	}
+	return ids, err
+}
+
+// scanFields notes a hash's matching fields, and reports whether it saw the whole hash.
+func (q *Queue) scanFields(ctx context.Context, hash, pattern string, note func(field string)) (whole bool, err error) {
+	cursor := "0"
+	for page := 0; page < searchPages && err == nil && !whole; page++ {
+		err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+			r := conn.Read(c.Do("HSCAN", q.prefix+hash, cursor, "MATCH", pattern, "COUNT", searchPage))
+			next := r.Text()
+			for items := r.Array(); items.More(); items.Bytes() {
+				note(items.Text())
+			}
+			if r.Err() == nil {
+				cursor, whole = next, next == "0"
+			}
+			return r.Err()
+		})
+	}
+	return whole, err
+}
+
+// scanFronts goes the way that jobs do, so that one that moves on is met again.
+func (q *Queue) scanFronts(ctx context.Context, pattern string, note func(field string)) error {
+	if err := q.scanTickets(ctx, "ZRANGE", "scheduled", false, note); err != nil {
+		return err
+	}
+	if err := q.scanTickets(ctx, "LRANGE", "ready", true, note); err != nil {
+		return err
+	}
+	if _, err := q.scanFields(ctx, "running", pattern, note); err != nil {
+		return err
+	}
+	return q.scanTickets(ctx, "ZRANGE", "dead", true, note)
+}
+
+func (q *Queue) scanTickets(ctx context.Context, command, name string, fromEnd bool, note func(field string)) (err error) {
+	for page, full := 0, true; page < searchPages && err == nil && full; page++ {
+		first, last := page*searchPage, (page+1)*searchPage-1
+		if fromEnd {
+			first, last = -last-1, -first-1
+		}
+		err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+			r := conn.Read(c.Do(command, q.prefix+name, first, last))
+			for full = r.Len() == searchPage; r.More(); {
+				note(Ticket(r.Text()).field())
+			}
+			return r.Err()
+		})
+	}
+	return err
+}
