@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/dueq-go/dueq/internal/php"
 )
@@ -71,7 +72,7 @@ func unwrap(member []byte) []byte {
 		var text string
 		if inner, ok := php.Unwrap(member); ok {
 			member = inner
-		} else if opens(member, `"`) && json.Unmarshal(member, &text) == nil {
+		} else if opens(member, `"`) && utf8.Valid(member) && json.Unmarshal(member, &text) == nil {
 			member = []byte(text)
 		} else {
 			break
