@@ -60,7 +60,7 @@ func SQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) error {
 		return err
 	}
 	r.events = report.New(r.store.Log, cfg.OnEvent)
-	source := fmt.Sprintf("table %s to queue %s", r.cfg.Table, r.cfg.Queue)
+	source := "sql:" + r.cfg.Table + ":" + r.cfg.Queue
 	return loop{source: source, lease: cfg.Lease, events: r.events, step: r.step}.run(ctx, c)
 }
 
@@ -97,6 +97,9 @@ func (r *sqlRelay) step(ctx context.Context) (more bool, err error) {
 		query, args := r.table.dueQuery(now)
 		var rows []row
 		if rows, more, err = r.table.read(ctx, tx, r.store.Limits.Payload, query, args...); err != nil || len(rows) == 0 {
+			return err
+		}
+		if err := r.table.checkUnaltered(ctx, tx); err != nil {
 			return err
 		}
 		// The marks take effect at the commit, after the jobs are stored. They

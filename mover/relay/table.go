@@ -21,6 +21,7 @@ type table struct {
 	name      string // quoted
 	payload   string // the expression for its bytes
 	integerID bool
+	runAtType string
 	// The zones in which the columns appear to a session in UTC.
 	runAtZone, executedAtZone *time.Location
 }

@@ -43,7 +43,11 @@ func inspectTable(ctx context.Context, db *sql.DB, cfg SQLConfig) (*table, error
 	}
 	t.name = t.quoteTable(cfg.Table)
 
-	types, err := columnTypes(ctx, conn, t.name)
+	query := "SELECT * FROM " + t.name + " LIMIT 0"
+	types, err := columnTypes(conn.QueryContext(ctx, query))
+	if err != nil { // a statement that the driver prepared before an ALTER TABLE fails once
+		types, err = columnTypes(conn.QueryContext(ctx, query))
+	}
 	if err != nil {
 		if conn.PingContext(ctx) != nil {
 			return nil, fmt.Errorf("read the table %s: %w", t.name, err)
@@ -57,7 +61,7 @@ func inspectTable(ctx context.Context, db *sql.DB, cfg SQLConfig) (*table, error
 	if err := t.setZones(types["run_at"], types["executed_at"], cfg.Zone); err != nil {
 		return nil, err
 	}
-	t.integerID = strings.Contains(types["id"], "INT")
+	t.runAtType, t.integerID = types["run_at"], strings.Contains(types["id"], "INT")
 	if t.dialect == mysqlDialect {
 		if err := checkEngine(ctx, conn, cfg.Table); err != nil {
 			return nil, err
@@ -68,8 +72,20 @@ func inspectTable(ctx context.Context, db *sql.DB, cfg SQLConfig) (*table, error
 	return t, nil
 }
 
-func columnTypes(ctx context.Context, conn *sql.Conn, quotedTable string) (map[string]string, error) {
-	rows, err := conn.QueryContext(ctx, "SELECT * FROM "+quotedTable+" LIMIT 0")
+// checkUnaltered notices that run_at has gained or lost its zone since the
+// inspection, which fails no statement and would shift every time.
+func (t *table) checkUnaltered(ctx context.Context, tx *sql.Tx) error {
+	types, err := columnTypes(tx.QueryContext(ctx, "SELECT run_at FROM "+t.name+" LIMIT 0"))
+	if err == nil && types["run_at"] != t.runAtType {
+		err = fmt.Errorf("run_at has changed from %s to %s", t.runAtType, types["run_at"])
+	}
+	if err != nil {
+		return fmt.Errorf("read the table %s: %w", t.name, err)
+	}
+	return nil
+}
+
+func columnTypes(rows *sql.Rows, err error) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
