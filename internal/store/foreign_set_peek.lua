@@ -12,7 +12,8 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local latest = now - ARGV[1]
 
 -- Ranks below `seconds` hold scores in seconds. Each unit has its own due members, at its front.
-local size, seconds = call('ZCARD', set), call('ZCOUNT', set, '-inf', '(' .. millis_from)
+local size = call('ZCARD', set)
+local seconds = size - call('ZCOUNT', set, millis_from, '+inf')
 local due_seconds = math.min(seconds, call('ZCOUNT', set, '-inf', string.format('%.3f', latest / 1000)))
 local due_millis = call('ZCOUNT', set, millis_from, string.format('%.0f', latest))
 local reply = {now, size, due_seconds + due_millis}
