@@ -29,6 +29,7 @@ var suites = []suite{
 	{"shapes", (*bench).measureShapes},
 	{"idle", (*bench).measureIdle},
 	{"growth", (*bench).measureGrowth},
+	{"relay", (*bench).measureRelay},
 }
 
 func main() {
