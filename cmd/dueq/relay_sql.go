@@ -107,8 +107,8 @@ func printSQLPreview(w io.Writer, p relay.SQLPreview) error {
 			if !r.Due.IsZero() {
 				due = timetext.FormatInstant(r.Due.Local()) + " (" + timetext.FormatRelative(r.Due, p.Now) + ")"
 			}
-			if r.Error != "" {
-				payload = "would be dead: " + r.Error
+			if r.Err != nil {
+				payload = "would be dead: " + r.Err.Error()
 			}
 			rows.add(r.Queue, shorten(r.Kind, cellWidth), shorten(r.Key, cellWidth), due, payload)
 		}
@@ -136,8 +136,11 @@ type sqlRowShape struct {
 }
 
 func sqlPreviewShapeOf(p relay.SQLPreview) sqlPreviewShape {
-	return sqlPreviewShape{Now: p.Now, Waiting: p.Waiting, Due: p.Due, First: view.Each(p.First, func(r relay.SQLRow) sqlRowShape {
-		shape := sqlRowShape{Ref: view.Ref(r.Ref), Due: r.Due, Error: r.Error}
+	return sqlPreviewShape{Now: p.Now, Waiting: p.Waiting, Due: p.Due, First: view.Each(p.First, func(r relay.RowPreview) sqlRowShape {
+		shape := sqlRowShape{Ref: view.Ref(r.Ref), Due: r.Due}
+		if r.Err != nil {
+			shape.Error = r.Err.Error()
+		}
 		if utf8.Valid(r.Payload) {
 			shape.Payload = new(string(r.Payload))
 		} else {

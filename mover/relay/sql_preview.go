@@ -3,6 +3,7 @@ package relay
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"time"
 
 	"github.com/dueq-go/dueq/jobs"
@@ -16,16 +17,16 @@ type SQLPreview struct {
 	// would be taken at once.
 	Waiting, Due int
 	// First is up to ten of the waiting rows, the earliest first.
-	First []SQLRow
+	First []RowPreview
 }
 
-// An SQLRow is the job that a row would become.
-type SQLRow struct {
+// A RowPreview is the job that a row would become.
+type RowPreview struct {
 	jobs.Ref
 	Due     time.Time
 	Payload []byte
-	// Error is why the row would go to dead, or empty.
-	Error string
+	// Err is why the job would be dead, or nil.
+	Err error
 }
 
 // PreviewSQL shows how [SQL] would read a table. It locks no row, changes
@@ -49,7 +50,11 @@ func PreviewSQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) 
 		rows, _, err := r.table.read(ctx, tx, r.store.Limits.Payload, r.table.listQuery("run_at IS NOT NULL", 10))
 		for _, row := range rows {
 			j := r.job(row)
-			p.First = append(p.First, SQLRow{Ref: r.ref(j), Due: j.When.At, Payload: j.Payload, Error: j.Error})
+			first := RowPreview{Ref: r.ref(j), Due: j.When.At, Payload: j.Payload}
+			if j.Dead {
+				first.Err = errors.New(j.Error)
+			}
+			p.First = append(p.First, first)
 		}
 		return err
 	})
