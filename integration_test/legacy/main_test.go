@@ -2,6 +2,7 @@ package legacy
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"runtime"
@@ -23,6 +24,10 @@ func TestMain(m *testing.M) {
 	if err == nil {
 		dueq, err = harness.Build(context.Background(), dir)
 	}
+	if err == nil {
+		// These tests mostly wait. The command line is parsed later, and overrides this.
+		err = flag.Set("test.parallel", "4")
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -39,12 +44,6 @@ type site struct {
 	client *jobs.Client
 	// launcher starts the processes. Its Env may be added to.
 	launcher harness.Launcher
-}
-
-// newSite returns a site on the shared Redis.
-func newSite(t *testing.T) *site {
-	t.Helper()
-	return newSiteAt(t, testredis.URL(t))
 }
 
 func newSiteAt(t *testing.T, url string) *site {

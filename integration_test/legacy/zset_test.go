@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/dueq-go/dueq/internal/testredis"
@@ -63,6 +64,24 @@ func TestTheProducerStillCancelsAndPostpones(t *testing.T) {
 		s.settle(0)
 		s.wantSame(s.handled(), added[1:3])
 	})
+}
+
+func TestSerializersAreSeenThroughAndMistakesBlockNothing(t *testing.T) {
+	t.Parallel()
+	s := newPHPShop(t, zsetSystems[0])
+	want := s.produce("mistakes", "add:0:2:0", "serializer:PHP", "add:2:4:0", "serializer:JSON", "add:4:6:0")
+	s.deploy()
+	testredis.Eventually(t, "the four mistakes are dead, and the rest done", func() bool {
+		q := s.info()
+		return q.Dead == 4 && q.Scheduled+q.Ready+q.Processing == 0 && len(s.members()) == 0
+	})
+	s.wantSame(s.handled(), want)
+	dead := s.run("job", "list", "--queue", s.queue, "--state", "dead", "--json")
+	for _, reason := range []string{"not encoded", "json_encode", "not UTF-8", "not on the list"} {
+		if !strings.Contains(dead, reason) {
+			t.Errorf("no dead job says %q:\n%s", reason, dead)
+		}
+	}
 }
 
 func TestTheWayBackReturnsWaitingAndDeadJobs(t *testing.T) {

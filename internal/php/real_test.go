@@ -24,7 +24,7 @@ func TestWhatRealPHPWrites(t *testing.T) {
 	if err != nil || len(lines) < 500 {
 		t.Fatalf("php: %v\n%s", err, out)
 	}
-	for _, line := range lines {
+	for i, line := range lines {
 		fields := strings.Split(line, "\t")
 		if len(fields) != 3 {
 			t.Fatalf("php printed %q", line)
@@ -37,6 +37,9 @@ func TestWhatRealPHPWrites(t *testing.T) {
 		got, err := ToJSON(serialized)
 		if err != nil || !slices.Equal(tokens(t, got), tokens(t, want)) || !Detect(serialized) {
 			t.Fatalf("%s: %q\n got %s, %v\nwant %s", name, serialized, got, err, want)
+		}
+		if i >= 50 {
+			continue // trying every cut takes quadratic time
 		}
 		for n := range serialized {
 			if got, err := ToJSON(serialized[:n]); err == nil {

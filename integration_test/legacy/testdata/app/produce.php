@@ -1,7 +1,8 @@
 <?php
 // php produce.php SYSTEM STEP...: changes a system's set as its application would.
 // A step is add:FIRST:END:SECONDS or remove:FIRST:END, for the entries from FIRST to
-// before END, or "pause". Prints the payload that each added entry's job should have.
+// before END, or "pause", or serializer:NAME for the steps after it, or "mistakes".
+// Prints the payload that each added entry's job should have.
 
 [, $system] = $argv;
 $url = parse_url(getenv('OLD_REDIS'));
@@ -37,7 +38,19 @@ foreach (array_slice($argv, 2) as $step) {
         usleep(300000); // for a relay to look at the set a few times
         continue;
     }
-    [$verb, $first, $end, $seconds] = explode(':', "$step:0");
+    if ($step === 'mistakes') {
+        $set = entry($system, 0)[0];
+        @$redis->zAdd($set, 1, ['not' => 'encoded']);
+        $redis->zAdd($set, 2, json_encode("\xff"));
+        $redis->zAdd($set, 3, serialize(['class' => 'app\job\CloseOrder', 'args' => "\xb6\xa9"]));
+        $redis->zAdd($set, 4, serialize(['class' => 'app\job\Unlisted', 'args' => null]));
+        continue;
+    }
+    [$verb, $first, $end, $seconds] = explode(':', "$step:0:0");
+    if ($verb === 'serializer') {
+        $redis->setOption(Redis::OPT_SERIALIZER, constant("Redis::SERIALIZER_$first"));
+        continue;
+    }
     for ($n = (int) $first; $n < $end; $n++) {
         [$set, $member, $payload, $offset] = entry($system, $n);
         if ($verb === 'remove') {
