@@ -108,11 +108,12 @@ linters:
         tests-only:
           files:
             - "!$test"
-            - "!${base-path}/internal/testredis/**"
+            - "!${base-path}/internal/{testredis,testsql}/**"
             - "!${base-path}/integration_test/**"
           deny:
             - { pkg: github.com/ory/dockertest, desc: for tests only }
             - { pkg: github.com/dueq-go/dueq/internal/testredis, desc: for tests only }
+            - { pkg: github.com/dueq-go/dueq/internal/testsql, desc: for tests only }
             - { pkg: github.com/dueq-go/dueq/internal/redisproc, desc: for tests and benchmarks only }
 
   exclusions:

@@ -3,10 +3,7 @@ package integration
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
@@ -16,7 +13,7 @@ import (
 var built harness.Binary
 
 func TestMain(m *testing.M) {
-	dir, err := buildDir()
+	dir, err := harness.BuildDir()
 	if err == nil {
 		built, err = harness.Build(context.Background(), dir)
 	}
@@ -27,25 +24,8 @@ func TestMain(m *testing.M) {
 	testredis.Main(m)
 }
 
-// buildDir is beside the test binary, where "go test" tidies up even after a panic.
-func buildDir() (string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	return os.MkdirTemp(filepath.Dir(self), "dueq-")
-}
-
 // binary returns the built dueq.
 func binary() harness.Binary {
-	visitSources()
+	harness.VisitSources("..")
 	return built
 }
-
-// visitSources lists the binary's sources from inside a test. That is how
-// "go test" learns that a cached result depends on them.
-var visitSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"cmd", "internal", "jobs", "leader", "mover", "pool"} {
-		_ = filepath.WalkDir(filepath.Join("..", dir), func(string, fs.DirEntry, error) error { return nil })
-	}
-})

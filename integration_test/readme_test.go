@@ -12,7 +12,7 @@ var goBlock = regexp.MustCompile("(?ms)^```go\r?\n(.*?)^```")
 
 func TestTheReadmeExamplesCompile(t *testing.T) {
 	t.Parallel()
-	visitSources()
+	binary()
 	readme, err := os.ReadFile("../README.md")
 	if err != nil {
 		t.Fatal(err)

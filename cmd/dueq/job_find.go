@@ -43,23 +43,23 @@ they wait, and what became of earlier ones. Exit 1 if nothing is known of it.`,
 func (a *app) printFindings(found jobs.Findings) error {
 	var t table
 	if len(found.Jobs) > 0 {
-		t.add("QUEUE", "KIND", "STATE", "WHY")
+		t.add("QUEUE", "KIND", "KEY", "STATE", "WHY")
 	}
 	for _, m := range found.Jobs {
-		t.add(m.Queue, m.Kind, string(m.State), m.Why)
+		t.add(m.Queue, m.Kind, m.Key, string(m.State), m.Why)
 	}
 	if len(found.Jobs) > 0 && len(found.History) > 0 {
 		t.add()
 	}
 	if len(found.History) > 0 {
-		t.add("QUEUE", "KIND", "OUTCOME", "AT", "ATTEMPT", "TOOK", "WORKER", "ERROR")
+		t.add("QUEUE", "KIND", "KEY", "OUTCOME", "AT", "ATTEMPT", "TOOK", "WORKER", "ERROR")
 	}
 	for _, e := range view.Each(found.History, view.EventOf) {
 		attempt, took := "-", "-"
 		if !e.Start.IsZero() {
 			attempt, took = strconv.Itoa(e.Attempt), timetext.FormatDuration(e.End.Sub(e.Start))
 		}
-		t.add(e.Queue, e.Kind, string(e.Outcome), moment(e.End), attempt, took, cmp.Or(e.Worker, "-"), e.Error)
+		t.add(e.Queue, e.Kind, e.Key, string(e.Outcome), moment(e.End), attempt, took, cmp.Or(e.Worker, "-"), e.Error)
 	}
 	return t.print(a.stdout)
 }

@@ -4,10 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
@@ -32,12 +29,7 @@ func prepare() error {
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		return err
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	// Beside the test binary, "go test" tidies up even after a panic.
-	dir, err := os.MkdirTemp(filepath.Dir(self), "dueq-")
+	dir, err := harness.BuildDir()
 	if err != nil {
 		return err
 	}
@@ -47,11 +39,3 @@ func prepare() error {
 	actor, err = harness.BuildProgram(context.Background(), dir, actorPackage)
 	return err
 }
-
-// visitSources lists the binaries' sources from inside a test. That is how
-// "go test" learns that a cached result depends on them.
-var visitSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"cmd", "integration_test/internal", "internal", "jobs", "leader", "mover", "pool"} {
-		_ = filepath.WalkDir(filepath.Join("..", "..", dir), func(string, fs.DirEntry, error) error { return nil })
-	}
-})

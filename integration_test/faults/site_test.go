@@ -47,7 +47,7 @@ func newSite(t *testing.T, redisArgs ...string) site {
 	if runtime.GOOS == "windows" {
 		testredis.Missing(t, "Unix signals")
 	}
-	visitSources()
+	harness.VisitSources("../..")
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	s := site{t: t, ctx: ctx, redis: testredis.Start(t, redisArgs...), workers: new([]*harness.Process)}
