@@ -26,7 +26,7 @@ func (c *Client) CancelAll(ctx context.Context, f Filter, opts ...BulkOption) (i
 
 // RetryAll makes the dead jobs that f selects due now, with all their attempts,
 // and returns how many, also after an error. With the State Scheduled it does so
-// for scheduled jobs instead. Expired and unreadable jobs are left out.
+// for scheduled jobs instead. Jobs past their deadline and unreadable ones are left out.
 func (c *Client) RetryAll(ctx context.Context, f Filter, opts ...BulkOption) (int, error) {
 	if f.State == "" {
 		f.State = Dead
@@ -51,7 +51,8 @@ func (c *Client) RetryAll(ctx context.Context, f Filter, opts ...BulkOption) (in
 	// Behind overdue jobs, a retried one stays scheduled and so is met again.
 	retried := map[store.ID]bool{}
 	worthIt := func(s *store.Stored) bool {
-		if s.Cause == store.Expired || s.Cause == store.Unreadable || s.Since.After(start.Now) || retried[s.ID] {
+		expired := s.Cause == store.Expired || !s.StartBy.IsZero() && !s.StartBy.After(start.Now)
+		if expired || s.Cause == store.Unreadable || s.Since.After(start.Now) || retried[s.ID] {
 			return false
 		}
 		if f.State == Scheduled && left > 0 {

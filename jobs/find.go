@@ -135,14 +135,32 @@ func (s *situation) explainReady(j *store.Stored) string {
 	handles := func(p store.Pool) bool {
 		return !p.Expired && slices.ContainsFunc(p.Kinds, func(kind string) bool { return dispatch.Match(kind, j.Kind) })
 	}
-	switch {
+	switch flow := s.stats.Flow; {
+	case !j.StartBy.IsZero() && j.StartBy.Before(s.stats.Now):
+		return "past its deadline: it will not run, and is dead when its turn comes"
+	case flow.Paused && flow.Resumes.IsZero():
+		return "due, but the queue is paused: run `dueq queue resume`"
+	case flow.Paused:
+		return "due, but the queue is paused for another " + span(flow.Resumes.Sub(s.stats.Now))
 	case s.stats.Pools == 0:
 		return "due, but the queue has no worker: start `dueq worker`"
 	case !slices.ContainsFunc(s.pools, handles):
 		return "due, but none of the queue's workers has a handler for its kind"
+	case flow.Concurrency > 0 && s.held() >= flow.Concurrency:
+		return fmt.Sprintf("due, and waits for the queue's limit of %d at a time (%d ready)", flow.Concurrency, s.stats.Ready)
+	case flow.Rate.Starts > 0:
+		return fmt.Sprintf("due, and waits for its turn at the queue's rate of %s (%d ready)", Rate(flow.Rate), s.stats.Ready)
 	default:
 		return fmt.Sprintf("due, and waits for a free worker (%d ready, %d processing)", s.stats.Ready, s.stats.Processing)
 	}
+}
+
+// held counts what the workers hold, the runs of cancelled jobs too.
+func (s *situation) held() (n int) {
+	for _, p := range s.pools {
+		n += p.Holds
+	}
+	return n
 }
 
 func span(d time.Duration) string {

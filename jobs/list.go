@@ -57,7 +57,7 @@ const maxPagesPerList = 100
 
 // List returns up to limit jobs (0: 100), from cursor ("": the start).
 //
-// Scheduled jobs come by due time, then ready ones in their turn, processing ones
+// Scheduled jobs come by due time, the urgent ones before the rest, then ready ones in their turn, processing ones
 // by kind and key, and dead ones oldest first. Jobs that move meanwhile may be missed or
 // repeated: [Client.All] misses none.
 func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (Page, error) {

@@ -116,3 +116,34 @@ func JobMaxAttempts(n int) Option {
 		return checkAttempts(n)
 	}}
 }
+
+// Urgent makes a job, once it is due, go ahead of its queue's other ready jobs.
+// The queue's pause and limits still hold for it. Its retries and successors are urgent too.
+func Urgent() Option {
+	return Option{func(r *Request) error {
+		r.Urgent = true
+		return nil
+	}}
+}
+
+// StartBy gives a job a deadline. If a worker's turn to take it comes after t,
+// on any attempt, the job is dead with [CauseExpired] instead of running.
+// Rescheduling it to t or later drops the deadline.
+func StartBy(t time.Time) Option {
+	return Option{func(r *Request) error {
+		if r.StartBy = t; t.IsZero() {
+			return store.Invalid("the deadline is the zero time.Time: set it, or give none")
+		}
+		return nil
+	}}
+}
+
+// StartWithin is [StartBy] with the time d after the job is first due.
+func StartWithin(d time.Duration) Option {
+	return Option{func(r *Request) error {
+		if r.StartWithin = d; d == 0 {
+			return store.Invalid("the job is to start within 0s: give a millisecond or more")
+		}
+		return nil
+	}}
+}

@@ -26,6 +26,12 @@ type QueueInfo struct {
 	DueInMinute, DueInHour, DueInDay int
 	// Workers counts the pools that have a lease on the queue.
 	Workers int
+	// Paused says that no job starts: until Resumes or, if that is zero, until [Client.Resume].
+	Paused  bool
+	Resumes time.Time
+	// Rate and Concurrency are the queue's limits, or zero.
+	Rate        Rate
+	Concurrency int
 	// Totals counts what has happened since the queue began. Done includes again.
 	Totals map[EventType]int64
 	// Err is why the queue could not be read. Only Name is set beside it.
@@ -63,6 +69,7 @@ func queueInfo(ctx context.Context, q *store.Queue) QueueInfo {
 		Name: q.Name, Now: s.Now, Scheduled: s.Scheduled, Ready: s.Ready, Processing: s.Processing, Dead: s.Dead,
 		Late: max(age(s.NextDue), age(s.NextReadyDue)), OldestRunning: age(s.OldestStart), NextDue: s.NextDue,
 		DueInMinute: s.DueInMinute, DueInHour: s.DueInHour, DueInDay: s.DueInDay,
+		Paused: s.Flow.Paused, Resumes: s.Flow.Resumes, Rate: Rate(s.Flow.Rate), Concurrency: s.Flow.Concurrency,
 		Workers: s.Pools, Totals: map[EventType]int64{},
 	}
 	for name, n := range s.Totals {

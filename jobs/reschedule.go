@@ -28,7 +28,8 @@ type RescheduleResult struct {
 }
 
 // RescheduleIn makes a job due after d, with the same payload. A dead job is
-// revived with all its attempts, so a d of 0 retries it.
+// revived with all its attempts, so a d of 0 retries it. A deadline that is not
+// after the new time is dropped.
 func (c *Client) RescheduleIn(ctx context.Context, job Ref, d time.Duration, opts ...RescheduleOption) (RescheduleResult, error) {
 	return c.reschedule(ctx, job, store.When{In: d}, opts)
 }

@@ -22,6 +22,10 @@ type Request struct {
 	Replace     bool // see [Replace]
 	MaxAttempts int  // see [JobMaxAttempts]
 	Headers     map[string]string
+	Urgent      bool // see [Urgent]
+	// StartBy or StartWithin is the deadline: see [StartBy] and [StartWithin].
+	StartBy     time.Time
+	StartWithin time.Duration
 }
 
 // A Status is what scheduling a job did.
@@ -66,9 +70,9 @@ func (c *Client) storeRequests(ctx context.Context, requests []Request) ([]Recei
 		r := &requests[i]
 		return r.Queue, store.Job{
 			ID:      r.id(),
-			Record:  store.Record{Payload: r.Payload, MaxAttempts: r.MaxAttempts, Headers: r.Headers},
+			Record:  store.Record{Payload: r.Payload, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Urgent: r.Urgent, StartBy: r.StartBy},
 			When:    store.When{At: r.At, In: r.In},
-			Replace: r.Replace,
+			Replace: r.Replace, StartWithin: r.StartWithin,
 		}
 	})
 }
@@ -89,7 +93,7 @@ func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue st
 			j.Key = rand.Text()[:16] // 80 bits; a longer key would take a larger allocation in Redis
 		}
 		q, err := c.locate(refOf(queue, j.ID))
-		if err = cmp.Or(err, j.When.Check(), c.store().Limits.CheckRecord(&j.Record)); err != nil {
+		if err = cmp.Or(err, c.store().Limits.CheckJob(&j)); err != nil {
 			return nil, changeError(numbered(err, i, n))
 		}
 		receipts[i].Ref = refOf(q.Name, j.ID)

@@ -40,6 +40,8 @@ func (t *tender) run(ctx context.Context) {
 	moving, sweeping := fmt.Sprintf("move the queue %q", t.queue.Name), fmt.Sprintf("sweep the queue %q", t.queue.Name)
 	defer outages.Forget(moving)
 	defer outages.Forget(sweeping)
+	clock := newCronClock(t)
+	defer outages.Forget(clock.task)
 
 	var (
 		backoff   conn.Backoff
@@ -49,13 +51,13 @@ func (t *tender) run(ctx context.Context) {
 		// Sleeping is by the host's clock, but only Redis's decides what is due.
 		next, err := t.move(ctx)
 		outages.Note(moving, err)
+		now := time.Now()
 		if err != nil {
-			next = backoff.Next()
+			wakeAt = now.Add(backoff.Next())
 		} else {
 			backoff.Reset()
+			wakeAt = now.Add(min(orPoll(next.Job), clock.attend(ctx, next.Tick)))
 		}
-		now := time.Now()
-		wakeAt = now.Add(next)
 		if conn.Unavailable(err) {
 			continue
 		}
@@ -72,19 +74,24 @@ func (t *tender) run(ctx context.Context) {
 	}
 }
 
-// move makes a batch of due jobs ready, and returns the time until it is needed again.
-func (t *tender) move(ctx context.Context) (time.Duration, error) {
+// move makes a batch of due jobs ready.
+func (t *tender) move(ctx context.Context) (store.Upcoming, error) {
 	_, next, err := t.queue.Move(ctx)
 	if err != nil {
 		now := time.Now()
 		t.failingSince.CompareAndSwap(nil, &now)
-		return 0, err
+		return next, err
 	}
 	t.failingSince.Store(nil)
-	if next < 0 {
-		return pollEvery, nil
+	return next, nil
+}
+
+// orPoll returns how long to sleep for something that is d away, or never comes if d is negative.
+func orPoll(d time.Duration) time.Duration {
+	if d < 0 {
+		return pollEvery
 	}
-	return min(next, pollEvery), nil
+	return min(d, pollEvery)
 }
 
 func (t *tender) sweepEvery() time.Duration { return min(pollEvery, t.lease/3) }

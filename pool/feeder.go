@@ -57,6 +57,7 @@ type feeder struct {
 	backoff       conn.Backoff
 	putOffLogged  map[string]time.Time // by kind
 
+	claimAt                                           time.Time // before which a pause or limit lets nothing start
 	retryAt, flushAt, renewAt, reconcileAt, inspectAt time.Time
 	stop                                              stopping
 }
@@ -133,7 +134,7 @@ func (f *feeder) call(ctx context.Context, now time.Time) bool {
 
 func (f *feeder) shouldExchange(now time.Time) bool {
 	if f.room() > 0 && f.maybeReady && len(f.finished) == 0 {
-		return true
+		return !now.Before(f.claimAt)
 	}
 	return len(f.finished) > 0 && (f.active == 0 || len(f.finished) >= store.MaxClaim || !now.Before(f.flushAt))
 }
@@ -166,6 +167,9 @@ func (f *feeder) wait(timer *time.Timer, now time.Time) {
 		next = earliest(f.renewAt, f.reconcileAt)
 		if len(f.finished) > 0 {
 			next = earliest(next, f.flushAt)
+		}
+		if f.room() > 0 && f.maybeReady && f.claimAt.After(now) {
+			next = earliest(next, f.claimAt) // ready may be full, so BRPOPLPUSH would not wait
 		}
 		if f.room() > 0 && !f.maybeReady && !f.awaiting {
 			f.awaiting = true

@@ -45,8 +45,13 @@ func newShop(t *testing.T) *shop {
 
 func joinShop(t *testing.T, namespace string) *shop {
 	t.Helper()
+	return shopAt(t, testredis.URL(t), namespace)
+}
+
+func shopAt(t *testing.T, url, namespace string) *shop {
+	t.Helper()
 	log, logs := logtest.NewNullLogger()
-	c, err := jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: namespace, Logger: log, Timeout: time.Minute})
+	c, err := jobs.Open(t.Context(), url, jobs.Config{Namespace: namespace, Logger: log, Timeout: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -55,11 +55,13 @@ type Ask struct {
 
 // Exchanged is the result of an exchange.
 type Exchanged struct {
-	Now       time.Time // on Redis's clock
-	Claimed   []Delivery
-	Buried    []Moved
-	NoLease   bool // the pool is new, or recovery has begun
-	More      bool // more may be ready
+	Now     time.Time // on Redis's clock
+	Claimed []Delivery
+	Buried  []Moved
+	NoLease bool // the pool is new, or recovery has begun
+	More    bool // more may be ready
+	// Wait is how long a pause or limit holds the pool back, unless it is nudged.
+	Wait      time.Duration
 	Suspects  bool // jobs wait that have crashed twice or more
 	markTexts string
 }
@@ -99,7 +101,8 @@ func (m *Member) Exchange(ctx context.Context, ask Ask) (Exchanged, error) {
 	var e Exchanged
 	err := m.queue.try(ctx, request{script: exchangeScript, args: args, bytes: size, read: func(r *conn.Reply) {
 		e.Now = time.UnixMicro(r.Int()*1000 + r.Int())
-		e.NoLease, e.More, e.Suspects, e.markTexts = r.Int() == 1, r.Int() == 1, r.Int() == 1, r.Text()
+		e.NoLease, e.More, e.Wait = r.Int() == 1, r.Int() == 1, time.Duration(r.Int())*time.Microsecond
+		e.Suspects, e.markTexts = r.Int() == 1, r.Text()
 		tickets, records := r.Array(), r.Array()
 		e.Claimed = make([]Delivery, tickets.Len())
 		for i := range e.Claimed {

@@ -5,9 +5,10 @@
 --        how many to claim, into which list, whether one may be a suspect (1),
 --        packed history, then the acknowledgements, as acknowledge.lua describes them
 -- Reply  now in ms, its microseconds, 1 if the pool had no lease, 1 if more may be ready,
---        1 if suspects wait, a mark for each acknowledgement or "" if all were applied,
+--        microseconds for which a pause or limit holds it back, 1 if suspects wait,
+--        a mark for each acknowledgement or "" if all were applied,
 --        the claimed tickets, their records, and the ids and records of jobs that the claim buried.
---include queue record place ledger remove processing acknowledge claim
+--include queue record place ledger remove processing acknowledge gate claim
 local pool, stamp, want, list = ARGV[1], ARGV[4], tonumber(ARGV[5]), ARGV[6]
 
 local into = list_key(pool, list)
@@ -19,7 +20,9 @@ local marks = acknowledge(pool, stamp, ARGV[8], 9)
 local was_absent = call('ZADD', leases, digits(now + ARGV[3]), pool)
 call('HSETNX', pools, pool, ARGV[2])
 
-local tickets, ids, records, buried, more = claim(want, ARGV[7] == '1', stamp)
+local allowed, close_gate = open_gate(want)
+local tickets, ids, records, buried, more = claim(allowed, ARGV[7] == '1', stamp)
+local wait = close_gate and close_gate(#tickets) or 0
 if #tickets > 0 then
   -- A value of over 64 bytes makes Redis keep running as a hash table. In the
   -- compact form that it prefers for small hashes, every access is linear.
@@ -30,4 +33,4 @@ if #tickets > 0 then
 end
 
 flush_ledger()
-return {now, micros, was_absent, more and 1 or 0, call('EXISTS', suspects), marks, tickets, records, buried}
+return {now, micros, was_absent, more and 1 or 0, wait, call('EXISTS', suspects), marks, tickets, records, buried}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -78,8 +79,24 @@ func (l Limits) CheckPayload(payload []byte) error {
 	return nil
 }
 
-// CheckRecord checks what a caller puts in a record.
-func (l Limits) CheckRecord(r *Record) error {
+// CheckJob checks a job, apart from its identity.
+func (l Limits) CheckJob(j *Job) error {
+	return cmp.Or(j.When.Check(), j.checkDeadline(), l.checkRecord(&j.Record))
+}
+
+func (j *Job) checkDeadline() error {
+	switch {
+	case j.StartWithin != 0 && !j.StartBy.IsZero():
+		return Invalid("the deadline is given both as a time and as a delay: give one")
+	case j.StartWithin != 0 && j.StartWithin < time.Millisecond:
+		return Invalid("the job is to start within %s: give a millisecond or more", j.StartWithin)
+	case !j.StartBy.IsZero() && j.StartBy.Before(j.When.At):
+		return Invalid("the deadline, %s, is before the job is due, so it could never run: give a later one", j.StartBy.Format(time.RFC3339))
+	}
+	return When{At: j.StartBy}.Check()
+}
+
+func (l Limits) checkRecord(r *Record) error {
 	if r.MaxAttempts < 0 || r.MaxAttempts > MaxAttempts || r.Attempts < 0 || r.Attempts > MaxAttempts {
 		return Invalid("the number of attempts is out of range: give 1 to %d", MaxAttempts)
 	}

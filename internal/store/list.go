@@ -21,9 +21,11 @@ type listSource struct {
 	key, kind string
 }
 
-// listSources are in the order in which their jobs will leave their state.
+// listSources are in the order in which their jobs will leave their state, urgent ones first.
 var listSources = []listSource{
+	{Scheduled, "scheduled:urgent", "zset"},
 	{Scheduled, "scheduled", "zset"},
+	{Ready, "ready:urgent", "list"},
 	{Ready, "suspects", "list"},
 	{Ready, "processing", "list"},
 	{Ready, "ready", "list"},

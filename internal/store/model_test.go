@@ -58,6 +58,7 @@ type model struct {
 	jobs  map[ID]*modelJob
 	pools []*modelPool
 	done  int64
+	flow  modelFlow
 }
 
 type modelJob struct {
@@ -65,6 +66,8 @@ type modelJob struct {
 	overdue           bool // scheduled, and its time has come
 	payload           []byte
 	attempts, crashes int
+	urgent            bool
+	deadline          time.Time // long past, far off, or none
 	suspect           bool      // ready in the list of suspects
 	run               *Delivery // the one whose outcome counts
 }
@@ -101,13 +104,15 @@ func (m *model) count(match func(*modelJob) bool) (n int) {
 	return n
 }
 
-func (m *model) anyOverdue() bool { return m.count(func(j *modelJob) bool { return j.overdue }) > 0 }
+func (m *model) anyOverdue(urgent bool) bool {
+	return m.count(func(j *modelJob) bool { return j.overdue && j.urgent == urgent }) > 0
+}
 
-// place is where a job goes for a delay: a due one does not overtake those that wait for the mover.
+// place is where a job goes for a delay: a due one does not overtake those of its lane that wait for the mover.
 func (m *model) place(j *modelJob, delay time.Duration) {
 	j.state, j.overdue, j.suspect, j.run = Scheduled, false, false, nil
 	if delay == 0 {
-		if j.overdue = m.anyOverdue(); !j.overdue {
+		if j.overdue = m.anyOverdue(j.urgent); !j.overdue {
 			j.state = Ready
 		}
 	}
@@ -117,7 +122,7 @@ func (m *model) putBack(j *modelJob) { j.state, j.suspect, j.run = Ready, j.cras
 
 func (m *model) Schedule(t *rapid.T) {
 	job := Job{
-		ID: someID.Draw(t, "id"), Record: Record{Payload: somePayload.Draw(t, "payload")},
+		ID: someID.Draw(t, "id"), Record: Record{Payload: somePayload.Draw(t, "payload"), Urgent: rapid.Bool().Draw(t, "urgent"), StartBy: someDeadline.Draw(t, "deadline")},
 		When: When{In: someDelay.Draw(t, "delay")}, Replace: rapid.Bool().Draw(t, "replace"),
 	}
 	want := Created
@@ -134,7 +139,7 @@ func (m *model) Schedule(t *rapid.T) {
 	if want == Duplicate {
 		return
 	}
-	m.jobs[job.ID] = &modelJob{payload: job.Payload}
+	m.jobs[job.ID] = &modelJob{payload: job.Payload, urgent: job.Urgent, deadline: job.StartBy}
 	m.place(m.jobs[job.ID], job.When.In)
 	if rapid.Bool().Draw(t, "the reply is lost") {
 		entries[0].ticket = repeated(entries[0].ticket)
@@ -167,6 +172,9 @@ func (m *model) Reschedule(t *rapid.T) {
 		if want = j.state; want == Dead {
 			j.attempts, j.crashes = 0, 0
 		}
+		if j.expired() {
+			j.deadline = time.Time{}
+		}
 		m.place(j, delay)
 	}
 	if was[0] != want {
@@ -182,6 +190,9 @@ func (m *model) TimePasses(t *rapid.T) {
 	stored, err := m.q.Get(m.ctx, id)
 	must(t, err)
 	key := m.q.prefix + "scheduled"
+	if stored[0].Urgent {
+		key += ":urgent"
+	}
 	testredis.Do(m.t, key, "ZADD", key, "XX", 1, string(stored[0].raw[1:dueAt])+id.field())
 	m.jobs[id].overdue = true
 }
@@ -206,20 +217,22 @@ func (m *model) Pop(*rapid.T) {
 func (m *model) Claim(t *rapid.T) {
 	p := rapid.SampledFrom(m.pools).Draw(t, "pool")
 	ask := Ask{Want: rapid.IntRange(0, 3).Draw(t, "want"), Suspect: rapid.Bool().Draw(t, "suspect")}
-	available := m.count(func(j *modelJob) bool { return j.state == Ready && !j.suspect })
+	available := m.count(func(j *modelJob) bool { return j.state == Ready && !j.suspect && !j.expired() })
 	if ask.Suspect {
 		available += min(m.count(func(j *modelJob) bool { return j.state == Ready && j.suspect }), 1)
 	}
+	allowed := m.allowed(ask.Want)
 	e, err := p.Exchange(m.ctx, ask)
-	if must(t, err); len(e.Claimed) != min(ask.Want, available) {
-		t.Fatalf("claimed %d of %d", len(e.Claimed), available)
+	if must(t, err); len(e.Claimed) != min(allowed, available) {
+		t.Fatalf("claimed %d of %d, with %d allowed", len(e.Claimed), available, allowed)
 	}
+	defer m.checkClaim(t, ask, allowed, &e)
 	_, err = p.LoadPayloads(m.ctx, e.Claimed)
 	must(t, err)
 	for i := range e.Claimed {
 		d := &e.Claimed[i]
 		j := m.jobs[d.ID]
-		if j == nil || j.state != Ready || d.Err != nil || !bytes.Equal(d.Payload, j.payload) {
+		if j == nil || j.state != Ready || j.expired() || d.Err != nil || !bytes.Equal(d.Payload, j.payload) {
 			t.Fatalf("claimed %+v, which is %+v", d, j)
 		}
 		j.state, j.run, p.held = Processing, d, append(p.held, d)
@@ -265,7 +278,7 @@ func (m *model) apply(j *modelJob, a *Ack) {
 		m.putBack(j)
 	case Again:
 		m.done++
-		*j = modelJob{payload: a.Payload}
+		*j = modelJob{payload: a.Payload, urgent: j.urgent}
 		m.place(j, a.Delay)
 	case Failed:
 		j.attempts++
@@ -313,6 +326,7 @@ func (m *model) Check(t *rapid.T) {
 	if must(t, err); stats.Totals["done"] != m.done {
 		t.Fatalf("%d done, want %d", stats.Totals["done"], m.done)
 	}
+	m.checkFlow(t, stats.Flow)
 	for state, n := range map[State]int{Scheduled: stats.Scheduled, Ready: stats.Ready, Processing: stats.Processing, Dead: stats.Dead} {
 		listed := m.list(t, state)
 		if want := m.count(func(j *modelJob) bool { return j.state == state }); n != want || len(listed) != want {
@@ -322,7 +336,8 @@ func (m *model) Check(t *rapid.T) {
 			_, err := m.q.LoadPayload(m.ctx, &s.Stored)
 			must(t, err)
 			j := m.jobs[s.ID]
-			if j == nil || j.state != state || j.attempts != s.Attempts || j.crashes != s.Crashes || !bytes.Equal(j.payload, s.Payload) {
+			if j == nil || j.state != state || j.attempts != s.Attempts || j.crashes != s.Crashes ||
+				j.urgent != s.Urgent || !j.deadline.Equal(s.StartBy) || !bytes.Equal(j.payload, s.Payload) {
 				t.Fatalf("stored %+v, want %+v", s, j)
 			}
 		}
@@ -345,6 +360,8 @@ func (m *model) list(t *rapid.T, state State) (all []Listed) {
 }
 
 func (m *model) empty(t *rapid.T) {
+	_, err := m.q.RemoveCron(m.ctx, modelCron.Name)
+	must(t, err)
 	for id := range m.jobs {
 		_, err := m.q.Cancel(m.ctx, []Target{{ID: id}}, false)
 		must(t, err)

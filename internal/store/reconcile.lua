@@ -1,7 +1,7 @@
 -- Reads what some of a pool's lists hold, so that it can compare them with what it runs.
 --
 -- ARGV   pool, first list, number of lists
--- Reply  the first list not read, ms that the earliest scheduled job is overdue,
+-- Reply  the first list not read, ms that the earliest scheduled job or tick is overdue,
 --        then for each ticket: the ticket, its list, 1 if its handler is to be interrupted
 --include queue processing
 local pool, n, last = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
@@ -18,6 +18,8 @@ while n < last and seen < 700 do
   n = n + 1
 end
 
-local due = call('ZRANGE', scheduled, 0, 0, 'WITHSCORES')[2]
-reply[1], reply[2] = n, due and math.max(now - due, 0) or 0
+reply[1] = n
+for _, key in ipairs({scheduled, scheduled_urgent, ticks}) do
+  reply[2] = math.max(reply[2], now - (redis.pcall('ZRANGE', key, 0, 0, 'WITHSCORES')[2] or now))
+end
 return reply

@@ -25,7 +25,8 @@ const Format = 1
 //
 // Numbers are big-endian. The head is the same in every version, so that any
 // worker can put off a record it cannot read. A field is a tag, its length as a
-// uvarint, and its bytes; fields with unknown tags are kept.
+// uvarint, and its bytes; fields with unknown tags are kept. A deadline is the
+// first field, where Lua finds it without reading the others.
 //
 // With no fields a record adds 24 bytes to its payload, which lets 100 bytes of
 // payload fit Redis's allocation class of 128.
@@ -33,7 +34,9 @@ const (
 	dueAt    = 14
 	statusAt = 20
 	headSize = 23
+	timeSize = 6
 
+	tagDeadline    = 'D' // as the due time
 	tagMaxAttempts = 'm'
 	tagHeader      = 'h' // a name's length as a uvarint, the name, the value
 	tagFirstDue    = 'f' // the due time of the first run, once the job has had one
@@ -70,6 +73,8 @@ var (
 // A Record is a stored job.
 type Record struct {
 	Due         time.Time
+	StartBy     time.Time // zero: no deadline
+	Urgent      bool      // its lane
 	Cause       Cause
 	Crashes     int
 	Attempts    int // used so far
@@ -95,6 +100,9 @@ func (r *Record) FirstDue() time.Time {
 // appendBody appends the record from its status on.
 func (r *Record) appendBody(b []byte) []byte {
 	b = r.appendStatus(b)
+	if !r.StartBy.IsZero() {
+		b = appendField(b, tagDeadline, appendTime(nil, r.StartBy.UnixMilli()))
+	}
 	if r.MaxAttempts > 0 {
 		b = appendField(b, tagMaxAttempts, binary.AppendUvarint(nil, uint64(r.MaxAttempts)))
 	}
@@ -147,7 +155,7 @@ func (r *Record) decode(b []byte) error {
 }
 
 func (r *Record) decodeHead(b []byte) {
-	r.Due = time.UnixMilli(readTime(b[dueAt:]))
+	r.Due, r.Urgent = time.UnixMilli(readTime(b[dueAt:])), b[dueAt-1] == urgentLane
 	r.Cause, r.Crashes = Cause(b[statusAt]>>3), int(b[statusAt]&7)
 	r.Attempts = int(binary.BigEndian.Uint16(b[statusAt+1:]))
 }
@@ -159,6 +167,11 @@ func (r *Record) decodeFields(b []byte) bool {
 			return false
 		}
 		switch number, _ := binary.Uvarint(value); b[0] {
+		case tagDeadline:
+			if len(value) != timeSize {
+				return false
+			}
+			r.StartBy = time.UnixMilli(readTime(value))
 		case tagMaxAttempts:
 			r.MaxAttempts = int(min(number, MaxAttempts))
 		case tagApart:
@@ -225,11 +238,17 @@ func shorten(s string, limit int) string {
 	return strings.ToValidUTF8(s[:head]+gap+s[len(s)-(limit-head-len(gap)):], "")
 }
 
+const expiredText = "it could not start by its deadline"
+
 // Reason returns the record's error or, where a script buried it and wrote none, its cause in words.
 func (r *Record) Reason() string {
 	switch {
 	case r.Cause == Crashed:
 		return fmt.Sprintf("its worker died while running it, %d times", r.Crashes)
+	case r.Cause == Expired && r.Error == "":
+		return expiredText
+	case r.Cause == Expired && !strings.HasPrefix(r.Error, expiredText):
+		return expiredText + "; before that: " + r.Error
 	case r.Cause == Unreadable && r.Error == "":
 		return ErrUnreadable.Error()
 	default:

@@ -72,7 +72,7 @@ func (q *Queue) Kinds(ctx context.Context) ([]string, error) {
 	return q.store.scanNames(ctx, "SSCAN", q.prefix+"kinds")
 }
 
-// scanNames returns a set's members (SSCAN) or a hash's fields (HSCAN), sorted.
+// scanNames returns a set's members (SSCAN) or the names in a hash (HSCAN) or sorted set (ZSCAN), sorted.
 func (s *Store) scanNames(ctx context.Context, command, key string) ([]string, error) {
 	var all []string
 	err := s.conn.Do(ctx, key, func(c *conn.Conn) error {
@@ -80,7 +80,7 @@ func (s *Store) scanNames(ctx context.Context, command, key string) ([]string, e
 			r := conn.Read(c.Do(command, key, cursor, "COUNT", 1000))
 			cursor = r.Text()
 			for items := r.Array(); items.More(); {
-				if all = append(all, items.Text()); command == "HSCAN" {
+				if all = append(all, items.Text()); command != "SSCAN" {
 					items.Bytes()
 				}
 			}

@@ -1,4 +1,5 @@
 -- Gives jobs a new time: scheduled, ready or dead -> scheduled or ready. A dead job starts afresh.
+-- A deadline that is not after the new time is dropped.
 --
 -- ARGV   durable (see replicas.go), a fresh stamp, the time, 1 to take running jobs too,
 --        then for each job: id, and a guard as in cancel.lua
@@ -28,6 +29,7 @@ local function reschedule(id, guard)
   else
     record = with_status(record, crashes_of(record), 0)
   end
+  if deadline_of(record) <= math.max(due, now) then record = sub(record, 1, 23) .. sub(record, 32) end
   record = with_due(with_stamp(record, stamp), due)
   call('HSET', jobs, id, record)
   place(ticket_of(record, id), due)

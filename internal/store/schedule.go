@@ -30,10 +30,12 @@ const (
 // A Job is a job to schedule.
 type Job struct {
 	ID
-	Record  // its Due is ignored
-	When    When
-	Replace bool
-	Dead    bool // store it as dead
+	Record // its Due is ignored
+	When   When
+	// StartWithin, if set, gives StartBy as a time after it is due.
+	StartWithin time.Duration
+	Replace     bool
+	Dead        bool // store it as dead
 }
 
 // A Receipt is what became of a Job.
@@ -51,7 +53,14 @@ type entry struct {
 func (e *entry) size() int { return len(e.ticket) + len(e.body) + len(e.payload) }
 
 func newEntry(j Job) entry {
-	e := entry{kind: j.Kind, ticket: newStamp() + string(plainLane) + j.Kind + "\t" + j.Key, plan: j.When.String()}
+	e, lane := entry{kind: j.Kind, plan: j.When.String()}, plainLane
+	if j.Urgent {
+		e.plan, lane = "u"+e.plan, urgentLane
+	}
+	e.ticket = newStamp() + string(lane) + j.Kind + "\t" + j.Key
+	if j.StartWithin > 0 {
+		e.plan, j.StartBy = "w"+e.plan, time.UnixMilli(j.StartWithin.Milliseconds())
+	}
 	if j.placePayload() {
 		e.plan, e.payload = "p"+e.plan, j.Payload
 	}

@@ -3,7 +3,8 @@
 -- ARGV   durable (see replicas.go) or "plain" (see schedule_plain.lua),
 --        the number of kinds, the kinds, then for each job: ticket, plan, the record from its
 --        status on, and the payload if it is stored apart.
---        A plan is flags, then a time. Flags: r replace, d store as dead, p a payload follows.
+--        A plan is flags, then a time. Flags: r replace, d store as dead, p a payload follows,
+--        w the record's deadline counts from its due time, u it is urgent.
 -- Reply  for each job: 1 created, 2 duplicate or 3 replaced; and its due time.
 --
 -- A repeat after a lost reply finds its own stamp, and answers created.
@@ -17,9 +18,9 @@ while at <= last do
   local text = ARGV[at + 1]
   local plan = plans[text]
   if not plan then
-    local replace, buried, apart, when = string.match(text, '^(r?)(d?)(p?)(.*)')
+    local replace, buried, apart, within, when = string.match(text, '^(r?)(d?)(p?)(w?)u?(.*)')
     local due = due_of(when)
-    plan = {replace = replace ~= '', buried = buried ~= '', apart = apart ~= '',
+    plan = {replace = replace ~= '', buried = buried ~= '', apart = apart ~= '', within = within ~= '',
       due = due, score = digits(due), packed = pack_time(due)}
     plans[text] = plan
   end
@@ -34,7 +35,7 @@ local olds = call('HMGET', jobs, unpack(ids))
 -- are written before their records, so a failure stores no job.
 for i = 1, #ids do
   local plan = plans[ARGV[starts[i] + 1]]
-  if olds[i] or plan.apart or plan.buried or plan.replace then
+  if olds[i] or plan.apart or plan.buried or plan.replace or byte(ARGV[starts[i]], 13) == URGENT then
     check_types()
     break
   end
@@ -76,8 +77,9 @@ for i = 1, #ids do
   local status, store = CREATED, true
   if old then status, store = contest(ticket, id, old, plan.replace) end
   if store then
-    local n = #records
-    records[n + 1], records[n + 2] = id, '\1' .. sub(ticket, 1, 13) .. plan.packed .. ARGV[start + 2]
+    local n, body = #records, ARGV[start + 2]
+    if plan.within then body = sub(body, 1, 5) .. pack_time(plan.due + unpack_time(body, 6)) .. sub(body, 12) end
+    records[n + 1], records[n + 2] = id, '\1' .. sub(ticket, 1, 13) .. plan.packed .. body
     unwritten[id] = true
     if plan.apart then call('HSET', payloads, id, ARGV[start + 3]) end
     if plan.buried then

@@ -16,10 +16,11 @@ type Stats struct {
 	Now                                time.Time
 	Scheduled, Ready, Processing, Dead int
 	// These are zero when there is no such job.
-	NextDue, NextReadyDue, OldestStart time.Time
+	NextDue, NextReadyDue, NextTick, OldestStart time.Time
 
 	DueInMinute, DueInHour, DueInDay int
 	Pools                            int
+	Flow                             Flow
 	Totals                           map[string]int64
 }
 
@@ -31,12 +32,13 @@ func (q *Queue) Stats(ctx context.Context) (Stats, error) {
 		s = Stats{
 			Now:       instant(r.Int()),
 			Scheduled: number(), Ready: number(), Processing: number(), Dead: number(),
-			NextDue: instant(r.Int()), NextReadyDue: instant(r.Int()), OldestStart: instant(r.Int()),
+			NextDue: instant(r.Int()), NextReadyDue: instant(r.Int()), NextTick: instant(r.Int()), OldestStart: instant(r.Int()),
 			DueInMinute: number(), DueInHour: number(), DueInDay: number(),
 			Pools: number(), Totals: map[string]int64{},
 		}
 		for meta := r.Array(); meta.More(); {
 			field, value := meta.Text(), meta.Text()
+			s.Flow.read(field, value, s.Now)
 			if name, ok := strings.CutPrefix(field, "total "); ok {
 				s.Totals[name], _ = strconv.ParseInt(value, 10, 64)
 			}

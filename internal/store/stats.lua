@@ -1,8 +1,8 @@
 -- Counts a queue.
 --
 -- Reply  now; scheduled, ready, processing and dead jobs; the due times of the earliest scheduled and
---        the next ready job (0: none); the start of the oldest running job; how many fall due within
---        a minute, an hour and a day; pools with a lease; the fields and values of meta
+--        the next ready job, and the next tick (0: none); the start of the oldest running job; how many
+--        fall due within a minute, an hour and a day; pools with a lease; the fields and values of meta
 --include queue record processing
 check_types()
 
@@ -31,14 +31,20 @@ local function oldest_start()
   return oldest
 end
 
-local function due_within(ms) return call('ZCOUNT', scheduled, '-inf', digits(now + ms)) end
+local function due_within(ms)
+  return call('ZCOUNT', scheduled, '-inf', digits(now + ms)) + call('ZCOUNT', scheduled_urgent, '-inf', digits(now + ms))
+end
 
-local n_scheduled, n_running, n_dead = call('ZCARD', scheduled), call('HLEN', running), call('ZCARD', dead)
+local function first(key) return tonumber(redis.pcall('ZRANGE', key, 0, 0, 'WITHSCORES')[2] or 0) end
+
+local n_scheduled = call('ZCARD', scheduled) + call('ZCARD', scheduled_urgent)
+local n_running, n_dead = call('HLEN', running), call('ZCARD', dead)
 return {
   now,
   n_scheduled, math.max(call('HLEN', jobs) - n_scheduled - n_running - n_dead, 0), n_running, n_dead,
-  call('ZRANGE', scheduled, 0, 0, 'WITHSCORES')[2] or 0,
-  earlier(next_ready_due(ready), next_ready_due(suspects)),
+  earlier(first(scheduled), first(scheduled_urgent)),
+  earlier(earlier(next_ready_due(ready), next_ready_due(ready_urgent)), next_ready_due(suspects)),
+  first(ticks),
   oldest_start(),
   due_within(60000), due_within(3600000), due_within(86400000),
   call('ZCOUNT', leases, digits(now), '+inf'),

@@ -16,6 +16,7 @@ const (
 	stampSize  = 12
 	ticketHead = stampSize + 1
 	plainLane  = '.'
+	urgentLane = '!'
 )
 
 // An ID is a job's identity within its queue.

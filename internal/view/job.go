@@ -21,13 +21,11 @@ type Job struct {
 	Why   string     `json:"why,omitempty"`
 	Due   time.Time  `json:"due"`
 
-	// A payload is a string even when it is JSON, so that no encoder or reader
-	// rounds its numbers or respaces it. One that is not UTF-8 is in
-	// PayloadBase64 instead. A listing has neither for a large one.
-	Payload       *string           `json:"payload,omitempty"`
-	PayloadBase64 []byte            `json:"payload_base64,omitempty"`
-	PayloadSize   int               `json:"payload_size"`
-	Headers       map[string]string `json:"headers,omitempty"`
+	Urgent  bool      `json:"urgent,omitempty"`
+	StartBy time.Time `json:"start_by,omitzero"`
+
+	Payload
+	Headers map[string]string `json:"headers,omitempty"`
 
 	Attempts    int    `json:"attempts"`
 	MaxAttempts int    `json:"max_attempts,omitempty"`
@@ -42,19 +40,32 @@ type Job struct {
 
 // JobOf returns the shape of j.
 func JobOf(j jobs.Info) Job {
-	shape := Job{
-		Ref: Ref(j.Ref), State: j.State, Due: j.Due.UTC(), PayloadSize: j.PayloadSize, Headers: j.Headers,
+	return Job{
+		Ref: Ref(j.Ref), State: j.State, Due: j.Due.UTC(), Urgent: j.Urgent, StartBy: j.StartBy.UTC(),
+		Payload: payloadOf(j.Payload, j.PayloadSize), Headers: j.Headers,
 		Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Error: j.Error,
 		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(),
 	}
+}
+
+// A Payload is a string even when it is JSON, so that no encoder or reader
+// rounds its numbers or respaces it. One that is not UTF-8 is in Base64 instead.
+// A listing has neither for a large one.
+type Payload struct {
+	Text   *string `json:"payload,omitempty"`
+	Base64 []byte  `json:"payload_base64,omitempty"`
+	Size   int     `json:"payload_size"`
+}
+
+func payloadOf(payload []byte, size int) Payload {
 	switch {
-	case len(j.Payload) < j.PayloadSize:
-	case utf8.Valid(j.Payload):
-		shape.Payload = new(string(j.Payload))
+	case len(payload) < size:
+		return Payload{Size: size}
+	case utf8.Valid(payload):
+		return Payload{Text: new(string(payload)), Size: size}
 	default:
-		shape.PayloadBase64 = j.Payload
+		return Payload{Base64: payload, Size: size}
 	}
-	return shape
 }
 
 // An Event is the shape of a job's [jobs.Event].

@@ -22,18 +22,29 @@ type Queue struct {
 	DueInHour     int       `json:"due_in_hour"`
 	DueInDay      int       `json:"due_in_day"`
 
+	Paused      bool      `json:"paused"`
+	Resumes     time.Time `json:"resumes,omitzero"`
+	Rate        string    `json:"rate,omitempty"`
+	Burst       int       `json:"burst,omitempty"`
+	Concurrency int       `json:"concurrency,omitempty"`
+
 	Totals map[jobs.EventType]int64 `json:"totals,omitzero"`
 	Error  string                   `json:"error,omitempty"`
 }
 
 // QueueOf returns the shape of q.
 func QueueOf(q jobs.QueueInfo) Queue {
-	return Queue{
+	shape := Queue{
 		Name: q.Name, Scheduled: q.Scheduled, Ready: q.Ready, Processing: q.Processing, Dead: q.Dead, Workers: q.Workers,
 		Late: q.Late.Seconds(), OldestRunning: q.OldestRunning.Seconds(), NextDue: q.NextDue.UTC(),
 		DueInMinute: q.DueInMinute, DueInHour: q.DueInHour, DueInDay: q.DueInDay,
+		Paused: q.Paused, Resumes: q.Resumes.UTC(), Burst: q.Rate.Burst, Concurrency: q.Concurrency,
 		Totals: q.Totals, Error: errorText(q.Err),
 	}
+	if q.Rate.Starts > 0 {
+		shape.Rate = q.Rate.String()
+	}
+	return shape
 }
 
 // A Worker is the shape of [jobs.WorkerInfo].

@@ -1,24 +1,31 @@
--- The second half of an exchange, and the one gate that every job passes to start.
+-- The second half of an exchange, and the one way for a job to start.
 
--- is_live for a whole batch, without a call for each.
-local function all_live(tickets, records)
+-- Whether a whole batch is live and has no deadline, without a call for each.
+local function all_plain(tickets, records)
   for i = 1, #tickets do
     local record = records[i]
-    if not record or #record < 24 or sub(record, 2, 14) ~= sub(tickets[i], 1, 13) then return false end
+    if not record or (byte(record, 24) or DEADLINE) == DEADLINE or sub(record, 2, 14) ~= sub(tickets[i], 1, 13) then return false end
   end
   return true
 end
 
--- Takes up to want live tickets from ready. Returns them, their ids and records,
+-- Takes up to want live tickets, urgent ones first. Returns them, their ids and records,
 -- the jobs that it buried instead, and whether more may be ready.
 local function claim(want, take_suspect, stamp)
   local tickets, ids, records, buried = {}, {}, {}, {}
   local budget = 1000 -- tickets to look at, stale ones included
 
   local function admit(ticket, id, record)
-    if is_live(ticket, record) then
+    local live = is_live(ticket, record)
+    if live and now <= deadline_of(record) then
       local at = #tickets + 1
       tickets[at], ids[at], records[at] = ticket, id, record
+    elseif live then
+      record = with_status(with_stamp(record, stamp), crashes_of(record), EXPIRED)
+      bury(id, record)
+      note('dead', id, record, 'it could not start by its deadline')
+      count('expired', 1)
+      buried[#buried + 1] = {id, sub(record, 1, 23)}
     elseif record and not is_readable(record) then
       buried[#buried + 1] = {id, sub(set_aside(id, record, stamp), 1, 23)}
     end
@@ -34,7 +41,7 @@ local function claim(want, take_suspect, stamp)
       local fields = {unpack(popped)} -- sized at once, rather than grown
       for i = 1, #popped do fields[i] = sub(popped[i], 14) end
       local found = call('HMGET', jobs, unpack(fields))
-      if #tickets == 0 and all_live(popped, found) then
+      if #tickets == 0 and all_plain(popped, found) then
         tickets, ids, records = popped, fields, found
       else
         for i = 1, #popped do admit(popped[i], fields[i], found[i]) end
@@ -45,7 +52,8 @@ local function claim(want, take_suspect, stamp)
   end
 
   empty_inbox()
-  if take_suspect then take(suspects, math.min(want, 1)) end
+  take(ready_urgent, want)
+  if take_suspect then take(suspects, math.min(want, #tickets + 1)) end
   local more = take(ready, want)
   return tickets, ids, records, buried, more
 end

@@ -5,11 +5,12 @@ local function count(name, n) counts[name] = (counts[name] or 0) + n end
 
 local OUTCOME = {dead = 3, cancelled = 4, replaced = 5, recovered = 6, released = 7}
 
--- Notes an outcome that involves no handler.
-local function note(outcome, id, record)
+-- Notes an outcome that involves no handler. A reason must be under 128 bytes.
+local function note(outcome, id, record, why)
   count(outcome, 1)
   local due = #record >= 24 and sub(record, 15, 20) or pack_time(now)
-  noted[#noted + 1] = char(OUTCOME[outcome], floor(#id / 256), #id % 256) .. id .. due .. '\0\0\0\0'
+  why = why or ''
+  noted[#noted + 1] = char(OUTCOME[outcome], floor(#id / 256), #id % 256) .. id .. due .. '\0\0\0' .. char(#why) .. why
 end
 
 -- An entry's id is the number of outcomes up to and including its own, which

@@ -1,5 +1,5 @@
--- Puts tickets where their due time says. Call flush_placed to write them.
-local to_schedule, to_ready, earliest, sooner = {}, {}, nil, false
+-- Puts tickets where their lane and due time say. Call flush_placed to write them.
+local lanes, sooner = {}, false
 
 -- Reads "@<Unix ms>" or "+<delay in ms>". A delay starts at the next whole
 -- millisecond, so that it is never cut short.
@@ -11,26 +11,38 @@ local function due_of(when)
 end
 
 local function place(ticket, due, score)
+  local urgent = byte(ticket, 13) == URGENT
+  local lane = lanes[urgent]
+  if not lane then
+    lane = {set = urgent and scheduled_urgent or scheduled, list = urgent and ready_urgent or ready, later = {}, due = {}}
+    lanes[urgent] = lane
+  end
   -- The mover looks every second, so it finds a later job in time by itself.
   if due < now + 2000 then
-    if not earliest then
-      expect(ready, 'list')
-      earliest = tonumber(call('ZRANGE', scheduled, 0, 0, 'WITHSCORES')[2] or now + 2000)
+    if not lane.earliest then
+      expect(lane.list, 'list')
+      lane.earliest = tonumber(call('ZRANGE', lane.set, 0, 0, 'WITHSCORES')[2] or now + 2000)
     end
     -- A due job may skip the mover, but not overtake jobs that wait for it.
-    if due <= now and earliest > now then
-      to_ready[#to_ready + 1] = ticket
+    if due <= now and lane.earliest > now then
+      lane.due[#lane.due + 1] = ticket
       return
     end
-    sooner = sooner or due < earliest
+    sooner = sooner or due < lane.earliest
   end
-  local n = #to_schedule
-  to_schedule[n + 1], to_schedule[n + 2] = score or digits(due), ticket
+  local later = lane.later
+  local n = #later
+  later[n + 1], later[n + 2] = score or digits(due), ticket
 end
 
 local function flush_placed()
-  if #to_schedule > 0 then call('ZADD', scheduled, unpack(to_schedule)) end
-  if #to_ready > 0 then call('LPUSH', ready, unpack(to_ready)) end
+  for urgent, lane in pairs(lanes) do
+    if #lane.later > 0 then call('ZADD', lane.set, unpack(lane.later)) end
+    if #lane.due > 0 then
+      call('LPUSH', lane.list, unpack(lane.due))
+      if urgent then ring() end
+    end
+  end
   if sooner then nudge('movers') end
-  to_schedule, to_ready, sooner = {}, {}, false
+  lanes, sooner = {}, false
 end

@@ -11,7 +11,9 @@ local function count_lists(entry) return tonumber(string.match(entry or '', '^%d
 local function put_back(id, record, stamp)
   record = with_stamp(record, stamp)
   call('HSET', jobs, id, record)
-  call('RPUSH', crashes_of(record) >= SUSPECT_CRASHES and suspects or ready, ticket_of(record, id))
+  local list = crashes_of(record) >= SUSPECT_CRASHES and suspects or byte(record, 14) == URGENT and ready_urgent or ready
+  call('RPUSH', list, ticket_of(record, id))
+  if list == ready_urgent then ring() end
 end
 
 -- Returns what BRPOPLPUSH took to the front of ready, in its order. A claim goes

@@ -1,6 +1,7 @@
--- Tickets and the head of a record. record.go describes the layout; the rest of
--- a record is never decoded here.
-local CRASHED, UNREADABLE = 3, 5 -- causes of death
+-- Tickets, and the head and deadline of a record. record.go describes the layout;
+-- the rest of a record is never decoded here.
+local CRASHED, UNREADABLE, EXPIRED = 3, 5, 6 -- causes of death
+local DEADLINE = 68 -- 'D', as the 24th byte of a record
 
 local function id_of(ticket) return sub(ticket, 14) end
 local function ticket_of(record, id) return sub(record, 2, 14) .. id end
@@ -32,9 +33,15 @@ local function with_status(record, crashes, cause)
   return sub(record, 1, 20) .. char(cause * 8 + crashes) .. sub(record, 22)
 end
 
+local function deadline_of(record)
+  return byte(record, 24) == DEADLINE and byte(record) == 1 and #record > 31 and unpack_time(record, 26) or math.huge
+end
+
+local function scheduled_for(ticket) return byte(ticket, 13) == URGENT and scheduled_urgent or scheduled end
+
 -- Returns the state of a live ticket, and its score or its owner.
 local function state_of(ticket)
-  local due = call('ZSCORE', scheduled, ticket)
+  local due = call('ZSCORE', scheduled_for(ticket), ticket)
   if due then return 'scheduled', due end
   local owner = call('HGET', running, id_of(ticket))
   if owner then return 'processing', owner end

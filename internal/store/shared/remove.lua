@@ -5,7 +5,7 @@
 -- outcome no longer touches the job. A "!" before the owner asks to interrupt it.
 local function withdraw(ticket, state, owner, interrupt)
   if state == 'scheduled' then
-    call('ZREM', scheduled, ticket)
+    call('ZREM', scheduled_for(ticket), ticket)
   elseif state == 'dead' then
     call('ZREM', dead, ticket)
   elseif state == 'processing' then
@@ -20,7 +20,7 @@ local function forget(ids)
   if #ids == 0 then return end
   call('HDEL', jobs, unpack(ids))
   if call('EXISTS', payloads) == 1 then call('HDEL', payloads, unpack(ids)) end
-  if call('EXISTS', jobs) == 0 then call('UNLINK', kinds, ready, suspects, inbox) end
+  if call('EXISTS', jobs) == 0 then call('UNLINK', kinds, ready, ready_urgent, suspects, inbox) end
 end
 
 local function bury(id, record)

@@ -1,0 +1,101 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+)
+
+var flowScript = load("flow")
+
+// The fields of meta that gate.lua reads.
+const (
+	pauseField       = "paused until" // Unix ms
+	concurrencyField = "concurrency"
+	rateField        = "rate" // starts, per how many microseconds, burst
+)
+
+const (
+	maxLimit   = 1_000_000_000
+	maxRatePer = 366 * 24 * time.Hour
+	// evenBurst is the default burst, as a time at the rate: about how exactly a pool wakes.
+	evenBurst = 10 * time.Millisecond
+)
+
+// Forever is the end of a pause that has none.
+var Forever = When{At: lastDue}
+
+// A Rate limits how fast a queue's jobs start. The zero Rate is no limit.
+type Rate struct {
+	Starts int
+	Per    time.Duration
+	Burst  int
+}
+
+// Flow is what limits a queue.
+type Flow struct {
+	Paused      bool
+	Resumes     time.Time // zero for a pause without end
+	Rate        Rate
+	Concurrency int
+}
+
+// Pause lets no job start before until, nor before the end of a pause under way.
+func (q *Queue) Pause(ctx context.Context, until When) error {
+	return q.setFlow(ctx, pauseField, until.String())
+}
+
+// Resume ends a pause.
+func (q *Queue) Resume(ctx context.Context) error { return q.setFlow(ctx, pauseField, "") }
+
+// SetRate sets the rate limit.
+func (q *Queue) SetRate(ctx context.Context, r Rate) error {
+	switch {
+	case r == Rate{}:
+		return q.setFlow(ctx, rateField, "")
+	case r.Starts < 1 || r.Starts > maxLimit || r.Per < time.Millisecond || r.Per > maxRatePer:
+		return Invalid("the rate is %d per %s: give 1 to %d starts, per a time from 1 ms to a year", r.Starts, r.Per, maxLimit)
+	case r.Burst < 0 || r.Burst > maxLimit:
+		return Invalid("the burst is %d: give 1 to %d", r.Burst, maxLimit)
+	case r.Burst == 0:
+		r.Burst = int(min(max(int64(r.Starts)*int64(evenBurst)/int64(r.Per), 1), maxLimit))
+	}
+	return q.setFlow(ctx, rateField, fmt.Sprint(r.Starts, r.Per.Microseconds(), r.Burst))
+}
+
+// SetConcurrency sets how many jobs may be processing at once, or with 0 removes the limit.
+func (q *Queue) SetConcurrency(ctx context.Context, n int) error {
+	switch {
+	case n == 0:
+		return q.setFlow(ctx, concurrencyField, "")
+	case n < 0 || n > maxLimit:
+		return Invalid("the concurrency limit is %d: give 1 to %d, or 0 for none", n, maxLimit)
+	}
+	return q.setFlow(ctx, concurrencyField, strconv.Itoa(n))
+}
+
+func (q *Queue) setFlow(ctx context.Context, field, value string) error {
+	if err := q.ensureRegistered(ctx); err != nil {
+		return notSentError{err}
+	}
+	return q.do(ctx, request{script: flowScript, args: []any{q.store.durable(), field, value}, change: true})
+}
+
+// read takes a field of meta, if it is one of the flow's.
+func (f *Flow) read(field, value string, now time.Time) {
+	number, _ := strconv.ParseInt(value, 10, 64)
+	switch field {
+	case pauseField:
+		until := time.UnixMilli(number)
+		if f.Paused = until.After(now); f.Paused && until.Before(lastDue) {
+			f.Resumes = until
+		}
+	case concurrencyField:
+		f.Concurrency = int(number)
+	case rateField:
+		if _, err := fmt.Sscan(value, &f.Rate.Starts, &number, &f.Rate.Burst); err == nil {
+			f.Rate.Per = time.Duration(number) * time.Microsecond
+		}
+	}
+}

@@ -1,0 +1,163 @@
+package store
+
+import (
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+	"pgregory.net/rapid"
+
+	"github.com/dueq-go/dueq/internal/testredis"
+)
+
+// The model's pause, limits, deadlines and recurring job.
+
+type modelFlow struct {
+	paused      bool
+	concurrency int
+	// The rate is so low that only the burst counts. Tokens are unknown until the first start.
+	burst, tokens int
+	counted       bool
+
+	cron  *Cron
+	fired ID
+	ticks int
+}
+
+var (
+	longPast     = time.UnixMilli(1)
+	someDeadline = rapid.SampledFrom([]time.Time{{}, {}, longPast, time.UnixMilli(1 << 44)})
+	modelCron    = Cron{Name: "c", Spec: "@every 1h", Kind: "a"}
+)
+
+func (j *modelJob) expired() bool { return j.deadline.Equal(longPast) }
+
+func (m *model) PauseOrResume(t *rapid.T) {
+	switch rapid.IntRange(0, 5).Draw(t, "how") {
+	case 0:
+		must(t, m.q.Pause(m.ctx, rapid.SampledFrom([]When{Forever, {In: time.Hour}}).Draw(t, "until")))
+		m.flow.paused = true
+	case 1:
+		must(t, m.q.Pause(m.ctx, When{At: longPast})) // over already, and shortens none
+	default:
+		must(t, m.q.Resume(m.ctx))
+		m.flow.paused = false
+	}
+}
+
+func (m *model) Limit(t *rapid.T) {
+	f := &m.flow
+	f.concurrency, f.burst = rapid.IntRange(0, 3).Draw(t, "concurrency"), rapid.SampledFrom([]int{0, 0, 1, 4}).Draw(t, "burst")
+	rate := Rate{Starts: 1, Per: maxRatePer, Burst: f.burst}
+	if f.burst == 0 {
+		rate, f.counted = Rate{}, false
+	}
+	must(t, m.q.SetConcurrency(m.ctx, f.concurrency))
+	must(t, m.q.SetRate(m.ctx, rate))
+}
+
+func (f *modelFlow) available() int {
+	if f.counted {
+		return min(f.tokens, f.burst)
+	}
+	return f.burst
+}
+
+func (m *model) allowed(want int) int {
+	f := &m.flow
+	if f.paused {
+		return 0
+	}
+	if f.burst > 0 {
+		want = min(want, f.available())
+	}
+	if f.concurrency > 0 {
+		room := f.concurrency
+		for _, p := range m.pools {
+			room -= len(p.held) // cancelled runs too
+		}
+		want = min(want, max(room, 0))
+	}
+	return want
+}
+
+func (m *model) checkClaim(t *rapid.T, ask Ask, allowed int, e *Exchanged) {
+	if f := &m.flow; f.burst > 0 && len(e.Claimed) > 0 {
+		f.tokens, f.counted = f.available()-len(e.Claimed), true
+	}
+	if heldBack := allowed < ask.Want && len(e.Claimed) == allowed; ask.Want > 0 && heldBack != (e.Wait > 0) {
+		t.Fatalf("told to wait %s after claiming %d of %d, with %d allowed", e.Wait, len(e.Claimed), ask.Want, allowed)
+	}
+	for _, b := range e.Buried {
+		j := m.jobs[b.ID]
+		if j == nil || j.state != Ready || !j.expired() || b.Cause != Expired {
+			t.Fatalf("buried %+v, which is %+v", b, j)
+		}
+		j.state = Dead
+	}
+	urgentLeft := m.count(func(j *modelJob) bool { return j.state == Ready && j.urgent && !j.suspect })
+	for _, d := range e.Claimed {
+		if !d.Urgent && urgentLeft > 0 {
+			t.Fatalf("%v went ahead of an urgent job", d.ID)
+		}
+	}
+	if len(e.Claimed) < allowed && m.count(func(j *modelJob) bool { return j.state == Ready && j.expired() }) > 0 {
+		t.Fatal("an expired job's turn came, and it was not buried")
+	}
+}
+
+func (m *model) checkFlow(t *rapid.T, got Flow) {
+	if f := &m.flow; got.Paused != f.paused || got.Concurrency != f.concurrency || got.Rate.Burst != f.burst {
+		t.Fatalf("flow %+v, want %+v", got, f)
+	}
+	if m.count(func(j *modelJob) bool { return j.state == Ready && j.urgent && !j.suspect }) > 0 {
+		if n, _ := redis.Int(testredis.Do(m.t, m.q.void, "EXISTS", m.q.prefix+"ready", m.q.prefix+"processing"), nil); n == 0 {
+			t.Fatal("an urgent job is ready, and nothing would wake an idle pool")
+		}
+	}
+}
+
+func (m *model) SetOrRemoveCron(t *rapid.T) {
+	if rapid.IntRange(0, 3).Draw(t, "how") == 0 {
+		found, err := m.q.RemoveCron(m.ctx, modelCron.Name)
+		if must(t, err); found != (m.flow.cron != nil) {
+			t.Fatalf("found: %t", found)
+		}
+		m.flow.cron, m.flow.fired = nil, ID{}
+		return
+	}
+	c := modelCron
+	c.Payload, c.Urgent = somePayload.Draw(t, "payload"), rapid.Bool().Draw(t, "urgent")
+	c.SkipMissed, c.SkipOverlap = rapid.Bool().Draw(t, "skip missed"), rapid.Bool().Draw(t, "skip overlap")
+	_, err := m.q.SetCron(m.ctx, c)
+	must(t, err)
+	m.flow.cron = &c
+}
+
+// Tick lets a tick come, and two leaders fire it.
+func (m *model) Tick(t *rapid.T) {
+	f := &m.flow
+	if f.cron == nil {
+		t.Skip()
+	}
+	f.ticks++
+	at, missed := time.Now().Truncate(time.Second).Add(-time.Duration(f.ticks)*10*time.Second), rapid.Bool().Draw(t, "missed")
+	testredis.Do(m.t, m.q.void, "ZADD", m.q.prefix+"ticks", at.UnixMilli(), f.cron.Name)
+	now, due, err := m.q.readCrons(m.ctx, "due", "0")
+	must(t, err)
+	grace := map[bool]time.Duration{false: time.Hour}[missed]
+	first, err := m.q.fire(m.ctx, &due[0], now, grace)
+	must(t, err)
+	second, err := m.q.fire(m.ctx, &due[0], now, grace)
+	must(t, err)
+
+	last := m.jobs[f.fired]
+	skip := missed && f.cron.SkipMissed || f.cron.SkipOverlap && last != nil && last.state != Dead
+	if first == nil || first.Skipped != skip || second != nil {
+		t.Fatalf("the leaders got %+v and %+v; skip: %t", first, second, skip)
+	}
+	if !skip {
+		f.fired = f.cron.job(at).ID
+		m.jobs[f.fired] = &modelJob{payload: f.cron.Payload, urgent: f.cron.Urgent}
+		m.place(m.jobs[f.fired], 0)
+	}
+}

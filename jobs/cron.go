@@ -1,0 +1,120 @@
+package jobs
+
+import (
+	"context"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A Cron says when a job recurs. Each tick makes one job, whose key is the
+// name, an @ and the tick in UTC: "report@2027-05-02T03:30:00Z".
+type Cron struct {
+	// Name identifies it within its queue.
+	Name string
+	// Spec is five fields (minute, hour, day, month, weekday), six with seconds
+	// first, "@hourly", "@daily" and their like, or "@every 90s".
+	Spec string
+	// Zone is the IANA time zone of Spec. Default UTC. A time of day that daylight
+	// saving skips fires as the gap ends, and one that it repeats fires once.
+	Zone string
+	// SkipMissed drops the ticks that passed while no mover ran. By default the
+	// latest of them fires. A change of leader misses none.
+	SkipMissed bool
+	// SkipOverlap drops a tick while the job before it is neither done nor dead.
+	SkipOverlap bool
+}
+
+// A CronJob is the job that each tick makes. Its fields are those of a [Request].
+type CronJob struct {
+	Queue, Kind string
+	Payload     []byte
+	Headers     map[string]string
+	MaxAttempts int
+	Urgent      bool
+	StartWithin time.Duration
+}
+
+// CronInfo is a recurring job as it was when read.
+type CronInfo struct {
+	Cron
+	Job CronJob
+	// Next is its next three ticks, in its zone. The first has passed if no mover leads.
+	Next []time.Time
+	// Err is why it cannot be read, and so does not fire.
+	Err error
+}
+
+// SetCron makes a job of the kind recur. See [Client.SetCron]. Of the options,
+// [Key], [Replace] and [StartBy] have no meaning here and are refused.
+func (k Kind[T]) SetCron(ctx context.Context, c *Client, cron Cron, args T, opts ...Option) (CronInfo, error) {
+	var r Request
+	err := k.badOption()
+	if err == nil {
+		err = k.fill(&r, &Entry[T]{Args: args, Options: opts})
+	}
+	if err == nil && (r.Key != "" || r.Replace || !r.StartBy.IsZero()) {
+		err = store.Invalid("a recurring job takes no Key, Replace or StartBy: each tick has its own key, and StartWithin gives it a deadline")
+	}
+	if err != nil {
+		return CronInfo{}, changeError(err)
+	}
+	return c.SetCron(ctx, cron, CronJob{
+		Queue: r.Queue, Kind: r.Kind, Payload: r.Payload, Headers: r.Headers,
+		MaxAttempts: r.MaxAttempts, Urgent: r.Urgent, StartWithin: r.StartWithin,
+	})
+}
+
+// SetCron stores a recurring job, in place of any with its name in its queue.
+// While Spec and Zone stay the same so does the next tick, so every replica can
+// call it at start-up.
+func (c *Client) SetCron(ctx context.Context, cron Cron, job CronJob) (info CronInfo, err error) {
+	err = c.changeQueue(job.Queue, func(q *store.Queue) error {
+		stored, err := q.SetCron(ctx, store.Cron{
+			Name: cron.Name, Spec: cron.Spec, Zone: cron.Zone, SkipMissed: cron.SkipMissed, SkipOverlap: cron.SkipOverlap,
+			Kind: job.Kind, Payload: job.Payload, Headers: job.Headers,
+			MaxAttempts: job.MaxAttempts, Urgent: job.Urgent, StartWithin: job.StartWithin,
+		})
+		if err == nil {
+			info = cronInfo(q.Name, &stored)
+		}
+		return err
+	})
+	return info, err
+}
+
+// RemoveCron ends a recurring job, and reports whether there was one. Jobs that it has made stay.
+func (c *Client) RemoveCron(ctx context.Context, queue, name string) (found bool, err error) {
+	err = c.changeQueue(queue, func(q *store.Queue) (err error) {
+		found, err = q.RemoveCron(ctx, name)
+		return err
+	})
+	return found, err
+}
+
+// Crons returns all recurring jobs, by queue and name.
+func (c *Client) Crons(ctx context.Context) ([]CronInfo, error) {
+	return eachQueue(ctx, c, func(q *store.Queue) ([]CronInfo, error) {
+		stored, err := q.Crons(ctx)
+		infos := make([]CronInfo, len(stored))
+		for i := range stored {
+			infos[i] = cronInfo(q.Name, &stored[i])
+		}
+		return infos, err
+	})
+}
+
+func cronInfo(queue string, s *store.StoredCron) CronInfo {
+	info := CronInfo{
+		Cron: Cron{Name: s.Name, Spec: s.Spec, Zone: s.Zone, SkipMissed: s.SkipMissed, SkipOverlap: s.SkipOverlap},
+		Job: CronJob{
+			Queue: queue, Kind: s.Kind, Payload: s.Payload, Headers: s.Headers,
+			MaxAttempts: s.MaxAttempts, Urgent: s.Urgent, StartWithin: s.StartWithin,
+		},
+		Err: s.Err,
+	}
+	for tick := s.Tick; s.Series != nil && len(info.Next) < 3; tick = s.Series.After(s.Tick, tick) {
+		info.Next = append(info.Next, tick.In(s.Series.Zone()))
+	}
+	return info
+}
