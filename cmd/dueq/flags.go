@@ -18,6 +18,9 @@ import (
 // rivalKey annotates a flag with the flag that it excludes.
 const rivalKey = "dueq-rival"
 
+// noEnvKey annotates a flag that has no variable.
+const noEnvKey = "dueq-no-env"
+
 // envName returns the variable that stands in for a flag: DUEQ_LOG_LEVEL for --log-level.
 func envName(flag string) string {
 	return "DUEQ_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
@@ -28,7 +31,8 @@ func envName(flag string) string {
 func applyEnv(flags *pflag.FlagSet, getenv func(string) string) error {
 	var unset []*pflag.Flag
 	flags.VisitAll(func(f *pflag.Flag) {
-		if !f.Changed && f.Annotations[cobra.FlagSetByCobraAnnotation] == nil && !slices.ContainsFunc(f.Annotations[rivalKey], flags.Changed) {
+		hasEnv := f.Annotations[cobra.FlagSetByCobraAnnotation] == nil && f.Annotations[noEnvKey] == nil
+		if !f.Changed && hasEnv && !slices.ContainsFunc(f.Annotations[rivalKey], flags.Changed) {
 			unset = append(unset, f)
 		}
 	})
@@ -48,6 +52,13 @@ func applyEnv(flags *pflag.FlagSet, getenv func(string) string) error {
 func exclusive(cmd *cobra.Command, a, b string) {
 	cmd.Flag(a).Annotations = map[string][]string{rivalKey: {b}}
 	cmd.Flag(b).Annotations = map[string][]string{rivalKey: {a}}
+}
+
+// withoutEnv is for flags that must be meant, and not picked up from another command's variable.
+func withoutEnv(cmd *cobra.Command, names ...string) {
+	for _, name := range names {
+		_ = cmd.Flags().SetAnnotation(name, noEnvKey, []string{}) // it fails only for a name that is no flag
+	}
 }
 
 // checkFlags refuses flags that exclude each other, and empty values: those

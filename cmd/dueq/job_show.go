@@ -55,6 +55,12 @@ func newJobShowCommand(a *app) *cobra.Command {
 
 func describe(j jobs.Info) table {
 	t := table{{"queue", j.Queue}, {"kind", j.Kind}, {"key", j.Key}, {"state", string(j.State)}, {"due", moment(j.Due)}}
+	if j.Urgent {
+		t.add("urgent", "yes")
+	}
+	if !j.StartBy.IsZero() {
+		t.add("start by", moment(j.StartBy))
+	}
 	if j.State == jobs.Processing {
 		t.add("started", moment(j.Start))
 		t.add("worker", j.Worker)

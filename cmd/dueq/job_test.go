@@ -22,7 +22,7 @@ func TestLifeOfAJob(t *testing.T) {
 	s.ok("2097-05-02 20:55:20 ", "job", "reschedule", "close", "42", "--at", "2097-05-02 20:55:20")
 
 	j := s.job("close", "42")
-	if j.State != jobs.Scheduled || *j.Payload != "third" || j.MaxAttempts != 3 || j.Headers["trace"] != "a=b" ||
+	if j.State != jobs.Scheduled || *j.Text != "third" || j.MaxAttempts != 3 || j.Headers["trace"] != "a=b" ||
 		!j.Due.Equal(time.Date(2097, 5, 2, 20, 55, 20, 0, time.Local)) {
 		t.Errorf("job = %+v", j)
 	}
@@ -62,17 +62,17 @@ func TestPayloadsSurvive(t *testing.T) {
 		s.stdin = strings.NewReader(payload)
 		s.ok("created", "schedule", "k", "--key", key, "--payload-file", "-")
 		j := s.job("k", key)
-		got := string(j.PayloadBase64)
-		if j.Payload != nil {
-			got = *j.Payload
+		got := string(j.Base64)
+		if j.Text != nil {
+			got = *j.Text
 		}
 		if raw := s.ok("", "job", "show", "k", key, "--raw"); got != payload || raw != payload {
 			t.Errorf("%.40q came back as %.40q in JSON and %.40q raw", payload, got, raw)
 		}
 	}
 	for _, j := range read[[]view.Job](s, "job", "list", "--key-prefix", "4") {
-		if j.Payload != nil || j.PayloadSize != 900_000 {
-			t.Errorf("a listing has a payload for a job of %d bytes", j.PayloadSize)
+		if j.Text != nil || j.Size != 900_000 {
+			t.Errorf("a listing has a payload for a job of %d bytes", j.Size)
 		}
 	}
 }

@@ -48,10 +48,10 @@ due has waited to start. Exit 1 if a queue could not be read.`,
 }
 
 func queueTable(queues []jobs.QueueInfo) table {
-	t := table{{"QUEUE", "LATE", "SCHEDULED", "READY", "PROCESSING", "DEAD", "WORKERS", "NEXT DUE"}}
+	t := table{{"QUEUE", "LATE", "SCHEDULED", "READY", "PROCESSING", "DEAD", "WORKERS", "NEXT DUE", "LIMITS"}}
 	for _, q := range queues {
 		if q.Err != nil {
-			t.add(q.Name, "?", "?", "?", "?", "?", "?", "?")
+			t.add(q.Name, "?", "?", "?", "?", "?", "?", "?", "?")
 			continue
 		}
 		next := "-"
@@ -59,7 +59,7 @@ func queueTable(queues []jobs.QueueInfo) table {
 			next = timetext.FormatRelative(q.NextDue, q.Now)
 		}
 		t.add(q.Name, timetext.FormatDuration(q.Late), strconv.Itoa(q.Scheduled), strconv.Itoa(q.Ready),
-			strconv.Itoa(q.Processing), strconv.Itoa(q.Dead), strconv.Itoa(q.Workers), next)
+			strconv.Itoa(q.Processing), strconv.Itoa(q.Dead), strconv.Itoa(q.Workers), next, flowText(q, "-"))
 	}
 	return t
 }

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+func newCronSetCommand(a *app) *cobra.Command {
+	var (
+		cron   jobs.Cron
+		what   jobFlags
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "set NAME SPEC",
+		Short: "Make a job recur",
+		Long: `Make a job recur. SPEC is five fields (minute, hour, day, month, weekday), six with
+seconds first, @hourly, @daily and their like, or '@every 90s'.
+
+Setting a name again replaces it. While SPEC and --zone stay the same, so does the next tick.`,
+		Example: `  dueq cron set nightly-report '30 3 * * *' --kind report --zone Europe/Berlin
+  dueq cron set sync '@every 90s' --kind stock.sync --skip-overlap`,
+		Args: exactArgs("NAME", "SPEC"),
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
+			job, err := what.read(ctx, a)
+			if err != nil {
+				return err
+			}
+			cron.Name, cron.Spec = args[0], args[1]
+			info, err := c.SetCron(ctx, cron, jobs.CronJob{
+				Queue: job.Queue, Kind: cmp.Or(job.Kind, cron.Name), Payload: job.Payload, Headers: job.Headers,
+				MaxAttempts: job.MaxAttempts, Urgent: job.Urgent, StartWithin: job.StartWithin,
+			})
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return printJSON(a.stdout, view.CronOf(info))
+			}
+			say(a.stdout, "set %s in queue %s, next %s", info.Name, info.Job.Queue, ticksText(info.Next))
+			return nil
+		}),
+	}
+	what.add(cmd)
+	jsonVar(cmd, &asJSON)
+	flags := cmd.Flags()
+	flags.StringVar(&what.request.Kind, "kind", "", "kind of the jobs (default NAME)")
+	flags.StringVar(&cron.Zone, "zone", "UTC", "IANA time zone of SPEC, such as America/New_York")
+	flags.BoolVar(&cron.SkipMissed, "skip-missed", false, "after downtime, fire no catch-up job")
+	flags.BoolVar(&cron.SkipOverlap, "skip-overlap", false, "skip a tick while the last job is unfinished")
+	return cmd
+}
+
+func newCronListCommand(a *app) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the recurring jobs of every queue, with their next ticks",
+		Example: `  dueq cron list`,
+		Args:    exactArgs(),
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
+			crons, err := c.Crons(ctx)
+			switch {
+			case asJSON:
+				return cmp.Or(printJSON(a.stdout, view.Each(crons, view.CronOf)), err)
+			case len(crons) == 0 && err == nil:
+				say(a.stdout, "no recurring jobs in namespace %s: `dueq cron set` makes one", a.config.Namespace)
+			case len(crons) > 0:
+				t := table{{"QUEUE", "NAME", "SPEC", "ZONE", "KIND", "NEXT"}}
+				for _, cron := range crons {
+					t.add(cron.Job.Queue, cron.Name, cron.Spec, cron.Zone, cron.Job.Kind, ticksText(cron.Next))
+					err = cmp.Or(err, cron.Err)
+				}
+				return cmp.Or(t.print(a.stdout), err)
+			}
+			return err
+		}),
+	}
+	jsonVar(cmd, &asJSON)
+	return cmd
+}
+
+func ticksText(ticks []time.Time) string {
+	if len(ticks) == 0 {
+		return "?"
+	}
+	texts := make([]string, len(ticks))
+	for i, tick := range ticks {
+		texts[i] = timetext.FormatInstant(tick)
+	}
+	texts[0] += " (" + relative(ticks[0]) + ")"
+	return strings.Join(texts, ", ")
+}
+
+func newCronRemoveCommand(a *app) *cobra.Command {
+	var queue string
+	cmd := &cobra.Command{
+		Use:     "remove NAME",
+		Short:   "End a recurring job; the jobs it has made stay",
+		Example: `  dueq cron remove nightly-report`,
+		Args:    exactArgs("NAME"),
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
+			found, err := c.RemoveCron(ctx, queue, args[0])
+			if err != nil {
+				return err
+			}
+			if found {
+				say(a.stdout, "removed %s from queue %s", args[0], queue)
+				return nil
+			}
+			hint := ""
+			others, _ := c.Crons(ctx) // only for the hint
+			for _, other := range others {
+				if other.Name == args[0] {
+					hint = ", but it is in another: give --queue " + other.Job.Queue
+				}
+			}
+			say(a.stdout, "%s not found in queue %s%s", args[0], queue, hint)
+			return nil
+		}),
+	}
+	queueVar(cmd, &queue)
+	return cmd
+}

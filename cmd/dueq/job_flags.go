@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// jobFlags say what a job is, for schedule and cron set.
+type jobFlags struct {
+	request              jobs.Request
+	payload, payloadFile string
+	headers              []string
+}
+
+func (f *jobFlags) add(cmd *cobra.Command) {
+	queueVar(cmd, &f.request.Queue)
+	flags := cmd.Flags()
+	flags.StringVar(&f.payload, "payload", "", "the payload, as `text`")
+	flags.StringVar(&f.payloadFile, "payload-file", "", "`file` that holds the payload; - is stdin")
+	flags.StringArrayVar(&f.headers, "header", nil, "a header, as `name=value`; repeat it for more")
+	countVar(flags, &f.request.MaxAttempts, "max-attempts", 0, "failed attempts after which the job is dead (default the worker's)")
+	flags.BoolVar(&f.request.Urgent, "urgent", false, "once due, go ahead of the queue's other jobs")
+	durationVar(flags, &f.request.StartWithin, "start-within", 0, "expire, rather than start later than this after it is due")
+	exclusive(cmd, "payload", "payload-file")
+}
+
+func (f *jobFlags) read(ctx context.Context, a *app) (job jobs.Request, err error) {
+	job = f.request
+	job.Payload = []byte(f.payload)
+	if job.Headers, err = parseHeaders(f.headers); err == nil && f.payloadFile != "" {
+		job.Payload, err = a.readPayload(ctx, f.payloadFile)
+	}
+	return job, err
+}
+
+func parseHeaders(pairs []string) (map[string]string, error) {
+	headers := map[string]string{}
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, usagef("the header %.60q has no value: write name=value", pair)
+		}
+		headers[name] = value
+	}
+	return headers, nil
+}
+
+// readPayload reads no further than it takes to know that a payload is too large.
+func (a *app) readPayload(ctx context.Context, path string) ([]byte, error) {
+	source := a.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, fmt.Errorf("read --payload-file: %w", err)
+		}
+		defer file.Close()
+		source = file
+	}
+	// A read from a terminal cannot be cancelled, and Ctrl-C must not wait for it.
+	var payload []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		payload, err = io.ReadAll(io.LimitReader(source, int64(a.config.MaxPayload)+1))
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, fmt.Errorf("read --payload-file: %w", ctx.Err())
+	case err := <-done:
+		if err != nil {
+			return nil, fmt.Errorf("read --payload-file: %w", err)
+		}
+	}
+	if len(payload) > a.config.MaxPayload {
+		return nil, usagef("the payload is over the limit of %d bytes: keep the data elsewhere and pass its id, or raise --max-payload", a.config.MaxPayload)
+	}
+	return payload, nil
+}
