@@ -29,6 +29,14 @@ var breaks = map[string][]patch{
 	"cancel": {{"cancel.lua", "withdraw(ticket,", "if state == 'scheduled' then return {state} end withdraw(ticket,"}},
 	// Large payloads outlive their jobs.
 	"forget": {{"shared/remove.lua", "call('HDEL', payloads, unpack(ids))", ""}},
+	// Pauses and limits hold nothing back.
+	"gate": {{"shared/gate.lua", "not (flow[1] or flow[2] or flow[3])", "true"}},
+	// Every other tick is passed over.
+	"tick": {{"cron_fire.lua", "ticks, ARGV[4], name", "ticks, digits(ARGV[4] + 1000), name"}},
+	// Jobs start after their deadline.
+	"deadline": {{"shared/claim.lua", "live and now <= deadline_of(record)", "live"}},
+	// Urgent jobs wait their turn.
+	"urgent": {{"shared/place.lua", "byte(ticket, 13) == URGENT", "false"}},
 	// Jobs are taken from workers whose lease still runs.
 	"sweep": {
 		{"sweep.lua", "leases, '-inf', '(' .. digits(now)", "leases, '-inf', '+inf'"},

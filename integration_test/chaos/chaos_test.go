@@ -56,18 +56,29 @@ func TestShortRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(r.Faults) != len(sorts) || r.Done == 0 || r.Cancelled == 0 || r.Retries == 0 || r.Dead["permanent"] == 0 {
+	if len(r.Faults) != len(sorts) || r.Done == 0 || r.Cancelled == 0 || r.Retries == 0 || r.Dead["permanent"] == 0 ||
+		r.Dead["expired"] == 0 || r.Limited == 0 || r.Pauses == 0 || r.Ticks == 0 {
 		t.Error("the run left out a sort of fault or of outcome")
 	}
 }
 
 func TestCheckerObjectsToBrokenTransitions(t *testing.T) {
 	t.Parallel()
-	r, err := runChaos(t, "-seed=1", "-jobs=3000", "-faults=1", "-break=recover,move,cancel,forget")
+	wantObjections(t, []check.Rule{check.Lost, check.Early, check.Cancelled, check.Leftover}, "-faults=1", "-break=recover,move,cancel,forget")
+}
+
+func TestCheckerObjectsToBrokenFlowControl(t *testing.T) {
+	t.Parallel()
+	wantObjections(t, []check.Rule{check.Paused, check.TooFast, check.TooMany, check.MissingTick}, "-faults=0", "-break=gate,tick")
+}
+
+func wantObjections(t *testing.T, rules []check.Rule, args ...string) {
+	t.Helper()
+	r, err := runChaos(t, append(args, "-seed=1", "-jobs=3000")...)
 	if !errors.Is(err, errObjection) {
 		t.Fatalf("got %v, want an objection", err)
 	}
-	for _, rule := range []check.Rule{check.Lost, check.Early, check.Cancelled, check.Leftover} {
+	for _, rule := range rules {
 		if len(r.Violations[rule]) == 0 {
 			t.Errorf("no violation of the rule %q", rule)
 		}

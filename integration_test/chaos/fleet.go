@@ -44,7 +44,7 @@ type member struct {
 func redisBinary() string { return cmp.Or(os.Getenv("DUEQ_TEST_REDIS_BIN"), "redis-server") }
 
 // startFleet starts Redis, movers and workers, which write their journals in dir.
-func startFleet(ctx context.Context, node harness.Binary, dir string, movers, workers int) (*fleet, error) {
+func startFleet(ctx context.Context, node harness.Binary, dir string, movers, workers int, args ...string) (*fleet, error) {
 	redis, err := redisproc.Start(redisBinary(), "--appendonly", "yes", "--appendfsync", "always")
 	if err != nil {
 		return nil, fmt.Errorf("%w (install redis-server, or name one in DUEQ_TEST_REDIS_BIN)", err)
@@ -55,7 +55,7 @@ func startFleet(ctx context.Context, node harness.Binary, dir string, movers, wo
 		if i < movers {
 			role = "mover"
 		}
-		if err := f.add(ctx, role); err != nil {
+		if err := f.add(ctx, role, args...); err != nil {
 			return nil, errors.Join(err, f.close())
 		}
 	}

@@ -15,7 +15,8 @@
 // are cut off and silenced. Faults overlap, but a target is in one at a time.
 // The seed decides the jobs and the faults, though not how they interleave.
 // The default is 20,000 jobs and one fault of each sort; -long is 1,000,000 jobs
-// and 200 faults.
+// and 200 faults. Some jobs are urgent and some have a deadline, one recurs every
+// second, and one queue has both limits and is paused at random.
 //
 // Each process keeps a journal. When the queues are empty, package check reads
 // the journals, the fault log and a scan of the keys, and objects to a job that
@@ -25,6 +26,9 @@
 //   - the worker was killed before it was sure to have acknowledged the run;
 //   - at that point it was out of touch with Redis for long enough to lose its lease;
 //   - a fault hit the producer's call, and the job had run before the call ended.
+//
+// It also holds the run to what docs/cron-and-limits.md promises, by the rules
+// that docs/reliability.md lists.
 //
 // A run that fails keeps its journals and logs, and says where.
 //

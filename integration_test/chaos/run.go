@@ -44,7 +44,7 @@ func makeHistory(ctx context.Context, s settings, node harness.Binary, dir strin
 		return err
 	}
 	defer log.Close()
-	f, err := startFleet(ctx, node, dir, headcount["mover"], headcount["worker"])
+	f, err := startFleet(ctx, node, dir, headcount["mover"], headcount["worker"], "-flow")
 	if err != nil {
 		return err
 	}

@@ -33,19 +33,19 @@ func (f *fleet) scan(ctx context.Context, client *jobs.Client) error {
 	}
 	var text []byte
 	for _, graveyard := range graveyards {
-		tickets, err := redis.Strings(redis.DoContext(c, ctx, "ZRANGE", graveyard, 0, -1))
+		deaths, err := redis.Int64Map(redis.DoContext(c, ctx, "ZRANGE", graveyard, 0, -1, "WITHSCORES"))
 		if err != nil {
 			return err
 		}
 		prefix := strings.TrimSuffix(graveyard, "dead")
-		for _, ticket := range tickets {
+		for ticket, ms := range deaths {
 			id := ticket[min(ticketID, len(ticket)):]
 			record, err := redis.Bytes(redis.DoContext(c, ctx, "HGET", prefix+"jobs", id))
 			if err != nil {
 				return fmt.Errorf("read the dead job %q: %w", id, err)
 			}
 			if _, key, ok := strings.Cut(id, "\t"); ok && len(record) > recordStatus {
-				text = fmt.Appendln(text, "dead", key, record[recordStatus]/8)
+				text = fmt.Appendln(text, "dead", key, record[recordStatus]/8, ms*1000)
 			}
 		}
 		queue := strings.Trim(strings.TrimPrefix(prefix, namespace), ":{}")

@@ -16,7 +16,7 @@ import (
 const (
 	// FaultLog has a line "KIND PROCESS FROM TO" for each fault.
 	FaultLog = "faults.log"
-	// Scan has a line "dead KEY CAUSE" for each dead job, and "key NAME" for each
+	// Scan has a line "dead KEY CAUSE TIME" for each dead job, and "key NAME" for each
 	// key that Redis had once those were removed.
 	Scan = "scan.txt"
 )
@@ -33,9 +33,20 @@ const (
 	Phantom   Rule = "phantom"            // ran, though never offered or always refused
 	Corrupt   Rule = "corrupt payload"    // arrived with other bytes than were sent
 	Leftover  Rule = "left in Redis"      // a key that holds job data outlived the jobs
+
+	Late        Rule = "started after deadline" // claimed after its deadline
+	Expired     Rule = "expired in time"        // dead as expired, with no deadline that had passed
+	Paused      Rule = "started in a pause"     // claimed during a confirmed pause
+	TooFast     Rule = "over the rate"          // one more in a window than the rate and the burst allow
+	TooMany     Rule = "over the concurrency"   // one more at once than the limit
+	Overtaken   Rule = "urgent and overtaken"   // was ready while a plain job was claimed
+	Misdated    Rule = "wrong claim time"       // the time given for its claim does not fit its handler's start
+	DoubledTick Rule = "doubled tick"           // a tick's job ran again, and no fault accounts for it
+	MissingTick Rule = "missing tick"           // a tick made no job, and no downtime accounts for it
 )
 
-var rules = []Rule{Lost, Early, Cancelled, Repeated, Phantom, Corrupt, Leftover}
+var rules = []Rule{Lost, Early, Cancelled, Repeated, Phantom, Corrupt, Leftover,
+	Late, Expired, Paused, TooFast, TooMany, Overtaken, Misdated, DoubledTick, MissingTick}
 
 // causes are the reasons for a death, by their number in a record.
 var causes = map[string]string{"1": "attempts", "2": "permanent", "3": "crashes", "4": "unhandled", "5": "unreadable", "6": "expired"}
@@ -53,6 +64,10 @@ type Report struct {
 	Unconfirmed int
 	// Runs counts all starts of handlers, and Retries those that a handler asked for.
 	Runs, Retries int
+	// Limited counts the runs of the limited queue, and MostAtOnce the most of them at one time.
+	Limited, MostAtOnce, Pauses int
+	// Ticks made a job, and MissedTicks passed in downtime.
+	Ticks, MissedTicks int
 	// Faults counts by role and kind, and Repeats by the fault that explains them.
 	Faults, Repeats map[string]int
 	// Violations describes each breach of each rule.
@@ -78,7 +93,11 @@ func Dir(dir fs.FS) (*Report, error) {
 		r.checkStarts(j)
 		r.checkCancel(h, j)
 		r.checkRepeats(h, j)
+		r.checkClaimTimes(h, j)
+		r.checkDeadline(h, j)
 	}
+	r.checkLimitedQueue(h)
+	r.checkTicks(h)
 	for _, key := range h.keys {
 		if !slices.Contains(bookkeeping, key[strings.LastIndex(key, ":")+1:]) {
 			r.Violations[Leftover] = append(r.Violations[Leftover], key)
@@ -99,12 +118,18 @@ func (r *Report) object(rule Rule, j *job, format string, args ...any) {
 }
 
 func (r *Report) checkFate(h *history, j *job) {
+	if j.isTick() {
+		if r.Ticks++; !slices.ContainsFunc(j.runs, func(r *run) bool { return r.outcome == "done" }) {
+			r.object(Lost, j, "a tick's job began and was never done")
+		}
+		return
+	}
 	if j.key == "" {
 		r.Unconfirmed++
 		return
 	}
 	r.Accepted++
-	switch reason := causes[h.dead[j.key]]; {
+	switch reason := causes[h.dead[j.key].cause]; {
 	case slices.ContainsFunc(j.runs, func(r *run) bool { return r.outcome == "done" }):
 		r.Done++
 	case reason != "":
@@ -118,7 +143,7 @@ func (r *Report) checkFate(h *history, j *job) {
 }
 
 func (r *Report) checkStarts(j *job) {
-	if len(j.runs) > 0 && !slices.ContainsFunc(j.calls, func(c call) bool { return c.answer != "refused" }) {
+	if len(j.runs) > 0 && !j.isTick() && !slices.ContainsFunc(j.calls, func(c call) bool { return c.answer != "refused" }) {
 		r.object(Phantom, j, "offered %d times and never stored", len(j.calls))
 	}
 	for _, run := range j.runs {
@@ -181,6 +206,8 @@ func (r *Report) checkRepeats(h *history, j *job) {
 		switch {
 		case i < len(copies):
 			r.Repeats["schedule repeated after "+copies[i].String()]++
+		case j.isTick():
+			r.object(DoubledTick, j, "%d runs", len(j.runs))
 		case early:
 			r.object(Early, j, "retried too soon")
 		default:
@@ -206,6 +233,7 @@ func (r *Report) String() string {
 	fmt.Fprintf(&b, "accepted: %d\ndone: %d\ncancelled: %d\n", r.Accepted, r.Done, r.Cancelled)
 	tally(&b, "dead", r.Dead)
 	fmt.Fprintf(&b, "offered and never confirmed: %d\nruns: %d\nretries and snoozes: %d\n", r.Unconfirmed, r.Runs, r.Retries)
+	b.WriteString(r.flowFigures())
 	tally(&b, "faults", r.Faults)
 	tally(&b, "explained repeats", r.Repeats)
 	for _, rule := range rules {

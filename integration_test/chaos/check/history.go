@@ -2,10 +2,12 @@ package check
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"path"
 	"strconv"
 	"strings"
@@ -15,7 +17,10 @@ import (
 // of a run, Redis too, read one machine's clock.
 type Time int64
 
-const second Time = 1_000_000
+const (
+	millisecond Time = 1000
+	second           = 1000 * millisecond
+)
 
 // A Line is one line of a journal: "event at job time number word".
 //
@@ -26,6 +31,15 @@ const second Time = 1_000_000
 //	start      a handler begins; Time is the due time, Number the attempt, Word "intact" or "corrupt"
 //	end        it returns; Number is its start's line, Word the outcome, Time the earliest for a retry
 //	lead       a mover has taken the lock
+//	claim      comes before a start; Time is when the job was taken, as its handler is told
+//	deadline   comes before an offer; Time is the deadline that it gives
+//	urgent     the same, for an urgent job
+//	limited    the same, for a job of the limited queue
+//	limits     that queue's are set; Job is the concurrency, Time the interval of the rate, Number the burst
+//	paused     a call to pause it is answered; Time is the earliest that a timed pause ends
+//	resume     the first call to resume it begins
+//	cron       a job is set to recur every second; Time is its first tick
+//	uncron     the first call to remove that begins
 type Line struct {
 	Event  string
 	At     Time
@@ -52,8 +66,18 @@ func ReadJournal(dir fs.FS, name string, each func(Line) error) error {
 type history struct {
 	jobs   map[int]*job
 	faults []fault
-	dead   map[string]string // key to reason
+	dead   map[string]death // by key
 	keys   []string
+	movers map[string]bool // by place
+
+	limits                 limits
+	pauses                 []pause
+	firstTick, cronRemoved Time
+}
+
+type death struct {
+	cause string
+	at    Time
 }
 
 type job struct {
@@ -63,6 +87,9 @@ type job struct {
 	calls     []call
 	cancel    *call
 	runs      []*run
+
+	urgent, limited             bool
+	firstDeadline, lastDeadline Time // each offer gives its own
 }
 
 // A call is a producer's. It has no answer if the producer ended first.
@@ -75,6 +102,7 @@ type call struct {
 type run struct {
 	process                string
 	start, end, due, retry Time
+	claimed                Time
 	attempt                int
 	outcome                string // "" if its process died first
 	corrupt                bool
@@ -92,7 +120,7 @@ func (f fault) role() string { return strings.TrimRight(f.process, "0123456789."
 func (f fault) String() string { return f.role() + " " + f.kind }
 
 func read(dir fs.FS) (*history, error) {
-	h := &history{jobs: map[int]*job{}, dead: map[string]string{}}
+	h := &history{jobs: map[int]*job{}, dead: map[string]death{}, movers: map[string]bool{}}
 	journals, err := fs.Glob(dir, "*.journal")
 	if err != nil {
 		return nil, err
@@ -113,12 +141,14 @@ func read(dir fs.FS) (*history, error) {
 		}),
 		readLines(dir, Scan, func(f []string) error {
 			switch {
-			case len(f) == 3 && f[0] == "dead":
-				h.dead[f[1]] = f[2]
+			case len(f) == 4 && f[0] == "dead":
+				n, err := numbers(f[3:])
+				h.dead[f[1]] = death{f[2], Time(n[0])}
+				return err
 			case len(f) == 2 && f[0] == "key":
 				h.keys = append(h.keys, f[1])
 			default:
-				return errors.New(`want "dead KEY CAUSE" or "key NAME"`)
+				return errors.New(`want "dead KEY CAUSE TIME" or "key NAME"`)
 			}
 			return nil
 		}))
@@ -126,9 +156,12 @@ func read(dir fs.FS) (*history, error) {
 
 func (h *history) readJournal(dir fs.FS, name string) error {
 	process := strings.TrimSuffix(name, path.Ext(name))
-	open, lines := map[int]*run{}, 0
+	if strings.HasPrefix(process, "mover") {
+		h.movers[place(process)] = true
+	}
+	open, lines, claimed := map[int]*run{}, 0, Time(0)
 	return ReadJournal(dir, name, func(l Line) error {
-		if lines++; l.Event == "lead" {
+		if lines++; h.readSetting(l) {
 			return nil
 		}
 		j := h.jobs[l.Job]
@@ -152,8 +185,16 @@ func (h *history) readJournal(dir fs.FS, name string) error {
 			j.cancel = &call{process: process, from: l.At}
 		case l.Event == "cancelled" && j.cancel != nil:
 			j.cancel.to, j.cancel.answer = l.At, l.Word
+		case l.Event == "deadline":
+			j.firstDeadline, j.lastDeadline = cmp.Or(j.firstDeadline, l.Time), l.Time
+		case l.Event == "urgent":
+			j.urgent = true
+		case l.Event == "limited":
+			j.limited = true
+		case l.Event == "claim":
+			claimed = l.Time
 		case l.Event == "start":
-			r := &run{process: process, start: l.At, due: l.Time, attempt: l.Number, corrupt: l.Word != "intact"}
+			r := &run{process: process, claimed: claimed, start: l.At, due: l.Time, attempt: l.Number, corrupt: l.Word != "intact"}
 			j.runs, open[lines] = append(j.runs, r), r
 		case l.Event == "end" && open[l.Number] != nil:
 			r := open[l.Number]
@@ -164,6 +205,25 @@ func (h *history) readJournal(dir fs.FS, name string) error {
 		}
 		return nil
 	})
+}
+
+// readSetting takes l, and reports true, if it is about no job.
+func (h *history) readSetting(l Line) bool {
+	switch last := len(h.pauses) - 1; {
+	case l.Event == "limits":
+		h.limits = limits{concurrency: l.Job, burst: l.Number, interval: l.Time}
+	case l.Event == "paused":
+		h.pauses = append(h.pauses, pause{l.At, cmp.Or(l.Time, math.MaxInt64)})
+	case l.Event == "resume" && last >= 0:
+		h.pauses[last].to = min(h.pauses[last].to, l.At)
+	case l.Event == "cron":
+		h.firstTick = l.Time
+	case l.Event == "uncron":
+		h.cronRemoved = l.At
+	default:
+		return l.Event == "lead"
+	}
+	return true
 }
 
 // readLines drops a last line that has no end: its writer was killed, or is still writing.

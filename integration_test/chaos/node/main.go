@@ -35,6 +35,7 @@ func run(args []string) error {
 	flags.IntVar(&w.first, "first", 0, "the number of the producer's first job")
 	flags.IntVar(&w.count, "count", 0, "how many jobs it schedules")
 	flags.DurationVar(&w.span, "span", 0, "over how long")
+	flow := flags.Bool("flow", false, "a worker also takes ticks, and the limited queue")
 	if err := flags.Parse(args[2:]); err != nil {
 		return err
 	}
@@ -55,7 +56,11 @@ func run(args []string) error {
 	p := &producer{client: c, log: log}
 	switch args[0] {
 	case "worker":
-		return pool.Run(ctx, c, handlers(log), pool.Config{})
+		served := kinds
+		if *flow {
+			served = append(served, limitedKind, tickKind)
+		}
+		return pool.Run(ctx, c, handlers(log, served), pool.Config{})
 	case "mover":
 		return mover.Run(ctx, c, mover.Config{OnEvent: func(e jobs.Event) {
 			if e.Type == jobs.EventLeading {

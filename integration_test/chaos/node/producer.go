@@ -32,6 +32,7 @@ func (p *producer) schedule(ctx context.Context, kind jobs.Kind[task], orders []
 // offer makes one call, and returns the unconfirmed orders that may be offered again.
 func (p *producer) offer(ctx context.Context, kind jobs.Kind[task], orders []order) (again []order) {
 	now, entries, lines := time.Now(), make([]jobs.Entry[task], len(orders)), make([]line, len(orders))
+	var marks []line
 	for i, o := range orders {
 		e := jobs.Entry[task]{Args: o.task, In: o.delay}
 		if o.Size > 0 {
@@ -43,9 +44,19 @@ func (p *producer) offer(ctx context.Context, kind jobs.Kind[task], orders []ord
 		if o.absolute {
 			e.At, e.In = now.Add(o.delay), 0
 		}
+		if o.startWithin > 0 {
+			deadline := now.Add(o.delay + o.startWithin).Truncate(time.Millisecond)
+			e.Options, marks = append(e.Options, jobs.StartBy(deadline)), append(marks, line{event: "deadline", job: o.ID, time: deadline})
+		}
+		if o.urgent {
+			e.Options, marks = append(e.Options, jobs.Urgent()), append(marks, line{event: "urgent", job: o.ID})
+		}
+		if o.limited {
+			marks = append(marks, line{event: "limited", job: o.ID})
+		}
 		entries[i], lines[i] = e, line{event: "offer", job: o.ID, time: now.Add(o.delay)}
 	}
-	p.log.write(lines...)
+	p.log.write(append(marks, lines...)...)
 	receipts, err := p.call(ctx, kind, entries)
 
 	for i, o := range orders {

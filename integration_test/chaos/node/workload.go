@@ -47,10 +47,12 @@ func (t task) filler() []byte {
 // An order is a task, and how its producer is to treat it.
 type order struct {
 	task
-	keyed       bool
-	delay       time.Duration
-	absolute    bool          // the delay is given as a time
-	cancelAfter time.Duration // 0 is never
+	keyed           bool
+	delay           time.Duration
+	absolute        bool          // the delay is given as a time
+	cancelAfter     time.Duration // 0 is never
+	startWithin     time.Duration // of its due time; 0 is no deadline
+	urgent, limited bool
 }
 
 // A workload is one producer's share of the jobs.
@@ -67,7 +69,12 @@ func (w workload) draw(rng *rand.Rand, id int) order {
 	if rng.IntN(4) > 0 {
 		o.delay = upTo(3 * time.Second)
 	}
-	if rng.IntN(200) == 0 {
+	o.urgent = rng.IntN(50) == 0
+	if rng.IntN(50) == 0 {
+		// Either side of a retry's delay, and of the wait that a fault causes.
+		o.startWithin, o.absolute = 2*time.Millisecond+upTo(2*retryDelay), true
+	}
+	if rng.IntN(200) == 0 && o.startWithin == 0 { // or fetching it would hide the time of the claim
 		o.Size = 4 << 10 // stored apart from its record
 	}
 	if rng.Float64() < min(slowPerSecond*w.span.Seconds()/float64(w.count), 0.05) {
@@ -97,12 +104,22 @@ func (w workload) draw(rng *rand.Rand, id int) order {
 // produce spreads the jobs evenly over the span, and catches up after an outage.
 func (w workload) produce(ctx context.Context, p *producer) {
 	rng, began := rand.New(rand.NewPCG(w.seed, uint64(w.first))), time.Now()
+	p.setLimits(ctx)
+	var steering sync.WaitGroup
+	defer steering.Wait()
+	if w.first == 0 && w.count > 0 {
+		steering.Go(func() { p.steer(ctx, rand.New(rand.NewPCG(w.seed, 0x57ee)), w.span) })
+	}
+	perLimited := max(int(float64(w.count/batchSize)*limitedEvery.Seconds()/w.span.Seconds()), 2) // batches
 	var calls errgroup.Group
 	calls.SetLimit(16)
 	for sent := 0; sent < w.count && sleep(ctx, time.Until(began.Add(w.span/time.Duration(w.count)*time.Duration(sent)))); sent += batchSize {
 		kind, orders := kinds[rng.IntN(len(kinds))], make([]order, min(batchSize, w.count-sent))
 		for i := range orders {
 			orders[i] = w.draw(rng, w.first+sent+i)
+			if sent/batchSize%perLimited == 0 {
+				kind, orders[i] = limitedKind, limited(rng, orders[i])
+			}
 		}
 		for i := 0; len(orders) > 0; i++ {
 			part := orders
@@ -133,17 +150,18 @@ func hold(ctx context.Context, p *producer) {
 
 var errPlanned = errors.New("failed as planned")
 
-func handlers(log *journal) *jobs.Registry {
+func handlers(log *journal, kinds []jobs.Kind[task]) *jobs.Registry {
 	var r jobs.Registry
 	for _, kind := range kinds {
 		kind.Handle(&r, func(ctx context.Context, j *jobs.Job[task]) error {
+			id, intact := identify(j)
 			payload := "intact"
-			if !bytes.Equal(j.Args.Filler, j.Args.filler()) {
+			if !intact {
 				payload = "corrupt"
 			}
-			start := log.write(line{event: "start", job: j.Args.ID, time: j.Due, number: j.Attempt, word: payload})
+			start := log.write(line{event: "claim", job: id, time: j.Start}, line{event: "start", job: id, time: j.Due, number: j.Attempt, word: payload})
 			outcome, err := handle(ctx, j)
-			log.write(line{event: "end", job: j.Args.ID, time: time.Now().Add(retryDelay), number: start, word: outcome})
+			log.write(line{event: "end", job: id, time: time.Now().Add(retryDelay), number: start, word: outcome})
 			return err
 		})
 	}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// The limited queue. Its jobs take about as long as lets both limits hold them back.
+const (
+	limitedQueue  = "sms"
+	startInterval = 10 * time.Millisecond
+	burst         = 5
+	concurrency   = 6
+	limitedTakes  = 200 * time.Millisecond
+	// limitedEvery is how often a producer gives it a batch. At any rate of jobs
+	// that is 40% of its rate, which leaves room for pauses and faults.
+	limitedEvery = 5 * time.Second
+)
+
+var (
+	limitedKind = jobs.Define[task]("sms.send", jobs.Queue(limitedQueue))
+	tickKind    = jobs.Define[task]("mail.digest", jobs.Queue("mail"))
+)
+
+// limited adapts an order to the limited queue.
+func limited(rng *rand.Rand, o order) order {
+	o.limited, o.Takes = true, time.Duration(rng.IntN(2))*time.Duration(rng.Int64N(int64(limitedTakes)))
+	if rng.IntN(10) > 0 {
+		// Most are due at once, for a backlog. A payload stored apart would hide the time of the claim.
+		o.urgent, o.Size, o.delay = false, 0, time.Duration(rng.IntN(2))*o.delay
+		return o
+	}
+	// Due at once and never retried, it waits for no mover, so the checker knows when it is ready.
+	return order{task: task{ID: o.ID, Takes: o.Takes}, keyed: o.keyed, limited: true, urgent: true}
+}
+
+// insist makes a call until it succeeds.
+func insist(ctx context.Context, call func() error) {
+	for call() != nil && sleep(ctx, pauseAfterError) { //nolint:revive // the condition does the work
+	}
+}
+
+// setLimits is called by every producer, as by every replica of an application.
+func (p *producer) setLimits(ctx context.Context) {
+	insist(ctx, func() error {
+		return errors.Join(
+			p.client.SetRate(ctx, limitedQueue, jobs.Rate{Starts: 1, Per: startInterval, Burst: burst}),
+			p.client.SetConcurrency(ctx, limitedQueue, concurrency))
+	})
+	p.log.write(line{event: "limits", job: concurrency, time: time.UnixMicro(startInterval.Microseconds()), number: burst})
+}
+
+// steer keeps a recurring job, and pauses the limited queue at random, for about span.
+func (p *producer) steer(ctx context.Context, rng *rand.Rand, span time.Duration) {
+	cron := jobs.Cron{Name: "digest", Spec: "* * * * * *"}
+	insist(ctx, func() error {
+		info, err := tickKind.SetCron(ctx, p.client, cron, task{})
+		if err == nil {
+			p.log.write(line{event: "cron", time: info.Next[0]})
+		}
+		return err
+	})
+	about := func(d time.Duration) time.Duration { return d/2 + time.Duration(rng.Int64N(int64(d))) }
+	for end := time.Now().Add(max(span, 5*time.Second)); time.Now().Before(end) && ctx.Err() == nil; sleep(ctx, about(2500*time.Millisecond)) {
+		p.pause(ctx, about(time.Second), rng.IntN(2) == 0)
+	}
+	p.log.write(line{event: "uncron"})
+	insist(ctx, func() error {
+		_, err := p.client.RemoveCron(ctx, "mail", cron.Name)
+		return err
+	})
+}
+
+// pause returns when the pause is over. A timed one runs out by itself.
+func (p *producer) pause(ctx context.Context, d time.Duration, timed bool) {
+	var until time.Time
+	insist(ctx, func() error {
+		if !timed {
+			return p.client.Pause(ctx, limitedQueue)
+		}
+		until = time.Now().Add(d)
+		return p.client.PauseFor(ctx, limitedQueue, d)
+	})
+	p.log.write(line{event: "paused", time: until})
+	if sleep(ctx, d) && !timed {
+		p.log.write(line{event: "resume"})
+		insist(ctx, func() error { return p.client.Resume(ctx, limitedQueue) })
+	}
+}
+
+// identify returns a job's number in the journal, and whether it is as it was sent.
+func identify(j *jobs.Job[task]) (id int, intact bool) {
+	if _, text, ok := strings.Cut(j.Key, "@"); ok {
+		tick, err := time.Parse(time.RFC3339, text)
+		return -int(j.Due.Unix()), err == nil && tick.Equal(j.Due)
+	}
+	return j.Args.ID, bytes.Equal(j.Args.Filler, j.Args.filler())
+}
