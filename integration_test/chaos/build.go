@@ -24,7 +24,7 @@ var breaks = map[string][]patch{
 	// A dead worker's jobs are dropped.
 	"recover": {{"recover.lua", "note('recovered', id, record)", "forget({id})"}},
 	// Jobs are made ready half a second early.
-	"move": {{"move.lua", "scheduled, '-inf', digits(now)", "scheduled, '-inf', digits(now + 500)"}},
+	"move": {{"move.lua", "from, '-inf', digits(now)", "from, '-inf', digits(now + 500)"}},
 	// A cancel is confirmed and not made.
 	"cancel": {{"cancel.lua", "withdraw(ticket,", "if state == 'scheduled' then return {state} end withdraw(ticket,"}},
 	// Large payloads outlive their jobs.

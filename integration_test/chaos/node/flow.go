@@ -19,8 +19,8 @@ const (
 	concurrency   = 6
 	limitedTakes  = 200 * time.Millisecond
 	// limitedEvery is how often a producer gives it a batch. At any rate of jobs
-	// that is 40% of its rate, which leaves room for pauses and faults.
-	limitedEvery = 5 * time.Second
+	// that is 20% of its rate: pauses, and the places that dead workers hold, take half.
+	limitedEvery = 10 * time.Second
 )
 
 var (
@@ -42,7 +42,10 @@ func limited(rng *rand.Rand, o order) order {
 
 // insist makes a call until it succeeds.
 func insist(ctx context.Context, call func() error) {
-	for call() != nil && sleep(ctx, pauseAfterError) { //nolint:revive // the condition does the work
+	for call() != nil {
+		if !sleep(ctx, pauseAfterError) {
+			return
+		}
 	}
 }
 
