@@ -43,6 +43,7 @@ type feeder struct {
 	arm     chan struct{} // asks for one BRPOPLPUSH
 	awaited chan bool     // its end, and whether to claim
 	nudged  chan struct{}
+	opened  chan struct{} // a limit may let a job start
 
 	held     map[store.Ticket]*run // from the claim until the acknowledgement is confirmed
 	lost     []*run                // still running, but no longer the pool's
@@ -67,7 +68,7 @@ func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[r
 		pool: p, queue: queue, member: m, router: router, size: size,
 		log: p.log.WithField("queue", queue), task: fmt.Sprintf("work on the queue %q", queue),
 		work: make(chan *run, size), done: make(chan *run, size),
-		arm: make(chan struct{}, 1), awaited: make(chan bool, 1), nudged: make(chan struct{}, 1),
+		arm: make(chan struct{}, 1), awaited: make(chan bool, 1), nudged: make(chan struct{}, 1), opened: make(chan struct{}, 1),
 		held: make(map[store.Ticket]*run, size), putOffLogged: map[string]time.Time{},
 		reconcileAt: time.Now().Add(min(p.cfg.Lease/4, maxRenewEvery)),
 	}
@@ -192,6 +193,8 @@ func (f *feeder) wait(timer *time.Timer, now time.Time) {
 		}
 	case <-f.nudged:
 		f.renewAt, f.reconcileAt = now, now
+	case <-f.opened:
+		f.claimAt = now
 	case <-f.stop.asked:
 	case <-f.stop.aborted:
 	case <-timer.C:

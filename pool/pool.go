@@ -83,7 +83,9 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	defer stopWatching()
-	watchers.Go(func() { s.WatchPools(watching, func(queue string) { nudge(feeders, queue) }) })
+	watchers.Go(func() {
+		s.WatchPools(watching, func(queue string, claimOnly bool) { nudge(feeders, queue, claimOnly) })
+	})
 	watchers.Go(func() { s.Advise(ctx) })
 	watchers.Go(func() { p.keepHouse(ctx) })
 
@@ -98,9 +100,13 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	return g.Wait()
 }
 
-func nudge(feeders map[string]*feeder, queue string) {
+func nudge(feeders map[string]*feeder, queue string, claimOnly bool) {
 	for name, f := range feeders {
-		if queue == "" || queue == name {
+		switch {
+		case queue != "" && queue != name:
+		case claimOnly:
+			conn.Signal(f.opened)
+		default:
 			conn.Signal(f.nudged)
 		}
 	}

@@ -20,7 +20,7 @@ local marks = acknowledge(pool, stamp, ARGV[8], 9)
 local was_absent = call('ZADD', leases, digits(now + ARGV[3]), pool)
 call('HSETNX', pools, pool, ARGV[2])
 
-local allowed, close_gate = open_gate(want)
+local allowed, close_gate = open_gate(pool, want)
 local tickets, ids, records, buried, more = claim(allowed, ARGV[7] == '1', stamp)
 local wait = close_gate and close_gate(#tickets) or 0
 if #tickets > 0 then

@@ -14,6 +14,7 @@ if field == 'paused until' and value ~= '' then
 elseif value ~= old then
   if value == '' then call('HDEL', meta, field) else call('HSET', meta, field, value) end
   if field == 'rate' and value == '' then call('HDEL', meta, 'tokens') end
+  call('HDEL', meta, 'token waiter')
   nudge('pools')
 end
 return {}

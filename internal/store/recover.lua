@@ -56,6 +56,6 @@ for n = 0, lists - 1 do
 end
 
 if budget == 0 then reply[1] = 1 else call('HDEL', pools, pool) end
-if not leaving or call('EXISTS', suspects) == 1 or call('HDEL', meta, 'held back') == 1 then nudge('pools') end
+if call('HDEL', meta, 'held back', 'token waiter') > 0 or not leaving or call('EXISTS', suspects) == 1 then nudge('pools') end
 flush_ledger()
 return reply

@@ -9,6 +9,7 @@ package store
 import (
 	"context"
 	"crypto/tls"
+	"strings"
 	"sync"
 	"time"
 
@@ -106,9 +107,9 @@ func (s *Store) WatchMovers(ctx context.Context, look func(queue string)) {
 }
 
 // WatchPools calls look, until ctx ends, with the name of each queue whose
-// pools should look at what they hold, or with "" for all queues.
-func (s *Store) WatchPools(ctx context.Context, look func(queue string)) {
-	s.conn.Subscribe(ctx, s.Namespace+":pools", look)
+// pools should claim and, unless claimOnly, look at what they hold; or with "" for all queues.
+func (s *Store) WatchPools(ctx context.Context, look func(queue string, claimOnly bool)) {
+	s.conn.Subscribe(ctx, s.Namespace+":pools", func(message string) { look(strings.CutSuffix(message, "\n")) })
 }
 
 func (s *Store) moversChannel() string { return s.Namespace + ":movers" }

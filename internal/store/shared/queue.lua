@@ -58,9 +58,9 @@ end
 
 -- Tells the 'movers' or the 'pools' to look at this queue. They also poll, so a
 -- user who may not publish only loses time.
-local function nudge(whom)
+local function nudge(whom, suffix)
   local namespace, queue = string.match(prefix, '^([^{]*){(.*)}:$')
-  redis.pcall('PUBLISH', namespace .. whom, queue)
+  redis.pcall('PUBLISH', namespace .. whom, queue .. (suffix or ''))
 end
 
 -- Idle pools wait on ready alone. An empty ticket there wakes them for urgent jobs,
