@@ -28,6 +28,7 @@ var suites = []suite{
 	{"peers", (*bench).comparePeers},
 	{"shapes", (*bench).measureShapes},
 	{"idle", (*bench).measureIdle},
+	{"limits", (*bench).measureLimits},
 	{"growth", (*bench).measureGrowth},
 	{"relay", (*bench).measureRelay},
 }
