@@ -1,0 +1,76 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+func setHeaders(h http.Header) {
+	h.Set("Content-Security-Policy", contentPolicy)
+	h.Set("X-Content-Type-Options", "nosniff")
+	h.Set("X-Frame-Options", "DENY")
+	h.Set("Cross-Origin-Resource-Policy", "same-origin")
+	// Under no-referrer, forms would be sent with "Origin: null", and refused.
+	h.Set("Referrer-Policy", "same-origin")
+	h.Set("Cache-Control", "no-store")
+}
+
+// fromAnotherSite reports whether a browser sent r for a page of another origin.
+// Following a link is let through, since that page never sees the answer.
+func fromAnotherSite(r *http.Request) bool {
+	if reads(r) && r.Header.Get("Sec-Fetch-Dest") == "document" {
+		return false
+	}
+	// Reads are held to the rule for changes, so that they cannot even be timed.
+	asChange := &http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}
+	return new(http.CrossOriginProtection).Check(asChange) != nil
+}
+
+// hosts are the names allowed in a Host header.
+//
+// A site whose name comes to resolve to this server is, to the browser, of the
+// same origin (DNS rebinding). Only its name in Host gives it away.
+type hosts []string
+
+var hostName = regexp.MustCompile(`^(\*|[a-z0-9_-]+(\.[a-z0-9_-]+)*)$`)
+
+func newHosts(cfg Config) (hosts, error) {
+	if len(cfg.Hosts) == 0 && cfg.Token != "" {
+		return hosts{"*"}, nil
+	}
+	allowed := hosts{"localhost"}
+	for _, given := range cfg.Hosts {
+		name := nameIn(given)
+		if strings.Contains(given, "/") || !hostName.MatchString(name) && !isAddress(name) {
+			return nil, fmt.Errorf("%q is not a host name: give one like jobs.example.com, in ASCII, or * for any", given)
+		}
+		allowed = append(allowed, name)
+	}
+	return allowed, nil
+}
+
+func (h hosts) allow(host string) bool {
+	name := nameIn(host)
+	return isAddress(name) || slices.Contains(h, name) || slices.Contains(h, "*")
+}
+
+// nameIn drops the port, which tunnels and containers change.
+func nameIn(host string) string {
+	if isAddress(host) {
+		return host
+	}
+	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: host}).Hostname()), ".")
+}
+
+func isAddress(name string) bool {
+	_, err := netip.ParseAddr(name)
+	return err == nil
+}

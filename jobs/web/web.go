@@ -1,0 +1,120 @@
+// Package web serves dueq's JSON API, under /v1, and its dashboard.
+//
+// The handler can be mounted under any prefix, since all its links and redirects
+// are relative:
+//
+//	h, err := web.New(c, web.Config{Token: os.Getenv("JOBS_TOKEN")})
+//	mux.Handle("/jobs/", http.StripPrefix("/jobs", h))
+//
+// Whatever the [Config], other web sites can neither act on it nor read it.
+// Without a token, every program that can connect to it can do both. Timeouts
+// and TLS are up to your [http.Server].
+package web
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/web/internal/api"
+	"github.com/dueq-go/dueq/jobs/web/internal/pages"
+)
+
+// Config is a handler's settings. The zero Config suits a server on loopback.
+type Config struct {
+	// Token is the secret that the API wants as "Authorization: Bearer", and that
+	// the dashboard asks for. Default: none is wanted.
+	Token string
+	// ReadOnly refuses every change.
+	ReadOnly bool
+	// Hosts are the names, beside localhost and IP addresses, that a request may
+	// have as its Host. That keeps out a site that points its own name at this
+	// server. Behind your own proxy, give the name that it passes on.
+	//
+	// "*" allows any name. That is safe behind a login, which such a site does not
+	// have, and so it is the default when there is a Token.
+	Hosts []string
+	// Metrics is served at /metrics, behind the same checks. Default: nothing is.
+	Metrics http.Handler
+}
+
+// New returns the handler of the API and the dashboard. It starts nothing.
+func New(c *jobs.Client, cfg Config) (http.Handler, error) {
+	if c == nil {
+		return nil, errors.New("the client is nil: pass one from jobs.Open")
+	}
+	hosts, err := newHosts(cfg)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := newLock(cfg.Token)
+	if err != nil {
+		return nil, err
+	}
+	return &site{
+		hosts: hosts, lock: lock, readOnly: cfg.ReadOnly, metrics: cfg.Metrics,
+		api:   api.New(c),
+		pages: pages.New(c, pages.Config{ReadOnly: cfg.ReadOnly, SignOut: lock != nil}),
+	}, nil
+}
+
+type site struct {
+	hosts    hosts
+	lock     *lock // nil without a token
+	readOnly bool
+
+	api, pages, metrics http.Handler
+}
+
+// ServeHTTP has every check, in order. Only what holds no job data comes before the token's.
+func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	setHeaders(w.Header())
+	if to, lacking := lacksSlash(r); lacking {
+		redirect(w, to)
+		return
+	}
+	r = rooted(r)
+	path := r.URL.EscapedPath()
+	switch {
+	case !s.hosts.allow(r.Host):
+		refuse(w, r, api.WrongHost, "this server does not answer to that name: add it with --host, or to web.Config.Hosts")
+	case fromAnotherSite(r):
+		refuse(w, r, api.CrossOrigin, "requests from other web sites are refused")
+	case reads(r) && isStatic(r):
+		s.pages.ServeHTTP(w, r)
+	case s.lock != nil && path == "/login":
+		s.lock.login(w, r)
+	case s.lock != nil && path == "/logout":
+		s.lock.logout(w, r)
+	case s.lock != nil && !s.lock.admits(r):
+		askForToken(w, r)
+	case s.readOnly && !reads(r):
+		refuse(w, r, api.ReadOnly, "this server is read-only: make changes through another")
+	case isAPI(r):
+		s.api.ServeHTTP(w, r)
+	case path == "/metrics" && s.metrics != nil:
+		s.metrics.ServeHTTP(w, r)
+	default:
+		s.pages.ServeHTTP(w, r)
+	}
+}
+
+func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+
+func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.EscapedPath()+"/", "/v1/") }
+
+// isStatic reports whether r is for one of the files that the login page needs,
+// by a path that no router can take to mean another.
+func isStatic(r *http.Request) bool {
+	return strings.HasPrefix(r.URL.EscapedPath(), "/static/") && !strings.Contains(r.URL.Path, "..")
+}
+
+// refuse answers a program in JSON and a person in plain text.
+func refuse(w http.ResponseWriter, r *http.Request, code api.Code, why string) {
+	if isAPI(r) {
+		api.Refuse(w, code, why)
+		return
+	}
+	http.Error(w, why, code.Status())
+}
