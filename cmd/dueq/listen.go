@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/sirupsen/logrus"
+)
+
+// shutdownTimeout is how long requests under way may hold up a stop.
+const shutdownTimeout = 5 * time.Second
+
+// listen opens the address of a --listen flag.
+func listen(ctx context.Context, addr string) (net.Listener, error) {
+	_, port, err := net.SplitHostPort(addr)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	// A URL is refused here, because the errors below would repeat its password.
+	if err != nil || strings.ContainsAny(addr, "/@") {
+		return nil, usagef("--listen is not an address: give host:port, such as 127.0.0.1:9100, or :9100 for all interfaces")
+	}
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+	switch {
+	case err == nil:
+		return l, nil
+	case errors.Is(err, syscall.EADDRINUSE):
+		return nil, fmt.Errorf("--listen %s is already in use: stop what listens there, or give another port", addr)
+	default:
+		return nil, fmt.Errorf("--listen: %w: give an address of this machine, and a port that this user may open", err)
+	}
+}
+
+// serveHTTP serves h until ctx ends, lets the requests under way finish, and closes l.
+func (a *app) serveHTTP(ctx context.Context, l net.Listener, h http.Handler) error {
+	server := &http.Server{
+		Handler:           h,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      2 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10, // fits the longest key and names, escaped, in a URL
+		ErrorLog:          log.New(httpLog{a.log}, "", 0),
+	}
+	a.log.WithField("url", "http://"+l.Addr().String()).Info("listening")
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(l) }()
+	defer server.Close()
+	select {
+	case err := <-served:
+		return fmt.Errorf("serve HTTP: %w", err)
+	case <-ctx.Done():
+	}
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	go func() {
+		select {
+		case <-a.abort:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	if server.Shutdown(ctx) != nil {
+		a.log.Warn("closing HTTP connections whose requests have not finished")
+	}
+	<-served
+	return nil
+}
+
+// httpLog puts the HTTP server's complaints in the log, in its format.
+type httpLog struct{ log logrus.FieldLogger }
+
+func (h httpLog) Write(line []byte) (int, error) {
+	h.log.Warn(strings.TrimSpace(string(line)))
+	return len(line), nil
+}

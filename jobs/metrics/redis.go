@@ -1,0 +1,89 @@
+package metrics
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// readTimeout is well under the 10 s that Prometheus waits by default, so that a
+// silent Redis does not take the process's own metrics with it.
+const readTimeout = 3 * time.Second
+
+var (
+	redisUp     = desc("dueq_redis_up", "1 if Redis answered this scrape with the list of queues.")
+	moverLeads  = desc("dueq_mover_leading", "1 if any mover holds the lock.")
+	leadsHere   = desc("dueq_mover_leading_here", "1 if the mover that holds the lock is in this process.")
+	queueUp     = desc("dueq_queue_up", "1 if the queue could be read.", "queue")
+	queueJobs   = desc("dueq_queue_jobs", "Jobs in each state.", "queue", "state")
+	queueLate   = desc("dueq_queue_oldest_overdue_seconds", "How long the oldest job that is due and has not started has waited.", "queue")
+	queueOldest = desc("dueq_queue_oldest_running_seconds", "How long the oldest processing job has run.", "queue")
+	queuePaused = desc("dueq_queue_paused", "1 if the queue is paused.", "queue")
+	queuePools  = desc("dueq_queue_workers", "Pools that have a lease on the queue.", "queue")
+	queueTotals = desc("dueq_queue_outcomes_total", "Outcomes in all processes since the queue began. Done includes again.", "queue", "outcome")
+
+	redisDescs = []*prometheus.Desc{
+		redisUp, moverLeads, leadsHere, queueUp, queueJobs, queueLate, queueOldest, queuePaused, queuePools, queueTotals,
+	}
+)
+
+// totals are reported from 0, because increase() misses the step that makes a series appear.
+var totals = []jobs.EventType{jobs.EventDone, jobs.EventFailed, jobs.EventDead, jobs.EventRecovered, jobs.EventCancelled}
+
+// A snapshot is what one scrape found in Redis.
+type snapshot struct {
+	queues              []jobs.QueueInfo
+	leader              string
+	listed, leaderKnown bool
+}
+
+func (m *Monitor) read() (s snapshot) {
+	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
+	defer cancel()
+	// Any other call would wait out its timeout for Redis to come back.
+	if m.client.Ping(ctx) != nil {
+		return s
+	}
+	// Side by side, so that one lost shard of a cluster does not use up the time of both.
+	var reads sync.WaitGroup
+	reads.Go(func() {
+		id, err := m.client.Leader(ctx)
+		s.leader, s.leaderKnown = id, err == nil
+	})
+	queues, err := m.client.Queues(ctx)
+	s.queues, s.listed = queues, err == nil
+	reads.Wait()
+	return s
+}
+
+// collect leaves out what is unknown: a zero would say that nothing is late.
+func (s snapshot) collect(ch chan<- prometheus.Metric, events *tally) {
+	ch <- gauge(redisUp, oneIf(s.listed))
+	if s.leaderKnown {
+		ch <- gauge(moverLeads, oneIf(s.leader != ""))
+		// Relays announce themselves as movers do, but their ids are in other locks.
+		ch <- gauge(leadsHere, oneIf(events.leads(s.leader)))
+	}
+	for _, q := range s.queues {
+		name := label(q.Name)
+		ch <- gauge(queueUp, oneIf(q.Err == nil), name)
+		if q.Err != nil {
+			continue
+		}
+		ch <- gauge(queueJobs, float64(q.Scheduled), name, "scheduled")
+		ch <- gauge(queueJobs, float64(q.Ready), name, "ready")
+		ch <- gauge(queueJobs, float64(q.Processing), name, "processing")
+		ch <- gauge(queueJobs, float64(q.Dead), name, "dead")
+		ch <- gauge(queueLate, q.Late.Seconds(), name)
+		ch <- gauge(queueOldest, q.OldestRunning.Seconds(), name)
+		ch <- gauge(queuePaused, oneIf(q.Paused), name)
+		ch <- gauge(queuePools, float64(q.Workers), name)
+		for _, outcome := range totals {
+			ch <- prometheus.MustNewConstMetric(queueTotals, prometheus.CounterValue, float64(q.Totals[outcome]), name, string(outcome))
+		}
+	}
+}
