@@ -31,7 +31,7 @@ func TestRelaySQL(t *testing.T) {
 			native := fmt.Sprintf("dueq:%s@tcp(%s)/%s?parseTime=true&loc=Asia%%2FDhaka", testsql.Password, d.Addr(), d.Name)
 			relay := s.start("relay", "sql", "--queue", "default", "--dsn", d.Pick(native, d.URL+"?timezone=Asia/Dhaka"))
 			testredis.Eventually(t, "the due rows are marked", func() bool { return d.Count("executed") == 2 })
-			if job := s.job("mail", "1"); *job.Payload != `{"to":7}` || job.Due.Sub(p.First[0].Due).Milliseconds() != 0 {
+			if job := s.job("mail", "1"); *job.Text != `{"to":7}` || job.Due.Sub(p.First[0].Due).Milliseconds() != 0 {
 				t.Errorf("got %+v, and the dry run said %+v", job, p.First[0])
 			}
 			if relay.stop(); relay.wait() != exitDone {
