@@ -12,7 +12,10 @@ import (
 )
 
 func newMoverCommand(a *app) *cobra.Command {
-	var settings moverFlags
+	var (
+		settings moverFlags
+		addr     string
+	)
 	cmd := &cobra.Command{
 		Use:   "mover",
 		Short: "Make jobs ready when they are due, and recover those of dead workers",
@@ -21,13 +24,18 @@ dead jobs and history, in all queues of the namespace.
 
 Run any number of movers: one leads, and the others wait to take over.`,
 		Example: `  dueq mover
-  dueq mover --keep-dead-for 90d`,
+  dueq mover --keep-dead-for 90d --listen :9100`,
 		Args: exactArgs(),
 		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			return mover.Run(ctx, c, settings.config())
+			return a.monitored(ctx, c, addr, func(observe func(jobs.Event)) error {
+				cfg := settings.config()
+				cfg.OnEvent = observe
+				return mover.Run(ctx, c, cfg)
+			})
 		}),
 	}
 	settings.add(cmd.Flags(), "lease")
+	monitorVar(cmd.Flags(), &addr)
 	return cmd
 }
 

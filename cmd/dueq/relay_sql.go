@@ -20,7 +20,7 @@ import (
 func newRelaySQLCommand(a *app) *cobra.Command {
 	var (
 		cfg            relay.SQLConfig
-		dsn            string
+		dsn, addr      string
 		dryRun, asJSON bool
 	)
 	cmd := &cobra.Command{
@@ -46,7 +46,10 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
 			}
 			defer db.Close()
 			if !dryRun {
-				return relay.SQL(ctx, c, db, cfg)
+				return a.monitored(ctx, c, addr, func(observe func(jobs.Event)) error {
+					cfg.OnEvent = observe
+					return relay.SQL(ctx, c, db, cfg)
+				})
 			}
 			preview, err := relay.PreviewSQL(ctx, c, db, cfg)
 			if err != nil {
@@ -64,6 +67,7 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
 	flags.StringVar(&cfg.Queue, "queue", "", "name of the queue (default: the table's)")
 	flags.Var(columnZoneValue{&cfg.Zone}, "zone", "time zone of a run_at that holds none, such as UTC, Europe/Berlin or +08:00")
 	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading relay that dies holds up the next")
+	monitorVar(flags, &addr)
 	flags.BoolVar(&dryRun, "dry-run", false, "show how the first rows would be read and how many are due, and change nothing")
 	flags.BoolVar(&asJSON, "json", false, "print the dry run as JSON")
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {

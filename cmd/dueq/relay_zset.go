@@ -19,7 +19,7 @@ import (
 func newRelayZsetCommand(a *app) *cobra.Command {
 	var (
 		cfg            relay.ZsetConfig
-		source         string
+		source, addr   string
 		dryRun, asJSON bool
 	)
 	cmd := &cobra.Command{
@@ -46,7 +46,10 @@ every member is due at once.`,
 				defer cfg.Source.Close()
 			}
 			if !dryRun {
-				return relay.Zset(ctx, c, cfg)
+				return a.monitored(ctx, c, addr, func(observe func(jobs.Event)) error {
+					cfg.OnEvent = observe
+					return relay.Zset(ctx, c, cfg)
+				})
 			}
 			preview, err := relay.PreviewZset(ctx, c, cfg)
 			switch {
@@ -68,6 +71,7 @@ every member is due at once.`,
 	flags.StringVar(&cfg.KeyFrom, "key-from", "", "`path` to the job's key in a member, such as args.order_id")
 	flags.StringVar(&source, "source", "", "`URL` of the Redis that holds the set (default: --redis)")
 	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading relay that dies holds up the next")
+	monitorVar(flags, &addr)
 	flags.BoolVar(&dryRun, "dry-run", false, "show how the first members would be read and how many are due, and change nothing")
 	jsonVar(cmd, &asJSON)
 	return cmd

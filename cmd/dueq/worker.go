@@ -19,6 +19,7 @@ func newWorkerCommand(a *app) *cobra.Command {
 		cfg      = pool.Config{Abort: a.abort}
 		settings moverFlags
 		target   targetFlags
+		addr     string
 	)
 	cmd := &cobra.Command{
 		Use:   "worker",
@@ -58,7 +59,10 @@ A second signal stops it at once. Unfinished jobs go back with no attempt used.`
 		}
 		cfg.Mover = settings.config()
 		defer context.AfterFunc(ctx, func() { a.log.Info("stopping once the running jobs finish; a second signal stops at once") })()
-		return pool.Run(ctx, c, &r, cfg)
+		return a.monitored(ctx, c, addr, func(observe func(jobs.Event)) error {
+			r.OnEvent(observe)
+			return pool.Run(ctx, c, &r, cfg)
+		})
 	})
 
 	flags := cmd.Flags()
@@ -72,6 +76,7 @@ A second signal stops it at once. Unfinished jobs go back with no attempt used.`
 	durationVar(flags, &cfg.MaxBackoff, "max-backoff", 6*time.Hour, "most that the delay doubles to")
 	durationVar(flags, &cfg.Lease, "lease", 10*time.Second, "how long this worker's jobs wait to be recovered if it dies")
 	durationVar(flags, &cfg.DrainTimeout, "drain-timeout", 25*time.Second, "how long a stop waits for running jobs")
+	monitorVar(flags, &addr)
 	flags.BoolVar(&cfg.WithMover, "with-mover", false, "run a mover too, so that no other process is needed")
 	settings.add(flags, "mover-lease")
 
