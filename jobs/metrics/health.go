@@ -23,13 +23,17 @@ func (m *Monitor) Healthz(w http.ResponseWriter, _ *http.Request) {
 }
 
 // Readyz is the readiness check, an [http.HandlerFunc]. It answers 200 if Redis
-// answers within 900 ms and accepts the login, and otherwise 503 with the reason.
+// answers a read within 900 ms, and otherwise 503 with the reason.
 func (m *Monitor) Readyz(w http.ResponseWriter, _ *http.Request) {
 	_, err, _ := m.reads.Do("ping", func() (any, error) {
 		// Not the request's context: other requests may be waiting for this answer.
 		ctx, cancel := context.WithTimeout(context.Background(), pingTimeout)
 		defer cancel()
-		return nil, m.client.Ping(ctx)
+		if err := m.client.Ping(ctx); err != nil {
+			return nil, err
+		}
+		// A server that is still loading its data answers a ping, but not a read.
+		return m.client.Leader(ctx)
 	})
 	answer(w, err)
 }
