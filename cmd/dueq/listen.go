@@ -72,7 +72,9 @@ func (a *app) serveHTTP(ctx context.Context, l net.Listener, h http.Handler) err
 	if server.Shutdown(ctx) != nil {
 		a.log.Warn("closing HTTP connections whose requests have not finished")
 	}
-	<-served
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve HTTP: %w", err)
+	}
 	return nil
 }
 
