@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -30,6 +31,7 @@ const (
 	unavailable    Code = "unavailable"
 	notStored      Code = "not_stored"
 	outcomeUnknown Code = "outcome_unknown"
+	incomplete     Code = "incomplete"
 )
 
 var statuses = map[Code]int{
@@ -46,6 +48,7 @@ var statuses = map[Code]int{
 	unavailable:    http.StatusServiceUnavailable,
 	notStored:      http.StatusServiceUnavailable,
 	outcomeUnknown: http.StatusGatewayTimeout,
+	incomplete:     http.StatusGatewayTimeout,
 }
 
 // Status returns the HTTP status that goes with c.
@@ -80,10 +83,22 @@ func problemOf(err error) *problemError {
 		code = outcomeUnknown
 	case errors.Is(err, jobs.ErrInvalid):
 		code = invalid
+	case errors.Is(err, store.ErrUnreadable) && errors.Is(err, jobs.ErrNotStored):
+		code = conflict
 	case errors.Is(err, jobs.ErrNotStored):
 		code = notStored
 	}
 	return problemf(code, "%v", err)
+}
+
+// after notes that n changes were made before the one that failed, so that
+// not_stored always means that nothing was.
+func (p *problemError) after(n int) *problemError {
+	if p.Count = n; n > 0 {
+		p.Code, p.Status, p.Title = incomplete, incomplete.Status(), http.StatusText(incomplete.Status())
+		p.Detail = fmt.Sprintf("only a part was done (%d confirmed); then: %s", n, p.Detail)
+	}
+	return p
 }
 
 func (p *problemError) write(w http.ResponseWriter) {

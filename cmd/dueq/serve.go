@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/metrics"
+	"github.com/dueq-go/dueq/jobs/web"
+)
+
+// shortToken is the length below which a token may be guessed by trying.
+const shortToken = 16
+
+func newServeCommand(a *app) *cobra.Command {
+	var (
+		addr string
+		cfg  web.Config
+	)
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the HTTP API and the dashboard",
+		Long: `Serve the dashboard, the JSON API under /v1, /metrics, /healthz and /readyz.
+
+Any address but loopback needs a token, which all but the health checks then ask for.
+Give it as DUEQ_TOKEN, since other users can read a command line. This command moves
+and runs no jobs, and speaks plain HTTP: put a proxy in front for TLS.`,
+		Example: `  dueq serve
+  DUEQ_TOKEN=$(cat token) dueq serve --listen :8080 --read-only
+  curl localhost:8080/v1/queues/orders/jobs -d '{"kind":"order.close","key":"1042","in":"10m"}'`,
+		Args: exactArgs(),
+		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
+			h, err := siteHandler(c, metrics.New(c), cfg)
+			if err != nil {
+				return err
+			}
+			l, err := listenGuarded(ctx, addr, cfg.Token)
+			if err != nil {
+				return err
+			}
+			if cfg.Token != "" && len(cfg.Token) < shortToken {
+				a.log.Warn("the token is short enough to guess: make one with `openssl rand -hex 16`")
+			}
+			return a.serveHTTP(ctx, l, h)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&addr, "listen", "127.0.0.1:8080", "`address` to serve on; any but loopback needs a token")
+	flags.StringVar(&cfg.Token, "token", "", "`secret` that the API, the dashboard and /metrics ask for")
+	flags.BoolVar(&cfg.ReadOnly, "read-only", false, "refuse every change")
+	flags.StringSliceVar(&cfg.Hosts, "host", nil, "host `name` to answer to, beside localhost and IP addresses; repeatable (default with a token: any)")
+	return cmd
+}
+
+// siteHandler serves the API, the dashboard and m. The health checks hold no job
+// data, and are open so that a probe needs no token.
+func siteHandler(c *jobs.Client, m *metrics.Monitor, cfg web.Config) (http.Handler, error) {
+	monitor := m.Handler()
+	cfg.Metrics = monitor
+	site, err := web.New(c, cfg)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	// Not a ServeMux, which would redirect a path that has the key "." or "..".
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
+			monitor.ServeHTTP(w, r)
+			return
+		}
+		site.ServeHTTP(w, r)
+	}), nil
+}
+
+// listenGuarded is listen, but without a token opens nothing that another machine can reach.
+func listenGuarded(ctx context.Context, addr, token string) (net.Listener, error) {
+	exposed := usagef("--listen is open to other machines, so it needs a token: set DUEQ_TOKEN or --token, or listen on 127.0.0.1")
+	host, _, err := net.SplitHostPort(addr)
+	if err == nil && token == "" && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
+		return nil, exposed
+	}
+	l, err := listen(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	// What localhost means is up to the resolver.
+	if bound, ok := l.Addr().(*net.TCPAddr); token == "" && (!ok || !bound.IP.IsLoopback()) {
+		l.Close()
+		return nil, exposed
+	}
+	return l, nil
+}

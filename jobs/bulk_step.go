@@ -1,0 +1,138 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A step ends after the page that reaches either bound.
+const (
+	maxPagesPerStep = 50
+	maxStepTime     = 2 * time.Second
+)
+
+// A Step is a part of a change to many jobs.
+type Step struct {
+	// Count is how many jobs it changed. It can be 0 before the last step.
+	Count int
+	// Next is the cursor of the next step, or "" after the last.
+	Next string
+}
+
+// CancelSome is a part of [Client.CancelAll], for callers that must answer soon:
+// it looks at about 10,000 jobs, from cursor ("": the start). After an error it
+// still returns the count, and can be repeated with the same cursor.
+func (c *Client) CancelSome(ctx context.Context, f Filter, cursor string, opts ...BulkOption) (Step, error) {
+	return c.step(ctx, f, cursor, opts, stepper{
+		scan:    f.State == "" || f.State == Ready,
+		include: func(*store.Stored, time.Time) bool { return true },
+		change: func(q *store.Queue, targets []store.Target) ([]store.State, error) {
+			return q.Cancel(ctx, targets, false)
+		},
+	})
+}
+
+// RetrySome is a part of [Client.RetryAll], as [Client.CancelSome] is of CancelAll.
+func (c *Client) RetrySome(ctx context.Context, f Filter, cursor string, opts ...BulkOption) (Step, error) {
+	if f.State = cmp.Or(f.State, Dead); f.State != Dead && f.State != Scheduled {
+		return Step{}, changeError(store.Invalid("%s jobs cannot be retried: choose dead or scheduled ones", f.State))
+	}
+	// A retried job can fail and come round again. It is not met twice, because a
+	// scan's order ignores due times, and no death after the first step counts.
+	return c.step(ctx, f, cursor, opts, stepper{
+		scan: f.State == Scheduled,
+		include: func(s *store.Stored, began time.Time) bool {
+			expired := s.Cause == store.Expired || !s.StartBy.IsZero() && !s.StartBy.After(began)
+			return !expired && s.Cause != store.Unreadable && !s.Since.After(began)
+		},
+		change: func(q *store.Queue, targets []store.Target) ([]store.State, error) {
+			_, was, err := q.Reschedule(ctx, targets, store.When{}, false)
+			return was, err
+		},
+	})
+}
+
+// A stepper is what tells one change to many jobs from another.
+type stepper struct {
+	scan    bool // go through the records, and not the state's own order
+	include func(s *store.Stored, began time.Time) bool
+	change  func(*store.Queue, []store.Target) ([]store.State, error)
+}
+
+func (c *Client) step(ctx context.Context, f Filter, cursor string, opts []BulkOption, how stepper) (Step, error) {
+	q, err := c.filtered(f)
+	if err != nil {
+		return Step{}, changeError(err)
+	}
+	began, at, err := resume(ctx, q, cursor)
+	if err != nil {
+		return Step{}, changeError(err)
+	}
+	var step Step
+	for pages, start := 0, time.Now(); pages < maxPagesPerStep && time.Since(start) < maxStepTime; pages++ {
+		targets, next, err := how.read(ctx, q, f, at, began)
+		if err == nil {
+			err = how.apply(q, targets, slices.Contains(opts, DryRun()), &step.Count)
+		}
+		if err != nil {
+			return step, fmt.Errorf("after %d jobs: %w", step.Count, changeError(err))
+		}
+		if next == nil {
+			return step, nil
+		}
+		at = *next
+	}
+	step.Next = fmt.Sprintf("%d.%s", began.UnixMilli(), at)
+	return step, nil
+}
+
+// resume reads a step's cursor: when the first step began, on Redis's clock, and where to go on.
+func resume(ctx context.Context, q *store.Queue, cursor string) (began time.Time, at store.Cursor, err error) {
+	if cursor == "" {
+		stats, err := q.Stats(ctx)
+		return stats.Now, at, err
+	}
+	number, place, _ := strings.Cut(cursor, ".")
+	ms, numberErr := strconv.ParseInt(number, 10, 64)
+	if at, err = store.ParseCursor(place); err != nil || numberErr != nil || place == "" {
+		return began, at, store.Invalid("the cursor is not one that a step returned: start again without it")
+	}
+	return time.UnixMilli(ms), at, nil
+}
+
+func (how stepper) read(ctx context.Context, q *store.Queue, f Filter, at store.Cursor, began time.Time) (targets []store.Target, next *store.Cursor, err error) {
+	var page []store.Listed
+	if how.scan {
+		page, next, err = q.Scan(ctx, at)
+	} else {
+		page, next, err = q.List(ctx, store.State(f.State), at)
+	}
+	for i := range page {
+		s := &page[i].Stored
+		if info := infoOf(q.Name, s); f.matches(&info) && how.include(s, began) {
+			targets = append(targets, s.Target())
+		}
+	}
+	return targets, next, err
+}
+
+func (how stepper) apply(q *store.Queue, targets []store.Target, dryRun bool, count *int) error {
+	if dryRun || len(targets) == 0 {
+		*count += len(targets)
+		return nil
+	}
+	was, err := how.change(q, targets)
+	for _, state := range was {
+		if state != "" && state != store.LeftUnreadable {
+			*count++
+		}
+	}
+	return err
+}

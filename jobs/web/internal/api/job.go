@@ -1,0 +1,104 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+func (c *call) ref() jobs.Ref {
+	return jobs.Ref{Queue: c.params["queue"], Kind: c.params["kind"], Key: c.params["key"]}
+}
+
+func (c *call) noSuchJob() error {
+	job := c.ref()
+	return problemf(notFound, "the queue %q has no job of kind %q with the key %q: /v1/find tells what became of a key", job.Queue, job.Kind, job.Key)
+}
+
+func getJob(c *call) (answer, error) {
+	info, found, err := c.client.Get(c.ctx, c.ref())
+	if err != nil {
+		return nil, err
+	}
+	if !found {
+		return nil, c.noSuchJob()
+	}
+	return ok(view.JobOf(info)), nil
+}
+
+// cancelJob takes a job that is absent for no error, so that a call can be repeated.
+func cancelJob(c *call) (answer, error) {
+	var interrupt bool
+	if err := c.param("interrupt", boolean(&interrupt)); err != nil {
+		return nil, err
+	}
+	if err := c.read(plainBody, nil); err != nil {
+		return nil, err
+	}
+	result, err := c.client.Cancel(c.ctx, c.ref(), optionIf(interrupt, jobs.Interrupt())...)
+	return ok(struct {
+		Found   bool       `json:"found"`
+		Running bool       `json:"running"`
+		Was     jobs.State `json:"was,omitempty"`
+	}{result.Found, result.Running, result.Was}), err
+}
+
+func rescheduleJob(c *call) (answer, error) {
+	var (
+		in           time.Duration
+		at           time.Time
+		hasIn, force bool
+	)
+	readIn := func(value json.RawMessage) error {
+		hasIn = true
+		return duration(&in)(value)
+	}
+	if err := c.read(plainBody, oneOf(fields{"in": readIn, "at": instant(&at)}).with(fields{"force": boolean(&force)})); err != nil {
+		return nil, err
+	}
+	switch opts := optionIf(force, jobs.Force()); {
+	case hasIn:
+		return c.rescheduled(c.client.RescheduleIn(c.ctx, c.ref(), in, opts...))
+	case !at.IsZero():
+		return c.rescheduled(c.client.RescheduleAt(c.ctx, c.ref(), at, opts...))
+	default:
+		return nil, problemf(invalid, `the new time is missing: give "in" or "at", or use /retry to run the job now`)
+	}
+}
+
+func retryJob(c *call) (answer, error) {
+	var force bool
+	if err := c.read(plainBody, fields{"force": boolean(&force)}); err != nil {
+		return nil, err
+	}
+	return c.rescheduled(c.client.RescheduleIn(c.ctx, c.ref(), 0, optionIf(force, jobs.Force())...))
+}
+
+func (c *call) rescheduled(result jobs.RescheduleResult, err error) (answer, error) {
+	switch {
+	case err != nil:
+		return nil, err
+	case !result.Found:
+		return nil, c.noSuchJob()
+	case !result.Rescheduled:
+		return nil, problemf(conflict, `the job is running: wait for it, or give "force": true to run it again regardless`)
+	}
+	return ok(struct {
+		Was jobs.State `json:"was"`
+		Due time.Time  `json:"due"`
+	}{result.Was, result.Due.UTC()}), nil
+}
+
+func find(c *call) (answer, error) {
+	findings, err := c.client.Find(c.ctx, c.params["key"])
+	return ok(view.FindingsOf(findings)), err
+}
+
+func optionIf[T any](wanted bool, option T) []T {
+	if wanted {
+		return []T{option}
+	}
+	return nil
+}

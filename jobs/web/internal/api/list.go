@@ -1,0 +1,46 @@
+package api
+
+import (
+	"cmp"
+
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+const defaultLimit, maxLimit = 100, 1000
+
+func listJobs(c *call) (answer, error) {
+	f := jobs.Filter{
+		Queue: c.params["queue"], State: jobs.State(c.params["state"]), Kind: c.params["kind"],
+		KeyPrefix: c.params["key_prefix"], Error: c.params["error"],
+	}
+	limit := defaultLimit
+	err := cmp.Or(c.param("from", instant(&f.From)), c.param("to", instant(&f.To)), c.param("limit", number(&limit, 1, maxLimit)))
+	if err != nil {
+		return nil, err
+	}
+	page, err := c.client.List(c.ctx, f, c.params["cursor"], limit)
+	return ok(struct {
+		Jobs []view.Job `json:"jobs"`
+		Next string     `json:"next,omitempty"`
+	}{view.Each(page.Jobs, view.JobOf), page.Next}), err
+}
+
+func listHistory(c *call) (answer, error) {
+	limit := defaultLimit
+	if err := c.param("limit", number(&limit, 1, maxLimit)); err != nil {
+		return nil, err
+	}
+	events := []view.Event{}
+	for event, err := range c.client.History(c.ctx, c.ref()) {
+		if err != nil {
+			return nil, err
+		}
+		if events = append(events, view.EventOf(event)); len(events) == limit {
+			break
+		}
+	}
+	return ok(struct {
+		History []view.Event `json:"history"`
+	}{events}), nil
+}

@@ -1,0 +1,54 @@
+package api
+
+import "github.com/dueq-go/dueq/jobs"
+
+// A selection is the body of a change to many jobs.
+type selection struct {
+	filter jobs.Filter
+	cursor string
+	dryRun bool
+}
+
+func (c *call) readSelection() (s selection, err error) {
+	f := &s.filter
+	f.Queue = c.params["queue"]
+	err = c.read(plainBody, fields{
+		"state": text((*string)(&f.State)), "kind": text(&f.Kind), "key_prefix": text(&f.KeyPrefix), "error": text(&f.Error),
+		"from": instant(&f.From), "to": instant(&f.To), "cursor": textOrEmpty(&s.cursor), "dry_run": boolean(&s.dryRun),
+	})
+	return s, err
+}
+
+func cancelMany(c *call) (answer, error) {
+	s, err := c.readSelection()
+	if err != nil {
+		return nil, err
+	}
+	if s.filter == (jobs.Filter{Queue: s.filter.Queue}) {
+		return nil, problemf(invalid, `a filter is missing: give "state", or "kind": "*" to cancel every job of the queue`)
+	}
+	return s.stepped(c.client.CancelSome(c.ctx, s.filter, s.cursor, optionIf(s.dryRun, jobs.DryRun())...))
+}
+
+func retryMany(c *call) (answer, error) {
+	s, err := c.readSelection()
+	if err != nil {
+		return nil, err
+	}
+	return s.stepped(c.client.RetrySome(c.ctx, s.filter, s.cursor, optionIf(s.dryRun, jobs.DryRun())...))
+}
+
+func (s selection) stepped(step jobs.Step, err error) (answer, error) {
+	switch {
+	case err != nil && s.dryRun:
+		return nil, err
+	case err != nil:
+		return nil, problemOf(err).after(step.Count)
+	}
+	return ok(struct {
+		Count  int    `json:"count"`
+		DryRun bool   `json:"dry_run"`
+		More   bool   `json:"more"`
+		Next   string `json:"next,omitempty"`
+	}{step.Count, s.dryRun, step.Next != "", step.Next}), nil
+}

@@ -1,0 +1,422 @@
+openapi: 3.0.3
+info:
+  title: dueq
+  version: "1"
+  description: |
+    Schedules, changes and inspects delayed jobs.
+
+    Names in a path are percent-encoded. Where a client or proxy rewrites ".", ".." or %2F, write "-" in
+    the path and give the name in the query: /v1/queues/orders/jobs/order.close/-?key=..
+
+    Bodies are JSON whatever their Content-Type. A null counts as left out. Unknown fields and
+    parameters are refused. Responses can gain fields.
+servers:
+  - url: ..
+security:
+  - token: []
+  - {}
+
+paths:
+  /v1/queues/{queue}/jobs:
+    parameters: [$ref: "#/components/parameters/queue"]
+    post:
+      operationId: schedule
+      summary: Schedule a job
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NewJob"}}}}
+      responses:
+        "201": {description: Created or replaced, content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
+        "200": {description: The key has a job, content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listJobs
+      summary: List a queue's jobs
+      description: A page can be short, or empty, and still not be the last. It leaves out payloads over 2 KiB.
+      parameters:
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/State"}}
+        - {name: kind, in: query, schema: {type: string}, description: "A pattern in which * stands for any text"}
+        - {name: key_prefix, in: query, schema: {type: string}}
+        - {name: error, in: query, schema: {type: string}, description: "A part of the error's text, in either case"}
+        - {name: from, in: query, schema: {type: string}, description: "Due, or dead, at this time or later"}
+        - {name: to, in: query, schema: {type: string}, description: "Due, or dead, before this time"}
+        - {name: cursor, in: query, schema: {type: string}, description: The next of the page before}
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200": {description: A page, content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/jobs/bulk:
+    parameters: [$ref: "#/components/parameters/queue"]
+    post:
+      operationId: scheduleMany
+      summary: Schedule many jobs
+      description: If one is invalid, none is stored.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NewJobs"}}}}
+      responses:
+        "200": {description: A receipt for each job, content: {application/json: {schema: {$ref: "#/components/schemas/Receipts"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/jobs/cancel:
+    parameters: [$ref: "#/components/parameters/queue"]
+    post:
+      operationId: cancelMany
+      summary: Cancel the jobs that a filter selects, a step at a time
+      description: At least one filter is needed.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Selection"}}}}
+      responses:
+        "200": {description: One step, content: {application/json: {schema: {$ref: "#/components/schemas/Step"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/jobs/retry:
+    parameters: [$ref: "#/components/parameters/queue"]
+    post:
+      operationId: retryMany
+      summary: Make the jobs that a filter selects due now, a step at a time
+      description: The state is dead, which is the default, or scheduled. Jobs past their deadline are left out.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Selection"}}}}
+      responses:
+        "200": {description: One step, content: {application/json: {schema: {$ref: "#/components/schemas/Step"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/jobs/{kind}/{key}:
+    parameters: [$ref: "#/components/parameters/queue", $ref: "#/components/parameters/kind", $ref: "#/components/parameters/key"]
+    get:
+      operationId: getJob
+      summary: Read a job
+      responses:
+        "200": {description: The job, content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: cancelJob
+      summary: Cancel a job, in any state
+      parameters:
+        - {name: interrupt, in: query, schema: {type: boolean}, description: "Also stop its handler, if it is running"}
+      responses:
+        "200": {description: The key has no job now, content: {application/json: {schema: {$ref: "#/components/schemas/Cancelled"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/jobs/{kind}/{key}/reschedule:
+    parameters: [$ref: "#/components/parameters/queue", $ref: "#/components/parameters/kind", $ref: "#/components/parameters/key"]
+    post:
+      operationId: rescheduleJob
+      summary: Give a job a new time
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NewTime"}}}}
+      responses:
+        "200": {description: Rescheduled, content: {application/json: {schema: {$ref: "#/components/schemas/Rescheduled"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/jobs/{kind}/{key}/retry:
+    parameters: [$ref: "#/components/parameters/queue", $ref: "#/components/parameters/kind", $ref: "#/components/parameters/key"]
+    post:
+      operationId: retryJob
+      summary: Make a job due now
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Retry"}}}}
+      responses:
+        "200": {description: Rescheduled, content: {application/json: {schema: {$ref: "#/components/schemas/Rescheduled"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/find:
+    get:
+      operationId: find
+      summary: Say what became of a key, in every queue and kind
+      parameters:
+        - {name: key, in: query, required: true, schema: {type: string}}
+      responses:
+        "200": {description: Its jobs and outcomes, content: {application/json: {schema: {$ref: "#/components/schemas/Findings"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/history:
+    parameters: [$ref: "#/components/parameters/queue"]
+    get:
+      operationId: listHistory
+      summary: List a queue's latest outcomes, newest first
+      parameters:
+        - {name: kind, in: query, schema: {type: string}}
+        - {name: key, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200": {description: The outcomes, content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues:
+    get:
+      operationId: listQueues
+      summary: List the queues
+      responses:
+        "200": {description: The queues, content: {application/json: {schema: {$ref: "#/components/schemas/Queues"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}:
+    parameters: [$ref: "#/components/parameters/queue"]
+    get:
+      operationId: getQueue
+      summary: Read a queue's counts and limits
+      description: A queue that was never used is empty.
+      responses:
+        "200": {description: The queue, content: {application/json: {schema: {$ref: "#/components/schemas/Queue"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/pause:
+    parameters: [$ref: "#/components/parameters/queue"]
+    post:
+      operationId: pause
+      summary: Let none of a queue's jobs start
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Pause"}}}}
+      responses:
+        "204": {description: Paused}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/resume:
+    parameters: [$ref: "#/components/parameters/queue"]
+    post:
+      operationId: resume
+      summary: End a queue's pause
+      responses:
+        "204": {description: Not paused}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/limits:
+    parameters: [$ref: "#/components/parameters/queue"]
+    patch:
+      operationId: setLimits
+      summary: Limit a queue, over all its workers
+      description: A limit that is not named stays as it is.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Limits"}}}}
+      responses:
+        "204": {description: Set}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/cron:
+    get:
+      operationId: listCrons
+      summary: List the recurring jobs
+      responses:
+        "200": {description: The recurring jobs, content: {application/json: {schema: {$ref: "#/components/schemas/Crons"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/cron/{name}:
+    parameters: [$ref: "#/components/parameters/queue", {name: name, in: path, required: true, schema: {type: string}}]
+    put:
+      operationId: setCron
+      summary: Store a recurring job
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NewCron"}}}}
+      responses:
+        "200": {description: Stored, content: {application/json: {schema: {$ref: "#/components/schemas/Cron"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: removeCron
+      summary: End a recurring job
+      responses:
+        "200": {description: The name is free, content: {application/json: {schema: {$ref: "#/components/schemas/Removed"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/workers:
+    get:
+      operationId: listWorkers
+      summary: List the pools of all queues
+      responses:
+        "200": {description: The pools, content: {application/json: {schema: {$ref: "#/components/schemas/Workers"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/status:
+    get:
+      operationId: status
+      summary: Read the server's version, and which mover leads
+      responses:
+        "200": {description: The status, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/openapi.yaml:
+    get:
+      operationId: describe
+      summary: Read this description
+      responses:
+        "200": {description: This file, content: {application/yaml: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: Needed if the server has a token}
+
+  parameters:
+    queue: {name: queue, in: path, required: true, schema: {type: string}}
+    kind: {name: kind, in: path, required: true, schema: {type: string}}
+    key: {name: key, in: path, required: true, schema: {type: string}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+
+  responses:
+    Problem: {description: A problem, content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}}
+
+  schemas:
+    State: {type: string, enum: [scheduled, ready, processing, dead]}
+    Time: {type: string, format: date-time}
+    Instant: {oneOf: [type: string, type: number], description: "RFC 3339 with an offset, or Unix seconds or milliseconds"}
+    Duration: {oneOf: [type: string, type: number], description: '"90s", "10m", "1d12h", or a number of seconds'}
+    Headers: {type: object, additionalProperties: {type: string}}
+    Payload: {description: "A string is stored as its text, without quotes. Any other JSON is stored byte for byte."}
+    PayloadJSON: {description: "Any JSON, stored byte for byte: a string keeps its quotes."}
+    Bytes: {type: string, format: byte}
+    Force: {type: boolean, description: "Even if the job is running. That run goes on, and its outcome is ignored."}
+
+    NewJob:
+      type: object
+      description: It has at most one of in and at, of start_within and start_by, and of the payloads. With no time it is due now.
+      required: [kind]
+      additionalProperties: false
+      properties:
+        kind: {type: string}
+        key: {oneOf: [type: string, type: integer], description: "Such as an order number. Default: a random one."}
+        in: {$ref: "#/components/schemas/Duration"}
+        at: {$ref: "#/components/schemas/Instant"}
+        payload: {$ref: "#/components/schemas/Payload"}
+        payload_json: {$ref: "#/components/schemas/PayloadJSON"}
+        payload_base64: {$ref: "#/components/schemas/Bytes"}
+        replace: {type: boolean, description: Take the place of the key's job}
+        headers: {$ref: "#/components/schemas/Headers"}
+        max_attempts: {type: integer, minimum: 1, maximum: 65535}
+        urgent: {type: boolean, description: "Once due, go ahead of the other ready jobs"}
+        start_by: {$ref: "#/components/schemas/Instant"}
+        start_within: {$ref: "#/components/schemas/Duration"}
+    NewJobs:
+      type: object
+      required: [jobs]
+      additionalProperties: false
+      properties: {jobs: {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/NewJob"}}}
+    NewTime:
+      type: object
+      description: It has either in or at.
+      additionalProperties: false
+      properties: {in: {$ref: "#/components/schemas/Duration"}, at: {$ref: "#/components/schemas/Instant"}, force: {$ref: "#/components/schemas/Force"}}
+    Retry: {type: object, additionalProperties: false, properties: {force: {$ref: "#/components/schemas/Force"}}}
+    Selection:
+      type: object
+      description: Its filters are those of a listing.
+      additionalProperties: false
+      properties:
+        state: {$ref: "#/components/schemas/State"}
+        kind: {type: string}
+        key_prefix: {type: string}
+        error: {type: string}
+        from: {$ref: "#/components/schemas/Instant"}
+        to: {$ref: "#/components/schemas/Instant"}
+        dry_run: {type: boolean, description: "Count the jobs, and change nothing"}
+        cursor: {type: string, description: The next of the step before}
+    Pause: {type: object, additionalProperties: false, properties: {for: {$ref: "#/components/schemas/Duration"}}}
+    Limits:
+      type: object
+      additionalProperties: false
+      properties:
+        rate: {type: string, description: 'Starts per time, as in "100/s" or "5/10m", or "none"'}
+        burst: {type: integer, minimum: 1, description: Starts at once after a lull. It needs rate.}
+        concurrency: {type: integer, minimum: 0, description: "Jobs processing at once, or 0 for no limit"}
+    NewCron:
+      type: object
+      required: [spec, kind]
+      additionalProperties: false
+      properties:
+        spec: {type: string, example: "30 3 * * *"}
+        zone: {type: string, default: UTC}
+        skip_missed: {type: boolean}
+        skip_overlap: {type: boolean}
+        kind: {type: string}
+        payload: {$ref: "#/components/schemas/Payload"}
+        payload_json: {$ref: "#/components/schemas/PayloadJSON"}
+        payload_base64: {$ref: "#/components/schemas/Bytes"}
+        headers: {$ref: "#/components/schemas/Headers"}
+        max_attempts: {type: integer, minimum: 1, maximum: 65535}
+        urgent: {type: boolean}
+        start_within: {$ref: "#/components/schemas/Duration"}
+
+    Job:
+      type: object
+      required: [queue, kind, key, state, due, payload_size, attempts, crashes]
+      properties: {
+        queue: {type: string}, kind: {type: string}, key: {type: string}, state: {$ref: "#/components/schemas/State"},
+        why: {type: string, description: "From find: why it is where it is, for people to read"},
+        first_due: {type: string, format: date-time, description: "Its due time before any retry or snooze, if that differs"},
+        due: {$ref: "#/components/schemas/Time"}, urgent: {type: boolean}, start_by: {$ref: "#/components/schemas/Time"},
+        payload: {type: string, description: "Its text, even if that is JSON. One that is not UTF-8 is in payload_base64."},
+        payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer}, headers: {$ref: "#/components/schemas/Headers"},
+        attempts: {type: integer, description: How many have failed}, max_attempts: {type: integer}, crashes: {type: integer}, error: {type: string},
+        worker: {type: string}, start: {$ref: "#/components/schemas/Time"}, cause: {type: string}, died: {$ref: "#/components/schemas/Time"}}
+    Event:
+      type: object
+      required: [queue, kind, key, outcome]
+      properties: {
+        queue: {type: string}, kind: {type: string}, key: {type: string}, outcome: {type: string, example: done},
+        due: {$ref: "#/components/schemas/Time"}, start: {$ref: "#/components/schemas/Time"}, end: {$ref: "#/components/schemas/Time"},
+        attempt: {type: integer}, worker: {type: string}, error: {type: string}}
+    Receipt:
+      type: object
+      required: [queue, kind, key, status, due]
+      properties: {
+        queue: {type: string}, kind: {type: string}, key: {type: string},
+        status: {type: string, enum: [created, duplicate, replaced]}, due: {$ref: "#/components/schemas/Time"}}
+    Queue:
+      type: object
+      required: [name, scheduled, ready, processing, dead, workers, late_seconds, oldest_running_seconds, due_in_minute, due_in_hour, due_in_day, paused]
+      properties: {
+        name: {type: string}, scheduled: {type: integer}, ready: {type: integer}, processing: {type: integer}, dead: {type: integer},
+        workers: {type: integer}, late_seconds: {type: number}, oldest_running_seconds: {type: number}, next_due: {$ref: "#/components/schemas/Time"},
+        due_in_minute: {type: integer}, due_in_hour: {type: integer}, due_in_day: {type: integer},
+        paused: {type: boolean}, resumes: {$ref: "#/components/schemas/Time"}, rate: {type: string}, burst: {type: integer}, concurrency: {type: integer},
+        totals: {type: object, additionalProperties: {type: integer, format: int64}},
+        error: {type: string, description: Why the queue could not be read}}
+    Worker:
+      type: object
+      required: [id, queue, host, pid, started, concurrency, kinds, processing, lease_ends, expired]
+      properties: {
+        id: {type: string}, queue: {type: string}, host: {type: string}, pid: {type: integer}, started: {$ref: "#/components/schemas/Time"},
+        concurrency: {type: integer}, kinds: {type: array, items: {type: string}}, processing: {type: integer},
+        lease_ends: {$ref: "#/components/schemas/Time"}, expired: {type: boolean}}
+    Cron:
+      type: object
+      required: [queue, name, spec, zone, skip_missed, skip_overlap, next, kind, payload_size]
+      properties: {
+        queue: {type: string}, name: {type: string}, spec: {type: string}, zone: {type: string},
+        skip_missed: {type: boolean}, skip_overlap: {type: boolean}, next: {type: array, items: {$ref: "#/components/schemas/Time"}},
+        kind: {type: string}, payload: {type: string}, payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer},
+        headers: {$ref: "#/components/schemas/Headers"}, max_attempts: {type: integer}, urgent: {type: boolean},
+        start_within_seconds: {type: number}, error: {type: string}}
+    Status:
+      type: object
+      required: [version, go, platform, format]
+      properties: {
+        version: {type: string}, go: {type: string}, platform: {type: string}, format: {type: integer},
+        leader: {type: string, description: Absent if no mover leads}}
+    Page:
+      type: object
+      required: [jobs]
+      properties: {jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}, next: {type: string, description: Absent from the last page}}
+    Findings:
+      type: object
+      required: [jobs, history]
+      properties: {jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}, history: {type: array, items: {$ref: "#/components/schemas/Event"}}}
+    Step:
+      type: object
+      required: [count, dry_run, more]
+      properties: {count: {type: integer}, dry_run: {type: boolean}, more: {type: boolean}, next: {type: string, description: Present while there is more}}
+    Cancelled:
+      type: object
+      required: [found, running]
+      properties: {found: {type: boolean}, running: {type: boolean, description: A handler had begun}, was: {$ref: "#/components/schemas/State"}}
+    Rescheduled: {type: object, required: [was, due], properties: {was: {$ref: "#/components/schemas/State"}, due: {$ref: "#/components/schemas/Time"}}}
+    Removed: {type: object, required: [found], properties: {found: {type: boolean}}}
+    Receipts: {type: object, required: [receipts], properties: {receipts: {type: array, items: {$ref: "#/components/schemas/Receipt"}}}}
+    History: {type: object, required: [history], properties: {history: {type: array, items: {$ref: "#/components/schemas/Event"}}}}
+    Queues: {type: object, required: [queues], properties: {queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}}}
+    Workers: {type: object, required: [workers], properties: {workers: {type: array, items: {$ref: "#/components/schemas/Worker"}}}}
+    Crons: {type: object, required: [cron], properties: {cron: {type: array, items: {$ref: "#/components/schemas/Cron"}}}}
+    Problem:
+      type: object
+      required: [title, status, code, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        code:
+          type: string
+          description: After outcome_unknown the change may have been made, and after incomplete a part was. After any other, nothing was.
+          enum: [invalid, unauthorized, wrong_host, cross_origin, read_only, no_route, not_found, wrong_method, conflict, too_large,
+            unavailable, not_stored, outcome_unknown, incomplete]
+        detail: {type: string, description: "The cause and the remedy, for people to read"}
+        count: {type: integer, description: "With incomplete: how many changes were confirmed"}
+        receipts: {type: array, items: {$ref: "#/components/schemas/Receipt"}, description: "With incomplete: those of the first jobs"}

@@ -1,0 +1,79 @@
+package api
+
+import (
+	"time"
+
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+func listQueues(c *call) (answer, error) {
+	queues, err := c.client.Queues(c.ctx)
+	return ok(struct {
+		Queues []view.Queue `json:"queues"`
+	}{view.Each(queues, view.QueueOf)}), err
+}
+
+func getQueue(c *call) (answer, error) {
+	queue, err := c.client.Queue(c.ctx, c.params["queue"])
+	return ok(view.QueueOf(queue)), err
+}
+
+func pause(c *call) (answer, error) {
+	var d time.Duration
+	if err := c.read(plainBody, fields{"for": length(&d)}); err != nil {
+		return nil, err
+	}
+	if d > 0 {
+		return noContent, c.client.PauseFor(c.ctx, c.params["queue"], d)
+	}
+	return noContent, c.client.Pause(c.ctx, c.params["queue"])
+}
+
+func resume(c *call) (answer, error) {
+	if err := c.read(plainBody, nil); err != nil {
+		return nil, err
+	}
+	return noContent, c.client.Resume(c.ctx, c.params["queue"])
+}
+
+const (
+	noRate = "none"
+	// maxCount is the client's bound too. It is checked first, so that no rate is
+	// set by a call whose concurrency is then refused.
+	maxCount = 1_000_000_000
+)
+
+func setLimits(c *call) (answer, error) {
+	var (
+		rateText    string
+		rate        jobs.Rate
+		burst       int
+		concurrency = -1
+	)
+	err := c.read(plainBody, fields{"rate": text(&rateText), "burst": number(&burst, 1, maxCount), "concurrency": number(&concurrency, 0, maxCount)})
+	if err == nil && rateText != "" && rateText != noRate {
+		rate, err = jobs.ParseRate(rateText)
+	}
+	switch rate.Burst = burst; {
+	case err != nil:
+		return nil, err
+	case burst > 0 && rate.Starts == 0:
+		return nil, problemf(invalid, `a burst belongs to a rate: give "rate" too`)
+	case rateText == "" && concurrency < 0:
+		return nil, problemf(invalid, `no limit is named: give "rate" or "concurrency"; "none" and 0 remove them`)
+	}
+	made := 0
+	if rateText != "" {
+		if err := c.client.SetRate(c.ctx, c.params["queue"], rate); err != nil {
+			return nil, err
+		}
+		made++
+	}
+	if concurrency >= 0 {
+		if err := c.client.SetConcurrency(c.ctx, c.params["queue"], concurrency); err != nil {
+			return nil, problemOf(err).after(made)
+		}
+	}
+	return noContent, nil
+}

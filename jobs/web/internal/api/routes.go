@@ -1,0 +1,53 @@
+package api
+
+import (
+	"net/http"
+	"slices"
+)
+
+// A Route is one operation. openapi.yaml describes each, and a test holds it to that.
+type Route struct {
+	Method, Path string
+	// Query names the parameters that it takes. Any other is refused.
+	Query []string
+
+	serve func(*call) (answer, error)
+}
+
+const (
+	queuePath = "/v1/queues/{queue}"
+	jobPath   = queuePath + "/jobs/{kind}/{key}"
+	cronPath  = queuePath + "/cron/{name}"
+)
+
+var routes = []Route{
+	{http.MethodPost, queuePath + "/jobs", nil, schedule},
+	{http.MethodPost, queuePath + "/jobs/bulk", nil, scheduleMany},
+	{http.MethodGet, jobPath, nil, getJob},
+	{http.MethodDelete, jobPath, []string{"interrupt"}, cancelJob},
+	{http.MethodPost, jobPath + "/reschedule", nil, rescheduleJob},
+	{http.MethodPost, jobPath + "/retry", nil, retryJob},
+	{http.MethodGet, "/v1/find", []string{"key"}, find},
+
+	{http.MethodGet, queuePath + "/jobs", []string{"state", "kind", "key_prefix", "error", "from", "to", "limit", "cursor"}, listJobs},
+	{http.MethodPost, queuePath + "/jobs/cancel", nil, cancelMany},
+	{http.MethodPost, queuePath + "/jobs/retry", nil, retryMany},
+	{http.MethodGet, queuePath + "/history", []string{"kind", "key", "limit"}, listHistory},
+
+	{http.MethodGet, "/v1/queues", nil, listQueues},
+	{http.MethodGet, queuePath, nil, getQueue},
+	{http.MethodPost, queuePath + "/pause", nil, pause},
+	{http.MethodPost, queuePath + "/resume", nil, resume},
+	{http.MethodPatch, queuePath + "/limits", nil, setLimits},
+
+	{http.MethodGet, "/v1/cron", nil, listCrons},
+	{http.MethodPut, cronPath, nil, setCron},
+	{http.MethodDelete, cronPath, nil, removeCron},
+
+	{http.MethodGet, "/v1/workers", nil, listWorkers},
+	{http.MethodGet, "/v1/status", nil, status},
+	{http.MethodGet, "/v1/openapi.yaml", nil, describe},
+}
+
+// Routes returns the API's operations.
+func Routes() []Route { return slices.Clone(routes) }

@@ -1,0 +1,33 @@
+package api
+
+import (
+	_ "embed" // for openapi.yaml
+	"net/http"
+
+	"github.com/dueq-go/dueq/internal/view"
+)
+
+func listWorkers(c *call) (answer, error) {
+	workers, err := c.client.Workers(c.ctx)
+	return ok(struct {
+		Workers []view.Worker `json:"workers"`
+	}{view.Each(workers, view.WorkerOf)}), err
+}
+
+func status(c *call) (answer, error) {
+	leader, err := c.client.Leader(c.ctx)
+	return ok(struct {
+		view.Build
+		Leader string `json:"leader,omitempty"`
+	}{view.ThisBuild(), leader}), err
+}
+
+//go:embed openapi.yaml
+var openAPI []byte
+
+func describe(*call) (answer, error) {
+	return func(w http.ResponseWriter) {
+		w.Header().Set("Content-Type", "application/yaml")
+		_, _ = w.Write(openAPI) // it fails only if the caller has gone
+	}, nil
+}

@@ -1,0 +1,178 @@
+package api
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/timetext"
+)
+
+// escapes matches a string's escapes one by one. Its group is half a surrogate pair.
+var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
+
+func unquote(value json.RawMessage) (s string, err error) {
+	if value[0] != '"' || json.Unmarshal(value, &s) != nil {
+		return "", errors.New("give a string")
+	}
+	// encoding/json reads half a pair as U+FFFD, which would make two keys one.
+	if strings.Contains(s, "\uFFFD") && strings.Contains(escapes.ReplaceAllString(string(value), "$1"), `\`) {
+		return "", errors.New("the string holds half a surrogate pair: send whole characters")
+	}
+	return s, nil
+}
+
+func isNumber(value json.RawMessage) bool {
+	return value[0] == '-' || value[0] >= '0' && value[0] <= '9'
+}
+
+// text refuses "", which mostly comes from an unset variable, and would silently mean the default.
+func text(p *string) field {
+	return func(value json.RawMessage) (err error) {
+		if *p, err = unquote(value); err == nil && *p == "" {
+			return errors.New("it is empty: give it a value, or leave it out")
+		}
+		return err
+	}
+}
+
+func textOrEmpty(p *string) field {
+	return func(value json.RawMessage) (err error) {
+		*p, err = unquote(value)
+		return err
+	}
+}
+
+// key also takes an order number that is not in quotes, digit for digit.
+func key(p *string) field {
+	return func(value json.RawMessage) error {
+		if isNumber(value) && !strings.ContainsAny(string(value), ".eE") {
+			*p = string(value)
+			return nil
+		}
+		return text(p)(value)
+	}
+}
+
+func boolean(p *bool) field {
+	return func(value json.RawMessage) error {
+		if json.Unmarshal(value, p) != nil {
+			return errors.New("give true or false")
+		}
+		return nil
+	}
+}
+
+func number(p *int, least, most int) field {
+	return func(value json.RawMessage) (err error) {
+		if *p, err = strconv.Atoi(string(value)); err != nil || *p < least || *p > most {
+			return fmt.Errorf("give a whole number from %d to %d", least, most)
+		}
+		return nil
+	}
+}
+
+// duration reads "10m", or a number of seconds.
+func duration(p *time.Duration) field {
+	return func(value json.RawMessage) error {
+		s, err := unquote(value)
+		if seconds, numberErr := strconv.ParseFloat(string(value), 64); numberErr == nil {
+			s = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
+		} else if err != nil {
+			return errors.New(`give a duration such as "10m", or a number of seconds`)
+		}
+		*p, err = timetext.ParseDuration(s)
+		return err
+	}
+}
+
+// length is a duration for which 0 would silently mean none.
+func length(p *time.Duration) field {
+	return func(value json.RawMessage) error {
+		err := duration(p)(value)
+		if err == nil && *p <= 0 {
+			return errors.New("give a duration above zero, or leave it out")
+		}
+		return err
+	}
+}
+
+func instant(p *time.Time) field {
+	return func(value json.RawMessage) error {
+		s, err := unquote(value)
+		if err != nil {
+			s = string(value)
+		}
+		*p, err = parseInstant(s)
+		return err
+	}
+}
+
+// parseInstant refuses a time whose meaning depends on the zone: the caller's is not known here.
+func parseInstant(s string) (time.Time, error) {
+	t, err := timetext.ParseInstant(s, time.UTC)
+	elsewhere, _ := timetext.ParseInstant(s, time.FixedZone("", 3600))
+	if err != nil || !t.Equal(elsewhere) || t.IsZero() {
+		return time.Time{}, fmt.Errorf("cannot read %.60q as a time: give RFC 3339 with an offset (2027-05-02T20:55:20Z; in a query + is %%2B), or Unix seconds or milliseconds", s)
+	}
+	return t, nil
+}
+
+func headers(p *map[string]string) field {
+	return func(object json.RawMessage) error {
+		*p = map[string]string{}
+		return eachMember(object, func(name string, value json.RawMessage) (err error) {
+			if (*p)[name], err = unquote(value); err != nil {
+				return fmt.Errorf("%.60q: %w", name, err)
+			}
+			return nil
+		})
+	}
+}
+
+// payload returns the fields that give a job its bytes. JSON is never decoded,
+// so no number is rounded. A string stands for its text, as in responses.
+func (c *call) payload(p *[]byte) fields {
+	keep := func(payload []byte, err error) error {
+		if *p = payload; len(payload) > c.maxPayload() {
+			return problemf(tooLarge, "it has %d bytes, over the limit of %d: keep the data elsewhere and pass its id", len(payload), c.maxPayload())
+		}
+		return err
+	}
+	return oneOf(fields{
+		"payload": func(value json.RawMessage) error {
+			if value[0] != '"' {
+				return keep(value, nil)
+			}
+			s, err := unquote(value)
+			return keep([]byte(s), err)
+		},
+		"payload_json": func(value json.RawMessage) error { return keep(value, nil) },
+		"payload_base64": func(value json.RawMessage) error {
+			s, err := unquote(value)
+			payload, decodeErr := base64.StdEncoding.DecodeString(s)
+			if cmp.Or(err, decodeErr) != nil {
+				return errors.New("give a string in standard Base64, with its padding")
+			}
+			return keep(payload, nil)
+		},
+	})
+}
+
+// param reads a parameter of the query, if it is given, as the same field of a body would be read.
+func (c *call) param(name string, read field) error {
+	value, given := c.params[name]
+	if !given {
+		return nil
+	}
+	if err := read(json.RawMessage(value)); err != nil {
+		return problemf(invalid, "%s: %v", name, err)
+	}
+	return nil
+}
