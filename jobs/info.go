@@ -46,7 +46,9 @@ type Info struct {
 	PayloadSize int
 	Headers     map[string]string
 	Due         time.Time
-	Urgent      bool
+	// FirstDue is Due as it was before any retry or snooze.
+	FirstDue time.Time
+	Urgent   bool
 	// StartBy is its deadline, or zero.
 	StartBy time.Time
 	// Attempts is how many have failed. MaxAttempts is 0 unless the job has its own.
@@ -68,7 +70,7 @@ func infoOf(queue string, s *store.Stored) Info {
 	info := Info{
 		Ref: refOf(queue, s.ID), State: State(s.State),
 		Payload: s.Payload, PayloadSize: max(len(s.Payload), s.Apart), Headers: s.Headers, Due: s.Due,
-		Urgent: s.Urgent, StartBy: s.StartBy,
+		FirstDue: s.FirstDue(), Urgent: s.Urgent, StartBy: s.StartBy,
 		Attempts: s.Attempts, MaxAttempts: s.MaxAttempts, Crashes: s.Crashes, Error: s.Reason(),
 	}
 	if s.Err != nil {

@@ -65,15 +65,28 @@ func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, 
 	return c.schedule(ctx, requests)
 }
 
+// Check returns the error with which [Client.Schedule] would refuse a request,
+// or nil. It does not call Redis, nor the middleware.
+func (c *Client) Check(r Request) error { return c.check(r.Queue, r.job()) }
+
+func (c *Client) check(queue string, j store.Job) error {
+	j.Key = cmp.Or(j.Key, "-") // one would be generated
+	_, err := c.locate(refOf(queue, j.ID))
+	return cmp.Or(err, c.store().Limits.CheckJob(&j))
+}
+
+func (r *Request) job() store.Job {
+	return store.Job{
+		ID:      r.id(),
+		Record:  store.Record{Payload: r.Payload, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Urgent: r.Urgent, StartBy: r.StartBy},
+		When:    store.When{At: r.At, In: r.In},
+		Replace: r.Replace, StartWithin: r.StartWithin,
+	}
+}
+
 func (c *Client) storeRequests(ctx context.Context, requests []Request) ([]Receipt, error) {
 	return c.storeJobs(ctx, len(requests), func(i int) (string, store.Job) {
-		r := &requests[i]
-		return r.Queue, store.Job{
-			ID:      r.id(),
-			Record:  store.Record{Payload: r.Payload, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Urgent: r.Urgent, StartBy: r.StartBy},
-			When:    store.When{At: r.At, In: r.In},
-			Replace: r.Replace, StartWithin: r.StartWithin,
-		}
+		return requests[i].Queue, requests[i].job()
 	})
 }
 

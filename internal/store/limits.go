@@ -90,7 +90,7 @@ func (j *Job) checkDeadline() error {
 		return Invalid("the deadline is given both as a time and as a delay: give one")
 	case j.StartWithin != 0 && j.StartWithin < time.Millisecond:
 		return Invalid("the job is to start within %s: give a millisecond or more", j.StartWithin)
-	case !j.StartBy.IsZero() && j.StartBy.Before(j.When.At):
+	case !j.StartBy.IsZero() && j.StartBy.Before(j.When.At) && !j.Restored:
 		return Invalid("the deadline, %s, is before the job is due, so it could never run: give a later one", j.StartBy.Format(time.RFC3339))
 	}
 	return When{At: j.StartBy}.Check()

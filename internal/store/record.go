@@ -97,6 +97,9 @@ func (r *Record) FirstDue() time.Time {
 	return r.firstDue
 }
 
+// SetFirstDue is for a job that had its first run elsewhere.
+func (r *Record) SetFirstDue(t time.Time) { r.firstDue = time.UnixMilli(ceilMillis(t)) }
+
 // appendBody appends the record from its status on.
 func (r *Record) appendBody(b []byte) []byte {
 	b = r.appendStatus(b)
@@ -238,7 +241,10 @@ func shorten(s string, limit int) string {
 	return strings.ToValidUTF8(s[:head]+gap+s[len(s)-(limit-head-len(gap)):], "")
 }
 
-const expiredText = "it could not start by its deadline"
+const (
+	expiredText = "it could not start by its deadline"
+	earlierText = "; before that: "
+)
 
 // Reason returns the record's error or, where a script buried it and wrote none, its cause in words.
 func (r *Record) Reason() string {
@@ -248,10 +254,20 @@ func (r *Record) Reason() string {
 	case r.Cause == Expired && r.Error == "":
 		return expiredText
 	case r.Cause == Expired && !strings.HasPrefix(r.Error, expiredText):
-		return expiredText + "; before that: " + r.Error
+		return expiredText + earlierText + r.Error
 	case r.Cause == Unreadable && r.Error == "":
 		return ErrUnreadable.Error()
 	default:
 		return r.Error
+	}
+}
+
+// SetReason undoes Reason: words that the cause supplies are not stored, so they
+// neither crowd out the error nor outlast a retry.
+func (r *Record) SetReason(reason string) {
+	for _, r.Error = range []string{"", strings.TrimPrefix(reason, expiredText+earlierText), reason} {
+		if r.Reason() == reason {
+			return
+		}
 	}
 }

@@ -35,7 +35,10 @@ type Job struct {
 	// StartWithin, if set, gives StartBy as a time after it is due.
 	StartWithin time.Duration
 	Replace     bool
-	Dead        bool // store it as dead
+	Dead        bool      // store it as dead
+	Died        time.Time // of a dead job; zero is now
+	// Restored is set for a job from elsewhere, which a retry may have put past its deadline.
+	Restored bool
 }
 
 // A Receipt is what became of a Job.
@@ -65,6 +68,9 @@ func newEntry(j Job) entry {
 		e.plan, e.payload = "p"+e.plan, j.Payload
 	}
 	if j.Dead {
+		if !j.Died.IsZero() {
+			e.plan = strconv.FormatInt(ceilMillis(j.Died), 10) + e.plan
+		}
 		e.plan = "d" + e.plan
 	}
 	if j.Replace {

@@ -3,8 +3,9 @@
 -- ARGV   durable (see replicas.go) or "plain" (see schedule_plain.lua),
 --        the number of kinds, the kinds, then for each job: ticket, plan, the record from its
 --        status on, and the payload if it is stored apart.
---        A plan is flags, then a time. Flags: r replace, d store as dead, p a payload follows,
---        w the record's deadline counts from its due time, u it is urgent.
+--        A plan is flags, then a time. Flags: r replace, d store as dead (then the time of death,
+--        unless that is now), p a payload follows, w the record's deadline counts from its due time,
+--        u it is urgent.
 -- Reply  for each job: 1 created, 2 duplicate or 3 replaced; and its due time.
 --
 -- A repeat after a lost reply finds its own stamp, and answers created.
@@ -18,9 +19,9 @@ while at <= last do
   local text = ARGV[at + 1]
   local plan = plans[text]
   if not plan then
-    local replace, buried, apart, within, when = string.match(text, '^(r?)(d?)(p?)(w?)u?(.*)')
+    local replace, buried, died, apart, within, when = string.match(text, '^(r?)(d?)(%d*)(p?)(w?)u?(.*)')
     local due = due_of(when)
-    plan = {replace = replace ~= '', buried = buried ~= '', apart = apart ~= '', within = within ~= '',
+    plan = {replace = replace ~= '', buried = buried ~= '' and died, apart = apart ~= '', within = within ~= '',
       due = due, score = digits(due), packed = pack_time(due)}
     plans[text] = plan
   end
@@ -83,7 +84,7 @@ for i = 1, #ids do
     unwritten[id] = true
     if plan.apart then call('HSET', payloads, id, ARGV[start + 3]) end
     if plan.buried then
-      call('ZADD', dead, digits(now), ticket)
+      call('ZADD', dead, plan.buried == '' and digits(now) or plan.buried, ticket)
     else
       place(ticket, plan.due, plan.score)
     end

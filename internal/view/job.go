@@ -20,6 +20,8 @@ type Job struct {
 	State jobs.State `json:"state"`
 	Why   string     `json:"why,omitempty"`
 	Due   time.Time  `json:"due"`
+	// FirstDue is left out while it is the same as Due.
+	FirstDue time.Time `json:"first_due,omitzero"`
 
 	Urgent  bool      `json:"urgent,omitempty"`
 	StartBy time.Time `json:"start_by,omitzero"`
@@ -40,8 +42,11 @@ type Job struct {
 
 // JobOf returns the shape of j.
 func JobOf(j jobs.Info) Job {
+	if j.FirstDue.Equal(j.Due) {
+		j.FirstDue = time.Time{}
+	}
 	return Job{
-		Ref: Ref(j.Ref), State: j.State, Due: j.Due.UTC(), Urgent: j.Urgent, StartBy: j.StartBy.UTC(),
+		Ref: Ref(j.Ref), State: j.State, Due: j.Due.UTC(), FirstDue: j.FirstDue.UTC(), Urgent: j.Urgent, StartBy: j.StartBy.UTC(),
 		Payload: payloadOf(j.Payload, j.PayloadSize), Headers: j.Headers,
 		Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Error: j.Error,
 		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(),

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/cmd/dueq/jobfile"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+func newExportCommand(a *app) *cobra.Command {
+	var (
+		flags        filterFlags
+		format, path string
+	)
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Write jobs to a file, as JSON Lines or CSV",
+		Long: `Write the jobs of all queues, or those that the flags select, as JSON Lines or CSV.
+Nothing is changed. dueq import restores them, with every field.
+
+The file of --output appears only once it is whole.`,
+		Example: `  dueq export --output jobs.jsonl
+  dueq export --queue orders --state dead --format csv`,
+		Args: exactArgs(),
+	}
+	cmd.RunE = a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
+		e := export{client: c, filter: flags.filter(), csv: format == "csv"}
+		if !cmd.Flags().Changed("format") {
+			e.csv = strings.EqualFold(filepath.Ext(path), ".csv")
+		}
+		if err := e.findQueues(ctx); err != nil {
+			return err
+		}
+		toFile := path != "" && path != "-"
+		if flags.narrows() {
+			e.expected = -1
+		}
+		// Rows on the same terminal would tear the bar.
+		e.progress = a.newProgress("exporting", e.expected, false, toFile || !isTerminal(a.stdout))
+		var err error
+		if toFile {
+			err = writeWhole(path, func(w io.Writer) error { return e.write(ctx, w) })
+		} else if err = buffered(a.stdout, func(w io.Writer) error { return e.write(ctx, w) }); err != nil {
+			err = fmt.Errorf("the output is not whole: %w", err)
+		}
+		if e.progress.end(); err == nil {
+			say(a.stderr, "exported %s from %s", count(e.written, "job"), e.source())
+		}
+		return err
+	})
+	flags.add(cmd, allStates...)
+	queue := cmd.Flag("queue")
+	flags.chosen.Queue, queue.DefValue, queue.Usage = "", "", "only this queue (default all)"
+	choiceVar(cmd.Flags(), &format, "format", "jsonl", "format, which is csv if --output ends in .csv", "jsonl", "csv")
+	cmd.Flags().StringVar(&path, "output", "", "write to this `file` (default stdout)")
+	return cmd
+}
+
+// An export is one run of the command.
+type export struct {
+	client   *jobs.Client
+	filter   jobs.Filter
+	csv      bool
+	queues   []string
+	expected int64 // -1 if unknown
+	written  int
+	progress *progress
+}
+
+var errInterrupted = errors.New("interrupted")
+
+func (e *export) findQueues(ctx context.Context) error {
+	var queues []jobs.QueueInfo
+	var err error
+	if e.filter.Queue == "" {
+		queues, err = e.client.Queues(ctx)
+	} else {
+		queues = make([]jobs.QueueInfo, 1)
+		queues[0], err = e.client.Queue(ctx, e.filter.Queue)
+	}
+	for _, q := range queues {
+		e.queues = append(e.queues, q.Name)
+		e.expected += int64(q.Scheduled + q.Ready + q.Processing + q.Dead)
+	}
+	return err
+}
+
+func (e *export) source() string {
+	if len(e.queues) == 1 {
+		return "queue " + e.queues[0]
+	}
+	return count(len(e.queues), "queue")
+}
+
+func (e *export) write(ctx context.Context, w io.Writer) error {
+	write := func(job jobs.Info) error { return jobfile.WriteJSON(w, &jobfile.Row{Info: job}) }
+	if e.csv {
+		write = func(job jobs.Info) error { return jobfile.WriteCSV(w, job) }
+		if _, err := io.WriteString(w, jobfile.CSVHeader); err != nil {
+			return err
+		}
+	}
+	filter := e.filter
+	for _, filter.Queue = range e.queues {
+		for job, err := range e.client.All(ctx, filter) {
+			if ctx.Err() != nil {
+				return errInterrupted
+			}
+			if err == nil {
+				err = write(job)
+			}
+			if err != nil {
+				return err
+			}
+			e.written++
+			e.progress.add(1)
+		}
+	}
+	return nil
+}
+
+// buffered gives write a buffer in front of w or, for a terminal, a writer that escapes.
+func buffered(w io.Writer, write func(io.Writer) error) error {
+	if isTerminal(w) {
+		return write(escaper{w})
+	}
+	buffer := bufio.NewWriterSize(w, 64<<10)
+	return cmp.Or(write(buffer), buffer.Flush())
+}
+
+// An escaper prints each write as one line that a terminal will not obey.
+type escaper struct{ io.Writer }
+
+func (e escaper) Write(line []byte) (int, error) {
+	_, err := fmt.Fprintln(e.Writer, escape(strings.TrimSuffix(string(line), "\n")))
+	return len(line), err
+}

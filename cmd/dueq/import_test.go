@@ -1,0 +1,156 @@
+package main
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/view"
+)
+
+// feed runs dueq import on text.
+func (s *shell) feed(text string, code int, want string, flags ...string) *process {
+	s.t.Helper()
+	s.stdin = strings.NewReader(text)
+	return s.expect(code, want, append([]string{"import", "-"}, flags...)...)
+}
+
+func (s *shell) exported(flags ...string) []string {
+	s.t.Helper()
+	return slices.Sorted(strings.Lines(s.ok("", append([]string{"export"}, flags...)...)))
+}
+
+func TestExportThenImportReproducesEveryField(t *testing.T) {
+	s := newShell(t)
+	large := base64.StdEncoding.EncodeToString(bytes.Repeat([]byte{0xff}, 1<<20))
+	want := []string{
+		`{"queue":"a","kind":"k","key":"=1+1","state":"scheduled","due":"2127-05-22T20:55:20.123Z","first_due":"2020-01-01T00:00:00.001Z","urgent":true,"start_by":"2126-01-01T00:00:00Z",` +
+			`"payload":"-1\r\n<b>","payload_size":7,"headers":{"t":"7"},"attempts":3,"max_attempts":9,"crashes":1,"error":"@boom\n"}` + "\n",
+		`{"queue":"b","kind":"k","key":"1.5E+11","state":"dead","due":"2020-01-01T00:00:00Z","payload_base64":"` + large + `","payload_size":1048576,` +
+			`"attempts":1,"crashes":0,"error":"it could not start by its deadline; before that: boom","cause":"expired","died":"2020-01-02T00:00:00.007Z"}` + "\n",
+		`{"queue":"b","kind":"k","key":"ключ ","state":"ready","due":"2020-01-01T00:00:00Z","payload":"","payload_size":0,"attempts":0,"crashes":0}` + "\n",
+	}
+	s.feed(strings.Join(want, ""), exitDone, "3 created")
+	for _, file := range []string{"jobs.jsonl", "jobs.csv"} {
+		path := filepath.Join(t.TempDir(), file)
+		s.ok("", "export", "--output", path)
+		if text, _ := os.ReadFile(path); bytes.HasPrefix(text, []byte("kind,")) != (file == "jobs.csv") {
+			t.Errorf("%s starts with %.20q", file, text)
+		}
+		s.env["DUEQ_NAMESPACE"] = testredis.Namespace(t)
+		s.ok("3 created", "import", path)
+		if got := s.exported(); !slices.Equal(got, want) {
+			t.Errorf("through %s:\n got %.400q\nwant %.400q", file, got, want)
+		}
+	}
+	for filter, line := range map[string]int{"--queue=a": 0, "--state=dead": 1, "--key-prefix=кл": 2, "--error=@BOOM": 0, "--from=2100-01-01": 0} {
+		if got := s.exported(filter); !slices.Equal(got, want[line:line+1]) {
+			t.Errorf("export %s: got %.100q", filter, got)
+		}
+	}
+}
+
+func TestImportedReadyJobsKeepTheirOrder(t *testing.T) {
+	s := newShell(t)
+	const n = 2*importBatch + 1
+	var file strings.Builder
+	for i := range n {
+		turn := i * 3 % n
+		fmt.Fprintf(&file, `{"kind":"k","key":%d,"state":%q,"due":%d}`+"\n", turn, []string{"ready", "processing"}[i%2], 1e12+int64(turn))
+	}
+	s.feed(file.String(), exitDone, fmt.Sprint(n, " created"))
+	ready := read[[]view.Job](s, "job", "list", "--state", "ready", "--limit", "5000")
+	for i, job := range ready {
+		if job.Key != strconv.Itoa(i) {
+			t.Fatalf("job %s is in place %d", job.Key, i)
+		}
+	}
+	if len(ready) != n {
+		t.Errorf("%d jobs are ready", len(ready))
+	}
+}
+
+func TestImportChecksTheWholeFileFirst(t *testing.T) {
+	s := newShell(t)
+	file := "Key;At;Payload\n1;01.02.2127 10:00;old\n2;never;\n" + strings.Repeat("k", 513) + ";2127-01-01;\n"
+	s.env["DUEQ_KIND"], s.env["DUEQ_ZONE"] = "k", "Asia/Tokyo"
+	s.feed(file, exitFailed, `line 2: at: the date "01.02.2127 10:00"`, "--skip-bad")
+	s.env["DUEQ_DATE_ORDER"] = "dmy"
+	if got := s.feed(file, exitFailed, "nothing was stored: found 2 bad rows").stderr.String(); !strings.Contains(got, "line 3: at:") || !strings.Contains(got, "line 4: the key has 513") {
+		t.Errorf("the rows are not named: %s", got)
+	}
+	s.feed(file, exitDone, "2127-02-01 10:00:00 +09:00", "--skip-bad", "--dry-run")
+	s.feed(file, exitDone, `"at":"2127-02-01T01:00:00Z"`, "--skip-bad", "--dry-run", "--json")
+	s.feed("key,at\n1,2020-01-01\n2,2127-01-01", exitDone, "read 2 jobs, 1 due at once", "--dry-run")
+	s.feed(file, exitUsage, "no time zone", "--zone", "Mars")
+	s.feed(file, exitUsage, "no encoding", "--encoding", "runes")
+	if stored := s.exported(); len(stored) > 0 {
+		t.Fatalf("stored %q", stored)
+	}
+	s.feed(file, exitDone, "1 created, 0 duplicate, 0 replaced, 2 bad rows skipped", "--skip-bad")
+	const again = `{"key":1,"in":"10m","payload":{"id": 9007199254740993}}`
+	s.feed(again, exitDone, `"duplicate": 1`, "--json")
+	if quiet := s.feed(again, exitDone, "1 replaced", "--replace").stderr.String(); quiet != "" {
+		t.Errorf("stderr is no terminal, and got %q", quiet)
+	}
+	if job := s.job("k", "1"); *job.Text != `{"id": 9007199254740993}` || time.Until(job.Due) > 11*time.Minute || job.State != "scheduled" {
+		t.Errorf("got %s, %+v", *job.Text, job)
+	}
+}
+
+func TestImportStopsWhileStdinIsSilent(t *testing.T) {
+	s := newShell(t)
+	out, in := io.Pipe()
+	defer in.Close()
+	s.stdin = out
+	p := s.start("import", "-")
+	fmt.Fprintln(in, `{"kind":"k"}`)
+	if p.stop(); p.wait() != exitFailed || !strings.Contains(p.stderr.String(), "nothing was stored: interrupted") || len(s.exported()) > 0 {
+		t.Errorf("got %s", &p.stderr)
+	}
+}
+
+func TestAResumedImportStoresRowsWithoutKeysOnce(t *testing.T) {
+	s := newShell(t)
+	// The second batch fails half way, at a queue whose key has the wrong type.
+	file := "kind,queue,in\n" + strings.Repeat("k,a,1h\n", importBatch+100) + strings.Repeat("k,b,1h\n", 100)
+	key := s.env["DUEQ_NAMESPACE"] + ":{b}:jobs"
+	testredis.Do(t, key, "SET", key, "in the way")
+	stopped := s.feed(file, exitFailed, "stopped after 500 of 700 jobs")
+	_, mark, _ := strings.Cut(strings.TrimSpace(stopped.stderr.String()), "--resume ")
+	testredis.Do(t, key, "DEL", key)
+
+	s.feed(file+"k,a,2h\n", exitUsage, "other rows", "--resume", mark)
+	s.feed(file, exitUsage, "give the bookmark", "--resume", "500")
+	s.feed(file, exitDone, "100 created, 100 duplicate", "--resume", mark)
+	if n := len(s.exported()); n != 700 {
+		t.Errorf("%d jobs are stored", n)
+	}
+}
+
+func TestAFailedExportLeavesTheOldFile(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	path := filepath.Join(dir, "jobs.jsonl")
+	if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	err := writeWhole(path, func(w io.Writer) error {
+		_, _ = w.Write(make([]byte, 1<<20))
+		return errInterrupted
+	})
+	text, _ := os.ReadFile(path)
+	if files, _ := os.ReadDir(dir); !errors.Is(err, errInterrupted) || string(text) != "old" || len(files) != 1 {
+		t.Errorf("got %v, %.20q and files %v", err, text, files)
+	}
+}

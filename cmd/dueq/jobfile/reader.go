@@ -1,0 +1,92 @@
+// Package jobfile reads and writes the files of dueq import and export: JSON
+// Lines and CSV. Its errors name the flags of those commands.
+package jobfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/timetext"
+)
+
+// Options say what a file does not say itself.
+type Options struct {
+	Kind, Queue string // of rows that have none
+	Zone        *time.Location
+	DateOrder   timetext.DateOrder
+	Encoding    string   // of a file without a byte order mark; "" is UTF-8
+	Ignore      []string // columns or fields
+	MaxPayload  int      // sets the limit of a row
+}
+
+// A RowError is a fault of one row. The rows after it can still be read.
+type RowError struct {
+	Line int
+	Err  error
+}
+
+func (e *RowError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
+func (e *RowError) Unwrap() error { return e.Err }
+
+// A Reader reads rows, one at a time.
+type Reader struct {
+	options Options
+	lines   *lines
+	cells   func() ([]cell, error) // of the next row
+}
+
+var (
+	jsonArray = regexp.MustCompile(`^\[\s*[{\]]`)
+	// Comments or a code fence before the first object are then named as bad rows.
+	jsonLines = regexp.MustCompile("^((#|//|```).*\\n\\s*)*[{]")
+)
+
+// NewReader tells the encoding and the format from how the file starts.
+func NewReader(file io.Reader, options Options) (*Reader, error) {
+	text, err := decode(file, options.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	// JSON can spend six bytes on one of the payload. The rest is for the other fields.
+	r := &Reader{options: options, lines: &lines{text: text, limit: 6*options.MaxPayload + 256<<10}}
+	r.options.Ignore = slices.Clone(options.Ignore)
+	for i, name := range r.options.Ignore {
+		r.options.Ignore[i] = fieldName(name)
+	}
+	head, err := peek(text)
+	if err != nil {
+		return nil, err
+	}
+	switch head = bytes.TrimSpace(bytes.TrimPrefix(head, []byte(byteOrderMark))); {
+	case jsonArray.Match(head):
+		return nil, errors.New("this is a JSON array, and JSON Lines has one object a line: convert it with jq -c '.[]'")
+	case jsonLines.Match(head):
+		r.cells = r.jsonCells
+	default:
+		t := &table{lines: r.lines}
+		r.cells = t.cells
+		err = t.findHeader(r.options.Ignore)
+	}
+	return r, err
+}
+
+// Read returns the next row, or io.EOF. Any error but a [*RowError] ends the file.
+func (r *Reader) Read() (Row, error) {
+	cells, err := r.cells()
+	if err != nil {
+		return Row{}, err
+	}
+	row, err := r.options.row(r.lines.start, cells)
+	switch {
+	case errors.Is(err, timetext.ErrAmbiguous): // a question about the whole file, so not a row to skip
+		return Row{}, fmt.Errorf("line %d: %w: give --date-order dmy (day first), mdy (month first) or ymd", row.Line, err)
+	case err != nil:
+		return Row{}, &RowError{row.Line, err}
+	}
+	return row, nil
+}

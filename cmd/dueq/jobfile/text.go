@@ -1,0 +1,129 @@
+package jobfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+)
+
+const (
+	byteOrderMark = "\ufeff"
+	bufferSize    = 64 << 10
+)
+
+// CheckEncoding checks the name of an encoding, which may be "".
+func CheckEncoding(name string) error {
+	if _, err := htmlindex.Get(name); err != nil && name != "" {
+		return fmt.Errorf("there is no encoding %.60q: give one such as windows-1252, windows-1251, macintosh, shift_jis or gbk", name)
+	}
+	return nil
+}
+
+// peek returns the start of what is still to read.
+func peek(r *bufio.Reader) ([]byte, error) {
+	head, err := r.Peek(bufferSize)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return head, err
+}
+
+// decode returns a file's text as UTF-8.
+func decode(file io.Reader, name string) (*bufio.Reader, error) {
+	raw := bufio.NewReaderSize(file, bufferSize)
+	head, err := peek(raw)
+	if err != nil {
+		return nil, err
+	}
+	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+	var from encoding.Encoding
+	switch {
+	case starts("PK\x03\x04"), starts("\xd0\xcf\x11\xe0"):
+		return nil, errors.New(`this is a workbook (.xlsx, .xls, .ods) or a ZIP archive, not text: save the sheet as "CSV UTF-8", and import that`)
+	case starts("\x1f\x8b"):
+		return nil, errors.New("this file is compressed: run gunzip -c FILE | dueq import -")
+	case starts(byteOrderMark):
+	case starts("\xff\xfe\x00\x00"), starts("\x00\x00\xfe\xff"):
+		from = utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
+	case starts("\xff\xfe"), starts("\xfe\xff"), len(head) > 3 && head[0] == 0 && head[1] != 0 && head[2] == 0:
+		from = unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	case len(head) > 3 && head[0] != 0 && head[1] == 0 && head[3] == 0:
+		from = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case name != "":
+		if from, err = htmlindex.Get(name); err != nil {
+			return nil, CheckEncoding(name)
+		}
+	}
+	if from == nil || from == unicode.UTF8 { // its decoder would replace bad bytes in silence
+		return raw, nil
+	}
+	return bufio.NewReaderSize(from.NewDecoder().Reader(raw), bufferSize), nil
+}
+
+// lines reads lines that end in LF, CRLF or CR, and holds each row to a limit.
+type lines struct {
+	text   *bufio.Reader
+	limit  int
+	number int // of the last line read
+	start  int // the line on which the row began
+	size   int // of the row so far
+	buffer []byte
+}
+
+// first returns the first line of the next row. Blank lines are passed over.
+func (l *lines) first() (string, error) {
+	for {
+		l.start, l.size = l.number+1, 0
+		line, err := l.next()
+		// Files that were joined have a mark each, and DOS ends a file with Ctrl-Z.
+		if line = strings.TrimPrefix(line, byteOrderMark); err != nil || strings.TrimSpace(line) != "" && line != "\x1a" {
+			return line, err
+		}
+	}
+}
+
+// next returns a further line of the row, with its end.
+func (l *lines) next() (string, error) {
+	l.number++
+	l.buffer = l.buffer[:0]
+	for {
+		if _, err := l.text.Peek(1); errors.Is(err, io.EOF) && len(l.buffer) > 0 {
+			break
+		} else if err != nil {
+			return "", err
+		}
+		chunk, _ := l.text.Peek(l.text.Buffered())
+		if bytes.HasSuffix(l.buffer, []byte("\r")) && chunk[0] != '\n' {
+			break
+		}
+		if end := bytes.IndexAny(chunk, "\r\n"); end >= 0 {
+			chunk = chunk[:end+1]
+		}
+		if l.size += len(chunk); l.size > l.limit {
+			return "", fmt.Errorf("line %d: the row is longer than %d bytes: look for a quote that is not closed, or raise --max-payload", l.start, l.limit)
+		}
+		l.buffer = append(l.buffer, chunk...)
+		_, _ = l.text.Discard(len(chunk)) // they are buffered
+		if l.buffer[len(l.buffer)-1] == '\n' {
+			break
+		}
+	}
+	if !utf8.Valid(l.buffer) {
+		return "", fmt.Errorf("line %d is not UTF-8: name the file's encoding, such as --encoding windows-1252 for Excel's CSV in Western Europe and America", l.number)
+	}
+	return string(l.buffer), nil
+}
+
+// fault returns an error about the current row.
+func (l *lines) fault(format string, args ...any) error {
+	return &RowError{l.start, fmt.Errorf(format, args...)}
+}

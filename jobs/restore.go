@@ -1,0 +1,93 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// RestoreConfig is the settings of [Client.Restore].
+type RestoreConfig struct {
+	// Replace replaces the jobs that the keys have. By default only dead ones are.
+	Replace bool
+	// DryRun only checks the jobs. Redis is not called, and there are no receipts.
+	DryRun bool
+}
+
+// Restore stores jobs as [Client.All] or [Client.Get] returned them, perhaps from
+// another Redis: with their attempts, crashes, errors and deadlines. A dead job
+// stays dead. Any other is scheduled or ready, as its due time says, so one that
+// was processing runs again. Jobs that are due become ready in the order given.
+//
+// Receipts and errors are those of [Client.Schedule]. The middleware is not called.
+func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([]Receipt, error) {
+	restored := make([]store.Job, len(jobs))
+	for i := range jobs {
+		info := &jobs[i]
+		restored[i] = info.job(cfg.Replace)
+		if err := cmp.Or(info.check(), c.check(info.Queue, restored[i])); err != nil {
+			if err = numbered(err, i, len(jobs)); cfg.DryRun {
+				return nil, err
+			}
+			return nil, changeError(err)
+		}
+	}
+	if cfg.DryRun {
+		return nil, nil
+	}
+	return c.storeJobs(ctx, len(jobs), func(i int) (string, store.Job) { return jobs[i].Queue, restored[i] })
+}
+
+// maxCrashes is the most that a record can count.
+const maxCrashes = 7
+
+// check checks what only a restored job has.
+func (j *Info) check() error {
+	switch {
+	case !slices.Contains([]State{Scheduled, Ready, Processing, Dead}, j.State):
+		return store.Invalid("there is no state %.60q: give scheduled, ready, processing or dead", j.State)
+	case j.State != Dead && (j.Cause != "" || !j.Died.IsZero()):
+		return store.Invalid("the job is %s, but has a cause or time of death: leave those out", j.State)
+	case j.Cause != "" && j.Cause.stored() == store.NoCause:
+		return store.Invalid("there is no cause %.60q: give attempts, permanent, crashes, unhandled, unreadable or expired", j.Cause)
+	case j.Crashes < 0 || j.Crashes > maxCrashes:
+		return store.Invalid("the number of crashes is out of range: give 0 to %d", maxCrashes)
+	case len(j.Payload) == 0 && j.PayloadSize > 0:
+		return store.Invalid("the payload of %d bytes is missing, as it is in a listing: take the job from an export", j.PayloadSize)
+	case len(j.Payload) == 0 && j.Error == store.ErrNewerFormat.Error():
+		return store.Invalid("the job was read by a version of dueq too old to see its payload: export it with a newer one")
+	}
+	return cmp.Or(store.When{At: j.FirstDue}.Check(), store.When{At: j.Died}.Check())
+}
+
+func (j *Info) job(replace bool) store.Job {
+	job := store.Job{
+		ID: j.id(), When: store.When{At: j.Due}, Replace: replace, Restored: true, Dead: j.State == Dead, Died: j.Died,
+		Record: store.Record{
+			Payload: j.Payload, Headers: j.Headers, Urgent: j.Urgent, StartBy: j.StartBy,
+			Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Cause: j.Cause.stored(),
+		},
+	}
+	if job.Dead {
+		job.Cause = cmp.Or(job.Cause, store.Permanent)
+	} else if j.Error == store.ErrUnreadable.Error() {
+		job.Dead, job.Cause = true, store.Unreadable // as its next claim would have found
+	}
+	job.SetReason(j.Error)
+	// Until its first run, a job's first due time follows a reschedule.
+	if first := cmp.Or(j.FirstDue, j.Due); !first.IsZero() && (j.Attempts > 0 || !first.Equal(j.Due)) {
+		job.SetFirstDue(first)
+	}
+	return job
+}
+
+func (c Cause) stored() store.Cause {
+	for stored, cause := range causes {
+		if cause == c {
+			return stored
+		}
+	}
+	return store.NoCause
+}
