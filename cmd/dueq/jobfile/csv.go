@@ -32,7 +32,8 @@ func (t *table) findHeader(ignore []string) error {
 		line, err := t.lines.first()
 		if errors.Is(err, io.EOF) && n == 0 {
 			return nil // an empty file has no rows
-		} else if errors.Is(err, io.EOF) {
+		}
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return err
