@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/dueq-go/dueq/internal/store"
 )
@@ -48,21 +49,24 @@ func (c *Client) RetryAll(ctx context.Context, f Filter, opts ...BulkOption) (in
 	if f.State == Scheduled {
 		left = start.Scheduled
 	}
-	// Behind overdue jobs, a retried one stays scheduled and so is met again.
-	retried := map[store.ID]bool{}
+	// A scheduled job is met again if its retry waits behind overdue jobs, or has
+	// failed. Its new ticket tells, so nothing is remembered for each job.
+	began, lastRetry := store.TicketNow(), time.Time{}
+	metAgain := func(s *store.Stored) bool {
+		hasRun := !s.FirstDue().Equal(s.Due)
+		return s.State == store.Scheduled && (hasRun || !s.Due.After(lastRetry)) && s.TicketedSince(began)
+	}
 	worthIt := func(s *store.Stored) bool {
 		expired := s.Cause == store.Expired || !s.StartBy.IsZero() && !s.StartBy.After(start.Now)
-		if expired || s.Cause == store.Unreadable || s.Since.After(start.Now) || retried[s.ID] {
+		if expired || s.Cause == store.Unreadable || s.Since.After(start.Now) || metAgain(s) {
 			return false
-		}
-		if f.State == Scheduled && left > 0 {
-			retried[s.ID] = true
 		}
 		left--
 		return left >= 0
 	}
 	return c.changeAll(ctx, f, opts, worthIt, func(q *store.Queue, targets []store.Target) ([]store.State, error) {
-		_, was, err := q.Reschedule(ctx, targets, store.When{}, false)
+		due, was, err := q.Reschedule(ctx, targets, store.When{}, false)
+		lastRetry = due
 		return was, err
 	})
 }
