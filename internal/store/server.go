@@ -40,15 +40,20 @@ func (s *Store) Info(ctx context.Context) (map[string]map[string]string, error) 
 	servers := map[string]map[string]string{}
 	err := s.conn.EachPrimary(ctx, func(addr string, c *conn.Conn) error {
 		text, err := redis.String(c.Do("INFO"))
-		servers[addr] = map[string]string{}
-		for line := range strings.Lines(text) {
-			if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-				servers[addr][name] = value
-			}
-		}
+		servers[addr] = infoFields(text)
 		return err
 	})
 	return servers, err
+}
+
+func infoFields(text string) map[string]string {
+	fields := map[string]string{}
+	for line := range strings.Lines(text) {
+		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
+			fields[name] = value
+		}
+	}
+	return fields
 }
 
 // TryPublish sends the movers a harmless message, to see whether that is allowed.
@@ -74,7 +79,7 @@ func (s *Store) Advise(ctx context.Context) {
 			}
 		}
 		switch {
-		case conn.Says(err, "NOPERM"), conn.Says(err, "unknown command"):
+		case Forbidden(err):
 			s.Log.Warn("the Redis user may not run INFO, so its eviction policy is unknown: make sure that it is noeviction")
 		case strings.HasPrefix(policy, "allkeys"):
 			s.Log.Warnf("Redis's maxmemory-policy is %s, so it can delete jobs when full: set it to noeviction", policy)

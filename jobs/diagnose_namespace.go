@@ -1,0 +1,125 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// allClear is what each check of the queues says when none of them has a finding.
+var allClear = map[check]string{
+	checkWorkers: "every queue with jobs has a worker",
+	checkLate:    "no job is late",
+	checkPaused:  "no queue is paused",
+	checkKinds:   "no job lacks a handler among its queue's workers",
+	checkStuck:   "no job is held by a dead worker",
+	checkDead:    "no job is dead",
+	checkCrons:   "every recurring job can be read",
+	checkTypes:   "every key has its type",
+	checkData:    "records, tickets and payloads agree",
+}
+
+func (c *Client) diagnoseNamespace(ctx context.Context) []Diagnosis {
+	wrong, err := c.store().WrongKeys(ctx)
+	if err != nil {
+		return []Diagnosis{checkReach.failed(err)}
+	}
+	if len(wrong) > 0 {
+		return wrongTypes(wrong)
+	}
+	leader, err := c.Leader(ctx)
+	if err != nil {
+		return []Diagnosis{checkReach.failed(err)}
+	}
+	exams, err := eachQueue(ctx, c, func(q *store.Queue) ([]*exam, error) {
+		e := &exam{queue: q, situation: situation{leader: leader}}
+		e.run(ctx)
+		return []*exam{e}, nil
+	})
+	if err != nil {
+		return []Diagnosis{checkReach.failed(err)}
+	}
+	return append(summarize(exams), c.diagnoseLeader(ctx, leader, exams), c.diagnoseListing(ctx))
+}
+
+// summarize keeps the queues' findings, and adds one line for each check that had none.
+func summarize(exams []*exam) []Diagnosis {
+	var found []Diagnosis
+	amiss, sampled, unread := map[check]bool{}, map[check]bool{}, 0
+	for _, e := range exams {
+		if e.unread {
+			unread++
+		}
+		for _, d := range e.found {
+			if d.Status == SeverityOK {
+				sampled[check(d.Check)] = sampled[check(d.Check)] || d.Sampled
+			} else {
+				amiss[check(d.Check)], found = true, append(found, d)
+			}
+		}
+	}
+	for name, seen := range allClear {
+		switch {
+		case amiss[name]:
+		case unread > 0:
+			found = append(found, name.unknown(several(unread, "queue")+" could not be read", "mend the problems, and look again"))
+		default:
+			found = append(found, name.ok(seen).sampled(sampled[name]))
+		}
+	}
+	return found
+}
+
+// handover is longer than the lock stays free between two leaders.
+const handover = 300 * time.Millisecond
+
+func (c *Client) diagnoseLeader(ctx context.Context, leader string, exams []*exam) Diagnosis {
+	const remedy = "start `dueq mover`, or give a worker --with-mover (WithMover in Go)"
+	needed := slices.ContainsFunc(exams, func(e *exam) bool { return e.stats.Scheduled > 0 || !e.stats.NextTick.IsZero() })
+	inUse := needed || slices.ContainsFunc(exams, func(e *exam) bool { return len(e.pools) > 0 })
+	if leader == "" && inUse && conn.Sleep(ctx, handover, nil) {
+		var err error
+		if leader, err = c.Leader(ctx); err != nil {
+			return checkLeader.failed(err)
+		}
+	}
+	switch {
+	case leader != "":
+		return checkLeader.ok("the mover " + leader + " leads")
+	case needed:
+		return checkLeader.problem("no mover leads, so scheduled and recurring jobs will not run", remedy)
+	case inUse:
+		return checkLeader.warning("no mover leads, so no job would be retried or recovered", remedy)
+	default:
+		return checkLeader.ok("no mover leads, and no job waits for one")
+	}
+}
+
+func (c *Client) diagnoseListing(ctx context.Context) Diagnosis {
+	unlisted, whole, err := c.store().Unlisted(ctx)
+	switch {
+	case store.Forbidden(err):
+		return checkListing.unknown("queues cannot be searched for without SCAN", "allow SCAN, or see that `dueq queue list` has all your queues")
+	case err != nil:
+		return checkListing.failed(err)
+	case len(unlisted) > 0:
+		return checkListing.problem("the list of queues lacks "+someOf(unlisted)+", so a new mover would not find their jobs", repairRemedy).sampled(!whole)
+	default:
+		return checkListing.ok("every queue is in the list of queues").sampled(!whole)
+	}
+}
+
+const repairRemedy = "run `dueq doctor --repair`"
+
+func wrongTypes(wrong []store.WrongKey) []Diagnosis {
+	found := make([]Diagnosis, len(wrong))
+	for i, k := range wrong {
+		found[i] = checkTypes.problem(fmt.Sprintf("the key %s is a %s, not a %s", k.Key, k.Is, k.Want),
+			fmt.Sprintf("stop whatever wrote it; in Redis, copy it if you need it and `UNLINK %q`; then %s", k.Key, repairRemedy))
+	}
+	return found
+}

@@ -1,0 +1,213 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// diagnoseServers checks each primary, and reports whether the queues can be read.
+func (c *Client) diagnoseServers(ctx context.Context) (found []Diagnosis, usable bool) {
+	s := c.store()
+	ctx, cancel := context.WithTimeout(ctx, 2*s.Timeout)
+	defer cancel()
+	if err := c.Ping(ctx); err != nil && !store.Forbidden(err) {
+		return []Diagnosis{checkReach.failed(err)}, false
+	}
+	// A user may be confined to some queues, so permissions are tried on one that exists.
+	names, _ := s.QueueNames(ctx) // the checks say why this fails
+	servers, err := s.Probe(ctx, append(names, DefaultQueue)[0])
+	if err != nil {
+		return []Diagnosis{checkReach.failed(err)}, false
+	}
+	usable = true
+	for _, probed := range servers {
+		srv := server{Server: probed, pattern: s.Pattern(), alone: len(servers) == 1}
+		usable = usable && !srv.cripples() && !srv.partOfCluster()
+		for _, d := range []Diagnosis{srv.reach(), srv.version(), srv.eviction(), srv.persistence(), srv.memory(), srv.permissions(), srv.clock()} {
+			d.Server = srv.Addr
+			found = append(found, d)
+		}
+	}
+	return found, usable
+}
+
+type server struct {
+	store.Server
+	pattern string // of the namespace's keys and channels
+	alone   bool   // the only primary known
+}
+
+func (s *server) refuses(code string) bool { return strings.HasPrefix(s.Refusal, code) }
+
+func (s *server) partOfCluster() bool { return s.alone && s.refuses("MOVED") }
+
+func (s *server) number(field string) float64 {
+	n, _ := strconv.ParseFloat(s.Info[field], 64)
+	return n
+}
+
+func untold(c check, byHand string) Diagnosis {
+	return c.unknown("the server does not tell", "allow INFO, or ask your provider: "+byHand)
+}
+
+func (s *server) reach() Diagnosis {
+	switch {
+	case s.partOfCluster():
+		return checkReach.problem("it is one node of a cluster", "use redis+cluster:// in the URL")
+	case s.refuses("READONLY"):
+		return checkReach.problem("it is a replica, and takes no writes", "put the primary in the URL, or use redis+sentinel://")
+	case s.refuses("NOREPLICAS"):
+		return checkReach.problem("it takes no writes, for want of replicas", "bring a replica back, or lower min-replicas-to-write")
+	case s.refuses("CLUSTERDOWN"):
+		return checkReach.problem("the cluster is down", "bring back the nodes that CLUSTER NODES shows as failed")
+	case s.RoundTrip == 0:
+		return checkReach.ok("Redis answers")
+	default:
+		return checkReach.ok("Redis answers in " + s.RoundTrip.Round(time.Microsecond).String())
+	}
+}
+
+func (s *server) version() Diagnosis {
+	// Valkey gives a redis_version too: the one that it is compatible with.
+	if v := s.Info["valkey_version"]; v != "" {
+		return checkVersion.ok("Valkey " + v)
+	}
+	v := s.Info["redis_version"]
+	var major, minor int
+	if _, err := fmt.Sscanf(v, "%d.%d", &major, &minor); err != nil {
+		return untold(checkVersion, "it must be Redis 6.2 or later, or Valkey")
+	}
+	if slices.Compare([]int{major, minor}, []int{6, 2}) < 0 {
+		return checkVersion.problem("Redis "+v+" is too old", "upgrade to Redis 6.2 or later, or Valkey")
+	}
+	return checkVersion.ok("Redis " + v)
+}
+
+func (s *server) eviction() Diagnosis {
+	const remedy = "in Redis, `CONFIG SET maxmemory-policy noeviction`, and the same in its configuration"
+	policy := s.Info["maxmemory_policy"]
+	seen := "maxmemory-policy is " + policy
+	switch {
+	case policy == "":
+		return untold(checkEviction, "maxmemory-policy must be noeviction")
+	case policy == "noeviction":
+		return checkEviction.ok(seen)
+	case strings.HasPrefix(policy, "volatile"):
+		return checkEviction.warning(seen+", so a full Redis can delete the movers' lock", remedy)
+	default:
+		return checkEviction.problem(fmt.Sprintf("%s, so a full Redis deletes jobs; it has evicted %s", seen, several(int(s.number("evicted_keys")), "key")), remedy)
+	}
+}
+
+func (s *server) persistence() Diagnosis {
+	switch {
+	case s.refuses("MISCONF"), s.Info["aof_last_write_status"] == "err", s.Info["rdb_last_bgsave_status"] == "err":
+		return checkPersistence.problem("its last write to disk failed", "make room on its disk, or mend what its log names; then, in Redis, `BGSAVE`")
+	case s.Info["aof_enabled"] == "":
+		return untold(checkPersistence, "appendonly should be yes")
+	case s.Info["aof_enabled"] == "0":
+		return checkPersistence.warning("appendonly is off, so a restart loses every job that is in no snapshot",
+			"in Redis, `CONFIG SET appendonly yes`, and the same in its configuration")
+	default:
+		return checkPersistence.ok("appendonly is on")
+	}
+}
+
+// The shares of its memory at which a server is running out, and as good as full.
+const memoryLow, memoryFull = 0.8, 0.95
+
+func (s *server) memory() Diagnosis {
+	const mebibyte = 1 << 20
+	used := s.number("used_memory") - s.number("mem_not_counted_for_evict")
+	limit, of, remedy := s.number("maxmemory"), "maxmemory", "in Redis, `CONFIG SET maxmemory` to more"
+	if limit == 0 {
+		limit, of, remedy = s.number("total_system_memory"), "its host's memory", "give its host more memory"
+	}
+	remedy += "; or make room, as with `dueq queue purge QUEUE --state dead`"
+	seen := fmt.Sprintf("%.1f MiB used", used/mebibyte)
+	if limit > 0 {
+		seen += fmt.Sprintf(", %.0f%% of %s", 100*used/limit, of)
+	}
+	switch {
+	case s.refuses("OOM") && used == 0:
+		return checkMemory.problem("it is full, and refuses new jobs", "raise maxmemory; or make room, as with `dueq queue purge QUEUE --state dead`")
+	case s.refuses("OOM"):
+		return checkMemory.problem(seen+": it refuses new jobs", remedy)
+	case used == 0:
+		return untold(checkMemory, "a fifth of maxmemory should be free")
+	case limit > 0 && used >= memoryFull*limit:
+		return checkMemory.problem(seen, remedy)
+	case limit > 0 && used >= memoryLow*limit:
+		return checkMemory.warning(seen, remedy)
+	default:
+		return checkMemory.ok(seen)
+	}
+}
+
+// cripples reports whether the user lacks something without which no job runs.
+func (s *server) cripples() bool {
+	return s.NoKeys || slices.ContainsFunc(slices.Concat(s.Denied, s.Missing), func(command string) bool { return !store.ForChannels(command) })
+}
+
+func (s *server) permissions() Diagnosis {
+	if !s.Tried {
+		return checkPermissions.unknown("commands cannot be tried without MULTI", "in Redis, `ACL SETUSER NAME +multi`")
+	}
+	// Only what is lacking is granted: Redis refuses a pattern beside one that covers everything.
+	var lacks, rules []string
+	if s.NoKeys {
+		lacks, rules = append(lacks, "use the keys "+s.pattern), append(rules, strconv.Quote("~"+s.pattern))
+	}
+	if s.NoChannels {
+		lacks, rules = append(lacks, "use the channels "+s.pattern), append(rules, strconv.Quote("&"+s.pattern))
+	}
+	if len(s.Denied) > 0 {
+		lacks, rules = append(lacks, "run "+someOf(s.Denied)), append(rules, "+"+strings.ToLower(strings.Join(s.Denied, " +")))
+	}
+	effect := ""
+	if !s.cripples() {
+		effect = ", so jobs with short delays start up to a second late"
+	}
+	switch {
+	case len(s.Missing) > 0:
+		return checkPermissions.is(graveIf(s.cripples()), "the server lacks "+someOf(s.Missing)+effect,
+			"take those out of its rename-command settings, or use a server that has them")
+	case len(lacks) > 0:
+		return checkPermissions.is(graveIf(s.cripples()), "the user may not "+strings.Join(lacks, ", nor ")+effect,
+			"in Redis, `ACL SETUSER NAME "+strings.Join(rules, " ")+"`, and the same in its configuration")
+	default:
+		return checkPermissions.ok("keys, scripts and channels are allowed")
+	}
+}
+
+// someOf names the first few of a list.
+func someOf(names []string) string {
+	const most = 5
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
+
+func (s *server) clock() Diagnosis {
+	if s.RoundTrip == 0 {
+		return checkClock.unknown("the server does not tell its time", "allow TIME")
+	}
+	certain := s.Ahead.Abs() - s.RoundTrip/2
+	if certain < time.Second {
+		return checkClock.ok("within " + span(s.Ahead.Abs()+s.RoundTrip/2+time.Millisecond/2) + " of this host's")
+	}
+	way, effect := "ahead of", "early"
+	if s.Ahead < 0 {
+		way, effect = "behind", "late"
+	}
+	return checkClock.is(graveIf(certain >= time.Minute),
+		fmt.Sprintf("%s %s this host's, so by this host jobs with a fixed time run that much %s", span(s.Ahead.Abs()), way, effect),
+		"set the clocks of both hosts by NTP")
+}
