@@ -50,8 +50,8 @@ func applyEnv(flags *pflag.FlagSet, getenv func(string) string) error {
 // exclusive makes it wrong usage to give both flags. One on the command line
 // overrides the other's variable.
 func exclusive(cmd *cobra.Command, a, b string) {
-	cmd.Flag(a).Annotations = map[string][]string{rivalKey: {b}}
-	cmd.Flag(b).Annotations = map[string][]string{rivalKey: {a}}
+	_ = cmd.Flags().SetAnnotation(a, rivalKey, []string{b}) // it fails only for a name that is no flag
+	_ = cmd.Flags().SetAnnotation(b, rivalKey, []string{a})
 }
 
 // withoutEnv is for flags that must be meant, and not picked up from another command's variable.
@@ -59,6 +59,12 @@ func withoutEnv(cmd *cobra.Command, names ...string) {
 	for _, name := range names {
 		_ = cmd.Flags().SetAnnotation(name, noEnvKey, []string{}) // it fails only for a name that is no flag
 	}
+}
+
+// typed reports whether a flag is on the command line, and not just set by its variable.
+func typed(flags *pflag.FlagSet, name string) (is bool) {
+	flags.Visit(func(f *pflag.Flag) { is = is || f.Name == name })
+	return is
 }
 
 // checkFlags refuses flags that exclude each other, and empty values: those

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -10,11 +13,16 @@ import (
 type filterFlags struct {
 	chosen   jobs.Filter
 	from, to instantValue
+	flags    *pflag.FlagSet
 }
 
 func (f *filterFlags) add(cmd *cobra.Command, states ...string) {
 	queueVar(cmd, &f.chosen.Queue)
-	flags := cmd.Flags()
+	f.addWithoutQueue(cmd.Flags(), states...)
+}
+
+func (f *filterFlags) addWithoutQueue(flags *pflag.FlagSet, states ...string) {
+	f.flags = flags
 	choiceVar(flags, (*string)(&f.chosen.State), "state", "", "only jobs in this state", states...)
 	flags.StringVar(&f.chosen.Kind, "kind", "", "only kinds that match this `pattern`, * standing for any text")
 	flags.StringVar(&f.chosen.KeyPrefix, "key-prefix", "", "only keys that start with this `text`")
@@ -29,8 +37,13 @@ func (f *filterFlags) filter() jobs.Filter {
 	return filter
 }
 
-// narrows reports whether any flag but --queue was given.
-func (f *filterFlags) narrows() bool { return f.filter() != jobs.Filter{Queue: f.chosen.Queue} }
+var filterNames = []string{"state", "kind", "key-prefix", "error", "from", "to"}
+
+// narrows reports whether a filter is on the command line. A variable selects
+// too, but may be meant for another command, and so satisfies no guard.
+func (f *filterFlags) narrows() bool {
+	return slices.ContainsFunc(filterNames, func(name string) bool { return typed(f.flags, name) })
+}
 
 var allStates = []string{string(jobs.Scheduled), string(jobs.Ready), string(jobs.Processing), string(jobs.Dead)}
 
@@ -44,7 +57,7 @@ func (s *selection) addTo(cmd *cobra.Command, states ...string) {
 	s.add(cmd, states...)
 	cmd.Flags().BoolVar(&s.all, "all", false, "in place of KIND KEY, all jobs that the other flags select")
 	cmd.Flags().BoolVar(&s.dryRun, "dry-run", false, "with --all, count the jobs and change nothing")
-	// Not cmd.Args, which is checked before the variables are read.
+	withoutEnv(cmd, "all")
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case s.all && len(args) > 0:

@@ -1,6 +1,6 @@
-// Package embedded runs a Redis look-alike inside the process, for the demo and
-// for tests on a machine that has only Go. It keeps nothing on disk and slows
-// down beyond some ten thousand jobs.
+// Package embedded runs a Redis look-alike inside the process, for the demo,
+// for development, and for tests on a machine that has only Go. It keeps nothing
+// on disk and slows down beyond some ten thousand jobs.
 package embedded
 
 import (
@@ -24,9 +24,12 @@ type Server struct {
 }
 
 // Start listens on a free loopback port.
-func Start() (*Server, error) {
+func Start() (*Server, error) { return StartAt(0) }
+
+// StartAt listens on the given loopback port, or a free one for 0.
+func StartAt(port int) (*Server, error) {
 	redis := miniredis.NewMiniRedis()
-	if err := redis.StartAddr("127.0.0.1:0"); err != nil {
+	if err := redis.StartAddr(fmt.Sprint("127.0.0.1:", port)); err != nil {
 		return nil, fmt.Errorf("start the embedded Redis server: %w", err)
 	}
 	s := &Server{redis: redis, url: "redis://" + redis.Addr(), stop: make(chan struct{})}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/dueq-go/dueq/internal/shellword"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// completionTimeout is how long the tab key may wait for Redis.
+const completionTimeout = time.Second
+
+// loadCompletion is how each shell loads its script.
+var loadCompletion = map[string]string{
+	"bash":       "  source <(dueq completion bash)",
+	"zsh":        "  source <(dueq completion zsh)",
+	"fish":       "  dueq completion fish | source",
+	"powershell": "  dueq completion powershell | Out-String | Invoke-Expression",
+}
+
+// addCompletion adds the commands that cobra would add without examples, and
+// teaches all commands their words. It goes by the names of flags and
+// arguments, so a new command needs nothing of its own.
+func (a *app) addCompletion(root *cobra.Command) {
+	a.teach(root)
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Example = "  dueq help job cancel"
+
+	stock, _, _ := root.Find([]string{"completion"})
+	for _, shell := range stock.Commands() {
+		shell.Example = loadCompletion[shell.Name()]
+	}
+	root.RemoveCommand(stock)
+	root.AddCommand(group("completion", "Print a script that completes commands in a shell", stock.Commands()...))
+}
+
+func (a *app) teach(cmd *cobra.Command) {
+	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		if complete := a.flagWords(f); complete != nil {
+			_ = cmd.RegisterFlagCompletionFunc(f.Name, complete) // it fails only if the flag has its own
+		}
+	})
+	if cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = a.argumentWords
+	}
+	for _, sub := range cmd.Commands() {
+		a.teach(sub)
+	}
+}
+
+func (a *app) flagWords(f *pflag.Flag) cobra.CompletionFunc {
+	if choice, ok := f.Value.(choiceValue); ok {
+		return cobra.FixedCompletions(choice.choices, cobra.ShellCompDirectiveNoFileComp)
+	}
+	switch {
+	case f.Name == "queue":
+		return func(cmd *cobra.Command, _ []string, start string) ([]string, cobra.ShellCompDirective) {
+			return a.fromRedis(cmd, start, queueNames)
+		}
+	case f.Value.Type() == "string", f.Value.Type() == "bool":
+		return nil // it may be a file
+	default:
+		return cobra.NoFileCompletions
+	}
+}
+
+func (a *app) argumentWords(cmd *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
+	_, wanted, _ := strings.Cut(cmd.Use, " ")
+	switch {
+	case len(args) > 0:
+	case strings.Contains(wanted, "FILE"):
+		return nil, cobra.ShellCompDirectiveDefault
+	case wanted == "QUEUE":
+		return a.fromRedis(cmd, start, queueNames)
+	case strings.HasPrefix(wanted, "NAME") && cmd.Parent().Name() == "cron":
+		return a.fromRedis(cmd, start, func(ctx context.Context, c *jobs.Client) []string {
+			return cronNames(ctx, c, cmd.Flag("queue").Value.String())
+		})
+	}
+	return nil, cobra.ShellCompDirectiveNoFileComp
+}
+
+// fromRedis offers the names that begin with start. It is silent about any
+// failure, and leaves out names that a shell would act on.
+func (a *app) fromRedis(cmd *cobra.Command, start string, names func(context.Context, *jobs.Client) []string) ([]string, cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(cmd.Root().Context(), completionTimeout)
+	defer cancel()
+	if applyEnv(cmd.Flags(), a.getenv) != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	c, err := jobs.Open(ctx, a.redisURL, a.config)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	defer c.Close()
+	var words []string
+	if c.Ping(ctx) == nil {
+		words = slices.DeleteFunc(names(ctx, c), func(name string) bool { return !strings.HasPrefix(name, start) || !shellword.Plain(name) })
+	}
+	return words, cobra.ShellCompDirectiveNoFileComp
+}
+
+func queueNames(ctx context.Context, c *jobs.Client) (names []string) {
+	queues, _ := c.Queues(ctx) // those that came in time
+	for _, q := range queues {
+		names = append(names, q.Name)
+	}
+	return names
+}
+
+func cronNames(ctx context.Context, c *jobs.Client, queue string) (names []string) {
+	crons, _ := c.Crons(ctx) // those that came in time
+	for _, cron := range crons {
+		if cron.Job.Queue == queue {
+			names = append(names, cron.Name)
+		}
+	}
+	return names
+}
