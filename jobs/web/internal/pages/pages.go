@@ -1,9 +1,15 @@
-// Package pages is the dashboard.
+// Package pages is the dashboard: HTML made on the server, and a little script that
+// refreshes it and draws the chart.
+//
+// It does not know the prefix it is mounted under. So every page is one path
+// segment deep, names its subject in the query, and links relatively. Tokens and
+// the checks of Origin and Host belong to package web.
 package pages
 
 import (
-	"html/template"
 	"net/http"
+	"strings"
+	"time"
 
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -16,19 +22,88 @@ type Config struct {
 	SignOut bool
 }
 
-// New returns the pages.
+type site struct {
+	c   *jobs.Client
+	cfg Config
+	// patience is how long one request goes on counting or changing dead jobs.
+	patience time.Duration
+}
+
+var states = []jobs.State{jobs.Scheduled, jobs.Ready, jobs.Processing, jobs.Dead}
+
+// New returns the pages, with their style, script and icon under /static/.
 func New(c *jobs.Client, cfg Config) http.Handler {
+	return (&site{c: c, cfg: cfg, patience: 3 * time.Second}).routes()
+}
+
+func (s *site) routes() http.Handler {
+	routes := map[string]http.HandlerFunc{
+		"GET ":        s.page("overview", s.overview),
+		"GET job":     s.page("job", s.job),
+		"GET search":  s.page("search", s.search),
+		"GET workers": s.page("workers", s.workers),
+		"GET cron":    s.page("cron", s.cron),
+		"GET payload": s.payload,
+
+		"POST pause":      s.action(s.pause),
+		"POST resume":     s.action(s.resume),
+		"POST run":        s.action(s.run),
+		"POST reschedule": s.action(s.reschedule),
+		"POST cancel":     s.action(s.cancel),
+		"POST recover":    s.action(s.recoverStuck),
+	}
+	for _, state := range states {
+		routes["GET "+string(state)] = s.page("list", s.list(state))
+	}
+	for _, b := range bulks {
+		routes["GET "+b.Path] = s.writable(s.page("confirm", s.confirm(b)))
+		routes["POST "+b.Path] = s.writable(s.changeDead(b))
+	}
+	for name, file := range assets {
+		routes["GET static/"+name] = file.serve
+	}
+
+	// Not a ServeMux, whose redirects are absolute and so would drop the prefix.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		_, _ = w.Write([]byte("<!doctype html><title>dueq</title>"))
+		method := r.Method
+		if method == http.MethodHead {
+			method = http.MethodGet
+		}
+		serve, found := routes[method+" "+strings.TrimPrefix(r.URL.Path, "/")]
+		if !found {
+			s.refuse(w, r, &refusal{http.StatusNotFound, "There is no such page."})
+			return
+		}
+		serve(w, r)
 	})
 }
 
-var login = template.Must(template.New("").Parse(`<!doctype html><title>dueq</title><form method="post" action="login"><input type="password" name="token"><input type="hidden" name="next" value="{{.}}"></form>`))
-
-// Login answers 401 with a form that posts "token" and "next" to "login".
+// Login answers 401 with a form that posts "token" and "next" to "login". Next is
+// the page that was asked for, relative to the dashboard's root.
 func Login(w http.ResponseWriter, r *http.Request, failed bool) {
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(http.StatusUnauthorized)
-	_ = login.Execute(w, "./")
+	next := "./"
+	switch {
+	case failed && r.PostFormValue("next") != "":
+		next = r.PostFormValue("next")
+	case r.Method == http.MethodGet:
+		next += strings.TrimPrefix(r.URL.RequestURI(), "/")
+	}
+	render(w, http.StatusUnauthorized, "login", loginPage{&frame{Title: "Sign in", Root: root(r), Bare: true}, next, failed})
+}
+
+type loginPage struct {
+	*frame
+	Next   string
+	Failed bool
+}
+
+// root returns the dashboard's root, relative to the address in the browser.
+func root(r *http.Request) string {
+	return "./" + strings.Repeat("../", strings.Count(strings.TrimPrefix(r.URL.EscapedPath(), "/"), "/"))
+}
+
+// redirect is http.Redirect, but leaves the address relative.
+func redirect(w http.ResponseWriter, to string) {
+	w.Header().Set("Location", to)
+	w.WriteHeader(http.StatusSeeOther)
 }

@@ -1,0 +1,77 @@
+package browser
+
+import (
+	"flag"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/web"
+)
+
+var shots = flag.String("shots", "", "save pictures of every page in this `directory`")
+
+const markup = `<img id=planted src=x><b id="planted">'"` + "\u202egnp.exe"
+
+// Every page fits a phone, follows dark mode, and shows a job's text as text.
+func TestEveryPage(t *testing.T) {
+	t.Parallel()
+	s := openShop(t, testredis.URL(t), web.Config{})
+	odd := jobs.Ref{Queue: "orders", Kind: "echo.error", Key: markup + "/" + strings.Repeat("W", 400)}
+	s.schedule(jobs.Request{Ref: odd, Payload: []byte(markup + strings.Repeat("W", 400)), Headers: map[string]string{"trace": markup}})
+	s.schedule(jobs.Request{Ref: jobs.Ref{Queue: "orders", Kind: "label.print", Key: "1"}, In: time.Hour, Payload: []byte("\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x01")})
+	s.spread("orders", "order.close", 48100, 6, time.Hour)
+	s.spread("orders", "refund.issue", 48100, 4, 0)
+	s.spread("orders", "report.build", 2027, 2, 0)
+	s.spread("emails", "receipt.send", 48100, 60, 0)
+	s.spread("<i id=planted>"+strings.Repeat("W", 40), "<i id=planted>", 48100, 1, time.Hour)
+	s.must(s.c.Pause(t.Context(), "emails"))
+	for name, spec := range map[string]string{"nightly-report": "30 3 * * *", "<b id=planted>": "@every 24h"} {
+		_, err := s.c.SetCron(t.Context(), jobs.Cron{Name: name, Spec: spec, SkipOverlap: true}, jobs.CronJob{Queue: "orders", Kind: "report.build"})
+		s.must(err)
+	}
+	s.work("orders", "emails")
+	s.awaitQueue("orders", func(q jobs.QueueInfo) bool { return q.Dead == 5 && q.Processing == 2 })
+
+	b := openTab(t, s.base)
+	for _, page := range []struct{ name, address, text string }{
+		{"scheduled", "scheduled", "48105"},
+		{"ready", "ready", "Next page"},
+		{"processing", "processing", "report.build"},
+		{"dead", "dead", `<img id=planted src=x>`},
+		{"confirm", "delete-dead?queue=orders", "Delete 5 dead jobs?"},
+		{"job", "job?queue=orders&kind=refund.issue&key=48100", "9007199254740993123"},
+		{"job-binary", "job?queue=orders&kind=label.print&key=1", "89 50 4e 47"},
+		{"job-odd", "job?queue=orders&kind=echo.error&key=" + url.QueryEscape(odd.Key), `\u202egnp.exe`},
+		{"search", "search?q=48100", "the queue is paused"},
+		{"search-odd", "search?q=" + url.QueryEscape(odd.Key), `<b id="planted">`},
+		{"workers", "workers", "2 of 20"},
+		{"cron", "cron", "30 3 * * *"},
+		{"overview", "", "has no worker"},
+	} {
+		b.visit(page.address)
+		b.check(shows(page.text))
+		b.check(`!document.getElementById("planted") && !document.body.innerText.includes("\u202e")`)
+		b.checkLooks(page.name)
+	}
+}
+
+func (b *tab) checkLooks(name string) {
+	b.t.Helper()
+	const red = `parseInt(getComputedStyle(document.body).backgroundColor.slice(4))`
+	for _, look := range []struct {
+		name, scheme, background string
+		width                    int64
+	}{{"phone", "light", red + " > 200", 360}, {"dark", "dark", red + " < 50", 900}, {"desktop", "light", red + " > 200", 1280}} {
+		b.look(look.width, 600, look.scheme)
+		b.check(look.background)
+		b.check(`document.documentElement.scrollWidth <= document.documentElement.clientWidth /* ` + look.name + ` */`)
+		if *shots != "" {
+			b.shoot(filepath.Join(*shots, name+"-"+look.name+".png"))
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package browser
+
+import (
+	"context"
+	"flag"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/web"
+)
+
+var picture = flag.String("picture", "", "save the overview of a busy shop in this PNG `file`; takes over a minute")
+
+func TestPicture(t *testing.T) {
+	if *picture == "" {
+		t.Skip("give -picture FILE")
+	}
+	s := openShop(t, testredis.URL(t), web.Config{})
+	s.spread("orders", "order.close", 100000, 4210, 30*time.Minute)
+	s.spread("orders", "order.confirm", 200000, 44000, 7*24*time.Hour)
+	s.spread("emails", "review.ask", 200000, 12640, 3*24*time.Hour)
+	s.spread("payments", "payment.capture", 200000, 1930, 20*time.Hour)
+	s.spread("payments", "refund.issue", 190000, 3, 0)
+	s.spread("reports", "report.build", 1, 1, 0)
+	s.spread("reports", "report.send", 1, 6, 20*time.Hour)
+	s.must(s.c.SetRate(t.Context(), "emails", jobs.Rate{Starts: 20, Per: time.Second}))
+	s.must(s.c.SetConcurrency(t.Context(), "payments", 8))
+	s.work("orders", "emails", "payments", "reports", "webhooks")
+	s.background(func(ctx context.Context) {
+		for n, tick := 0, time.Tick(100*time.Millisecond); ctx.Err() == nil; n++ {
+			<-tick
+			rush := 1 + 0.25*math.Sin(float64(n)/45) + 0.9*math.Exp(-math.Pow(float64(n-430)/70, 2))
+			first := 300000 + 100*n
+			s.spread("orders", "order.close", first, int(6*rush)+rand.N(3), time.Second)
+			s.spread("emails", "receipt.send", first, 2+rand.N(2), time.Second)
+			s.spread("payments", "payment.capture", first, 1+rand.N(2), time.Second)
+			s.spread("webhooks", "webhook.deliver", first, int(2*rush), time.Second)
+		}
+	})
+	b := openTab(t, s.base)
+	b.look(1280, 720, "light")
+	b.visit("")
+	time.Sleep(75 * time.Second) // the chart shows real time
+	b.await(shows("Live") + "&&" + shows("shop-1-"))
+	b.shoot(*picture)
+}

@@ -1,0 +1,184 @@
+package pages
+
+import (
+	"context"
+	"errors"
+	"html"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/pool"
+)
+
+func TestMain(m *testing.M) { testredis.Main(m) }
+
+const prefix = "/ops/jobs"
+
+// A visitor uses the pages as a browser without script does.
+type visitor struct {
+	t      *testing.T
+	c      *jobs.Client
+	site   *site
+	server *httptest.Server
+}
+
+func visit(t *testing.T, cfg Config) *visitor {
+	t.Helper()
+	return visitAt(t, testredis.URL(t), cfg)
+}
+
+func visitAt(t *testing.T, redis string, cfg Config) *visitor {
+	t.Helper()
+	quiet := logrus.New()
+	quiet.SetOutput(io.Discard)
+	c, err := jobs.Open(t.Context(), redis, jobs.Config{Namespace: testredis.Namespace(t), Logger: quiet})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = c.Close() })
+	s := &site{c: c, cfg: cfg, patience: time.Minute}
+	server := httptest.NewServer(http.StripPrefix(prefix, s.routes()))
+	t.Cleanup(server.Close)
+	return &visitor{t, c, s, server}
+}
+
+func (v *visitor) schedule(requests ...jobs.Request) {
+	v.t.Helper()
+	if _, err := v.c.Schedule(v.t.Context(), requests...); err != nil {
+		v.t.Fatal(err)
+	}
+}
+
+func ref(kind, key string) jobs.Ref { return jobs.Ref{Queue: "orders", Kind: kind, Key: key} }
+
+func (v *visitor) orders() jobs.QueueInfo {
+	v.t.Helper()
+	q, err := v.c.Queue(v.t.Context(), "orders")
+	if err != nil {
+		v.t.Fatal(err)
+	}
+	return q
+}
+
+// work runs a pool for the queue orders until stop is called.
+func (v *visitor) work(handle jobs.Handler) (stop func()) {
+	var r jobs.Registry
+	r.HandleMatch("*", handle, jobs.Queue("orders"))
+	ctx, cancel := context.WithCancel(v.t.Context())
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		if err := pool.Run(ctx, v.c, &r, pool.Config{Concurrency: 100, DrainTimeout: time.Millisecond}); err != nil {
+			v.t.Error(err)
+		}
+	}()
+	stop = func() { cancel(); <-ended }
+	v.t.Cleanup(stop)
+	return stop
+}
+
+// bury makes the jobs dead, each with its payload as the error.
+func (v *visitor) bury(requests ...jobs.Request) {
+	v.t.Helper()
+	want := v.orders().Dead + len(requests)
+	v.schedule(requests...)
+	defer v.work(func(_ context.Context, j *jobs.Job[[]byte]) error { return jobs.Permanent(errors.New(string(j.Args))) })()
+	testredis.Eventually(v.t, "the jobs to die", func() bool { return v.orders().Dead == want })
+}
+
+// A shown is a page that came back.
+type shown struct {
+	v          *visitor
+	at         *url.URL
+	status     int
+	header     http.Header
+	html, text string
+}
+
+var (
+	tags      = regexp.MustCompile(`<[^>]*>`)
+	addresses = regexp.MustCompile(`(?:href|action|src)="([^"]*)"`)
+)
+
+func (v *visitor) read(response *http.Response, err error) shown {
+	v.t.Helper()
+	if err != nil {
+		v.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		v.t.Fatal(err)
+	}
+	text := strings.Join(strings.Fields(html.UnescapeString(tags.ReplaceAllString(string(body), ""))), " ")
+	p := shown{v, response.Request.URL, response.StatusCode, response.Header, string(body), text}
+	for _, address := range addresses.FindAllStringSubmatch(p.html, -1) {
+		if to := p.resolve(address[1]); !strings.HasPrefix(to, v.server.URL+prefix+"/") || strings.Contains(to, "ZgotmplZ") {
+			v.t.Errorf("%s leads to %s", p.at, to)
+		}
+	}
+	return p
+}
+
+func (v *visitor) get(page string) shown {
+	v.t.Helper()
+	return v.read(v.server.Client().Get(v.server.URL + prefix + "/" + strings.TrimPrefix(page, "./"))) //nolint:bodyclose // read does
+}
+
+func (v *visitor) post(page string, form url.Values) shown {
+	v.t.Helper()
+	return v.read(v.server.Client().PostForm(v.server.URL+prefix+"/"+strings.TrimPrefix(page, "./"), form)) //nolint:bodyclose // read does
+}
+
+func (p shown) resolve(address string) string {
+	to, err := p.at.Parse(html.UnescapeString(address))
+	if err != nil {
+		p.v.t.Fatal(err)
+	}
+	return to.String()
+}
+
+// find returns the first address in the page that matches the pattern.
+func (p shown) find(pattern string) string {
+	p.v.t.Helper()
+	for _, address := range addresses.FindAllStringSubmatch(p.html, -1) {
+		if regexp.MustCompile(pattern).MatchString(address[1]) {
+			return html.UnescapeString(address[1])
+		}
+	}
+	p.v.t.Fatalf("%s has no address like %s: %s", p.at, pattern, p.text)
+	return ""
+}
+
+func (p shown) has(status int, texts ...string) shown {
+	p.v.t.Helper()
+	if p.status != status {
+		p.v.t.Fatalf("%s: status %d, want %d: %s", p.at, p.status, status, p.text)
+	}
+	for _, text := range texts {
+		if !strings.Contains(p.text, text) {
+			p.v.t.Errorf("%s lacks %q: %.1500s", p.at, text, p.text)
+		}
+	}
+	return p
+}
+
+func (p shown) lacks(texts ...string) shown {
+	p.v.t.Helper()
+	for _, text := range texts {
+		if strings.Contains(p.html, text) {
+			p.v.t.Errorf("%s has %q", p.at, text)
+		}
+	}
+	return p
+}

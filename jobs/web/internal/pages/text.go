@@ -1,0 +1,136 @@
+package pages
+
+import (
+	"fmt"
+	"html/template"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+var functions = template.FuncMap{
+	"line":    line,
+	"lines":   lines,
+	"clip":    clip,
+	"capital": capital,
+	"number":  number,
+	"count":   count,
+	"span":    span,
+	"instant": instant,
+	"when":    when,
+	"link":    link,
+	"jobLink": jobLink,
+	"payload": showPayload,
+	"outcome": func(t jobs.EventType) string { return strings.ReplaceAll(string(t), "_", " ") },
+}
+
+// line writes as Go escapes whatever a browser would obey or hide, so that a
+// job's text can neither turn its neighbours round nor pass for another's.
+// Markup is html/template's to escape.
+func line(text string) string { return reveal(text, "") }
+
+// lines is line for text that may keep its line ends and tabs.
+func lines(text string) string { return reveal(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t") }
+
+func reveal(text, keep string) string {
+	var out strings.Builder
+	for i, r := range text {
+		switch {
+		case r == utf8.RuneError && !strings.HasPrefix(text[i:], "\uFFFD"):
+			fmt.Fprintf(&out, `\x%02x`, text[i])
+		case strconv.IsGraphic(r) || strings.ContainsRune(keep, r):
+			out.WriteRune(r)
+		default:
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// clip is line, cut to width characters.
+func clip(width int, text string) string {
+	if text = line(text); utf8.RuneCountInString(text) > width {
+		return fmt.Sprintf("%.*s…", width-1, text)
+	}
+	return text
+}
+
+func capital(text string) string {
+	_, size := utf8.DecodeRuneInString(text)
+	return strings.ToUpper(text[:size]) + text[size:]
+}
+
+// number groups the digits of a count: "1,234,567".
+func number(n int) string {
+	digits := strconv.Itoa(n)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// count gives "1 job" or "2,000 jobs".
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+// span leaves out the tenths that would flicker at every refresh.
+func span(d time.Duration) string {
+	if d >= 10*time.Second {
+		d = d.Round(time.Second)
+	}
+	return timetext.FormatDuration(d)
+}
+
+func instant(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+// A moment is a time, three ways.
+type moment struct{ Relative, Exact, Machine string }
+
+func when(t, now time.Time) moment {
+	if d := t.Sub(now); d.Abs() >= 10*time.Second {
+		now = t.Add(-d.Round(time.Second))
+	}
+	return moment{timetext.FormatRelative(t, now), instant(t), t.UTC().Format(time.RFC3339Nano)}
+}
+
+// parseMoment reads a time, in UTC unless it has an offset, or a distance from
+// now: "10m", "in 10m", "-2h", "2h ago".
+func parseMoment(text string, now time.Time) (time.Time, error) {
+	distance, ago := strings.CutSuffix(strings.TrimPrefix(strings.TrimSpace(text), "in "), " ago")
+	if d, err := timetext.ParseDuration(distance); err == nil {
+		if ago {
+			d = -d
+		}
+		return now.Add(d), nil
+	}
+	t, err := timetext.ParseInstant(text, time.UTC)
+	if err != nil {
+		return t, fmt.Errorf("%w; or give a distance from now, such as 10m or 2h ago", err)
+	}
+	return t, nil
+}
+
+// link returns a page's address, with the names and values of pairs that have a value.
+func link(page string, pairs ...string) string {
+	query := url.Values{}
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			query.Set(pairs[i], pairs[i+1])
+		}
+	}
+	return strings.TrimSuffix("./"+page+"?"+query.Encode(), "?")
+}
+
+// jobLink is also how a form names its job: a field would rewrite the line ends in a key.
+func jobLink(page string, job jobs.Ref, pairs ...string) string {
+	return link(page, append([]string{"queue", job.Queue, "kind", job.Kind, "key", job.Key}, pairs...)...)
+}

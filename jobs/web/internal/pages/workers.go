@@ -1,0 +1,57 @@
+package pages
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+const (
+	// heldRead is how many of a queue's processing jobs are read, and heldShown how
+	// many of them are shown for one worker, the longest running first.
+	heldRead  = 1000
+	heldShown = 5
+)
+
+type workersPage struct {
+	*frame
+	Workers []workerRow
+	// Stuck counts the jobs of workers whose lease is over.
+	Stuck int
+}
+
+type workerRow struct {
+	jobs.WorkerInfo
+	Held []jobs.Info
+	More int
+}
+
+func (s *site) workers(ctx context.Context, _ *http.Request, f *frame) (any, error) {
+	f.Title, f.Here = "Workers", "workers"
+	workers, err := s.c.Workers(ctx)
+	f.partial(err)
+	p := workersPage{frame: f}
+	processing := map[string][]jobs.Info{}
+	for _, w := range workers {
+		if _, read := processing[w.Queue]; !read && w.Processing > 0 {
+			page, err := s.c.List(ctx, jobs.Filter{Queue: w.Queue, State: jobs.Processing}, "", heldRead)
+			f.partial(err)
+			slices.SortStableFunc(page.Jobs, func(a, b jobs.Info) int { return a.Start.Compare(b.Start) })
+			processing[w.Queue] = page.Jobs
+		}
+		row := workerRow{WorkerInfo: w}
+		for _, j := range processing[w.Queue] {
+			if j.Worker == w.ID && len(row.Held) < heldShown {
+				row.Held = append(row.Held, j)
+			}
+		}
+		row.More = max(w.Processing-len(row.Held), 0)
+		if w.Expired {
+			p.Stuck += w.Processing
+		}
+		p.Workers = append(p.Workers, row)
+	}
+	return p, nil
+}
