@@ -45,19 +45,25 @@ and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage
 
 	root.AddCommand(
 		newDemoCommand(a),
+		newDevCommand(a),
 		newMoverCommand(a),
 		newWorkerCommand(a),
 		newScheduleCommand(a),
+		newImportCommand(a),
+		newExportCommand(a),
 		group("job", "Inspect and change jobs",
 			newJobShowCommand(a), newJobFindCommand(a), newJobListCommand(a),
 			newJobCancelCommand(a), newJobRescheduleCommand(a), newJobRetryCommand(a)),
-		group("queue", "Inspect, pause and limit queues",
-			newQueueListCommand(a), newQueuePauseCommand(a), newQueueResumeCommand(a), newQueueLimitCommand(a)),
+		group("queue", "Inspect, pause, limit and purge queues",
+			newQueueListCommand(a), newQueuePauseCommand(a), newQueueResumeCommand(a), newQueueLimitCommand(a), newQueuePurgeCommand(a)),
 		group("cron", "Manage recurring jobs", newCronSetCommand(a), newCronListCommand(a), newCronRemoveCommand(a)),
 		newRecoverCommand(a),
 		group("relay", "Take jobs from an existing sorted set or table", newRelayZsetCommand(a), newRelaySQLCommand(a)),
+		newServeCommand(a),
+		newDoctorCommand(a),
 		newVersionCommand(a),
 	)
+	a.addCompletion(root)
 	return root
 }
 

@@ -48,6 +48,7 @@ func TestBadInputStoresNothing(t *testing.T) {
 		`did you mean "schedule"`:   {"shedule"},
 		`did you mean "list"`:       {"worker", "lst"},
 		"job needs a command":       {"job"},
+		"--all if you mean it":      {"queue", "purge", "default"},
 		"unknown flag":              {"mover", "--fast"},
 		"bad Redis URL":             {"queue", "list", "--redis", "http://127.0.0.1"},
 	} {
@@ -124,6 +125,20 @@ func TestEveryCommandIsExplained(t *testing.T) {
 				t.Errorf("docs/cli.md lacks %s --%s", cmd.CommandPath(), f.Name)
 			}
 		})
+		for _, sub := range cmd.Commands() {
+			check(sub)
+		}
+	}
+	check(newRootCommand(&app{}))
+}
+
+func TestEveryHelpShowsAnExample(t *testing.T) {
+	s := newShell(t)
+	var check func(*cobra.Command)
+	check = func(cmd *cobra.Command) {
+		if !cmd.Hidden {
+			s.ok("\nExamples:\n  ", append(strings.Fields(cmd.CommandPath())[1:], "--help")...)
+		}
 		for _, sub := range cmd.Commands() {
 			check(sub)
 		}
