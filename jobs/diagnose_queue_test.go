@@ -73,17 +73,18 @@ func TestDiagnoseWhyJobsWait(t *testing.T) {
 
 func TestDiagnoseStuckAndDeadJobs(t *testing.T) {
 	f := setup(t)
-	finish := f.fill(jobs.Processing, 2)
-	f.finds("stuck", jobs.SeverityOK, "")
-	f.tamper("ZADD", "leases", 1, must(f.c.Workers(f.ctx))[0].ID)
-	f.finds("stuck", jobs.SeverityProblem, "holds 2 jobs")
-	must(0, f.c.Pause(f.ctx, ""))
+	// What a worker leaves behind that dies with one job.
+	f.fill(jobs.Ready, 1)
+	f.tamper("RPOPLPUSH", "ready", f.namespace+":{default}:processing:gone:0")
+	f.tamper("HSET", "running", "note\t"+keyOf(0), "gone 1")
+	f.tamper("HSET", "pools", "gone", "1 10000 {}")
+	f.tamper("ZADD", "leases", 1, "gone")
+	f.finds("stuck", jobs.SeverityProblem, "gone holds 1 job")
+	f.finds("data", jobs.SeverityOK, "")
 	must(f.c.Recover(f.ctx))
 	f.finds("stuck", jobs.SeverityOK, "")
-	finish()
+	f.drain(1)
 
-	must(f.c.CancelAll(f.ctx, jobs.Filter{}))
-	must(0, f.c.Resume(f.ctx, ""))
 	f.fill(jobs.Dead, 2)
 	f.finds("dead", jobs.SeverityWarning, "2 dead jobs")
 	must(f.c.RetryAll(f.ctx, jobs.Filter{}))

@@ -197,6 +197,9 @@ func TestDiagnoseEveryPrimary(t *testing.T) {
 	f := open(t, group.URL(), jobs.Config{Timeout: patience})
 	f.fill(jobs.Scheduled, 1)
 	f.finds("listing", jobs.SeverityOK, "")
+	// A replica, since it has none of the slots.
+	lone := regexp.MustCompile(`@[^@/?]*`).ReplaceAllString(strings.Replace(group.URL(), "+cluster", "", 1), fmt.Sprint("@127.0.0.1:", group.Nodes[3].Port))
+	open(t, lone, jobs.Config{Timeout: patience}).finds("reachability", jobs.SeverityProblem, "one node of a cluster")
 	for _, node := range group.Nodes[:3] {
 		must(node.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lfu"))
 		must(node.Do("ACL", "SETUSER", "default", "-xtrim"))
