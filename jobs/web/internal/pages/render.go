@@ -59,12 +59,12 @@ func (s *site) page(name string, read reader) http.HandlerFunc {
 }
 
 // elsewhere is what a reader returns to send the browser to another address.
-type elsewhere string //nolint:errname // it ends a reader as an error does, and is none
+type elsewhere string
 
 func (e elsewhere) Error() string { return "see " + string(e) }
 
 // A refusal is a fault of the request, in a sentence.
-type refusal struct { //nolint:errname // named for what it does
+type refusal struct {
 	status int
 	text   string
 }

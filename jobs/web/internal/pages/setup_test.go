@@ -132,12 +132,12 @@ func (v *visitor) read(response *http.Response, err error) shown {
 
 func (v *visitor) get(page string) shown {
 	v.t.Helper()
-	return v.read(v.server.Client().Get(v.server.URL + prefix + "/" + strings.TrimPrefix(page, "./"))) //nolint:bodyclose // read does
+	return v.read(v.server.Client().Get(v.server.URL + prefix + "/" + strings.TrimPrefix(page, "./")))
 }
 
 func (v *visitor) post(page string, form url.Values) shown {
 	v.t.Helper()
-	return v.read(v.server.Client().PostForm(v.server.URL+prefix+"/"+strings.TrimPrefix(page, "./"), form)) //nolint:bodyclose // read does
+	return v.read(v.server.Client().PostForm(v.server.URL+prefix+"/"+strings.TrimPrefix(page, "./"), form))
 }
 
 func (p shown) resolve(address string) string {
