@@ -82,7 +82,7 @@ func (c *Client) step(ctx context.Context, f Filter, cursor string, opts []BulkO
 			err = how.apply(q, targets, slices.Contains(opts, DryRun()), &step.Count)
 		}
 		if err != nil {
-			return step, fmt.Errorf("after %d jobs: %w", step.Count, changeError(err))
+			return step, changeError(err)
 		}
 		if next == nil {
 			return step, nil

@@ -89,7 +89,7 @@ func (a *app) dev(ctx context.Context, f devFlags) error {
 	}
 	defer c.Close()
 	monitor := metrics.New(c)
-	dashboard, err := web.New(c, web.Config{Metrics: monitor.Handler()})
+	dashboard, err := siteHandler(c, monitor, web.Config{})
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -78,8 +77,7 @@ func siteHandler(c *jobs.Client, m *metrics.Monitor, cfg web.Config) (http.Handl
 // listenGuarded is listen, but without a token opens nothing that another machine can reach.
 func listenGuarded(ctx context.Context, addr, token string) (net.Listener, error) {
 	exposed := usagef("--listen is open to other machines, so it needs a token: set DUEQ_TOKEN or --token, or listen on 127.0.0.1")
-	host, _, err := net.SplitHostPort(addr)
-	if err == nil && token == "" && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
+	if _, _, err := net.SplitHostPort(addr); err == nil && token == "" && !onLoopback(addr) {
 		return nil, exposed
 	}
 	l, err := listen(ctx, addr)
