@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/mover"
 )
@@ -41,7 +42,13 @@ type Config struct {
 	WithMover bool
 	// Mover is that mover's settings. The registry's hooks hear its events too.
 	Mover mover.Config
+
+	idleBox //nolint:unused // reached through hidden.Open
 }
+
+// An idleBox is for jobstest. If its function is set, the pool stops as soon as
+// nothing runs or may start, and tells it for how long a pause or limit holds jobs back.
+type idleBox = hidden.Box[func(heldFor time.Duration)] //nolint:unused // reached through hidden.Open
 
 const (
 	maxConcurrency = 100_000

@@ -52,7 +52,7 @@ func (f *feeder) exchange(ctx context.Context) error {
 	for _, m := range e.Buried {
 		f.report(jobs.Event{Type: jobs.EventDead, Ref: f.ref(m.ID), Due: m.Due, End: e.Now, Worker: f.id, Err: m.Death()})
 	}
-	f.suspectsWait, f.claimAt = e.Suspects, at.host.Add(e.Wait)
+	f.suspectsWait, f.heldFor, f.claimAt = e.Suspects, e.Wait, at.host.Add(e.Wait)
 	f.maybeReady = e.More || e.Suspects && !f.suspect.Load()
 	return f.admit(ctx, e.Claimed, at)
 }

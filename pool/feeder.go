@@ -10,6 +10,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -58,7 +59,8 @@ type feeder struct {
 	backoff       conn.Backoff
 	putOffLogged  map[string]time.Time // by kind
 
-	claimAt                                           time.Time // before which a pause or limit lets nothing start
+	heldFor                                           time.Duration // by a pause or limit, as of the last exchange
+	claimAt                                           time.Time     // the end of that
 	retryAt, flushAt, renewAt, reconcileAt, inspectAt time.Time
 	stop                                              stopping
 }
@@ -94,7 +96,7 @@ func (f *feeder) run(ctx context.Context) {
 	for {
 		f.collect()
 		now := time.Now()
-		if f.advanceStop(now) {
+		if f.advanceStop(now) || f.endsIdle() {
 			break
 		}
 		f.abandonOverdue(now)
@@ -105,6 +107,16 @@ func (f *feeder) run(ctx context.Context) {
 	stopAwaiting()
 	awaiter.Wait()
 	f.leave(calls)
+}
+
+// endsIdle reports whether the pool is a test's, and has done all it can.
+func (f *feeder) endsIdle() bool {
+	idle := *hidden.Open(&f.cfg)
+	if idle == nil || f.renewAt.IsZero() || f.mustReconcile || len(f.held) > 0 || f.maybeReady && f.heldFor == 0 {
+		return false
+	}
+	idle(f.heldFor)
+	return true
 }
 
 // call makes the call to Redis that is needed now, and reports whether there was one.

@@ -1,0 +1,143 @@
+package jobstest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/pool"
+)
+
+// maxRunsAtOnce is how often one job may run while the clock stands still.
+const maxRunsAtOnce = 100
+
+// Advance moves the clock on by d. It stops at each time on the way at which a
+// job, a retry or a recurring job's tick is due, or a pause or rate lets one
+// start, and runs the handlers then. It returns what became of the jobs, in order.
+//
+// Jobs in a queue that has no handler stay ready.
+func (k *Kit) Advance(d time.Duration) []jobs.Event {
+	k.t.Helper()
+	if d < 0 {
+		k.must(fmt.Errorf("the clock cannot go back, by %s", -d))
+	}
+	var events []jobs.Event
+	for end := k.Now().Add(d); ; {
+		in := instant{Kit: k, runs: map[jobs.Ref]int{}}
+		in.settle()
+		if events = append(events, in.events...); in.next.IsZero() || in.next.After(end) {
+			k.setClock(end)
+			return events
+		}
+		k.setClock(in.next)
+	}
+}
+
+// Drain runs the jobs that are due, and those that they make due, without moving
+// the clock. It returns what became of them, in order.
+func (k *Kit) Drain() []jobs.Event {
+	k.t.Helper()
+	return k.Advance(0)
+}
+
+// An instant is all that happens while the clock stands still.
+type instant struct {
+	*Kit
+	events []jobs.Event
+	runs   map[jobs.Ref]int
+	next   time.Time // when there is more to do, or zero
+}
+
+// settle goes round the queues until nothing happens, since a handler can schedule in any.
+func (in *instant) settle() {
+	in.t.Helper()
+	for before := -1; before < len(in.events); {
+		before, in.next = len(in.events), time.Time{}
+		for _, q := range in.queues() {
+			in.must(in.tend(in.t.Context(), q))
+		}
+	}
+}
+
+// tend does a mover's work for a queue, and then a pool's.
+func (in *instant) tend(ctx context.Context, q *store.Queue) error {
+	for {
+		s, err := q.Stats(ctx)
+		switch {
+		case err != nil:
+		case in.isDue(s.NextTick):
+			_, err = q.FireCrons(ctx, time.Hour)
+		case in.isDue(s.NextDue):
+			_, _, err = q.Move(ctx)
+		default:
+			in.expect(s.NextTick)
+			in.expect(s.NextDue)
+			if s.Ready == 0 || s.Flow.Paused {
+				in.expect(s.Flow.Resumes)
+				return nil
+			}
+			return in.work(ctx, q.Name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (in *instant) isDue(t time.Time) bool { return !t.IsZero() && !t.After(in.Now()) }
+
+func (in *instant) expect(t time.Time) {
+	if !t.IsZero() && (in.next.IsZero() || t.Before(in.next)) {
+		in.next = t
+	}
+}
+
+// work runs a pool on a queue until it has nothing that may start.
+func (in *instant) work(ctx context.Context, queue string) error {
+	var r jobs.Registry
+	table, cfg := hidden.Open(&r), in.pool
+	*table = *hidden.Open(in.registry)
+	if table.Err != nil {
+		return table.Err
+	}
+	if len(cfg.Queues) == 0 {
+		cfg.Queues = table.Queues()
+	}
+	if !slices.Contains(cfg.Queues, queue) {
+		return nil
+	}
+	if n, ok := cfg.QueueConcurrency[queue]; ok {
+		cfg.Concurrency = n
+	}
+	batches := false
+	for _, route := range table.Routes {
+		batches = batches || route.BatchSize > 0
+	}
+	if cfg.Queues, cfg.QueueConcurrency = []string{queue}, nil; cfg.Concurrency == 0 && !batches {
+		cfg.Concurrency = 1
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var endless error
+	table.Hooks = append(slices.Clip(table.Hooks), func(e jobs.Event) {
+		in.events = append(in.events, e)
+		if in.runs[e.Ref]++; in.runs[e.Ref] == maxRunsAtOnce {
+			endless = fmt.Errorf("the job %s %s has run %d times with no time passing: give its retry, snooze or successor a delay", e.Kind, e.Key, maxRunsAtOnce)
+			stop()
+		}
+	})
+	*hidden.Open(&cfg) = func(heldFor time.Duration) {
+		if heldFor > 0 {
+			in.expect(in.Now().Add(heldFor + time.Millisecond - 1).Truncate(time.Millisecond))
+		}
+	}
+	if err := pool.Run(ctx, in.Client, &r, cfg); err != nil {
+		return err
+	}
+	return endless
+}
