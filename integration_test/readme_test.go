@@ -1,34 +1,95 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"strings"
 	"testing"
+
+	"golang.org/x/tools/imports"
+
+	"github.com/dueq-go/dueq/internal/testredis"
 )
 
-var goBlock = regexp.MustCompile("(?ms)^```go\r?\n(.*?)^```")
-
-func TestTheReadmeExamplesCompile(t *testing.T) {
-	t.Parallel()
+// blocks returns the code in one language on a page.
+func blocks(t *testing.T, page, language string) (all []string) {
+	t.Helper()
 	binary()
-	readme, err := os.ReadFile("../README.md")
+	text, err := os.ReadFile(filepath.Join("..", page))
 	if err != nil {
 		t.Fatal(err)
 	}
-	blocks := goBlock.FindAllSubmatch(readme, -1)
-	if len(blocks) == 0 {
-		t.Fatal("the README has no Go example")
+	for _, block := range regexp.MustCompile("(?ms)^```"+language+"\r?\n(.*?)^```").FindAllSubmatch(text, -1) {
+		all = append(all, string(block[1]))
 	}
-	for _, block := range blocks {
-		// A file named on the command line takes its imports from this module.
-		file := filepath.Join(t.TempDir(), "main.go")
-		if err := os.WriteFile(file, block[1], 0o600); err != nil {
-			t.Fatal(err)
+	if len(all) == 0 {
+		t.Fatalf("%s has no %s", page, language)
+	}
+	return all
+}
+
+// runGo runs a go command on one file, which takes its imports from this module.
+func runGo(t *testing.T, name string, source []byte, args ...string) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(file, source, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	out, err := exec.CommandContext(t.Context(), "go", append(args, file)...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %s\n%s", err, out, source)
+	}
+	return string(out)
+}
+
+func TestTheReadmeExamplesCompile(t *testing.T) {
+	t.Parallel()
+	for _, block := range blocks(t, "README.md", "go") {
+		runGo(t, "main.go", []byte(block), "build", "-o", os.DevNull)
+	}
+}
+
+func TestTheGuideToWritingJobsPassesItsOwnTest(t *testing.T) {
+	t.Parallel()
+	head := "package shop\n"
+	for _, name := range []string{"jobs", "jobs/jobstest", "pool"} {
+		head += fmt.Sprintf("import %q\n", "github.com/dueq-go/dueq/"+name)
+	}
+	source, err := imports.Process("shop_test.go", []byte(head+strings.Join(blocks(t, "docs/writing-jobs.md", "go"), "\n")), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if out := runGo(t, "shop_test.go", source, "test", "-v"); !strings.Contains(out, "--- PASS") {
+		t.Errorf("no test ran:\n%s", out)
+	}
+}
+
+// The first block is these tests, the demo, which has a test of its own, and the build of the binary.
+func TestTheReadmeCommandsRun(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS == "windows" {
+		t.Skip("the commands are for a POSIX shell")
+	}
+	var script strings.Builder
+	for line := range strings.Lines(strings.Join(blocks(t, "README.md", "sh")[1:], "")) {
+		if command, _, _ := strings.Cut(line, " #"); strings.HasSuffix(strings.TrimSpace(command), "&") {
+			line += "started=\"$started $!\"\n"
 		}
-		if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", os.DevNull, file).CombinedOutput(); err != nil {
-			t.Errorf("%v: %s\n%s", err, out, block[1])
+		if !strings.HasPrefix(line, "export DUEQ_REDIS=") {
+			script.WriteString(line)
 		}
+	}
+	sh := exec.CommandContext(t.Context(), "sh", "-ec", `trap 'kill $started; wait' EXIT
+`+script.String()+`
+for try in $(seq 600); do dueq job find 1043 | grep done && exit; sleep 0.1; done`)
+	sh.Env = append(os.Environ(), "DUEQ_REDIS="+testredis.URL(t), "DUEQ_NAMESPACE="+testredis.Namespace(t),
+		"PATH="+filepath.Dir(string(binary()))+string(os.PathListSeparator)+os.Getenv("PATH"))
+	out, err := sh.CombinedOutput()
+	if text := string(out); err != nil || !strings.Contains(text, "closing order 1043") || strings.Contains(text, "closing order 1042") || !strings.Contains(text, "cancelled") {
+		t.Errorf("%v:\n%s", err, out)
 	}
 }
