@@ -1,0 +1,3 @@
+// Package compat guards what has been released: programs written against it keep
+// compiling, and what it stored keeps loading and running.
+package compat

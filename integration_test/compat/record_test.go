@@ -1,0 +1,162 @@
+package compat
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// TestThisFormatHasAFixture checks that there is one, and with DUEQ_TEST_SNAPSHOT=add records it if there is none.
+func TestThisFormatHasAFixture(t *testing.T) {
+	dir := fixtureDir(store.Format)
+	if _, err := os.Stat(dir); err == nil {
+		return
+	} else if os.Getenv("DUEQ_TEST_SNAPSHOT") != "add" {
+		t.Fatalf("%v: DUEQ_TEST_SNAPSHOT=add records it", err)
+	}
+	c, namespace := open(t)
+	fill(t, c, namespace)
+	var commands bytes.Buffer
+	for _, key := range slices.Sorted(slices.Values(testredis.Keys(t, namespace))) {
+		for _, words := range dump(t, key) {
+			words = slices.Insert(words, 1, strings.TrimPrefix(key, namespace))
+			for i := range words {
+				words[i] = strconv.QuoteToASCII(words[i])
+			}
+			fmt.Fprintln(&commands, strings.Join(words, "\t"))
+		}
+	}
+	readBack, err := json.MarshalIndent(read(t, c), "", " ")
+	must(t, err)
+	must(t, os.MkdirAll(dir, 0o755))
+	must(t, os.WriteFile(filepath.Join(dir, "redis"), commands.Bytes(), 0o644))
+	must(t, os.WriteFile(filepath.Join(dir, "content.json"), append(readBack, '\n'), 0o644))
+}
+
+// dump returns the commands that make a key, without the key.
+func dump(t *testing.T, key string) (commands [][]string) {
+	t.Helper()
+	ask := func(command string, args ...any) *conn.Reply {
+		return conn.Read(testredis.Do(t, key, command, append([]any{key}, args...)...), nil)
+	}
+	add := func(r *conn.Reply, next func(*conn.Reply) []string) {
+		for r.More() {
+			commands = append(commands, next(r))
+		}
+		must(t, r.Err())
+	}
+	switch kind := testredis.Do(t, key, "TYPE", key); kind {
+	case "hash":
+		add(ask("HGETALL"), func(r *conn.Reply) []string { return []string{"HSET", r.Text(), r.Text()} })
+	case "set":
+		add(ask("SMEMBERS"), func(r *conn.Reply) []string { return []string{"SADD", r.Text()} })
+	case "list":
+		add(ask("LRANGE", 0, -1), func(r *conn.Reply) []string { return []string{"RPUSH", r.Text()} })
+	case "zset":
+		add(ask("ZRANGE", 0, -1, "WITHSCORES"), func(r *conn.Reply) []string {
+			member := r.Text()
+			return []string{"ZADD", r.Text(), member}
+		})
+	case "stream":
+		add(ask("XRANGE", "-", "+"), func(r *conn.Reply) []string {
+			entry := r.Array()
+			return append([]string{"XADD", entry.Text()}, entry.Array().Texts()...)
+		})
+	default:
+		t.Fatalf("%s is a %v", key, kind)
+	}
+	return commands
+}
+
+// fill leaves jobs in every state and place, with every field; recurring jobs; and limits.
+func fill(t *testing.T, c *jobs.Client, namespace string) {
+	t.Helper()
+	ctx, q := t.Context(), (*hidden.Open(c)).Queue("orders")
+	far := time.Date(2200, 1, 2, 3, 4, 5, 6e6, time.UTC)
+	schedule := func(key string, r jobs.Request) jobs.Ref {
+		r.Ref = jobs.Ref{Queue: q.Name, Kind: `app\job:close`, Key: key}
+		if r.Payload == nil {
+			r.Payload = []byte(`{"id":9007199254740993,"note":"` + key + `"}`)
+		}
+		_, err := c.Schedule(ctx, r)
+		must(t, err)
+		return r.Ref
+	}
+	join := func(id string) *store.Member {
+		return q.Join(id, time.Second, store.Profile{Host: "host", PID: 1, Started: time.Now(), Concurrency: 5, Kinds: []string{"*"}})
+	}
+	claim := func(m *store.Member) *store.Delivery {
+		e, err := m.Exchange(ctx, store.Ask{Want: 1, Suspect: true})
+		must(t, err)
+		return &e.Claimed[0]
+	}
+	crash := func(times int) {
+		for range times {
+			claim(join("crashed"))
+			leases := namespace + ":{orders}:leases"
+			testredis.Do(t, leases, "ZADD", leases, 1, "crashed")
+			_, err := q.Recover(ctx, "crashed")
+			must(t, err)
+		}
+	}
+
+	worker, ages := join("worker"), 200*365*24*time.Hour
+	schedule("dead: expired", jobs.Request{StartBy: time.Unix(1e9, 0)})
+	for key, ack := range map[string]store.Ack{
+		"done": {Outcome: store.Done}, "failed": {Outcome: store.Failed, Error: "declined"}, "snoozed": {Outcome: store.Snoozed},
+		"step 2": {Outcome: store.Again, Payload: []byte("2")}, "put off": {Outcome: store.PutOff, Error: "no handler"},
+		"dead: attempts":   {Outcome: store.Buried, Cause: store.Exhausted, Error: "declined"},
+		"dead: permanent":  {Outcome: store.Buried, Cause: store.Permanent, Error: "no such order"},
+		"dead: unhandled":  {Outcome: store.Buried, Cause: store.Unhandled, Error: "no handler"},
+		"dead: unreadable": {Outcome: store.Buried, Cause: store.Unreadable, Error: "cut short"},
+	} {
+		schedule(key, jobs.Request{})
+		ack.Of, ack.Delay, ack.Start, ack.End = claim(worker), ages, time.Now(), time.Now()
+		_, err := worker.Exchange(ctx, store.Ask{Acks: []*store.Ack{&ack}})
+		must(t, err)
+	}
+	schedule("dead: crashes", jobs.Request{})
+	crash(5)
+	schedule("processing", jobs.Request{})
+	claim(worker)
+	cancelled := schedule("cancelled while processing", jobs.Request{})
+	claim(worker)
+	schedule("ready: crashed twice", jobs.Request{})
+	crash(2)
+	schedule("ready: taken by BRPOPLPUSH", jobs.Request{})
+	ready := namespace + ":{orders}:ready"
+	testredis.Do(t, ready, "RPOPLPUSH", ready, namespace+":{orders}:processing")
+	for _, ref := range []jobs.Ref{cancelled, schedule("cancelled while ready", jobs.Request{})} {
+		_, err := c.Cancel(ctx, ref)
+		must(t, err)
+	}
+	schedule("ready: 订单/1", jobs.Request{Payload: []byte{0, 0xff, '\n'}})
+	schedule("ready: urgent", jobs.Request{Urgent: true, Payload: []byte{}})
+	schedule("scheduled: overdue", jobs.Request{In: time.Millisecond})
+	schedule("scheduled: large", jobs.Request{At: far, Payload: bytes.Repeat([]byte("x"), 2049)})
+	schedule("scheduled: every field", jobs.Request{At: far, Urgent: true, StartWithin: time.Hour, MaxAttempts: 300, Headers: map[string]string{"a": "1", "b": "二"}})
+
+	_, err := c.SetCron(ctx, jobs.Cron{Name: "nightly", Spec: "30 2 * * *", Zone: "America/New_York", SkipOverlap: true},
+		jobs.CronJob{Queue: "mail", Kind: "report", Payload: []byte{0xff}, Headers: map[string]string{"a": "1"}, MaxAttempts: 3, Urgent: true, StartWithin: 48 * time.Hour})
+	must(t, err)
+	ticks := namespace + ":{mail}:ticks"
+	testredis.Do(t, ticks, "ZADD", ticks, time.Date(2026, 1, 1, 7, 30, 0, 0, time.UTC).UnixMilli(), "nightly")
+	_, err = c.SetCron(ctx, jobs.Cron{Name: "sync", Spec: "@every 2s", SkipMissed: true}, jobs.CronJob{Queue: "mail", Kind: "sync"})
+	must(t, err)
+	must(t, c.Pause(ctx, "mail"))
+	must(t, c.SetRate(ctx, "orders", jobs.Rate{Starts: 6000, Per: time.Minute, Burst: 7}))
+	must(t, c.SetConcurrency(ctx, "orders", 5))
+}
