@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"time"
 	_ "time/tzdata" // --zone works on a host without zone files
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -133,22 +132,16 @@ type sqlPreviewShape struct {
 
 type sqlRowShape struct {
 	view.Ref
-	Due           time.Time `json:"due,omitzero"`
-	Payload       *string   `json:"payload,omitempty"`
-	PayloadBase64 []byte    `json:"payload_base64,omitempty"`
-	Error         string    `json:"error,omitempty"`
+	Due time.Time `json:"due,omitzero"`
+	view.Bytes
+	Error string `json:"error,omitempty"`
 }
 
 func sqlPreviewShapeOf(p relay.SQLPreview) sqlPreviewShape {
 	return sqlPreviewShape{Now: p.Now, Waiting: p.Waiting, Due: p.Due, First: view.Each(p.First, func(r relay.RowPreview) sqlRowShape {
-		shape := sqlRowShape{Ref: view.Ref(r.Ref), Due: r.Due}
+		shape := sqlRowShape{Ref: view.Ref(r.Ref), Due: r.Due, Bytes: view.BytesOf(r.Payload)}
 		if r.Err != nil {
 			shape.Error = r.Err.Error()
-		}
-		if utf8.Valid(r.Payload) {
-			shape.Payload = new(string(r.Payload))
-		} else {
-			shape.PayloadBase64 = r.Payload
 		}
 		return shape
 	})}

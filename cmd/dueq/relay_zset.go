@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -114,22 +113,16 @@ type zsetPreviewShape struct {
 
 type memberShape struct {
 	view.Ref
-	Score         string       `json:"score"`
-	Due           time.Time    `json:"due,omitzero"`
-	Format        relay.Format `json:"format,omitempty"`
-	Payload       *string      `json:"payload,omitempty"`
-	PayloadBase64 []byte       `json:"payload_base64,omitempty"`
-	KeyMissing    bool         `json:"key_missing,omitempty"`
-	Error         string       `json:"error,omitempty"`
+	Score  string       `json:"score"`
+	Due    time.Time    `json:"due,omitzero"`
+	Format relay.Format `json:"format,omitempty"`
+	view.Bytes
+	KeyMissing bool   `json:"key_missing,omitempty"`
+	Error      string `json:"error,omitempty"`
 }
 
 func memberShapeOf(m relay.MemberPreview) memberShape {
-	shape := memberShape{Ref: view.Ref(m.Ref), Score: m.Score, Due: m.Due.UTC(), Format: m.Format, KeyMissing: m.KeyMissing}
-	if utf8.Valid(m.Payload) {
-		shape.Payload = new(string(m.Payload))
-	} else {
-		shape.PayloadBase64 = m.Payload
-	}
+	shape := memberShape{Ref: view.Ref(m.Ref), Score: m.Score, Due: m.Due.UTC(), Format: m.Format, Bytes: view.BytesOf(m.Payload), KeyMissing: m.KeyMissing}
 	if m.Err != nil {
 		shape.Error = m.Err.Error()
 	}

@@ -2,7 +2,6 @@ package view
 
 import (
 	"time"
-	"unicode/utf8"
 
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -50,26 +49,6 @@ func JobOf(j jobs.Info) Job {
 		Payload: payloadOf(j.Payload, j.PayloadSize), Headers: j.Headers,
 		Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Error: j.Error,
 		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(),
-	}
-}
-
-// A Payload is a string even when it is JSON, so that no encoder or reader
-// rounds its numbers or respaces it. One that is not UTF-8 is in Base64 instead.
-// A listing has neither for a large one.
-type Payload struct {
-	Text   *string `json:"payload,omitempty"`
-	Base64 []byte  `json:"payload_base64,omitempty"`
-	Size   int     `json:"payload_size"`
-}
-
-func payloadOf(payload []byte, size int) Payload {
-	switch {
-	case len(payload) < size:
-		return Payload{Size: size}
-	case utf8.Valid(payload):
-		return Payload{Text: new(string(payload)), Size: size}
-	default:
-		return Payload{Base64: payload, Size: size}
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -38,18 +37,11 @@ func ExecBatch(command string, stdout, stderr io.Writer) jobs.BatchHandler {
 // A batchLine names its fields as [view.Job] does.
 type batchLine struct {
 	view.Ref
-	Attempt       int     `json:"attempt"`
-	Due           string  `json:"due"`
-	Payload       *string `json:"payload,omitempty"`
-	PayloadBase64 []byte  `json:"payload_base64,omitempty"`
+	Attempt int    `json:"attempt"`
+	Due     string `json:"due"`
+	view.Bytes
 }
 
 func lineOf(j *jobs.Job[[]byte]) batchLine {
-	line := batchLine{Ref: view.Ref(j.Ref), Attempt: j.Attempt, Due: dueText(j)}
-	if utf8.Valid(j.Args) {
-		line.Payload = new(string(j.Args))
-	} else {
-		line.PayloadBase64 = j.Args
-	}
-	return line
+	return batchLine{Ref: view.Ref(j.Ref), Attempt: j.Attempt, Due: dueText(j), Bytes: view.BytesOf(j.Args)}
 }
