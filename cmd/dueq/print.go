@@ -13,24 +13,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
 
 // escape writes whatever a terminal would obey or hide as a Go escape, so that
 // a job's text can neither move the cursor nor forge a line.
-func escape(text string) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		char := text[:size]
-		if !strconv.IsPrint(r) || r == utf8.RuneError {
-			char = strings.Trim(strconv.Quote(char), `"`)
-		}
-		out.WriteString(char)
-		text = text[size:]
-	}
-	return out.String()
-}
+func escape(text string) string { return view.Reveal(text, strconv.IsPrint) }
 
 // cellWidth is the room that a table gives to text of any length.
 const cellWidth = 60

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -38,18 +39,7 @@ func line(text string) string { return reveal(text, "") }
 func lines(text string) string { return reveal(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t") }
 
 func reveal(text, keep string) string {
-	var out strings.Builder
-	for i, r := range text {
-		switch {
-		case r == utf8.RuneError && !strings.HasPrefix(text[i:], "\uFFFD"):
-			fmt.Fprintf(&out, `\x%02x`, text[i])
-		case strconv.IsGraphic(r) || strings.ContainsRune(keep, r):
-			out.WriteRune(r)
-		default:
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
+	return view.Reveal(text, func(r rune) bool { return strconv.IsGraphic(r) || strings.ContainsRune(keep, r) })
 }
 
 // clip is line, cut to width characters.
