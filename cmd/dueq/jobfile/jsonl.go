@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/dueq-go/dueq/internal/view"
 )
 
 func (r *Reader) jsonCells() ([]cell, error) {
@@ -64,8 +66,12 @@ func objectCells(line string, ignore []string) ([]cell, error) {
 
 func valueText(name string, value json.RawMessage) (text string, err error) {
 	switch raw := string(value); {
-	case raw[0] == '"' || raw == "null":
-		err = json.Unmarshal(value, &text)
+	case raw == "null":
+		return "", nil
+	case raw[0] == '"':
+		if text, err = view.Unquote(value); err != nil {
+			err = fmt.Errorf("%s: %w", name, err)
+		}
 		return text, err
 	case name == "payload" || name == "headers":
 		return raw, nil

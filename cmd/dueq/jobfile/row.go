@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -117,6 +118,8 @@ func (o *Options) set(r *Row, c cell) (err error) {
 	case "headers":
 		if json.Unmarshal([]byte(c.text), &r.Headers) != nil {
 			err = fmt.Errorf(`cannot read %.60q: give a JSON object of strings, such as {"tenant":"7"}`, c.text)
+		} else {
+			err = view.CheckPairs(c.text)
 		}
 	case "max_attempts":
 		r.MaxAttempts, err = whole(c.text)

@@ -6,27 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/view"
 )
-
-// escapes matches a string's escapes one by one. Its group is half a surrogate pair.
-var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
-
-func unquote(value json.RawMessage) (s string, err error) {
-	if value[0] != '"' || json.Unmarshal(value, &s) != nil {
-		return "", errors.New("give a string")
-	}
-	// encoding/json reads half a pair as U+FFFD, which would make two keys one.
-	if strings.Contains(s, "\uFFFD") && strings.Contains(escapes.ReplaceAllString(string(value), "$1"), `\`) {
-		return "", errors.New("the string holds half a surrogate pair: send whole characters")
-	}
-	return s, nil
-}
 
 func isNumber(value json.RawMessage) bool {
 	return value[0] == '-' || value[0] >= '0' && value[0] <= '9'
@@ -35,7 +21,7 @@ func isNumber(value json.RawMessage) bool {
 // text refuses "", which mostly comes from an unset variable, and would silently mean the default.
 func text(p *string) field {
 	return func(value json.RawMessage) (err error) {
-		if *p, err = unquote(value); err == nil && *p == "" {
+		if *p, err = view.Unquote(value); err == nil && *p == "" {
 			return errors.New("it is empty: give it a value, or leave it out")
 		}
 		return err
@@ -44,7 +30,7 @@ func text(p *string) field {
 
 func textOrEmpty(p *string) field {
 	return func(value json.RawMessage) (err error) {
-		*p, err = unquote(value)
+		*p, err = view.Unquote(value)
 		return err
 	}
 }
@@ -81,7 +67,7 @@ func number(p *int, least, most int) field {
 // duration reads "10m", or a number of seconds.
 func duration(p *time.Duration) field {
 	return func(value json.RawMessage) error {
-		s, err := unquote(value)
+		s, err := view.Unquote(value)
 		if seconds, numberErr := strconv.ParseFloat(string(value), 64); numberErr == nil {
 			s = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
 		} else if err != nil {
@@ -105,7 +91,7 @@ func length(p *time.Duration) field {
 
 func instant(p *time.Time) field {
 	return func(value json.RawMessage) error {
-		s, err := unquote(value)
+		s, err := view.Unquote(value)
 		if err != nil {
 			s = string(value)
 		}
@@ -128,7 +114,7 @@ func headers(p *map[string]string) field {
 	return func(object json.RawMessage) error {
 		*p = map[string]string{}
 		return eachMember(object, func(name string, value json.RawMessage) (err error) {
-			if (*p)[name], err = unquote(value); err != nil {
+			if (*p)[name], err = view.Unquote(value); err != nil {
 				return fmt.Errorf("%.60q: %w", name, err)
 			}
 			return nil
@@ -150,12 +136,12 @@ func (c *call) payload(p *[]byte) fields {
 			if value[0] != '"' {
 				return keep(value, nil)
 			}
-			s, err := unquote(value)
+			s, err := view.Unquote(value)
 			return keep([]byte(s), err)
 		},
 		"payload_json": func(value json.RawMessage) error { return keep(value, nil) },
 		"payload_base64": func(value json.RawMessage) error {
-			s, err := unquote(value)
+			s, err := view.Unquote(value)
 			payload, decodeErr := base64.StdEncoding.DecodeString(s)
 			if cmp.Or(err, decodeErr) != nil {
 				return errors.New("give a string in standard Base64, with its padding")
