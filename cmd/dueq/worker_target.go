@@ -38,19 +38,14 @@ func (t *targetFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&t.listRedis, "push-redis", "", "`URL` of the Redis that holds that list, if it is not --redis")
 }
 
-// typed reports whether a flag is on the command line, rather than set by its variable.
-func (t *targetFlags) typed(name string) (found bool) {
-	t.flags.Visit(func(f *pflag.Flag) { found = found || f.Name == name })
-	return found
-}
-
 // choose returns the name of the flag that gives the target, or "". One on the
 // command line overrides the variables of the others and of their settings.
 func (t *targetFlags) choose() (string, error) {
 	given := t.flags.Changed
 	targets := []string{"exec", "webhook", "push-list"}
-	if slices.ContainsFunc(targets, t.typed) {
-		given = t.typed
+	onLine := func(name string) bool { return typed(t.flags, name) }
+	if slices.ContainsFunc(targets, onLine) {
+		given = onLine
 	}
 	targets = slices.DeleteFunc(targets, func(name string) bool { return !given(name) })
 	if len(targets) > 1 {
