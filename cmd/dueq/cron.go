@@ -53,6 +53,7 @@ Setting a name again replaces it. While SPEC and --zone stay the same, so does t
 	jsonVar(cmd, &asJSON)
 	flags := cmd.Flags()
 	flags.StringVar(&what.request.Kind, "kind", "", "kind of the jobs (default NAME)")
+	withoutEnv(cmd, "kind") // DUEQ_KIND is a worker's pattern
 	flags.StringVar(&cron.Zone, "zone", "UTC", "IANA time zone of SPEC, such as America/New_York")
 	flags.BoolVar(&cron.SkipMissed, "skip-missed", false, "after downtime, fire no catch-up job")
 	flags.BoolVar(&cron.SkipOverlap, "skip-overlap", false, "skip a tick while the last job is unfinished")

@@ -62,6 +62,8 @@ The file of --output appears only once it is whole.`,
 	flags.chosen.Queue, queue.DefValue, queue.Usage = "", "", "only this queue (default all)"
 	choiceVar(cmd.Flags(), &format, "format", "jsonl", "format, which is csv if --output ends in .csv", "jsonl", "csv")
 	cmd.Flags().StringVar(&path, "output", "", "write to this `file` (default stdout)")
+	withoutEnv(cmd, filterNames...) // a worker's DUEQ_KIND or DUEQ_QUEUE must not thin out a backup
+	withoutEnv(cmd, "queue", "format")
 	return cmd
 }
 

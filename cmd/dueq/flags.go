@@ -21,6 +21,9 @@ const rivalKey = "dueq-rival"
 // noEnvKey annotates a flag that has no variable.
 const noEnvKey = "dueq-no-env"
 
+// oneNameKey annotates a flag with the characters that make its variable a worker's list or pattern.
+const oneNameKey = "dueq-one-name"
+
 // envName returns the variable that stands in for a flag: DUEQ_LOG_LEVEL for --log-level.
 func envName(flag string) string {
 	return "DUEQ_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
@@ -38,6 +41,9 @@ func applyEnv(flags *pflag.FlagSet, getenv func(string) string) error {
 	})
 	for _, f := range unset {
 		if value := getenv(envName(f.Name)); value != "" {
+			if marks := f.Annotations[oneNameKey]; marks != nil && strings.ContainsAny(value, marks[0]) {
+				return fmt.Errorf("%s is a list or pattern, as for a worker, and this command needs one name: give --%s", envName(f.Name), f.Name)
+			}
 			if err := f.Value.Set(value); err != nil {
 				return fmt.Errorf("%s: %w", envName(f.Name), err)
 			}
@@ -59,6 +65,12 @@ func withoutEnv(cmd *cobra.Command, names ...string) {
 	for _, name := range names {
 		_ = cmd.Flags().SetAnnotation(name, noEnvKey, []string{}) // it fails only for a name that is no flag
 	}
+}
+
+// oneName refuses a variable that holds any of marks. A worker's DUEQ_QUEUE=a,b
+// would otherwise put jobs in a queue "a,b", which that worker never serves.
+func oneName(cmd *cobra.Command, name, marks string) {
+	_ = cmd.Flags().SetAnnotation(name, oneNameKey, []string{marks}) // it fails only for a name that is no flag
 }
 
 // typed reports whether a flag is on the command line, and not just set by its variable.
@@ -84,6 +96,7 @@ func checkFlags(flags *pflag.FlagSet) (err error) {
 
 func queueVar(cmd *cobra.Command, p *string) {
 	cmd.Flags().StringVar(p, "queue", jobs.DefaultQueue, "name of the queue")
+	oneName(cmd, "queue", ",")
 }
 
 func jsonVar(cmd *cobra.Command, p *bool) {

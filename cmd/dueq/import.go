@@ -64,6 +64,8 @@ that stops part of the way says how to go on.`,
 	flags.BoolVar(&im.dryRun, "dry-run", false, "check the file and show how it is read; with --json, every row")
 	flags.Var(&im.resume, "resume", "go on from where an import of the same file stopped")
 	jsonVar(cmd, &im.asJSON)
+	oneName(cmd, "queue", ",")
+	oneName(cmd, "kind", ",*")
 	withoutEnv(cmd, "resume")
 	return cmd
 }

@@ -47,6 +47,7 @@ their turn and dead ones oldest first.`,
 	flags.add(cmd, allStates...)
 	countVar(cmd.Flags(), &limit, "limit", 100, "most jobs to list")
 	cmd.Flags().StringVar(&cursor, "cursor", "", "where an earlier listing said to go on")
+	withoutEnv(cmd, filterNames...) // a worker's DUEQ_KIND must not hide jobs
 	jsonVar(cmd, &asJSON)
 	return cmd
 }

@@ -30,6 +30,7 @@ func newJobRetryCommand(a *app) *cobra.Command {
 		}),
 	}
 	which.addTo(cmd, string(jobs.Dead), string(jobs.Scheduled))
+	withoutEnv(cmd, "state") // DUEQ_STATE=scheduled would make --all run jobs early
 	forceVar(cmd, &force)
 	exclusive(cmd, "all", "force")
 	return cmd

@@ -69,6 +69,7 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
 	monitorVar(flags, &addr)
 	flags.BoolVar(&dryRun, "dry-run", false, "show how the first rows would be read and how many are due, and change nothing")
 	flags.BoolVar(&asJSON, "json", false, "print the dry run as JSON")
+	oneName(cmd, "queue", ",")
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		return errors.New(dsnUserinfo.ReplaceAllString(err.Error(), "...@"))
 	})

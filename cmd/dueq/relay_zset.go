@@ -73,6 +73,8 @@ every member is due at once.`,
 	monitorVar(flags, &addr)
 	flags.BoolVar(&dryRun, "dry-run", false, "show how the first members would be read and how many are due, and change nothing")
 	jsonVar(cmd, &asJSON)
+	oneName(cmd, "queue", ",")
+	oneName(cmd, "kind", ",*")
 	return cmd
 }
 
