@@ -99,6 +99,31 @@ linters:
             - "!$test"
           deny:
             - { pkg: github.com/dueq-go/dueq/leader, desc: elections belong to mover }
+        # A leaf links its own library and no other leaf. The core's lists keep all leaves out of it.
+        leaves-stand-apart:
+          files:
+            - "${base-path}/jobs/{handlers,jobstest,metrics,otel,web}/**"
+            - "!$test"
+          deny:
+            - { pkg: github.com/dueq-go/dueq/cmd, desc: cmd imports the leaves }
+            - { pkg: github.com/spf13, desc: flags belong to cmd }
+            - { pkg: github.com/dueq-go/dueq/jobs/handlers, desc: cmd puts the leaves together }
+            - { pkg: github.com/dueq-go/dueq/jobs/jobstest, desc: for tests only }
+            - { pkg: github.com/dueq-go/dueq/jobs/metrics, desc: cmd puts the leaves together }
+            - { pkg: github.com/dueq-go/dueq/jobs/otel, desc: the application puts the leaves together }
+            - { pkg: github.com/dueq-go/dueq/jobs/web$, desc: cmd puts the leaves together }
+        prometheus-in-metrics:
+          files:
+            - "${base-path}/jobs/{handlers,jobstest,otel,web}/**"
+            - "!$test"
+          deny:
+            - { pkg: github.com/prometheus, desc: metrics belong to jobs/metrics }
+        opentelemetry-in-otel:
+          files:
+            - "${base-path}/jobs/{handlers,jobstest,metrics,web}/**"
+            - "!$test"
+          deny:
+            - { pkg: go.opentelemetry.io, desc: tracing belongs to jobs/otel }
         no-queue-logic:
           files:
             - "${base-path}/{cmd,leader}/**"
