@@ -42,6 +42,7 @@ func TestBadInputIsRefusedAndChangesNothing(t *testing.T) {
 		`"key":""`:                              "key: it is empty",
 		`"key":1.5`:                             "key: give a string",
 		`"key":"\ud800"`:                        "surrogate",
+		`"headers":{"\ud800":"a"}`:              "surrogate",
 		`"key":"\u0000"`:                        "NUL",
 		`"payload":1,"payload_base64":""`:       "not both",
 		`"payload_base64":"*"`:                  "Base64",

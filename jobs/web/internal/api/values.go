@@ -112,6 +112,9 @@ func parseInstant(s string) (time.Time, error) {
 
 func headers(p *map[string]string) field {
 	return func(object json.RawMessage) error {
+		if err := view.CheckPairs(string(object)); err != nil { // the names too
+			return err
+		}
 		*p = map[string]string{}
 		return eachMember(object, func(name string, value json.RawMessage) (err error) {
 			if (*p)[name], err = view.Unquote(value); err != nil {
