@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -55,9 +54,7 @@ func (a *app) changeFlow(change func(ctx context.Context, c *jobs.Client, queue 
 		if err := change(ctx, c, queue); err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(known, func(q jobs.QueueInfo) bool { return q.Name == queue }) {
-			say(a.stderr, "the queue %s has had no job or worker yet: check its spelling", queue)
-		}
+		a.noteUnknownQueue(known, queue)
 		info, err := c.Queue(ctx, queue)
 		if err == nil {
 			say(a.stdout, "queue %s: %s", queue, flowText(info, "not paused, no limits"))

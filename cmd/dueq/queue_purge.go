@@ -37,7 +37,9 @@ jobs, limits and history. ` + "`dueq export`" + ` can save the jobs first.`,
 			which.chosen.Queue = args[0]
 			n, err := c.CancelAll(ctx, which.filter(), bulkOptions(which.dryRun)...)
 			if err == nil && n == 0 {
-				a.noteUnknownQueue(ctx, c, args[0])
+				if known, err := c.Queues(ctx); err == nil {
+					a.noteUnknownQueue(known, args[0])
+				}
 			}
 			return a.sayChanged(&which, "purge", "purged", n, err)
 		}),
@@ -56,10 +58,9 @@ func (f *filterFlags) sparesSome() bool {
 	})
 }
 
-// noteUnknownQueue is no error, so that a script can purge a queue before its first use.
-func (a *app) noteUnknownQueue(ctx context.Context, c *jobs.Client, name string) {
-	known, err := c.Queues(ctx)
-	if err == nil && !slices.ContainsFunc(known, func(q jobs.QueueInfo) bool { return q.Name == name }) {
+// noteUnknownQueue is no error, so that a script can purge or pause a queue before its first use.
+func (a *app) noteUnknownQueue(known []jobs.QueueInfo, name string) {
+	if !slices.ContainsFunc(known, func(q jobs.QueueInfo) bool { return q.Name == name }) {
 		say(a.stderr, "the queue %s has had no job or worker yet: check its spelling", name)
 	}
 }
