@@ -1,6 +1,6 @@
 module github.com/dueq-go/dueq/integration_test/bench
 
-go 1.26.8
+go 1.26.0
 
 replace github.com/dueq-go/dueq => ../..
 
