@@ -3,17 +3,16 @@ package store
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/dueq-go/dueq/internal/conn"
 )
 
 // CheckForeignList refuses a key that PushForeign cannot push onto.
 func (s *Store) CheckForeignList(key string) error {
-	switch name, ours := strings.CutPrefix(key, s.Namespace+":{"); {
+	switch {
 	case key == "":
 		return Invalid("the list's key is empty: give one")
-	case ours && strings.Contains(name, "}:"):
+	case s.isQueueKey(key):
 		return Invalid("the key %q is among those of dueq's own queues: give the list that your consumers pop", key)
 	}
 	return nil

@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
@@ -26,13 +24,11 @@ type ForeignSet struct {
 	millisFrom float64
 }
 
-var ownSet = regexp.MustCompile(`^[^{}]+:\{[^{}]+\}:(scheduled|dead|leases)$`)
-
 // ForeignSet returns the set at key. Its scores are Unix seconds below
 // millisFrom and Unix milliseconds from there on, and a member is due offset
 // after its score.
 func (s *Store) ForeignSet(key string, millisFrom float64, offset time.Duration) (*ForeignSet, error) {
-	if strings.HasPrefix(key, s.Namespace+":{") && ownSet.MatchString(key) {
+	if s.isQueueKey(key) {
 		return nil, Invalid("the set %q is part of a queue, which a relay would destroy: give the set that the application writes", key)
 	}
 	return &ForeignSet{store: s, key: key, offset: ceilMillis(time.UnixMilli(0).Add(offset)), millisFrom: millisFrom}, nil

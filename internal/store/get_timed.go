@@ -70,16 +70,21 @@ func (q *Queue) scanFields(ctx context.Context, hash, pattern string, note func(
 
 // scanFronts goes the way that jobs do, so that one that moves on is met again.
 func (q *Queue) scanFronts(ctx context.Context, pattern string, note func(field string)) error {
-	if err := q.scanTickets(ctx, "ZRANGE", "scheduled", false, note); err != nil {
-		return err
+	for _, from := range listSources {
+		var err error
+		switch from.kind {
+		case "hash":
+			_, err = q.scanFields(ctx, from.key, pattern, note)
+		case "list":
+			err = q.scanTickets(ctx, "LRANGE", from.key, true, note)
+		default:
+			err = q.scanTickets(ctx, "ZRANGE", from.key, from.state == Dead, note)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if err := q.scanTickets(ctx, "LRANGE", "ready", true, note); err != nil {
-		return err
-	}
-	if _, err := q.scanFields(ctx, "running", pattern, note); err != nil {
-		return err
-	}
-	return q.scanTickets(ctx, "ZRANGE", "dead", true, note)
+	return nil
 }
 
 func (q *Queue) scanTickets(ctx context.Context, command, name string, fromEnd bool, note func(field string)) (err error) {

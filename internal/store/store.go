@@ -94,6 +94,12 @@ func (s *Store) Queue(name string) *Queue {
 	return q
 }
 
+// isQueueKey reports whether key has the form of a queue's keys, today's or a later format's.
+func (s *Store) isQueueKey(key string) bool {
+	rest, ours := strings.CutPrefix(key, s.Namespace+":{")
+	return ours && strings.Contains(rest, "}:")
+}
+
 // LeaderKey returns the key of the movers' lock.
 func (s *Store) LeaderKey() string { return s.Namespace + ":leader" }
 

@@ -1,0 +1,69 @@
+package store
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/testredis"
+)
+
+// crash lets a pool claim the one ready job and die.
+func crash(t *testing.T, q *Queue) {
+	t.Helper()
+	claimOne(t, q)
+	testredis.Do(t, q.void, "ZADD", q.prefix+"leases", 1, "pool")
+	if moved, err := q.takeBack(t.Context(), "pool", false); err != nil || len(moved) != 1 {
+		t.Fatalf("recovered %v, %v", moved, err)
+	}
+}
+
+func claimOne(t *testing.T, q *Queue) {
+	t.Helper()
+	e, err := q.Join("pool", time.Hour, Profile{Concurrency: 1}).Exchange(t.Context(), Ask{Want: 1, Suspect: true})
+	if err != nil || len(e.Claimed) != 1 {
+		t.Fatalf("claimed %v, %v", e.Claimed, err)
+	}
+}
+
+func schedule(t *testing.T, q *Queue, jobs ...Job) {
+	t.Helper()
+	if _, err := q.Schedule(t.Context(), jobs); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTheFrontsOfALargeQueueIncludeEveryLane(t *testing.T) {
+	t.Parallel()
+	q := openQueue(t, testredis.Namespace(t))
+	schedule(t, q, Job{ID: ID{"k", "suspect"}})
+	crash(t, q)
+	crash(t, q)
+	urgent, later := Record{Urgent: true}, When{In: time.Hour}
+	schedule(t, q, Job{ID: ID{"k", "running"}, Record: urgent})
+	claimOne(t, q)
+	schedule(t, q, Job{ID: ID{"k", "ready"}}, Job{ID: ID{"k", "ready urgent"}, Record: urgent}, Job{ID: ID{"k", "dead"}, Dead: true},
+		Job{ID: ID{"k", "later"}, When: later}, Job{ID: ID{"k", "later urgent"}, Record: urgent, When: later})
+
+	var seen []string
+	if err := q.scanFronts(t.Context(), "*", func(field string) { seen = append(seen, parseID(field).Key) }); err != nil {
+		t.Fatal(err)
+	}
+	for _, key := range []string{"later", "later urgent", "ready", "ready urgent", "suspect", "running", "dead"} {
+		if !slices.Contains(seen, key) {
+			t.Errorf("%q is not among %q", key, seen)
+		}
+	}
+}
+
+func TestNoKeyOfAQueuePassesForAnApplications(t *testing.T) {
+	t.Parallel()
+	q := openQueue(t, testredis.Namespace(t))
+	for _, name := range []string{"scheduled", "scheduled:urgent", "dead", "leases", "ticks", "ready", "ready:urgent"} {
+		_, err := q.store.ForeignSet(q.prefix+name, 1e11, 0)
+		if !errors.Is(err, ErrInvalid) || !errors.Is(q.store.CheckForeignList(q.prefix+name), ErrInvalid) {
+			t.Errorf("%s is not refused", name)
+		}
+	}
+}
