@@ -77,7 +77,7 @@ func (j *Info) job(replace bool) store.Job {
 	}
 	job.SetReason(j.Error)
 	// Until its first run, a job's first due time follows a reschedule.
-	if first := cmp.Or(j.FirstDue, j.Due); !first.IsZero() && (j.Attempts > 0 || !first.Equal(j.Due)) {
+	if first := cmp.Or(j.FirstDue, j.Due); !first.IsZero() && (j.Attempts > 0 || j.Crashes > 0 || j.State == Processing || !first.Equal(j.Due)) {
 		job.SetFirstDue(first)
 	}
 	return job

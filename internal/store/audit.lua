@@ -81,7 +81,7 @@ local function check_running()
       local record = call('HGET', jobs, id)
       if found(record and 'stranded' or 'ticket', id) then
         call('HDEL', running, id)
-        if record and is_readable(record) then ticket_again(id, record) end
+        if record and is_readable(record) then ticket_again(id, with_first_due(record)) end
       end
     end
   end

@@ -25,8 +25,8 @@ const Format = 1
 //
 // Numbers are big-endian. The head is the same in every version, so that any
 // worker can put off a record it cannot read. A field is a tag, its length as a
-// uvarint, and its bytes; fields with unknown tags are kept. A deadline is the
-// first field, where Lua finds it without reading the others.
+// uvarint, and its bytes; fields with unknown tags are kept. The deadline and
+// the first due time come first, in that order, so Lua finds them without reading the others.
 //
 // With no fields a record adds 24 bytes to its payload, which lets 100 bytes of
 // payload fit Redis's allocation class of 128.
@@ -39,7 +39,7 @@ const (
 	tagDeadline    = 'D' // as the due time
 	tagMaxAttempts = 'm'
 	tagHeader      = 'h' // a name's length as a uvarint, the name, the value
-	tagFirstDue    = 'f' // the due time of the first run, once the job has had one
+	tagFirstDue    = 'f' // as the due time: that of the first run, once the job has had one
 	tagError       = 'e'
 	tagApart       = 'p' // the size of a payload stored apart
 
@@ -106,6 +106,9 @@ func (r *Record) appendBody(b []byte) []byte {
 	if !r.StartBy.IsZero() {
 		b = appendField(b, tagDeadline, appendTime(nil, r.StartBy.UnixMilli()))
 	}
+	if !r.firstDue.IsZero() {
+		b = appendField(b, tagFirstDue, appendTime(nil, r.firstDue.UnixMilli()))
+	}
 	if r.MaxAttempts > 0 {
 		b = appendField(b, tagMaxAttempts, binary.AppendUvarint(nil, uint64(r.MaxAttempts)))
 	}
@@ -113,9 +116,6 @@ func (r *Record) appendBody(b []byte) []byte {
 		for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
 			b = appendField(b, tagHeader, append(appendText(nil, name), r.Headers[name]...))
 		}
-	}
-	if !r.firstDue.IsZero() {
-		b = appendField(b, tagFirstDue, binary.AppendUvarint(nil, uint64(r.firstDue.UnixMilli())))
 	}
 	if r.Error != "" {
 		b = appendField(b, tagError, []byte(shorten(r.Error, maxErrorBytes)))
@@ -180,7 +180,10 @@ func (r *Record) decodeFields(b []byte) bool {
 		case tagApart:
 			r.Apart = int(min(number, 1<<30))
 		case tagFirstDue:
-			r.firstDue = time.UnixMilli(int64(min(number, 1<<48)))
+			if len(value) != timeSize {
+				return false
+			}
+			r.firstDue = time.UnixMilli(readTime(value))
 		case tagError:
 			r.Error = string(value)
 		case tagHeader:

@@ -1,5 +1,5 @@
--- Gives jobs a new time: scheduled, ready or dead -> scheduled or ready. A dead job starts afresh.
--- A deadline that is not after the new time is dropped.
+-- Gives jobs a new time: scheduled, ready, dead or (if forced) processing -> scheduled or ready.
+-- A dead job starts afresh. A deadline that is not after the new time is dropped.
 --
 -- ARGV   durable (see replicas.go), a fresh stamp, the time, 1 to take running jobs too,
 --        then for each job: id, and a guard as in cancel.lua
@@ -24,6 +24,7 @@ local function reschedule(id, guard)
   if state == 'processing' and not force then return 'refused' end
   withdraw(ticket, state, owner)
 
+  if state == 'processing' then record = with_first_due(record) end
   if state == 'dead' then
     record = sub(record, 1, 20) .. '\0\0\0' .. sub(record, 24)
   else

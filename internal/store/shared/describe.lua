@@ -1,4 +1,4 @@
--- Returns what inspect.go reads as one job: id, record, state, and score or owner.
+-- Returns what get.go reads as one job: id, record, state, and score or owner.
 local function describe(id, record)
   return {id, record, state_of(ticket_of(record, id))}
 end

@@ -9,7 +9,7 @@ local function count_lists(entry) return tonumber(string.match(entry or '', '^%d
 
 -- Puts a job that was processing at the front of ready, under a new ticket.
 local function put_back(id, record, stamp)
-  record = with_stamp(record, stamp)
+  record = with_first_due(with_stamp(record, stamp))
   call('HSET', jobs, id, record)
   local list = crashes_of(record) >= SUSPECT_CRASHES and suspects or byte(record, 14) == URGENT and ready_urgent or ready
   call('RPUSH', list, ticket_of(record, id))

@@ -1,5 +1,5 @@
--- Tickets, and the head and deadline of a record. record.go describes the layout;
--- the rest of a record is never decoded here.
+-- Tickets, and the head, deadline and first due time of a record. record.go describes
+-- the layout; the rest of a record is never decoded here.
 local CRASHED, UNREADABLE, EXPIRED = 3, 5, 6 -- causes of death
 local DEADLINE = 68 -- 'D', as the 24th byte of a record
 
@@ -35,6 +35,14 @@ end
 
 local function deadline_of(record)
   return byte(record, 24) == DEADLINE and byte(record) == 1 and #record > 31 and unpack_time(record, 26) or math.huge
+end
+
+-- Fixes the first due time of a job that leaves processing with no outcome from its
+-- handler. That may have done its work, so no reschedule may change its idempotency key.
+local function with_first_due(record)
+  local at = byte(record, 24) == DEADLINE and 32 or 24
+  if byte(record) ~= 1 or sub(record, at, at) == 'f' then return record end
+  return sub(record, 1, at - 1) .. 'f\6' .. sub(record, 15, 20) .. sub(record, at)
 end
 
 local function scheduled_for(ticket) return byte(ticket, 13) == URGENT and scheduled_urgent or scheduled end
