@@ -45,6 +45,9 @@ func (f *feeder) advanceStop(now time.Time) bool {
 	case <-s.asked:
 		s.asked = nil
 		s.cancelBy(now.Add(f.cfg.DrainTimeout))
+		if f.heldFor > 0 {
+			f.renewAt = now // it may be the pool that waits for the next token, and must hand that on
+		}
 	case <-s.aborted:
 		s.aborted = nil
 		s.cancelBy(now)

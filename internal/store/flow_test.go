@@ -58,3 +58,13 @@ func TestTheRateSurvivesAClockSetBack(t *testing.T) {
 	testredis.Do(t, q.void, "HSET", q.prefix+"meta", "tokens", fmt.Sprint("0 ", time.Now().Add(time.Hour).UnixMicro()))
 	testredis.Eventually(t, "a start", func() bool { return len(claim("a", 1).Claimed) == 1 })
 }
+
+func TestARenewalTakesOverFromADeadWaiter(t *testing.T) {
+	const per = 10 * time.Minute
+	q, claim := limited(t, Rate{Starts: 1, Per: per})
+	claim("dead", 5)
+	testredis.Do(t, q.void, "HSET", q.prefix+"meta", "tokens", fmt.Sprint("0 ", time.Now().Add(-2*per).UnixMicro()))
+	if e := claim("b", 5); len(e.Claimed) != 1 || e.Wait == 0 || e.Wait > per {
+		t.Errorf("claimed %d, and is to wait %s", len(e.Claimed), e.Wait)
+	}
+}

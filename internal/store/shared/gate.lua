@@ -1,4 +1,5 @@
--- Pause, rate and concurrency. flow.go describes their fields in meta.
+-- Pause, rate and concurrency. flow.go describes the fields of meta that set them. The gate's own are
+-- 'tokens' (how many, and when counted), 'token waiter' (a pool) and 'held back' (some pool awaits a nudge).
 
 -- Returns how many of want jobs may start now. If anything limits the queue it also
 -- returns a function to call with the number that did start, which answers with the
@@ -35,6 +36,7 @@ local function open_gate(pool, want)
 
     -- A pool that is held back cannot wait in BRPOPLPUSH. One of them waits for the next
     -- token by its timer. The others are told when it gives that up, or when there is room.
+    -- If it dies, the first of them to renew its lease takes a token, and with that its place.
     local waiter = flow[5]
     local gives_up = waiter == pool and not for_token and call('HDEL', meta, 'token waiter') == 1
     if (gives_up or started < room and not waiter and not for_token) and call('HDEL', meta, 'held back') == 1 then
