@@ -16,6 +16,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/child"
 )
 
 const (
@@ -110,14 +112,14 @@ func (s *Server) Restart() error {
 func (s *Server) Freeze() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return suspend(s.process)
+	return child.Suspend(s.process)
 }
 
 // Thaw lets a frozen server go on.
 func (s *Server) Thaw() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return resume(s.process)
+	return child.Resume(s.process)
 }
 
 // Close kills the server and removes its directory.
@@ -158,7 +160,7 @@ func (s *Server) launch() error {
 		"--bind", "127.0.0.1", "--port", strconv.Itoa(s.port), "--dir", s.dir, "--save", "",
 	}, s.args...)...)
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = dieWithParent()
+	cmd.SysProcAttr = child.DieWithParent()
 
 	started, exited := make(chan error), make(chan struct{})
 	go func() {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/child"
 )
 
 // A Launcher starts dueq processes for one Redis and namespace.
@@ -48,7 +50,7 @@ func (l Launcher) Start(args ...string) (*Process, error) {
 	own := []string{"DUEQ_REDIS=" + l.URL, "DUEQ_NAMESPACE=" + l.Namespace, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}
 	cmd.Env = slices.Concat(inherited, own, l.Env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = l.Stdin, &p.Stdout, &p.Stderr
-	cmd.Dir, cmd.SysProcAttr = l.Dir, dieWithParent()
+	cmd.Dir, cmd.SysProcAttr = l.Dir, child.DieWithParent()
 	cmd.WaitDelay = time.Second // a killed worker's commands may hold the pipes open
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -102,10 +104,10 @@ func (p *Process) Terminate() error { return p.Signal(syscall.SIGTERM) }
 func (p *Process) Signal(s os.Signal) error { return p.cmd.Process.Signal(s) }
 
 // Freeze suspends the process: its connections stay open and it does nothing.
-func (p *Process) Freeze() error { return suspend(p.cmd.Process) }
+func (p *Process) Freeze() error { return child.Suspend(p.cmd.Process) }
 
 // Thaw lets a frozen process go on.
-func (p *Process) Thaw() error { return resume(p.cmd.Process) }
+func (p *Process) Thaw() error { return child.Resume(p.cmd.Process) }
 
 // Kill ends the process as a crash would, if it still runs, and waits for that.
 func (p *Process) Kill() {

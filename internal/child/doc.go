@@ -1,0 +1,2 @@
+// Package child has what differs between systems in running a test's child processes.
+package child

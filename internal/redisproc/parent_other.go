@@ -1,8 +1,0 @@
-//go:build !linux
-
-package redisproc
-
-import "syscall"
-
-// dieWithParent has nothing to ask for here: the parent-death signal is Linux's.
-func dieWithParent() *syscall.SysProcAttr { return nil }
