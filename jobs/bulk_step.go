@@ -31,7 +31,7 @@ type Step struct {
 // still returns the count, and can be repeated with the same cursor.
 func (c *Client) CancelSome(ctx context.Context, f Filter, cursor string, opts ...BulkOption) (Step, error) {
 	return c.step(ctx, f, cursor, opts, stepper{
-		scan:    f.State == "" || f.State == Ready,
+		scan:    f.needsScan(),
 		include: func(*store.Stored, time.Time) bool { return true },
 		change: func(q *store.Queue, targets []store.Target) ([]store.State, error) {
 			return q.Cancel(ctx, targets, false)
@@ -108,15 +108,9 @@ func resume(ctx context.Context, q *store.Queue, cursor string) (began time.Time
 }
 
 func (how stepper) read(ctx context.Context, q *store.Queue, f Filter, at store.Cursor, began time.Time) (targets []store.Target, next *store.Cursor, err error) {
-	var page []store.Listed
-	if how.scan {
-		page, next, err = q.Scan(ctx, at)
-	} else {
-		page, next, err = q.List(ctx, store.State(f.State), at)
-	}
+	page, next, err := f.read(ctx, q, at, how.scan)
 	for i := range page {
-		s := &page[i].Stored
-		if info := infoOf(q.Name, s); f.matches(&info) && how.include(s, began) {
+		if s := &page[i]; how.include(s, began) {
 			targets = append(targets, s.Target())
 		}
 	}

@@ -37,6 +37,27 @@ func (f Filter) matches(j *Info) bool {
 		!at.Before(f.From) && (f.To.IsZero() || at.Before(f.To))
 }
 
+// needsScan reports whether only a scan misses none of f's jobs: jobs change
+// state, and places in a list shift with every claim.
+func (f Filter) needsScan() bool { return f.State == "" || f.State == Ready }
+
+// read returns the jobs that f selects from one page, of the records if scan is
+// set and else of the state's own order, and where to go on.
+func (f Filter) read(ctx context.Context, q *store.Queue, at store.Cursor, scan bool) (selected []store.Stored, next *store.Cursor, err error) {
+	var page []store.Listed
+	if scan {
+		page, next, err = q.Scan(ctx, at)
+	} else {
+		page, next, err = q.List(ctx, store.State(f.State), at)
+	}
+	for i := range page {
+		if info := infoOf(q.Name, &page[i].Stored); f.matches(&info) {
+			selected = append(selected, page[i].Stored)
+		}
+	}
+	return selected, next, err
+}
+
 func (c *Client) filtered(f Filter) (*store.Queue, error) {
 	if !slices.Contains([]State{"", Scheduled, Ready, Processing, Dead}, f.State) {
 		return nil, store.Invalid("there is no state %q: give scheduled, ready, processing or dead", f.State)
@@ -121,22 +142,10 @@ func (c *Client) walk(ctx context.Context, f Filter, visit func(*store.Queue, []
 	if err != nil {
 		return err
 	}
-	read := func(ctx context.Context, at store.Cursor) ([]store.Listed, *store.Cursor, error) {
-		return q.List(ctx, store.State(f.State), at)
-	}
-	if f.State == "" || f.State == Ready {
-		read = q.Scan // jobs change state, and places in a list shift with every claim
-	}
 	for at := (&store.Cursor{}); at != nil; {
-		var listed []store.Listed
-		if listed, at, err = read(ctx, *at); err != nil {
-			return fmt.Errorf("list jobs: %w", err)
-		}
 		var page []store.Stored
-		for i := range listed {
-			if info := infoOf(q.Name, &listed[i].Stored); f.matches(&info) {
-				page = append(page, listed[i].Stored)
-			}
+		if page, at, err = f.read(ctx, q, *at, f.needsScan()); err != nil {
+			return fmt.Errorf("list jobs: %w", err)
 		}
 		if len(page) > 0 {
 			if more, err := visit(q, page); err != nil || !more {

@@ -25,27 +25,27 @@ import (
 // pollEvery bounds how late an entry is found. Producers send no wake-up.
 const pollEvery = 100 * time.Millisecond
 
+// previewSize is how many entries a preview shows.
+const previewSize = 10
+
 // A loop is what all relays share: the election, the polling, and outlasting outages.
 type loop struct {
-	source  string // names it in the lock's key and in the log
-	lease   time.Duration
-	onEvent func(jobs.Event)
-	// events stands in for onEvent where step adds events of its own.
-	events *report.Queue[jobs.Event]
+	source string // names it in the lock's key and in the log
+	lease  time.Duration
+	events *report.Queue[jobs.Event] // to which step adds its own
 	// step relays one batch, and reports whether more is due.
 	step func(context.Context) (more bool, err error)
 }
 
 func (l loop) run(ctx context.Context, c *jobs.Client) error {
 	s := *hidden.Open(c)
-	events := cmp.Or(l.events, report.New(s.Log, l.onEvent))
 	var candidate *leader.Candidate
 	announce := func(leading bool) {
 		e := jobs.Event{Type: jobs.EventFollowing, Worker: candidate.ID()}
 		if leading {
 			e.Type = jobs.EventLeading
 		}
-		events.Add(e)
+		l.events.Add(e)
 	}
 	candidate, err := leader.New(s.URL, s.RelayKey(l.source), leader.Config{
 		Lease: cmp.Or(l.lease, leader.DefaultLease), OnChange: announce, TLS: s.TLS, Logger: s.Log,
@@ -53,7 +53,7 @@ func (l loop) run(ctx context.Context, c *jobs.Client) error {
 	if err != nil {
 		return store.Invalid("%v", err)
 	}
-	defer events.Start()()
+	defer l.events.Start()()
 	candidate.Run(ctx, func(ctx context.Context) error {
 		l.poll(ctx, s)
 		return nil

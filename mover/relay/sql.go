@@ -127,7 +127,7 @@ func (r *sqlRelay) reportDead(batch []store.Job) {
 	count := 0
 	for _, j := range batch {
 		if j.Dead {
-			last = jobs.Event{Type: jobs.EventDead, Ref: r.ref(j), Due: j.When.At, End: time.Now(), Err: errors.New(j.Error)}
+			last = deadEvent(r.cfg.Queue, j, time.Now())
 			r.events.Add(last)
 			count++
 		}
@@ -193,8 +193,4 @@ func (r *sqlRelay) job(row row) store.Job {
 		bury("%v", err)
 	}
 	return j
-}
-
-func (r *sqlRelay) ref(j store.Job) jobs.Ref {
-	return jobs.Ref{Queue: r.cfg.Queue, Kind: j.Kind, Key: j.Key}
 }

@@ -3,7 +3,6 @@ package relay
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"time"
 
 	"github.com/dueq-go/dueq/jobs"
@@ -47,14 +46,10 @@ func PreviewSQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) 
 		if p.Waiting, p.Due, err = r.table.count(ctx, tx, now); err != nil {
 			return err
 		}
-		rows, _, err := r.table.read(ctx, tx, r.store.Limits.Payload, r.table.listQuery("run_at IS NOT NULL", 10))
+		rows, _, err := r.table.read(ctx, tx, r.store.Limits.Payload, r.table.listQuery("run_at IS NOT NULL", previewSize))
 		for _, row := range rows {
 			j := r.job(row)
-			first := RowPreview{Ref: r.ref(j), Due: j.When.At, Payload: j.Payload}
-			if j.Dead {
-				first.Err = errors.New(j.Error)
-			}
-			p.First = append(p.First, first)
+			p.First = append(p.First, RowPreview{Ref: refOf(r.cfg.Queue, j), Due: j.When.At, Payload: j.Payload, Err: whyDead(j)})
 		}
 		return err
 	})

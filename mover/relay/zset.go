@@ -2,7 +2,6 @@ package relay
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -129,7 +128,7 @@ func (z *zsetRelay) schedule(ctx context.Context, view store.SetView) error {
 
 func (z *zsetRelay) noteDead(job store.Job, now time.Time) {
 	z.unreadable++
-	z.lastDead = jobs.Event{Type: jobs.EventDead, Ref: z.ref(job), Due: job.When.At, End: now, Err: errors.New(job.Error)}
+	z.lastDead = deadEvent(z.queue.Name, job, now)
 	z.events.Add(z.lastDead)
 }
 
@@ -140,8 +139,4 @@ func (z *zsetRelay) warn() {
 	z.log.WithFields(logrus.Fields{"count": z.unreadable, "queue": z.queue.Name, "key": z.lastDead.Key}).
 		WithError(z.lastDead.Err).Warn("members that cannot be read are now dead jobs")
 	z.unreadable, z.warned = 0, time.Now()
-}
-
-func (z *zsetRelay) ref(job store.Job) jobs.Ref {
-	return jobs.Ref{Queue: z.queue.Name, Kind: job.Kind, Key: job.Key}
 }

@@ -2,13 +2,10 @@ package relay
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/dueq-go/dueq/jobs"
 )
-
-const previewSize = 10
 
 // A ZsetPreview is what a relay would make of a sorted set.
 type ZsetPreview struct {
@@ -50,14 +47,10 @@ func PreviewZset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) (ZsetPrevi
 	preview := ZsetPreview{Now: view.Now, Members: view.Size, Due: view.Due}
 	for _, m := range view.Members {
 		job := z.reader.read(m)
-		p := MemberPreview{
-			Member: m.Bytes, Score: m.ScoreText(), Due: m.Due, Format: job.format, Ref: z.ref(job.Job), Payload: job.Payload,
-			KeyMissing: cfg.KeyFrom != "" && !job.keyed,
-		}
-		if job.Dead {
-			p.Err = errors.New(job.Error)
-		}
-		preview.First = append(preview.First, p)
+		preview.First = append(preview.First, MemberPreview{
+			Member: m.Bytes, Score: m.ScoreText(), Due: m.Due, Format: job.format, Ref: refOf(z.queue.Name, job.Job), Payload: job.Payload,
+			KeyMissing: cfg.KeyFrom != "" && !job.keyed, Err: whyDead(job.Job),
+		})
 	}
 	return preview, nil
 }
