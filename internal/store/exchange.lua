@@ -7,7 +7,7 @@
 -- Reply  now in ms, its microseconds, 1 if the pool had no lease, 1 if more may be ready,
 --        microseconds for which a pause or limit holds it back, 1 if suspects wait,
 --        a mark for each acknowledgement or "" if all were applied,
---        the claimed tickets, their records, and the ids and records of jobs that the claim buried.
+--        the claimed tickets, their records, and the ids and record heads of jobs that the claim buried.
 --include queue record place ledger remove processing acknowledge gate claim
 local pool, stamp, want, list = ARGV[1], ARGV[4], tonumber(ARGV[5]), ARGV[6]
 
