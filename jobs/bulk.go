@@ -15,7 +15,7 @@ func DryRun() BulkOption { return BulkOption{dryRun: true} }
 // many, also after an error. A job that changes between being read and being
 // cancelled is left alone.
 func (c *Client) CancelAll(ctx context.Context, f Filter, opts ...BulkOption) (int, error) {
-	return allSteps(func(cursor string) (Step, error) { return c.CancelSome(ctx, f, cursor, opts...) })
+	return allSteps(func(cursor string) (BulkStep, error) { return c.CancelSome(ctx, f, cursor, opts...) })
 }
 
 // RetryAll makes the dead jobs that f selects due now, oldest first and with all
@@ -23,11 +23,11 @@ func (c *Client) CancelAll(ctx context.Context, f Filter, opts ...BulkOption) (i
 // Scheduled it does so for scheduled jobs instead, in no order. Jobs past their
 // deadline and unreadable ones are left out.
 func (c *Client) RetryAll(ctx context.Context, f Filter, opts ...BulkOption) (int, error) {
-	return allSteps(func(cursor string) (Step, error) { return c.RetrySome(ctx, f, cursor, opts...) })
+	return allSteps(func(cursor string) (BulkStep, error) { return c.RetrySome(ctx, f, cursor, opts...) })
 }
 
-func allSteps(take func(cursor string) (Step, error)) (count int, err error) {
-	for step := (Step{}); ; {
+func allSteps(take func(cursor string) (BulkStep, error)) (count int, err error) {
+	for step := (BulkStep{}); ; {
 		step, err = take(step.Next)
 		if count += step.Count; err != nil && count > 0 {
 			err = fmt.Errorf("after %d jobs: %w", count, err)

@@ -18,8 +18,8 @@ const (
 	maxStepTime     = 2 * time.Second
 )
 
-// A Step is a part of a change to many jobs.
-type Step struct {
+// A BulkStep is a part of a change to many jobs.
+type BulkStep struct {
 	// Count is how many jobs it changed. It can be 0 before the last step.
 	Count int
 	// Next is the cursor of the next step, or "" after the last.
@@ -29,7 +29,7 @@ type Step struct {
 // CancelSome is a part of [Client.CancelAll], for callers that must answer soon:
 // it looks at about 10,000 jobs, from cursor ("": the start). After an error it
 // still returns the count, and can be repeated with the same cursor.
-func (c *Client) CancelSome(ctx context.Context, f Filter, cursor string, opts ...BulkOption) (Step, error) {
+func (c *Client) CancelSome(ctx context.Context, f Filter, cursor string, opts ...BulkOption) (BulkStep, error) {
 	return c.step(ctx, f, cursor, opts, stepper{
 		scan:    f.needsScan(),
 		include: func(*store.Stored, time.Time) bool { return true },
@@ -40,9 +40,9 @@ func (c *Client) CancelSome(ctx context.Context, f Filter, cursor string, opts .
 }
 
 // RetrySome is a part of [Client.RetryAll], as [Client.CancelSome] is of CancelAll.
-func (c *Client) RetrySome(ctx context.Context, f Filter, cursor string, opts ...BulkOption) (Step, error) {
+func (c *Client) RetrySome(ctx context.Context, f Filter, cursor string, opts ...BulkOption) (BulkStep, error) {
 	if f.State = cmp.Or(f.State, Dead); f.State != Dead && f.State != Scheduled {
-		return Step{}, changeError(store.Invalid("%s jobs cannot be retried: choose dead or scheduled ones", f.State))
+		return BulkStep{}, changeError(store.Invalid("%s jobs cannot be retried: choose dead or scheduled ones", f.State))
 	}
 	// A retried job can fail and come round again. It is not met twice, because a
 	// scan's order ignores due times, and no death after the first step counts.
@@ -66,16 +66,16 @@ type stepper struct {
 	change  func(*store.Queue, []store.Target) ([]store.State, error)
 }
 
-func (c *Client) step(ctx context.Context, f Filter, cursor string, opts []BulkOption, how stepper) (Step, error) {
+func (c *Client) step(ctx context.Context, f Filter, cursor string, opts []BulkOption, how stepper) (BulkStep, error) {
 	q, err := c.filtered(f)
 	if err != nil {
-		return Step{}, changeError(err)
+		return BulkStep{}, changeError(err)
 	}
 	began, at, err := resume(ctx, q, cursor)
 	if err != nil {
-		return Step{}, changeError(err)
+		return BulkStep{}, changeError(err)
 	}
-	var step Step
+	var step BulkStep
 	for pages, start := 0, time.Now(); pages < maxPagesPerStep && time.Since(start) < maxStepTime; pages++ {
 		targets, next, err := how.read(ctx, q, f, at, began)
 		if err == nil {

@@ -13,13 +13,13 @@ import (
 // Findings are all that is known of a key.
 type Findings struct {
 	// Jobs are the key's jobs, in any queue and of any kind.
-	Jobs []Match
+	Jobs []FoundJob
 	// History is the key's outcomes, newest first, at most 100 from each queue.
 	History []Event
 }
 
-// A Match is a job, and why it is where it is.
-type Match struct {
+// A FoundJob is a job, and why it is where it is.
+type FoundJob struct {
 	Info
 	// Why is for people to read. Its wording may change.
 	Why string
@@ -58,7 +58,7 @@ func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 	return all, err
 }
 
-func (c *Client) findJobs(ctx context.Context, q *store.Queue, key string) ([]Match, error) {
+func (c *Client) findJobs(ctx context.Context, q *store.Queue, key string) ([]FoundJob, error) {
 	kinds, err := q.Kinds(ctx)
 	if err != nil {
 		return nil, err
@@ -85,9 +85,9 @@ func (c *Client) findJobs(ctx context.Context, q *store.Queue, key string) ([]Ma
 	if s.leader, err = c.Leader(ctx); err != nil {
 		return nil, err
 	}
-	matches := make([]Match, len(stored))
+	matches := make([]FoundJob, len(stored))
 	for i := range stored {
-		matches[i] = Match{Info: infoOf(q.Name, &stored[i]), Why: s.explain(&stored[i])}
+		matches[i] = FoundJob{Info: infoOf(q.Name, &stored[i]), Why: s.explain(&stored[i])}
 	}
 	return matches, nil
 }

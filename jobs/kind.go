@@ -2,8 +2,10 @@ package jobs
 
 import (
 	"context"
+	"encoding"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/store"
@@ -19,7 +21,28 @@ type Kind[T any] struct {
 // Define returns a kind. It registers nothing, so it suits a package-level
 // variable; a bad name or option is reported when the kind is used.
 func Define[T any](name string, opts ...KindOption) Kind[T] {
-	return Kind[T]{name: name, settings: newSettings(opts)}
+	k := Kind[T]{name: name, settings: newSettings(opts)}
+	if k.err == nil {
+		k.err = checkArgs(reflect.TypeFor[T]())
+	}
+	return k
+}
+
+// checkArgs refuses a struct that JSON would silently store as {}.
+func checkArgs(t reflect.Type) error {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || t.NumField() == 0 ||
+		reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+		return nil
+	}
+	for field := range t.Fields() {
+		if field.IsExported() || field.Anonymous {
+			return nil
+		}
+	}
+	return store.Invalid("%s has no exported field, so its jobs would have no arguments: begin the fields' names with a capital", t)
 }
 
 // Name returns the kind's name.
@@ -30,6 +53,11 @@ func (k Kind[T]) Queue() string { return k.queue }
 
 // Ref returns the identity of the kind's job with the given key.
 func (k Kind[T]) Ref(key string) Ref { return Ref{Queue: k.queue, Kind: k.name, Key: key} }
+
+// Schedule schedules a job to run now.
+func (k Kind[T]) Schedule(ctx context.Context, c *Client, args T, opts ...Option) (Receipt, error) {
+	return k.ScheduleIn(ctx, c, 0, args, opts...)
+}
 
 // ScheduleIn schedules a job to run after d, as measured by Redis's clock.
 func (k Kind[T]) ScheduleIn(ctx context.Context, c *Client, d time.Duration, args T, opts ...Option) (Receipt, error) {

@@ -13,9 +13,9 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// A Filter selects jobs of one queue. Fields left zero select all.
+// A Filter selects jobs of one queue. Its other fields, left zero, select all of those.
 type Filter struct {
-	Queue     string // "" is DefaultQueue
+	Queue     string // "" is DefaultQueue, and not every queue
 	State     State
 	Kind      string // * stands for any text
 	KeyPrefix string

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"errors"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
@@ -12,7 +13,8 @@ func RetryAfter(d time.Duration, err error) error {
 	return &dispatch.Verdict{Action: dispatch.RetryAfter, Delay: d, Err: err}
 }
 
-// Snooze is what a handler returns to run the job again after d, with no attempt used.
+// Snooze is what a handler returns to run the job again after d, with no
+// attempt used. It is no failure: an error joined to it is not kept.
 func Snooze(d time.Duration) error {
 	return &dispatch.Verdict{Action: dispatch.Snooze, Delay: d}
 }
@@ -32,4 +34,24 @@ func (j *Job[T]) Again(d time.Duration, args T) error {
 		return Permanent(err)
 	}
 	return &dispatch.Verdict{Action: dispatch.Again, Delay: d, Payload: payload}
+}
+
+// OutcomeOf says what a handler's result asks for, to middleware or a test:
+// EventDone, EventSnoozed, EventAgain, EventPutOff, or for any failure EventFailed.
+func OutcomeOf(err error) EventType {
+	if err == nil {
+		return EventDone
+	}
+	if v, ok := errors.AsType[*dispatch.Verdict](err); ok {
+		switch v.Action {
+		case dispatch.Snooze:
+			return EventSnoozed
+		case dispatch.Again:
+			return EventAgain
+		case dispatch.Undecodable:
+			return EventPutOff
+		default:
+		}
+	}
+	return EventFailed
 }

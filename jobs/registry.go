@@ -2,6 +2,9 @@ package jobs
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
@@ -15,13 +18,20 @@ type Job[T any] struct {
 	Headers map[string]string
 	// Due and Start, when a worker took the job, are on Redis's clock.
 	Due, Start time.Time
-	// FirstDue is Due as it was before any retry or snooze. With Ref it makes an
-	// idempotency key: jobs of one key share it only if scheduled for the same time.
+	// FirstDue is Due as it was before any retry or snooze.
 	FirstDue time.Time
 	// Attempt counts from 1. If attempt MaxAttempts fails, the job is dead.
 	Attempt, MaxAttempts int
 	// LastError is that of the last failed attempt, or "".
 	LastError string
+}
+
+// IdempotencyKey returns 32 hex digits by which another service can ignore repeats.
+// They are the same for every attempt of a job. Two jobs share them only if they
+// have the same queue, kind, key and FirstDue.
+func (j *Job[T]) IdempotencyKey() string {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", j.Queue, j.Kind, j.Key, j.FirstDue.UnixMilli()))
+	return hex.EncodeToString(digest[:16])
 }
 
 // A Handler runs a job whose arguments are not decoded.

@@ -41,7 +41,7 @@ func ExampleRun() {
 			stop()
 		}
 	})
-	if _, err := send.ScheduleIn(ctx, c, 0, "your code is 1234"); err != nil {
+	if _, err := send.Schedule(ctx, c, "your code is 1234"); err != nil {
 		panic(err)
 	}
 	if err := pool.Run(ctx, c, &r, pool.Config{Concurrency: 20, WithMover: true}); err != nil {

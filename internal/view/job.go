@@ -80,7 +80,7 @@ type Findings struct {
 
 // FindingsOf returns the shape of f.
 func FindingsOf(f jobs.Findings) Findings {
-	return Findings{History: Each(f.History, EventOf), Jobs: Each(f.Jobs, func(m jobs.Match) Job {
+	return Findings{History: Each(f.History, EventOf), Jobs: Each(f.Jobs, func(m jobs.FoundJob) Job {
 		shape := JobOf(m.Info)
 		shape.Why = m.Why
 		return shape

@@ -120,7 +120,7 @@ func (w *webhook) send(ctx context.Context, j *jobs.Job[[]byte]) (*http.Response
 // webhookID is a digest of all that stays the same over a job's attempts.
 func webhookID(j *jobs.Job[[]byte]) string {
 	digest := sha256.New()
-	fmt.Fprintf(digest, "%q %q %q %d ", j.Queue, j.Kind, j.Key, j.FirstDue.UnixMilli())
+	digest.Write([]byte(j.IdempotencyKey()))
 	digest.Write(j.Args)
 	return fmt.Sprintf("msg_%x", digest.Sum(nil)[:16])
 }

@@ -2,7 +2,6 @@ package otel
 
 import (
 	"context"
-	"errors"
 	"strconv"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.37.0"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -49,7 +47,7 @@ func Consumer(cfg Config) jobs.Middleware {
 			}()
 			err := next(ctx, j)
 			returned = true
-			result := resultOf(err)
+			result := jobs.OutcomeOf(err)
 			span.SetAttributes(resultKey.String(string(result)))
 			if result == jobs.EventFailed || result == jobs.EventPutOff {
 				fail(span, err)
@@ -62,23 +60,4 @@ func Consumer(cfg Config) jobs.Middleware {
 func scheduledWithin(j *jobs.Job[[]byte], d time.Duration) bool {
 	ms, err := strconv.ParseInt(j.Headers[timeHeader], 10, 64)
 	return d > 0 && err == nil && j.Start.Sub(time.UnixMilli(ms)) <= d
-}
-
-// resultOf says what a handler asked for. Whether a failed job is then dead is for the pool to decide.
-func resultOf(err error) jobs.EventType {
-	if err == nil {
-		return jobs.EventDone
-	}
-	if v, ok := errors.AsType[*dispatch.Verdict](err); ok {
-		switch v.Action {
-		case dispatch.Snooze:
-			return jobs.EventSnoozed
-		case dispatch.Again:
-			return jobs.EventAgain
-		case dispatch.Undecodable:
-			return jobs.EventPutOff
-		default:
-		}
-	}
-	return jobs.EventFailed
 }

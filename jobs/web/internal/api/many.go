@@ -38,7 +38,7 @@ func retryMany(c *call) (answer, error) {
 	return s.stepped(c.client.RetrySome(c.ctx, s.filter, s.cursor, optionIf(s.dryRun, jobs.DryRun())...))
 }
 
-func (s selection) stepped(step jobs.Step, err error) (answer, error) {
+func (s selection) stepped(step jobs.BulkStep, err error) (answer, error) {
 	switch {
 	case err != nil && s.dryRun:
 		return nil, err

@@ -13,7 +13,7 @@ import (
 type bulk struct {
 	Path, Verb, Did, Effect string
 	Final                   bool
-	change                  func(*jobs.Client, context.Context, jobs.Filter, string, ...jobs.BulkOption) (jobs.Step, error)
+	change                  func(*jobs.Client, context.Context, jobs.Filter, string, ...jobs.BulkOption) (jobs.BulkStep, error)
 }
 
 var bulks = []bulk{
@@ -61,7 +61,7 @@ func (s *site) confirm(b bulk) reader {
 		}
 		p.Action = fixed.Link(b.Path)
 
-		all := jobs.Step{Count: q.Dead}
+		all := jobs.BulkStep{Count: q.Dead}
 		if p.Filter.Narrows() || !b.Final {
 			all, err = b.steps(ctx, s.c, filter, "", s.patience, jobs.DryRun())
 		}
@@ -78,11 +78,11 @@ func (s *site) confirm(b bulk) reader {
 }
 
 // steps takes one step, and more until the last or until the time is used.
-func (b bulk) steps(ctx context.Context, c *jobs.Client, f jobs.Filter, cursor string, within time.Duration, opts ...jobs.BulkOption) (jobs.Step, error) {
-	all := jobs.Step{Next: cursor}
+func (b bulk) steps(ctx context.Context, c *jobs.Client, f jobs.Filter, cursor string, within time.Duration, opts ...jobs.BulkOption) (jobs.BulkStep, error) {
+	all := jobs.BulkStep{Next: cursor}
 	for began := time.Now(); ; {
 		step, err := b.change(c, ctx, f, all.Next, opts...)
-		all = jobs.Step{Count: all.Count + step.Count, Next: step.Next}
+		all = jobs.BulkStep{Count: all.Count + step.Count, Next: step.Next}
 		if err != nil || all.Next == "" || time.Since(began) >= within {
 			return all, err
 		}
