@@ -12,6 +12,7 @@ func (b *bench) measureGrowth() {
 		"Jobs waiting", "Schedule, 50 callers, jobs/s", "Cancel, 50 callers, jobs/s", "Lateness p99, ms", "Drain, jobs/s",
 		"Redis bytes per job", "Longest script while growing, ms",
 	}}
+	inspected := [][]string{inspectionHead()}
 	b.redis.reset()
 	empty, loaded := b.redis.number("used_memory"), 0
 	for size := b.jobs; size <= b.largest; size *= 10 {
@@ -42,6 +43,8 @@ func (b *bench) measureGrowth() {
 			figure(float64(size)), figure(median(schedule)), figure(median(cancel)), figure(median(late)), figure(median(drain)),
 			figure(bytes), figure(longest),
 		})
+		inspected = append(inspected, append([]string{figure(float64(size))}, b.inspect()...))
 	}
 	printTable(rows)
+	printTable(inspected)
 }

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"time"
+
+	"github.com/dueq-go/dueq/jobs/web"
+)
+
+// inspections are the dashboard's requests, by what they show.
+var inspections = [][2]string{
+	{"Overview", "/"},
+	{"A page of jobs", "/scheduled?queue=orders0"},
+	{"A filter that matches nothing", "/scheduled?queue=orders0&prefix=none"},
+	{"Find a key", "/search?q=SN00000000000000007"},
+}
+
+func inspectionHead() []string {
+	head := []string{"Jobs waiting; times in ms"}
+	for _, i := range inspections {
+		head = append(head, i[0])
+	}
+	return append(head, "Doctor")
+}
+
+// inspect times what an operator would ask of the jobs that are there.
+func (b *bench) inspect() (cells []string) {
+	c, _, err := (&task{Addr: b.redis.Addr()}).open()
+	check(err)
+	defer c.Close()
+	dashboard, err := web.New(c, web.Config{})
+	check(err)
+	timed := func(do func()) {
+		var ms []float64
+		for range 3 {
+			start := time.Now()
+			do()
+			ms = append(ms, time.Since(start).Seconds()*1000)
+		}
+		cells = append(cells, figure(median(ms)))
+	}
+	for _, i := range inspections {
+		timed(func() {
+			page := httptest.NewRecorder()
+			if dashboard.ServeHTTP(page, httptest.NewRequestWithContext(b.ctx, http.MethodGet, "http://localhost"+i[1], nil)); page.Code != http.StatusOK {
+				check(fmt.Errorf("%s answers %d", i[1], page.Code))
+			}
+		})
+	}
+	timed(func() {
+		_, err := c.Diagnose(b.ctx)
+		check(err)
+	})
+	return cells
+}
