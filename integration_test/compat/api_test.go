@@ -56,15 +56,33 @@ func TestTheReleasedJSONStays(t *testing.T) {
 	t.Parallel()
 	var lines []string
 	scope := load(t, "./internal/view")[0].Scope()
-	for _, name := range scope.Names() {
-		if shape, ok := scope.Lookup(name).Type().Underlying().(*types.Struct); ok {
-			for i := range shape.NumFields() {
-				field, _, _ := strings.Cut(reflect.StructTag(shape.Tag(i)).Get("json"), ",")
-				lines = append(lines, fmt.Sprintf("%s.%s %s", name, field, types.TypeString(shape.Field(i).Type(), (*types.Package).Name)))
-			}
-		}
+	for _, name := range []string{"Build", "Cron", "Diagnosis", "Event", "Findings", "Job", "Queue", "Receipt", "Worker"} {
+		lines = append(lines, jsonLines(name, scope.Lookup(name).Type())...)
 	}
 	snapshot.Check(t, "testdata/json.txt", lines)
+}
+
+// jsonLines gives the path and type of each value in a shape, however its Go types are arranged.
+func jsonLines(path string, t types.Type) (lines []string) {
+	if t.String() == "time.Time" || t.String() == "[]byte" {
+		return []string{path + " " + t.String()}
+	}
+	switch t := t.Underlying().(type) {
+	case *types.Struct:
+		for i := range t.NumFields() {
+			name, _, _ := strings.Cut(reflect.StructTag(t.Tag(i)).Get("json"), ",")
+			lines = append(lines, jsonLines(strings.TrimSuffix(path+"."+name, "."), t.Field(i).Type())...)
+		}
+		return lines
+	case *types.Pointer:
+		return jsonLines(path, t.Elem())
+	case *types.Slice:
+		return jsonLines(path+"[]", t.Elem())
+	case *types.Map:
+		return jsonLines(path+".*", t.Elem())
+	default:
+		return []string{path + " " + t.String()}
+	}
 }
 
 // describe returns a line for each thing about an object that a program can depend on.
