@@ -92,7 +92,8 @@ type action func(ctx context.Context, c *jobs.Client, args []string) error
 // before Redis does.
 func (a *app) service(do action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		c, err := jobs.Open(cmd.Context(), a.redisURL, a.config)
+		// A signal this early is for the command to see, and is no wrong usage.
+		c, err := jobs.Open(context.WithoutCancel(cmd.Context()), a.redisURL, a.config)
 		if err != nil {
 			return usageError{err} // Open does not connect, so a flag is at fault
 		}

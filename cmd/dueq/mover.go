@@ -30,6 +30,7 @@ Run any number of movers: one leads, and the others wait to take over.`,
 			return a.monitored(ctx, c, addr, func(observe func(jobs.Event)) error {
 				cfg := settings.config()
 				cfg.OnEvent = observe
+				a.log.Info("standing by to take the lead")
 				return mover.Run(ctx, c, cfg)
 			})
 		}),

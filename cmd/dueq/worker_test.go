@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -135,5 +136,18 @@ func TestRecover(t *testing.T) {
 	s.ok("recovered 1 job", "recover")
 	if j := s.job("k", "stuck"); j.State != jobs.Ready || j.Crashes != 1 {
 		t.Errorf("after the recovery: %+v", j)
+	}
+}
+
+func TestASignalAtStartUpIsACleanStop(t *testing.T) {
+	s := newShell(t)
+	ctx, signal := context.WithCancel(t.Context())
+	signal()
+	for _, command := range []string{"mover", "worker"} {
+		var out output
+		a := &app{stdout: &out, stderr: &out, getenv: func(name string) string { return s.env[name] }}
+		if code := a.run(ctx, []string{command}); code != exitDone {
+			t.Errorf("%s: exit %d: %s", command, code, out.String())
+		}
 	}
 }
