@@ -151,6 +151,7 @@ func (s site) wantExit(p *harness.Process) {
 
 func (s site) stop(p *harness.Process) {
 	s.t.Helper()
+	s.await(p, "level=") // before its first line, a signal may find no handler yet
 	s.must(p.Terminate())
 	s.wantExit(p)
 }

@@ -25,11 +25,11 @@ func TestAThawedWorkerHasLostItsJobs(t *testing.T) {
 	s.release(old)
 	s.awaitSaid("finish", 1, "succeeds")
 	s.must(old.Freeze())
-	link.Heal()
 	s.mover("--lease", "1s")
 	successor := s.worker("-as", "hold")
 	s.awaitSaid("start", 2, keys...)
 
+	link.Heal() // no sooner: a call made just before the freeze could still get through
 	s.must(old.Thaw())
 	s.awaitSaid("event-lost", 1, keys...)
 	s.awaitSaid("cancelled", 1, "runs-on")
