@@ -70,17 +70,7 @@ func (d *deployment) must(err error) {
 // start runs a process until the test ends, and shows its log if the test fails.
 func (d *deployment) start(args ...string) *harness.Process {
 	d.t.Helper()
-	p, err := d.Start(args...)
-	d.must(err)
-	d.t.Cleanup(func() {
-		p.Kill()
-		if log := p.Stderr.String(); strings.Contains(log, "DATA RACE") {
-			d.t.Errorf("%v:\n%s", p, p.Stderr.Tail(100))
-		} else if d.t.Failed() {
-			d.t.Logf("%v:\n%s", p, p.Stderr.Tail(20))
-		}
-	})
-	return p
+	return d.StartFor(d.t, args...)
 }
 
 // run runs a command that must succeed, and returns its stdout.

@@ -96,17 +96,7 @@ func (s site) launcher(binary harness.Binary, env ...string) harness.Launcher {
 // start runs a process until the test ends, and shows its log if the test fails.
 func (s site) start(l harness.Launcher, args ...string) *harness.Process {
 	s.t.Helper()
-	p, err := l.Start(args...)
-	s.must(err)
-	s.t.Cleanup(func() {
-		p.Kill()
-		if strings.Contains(p.Stderr.String(), "DATA RACE") {
-			s.t.Errorf("%v:\n%s", p, p.Stderr.Tail(100))
-		} else if s.t.Failed() {
-			s.t.Logf("%v:\n%s", p, p.Stderr.Tail(12))
-		}
-	})
-	return p
+	return l.StartFor(s.t, args...)
 }
 
 func (s site) mover(args ...string) *harness.Process {

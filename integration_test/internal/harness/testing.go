@@ -38,7 +38,7 @@ func (l Launcher) StartFor(t testing.TB, args ...string) *Process {
 		if strings.Contains(p.Stderr.String(), "DATA RACE") {
 			t.Errorf("%v:\n%s", p, p.Stderr.Tail(100))
 		} else if t.Failed() {
-			t.Logf("%v:\n%s", p, p.Stderr.Tail(12))
+			t.Logf("%v:\n%s", p, p.Stderr.Tail(20))
 		}
 	})
 	return p
