@@ -63,6 +63,7 @@ linters:
             - github.com/dueq-go/dueq/jobs$
             - github.com/dueq-go/dueq/leader$
             - github.com/dueq-go/dueq/mover$
+            - github.com/dueq-go/dueq/mover/internal/
         core-stays-light:
           files:
             - "${base-path}/{jobs,leader,mover,pool}/*.go"

@@ -20,6 +20,7 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/leader"
+	"github.com/dueq-go/dueq/mover/internal/election"
 )
 
 // Config is a mover's settings. The zero Config is right for production. Give
@@ -68,11 +69,9 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	}
 	m := &mover{store: s, lease: cmp.Or(cfg.Lease, leader.DefaultLease), keep: keep, queues: newDirectory(s)}
 	m.events = report.New(s.Log, cfg.OnEvent)
-	m.candidate, err = leader.New(s.URL, s.LeaderKey(), leader.Config{
-		Lease: m.lease, FailOpen: true, OnChange: m.announce, TLS: s.TLS, Logger: s.Log,
-	})
+	m.candidate, err = election.Candidate(s, s.LeaderKey(), leader.Config{Lease: m.lease, FailOpen: true}, m.events)
 	if err != nil {
-		return store.Invalid("%v", err)
+		return err
 	}
 
 	defer m.events.Start()()
@@ -83,14 +82,6 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	m.candidate.Run(ctx, m.lead)
 	loops.Wait()
 	return nil
-}
-
-func (m *mover) announce(leading bool) {
-	e := jobs.Event{Type: jobs.EventFollowing, Worker: m.candidate.ID()}
-	if leading {
-		e.Type = jobs.EventLeading
-	}
-	m.events.Add(e)
 }
 
 var errAllFail = errors.New("the lock can be reached, but for a whole lease no queue could be moved")

@@ -20,6 +20,7 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/leader"
+	"github.com/dueq-go/dueq/mover/internal/election"
 )
 
 // pollEvery bounds how late an entry is found. Producers send no wake-up.
@@ -39,19 +40,9 @@ type loop struct {
 
 func (l loop) run(ctx context.Context, c *jobs.Client) error {
 	s := *hidden.Open(c)
-	var candidate *leader.Candidate
-	announce := func(leading bool) {
-		e := jobs.Event{Type: jobs.EventFollowing, Worker: candidate.ID()}
-		if leading {
-			e.Type = jobs.EventLeading
-		}
-		l.events.Add(e)
-	}
-	candidate, err := leader.New(s.URL, s.RelayKey(l.source), leader.Config{
-		Lease: cmp.Or(l.lease, leader.DefaultLease), OnChange: announce, TLS: s.TLS, Logger: s.Log,
-	})
+	candidate, err := election.Candidate(s, s.RelayKey(l.source), leader.Config{Lease: cmp.Or(l.lease, leader.DefaultLease)}, l.events)
 	if err != nil {
-		return store.Invalid("%v", err)
+		return err
 	}
 	defer l.events.Start()()
 	candidate.Run(ctx, func(ctx context.Context) error {

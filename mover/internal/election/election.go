@@ -1,0 +1,26 @@
+// Package election sets up the election that movers and relays both hold.
+package election
+
+import (
+	"github.com/dueq-go/dueq/internal/report"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/leader"
+)
+
+// Candidate returns a candidate for the lock at key on s's Redis, which tells
+// events when it begins and ceases to lead.
+func Candidate(s *store.Store, key string, cfg leader.Config, events *report.Queue[jobs.Event]) (c *leader.Candidate, err error) {
+	cfg.TLS, cfg.Logger = s.TLS, s.Log
+	cfg.OnChange = func(leading bool) {
+		e := jobs.Event{Type: jobs.EventFollowing, Worker: c.ID()}
+		if leading {
+			e.Type = jobs.EventLeading
+		}
+		events.Add(e)
+	}
+	if c, err = leader.New(s.URL, key, cfg); err != nil {
+		return nil, store.Invalid("%v", err)
+	}
+	return c, nil
+}
