@@ -10,6 +10,15 @@ import (
 )
 
 func main() {
+	if os.Getpid() == 1 {
+		code, err := runAsInit()
+		if err != nil {
+			say(os.Stderr, "dueq: run as process 1: %v", err)
+			code = exitFailed
+		}
+		os.Exit(code)
+	}
+
 	ctx, stop := context.WithCancel(context.Background())
 	abort := make(chan struct{})
 	signals := make(chan os.Signal, 2)
