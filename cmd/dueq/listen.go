@@ -18,15 +18,23 @@ import (
 // shutdownTimeout is how long requests under way may hold up a stop.
 const shutdownTimeout = 5 * time.Second
 
-// listen opens the address of a --listen flag.
-func listen(ctx context.Context, addr string) (net.Listener, error) {
-	_, port, err := net.SplitHostPort(addr)
+// splitListen reads the address of a --listen flag.
+func splitListen(addr string) (host, port string, err error) {
+	host, port, err = net.SplitHostPort(addr)
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
-	// A URL is refused here, because the errors below would repeat its password.
+	// A URL is refused here, because later errors would repeat its password.
 	if err != nil || strings.ContainsAny(addr, "/@") {
-		return nil, usagef("--listen is not an address: give host:port, such as 127.0.0.1:9100, or :9100 for all interfaces")
+		return "", "", usagef("--listen is not an address: give host:port, such as 127.0.0.1:9100, or :9100 for all interfaces")
+	}
+	return host, port, nil
+}
+
+// listen opens the address of a --listen flag.
+func listen(ctx context.Context, addr string) (net.Listener, error) {
+	if _, _, err := splitListen(addr); err != nil {
+		return nil, err
 	}
 	l, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
 	switch {

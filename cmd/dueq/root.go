@@ -61,6 +61,7 @@ and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage
 		group("relay", "Take jobs from an existing sorted set or table", newRelayZsetCommand(a), newRelaySQLCommand(a)),
 		newServeCommand(a),
 		newDoctorCommand(a),
+		newHealthCommand(a),
 		newVersionCommand(a),
 	)
 	a.addCompletion(root)
