@@ -131,13 +131,18 @@ linters:
             - "!$test"
           deny:
             - { pkg: github.com/dueq-go/dueq/internal/store, desc: "queues are reached through jobs, mover and pool" }
+        # What a package's tests import ends up in the go.sum of every application.
+        docker-in-containers:
+          files:
+            - "!${base-path}/integration_test/containers/**"
+          deny:
+            - { pkg: github.com/ory/dockertest, desc: only integration_test/containers talks to Docker }
         tests-only:
           files:
             - "!$test"
             - "!${base-path}/internal/{testredis,testsql}/**"
             - "!${base-path}/integration_test/**"
           deny:
-            - { pkg: github.com/ory/dockertest, desc: for tests only }
             - { pkg: github.com/dueq-go/dueq/internal/testredis, desc: for tests only }
             - { pkg: github.com/dueq-go/dueq/internal/testsql, desc: for tests only }
             - { pkg: github.com/dueq-go/dueq/internal/redisproc, desc: for tests and benchmarks only }

@@ -6,8 +6,8 @@ import (
 	"os"
 	"testing"
 
+	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
-	"github.com/dueq-go/dueq/internal/testredis"
 )
 
 var built harness.Binary
@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	testredis.Main(m)
+	containers.Main(m)
 }
 
 // binary returns the built dueq.

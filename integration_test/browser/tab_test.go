@@ -14,10 +14,11 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
+	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/internal/testredis"
 )
 
-func TestMain(m *testing.M) { testredis.Main(m) }
+func TestMain(m *testing.M) { containers.Main(m) }
 
 // A tab is a browser of one test's own. The test fails if a page logs an error or
 // asks for anything outside the dashboard.

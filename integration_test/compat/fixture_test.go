@@ -17,6 +17,7 @@ import (
 
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
+	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testredis"
 	"github.com/dueq-go/dueq/internal/view"
@@ -25,7 +26,7 @@ import (
 	"github.com/dueq-go/dueq/pool"
 )
 
-func TestMain(m *testing.M) { testredis.Main(m) }
+func TestMain(m *testing.M) { containers.Main(m) }
 
 // A fixture is a directory in testdata that never changes. Its file "redis" has a
 // command on each line, as quoted Go strings, whose key lacks the namespace.

@@ -7,8 +7,8 @@ import (
 	"os"
 	"testing"
 
+	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
-	"github.com/dueq-go/dueq/internal/testredis"
 )
 
 const actorPackage = "github.com/dueq-go/dueq/integration_test/internal/actor"
@@ -20,7 +20,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	testredis.Main(m)
+	containers.Main(m)
 }
 
 func prepare() error {

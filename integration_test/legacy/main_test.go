@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
 	"github.com/dueq-go/dueq/internal/testredis"
 	"github.com/dueq-go/dueq/jobs"
@@ -32,7 +33,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	testredis.Main(m)
+	containers.Main(m)
 }
 
 var visitSources = sync.OnceFunc(func() { harness.VisitSources("../..") })

@@ -11,12 +11,13 @@ import (
 
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
+	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/internal/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
 )
 
-func TestMain(m *testing.M) { testredis.Main(m) }
+func TestMain(m *testing.M) { containers.Main(m) }
 
 func open(t *testing.T, url string, cfg jobs.Config) *jobs.Client {
 	t.Helper()

@@ -3,6 +3,7 @@ package testredis
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"sync"
@@ -22,6 +23,8 @@ type backend struct {
 }
 
 var shared struct {
+	startContainer Starter
+
 	once    sync.Once
 	backend *backend
 	err     error
@@ -30,7 +33,7 @@ var shared struct {
 func sharedServer(t testing.TB) *backend {
 	t.Helper()
 	shared.once.Do(func() {
-		if shared.backend, shared.err = startBackend(os.Getenv("DUEQ_TEST_REDIS")); shared.err == nil {
+		if shared.backend, shared.err = startBackend(os.Getenv("DUEQ_TEST_REDIS"), shared.startContainer, os.Stderr); shared.err == nil {
 			var target conn.Target
 			if target, shared.err = conn.Parse(shared.backend.url, nil); shared.err == nil {
 				shared.backend.client = conn.New(target, patience)
@@ -53,7 +56,9 @@ func stopShared() error {
 	return shared.backend.stop()
 }
 
-func startBackend(choice string) (*backend, error) {
+// startBackend starts the server that choice names. startContainer is nil in a
+// package that has no way to Docker. Fall-backs are reported to notices.
+func startBackend(choice string, startContainer Starter, notices io.Writer) (*backend, error) {
 	switch choice {
 	case "local":
 		return startLocal()
@@ -61,22 +66,44 @@ func startBackend(choice string) (*backend, error) {
 		return startSharedGroup(redisproc.StartSentinels)
 	case "cluster":
 		return startSharedGroup(redisproc.StartCluster)
-	case "docker":
-		return startDocker()
 	case "embedded":
 		return startEmbedded()
+	case "docker":
+		if startContainer != nil {
+			return startDocker(startContainer)
+		}
+		fmt.Fprintln(notices, "testredis: DUEQ_TEST_REDIS=docker is for the integration tests; this package looks for a redis-server on PATH")
+		return startFirstAvailable(nil, notices)
 	case "":
-		// A binary asked for by name is never silently replaced by another server.
-		if _, err := binary(); err == nil || os.Getenv("DUEQ_TEST_REDIS_BIN") != "" {
-			return startLocal()
-		}
-		if b, err := startDocker(); err == nil {
-			return b, nil
-		}
-		return startEmbedded()
+		return startFirstAvailable(startContainer, notices)
 	default:
 		return nil, fmt.Errorf("DUEQ_TEST_REDIS is %q: use local, docker, embedded, sentinel or cluster", choice)
 	}
+}
+
+func startFirstAvailable(startContainer Starter, notices io.Writer) (*backend, error) {
+	// A binary asked for by name is never replaced by another server.
+	if _, err := binary(); err == nil || os.Getenv("DUEQ_TEST_REDIS_BIN") != "" {
+		return startLocal()
+	}
+	if startContainer != nil {
+		fmt.Fprintln(notices, "testredis: no redis-server on PATH; trying Docker")
+		b, err := startDocker(startContainer)
+		if err == nil {
+			return b, nil
+		}
+		fmt.Fprintln(notices, "testredis:", err)
+	}
+	fmt.Fprintln(notices, "testredis: no redis-server on PATH; using the embedded server, on which some tests skip")
+	return startEmbedded()
+}
+
+func startDocker(start Starter) (*backend, error) {
+	url, stop, err := start()
+	if err != nil {
+		return nil, err
+	}
+	return &backend{url: url, stop: stop}, nil
 }
 
 func binary() (string, error) {

@@ -1,9 +1,10 @@
 // Package testredis is where tests get a Redis server.
 //
 // The tests of a package share one server, started at first use, and keep
-// apart by [Namespace]. It is the first of these that the machine has: a
-// redis-server binary, a Docker engine, the embedded server. A test that
-// disturbs its server takes a private one from [Start].
+// apart by [Namespace]. It is the first of these that can be had: a
+// redis-server binary, a container (see [MainWithDocker]), the embedded server.
+// Each that is passed over is reported on stderr. A test that disturbs its
+// server takes a private one from [Start].
 //
 //	DUEQ_TEST_REDIS      local, docker or embedded: forces the choice;
 //	                     sentinel or cluster: starts such a group instead
@@ -46,6 +47,17 @@ func Main(m *testing.M) {
 		code = 1
 	}
 	os.Exit(code)
+}
+
+// A Starter starts a server.
+type Starter func() (url string, stop func() error, err error)
+
+// MainWithDocker is [Main] for the integration tests, which can also run their
+// server in a container. Other tests cannot: whatever they import ends up in the
+// go.sum of every application.
+func MainWithDocker(m *testing.M, startContainer Starter) {
+	shared.startContainer = startContainer
+	Main(m)
 }
 
 // URL returns the address of the shared server.

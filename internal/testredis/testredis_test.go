@@ -5,10 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -80,31 +77,40 @@ func TestCertsVerify(t *testing.T) {
 	}
 }
 
-func TestBareMachineFallsBackToEmbedded(t *testing.T) {
-	dir := t.TempDir()
-	host := "unix://" + filepath.Join(dir, "none.sock")
-	if runtime.GOOS == "windows" {
-		host = "tcp://127.0.0.1:" + strconv.Itoa(FreePort(t))
-	}
-	t.Setenv("DOCKER_HOST", host)
-	t.Setenv("DOCKER_MACHINE_NAME", "")
+func TestABareMachineFallsBackAndSaysSo(t *testing.T) {
 	t.Setenv("DUEQ_TEST_REDIS_BIN", "")
-	t.Setenv("PATH", dir)
+	t.Setenv("PATH", t.TempDir())
+	noEngine := func() (string, func() error, error) { return "", nil, errors.New("no engine") }
+	untouchable := func() (string, func() error, error) {
+		t.Error("the engine was touched")
+		return noEngine()
+	}
 
-	for choice, want := range map[string]string{
-		"docker": "no Docker engine",
-		"local":  "install redis-server",
-		"cloud":  "use local, docker, embedded, sentinel or cluster",
+	for _, c := range []struct {
+		choice              string
+		container           Starter
+		wantErr, wantNotice string
+	}{
+		{choice: "docker", container: noEngine, wantErr: "no engine"},
+		{choice: "local", container: untouchable, wantErr: "install redis-server"},
+		{choice: "cloud", container: untouchable, wantErr: "use local, docker, embedded, sentinel or cluster"},
+		{choice: "embedded", container: untouchable},
+		{choice: "", wantNotice: "using the embedded server"},
+		{choice: "", container: noEngine, wantNotice: "no engine"},
+		{choice: "docker", wantNotice: "is for the integration tests"},
 	} {
-		if _, err := startBackend(choice); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("forcing %s: got %v, want %q", choice, err, want)
+		var notices strings.Builder
+		b, err := startBackend(c.choice, c.container, &notices)
+		if got := notices.String(); !strings.Contains(got, c.wantNotice) || (got == "") != (c.wantNotice == "") {
+			t.Errorf("%q: the notices are %q, want %q", c.choice, got, c.wantNotice)
 		}
-	}
-	b, err := startBackend("")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := b.stop(); err != nil || !b.embedded {
-		t.Errorf("embedded = %v, stop: %v", b.embedded, err)
+		if (err != nil) != (c.wantErr != "") || err != nil && !strings.Contains(err.Error(), c.wantErr) {
+			t.Errorf("%q: got %v, want %q", c.choice, err, c.wantErr)
+		}
+		if err == nil {
+			if err := b.stop(); err != nil || !b.embedded {
+				t.Errorf("%q: embedded = %v, stop: %v", c.choice, b.embedded, err)
+			}
+		}
 	}
 }
