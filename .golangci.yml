@@ -51,7 +51,7 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/{jobs,leader,mover,pool}/*.go"
-            - "${base-path}/internal/{conn,store,timetext}/**"
+            - "${base-path}/internal/{conn,doctor,record,store,timetext,wait}/**"
             - "!$test"
           allow:
             - $gostd
@@ -68,7 +68,7 @@ linters:
           files:
             - "${base-path}/{jobs,leader,mover,pool}/*.go"
             - "${base-path}/internal/**"
-            - "!${base-path}/internal/{embedded,testredis}/**"
+            - "!${base-path}/internal/{embedded,testkit}/**"
             - "!$test"
           deny:
             - { pkg: github.com/dueq-go/dueq/internal/embedded, desc: the core links no embedded server }
@@ -140,12 +140,10 @@ linters:
         tests-only:
           files:
             - "!$test"
-            - "!${base-path}/internal/{testredis,testsql}/**"
+            - "!${base-path}/internal/testkit/**"
             - "!${base-path}/integration_test/**"
           deny:
-            - { pkg: github.com/dueq-go/dueq/internal/testredis, desc: for tests only }
-            - { pkg: github.com/dueq-go/dueq/internal/testsql, desc: for tests only }
-            - { pkg: github.com/dueq-go/dueq/internal/redisproc, desc: for tests and benchmarks only }
+            - { pkg: github.com/dueq-go/dueq/internal/testkit, desc: for tests and benchmarks only }
 
   exclusions:
     presets: [std-error-handling]

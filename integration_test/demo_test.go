@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 func wantStory(t *testing.T, out string) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/hidden"
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 // A monitored is a process that was given --listen.

@@ -13,7 +13,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/embedded"
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/hidden"
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
 )

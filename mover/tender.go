@@ -9,10 +9,10 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/dueq-go/dueq/internal/alarm"
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/mover/internal/alarm"
 )
 
 // pollEvery covers a lost wake-up. place.lua counts on it, and sends none for a

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 // offers returns the words that a shell is offered at the end of line.

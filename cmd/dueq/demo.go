@@ -8,7 +8,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/cmd/dueq/demo"
+	"github.com/dueq-go/dueq/cmd/dueq/internal/demo"
 	"github.com/dueq-go/dueq/jobs"
 )
 

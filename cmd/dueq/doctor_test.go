@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/cmd/dueq/jobfile"
+	"github.com/dueq-go/dueq/cmd/dueq/internal/jobfile"
 	"github.com/dueq-go/dueq/jobs"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/dueq-go/dueq/cmd/dueq/jobfile"
+	"github.com/dueq-go/dueq/cmd/dueq/internal/jobfile"
 	"github.com/dueq-go/dueq/internal/timetext"
 )
 

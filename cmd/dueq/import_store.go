@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
-	"github.com/dueq-go/dueq/cmd/dueq/jobfile"
+	"github.com/dueq-go/dueq/cmd/dueq/internal/jobfile"
 	"github.com/dueq-go/dueq/jobs"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dueq-go/dueq/internal/testredis"
-	"github.com/dueq-go/dueq/internal/testsql"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testsql"
 )
 
 // monitoredAt starts a command with --listen, and returns the address that it logs.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dueq-go/dueq/internal/testredis"
-	"github.com/dueq-go/dueq/internal/testsql"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testsql"
 )
 
 func TestRelaySQL(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 func (s *shell) sortedSet(pairs ...any) string {

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/dueq-go/dueq/internal/snapshot"
+	"github.com/dueq-go/dueq/internal/testkit/snapshot"
 )
 
 func TestReleasedCommandsAndFlagsStay(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/redisproc"
+	"github.com/dueq-go/dueq/internal/testkit/redisproc"
 )
 
 // A server is the redis-server under test, without persistence.

@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/dueq-go/dueq/integration_test/containers"
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 func TestMain(m *testing.M) { containers.Main(m) }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
 	"github.com/dueq-go/dueq/integration_test/internal/proxy"
-	"github.com/dueq-go/dueq/internal/redisproc"
+	"github.com/dueq-go/dueq/internal/testkit/redisproc"
 )
 
 const namespace = "chaos"

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/tools/go/packages"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
-	"github.com/dueq-go/dueq/internal/snapshot"
+	"github.com/dueq-go/dueq/internal/testkit/snapshot"
 )
 
 const module = "github.com/dueq-go/dueq/"

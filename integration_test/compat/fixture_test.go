@@ -19,7 +19,7 @@ import (
 
 	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"

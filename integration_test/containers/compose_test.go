@@ -11,7 +11,7 @@ import (
 
 	"github.com/ory/dockertest/v3/docker"
 
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 // Each Compose tool that the machine has runs the file.

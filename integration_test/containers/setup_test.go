@@ -13,7 +13,7 @@ import (
 	"github.com/ory/dockertest/v3/docker"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
-	"github.com/dueq-go/dueq/internal/testredis"
-	"github.com/dueq-go/dueq/internal/testsql"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testsql"
 )
 
 func TestTableIsTakenOver(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/redisproc"
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/redisproc"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
 

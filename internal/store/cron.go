@@ -11,7 +11,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/cronspec"
+	"github.com/dueq-go/dueq/internal/store/cronspec"
 )
 
 var (

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 // limited returns a queue with a backlog and a rate, and a function that claims for a pool.

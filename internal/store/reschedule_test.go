@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 // A handler makes its idempotency key of the first due time, and a run that

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
 

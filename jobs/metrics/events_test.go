@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
 )

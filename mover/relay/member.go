@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/dueq-go/dueq/internal/php"
+	"github.com/dueq-go/dueq/mover/relay/internal/php"
 )
 
 // A Format is how the members of a sorted set are encoded.

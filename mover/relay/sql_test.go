@@ -13,8 +13,8 @@ import (
 	"github.com/sirupsen/logrus"
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
-	"github.com/dueq-go/dueq/internal/testredis"
-	"github.com/dueq-go/dueq/internal/testsql"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testsql"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover/relay"
 )

@@ -7,7 +7,7 @@ import (
 	"time"
 	_ "time/tzdata"
 
-	"github.com/dueq-go/dueq/internal/testsql"
+	"github.com/dueq-go/dueq/internal/testkit/testsql"
 )
 
 // aroundClockChanges calls check with instants on both sides of two changes in each zone.

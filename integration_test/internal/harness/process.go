@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/child"
+	"github.com/dueq-go/dueq/internal/testkit/child"
 )
 
 // A Launcher starts dueq processes for one Redis and namespace.

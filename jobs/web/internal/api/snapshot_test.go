@@ -7,7 +7,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 
-	"github.com/dueq-go/dueq/internal/snapshot"
+	"github.com/dueq-go/dueq/internal/testkit/snapshot"
 )
 
 // Other tests hold the description against the routes, their fields and their answers.

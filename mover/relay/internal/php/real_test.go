@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 func TestWhatRealPHPWrites(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 // Password is that of the user dueq. It needs escaping in a URL.

@@ -17,7 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/child"
+	"github.com/dueq-go/dueq/internal/testkit/child"
 )
 
 const (

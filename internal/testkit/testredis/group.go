@@ -3,7 +3,7 @@ package testredis
 import (
 	"testing"
 
-	"github.com/dueq-go/dueq/internal/redisproc"
+	"github.com/dueq-go/dueq/internal/testkit/redisproc"
 )
 
 // GroupPassword is that of the nodes of every group.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dueq-go/dueq/internal/redisproc"
+	"github.com/dueq-go/dueq/internal/testkit/redisproc"
 )
 
 // Server is a real redis-server that one test has to itself. A method that

@@ -11,7 +11,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/embedded"
-	"github.com/dueq-go/dueq/internal/redisproc"
+	"github.com/dueq-go/dueq/internal/testkit/redisproc"
 )
 
 // backend is a running server or group of any sort.
