@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // allClear is what each check of the queues says when none of them has a finding.
@@ -81,7 +81,7 @@ func (c *Client) diagnoseLeader(ctx context.Context, leader string, exams []*exa
 	const remedy = "start `dueq mover`, or give a worker --with-mover (WithMover in Go)"
 	needed := slices.ContainsFunc(exams, func(e *exam) bool { return e.stats.Scheduled > 0 || !e.stats.NextTick.IsZero() })
 	inUse := needed || slices.ContainsFunc(exams, func(e *exam) bool { return len(e.pools) > 0 })
-	if leader == "" && inUse && conn.Sleep(ctx, handover, nil) {
+	if leader == "" && inUse && wait.Sleep(ctx, handover, nil) {
 		var err error
 		if leader, err = c.Leader(ctx); err != nil {
 			return checkLeader.failed(err)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/outage"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // A campaign is the state of one Run.
@@ -19,7 +19,7 @@ type campaign struct {
 	term         *term // nil while following
 	leading      bool  // as last announced
 	failingSince time.Time
-	backoff      conn.Backoff
+	backoff      wait.Backoff
 }
 
 // step takes or renews the lock once, and returns the time until the next step.

@@ -27,6 +27,7 @@ import (
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/identity"
 	"github.com/dueq-go/dueq/internal/outage"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // DefaultLease is the lease of a Config that sets none.
@@ -104,13 +105,13 @@ func (c *Candidate) Run(ctx context.Context, lead func(ctx context.Context) erro
 
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	watcher.Go(func() { l.watch(ctx, func() { conn.Signal(r.wake) }) })
+	watcher.Go(func() { l.watch(ctx, func() { wait.Signal(r.wake) }) })
 
-	for conn.Sleep(ctx, r.step(ctx), r.wake) {
+	for wait.Sleep(ctx, r.step(ctx), r.wake) {
 		if r.term.over() && ctx.Err() == nil {
 			c.log.WithError(r.term.err).Warn("stepping down")
 			r.resign(ctx)
-			conn.Sleep(ctx, c.cfg.Lease, nil)
+			wait.Sleep(ctx, c.cfg.Lease, nil)
 		}
 	}
 	r.resign(ctx)

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 var errLeaseOver = errors.New("the lease is over")
@@ -24,7 +24,7 @@ func startTerm(ctx context.Context, lead func(context.Context) error, wake chan<
 	ctx, cancel := context.WithCancelCause(ctx)
 	t := &term{cancel: cancel, cause: func() error { return context.Cause(ctx) }, done: make(chan struct{})}
 	go func() {
-		defer conn.Signal(wake)
+		defer wait.Signal(wake)
 		defer close(t.done)
 		t.err = lead(ctx)
 	}()

@@ -7,14 +7,14 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // A cronClock fires the recurring jobs of a tender's queue.
 type cronClock struct {
 	*tender
 	task    string // its name in the log of outages
-	backoff conn.Backoff
+	backoff wait.Backoff
 	retryAt time.Time
 }
 

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 const listQueuesEvery = 2 * time.Second
@@ -41,14 +41,14 @@ func (d *directory) wake(queue string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if wake, known := d.wakes[queue]; known {
-		conn.Signal(wake)
+		wait.Signal(wake)
 		return
 	}
 	// An unknown name is not taken on trust: channels are shared by all databases.
-	conn.Signal(d.stale)
+	wait.Signal(d.stale)
 	if queue == "" {
 		for _, wake := range d.wakes {
-			conn.Signal(wake)
+			wait.Signal(wake)
 		}
 	}
 }
@@ -58,7 +58,7 @@ func (d *directory) run(ctx context.Context) {
 	defer d.store.Outages.Forget(task)
 	for {
 		d.store.Outages.Note(task, d.refresh(ctx))
-		if !conn.Sleep(ctx, listQueuesEvery, d.stale) {
+		if !wait.Sleep(ctx, listQueuesEvery, d.stale) {
 			return
 		}
 	}
@@ -75,7 +75,7 @@ func (d *directory) refresh(ctx context.Context) error {
 		delete(missing, name)
 		if d.wakes[name] == nil {
 			d.wakes[name] = make(chan struct{}, 1)
-			conn.Signal(d.grown)
+			wait.Signal(d.grown)
 		}
 	}
 	d.mu.Unlock()

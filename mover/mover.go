@@ -14,10 +14,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/leader"
 	"github.com/dueq-go/dueq/mover/internal/election"
@@ -104,7 +104,7 @@ func (m *mover) lead(ctx context.Context) error {
 				loops.Go(func() { t.run(ctx) })
 			}
 		}
-		if !conn.Sleep(ctx, m.lease/3, m.queues.grown) {
+		if !wait.Sleep(ctx, m.lease/3, m.queues.grown) {
 			return nil
 		}
 		// If the lock fails too, Redis is away, and another leader would do no better.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover/internal/alarm"
 )
@@ -44,7 +45,7 @@ func (t *tender) run(ctx context.Context) {
 	defer outages.Forget(clock.task)
 
 	var (
-		backoff   conn.Backoff
+		backoff   wait.Backoff
 		nextSweep time.Time
 	)
 	for wakeAt := time.Now(); alarm.SleepUntil(ctx, wakeAt, t.wake); {

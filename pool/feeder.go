@@ -8,10 +8,10 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 const (
@@ -56,7 +56,7 @@ type feeder struct {
 	suspectsWait  bool
 	hasSuspect    bool
 	mustReconcile bool
-	backoff       conn.Backoff
+	backoff       wait.Backoff
 	putOffLogged  map[string]time.Time // by kind
 
 	heldFor                                           time.Duration // by a pause or limit, as of the last exchange
@@ -227,7 +227,7 @@ func (f *feeder) await(ctx context.Context) {
 	task := fmt.Sprintf("wait on the queue %q", f.queue)
 	defer f.store.Outages.Forget(task)
 	defer f.member.EndAwait()
-	var backoff conn.Backoff
+	var backoff wait.Backoff
 	for {
 		select {
 		case <-ctx.Done():
@@ -240,7 +240,7 @@ func (f *feeder) await(ctx context.Context) {
 		}
 		f.store.Outages.Note(task, err)
 		if err != nil {
-			conn.Sleep(ctx, backoff.Next(), nil)
+			wait.Sleep(ctx, backoff.Next(), nil)
 		} else {
 			backoff.Reset()
 		}

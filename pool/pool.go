@@ -18,12 +18,12 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/identity"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
 )
@@ -105,9 +105,9 @@ func nudge(feeders map[string]*feeder, queue string, claimOnly bool) {
 		switch {
 		case queue != "" && queue != name:
 		case claimOnly:
-			conn.Signal(f.opened)
+			wait.Signal(f.opened)
 		default:
-			conn.Signal(f.nudged)
+			wait.Signal(f.nudged)
 		}
 	}
 }
@@ -138,7 +138,7 @@ func (p *pool) keepHouse(ctx context.Context) {
 		if err != nil {
 			pause = min(pause, time.Second)
 		}
-		if !conn.Sleep(ctx, pause, nil) {
+		if !wait.Sleep(ctx, pause, nil) {
 			return
 		}
 		if overdue := time.Duration(p.overdue.Swap(0)); overdue > 0 && time.Since(warned) > time.Minute {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // ioTimeout is how long a server may stay silent before its connection counts as lost.
@@ -64,12 +66,12 @@ func (c *Client) Close() {
 	c.background.Wait()
 }
 
-// Do runs call on the server that holds key, and again after each passing
+// Do runs call on the server that holds key, and again after each transient
 // failure until ctx ends. The call must be safe to repeat.
 func (c *Client) Do(ctx context.Context, key string, call func(*Conn) error) error {
-	deadline := Deadline(ctx, c.timeout)
+	deadline := wait.Deadline(ctx, c.timeout)
 	var (
-		backoff Backoff
+		backoff wait.Backoff
 		last    *Error
 	)
 	for {
@@ -78,10 +80,10 @@ func (c *Client) Do(ctx context.Context, key string, call func(*Conn) error) err
 			return nil
 		}
 		last = err.after(last)
-		if !err.passing {
+		if !err.transient {
 			return last
 		}
-		if !backoff.wait(ctx, deadline) {
+		if !wait.Sleep(ctx, min(backoff.Next(), time.Until(deadline)), nil) || !time.Now().Before(deadline) {
 			return last.givenUp(ctx)
 		}
 	}
@@ -89,18 +91,10 @@ func (c *Client) Do(ctx context.Context, key string, call func(*Conn) error) err
 
 // Try is Do without the repeats, for loops that have their own.
 func (c *Client) Try(ctx context.Context, key string, call func(*Conn) error) error {
-	if err := c.attempt(ctx, Deadline(ctx, time.Minute), key, call); err != nil {
+	if err := c.attempt(ctx, wait.Deadline(ctx, time.Minute), key, call); err != nil {
 		return err
 	}
 	return nil
-}
-
-// Deadline returns ctx's deadline or, when it has none, the time after fallback.
-func Deadline(ctx context.Context, fallback time.Duration) time.Time {
-	if deadline, ok := ctx.Deadline(); ok {
-		return deadline
-	}
-	return time.Now().Add(fallback)
 }
 
 // EachPrimary runs call once on every primary: one, or a cluster's several.
@@ -110,7 +104,7 @@ func (c *Client) EachPrimary(ctx context.Context, call func(addr string, c *Conn
 		return unreachable(c.String(), err)
 	}
 	for _, addr := range addrs {
-		if err := c.attemptAt(ctx, Deadline(ctx, time.Minute), addr, func(cn *Conn) error { return call(addr, cn) }); err != nil {
+		if err := c.attemptAt(ctx, wait.Deadline(ctx, time.Minute), addr, func(cn *Conn) error { return call(addr, cn) }); err != nil {
 			return err
 		}
 	}
@@ -173,10 +167,10 @@ func (c *Client) server(addr string) *server {
 // time-out each.
 func (c *Client) note(srv *server, err *Error) *Error {
 	if c.topology.redirect(srv.addr, err) {
-		err.cause, err.passing, err.redirected = errSlotMoved, true, true
+		err.cause, err.transient, err.redirected = errSlotMoved, true, true
 		return err
 	}
-	if !err.passing || Says(err, "ASK ") || Says(err, "TRYAGAIN") { // a slot migrates, and the server is well
+	if !err.transient || Says(err, "ASK ") || Says(err, "TRYAGAIN") { // a slot migrates, and the server is well
 		return err
 	}
 	c.failures.Add(1)

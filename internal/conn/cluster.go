@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 const (
@@ -127,7 +129,7 @@ func (k *cluster) ask(ctx context.Context, addr string) error {
 	}
 	defer func() { _ = raw.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
-	cn := Conn{raw: raw, deadline: Deadline(ctx, ioTimeout)}
+	cn := Conn{raw: raw, deadline: wait.Deadline(ctx, ioTimeout)}
 
 	owners, nodes := make([]string, slotCount), []string(nil)
 	spans := Read(cn.Do("CLUSTER", "SLOTS"))

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // A Dedicated connection is for blocking commands, which would starve the pool.
@@ -28,7 +30,7 @@ func (d *Dedicated) Try(ctx context.Context, call func(*Conn) error) error {
 	}
 	raw := d.raw
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
-	cn := Conn{raw: raw, deadline: Deadline(ctx, time.Minute)}
+	cn := Conn{raw: raw, deadline: wait.Deadline(ctx, time.Minute)}
 	err := call(&cn)
 	if err == nil {
 		return nil
@@ -38,7 +40,7 @@ func (d *Dedicated) Try(ctx context.Context, call func(*Conn) error) error {
 		return ctx.Err()
 	}
 	failure := d.client.note(d.server, cn.failure(d.server.addr, err))
-	if failure.passing {
+	if failure.transient {
 		d.Close()
 	}
 	return failure
@@ -78,7 +80,7 @@ const pingEvery = 5 * time.Second
 func (c *Client) Subscribe(ctx context.Context, channel string, heard func(message string)) {
 	d := c.Dedicated(channel)
 	defer d.Close()
-	var backoff Backoff
+	var backoff wait.Backoff
 	for {
 		err := d.Try(ctx, func(cn *Conn) error {
 			return listen(cn.raw, channel, func(message string) {
@@ -91,7 +93,7 @@ func (c *Client) Subscribe(ctx context.Context, channel string, heard func(messa
 		if !Unavailable(err) {
 			pause = 2 * pingEvery // the user may not subscribe
 		}
-		if !Sleep(ctx, pause, nil) {
+		if !wait.Sleep(ctx, pause, nil) {
 			return
 		}
 	}
@@ -109,7 +111,7 @@ func listen(raw redis.Conn, channel string, heard func(string)) error {
 	defer pinger.Wait()
 	defer cancel()
 	pinger.Go(func() {
-		for Sleep(ctx, pingEvery, nil) && sub.Ping("") == nil {
+		for wait.Sleep(ctx, pingEvery, nil) && sub.Ping("") == nil {
 			continue
 		}
 	})

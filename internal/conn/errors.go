@@ -17,9 +17,9 @@ var errSlotMoved = errors.New("the queue is moving to another node of the cluste
 
 // An Error is a failed call.
 type Error struct {
-	cause   error
-	passing bool // the server is away or changing roles, so a repeat may succeed
-	inDoubt bool // the call may have taken effect
+	cause     error
+	transient bool // the server is away or changing roles, so a repeat may succeed
+	inDoubt   bool // the call may have taken effect
 	// redirected is set if the server named another, which the next attempt will go to.
 	redirected bool
 }
@@ -36,7 +36,7 @@ func InDoubt(err error) bool {
 // Unavailable reports whether err means that Redis is away or changing roles.
 func Unavailable(err error) bool {
 	e, ok := errors.AsType[*Error](err)
-	return ok && e.passing
+	return ok && e.transient
 }
 
 // Says reports whether err is a server's refusal with the given code. Redis 6.2
@@ -53,7 +53,7 @@ func (e *Error) after(earlier *Error) *Error {
 	}
 	if errors.Is(e, context.DeadlineExceeded) || errors.Is(e, context.Canceled) {
 		// Running out of time says less than what the time was spent on.
-		e.cause, e.passing = earlier.cause, true
+		e.cause, e.transient = earlier.cause, true
 	}
 	e.inDoubt = e.inDoubt || earlier.inDoubt
 	return e
@@ -70,9 +70,9 @@ func (e *Error) givenUp(ctx context.Context) *Error {
 
 // refusals are the server's answers that have a remedy or that pass.
 var refusals = []struct {
-	code    string
-	passing bool
-	remedy  string
+	code      string
+	transient bool
+	remedy    string
 }{
 	{"OOM ", false, "Redis is full: raise maxmemory or let the backlog drain"},
 	{"NOAUTH", false, "put the password in the URL: redis://:password@host"},
@@ -96,7 +96,7 @@ var refusals = []struct {
 func explain(addr string, err error) *Error {
 	for _, r := range refusals {
 		if Says(err, r.code) {
-			return &Error{cause: fmt.Errorf("the Redis at %s answers: %w (%s)", addr, err, r.remedy), passing: r.passing}
+			return &Error{cause: fmt.Errorf("the Redis at %s answers: %w (%s)", addr, err, r.remedy), transient: r.transient}
 		}
 	}
 	return &Error{cause: err}
@@ -104,7 +104,7 @@ func explain(addr string, err error) *Error {
 
 func unreachable(addr string, err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok { // from the call that asked where to go
-		return &Error{cause: e.cause, passing: e.passing}
+		return &Error{cause: e.cause, transient: e.transient}
 	}
 	if refused(err) {
 		return explain(addr, err)
@@ -113,8 +113,8 @@ func unreachable(addr string, err error) *Error {
 		return &Error{cause: fmt.Errorf("cannot trust the Redis at %s: %w (name your own CA with ?ca=FILE in the URL)", addr, err)}
 	}
 	return &Error{
-		cause:   fmt.Errorf("cannot reach Redis at %s: %w (check that it runs and that the URL is right)", addr, err),
-		passing: true,
+		cause:     fmt.Errorf("cannot reach Redis at %s: %w (check that it runs and that the URL is right)", addr, err),
+		transient: true,
 	}
 }
 

@@ -3,6 +3,8 @@ package conn
 import (
 	"context"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // A topology knows which server holds a key.
@@ -39,14 +41,14 @@ const refreshGap = 100 * time.Millisecond
 // refreshSoon refreshes the topology in the background, so that calls to
 // healthy servers do not wait for it. Requests that come meanwhile share the next refresh.
 func (c *Client) refreshSoon(refresh func(context.Context) error) {
-	Signal(c.stale)
+	wait.Signal(c.stale)
 	c.refresher.Do(func() {
 		c.spawn(func(ctx context.Context) {
 			for ctx.Err() == nil {
 				select {
 				case <-c.stale:
 					_ = refresh(ctx) // the calls that go on failing ask again
-					Sleep(ctx, refreshGap, nil)
+					wait.Sleep(ctx, refreshGap, nil)
 				case <-ctx.Done():
 				}
 			}

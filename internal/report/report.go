@@ -11,7 +11,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 const (
@@ -52,7 +52,7 @@ func (q *Queue[E]) Add(e E) {
 	q.mu.Lock()
 	q.pending = append(q.pending, e)
 	q.mu.Unlock()
-	conn.Signal(q.added)
+	wait.Signal(q.added)
 }
 
 // Start begins delivery. The function it returns delivers what is left, and ends it.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // maxInFlight lets Redis work on one batch while the next is on its way.
@@ -70,7 +71,7 @@ func (q *Queue) submit(ctx context.Context, entries []entry, size int) ([]Receip
 		}
 		return receipts, err
 	}
-	c := &caller{entries: entries, size: size, deadline: conn.Deadline(ctx, q.store.Timeout), done: make(chan struct{})}
+	c := &caller{entries: entries, size: size, deadline: wait.Deadline(ctx, q.store.Timeout), done: make(chan struct{})}
 	b.waiting = append(b.waiting, c)
 	b.mu.Unlock()
 	return b.await(ctx, c)

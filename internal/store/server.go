@@ -9,6 +9,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // Address names the Redis, without credentials.
@@ -69,7 +70,7 @@ func (s *Store) TryPublish(ctx context.Context) error {
 func (s *Store) Advise(ctx context.Context) {
 	s.advise.Do(func() {
 		info, err := s.Info(ctx)
-		for conn.Unavailable(err) && conn.Sleep(ctx, time.Second, nil) {
+		for conn.Unavailable(err) && wait.Sleep(ctx, time.Second, nil) {
 			info, err = s.Info(ctx)
 		}
 		var policy string

@@ -14,10 +14,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/leader"
 	"github.com/dueq-go/dueq/mover/internal/election"
@@ -55,8 +55,8 @@ func (l loop) run(ctx context.Context, c *jobs.Client) error {
 func (l loop) poll(ctx context.Context, s *store.Store) {
 	task := "relay " + l.source
 	defer s.Outages.Forget(task)
-	var backoff conn.Backoff
-	for pause := time.Duration(0); conn.Sleep(ctx, pause, nil); {
+	var backoff wait.Backoff
+	for pause := time.Duration(0); wait.Sleep(ctx, pause, nil); {
 		// A step that has begun is finished, so that a clean stop repeats no job.
 		stepCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*s.Timeout)
 		more, err := l.step(stepCtx)

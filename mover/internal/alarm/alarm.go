@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // lead is more than a plain timer is ever late in an idle program.
@@ -14,12 +14,12 @@ const lead = 2 * time.Millisecond
 // SleepUntil waits for t or a signal on wake, and reports false if ctx ends first.
 func SleepUntil(ctx context.Context, t time.Time, wake <-chan struct{}) bool {
 	if early := t.Add(-lead); time.Now().Before(early) {
-		if alive := conn.Sleep(ctx, time.Until(early), wake); !alive || time.Now().Before(early) {
+		if alive := wait.Sleep(ctx, time.Until(early), wake); !alive || time.Now().Before(early) {
 			return alive
 		}
 	}
 	if time.Now().Before(t) {
 		defer rouseAt(t)()
 	}
-	return conn.Sleep(ctx, time.Until(t), wake)
+	return wait.Sleep(ctx, time.Until(t), wake)
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
 )
@@ -55,7 +55,7 @@ func (s *shop) loseWorker(ctx context.Context) error {
 	holds := bufio.NewScanner(out).Scan()
 	if holds {
 		s.tell("process %d begins the report", cmd.Process.Pid)
-		conn.Sleep(ctx, 500*time.Millisecond, nil)
+		wait.Sleep(ctx, 500*time.Millisecond, nil)
 	}
 	_ = cmd.Process.Kill() // fails only if it has ended
 	ended := cmd.Wait()

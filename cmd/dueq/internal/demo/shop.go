@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
 	"github.com/dueq-go/dueq/pool"
@@ -92,12 +92,12 @@ func (s *shop) tradingDay(ctx context.Context) error {
 		s.note(func(l *ledger) { l.due[o.ID] = receipt.Due })
 		s.tell("order %s is placed: %s", o.ID, o.Item)
 		ids = append(ids, o.ID)
-		conn.Sleep(ctx, customerPace, nil)
+		wait.Sleep(ctx, customerPace, nil)
 		if i%3 == 2 {
 			if err := s.pay(ctx, ids[i-1]); err != nil {
 				return err
 			}
-			conn.Sleep(ctx, customerPace, nil)
+			wait.Sleep(ctx, customerPace, nil)
 		}
 	}
 	s.chapter("The other customers never pay.")
@@ -162,12 +162,12 @@ func (s *shop) hear(e jobs.Event) {
 		s.tell("order %s cannot be closed (%v), and will be retried", e.Key, e.Err)
 	case jobs.EventRecovered:
 		s.tell("the dead worker's lease of %v is over, and the mover recovers its job", doomedLease)
-		conn.Signal(s.recovered)
+		wait.Signal(s.recovered)
 	}
 }
 
 func (s *shop) awaitEmpty(ctx context.Context, queue string) error {
-	for conn.Sleep(ctx, 50*time.Millisecond, nil) {
+	for wait.Sleep(ctx, 50*time.Millisecond, nil) {
 		if q, err := s.client.Queue(ctx, queue); err != nil || q.Scheduled+q.Ready+q.Processing == 0 {
 			return err
 		}

@@ -1,4 +1,5 @@
-package conn
+// Package wait has the sleeps, wake-ups and backoff that every loop needs.
+package wait
 
 import (
 	"context"
@@ -18,11 +19,6 @@ func (b *Backoff) Next() time.Duration {
 
 // Reset notes a success.
 func (b *Backoff) Reset() { b.last = 0 }
-
-// wait pauses, and reports whether there is time for another attempt.
-func (b *Backoff) wait(ctx context.Context, deadline time.Time) bool {
-	return Sleep(ctx, min(b.Next(), time.Until(deadline)), nil) && time.Now().Before(deadline)
-}
 
 // Sleep waits for d or a signal on wake, which may be nil. It reports false if
 // ctx ends first.
@@ -45,4 +41,12 @@ func Signal(wake chan<- struct{}) {
 	case wake <- struct{}{}:
 	default:
 	}
+}
+
+// Deadline returns ctx's deadline or, when it has none, the time after fallback.
+func Deadline(ctx context.Context, fallback time.Duration) time.Time {
+	if deadline, ok := ctx.Deadline(); ok {
+		return deadline
+	}
+	return time.Now().Add(fallback)
 }
