@@ -11,7 +11,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/hidden"
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // BatchConfig says when a batch starts: when it is full, or has waited enough.
@@ -75,10 +75,10 @@ func (r *Registry) HandleBatchMatch(pattern string, cfg BatchConfig, handle Batc
 
 func (k Kind[T]) batchRoute(cfg BatchConfig, handle func(context.Context, *Batch[T]) error) (dispatch.Route[Job[[]byte]], error) {
 	if k.err == nil && (cfg.Size < 0 || cfg.Size > maxBatchSize) {
-		k.err = store.Invalid("the batch size is %d: give 1 to %d", cfg.Size, maxBatchSize)
+		k.err = record.Invalid("the batch size is %d: give 1 to %d", cfg.Size, maxBatchSize)
 	}
 	if k.err == nil && cfg.Wait < 0 {
-		k.err = store.Invalid("the batch wait is %s: give a positive one, or 0 for the default", cfg.Wait)
+		k.err = record.Invalid("the batch wait is %s: give a positive one, or 0 for the default", cfg.Wait)
 	}
 	batcher := &dispatch.Batcher[Job[T]]{
 		Size: cmp.Or(cfg.Size, 100), Wait: cmp.Or(cfg.Wait, 100*time.Millisecond),

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -42,15 +43,15 @@ func (c *Client) CancelSome(ctx context.Context, f Filter, cursor string, opts .
 // RetrySome is a part of [Client.RetryAll], as [Client.CancelSome] is of CancelAll.
 func (c *Client) RetrySome(ctx context.Context, f Filter, cursor string, opts ...BulkOption) (BulkStep, error) {
 	if f.State = cmp.Or(f.State, Dead); f.State != Dead && f.State != Scheduled {
-		return BulkStep{}, changeError(store.Invalid("%s jobs cannot be retried: choose dead or scheduled ones", f.State))
+		return BulkStep{}, changeError(record.Invalid("%s jobs cannot be retried: choose dead or scheduled ones", f.State))
 	}
 	// A retried job can fail and come round again. It is not met twice, because a
 	// scan's order ignores due times, and no death after the first step counts.
 	return c.step(ctx, f, cursor, opts, stepper{
 		scan: f.State == Scheduled,
 		include: func(s *store.Stored, began time.Time) bool {
-			expired := s.Cause == store.Expired || !s.StartBy.IsZero() && !s.StartBy.After(began)
-			return !expired && s.Cause != store.Unreadable && !s.Since.After(began)
+			expired := s.Cause == record.Expired || !s.StartBy.IsZero() && !s.StartBy.After(began)
+			return !expired && s.Cause != record.Unreadable && !s.Since.After(began)
 		},
 		change: func(q *store.Queue, targets []store.Target) ([]store.State, error) {
 			_, was, err := q.Reschedule(ctx, targets, store.When{}, false)
@@ -102,7 +103,7 @@ func resume(ctx context.Context, q *store.Queue, cursor string) (began time.Time
 	number, place, _ := strings.Cut(cursor, ".")
 	ms, numberErr := strconv.ParseInt(number, 10, 64)
 	if at, err = store.ParseCursor(place); err != nil || numberErr != nil || place == "" {
-		return began, at, store.Invalid("the cursor is not one that a step returned: start again without it")
+		return began, at, record.Invalid("the cursor is not one that a step returned: start again without it")
 	}
 	return time.UnixMilli(ms), at, nil
 }

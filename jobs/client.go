@@ -10,6 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -69,12 +70,12 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	limits := store.Limits{Payload: cmp.Or(cfg.MaxPayload, 1<<20), Key: cmp.Or(cfg.MaxKey, 512), Name: cmp.Or(cfg.MaxName, 200)}
-	if min(limits.Payload, limits.Key, limits.Name) < 0 || limits.Payload > 64<<20 || max(limits.Key, limits.Name) > store.MaxIDPart {
-		return nil, store.Invalid("a limit is out of range: MaxPayload goes up to 64 MiB, MaxKey and MaxName to 8 KiB")
+	limits := record.Limits{Payload: cmp.Or(cfg.MaxPayload, 1<<20), Key: cmp.Or(cfg.MaxKey, 512), Name: cmp.Or(cfg.MaxName, 200)}
+	if min(limits.Payload, limits.Key, limits.Name) < 0 || limits.Payload > 64<<20 || max(limits.Key, limits.Name) > record.MaxIDPart {
+		return nil, record.Invalid("a limit is out of range: MaxPayload goes up to 64 MiB, MaxKey and MaxName to 8 KiB")
 	}
 	if cfg.Timeout < 0 || cfg.ReplicaTimeout < 0 || cfg.Replicas < 0 {
-		return nil, store.Invalid("a timeout or the number of replicas is negative: give a positive one, or 0 for the default")
+		return nil, record.Invalid("a timeout or the number of replicas is negative: give a positive one, or 0 for the default")
 	}
 	if cfg.Logger == nil {
 		cfg.Logger = logrus.StandardLogger()
@@ -118,9 +119,9 @@ type Ref struct {
 	Key   string
 }
 
-func (r Ref) id() store.ID { return store.ID{Kind: r.Kind, Key: r.Key} }
+func (r Ref) id() record.ID { return record.ID{Kind: r.Kind, Key: r.Key} }
 
-func refOf(queue string, id store.ID) Ref { return Ref{Queue: queue, Kind: id.Kind, Key: id.Key} }
+func refOf(queue string, id record.ID) Ref { return Ref{Queue: queue, Kind: id.Kind, Key: id.Key} }
 
 func (c *Client) queue(name string) (*store.Queue, error) {
 	name = cmp.Or(name, DefaultQueue)

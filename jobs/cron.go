@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -54,7 +55,7 @@ func (k Kind[T]) SetCron(ctx context.Context, c *Client, cron Cron, args T, opts
 		err = k.fill(&r, &Entry[T]{Args: args, Options: opts})
 	}
 	if err == nil && (r.Key != "" || r.Replace || !r.StartBy.IsZero()) {
-		err = store.Invalid("a recurring job takes no Key, Replace or StartBy: each tick has its own key, and StartWithin gives it a deadline")
+		err = record.Invalid("a recurring job takes no Key, Replace or StartBy: each tick has its own key, and StartWithin gives it a deadline")
 	}
 	if err != nil {
 		return CronInfo{}, changeError(err)

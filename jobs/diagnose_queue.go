@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/shellword"
 	"github.com/dueq-go/dueq/internal/store"
 )
@@ -191,7 +192,7 @@ func (e *exam) checkKinds(ctx context.Context) error {
 	if slices.ContainsFunc(kinds, func(kind string) bool { return !e.handled(kind) }) {
 		whole, err = e.sample(ctx, func(j *store.Stored) {
 			if j.State != store.Dead && !e.handled(j.Kind) {
-				due[j.Kind] = due[j.Kind] || j.State != store.Scheduled || j.Cause == store.Waiting || !j.Due.After(e.stats.Now)
+				due[j.Kind] = due[j.Kind] || j.State != store.Scheduled || j.Cause == record.Waiting || !j.Due.After(e.stats.Now)
 			}
 		})
 	}

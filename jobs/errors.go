@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -12,7 +13,7 @@ import (
 var (
 	// ErrInvalid means that the input was refused, and will be again. From a
 	// change it is also ErrNotStored.
-	ErrInvalid = store.ErrInvalid
+	ErrInvalid = record.ErrInvalid
 	// ErrNotStored means that the change was not made.
 	ErrNotStored = errors.New("not stored")
 	// ErrOutcomeUnknown means that the change was sent and no answer came, so it

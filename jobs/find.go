@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -44,7 +45,7 @@ func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 			return nil, err
 		}
 		part := Findings{Jobs: matches}
-		err = q.TimedHistory(ctx, key, func(p store.Past) bool {
+		err = q.TimedHistory(ctx, key, func(p record.HistoryEntry) bool {
 			part.History = append(part.History, pastEvent(q.Name, p))
 			return len(part.History) < maxFoundEvents
 		})
@@ -63,9 +64,9 @@ func (c *Client) findJobs(ctx context.Context, q *store.Queue, key string) ([]Fo
 	if err != nil {
 		return nil, err
 	}
-	ids := make([]store.ID, len(kinds))
+	ids := make([]record.ID, len(kinds))
 	for i, kind := range kinds {
-		ids[i] = store.ID{Kind: kind, Key: key}
+		ids[i] = record.ID{Kind: kind, Key: key}
 	}
 	timed, err := q.Timed(ctx, key)
 	if err != nil {
@@ -122,7 +123,7 @@ func (s *situation) explainScheduled(j *store.Stored) string {
 		return "overdue by " + span(-wait) + ", because no mover leads: start `dueq mover`"
 	case wait <= 0:
 		return "due, and about to be made ready"
-	case j.Cause == store.Waiting:
+	case j.Cause == record.Waiting:
 		return "put off, because a worker could not handle it; offered again in " + span(wait)
 	case j.Attempts > 0:
 		return fmt.Sprintf("attempt %d failed; the next is due in %s", j.Attempts, span(wait))

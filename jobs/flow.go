@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/timetext"
 )
@@ -22,7 +23,7 @@ func (c *Client) Pause(ctx context.Context, queue string) error {
 func (c *Client) PauseFor(ctx context.Context, queue string, d time.Duration) error {
 	return c.changeQueue(queue, func(q *store.Queue) error {
 		if d < 0 {
-			return store.Invalid("the pause is %s long: give a positive time", d)
+			return record.Invalid("the pause is %s long: give a positive time", d)
 		}
 		return q.Pause(ctx, store.When{In: d})
 	})
@@ -55,7 +56,7 @@ func ParseRate(text string) (Rate, error) {
 		per, err = timetext.ParseDuration(unit)
 	}
 	if err != nil || starts < 1 || per <= 0 {
-		return Rate{}, store.Invalid("cannot read the rate %q: give a whole number per s, m, h, d or a duration, as in 100/s or 5/10m", text)
+		return Rate{}, record.Invalid("cannot read the rate %q: give a whole number per s, m, h, d or a duration, as in 100/s or 5/10m", text)
 	}
 	return Rate{Starts: starts, Per: per}, nil
 }

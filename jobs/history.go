@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // History yields a queue's latest outcomes, newest first. A Kind or Key in of
@@ -20,7 +20,7 @@ func (c *Client) History(ctx context.Context, of Ref) iter.Seq2[Event, error] {
 			yield(Event{}, err)
 			return
 		}
-		err = q.History(ctx, of.Key, func(p store.Past) bool {
+		err = q.History(ctx, of.Key, func(p record.HistoryEntry) bool {
 			return of.Kind != "" && p.Kind != of.Kind || yield(pastEvent(q.Name, p), nil)
 		})
 		if err != nil {
@@ -29,7 +29,7 @@ func (c *Client) History(ctx context.Context, of Ref) iter.Seq2[Event, error] {
 	}
 }
 
-func pastEvent(queue string, p store.Past) Event {
+func pastEvent(queue string, p record.HistoryEntry) Event {
 	e := Event{
 		Type: EventType(p.Outcome.String()), Ref: refOf(queue, p.ID),
 		Due: p.Due, Start: p.Start, End: p.End, Attempt: p.Attempt, Worker: p.Pool,

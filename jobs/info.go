@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -32,9 +33,9 @@ const (
 	CauseExpired    Cause = "expired"    // it could not start by its deadline
 )
 
-var causes = map[store.Cause]Cause{
-	store.Exhausted: CauseAttempts, store.Permanent: CausePermanent, store.Crashed: CauseCrashes,
-	store.Unhandled: CauseUnhandled, store.Unreadable: CauseUnreadable, store.Expired: CauseExpired,
+var causes = map[record.Cause]Cause{
+	record.Exhausted: CauseAttempts, record.Permanent: CausePermanent, record.Crashed: CauseCrashes,
+	record.Unhandled: CauseUnhandled, record.Unreadable: CauseUnreadable, record.Expired: CauseExpired,
 }
 
 // Info is a job as it was when read.

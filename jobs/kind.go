@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // A Kind is a named sort of job whose arguments are a T. They are stored as
@@ -42,7 +42,7 @@ func checkArgs(t reflect.Type) error {
 			return nil
 		}
 	}
-	return store.Invalid("%s has no exported field, so its jobs would have no arguments: begin the fields' names with a capital", t)
+	return record.Invalid("%s has no exported field, so its jobs would have no arguments: begin the fields' names with a capital", t)
 }
 
 // Name returns the kind's name.
@@ -73,7 +73,7 @@ func (k Kind[T]) ScheduleAt(ctx context.Context, c *Client, t time.Time, args T,
 }
 
 // The zero time is far more often a field that nobody set than a way to say now.
-var errZeroTime = store.Invalid("the time is the zero time.Time: set it, or give a delay of 0 for now")
+var errZeroTime = record.Invalid("the time is the zero time.Time: set it, or give a delay of 0 for now")
 
 func only(receipts []Receipt, err error) (Receipt, error) {
 	if len(receipts) == 0 {
@@ -160,7 +160,7 @@ func encode[T any](args T) ([]byte, error) {
 	}
 	payload, err := json.Marshal(&args)
 	if err != nil {
-		return nil, store.Invalid("the arguments cannot be written as JSON: %v", err)
+		return nil, record.Invalid("the arguments cannot be written as JSON: %v", err)
 	}
 	return payload, nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -60,7 +61,7 @@ func (f Filter) read(ctx context.Context, q *store.Queue, at store.Cursor, scan 
 
 func (c *Client) filtered(f Filter) (*store.Queue, error) {
 	if !slices.Contains([]State{"", Scheduled, Ready, Processing, Dead}, f.State) {
-		return nil, store.Invalid("there is no state %q: give scheduled, ready, processing or dead", f.State)
+		return nil, record.Invalid("there is no state %q: give scheduled, ready, processing or dead", f.State)
 	}
 	return c.queue(f.Queue)
 }
@@ -88,7 +89,7 @@ func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (
 		return Page{}, err
 	}
 	if limit = cmp.Or(limit, 100); limit < 0 {
-		return Page{}, store.Invalid("the limit is negative: give a positive one")
+		return Page{}, record.Invalid("the limit is negative: give a positive one")
 	}
 	var page Page
 	for range maxPagesPerList {

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // A KindOption is a setting of [Define] or [Registry.HandleMatch].
@@ -30,7 +30,7 @@ func newSettings(opts []KindOption) settings {
 func Queue(name string) KindOption {
 	return KindOption{func(s *settings) error {
 		if name == "" {
-			return store.Invalid("the queue name is empty: give one")
+			return record.Invalid("the queue name is empty: give one")
 		}
 		s.queue = name
 		return nil
@@ -41,7 +41,7 @@ func Queue(name string) KindOption {
 func Timeout(d time.Duration) KindOption {
 	return KindOption{func(s *settings) error {
 		if s.policy.Timeout = d; d <= 0 {
-			return store.Invalid("the timeout is %s: give a positive one", d)
+			return record.Invalid("the timeout is %s: give a positive one", d)
 		}
 		return nil
 	}}
@@ -56,8 +56,8 @@ func MaxAttempts(n int) KindOption {
 }
 
 func checkAttempts(n int) error {
-	if n < 1 || n > store.MaxAttempts {
-		return store.Invalid("the number of attempts is %d: give 1 to %d", n, store.MaxAttempts)
+	if n < 1 || n > record.MaxAttempts {
+		return record.Invalid("the number of attempts is %d: give 1 to %d", n, record.MaxAttempts)
 	}
 	return nil
 }
@@ -67,7 +67,7 @@ func checkAttempts(n int) error {
 func Backoff(first, most time.Duration) KindOption {
 	return KindOption{func(s *settings) error {
 		if s.policy.MinBackoff, s.policy.MaxBackoff = first, most; first <= 0 || most < first {
-			return store.Invalid("the backoff goes from %s to %s: give a positive first delay, and a larger or equal last", first, most)
+			return record.Invalid("the backoff goes from %s to %s: give a positive first delay, and a larger or equal last", first, most)
 		}
 		return nil
 	}}
@@ -83,7 +83,7 @@ func Key(key string) Option {
 		// An empty key is a bug of the caller's. A random one in its place would
 		// make a job that cannot be cancelled.
 		if r.Key = key; key == "" {
-			return store.Limits{}.CheckKey(key)
+			return record.Limits{}.CheckKey(key)
 		}
 		return nil
 	}}
@@ -132,7 +132,7 @@ func Urgent() Option {
 func StartBy(t time.Time) Option {
 	return Option{func(r *Request) error {
 		if r.StartBy = t; t.IsZero() {
-			return store.Invalid("the deadline is the zero time.Time: set it, or give none")
+			return record.Invalid("the deadline is the zero time.Time: set it, or give none")
 		}
 		return nil
 	}}
@@ -142,7 +142,7 @@ func StartBy(t time.Time) Option {
 func StartWithin(d time.Duration) Option {
 	return Option{func(r *Request) error {
 		if r.StartWithin = d; d == 0 {
-			return store.Invalid("the job is to start within 0s: give a millisecond or more")
+			return record.Invalid("the job is to start within 0s: give a millisecond or more")
 		}
 		return nil
 	}}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -57,7 +58,7 @@ func (c *Client) reschedule(ctx context.Context, job Ref, when store.When, opts 
 	case store.LeftRunning:
 		return RescheduleResult{Found: true, Was: Processing}, nil
 	case store.LeftUnreadable:
-		return RescheduleResult{}, changeError(fmt.Errorf("%w: cancel the job or schedule it anew", store.ErrUnreadable))
+		return RescheduleResult{}, changeError(fmt.Errorf("%w: cancel the job or schedule it anew", record.ErrUnreadable))
 	default:
 		return RescheduleResult{Found: true, Rescheduled: true, Was: State(was[0]), Due: due}, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -47,17 +48,17 @@ const maxCrashes = 7
 func (j *Info) check() error {
 	switch {
 	case !slices.Contains([]State{Scheduled, Ready, Processing, Dead}, j.State):
-		return store.Invalid("there is no state %.60q: give scheduled, ready, processing or dead", j.State)
+		return record.Invalid("there is no state %.60q: give scheduled, ready, processing or dead", j.State)
 	case j.State != Dead && (j.Cause != "" || !j.Died.IsZero()):
-		return store.Invalid("the job is %s, but has a cause or time of death: leave those out", j.State)
-	case j.Cause != "" && j.Cause.stored() == store.NoCause:
-		return store.Invalid("there is no cause %.60q: give attempts, permanent, crashes, unhandled, unreadable or expired", j.Cause)
+		return record.Invalid("the job is %s, but has a cause or time of death: leave those out", j.State)
+	case j.Cause != "" && j.Cause.stored() == record.NoCause:
+		return record.Invalid("there is no cause %.60q: give attempts, permanent, crashes, unhandled, unreadable or expired", j.Cause)
 	case j.Crashes < 0 || j.Crashes > maxCrashes:
-		return store.Invalid("the number of crashes is out of range: give 0 to %d", maxCrashes)
+		return record.Invalid("the number of crashes is out of range: give 0 to %d", maxCrashes)
 	case len(j.Payload) == 0 && j.PayloadSize > 0:
-		return store.Invalid("the payload of %d bytes is missing, as it is in a listing: take the job from an export", j.PayloadSize)
-	case len(j.Payload) == 0 && j.Error == store.ErrNewerFormat.Error():
-		return store.Invalid("the job was read by a version of dueq too old to see its payload: export it with a newer one")
+		return record.Invalid("the payload of %d bytes is missing, as it is in a listing: take the job from an export", j.PayloadSize)
+	case len(j.Payload) == 0 && j.Error == record.ErrNewerFormat.Error():
+		return record.Invalid("the job was read by a version of dueq too old to see its payload: export it with a newer one")
 	}
 	return cmp.Or(store.When{At: j.FirstDue}.Check(), store.When{At: j.Died}.Check())
 }
@@ -65,15 +66,15 @@ func (j *Info) check() error {
 func (j *Info) job(replace bool) store.Job {
 	job := store.Job{
 		ID: j.id(), When: store.When{At: j.Due}, Replace: replace, Restored: true, Dead: j.State == Dead, Died: j.Died,
-		Record: store.Record{
+		Record: record.Record{
 			Payload: j.Payload, Headers: j.Headers, Urgent: j.Urgent, StartBy: j.StartBy,
 			Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Cause: j.Cause.stored(),
 		},
 	}
 	if job.Dead {
-		job.Cause = cmp.Or(job.Cause, store.Permanent)
-	} else if j.Error == store.ErrUnreadable.Error() {
-		job.Dead, job.Cause = true, store.Unreadable // as its next claim would have found
+		job.Cause = cmp.Or(job.Cause, record.Permanent)
+	} else if j.Error == record.ErrUnreadable.Error() {
+		job.Dead, job.Cause = true, record.Unreadable // as its next claim would have found
 	}
 	job.SetReason(j.Error)
 	// Until its first run, a job's first due time follows a reschedule.
@@ -83,11 +84,11 @@ func (j *Info) job(replace bool) store.Job {
 	return job
 }
 
-func (c Cause) stored() store.Cause {
+func (c Cause) stored() record.Cause {
 	for stored, cause := range causes {
 		if cause == c {
 			return stored
 		}
 	}
-	return store.NoCause
+	return record.NoCause
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -72,13 +73,13 @@ func (c *Client) Check(r Request) error { return c.check(r.Queue, r.job()) }
 func (c *Client) check(queue string, j store.Job) error {
 	j.Key = cmp.Or(j.Key, "-") // one would be generated
 	_, err := c.locate(refOf(queue, j.ID))
-	return cmp.Or(err, c.store().Limits.CheckJob(&j))
+	return cmp.Or(err, j.Check(c.store().Limits))
 }
 
 func (r *Request) job() store.Job {
 	return store.Job{
 		ID:      r.id(),
-		Record:  store.Record{Payload: r.Payload, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Urgent: r.Urgent, StartBy: r.StartBy},
+		Record:  record.Record{Payload: r.Payload, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Urgent: r.Urgent, StartBy: r.StartBy},
 		When:    store.When{At: r.At, In: r.In},
 		Replace: r.Replace, StartWithin: r.StartWithin,
 	}
@@ -106,7 +107,7 @@ func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue st
 			j.Key = rand.Text()[:16] // 80 bits; a longer key would take a larger allocation in Redis
 		}
 		q, err := c.locate(refOf(queue, j.ID))
-		if err = cmp.Or(err, c.store().Limits.CheckJob(&j)); err != nil {
+		if err = cmp.Or(err, j.Check(c.store().Limits)); err != nil {
 			return nil, changeError(numbered(err, i, n))
 		}
 		receipts[i].Ref = refOf(q.Name, j.ID)

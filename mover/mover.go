@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
@@ -42,7 +43,7 @@ type Config struct {
 func (cfg Config) retention() (store.Retention, error) {
 	const day = 24 * time.Hour
 	if cfg.KeepDead < 0 || cfg.KeepDeadFor < 0 || cfg.KeepHistoryFor < 0 {
-		return store.Retention{}, store.Invalid("a bound on dead jobs or history is negative: give a positive one, or 0 for the default")
+		return store.Retention{}, record.Invalid("a bound on dead jobs or history is negative: give a positive one, or 0 for the default")
 	}
 	return store.Retention{
 		Dead: cmp.Or(cfg.KeepDead, 1_000_000), DeadFor: cmp.Or(cfg.KeepDeadFor, 30*day),

@@ -11,6 +11,7 @@ import (
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
@@ -82,7 +83,7 @@ func awaitQueue(t *testing.T, c *jobs.Client, name string, cond func(jobs.QueueI
 }
 
 // claim takes jobs as a pool that never renews its lease.
-func claim(t *testing.T, c *jobs.Client, ask store.Ask, lease time.Duration) (*store.Member, []store.Delivery) {
+func claim(t *testing.T, c *jobs.Client, ask store.ExchangeRequest, lease time.Duration) (*store.Member, []store.Delivery) {
 	t.Helper()
 	m := (*hidden.Open(c)).Queue("q").Join("gone", lease, store.Profile{Concurrency: ask.Want})
 	e, err := m.Exchange(t.Context(), ask)
@@ -136,10 +137,10 @@ func TestRecoversUntilTheFifthCrash(t *testing.T) {
 	schedule(t, c, "q", 1, 0)
 	events, _ := start(t, c, mover.Config{Lease: time.Second})
 	for range 4 {
-		claim(t, c, store.Ask{Want: 1, Suspect: true}, 10*time.Millisecond)
+		claim(t, c, store.ExchangeRequest{Want: 1, Suspect: true}, 10*time.Millisecond)
 		await(t, events, jobs.EventRecovered)
 	}
-	claim(t, c, store.Ask{Want: 1, Suspect: true}, 10*time.Millisecond)
+	claim(t, c, store.ExchangeRequest{Want: 1, Suspect: true}, 10*time.Millisecond)
 	job, _, err := c.Get(t.Context(), await(t, events, jobs.EventDead).Ref)
 	if err != nil || job.Cause != jobs.CauseCrashes || job.Crashes != 5 || job.Attempts != 0 || job.Error == "" {
 		t.Errorf("job = %+v, %v", job, err)
@@ -149,10 +150,10 @@ func TestRecoversUntilTheFifthCrash(t *testing.T) {
 func TestTrimsDeadJobsAndHistory(t *testing.T) {
 	c := open(t)
 	schedule(t, c, "q", 30, 0)
-	m, claimed := claim(t, c, store.Ask{Want: 30}, time.Hour)
+	m, claimed := claim(t, c, store.ExchangeRequest{Want: 30}, time.Hour)
 	for i := range claimed {
-		ack := &store.Ack{Of: &claimed[i], Outcome: store.Buried, Cause: store.Permanent}
-		if _, err := m.Exchange(t.Context(), store.Ask{Acks: []*store.Ack{ack}}); err != nil {
+		ack := &store.Ack{Of: &claimed[i], Outcome: record.Dead, Cause: record.Permanent}
+		if _, err := m.Exchange(t.Context(), store.ExchangeRequest{Acks: []*store.Ack{ack}}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // batchRoutes returns the batch handlers that a queue is meant for: its own, or
@@ -31,11 +31,11 @@ func batchRoom(t *table, queue string) int {
 func (cfg *Config) checkBatches(t *table, queue string) error {
 	for _, r := range batchRoutes(t, queue) {
 		if n := cfg.concurrency(t, queue); n < r.BatchSize {
-			return store.Invalid("batches of %d cannot fill in the queue %q, whose concurrency is %d jobs: give %d or more, or leave it unset",
+			return record.Invalid("batches of %d cannot fill in the queue %q, whose concurrency is %d jobs: give %d or more, or leave it unset",
 				r.BatchSize, queue, n, r.BatchSize)
 		}
 		if timeout := cmp.Or(r.Policy.Timeout, cfg.Timeout, dispatch.Default.Timeout); r.BatchWait >= timeout {
-			return store.Invalid("a batch of %q waits %s to fill, which uses up its timeout of %s: give a shorter wait", r.Kind, r.BatchWait, timeout)
+			return record.Invalid("a batch of %q waits %s to fill, which uses up its timeout of %s: give a shorter wait", r.Kind, r.BatchWait, timeout)
 		}
 	}
 	return nil

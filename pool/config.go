@@ -7,7 +7,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/hidden"
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/mover"
 )
 
@@ -56,12 +56,12 @@ const (
 )
 
 // complete fills in the defaults and checks the result.
-func (cfg *Config) complete(t *table, limits store.Limits) error {
+func (cfg *Config) complete(t *table, limits record.Limits) error {
 	if t.Err != nil {
-		return store.Invalid("%v", t.Err)
+		return record.Invalid("%v", t.Err)
 	}
 	if len(t.Routes) == 0 {
-		return store.Invalid("the registry has no handlers: register one with a kind's Handle")
+		return record.Invalid("the registry has no handlers: register one with a kind's Handle")
 	}
 	for _, r := range t.Routes {
 		if err := limits.CheckName("kind", r.Kind); err != nil {
@@ -72,16 +72,16 @@ func (cfg *Config) complete(t *table, limits store.Limits) error {
 	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, 25*time.Second)
 	switch {
 	case cfg.Lease < minLease:
-		return store.Invalid("the lease is %s: give %s or more", cfg.Lease, minLease)
+		return record.Invalid("the lease is %s: give %s or more", cfg.Lease, minLease)
 	case min(cfg.DrainTimeout, cfg.Timeout, cfg.MinBackoff, cfg.MaxBackoff) < 0:
-		return store.Invalid("a timeout or backoff is negative: give a positive one, or 0 for the default")
-	case cfg.MaxAttempts < 0 || cfg.MaxAttempts > store.MaxAttempts:
-		return store.Invalid("the number of attempts is %d: give 1 to %d", cfg.MaxAttempts, store.MaxAttempts)
+		return record.Invalid("a timeout or backoff is negative: give a positive one, or 0 for the default")
+	case cfg.MaxAttempts < 0 || cfg.MaxAttempts > record.MaxAttempts:
+		return record.Invalid("the number of attempts is %d: give 1 to %d", cfg.MaxAttempts, record.MaxAttempts)
 	}
 	return cfg.completeQueues(t, limits)
 }
 
-func (cfg *Config) completeQueues(t *table, limits store.Limits) error {
+func (cfg *Config) completeQueues(t *table, limits record.Limits) error {
 	if cfg.Queues = slices.Compact(slices.Sorted(slices.Values(cfg.Queues))); len(cfg.Queues) == 0 {
 		cfg.Queues = t.Queues()
 	}
@@ -90,7 +90,7 @@ func (cfg *Config) completeQueues(t *table, limits store.Limits) error {
 			return err
 		}
 		if n := cfg.concurrency(t, name); n < 1 || n > maxConcurrency {
-			return store.Invalid("the concurrency of the queue %q is %d: give 1 to %d", name, n, maxConcurrency)
+			return record.Invalid("the concurrency of the queue %q is %d: give 1 to %d", name, n, maxConcurrency)
 		}
 		if err := cfg.checkBatches(t, name); err != nil {
 			return err
@@ -98,7 +98,7 @@ func (cfg *Config) completeQueues(t *table, limits store.Limits) error {
 	}
 	for name := range cfg.QueueConcurrency {
 		if !slices.Contains(cfg.Queues, name) {
-			return store.Invalid("QueueConcurrency names %q, which is not among the pool's queues %q: check its spelling", name, cfg.Queues)
+			return record.Invalid("QueueConcurrency names %q, which is not among the pool's queues %q: check its spelling", name, cfg.Queues)
 		}
 	}
 	return nil

@@ -5,11 +5,11 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/jobs"
 )
 
-func (f *feeder) ref(id store.ID) jobs.Ref {
+func (f *feeder) ref(id record.ID) jobs.Ref {
 	return jobs.Ref{Queue: f.queue, Kind: id.Kind, Key: id.Key}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -15,7 +16,7 @@ const suspectCrashes = 2
 // exchange acknowledges what has finished, and starts what it claims.
 func (f *feeder) exchange(ctx context.Context) error {
 	n := store.Fit(f.finished, func(r *run) *store.Ack { return &r.ack })
-	ask := store.Ask{Acks: make([]*store.Ack, n), Want: f.room()}
+	ask := store.ExchangeRequest{Acks: make([]*store.Ack, n), Want: f.room()}
 	for i, r := range f.finished[:n] {
 		ask.Acks[i] = &r.ack
 	}
@@ -69,7 +70,7 @@ func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, at clock) 
 		switch d := &claimed[i]; {
 		case d.Apart == 0:
 		case err != nil || gone[d.Ticket]:
-			f.settle(d, store.Ack{Outcome: store.Released, End: at.now()}, nil)
+			f.settle(d, store.Ack{Outcome: record.Released, End: at.now()}, nil)
 		default:
 			f.start(ctx, d, at)
 		}
@@ -129,8 +130,8 @@ func (f *feeder) confirmed(r *run, mark store.Mark, leaseWasLost bool) {
 	if mark == store.Refused && r.inDoubt && !leaseWasLost {
 		mark = store.Applied // by the attempt whose reply was lost
 	}
-	if outcome, ok := r.ack.Outcome.After(mark); ok {
-		if outcome != store.Done || f.events.Heard() {
+	if outcome, ok := mark.Leaves(r.ack.Outcome); ok {
+		if outcome != record.Done || f.events.Heard() {
 			f.report(f.event(jobs.EventType(outcome.String()), r))
 		}
 	} else if mark == store.Refused && r.route != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
 )
@@ -46,10 +47,10 @@ type feeder struct {
 	nudged  chan struct{}
 	opened  chan struct{} // a limit may let a job start
 
-	held     map[store.Ticket]*run // from the claim until the acknowledgement is confirmed
-	lost     []*run                // still running, but no longer the pool's
-	finished []*run                // to be acknowledged
-	active   int                   // workers that are busy
+	held     map[record.Ticket]*run // from the claim until the acknowledgement is confirmed
+	lost     []*run                 // still running, but no longer the pool's
+	finished []*run                 // to be acknowledged
+	active   int                    // workers that are busy
 
 	maybeReady    bool // a claim may find something
 	awaiting      bool
@@ -71,7 +72,7 @@ func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[r
 		log: p.log.WithField("queue", queue), task: fmt.Sprintf("work on the queue %q", queue),
 		work: make(chan *run, size), done: make(chan *run, size),
 		arm: make(chan struct{}, 1), awaited: make(chan bool, 1), nudged: make(chan struct{}, 1), opened: make(chan struct{}, 1),
-		held: make(map[store.Ticket]*run, size), putOffLogged: map[string]time.Time{},
+		held: make(map[record.Ticket]*run, size), putOffLogged: map[string]time.Time{},
 		reconcileAt: time.Now().Add(min(p.cfg.Lease/4, maxRenewEvery)),
 	}
 }

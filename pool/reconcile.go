@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -43,7 +44,7 @@ func (f *feeder) reconcile(ctx context.Context) error {
 	}
 	for ticket, holding := range inRedis {
 		if f.held[ticket] == nil { // claimed by a call whose reply was lost
-			f.settle(holding.Stranded(ticket), store.Ack{Outcome: store.Released}, nil)
+			f.settle(holding.Stranded(ticket), store.Ack{Outcome: record.Released}, nil)
 		}
 	}
 	return nil

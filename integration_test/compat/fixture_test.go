@@ -18,7 +18,7 @@ import (
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/dueq-go/dueq/integration_test/containers"
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -122,7 +122,7 @@ func covers(got, want any) bool {
 
 func TestEveryReleasedFormatLoadsAndRuns(t *testing.T) {
 	t.Parallel()
-	for format := 1; format <= store.Format; format++ {
+	for format := 1; format <= record.Format; format++ {
 		c, namespace := open(t)
 		loadFixture(t, fixtureDir(format), namespace)
 		written, err := os.ReadFile(filepath.Join(fixtureDir(format), "content.json"))

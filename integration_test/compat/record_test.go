@@ -14,6 +14,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
@@ -21,7 +22,7 @@ import (
 
 // TestThisFormatHasAFixture checks that there is one, and with DUEQ_TEST_SNAPSHOT=add records it if there is none.
 func TestThisFormatHasAFixture(t *testing.T) {
-	dir := fixtureDir(store.Format)
+	dir := fixtureDir(record.Format)
 	if _, err := os.Stat(dir); err == nil {
 		return
 	} else if os.Getenv("DUEQ_TEST_SNAPSHOT") != "add" {
@@ -99,7 +100,7 @@ func fill(t *testing.T, c *jobs.Client, namespace string) {
 		return q.Join(id, time.Second, store.Profile{Host: "host", PID: 1, Started: time.Now(), Concurrency: 5, Kinds: []string{"*"}})
 	}
 	claim := func(m *store.Member) *store.Delivery {
-		e, err := m.Exchange(ctx, store.Ask{Want: 1, Suspect: true})
+		e, err := m.Exchange(ctx, store.ExchangeRequest{Want: 1, Suspect: true})
 		must(t, err)
 		return &e.Claimed[0]
 	}
@@ -116,16 +117,16 @@ func fill(t *testing.T, c *jobs.Client, namespace string) {
 	worker, ages := join("worker"), 200*365*24*time.Hour
 	schedule("dead: expired", jobs.Request{StartBy: time.Unix(1e9, 0)})
 	for key, ack := range map[string]store.Ack{
-		"done": {Outcome: store.Done}, "failed": {Outcome: store.Failed, Error: "declined"}, "snoozed": {Outcome: store.Snoozed},
-		"step 2": {Outcome: store.Again, Payload: []byte("2")}, "put off": {Outcome: store.PutOff, Error: "no handler"},
-		"dead: attempts":   {Outcome: store.Buried, Cause: store.Exhausted, Error: "declined"},
-		"dead: permanent":  {Outcome: store.Buried, Cause: store.Permanent, Error: "no such order"},
-		"dead: unhandled":  {Outcome: store.Buried, Cause: store.Unhandled, Error: "no handler"},
-		"dead: unreadable": {Outcome: store.Buried, Cause: store.Unreadable, Error: "cut short"},
+		"done": {Outcome: record.Done}, "failed": {Outcome: record.Failed, Error: "declined"}, "snoozed": {Outcome: record.Snoozed},
+		"step 2": {Outcome: record.Again, Payload: []byte("2")}, "put off": {Outcome: record.PutOff, Error: "no handler"},
+		"dead: attempts":   {Outcome: record.Dead, Cause: record.Exhausted, Error: "declined"},
+		"dead: permanent":  {Outcome: record.Dead, Cause: record.Permanent, Error: "no such order"},
+		"dead: unhandled":  {Outcome: record.Dead, Cause: record.Unhandled, Error: "no handler"},
+		"dead: unreadable": {Outcome: record.Dead, Cause: record.Unreadable, Error: "cut short"},
 	} {
 		schedule(key, jobs.Request{})
 		ack.Of, ack.Delay, ack.Start, ack.End = claim(worker), ages, time.Now(), time.Now()
-		_, err := worker.Exchange(ctx, store.Ask{Acks: []*store.Ack{&ack}})
+		_, err := worker.Exchange(ctx, store.ExchangeRequest{Acks: []*store.Ack{&ack}})
 		must(t, err)
 	}
 	schedule("dead: crashes", jobs.Request{})

@@ -136,7 +136,7 @@ func TestEveryBulkPathTakes20000Jobs(t *testing.T) {
 	// need a goroutine for each, which the race detector makes too costly.
 	member := (*hidden.Open(s.client)).Queue(jobs.DefaultQueue).Join("gone", time.Millisecond, store.Profile{Concurrency: n})
 	for claimed := 0; claimed < n; {
-		e, err := member.Exchange(s.ctx, store.Ask{Want: n})
+		e, err := member.Exchange(s.ctx, store.ExchangeRequest{Want: n})
 		s.must(err)
 		claimed += len(e.Claimed)
 	}

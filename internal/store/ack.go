@@ -2,18 +2,21 @@ package store
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // An Ack is the outcome of a Delivery.
 type Ack struct {
 	Of      *Delivery
-	Outcome Outcome
+	Outcome record.Outcome
 	Delay   time.Duration // until the next run
-	Cause   Cause         // of death
+	Cause   record.Cause  // of death
 	Error   string
 	Payload []byte // of the successor, for Again
 	// Start and End are on Redis's clock. Start is zero if no handler ran.
@@ -21,10 +24,10 @@ type Ack struct {
 }
 
 func (a *Ack) size() int {
-	if a.Outcome == Done {
+	if a.Outcome == record.Done {
 		return len(a.Of.Ticket)
 	}
-	return len(a.Of.raw) + len(a.Payload) + min(len(a.Error), maxErrorBytes)
+	return len(a.Of.raw) + len(a.Payload) + min(len(a.Error), record.MaxErrorBytes)
 }
 
 // Fit returns how many of items one exchange can acknowledge, and puts those in
@@ -39,7 +42,7 @@ func Fit[T any](items []T, ack func(T) *Ack) int {
 }
 
 func (a *Ack) group() int {
-	if a.Outcome != Done {
+	if a.Outcome != record.Done {
 		return math.MaxInt
 	}
 	return a.Of.list
@@ -49,7 +52,7 @@ func (a *Ack) group() int {
 func appendAcks(args []any, acks []*Ack) []any {
 	for len(acks) > 0 {
 		first, n := acks[0], 1
-		if first.Outcome != Done {
+		if first.Outcome != record.Done {
 			args, acks = first.appendOutcome(args), acks[1:]
 			continue
 		}
@@ -62,7 +65,7 @@ func appendAcks(args []any, acks []*Ack) []any {
 		if whole != nil && whole.size == n && !whole.spoilt {
 			args = append(args, "whole", strconv.Itoa(first.Of.list), strconv.Itoa(n), string(whole.newest))
 			for _, a := range acks[:n] {
-				args = append(args, a.Of.Ticket.field())
+				args = append(args, a.Of.Ticket.Field())
 			}
 		} else {
 			args = append(args, "done", strconv.Itoa(first.Of.list), strconv.Itoa(n))
@@ -80,30 +83,31 @@ func (a *Ack) appendOutcome(args []any) []any {
 	list, ticket := strconv.Itoa(a.Of.list), string(a.Of.Ticket)
 	counter, action, payload := a.Outcome.String(), "later", []byte(nil)
 	next := a.Of.Record
-	next.Cause, next.firstDue = NoCause, next.FirstDue()
+	next.Cause = record.NoCause
+	next.SetFirstDue(next.FirstDue())
 	switch a.Outcome {
-	case Released:
+	case record.Released:
 		return append(args, "="+counter, list, ticket, "front", "", "", "")
-	case Failed:
+	case record.Failed:
 		next.Attempts, next.Error = next.Attempts+1, a.Error
-	case Buried:
+	case record.Dead:
 		action, next.Cause, next.Error = "dead", a.Cause, a.Error
-		if a.Cause == Exhausted || a.Cause == Permanent {
+		if a.Cause == record.Exhausted || a.Cause == record.Permanent {
 			next.Attempts++
 		}
-	case PutOff:
+	case record.PutOff:
 		// The due time stays at the first put-off, to tell how long this has gone on.
-		action, next.Cause, next.Error = "hold", Waiting, a.Error
-		if a.Of.Cause != Waiting {
+		action, next.Cause, next.Error = "hold", record.Waiting, a.Error
+		if a.Of.Cause != record.Waiting {
 			next.Due = a.End
 		}
-	case Again:
-		counter, payload = Done.String(), []byte("-")
-		next = Record{MaxAttempts: next.MaxAttempts, Headers: next.Headers, Payload: a.Payload}
+	case record.Again:
+		counter, payload = record.Done.String(), []byte("-")
+		next = record.Record{MaxAttempts: next.MaxAttempts, Headers: next.Headers, Payload: a.Payload}
 		if after := a.Of.FirstDue().Add(time.Millisecond); a.End.Add(a.Delay).Before(after) {
-			next.firstDue = after // two steps within one millisecond are still two jobs
+			next.SetFirstDue(after) // two steps within one millisecond are still two jobs
 		}
-		if next.placePayload() {
+		if next.PlacePayload() {
 			payload = append([]byte("+"), a.Payload...)
 		}
 	default:
@@ -112,16 +116,10 @@ func (a *Ack) appendOutcome(args []any) []any {
 }
 
 // successor encodes the record that takes the place of d's, with a new ticket.
-func (d *Delivery) successor(next *Record) []byte {
-	newer := d.Err == ErrNewerFormat //nolint:errorlint // decode returns it as it is
-	b := append(make([]byte, 0, len(d.raw)+len(next.Error)+8), Format)
-	if newer {
-		b[0] = d.raw[0]
+func (d *Delivery) successor(next *record.Record) []byte {
+	next.Urgent = d.Ticket[record.StampSize] == record.UrgentLane
+	if errors.Is(d.Err, record.ErrNewerFormat) {
+		return next.ReplaceHead(d.raw)
 	}
-	b = append(append(b, newStamp()...), d.Ticket[stampSize])
-	b = appendTime(b, next.Due.UnixMilli())
-	if newer {
-		return append(next.appendStatus(b), d.raw[headSize:]...)
-	}
-	return next.appendBody(b)
+	return next.Encode()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var auditScript = load("audit")
@@ -23,7 +24,7 @@ const (
 // An Audit is the faults found in a queue.
 type Audit struct {
 	Counts   map[Fault]int
-	Examples map[Fault]ID
+	Examples map[Fault]record.ID
 	// Sampled says that there may be more.
 	Sampled bool
 }
@@ -54,7 +55,7 @@ func (q *Queue) Repair(ctx context.Context) (mended int, err error) {
 }
 
 func (q *Queue) audit(ctx context.Context, mend bool) (Audit, error) {
-	a := Audit{Counts: map[Fault]int{}, Examples: map[Fault]ID{}}
+	a := Audit{Counts: map[Fault]int{}, Examples: map[Fault]record.ID{}}
 	for _, key := range auditedKeys {
 		if err := q.auditKey(ctx, key, mend, &a); err != nil {
 			return a, err
@@ -73,7 +74,7 @@ func (q *Queue) auditKey(ctx context.Context, key string, mend bool, a *Audit) e
 		args := []any{key, cursor, "", flag(surplus > 0)}
 		restamp := func() {
 			if mend {
-				args[2] = newStamp()
+				args[2] = record.NewStamp()
 			}
 		}
 		restamp()
@@ -86,7 +87,7 @@ func (q *Queue) auditKey(ctx context.Context, key string, mend bool, a *Audit) e
 				item := r.Array()
 				fault := Fault(item.Text())
 				a.Counts[fault]++
-				a.Examples[fault] = parseID(item.Text())
+				a.Examples[fault] = record.ParseID(item.Text())
 			}
 		}})
 		if err != nil {

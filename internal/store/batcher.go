@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
@@ -190,7 +191,7 @@ func (q *Queue) sendShared(batch []*caller) {
 		}
 		for _, c := range batch {
 			for i := range c.entries {
-				c.entries[i].ticket = repeated(entries[i].ticket)
+				c.entries[i].ticket = record.Repeated(entries[i].ticket)
 			}
 			entries = entries[len(c.entries):]
 		}

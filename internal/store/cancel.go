@@ -4,19 +4,20 @@ import (
 	"context"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var cancelScript = load("cancel")
 
 // A Target is a job to change.
 type Target struct {
-	ID
+	record.ID
 	guard string // the state and stamp it must still have, if it came from a listing
 }
 
 func appendTargets(args []any, targets []Target) []any {
 	for _, t := range targets {
-		args = append(args, t.field(), t.guard)
+		args = append(args, t.Field(), t.guard)
 	}
 	return args
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store/cronspec"
 )
 
@@ -38,8 +39,8 @@ type Cron struct {
 // job returns the job of a tick.
 func (c *Cron) job(tick time.Time) Job {
 	j := Job{
-		ID:     ID{Kind: c.Kind, Key: c.Name + "@" + tick.UTC().Format(time.RFC3339)},
-		Record: Record{Payload: c.Payload, Headers: c.Headers, MaxAttempts: c.MaxAttempts, Urgent: c.Urgent},
+		ID:     record.ID{Kind: c.Kind, Key: c.Name + "@" + tick.UTC().Format(time.RFC3339)},
+		Record: record.Record{Payload: c.Payload, Headers: c.Headers, MaxAttempts: c.MaxAttempts, Urgent: c.Urgent},
 		When:   When{At: tick},
 	}
 	if c.StartWithin != 0 {
@@ -64,11 +65,11 @@ func (q *Queue) SetCron(ctx context.Context, c Cron) (StoredCron, error) {
 	c.Spec, c.Zone = strings.Join(strings.Fields(c.Spec), " "), cmp.Or(c.Zone, "UTC")
 	series, err := cronspec.Parse(c.Spec, c.Zone)
 	if err != nil {
-		return StoredCron{}, Invalid("%v", err)
+		return StoredCron{}, record.Invalid("%v", err)
 	}
 	limits, sample := q.store.Limits, c.job(time.Unix(0, 0))
 	sample.StartBy, sample.StartWithin = time.Time{}, c.StartWithin
-	if err := cmp.Or(limits.CheckName("cron name", c.Name), limits.CheckName("kind", c.Kind), limits.CheckKey(sample.Key), limits.CheckJob(&sample)); err != nil {
+	if err := cmp.Or(limits.CheckName("cron name", c.Name), limits.CheckName("kind", c.Kind), limits.CheckKey(sample.Key), sample.Check(limits)); err != nil {
 		return StoredCron{}, err
 	}
 	rest, err := json.Marshal(c)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var exchangeScript = load("exchange")
@@ -16,9 +17,9 @@ const MaxClaim = 250
 
 // A Delivery is a claimed job.
 type Delivery struct {
-	Ticket Ticket
-	ID
-	Record
+	Ticket record.Ticket
+	record.ID
+	record.Record
 	// Err is ErrNewerFormat or ErrUnreadable if the record cannot be used.
 	Err error
 
@@ -31,7 +32,7 @@ type Delivery struct {
 // done together, the list is deleted rather than searched for each.
 type claim struct {
 	size   int
-	newest Ticket
+	newest record.Ticket
 	spoilt bool // the list is no longer just this claim
 }
 
@@ -46,15 +47,15 @@ const (
 	Resend   Mark = '?' // the acknowledgement was not looked at, and is to be sent again
 )
 
-// An Ask is what a pool wants of an exchange.
-type Ask struct {
+// An ExchangeRequest is what a pool wants of an exchange.
+type ExchangeRequest struct {
 	Acks    []*Ack // as many as Fit allows
 	Want    int    // jobs to claim
 	Suspect bool   // one of them may have crashed twice or more
 }
 
-// Exchanged is the result of an exchange.
-type Exchanged struct {
+// ExchangeResult is the result of an exchange.
+type ExchangeResult struct {
 	Now     time.Time // on Redis's clock
 	Claimed []Delivery
 	Buried  []Moved
@@ -66,8 +67,8 @@ type Exchanged struct {
 	markTexts string
 }
 
-// Mark returns what became of Ask.Acks[i].
-func (e *Exchanged) Mark(i int) Mark {
+// Mark returns what became of ExchangeRequest.Acks[i].
+func (e *ExchangeResult) Mark(i int) Mark {
 	if i >= len(e.markTexts) {
 		return Applied
 	}
@@ -77,7 +78,7 @@ func (e *Exchanged) Mark(i int) Mark {
 // Exchange renews the lease, acknowledges and claims, in one attempt. After an
 // error the acknowledgements are to be sent again, and Held shows what the
 // claim may have taken.
-func (m *Member) Exchange(ctx context.Context, ask Ask) (Exchanged, error) {
+func (m *Member) Exchange(ctx context.Context, ask ExchangeRequest) (ExchangeResult, error) {
 	lengths := slices.Clone(m.lengths)
 	size := 0
 	packed := make([]byte, 0, 64*len(ask.Acks))
@@ -89,7 +90,7 @@ func (m *Member) Exchange(ctx context.Context, ask Ask) (Exchanged, error) {
 	list := slices.Index(lengths, slices.Min(lengths))
 
 	args := append(make([]any, 0, 12+len(ask.Acks)),
-		m.id, m.entry, m.lease.Milliseconds(), newStamp(),
+		m.id, m.entry, m.lease.Milliseconds(), record.NewStamp(),
 		strconv.Itoa(min(ask.Want, MaxClaim)), strconv.Itoa(list), flag(ask.Suspect), packed)
 	args = appendAcks(args, ask.Acks)
 	for _, a := range ask.Acks {
@@ -98,7 +99,7 @@ func (m *Member) Exchange(ctx context.Context, ask Ask) (Exchanged, error) {
 		}
 	}
 
-	var e Exchanged
+	var e ExchangeResult
 	err := m.queue.try(ctx, request{script: exchangeScript, args: args, bytes: size, read: func(r *conn.Reply) {
 		e.Now = time.UnixMicro(r.Int()*1000 + r.Int())
 		e.NoLease, e.More, e.Wait = r.Int() == 1, r.Int() == 1, time.Duration(r.Int())*time.Microsecond
@@ -107,13 +108,13 @@ func (m *Member) Exchange(ctx context.Context, ask Ask) (Exchanged, error) {
 		e.Claimed = make([]Delivery, tickets.Len())
 		for i := range e.Claimed {
 			d := &e.Claimed[i]
-			d.Ticket, d.raw, d.list = Ticket(tickets.Text()), records.Bytes(), list
-			d.ID, d.Err = d.Ticket.ID(), d.decode(d.raw)
+			d.Ticket, d.raw, d.list = record.Ticket(tickets.Text()), records.Bytes(), list
+			d.ID, d.Err = d.Ticket.ID(), d.Decode(d.raw)
 		}
 		e.Buried = readMoved(r.Array())
 	}})
 	if err != nil {
-		return Exchanged{}, err
+		return ExchangeResult{}, err
 	}
 	for i, a := range ask.Acks {
 		if e.Mark(i) == Resend {

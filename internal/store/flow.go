@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var flowScript = load("flow")
@@ -24,7 +26,7 @@ const (
 )
 
 // Forever is the end of a pause that has none.
-var Forever = When{At: lastDue}
+var Forever = When{At: record.LastDue}
 
 // A Rate limits how fast a queue's jobs start. The zero Rate is no limit.
 type Rate struct {
@@ -55,9 +57,9 @@ func (q *Queue) SetRate(ctx context.Context, r Rate) error {
 	case r == Rate{}:
 		return q.setFlow(ctx, rateField, "")
 	case r.Starts < 1 || r.Starts > maxLimit || r.Per < time.Millisecond || r.Per > maxRatePer:
-		return Invalid("the rate is %d per %s: give 1 to %d starts, per a time from 1 ms to a year", r.Starts, r.Per, maxLimit)
+		return record.Invalid("the rate is %d per %s: give 1 to %d starts, per a time from 1 ms to a year", r.Starts, r.Per, maxLimit)
 	case r.Burst < 0 || r.Burst > maxLimit:
-		return Invalid("the burst is %d: give 1 to %d", r.Burst, maxLimit)
+		return record.Invalid("the burst is %d: give 1 to %d", r.Burst, maxLimit)
 	case r.Burst == 0:
 		r.Burst = int(min(max(int64(r.Starts)*int64(evenBurst)/int64(r.Per), 1), maxLimit))
 	}
@@ -70,7 +72,7 @@ func (q *Queue) SetConcurrency(ctx context.Context, n int) error {
 	case n == 0:
 		return q.setFlow(ctx, concurrencyField, "")
 	case n < 0 || n > maxLimit:
-		return Invalid("the concurrency limit is %d: give 1 to %d, or 0 for none", n, maxLimit)
+		return record.Invalid("the concurrency limit is %d: give 1 to %d, or 0 for none", n, maxLimit)
 	}
 	return q.setFlow(ctx, concurrencyField, strconv.Itoa(n))
 }
@@ -88,7 +90,7 @@ func (f *Flow) read(field, value string, now time.Time) {
 	switch field {
 	case pauseField:
 		until := time.UnixMilli(number)
-		if f.Paused = until.After(now); f.Paused && until.Before(lastDue) {
+		if f.Paused = until.After(now); f.Paused && until.Before(record.LastDue) {
 			f.Resumes = until
 		}
 	case concurrencyField:

@@ -5,17 +5,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 // limited returns a queue with a backlog and a rate, and a function that claims for a pool.
-func limited(t *testing.T, rate Rate) (*Queue, func(pool string, want int) Exchanged) {
+func limited(t *testing.T, rate Rate) (*Queue, func(pool string, want int) ExchangeResult) {
 	t.Helper()
 	t.Parallel()
 	q := openQueue(t, testredis.Namespace(t))
 	backlog := make([]Job, 10)
 	for i := range backlog {
-		backlog[i].ID = ID{"k", fmt.Sprint(i)}
+		backlog[i].ID = record.ID{Kind: "k", Key: fmt.Sprint(i)}
 	}
 	if _, err := q.Schedule(t.Context(), backlog); err != nil {
 		t.Fatal(err)
@@ -23,9 +24,9 @@ func limited(t *testing.T, rate Rate) (*Queue, func(pool string, want int) Excha
 	if err := q.SetRate(t.Context(), rate); err != nil {
 		t.Fatal(err)
 	}
-	return q, func(pool string, want int) Exchanged {
+	return q, func(pool string, want int) ExchangeResult {
 		t.Helper()
-		e, err := q.Join(pool, time.Hour, Profile{Concurrency: 5}).Exchange(t.Context(), Ask{Want: want})
+		e, err := q.Join(pool, time.Hour, Profile{Concurrency: 5}).Exchange(t.Context(), ExchangeRequest{Want: want})
 		if err != nil {
 			t.Fatal(err)
 		}

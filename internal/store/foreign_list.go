@@ -5,15 +5,16 @@ import (
 	"fmt"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // CheckForeignList refuses a key that PushForeign cannot push onto.
 func (s *Store) CheckForeignList(key string) error {
 	switch {
 	case key == "":
-		return Invalid("the list's key is empty: give one")
+		return record.Invalid("the list's key is empty: give one")
 	case s.isQueueKey(key):
-		return Invalid("the key %q is among those of dueq's own queues: give the list that your consumers pop", key)
+		return record.Invalid("the key %q is among those of dueq's own queues: give the list that your consumers pop", key)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var (
@@ -29,9 +30,9 @@ type ForeignSet struct {
 // after its score.
 func (s *Store) ForeignSet(key string, millisFrom float64, offset time.Duration) (*ForeignSet, error) {
 	if s.isQueueKey(key) {
-		return nil, Invalid("the set %q is part of a queue, which a relay would destroy: give the set that the application writes", key)
+		return nil, record.Invalid("the set %q is part of a queue, which a relay would destroy: give the set that the application writes", key)
 	}
-	return &ForeignSet{store: s, key: key, offset: ceilMillis(time.UnixMilli(0).Add(offset)), millisFrom: millisFrom}, nil
+	return &ForeignSet{store: s, key: key, offset: record.CeilMillis(time.UnixMilli(0).Add(offset)), millisFrom: millisFrom}, nil
 }
 
 // A SetMember is an entry of a ForeignSet.
@@ -86,7 +87,7 @@ func (f *ForeignSet) dueOf(score float64, now time.Time) time.Time {
 	switch ms += float64(f.offset); {
 	case score <= 0 && ms <= float64(now.UnixMilli()):
 		return now
-	case ms >= float64(lastDue.UnixMilli()):
+	case ms >= float64(record.LastDue.UnixMilli()):
 		return time.Time{}
 	default:
 		return time.UnixMilli(int64(ms))

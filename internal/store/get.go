@@ -11,14 +11,15 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var getScript = load("get")
 
 // A Stored is a job as it was when read.
 type Stored struct {
-	ID
-	Record
+	record.ID
+	record.Record
 	State State
 	Since time.Time // when it was claimed, or died
 	Pool  string    // that runs it
@@ -30,14 +31,14 @@ type Stored struct {
 
 // Target returns a target that matches only while the job stays as it was read.
 func (s *Stored) Target() Target {
-	stamp := s.raw[min(1, len(s.raw)):min(1+stampSize, len(s.raw))]
+	stamp := s.raw[min(1, len(s.raw)):min(1+record.StampSize, len(s.raw))]
 	return Target{ID: s.ID, guard: string(s.State) + string(stamp)}
 }
 
 // readStored reads what describe.lua returns.
 func readStored(r *conn.Reply) Stored {
-	s := Stored{ID: parseID(r.Text()), raw: r.Bytes(), State: State(r.Text())}
-	s.Err = s.decode(s.raw)
+	s := Stored{ID: record.ParseID(r.Text()), raw: r.Bytes(), State: State(r.Text())}
+	s.Err = s.Decode(s.raw)
 	switch s.State {
 	case Scheduled:
 		s.Due = time.UnixMilli(r.Int())
@@ -53,7 +54,7 @@ func readStored(r *conn.Reply) Stored {
 }
 
 // Get returns those of the jobs that exist, with their payloads.
-func (q *Queue) Get(ctx context.Context, ids ...ID) ([]Stored, error) {
+func (q *Queue) Get(ctx context.Context, ids ...record.ID) ([]Stored, error) {
 	found, err := q.Describe(ctx, ids...)
 	if err != nil {
 		return nil, err
@@ -70,12 +71,12 @@ func (q *Queue) Get(ctx context.Context, ids ...ID) ([]Stored, error) {
 }
 
 // Describe is Get without the payloads that are stored apart.
-func (q *Queue) Describe(ctx context.Context, ids ...ID) ([]Stored, error) {
+func (q *Queue) Describe(ctx context.Context, ids ...record.ID) ([]Stored, error) {
 	var all []Stored
 	for chunk := range slices.Chunk(ids, pageSize) {
 		fields := make([]string, len(chunk))
 		for i, id := range chunk {
-			fields[i] = id.field()
+			fields[i] = id.Field()
 		}
 		found, err := q.describe(ctx, fields)
 		if err != nil {
@@ -104,18 +105,18 @@ func (q *Queue) LoadPayload(ctx context.Context, s *Stored) (exists bool, err er
 	if s.Apart == 0 {
 		return true, nil
 	}
-	var record []byte
+	var current []byte
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
 		c.AllowBytes(s.Apart)
-		payload := conn.Read(c.Do("HMGET", q.prefix+"payloads", s.field()))
+		payload := conn.Read(c.Do("HMGET", q.prefix+"payloads", s.Field()))
 		if s.Payload = payload.Bytes(); payload.Err() != nil {
 			return payload.Err()
 		}
-		now := conn.Read(c.Do("HMGET", q.prefix+"jobs", s.field()))
-		record = now.Bytes()
+		now := conn.Read(c.Do("HMGET", q.prefix+"jobs", s.Field()))
+		current = now.Bytes()
 		return now.Err()
 	})
-	if err != nil || bytes.Equal(record, s.raw) {
+	if err != nil || bytes.Equal(current, s.raw) {
 		return err == nil, err
 	}
 	again, err := q.Get(ctx, s.ID)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // The bounds of a search for timed keys.
@@ -30,10 +31,10 @@ var globChar = regexp.MustCompile(`[\\*?\[\]]`)
 // No index has them, so this is a scan. It covers a queue of up to about 100,000
 // jobs. In a larger one it also reads that many at the front of each state,
 // where jobs that were stored when due mostly are.
-func (q *Queue) Timed(ctx context.Context, name string) ([]ID, error) {
+func (q *Queue) Timed(ctx context.Context, name string) ([]record.ID, error) {
 	found := map[string]bool{}
 	note := func(field string) {
-		if len(found) < maxTimed && isTimed(parseID(field).Key, name) {
+		if len(found) < maxTimed && isTimed(record.ParseID(field).Key, name) {
 			found[field] = true
 		}
 	}
@@ -42,9 +43,9 @@ func (q *Queue) Timed(ctx context.Context, name string) ([]ID, error) {
 	if err == nil && !whole {
 		err = q.scanFronts(ctx, pattern, note)
 	}
-	var ids []ID
+	var ids []record.ID
 	for _, field := range slices.Sorted(maps.Keys(found)) {
-		ids = append(ids, parseID(field))
+		ids = append(ids, record.ParseID(field))
 	}
 	return ids, err
 }
@@ -96,7 +97,7 @@ func (q *Queue) scanTickets(ctx context.Context, command, name string, fromEnd b
 		err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
 			r := conn.Read(c.Do(command, q.prefix+name, first, last))
 			for full = r.Len() == searchPage; r.More(); {
-				note(Ticket(r.Text()).field())
+				note(record.Ticket(r.Text()).Field())
 			}
 			return r.Err()
 		})

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
@@ -21,7 +22,7 @@ func crash(t *testing.T, q *Queue) {
 
 func claimOne(t *testing.T, q *Queue) {
 	t.Helper()
-	e, err := q.Join("pool", time.Hour, Profile{Concurrency: 1}).Exchange(t.Context(), Ask{Want: 1, Suspect: true})
+	e, err := q.Join("pool", time.Hour, Profile{Concurrency: 1}).Exchange(t.Context(), ExchangeRequest{Want: 1, Suspect: true})
 	if err != nil || len(e.Claimed) != 1 {
 		t.Fatalf("claimed %v, %v", e.Claimed, err)
 	}
@@ -37,17 +38,17 @@ func schedule(t *testing.T, q *Queue, jobs ...Job) {
 func TestTheFrontsOfALargeQueueIncludeEveryLane(t *testing.T) {
 	t.Parallel()
 	q := openQueue(t, testredis.Namespace(t))
-	schedule(t, q, Job{ID: ID{"k", "suspect"}})
+	schedule(t, q, Job{ID: record.ID{Kind: "k", Key: "suspect"}})
 	crash(t, q)
 	crash(t, q)
-	urgent, later := Record{Urgent: true}, When{In: time.Hour}
-	schedule(t, q, Job{ID: ID{"k", "running"}, Record: urgent})
+	urgent, later := record.Record{Urgent: true}, When{In: time.Hour}
+	schedule(t, q, Job{ID: record.ID{Kind: "k", Key: "running"}, Record: urgent})
 	claimOne(t, q)
-	schedule(t, q, Job{ID: ID{"k", "ready"}}, Job{ID: ID{"k", "ready urgent"}, Record: urgent}, Job{ID: ID{"k", "dead"}, Dead: true},
-		Job{ID: ID{"k", "later"}, When: later}, Job{ID: ID{"k", "later urgent"}, Record: urgent, When: later})
+	schedule(t, q, Job{ID: record.ID{Kind: "k", Key: "ready"}}, Job{ID: record.ID{Kind: "k", Key: "ready urgent"}, Record: urgent}, Job{ID: record.ID{Kind: "k", Key: "dead"}, Dead: true},
+		Job{ID: record.ID{Kind: "k", Key: "later"}, When: later}, Job{ID: record.ID{Kind: "k", Key: "later urgent"}, Record: urgent, When: later})
 
 	var seen []string
-	if err := q.scanFronts(t.Context(), "*", func(field string) { seen = append(seen, parseID(field).Key) }); err != nil {
+	if err := q.scanFronts(t.Context(), "*", func(field string) { seen = append(seen, record.ParseID(field).Key) }); err != nil {
 		t.Fatal(err)
 	}
 	for _, key := range []string{"later", "later urgent", "ready", "ready urgent", "suspect", "running", "dead"} {
@@ -62,7 +63,7 @@ func TestNoKeyOfAQueuePassesForAnApplications(t *testing.T) {
 	q := openQueue(t, testredis.Namespace(t))
 	for _, name := range []string{"scheduled", "scheduled:urgent", "dead", "leases", "ticks", "ready", "ready:urgent"} {
 		_, err := q.store.ForeignSet(q.prefix+name, 1e11, 0)
-		if !errors.Is(err, ErrInvalid) || !errors.Is(q.store.CheckForeignList(q.prefix+name), ErrInvalid) {
+		if !errors.Is(err, record.ErrInvalid) || !errors.Is(q.store.CheckForeignList(q.prefix+name), record.ErrInvalid) {
 			t.Errorf("%s is not refused", name)
 		}
 	}

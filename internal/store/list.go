@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var listScript = load("list")
@@ -57,7 +58,7 @@ func ParseCursor(s string) (Cursor, error) {
 			return c, nil
 		}
 	}
-	return c, Invalid("the cursor is not one that a listing returned: start again without it")
+	return c, record.Invalid("the cursor is not one that a listing returned: start again without it")
 }
 
 // A Listed is a job and the place just after it.
@@ -142,7 +143,7 @@ func (q *Queue) listRunning(ctx context.Context, at Cursor) (page []Listed, next
 	}
 	stored, err := q.describe(ctx, fields)
 	for _, s := range stored {
-		page = append(page, Listed{s, Cursor{source: at.source, after: s.field()}})
+		page = append(page, Listed{s, Cursor{source: at.source, after: s.Field()}})
 	}
 	return page, next, err
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 	"pgregory.net/rapid"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
@@ -19,7 +20,7 @@ type modelFlow struct {
 	counted       bool
 
 	cron  *Cron
-	fired ID
+	fired record.ID
 	ticks int
 }
 
@@ -80,7 +81,7 @@ func (m *model) allowed(want int) int {
 	return want
 }
 
-func (m *model) checkClaim(t *rapid.T, ask Ask, allowed int, e *Exchanged) {
+func (m *model) checkClaim(t *rapid.T, ask ExchangeRequest, allowed int, e *ExchangeResult) {
 	if f := &m.flow; f.burst > 0 && len(e.Claimed) > 0 {
 		f.tokens, f.counted = f.available()-len(e.Claimed), true
 	}
@@ -89,7 +90,7 @@ func (m *model) checkClaim(t *rapid.T, ask Ask, allowed int, e *Exchanged) {
 	}
 	for _, b := range e.Buried {
 		j := m.jobs[b.ID]
-		if j == nil || j.state != Ready || !j.expired() || b.Cause != Expired {
+		if j == nil || j.state != Ready || !j.expired() || b.Cause != record.Expired {
 			t.Fatalf("buried %+v, which is %+v", b, j)
 		}
 		j.state = Dead
@@ -122,7 +123,7 @@ func (m *model) SetOrRemoveCron(t *rapid.T) {
 		if must(t, err); found != (m.flow.cron != nil) {
 			t.Fatalf("found: %t", found)
 		}
-		m.flow.cron, m.flow.fired = nil, ID{}
+		m.flow.cron, m.flow.fired = nil, record.ID{}
 		return
 	}
 	c := modelCron

@@ -13,6 +13,7 @@ import (
 	logtest "github.com/sirupsen/logrus/hooks/test"
 	"pgregory.net/rapid"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
@@ -21,7 +22,7 @@ func TestMain(m *testing.M) { testredis.Main(m) }
 func openQueue(t *testing.T, namespace string) *Queue {
 	t.Helper()
 	log, _ := logtest.NewNullLogger()
-	s, err := Open(Config{URL: testredis.URL(t), Namespace: namespace, Timeout: time.Minute, Limits: Limits{1 << 20, 512, 200}, Log: log})
+	s, err := Open(Config{URL: testredis.URL(t), Namespace: namespace, Timeout: time.Minute, Limits: record.Limits{Payload: 1 << 20, Key: 512, Name: 200}, Log: log})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +38,7 @@ func TestTransitionsMatchAModel(t *testing.T) {
 	s, games := openQueue(t, namespace).store, 0
 	rapid.Check(t, func(rt *rapid.T) {
 		games++
-		m := &model{t: t, ctx: t.Context(), q: s.Queue(fmt.Sprint("q", games)), jobs: map[ID]*modelJob{}}
+		m := &model{t: t, ctx: t.Context(), q: s.Queue(fmt.Sprint("q", games)), jobs: map[record.ID]*modelJob{}}
 		for _, id := range []string{"a", "b"} {
 			m.pools = append(m.pools, &modelPool{Member: m.q.Join(id, time.Hour, Profile{Concurrency: 5})})
 		}
@@ -55,7 +56,7 @@ type model struct {
 	t     *testing.T
 	ctx   context.Context //nolint:containedctx // rapid calls the actions without one
 	q     *Queue
-	jobs  map[ID]*modelJob
+	jobs  map[record.ID]*modelJob
 	pools []*modelPool
 	done  int64
 	flow  modelFlow
@@ -79,11 +80,11 @@ type modelPool struct {
 }
 
 var (
-	someID = rapid.Custom(func(t *rapid.T) ID {
-		return ID{rapid.SampledFrom([]string{"a", `b:\c`}).Draw(t, "kind"), rapid.SampledFrom([]string{"1", "2\t", "订"}).Draw(t, "key")}
+	someID = rapid.Custom(func(t *rapid.T) record.ID {
+		return record.ID{Kind: rapid.SampledFrom([]string{"a", `b:\c`}).Draw(t, "kind"), Key: rapid.SampledFrom([]string{"1", "2\t", "订"}).Draw(t, "key")}
 	})
 	somePayload = rapid.Custom(func(t *rapid.T) []byte {
-		return bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, rapid.SampledFrom([]int{0, 1, 100, maxInlinePayload + 1}).Draw(t, "size"))
+		return bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, rapid.SampledFrom([]int{0, 1, 100, record.MaxInlinePayload + 1}).Draw(t, "size"))
 	})
 	someDelay = rapid.SampledFrom([]time.Duration{0, 0, time.Hour})
 )
@@ -122,7 +123,7 @@ func (m *model) putBack(j *modelJob) { j.state, j.suspect, j.run = Ready, j.cras
 
 func (m *model) Schedule(t *rapid.T) {
 	job := Job{
-		ID: someID.Draw(t, "id"), Record: Record{Payload: somePayload.Draw(t, "payload"), Urgent: rapid.Bool().Draw(t, "urgent"), StartBy: someDeadline.Draw(t, "deadline")},
+		ID: someID.Draw(t, "id"), Record: record.Record{Payload: somePayload.Draw(t, "payload"), Urgent: rapid.Bool().Draw(t, "urgent"), StartBy: someDeadline.Draw(t, "deadline")},
 		When: When{In: someDelay.Draw(t, "delay")}, Replace: rapid.Bool().Draw(t, "replace"),
 	}
 	want := Created
@@ -142,7 +143,7 @@ func (m *model) Schedule(t *rapid.T) {
 	m.jobs[job.ID] = &modelJob{payload: job.Payload, urgent: job.Urgent, deadline: job.StartBy}
 	m.place(m.jobs[job.ID], job.When.In)
 	if rapid.Bool().Draw(t, "the reply is lost") {
-		entries[0].ticket = repeated(entries[0].ticket)
+		entries[0].ticket = record.Repeated(entries[0].ticket)
 		if receipts, err = m.q.send(m.ctx, entries, 0); err != nil || receipts[0].Status == Duplicate {
 			t.Fatalf("the repeat got %v, %v", receipts, err)
 		}
@@ -193,7 +194,7 @@ func (m *model) TimePasses(t *rapid.T) {
 	if stored[0].Urgent {
 		key += ":urgent"
 	}
-	testredis.Do(m.t, key, "ZADD", key, "XX", 1, string(stored[0].raw[1:dueAt])+id.field())
+	testredis.Do(m.t, key, "ZADD", key, "XX", 1, string(stored[0].raw[1:record.DueAt])+id.Field())
 	m.jobs[id].overdue = true
 }
 
@@ -216,7 +217,7 @@ func (m *model) Pop(*rapid.T) {
 
 func (m *model) Claim(t *rapid.T) {
 	p := rapid.SampledFrom(m.pools).Draw(t, "pool")
-	ask := Ask{Want: rapid.IntRange(0, 3).Draw(t, "want"), Suspect: rapid.Bool().Draw(t, "suspect")}
+	ask := ExchangeRequest{Want: rapid.IntRange(0, 3).Draw(t, "want"), Suspect: rapid.Bool().Draw(t, "suspect")}
 	available := m.count(func(j *modelJob) bool { return j.state == Ready && !j.suspect && !j.expired() })
 	if ask.Suspect {
 		available += min(m.count(func(j *modelJob) bool { return j.state == Ready && j.suspect }), 1)
@@ -247,8 +248,8 @@ func (m *model) Acknowledge(t *rapid.T) {
 	}
 	d := all[rapid.IntRange(0, len(all)-1).Draw(t, "delivery")]
 	ack := &Ack{
-		Of: d, Outcome: rapid.SampledFrom([]Outcome{Done, Failed, Buried, Released, Snoozed, Again, PutOff}).Draw(t, "outcome"),
-		Delay: someDelay.Draw(t, "delay"), Cause: Permanent, Payload: somePayload.Draw(t, "payload"), End: time.Now(),
+		Of: d, Outcome: rapid.SampledFrom([]record.Outcome{record.Done, record.Failed, record.Dead, record.Released, record.Snoozed, record.Again, record.PutOff}).Draw(t, "outcome"),
+		Delay: someDelay.Draw(t, "delay"), Cause: record.Permanent, Payload: somePayload.Draw(t, "payload"), End: time.Now(),
 	}
 	j, want := m.jobs[d.ID], Refused
 	if i := slices.Index(p.held, d); i >= 0 {
@@ -258,9 +259,9 @@ func (m *model) Acknowledge(t *rapid.T) {
 			m.apply(j, ack)
 		}
 	}
-	e, err := p.Exchange(m.ctx, Ask{Acks: []*Ack{ack}})
+	e, err := p.Exchange(m.ctx, ExchangeRequest{Acks: []*Ack{ack}})
 	if err == nil && e.Mark(0) == Resend {
-		e, err = p.Exchange(m.ctx, Ask{Acks: []*Ack{ack}})
+		e, err = p.Exchange(m.ctx, ExchangeRequest{Acks: []*Ack{ack}})
 	}
 	if must(t, err); e.Mark(0) != want {
 		t.Fatalf("mark %c, want %c", e.Mark(0), want)
@@ -269,18 +270,18 @@ func (m *model) Acknowledge(t *rapid.T) {
 
 func (m *model) apply(j *modelJob, a *Ack) {
 	switch a.Outcome {
-	case Done:
+	case record.Done:
 		m.done++
 		delete(m.jobs, a.Of.ID)
-	case Buried:
+	case record.Dead:
 		j.state, j.run, j.attempts = Dead, nil, j.attempts+1
-	case Released:
+	case record.Released:
 		m.putBack(j)
-	case Again:
+	case record.Again:
 		m.done++
 		*j = modelJob{payload: a.Payload, urgent: j.urgent}
 		m.place(j, a.Delay)
-	case Failed:
+	case record.Failed:
 		j.attempts++
 		fallthrough
 	default:
@@ -317,7 +318,7 @@ func (m *model) Trim(t *rapid.T) {
 	if must(t, err); swept.Trimmed != m.count(func(j *modelJob) bool { return j.state == Dead }) || len(swept.Expired) > 0 {
 		t.Fatalf("swept %+v", swept)
 	}
-	maps.DeleteFunc(m.jobs, func(_ ID, j *modelJob) bool { return j.state == Dead })
+	maps.DeleteFunc(m.jobs, func(_ record.ID, j *modelJob) bool { return j.state == Dead })
 }
 
 // Check runs after every transition.

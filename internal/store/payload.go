@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 const maxFetchBytes = 4 << 20
@@ -12,7 +13,7 @@ const maxFetchBytes = 4 << 20
 // LoadPayloads reads the payloads that are stored apart. It returns the
 // deliveries whose job was cancelled or replaced since the claim: their payload
 // is gone, and they must not run.
-func (m *Member) LoadPayloads(ctx context.Context, claimed []Delivery) (gone map[Ticket]bool, err error) {
+func (m *Member) LoadPayloads(ctx context.Context, claimed []Delivery) (gone map[record.Ticket]bool, err error) {
 	var (
 		batch []*Delivery
 		size  int
@@ -23,7 +24,7 @@ func (m *Member) LoadPayloads(ctx context.Context, claimed []Delivery) (gone map
 		}
 		if len(batch) > 0 && (size >= maxFetchBytes || i == len(claimed)-1) {
 			if gone == nil {
-				gone = map[Ticket]bool{}
+				gone = map[record.Ticket]bool{}
 			}
 			if err := m.queue.fetch(ctx, batch, size, gone); err != nil {
 				return nil, err
@@ -34,10 +35,10 @@ func (m *Member) LoadPayloads(ctx context.Context, claimed []Delivery) (gone map
 	return gone, nil
 }
 
-func (q *Queue) fetch(ctx context.Context, batch []*Delivery, size int, gone map[Ticket]bool) error {
+func (q *Queue) fetch(ctx context.Context, batch []*Delivery, size int, gone map[record.Ticket]bool) error {
 	payloadsOf, recordsOf := []any{q.prefix + "payloads"}, []any{q.prefix + "jobs"}
 	for _, d := range batch {
-		payloadsOf, recordsOf = append(payloadsOf, d.Ticket.field()), append(recordsOf, d.Ticket.field())
+		payloadsOf, recordsOf = append(payloadsOf, d.Ticket.Field()), append(recordsOf, d.Ticket.Field())
 	}
 	return q.store.conn.Try(ctx, q.void, func(c *conn.Conn) error {
 		c.AllowBytes(size)
@@ -53,7 +54,7 @@ func (q *Queue) fetch(ctx context.Context, batch []*Delivery, size int, gone map
 			case !bytes.Equal(records.Bytes(), d.raw):
 				gone[d.Ticket] = true
 			case len(d.Payload) != d.Apart:
-				d.Err = ErrUnreadable
+				d.Err = record.ErrUnreadable
 			}
 		}
 		return records.Err()

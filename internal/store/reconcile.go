@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var reconcileScript = load("reconcile")
@@ -17,14 +18,14 @@ type Holding struct {
 
 // Held returns what Redis has in the pool's lists, and how long the queue's
 // earliest scheduled job is overdue.
-func (m *Member) Held(ctx context.Context) (held map[Ticket]Holding, overdue time.Duration, err error) {
-	held = map[Ticket]Holding{}
+func (m *Member) Held(ctx context.Context) (held map[record.Ticket]Holding, overdue time.Duration, err error) {
+	held = map[record.Ticket]Holding{}
 	lengths := make([]int, len(m.lengths))
 	for next := 0; next < len(lengths); {
 		err := m.queue.try(ctx, request{script: reconcileScript, args: []any{m.id, next, len(lengths)}, read: func(r *conn.Reply) {
 			next, overdue = int(r.Int()), time.Duration(r.Int())*time.Millisecond
 			for r.More() {
-				ticket, list := Ticket(r.Text()), int(r.Int())
+				ticket, list := record.Ticket(r.Text()), int(r.Int())
 				held[ticket] = Holding{Interrupt: r.Int() == 1, list: list}
 				lengths[list]++
 			}
@@ -46,4 +47,6 @@ func (h Holding) Update(d *Delivery) {
 
 // Stranded returns a Delivery with which to release a ticket whose claim the
 // pool never heard of.
-func (h Holding) Stranded(t Ticket) *Delivery { return &Delivery{Ticket: t, ID: t.ID(), list: h.list} }
+func (h Holding) Stranded(t record.Ticket) *Delivery {
+	return &Delivery{Ticket: t, ID: t.ID(), list: h.list}
+}

@@ -5,19 +5,20 @@ import (
 	"errors"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var recoverScript = load("recover")
 
 // A Moved is a job that a script returned to ready or buried.
 type Moved struct {
-	ID
-	Record // only its head
+	record.ID
+	record.Record // only its head
 }
 
 // Death returns why m was buried, or nil if it was not.
 func (m *Moved) Death() error {
-	if m.Cause == NoCause || m.Cause == Waiting {
+	if m.Cause == record.NoCause || m.Cause == record.Waiting {
 		return nil
 	}
 	return errors.New(m.Reason())
@@ -27,9 +28,9 @@ func readMoved(r *conn.Reply) []Moved {
 	var all []Moved
 	for r.More() {
 		item := r.Array()
-		m := Moved{ID: parseID(item.Text())}
-		if head := item.Bytes(); len(head) >= headSize {
-			m.decodeHead(head)
+		m := Moved{ID: record.ParseID(item.Text())}
+		if head := item.Bytes(); len(head) >= record.HeadSize {
+			m.DecodeHead(head)
 		}
 		all = append(all, m)
 	}
@@ -45,7 +46,7 @@ func (q *Queue) Recover(ctx context.Context, pool string) ([]Moved, error) {
 func (q *Queue) takeBack(ctx context.Context, pool string, leaving bool) ([]Moved, error) {
 	var all []Moved
 	for more := true; more; {
-		err := q.try(ctx, request{script: recoverScript, args: []any{pool, newStamp(), flag(leaving)}, read: func(r *conn.Reply) {
+		err := q.try(ctx, request{script: recoverScript, args: []any{pool, record.NewStamp(), flag(leaving)}, read: func(r *conn.Reply) {
 			more = r.Int() == 1
 			all = append(all, readMoved(r)...)
 		}})
@@ -61,9 +62,9 @@ const maxCrashes = 5
 
 // AfterCrash returns what recovering s would make of it.
 func (s *Stored) AfterCrash() Moved {
-	m := Moved{ID: s.ID, Record: Record{Due: s.Due, Crashes: s.Crashes + 1}}
+	m := Moved{ID: s.ID, Record: record.Record{Due: s.Due, Crashes: s.Crashes + 1}}
 	if m.Crashes >= maxCrashes {
-		m.Cause = Crashed
+		m.Cause = record.Crashed
 	}
 	return m
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var rescheduleScript = load("reschedule")
@@ -19,10 +20,10 @@ const (
 // returns the state each job was in, or "" for one that was not found.
 func (q *Queue) Reschedule(ctx context.Context, targets []Target, when When, force bool) (due time.Time, was []State, err error) {
 	was = make([]State, len(targets))
-	stamp := newStamp()
+	stamp := record.NewStamp()
 	args := appendTargets([]any{q.store.durable(), stamp, when.String(), flag(force)}, targets)
 	repeat := func() {
-		stamp = repeated(stamp)
+		stamp = record.Repeated(stamp)
 		args[1] = stamp
 	}
 	err = q.do(ctx, request{script: rescheduleScript, args: args, repeat: repeat, change: true, read: func(r *conn.Reply) {

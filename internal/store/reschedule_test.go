@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
@@ -33,10 +34,12 @@ func TestARescheduleKeepsTheFirstDueTimeOfAJobThatHasRun(t *testing.T) {
 			for _, first := range []time.Time{{}, due.Add(-time.Hour)} {
 				t.Run(fmt.Sprint(name, ", deadline ", !startBy.IsZero(), ", retried ", !first.IsZero()), func(t *testing.T) {
 					t.Parallel()
-					q, id := openQueue(t, testredis.Namespace(t)), ID{"k", "1"}
-					schedule(t, q, Job{ID: id, When: When{At: due}, Record: Record{
-						StartBy: startBy, firstDue: first, MaxAttempts: 3, Headers: map[string]string{"a": "b"}, Payload: []byte("fD"),
-					}})
+					q, id := openQueue(t, testredis.Namespace(t)), record.ID{Kind: "k", Key: "1"}
+					job := Job{ID: id, When: When{At: due}, Record: record.Record{
+						StartBy: startBy, MaxAttempts: 3, Headers: map[string]string{"a": "b"}, Payload: []byte("fD"),
+					}}
+					job.SetFirstDue(first)
+					schedule(t, q, job)
 					history(t, q)
 					for _, to := range []time.Time{due.Add(2 * time.Hour), due.Add(3 * time.Hour)} {
 						if _, _, err := q.Reschedule(t.Context(), []Target{{ID: id}}, When{At: to}, true); err != nil {

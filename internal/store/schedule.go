@@ -1,12 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var scheduleScript = load("schedule")
@@ -29,9 +31,9 @@ const (
 
 // A Job is a job to schedule.
 type Job struct {
-	ID
-	Record // its Due is ignored
-	When   When
+	record.ID
+	record.Record // its Due is ignored
+	When          When
 	// StartWithin, if set, gives StartBy as a time after it is due.
 	StartWithin time.Duration
 	Replace     bool
@@ -39,6 +41,23 @@ type Job struct {
 	Died        time.Time // of a dead job; zero is now
 	// Restored is set for a job from elsewhere, which a retry may have put past its deadline.
 	Restored bool
+}
+
+// Check checks a job, apart from its identity.
+func (j *Job) Check(l record.Limits) error {
+	return cmp.Or(j.When.Check(), j.checkDeadline(), l.CheckRecord(&j.Record))
+}
+
+func (j *Job) checkDeadline() error {
+	switch {
+	case j.StartWithin != 0 && !j.StartBy.IsZero():
+		return record.Invalid("the deadline is given both as a time and as a delay: give one")
+	case j.StartWithin != 0 && j.StartWithin < time.Millisecond:
+		return record.Invalid("the job is to start within %s: give a millisecond or more", j.StartWithin)
+	case !j.StartBy.IsZero() && j.StartBy.Before(j.When.At) && !j.Restored:
+		return record.Invalid("the deadline, %s, is before the job is due, so it could never run: give a later one", j.StartBy.Format(time.RFC3339))
+	}
+	return When{At: j.StartBy}.Check()
 }
 
 // A Receipt is what became of a Job.
@@ -56,27 +75,27 @@ type entry struct {
 func (e *entry) size() int { return len(e.ticket) + len(e.body) + len(e.payload) }
 
 func newEntry(j Job) entry {
-	e, lane := entry{kind: j.Kind, plan: j.When.String()}, plainLane
+	e, lane := entry{kind: j.Kind, plan: j.When.String()}, record.PlainLane
 	if j.Urgent {
-		e.plan, lane = "u"+e.plan, urgentLane
+		e.plan, lane = "u"+e.plan, record.UrgentLane
 	}
-	e.ticket = newStamp() + string(lane) + j.Kind + "\t" + j.Key
+	e.ticket = record.NewStamp() + string(lane) + j.Kind + "\t" + j.Key
 	if j.StartWithin > 0 {
 		e.plan, j.StartBy = "w"+e.plan, time.UnixMilli(j.StartWithin.Milliseconds())
 	}
-	if j.placePayload() {
+	if j.PlacePayload() {
 		e.plan, e.payload = "p"+e.plan, j.Payload
 	}
 	if j.Dead {
 		if !j.Died.IsZero() {
-			e.plan = strconv.FormatInt(ceilMillis(j.Died), 10) + e.plan
+			e.plan = strconv.FormatInt(record.CeilMillis(j.Died), 10) + e.plan
 		}
 		e.plan = "d" + e.plan
 	}
 	if j.Replace {
 		e.plan = "r" + e.plan
 	}
-	e.body = j.appendBody(make([]byte, 0, 4+len(j.Payload)-j.Apart))
+	e.body = j.AppendBody(make([]byte, 0, 4+len(j.Payload)-j.Apart))
 	return e
 }
 
@@ -111,7 +130,7 @@ func (q *Queue) send(ctx context.Context, entries []entry, size int) ([]Receipt,
 	receipts, args := make([]Receipt, len(entries)), q.scheduleArgs(entries)
 	repeat := func() {
 		for i := range entries {
-			entries[i].ticket = repeated(entries[i].ticket)
+			entries[i].ticket = record.Repeated(entries[i].ticket)
 		}
 		copy(args, q.scheduleArgs(entries))
 	}
@@ -153,7 +172,7 @@ func plain(entries []entry) bool {
 			return false
 		}
 		if seen != nil {
-			if seen[e.ticket[ticketHead:]] = struct{}{}; len(seen) <= i {
+			if seen[e.ticket[record.TicketHeadSize:]] = struct{}{}; len(seen) <= i {
 				return false
 			}
 		}

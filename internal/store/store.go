@@ -17,6 +17,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/outage"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // A State is where a job is.
@@ -36,7 +37,7 @@ type Config struct {
 	TLS       *tls.Config
 	Namespace string
 	Timeout   time.Duration // of a call whose context has no deadline
-	Limits    Limits
+	Limits    record.Limits
 	// Replicas must confirm each change by a client, within ReplicaTimeout.
 	Replicas       int
 	ReplicaTimeout time.Duration
@@ -57,12 +58,12 @@ type Store struct {
 
 // Open returns a store. It connects when first used.
 func Open(cfg Config) (*Store, error) {
-	if err := cfg.Limits.checkNamespace(cfg.Namespace); err != nil {
+	if err := cfg.Limits.CheckNamespace(cfg.Namespace); err != nil {
 		return nil, err
 	}
 	target, err := conn.Parse(cfg.URL, cfg.TLS)
 	if err != nil {
-		return nil, Invalid("%v", err)
+		return nil, record.Invalid("%v", err)
 	}
 	return &Store{Config: cfg, Outages: outage.New(cfg.Log), conn: conn.New(target, cfg.Timeout)}, nil
 }

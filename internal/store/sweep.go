@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var sweepScript = load("sweep")
@@ -29,7 +30,7 @@ func (q *Queue) Sweep(ctx context.Context, usualGap time.Duration, keep Retentio
 	var s Swept
 	err := q.try(ctx, request{
 		script: sweepScript,
-		args:   []any{usualGap.Milliseconds(), keep.Dead, keep.DeadFor.Milliseconds(), keep.History, keep.HistoryFor.Milliseconds(), newStamp()},
+		args:   []any{usualGap.Milliseconds(), keep.Dead, keep.DeadFor.Milliseconds(), keep.History, keep.HistoryFor.Milliseconds(), record.NewStamp()},
 		read:   func(r *conn.Reply) { s = Swept{int(r.Int()), r.Int() == 1, r.Array().Texts()} },
 	})
 	return s, err

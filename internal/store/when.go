@@ -3,6 +3,8 @@ package store
 import (
 	"strconv"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // A When is an instant or, if that is zero, a delay on Redis's clock.
@@ -15,9 +17,9 @@ type When struct {
 func (w When) Check() error {
 	switch {
 	case !w.At.IsZero() && w.In != 0:
-		return Invalid("both a time and a delay are given: give one")
-	case w.At.After(lastDue):
-		return Invalid("the time is in the year %d, after %d: check its unit", w.At.Year(), lastDue.Year()-1)
+		return record.Invalid("both a time and a delay are given: give one")
+	case w.At.After(record.LastDue):
+		return record.Invalid("the time is in the year %d, after %d: check its unit", w.At.Year(), record.LastDue.Year()-1)
 	}
 	return nil
 }
@@ -31,10 +33,8 @@ func (w When) String() string {
 		}
 		return "+" + strconv.FormatInt(ms, 10)
 	}
-	return "@" + strconv.FormatInt(ceilMillis(w.At), 10)
+	return "@" + strconv.FormatInt(record.CeilMillis(w.At), 10)
 }
-
-func ceilMillis(t time.Time) int64 { return max(t.Add(time.Millisecond-1).UnixMilli(), 0) }
 
 // instant returns the time of a Unix millisecond, or the zero time for 0.
 func instant(ms int64) time.Time {

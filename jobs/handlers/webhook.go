@@ -16,7 +16,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -45,15 +45,15 @@ func Webhook(target string, cfg WebhookConfig) (jobs.Handler, error) {
 	// These errors quote nothing, since any part of a URL may be a credential.
 	u, err := url.Parse(target)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-		return nil, store.Invalid("the webhook's URL is malformed: give one like https://host/path, with any password percent-encoded")
+		return nil, record.Invalid("the webhook's URL is malformed: give one like https://host/path, with any password percent-encoded")
 	}
 	if cfg.Timeout < 0 {
-		return nil, store.Invalid("the webhook's timeout is %s: give a positive one, or 0 for the default", cfg.Timeout)
+		return nil, record.Invalid("the webhook's timeout is %s: give a positive one, or 0 for the default", cfg.Timeout)
 	}
 	w := &webhook{target: target, timeout: cmp.Or(cfg.Timeout, 30*time.Second), redactor: newRedactor(u, cfg.Secret)}
 	if cfg.Secret != "" {
 		if w.signer, err = standardwebhooks.NewWebhook(cfg.Secret); err != nil {
-			return nil, store.Invalid("the webhook's secret is not whsec_ and a key in base64: make one with `echo whsec_$(openssl rand -base64 32)`")
+			return nil, record.Invalid("the webhook's secret is not whsec_ and a key in base64: make one with `echo whsec_$(openssl rand -base64 32)`")
 		}
 	}
 	w.client.Transport = cfg.Transport

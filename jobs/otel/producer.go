@@ -13,7 +13,7 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.37.0"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -77,7 +77,7 @@ func inject(ctx context.Context, propagator propagation.TextMapPropagator, reque
 			headers = maps.Clone(own)
 			maps.Copy(headers, added)
 		}
-		if (store.Limits{}).CheckJob(&store.Job{Record: store.Record{Headers: headers}}) == nil {
+		if (record.Limits{}).CheckRecord(&record.Record{Headers: headers}) == nil {
 			requests[i].Headers = headers
 		}
 	}

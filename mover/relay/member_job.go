@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -29,7 +30,7 @@ type memberReader struct {
 	format  Format
 	kind    string
 	keyPath []string
-	limits  store.Limits
+	limits  record.Limits
 }
 
 // A reading is the job for a member.
@@ -45,8 +46,8 @@ func (r memberReader) read(m store.SetMember) reading {
 	job, err := r.readJob(m)
 	if err != nil {
 		job = reading{name: string(m.Bytes), Job: store.Job{
-			ID: store.ID{Kind: r.kind}, Dead: true,
-			Record: store.Record{Cause: store.Unreadable, Error: err.Error(), Payload: m.Bytes},
+			ID: record.ID{Kind: r.kind}, Dead: true,
+			Record: record.Record{Cause: record.Unreadable, Error: err.Error(), Payload: m.Bytes},
 		}}
 	}
 	if job.When.At = m.Due; job.Key == "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
@@ -56,7 +57,7 @@ func SQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) error {
 	startCtx, cancel := context.WithTimeout(ctx, r.store.Timeout)
 	r.table, err = inspectTable(startCtx, db, r.cfg)
 	cancel()
-	if errors.Is(err, store.ErrInvalid) {
+	if errors.Is(err, record.ErrInvalid) {
 		return err
 	}
 	r.events = report.New(r.store.Log, cfg.OnEvent)
@@ -77,7 +78,7 @@ func newSQLRelay(c *jobs.Client, db *sql.DB, cfg SQLConfig) (*sqlRelay, error) {
 	cfg.Table = cmp.Or(cfg.Table, "scheduled_tasks")
 	cfg.Queue = cmp.Or(cfg.Queue, cfg.Table)
 	if db == nil {
-		return nil, store.Invalid("the database is nil: pass one from sql.Open")
+		return nil, record.Invalid("the database is nil: pass one from sql.Open")
 	}
 	if err := cmp.Or(checkTableName(cfg.Table), s.Limits.CheckQueue(cfg.Queue)); err != nil {
 		return nil, err
@@ -166,12 +167,12 @@ const kindOfNameless = "unreadable"
 // job returns a row's job, which is dead if anything is wrong with the row.
 func (r *sqlRelay) job(row row) store.Job {
 	limits := r.store.Limits
-	j := store.Job{ID: store.ID{Kind: row.name.String, Key: row.id}, Record: store.Record{Payload: row.payload}}
+	j := store.Job{ID: record.ID{Kind: row.name.String, Key: row.id}, Record: record.Record{Payload: row.payload}}
 	if limits.CheckKey(j.Key) != nil {
 		j.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(row.id)))
 	}
 	bury := func(format string, args ...any) {
-		j.Dead, j.Cause = true, store.Unreadable
+		j.Dead, j.Cause = true, record.Unreadable
 		j.Error = fmt.Sprintf("row %.64s of %s: ", j.Key, r.cfg.Table) + fmt.Sprintf(format, args...)
 	}
 	wall, err := time.Parse(time.DateTime, row.runAt.String)

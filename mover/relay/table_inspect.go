@@ -9,18 +9,18 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var tableColumns = []string{"id", "task_name", "payload", "run_at", "executed", "executed_at"}
 
 func checkTableName(name string) error {
-	if err := (store.Limits{Name: 200}).CheckName("table name", name); err != nil {
+	if err := (record.Limits{Name: 200}).CheckName("table name", name); err != nil {
 		return err
 	}
 	// A driver that fills in placeholders itself would take a ? for one.
 	if parts := strings.Split(name, "."); len(parts) > 2 || slices.Contains(parts, "") || strings.Contains(name, "?") {
-		return store.Invalid("%q cannot name the table: write NAME or SCHEMA.NAME, with no other dot and no question mark", name)
+		return record.Invalid("%q cannot name the table: write NAME or SCHEMA.NAME, with no other dot and no question mark", name)
 	}
 	return nil
 }
@@ -52,11 +52,11 @@ func inspectTable(ctx context.Context, db *sql.DB, cfg SQLConfig) (*table, error
 		if conn.PingContext(ctx) != nil {
 			return nil, fmt.Errorf("read the table %s: %w", t.name, err)
 		}
-		return nil, store.Invalid("cannot read the table %s: %v (check its name, the DSN's database and the user's rights)", t.name, err)
+		return nil, record.Invalid("cannot read the table %s: %v (check its name, the DSN's database and the user's rights)", t.name, err)
 	}
 	missing := slices.DeleteFunc(slices.Clone(tableColumns), func(name string) bool { _, has := types[name]; return has })
 	if len(missing) > 0 {
-		return nil, store.Invalid("the table %s has no column %s: it needs %s", t.name, strings.Join(missing, ", "), strings.Join(tableColumns, ", "))
+		return nil, record.Invalid("the table %s has no column %s: it needs %s", t.name, strings.Join(missing, ", "), strings.Join(tableColumns, ", "))
 	}
 	if err := t.setZones(types["run_at"], types["executed_at"], cfg.Zone); err != nil {
 		return nil, err
@@ -103,16 +103,16 @@ func (t *table) setZones(runAtType, executedAtType string, zone *time.Location) 
 	t.runAtZone, t.executedAtZone = time.UTC, time.UTC
 	for column, kind := range map[string]string{"run_at": runAtType, "executed_at": executedAtType} {
 		if kind != t.zoned && kind != t.zoneless {
-			return store.Invalid("%s of the table %s is %s: it must be %s or %s", column, t.name, kind, t.zoned, t.zoneless)
+			return record.Invalid("%s of the table %s is %s: it must be %s or %s", column, t.name, kind, t.zoned, t.zoneless)
 		}
 	}
 	switch {
 	case zone == nil && runAtType == t.zoneless:
-		return store.Invalid("run_at of the table %s is %s, which holds no time zone: give the zone that the application writes it in (--zone), such as UTC or Europe/Berlin", t.name, runAtType)
+		return record.Invalid("run_at of the table %s is %s, which holds no time zone: give the zone that the application writes it in (--zone), such as UTC or Europe/Berlin", t.name, runAtType)
 	case zone == nil:
 		return nil
 	case runAtType == t.zoned && executedAtType == t.zoned:
-		return store.Invalid("run_at of the table %s is %s, which means the same instant in every time zone: leave out the zone (--zone)", t.name, runAtType)
+		return record.Invalid("run_at of the table %s is %s, which means the same instant in every time zone: leave out the zone (--zone)", t.name, runAtType)
 	}
 	if runAtType == t.zoneless {
 		t.runAtZone = zone
@@ -139,7 +139,7 @@ func checkEngine(ctx context.Context, conn *sql.Conn, name string) error {
 		return fmt.Errorf("ask for the engine of the table %s: %w", name, err)
 	}
 	if transactions != "YES" {
-		return store.Invalid("the table %s is %s, and may lose rows for want of transactions: it must be a table with ENGINE=InnoDB", name, engine)
+		return record.Invalid("the table %s is %s, and may lose rows for want of transactions: it must be a table with ENGINE=InnoDB", name, engine)
 	}
 	return nil
 }

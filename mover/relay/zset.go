@@ -6,6 +6,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
@@ -92,7 +93,7 @@ func (z *zsetRelay) schedule(ctx context.Context, view store.SetView) error {
 		batch[i] = readings[i].Job
 	}
 	receipts, err := z.queue.Schedule(ctx, batch)
-	var taken []store.ID
+	var taken []record.ID
 	for i, receipt := range receipts {
 		if receipt.Status == store.Duplicate {
 			taken = append(taken, batch[i].ID)
@@ -111,7 +112,7 @@ func (z *zsetRelay) schedule(ctx context.Context, view store.SetView) error {
 	if err != nil {
 		return err
 	}
-	marks := make(map[store.ID]string, len(holders))
+	marks := make(map[record.ID]string, len(holders))
 	for _, h := range holders {
 		marks[h.ID] = h.Headers[memberHeader]
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -66,25 +67,25 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 	badQueue, badKind := s.Limits.CheckQueue(queue), s.Limits.CheckName("kind", reader.kind)
 	switch {
 	case cfg.Key == "":
-		return nil, store.Invalid("the set's key is empty: give the one that the producer passes to ZADD")
+		return nil, record.Invalid("the set's key is empty: give the one that the producer passes to ZADD")
 	case badQueue != nil && cfg.Queue == "":
-		return nil, store.Invalid("the set's name cannot be its queue's too, so give one with --queue (Queue in Go): %v", badQueue)
+		return nil, record.Invalid("the set's name cannot be its queue's too, so give one with --queue (Queue in Go): %v", badQueue)
 	case badKind != nil && cfg.Kind == "":
-		return nil, store.Invalid("the set's name cannot be its jobs' kind too, so give one with --kind (Kind in Go): %v", badKind)
+		return nil, record.Invalid("the set's name cannot be its jobs' kind too, so give one with --kind (Kind in Go): %v", badKind)
 	case badQueue != nil || badKind != nil:
 		return nil, cmp.Or(badQueue, badKind)
 	case !slices.Contains([]Format{FormatAuto, FormatPHP, FormatJSON, FormatText}, reader.format):
-		return nil, store.Invalid("the format %q is unknown: give auto, php, json or text", cfg.Format)
+		return nil, record.Invalid("the format %q is unknown: give auto, php, json or text", cfg.Format)
 	case !knownUnit:
-		return nil, store.Invalid("the unit %q is unknown: give auto, s or ms", cfg.Unit)
+		return nil, record.Invalid("the unit %q is unknown: give auto, s or ms", cfg.Unit)
 	case cfg.Offset < 0:
-		return nil, store.Invalid("the offset is negative, so jobs would run before their scores: give how long after them")
+		return nil, record.Invalid("the offset is negative, so jobs would run before their scores: give how long after them")
 	case slices.Contains(reader.keyPath, ""):
-		return nil, store.Invalid("the path %q has an empty part: give names with dots between them, such as args.order_id", cfg.KeyFrom)
+		return nil, record.Invalid("the path %q has an empty part: give names with dots between them, such as args.order_id", cfg.KeyFrom)
 	case cfg.KeyFrom != "" && reader.format == FormatText:
-		return nil, store.Invalid("text has no fields to take a key from: leave out the path, or the format")
+		return nil, record.Invalid("text has no fields to take a key from: leave out the path, or the format")
 	case s.Limits.Key < minKeyLimit:
-		return nil, store.Invalid("the limit of a key is %d bytes, and a relay's keys need %d: raise it", s.Limits.Key, minKeyLimit)
+		return nil, record.Invalid("the limit of a key is %d bytes, and a relay's keys need %d: raise it", s.Limits.Key, minKeyLimit)
 	}
 	set, err := source.ForeignSet(cfg.Key, from, cfg.Offset)
 	if err != nil {

@@ -2,6 +2,7 @@
 package election
 
 import (
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
@@ -20,7 +21,7 @@ func Candidate(s *store.Store, key string, cfg leader.Config, events *report.Que
 		events.Add(e)
 	}
 	if c, err = leader.New(s.URL, key, cfg); err != nil {
-		return nil, store.Invalid("%v", err)
+		return nil, record.Invalid("%v", err)
 	}
 	return c, nil
 }

@@ -1,7 +1,7 @@
 package api
 
 import (
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -17,7 +17,7 @@ func setCron(c *call) (answer, error) {
 	cron, job := jobs.Cron{Name: c.params["name"]}, jobs.CronJob{Queue: c.params["queue"]}
 	err := c.read(c.payloadBody(), fields{
 		"spec": text(&cron.Spec), "zone": text(&cron.Zone), "skip_missed": boolean(&cron.SkipMissed), "skip_overlap": boolean(&cron.SkipOverlap),
-		"kind": text(&job.Kind), "headers": headers(&job.Headers), "max_attempts": number(&job.MaxAttempts, 1, store.MaxAttempts),
+		"kind": text(&job.Kind), "headers": headers(&job.Headers), "max_attempts": number(&job.MaxAttempts, 1, record.MaxAttempts),
 		"urgent": boolean(&job.Urgent), "start_within": length(&job.StartWithin),
 	}.with(c.payload(&job.Payload)))
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -83,7 +83,7 @@ func problemOf(err error) *problemError {
 		code = outcomeUnknown
 	case errors.Is(err, jobs.ErrInvalid):
 		code = invalid
-	case errors.Is(err, store.ErrUnreadable) && errors.Is(err, jobs.ErrNotStored):
+	case errors.Is(err, record.ErrUnreadable) && errors.Is(err, jobs.ErrNotStored):
 		code = conflict
 	case errors.Is(err, jobs.ErrNotStored):
 		code = notStored

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -17,7 +17,7 @@ func (c *call) requestFields(r *jobs.Request) fields {
 	r.Queue = c.params["queue"]
 	return fields{
 		"kind": text(&r.Kind), "key": key(&r.Key), "replace": boolean(&r.Replace), "urgent": boolean(&r.Urgent),
-		"headers": headers(&r.Headers), "max_attempts": number(&r.MaxAttempts, 1, store.MaxAttempts),
+		"headers": headers(&r.Headers), "max_attempts": number(&r.MaxAttempts, 1, record.MaxAttempts),
 	}.with(c.payload(&r.Payload)).
 		with(oneOf(fields{"in": duration(&r.In), "at": instant(&r.At)})).
 		with(oneOf(fields{"start_within": length(&r.StartWithin), "start_by": instant(&r.StartBy)}))

@@ -132,7 +132,7 @@ func TestStuckWorker(t *testing.T) {
 	// A pool that claims the job and is never heard of again.
 	member := (*hidden.Open(v.c)).Queue("orders").Join("silent", 200*time.Millisecond, store.Profile{Concurrency: 1})
 	defer member.EndAwait()
-	if _, err := member.Exchange(t.Context(), store.Ask{Want: 1}); err != nil {
+	if _, err := member.Exchange(t.Context(), store.ExchangeRequest{Want: 1}); err != nil {
 		t.Fatal(err)
 	}
 	testredis.Eventually(t, "the lease to end", func() bool { return v.orders().Workers == 0 })

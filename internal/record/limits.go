@@ -1,7 +1,6 @@
-package store
+package record
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -20,20 +19,27 @@ const (
 	maxHeaderBytes = 8 << 10
 )
 
-var lastDue = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+// LastDue is the latest time that a job can have.
+var LastDue = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Limits are sizes in bytes.
 type Limits struct{ Payload, Key, Name int }
 
 // Invalid returns an error that is ErrInvalid and has only the given text.
 func Invalid(format string, args ...any) error {
-	return rewordedError{fmt.Sprintf(format, args...), ErrInvalid}
+	return invalidError(fmt.Sprintf(format, args...))
 }
+
+type invalidError string
+
+func (e invalidError) Error() string { return string(e) }
+func (invalidError) Unwrap() error   { return ErrInvalid }
 
 // CheckQueue checks a queue's name.
 func (l Limits) CheckQueue(name string) error { return l.checkKeyPart("queue name", name) }
 
-func (l Limits) checkNamespace(name string) error { return l.checkKeyPart("namespace", name) }
+// CheckNamespace checks a namespace.
+func (l Limits) CheckNamespace(name string) error { return l.checkKeyPart("namespace", name) }
 
 func (l Limits) checkKeyPart(what, name string) error {
 	if err := l.CheckName(what, name); err != nil {
@@ -79,24 +85,8 @@ func (l Limits) CheckPayload(payload []byte) error {
 	return nil
 }
 
-// CheckJob checks a job, apart from its identity.
-func (l Limits) CheckJob(j *Job) error {
-	return cmp.Or(j.When.Check(), j.checkDeadline(), l.checkRecord(&j.Record))
-}
-
-func (j *Job) checkDeadline() error {
-	switch {
-	case j.StartWithin != 0 && !j.StartBy.IsZero():
-		return Invalid("the deadline is given both as a time and as a delay: give one")
-	case j.StartWithin != 0 && j.StartWithin < time.Millisecond:
-		return Invalid("the job is to start within %s: give a millisecond or more", j.StartWithin)
-	case !j.StartBy.IsZero() && j.StartBy.Before(j.When.At) && !j.Restored:
-		return Invalid("the deadline, %s, is before the job is due, so it could never run: give a later one", j.StartBy.Format(time.RFC3339))
-	}
-	return When{At: j.StartBy}.Check()
-}
-
-func (l Limits) checkRecord(r *Record) error {
+// CheckRecord checks the fields of a record that a caller gives.
+func (l Limits) CheckRecord(r *Record) error {
 	if r.MaxAttempts < 0 || r.MaxAttempts > MaxAttempts || r.Attempts < 0 || r.Attempts > MaxAttempts {
 		return Invalid("the number of attempts is out of range: give 1 to %d", MaxAttempts)
 	}

@@ -1,4 +1,6 @@
-package store
+// Package record has the formats of what dueq stores for a job (its record, its
+// ticket and its entries in the history) and their limits. It does not call Redis.
+package record
 
 import (
 	"encoding/binary"
@@ -12,6 +14,9 @@ import (
 
 // Format is the version of the records that this build writes.
 const Format = 1
+
+// LastFormat is the highest first byte that counts as a format. Anything above it is taken for text, and so for damage.
+const LastFormat = 8
 
 // A record is a head, tagged fields, a zero byte and the payload.
 //
@@ -31,28 +36,31 @@ const Format = 1
 // With no fields a record adds 24 bytes to its payload, which lets 100 bytes of
 // payload fit Redis's allocation class of 128.
 const (
-	dueAt    = 14
-	statusAt = 20
-	headSize = 23
-	timeSize = 6
+	StampAt    = 1
+	LaneAt     = 13
+	DueAt      = 14
+	StatusAt   = 20
+	AttemptsAt = 21
+	HeadSize   = 23
+	TimeSize   = 6
 
-	tagDeadline    = 'D' // as the due time
+	TagDeadline    = 'D' // as the due time
 	tagMaxAttempts = 'm'
 	tagHeader      = 'h' // a name's length as a uvarint, the name, the value
-	tagFirstDue    = 'f' // as the due time: that of the first run, once the job has had one
+	TagFirstDue    = 'f' // as the due time: that of the first run, once the job has had one
 	tagError       = 'e'
 	tagApart       = 'p' // the size of a payload stored apart
 
 	// A larger payload is stored apart from its record and read with a plain
 	// command, which is several times cheaper than passing it through Lua.
-	maxInlinePayload = 2 << 10
-	maxErrorBytes    = 2 << 10
+	MaxInlinePayload = 2 << 10
+	MaxErrorBytes    = 2 << 10
 )
 
 // A Cause is why a job is dead, or that it has been put off.
 type Cause byte
 
-// Causes. Lua knows some by number.
+// Causes. Their numbers are stored.
 const (
 	NoCause Cause = iota
 	Exhausted
@@ -97,17 +105,48 @@ func (r *Record) FirstDue() time.Time {
 	return r.firstDue
 }
 
-// SetFirstDue is for a job that had its first run elsewhere.
-func (r *Record) SetFirstDue(t time.Time) { r.firstDue = time.UnixMilli(ceilMillis(t)) }
+// SetFirstDue fixes the first due time, so that it no longer follows Due. A zero t changes nothing.
+func (r *Record) SetFirstDue(t time.Time) {
+	if !t.IsZero() {
+		r.firstDue = time.UnixMilli(CeilMillis(t))
+	}
+}
 
-// appendBody appends the record from its status on.
-func (r *Record) appendBody(b []byte) []byte {
+// CeilMillis returns t in Unix milliseconds, rounded up so that no job is early.
+func CeilMillis(t time.Time) int64 { return max(t.Add(time.Millisecond-1).UnixMilli(), 0) }
+
+// Encode returns the whole record, with a new stamp.
+func (r *Record) Encode() []byte { return r.AppendBody(r.appendStart(Format, len(r.Payload)-r.Apart)) }
+
+// ReplaceHead is Encode for a record of a newer format, of which only the head
+// can be rewritten. The rest is copied from raw.
+func (r *Record) ReplaceHead(raw []byte) []byte {
+	return append(r.appendStatus(r.appendStart(raw[0], len(raw))), raw[HeadSize:]...)
+}
+
+// appendStart begins a record, up to its status, with room for about size bytes more.
+func (r *Record) appendStart(format byte, size int) []byte {
+	b := append(make([]byte, 0, HeadSize+max(size, 0)+len(r.Error)+32), format)
+	b = append(append(b, NewStamp()...), r.Lane())
+	return appendTime(b, r.Due.UnixMilli())
+}
+
+// Lane returns the lane of the record's tickets.
+func (r *Record) Lane() byte {
+	if r.Urgent {
+		return UrgentLane
+	}
+	return PlainLane
+}
+
+// AppendBody appends the record from its status on.
+func (r *Record) AppendBody(b []byte) []byte {
 	b = r.appendStatus(b)
 	if !r.StartBy.IsZero() {
-		b = appendField(b, tagDeadline, appendTime(nil, r.StartBy.UnixMilli()))
+		b = appendField(b, TagDeadline, appendTime(nil, r.StartBy.UnixMilli()))
 	}
 	if !r.firstDue.IsZero() {
-		b = appendField(b, tagFirstDue, appendTime(nil, r.firstDue.UnixMilli()))
+		b = appendField(b, TagFirstDue, appendTime(nil, r.firstDue.UnixMilli()))
 	}
 	if r.MaxAttempts > 0 {
 		b = appendField(b, tagMaxAttempts, binary.AppendUvarint(nil, uint64(r.MaxAttempts)))
@@ -118,7 +157,7 @@ func (r *Record) appendBody(b []byte) []byte {
 		}
 	}
 	if r.Error != "" {
-		b = appendField(b, tagError, []byte(shorten(r.Error, maxErrorBytes)))
+		b = appendField(b, tagError, []byte(shorten(r.Error, MaxErrorBytes)))
 	}
 	b = append(b, r.unknown...)
 	if r.Apart > 0 {
@@ -132,24 +171,24 @@ func (r *Record) appendStatus(b []byte) []byte {
 	return binary.BigEndian.AppendUint16(b, uint16(min(r.Attempts, MaxAttempts)))
 }
 
-// placePayload decides where a new payload is stored, and reports whether that is apart.
-func (r *Record) placePayload() bool {
+// PlacePayload decides where a new payload is stored, and reports whether that is apart.
+func (r *Record) PlacePayload() bool {
 	r.Apart = 0
-	if len(r.Payload) > maxInlinePayload {
+	if len(r.Payload) > MaxInlinePayload {
 		r.Apart = len(r.Payload)
 	}
 	return r.Apart > 0
 }
 
-// decode reads a record. With ErrNewerFormat only the head is read; with
+// Decode reads a record. With ErrNewerFormat only the head is read; with
 // ErrUnreadable the payload is the record's own bytes.
-func (r *Record) decode(b []byte) error {
-	if len(b) > headSize && b[0] != 0 {
-		r.decodeHead(b)
-		if b[0] > Format && b[0] < 9 {
+func (r *Record) Decode(b []byte) error {
+	if len(b) > HeadSize && b[0] != 0 {
+		r.DecodeHead(b)
+		if b[0] > Format && b[0] <= LastFormat {
 			return ErrNewerFormat
 		}
-		if b[0] == Format && r.decodeFields(b[headSize:]) {
+		if b[0] == Format && r.decodeFields(b[HeadSize:]) {
 			return nil
 		}
 	}
@@ -157,10 +196,11 @@ func (r *Record) decode(b []byte) error {
 	return ErrUnreadable
 }
 
-func (r *Record) decodeHead(b []byte) {
-	r.Due, r.Urgent = time.UnixMilli(readTime(b[dueAt:])), b[dueAt-1] == urgentLane
-	r.Cause, r.Crashes = Cause(b[statusAt]>>3), int(b[statusAt]&7)
-	r.Attempts = int(binary.BigEndian.Uint16(b[statusAt+1:]))
+// DecodeHead reads the first HeadSize bytes of a record.
+func (r *Record) DecodeHead(b []byte) {
+	r.Due, r.Urgent = time.UnixMilli(readTime(b[DueAt:])), b[LaneAt] == UrgentLane
+	r.Cause, r.Crashes = Cause(b[StatusAt]>>3), int(b[StatusAt]&7)
+	r.Attempts = int(binary.BigEndian.Uint16(b[AttemptsAt:]))
 }
 
 func (r *Record) decodeFields(b []byte) bool {
@@ -170,8 +210,8 @@ func (r *Record) decodeFields(b []byte) bool {
 			return false
 		}
 		switch number, _ := binary.Uvarint(value); b[0] {
-		case tagDeadline:
-			if len(value) != timeSize {
+		case TagDeadline:
+			if len(value) != TimeSize {
 				return false
 			}
 			r.StartBy = time.UnixMilli(readTime(value))
@@ -179,8 +219,8 @@ func (r *Record) decodeFields(b []byte) bool {
 			r.MaxAttempts = int(min(number, MaxAttempts))
 		case tagApart:
 			r.Apart = int(min(number, 1<<30))
-		case tagFirstDue:
-			if len(value) != timeSize {
+		case TagFirstDue:
+			if len(value) != TimeSize {
 				return false
 			}
 			r.firstDue = time.UnixMilli(readTime(value))
@@ -249,7 +289,7 @@ const (
 	earlierText = "; before that: "
 )
 
-// Reason returns the record's error or, where a script buried it and wrote none, its cause in words.
+// Reason returns the record's error or, where a script made it dead and wrote none, its cause in words.
 func (r *Record) Reason() string {
 	switch {
 	case r.Cause == Crashed:

@@ -1,4 +1,4 @@
-package store
+package record
 
 import (
 	"math/rand/v2"
@@ -12,40 +12,44 @@ import (
 // ticket, and any other for its id is stale.
 type Ticket string
 
+// The parts of a ticket.
 const (
-	stampSize  = 12
-	ticketHead = stampSize + 1
-	plainLane  = '.'
-	urgentLane = '!'
+	StampSize      = 12
+	TicketHeadSize = StampSize + 1
+	PlainLane      = '.'
+	UrgentLane     = '!'
 )
 
 // An ID is a job's identity within its queue.
 type ID struct{ Kind, Key string }
 
-func (id ID) field() string { return id.Kind + "\t" + id.Key }
+// Field returns the id as Redis holds it.
+func (id ID) Field() string { return id.Kind + "\t" + id.Key }
 
-func parseID(field string) ID {
+// ParseID undoes [ID.Field].
+func ParseID(field string) ID {
 	kind, key, _ := strings.Cut(field, "\t")
 	return ID{kind, key}
 }
 
 // ID returns the job that t delivers.
-func (t Ticket) ID() ID { return parseID(t.field()) }
+func (t Ticket) ID() ID { return ParseID(t.Field()) }
 
-func (t Ticket) field() string { return string(t[min(ticketHead, len(t)):]) }
+// Field returns the id in t, as Redis holds it.
+func (t Ticket) Field() string { return string(t[min(TicketHeadSize, len(t)):]) }
 
 // stampDigits is in ASCII order, so stamps sort as their numbers do.
 const stampDigits = "-0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz"
 
 var lastStamp atomic.Int64
 
-// newStamp returns 54 bits of time, 12 random ones, and a digit that counts repeats.
+// NewStamp returns 54 bits of time, 12 random ones, and a digit that counts repeats.
 //
 // The time increases strictly within a process, which keeps one producer's
 // jobs in order when they are due together; it never decides when a job runs.
 // No counter in Redis is involved, since a failover could wind that back. A
 // ticket also holds its job's id, so stamps have to differ only within one key.
-func newStamp() string {
+func NewStamp() string {
 	micros := time.Now().UnixMicro()
 	for {
 		last := lastStamp.Load()
@@ -54,7 +58,7 @@ func newStamp() string {
 			break
 		}
 	}
-	var stamp [stampSize]byte
+	var stamp [StampSize]byte
 	for i := range 9 {
 		stamp[8-i] = stampDigits[micros>>(6*i)&63]
 	}
@@ -63,11 +67,11 @@ func newStamp() string {
 	return string(stamp[:])
 }
 
-// repeated returns the ticket or stamp for the repeat of a call whose reply was
+// Repeated returns the ticket or stamp for the repeat of a call whose reply was
 // lost. Scripts know it for the same call by all but its last digit. It differs
 // in that one, because what the first try made may since have run or been
 // cancelled, and its ticket must not become live a second time.
-func repeated(s string) string {
-	next := stampDigits[(strings.IndexByte(stampDigits, s[stampSize-1])+1)%len(stampDigits)]
-	return s[:stampSize-1] + string(next) + s[stampSize:]
+func Repeated(s string) string {
+	next := stampDigits[(strings.IndexByte(stampDigits, s[StampSize-1])+1)%len(stampDigits)]
+	return s[:StampSize-1] + string(next) + s[StampSize:]
 }

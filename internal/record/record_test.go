@@ -1,4 +1,4 @@
-package store
+package record
 
 import (
 	"errors"
@@ -9,25 +9,21 @@ import (
 	"unicode/utf8"
 )
 
-func encodeRecord(r *Record) []byte {
-	return r.appendBody(appendTime([]byte("\x01"+newStamp()+"."), r.Due.UnixMilli()))
-}
-
 func FuzzRecordsSurviveBeingRewritten(f *testing.F) {
-	f.Add(encodeRecord(&Record{Payload: []byte("{}")}))
-	f.Add(encodeRecord(&Record{
+	f.Add((&Record{Payload: []byte("{}")}).Encode())
+	f.Add((&Record{
 		Due: time.Now(), Cause: Permanent, Crashes: 2, Attempts: 300, MaxAttempts: 400, Apart: 9000,
 		Headers: map[string]string{"a": "", "b": "\x00"}, Error: "e", unknown: []byte("Z\x01z"),
-	}))
+	}).Encode())
 	f.Add([]byte("garbage"))
 	f.Fuzz(func(t *testing.T, b []byte) {
 		var first, second Record
-		if err := first.decode(b); errors.Is(err, ErrUnreadable) && string(first.Payload) != string(b) {
+		if err := first.Decode(b); errors.Is(err, ErrUnreadable) && string(first.Payload) != string(b) {
 			t.Fatalf("kept %q of an unreadable record", first.Payload)
-		} else if err != nil || len(first.Error) > maxErrorBytes {
+		} else if err != nil || len(first.Error) > MaxErrorBytes {
 			return
 		}
-		if err := second.decode(encodeRecord(&first)); err != nil || !reflect.DeepEqual(first, second) {
+		if err := second.Decode(first.Encode()); err != nil || !reflect.DeepEqual(first, second) {
 			t.Errorf("%+v became %+v, %v", first, second, err)
 		}
 	})
@@ -35,7 +31,7 @@ func FuzzRecordsSurviveBeingRewritten(f *testing.F) {
 
 func TestAPlainRecordAdds24Bytes(t *testing.T) {
 	t.Parallel()
-	if got := len(encodeRecord(&Record{Payload: make([]byte, 100)})); got != 124 {
+	if got := len((&Record{Payload: make([]byte, 100)}).Encode()); got != 124 {
 		t.Errorf("size = %d", got)
 	}
 }
@@ -43,23 +39,11 @@ func TestAPlainRecordAdds24Bytes(t *testing.T) {
 func TestStampsIncrease(t *testing.T) {
 	t.Parallel()
 	for i, last := 0, ""; i < 10_000; i++ {
-		next := newStamp()
+		next := NewStamp()
 		if next[:9] <= last {
 			t.Fatalf("%q follows %q", next, last)
 		}
 		last = next[:9]
-	}
-}
-
-func TestTimesRoundUp(t *testing.T) {
-	t.Parallel()
-	for want, w := range map[string]When{
-		"+0": {In: -time.Second}, "+1": {In: 1}, "+2": {In: 2 * time.Millisecond},
-		"@5": {At: time.UnixMilli(5)}, "@6": {At: time.UnixMilli(5).Add(1)}, "@0": {At: time.UnixMilli(-5)},
-	} {
-		if got := w.String(); got != want {
-			t.Errorf("%#v = %s, want %s", w, got, want)
-		}
 	}
 }
 

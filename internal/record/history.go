@@ -1,0 +1,96 @@
+package record
+
+import (
+	"encoding/binary"
+	"time"
+)
+
+// An Outcome is what a delivery, or a caller, did to a job.
+type Outcome byte
+
+// Outcomes. Their numbers are stored.
+const (
+	Done Outcome = iota + 1
+	Failed
+	Dead
+	Cancelled
+	Replaced
+	Recovered
+	Released
+	Snoozed
+	Again
+	PutOff
+)
+
+var outcomeNames = [...]string{
+	Done: "done", Failed: "failed", Dead: "dead", Cancelled: "cancelled", Replaced: "replaced",
+	Recovered: "recovered", Released: "released", Snoozed: "snoozed", Again: "again", PutOff: "put_off",
+}
+
+func (o Outcome) String() string {
+	if int(o) >= len(outcomeNames) {
+		return "unknown"
+	}
+	return outcomeNames[o]
+}
+
+const maxHistoryError = 300
+
+// A HistoryEntry is one outcome in a queue's history.
+type HistoryEntry struct {
+	ID
+	Outcome         Outcome
+	Due, Start, End time.Time // Start is zero if no handler ran
+	Attempt         int
+	Pool, Error     string
+}
+
+// Append packs e, apart from its Pool: the outcome in a byte, the id after a
+// two-byte length, the due time as in a record, then as uvarints the attempt (0
+// if no handler ran), the ms from due to start and from start to end, and the
+// length of the error that follows.
+func (e *HistoryEntry) Append(b []byte) []byte {
+	b = binary.BigEndian.AppendUint16(append(b, byte(e.Outcome)), uint16(len(e.Kind)+1+len(e.Key)))
+	b = append(append(append(b, e.Kind...), '\t'), e.Key...)
+	b = appendTime(b, e.Due.UnixMilli())
+	if e.Start.IsZero() {
+		b = append(b, 0, 0, 0)
+	} else {
+		start := e.Start.UnixMilli()
+		b = binary.AppendUvarint(b, uint64(e.Attempt))
+		b = binary.AppendUvarint(b, uint64(max(start-e.Due.UnixMilli(), 0)))
+		b = binary.AppendUvarint(b, uint64(max(e.End.UnixMilli()-start, 0)))
+	}
+	return appendText(b, shorten(e.Error, maxHistoryError))
+}
+
+// Unpack reads the entry at the start of b, and returns what follows it. End stays as it is if no handler ran.
+func (e *HistoryEntry) Unpack(b []byte) (rest []byte, ok bool) {
+	if len(b) < 3 {
+		return nil, false
+	}
+	end := 3 + int(binary.BigEndian.Uint16(b[1:]))
+	if len(b) < end+TimeSize {
+		return nil, false
+	}
+	e.Outcome, e.ID = Outcome(b[0]), ParseID(string(b[3:end]))
+	if due := readTime(b[end:]); due > 0 {
+		e.Due = time.UnixMilli(due)
+	}
+	b = b[end+TimeSize:]
+	var numbers [3]uint64
+	for i := range numbers {
+		number, n := binary.Uvarint(b)
+		if n <= 0 {
+			return nil, false
+		}
+		numbers[i], b = number, b[n:]
+	}
+	if e.Attempt = int(numbers[0]); e.Attempt > 0 {
+		e.Start = time.UnixMilli(max(e.Due.UnixMilli(), 0) + int64(numbers[1]))
+		e.End = e.Start.Add(time.Duration(numbers[2]) * time.Millisecond)
+	}
+	text, rest, ok := cutText(b)
+	e.Error = string(text)
+	return rest, ok
+}
