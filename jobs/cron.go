@@ -95,7 +95,7 @@ func (c *Client) RemoveCron(ctx context.Context, queue, name string) (found bool
 
 // Crons returns all recurring jobs, by queue and name.
 func (c *Client) Crons(ctx context.Context) ([]CronInfo, error) {
-	return eachQueue(ctx, c, func(q *store.Queue) ([]CronInfo, error) {
+	return store.EachQueue(ctx, c.store(), func(q *store.Queue) ([]CronInfo, error) {
 		stored, err := q.Crons(ctx)
 		infos := make([]CronInfo, len(stored))
 		for i := range stored {

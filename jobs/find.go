@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/timetext"
 )
 
 // Findings are all that is known of a key.
@@ -38,7 +38,7 @@ func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 	if err := c.store().Limits.CheckKey(key); err != nil {
 		return Findings{}, err
 	}
-	parts, err := eachQueue(ctx, c, func(q *store.Queue) ([]Findings, error) {
+	parts, err := store.EachQueue(ctx, c.store(), func(q *store.Queue) ([]Findings, error) {
 		// The jobs first: one that finishes in between is then in the history.
 		matches, err := c.findJobs(ctx, q, key)
 		if err != nil {
@@ -110,7 +110,7 @@ func (s *situation) explain(j *store.Stored) string {
 		if !slices.ContainsFunc(s.pools, func(p store.Pool) bool { return p.ID == j.Pool && !p.Expired }) {
 			return "stuck: its worker's lease is over, and it waits for a mover or `dueq recover`"
 		}
-		return "running for " + span(s.stats.Now.Sub(j.Since))
+		return "running for " + timetext.FormatRounded(s.stats.Now.Sub(j.Since))
 	default:
 		return "dead: " + j.Reason()
 	}
@@ -120,15 +120,15 @@ func (s *situation) explainScheduled(j *store.Stored) string {
 	wait := j.Due.Sub(s.stats.Now)
 	switch {
 	case wait <= 0 && s.leader == "":
-		return "overdue by " + span(-wait) + ", because no mover leads: start `dueq mover`"
+		return "overdue by " + timetext.FormatRounded(-wait) + ", because no mover leads: start `dueq mover`"
 	case wait <= 0:
 		return "due, and about to be made ready"
 	case j.Cause == record.Waiting:
-		return "put off, because a worker could not handle it; offered again in " + span(wait)
+		return "put off, because a worker could not handle it; offered again in " + timetext.FormatRounded(wait)
 	case j.Attempts > 0:
-		return fmt.Sprintf("attempt %d failed; the next is due in %s", j.Attempts, span(wait))
+		return fmt.Sprintf("attempt %d failed; the next is due in %s", j.Attempts, timetext.FormatRounded(wait))
 	default:
-		return "due in " + span(wait)
+		return "due in " + timetext.FormatRounded(wait)
 	}
 }
 
@@ -142,31 +142,16 @@ func (s *situation) explainReady(j *store.Stored) string {
 	case flow.Paused && flow.Resumes.IsZero():
 		return "due, but the queue is paused: run `dueq queue resume`"
 	case flow.Paused:
-		return "due, but the queue is paused for another " + span(flow.Resumes.Sub(s.stats.Now))
+		return "due, but the queue is paused for another " + timetext.FormatRounded(flow.Resumes.Sub(s.stats.Now))
 	case s.stats.Pools == 0:
 		return "due, but the queue has no worker: start `dueq worker`"
 	case !slices.ContainsFunc(s.pools, handles):
 		return "due, but none of the queue's workers has a handler for its kind"
-	case flow.Concurrency > 0 && s.held() >= flow.Concurrency:
+	case flow.Concurrency > 0 && store.Held(s.pools) >= flow.Concurrency:
 		return fmt.Sprintf("due, and waits for the queue's limit of %d at a time (%d ready)", flow.Concurrency, s.stats.Ready)
 	case flow.Rate.Starts > 0:
 		return fmt.Sprintf("due, and waits for its turn at the queue's rate of %s (%d ready)", Rate(flow.Rate), s.stats.Ready)
 	default:
 		return fmt.Sprintf("due, and waits for a free worker (%d ready, %d processing)", s.stats.Ready, s.stats.Processing)
 	}
-}
-
-// held counts what the workers hold, the runs of cancelled jobs too.
-func (s *situation) held() (n int) {
-	for _, p := range s.pools {
-		n += p.Holds
-	}
-	return n
-}
-
-func span(d time.Duration) string {
-	if d < time.Second {
-		return d.Round(time.Millisecond).String()
-	}
-	return d.Round(time.Second).String()
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -51,7 +49,7 @@ func (c *Client) Queue(ctx context.Context, name string) (QueueInfo, error) {
 // Queues returns the state of every queue, by name. A queue that cannot be read
 // has its Err set, and does not hide the others.
 func (c *Client) Queues(ctx context.Context) ([]QueueInfo, error) {
-	return eachQueue(ctx, c, func(q *store.Queue) ([]QueueInfo, error) { return []QueueInfo{queueInfo(ctx, q)}, nil })
+	return store.EachQueue(ctx, c.store(), func(q *store.Queue) ([]QueueInfo, error) { return []QueueInfo{queueInfo(ctx, q)}, nil })
 }
 
 func queueInfo(ctx context.Context, q *store.Queue) QueueInfo {
@@ -76,33 +74,6 @@ func queueInfo(ctx context.Context, q *store.Queue) QueueInfo {
 		info.Totals[EventType(name)] = n
 	}
 	return info
-}
-
-// eachQueue calls read for several queues at a time, and joins the results in
-// the order of their names. After an error it returns those of the other queues.
-func eachQueue[T any](ctx context.Context, c *Client, read func(*store.Queue) ([]T, error)) ([]T, error) {
-	names, err := c.store().QueueNames(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("list the queues: %w", err)
-	}
-	parts := make([][]T, len(names))
-	var g errgroup.Group
-	g.SetLimit(8)
-	for i, name := range names {
-		g.Go(func() error {
-			var err error
-			if parts[i], err = read(c.store().Queue(name)); err != nil {
-				return fmt.Errorf("the queue %q: %w", name, err)
-			}
-			return nil
-		})
-	}
-	err = g.Wait()
-	var all []T
-	for _, part := range parts {
-		all = append(all, part...)
-	}
-	return all, err
 }
 
 // Leader returns the id of the mover that leads, or "" if none does.

@@ -26,7 +26,7 @@ type WorkerInfo struct {
 
 // Workers returns the pools of all queues, by queue and id.
 func (c *Client) Workers(ctx context.Context) ([]WorkerInfo, error) {
-	return eachQueue(ctx, c, func(q *store.Queue) ([]WorkerInfo, error) {
+	return store.EachQueue(ctx, c.store(), func(q *store.Queue) ([]WorkerInfo, error) {
 		pools, err := q.Pools(ctx)
 		workers := make([]WorkerInfo, len(pools))
 		for i, p := range pools {
@@ -47,7 +47,7 @@ func (c *Client) Workers(ctx context.Context) ([]WorkerInfo, error) {
 // Unlike a mover it gives pools no time to renew after a Redis outage, so just
 // after one it can make a running job run twice.
 func (c *Client) Recover(ctx context.Context, opts ...BulkOption) ([]Event, error) {
-	return eachQueue(ctx, c, func(q *store.Queue) ([]Event, error) {
+	return store.EachQueue(ctx, c.store(), func(q *store.Queue) ([]Event, error) {
 		pools, err := q.Pools(ctx)
 		pools = slices.DeleteFunc(pools, func(p store.Pool) bool { return !p.Expired })
 		if err != nil || len(pools) == 0 {

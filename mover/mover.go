@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
@@ -77,7 +78,7 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 
 	defer m.events.Start()()
 	var loops sync.WaitGroup
-	loops.Go(func() { s.Advise(ctx) })
+	loops.Go(func() { doctor.Advise(ctx, s) })
 	loops.Go(func() { m.queues.run(ctx) })
 	loops.Go(func() { s.WatchMovers(ctx, m.queues.wake) })
 	m.candidate.Run(ctx, m.lead)

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/identity"
 	"github.com/dueq-go/dueq/internal/report"
@@ -86,7 +87,7 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	watchers.Go(func() {
 		s.WatchPools(watching, func(queue string, claimOnly bool) { nudge(feeders, queue, claimOnly) })
 	})
-	watchers.Go(func() { s.Advise(ctx) })
+	watchers.Go(func() { doctor.Advise(ctx, s) })
 	watchers.Go(func() { p.keepHouse(ctx) })
 
 	p.log.WithField("queues", cfg.Queues).Info("working")

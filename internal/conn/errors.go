@@ -126,3 +126,6 @@ func withoutSecret(err error, password string) error {
 	}
 	return err
 }
+
+// Forbidden reports whether err means that the user may not run a command, or that it was renamed.
+func Forbidden(err error) bool { return Says(err, "NOPERM") || Says(err, "unknown command") }

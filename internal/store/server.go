@@ -3,14 +3,17 @@ package store
 import (
 	"context"
 	"errors"
-	"strings"
+	"fmt"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/wait"
 )
+
+// Conn returns the store's connections, for commands that touch no queue.
+func (s *Store) Conn() *conn.Client { return s.conn }
 
 // Address names the Redis, without credentials.
 func (s *Store) Address() string { return s.conn.String() }
@@ -36,59 +39,57 @@ func (s *Store) Leader(ctx context.Context) (id string, err error) {
 	return id, err
 }
 
-// Info returns the fields of INFO for each primary, by address, in one attempt.
-func (s *Store) Info(ctx context.Context) (map[string]map[string]string, error) {
-	servers := map[string]map[string]string{}
-	err := s.conn.EachPrimary(ctx, func(addr string, c *conn.Conn) error {
-		text, err := redis.String(c.Do("INFO"))
-		servers[addr] = infoFields(text)
-		return err
-	})
-	return servers, err
+// AdviseOnce calls advise the first time, so that a client's pools and movers do not each repeat a warning.
+func (s *Store) AdviseOnce(advise func()) { s.advise.Do(advise) }
+
+// Pattern matches the namespace's keys and channels.
+func (s *Store) Pattern() string { return globEscaper.Replace(s.Namespace) + ":*" }
+
+// Names are one of each sort of key and channel that a Redis user must be allowed.
+type Names struct {
+	QueueKey, QueueList, Lock   string
+	MoversChannel, PoolsChannel string
 }
 
-func infoFields(text string) map[string]string {
-	fields := map[string]string{}
-	for line := range strings.Lines(text) {
-		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			fields[name] = value
-		}
+// Names returns the namespace's names, with a key of the given queue that is never written.
+func (s *Store) Names(queue string) Names {
+	return Names{
+		QueueKey: s.Queue(queue).void, QueueList: s.queuesKey(), Lock: s.LeaderKey(),
+		MoversChannel: s.moversChannel(), PoolsChannel: s.Namespace + ":pools",
 	}
-	return fields
 }
 
-// TryPublish sends the movers a harmless message, to see whether that is allowed.
-func (s *Store) TryPublish(ctx context.Context) error {
-	return s.conn.Try(ctx, s.queuesKey(), func(c *conn.Conn) error {
-		_, err := c.Do("PUBLISH", s.moversChannel(), "")
-		return err
-	})
-}
-
-// Advise warns, once for the store, of server settings that weaken the
-// promises. It waits for Redis until ctx ends.
-func (s *Store) Advise(ctx context.Context) {
-	s.advise.Do(func() {
-		info, err := s.Info(ctx)
-		for conn.Unavailable(err) && wait.Sleep(ctx, time.Second, nil) {
-			info, err = s.Info(ctx)
-		}
-		var policy string
-		for _, fields := range info {
-			if p := fields["maxmemory_policy"]; p != "noeviction" {
-				policy = p
+// EachQueue calls read for several queues at a time, and joins the results in
+// the order of their names. After an error it returns those of the other queues.
+func EachQueue[T any](ctx context.Context, s *Store, read func(*Queue) ([]T, error)) ([]T, error) {
+	names, err := s.QueueNames(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list the queues: %w", err)
+	}
+	parts := make([][]T, len(names))
+	var g errgroup.Group
+	g.SetLimit(8)
+	for i, name := range names {
+		g.Go(func() error {
+			var err error
+			if parts[i], err = read(s.Queue(name)); err != nil {
+				return fmt.Errorf("the queue %q: %w", name, err)
 			}
-		}
-		switch {
-		case Forbidden(err):
-			s.Log.Warn("the Redis user may not run INFO, so its eviction policy is unknown: make sure that it is noeviction")
-		case strings.HasPrefix(policy, "allkeys"):
-			s.Log.Warnf("Redis's maxmemory-policy is %s, so it can delete jobs when full: set it to noeviction", policy)
-		case strings.HasPrefix(policy, "volatile"):
-			s.Log.Warnf("Redis's maxmemory-policy is %s, so it can delete the movers' lock when full: set it to noeviction", policy)
-		}
-		if conn.Says(s.TryPublish(ctx), "NOPERM") {
-			s.Log.Warnf("the Redis user may not PUBLISH, so jobs with short delays start up to a second late: allow it, with &%s:*", s.Namespace)
-		}
-	})
+			return nil
+		})
+	}
+	err = g.Wait()
+	var all []T
+	for _, part := range parts {
+		all = append(all, part...)
+	}
+	return all, err
+}
+
+// Held counts the jobs that pools hold, the runs of cancelled jobs too.
+func Held(pools []Pool) (n int) {
+	for _, p := range pools {
+		n += p.Holds
+	}
+	return n
 }

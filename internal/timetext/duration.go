@@ -91,3 +91,11 @@ func FormatRelative(t, now time.Time) string {
 		return FormatDuration(d.Abs()) + " ago"
 	}
 }
+
+// FormatRounded writes d as Go does, to the second or, below one, to the millisecond.
+func FormatRounded(d time.Duration) string {
+	if d < time.Second {
+		return d.Round(time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}

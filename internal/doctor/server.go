@@ -1,4 +1,4 @@
-package jobs
+package doctor
 
 import (
 	"context"
@@ -8,28 +8,29 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/timetext"
 )
 
 // diagnoseServers checks each primary, and reports whether the queues can be read.
-func (c *Client) diagnoseServers(ctx context.Context) (found []Diagnosis, usable bool) {
-	s := c.store()
+func diagnoseServers(ctx context.Context, s *store.Store, defaultQueue string) (found []Finding, usable bool) {
 	ctx, cancel := context.WithTimeout(ctx, 2*s.Timeout)
 	defer cancel()
-	if err := c.Ping(ctx); err != nil && !store.Forbidden(err) {
-		return []Diagnosis{checkReach.failed(err)}, false
+	if _, err := s.Now(ctx); err != nil && !conn.Forbidden(err) {
+		return []Finding{checkReach.failed(err)}, false
 	}
 	// A user may be confined to some queues, so permissions are tried on one that exists.
 	names, _ := s.QueueNames(ctx) // the checks say why this fails
-	servers, err := s.Probe(ctx, append(names, DefaultQueue)[0])
+	servers, err := probeServers(ctx, s, append(names, defaultQueue)[0])
 	if err != nil {
-		return []Diagnosis{checkReach.failed(err)}, false
+		return []Finding{checkReach.failed(err)}, false
 	}
 	usable = true
 	for _, probed := range servers {
-		srv := server{Server: probed, pattern: s.Pattern(), alone: len(servers) == 1}
+		srv := server{probe: probed, pattern: s.Pattern(), alone: len(servers) == 1}
 		usable = usable && !srv.cripples() && !srv.partOfCluster()
-		for _, d := range []Diagnosis{srv.reach(), srv.version(), srv.eviction(), srv.persistence(), srv.memory(), srv.permissions(), srv.clock()} {
+		for _, d := range []Finding{srv.reach(), srv.version(), srv.eviction(), srv.persistence(), srv.memory(), srv.permissions(), srv.clock()} {
 			d.Server = srv.Addr
 			found = append(found, d)
 		}
@@ -38,7 +39,7 @@ func (c *Client) diagnoseServers(ctx context.Context) (found []Diagnosis, usable
 }
 
 type server struct {
-	store.Server
+	probe
 	pattern string // of the namespace's keys and channels
 	alone   bool   // the only primary known
 }
@@ -52,11 +53,11 @@ func (s *server) number(field string) float64 {
 	return n
 }
 
-func untold(c check, byHand string) Diagnosis {
+func untold(c check, byHand string) Finding {
 	return c.unknown("the server does not tell", "allow INFO, or ask your provider: "+byHand)
 }
 
-func (s *server) reach() Diagnosis {
+func (s *server) reach() Finding {
 	switch {
 	case s.partOfCluster():
 		return checkReach.problem("it is one node of a cluster", "use redis+cluster:// in the URL")
@@ -73,7 +74,7 @@ func (s *server) reach() Diagnosis {
 	}
 }
 
-func (s *server) version() Diagnosis {
+func (s *server) version() Finding {
 	// Valkey gives a redis_version too: the one that it is compatible with.
 	if v := s.Info["valkey_version"]; v != "" {
 		return checkVersion.ok("Valkey " + v)
@@ -89,7 +90,7 @@ func (s *server) version() Diagnosis {
 	return checkVersion.ok("Redis " + v)
 }
 
-func (s *server) eviction() Diagnosis {
+func (s *server) eviction() Finding {
 	const remedy = "in Redis, `CONFIG SET maxmemory-policy noeviction`, and the same in its configuration"
 	policy := s.Info["maxmemory_policy"]
 	seen := "maxmemory-policy is " + policy
@@ -105,7 +106,7 @@ func (s *server) eviction() Diagnosis {
 	}
 }
 
-func (s *server) persistence() Diagnosis {
+func (s *server) persistence() Finding {
 	switch {
 	case s.refuses("MISCONF"), s.Info["aof_last_write_status"] == "err", s.Info["rdb_last_bgsave_status"] == "err":
 		return checkPersistence.problem("its last write to disk failed", "make room on its disk, or mend what its log names; then, in Redis, `BGSAVE`")
@@ -122,7 +123,7 @@ func (s *server) persistence() Diagnosis {
 // The shares of its memory at which a server is running out, and as good as full.
 const memoryLow, memoryFull = 0.8, 0.95
 
-func (s *server) memory() Diagnosis {
+func (s *server) memory() Finding {
 	const mebibyte = 1 << 20
 	used := s.number("used_memory") - s.number("mem_not_counted_for_evict")
 	limit, of, remedy := s.number("maxmemory"), "maxmemory", "in Redis, `CONFIG SET maxmemory` to more"
@@ -152,10 +153,10 @@ func (s *server) memory() Diagnosis {
 
 // cripples reports whether the user lacks something without which no job runs.
 func (s *server) cripples() bool {
-	return s.NoKeys || slices.ContainsFunc(slices.Concat(s.Denied, s.Missing), func(command string) bool { return !store.ForChannels(command) })
+	return s.NoKeys || slices.ContainsFunc(slices.Concat(s.Denied, s.Missing), func(command string) bool { return !forChannels(command) })
 }
 
-func (s *server) permissions() Diagnosis {
+func (s *server) permissions() Finding {
 	if !s.Tried {
 		return checkPermissions.unknown("commands cannot be tried without MULTI", "in Redis, `ACL SETUSER NAME +multi`")
 	}
@@ -195,19 +196,19 @@ func someOf(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
 
-func (s *server) clock() Diagnosis {
+func (s *server) clock() Finding {
 	if s.RoundTrip == 0 {
 		return checkClock.unknown("the server does not tell its time", "allow TIME")
 	}
 	certain := s.Ahead.Abs() - s.RoundTrip/2
 	if certain < time.Second {
-		return checkClock.ok("within " + span(s.Ahead.Abs()+s.RoundTrip/2+time.Millisecond/2) + " of this host's")
+		return checkClock.ok("within " + timetext.FormatRounded(s.Ahead.Abs()+s.RoundTrip/2+time.Millisecond/2) + " of this host's")
 	}
 	way, effect := "ahead of", "early"
 	if s.Ahead < 0 {
 		way, effect = "behind", "late"
 	}
 	return checkClock.is(graveIf(certain >= time.Minute),
-		fmt.Sprintf("%s %s this host's, so by this host jobs with a fixed time run that much %s", span(s.Ahead.Abs()), way, effect),
+		fmt.Sprintf("%s %s this host's, so by this host jobs with a fixed time run that much %s", timetext.FormatRounded(s.Ahead.Abs()), way, effect),
 		"set the clocks of both hosts by NTP")
 }

@@ -1,4 +1,4 @@
-package store
+package doctor
 
 import (
 	"context"
@@ -10,10 +10,11 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/store"
 )
 
-// A Server is what one primary says of itself, and what it lets this user do.
-type Server struct {
+// A probe is what one primary says of itself, and what it lets this user do.
+type probe struct {
 	Addr string
 	// Info is the fields of INFO. It is empty if that is forbidden.
 	Info map[string]string
@@ -31,12 +32,12 @@ type Server struct {
 	Refusal string
 }
 
-// Probe examines every primary. Permissions are tried on the keys of the given queue.
-func (s *Store) Probe(ctx context.Context, queue string) ([]Server, error) {
-	var servers []Server
-	err := s.conn.EachPrimary(ctx, func(addr string, c *conn.Conn) error {
-		server := Server{Addr: addr}
-		if err := server.readClock(c); err != nil && !Forbidden(err) {
+// probeServers examines every primary. Permissions are tried on the keys of the given queue.
+func probeServers(ctx context.Context, s *store.Store, queue string) ([]probe, error) {
+	var servers []probe
+	err := s.Conn().EachPrimary(ctx, func(addr string, c *conn.Conn) error {
+		server := probe{Addr: addr}
+		if err := server.readClock(c); err != nil && !conn.Forbidden(err) {
 			return err
 		}
 		text, err := redis.String(c.Do("INFO"))
@@ -44,18 +45,12 @@ func (s *Store) Probe(ctx context.Context, queue string) ([]Server, error) {
 			return err
 		}
 		server.Info = infoFields(text)
-		err = server.try(c, s.Queue(queue))
+		err = server.try(c, s.Names(queue))
 		servers = append(servers, server)
 		return err
 	})
 	return servers, err
 }
-
-// Pattern matches the namespace's keys and channels.
-func (s *Store) Pattern() string { return globEscaper.Replace(s.Namespace) + ":*" }
-
-// Forbidden reports whether err means that the user may not run a command, or that it was renamed.
-func Forbidden(err error) bool { return conn.Says(err, "NOPERM") || conn.Says(err, "unknown command") }
 
 func answered(err error) bool {
 	_, ok := errors.AsType[redis.Error](err)
@@ -63,7 +58,7 @@ func answered(err error) bool {
 }
 
 // readClock keeps the quickest of a few readings, which is the most exact.
-func (s *Server) readClock(c *conn.Conn) error {
+func (s *probe) readClock(c *conn.Conn) error {
 	for range 3 {
 		sent := time.Now()
 		r := conn.Read(c.Do("TIME"))
@@ -95,7 +90,7 @@ var trials = []string{
 // try queues every trial in a transaction, and hangs up without running it.
 // Redis checks permissions as it queues, and before it looks at whose slot a
 // key is in, so this works on any node and changes nothing.
-func (s *Server) try(c *conn.Conn, q *Queue) error {
+func (s *probe) try(c *conn.Conn, n store.Names) error {
 	if _, err := c.Do("MULTI"); answered(err) {
 		return nil
 	} else if err != nil {
@@ -103,7 +98,7 @@ func (s *Server) try(c *conn.Conn, q *Queue) error {
 	}
 	defer c.Do("QUIT") //nolint:errcheck // the connection is done with either way
 	names := map[string]string{
-		"K": q.void, "Q": q.store.queuesKey(), "L": q.store.LeaderKey(), "M": q.store.moversChannel(), "P": q.store.Namespace + ":pools",
+		"K": n.QueueKey, "Q": n.QueueList, "L": n.Lock, "M": n.MoversChannel, "P": n.PoolsChannel,
 	}
 	for _, trial := range trials {
 		words := strings.Fields(trial)
@@ -122,15 +117,15 @@ func (s *Server) try(c *conn.Conn, q *Queue) error {
 	return nil
 }
 
-// ForChannels reports whether a command only serves to cut waits short.
-func ForChannels(command string) bool { return command == "PUBLISH" || command == "SUBSCRIBE" }
+// forChannels reports whether a command only serves to cut waits short.
+func forChannels(command string) bool { return command == "PUBLISH" || command == "SUBSCRIBE" }
 
-func (s *Server) note(command string, err error) {
+func (s *probe) note(command string, err error) {
 	says := func(code string) bool { return conn.Says(err, code) }
 	switch {
 	case says("NOPERM") && says("to run the"):
 		s.Denied = slices.Compact(append(s.Denied, command))
-	case says("NOPERM") && ForChannels(command):
+	case says("NOPERM") && forChannels(command):
 		s.NoChannels = true
 	case says("NOPERM"):
 		s.NoKeys = true
@@ -143,43 +138,12 @@ func (s *Server) note(command string, err error) {
 	}
 }
 
-// maxScanPages bounds the search for queues, to some 200,000 keys of each primary.
-const maxScanPages = 200
-
-// Unlisted searches for queues that have jobs or recurring jobs, and that the list
-// of queues lacks. It also reports whether it saw every key.
-func (s *Store) Unlisted(ctx context.Context) (names []string, whole bool, err error) {
-	prefix := s.Namespace + ":{"
-	whole = true
-	err = s.conn.EachPrimary(ctx, func(_ string, c *conn.Conn) error {
-		cursor := "0"
-		for range maxScanPages {
-			r := conn.Read(c.Do("SCAN", cursor, "MATCH", globEscaper.Replace(prefix)+"*", "COUNT", 1000))
-			cursor = r.Text()
-			for _, key := range r.Array().Texts() {
-				name, part, _ := strings.Cut(strings.TrimPrefix(key, prefix), "}:")
-				if name != "" && (part == "jobs" || part == "ticks") {
-					names = append(names, name)
-				}
-			}
-			if r.Err() != nil || cursor == "0" {
-				return r.Err()
-			}
+func infoFields(text string) map[string]string {
+	fields := map[string]string{}
+	for line := range strings.Lines(text) {
+		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
+			fields[name] = value
 		}
-		whole = false
-		return nil
-	})
-	if err != nil {
-		return nil, false, err
 	}
-	// The list is read last, because a new queue is listed before it has keys.
-	listed, err := s.QueueNames(ctx)
-	if err != nil {
-		return nil, false, err
-	}
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
-		_, found := slices.BinarySearch(listed, name)
-		return found
-	}), whole, nil
+	return fields
 }

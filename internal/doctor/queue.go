@@ -1,4 +1,4 @@
-package jobs
+package doctor
 
 import (
 	"context"
@@ -12,18 +12,21 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/shellword"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/timetext"
 )
 
 // An exam is the checks of one queue.
 type exam struct {
-	situation
 	queue  *store.Queue
+	leader string
+	stats  store.Stats
+	pools  []store.Pool
 	crons  []store.StoredCron
-	found  []Diagnosis
+	found  []Finding
 	unread bool // the checks could not all be made
 }
 
-func (e *exam) add(found ...Diagnosis) {
+func (e *exam) add(found ...Finding) {
 	for _, d := range found {
 		d.Queue = e.queue.Name
 		e.found = append(e.found, d)
@@ -110,17 +113,17 @@ func (e *exam) checkLate() {
 		if e.leader == "" {
 			remedy = "start `dueq mover`"
 		}
-		e.add(checkLate.is(graveIf(late >= lateProblem), "a job that was due "+span(late)+" ago is still scheduled", remedy))
+		e.add(checkLate.is(graveIf(late >= lateProblem), "a job that was due "+timetext.FormatRounded(late)+" ago is still scheduled", remedy))
 	}
 	late := e.waited(s.NextReadyDue)
 	if late < lateWarning || s.Flow.Paused {
 		return
 	}
-	seen := fmt.Sprintf("the next of %s was due %s ago", several(s.Ready, "ready job"), span(late))
+	seen := fmt.Sprintf("the next of %s was due %s ago", several(s.Ready, "ready job"), timetext.FormatRounded(late))
 	switch {
 	case s.Pools == 0:
 		e.add(checkLate.is(graveIf(late >= lateProblem), seen, "start a worker for the queue"))
-	case s.Flow.Concurrency > 0 && e.held() >= s.Flow.Concurrency, s.Flow.Rate.Starts > 0:
+	case s.Flow.Concurrency > 0 && store.Held(e.pools) >= s.Flow.Concurrency, s.Flow.Rate.Starts > 0:
 		e.add(checkLate.warning(seen+", and the queue is limited", "if that is not meant, raise the limits that `dueq queue limit "+e.argument()+"` shows"))
 	default:
 		e.add(checkLate.is(graveIf(late >= lateProblem), fmt.Sprintf("%s, with %d processing", seen, s.Processing),
@@ -131,7 +134,7 @@ func (e *exam) checkLate() {
 func (e *exam) checkPaused() {
 	flow, length := e.stats.Flow, "until it is resumed"
 	if !flow.Resumes.IsZero() {
-		length = "for another " + span(flow.Resumes.Sub(e.stats.Now))
+		length = "for another " + timetext.FormatRounded(flow.Resumes.Sub(e.stats.Now))
 	}
 	if flow.Paused {
 		e.add(checkPaused.warning(fmt.Sprintf("paused %s, with %s", length, several(e.stats.Ready, "ready job")), "run `dueq queue resume "+e.argument()+"`"))
@@ -145,7 +148,7 @@ func (e *exam) checkStuck() {
 	for _, p := range e.pools {
 		if over := max(e.waited(p.LeaseEnds), 0); p.Expired && p.Holds > 0 {
 			e.add(checkStuck.is(graveIf(e.leader == "" || over > recoveryTime),
-				fmt.Sprintf("the worker %s holds %s, and its lease ended %s ago", p.ID, several(p.Holds, "job"), span(over)),
+				fmt.Sprintf("the worker %s holds %s, and its lease ended %s ago", p.ID, several(p.Holds, "job"), timetext.FormatRounded(over)),
 				"run `dueq recover`; a leading mover does that by itself"))
 		}
 	}
@@ -236,13 +239,13 @@ func (e *exam) sample(ctx context.Context, visit func(*store.Stored)) (whole boo
 
 var faults = []struct {
 	fault      store.Fault
-	status     Severity
+	status     severity
 	noun, what string
 }{
-	{store.StrandedRecord, SeverityProblem, "job", "that no ticket reaches, and that will never run"},
-	{store.UnreadableRecord, SeverityProblem, "record", "that cannot be read"},
-	{store.StrayTicket, SeverityProblem, "ticket", "whose job is lost"},
-	{store.StrayPayload, SeverityWarning, "payload", "without a job"},
+	{store.StrandedRecord, severityProblem, "job", "that no ticket reaches, and that will never run"},
+	{store.UnreadableRecord, severityProblem, "record", "that cannot be read"},
+	{store.StrayTicket, severityProblem, "ticket", "whose job is lost"},
+	{store.StrayPayload, severityWarning, "payload", "without a job"},
 }
 
 func (e *exam) checkData(ctx context.Context) error {

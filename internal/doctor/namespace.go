@@ -1,4 +1,4 @@
-package jobs
+package doctor
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
 )
@@ -23,42 +24,42 @@ var allClear = map[check]string{
 	checkData:    "records, tickets and payloads agree",
 }
 
-func (c *Client) diagnoseNamespace(ctx context.Context) []Diagnosis {
-	wrong, err := c.store().WrongKeys(ctx)
+func diagnoseNamespace(ctx context.Context, s *store.Store) []Finding {
+	wrong, err := s.WrongKeys(ctx)
 	if err != nil {
-		return []Diagnosis{checkReach.failed(err)}
+		return []Finding{checkReach.failed(err)}
 	}
 	if len(wrong) > 0 {
 		return wrongTypes(wrong)
 	}
-	leader, err := c.Leader(ctx)
+	leader, err := readLeader(ctx, s)
 	if err != nil {
-		return []Diagnosis{checkReach.failed(err)}
+		return []Finding{checkReach.failed(err)}
 	}
-	exams, err := eachQueue(ctx, c, func(q *store.Queue) ([]*exam, error) {
-		e := &exam{queue: q, situation: situation{leader: leader}}
+	exams, err := store.EachQueue(ctx, s, func(q *store.Queue) ([]*exam, error) {
+		e := &exam{queue: q, leader: leader}
 		e.run(ctx)
 		return []*exam{e}, nil
 	})
 	if err != nil {
-		return []Diagnosis{checkReach.failed(err)}
+		return []Finding{checkReach.failed(err)}
 	}
-	return append(summarize(exams), c.diagnoseLeader(ctx, leader, exams), c.diagnoseListing(ctx))
+	return append(summarize(exams), diagnoseLeader(ctx, s, leader, exams), diagnoseListing(ctx, s))
 }
 
 // summarize keeps the queues' findings, and adds one line for each check that had none.
-func summarize(exams []*exam) []Diagnosis {
-	var found []Diagnosis
+func summarize(exams []*exam) []Finding {
+	var found []Finding
 	amiss, sampled, unread := map[check]bool{}, map[check]bool{}, 0
 	for _, e := range exams {
 		if e.unread {
 			unread++
 		}
 		for _, d := range e.found {
-			if d.Status == SeverityOK {
-				sampled[check(d.Check)] = sampled[check(d.Check)] || d.Sampled
+			if d.Status == severityOK {
+				sampled[d.Check] = sampled[d.Check] || d.Sampled
 			} else {
-				amiss[check(d.Check)], found = true, append(found, d)
+				amiss[d.Check], found = true, append(found, d)
 			}
 		}
 	}
@@ -74,16 +75,24 @@ func summarize(exams []*exam) []Diagnosis {
 	return found
 }
 
+func readLeader(ctx context.Context, s *store.Store) (string, error) {
+	id, err := s.Leader(ctx)
+	if err != nil {
+		return "", fmt.Errorf("read the movers' lock: %w", err)
+	}
+	return id, nil
+}
+
 // handover is longer than the lock stays free between two leaders.
 const handover = 300 * time.Millisecond
 
-func (c *Client) diagnoseLeader(ctx context.Context, leader string, exams []*exam) Diagnosis {
+func diagnoseLeader(ctx context.Context, s *store.Store, leader string, exams []*exam) Finding {
 	const remedy = "start `dueq mover`, or give a worker --with-mover (WithMover in Go)"
 	needed := slices.ContainsFunc(exams, func(e *exam) bool { return e.stats.Scheduled > 0 || !e.stats.NextTick.IsZero() })
 	inUse := needed || slices.ContainsFunc(exams, func(e *exam) bool { return len(e.pools) > 0 })
 	if leader == "" && inUse && wait.Sleep(ctx, handover, nil) {
 		var err error
-		if leader, err = c.Leader(ctx); err != nil {
+		if leader, err = readLeader(ctx, s); err != nil {
 			return checkLeader.failed(err)
 		}
 	}
@@ -99,10 +108,10 @@ func (c *Client) diagnoseLeader(ctx context.Context, leader string, exams []*exa
 	}
 }
 
-func (c *Client) diagnoseListing(ctx context.Context) Diagnosis {
-	unlisted, whole, err := c.store().Unlisted(ctx)
+func diagnoseListing(ctx context.Context, s *store.Store) Finding {
+	unlisted, whole, err := s.Unlisted(ctx)
 	switch {
-	case store.Forbidden(err):
+	case conn.Forbidden(err):
 		return checkListing.unknown("queues cannot be searched for without SCAN", "allow SCAN, or see that `dueq queue list` has all your queues")
 	case err != nil:
 		return checkListing.failed(err)
@@ -115,8 +124,8 @@ func (c *Client) diagnoseListing(ctx context.Context) Diagnosis {
 
 const repairRemedy = "run `dueq doctor --repair`"
 
-func wrongTypes(wrong []store.WrongKey) []Diagnosis {
-	found := make([]Diagnosis, len(wrong))
+func wrongTypes(wrong []store.WrongKey) []Finding {
+	found := make([]Finding, len(wrong))
 	for i, k := range wrong {
 		found[i] = checkTypes.problem(fmt.Sprintf("the key %s is a %s, not a %s", k.Key, k.Is, k.Want),
 			fmt.Sprintf("stop whatever wrote it; in Redis, copy it if you need it and `UNLINK %q`; then %s", k.Key, repairRemedy))

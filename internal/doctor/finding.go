@@ -1,0 +1,100 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+// A Finding is what one check saw. Its fields are those of jobs.Diagnosis.
+type Finding struct {
+	Check         check
+	Status        severity
+	Server, Queue string
+	Seen, Remedy  string
+	Sampled       bool
+}
+
+// A severity is how a check came out. Its values are those of jobs.Severity.
+type severity string
+
+const (
+	severityOK      severity = "ok"
+	severityWarning severity = "warning"
+	severityProblem severity = "problem"
+	severityUnknown severity = "unknown"
+)
+
+// A check is the name under which findings are reported.
+type check string
+
+const (
+	checkReach       check = "reachability"
+	checkVersion     check = "version"
+	checkEviction    check = "eviction"
+	checkPersistence check = "persistence"
+	checkMemory      check = "memory"
+	checkPermissions check = "permissions"
+	checkClock       check = "clock"
+	checkLeader      check = "leader"
+	checkWorkers     check = "workers"
+	checkLate        check = "late"
+	checkPaused      check = "paused"
+	checkKinds       check = "kinds"
+	checkStuck       check = "stuck"
+	checkDead        check = "dead"
+	checkCrons       check = "crons"
+	checkTypes       check = "types"
+	checkListing     check = "listing"
+	checkData        check = "data"
+)
+
+func rank(name check) int {
+	return slices.Index([]check{
+		checkReach, checkVersion, checkEviction, checkPersistence, checkMemory, checkPermissions, checkClock, checkLeader,
+		checkWorkers, checkLate, checkPaused, checkKinds, checkStuck, checkDead, checkCrons, checkTypes, checkListing, checkData,
+	}, name)
+}
+
+func (c check) is(status severity, seen, remedy string) Finding {
+	return Finding{Check: c, Status: status, Seen: seen, Remedy: remedy}
+}
+
+func (c check) ok(seen string) Finding              { return c.is(severityOK, seen, "") }
+func (c check) warning(seen, remedy string) Finding { return c.is(severityWarning, seen, remedy) }
+func (c check) problem(seen, remedy string) Finding { return c.is(severityProblem, seen, remedy) }
+func (c check) unknown(seen, remedy string) Finding { return c.is(severityUnknown, seen, remedy) }
+
+// failed reports a call that failed. The errors of connections end in their remedy, in brackets.
+func (c check) failed(err error) Finding {
+	if conn.Forbidden(err) {
+		c = checkPermissions
+	}
+	text := err.Error()
+	if at := strings.LastIndex(text, " ("); at >= 0 && strings.HasSuffix(text, ")") {
+		return c.problem(text[:at], text[at+2:len(text)-1])
+	}
+	return c.problem(text, "check the URL, and look in Redis's log")
+}
+
+func (d Finding) sampled(is bool) Finding {
+	d.Sampled = is
+	return d
+}
+
+// graveIf returns the status of something that is amiss.
+func graveIf(grave bool) severity {
+	if grave {
+		return severityProblem
+	}
+	return severityWarning
+}
+
+func several(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
