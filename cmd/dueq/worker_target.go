@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/handlers"
 )
@@ -92,7 +91,7 @@ func (t *targetFlags) register(ctx context.Context, a *app, c *jobs.Client, r *j
 			}
 			release = func() { _ = c.Close() }
 		}
-		handle, err = handlers.PushList(c, t.list), (*hidden.Open(c)).CheckForeignList(t.list)
+		handle, err = handlers.PushList(c, t.list), handlers.CheckPushList(c, t.list)
 	}
 	for _, queue := range distinct(queues) {
 		for _, pattern := range distinct(t.patterns) {

@@ -45,6 +45,9 @@ func (s *Store) AdviseOnce(advise func()) { s.advise.Do(advise) }
 // Pattern matches the namespace's keys and channels.
 func (s *Store) Pattern() string { return globEscaper.Replace(s.Namespace) + ":*" }
 
+// IsQueueKey reports whether key has the form of the namespace's queues' keys.
+func (s *Store) IsQueueKey(key string) bool { return s.isQueueKey(key) }
+
 // Names are one of each sort of key and channel that a Redis user must be allowed.
 type Names struct {
 	QueueKey, QueueList, Lock   string

@@ -2,8 +2,11 @@ package handlers
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -14,8 +17,44 @@ import (
 // A job is done once it is pushed, and after a crash or a lost reply may be
 // pushed twice. What becomes of it then is up to the list's consumers.
 func PushList(c *jobs.Client, key string) jobs.Handler {
-	s := *hidden.Open(c)
 	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
-		return s.PushForeign(ctx, key, j.Args)
+		return push(ctx, c, key, j.Args)
+	}
+}
+
+// CheckPushList returns the error with which [PushList] would fail every job
+// because of its key, or nil. It does not call Redis.
+func CheckPushList(c *jobs.Client, key string) error {
+	switch {
+	case key == "":
+		return record.Invalid("the list's key is empty: give one")
+	case (*hidden.Open(c)).IsQueueKey(key):
+		return record.Invalid("the key %q is among those of dueq's own queues: give the list that your consumers pop", key)
+	}
+	return nil
+}
+
+// push pushes value onto the left of a list that is not dueq's, in
+// whichever slot that is. After a lost reply it may push it twice.
+func push(ctx context.Context, client *jobs.Client, key string, value []byte) error {
+	if err := CheckPushList(client, key); err != nil {
+		return err
+	}
+	s := *hidden.Open(client)
+	// A handler's own deadline is too far off to wait for Redis until then.
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	err := s.Conn().Do(ctx, key, func(c *conn.Conn) error {
+		c.AllowBytes(len(value))
+		_, err := c.Do("LPUSH", key, value)
+		return err
+	})
+	switch {
+	case err == nil:
+		return nil
+	case conn.Says(err, "WRONGTYPE"):
+		return fmt.Errorf("the key %q holds something other than a list: check its name and the database number", key)
+	default:
+		return fmt.Errorf("push onto the list %q: %w", key, err)
 	}
 }
