@@ -7,24 +7,25 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// A cronClock fires the recurring jobs of a tender's queue.
+// A cronClock fires the recurring jobs of a queueLoop's queue.
 type cronClock struct {
-	*tender
+	*queueLoop
 	task    string // its name in the log of outages
 	backoff wait.Backoff
 	retryAt time.Time
 }
 
-func newCronClock(t *tender) *cronClock {
-	return &cronClock{tender: t, task: fmt.Sprintf("fire the recurring jobs of the queue %q", t.queue.Name)}
+func newCronClock(t *queueLoop) *cronClock {
+	return &cronClock{queueLoop: t, task: fmt.Sprintf("fire the recurring jobs of the queue %q", t.queue.Name)}
 }
 
 // grace is longer than a change of leader takes. A tick that is later than this
 // was missed in downtime.
-func (c *cronClock) grace() time.Duration { return c.lease + 2*pollEvery }
+func (c *cronClock) grace() time.Duration { return c.lease + 2*store.MoverPoll }
 
 // attend fires what is due, given the time until the next tick, and returns how long it can sleep.
 func (c *cronClock) attend(ctx context.Context, untilTick time.Duration) time.Duration {

@@ -29,14 +29,14 @@ func newDirectory(s *store.Store) *directory {
 	return &directory{store: s, stale: make(chan struct{}, 1), grown: make(chan struct{}, 1), wakes: map[string]chan struct{}{}}
 }
 
-// all returns each queue's name, and the channel that wakes its tender.
+// all returns each queue's name, and the channel that wakes its loop.
 func (d *directory) all() map[string]chan struct{} {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return maps.Clone(d.wakes)
 }
 
-// wake wakes a queue's tender, or all of them for "".
+// wake wakes a queue's loop, or all of them for "".
 func (d *directory) wake(queue string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -3,8 +3,8 @@
 // and trims dead jobs and history.
 //
 // Run any number of movers. One leads and the others wait to take over. The
-// lock only saves work: each step is one atomic script, and is right even while
-// two movers believe that they lead.
+// lock prevents duplicate effort; correctness does not depend on it. Each step is
+// one atomic script, and is right even while two movers believe that they lead.
 package mover
 
 import (
@@ -48,7 +48,7 @@ func (cfg Config) retention() (store.Retention, error) {
 	}
 	return store.Retention{
 		Dead: cmp.Or(cfg.KeepDead, 1_000_000), DeadFor: cmp.Or(cfg.KeepDeadFor, 30*day),
-		History: max(cmp.Or(cfg.KeepHistory, 100_000), 0), HistoryFor: cmp.Or(cfg.KeepHistoryFor, 7*day),
+		History: max(cmp.Or(cfg.KeepHistory, store.DefaultHistory), 0), HistoryFor: cmp.Or(cfg.KeepHistoryFor, 7*day),
 	}, nil
 }
 
@@ -88,7 +88,7 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 
 var errAllFail = errors.New("the lock can be reached, but for a whole lease no queue could be moved")
 
-// lead tends every queue until ctx ends. Each has a goroutine with one call
+// lead runs a loop for every queue until ctx ends. Each has one call
 // under way at a time, so they take turns at Redis: a flood in one, or the loss
 // of its shard, does not hold up another.
 func (m *mover) lead(ctx context.Context) error {
@@ -97,12 +97,12 @@ func (m *mover) lead(ctx context.Context) error {
 	defer loops.Wait()
 	defer cancel()
 
-	tenders := map[string]*tender{}
+	queueLoops := map[string]*queueLoop{}
 	for {
 		for name, wake := range m.queues.all() {
-			if tenders[name] == nil {
-				t := &tender{mover: m, queue: m.store.Queue(name), wake: wake}
-				tenders[name] = t
+			if queueLoops[name] == nil {
+				t := &queueLoop{mover: m, queue: m.store.Queue(name), wake: wake}
+				queueLoops[name] = t
 				loops.Go(func() { t.run(ctx) })
 			}
 		}
@@ -110,8 +110,8 @@ func (m *mover) lead(ctx context.Context) error {
 			return nil
 		}
 		// If the lock fails too, Redis is away, and another leader would do no better.
-		stuck := len(tenders) > 0 && m.candidate.HeldFor() >= m.lease
-		for _, t := range tenders {
+		stuck := len(queueLoops) > 0 && m.candidate.HeldFor() >= m.lease
+		for _, t := range queueLoops {
 			stuck = stuck && t.failingFor() >= m.lease
 		}
 		if stuck {

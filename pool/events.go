@@ -5,23 +5,23 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/jobs"
 )
-
-func (f *feeder) ref(id record.ID) jobs.Ref {
-	return jobs.Ref{Queue: f.queue, Kind: id.Kind, Key: id.Key}
-}
 
 func (f *feeder) jobLog(job jobs.Ref) logrus.FieldLogger {
 	return f.log.WithFields(logrus.Fields{"kind": job.Kind, "key": job.Key})
 }
 
-// event describes a run that has finished.
-func (f *feeder) event(what jobs.EventType, r *run) jobs.Event {
-	e := jobs.Event{Type: what, Ref: f.ref(r.job.ID), Due: r.job.Due, Start: r.ack.Start, End: r.ack.End, Worker: f.id, Err: r.err}
-	if r.route != nil {
-		e.Attempt = r.job.Attempts + 1
+func (f *feeder) logPanic(job jobs.Ref, p *dispatch.PanicError) {
+	f.jobLog(job).WithField("stack", string(p.Stack)).Errorf("the handler panicked: %v", p.Value)
+}
+
+// event describes a job that has finished.
+func (f *feeder) event(what jobs.EventType, h *heldJob) jobs.Event {
+	e := jobs.Event{Type: what, Ref: f.runs.Ref(h.Job.ID), Due: h.Job.Due, Start: h.Ack.Start, End: h.Ack.End, Worker: f.id, Err: h.Err}
+	if h.HasHandler() {
+		e.Attempt = h.Job.Attempts + 1
 	}
 	return e
 }

@@ -8,61 +8,75 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/pool/internal/run"
 )
 
-// suspectCrashes is the number of crashes from which a job runs apart from others like it.
-const suspectCrashes = 2
+// A heldJob is a job that the pool has claimed, with what the feeder notes about it.
+type heldJob struct {
+	*run.Run
+	finished bool // it waits to be acknowledged
+	lost     bool // its handler runs, but it is no longer the pool's
+	inDoubt  bool // an acknowledgement was sent and not answered
+}
 
 // exchange acknowledges what has finished, and starts what it claims.
 func (f *feeder) exchange(ctx context.Context) error {
-	n := store.Fit(f.finished, func(r *run) *store.Ack { return &r.ack })
-	ask := store.ExchangeRequest{Acks: make([]*store.Ack, n), Want: f.room()}
-	for i, r := range f.finished[:n] {
-		ask.Acks[i] = &r.ack
-	}
-	ask.Suspect = f.suspectsWait && ask.Want > 0 && !f.hasSuspect && f.suspect.CompareAndSwap(false, true)
-
 	sent := time.Now()
-	e, err := f.member.Exchange(ctx, ask)
-	if ask.Suspect {
-		f.hasSuspect = slices.ContainsFunc(e.Claimed, func(d store.Delivery) bool { return d.Crashes >= suspectCrashes })
+	request := f.nextRequest(sent)
+	acked := f.finished[:len(request.Acks)]
+	result, err := f.member.Exchange(ctx, request)
+	if request.Suspect {
+		f.hasSuspect = slices.ContainsFunc(result.Claimed, func(d store.Delivery) bool { return d.Crashes >= store.SuspectCrashes })
 		f.suspect.Store(f.hasSuspect)
 	}
 	if err != nil {
-		for _, r := range f.finished[:n] {
-			r.inDoubt = r.inDoubt || store.InDoubt(err)
+		for _, h := range acked {
+			h.inDoubt = h.inDoubt || store.InDoubt(err)
 		}
 		return err
 	}
-	at := clock{redis: e.Now, host: time.Now()}
-	f.renewAt = sent.Add(f.renewEvery())
-
-	if e.NoLease && len(f.held) > 0 {
+	clock := run.Clock{Redis: result.Now, Host: time.Now()}
+	f.mustExchange = false
+	if request.Renew {
+		f.renewAt = sent.Add(f.renewEvery())
+	}
+	if result.NoLease && len(f.held) > 0 {
 		f.mustReconcile = true
 	}
+
 	resend := 0
-	for i, r := range f.finished[:n] {
-		if mark := e.Mark(i); mark == store.Resend {
-			f.finished[resend] = r
+	for _, h := range acked {
+		if h.Ack.Mark == store.Resend {
+			f.finished[resend] = h
 			resend++
 		} else {
-			f.confirmed(r, mark, e.NoLease)
+			f.confirmed(h, result.NoLease)
 		}
 	}
-	f.finished = slices.Delete(f.finished, resend, n)
-	for _, m := range e.Buried {
-		f.report(jobs.Event{Type: jobs.EventDead, Ref: f.ref(m.ID), Due: m.Due, End: e.Now, Worker: f.id, Err: m.Death()})
+	f.finished = slices.Delete(f.finished, resend, len(acked))
+	for _, m := range result.Dead {
+		f.report(jobs.Event{Type: jobs.EventDead, Ref: f.runs.Ref(m.ID), Due: m.Due, End: result.Now, Worker: f.id, Err: m.Death()})
 	}
-	f.suspectsWait, f.heldFor, f.claimAt = e.Suspects, e.Wait, at.host.Add(e.Wait)
-	f.maybeReady = e.More || e.Suspects && !f.suspect.Load()
-	return f.admit(ctx, e.Claimed, at)
+	f.suspectsWait, f.limited, f.heldFor, f.claimAt = result.Suspects, result.Limited, result.Wait, clock.Host.Add(result.Wait)
+	f.maybeReady = result.More || result.Suspects && !f.suspect.Load()
+	return f.admit(ctx, result.Claimed, clock)
+}
+
+func (f *feeder) nextRequest(now time.Time) store.ExchangeRequest {
+	acks := make([]*store.Ack, len(f.finished))
+	for i, h := range f.finished {
+		acks[i] = &h.Ack
+	}
+	request := store.ExchangeRequest{Acks: acks[:store.Fit(acks)], Want: f.room(), Renew: !now.Before(f.renewAt)}
+	request.Suspect = f.suspectsWait && request.Want > 0 && !f.hasSuspect && f.suspect.CompareAndSwap(false, true)
+	return request
 }
 
 // admit starts claimed jobs, those first whose payload came with them.
-func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, at clock) error {
+func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.Clock) error {
 	for i := range claimed {
 		if d := &claimed[i]; d.Apart == 0 {
-			f.start(ctx, d, at)
+			f.start(ctx, d, clock)
 		}
 	}
 	gone, err := f.member.LoadPayloads(ctx, claimed)
@@ -70,16 +84,16 @@ func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, at clock) 
 		switch d := &claimed[i]; {
 		case d.Apart == 0:
 		case err != nil || gone[d.Ticket]:
-			f.settle(d, store.Ack{Outcome: record.Released, End: at.now()}, nil)
+			f.finish(f.hold(run.Release(d, clock.Now())))
 		default:
-			f.start(ctx, d, at)
+			f.start(ctx, d, clock)
 		}
 	}
 	return err
 }
 
-// start gives a job to a worker, or settles it at once if no handler can take it.
-func (f *feeder) start(ctx context.Context, d *store.Delivery, at clock) {
+// start gives a job to a worker, or finishes it at once if no handler can take it.
+func (f *feeder) start(ctx context.Context, d *store.Delivery, clock run.Clock) {
 	if f.held[d.Ticket] != nil {
 		// A failover has undone its claim. The run under way will do for this one too.
 		f.mustReconcile = true
@@ -87,67 +101,61 @@ func (f *feeder) start(ctx context.Context, d *store.Delivery, at clock) {
 	}
 	route := f.router.Find(d.Kind)
 	if route == nil || d.Err != nil {
-		ack, err := refuse(d, at.now())
-		f.settle(d, ack, err)
+		f.finish(f.hold(run.Refuse(d, clock.Now())))
 		return
 	}
-	r := newRun(ctx, d, route, at)
-	f.held[d.Ticket] = r
 	f.active++
-	f.work <- r
+	f.work <- f.hold(f.runs.New(ctx, d, route, clock))
 }
 
-// settle holds a job that will not run, until ack is confirmed.
-func (f *feeder) settle(d *store.Delivery, ack store.Ack, err error) {
-	r := &run{job: d, ack: ack, err: err}
-	r.ack.Of = d
-	f.held[d.Ticket] = r
-	f.finish(r)
+func (f *feeder) hold(r *run.Run) *heldJob {
+	h := &heldJob{Run: r}
+	f.held[r.Job.Ticket] = h
+	return h
 }
 
-// ended takes back the worker of a run that has returned or been abandoned.
-func (f *feeder) ended(r *run) {
+// ended takes back the worker of a job whose handler has returned or been abandoned.
+func (f *feeder) ended(h *heldJob) {
 	f.active--
-	if r.lost {
-		f.lost = slices.DeleteFunc(f.lost, func(other *run) bool { return other == r })
-		f.forget(r)
+	if h.lost {
+		f.lost = slices.DeleteFunc(f.lost, func(other *heldJob) bool { return other == h })
+		f.releaseSuspect(h)
 		return
 	}
-	f.finish(r)
+	f.finish(h)
 }
 
-func (f *feeder) finish(r *run) {
-	if r.finished = true; len(f.finished) == 0 {
-		f.flushAt = time.Now().Add(linger)
+// finish lines a job up to be acknowledged.
+func (f *feeder) finish(h *heldJob) {
+	h.finished = true
+	if len(f.finished) == 0 {
+		f.finishedAt, f.allDone = time.Now(), true
 	}
-	f.finished = append(f.finished, r)
+	f.allDone = f.allDone && h.Ack.Outcome == record.Done
+	f.finished = append(f.finished, h)
 }
 
-// confirmed lets go of a run whose acknowledgement Redis has answered.
-func (f *feeder) confirmed(r *run, mark store.Mark, leaseWasLost bool) {
-	delete(f.held, r.job.Ticket)
-	f.forget(r)
-	if mark == store.Refused && r.inDoubt && !leaseWasLost {
+// confirmed lets go of a job whose acknowledgement Redis has answered.
+func (f *feeder) confirmed(h *heldJob, leaseWasLost bool) {
+	delete(f.held, h.Job.Ticket)
+	f.releaseSuspect(h)
+	mark := h.Ack.Mark
+	if mark == store.Refused && h.inDoubt && !leaseWasLost {
 		mark = store.Applied // by the attempt whose reply was lost
 	}
-	if outcome, ok := mark.Leaves(r.ack.Outcome); ok {
+	if outcome, ok := mark.Leaves(h.Ack.Outcome); ok {
 		if outcome != record.Done || f.events.Heard() {
-			f.report(f.event(jobs.EventType(outcome.String()), r))
+			f.report(f.event(jobs.EventType(outcome.String()), h))
 		}
-	} else if mark == store.Refused && r.route != nil {
-		f.report(f.event(jobs.EventLost, r))
+	} else if mark == store.Refused && h.HasHandler() {
+		f.report(f.event(jobs.EventLost, h))
 	}
 }
 
-// forget makes way for the next suspect, if r was one.
-func (f *feeder) forget(r *run) {
-	if f.hasSuspect && r.job.Crashes >= suspectCrashes {
+// releaseSuspect makes way for the next suspect, if h was one.
+func (f *feeder) releaseSuspect(h *heldJob) {
+	if f.hasSuspect && h.Job.Crashes >= store.SuspectCrashes {
 		f.hasSuspect = false
 		f.suspect.Store(false)
 	}
 }
-
-// A clock tells Redis's time from one reading of it, whatever the host's clock is set to.
-type clock struct{ redis, host time.Time }
-
-func (c clock) now() time.Time { return c.redis.Add(time.Since(c.host)) }

@@ -13,11 +13,14 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
+	"github.com/dueq-go/dueq/pool/internal/run"
 )
 
 const (
 	// linger is how long a finished job waits for others to share its call.
 	linger = time.Millisecond
+	// rideWithin is how long one that is done waits to ride on the next claim, while nothing is ready.
+	rideWithin = 8 * time.Millisecond
 	// blockFor is the time-out of BRPOPLPUSH. It bounds how long a connection
 	// that has gone silent stays unnoticed.
 	blockFor = 2 * time.Second
@@ -33,6 +36,7 @@ const (
 type feeder struct {
 	*pool
 	queue   string
+	runs    run.Setting
 	member  *store.Member
 	router  *dispatch.Router[rawJob]
 	size    int
@@ -40,46 +44,52 @@ type feeder struct {
 	task    string // its name in the log of outages
 	workers sync.WaitGroup
 
-	work    chan *run
-	done    chan *run
+	work    chan *heldJob
+	done    chan *heldJob
 	arm     chan struct{} // asks for one BRPOPLPUSH
 	awaited chan bool     // its end, and whether to claim
 	nudged  chan struct{}
 	opened  chan struct{} // a limit may let a job start
 
-	held     map[record.Ticket]*run // from the claim until the acknowledgement is confirmed
-	lost     []*run                 // still running, but no longer the pool's
-	finished []*run                 // to be acknowledged
-	active   int                    // workers that are busy
+	held     map[record.Ticket]*heldJob // from the claim until the acknowledgement is confirmed
+	lost     []*heldJob                 // still running, but no longer the pool's
+	finished []*heldJob                 // to be acknowledged
+	active   int                        // workers that are busy
 
 	maybeReady    bool // a claim may find something
 	awaiting      bool
 	suspectsWait  bool
 	hasSuspect    bool
+	limited       bool // the queue has a pause or a limit
+	allDone       bool // of the finished jobs
+	mustExchange  bool
 	mustReconcile bool
 	backoff       wait.Backoff
 	putOffLogged  map[string]time.Time // by kind
 
-	heldFor                                           time.Duration // by a pause or limit, as of the last exchange
-	claimAt                                           time.Time     // the end of that
-	retryAt, flushAt, renewAt, reconcileAt, inspectAt time.Time
-	stop                                              stopping
+	heldFor                                  time.Duration // by a pause or limit, as of the last exchange
+	claimAt                                  time.Time     // the end of that
+	finishedAt                               time.Time     // of the first of finished
+	retryAt, renewAt, reconcileAt, inspectAt time.Time
+	stop                                     stopping
 }
 
 func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[rawJob], size int) *feeder {
-	return &feeder{
+	f := &feeder{
 		pool: p, queue: queue, member: m, router: router, size: size,
 		log: p.log.WithField("queue", queue), task: fmt.Sprintf("work on the queue %q", queue),
-		work: make(chan *run, size), done: make(chan *run, size),
+		work: make(chan *heldJob, size), done: make(chan *heldJob, size),
 		arm: make(chan struct{}, 1), awaited: make(chan bool, 1), nudged: make(chan struct{}, 1), opened: make(chan struct{}, 1),
-		held: make(map[record.Ticket]*run, size), putOffLogged: map[string]time.Time{},
+		held: make(map[record.Ticket]*heldJob, size), putOffLogged: map[string]time.Time{},
 		reconcileAt: time.Now().Add(min(p.cfg.Lease/4, maxRenewEvery)),
 	}
+	f.runs = run.Setting{Queue: queue, Limits: p.store.Limits, OnPanic: f.logPanic}
+	return f
 }
 
 func (f *feeder) renewEvery() time.Duration { return min(f.cfg.Lease/4, maxRenewEvery) }
 
-func (f *feeder) run(ctx context.Context) {
+func (f *feeder) loop(ctx context.Context) {
 	defer f.store.Outages.Forget(f.task)
 	// Calls and handlers outlive ctx. Cancelling a call would lose its reply.
 	calls := dispatch.WithStopping(context.WithoutCancel(ctx), ctx.Done())
@@ -113,7 +123,7 @@ func (f *feeder) run(ctx context.Context) {
 // endsIdle reports whether the pool is a test's, and has done all it can.
 func (f *feeder) endsIdle() bool {
 	idle := *hidden.Open(&f.cfg)
-	if idle == nil || f.renewAt.IsZero() || f.mustReconcile || len(f.held) > 0 || f.maybeReady && f.heldFor == 0 {
+	if idle == nil || f.renewAt.IsZero() || f.mustExchange || f.mustReconcile || len(f.held) > 0 || f.maybeReady && f.heldFor == 0 {
 		return false
 	}
 	idle(f.heldFor)
@@ -128,7 +138,7 @@ func (f *feeder) call(ctx context.Context, now time.Time) bool {
 		step = f.exchange
 	case f.mustReconcile || !now.Before(f.reconcileAt):
 		step = f.reconcile
-	case f.shouldExchange(now):
+	case f.mustExchange || f.shouldExchange(now):
 		step = f.exchange
 	default:
 		return false
@@ -150,7 +160,23 @@ func (f *feeder) shouldExchange(now time.Time) bool {
 	if f.room() > 0 && f.maybeReady && len(f.finished) == 0 {
 		return !now.Before(f.claimAt)
 	}
-	return len(f.finished) > 0 && (f.active == 0 || len(f.finished) >= store.MaxClaim || !now.Before(f.flushAt))
+	return len(f.finished) > 0 && !now.Before(f.ackAt())
+}
+
+// ackAt returns when the finished jobs are to be acknowledged, unless a claim takes them along before.
+func (f *feeder) ackAt() time.Time {
+	// Nothing waits for a job that is done, unless that is a limit, a stop or a test.
+	canRide := f.allDone && !f.maybeReady && !f.limited && !f.stop.begun() && *hidden.Open(&f.cfg) == nil
+	switch {
+	case len(f.finished) >= store.MaxClaim:
+		return f.finishedAt
+	case canRide:
+		return f.finishedAt.Add(rideWithin)
+	case f.active > 0:
+		return f.finishedAt.Add(linger)
+	default:
+		return f.finishedAt
+	}
 }
 
 // room returns how many jobs to claim. While it is unknown what the last claim
@@ -162,12 +188,12 @@ func (f *feeder) room() int {
 	return f.size - f.active
 }
 
-// collect takes the runs that have ended, without waiting.
+// collect takes the jobs whose handlers have returned, without waiting.
 func (f *feeder) collect() {
 	for {
 		select {
-		case r := <-f.done:
-			f.ended(r)
+		case h := <-f.done:
+			f.ended(h)
 		default:
 			return
 		}
@@ -180,7 +206,7 @@ func (f *feeder) wait(timer *time.Timer, now time.Time) {
 	if !next.After(now) {
 		next = earliest(f.renewAt, f.reconcileAt)
 		if len(f.finished) > 0 {
-			next = earliest(next, f.flushAt)
+			next = earliest(next, f.ackAt())
 		}
 		if f.room() > 0 && f.maybeReady && f.claimAt.After(now) {
 			next = earliest(next, f.claimAt) // ready may be full, so BRPOPLPUSH would not wait
@@ -196,14 +222,12 @@ func (f *feeder) wait(timer *time.Timer, now time.Time) {
 	timer.Reset(earliest(next, f.stop.next()).Sub(now))
 
 	select {
-	case r := <-f.done:
-		f.ended(r)
+	case h := <-f.done:
+		f.ended(h)
 	case claim := <-f.awaited:
 		f.awaiting = false
-		if claim {
-			// Even with no room: the exchange then passes the ticket on to an idle pool.
-			f.renewAt = now
-		}
+		// Even with no room: the exchange then passes the ticket on to an idle pool.
+		f.mustExchange = f.mustExchange || claim
 	case <-f.nudged:
 		f.renewAt, f.reconcileAt = now, now
 	case <-f.opened:

@@ -3,8 +3,8 @@
 //
 // An idle pool waits in BRPOPLPUSH. A busy one makes a single call that
 // acknowledges all that has finished and claims as many jobs as it has free
-// workers, so it holds no job that it cannot start. That call also renews the
-// pool's lease; when a lease runs out, the mover gives the pool's jobs to others.
+// workers, so it holds no job that it cannot start. Now and then that call also
+// renews the pool's lease; when a lease runs out, the mover gives the pool's jobs to others.
 package pool
 
 import (
@@ -94,7 +94,7 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	for _, f := range feeders {
 		g.Go(func() error {
 			defer stop() // after an Abort ctx has not ended, and the mover would run on
-			f.run(ctx)
+			f.loop(ctx)
 			return nil
 		})
 	}

@@ -4,9 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/pool/internal/run"
 )
 
 // overdueAfter is longer than a mover that leads ever leaves a due job alone.
@@ -26,25 +25,25 @@ func (f *feeder) reconcile(ctx context.Context) error {
 		f.overdue.Store(int64(overdue))
 	}
 
-	for ticket, r := range f.held {
+	for ticket, h := range f.held {
 		holding, ours := inRedis[ticket]
 		if ours {
-			holding.Update(r.job)
+			holding.Update(h.Job)
 		}
 		switch {
-		case r.finished: // its acknowledgement will tell
+		case h.finished: // its acknowledgement will tell
 		case !ours:
 			delete(f.held, ticket)
-			r.lost, f.lost = true, append(f.lost, r)
-			r.ctx.cancel()
-			f.report(jobs.Event{Type: jobs.EventLost, Ref: f.ref(r.job.ID), Due: r.job.Due, Attempt: r.job.Attempts + 1, Worker: f.id})
+			h.lost, f.lost = true, append(f.lost, h)
+			h.Interrupt()
+			f.report(jobs.Event{Type: jobs.EventLost, Ref: f.runs.Ref(h.Job.ID), Due: h.Job.Due, Attempt: h.Job.Attempts + 1, Worker: f.id})
 		case holding.Interrupt:
-			r.ctx.cancel()
+			h.Interrupt()
 		}
 	}
 	for ticket, holding := range inRedis {
 		if f.held[ticket] == nil { // claimed by a call whose reply was lost
-			f.settle(holding.Stranded(ticket), store.Ack{Outcome: record.Released}, nil)
+			f.finish(f.hold(run.Release(holding.Stranded(ticket), time.Time{})))
 		}
 	}
 	return nil

@@ -58,9 +58,8 @@ func (f *feeder) advanceStop(now time.Time) bool {
 	}
 	if !s.cancelled && !now.Before(s.cancelAt) {
 		s.cancelled = true
-		for _, r := range f.running() {
-			r.stopped.Store(true)
-			r.ctx.cancel()
+		for _, h := range f.running() {
+			h.Stop()
 		}
 	}
 	return f.active == 0 && len(f.finished) == 0 || !now.Before(s.endAt)
@@ -68,8 +67,8 @@ func (f *feeder) advanceStop(now time.Time) bool {
 
 // leave ends the workers, and gives back whatever the pool still holds.
 func (f *feeder) leave(ctx context.Context) {
-	for _, r := range f.running() {
-		f.abandon(r)
+	for _, h := range f.running() {
+		f.abandon(h)
 	}
 	close(f.work)
 	f.workers.Wait()

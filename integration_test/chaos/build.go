@@ -17,30 +17,36 @@ import (
 
 const module = "github.com/dueq-go/dueq"
 
-// A patch replaces text that occurs once in a script of internal/store.
+// A patch replaces text that occurs once in a script of internal/store/lua.
 type patch struct{ file, old, new string }
 
 var breaks = map[string][]patch{
 	// A dead worker's jobs are dropped.
-	"recover": {{"recover.lua", "note('recovered', id, record)", "forget({id})"}},
+	"recover": {{"recover.lua", "leave(leaving)\nenter(entering)", "for _, job in ipairs(leaving) do job.delete = true end leave(leaving)"}},
 	// Jobs are made ready half a second early.
-	"move": {{"move.lua", "from, '-inf', digits(now)", "from, '-inf', digits(now + 500)"}},
+	"move": {
+		{"move.lua", "digits(clock.now)", "digits(clock.now + 500)"},
+		{"fast/move.lua", "'%d', clock.now)", "'%d', clock.now + 500)"},
+	},
 	// A cancel is confirmed and not made.
-	"cancel": {{"cancel.lua", "withdraw(ticket,", "if state == 'scheduled' then return {state} end withdraw(ticket,"}},
+	"cancel": {
+		{"cancel.lua", "table.insert(leaving, job)", "if job.state ~= STATE.scheduled then table.insert(leaving, job) end"},
+		{"fast/cancel.lua", "if usual then", "if usual then return REPLY{was = was} end if usual then"},
+	},
 	// Large payloads outlive their jobs.
-	"forget": {{"shared/remove.lua", "call('HDEL', payloads, unpack(ids))", ""}},
+	"forget": {{"lib/leave.lua", "batch.add(writes, 'HDEL', payloads, job.id)", ""}},
 	// Pauses and limits hold nothing back.
-	"gate": {{"shared/gate.lua", "not (flow[1] or flow[2] or flow[3])", "true"}},
+	"gate": {{"lib/gate.lua", "not (paused_until or concurrency or rate)", "true"}},
 	// Every other tick is passed over.
-	"tick": {{"cron_fire.lua", "ticks, ARGV[4], name", "ticks, digits(ARGV[4] + 1000), name"}},
+	"tick": {{"cron_fire.lua", "digits(ARG.next_tick)", "digits(ARG.next_tick + 1000)"}},
 	// Jobs start after their deadline.
-	"deadline": {{"shared/claim.lua", "live and now <= deadline_of(record)", "live"}},
+	"deadline": {{"lib/claim.lua", "live and clock.now <= records.deadline(record)", "live"}},
 	// Urgent jobs wait their turn.
-	"urgent": {{"shared/place.lua", "byte(ticket, 13) == URGENT", "false"}},
+	"urgent": {{"lib/lanes.lua", "string.byte(ticket, TICKET.lane) == LANE.urgent", "false"}},
 	// Jobs are taken from workers whose lease still runs.
 	"sweep": {
-		{"sweep.lua", "leases, '-inf', '(' .. digits(now)", "leases, '-inf', '+inf'"},
-		{"recover.lua", "tonumber(lease) >= now", "false"},
+		{"sweep.lua", "KEY.leases, '-inf', '(' .. digits(now)", "KEY.leases, '-inf', '+inf'"},
+		{"recover.lua", "tonumber(lease) >= clock.now", "false"},
 	},
 }
 
@@ -54,7 +60,7 @@ func build(ctx context.Context, dir, names string) (harness.Binary, error) {
 		args = append(args, "-race")
 	}
 	if names != "" {
-		store, err := exec.CommandContext(ctx, "go", "list", "-f", "{{.Dir}}", module+"/internal/store").Output()
+		store, err := exec.CommandContext(ctx, "go", "list", "-f", "{{.Dir}}", module+"/internal/store/lua").Output()
 		if err != nil {
 			return "", fmt.Errorf("find the scripts (run this inside a checkout of dueq): %w", err)
 		}
@@ -81,7 +87,7 @@ func writeOverlay(store, dir, names string) (string, error) {
 			original := filepath.Join(store, p.file)
 			from, patched := copies[original]
 			if !patched {
-				from, copies[original] = original, filepath.Join(dir, filepath.Base(p.file))
+				from, copies[original] = original, filepath.Join(dir, strings.ReplaceAll(p.file, "/", "-"))
 			}
 			text, err := os.ReadFile(from)
 			if err != nil {

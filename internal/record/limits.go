@@ -15,6 +15,7 @@ var ErrInvalid = errors.New("invalid input")
 // Bounds that the format sets.
 const (
 	MaxAttempts    = 1<<16 - 1
+	MaxCrashes     = 7
 	MaxIDPart      = 8 << 10 // the most that Limits.Key and Limits.Name can be
 	maxHeaderBytes = 8 << 10
 )

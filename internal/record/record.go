@@ -167,7 +167,7 @@ func (r *Record) AppendBody(b []byte) []byte {
 }
 
 func (r *Record) appendStatus(b []byte) []byte {
-	b = append(b, byte(r.Cause)<<3|byte(min(r.Crashes, 7)))
+	b = append(b, byte(r.Cause)<<3|byte(min(r.Crashes, MaxCrashes)))
 	return binary.BigEndian.AppendUint16(b, uint16(min(r.Attempts, MaxAttempts)))
 }
 
@@ -199,7 +199,7 @@ func (r *Record) Decode(b []byte) error {
 // DecodeHead reads the first HeadSize bytes of a record.
 func (r *Record) DecodeHead(b []byte) {
 	r.Due, r.Urgent = time.UnixMilli(readTime(b[DueAt:])), b[LaneAt] == UrgentLane
-	r.Cause, r.Crashes = Cause(b[StatusAt]>>3), int(b[StatusAt]&7)
+	r.Cause, r.Crashes = Cause(b[StatusAt]>>3), int(b[StatusAt]&MaxCrashes)
 	r.Attempts = int(binary.BigEndian.Uint16(b[AttemptsAt:]))
 }
 
@@ -285,7 +285,8 @@ func shorten(s string, limit int) string {
 }
 
 const (
-	expiredText = "it could not start by its deadline"
+	// ExpiredText is why a job with the cause Expired is dead.
+	ExpiredText = "it could not start by its deadline"
 	earlierText = "; before that: "
 )
 
@@ -295,9 +296,9 @@ func (r *Record) Reason() string {
 	case r.Cause == Crashed:
 		return fmt.Sprintf("its worker died while running it, %d times", r.Crashes)
 	case r.Cause == Expired && r.Error == "":
-		return expiredText
-	case r.Cause == Expired && !strings.HasPrefix(r.Error, expiredText):
-		return expiredText + earlierText + r.Error
+		return ExpiredText
+	case r.Cause == Expired && !strings.HasPrefix(r.Error, ExpiredText):
+		return ExpiredText + earlierText + r.Error
 	case r.Cause == Unreadable && r.Error == "":
 		return ErrUnreadable.Error()
 	default:
@@ -308,7 +309,7 @@ func (r *Record) Reason() string {
 // SetReason undoes Reason: words that the cause supplies are not stored, so they
 // neither crowd out the error nor outlast a retry.
 func (r *Record) SetReason(reason string) {
-	for _, r.Error = range []string{"", strings.TrimPrefix(reason, expiredText+earlierText), reason} {
+	for _, r.Error = range []string{"", strings.TrimPrefix(reason, ExpiredText+earlierText), reason} {
 		if r.Reason() == reason {
 			return
 		}

@@ -1,10 +1,7 @@
 package store
 
 import (
-	"cmp"
 	"errors"
-	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -21,105 +18,164 @@ type Ack struct {
 	Payload []byte // of the successor, for Again
 	// Start and End are on Redis's clock. Start is zero if no handler ran.
 	Start, End time.Time
+
+	// Mark is what became of it, once an exchange has sent it.
+	Mark Mark
 }
 
-func (a *Ack) size() int {
-	if a.Outcome == record.Done {
-		return len(a.Of.Ticket)
+// A Mark is what became of an acknowledgement. The history stores it.
+type Mark byte
+
+// Marks.
+const (
+	Applied  Mark = '.'
+	Detached Mark = 'd' // the job was cancelled or replaced while it ran
+	Refused  Mark = 'r' // the ticket is not the pool's, or was acknowledged before
+	Resend   Mark = '?' // the acknowledgement was not looked at, and is to be sent again
+)
+
+// markAt returns the ith of marks, which are "" if all are Applied.
+func markAt(marks string, i int) Mark {
+	if i >= len(marks) {
+		return Applied
 	}
-	return len(a.Of.raw) + len(a.Payload) + min(len(a.Error), record.MaxErrorBytes)
+	return Mark(marks[i])
 }
 
-// Fit returns how many of items one exchange can acknowledge, and puts those in
-// the order it needs: the done ones first, by list.
-func Fit[T any](items []T, ack func(T) *Ack) int {
-	n := 0
-	for size := 0; n < min(len(items), maxBatch) && size < maxBatchBytes; n++ {
-		size += ack(items[n]).size()
+// Fit returns how many of acks one exchange can take.
+func Fit(acks []*Ack) (n int) {
+	for size := 0; n < min(len(acks), maxBatch) && size < maxBatchBytes; n++ {
+		a := acks[n]
+		size += len(a.Of.Ticket)
+		if a.Outcome != record.Done {
+			size += len(a.Of.raw) + len(a.Payload) + min(len(a.Error), record.MaxErrorBytes)
+		}
 	}
-	slices.SortStableFunc(items[:n], func(a, b T) int { return cmp.Compare(ack(a).group(), ack(b).group()) })
 	return n
 }
 
-func (a *Ack) group() int {
-	if a.Outcome != record.Done {
-		return math.MaxInt
-	}
-	return a.Of.list
+// A claim is the deliveries that came together into an empty list. If all are
+// done together, the list is deleted rather than searched for each.
+type claim struct {
+	size   int
+	newest record.Ticket
+	// ackIndividually is set once an acknowledgement has been sent, whatever came of
+	// that call. The list may then no longer be this claim, and cannot be deleted whole.
+	ackIndividually bool
 }
 
-// appendAcks appends the groups that acknowledge.lua takes.
-func appendAcks(args []any, acks []*Ack) []any {
-	for len(acks) > 0 {
-		first, n := acks[0], 1
-		if first.Outcome != record.Done {
-			args, acks = first.appendOutcome(args), acks[1:]
-			continue
-		}
-		whole := first.Of.claim
-		for ; n < len(acks) && acks[n].group() == first.group(); n++ {
-			if acks[n].Of.claim != whole {
-				whole = nil
-			}
-		}
-		if whole != nil && whole.size == n && !whole.spoilt {
-			args = append(args, "whole", strconv.Itoa(first.Of.list), strconv.Itoa(n), string(whole.newest))
-			for _, a := range acks[:n] {
-				args = append(args, a.Of.Ticket.Field())
-			}
-		} else {
-			args = append(args, "done", strconv.Itoa(first.Of.list), strconv.Itoa(n))
-			for _, a := range acks[:n] {
-				args = append(args, string(a.Of.Ticket))
-			}
-		}
-		acks = acks[n:]
-	}
-	return args
+// minWholeClaim is the size from which deleting a list is the cheaper way.
+const minWholeClaim = 4
+
+type wholeClaimArg struct {
+	List   string
+	Size   int
+	Newest record.Ticket
 }
 
-// appendOutcome appends an acknowledgement other than done.
-func (a *Ack) appendOutcome(args []any) []any {
-	list, ticket := strconv.Itoa(a.Of.list), string(a.Of.Ticket)
-	counter, action, payload := a.Outcome.String(), "later", []byte(nil)
+// An outcomeArg is an acknowledgement other than done.
+type outcomeArg struct {
+	List    string
+	Ticket  record.Ticket
+	Outcome int
+	When    string // of the next run
+	Record  []byte // that takes the old one's place; a released job needs none
+	Payload []byte // of the successor, if that is stored apart
+}
+
+func listName(list int) string { return strconv.Itoa(list) }
+
+// addAcks adds acknowledgements to an exchange that claims into a list. It returns
+// them in the order sent, and whether they are all of the kind that the fast path takes.
+func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usual bool) {
+	if len(acks) == 0 {
+		return nil, true
+	}
+	sent, usual = make([]*Ack, 0, len(acks)), true
+	done := map[*claim][]*Ack{}
+	for _, a := range acks {
+		if c := a.Of.claim; a.Outcome == record.Done && c != nil && !c.ackIndividually && a.Of.list != claimInto {
+			if done[c] == nil {
+				done[c] = make([]*Ack, 0, min(c.size, len(acks)))
+			}
+			done[c] = append(done[c], a)
+			if len(done[c]) == c.size {
+				args.WholeClaims = append(args.WholeClaims, wholeClaimArg{List: listName(a.Of.list), Size: c.size, Newest: c.newest})
+				sent = append(sent, done[c]...)
+			}
+		}
+		usual = usual && a.Outcome == record.Done && a.Of.Apart == 0
+	}
+	args.WholeIDs = make([]string, len(sent))
+	for i, a := range sent {
+		args.WholeIDs[i] = a.Of.Ticket.Field()
+	}
+
+	var others []*Ack
+	for _, a := range acks {
+		switch c := a.Of.claim; {
+		case a.Outcome != record.Done:
+			others, args.Others = append(others, a), append(args.Others, a.outcomeArg())
+		case c == nil || len(done[c]) < c.size:
+			sent = append(sent, a)
+			args.DoneLists, args.DoneTickets = append(args.DoneLists, listName(a.Of.list)), append(args.DoneTickets, string(a.Of.Ticket))
+		}
+	}
+	sent = append(sent, others...)
+
+	args.History = make([]byte, 0, 64*len(sent))
+	for _, a := range sent {
+		args.History = a.appendHistory(args.History)
+		if a.Of.claim != nil {
+			a.Of.claim.ackIndividually = true
+		}
+	}
+	return sent, usual
+}
+
+func (a *Ack) outcomeArg() outcomeArg {
+	arg := outcomeArg{List: listName(a.Of.list), Ticket: a.Of.Ticket, Outcome: int(a.Outcome), When: When{In: a.Delay}.String()}
+	if a.Outcome == record.Released {
+		return arg
+	}
+	next := a.nextRecord()
+	if a.Outcome == record.Again && next.PlacePayload() {
+		arg.Payload = a.Payload
+	}
+	next.Urgent = a.Of.Ticket[record.StampSize] == record.UrgentLane // an unreadable record does not say
+	if errors.Is(a.Of.Err, record.ErrNewerFormat) {
+		arg.Record = next.ReplaceHead(a.Of.raw)
+	} else {
+		arg.Record = next.Encode()
+	}
+	return arg
+}
+
+// nextRecord returns the record that the outcome leaves. The script sets its due time.
+func (a *Ack) nextRecord() record.Record {
 	next := a.Of.Record
 	next.Cause = record.NoCause
 	next.SetFirstDue(next.FirstDue())
 	switch a.Outcome {
-	case record.Released:
-		return append(args, "="+counter, list, ticket, "front", "", "", "")
 	case record.Failed:
 		next.Attempts, next.Error = next.Attempts+1, a.Error
 	case record.Dead:
-		action, next.Cause, next.Error = "dead", a.Cause, a.Error
+		next.Cause, next.Error = a.Cause, a.Error
 		if a.Cause == record.Exhausted || a.Cause == record.Permanent {
 			next.Attempts++
 		}
 	case record.PutOff:
 		// The due time stays at the first put-off, to tell how long this has gone on.
-		action, next.Cause, next.Error = "hold", record.Waiting, a.Error
+		next.Cause, next.Error = record.Waiting, a.Error
 		if a.Of.Cause != record.Waiting {
 			next.Due = a.End
 		}
 	case record.Again:
-		counter, payload = record.Done.String(), []byte("-")
 		next = record.Record{MaxAttempts: next.MaxAttempts, Headers: next.Headers, Payload: a.Payload}
 		if after := a.Of.FirstDue().Add(time.Millisecond); a.End.Add(a.Delay).Before(after) {
 			next.SetFirstDue(after) // two steps within one millisecond are still two jobs
 		}
-		if next.PlacePayload() {
-			payload = append([]byte("+"), a.Payload...)
-		}
 	default:
 	}
-	return append(args, "="+counter, list, ticket, action, When{In: a.Delay}.String(), a.Of.successor(&next), payload)
-}
-
-// successor encodes the record that takes the place of d's, with a new ticket.
-func (d *Delivery) successor(next *record.Record) []byte {
-	next.Urgent = d.Ticket[record.StampSize] == record.UrgentLane
-	if errors.Is(d.Err, record.ErrNewerFormat) {
-		return next.ReplaceHead(d.raw)
-	}
-	return next.Encode()
+	return next
 }

@@ -7,13 +7,33 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-var auditScript = load("audit")
+var auditScript = load[auditArgs, auditReply]("audit")
+
+type auditArgs struct {
+	Key, Cursor string
+	Mend        bool
+	Stamp       string // a fresh one
+	// SomeAreStranded takes every ready job for stranded where the lists are too long to tell.
+	SomeAreStranded bool
+}
+
+type auditReply struct {
+	Cursor     string
+	Incomplete bool // something could not be checked
+	Surplus    int  // how many more jobs count as ready than the lists have tickets
+	Faults     []faultRow
+}
+
+type faultRow struct {
+	Fault Fault
+	ID    string
+}
 
 // A Fault is a way in which a queue's keys disagree. Only eviction, a partial
 // restore or another writer causes one.
 type Fault string
 
-// Faults, as audit.lua names them.
+// Faults.
 const (
 	StrayTicket      Fault = "ticket"     // a ticket without its record, outside the ready lists
 	StrayPayload     Fault = "payload"    // a payload without its record
@@ -33,7 +53,7 @@ type Audit struct {
 const SamplePages = 5
 
 // Records come last: whether some are stranded shows in the counts once stray tickets are gone.
-var auditedKeys = []string{"scheduled", "scheduled:urgent", "dead", "running", "payloads", "jobs"}
+var auditedKeys = []key{scheduledKey, scheduledUrgentKey, deadKey, runningKey, payloadsKey, jobsKey}
 
 // Audit looks for faults in a sample of the queue, and changes nothing.
 func (q *Queue) Audit(ctx context.Context) (Audit, error) { return q.audit(ctx, false) }
@@ -56,42 +76,38 @@ func (q *Queue) Repair(ctx context.Context) (mended int, err error) {
 
 func (q *Queue) audit(ctx context.Context, mend bool) (Audit, error) {
 	a := Audit{Counts: map[Fault]int{}, Examples: map[Fault]record.ID{}}
-	for _, key := range auditedKeys {
-		if err := q.auditKey(ctx, key, mend, &a); err != nil {
+	for _, k := range auditedKeys {
+		if err := q.auditKey(ctx, k, mend, &a); err != nil {
 			return a, err
 		}
 	}
 	return a, nil
 }
 
-func (q *Queue) auditKey(ctx context.Context, key string, mend bool, a *Audit) error {
+func (q *Queue) auditKey(ctx context.Context, k key, mend bool, a *Audit) error {
 	cursor, surplus := "0", 0 // the jobs that count as ready beyond all tickets, at the start
 	for page := 0; page == 0 || cursor != "0"; page++ {
 		if !mend && page == SamplePages {
 			a.Sampled = true
 			break
 		}
-		args := []any{key, cursor, "", flag(surplus > 0)}
-		restamp := func() {
-			if mend {
-				args[2] = record.NewStamp()
-			}
-		}
-		restamp()
-		err := q.do(ctx, request{script: auditScript, args: args, repeat: restamp, read: func(r *conn.Reply) {
-			cursor, a.Sampled = r.Text(), r.Int() == 1 || a.Sampled
-			if n := int(r.Int()); page == 0 {
-				surplus = n
-			}
-			for r.More() {
-				item := r.Array()
-				fault := Fault(item.Text())
-				a.Counts[fault]++
-				a.Examples[fault] = record.ParseID(item.Text())
-			}
-		}})
-		if err != nil {
+		args := auditArgs{Key: k.name, Cursor: cursor, Mend: mend, SomeAreStranded: surplus > 0}
+		var reply auditReply
+		err := q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
+			args.Stamp = record.NewStamp() // a repeat must not make a ticket live a second time
+			reply, err = auditScript.Run(c, q.void, &args)
 			return err
+		})
+		if err != nil {
+			return q.nameWrongKey(ctx, err)
+		}
+		cursor, a.Sampled = reply.Cursor, a.Sampled || reply.Incomplete
+		if page == 0 {
+			surplus = reply.Surplus
+		}
+		for _, f := range reply.Faults {
+			a.Counts[f.Fault]++
+			a.Examples[f.Fault] = record.ParseID(f.ID)
 		}
 	}
 	// The counts prove that some are stranded, also where the sample met none.

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
@@ -19,14 +18,20 @@ const maxInFlight = 2
 // A batcher lets concurrent callers share round trips. No timer is involved: a
 // batch is whoever arrived while the calls before it were under way, so a lone
 // caller never waits.
-type batcher struct {
+type batcher[Item, Result any] struct {
+	store *Store
+	// send makes one call, and returns a result for each item.
+	send func(context.Context, []Item) ([]Result, error)
+	// repeat, if set, readies an item to be sent again after a try that may have taken effect.
+	repeat func(*Item)
+
 	mu       sync.Mutex
 	inFlight int
-	waiting  []*caller
+	waiting  []*caller[Item, Result]
 }
 
-type caller struct {
-	entries  []entry
+type caller[Item, Result any] struct {
+	items    []Item
 	size     int
 	deadline time.Time
 
@@ -34,9 +39,9 @@ type caller struct {
 	left        bool
 	stopRepeats context.CancelFunc // of its batch
 
-	done     chan struct{}
-	receipts []Receipt
-	err      error
+	done    chan struct{}
+	results []Result
+	err     error
 }
 
 // notSentError and unansweredError override what a cause says of its own call.
@@ -57,22 +62,21 @@ func InDoubt(err error) bool {
 	return ok || conn.InDoubt(err)
 }
 
-func (q *Queue) submit(ctx context.Context, entries []entry, size int) ([]Receipt, error) {
+func (b *batcher[Item, Result]) submit(ctx context.Context, items []Item, size int) ([]Result, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	b := &q.batcher
 	b.mu.Lock()
 	if b.inFlight < maxInFlight {
 		b.inFlight++
 		b.mu.Unlock()
-		receipts, err := q.send(ctx, entries, size)
+		results, err := b.send(ctx, items)
 		if batch := b.next(); batch != nil {
-			q.store.background.Go(func() { q.serve(batch) })
+			b.store.background.Go(func() { b.serve(batch) })
 		}
-		return receipts, err
+		return results, err
 	}
-	c := &caller{entries: entries, size: size, deadline: wait.Deadline(ctx, q.store.Timeout), done: make(chan struct{})}
+	c := &caller[Item, Result]{items: items, size: size, deadline: wait.Deadline(ctx, b.store.Timeout), done: make(chan struct{})}
 	b.waiting = append(b.waiting, c)
 	b.mu.Unlock()
 	return b.await(ctx, c)
@@ -80,7 +84,7 @@ func (q *Queue) submit(ctx context.Context, entries []entry, size int) ([]Receip
 
 var timers = sync.Pool{New: func() any { return time.NewTimer(time.Hour) }}
 
-func (b *batcher) await(ctx context.Context, c *caller) ([]Receipt, error) {
+func (b *batcher[Item, Result]) await(ctx context.Context, c *caller[Item, Result]) ([]Result, error) {
 	timer, _ := timers.Get().(*time.Timer)
 	timer.Reset(time.Until(c.deadline))
 	defer timers.Put(timer)
@@ -88,7 +92,7 @@ func (b *batcher) await(ctx context.Context, c *caller) ([]Receipt, error) {
 	var err error
 	select {
 	case <-c.done:
-		return c.receipts, c.err
+		return c.results, c.err
 	case <-ctx.Done():
 		err = ctx.Err()
 	case <-timer.C:
@@ -107,40 +111,42 @@ func (b *batcher) await(ctx context.Context, c *caller) ([]Receipt, error) {
 	timer.Reset(5 * time.Millisecond)
 	select {
 	case <-c.done:
-		return c.receipts, c.err
+		return c.results, c.err
 	case <-timer.C:
 		b.leave(c)
 		return nil, unansweredError{err}
 	}
 }
 
-// leave keeps c's jobs from being sent again. Its caller may go on to cancel or
-// replace them, and a later repeat would undo that.
-func (b *batcher) leave(c *caller) {
+// leave keeps c's items from being sent again. Its caller may go on to change
+// those jobs, and a later repeat would undo that.
+func (b *batcher[Item, Result]) leave(c *caller[Item, Result]) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if c.left = true; c.stopRepeats != nil {
+	c.left = true
+	if c.stopRepeats != nil {
 		c.stopRepeats()
 	}
 }
 
 // remaining returns the callers that have not left. The next to leave calls stopRepeats.
-func (b *batcher) remaining(batch []*caller, stopRepeats context.CancelFunc) []*caller {
+func (b *batcher[Item, Result]) remaining(batch []*caller[Item, Result], stopRepeats context.CancelFunc) []*caller[Item, Result] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, c := range batch {
 		c.stopRepeats = stopRepeats
 	}
-	return slices.DeleteFunc(batch, func(c *caller) bool { return c.left })
+	return slices.DeleteFunc(batch, func(c *caller[Item, Result]) bool { return c.left })
 }
 
 // next takes the next batch or, when nobody waits, gives up the place in flight.
-func (b *batcher) next() []*caller {
+func (b *batcher[Item, Result]) next() []*caller[Item, Result] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	n, entries, size := 0, 0, 0
+	n, items, size := 0, 0, 0
 	for _, c := range b.waiting {
-		if entries, size = entries+len(c.entries), size+c.size; n > 0 && (entries > maxBatch || size > maxBatchBytes) {
+		items, size = items+len(c.items), size+c.size
+		if n > 0 && (items > maxBatch || size > maxBatchBytes) {
 			break
 		}
 		n++
@@ -154,25 +160,26 @@ func (b *batcher) next() []*caller {
 	return batch
 }
 
-func (q *Queue) serve(batch []*caller) {
-	for ; batch != nil; batch = q.batcher.next() {
-		q.sendShared(batch)
+func (b *batcher[Item, Result]) serve(batch []*caller[Item, Result]) {
+	for ; batch != nil; batch = b.next() {
+		b.sendShared(batch)
 		runtime.Gosched() // lets the callers just answered come back in time for the next batch
 	}
 }
 
 // sendShared sends a batch and answers its callers. When one leaves, the attempt
-// under way is heard out, and the repeats go on without that caller's jobs.
-func (q *Queue) sendShared(batch []*caller) {
+// under way is heard out, and the repeats go on without that caller's items.
+func (b *batcher[Item, Result]) sendShared(batch []*caller[Item, Result]) {
 	for inDoubt := false; ; {
 		ctx, stopRepeats := context.WithCancel(context.Background())
-		if batch = q.batcher.remaining(batch, stopRepeats); len(batch) == 0 {
+		batch = b.remaining(batch, stopRepeats)
+		if len(batch) == 0 {
 			stopRepeats()
 			return
 		}
-		entries, size, deadline := merge(batch)
+		items, deadline := merge(batch)
 		bounded, cancel := context.WithDeadline(ctx, deadline)
-		receipts, err := q.send(bounded, entries, size)
+		results, err := b.send(bounded, items)
 		again := err != nil && ctx.Err() != nil && time.Now().Before(deadline)
 		cancel()
 		stopRepeats()
@@ -183,29 +190,32 @@ func (q *Queue) sendShared(batch []*caller) {
 				err = unansweredError{err}
 			}
 			for _, c := range batch {
-				n := len(c.entries)
-				c.receipts, c.err, receipts = receipts[:n:n], err, receipts[n:]
+				c.err = err
+				if err == nil {
+					n := len(c.items)
+					c.results, results = results[:n:n], results[n:]
+				}
 				close(c.done)
 			}
 			return
 		}
 		for _, c := range batch {
-			for i := range c.entries {
-				c.entries[i].ticket = record.Repeated(entries[i].ticket)
+			items = items[copy(c.items, items):]
+			for i := 0; i < len(c.items) && b.repeat != nil; i++ {
+				b.repeat(&c.items[i])
 			}
-			entries = entries[len(c.entries):]
 		}
 	}
 }
 
-// merge returns the entries of a batch, their size and the latest deadline.
-func merge(batch []*caller) (entries []entry, size int, deadline time.Time) {
-	entries = make([]entry, 0, len(batch))
+// merge returns the items of a batch, and the latest deadline.
+func merge[Item, Result any](batch []*caller[Item, Result]) (items []Item, deadline time.Time) {
+	items = make([]Item, 0, len(batch))
 	for _, c := range batch {
-		entries, size = append(entries, c.entries...), size+c.size
+		items = append(items, c.items...)
 		if c.deadline.After(deadline) {
 			deadline = c.deadline
 		}
 	}
-	return entries, size, deadline
+	return items, deadline
 }

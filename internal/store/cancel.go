@@ -3,34 +3,64 @@ package store
 import (
 	"context"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-var cancelScript = load("cancel")
+var cancelScript = loadFast[cancelArgs, cancelReply]("cancel")
+
+type cancelArgs struct {
+	Touch bool // see replicas.go
+	IDs   []string
+	// Options has an item only for a job that needs one.
+	Options []cancelOption
+}
+
+type cancelOption struct {
+	Job       int // its index
+	Interrupt bool
+	State     State // these two are the Target's
+	Stamp     string
+}
+
+type cancelReply struct {
+	Was []State // for each job, or "" if it was not found
+}
 
 // A Target is a job to change.
 type Target struct {
 	record.ID
-	guard string // the state and stamp it must still have, if it came from a listing
+	// If it came from a listing, it must still have this state and stamp.
+	state State
+	stamp string
 }
 
-func appendTargets(args []any, targets []Target) []any {
-	for _, t := range targets {
-		args = append(args, t.Field(), t.guard)
-	}
-	return args
+// A cancellation is one job of a cancel.
+type cancellation struct {
+	Target
+	interrupt bool
 }
 
 // Cancel removes up to a page of jobs. It returns the state each was in, or ""
 // for one that was not found.
 func (q *Queue) Cancel(ctx context.Context, targets []Target, interrupt bool) ([]State, error) {
-	was := make([]State, len(targets))
-	args := appendTargets([]any{q.store.durable(), flag(interrupt)}, targets)
-	err := q.do(ctx, request{script: cancelScript, args: args, change: true, read: func(r *conn.Reply) {
-		for i := range was {
-			was[i] = State(r.Text())
+	items, size := make([]cancellation, len(targets)), 0
+	for i, t := range targets {
+		items[i] = cancellation{Target: t, interrupt: interrupt}
+		size += len(t.Kind) + len(t.Key)
+	}
+	return q.cancels.submit(ctx, items, size)
+}
+
+// sendCancellations runs cancel.lua.
+func (q *Queue) sendCancellations(ctx context.Context, items []cancellation) ([]State, error) {
+	args := cancelArgs{Touch: q.store.touch(), IDs: make([]string, len(items))}
+	for i, c := range items {
+		args.IDs[i] = c.Field()
+		if c.interrupt || c.state != "" {
+			args.Options = append(args.Options, cancelOption{Job: i, Interrupt: c.interrupt, State: c.state, Stamp: c.stamp})
 		}
-	}})
-	return was, err
+	}
+	usual := !args.Touch && len(args.Options) == 0 && distinct(args.IDs, 0)
+	reply, err := change(ctx, q, cancelScript.choose(usual), &args, nil)
+	return reply.Was, err
 }

@@ -8,17 +8,43 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
-
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store/cronspec"
 )
 
 var (
-	cronSetScript = load("cron_set")
-	cronGetScript = load("cron_get")
+	cronSetScript = load[cronSetArgs, cronSetReply]("cron_set")
+	cronGetScript = load[cronGetArgs, cronGetReply]("cron_get")
 )
+
+type cronSetArgs struct {
+	Touch      bool // see replicas.go
+	Name       string
+	Definition string // "" removes it
+	FirstTick  int64
+}
+
+type cronSetReply struct {
+	Existed bool
+	Tick    int64
+}
+
+type cronGetArgs struct {
+	Names []string
+	// Due asks for those that are due instead, after the first Skip of them.
+	Due  bool
+	Skip int
+}
+
+type cronGetReply struct {
+	Now   int64
+	Crons []cronRow
+}
+
+type cronRow struct {
+	Name, Definition string // "" if it is gone
+	Tick             int64
+}
 
 // A Cron is a recurring job. Its JSON is part of the stored format.
 type Cron struct {
@@ -78,7 +104,7 @@ func (q *Queue) SetCron(ctx context.Context, c Cron) (StoredCron, error) {
 	}
 	var now time.Time
 	if err == nil {
-		now, _, err = q.readCrons(ctx, "names")
+		now, _, err = q.readCrons(ctx, cronGetArgs{})
 	}
 	if err != nil {
 		return StoredCron{}, notSentError{err}
@@ -98,20 +124,17 @@ func (q *Queue) RemoveCron(ctx context.Context, name string) (bool, error) {
 }
 
 func (q *Queue) setCron(ctx context.Context, name, definition string, first int64) (existed bool, tick time.Time, err error) {
-	args := []any{q.store.durable(), name, definition, first}
-	err = q.do(ctx, request{script: cronSetScript, args: args, bytes: len(definition), change: true, read: func(r *conn.Reply) {
-		existed, tick = r.Int() == 1, instant(r.Int())
-	}})
-	return existed, tick, err
+	reply, err := change(ctx, q, cronSetScript, &cronSetArgs{Touch: q.store.touch(), Name: name, Definition: definition, FirstTick: first}, nil)
+	return reply.Existed, instant(reply.Tick), err
 }
 
 // Crons returns the queue's recurring jobs, by name.
 func (q *Queue) Crons(ctx context.Context) ([]StoredCron, error) {
-	names, err := q.store.scanNames(ctx, "ZSCAN", q.prefix+"ticks")
+	names, err := q.store.scanNames(ctx, "ZSCAN", q.key(ticksKey))
 	var all []StoredCron
 	for err == nil && len(names) > 0 {
 		var page []StoredCron
-		_, page, err = q.readCrons(ctx, "names", names[:min(len(names), pageSize)]...)
+		_, page, err = q.readCrons(ctx, cronGetArgs{Names: names[:min(len(names), pageSize)]})
 		names = names[len(page):]
 		for _, c := range page {
 			if c.definition != "" {
@@ -122,18 +145,16 @@ func (q *Queue) Crons(ctx context.Context) ([]StoredCron, error) {
 	return all, err
 }
 
-func (q *Queue) readCrons(ctx context.Context, how string, which ...string) (now time.Time, page []StoredCron, err error) {
-	err = q.do(ctx, request{script: cronGetScript, args: redis.Args{how}.AddFlat(which), read: func(r *conn.Reply) {
-		for now, page = instant(r.Int()), nil; r.More(); {
-			item := r.Array()
-			c := StoredCron{Cron: Cron{Name: item.Text()}, definition: item.Text(), Tick: instant(item.Int())}
-			if err := c.decode(); err != nil {
-				c.Err = fmt.Errorf("the recurring job %q cannot be read (set it again, or remove it): %w", c.Name, err)
-			}
-			page = append(page, c)
+func (q *Queue) readCrons(ctx context.Context, which cronGetArgs) (now time.Time, page []StoredCron, err error) {
+	reply, err := read(ctx, q, cronGetScript, &which)
+	for _, row := range reply.Crons {
+		c := StoredCron{Cron: Cron{Name: row.Name}, definition: row.Definition, Tick: instant(row.Tick)}
+		if err := c.decode(); err != nil {
+			c.Err = fmt.Errorf("the recurring job %q cannot be read (set it again, or remove it): %w", c.Name, err)
 		}
-	}})
-	return now, page, err
+		page = append(page, c)
+	}
+	return instant(reply.Now), page, err
 }
 
 func (c *StoredCron) decode() error {

@@ -3,13 +3,27 @@ package store
 import (
 	"context"
 	"errors"
-	"strconv"
 	"time"
-
-	"github.com/dueq-go/dueq/internal/conn"
 )
 
-var cronFireScript = load("cron_fire")
+var cronFireScript = load[cronFireArgs, cronFireReply]("cron_fire")
+
+type cronFireArgs struct {
+	Name, Definition string // as they were read, and so is Tick
+	Tick, NextTick   int64
+	Skip             bool // make no job
+	SkipOverlap      bool
+
+	// The job.
+	Kind, Ticket  string
+	Due           int64
+	Body, Payload []byte
+}
+
+type cronFireReply struct {
+	Advanced bool // false if the tick is no longer the one read
+	Skipped  bool
+}
 
 // A Tick is one that FireCrons advanced past.
 type Tick struct {
@@ -26,7 +40,7 @@ type Tick struct {
 func (q *Queue) FireCrons(ctx context.Context, grace time.Duration) (ticks []Tick, err error) {
 	var unreadable error
 	for passed := 0; ; {
-		now, page, err := q.readCrons(ctx, "due", strconv.Itoa(passed))
+		now, page, err := q.readCrons(ctx, cronGetArgs{Due: true, Skip: passed})
 		before := passed
 		for i := 0; i < len(page) && err == nil; i++ {
 			c := &page[i]
@@ -48,27 +62,22 @@ func (q *Queue) FireCrons(ctx context.Context, grace time.Duration) (ticks []Tic
 
 // fire returns nil if c has changed since it was read.
 func (q *Queue) fire(ctx context.Context, c *StoredCron, now time.Time, grace time.Duration) (*Tick, error) {
-	tick, next, mode := Tick{Name: c.Name, At: c.Tick, Missed: now.Sub(c.Tick) > grace}, c.Tick, "fire"
+	tick, next := Tick{Name: c.Name, At: c.Tick, Missed: now.Sub(c.Tick) > grace}, c.Tick
 	if c.Series != nil { // without a definition the script only removes the tick
 		if tick.Missed {
 			tick.At = c.Series.Latest(c.Tick, now)
 		}
 		next = c.Series.After(c.Tick, tick.At)
 	}
-	if tick.Missed && c.SkipMissed {
-		mode = "skip"
-	} else if c.SkipOverlap {
-		mode = "alone"
-	}
 	e := newEntry(c.job(tick.At))
-	args := []any{c.Name, c.definition, c.Tick.UnixMilli(), next.UnixMilli(), mode, e.kind, e.ticket, tick.At.UnixMilli(), e.body}
-	if e.payload != nil {
-		args = append(args, e.payload)
-	}
-	var result string
-	err := q.try(ctx, request{script: cronFireScript, args: args, bytes: len(c.definition) + e.size(), read: func(r *conn.Reply) { result = r.Text() }})
-	if tick.Skipped = result == "skipped"; result == "" {
+	reply, err := try(ctx, q, cronFireScript, &cronFireArgs{
+		Name: c.Name, Definition: c.definition, Tick: c.Tick.UnixMilli(), NextTick: next.UnixMilli(),
+		Skip: tick.Missed && c.SkipMissed, SkipOverlap: c.SkipOverlap,
+		Kind: e.kind, Ticket: e.ticket, Due: tick.At.UnixMilli(), Body: e.body, Payload: e.apart(),
+	})
+	if !reply.Advanced {
 		return nil, err
 	}
+	tick.Skipped = reply.Skipped
 	return &tick, nil
 }

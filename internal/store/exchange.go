@@ -3,17 +3,54 @@ package store
 import (
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-var exchangeScript = load("exchange")
+var exchangeScript = loadFast[exchangeArgs, exchangeReply]("exchange")
 
-// MaxClaim is the most that one exchange claims.
-const MaxClaim = 250
+type exchangeArgs struct {
+	Pool    string
+	Entry   string // its value in the hash of pools
+	Lease   int64  // ms
+	Stamp   string // a fresh one
+	Want    int    // jobs to claim
+	List    string // the number of the list to claim into
+	Suspect bool
+
+	// The acknowledgements come in three parts. History and the reply's marks have them in this order.
+	History     []byte
+	WholeClaims []wholeClaimArg
+	WholeIDs    []string // of all the jobs of those claims
+	DoneLists   []string // for each of the other jobs that are done
+	DoneTickets []string
+	Others      []outcomeArg
+}
+
+type exchangeReply struct {
+	Now, Micros int64
+	Marks       string // "" if all were applied
+	Tickets     []record.Ticket
+	Records     [][]byte
+	More        bool
+	Rare        *rareRow // nil from the fast path
+}
+
+type rareRow struct {
+	NoLease  bool
+	Limited  bool
+	Wait     int64 // microseconds
+	Suspects bool
+	Dead     []movedRow
+}
+
+const (
+	// MaxClaim is the most that one exchange claims.
+	MaxClaim = 250
+	// SuspectCrashes is the number of crashes from which a job runs apart from others like it.
+	SuspectCrashes = 2
+)
 
 // A Delivery is a claimed job.
 type Delivery struct {
@@ -28,106 +65,71 @@ type Delivery struct {
 	claim *claim // nil unless its list was empty before
 }
 
-// A claim is the deliveries that came together into an empty list. If all are
-// done together, the list is deleted rather than searched for each.
-type claim struct {
-	size   int
-	newest record.Ticket
-	spoilt bool // the list is no longer just this claim
-}
-
-// A Mark is what became of an acknowledgement.
-type Mark byte
-
-// Marks, as acknowledge.lua writes them.
-const (
-	Applied  Mark = '.'
-	Detached Mark = 'd' // the job was cancelled or replaced while it ran
-	Refused  Mark = 'r' // the ticket is not the pool's, or was acknowledged before
-	Resend   Mark = '?' // the acknowledgement was not looked at, and is to be sent again
-)
-
 // An ExchangeRequest is what a pool wants of an exchange.
 type ExchangeRequest struct {
 	Acks    []*Ack // as many as Fit allows
 	Want    int    // jobs to claim
 	Suspect bool   // one of them may have crashed twice or more
+	// Renew renews the lease. Without it that may happen too, and does if the lease is over.
+	Renew bool
 }
 
-// ExchangeResult is the result of an exchange.
+// An ExchangeResult is what an exchange did.
 type ExchangeResult struct {
 	Now     time.Time // on Redis's clock
 	Claimed []Delivery
-	Buried  []Moved
-	NoLease bool // the pool is new, or recovery has begun
-	More    bool // more may be ready
-	// Wait is how long a pause or limit holds the pool back, unless it is nudged.
-	Wait      time.Duration
-	Suspects  bool // jobs wait that have crashed twice or more
-	markTexts string
+	Dead    []Moved // found expired or unreadable
+	NoLease bool    // the pool is new, or recovery has begun
+	More    bool    // more may be ready
+	Limited bool    // the queue has a pause or a limit
+	// Wait is how long that holds the pool back, unless it is notified.
+	Wait     time.Duration
+	Suspects bool // jobs wait that have crashed twice or more
 }
 
-// Mark returns what became of ExchangeRequest.Acks[i].
-func (e *ExchangeResult) Mark(i int) Mark {
-	if i >= len(e.markTexts) {
-		return Applied
+// Exchange acknowledges and claims, in one attempt, and sets each Ack's Mark.
+// After an error the acknowledgements are to be sent again, and Held shows what
+// the claim may have taken.
+func (m *Member) Exchange(ctx context.Context, request ExchangeRequest) (ExchangeResult, error) {
+	list := slices.Index(m.lengths, slices.Min(m.lengths))
+	args := exchangeArgs{
+		Pool: m.id, Entry: m.entry, Lease: m.lease.Milliseconds(), Stamp: record.NewStamp(),
+		Want: min(request.Want, MaxClaim), List: listName(list), Suspect: request.Suspect,
 	}
-	return Mark(e.markTexts[i])
-}
-
-// Exchange renews the lease, acknowledges and claims, in one attempt. After an
-// error the acknowledgements are to be sent again, and Held shows what the
-// claim may have taken.
-func (m *Member) Exchange(ctx context.Context, ask ExchangeRequest) (ExchangeResult, error) {
-	lengths := slices.Clone(m.lengths)
-	size := 0
-	packed := make([]byte, 0, 64*len(ask.Acks))
-	for _, a := range ask.Acks {
-		size += a.size()
-		lengths[a.Of.list]--
-		packed = a.appendHistory(packed)
-	}
-	list := slices.Index(lengths, slices.Min(lengths))
-
-	args := append(make([]any, 0, 12+len(ask.Acks)),
-		m.id, m.entry, m.lease.Milliseconds(), record.NewStamp(),
-		strconv.Itoa(min(ask.Want, MaxClaim)), strconv.Itoa(list), flag(ask.Suspect), packed)
-	args = appendAcks(args, ask.Acks)
-	for _, a := range ask.Acks {
-		if a.Of.claim != nil {
-			a.Of.claim.spoilt = true // whatever comes of this call, a second goes ticket by ticket
-		}
-	}
-
-	var e ExchangeResult
-	err := m.queue.try(ctx, request{script: exchangeScript, args: args, bytes: size, read: func(r *conn.Reply) {
-		e.Now = time.UnixMicro(r.Int()*1000 + r.Int())
-		e.NoLease, e.More, e.Wait = r.Int() == 1, r.Int() == 1, time.Duration(r.Int())*time.Microsecond
-		e.Suspects, e.markTexts = r.Int() == 1, r.Text()
-		tickets, records := r.Array(), r.Array()
-		e.Claimed = make([]Delivery, tickets.Len())
-		for i := range e.Claimed {
-			d := &e.Claimed[i]
-			d.Ticket, d.raw, d.list = record.Ticket(tickets.Text()), records.Bytes(), list
-			d.ID, d.Err = d.Ticket.ID(), d.Decode(d.raw)
-		}
-		e.Buried = readMoved(r.Array())
-	}})
+	sent, usual := args.addAcks(request.Acks, list)
+	reply, err := try(ctx, m.queue, exchangeScript.choose(usual && !request.Renew && !m.unusual), &args)
 	if err != nil {
 		return ExchangeResult{}, err
 	}
-	for i, a := range ask.Acks {
-		if e.Mark(i) == Resend {
-			lengths[a.Of.list]++
+
+	result := ExchangeResult{Now: time.UnixMicro(reply.Now*1000 + reply.Micros), More: reply.More, Claimed: m.deliveries(&reply, list)}
+	if r := reply.Rare; r != nil {
+		result.NoLease, result.Limited, result.Suspects, result.Dead = r.NoLease, r.Limited, r.Suspects, readMoved(r.Dead)
+		result.Wait = time.Duration(r.Wait) * time.Microsecond
+	}
+	m.unusual = result.Limited || result.Suspects
+	for i, a := range sent {
+		a.Mark = markAt(reply.Marks, i)
+		if a.Mark != Resend {
+			m.lengths[a.Of.list]--
 		}
 	}
-	if n := len(e.Claimed); n > 0 && lengths[list] == 0 {
-		whole := &claim{size: n, newest: e.Claimed[n-1].Ticket}
-		for i := range e.Claimed {
-			e.Claimed[i].claim = whole
-		}
+	return result, nil
+}
+
+// deliveries decodes the jobs that were claimed into a list.
+func (m *Member) deliveries(reply *exchangeReply, list int) []Delivery {
+	n := len(reply.Tickets)
+	var whole *claim
+	if n >= minWholeClaim && m.lengths[list] == 0 {
+		whole = &claim{size: n, newest: reply.Tickets[n-1]}
 	}
-	lengths[list] += len(e.Claimed)
-	m.lengths = lengths
-	return e, nil
+	m.lengths[list] += n
+	claimed := make([]Delivery, n)
+	for i, ticket := range reply.Tickets {
+		d := &claimed[i]
+		d.Ticket, d.ID, d.raw, d.list, d.claim = ticket, ticket.ID(), reply.Records[i], list, whole
+		d.Err = d.Decode(d.raw)
+	}
+	return claimed
 }

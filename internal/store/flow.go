@@ -7,15 +7,26 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store/lua"
 )
 
-var flowScript = load("flow")
+var flowScript = load[flowArgs, lua.None]("flow")
 
-// The fields of meta that gate.lua reads.
+type flowArgs struct {
+	Touch bool   // see replicas.go
+	Field string // of meta
+	Value string // "" removes it; that of a pause is a When
+}
+
+// The fields of meta that gate.lua uses.
 const (
 	pauseField       = "paused until" // Unix ms
 	concurrencyField = "concurrency"
 	rateField        = "rate" // starts, per how many microseconds, burst
+
+	tokensField      = "tokens"       // how many, and when they were counted
+	tokenWaiterField = "token waiter" // the pool that waits for the next token
+	heldBackField    = "held back"    // some pool waits to be notified
 )
 
 const (
@@ -81,7 +92,8 @@ func (q *Queue) setFlow(ctx context.Context, field, value string) error {
 	if err := q.ensureRegistered(ctx); err != nil {
 		return notSentError{err}
 	}
-	return q.do(ctx, request{script: flowScript, args: []any{q.store.durable(), field, value}, change: true})
+	_, err := change(ctx, q, flowScript, &flowArgs{Touch: q.store.touch(), Field: field, Value: value}, nil)
+	return err
 }
 
 // read takes a field of meta, if it is one of the flow's.
@@ -90,7 +102,8 @@ func (f *Flow) read(field, value string, now time.Time) {
 	switch field {
 	case pauseField:
 		until := time.UnixMilli(number)
-		if f.Paused = until.After(now); f.Paused && until.Before(record.LastDue) {
+		f.Paused = until.After(now)
+		if f.Paused && until.Before(record.LastDue) {
 			f.Resumes = until
 		}
 	case concurrencyField:

@@ -8,13 +8,24 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
-
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-var getScript = load("get")
+var getScript = load[getArgs, getReply]("get")
+
+type getArgs struct{ IDs []string }
+
+type getReply struct{ Jobs []jobRow }
+
+// A jobRow is what describe.lua returns.
+type jobRow struct {
+	ID     string
+	Record []byte
+	State  State
+	Score  int64  // if it is scheduled or dead
+	Owner  string // "<pool> <start>", if it is processing
+}
 
 // A Stored is a job as it was when read.
 type Stored struct {
@@ -32,20 +43,19 @@ type Stored struct {
 // Target returns a target that matches only while the job stays as it was read.
 func (s *Stored) Target() Target {
 	stamp := s.raw[min(1, len(s.raw)):min(1+record.StampSize, len(s.raw))]
-	return Target{ID: s.ID, guard: string(s.State) + string(stamp)}
+	return Target{ID: s.ID, state: s.State, stamp: string(stamp)}
 }
 
-// readStored reads what describe.lua returns.
-func readStored(r *conn.Reply) Stored {
-	s := Stored{ID: record.ParseID(r.Text()), raw: r.Bytes(), State: State(r.Text())}
+func (row *jobRow) stored() Stored {
+	s := Stored{ID: record.ParseID(row.ID), raw: row.Record, State: row.State}
 	s.Err = s.Decode(s.raw)
 	switch s.State {
 	case Scheduled:
-		s.Due = time.UnixMilli(r.Int())
+		s.Due = time.UnixMilli(row.Score)
 	case Dead:
-		s.Since = instant(r.Int())
+		s.Since = instant(row.Score)
 	case Processing:
-		pool, start, _ := strings.Cut(r.Text(), " ")
+		pool, start, _ := strings.Cut(row.Owner, " ")
 		ms, _ := strconv.ParseInt(strings.TrimSpace(start), 10, 64)
 		s.Pool, s.Since = pool, instant(ms)
 	default:
@@ -91,11 +101,10 @@ func (q *Queue) describe(ctx context.Context, fields []string) (found []Stored, 
 	if len(fields) == 0 {
 		return nil, nil
 	}
-	err = q.do(ctx, request{script: getScript, args: redis.Args{}.AddFlat(fields), read: func(r *conn.Reply) {
-		for r.More() {
-			found = append(found, readStored(r.Array()))
-		}
-	}})
+	reply, err := read(ctx, q, getScript, &getArgs{IDs: fields})
+	for _, row := range reply.Jobs {
+		found = append(found, row.stored())
+	}
 	return found, err
 }
 
@@ -108,11 +117,11 @@ func (q *Queue) LoadPayload(ctx context.Context, s *Stored) (exists bool, err er
 	var current []byte
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
 		c.AllowBytes(s.Apart)
-		payload := conn.Read(c.Do("HMGET", q.prefix+"payloads", s.Field()))
+		payload := conn.Read(c.Do("HMGET", q.key(payloadsKey), s.Field()))
 		if s.Payload = payload.Bytes(); payload.Err() != nil {
 			return payload.Err()
 		}
-		now := conn.Read(c.Do("HMGET", q.prefix+"jobs", s.Field()))
+		now := conn.Read(c.Do("HMGET", q.key(jobsKey), s.Field()))
 		current = now.Bytes()
 		return now.Err()
 	})

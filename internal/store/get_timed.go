@@ -39,7 +39,7 @@ func (q *Queue) Timed(ctx context.Context, name string) ([]record.ID, error) {
 		}
 	}
 	pattern := "*\t" + globChar.ReplaceAllString(name, `\$0`) + "@*"
-	whole, err := q.scanFields(ctx, "jobs", pattern, note)
+	whole, err := q.scanFields(ctx, jobsKey, pattern, note)
 	if err == nil && !whole {
 		err = q.scanFronts(ctx, pattern, note)
 	}
@@ -51,11 +51,11 @@ func (q *Queue) Timed(ctx context.Context, name string) ([]record.ID, error) {
 }
 
 // scanFields notes a hash's matching fields, and reports whether it saw the whole hash.
-func (q *Queue) scanFields(ctx context.Context, hash, pattern string, note func(field string)) (whole bool, err error) {
+func (q *Queue) scanFields(ctx context.Context, hash key, pattern string, note func(field string)) (whole bool, err error) {
 	cursor := "0"
 	for page := 0; page < searchPages && err == nil && !whole; page++ {
 		err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-			r := conn.Read(c.Do("HSCAN", q.prefix+hash, cursor, "MATCH", pattern, "COUNT", searchPage))
+			r := conn.Read(c.Do("HSCAN", q.key(hash), cursor, "MATCH", pattern, "COUNT", searchPage))
 			next := r.Text()
 			for items := r.Array(); items.More(); items.Bytes() {
 				note(items.Text())
@@ -73,7 +73,7 @@ func (q *Queue) scanFields(ctx context.Context, hash, pattern string, note func(
 func (q *Queue) scanFronts(ctx context.Context, pattern string, note func(field string)) error {
 	for _, from := range listSources {
 		var err error
-		switch from.kind {
+		switch from.key.redisType {
 		case "hash":
 			_, err = q.scanFields(ctx, from.key, pattern, note)
 		case "list":
@@ -88,14 +88,14 @@ func (q *Queue) scanFronts(ctx context.Context, pattern string, note func(field 
 	return nil
 }
 
-func (q *Queue) scanTickets(ctx context.Context, command, name string, fromEnd bool, note func(field string)) (err error) {
+func (q *Queue) scanTickets(ctx context.Context, command string, k key, fromEnd bool, note func(field string)) (err error) {
 	for page, full := 0, true; page < searchPages && err == nil && full; page++ {
 		first, last := page*searchPage, (page+1)*searchPage-1
 		if fromEnd {
 			first, last = -last-1, -first-1
 		}
 		err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-			r := conn.Read(c.Do(command, q.prefix+name, first, last))
+			r := conn.Read(c.Do(command, q.key(k), first, last))
 			for full = r.Len() == searchPage; r.More(); {
 				note(record.Ticket(r.Text()).Field())
 			}

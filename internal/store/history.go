@@ -31,7 +31,7 @@ func (q *Queue) history(ctx context.Context, wanted func(key string) bool, visit
 		var page []record.HistoryEntry
 		err := q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
 			const entries = 100
-			r := conn.Read(c.Do("XREVRANGE", q.prefix+"history", before, "-", "COUNT", entries))
+			r := conn.Read(c.Do("XREVRANGE", q.key(historyKey), before, "-", "COUNT", entries))
 			if r.Err() != nil {
 				return r.Err()
 			}
@@ -58,7 +58,8 @@ func (q *Queue) history(ctx context.Context, wanted func(key string) bool, visit
 	return nil
 }
 
-// appendEntries appends an entry's outcomes, newest first.
+// appendEntries appends the outcomes of one item of the stream, newest first.
+// That covers one batch, and has the fields at, by, marks and jobs, in this order.
 func appendEntries(page []record.HistoryEntry, fields []string, wanted func(key string) bool) []record.HistoryEntry {
 	if len(fields) < 8 {
 		return page
@@ -71,11 +72,7 @@ func appendEntries(page []record.HistoryEntry, fields []string, wanted func(key 
 		if packed, ok = p.Unpack(packed); !ok {
 			break
 		}
-		mark := Applied
-		if i < len(marks) {
-			mark = Mark(marks[i])
-		}
-		if p.Outcome, ok = mark.Leaves(p.Outcome); ok && wanted(p.Key) {
+		if p.Outcome, ok = markAt(marks, i).Leaves(p.Outcome); ok && wanted(p.Key) {
 			page = append(page, p)
 		}
 	}

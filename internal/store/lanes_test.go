@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -61,10 +60,9 @@ func TestTheFrontsOfALargeQueueIncludeEveryLane(t *testing.T) {
 func TestNoKeyOfAQueuePassesForAnApplications(t *testing.T) {
 	t.Parallel()
 	q := openQueue(t, testredis.Namespace(t))
-	for _, name := range []string{"scheduled", "scheduled:urgent", "dead", "leases", "ticks", "ready", "ready:urgent"} {
-		_, err := q.store.ForeignSet(q.prefix+name, 1e11, 0)
-		if !errors.Is(err, record.ErrInvalid) || !errors.Is(q.store.CheckForeignList(q.prefix+name), record.ErrInvalid) {
-			t.Errorf("%s is not refused", name)
+	for _, k := range allKeys {
+		if !q.store.IsQueueKey(q.key(k)) {
+			t.Errorf("%s is not known for a queue's", k.name)
 		}
 	}
 }

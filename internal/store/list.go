@@ -8,30 +8,47 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-var listScript = load("list")
+var listScript = load[listArgs, listReply]("list")
+
+type listArgs struct {
+	Key, Type       string
+	Size            int
+	Position, After string // as in a Cursor
+}
+
+type listReply struct {
+	More   bool
+	Cursor string // of a hash
+	Page   []listedRow
+}
+
+type listedRow struct {
+	Ticket string
+	Score  int64
+	Job    *jobRow // nil if the ticket is stale
+}
 
 const pageSize = 200
 
 // A listSource is a key that holds the jobs of a state.
 type listSource struct {
-	state     State
-	key, kind string
+	state State
+	key   key
 }
 
 // listSources are in the order in which their jobs will leave their state, urgent ones first.
 var listSources = []listSource{
-	{Scheduled, "scheduled:urgent", "zset"},
-	{Scheduled, "scheduled", "zset"},
-	{Ready, "ready:urgent", "list"},
-	{Ready, "suspects", "list"},
-	{Ready, "processing", "list"},
-	{Ready, "ready", "list"},
-	{Processing, "running", "hash"},
-	{Dead, "dead", "zset"},
+	{Scheduled, scheduledUrgentKey},
+	{Scheduled, scheduledKey},
+	{Ready, readyUrgentKey},
+	{Ready, suspectsKey},
+	{Ready, processingKey},
+	{Ready, readyKey},
+	{Processing, runningKey},
+	{Dead, deadKey},
 }
 
 // A Cursor is a place in a listing. The zero Cursor is its start.
@@ -79,7 +96,7 @@ func (q *Queue) List(ctx context.Context, state State, at Cursor) (page []Listed
 	if from.state == Processing {
 		page, next, err = q.listRunning(ctx, *start)
 	} else {
-		page, next, err = q.readPage(ctx, from, *start)
+		page, next, err = q.readPage(ctx, from.key, *start)
 	}
 	if next == nil {
 		next = seekSource(state, Cursor{source: start.source + 1})
@@ -100,40 +117,37 @@ func seekSource(state State, at Cursor) *Cursor {
 // Scan is List over the records themselves. It has no order, and can go on only
 // from the end of a page, but misses no job that exists from first page to last.
 func (q *Queue) Scan(ctx context.Context, at Cursor) (page []Listed, next *Cursor, err error) {
-	return q.readPage(ctx, listSource{key: "jobs", kind: "hash"}, at)
+	return q.readPage(ctx, jobsKey, at)
 }
 
-func (q *Queue) readPage(ctx context.Context, from listSource, at Cursor) (page []Listed, next *Cursor, err error) {
-	args := []any{from.key, from.kind, pageSize, strconv.FormatUint(at.position, 10), at.after}
-	err = q.do(ctx, request{script: listScript, args: args, read: func(r *conn.Reply) {
-		more, _ := strconv.ParseUint(r.Text(), 10, 64)
-		for r.More() {
-			item := r.Array()
-			ticket, score, job := item.Text(), item.Int(), item.Array()
-			switch from.kind {
-			case "zset":
-				at.position, at.after = uint64(max(score, 0)), ticket
-			case "list":
-				at.position++
-			}
-			if job.More() {
-				page = append(page, Listed{readStored(job), at})
-			}
+func (q *Queue) readPage(ctx context.Context, from key, at Cursor) (page []Listed, next *Cursor, err error) {
+	reply, err := read(ctx, q, listScript, &listArgs{
+		Key: from.name, Type: from.redisType, Size: pageSize, Position: strconv.FormatUint(at.position, 10), After: at.after,
+	})
+	for _, row := range reply.Page {
+		switch from.redisType {
+		case "zset":
+			at.position, at.after = uint64(max(row.Score, 0)), row.Ticket
+		case "list":
+			at.position++
 		}
-		if from.kind == "hash" {
-			at.position = more
+		if row.Job != nil {
+			page = append(page, Listed{row.Job.stored(), at})
 		}
-		if more != 0 {
-			next = &at
-		}
-	}})
+	}
+	if from.redisType == "hash" {
+		at.position, _ = strconv.ParseUint(reply.Cursor, 10, 64)
+	}
+	if reply.More {
+		next = &at
+	}
 	return page, next, err
 }
 
 // listRunning lists by id. A scan's own order changes as the hash is resized, so
 // all ids are read for each page; there are no more of them than workers.
 func (q *Queue) listRunning(ctx context.Context, at Cursor) (page []Listed, next *Cursor, err error) {
-	fields, err := q.store.scanNames(ctx, "HSCAN", q.prefix+"running")
+	fields, err := q.store.scanNames(ctx, "HSCAN", q.key(runningKey))
 	if err != nil {
 		return nil, nil, err
 	}

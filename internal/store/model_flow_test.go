@@ -33,6 +33,9 @@ var (
 func (j *modelJob) expired() bool { return j.deadline.Equal(longPast) }
 
 func (m *model) PauseOrResume(t *rapid.T) {
+	if m.plain {
+		t.Skip()
+	}
 	switch rapid.IntRange(0, 5).Draw(t, "how") {
 	case 0:
 		must(t, m.q.Pause(m.ctx, rapid.SampledFrom([]When{Forever, {In: time.Hour}}).Draw(t, "until")))
@@ -46,6 +49,9 @@ func (m *model) PauseOrResume(t *rapid.T) {
 }
 
 func (m *model) Limit(t *rapid.T) {
+	if m.plain {
+		t.Skip()
+	}
 	f := &m.flow
 	f.concurrency, f.burst = rapid.IntRange(0, 3).Draw(t, "concurrency"), rapid.SampledFrom([]int{0, 0, 1, 4}).Draw(t, "burst")
 	rate := Rate{Starts: 1, Per: maxRatePer, Burst: f.burst}
@@ -88,10 +94,10 @@ func (m *model) checkClaim(t *rapid.T, ask ExchangeRequest, allowed int, e *Exch
 	if heldBack := allowed < ask.Want && len(e.Claimed) == allowed; ask.Want > 0 && heldBack != (e.Wait > 0) {
 		t.Fatalf("told to wait %s after claiming %d of %d, with %d allowed", e.Wait, len(e.Claimed), ask.Want, allowed)
 	}
-	for _, b := range e.Buried {
+	for _, b := range e.Dead {
 		j := m.jobs[b.ID]
 		if j == nil || j.state != Ready || !j.expired() || b.Cause != record.Expired {
-			t.Fatalf("buried %+v, which is %+v", b, j)
+			t.Fatalf("found dead %+v, which is %+v", b, j)
 		}
 		j.state = Dead
 	}
@@ -102,7 +108,7 @@ func (m *model) checkClaim(t *rapid.T, ask ExchangeRequest, allowed int, e *Exch
 		}
 	}
 	if len(e.Claimed) < allowed && m.count(func(j *modelJob) bool { return j.state == Ready && j.expired() }) > 0 {
-		t.Fatal("an expired job's turn came, and it was not buried")
+		t.Fatal("an expired job's turn came, and it is not dead")
 	}
 }
 
@@ -118,9 +124,13 @@ func (m *model) checkFlow(t *rapid.T, got Flow) {
 }
 
 func (m *model) SetOrRemoveCron(t *rapid.T) {
+	if m.plain {
+		t.Skip()
+	}
 	if rapid.IntRange(0, 3).Draw(t, "how") == 0 {
 		found, err := m.q.RemoveCron(m.ctx, modelCron.Name)
-		if must(t, err); found != (m.flow.cron != nil) {
+		must(t, err)
+		if found != (m.flow.cron != nil) {
 			t.Fatalf("found: %t", found)
 		}
 		m.flow.cron, m.flow.fired = nil, record.ID{}
@@ -143,7 +153,7 @@ func (m *model) Tick(t *rapid.T) {
 	f.ticks++
 	at, missed := time.Now().Truncate(time.Second).Add(-time.Duration(f.ticks)*10*time.Second), rapid.Bool().Draw(t, "missed")
 	testredis.Do(m.t, m.q.void, "ZADD", m.q.prefix+"ticks", at.UnixMilli(), f.cron.Name)
-	now, due, err := m.q.readCrons(m.ctx, "due", "0")
+	now, due, err := m.q.readCrons(m.ctx, cronGetArgs{Due: true})
 	must(t, err)
 	grace := map[bool]time.Duration{false: time.Hour}[missed]
 	first, err := m.q.fire(m.ctx, &due[0], now, grace)

@@ -38,9 +38,10 @@ func TestTransitionsMatchAModel(t *testing.T) {
 	s, games := openQueue(t, namespace).store, 0
 	rapid.Check(t, func(rt *rapid.T) {
 		games++
-		m := &model{t: t, ctx: t.Context(), q: s.Queue(fmt.Sprint("q", games)), jobs: map[record.ID]*modelJob{}}
-		for _, id := range []string{"a", "b"} {
-			m.pools = append(m.pools, &modelPool{Member: m.q.Join(id, time.Hour, Profile{Concurrency: 5})})
+		m := &model{t: t, ctx: t.Context(), q: s.Queue(fmt.Sprint(modelQueue, games)), jobs: map[record.ID]*modelJob{}}
+		m.plain = rapid.Bool().Draw(rt, "plain jobs only")
+		for _, id := range modelPools {
+			m.pools = append(m.pools, &modelPool{Member: m.q.Join(id, time.Hour, Profile{Concurrency: modelConcurrency})})
 		}
 		rt.Repeat(rapid.StateMachineActions(m))
 		m.empty(rt)
@@ -50,7 +51,17 @@ func TestTransitionsMatchAModel(t *testing.T) {
 			}
 		}
 	})
+	for _, name := range []string{"schedule", "cancel", "move", "exchange"} {
+		if fastRuns.counts[name] == 0 && !t.Failed() {
+			t.Errorf("the fast path of %s was never taken", name)
+		}
+	}
+	t.Logf("fast paths compared: %v", fastRuns.counts)
 }
+
+var modelPools = []string{"a", "b"}
+
+const modelConcurrency = 5
 
 type model struct {
 	t     *testing.T
@@ -60,6 +71,8 @@ type model struct {
 	pools []*modelPool
 	done  int64
 	flow  modelFlow
+	// plain keeps a game to what the fast paths take, which a mixed one seldom meets.
+	plain bool
 }
 
 type modelJob struct {
@@ -69,14 +82,16 @@ type modelJob struct {
 	attempts, crashes int
 	urgent            bool
 	deadline          time.Time // long past, far off, or none
+	died              time.Time // of a dead job that was imported with one
 	suspect           bool      // ready in the list of suspects
 	run               *Delivery // the one whose outcome counts
 }
 
 type modelPool struct {
 	*Member
-	held  []*Delivery
-	spent []*Delivery // acknowledged, or taken away
+	held      []*Delivery
+	spent     []*Delivery // acknowledged, or taken away
+	takenAway []*Delivery // by the last recovery
 }
 
 var (
@@ -113,7 +128,8 @@ func (m *model) anyOverdue(urgent bool) bool {
 func (m *model) place(j *modelJob, delay time.Duration) {
 	j.state, j.overdue, j.suspect, j.run = Scheduled, false, false, nil
 	if delay == 0 {
-		if j.overdue = m.anyOverdue(j.urgent); !j.overdue {
+		j.overdue = m.anyOverdue(j.urgent)
+		if !j.overdue {
 			j.state = Ready
 		}
 	}
@@ -121,45 +137,101 @@ func (m *model) place(j *modelJob, delay time.Duration) {
 
 func (m *model) putBack(j *modelJob) { j.state, j.suspect, j.run = Ready, j.crashes >= 2, nil }
 
+func (m *model) drawJob(t *rapid.T) Job {
+	job := Job{ID: someID.Draw(t, "id"), When: When{In: someDelay.Draw(t, "delay")}}
+	job.Payload = somePayload.Draw(t, "payload")
+	if m.plain {
+		job.Payload = job.Payload[:min(len(job.Payload), 100)]
+		return job
+	}
+	job.Urgent, job.Replace = rapid.Bool().Draw(t, "urgent"), rapid.Bool().Draw(t, "replace")
+	job.StartBy = someDeadline.Draw(t, "deadline")
+	if job.StartBy.IsZero() {
+		job.StartWithin = rapid.SampledFrom([]time.Duration{0, 100 * time.Hour}).Draw(t, "start within")
+	}
+	if rapid.IntRange(0, 4).Draw(t, "an import of a dead job") == 0 {
+		job.Dead, job.Cause, job.Attempts = true, record.Exhausted, 3
+		job.Died = rapid.SampledFrom([]time.Time{{}, time.UnixMilli(1 << 40)}).Draw(t, "died")
+	}
+	return job
+}
+
 func (m *model) Schedule(t *rapid.T) {
-	job := Job{
-		ID: someID.Draw(t, "id"), Record: record.Record{Payload: somePayload.Draw(t, "payload"), Urgent: rapid.Bool().Draw(t, "urgent"), StartBy: someDeadline.Draw(t, "deadline")},
-		When: When{In: someDelay.Draw(t, "delay")}, Replace: rapid.Bool().Draw(t, "replace"),
+	var (
+		batch   []Job
+		entries []entry
+	)
+	size := 1
+	if m.plain {
+		size = rapid.IntRange(1, 6).Draw(t, "batch")
 	}
-	want := Created
-	if old := m.jobs[job.ID]; old != nil {
-		if want = Duplicate; job.Replace || old.state == Dead {
-			want = Replaced
-		}
+	for range size {
+		job := m.drawJob(t)
+		batch, entries = append(batch, job), append(entries, newEntry(job))
 	}
-	entries := []entry{newEntry(job)}
-	receipts, err := m.q.send(m.ctx, entries, 0)
-	if must(t, err); receipts[0].Status != want {
-		t.Fatalf("status %d, want %d", receipts[0].Status, want)
+	receipts, err := m.q.sendEntries(m.ctx, entries)
+	must(t, err)
+	for i, job := range batch {
+		m.applySchedule(t, job, receipts[i])
 	}
-	if want == Duplicate {
+	if !rapid.Bool().Draw(t, "the reply is lost") {
 		return
 	}
-	m.jobs[job.ID] = &modelJob{payload: job.Payload, urgent: job.Urgent, deadline: job.StartBy}
-	m.place(m.jobs[job.ID], job.When.In)
-	if rapid.Bool().Draw(t, "the reply is lost") {
-		entries[0].ticket = record.Repeated(entries[0].ticket)
-		if receipts, err = m.q.send(m.ctx, entries, 0); err != nil || receipts[0].Status == Duplicate {
-			t.Fatalf("the repeat got %v, %v", receipts, err)
+	for i := range entries {
+		entries[i].repeat()
+	}
+	again, err := m.q.sendEntries(m.ctx, entries)
+	must(t, err)
+	for i := range again {
+		if (again[i].Status == Duplicate) != (receipts[i].Status == Duplicate) || !again[i].Due.Equal(receipts[i].Due) {
+			t.Fatalf("the repeat got %v after %v", again, receipts)
 		}
 	}
 }
 
+func (m *model) applySchedule(t *rapid.T, job Job, receipt Receipt) {
+	want := Created
+	if old := m.jobs[job.ID]; old != nil && (job.Replace || old.state == Dead) {
+		want = Replaced
+	} else if old != nil {
+		want = Duplicate
+	}
+	if receipt.Status != want {
+		t.Fatalf("status %d, want %d", receipt.Status, want)
+	}
+	if want == Duplicate {
+		return
+	}
+	j := &modelJob{payload: job.Payload, urgent: job.Urgent, deadline: job.StartBy, attempts: job.Attempts, died: job.Died}
+	if job.StartWithin > 0 {
+		j.deadline = receipt.Due.Add(job.StartWithin)
+	}
+	m.jobs[job.ID] = j
+	if job.Dead {
+		j.state = Dead
+	} else {
+		m.place(j, job.When.In)
+	}
+}
+
 func (m *model) Cancel(t *rapid.T) {
-	id, want := someID.Draw(t, "id"), State("")
-	if j := m.jobs[id]; j != nil {
-		want = j.state
+	var (
+		targets []Target
+		want    []State
+	)
+	for _, id := range rapid.SliceOfN(someID, 1, 3).Draw(t, "ids") {
+		state := State("")
+		if j := m.jobs[id]; j != nil {
+			state = j.state
+		}
+		targets, want = append(targets, Target{ID: id}), append(want, state)
+		delete(m.jobs, id)
 	}
-	was, err := m.q.Cancel(m.ctx, []Target{{ID: id}}, rapid.Bool().Draw(t, "interrupt"))
-	if must(t, err); was[0] != want {
-		t.Fatalf("was %q, want %q", was[0], want)
+	was, err := m.q.Cancel(m.ctx, targets, !m.plain && rapid.Bool().Draw(t, "interrupt"))
+	must(t, err)
+	if !slices.Equal(was, want) {
+		t.Fatalf("was %q, want %q", was, want)
 	}
-	delete(m.jobs, id)
 }
 
 func (m *model) Reschedule(t *rapid.T) {
@@ -170,8 +242,9 @@ func (m *model) Reschedule(t *rapid.T) {
 	if j := m.jobs[id]; j != nil && j.state == Processing && !force {
 		want = LeftRunning
 	} else if j != nil {
-		if want = j.state; want == Dead {
-			j.attempts, j.crashes = 0, 0
+		want = j.state
+		if want == Dead {
+			j.attempts, j.crashes, j.died = 0, 0, time.Time{}
 		}
 		if j.expired() {
 			j.deadline = time.Time{}
@@ -188,6 +261,20 @@ func (m *model) TimePasses(t *rapid.T) {
 	if j := m.jobs[id]; j == nil || j.state != Scheduled {
 		t.Skip()
 	}
+	m.makeOverdue(t, id)
+}
+
+// AllFallDue lets every scheduled job's time come, and the mover see that.
+func (m *model) AllFallDue(t *rapid.T) {
+	for id, j := range m.jobs {
+		if j.state == Scheduled {
+			m.makeOverdue(t, id)
+		}
+	}
+	m.Move(t)
+}
+
+func (m *model) makeOverdue(t *rapid.T, id record.ID) {
 	stored, err := m.q.Get(m.ctx, id)
 	must(t, err)
 	key := m.q.prefix + "scheduled"
@@ -200,7 +287,8 @@ func (m *model) TimePasses(t *rapid.T) {
 
 func (m *model) Move(t *rapid.T) {
 	moved, _, err := m.q.Move(m.ctx)
-	if must(t, err); moved != m.count(func(j *modelJob) bool { return j.overdue }) {
+	must(t, err)
+	if moved != m.count(func(j *modelJob) bool { return j.overdue }) {
 		t.Fatalf("moved %d", moved)
 	}
 	for _, j := range m.jobs {
@@ -215,80 +303,6 @@ func (m *model) Pop(*rapid.T) {
 	testredis.Do(m.t, m.q.void, "RPOPLPUSH", m.q.prefix+"ready", m.q.prefix+"processing")
 }
 
-func (m *model) Claim(t *rapid.T) {
-	p := rapid.SampledFrom(m.pools).Draw(t, "pool")
-	ask := ExchangeRequest{Want: rapid.IntRange(0, 3).Draw(t, "want"), Suspect: rapid.Bool().Draw(t, "suspect")}
-	available := m.count(func(j *modelJob) bool { return j.state == Ready && !j.suspect && !j.expired() })
-	if ask.Suspect {
-		available += min(m.count(func(j *modelJob) bool { return j.state == Ready && j.suspect }), 1)
-	}
-	allowed := m.allowed(ask.Want)
-	e, err := p.Exchange(m.ctx, ask)
-	if must(t, err); len(e.Claimed) != min(allowed, available) {
-		t.Fatalf("claimed %d of %d, with %d allowed", len(e.Claimed), available, allowed)
-	}
-	defer m.checkClaim(t, ask, allowed, &e)
-	_, err = p.LoadPayloads(m.ctx, e.Claimed)
-	must(t, err)
-	for i := range e.Claimed {
-		d := &e.Claimed[i]
-		j := m.jobs[d.ID]
-		if j == nil || j.state != Ready || j.expired() || d.Err != nil || !bytes.Equal(d.Payload, j.payload) {
-			t.Fatalf("claimed %+v, which is %+v", d, j)
-		}
-		j.state, j.run, p.held = Processing, d, append(p.held, d)
-	}
-}
-
-func (m *model) Acknowledge(t *rapid.T) {
-	p := rapid.SampledFrom(m.pools).Draw(t, "pool")
-	all := slices.Concat(p.held, p.spent[max(len(p.spent)-1, 0):])
-	if len(all) == 0 {
-		t.Skip()
-	}
-	d := all[rapid.IntRange(0, len(all)-1).Draw(t, "delivery")]
-	ack := &Ack{
-		Of: d, Outcome: rapid.SampledFrom([]record.Outcome{record.Done, record.Failed, record.Dead, record.Released, record.Snoozed, record.Again, record.PutOff}).Draw(t, "outcome"),
-		Delay: someDelay.Draw(t, "delay"), Cause: record.Permanent, Payload: somePayload.Draw(t, "payload"), End: time.Now(),
-	}
-	j, want := m.jobs[d.ID], Refused
-	if i := slices.Index(p.held, d); i >= 0 {
-		p.held, p.spent = slices.Delete(p.held, i, i+1), append(p.spent, d)
-		if want = Detached; j != nil && j.run == d {
-			want = Applied
-			m.apply(j, ack)
-		}
-	}
-	e, err := p.Exchange(m.ctx, ExchangeRequest{Acks: []*Ack{ack}})
-	if err == nil && e.Mark(0) == Resend {
-		e, err = p.Exchange(m.ctx, ExchangeRequest{Acks: []*Ack{ack}})
-	}
-	if must(t, err); e.Mark(0) != want {
-		t.Fatalf("mark %c, want %c", e.Mark(0), want)
-	}
-}
-
-func (m *model) apply(j *modelJob, a *Ack) {
-	switch a.Outcome {
-	case record.Done:
-		m.done++
-		delete(m.jobs, a.Of.ID)
-	case record.Dead:
-		j.state, j.run, j.attempts = Dead, nil, j.attempts+1
-	case record.Released:
-		m.putBack(j)
-	case record.Again:
-		m.done++
-		*j = modelJob{payload: a.Payload, urgent: j.urgent}
-		m.place(j, a.Delay)
-	case record.Failed:
-		j.attempts++
-		fallthrough
-	default:
-		m.place(j, a.Delay)
-	}
-}
-
 // Recover looks at a pool that is alive, has died, or leaves.
 func (m *model) Recover(t *rapid.T) {
 	p := rapid.SampledFrom(m.pools).Draw(t, "pool")
@@ -297,7 +311,8 @@ func (m *model) Recover(t *rapid.T) {
 		testredis.Do(m.t, m.q.void, "ZADD", m.q.prefix+"leases", "XX", 1, p.id)
 	}
 	_, err := m.q.takeBack(m.ctx, p.id, fate == "leaves")
-	if must(t, err); fate == "lives" {
+	must(t, err)
+	if fate == "lives" {
 		return
 	}
 	for _, d := range p.held {
@@ -305,17 +320,19 @@ func (m *model) Recover(t *rapid.T) {
 			if fate == "dies" {
 				j.crashes++
 			}
-			if m.putBack(j); j.crashes == maxCrashes {
+			m.putBack(j)
+			if j.crashes == crashLimit {
 				j.state = Dead
 			}
 		}
 	}
-	p.held, p.spent = nil, append(p.spent, p.held...)
+	p.held, p.spent, p.takenAway = nil, append(p.spent, p.held...), p.held
 }
 
 func (m *model) Trim(t *rapid.T) {
 	swept, err := m.q.Sweep(m.ctx, time.Hour, Retention{History: 5, HistoryFor: time.Hour, DeadFor: time.Hour})
-	if must(t, err); swept.Trimmed != m.count(func(j *modelJob) bool { return j.state == Dead }) || len(swept.Expired) > 0 {
+	must(t, err)
+	if swept.Trimmed != m.count(func(j *modelJob) bool { return j.state == Dead }) || len(swept.Expired) > 0 {
 		t.Fatalf("swept %+v", swept)
 	}
 	maps.DeleteFunc(m.jobs, func(_ record.ID, j *modelJob) bool { return j.state == Dead })
@@ -324,7 +341,8 @@ func (m *model) Trim(t *rapid.T) {
 // Check runs after every transition.
 func (m *model) Check(t *rapid.T) {
 	stats, err := m.q.Stats(m.ctx)
-	if must(t, err); stats.Totals["done"] != m.done {
+	must(t, err)
+	if stats.Totals["done"] != m.done {
 		t.Fatalf("%d done, want %d", stats.Totals["done"], m.done)
 	}
 	m.checkFlow(t, stats.Flow)
@@ -338,14 +356,15 @@ func (m *model) Check(t *rapid.T) {
 			must(t, err)
 			j := m.jobs[s.ID]
 			if j == nil || j.state != state || j.attempts != s.Attempts || j.crashes != s.Crashes ||
-				j.urgent != s.Urgent || !j.deadline.Equal(s.StartBy) || !bytes.Equal(j.payload, s.Payload) {
+				j.urgent != s.Urgent || !j.deadline.Equal(s.StartBy) || !bytes.Equal(j.payload, s.Payload) || !j.died.IsZero() && !j.died.Equal(s.Since) {
 				t.Fatalf("stored %+v, want %+v", s, j)
 			}
 		}
 	}
 	for _, p := range m.pools {
 		held, _, err := p.Held(m.ctx)
-		if must(t, err); len(held) != len(p.held) {
+		must(t, err)
+		if len(held) != len(p.held) {
 			t.Fatalf("%s holds %d, want %d", p.id, len(held), len(p.held))
 		}
 	}

@@ -4,10 +4,21 @@ import (
 	"context"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/store/lua"
 )
 
-var moveScript = load("move")
+var moveScript = loadFast[lua.None, moveReply]("move")
+
+type moveReply struct {
+	Moved             int
+	NextJob, NextTick int64 // microseconds, as in Upcoming
+}
+
+const maxMove = 1000
+
+// MoverPoll is how often a mover looks at a queue unasked, which covers a lost
+// wake-up. Scripts send none for a job that is due in twice this time or later.
+const MoverPoll = time.Second
 
 // Upcoming is the time until a mover is needed: zero for now, negative for never.
 type Upcoming struct {
@@ -17,9 +28,6 @@ type Upcoming struct {
 
 // Move makes a batch of due jobs ready, and returns how many.
 func (q *Queue) Move(ctx context.Context) (moved int, next Upcoming, err error) {
-	err = q.try(ctx, request{script: moveScript, args: []any{"1000"}, read: func(r *conn.Reply) {
-		moved = int(r.Int())
-		next = Upcoming{Job: time.Duration(r.Int()) * time.Microsecond, Tick: time.Duration(r.Int()) * time.Microsecond}
-	}})
-	return moved, next, err
+	reply, err := try(ctx, q, moveScript.fast, &lua.None{})
+	return reply.Moved, Upcoming{Job: time.Duration(reply.NextJob) * time.Microsecond, Tick: time.Duration(reply.NextTick) * time.Microsecond}, err
 }

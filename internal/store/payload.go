@@ -36,7 +36,7 @@ func (m *Member) LoadPayloads(ctx context.Context, claimed []Delivery) (gone map
 }
 
 func (q *Queue) fetch(ctx context.Context, batch []*Delivery, size int, gone map[record.Ticket]bool) error {
-	payloadsOf, recordsOf := []any{q.prefix + "payloads"}, []any{q.prefix + "jobs"}
+	payloadsOf, recordsOf := []any{q.key(payloadsKey)}, []any{q.key(jobsKey)}
 	for _, d := range batch {
 		payloadsOf, recordsOf = append(payloadsOf, d.Ticket.Field()), append(recordsOf, d.Ticket.Field())
 	}

@@ -10,7 +10,21 @@ import (
 	"github.com/dueq-go/dueq/internal/conn"
 )
 
-var poolsScript = load("pools")
+var poolsScript = load[poolsArgs, poolsReply]("pools")
+
+type poolsArgs struct{ Cursor string }
+
+type poolsReply struct {
+	Cursor string
+	Now    int64
+	Pools  []poolRow
+}
+
+type poolRow struct {
+	ID, Entry string
+	LeaseEnds int64
+	Holds     int
+}
 
 // A Profile is what a pool says of itself.
 type Profile struct {
@@ -29,18 +43,21 @@ type Member struct {
 	entry   string // its value in the hash of pools
 	lease   time.Duration
 	lengths []int // of its processing lists
+	unusual bool  // the last exchange met what the fast path does not handle
 	waiter  *conn.Dedicated
 }
 
 // jobsPerList keeps processing lists short, because LREM is linear.
 const jobsPerList = 100
 
+// listsFor returns how many lists a pool has. One more than needed lets a claim
+// start an empty one, which a single DEL acknowledges.
+func listsFor(concurrency int) int { return (concurrency+jobsPerList-1)/jobsPerList + 1 }
+
 // Join returns a pool's place in the queue, which its first Exchange registers.
 // The id is unique and holds no space.
 func (q *Queue) Join(id string, lease time.Duration, p Profile) *Member {
-	// One list more than needed lets a claim start an empty one, which a single
-	// DEL acknowledges.
-	lists := (p.Concurrency+jobsPerList-1)/jobsPerList + 1
+	lists := listsFor(p.Concurrency)
 	description, _ := json.Marshal(p) //nolint:errchkjson // strings, numbers and a time of today
 	return &Member{
 		queue: q, id: id, lease: lease, lengths: make([]int, lists),
@@ -57,7 +74,7 @@ func (m *Member) Await(ctx context.Context, block time.Duration) (came bool, err
 	q := m.queue
 	err = m.waiter.Try(ctx, func(c *conn.Conn) error {
 		c.Allow(block - time.Second)
-		reply, err := c.Do("BRPOPLPUSH", q.prefix+"ready", q.prefix+"processing", fmt.Sprintf("%.3f", block.Seconds()))
+		reply, err := c.Do("BRPOPLPUSH", q.key(readyKey), q.key(processingKey), fmt.Sprintf("%.3f", block.Seconds()))
 		came = reply != nil
 		return err
 	})
@@ -87,19 +104,15 @@ type Pool struct {
 func (q *Queue) Pools(ctx context.Context) ([]Pool, error) {
 	var all []Pool
 	for cursor := "0"; ; {
-		err := q.do(ctx, request{script: poolsScript, args: []any{cursor}, read: func(r *conn.Reply) {
-			cursor = r.Text()
-			for now := r.Int(); r.More(); {
-				item := r.Array()
-				p := Pool{ID: item.Text()}
-				if entry := strings.SplitN(item.Text(), " ", 3); len(entry) == 3 {
-					_ = json.Unmarshal([]byte(entry[2]), &p.Profile) // a pool is worth listing without it
-				}
-				ends := item.Int()
-				p.LeaseEnds, p.Expired, p.Holds = instant(ends), ends < now, int(item.Int())
-				all = append(all, p)
+		reply, err := read(ctx, q, poolsScript, &poolsArgs{Cursor: cursor})
+		for _, row := range reply.Pools {
+			p := Pool{ID: row.ID, LeaseEnds: instant(row.LeaseEnds), Expired: row.LeaseEnds < reply.Now, Holds: row.Holds}
+			if entry := strings.SplitN(row.Entry, " ", 3); len(entry) == 3 {
+				_ = json.Unmarshal([]byte(entry[2]), &p.Profile) // a pool is worth listing without it
 			}
-		}})
+			all = append(all, p)
+		}
+		cursor = reply.Cursor
 		if err != nil || cursor == "0" {
 			return all, err
 		}

@@ -4,11 +4,27 @@ import (
 	"context"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-var reconcileScript = load("reconcile")
+var reconcileScript = load[reconcileArgs, reconcileReply]("reconcile")
+
+type reconcileArgs struct {
+	Pool             string
+	FirstList, Lists int
+}
+
+type reconcileReply struct {
+	NextList int   // the first that was not read
+	Overdue  int64 // ms that the earliest scheduled job or tick is overdue
+	Held     []heldRow
+}
+
+type heldRow struct {
+	Ticket    record.Ticket
+	List      int
+	Interrupt bool
+}
 
 // A Holding is a ticket in one of a pool's lists.
 type Holding struct {
@@ -22,16 +38,14 @@ func (m *Member) Held(ctx context.Context) (held map[record.Ticket]Holding, over
 	held = map[record.Ticket]Holding{}
 	lengths := make([]int, len(m.lengths))
 	for next := 0; next < len(lengths); {
-		err := m.queue.try(ctx, request{script: reconcileScript, args: []any{m.id, next, len(lengths)}, read: func(r *conn.Reply) {
-			next, overdue = int(r.Int()), time.Duration(r.Int())*time.Millisecond
-			for r.More() {
-				ticket, list := record.Ticket(r.Text()), int(r.Int())
-				held[ticket] = Holding{Interrupt: r.Int() == 1, list: list}
-				lengths[list]++
-			}
-		}})
+		reply, err := try(ctx, m.queue, reconcileScript, &reconcileArgs{Pool: m.id, FirstList: next, Lists: len(lengths)})
 		if err != nil {
 			return nil, 0, err
+		}
+		next, overdue = reply.NextList, time.Duration(reply.Overdue)*time.Millisecond
+		for _, row := range reply.Held {
+			held[row.Ticket] = Holding{Interrupt: row.Interrupt, list: row.List}
+			lengths[row.List]++
 		}
 	}
 	m.lengths = lengths

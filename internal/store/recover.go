@@ -4,19 +4,37 @@ import (
 	"context"
 	"errors"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-var recoverScript = load("recover")
+var recoverScript = load[recoverArgs, recoverReply]("recover")
 
-// A Moved is a job that a script returned to ready or buried.
+type recoverArgs struct {
+	Pool    string
+	Stamp   string // a fresh one
+	Leaving bool   // the pool leaves of its own accord, so no crash is counted
+}
+
+type recoverReply struct {
+	More  bool
+	Moved []movedRow
+}
+
+type movedRow struct {
+	ID   string
+	Head []byte // of its record
+}
+
+// crashLimit is the crash at which a job is dead.
+const crashLimit = 5
+
+// A Moved is a job that a script returned to ready or made dead.
 type Moved struct {
 	record.ID
 	record.Record // only its head
 }
 
-// Death returns why m was buried, or nil if it was not.
+// Death returns why m is dead, or nil if it is not.
 func (m *Moved) Death() error {
 	if m.Cause == record.NoCause || m.Cause == record.Waiting {
 		return nil
@@ -24,14 +42,10 @@ func (m *Moved) Death() error {
 	return errors.New(m.Reason())
 }
 
-func readMoved(r *conn.Reply) []Moved {
-	var all []Moved
-	for r.More() {
-		item := r.Array()
-		m := Moved{ID: record.ParseID(item.Text())}
-		if head := item.Bytes(); len(head) >= record.HeadSize {
-			m.DecodeHead(head)
-		}
+func readMoved(rows []movedRow) (all []Moved) {
+	for _, row := range rows {
+		m := Moved{ID: record.ParseID(row.ID)}
+		m.DecodeHead(row.Head)
 		all = append(all, m)
 	}
 	return all
@@ -45,25 +59,19 @@ func (q *Queue) Recover(ctx context.Context, pool string) ([]Moved, error) {
 
 func (q *Queue) takeBack(ctx context.Context, pool string, leaving bool) ([]Moved, error) {
 	var all []Moved
-	for more := true; more; {
-		err := q.try(ctx, request{script: recoverScript, args: []any{pool, record.NewStamp(), flag(leaving)}, read: func(r *conn.Reply) {
-			more = r.Int() == 1
-			all = append(all, readMoved(r)...)
-		}})
-		if err != nil {
+	for {
+		reply, err := try(ctx, q, recoverScript, &recoverArgs{Pool: pool, Stamp: record.NewStamp(), Leaving: leaving})
+		all = append(all, readMoved(reply.Moved)...)
+		if err != nil || !reply.More {
 			return all, err
 		}
 	}
-	return all, nil
 }
-
-// maxCrashes is recover.lua's MAX_CRASHES.
-const maxCrashes = 5
 
 // AfterCrash returns what recovering s would make of it.
 func (s *Stored) AfterCrash() Moved {
 	m := Moved{ID: s.ID, Record: record.Record{Due: s.Due, Crashes: s.Crashes + 1}}
-	if m.Crashes >= maxCrashes {
+	if m.Crashes >= crashLimit {
 		m.Cause = record.Crashed
 	}
 	return m

@@ -6,12 +6,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
-
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/store/lua"
 )
 
-var registerScript = load("register")
+var registerScript = load[registerArgs, lua.None]("register")
+
+type registerArgs struct {
+	MoversChannel string
+	Names         []string
+}
 
 // RegisterEvery is how often a queue in use is added to the list of queues
 // again, in case that list was lost.
@@ -27,8 +31,10 @@ type registration struct {
 func (s *Store) queuesKey() string { return s.Namespace + ":queues" }
 
 func (s *Store) register(names []string) func(*conn.Conn) error {
-	r := request{script: registerScript, args: redis.Args{s.moversChannel()}.AddFlat(names)}
-	return func(c *conn.Conn) error { return r.run(c, s.queuesKey()) }
+	return func(c *conn.Conn) error {
+		_, err := registerScript.Run(c, s.queuesKey(), &registerArgs{MoversChannel: s.moversChannel(), Names: names})
+		return err
+	}
 }
 
 // Register adds names to the list of queues, in one attempt.
@@ -69,7 +75,7 @@ func (s *Store) QueueNames(ctx context.Context) ([]string, error) {
 
 // Kinds returns the kinds that the queue's jobs may have, sorted.
 func (q *Queue) Kinds(ctx context.Context) ([]string, error) {
-	return q.store.scanNames(ctx, "SSCAN", q.prefix+"kinds")
+	return q.store.scanNames(ctx, "SSCAN", q.key(kindsKey))
 }
 
 // scanNames returns a set's members (SSCAN) or the names in a hash (HSCAN) or sorted set (ZSCAN), sorted.

@@ -12,10 +12,10 @@ import (
 // ErrNotReplicated marks a change that the primary has made, and too few replicas have confirmed.
 var ErrNotReplicated = errors.New("not replicated")
 
-// durable is the first argument of the scripts whose changes replicas confirm.
-// WAIT covers only what its own connection wrote, so with it set a script writes
-// even when it changes nothing: a duplicate or a repeat vouches for an earlier write.
-func (s *Store) durable() string { return flag(s.Replicas > 0) }
+// touch reports whether a client's script must write even when it changes nothing.
+// WAIT covers only what its own connection wrote, and a duplicate or a repeat
+// vouches for an earlier write.
+func (s *Store) touch() bool { return s.Replicas > 0 }
 
 // awaitReplicas waits until the replicas have what c has written.
 func (s *Store) awaitReplicas(c *conn.Conn) error {

@@ -1,9 +1,10 @@
-// Package store is the only code that knows a queue's keys, the format of its
-// records and the Lua that changes them.
+// Package store has the transitions of a queue's jobs, and the reads that go with
+// them. It is the only code that knows a queue's keys.
 //
-// Each transition is one atomic script, in a file beside the Go that calls it.
-// Every script is bounded in items and bytes, is right with any number of
-// callers, and loses nothing when it is repeated after a lost reply.
+// Each transition is one atomic script in package lua, and a file of the same name
+// here that declares its arguments and reply. Every script is bounded in items and
+// bytes, is right with any number of callers, and loses nothing when it is
+// repeated after a lost reply.
 package store
 
 import (
@@ -80,7 +81,8 @@ type Queue struct {
 
 	store        *Store
 	prefix, void string
-	batcher      batcher
+	schedules    batcher[entry, Receipt]
+	cancels      batcher[cancellation, State]
 	registration registration
 }
 
@@ -88,10 +90,17 @@ type Queue struct {
 func (s *Store) Queue(name string) *Queue {
 	found, ok := s.queues.Load(name)
 	if !ok {
-		prefix := s.Namespace + ":{" + name + "}:"
-		found, _ = s.queues.LoadOrStore(name, &Queue{Name: name, store: s, prefix: prefix, void: prefix + "void"})
+		found, _ = s.queues.LoadOrStore(name, s.newQueue(name))
 	}
 	q, _ := found.(*Queue)
+	return q
+}
+
+func (s *Store) newQueue(name string) *Queue {
+	prefix := s.Namespace + ":{" + name + "}:"
+	q := &Queue{Name: name, store: s, prefix: prefix, void: prefix + voidKey}
+	q.schedules = batcher[entry, Receipt]{store: s, send: q.sendEntries, repeat: (*entry).repeat}
+	q.cancels = batcher[cancellation, State]{store: s, send: q.sendCancellations}
 	return q
 }
 
@@ -116,7 +125,10 @@ func (s *Store) WatchMovers(ctx context.Context, look func(queue string)) {
 // WatchPools calls look, until ctx ends, with the name of each queue whose
 // pools should claim and, unless claimOnly, look at what they hold; or with "" for all queues.
 func (s *Store) WatchPools(ctx context.Context, look func(queue string, claimOnly bool)) {
-	s.conn.Subscribe(ctx, s.Namespace+":pools", func(message string) { look(strings.CutSuffix(message, "\n")) })
+	s.conn.Subscribe(ctx, s.Namespace+":pools", func(message string) { look(strings.CutSuffix(message, claimOnlySuffix)) })
 }
+
+// claimOnlySuffix follows the name of a queue whose pools need only claim.
+const claimOnlySuffix = "\n"
 
 func (s *Store) moversChannel() string { return s.Namespace + ":movers" }

@@ -4,11 +4,21 @@ import (
 	"context"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-var sweepScript = load("sweep")
+var sweepScript = load[sweepArgs, Swept]("sweep")
+
+// sweepArgs has its times in ms.
+type sweepArgs struct {
+	UsualGap                    int64
+	KeepDead, KeepHistory       int
+	KeepDeadFor, KeepHistoryFor int64
+	Stamp                       string // a fresh one
+}
+
+// DefaultHistory is how many outcomes a queue keeps unless its mover says otherwise.
+const DefaultHistory = 100_000
 
 // Retention says how many dead jobs and outcomes a queue keeps, and for how long.
 type Retention struct {
@@ -27,11 +37,8 @@ type Swept struct {
 // is over. A gap of more than usualGap since the last sweep is taken for an
 // outage, after which pools get time to renew.
 func (q *Queue) Sweep(ctx context.Context, usualGap time.Duration, keep Retention) (Swept, error) {
-	var s Swept
-	err := q.try(ctx, request{
-		script: sweepScript,
-		args:   []any{usualGap.Milliseconds(), keep.Dead, keep.DeadFor.Milliseconds(), keep.History, keep.HistoryFor.Milliseconds(), record.NewStamp()},
-		read:   func(r *conn.Reply) { s = Swept{int(r.Int()), r.Int() == 1, r.Array().Texts()} },
+	return try(ctx, q, sweepScript, &sweepArgs{
+		UsualGap: usualGap.Milliseconds(), KeepDead: keep.Dead, KeepHistory: keep.History,
+		KeepDeadFor: keep.DeadFor.Milliseconds(), KeepHistoryFor: keep.HistoryFor.Milliseconds(), Stamp: record.NewStamp(),
 	})
-	return s, err
 }

@@ -2,26 +2,42 @@ package store
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/store/lua"
 )
 
-var typesScript = load("types")
+var typesScript = load[lua.None, typesReply]("types")
+
+type typesReply struct{ Wrong []WrongKey }
 
 // A WrongKey is one of dueq's keys that something else has written.
 type WrongKey struct{ Key, Is, Want string }
 
 // WrongKeys returns the queue's keys that have the wrong type.
-func (q *Queue) WrongKeys(ctx context.Context) (wrong []WrongKey, err error) {
-	err = q.do(ctx, request{script: typesScript, read: func(r *conn.Reply) {
-		for r.More() {
-			item := r.Array()
-			wrong = append(wrong, WrongKey{item.Text(), item.Text(), item.Text()})
-		}
-	}})
-	return wrong, err
+func (q *Queue) WrongKeys(ctx context.Context) ([]WrongKey, error) {
+	reply, err := read(ctx, q, typesScript, &lua.None{})
+	return reply.Wrong, err
+}
+
+// nameWrongKey replaces Redis's WRONGTYPE error, which names no key, by one that does.
+func (q *Queue) nameWrongKey(ctx context.Context, err error) error {
+	if err == nil || !conn.Says(err, "WRONGTYPE") {
+		return err
+	}
+	var reply typesReply
+	failure := q.store.conn.Try(ctx, q.void, func(c *conn.Conn) (err error) {
+		reply, err = typesScript.Run(c, q.void, &lua.None{})
+		return err
+	})
+	if failure != nil || len(reply.Wrong) == 0 {
+		return err
+	}
+	k := reply.Wrong[0]
+	return rewordedError{fmt.Sprintf("WRONGTYPE %s is a %s, not a %s: rename or delete that key", k.Key, k.Is, k.Want), err}
 }
 
 // WrongKeys returns the namespace's own keys that have the wrong type.

@@ -24,16 +24,32 @@ func (w When) Check() error {
 	return nil
 }
 
-// String returns w as place.lua reads it, rounded up so that no job is early.
+// String returns w as due_time.lua reads it, rounded up so that no job is early.
 func (w When) String() string {
 	if w.At.IsZero() {
-		ms := max(w.In, 0).Milliseconds()
-		if w.In%time.Millisecond > 0 {
-			ms++
-		}
-		return "+" + strconv.FormatInt(ms, 10)
+		return "+" + strconv.FormatInt(w.delayMillis(), 10)
 	}
 	return "@" + strconv.FormatInt(record.CeilMillis(w.At), 10)
+}
+
+func (w When) delayMillis() int64 {
+	ms := max(w.In, 0).Milliseconds()
+	if w.In%time.Millisecond > 0 {
+		ms++
+	}
+	return ms
+}
+
+// resolve returns the time that due_time.lua makes of w, when Redis's clock reads now (Unix ms) and micros.
+func (w When) resolve(now, micros int64) time.Time {
+	switch delay := w.delayMillis(); {
+	case !w.At.IsZero():
+		return time.UnixMilli(record.CeilMillis(w.At))
+	case delay > 0 && micros > 0:
+		return time.UnixMilli(now + 1 + delay)
+	default:
+		return time.UnixMilli(now + delay)
+	}
 }
 
 // instant returns the time of a Unix millisecond, or the zero time for 0.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/mover/relay/internal/foreignset"
 )
 
 const (
@@ -42,7 +43,7 @@ type reading struct {
 }
 
 // read never fails: what cannot be read becomes a dead job that holds the whole member.
-func (r memberReader) read(m store.SetMember) reading {
+func (r memberReader) read(m foreignset.Member) reading {
 	job, err := r.readJob(m)
 	if err != nil {
 		job = reading{name: string(m.Bytes), Job: store.Job{
@@ -57,7 +58,7 @@ func (r memberReader) read(m store.SetMember) reading {
 	return job
 }
 
-func (r memberReader) readJob(m store.SetMember) (job reading, err error) {
+func (r memberReader) readJob(m foreignset.Member) (job reading, err error) {
 	if err = r.limits.CheckPayload(m.Bytes); err != nil {
 		return job, err
 	}
@@ -87,12 +88,12 @@ func (r memberReader) readJob(m store.SetMember) (job reading, err error) {
 }
 
 // spareKey is for a member whose usual key belongs to the job of another.
-func (r memberReader) spareKey(job reading, m store.SetMember) string {
+func (r memberReader) spareKey(job reading, m foreignset.Member) string {
 	return fitKey(job.name, r.limits.Key-1-markSize) + "@" + mark(m)
 }
 
 // mark tells a member, at its score, from every other.
-func mark(m store.SetMember) string { return m.ScoreText() + "-" + hash(m.Bytes)[:hashSize/2] }
+func mark(m foreignset.Member) string { return m.ScoreText() + "-" + hash(m.Bytes)[:hashSize/2] }
 
 // fitKey returns text if it is printable and short enough, or else its hash.
 func fitKey(text string, limit int) string {

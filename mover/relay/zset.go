@@ -10,6 +10,7 @@ import (
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/mover/relay/internal/foreignset"
 )
 
 // Zset turns the members of a sorted set into jobs as they fall due, until ctx
@@ -40,7 +41,7 @@ const warnEvery = 10 * time.Second
 
 type zsetRelay struct {
 	name   string
-	set    *store.ForeignSet
+	set    *foreignset.Set
 	queue  *store.Queue
 	reader memberReader
 	log    logrus.FieldLogger
@@ -49,7 +50,7 @@ type zsetRelay struct {
 	// stored are members that have their jobs and are still in the set. Nothing
 	// is read until they are gone: where removal keeps failing, each would
 	// otherwise run again and again.
-	stored []store.SetMember
+	stored []foreignset.Member
 
 	unreadable int // since the last warning
 	lastDead   jobs.Event
@@ -86,7 +87,7 @@ func (z *zsetRelay) removeStored(ctx context.Context) error {
 }
 
 // schedule returns nil once each member has a job.
-func (z *zsetRelay) schedule(ctx context.Context, view store.SetView) error {
+func (z *zsetRelay) schedule(ctx context.Context, view foreignset.View) error {
 	readings, batch := make([]reading, len(view.Members)), make([]store.Job, len(view.Members))
 	for i, m := range view.Members {
 		readings[i] = z.reader.read(m)

@@ -12,6 +12,7 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/mover/relay/internal/foreignset"
 )
 
 // A Unit is what the scores of a sorted set count, since 1970. They may have fractions.
@@ -87,7 +88,7 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 	case s.Limits.Key < minKeyLimit:
 		return nil, record.Invalid("the limit of a key is %d bytes, and a relay's keys need %d: raise it", s.Limits.Key, minKeyLimit)
 	}
-	set, err := source.ForeignSet(cfg.Key, from, cfg.Offset)
+	set, err := foreignset.Open(source, cfg.Key, from, cfg.Offset)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,0 @@
--- Fails, naming the key, if one of a queue's keys has the wrong type.
---include queue
-check_types()
-return {}

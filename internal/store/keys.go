@@ -1,0 +1,59 @@
+package store
+
+// A key is one of a queue's keys. Its full name is <namespace>:{<queue>}:<name>.
+type key struct {
+	name, redisType string
+	use             use
+}
+
+// A use says when scripts check a key's type: see guard.lua.
+type use string
+
+const (
+	usual   use = "USUAL"
+	rare    use = "RARE" // it exists only while a job needs it
+	forCron use = "CRON"
+)
+
+// allKeys has every key that newKey made. Scripts know them as KEY.name, with _ for :.
+var allKeys []key
+
+func newKey(name, redisType string, u use) key {
+	k := key{name: name, redisType: redisType, use: u}
+	allKeys = append(allKeys, k)
+	return k
+}
+
+var (
+	jobsKey     = newKey("jobs", "hash", usual)    // id -> record
+	payloadsKey = newKey("payloads", "hash", rare) // id -> a payload too large for its record
+	kindsKey    = newKey("kinds", "set", usual)    // the kinds seen since the queue was last empty
+
+	scheduledKey       = newKey("scheduled", "zset", usual) // tickets by due time
+	readyKey           = newKey("ready", "list", usual)     // tickets, the next on the right
+	scheduledUrgentKey = newKey("scheduled:urgent", "zset", rare)
+	readyUrgentKey     = newKey("ready:urgent", "list", rare)
+	suspectsKey        = newKey("suspects", "list", rare) // ready tickets of jobs that crashed twice or more
+	deadKey            = newKey("dead", "zset", usual)    // tickets by time of death
+
+	// processingKey holds what BRPOPLPUSH took and no claim has yet. A pool's own lists are <this>:<pool>:<n>.
+	processingKey = newKey("processing", "list", rare)
+	runningKey    = newKey("running", "hash", usual) // id of a claimed job -> "<pool> <start>"
+	_             = newKey("detached", "hash", rare) // the same by ticket, once the job was cancelled or replaced
+	_             = newKey("pools", "hash", usual)   // pool -> "<number of lists> <lease in ms> <profile>"
+	_             = newKey("leases", "zset", usual)  // pools by the end of their lease
+
+	_        = newKey("crons", "hash", forCron) // name -> spec, a tab, zone, a newline, the rest as JSON
+	ticksKey = newKey("ticks", "zset", forCron) // names by next tick
+	_        = newKey("fired", "hash", forCron) // name -> id of its latest job
+
+	historyKey = newKey("history", "stream", usual) // packed outcomes
+	_          = newKey("meta", "hash", usual)      // settings and counters
+)
+
+// voidKey is the one key that a queue's scripts declare. They derive the others
+// from it. It never exists: while its slot migrates, Redis Cluster turns away a
+// call whose key is missing, so no script ever sees half a queue.
+const voidKey = "void"
+
+func (q *Queue) key(k key) string { return q.prefix + k.name }

@@ -1,0 +1,21 @@
+-- Sets or removes a recurring job. One whose spec and zone stay the same keeps its next tick.
+local digits, guard, notify, touch = require('digits'), require('guard'), require('notify'), require('touch')
+local call, name, definition = redis.call, ARG.name, ARG.definition
+
+guard.check_cron_types()
+local old = call('HGET', KEY.crons, name)
+
+if definition == '' then
+  call('HDEL', KEY.crons, name)
+  call('HDEL', KEY.fired, name)
+  call('ZREM', KEY.ticks, name)
+else
+  call('HSET', KEY.crons, name, definition)
+  local same_times = old and string.match(old, '^[^\n]*') == string.match(definition, '^[^\n]*')
+  if not (same_times and call('ZSCORE', KEY.ticks, name)) then
+    call('ZADD', KEY.ticks, digits(ARG.first_tick), name)
+    notify('movers')
+  end
+end
+if ARG.touch then touch() end
+return REPLY{existed = old ~= false, tick = call('ZSCORE', KEY.ticks, name)}

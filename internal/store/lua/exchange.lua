@@ -1,0 +1,30 @@
+-- A pool's one call: renews its lease, acknowledges what has finished
+-- (processing -> done, scheduled, ready or dead) and claims (ready -> processing).
+local acknowledge, claim, clock, digits = require('acknowledge'), require('claim'), require('clock'), require('digits')
+local guard, hand_over, ledger, open_gate = require('guard'), require('hand_over'), require('ledger'), require('gate')
+local moved_rows, processing = require('moved_rows'), require('processing')
+local call = redis.call
+
+local list = processing.list(ARG.pool, ARG.list)
+guard.expect(list, 'list')
+guard.check_types()
+guard.allow_when_full()
+
+local marks = acknowledge()
+
+local no_lease = call('ZADD', KEY.leases, digits(clock.now + ARG.lease), ARG.pool) == 1
+call('HSETNX', KEY.pools, ARG.pool, ARG.entry)
+
+local allowed, close_gate = open_gate(ARG.pool, ARG.want)
+local claimed = claim(allowed, ARG.suspect, ARG.stamp)
+local wait = close_gate and close_gate(#claimed.tickets) or 0
+if #claimed.tickets > 0 then hand_over(ARG.pool, list, claimed.tickets, claimed.ids) end
+
+ledger.flush()
+return REPLY{
+  now = clock.now, micros = clock.micros, marks = marks, tickets = claimed.tickets, records = claimed.records, more = claimed.more,
+  rare = ROW.rare{
+    no_lease = no_lease, limited = close_gate ~= nil, wait = wait,
+    suspects = call('EXISTS', KEY.suspects) == 1, dead = moved_rows(claimed.dead),
+  },
+}

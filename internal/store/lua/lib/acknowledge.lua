@@ -1,0 +1,79 @@
+-- The first half of an exchange. Returns a MARK for each acknowledgement, or '' if all
+-- were applied: for those of the whole claims, then the done ones, then the others.
+--
+-- An acknowledgement needs its ticket in the pool's list, so one that is repeated
+-- or comes too late is refused.
+local due_time, enter, leave, ledger = require('due_time'), require('enter'), require('leave'), require('ledger')
+local processing, records, set_aside = require('processing'), require('records'), require('set_aside')
+local call = redis.call
+
+-- Returns the job to enter for an outcome other than done, or nil if its record is gone.
+local function successor(ack, id)
+  if ack.outcome == OUTCOME.released then
+    local record = call('HGET', KEY.jobs, id)
+    if records.is_live(ack.ticket, record) then return processing.put_back(id, record, ARG.stamp) end
+    return record and set_aside(id, record, ARG.stamp)
+  end
+  if ack.outcome == OUTCOME.dead then return {id = id, record = ack.record, to = 'dead'} end
+  local job = {id = id, record = ack.record, to = 'line', at = due_time(ack.when)}
+  -- A job that is put off keeps the due time in its record, to tell how long that has gone on.
+  if ack.outcome ~= OUTCOME.put_off then job.record = records.with_due(ack.record, job.at) end
+  if ack.outcome == OUTCOME.again then job.payload = ack.payload ~= '' and ack.payload end
+  return job
+end
+
+return function()
+  local whole_ids, done_lists, done_tickets, others = ARG.whole_ids, ARG.done_lists, ARG.done_tickets, ARG.others
+  local n = #whole_ids + #done_tickets + #others
+  if n == 0 then return '' end
+  local any_detached = call('EXISTS', KEY.detached) == 1
+  local marks, leaving, entering, names = {}, {}, {}, OUTCOMES.names
+
+  -- Takes a ticket out of its list, and returns whether its outcome counts.
+  local function release(list, ticket)
+    local mark = MARK.applied
+    if redis.pcall('LREM', processing.list(ARG.pool, list), '-1', ticket) ~= 1 then -- a list of the wrong type holds no ticket
+      mark = MARK.refused
+    elseif any_detached and call('HDEL', KEY.detached, ticket) == 1 then
+      mark = MARK.detached
+    end
+    table.insert(marks, mark)
+    return mark == MARK.applied
+  end
+
+  local function finish(id)
+    table.insert(leaving, {id = id, state = STATE.processing, delete = true})
+    ledger.count(names[OUTCOME.done], 1)
+  end
+
+  local first = 1
+  for _, claim in ipairs(ARG.whole_claims) do
+    local list = processing.list(ARG.pool, claim.list)
+    local intact = not any_detached and redis.pcall('LLEN', list) == claim.size and call('LINDEX', list, '0') == claim.newest
+    if intact then
+      call('DEL', list)
+      for i = first, first + claim.size - 1 do finish(whole_ids[i]) end
+    end
+    table.insert(marks, string.rep(intact and MARK.applied or MARK.resend, claim.size))
+    first = first + claim.size
+  end
+  for i, ticket in ipairs(done_tickets) do
+    if release(done_lists[i], ticket) then finish(records.id_of(ticket)) end
+  end
+  for _, ack in ipairs(others) do
+    if release(ack.list, ack.ticket) then
+      local id = records.id_of(ack.ticket)
+      table.insert(leaving, {id = id, state = STATE.processing})
+      entering[#entering + 1] = successor(ack, id) or nil
+      ledger.count(names[ack.outcome == OUTCOME.again and OUTCOME.done or ack.outcome], 1)
+    end
+  end
+  leave(leaving)
+  enter(entering)
+
+  marks = table.concat(marks)
+  local any_heard = #leaving > 0 or string.find(marks, MARK.detached, 1, true)
+  if #leaving == n then marks = '' end
+  if any_heard then ledger.add_packed(n, ARG.history, ARG.pool, marks) end
+  return marks
+end

@@ -1,0 +1,7 @@
+-- Returns what get.go reads as one job.
+local locate = require('locate')
+
+return function(id, record)
+  local job = locate(id, record)
+  return ROW.job{id = id, record = record, state = job.state, score = job.score, owner = job.owner}
+end

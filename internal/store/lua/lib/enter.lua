@@ -1,0 +1,64 @@
+-- The one way in: stores jobs' records, and puts their tickets where they wait.
+--
+-- Each job has an id, a record with a fresh stamp, and a destination in `to`:
+--
+--   'line'       ready if it is due by `at`, else scheduled
+--   'scheduled'  scheduled at `at`, even if that has passed
+--   'front'      the front of ready, or of the suspects; the last of a batch ends up first
+--   'dead'       dead since `at`, or else now
+--
+-- Its `payload` is the bytes to store apart, false to delete those, or nil to leave them.
+local batch, clock, digits, lanes = require('batch'), require('clock'), require('digits'), require('lanes')
+local first_due, make_ready, notify, records = require('first_due'), require('make_ready'), require('notify'), require('records')
+local now = clock.now
+
+return function(jobs)
+  if #jobs == 0 then return end
+  local writes, earliest, wake_mover = batch.new(), {}, false
+  local to_back, to_front = {}, {} -- lists of tickets, by the key of their ready list
+
+  local function append(lists, key, ticket)
+    lists[key] = lists[key] or {}
+    table.insert(lists[key], ticket)
+  end
+
+  local function put_in_line(ticket, lane, due)
+    -- The mover polls, so it finds a later job in time by itself.
+    if due < now + LIMIT.wake_mover_within then
+      earliest[lane] = earliest[lane] or first_due(lane.scheduled) or math.huge
+      -- A due job may skip the mover, but not overtake jobs that wait for it.
+      if due <= now and earliest[lane] > now then return append(to_back, lane.ready, ticket) end
+      wake_mover = wake_mover or due < earliest[lane]
+    end
+    batch.add(writes, 'ZADD', lane.scheduled, digits(due), ticket)
+  end
+
+  local jobs_key = KEY.jobs
+  for _, job in ipairs(jobs) do
+    local ticket = records.ticket(job.record, job.id)
+    local lane = lanes.of(ticket)
+    batch.add(writes, 'HSET', jobs_key, job.id, job.record)
+    if job.payload then
+      batch.add(writes, 'HSET', KEY.payloads, job.id, job.payload)
+    elseif job.payload == false then
+      batch.add(writes, 'HDEL', KEY.payloads, job.id)
+    end
+
+    if job.to == 'line' then
+      put_in_line(ticket, lane, job.at)
+    elseif job.to == 'scheduled' then
+      batch.add(writes, 'ZADD', lane.scheduled, digits(job.at), ticket)
+    elseif job.to == 'front' then
+      append(to_front, records.crashes(job.record) >= LIMIT.suspect_crashes and KEY.suspects or lane.ready, ticket)
+    else
+      batch.add(writes, 'ZADD', KEY.dead, digits(job.at or now), ticket)
+    end
+  end
+
+  batch.run(writes)
+  for _, list in ipairs({lanes.plain.ready, KEY.suspects, lanes.urgent.ready}) do
+    make_ready(list, to_front[list], 'front')
+    make_ready(list, to_back[list], 'back')
+  end
+  if wake_mover then notify('movers') end
+end

@@ -1,0 +1,14 @@
+-- Gives claimed jobs to a pool: their tickets go into its list, and their ids into running.
+-- Returns false, with nothing changed, if one of those two keys has the wrong type.
+local clock = require('clock')
+
+return function(pool, list, tickets, ids)
+  -- A value of over 64 bytes makes Redis keep running as a hash table. In the
+  -- compact form that it prefers for small hashes, every access is linear.
+  local owner, owned = string.format('%-65s', string.format('%s %d', pool, clock.now)), {}
+  for i = 1, #ids do owned[2 * i - 1], owned[2 * i] = ids[i], owner end
+  if type(redis.pcall('LPUSH', list, unpack(tickets))) ~= 'number' then return false end
+  if type(redis.pcall('HSET', KEY.running, unpack(owned))) == 'number' then return true end
+  redis.call('LPOP', list, #tickets)
+  return false
+end

@@ -1,0 +1,25 @@
+-- Counters and history. Nothing is written before ledger.flush.
+local add_history, clock, pack_outcome, pack_time = require('add_history'), require('clock'), require('pack_outcome'), require('pack_time')
+local call = redis.call
+local ledger, counts, noted, names = {}, {}, {}, OUTCOMES.names
+
+function ledger.count(name, n) counts[name] = (counts[name] or 0) + n end
+
+-- Notes and counts an OUTCOME that involves no handler.
+function ledger.note(outcome, id, record, reason)
+  ledger.count(names[outcome], 1)
+  local due = #record >= RECORD.fields and string.sub(record, RECORD.due, RECORD.status - 1) or pack_time(clock.now)
+  table.insert(noted, pack_outcome(outcome, id, due, reason or ''))
+end
+
+-- Writes the outcomes that a pool has packed itself.
+function ledger.add_packed(n, packed, pool, marks)
+  add_history(call('HGET', KEY.meta, META.keep_history), n, packed, pool, marks)
+end
+
+function ledger.flush()
+  if #noted > 0 then ledger.add_packed(#noted, table.concat(noted), '', '') end
+  for name, n in pairs(counts) do call('HINCRBY', KEY.meta, META.total .. name, n) end
+end
+
+return ledger

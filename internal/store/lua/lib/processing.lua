@@ -1,0 +1,24 @@
+-- The processing lists of pools, and the way back from them. A ticket in a pool's
+-- list is either in detached, or is live and has its id in running.
+local make_ready, records = require('make_ready'), require('records')
+local processing = {}
+
+function processing.list(pool, n) return KEY.processing .. ':' .. pool .. ':' .. n end
+
+-- Returns the keys of a pool's lists, given its value in the hash of pools.
+function processing.lists(pool, entry)
+  local keys = {}
+  for n = 1, tonumber(string.match(entry or '', '^%d+') or 0) do keys[n] = processing.list(pool, n - 1) end
+  return keys
+end
+
+-- Returns the job to enter for one that goes back to the front of ready, under a new ticket.
+function processing.put_back(id, record, stamp)
+  return {id = id, record = records.with_first_due(records.with_stamp(record, stamp)), to = 'front'}
+end
+
+-- Returns what BRPOPLPUSH took to the front of ready, in its order. A claim goes
+-- on to take it; what is left wakes an idle pool.
+function processing.return_popped() make_ready(KEY.ready, redis.call('LPOP', KEY.processing, '1000'), 'front') end
+
+return processing

@@ -1,0 +1,47 @@
+-- Reads one page of one of a queue's keys.
+local describe, records = require('describe'), require('records')
+local call, byte = redis.call, string.byte
+local key, size, position = KEY.prefix .. ARG.key, ARG.size, ARG.position
+
+-- Lua's < follows the server's locale; a sorted set is in the order of bytes.
+local function at_most(a, b)
+  for i = 1, math.min(#a, #b) do
+    if byte(a, i) ~= byte(b, i) then return byte(a, i) < byte(b, i) end
+  end
+  return #a <= #b
+end
+
+-- Finds the rank after the last ticket listed, which may be gone, among any number with its score.
+local function next_rank()
+  local low, high = call('ZCOUNT', key, '-inf', '(' .. position), call('ZCOUNT', key, '-inf', position)
+  while low < high do
+    local middle = math.floor((low + high) / 2)
+    if at_most(call('ZRANGE', key, middle, middle)[1], ARG.after) then low = middle + 1 else high = middle end
+  end
+  return low
+end
+
+local page = {}
+
+local function add(ticket, score)
+  local id = records.id_of(ticket)
+  local record = call('HGET', KEY.jobs, id)
+  table.insert(page, ROW.listed{ticket = ticket, score = score, job = records.is_live(ticket, record) and describe(id, record)})
+end
+
+if ARG.type == 'hash' then
+  local cursor, entries = unpack(call('HSCAN', key, position, 'COUNT', size))
+  for i = 1, #entries, 2 do table.insert(page, ROW.listed{ticket = false, score = false, job = describe(entries[i], entries[i + 1])}) end
+  return REPLY{more = cursor ~= '0', cursor = cursor, page = page}
+end
+
+if ARG.type == 'zset' then
+  local first = next_rank()
+  local entries = call('ZRANGE', key, first, first + size - 1, 'WITHSCORES')
+  for i = 1, #entries, 2 do add(entries[i], entries[i + 1]) end
+else
+  local last = call('LLEN', key) - position - 1
+  local tickets = last >= 0 and call('LRANGE', key, math.max(last - size + 1, 0), last) or {}
+  for i = #tickets, 1, -1 do add(tickets[i], false) end
+end
+return REPLY{more = #page == size, cursor = false, page = page}

@@ -1,0 +1,20 @@
+-- Reads what some of a pool's lists hold, so that it can compare them with what it runs.
+local clock, first_due = require('clock'), require('first_due')
+local call = redis.call
+
+local held, list, seen = {}, ARG.first_list, 0
+while list < ARG.lists and seen < 700 do
+  local tickets = call('LRANGE', KEY.processing .. ':' .. ARG.pool .. ':' .. list, '0', '-1')
+  seen = seen + #tickets + 1
+  local owners = #tickets > 0 and call('HMGET', KEY.detached, unpack(tickets))
+  for i, ticket in ipairs(tickets) do
+    table.insert(held, ROW.held{ticket = ticket, list = list, interrupt = string.sub(owners[i] or '', 1, 1) == OWNER.interrupt})
+  end
+  list = list + 1
+end
+
+local overdue = 0
+for _, key in ipairs({KEY.scheduled, KEY.scheduled_urgent, KEY.ticks}) do
+  overdue = math.max(overdue, clock.now - (first_due(key) or clock.now))
+end
+return REPLY{next_list = list, overdue = overdue, held = held}

@@ -1,0 +1,63 @@
+-- Returns a pool's jobs and removes the pool: processing -> ready, or dead at the last crash.
+--
+-- A pool that has renewed its lease since the caller looked is left alone.
+local clock, enter, guard, leave, ledger = require('clock'), require('enter'), require('guard'), require('leave'), require('ledger')
+local moved_rows, notify, processing = require('moved_rows'), require('notify'), require('processing')
+local records, set_aside = require('records'), require('set_aside')
+local call, pool, stamp = redis.call, ARG.pool, ARG.stamp
+
+local lease = call('ZSCORE', KEY.leases, pool)
+if not ARG.leaving and lease and tonumber(lease) >= clock.now then return REPLY{more = false, moved = false} end
+
+local lists = processing.lists(pool, call('HGET', KEY.pools, pool))
+for _, list in ipairs(lists) do guard.expect(list, 'list') end
+guard.check_types()
+guard.allow_when_full()
+
+-- If the pool wakes up, the missing lease tells it to look for what it has lost.
+call('ZREM', KEY.leases, pool)
+
+-- Returns the job to enter for one whose run has ended with its pool.
+local function after_run(id, record)
+  if ARG.leaving then
+    ledger.note(OUTCOME.released, id, record)
+    return processing.put_back(id, record, stamp)
+  end
+  local crashes = records.crashes(record) + 1
+  if crashes < LIMIT.crashes then
+    ledger.note(OUTCOME.recovered, id, record)
+    return processing.put_back(id, records.with_status(record, crashes, CAUSE.none), stamp)
+  end
+  ledger.note(OUTCOME.dead, id, record)
+  return {id = id, record = records.with_status(records.with_stamp(record, stamp), LIMIT.crashes, CAUSE.crashed), to = 'dead'}
+end
+
+local leaving, entering = {}, {}
+
+local function take_back(ticket)
+  if call('HDEL', KEY.detached, ticket) == 1 then return end
+  local id = records.id_of(ticket)
+  local record = call('HGET', KEY.jobs, id)
+  local live = records.is_live(ticket, record)
+  if not live and record and records.is_readable(record) then return end -- its record was lost, and the key used again
+  table.insert(leaving, {id = id, state = STATE.processing})
+  if record then table.insert(entering, live and after_run(id, record) or set_aside(id, record, stamp)) end
+end
+
+processing.return_popped()
+local budget = LIMIT.batch
+for _, list in ipairs(lists) do
+  for _, ticket in ipairs(call('LPOP', list, budget) or {}) do -- the oldest last, so it ends in front
+    take_back(ticket)
+    budget = budget - 1
+  end
+  if budget == 0 then break end
+end
+leave(leaving)
+enter(entering)
+
+if budget > 0 then call('HDEL', KEY.pools, pool) end
+local any_held_back = call('HDEL', KEY.meta, META.held_back, META.token_waiter) > 0
+if any_held_back or not ARG.leaving or call('EXISTS', KEY.suspects) == 1 then notify('pools') end
+ledger.flush()
+return REPLY{more = budget == 0, moved = moved_rows(entering)}

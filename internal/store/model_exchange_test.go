@@ -1,0 +1,133 @@
+package store
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/dueq-go/dueq/internal/record"
+)
+
+// The model's claims and acknowledgements.
+
+func (m *model) Claim(t *rapid.T) {
+	m.exchange(t, rapid.SampledFrom(m.pools).Draw(t, "pool"), nil, rapid.IntRange(0, modelConcurrency).Draw(t, "want"))
+}
+
+// Acknowledge ends one run in any way, or repeats the acknowledgement of an old one.
+func (m *model) Acknowledge(t *rapid.T) {
+	p := rapid.SampledFrom(m.pools).Draw(t, "pool")
+	all := slices.Concat(p.held, p.spent[max(len(p.spent)-1, 0):])
+	if len(all) == 0 {
+		t.Skip()
+	}
+	ack := &Ack{
+		Of: all[rapid.IntRange(0, len(all)-1).Draw(t, "delivery")], Outcome: record.Done,
+		Delay: someDelay.Draw(t, "delay"), Cause: record.Permanent, Payload: somePayload.Draw(t, "payload"), End: time.Now(),
+	}
+	if !m.plain {
+		ack.Outcome = rapid.SampledFrom([]record.Outcome{
+			record.Done, record.Failed, record.Dead, record.Released, record.Snoozed, record.Again, record.PutOff,
+		}).Draw(t, "outcome")
+	}
+	m.exchange(t, p, []*Ack{ack}, 0)
+}
+
+// Drain makes all that a pool holds done, and claims more in the same call.
+func (m *model) Drain(t *rapid.T) {
+	p := rapid.SampledFrom(m.pools).Draw(t, "pool")
+	// Deliveries that a recovery took away are acknowledged in vain.
+	var acks []*Ack
+	for _, d := range slices.Concat(p.held, p.takenAway) {
+		acks = append(acks, &Ack{Of: d, Outcome: record.Done})
+	}
+	p.takenAway = nil
+	// A whole claim that has to be sent again still counts against a limit.
+	want := 0
+	if m.flow.concurrency == 0 {
+		want = rapid.IntRange(0, modelConcurrency).Draw(t, "want")
+	}
+	m.exchange(t, p, acks, want)
+}
+
+func (m *model) exchange(t *rapid.T, p *modelPool, acks []*Ack, want int) {
+	marks := make([]Mark, len(acks))
+	for i, ack := range acks {
+		marks[i] = m.acknowledge(p, ack)
+	}
+	request := ExchangeRequest{Acks: acks, Want: want, Suspect: rapid.Bool().Draw(t, "suspect")}
+	available := m.count(func(j *modelJob) bool { return j.state == Ready && !j.suspect && !j.expired() })
+	if request.Suspect {
+		available += min(m.count(func(j *modelJob) bool { return j.state == Ready && j.suspect }), 1)
+	}
+	allowed := m.allowed(want)
+
+	result, err := p.Exchange(m.ctx, request)
+	must(t, err)
+	if len(result.Claimed) != min(allowed, available) {
+		t.Fatalf("claimed %d of %d, with %d allowed", len(result.Claimed), available, allowed)
+	}
+	m.start(t, p, result.Claimed)
+	m.checkClaim(t, request, allowed, &result)
+
+	if resend := slices.DeleteFunc(slices.Clone(acks), func(a *Ack) bool { return a.Mark != Resend }); len(resend) > 0 {
+		_, err = p.Exchange(m.ctx, ExchangeRequest{Acks: resend})
+		must(t, err)
+	}
+	for i, ack := range acks {
+		if ack.Mark != marks[i] {
+			t.Fatalf("mark %c, want %c", ack.Mark, marks[i])
+		}
+	}
+}
+
+func (m *model) start(t *rapid.T, p *modelPool, claimed []Delivery) {
+	_, err := p.LoadPayloads(m.ctx, claimed)
+	must(t, err)
+	for i := range claimed {
+		d := &claimed[i]
+		j := m.jobs[d.ID]
+		if j == nil || j.state != Ready || j.expired() || d.Err != nil || !bytes.Equal(d.Payload, j.payload) {
+			t.Fatalf("claimed %+v, which is %+v", d, j)
+		}
+		j.state, j.run, p.held = Processing, d, append(p.held, d)
+	}
+}
+
+// acknowledge applies an outcome to the model, and returns the mark that it should get.
+func (m *model) acknowledge(p *modelPool, ack *Ack) Mark {
+	i := slices.Index(p.held, ack.Of)
+	if i < 0 {
+		return Refused
+	}
+	p.held, p.spent = slices.Delete(p.held, i, i+1), append(p.spent, ack.Of)
+	j := m.jobs[ack.Of.ID]
+	if j == nil || j.run != ack.Of {
+		return Detached
+	}
+	m.apply(j, ack)
+	return Applied
+}
+
+func (m *model) apply(j *modelJob, a *Ack) {
+	switch a.Outcome {
+	case record.Done:
+		m.done++
+		delete(m.jobs, a.Of.ID)
+	case record.Dead:
+		j.state, j.run, j.attempts = Dead, nil, j.attempts+1
+	case record.Released:
+		m.putBack(j)
+	case record.Again:
+		m.done++
+		*j = modelJob{payload: a.Payload, urgent: j.urgent}
+		m.place(j, a.Delay)
+	case record.Failed:
+		j.attempts++
+		fallthrough
+	default:
+		m.place(j, a.Delay)
+	}
+}

@@ -1,0 +1,94 @@
+package store
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store/lua"
+)
+
+// source has the scripts, and the values of the names in them.
+var source = lua.Source{
+	Files:    lua.Files,
+	Preamble: fmt.Sprintf("local prefix = string.sub(KEYS[1], 1, -%d)", len(voidKey)+1),
+	Names: sync.OnceValue(func() map[string]string {
+		names := keyNames()
+		for name, n := range numbers {
+			names[name] = strconv.Itoa(n)
+		}
+		for name, text := range texts {
+			names[name] = quote(text)
+		}
+		var outcomes []string
+		for o := record.Done; o <= record.PutOff; o++ {
+			names["OUTCOME."+o.String()] = strconv.Itoa(int(o))
+			outcomes = append(outcomes, quote(o.String()))
+		}
+		names["OUTCOMES.names"] = table(outcomes)
+		return names
+	}),
+}
+
+var numbers = map[string]int{
+	// Lua counts bytes from 1.
+	"RECORD.stamp": record.StampAt + 1, "RECORD.lane": record.LaneAt + 1, "RECORD.due": record.DueAt + 1,
+	"RECORD.status": record.StatusAt + 1, "RECORD.attempts": record.AttemptsAt + 1, "RECORD.fields": record.HeadSize + 1,
+	"TICKET.lane": record.StampSize + 1, "TICKET.id": record.TicketHeadSize + 1,
+
+	"SIZE.time": record.TimeSize, "STATUS.cause_unit": record.MaxCrashes + 1,
+	"FORMAT.current": record.Format, "FORMAT.last": record.LastFormat,
+	"LANE.plain": record.PlainLane, "LANE.urgent": record.UrgentLane,
+	"TAG.deadline": record.TagDeadline, "TAG.first_due": record.TagFirstDue,
+
+	"CAUSE.none": int(record.NoCause), "CAUSE.crashed": int(record.Crashed), "CAUSE.unreadable": int(record.Unreadable),
+	"CAUSE.expired": int(record.Expired), "CAUSE.waiting": int(record.Waiting),
+	"RECEIPT.created": int(Created), "RECEIPT.duplicate": int(Duplicate), "RECEIPT.replaced": int(Replaced),
+
+	"LIMIT.batch": maxBatch, "LIMIT.batch_bytes": maxBatchBytes, "LIMIT.move": maxMove,
+	"LIMIT.crashes": crashLimit, "LIMIT.suspect_crashes": SuspectCrashes, "LIMIT.default_history": DefaultHistory,
+	"LIMIT.wake_mover_within": int(2 * MoverPoll.Milliseconds()),
+}
+
+var texts = map[string]string{
+	"FORMAT.current_byte": string(rune(record.Format)),
+
+	"STATE.scheduled": string(Scheduled), "STATE.ready": string(Ready), "STATE.processing": string(Processing), "STATE.dead": string(Dead),
+	"LEFT.running": string(LeftRunning), "LEFT.unreadable": string(LeftUnreadable),
+	"MARK.applied": string(Applied), "MARK.detached": string(Detached), "MARK.refused": string(Refused), "MARK.resend": string(Resend),
+	"FAULT.stray_ticket": string(StrayTicket), "FAULT.stray_payload": string(StrayPayload),
+	"FAULT.stranded_record": string(StrandedRecord), "FAULT.unreadable_record": string(UnreadableRecord),
+
+	"META.paused_until": pauseField, "META.concurrency": concurrencyField, "META.rate": rateField,
+	"META.tokens": tokensField, "META.token_waiter": tokenWaiterField, "META.held_back": heldBackField,
+	"META.keep_history": "keep history", "META.outcomes": "outcomes", "META.total": totalPrefix,
+	"META.total_done": totalPrefix + record.Done.String(), "META.total_cancelled": totalPrefix + record.Cancelled.String(),
+
+	"OWNER.interrupt": "!", // before a detached run's owner, it asks for its handler to be interrupted
+	"TEXT.expired":    record.ExpiredText, "TEXT.claim_only": claimOnlySuffix,
+}
+
+// keyNames returns KEY.x for each key, and the lists x.keys and x.types for each use and for ALL.
+func keyNames() map[string]string {
+	names := map[string]string{"KEY.prefix": "prefix"}
+	keys, types := map[use][]string{}, map[use][]string{}
+	for _, k := range allKeys {
+		code := "(prefix .. " + quote(k.name) + ")"
+		names["KEY."+strings.ReplaceAll(k.name, ":", "_")] = code
+		for _, u := range []use{k.use, "ALL"} {
+			keys[u], types[u] = append(keys[u], code), append(types[u], quote(k.redisType))
+		}
+	}
+	for u := range keys {
+		names[string(u)+".keys"], names[string(u)+".types"] = table(keys[u]), table(types[u])
+	}
+	return names
+}
+
+var escapes = strings.NewReplacer("\n", `\n`, "\x01", `\001`)
+
+func quote(text string) string { return "'" + escapes.Replace(text) + "'" }
+
+func table(items []string) string { return "{" + strings.Join(items, ", ") + "}" }

@@ -1,0 +1,82 @@
+package store
+
+import (
+	"context"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/store/lua"
+)
+
+// The bounds of one script's work.
+const (
+	maxBatch      = 500
+	maxBatchBytes = 1 << 20
+)
+
+type script[Args, Reply any] interface {
+	Run(c *conn.Conn, key string, args *Args) (Reply, error)
+}
+
+func load[Args, Reply any](name string) script[Args, Reply] {
+	return lua.Load[Args, Reply](source, name)
+}
+
+// A fastScript is a script in two forms: alone, and with its fast path before it.
+type fastScript[Args, Reply any] struct{ general, fast script[Args, Reply] }
+
+func loadFast[Args, Reply any](name string) fastScript[Args, Reply] {
+	return fastScript[Args, Reply]{general: load[Args, Reply](name), fast: lua.Load[Args, Reply](source, "fast/"+name, name)}
+}
+
+// choose returns the form for arguments that are, or are not, what the fast path expects.
+func (s fastScript[Args, Reply]) choose(usual bool) script[Args, Reply] {
+	if usual {
+		return s.fast
+	}
+	return s.general
+}
+
+// try runs a script once.
+func try[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args) (reply Reply, err error) {
+	err = q.store.conn.Try(ctx, q.void, func(c *conn.Conn) (err error) {
+		reply, err = s.Run(c, q.void, args)
+		return err
+	})
+	return reply, q.nameWrongKey(ctx, err)
+}
+
+// read runs a script that is safe to repeat as it is, and again after transient failures until ctx ends.
+func read[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args) (reply Reply, err error) {
+	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
+		reply, err = s.Run(c, q.void, args)
+		return err
+	})
+	return reply, q.nameWrongKey(ctx, err)
+}
+
+// change is read for a client's change, which replicas are to confirm. If there is
+// a repeat function, it adjusts args after a try that may have taken effect.
+func change[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args, repeat func()) (reply Reply, err error) {
+	inDoubt := false
+	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
+		if inDoubt && repeat != nil {
+			repeat()
+		}
+		reply, err = s.Run(c, q.void, args)
+		if err == nil {
+			err = q.store.awaitReplicas(c)
+		}
+		inDoubt = c.Sent()
+		return err
+	})
+	return reply, q.nameWrongKey(ctx, err)
+}
+
+// A rewordedError has its own text in place of its cause's.
+type rewordedError struct {
+	text  string
+	cause error
+}
+
+func (e rewordedError) Error() string { return e.text }
+func (e rewordedError) Unwrap() error { return e.cause }

@@ -1,0 +1,132 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
+)
+
+var scheduleScript = loadFast[scheduleArgs, scheduleReply]("schedule")
+
+type scheduleArgs struct {
+	Touch bool     // see replicas.go
+	Kinds []string // of all the jobs
+	// These three have an item for each job.
+	Tickets []string
+	Whens   []string
+	Bodies  [][]byte // the record from its status on
+	// Options has an item only for a job that needs one.
+	Options []scheduleOption
+}
+
+type scheduleOption struct {
+	Job             int // its index
+	Replace         bool
+	DeadlineIsDelay bool   // the record's deadline counts from its due time
+	Payload         []byte // to store apart
+	Dead            bool
+	Died            int64 // Unix ms, or -1 for now
+}
+
+type scheduleReply struct {
+	Now, Micros int64
+	Taken       []takenRow // the jobs whose key had a record; all others were created
+}
+
+type takenRow struct {
+	Job    int
+	Status Status
+	Due    int64
+}
+
+// An entry is a Job as schedule.lua takes it.
+type entry struct {
+	kind, ticket string
+	when         When
+	body         []byte
+	option       *scheduleOption
+}
+
+func newEntry(j Job) entry {
+	e := entry{kind: j.Kind, ticket: record.NewStamp() + string(j.Lane()) + j.Kind + "\t" + j.Key, when: j.When}
+	if apart := j.PlacePayload(); apart || j.Replace || j.Dead || j.StartWithin > 0 {
+		e.option = &scheduleOption{Replace: j.Replace, DeadlineIsDelay: j.StartWithin > 0, Dead: j.Dead, Died: -1}
+		if apart {
+			e.option.Payload = j.Payload
+		}
+		if !j.Died.IsZero() {
+			e.option.Died = record.CeilMillis(j.Died)
+		}
+		if j.StartWithin > 0 {
+			j.StartBy = time.UnixMilli(j.StartWithin.Milliseconds())
+		}
+	}
+	e.body = j.AppendBody(make([]byte, 0, 4+len(j.Payload)-j.Apart))
+	return e
+}
+
+// apart returns the payload that is stored apart, if there is one.
+func (e *entry) apart() []byte {
+	if e.option == nil {
+		return nil
+	}
+	return e.option.Payload
+}
+
+func (e *entry) size() int { return len(e.ticket) + len(e.body) + len(e.apart()) }
+
+// repeat readies e to be sent again after a try that may have taken effect.
+func (e *entry) repeat() { e.ticket = record.Repeated(e.ticket) }
+
+// sendEntries runs schedule.lua.
+func (q *Queue) sendEntries(ctx context.Context, entries []entry) ([]Receipt, error) {
+	n := len(entries)
+	texts := make([]string, 2*n)
+	args := scheduleArgs{Touch: q.store.touch(), Tickets: texts[:n], Whens: texts[n:], Bodies: make([][]byte, n)}
+	usual := !args.Touch
+	for i := range entries {
+		e := &entries[i]
+		args.Tickets[i], args.Whens[i], args.Bodies[i] = e.ticket, e.when.String(), e.body
+		if !slices.Contains(args.Kinds, e.kind) {
+			args.Kinds = append(args.Kinds, e.kind)
+		}
+		if e.option != nil {
+			e.option.Job = i
+			args.Options = append(args.Options, *e.option)
+		}
+		usual = usual && e.option == nil && e.ticket[record.StampSize] == record.PlainLane
+	}
+	usual = usual && distinct(args.Tickets, record.TicketHeadSize)
+
+	reply, err := change(ctx, q, scheduleScript.choose(usual), &args, func() {
+		for i := range entries {
+			entries[i].repeat()
+			args.Tickets[i] = entries[i].ticket
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	receipts := make([]Receipt, n)
+	for i := range entries {
+		receipts[i] = Receipt{Status: Created, Due: entries[i].when.resolve(reply.Now, reply.Micros)}
+	}
+	for _, taken := range reply.Taken {
+		receipts[taken.Job] = Receipt{Status: taken.Status, Due: time.UnixMilli(taken.Due)}
+	}
+	return receipts, nil
+}
+
+// distinct reports whether texts differ from each other after their first skip bytes.
+func distinct(texts []string, skip int) bool {
+	if len(texts) == 1 {
+		return true
+	}
+	seen := make(map[string]struct{}, len(texts))
+	for _, text := range texts {
+		seen[text[skip:]] = struct{}{}
+	}
+	return len(seen) == len(texts)
+}

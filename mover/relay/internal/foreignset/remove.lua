@@ -1,0 +1,8 @@
+-- Removes members from an application's sorted set, unless their scores are no longer
+-- those that peek.lua gave: the producer then wants them for another time.
+local unchanged = {}
+for _, row in ipairs(ARG.members) do
+  if redis.call('ZSCORE', KEYS[1], row.member) == row.score then unchanged[#unchanged + 1] = row.member end
+end
+if #unchanged > 0 then redis.call('ZREM', KEYS[1], unpack(unchanged)) end
+return REPLY{}

@@ -1,0 +1,170 @@
+// Package foreignset reads a sorted set that an application writes, and removes its members.
+package foreignset
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/store/lua"
+)
+
+//go:embed *.lua
+var files embed.FS
+
+var (
+	peekScript   = lua.Load[peekArgs, peekReply](lua.Source{Files: files}, "peek")
+	removeScript = lua.Load[removeArgs, lua.None](lua.Source{Files: files}, "remove")
+)
+
+// The bounds of one call.
+const (
+	maxMembers = 500
+	maxBytes   = 1 << 20
+)
+
+type peekArgs struct {
+	Offset         int64  // ms
+	MillisFrom     string // the least score that is in ms rather than seconds
+	Members, Bytes int    // the most to return
+	NotDueToo      bool
+}
+
+type peekReply struct {
+	Now       int64
+	Size, Due int
+	Members   []memberRow
+}
+
+type memberRow struct {
+	Member []byte
+	Score  string
+}
+
+type removeArgs struct{ Members []memberRow }
+
+// A Set is a sorted set that an application writes, with times for
+// scores. It is its scripts' only key, so it may be in any cluster slot.
+type Set struct {
+	store      *store.Store
+	key        string
+	offset     int64 // ms
+	millisFrom float64
+}
+
+// Open returns the set at key. Its scores are Unix seconds below
+// millisFrom and Unix milliseconds from there on, and a member is due offset
+// after its score.
+func Open(s *store.Store, key string, millisFrom float64, offset time.Duration) (*Set, error) {
+	if s.IsQueueKey(key) {
+		return nil, record.Invalid("the set %q is part of a queue, which a relay would destroy: give the set that the application writes", key)
+	}
+	return &Set{store: s, key: key, offset: record.CeilMillis(time.UnixMilli(0).Add(offset)), millisFrom: millisFrom}, nil
+}
+
+// A Member is an entry of a Set.
+type Member struct {
+	Bytes []byte
+	Score float64
+	// Due is rounded up to a millisecond. It is zero if the score is past the
+	// year 9998, and the time of reading if the score is not above 0.
+	Due time.Time
+
+	scoreText string // as Redis wrote it
+}
+
+// A View is a Set at one instant.
+type View struct {
+	Now       time.Time // on the clock of the set's server
+	Size, Due int
+	Members   []Member
+}
+
+// Due returns the first members that are due, as many as one call can schedule.
+func (f *Set) Due(ctx context.Context) (View, error) { return f.peek(ctx, maxMembers, false) }
+
+// First returns up to n members, those that are due first.
+func (f *Set) First(ctx context.Context, n int) (View, error) {
+	return f.peek(ctx, min(n, maxMembers), true)
+}
+
+func (f *Set) peek(ctx context.Context, n int, all bool) (v View, err error) {
+	var reply peekReply
+	err = f.do(ctx, func(c *conn.Conn) (err error) {
+		c.AllowBytes(maxBytes)
+		reply, err = peekScript.Run(c, f.key, &peekArgs{Offset: f.offset, MillisFrom: formatScore(f.millisFrom), Members: n, Bytes: maxBytes, NotDueToo: all})
+		return err
+	})
+	if err != nil {
+		return View{}, err
+	}
+	v = View{Now: time.UnixMilli(reply.Now), Size: reply.Size, Due: reply.Due, Members: make([]Member, len(reply.Members))}
+	for i, row := range reply.Members {
+		score, _ := strconv.ParseFloat(row.Score, 64) // Redis writes nothing else
+		v.Members[i] = Member{Bytes: row.Member, Score: score, Due: f.dueOf(score, v.Now), scoreText: row.Score}
+	}
+	return v, nil
+}
+
+func (f *Set) dueOf(score float64, now time.Time) time.Time {
+	ms := math.Ceil(score)
+	if score < f.millisFrom {
+		// Not Ceil(score*1000): the product's own error would often add a millisecond.
+		ms = math.Round(score * 1000)
+		if ms/1000 < score {
+			ms++
+		}
+	}
+	ms += float64(f.offset)
+	switch {
+	case score <= 0 && ms <= float64(now.UnixMilli()):
+		return now
+	case ms >= float64(record.LastDue.UnixMilli()):
+		return time.Time{}
+	default:
+		return time.UnixMilli(int64(ms))
+	}
+}
+
+// Remove removes those of the members from one call of Due whose scores are still as they were.
+func (f *Set) Remove(ctx context.Context, members []Member) error {
+	args := removeArgs{Members: make([]memberRow, len(members))}
+	for i, m := range members {
+		args.Members[i] = memberRow{Member: m.Bytes, Score: m.scoreText}
+	}
+	return f.do(ctx, func(c *conn.Conn) error {
+		_, err := removeScript.Run(c, f.key, &args)
+		return err
+	})
+}
+
+func (f *Set) do(ctx context.Context, call func(*conn.Conn) error) error {
+	err := f.store.Conn().Do(ctx, f.key, call)
+	if err != nil && conn.Says(err, "WRONGTYPE") {
+		return fmt.Errorf("the key %q at %s is not a sorted set: give the key that the producer passes to ZADD", f.key, f.store.Address())
+	}
+	return err
+}
+
+// ScoreText returns the score in its shortest exact form, which unlike Redis's
+// own is the same on every server. It has at most 24 bytes.
+func (m Member) ScoreText() string { return formatScore(m.Score) }
+
+func formatScore(score float64) string {
+	switch text := strconv.FormatFloat(score, 'f', -1, 64); {
+	case math.IsInf(score, 1):
+		return "inf"
+	case math.IsInf(score, -1):
+		return "-inf"
+	case len(text) > 24:
+		return strconv.FormatFloat(score, 'g', -1, 64)
+	default:
+		return text
+	}
+}

@@ -1,0 +1,57 @@
+package run
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A runContext is a handler's context. It sets its timer only when somebody asks
+// whether it has ended, which takes that cost out of the feeder's loop.
+type runContext struct {
+	parent   context.Context
+	deadline time.Time
+
+	start    sync.Once
+	timed    context.Context
+	stop     context.CancelFunc
+	started  atomic.Bool
+	released atomic.Bool
+}
+
+func (c *runContext) Deadline() (time.Time, bool) { return c.deadline, true }
+func (c *runContext) Done() <-chan struct{}       { return c.inner().Done() }
+func (c *runContext) Err() error                  { return c.inner().Err() }
+
+func (c *runContext) Value(key any) any {
+	if c.started.Load() {
+		return c.timed.Value(key)
+	}
+	return c.parent.Value(key)
+}
+
+func (c *runContext) inner() context.Context {
+	c.start.Do(func() {
+		c.timed, c.stop = context.WithDeadline(context.WithoutCancel(c.parent), c.deadline)
+		c.started.Store(true)
+		if c.released.Load() {
+			c.stop()
+		}
+	})
+	return c.timed
+}
+
+// cancel ends the context of a handler that is running.
+func (c *runContext) cancel() {
+	c.inner()
+	c.stop()
+}
+
+// release ends the context of a handler that has returned.
+func (c *runContext) release() {
+	c.released.Store(true)
+	if c.started.Load() {
+		c.stop()
+	}
+}

@@ -1,0 +1,92 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A job that a worker cannot take is usual in a rolling deploy, so it is offered
+// again, after half as long as it has waited so far.
+const (
+	minPutOff   = 100 * time.Millisecond
+	maxPutOff   = 5 * time.Minute
+	putOffLimit = 24 * time.Hour
+)
+
+// judge turns what a handler returned into the run's acknowledgement.
+func (r *Run) judge(err error, start time.Time) {
+	ack, end := store.Ack{Outcome: record.Done}, r.clock.Now()
+	if err != nil {
+		ack, r.Err = r.verdict(err, end)
+	}
+	if r.Err != nil {
+		ack.Error = fmt.Sprint(r.Err) // which survives an Error method that panics
+	}
+	ack.Of, ack.Start, ack.End = r.Job, start, end
+	r.Ack = ack
+}
+
+func (r *Run) verdict(err error, now time.Time) (store.Ack, error) {
+	v, ok := errors.AsType[*dispatch.Verdict](err)
+	if !ok {
+		v = &dispatch.Verdict{}
+	}
+	switch v.Action {
+	case dispatch.Snooze:
+		return store.Ack{Outcome: record.Snoozed, Delay: v.Delay}, nil
+	case dispatch.Again:
+		if err := r.setting.Limits.CheckPayload(v.Payload); err != nil {
+			return store.Ack{Outcome: record.Dead, Cause: record.Permanent}, fmt.Errorf("the successor: %w", err)
+		}
+		return store.Ack{Outcome: record.Again, Delay: v.Delay, Payload: v.Payload}, nil
+	case dispatch.Permanent:
+		return store.Ack{Outcome: record.Dead, Cause: record.Permanent}, err
+	case dispatch.Undecodable:
+		return putOff(r.Job, now), err
+	case dispatch.RetryAfter:
+		return r.fail(v.Delay), err
+	}
+	if errors.Is(r.ctx.Err(), context.DeadlineExceeded) {
+		err = fmt.Errorf("timed out after %s: %w", r.route.Policy.Timeout, err)
+	} else if r.stopped.Load() {
+		return store.Ack{Outcome: record.Released}, nil
+	}
+	return r.fail(r.route.Policy.Backoff(r.Job.Attempts + 1)), err
+}
+
+func (r *Run) fail(delay time.Duration) store.Ack {
+	if r.Job.Attempts+1 >= r.maxAttempts() {
+		return store.Ack{Outcome: record.Dead, Cause: record.Exhausted}
+	}
+	return store.Ack{Outcome: record.Failed, Delay: delay}
+}
+
+// Refuse returns the run of a job that no handler can be given.
+func Refuse(d *store.Delivery, now time.Time) *Run {
+	ack, err := putOff(d, now), d.Err
+	switch {
+	case errors.Is(err, record.ErrUnreadable):
+		ack = store.Ack{Outcome: record.Dead, Cause: record.Unreadable}
+	case err == nil:
+		err = fmt.Errorf("no handler for the kind %q: register one, or start a worker that has one", d.Kind)
+	}
+	ack.Of, ack.End, ack.Error = d, now, err.Error()
+	return &Run{Job: d, Ack: ack, Err: err}
+}
+
+func putOff(d *store.Delivery, now time.Time) store.Ack {
+	var waited time.Duration
+	if d.Cause == record.Waiting {
+		waited = now.Sub(d.Due)
+	}
+	if waited >= putOffLimit {
+		return store.Ack{Outcome: record.Dead, Cause: record.Unhandled}
+	}
+	return store.Ack{Outcome: record.PutOff, Delay: dispatch.Jitter(min(max(waited/2, minPutOff), maxPutOff))}
+}

@@ -1,0 +1,133 @@
+// Package run runs one job: it gives the handler its context and arguments,
+// survives whatever the handler does, and judges the outcome. It does not call Redis.
+package run
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// A Route leads to a job's handler.
+type Route = dispatch.Route[jobs.Job[[]byte]]
+
+// A Setting is what the runs of one queue share.
+type Setting struct {
+	Queue  string
+	Limits record.Limits
+	// OnPanic is called once for each panic, on the handler's goroutine.
+	OnPanic func(jobs.Ref, *dispatch.PanicError)
+}
+
+// Ref returns the identity of one of the queue's jobs.
+func (s *Setting) Ref(id record.ID) jobs.Ref {
+	return jobs.Ref{Queue: s.Queue, Kind: id.Kind, Key: id.Key}
+}
+
+// A Clock tells Redis's time from one reading of it, whatever the host's clock is set to.
+type Clock struct{ Redis, Host time.Time }
+
+// Now returns Redis's time.
+func (c Clock) Now() time.Time { return c.Redis.Add(time.Since(c.Host)) }
+
+// A Run is one delivery of a job, from its claim to its outcome.
+type Run struct {
+	Job *store.Delivery
+	// Ack and Err are the outcome. They are set when the run has ended.
+	Ack store.Ack
+	Err error
+
+	setting *Setting
+	route   *Route // nil if no handler runs
+	clock   Clock
+	ctx     runContext
+	stopped atomic.Bool // cancelled because the pool stops
+	// ended is set by whichever comes first: the handler's return, or Abandon. That one writes the outcome.
+	ended atomic.Bool
+}
+
+// New returns the run of a job that was claimed at the clock's reading.
+func (s *Setting) New(ctx context.Context, d *store.Delivery, route *Route, clock Clock) *Run {
+	return &Run{Job: d, setting: s, route: route, clock: clock, ctx: runContext{parent: ctx, deadline: clock.Host.Add(route.Policy.Timeout)}}
+}
+
+// Release returns the run of a job that goes back to ready without having started.
+func Release(d *store.Delivery, now time.Time) *Run {
+	return &Run{Job: d, Ack: store.Ack{Of: d, Outcome: record.Released, End: now}}
+}
+
+// HasHandler reports whether the job was given to a handler.
+func (r *Run) HasHandler() bool { return r.route != nil }
+
+// Deadline returns when the handler's time is up.
+func (r *Run) Deadline() time.Time { return r.ctx.deadline }
+
+// An Ending is how Execute ended.
+type Ending struct {
+	// Abandoned is set if Abandon came first. The handler's result is then ignored.
+	Abandoned bool
+	// Exited is set if the handler called runtime.Goexit, so that Execute will not return.
+	Exited bool
+}
+
+// Execute calls the handler, judges its result, and then calls done.
+func (r *Run) Execute(done func(Ending)) {
+	start, err, exited := r.clock.Now(), dispatch.ErrGoexit, true
+	defer func() {
+		if v := recover(); v != nil {
+			err, exited = &dispatch.PanicError{Value: v, Stack: debug.Stack()}, false
+		}
+		if p, ok := errors.AsType[*dispatch.PanicError](err); ok && !p.Logged.Swap(true) {
+			r.setting.OnPanic(r.setting.Ref(r.Job.ID), p)
+		}
+		r.ctx.release()
+		abandoned := r.ended.Swap(true)
+		if !abandoned {
+			r.judge(err, start)
+		}
+		done(Ending{Abandoned: abandoned, Exited: exited})
+	}()
+	err = r.route.Handle(&r.ctx, r.handlersJob(start))
+	exited = false
+}
+
+// handlersJob has copies of the payload and headers, since a retry stores the originals again.
+func (r *Run) handlersJob(start time.Time) *jobs.Job[[]byte] {
+	d := r.Job
+	return &jobs.Job[[]byte]{
+		Ref: r.setting.Ref(d.ID), Args: bytes.Clone(d.Payload), Headers: maps.Clone(d.Headers), Due: d.Due, FirstDue: d.FirstDue(), Start: start,
+		Attempt: d.Attempts + 1, MaxAttempts: r.maxAttempts(), LastError: d.Error,
+	}
+}
+
+func (r *Run) maxAttempts() int { return cmp.Or(r.Job.MaxAttempts, r.route.Policy.MaxAttempts) }
+
+// Interrupt ends the handler's context.
+func (r *Run) Interrupt() { r.ctx.cancel() }
+
+// Stop is Interrupt for a pool that stops. If the handler then fails, its job goes back with no attempt used.
+func (r *Run) Stop() {
+	r.stopped.Store(true)
+	r.ctx.cancel()
+}
+
+var errAbandoned = errors.New("the handler ignored its context and was abandoned")
+
+// Abandon ends the run without its handler, which Go cannot stop. It reports false if that has just returned.
+func (r *Run) Abandon() bool {
+	if r.ended.Swap(true) {
+		return false
+	}
+	r.judge(errAbandoned, r.clock.Redis)
+	return true
+}
