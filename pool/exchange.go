@@ -19,57 +19,81 @@ type heldJob struct {
 	inDoubt  bool // an acknowledgement was sent and not answered
 }
 
+// A pendingExchange is one that has been prepared, and not yet finished.
+type pendingExchange struct {
+	*store.Exchange
+	request store.ExchangeRequest
+	acked   []*heldJob
+	sent    time.Time
+}
+
 // exchange acknowledges what has finished, and starts what it claims.
 func (f *feeder) exchange(ctx context.Context) error {
-	sent := time.Now()
-	request := f.nextRequest(sent)
-	acked := f.finished[:len(request.Acks)]
-	result, err := f.member.Exchange(ctx, request)
-	if request.Suspect {
+	e := f.prepare()
+	e.Send(ctx)
+	return f.complete(ctx, e)
+}
+
+// exchangeInBackground is exchange without the wait. The loop completes it once it is answered.
+func (f *feeder) exchangeInBackground(ctx context.Context) {
+	e := f.prepare()
+	go func() {
+		e.Send(ctx)
+		f.answered <- e
+	}()
+}
+
+func (f *feeder) prepare() *pendingExchange {
+	acks := make([]*store.Ack, len(f.finished))
+	for i, h := range f.finished {
+		acks[i] = &h.Ack
+	}
+	n, now := store.Fit(acks), time.Now()
+	request := store.ExchangeRequest{Acks: acks[:n], Want: min(f.room(), f.claimSize()), Renew: !now.Before(f.renewAt)}
+	request.Suspect = f.suspectsWait && request.Want > 0 && !f.hasSuspect && f.suspect.CompareAndSwap(false, true)
+	e := &pendingExchange{Exchange: f.member.Prepare(request), request: request, acked: f.finished[:n:n], sent: now}
+
+	f.finished, f.mustExchange = f.finished[n:], false
+	f.pending, f.asked = f.pending+1, f.asked+request.Want
+	if request.Renew {
+		f.renewAt = now.Add(f.renewEvery())
+	}
+	return e
+}
+
+func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
+	f.pending, f.asked = f.pending-1, f.asked-e.request.Want
+	result, err := e.Finish()
+	if e.request.Suspect {
 		f.hasSuspect = slices.ContainsFunc(result.Claimed, func(d store.Delivery) bool { return d.Crashes >= store.SuspectCrashes })
 		f.suspect.Store(f.hasSuspect)
 	}
-	if err != nil {
-		for _, h := range acked {
+	var again []*heldJob
+	for _, h := range e.acked {
+		if err != nil || h.Ack.Mark == store.Resend {
 			h.inDoubt = h.inDoubt || store.InDoubt(err)
-		}
-		return err
-	}
-	clock := run.Clock{Redis: result.Now, Host: time.Now()}
-	f.mustExchange = false
-	if request.Renew {
-		f.renewAt = sent.Add(f.renewEvery())
-	}
-	if result.NoLease && len(f.held) > 0 {
-		f.mustReconcile = true
-	}
-
-	resend := 0
-	for _, h := range acked {
-		if h.Ack.Mark == store.Resend {
-			f.finished[resend] = h
-			resend++
+			again = append(again, h)
 		} else {
 			f.confirmed(h, result.NoLease)
 		}
 	}
-	f.finished = slices.Delete(f.finished, resend, len(acked))
+	if len(again) > 0 {
+		f.finished, f.finishedAt, f.allDone = append(again, f.finished...), e.sent, false
+	}
+	if err != nil {
+		return err
+	}
+
+	clock := run.Clock{Redis: result.Now, Host: time.Now()}
+	if result.NoLease && len(f.held) > 0 {
+		f.mustReconcile = true
+	}
 	for _, m := range result.Dead {
 		f.report(jobs.Event{Type: jobs.EventDead, Ref: f.runs.Ref(m.ID), Due: m.Due, End: result.Now, Worker: f.id, Err: m.Death()})
 	}
 	f.suspectsWait, f.limited, f.heldFor, f.claimAt = result.Suspects, result.Limited, result.Wait, clock.Host.Add(result.Wait)
 	f.maybeReady = result.More || result.Suspects && !f.suspect.Load()
 	return f.admit(ctx, result.Claimed, clock)
-}
-
-func (f *feeder) nextRequest(now time.Time) store.ExchangeRequest {
-	acks := make([]*store.Ack, len(f.finished))
-	for i, h := range f.finished {
-		acks[i] = &h.Ack
-	}
-	request := store.ExchangeRequest{Acks: acks[:store.Fit(acks)], Want: f.room(), Renew: !now.Before(f.renewAt)}
-	request.Suspect = f.suspectsWait && request.Want > 0 && !f.hasSuspect && f.suspect.CompareAndSwap(false, true)
-	return request
 }
 
 // admit starts claimed jobs, those first whose payload came with them.
@@ -97,6 +121,10 @@ func (f *feeder) start(ctx context.Context, d *store.Delivery, clock run.Clock) 
 	if f.held[d.Ticket] != nil {
 		// A failover has undone its claim. The run under way will do for this one too.
 		f.mustReconcile = true
+		return
+	}
+	if f.stop.cancelled { // the claim was under way since before the stop
+		f.finish(f.hold(run.Release(d, clock.Now())))
 		return
 	}
 	route := f.router.Find(d.Kind)

@@ -17,10 +17,6 @@ import (
 )
 
 const (
-	// linger is how long a finished job waits for others to share its call.
-	linger = time.Millisecond
-	// rideWithin is how long one that is done waits to ride on the next claim, while nothing is ready.
-	rideWithin = 8 * time.Millisecond
 	// blockFor is the time-out of BRPOPLPUSH. It bounds how long a connection
 	// that has gone silent stays unnoticed.
 	blockFor = 2 * time.Second
@@ -31,8 +27,8 @@ const (
 )
 
 // A feeder is the loop of one queue. It alone claims, acknowledges and
-// reconciles, one after the other, so its view of what the pool holds never
-// races with its own calls.
+// reconciles. It reconciles only while no exchange is under way, so its view of
+// what the pool holds never races with its own calls.
 type feeder struct {
 	*pool
 	queue   string
@@ -44,16 +40,19 @@ type feeder struct {
 	task    string // its name in the log of outages
 	workers sync.WaitGroup
 
-	work    chan *heldJob
-	done    chan *heldJob
-	arm     chan struct{} // asks for one BRPOPLPUSH
-	awaited chan bool     // its end, and whether to claim
-	nudged  chan struct{}
-	opened  chan struct{} // a limit may let a job start
+	work     chan *heldJob
+	done     chan *heldJob
+	answered chan *pendingExchange
+	arm      chan struct{} // asks for one BRPOPLPUSH
+	awaited  chan bool     // its end, and whether to claim
+	nudged   chan struct{}
+	opened   chan struct{} // a limit may let a job start
 
 	held     map[record.Ticket]*heldJob // from the claim until the acknowledgement is confirmed
 	lost     []*heldJob                 // still running, but no longer the pool's
 	finished []*heldJob                 // to be acknowledged
+	pending  int                        // exchanges under way
+	asked    int                        // jobs that those may claim
 	active   int                        // workers that are busy
 
 	maybeReady    bool // a claim may find something
@@ -78,7 +77,7 @@ func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[r
 	f := &feeder{
 		pool: p, queue: queue, member: m, router: router, size: size,
 		log: p.log.WithField("queue", queue), task: fmt.Sprintf("work on the queue %q", queue),
-		work: make(chan *heldJob, size), done: make(chan *heldJob, size),
+		work: make(chan *heldJob, size), done: make(chan *heldJob, size), answered: make(chan *pendingExchange, maxPending),
 		arm: make(chan struct{}, 1), awaited: make(chan bool, 1), nudged: make(chan struct{}, 1), opened: make(chan struct{}, 1),
 		held: make(map[record.Ticket]*heldJob, size), putOffLogged: map[string]time.Time{},
 		reconcileAt: time.Now().Add(min(p.cfg.Lease/4, maxRenewEvery)),
@@ -112,7 +111,7 @@ func (f *feeder) loop(ctx context.Context) {
 		}
 		f.abandonOverdue(now)
 		if now.Before(f.retryAt) || !f.call(calls, now) {
-			f.wait(timer, now)
+			f.wait(calls, timer, now)
 		}
 	}
 	stopAwaiting()
@@ -123,69 +122,11 @@ func (f *feeder) loop(ctx context.Context) {
 // endsIdle reports whether the pool is a test's, and has done all it can.
 func (f *feeder) endsIdle() bool {
 	idle := *hidden.Open(&f.cfg)
-	if idle == nil || f.renewAt.IsZero() || f.mustExchange || f.mustReconcile || len(f.held) > 0 || f.maybeReady && f.heldFor == 0 {
+	if idle == nil || f.renewAt.IsZero() || f.pending > 0 || f.mustExchange || f.mustReconcile || len(f.held) > 0 || f.maybeReady && f.heldFor == 0 {
 		return false
 	}
 	idle(f.heldFor)
 	return true
-}
-
-// call makes the call to Redis that is needed now, and reports whether there was one.
-func (f *feeder) call(ctx context.Context, now time.Time) bool {
-	var step func(context.Context) error
-	switch {
-	case !now.Before(f.renewAt):
-		step = f.exchange
-	case f.mustReconcile || !now.Before(f.reconcileAt):
-		step = f.reconcile
-	case f.mustExchange || f.shouldExchange(now):
-		step = f.exchange
-	default:
-		return false
-	}
-	ctx, cancel := f.stop.bound(ctx)
-	defer cancel()
-	err := step(ctx)
-	f.store.Outages.Note(f.task, err)
-	if err != nil {
-		f.retryAt = time.Now().Add(min(f.backoff.Next(), f.renewEvery()))
-		f.renewAt, f.mustReconcile = now, true
-	} else {
-		f.backoff.Reset()
-	}
-	return true
-}
-
-func (f *feeder) shouldExchange(now time.Time) bool {
-	if f.room() > 0 && f.maybeReady && len(f.finished) == 0 {
-		return !now.Before(f.claimAt)
-	}
-	return len(f.finished) > 0 && !now.Before(f.ackAt())
-}
-
-// ackAt returns when the finished jobs are to be acknowledged, unless a claim takes them along before.
-func (f *feeder) ackAt() time.Time {
-	// Nothing waits for a job that is done, unless that is a limit, a stop or a test.
-	canRide := f.allDone && !f.maybeReady && !f.limited && !f.stop.begun() && *hidden.Open(&f.cfg) == nil
-	switch {
-	case len(f.finished) >= store.MaxClaim:
-		return f.finishedAt
-	case canRide:
-		return f.finishedAt.Add(rideWithin)
-	case f.active > 0:
-		return f.finishedAt.Add(linger)
-	default:
-		return f.finishedAt
-	}
-}
-
-// room returns how many jobs to claim. While it is unknown what the last claim
-// took that is none, or each lost reply would strand another batch.
-func (f *feeder) room() int {
-	if f.stop.begun() || f.mustReconcile || f.events.Behind() {
-		return 0
-	}
-	return f.size - f.active
 }
 
 // collect takes the jobs whose handlers have returned, without waiting.
@@ -201,21 +142,12 @@ func (f *feeder) collect() {
 }
 
 // wait sleeps until something happens or is due.
-func (f *feeder) wait(timer *time.Timer, now time.Time) {
-	next := f.retryAt
-	if !next.After(now) {
-		next = earliest(f.renewAt, f.reconcileAt)
-		if len(f.finished) > 0 {
-			next = earliest(next, f.ackAt())
-		}
-		if f.room() > 0 && f.maybeReady && f.claimAt.After(now) {
-			next = earliest(next, f.claimAt) // ready may be full, so BRPOPLPUSH would not wait
-		}
-		if f.room() > 0 && !f.maybeReady && !f.awaiting {
-			f.awaiting = true
-			f.arm <- struct{}{}
-		}
+func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
+	if f.room() > 0 && !f.maybeReady && !f.awaiting && !f.retryAt.After(now) {
+		f.awaiting = true
+		f.arm <- struct{}{}
 	}
+	next := f.nextCall(now)
 	if f.active > 0 || f.events.Behind() {
 		next = earliest(next, now.Add(inspectEvery))
 	}
@@ -224,6 +156,8 @@ func (f *feeder) wait(timer *time.Timer, now time.Time) {
 	select {
 	case h := <-f.done:
 		f.ended(h)
+	case e := <-f.answered:
+		f.attempt(ctx, func(ctx context.Context) error { return f.complete(ctx, e) })
 	case claim := <-f.awaited:
 		f.awaiting = false
 		// Even with no room: the exchange then passes the ticket on to an idle pool.

@@ -62,11 +62,13 @@ func (f *feeder) advanceStop(now time.Time) bool {
 			h.Stop()
 		}
 	}
-	return f.active == 0 && len(f.finished) == 0 || !now.Before(s.endAt)
+	return f.active == 0 && f.pending == 0 && len(f.finished) == 0 || !now.Before(s.endAt)
 }
 
 // leave ends the workers, and gives back whatever the pool still holds.
 func (f *feeder) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
 	for _, h := range f.running() {
 		f.abandon(h)
 	}
@@ -74,9 +76,15 @@ func (f *feeder) leave(ctx context.Context) {
 	f.workers.Wait()
 	f.collect()
 
-	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
-	defer cancel()
 	var err error
+	for f.pending > 0 && err == nil {
+		select {
+		case e := <-f.answered:
+			err = f.complete(ctx, e)
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
 	for len(f.finished) > 0 && err == nil {
 		err = f.exchange(ctx)
 	}

@@ -87,28 +87,63 @@ type ExchangeResult struct {
 	Suspects bool // jobs wait that have crashed twice or more
 }
 
-// Exchange acknowledges and claims, in one attempt, and sets each Ack's Mark.
-// After an error the acknowledgements are to be sent again, and Held shows what
-// the claim may have taken.
+// An Exchange is one call that acknowledges and claims. A pool may have several
+// under way: [Exchange.Send] is safe beside the Member's methods.
+type Exchange struct {
+	member *Member
+	script script[exchangeArgs, exchangeReply]
+	args   exchangeArgs
+	acks   []*Ack // in the order sent
+	list   int    // to claim into
+	fresh  bool   // that list was empty
+
+	reply exchangeReply
+	err   error
+}
+
+// Exchange is Prepare, Send and Finish.
 func (m *Member) Exchange(ctx context.Context, request ExchangeRequest) (ExchangeResult, error) {
+	e := m.Prepare(request)
+	e.Send(ctx)
+	return e.Finish()
+}
+
+// Prepare returns an exchange, which must be sent and then finished.
+func (m *Member) Prepare(request ExchangeRequest) *Exchange {
 	list := slices.Index(m.lengths, slices.Min(m.lengths))
-	args := exchangeArgs{
+	e := &Exchange{member: m, list: list, fresh: m.lengths[list] == 0, args: exchangeArgs{
 		Pool: m.id, Entry: m.entry, Lease: m.lease.Milliseconds(), Stamp: record.NewStamp(),
 		Want: min(request.Want, MaxClaim), List: listName(list), Suspect: request.Suspect,
-	}
-	sent, usual := args.addAcks(request.Acks, list)
-	reply, err := try(ctx, m.queue, exchangeScript.choose(usual && !request.Renew && !m.unusual), &args)
-	if err != nil {
-		return ExchangeResult{}, err
-	}
+	}}
+	m.lengths[list] += e.args.Want
+	var usual bool
+	e.acks, usual = e.args.addAcks(request.Acks, list)
+	e.script = exchangeScript.choose(usual && !request.Renew && !m.unusual)
+	return e
+}
 
-	result := ExchangeResult{Now: time.UnixMicro(reply.Now*1000 + reply.Micros), More: reply.More, Claimed: m.deliveries(&reply, list)}
+// Send makes the call, in one attempt.
+func (e *Exchange) Send(ctx context.Context) {
+	e.reply, e.err = try(ctx, e.member.queue, e.script, &e.args)
+}
+
+// Finish returns the result, and sets each Ack's Mark. After an error the
+// acknowledgements are to be sent again, and Held shows what the claim may have taken.
+func (e *Exchange) Finish() (ExchangeResult, error) {
+	m, reply := e.member, &e.reply
+	m.lengths[e.list] -= e.args.Want
+	if e.err != nil {
+		return ExchangeResult{}, e.err
+	}
+	m.lengths[e.list] += len(reply.Tickets)
+
+	result := ExchangeResult{Now: time.UnixMicro(reply.Now*1000 + reply.Micros), More: reply.More, Claimed: e.deliveries()}
 	if r := reply.Rare; r != nil {
 		result.NoLease, result.Limited, result.Suspects, result.Dead = r.NoLease, r.Limited, r.Suspects, readMoved(r.Dead)
 		result.Wait = time.Duration(r.Wait) * time.Microsecond
 	}
 	m.unusual = result.Limited || result.Suspects
-	for i, a := range sent {
+	for i, a := range e.acks {
 		a.Mark = markAt(reply.Marks, i)
 		if a.Mark != Resend {
 			m.lengths[a.Of.list]--
@@ -117,14 +152,14 @@ func (m *Member) Exchange(ctx context.Context, request ExchangeRequest) (Exchang
 	return result, nil
 }
 
-// deliveries decodes the jobs that were claimed into a list.
-func (m *Member) deliveries(reply *exchangeReply, list int) []Delivery {
+// deliveries decodes the jobs that were claimed.
+func (e *Exchange) deliveries() []Delivery {
+	reply, list := &e.reply, e.list
 	n := len(reply.Tickets)
 	var whole *claim
-	if n >= minWholeClaim && m.lengths[list] == 0 {
+	if n >= minWholeClaim && e.fresh {
 		whole = &claim{size: n, newest: reply.Tickets[n-1]}
 	}
-	m.lengths[list] += n
 	claimed := make([]Delivery, n)
 	for i, ticket := range reply.Tickets {
 		d := &claimed[i]

@@ -50,9 +50,9 @@ type Member struct {
 // jobsPerList keeps processing lists short, because LREM is linear.
 const jobsPerList = 100
 
-// listsFor returns how many lists a pool has. One more than needed lets a claim
-// start an empty one, which a single DEL acknowledges.
-func listsFor(concurrency int) int { return (concurrency+jobsPerList-1)/jobsPerList + 1 }
+// listsFor returns how many lists a pool has. The spare ones let each of two
+// exchanges under way claim into an empty list, which a single DEL acknowledges.
+func listsFor(concurrency int) int { return (concurrency+jobsPerList-1)/jobsPerList + 3 }
 
 // Join returns a pool's place in the queue, which its first Exchange registers.
 // The id is unique and holds no space.
