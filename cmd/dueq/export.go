@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -78,8 +77,6 @@ type export struct {
 	progress *progress
 }
 
-var errInterrupted = errors.New("interrupted")
-
 func (e *export) findQueues(ctx context.Context) error {
 	var queues []jobs.QueueInfo
 	var err error
@@ -115,7 +112,7 @@ func (e *export) write(ctx context.Context, w io.Writer) error {
 	for _, filter.Queue = range e.queues {
 		for job, err := range e.client.All(ctx, filter) {
 			if ctx.Err() != nil {
-				return errInterrupted
+				return jobfile.ErrInterrupted
 			}
 			if err == nil {
 				err = write(job)

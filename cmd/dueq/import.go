@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,31 +13,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/cmd/dueq/internal/jobfile"
-	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// An importer is one run of the command.
-type importer struct {
+// An importCommand is one run of the command.
+type importCommand struct {
 	*app
-	client                           *jobs.Client
-	options                          jobfile.Options
-	zone                             string
-	resume                           bookmark
-	replace, skipBad, dryRun, asJSON bool
-	tally                            importTally
-	dueNow                           int // rows that would run at once
-}
-
-type importTally struct {
-	Created   int `json:"created"`
-	Duplicate int `json:"duplicate"`
-	Replaced  int `json:"replaced"`
-	Bad       int `json:"skipped"`
+	jobfile.Importer
+	options                 jobfile.Options
+	zone                    string
+	skipBad, dryRun, asJSON bool
+	badRows                 int
+	dueNow                  int // rows that would run at once
 }
 
 func newImportCommand(a *app) *cobra.Command {
-	im := &importer{app: a}
+	im := &importCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Schedule or restore the jobs in a file of JSON Lines or CSV",
@@ -56,13 +48,13 @@ that stops part of the way says how to go on.`,
 	flags.StringVar(&im.options.Queue, "queue", jobs.DefaultQueue, "queue of the rows that have none")
 	flags.StringVar(&im.zone, "zone", "Local", "time `zone` of times without an offset, such as Europe/Berlin")
 	choiceVar(flags, (*string)(&im.options.DateOrder), "date-order", "", "order of day, month and year in a date such as 01/02/2027",
-		string(timetext.DayFirst), string(timetext.MonthFirst), string(timetext.YearFirst))
+		string(jobfile.DayFirst), string(jobfile.MonthFirst), string(jobfile.YearFirst))
 	flags.StringVar(&im.options.Encoding, "encoding", "", "`name` of the encoding, such as windows-1252, if it is not UTF-8 or UTF-16")
 	flags.StringSliceVar(&im.options.Ignore, "ignore", nil, "`names` of columns or fields to pass over")
-	flags.BoolVar(&im.replace, "replace", false, "replace the jobs that the keys have")
+	flags.BoolVar(&im.Replace, "replace", false, "replace the jobs that the keys have")
 	flags.BoolVar(&im.skipBad, "skip-bad", false, "store the good rows even if there are bad ones")
 	flags.BoolVar(&im.dryRun, "dry-run", false, "check the file and show how it is read; with --json, every row")
-	flags.Var(&im.resume, "resume", "go on from where an import of the same file stopped")
+	flags.Var(&im.Bookmark, "resume", "go on from where an import of the same file stopped")
 	jsonVar(cmd, &im.asJSON)
 	oneName(cmd, "queue", ",")
 	oneName(cmd, "kind", ",*")
@@ -70,8 +62,8 @@ that stops part of the way says how to go on.`,
 	return cmd
 }
 
-func (im *importer) run(ctx context.Context, c *jobs.Client, args []string) (err error) {
-	im.client, im.options.MaxPayload = c, im.config.MaxPayload
+func (im *importCommand) run(ctx context.Context, c *jobs.Client, args []string) (err error) {
+	im.Client, im.options.MaxPayload = c, im.config.MaxPayload
 	if im.options.Zone, err = time.LoadLocation(im.zone); err != nil {
 		return usagef("there is no time zone %.60q: give a name such as Europe/Berlin or UTC", im.zone)
 	}
@@ -91,8 +83,8 @@ func (im *importer) run(ctx context.Context, c *jobs.Client, args []string) (err
 	if err := im.check(ctx, args[0], spool); err != nil {
 		return fmt.Errorf("nothing was stored: %w", err)
 	}
-	if err := im.resume.open(spool); err != nil {
-		return err
+	if err := im.Bookmark.Open(spool); err != nil {
+		return usageError{err}
 	}
 	if im.dryRun {
 		return im.preview(ctx, spool)
@@ -104,7 +96,7 @@ func (im *importer) run(ctx context.Context, c *jobs.Client, args []string) (err
 const maxNamedRows = 20
 
 // check reads the whole file, and puts its good rows in the spool.
-func (im *importer) check(ctx context.Context, path string, spool *jobfile.Spool) error {
+func (im *importCommand) check(ctx context.Context, path string, spool *jobfile.Spool) error {
 	source, size := im.stdin, int64(-1)
 	if path != "-" {
 		file, err := os.Open(path)
@@ -125,7 +117,7 @@ func (im *importer) check(ctx context.Context, path string, spool *jobfile.Spool
 	for err == nil {
 		err = im.checkNext(ctx, rows, spool)
 		if bad, ok := errors.AsType[*jobfile.RowError](err); ok {
-			if im.tally.Bad++; im.skipBad || im.tally.Bad <= maxNamedRows {
+			if im.badRows++; im.skipBad || im.badRows <= maxNamedRows {
 				bar.clear()
 				say(im.stderr, "%v", bad)
 			}
@@ -134,29 +126,24 @@ func (im *importer) check(ctx context.Context, path string, spool *jobfile.Spool
 	}
 	switch {
 	case ctx.Err() != nil: // the same signal may have ended the program that fills stdin
-		return errInterrupted
+		return jobfile.ErrInterrupted
 	case !errors.Is(err, io.EOF):
 		return err
-	case im.tally.Bad > 0 && spool.Len() == 0:
-		return fmt.Errorf("found %s and no good one", count(im.tally.Bad, "bad row"))
-	case im.tally.Bad > 0 && !im.skipBad:
-		return fmt.Errorf("found %s: correct the file, or give --skip-bad to import the other %d", count(im.tally.Bad, "bad row"), spool.Len())
+	case im.badRows > 0 && spool.Len() == 0:
+		return fmt.Errorf("found %s and no good one", count(im.badRows, "bad row"))
+	case im.badRows > 0 && !im.skipBad:
+		return fmt.Errorf("found %s: correct the file, or give --skip-bad to import the other %d", count(im.badRows, "bad row"), spool.Len())
 	}
 	return nil
 }
 
-func (im *importer) checkNext(ctx context.Context, rows *jobfile.Reader, spool *jobfile.Spool) error {
+func (im *importCommand) checkNext(ctx context.Context, rows *jobfile.Reader, spool *jobfile.Spool) error {
 	row, err := rows.Read()
 	if err != nil {
 		return err
 	}
-	if row.State == "" {
-		err = im.client.Check(row.Request())
-	} else {
-		_, err = im.client.Restore(ctx, []jobs.Info{row.Info}, jobs.RestoreConfig{DryRun: true})
-	}
-	if err != nil {
-		return &jobfile.RowError{Line: row.Line, Err: err}
+	if err := im.Check(ctx, &row); err != nil {
+		return err
 	}
 	if row.State != jobs.Dead && row.In <= 0 && time.Until(row.Due) <= 0 {
 		im.dueNow++
@@ -164,10 +151,37 @@ func (im *importer) checkNext(ctx context.Context, rows *jobfile.Reader, spool *
 	return spool.Add(&row)
 }
 
+// store stores the spool's rows and reports what became of them, also after a failure.
+func (im *importCommand) store(ctx context.Context, spool *jobfile.Spool) error {
+	bar := im.newProgress("storing", int64(spool.Len()-im.Bookmark.Done()), false, true)
+	err := im.Store(ctx, spool, bar.add)
+	bar.end()
+	if err != nil {
+		err = fmt.Errorf("stopped after %d of %s: %w; to go on, run the same command with --resume %s",
+			im.Bookmark.Done(), count(spool.Len(), "job"), err, &im.Bookmark)
+	}
+	t := im.Tally
+	if im.asJSON {
+		return cmp.Or(err, printJSON(im.stdout, struct {
+			jobfile.Tally
+			Skipped int `json:"skipped"`
+		}{t, im.badRows}))
+	}
+	say(im.stdout, "%d created, %d duplicate, %d replaced%s", t.Created, t.Duplicate, t.Replaced, im.skipped())
+	return err
+}
+
+func (im *importCommand) skipped() string {
+	if im.badRows == 0 {
+		return ""
+	}
+	return ", " + count(im.badRows, "bad row") + " skipped"
+}
+
 // interruptible returns a reader that fails once ctx ends, even while r is silent.
 func interruptible(ctx context.Context, r io.Reader) io.ReadCloser {
 	out, in := io.Pipe()
-	stop := context.AfterFunc(ctx, func() { in.CloseWithError(errInterrupted) })
+	stop := context.AfterFunc(ctx, func() { in.CloseWithError(jobfile.ErrInterrupted) })
 	go func() {
 		defer stop()
 		_, err := io.Copy(in, r)

@@ -13,13 +13,13 @@ import (
 const previewRows = 10
 
 // preview shows how the rows were read, in the order in which they would be stored.
-func (im *importer) preview(ctx context.Context, spool *jobfile.Spool) error {
-	rows := spool.Rows(im.resume.done)
+func (im *importCommand) preview(ctx context.Context, spool *jobfile.Spool) error {
+	rows := spool.Rows(im.Bookmark.Done())
 	if im.asJSON {
 		return buffered(im.stdout, func(w io.Writer) error {
 			for row, err := range rows {
 				if ctx.Err() != nil {
-					return errInterrupted
+					return jobfile.ErrInterrupted
 				}
 				if err == nil {
 					err = jobfile.WriteJSON(w, &row)
@@ -47,11 +47,11 @@ func (im *importer) preview(ctx context.Context, spool *jobfile.Spool) error {
 			return err
 		}
 	}
-	say(im.stdout, "read %s, %d due at once%s; nothing was stored", count(spool.Len(), "job"), im.dueNow, im.tally.skipped())
+	say(im.stdout, "read %s, %d due at once%s; nothing was stored", count(spool.Len(), "job"), im.dueNow, im.skipped())
 	return nil
 }
 
-func (im *importer) dueText(row *jobfile.Row) string {
+func (im *importCommand) dueText(row *jobfile.Row) string {
 	switch {
 	case !row.Due.IsZero():
 		return timetext.FormatInstant(row.Due.In(im.options.Zone)) + " (" + relative(row.Due) + ")"

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/cmd/dueq/internal/jobfile"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 )
@@ -62,7 +63,7 @@ func TestExportThenImportReproducesEveryField(t *testing.T) {
 
 func TestImportedReadyJobsKeepTheirOrder(t *testing.T) {
 	s := newShell(t)
-	const n = 2*importBatch + 1
+	const n = 2*jobfile.BatchRows + 1
 	var file strings.Builder
 	for i := range n {
 		turn := i * 3 % n
@@ -123,7 +124,7 @@ func TestImportStopsWhileStdinIsSilent(t *testing.T) {
 func TestAResumedImportStoresRowsWithoutKeysOnce(t *testing.T) {
 	s := newShell(t)
 	// The second batch fails half way, at a queue whose key has the wrong type.
-	file := "kind,queue,in\n" + strings.Repeat("k,a,1h\n", importBatch+100) + strings.Repeat("k,b,1h\n", 100)
+	file := "kind,queue,in\n" + strings.Repeat("k,a,1h\n", jobfile.BatchRows+100) + strings.Repeat("k,b,1h\n", 100)
 	key := s.env["DUEQ_NAMESPACE"] + ":{b}:jobs"
 	testredis.Do(t, key, "SET", key, "in the way")
 	stopped := s.feed(file, exitFailed, "stopped after 500 of 700 jobs")
@@ -147,10 +148,10 @@ func TestAFailedExportLeavesTheOldFile(t *testing.T) {
 	}
 	err := writeWhole(path, func(w io.Writer) error {
 		_, _ = w.Write(make([]byte, 1<<20))
-		return errInterrupted
+		return jobfile.ErrInterrupted
 	})
 	text, _ := os.ReadFile(path)
-	if files, _ := os.ReadDir(dir); !errors.Is(err, errInterrupted) || string(text) != "old" || len(files) != 1 {
+	if files, _ := os.ReadDir(dir); !errors.Is(err, jobfile.ErrInterrupted) || string(text) != "old" || len(files) != 1 {
 		t.Errorf("got %v, %.20q and files %v", err, text, files)
 	}
 }

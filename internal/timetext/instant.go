@@ -39,7 +39,7 @@ func ParseInstant(text string, zone *time.Location) (time.Time, error) {
 	}
 	for _, layout := range localLayouts {
 		if wall, err := time.Parse(layout, plain); err == nil {
-			return inZone(wall, zone)
+			return InZone(wall, zone)
 		}
 	}
 	return time.Time{}, fmt.Errorf(`cannot read %.60q as a time: give a real date as RFC 3339 (2027-05-02T20:55:20Z), local time ("2027-05-02 20:55:20"), or Unix seconds or milliseconds`, text)
@@ -62,8 +62,8 @@ func parseUnix(text, whole, fraction string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("cannot read %.60q as a time: Unix seconds have 10 digits and milliseconds 13, and a date is written 2027-05-02", text)
 }
 
-// inZone finds the instant at which zone's clocks show wall, which is given as UTC.
-func inZone(wall time.Time, zone *time.Location) (time.Time, error) {
+// InZone finds the instant at which zone's clocks show wall, which is given as UTC.
+func InZone(wall time.Time, zone *time.Location) (time.Time, error) {
 	// reading assumes the offset in force at a nearby instant, and checks it.
 	reading := func(near time.Time) (time.Time, bool) {
 		_, assumed := near.In(zone).Zone()

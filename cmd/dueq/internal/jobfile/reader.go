@@ -1,5 +1,5 @@
-// Package jobfile reads and writes the files of dueq import and export: JSON
-// Lines and CSV. Its errors name the flags of those commands.
+// Package jobfile reads and writes the files of dueq import and export, JSON Lines
+// and CSV, and stores what it has read. Its errors name the flags of those commands.
 package jobfile
 
 import (
@@ -10,15 +10,13 @@ import (
 	"regexp"
 	"slices"
 	"time"
-
-	"github.com/dueq-go/dueq/internal/timetext"
 )
 
 // Options say what a file does not say itself.
 type Options struct {
 	Kind, Queue string // of rows that have none
 	Zone        *time.Location
-	DateOrder   timetext.DateOrder
+	DateOrder   DateOrder
 	Encoding    string   // of a file without a byte order mark; "" is UTF-8
 	Ignore      []string // columns or fields
 	MaxPayload  int      // sets the limit of a row
@@ -83,7 +81,7 @@ func (r *Reader) Read() (Row, error) {
 	}
 	row, err := r.options.row(r.lines.start, cells)
 	switch {
-	case errors.Is(err, timetext.ErrAmbiguous): // a question about the whole file, so not a row to skip
+	case errors.Is(err, errAmbiguous): // a question about the whole file, so not a row to skip
 		return Row{}, fmt.Errorf("line %d: %w: give --date-order dmy (day first), mdy (month first) or ymd", row.Line, err)
 	case err != nil:
 		return Row{}, &RowError{row.Line, err}

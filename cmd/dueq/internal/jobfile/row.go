@@ -94,7 +94,7 @@ func (o *Options) set(r *Row, c cell) (err error) {
 		if daySerial.MatchString(c.text) { // workbooks count from 1900 or 1904, and the file does not say which
 			return time.Time{}, fmt.Errorf("%.60s looks like a spreadsheet's count of days: format the column as a date, and save it again", c.text)
 		}
-		return timetext.ParseSpelled(c.text, o.Zone, o.DateOrder)
+		return parseDate(c.text, o.Zone, o.DateOrder)
 	}
 	switch c.name {
 	case "kind":

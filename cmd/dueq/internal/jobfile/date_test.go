@@ -1,4 +1,4 @@
-package timetext
+package jobfile
 
 import (
 	"errors"
@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func TestParseSpelled(t *testing.T) {
+func TestParseDate(t *testing.T) {
 	t.Parallel()
 	berlin, err := time.LoadLocation("Europe/Berlin")
 	if err != nil {
@@ -24,18 +24,18 @@ func TestParseSpelled(t *testing.T) {
 		"2027-02-01T23:00:00Z":    {"02/02/2027"},
 	} {
 		for _, text := range texts {
-			if got, err := ParseSpelled(text, berlin, ""); err != nil || got.UTC().Format(time.RFC3339Nano) != want {
+			if got, err := parseDate(text, berlin, ""); err != nil || got.UTC().Format(time.RFC3339Nano) != want {
 				t.Errorf("%q: got %v, %v; want %s", text, got.UTC(), err, want)
 			}
 		}
 	}
 	for order, want := range map[DateOrder]string{DayFirst: "2003-02-01", MonthFirst: "2003-01-02", YearFirst: "2001-02-03"} {
-		if got, err := ParseSpelled("01/02/03", time.UTC, order); err != nil || got.Format(time.DateOnly) != want {
+		if got, err := parseDate("01/02/03", time.UTC, order); err != nil || got.Format(time.DateOnly) != want {
 			t.Errorf("order %s: got %v, %v; want %s", order, got, err, want)
 		}
 	}
 	for _, text := range []string{"01/02/2027", "1.2.2027 10:00", "22/05/27"} {
-		if _, err := ParseSpelled(text, berlin, ""); !errors.Is(err, ErrAmbiguous) {
+		if _, err := parseDate(text, berlin, ""); !errors.Is(err, errAmbiguous) {
 			t.Errorf("%q is not ambiguous: %v", text, err)
 		}
 	}
@@ -44,7 +44,7 @@ func TestParseSpelled(t *testing.T) {
 		"22/05/2027 10:00 CST": "cannot read", "22/05/2027 8": "cannot read", "22/05/2027 10:00 +99": "cannot read", "46529.5": "cannot read",
 		"28.03.2027 02:30": "clocks skip", "31.10.2027 02:30": "happens twice",
 	} {
-		if got, err := ParseSpelled(text, berlin, DayFirst); err == nil || !strings.Contains(err.Error(), want) {
+		if got, err := parseDate(text, berlin, DayFirst); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, %v; want %q", text, got, err, want)
 		}
 	}

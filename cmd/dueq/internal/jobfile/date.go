@@ -1,4 +1,4 @@
-package timetext
+package jobfile
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/timetext"
 )
 
 // A DateOrder is the order of the numbers in a date such as 01/02/2027.
@@ -20,8 +22,8 @@ const (
 	YearFirst  DateOrder = "ymd"
 )
 
-// ErrAmbiguous marks a date that a [DateOrder] would settle.
-var ErrAmbiguous = errors.New("can be read in more than one way")
+// errAmbiguous marks a date that a [DateOrder] would settle.
+var errAmbiguous = errors.New("can be read in more than one way")
 
 var (
 	// A date, then perhaps: hour, minute, second, fraction, AM or PM, offset. A zone's
@@ -34,11 +36,11 @@ var (
 	offsetSyntax = regexp.MustCompile(`([+-])(\d\d?):?(\d\d)?$`)
 )
 
-// ParseSpelled reads what [ParseInstant] does, and dates as people and
+// parseDate reads what [timetext.ParseInstant] does, and dates as people and
 // spreadsheets write them: "2027/5/2 8:55 PM", "2 May 2027", "31.05.2027 20:55 UTC".
 // A year of two digits is in this century.
-func ParseSpelled(text string, zone *time.Location, order DateOrder) (time.Time, error) {
-	t, unread := ParseInstant(text, zone)
+func parseDate(text string, zone *time.Location, order DateOrder) (time.Time, error) {
+	t, unread := timetext.ParseInstant(text, zone)
 	if unread == nil || len(text) > 100 {
 		return t, unread
 	}
@@ -60,9 +62,9 @@ func ParseSpelled(text string, zone *time.Location, order DateOrder) (time.Time,
 		return time.Time{}, unread
 	case len(days) > 1:
 		const layout = "2 January 2006"
-		return time.Time{}, fmt.Errorf("the date %.60q %w, such as %s and %s", text, ErrAmbiguous, days[0].Format(layout), days[1].Format(layout))
+		return time.Time{}, fmt.Errorf("the date %.60q %w, such as %s and %s", text, errAmbiguous, days[0].Format(layout), days[1].Format(layout))
 	case parts[7] == "":
-		return inZone(days[0].Add(clock), zone)
+		return timetext.InZone(days[0].Add(clock), zone)
 	}
 	if offset := offsetSyntax.FindStringSubmatch(parts[7]); offset != nil {
 		hours, minutes := number(offset[2]), number(offset[3])

@@ -1,0 +1,114 @@
+package jobfile
+
+import (
+	"context"
+	"errors"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// The bounds of one call.
+const (
+	BatchRows  = 500
+	batchBytes = 1 << 20
+)
+
+// ErrInterrupted is the error of an import or export whose context ended.
+var ErrInterrupted = errors.New("interrupted")
+
+// An Importer checks rows and stores them.
+type Importer struct {
+	Client *jobs.Client
+	// Replace replaces the jobs that the rows' keys have.
+	Replace  bool
+	Bookmark Bookmark
+	Tally    Tally
+}
+
+// A Tally counts what became of the rows that were stored.
+type Tally struct {
+	Created   int `json:"created"`
+	Duplicate int `json:"duplicate"`
+	Replaced  int `json:"replaced"`
+}
+
+// Check returns a [*RowError] if the client would refuse the row. It does not call Redis.
+func (im *Importer) Check(ctx context.Context, row *Row) (err error) {
+	if row.State == "" {
+		err = im.Client.Check(row.Request())
+	} else {
+		_, err = im.Client.Restore(ctx, []jobs.Info{row.Info}, jobs.RestoreConfig{DryRun: true})
+	}
+	if err != nil {
+		return &RowError{Line: row.Line, Err: err}
+	}
+	return nil
+}
+
+// Store stores the spool's rows from the bookmark on, which must be open, and
+// calls stored with the size of each batch.
+func (im *Importer) Store(ctx context.Context, spool *Spool, stored func(rows int)) error {
+	var (
+		batch []Row
+		size  int
+	)
+	flush := func() error {
+		if ctx.Err() != nil {
+			return ErrInterrupted
+		}
+		// A signal lets the call finish, so that no job is left in doubt.
+		if err := im.storeBatch(context.WithoutCancel(ctx), batch); err != nil {
+			return err
+		}
+		stored(len(batch))
+		im.Bookmark.done += len(batch)
+		batch, size = batch[:0], 0
+		return nil
+	}
+	for row, err := range spool.Rows(im.Bookmark.done) {
+		if err == nil && len(batch) > 0 && (len(batch) == BatchRows || size >= batchBytes || (row.State == "") != (batch[0].State == "")) {
+			err = flush()
+		}
+		if err != nil {
+			return err
+		}
+		if row.Key == "" {
+			row.Key = im.Bookmark.key(im.Bookmark.done + len(batch))
+		}
+		batch, size = append(batch, row), size+len(row.Payload)
+	}
+	if len(batch) == 0 {
+		return nil
+	}
+	return flush()
+}
+
+// storeBatch stores rows that are all new, or all to be restored.
+func (im *Importer) storeBatch(ctx context.Context, batch []Row) (err error) {
+	var receipts []jobs.Receipt
+	if batch[0].State == "" {
+		requests := make([]jobs.Request, len(batch))
+		for i := range batch {
+			requests[i] = batch[i].Request()
+			requests[i].Replace = im.Replace
+		}
+		receipts, err = im.Client.Schedule(ctx, requests...)
+	} else {
+		infos := make([]jobs.Info, len(batch))
+		for i := range batch {
+			infos[i] = batch[i].Info
+		}
+		receipts, err = im.Client.Restore(ctx, infos, jobs.RestoreConfig{Replace: im.Replace})
+	}
+	for _, r := range receipts {
+		switch r.Status {
+		case jobs.Created:
+			im.Tally.Created++
+		case jobs.Duplicate:
+			im.Tally.Duplicate++
+		case jobs.Replaced:
+			im.Tally.Replaced++
+		}
+	}
+	return err
+}
