@@ -131,6 +131,12 @@ linters:
             - "!$test"
           deny:
             - { pkg: github.com/dueq-go/dueq/internal/store, desc: "queues are reached through jobs, mover and pool" }
+        no-back-door:
+          files:
+            - "${base-path}/cmd/**"
+            - "!$test"
+          deny:
+            - { pkg: github.com/dueq-go/dueq/internal/hidden, desc: cmd uses only what an application can }
         # What a package's tests import ends up in the go.sum of every application.
         docker-in-containers:
           files:

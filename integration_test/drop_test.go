@@ -5,13 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// The demo tidies up with Drop, on a Redis that may hold an application's jobs.
-func TestDropTakesOnlyItsOwnNamespace(t *testing.T) {
+// The demo tidies up with DeleteNamespace, on a Redis that may hold an application's jobs.
+func TestDeleteNamespaceTakesOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	base := testredis.Namespace(t)
 	fill := func(namespace string) *jobs.Client {
@@ -31,7 +30,7 @@ func TestDropTakesOnlyItsOwnNamespace(t *testing.T) {
 	fill(base + ":s*:eu")
 	want := testredis.Keys(t, base)
 
-	if err := (*hidden.Open(fill(base + ":s*"))).Drop(t.Context()); err != nil {
+	if err := fill(base + ":s*").DeleteNamespace(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	if got := testredis.Keys(t, base); len(want) == 0 || !slices.Equal(got, want) {

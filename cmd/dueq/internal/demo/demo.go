@@ -14,7 +14,6 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/dueq-go/dueq/internal/embedded"
-	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -56,7 +55,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	defer func() {
-		if failure := (*hidden.Open(client)).Drop(context.WithoutCancel(ctx)); failure != nil {
+		if failure := client.DeleteNamespace(context.WithoutCancel(ctx)); failure != nil {
 			err = errors.Join(err, fmt.Errorf("the demo's keys remain, so delete %s:* yourself: %w", namespace, failure))
 		}
 	}()
