@@ -46,6 +46,27 @@ func Says(err error, code string) bool {
 	return ok && strings.Contains(string(reply), code)
 }
 
+// A remedyError is a failure and what to do about it.
+type remedyError struct {
+	cause  error
+	remedy string
+}
+
+func withRemedy(cause error, remedy string) error { return &remedyError{cause, remedy} }
+
+func (e *remedyError) Error() string  { return e.cause.Error() + e.suffix() }
+func (e *remedyError) Unwrap() error  { return e.cause }
+func (e *remedyError) suffix() string { return " (" + e.remedy + ")" }
+
+// Remedy returns the remedy that err carries, or "", and err's text without it.
+func Remedy(err error) (problem, remedy string) {
+	e, ok := errors.AsType[*remedyError](err)
+	if !ok {
+		return err.Error(), ""
+	}
+	return strings.TrimSuffix(err.Error(), e.suffix()), e.remedy
+}
+
 // after joins e to the attempts before it.
 func (e *Error) after(earlier *Error) *Error {
 	if earlier == nil {
@@ -68,7 +89,7 @@ func (e *Error) givenUp(ctx context.Context) *Error {
 	return e
 }
 
-// refusals are the server's answers that have a remedy or that pass.
+// refusals are the server's answers that have a remedy or are transient.
 var refusals = []struct {
 	code      string
 	transient bool
@@ -96,7 +117,7 @@ var refusals = []struct {
 func explain(addr string, err error) *Error {
 	for _, r := range refusals {
 		if Says(err, r.code) {
-			return &Error{cause: fmt.Errorf("the Redis at %s answers: %w (%s)", addr, err, r.remedy), transient: r.transient}
+			return &Error{cause: withRemedy(fmt.Errorf("the Redis at %s answers: %w", addr, err), r.remedy), transient: r.transient}
 		}
 	}
 	return &Error{cause: err}
@@ -110,10 +131,10 @@ func unreachable(addr string, err error) *Error {
 		return explain(addr, err)
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return &Error{cause: fmt.Errorf("cannot trust the Redis at %s: %w (name your own CA with ?ca=FILE in the URL)", addr, err)}
+		return &Error{cause: withRemedy(fmt.Errorf("cannot trust the Redis at %s: %w", addr, err), "name your own CA with ?ca=FILE in the URL")}
 	}
 	return &Error{
-		cause:     fmt.Errorf("cannot reach Redis at %s: %w (check that it runs and that the URL is right)", addr, err),
+		cause:     withRemedy(fmt.Errorf("cannot reach Redis at %s: %w", addr, err), "check that it runs and that the URL is right"),
 		transient: true,
 	}
 }
@@ -126,6 +147,3 @@ func withoutSecret(err error, password string) error {
 	}
 	return err
 }
-
-// Forbidden reports whether err means that the user may not run a command, or that it was renamed.
-func Forbidden(err error) bool { return Says(err, "NOPERM") || Says(err, "unknown command") }

@@ -34,7 +34,7 @@ func Advise(ctx context.Context, s *store.Store) {
 		case strings.HasPrefix(policy, "volatile"):
 			s.Log.Warnf("Redis's maxmemory-policy is %s, so it can delete the movers' lock when full: set it to noeviction", policy)
 		}
-		if conn.Says(tryPublish(ctx, s), "NOPERM") {
+		if conn.RefusalOf(tryPublish(ctx, s)).Denied() {
 			s.Log.Warnf("the Redis user may not PUBLISH, so jobs with short delays start up to a second late: allow it, with &%s:*", s.Namespace)
 		}
 	})

@@ -1,9 +1,9 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dueq-go/dueq/internal/conn"
 )
@@ -67,16 +67,13 @@ func (c check) warning(seen, remedy string) Finding { return c.is(severityWarnin
 func (c check) problem(seen, remedy string) Finding { return c.is(severityProblem, seen, remedy) }
 func (c check) unknown(seen, remedy string) Finding { return c.is(severityUnknown, seen, remedy) }
 
-// failed reports a call that failed. The errors of connections end in their remedy, in brackets.
+// failed reports a call that failed.
 func (c check) failed(err error) Finding {
 	if conn.Forbidden(err) {
 		c = checkPermissions
 	}
-	text := err.Error()
-	if at := strings.LastIndex(text, " ("); at >= 0 && strings.HasSuffix(text, ")") {
-		return c.problem(text[:at], text[at+2:len(text)-1])
-	}
-	return c.problem(text, "check the URL, and look in Redis's log")
+	seen, remedy := conn.Remedy(err)
+	return c.problem(seen, cmp.Or(remedy, "check the URL, and look in Redis's log"))
 }
 
 func (d Finding) sampled(is bool) Finding {

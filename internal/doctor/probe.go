@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -28,8 +29,8 @@ type probe struct {
 	Denied, Missing []string
 	// NoKeys and NoChannels say that the user may not use all of the namespace's.
 	NoKeys, NoChannels bool
-	// Refusal is its answer to a write that it takes from no user, or "".
-	Refusal string
+	// Refusal is its answer to a write that it takes from no user.
+	Refusal conn.Refusal
 }
 
 // probeServers examines every primary. Permissions are tried on the keys of the given queue.
@@ -121,20 +122,22 @@ func (s *probe) try(c *conn.Conn, n store.Names) error {
 func forChannels(command string) bool { return command == "PUBLISH" || command == "SUBSCRIBE" }
 
 func (s *probe) note(command string, err error) {
-	says := func(code string) bool { return conn.Says(err, code) }
-	switch {
-	case says("NOPERM") && says("to run the"):
+	switch refusal := conn.RefusalOf(err); refusal {
+	case conn.NoRefusal:
+	case conn.CommandDenied:
 		s.Denied = slices.Compact(append(s.Denied, command))
-	case says("NOPERM") && forChannels(command):
-		s.NoChannels = true
-	case says("NOPERM"):
-		s.NoKeys = true
-	case says("unknown command"):
+	case conn.AccessDenied:
+		if forChannels(command) {
+			s.NoChannels = true
+		} else {
+			s.NoKeys = true
+		}
+	case conn.UnknownCommand:
 		s.Missing = slices.Compact(append(s.Missing, command))
-	case slices.ContainsFunc([]string{"OOM ", "READONLY", "MISCONF", "NOREPLICAS", "CLUSTERDOWN"}, says):
-		s.Refusal = err.Error()
-	case says("MOVED ") && s.Refusal == "":
-		s.Refusal = "MOVED"
+	case conn.Moved: // usual in a cluster, so it must not hide another refusal
+		s.Refusal = cmp.Or(s.Refusal, refusal)
+	default:
+		s.Refusal = refusal
 	}
 }
 

@@ -44,9 +44,7 @@ type server struct {
 	alone   bool   // the only primary known
 }
 
-func (s *server) refuses(code string) bool { return strings.HasPrefix(s.Refusal, code) }
-
-func (s *server) partOfCluster() bool { return s.alone && s.refuses("MOVED") }
+func (s *server) partOfCluster() bool { return s.alone && s.Refusal == conn.Moved }
 
 func (s *server) number(field string) float64 {
 	n, _ := strconv.ParseFloat(s.Info[field], 64)
@@ -61,11 +59,11 @@ func (s *server) reach() Finding {
 	switch {
 	case s.partOfCluster():
 		return checkReach.problem("it is one node of a cluster", "use redis+cluster:// in the URL")
-	case s.refuses("READONLY"):
+	case s.Refusal == conn.ReadOnly:
 		return checkReach.problem("it is a replica, and takes no writes", "put the primary in the URL, or use redis+sentinel://")
-	case s.refuses("NOREPLICAS"):
+	case s.Refusal == conn.TooFewReplicas:
 		return checkReach.problem("it takes no writes, for want of replicas", "bring a replica back, or lower min-replicas-to-write")
-	case s.refuses("CLUSTERDOWN"):
+	case s.Refusal == conn.ClusterDown:
 		return checkReach.problem("the cluster is down", "bring back the nodes that CLUSTER NODES shows as failed")
 	case s.RoundTrip == 0:
 		return checkReach.ok("Redis answers")
@@ -108,7 +106,7 @@ func (s *server) eviction() Finding {
 
 func (s *server) persistence() Finding {
 	switch {
-	case s.refuses("MISCONF"), s.Info["aof_last_write_status"] == "err", s.Info["rdb_last_bgsave_status"] == "err":
+	case s.Refusal == conn.DiskFailed, s.Info["aof_last_write_status"] == "err", s.Info["rdb_last_bgsave_status"] == "err":
 		return checkPersistence.problem("its last write to disk failed", "make room on its disk, or mend what its log names; then, in Redis, `BGSAVE`")
 	case s.Info["aof_enabled"] == "":
 		return untold(checkPersistence, "appendonly should be yes")
@@ -136,9 +134,9 @@ func (s *server) memory() Finding {
 		seen += fmt.Sprintf(", %.0f%% of %s", 100*used/limit, of)
 	}
 	switch {
-	case s.refuses("OOM") && used == 0:
+	case s.Refusal == conn.OutOfMemory && used == 0:
 		return checkMemory.problem("it is full, and refuses new jobs", "raise maxmemory; or make room, as with `dueq queue purge QUEUE --state dead`")
-	case s.refuses("OOM"):
+	case s.Refusal == conn.OutOfMemory:
 		return checkMemory.problem(seen+": it refuses new jobs", remedy)
 	case used == 0:
 		return untold(checkMemory, "a fifth of maxmemory should be free")
