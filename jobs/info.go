@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -38,6 +39,15 @@ var causes = map[record.Cause]Cause{
 	record.Unhandled: CauseUnhandled, record.Unreadable: CauseUnreadable, record.Expired: CauseExpired,
 }
 
+// A Defect is why this version of dueq cannot use a job's record.
+type Defect string
+
+// Defects.
+const (
+	DefectUnreadable  Defect = "unreadable"   // it is damaged, and the job's payload is its bytes
+	DefectNewerFormat Defect = "newer_format" // a later version wrote it, so its payload and headers are not read
+)
+
 // Info is a job as it was when read.
 type Info struct {
 	Ref
@@ -58,6 +68,8 @@ type Info struct {
 	Crashes int
 	// Error is the last attempt's, or why the job was put off or is dead.
 	Error string
+	// Defect is "" if the job's record was read. Clear it to restore a job that you have mended.
+	Defect Defect
 
 	// Worker and Start are set while the job is processing.
 	Worker string
@@ -75,7 +87,7 @@ func infoOf(queue string, s *store.Stored) Info {
 		Attempts: s.Attempts, MaxAttempts: s.MaxAttempts, Crashes: s.Crashes, Error: s.Reason(),
 	}
 	if s.Err != nil {
-		info.Error = s.Err.Error()
+		info.Error, info.Defect = s.Err.Error(), defectOf(s.Err)
 	}
 	switch info.State {
 	case Processing:
@@ -85,6 +97,13 @@ func infoOf(queue string, s *store.Stored) Info {
 	default:
 	}
 	return info
+}
+
+func defectOf(err error) Defect {
+	if errors.Is(err, record.ErrNewerFormat) {
+		return DefectNewerFormat
+	}
+	return DefectUnreadable
 }
 
 // Get returns a job, if it exists.

@@ -26,7 +26,8 @@ type RestoreConfig struct {
 func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([]Receipt, error) {
 	restored := make([]store.Job, len(jobs))
 	for i := range jobs {
-		info := &jobs[i]
+		info := jobs[i]
+		info.Defect = cmp.Or(info.Defect, defectsByWording[info.Error])
 		restored[i] = info.job(cfg.Replace)
 		if err := cmp.Or(info.check(), c.check(info.Queue, restored[i])); err != nil {
 			if err = numbered(err, i, len(jobs)); cfg.DryRun {
@@ -41,6 +42,13 @@ func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([
 	return c.storeJobs(ctx, len(jobs), func(i int) (string, store.Job) { return jobs[i].Queue, restored[i] })
 }
 
+// An exported file, and JSON from a version without Info.Defect, tell of a defect
+// only in the job's error. These words are therefore part of the files' format.
+var defectsByWording = map[string]Defect{
+	"the record is unreadable":                                      DefectUnreadable,
+	"the record has a newer format than this version of dueq reads": DefectNewerFormat,
+}
+
 // maxCrashes is the most that a record can count.
 const maxCrashes = 7
 
@@ -53,11 +61,13 @@ func (j *Info) check() error {
 		return record.Invalid("the job is %s, but has a cause or time of death: leave those out", j.State)
 	case j.Cause != "" && j.Cause.stored() == record.NoCause:
 		return record.Invalid("there is no cause %.60q: give attempts, permanent, crashes, unhandled, unreadable or expired", j.Cause)
+	case j.Defect != "" && j.Defect != DefectUnreadable && j.Defect != DefectNewerFormat:
+		return record.Invalid("there is no defect %.60q: give unreadable or newer_format, or none", j.Defect)
 	case j.Crashes < 0 || j.Crashes > maxCrashes:
 		return record.Invalid("the number of crashes is out of range: give 0 to %d", maxCrashes)
 	case len(j.Payload) == 0 && j.PayloadSize > 0:
 		return record.Invalid("the payload of %d bytes is missing, as it is in a listing: take the job from an export", j.PayloadSize)
-	case len(j.Payload) == 0 && j.Error == record.ErrNewerFormat.Error():
+	case len(j.Payload) == 0 && j.Defect == DefectNewerFormat:
 		return record.Invalid("the job was read by a version of dueq too old to see its payload: export it with a newer one")
 	}
 	return cmp.Or(store.When{At: j.FirstDue}.Check(), store.When{At: j.Died}.Check())
@@ -73,7 +83,7 @@ func (j *Info) job(replace bool) store.Job {
 	}
 	if job.Dead {
 		job.Cause = cmp.Or(job.Cause, record.Permanent)
-	} else if j.Error == record.ErrUnreadable.Error() {
+	} else if j.Defect == DefectUnreadable {
 		job.Dead, job.Cause = true, record.Unreadable // as its next claim would have found
 	}
 	job.SetReason(j.Error)

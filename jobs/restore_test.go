@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -66,6 +69,7 @@ func TestRestoreStoresNothingIfOneJobIsInvalid(t *testing.T) {
 		"no cause":      func(j *jobs.Info) { j.State, j.Cause = jobs.Dead, "age" },
 		"time of death": func(j *jobs.Info) { j.Died = time.Now() },
 		"crashes":       func(j *jobs.Info) { j.Crashes = 8 },
+		"no defect":     func(j *jobs.Info) { j.Defect = "old" },
 		"is missing":    func(j *jobs.Info) { j.PayloadSize = 5000 },
 		"brace":         func(j *jobs.Info) { j.Queue = "{" },
 	} {
@@ -78,5 +82,32 @@ func TestRestoreStoresNothingIfOneJobIsInvalid(t *testing.T) {
 	must(f.c.Restore(f.ctx, []jobs.Info{good}, jobs.RestoreConfig{DryRun: true}))
 	if n := f.count(jobs.Ready); n != 0 {
 		t.Errorf("%d jobs were stored", n)
+	}
+}
+
+func TestRestoreKnowsADefectByItsValueOrItsWording(t *testing.T) {
+	f := setup(t)
+	f.fill(jobs.Ready, 2)
+	raw := must(redis.Bytes(f.tamper("HGET", "jobs", "note\t"+keyOf(1)), nil))
+	raw[0] = record.Format + 1
+	f.tamper("HSET", "jobs", "note\t"+keyOf(0), "garbage", "note\t"+keyOf(1), raw)
+	unreadable, _, _ := f.c.Get(f.ctx, note.Ref(keyOf(0)))
+	newer, _, _ := f.c.Get(f.ctx, note.Ref(keyOf(1)))
+	if unreadable.Defect != jobs.DefectUnreadable || newer.Defect != jobs.DefectNewerFormat {
+		t.Fatalf("got %+v and %+v", unreadable, newer)
+	}
+	for name, edit := range map[string]func(jobs.Info) jobs.Info{
+		"value":   func(j jobs.Info) jobs.Info { j.Key, j.Error = "value", "other words"; return j },
+		"wording": func(j jobs.Info) jobs.Info { j.Key, j.Defect = "wording", ""; return j },
+	} {
+		if _, err := f.c.Restore(f.ctx, []jobs.Info{edit(newer)}, jobs.RestoreConfig{}); !errors.Is(err, jobs.ErrInvalid) {
+			t.Errorf("a newer record, by its %s: got %v, want ErrInvalid", name, err)
+		}
+		damaged := edit(unreadable)
+		damaged.State, damaged.Cause, damaged.Died = jobs.Ready, "", time.Time{}
+		must(f.c.Restore(f.ctx, []jobs.Info{damaged}, jobs.RestoreConfig{}))
+		if got, _, err := f.c.Get(f.ctx, damaged.Ref); err != nil || got.State != jobs.Dead || got.Cause != jobs.CauseUnreadable {
+			t.Errorf("an unreadable record, by its %s: got %+v, %v; want it dead", name, got, err)
+		}
 	}
 }

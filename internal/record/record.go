@@ -290,28 +290,44 @@ const (
 	earlierText = "; before that: "
 )
 
+// causeText returns the words for a death that a script can cause without writing an error, or "".
+func (r *Record) causeText() string {
+	switch r.Cause {
+	case Crashed:
+		return fmt.Sprintf("its worker died while running it, %d times", r.Crashes)
+	case Expired:
+		return ExpiredText
+	case Unreadable:
+		return ErrUnreadable.Error()
+	default:
+		return ""
+	}
+}
+
 // Reason returns the record's error or, where a script made it dead and wrote none, its cause in words.
 func (r *Record) Reason() string {
 	switch {
-	case r.Cause == Crashed:
-		return fmt.Sprintf("its worker died while running it, %d times", r.Crashes)
-	case r.Cause == Expired && r.Error == "":
-		return ExpiredText
+	case r.Error == "", r.Cause == Crashed:
+		return r.causeText()
 	case r.Cause == Expired && !strings.HasPrefix(r.Error, ExpiredText):
 		return ExpiredText + earlierText + r.Error
-	case r.Cause == Unreadable && r.Error == "":
-		return ErrUnreadable.Error()
 	default:
 		return r.Error
 	}
 }
 
 // SetReason undoes Reason: words that the cause supplies are not stored, so they
-// neither crowd out the error nor outlast a retry.
+// neither crowd out the error nor outlast a retry. Set Cause and Crashes first.
+//
+// It has to read the text, because an exported job has the cause's words and the error in one field.
 func (r *Record) SetReason(reason string) {
-	for _, r.Error = range []string{"", strings.TrimPrefix(reason, ExpiredText+earlierText), reason} {
-		if r.Reason() == reason {
-			return
-		}
+	earlier, joined := strings.CutPrefix(reason, ExpiredText+earlierText)
+	switch {
+	case reason == r.causeText():
+		r.Error = ""
+	case r.Cause == Expired && joined && earlier != "" && !strings.HasPrefix(earlier, ExpiredText):
+		r.Error = earlier
+	default:
+		r.Error = reason
 	}
 }
