@@ -22,6 +22,10 @@ type WorkerInfo struct {
 	LeaseEnds  time.Time
 	// Expired is true if its lease is over. Its jobs are stuck until they are recovered.
 	Expired bool
+	// Version is that of its dueq, or "" if that is too old to say.
+	Version string
+	// Formats are the record formats that it reads. It puts off jobs of a newer one.
+	Formats []int
 }
 
 // Workers returns the pools of all queues, by queue and id.
@@ -33,6 +37,7 @@ func (c *Client) Workers(ctx context.Context) ([]WorkerInfo, error) {
 			workers[i] = WorkerInfo{
 				ID: p.ID, Queue: q.Name, Host: p.Host, PID: p.PID, Started: p.Started, Concurrency: p.Concurrency,
 				Kinds: p.Kinds, Processing: p.Holds, LeaseEnds: p.LeaseEnds, Expired: p.Expired,
+				Version: p.Version, Formats: p.ReadableFormats(),
 			}
 		}
 		slices.SortFunc(workers, func(a, b WorkerInfo) int { return strings.Compare(a.ID, b.ID) })

@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/identity"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
@@ -39,6 +42,11 @@ func TestWorkerAndMover(t *testing.T) {
 		t.Errorf("workers = %+v", w)
 	}
 	s.ok("order.*", "worker", "list")
+	if w := read[[]view.Worker](s, "worker", "list")[0]; w.Version != identity.Version() || !slices.Equal(w.Formats, record.Formats()) {
+		t.Errorf("got version %q and formats %v, want this build's", w.Version, w.Formats)
+	}
+	s.ok(identity.Version(), "worker", "list")
+	s.ok("1 worker of "+identity.Version(), "doctor")
 	if h := read[view.Findings](s, "job", "find", "1").History; len(h) != 1 || h[0].Outcome != jobs.EventDone || h[0].Start.Before(h[0].Due) {
 		t.Errorf("history = %+v", h)
 	}
@@ -133,6 +141,10 @@ func TestRecover(t *testing.T) {
 	testredis.Eventually(t, "the lease ends", func() bool { return len(read[[]view.Event](s, "recover", "--dry-run")) == 1 })
 	s.ok("would recover 1 job", "recover", "--dry-run")
 	s.ok("expired", "worker", "list")
+	s.ok("unknown", "worker", "list")
+	if w := read[[]view.Worker](s, "worker", "list")[0]; w.Version != "" || !slices.Equal(w.Formats, []int{1}) {
+		t.Errorf("a pool that stores neither has version %q and formats %v, want none and [1]", w.Version, w.Formats)
+	}
 	s.ok("recovered 1 job", "recover")
 	if j := s.job("k", "stuck"); j.State != jobs.Ready || j.Crashes != 1 {
 		t.Errorf("after the recovery: %+v", j)

@@ -40,6 +40,7 @@ const (
 	checkClock       check = "clock"
 	checkLeader      check = "leader"
 	checkWorkers     check = "workers"
+	checkBuilds      check = "builds"
 	checkLate        check = "late"
 	checkPaused      check = "paused"
 	checkKinds       check = "kinds"
@@ -54,7 +55,7 @@ const (
 func rank(name check) int {
 	return slices.Index([]check{
 		checkReach, checkVersion, checkEviction, checkPersistence, checkMemory, checkPermissions, checkClock, checkLeader,
-		checkWorkers, checkLate, checkPaused, checkKinds, checkStuck, checkDead, checkCrons, checkTypes, checkListing, checkData,
+		checkWorkers, checkBuilds, checkLate, checkPaused, checkKinds, checkStuck, checkDead, checkCrons, checkTypes, checkListing, checkData,
 	}, name)
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
 )
@@ -44,7 +45,7 @@ func diagnoseNamespace(ctx context.Context, s *store.Store) []Finding {
 	if err != nil {
 		return []Finding{checkReach.failed(err)}
 	}
-	return append(summarize(exams), diagnoseLeader(ctx, s, leader, exams), diagnoseListing(ctx, s))
+	return append(summarize(exams), diagnoseLeader(ctx, s, leader, exams), diagnoseBuilds(exams, record.Format), diagnoseListing(ctx, s))
 }
 
 // summarize keeps the queues' findings, and adds one line for each check that had none.

@@ -1,4 +1,4 @@
-// Package identity names pools and movers.
+// Package identity names pools and movers, and the version of dueq that they run.
 package identity
 
 import (

@@ -15,6 +15,9 @@ import (
 // Format is the version of the records that this build writes.
 const Format = 1
 
+// Formats returns the formats that Decode reads, in rising order.
+func Formats() []int { return []int{Format} }
+
 // LastFormat is the highest first byte that counts as a format. Anything above it is taken for text, and so for damage.
 const LastFormat = 8
 

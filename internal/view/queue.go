@@ -59,6 +59,8 @@ type Worker struct {
 	Processing  int       `json:"processing"`
 	LeaseEnds   time.Time `json:"lease_ends"`
 	Expired     bool      `json:"expired"`
+	Version     string    `json:"version,omitempty"`
+	Formats     []int     `json:"formats"`
 }
 
 // WorkerOf returns the shape of w.
@@ -66,5 +68,6 @@ func WorkerOf(w jobs.WorkerInfo) Worker {
 	return Worker{
 		ID: w.ID, Queue: w.Queue, Host: w.Host, PID: w.PID, Started: w.Started.UTC(), Concurrency: w.Concurrency,
 		Kinds: append([]string{}, w.Kinds...), Processing: w.Processing, LeaseEnds: w.LeaseEnds.UTC(), Expired: w.Expired,
+		Version: w.Version, Formats: append([]int{}, w.Formats...),
 	}
 }

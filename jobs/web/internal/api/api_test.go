@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/identity"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -65,6 +66,7 @@ func TestEveryRouteDoesItsWork(t *testing.T) {
 		return q.Processing == 1 && q.Dead == 1 && read[struct{ Leader string }](f, 200, "GET /v1/status", "").Leader != ""
 	})
 	equal(f, "held", read[struct{ Workers []view.Worker }](f, 200, "GET /v1/workers", "").Workers[0].Processing, 1)
+	equal(f, "version", read[struct{ Workers []view.Worker }](f, 200, "GET /v1/workers", "").Workers[0].Version, identity.Version())
 	equal(f, "running", read[page](f, 200, "GET /v1/queues/q/jobs?state=processing", "").Jobs[0].Key, "slow")
 	equal(f, "by error", read[page](f, 200, "GET /v1/queues/q/jobs?error=LUCK", "").Jobs[0].Cause, jobs.CausePermanent)
 	f.refused(conflict, "force", "POST "+job+"slow/reschedule", `{"in":"1h"}`)

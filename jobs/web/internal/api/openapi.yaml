@@ -363,11 +363,13 @@ components:
         error: {type: string, description: Why the queue could not be read}}
     Worker:
       type: object
-      required: [id, queue, host, pid, started, concurrency, kinds, processing, lease_ends, expired]
+      required: [id, queue, host, pid, started, concurrency, kinds, processing, lease_ends, expired, formats]
       properties: {
         id: {type: string}, queue: {type: string}, host: {type: string}, pid: {type: integer}, started: {$ref: "#/components/schemas/Time"},
         concurrency: {type: integer}, kinds: {type: array, items: {type: string}}, processing: {type: integer},
-        lease_ends: {$ref: "#/components/schemas/Time"}, expired: {type: boolean}}
+        lease_ends: {$ref: "#/components/schemas/Time"}, expired: {type: boolean},
+        version: {type: string, description: "That of its dueq. Absent if that is too old to say."},
+        formats: {type: array, items: {type: integer}, description: The record formats that it reads}}
     Cron:
       type: object
       required: [queue, name, spec, zone, skip_missed, skip_overlap, next, kind, payload_size]

@@ -137,7 +137,7 @@ func TestStuckWorker(t *testing.T) {
 	}
 	testredis.Eventually(t, "the lease to end", func() bool { return v.orders().Workers == 0 })
 	v.get(jobLink("job", ref("close", "7001"))).has(ok, "Stuck", "urgent", "Must start by")
-	page := v.get("workers").has(ok, "lease ended", "Recover 1 stuck job")
+	page := v.get("workers").has(ok, "lease ended", "version unknown, reads format 1", "Recover 1 stuck job")
 	v.post(page.find("recover"), nil).has(ok, "Recovered 1 job")
 	v.get(jobLink("job", ref("close", "7001"))).has(ok, "ready", "Crashes1", "recovered")
 }
