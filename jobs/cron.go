@@ -36,6 +36,15 @@ type CronJob struct {
 	StartWithin time.Duration
 }
 
+// CronJob returns r as the job of a [Cron]. It leaves out Key, At, In, Replace
+// and StartBy, since each tick has its own key and time.
+func (r Request) CronJob() CronJob {
+	return CronJob{
+		Queue: r.Queue, Kind: r.Kind, Payload: r.Payload, Headers: r.Headers,
+		MaxAttempts: r.MaxAttempts, Urgent: r.Urgent, StartWithin: r.StartWithin,
+	}
+}
+
 // CronInfo is a recurring job as it was when read.
 type CronInfo struct {
 	Cron
@@ -60,10 +69,7 @@ func (k Kind[T]) SetCron(ctx context.Context, c *Client, cron Cron, args T, opts
 	if err != nil {
 		return CronInfo{}, changeError(err)
 	}
-	return c.SetCron(ctx, cron, CronJob{
-		Queue: r.Queue, Kind: r.Kind, Payload: r.Payload, Headers: r.Headers,
-		MaxAttempts: r.MaxAttempts, Urgent: r.Urgent, StartWithin: r.StartWithin,
-	})
+	return c.SetCron(ctx, cron, r.CronJob())
 }
 
 // SetCron stores a recurring job, in place of any with its name in its queue.

@@ -99,6 +99,15 @@ func infoOf(queue string, s *store.Stored) Info {
 	return info
 }
 
+// Request returns the request for a new job like j: with its key, payload, due
+// time and options, and without its attempts, crashes or error.
+func (j Info) Request() Request {
+	return Request{
+		Ref: j.Ref, Payload: j.Payload, At: j.Due,
+		MaxAttempts: j.MaxAttempts, Headers: j.Headers, Urgent: j.Urgent, StartBy: j.StartBy,
+	}
+}
+
 func defectOf(err error) Defect {
 	if errors.Is(err, record.ErrNewerFormat) {
 		return DefectNewerFormat

@@ -74,13 +74,11 @@ func (j *Info) check() error {
 }
 
 func (j *Info) job(replace bool) store.Job {
-	job := store.Job{
-		ID: j.id(), When: store.When{At: j.Due}, Replace: replace, Restored: true, Dead: j.State == Dead, Died: j.Died,
-		Record: record.Record{
-			Payload: j.Payload, Headers: j.Headers, Urgent: j.Urgent, StartBy: j.StartBy,
-			Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Cause: j.Cause.stored(),
-		},
-	}
+	request := j.Request()
+	request.Replace = replace
+	job := request.job()
+	job.Restored, job.Dead, job.Died = true, j.State == Dead, j.Died
+	job.Attempts, job.Crashes, job.Cause = j.Attempts, j.Crashes, j.Cause.stored()
 	if job.Dead {
 		job.Cause = cmp.Or(job.Cause, record.Permanent)
 	} else if j.Defect == DefectUnreadable {

@@ -35,10 +35,8 @@ Setting a name again replaces it. While SPEC and --zone stay the same, so does t
 				return err
 			}
 			cron.Name, cron.Spec = args[0], args[1]
-			info, err := c.SetCron(ctx, cron, jobs.CronJob{
-				Queue: job.Queue, Kind: cmp.Or(job.Kind, cron.Name), Payload: job.Payload, Headers: job.Headers,
-				MaxAttempts: job.MaxAttempts, Urgent: job.Urgent, StartWithin: job.StartWithin,
-			})
+			job.Kind = cmp.Or(job.Kind, cron.Name)
+			info, err := c.SetCron(ctx, cron, job.CronJob())
 			switch {
 			case err != nil:
 				return err

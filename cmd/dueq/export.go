@@ -104,7 +104,7 @@ func (e *export) write(ctx context.Context, w io.Writer) error {
 	write := func(job jobs.Info) error { return jobfile.WriteJSON(w, &jobfile.Row{Info: job}) }
 	if e.csv {
 		write = func(job jobs.Info) error { return jobfile.WriteCSV(w, job) }
-		if _, err := io.WriteString(w, jobfile.CSVHeader); err != nil {
+		if _, err := io.WriteString(w, jobfile.CSVHeader()); err != nil {
 			return err
 		}
 	}

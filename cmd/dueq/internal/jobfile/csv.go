@@ -58,7 +58,7 @@ func isHeader(names, ignore []string) bool {
 	var telling bool
 	for _, name := range names {
 		switch name = fieldName(name); {
-		case slices.Contains(fieldNames, name):
+		case isField(name):
 			known++
 			telling = telling || slices.Contains([]string{"kind", "key", "at", "in", "payload"}, name)
 		case name != "" && !slices.Contains(ignore, name):
@@ -75,7 +75,7 @@ func (t *table) setColumns(names, ignore []string) error {
 		case slices.Contains(ignore, name):
 			name = ignored
 		case name == "":
-		case !slices.Contains(fieldNames, name): // were it a misspelt "at", every job would run at once
+		case !isField(name): // were it a misspelt "at", every job would run at once
 			return fmt.Errorf("line %d: unknown column %.60q: the usual ones are %s; --ignore passes over others", t.lines.start, written, usualFields)
 		case slices.Contains(t.columns, name):
 			return fmt.Errorf("line %d: there are two columns for %s: remove one", t.lines.start, name)

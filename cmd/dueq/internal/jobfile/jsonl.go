@@ -45,7 +45,7 @@ func objectCells(line string, ignore []string) ([]cell, error) {
 		switch {
 		case slices.Contains(ignore, c.name):
 			continue
-		case !slices.Contains(fieldNames, c.name):
+		case !isField(c.name):
 			return nil, fmt.Errorf("unknown field %.60q: the usual ones are %s; --ignore passes over others", written, usualFields)
 		case slices.ContainsFunc(cells, func(earlier cell) bool { return earlier.name == c.name }):
 			return nil, fmt.Errorf("%s is given twice: give it once", c.name)

@@ -25,7 +25,7 @@ func TestTextSurvivesBothFormatsAndIsNoFormula(t *testing.T) {
 			State: jobs.Dead, Due: time.UnixMilli(1811019300123), Error: text.Draw(t, "error"),
 			Payload: append([]byte(text.Draw(t, "payload")), rapid.SliceOfN(rapid.Byte(), 0, 1).Draw(t, "byte")...),
 		}
-		table, lines := bytes.NewBufferString(CSVHeader), &bytes.Buffer{}
+		table, lines := bytes.NewBufferString(CSVHeader()), &bytes.Buffer{}
 		if err := cmp.Or(WriteCSV(table, job), WriteJSON(lines, &Row{Info: job})); err != nil {
 			t.Fatal(err)
 		}

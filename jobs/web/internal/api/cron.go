@@ -1,7 +1,6 @@
 package api
 
 import (
-	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -14,16 +13,15 @@ func listCrons(c *call) (answer, error) {
 }
 
 func setCron(c *call) (answer, error) {
-	cron, job := jobs.Cron{Name: c.params["name"]}, jobs.CronJob{Queue: c.params["queue"]}
+	cron, job := jobs.Cron{Name: c.params["name"]}, jobs.Request{}
 	err := c.read(c.payloadBody(), fields{
 		"spec": text(&cron.Spec), "zone": text(&cron.Zone), "skip_missed": boolean(&cron.SkipMissed), "skip_overlap": boolean(&cron.SkipOverlap),
-		"kind": text(&job.Kind), "headers": headers(&job.Headers), "max_attempts": number(&job.MaxAttempts, 1, record.MaxAttempts),
-		"urgent": boolean(&job.Urgent), "start_within": length(&job.StartWithin),
-	}.with(c.payload(&job.Payload)))
+		"start_within": length(&job.StartWithin),
+	}.with(c.jobFields(&job)))
 	if err != nil {
 		return nil, err
 	}
-	info, err := c.client.SetCron(c.ctx, cron, job)
+	info, err := c.client.SetCron(c.ctx, cron, job.CronJob())
 	return ok(view.CronOf(info)), err
 }
 

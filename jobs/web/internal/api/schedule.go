@@ -12,13 +12,19 @@ import (
 
 const maxBulk = 10_000
 
-// requestFields are those of a job to schedule.
-func (c *call) requestFields(r *jobs.Request) fields {
+// jobFields are those that a job to schedule and a recurring job share.
+func (c *call) jobFields(r *jobs.Request) fields {
 	r.Queue = c.params["queue"]
 	return fields{
-		"kind": text(&r.Kind), "key": key(&r.Key), "replace": boolean(&r.Replace), "urgent": boolean(&r.Urgent),
+		"kind": text(&r.Kind), "urgent": boolean(&r.Urgent),
 		"headers": headers(&r.Headers), "max_attempts": number(&r.MaxAttempts, 1, record.MaxAttempts),
-	}.with(c.payload(&r.Payload)).
+	}.with(c.payload(&r.Payload))
+}
+
+// requestFields are those of a job to schedule.
+func (c *call) requestFields(r *jobs.Request) fields {
+	return c.jobFields(r).
+		with(fields{"key": key(&r.Key), "replace": boolean(&r.Replace)}).
 		with(oneOf(fields{"in": duration(&r.In), "at": instant(&r.At)})).
 		with(oneOf(fields{"start_within": length(&r.StartWithin), "start_by": instant(&r.StartBy)}))
 }
