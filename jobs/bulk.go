@@ -29,7 +29,8 @@ func (c *Client) RetryAll(ctx context.Context, f Filter, opts ...BulkOption) (in
 func allSteps(take func(cursor string) (BulkStep, error)) (count int, err error) {
 	for step := (BulkStep{}); ; {
 		step, err = take(step.Next)
-		if count += step.Count; err != nil && count > 0 {
+		count += step.Count
+		if err != nil && count > 0 {
 			err = fmt.Errorf("after %d jobs: %w", count, err)
 		}
 		if err != nil || step.Next == "" {

@@ -76,7 +76,7 @@ func (c *Client) findJobs(ctx context.Context, q *store.Queue, key string) ([]Fo
 	if err != nil || len(stored) == 0 {
 		return nil, err
 	}
-	var s situation
+	var s queueSnapshot
 	if s.stats, err = q.Stats(ctx); err != nil {
 		return nil, err
 	}
@@ -93,14 +93,14 @@ func (c *Client) findJobs(ctx context.Context, q *store.Queue, key string) ([]Fo
 	return matches, nil
 }
 
-// A situation is what, outside a job, decides whether it waits.
-type situation struct {
+// A queueSnapshot is the state of a queue that explains why its jobs wait.
+type queueSnapshot struct {
 	stats  store.Stats
 	pools  []store.Pool
 	leader string
 }
 
-func (s *situation) explain(j *store.Stored) string {
+func (s *queueSnapshot) explain(j *store.Stored) string {
 	switch j.State {
 	case store.Scheduled:
 		return s.explainScheduled(j)
@@ -116,7 +116,7 @@ func (s *situation) explain(j *store.Stored) string {
 	}
 }
 
-func (s *situation) explainScheduled(j *store.Stored) string {
+func (s *queueSnapshot) explainScheduled(j *store.Stored) string {
 	wait := j.Due.Sub(s.stats.Now)
 	switch {
 	case wait <= 0 && s.leader == "":
@@ -132,7 +132,7 @@ func (s *situation) explainScheduled(j *store.Stored) string {
 	}
 }
 
-func (s *situation) explainReady(j *store.Stored) string {
+func (s *queueSnapshot) explainReady(j *store.Stored) string {
 	handles := func(p store.Pool) bool {
 		return !p.Expired && slices.ContainsFunc(p.Kinds, func(kind string) bool { return dispatch.Match(kind, j.Kind) })
 	}

@@ -148,7 +148,8 @@ type Stored[T any] struct {
 
 // Get returns the kind's job with the given key, if there is one.
 func (k Kind[T]) Get(ctx context.Context, c *Client, key string) (job Stored[T], found bool, err error) {
-	if job.Info, found, err = c.Get(ctx, k.Ref(key)); found {
+	job.Info, found, err = c.Get(ctx, k.Ref(key))
+	if found {
 		err = decode(job.Payload, &job.Args)
 	}
 	return job, found, err

@@ -88,7 +88,8 @@ func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (
 	if err = cmp.Or(err, cursorErr); err != nil {
 		return Page{}, err
 	}
-	if limit = cmp.Or(limit, 100); limit < 0 {
+	limit = cmp.Or(limit, 100)
+	if limit < 0 {
 		return Page{}, record.Invalid("the limit is negative: give a positive one")
 	}
 	var page Page
@@ -110,7 +111,8 @@ func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (
 		if next == nil {
 			return page, nil
 		}
-		if at = *next; len(page.Jobs) == limit {
+		at = *next
+		if len(page.Jobs) == limit {
 			break
 		}
 	}

@@ -40,7 +40,8 @@ func Queue(name string) KindOption {
 // Timeout sets how long a handler may run before its context ends and the attempt fails. Default 30 minutes.
 func Timeout(d time.Duration) KindOption {
 	return KindOption{func(s *settings) error {
-		if s.policy.Timeout = d; d <= 0 {
+		s.policy.Timeout = d
+		if d <= 0 {
 			return record.Invalid("the timeout is %s: give a positive one", d)
 		}
 		return nil
@@ -66,7 +67,8 @@ func checkAttempts(n int) error {
 // to. Jitter takes up to a fifth off. Default 1 second and 6 hours.
 func Backoff(first, most time.Duration) KindOption {
 	return KindOption{func(s *settings) error {
-		if s.policy.MinBackoff, s.policy.MaxBackoff = first, most; first <= 0 || most < first {
+		s.policy.MinBackoff, s.policy.MaxBackoff = first, most
+		if first <= 0 || most < first {
 			return record.Invalid("the backoff goes from %s to %s: give a positive first delay, and a larger or equal last", first, most)
 		}
 		return nil
@@ -82,7 +84,8 @@ func Key(key string) Option {
 	return Option{func(r *Request) error {
 		// An empty key is a bug of the caller's. A random one in its place would
 		// make a job that cannot be cancelled.
-		if r.Key = key; key == "" {
+		r.Key = key
+		if key == "" {
 			return record.Limits{}.CheckKey(key)
 		}
 		return nil
@@ -131,7 +134,8 @@ func Urgent() Option {
 // Rescheduling it to t or later drops the deadline.
 func StartBy(t time.Time) Option {
 	return Option{func(r *Request) error {
-		if r.StartBy = t; t.IsZero() {
+		r.StartBy = t
+		if t.IsZero() {
 			return record.Invalid("the deadline is the zero time.Time: set it, or give none")
 		}
 		return nil
@@ -141,7 +145,8 @@ func StartBy(t time.Time) Option {
 // StartWithin is [StartBy] with the time d after the job is first due.
 func StartWithin(d time.Duration) Option {
 	return Option{func(r *Request) error {
-		if r.StartWithin = d; d == 0 {
+		r.StartWithin = d
+		if d == 0 {
 			return record.Invalid("the job is to start within 0s: give a millisecond or more")
 		}
 		return nil

@@ -30,7 +30,8 @@ func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([
 		info.Defect = cmp.Or(info.Defect, defectsByWording[info.Error])
 		restored[i] = info.job(cfg.Replace)
 		if err := cmp.Or(info.check(), c.check(info.Queue, restored[i])); err != nil {
-			if err = numbered(err, i, len(jobs)); cfg.DryRun {
+			err = numbered(err, i, len(jobs))
+			if cfg.DryRun {
 				return nil, err
 			}
 			return nil, changeError(err)

@@ -91,16 +91,16 @@ func (c *Client) storeRequests(ctx context.Context, requests []Request) ([]Recei
 	})
 }
 
-// A share is the part of a call that goes to one queue.
-type share struct {
-	queue  *store.Queue
-	jobs   []store.Job
-	places []int // in the call
+// A queueBatch is the part of a call that goes to one queue.
+type queueBatch struct {
+	queue   *store.Queue
+	jobs    []store.Job
+	indexes []int // of the jobs in the call
 }
 
 func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue string, j store.Job)) ([]Receipt, error) {
 	receipts := make([]Receipt, n)
-	shares := make([]share, 0, 1)
+	batches := make([]queueBatch, 0, 1)
 	for i := range n {
 		queue, j := job(i)
 		if j.Key == "" {
@@ -111,19 +111,19 @@ func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue st
 			return nil, changeError(numbered(err, i, n))
 		}
 		receipts[i].Ref = refOf(q.Name, j.ID)
-		at := slices.IndexFunc(shares, func(s share) bool { return s.queue == q })
+		at := slices.IndexFunc(batches, func(s queueBatch) bool { return s.queue == q })
 		if at < 0 {
-			at, shares = len(shares), append(shares, share{queue: q})
+			at, batches = len(batches), append(batches, queueBatch{queue: q})
 		}
 		if i == 0 { // most calls have one queue
-			shares[0].jobs, shares[0].places = make([]store.Job, 0, n), make([]int, 0, n)
+			batches[0].jobs, batches[0].indexes = make([]store.Job, 0, n), make([]int, 0, n)
 		}
-		shares[at].jobs, shares[at].places = append(shares[at].jobs, j), append(shares[at].places, i)
+		batches[at].jobs, batches[at].indexes = append(batches[at].jobs, j), append(batches[at].indexes, i)
 	}
-	for _, s := range shares {
+	for _, s := range batches {
 		stored, err := s.queue.Schedule(ctx, s.jobs)
 		for i, r := range stored {
-			receipt := &receipts[s.places[i]]
+			receipt := &receipts[s.indexes[i]]
 			receipt.Status, receipt.Due = statuses[r.Status], r.Due
 		}
 		if err != nil {

@@ -91,7 +91,8 @@ func (c *Client) stuck(ctx context.Context, q *store.Queue, pools []store.Pool) 
 
 func recovery(queue, pool string, m store.Moved) Event {
 	e := Event{Type: EventRecovered, Ref: refOf(queue, m.ID), Due: m.Due, Worker: pool}
-	if e.Err = m.Death(); e.Err != nil {
+	e.Err = m.Death()
+	if e.Err != nil {
 		e.Type = EventDead
 	}
 	return e

@@ -24,7 +24,7 @@ type campaign struct {
 
 // step takes or renews the lock once, and returns the time until the next step.
 func (r *campaign) step(ctx context.Context) time.Duration {
-	lease, asked := r.cfg.Lease, time.Now()
+	lease, requested := r.cfg.Lease, time.Now()
 	won, left, err := r.lock.take(ctx)
 	r.outages.Note("reach the lock", err)
 	if r.term.expired() {
@@ -33,7 +33,7 @@ func (r *campaign) step(ctx context.Context) time.Duration {
 	if err != nil {
 		r.heldSince.Store(nil)
 		if r.failingSince.IsZero() {
-			r.failingSince = asked
+			r.failingSince = requested
 		}
 		if r.cfg.FailOpen && r.term == nil && time.Since(r.failingSince) >= lease && ctx.Err() == nil {
 			r.term = startTerm(ctx, r.lead, r.wake)
@@ -46,19 +46,19 @@ func (r *campaign) step(ctx context.Context) time.Duration {
 		r.follow()
 		return min(left+time.Millisecond, lease/3)
 	}
-	if !r.cfg.FailOpen && time.Since(asked) >= lease {
+	if !r.cfg.FailOpen && time.Since(requested) >= lease {
 		// The answer is older than the lease, so another may have the lock by now.
 		r.follow()
 		return 0
 	}
-	r.heldSince.CompareAndSwap(nil, &asked)
+	r.heldSince.CompareAndSwap(nil, &requested)
 	r.announce(true)
 	if r.term == nil {
 		r.term = startTerm(ctx, r.lead, r.wake)
 	}
 	if !r.cfg.FailOpen {
 		// Counted from before the request, so it ends before the lock does.
-		r.term.endAt(asked.Add(lease))
+		r.term.endAt(requested.Add(lease))
 	}
 	return lease / 3
 }
@@ -86,7 +86,8 @@ func (r *campaign) announce(leading bool) {
 	if r.leading == leading {
 		return
 	}
-	if r.leading = leading; leading {
+	r.leading = leading
+	if leading {
 		r.log.Info("leading")
 	} else {
 		r.log.Info("no longer leading")

@@ -68,7 +68,8 @@ func New(url, key string, cfg Config) (*Candidate, error) {
 	if key == "" {
 		return nil, errors.New("the lock's key is empty: give one")
 	}
-	if cfg.Lease = cmp.Or(cfg.Lease, DefaultLease); cfg.Lease < minLease {
+	cfg.Lease = cmp.Or(cfg.Lease, DefaultLease)
+	if cfg.Lease < minLease {
 		return nil, fmt.Errorf("the lease is %s: give %s or more", cfg.Lease, minLease)
 	}
 	if cfg.Logger == nil {
@@ -96,7 +97,7 @@ func (c *Candidate) HeldFor() time.Duration {
 // Run campaigns until ctx ends, and calls lead each time c is elected. The
 // context of lead ends when c no longer leads, and lead must then return.
 //
-// If lead returns by itself, c steps down and sits out one lease, so that
+// If lead returns by itself, c steps down and waits one lease, so that
 // another gets a turn. Run outlasts Redis outages, and returns after lead has.
 func (c *Candidate) Run(ctx context.Context, lead func(ctx context.Context) error) {
 	l := lock{conn: conn.New(c.target, c.cfg.Lease), key: c.key, id: c.id, lease: c.cfg.Lease}
@@ -108,7 +109,7 @@ func (c *Candidate) Run(ctx context.Context, lead func(ctx context.Context) erro
 	watcher.Go(func() { l.watch(ctx, func() { wait.Signal(r.wake) }) })
 
 	for wait.Sleep(ctx, r.step(ctx), r.wake) {
-		if r.term.over() && ctx.Err() == nil {
+		if r.term.returnedEarly() && ctx.Err() == nil {
 			c.log.WithError(r.term.err).Warn("stepping down")
 			r.resign(ctx)
 			wait.Sleep(ctx, c.cfg.Lease, nil)

@@ -43,8 +43,8 @@ func (t *term) endAt(end time.Time) {
 
 func (t *term) expired() bool { return t != nil && errors.Is(t.cause(), errLeaseOver) }
 
-// over reports whether lead has returned without being told to.
-func (t *term) over() bool {
+// returnedEarly reports whether lead has returned without being told to.
+func (t *term) returnedEarly() bool {
 	if t == nil {
 		return false
 	}

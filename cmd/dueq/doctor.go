@@ -79,7 +79,8 @@ func diagnosisTable(found []jobs.Diagnosis) table {
 		if d.Status == jobs.SeverityProblem {
 			status = "PROBLEM"
 		}
-		if t.add(status, d.Check, seen); d.Remedy != "" {
+		t.add(status, d.Check, seen)
+		if d.Remedy != "" {
 			t.add("", "", "remedy: "+d.Remedy)
 		}
 	}

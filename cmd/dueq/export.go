@@ -51,7 +51,8 @@ The file of --output appears only once it is whole.`,
 		} else if err = buffered(a.stdout, func(w io.Writer) error { return e.write(ctx, w) }); err != nil {
 			err = fmt.Errorf("the output is not whole: %w", err)
 		}
-		if e.progress.end(); err == nil {
+		e.progress.end()
+		if err == nil {
 			say(a.stderr, "exported %s from %s", count(e.written, "job"), e.source())
 		}
 		return err

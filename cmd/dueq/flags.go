@@ -149,7 +149,8 @@ func (v durationValue) String() string {
 }
 
 func (v durationValue) Set(text string) (err error) {
-	if *v.Duration, err = timetext.ParseDuration(text); err == nil && *v.Duration <= 0 {
+	*v.Duration, err = timetext.ParseDuration(text)
+	if err == nil && *v.Duration <= 0 {
 		return errors.New("give a duration above zero")
 	}
 	return err
@@ -167,7 +168,8 @@ func (countValue) Type() string     { return "int" }
 func (v countValue) String() string { return strconv.Itoa(*v.n) }
 
 func (v countValue) Set(text string) (err error) {
-	if *v.n, err = strconv.Atoi(text); err != nil || *v.n < 1 {
+	*v.n, err = strconv.Atoi(text)
+	if err != nil || *v.n < 1 {
 		return errors.New("give a whole number, 1 or more")
 	}
 	return nil
@@ -188,7 +190,8 @@ func (choiceValue) Type() string     { return "string" }
 func (v choiceValue) String() string { return *v.word }
 
 func (v choiceValue) Set(text string) error {
-	if *v.word = strings.ToLower(text); !slices.Contains(v.choices, *v.word) {
+	*v.word = strings.ToLower(text)
+	if !slices.Contains(v.choices, *v.word) {
 		return fmt.Errorf("give one of %s", strings.Join(v.choices, ", "))
 	}
 	return nil

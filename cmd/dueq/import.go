@@ -117,7 +117,8 @@ func (im *importCommand) check(ctx context.Context, path string, spool *jobfile.
 	for err == nil {
 		err = im.checkNext(ctx, rows, spool)
 		if bad, ok := errors.AsType[*jobfile.RowError](err); ok {
-			if im.badRows++; im.skipBad || im.badRows <= maxNamedRows {
+			im.badRows++
+			if im.skipBad || im.badRows <= maxNamedRows {
 				bar.clear()
 				say(im.stderr, "%v", bad)
 			}

@@ -34,7 +34,8 @@ func (f *jobFlags) add(cmd *cobra.Command) {
 func (f *jobFlags) read(ctx context.Context, a *app) (job jobs.Request, err error) {
 	job = f.request
 	job.Payload = []byte(f.payload)
-	if job.Headers, err = parseHeaders(f.headers); err == nil && f.payloadFile != "" {
+	job.Headers, err = parseHeaders(f.headers)
+	if err == nil && f.payloadFile != "" {
 		job.Payload, err = a.readPayload(ctx, f.payloadFile)
 	}
 	return job, err

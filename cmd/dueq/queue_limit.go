@@ -38,11 +38,13 @@ is, and "none" removes one. With no flag this shows the limits.`,
 					return err
 				}
 			}
-			if rate.Burst = burst; burst > 0 && rate.Starts == 0 {
+			rate.Burst = burst
+			if burst > 0 && rate.Starts == 0 {
 				return usagef("--burst belongs to a rate: give --rate too")
 			}
 			if concurrencyText != "" && concurrencyText != noLimit {
-				if concurrency, err = strconv.Atoi(concurrencyText); err != nil || concurrency < 1 {
+				concurrency, err = strconv.Atoi(concurrencyText)
+				if err != nil || concurrency < 1 {
 					return usagef("--concurrency is %.60q: give a whole number from 1, or none; `dueq queue pause` stops a queue", concurrencyText)
 				}
 			}

@@ -97,7 +97,8 @@ func (v columnZoneValue) Set(text string) (err error) {
 		*v.zone = time.FixedZone(text, offset)
 		return nil
 	}
-	if *v.zone, err = time.LoadLocation(text); err != nil || text == "" {
+	*v.zone, err = time.LoadLocation(text)
+	if err != nil || text == "" {
 		return errors.New("give a zone's name or an offset, such as UTC, Europe/Berlin or +08:00")
 	}
 	return nil

@@ -35,7 +35,8 @@ every member is due at once.`,
   dueq relay zset tasks --source redis://old-host:6379/2`,
 		Args: exactArgs("KEY"),
 		RunE: a.service(func(ctx context.Context, c *jobs.Client, args []string) (err error) {
-			if cfg.Key = args[0]; strings.Contains(cfg.Key, "://") && strings.Contains(cfg.Key, "@") {
+			cfg.Key = args[0]
+			if strings.Contains(cfg.Key, "://") && strings.Contains(cfg.Key, "@") {
 				return usagef("%s is a URL, not a set's key: give the set's Redis with --source", quoteArg(cfg.Key))
 			}
 			if source != "" {

@@ -81,7 +81,8 @@ func (t *targetFlags) register(ctx context.Context, a *app, c *jobs.Client, r *j
 	case "exec":
 		handle = handlers.Exec(t.command, a.stdout, a.stderr)
 	case "webhook":
-		if handle, err = handlers.Webhook(t.webhookURL, t.webhook); err == nil && t.webhook.Secret == "" {
+		handle, err = handlers.Webhook(t.webhookURL, t.webhook)
+		if err == nil && t.webhook.Secret == "" {
 			a.log.Warn("webhook requests are not signed: set DUEQ_WEBHOOK_SECRET, so that the receiver can tell who sent them")
 		}
 	case "push-list":

@@ -33,19 +33,19 @@ type cluster struct {
 	nodes  []string // replicas too
 }
 
-func (k *cluster) locate(ctx context.Context, key string) (string, error) {
+func (c *cluster) locate(ctx context.Context, key string) (string, error) {
 	owner := func() string {
-		k.mu.RLock()
-		defer k.mu.RUnlock()
-		if k.owners == nil {
+		c.mu.RLock()
+		defer c.mu.RUnlock()
+		if c.owners == nil {
 			return ""
 		}
-		return k.owners[slotOf(key)]
+		return c.owners[slotOf(key)]
 	}
 	if addr := owner(); addr != "" {
 		return addr, nil
 	}
-	if err := k.refresh(ctx); err != nil {
+	if err := c.refresh(ctx); err != nil {
 		return "", err
 	}
 	if addr := owner(); addr != "" {
@@ -54,33 +54,33 @@ func (k *cluster) locate(ctx context.Context, key string) (string, error) {
 	return "", fmt.Errorf("no node serves the slot %d", slotOf(key))
 }
 
-func (k *cluster) primaries(ctx context.Context) ([]string, error) {
-	if err := k.refresh(ctx); err != nil {
+func (c *cluster) primaries(ctx context.Context) ([]string, error) {
+	if err := c.refresh(ctx); err != nil {
 		return nil, err
 	}
-	k.mu.RLock()
-	defer k.mu.RUnlock()
-	addrs := slices.Compact(slices.Sorted(slices.Values(slices.Compact(slices.Clone(k.owners)))))
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	addrs := slices.Compact(slices.Sorted(slices.Values(slices.Compact(slices.Clone(c.owners)))))
 	return slices.DeleteFunc(addrs, func(addr string) bool { return addr == "" }), nil
 }
 
-func (k *cluster) doubt(string) { k.client.refreshSoon(k.refresh) }
+func (c *cluster) doubt(string) { c.client.refreshSoon(c.refresh) }
 
 var movedTo = regexp.MustCompile(`MOVED (\d+) (\S*):(\d+)`)
 
-func (k *cluster) redirect(from string, err error) bool {
+func (c *cluster) redirect(from string, err error) bool {
 	if !Says(err, "MOVED ") {
 		return false
 	}
 	if m := movedTo.FindStringSubmatch(err.Error()); m != nil {
 		slot, _ := strconv.Atoi(m[1])
-		k.mu.Lock()
-		if slot < len(k.owners) {
-			k.owners[slot] = nodeAddr(from, m[2], m[3])
+		c.mu.Lock()
+		if slot < len(c.owners) {
+			c.owners[slot] = nodeAddr(from, m[2], m[3])
 		}
-		k.mu.Unlock()
+		c.mu.Unlock()
 	}
-	k.doubt(from) // slots seldom move alone
+	c.doubt(from) // slots seldom move alone
 	return true
 }
 
@@ -93,21 +93,21 @@ func nodeAddr(asked, host, port string) string {
 }
 
 // refresh takes the slots from the first node that answers. If that one lags, MOVED corrects it.
-func (k *cluster) refresh(ctx context.Context) error {
-	k.mu.RLock()
-	addrs := slices.Compact(slices.Sorted(slices.Values(slices.Concat(k.nodes, k.client.target.addrs))))
-	k.mu.RUnlock()
+func (c *cluster) refresh(ctx context.Context) error {
+	c.mu.RLock()
+	addrs := slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.nodes, c.client.target.addrs))))
+	c.mu.RUnlock()
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
 
 	var err error
-	for some := range slices.Chunk(addrs, askAtOnce) {
-		answers := make(chan error, len(some))
-		for _, addr := range some {
-			if !k.client.spawn(func(ctx context.Context) { answers <- k.ask(ctx, addr) }) {
+	for group := range slices.Chunk(addrs, askAtOnce) {
+		answers := make(chan error, len(group))
+		for _, addr := range group {
+			if !c.client.spawn(func(ctx context.Context) { answers <- c.ask(ctx, addr) }) {
 				return &Error{cause: ErrClosed}
 			}
 		}
-		for range some {
+		for range group {
 			select {
 			case err = <-answers:
 				if err == nil {
@@ -121,9 +121,9 @@ func (k *cluster) refresh(ctx context.Context) error {
 	return err
 }
 
-func (k *cluster) ask(ctx context.Context, addr string) error {
+func (c *cluster) ask(ctx context.Context, addr string) error {
 	// Not through the pool: a failure there would ask for another refresh, without end.
-	raw, err := k.client.dial(ctx, addr)
+	raw, err := c.client.dial(ctx, addr)
 	if err != nil {
 		return unreachable(addr, err)
 	}
@@ -132,12 +132,12 @@ func (k *cluster) ask(ctx context.Context, addr string) error {
 	cn := Conn{raw: raw, deadline: wait.Deadline(ctx, ioTimeout)}
 
 	owners, nodes := make([]string, slotCount), []string(nil)
-	spans := Read(cn.Do("CLUSTER", "SLOTS"))
-	for spans.More() {
-		span := spans.Array()
-		first, last := max(span.Int(), 0), min(span.Int(), slotCount-1)
-		for primary := true; span.More(); primary = false {
-			node := span.Array()
+	ranges := Read(cn.Do("CLUSTER", "SLOTS"))
+	for ranges.More() {
+		slots := ranges.Array()
+		first, last := max(slots.Int(), 0), min(slots.Int(), slotCount-1)
+		for primary := true; slots.More(); primary = false {
+			node := slots.Array()
 			at := nodeAddr(addr, node.Text(), strconv.FormatInt(node.Int(), 10))
 			nodes = append(nodes, at)
 			for slot := first; primary && slot <= last; slot++ {
@@ -145,12 +145,12 @@ func (k *cluster) ask(ctx context.Context, addr string) error {
 			}
 		}
 	}
-	if spans.Err() != nil {
-		return cn.failure(addr, spans.Err())
+	if ranges.Err() != nil {
+		return cn.failure(addr, ranges.Err())
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.owners, k.nodes = owners, nodes
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.owners, c.nodes = owners, nodes
 	return nil
 }
 

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// stragglers is how long the other sentinels are waited for once one has answered.
-const stragglers = 50 * time.Millisecond
+// otherSentinelsWait is how long the other sentinels are waited for once one has answered.
+const otherSentinelsWait = 50 * time.Millisecond
 
 // A sentinelGroup is the topology of one primary that sentinels name.
 //
@@ -74,35 +74,37 @@ func (g *sentinelGroup) close() {
 	}
 }
 
-type opinion struct {
+// A sentinelReply is the primary that one sentinel names.
+type sentinelReply struct {
 	addr  string
 	epoch int64
 	err   error
 }
 
-// refresh asks all sentinels, and believes the one that has seen the latest failover.
+// refresh asks all sentinels, and uses the answer of the one that has seen the latest failover.
 func (g *sentinelGroup) refresh(ctx context.Context) error {
-	opinions := make(chan opinion, len(g.sentinels))
+	replies := make(chan sentinelReply, len(g.sentinels))
 	for _, s := range g.sentinels {
-		if !g.client.spawn(func(ctx context.Context) { opinions <- g.ask(ctx, s) }) {
+		if !g.client.spawn(func(ctx context.Context) { replies <- g.ask(ctx, s) }) {
 			return &Error{cause: ErrClosed}
 		}
 	}
-	best, heard := opinion{err: errors.New("no sentinel has answered")}, 0
-	var enough <-chan time.Time
+	best, answered := sentinelReply{err: errors.New("no sentinel has answered")}, 0
+	var timeUp <-chan time.Time
 collect:
 	for range g.sentinels {
 		select {
-		case o := <-opinions:
+		case o := <-replies:
 			if o.err == nil {
-				if heard++; heard == 1 {
-					enough = time.After(stragglers)
+				answered++
+				if answered == 1 {
+					timeUp = time.After(otherSentinelsWait)
 				}
 			}
 			if best.err != nil || o.err == nil && o.epoch > best.epoch {
 				best = o
 			}
-		case <-enough:
+		case <-timeUp:
 			break collect
 		case <-ctx.Done():
 			break collect
@@ -115,7 +117,7 @@ collect:
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	// An older view is a sentinel that lags, unless they all agree: then they were reset.
-	if best.epoch < g.epoch && heard < len(g.sentinels) {
+	if best.epoch < g.epoch && answered < len(g.sentinels) {
 		return nil
 	}
 	g.epoch = best.epoch
@@ -125,8 +127,8 @@ collect:
 	return nil
 }
 
-func (g *sentinelGroup) ask(ctx context.Context, sentinel *Client) opinion {
-	var o opinion
+func (g *sentinelGroup) ask(ctx context.Context, sentinel *Client) sentinelReply {
+	var o sentinelReply
 	name := g.client.target.master
 	o.err = sentinel.Try(ctx, "", func(c *Conn) error {
 		// The epoch first: an address newer than its epoch is harmless.

@@ -159,7 +159,8 @@ func (t *Target) setLocation(s string) error {
 	}
 	if t.mode == sentinelMode {
 		port = "26379"
-		if t.master, path, _ = strings.Cut(path, "/"); t.master == "" {
+		t.master, path, _ = strings.Cut(path, "/")
+		if t.master == "" {
 			return errors.New("the primary's name is missing, as in redis+sentinel://host1,host2/mymaster")
 		}
 	}

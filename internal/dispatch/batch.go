@@ -65,8 +65,8 @@ func (g *Batcher[J]) Join(ctx context.Context, queue string, j *J) error {
 		}
 	}
 	<-b.done
-	err, own := b.outcomes[j]
-	if !own {
+	err, hasOwn := b.outcomes[j]
+	if !hasOwn {
 		err = b.err
 	}
 	if err == nil || !b.timedOut {
@@ -91,8 +91,9 @@ func (g *Batcher[J]) add(ctx context.Context, from source, j *J) *batch[J] {
 		b.timer = time.AfterFunc(g.Wait, func() { g.flush(from, b) })
 		g.forming[from] = b
 	}
-	if b.jobs, b.contexts = append(b.jobs, j), append(b.contexts, ctx); len(b.jobs) == g.Size {
-		g.seal(from, b)
+	b.jobs, b.contexts = append(b.jobs, j), append(b.contexts, ctx)
+	if len(b.jobs) == g.Size {
+		g.start(from, b)
 	}
 	return b
 }
@@ -105,8 +106,9 @@ func (g *Batcher[J]) remove(from source, b *batch[J], j *J) bool {
 		return false
 	}
 	i := slices.Index(b.jobs, j)
-	if b.jobs, b.contexts = slices.Delete(b.jobs, i, i+1), slices.Delete(b.contexts, i, i+1); len(b.jobs) == 0 {
-		g.seal(from, b)
+	b.jobs, b.contexts = slices.Delete(b.jobs, i, i+1), slices.Delete(b.contexts, i, i+1)
+	if len(b.jobs) == 0 {
+		g.start(from, b)
 	}
 	return true
 }
@@ -116,14 +118,15 @@ func (g *Batcher[J]) flush(from source, b *batch[J]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.forming[from] == b {
-		g.seal(from, b)
+		g.start(from, b)
 	}
 }
 
-// seal closes b to more jobs, and runs those it has.
-func (g *Batcher[J]) seal(from source, b *batch[J]) {
+// start closes b to more jobs, and runs those it has.
+func (g *Batcher[J]) start(from source, b *batch[J]) {
 	delete(g.forming, from)
-	if b.timer.Stop(); len(b.jobs) > 0 {
+	b.timer.Stop()
+	if len(b.jobs) > 0 {
 		go g.run(b)
 	}
 }
@@ -133,7 +136,7 @@ var ErrGoexit = errors.New("the handler ended its goroutine with runtime.Goexit"
 
 func (g *Batcher[J]) run(b *batch[J]) {
 	defer close(b.done)
-	ctx, release := shared(b.contexts)
+	ctx, release := batchContext(b.contexts)
 	defer release()
 	defer func() {
 		if v := recover(); v != nil {
@@ -145,10 +148,10 @@ func (g *Batcher[J]) run(b *batch[J]) {
 	b.timedOut = errors.Is(ctx.Err(), context.DeadlineExceeded)
 }
 
-// shared returns a context with the values of the first of contexts. It ends at
+// batchContext returns a context with the values of the first of contexts. It ends at
 // the earliest of their deadlines, when the pool starts to give up on that job,
 // or when all of them have ended: one job's interrupt must not fail the others.
-func shared(contexts []context.Context) (_ context.Context, release func()) {
+func batchContext(contexts []context.Context) (_ context.Context, release func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(contexts[0]))
 	var (
 		deadline time.Time

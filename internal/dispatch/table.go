@@ -151,10 +151,12 @@ func Match(pattern, kind string) bool {
 	}
 	for {
 		var part string
-		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
+		part, pattern, wild = strings.Cut(pattern, "*")
+		if !wild {
 			return strings.HasSuffix(kind, part)
 		}
-		if _, kind, ok = strings.Cut(kind, part); !ok {
+		_, kind, ok = strings.Cut(kind, part)
+		if !ok {
 			return false
 		}
 	}

@@ -13,9 +13,9 @@ import (
 
 // diagnoseBuilds names the versions that the live pools run. It warns if one
 // cannot read the format that this build writes, or one that another pool reads.
-func diagnoseBuilds(exams []*exam, written int) Finding {
+func diagnoseBuilds(queues []*queueCheck, written int) Finding {
 	pools := map[string]store.Pool{} // by id, since a pool is in each of its queues
-	for _, e := range exams {
+	for _, e := range queues {
 		for _, p := range e.pools {
 			if !p.Expired {
 				pools[p.ID] = p
@@ -40,17 +40,17 @@ func diagnoseBuilds(exams []*exam, written int) Finding {
 	}
 	var builds []string
 	for _, build := range slices.Sorted(maps.Keys(counts)) {
-		builds = append(builds, several(counts[build], "worker")+" of "+build)
+		builds = append(builds, plural(counts[build], "worker")+" of "+build)
 	}
 	running := strings.Join(builds, ", ")
 
 	const remedy = "upgrade the older workers, which `dueq worker list` shows; until then they put off jobs of a newer format"
 	switch {
 	case cannotReadOurs > 0:
-		return checkBuilds.warning(fmt.Sprintf("%s cannot read format %d, which this build writes: %s", several(cannotReadOurs, "worker"), written, running), remedy)
+		return checkBuilds.warning(fmt.Sprintf("%s cannot read format %d, which this build writes: %s", plural(cannotReadOurs, "worker"), written, running), remedy)
 	case behindOthers > 0:
-		return checkBuilds.warning(fmt.Sprintf("%s cannot read a format that another reads: %s", several(behindOthers, "worker"), running), remedy)
-	case slices.ContainsFunc(exams, func(e *exam) bool { return e.unread }):
+		return checkBuilds.warning(fmt.Sprintf("%s cannot read a format that another reads: %s", plural(behindOthers, "worker"), running), remedy)
+	case slices.ContainsFunc(queues, func(e *queueCheck) bool { return e.incomplete }):
 		return checkBuilds.unknown("not every queue could be read", "mend the problems, and look again")
 	default:
 		return checkBuilds.ok(cmp.Or(running, "no worker runs"))

@@ -23,7 +23,7 @@ func TestDiagnoseBuilds(t *testing.T) {
 		{[]store.Pool{silent}, 2, severityWarning, "1 worker cannot read format 2, which this build writes: 1 worker of an unknown version (format 1)"},
 		{[]store.Pool{older, newer}, 1, severityWarning, "1 worker cannot read a format that another reads: 1 worker of v1.1.0 (format 1), 1 worker of v1.2.0 (formats 1, 2)"},
 	} {
-		twoQueues := []*exam{{pools: c.pools}, {pools: c.pools}}
+		twoQueues := []*queueCheck{{pools: c.pools}, {pools: c.pools}}
 		if got := diagnoseBuilds(twoQueues, c.written); got.Status != c.status || got.Seen != c.seen {
 			t.Errorf("got  %s: %s\nwant %s: %s", got.Status, got.Seen, c.status, c.seen)
 		}

@@ -82,15 +82,15 @@ func (d Finding) sampled(is bool) Finding {
 	return d
 }
 
-// graveIf returns the status of something that is amiss.
-func graveIf(grave bool) severity {
-	if grave {
+// problemIf returns the severity of a finding that is at least a warning.
+func problemIf(serious bool) severity {
+	if serious {
 		return severityProblem
 	}
 	return severityWarning
 }
 
-func several(n int, noun string) string {
+func plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

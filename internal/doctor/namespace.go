@@ -37,38 +37,38 @@ func diagnoseNamespace(ctx context.Context, s *store.Store) []Finding {
 	if err != nil {
 		return []Finding{checkReach.failed(err)}
 	}
-	exams, err := store.EachQueue(ctx, s, func(q *store.Queue) ([]*exam, error) {
-		e := &exam{queue: q, leader: leader}
+	queues, err := store.EachQueue(ctx, s, func(q *store.Queue) ([]*queueCheck, error) {
+		e := &queueCheck{queue: q, leader: leader}
 		e.run(ctx)
-		return []*exam{e}, nil
+		return []*queueCheck{e}, nil
 	})
 	if err != nil {
 		return []Finding{checkReach.failed(err)}
 	}
-	return append(summarize(exams), diagnoseLeader(ctx, s, leader, exams), diagnoseBuilds(exams, record.Format), diagnoseListing(ctx, s))
+	return append(summarize(queues), diagnoseLeader(ctx, s, leader, queues), diagnoseBuilds(queues, record.Format), diagnoseListing(ctx, s))
 }
 
 // summarize keeps the queues' findings, and adds one line for each check that had none.
-func summarize(exams []*exam) []Finding {
+func summarize(queues []*queueCheck) []Finding {
 	var found []Finding
-	amiss, sampled, unread := map[check]bool{}, map[check]bool{}, 0
-	for _, e := range exams {
-		if e.unread {
-			unread++
+	hasFinding, sampled, incomplete := map[check]bool{}, map[check]bool{}, 0
+	for _, e := range queues {
+		if e.incomplete {
+			incomplete++
 		}
 		for _, d := range e.found {
 			if d.Status == severityOK {
 				sampled[d.Check] = sampled[d.Check] || d.Sampled
 			} else {
-				amiss[d.Check], found = true, append(found, d)
+				hasFinding[d.Check], found = true, append(found, d)
 			}
 		}
 	}
 	for name, seen := range allClear {
 		switch {
-		case amiss[name]:
-		case unread > 0:
-			found = append(found, name.unknown(several(unread, "queue")+" could not be read", "mend the problems, and look again"))
+		case hasFinding[name]:
+		case incomplete > 0:
+			found = append(found, name.unknown(plural(incomplete, "queue")+" could not be read", "mend the problems, and look again"))
 		default:
 			found = append(found, name.ok(seen).sampled(sampled[name]))
 		}
@@ -84,14 +84,14 @@ func readLeader(ctx context.Context, s *store.Store) (string, error) {
 	return id, nil
 }
 
-// handover is longer than the lock stays free between two leaders.
-const handover = 300 * time.Millisecond
+// leaderChangeTime is longer than the lock stays free between two leaders.
+const leaderChangeTime = 300 * time.Millisecond
 
-func diagnoseLeader(ctx context.Context, s *store.Store, leader string, exams []*exam) Finding {
+func diagnoseLeader(ctx context.Context, s *store.Store, leader string, queues []*queueCheck) Finding {
 	const remedy = "start `dueq mover`, or give a worker --with-mover (WithMover in Go)"
-	needed := slices.ContainsFunc(exams, func(e *exam) bool { return e.stats.Scheduled > 0 || !e.stats.NextTick.IsZero() })
-	inUse := needed || slices.ContainsFunc(exams, func(e *exam) bool { return len(e.pools) > 0 })
-	if leader == "" && inUse && wait.Sleep(ctx, handover, nil) {
+	needed := slices.ContainsFunc(queues, func(e *queueCheck) bool { return e.stats.Scheduled > 0 || !e.stats.NextTick.IsZero() })
+	inUse := needed || slices.ContainsFunc(queues, func(e *queueCheck) bool { return len(e.pools) > 0 })
+	if leader == "" && inUse && wait.Sleep(ctx, leaderChangeTime, nil) {
 		var err error
 		if leader, err = readLeader(ctx, s); err != nil {
 			return checkLeader.failed(err)

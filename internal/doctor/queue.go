@@ -15,18 +15,18 @@ import (
 	"github.com/dueq-go/dueq/internal/timetext"
 )
 
-// An exam is the checks of one queue.
-type exam struct {
-	queue  *store.Queue
-	leader string
-	stats  store.Stats
-	pools  []store.Pool
-	crons  []store.StoredCron
-	found  []Finding
-	unread bool // the checks could not all be made
+// A queueCheck runs the checks of one queue, and holds their findings.
+type queueCheck struct {
+	queue      *store.Queue
+	leader     string
+	stats      store.Stats
+	pools      []store.Pool
+	crons      []store.StoredCron
+	found      []Finding
+	incomplete bool // the checks could not all be made
 }
 
-func (e *exam) add(found ...Finding) {
+func (e *queueCheck) add(found ...Finding) {
 	for _, d := range found {
 		d.Queue = e.queue.Name
 		e.found = append(e.found, d)
@@ -34,10 +34,10 @@ func (e *exam) add(found ...Finding) {
 }
 
 // flag returns the queue as a flag of a command to paste.
-func (e *exam) flag() string { return "--queue " + shellword.Quote(e.queue.Name) }
+func (e *queueCheck) flag() string { return "--queue " + shellword.Quote(e.queue.Name) }
 
 // argument returns the queue as the last argument of such a command.
-func (e *exam) argument() string { return lastArgument(e.queue.Name) }
+func (e *queueCheck) argument() string { return lastArgument(e.queue.Name) }
 
 func lastArgument(name string) string {
 	if strings.HasPrefix(name, "-") {
@@ -46,10 +46,11 @@ func lastArgument(name string) string {
 	return shellword.Quote(name)
 }
 
-func (e *exam) run(ctx context.Context) {
+func (e *queueCheck) run(ctx context.Context) {
 	wrong, err := e.queue.WrongKeys(ctx)
-	if e.add(wrongTypes(wrong)...); len(wrong) > 0 {
-		e.unread = true
+	e.add(wrongTypes(wrong)...)
+	if len(wrong) > 0 {
+		e.incomplete = true
 		return
 	}
 	if err == nil {
@@ -67,12 +68,13 @@ func (e *exam) run(ctx context.Context) {
 	if err == nil {
 		err = e.checkData(ctx)
 	}
-	if e.unread = err != nil; e.unread {
+	e.incomplete = err != nil
+	if e.incomplete {
 		e.add(checkReach.failed(err))
 	}
 }
 
-func (e *exam) read(ctx context.Context) (err error) {
+func (e *queueCheck) read(ctx context.Context) (err error) {
 	if e.stats, err = e.queue.Stats(ctx); err != nil {
 		return err
 	}
@@ -83,85 +85,85 @@ func (e *exam) read(ctx context.Context) (err error) {
 	return err
 }
 
-func (e *exam) checkWorkers() {
+func (e *queueCheck) checkWorkers() {
 	s, remedy := e.stats, "start a worker for it, such as `dueq worker "+e.flag()+" --exec CMD`"
 	switch {
 	case s.Pools > 0:
 	case s.Ready > 0:
-		e.add(checkWorkers.is(graveIf(!s.Flow.Paused), "no worker, and "+several(s.Ready, "ready job"), remedy))
+		e.add(checkWorkers.is(problemIf(!s.Flow.Paused), "no worker, and "+plural(s.Ready, "ready job"), remedy))
 	case s.Scheduled > 0:
-		e.add(checkWorkers.warning("no worker, and "+several(s.Scheduled, "scheduled job"), remedy))
+		e.add(checkWorkers.warning("no worker, and "+plural(s.Scheduled, "scheduled job"), remedy))
 	case len(e.crons) > 0:
-		e.add(checkWorkers.warning("no worker, and "+several(len(e.crons), "recurring job"), remedy))
+		e.add(checkWorkers.warning("no worker, and "+plural(len(e.crons), "recurring job"), remedy))
 	}
 }
 
 // A burst may make jobs wait for a moment. These are waits beyond that.
 const lateWarning, lateProblem = 10 * time.Second, time.Minute
 
-func (e *exam) waited(since time.Time) time.Duration {
+func (e *queueCheck) waited(since time.Time) time.Duration {
 	if since.IsZero() {
 		return 0
 	}
 	return e.stats.Now.Sub(since)
 }
 
-func (e *exam) checkLate() {
+func (e *queueCheck) checkLate() {
 	s := e.stats
 	if late := e.waited(s.NextDue); late >= lateWarning {
 		remedy := "the leading mover is behind or failing: look in its log"
 		if e.leader == "" {
 			remedy = "start `dueq mover`"
 		}
-		e.add(checkLate.is(graveIf(late >= lateProblem), "a job that was due "+timetext.FormatRounded(late)+" ago is still scheduled", remedy))
+		e.add(checkLate.is(problemIf(late >= lateProblem), "a job that was due "+timetext.FormatRounded(late)+" ago is still scheduled", remedy))
 	}
 	late := e.waited(s.NextReadyDue)
 	if late < lateWarning || s.Flow.Paused {
 		return
 	}
-	seen := fmt.Sprintf("the next of %s was due %s ago", several(s.Ready, "ready job"), timetext.FormatRounded(late))
+	seen := fmt.Sprintf("the next of %s was due %s ago", plural(s.Ready, "ready job"), timetext.FormatRounded(late))
 	switch {
 	case s.Pools == 0:
-		e.add(checkLate.is(graveIf(late >= lateProblem), seen, "start a worker for the queue"))
+		e.add(checkLate.is(problemIf(late >= lateProblem), seen, "start a worker for the queue"))
 	case s.Flow.Concurrency > 0 && store.Held(e.pools) >= s.Flow.Concurrency, s.Flow.Rate.Starts > 0:
 		e.add(checkLate.warning(seen+", and the queue is limited", "if that is not meant, raise the limits that `dueq queue limit "+e.argument()+"` shows"))
 	default:
-		e.add(checkLate.is(graveIf(late >= lateProblem), fmt.Sprintf("%s, with %d processing", seen, s.Processing),
+		e.add(checkLate.is(problemIf(late >= lateProblem), fmt.Sprintf("%s, with %d processing", seen, s.Processing),
 			"start more workers, or raise their --concurrency"))
 	}
 }
 
-func (e *exam) checkPaused() {
+func (e *queueCheck) checkPaused() {
 	flow, length := e.stats.Flow, "until it is resumed"
 	if !flow.Resumes.IsZero() {
 		length = "for another " + timetext.FormatRounded(flow.Resumes.Sub(e.stats.Now))
 	}
 	if flow.Paused {
-		e.add(checkPaused.warning(fmt.Sprintf("paused %s, with %s", length, several(e.stats.Ready, "ready job")), "run `dueq queue resume "+e.argument()+"`"))
+		e.add(checkPaused.warning(fmt.Sprintf("paused %s, with %s", length, plural(e.stats.Ready, "ready job")), "run `dueq queue resume "+e.argument()+"`"))
 	}
 }
 
 // recoveryTime is longer than a leader takes to recover a pool's jobs, also after an outage.
 const recoveryTime = 30 * time.Second
 
-func (e *exam) checkStuck() {
+func (e *queueCheck) checkStuck() {
 	for _, p := range e.pools {
 		if over := max(e.waited(p.LeaseEnds), 0); p.Expired && p.Holds > 0 {
-			e.add(checkStuck.is(graveIf(e.leader == "" || over > recoveryTime),
-				fmt.Sprintf("the worker %s holds %s, and its lease ended %s ago", p.ID, several(p.Holds, "job"), timetext.FormatRounded(over)),
+			e.add(checkStuck.is(problemIf(e.leader == "" || over > recoveryTime),
+				fmt.Sprintf("the worker %s holds %s, and its lease ended %s ago", p.ID, plural(p.Holds, "job"), timetext.FormatRounded(over)),
 				"run `dueq recover`; a leading mover does that by itself"))
 		}
 	}
 }
 
-func (e *exam) checkDead() {
+func (e *queueCheck) checkDead() {
 	if e.stats.Dead > 0 {
-		e.add(checkDead.warning(several(e.stats.Dead, "dead job"), fmt.Sprintf(
+		e.add(checkDead.warning(plural(e.stats.Dead, "dead job"), fmt.Sprintf(
 			"see why with `dueq job list %s --state dead`; then `dueq job retry --all %[1]s`, or `dueq queue purge --state dead %s`", e.flag(), e.argument())))
 	}
 }
 
-func (e *exam) checkCrons() {
+func (e *queueCheck) checkCrons() {
 	for _, c := range e.crons {
 		if c.Err != nil {
 			e.add(checkCrons.problem(fmt.Sprintf("the recurring job %q cannot be read, and does not fire", c.Name),
@@ -170,7 +172,7 @@ func (e *exam) checkCrons() {
 	}
 }
 
-func (e *exam) handled(kind string) bool {
+func (e *queueCheck) handled(kind string) bool {
 	return slices.ContainsFunc(e.pools, func(p store.Pool) bool {
 		return !p.Expired && slices.ContainsFunc(p.Kinds, func(pattern string) bool { return dispatch.Match(pattern, kind) })
 	})
@@ -178,7 +180,7 @@ func (e *exam) handled(kind string) bool {
 
 // checkKinds looks for jobs that none of the queue's workers can run. The set of
 // kinds only says whether to look, since a kind stays in it after its last job.
-func (e *exam) checkKinds(ctx context.Context) error {
+func (e *queueCheck) checkKinds(ctx context.Context) error {
 	if !slices.ContainsFunc(e.pools, func(p store.Pool) bool { return !p.Expired }) {
 		return nil
 	}
@@ -205,7 +207,7 @@ func (e *exam) checkKinds(ctx context.Context) error {
 		if due[kind] {
 			seen = fmt.Sprintf("no worker has a handler for %q, whose jobs are put off and after a day are dead", kind)
 		}
-		e.add(checkKinds.is(graveIf(due[kind]), seen, fmt.Sprintf(
+		e.add(checkKinds.is(problemIf(due[kind]), seen, fmt.Sprintf(
 			"start a worker that has one, or drop the jobs with `dueq queue purge --kind %s %s`", shellword.Quote(kind), e.argument())).sampled(!whole))
 	}
 	return err
@@ -213,7 +215,7 @@ func (e *exam) checkKinds(ctx context.Context) error {
 
 // sample visits jobs from all over the queue and, unless that was all of them,
 // those that are next to run.
-func (e *exam) sample(ctx context.Context, visit func(*store.Stored)) (whole bool, err error) {
+func (e *queueCheck) sample(ctx context.Context, visit func(*store.Stored)) (whole bool, err error) {
 	for _, state := range []store.State{"", store.Scheduled, store.Ready} {
 		at := &store.Cursor{}
 		for pages := 0; at != nil && pages < store.SamplePages; pages++ {
@@ -248,12 +250,12 @@ var faults = []struct {
 	{store.StrayPayload, severityWarning, "payload", "without a job"},
 }
 
-func (e *exam) checkData(ctx context.Context) error {
+func (e *queueCheck) checkData(ctx context.Context) error {
 	audit, err := e.queue.Audit(ctx)
 	e.add(checkData.ok("").sampled(audit.Sampled))
 	for _, f := range faults {
 		if n := audit.Counts[f.fault]; n > 0 {
-			seen := several(n, f.noun) + " " + f.what
+			seen := plural(n, f.noun) + " " + f.what
 			if id, ok := audit.Examples[f.fault]; ok {
 				seen += fmt.Sprintf(", such as %q %q", id.Kind, id.Key)
 			}

@@ -29,7 +29,7 @@ func diagnoseServers(ctx context.Context, s *store.Store, defaultQueue string) (
 	usable = true
 	for _, probed := range servers {
 		srv := server{probe: probed, pattern: s.Pattern(), alone: len(servers) == 1}
-		usable = usable && !srv.cripples() && !srv.partOfCluster()
+		usable = usable && !srv.blocksJobs() && !srv.partOfCluster()
 		for _, d := range []Finding{srv.reach(), srv.version(), srv.eviction(), srv.persistence(), srv.memory(), srv.permissions(), srv.clock()} {
 			d.Server = srv.Addr
 			found = append(found, d)
@@ -51,7 +51,7 @@ func (s *server) number(field string) float64 {
 	return n
 }
 
-func untold(c check, byHand string) Finding {
+func unknownWithoutInfo(c check, byHand string) Finding {
 	return c.unknown("the server does not tell", "allow INFO, or ask your provider: "+byHand)
 }
 
@@ -80,7 +80,7 @@ func (s *server) version() Finding {
 	v := s.Info["redis_version"]
 	var major, minor int
 	if _, err := fmt.Sscanf(v, "%d.%d", &major, &minor); err != nil {
-		return untold(checkVersion, "it must be Redis 6.2 or later, or Valkey")
+		return unknownWithoutInfo(checkVersion, "it must be Redis 6.2 or later, or Valkey")
 	}
 	if slices.Compare([]int{major, minor}, []int{6, 2}) < 0 {
 		return checkVersion.problem("Redis "+v+" is too old", "upgrade to Redis 6.2 or later, or Valkey")
@@ -94,13 +94,13 @@ func (s *server) eviction() Finding {
 	seen := "maxmemory-policy is " + policy
 	switch {
 	case policy == "":
-		return untold(checkEviction, "maxmemory-policy must be noeviction")
+		return unknownWithoutInfo(checkEviction, "maxmemory-policy must be noeviction")
 	case policy == "noeviction":
 		return checkEviction.ok(seen)
 	case strings.HasPrefix(policy, "volatile"):
 		return checkEviction.warning(seen+", so a full Redis can delete the movers' lock", remedy)
 	default:
-		return checkEviction.problem(fmt.Sprintf("%s, so a full Redis deletes jobs; it has evicted %s", seen, several(int(s.number("evicted_keys")), "key")), remedy)
+		return checkEviction.problem(fmt.Sprintf("%s, so a full Redis deletes jobs; it has evicted %s", seen, plural(int(s.number("evicted_keys")), "key")), remedy)
 	}
 }
 
@@ -109,7 +109,7 @@ func (s *server) persistence() Finding {
 	case s.Refusal == conn.DiskFailed, s.Info["aof_last_write_status"] == "err", s.Info["rdb_last_bgsave_status"] == "err":
 		return checkPersistence.problem("its last write to disk failed", "make room on its disk, or mend what its log names; then, in Redis, `BGSAVE`")
 	case s.Info["aof_enabled"] == "":
-		return untold(checkPersistence, "appendonly should be yes")
+		return unknownWithoutInfo(checkPersistence, "appendonly should be yes")
 	case s.Info["aof_enabled"] == "0":
 		return checkPersistence.warning("appendonly is off, so a restart loses every job that is in no snapshot",
 			"in Redis, `CONFIG SET appendonly yes`, and the same in its configuration")
@@ -139,7 +139,7 @@ func (s *server) memory() Finding {
 	case s.Refusal == conn.OutOfMemory:
 		return checkMemory.problem(seen+": it refuses new jobs", remedy)
 	case used == 0:
-		return untold(checkMemory, "a fifth of maxmemory should be free")
+		return unknownWithoutInfo(checkMemory, "a fifth of maxmemory should be free")
 	case limit > 0 && used >= memoryFull*limit:
 		return checkMemory.problem(seen, remedy)
 	case limit > 0 && used >= memoryLow*limit:
@@ -149,8 +149,8 @@ func (s *server) memory() Finding {
 	}
 }
 
-// cripples reports whether the user lacks something without which no job runs.
-func (s *server) cripples() bool {
+// blocksJobs reports whether the user lacks something without which no job runs.
+func (s *server) blocksJobs() bool {
 	return s.NoKeys || slices.ContainsFunc(slices.Concat(s.Denied, s.Missing), func(command string) bool { return !forChannels(command) })
 }
 
@@ -170,15 +170,15 @@ func (s *server) permissions() Finding {
 		lacks, rules = append(lacks, "run "+someOf(s.Denied)), append(rules, "+"+strings.ToLower(strings.Join(s.Denied, " +")))
 	}
 	effect := ""
-	if !s.cripples() {
+	if !s.blocksJobs() {
 		effect = ", so jobs with short delays start up to a second late"
 	}
 	switch {
 	case len(s.Missing) > 0:
-		return checkPermissions.is(graveIf(s.cripples()), "the server lacks "+someOf(s.Missing)+effect,
+		return checkPermissions.is(problemIf(s.blocksJobs()), "the server lacks "+someOf(s.Missing)+effect,
 			"take those out of its rename-command settings, or use a server that has them")
 	case len(lacks) > 0:
-		return checkPermissions.is(graveIf(s.cripples()), "the user may not "+strings.Join(lacks, ", nor ")+effect,
+		return checkPermissions.is(problemIf(s.blocksJobs()), "the user may not "+strings.Join(lacks, ", nor ")+effect,
 			"in Redis, `ACL SETUSER NAME "+strings.Join(rules, " ")+"`, and the same in its configuration")
 	default:
 		return checkPermissions.ok("keys, scripts and channels are allowed")
@@ -206,7 +206,7 @@ func (s *server) clock() Finding {
 	if s.Ahead < 0 {
 		way, effect = "behind", "late"
 	}
-	return checkClock.is(graveIf(certain >= time.Minute),
+	return checkClock.is(problemIf(certain >= time.Minute),
 		fmt.Sprintf("%s %s this host's, so by this host jobs with a fixed time run that much %s", timetext.FormatRounded(s.Ahead.Abs()), way, effect),
 		"set the clocks of both hosts by NTP")
 }

@@ -43,29 +43,30 @@ func (l *Log) Note(task string, err error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	in := l.failing[task]
+	inc := l.failing[task]
 	if err == nil {
-		if in != nil {
-			l.leave(task, in)
+		if inc != nil {
+			l.leave(task, inc)
 		}
 		return
 	}
-	away := conn.Unavailable(err)
-	if in != nil && away != (in == l.redis) {
-		l.leave(task, in)
-		in = nil
+	unavailable := conn.Unavailable(err)
+	if inc != nil && unavailable != (inc == l.redis) {
+		l.leave(task, inc)
+		inc = nil
 	}
-	if in == nil {
-		in = l.join(task, away)
+	if inc == nil {
+		inc = l.join(task, unavailable)
 	}
-	if in.failures++; time.Since(in.logged) < summaryEvery {
+	inc.failures++
+	if time.Since(inc.logged) < summaryEvery {
 		return
 	}
-	in.logged = time.Now()
-	if in.failures == 1 {
+	inc.logged = time.Now()
+	if inc.failures == 1 {
 		l.log.WithError(err).Errorf("cannot %s; trying again", task)
 	} else {
-		l.log.WithError(err).WithFields(in.fields()).Errorf("still cannot %s", task)
+		l.log.WithError(err).WithFields(inc.fields()).Errorf("still cannot %s", task)
 	}
 }
 
@@ -73,42 +74,44 @@ func (l *Log) Note(task string, err error) {
 func (l *Log) Forget(task string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if in := l.failing[task]; in != nil {
-		l.remove(task, in)
+	if inc := l.failing[task]; inc != nil {
+		l.remove(task, inc)
 	}
 }
 
-func (l *Log) join(task string, away bool) *incident {
-	in := &incident{since: time.Now()}
-	if away {
+func (l *Log) join(task string, unavailable bool) *incident {
+	inc := &incident{since: time.Now()}
+	if unavailable {
 		if l.redis == nil {
-			l.redis = in
+			l.redis = inc
 		}
-		in = l.redis
+		inc = l.redis
 	}
-	in.tasks++
-	l.failing[task] = in
-	return in
+	inc.tasks++
+	l.failing[task] = inc
+	return inc
 }
 
-func (l *Log) leave(task string, in *incident) {
-	wasRedis := in == l.redis
-	switch l.remove(task, in); {
-	case in.tasks > 0:
+func (l *Log) leave(task string, inc *incident) {
+	wasRedis := inc == l.redis
+	l.remove(task, inc)
+	switch {
+	case inc.tasks > 0:
 	case wasRedis:
-		l.log.WithFields(in.fields()).Info("Redis answers again")
+		l.log.WithFields(inc.fields()).Info("Redis answers again")
 	default:
-		l.log.WithFields(in.fields()).Infof("can %s again", task)
+		l.log.WithFields(inc.fields()).Infof("can %s again", task)
 	}
 }
 
-func (l *Log) remove(task string, in *incident) {
+func (l *Log) remove(task string, inc *incident) {
 	delete(l.failing, task)
-	if in.tasks--; in.tasks == 0 && in == l.redis {
+	inc.tasks--
+	if inc.tasks == 0 && inc == l.redis {
 		l.redis = nil
 	}
 }
 
-func (in *incident) fields() logrus.Fields {
-	return logrus.Fields{"failures": in.failures, "for": time.Since(in.since).Round(time.Millisecond).String()}
+func (inc *incident) fields() logrus.Fields {
+	return logrus.Fields{"failures": inc.failures, "for": time.Since(inc.since).Round(time.Millisecond).String()}
 }

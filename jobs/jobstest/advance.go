@@ -29,7 +29,8 @@ func (k *Kit) Advance(d time.Duration) []jobs.Event {
 	for end := k.Now().Add(d); ; {
 		in := instant{Kit: k, runs: map[jobs.Ref]int{}}
 		in.settle()
-		if events = append(events, in.events...); in.next.IsZero() || in.next.After(end) {
+		events = append(events, in.events...)
+		if in.next.IsZero() || in.next.After(end) {
 			k.setClock(end)
 			return events
 		}
@@ -126,7 +127,8 @@ func (in *instant) work(ctx context.Context, queue string) error {
 	var endless error
 	table.Hooks = append(slices.Clip(table.Hooks), func(e jobs.Event) {
 		in.events = append(in.events, e)
-		if in.runs[e.Ref]++; in.runs[e.Ref] == maxRunsAtOnce {
+		in.runs[e.Ref]++
+		if in.runs[e.Ref] == maxRunsAtOnce {
 			endless = fmt.Errorf("the job %s %s has run %d times with no time passing: give its retry, snooze or successor a delay", e.Kind, e.Key, maxRunsAtOnce)
 			stop()
 		}

@@ -74,7 +74,8 @@ func (t *tally) observe(e jobs.Event) {
 	case jobs.EventTrimmed:
 		t.trimmed.WithLabelValues(label(e.Queue)).Add(float64(max(e.Count, 0)))
 	case jobs.EventAbandoned, jobs.EventReturned:
-		if t.abandoned[e.Worker] = e.Count; e.Count == 0 {
+		t.abandoned[e.Worker] = e.Count
+		if e.Count == 0 {
 			delete(t.abandoned, e.Worker)
 		}
 	case jobs.EventUnhealthy:

@@ -63,7 +63,8 @@ func describeSend(requests []jobs.Request) (name string, attributes []attribute.
 // inject returns the requests with ctx's trace context. It changes neither them nor their maps.
 func inject(ctx context.Context, propagator propagation.TextMapPropagator, requests []jobs.Request) []jobs.Request {
 	added := propagation.MapCarrier{}
-	if propagator.Inject(ctx, added); len(added) == 0 {
+	propagator.Inject(ctx, added)
+	if len(added) == 0 {
 		return requests
 	}
 	added[timeHeader] = strconv.FormatInt(time.Now().UnixMilli(), 10)

@@ -57,7 +57,8 @@ func isHeader(names, ignore []string) bool {
 	var known, unknown int
 	var telling bool
 	for _, name := range names {
-		switch name = fieldName(name); {
+		name = fieldName(name)
+		switch {
 		case isField(name):
 			known++
 			telling = telling || slices.Contains([]string{"kind", "key", "at", "in", "payload"}, name)
@@ -156,7 +157,8 @@ func (t *table) split(line string, more func() (string, error)) (cells []string,
 	padding := strings.ReplaceAll(" \t", t.separator, "")
 	for found := true; found; {
 		var text string
-		if line = strings.TrimLeft(line, padding); !strings.HasPrefix(line, `"`) {
+		line = strings.TrimLeft(line, padding)
+		if !strings.HasPrefix(line, `"`) {
 			text, line, found = strings.Cut(line, t.separator)
 			cells = append(cells, strings.TrimRight(text, padding+"\r\n"))
 			continue
@@ -165,7 +167,8 @@ func (t *table) split(line string, more func() (string, error)) (cells []string,
 			return nil, err
 		}
 		cells = append(cells, text)
-		if text, line, found = strings.Cut(line, t.separator); strings.TrimSpace(text) == "" {
+		text, line, found = strings.Cut(line, t.separator)
+		if strings.TrimSpace(text) == "" {
 			continue
 		}
 		const remedy = `close every quote, and write a quote inside quotes as ""`
@@ -190,7 +193,8 @@ func (t *table) unquote(line string, more func() (string, error)) (text, rest st
 		case found:
 			return cell.String(), after, nil
 		default:
-			if line, err = more(); errors.Is(err, io.EOF) {
+			line, err = more()
+			if errors.Is(err, io.EOF) {
 				return "", "", fmt.Errorf("line %d: a quote is still open at the end of the file: close it, or get the whole file", t.lines.start)
 			} else if err != nil {
 				return "", "", err

@@ -83,7 +83,8 @@ func readClock(hour, minute, second, fraction, half string) (time.Duration, bool
 		return 0, false
 	}
 	if half != "" {
-		if h %= 12; half[0] == 'P' {
+		h %= 12
+		if half[0] == 'P' {
 			h += 12
 		}
 	}

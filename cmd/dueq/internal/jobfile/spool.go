@@ -96,7 +96,8 @@ func (s *Spool) endRun() error {
 func (s *Spool) Rows(skip int) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
 		err := s.merge(func(at place) (bool, error) {
-			if skip--; skip >= 0 {
+			skip--
+			if skip >= 0 {
 				return true, nil
 			}
 			row, err := s.read(at)

@@ -85,7 +85,8 @@ func (l *lines) first() (string, error) {
 		l.start, l.size = l.number+1, 0
 		line, err := l.next()
 		// Files that were joined have a mark each, and DOS ends a file with Ctrl-Z.
-		if line = strings.TrimPrefix(line, byteOrderMark); err != nil || strings.TrimSpace(line) != "" && line != "\x1a" {
+		line = strings.TrimPrefix(line, byteOrderMark)
+		if err != nil || strings.TrimSpace(line) != "" && line != "\x1a" {
 			return line, err
 		}
 	}
@@ -108,7 +109,8 @@ func (l *lines) next() (string, error) {
 		if end := bytes.IndexAny(chunk, "\r\n"); end >= 0 {
 			chunk = chunk[:end+1]
 		}
-		if l.size += len(chunk); l.size > l.limit {
+		l.size += len(chunk)
+		if l.size > l.limit {
 			return "", fmt.Errorf("line %d: the row is longer than %d bytes: look for a quote that is not closed, or raise --max-payload", l.start, l.limit)
 		}
 		l.buffer = append(l.buffer, chunk...)

@@ -16,7 +16,8 @@ func WriteJSON(w io.Writer, r *Row) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	job := view.JobOf(r.Info)
-	if job.Size = len(r.Payload); r.State != "" {
+	job.Size = len(r.Payload)
+	if r.State != "" {
 		return encoder.Encode(job)
 	}
 	return encoder.Encode(newJobOf(r, job))

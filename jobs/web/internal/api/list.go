@@ -36,7 +36,8 @@ func listHistory(c *call) (answer, error) {
 		if err != nil {
 			return nil, err
 		}
-		if events = append(events, view.EventOf(event)); len(events) == limit {
+		events = append(events, view.EventOf(event))
+		if len(events) == limit {
 			break
 		}
 	}

@@ -94,7 +94,8 @@ func problemOf(err error) *problemError {
 // after notes that n changes were made before the one that failed, so that
 // not_stored always means that nothing was.
 func (p *problemError) after(n int) *problemError {
-	if p.Count = n; n > 0 {
+	p.Count = n
+	if n > 0 {
 		p.Code, p.Status, p.Title = incomplete, incomplete.Status(), http.StatusText(incomplete.Status())
 		p.Detail = fmt.Sprintf("only a part was done (%d confirmed); then: %s", n, p.Detail)
 	}

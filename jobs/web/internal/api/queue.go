@@ -55,7 +55,8 @@ func setLimits(c *call) (answer, error) {
 	if err == nil && rateText != "" && rateText != noRate {
 		rate, err = jobs.ParseRate(rateText)
 	}
-	switch rate.Burst = burst; {
+	rate.Burst = burst
+	switch {
 	case err != nil:
 		return nil, err
 	case burst > 0 && rate.Starts == 0:

@@ -21,7 +21,8 @@ func isNumber(value json.RawMessage) bool {
 // text refuses "", which mostly comes from an unset variable, and would silently mean the default.
 func text(p *string) field {
 	return func(value json.RawMessage) (err error) {
-		if *p, err = view.Unquote(value); err == nil && *p == "" {
+		*p, err = view.Unquote(value)
+		if err == nil && *p == "" {
 			return errors.New("it is empty: give it a value, or leave it out")
 		}
 		return err
@@ -57,7 +58,8 @@ func boolean(p *bool) field {
 
 func number(p *int, least, most int) field {
 	return func(value json.RawMessage) (err error) {
-		if *p, err = strconv.Atoi(string(value)); err != nil || *p < least || *p > most {
+		*p, err = strconv.Atoi(string(value))
+		if err != nil || *p < least || *p > most {
 			return fmt.Errorf("give a whole number from %d to %d", least, most)
 		}
 		return nil
@@ -129,7 +131,8 @@ func headers(p *map[string]string) field {
 // so no number is rounded. A string stands for its text, as in responses.
 func (c *call) payload(p *[]byte) fields {
 	keep := func(payload []byte, err error) error {
-		if *p = payload; len(payload) > c.maxPayload() {
+		*p = payload
+		if len(payload) > c.maxPayload() {
 			return problemf(tooLarge, "it has %d bytes, over the limit of %d: keep the data elsewhere and pass its id", len(payload), c.maxPayload())
 		}
 		return err

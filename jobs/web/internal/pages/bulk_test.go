@@ -13,7 +13,7 @@ import (
 func TestBulkChangesWhatItCounted(t *testing.T) {
 	t.Parallel()
 	v := visit(t, Config{})
-	v.bury(
+	v.makeDead(
 		jobs.Request{Ref: ref("close", "1"), Payload: []byte("declined")},
 		jobs.Request{Ref: ref("close", "2"), Payload: []byte("declined")},
 		jobs.Request{Ref: ref("close", "3"), Payload: []byte("timeout")},
@@ -24,7 +24,7 @@ func TestBulkChangesWhatItCounted(t *testing.T) {
 
 	asked := v.orders().Now
 	testredis.Eventually(t, "the next millisecond", func() bool { return v.orders().Now.After(asked) })
-	v.bury(jobs.Request{Ref: ref("close", "4"), Payload: []byte("declined")})
+	v.makeDead(jobs.Request{Ref: ref("close", "4"), Payload: []byte("declined")})
 	page := v.post(question.find("delete-dead"), nil).has(ok, "Deleted 2 jobs", "2 jobs in orders")
 
 	question = v.get(page.find("retry-dead")).has(ok, "Retry 2 dead jobs?")
@@ -42,7 +42,7 @@ func TestBulkGoesInSteps(t *testing.T) {
 	for i := range requests {
 		requests[i] = jobs.Request{Ref: ref("close", strconv.Itoa(i)), Payload: []byte("declined")}
 	}
-	v.bury(requests...)
+	v.makeDead(requests...)
 	v.get("retry-dead?queue=orders").has(ok, "Retry 10,500 dead jobs?")
 	v.site.patience = 0
 	v.get("retry-dead?queue=orders&kind=close").has(ok, "Retry between", "and 10,500 dead jobs?")

@@ -145,7 +145,7 @@ func TestStuckWorker(t *testing.T) {
 func TestReadOnly(t *testing.T) {
 	t.Parallel()
 	v := visit(t, Config{ReadOnly: true})
-	v.bury(jobs.Request{Ref: ref("close", "1"), Payload: []byte("declined")})
+	v.makeDead(jobs.Request{Ref: ref("close", "1"), Payload: []byte("declined")})
 	for _, page := range []string{"", "dead", "workers", jobLink("job", ref("close", "1"))} {
 		v.get(page).has(ok, "read-only").lacks(`method="post"`, "-dead")
 	}

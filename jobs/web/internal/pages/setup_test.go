@@ -87,8 +87,8 @@ func (v *visitor) work(handle jobs.Handler) (stop func()) {
 	return stop
 }
 
-// bury makes the jobs dead, each with its payload as the error.
-func (v *visitor) bury(requests ...jobs.Request) {
+// makeDead makes the jobs dead, each with its payload as the error.
+func (v *visitor) makeDead(requests ...jobs.Request) {
 	v.t.Helper()
 	want := v.orders().Dead + len(requests)
 	v.schedule(requests...)

@@ -44,7 +44,8 @@ func reveal(text, keep string) string {
 
 // clip is line, cut to width characters.
 func clip(width int, text string) string {
-	if text = line(text); utf8.RuneCountInString(text) > width {
+	text = line(text)
+	if utf8.RuneCountInString(text) > width {
 		return fmt.Sprintf("%.*s…", width-1, text)
 	}
 	return text
