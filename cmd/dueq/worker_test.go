@@ -46,7 +46,7 @@ func TestWorkerAndMover(t *testing.T) {
 		t.Errorf("got version %q and formats %v, want this build's", w.Version, w.Formats)
 	}
 	s.ok(identity.Version(), "worker", "list")
-	s.ok("1 worker of "+identity.Version(), "doctor")
+	s.start("doctor").stdout.await(t, "1 worker of "+identity.Version())
 	if h := read[view.Findings](s, "job", "find", "1").History; len(h) != 1 || h[0].Outcome != jobs.EventDone || h[0].Start.Before(h[0].Due) {
 		t.Errorf("history = %+v", h)
 	}
