@@ -1,0 +1,2 @@
+// Package doors tests that every field of a job survives each way in and out of dueq.
+package doors
