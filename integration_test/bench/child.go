@@ -7,36 +7,16 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/dueq-go/dueq/integration_test/bench/workload"
 )
 
-const taskVariable = "DUEQ_BENCH_TASK"
-
-// A task is what a child process does. bullmq/child.mjs reads it too.
-type task struct {
-	System, Verb, Addr string // the verbs are schedule, cancel and work
-	Jobs               int
-	Parallel           int // callers, or the concurrency of each queue
-
-	// A job is due at DueAt (Unix ms) or else after Delay ms, plus a random part of Spread ms.
-	DueAt, Delay, Spread int64
-	Rate                 int // jobs scheduled a second; 0 is as fast as possible
-
-	// These are for dueq alone.
-	FirstKey, Queues, Bytes  int
-	Bulk, Generated, Sleeper bool
-
-	Profile string
-}
-
-// A result is what a child prints when it has finished. Before that it prints an empty line, once it is ready.
+// A result is what a child printed, and what the parent knows besides.
 type result struct {
-	// Seconds is the time of all calls or, for work, from the first handler's start to the last's.
-	Seconds  float64
-	Lateness []float64 // ms, of the first jobs
-	Slowest  float64   // ms, of one call
-
+	workload.Result
 	jobs   int
 	peakMB float64
 }
@@ -44,17 +24,15 @@ type result struct {
 func (r result) rate() float64 { return float64(r.jobs) / r.Seconds }
 
 // start starts a child and waits until it is ready. The function it returns waits for its result.
-func (b *bench) start(t task) func() result {
+func (b *bench) start(t workload.Task) func() result {
 	t.Addr, t.Profile = cmp.Or(t.Addr, b.redis.Addr()), b.profile
-	self, err := os.Executable()
-	check(err)
-	cmd := exec.CommandContext(b.ctx, self)
+	cmd := exec.CommandContext(b.ctx, b.program("dueq"))
 	if t.System == "bullmq" {
 		cmd = exec.CommandContext(b.ctx, "node", "bullmq/child.mjs")
 	}
 	text, err := json.Marshal(t)
 	check(err)
-	cmd.Env, cmd.Stderr = append(os.Environ(), taskVariable+"="+string(text)), os.Stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), workload.TaskVariable+"="+string(text)), os.Stderr
 	pipe, err := cmd.StdoutPipe()
 	check(cmp.Or(err, cmd.Start()))
 	out := bufio.NewReader(pipe)
@@ -72,12 +50,12 @@ func (b *bench) start(t task) func() result {
 	}
 }
 
-func (b *bench) do(t task) result { return b.start(t)() }
+func (b *bench) do(t workload.Task) result { return b.start(t)() }
 
 // load schedules jobs that fall due at one instant, and returns once they have.
 // All must be stored before that instant, or they would skip the sorted set; so
 // it takes a guess at their rate, and tries again if that was too high.
-func (b *bench) load(t task, rate float64, undo func()) result {
+func (b *bench) load(t workload.Task, rate float64, undo func()) result {
 	t.Verb = "schedule"
 	for ; ; rate /= 2 {
 		due := time.Now().Add(700*time.Millisecond + time.Duration(1.3*float64(t.Jobs)/rate*float64(time.Second)))
@@ -92,7 +70,7 @@ func (b *bench) load(t task, rate float64, undo func()) result {
 }
 
 // drain runs the jobs that are due, and also returns the µs of Redis CPU for each.
-func (b *bench) drain(t task) (result, float64) {
+func (b *bench) drain(t workload.Task) (result, float64) {
 	t.Verb = "work"
 	before := b.redis.cpu()
 	r := b.do(t)
@@ -102,7 +80,20 @@ func (b *bench) drain(t task) (result, float64) {
 // lateness schedules 1,000 jobs a second for five seconds, each two seconds ahead, beside an idle worker.
 func (b *bench) lateness(system string) []float64 {
 	const n = 5000
-	worker := b.start(task{System: system, Verb: "work", Jobs: n, Parallel: 50})
-	b.do(task{System: system, Verb: "schedule", Jobs: n, Parallel: 10, Delay: 2000, Rate: 1000, Generated: true})
+	worker := b.start(workload.Task{System: system, Verb: "work", Jobs: n, Parallel: 50})
+	b.do(workload.Task{System: system, Verb: "schedule", Jobs: n, Parallel: 10, Delay: 2000, Rate: 1000, Generated: true})
 	return worker().Lateness
+}
+
+// program is where the child program that is built against a version of dueq goes.
+func (b *bench) program(version string) string { return filepath.Join(b.dir, "child-"+version) }
+
+// command runs a tool to its end, and shows its complaints.
+func (b *bench) command(name string, args ...string) error {
+	cmd := exec.CommandContext(b.ctx, name, args...)
+	cmd.Stderr = os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%s: %w", cmd, err)
+	}
+	return nil
 }

@@ -3,11 +3,13 @@ package main
 import (
 	"errors"
 	"time"
+
+	"github.com/dueq-go/dueq/integration_test/bench/workload"
 )
 
 // measureGrowth repeats dueq's measures while more and more jobs wait, due over a day.
 func (b *bench) measureGrowth() {
-	waiting := task{System: "dueq", Verb: "schedule", Delay: time.Hour.Milliseconds(), Spread: (24 * time.Hour).Milliseconds()}
+	waiting := workload.Task{System: "dueq", Verb: "schedule", Delay: time.Hour.Milliseconds(), Spread: (24 * time.Hour).Milliseconds()}
 	rows := [][]string{{
 		"Jobs waiting", "Schedule, 50 callers, jobs/s", "Cancel, 50 callers, jobs/s", "Lateness p99, ms", "Drain, jobs/s",
 		"Redis bytes per job", "Longest script while growing, ms",

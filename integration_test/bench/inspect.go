@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"time"
 
+	"github.com/dueq-go/dueq/integration_test/bench/workload"
 	"github.com/dueq-go/dueq/jobs/web"
 )
 
@@ -27,7 +28,7 @@ func inspectionHead() []string {
 
 // inspect times what an operator would ask of the jobs that are there.
 func (b *bench) inspect() (cells []string) {
-	c, _, err := (&task{Addr: b.redis.Addr()}).open()
+	c, _, err := (&workload.Task{Addr: b.redis.Addr()}).OpenDueq()
 	check(err)
 	defer c.Close()
 	dashboard, err := web.New(c, web.Config{})

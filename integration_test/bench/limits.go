@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dueq-go/dueq/integration_test/bench/workload"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
 )
@@ -32,7 +33,7 @@ func (b *bench) measureLimits() {
 // holdBack returns when handlers started, in order, and the requests a second.
 func (b *bench) holdBack(perSecond int) (starts []time.Time, requests float64) {
 	b.redis.reset()
-	c, kinds, err := (&task{Addr: b.redis.Addr()}).open()
+	c, kinds, err := (&workload.Task{Addr: b.redis.Addr()}).OpenDueq()
 	check(err)
 	defer c.Close()
 	kind := kinds[0]
@@ -41,7 +42,7 @@ func (b *bench) holdBack(perSecond int) (starts []time.Time, requests float64) {
 	} else {
 		check(c.SetRate(b.ctx, kind.Queue(), jobs.Rate{Starts: perSecond, Per: time.Second}))
 	}
-	_, err = kind.ScheduleMany(b.ctx, c, make([]jobs.Entry[order], 1000+10*perSecond))
+	_, err = kind.ScheduleMany(b.ctx, c, make([]jobs.Entry[workload.Order], 1000+10*perSecond))
 	check(err)
 
 	var (
@@ -49,7 +50,7 @@ func (b *bench) holdBack(perSecond int) (starts []time.Time, requests float64) {
 		r       jobs.Registry
 		workers errgroup.Group
 	)
-	kind.Handle(&r, func(context.Context, *jobs.Job[order]) error {
+	kind.Handle(&r, func(context.Context, *jobs.Job[workload.Order]) error {
 		mu.Lock()
 		defer mu.Unlock()
 		starts = append(starts, time.Now())

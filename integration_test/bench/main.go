@@ -34,10 +34,6 @@ var suites = []suite{
 }
 
 func main() {
-	if task := os.Getenv(taskVariable); task != "" {
-		exitOn(runTask(task))
-		return
-	}
 	var (
 		b       bench
 		only    = flag.String("only", "", "suites to run, of "+strings.Join(suiteNames(), ",")+" (default all)")
@@ -83,6 +79,7 @@ type bench struct {
 
 	ctx   context.Context
 	redis *server
+	dir   string // temporary; holds the programs that the run builds
 }
 
 type failure struct{ error }
@@ -106,6 +103,10 @@ func (b *bench) run(ctx context.Context, only string) (err error) {
 	if b.rounds < 1 || b.jobs < 1000 {
 		return errors.New("give at least 1 round and 1000 jobs")
 	}
+	if b.dir, err = os.MkdirTemp("", "dueq-bench"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.dir)
 	if b.redis, err = startServer(); err != nil {
 		return err
 	}
@@ -119,6 +120,7 @@ func (b *bench) run(ctx context.Context, only string) (err error) {
 		}
 	}()
 	b.ctx = ctx
+	check(b.command("go", "build", "-buildvcs=false", "-o", b.program("dueq"), "./child"))
 	fmt.Println(b.redis.describe())
 	for _, s := range suites {
 		if slices.Contains(chosen, s.name) {

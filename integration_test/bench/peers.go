@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"slices"
 	"time"
+
+	"github.com/dueq-go/dueq/integration_test/bench/workload"
 )
 
 // A measure is a row of the comparison.
@@ -101,9 +103,9 @@ func (b *bench) available() []string {
 func (b *bench) measurePeer(system string, c *comparison) {
 	hour := time.Hour.Milliseconds()
 	b.redis.reset()
-	c.one.add(system, b.do(task{System: system, Verb: "schedule", Jobs: b.jobs / 10, Parallel: 1, Delay: hour}).rate())
+	c.one.add(system, b.do(workload.Task{System: system, Verb: "schedule", Jobs: b.jobs / 10, Parallel: 1, Delay: hour}).rate())
 
-	many := task{System: system, Verb: "schedule", Jobs: b.jobs / 10, Parallel: 50, Delay: hour}
+	many := workload.Task{System: system, Verb: "schedule", Jobs: b.jobs / 10, Parallel: 50, Delay: hour}
 	guess := median(c.many.runs[system])
 	if math.IsNaN(guess) {
 		guess = b.do(many).rate()

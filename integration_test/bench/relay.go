@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"time"
 
@@ -19,13 +18,8 @@ const legacySet = "legacy"
 // measureRelay has the stock binary relay backlogs of -jobs and ten times as
 // many members. No worker runs, so every job stays to be counted.
 func (b *bench) measureRelay() {
-	dir, err := os.MkdirTemp("", "dueq-bench")
-	check(err)
-	defer os.RemoveAll(dir)
-	build := exec.CommandContext(b.ctx, "go", "-C", "../..", "build", "-o", dir, "./cmd/dueq")
-	build.Stderr = os.Stderr
-	check(build.Run())
-	launcher := harness.Launcher{Binary: harness.Binary(dir + "/dueq"), URL: b.redis.Addr(), Namespace: "dueq"}
+	check(b.command("go", "-C", "../..", "build", "-o", b.dir, "./cmd/dueq"))
+	launcher := harness.Launcher{Binary: harness.Binary(b.dir + "/dueq"), URL: b.redis.Addr(), Namespace: "dueq"}
 
 	rows := [][]string{{"Format", "Backlog, members", "Members/s", "Relay's peak memory, MB", "Longest script, ms"}}
 	for _, format := range []struct{ name, member string }{
@@ -75,7 +69,8 @@ func (b *bench) relay(launcher harness.Launcher, size int) result {
 		left, err = redis.Int(b.redis.conn.Do("ZCARD", legacySet))
 		check(cmp.Or(err, b.ctx.Err()))
 	}
-	r := result{jobs: size, Seconds: time.Since(start).Seconds(), peakMB: peakMemory(p.PID())}
+	r := result{jobs: size}
+	r.Seconds, r.peakMB = time.Since(start).Seconds(), peakMemory(p.PID())
 
 	list, err := launcher.Run(b.ctx, "queue", "list", "--json")
 	check(err)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dueq-go/dueq/integration_test/bench/workload"
 	"github.com/dueq-go/dueq/integration_test/internal/proxy"
 )
 
@@ -21,15 +22,15 @@ func (b *bench) measureShapes() {
 
 	shapes := []struct {
 		name   string
-		task   task
+		task   workload.Task
 		rounds int
 	}{
-		{"Plain", task{Jobs: b.jobs, Parallel: 50}, 3},
-		{"Concurrency 5,000, handlers sleep 50 to 150 ms", task{Jobs: b.jobs, Parallel: 5000, Sleeper: true}, 3},
-		{"64 KiB payloads", task{Jobs: b.jobs / 20, Parallel: 50, Bytes: 64 << 10}, 3},
-		{"100 queues", task{Jobs: b.jobs, Parallel: 50, Queues: 100}, 3},
-		{"1 ms of added network delay", task{Jobs: b.jobs / 2, Parallel: 50, Addr: slow.Addr()}, 3},
-		{"Ten times as many due at once", task{Jobs: 10 * b.jobs, Parallel: 50}, 1},
+		{"Plain", workload.Task{Jobs: b.jobs, Parallel: 50}, 3},
+		{"Concurrency 5,000, handlers sleep 50 to 150 ms", workload.Task{Jobs: b.jobs, Parallel: 5000, Sleeper: true}, 3},
+		{"64 KiB payloads", workload.Task{Jobs: b.jobs / 20, Parallel: 50, Bytes: 64 << 10}, 3},
+		{"100 queues", workload.Task{Jobs: b.jobs, Parallel: 50, Queues: 100}, 3},
+		{"1 ms of added network delay", workload.Task{Jobs: b.jobs / 2, Parallel: 50, Addr: slow.Addr()}, 3},
+		{"Ten times as many due at once", workload.Task{Jobs: 10 * b.jobs, Parallel: 50}, 1},
 	}
 	rows := [][]string{{"Drain", "Jobs/s", "Redis CPU per job, µs", "The same to schedule it", "Longest script, ms", "Worker's peak memory, MB"}}
 	for _, shape := range shapes {
@@ -57,7 +58,7 @@ func (b *bench) measureShapes() {
 
 	b.redis.reset()
 	before := b.redis.number("used_memory")
-	b.do(task{System: "dueq", Verb: "schedule", Jobs: b.jobs, Parallel: 50, Delay: time.Hour.Milliseconds(), Generated: true})
+	b.do(workload.Task{System: "dueq", Verb: "schedule", Jobs: b.jobs, Parallel: 50, Delay: time.Hour.Milliseconds(), Generated: true})
 	fmt.Printf("\nRedis bytes per scheduled job with a generated key: %s\n", figure((b.redis.number("used_memory")-before)/float64(b.jobs)))
 }
 
@@ -67,13 +68,13 @@ func (b *bench) measureIdle() {
 	for _, concurrency := range []int{10, 5000} {
 		progress("idle: concurrency %d", concurrency)
 		b.redis.reset()
-		t := task{Addr: b.redis.Addr(), Parallel: concurrency}
+		t := workload.Task{Addr: b.redis.Addr(), Parallel: concurrency}
 		ctx, stop := context.WithCancel(b.ctx)
 		var (
 			running sync.WaitGroup
 			err     error
 		)
-		running.Go(func() { err = workDueq(ctx, &t, func(order) {}) })
+		running.Go(func() { err = workload.WorkDueq(ctx, &t, func(workload.Order) {}) })
 		time.Sleep(time.Second)
 		rate := b.redis.requestsPerSecond(10 * time.Second)
 		stop()

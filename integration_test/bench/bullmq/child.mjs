@@ -1,4 +1,4 @@
-// BullMQ's side of the benchmark. It takes the task and prints the result that child.go describes.
+// BullMQ's side of the benchmark. It takes the task and prints the result that workload/task.go describes.
 // Completed jobs are removed at once, which is its fastest setting.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue, Worker } from 'bullmq';

@@ -1,4 +1,4 @@
-package main
+package workload
 
 import (
 	"context"
@@ -11,12 +11,12 @@ import (
 // gocraft/work gets a connection for each goroutine. Its poll intervals cannot
 // be set, and its delays are whole seconds.
 
-func (t *task) redigoPool() *redis.Pool {
+func (t *Task) redigoPool() *redis.Pool {
 	size := t.Parallel + 10
 	return &redis.Pool{MaxIdle: size, MaxActive: size, Wait: true, Dial: func() (redis.Conn, error) { return redis.Dial("tcp", t.Addr) }}
 }
 
-func scheduleGocraft(t *task) (result, error) {
+func scheduleGocraft(t *Task) (Result, error) {
 	enqueuer, orders := work.NewEnqueuer("work", t.redigoPool()), t.orders()
 	return t.calls(t.Jobs, func(i int) error {
 		o := orders(i)
@@ -25,10 +25,10 @@ func scheduleGocraft(t *task) (result, error) {
 	})
 }
 
-func workGocraft(ctx context.Context, t *task, handled func(order)) error {
+func workGocraft(ctx context.Context, t *Task, handled func(Order)) error {
 	workers := work.NewWorkerPool(struct{}{}, uint(t.Parallel), "work", t.redigoPool())
 	workers.Job(kindName, func(job *work.Job) error {
-		handled(order{ID: job.ArgString("id"), Due: job.ArgInt64("due"), Note: job.ArgString("note")})
+		handled(Order{ID: job.ArgString("id"), Due: job.ArgInt64("due"), Note: job.ArgString("note")})
 		return job.ArgError()
 	})
 	workers.Start()

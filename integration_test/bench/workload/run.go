@@ -1,4 +1,4 @@
-package main
+package workload
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// An order is the payload: exactly 100 bytes of JSON, unless the task says otherwise.
-type order struct {
+// An Order is the payload: exactly 100 bytes of JSON, unless the task says otherwise.
+type Order struct {
 	ID   string `json:"id"`
 	Due  int64  `json:"due"` // Unix ms
 	Note string `json:"note"`
@@ -27,33 +27,33 @@ const (
 )
 
 // key returns the task's ith key, of 19 bytes.
-func (t *task) key(i int) string { return fmt.Sprintf("SN%017d", t.FirstKey+i) }
+func (t *Task) key(i int) string { return fmt.Sprintf("SN%017d", t.FirstKey+i) }
 
-func (t *task) orders() func(i int) order {
+func (t *Task) orders() func(i int) Order {
 	note := strings.Repeat("x", max(t.Bytes, 100)-orderFrame)
-	return func(i int) order {
+	return func(i int) Order {
 		due := t.DueAt
 		if due == 0 {
 			due = time.Now().UnixMilli() + t.Delay + rand.Int64N(t.Spread+1)
 		}
-		return order{ID: t.key(i), Due: due, Note: note}
+		return Order{ID: t.key(i), Due: due, Note: note}
 	}
 }
 
 // A system is a queue's two sides. work returns once ctx has ended.
 type system struct {
-	schedule func(t *task) (result, error)
-	work     func(ctx context.Context, t *task, handled func(order)) error
+	schedule func(t *Task) (Result, error)
+	work     func(ctx context.Context, t *Task, handled func(Order)) error
 }
 
 var goSystems = map[string]system{
-	"dueq": {scheduleDueq, workDueq}, "asynq": {scheduleAsynq, workAsynq},
+	"dueq": {scheduleDueq, WorkDueq}, "asynq": {scheduleAsynq, workAsynq},
 	"gocraft": {scheduleGocraft, workGocraft}, "floor": {scheduleFloor, workFloor},
 }
 
-// runTask is the main of a child process.
-func runTask(text string) error {
-	var t task
+// Run is the main of a child process.
+func Run(text string) error {
+	var t Task
 	if err := json.Unmarshal([]byte(text), &t); err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func runTask(text string) error {
 }
 
 // calls makes n calls from the task's callers, at its rate.
-func (t *task) calls(n int, call func(i int) error) (result, error) {
+func (t *Task) calls(n int, call func(i int) error) (Result, error) {
 	var (
 		g       errgroup.Group
 		next    atomic.Int64
@@ -111,7 +111,7 @@ func (t *task) calls(n int, call func(i int) error) (result, error) {
 		})
 	}
 	err := g.Wait()
-	r := result{Seconds: time.Since(start).Seconds()}
+	r := Result{Seconds: time.Since(start).Seconds()}
 	for _, d := range slowest {
 		r.Slowest = max(r.Slowest, d.Seconds()*1000)
 	}
@@ -120,7 +120,7 @@ func (t *task) calls(n int, call func(i int) error) (result, error) {
 
 const latenessSamples = 5000
 
-func (s system) measureWork(t *task) (result, error) {
+func (s system) measureWork(t *Task) (Result, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	var (
@@ -128,7 +128,7 @@ func (s system) measureWork(t *task) (result, error) {
 		first, last atomic.Int64
 		lateness    = make([]float64, min(t.Jobs, latenessSamples))
 	)
-	err := s.work(ctx, t, func(o order) {
+	err := s.work(ctx, t, func(o Order) {
 		n, now := int(started.Add(1)), time.Now().UnixMicro()
 		if n <= len(lateness) {
 			lateness[n-1] = float64(now-o.Due*1000) / 1000
@@ -147,5 +147,5 @@ func (s system) measureWork(t *task) (result, error) {
 	if n := int(started.Load()); err == nil && n != t.Jobs {
 		err = fmt.Errorf("%d jobs ran, not %d", n, t.Jobs)
 	}
-	return result{Seconds: float64(last.Load()-first.Load()) / 1e6, Lateness: lateness}, err
+	return Result{Seconds: float64(last.Load()-first.Load()) / 1e6, Lateness: lateness}, err
 }

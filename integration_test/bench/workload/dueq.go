@@ -1,4 +1,4 @@
-package main
+package workload
 
 import (
 	"context"
@@ -14,30 +14,31 @@ import (
 
 // dueq runs through its public API with default settings, its mover inside the worker.
 
-func (t *task) open() (*jobs.Client, []jobs.Kind[order], error) {
+// OpenDueq returns a client and a kind for each of the task's queues.
+func (t *Task) OpenDueq() (*jobs.Client, []jobs.Kind[Order], error) {
 	logrus.SetLevel(logrus.WarnLevel)
-	kinds := make([]jobs.Kind[order], max(t.Queues, 1))
+	kinds := make([]jobs.Kind[Order], max(t.Queues, 1))
 	for i := range kinds {
-		kinds[i] = jobs.Define[order](kindName, jobs.Queue(fmt.Sprint("orders", i)))
+		kinds[i] = jobs.Define[Order](kindName, jobs.Queue(fmt.Sprint("orders", i)))
 	}
 	c, err := jobs.Open(context.Background(), t.Addr, jobs.Config{})
 	return c, kinds, err
 }
 
-func scheduleDueq(t *task) (result, error) {
-	c, kinds, err := t.open()
+func scheduleDueq(t *Task) (Result, error) {
+	c, kinds, err := t.OpenDueq()
 	if err != nil {
-		return result{}, err
+		return Result{}, err
 	}
 	defer c.Close()
 	ctx, orders := context.Background(), t.orders()
 	if t.Bulk {
 		const size = 500
 		return t.calls((t.Jobs+size-1)/size, func(call int) error {
-			entries := make([]jobs.Entry[order], min(size, t.Jobs-call*size))
+			entries := make([]jobs.Entry[Order], min(size, t.Jobs-call*size))
 			for i := range entries {
 				o := orders(call*size + i)
-				entries[i] = jobs.Entry[order]{Args: o, Key: o.ID, At: time.UnixMilli(o.Due)}
+				entries[i] = jobs.Entry[Order]{Args: o, Key: o.ID, At: time.UnixMilli(o.Due)}
 			}
 			_, err := kinds[call%len(kinds)].ScheduleMany(ctx, c, entries)
 			return err
@@ -55,10 +56,10 @@ func scheduleDueq(t *task) (result, error) {
 }
 
 // cancelDueq cancels the task's jobs in random order.
-func cancelDueq(t *task) (result, error) {
-	c, kinds, err := t.open()
+func cancelDueq(t *Task) (Result, error) {
+	c, kinds, err := t.OpenDueq()
 	if err != nil {
-		return result{}, err
+		return Result{}, err
 	}
 	defer c.Close()
 	shuffled := rand.Perm(t.Jobs)
@@ -71,15 +72,16 @@ func cancelDueq(t *task) (result, error) {
 	})
 }
 
-func workDueq(ctx context.Context, t *task, handled func(order)) error {
-	c, kinds, err := t.open()
+// WorkDueq runs a pool until ctx ends.
+func WorkDueq(ctx context.Context, t *Task, handled func(Order)) error {
+	c, kinds, err := t.OpenDueq()
 	if err != nil {
 		return err
 	}
 	defer c.Close()
 	var r jobs.Registry
 	for _, kind := range kinds {
-		kind.Handle(&r, func(_ context.Context, j *jobs.Job[order]) error {
+		kind.Handle(&r, func(_ context.Context, j *jobs.Job[Order]) error {
 			handled(j.Args)
 			return nil
 		})

@@ -1,4 +1,4 @@
-package main
+package workload
 
 import (
 	"cmp"
@@ -12,13 +12,13 @@ import (
 // a sorted set, a ready list and a processing list, in batches as large as the
 // concurrency. It is not atomic and has no leases, so it is no queue.
 
-func scheduleFloor(t *task) (result, error) {
+func scheduleFloor(t *Task) (Result, error) {
 	c, err := redis.Dial("tcp", t.Addr)
 	if err != nil {
-		return result{}, err
+		return Result{}, err
 	}
 	defer c.Close()
-	size, orders, alone := t.Parallel, t.orders(), task{Parallel: 1}
+	size, orders, alone := t.Parallel, t.orders(), Task{Parallel: 1}
 	return alone.calls((t.Jobs+size-1)/size, func(call int) error {
 		records, due := redis.Args{"jobs"}, redis.Args{"scheduled"}
 		for i := call * size; i < min((call+1)*size, t.Jobs); i++ {
@@ -35,7 +35,7 @@ func scheduleFloor(t *task) (result, error) {
 	})
 }
 
-func workFloor(ctx context.Context, t *task, handled func(order)) error {
+func workFloor(ctx context.Context, t *Task, handled func(Order)) error {
 	c, err := redis.Dial("tcp", t.Addr)
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func workFloor(ctx context.Context, t *task, handled func(order)) error {
 }
 
 // runFloorBatch takes two round trips. Its acknowledgement goes out with the next.
-func runFloorBatch(c redis.Conn, size int, handled func(order)) error {
+func runFloorBatch(c redis.Conn, size int, handled func(Order)) error {
 	ids, err := redis.Values(c.Do("RPOP", "ready", size))
 	if err = cmp.Or(err, c.Send("LPUSH", append([]any{"processing"}, ids...)...)); err != nil {
 		return err
@@ -65,7 +65,7 @@ func runFloorBatch(c redis.Conn, size int, handled func(order)) error {
 	fields := append([]any{"jobs"}, ids...)
 	payloads, err := redis.ByteSlices(c.Do("HMGET", fields...))
 	for _, payload := range payloads {
-		var o order
+		var o Order
 		err = cmp.Or(err, json.Unmarshal(payload, &o))
 		handled(o)
 	}

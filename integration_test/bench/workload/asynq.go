@@ -1,4 +1,4 @@
-package main
+package workload
 
 import (
 	"context"
@@ -10,11 +10,11 @@ import (
 
 // asynq gets a connection for each goroutine, and polls every 10 ms in place of 5 s and 1 s.
 
-func (t *task) asynqRedis() asynq.RedisClientOpt {
+func (t *Task) asynqRedis() asynq.RedisClientOpt {
 	return asynq.RedisClientOpt{Addr: t.Addr, PoolSize: t.Parallel + 10}
 }
 
-func scheduleAsynq(t *task) (result, error) {
+func scheduleAsynq(t *Task) (Result, error) {
 	c, orders := asynq.NewClient(t.asynqRedis()), t.orders()
 	defer c.Close()
 	return t.calls(t.Jobs, func(i int) error {
@@ -27,13 +27,13 @@ func scheduleAsynq(t *task) (result, error) {
 	})
 }
 
-func workAsynq(ctx context.Context, t *task, handled func(order)) error {
+func workAsynq(ctx context.Context, t *Task, handled func(Order)) error {
 	server := asynq.NewServer(t.asynqRedis(), asynq.Config{
 		Concurrency: t.Parallel, LogLevel: asynq.ErrorLevel,
 		DelayedTaskCheckInterval: 10 * time.Millisecond, TaskCheckInterval: 10 * time.Millisecond,
 	})
 	err := server.Start(asynq.HandlerFunc(func(_ context.Context, job *asynq.Task) error {
-		var o order
+		var o Order
 		if err := json.Unmarshal(job.Payload(), &o); err != nil {
 			return err
 		}
