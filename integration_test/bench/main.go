@@ -1,7 +1,8 @@
-// Command bench measures dueq beside asynq, gocraft/work, BullMQ and bare Redis
-// commands, on a redis-server that it starts itself, and prints Markdown tables.
+// Command bench measures dueq beside its released commit, asynq, gocraft/work, BullMQ
+// and bare Redis commands, on a redis-server that it starts itself, and prints Markdown
+// tables. A ratio above 1 means that dueq did better, whichever way the figure runs.
 //
-//	go -C integration_test/bench run . [-only peers,growth,…] [-systems dueq,…] [-rounds N] [-chart FILE]
+//	go -C integration_test/bench run . [-only peers,growth,…] [-measures drain,…] [-systems dueq,…] [-rounds N]
 //
 // Every producer and worker is a process of its own. It is a module of its own
 // so that the peers stay out of applications' builds.
@@ -14,53 +15,42 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
-type suite struct {
-	name string
-	run  func(*bench)
-}
-
-var suites = []suite{
-	{"peers", (*bench).comparePeers},
-	{"shapes", (*bench).measureShapes},
-	{"idle", (*bench).measureIdle},
-	{"limits", (*bench).measureLimits},
-	{"growth", (*bench).measureGrowth},
-	{"relay", (*bench).measureRelay},
-}
-
 func main() {
 	var (
-		b       bench
-		only    = flag.String("only", "", "suites to run, of "+strings.Join(suiteNames(), ",")+" (default all)")
-		systems = flag.String("systems", "dueq,asynq,gocraft,bullmq,floor", "systems of the suite peers")
-		limit   = flag.Duration("limit", time.Hour, "give up after this long")
+		b        bench
+		only     = flag.String("only", "", "suites to run, of "+strings.Join(suiteNames(), ",")+" (default all)")
+		measures = flag.String("measures", "", "run only these measures, of "+strings.Join(measureNames(suites), ","))
+		systems  = flag.String("systems", strings.Join(allSystems, ","), "systems of the suites peers, steady and shop")
+		limit    = flag.Duration("limit", time.Hour, "give up after this long")
 	)
 	flag.IntVar(&b.rounds, "rounds", 5, "alternating runs of each system; medians are reported")
-	flag.IntVar(&b.jobs, "jobs", 100_000, "jobs in a drain")
+	flag.IntVar(&b.jobs, "jobs", 100_000, "jobs in a drain; other measures take a part of this")
+	flag.IntVar(&b.seconds, "seconds", 10, "seconds of arrivals in the suite steady")
+	flag.BoolVar(&b.commands, "commands", false, "print the calls and µs per job of each Redis command to stderr, for each measured phase")
 	flag.IntVar(&b.largest, "largest", 10_000_000, "most jobs waiting in the suite growth; 10 million take 4 GB")
-	flag.StringVar(&b.chart, "chart", "", "write the comparison as SVG to this `file`")
-	flag.StringVar(&b.profile, "profile", "", "write the CPU profile of each Go child to this `prefix` and its verb")
+	flag.StringVar(&b.chart, "chart", "", "write the suite peers as SVG to this `file`")
+	flag.StringVar(&b.profile, "profile", "", "write the CPU profile of each Go child to this `prefix`, followed by system-verb")
 	flag.Parse()
 	b.systems = strings.Split(*systems, ",")
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	ctx, cancel := context.WithTimeout(ctx, *limit)
-	err := b.run(ctx, *only)
+	err := b.run(ctx, splitList(*only), splitList(*measures))
 	cancel()
 	stop()
 	exitOn(err)
 }
 
-func suiteNames() (names []string) {
-	for _, s := range suites {
-		names = append(names, s.name)
+func splitList(text string) []string {
+	if text == "" {
+		return nil
 	}
-	return names
+	return strings.Split(text, ",")
 }
 
 func exitOn(err error) {
@@ -73,13 +63,17 @@ func exitOn(err error) {
 // A bench is one run of the command. Its methods end the run through check,
 // since no measurement is worth having after one has failed.
 type bench struct {
-	rounds, jobs, largest int
-	systems               []string
-	chart, profile        string
+	rounds, jobs, largest, seconds int
+	commands                       bool
+	systems                        []string
+	chart, profile                 string
 
 	ctx   context.Context
 	redis *server
 	dir   string // temporary; holds the programs that the run builds
+
+	available func() []string    // the systems that can run here; the first call prepares them
+	loadRates map[string]float64 // jobs/s at which each system last stored a backlog
 }
 
 type failure struct{ error }
@@ -90,18 +84,16 @@ func check(err error) {
 	}
 }
 
-func (b *bench) run(ctx context.Context, only string) (err error) {
-	chosen := suiteNames()
-	if only != "" {
-		chosen = strings.Split(only, ",")
+func (b *bench) run(ctx context.Context, only, measures []string) (err error) {
+	chosen, err := chooseSuites(only, measures)
+	if err != nil {
+		return err
 	}
-	for _, name := range chosen {
-		if !slices.Contains(suiteNames(), name) {
-			return fmt.Errorf("there is no suite %q", name)
-		}
+	if err := checkNames("system", b.systems, allSystems); err != nil {
+		return err
 	}
-	if b.rounds < 1 || b.jobs < 1000 {
-		return errors.New("give at least 1 round and 1000 jobs")
+	if b.rounds < 1 || b.jobs < 1000 || b.seconds < 1 {
+		return errors.New("give at least 1 round, 1000 jobs and 1 second")
 	}
 	if b.dir, err = os.MkdirTemp("", "dueq-bench"); err != nil {
 		return err
@@ -120,11 +112,15 @@ func (b *bench) run(ctx context.Context, only string) (err error) {
 		}
 	}()
 	b.ctx = ctx
+	b.available = sync.OnceValue(b.prepareSystems)
+	b.loadRates = map[string]float64{}
 	check(b.command("go", "build", "-buildvcs=false", "-o", b.program("dueq"), "./child"))
 	fmt.Println(b.redis.describe())
-	for _, s := range suites {
-		if slices.Contains(chosen, s.name) {
+	for _, s := range chosen {
+		if s.run != nil {
 			s.run(b)
+		} else {
+			b.compare(s.measures)
 		}
 	}
 	return nil

@@ -42,8 +42,8 @@ func printTable(rows [][]string) {
 	}
 }
 
-// chart draws a panel of bars for each measure, two to a row.
-func chart(systems []string, measures ...*measure) []byte {
+// chart draws a panel of bars for each series, two to a row.
+func chart(systems []string, measures []series) []byte {
 	const width, label, longest, line = 420, 70, 270, 22
 	height := 50 + line*len(systems)
 	var svg bytes.Buffer
@@ -55,11 +55,13 @@ func chart(systems []string, measures ...*measure) []byte {
 		if m.higher {
 			better = "higher"
 		}
-		for _, runs := range m.runs {
-			top = max(top, median(runs))
+		for _, system := range systems {
+			if runs, ok := m.runs[system]; ok {
+				top = max(top, median(runs))
+			}
 		}
 		fmt.Fprintf(&svg, `<g transform="translate(%d %d)"><text y="22"><tspan font-weight="bold">%s</tspan> (%s is better)</text>`+"\n",
-			10+i%2*width, i/2*height, m.name, better)
+			10+i%2*width, i/2*height, m.title, better)
 		y := 34
 		for _, system := range systems {
 			value, colour := median(m.runs[system]), "#9aa4b0"

@@ -59,7 +59,7 @@ func (s *server) number(name string) float64 {
 }
 
 // cpu returns the µs of CPU that the server has used.
-func (s *server) cpu() float64 { return 1e6 * (s.number("used_cpu_sys") + s.number("used_cpu_user")) }
+func (s *server) cpu() float64 { return s.counters().cpu }
 
 // slowest returns the longest command since the last call, in ms; under 1 ms counts as 0.
 func (s *server) slowest() float64 {

@@ -26,7 +26,7 @@ func (b *bench) measureShapes() {
 		rounds int
 	}{
 		{"Plain", workload.Task{Jobs: b.jobs, Parallel: 50}, 3},
-		{"Concurrency 5,000, handlers sleep 50 to 150 ms", workload.Task{Jobs: b.jobs, Parallel: 5000, Sleeper: true}, 3},
+		{"Concurrency 5,000, handlers sleep 50 to 150 ms", workload.Task{Jobs: b.jobs, Parallel: 5000, SleepMin: 50, SleepMax: 150}, 3},
 		{"64 KiB payloads", workload.Task{Jobs: b.jobs / 20, Parallel: 50, Bytes: 64 << 10}, 3},
 		{"100 queues", workload.Task{Jobs: b.jobs, Parallel: 50, Queues: 100}, 3},
 		{"1 ms of added network delay", workload.Task{Jobs: b.jobs / 2, Parallel: 50, Addr: slow.Addr()}, 3},

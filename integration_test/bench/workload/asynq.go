@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -8,30 +9,47 @@ import (
 	"github.com/hibiken/asynq"
 )
 
-// asynq gets a connection for each goroutine, and polls every 10 ms in place of 5 s and 1 s.
+// asynq gets a connection for each goroutine. Unless the task asks for its default
+// polling, it polls every 10 ms in place of 5 s and 1 s.
 
 func (t *Task) asynqRedis() asynq.RedisClientOpt {
 	return asynq.RedisClientOpt{Addr: t.Addr, PoolSize: t.Parallel + 10}
 }
 
-func scheduleAsynq(t *Task) (Result, error) {
-	c, orders := asynq.NewClient(t.asynqRedis()), t.orders()
-	defer c.Close()
-	return t.calls(t.Jobs, func(i int) error {
-		o := orders(i)
-		payload, err := json.Marshal(o)
-		if err == nil {
-			_, err = c.Enqueue(asynq.NewTask(kindName, payload), asynq.ProcessAt(time.UnixMilli(o.Due)))
-		}
-		return err
-	})
+type asynqProducer struct {
+	task      *Task
+	client    *asynq.Client
+	inspector *asynq.Inspector
 }
 
+func openAsynqProducer(t *Task) (producer, error) {
+	return &asynqProducer{task: t, client: asynq.NewClient(t.asynqRedis()), inspector: asynq.NewInspector(t.asynqRedis())}, nil
+}
+
+func (p *asynqProducer) schedule(_ int, o Order) error {
+	payload, err := json.Marshal(o)
+	if err != nil {
+		return err
+	}
+	options := []asynq.Option{asynq.ProcessAt(time.UnixMilli(o.Due))}
+	if p.task.Cancellable {
+		options = append(options, asynq.TaskID(o.ID))
+	}
+	_, err = p.client.Enqueue(asynq.NewTask(kindName, payload), options...)
+	return err
+}
+
+func (p *asynqProducer) cancel(i int) error { return p.inspector.DeleteTask("default", p.task.key(i)) }
+
+func (p *asynqProducer) close() error { return cmp.Or(p.client.Close(), p.inspector.Close()) }
+
 func workAsynq(ctx context.Context, t *Task, handled func(Order)) error {
-	server := asynq.NewServer(t.asynqRedis(), asynq.Config{
-		Concurrency: t.Parallel, LogLevel: asynq.ErrorLevel,
-		DelayedTaskCheckInterval: 10 * time.Millisecond, TaskCheckInterval: 10 * time.Millisecond,
-	})
+	config := asynq.Config{Concurrency: t.Parallel, LogLevel: asynq.ErrorLevel}
+	if !t.DefaultPolling {
+		config.DelayedTaskCheckInterval = 10 * time.Millisecond
+		config.TaskCheckInterval = 10 * time.Millisecond
+	}
+	server := asynq.NewServer(t.asynqRedis(), config)
 	err := server.Start(asynq.HandlerFunc(func(_ context.Context, job *asynq.Task) error {
 		var o Order
 		if err := json.Unmarshal(job.Payload(), &o); err != nil {

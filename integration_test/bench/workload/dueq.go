@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -25,49 +24,56 @@ func (t *Task) OpenDueq() (*jobs.Client, []jobs.Kind[Order], error) {
 	return c, kinds, err
 }
 
-func scheduleDueq(t *Task) (Result, error) {
-	c, kinds, err := t.OpenDueq()
-	if err != nil {
-		return Result{}, err
-	}
-	defer c.Close()
-	ctx, orders := context.Background(), t.orders()
-	if t.Bulk {
-		const size = 500
-		return t.calls((t.Jobs+size-1)/size, func(call int) error {
-			entries := make([]jobs.Entry[Order], min(size, t.Jobs-call*size))
-			for i := range entries {
-				o := orders(call*size + i)
-				entries[i] = jobs.Entry[Order]{Args: o, Key: o.ID, At: time.UnixMilli(o.Due)}
-			}
-			_, err := kinds[call%len(kinds)].ScheduleMany(ctx, c, entries)
-			return err
-		})
-	}
-	return t.calls(t.Jobs, func(i int) (err error) {
-		o, kind := orders(i), kinds[i%len(kinds)]
-		if t.Generated {
-			_, err = kind.ScheduleAt(ctx, c, time.UnixMilli(o.Due), o)
-		} else {
-			_, err = kind.ScheduleAt(ctx, c, time.UnixMilli(o.Due), o, jobs.Key(o.ID))
-		}
-		return err
-	})
+type dueqProducer struct {
+	task   *Task
+	client *jobs.Client
+	kinds  []jobs.Kind[Order]
 }
 
-// cancelDueq cancels the task's jobs in random order.
-func cancelDueq(t *Task) (Result, error) {
+func openDueqProducer(t *Task) (producer, error) {
+	c, kinds, err := t.OpenDueq()
+	if err != nil {
+		return nil, err
+	}
+	return &dueqProducer{task: t, client: c, kinds: kinds}, nil
+}
+
+func (p *dueqProducer) schedule(i int, o Order) (err error) {
+	ctx, kind := context.Background(), p.kinds[i%len(p.kinds)]
+	if p.task.Generated {
+		_, err = kind.ScheduleAt(ctx, p.client, time.UnixMilli(o.Due), o)
+	} else {
+		_, err = kind.ScheduleAt(ctx, p.client, time.UnixMilli(o.Due), o, jobs.Key(o.ID))
+	}
+	return err
+}
+
+func (p *dueqProducer) cancel(i int) error {
+	key := p.task.key(i)
+	outcome, err := p.kinds[i%len(p.kinds)].Cancel(context.Background(), p.client, key)
+	if err == nil && !outcome.Found {
+		return fmt.Errorf("the job %s is missing", key)
+	}
+	return err
+}
+
+func (p *dueqProducer) close() error { return p.client.Close() }
+
+func scheduleDueqBatches(t *Task) (Result, error) {
 	c, kinds, err := t.OpenDueq()
 	if err != nil {
 		return Result{}, err
 	}
 	defer c.Close()
-	shuffled := rand.Perm(t.Jobs)
-	return t.calls(t.Jobs, func(i int) error {
-		found, err := kinds[0].Cancel(context.Background(), c, t.key(shuffled[i]))
-		if err == nil && !found.Found {
-			return fmt.Errorf("the job %s is missing", t.key(shuffled[i]))
+	const size = 500
+	orders := t.orders()
+	return t.calls((t.Jobs+size-1)/size, func(call int) error {
+		entries := make([]jobs.Entry[Order], min(size, t.Jobs-call*size))
+		for i := range entries {
+			o := orders(call*size + i)
+			entries[i] = jobs.Entry[Order]{Args: o, Key: o.ID, At: time.UnixMilli(o.Due)}
 		}
+		_, err := kinds[call%len(kinds)].ScheduleMany(context.Background(), c, entries)
 		return err
 	})
 }

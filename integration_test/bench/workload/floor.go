@@ -11,6 +11,7 @@ import (
 // The floor is the fewest bare commands that do the same work: a record by key,
 // a sorted set, a ready list and a processing list, in batches as large as the
 // concurrency. It is not atomic and has no leases, so it is no queue.
+// It neither waits for a due time nor cancels, and is left out of the measures that need either.
 
 func scheduleFloor(t *Task) (Result, error) {
 	c, err := redis.Dial("tcp", t.Addr)
