@@ -3,7 +3,7 @@ max_line_length = 160
 read_globals = {
   "redis", "KEYS", "ARGV",
   -- The loader in internal/store/lua fills these in, and refuses a name under them that is not declared.
-  "ARG", "REPLY", "ROW", "KEY", "ALL", "USUAL", "RARE", "CRON", "META", "OWNER", "LIMIT", "TEXT",
+  "ARG", "ONLY", "REPLY", "ROW", "KEY", "ALL", "USUAL", "RARE", "CRON", "META", "OWNER", "LIMIT", "TEXT",
   "RECORD", "TICKET", "SIZE", "STATUS", "FORMAT", "LANE", "TAG", "CAUSE",
   "STATE", "RECEIPT", "LEFT", "MARK", "FAULT", "OUTCOME", "OUTCOMES",
 }

@@ -28,7 +28,7 @@ func (f *feeder) call(ctx context.Context, now time.Time) bool {
 	exchange := renew || !reconcile && f.shouldExchange(now)
 	switch {
 	case exchange && f.overlaps() && f.pending < maxPending:
-		f.exchangeInBackground(ctx)
+		f.toSend <- f.prepare()
 	case f.pending > 0:
 		return false
 	case exchange:
@@ -79,19 +79,44 @@ func (f *feeder) shouldExchange(now time.Time) bool {
 	}
 }
 
+// canRide reports whether the finished jobs may wait for a claim. Nothing waits
+// for a job that is done, unless that is a backlog, a limit, a stop or a test.
+func (f *feeder) canRide() bool {
+	return f.allDone && !f.maybeReady && !f.limited && !f.stop.begun() && *hidden.Open(&f.cfg) == nil
+}
+
 // ackAt returns when the finished jobs are to be acknowledged, unless a claim takes them along before.
 func (f *feeder) ackAt() time.Time {
-	// Nothing waits for a job that is done, unless that is a limit, a stop or a test.
-	canRide := f.allDone && !f.maybeReady && !f.limited && !f.stop.begun() && *hidden.Open(&f.cfg) == nil
 	switch {
-	case len(f.finished) >= f.claimSize():
+	case len(f.finished) >= store.MaxClaim, f.inEndedClaims >= f.claimSize():
 		return f.finishedAt
-	case canRide:
+	case f.canRide():
 		return f.finishedAt.Add(rideWithin)
 	case f.active > 0:
 		return f.finishedAt.Add(linger)
 	default:
 		return f.finishedAt
+	}
+}
+
+// acksToSend returns how many of the finished jobs an exchange takes along, and puts those first.
+func (f *feeder) acksToSend(now time.Time) int {
+	waited := now.Sub(f.finishedAt)
+	switch {
+	case f.canRide() && now.Sub(f.exchangedAt) < rideWithin/2 && waited < rideWithin/2 && len(f.finished) < store.MaxClaim && f.inEndedClaims < f.claimSize():
+		return 0 // claims come so often that a later one will take these, and more
+	case f.overlaps() && f.inEndedClaims >= f.claimSize() && waited < linger:
+		// The other half has begun to finish, and will be acknowledged whole too.
+		n := 0
+		for i, h := range f.finished {
+			if h.claim == nil || h.claim.running == 0 {
+				f.finished[n], f.finished[i] = h, f.finished[n]
+				n++
+			}
+		}
+		return n
+	default:
+		return len(f.finished)
 	}
 }
 

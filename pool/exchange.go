@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
@@ -14,9 +15,17 @@ import (
 // A heldJob is a job that the pool has claimed, with what the feeder notes about it.
 type heldJob struct {
 	*run.Run
-	finished bool // it waits to be acknowledged
-	lost     bool // its handler runs, but it is no longer the pool's
-	inDoubt  bool // an acknowledgement was sent and not answered
+	claim    *claim // nil if no handler runs
+	finished bool   // it waits to be acknowledged
+	lost     bool   // its handler runs, but it is no longer the pool's
+	inDoubt  bool   // an acknowledgement was sent and not answered
+}
+
+// A claim is the jobs that one exchange started. Redis acknowledges them most cheaply together.
+type claim struct {
+	size      int
+	running   int          // as far as the feeder has heard
+	executing atomic.Int64 // as far as the workers know
 }
 
 // A pendingExchange is one that has been prepared, and not yet finished.
@@ -34,26 +43,26 @@ func (f *feeder) exchange(ctx context.Context) error {
 	return f.complete(ctx, e)
 }
 
-// exchangeInBackground is exchange without the wait. The loop completes it once it is answered.
-func (f *feeder) exchangeInBackground(ctx context.Context) {
-	e := f.prepare()
-	go func() {
+// send is a goroutine that makes exchanges while the loop goes on. The loop completes each once it is answered.
+func (f *feeder) send(ctx context.Context) {
+	for e := range f.toSend {
 		e.Send(ctx)
 		f.answered <- e
-	}()
+	}
 }
 
 func (f *feeder) prepare() *pendingExchange {
-	acks := make([]*store.Ack, len(f.finished))
-	for i, h := range f.finished {
-		acks[i] = &h.Ack
+	now := time.Now()
+	acks := make([]*store.Ack, f.acksToSend(now))
+	for i := range acks {
+		acks[i] = &f.finished[i].Ack
 	}
-	n, now := store.Fit(acks), time.Now()
+	n := store.Fit(acks)
 	request := store.ExchangeRequest{Acks: acks[:n], Want: min(f.room(), f.claimSize()), Renew: !now.Before(f.renewAt)}
 	request.Suspect = f.suspectsWait && request.Want > 0 && !f.hasSuspect && f.suspect.CompareAndSwap(false, true)
 	e := &pendingExchange{Exchange: f.member.Prepare(request), request: request, acked: f.finished[:n:n], sent: now}
 
-	f.finished, f.mustExchange = f.finished[n:], false
+	f.finished, f.inEndedClaims, f.mustExchange, f.exchangedAt = f.finished[n:], 0, false, now
 	f.pending, f.asked = f.pending+1, f.asked+request.Want
 	if request.Renew {
 		f.renewAt = now.Add(f.renewEvery())
@@ -98,9 +107,10 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 
 // admit starts claimed jobs, those first whose payload came with them.
 func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.Clock) error {
+	c := &claim{}
 	for i := range claimed {
 		if d := &claimed[i]; d.Apart == 0 {
-			f.start(ctx, d, clock)
+			f.start(ctx, d, c, clock)
 		}
 	}
 	gone, err := f.member.LoadPayloads(ctx, claimed)
@@ -110,14 +120,14 @@ func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.
 		case err != nil || gone[d.Ticket]:
 			f.finish(f.hold(run.Release(d, clock.Now())))
 		default:
-			f.start(ctx, d, clock)
+			f.start(ctx, d, c, clock)
 		}
 	}
 	return err
 }
 
 // start gives a job to a worker, or finishes it at once if no handler can take it.
-func (f *feeder) start(ctx context.Context, d *store.Delivery, clock run.Clock) {
+func (f *feeder) start(ctx context.Context, d *store.Delivery, c *claim, clock run.Clock) {
 	if f.held[d.Ticket] != nil {
 		// A failover has undone its claim. The run under way will do for this one too.
 		f.mustReconcile = true
@@ -132,8 +142,11 @@ func (f *feeder) start(ctx context.Context, d *store.Delivery, clock run.Clock) 
 		f.finish(f.hold(run.Refuse(d, clock.Now())))
 		return
 	}
+	h := f.hold(f.runs.New(ctx, d, route, clock))
+	h.claim, c.size, c.running = c, c.size+1, c.running+1
+	c.executing.Add(1)
 	f.active++
-	f.work <- f.hold(f.runs.New(ctx, d, route, clock))
+	f.work <- h
 }
 
 func (f *feeder) hold(r *run.Run) *heldJob {
@@ -145,6 +158,10 @@ func (f *feeder) hold(r *run.Run) *heldJob {
 // ended takes back the worker of a job whose handler has returned or been abandoned.
 func (f *feeder) ended(h *heldJob) {
 	f.active--
+	h.claim.running--
+	if h.claim.running == 0 {
+		f.inEndedClaims += h.claim.size
+	}
 	if h.lost {
 		f.lost = slices.DeleteFunc(f.lost, func(other *heldJob) bool { return other == h })
 		f.releaseSuspect(h)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -42,18 +43,23 @@ type feeder struct {
 
 	work     chan *heldJob
 	done     chan *heldJob
+	someDone chan struct{} // wakes the feeder to collect from done
+	// dozing is set while the feeder need hear only of the last job of a claim.
+	dozing   atomic.Bool
+	toSend   chan *pendingExchange
 	answered chan *pendingExchange
 	arm      chan struct{} // asks for one BRPOPLPUSH
 	awaited  chan bool     // its end, and whether to claim
 	nudged   chan struct{}
 	opened   chan struct{} // a limit may let a job start
 
-	held     map[record.Ticket]*heldJob // from the claim until the acknowledgement is confirmed
-	lost     []*heldJob                 // still running, but no longer the pool's
-	finished []*heldJob                 // to be acknowledged
-	pending  int                        // exchanges under way
-	asked    int                        // jobs that those may claim
-	active   int                        // workers that are busy
+	held          map[record.Ticket]*heldJob // from the claim until the acknowledgement is confirmed
+	lost          []*heldJob                 // still running, but no longer the pool's
+	finished      []*heldJob                 // to be acknowledged
+	inEndedClaims int                        // how many of those belong to claims with no job left running
+	pending       int                        // exchanges under way
+	asked         int                        // jobs that those may claim
+	active        int                        // workers that are busy
 
 	maybeReady    bool // a claim may find something
 	awaiting      bool
@@ -69,6 +75,7 @@ type feeder struct {
 	heldFor                                  time.Duration // by a pause or limit, as of the last exchange
 	claimAt                                  time.Time     // the end of that
 	finishedAt                               time.Time     // of the first of finished
+	exchangedAt                              time.Time
 	retryAt, renewAt, reconcileAt, inspectAt time.Time
 	stop                                     stopping
 }
@@ -77,7 +84,8 @@ func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[r
 	f := &feeder{
 		pool: p, queue: queue, member: m, router: router, size: size,
 		log: p.log.WithField("queue", queue), task: fmt.Sprintf("work on the queue %q", queue),
-		work: make(chan *heldJob, size), done: make(chan *heldJob, size), answered: make(chan *pendingExchange, maxPending),
+		work: make(chan *heldJob, size), done: make(chan *heldJob, size),
+		someDone: make(chan struct{}, 1), toSend: make(chan *pendingExchange, maxPending), answered: make(chan *pendingExchange, maxPending),
 		arm: make(chan struct{}, 1), awaited: make(chan bool, 1), nudged: make(chan struct{}, 1), opened: make(chan struct{}, 1),
 		held: make(map[record.Ticket]*heldJob, size), putOffLogged: map[string]time.Time{},
 		reconcileAt: time.Now().Add(min(p.cfg.Lease/4, maxRenewEvery)),
@@ -95,6 +103,10 @@ func (f *feeder) loop(ctx context.Context) {
 	for range f.size {
 		f.workers.Add(1)
 		go f.serve()
+	}
+	defer close(f.toSend)
+	for i := 0; i < maxPending && f.size >= minOverlap; i++ {
+		go f.send(calls)
 	}
 	awaitCtx, stopAwaiting := context.WithCancel(ctx)
 	var awaiter sync.WaitGroup
@@ -153,9 +165,13 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	}
 	timer.Reset(earliest(next, f.stop.next()).Sub(now))
 
+	// With jobs to acknowledge, the timer or an answer comes soon anyway.
+	f.dozing.Store(f.overlaps() && len(f.finished) > 0)
+	if len(f.done) > 0 {
+		return
+	}
 	select {
-	case h := <-f.done:
-		f.ended(h)
+	case <-f.someDone:
 	case e := <-f.answered:
 		f.attempt(ctx, func(ctx context.Context) error { return f.complete(ctx, e) })
 	case claim := <-f.awaited:

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool/internal/run"
 )
@@ -25,6 +26,9 @@ func (f *feeder) serve() {
 			return
 		}
 		f.done <- current
+		if last := current.claim.executing.Add(-1) == 0; last || !f.dozing.Load() {
+			wait.Signal(f.someDone)
+		}
 		if e.Exited {
 			go f.serve()
 		}

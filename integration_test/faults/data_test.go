@@ -144,16 +144,16 @@ func TestEveryBulkPathTakes20000Jobs(t *testing.T) {
 	s.until("all are recovered", func() bool { return s.queue().Ready == n })
 	s.wantTotal(jobs.EventRecovered, n)
 
-	bury := func() {
+	failAll := func() {
 		worker := s.worker("-concurrency", "200")
 		s.until("all are dead", func() bool { return s.queue().Dead == n })
 		s.stop(worker)
 	}
-	bury()
+	failAll()
 	if retried, err := s.client.RetryAll(s.ctx, jobs.Filter{}); retried != n || err != nil {
 		t.Fatalf("retried %d jobs: %v", retried, err)
 	}
-	bury()
+	failAll()
 	s.stop(mover)
 	if log := mover.Stderr.String(); strings.Contains(log, "cannot") {
 		t.Errorf("the mover failed:\n%s", log)

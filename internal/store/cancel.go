@@ -6,7 +6,7 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-var cancelScript = loadFast[cancelArgs, cancelReply]("cancel")
+var cancelScript = loadFast[cancelArgs, cancelReply]("cancel", "cancel")
 
 type cancelArgs struct {
 	Touch bool // see replicas.go

@@ -8,7 +8,7 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-var exchangeScript = loadFast[exchangeArgs, exchangeReply]("exchange")
+var exchangeScript = loadFast[exchangeArgs, exchangeReply]("exchange", "exchange")
 
 type exchangeArgs struct {
 	Pool    string

@@ -22,10 +22,11 @@ import (
 // and one without. A difference in their replies or their keys fails the call.
 
 func init() {
-	compare(&scheduleScript, "schedule")
-	compare(&cancelScript, "cancel")
-	compare(&moveScript, "move")
-	compare(&exchangeScript, "exchange")
+	compare(&scheduleScript, "schedule", "schedule")
+	compare(&scheduleOneScript, "schedule", "schedule_one")
+	compare(&cancelScript, "cancel", "cancel")
+	compare(&moveScript, "move", "move")
+	compare(&exchangeScript, "exchange", "exchange")
 }
 
 // fastRuns counts, for each script, the comparisons in which its fast path answered.
@@ -58,12 +59,12 @@ type comparison[Args, Reply any] struct {
 	actual, fast, general script[Args, Reply]
 }
 
-func compare[Args, Reply any](s *fastScript[Args, Reply], name string) {
+func compare[Args, Reply any](s *fastScript[Args, Reply], name, fastPath string) {
 	stopped := source
 	stopped.Files = withTestFiles{lua.Files}
 	s.fast = &comparison[Args, Reply]{
-		name: name, actual: s.fast,
-		fast: lua.Load[Args, Reply](stopped, "fast/"+name, "fell_through", name), general: lua.Load[Args, Reply](stopped, name),
+		name: fastPath, actual: s.fast,
+		fast: lua.Load[Args, Reply](stopped, "fast/"+fastPath, "fell_through", name), general: lua.Load[Args, Reply](stopped, name),
 	}
 }
 

@@ -51,7 +51,7 @@ func TestTransitionsMatchAModel(t *testing.T) {
 			}
 		}
 	})
-	for _, name := range []string{"schedule", "cancel", "move", "exchange"} {
+	for _, name := range []string{"schedule", "schedule_one", "cancel", "move", "exchange"} {
 		if fastRuns.counts[name] == 0 && !t.Failed() {
 			t.Errorf("the fast path of %s was never taken", name)
 		}
@@ -163,10 +163,13 @@ func (m *model) Schedule(t *rapid.T) {
 	)
 	size := 1
 	if m.plain {
-		size = rapid.IntRange(1, 6).Draw(t, "batch")
+		size = rapid.SampledFrom([]int{1, 2, 2, 6}).Draw(t, "batch")
 	}
 	for range size {
 		job := m.drawJob(t)
+		if len(batch) > 0 && rapid.IntRange(0, 3).Draw(t, "alike") > 0 {
+			job.When = batch[0].When
+		}
 		batch, entries = append(batch, job), append(entries, newEntry(job))
 	}
 	receipts, err := m.q.sendEntries(m.ctx, entries)

@@ -7,7 +7,7 @@ import (
 	"github.com/dueq-go/dueq/internal/store/lua"
 )
 
-var moveScript = loadFast[lua.None, moveReply]("move")
+var moveScript = loadFast[lua.None, moveReply]("move", "move")
 
 type moveReply struct {
 	Moved             int

@@ -66,6 +66,9 @@ var texts = map[string]string{
 	"META.keep_history": "keep history", "META.outcomes": "outcomes", "META.total": totalPrefix,
 	"META.total_done": totalPrefix + record.Done.String(), "META.total_cancelled": totalPrefix + record.Cancelled.String(),
 
+	// Redis is slow to turn a number into an argument, so fast paths have these as text.
+	"LIMIT.move_text": strconv.Itoa(maxMove), "LIMIT.over_any_claim": strconv.Itoa(MaxClaim + 1),
+
 	"OWNER.interrupt": "!", // before a detached run's owner, it asks for its handler to be interrupted
 	"TEXT.expired":    record.ExpiredText, "TEXT.claim_only": claimOnlySuffix,
 }

@@ -24,8 +24,8 @@ func load[Args, Reply any](name string) script[Args, Reply] {
 // A fastScript is a script in two forms: alone, and with its fast path before it.
 type fastScript[Args, Reply any] struct{ general, fast script[Args, Reply] }
 
-func loadFast[Args, Reply any](name string) fastScript[Args, Reply] {
-	return fastScript[Args, Reply]{general: load[Args, Reply](name), fast: lua.Load[Args, Reply](source, "fast/"+name, name)}
+func loadFast[Args, Reply any](name, fastPath string) fastScript[Args, Reply] {
+	return fastScript[Args, Reply]{general: load[Args, Reply](name), fast: lua.Load[Args, Reply](source, "fast/"+fastPath, name)}
 }
 
 // choose returns the form for arguments that are, or are not, what the fast path expects.

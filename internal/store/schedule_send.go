@@ -8,7 +8,10 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-var scheduleScript = loadFast[scheduleArgs, scheduleReply]("schedule")
+var (
+	scheduleScript    = loadFast[scheduleArgs, scheduleReply]("schedule", "schedule")
+	scheduleOneScript = loadFast[scheduleArgs, scheduleReply]("schedule", "schedule_one")
+)
 
 type scheduleArgs struct {
 	Touch bool     // see replicas.go
@@ -100,7 +103,11 @@ func (q *Queue) sendEntries(ctx context.Context, entries []entry) ([]Receipt, er
 	}
 	usual = usual && distinct(args.Tickets, record.TicketHeadSize)
 
-	reply, err := change(ctx, q, scheduleScript.choose(usual), &args, func() {
+	forms := scheduleScript
+	if n == 1 {
+		forms = scheduleOneScript
+	}
+	reply, err := change(ctx, q, forms.choose(usual), &args, func() {
 		for i := range entries {
 			entries[i].repeat()
 			args.Tickets[i] = entries[i].ticket

@@ -86,6 +86,9 @@ func breakAndMend(t *testing.T, name string, want int) {
 		if _, err := q.Schedule(ctx, []Job{job(key, when)}); !failed(err) {
 			accepted = append(accepted, key)
 		}
+		if _, err := q.Schedule(ctx, []Job{job(key+" 1", when), job(key+" 2", when)}); !failed(err) {
+			accepted = append(accepted, key+" 1", key+" 2")
+		}
 	}
 	toCancel := []Target{{ID: record.ID{Kind: "k", Key: "to cancel"}}}
 	_, err = q.Cancel(ctx, toCancel, false)

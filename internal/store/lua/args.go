@@ -24,10 +24,13 @@ func isList(t reflect.Type) bool {
 // argumentNames returns the Lua that reads each field of args.
 func argumentNames(args reflect.Type) map[string]string {
 	names, first := map[string]string{}, fmt.Sprint(args.NumField()+1)
+	only := args.NumField() + 1
 	for field := range args.Fields() {
 		place := fmt.Sprintf("ARGV[%d]", field.Index[0]+1)
 		code := readValue(field.Type, place)
 		if isList(field.Type) {
+			names["ONLY."+luaName(field.Name)] = fmt.Sprintf("ARGV[%d]", only)
+			only++
 			code = readList(field.Type.Elem(), first, place+" + 0")
 			first = place + " + 1"
 		}

@@ -6,6 +6,7 @@
 //	require('name')     the value that lib/name.lua returns; each file is included once
 //	ARG.first_tick      the field FirstTick of the arguments: a string, number or boolean,
 //	                    or a list of strings or of tables with a struct's fields
+//	ONLY.tickets        the item of a list, where that and each list before it has exactly one
 //	REPLY{a = 1, b = 2} the reply, with all its fields in their order
 //	ROW.job{…}          the same for the struct jobRow, somewhere inside the reply
 //	KEY.jobs, and so on whatever [Source.Names] has

@@ -18,7 +18,7 @@ if usual then
   if ARG.history ~= '' then call('XLEN', KEY.history) end
   local any_ready = call('LLEN', KEY.ready) > 0
   -- This is also the first write, and needs no memory, so a full Redis lets the rest run.
-  tickets = call('RPOP', popped, string.format('%d', want + 1)) or {}
+  tickets = call('RPOP', popped, LIMIT.over_any_claim) or {}
   if #tickets < want and any_ready then
     local more = call('RPOP', KEY.ready, string.format('%d', want - #tickets))
     if #tickets == 0 then

@@ -5,7 +5,7 @@ local clock = require('clock')
 return function(pool, list, tickets, ids)
   -- A value of over 64 bytes makes Redis keep running as a hash table. In the
   -- compact form that it prefers for small hashes, every access is linear.
-  local owner, owned = string.format('%-65s', string.format('%s %d', pool, clock.now)), {}
+  local owner, owned = string.format('%s %-63d', pool, clock.now), {unpack(ids, 1, 2 * #ids)} -- sized at once
   for i = 1, #ids do owned[2 * i - 1], owned[2 * i] = ids[i], owner end
   if type(redis.pcall('LPUSH', list, unpack(tickets))) ~= 'number' then return false end
   if type(redis.pcall('HSET', KEY.running, unpack(owned))) == 'number' then return true end

@@ -1,0 +1,21 @@
+-- The usual schedule of one job. It is fast/schedule.lua without the tables, which are half of that one's cost.
+--
+-- It checks no types. If a later write fails, it takes the record out again.
+local clock, due_time, pack_time = require('clock'), require('due_time'), require('pack_time')
+local call, try, sub, now = redis.call, redis.pcall, string.sub, clock.now
+local ticket, due, jobs, scheduled = ONLY.tickets, due_time(ONLY.whens), KEY.jobs, KEY.scheduled
+local id = sub(ticket, TICKET.id)
+
+local earliest = due < now + LIMIT.wake_mover_within and (call('ZRANGE', scheduled, '0', '0', 'WITHSCORES')[2] or math.huge) + 0
+call('SADD', KEY.kinds, ONLY.kinds)
+if call('HSETNX', jobs, id, FORMAT.current_byte .. sub(ticket, 1, TICKET.lane) .. pack_time(due) .. ONLY.bodies) == 1 then
+  local placed
+  if due <= now and earliest > now then
+    placed = try('LPUSH', KEY.ready, ticket)
+  else
+    placed = try('ZADD', scheduled, string.format('%d', due), ticket)
+    if earliest and due < earliest then require('notify')('movers') end
+  end
+  if type(placed) == 'number' then return REPLY{now = now, micros = clock.micros, taken = false} end
+  call('HDEL', jobs, id)
+end
