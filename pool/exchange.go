@@ -38,8 +38,15 @@ type pendingExchange struct {
 
 // exchange acknowledges what has finished, and starts what it claims.
 func (f *feeder) exchange(ctx context.Context) error {
+	// After a wake-up, a pool with workers to spare will most likely wait for the next.
+	idleAfter := f.mustExchange && !f.awaiting && !f.maybeReady && !f.limited && f.room() > 1
 	e := f.prepare()
-	e.Send(ctx)
+	if idleAfter {
+		e.SendAndPop(ctx)
+		f.startAwaiting()
+	} else {
+		e.Send(ctx)
+	}
 	return f.complete(ctx, e)
 }
 

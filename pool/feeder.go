@@ -18,9 +18,6 @@ import (
 )
 
 const (
-	// blockFor is the time-out of BRPOPLPUSH. It bounds how long a connection
-	// that has gone silent stays unnoticed.
-	blockFor = 2 * time.Second
 	// maxRenewEvery is also how soon an idle pool finds what no push announces.
 	maxRenewEvery = 2500 * time.Millisecond
 	// inspectEvery is how often running handlers are checked for having outlived their timeout.
@@ -128,6 +125,7 @@ func (f *feeder) loop(ctx context.Context) {
 	}
 	stopAwaiting()
 	awaiter.Wait()
+	f.member.EndAwait()
 	f.leave(calls)
 }
 
@@ -156,8 +154,7 @@ func (f *feeder) collect() {
 // wait sleeps until something happens or is due.
 func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	if f.room() > 0 && !f.maybeReady && !f.awaiting && !f.retryAt.After(now) {
-		f.awaiting = true
-		f.arm <- struct{}{}
+		f.startAwaiting()
 	}
 	next := f.nextCall(now)
 	if f.active > 0 || f.events.Behind() {
@@ -196,12 +193,16 @@ func earliest(a, b time.Time) time.Time {
 	return a
 }
 
+func (f *feeder) startAwaiting() {
+	f.awaiting = true
+	f.arm <- struct{}{}
+}
+
 // await runs one BRPOPLPUSH for each request. Where that fails, as it does on a
 // full Redis, its pauses make the feeder poll.
 func (f *feeder) await(ctx context.Context) {
 	task := fmt.Sprintf("wait on the queue %q", f.queue)
 	defer f.store.Outages.Forget(task)
-	defer f.member.EndAwait()
 	var backoff wait.Backoff
 	for {
 		select {
@@ -209,7 +210,7 @@ func (f *feeder) await(ctx context.Context) {
 			return
 		case <-f.arm:
 		}
-		came, err := f.member.Await(ctx, blockFor)
+		came, err := f.member.Await(ctx)
 		if ctx.Err() != nil {
 			return
 		}

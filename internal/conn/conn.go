@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"time"
@@ -27,7 +28,8 @@ type Conn struct {
 	raw      redis.Conn
 	deadline time.Time
 	slack    time.Duration
-	sent     int // commands that reached, or may have reached, the server and were not refused
+	behind   []any // see Behind
+	sent     int   // commands that reached, or may have reached, the server and were not refused
 }
 
 // Allow lets the server take d longer over this call's commands.
@@ -43,14 +45,32 @@ func (c *Conn) Left() time.Duration { return time.Until(c.deadline) }
 func (c *Conn) Sent() bool { return c.sent > 0 }
 
 // Do runs a command.
-func (c *Conn) Do(command string, args ...any) (any, error) {
-	// A zero time-out would mean none.
-	timeout := max(min(ioTimeout+c.slack, c.Left()), time.Millisecond)
-	reply, err := redis.DoWithTimeout(c.raw, timeout, command, args...)
+func (c *Conn) Do(command string, args ...any) (reply any, err error) {
+	if c.behind == nil {
+		reply, err = redis.DoWithTimeout(c.raw, c.timeout(), command, args...)
+	} else {
+		name, _ := c.behind[0].(string)
+		err = cmp.Or(c.raw.Send(command, args...), c.raw.Send(name, c.behind[1:]...), c.raw.Flush())
+		if err == nil {
+			reply, err = c.Receive()
+		}
+	}
 	if !refused(err) {
 		c.sent++
 	}
 	return reply, err
+}
+
+// Behind has a second command travel with this call's one command, which saves
+// the server a wake-up. It is for a [Dedicated] connection, whose next call must Receive its reply.
+func (c *Conn) Behind(command string, args ...any) { c.behind = append([]any{command}, args...) }
+
+// Receive returns the reply to a command that was sent before.
+func (c *Conn) Receive() (any, error) { return redis.ReceiveWithTimeout(c.raw, c.timeout()) }
+
+// timeout is never zero, which would mean none.
+func (c *Conn) timeout() time.Duration {
+	return max(min(ioTimeout+c.slack, c.Left()), time.Millisecond)
 }
 
 // A Script is a Lua script that takes one key.
@@ -61,11 +81,12 @@ func NewScript(source string) *Script {
 	return &Script{source: source, hash: redis.NewScript(1, source).Hash()}
 }
 
-// Eval runs a script, sending its source only to a server that lacks it.
+// Eval runs a script, sending its source only to a server that lacks it. With a
+// command Behind, which may block, it returns the server's NOSCRIPT instead.
 func (c *Conn) Eval(s *Script, key string, args ...any) (any, error) {
 	all := append(append(make([]any, 0, 3+len(args)), s.hash, "1", key), args...)
 	reply, err := c.Do("EVALSHA", all...)
-	if refused(err) && strings.Contains(err.Error(), "NOSCRIPT") {
+	if c.behind == nil && refused(err) && strings.Contains(err.Error(), "NOSCRIPT") {
 		all[0] = s.source
 		return c.Do("EVAL", all...)
 	}

@@ -64,6 +64,9 @@ func (d *Dedicated) connect(ctx context.Context) error {
 	return nil
 }
 
+// Open reports whether the last call left the connection open.
+func (d *Dedicated) Open() bool { return d.raw != nil }
+
 // Close closes the connection.
 func (d *Dedicated) Close() {
 	if d.raw != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 )
 
@@ -125,6 +126,27 @@ func (m *Member) Prepare(request ExchangeRequest) *Exchange {
 // Send makes the call, in one attempt.
 func (e *Exchange) Send(ctx context.Context) {
 	e.reply, e.err = try(ctx, e.member.queue, e.script, &e.args)
+}
+
+// SendAndPop is Send for a pool that will be idle afterwards. The BRPOPLPUSH of
+// its next Await travels with the call, so Await must not be running, and must follow.
+func (e *Exchange) SendAndPop(ctx context.Context) {
+	m, q := e.member, e.member.queue
+	if !m.waiter.Open() {
+		e.Send(ctx)
+		return
+	}
+	e.err = m.waiter.Try(ctx, func(c *conn.Conn) (err error) {
+		c.Behind("BRPOPLPUSH", q.key(readyKey), q.key(processingKey), blockForText)
+		e.reply, err = e.script.Run(c, q.void, &e.args)
+		return err
+	})
+	m.popSent = m.waiter.Open()
+	if conn.Says(e.err, "NOSCRIPT") {
+		e.Send(ctx)
+		return
+	}
+	e.err = q.nameWrongKey(ctx, e.err)
 }
 
 // Finish returns the result, and sets each Ack's Mark. After an error the

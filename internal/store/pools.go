@@ -57,6 +57,7 @@ type Member struct {
 	lengths []int // of its processing lists
 	unusual bool  // the last exchange met what the fast path does not handle
 	waiter  *conn.Dedicated
+	popSent bool // an exchange has sent the BRPOPLPUSH of the next Await
 }
 
 // jobsPerList keeps processing lists short, because LREM is linear.
@@ -78,15 +79,26 @@ func (q *Queue) Join(id string, lease time.Duration, p Profile) *Member {
 	}
 }
 
-// Await blocks in BRPOPLPUSH for up to block, and reports whether a ticket came.
+// blockFor is the time-out of BRPOPLPUSH. It bounds how long a connection that has gone silent stays unnoticed.
+const blockFor = 2 * time.Second
+
+var blockForText = fmt.Sprint(blockFor.Seconds())
+
+// Await blocks in BRPOPLPUSH for a while, and reports whether a ticket came.
 //
 // The ticket goes to the queue's shared processing list, which every claim
 // empties first. So nothing is stranded if the reply is lost or the pool dies.
-func (m *Member) Await(ctx context.Context, block time.Duration) (came bool, err error) {
-	q := m.queue
-	err = m.waiter.Try(ctx, func(c *conn.Conn) error {
-		c.Allow(block - time.Second)
-		reply, err := c.Do("BRPOPLPUSH", q.key(readyKey), q.key(processingKey), fmt.Sprintf("%.3f", block.Seconds()))
+func (m *Member) Await(ctx context.Context) (came bool, err error) {
+	q, sent := m.queue, m.popSent
+	m.popSent = false
+	err = m.waiter.Try(ctx, func(c *conn.Conn) (err error) {
+		c.Allow(blockFor - time.Second)
+		var reply any
+		if sent {
+			reply, err = c.Receive()
+		} else {
+			reply, err = c.Do("BRPOPLPUSH", q.key(readyKey), q.key(processingKey), blockForText)
+		}
 		came = reply != nil
 		return err
 	})
