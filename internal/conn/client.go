@@ -97,6 +97,15 @@ func (c *Client) Try(ctx context.Context, key string, call func(*Conn) error) er
 	return nil
 }
 
+// Locate returns the address of the server that holds key.
+func (c *Client) Locate(ctx context.Context, key string) (addr string, err error) {
+	addr, err = c.topology.locate(ctx, key)
+	if err != nil {
+		return "", unreachable(c.String(), err)
+	}
+	return addr, nil
+}
+
 // EachPrimary runs call once on every primary: one, or a cluster's several.
 func (c *Client) EachPrimary(ctx context.Context, call func(addr string, c *Conn) error) error {
 	addrs, err := c.topology.primaries(ctx)
@@ -140,7 +149,7 @@ func (c *Client) attemptAt(ctx context.Context, deadline time.Time, addr string,
 	} else if err != nil {
 		return c.noteUnreachable(ctx, srv, err)
 	}
-	defer srv.giveBack(raw)
+	defer srv.giveBack(ctx, raw)
 
 	cn := Conn{raw: raw, deadline: deadline}
 	if err := call(&cn); err != nil {

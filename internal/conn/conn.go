@@ -73,6 +73,12 @@ func (c *Conn) timeout() time.Duration {
 	return max(min(ioTimeout+c.slack, c.Left()), time.Millisecond)
 }
 
+// Send queues a command for [Conn.Flush], which reports a failure to send it too.
+func (c *Conn) Send(command string, args ...any) { _ = c.raw.Send(command, args...) }
+
+// Flush returns the replies to the commands that were queued. See [Reply.Refused] for those that failed.
+func (c *Conn) Flush() *Reply { return Read(c.Do("")) }
+
 // A Script is a Lua script that takes one key.
 type Script struct{ source, hash string }
 

@@ -29,6 +29,18 @@ func (r *Reply) More() bool { return len(r.items) > 0 && *r.err == nil }
 // Len returns the number of items left.
 func (r *Reply) Len() int { return len(r.items) }
 
+// Refused reports whether the next item is the server's refusal of a command, and if so passes over it.
+func (r *Reply) Refused() bool {
+	if !r.More() {
+		return false
+	}
+	_, refused := r.items[0].(redis.Error)
+	if refused {
+		r.next()
+	}
+	return refused
+}
+
 // Bytes reads a string. Nil reads as nil.
 func (r *Reply) Bytes() []byte {
 	switch item := r.next().(type) {

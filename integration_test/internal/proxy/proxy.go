@@ -16,6 +16,7 @@ type Proxy struct {
 	upstream string
 	running  sync.WaitGroup
 	delay    atomic.Int64
+	up, down wire
 
 	mu     sync.Mutex
 	links  map[*link]struct{}
@@ -38,6 +39,7 @@ type link struct {
 	trap           atomic.Pointer[trap] // set by the last request
 	request        []byte               // what has come since the last reply, while there are traps
 	answered       atomic.Bool
+	midReply       bool // the last piece from the server was long enough to have more behind it
 }
 
 type trap struct {
@@ -74,6 +76,12 @@ func (p *Proxy) Heal() { p.set(forwarding, func(*link) {}) }
 
 // Delay holds each reply back for d.
 func (p *Proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
+
+// Throttle lets each direction carry so many bytes a second, over all connections together. 0 is no limit.
+func (p *Proxy) Throttle(bytesPerSecond int64) {
+	p.up.rate.Store(bytesPerSecond)
+	p.down.rate.Store(bytesPerSecond)
+}
 
 // DropReply loses the next reply that satisfies reply to a request that
 // satisfies request, and closes its connection. The server has then done the
@@ -144,7 +152,11 @@ func (p *Proxy) serve(client net.Conn) {
 			l.close()
 		}
 	})
-	l.pipe(client, server, func(request []byte) bool { p.arm(l, request); return true })
+	l.pipe(client, server, func(request []byte) bool {
+		p.up.carry(len(request))
+		p.arm(l, request)
+		return true
+	})
 	l.close()
 	p.mu.Lock()
 	delete(p.links, l)
@@ -192,8 +204,12 @@ func (p *Proxy) arm(l *link, piece []byte) {
 }
 
 func (p *Proxy) passReply(l *link, reply []byte) bool {
-	time.Sleep(time.Duration(p.delay.Load()))
-	l.answered.Store(true)
+	// The later pieces of a long reply are already on their way behind the first.
+	if !l.answered.Swap(true) || len(reply) < 1<<10 && !l.midReply {
+		time.Sleep(time.Duration(p.delay.Load()))
+	}
+	l.midReply = len(reply) >= 1<<10
+	p.down.carry(len(reply))
 	t := l.trap.Swap(nil)
 	if t == nil || reply[0] == '-' || !t.reply(reply) {
 		return true
