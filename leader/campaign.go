@@ -16,8 +16,9 @@ type campaign struct {
 	outages *outage.Log
 	wake    chan struct{}
 
-	term         *term // nil while following
-	leading      bool  // as last announced
+	term         *term    // nil while following
+	leading      bool     // as last announced
+	longest      sighting // of the present owner
 	failingSince time.Time
 	backoff      wait.Backoff
 }
@@ -25,7 +26,7 @@ type campaign struct {
 // step takes or renews the lock once, and returns the time until the next step.
 func (r *campaign) step(ctx context.Context) time.Duration {
 	lease, requested := r.cfg.Lease, time.Now()
-	won, left, err := r.lock.take(ctx)
+	seen, err := r.lock.take(ctx, r.longest)
 	r.outages.Note("reach the lock", err)
 	if r.term.expired() {
 		r.follow()
@@ -42,9 +43,12 @@ func (r *campaign) step(ctx context.Context) time.Duration {
 	}
 	r.failingSince = time.Time{}
 	r.backoff.Reset()
-	if !won {
+	if seen.owner != r.longest.owner || seen.left > r.longest.left {
+		r.longest = seen
+	}
+	if seen.owner != r.id {
 		r.follow()
-		return min(left+time.Millisecond, lease/3)
+		return min(seen.left+time.Millisecond, lease/3)
 	}
 	if !r.cfg.FailOpen && time.Since(requested) >= lease {
 		// The answer is older than the lease, so another may have the lock by now.

@@ -23,14 +23,22 @@ type lock struct {
 	lease   time.Duration
 }
 
-// take takes or renews the lock. If another has it, left is the rest of its lease.
-func (l lock) take(ctx context.Context) (won bool, left time.Duration, err error) {
+// A sighting is the owner of the lock, and what was left of its lease.
+type sighting struct {
+	owner string
+	left  time.Duration
+}
+
+// take takes or renews the lock, and returns its owner and the rest of its lease.
+func (l lock) take(ctx context.Context, before sighting) (now sighting, err error) {
+	// An owner renews three times a lease, so no lease is twice what was seen of it.
+	longest := 2 * max(before.left, l.lease)
 	err = l.conn.Try(ctx, l.key, func(c *conn.Conn) error {
-		r := conn.Read(c.Eval(takeScript, l.key, l.id, l.lease.Milliseconds()))
-		won, left = r.Int() == 1, time.Duration(r.Int())*time.Millisecond
+		r := conn.Read(c.Eval(takeScript, l.key, l.id, l.lease.Milliseconds(), before.owner, longest.Milliseconds()))
+		now = sighting{owner: r.Text(), left: time.Duration(r.Int()) * time.Millisecond}
 		return r.Err()
 	})
-	return won, left, err
+	return now, err
 }
 
 func (l lock) release(ctx context.Context) error {
