@@ -1,58 +1,53 @@
 package mover
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/wait"
+	"github.com/dueq-go/dueq/internal/summary"
 )
 
-// A cronClock fires the recurring jobs of a queueLoop's queue.
-type cronClock struct {
-	*queueLoop
-	task    string // its name in the log of outages
-	backoff wait.Backoff
-	retryAt time.Time
-}
+// cronGrace is longer than a change of leader takes. A gap of less than this is no downtime.
+func (m *mover) cronGrace() time.Duration { return m.lease + 2*store.MoverPoll }
 
-func newCronClock(t *queueLoop) *cronClock {
-	return &cronClock{queueLoop: t, task: fmt.Sprintf("fire the recurring jobs of the queue %q", t.queue.Name)}
-}
-
-// grace is longer than a change of leader takes. A tick that is later than this
-// was missed in downtime.
-func (c *cronClock) grace() time.Duration { return c.lease + 2*store.MoverPoll }
-
-// attend fires what is due, given the time until the next tick, and returns how long it can sleep.
-func (c *cronClock) attend(ctx context.Context, untilTick time.Duration) time.Duration {
-	if untilTick != 0 {
-		return orPoll(untilTick)
-	}
-	if wait := time.Until(c.retryAt); wait > 0 {
-		return wait
-	}
-	ticks, err := c.queue.FireCrons(ctx, c.grace())
-	c.store.Outages.Note(c.task, err)
-	for _, tick := range ticks {
-		log := c.store.Log.WithFields(logrus.Fields{"queue": c.queue.Name, "cron": tick.Name, "tick": tick.At.UTC().Format(time.RFC3339)})
-		switch {
-		case tick.Missed && tick.Skipped:
-			log.Warn("skipped the ticks that passed while no mover ran")
-		case tick.Missed:
-			log.Warn("fired one job for the ticks that passed while no mover ran")
-		case tick.Skipped:
-			log.Info("skipped a tick, because its last job is unfinished")
+// fire fires a batch of the recurring jobs that are due.
+func (l *queueLoop) fire(ctx context.Context) time.Time {
+	if l.mustRewind.Swap(false) {
+		if n, err := l.queue.RewindCrons(ctx); err == nil && n > 0 { // after a failure, the next sweep asks again
+			l.logs.rewound.Add(n, logrus.Fields{"queue": l.queue.Name, "crons": n})
 		}
 	}
-	if err == nil || len(ticks) > 0 {
-		c.backoff.Reset()
-		return 0
+	if l.firing.failingFor() > l.cronGrace() {
+		l.cronsUpSince = time.Now()
 	}
-	wait := c.backoff.Next()
-	c.retryAt = time.Now().Add(wait)
-	return wait
+	up := store.Uptime{For: min(l.contact(ctx).upFor(), time.Since(l.cronsUpSince)), Grace: l.cronGrace()}
+	fired, err := l.queue.FireCrons(ctx, up)
+	l.report(fireTask, cmp.Or(err, fired.Unreadable))
+	l.cronsDamaged.Store(fired.Unreadable != nil)
+	if retry := l.firing.note(err); err != nil {
+		return retry
+	}
+	for _, tick := range fired.Ticks {
+		l.logTick(tick)
+	}
+	return after(fired.Next)
+}
+
+func (l *queueLoop) logTick(tick store.Tick) {
+	var log *summary.Log
+	switch {
+	case tick.Missed && tick.Skipped:
+		log = l.logs.missedAndSkipped
+	case tick.Missed:
+		log = l.logs.missed
+	case tick.Skipped:
+		log = l.logs.skipped
+	default:
+		return
+	}
+	log.Add(1, logrus.Fields{"queue": l.queue.Name, "cron": tick.Name, "tick": tick.At.UTC().Format(time.RFC3339)})
 }

@@ -1,56 +1,44 @@
 package mover
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-const listQueuesEvery = 2 * time.Second
+const (
+	listQueuesEvery = 2 * time.Second
+	// listQueuesGap keeps a burst of new queues from having the list read without pause.
+	listQueuesGap = 20 * time.Millisecond
+	// forgetAfter is far longer than a client goes on using a queue without listing it again.
+	forgetAfter = time.Minute
+)
 
-// A directory is the queues that a mover has heard of. It never forgets one, and
-// followers keep it too, so work goes on while the list in Redis is lost or out
-// of reach.
+// A directory is the queues that a mover has heard of. Followers keep it too, and
+// it restores what is missing from the list in Redis, so work goes on while that
+// is lost or out of reach. Only a queue that stays unlisted and empty is forgotten.
 type directory struct {
-	store *store.Store
-	stale chan struct{}
-	grown chan struct{}
+	store   *store.Store
+	stale   chan struct{}
+	changed func()
 
-	mu    sync.Mutex
-	wakes map[string]chan struct{}
+	known    atomic.Pointer[[]string] // sorted
+	unlisted map[string]time.Time     // since when
 }
 
-func newDirectory(s *store.Store) *directory {
-	return &directory{store: s, stale: make(chan struct{}, 1), grown: make(chan struct{}, 1), wakes: map[string]chan struct{}{}}
-}
-
-// all returns each queue's name, and the channel that wakes its loop.
-func (d *directory) all() map[string]chan struct{} {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return maps.Clone(d.wakes)
-}
-
-// wake wakes a queue's loop, or all of them for "".
-func (d *directory) wake(queue string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if wake, known := d.wakes[queue]; known {
-		wait.Signal(wake)
-		return
+// names returns the queues, sorted. The caller must not change them.
+func (d *directory) names() []string {
+	if names := d.known.Load(); names != nil {
+		return *names
 	}
-	// An unknown name is not taken on trust: channels are shared by all databases.
-	wait.Signal(d.stale)
-	if queue == "" {
-		for _, wake := range d.wakes {
-			wait.Signal(wake)
-		}
-	}
+	return nil
 }
 
 func (d *directory) run(ctx context.Context) {
@@ -58,26 +46,49 @@ func (d *directory) run(ctx context.Context) {
 	defer d.store.Outages.Forget(task)
 	for {
 		d.store.Outages.Note(task, d.refresh(ctx))
-		if !wait.Sleep(ctx, listQueuesEvery, d.stale) {
+		if !wait.Sleep(ctx, listQueuesGap, nil) || !wait.Sleep(ctx, listQueuesEvery, d.stale) {
 			return
 		}
 	}
 }
 
 func (d *directory) refresh(ctx context.Context) error {
-	names, err := d.store.QueueNames(ctx)
+	listed, err := d.store.QueueNames(ctx)
 	if err != nil {
 		return err
 	}
-	missing := d.all()
-	d.mu.Lock()
-	for _, name := range names {
-		delete(missing, name)
-		if d.wakes[name] == nil {
-			d.wakes[name] = make(chan struct{}, 1)
-			wait.Signal(d.grown)
+	unlisted := map[string]time.Time{}
+	for _, name := range d.names() {
+		if _, found := slices.BinarySearch(listed, name); !found {
+			unlisted[name] = cmp.Or(d.unlisted[name], time.Now())
 		}
 	}
-	d.mu.Unlock()
-	return d.store.Register(ctx, slices.Collect(maps.Keys(missing)))
+	d.keep(listed, unlisted)
+
+	var inUse []string
+	for name, since := range unlisted {
+		used, err := d.store.Queue(name).InUse(ctx)
+		switch {
+		case err != nil:
+			return errors.Join(err, d.store.Register(ctx, inUse))
+		case used:
+			inUse = append(inUse, name)
+		case time.Since(since) > forgetAfter:
+			delete(unlisted, name)
+		}
+	}
+	d.keep(listed, unlisted)
+	return d.store.Register(ctx, inUse)
+}
+
+func (d *directory) keep(listed []string, unlisted map[string]time.Time) {
+	names := listed
+	if len(unlisted) > 0 {
+		names = slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(listed), maps.Keys(unlisted))))
+	}
+	d.unlisted = unlisted
+	if !slices.Equal(names, d.names()) {
+		d.known.Store(&names)
+		d.changed()
+	}
 }

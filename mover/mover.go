@@ -10,8 +10,9 @@ package mover
 import (
 	"cmp"
 	"context"
-	"errors"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/doctor"
@@ -57,9 +58,17 @@ type mover struct {
 	lease     time.Duration
 	keep      store.Retention
 	candidate *leader.Candidate
-	queues    *directory
+	directory directory
+	contacts  contacts
 	events    *report.Queue[jobs.Event]
+	logs      logs
+
+	current              atomic.Pointer[term] // nil while it follows
+	lookNow, findServers chan struct{}
 }
+
+// period is how often the mover glances at its queues and pings their servers.
+func (m *mover) period() time.Duration { return min(store.MoverPoll, m.lease/3) }
 
 // Run runs a mover for all of c's queues until ctx ends, and then hands over at
 // once. It outlasts Redis outages; its only errors are those of bad settings.
@@ -69,7 +78,12 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	m := &mover{store: s, lease: cmp.Or(cfg.Lease, leader.DefaultLease), keep: keep, queues: newDirectory(s)}
+	m := &mover{store: s, lease: cmp.Or(cfg.Lease, leader.DefaultLease), keep: keep, logs: newLogs(s.Log)}
+	m.lookNow, m.findServers, m.contacts.byServer = make(chan struct{}, 1), make(chan struct{}, 1), map[string]*contact{}
+	m.directory = directory{store: s, stale: make(chan struct{}, 1), changed: func() {
+		wait.Signal(m.findServers)
+		wait.Signal(m.lookNow)
+	}}
 	m.events = report.New(s.Log, cfg.OnEvent)
 	m.candidate, err = election.Candidate(s, s.LeaderKey(), leader.Config{Lease: m.lease, FailOpen: true}, m.events)
 	if err != nil {
@@ -77,45 +91,27 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	}
 
 	defer m.events.Start()()
+	defer m.logs.flush()
 	var loops sync.WaitGroup
 	loops.Go(func() { doctor.Advise(ctx, s) })
-	loops.Go(func() { m.queues.run(ctx) })
-	loops.Go(func() { s.WatchMovers(ctx, m.queues.wake) })
+	loops.Go(func() { m.directory.run(ctx) })
+	loops.Go(func() { m.keepContacts(ctx) })
+	loops.Go(func() { s.WatchMovers(ctx, m.wake) })
 	m.candidate.Run(ctx, m.lead)
 	loops.Wait()
 	return nil
 }
 
-var errAllFail = errors.New("the lock can be reached, but for a whole lease no queue could be moved")
-
-// lead runs a loop for every queue until ctx ends. Each has one call
-// under way at a time, so they take turns at Redis: a flood in one, or the loss
-// of its shard, does not hold up another.
-func (m *mover) lead(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	var loops sync.WaitGroup
-	defer loops.Wait()
-	defer cancel()
-
-	queueLoops := map[string]*queueLoop{}
-	for {
-		for name, wake := range m.queues.all() {
-			if queueLoops[name] == nil {
-				t := &queueLoop{mover: m, queue: m.store.Queue(name), wake: wake}
-				queueLoops[name] = t
-				loops.Go(func() { t.run(ctx) })
-			}
-		}
-		if !wait.Sleep(ctx, m.lease/3, m.queues.grown) {
-			return nil
-		}
-		// If the lock fails too, Redis is away, and another leader would do no better.
-		stuck := len(queueLoops) > 0 && m.candidate.HeldFor() >= m.lease
-		for _, t := range queueLoops {
-			stuck = stuck && t.failingFor() >= m.lease
-		}
-		if stuck {
-			return errAllFail
-		}
+// wake is told of a queue that has an earlier job than before, or "" if anything may have changed.
+func (m *mover) wake(queue string) {
+	if t := m.current.Load(); t != nil && t.wake(queue) {
+		return
+	}
+	if _, known := slices.BinarySearch(m.directory.names(), queue); !known {
+		// An unknown name is not taken on trust: channels are shared by all databases.
+		wait.Signal(m.directory.stale)
+	}
+	if queue == "" {
+		wait.Signal(m.lookNow)
 	}
 }

@@ -141,7 +141,7 @@ func (f *feeder) nextCall(now time.Time) time.Time {
 // room returns how many jobs to claim. While it is unknown what the last claim
 // took that is none, or each lost reply would strand another batch.
 func (f *feeder) room() int {
-	if f.stop.begun() || f.mustReconcile || f.events.Behind() {
+	if f.stop.begun() || f.mustReconcile || len(f.loads) > 0 || f.events.Behind() {
 		return 0
 	}
 	return f.size - f.active - f.asked

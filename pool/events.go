@@ -45,7 +45,7 @@ func (f *feeder) report(e jobs.Event) {
 	}
 }
 
-// logPutOff logs one job of a kind a minute.
+// logPutOff logs one job of a kind a minute, and of very many kinds only their number.
 func (f *feeder) logPutOff(e jobs.Event) {
 	if time.Since(f.putOffLogged[e.Kind]) < time.Minute {
 		return
@@ -54,5 +54,5 @@ func (f *feeder) logPutOff(e jobs.Event) {
 		clear(f.putOffLogged)
 	}
 	f.putOffLogged[e.Kind] = time.Now()
-	f.jobLog(e.Ref).WithError(e.Err).Warn("put off a job that this worker cannot take; it is dead if none can within a day")
+	f.putOffs.Add(1, logrus.Fields{"queue": e.Queue, "kind": e.Kind, "key": e.Key, logrus.ErrorKey: e.Err})
 }

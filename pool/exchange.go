@@ -71,6 +71,7 @@ func (f *feeder) prepare() *pendingExchange {
 
 	f.finished, f.inEndedClaims, f.mustExchange, f.exchangedAt = f.finished[n:], 0, false, now
 	f.pending, f.asked = f.pending+1, f.asked+request.Want
+	f.keeper.needed.Store(len(f.held) > 0 || f.asked > 0 && f.maybeReady || len(f.loads) > 0)
 	if request.Renew {
 		f.renewAt = now.Add(f.renewEvery())
 	}
@@ -100,8 +101,11 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 		return err
 	}
 
+	if e.request.Renew {
+		f.keeper.renewed(e.sent)
+	}
 	clock := run.Clock{Redis: result.Now, Host: time.Now()}
-	if result.NoLease && len(f.held) > 0 {
+	if result.NoLease && len(f.held)+len(f.loads) > 0 {
 		f.mustReconcile = true
 	}
 	for _, m := range result.Dead {
@@ -109,28 +113,25 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 	}
 	f.suspectsWait, f.limited, f.heldFor, f.claimAt = result.Suspects, result.Limited, result.Wait, clock.Host.Add(result.Wait)
 	f.maybeReady = result.More || result.Suspects && !f.suspect.Load()
-	return f.admit(ctx, result.Claimed, clock)
+	f.admit(ctx, result.Claimed, clock)
+	f.keeper.needed.Store(len(f.held) > 0 || f.asked > 0)
+	return nil
 }
 
-// admit starts claimed jobs, those first whose payload came with them.
-func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.Clock) error {
+// admit starts claimed jobs, or first has their payloads read.
+func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.Clock) {
 	c := &claim{}
+	var apart []*store.Delivery
 	for i := range claimed {
-		if d := &claimed[i]; d.Apart == 0 {
+		if d := &claimed[i]; d.Apart > 0 {
+			apart = append(apart, d)
+		} else {
 			f.start(ctx, d, c, clock)
 		}
 	}
-	gone, err := f.member.LoadPayloads(ctx, claimed)
-	for i := range claimed {
-		switch d := &claimed[i]; {
-		case d.Apart == 0:
-		case err != nil || gone[d.Ticket]:
-			f.finish(f.hold(run.Release(d, clock.Now())))
-		default:
-			f.start(ctx, d, c, clock)
-		}
+	if len(apart) > 0 {
+		f.startLoading(ctx, apart, clock)
 	}
-	return err
 }
 
 // start gives a job to a worker, or finishes it at once if no handler can take it.

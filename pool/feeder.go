@@ -33,6 +33,7 @@ type feeder struct {
 	runs    run.Setting
 	member  *store.Member
 	router  *dispatch.Router[rawJob]
+	keeper  *leaseKeeper
 	size    int
 	log     logrus.FieldLogger
 	task    string // its name in the log of outages
@@ -45,6 +46,7 @@ type feeder struct {
 	dozing   atomic.Bool
 	toSend   chan *pendingExchange
 	answered chan *pendingExchange
+	loaded   chan struct{} // the first of loads has ended
 	arm      chan struct{} // asks for one BRPOPLPUSH
 	awaited  chan bool     // its end, and whether to claim
 	nudged   chan struct{}
@@ -53,9 +55,10 @@ type feeder struct {
 	held          map[record.Ticket]*heldJob // from the claim until the acknowledgement is confirmed
 	lost          []*heldJob                 // still running, but no longer the pool's
 	finished      []*heldJob                 // to be acknowledged
+	loads         []*load                    // claimed, and waiting for their payloads
 	inEndedClaims int                        // how many of those belong to claims with no job left running
 	pending       int                        // exchanges under way
-	asked         int                        // jobs that those may claim
+	asked         int                        // workers set aside for what those may claim, and for loads
 	active        int                        // workers that are busy
 
 	maybeReady    bool // a claim may find something
@@ -82,7 +85,7 @@ func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[r
 		pool: p, queue: queue, member: m, router: router, size: size,
 		log: p.log.WithField("queue", queue), task: fmt.Sprintf("work on the queue %q", queue),
 		work: make(chan *heldJob, size), done: make(chan *heldJob, size),
-		someDone: make(chan struct{}, 1), toSend: make(chan *pendingExchange, maxPending), answered: make(chan *pendingExchange, maxPending),
+		loaded: make(chan struct{}, 1), someDone: make(chan struct{}, 1), toSend: make(chan *pendingExchange, maxPending), answered: make(chan *pendingExchange, maxPending),
 		arm: make(chan struct{}, 1), awaited: make(chan bool, 1), nudged: make(chan struct{}, 1), opened: make(chan struct{}, 1),
 		held: make(map[record.Ticket]*heldJob, size), putOffLogged: map[string]time.Time{},
 		reconcileAt: time.Now().Add(min(p.cfg.Lease/4, maxRenewEvery)),
@@ -101,6 +104,8 @@ func (f *feeder) loop(ctx context.Context) {
 		f.workers.Add(1)
 		go f.serve()
 	}
+	f.keeper = newLeaseKeeper(f.member, f.renewEvery())
+	defer f.keeper.stop()
 	defer close(f.toSend)
 	for i := 0; i < maxPending && f.size >= minOverlap; i++ {
 		go f.send(calls)
@@ -132,7 +137,7 @@ func (f *feeder) loop(ctx context.Context) {
 // endsIdle reports whether the pool is a test's, and has done all it can.
 func (f *feeder) endsIdle() bool {
 	idle := *hidden.Open(&f.cfg)
-	if idle == nil || f.renewAt.IsZero() || f.pending > 0 || f.mustExchange || f.mustReconcile || len(f.held) > 0 || f.maybeReady && f.heldFor == 0 {
+	if idle == nil || f.renewAt.IsZero() || f.pending+len(f.loads) > 0 || f.mustExchange || f.mustReconcile || len(f.held) > 0 || f.maybeReady && f.heldFor == 0 {
 		return false
 	}
 	idle(f.heldFor)
@@ -171,6 +176,8 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	case <-f.someDone:
 	case e := <-f.answered:
 		f.attempt(ctx, func(ctx context.Context) error { return f.complete(ctx, e) })
+	case <-f.loaded:
+		f.attempt(ctx, f.finishLoading)
 	case claim := <-f.awaited:
 		f.awaiting = false
 		// Even with no room: the exchange then passes the ticket on to an idle pool.

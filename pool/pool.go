@@ -25,6 +25,7 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/summary"
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
@@ -38,12 +39,13 @@ type (
 
 // A pool is what its queues share.
 type pool struct {
-	cfg    Config
-	id     string
-	store  *store.Store
-	log    logrus.FieldLogger
-	events *report.Queue[jobs.Event]
-	health health
+	cfg     Config
+	id      string
+	store   *store.Store
+	log     logrus.FieldLogger
+	events  *report.Queue[jobs.Event]
+	health  health
+	putOffs *summary.Log
 	// suspect is set while one of the queues has, or asks for, a job that has
 	// crashed twice or more. Running one at a time keeps the job that kills its
 	// process from taking its neighbours to dead with it.
@@ -64,6 +66,8 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	}
 	p := &pool{cfg: cfg, id: identity.New(), store: s, events: report.New(s.Log, t.Hooks...)}
 	p.log = s.Log.WithField("worker", p.id)
+	p.putOffs = summary.New(p.log, logrus.WarnLevel, "put off a job that this worker cannot take; it is dead if none can within a day")
+	defer p.putOffs.Flush()
 	defer p.events.Start()()
 
 	ctx, stop := context.WithCancel(ctx)
@@ -86,7 +90,7 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	defer watchers.Wait()
 	defer stopWatching()
 	watchers.Go(func() {
-		s.WatchPools(watching, func(queue string, claimOnly bool) { nudge(feeders, queue, claimOnly) })
+		s.WatchPools(watching, func(queue string, claimOnly bool) { notify(feeders, queue, claimOnly) })
 	})
 	watchers.Go(func() { doctor.Advise(ctx, s) })
 	watchers.Go(func() { p.keepHouse(ctx) })
@@ -102,15 +106,18 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	return g.Wait()
 }
 
-func nudge(feeders map[string]*feeder, queue string, claimOnly bool) {
-	for name, f := range feeders {
-		switch {
-		case queue != "" && queue != name:
-		case claimOnly:
-			wait.Signal(f.opened)
-		default:
+// notify passes on a message for a queue or, with "", for all.
+func notify(feeders map[string]*feeder, queue string, claimOnly bool) {
+	switch f := feeders[queue]; {
+	case queue == "":
+		for _, f := range feeders {
 			wait.Signal(f.nudged)
 		}
+	case f == nil:
+	case claimOnly:
+		wait.Signal(f.opened)
+	default:
+		wait.Signal(f.nudged)
 	}
 }
 

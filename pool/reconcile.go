@@ -41,6 +41,14 @@ func (f *feeder) reconcile(ctx context.Context) error {
 			h.Interrupt()
 		}
 	}
+	for _, l := range f.loads {
+		for _, d := range l.jobs {
+			if _, ours := inRedis[d.Ticket]; !ours {
+				l.lost = true
+			}
+			delete(inRedis, d.Ticket)
+		}
+	}
 	for ticket, holding := range inRedis {
 		if f.held[ticket] == nil { // claimed by a call whose reply was lost
 			f.finish(f.hold(run.Release(holding.Stranded(ticket), time.Time{})))

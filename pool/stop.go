@@ -62,7 +62,7 @@ func (f *feeder) advanceStop(now time.Time) bool {
 			h.Stop()
 		}
 	}
-	return f.active == 0 && f.pending == 0 && len(f.finished) == 0 || !now.Before(s.endAt)
+	return f.active == 0 && f.pending+len(f.loads) == 0 && len(f.finished) == 0 || !now.Before(s.endAt)
 }
 
 // leave ends the workers, and gives back whatever the pool still holds.

@@ -25,6 +25,9 @@ func (f *feeder) serve() {
 			f.returned(current)
 			return
 		}
+		if job := current.Job; job.Apart > 0 {
+			job.Payload = nil // or it would stay in memory for as long as any job of its claim runs
+		}
 		f.done <- current
 		if last := current.claim.executing.Add(-1) == 0; last || !f.dozing.Load() {
 			wait.Signal(f.someDone)

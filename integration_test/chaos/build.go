@@ -38,7 +38,7 @@ var breaks = map[string][]patch{
 	// Pauses and limits hold nothing back.
 	"gate": {{"lib/gate.lua", "not (paused_until or concurrency or rate)", "true"}},
 	// Every other tick is passed over.
-	"tick": {{"cron_fire.lua", "digits(ARG.next_tick)", "digits(ARG.next_tick + 1000)"}},
+	"tick": {{"cron_fire.lua", "ticks_key, tick.next,", "ticks_key, tick.next + 1000,"}},
 	// Jobs start after their deadline.
 	"deadline": {{"lib/claim.lua", "live and clock.now <= records.deadline(record)", "live"}},
 	// Urgent jobs wait their turn.

@@ -104,7 +104,7 @@ func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usua
 				sent = append(sent, done[c]...)
 			}
 		}
-		usual = usual && a.Outcome == record.Done && a.Of.Apart == 0
+		usual = usual && a.Outcome == record.Done
 	}
 	args.WholeIDs = make([]string, len(sent))
 	for i, a := range sent {

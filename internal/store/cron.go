@@ -37,8 +37,9 @@ type cronGetArgs struct {
 }
 
 type cronGetReply struct {
-	Now   int64
-	Crons []cronRow
+	Now      int64
+	Crons    []cronRow
+	NextTick int64 // microseconds until the first that is not due, or -1
 }
 
 type cronRow struct {
@@ -147,22 +148,26 @@ func (q *Queue) Crons(ctx context.Context) ([]StoredCron, error) {
 
 func (q *Queue) readCrons(ctx context.Context, which cronGetArgs) (now time.Time, page []StoredCron, err error) {
 	reply, err := read(ctx, q, cronGetScript, &which)
-	for _, row := range reply.Crons {
-		c := StoredCron{Cron: Cron{Name: row.Name}, definition: row.Definition, Tick: instant(row.Tick)}
-		if err := c.decode(); err != nil {
-			c.Err = fmt.Errorf("the recurring job %q cannot be read (set it again, or remove it): %w", c.Name, err)
-		}
-		page = append(page, c)
-	}
-	return instant(reply.Now), page, err
+	return instant(reply.Now), reply.decode(), err
 }
 
-func (c *StoredCron) decode() error {
-	times, rest, _ := strings.Cut(c.definition, "\n")
-	c.Spec, c.Zone, _ = strings.Cut(times, "\t")
-	err := json.Unmarshal([]byte(rest), &c.Cron)
-	if err == nil {
-		c.Series, err = cronspec.Parse(c.Spec, c.Zone)
+func (r *cronGetReply) decode() []StoredCron {
+	page := make([]StoredCron, len(r.Crons))
+	parsed := map[string]*cronspec.Spec{} // those that are due together mostly share one
+	for i, row := range r.Crons {
+		c := &page[i]
+		c.Name, c.definition, c.Tick = row.Name, row.Definition, instant(row.Tick)
+		times, rest, _ := strings.Cut(c.definition, "\n")
+		c.Spec, c.Zone, _ = strings.Cut(times, "\t")
+		err := json.Unmarshal([]byte(rest), &c.Cron)
+		if err == nil && parsed[times] == nil {
+			parsed[times], err = cronspec.Parse(c.Spec, c.Zone)
+		}
+		if err != nil {
+			c.Err = fmt.Errorf("the recurring job %q cannot be read (set it again, or remove it): %w", c.Name, err)
+		} else {
+			c.Series = parsed[times]
+		}
 	}
-	return err
+	return page
 }

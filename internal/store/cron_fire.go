@@ -2,16 +2,20 @@ package store
 
 import (
 	"context"
-	"errors"
+	"slices"
+	"strconv"
 	"time"
 )
 
 var cronFireScript = load[cronFireArgs, cronFireReply]("cron_fire")
 
-type cronFireArgs struct {
-	Name, Definition string // as they were read, and so is Tick
-	Tick, NextTick   int64
-	Skip             bool // make no job
+type cronFireArgs struct{ Ticks []tickArg }
+
+type tickArg struct {
+	Name, Definition string
+	Was              int64  // its tick, as it was read with the definition
+	Next             string // the tick to give it
+	Skip             bool   // make no job
 	SkipOverlap      bool
 
 	// The job.
@@ -21,63 +25,123 @@ type cronFireArgs struct {
 }
 
 type cronFireReply struct {
-	Advanced bool // false if the tick is no longer the one read
-	Skipped  bool
+	Results []string // for each tick; "" if it is no longer the one read
 }
+
+const (
+	tickFired   = "fired"
+	tickSkipped = "skipped"
+)
 
 // A Tick is one that FireCrons advanced past.
 type Tick struct {
 	Name string
 	At   time.Time
-	// Missed is set if it stands for all that passed while no mover ran.
+	// Missed is set if it stands for all that passed in downtime.
 	Missed  bool
 	Skipped bool
 }
 
-// FireCrons advances a page of the recurring jobs that are due, each by a tick.
-// One that is more than grace behind was missed, and goes on from its latest
-// tick. One that cannot be read is reported, and holds up no other.
-func (q *Queue) FireCrons(ctx context.Context, grace time.Duration) (ticks []Tick, err error) {
-	var unreadable error
+// Uptime tells the ticks that were missed from those that wait for a busy mover.
+type Uptime struct {
+	// For is how long ago the last downtime ended.
+	For time.Duration
+	// Grace is how long before that a tick may lie, and still not count as missed.
+	Grace time.Duration
+}
+
+// Fired is the result of FireCrons.
+type Fired struct {
+	Ticks []Tick
+	// Next is the time until more are due: zero for now, negative for never.
+	Next time.Duration
+	// Unreadable is set if a recurring job is due and cannot be read. It holds up no other.
+	Unreadable error
+}
+
+// FireCrons advances a batch of the recurring jobs that are due, each by a tick.
+// One that was missed goes on from the last tick of the downtime.
+func (q *Queue) FireCrons(ctx context.Context, up Uptime) (fired Fired, err error) {
 	for passed := 0; ; {
-		now, page, err := q.readCrons(ctx, cronGetArgs{Due: true, Skip: passed})
-		before := passed
-		for i := 0; i < len(page) && err == nil; i++ {
-			c := &page[i]
-			if c.Err != nil && c.definition != "" {
-				unreadable = c.Err
-				passed++
-				continue
-			}
-			var tick *Tick
-			if tick, err = q.fire(ctx, c, now, grace); tick != nil {
-				ticks = append(ticks, *tick)
-			}
+		reply, err := try(ctx, q, cronGetScript, &cronGetArgs{Due: true, Skip: passed})
+		if err != nil {
+			return fired, err
 		}
-		if err != nil || len(page) == 0 || passed-before < len(page) {
-			return ticks, errors.Join(err, unreadable)
+		if len(reply.Crons) == 0 {
+			fired.Next = time.Duration(reply.NextTick) * time.Microsecond
+			return fired, nil
+		}
+		due := slices.DeleteFunc(reply.decode(), func(c StoredCron) bool {
+			damaged := c.Err != nil && c.definition != "" // without a definition the script removes the tick
+			if damaged {
+				fired.Unreadable = c.Err
+				passed++
+			}
+			return damaged
+		})
+		if len(due) > 0 {
+			fired.Ticks, err = q.fire(ctx, due, instant(reply.Now), up)
+			return fired, err
 		}
 	}
 }
 
-// fire returns nil if c has changed since it was read.
-func (q *Queue) fire(ctx context.Context, c *StoredCron, now time.Time, grace time.Duration) (*Tick, error) {
-	tick, next := Tick{Name: c.Name, At: c.Tick, Missed: now.Sub(c.Tick) > grace}, c.Tick
-	if c.Series != nil { // without a definition the script only removes the tick
-		if tick.Missed {
-			tick.At = c.Series.Latest(c.Tick, now)
+// fire leaves out the recurring jobs that have changed since they were read.
+func (q *Queue) fire(ctx context.Context, due []StoredCron, now time.Time, up Uptime) ([]Tick, error) {
+	upSince := now.Add(-up.For)
+	ticks, args := make([]Tick, len(due)), cronFireArgs{Ticks: make([]tickArg, len(due))}
+	for i := range due {
+		c := &due[i]
+		tick, next := Tick{Name: c.Name, At: c.Tick, Missed: upSince.Sub(c.Tick) > up.Grace}, c.Tick
+		if c.Series != nil {
+			if tick.Missed {
+				tick.At = c.Series.Latest(c.Tick, upSince)
+			}
+			next = c.Series.After(c.Tick, tick.At)
 		}
-		next = c.Series.After(c.Tick, tick.At)
+		e, arg := newEntry(c.job(tick.At)), c.advanceTo(next)
+		arg.Skip, arg.SkipOverlap = tick.Missed && c.SkipMissed, c.SkipOverlap
+		arg.Kind, arg.Ticket, arg.Due, arg.Body, arg.Payload = e.kind, e.ticket, tick.At.UnixMilli(), e.body, e.apart()
+		ticks[i], args.Ticks[i] = tick, arg
 	}
-	e := newEntry(c.job(tick.At))
-	reply, err := try(ctx, q, cronFireScript, &cronFireArgs{
-		Name: c.Name, Definition: c.definition, Tick: c.Tick.UnixMilli(), NextTick: next.UnixMilli(),
-		Skip: tick.Missed && c.SkipMissed, SkipOverlap: c.SkipOverlap,
-		Kind: e.kind, Ticket: e.ticket, Due: tick.At.UnixMilli(), Body: e.body, Payload: e.apart(),
-	})
-	if !reply.Advanced {
-		return nil, err
+	reply, err := try(ctx, q, cronFireScript, &args)
+	advanced := ticks[:0]
+	for i, result := range reply.Results {
+		if result != "" {
+			ticks[i].Skipped = result == tickSkipped
+			advanced = append(advanced, ticks[i])
+		}
 	}
-	tick.Skipped = reply.Skipped
-	return &tick, nil
+	return advanced, err
+}
+
+// advanceTo returns the argument that gives c another tick, and makes no job.
+func (c *StoredCron) advanceTo(next time.Time) tickArg {
+	return tickArg{Name: c.Name, Definition: c.definition, Was: c.Tick.UnixMilli(), Next: strconv.FormatInt(next.UnixMilli(), 10), Skip: true}
+}
+
+// RewindCrons brings back the ticks that lie ahead because the clock has gone back, and returns how many.
+func (q *Queue) RewindCrons(ctx context.Context) (rewound int, err error) {
+	names, err := q.store.scanNames(ctx, "ZSCAN", q.key(ticksKey))
+	for err == nil && len(names) > 0 {
+		var (
+			now  time.Time
+			page []StoredCron
+			args cronFireArgs
+		)
+		now, page, err = q.readCrons(ctx, cronGetArgs{Names: names[:min(len(names), maxBatch)]})
+		names = names[len(page):]
+		for i := range page {
+			if c := &page[i]; c.Series != nil {
+				if tick, ahead := c.Series.Rewind(c.Tick, now); ahead {
+					args.Ticks = append(args.Ticks, c.advanceTo(tick))
+				}
+			}
+		}
+		if len(args.Ticks) > 0 {
+			_, err = try(ctx, q, cronFireScript, &args)
+			rewound += len(args.Ticks)
+		}
+	}
+	return rewound, err
 }

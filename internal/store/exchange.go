@@ -49,6 +49,8 @@ type rareRow struct {
 const (
 	// MaxClaim is the most that one exchange claims.
 	MaxClaim = 250
+	// MaxClaimBytes ends a claim at the job that brings its payloads apart to this size.
+	MaxClaimBytes = 4 << 20
 	// SuspectCrashes is the number of crashes from which a job runs apart from others like it.
 	SuspectCrashes = 2
 )

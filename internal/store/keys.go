@@ -40,15 +40,15 @@ var (
 	processingKey = newKey("processing", "list", rare)
 	runningKey    = newKey("running", "hash", usual) // id of a claimed job -> "<pool> <start>"
 	_             = newKey("detached", "hash", rare) // the same by ticket, once the job was cancelled or replaced
-	_             = newKey("pools", "hash", usual)   // pool -> "<number of lists> <lease in ms> <profile>"
-	_             = newKey("leases", "zset", usual)  // pools by the end of their lease
+	poolsKey      = newKey("pools", "hash", usual)   // pool -> "<number of lists> <lease in ms> <profile>"
+	leasesKey     = newKey("leases", "zset", usual)  // pools by the end of their lease
 
 	_        = newKey("crons", "hash", forCron) // name -> spec, a tab, zone, a newline, the rest as JSON
 	ticksKey = newKey("ticks", "zset", forCron) // names by next tick
 	_        = newKey("fired", "hash", forCron) // name -> id of its latest job
 
 	historyKey = newKey("history", "stream", usual) // packed outcomes
-	_          = newKey("meta", "hash", usual)      // settings and counters
+	metaKey    = newKey("meta", "hash", usual)      // settings and counters
 )
 
 // voidKey is the one key that a queue's scripts declare. They derive the others

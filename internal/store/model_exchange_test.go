@@ -84,7 +84,13 @@ func (m *model) exchange(t *rapid.T, p *modelPool, acks []*Ack, want int) {
 }
 
 func (m *model) start(t *rapid.T, p *modelPool, claimed []Delivery) {
-	_, err := p.LoadPayloads(m.ctx, claimed)
+	var apart []*Delivery
+	for i := range claimed {
+		if claimed[i].Apart > 0 {
+			apart = append(apart, &claimed[i])
+		}
+	}
+	_, err := p.LoadPayloads(m.ctx, apart)
 	must(t, err)
 	for i := range claimed {
 		d := &claimed[i]

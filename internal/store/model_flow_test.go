@@ -155,15 +155,18 @@ func (m *model) Tick(t *rapid.T) {
 	testredis.Do(m.t, m.q.void, "ZADD", m.q.prefix+"ticks", at.UnixMilli(), f.cron.Name)
 	now, due, err := m.q.readCrons(m.ctx, cronGetArgs{Due: true})
 	must(t, err)
-	grace := map[bool]time.Duration{false: time.Hour}[missed]
-	first, err := m.q.fire(m.ctx, &due[0], now, grace)
+	up := Uptime{For: time.Hour}
+	if missed {
+		up = Uptime{}
+	}
+	first, err := m.q.fire(m.ctx, due, now, up)
 	must(t, err)
-	second, err := m.q.fire(m.ctx, &due[0], now, grace)
+	second, err := m.q.fire(m.ctx, due, now, up)
 	must(t, err)
 
 	last := m.jobs[f.fired]
 	skip := missed && f.cron.SkipMissed || f.cron.SkipOverlap && last != nil && last.state != Dead
-	if first == nil || first.Skipped != skip || second != nil {
+	if len(first) != 1 || first[0].Skipped != skip || len(second) > 0 {
 		t.Fatalf("the leaders got %+v and %+v; skip: %t", first, second, skip)
 	}
 	if !skip {

@@ -333,7 +333,7 @@ func (m *model) Recover(t *rapid.T) {
 }
 
 func (m *model) Trim(t *rapid.T) {
-	swept, err := m.q.Sweep(m.ctx, time.Hour, Retention{History: 5, HistoryFor: time.Hour, DeadFor: time.Hour})
+	swept, err := m.q.Sweep(m.ctx, Retention{History: 5, HistoryFor: time.Hour, DeadFor: time.Hour})
 	must(t, err)
 	if swept.Trimmed != m.count(func(j *modelJob) bool { return j.state == Dead }) || len(swept.Expired) > 0 {
 		t.Fatalf("swept %+v", swept)

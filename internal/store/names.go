@@ -49,6 +49,7 @@ var numbers = map[string]int{
 
 	"LIMIT.batch": maxBatch, "LIMIT.batch_bytes": maxBatchBytes, "LIMIT.move": maxMove,
 	"LIMIT.crashes": crashLimit, "LIMIT.suspect_crashes": SuspectCrashes, "LIMIT.default_history": DefaultHistory,
+	"LIMIT.usual_lease": int(usualLease.Milliseconds()), "LIMIT.claim_bytes": MaxClaimBytes,
 	"LIMIT.wake_mover_within": int(2 * MoverPoll.Milliseconds()),
 }
 
@@ -56,6 +57,7 @@ var texts = map[string]string{
 	"FORMAT.current_byte": string(rune(record.Format)),
 
 	"STATE.scheduled": string(Scheduled), "STATE.ready": string(Ready), "STATE.processing": string(Processing), "STATE.dead": string(Dead),
+	"TICK.fired": tickFired, "TICK.skipped": tickSkipped,
 	"LEFT.running": string(LeftRunning), "LEFT.unreadable": string(LeftUnreadable),
 	"MARK.applied": string(Applied), "MARK.detached": string(Detached), "MARK.refused": string(Refused), "MARK.resend": string(Resend),
 	"FAULT.stray_ticket": string(StrayTicket), "FAULT.stray_payload": string(StrayPayload),

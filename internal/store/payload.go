@@ -8,31 +8,19 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-const maxFetchBytes = 4 << 20
-
-// LoadPayloads reads the payloads that are stored apart. It returns the
+// LoadPayloads reads the payloads of one claim that are stored apart. It returns the
 // deliveries whose job was cancelled or replaced since the claim: their payload
-// is gone, and they must not run.
-func (m *Member) LoadPayloads(ctx context.Context, claimed []Delivery) (gone map[record.Ticket]bool, err error) {
-	var (
-		batch []*Delivery
-		size  int
-	)
-	for i := range claimed {
-		if d := &claimed[i]; d.Apart > 0 {
-			batch, size = append(batch, d), size+d.Apart
-		}
-		if len(batch) > 0 && (size >= maxFetchBytes || i == len(claimed)-1) {
-			if gone == nil {
-				gone = map[record.Ticket]bool{}
-			}
-			if err := m.queue.fetch(ctx, batch, size, gone); err != nil {
-				return nil, err
-			}
-			batch, size = nil, 0
-		}
+// is gone, and they must not run. It is safe beside the Member's other methods.
+func (m *Member) LoadPayloads(ctx context.Context, apart []*Delivery) (gone map[record.Ticket]bool, err error) {
+	gone = map[record.Ticket]bool{}
+	if len(apart) == 0 {
+		return gone, nil
 	}
-	return gone, nil
+	size := 0
+	for _, d := range apart {
+		size += d.Apart
+	}
+	return gone, m.queue.fetch(ctx, apart, size, gone)
 }
 
 func (q *Queue) fetch(ctx context.Context, batch []*Delivery, size int, gone map[record.Ticket]bool) error {

@@ -6,11 +6,15 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/dueq-go/dueq/internal/store/lua"
 )
 
-var statsScript = load[lua.None, statsReply]("stats")
+var statsScript = load[statsArgs, statsReply]("stats")
+
+type statsArgs struct {
+	Tickets     int // how many to read of each ready list
+	SkipTickets int
+	SkipPools   int
+}
 
 // statsReply has the fields of Stats, with times in Unix ms.
 type statsReply struct {
@@ -20,6 +24,9 @@ type statsReply struct {
 	DueInMinute, DueInHour, DueInDay             int
 	Pools                                        int
 	Meta                                         []string // its fields and their values
+
+	MoreTickets bool // all that were read of some list were stale
+	NextPool    int  // the first that was not read, or 0
 }
 
 // totalPrefix begins the counters among the fields of meta.
@@ -38,9 +45,10 @@ type Stats struct {
 	Totals                           map[string]int64
 }
 
-// Stats counts the queue, in time that does not grow with it.
+// Stats counts the queue. That takes one call, unless stale tickets lie at the
+// front of a ready list or there are hundreds of pools.
 func (q *Queue) Stats(ctx context.Context) (Stats, error) {
-	r, err := read(ctx, q, statsScript, &lua.None{})
+	r, err := q.readStats(ctx)
 	if err != nil {
 		return Stats{}, err
 	}
@@ -57,4 +65,27 @@ func (q *Queue) Stats(ctx context.Context) (Stats, error) {
 		}
 	}
 	return s, nil
+}
+
+// readStats reads on until it has seen the oldest ready and the oldest running job.
+func (q *Queue) readStats(ctx context.Context) (statsReply, error) {
+	args := statsArgs{Tickets: 20}
+	first, err := read(ctx, q, statsScript, &args)
+	for page := first; err == nil && (page.MoreTickets || page.NextPool > 0); {
+		if page.MoreTickets {
+			args.SkipTickets, args.Tickets = args.SkipTickets+args.Tickets, maxMove
+		}
+		args.SkipPools = max(args.SkipPools, page.NextPool)
+		page, err = read(ctx, q, statsScript, &args)
+		first.NextReadyDue, first.OldestStart = earlier(first.NextReadyDue, page.NextReadyDue), earlier(first.OldestStart, page.OldestStart)
+	}
+	return first, err
+}
+
+// earlier returns the earlier of two times, where 0 is none.
+func earlier(a, b int64) int64 {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
 }

@@ -2,19 +2,35 @@ package store
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store/cronspec"
 )
 
-var sweepScript = load[sweepArgs, Swept]("sweep")
+var sweepScript = load[sweepArgs, sweepReply]("sweep")
 
 // sweepArgs has its times in ms.
 type sweepArgs struct {
-	UsualGap                    int64
 	KeepDead, KeepHistory       int
 	KeepDeadFor, KeepHistoryFor int64
 	Stamp                       string // a fresh one
+}
+
+type sweepReply struct {
+	Now     int64
+	Trimmed int
+	More    bool
+	Expired []expiredRow
+	// The spec, a tab and the zone of the recurring job with the first tick, and that tick.
+	FirstCron string
+	FirstTick int64
+}
+
+type expiredRow struct {
+	Pool  string
+	Lease int64 // ms
 }
 
 // DefaultHistory is how many outcomes a queue keeps unless its mover says otherwise.
@@ -28,17 +44,29 @@ type Retention struct {
 
 // Swept is the result of a sweep.
 type Swept struct {
-	Trimmed int      // dead jobs deleted
-	More    bool     // there is more to trim
-	Expired []string // pools to Recover
+	Trimmed int  // dead jobs deleted
+	More    bool // there is more to trim
+	// Expired has the length of each lease that is over, by pool. After an outage
+	// that is true of live pools too, so the caller decides which to Recover.
+	Expired map[string]time.Duration
+	// TicksAhead says that the clock has gone back, and RewindCrons has work to do.
+	TicksAhead bool
 }
 
-// Sweep trims a batch of dead jobs and history, and finds the pools whose lease
-// is over. A gap of more than usualGap since the last sweep is taken for an
-// outage, after which pools get time to renew.
-func (q *Queue) Sweep(ctx context.Context, usualGap time.Duration, keep Retention) (Swept, error) {
-	return try(ctx, q, sweepScript, &sweepArgs{
-		UsualGap: usualGap.Milliseconds(), KeepDead: keep.Dead, KeepHistory: keep.History,
+// Sweep trims a batch of dead jobs, history and stale tickets, and finds the pools whose lease is over.
+func (q *Queue) Sweep(ctx context.Context, keep Retention) (Swept, error) {
+	reply, err := try(ctx, q, sweepScript, &sweepArgs{
+		KeepDead: keep.Dead, KeepHistory: keep.History,
 		KeepDeadFor: keep.DeadFor.Milliseconds(), KeepHistoryFor: keep.HistoryFor.Milliseconds(), Stamp: record.NewStamp(),
 	})
+	swept := Swept{Trimmed: reply.Trimmed, More: reply.More, Expired: map[string]time.Duration{}}
+	for _, row := range reply.Expired {
+		swept.Expired[row.Pool] = time.Duration(row.Lease) * time.Millisecond
+	}
+	if spec, zone, ok := strings.Cut(reply.FirstCron, "\t"); ok {
+		if series, err := cronspec.Parse(spec, zone); err == nil {
+			_, swept.TicksAhead = series.Rewind(time.UnixMilli(reply.FirstTick), time.UnixMilli(reply.Now))
+		}
+	}
+	return swept, err
 }

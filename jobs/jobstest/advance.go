@@ -71,7 +71,7 @@ func (in *instant) tend(ctx context.Context, q *store.Queue) error {
 		switch {
 		case err != nil:
 		case in.isDue(s.NextTick):
-			_, err = q.FireCrons(ctx, time.Hour)
+			_, err = q.FireCrons(ctx, store.Uptime{Grace: time.Hour})
 		case in.isDue(s.NextDue):
 			_, _, err = q.Move(ctx)
 		default:

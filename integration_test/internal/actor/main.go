@@ -66,6 +66,9 @@ func run() error {
 	for queue := range strings.SplitSeq(*queues, ",") {
 		r.HandleMatch(*kinds, func(ctx context.Context, j *jobs.Job[[]byte]) error {
 			fmt.Println("start", j.Key)
+			if string(j.Args) == "again-large" {
+				return j.Again(time.Hour, make([]byte, 1<<20))
+			}
 			err := act(ctx, cmp.Or(*part, string(j.Args), "finish"), j.Attempt, released.Done())
 			if err == nil {
 				fmt.Println("finish", j.Key)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 	_ "time/tzdata" // so that every mover knows every zone, in an empty container too
 
@@ -38,7 +39,7 @@ func Parse(text, zone string) (*Spec, error) {
 	if len(text) > maxSpecBytes {
 		return nil, fmt.Errorf("the cron spec has %d bytes, over the limit of %d: shorten it with ranges or steps", len(text), maxSpecBytes)
 	}
-	location, err := time.LoadLocation(zone)
+	location, err := loadZone(zone)
 	if err != nil || zone == "Local" {
 		return nil, fmt.Errorf("there is no time zone %q: give an IANA name, such as Europe/Berlin", zone)
 	}
@@ -47,6 +48,21 @@ func Parse(text, zone string) (*Spec, error) {
 		return nil, fmt.Errorf("the cron spec %q: %w", text, err)
 	}
 	return s, nil
+}
+
+// zones has each *time.Location that was loaded, by name. Loading one reads a file.
+var zones sync.Map
+
+func loadZone(name string) (*time.Location, error) {
+	known, _ := zones.Load(name)
+	if zone, ok := known.(*time.Location); ok {
+		return zone, nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err == nil {
+		zones.Store(name, zone)
+	}
+	return zone, err
 }
 
 func (s *Spec) read(fields []string) error {
@@ -148,6 +164,20 @@ func (s *Spec) Latest(tick, now time.Time) time.Time {
 		tick = next
 	}
 	return tick
+}
+
+// Rewind reports whether tick lies so far ahead that the clock must have gone
+// back, and if so returns the first tick after now. As in daylight saving, fixed
+// times of day do not come twice. Nor does a single tick, which a step of a moment would repeat.
+func (s *Spec) Rewind(tick, now time.Time) (first time.Time, ahead bool) {
+	if s.fixed {
+		return tick, false
+	}
+	first = s.First(now)
+	if s.every > 0 {
+		first = tick.Add(-(tick.Sub(now) - 1).Truncate(s.every))
+	}
+	return first, s.After(first, first).Before(tick)
 }
 
 // Zone returns the zone whose clock the spec goes by.

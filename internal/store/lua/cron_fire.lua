@@ -1,32 +1,43 @@
--- Advances a recurring job by a tick and creates the tick's job: absent -> scheduled or ready.
+-- Gives recurring jobs their next tick, and creates the jobs of the ticks that are due: absent -> scheduled or ready.
 --
--- Of two movers, or a call and its repeat, only the first finds the tick as it was read.
-local clock, digits, enter, guard = require('clock'), require('digits'), require('enter'), require('guard')
+-- Of two movers, or a call and its repeat, only the first finds a tick as it was read.
+local batch, clock, enter, guard = require('batch'), require('clock'), require('enter'), require('guard')
 local locate, records = require('locate'), require('records')
-local call, name = redis.call, ARG.name
+local call, ticks = redis.call, ARG.ticks
 
 guard.check_cron_types()
 guard.check_types()
-
-local definition = call('HGET', KEY.crons, name)
-if not definition then call('ZREM', KEY.ticks, name) end
-if definition ~= ARG.definition or tonumber(call('ZSCORE', KEY.ticks, name) or -1) ~= ARG.tick or ARG.due > clock.now then
-  return REPLY{advanced = false, skipped = false}
-end
 
 local function is_unfinished(id)
   local record = id and call('HGET', KEY.jobs, id)
   return record and locate(id, record).state ~= STATE.dead
 end
 
-local id = records.id_of(ARG.ticket)
-local skip = ARG.skip or call('HEXISTS', KEY.jobs, id) == 1 or ARG.skip_overlap and is_unfinished(call('HGET', KEY.fired, name))
+local names, ids = {}, {}
+for i, tick in ipairs(ticks) do names[i], ids[i] = tick.name, records.id_of(tick.ticket) end
+local definitions, stored = call('HMGET', KEY.crons, unpack(names)), call('ZMSCORE', KEY.ticks, unpack(names))
+local taken = call('HMGET', KEY.jobs, unpack(ids))
 
--- The first write needs memory, so on a full Redis the tick waits.
-call('ZADD', KEY.ticks, digits(ARG.next_tick), name)
-if skip then return REPLY{advanced = true, skipped = true} end
+local writes, entering, results, undefined = batch.new(), {}, {}, {}
+local ticks_key, kinds_key, fired_key = KEY.ticks, KEY.kinds, KEY.fired
+for i, tick in ipairs(ticks) do
+  results[i] = false
+  if not definitions[i] then
+    table.insert(undefined, tick.name)
+  elseif definitions[i] == tick.definition and tonumber(stored[i] or -1) == tick.was and tick.due <= clock.now then
+    batch.add(writes, 'ZADD', ticks_key, tick.next, tick.name)
+    results[i] = TICK.skipped
+    if not (tick.skip or taken[i] or tick.skip_overlap and is_unfinished(call('HGET', fired_key, tick.name))) then
+      results[i] = TICK.fired
+      batch.add(writes, 'SADD', kinds_key, tick.kind)
+      batch.add(writes, 'HSET', fired_key, tick.name, ids[i])
+      local record = records.new(tick.ticket, tick.due, tick.body)
+      table.insert(entering, {id = ids[i], record = record, payload = tick.payload ~= '' and tick.payload or nil, to = 'line', at = tick.due})
+    end
+  end
+end
 
-call('SADD', KEY.kinds, ARG.kind)
-call('HSET', KEY.fired, name, id)
-enter({{id = id, record = records.new(ARG.ticket, ARG.due, ARG.body), payload = ARG.payload ~= '' and ARG.payload or nil, to = 'line', at = ARG.due}})
-return REPLY{advanced = true, skipped = false}
+batch.run(writes) -- the first write needs memory, so on a full Redis the ticks wait
+enter(entering)
+if #undefined > 0 then call('ZREM', ticks_key, unpack(undefined)) end
+return REPLY{results = results}

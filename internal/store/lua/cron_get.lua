@@ -1,15 +1,17 @@
 -- Reads recurring jobs, up to about a megabyte of them.
-local clock, digits, guard = require('clock'), require('digits'), require('guard')
-local call = redis.call
+local clock, digits, guard, time_until = require('clock'), require('digits'), require('guard'), require('time_until')
+local call, crons_key, now = redis.call, KEY.crons, digits(clock.now)
 
 guard.check_cron_types()
-local names = ARG.due and call('ZRANGEBYSCORE', KEY.ticks, '-inf', digits(clock.now), 'LIMIT', ARG.skip, 100) or ARG.names
+local names = ARG.due and call('ZRANGEBYSCORE', KEY.ticks, '-inf', now, 'LIMIT', ARG.skip, LIMIT.batch) or ARG.names
+local ticks = #names > 0 and call('ZMSCORE', KEY.ticks, unpack(names))
 
 local crons, size = {}, 0
 for i, name in ipairs(names) do
-  local definition = call('HGET', KEY.crons, name)
-  crons[i] = ROW.cron{name = name, definition = definition, tick = call('ZSCORE', KEY.ticks, name)}
+  local definition = call('HGET', crons_key, name)
+  crons[i] = ROW.cron{name = name, definition = definition, tick = ticks[i]}
   size = size + #(definition or '')
   if size > LIMIT.batch_bytes then break end
 end
-return REPLY{now = clock.now, crons = crons}
+local next_tick = call('ZRANGEBYSCORE', KEY.ticks, '(' .. now, '+inf', 'WITHSCORES', 'LIMIT', '0', '1')[2]
+return REPLY{now = clock.now, crons = crons, next_tick = time_until(next_tick and next_tick + 0)}

@@ -12,7 +12,8 @@ guard.allow_when_full()
 
 local marks = acknowledge()
 
-local no_lease = call('ZADD', KEY.leases, digits(clock.now + ARG.lease), ARG.pool) == 1
+local no_lease = tonumber(call('ZSCORE', KEY.leases, ARG.pool) or 0) == 0 -- 0 while its jobs are being recovered
+call('ZADD', KEY.leases, digits(clock.now + ARG.lease), ARG.pool)
 call('HSETNX', KEY.pools, ARG.pool, ARG.entry)
 
 local allowed, close_gate = open_gate(ARG.pool, ARG.want)

@@ -56,7 +56,11 @@ end
 leave(leaving)
 enter(entering)
 
-if budget > 0 then call('HDEL', KEY.pools, pool) end
+if budget > 0 then
+  call('HDEL', KEY.pools, pool)
+else
+  call('ZADD', KEY.leases, '0', pool) -- so that a mover sees the rest, should this caller die
+end
 local any_held_back = call('HDEL', KEY.meta, META.held_back, META.token_waiter) > 0
 if any_held_back or not ARG.leaving or call('EXISTS', KEY.suspects) == 1 then notify('pools') end
 ledger.flush()

@@ -1,4 +1,5 @@
--- Counts a queue.
+-- Counts a queue. Where stale tickets or many pools keep it from finding the oldest
+-- job, it says so, and the caller asks again with more of them passed over.
 local clock, digits, first_due, guard = require('clock'), require('digits'), require('first_due'), require('guard')
 local lanes, processing, records = require('lanes'), require('processing'), require('records')
 local call, now = redis.call, clock.now
@@ -8,21 +9,31 @@ guard.check_types()
 -- Returns the earlier of two times, each of which may be nil or false.
 local function earlier(a, b) return a and b and math.min(a, b) or a or b or false end
 
+local more_tickets, next_pool = false, 0
+
 local function next_ready_due(list)
-  local tickets = call('LRANGE', list, math.max(call('LLEN', list) - 100, 0), -1)
+  local last = call('LLEN', list) - 1 - ARG.skip_tickets
+  if last < 0 then return false end
+  local first = math.max(last - ARG.tickets + 1, 0)
+  local tickets = call('LRANGE', list, first, last)
   for i = #tickets, 1, -1 do
     local record = call('HGET', KEY.jobs, records.id_of(tickets[i]))
     if records.is_live(tickets[i], record) then return records.due(record) end
   end
+  more_tickets = more_tickets or first > 0
   return false
 end
 
--- The oldest job of a list is its last. Of very many lists only the first are read.
+-- The oldest job of a list is its last.
 local function oldest_start()
-  local oldest, budget = false, 500
-  for _, pool in ipairs(call('ZRANGE', KEY.leases, 0, budget - 1)) do
+  local oldest, budget = false, LIMIT.batch
+  for i, pool in ipairs(call('ZRANGE', KEY.leases, ARG.skip_pools, ARG.skip_pools + LIMIT.batch)) do
+    if budget <= 0 then
+      next_pool = ARG.skip_pools + i - 1
+      break
+    end
+    budget = budget - 1
     for _, list in ipairs(processing.lists(pool, call('HGET', KEY.pools, pool))) do
-      if budget == 0 then return oldest end
       budget = budget - 1
       local ticket = call('LINDEX', list, -1)
       local owner = ticket and (call('HGET', KEY.detached, ticket) or call('HGET', KEY.running, records.id_of(ticket)))
@@ -38,19 +49,21 @@ local function due_within(ms)
   return n
 end
 
-local scheduled, next_due, next_ready = 0, false, next_ready_due(KEY.suspects)
+local scheduled, next_due, next_ready = 0, false, earlier(next_ready_due(KEY.suspects), next_ready_due(KEY.processing))
 for _, lane in ipairs(lanes.in_order) do
   scheduled = scheduled + call('ZCARD', lane.scheduled)
   next_due = earlier(next_due, first_due(lane.scheduled))
   next_ready = earlier(next_ready, next_ready_due(lane.ready))
 end
 local running, dead = call('HLEN', KEY.running), call('ZCARD', KEY.dead)
+local ready, started = math.max(call('HLEN', KEY.jobs) - scheduled - running - dead, 0), oldest_start()
 
 return REPLY{
   now = now,
-  scheduled = scheduled, ready = math.max(call('HLEN', KEY.jobs) - scheduled - running - dead, 0), processing = running, dead = dead,
-  next_due = next_due, next_ready_due = next_ready, next_tick = first_due(KEY.ticks) or false, oldest_start = oldest_start(),
+  scheduled = scheduled, ready = ready, processing = running, dead = dead,
+  next_due = next_due, next_ready_due = next_ready, next_tick = first_due(KEY.ticks) or false, oldest_start = started,
   due_in_minute = due_within(60000), due_in_hour = due_within(3600000), due_in_day = due_within(86400000),
   pools = call('ZCOUNT', KEY.leases, digits(now), '+inf'),
   meta = call('HGETALL', KEY.meta),
+  more_tickets = more_tickets and ready > 0, next_pool = next_pool,
 }

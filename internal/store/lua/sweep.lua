@@ -1,83 +1,40 @@
--- The mover's round of one queue: finds pools whose lease is over, trims dead jobs and history,
--- and checks some of the dead.
-local clock, digits, enter, guard = require('clock'), require('digits'), require('enter'), require('guard')
-local leave, ledger, records, set_aside = require('leave'), require('ledger'), require('records'), require('set_aside')
+-- The mover's round of one queue: finds pools whose lease is over, trims dead jobs, history and
+-- stale tickets, and notices a clock that has gone back.
+local clock, digits, guard, ledger = require('clock'), require('digits'), require('guard'), require('ledger')
+local sweep_dead, sweep_stale = require('sweep_dead'), require('sweep_stale')
 local call, now, meta = redis.call, clock.now, KEY.meta
+
+-- A queue that was removed, or never used, must not get a key.
+if call('EXISTS', unpack(ALL.keys)) == 0 then
+  return REPLY{now = now, trimmed = 0, more = false, expired = false, first_cron = false, first_tick = false}
+end
 
 guard.check_types()
 guard.allow_when_full()
+-- Movers of the first release take a gap between two values of 'swept' for an outage.
+call('HSET', meta, 'swept', digits(now), META.keep_history, ARG.keep_history)
 
--- After a Redis outage every lease looks expired, and from here an outage looks
--- like a gap between sweeps. So after a gap a pool gets as long again to renew,
--- but no longer than its lease.
-local function expired_pools()
-  local seen = call('HMGET', meta, 'swept', 'gap', 'gap ended')
-  local since, gap, gap_ended = now - (seen[1] or 0), tonumber(seen[2] or 0), tonumber(seen[3] or 0)
-  if since > ARG.usual_gap then
-    gap, gap_ended = math.max(since, gap - (now - gap_ended)), now
-    call('HSET', meta, 'gap', digits(gap), 'gap ended', digits(now))
+local function lease_of(pool) return tonumber(string.match(call('HGET', KEY.pools, pool) or '', '^%d+ (%d+)') or 0) end
+
+-- No lease can end more than its length from now, unless the clock has gone back.
+local function shorten_leases()
+  local ahead = call('ZRANGEBYSCORE', KEY.leases, '(' .. digits(now + LIMIT.usual_lease), '+inf', 'WITHSCORES', 'LIMIT', 0, LIMIT.batch)
+  for i = 1, #ahead, 2 do
+    local latest = now + lease_of(ahead[i])
+    if tonumber(ahead[i + 1]) > latest then call('ZADD', KEY.leases, digits(latest), ahead[i]) end
   end
-  call('HSET', meta, 'swept', digits(now), META.keep_history, ARG.keep_history)
+end
 
-  local candidates = call('ZRANGEBYSCORE', KEY.leases, '-inf', '(' .. digits(now), 'LIMIT', 0, 100)
+local function expired_pools()
+  local pools = call('ZRANGEBYSCORE', KEY.leases, '-inf', '(' .. digits(now), 'LIMIT', 0, 100)
   if call('HLEN', KEY.pools) ~= call('ZCARD', KEY.leases) then
     for _, pool in ipairs(call('HKEYS', KEY.pools)) do
-      if not call('ZSCORE', KEY.leases, pool) then table.insert(candidates, pool) end
+      if not call('ZSCORE', KEY.leases, pool) then table.insert(pools, pool) end
     end
   end
   local expired = {}
-  for _, pool in ipairs(candidates) do
-    local lease = tonumber(string.match(call('HGET', KEY.pools, pool) or '', '^%d+ (%d+)') or 0)
-    if now - gap_ended >= math.min(gap, lease) then table.insert(expired, pool) end
-  end
+  for i, pool in ipairs(pools) do expired[i] = ROW.expired{pool = pool, lease = lease_of(pool)} end
   return expired
-end
-
--- Returns the dead jobs in a range of ranks, each with its record, which may be false.
-local function read_dead(first, last)
-  local jobs = {}
-  for i, ticket in ipairs(call('ZRANGE', KEY.dead, first, last)) do
-    local id = records.id_of(ticket)
-    jobs[i] = {id = id, ticket = ticket, state = STATE.dead, record = call('HGET', KEY.jobs, id)}
-  end
-  return jobs
-end
-
-local function trim_dead()
-  local surplus = call('ZCARD', KEY.dead) - ARG.keep_dead
-  local n = math.min(math.max(surplus, call('ZCOUNT', KEY.dead, '-inf', digits(now - ARG.keep_dead_for))), LIMIT.batch)
-  if n <= 0 then return 0, false end
-  local jobs, trimmed = read_dead(0, n - 1), 0
-  for _, job in ipairs(jobs) do
-    job.delete = job.record and (records.is_live(job.ticket, job.record) or not records.is_readable(job.record))
-    if job.delete then trimmed = trimmed + 1 end
-  end
-  leave(jobs)
-  ledger.count('trimmed', trimmed)
-  return trimmed, n == LIMIT.batch
-end
-
--- A claim finds damage in every other state, but no claim comes for the dead. So
--- each sweep checks the next few: it sets an unreadable record aside, which would
--- otherwise seem to be ready, and drops a ticket whose record is gone.
-local function check_dead()
-  local size = call('ZCARD', KEY.dead)
-  if size == 0 then return end
-  local checked = tonumber(call('HGET', meta, 'dead checked') or 0)
-  if checked >= size then checked = 0 end
-  local leaving, entering = {}, {}
-  for _, job in ipairs(read_dead(checked, checked + 49)) do
-    if records.is_live(job.ticket, job.record) then
-      checked = checked + 1
-    else
-      job.delete = not job.record
-      table.insert(leaving, job)
-      if job.record and not records.is_readable(job.record) then table.insert(entering, set_aside(job.id, job.record, ARG.stamp)) end
-    end
-  end
-  leave(leaving)
-  enter(entering)
-  call('HSET', meta, 'dead checked', checked)
 end
 
 local function trim_history()
@@ -96,9 +53,18 @@ local function trim_history()
   return true
 end
 
+-- Damage to recurring jobs is reported where they fire.
+local function first_cron()
+  local first = redis.pcall('ZRANGE', KEY.ticks, '0', '0', 'WITHSCORES')
+  local definition = first[1] and redis.pcall('HGET', KEY.crons, first[1])
+  if type(definition) ~= 'string' then return false, false end
+  return string.match(definition, '^[^\n]*'), first[2]
+end
+
+shorten_leases()
 local expired = expired_pools()
-local trimmed, more_dead = trim_dead()
-check_dead()
-local more_history = trim_history()
+local trimmed, more_dead = sweep_dead()
+local more_history, more_stale = trim_history(), sweep_stale()
+local times, tick = first_cron()
 ledger.flush()
-return REPLY{trimmed = trimmed, more = more_dead or more_history, expired = expired}
+return REPLY{now = now, trimmed = trimmed, more = more_dead or more_history or more_stale, expired = expired, first_cron = times, first_tick = tick}

@@ -1,0 +1,30 @@
+package mover
+
+import (
+	"github.com/sirupsen/logrus"
+
+	"github.com/dueq-go/dueq/internal/summary"
+)
+
+// logs are the mover's messages that can come by the thousand.
+type logs struct {
+	trimmed, recovered, missed, missedAndSkipped, skipped, rewound *summary.Log
+}
+
+func newLogs(log logrus.FieldLogger) logs {
+	warning := func(message string) *summary.Log { return summary.New(log, logrus.WarnLevel, message) }
+	return logs{
+		trimmed:          warning("deleted dead jobs that were past the limit of age or number"),
+		recovered:        warning("recovered the jobs of a worker whose lease is over"),
+		missed:           warning("fired one job for the ticks that passed while no mover ran"),
+		missedAndSkipped: warning("skipped the ticks that passed while no mover ran"),
+		skipped:          summary.New(log, logrus.InfoLevel, "skipped a tick, because its last job is unfinished"),
+		rewound:          warning("Redis's clock has gone back, and recurring jobs go on from the time it shows"),
+	}
+}
+
+func (l logs) flush() {
+	for _, log := range []*summary.Log{l.trimmed, l.recovered, l.missed, l.missedAndSkipped, l.skipped, l.rewound} {
+		log.Flush()
+	}
+}

@@ -1,0 +1,71 @@
+package mover
+
+import (
+	"context"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// recoveriesAtOnce is how many of a queue's dead pools are recovered at a time.
+const recoveriesAtOnce = 4
+
+// sweep recovers the jobs of dead pools, and trims.
+func (l *queueLoop) sweep(ctx context.Context) time.Time {
+	if l.jobsMayBeStuck.Load() {
+		ctx = conn.Reserved(ctx)
+	}
+	failedFor := l.sweeping.failingFor()
+	swept, err := l.queue.Sweep(ctx, l.keep)
+	l.sweeping.note(err)
+	if err != nil {
+		l.report(sweepTask, err)
+		return after(l.period())
+	}
+	if failedFor > 0 {
+		l.outage.add(failedFor + l.period())
+	}
+	if swept.Trimmed > 0 {
+		l.logs.trimmed.Add(swept.Trimmed, logrus.Fields{"queue": l.queue.Name, "jobs": swept.Trimmed})
+		l.events.Add(jobs.Event{Type: jobs.EventTrimmed, Ref: jobs.Ref{Queue: l.queue.Name}, Count: swept.Trimmed})
+	}
+	if swept.TicksAhead {
+		l.mustRewind.Store(true)
+		l.crons.by(time.Now())
+	}
+
+	var recoveries errgroup.Group
+	recoveries.SetLimit(recoveriesAtOnce)
+	for pool, lease := range swept.Expired {
+		// This is asked after the reply, since an outage may have ended with it.
+		if l.outage.hadTimeToRenew(lease) && l.contact(ctx).hadTimeToRenew(lease) {
+			recoveries.Go(func() error { return l.recover(ctx, pool) })
+		}
+	}
+	l.report(sweepTask, recoveries.Wait())
+	if swept.More {
+		return time.Now()
+	}
+	return time.Time{}
+}
+
+func (l *queueLoop) recover(ctx context.Context, pool string) error {
+	moved, err := l.queue.Recover(ctx, pool)
+	if len(moved) == 0 {
+		return err
+	}
+	l.logs.recovered.Add(len(moved), logrus.Fields{"queue": l.queue.Name, "worker": pool, "jobs": len(moved)})
+	for _, m := range moved {
+		e := jobs.Event{Type: jobs.EventRecovered, Ref: jobs.Ref{Queue: l.queue.Name, Kind: m.Kind, Key: m.Key}, Due: m.Due, Worker: pool, Err: m.Death()}
+		if e.Err != nil {
+			e.Type = jobs.EventDead
+			l.store.Log.WithFields(logrus.Fields{"queue": l.queue.Name, "worker": pool, "kind": m.Kind, "key": m.Key}).WithError(e.Err).Error("the job is dead")
+		}
+		l.events.Add(e)
+	}
+	return err
+}

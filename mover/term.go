@@ -1,0 +1,126 @@
+package mover
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
+)
+
+// A term is a mover's time as the leader.
+//
+// Once a second it glances at every queue, many in one round trip, and starts
+// errands in those where something will soon be due. Each errand has one call
+// under way at a time, so a flood in one queue, or the loss of its shard, does not hold up another.
+type term struct {
+	*mover
+	ctx   context.Context //nolint:containedctx // errands are started from wherever a wake-up arrives
+	loops sync.WaitGroup
+
+	mu     sync.Mutex
+	over   bool
+	queues map[string]*queueLoop
+}
+
+const (
+	// horizon is how far ahead errands keep their own timers. Later work is left to a later glance.
+	horizon = 3 * store.MoverPoll
+	// queuesPerGlance is how many queues share a round trip, and glancesAtOnce how many of those a server gets at once.
+	queuesPerGlance, glancesAtOnce = 500, 4
+	// sweepsPerRound bounds the routine sweeps. With more queues than this, each is swept less often.
+	sweepsPerRound = 50
+)
+
+var errAllFail = errors.New("the lock can be reached, but for a whole lease no queue could be moved")
+
+// lead does the leader's work until ctx ends.
+func (m *mover) lead(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	t := &term{mover: m, ctx: ctx, queues: map[string]*queueLoop{}}
+	m.current.Store(t)
+	defer t.end(cancel)
+
+	watches := map[string]*watch{} // by server
+	for turn, began := 0, time.Now(); ; {
+		loops := t.follow(m.directory.names())
+		t.glance(ctx, loops, watches)
+		if time.Since(began) >= m.period() || turn == 0 {
+			turn, began = t.sweepSome(loops, turn), time.Now()
+		}
+		if !wait.Sleep(ctx, time.Until(began.Add(m.period())), m.lookNow) {
+			return nil
+		}
+		// If the lock fails too, Redis is away, and another leader would do no better.
+		working := slices.ContainsFunc(loops, func(l *queueLoop) bool { return l.failingFor() < m.lease })
+		if len(loops) > 0 && !working && m.candidate.HeldFor() >= m.lease {
+			return errAllFail
+		}
+	}
+}
+
+// start runs a goroutine of the term, unless that is over.
+func (t *term) start(run func(context.Context)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.over {
+		t.loops.Go(func() { run(t.ctx) })
+	}
+}
+
+func (t *term) end(cancel context.CancelFunc) {
+	t.current.CompareAndSwap(t, nil)
+	t.mu.Lock()
+	t.over = true
+	t.mu.Unlock()
+	cancel()
+	t.loops.Wait()
+	for _, l := range t.queues {
+		l.forget()
+	}
+	t.store.Outages.Forget(glanceTask)
+}
+
+// follow returns a loop for each of the names, and drops those of other queues.
+func (t *term) follow(names []string) []*queueLoop {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	loops := make([]*queueLoop, len(names))
+	for i, name := range names {
+		if t.queues[name] == nil {
+			t.queues[name] = newQueueLoop(t, t.store.Queue(name))
+		}
+		loops[i] = t.queues[name]
+	}
+	if len(t.queues) > len(names) {
+		maps.DeleteFunc(t.queues, func(name string, _ *queueLoop) bool {
+			_, kept := slices.BinarySearch(names, name)
+			return !kept
+		})
+	}
+	return loops
+}
+
+// wake moves a queue now, and reports whether the term knows it.
+func (t *term) wake(queue string) bool {
+	t.mu.Lock()
+	l := t.queues[queue]
+	t.mu.Unlock()
+	if l != nil {
+		l.moves.by(time.Now())
+	}
+	return l != nil
+}
+
+// sweepSome spreads the next queues' routine sweeps over a period, and returns how many there have been.
+func (t *term) sweepSome(loops []*queueLoop, turn int) int {
+	n, now := min(len(loops), sweepsPerRound), time.Now()
+	for i := range n {
+		loops[(turn+i)%len(loops)].sweeps.by(now.Add(t.period() * time.Duration(i) / sweepsPerRound))
+	}
+	return turn + n
+}

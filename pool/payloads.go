@@ -1,0 +1,60 @@
+package pool
+
+import (
+	"context"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/pool/internal/run"
+)
+
+// A load is the jobs of one claim whose payloads are stored apart. They are read
+// on a goroutine of their own, since on a slow link that can outlast a lease.
+//
+// A queue has one load at a time, and claims nothing more meanwhile. So beyond
+// the payloads of its running jobs it holds at most store.MaxClaimBytes and one payload more.
+type load struct {
+	jobs  []*store.Delivery
+	clock run.Clock
+	lost  bool // the pool has lost one of them, and with it its lease
+	gone  map[record.Ticket]bool
+	err   error
+}
+
+func (f *feeder) startLoading(ctx context.Context, jobs []*store.Delivery, clock run.Clock) {
+	l := &load{jobs: jobs, clock: clock}
+	f.loads = append(f.loads, l)
+	f.asked += len(jobs)
+	if len(f.loads) == 1 {
+		f.readPayloads(ctx, l)
+	}
+}
+
+func (f *feeder) readPayloads(ctx context.Context, l *load) {
+	// The call that claimed them may have a shorter life than this.
+	ctx = context.WithoutCancel(ctx)
+	go func() {
+		l.gone, l.err = f.member.LoadPayloads(ctx, l.jobs)
+		f.loaded <- struct{}{}
+	}()
+}
+
+// finishLoading starts the jobs of the first load, which has ended.
+func (f *feeder) finishLoading(ctx context.Context) error {
+	l := f.loads[0]
+	f.loads, f.asked = f.loads[1:], f.asked-len(l.jobs)
+	if len(f.loads) > 0 { // from an exchange that was under way beside its own
+		f.readPayloads(ctx, f.loads[0])
+	}
+	// A handler's timeout does not count the time that its payload took.
+	clock, c := run.Clock{Redis: l.clock.Now(), Host: time.Now()}, &claim{}
+	for _, d := range l.jobs {
+		if l.err != nil || l.lost || l.gone[d.Ticket] {
+			f.finish(f.hold(run.Release(d, clock.Now())))
+		} else {
+			f.start(ctx, d, c, clock)
+		}
+	}
+	return l.err
+}
