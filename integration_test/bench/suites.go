@@ -19,6 +19,7 @@ var suites = []suite{
 	{name: "shop", measures: shopMeasures},
 	{name: "shapes", run: (*bench).measureShapes},
 	{name: "idle", run: (*bench).measureIdle},
+	{name: "scale", run: (*bench).measureScale},
 	{name: "limits", run: (*bench).measureLimits},
 	{name: "growth", run: (*bench).measureGrowth},
 	{name: "relay", run: (*bench).measureRelay},

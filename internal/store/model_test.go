@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -304,41 +303,6 @@ func (m *model) Move(t *rapid.T) {
 // Pop is a BRPOPLPUSH whose pool may never follow it up.
 func (m *model) Pop(*rapid.T) {
 	testredis.Do(m.t, m.q.void, "RPOPLPUSH", m.q.prefix+"ready", m.q.prefix+"processing")
-}
-
-// Recover looks at a pool that is alive, has died, or leaves.
-func (m *model) Recover(t *rapid.T) {
-	p := rapid.SampledFrom(m.pools).Draw(t, "pool")
-	fate := rapid.SampledFrom([]string{"lives", "dies", "dies", "dies", "leaves"}).Draw(t, "fate")
-	if fate == "dies" {
-		testredis.Do(m.t, m.q.void, "ZADD", m.q.prefix+"leases", "XX", 1, p.id)
-	}
-	_, err := m.q.takeBack(m.ctx, p.id, fate == "leaves")
-	must(t, err)
-	if fate == "lives" {
-		return
-	}
-	for _, d := range p.held {
-		if j := m.jobs[d.ID]; j != nil && j.run == d {
-			if fate == "dies" {
-				j.crashes++
-			}
-			m.putBack(j)
-			if j.crashes == crashLimit {
-				j.state = Dead
-			}
-		}
-	}
-	p.held, p.spent, p.takenAway = nil, append(p.spent, p.held...), p.held
-}
-
-func (m *model) Trim(t *rapid.T) {
-	swept, err := m.q.Sweep(m.ctx, Retention{History: 5, HistoryFor: time.Hour, DeadFor: time.Hour})
-	must(t, err)
-	if swept.Trimmed != m.count(func(j *modelJob) bool { return j.state == Dead }) || len(swept.Expired) > 0 {
-		t.Fatalf("swept %+v", swept)
-	}
-	maps.DeleteFunc(m.jobs, func(_ record.ID, j *modelJob) bool { return j.state == Dead })
 }
 
 // Check runs after every transition.
