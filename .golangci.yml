@@ -51,6 +51,7 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/{jobs,leader,mover,pool}/*.go"
+            - "${base-path}/{mover,pool}/internal/**"
             - "${base-path}/internal/{conn,doctor,record,store,timetext,wait}/**"
             - "!$test"
           allow:
@@ -64,9 +65,11 @@ linters:
             - github.com/dueq-go/dueq/leader$
             - github.com/dueq-go/dueq/mover$
             - github.com/dueq-go/dueq/mover/internal/
+            - github.com/dueq-go/dueq/pool/internal/
         core-stays-light:
           files:
             - "${base-path}/{jobs,leader,mover,pool}/*.go"
+            - "${base-path}/{mover,pool}/internal/**"
             - "${base-path}/internal/**"
             - "!${base-path}/internal/{embedded,testkit}/**"
             - "!$test"

@@ -95,7 +95,7 @@ func TestAnErrorNamesItsFileAndLine(t *testing.T) {
 func TestWhatIsNotDeclaredDoesNotLoad(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		"return ARG.nmae":                              "main.lua: ARG.nmae is not declared",
+		"return ARG.typo":                              "main.lua: ARG.typo is not declared",
 		"return REPLY{name = 1}":                       "REPLY has the fields [name], and is declared with [name is_last]",
 		"return REPLY{is_last = true, name = 1}":       "REPLY has the fields [is_last name]",
 		"return ROW.other{}":                           "ROW.other is not declared",
