@@ -30,66 +30,69 @@ const (
 type feeder struct {
 	*pool
 	queue   string
-	runs    run.Setting
+	size    int // its workers
 	member  *store.Member
 	router  *dispatch.Router[rawJob]
+	runs    run.Setting
 	keeper  *leaseKeeper
-	size    int
 	log     logrus.FieldLogger
 	task    string // its name in the log of outages
 	workers sync.WaitGroup
 
-	work     chan *heldJob
-	done     chan *heldJob
-	someDone chan struct{} // wakes the feeder to collect from done
-	// dozing is set while the feeder need hear only of the last job of a claim.
-	dozing   atomic.Bool
-	toSend   chan *pendingExchange
-	answered chan *pendingExchange
-	loaded   chan struct{} // the first of loads has ended
-	arm      chan struct{} // asks for one BRPOPLPUSH
-	awaited  chan bool     // its end, and whether to claim
-	nudged   chan struct{}
-	opened   chan struct{} // a limit may let a job start
+	// To and from the workers.
+	work, done chan *heldJob
+	someDone   chan struct{} // wakes the feeder to collect from done
+	dozing     atomic.Bool   // the feeder need hear only of the last job of a claim
 
-	held          map[record.Ticket]*heldJob // from the claim until the acknowledgement is confirmed
-	lost          []*heldJob                 // still running, but no longer the pool's
-	finished      []*heldJob                 // to be acknowledged
-	loads         []*load                    // claimed, and waiting for their payloads
-	inEndedClaims int                        // how many of those belong to claims with no job left running
-	pending       int                        // exchanges under way
-	asked         int                        // workers set aside for what those may claim, and for loads
-	active        int                        // workers that are busy
+	// To and from the goroutines that wait for Redis.
+	toSend, answered chan *pendingExchange
+	loaded           chan struct{} // the first of loads has ended
+	arm              chan struct{} // asks for one BRPOPLPUSH
+	awaited          chan bool     // its end, and whether to claim
+	notified         chan struct{} // a message says to claim and reconcile
+	opened           chan struct{} // one says that a limit may let a job start
 
-	maybeReady    bool // a claim may find something
-	awaiting      bool
-	suspectsWait  bool
-	hasSuspect    bool
-	limited       bool // the queue has a pause or a limit
-	allDone       bool // of the finished jobs
-	mustExchange  bool
-	mustReconcile bool
-	backoff       wait.Backoff
-	putOffLogged  map[string]time.Time // by kind
+	// What the pool holds.
+	held    map[record.Ticket]*heldJob // from the claim until the acknowledgement is confirmed
+	lost    []*heldJob                 // still running, but no longer the pool's
+	loads   []*load                    // claimed, and waiting for their payloads
+	active  int                        // workers that are busy
+	pending int                        // exchanges under way
+	asked   int                        // workers set aside for what those may claim, and for loads
 
-	heldFor                                  time.Duration // by a pause or limit, as of the last exchange
-	claimAt                                  time.Time     // the end of that
-	finishedAt                               time.Time     // of the first of finished
-	exchangedAt                              time.Time
-	retryAt, renewAt, reconcileAt, inspectAt time.Time
-	stop                                     stopping
+	// What is to be acknowledged.
+	finished      []*heldJob
+	finishedAt    time.Time // of the first of them
+	allDone       bool      // none has another outcome
+	inEndedClaims int       // how many belong to claims with no job left running
+
+	// What the last exchange said of the queue.
+	maybeReady   bool          // a claim may find something
+	limited      bool          // it has a pause or a limit
+	heldFor      time.Duration // by that
+	suspectsWait bool
+
+	// What to do next, and when.
+	awaiting, hasSuspect, mustExchange, mustReconcile bool
+	exchangedAt, claimAt, retryAt                     time.Time
+	renewAt, reconcileAt, inspectAt                   time.Time
+	backoff                                           wait.Backoff
+	stop                                              stopping
+
+	putOffLogged map[string]time.Time // by kind
 }
 
 func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[rawJob], size int) *feeder {
+	signal := func() chan struct{} { return make(chan struct{}, 1) }
 	f := &feeder{
 		pool: p, queue: queue, member: m, router: router, size: size,
 		log: p.log.WithField("queue", queue), task: fmt.Sprintf("work on the queue %q", queue),
-		work: make(chan *heldJob, size), done: make(chan *heldJob, size),
-		loaded: make(chan struct{}, 1), someDone: make(chan struct{}, 1), toSend: make(chan *pendingExchange, maxPending), answered: make(chan *pendingExchange, maxPending),
-		arm: make(chan struct{}, 1), awaited: make(chan bool, 1), nudged: make(chan struct{}, 1), opened: make(chan struct{}, 1),
+		work: make(chan *heldJob, size), done: make(chan *heldJob, size), someDone: signal(),
+		toSend: make(chan *pendingExchange, maxPending), answered: make(chan *pendingExchange, maxPending),
+		loaded: signal(), arm: signal(), awaited: make(chan bool, 1), notified: signal(), opened: signal(),
 		held: make(map[record.Ticket]*heldJob, size), putOffLogged: map[string]time.Time{},
-		reconcileAt: time.Now().Add(min(p.cfg.Lease/4, maxRenewEvery)),
 	}
+	f.reconcileAt = time.Now().Add(f.renewEvery())
 	f.runs = run.Setting{Queue: queue, Limits: p.store.Limits, OnPanic: f.logPanic}
 	return f
 }
@@ -182,7 +185,7 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 		f.awaiting = false
 		// Even with no room: the exchange then passes the ticket on to an idle pool.
 		f.mustExchange = f.mustExchange || claim
-	case <-f.nudged:
+	case <-f.notified:
 		f.renewAt, f.reconcileAt = now, now
 	case <-f.opened:
 		f.claimAt = now

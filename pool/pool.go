@@ -111,13 +111,13 @@ func notify(feeders map[string]*feeder, queue string, claimOnly bool) {
 	switch f := feeders[queue]; {
 	case queue == "":
 		for _, f := range feeders {
-			wait.Signal(f.nudged)
+			wait.Signal(f.notified)
 		}
 	case f == nil:
 	case claimOnly:
 		wait.Signal(f.opened)
 	default:
-		wait.Signal(f.nudged)
+		wait.Signal(f.notified)
 	}
 }
 

@@ -118,7 +118,8 @@ func (q *Queue) LoadPayload(ctx context.Context, s *Stored) (exists bool, err er
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
 		c.AllowBytes(s.Apart)
 		payload := conn.Read(c.Do("HMGET", q.key(payloadsKey), s.Field()))
-		if s.Payload = payload.Bytes(); payload.Err() != nil {
+		s.Payload = payload.Bytes()
+		if payload.Err() != nil {
 			return payload.Err()
 		}
 		now := conn.Read(c.Do("HMGET", q.key(jobsKey), s.Field()))

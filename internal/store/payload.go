@@ -38,7 +38,8 @@ func (q *Queue) fetch(ctx context.Context, batch []*Delivery, size int, gone map
 		// the read, the payload was its own.
 		records := conn.Read(c.Do("HMGET", recordsOf...))
 		for _, d := range batch {
-			switch d.Payload = payloads.Bytes(); {
+			d.Payload = payloads.Bytes()
+			switch {
 			case !bytes.Equal(records.Bytes(), d.raw):
 				gone[d.Ticket] = true
 			case len(d.Payload) != d.Apart:

@@ -86,7 +86,8 @@ func (s *Store) scanNames(ctx context.Context, command, key string) ([]string, e
 			r := conn.Read(c.Do(command, key, cursor, "COUNT", 1000))
 			cursor = r.Text()
 			for items := r.Array(); items.More(); {
-				if all = append(all, items.Text()); command != "SSCAN" {
+				all = append(all, items.Text())
+				if command != "SSCAN" {
 					items.Bytes()
 				}
 			}
