@@ -43,7 +43,8 @@ func (r *campaign) step(ctx context.Context) time.Duration {
 	}
 	r.failingSince = time.Time{}
 	r.backoff.Reset()
-	if seen.owner != r.longest.owner || seen.left > r.longest.left {
+	// Shortening another's lock can make two leaders, so it is only for work that allows that.
+	if r.cfg.FailOpen && (seen.owner != r.longest.owner || seen.left > r.longest.left) {
 		r.longest = seen
 	}
 	if seen.owner != r.id {

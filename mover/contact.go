@@ -51,8 +51,10 @@ type contact struct {
 	heard     time.Time // its last answer, or zero
 	roundTrip time.Duration
 	failed    bool // since then
-	latest    outage
-	upSince   time.Time // the end of the latest outage that was longer than cronGrace
+	// The server's clock read clock at some time after the host's read clockAsked.
+	clock, clockAsked time.Time
+	latest            outage
+	upSince           time.Time // the end of the latest outage that was longer than cronGrace
 }
 
 // silence returns for how long the server has not been heard, if that is an outage, and otherwise 0.
@@ -77,7 +79,9 @@ func (c *contact) run(ctx context.Context) {
 		}
 		sent := time.Now()
 		// Any other refusal is still an answer. If it stops pools from renewing, it stops sweeps too.
-		away := conn.Unavailable(pinger.Ping(ctx))
+		now, err := pinger.Ping(ctx)
+		away := conn.Unavailable(err)
+		c.readClock(now, sent)
 		c.note(away, time.Since(sent))
 		pause = c.period
 		if away {
@@ -101,6 +105,20 @@ func (c *contact) note(away bool, roundTrip time.Duration) {
 		c.upSince = time.Now()
 	}
 	c.heard, c.roundTrip, c.failed = time.Now(), min(roundTrip, 2*c.period), false
+}
+
+// readClock takes the server's time, or zero, from the answer to a call that was sent at asked.
+// A step forward ends leases just as an outage of that length would.
+func (c *contact) readClock(now, asked time.Time) {
+	if now.IsZero() {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if step := now.Sub(c.clock) - time.Since(c.clockAsked); !c.clock.IsZero() && step > c.period {
+		c.latest.add(step)
+	}
+	c.clock, c.clockAsked = now, asked
 }
 
 func (c *contact) hadTimeToRenew(lease time.Duration) bool {

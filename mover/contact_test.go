@@ -57,5 +57,14 @@ func TestOnlyAnOutageGivesPoolsTimeToRenew(t *testing.T) {
 		want("when a short outage follows a long one", false)
 		ping(6, 0)
 		want("a lease after the long one", true)
+
+		c.readClock(time.Now(), time.Now())
+		ping(1, 0)
+		c.readClock(time.Now().Add(-time.Hour), time.Now())
+		want("after the clock has gone back", true)
+		c.readClock(time.Now(), time.Now())
+		want("after it has leapt forward", false)
+		ping(10, 0)
+		want("a lease after the leap", true)
 	})
 }

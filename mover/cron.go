@@ -25,11 +25,16 @@ func (l *queueLoop) fire(ctx context.Context) time.Time {
 		l.cronsUpSince = time.Now()
 	}
 	up := store.Uptime{For: min(l.contact(ctx).upFor(), time.Since(l.cronsUpSince)), Grace: l.cronGrace()}
+	asked := time.Now()
 	fired, err := l.queue.FireCrons(ctx, up)
 	l.report(fireTask, cmp.Or(err, fired.Unreadable))
 	l.cronsDamaged.Store(fired.Unreadable != nil)
 	if retry := l.firing.note(err); err != nil {
 		return retry
+	}
+	if fired.Next != 0 {
+		// There is no backlog. A tick from before now can only come of a clock that leaps, or of restored data.
+		l.cronsUpSince = asked
 	}
 	for _, tick := range fired.Ticks {
 		l.logTick(tick)

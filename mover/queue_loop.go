@@ -27,7 +27,7 @@ type queueLoop struct {
 	jobsMayBeStuck atomic.Bool // a lease is over, and jobs are running
 	mustRewind     atomic.Bool // a sweep has found ticks ahead of the clock
 	cronsDamaged   atomic.Bool // one is due and cannot be read, so a tick is always due
-	cronsUpSince   time.Time   // when firing last worked again after failing for long
+	cronsUpSince   time.Time   // when no tick was due, or firing worked again after failing for long
 	outage         outage      // the latest in which sweeps of this queue failed, and so did its pools' renewals
 }
 

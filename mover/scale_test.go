@@ -92,6 +92,20 @@ func TestTicksThatLieAnHourAheadGoOn(t *testing.T) {
 	}
 }
 
+// To a recurring job, a clock that leaps and data from an old snapshot look the same.
+func TestTicksThatTurnUpInThePastAreMissed(t *testing.T) {
+	c := open(t)
+	start(t, c, mover.Config{Lease: 300 * time.Millisecond})
+	first := setCron(t, c, jobs.Cron{Name: "beat", Spec: "@every 1s", SkipMissed: true}).Next[0]
+	testredis.Eventually(t, "five ticks", func() bool { return len(fired(t, c, "beat")) >= 5 })
+	setCron(t, c, jobs.Cron{Name: "restored", Spec: "@every 1s", SkipMissed: true})
+	write(t, c, "ZADD", "ticks", first.UnixMilli(), "restored")
+	testredis.Eventually(t, "two more", func() bool { return len(fired(t, c, "beat")) >= 7 })
+	if got := fired(t, c, "restored"); len(got) > 0 && got[0].Due.Before(first.Add(2*time.Second)) {
+		t.Errorf("the tick of %s was fired, though the mover had seen none due since", got[0].Due)
+	}
+}
+
 func TestARemovedQueueStaysRemovedUntilItIsUsed(t *testing.T) {
 	c := open(t)
 	names := func() []string {

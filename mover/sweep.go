@@ -19,7 +19,7 @@ func (l *queueLoop) sweep(ctx context.Context) time.Time {
 	if l.jobsMayBeStuck.Load() {
 		ctx = conn.Reserved(ctx)
 	}
-	failedFor := l.sweeping.failingFor()
+	failedFor, asked := l.sweeping.failingFor(), time.Now()
 	swept, err := l.queue.Sweep(ctx, l.keep)
 	l.sweeping.note(err)
 	if err != nil {
@@ -38,11 +38,13 @@ func (l *queueLoop) sweep(ctx context.Context) time.Time {
 		l.crons.by(time.Now())
 	}
 
+	contact := l.contact(ctx)
+	contact.readClock(swept.Now, asked)
 	var recoveries errgroup.Group
 	recoveries.SetLimit(recoveriesAtOnce)
 	for pool, lease := range swept.Expired {
 		// This is asked after the reply, since an outage may have ended with it.
-		if l.outage.hadTimeToRenew(lease) && l.contact(ctx).hadTimeToRenew(lease) {
+		if l.outage.hadTimeToRenew(lease) && contact.hadTimeToRenew(lease) {
 			recoveries.Go(func() error { return l.recover(ctx, pool) })
 		}
 	}

@@ -188,7 +188,8 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	case <-f.notified:
 		f.renewAt, f.reconcileAt = now, now
 	case <-f.opened:
-		f.claimAt = now
+		// An answer on its way may still say to wait.
+		f.claimAt, f.mustExchange = now, f.mustExchange || f.pending > 0
 	case <-f.stop.asked:
 	case <-f.stop.aborted:
 	case <-timer.C:

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
 )
@@ -18,12 +19,17 @@ type Pinger struct {
 // NewPinger returns a pinger, which must be closed.
 func (q *Queue) NewPinger() *Pinger { return &Pinger{Queue: q, conn: q.store.conn.Dedicated(q.void)} }
 
-// Ping makes one attempt, and changes nothing.
-func (p *Pinger) Ping(ctx context.Context) error {
-	return p.conn.Try(ctx, func(c *conn.Conn) error {
-		_, err := c.Do("DEL", p.Queue.void)
-		return err
+// Ping makes one attempt, changes nothing, and returns the server's time.
+func (p *Pinger) Ping(ctx context.Context) (now time.Time, err error) {
+	err = p.conn.Try(ctx, func(c *conn.Conn) error {
+		c.Send("DEL", p.Queue.void) // its refusal becomes that of the next command
+		r := conn.Read(c.Do("TIME"))
+		if r.Err() == nil {
+			now = time.Unix(r.Int(), r.Int()*1000)
+		}
+		return r.Err()
 	})
+	return now, err
 }
 
 // Close closes its connection.

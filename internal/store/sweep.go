@@ -44,8 +44,9 @@ type Retention struct {
 
 // Swept is the result of a sweep.
 type Swept struct {
-	Trimmed int  // dead jobs deleted
-	More    bool // there is more to trim
+	Now     time.Time // on Redis's clock
+	Trimmed int       // dead jobs deleted
+	More    bool      // there is more to trim
 	// Expired has the length of each lease that is over, by pool. After an outage
 	// that is true of live pools too, so the caller decides which to Recover.
 	Expired map[string]time.Duration
@@ -59,7 +60,7 @@ func (q *Queue) Sweep(ctx context.Context, keep Retention) (Swept, error) {
 		KeepDead: keep.Dead, KeepHistory: keep.History,
 		KeepDeadFor: keep.DeadFor.Milliseconds(), KeepHistoryFor: keep.HistoryFor.Milliseconds(), Stamp: record.NewStamp(),
 	})
-	swept := Swept{Trimmed: reply.Trimmed, More: reply.More, Expired: map[string]time.Duration{}}
+	swept := Swept{Now: instant(reply.Now), Trimmed: reply.Trimmed, More: reply.More, Expired: map[string]time.Duration{}}
 	for _, row := range reply.Expired {
 		swept.Expired[row.Pool] = time.Duration(row.Lease) * time.Millisecond
 	}

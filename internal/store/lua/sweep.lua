@@ -11,8 +11,7 @@ end
 
 guard.check_types()
 guard.allow_when_full()
--- Movers of the first release take a gap between two values of 'swept' for an outage.
-call('HSET', meta, 'swept', digits(now), META.keep_history, ARG.keep_history)
+call('HSET', meta, META.keep_history, ARG.keep_history)
 
 local function lease_of(pool) return tonumber(string.match(call('HGET', KEY.pools, pool) or '', '^%d+ (%d+)') or 0) end
 
