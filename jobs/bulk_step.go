@@ -19,12 +19,18 @@ const (
 	maxStepTime     = 2 * time.Second
 )
 
+// maxTriesPerJob is how often a step reads a job that keeps changing, before it counts it as left.
+const maxTriesPerJob = 20
+
 // A BulkStep is a part of a change to many jobs.
 type BulkStep struct {
 	// Count is how many jobs it changed. It can be 0 before the last step.
 	Count int
 	// Next is the cursor of the next step, or "" after the last.
 	Next string
+	// Left is how many selected jobs it gave up on, because each time they had
+	// changed since they were read. Starting again can take them.
+	Left int
 }
 
 // CancelSome is a part of [Client.CancelAll], for callers that must answer soon:
@@ -32,7 +38,9 @@ type BulkStep struct {
 // still returns the count, and can be repeated with the same cursor.
 func (c *Client) CancelSome(ctx context.Context, f Filter, cursor string, opts ...BulkOption) (BulkStep, error) {
 	return c.step(ctx, f, cursor, opts, bulkOp{
-		scan:    f.needsScan(),
+		// A scheduled job can be moved to a time that the state's own order has passed.
+		scan:    f.needsScan() || f.State == Scheduled,
+		byID:    f == Filter{Queue: f.Queue, Kind: f.Kind, KeyPrefix: f.KeyPrefix},
 		include: func(*store.Stored, time.Time) bool { return true },
 		change: func(q *store.Queue, targets []store.Target) ([]store.State, error) {
 			return q.Cancel(ctx, targets, false)
@@ -64,6 +72,7 @@ func (c *Client) RetrySome(ctx context.Context, f Filter, cursor string, opts ..
 // A bulkOp says how a bulk cancel or retry selects and changes jobs.
 type bulkOp struct {
 	scan    bool // go through the records, and not the state's own order
+	byID    bool // nothing that the filter looks at can change, so a job need not be as it was read
 	include func(s *store.Stored, began time.Time) bool
 	change  func(*store.Queue, []store.Target) ([]store.State, error)
 }
@@ -79,9 +88,11 @@ func (c *Client) step(ctx context.Context, f Filter, cursor string, opts []BulkO
 	}
 	var step BulkStep
 	for pages, start := 0, time.Now(); pages < maxPagesPerStep && time.Since(start) < maxStepTime; pages++ {
-		targets, next, err := op.read(ctx, q, f, at, began)
-		if err == nil {
-			err = op.apply(q, targets, slices.Contains(opts, DryRun()), &step.Count)
+		page, next, err := f.read(ctx, q, at, op.scan)
+		if err == nil && slices.Contains(opts, DryRun()) {
+			step.Count += len(op.targets(page, began))
+		} else if err == nil {
+			err = op.apply(ctx, q, f, began, page, &step)
 		}
 		if err != nil {
 			return step, changeError(err)
@@ -110,26 +121,44 @@ func parseBulkCursor(ctx context.Context, q *store.Queue, cursor string) (began 
 	return time.UnixMilli(ms), at, nil
 }
 
-func (op bulkOp) read(ctx context.Context, q *store.Queue, f Filter, at store.Cursor, began time.Time) (targets []store.Target, next *store.Cursor, err error) {
-	page, next, err := f.read(ctx, q, at, op.scan)
+func (op bulkOp) targets(page []store.Stored, began time.Time) (targets []store.Target) {
 	for i := range page {
-		if s := &page[i]; op.include(s, began) {
+		switch s := &page[i]; {
+		case !op.include(s, began):
+		case op.byID:
+			targets = append(targets, store.Target{ID: s.ID})
+		default:
 			targets = append(targets, s.Target())
 		}
 	}
-	return targets, next, err
+	return targets
 }
 
-func (op bulkOp) apply(q *store.Queue, targets []store.Target, dryRun bool, count *int) error {
-	if dryRun || len(targets) == 0 {
-		*count += len(targets)
-		return nil
-	}
-	was, err := op.change(q, targets)
-	for _, state := range was {
-		if state != "" && state != store.LeftUnreadable {
-			*count++
+// apply changes a page of selected jobs, and counts them in step. A script refuses a job that
+// has changed since it was read, so that one is read again, and tried again if f still selects it.
+func (op bulkOp) apply(ctx context.Context, q *store.Queue, f Filter, began time.Time, page []store.Stored, step *BulkStep) error {
+	targets := op.targets(page, began)
+	for try := 0; try < maxTriesPerJob && len(targets) > 0; try++ {
+		was, err := op.change(q, targets)
+		var missed []record.ID
+		for i, state := range was {
+			if state == "" {
+				missed = append(missed, targets[i].ID)
+			} else if state != store.LeftUnreadable {
+				step.Count++
+			}
 		}
+		if err != nil {
+			return err
+		}
+		if page, err = q.Describe(ctx, missed...); err != nil {
+			return err
+		}
+		targets = op.targets(slices.DeleteFunc(page, func(s store.Stored) bool {
+			info := infoOf(q.Name, &s)
+			return !f.matches(&info)
+		}), began)
 	}
-	return err
+	step.Left += len(targets)
+	return nil
 }

@@ -47,8 +47,9 @@ func (s selection) stepped(step jobs.BulkStep, err error) (answer, error) {
 	}
 	return ok(struct {
 		Count  int    `json:"count"`
+		Left   int    `json:"left,omitempty"`
 		DryRun bool   `json:"dry_run"`
 		More   bool   `json:"more"`
 		Next   string `json:"next,omitempty"`
-	}{step.Count, s.dryRun, step.Next != "", step.Next}), nil
+	}{step.Count, step.Left, s.dryRun, step.Next != "", step.Next}), nil
 }

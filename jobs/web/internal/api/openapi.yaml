@@ -396,7 +396,9 @@ components:
     Step:
       type: object
       required: [count, dry_run, more]
-      properties: {count: {type: integer}, dry_run: {type: boolean}, more: {type: boolean}, next: {type: string, description: Present while there is more}}
+      properties: {
+        count: {type: integer}, dry_run: {type: boolean}, more: {type: boolean}, next: {type: string, description: Present while there is more},
+        left: {type: integer, description: "Selected jobs that kept changing and were left, if any"}}
     Cancelled:
       type: object
       required: [found, running]

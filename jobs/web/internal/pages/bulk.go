@@ -82,7 +82,7 @@ func (b bulk) steps(ctx context.Context, c *jobs.Client, f jobs.Filter, cursor s
 	all := jobs.BulkStep{Next: cursor}
 	for began := time.Now(); ; {
 		step, err := b.change(c, ctx, f, all.Next, opts...)
-		all = jobs.BulkStep{Count: all.Count + step.Count, Next: step.Next}
+		all = jobs.BulkStep{Count: all.Count + step.Count, Left: all.Left + step.Left, Next: step.Next}
 		if err != nil || all.Next == "" || time.Since(began) >= within {
 			return all, err
 		}
@@ -109,6 +109,11 @@ func (s *site) changeDead(b bulk) http.HandlerFunc {
 		part, err := b.steps(r.Context(), s.c, filter, query.Get("cursor"), within)
 		before, _ := strconv.Atoi(query.Get("n"))
 		total := max(before, 0) + part.Count
+		leftBefore, _ := strconv.Atoi(query.Get("left"))
+		left := max(leftBefore, 0) + part.Left
+		if err == nil && part.Next == "" && left > 0 {
+			err = &refusal{http.StatusConflict, "Left unchanged: " + count(left, "job") + " that kept changing. Try again."}
+		}
 		if err == nil && part.Next == "" {
 			redirect(w, link(string(jobs.Dead), "queue", form.Queue, "did", b.Did, "n", strconv.Itoa(total)))
 			return
@@ -123,6 +128,9 @@ func (s *site) changeDead(b bulk) http.HandlerFunc {
 			return
 		}
 		next := form.Link(b.Path, "cursor", part.Next, "n", strconv.Itoa(total))
+		if left > 0 {
+			next += "&left=" + strconv.Itoa(left)
+		}
 		render(w, http.StatusOK, "progress", bulkPage{f, b, form, count(total, "job"), next})
 	}
 }
