@@ -155,7 +155,7 @@ func (op bulkOp) apply(ctx context.Context, q *store.Queue, f Filter, began time
 			return err
 		}
 		targets = op.targets(slices.DeleteFunc(page, func(s store.Stored) bool {
-			info := infoOf(q.Name, &s)
+			info := encodedInfoOf(q.Name, &s)
 			return !f.matches(&info)
 		}), began)
 	}

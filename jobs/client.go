@@ -33,8 +33,12 @@ type Config struct {
 	Logger logrus.FieldLogger
 	// Middleware wraps all scheduling, the first outermost.
 	Middleware []ScheduleMiddleware
+	// Codec encodes every payload that the client, its pools and its relays store,
+	// and decodes every one that they read. Default: none.
+	Codec Codec
 
-	// MaxPayload limits a job's encoded arguments. Default 1 MiB, at most 64 MiB.
+	// MaxPayload limits a job's arguments as they are stored, after the Codec.
+	// Default 1 MiB, at most 64 MiB.
 	MaxPayload int
 	// MaxKey limits a key. Default 512 bytes, at most 8 KiB.
 	MaxKey int
@@ -80,9 +84,13 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	if cfg.Logger == nil {
 		cfg.Logger = logrus.StandardLogger()
 	}
+	var codec record.Codec
+	if cfg.Codec != nil {
+		codec = record.Codec{Encoder: cfg.Codec.Encode, Decoder: cfg.Codec.Decode}
+	}
 	s, err := store.Open(store.Config{
 		URL: url, TLS: cfg.TLS, Namespace: cmp.Or(cfg.Namespace, "dueq"),
-		Timeout: cmp.Or(cfg.Timeout, 5*time.Second), Limits: limits, Log: cfg.Logger,
+		Timeout: cmp.Or(cfg.Timeout, 5*time.Second), Limits: limits, Codec: codec, Log: cfg.Logger,
 		Replicas: cfg.Replicas, ReplicaTimeout: cmp.Or(cfg.ReplicaTimeout, time.Second),
 	})
 	if err != nil {

@@ -51,7 +51,8 @@ type CronInfo struct {
 	Job CronJob
 	// Next is its next three ticks, in its zone. The first has passed if no mover leads.
 	Next []time.Time
-	// Err is why it cannot be read, and so does not fire.
+	// Err is why it cannot be read, and so does not fire. If it has Next ticks it does
+	// fire, and only the Codec refused its payload, which is given as it is stored.
 	Err error
 }
 
@@ -77,13 +78,17 @@ func (k Kind[T]) SetCron(ctx context.Context, c *Client, cron Cron, args T, opts
 // call it at start-up.
 func (c *Client) SetCron(ctx context.Context, cron Cron, job CronJob) (info CronInfo, err error) {
 	err = c.changeQueue(job.Queue, func(q *store.Queue) error {
+		payload, err := q.Codec().Encode(job.Payload)
+		if err != nil {
+			return err
+		}
 		stored, err := q.SetCron(ctx, store.Cron{
 			Name: cron.Name, Spec: cron.Spec, Zone: cron.Zone, SkipMissed: cron.SkipMissed, SkipOverlap: cron.SkipOverlap,
-			Kind: job.Kind, Payload: job.Payload, Headers: job.Headers,
+			Kind: job.Kind, Payload: payload, Headers: job.Headers,
 			MaxAttempts: job.MaxAttempts, Urgent: job.Urgent, StartWithin: job.StartWithin,
 		})
 		if err == nil {
-			info = cronInfo(q.Name, &stored)
+			info = cronInfo(q, &stored)
 		}
 		return err
 	})
@@ -105,20 +110,25 @@ func (c *Client) Crons(ctx context.Context) ([]CronInfo, error) {
 		stored, err := q.Crons(ctx)
 		infos := make([]CronInfo, len(stored))
 		for i := range stored {
-			infos[i] = cronInfo(q.Name, &stored[i])
+			infos[i] = cronInfo(q, &stored[i])
 		}
 		return infos, err
 	})
 }
 
-func cronInfo(queue string, s *store.StoredCron) CronInfo {
+func cronInfo(q *store.Queue, s *store.StoredCron) CronInfo {
 	info := CronInfo{
 		Cron: Cron{Name: s.Name, Spec: s.Spec, Zone: s.Zone, SkipMissed: s.SkipMissed, SkipOverlap: s.SkipOverlap},
 		Job: CronJob{
-			Queue: queue, Kind: s.Kind, Payload: s.Payload, Headers: s.Headers,
+			Queue: q.Name, Kind: s.Kind, Payload: s.Payload, Headers: s.Headers,
 			MaxAttempts: s.MaxAttempts, Urgent: s.Urgent, StartWithin: s.StartWithin,
 		},
 		Err: s.Err,
+	}
+	if plain, err := q.Codec().Decode(s.Payload); err == nil {
+		info.Job.Payload = plain
+	} else if s.Err == nil {
+		info.Err = err
 	}
 	for tick := s.Tick; s.Series != nil && len(info.Next) < 3; tick = s.Series.After(s.Tick, tick) {
 		info.Next = append(info.Next, tick.In(s.Series.Zone()))

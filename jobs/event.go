@@ -53,4 +53,7 @@ type Event struct {
 	// Err is what the handler returned or, from the history, its text.
 	Err   error
 	Count int
+	// Ignored is set on the EventDone or EventFailed of a run whose job was cancelled
+	// or replaced meanwhile. It changed nothing, and says nothing of the key's new job.
+	Ignored bool
 }

@@ -88,7 +88,7 @@ func (c *Client) findJobs(ctx context.Context, q *store.Queue, key string) ([]Fo
 	}
 	matches := make([]FoundJob, len(stored))
 	for i := range stored {
-		matches[i] = FoundJob{Info: infoOf(q.Name, &stored[i]), Why: s.explain(&stored[i])}
+		matches[i] = FoundJob{Info: infoOf(q, &stored[i]), Why: s.explain(&stored[i])}
 	}
 	return matches, nil
 }

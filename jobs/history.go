@@ -32,7 +32,7 @@ func (c *Client) History(ctx context.Context, of Ref) iter.Seq2[Event, error] {
 func pastEvent(queue string, p record.HistoryEntry) Event {
 	e := Event{
 		Type: EventType(p.Outcome.String()), Ref: refOf(queue, p.ID),
-		Due: p.Due, Start: p.Start, End: p.End, Attempt: p.Attempt, Worker: p.Pool,
+		Due: p.Due, Start: p.Start, End: p.End, Attempt: p.Attempt, Worker: p.Pool, Ignored: p.Ignored,
 	}
 	if p.Error != "" {
 		e.Err = errors.New(p.Error)

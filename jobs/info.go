@@ -46,13 +46,15 @@ type Defect string
 const (
 	DefectUnreadable  Defect = "unreadable"   // it is damaged, and the job's payload is its bytes
 	DefectNewerFormat Defect = "newer_format" // a later version wrote it, so its payload and headers are not read
+	DefectUndecodable Defect = "undecodable"  // the client's Codec refused its payload, which is given as it is stored
 )
 
 // Info is a job as it was when read.
 type Info struct {
 	Ref
 	State State
-	// Payload is nil in a listing if it is over 2 KiB. PayloadSize is always set.
+	// Payload is nil in a listing if it is over 2 KiB. PayloadSize is always set;
+	// for a payload that is left out, it is the size before the Codec decodes it.
 	Payload     []byte
 	PayloadSize int
 	Headers     map[string]string
@@ -66,10 +68,12 @@ type Info struct {
 	Attempts, MaxAttempts int
 	// Crashes is how many workers died while they ran it.
 	Crashes int
-	// Error is the last attempt's, or why the job was put off or is dead.
+	// Error is the last attempt's, or why the job is dead. If it was put off, why comes first.
 	Error string
 	// Defect is "" if the job's record was read. Clear it to restore a job that you have mended.
 	Defect Defect
+	// UnknownFields is what a later version of dueq stored with the job, for [Client.Restore] to keep.
+	UnknownFields []byte
 
 	// Worker and Start are set while the job is processing.
 	Worker string
@@ -79,12 +83,28 @@ type Info struct {
 	Died  time.Time
 }
 
-func infoOf(queue string, s *store.Stored) Info {
+// infoOf returns a job for a caller, with its payload decoded.
+func infoOf(q *store.Queue, s *store.Stored) Info {
+	info := encodedInfoOf(q.Name, s)
+	if s.Err != nil || s.Apart > 0 && s.Payload == nil {
+		return info
+	}
+	if plain, err := q.Codec().Decode(s.Payload); err != nil {
+		info.Defect = DefectUndecodable
+	} else {
+		info.Payload, info.PayloadSize = plain, len(plain)
+	}
+	return info
+}
+
+// encodedInfoOf leaves the payload as it is stored, which is enough for a filter.
+func encodedInfoOf(queue string, s *store.Stored) Info {
 	info := Info{
 		Ref: refOf(queue, s.ID), State: State(s.State),
 		Payload: s.Payload, PayloadSize: max(len(s.Payload), s.Apart), Headers: s.Headers, Due: s.Due,
 		FirstDue: s.FirstDue(), Urgent: s.Urgent, StartBy: s.StartBy,
 		Attempts: s.Attempts, MaxAttempts: s.MaxAttempts, Crashes: s.Crashes, Error: s.Reason(),
+		UnknownFields: s.Unknown(),
 	}
 	if s.Err != nil {
 		info.Error, info.Defect = s.Err.Error(), defectOf(s.Err)
@@ -128,5 +148,5 @@ func (c *Client) Get(ctx context.Context, job Ref) (info Info, found bool, err e
 	if len(stored) == 0 {
 		return Info{}, false, nil
 	}
-	return infoOf(q.Name, &stored[0]), true, nil
+	return infoOf(q, &stored[0]), true, nil
 }

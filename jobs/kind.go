@@ -149,8 +149,15 @@ type Stored[T any] struct {
 // Get returns the kind's job with the given key, if there is one.
 func (k Kind[T]) Get(ctx context.Context, c *Client, key string) (job Stored[T], found bool, err error) {
 	job.Info, found, err = c.Get(ctx, k.Ref(key))
-	if found {
-		err = decode(job.Payload, &job.Args)
+	if !found {
+		return job, false, err
+	}
+	payload := job.Payload
+	if job.Defect == DefectUndecodable {
+		payload, err = c.store().Codec.Decode(payload) // again, for its error
+	}
+	if err == nil {
+		err = decode(payload, &job.Args)
 	}
 	return job, found, err
 }

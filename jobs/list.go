@@ -52,7 +52,7 @@ func (f Filter) read(ctx context.Context, q *store.Queue, at store.Cursor, scan 
 		page, next, err = q.List(ctx, store.State(f.State), at)
 	}
 	for i := range page {
-		if info := infoOf(q.Name, &page[i].Stored); f.matches(&info) {
+		if info := encodedInfoOf(q.Name, &page[i].Stored); f.matches(&info) {
 			selected = append(selected, page[i].Stored)
 		}
 	}
@@ -99,12 +99,12 @@ func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (
 			return Page{}, fmt.Errorf("list jobs: %w", err)
 		}
 		for i := range listed {
-			if info := infoOf(q.Name, &listed[i].Stored); f.matches(&info) {
+			if info := encodedInfoOf(q.Name, &listed[i].Stored); f.matches(&info) {
 				if len(page.Jobs) == limit {
 					page.Next = at.String()
 					return page, nil
 				}
-				page.Jobs = append(page.Jobs, info)
+				page.Jobs = append(page.Jobs, infoOf(q, &listed[i].Stored))
 			}
 			at = listed[i].Next
 		}
@@ -127,7 +127,7 @@ func (c *Client) All(ctx context.Context, f Filter) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
 		err := c.walk(ctx, f, func(q *store.Queue, page []store.Stored) (bool, error) {
 			for _, s := range page {
-				if exists, err := q.LoadPayload(ctx, &s); err != nil || exists && !yield(infoOf(q.Name, &s), nil) {
+				if exists, err := q.LoadPayload(ctx, &s); err != nil || exists && !yield(infoOf(q, &s), nil) {
 					return false, err
 				}
 			}

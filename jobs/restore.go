@@ -22,14 +22,16 @@ type RestoreConfig struct {
 // stays dead. Any other is scheduled or ready, as its due time says, so one that
 // was processing runs again. Jobs that are due become ready in the order given.
 //
+// A job keeps its [Info.UnknownFields]. Its payload passes the [Codec], unless it has a
+// [Defect] and so was never decoded. So restore with a codec what was read with
+// one, and without what was read without.
+//
 // Receipts and errors are those of [Client.Schedule]. The middleware is not called.
 func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([]Receipt, error) {
 	restored := make([]store.Job, len(jobs))
 	for i := range jobs {
-		info := jobs[i]
-		info.Defect = cmp.Or(info.Defect, defectsByWording[info.Error])
-		restored[i] = info.job(cfg.Replace)
-		if err := cmp.Or(info.check(), c.check(info.Queue, restored[i])); err != nil {
+		var err error
+		if restored[i], err = c.restoredJob(jobs[i], cfg.Replace); err != nil {
 			err = numbered(err, i, len(jobs))
 			if cfg.DryRun {
 				return nil, err
@@ -40,7 +42,19 @@ func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([
 	if cfg.DryRun {
 		return nil, nil
 	}
-	return c.storeJobs(ctx, len(jobs), func(i int) (string, store.Job) { return jobs[i].Queue, restored[i] })
+	return c.storeJobs(ctx, len(jobs), func(i int) (string, store.Job, error) { return jobs[i].Queue, restored[i], nil })
+}
+
+// restoredJob returns info as it is to be stored, or why it cannot be.
+func (c *Client) restoredJob(info Info, replace bool) (store.Job, error) {
+	plain := info.Defect == "" // and not by its error's wording, which a mended job may still have
+	info.Defect = cmp.Or(info.Defect, defectsByWording[info.Error])
+	job := info.job(replace)
+	err := cmp.Or(info.check(), job.SetUnknown(info.UnknownFields))
+	if err == nil && plain {
+		job, err = c.encoded(job)
+	}
+	return job, cmp.Or(err, c.check(info.Queue, job))
 }
 
 // An exported file, and JSON from a version without Info.Defect, tell of a defect
@@ -62,8 +76,8 @@ func (j *Info) check() error {
 		return record.Invalid("the job is %s, but has a cause or time of death: leave those out", j.State)
 	case j.Cause != "" && j.Cause.stored() == record.NoCause:
 		return record.Invalid("there is no cause %.60q: give attempts, permanent, crashes, unhandled, unreadable or expired", j.Cause)
-	case j.Defect != "" && j.Defect != DefectUnreadable && j.Defect != DefectNewerFormat:
-		return record.Invalid("there is no defect %.60q: give unreadable or newer_format, or none", j.Defect)
+	case !slices.Contains([]Defect{"", DefectUnreadable, DefectNewerFormat, DefectUndecodable}, j.Defect):
+		return record.Invalid("there is no defect %.60q: give unreadable, newer_format or undecodable, or none", j.Defect)
 	case j.Crashes < 0 || j.Crashes > maxCrashes:
 		return record.Invalid("the number of crashes is out of range: give 0 to %d", maxCrashes)
 	case len(j.Payload) == 0 && j.PayloadSize > 0:

@@ -55,6 +55,9 @@ type ScheduleFunc func(ctx context.Context, requests []Request) ([]Receipt, erro
 
 // A ScheduleMiddleware wraps scheduling, for instance to add headers. The
 // requests and their maps are the caller's: copy what you change.
+//
+// It misses the jobs that [Job.Again], a [Cron], [Client.Restore] and relays make,
+// and nothing undoes it when a job is read. To change payloads, use a [Codec].
 type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
 
 // Schedule stores any number of jobs and returns a receipt for each, in order.
@@ -68,7 +71,19 @@ func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, 
 
 // Check returns the error with which [Client.Schedule] would refuse a request,
 // or nil. It does not call Redis, nor the middleware.
-func (c *Client) Check(r Request) error { return c.check(r.Queue, r.job()) }
+func (c *Client) Check(r Request) error {
+	j, err := c.encoded(r.job())
+	if err != nil {
+		return err
+	}
+	return c.check(r.Queue, j)
+}
+
+// encoded returns j with its payload as it is to be stored.
+func (c *Client) encoded(j store.Job) (_ store.Job, err error) {
+	j.Payload, err = c.store().Codec.Encode(j.Payload)
+	return j, err
+}
 
 func (c *Client) check(queue string, j store.Job) error {
 	j.Key = cmp.Or(j.Key, "-") // one would be generated
@@ -86,8 +101,9 @@ func (r *Request) job() store.Job {
 }
 
 func (c *Client) storeRequests(ctx context.Context, requests []Request) ([]Receipt, error) {
-	return c.storeJobs(ctx, len(requests), func(i int) (string, store.Job) {
-		return requests[i].Queue, requests[i].job()
+	return c.storeJobs(ctx, len(requests), func(i int) (string, store.Job, error) {
+		j, err := c.encoded(requests[i].job())
+		return requests[i].Queue, j, err
 	})
 }
 
@@ -98,11 +114,14 @@ type queueBatch struct {
 	indexes []int // of the jobs in the call
 }
 
-func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue string, j store.Job)) ([]Receipt, error) {
+func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue string, j store.Job, err error)) ([]Receipt, error) {
 	receipts := make([]Receipt, n)
 	batches := make([]queueBatch, 0, 1)
 	for i := range n {
-		queue, j := job(i)
+		queue, j, err := job(i)
+		if err != nil {
+			return nil, changeError(numbered(err, i, n))
+		}
 		if j.Key == "" {
 			j.Key = rand.Text()[:16] // 80 bits; a longer key would take a larger allocation in Redis
 		}

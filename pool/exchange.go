@@ -198,7 +198,9 @@ func (f *feeder) confirmed(h *heldJob, leaseWasLost bool) {
 	}
 	if outcome, ok := mark.Leaves(h.Ack.Outcome); ok {
 		if outcome != record.Done || f.events.Heard() {
-			f.report(f.event(jobs.EventType(outcome.String()), h))
+			event := f.event(jobs.EventType(outcome.String()), h)
+			event.Ignored = mark == store.Detached
+			f.report(event)
 		}
 	} else if mark == store.Refused && h.HasHandler() {
 		f.report(f.event(jobs.EventLost, h))

@@ -93,7 +93,7 @@ func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[r
 		held: make(map[record.Ticket]*heldJob, size), putOffLogged: map[string]time.Time{},
 	}
 	f.reconcileAt = time.Now().Add(f.renewEvery())
-	f.runs = run.Setting{Queue: queue, Limits: p.store.Limits, OnPanic: f.logPanic}
+	f.runs = run.Setting{Queue: queue, Limits: p.store.Limits, Codec: p.store.Codec, OnPanic: f.logPanic}
 	return f
 }
 

@@ -18,7 +18,7 @@ func absence(ctx context.Context, c *jobs.Client, job jobs.Ref) string {
 		}
 	}
 	for _, e := range found.History {
-		if e.Ref == job {
+		if e.Ref == job && !e.Ignored {
 			return fmt.Sprintf("%s: its last outcome was %s at %s", text, e.Type, moment(e.End))
 		}
 	}

@@ -59,7 +59,11 @@ func (a *app) printFindings(found jobs.Findings) error {
 		if !e.Start.IsZero() {
 			attempt, took = strconv.Itoa(e.Attempt), timetext.FormatDuration(e.End.Sub(e.Start))
 		}
-		t.add(e.Queue, e.Kind, e.Key, string(e.Outcome), moment(e.End), attempt, took, cmp.Or(e.Worker, "-"), e.Error)
+		outcome := string(e.Outcome)
+		if e.Ignored {
+			outcome = "ignored (" + outcome + ")"
+		}
+		t.add(e.Queue, e.Kind, e.Key, outcome, moment(e.End), attempt, took, cmp.Or(e.Worker, "-"), e.Error)
 	}
 	return t.print(a.stdout)
 }

@@ -51,7 +51,7 @@ func viaOptions(s *site, r jobs.Request) jobs.Info {
 }
 
 func viaKit(s *site, r jobs.Request) jobs.Info {
-	kit := jobstest.New(s.t, nil, jobstest.Config{})
+	kit := jobstest.New(s.t, nil, jobstest.Config{Client: jobs.Config{Codec: s.codec}})
 	s.use(kit.Client)
 	s.schedule(r)
 	return kit.Scheduled()[0]
@@ -141,7 +141,7 @@ func viaImport(s *site, r jobs.Request) jobs.Info {
 
 func viaExport(format string) func(*site, jobs.Request) jobs.Info {
 	return func(s *site, r jobs.Request) jobs.Info {
-		source := newSite(s.t)
+		source := newSiteWith(s.t, s.codec)
 		source.schedule(r)
 		s.dueq(source.dueq("", "export", "--format", format), "import", "-", "--replace")
 		return s.get()

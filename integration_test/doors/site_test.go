@@ -40,15 +40,18 @@ type site struct {
 	t         *testing.T
 	client    *jobs.Client
 	namespace string
+	codec     jobs.Codec
 }
 
 // placeholder is the payload of that job.
 const placeholder = "placeholder"
 
-func newSite(t *testing.T) *site {
-	s := &site{t: t, namespace: testredis.Namespace(t)}
+func newSite(t *testing.T) *site { return newSiteWith(t, nil) }
+
+func newSiteWith(t *testing.T, codec jobs.Codec) *site {
+	s := &site{t: t, namespace: testredis.Namespace(t), codec: codec}
 	log, _ := logtest.NewNullLogger()
-	c, err := jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: s.namespace, Logger: log, Timeout: time.Minute})
+	c, err := jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: s.namespace, Logger: log, Timeout: time.Minute, Codec: codec})
 	s.must(err)
 	t.Cleanup(func() { _ = c.Close() })
 	s.use(c)

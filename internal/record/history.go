@@ -43,6 +43,8 @@ type HistoryEntry struct {
 	Due, Start, End time.Time // Start is zero if no handler ran
 	Attempt         int
 	Pool, Error     string
+	// Ignored is set if the job was cancelled or replaced while it ran. The batch's marks say so, not the entry's bytes.
+	Ignored bool
 }
 
 // Append packs e, apart from its Pool: the outcome in a byte, the id after a

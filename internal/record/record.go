@@ -5,7 +5,6 @@ package record
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -33,8 +32,9 @@ const LastFormat = 8
 //
 // Numbers are big-endian. The head is the same in every version, so that any
 // worker can put off a record it cannot read. A field is a tag, its length as a
-// uvarint, and its bytes; fields with unknown tags are kept. The deadline and
-// the first due time come first, in that order, so Lua finds them without reading the others.
+// uvarint, and its bytes; fields with unknown tags are kept (successor.go has the
+// one exception). The deadline and the first due time come first, in that order, so Lua
+// finds them without reading the others.
 //
 // With no fields a record adds 24 bytes to its payload, which lets 100 bytes of
 // payload fit Redis's allocation class of 128.
@@ -53,6 +53,7 @@ const (
 	TagFirstDue    = 'f' // as the due time: that of the first run, once the job has had one
 	tagError       = 'e'
 	tagApart       = 'p' // the size of a payload stored apart
+	tagPutOff      = 'w' // why it waits for another worker
 
 	// A larger payload is stored apart from its record and read with a plain
 	// command, which is several times cheaper than passing it through Lua.
@@ -91,7 +92,8 @@ type Record struct {
 	Attempts    int // used so far
 	MaxAttempts int // 0: as its kind says
 	Headers     map[string]string
-	Error       string
+	Error       string // of the last failed attempt, or why the job is dead
+	PutOff      string // why a worker could not take it, until a handler has run
 	// Payload is nil, and Apart its size, while a payload stored apart is not loaded.
 	Payload []byte
 	Apart   int
@@ -162,6 +164,9 @@ func (r *Record) AppendBody(b []byte) []byte {
 	if r.Error != "" {
 		b = appendField(b, tagError, []byte(shorten(r.Error, MaxErrorBytes)))
 	}
+	if r.PutOff != "" {
+		b = appendField(b, tagPutOff, []byte(shorten(r.PutOff, MaxErrorBytes)))
+	}
 	b = append(b, r.unknown...)
 	if r.Apart > 0 {
 		return append(appendField(b, tagApart, binary.AppendUvarint(nil, uint64(r.Apart))), 0)
@@ -192,6 +197,9 @@ func (r *Record) Decode(b []byte) error {
 			return ErrNewerFormat
 		}
 		if b[0] == Format && r.decodeFields(b[HeadSize:]) {
+			if r.PutOff == "" && (r.Cause == Waiting || r.Cause == Unhandled) {
+				r.PutOff, r.Error = r.Error, "" // the first release has one field for both
+			}
 			return nil
 		}
 	}
@@ -229,6 +237,8 @@ func (r *Record) decodeFields(b []byte) bool {
 			r.firstDue = time.UnixMilli(readTime(value))
 		case tagError:
 			r.Error = string(value)
+		case tagPutOff:
+			r.PutOff = string(value)
 		case tagHeader:
 			name, text, ok := cutText(value)
 			if !ok {
@@ -285,52 +295,4 @@ func shorten(s string, limit int) string {
 	const gap = " … "
 	head := limit / 4
 	return strings.ToValidUTF8(s[:head]+gap+s[len(s)-(limit-head-len(gap)):], "")
-}
-
-const (
-	// ExpiredText is why a job with the cause Expired is dead.
-	ExpiredText = "it could not start by its deadline"
-	earlierText = "; before that: "
-)
-
-// causeText returns the words for a death that a script can cause without writing an error, or "".
-func (r *Record) causeText() string {
-	switch r.Cause {
-	case Crashed:
-		return fmt.Sprintf("its worker died while running it, %d times", r.Crashes)
-	case Expired:
-		return ExpiredText
-	case Unreadable:
-		return ErrUnreadable.Error()
-	default:
-		return ""
-	}
-}
-
-// Reason returns the record's error or, where a script made it dead and wrote none, its cause in words.
-func (r *Record) Reason() string {
-	switch {
-	case r.Error == "", r.Cause == Crashed:
-		return r.causeText()
-	case r.Cause == Expired && !strings.HasPrefix(r.Error, ExpiredText):
-		return ExpiredText + earlierText + r.Error
-	default:
-		return r.Error
-	}
-}
-
-// SetReason undoes Reason: words that the cause supplies are not stored, so they
-// neither crowd out the error nor outlast a retry. Set Cause and Crashes first.
-//
-// It has to read the text, because an exported job has the cause's words and the error in one field.
-func (r *Record) SetReason(reason string) {
-	earlier, joined := strings.CutPrefix(reason, ExpiredText+earlierText)
-	switch {
-	case reason == r.causeText():
-		r.Error = ""
-	case r.Cause == Expired && joined && earlier != "" && !strings.HasPrefix(earlier, ExpiredText):
-		r.Error = earlier
-	default:
-		r.Error = reason
-	}
 }

@@ -20,7 +20,7 @@ func FuzzRecordsSurviveBeingRewritten(f *testing.F) {
 		var first, second Record
 		if err := first.Decode(b); errors.Is(err, ErrUnreadable) && string(first.Payload) != string(b) {
 			t.Fatalf("kept %q of an unreadable record", first.Payload)
-		} else if err != nil || len(first.Error) > MaxErrorBytes {
+		} else if err != nil || max(len(first.Error), len(first.PutOff)) > MaxErrorBytes {
 			return
 		}
 		if err := second.Decode(first.Encode()); err != nil || !reflect.DeepEqual(first, second) {

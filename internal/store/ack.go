@@ -154,24 +154,29 @@ func (a *Ack) outcomeArg() outcomeArg {
 // nextRecord returns the record that the outcome leaves. The script sets its due time.
 func (a *Ack) nextRecord() record.Record {
 	next := a.Of.Record
-	next.Cause = record.NoCause
+	next.Cause, next.PutOff = record.NoCause, ""
 	next.SetFirstDue(next.FirstDue())
 	switch a.Outcome {
 	case record.Failed:
 		next.Attempts, next.Error = next.Attempts+1, a.Error
 	case record.Dead:
-		next.Cause, next.Error = a.Cause, a.Error
+		next.Cause = a.Cause
+		if a.Cause == record.Unhandled {
+			next.PutOff = a.Error
+		} else {
+			next.Error = a.Error
+		}
 		if a.Cause == record.Exhausted || a.Cause == record.Permanent {
 			next.Attempts++
 		}
 	case record.PutOff:
 		// The due time stays at the first put-off, to tell how long this has gone on.
-		next.Cause, next.Error = record.Waiting, a.Error
+		next.Cause, next.PutOff = record.Waiting, a.Error
 		if a.Of.Cause != record.Waiting {
 			next.Due = a.End
 		}
 	case record.Again:
-		next = record.Record{MaxAttempts: next.MaxAttempts, Headers: next.Headers, Payload: a.Payload}
+		next = next.Successor(a.Payload)
 		if after := a.Of.FirstDue().Add(time.Millisecond); a.End.Add(a.Delay).Before(after) {
 			next.SetFirstDue(after) // two steps within one millisecond are still two jobs
 		}

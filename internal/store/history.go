@@ -72,6 +72,7 @@ func appendEntries(page []record.HistoryEntry, fields []string, wanted func(key 
 		if packed, ok = p.Unpack(packed); !ok {
 			break
 		}
+		p.Ignored = markAt(marks, i) == Detached
 		if p.Outcome, ok = markAt(marks, i).Leaves(p.Outcome); ok && wanted(p.Key) {
 			page = append(page, p)
 		}

@@ -39,6 +39,7 @@ type Config struct {
 	Namespace string
 	Timeout   time.Duration // of a call whose context has no deadline
 	Limits    record.Limits
+	Codec     record.Codec
 	// Replicas must confirm each change by a client, within ReplicaTimeout.
 	Replicas       int
 	ReplicaTimeout time.Duration

@@ -37,6 +37,8 @@ type Job struct {
 	Start  time.Time  `json:"start,omitzero"`
 	Cause  jobs.Cause `json:"cause,omitempty"`
 	Died   time.Time  `json:"died,omitzero"`
+
+	UnknownFields []byte `json:"unknown_fields,omitempty"`
 }
 
 // JobOf returns the shape of j.
@@ -48,7 +50,7 @@ func JobOf(j jobs.Info) Job {
 		Ref: Ref(j.Ref), State: j.State, Due: j.Due.UTC(), FirstDue: j.FirstDue.UTC(), Urgent: j.Urgent, StartBy: j.StartBy.UTC(),
 		Payload: payloadOf(j.Payload, j.PayloadSize), Headers: j.Headers,
 		Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Error: j.Error,
-		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(),
+		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(), UnknownFields: j.UnknownFields,
 	}
 }
 
@@ -56,6 +58,7 @@ func JobOf(j jobs.Info) Job {
 type Event struct {
 	Ref
 	Outcome jobs.EventType `json:"outcome"`
+	Ignored bool           `json:"ignored,omitempty"`
 	Due     time.Time      `json:"due,omitzero"`
 	Start   time.Time      `json:"start,omitzero"`
 	End     time.Time      `json:"end,omitzero"`
@@ -67,7 +70,7 @@ type Event struct {
 // EventOf returns the shape of e.
 func EventOf(e jobs.Event) Event {
 	return Event{
-		Ref: Ref(e.Ref), Outcome: e.Type, Due: e.Due.UTC(), Start: e.Start.UTC(), End: e.End.UTC(),
+		Ref: Ref(e.Ref), Outcome: e.Type, Ignored: e.Ignored, Due: e.Due.UTC(), Start: e.Start.UTC(), End: e.End.UTC(),
 		Attempt: e.Attempt, Worker: e.Worker, Error: errorText(e.Err),
 	}
 }

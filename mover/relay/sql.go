@@ -144,7 +144,7 @@ func (r *sqlRelay) reportDead(batch []store.Job) {
 // perhaps from its own handler, and must not be swallowed by the earlier job.
 func (r *sqlRelay) schedule(ctx context.Context, batch []store.Job) error {
 	q := r.store.Queue(r.cfg.Queue)
-	receipts, err := q.Schedule(ctx, batch)
+	receipts, err := q.SchedulePlain(ctx, batch)
 	if err != nil {
 		return err
 	}
@@ -156,7 +156,7 @@ func (r *sqlRelay) schedule(ctx context.Context, batch []store.Job) error {
 		}
 	}
 	if len(again) > 0 {
-		_, err = q.Schedule(ctx, again)
+		_, err = q.SchedulePlain(ctx, again)
 	}
 	return err
 }

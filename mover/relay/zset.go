@@ -93,7 +93,7 @@ func (z *zsetRelay) schedule(ctx context.Context, view foreignset.View) error {
 		readings[i] = z.reader.read(m)
 		batch[i] = readings[i].Job
 	}
-	receipts, err := z.queue.Schedule(ctx, batch)
+	receipts, err := z.queue.SchedulePlain(ctx, batch)
 	var taken []record.ID
 	for i, receipt := range receipts {
 		if receipt.Status == store.Duplicate {
@@ -124,7 +124,7 @@ func (z *zsetRelay) schedule(ctx context.Context, view foreignset.View) error {
 			others = append(others, job)
 		}
 	}
-	_, err = z.queue.Schedule(ctx, others)
+	_, err = z.queue.SchedulePlain(ctx, others)
 	return err
 }
 

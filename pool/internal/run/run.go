@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"runtime/debug"
 	"sync/atomic"
@@ -25,6 +26,7 @@ type Route = dispatch.Route[jobs.Job[[]byte]]
 type Setting struct {
 	Queue  string
 	Limits record.Limits
+	Codec  record.Codec
 	// OnPanic is called once for each panic, on the handler's goroutine.
 	OnPanic func(jobs.Ref, *dispatch.PanicError)
 }
@@ -97,8 +99,27 @@ func (r *Run) Execute(done func(Ending)) {
 		}
 		done(Ending{Abandoned: abandoned, Exited: exited})
 	}()
-	err = r.route.Handle(&r.ctx, r.handlersJob(start))
+	err = r.handle(start)
 	exited = false
+}
+
+// handle calls the handler, and the codec on either side of it. That is the user's code too, and may panic or hang.
+func (r *Run) handle(start time.Time) (err error) {
+	job := r.handlersJob(start)
+	if job.Args, err = r.setting.Codec.Decode(job.Args); err != nil {
+		return &dispatch.Verdict{Action: dispatch.Undecodable, Err: err}
+	}
+	err = r.route.Handle(&r.ctx, job)
+	v, ok := errors.AsType[*dispatch.Verdict](err)
+	if !ok || v.Action != dispatch.Again {
+		return err
+	}
+	// The jobs of a batch can share v, so it stays as it is.
+	again := &dispatch.Verdict{Action: dispatch.Again, Delay: v.Delay}
+	if again.Payload, err = r.setting.Codec.Encode(v.Payload); err != nil {
+		return fmt.Errorf("the successor: %w", err)
+	}
+	return again
 }
 
 // handlersJob has copies of the payload and headers, since a retry stores the originals again.

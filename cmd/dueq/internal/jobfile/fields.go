@@ -44,6 +44,7 @@ var otherFields = []field{
 	durationField("in", func(r *Row) *time.Duration { return &r.In }),
 	durationField("start_within", func(r *Row) *time.Duration { return &r.StartWithin }),
 	numberField("payload_size", func(r *Row) *int { return &r.PayloadSize }),
+	{name: "unknown_fields", read: readUnknownFields},
 	// These describe a run, which is not imported.
 	skippedField("worker"), skippedField("start"), skippedField("why"),
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -114,4 +115,11 @@ func timeText(t time.Time) string {
 		return ""
 	}
 	return t.UTC().Format("2006-01-02T15:04:05.000Z07:00")
+}
+
+func readUnknownFields(_ *Options, r *Row, text string) (err error) {
+	if r.UnknownFields, err = base64.StdEncoding.DecodeString(text); err != nil {
+		return errors.New("it is not base64: take it from an export, or leave it out")
+	}
+	return nil
 }

@@ -337,6 +337,7 @@ components:
         payload: {type: string, description: "Its text, even if that is JSON. One that is not UTF-8 is in payload_base64."},
         payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer}, headers: {$ref: "#/components/schemas/Headers"},
         attempts: {type: integer, description: How many have failed}, max_attempts: {type: integer}, crashes: {type: integer}, error: {type: string},
+        unknown_fields: {type: string, description: "What a later version of dueq stored with it, in base64"},
         worker: {type: string}, start: {$ref: "#/components/schemas/Time"}, cause: {type: string}, died: {$ref: "#/components/schemas/Time"}}
     Event:
       type: object
@@ -344,6 +345,7 @@ components:
       properties: {
         queue: {type: string}, kind: {type: string}, key: {type: string}, outcome: {type: string, example: done},
         due: {$ref: "#/components/schemas/Time"}, start: {$ref: "#/components/schemas/Time"}, end: {$ref: "#/components/schemas/Time"},
+        ignored: {type: boolean, description: "The job was cancelled or replaced during this run, whose outcome changed nothing"},
         attempt: {type: integer}, worker: {type: string}, error: {type: string}}
     Receipt:
       type: object
