@@ -39,7 +39,7 @@ func TestAReplacedJobsOldRunShowsAsIgnored(t *testing.T) {
 	for _, shown := range []struct{ text, want string }{
 		{s.dueq("", "job", "find", full.Key), "ignored (done)"},
 		{get("/v1/queues/orders/history"), `"ignored":true`},
-		{get("/search?key=1042"), "ignored (done)"},
+		{get("/search?q=1042"), "ignored (done)"},
 		{get("/job?queue=orders&kind=order.close&key=1042"), "ignored (done)"},
 	} {
 		if strings.Count(shown.text, shown.want) != 1 {
