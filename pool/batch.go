@@ -11,10 +11,7 @@ import (
 // batchRoutes returns the batch handlers that a queue is meant for: its own, or
 // those that other queues lend it if it has no handler at all.
 func batchRoutes(t *table, queue string) []route {
-	hasOwn := slices.Contains(t.Queues(), queue)
-	return slices.DeleteFunc(slices.Clone(t.Routes), func(r route) bool {
-		return r.BatchSize == 0 || r.Queue != queue && (hasOwn || r.Pattern)
-	})
+	return slices.DeleteFunc(slices.Clone(t.MeantFor(queue)), func(r route) bool { return r.BatchSize == 0 })
 }
 
 // batchRoom returns how many workers let each of a queue's batch handlers form
@@ -29,8 +26,9 @@ func batchRoom(t *table, queue string) int {
 
 // checkBatches refuses settings under which a queue's batches could not fill or run.
 func (cfg *Config) checkBatches(t *table, queue string) error {
+	n := cfg.concurrency(t, queue)
 	for _, r := range batchRoutes(t, queue) {
-		if n := cfg.concurrency(t, queue); n < r.BatchSize {
+		if n < r.BatchSize {
 			return record.Invalid("batches of %d cannot fill in the queue %q, whose concurrency is %d jobs: give %d or more, or leave it unset",
 				r.BatchSize, queue, n, r.BatchSize)
 		}

@@ -97,7 +97,7 @@ func (cfg *Config) completeQueues(t *table, limits record.Limits) error {
 		}
 	}
 	for name := range cfg.QueueConcurrency {
-		if !slices.Contains(cfg.Queues, name) {
+		if _, found := slices.BinarySearch(cfg.Queues, name); !found {
 			return record.Invalid("QueueConcurrency names %q, which is not among the pool's queues %q: check its spelling", name, cfg.Queues)
 		}
 	}

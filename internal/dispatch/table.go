@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -59,30 +60,51 @@ type Table[J, E any] struct {
 	Middleware []func(func(context.Context, *J) error) func(context.Context, *J) error
 	Hooks      []func(E)
 	Err        error // the first mistake in registering
+
+	// These index Routes, so that the work for one queue does not grow with the others.
+	added   map[routeName]bool
+	byQueue map[string][]Route[J]
+	lent    []Route[J] // the first of each kind, without patterns
+	isLent  map[string]bool
+}
+
+type routeName struct {
+	queue, kind string
+	pattern     bool
 }
 
 // Add adds a route, or notes why it cannot.
 func (t *Table[J, E]) Add(r Route[J], err error) {
-	if err == nil && slices.ContainsFunc(t.Routes, func(o Route[J]) bool {
-		return o.Queue == r.Queue && o.Kind == r.Kind && o.Pattern == r.Pattern
-	}) {
+	name := routeName{r.Queue, r.Kind, r.Pattern}
+	if err == nil && t.added[name] {
 		err = fmt.Errorf("the kind %q has two handlers in the queue %q: remove one", r.Kind, r.Queue)
 	}
 	if err != nil {
 		t.Err = cmp.Or(t.Err, err)
 		return
 	}
+	if t.added == nil {
+		t.added, t.byQueue, t.isLent = map[routeName]bool{}, map[string][]Route[J]{}, map[string]bool{}
+	}
 	t.Routes = append(t.Routes, r)
+	t.added[name] = true
+	t.byQueue[r.Queue] = append(t.byQueue[r.Queue], r)
+	if !r.Pattern && !t.isLent[r.Kind] {
+		t.isLent[r.Kind] = true
+		t.lent = append(t.lent, r)
+	}
 }
 
 // Queues returns the queues of the routes, sorted.
-func (t *Table[J, E]) Queues() []string {
-	var names []string
-	for _, r := range t.Routes {
-		names = append(names, r.Queue)
+func (t *Table[J, E]) Queues() []string { return slices.Sorted(maps.Keys(t.byQueue)) }
+
+// MeantFor returns a queue's own routes or, if it has none, those that other
+// queues lend it. The caller must not change them.
+func (t *Table[J, E]) MeantFor(queue string) []Route[J] {
+	if own := t.byQueue[queue]; len(own) > 0 {
+		return own
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return t.lent
 }
 
 // A Router finds the handlers of one queue.
@@ -96,20 +118,18 @@ type Router[J any] struct {
 // it has moved out of.
 func (t *Table[J, E]) Router(queue string, defaults Policy) *Router[J] {
 	router := &Router[J]{exact: map[string]*Route[J]{}}
-	for _, own := range []bool{true, false} {
-		for _, r := range t.Routes {
-			if own != (r.Queue == queue) || r.Pattern && !own {
-				continue
-			}
-			r.Policy = r.Policy.Or(defaults).Or(Default)
-			for _, wrap := range slices.Backward(t.Middleware) {
-				r.Handle = wrap(r.Handle)
-			}
-			if r.Pattern {
-				router.patterns = append(router.patterns, &r)
-			} else if router.exact[r.Kind] == nil {
-				router.exact[r.Kind] = &r
-			}
+	for _, r := range slices.Concat(t.byQueue[queue], t.lent) {
+		if !r.Pattern && router.exact[r.Kind] != nil {
+			continue
+		}
+		r.Policy = r.Policy.Or(defaults).Or(Default)
+		for _, wrap := range slices.Backward(t.Middleware) {
+			r.Handle = wrap(r.Handle)
+		}
+		if r.Pattern {
+			router.patterns = append(router.patterns, &r)
+		} else {
+			router.exact[r.Kind] = &r
 		}
 	}
 	return router
