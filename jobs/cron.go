@@ -104,7 +104,7 @@ func (c *Client) RemoveCron(ctx context.Context, queue, name string) (found bool
 	return found, err
 }
 
-// Crons returns all recurring jobs, by queue and name.
+// Crons returns all recurring jobs, by queue and name. [Client.ListCrons] returns a page of them.
 func (c *Client) Crons(ctx context.Context) ([]CronInfo, error) {
 	return store.EachQueue(ctx, c.store(), func(q *store.Queue) ([]CronInfo, error) {
 		stored, err := q.Crons(ctx)

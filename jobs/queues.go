@@ -14,6 +14,10 @@ type QueueInfo struct {
 	// Now is that instant, on Redis's clock.
 	Now                                time.Time
 	Scheduled, Ready, Processing, Dead int
+	// Suspects counts the ready jobs whose worker has died under them twice or more.
+	// Each pool runs one of them at a time. Until the mover's next sweep, it may
+	// include some that were cancelled.
+	Suspects int
 	// Late is how long the oldest job that is due and has not started has waited.
 	Late time.Duration
 	// OldestRunning is how long the oldest processing job has run.
@@ -30,11 +34,17 @@ type QueueInfo struct {
 	// Rate and Concurrency are the queue's limits, or zero.
 	Rate        Rate
 	Concurrency int
+	// Limited says that one of those limits is holding ready jobs back, so more workers would not help.
+	Limited bool
 	// Totals counts what has happened since the queue began. Done includes again.
 	Totals map[EventType]int64
 	// Err is why the queue could not be read. Only Name is set beside it.
 	Err error
 }
+
+// ErrOutOfTime marks the Err of a queue that [Client.Queues] had not read when its
+// context's deadline passed. The queue may be well.
+var ErrOutOfTime = store.ErrOutOfTime
 
 // Queue returns the state of one queue. A queue that was never used is empty.
 func (c *Client) Queue(ctx context.Context, name string) (QueueInfo, error) {
@@ -42,20 +52,29 @@ func (c *Client) Queue(ctx context.Context, name string) (QueueInfo, error) {
 	if err != nil {
 		return QueueInfo{}, err
 	}
-	info := queueInfo(ctx, q)
+	stats, err := q.Stats(ctx)
+	info := queueInfo(q.Name, &stats, err)
 	return info, info.Err
 }
 
 // Queues returns the state of every queue, by name. A queue that cannot be read
-// has its Err set, and does not hide the others.
+// has its Err set, and does not hide the others. It waits 2 s for a cluster's shard that is down.
 func (c *Client) Queues(ctx context.Context) ([]QueueInfo, error) {
-	return store.EachQueue(ctx, c.store(), func(q *store.Queue) ([]QueueInfo, error) { return []QueueInfo{queueInfo(ctx, q)}, nil })
+	names, err := c.store().QueueNames(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list the queues: %w", err)
+	}
+	stats, errs := c.store().Survey(ctx, names)
+	var queues []QueueInfo
+	for i, name := range names {
+		queues = append(queues, queueInfo(name, &stats[i], errs[i]))
+	}
+	return queues, nil
 }
 
-func queueInfo(ctx context.Context, q *store.Queue) QueueInfo {
-	s, err := q.Stats(ctx)
+func queueInfo(name string, s *store.Stats, err error) QueueInfo {
 	if err != nil {
-		return QueueInfo{Name: q.Name, Err: fmt.Errorf("read the queue %q: %w", q.Name, err)}
+		return QueueInfo{Name: name, Err: fmt.Errorf("read the queue %q: %w", name, err)}
 	}
 	age := func(t time.Time) time.Duration {
 		if t.IsZero() {
@@ -64,11 +83,11 @@ func queueInfo(ctx context.Context, q *store.Queue) QueueInfo {
 		return max(s.Now.Sub(t), 0)
 	}
 	info := QueueInfo{
-		Name: q.Name, Now: s.Now, Scheduled: s.Scheduled, Ready: s.Ready, Processing: s.Processing, Dead: s.Dead,
+		Name: name, Now: s.Now, Scheduled: s.Scheduled, Ready: s.Ready, Processing: s.Processing, Dead: s.Dead,
 		Late: max(age(s.NextDue), age(s.NextReadyDue)), OldestRunning: age(s.OldestStart), NextDue: s.NextDue,
 		DueInMinute: s.DueInMinute, DueInHour: s.DueInHour, DueInDay: s.DueInDay,
 		Paused: s.Flow.Paused, Resumes: s.Flow.Resumes, Rate: Rate(s.Flow.Rate), Concurrency: s.Flow.Concurrency,
-		Workers: s.Pools, Totals: map[EventType]int64{},
+		Suspects: s.Suspects, Limited: s.Hold != store.NotHeld, Workers: s.Pools, Totals: map[EventType]int64{},
 	}
 	for name, n := range s.Totals {
 		info.Totals[EventType(name)] = n

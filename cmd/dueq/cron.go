@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -59,30 +60,83 @@ Setting a name again replaces it. While SPEC and --zone stay the same, so does t
 }
 
 func newCronListCommand(a *app) *cobra.Command {
-	var asJSON bool
+	var (
+		asJSON bool
+		limit  int
+		cursor string
+	)
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the recurring jobs of every queue, with their next ticks",
-		Example: `  dueq cron list`,
-		Args:    exactArgs(),
-		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			crons, err := c.Crons(ctx)
+		Use:   "list",
+		Short: "List the recurring jobs of every queue, with their next ticks",
+		Example: `  dueq cron list
+  dueq cron list --limit 100`,
+		Args: exactArgs(),
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) (err error) {
+			var page jobs.CronPage
+			if limit > 0 || cursor != "" {
+				limit = cmp.Or(limit, 100)
+				page, err = c.ListCrons(ctx, cursor, limit)
+			} else {
+				page.Crons, err = c.Crons(ctx)
+			}
 			switch {
 			case asJSON:
-				return cmp.Or(printJSON(a.stdout, view.Each(crons, view.CronOf)), err)
-			case len(crons) == 0 && err == nil:
+				err = cmp.Or(printJSON(a.stdout, view.Each(page.Crons, view.CronOf)), err)
+			case len(page.Crons) > 0:
+				err = cmp.Or(err, a.printCrons(page.Crons...))
+			case err == nil && cursor != "":
+				say(a.stdout, "no more recurring jobs")
+			case err == nil:
 				say(a.stdout, "no recurring jobs in namespace %s: `dueq cron set` makes one", a.config.Namespace)
-			case len(crons) > 0:
-				t := table{{"QUEUE", "NAME", "SPEC", "ZONE", "KIND", "NEXT"}}
-				for _, cron := range crons {
-					t.add(cron.Job.Queue, cron.Name, cron.Spec, cron.Zone, cron.Job.Kind, ticksText(cron.Next))
-					err = cmp.Or(err, cron.Err)
-				}
-				return cmp.Or(t.print(a.stdout), err)
+			}
+			if page.Next != "" {
+				say(a.stderr, "there are more: give --limit %d --cursor %s", limit, page.Next)
 			}
 			return err
 		}),
 	}
+	jsonVar(cmd, &asJSON)
+	countVar(cmd.Flags(), &limit, "limit", 0, "list only this many, at most 1000")
+	cmd.Flags().StringVar(&cursor, "cursor", "", "go on from where a list with --limit ended")
+	withoutEnv(cmd, "limit", "cursor") // DUEQ_LIMIT is for lists of jobs
+	return cmd
+}
+
+// printCrons prints a table, and returns the error of the first that cannot be read.
+func (a *app) printCrons(crons ...jobs.CronInfo) (err error) {
+	t := table{{"QUEUE", "NAME", "SPEC", "ZONE", "KIND", "NEXT"}}
+	for _, cron := range crons {
+		t.add(cron.Job.Queue, cron.Name, cron.Spec, cron.Zone, cron.Job.Kind, ticksText(cron.Next))
+		err = cmp.Or(err, cron.Err)
+	}
+	return cmp.Or(t.print(a.stdout), err)
+}
+
+func newCronShowCommand(a *app) *cobra.Command {
+	var (
+		queue  string
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:     "show NAME",
+		Short:   "Show one recurring job, with its next ticks",
+		Example: `  dueq cron show nightly-report --json`,
+		Args:    exactArgs("NAME"),
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
+			info, found, err := c.GetCron(ctx, queue, args[0])
+			switch {
+			case err != nil:
+				return err
+			case !found:
+				return fmt.Errorf("no recurring job %s in queue %s: `dueq cron list` has those of every queue", args[0], queue)
+			case asJSON:
+				return printJSON(a.stdout, view.CronOf(info))
+			default:
+				return a.printCrons(info)
+			}
+		}),
+	}
+	queueVar(cmd, &queue)
 	jsonVar(cmd, &asJSON)
 	return cmd
 }

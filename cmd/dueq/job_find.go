@@ -19,16 +19,26 @@ func newJobFindCommand(a *app) *cobra.Command {
 		Use:   "find KEY",
 		Short: "Say where a key's jobs are and why they wait, or what became of them",
 		Long: `Look for a key in every queue, kind and history. Say where its jobs are and why
-they wait, and what became of earlier ones. Exit 1 if nothing is known of it.`,
+they wait, and what became of earlier ones. Exit 1 if nothing is known of it, or if
+a queue could not be read. Standard error says what the search may have missed.`,
 		Example: "  dueq job find 1042",
 		Args:    exactArgs("KEY"),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
 			found, err := c.Find(ctx, args[0])
-			if len(found.Jobs)+len(found.History) == 0 {
-				if err != nil {
-					return err
+			defer func() {
+				for _, gap := range found.Gaps {
+					say(a.stderr, "incomplete: %s", gap)
 				}
-				err = fmt.Errorf("no job or history has the key %s in namespace %s: it was never scheduled there, or its history has been trimmed", args[0], a.config.Namespace)
+			}()
+			if len(found.Jobs)+len(found.History) == 0 {
+				switch {
+				case err != nil:
+					return err
+				case len(found.Gaps) > 0:
+					err = fmt.Errorf("no job or history that was searched has the key %s in namespace %s", args[0], a.config.Namespace)
+				default:
+					err = fmt.Errorf("no job or history has the key %s in namespace %s: it was never scheduled there, or its history has been trimmed", args[0], a.config.Namespace)
+				}
 			}
 			if asJSON {
 				return cmp.Or(printJSON(a.stdout, view.FindingsOf(found)), err)

@@ -19,7 +19,8 @@ func newQueueListCommand(a *app) *cobra.Command {
 		Use:   "list",
 		Short: "Count the jobs of every queue",
 		Long: `Count the jobs of every queue, by state. LATE is how long the oldest job that is
-due has waited to start. Exit 1 if a queue could not be read.`,
+due has waited to start. Suspects are jobs whose worker has died under them twice:
+each pool runs one at a time. Exit 1 if a queue could not be read.`,
 		Example: `  dueq queue list
   dueq queue list --json`,
 		Args: exactArgs(),
@@ -58,8 +59,15 @@ func queueTable(queues []jobs.QueueInfo) table {
 		if !q.NextDue.IsZero() {
 			next = timetext.FormatRelative(q.NextDue, q.Now)
 		}
-		t.add(q.Name, timetext.FormatDuration(q.Late), strconv.Itoa(q.Scheduled), strconv.Itoa(q.Ready),
-			strconv.Itoa(q.Processing), strconv.Itoa(q.Dead), strconv.Itoa(q.Workers), next, flowText(q, "-"))
+		ready, limits := strconv.Itoa(q.Ready), flowText(q, "-")
+		if q.Suspects > 0 {
+			ready += " (" + count(q.Suspects, "suspect") + ")"
+		}
+		if q.Limited {
+			limits += " (holding jobs back)"
+		}
+		t.add(q.Name, timetext.FormatDuration(q.Late), strconv.Itoa(q.Scheduled), ready,
+			strconv.Itoa(q.Processing), strconv.Itoa(q.Dead), strconv.Itoa(q.Workers), next, limits)
 	}
 	return t
 }

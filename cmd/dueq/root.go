@@ -57,7 +57,7 @@ and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage
 		group("queue", "Inspect, pause, limit, purge and remove queues",
 			newQueueListCommand(a), newQueuePauseCommand(a), newQueueResumeCommand(a), newQueueLimitCommand(a),
 			newQueuePurgeCommand(a), newQueueRemoveCommand(a)),
-		group("cron", "Manage recurring jobs", newCronSetCommand(a), newCronListCommand(a), newCronRemoveCommand(a)),
+		group("cron", "Manage recurring jobs", newCronSetCommand(a), newCronListCommand(a), newCronShowCommand(a), newCronRemoveCommand(a)),
 		newRecoverCommand(a),
 		group("relay", "Take jobs from an existing sorted set or table", newRelayZsetCommand(a), newRelaySQLCommand(a)),
 		newServeCommand(a),

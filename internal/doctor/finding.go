@@ -47,6 +47,7 @@ const (
 	checkStuck       check = "stuck"
 	checkDead        check = "dead"
 	checkCrons       check = "crons"
+	checkRelays      check = "relays"
 	checkTypes       check = "types"
 	checkListing     check = "listing"
 	checkData        check = "data"
@@ -55,7 +56,7 @@ const (
 func rank(name check) int {
 	return slices.Index([]check{
 		checkReach, checkVersion, checkEviction, checkPersistence, checkMemory, checkPermissions, checkClock, checkLeader,
-		checkWorkers, checkBuilds, checkLate, checkPaused, checkKinds, checkStuck, checkDead, checkCrons, checkTypes, checkListing, checkData,
+		checkWorkers, checkBuilds, checkLate, checkPaused, checkKinds, checkStuck, checkDead, checkCrons, checkRelays, checkTypes, checkListing, checkData,
 	}, name)
 }
 

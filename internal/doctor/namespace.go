@@ -45,7 +45,8 @@ func diagnoseNamespace(ctx context.Context, s *store.Store) []Finding {
 	if err != nil {
 		return []Finding{checkReach.failed(err)}
 	}
-	return append(summarize(queues), diagnoseLeader(ctx, s, leader, queues), diagnoseBuilds(queues, record.Format), diagnoseListing(ctx, s))
+	found := append(summarize(queues), diagnoseRelays(ctx, s)...)
+	return append(found, diagnoseLeader(ctx, s, leader, queues), diagnoseBuilds(queues, record.Format), diagnoseListing(ctx, s))
 }
 
 // summarize keeps the queues' findings, and adds one line for each check that had none.

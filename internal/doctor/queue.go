@@ -125,8 +125,15 @@ func (e *queueCheck) checkLate() {
 	switch {
 	case s.Pools == 0:
 		e.add(checkLate.is(problemIf(late >= lateProblem), seen, "start a worker for the queue"))
-	case s.Flow.Concurrency > 0 && store.Held(e.pools) >= s.Flow.Concurrency, s.Flow.Rate.Starts > 0:
+	case s.Hold != store.NotHeld, s.Flow.Concurrency > 0 && store.Held(e.pools) >= s.Flow.Concurrency:
 		e.add(checkLate.warning(seen+", and the queue is limited", "if that is not meant, raise the limits that `dueq queue limit "+e.argument()+"` shows"))
+	case s.Suspects > 0:
+		remedy := "find in the workers' logs what kills them, and cancel that job; more pools run more suspects, but a higher --concurrency does not"
+		if s.Suspects < s.Ready {
+			remedy += "; for the other jobs, start more workers"
+		}
+		e.add(checkLate.is(problemIf(late >= lateProblem), fmt.Sprintf(
+			"%s, with %s: jobs whose worker has died under them twice, which each pool runs one at a time", seen, plural(s.Suspects, "suspect")), remedy))
 	default:
 		e.add(checkLate.is(problemIf(late >= lateProblem), fmt.Sprintf("%s, with %d processing", seen, s.Processing),
 			"start more workers, or raise their --concurrency"))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -131,19 +132,7 @@ func (q *Queue) setCron(ctx context.Context, name, definition string, first int6
 
 // Crons returns the queue's recurring jobs, by name.
 func (q *Queue) Crons(ctx context.Context) ([]StoredCron, error) {
-	names, err := q.store.scanNames(ctx, "ZSCAN", q.key(ticksKey))
-	var all []StoredCron
-	for err == nil && len(names) > 0 {
-		var page []StoredCron
-		_, page, err = q.readCrons(ctx, cronGetArgs{Names: names[:min(len(names), pageSize)]})
-		names = names[len(page):]
-		for _, c := range page {
-			if c.definition != "" {
-				all = append(all, c)
-			}
-		}
-	}
-	return all, err
+	return q.CronsAfter(ctx, "", math.MaxInt)
 }
 
 func (q *Queue) readCrons(ctx context.Context, which cronGetArgs) (now time.Time, page []StoredCron, err error) {

@@ -26,28 +26,40 @@ func isTimed(key, name string) bool {
 
 var globChar = regexp.MustCompile(`[\\*?\[\]]`)
 
+// Timed are the jobs that a search for timed keys found.
+type Timed struct {
+	IDs []record.ID
+	// TooMany says that it found more than these, and Partial that it did not read the whole queue.
+	TooMany, Partial bool
+}
+
 // Timed returns up to 100 jobs whose keys are name, "@" and more.
 //
 // No index has them, so this is a scan. It covers a queue of up to about 100,000
 // jobs. In a larger one it also reads that many at the front of each state,
 // where jobs that were stored when due mostly are.
-func (q *Queue) Timed(ctx context.Context, name string) ([]record.ID, error) {
+func (q *Queue) Timed(ctx context.Context, name string) (Timed, error) {
+	var result Timed
 	found := map[string]bool{}
 	note := func(field string) {
-		if len(found) < maxTimed && isTimed(record.ParseID(field).Key, name) {
+		switch {
+		case found[field] || !isTimed(record.ParseID(field).Key, name):
+		case len(found) < maxTimed:
 			found[field] = true
+		default:
+			result.TooMany = true
 		}
 	}
 	pattern := "*\t" + globChar.ReplaceAllString(name, `\$0`) + "@*"
 	whole, err := q.scanFields(ctx, jobsKey, pattern, note)
-	if err == nil && !whole {
+	if err == nil && !whole && !result.TooMany {
+		result.Partial = true
 		err = q.scanFronts(ctx, pattern, note)
 	}
-	var ids []record.ID
 	for _, field := range slices.Sorted(maps.Keys(found)) {
-		ids = append(ids, record.ParseID(field))
+		result.IDs = append(result.IDs, record.ParseID(field))
 	}
-	return ids, err
+	return result, err
 }
 
 // scanFields notes a hash's matching fields, and reports whether it saw the whole hash.

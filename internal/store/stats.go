@@ -20,6 +20,7 @@ type statsArgs struct {
 type statsReply struct {
 	Now                                          int64
 	Scheduled, Ready, Processing, Dead           int
+	Suspects                                     int
 	NextDue, NextReadyDue, NextTick, OldestStart int64
 	DueInMinute, DueInHour, DueInDay             int
 	Pools                                        int
@@ -29,6 +30,9 @@ type statsReply struct {
 	NextPool    int  // the first that was not read, or 0
 }
 
+// firstTickets is how many tickets of each ready list the first call reads.
+const firstTickets = 20
+
 // totalPrefix begins the counters among the fields of meta.
 const totalPrefix = "total "
 
@@ -36,12 +40,14 @@ const totalPrefix = "total "
 type Stats struct {
 	Now                                time.Time
 	Scheduled, Ready, Processing, Dead int
+	Suspects                           int // among Ready
 	// These are zero when there is no such job.
 	NextDue, NextReadyDue, NextTick, OldestStart time.Time
 
 	DueInMinute, DueInHour, DueInDay int
 	Pools                            int
 	Flow                             Flow
+	Hold                             Hold
 	Totals                           map[string]int64
 }
 
@@ -52,24 +58,31 @@ func (q *Queue) Stats(ctx context.Context) (Stats, error) {
 	if err != nil {
 		return Stats{}, err
 	}
+	return r.stats(), nil
+}
+
+func (r *statsReply) stats() Stats {
 	s := Stats{
-		Now: instant(r.Now), Scheduled: r.Scheduled, Ready: r.Ready, Processing: r.Processing, Dead: r.Dead,
+		Now: instant(r.Now), Scheduled: r.Scheduled, Ready: r.Ready, Processing: r.Processing, Dead: r.Dead, Suspects: r.Suspects,
 		NextDue: instant(r.NextDue), NextReadyDue: instant(r.NextReadyDue), NextTick: instant(r.NextTick), OldestStart: instant(r.OldestStart),
 		DueInMinute: r.DueInMinute, DueInHour: r.DueInHour, DueInDay: r.DueInDay, Pools: r.Pools, Totals: map[string]int64{},
 	}
+	var gate gateState
 	for pair := range slices.Chunk(r.Meta, 2) {
 		field, value := pair[0], pair[1]
 		s.Flow.read(field, value, s.Now)
+		gate.read(field, value)
 		if name, ok := strings.CutPrefix(field, totalPrefix); ok {
 			s.Totals[name], _ = strconv.ParseInt(value, 10, 64)
 		}
 	}
-	return s, nil
+	s.Hold = gate.hold(&s)
+	return s
 }
 
 // readStats reads on until it has seen the oldest ready and the oldest running job.
 func (q *Queue) readStats(ctx context.Context) (statsReply, error) {
-	args := statsArgs{Tickets: 20}
+	args := statsArgs{Tickets: firstTickets}
 	first, err := read(ctx, q, statsScript, &args)
 	for page := first; err == nil && (page.MoreTickets || page.NextPool > 0); {
 		if page.MoreTickets {

@@ -79,11 +79,19 @@ func EventOf(e jobs.Event) Event {
 type Findings struct {
 	Jobs    []Job   `json:"jobs"`
 	History []Event `json:"history"`
+	Gaps    []Gap   `json:"gaps,omitempty"`
+}
+
+// A Gap is the shape of [jobs.Gap].
+type Gap struct {
+	Queues []string `json:"queues,omitempty"`
+	Why    string   `json:"why"`
 }
 
 // FindingsOf returns the shape of f.
 func FindingsOf(f jobs.Findings) Findings {
-	return Findings{History: Each(f.History, EventOf), Jobs: Each(f.Jobs, func(m jobs.FoundJob) Job {
+	gaps := Each(f.Gaps, func(g jobs.Gap) Gap { return Gap(g) })
+	return Findings{Gaps: gaps, History: Each(f.History, EventOf), Jobs: Each(f.Jobs, func(m jobs.FoundJob) Job {
 		shape := JobOf(m.Info)
 		shape.Why = m.Why
 		return shape

@@ -14,6 +14,7 @@ type Queue struct {
 	Processing int    `json:"processing"`
 	Dead       int    `json:"dead"`
 	Workers    int    `json:"workers"`
+	Suspects   int    `json:"suspects,omitempty"`
 
 	Late          float64   `json:"late_seconds"`
 	OldestRunning float64   `json:"oldest_running_seconds"`
@@ -27,6 +28,7 @@ type Queue struct {
 	Rate        string    `json:"rate,omitempty"`
 	Burst       int       `json:"burst,omitempty"`
 	Concurrency int       `json:"concurrency,omitempty"`
+	Limited     bool      `json:"limited,omitempty"`
 
 	Totals map[jobs.EventType]int64 `json:"totals,omitzero"`
 	Error  string                   `json:"error,omitempty"`
@@ -39,7 +41,7 @@ func QueueOf(q jobs.QueueInfo) Queue {
 		Late: q.Late.Seconds(), OldestRunning: q.OldestRunning.Seconds(), NextDue: q.NextDue.UTC(),
 		DueInMinute: q.DueInMinute, DueInHour: q.DueInHour, DueInDay: q.DueInDay,
 		Paused: q.Paused, Resumes: q.Resumes.UTC(), Burst: q.Rate.Burst, Concurrency: q.Concurrency,
-		Totals: q.Totals, Error: errorText(q.Err),
+		Suspects: q.Suspects, Limited: q.Limited, Totals: q.Totals, Error: errorText(q.Err),
 	}
 	if q.Rate.Starts > 0 {
 		shape.Rate = q.Rate.String()

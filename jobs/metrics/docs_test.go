@@ -1,6 +1,7 @@
 package metrics_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/mover/relay"
 )
 
 func TestTheManualHasEveryMetricAndNoOther(t *testing.T) {
@@ -19,6 +21,10 @@ func TestTheManualHasEveryMetricAndNoOther(t *testing.T) {
 	s.schedule(jobs.Request{Ref: jobs.Ref{Kind: "mail"}})
 	s.Observe(run(jobs.EventDone, "mail", 0, 0))
 	s.Observe(jobs.Event{Type: jobs.EventTrimmed, Count: 1})
+	s.background(func(ctx context.Context) error {
+		return relay.Zset(ctx, s.client, relay.ZsetConfig{Key: s.namespace + ":old", Queue: "old", Kind: "old"})
+	})
+	s.await(fmt.Sprintf(`dueq_relay_up{source="zset:%s:old"}`, s.namespace), 1)
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(s.Monitor)
 	families, err := registry.Gather()

@@ -141,6 +141,12 @@ func (t *tally) leads(id string) bool {
 	return t.leading[id]
 }
 
+func (t *tally) leadsAny() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.leading) > 0
+}
+
 func (t *tally) vectors() []prometheus.Collector {
 	return []prometheus.Collector{t.outcomes, t.trimmed, t.lateness, t.duration}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -23,9 +24,10 @@ func (m *Monitor) Healthz(w http.ResponseWriter, _ *http.Request) {
 }
 
 // Readyz is the readiness check, an [http.HandlerFunc]. It answers 200 if Redis
-// answers a read within 900 ms, and otherwise 503 with the reason.
+// answers a read within 900 ms, and otherwise 503 with the reason. It also answers
+// 503 while a relay that leads in this process fails, and gives such a relay's lag.
 func (m *Monitor) Readyz(w http.ResponseWriter, _ *http.Request) {
-	_, err, _ := m.reads.Do("ping", func() (any, error) {
+	lags, err, _ := m.reads.Do("ping", func() (any, error) {
 		// Not the request's context: other requests may be waiting for this answer.
 		ctx, cancel := context.WithTimeout(context.Background(), pingTimeout)
 		defer cancel()
@@ -33,9 +35,35 @@ func (m *Monitor) Readyz(w http.ResponseWriter, _ *http.Request) {
 			return nil, err
 		}
 		// A server that is still loading its data answers a ping, but not a read.
-		return m.client.Leader(ctx)
+		if _, err := m.client.Leader(ctx); err != nil {
+			return nil, err
+		}
+		return m.checkRelays(ctx)
 	})
 	answer(w, err)
+	if err == nil {
+		fmt.Fprint(w, lags)
+	}
+}
+
+// checkRelays returns a line for each relay that leads in this process, or the failure of one.
+func (m *Monitor) checkRelays(ctx context.Context) (string, error) {
+	if !m.events.leadsAny() {
+		return "", nil
+	}
+	relays, err := m.client.Relays(ctx)
+	var lines strings.Builder
+	for _, r := range relays {
+		if !m.events.leads(r.ID) {
+			continue
+		}
+		lag := r.Lag.Round(time.Millisecond)
+		if r.Err != nil {
+			return "", fmt.Errorf("the relay of %q fails, and is up to %s behind: %w", r.Source, lag, r.Err)
+		}
+		fmt.Fprintf(&lines, "the relay of %q is %s behind\n", r.Source, lag)
+	}
+	return lines.String(), err
 }
 
 func answer(w http.ResponseWriter, err error) {

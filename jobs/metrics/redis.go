@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -15,19 +16,24 @@ import (
 const readTimeout = 3 * time.Second
 
 var (
-	redisUp     = desc("dueq_redis_up", "1 if Redis answered this scrape with the list of queues.")
-	moverLeads  = desc("dueq_mover_leading", "1 if any mover holds the lock.")
-	leadsHere   = desc("dueq_mover_leading_here", "1 if the mover that holds the lock is in this process.")
-	queueUp     = desc("dueq_queue_up", "1 if the queue could be read.", "queue")
-	queueJobs   = desc("dueq_queue_jobs", "Jobs in each state.", "queue", "state")
-	queueLate   = desc("dueq_queue_oldest_overdue_seconds", "How long the oldest job that is due and has not started has waited.", "queue")
-	queueOldest = desc("dueq_queue_oldest_running_seconds", "How long the oldest processing job has run.", "queue")
-	queuePaused = desc("dueq_queue_paused", "1 if the queue is paused.", "queue")
-	queuePools  = desc("dueq_queue_workers", "Pools that have a lease on the queue.", "queue")
-	queueTotals = desc("dueq_queue_outcomes_total", "Outcomes in all processes since the queue began. Done includes again.", "queue", "outcome")
+	redisUp      = desc("dueq_redis_up", "1 if Redis answered this scrape with the list of queues.")
+	moverLeads   = desc("dueq_mover_leading", "1 if any mover holds the lock.")
+	leadsHere    = desc("dueq_mover_leading_here", "1 if the mover that holds the lock is in this process.")
+	queueUp      = desc("dueq_queue_up", "1 if the queue could be read.", "queue")
+	queueJobs    = desc("dueq_queue_jobs", "Jobs in each state.", "queue", "state")
+	queueLate    = desc("dueq_queue_oldest_overdue_seconds", "How long the oldest job that is due and has not started has waited.", "queue")
+	queueOldest  = desc("dueq_queue_oldest_running_seconds", "How long the oldest processing job has run.", "queue")
+	queuePaused  = desc("dueq_queue_paused", "1 if the queue is paused.", "queue")
+	queueHeld    = desc("dueq_queue_limited", "1 if the queue's rate or concurrency limit is holding ready jobs back.", "queue")
+	queuePools   = desc("dueq_queue_workers", "Pools that have a lease on the queue.", "queue")
+	queueTotals  = desc("dueq_queue_outcomes_total", "Outcomes in all processes since the queue began. Done includes again.", "queue", "outcome")
+	queuesUnread = desc("dueq_queues_unread", "Queues that this scrape had no time to read.")
+	relayUp      = desc("dueq_relay_up", "1 if the last step of the source's leading relay succeeded.", "source")
+	relayLag     = desc("dueq_relay_lag_seconds", "How long the source's oldest due entry has waited; at most, while it cannot be read.", "source")
 
 	redisDescs = []*prometheus.Desc{
 		redisUp, moverLeads, leadsHere, queueUp, queueJobs, queueLate, queueOldest, queuePaused, queuePools, queueTotals,
+		queueHeld, queuesUnread, relayUp, relayLag,
 	}
 )
 
@@ -37,6 +43,7 @@ var totals = []jobs.EventType{jobs.EventDone, jobs.EventFailed, jobs.EventDead, 
 // A snapshot is what one scrape found in Redis.
 type snapshot struct {
 	queues              []jobs.QueueInfo
+	relays              []jobs.RelayInfo
 	leader              string
 	listed, leaderKnown bool
 }
@@ -54,6 +61,7 @@ func (m *Monitor) read() (s snapshot) {
 		id, err := m.client.Leader(ctx)
 		s.leader, s.leaderKnown = id, err == nil
 	})
+	reads.Go(func() { s.relays, _ = m.client.Relays(ctx) }) // after an error there are none to report
 	queues, err := m.client.Queues(ctx)
 	s.queues, s.listed = queues, err == nil
 	reads.Wait()
@@ -68,7 +76,22 @@ func (s snapshot) collect(ch chan<- prometheus.Metric, events *tally) {
 		// Relays announce themselves as movers do, but their ids are in other locks.
 		ch <- gauge(leadsHere, oneIf(events.leads(s.leader)))
 	}
+	for _, r := range s.relays {
+		ch <- gauge(relayUp, oneIf(r.Err == nil), label(r.Source))
+		ch <- gauge(relayLag, r.Lag.Seconds(), label(r.Source))
+	}
+	if s.listed {
+		s.collectQueues(ch)
+	}
+}
+
+func (s snapshot) collectQueues(ch chan<- prometheus.Metric) {
+	unread := 0
 	for _, q := range s.queues {
+		if errors.Is(q.Err, jobs.ErrOutOfTime) { // the scrape's own slowness is not an outage
+			unread++
+			continue
+		}
 		name := label(q.Name)
 		ch <- gauge(queueUp, oneIf(q.Err == nil), name)
 		if q.Err != nil {
@@ -81,9 +104,11 @@ func (s snapshot) collect(ch chan<- prometheus.Metric, events *tally) {
 		ch <- gauge(queueLate, q.Late.Seconds(), name)
 		ch <- gauge(queueOldest, q.OldestRunning.Seconds(), name)
 		ch <- gauge(queuePaused, oneIf(q.Paused), name)
+		ch <- gauge(queueHeld, oneIf(q.Limited), name)
 		ch <- gauge(queuePools, float64(q.Workers), name)
 		for _, outcome := range totals {
 			ch <- prometheus.MustNewConstMetric(queueTotals, prometheus.CounterValue, float64(q.Totals[outcome]), name, string(outcome))
 		}
 	}
+	ch <- gauge(queuesUnread, float64(unread))
 }

@@ -12,6 +12,7 @@ package relay
 import (
 	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/hidden"
@@ -34,8 +35,15 @@ type loop struct {
 	source string // names it in the lock's key and in the log
 	lease  time.Duration
 	events *report.Queue[jobs.Event] // to which step adds its own
-	// step relays one batch, and reports whether more is due.
-	step func(context.Context) (more bool, err error)
+	// step relays one batch.
+	step func(context.Context) (progress, error)
+}
+
+// progress is what a step found in the source.
+type progress struct {
+	more    bool          // more is due
+	waited  time.Duration // how long the batch's newest entry had been due, and so the rest at most
+	skipped bool          // the source was not read
 }
 
 func (l loop) run(ctx context.Context, c *jobs.Client) error {
@@ -46,28 +54,34 @@ func (l loop) run(ctx context.Context, c *jobs.Client) error {
 	}
 	defer l.events.Start()()
 	candidate.Run(ctx, func(ctx context.Context) error {
-		l.poll(ctx, s)
+		h := newHealth(l.source, candidate.ID())
+		var reporter sync.WaitGroup
+		defer reporter.Wait()
+		reporter.Go(func() { h.report(ctx, s) })
+		l.poll(ctx, s, h)
 		return nil
 	})
 	return nil
 }
 
-func (l loop) poll(ctx context.Context, s *store.Store) {
+func (l loop) poll(ctx context.Context, s *store.Store, h *health) {
 	task := "relay " + l.source
 	defer s.Outages.Forget(task)
 	var backoff wait.Backoff
 	for pause := time.Duration(0); wait.Sleep(ctx, pause, nil); {
 		// A step that has begun is finished, so that a clean stop repeats no job.
 		stepCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*s.Timeout)
-		more, err := l.step(stepCtx)
+		start := time.Now()
+		p, err := l.step(stepCtx)
 		cancel()
+		h.note(start, p, err)
 		s.Outages.Note(task, err)
 		if err != nil {
 			pause = backoff.Next()
 			continue
 		}
 		backoff.Reset()
-		if pause = pollEvery; more {
+		if pause = pollEvery; p.more {
 			pause = 0
 		}
 	}

@@ -86,10 +86,10 @@ func newSQLRelay(c *jobs.Client, db *sql.DB, cfg SQLConfig) (*sqlRelay, error) {
 	return &sqlRelay{cfg: cfg, db: db, store: s}, nil
 }
 
-func (r *sqlRelay) step(ctx context.Context) (more bool, err error) {
+func (r *sqlRelay) step(ctx context.Context) (p progress, err error) {
 	if r.table == nil {
 		if r.table, err = inspectTable(ctx, r.db, r.cfg); err != nil {
-			return false, err
+			return progress{}, err
 		}
 	}
 	var batch []store.Job
@@ -97,7 +97,7 @@ func (r *sqlRelay) step(ctx context.Context) (more bool, err error) {
 	err = r.table.transact(ctx, r.db, 2*r.store.Timeout, func(tx *sql.Tx, now time.Time) error {
 		query, args := r.table.dueQuery(now)
 		var rows []row
-		if rows, more, err = r.table.read(ctx, tx, r.store.Limits.Payload, query, args...); err != nil || len(rows) == 0 {
+		if rows, p.more, err = r.table.read(ctx, tx, r.store.Limits.Payload, query, args...); err != nil || len(rows) == 0 {
 			return err
 		}
 		if err := r.table.checkUnaltered(ctx, tx); err != nil {
@@ -112,14 +112,17 @@ func (r *sqlRelay) step(ctx context.Context) (more bool, err error) {
 		for _, row := range rows {
 			batch = append(batch, r.job(row))
 		}
+		if due := batch[len(batch)-1].When.At; !due.IsZero() {
+			p.waited = max(now.Sub(due), 0)
+		}
 		return r.schedule(ctx, batch)
 	})
 	if err != nil {
 		r.table = nil // it may have been altered
-		return false, err
+		return progress{}, err
 	}
 	r.reportDead(batch)
-	return more, nil
+	return p, nil
 }
 
 // reportDead logs one line for a batch, however many of its jobs are dead.

@@ -57,22 +57,23 @@ type zsetRelay struct {
 	warned     time.Time
 }
 
-func (z *zsetRelay) step(ctx context.Context) (more bool, err error) {
+func (z *zsetRelay) step(ctx context.Context) (progress, error) {
 	if time.Since(z.warned) > warnEvery {
 		z.warn()
 	}
 	if err := z.removeStored(ctx); err != nil || z.events.Behind() {
-		return false, err
+		return progress{skipped: true}, err
 	}
 	view, err := z.set.Due(ctx)
 	if err != nil || len(view.Members) == 0 {
-		return false, err
+		return progress{}, err
 	}
 	if err := z.schedule(ctx, view); err != nil {
-		return false, err
+		return progress{}, err
 	}
 	z.stored = view.Members
-	return view.Due > len(view.Members), z.removeStored(ctx)
+	waited := max(view.Now.Sub(view.Members[len(view.Members)-1].Due), 0)
+	return progress{more: view.Due > len(view.Members), waited: waited}, z.removeStored(ctx)
 }
 
 func (z *zsetRelay) removeStored(ctx context.Context) error {

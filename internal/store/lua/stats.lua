@@ -61,6 +61,7 @@ local ready, started = math.max(call('HLEN', KEY.jobs) - scheduled - running - d
 return REPLY{
   now = now,
   scheduled = scheduled, ready = ready, processing = running, dead = dead,
+  suspects = math.min(call('LLEN', KEY.suspects), ready),
   next_due = next_due, next_ready_due = next_ready, next_tick = first_due(KEY.ticks) or false, oldest_start = started,
   due_in_minute = due_within(60000), due_in_hour = due_within(3600000), due_in_day = due_within(86400000),
   pools = call('ZCOUNT', KEY.leases, digits(now), '+inf'),

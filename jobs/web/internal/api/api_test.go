@@ -115,6 +115,7 @@ func (f *fixture) changeCron() {
 	set := read[view.Cron](f, 200, "PUT"+path, `{"spec":"30 3 * * *","zone":"Asia/Tokyo","skip_missed":true,"skip_overlap":true,
 		"kind":"k","payload":[1],"headers":{"a":"b"},"max_attempts":2,"urgent":true,"start_within":60}`)
 	equal(f, "first tick", set.Next[0].Format("15:04Z07:00"), "03:30+09:00")
+	f.do(200, "GET"+path, "")
 	listed := read[struct{ Cron []view.Cron }](f, 200, "GET /v1/cron", "").Cron
 	equal(f, "cron", listed, []view.Cron{{
 		Queue: "q", Name: "nightly/report", Spec: "30 3 * * *", Zone: "Asia/Tokyo", SkipMissed: true, SkipOverlap: true, Next: listed[0].Next,

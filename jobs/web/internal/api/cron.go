@@ -5,11 +5,31 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
+// listCrons answers with all of them, unless it is given a limit or a cursor.
 func listCrons(c *call) (answer, error) {
-	crons, err := c.client.Crons(c.ctx)
+	limit := defaultLimit
+	err := c.param("limit", number(&limit, 1, maxLimit))
+	if err != nil {
+		return nil, err
+	}
+	var page jobs.CronPage
+	if cursor, given := c.params["cursor"]; given || c.params["limit"] != "" {
+		page, err = c.client.ListCrons(c.ctx, cursor, limit)
+	} else {
+		page.Crons, err = c.client.Crons(c.ctx)
+	}
 	return ok(struct {
 		Cron []view.Cron `json:"cron"`
-	}{view.Each(crons, view.CronOf)}), err
+		Next string      `json:"next,omitempty"`
+	}{view.Each(page.Crons, view.CronOf), page.Next}), err
+}
+
+func getCron(c *call) (answer, error) {
+	info, found, err := c.client.GetCron(c.ctx, c.params["queue"], c.params["name"])
+	if err == nil && !found {
+		err = problemf(notFound, "the queue %q has no recurring job %q: /v1/cron lists them", c.params["queue"], c.params["name"])
+	}
+	return ok(view.CronOf(info)), err
 }
 
 func setCron(c *call) (answer, error) {

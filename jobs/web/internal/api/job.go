@@ -93,6 +93,10 @@ func (c *call) rescheduled(result jobs.RescheduleResult, err error) (answer, err
 
 func find(c *call) (answer, error) {
 	findings, err := c.client.Find(c.ctx, c.params["key"])
+	// What was found is worth an answer, whose gaps name the rest. An empty one would pass for "no such key".
+	if len(findings.Jobs)+len(findings.History) > 0 {
+		err = nil
+	}
 	return ok(view.FindingsOf(findings)), err
 }
 

@@ -188,13 +188,23 @@ paths:
   /v1/cron:
     get:
       operationId: listCrons
-      summary: List the recurring jobs
+      summary: List the recurring jobs, by queue and name
+      description: With neither limit nor cursor, the answer has all of them.
+      parameters:
+        - {name: cursor, in: query, schema: {type: string}, description: The next of the page before}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}, description: With a cursor the default is 100}
       responses:
         "200": {description: The recurring jobs, content: {application/json: {schema: {$ref: "#/components/schemas/Crons"}}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/queues/{queue}/cron/{name}:
     parameters: [$ref: "#/components/parameters/queue", {name: name, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: getCron
+      summary: Read a recurring job
+      responses:
+        "200": {description: The recurring job, content: {application/json: {schema: {$ref: "#/components/schemas/Cron"}}}}
+        default: {$ref: "#/components/responses/Problem"}
     put:
       operationId: setCron
       summary: Store a recurring job
@@ -361,6 +371,8 @@ components:
         workers: {type: integer}, late_seconds: {type: number}, oldest_running_seconds: {type: number}, next_due: {$ref: "#/components/schemas/Time"},
         due_in_minute: {type: integer}, due_in_hour: {type: integer}, due_in_day: {type: integer},
         paused: {type: boolean}, resumes: {$ref: "#/components/schemas/Time"}, rate: {type: string}, burst: {type: integer}, concurrency: {type: integer},
+        suspects: {type: integer, description: "Ready jobs whose worker died twice, which each pool runs one at a time"},
+        limited: {type: boolean, description: A limit is holding ready jobs back},
         totals: {type: object, additionalProperties: {type: integer, format: int64}},
         error: {type: string, description: Why the queue could not be read}}
     Worker:
@@ -394,7 +406,10 @@ components:
     Findings:
       type: object
       required: [jobs, history]
-      properties: {jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}, history: {type: array, items: {$ref: "#/components/schemas/Event"}}}
+      properties: {
+        jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}, history: {type: array, items: {$ref: "#/components/schemas/Event"}},
+        gaps: {type: array, items: {$ref: "#/components/schemas/Gap"}, description: "Where the search was cut short, or could not read"}}
+    Gap: {type: object, required: [why], properties: {queues: {type: array, items: {type: string}}, why: {type: string}}}
     Step:
       type: object
       required: [count, dry_run, more]
@@ -411,7 +426,7 @@ components:
     History: {type: object, required: [history], properties: {history: {type: array, items: {$ref: "#/components/schemas/Event"}}}}
     Queues: {type: object, required: [queues], properties: {queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}}}
     Workers: {type: object, required: [workers], properties: {workers: {type: array, items: {$ref: "#/components/schemas/Worker"}}}}
-    Crons: {type: object, required: [cron], properties: {cron: {type: array, items: {$ref: "#/components/schemas/Cron"}}}}
+    Crons: {type: object, required: [cron], properties: {cron: {type: array, items: {$ref: "#/components/schemas/Cron"}}, next: {type: string, description: Present while there is more}}}
     Problem:
       type: object
       required: [title, status, code, detail]

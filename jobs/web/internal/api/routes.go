@@ -40,7 +40,8 @@ var routes = []Route{
 	{http.MethodPost, queuePath + "/resume", nil, resume},
 	{http.MethodPatch, queuePath + "/limits", nil, setLimits},
 
-	{http.MethodGet, "/v1/cron", nil, listCrons},
+	{http.MethodGet, "/v1/cron", []string{"limit", "cursor"}, listCrons},
+	{http.MethodGet, cronPath, nil, getCron},
 	{http.MethodPut, cronPath, nil, setCron},
 	{http.MethodDelete, cronPath, nil, removeCron},
 

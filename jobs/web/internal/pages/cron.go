@@ -1,7 +1,9 @@
 package pages
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/dueq-go/dueq/jobs"
@@ -10,11 +12,33 @@ import (
 type cronPage struct {
 	*frame
 	Crons []jobs.CronInfo
+	// Name and Queue are what the form asks for.
+	Name, Queue string
+	First, Next string
 }
 
-func (s *site) cron(ctx context.Context, _ *http.Request, f *frame) (any, error) {
+func (s *site) cron(ctx context.Context, r *http.Request, f *frame) (any, error) {
 	f.Title, f.Here = "Cron", "cron"
-	crons, err := s.c.Crons(ctx)
+	query := r.URL.Query()
+	p := cronPage{frame: f, Name: query.Get("name"), Queue: cmp.Or(query.Get("queue"), jobs.DefaultQueue)}
+	if p.Name != "" || query.Get("cursor") != "" {
+		p.First = link("cron")
+	}
+	if p.Name != "" {
+		info, found, err := s.c.GetCron(ctx, p.Queue, p.Name)
+		if found {
+			p.Crons = []jobs.CronInfo{info}
+		}
+		return p, err
+	}
+	page, err := s.c.ListCrons(ctx, query.Get("cursor"), rowsShown)
+	if errors.Is(err, jobs.ErrInvalid) {
+		return nil, err
+	}
 	f.partial(err)
-	return cronPage{f, crons}, nil
+	p.Crons = page.Crons
+	if page.Next != "" {
+		p.Next = link("cron", "cursor", page.Next)
+	}
+	return p, nil
 }

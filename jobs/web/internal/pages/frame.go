@@ -1,12 +1,14 @@
 package pages
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dueq-go/dueq/jobs"
@@ -28,6 +30,8 @@ type frame struct {
 	Now    time.Time
 	Queues []jobs.QueueInfo
 	Leader string
+	// These say that the movers' lock, or the list of queues, could not be read.
+	LeaderUnknown, QueuesUnknown bool
 
 	status int
 }
@@ -46,20 +50,29 @@ const surveyTimeout = 3 * time.Second
 func (s *site) survey(ctx context.Context, f *frame) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	// The lock first: a queue whose node is silent uses up the time.
-	if f.Leader, err = s.c.Leader(ctx); err != nil {
-		return err
+	// Side by side: in a cluster, one of the two may be on a shard that is down.
+	var (
+		lock    sync.WaitGroup
+		lockErr error
+	)
+	lock.Go(func() { f.Leader, lockErr = s.c.Leader(ctx) })
+	f.Queues, err = s.c.Queues(ctx)
+	lock.Wait()
+	f.LeaderUnknown, f.QueuesUnknown = lockErr != nil, err != nil
+	if f.LeaderUnknown && f.QueuesUnknown {
+		return lockErr
 	}
-	if f.Queues, err = s.c.Queues(ctx); err != nil {
-		return err
-	}
-	if f.Leader == "" {
+	f.partial(cmp.Or(lockErr, err))
+	if f.Leader == "" && !f.LeaderUnknown {
 		f.Alerts = append(f.Alerts, alert{"No mover leads.", "Scheduled jobs do not become ready, and cron does not fire. Start", "dueq mover"})
 	}
-	var unserved []string
+	var (
+		unserved []string
+		unread   []error
+	)
 	for _, q := range f.Queues {
 		if q.Err != nil {
-			f.Alerts = append(f.Alerts, alert{Title: "A queue cannot be read.", Text: q.Err.Error()})
+			unread = append(unread, q.Err)
 			continue
 		}
 		f.Now = q.Now
@@ -67,6 +80,13 @@ func (s *site) survey(ctx context.Context, f *frame) (err error) {
 		if q.Workers == 0 && q.Scheduled+q.Ready+q.Processing > 0 {
 			unserved = append(unserved, clip(48, q.Name))
 		}
+	}
+	switch len(unread) {
+	case 0:
+	case 1:
+		f.Alerts = append(f.Alerts, alert{Title: "A queue cannot be read.", Text: unread[0].Error()})
+	default:
+		f.Alerts = append(f.Alerts, alert{Title: number(len(unread)) + " queues cannot be read.", Text: "The first: " + unread[0].Error()})
 	}
 	switch len(unserved) {
 	case 0:
@@ -127,6 +147,14 @@ func (f *frame) Counters() (string, error) {
 			failed := q.Totals[jobs.EventFailed] + q.Totals[jobs.EventDead]
 			counters = append(counters, counter{q.Name, q.Now.UnixMilli(), q.Totals[jobs.EventDone], failed, q.Totals[jobs.EventPutOff]})
 		}
+	}
+	if len(counters) > rowsShown {
+		// The name changes with the number of queues, so the chart takes no step from one that comes or goes.
+		sum := counter{Queue: fmt.Sprintf("{%d queues}", len(counters)), At: counters[0].At}
+		for _, c := range counters {
+			sum.Done, sum.Failed, sum.PutOff = sum.Done+c.Done, sum.Failed+c.Failed, sum.PutOff+c.PutOff
+		}
+		counters = []counter{sum}
 	}
 	text, err := json.Marshal(counters)
 	return string(text), err

@@ -33,7 +33,8 @@ func (s *site) job(ctx context.Context, r *http.Request, f *frame) (any, error) 
 		return nil, err
 	}
 	f.Title, f.Here = p.Ref.Key, string(p.Job.State)
-	found, err := s.find(ctx, f, p.Ref.Key)
+	found, err := s.find(ctx, p.Ref.Key)
+	f.showGaps(slices.DeleteFunc(found.Gaps, func(g jobs.Gap) bool { return len(g.Queues) > 0 && !slices.Contains(g.Queues, p.Ref.Queue) }))
 	for _, m := range found.Jobs {
 		if m.Ref == p.Ref && m.State == p.Job.State {
 			p.Why = m.Why
@@ -57,7 +58,8 @@ func (s *site) search(ctx context.Context, r *http.Request, f *frame) (any, erro
 		return p, nil
 	}
 	var err error
-	p.Findings, err = s.find(ctx, f, f.Sought)
+	p.Findings, err = s.find(ctx, f.Sought)
+	f.showGaps(p.Gaps)
 	// A key may hold spaces, but more often they came with the paste.
 	if trimmed != f.Sought && len(p.Jobs)+len(p.History) == 0 {
 		return nil, elsewhere(link("search", "q", trimmed))
@@ -66,13 +68,19 @@ func (s *site) search(ctx context.Context, r *http.Request, f *frame) (any, erro
 }
 
 // find keeps what the other queues know when one cannot be read.
-func (s *site) find(ctx context.Context, f *frame, key string) (jobs.Findings, error) {
+func (s *site) find(ctx context.Context, key string) (jobs.Findings, error) {
 	found, err := s.c.Find(ctx, key)
 	if errors.Is(err, jobs.ErrInvalid) {
 		return found, err
 	}
-	f.partial(err)
-	return found, nil
+	return found, nil // its gaps name the error
+}
+
+func (f *frame) showGaps(gaps []jobs.Gap) {
+	const shown = 5
+	for _, gap := range gaps[:min(len(gaps), shown)] {
+		f.Alerts = append(f.Alerts, alert{Title: "This page is incomplete.", Text: capital(gap.String())})
+	}
 }
 
 // partial says, if there is an error, that the page lacks something.

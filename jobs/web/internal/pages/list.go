@@ -3,7 +3,9 @@ package pages
 import (
 	"cmp"
 	"context"
+	"math"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/dueq-go/dueq/jobs"
@@ -63,7 +65,7 @@ func (s *site) list(state jobs.State) reader {
 			return nil, elsewhere(p.Filter.Link(p.State))
 		}
 		p.Total = depth(f.queue(p.Filter.Queue), state)
-		for _, q := range f.Queues {
+		for _, q := range tabbed(f.Queues, state, p.Filter.Queue) {
 			other := p.Filter
 			other.Queue = q.Name
 			p.Tabs = append(p.Tabs, tab{q.Name, other.Link(p.State), depth(q, state), other == p.Filter})
@@ -84,6 +86,25 @@ func (s *site) list(state jobs.State) reader {
 		}
 		return p, err
 	}
+}
+
+// tabbed returns the queues that get a tab, by name: the current one, and those
+// with the most jobs in a state. The overview leads to the others.
+func tabbed(queues []jobs.QueueInfo, state jobs.State, current string) []jobs.QueueInfo {
+	if len(queues) <= rowsShown {
+		return queues
+	}
+	queues = slices.DeleteFunc(slices.Clone(queues), func(q jobs.QueueInfo) bool { return q.Name != current && depth(q, state) == 0 })
+	weight := func(q jobs.QueueInfo) int {
+		if q.Name == current {
+			return math.MaxInt
+		}
+		return depth(q, state)
+	}
+	slices.SortStableFunc(queues, func(a, b jobs.QueueInfo) int { return cmp.Compare(weight(b), weight(a)) })
+	queues = queues[:min(len(queues), rowsShown)]
+	slices.SortFunc(queues, func(a, b jobs.QueueInfo) int { return cmp.Compare(a.Name, b.Name) })
+	return queues
 }
 
 // fullest names the queue with the most jobs in a state.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +27,7 @@ const (
 type overviewPage struct {
 	*frame
 	Rows    []queueRow
+	Paging  *paging
 	Verdict verdict
 	Due     jobs.QueueInfo // the sums
 }
@@ -43,21 +45,44 @@ type reason struct{ Tone, Text string }
 // A verdict answers "are jobs late, and why?".
 type verdict struct{ Tone, Title, Text string }
 
-func (s *site) overview(_ context.Context, _ *http.Request, f *frame) (any, error) {
+func (s *site) overview(_ context.Context, r *http.Request, f *frame) (any, error) {
 	f.Title, f.Here = "Overview", "overview"
 	p := overviewPage{frame: f}
+	leader := f.Leader
+	if f.LeaderUnknown {
+		leader = "unknown" // which is not to say that none leads
+	}
 	for _, q := range f.Queues {
-		row := queueRow{QueueInfo: q, Tone: lateness(q), Reasons: reasons(q, f.Leader)}
-		for _, state := range states {
-			row.Counts = append(row.Counts, tab{Name: string(state), Link: link(string(state), "queue", q.Name), Count: depth(q, state)})
-		}
-		p.Rows = append(p.Rows, row)
+		p.Rows = append(p.Rows, queueRow{QueueInfo: q, Tone: lateness(q), Reasons: reasons(q, leader)})
 		p.Due.DueInMinute += q.DueInMinute
 		p.Due.DueInHour += q.DueInHour
 		p.Due.DueInDay += q.DueInDay
 	}
 	p.Verdict = judge(p.Rows, len(f.Alerts) > 0)
+	if f.QueuesUnknown {
+		p.Verdict = verdict{bad, "The queues cannot be listed", "Whether jobs are late is unknown."}
+	}
+	// While all fit, they stay in the order of their names, so that no row moves under the pointer.
+	if len(p.Rows) > rowsShown {
+		slices.SortStableFunc(p.Rows, func(a, b queueRow) int { return b.urgency() - a.urgency() })
+	}
+	p.Rows, p.Paging = pageOf(r, "", p.Rows)
+	for i := range p.Rows {
+		row := &p.Rows[i]
+		for _, state := range states {
+			row.Counts = append(row.Counts, tab{Name: string(state), Link: link(string(state), "queue", row.Name), Count: depth(row.QueueInfo, state)})
+		}
+	}
 	return p, nil
+}
+
+// urgency is higher the more a queue needs a look.
+func (row *queueRow) urgency() int {
+	has := func(tone string) bool {
+		return slices.ContainsFunc(row.Reasons, func(r reason) bool { return r.Tone == tone })
+	}
+	signs := []bool{row.Tone == bad, row.Tone == warn, has(bad), has(warn), row.Dead > 0, row.Ready+row.Processing > 0, row.Scheduled > 0, true}
+	return len(signs) - slices.Index(signs, true)
 }
 
 func lateness(q jobs.QueueInfo) string {
@@ -90,8 +115,8 @@ func reasons(q jobs.QueueInfo, leader string) []reason {
 	}
 	unmoved := !q.NextDue.IsZero() && q.Now.Sub(q.NextDue) >= lateAfter
 	waiting := q.Late >= lateAfter && q.Ready > 0 && !q.Paused && q.Workers > 0
-	full := q.Concurrency > 0 && q.Processing >= q.Concurrency
 	rated := q.Rate.Starts > 0
+	full := q.Concurrency > 0 && (q.Processing >= q.Concurrency || q.Limited && !rated)
 
 	add(q.Paused && q.Resumes.IsZero(), warn, "paused")
 	add(q.Paused && !q.Resumes.IsZero(), warn, "paused for another "+span(q.Resumes.Sub(q.Now)))
@@ -99,8 +124,9 @@ func reasons(q jobs.QueueInfo, leader string) []reason {
 	add(leader != "" && unmoved, warn, "the mover is behind")
 	add(q.Workers == 0, toneIf(q.Scheduled+q.Ready+q.Processing > 0, bad), "no worker")
 	add(q.Concurrency > 0, toneIf(waiting && full, warn), "limited to "+number(q.Concurrency)+" at a time")
-	add(rated, toneIf(waiting && !full, warn), "limited to "+q.Rate.String())
-	add(waiting && !full && !rated, warn, "workers are busy")
+	add(rated, toneIf(waiting && !full && q.Limited, warn), "limited to "+q.Rate.String())
+	add(q.Suspects > 0, warn, count(q.Suspects, "suspect")+" of killing a worker, run one at a time")
+	add(waiting && !full && !q.Limited && q.Ready > q.Suspects, warn, "workers are busy")
 	return all
 }
 

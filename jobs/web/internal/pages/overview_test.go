@@ -23,7 +23,9 @@ func TestVerdict(t *testing.T) {
 		{jobs.QueueInfo{Late: late, Scheduled: 1, NextDue: now.Add(-late), Workers: 1}, "", verdict{warn, "Queue q is 5s late", "No mover."}},
 		{jobs.QueueInfo{Late: late, Scheduled: 1, NextDue: now.Add(-late), Workers: 1}, "m", verdict{warn, "Queue q is 5s late", "The mover is behind."}},
 		{jobs.QueueInfo{Late: late, Ready: 1, Processing: 2, Concurrency: 2, Workers: 1}, "m", verdict{warn, "Queue q is 5s late", "Limited to 2 at a time. 1 job ready and waiting."}},
-		{jobs.QueueInfo{Late: late, Ready: 1, Concurrency: 2, Rate: jobs.Rate{Starts: 5, Per: time.Second}, Workers: 1}, "m", verdict{warn, "Queue q is 5s late", "Limited to 5/s. 1 job ready and waiting."}},
+		{jobs.QueueInfo{Late: late, Ready: 1, Concurrency: 2, Rate: jobs.Rate{Starts: 5, Per: time.Second}, Limited: true, Workers: 1}, "m", verdict{warn, "Queue q is 5s late", "Limited to 5/s. 1 job ready and waiting."}},
+		{jobs.QueueInfo{Late: late, Ready: 1, Rate: jobs.Rate{Starts: 1000, Per: time.Second}, Workers: 1}, "m", verdict{warn, "Queue q is 5s late", "Workers are busy. 1 job ready and waiting."}},
+		{jobs.QueueInfo{Late: late, Ready: 2, Suspects: 2, Workers: 1}, "m", verdict{warn, "Queue q is 5s late", "2 suspects of killing a worker, run one at a time. 2 jobs ready and waiting."}},
 		{jobs.QueueInfo{Err: errors.New("WRONGTYPE")}, "m", verdict{bad, "Queue q cannot be read", "Whether its jobs are late is unknown."}},
 	} {
 		c.q.Name, c.q.Now = "q", now

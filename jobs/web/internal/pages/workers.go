@@ -18,6 +18,7 @@ const (
 type workersPage struct {
 	*frame
 	Workers []workerRow
+	Paging  *paging
 	// Stuck counts the jobs of workers whose lease is over.
 	Stuck int
 }
@@ -28,11 +29,17 @@ type workerRow struct {
 	More int
 }
 
-func (s *site) workers(ctx context.Context, _ *http.Request, f *frame) (any, error) {
+func (s *site) workers(ctx context.Context, r *http.Request, f *frame) (any, error) {
 	f.Title, f.Here = "Workers", "workers"
 	workers, err := s.c.Workers(ctx)
 	f.partial(err)
 	p := workersPage{frame: f}
+	for _, w := range workers {
+		if w.Expired {
+			p.Stuck += w.Processing
+		}
+	}
+	workers, p.Paging = pageOf(r, "workers", workers)
 	processing := map[string][]jobs.Info{}
 	for _, w := range workers {
 		if _, read := processing[w.Queue]; !read && w.Processing > 0 {
@@ -48,9 +55,6 @@ func (s *site) workers(ctx context.Context, _ *http.Request, f *frame) (any, err
 			}
 		}
 		row.More = max(w.Processing-len(row.Held), 0)
-		if w.Expired {
-			p.Stuck += w.Processing
-		}
 		p.Workers = append(p.Workers, row)
 	}
 	return p, nil

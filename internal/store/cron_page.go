@@ -1,0 +1,61 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+// Cron returns the recurring job with the given name, if there is one.
+func (q *Queue) Cron(ctx context.Context, name string) (c StoredCron, found bool, err error) {
+	if err := q.store.Limits.CheckName("cron name", name); err != nil {
+		return StoredCron{}, false, err
+	}
+	_, page, err := q.readCrons(ctx, cronGetArgs{Names: []string{name}})
+	if err != nil || page[0].definition == "" {
+		return StoredCron{}, false, err
+	}
+	return page[0], true, nil
+}
+
+// CronsAfter returns up to limit recurring jobs whose names come after the given
+// one, by name. It reads all names, but only those definitions.
+func (q *Queue) CronsAfter(ctx context.Context, after string, limit int) ([]StoredCron, error) {
+	names, err := q.store.scanNames(ctx, "ZSCAN", q.key(ticksKey))
+	first, found := slices.BinarySearch(names, after)
+	if found {
+		first++
+	}
+	names = names[first:]
+	var all []StoredCron
+	for err == nil && len(names) > 0 && len(all) < limit {
+		var page []StoredCron
+		_, page, err = q.readCrons(ctx, cronGetArgs{Names: names[:min(len(names), pageSize, limit-len(all))]})
+		names = names[len(page):]
+		for _, c := range page {
+			if c.definition != "" {
+				all = append(all, c)
+			}
+		}
+	}
+	return all, err
+}
+
+// MayHaveCrons reports which of the named queues are worth asking for their
+// recurring jobs, and returns an error for each.
+func (s *Store) MayHaveCrons(ctx context.Context, names []string) ([]bool, []error) {
+	may := make([]bool, len(names))
+	return may, s.readBatches(ctx, names, surveyBatch, func(indexes []int) error {
+		return s.conn.Do(ctx, s.Queue(names[indexes[0]]).void, func(c *conn.Conn) error {
+			for _, i := range indexes {
+				c.Send("EXISTS", s.Queue(names[i]).key(ticksKey))
+			}
+			r := c.Flush()
+			for _, i := range indexes {
+				may[i] = r.Refused() || r.Int() > 0
+			}
+			return r.Err()
+		})
+	})
+}

@@ -1,0 +1,64 @@
+package store
+
+import (
+	"fmt"
+	"time"
+)
+
+// A Hold is the limit that keeps a queue's ready jobs from starting, so that more workers would not help.
+type Hold int
+
+// The holds.
+const (
+	NotHeld Hold = iota
+	HeldByRate
+	HeldByConcurrency
+)
+
+// A gateState is what gate.lua has left in meta.
+type gateState struct {
+	tokens           float64
+	countedMicros    int64 // when the tokens were counted, or 0
+	waiter, heldBack bool
+}
+
+func (g *gateState) read(field, value string) {
+	switch field {
+	case tokensField:
+		_, _ = fmt.Sscan(value, &g.tokens, &g.countedMicros) // what cannot be read holds nothing back
+	case tokenWaiterField:
+		g.waiter = true
+	case heldBackField:
+		g.heldBack = true
+	}
+}
+
+// waiterDelay is how long the pool that waits for a token may take to fetch it. After that it has probably died.
+const waiterDelay = time.Second
+
+func (g *gateState) hold(s *Stats) Hold {
+	limit := s.Flow.Concurrency
+	switch {
+	case s.Ready == 0 || s.Pools == 0 || s.Flow.Paused:
+		return NotHeld
+	// The runs of cancelled jobs take up room too, and only the gate counts those.
+	case limit > 0 && (s.Processing >= limit || g.heldBack && !g.waiter):
+		return HeldByConcurrency
+	case g.lacksToken(s.Flow.Rate, s.Now):
+		return HeldByRate
+	default:
+		return NotHeld
+	}
+}
+
+// lacksToken reports whether the bucket is empty, or its next token is spoken for.
+func (g *gateState) lacksToken(rate Rate, now time.Time) bool {
+	if rate.Starts == 0 || g.countedMicros == 0 || g.tokens >= 1 {
+		return false
+	}
+	next := time.UnixMicro(g.countedMicros).Add(time.Duration((1 - g.tokens) * float64(rate.Per) / float64(rate.Starts)))
+	if g.waiter {
+		next = next.Add(waiterDelay)
+	}
+	return now.Before(next)
+}

@@ -1,0 +1,79 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+// relayStateLasts is how long a relay's state outlives its last report.
+const relayStateLasts = 15 * time.Second
+
+// A RelayState is what the leading relay of a source says of it. Its JSON is part of the stored format.
+type RelayState struct {
+	Source string        `json:"-"`
+	ID     string        `json:"id"`
+	Lag    time.Duration `json:"lag_ns"`
+	Error  string        `json:"error,omitempty"`
+	// Reported is in Unix ms, on Redis's clock.
+	Reported int64 `json:"reported"`
+}
+
+// relaysKey is a hash: source -> RelayState. It expires after the last relay's state does.
+func (s *Store) relaysKey() string { return s.Namespace + ":relays" }
+
+// ReportRelay stores a relay's state, in one attempt.
+func (s *Store) ReportRelay(ctx context.Context, state RelayState) error {
+	return s.conn.Try(ctx, s.relaysKey(), func(c *conn.Conn) (err error) {
+		if state.Reported, err = nowMillis(c); err != nil {
+			return err
+		}
+		text, err := json.Marshal(state)
+		if err != nil {
+			return err
+		}
+		// Do sends both commands, and returns the first refusal.
+		c.Send("HSET", s.relaysKey(), state.Source, text)
+		_, err = c.Do("PEXPIRE", s.relaysKey(), relayStateLasts.Milliseconds())
+		return err
+	})
+}
+
+// ForgetRelay deletes a source's state, in one attempt.
+func (s *Store) ForgetRelay(ctx context.Context, source string) error {
+	return s.conn.Try(ctx, s.relaysKey(), func(c *conn.Conn) error {
+		_, err := c.Do("HDEL", s.relaysKey(), source)
+		return err
+	})
+}
+
+// Relays returns the states that have not expired, by source.
+func (s *Store) Relays(ctx context.Context) (states []RelayState, err error) {
+	err = s.conn.Do(ctx, s.relaysKey(), func(c *conn.Conn) error {
+		r := conn.Read(c.Do("HGETALL", s.relaysKey()))
+		if states = nil; !r.More() {
+			return r.Err()
+		}
+		now, err := nowMillis(c)
+		for err == nil && r.More() {
+			state := RelayState{Source: r.Text()}
+			if json.Unmarshal(r.Bytes(), &state) == nil && (time.Duration(now-state.Reported)*time.Millisecond).Abs() < relayStateLasts {
+				states = append(states, state)
+			}
+		}
+		return err
+	})
+	slices.SortFunc(states, func(a, b RelayState) int { return strings.Compare(a.Source, b.Source) })
+	return states, err
+}
+
+// nowMillis reads the server's clock, in Unix ms.
+func nowMillis(c *conn.Conn) (int64, error) {
+	clock := conn.Read(c.Do("TIME"))
+	now := clock.Int()*1000 + clock.Int()/1000
+	return now, clock.Err()
+}

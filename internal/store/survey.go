@@ -1,0 +1,133 @@
+package store
+
+import (
+	"context"
+	"sync"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/store/lua"
+)
+
+var surveyScript = lua.Load[statsArgs, statsReply](source, "stats")
+
+// surveyBatch is how many queues share a round trip.
+const surveyBatch = 200
+
+// Survey returns the Stats of the named queues, and an error for each. It takes
+// a few round trips for hundreds of queues, and no script for an empty one.
+func (s *Store) Survey(ctx context.Context, names []string) ([]Stats, []error) {
+	stats, own := make([]Stats, len(names)), make([]error, len(names))
+	errs := s.readBatches(ctx, names, surveyBatch, func(indexes []int) error {
+		queues := make([]*Queue, len(indexes))
+		for i, at := range indexes {
+			queues[i] = s.Queue(names[at])
+		}
+		var replies []*statsReply
+		err := s.conn.Do(ctx, queues[0].void, func(c *conn.Conn) (err error) {
+			if replies, err = readEmpty(c, queues); err != nil {
+				return err
+			}
+			return readOthers(c, queues, replies)
+		})
+		if err != nil {
+			return err
+		}
+		// A queue that was refused, or that takes more than one call, is read by itself.
+		var singles sync.WaitGroup
+		for i, at := range indexes {
+			if r := replies[i]; r != nil && !r.MoreTickets && r.NextPool == 0 {
+				stats[at] = r.stats()
+				continue
+			}
+			singles.Go(func() {
+				one, err := queues[i].Stats(ctx)
+				stats[at], own[at] = one, outOfTime(ctx, err)
+			})
+		}
+		singles.Wait()
+		return nil
+	})
+	for i, err := range own {
+		if err != nil {
+			errs[i] = err
+		}
+	}
+	return stats, errs
+}
+
+// contentKeys are the keys of which an empty queue has none.
+func (q *Queue) contentKeys() redis.Args {
+	var keys redis.Args
+	for _, k := range allKeys {
+		if k != metaKey && k != historyKey && k != poolsKey && k != leasesKey {
+			keys = append(keys, q.key(k))
+		}
+	}
+	return keys
+}
+
+// readEmpty returns what stats.lua would for the queues that are empty, and nil for the others.
+func readEmpty(c *conn.Conn, queues []*Queue) ([]*statsReply, error) {
+	now, err := nowMillis(c)
+	if err != nil {
+		return nil, err
+	}
+	for _, q := range queues {
+		c.Send("EXISTS", q.contentKeys()...)
+		c.Send("ZCOUNT", q.key(leasesKey), now, "+inf")
+		// These two are only refused if their keys have the wrong type.
+		c.Send("HLEN", q.key(poolsKey))
+		c.Send("XLEN", q.key(historyKey))
+		c.Send("HGETALL", q.key(metaKey))
+	}
+	r, replies := c.Flush(), make([]*statsReply, len(queues))
+	for i := range queues {
+		refused := false
+		count := func() int {
+			if r.Refused() {
+				refused = true
+				return 0
+			}
+			return int(r.Int())
+		}
+		content, pools := count(), count()
+		count()
+		count()
+		if r.Refused() {
+			continue
+		}
+		if meta := r.Array().Texts(); content == 0 && !refused {
+			replies[i] = &statsReply{Now: now, Pools: pools, Meta: meta}
+		}
+	}
+	return replies, r.Err()
+}
+
+// readOthers runs stats.lua for the queues that have no reply yet. Those that it refuses still have none.
+func readOthers(c *conn.Conn, queues []*Queue, replies []*statsReply) error {
+	var (
+		indexes []int
+		keys    []string
+	)
+	for i, q := range queues {
+		if replies[i] == nil {
+			indexes, keys = append(indexes, i), append(keys, q.void)
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	args := &statsArgs{Tickets: firstTickets}
+	found, err := surveyScript.RunEach(c, keys, args)
+	if err == nil && len(keys) > 1 && found[0] == nil {
+		// The server may lack the script. A failure to load it shows in what follows.
+		_, _ = surveyScript.Run(c, keys[0], args)
+		found, err = surveyScript.RunEach(c, keys, args)
+	}
+	for i, at := range indexes {
+		replies[at] = found[i]
+	}
+	return err
+}

@@ -1,0 +1,34 @@
+package pages
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+func TestManyQueuesComeInPages(t *testing.T) {
+	v := visit(t, Config{})
+	for i := range 2 * rowsShown {
+		v.schedule(jobs.Request{Ref: jobs.Ref{Queue: fmt.Sprintf("calm-%03d", i), Kind: "k"}, In: time.Hour})
+	}
+	v.schedule(jobs.Request{Ref: jobs.Ref{Queue: "zz-late", Kind: "k"}, At: time.Now().Add(-time.Hour)})
+	v.get("").has(http.StatusOK, "1 to 50 of 101").lacks("calm-099").find(`ready\?queue=zz-late`)
+	v.get("?page=99").has(http.StatusOK, "calm-099", "Queue zz-late is")
+	v.get("ready?queue=calm-099").has(http.StatusOK, "calm-099", "zz-late").lacks("calm-098")
+}
+
+func TestManyCronsComeInPagesAndByName(t *testing.T) {
+	v := visit(t, Config{})
+	for i := range rowsShown + 1 {
+		if _, err := v.c.SetCron(t.Context(), jobs.Cron{Name: fmt.Sprintf("report-%02d", i), Spec: "@daily"}, jobs.CronJob{Kind: "k"}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	first := v.get("cron").has(http.StatusOK, "report-49").lacks("report-50")
+	v.get(first.find(`cron\?cursor=`)).has(http.StatusOK, "report-50").lacks("report-49")
+	v.get("cron?name=report-07").has(http.StatusOK, "@daily").lacks("report-08")
+	v.get("cron?name=absent").has(http.StatusOK, "no recurring job of this name")
+}

@@ -1,0 +1,73 @@
+package relay
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
+)
+
+const (
+	reportEvery = time.Second
+	// forgetTimeout keeps a silent Redis from holding up a stop. The state expires anyway.
+	forgetTimeout = 200 * time.Millisecond
+)
+
+// A health is what a leading relay knows of its source. It is left in Redis,
+// where health checks, metrics and doctor read it.
+type health struct {
+	source, id string
+	changed    chan struct{} // the relay has begun or ceased to fail
+
+	mu       sync.Mutex
+	caughtUp time.Time // all that was due before this has been relayed
+	err      error
+	stepped  bool
+}
+
+func newHealth(source, id string) *health {
+	return &health{source: source, id: id, changed: make(chan struct{}, 1), caughtUp: time.Now()}
+}
+
+// note takes the result of a step that began at start.
+func (h *health) note(start time.Time, p progress, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.stepped || (err == nil) != (h.err == nil) {
+		wait.Signal(h.changed)
+	}
+	h.err, h.stepped = err, true
+	switch {
+	case err != nil || p.skipped:
+	case p.more:
+		h.caughtUp = start.Add(-p.waited)
+	default:
+		h.caughtUp = start
+	}
+}
+
+func (h *health) state() store.RelayState {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	state := store.RelayState{Source: h.source, ID: h.id, Lag: time.Since(h.caughtUp)}
+	if h.err != nil {
+		state.Error = fmt.Sprintf("%.500v", h.err)
+	}
+	return state
+}
+
+// report keeps the state in Redis until ctx ends. It runs beside the steps, so
+// that the lag grows while one of them hangs.
+func (h *health) report(ctx context.Context, s *store.Store) {
+	for wait.Sleep(ctx, reportEvery, h.changed) {
+		if err := s.ReportRelay(ctx, h.state()); err != nil {
+			s.Log.WithError(err).Debug("cannot report the relay's state")
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), forgetTimeout)
+	defer cancel()
+	_ = s.ForgetRelay(ctx, h.source)
+}
