@@ -43,6 +43,12 @@ var breaks = map[string][]patch{
 	"deadline": {{"lib/claim.lua", "live and clock.now <= records.deadline(record)", "live"}},
 	// Urgent jobs wait their turn.
 	"urgent": {{"lib/lanes.lua", "string.byte(ticket, TICKET.lane) == LANE.urgent", "false"}},
+	// A dead worker is noticed six seconds late.
+	"late": {{"recover.lua", "local lists =", "if not ARG.leaving and lease and lease + 6000 > clock.now then return REPLY{more = false, moved = false} end local lists ="}},
+	// A bulk cancel counts the first job of each page, and leaves it.
+	"bulk": {{"cancel.lua", "ledger.note(", "if i == 1 and #ids > 1 then table.remove(leaving) end ledger.note("}},
+	// A bulk cancel removes the first job of each page, and does not count it.
+	"count": {{"cancel.lua", "return REPLY{", "if #ids > 1 then was[1] = false end return REPLY{"}},
 	// Jobs are taken from workers whose lease still runs.
 	"sweep": {
 		{"sweep.lua", "KEY.leases, '-inf', '(' .. digits(now)", "KEY.leases, '-inf', '+inf'"},

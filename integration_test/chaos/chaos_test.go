@@ -17,7 +17,7 @@ import (
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
-const storeDir = "../../internal/store"
+const storeDir = "../../internal/store/lua"
 
 // runChaos returns the report of a run, and its verdict.
 func runChaos(t *testing.T, args ...string) (*check.Report, error) {
@@ -56,20 +56,23 @@ func TestShortRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(r.Faults) != len(sorts) || r.Done == 0 || r.Cancelled == 0 || r.Retries == 0 || r.Dead["permanent"] == 0 ||
-		r.Dead["expired"] == 0 || r.Limited == 0 || r.Pauses == 0 || r.Ticks == 0 {
+	const slowLinkSorts = 3 * 2 // roles, and kinds
+	if len(r.Faults) != len(sorts)+slowLinkSorts || r.Done == 0 || r.Cancelled == 0 || r.Retries == 0 || r.Dead["permanent"] == 0 ||
+		r.Dead["expired"] == 0 || r.Limited == 0 || r.Pauses == 0 || r.Ticks == 0 || r.BulkCancelled == 0 || r.Recoveries == 0 {
 		t.Error("the run left out a sort of fault or of outcome")
 	}
 }
 
 func TestCheckerObjectsToBrokenTransitions(t *testing.T) {
 	t.Parallel()
-	wantObjections(t, []check.Rule{check.Lost, check.Early, check.Cancelled, check.Leftover}, "-faults=1", "-break=recover,move,cancel,forget")
+	wantObjections(t, []check.Rule{check.Lost, check.Early, check.Cancelled, check.Leftover, check.LateRecovery},
+		"-faults=1", "-break=recover,move,cancel,forget,late")
 }
 
 func TestCheckerObjectsToBrokenFlowControl(t *testing.T) {
 	t.Parallel()
-	wantObjections(t, []check.Rule{check.Paused, check.TooFast, check.TooMany, check.MissingTick}, "-faults=0", "-break=gate,tick")
+	wantObjections(t, []check.Rule{check.Paused, check.TooFast, check.TooMany, check.MissingTick, check.Miscounted, check.Survived},
+		"-faults=0", "-break=gate,tick,bulk")
 }
 
 func wantObjections(t *testing.T, rules []check.Rule, args ...string) {

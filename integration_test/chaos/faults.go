@@ -51,8 +51,13 @@ func (f *fleet) inflict(ctx context.Context, faults []fault, log io.Writer) erro
 					err = f.hitRedis(ctx, ft.kind, ft.lasts)
 				} else {
 					m := f.all(ft.role)[ft.index]
-					process = m.name()
-					err = m.hit(ctx, ft.kind, ft.lasts)
+					if ft.link {
+						process = m.place()
+						err = m.slowLink(ctx, ft.kind, ft.lasts)
+					} else {
+						process = m.name()
+						err = m.hit(ctx, ft.kind, ft.lasts)
+					}
 				}
 				_, logErr := fmt.Fprintln(log, ft.kind, process, from.UnixMicro(), time.Now().UnixMicro())
 				if err := errors.Join(err, logErr); err != nil {
@@ -78,6 +83,8 @@ func (m *member) hit(ctx context.Context, k kind, lasts time.Duration) error {
 	switch k {
 	case freeze:
 		return errors.Join(m.process.Freeze(), sleep(ctx, lasts), m.process.Thaw())
+	case starve:
+		return m.starve(ctx, lasts)
 	case stop:
 		if err := m.process.Stop(ctx); err != nil {
 			return err
@@ -89,6 +96,29 @@ func (m *member) hit(ctx context.Context, k kind, lasts time.Duration) error {
 		return err
 	}
 	return m.start(ctx)
+}
+
+// starve lets the process run for a fifth of the time.
+func (m *member) starve(ctx context.Context, lasts time.Duration) error {
+	const stopped, running = 160 * time.Millisecond, 40 * time.Millisecond
+	for end := time.Now().Add(lasts); time.Now().Before(end); {
+		if err := errors.Join(m.process.Freeze(), sleep(ctx, stopped), m.process.Thaw(), sleep(ctx, running)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// slowLink delays or throttles the member's link, whichever process has it.
+func (m *member) slowLink(ctx context.Context, k kind, lasts time.Duration) error {
+	if k == delay {
+		m.proxy.Delay(20 * time.Millisecond)
+		defer m.proxy.Delay(0)
+	} else {
+		m.proxy.Throttle(100_000_000 / 8) // 100 Mbit/s
+		defer m.proxy.Throttle(0)
+	}
+	return sleep(ctx, lasts)
 }
 
 // hitRedis causes a fault, and returns when Redis can be used again.

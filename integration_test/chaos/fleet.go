@@ -114,8 +114,10 @@ func (f *fleet) close() error {
 	return errors.Join(err, f.redis.Close())
 }
 
+func (m *member) place() string { return fmt.Sprint(m.role, m.index) }
+
 // name is that of the member's present process, in the fault log and of its files.
-func (m *member) name() string { return fmt.Sprintf("%s%d.%d", m.role, m.index, m.lives) }
+func (m *member) name() string { return fmt.Sprintf("%s.%d", m.place(), m.lives) }
 
 func (m *member) journal() string { return m.name() + ".journal" }
 

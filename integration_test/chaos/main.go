@@ -1,6 +1,6 @@
 // Chaos runs dueq under random faults and checks that it kept its promises.
 //
-//	go run ./integration_test/chaos [-seed N] [-jobs N] [-faults N] [-limit D] [-long]
+//	go run ./integration_test/chaos [-seed N] [-jobs N] [-faults N] [-crons N] [-idle-queues N] [-limit D] [-long]
 //	go run ./integration_test/chaos -break recover
 //	go run ./integration_test/chaos -timings [-repeats N]
 //
@@ -13,10 +13,12 @@
 // real processes with default settings, each behind its own proxy. Workers,
 // movers and Redis are killed, stopped, frozen, cut off and silenced; producers
 // are cut off and silenced. Faults overlap, but a target is in one at a time.
+// Movers are also starved, and every link is at times delayed or throttled.
 // The seed decides the jobs and the faults, though not how they interleave.
 // The default is 20,000 jobs and one fault of each sort; -long is 1,000,000 jobs
-// and 200 faults. Some jobs are urgent and some have a deadline, one recurs every
-// second, and one queue has both limits and is paused at random.
+// and 200 faults. Some jobs are urgent, some have a deadline, some are large, and
+// some retry until they are cancelled in bulk. Recurring jobs share their ticks,
+// many queues are idle, and one has both limits and is paused at random.
 //
 // Each process keeps a journal. When the queues are empty, package check reads
 // the journals, the fault log and a scan of the keys, and objects to a job that
@@ -27,8 +29,8 @@
 //   - at that point it was out of touch with Redis for long enough to lose its lease;
 //   - a fault hit the producer's call, and the job had run before the call ended.
 //
-// It also holds the run to what docs/cron-and-limits.md promises, by the rules
-// that docs/reliability.md lists.
+// It also holds the run to what docs/cron-and-limits.md promises, each recovery to
+// its bound and each bulk cancel to its count, by the rules that docs/reliability.md lists.
 //
 // A run that fails keeps its journals and logs, and says where.
 //
@@ -60,6 +62,7 @@ import (
 type settings struct {
 	seed                  uint64
 	jobs, faults, repeats int
+	crons, idleQueues     int
 	limit                 time.Duration
 	breaks                string
 	timings               bool
@@ -82,9 +85,11 @@ func parse(args []string) (settings, error) {
 	flags := flag.NewFlagSet("chaos", flag.ExitOnError)
 	flags.Uint64Var(&s.seed, "seed", 0, "decides the jobs and the faults (default: random)")
 	flags.IntVar(&s.jobs, "jobs", 20_000, "how many jobs to schedule")
-	flags.IntVar(&s.faults, "faults", len(sorts), "how many faults to cause")
+	flags.IntVar(&s.faults, "faults", len(sorts), "how many faults to cause, apart from slowness that goes with them")
+	flags.IntVar(&s.crons, "crons", 12, "how many recurring jobs to keep")
+	flags.IntVar(&s.idleQueues, "idle-queues", 50, "how many queues to make and leave empty")
 	flags.DurationVar(&s.limit, "limit", 0, "fail if the run takes longer (default: 3 minutes more than twice the plan)")
-	long := flags.Bool("long", false, "default to 1,000,000 jobs and 200 faults")
+	long := flags.Bool("long", false, "default to 1,000,000 jobs, 200 faults, 500 crons and 2,000 idle queues")
 	flags.StringVar(&s.breaks, "break", "", "transitions to break, with commas between: "+breakNames())
 	flags.BoolVar(&s.timings, "timings", false, "measure recovery times instead")
 	flags.IntVar(&s.repeats, "repeats", 5, "how often -timings measures each")
@@ -102,11 +107,17 @@ func parse(args []string) (settings, error) {
 	if *long && !given["faults"] {
 		s.faults = 200
 	}
+	if *long && !given["crons"] {
+		s.crons = 500
+	}
+	if *long && !given["idle-queues"] {
+		s.idleQueues = 2000
+	}
 	switch {
 	case flags.NArg() > 0:
 		return s, fmt.Errorf("unexpected argument %q: see -help", flags.Arg(0))
-	case s.jobs < 1 || s.repeats < 1 || s.faults < 0 || s.limit < 0:
-		return s, errors.New("-jobs and -repeats must be at least 1, and -faults and -limit at least 0")
+	case s.jobs < 1 || s.repeats < 1 || s.faults < 0 || s.crons < 0 || s.idleQueues < 0 || s.limit < 0:
+		return s, errors.New("-jobs and -repeats must be at least 1, and -faults, -crons, -idle-queues and -limit at least 0")
 	case s.limit == 0 && s.timings:
 		s.limit = time.Duration(s.repeats+1) * time.Minute
 	case s.limit == 0:
@@ -118,7 +129,7 @@ func parse(args []string) (settings, error) {
 // span is how long jobs are scheduled and faults begun.
 func (s settings) span() time.Duration {
 	const perJob, perFault = time.Second / 4500, 900 * time.Millisecond
-	return max(time.Duration(s.jobs)*perJob, time.Duration(s.faults)*perFault)
+	return max(time.Duration(s.jobs)*perJob, lullOf(s.faults)+time.Duration(s.faults)*perFault)
 }
 
 func execute(s settings, out io.Writer) error {

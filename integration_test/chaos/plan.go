@@ -15,6 +15,11 @@ const (
 	freeze  kind = "freeze"  // SIGSTOP
 	cut     kind = "cut"     // connections are closed
 	silence kind = "silence" // connections stay open and carry nothing
+
+	// These only make things slow, and excuse nothing.
+	starve   kind = "starve"   // stopped most of the time, in short slices
+	delay    kind = "delay"    // replies are held back
+	throttle kind = "throttle" // the link's bandwidth is capped
 )
 
 // A sort is a kind of fault in a role.
@@ -25,7 +30,7 @@ type sort struct {
 
 var sorts = []sort{
 	{"worker", kill}, {"worker", stop}, {"worker", freeze}, {"worker", cut}, {"worker", silence},
-	{"mover", kill}, {"mover", stop}, {"mover", freeze}, {"mover", cut}, {"mover", silence},
+	{"mover", kill}, {"mover", stop}, {"mover", freeze}, {"mover", cut}, {"mover", silence}, {"mover", starve},
 	{"redis", kill}, {"redis", stop}, {"redis", freeze}, {"redis", cut}, {"redis", silence},
 	{"producer", cut}, {"producer", silence},
 }
@@ -36,6 +41,7 @@ var headcount = map[string]int{"redis": 1, "producer": 2, "mover": 3, "worker": 
 type target struct {
 	role  string
 	index int
+	link  bool // its link is a target of its own, so slowness overlaps the process's faults
 }
 
 type fault struct {
@@ -44,8 +50,18 @@ type fault struct {
 	at, lasts time.Duration
 }
 
+// lullOf is the time after the first of n faults in which there is only slowness.
+// It is longer than a recovery may take, so every run holds one to its plain bound.
+func lullOf(n int) time.Duration {
+	if n < 2 {
+		return 0
+	}
+	return 13 * time.Second
+}
+
 // plan spreads n faults over span. Every sort comes once before any comes twice,
 // beginning with a worker's kill; after that every process is as likely a target.
+// It adds starved movers for the lull, and slow links throughout.
 func plan(seed uint64, n int, span time.Duration) []fault {
 	rng := rand.New(rand.NewPCG(seed, 0xfa17))
 	between := func(a, b time.Duration) time.Duration { return a + time.Duration(rng.Int64N(int64(b-a))) }
@@ -57,13 +73,24 @@ func plan(seed uint64, n int, span time.Duration) []fault {
 	}
 
 	faults, freeAt := make([]fault, n), map[target]time.Duration{}
+	var slowness []fault
+	lull := lullOf(n)
+	if lull > 0 {
+		slowness = slowLinks(rng, span)
+		for index := range headcount["mover"] {
+			slowness = append(slowness, fault{target: target{role: "mover", index: index}, kind: starve, lasts: lull})
+		}
+	}
 	for i := range faults {
 		s := weighted[rng.IntN(len(weighted))]
 		if i < len(deck) {
 			s = deck[i]
 		}
-		slot := span / time.Duration(n)
+		slot := (span - lull) / time.Duration(n)
 		f := fault{kind: s.kind, at: time.Duration(i)*slot + between(0, slot), lasts: between(100*time.Millisecond, 2*time.Second)}
+		if i > 0 {
+			f.at += lull
+		}
 		switch {
 		case s.role == "mover" || s.role == "producer": // either side of the lock's lease, and of a call's time-out
 			f.lasts = between(100*time.Millisecond, 6*time.Second)
@@ -73,12 +100,31 @@ func plan(seed uint64, n int, span time.Duration) []fault {
 		}
 		// The first that is free, or else the one that is free soonest.
 		for k, index := range rng.Perm(headcount[s.role]) {
-			if t := (target{s.role, index}); k == 0 || freeAt[f.target] > f.at && freeAt[t] < freeAt[f.target] {
+			if t := (target{role: s.role, index: index}); k == 0 || freeAt[f.target] > f.at && freeAt[t] < freeAt[f.target] {
 				f.target = t
 			}
 		}
 		f.at = max(f.at, freeAt[f.target])
 		faults[i], freeAt[f.target] = f, f.at+f.lasts
+	}
+	// The kill stays first, and a mover's starving comes before its other faults.
+	return slices.Insert(faults, min(n, 1), slowness...)
+}
+
+// slowLinks has each process's link delayed, throttled and left alone by turns.
+func slowLinks(rng *rand.Rand, span time.Duration) []fault {
+	var faults []fault
+	turns := []kind{delay, throttle, ""}
+	for _, role := range []string{"producer", "mover", "worker"} {
+		for index := range headcount[role] {
+			for at, turn := time.Duration(0), index; at < span; turn++ {
+				lasts := min(2*time.Second+time.Duration(rng.Int64N(int64(10*time.Second))), span-at)
+				if k := turns[turn%len(turns)]; k != "" {
+					faults = append(faults, fault{target{role, index, true}, k, at, lasts})
+				}
+				at += lasts
+			}
+		}
 	}
 	return faults
 }

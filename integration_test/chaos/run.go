@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/dueq-go/dueq/integration_test/chaos/check"
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
 	"github.com/dueq-go/dueq/jobs"
@@ -49,10 +51,16 @@ func makeHistory(ctx context.Context, s settings, node harness.Binary, dir strin
 		return err
 	}
 	defer func() { err = errors.Join(err, f.close()) }()
+	if err := f.addIdleQueues(ctx, s.idleQueues); err != nil {
+		return err
+	}
+	stopWatching := f.watchPools(ctx)
+	defer func() { err = errors.Join(err, stopWatching()) }()
 
 	for i, n := 0, headcount["producer"]; i < n; i++ {
 		first, end := s.jobs*i/n, s.jobs*(i+1)/n
-		err := f.add(ctx, "producer", fmt.Sprint("-seed=", s.seed), fmt.Sprint("-first=", first), fmt.Sprint("-count=", end-first), fmt.Sprint("-span=", s.span()))
+		err := f.add(ctx, "producer", fmt.Sprint("-seed=", s.seed), fmt.Sprint("-first=", first), fmt.Sprint("-count=", end-first),
+			fmt.Sprint("-span=", s.span()), fmt.Sprint("-crons=", s.crons))
 		if err != nil {
 			return err
 		}
@@ -77,6 +85,27 @@ func makeHistory(ctx context.Context, s settings, node harness.Binary, dir strin
 		return err
 	}
 	return f.scan(ctx, c)
+}
+
+// addIdleQueues makes n queues that have had a job, and that no worker serves.
+func (f *fleet) addIdleQueues(ctx context.Context, n int) error {
+	c, err := jobs.Open(ctx, f.redis.URL(), jobs.Config{Namespace: namespace})
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	var calls errgroup.Group
+	calls.SetLimit(16)
+	for i := range n {
+		calls.Go(func() error {
+			receipt, err := jobs.Define[int]("idle", jobs.Queue(fmt.Sprint("idle", i))).ScheduleIn(ctx, c, time.Hour, i)
+			if err == nil {
+				_, err = c.Cancel(ctx, receipt.Ref)
+			}
+			return err
+		})
+	}
+	return calls.Wait()
 }
 
 // stuckAfter is how long queues may stand still, with no fault, before what is

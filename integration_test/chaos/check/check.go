@@ -1,6 +1,6 @@
 // Package check judges the history of a chaos run. It shares no code with the
 // queue and never talks to Redis: it reads a directory that holds a journal for
-// each life of each process, the fault log, and a scan of Redis's keys.
+// each life of each process, the fault log, the pool log, and a scan of Redis's keys.
 package check
 
 import (
@@ -16,6 +16,8 @@ import (
 const (
 	// FaultLog has a line "KIND PROCESS FROM TO" for each fault.
 	FaultLog = "faults.log"
+	// PoolLog has a line "TIME PID" whenever Redis, asked at that time, still had a pool of that process.
+	PoolLog = "pools.log"
 	// Scan has a line "dead KEY CAUSE TIME" for each dead job, and "key NAME" for each
 	// key that Redis had once those were removed.
 	Scan = "scan.txt"
@@ -43,10 +45,14 @@ const (
 	Misdated    Rule = "wrong claim time"       // the time given for its claim does not fit its handler's start
 	DoubledTick Rule = "doubled tick"           // a tick's job ran again, and no fault accounts for it
 	MissingTick Rule = "missing tick"           // a tick made no job, and no downtime accounts for it
+
+	LateRecovery Rule = "late recovery"         // a worker that was gone still held its jobs after the bound
+	Miscounted   Rule = "wrong bulk count"      // a bulk cancel returned another number than it had to remove
+	Survived     Rule = "ran after bulk cancel" // claimed after a bulk cancel that selected it had returned
 )
 
 var rules = []Rule{Lost, Early, Cancelled, Repeated, Phantom, Corrupt, Leftover,
-	Late, Expired, Paused, TooFast, TooMany, Overtaken, Misdated, DoubledTick, MissingTick}
+	Late, Expired, Paused, TooFast, TooMany, Overtaken, Misdated, DoubledTick, MissingTick, LateRecovery, Miscounted, Survived}
 
 // causes are the reasons for a death, by their number in a record.
 var causes = map[string]string{"1": "attempts", "2": "permanent", "3": "crashes", "4": "unhandled", "5": "unreadable", "6": "expired"}
@@ -68,6 +74,12 @@ type Report struct {
 	Limited, MostAtOnce, Pauses int
 	// Ticks made a job, and MissedTicks passed in downtime.
 	Ticks, MissedTicks int
+	// BulkCancels counts calls, and BulkCancelled sums what they returned. Those jobs are not in Accepted.
+	BulkCancels, BulkCancelled int
+	// Recoveries counts the workers that were gone for longer than a lease. SlowestRecovery is
+	// the longest that one held its jobs after the last fault that could hold it up.
+	Recoveries      int
+	SlowestRecovery Time
 	// Faults counts by role and kind, and Repeats by the fault that explains them.
 	Faults, Repeats map[string]int
 	// Violations describes each breach of each rule.
@@ -85,6 +97,7 @@ func Dir(dir fs.FS) (*Report, error) {
 	for _, f := range h.faults {
 		r.Faults[f.String()]++
 	}
+	h.faults = slices.DeleteFunc(h.faults, fault.onlySlows)
 	for _, id := range slices.Sorted(maps.Keys(h.jobs)) {
 		j := h.jobs[id]
 		slices.SortFunc(j.runs, func(a, b *run) int { return cmp.Compare(a.start, b.start) })
@@ -98,6 +111,8 @@ func Dir(dir fs.FS) (*Report, error) {
 	}
 	r.checkLimitedQueue(h)
 	r.checkTicks(h)
+	r.checkRecoveries(h)
+	r.checkBulkCancels(h)
 	for _, key := range h.keys {
 		if !slices.Contains(bookkeeping, key[strings.LastIndex(key, ":")+1:]) {
 			r.Violations[Leftover] = append(r.Violations[Leftover], key)
@@ -122,6 +137,9 @@ func (r *Report) checkFate(h *history, j *job) {
 		if r.Ticks++; !slices.ContainsFunc(j.runs, func(r *run) bool { return r.outcome == "done" }) {
 			r.object(Lost, j, "a tick's job began and was never done")
 		}
+		return
+	}
+	if j.group > 0 { // it never ends by itself, and its group's count accounts for it
 		return
 	}
 	if j.key == "" {
@@ -234,6 +252,8 @@ func (r *Report) String() string {
 	tally(&b, "dead", r.Dead)
 	fmt.Fprintf(&b, "offered and never confirmed: %d\nruns: %d\nretries and snoozes: %d\n", r.Unconfirmed, r.Runs, r.Retries)
 	b.WriteString(r.flowFigures())
+	fmt.Fprintf(&b, "bulk cancels: %d, of %d jobs\n", r.BulkCancels, r.BulkCancelled)
+	fmt.Fprintf(&b, "recoveries: %d, the slowest %d ms after the last fault that could hold it up\n", r.Recoveries, r.SlowestRecovery/millisecond)
 	tally(&b, "faults", r.Faults)
 	tally(&b, "explained repeats", r.Repeats)
 	for _, rule := range rules {

@@ -16,7 +16,7 @@ import (
 type files map[string]string
 
 func (f files) dir() fstest.MapFS {
-	dir := fstest.MapFS{check.FaultLog: {}, check.Scan: {}}
+	dir := fstest.MapFS{check.FaultLog: {}, check.PoolLog: {}, check.Scan: {}}
 	for name, text := range f {
 		for digit := range 10 {
 			text = strings.ReplaceAll(text, fmt.Sprint(digit, "s"), fmt.Sprint(digit, "000000"))
@@ -76,6 +76,7 @@ func TestRules(t *testing.T) {
 		"killed while Redis was away": {files: twice("kill redis 21s 24s\nkill worker1.1 25s 26s\n"), cause: "worker kill"},
 		"another worker killed":       {files: twice("kill worker3.1 21s 22s\n"), want: check.Repeated},
 		"mover frozen":                {files: twice("freeze mover1.1 20s 35s\n"), want: check.Repeated},
+		"on a slow link":              {files: twice("delay worker1.1 15s 35s\nthrottle worker1.1 15s 35s\n"), want: check.Repeated},
 		"stopped cleanly":             {files: twice("stop worker1.1 20s 35s\n"), want: check.Repeated},
 		"cut off past the lease":      {files: twice("cut worker1.1 20s 35s\n"), cause: "worker cut"},
 		"cut off briefly":             {files: twice("cut worker1.1 20s 22s\n"), want: check.Repeated},
@@ -139,6 +140,7 @@ func TestFlowRules(t *testing.T) {
 		timed    = limited(1) + "paused 10s 0 12s 0 -\n"
 		urgent   = "urgent 1s 1 0 0 -\n" + limited(2)
 		cron     = func(end int) string { return fmt.Sprintf("cron 9s 0 10s 0 -\nuncron %ds 0 0 0 -\n", end) }
+		fifths   = func(word string) string { return "cron 9s 0 10s 5 " + word + "\nuncron 26s 0 0 0 -\n" }
 		long     = runs(span{1, 10_000, 30_000}, span{2, 12_000, 30_000})
 		gap      = func(fault string) files {
 			return files{p: cron(22), a: ticks(10, 20, 21), faults: fault, "mover1.1.journal": "", "mover2.1.journal": ""}
@@ -178,6 +180,12 @@ func TestFlowRules(t *testing.T) {
 		"no tick":                          {files{p: cron(20)}, check.MissingTick},
 		"a tick twice":                     {files{p: cron(11), a: ticks(10), b: ticks(10)}, check.DoubledTick},
 		"a gap within the grace":           {files{p: cron(13), a: ticks(10, 12), faults: "kill redis 10s 12s\n"}, check.MissingTick},
+		"a gap while movers were starved":  {gap("starve mover1.1 9s 22s\nstarve mover2.1 9s 22s\n"), check.MissingTick},
+		"another cron's ticks":             {files{p: cron(20) + "cron 9s 1 10s 5 -\nuncron 20s 1 0 0 -\n", a: ticks(10, 11, 12, 13, 14, 15)}, check.MissingTick},
+		"every fifth second":               {files: files{p: fifths("-"), a: ticks(10, 15, 20, 25)}},
+		"a tick skipped in its grace":      {files{p: fifths("skip"), a: ticks(10, 20, 25), faults: "kill redis 14s 15s\n"}, check.MissingTick},
+		"the latest missed tick skipped":   {files: files{p: fifths("skip"), a: ticks(10, 25), faults: "kill redis 14s 19s\n"}},
+		"the latest missed tick not fired": {files{p: fifths("-"), a: ticks(10, 25), faults: "kill redis 14s 19s\n"}, check.MissingTick},
 		"a gap with no fault":              {gap(""), check.MissingTick},
 		"a gap while Redis was away":       {files: gap("kill redis 11s 19s\n")},
 		"a gap longer than the downtime":   {gap("kill redis 11s 13s\n"), check.MissingTick},

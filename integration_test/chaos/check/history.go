@@ -30,6 +30,7 @@ const (
 //	cancelled  one is answered; Word is the state that the job was in, or "absent"
 //	start      a handler begins; Time is the due time, Number the attempt, Word "intact" or "corrupt"
 //	end        it returns; Number is its start's line, Word the outcome, Time the earliest for a retry
+//	up         a process has started; Number is its id in the system
 //	lead       a mover has taken the lock
 //	claim      comes before a start; Time is when the job was taken, as its handler is told
 //	deadline   comes before an offer; Time is the deadline that it gives
@@ -38,8 +39,11 @@ const (
 //	limits     that queue's are set; Job is the concurrency, Time the interval of the rate, Number the burst
 //	paused     a call to pause it is answered; Time is the earliest that a timed pause ends
 //	resume     the first call to resume it begins
-//	cron       a job is set to recur every second; Time is its first tick
+//	cron       a job is set to recur; Job is its number, Time its first tick, Number its period in seconds, Word "skip" if it skips missed ticks
 //	uncron     the first call to remove that begins
+//	group      comes before an offer; Number is the group with which the job will be cancelled
+//	bulk       a call to cancel a group begins; Job is the group
+//	bulked     it ends; Number is the count that it returned, Word "ok" or "error"
 type Line struct {
 	Event  string
 	At     Time
@@ -65,14 +69,19 @@ func ReadJournal(dir fs.FS, name string, each func(Line) error) error {
 
 type history struct {
 	jobs   map[int]*job
-	faults []fault
+	faults []fault          // without those that only make things slow
 	dead   map[string]death // by key
 	keys   []string
 	movers map[string]bool // by place
 
-	limits                 limits
-	pauses                 []pause
-	firstTick, cronRemoved Time
+	limits limits
+	pauses []pause
+	crons  map[int]*cron
+	groups map[int]*group
+
+	lives     map[string]life // by process
+	terms     []term
+	sightings map[int][]Time // by process id
 }
 
 type death struct {
@@ -88,6 +97,7 @@ type job struct {
 	cancel    *call
 	runs      []*run
 
+	group                       int
 	urgent, limited             bool
 	firstDeadline, lastDeadline Time // each offer gives its own
 }
@@ -117,10 +127,16 @@ type fault struct {
 // role is "worker" for the process "worker2.5", which is the fifth life of the second worker.
 func (f fault) role() string { return strings.TrimRight(f.process, "0123456789.") }
 
+// onlySlows reports whether f is of a kind that excuses nothing.
+func (f fault) onlySlows() bool {
+	return f.kind == "delay" || f.kind == "throttle" || f.kind == "starve"
+}
+
 func (f fault) String() string { return f.role() + " " + f.kind }
 
 func read(dir fs.FS) (*history, error) {
-	h := &history{jobs: map[int]*job{}, dead: map[string]death{}, movers: map[string]bool{}}
+	h := &history{jobs: map[int]*job{}, dead: map[string]death{}, movers: map[string]bool{},
+		crons: map[int]*cron{}, groups: map[int]*group{}, lives: map[string]life{}, sightings: map[int][]Time{}}
 	journals, err := fs.Glob(dir, "*.journal")
 	if err != nil {
 		return nil, err
@@ -137,6 +153,14 @@ func read(dir fs.FS) (*history, error) {
 			}
 			n, err := numbers(f[2:])
 			h.faults = append(h.faults, fault{f[0], f[1], Time(n[0]), Time(n[1])})
+			return err
+		}),
+		readLines(dir, PoolLog, func(f []string) error {
+			if len(f) != 2 {
+				return fmt.Errorf("%d fields, want 2", len(f))
+			}
+			n, err := numbers(f)
+			h.sightings[int(n[1])] = append(h.sightings[int(n[1])], Time(n[0]))
 			return err
 		}),
 		readLines(dir, Scan, func(f []string) error {
@@ -161,7 +185,7 @@ func (h *history) readJournal(dir fs.FS, name string) error {
 	}
 	open, lines, claimed := map[int]*run{}, 0, Time(0)
 	return ReadJournal(dir, name, func(l Line) error {
-		if lines++; h.readSetting(l) {
+		if lines++; h.readSetting(process, l) {
 			return nil
 		}
 		j := h.jobs[l.Job]
@@ -191,6 +215,9 @@ func (h *history) readJournal(dir fs.FS, name string) error {
 			j.urgent = true
 		case l.Event == "limited":
 			j.limited = true
+		case l.Event == "group":
+			j.group = l.Number
+			h.group(l.Number).jobs[j.id] = j
 		case l.Event == "claim":
 			claimed = l.Time
 		case l.Event == "start":
@@ -208,7 +235,7 @@ func (h *history) readJournal(dir fs.FS, name string) error {
 }
 
 // readSetting takes l, and reports true, if it is about no job.
-func (h *history) readSetting(l Line) bool {
+func (h *history) readSetting(process string, l Line) bool {
 	switch last := len(h.pauses) - 1; {
 	case l.Event == "limits":
 		h.limits = limits{concurrency: l.Job, burst: l.Number, interval: l.Time}
@@ -217,11 +244,22 @@ func (h *history) readSetting(l Line) bool {
 	case l.Event == "resume" && last >= 0:
 		h.pauses[last].to = min(h.pauses[last].to, l.At)
 	case l.Event == "cron":
-		h.firstTick = l.Time
-	case l.Event == "uncron":
-		h.cronRemoved = l.At
+		h.crons[l.Job] = &cron{first: l.Time, period: Time(max(l.Number, 1)) * second, skipMissed: l.Word == "skip"}
+	case l.Event == "uncron" && h.crons[l.Job] != nil:
+		h.crons[l.Job].removed = l.At
+	case l.Event == "bulk":
+		g := h.group(l.Job)
+		g.cancels = append(g.cancels, bulkCancel{call: call{process: process, from: l.At}})
+	case l.Event == "bulked" && len(h.group(l.Job).cancels) > 0:
+		cancels := h.group(l.Job).cancels
+		c := &cancels[len(cancels)-1]
+		c.to, c.answer, c.count = l.At, l.Word, l.Number
+	case l.Event == "up":
+		h.lives[process] = life{pid: l.Number, began: l.At}
+	case l.Event == "lead":
+		h.terms = append(h.terms, term{process: process, from: l.At})
 	default:
-		return l.Event == "lead"
+		return false
 	}
 	return true
 }

@@ -2,6 +2,8 @@ package check
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -14,26 +16,48 @@ const (
 	fireWithin = second / 2
 )
 
-// isTick reports whether the recurring job made j. Its number is then minus its tick's Unix time.
+// ticksPerCron numbers the job of a tick: minus the sum of its Unix time and this many for each cron before its own.
+const ticksPerCron = 10_000_000_000
+
+// isTick reports whether a recurring job made j.
 func (j *job) isTick() bool { return j.id < 0 }
 
-// checkTicks wants a job for each second from the first tick until the recurring job was removed.
+// A cron is a recurring job.
+type cron struct {
+	first, period, removed Time
+	skipMissed             bool
+}
+
+// checkTicks wants a job for each tick of each recurring job, from its first until it was removed.
 func (r *Report) checkTicks(h *history) {
-	fired := func(t Time) bool { return h.jobs[-int(t/second)] != nil }
-	for t := h.firstTick; t > 0 && t < h.cronRemoved; t += second {
-		first := t
-		for t < h.cronRemoved && !fired(t) {
-			t += second
-		}
-		switch n := int((t - first) / second); {
-		case n == 0:
-		case t >= h.cronRemoved && h.cronRemoved-first <= grace: // they could still have fired
-		case t-first >= grace && h.downThroughout(first+fireWithin, min(t, h.cronRemoved)):
-			r.MissedTicks += n
-		default:
-			r.Violations[MissingTick] = append(r.Violations[MissingTick], fmt.Sprintf("%d from %d on", n, first))
+	for _, number := range slices.Sorted(maps.Keys(h.crons)) {
+		c := h.crons[number]
+		fired := func(t Time) bool { return h.jobs[-(number*ticksPerCron+int(t/second))] != nil }
+		for t := c.first; t < c.removed; t += c.period {
+			first := t
+			for t < c.removed && !fired(t) {
+				t += c.period
+			}
+			switch n := int((t - first) / c.period); {
+			case n == 0:
+			case t >= c.removed && c.removed-first <= grace: // they could still have fired
+			case h.explainsGap(c, first, t):
+				r.MissedTicks += n
+			default:
+				r.Violations[MissingTick] = append(r.Violations[MissingTick], fmt.Sprintf("cron %d: %d from %d on", number, n, first))
+			}
 		}
 	}
+}
+
+// explainsGap reports whether downtime took c's ticks from first until next, which fired.
+func (h *history) explainsGap(c *cron, first, next Time) bool {
+	latestMissed := next
+	if c.skipMissed {
+		latestMissed -= c.period
+	}
+	// The downtime outlasted the first tick's grace, and ended before the tick after the latest that it took.
+	return latestMissed+c.period > first+grace && h.downThroughout(first+fireWithin, min(max(latestMissed, first+grace), c.removed))
 }
 
 func (h *history) downThroughout(from, to Time) bool {

@@ -23,10 +23,7 @@ const (
 	limitedEvery = 10 * time.Second
 )
 
-var (
-	limitedKind = jobs.Define[task]("sms.send", jobs.Queue(limitedQueue))
-	tickKind    = jobs.Define[task]("mail.digest", jobs.Queue("mail"))
-)
+var limitedKind = jobs.Define[task]("sms.send", jobs.Queue(limitedQueue))
 
 // limited adapts an order to the limited queue.
 func limited(rng *rand.Rand, o order) order {
@@ -59,25 +56,12 @@ func (p *producer) setLimits(ctx context.Context) {
 	p.log.write(line{event: "limits", job: concurrency, time: time.UnixMicro(startInterval.Microseconds()), number: burst})
 }
 
-// steer keeps a recurring job, and pauses the limited queue at random, for about span.
+// steer pauses the limited queue at random, for about span.
 func (p *producer) steer(ctx context.Context, rng *rand.Rand, span time.Duration) {
-	cron := jobs.Cron{Name: "digest", Spec: "* * * * * *"}
-	insist(ctx, func() error {
-		info, err := tickKind.SetCron(ctx, p.client, cron, task{})
-		if err == nil {
-			p.log.write(line{event: "cron", time: info.Next[0]})
-		}
-		return err
-	})
 	about := func(d time.Duration) time.Duration { return d/2 + time.Duration(rng.Int64N(int64(d))) }
-	for end := time.Now().Add(max(span, 5*time.Second)); time.Now().Before(end) && ctx.Err() == nil; sleep(ctx, about(2500*time.Millisecond)) {
+	for end := time.Now().Add(span); time.Now().Before(end) && ctx.Err() == nil; sleep(ctx, about(2500*time.Millisecond)) {
 		p.pause(ctx, about(time.Second), rng.IntN(2) == 0)
 	}
-	p.log.write(line{event: "uncron"})
-	insist(ctx, func() error {
-		_, err := p.client.RemoveCron(ctx, "mail", cron.Name)
-		return err
-	})
 }
 
 // pause returns when the pause is over. A timed one runs out by itself.
@@ -101,7 +85,7 @@ func (p *producer) pause(ctx context.Context, d time.Duration, timed bool) {
 func identify(j *jobs.Job[task]) (id int, intact bool) {
 	if _, text, ok := strings.Cut(j.Key, "@"); ok {
 		tick, err := time.Parse(time.RFC3339, text)
-		return -int(j.Due.Unix()), err == nil && tick.Equal(j.Due)
+		return -(j.Args.ID*ticksPerCron + int(j.Due.Unix())), err == nil && tick.Equal(j.Due)
 	}
 	return j.Args.ID, bytes.Equal(j.Args.Filler, j.Args.filler())
 }

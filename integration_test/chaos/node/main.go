@@ -35,7 +35,8 @@ func run(args []string) error {
 	flags.IntVar(&w.first, "first", 0, "the number of the producer's first job")
 	flags.IntVar(&w.count, "count", 0, "how many jobs it schedules")
 	flags.DurationVar(&w.span, "span", 0, "over how long")
-	flow := flags.Bool("flow", false, "a worker also takes ticks, and the limited queue")
+	flags.IntVar(&w.crons, "crons", 0, "how many recurring jobs the first producer keeps")
+	flow := flags.Bool("flow", false, "a worker also takes ticks, polls, and the limited queue")
 	if err := flags.Parse(args[2:]); err != nil {
 		return err
 	}
@@ -51,6 +52,7 @@ func run(args []string) error {
 		return err
 	}
 	defer c.Close()
+	log.write(line{event: "up", number: os.Getpid()})
 	fmt.Println("up") // from here on SIGTERM is a clean stop
 
 	p := &producer{client: c, log: log}
@@ -58,7 +60,7 @@ func run(args []string) error {
 	case "worker":
 		served := kinds
 		if *flow {
-			served = append(served, limitedKind, tickKind)
+			served = append(served, limitedKind, tickKind, pollKind)
 		}
 		return pool.Run(ctx, c, handlers(log, served), pool.Config{})
 	case "mover":

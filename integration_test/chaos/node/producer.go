@@ -54,6 +54,9 @@ func (p *producer) offer(ctx context.Context, kind jobs.Kind[task], orders []ord
 		if o.limited {
 			marks = append(marks, line{event: "limited", job: o.ID})
 		}
+		if o.group > 0 {
+			marks = append(marks, line{event: "group", job: o.ID, number: o.group})
+		}
 		entries[i], lines[i] = e, line{event: "offer", job: o.ID, time: now.Add(o.delay)}
 	}
 	p.log.write(append(marks, lines...)...)

@@ -26,14 +26,19 @@ const (
 	// slowPerSecond is, for each producer, enough that most faults of a worker
 	// hit a running job, and too few to fill the pools at any rate of jobs.
 	slowPerSecond = 3
+	// largePerSecond is, for each producer, how many payloads are of any size up to largest.
+	largePerSecond = 1
+	// largest is the filler that, in base64 and with the other arguments, just fits in 1 MiB.
+	largest = (1<<20 - 256) / 4 * 3
 )
 
 // A task is a job's arguments: its number, and what its handler is to do.
 type task struct {
-	ID       int
-	Takes    time.Duration `json:",omitzero"`
-	FailOnce bool          `json:",omitzero"`
-	Doomed   bool          `json:",omitzero"`
+	ID         int
+	Takes      time.Duration `json:",omitzero"`
+	FailOnce   bool          `json:",omitzero"`
+	FailAlways bool          `json:",omitzero"`
+	Doomed     bool          `json:",omitzero"`
 	// SnoozeUntil, in Unix ms, makes a job that is due before it snooze.
 	SnoozeUntil int64  `json:",omitzero"`
 	Size        int    `json:",omitzero"`
@@ -53,12 +58,14 @@ type order struct {
 	cancelAfter     time.Duration // 0 is never
 	startWithin     time.Duration // of its due time; 0 is no deadline
 	urgent, limited bool
+	group           int // of those that are cancelled together; 0 is none
 }
 
 // A workload is one producer's share of the jobs.
 type workload struct {
 	seed         uint64
 	first, count int
+	crons        int
 	span         time.Duration
 }
 
@@ -76,6 +83,9 @@ func (w workload) draw(rng *rand.Rand, id int) order {
 	}
 	if rng.IntN(200) == 0 && o.startWithin == 0 { // or fetching it would hide the time of the claim
 		o.Size = 4 << 10 // stored apart from its record
+	}
+	if rng.Float64() < min(largePerSecond*w.span.Seconds()/float64(w.count), 0.05) && o.startWithin == 0 {
+		o.Size = min(rng.IntN(largest*5/4), largest) // a fifth are at the limit
 	}
 	if rng.Float64() < min(slowPerSecond*w.span.Seconds()/float64(w.count), 0.05) {
 		o.Takes = time.Second + upTo(time.Second)
@@ -108,7 +118,10 @@ func (w workload) produce(ctx context.Context, p *producer) {
 	var steering sync.WaitGroup
 	defer steering.Wait()
 	if w.first == 0 && w.count > 0 {
-		steering.Go(func() { p.steer(ctx, rand.New(rand.NewPCG(w.seed, 0x57ee)), w.span) })
+		span := max(w.span, 5*time.Second)
+		steering.Go(func() { p.steer(ctx, rand.New(rand.NewPCG(w.seed, 0x57ee)), span) })
+		steering.Go(func() { p.keepCrons(ctx, w.crons, span) })
+		steering.Go(func() { p.cancelGroups(ctx, min(max(w.count/500, smallestGroup), largestGroup), span) })
 	}
 	perLimited := max(int(float64(w.count/batchSize)*limitedEvery.Seconds()/w.span.Seconds()), 2) // batches
 	var calls errgroup.Group
@@ -178,7 +191,7 @@ func handle(ctx context.Context, j *jobs.Job[task]) (outcome string, err error) 
 		return "interrupted", ctx.Err()
 	case t.Doomed:
 		return "permanent", jobs.Permanent(errPlanned)
-	case t.FailOnce && j.Attempt == 1:
+	case t.FailAlways, t.FailOnce && j.Attempt == 1:
 		return "failed", jobs.RetryAfter(retryDelay, errPlanned)
 	case j.Due.UnixMilli() < t.SnoozeUntil:
 		return "snoozed", jobs.Snooze(retryDelay)

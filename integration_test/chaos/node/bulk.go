@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+const (
+	// A group is more than one page of a bulk cancel.
+	smallestGroup, largestGroup = 250, 1000
+	// firstGroup puts the numbers of the groups' jobs above all others.
+	firstGroup = 1_000_000
+	groupEvery = 6 * time.Second
+)
+
+// pollKind shares its queue with jobs that a bulk cancel must leave alone.
+var pollKind = jobs.Define[task]("order.poll", jobs.Queue("orders"))
+
+// cancelGroups schedules groups of jobs that keep retrying, and cancels each in bulk, for about span.
+func (p *producer) cancelGroups(ctx context.Context, size int, span time.Duration) {
+	for group, end := firstGroup, time.Now().Add(span); ; group++ {
+		next, orders := time.Now().Add(groupEvery), make([]order, size)
+		for i := range orders {
+			// Spread over a retry's delay, some are in each state at any time.
+			delay := retryDelay * time.Duration(i) / time.Duration(size)
+			orders[i] = order{task: task{ID: group*largestGroup + i, FailAlways: true}, keyed: true, delay: delay, group: group}
+		}
+		p.schedule(ctx, pollKind, orders)
+		// The second call finds any that the first has left, and those have had time to run.
+		for range 2 {
+			sleep(ctx, 3*retryDelay)
+			insist(ctx, func() error { return p.cancelGroup(ctx, group) })
+		}
+		if next.After(end) || !sleep(ctx, time.Until(next)) {
+			return
+		}
+	}
+}
+
+func (p *producer) cancelGroup(ctx context.Context, group int) error {
+	p.log.write(line{event: "bulk", job: group})
+	n, err := p.client.CancelAll(ctx, jobs.Filter{Queue: "orders", Kind: "order.poll", KeyPrefix: strconv.Itoa(group)})
+	answer := line{event: "bulked", job: group, number: n, word: "ok"}
+	if err != nil {
+		answer.word = "error"
+	}
+	p.log.write(answer)
+	return err
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// ticksPerCron keeps the numbers of different crons' jobs apart, as the checker expects.
+const ticksPerCron = 10_000_000_000
+
+var tickKind = jobs.Define[task]("mail.digest", jobs.Queue("mail"))
+
+// keepCrons keeps n recurring jobs for about span. A fifth recur every second and the rest
+// every five, so all share a tick. A third skip the ticks that they miss.
+func (p *producer) keepCrons(ctx context.Context, n int, span time.Duration) {
+	name, end := func(i int) string { return fmt.Sprint("digest", i) }, time.Now().Add(span)
+	forEach(ctx, n, func(i int) error {
+		set := line{event: "cron", job: i, number: 5}
+		if i%5 == 0 {
+			set.number = 1
+		}
+		cron := jobs.Cron{Name: name(i), Spec: fmt.Sprintf("*/%d * * * * *", set.number)}
+		if i%3 == 1 {
+			cron.SkipMissed, set.word = true, "skip"
+		}
+		info, err := tickKind.SetCron(ctx, p.client, cron, task{ID: i})
+		if err == nil {
+			set.time = info.Next[0]
+			p.log.write(set)
+		}
+		return err
+	})
+	sleep(ctx, time.Until(end))
+	for i := range n {
+		p.log.write(line{event: "uncron", job: i})
+	}
+	forEach(ctx, n, func(i int) error {
+		_, err := p.client.RemoveCron(ctx, "mail", name(i))
+		return err
+	})
+}
+
+// forEach insists on a call for each number below n, several at a time.
+func forEach(ctx context.Context, n int, call func(i int) error) {
+	var calls errgroup.Group
+	calls.SetLimit(16)
+	for i := range n {
+		calls.Go(func() error { insist(ctx, func() error { return call(i) }); return nil })
+	}
+	_ = calls.Wait() // none fails
+}

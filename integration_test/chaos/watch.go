@@ -1,0 +1,74 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dueq-go/dueq/integration_test/chaos/check"
+)
+
+// servedQueues are those that the node's workers take jobs from.
+var servedQueues = []string{"orders", "mail", "sms"}
+
+// watchPools notes, ten times a second and with plain commands, which processes have a pool
+// in Redis. The function that it returns ends that, and writes the pool log.
+func (f *fleet) watchPools(ctx context.Context) func() error {
+	ctx, cancel := context.WithCancel(ctx)
+	addr := f.redis.Addr()
+	var watcher errgroup.Group
+	watcher.Go(func() error {
+		var text []byte
+		for sleep(ctx, 100*time.Millisecond) == nil {
+			// The time is taken first, so a watcher that is held up makes no recovery look late.
+			asked := time.Now().UnixMicro()
+			pools, err := readPools(ctx, addr)
+			if err != nil {
+				continue // Redis is in a fault
+			}
+			pids := map[int]bool{}
+			for _, pool := range pools {
+				var profile struct{ PID int }
+				if err := json.Unmarshal(pool[max(bytes.IndexByte(pool, '{'), 0):], &profile); err != nil || profile.PID == 0 {
+					return errors.Join(fmt.Errorf("the pool %q names no process", pool), err)
+				}
+				pids[profile.PID] = true
+			}
+			for pid := range pids {
+				text = fmt.Appendln(text, asked, pid)
+			}
+		}
+		if len(text) == 0 {
+			return errors.New("no pool was ever seen in Redis")
+		}
+		return os.WriteFile(filepath.Join(f.dir, check.PoolLog), text, 0o600)
+	})
+	return func() error {
+		cancel()
+		return watcher.Wait()
+	}
+}
+
+func readPools(ctx context.Context, addr string) (pools [][]byte, err error) {
+	c, err := redis.DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	for _, queue := range servedQueues {
+		some, err := redis.ByteSlices(redis.DoContext(c, ctx, "HVALS", namespace+":{"+queue+"}:pools"))
+		if err != nil {
+			return nil, err
+		}
+		pools = append(pools, some...)
+	}
+	return pools, nil
+}
