@@ -52,6 +52,7 @@ var breaks = map[string][]patch{
 	// Jobs are taken from workers whose lease still runs.
 	"sweep": {
 		{"sweep.lua", "KEY.leases, '-inf', '(' .. digits(now)", "KEY.leases, '-inf', '+inf'"},
+		{"sweep.lua", "lease = lease_of(pool)}", "lease = 0}"}, // or a new leader would wait that long
 		{"recover.lua", "tonumber(lease) >= clock.now", "false"},
 	},
 }

@@ -41,8 +41,12 @@ func (p *producer) cancelGroups(ctx context.Context, size int, span time.Duratio
 }
 
 func (p *producer) cancelGroup(ctx context.Context, group int) error {
+	filter := jobs.Filter{Queue: "orders", Kind: "order.poll", KeyPrefix: strconv.Itoa(group)}
+	if group%2 == 0 {
+		filter.From = time.Unix(1, 0) // it selects the same jobs, but by something that each retry changes
+	}
 	p.log.write(line{event: "bulk", job: group})
-	n, err := p.client.CancelAll(ctx, jobs.Filter{Queue: "orders", Kind: "order.poll", KeyPrefix: strconv.Itoa(group)})
+	n, err := p.client.CancelAll(ctx, filter)
 	answer := line{event: "bulked", job: group, number: n, word: "ok"}
 	if err != nil {
 		answer.word = "error"
