@@ -17,7 +17,7 @@ import (
 )
 
 // servedQueues are those that the node's workers take jobs from.
-var servedQueues = []string{"orders", "mail", "sms"}
+var servedQueues = []string{"orders", "mail", "sms", "polls"}
 
 // watchPools notes, ten times a second and with plain commands, which processes have a pool
 // in Redis. The function that it returns ends that, and writes the pool log.

@@ -10,14 +10,22 @@ import (
 
 const (
 	// A group is more than one page of a bulk cancel.
-	smallestGroup, largestGroup = 250, 1000
+	smallestGroup, largestGroup = 250, 500
 	// firstGroup puts the numbers of the groups' jobs above all others.
 	firstGroup = 1_000_000
+	// groupSpan makes a group's number the beginning of its jobs' numbers, and so of their keys.
+	groupSpan  = 1000
 	groupEvery = 6 * time.Second
 )
 
-// pollKind shares its queue with jobs that a bulk cancel must leave alone.
-var pollKind = jobs.Define[task]("order.poll", jobs.Queue("orders"))
+// pollQueue has no backlog to scan, so that most bulk cancels are over before a fault hits them.
+const pollQueue = "polls"
+
+var (
+	pollKind = jobs.Define[task]("order.poll", jobs.Queue(pollQueue))
+	// bystanderKind is for ordinary jobs, which a bulk cancel must leave alone.
+	bystanderKind = jobs.Define[task]("order.note", jobs.Queue(pollQueue))
+)
 
 // cancelGroups schedules groups of jobs that keep retrying, and cancels each in bulk, for about span.
 func (p *producer) cancelGroups(ctx context.Context, size int, span time.Duration) {
@@ -26,7 +34,7 @@ func (p *producer) cancelGroups(ctx context.Context, size int, span time.Duratio
 		for i := range orders {
 			// Spread over a retry's delay, some are in each state at any time.
 			delay := retryDelay * time.Duration(i) / time.Duration(size)
-			orders[i] = order{task: task{ID: group*largestGroup + i, FailAlways: true}, keyed: true, delay: delay, group: group}
+			orders[i] = order{task: task{ID: group*groupSpan + i, FailAlways: true}, keyed: true, delay: delay, group: group}
 		}
 		p.schedule(ctx, pollKind, orders)
 		// The second call finds any that the first has left, and those have had time to run.
@@ -41,7 +49,7 @@ func (p *producer) cancelGroups(ctx context.Context, size int, span time.Duratio
 }
 
 func (p *producer) cancelGroup(ctx context.Context, group int) error {
-	filter := jobs.Filter{Queue: "orders", Kind: "order.poll", KeyPrefix: strconv.Itoa(group)}
+	filter := jobs.Filter{Queue: pollQueue, Kind: "order.poll", KeyPrefix: strconv.Itoa(group)}
 	if group%2 == 0 {
 		filter.From = time.Unix(1, 0) // it selects the same jobs, but by something that each retry changes
 	}

@@ -60,7 +60,7 @@ func run(args []string) error {
 	case "worker":
 		served := kinds
 		if *flow {
-			served = append(served, limitedKind, tickKind, pollKind)
+			served = append(served, limitedKind, tickKind, pollKind, bystanderKind)
 		}
 		return pool.Run(ctx, c, handlers(log, served), pool.Config{})
 	case "mover":

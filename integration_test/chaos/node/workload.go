@@ -128,6 +128,9 @@ func (w workload) produce(ctx context.Context, p *producer) {
 	calls.SetLimit(16)
 	for sent := 0; sent < w.count && sleep(ctx, time.Until(began.Add(w.span/time.Duration(w.count)*time.Duration(sent)))); sent += batchSize {
 		kind, orders := kinds[rng.IntN(len(kinds))], make([]order, min(batchSize, w.count-sent))
+		if sent/batchSize%10 == 1 {
+			kind = bystanderKind
+		}
 		for i := range orders {
 			orders[i] = w.draw(rng, w.first+sent+i)
 			if sent/batchSize%perLimited == 0 {
