@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -29,8 +30,15 @@ type Config struct {
 	ReplicaTimeout time.Duration
 	// TLS turns TLS on with this configuration. A rediss:// URL needs none.
 	TLS *tls.Config
-	// Logger is for the client's pools and movers. Default logrus.StandardLogger().
+	// Credentials returns a login that may change, such as a cloud's token. An empty
+	// user stands for the URL's, which must have no password. It is called for each
+	// new connection, and once a minute to renew the open ones. It must be safe for
+	// concurrent use, return when ctx ends, and keep a token that is slow to get.
+	Credentials func(ctx context.Context) (user, password string, err error)
+	// Logger is for the client and its pools and movers. Default logrus.StandardLogger().
 	Logger logrus.FieldLogger
+	// Slog takes the log in place of Logger. Set at most one of them.
+	Slog *slog.Logger
 	// Middleware wraps all scheduling, the first outermost.
 	Middleware []ScheduleMiddleware
 	// Codec encodes every payload that the client, its pools and its relays store,
@@ -60,13 +68,14 @@ func (c *Client) store() *store.Store { return *hidden.Open(c) }
 // Open returns a client for the Redis at url:
 //
 //	redis://[[user]:password@]host[:port][/db]
-//	rediss://…[?ca=FILE][&cert=FILE&key=FILE]
+//	rediss://…[?ca=FILE or ?pin=SHA256][&cert=FILE&key=FILE]
 //	unix://[[user]:password@]/path[?db=N]
 //	host:port
 //	redis+sentinel://[[user]:password@]host[:port],…/primary[/db][?sentinel_password=…]
 //	redis+cluster://[[user]:password@]host[:port],…
 //
-// The last two use TLS as rediss+sentinel and rediss+cluster.
+// The last two use TLS as rediss+sentinel and rediss+cluster. Any of them
+// takes ?password_file=FILE, which is read again when the password changes.
 //
 // It connects when first used, so an application can start while Redis is
 // away. [Client.Ping] checks the connection.
@@ -81,16 +90,17 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	if cfg.Timeout < 0 || cfg.ReplicaTimeout < 0 || cfg.Replicas < 0 {
 		return nil, record.Invalid("a timeout or the number of replicas is negative: give a positive one, or 0 for the default")
 	}
-	if cfg.Logger == nil {
-		cfg.Logger = logrus.StandardLogger()
+	log, err := cfg.logger()
+	if err != nil {
+		return nil, err
 	}
 	var codec record.Codec
 	if cfg.Codec != nil {
 		codec = record.Codec{Encoder: cfg.Codec.Encode, Decoder: cfg.Codec.Decode}
 	}
 	s, err := store.Open(store.Config{
-		URL: url, TLS: cfg.TLS, Namespace: cmp.Or(cfg.Namespace, "dueq"),
-		Timeout: cmp.Or(cfg.Timeout, 5*time.Second), Limits: limits, Codec: codec, Log: cfg.Logger,
+		URL: url, TLS: cfg.TLS, Credentials: cfg.Credentials, Namespace: cmp.Or(cfg.Namespace, "dueq"),
+		Timeout: cmp.Or(cfg.Timeout, 5*time.Second), Limits: limits, Codec: codec, Log: log,
 		Replicas: cfg.Replicas, ReplicaTimeout: cmp.Or(cfg.ReplicaTimeout, time.Second),
 	})
 	if err != nil {
@@ -105,7 +115,8 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	return c, nil
 }
 
-// Ping checks, in one attempt, that Redis answers and accepts the login.
+// Ping checks that Redis answers and accepts the login. It fails at once if
+// Redis is away, but waits while Redis is at its limit of connections.
 func (c *Client) Ping(ctx context.Context) error {
 	_, err := c.store().Now(ctx)
 	return err

@@ -47,6 +47,8 @@ type Config struct {
 	OnChange func(leading bool)
 	// TLS turns TLS on with this configuration. A rediss:// URL needs none.
 	TLS *tls.Config
+	// Credentials returns a login that may change, as jobs.Config.Credentials does.
+	Credentials func(ctx context.Context) (user, password string, err error)
 	// Logger defaults to logrus.StandardLogger().
 	Logger logrus.FieldLogger
 }
@@ -76,6 +78,9 @@ func New(url, key string, cfg Config) (*Candidate, error) {
 		cfg.Logger = logrus.StandardLogger()
 	}
 	target, err := conn.Parse(url, cfg.TLS)
+	if err == nil {
+		target, err = target.WithCredentials(cfg.Credentials)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +107,7 @@ func (c *Candidate) HeldFor() time.Duration {
 func (c *Candidate) Run(ctx context.Context, lead func(ctx context.Context) error) {
 	l := lock{conn: conn.New(c.target, c.cfg.Lease), key: c.key, id: c.id, lease: c.cfg.Lease}
 	defer l.conn.Close()
+	l.conn.Warn = func(message string) { c.log.Warn(message) }
 	r := &campaign{Candidate: c, lock: l, lead: lead, outages: outage.New(c.log), wake: make(chan struct{}, 1)}
 
 	var watcher sync.WaitGroup

@@ -20,6 +20,9 @@ const ioTimeout = 2 * time.Second
 
 // A Client is safe for concurrent use. It dials when first used.
 type Client struct {
+	// Warn hears of trouble that fails no call. Set it before the first call.
+	Warn func(message string)
+
 	target   Target
 	timeout  time.Duration
 	topology topology
@@ -32,6 +35,10 @@ type Client struct {
 	refresher  sync.Once
 	stale      chan struct{}
 
+	rereader    sync.Once
+	rereadEvery time.Duration
+	latestLogin atomic.Pointer[datedLogin] // nil until it is first read again
+
 	mu      sync.Mutex
 	servers map[string]*server // by address
 	closed  bool
@@ -40,6 +47,7 @@ type Client struct {
 // New returns a client for t. The timeout is for a Do whose context has no deadline.
 func New(t Target, timeout time.Duration) *Client {
 	c := &Client{target: t, timeout: timeout, servers: map[string]*server{}, stale: make(chan struct{}, 1)}
+	c.Warn, c.rereadEvery = func(string) {}, rereadEvery
 	c.life, c.end = context.WithCancel(context.Background())
 	c.topology = newTopology(c)
 	return c
@@ -69,6 +77,20 @@ func (c *Client) Close() {
 // Do runs call on the server that holds key, and again after each transient
 // failure until ctx ends. The call must be safe to repeat.
 func (c *Client) Do(ctx context.Context, key string, call func(*Conn) error) error {
+	return c.repeat(ctx, key, call, func(*Error) bool { return true })
+}
+
+// DoIfUp is Do for a caller that wants to hear at once of a server that is away.
+// It repeats only while the server is full, and once after it has hung up.
+func (c *Client) DoIfUp(ctx context.Context, key string, call func(*Conn) error) error {
+	attempts := 0
+	return c.repeat(ctx, key, call, func(err *Error) bool {
+		attempts++
+		return err.full || attempts == 1 && hungUp(err)
+	})
+}
+
+func (c *Client) repeat(ctx context.Context, key string, call func(*Conn) error, worthRepeating func(*Error) bool) error {
 	deadline := wait.Deadline(ctx, c.timeout)
 	var (
 		backoff wait.Backoff
@@ -80,7 +102,7 @@ func (c *Client) Do(ctx context.Context, key string, call func(*Conn) error) err
 			return nil
 		}
 		last = err.after(last)
-		if !err.transient {
+		if !err.transient || !worthRepeating(err) {
 			return last
 		}
 		if !wait.Sleep(ctx, min(backoff.Next(), time.Until(deadline)), nil) || !time.Now().Before(deadline) {
@@ -147,14 +169,15 @@ func (c *Client) attemptAt(ctx context.Context, deadline time.Time, addr string,
 	if errors.Is(err, errDropped) {
 		return c.attemptAt(ctx, deadline, addr, call)
 	} else if err != nil {
-		return c.noteUnreachable(ctx, srv, err)
+		return c.noteUnreachable(ctx, deadline, srv, err)
 	}
 	defer srv.giveBack(ctx, raw)
 
 	cn := Conn{raw: raw, deadline: deadline}
 	if err := call(&cn); err != nil {
-		return c.note(srv, cn.failure(addr, err))
+		return c.note(deadline, srv, cn.failure(addr, err))
 	}
+	srv.noteAnswer()
 	return nil
 }
 
@@ -174,25 +197,30 @@ func (c *Client) server(addr string) *server {
 // note learns from a failure. It drops every pooled connection to a server that
 // has failed: they share its fate, and finding that out one by one would cost a
 // time-out each.
-func (c *Client) note(srv *server, err *Error) *Error {
+func (c *Client) note(deadline time.Time, srv *server, err *Error) *Error {
 	if c.topology.redirect(srv.addr, err) {
 		err.cause, err.transient, err.redirected = errSlotMoved, true, true
 		return err
 	}
-	if !err.transient || Says(err, "ASK ") || Says(err, "TRYAGAIN") { // a slot migrates, and the server is well
+	if !err.transient || err.serverWell {
+		return err
+	}
+	c.topology.doubt(srv.addr)
+	// A caller's deadline is no fault of the server, until no call has been answered for as long as it may be silent.
+	outOfTime := !time.Now().Before(deadline) && timedOut(err)
+	if err.full || outOfTime && srv.noteSilence() < ioTimeout {
 		return err
 	}
 	c.failures.Add(1)
-	c.topology.doubt(srv.addr)
 	c.drop(srv)
 	return err
 }
 
-func (c *Client) noteUnreachable(ctx context.Context, srv *server, err error) *Error {
+func (c *Client) noteUnreachable(ctx context.Context, deadline time.Time, srv *server, err error) *Error {
 	if ctx.Err() != nil { // the caller gave up, which says nothing of the server
 		return unreachable(srv.addr, err)
 	}
-	return c.note(srv, unreachable(srv.addr, err))
+	return c.note(deadline, srv, unreachable(srv.addr, err))
 }
 
 func (c *Client) drop(srv *server) {

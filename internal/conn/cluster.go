@@ -19,7 +19,14 @@ const (
 	slotCount = 16384
 	// askAtOnce nodes are asked for the slots, so that a silent one costs no time.
 	askAtOnce = 3
+	// unknownNode is what Redis gives as the host of a node that has no endpoint of the preferred type.
+	unknownNode = "?"
 )
+
+func unknownNodeError() *Error {
+	return &Error{transient: true, cause: withRemedy(errors.New("the cluster does not know the address of one of its primaries"),
+		"give every node a cluster-announce-hostname, or set cluster-preferred-endpoint-type to ip")}
+}
 
 // A cluster is the topology of Redis Cluster.
 //
@@ -42,16 +49,20 @@ func (c *cluster) locate(ctx context.Context, key string) (string, error) {
 		}
 		return c.owners[slotOf(key)]
 	}
-	if addr := owner(); addr != "" {
+	if addr := owner(); addr != "" && addr != unknownNode {
 		return addr, nil
 	}
 	if err := c.refresh(ctx); err != nil {
 		return "", err
 	}
-	if addr := owner(); addr != "" {
+	switch addr := owner(); addr {
+	case "":
+		return "", fmt.Errorf("no node serves the slot %d", slotOf(key))
+	case unknownNode:
+		return "", unknownNodeError()
+	default:
 		return addr, nil
 	}
-	return "", fmt.Errorf("no node serves the slot %d", slotOf(key))
 }
 
 func (c *cluster) primaries(ctx context.Context) ([]string, error) {
@@ -61,6 +72,9 @@ func (c *cluster) primaries(ctx context.Context) ([]string, error) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	addrs := slices.Compact(slices.Sorted(slices.Values(slices.Compact(slices.Clone(c.owners)))))
+	if slices.Contains(addrs, unknownNode) {
+		return nil, unknownNodeError()
+	}
 	return slices.DeleteFunc(addrs, func(addr string) bool { return addr == "" }), nil
 }
 
@@ -84,9 +98,12 @@ func (c *cluster) redirect(from string, err error) bool {
 	return true
 }
 
-// nodeAddr joins a host and port. A node that does not know its host means the one that was asked.
+// nodeAddr joins a host and port. No host means that of the node that was asked.
 func nodeAddr(asked, host, port string) string {
-	if host == "" || host == "?" {
+	if host == unknownNode {
+		return unknownNode
+	}
+	if host == "" {
 		host, _, _ = net.SplitHostPort(asked)
 	}
 	return net.JoinHostPort(host, port)
@@ -139,11 +156,16 @@ func (c *cluster) ask(ctx context.Context, addr string) error {
 		for primary := true; slots.More(); primary = false {
 			node := slots.Array()
 			at := nodeAddr(addr, node.Text(), strconv.FormatInt(node.Int(), 10))
-			nodes = append(nodes, at)
+			if at != unknownNode {
+				nodes = append(nodes, at)
+			}
 			for slot := first; primary && slot <= last; slot++ {
 				owners[slot] = at
 			}
 		}
+	}
+	if RefusalOf(ranges.Err()).Denied() {
+		return &Error{cause: withRemedy(fmt.Errorf("the Redis at %s answers: %w", addr, ranges.Err()), "give the Redis user +cluster|slots")}
 	}
 	if ranges.Err() != nil {
 		return cn.failure(addr, ranges.Err())

@@ -3,6 +3,7 @@ package conn
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -78,6 +79,22 @@ func (c *Conn) Send(command string, args ...any) { _ = c.raw.Send(command, args.
 
 // Flush returns the replies to the commands that were queued. See [Reply.Refused] for those that failed.
 func (c *Conn) Flush() *Reply { return Read(c.Do("")) }
+
+// AwaitReplicas waits up to limit for n replicas to have what c has written. It
+// returns how many do, and the limit that the call's deadline left it.
+func (c *Conn) AwaitReplicas(n int, limit time.Duration) (confirmed int, allowed time.Duration, err error) {
+	c.Allow(limit)
+	// Half of what is left, so that the answer still comes within the deadline. A time-out of 0 would mean none.
+	allowed = max(min(limit, c.Left()/2), time.Millisecond)
+	confirmed, err = redis.Int(c.Do("WAIT", n, allowed.Milliseconds()))
+	if refused(err) && !explain("", err).transient && !Says(err, "replica instances") {
+		err = &remedyError{
+			cause:  fmt.Errorf("%w: %w", ErrWaitRefused, err),
+			remedy: "allow the Redis user +wait or, if the server has no WAIT, set --replicas (Replicas in Go) to 0",
+		}
+	}
+	return confirmed, allowed, err
+}
 
 // A Script is a Lua script that takes one key.
 type Script struct{ source, hash string }

@@ -4,33 +4,50 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
-func (c *Client) dial(ctx context.Context, addr string) (redis.Conn, error) {
+func (c *Client) dial(ctx context.Context, addr string) (*link, error) {
+	deadline := wait.Deadline(ctx, time.Minute)
 	if by, ok := ctx.(dialBy); ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(by.Context, by.deadline)
-		defer cancel()
+		ctx = by.Context
 	}
-	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	l := c.target.login
-	password := l.password
-	if l.user != "" && password == "" {
-		// Without one redigo would not log in, and the default user would stand
-		// in for this one. A user that has no password accepts any.
-		password = "none"
+	login, err := c.readLogin(ctx)
+	if err != nil {
+		return nil, err
 	}
-	raw, err := redis.DialContext(ctx, c.target.network, addr, redis.DialContextFunc(c.dialSocket),
+
+	ctx, cancelConnect := context.WithTimeout(ctx, ioTimeout)
+	defer cancelConnect()
+	l := &link{client: c, login: login}
+	dialSocket := func(ctx context.Context, network, addr string) (_ net.Conn, err error) {
+		if l.socket, err = new(net.Dialer).DialContext(ctx, network, addr); err != nil {
+			return nil, err
+		}
+		s := &socket{Conn: l.socket, client: c, addr: addr}
+		c.sockets.Store(s, struct{}{})
+		return s, nil
+	}
+	l.Conn, err = redis.DialContext(ctx, c.target.network, addr, redis.DialContextFunc(dialSocket),
 		redis.DialUseTLS(c.target.tls != nil), redis.DialTLSConfig(c.target.tls),
 		redis.DialTLSHandshakeTimeout(ioTimeout), redis.DialWriteTimeout(ioTimeout+transferTime(maxRequestBytes)),
-		redis.DialUsername(l.user), redis.DialPassword(password), redis.DialDatabase(l.db))
-	if err != nil {
-		return nil, fmt.Errorf("connect: %w", withoutSecret(err, l.password))
+		redis.DialUsername(login.user), redis.DialPassword(login.passwordToSend()), redis.DialDatabase(login.db))
+	switch {
+	case err == nil:
+		return l, nil
+	case c.target.tls != nil && hungUp(err): // a full server cannot say so before the handshake
+		cause := withRemedy(fmt.Errorf("cannot reach Redis at %s: it hung up: %w", addr, err),
+			"check that it is below its maxclients, that it speaks TLS, and whether it wants ?cert=FILE&key=FILE")
+		return nil, &Error{cause: cause, transient: true, full: true}
+	default:
+		return nil, fmt.Errorf("connect: %w", withoutSecret(err, login.password))
 	}
-	return raw, nil
 }
 
 // A socket is a connection that sever can reach while a call is using it.
@@ -38,16 +55,6 @@ type socket struct {
 	net.Conn
 	client *Client
 	addr   string
-}
-
-func (c *Client) dialSocket(ctx context.Context, network, addr string) (net.Conn, error) {
-	raw, err := new(net.Dialer).DialContext(ctx, network, addr)
-	if err != nil {
-		return nil, err
-	}
-	s := &socket{Conn: raw, client: c, addr: addr}
-	c.sockets.Store(s, struct{}{})
-	return s, nil
 }
 
 func (s *socket) Close() error {

@@ -2,16 +2,21 @@ package conn
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"strings"
+	"syscall"
 
 	"github.com/gomodule/redigo/redis"
 )
 
 // ErrClosed is the cause of every failure after Close.
 var ErrClosed = errors.New("the client is closed")
+
+// ErrWaitRefused means that the server lacks WAIT, or that the user may not run it.
+var ErrWaitRefused = errors.New("the server refuses WAIT")
 
 var errSlotMoved = errors.New("the queue is moving to another node of the cluster")
 
@@ -22,6 +27,9 @@ type Error struct {
 	inDoubt   bool // the call may have taken effect
 	// redirected is set if the server named another, which the next attempt will go to.
 	redirected bool
+	// serverWell is set if a transient failure gives no reason to doubt the server or its other connections.
+	serverWell bool
+	full       bool // the server takes no more connections
 }
 
 func (e *Error) Error() string { return e.cause.Error() }
@@ -89,6 +97,11 @@ func (e *Error) givenUp(ctx context.Context) *Error {
 	return e
 }
 
+const tooManyClients = "max number of clients"
+
+const derivedKeysRemedy = "dueq's scripts use keys that they do not declare: allow that, as with Dragonfly's " +
+	"--default_lua_flags=allow-undeclared-keys, Kvrocks's lua-strict-key-accessing no or Alibaba's script_check_enable=0"
+
 // refusals are the server's answers that have a remedy or are transient.
 var refusals = []struct {
 	code      string
@@ -97,7 +110,7 @@ var refusals = []struct {
 }{
 	{"OOM ", false, "Redis is full: raise maxmemory or let the backlog drain"},
 	{"NOAUTH", false, "put the password in the URL: redis://:password@host"},
-	{"WRONGPASS", false, "check the user and password in the URL"},
+	{"WRONGPASS", false, "check the user and password in the URL, the password file or Credentials"},
 	{"without any password configured", false, "take the password out of the URL"},
 	{"DB index is out of range", false, "name a lower database number in the URL"},
 	{"NOPERM", false, "give the Redis user access to the namespace's keys and channels"},
@@ -112,26 +125,46 @@ var refusals = []struct {
 	{"TRYAGAIN", true, "wait for the slot to migrate"},
 	{"MOVED ", false, "this is a cluster: use redis+cluster:// in the URL"},
 	{"cluster support disabled", false, "this is no cluster: use redis:// in the URL"},
+	{tooManyClients, true, "raise maxclients, or run fewer clients"},
+	{"undeclared key", false, derivedKeysRemedy},
+	{"not in the allowed keys", false, derivedKeysRemedy},
+	{"bad lua script for redis cluster", false, derivedKeysRemedy},
+	{"not allowed from script", false, "use a server whose scripts may call TIME and PUBLISH"},
 }
 
 func explain(addr string, err error) *Error {
+	if _, explained := errors.AsType[*remedyError](err); explained {
+		return &Error{cause: err}
+	}
 	for _, r := range refusals {
 		if Says(err, r.code) {
-			return &Error{cause: withRemedy(fmt.Errorf("the Redis at %s answers: %w", addr, err), r.remedy), transient: r.transient}
+			return &Error{
+				cause: withRemedy(fmt.Errorf("the Redis at %s answers: %w", addr, err), r.remedy), transient: r.transient,
+				serverWell: r.code == "ASK " || r.code == "TRYAGAIN", full: r.code == tooManyClients,
+			}
 		}
 	}
 	return &Error{cause: err}
 }
 
+// hungUp reports whether the other side closed the connection.
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+func timedOut(err error) bool {
+	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
+}
+
 func unreachable(addr string, err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok { // from the call that asked where to go
-		return &Error{cause: e.cause, transient: e.transient}
+	if e, ok := errors.AsType[*Error](err); ok { // from the dial, or from the call that asked where to go
+		return &Error{cause: e.cause, transient: e.transient, serverWell: e.serverWell, full: e.full}
 	}
 	if refused(err) {
 		return explain(addr, err)
 	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return &Error{cause: withRemedy(fmt.Errorf("cannot trust the Redis at %s: %w", addr, err), "name your own CA with ?ca=FILE in the URL")}
+	if explained := explainTLS(addr, err); explained != nil {
+		return &Error{cause: explained}
 	}
 	return &Error{
 		cause:     withRemedy(fmt.Errorf("cannot reach Redis at %s: %w", addr, err), "check that it runs and that the URL is right"),

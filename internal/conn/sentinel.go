@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,13 +17,14 @@ const otherSentinelsWait = 50 * time.Millisecond
 // A sentinelGroup is the topology of one primary that sentinels name.
 //
 // After a failover the old primary can take writes for many seconds, all of
-// which are lost. So the group listens for +switch-master, and cuts every
-// connection to the old primary at once.
+// which are lost. So the group listens for +switch-master, or polls where it
+// may not, and cuts every connection to the old primary at once.
 type sentinelGroup struct {
-	client    *Client
-	sentinels []*Client
-	watch     sync.Once
-	primary   atomic.Pointer[string]
+	client        *Client
+	sentinels     []*Client
+	watch         sync.Once
+	warnOfPolling sync.Once
+	primary       atomic.Pointer[string]
 
 	mu    sync.Mutex // guards epoch, and orders changes of primary
 	epoch int64
@@ -33,8 +33,10 @@ type sentinelGroup struct {
 func newSentinelGroup(c *Client) *sentinelGroup {
 	g := &sentinelGroup{client: c}
 	for _, addr := range c.target.addrs {
-		t := Target{network: "tcp", addrs: []string{addr}, login: c.target.sentinelLogin, tls: c.target.tls}
-		g.sentinels = append(g.sentinels, New(t, ioTimeout))
+		t := Target{network: "tcp", addrs: []string{addr}, login: c.target.sentinelLogin, credentials: c.target.sentinelCredentials, tls: c.target.tls}
+		sentinel := New(t, ioTimeout)
+		sentinel.Warn = func(message string) { c.Warn(message) }
+		g.sentinels = append(g.sentinels, sentinel)
 	}
 	return g
 }
@@ -42,13 +44,7 @@ func newSentinelGroup(c *Client) *sentinelGroup {
 func (g *sentinelGroup) locate(ctx context.Context, _ string) (string, error) {
 	g.watch.Do(func() {
 		for _, s := range g.sentinels {
-			g.client.spawn(func(ctx context.Context) {
-				s.Subscribe(ctx, "+switch-master", func(message string) {
-					if message == "" || strings.HasPrefix(message, g.client.target.master+" ") {
-						g.doubt("")
-					}
-				})
-			})
+			g.client.spawn(func(ctx context.Context) { g.watchSentinel(ctx, s) })
 		}
 	})
 	if g.primary.Load() == nil {
@@ -146,8 +142,11 @@ func (g *sentinelGroup) ask(ctx context.Context, sentinel *Client) sentinelReply
 		return addr.Err()
 	})
 	switch {
-	case Says(o.err, "NOAUTH"), Says(o.err, "WRONGPASS"):
+	case loginRefused(o.err):
 		o.err = &Error{cause: fmt.Errorf("the sentinel at %s refuses the login: give its own with ?sentinel_password= and, if it has one, sentinel_user=", sentinel)}
+	case RefusalOf(o.err).Denied():
+		o.err = &Error{cause: withRemedy(fmt.Errorf("the sentinel at %s does not let this user ask for the primary", sentinel),
+			"give the user +sentinel|master +sentinel|get-master-addr-by-name "+SentinelRights)}
 	case o.err != nil && !Unavailable(o.err):
 		o.err = &Error{cause: fmt.Errorf("ask the sentinel at %s for the primary %q: %w", sentinel, name, o.err)}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
@@ -33,13 +34,40 @@ type server struct {
 	// lent bounds the connections in use. The pool's own Wait would do that, but
 	// panics if the pool is closed just as a waiter's context ends.
 	lent, lentReserved chan struct{}
+	// silentSince is when a call first ran out of time, if none has been answered since.
+	silentSince atomic.Pointer[time.Time]
 }
 
 func newServer(addr string, dial func(context.Context) (redis.Conn, error)) *server {
 	return &server{
 		addr: addr, lent: make(chan struct{}, maxConnsPerServer), lentReserved: make(chan struct{}, reservedConns),
-		pool: &redis.Pool{MaxIdle: maxConnsPerServer + reservedConns, IdleTimeout: time.Minute, DialContext: dial},
+		pool: &redis.Pool{MaxIdle: maxConnsPerServer + reservedConns, IdleTimeout: time.Minute, DialContext: dial, TestOnBorrowContext: prepare},
 	}
+}
+
+func prepare(ctx context.Context, raw redis.Conn, idleSince time.Time) error {
+	l, _ := raw.(*link)
+	deadline, _ := ctx.Deadline() // a dialBy's
+	if !time.Now().Before(deadline) {
+		return nil // a caller that is out of time would fail to log in on one connection after another
+	}
+	return l.prepare(idleSince, deadline)
+}
+
+func (s *server) noteAnswer() {
+	if s.silentSince.Load() != nil {
+		s.silentSince.Store(nil)
+	}
+}
+
+// noteSilence notes that a call ran out of time, and returns for how long all have.
+func (s *server) noteSilence() time.Duration {
+	now := time.Now()
+	if since := s.silentSince.Load(); since != nil {
+		return now.Sub(*since)
+	}
+	s.silentSince.Store(&now)
+	return 0
 }
 
 func (s *server) places(ctx context.Context) chan struct{} {

@@ -2,12 +2,10 @@ package conn
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 )
@@ -19,9 +17,12 @@ type Target struct {
 	addrs   []string // of the server, the sentinels, or some of the cluster's nodes
 	login   login
 	tls     *tls.Config
+	// credentials, if set, replace the login's user and password at each dial.
+	credentials Credentials
 
-	master        string
-	sentinelLogin login
+	master              string
+	sentinelLogin       login
+	sentinelCredentials Credentials
 }
 
 // A mode is what follows + in a URL's scheme.
@@ -109,6 +110,12 @@ func parse(raw string, base *tls.Config) (Target, error) {
 	}
 	if t.mode == sentinelMode {
 		t.sentinelLogin = login{user: take(query, "sentinel_user"), password: take(query, "sentinel_password")}
+		if t.sentinelCredentials, err = passwordFile(take(query, "sentinel_password_file"), t.sentinelLogin); err != nil {
+			return t, fmt.Errorf("for the sentinels: %w", err)
+		}
+	}
+	if t.credentials, err = passwordFile(take(query, "password_file"), t.login); err != nil {
+		return t, err
 	}
 	if secure {
 		if t.tls, err = loadTLS(base, query); err != nil {
@@ -116,7 +123,8 @@ func parse(raw string, base *tls.Config) (Target, error) {
 		}
 	}
 	if len(query) > 0 {
-		return t, errors.New("unknown parameter; there are db, with rediss:// also ca, cert, key and server_name, and with +sentinel also sentinel_user and sentinel_password")
+		return t, errors.New("unknown parameter; there are db and password_file, with rediss:// also ca, pin, insecure_skip_verify, cert, key and server_name, " +
+			"and with +sentinel also sentinel_user, sentinel_password and sentinel_password_file")
 	}
 	return t, nil
 }
@@ -189,34 +197,6 @@ func withPort(addr, fallback string) (string, error) {
 		return "", errors.New("the address must be host or host:port")
 	}
 	return addr, nil
-}
-
-func loadTLS(base *tls.Config, query url.Values) (*tls.Config, error) {
-	cfg := &tls.Config{MinVersion: tls.VersionTLS12}
-	if base != nil {
-		cfg = base.Clone()
-	}
-	if name := take(query, "server_name"); name != "" {
-		cfg.ServerName = name
-	}
-	if file := take(query, "ca"); file != "" {
-		pem, err := os.ReadFile(file)
-		if err != nil {
-			return nil, fmt.Errorf("read the CA: %w", err)
-		}
-		cfg.RootCAs = x509.NewCertPool()
-		if !cfg.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", file)
-		}
-	}
-	if cert, key := take(query, "cert"), take(query, "key"); cert != "" || key != "" {
-		pair, err := tls.LoadX509KeyPair(cert, key)
-		if err != nil {
-			return nil, fmt.Errorf("read the client's cert and key: %w", err)
-		}
-		cfg.Certificates = []tls.Certificate{pair}
-	}
-	return cfg, nil
 }
 
 // take removes a parameter, so that those left over can be refused.

@@ -15,10 +15,13 @@ import (
 // Advise warns, once for the store, of server settings that weaken the
 // promises. It waits for Redis until ctx ends.
 func Advise(ctx context.Context, s *store.Store) {
-	s.AdviseOnce(func() {
+	s.AdviseOnce(ctx, func() bool {
 		info, err := readInfo(ctx, s)
 		for conn.Unavailable(err) && wait.Sleep(ctx, time.Second, nil) {
 			info, err = readInfo(ctx, s)
+		}
+		if ctx.Err() != nil {
+			return false
 		}
 		var policy string
 		for _, fields := range info {
@@ -37,6 +40,7 @@ func Advise(ctx context.Context, s *store.Store) {
 		if conn.RefusalOf(tryPublish(ctx, s)).Denied() {
 			s.Log.Warnf("the Redis user may not PUBLISH, so jobs with short delays start up to a second late: allow it, with &%s:*", s.Namespace)
 		}
+		return true
 	})
 }
 

@@ -38,6 +38,9 @@ const (
 	checkMemory      check = "memory"
 	checkPermissions check = "permissions"
 	checkClock       check = "clock"
+	checkScripts     check = "scripts"
+	checkReplicas    check = "replicas"
+	checkSentinels   check = "sentinels"
 	checkLeader      check = "leader"
 	checkWorkers     check = "workers"
 	checkBuilds      check = "builds"
@@ -55,7 +58,8 @@ const (
 
 func rank(name check) int {
 	return slices.Index([]check{
-		checkReach, checkVersion, checkEviction, checkPersistence, checkMemory, checkPermissions, checkClock, checkLeader,
+		checkReach, checkVersion, checkEviction, checkPersistence, checkMemory, checkPermissions, checkClock,
+		checkScripts, checkReplicas, checkSentinels, checkLeader,
 		checkWorkers, checkBuilds, checkLate, checkPaused, checkKinds, checkStuck, checkDead, checkCrons, checkRelays, checkTypes, checkListing, checkData,
 	}, name)
 }

@@ -22,7 +22,8 @@ func diagnoseServers(ctx context.Context, s *store.Store, defaultQueue string) (
 	}
 	// A user may be confined to some queues, so permissions are tried on one that exists.
 	names, _ := s.QueueNames(ctx) // the checks say why this fails
-	servers, err := probeServers(ctx, s, append(names, defaultQueue)[0])
+	queue := append(names, defaultQueue)[0]
+	servers, err := probeServers(ctx, s, queue)
 	if err != nil {
 		return []Finding{checkReach.failed(err)}, false
 	}
@@ -35,7 +36,11 @@ func diagnoseServers(ctx context.Context, s *store.Store, defaultQueue string) (
 			found = append(found, d)
 		}
 	}
-	return found, usable
+	if usable {
+		scripts := diagnoseScripts(ctx, s, queue)
+		found, usable = append(found, scripts), scripts.Status == severityOK
+	}
+	return slices.Concat(found, diagnoseSentinels(ctx, s), diagnoseReplicas(ctx, s)), usable
 }
 
 type server struct {

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gomodule/redigo/redis"
-
 	"github.com/dueq-go/dueq/internal/conn"
 )
 
@@ -22,13 +20,13 @@ func (s *Store) awaitReplicas(c *conn.Conn) error {
 	if s.Replicas == 0 {
 		return nil
 	}
-	c.Allow(s.ReplicaTimeout)
-	// Half of what is left, so that the answer still comes within the deadline. A time-out of 0 would mean none.
-	timeout := max(min(s.ReplicaTimeout, c.Left()/2).Milliseconds(), 1)
-	n, err := redis.Int(c.Do("WAIT", s.Replicas, timeout))
+	n, allowed, err := c.AwaitReplicas(s.Replicas, s.ReplicaTimeout)
+	if errors.Is(err, conn.ErrWaitRefused) {
+		return fmt.Errorf("%w: the primary has the change, but %w", ErrNotReplicated, err)
+	}
 	if err == nil && n < s.Replicas {
 		return fmt.Errorf("%w: the primary has the change, but %d of %d replicas confirmed it within %d ms, so a failover may lose it (check the replicas, then repeat the call)",
-			ErrNotReplicated, n, s.Replicas, timeout)
+			ErrNotReplicated, n, s.Replicas, allowed.Milliseconds())
 	}
 	return err
 }

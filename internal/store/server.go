@@ -18,9 +18,9 @@ func (s *Store) Conn() *conn.Client { return s.conn }
 // Address names the Redis, without credentials.
 func (s *Store) Address() string { return s.conn.String() }
 
-// Now reads Redis's clock, in one attempt.
+// Now reads Redis's clock. It does not wait for a server that is away.
 func (s *Store) Now(ctx context.Context) (now time.Time, err error) {
-	err = s.conn.Try(ctx, s.queuesKey(), func(c *conn.Conn) error {
+	err = s.conn.DoIfUp(ctx, s.queuesKey(), func(c *conn.Conn) error {
 		r := conn.Read(c.Do("TIME"))
 		now = time.Unix(r.Int(), r.Int()*1000)
 		return r.Err()
@@ -39,8 +39,16 @@ func (s *Store) Leader(ctx context.Context) (id string, err error) {
 	return id, err
 }
 
-// AdviseOnce calls advise the first time, so that a client's pools and movers do not each repeat a warning.
-func (s *Store) AdviseOnce(advise func()) { s.advise.Do(advise) }
+// AdviseOnce calls advise unless an earlier call has finished, so that a client's pools and movers
+// do not each repeat a warning. It waits for one under way, to take over from it, only until ctx ends.
+func (s *Store) AdviseOnce(ctx context.Context, advise func() (finished bool)) {
+	select {
+	case s.advising <- struct{}{}:
+		defer func() { <-s.advising }()
+		s.advised = s.advised || advise()
+	case <-ctx.Done():
+	}
+}
 
 // Pattern matches the namespace's keys and channels.
 func (s *Store) Pattern() string { return globEscaper.Replace(s.Namespace) + ":*" }

@@ -34,12 +34,13 @@ const (
 
 // Config is a store's settings, with the defaults filled in.
 type Config struct {
-	URL       string
-	TLS       *tls.Config
-	Namespace string
-	Timeout   time.Duration // of a call whose context has no deadline
-	Limits    record.Limits
-	Codec     record.Codec
+	URL         string
+	TLS         *tls.Config
+	Credentials conn.Credentials
+	Namespace   string
+	Timeout     time.Duration // of a call whose context has no deadline
+	Limits      record.Limits
+	Codec       record.Codec
 	// Replicas must confirm each change by a client, within ReplicaTimeout.
 	Replicas       int
 	ReplicaTimeout time.Duration
@@ -55,7 +56,8 @@ type Store struct {
 	conn       *conn.Client
 	queues     sync.Map // name -> *Queue
 	background sync.WaitGroup
-	advise     sync.Once
+	advising   chan struct{} // a lock, which guards advised
+	advised    bool
 }
 
 // Open returns a store. It connects when first used.
@@ -64,10 +66,15 @@ func Open(cfg Config) (*Store, error) {
 		return nil, err
 	}
 	target, err := conn.Parse(cfg.URL, cfg.TLS)
+	if err == nil {
+		target, err = target.WithCredentials(cfg.Credentials)
+	}
 	if err != nil {
 		return nil, record.Invalid("%v", err)
 	}
-	return &Store{Config: cfg, Outages: outage.New(cfg.Log), conn: conn.New(target, cfg.Timeout)}, nil
+	client := conn.New(target, cfg.Timeout)
+	client.Warn = func(message string) { cfg.Log.Warn(message) }
+	return &Store{Config: cfg, Outages: outage.New(cfg.Log), conn: client, advising: make(chan struct{}, 1)}, nil
 }
 
 // Close closes the store's connections.

@@ -1,0 +1,79 @@
+package conn
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/wait"
+)
+
+const (
+	switchChannel = "+switch-master"
+	// pollEvery is how often the sentinels are asked while one refuses to announce failovers.
+	pollEvery = 250 * time.Millisecond
+)
+
+// SentinelRights are the ACL rules that let a sentinel's user hear of a failover.
+const SentinelRights = "+subscribe +ping &" + switchChannel
+
+// watchSentinel looks the primary up again whenever it may have changed, until ctx ends.
+func (g *sentinelGroup) watchSentinel(ctx context.Context, sentinel *Client) {
+	heard := func(message string) {
+		if message == "" || strings.HasPrefix(message, g.client.target.master+" ") {
+			g.doubt("")
+		}
+	}
+	sentinel.subscribe(ctx, switchChannel, heard, func(refusal error) {
+		if loginRefused(refusal) || !refused(refusal) { // it would answer no question either
+			wait.Sleep(ctx, resubscribeAfter, nil)
+			return
+		}
+		g.warnOfPolling.Do(func() {
+			g.client.Warn(fmt.Sprintf("the sentinel at %s does not let this user listen for failovers, so it is asked every %s: give the user %s",
+				sentinel, pollEvery, SentinelRights))
+		})
+		for until := time.Now().Add(resubscribeAfter); time.Now().Before(until) && ctx.Err() == nil; {
+			g.doubt("")
+			// All sentinels' loops wake together, and so share a look-up.
+			wait.Sleep(ctx, time.Until(time.Now().Truncate(pollEvery).Add(pollEvery)), nil)
+		}
+	})
+}
+
+func loginRefused(err error) bool { return Says(err, "NOAUTH") || Says(err, "WRONGPASS") }
+
+// A SentinelTrial is how an attempt to listen to one sentinel went.
+type SentinelTrial struct {
+	Addr string
+	Err  error
+}
+
+// TrySentinels tries to listen for failovers on each of the URL's sentinels, if it has any.
+func (c *Client) TrySentinels(ctx context.Context) []SentinelTrial {
+	group, ok := c.topology.(*sentinelGroup)
+	if !ok {
+		return nil
+	}
+	trials := make([]SentinelTrial, len(group.sentinels))
+	var all sync.WaitGroup
+	for i, sentinel := range group.sentinels {
+		all.Go(func() {
+			d := sentinel.Dedicated("")
+			defer d.Close()
+			trials[i] = SentinelTrial{Addr: sentinel.String(), Err: d.Try(ctx, func(cn *Conn) error {
+				if _, err := cn.Do("PING"); err != nil {
+					return err
+				}
+				_, err := redis.Values(cn.Do("SUBSCRIBE", switchChannel))
+				return err
+			})}
+		})
+	}
+	all.Wait()
+	return trials
+}
