@@ -41,7 +41,8 @@ func (d *Dedicated) Try(ctx context.Context, call func(*Conn) error) error {
 		d.Close()
 		return ctx.Err()
 	}
-	failure := d.client.note(deadline, d.server, cn.failure(d.server.addr, err))
+	// The deadline is read anew, because a subscription outlasts the default one.
+	failure := d.client.note(wait.Deadline(ctx, time.Minute), d.server, cn.failure(d.server.addr, err))
 	if failure.transient || raw.Err() != nil {
 		d.Close()
 	}

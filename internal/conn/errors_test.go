@@ -17,6 +17,7 @@ func TestErrorsCarryTheirRemedyAndRefusal(t *testing.T) {
 	}{
 		{explain("a:1", redis.Error("READONLY no")), "read: the Redis at a:1 answers: READONLY no", "the server is a replica; use the primary", ReadOnly},
 		{unreachable("a:1", errors.New("refused (twice)")), "read: cannot reach Redis at a:1: refused (twice)", "check that it runs and that the URL is right", NoRefusal},
+		{explain("a:1", redis.Error("ERR script tried accessing undeclared key")), "read: the Redis at a:1 answers: ERR script tried accessing undeclared key", derivedKeysRemedy, NoRefusal},
 		{explain("a:1", redis.Error("MISCONF failed (see the log)")), "read: MISCONF failed (see the log)", "", DiskFailed},
 	} {
 		err := fmt.Errorf("read: %w", c.err)

@@ -10,8 +10,8 @@ import (
 )
 
 // trialScript does what dueq's scripts do and some servers refuse: it reads the
-// clock, and uses a key that it derives from the declared one.
-var trialScript = conn.NewScript(`redis.call('TIME') return redis.call('EXISTS', KEYS[1] .. ':derived')`)
+// clock, and writes to a key that it derives from the declared one. That key never exists, so nothing changes.
+var trialScript = conn.NewScript(`redis.call('TIME') return redis.call('DEL', KEYS[1] .. ':derived')`)
 
 // diagnoseScripts runs a script, because a server can allow every command and still refuse that.
 func diagnoseScripts(ctx context.Context, s *store.Store, queue string) Finding {

@@ -28,15 +28,17 @@ func diagnoseServers(ctx context.Context, s *store.Store, defaultQueue string) (
 		return []Finding{checkReach.failed(err)}, false
 	}
 	usable = true
+	writable := true
 	for _, probed := range servers {
 		srv := server{probe: probed, pattern: s.Pattern(), alone: len(servers) == 1}
 		usable = usable && !srv.blocksJobs() && !srv.partOfCluster()
+		writable = writable && (srv.Refusal == conn.NoRefusal || srv.Refusal == conn.Moved)
 		for _, d := range []Finding{srv.reach(), srv.version(), srv.eviction(), srv.persistence(), srv.memory(), srv.permissions(), srv.clock()} {
 			d.Server = srv.Addr
 			found = append(found, d)
 		}
 	}
-	if usable {
+	if usable && writable { // or else another check has said why a script would fail
 		scripts := diagnoseScripts(ctx, s, queue)
 		found, usable = append(found, scripts), scripts.Status == severityOK
 	}

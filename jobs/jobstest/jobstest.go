@@ -66,7 +66,7 @@ func New(t testing.TB, r *jobs.Registry, cfg Config) *Kit {
 	if cfg.Start.IsZero() {
 		cfg.Start = time.Now()
 	}
-	if cfg.Client.Logger == nil {
+	if cfg.Client.Logger == nil && cfg.Client.Slog == nil {
 		log := logrus.New()
 		log.SetOutput(t.Output())
 		log.SetLevel(logrus.WarnLevel)

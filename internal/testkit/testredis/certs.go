@@ -24,6 +24,17 @@ type CertFiles struct {
 // Certs makes a throwaway authority and a certificate signed by it.
 func Certs(t testing.TB) CertFiles {
 	t.Helper()
+	return makeCerts(t, false, func(*x509.Certificate) {})
+}
+
+// SelfSigned makes a certificate that is its own authority. Before change, it is like that of [Certs].
+func SelfSigned(t testing.TB, change func(*x509.Certificate)) CertFiles {
+	t.Helper()
+	return makeCerts(t, true, change)
+}
+
+func makeCerts(t testing.TB, selfSigned bool, change func(*x509.Certificate)) CertFiles {
+	t.Helper()
 	dir := t.TempDir()
 	check := func(err error) {
 		if err != nil {
@@ -51,10 +62,17 @@ func Certs(t testing.TB) CertFiles {
 	check(err)
 	leafKey, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(err)
+	change(leaf)
+	if selfSigned {
+		ca, caKey = leaf, leafKey
+	}
 	caDER, err := x509.CreateCertificate(rand.Reader, ca, ca, caKey.Public(), caKey)
 	check(err)
 	leafDER, err := x509.CreateCertificate(rand.Reader, leaf, ca, leafKey.Public(), caKey)
 	check(err)
+	if selfSigned {
+		caDER = leafDER
+	}
 	keyDER, err := x509.MarshalPKCS8PrivateKey(leafKey)
 	check(err)
 

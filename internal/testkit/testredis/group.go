@@ -14,18 +14,24 @@ type groupStarter func(binary string, s redisproc.Security) (*redisproc.Group, e
 // StartSentinels runs a private Sentinel group, with passwords and TLS, until the test ends.
 func StartSentinels(t testing.TB) *redisproc.Group {
 	t.Helper()
-	return startGroup(t, redisproc.StartSentinels)
+	return startGroup(t, redisproc.StartSentinels, Certs(t))
 }
 
 // StartCluster runs a private cluster, with a password and TLS, until the test ends.
 func StartCluster(t testing.TB) *redisproc.Group {
 	t.Helper()
-	return startGroup(t, redisproc.StartCluster)
+	return StartClusterWith(t, Certs(t))
 }
 
-func startGroup(t testing.TB, start groupStarter) *redisproc.Group {
+// StartClusterWith is [StartCluster] with the given certificate.
+func StartClusterWith(t testing.TB, certs CertFiles) *redisproc.Group {
 	t.Helper()
-	path, certs := needBinary(t), Certs(t)
+	return startGroup(t, redisproc.StartCluster, certs)
+}
+
+func startGroup(t testing.TB, start groupStarter, certs CertFiles) *redisproc.Group {
+	t.Helper()
+	path := needBinary(t)
 	g, err := start(path, redisproc.Security{Password: GroupPassword, CA: certs.CA, Cert: certs.Cert, Key: certs.Key})
 	if err != nil {
 		t.Fatal(err)
