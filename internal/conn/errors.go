@@ -100,7 +100,7 @@ func (e *Error) givenUp(ctx context.Context) *Error {
 const tooManyClients = "max number of clients"
 
 const derivedKeysRemedy = "dueq's scripts use keys that they do not declare: allow that, as with Dragonfly's " +
-	"--default_lua_flags=allow-undeclared-keys, Kvrocks's lua-strict-key-accessing no or Alibaba's script_check_enable=0"
+	"--default_lua_flags=allow-undeclared-keys or Alibaba's script_check_enable=0"
 
 // refusals are the server's answers that have a remedy or are transient.
 var refusals = []struct {
@@ -127,7 +127,6 @@ var refusals = []struct {
 	{"cluster support disabled", false, "this is no cluster: use redis:// in the URL"},
 	{tooManyClients, true, "raise maxclients, or run fewer clients"},
 	{"undeclared key", false, derivedKeysRemedy},
-	{"not in the allowed keys", false, derivedKeysRemedy},
 	{"bad lua script for redis cluster", false, derivedKeysRemedy},
 	{"not allowed from script", false, "use a server whose scripts may call TIME and PUBLISH"},
 }
