@@ -82,7 +82,8 @@ func (cfg *Config) complete(t *table, limits record.Limits) error {
 }
 
 func (cfg *Config) completeQueues(t *table, limits record.Limits) error {
-	if cfg.Queues = slices.Compact(slices.Sorted(slices.Values(cfg.Queues))); len(cfg.Queues) == 0 {
+	cfg.Queues = slices.Compact(slices.Sorted(slices.Values(cfg.Queues)))
+	if len(cfg.Queues) == 0 {
 		cfg.Queues = t.Queues()
 	}
 	for _, name := range cfg.Queues {

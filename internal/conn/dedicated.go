@@ -59,7 +59,8 @@ func (d *Dedicated) connect(ctx context.Context, deadline time.Time) error {
 	if err != nil {
 		return unreachable(c.String(), err)
 	}
-	if d.server = c.server(addr); d.server == nil {
+	d.server = c.server(addr)
+	if d.server == nil {
 		return &Error{cause: ErrClosed}
 	}
 	if d.raw, err = c.dial(ctx, addr); err != nil {

@@ -88,7 +88,8 @@ func (e *HistoryEntry) Unpack(b []byte) (rest []byte, ok bool) {
 		}
 		numbers[i], b = number, b[n:]
 	}
-	if e.Attempt = int(numbers[0]); e.Attempt > 0 {
+	e.Attempt = int(numbers[0])
+	if e.Attempt > 0 {
 		e.Start = time.UnixMilli(max(e.Due.UnixMilli(), 0) + int64(numbers[1]))
 		e.End = e.Start.Add(time.Duration(numbers[2]) * time.Millisecond)
 	}

@@ -93,7 +93,8 @@ func (l Limits) CheckRecord(r *Record) error {
 	}
 	size := 0
 	for name, value := range r.Headers {
-		if size += len(name) + len(value); name == "" || !utf8.ValidString(name) || !utf8.ValidString(value) {
+		size += len(name) + len(value)
+		if name == "" || !utf8.ValidString(name) || !utf8.ValidString(value) {
 			return Invalid("the header %q has no name or is not UTF-8: use text", name)
 		}
 	}

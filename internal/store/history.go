@@ -69,11 +69,13 @@ func appendEntries(page []record.HistoryEntry, fields []string, wanted func(key 
 	for i, packed := 0, []byte(fields[7]); len(packed) > 0; i++ {
 		p := record.HistoryEntry{Pool: fields[3], End: instant(at)}
 		var ok bool
-		if packed, ok = p.Unpack(packed); !ok {
+		packed, ok = p.Unpack(packed)
+		if !ok {
 			break
 		}
 		p.Ignored = markAt(marks, i) == Detached
-		if p.Outcome, ok = markAt(marks, i).Leaves(p.Outcome); ok && wanted(p.Key) {
+		p.Outcome, ok = markAt(marks, i).Leaves(p.Outcome)
+		if ok && wanted(p.Key) {
 			page = append(page, p)
 		}
 	}

@@ -55,7 +55,8 @@ func (s *Store) ForgetRelay(ctx context.Context, source string) error {
 func (s *Store) Relays(ctx context.Context) (states []RelayState, err error) {
 	err = s.conn.Do(ctx, s.relaysKey(), func(c *conn.Conn) error {
 		r := conn.Read(c.Do("HGETALL", s.relaysKey()))
-		if states = nil; !r.More() {
+		states = nil
+		if !r.More() {
 			return r.Err()
 		}
 		now, err := nowMillis(c)

@@ -31,7 +31,8 @@ func (s *Store) Now(ctx context.Context) (now time.Time, err error) {
 // Leader returns the mover that holds the lock, or "".
 func (s *Store) Leader(ctx context.Context) (id string, err error) {
 	err = s.conn.Do(ctx, s.LeaderKey(), func(c *conn.Conn) error {
-		if id, err = redis.String(c.Do("GET", s.LeaderKey())); errors.Is(err, redis.ErrNil) {
+		id, err = redis.String(c.Do("GET", s.LeaderKey()))
+		if errors.Is(err, redis.ErrNil) {
 			return nil
 		}
 		return err

@@ -118,7 +118,8 @@ func (in *instant) work(ctx context.Context, queue string) error {
 	for _, route := range table.Routes {
 		batches = batches || route.BatchSize > 0
 	}
-	if cfg.Queues, cfg.QueueConcurrency = []string{queue}, nil; cfg.Concurrency == 0 && !batches {
+	cfg.Queues, cfg.QueueConcurrency = []string{queue}, nil
+	if cfg.Concurrency == 0 && !batches {
 		cfg.Concurrency = 1
 	}
 

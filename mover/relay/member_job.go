@@ -51,7 +51,8 @@ func (r memberReader) read(m foreignset.Member) reading {
 			Record: record.Record{Cause: record.Unreadable, Error: err.Error(), Payload: m.Bytes},
 		}}
 	}
-	if job.When.At = m.Due; job.Key == "" {
+	job.When.At = m.Due
+	if job.Key == "" {
 		score := m.ScoreText()
 		job.Key = fitKey(job.name, min(maxMemberInKey, r.limits.Key-1-len(score))) + "@" + score
 	}
@@ -77,7 +78,8 @@ func (r memberReader) readJob(m foreignset.Member) (job reading, err error) {
 		}
 	}
 	id := c.lookUp(r.keyPath)
-	if job.keyed = id != ""; !job.keyed {
+	job.keyed = id != ""
+	if !job.keyed {
 		id = c.lookUp([]string{"id"})
 	}
 	if id != "" {

@@ -81,7 +81,8 @@ func (l loop) poll(ctx context.Context, s *store.Store, h *health) {
 			continue
 		}
 		backoff.Reset()
-		if pause = pollEvery; p.more {
+		pause = pollEvery
+		if p.more {
 			pause = 0
 		}
 	}

@@ -174,27 +174,27 @@ func (r *sqlRelay) job(row row) store.Job {
 	if limits.CheckKey(j.Key) != nil {
 		j.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(row.id)))
 	}
-	bury := func(format string, args ...any) {
+	makeDead := func(format string, args ...any) {
 		j.Dead, j.Cause = true, record.Unreadable
 		j.Error = fmt.Sprintf("row %.64s of %s: ", j.Key, r.cfg.Table) + fmt.Sprintf(format, args...)
 	}
 	wall, err := time.Parse(time.DateTime, row.runAt.String)
 	if due := (store.When{At: latestReading(wall, r.table.runAtZone)}); err != nil || due.Check() != nil {
-		bury("run_at %q is no time that a job can have", row.runAt.String)
+		makeDead("run_at %q is no time that a job can have", row.runAt.String)
 	} else {
 		j.When = due
 	}
 	// Converted to the connection's character set, a payload can grow.
 	switch size := max(row.size.V, len(row.payload)); {
 	case !row.size.Valid:
-		bury("the payload is NULL: write {} for a task without one")
+		makeDead("the payload is NULL: write {} for a task without one")
 	case size > limits.Payload:
 		j.Payload = nil
-		bury("the payload has %d bytes, over the limit of %d, and is only in the row", size, limits.Payload)
+		makeDead("the payload has %d bytes, over the limit of %d, and is only in the row", size, limits.Payload)
 	}
 	if err := limits.CheckName("task_name", j.Kind); err != nil {
 		j.Kind = kindOfNameless
-		bury("%v", err)
+		makeDead("%v", err)
 	}
 	return j
 }

@@ -67,7 +67,8 @@ func (t *table) read(ctx context.Context, tx *sql.Tx, maxPayload int, query stri
 		if err := result.Scan(&r.id, &r.name, &r.runAt, &r.size); err != nil || bytes >= maxRowsBytes {
 			return err
 		}
-		if rows = append(rows, r); r.size.V > 0 && r.size.V <= maxPayload {
+		rows = append(rows, r)
+		if r.size.V > 0 && r.size.V <= maxPayload {
 			wanted, bytes = append(wanted, r), bytes+r.size.V
 		}
 		return nil

@@ -23,7 +23,8 @@ type producer struct {
 // schedule offers orders for as long as that is safe and needed.
 func (p *producer) schedule(ctx context.Context, kind jobs.Kind[task], orders []order) {
 	for {
-		if orders = p.offer(ctx, kind, orders); len(orders) == 0 || !sleep(ctx, pauseAfterError) {
+		orders = p.offer(ctx, kind, orders)
+		if len(orders) == 0 || !sleep(ctx, pauseAfterError) {
 			return
 		}
 	}

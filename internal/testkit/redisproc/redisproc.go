@@ -141,7 +141,8 @@ func (s *Server) launchOnFreePort() (err error) {
 		if s.port, err = FreePort(); err != nil {
 			return err
 		}
-		if err = s.launch(); !errors.Is(err, errPortTaken) {
+		err = s.launch()
+		if !errors.Is(err, errPortTaken) {
 			break
 		}
 	}
