@@ -59,6 +59,7 @@ linters:
             - github.com/gomodule/redigo
             - github.com/sirupsen/logrus
             - golang.org/x/sync
+            - golang.org/x/sys/unix # which logrus links anyway
             - github.com/netresearch/go-cron
             - github.com/dueq-go/dueq/internal/
             - github.com/dueq-go/dueq/jobs$

@@ -34,14 +34,16 @@ type CronJob struct {
 	MaxAttempts int
 	Urgent      bool
 	StartWithin time.Duration
+	Group       string
+	Ordered     bool
 }
 
-// CronJob returns r as the job of a [Cron]. It leaves out Key, At, In, Replace
-// and StartBy, since each tick has its own key and time.
+// CronJob returns r as the job of a [Cron]. It leaves out Key, At, In, Replace,
+// StartBy, Debounce and UniqueFor, since each tick has its own key and time.
 func (r Request) CronJob() CronJob {
 	return CronJob{
 		Queue: r.Queue, Kind: r.Kind, Payload: r.Payload, Headers: r.Headers,
-		MaxAttempts: r.MaxAttempts, Urgent: r.Urgent, StartWithin: r.StartWithin,
+		MaxAttempts: r.MaxAttempts, Urgent: r.Urgent, StartWithin: r.StartWithin, Group: r.Group, Ordered: r.Ordered,
 	}
 }
 
@@ -57,7 +59,7 @@ type CronInfo struct {
 }
 
 // SetCron makes a job of the kind recur. See [Client.SetCron]. Of the options,
-// [Key], [Replace] and [StartBy] have no meaning here and are refused.
+// [Key], [Replace], [StartBy], [Debounce] and [UniqueFor] have no meaning here and are refused.
 func (k Kind[T]) SetCron(ctx context.Context, c *Client, cron Cron, args T, opts ...Option) (CronInfo, error) {
 	var r Request
 	err := k.badOption()
@@ -66,6 +68,9 @@ func (k Kind[T]) SetCron(ctx context.Context, c *Client, cron Cron, args T, opts
 	}
 	if err == nil && (r.Key != "" || r.Replace || !r.StartBy.IsZero()) {
 		err = record.Invalid("a recurring job takes no Key, Replace or StartBy: each tick has its own key, and StartWithin gives it a deadline")
+	}
+	if err == nil && (r.Debounce != nil || r.UniqueFor != 0) {
+		err = record.Invalid("a recurring job takes no Debounce or UniqueFor: each tick has its own key, and SkipOverlap keeps its jobs apart")
 	}
 	if err != nil {
 		return CronInfo{}, changeError(err)
@@ -85,7 +90,7 @@ func (c *Client) SetCron(ctx context.Context, cron Cron, job CronJob) (info Cron
 		stored, err := q.SetCron(ctx, store.Cron{
 			Name: cron.Name, Spec: cron.Spec, Zone: cron.Zone, SkipMissed: cron.SkipMissed, SkipOverlap: cron.SkipOverlap,
 			Kind: job.Kind, Payload: payload, Headers: job.Headers,
-			MaxAttempts: job.MaxAttempts, Urgent: job.Urgent, StartWithin: job.StartWithin,
+			MaxAttempts: job.MaxAttempts, Urgent: job.Urgent, StartWithin: job.StartWithin, Group: job.Group, Ordered: job.Ordered,
 		})
 		if err == nil {
 			info = cronInfo(q, &stored)
@@ -121,7 +126,7 @@ func cronInfo(q *store.Queue, s *store.StoredCron) CronInfo {
 		Cron: Cron{Name: s.Name, Spec: s.Spec, Zone: s.Zone, SkipMissed: s.SkipMissed, SkipOverlap: s.SkipOverlap},
 		Job: CronJob{
 			Queue: q.Name, Kind: s.Kind, Payload: s.Payload, Headers: s.Headers,
-			MaxAttempts: s.MaxAttempts, Urgent: s.Urgent, StartWithin: s.StartWithin,
+			MaxAttempts: s.MaxAttempts, Urgent: s.Urgent, StartWithin: s.StartWithin, Group: s.Group, Ordered: s.Ordered,
 		},
 		Err: s.Err,
 	}

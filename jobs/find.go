@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
-	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/timetext"
 )
 
 // Findings are all that is known of a key.
@@ -20,8 +19,16 @@ type Findings struct {
 	Jobs []FoundJob
 	// History is the key's outcomes, newest first, at most 100 from each queue.
 	History []Event
+	// Taken has those of the history's jobs that are done and still keep their key. See [UniqueFor].
+	Taken []TakenKey
 	// Gaps say where the search was cut short, or could not read. With none, it was complete.
 	Gaps []Gap
+}
+
+// A TakenKey is the key of a job that is done. Until the time, scheduling it gives a [Duplicate].
+type TakenKey struct {
+	Ref
+	Until time.Time
 }
 
 // A Gap is a reason why [Findings] may lack something.
@@ -95,6 +102,7 @@ func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 	})
 	for i, part := range parts {
 		all.Jobs, all.History = append(all.Jobs, part.jobs...), append(all.History, part.history...)
+		all.Taken = append(all.Taken, part.taken...)
 		for _, why := range part.gaps {
 			all.addGap(names[i], why)
 		}
@@ -111,6 +119,7 @@ func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 type queueFindings struct {
 	jobs    []FoundJob
 	history []Event
+	taken   []TakenKey
 	gaps    []string
 }
 
@@ -137,7 +146,26 @@ func findInQueue(ctx context.Context, q *store.Queue, key string, noMover func()
 		found.history = append(found.history, pastEvent(q.Name, p))
 		return true
 	})
+	if err == nil {
+		found.taken, err = findTaken(ctx, q, found.history)
+	}
 	return found, err
+}
+
+func findTaken(ctx context.Context, q *store.Queue, history []Event) (taken []TakenKey, err error) {
+	var ids []record.ID
+	for _, e := range history {
+		if e.Type == EventDone && !slices.Contains(ids, e.id()) {
+			ids = append(ids, e.id())
+		}
+	}
+	ends, err := q.TakenUntil(ctx, ids...)
+	for i, until := range ends {
+		if !until.IsZero() {
+			taken = append(taken, TakenKey{Ref: refOf(q.Name, ids[i]), Until: until})
+		}
+	}
+	return taken, err
 }
 
 func findJobs(ctx context.Context, q *store.Queue, key string, timed []record.ID, noMover func() bool) ([]FoundJob, error) {
@@ -160,76 +188,18 @@ func findJobs(ctx context.Context, q *store.Queue, key string, timed []record.ID
 	if s.pools, err = q.Pools(ctx); err != nil {
 		return nil, err
 	}
+	var groups []string
+	for i := range stored {
+		if stored[i].State == store.Ready && stored[i].Group != "" {
+			groups = append(groups, stored[i].Group)
+		}
+	}
+	if s.groups, err = q.Groups(ctx, groups...); err != nil {
+		return nil, err
+	}
 	matches := make([]FoundJob, len(stored))
 	for i := range stored {
 		matches[i] = FoundJob{Info: infoOf(q, &stored[i]), Why: s.explain(&stored[i])}
 	}
 	return matches, nil
-}
-
-// A queueSnapshot is the state of a queue that explains why its jobs wait.
-type queueSnapshot struct {
-	stats store.Stats
-	pools []store.Pool
-	// noMover is false also if the lock cannot be read.
-	noMover bool
-}
-
-func (s *queueSnapshot) explain(j *store.Stored) string {
-	switch j.State {
-	case store.Scheduled:
-		return s.explainScheduled(j)
-	case store.Ready:
-		return s.explainReady(j)
-	case store.Processing:
-		if !slices.ContainsFunc(s.pools, func(p store.Pool) bool { return p.ID == j.Pool && !p.Expired }) {
-			return "stuck: its worker's lease is over, and it waits for a mover or `dueq recover`"
-		}
-		return "running for " + timetext.FormatRounded(s.stats.Now.Sub(j.Since))
-	default:
-		return "dead: " + j.Reason()
-	}
-}
-
-func (s *queueSnapshot) explainScheduled(j *store.Stored) string {
-	wait := j.Due.Sub(s.stats.Now)
-	switch {
-	case wait <= 0 && s.noMover:
-		return "overdue by " + timetext.FormatRounded(-wait) + ", because no mover leads: start `dueq mover`"
-	case wait <= 0:
-		return "due, and about to be made ready"
-	case j.Cause == record.Waiting:
-		return "put off, because a worker could not handle it; offered again in " + timetext.FormatRounded(wait)
-	case j.Attempts > 0:
-		return fmt.Sprintf("attempt %d failed; the next is due in %s", j.Attempts, timetext.FormatRounded(wait))
-	default:
-		return "due in " + timetext.FormatRounded(wait)
-	}
-}
-
-func (s *queueSnapshot) explainReady(j *store.Stored) string {
-	handles := func(p store.Pool) bool {
-		return !p.Expired && slices.ContainsFunc(p.Kinds, func(kind string) bool { return dispatch.Match(kind, j.Kind) })
-	}
-	switch flow := s.stats.Flow; {
-	case !j.StartBy.IsZero() && j.StartBy.Before(s.stats.Now):
-		return "past its deadline: it will not run, and is dead when its turn comes"
-	case flow.Paused && flow.Resumes.IsZero():
-		return "due, but the queue is paused: run `dueq queue resume`"
-	case flow.Paused:
-		return "due, but the queue is paused for another " + timetext.FormatRounded(flow.Resumes.Sub(s.stats.Now))
-	case s.stats.Pools == 0:
-		return "due, but the queue has no worker: start `dueq worker`"
-	case !slices.ContainsFunc(s.pools, handles):
-		return "due, but none of the queue's workers has a handler for its kind"
-	case s.stats.Hold == store.HeldByConcurrency, flow.Concurrency > 0 && store.Held(s.pools) >= flow.Concurrency:
-		return fmt.Sprintf("due, and waits for the queue's limit of %d at a time (%d ready)", flow.Concurrency, s.stats.Ready)
-	case s.stats.Hold == store.HeldByRate:
-		return fmt.Sprintf("due, and waits for its turn at the queue's rate of %s (%d ready)", Rate(flow.Rate), s.stats.Ready)
-	case j.Crashes >= store.SuspectCrashes:
-		return fmt.Sprintf("due, but a suspect: its worker has died under it %d times, and each pool runs suspects one at a time (%d ready)",
-			j.Crashes, s.stats.Suspects)
-	default:
-		return fmt.Sprintf("due, and waits for a free worker (%d ready, %d processing)", s.stats.Ready, s.stats.Processing)
-	}
 }

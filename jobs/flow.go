@@ -20,13 +20,21 @@ func (c *Client) Pause(ctx context.Context, queue string) error {
 
 // PauseFor is [Client.Pause] for a set time. It never shortens a pause under
 // way, so a handler whose gateway answers 429 can call it and return [Snooze].
+// That job then goes to the back of the queue, unless it is [Ordered].
 func (c *Client) PauseFor(ctx context.Context, queue string, d time.Duration) error {
 	return c.changeQueue(queue, func(q *store.Queue) error {
-		if d < 0 {
-			return record.Invalid("the pause is %s long: give a positive time", d)
+		if err := checkPause(d); err != nil {
+			return err
 		}
 		return q.Pause(ctx, store.When{In: d})
 	})
+}
+
+func checkPause(d time.Duration) error {
+	if d < 0 {
+		return record.Invalid("the pause is %s long: give a positive time", d)
+	}
+	return nil
 }
 
 // Resume ends a queue's pause, if it has one.

@@ -64,6 +64,13 @@ type Info struct {
 	Urgent   bool
 	// StartBy is its deadline, or zero.
 	StartBy time.Time
+	// These four are as in a [Request].
+	Group     string
+	Ordered   bool
+	Debounce  *DebounceTimes
+	UniqueFor time.Duration
+	// Place is its position in its group's line, for [Client.Restore] to keep.
+	Place string
 	// Attempts is how many have failed. MaxAttempts is 0 unless the job has its own.
 	Attempts, MaxAttempts int
 	// Crashes is how many workers died while they ran it.
@@ -104,6 +111,7 @@ func encodedInfoOf(queue string, s *store.Stored) Info {
 		Payload: s.Payload, PayloadSize: max(len(s.Payload), s.Apart), Headers: s.Headers, Due: s.Due,
 		FirstDue: s.FirstDue(), Urgent: s.Urgent, StartBy: s.StartBy,
 		Attempts: s.Attempts, MaxAttempts: s.MaxAttempts, Crashes: s.Crashes, Error: s.Reason(),
+		Group: s.Group, Ordered: s.Ordered, Debounce: (*DebounceTimes)(s.Debounce), UniqueFor: s.UniqueFor, Place: s.Place.String(),
 		UnknownFields: s.Unknown(),
 	}
 	if s.Err != nil {
@@ -125,6 +133,7 @@ func (j Info) Request() Request {
 	return Request{
 		Ref: j.Ref, Payload: j.Payload, At: j.Due,
 		MaxAttempts: j.MaxAttempts, Headers: j.Headers, Urgent: j.Urgent, StartBy: j.StartBy,
+		Group: j.Group, Ordered: j.Ordered, Debounce: j.Debounce, UniqueFor: j.UniqueFor,
 	}
 }
 

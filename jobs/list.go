@@ -20,6 +20,7 @@ type Filter struct {
 	State     State
 	Kind      string // * stands for any text
 	KeyPrefix string
+	Group     string // the whole name
 	Error     string // a part of the error's text, in either case
 	// From is the earliest time selected, and To the first not selected. A dead
 	// job's time is when it died, any other's when it is due.
@@ -34,6 +35,7 @@ func (f Filter) matches(j *Info) bool {
 	return (f.State == "" || f.State == j.State) &&
 		(f.Kind == "" || dispatch.Match(f.Kind, j.Kind)) &&
 		strings.HasPrefix(j.Key, f.KeyPrefix) &&
+		(f.Group == "" || f.Group == j.Group) &&
 		(f.Error == "" || strings.Contains(strings.ToLower(j.Error), strings.ToLower(f.Error))) &&
 		!at.Before(f.From) && (f.To.IsZero() || at.Before(f.To))
 }
@@ -49,7 +51,7 @@ func (f Filter) read(ctx context.Context, q *store.Queue, at store.Cursor, scan 
 	if scan {
 		page, next, err = q.Scan(ctx, at)
 	} else {
-		page, next, err = q.List(ctx, store.State(f.State), at)
+		page, next, err = q.List(ctx, store.State(f.State), f.Group, at)
 	}
 	for i := range page {
 		if info := encodedInfoOf(q.Name, &page[i].Stored); f.matches(&info) {
@@ -79,9 +81,9 @@ const maxPagesPerList = 100
 
 // List returns up to limit jobs (0: 100), from cursor ("": the start).
 //
-// Scheduled jobs come by due time, the urgent ones before the rest, then ready ones in their turn, processing ones
-// by kind and key, and dead ones oldest first. Jobs that move meanwhile may be missed or
-// repeated: [Client.All] misses none.
+// Scheduled jobs come by due time, the urgent ones before the rest, then ready ones in their turn (those of
+// groups last, group by group), processing ones by kind and key, and dead ones oldest first.
+// Jobs that move meanwhile may be missed or repeated: [Client.All] misses none.
 func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (Page, error) {
 	q, err := c.filtered(f)
 	at, cursorErr := store.ParseCursor(cursor)
@@ -94,7 +96,7 @@ func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (
 	}
 	var page Page
 	for range maxPagesPerList {
-		listed, next, err := q.List(ctx, store.State(f.State), at)
+		listed, next, err := q.List(ctx, store.State(f.State), f.Group, at)
 		if err != nil {
 			return Page{}, fmt.Errorf("list jobs: %w", err)
 		}

@@ -120,7 +120,7 @@ func JobMaxAttempts(n int) Option {
 	}}
 }
 
-// Urgent makes a job, once it is due, go ahead of its queue's other ready jobs.
+// Urgent makes a job, once it is due, go ahead of its queue's other ready jobs or, if it has a [Group], of that group's.
 // The queue's pause and limits still hold for it. Its retries and successors are urgent too.
 func Urgent() Option {
 	return Option{func(r *Request) error {
@@ -148,6 +148,56 @@ func StartWithin(d time.Duration) Option {
 		r.StartWithin = d
 		if d == 0 {
 			return record.Invalid("the job is to start within 0s: give a millisecond or more")
+		}
+		return nil
+	}}
+}
+
+// Group puts a job in a group of its queue, such as a tenant. Groups take turns, so
+// one's backlog does not delay the others, and each can be limited or paused. The
+// name has the limits of a key. Retries and successors stay in the group.
+func Group(name string) Option {
+	return Option{func(r *Request) error {
+		r.Group = name
+		if name == "" {
+			return record.Limits{}.CheckGroup(name)
+		}
+		return nil
+	}}
+}
+
+// Ordered makes a job of a [Group] start only when all that fell due before it have
+// ended. Until it is done, dead or cancelled it holds back all behind it, also while
+// it waits for a retry. It cannot be [Urgent].
+func Ordered() Option {
+	return Option{func(r *Request) error {
+		r.Ordered = true
+		return nil
+	}}
+}
+
+// DebounceTimes are the arguments of [Debounce].
+type DebounceTimes struct{ Quiet, Most time.Duration }
+
+// Debounce makes the calls for one [Key] share a job. The latest payload wins, and the job
+// is due quiet after the latest call, but no later than most after the first (0: no bound).
+//
+// Calls during a run leave one follow-up. It starts only after that run has ended, and
+// takes the place of its retry. So Debounce(0, 0) is "now, or again after this run".
+func Debounce(quiet, most time.Duration) Option {
+	return Option{func(r *Request) error {
+		r.Debounce = &DebounceTimes{Quiet: quiet, Most: most}
+		return nil
+	}}
+}
+
+// UniqueFor keeps a job's [Key] taken for d after the job is done, so that a repeated
+// event is a [Duplicate]. A job that dies or is cancelled frees its key, and [Replace] overrides it.
+func UniqueFor(d time.Duration) Option {
+	return Option{func(r *Request) error {
+		r.UniqueFor = d
+		if d == 0 {
+			return record.Invalid("the key is to stay taken for 0s: give a positive time")
 		}
 		return nil
 	}}

@@ -25,9 +25,10 @@ func Permanent(err error) error {
 }
 
 // Again is what j's handler returns to make j done and in the same atomic step
-// schedule its successor after d: the same key, headers, urgency and limit of attempts,
-// new arguments, all its attempts and no deadline. So one cancel ends a chain of
-// reminders at any step; if j is cancelled or replaced while it runs, there is no successor.
+// schedule its successor after d: the same key, headers, urgency, group, order,
+// [UniqueFor] and limit of attempts, new arguments, all its attempts and no deadline. So one
+// cancel ends a chain of reminders at any step; if j is cancelled or replaced while it runs,
+// there is no successor. In a group, the successor joins the line anew when it falls due.
 func (j *Job[T]) Again(d time.Duration, args T) error {
 	payload, err := encode(args)
 	if err != nil {

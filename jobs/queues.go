@@ -18,8 +18,13 @@ type QueueInfo struct {
 	// Each pool runs one of them at a time. Until the mover's next sweep, it may
 	// include some that were cancelled.
 	Suspects int
-	// Late is how long the oldest job that is due and has not started has waited.
+	// Late is how long the oldest job that is due and has not started has waited. A job that
+	// its group's order or limits hold back does not count.
 	Late time.Duration
+	// LateIsBound says that so many groups wait that only the next 100 were read. The oldest job may have waited longer.
+	LateIsBound bool
+	// WaitingGroups wait for a worker. HeldGroups wait for their limits, their pause or one of their runs.
+	WaitingGroups, HeldGroups int
 	// OldestRunning is how long the oldest processing job has run.
 	OldestRunning time.Duration
 	// NextDue is when the earliest scheduled job is due, or zero.
@@ -87,6 +92,7 @@ func queueInfo(name string, s *store.Stats, err error) QueueInfo {
 		Late: max(age(s.NextDue), age(s.NextReadyDue)), OldestRunning: age(s.OldestStart), NextDue: s.NextDue,
 		DueInMinute: s.DueInMinute, DueInHour: s.DueInHour, DueInDay: s.DueInDay,
 		Paused: s.Flow.Paused, Resumes: s.Flow.Resumes, Rate: Rate(s.Flow.Rate), Concurrency: s.Flow.Concurrency,
+		WaitingGroups: s.WaitingGroups, HeldGroups: s.HeldGroups, LateIsBound: s.WaitingGroups >= store.LateGroups,
 		Suspects: s.Suspects, Limited: s.Hold != store.NotHeld, Workers: s.Pools, Totals: map[EventType]int64{},
 	}
 	for name, n := range s.Totals {

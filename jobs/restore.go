@@ -20,7 +20,9 @@ type RestoreConfig struct {
 // Restore stores jobs as [Client.All] or [Client.Get] returned them, perhaps from
 // another Redis: with their attempts, crashes, errors and deadlines. A dead job
 // stays dead. Any other is scheduled or ready, as its due time says, so one that
-// was processing runs again. Jobs that are due become ready in the order given.
+// was processing runs again. Jobs that are due become ready in the order given,
+// except that a job of a group goes back to its [Info.Place]. Pause the queue meanwhile, or an
+// ordered job can start before those ahead of it have arrived.
 //
 // A job keeps its [Info.UnknownFields]. Its payload passes the [Codec], unless it has a
 // [Defect] and so was never decoded. So restore with a codec what was read with
@@ -50,7 +52,9 @@ func (c *Client) restoredJob(info Info, replace bool) (store.Job, error) {
 	plain := info.Defect == "" // and not by its error's wording, which a mended job may still have
 	info.Defect = cmp.Or(info.Defect, defectsByWording[info.Error])
 	job := info.job(replace)
-	err := cmp.Or(info.check(), job.SetUnknown(info.UnknownFields))
+	place, err := record.ParsePlace(info.Place)
+	job.Place = place
+	err = cmp.Or(info.check(), err, job.SetUnknown(info.UnknownFields))
 	if err == nil && plain {
 		job, err = c.encoded(job)
 	}

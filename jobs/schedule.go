@@ -27,6 +27,11 @@ type Request struct {
 	// StartBy or StartWithin is the deadline: see [StartBy] and [StartWithin].
 	StartBy     time.Time
 	StartWithin time.Duration
+
+	Group     string         // see [Group]
+	Ordered   bool           // see [Ordered]
+	Debounce  *DebounceTimes // see [Debounce]
+	UniqueFor time.Duration  // see [UniqueFor]
 }
 
 // A Status is what scheduling a job did.
@@ -35,11 +40,11 @@ type Status string
 // Statuses.
 const (
 	Created   Status = "created"
-	Duplicate Status = "duplicate" // the key's job exists, and is kept as it is
-	Replaced  Status = "replaced"  // the key's job was dead, or Replace was asked for
+	Duplicate Status = "duplicate" // the key's job exists and is kept as it is, or is done and keeps the key taken
+	Replaced  Status = "replaced"  // the key's job was dead, or Replace or Debounce was asked for
 )
 
-var statuses = [...]Status{store.Created: Created, store.Duplicate: Duplicate, store.Replaced: Replaced}
+var statuses = [...]Status{store.Created: Created, store.Duplicate: Duplicate, store.Replaced: Replaced, store.Taken: Duplicate}
 
 // A Receipt is the answer to scheduling a job.
 type Receipt struct {
@@ -48,6 +53,8 @@ type Receipt struct {
 	Status Status
 	// Due is on Redis's clock. For a duplicate it is that of the job kept.
 	Due time.Time
+	// TakenUntil is set, in place of Due, for the duplicate of a job that is done. See [UniqueFor].
+	TakenUntil time.Time
 }
 
 // A ScheduleFunc schedules jobs, as [Client.Schedule] does.
@@ -86,18 +93,31 @@ func (c *Client) encoded(j store.Job) (_ store.Job, err error) {
 }
 
 func (c *Client) check(queue string, j store.Job) error {
-	j.Key = cmp.Or(j.Key, "-") // one would be generated
-	_, err := c.locate(refOf(queue, j.ID))
-	return cmp.Or(err, j.Check(c.store().Limits))
+	_, err := c.complete(queue, &j)
+	return err
+}
+
+// complete gives j a key if it has none, checks it, and returns its queue.
+func (c *Client) complete(queue string, j *store.Job) (*store.Queue, error) {
+	if j.Key == "" {
+		if j.Debounce != nil || j.UniqueFor != 0 {
+			return nil, record.Invalid("the job is debounced or unique for a time, but has no key for later calls to find it by: give one")
+		}
+		j.Key = rand.Text()[:16] // 80 bits; a longer key would take a larger allocation in Redis
+	}
+	q, err := c.locate(refOf(queue, j.ID))
+	return q, cmp.Or(err, j.Check(c.store().Limits))
 }
 
 func (r *Request) job() store.Job {
-	return store.Job{
+	j := store.Job{
 		ID:      r.id(),
 		Record:  record.Record{Payload: r.Payload, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Urgent: r.Urgent, StartBy: r.StartBy},
 		When:    store.When{At: r.At, In: r.In},
 		Replace: r.Replace, StartWithin: r.StartWithin,
 	}
+	j.Group, j.Ordered, j.Debounce, j.UniqueFor = r.Group, r.Ordered, (*record.Debounce)(r.Debounce), r.UniqueFor
+	return j
 }
 
 func (c *Client) storeRequests(ctx context.Context, requests []Request) ([]Receipt, error) {
@@ -122,11 +142,8 @@ func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue st
 		if err != nil {
 			return nil, changeError(numbered(err, i, n))
 		}
-		if j.Key == "" {
-			j.Key = rand.Text()[:16] // 80 bits; a longer key would take a larger allocation in Redis
-		}
-		q, err := c.locate(refOf(queue, j.ID))
-		if err = cmp.Or(err, j.Check(c.store().Limits)); err != nil {
+		q, err := c.complete(queue, &j)
+		if err != nil {
 			return nil, changeError(numbered(err, i, n))
 		}
 		receipts[i].Ref = refOf(q.Name, j.ID)
@@ -144,6 +161,9 @@ func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue st
 		for i, r := range stored {
 			receipt := &receipts[s.indexes[i]]
 			receipt.Status, receipt.Due = statuses[r.Status], r.Due
+			if r.Status == store.Taken {
+				receipt.Due, receipt.TakenUntil = time.Time{}, r.Due
+			}
 		}
 		if err != nil {
 			return receipts, changeError(err)

@@ -215,11 +215,11 @@ func TestARecordOfANewerFormatIsPutOffUntouched(t *testing.T) {
 	s := newShop(t)
 	closeOrder.Handle(&s.registry, succeed)
 	s.schedule("1", 0)
-	s.patch("1", func(record []byte) []byte { return append(append([]byte{2}, record[1:23]...), "\xff future"...) })
+	s.patch("1", func(record []byte) []byte { return append(append([]byte{3}, record[1:23]...), "\xff future"...) })
 	s.start(pool.Config{})
 	s.await(jobs.EventPutOff, 1)
 	s.patch("1", func(record []byte) []byte {
-		if record[0] != 2 || string(record[23:]) != "\xff future" {
+		if record[0] != 3 || string(record[23:]) != "\xff future" {
 			t.Errorf("record = %q", record)
 		}
 		return record

@@ -81,7 +81,7 @@ var trials = []string{
 	"HSET K f v", "HSETNX K f v", "HINCRBY K f 1", "HDEL K f", "HGET K f", "HMGET K f", "HGETALL K",
 	"HEXISTS K f", "HKEYS K", "HLEN K", "HSTRLEN K f", "HSCAN K 0", "HRANDFIELD K 1",
 	"ZADD K 0 m", "ZREM K m", "ZREMRANGEBYRANK K 0 0", "ZCARD K", "ZCOUNT K 0 0", "ZSCORE K m", "ZMSCORE K m",
-	"ZRANGE K 0 0", "ZRANGEBYSCORE K 0 0", "ZSCAN K 0",
+	"ZRANGE K 0 0", "ZRANGEBYSCORE K 0 0", "ZRANGEBYLEX K - +", "ZLEXCOUNT K - +", "ZPOPMIN K", "ZSCAN K 0",
 	"LPUSH K v", "RPUSH K v", "LPOP K", "RPOP K", "LSET K 0 v", "LREM K 1 v", "BRPOPLPUSH K K 1", "LLEN K", "LINDEX K 0", "LRANGE K 0 0",
 	"XADD K * f v", "XLEN K", "XTRIM K MINID 0", "XRANGE K - +", "XREVRANGE K + -",
 	"SADD Q m", "SREM Q m", "SSCAN Q 0", "SET L v NX PX 1", "GET L", "PTTL L", "PEXPIRE L 1",

@@ -66,6 +66,9 @@ func (e *queueCheck) run(ctx context.Context) {
 		err = e.checkKinds(ctx)
 	}
 	if err == nil {
+		err = e.checkGroups(ctx)
+	}
+	if err == nil {
 		err = e.checkData(ctx)
 	}
 	e.incomplete = err != nil
@@ -230,7 +233,7 @@ func (e *queueCheck) sample(ctx context.Context, visit func(*store.Stored)) (who
 			if state == "" {
 				page, at, err = e.queue.Scan(ctx, *at)
 			} else {
-				page, at, err = e.queue.List(ctx, state, *at)
+				page, at, err = e.queue.List(ctx, state, "", *at)
 			}
 			if err != nil {
 				return false, err

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -67,13 +68,22 @@ func (l Limits) CheckName(what, name string) error {
 
 // CheckKey checks a job's key.
 func (l Limits) CheckKey(key string) error {
+	return l.checkKey("key", "the job's own, such as an order number", key)
+}
+
+// CheckGroup checks a group's name, which has the limits of a key.
+func (l Limits) CheckGroup(name string) error {
+	return l.checkKey("group", "one, such as a customer's id", name)
+}
+
+func (l Limits) checkKey(what, example, key string) error {
 	switch {
 	case key == "":
-		return Invalid("the key is empty: give the job's own, such as an order number")
+		return Invalid("the %s is empty: give %s", what, example)
 	case len(key) > l.Key:
-		return Invalid("the key has %d bytes, over the limit of %d: shorten or hash it", len(key), l.Key)
+		return Invalid("the %s has %d bytes, over the limit of %d: shorten or hash it", what, len(key), l.Key)
 	case !utf8.ValidString(key) || strings.Contains(key, "\x00"):
-		return Invalid("the key %q holds a NUL or is not UTF-8: encode it, for instance as hex", key)
+		return Invalid("the %s %q holds a NUL or is not UTF-8: encode it, for instance as hex", what, key)
 	}
 	return nil
 }
@@ -101,5 +111,5 @@ func (l Limits) CheckRecord(r *Record) error {
 	if size > maxHeaderBytes {
 		return Invalid("the headers have %d bytes, over the limit of %d: move the data to the payload", size, maxHeaderBytes)
 	}
-	return l.CheckPayload(r.Payload)
+	return cmp.Or(l.checkExtension(&r.Extension, r.Urgent), l.CheckPayload(r.Payload))
 }

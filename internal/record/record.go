@@ -11,16 +11,21 @@ import (
 	"time"
 )
 
-// Format is the version of the records that this build writes.
-const Format = 1
+// A record's first byte is its format. A job is stored in the lowest that can hold it.
+const (
+	PlainFormat    = 1
+	ExtendedFormat = 2 // it has an Extension
+	// Format is the highest that this build writes and reads.
+	Format = ExtendedFormat
+)
 
 // Formats returns the formats that Decode reads, in rising order.
-func Formats() []int { return []int{Format} }
+func Formats() []int { return []int{PlainFormat, ExtendedFormat} }
 
 // LastFormat is the highest first byte that counts as a format. Anything above it is taken for text, and so for damage.
 const LastFormat = 8
 
-// A record is a head, tagged fields, a zero byte and the payload.
+// A record is a head, in format 2 an extension, then tagged fields, a zero byte and the payload.
 //
 //	offset  size
 //	0       1     format version
@@ -54,6 +59,7 @@ const (
 	tagError       = 'e'
 	tagApart       = 'p' // the size of a payload stored apart
 	tagPutOff      = 'w' // why it waits for another worker
+	tagUniqueFor   = 'u' // ms, as a uvarint
 
 	// A larger payload is stored apart from its record and read with a plain
 	// command, which is several times cheaper than passing it through Lua.
@@ -97,6 +103,7 @@ type Record struct {
 	// Payload is nil, and Apart its size, while a payload stored apart is not loaded.
 	Payload []byte
 	Apart   int
+	Extension
 
 	firstDue time.Time // zero while Due is still that
 	unknown  []byte    // fields of a later release
@@ -121,7 +128,9 @@ func (r *Record) SetFirstDue(t time.Time) {
 func CeilMillis(t time.Time) int64 { return max(t.Add(time.Millisecond-1).UnixMilli(), 0) }
 
 // Encode returns the whole record, with a new stamp.
-func (r *Record) Encode() []byte { return r.AppendBody(r.appendStart(Format, len(r.Payload)-r.Apart)) }
+func (r *Record) Encode() []byte {
+	return r.AppendBody(r.appendStart(r.Format(), len(r.Payload)-r.Apart))
+}
 
 // ReplaceHead is Encode for a record of a newer format, of which only the head
 // can be rewritten. The rest is copied from raw.
@@ -147,6 +156,9 @@ func (r *Record) Lane() byte {
 // AppendBody appends the record from its status on.
 func (r *Record) AppendBody(b []byte) []byte {
 	b = r.appendStatus(b)
+	if r.Format() == ExtendedFormat {
+		b = r.appendExtension(b)
+	}
 	if !r.StartBy.IsZero() {
 		b = appendField(b, TagDeadline, appendTime(nil, r.StartBy.UnixMilli()))
 	}
@@ -155,6 +167,9 @@ func (r *Record) AppendBody(b []byte) []byte {
 	}
 	if r.MaxAttempts > 0 {
 		b = appendField(b, tagMaxAttempts, binary.AppendUvarint(nil, uint64(r.MaxAttempts)))
+	}
+	if r.UniqueFor > 0 {
+		b = appendField(b, tagUniqueFor, binary.AppendUvarint(nil, uint64(WholeMillis(r.UniqueFor))))
 	}
 	if len(r.Headers) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
@@ -196,7 +211,11 @@ func (r *Record) Decode(b []byte) error {
 		if b[0] > Format && b[0] <= LastFormat {
 			return ErrNewerFormat
 		}
-		if b[0] == Format && r.decodeFields(b[HeadSize:]) {
+		fields, ok := b[HeadSize:], b[0] == PlainFormat
+		if b[0] == ExtendedFormat {
+			fields, ok = r.decodeExtension(fields)
+		}
+		if ok && r.decodeFields(fields) {
 			if r.PutOff == "" && (r.Cause == Waiting || r.Cause == Unhandled) {
 				r.PutOff, r.Error = r.Error, "" // the first release has one field for both
 			}
@@ -228,6 +247,8 @@ func (r *Record) decodeFields(b []byte) bool {
 			r.StartBy = time.UnixMilli(readTime(value))
 		case tagMaxAttempts:
 			r.MaxAttempts = int(min(number, MaxAttempts))
+		case tagUniqueFor:
+			r.UniqueFor = time.Duration(min(number, uint64(maxSpan.Milliseconds()))) * time.Millisecond
 		case tagApart:
 			r.Apart = int(min(number, 1<<30))
 		case TagFirstDue:

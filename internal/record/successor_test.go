@@ -16,7 +16,7 @@ func TestASuccessorInheritsSettingsAndNoProgress(t *testing.T) {
 		Error: "e", PutOff: "w", Apart: 9000, firstDue: now, unknown: []byte("Y\x01y\x80\x01pZ\x00"),
 	}
 	want := Record{Urgent: true, MaxAttempts: 3, Headers: headers, Payload: []byte("next"), unknown: []byte("Y\x01yZ\x00")}
-	if diff := cmp.Diff(want, r.Successor([]byte("next")), cmp.AllowUnexported(Record{})); diff != "" {
+	if diff := cmp.Diff(want, r.Successor([]byte("next")), cmp.AllowUnexported(Record{}, Extension{})); diff != "" {
 		t.Error(diff)
 	}
 }

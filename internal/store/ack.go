@@ -73,15 +73,18 @@ type wholeClaimArg struct {
 	Newest record.Ticket
 }
 
-// An outcomeArg is an acknowledgement other than done.
+// An outcomeArg is an acknowledgement that does more than delete its job.
 type outcomeArg struct {
 	List    string
 	Ticket  record.Ticket
 	Outcome int
-	When    string // of the next run
+	When    string // of the next run, or until which a done job keeps its key
 	Record  []byte // that takes the old one's place; a released job needs none
 	Payload []byte // of the successor, if that is stored apart
 }
+
+// onlyDeletes reports whether nothing is left of the job after a.
+func (a *Ack) onlyDeletes() bool { return a.Outcome == record.Done && a.Of.UniqueFor == 0 }
 
 func listName(list int) string { return strconv.Itoa(list) }
 
@@ -94,7 +97,7 @@ func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usua
 	sent, usual = make([]*Ack, 0, len(acks)), true
 	done := map[*claim][]*Ack{}
 	for _, a := range acks {
-		if c := a.Of.claim; a.Outcome == record.Done && c != nil && !c.ackIndividually && a.Of.list != claimInto {
+		if c := a.Of.claim; a.onlyDeletes() && c != nil && !c.ackIndividually && a.Of.list != claimInto {
 			if done[c] == nil {
 				done[c] = make([]*Ack, 0, min(c.size, len(acks)))
 			}
@@ -104,7 +107,7 @@ func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usua
 				sent = append(sent, done[c]...)
 			}
 		}
-		usual = usual && a.Outcome == record.Done
+		usual = usual && a.onlyDeletes() && a.Of.Group == ""
 	}
 	args.WholeIDs = make([]string, len(sent))
 	for i, a := range sent {
@@ -114,7 +117,7 @@ func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usua
 	var others []*Ack
 	for _, a := range acks {
 		switch c := a.Of.claim; {
-		case a.Outcome != record.Done:
+		case !a.onlyDeletes():
 			others, args.Others = append(others, a), append(args.Others, a.outcomeArg())
 		case c == nil || len(done[c]) < c.size:
 			sent = append(sent, a)
@@ -135,7 +138,10 @@ func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usua
 
 func (a *Ack) outcomeArg() outcomeArg {
 	arg := outcomeArg{List: listName(a.Of.list), Ticket: a.Of.Ticket, Outcome: int(a.Outcome), When: When{In: a.Delay}.String()}
-	if a.Outcome == record.Released {
+	if a.Outcome == record.Done {
+		arg.When = When{In: a.Of.UniqueFor}.String()
+	}
+	if a.Outcome == record.Released || a.Outcome == record.Done {
 		return arg
 	}
 	next := a.nextRecord()

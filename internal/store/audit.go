@@ -9,6 +9,15 @@ import (
 
 var auditScript = load[auditArgs, auditReply]("audit")
 
+var groupRepairScript = load[groupRepairArgs, groupRepairReply]("group_repair")
+
+type groupRepairArgs struct{ After string }
+
+type groupRepairReply struct {
+	Mended bool
+	Last   string // the last group checked, or "" after all
+}
+
 type auditArgs struct {
 	Key, Cursor string
 	Mend        bool
@@ -67,11 +76,25 @@ func (q *Queue) Repair(ctx context.Context) (mended int, err error) {
 		for _, n := range a.Counts {
 			mended += n
 		}
-		if err != nil || a.Counts[UnreadableRecord] == 0 {
+		if err != nil {
 			return mended, err
 		}
+		if a.Counts[UnreadableRecord] == 0 {
+			break
+		}
 	}
-	return mended, nil
+	return mended, q.repairGroups(ctx)
+}
+
+// repairGroups does at once, for all groups, what sweeps do for a few at a time.
+func (q *Queue) repairGroups(ctx context.Context) error {
+	for after := ""; ; {
+		reply, err := read(ctx, q, groupRepairScript, &groupRepairArgs{After: after})
+		if err != nil || reply.Last == "" && !reply.Mended {
+			return err
+		}
+		after = reply.Last
+	}
 }
 
 func (q *Queue) audit(ctx context.Context, mend bool) (Audit, error) {

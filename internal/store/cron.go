@@ -60,9 +60,15 @@ type Cron struct {
 	MaxAttempts int               `json:"max_attempts,omitempty"`
 	Urgent      bool              `json:"urgent,omitempty"`
 	StartWithin time.Duration     `json:"start_within_ns,omitempty"`
+	Group       string            `json:"group,omitempty"`
+	Ordered     bool              `json:"ordered,omitempty"`
 	SkipMissed  bool              `json:"skip_missed,omitempty"`
 	SkipOverlap bool              `json:"skip_overlap,omitempty"`
 }
+
+// extendedMark comes before the JSON of a recurring job whose jobs are not plain. The first
+// release would skip the fields that it does not know, and this keeps it from reading any.
+const extendedMark = "2"
 
 // job returns the job of a tick.
 func (c *Cron) job(tick time.Time) Job {
@@ -71,6 +77,7 @@ func (c *Cron) job(tick time.Time) Job {
 		Record: record.Record{Payload: c.Payload, Headers: c.Headers, MaxAttempts: c.MaxAttempts, Urgent: c.Urgent},
 		When:   When{At: tick},
 	}
+	j.Group, j.Ordered = c.Group, c.Ordered
 	if c.StartWithin != 0 {
 		j.StartBy = tick.Add(c.StartWithin)
 	}
@@ -111,6 +118,9 @@ func (q *Queue) SetCron(ctx context.Context, c Cron) (StoredCron, error) {
 	if err != nil {
 		return StoredCron{}, notSentError{err}
 	}
+	if sample.Format() != record.PlainFormat {
+		rest = append([]byte(extendedMark), rest...)
+	}
 	stored := StoredCron{Cron: c, Series: series, definition: c.Spec + "\t" + c.Zone + "\n" + string(rest)}
 	_, stored.Tick, err = q.setCron(ctx, c.Name, stored.definition, series.First(now).UnixMilli())
 	return stored, err
@@ -148,7 +158,7 @@ func (r *cronGetReply) decode() []StoredCron {
 		c.Name, c.definition, c.Tick = row.Name, row.Definition, instant(row.Tick)
 		times, rest, _ := strings.Cut(c.definition, "\n")
 		c.Spec, c.Zone, _ = strings.Cut(times, "\t")
-		err := json.Unmarshal([]byte(rest), &c.Cron)
+		err := json.Unmarshal([]byte(strings.TrimPrefix(rest, extendedMark)), &c.Cron)
 		if err == nil && parsed[times] == nil {
 			parsed[times], err = cronspec.Parse(c.Spec, c.Zone)
 		}

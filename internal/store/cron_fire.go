@@ -20,6 +20,7 @@ type tickArg struct {
 
 	// The job.
 	Kind, Ticket  string
+	Format        int
 	Due           int64
 	Body, Payload []byte
 }
@@ -99,7 +100,9 @@ func (q *Queue) fire(ctx context.Context, due []StoredCron, now time.Time, up Up
 			}
 			next = c.Series.After(c.Tick, tick.At)
 		}
-		e, arg := newEntry(c.job(tick.At)), c.advanceTo(next)
+		job := c.job(tick.At)
+		e, arg := newEntry(job), c.advanceTo(next)
+		arg.Format = int(job.Format())
 		arg.Skip, arg.SkipOverlap = tick.Missed && c.SkipMissed, c.SkipOverlap
 		arg.Kind, arg.Ticket, arg.Due, arg.Body, arg.Payload = e.kind, e.ticket, tick.At.UnixMilli(), e.body, e.apart()
 		ticks[i], args.Ticks[i] = tick, arg

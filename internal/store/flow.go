@@ -62,28 +62,59 @@ func (q *Queue) Pause(ctx context.Context, until When) error {
 // Resume ends a pause.
 func (q *Queue) Resume(ctx context.Context) error { return q.setFlow(ctx, pauseField, "") }
 
-// SetRate sets the rate limit.
-func (q *Queue) SetRate(ctx context.Context, r Rate) error {
+// complete checks a rate, and gives it its default burst.
+func (r Rate) complete() (Rate, error) {
 	switch {
 	case r == Rate{}:
-		return q.setFlow(ctx, rateField, "")
 	case r.Starts < 1 || r.Starts > maxLimit || r.Per < time.Millisecond || r.Per > maxRatePer:
-		return record.Invalid("the rate is %d per %s: give 1 to %d starts, per a time from 1 ms to a year", r.Starts, r.Per, maxLimit)
+		return r, record.Invalid("the rate is %d per %s: give 1 to %d starts, per a time from 1 ms to a year", r.Starts, r.Per, maxLimit)
 	case r.Burst < 0 || r.Burst > maxLimit:
-		return record.Invalid("the burst is %d: give 1 to %d", r.Burst, maxLimit)
+		return r, record.Invalid("the burst is %d: give 1 to %d", r.Burst, maxLimit)
 	case r.Burst == 0:
 		r.Burst = int(min(max(int64(r.Starts)*int64(evenBurst)/int64(r.Per), 1), maxLimit))
 	}
-	return q.setFlow(ctx, rateField, fmt.Sprint(r.Starts, r.Per.Microseconds(), r.Burst))
+	return r, nil
+}
+
+// encode returns the rate as the scripts read it.
+func (r Rate) encode() string { return fmt.Sprint(r.Starts, r.Per.Microseconds(), r.Burst) }
+
+// decodeRate undoes encode. What cannot be read is no limit.
+func decodeRate(text string) (r Rate) {
+	var micros int64
+	if _, err := fmt.Sscan(text, &r.Starts, &micros, &r.Burst); err != nil {
+		return Rate{}
+	}
+	r.Per = time.Duration(micros) * time.Microsecond
+	return r
+}
+
+func checkConcurrency(n int) error {
+	if n < 0 || n > maxLimit {
+		return record.Invalid("the concurrency limit is %d: give 1 to %d, or 0 for none", n, maxLimit)
+	}
+	return nil
+}
+
+// SetRate sets the rate limit.
+func (q *Queue) SetRate(ctx context.Context, r Rate) error {
+	r, err := r.complete()
+	switch {
+	case err != nil:
+		return err
+	case r == Rate{}:
+		return q.setFlow(ctx, rateField, "")
+	}
+	return q.setFlow(ctx, rateField, r.encode())
 }
 
 // SetConcurrency sets how many jobs may be processing at once, or with 0 removes the limit.
 func (q *Queue) SetConcurrency(ctx context.Context, n int) error {
-	switch {
-	case n == 0:
+	if err := checkConcurrency(n); err != nil {
+		return err
+	}
+	if n == 0 {
 		return q.setFlow(ctx, concurrencyField, "")
-	case n < 0 || n > maxLimit:
-		return record.Invalid("the concurrency limit is %d: give 1 to %d, or 0 for none", n, maxLimit)
 	}
 	return q.setFlow(ctx, concurrencyField, strconv.Itoa(n))
 }
@@ -101,16 +132,19 @@ func (f *Flow) read(field, value string, now time.Time) {
 	number, _ := strconv.ParseInt(value, 10, 64)
 	switch field {
 	case pauseField:
-		until := time.UnixMilli(number)
-		f.Paused = until.After(now)
-		if f.Paused && until.Before(record.LastDue) {
-			f.Resumes = until
-		}
+		f.setPause(number, now)
 	case concurrencyField:
 		f.Concurrency = int(number)
 	case rateField:
-		if _, err := fmt.Sscan(value, &f.Rate.Starts, &number, &f.Rate.Burst); err == nil {
-			f.Rate.Per = time.Duration(number) * time.Microsecond
-		}
+		f.Rate = decodeRate(value)
+	}
+}
+
+// setPause takes the end of a pause, in Unix ms.
+func (f *Flow) setPause(ms int64, now time.Time) {
+	until := time.UnixMilli(ms)
+	f.Paused = until.After(now)
+	if f.Paused && until.Before(record.LastDue) {
+		f.Resumes = until
 	}
 }

@@ -34,6 +34,8 @@ type Stored struct {
 	State State
 	Since time.Time // when it was claimed, or died
 	Pool  string    // that runs it
+	// WaitsForRun says that it is a debounced job, scheduled only until the run before it ends.
+	WaitsForRun bool
 	// Err is ErrNewerFormat or ErrUnreadable if the record cannot be used.
 	Err error
 
@@ -51,11 +53,13 @@ func (row *jobRow) stored() Stored {
 	s.Err = s.Decode(s.raw)
 	switch s.State {
 	case Scheduled:
+		s.WaitsForRun = s.Follows() && row.Score > s.Due.UnixMilli()
 		s.Due = time.UnixMilli(row.Score)
 	case Dead:
 		s.Since = instant(row.Score)
 	case Processing:
-		pool, start, _ := strings.Cut(row.Owner, " ")
+		owner, _, _ := strings.Cut(row.Owner, "\n") // see runs.lua
+		pool, start, _ := strings.Cut(owner, " ")
 		ms, _ := strconv.ParseInt(strings.TrimSpace(start), 10, 64)
 		s.Pool, s.Since = pool, instant(ms)
 	default:

@@ -10,9 +10,10 @@ type key struct {
 type use string
 
 const (
-	usual   use = "USUAL"
-	rare    use = "RARE" // it exists only while a job needs it
-	forCron use = "CRON"
+	usual     use = "USUAL"
+	rare      use = "RARE" // it exists only while a job needs it
+	forCron   use = "CRON"
+	forGroups use = "GROUP"
 )
 
 // allKeys has every key that newKey made. Scripts know them as KEY.name, with _ for :.
@@ -42,6 +43,18 @@ var (
 	_             = newKey("detached", "hash", rare) // the same by ticket, once the job was cancelled or replaced
 	poolsKey      = newKey("pools", "hash", usual)   // pool -> "<number of lists> <lease in ms> <profile>"
 	leasesKey     = newKey("leases", "zset", usual)  // pools by the end of their lease
+
+	// lib/lines.lua, turns.lua, runs.lua and group_gate.lua describe these.
+	linesKey = newKey("group:lines", "zset", forGroups)    // the jobs of all groups, in their order
+	_        = newKey("group:turns", "zset", forGroups)    // groups that wait for a worker, in their turn
+	_        = newKey("group:suspects", "zset", forGroups) // groups whose next job crashed twice or more
+	heldKey  = newKey("group:held", "zset", forGroups)     // groups that are held back, by when to look again
+	_        = newKey("group:runs", "zset", forGroups)     // the runs of all groups
+	_        = newKey("group:limits", "hash", forGroups)   // group, or "" for the default -> concurrency and rate
+	_        = newKey("group:pauses", "zset", forGroups)   // groups by the end of their pause
+	_        = newKey("group:rates", "zset", forGroups)    // groups by when their burst is whole again
+
+	takenKey = newKey("taken", "zset", rare) // ids of done jobs, by when their key is free again
 
 	_        = newKey("crons", "hash", forCron) // name -> spec, a tab, zone, a newline, the rest as JSON
 	ticksKey = newKey("ticks", "zset", forCron) // names by next tick

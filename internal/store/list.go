@@ -17,6 +17,7 @@ type listArgs struct {
 	Key, Type       string
 	Size            int
 	Position, After string // as in a Cursor
+	Group           string // the only one to read of the lines, or ""
 }
 
 type listReply struct {
@@ -47,6 +48,7 @@ var listSources = []listSource{
 	{Ready, suspectsKey},
 	{Ready, processingKey},
 	{Ready, readyKey},
+	{Ready, linesKey},
 	{Processing, runningKey},
 	{Dead, deadKey},
 }
@@ -86,9 +88,10 @@ type Listed struct {
 
 // List reads one page of the jobs in a state or, for "", in one state after the
 // other. It returns where to go on, or nil at the end; a page may be empty
-// before that. Payloads stored apart are not loaded.
-func (q *Queue) List(ctx context.Context, state State, at Cursor) (page []Listed, next *Cursor, err error) {
-	start := seekSource(state, at)
+// before that. Payloads stored apart are not loaded. If a group is given, the ready
+// jobs are those of its line alone.
+func (q *Queue) List(ctx context.Context, state State, group string, at Cursor) (page []Listed, next *Cursor, err error) {
+	start := seekSource(state, group, at)
 	if start == nil {
 		return nil, nil, nil
 	}
@@ -96,18 +99,19 @@ func (q *Queue) List(ctx context.Context, state State, at Cursor) (page []Listed
 	if from.state == Processing {
 		page, next, err = q.listRunning(ctx, *start)
 	} else {
-		page, next, err = q.readPage(ctx, from.key, *start)
+		page, next, err = q.readPage(ctx, from.key, group, *start)
 	}
 	if next == nil {
-		next = seekSource(state, Cursor{source: start.source + 1})
+		next = seekSource(state, group, Cursor{source: start.source + 1})
 	}
 	return slices.DeleteFunc(page, func(l Listed) bool { return l.State != from.state }), next, err
 }
 
 // seekSource returns at, or the start of the next source that holds the state.
-func seekSource(state State, at Cursor) *Cursor {
+func seekSource(state State, group string, at Cursor) *Cursor {
 	for ; at.source < len(listSources); at = (Cursor{source: at.source + 1}) {
-		if state == "" || listSources[at.source].state == state {
+		from := listSources[at.source]
+		if (state == "" || from.state == state) && (group == "" || from.state != Ready || from.key == linesKey) {
 			return &at
 		}
 	}
@@ -117,12 +121,12 @@ func seekSource(state State, at Cursor) *Cursor {
 // Scan is List over the records themselves. It has no order, and can go on only
 // from the end of a page, but misses no job that exists from first page to last.
 func (q *Queue) Scan(ctx context.Context, at Cursor) (page []Listed, next *Cursor, err error) {
-	return q.readPage(ctx, jobsKey, at)
+	return q.readPage(ctx, jobsKey, "", at)
 }
 
-func (q *Queue) readPage(ctx context.Context, from key, at Cursor) (page []Listed, next *Cursor, err error) {
+func (q *Queue) readPage(ctx context.Context, from key, group string, at Cursor) (page []Listed, next *Cursor, err error) {
 	reply, err := read(ctx, q, listScript, &listArgs{
-		Key: from.name, Type: from.redisType, Size: pageSize, Position: strconv.FormatUint(at.position, 10), After: at.after,
+		Key: from.name, Type: from.redisType, Size: pageSize, Position: strconv.FormatUint(at.position, 10), After: at.after, Group: group,
 	})
 	for _, row := range reply.Page {
 		switch from.redisType {

@@ -32,7 +32,11 @@ func (m *model) Acknowledge(t *rapid.T) {
 			record.Done, record.Failed, record.Dead, record.Released, record.Snoozed, record.Again, record.PutOff,
 		}).Draw(t, "outcome")
 	}
-	m.exchange(t, p, []*Ack{ack}, 0)
+	want := 0
+	if m.extended {
+		want = rapid.IntRange(0, 2).Draw(t, "want")
+	}
+	m.exchange(t, p, []*Ack{ack}, want)
 }
 
 // Drain makes all that a pool holds done, and claims more in the same call.
@@ -46,7 +50,7 @@ func (m *model) Drain(t *rapid.T) {
 	p.takenAway = nil
 	// A whole claim that has to be sent again still counts against a limit.
 	want := 0
-	if m.flow.concurrency == 0 {
+	if m.flow.concurrency == 0 && !m.extended {
 		want = rapid.IntRange(0, modelConcurrency).Draw(t, "want")
 	}
 	m.exchange(t, p, acks, want)
@@ -66,7 +70,8 @@ func (m *model) exchange(t *rapid.T, p *modelPool, acks []*Ack, want int) {
 
 	result, err := p.Exchange(m.ctx, request)
 	must(t, err)
-	if len(result.Claimed) != min(allowed, available) {
+	m.noteNotStarted(t, result.Dead)
+	if len(result.Claimed) > allowed || !m.extended && len(result.Claimed) != min(allowed, available) {
 		t.Fatalf("claimed %d of %d, with %d allowed", len(result.Claimed), available, allowed)
 	}
 	m.start(t, p, result.Claimed)
@@ -98,7 +103,11 @@ func (m *model) start(t *rapid.T, p *modelPool, claimed []Delivery) {
 		if j == nil || j.state != Ready || j.expired() || d.Err != nil || !bytes.Equal(d.Payload, j.payload) {
 			t.Fatalf("claimed %+v, which is %+v", d, j)
 		}
-		j.state, j.run, p.held = Processing, d, append(p.held, d)
+		if why := m.whyNotStart(j); why != "" {
+			t.Fatalf("claimed %v, though %s", d.ID, why)
+		}
+		m.countStart(j)
+		j.state, j.run, j.hasRun, p.held = Processing, d, true, append(p.held, d)
 	}
 }
 
@@ -111,6 +120,11 @@ func (m *model) acknowledge(p *modelPool, ack *Ack) Mark {
 	p.held, p.spent = slices.Delete(p.held, i, i+1), append(p.spent, ack.Of)
 	j := m.jobs[ack.Of.ID]
 	if j == nil || j.run != ack.Of {
+		m.endDetached(ack.Of)
+		if m.followed[ack.Of] && ack.Outcome == record.Done {
+			m.done++
+			return Applied
+		}
 		return Detached
 	}
 	m.apply(j, ack)
@@ -122,13 +136,14 @@ func (m *model) apply(j *modelJob, a *Ack) {
 	case record.Done:
 		m.done++
 		delete(m.jobs, a.Of.ID)
+		m.taken[a.Of.ID] = j.UniqueFor > 0
 	case record.Dead:
 		j.state, j.run, j.attempts = Dead, nil, j.attempts+1
 	case record.Released:
 		m.putBack(j)
 	case record.Again:
 		m.done++
-		*j = modelJob{payload: a.Payload, urgent: j.urgent}
+		*j = modelJob{payload: a.Payload, urgent: j.urgent, Extension: record.Extension{Group: j.Group, Ordered: j.Ordered, UniqueFor: j.UniqueFor}}
 		m.place(j, a.Delay)
 	case record.Failed:
 		j.attempts++

@@ -94,21 +94,19 @@ func (m *model) checkClaim(t *rapid.T, ask ExchangeRequest, allowed int, e *Exch
 	if heldBack := allowed < ask.Want && len(e.Claimed) == allowed; ask.Want > 0 && heldBack != (e.Wait > 0) {
 		t.Fatalf("told to wait %s after claiming %d of %d, with %d allowed", e.Wait, len(e.Claimed), ask.Want, allowed)
 	}
-	for _, b := range e.Dead {
-		j := m.jobs[b.ID]
-		if j == nil || j.state != Ready || !j.expired() || b.Cause != record.Expired {
-			t.Fatalf("found dead %+v, which is %+v", b, j)
-		}
-		j.state = Dead
-	}
-	urgentLeft := m.count(func(j *modelJob) bool { return j.state == Ready && j.urgent && !j.suspect })
+	urgentLeft := m.count(func(j *modelJob) bool { return j.state == Ready && j.urgent && !j.suspect && j.Group == "" })
 	for _, d := range e.Claimed {
 		if !d.Urgent && urgentLeft > 0 {
 			t.Fatalf("%v went ahead of an urgent job", d.ID)
 		}
 	}
-	if len(e.Claimed) < allowed && m.count(func(j *modelJob) bool { return j.state == Ready && j.expired() }) > 0 {
+	if len(e.Claimed) < allowed && m.count(func(j *modelJob) bool { return j.state == Ready && j.expired() && j.Group == "" && !j.suspect }) > 0 {
 		t.Fatal("an expired job's turn came, and it is not dead")
+	}
+	for id, j := range m.jobs {
+		if len(e.Claimed) < allowed && j.state == Ready && m.whyNotStart(j) == "" && (!j.isSuspect() || !e.Suspects) {
+			t.Fatalf("%v could start, and was not claimed: %+v", id, j)
+		}
 	}
 }
 
@@ -116,7 +114,7 @@ func (m *model) checkFlow(t *rapid.T, got Flow) {
 	if f := &m.flow; got.Paused != f.paused || got.Concurrency != f.concurrency || got.Rate.Burst != f.burst {
 		t.Fatalf("flow %+v, want %+v", got, f)
 	}
-	if m.count(func(j *modelJob) bool { return j.state == Ready && j.urgent && !j.suspect }) > 0 {
+	if m.count(func(j *modelJob) bool { return j.state == Ready && j.urgent && !j.suspect && j.Group == "" }) > 0 {
 		if n, _ := redis.Int(testredis.Do(m.t, m.q.void, "EXISTS", m.q.prefix+"ready", m.q.prefix+"processing"), nil); n == 0 {
 			t.Fatal("an urgent job is ready, and nothing would wake an idle pool")
 		}
@@ -139,6 +137,9 @@ func (m *model) SetOrRemoveCron(t *rapid.T) {
 	c := modelCron
 	c.Payload, c.Urgent = somePayload.Draw(t, "payload"), rapid.Bool().Draw(t, "urgent")
 	c.SkipMissed, c.SkipOverlap = rapid.Bool().Draw(t, "skip missed"), rapid.Bool().Draw(t, "skip overlap")
+	if m.extended {
+		c.Group, c.Ordered = someGroup.Draw(t, "group"), !c.Urgent
+	}
 	_, err := m.q.SetCron(m.ctx, c)
 	must(t, err)
 	m.flow.cron = &c
@@ -171,7 +172,7 @@ func (m *model) Tick(t *rapid.T) {
 	}
 	if !skip {
 		f.fired = f.cron.job(at).ID
-		m.jobs[f.fired] = &modelJob{payload: f.cron.Payload, urgent: f.cron.Urgent}
+		m.jobs[f.fired] = &modelJob{payload: f.cron.Payload, urgent: f.cron.Urgent, Extension: record.Extension{Group: f.cron.Group, Ordered: f.cron.Ordered}}
 		m.place(m.jobs[f.fired], 0)
 	}
 }

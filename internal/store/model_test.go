@@ -38,14 +38,16 @@ func TestTransitionsMatchAModel(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		games++
 		m := &model{t: t, ctx: t.Context(), q: s.Queue(fmt.Sprint(modelQueue, games)), jobs: map[record.ID]*modelJob{}}
-		m.plain = rapid.Bool().Draw(rt, "plain jobs only")
+		game := rapid.SampledFrom([]string{"plain", "mixed", "extended", "extended"}).Draw(rt, "game")
+		m.plain, m.extended = game == "plain", game == "extended"
+		m.forgetSettings()
 		for _, id := range modelPools {
 			m.pools = append(m.pools, &modelPool{Member: m.q.Join(id, time.Hour, Profile{Concurrency: modelConcurrency})})
 		}
 		rt.Repeat(rapid.StateMachineActions(m))
 		m.empty(rt)
 		for _, key := range testredis.Keys(t, namespace) {
-			if name, ours := strings.CutPrefix(key, m.q.prefix); ours && name != "meta" && name != "history" {
+			if name, ours := strings.CutPrefix(key, m.q.prefix); ours && !slices.Contains(lastingKeys, name) {
 				rt.Fatalf("the emptied queue leaves %s", key)
 			}
 		}
@@ -57,6 +59,9 @@ func TestTransitionsMatchAModel(t *testing.T) {
 	}
 	t.Logf("fast paths compared: %v", fastRuns.counts)
 }
+
+// lastingKeys are settings, counters and what has a retention.
+var lastingKeys = []string{"meta", "history", "taken", "group:limits", "group:pauses", "group:rates"}
 
 var modelPools = []string{"a", "b"}
 
@@ -72,6 +77,12 @@ type model struct {
 	flow  modelFlow
 	// plain keeps a game to what the fast paths take, which a mixed one seldom meets.
 	plain bool
+	// extended gives most jobs a group, a debounce or UniqueFor.
+	extended bool
+	groups   map[string]*modelGroup // "" has the default limits
+	taken    map[record.ID]bool
+	followed map[*Delivery]bool // detached runs that count if they are done
+	joins    int                // places given so far
 }
 
 type modelJob struct {
@@ -84,6 +95,14 @@ type modelJob struct {
 	died              time.Time // of a dead job that was imported with one
 	suspect           bool      // ready in the list of suspects
 	run               *Delivery // the one whose outcome counts
+
+	record.Extension              // without a Place
+	joined           int          // its place, or 0; those that one move takes share theirs
+	place            record.Place // as last read
+	hasRun           bool
+	follows          *Delivery // the run that a debounced call came during
+	parked           bool      // a claim has made it wait for that
+	dueLater         bool      // by its record, whatever makeOverdue has done
 }
 
 type modelPool struct {
@@ -125,8 +144,11 @@ func (m *model) anyOverdue(urgent bool) bool {
 
 // place is where a job goes for a delay: a due one does not overtake those of its lane that wait for the mover.
 func (m *model) place(j *modelJob, delay time.Duration) {
-	j.state, j.overdue, j.suspect, j.run = Scheduled, false, false, nil
-	if delay == 0 {
+	j.state, j.overdue, j.suspect, j.run, j.parked, j.dueLater = Scheduled, false, false, nil, false, delay > 0
+	if delay == 0 && j.Group != "" {
+		m.joins++
+		m.join(j)
+	} else if delay == 0 {
 		j.overdue = m.anyOverdue(j.urgent)
 		if !j.overdue {
 			j.state = Ready
@@ -145,6 +167,12 @@ func (m *model) drawJob(t *rapid.T) Job {
 	}
 	job.Urgent, job.Replace = rapid.Bool().Draw(t, "urgent"), rapid.Bool().Draw(t, "replace")
 	job.StartBy = someDeadline.Draw(t, "deadline")
+	if m.extended {
+		drawExtension(t, &job)
+		if job.Debounce != nil {
+			return job
+		}
+	}
 	if job.StartBy.IsZero() {
 		job.StartWithin = rapid.SampledFrom([]time.Duration{0, 100 * time.Hour}).Draw(t, "start within")
 	}
@@ -192,26 +220,33 @@ func (m *model) Schedule(t *rapid.T) {
 }
 
 func (m *model) applySchedule(t *rapid.T, job Job, receipt Receipt) {
-	want := Created
-	if old := m.jobs[job.ID]; old != nil && (job.Replace || old.state == Dead) {
+	want, old, overrides := Created, m.jobs[job.ID], job.Replace || job.Debounce != nil
+	switch {
+	case old != nil && (overrides || old.state == Dead):
 		want = Replaced
-	} else if old != nil {
+	case old != nil:
 		want = Duplicate
+	case m.taken[job.ID] && !overrides:
+		want = Taken
 	}
 	if receipt.Status != want {
 		t.Fatalf("status %d, want %d", receipt.Status, want)
 	}
-	if want == Duplicate {
+	if want == Duplicate || want == Taken {
 		return
 	}
-	j := &modelJob{payload: job.Payload, urgent: job.Urgent, deadline: job.StartBy, attempts: job.Attempts, died: job.Died}
+	delete(m.taken, job.ID)
+	j := &modelJob{payload: job.Payload, urgent: job.Urgent, deadline: job.StartBy, attempts: job.Attempts, died: job.Died, Extension: job.Extension}
 	if job.StartWithin > 0 {
 		j.deadline = receipt.Due.Add(job.StartWithin)
 	}
 	m.jobs[job.ID] = j
-	if job.Dead {
+	switch {
+	case job.Dead:
 		j.state = Dead
-	} else {
+	case job.Debounce != nil:
+		m.debounce(j, old, job.When.In+job.Debounce.Quiet)
+	default:
 		m.place(j, job.When.In)
 	}
 }
@@ -221,15 +256,22 @@ func (m *model) Cancel(t *rapid.T) {
 		targets []Target
 		want    []State
 	)
+	if m.extended && rapid.IntRange(0, 2).Draw(t, "seldom") > 0 { // or lines would stay short
+		t.Skip()
+	}
+	interrupt := !m.plain && rapid.Bool().Draw(t, "interrupt")
 	for _, id := range rapid.SliceOfN(someID, 1, 3).Draw(t, "ids") {
 		state := State("")
 		if j := m.jobs[id]; j != nil {
 			state = j.state
+			if m.isUnderWay(j.follows) {
+				state, m.followed[j.follows] = Processing, m.followed[j.follows] && !interrupt
+			}
 		}
 		targets, want = append(targets, Target{ID: id}), append(want, state)
 		delete(m.jobs, id)
 	}
-	was, err := m.q.Cancel(m.ctx, targets, !m.plain && rapid.Bool().Draw(t, "interrupt"))
+	was, err := m.q.Cancel(m.ctx, targets, interrupt)
 	must(t, err)
 	if !slices.Equal(was, want) {
 		t.Fatalf("was %q, want %q", was, want)
@@ -247,6 +289,9 @@ func (m *model) Reschedule(t *rapid.T) {
 		want = j.state
 		if want == Dead {
 			j.attempts, j.crashes, j.died = 0, 0, time.Time{}
+		}
+		if want == Dead || delay > 0 && !j.hasRun {
+			j.leaveLine()
 		}
 		if j.expired() {
 			j.deadline = time.Time{}
@@ -293,9 +338,11 @@ func (m *model) Move(t *rapid.T) {
 	if moved != m.count(func(j *modelJob) bool { return j.overdue }) {
 		t.Fatalf("moved %d", moved)
 	}
+	m.joins++
 	for _, j := range m.jobs {
 		if j.overdue {
-			j.state, j.overdue = Ready, false
+			j.overdue, j.parked = false, false
+			m.join(j)
 		}
 	}
 }
@@ -326,8 +373,10 @@ func (m *model) Check(t *rapid.T) {
 				j.urgent != s.Urgent || !j.deadline.Equal(s.StartBy) || !bytes.Equal(j.payload, s.Payload) || !j.died.IsZero() && !j.died.Equal(s.Since) {
 				t.Fatalf("stored %+v, want %+v", s, j)
 			}
+			j.checkExtension(t, &s.Stored)
 		}
 	}
+	m.checkGroups(t)
 	for _, p := range m.pools {
 		held, _, err := p.Held(m.ctx)
 		must(t, err)
@@ -339,7 +388,7 @@ func (m *model) Check(t *rapid.T) {
 
 func (m *model) list(t *rapid.T, state State) (all []Listed) {
 	for at := (&Cursor{}); at != nil; {
-		page, next, err := m.q.List(m.ctx, state, *at)
+		page, next, err := m.q.List(m.ctx, state, "", *at)
 		must(t, err)
 		all, at = append(all, page...), next
 	}

@@ -36,6 +36,8 @@ func (m *model) Recover(t *rapid.T) {
 			if j.crashes == crashLimit {
 				j.state = Dead
 			}
+		} else {
+			m.endDetached(d)
 		}
 	}
 	p.held, p.spent, p.takenAway = nil, append(p.spent, p.held...), p.held
@@ -68,7 +70,8 @@ func (m *model) Churn(t *rapid.T) {
 		m.applySchedule(t, job, receipt)
 	}
 	m.Trim(t)
-	if n, _ := redis.Int(testredis.Do(m.t, m.q.void, "LLEN", m.q.key(readyKey)), nil); n > len(m.jobs)+1 {
+	tickets, _ := redis.Strings(testredis.Do(m.t, m.q.void, "LRANGE", m.q.key(readyKey), 0, -1), nil)
+	if n := len(slices.DeleteFunc(tickets, func(ticket string) bool { return ticket == "" })); n > len(m.jobs) { // an empty one wakes pools
 		t.Fatalf("ready has %d tickets for %d jobs", n, len(m.jobs))
 	}
 }
@@ -83,6 +86,7 @@ func (m *model) Remove(t *rapid.T) {
 	} else if !inUse {
 		must(t, err)
 		m.done, m.flow = 0, modelFlow{ticks: m.flow.ticks}
+		m.forgetSettings()
 	}
 }
 

@@ -36,25 +36,36 @@ var numbers = map[string]int{
 	// Lua counts bytes from 1.
 	"RECORD.stamp": record.StampAt + 1, "RECORD.lane": record.LaneAt + 1, "RECORD.due": record.DueAt + 1,
 	"RECORD.status": record.StatusAt + 1, "RECORD.attempts": record.AttemptsAt + 1, "RECORD.fields": record.HeadSize + 1,
+	"RECORD.flags": record.FlagsAt + 1, "RECORD.place": record.PlaceAt + 1, "RECORD.birth": record.BirthAt + 1,
+	"RECORD.group_size": record.GroupSizeAt + 1, "RECORD.group": record.GroupAt + 1,
 	"TICKET.lane": record.StampSize + 1, "TICKET.id": record.TicketHeadSize + 1,
 
+	// These count from the start of a record's debounce part.
+	"DEBOUNCE.most": record.DebounceMostAt, "DEBOUNCE.since": record.DebounceSinceAt, "DEBOUNCE.after": record.DebounceAfterAt,
+	"FLAG.ordered": record.FlagOrdered, "FLAG.debounced": record.FlagDebounced,
+
+	"SIZE.debounce": record.DebounceSize, "SIZE.place": record.GroupSizeAt - record.PlaceAt,
 	"SIZE.time": record.TimeSize, "STATUS.cause_unit": record.MaxCrashes + 1,
-	"FORMAT.current": record.Format, "FORMAT.last": record.LastFormat,
+	"FORMAT.plain": record.PlainFormat, "FORMAT.extended": record.ExtendedFormat, "FORMAT.last": record.LastFormat,
 	"LANE.plain": record.PlainLane, "LANE.urgent": record.UrgentLane,
 	"TAG.deadline": record.TagDeadline, "TAG.first_due": record.TagFirstDue,
 
 	"CAUSE.none": int(record.NoCause), "CAUSE.crashed": int(record.Crashed), "CAUSE.unreadable": int(record.Unreadable),
 	"CAUSE.expired": int(record.Expired), "CAUSE.waiting": int(record.Waiting),
-	"RECEIPT.created": int(Created), "RECEIPT.duplicate": int(Duplicate), "RECEIPT.replaced": int(Replaced),
+	"RECEIPT.created": int(Created), "RECEIPT.duplicate": int(Duplicate), "RECEIPT.replaced": int(Replaced), "RECEIPT.taken": int(Taken),
 
 	"LIMIT.batch": maxBatch, "LIMIT.batch_bytes": maxBatchBytes, "LIMIT.move": maxMove,
 	"LIMIT.crashes": crashLimit, "LIMIT.suspect_crashes": SuspectCrashes, "LIMIT.default_history": DefaultHistory,
 	"LIMIT.usual_lease": int(usualLease.Milliseconds()), "LIMIT.claim_bytes": MaxClaimBytes,
+	"LIMIT.follow_up_poll": int(followUpPoll.Milliseconds()), "LIMIT.late_groups": LateGroups,
 	"LIMIT.wake_mover_within": int(2 * MoverPoll.Milliseconds()),
 }
 
 var texts = map[string]string{
-	"FORMAT.current_byte": string(rune(record.Format)),
+	"FORMAT.plain_byte": string(rune(record.PlainFormat)),
+	"LIMIT.never":       strconv.FormatInt(record.LastDue.UnixMilli(), 10),
+
+	"RANK.front": rankFront, "RANK.line": rankLine, "RANK.aside": rankAside, "RANK.past": rankPast,
 
 	"STATE.scheduled": string(Scheduled), "STATE.ready": string(Ready), "STATE.processing": string(Processing), "STATE.dead": string(Dead),
 	"TICK.fired": tickFired, "TICK.skipped": tickSkipped,
@@ -65,6 +76,7 @@ var texts = map[string]string{
 
 	"META.paused_until": pauseField, "META.concurrency": concurrencyField, "META.rate": rateField,
 	"META.tokens": tokensField, "META.token_waiter": tokenWaiterField, "META.held_back": heldBackField,
+	"META.turns": "turns", "META.last_joined": "last joined",
 	"META.keep_history": "keep history", "META.outcomes": "outcomes", "META.total": totalPrefix,
 	"META.total_done": totalPrefix + record.Done.String(), "META.total_cancelled": totalPrefix + record.Cancelled.String(),
 
@@ -72,6 +84,7 @@ var texts = map[string]string{
 	"LIMIT.move_text": strconv.Itoa(maxMove), "LIMIT.over_any_claim": strconv.Itoa(MaxClaim + 1),
 
 	"OWNER.interrupt": "!", // before a detached run's owner, it asks for its handler to be interrupted
+	"OWNER.followed":  "+", // there it says that a debounced job follows the run
 	"TEXT.expired":    record.ExpiredText, "TEXT.claim_only": claimOnlySuffix,
 }
 
@@ -92,7 +105,7 @@ func keyNames() map[string]string {
 	return names
 }
 
-var escapes = strings.NewReplacer("\n", `\n`, "\x01", `\001`)
+var escapes = strings.NewReplacer("\n", `\n`, "\x00", `\000`, "\x01", `\001`)
 
 func quote(text string) string { return "'" + escapes.Replace(text) + "'" }
 

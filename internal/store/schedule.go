@@ -16,6 +16,7 @@ const (
 	Created Status = iota + 1
 	Duplicate
 	Replaced
+	Taken // a job that is done keeps the key, until the receipt's Due
 )
 
 // A Job is a job to schedule.
@@ -34,8 +35,17 @@ type Job struct {
 
 // Check checks a job, apart from its identity.
 func (j *Job) Check(l record.Limits) error {
+	if j.Replace && j.debounces() {
+		return record.Invalid("the job is both to replace and to debounce, and only a debounced one waits for a run under way: choose one")
+	}
 	return cmp.Or(j.When.Check(), j.checkDeadline(), l.CheckRecord(&j.Record))
 }
+
+// followUpPoll is how often a debounced job looks whether the run before it has ended, in case nothing tells it.
+const followUpPoll = 10 * time.Second
+
+// debounces reports whether j is a debounced call. A restored job has had its call.
+func (j *Job) debounces() bool { return j.Debounce != nil && !j.Restored }
 
 func (j *Job) checkDeadline() error {
 	switch {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -26,7 +27,9 @@ type scheduleArgs struct {
 
 type scheduleOption struct {
 	Job             int // its index
+	Format          int
 	Replace         bool
+	Debounce        bool
 	DeadlineIsDelay bool   // the record's deadline counts from its due time
 	Payload         []byte // to store apart
 	Dead            bool
@@ -54,8 +57,14 @@ type entry struct {
 
 func newEntry(j Job) entry {
 	e := entry{kind: j.Kind, ticket: record.NewStamp() + string(j.Lane()) + j.Kind + "\t" + j.Key, when: j.When}
-	if apart := j.PlacePayload(); apart || j.Replace || j.Dead || j.StartWithin > 0 {
-		e.option = &scheduleOption{Replace: j.Replace, DeadlineIsDelay: j.StartWithin > 0, Dead: j.Dead, Died: -1}
+	if apart := j.PlacePayload(); apart || j.Replace || j.Dead || j.StartWithin > 0 || j.Format() != record.PlainFormat {
+		e.option = &scheduleOption{
+			Format: int(j.Format()), Replace: j.Replace, Debounce: j.debounces(), DeadlineIsDelay: j.StartWithin > 0, Dead: j.Dead, Died: -1,
+		}
+		j.Place.Birth = cmp.Or(j.Place.Birth, e.ticket[:record.StampSize])
+		if j.debounces() {
+			e.when = e.when.Add(j.Debounce.Quiet)
+		}
 		if apart {
 			e.option.Payload = j.Payload
 		}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var statsScript = load[statsArgs, statsReply]("stats")
@@ -20,8 +22,9 @@ type statsArgs struct {
 type statsReply struct {
 	Now                                          int64
 	Scheduled, Ready, Processing, Dead           int
-	Suspects                                     int
+	Suspects, WaitingGroups, HeldGroups          int
 	NextDue, NextReadyDue, NextTick, OldestStart int64
+	NextHoldEnd                                  int64
 	DueInMinute, DueInHour, DueInDay             int
 	Pools                                        int
 	Meta                                         []string // its fields and their values
@@ -33,6 +36,9 @@ type statsReply struct {
 // firstTickets is how many tickets of each ready list the first call reads.
 const firstTickets = 20
 
+// LateGroups is how many of the groups that wait for a worker are read to find the oldest job.
+const LateGroups = 100
+
 // totalPrefix begins the counters among the fields of meta.
 const totalPrefix = "total "
 
@@ -41,6 +47,10 @@ type Stats struct {
 	Now                                time.Time
 	Scheduled, Ready, Processing, Dead int
 	Suspects                           int // among Ready
+	// WaitingGroups wait for a worker, and HeldGroups for their limits or order.
+	WaitingGroups, HeldGroups int
+	// NextHoldEnd is when a held group may next go on by itself, or zero.
+	NextHoldEnd time.Time
 	// These are zero when there is no such job.
 	NextDue, NextReadyDue, NextTick, OldestStart time.Time
 
@@ -66,6 +76,10 @@ func (r *statsReply) stats() Stats {
 		Now: instant(r.Now), Scheduled: r.Scheduled, Ready: r.Ready, Processing: r.Processing, Dead: r.Dead, Suspects: r.Suspects,
 		NextDue: instant(r.NextDue), NextReadyDue: instant(r.NextReadyDue), NextTick: instant(r.NextTick), OldestStart: instant(r.OldestStart),
 		DueInMinute: r.DueInMinute, DueInHour: r.DueInHour, DueInDay: r.DueInDay, Pools: r.Pools, Totals: map[string]int64{},
+	}
+	s.WaitingGroups, s.HeldGroups = r.WaitingGroups, r.HeldGroups
+	if r.NextHoldEnd < record.LastDue.UnixMilli() {
+		s.NextHoldEnd = instant(r.NextHoldEnd)
 	}
 	var gate gateState
 	for pair := range slices.Chunk(r.Meta, 2) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math"
 	"strconv"
 	"time"
 
@@ -22,6 +23,14 @@ func (w When) Check() error {
 		return record.Invalid("the time is in the year %d, after %d: check its unit", w.At.Year(), record.LastDue.Year()-1)
 	}
 	return nil
+}
+
+// Add returns the time that is d after w. A negative delay counts as none.
+func (w When) Add(d time.Duration) When {
+	if w.At.IsZero() {
+		return When{In: min(max(w.In, 0), math.MaxInt64-d) + d}
+	}
+	return When{At: w.At.Add(d)}
 }
 
 // String returns w as due_time.lua reads it, rounded up so that no job is early.

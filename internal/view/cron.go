@@ -22,6 +22,8 @@ type Cron struct {
 	MaxAttempts int               `json:"max_attempts,omitempty"`
 	Urgent      bool              `json:"urgent,omitempty"`
 	StartWithin float64           `json:"start_within_seconds,omitempty"`
+	Group       string            `json:"group,omitempty"`
+	Ordered     bool              `json:"ordered,omitempty"`
 	Error       string            `json:"error,omitempty"`
 }
 
@@ -30,7 +32,7 @@ func CronOf(c jobs.CronInfo) Cron {
 	return Cron{
 		Queue: c.Job.Queue, Name: c.Name, Spec: c.Spec, Zone: c.Zone, SkipMissed: c.SkipMissed, SkipOverlap: c.SkipOverlap,
 		Next: append([]time.Time{}, c.Next...), Kind: c.Job.Kind, Payload: payloadOf(c.Job.Payload, len(c.Job.Payload)),
-		Headers: c.Job.Headers, MaxAttempts: c.Job.MaxAttempts, Urgent: c.Job.Urgent,
+		Headers: c.Job.Headers, MaxAttempts: c.Job.MaxAttempts, Urgent: c.Job.Urgent, Group: c.Job.Group, Ordered: c.Job.Ordered,
 		StartWithin: c.Job.StartWithin.Seconds(), Error: errorText(c.Err),
 	}
 }

@@ -25,6 +25,9 @@ type Job struct {
 	Urgent  bool      `json:"urgent,omitempty"`
 	StartBy time.Time `json:"start_by,omitzero"`
 
+	Options
+	Place string `json:"place,omitempty"`
+
 	Payload
 	Headers map[string]string `json:"headers,omitempty"`
 
@@ -41,6 +44,32 @@ type Job struct {
 	UnknownFields []byte `json:"unknown_fields,omitempty"`
 }
 
+// Options are a job's group, debounce and uniqueness, as they are given when it is scheduled.
+type Options struct {
+	Group        string `json:"group,omitempty"`
+	Ordered      bool   `json:"ordered,omitempty"`
+	Debounce     string `json:"debounce,omitempty"`
+	DebounceMost string `json:"debounce_most,omitempty"`
+	UniqueFor    string `json:"unique_for,omitempty"`
+}
+
+// OptionsOf returns those of j.
+func OptionsOf(j *jobs.Info) Options {
+	o := Options{Group: j.Group, Ordered: j.Ordered, UniqueFor: DurationText(j.UniqueFor)}
+	if d := j.Debounce; d != nil {
+		o.Debounce, o.DebounceMost = d.Quiet.String(), DurationText(d.Most)
+	}
+	return o
+}
+
+// DurationText returns d exactly, or "" for 0.
+func DurationText(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return d.String()
+}
+
 // JobOf returns the shape of j.
 func JobOf(j jobs.Info) Job {
 	if j.FirstDue.Equal(j.Due) {
@@ -48,7 +77,7 @@ func JobOf(j jobs.Info) Job {
 	}
 	return Job{
 		Ref: Ref(j.Ref), State: j.State, Due: j.Due.UTC(), FirstDue: j.FirstDue.UTC(), Urgent: j.Urgent, StartBy: j.StartBy.UTC(),
-		Payload: payloadOf(j.Payload, j.PayloadSize), Headers: j.Headers,
+		Options: OptionsOf(&j), Place: j.Place, Payload: payloadOf(j.Payload, j.PayloadSize), Headers: j.Headers,
 		Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Error: j.Error,
 		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(), UnknownFields: j.UnknownFields,
 	}
@@ -77,9 +106,16 @@ func EventOf(e jobs.Event) Event {
 
 // Findings is the shape of [jobs.Findings].
 type Findings struct {
-	Jobs    []Job   `json:"jobs"`
-	History []Event `json:"history"`
-	Gaps    []Gap   `json:"gaps,omitempty"`
+	Jobs    []Job      `json:"jobs"`
+	History []Event    `json:"history"`
+	Taken   []TakenKey `json:"taken,omitempty"`
+	Gaps    []Gap      `json:"gaps,omitempty"`
+}
+
+// A TakenKey is the shape of [jobs.TakenKey].
+type TakenKey struct {
+	Ref
+	Until time.Time `json:"until"`
 }
 
 // A Gap is the shape of [jobs.Gap].
@@ -91,7 +127,8 @@ type Gap struct {
 // FindingsOf returns the shape of f.
 func FindingsOf(f jobs.Findings) Findings {
 	gaps := Each(f.Gaps, func(g jobs.Gap) Gap { return Gap(g) })
-	return Findings{Gaps: gaps, History: Each(f.History, EventOf), Jobs: Each(f.Jobs, func(m jobs.FoundJob) Job {
+	taken := Each(f.Taken, func(k jobs.TakenKey) TakenKey { return TakenKey{Ref: Ref(k.Ref), Until: k.Until.UTC()} })
+	return Findings{Gaps: gaps, Taken: taken, History: Each(f.History, EventOf), Jobs: Each(f.Jobs, func(m jobs.FoundJob) Job {
 		shape := JobOf(m.Info)
 		shape.Why = m.Why
 		return shape
@@ -101,11 +138,12 @@ func FindingsOf(f jobs.Findings) Findings {
 // A Receipt is the shape of [jobs.Receipt].
 type Receipt struct {
 	Ref
-	Status jobs.Status `json:"status"`
-	Due    time.Time   `json:"due"`
+	Status     jobs.Status `json:"status"`
+	Due        time.Time   `json:"due"`
+	TakenUntil time.Time   `json:"taken_until,omitzero"`
 }
 
 // ReceiptOf returns the shape of r.
 func ReceiptOf(r jobs.Receipt) Receipt {
-	return Receipt{Ref: Ref(r.Ref), Status: r.Status, Due: r.Due.UTC()}
+	return Receipt{Ref: Ref(r.Ref), Status: r.Status, Due: r.Due.UTC(), TakenUntil: r.TakenUntil.UTC()}
 }

@@ -16,6 +16,10 @@ type Queue struct {
 	Workers    int    `json:"workers"`
 	Suspects   int    `json:"suspects,omitempty"`
 
+	WaitingGroups int `json:"waiting_groups,omitempty"`
+	HeldGroups    int `json:"held_groups,omitempty"`
+
+	LateIsBound   bool      `json:"late_is_bound,omitempty"`
 	Late          float64   `json:"late_seconds"`
 	OldestRunning float64   `json:"oldest_running_seconds"`
 	NextDue       time.Time `json:"next_due,omitzero"`
@@ -36,17 +40,21 @@ type Queue struct {
 
 // QueueOf returns the shape of q.
 func QueueOf(q jobs.QueueInfo) Queue {
-	shape := Queue{
+	return Queue{
 		Name: q.Name, Scheduled: q.Scheduled, Ready: q.Ready, Processing: q.Processing, Dead: q.Dead, Workers: q.Workers,
+		WaitingGroups: q.WaitingGroups, HeldGroups: q.HeldGroups, LateIsBound: q.LateIsBound,
 		Late: q.Late.Seconds(), OldestRunning: q.OldestRunning.Seconds(), NextDue: q.NextDue.UTC(),
 		DueInMinute: q.DueInMinute, DueInHour: q.DueInHour, DueInDay: q.DueInDay,
-		Paused: q.Paused, Resumes: q.Resumes.UTC(), Burst: q.Rate.Burst, Concurrency: q.Concurrency,
+		Paused: q.Paused, Resumes: q.Resumes.UTC(), Rate: rateText(q.Rate), Burst: q.Rate.Burst, Concurrency: q.Concurrency,
 		Suspects: q.Suspects, Limited: q.Limited, Totals: q.Totals, Error: errorText(q.Err),
 	}
-	if q.Rate.Starts > 0 {
-		shape.Rate = q.Rate.String()
+}
+
+func rateText(r jobs.Rate) string {
+	if r.Starts == 0 {
+		return ""
 	}
-	return shape
+	return r.String()
 }
 
 // A Worker is the shape of [jobs.WorkerInfo].

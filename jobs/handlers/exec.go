@@ -17,8 +17,8 @@ const exitPermanent = 65
 
 // Exec returns a handler that runs command by the shell (/bin/sh, or cmd.exe on
 // Windows). The payload is on its stdin, and DUEQ_JOB_QUEUE, DUEQ_JOB_KIND,
-// DUEQ_JOB_KEY, DUEQ_JOB_ATTEMPT and DUEQ_JOB_DUE are in its environment. Job
-// data never enters the command line.
+// DUEQ_JOB_KEY, DUEQ_JOB_GROUP, DUEQ_JOB_ATTEMPT and DUEQ_JOB_DUE are in its
+// environment. Job data never enters the command line.
 //
 // Exit 0 makes the job done, 65 makes it dead, and anything else fails the
 // attempt, with the end of stderr as the error. When the handler's context ends,
@@ -53,6 +53,7 @@ func jobEnv(j *jobs.Job[[]byte]) []string {
 		"DUEQ_JOB_QUEUE=" + j.Queue,
 		"DUEQ_JOB_KIND=" + j.Kind,
 		"DUEQ_JOB_KEY=" + j.Key,
+		"DUEQ_JOB_GROUP=" + j.Group,
 		"DUEQ_JOB_ATTEMPT=" + strconv.Itoa(j.Attempt),
 		"DUEQ_JOB_DUE=" + dueText(j),
 	}

@@ -17,7 +17,7 @@ import (
 //	{"queue":"orders","kind":"order.close","key":"O1","attempt":1,"due":"2027-05-02T20:55:20.000Z","payload":"O1"}
 //
 // The payload is a string even when it is JSON. One that is not UTF-8 is in
-// "payload_base64" instead. DUEQ_JOB_QUEUE and DUEQ_JOB_COUNT, the number of
+// "payload_base64" instead. A job of a group has "group" too. DUEQ_JOB_QUEUE and DUEQ_JOB_COUNT, the number of
 // lines, are in the environment.
 func ExecBatch(command string, stdout, stderr io.Writer) jobs.BatchHandler {
 	return func(ctx context.Context, b *jobs.Batch[[]byte]) error {
@@ -37,11 +37,12 @@ func ExecBatch(command string, stdout, stderr io.Writer) jobs.BatchHandler {
 // A batchLine names its fields as [view.Job] does.
 type batchLine struct {
 	view.Ref
+	Group   string `json:"group,omitempty"`
 	Attempt int    `json:"attempt"`
 	Due     string `json:"due"`
 	view.Bytes
 }
 
 func lineOf(j *jobs.Job[[]byte]) batchLine {
-	return batchLine{Ref: view.Ref(j.Ref), Attempt: j.Attempt, Due: dueText(j), Bytes: view.BytesOf(j.Args)}
+	return batchLine{Ref: view.Ref(j.Ref), Group: j.Group, Attempt: j.Attempt, Due: dueText(j), Bytes: view.BytesOf(j.Args)}
 }

@@ -103,6 +103,9 @@ func (w *webhook) send(ctx context.Context, j *jobs.Job[[]byte]) (*http.Response
 	h.Set("Dueq-Job-Queue", percentEncode(j.Queue))
 	h.Set("Dueq-Job-Kind", percentEncode(j.Kind))
 	h.Set("Dueq-Job-Key", percentEncode(j.Key))
+	if j.Group != "" {
+		h.Set("Dueq-Job-Group", percentEncode(j.Group))
+	}
 	h.Set("Dueq-Job-Attempt", strconv.Itoa(j.Attempt))
 	h.Set("Dueq-Job-Due", dueText(j))
 	h.Set(standardwebhooks.HeaderWebhookID, id)

@@ -72,7 +72,7 @@ func (in *instant) tend(ctx context.Context, q *store.Queue) error {
 		case err != nil:
 		case in.isDue(s.NextTick):
 			_, err = q.FireCrons(ctx, store.Uptime{Grace: time.Hour})
-		case in.isDue(s.NextDue):
+		case in.isDue(s.NextDue), in.isDue(s.NextHoldEnd):
 			_, _, err = q.Move(ctx)
 		default:
 			in.expect(s.NextTick)
@@ -81,7 +81,12 @@ func (in *instant) tend(ctx context.Context, q *store.Queue) error {
 				in.expect(s.Flow.Resumes)
 				return nil
 			}
-			return in.work(ctx, q.Name)
+			if err := in.work(ctx, q.Name); err != nil {
+				return err
+			}
+			s, err = q.Stats(ctx) // a claim is what finds that a group is held
+			in.expect(s.NextHoldEnd)
+			return err
 		}
 		if err != nil {
 			return err
@@ -118,7 +123,7 @@ func (in *instant) work(ctx context.Context, queue string) error {
 	for _, route := range table.Routes {
 		batches = batches || route.BatchSize > 0
 	}
-	cfg.Queues, cfg.QueueConcurrency = []string{queue}, nil
+	cfg.Queues, cfg.QueueConcurrency, cfg.Weights = []string{queue}, nil, nil
 	if cfg.Concurrency == 0 && !batches {
 		cfg.Concurrency = 1
 	}

@@ -4,6 +4,7 @@
 -- Mending a stranded job gives it a new ticket. That is harmless if it was not stranded after all.
 local clock, enter, guard, leave, ledger = require('clock'), require('enter'), require('guard'), require('leave'), require('ledger')
 local locate, processing, records, set_aside = require('locate'), require('processing'), require('records'), require('set_aside')
+local extension, lines = require('extension'), require('lines')
 local call, key, mend, stamp = redis.call, KEY.prefix .. ARG.key, ARG.mend, ARG.stamp
 local PAGE, MOST = 200, 800
 
@@ -49,8 +50,8 @@ local function tickets_in(lists)
 end
 
 local function give_new_ticket(id, record)
-  local job, cause = {id = id, record = records.with_stamp(record, stamp), to = 'dead'}, records.cause(record)
-  if cause == CAUSE.none or cause >= CAUSE.waiting then job.to, job.at = 'scheduled', records.due(record) end
+  local job = {id = id, record = records.with_stamp(record, stamp), to = 'dead'}
+  if not records.is_dead(record) then job.to, job.at = 'scheduled', records.due(record) end
   table.insert(entering, job)
 end
 
@@ -108,12 +109,15 @@ end
 local function check_records()
   local lists, waiting = {KEY.ready, KEY.ready_urgent, KEY.suspects, KEY.processing}, nil
   local elsewhere = call('ZCARD', KEY.scheduled) + call('ZCARD', KEY.scheduled_urgent) + call('HLEN', KEY.running) + call('ZCARD', KEY.dead)
-  surplus = call('HLEN', key) - elsewhere - length(lists)
+  surplus = call('HLEN', key) - elsewhere - length(lists) - call('ZCARD', KEY.group_lines)
 
   local function is_stranded(job)
     if job.state ~= STATE.ready then return false end
+    local group = extension.group(job.record)
+    if group and call('ZSCORE', KEY.group_lines, lines.entry(group, lines.rank(job.record), job.record, job.id)) then return false end
     if waiting == nil then waiting = tickets_in(lists) end
     if waiting then return not waiting[job.ticket] end
+    if group then return true end
     -- A ready job is due. The minute is for a clock that was set back.
     return records.due(job.record) > clock.now + 60000 or mend and (ARG.some_are_stranded or ARG.cursor == '0' and surplus > 0)
   end

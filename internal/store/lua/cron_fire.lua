@@ -31,7 +31,7 @@ for i, tick in ipairs(ticks) do
       results[i] = TICK.fired
       batch.add(writes, 'SADD', kinds_key, tick.kind)
       batch.add(writes, 'HSET', fired_key, tick.name, ids[i])
-      local record = records.new(tick.ticket, tick.due, tick.body)
+      local record = records.new(tick.format, tick.ticket, tick.due, tick.body)
       table.insert(entering, {id = ids[i], record = record, payload = tick.payload ~= '' and tick.payload or nil, to = 'line', at = tick.due})
     end
   end

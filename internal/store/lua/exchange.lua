@@ -19,13 +19,13 @@ call('HSETNX', KEY.pools, ARG.pool, ARG.entry)
 local allowed, close_gate = open_gate(ARG.pool, ARG.want)
 local claimed = claim(allowed, ARG.suspect, ARG.stamp)
 local wait = close_gate and close_gate(#claimed.tickets) or 0
-if #claimed.tickets > 0 then hand_over(ARG.pool, list, claimed.tickets, claimed.ids) end
+if #claimed.tickets > 0 then hand_over(ARG.pool, list, claimed.tickets, claimed.ids, claimed.runs) end
 
 ledger.flush()
 return REPLY{
   now = clock.now, micros = clock.micros, marks = marks, tickets = claimed.tickets, records = claimed.records, more = claimed.more,
   rare = ROW.rare{
     no_lease = no_lease, limited = close_gate ~= nil, wait = wait,
-    suspects = call('EXISTS', KEY.suspects) == 1, dead = moved_rows(claimed.dead),
+    suspects = call('EXISTS', KEY.suspects, KEY.group_suspects) > 0, dead = moved_rows(claimed.dead),
   },
 }

@@ -1,5 +1,5 @@
 -- Reads one page of one of a queue's keys.
-local describe, records = require('describe'), require('records')
+local describe, lines, records = require('describe'), require('lines'), require('records')
 local call, byte = redis.call, string.byte
 local key, size, position = KEY.prefix .. ARG.key, ARG.size, ARG.position
 
@@ -35,7 +35,13 @@ if ARG.type == 'hash' then
   return REPLY{more = cursor ~= '0', cursor = cursor, page = page}
 end
 
-if ARG.type == 'zset' then
+if key == KEY.group_lines then
+  local from = ARG.after ~= '' and '(' .. ARG.after or '[' .. ARG.group .. RANK.front
+  local jobs = call('ZRANGEBYLEX', key, from, ARG.group ~= '' and '(' .. ARG.group .. RANK.past or '+', 'LIMIT', '0', size)
+  for i, entry in ipairs(jobs) do jobs[i] = lines.job(lines.group_of(entry), entry) end
+  lines.read(jobs)
+  for i, job in ipairs(jobs) do page[i] = ROW.listed{ticket = job.entry, score = false, job = job.state == STATE.ready and describe(job.id, job.record)} end
+elseif ARG.type == 'zset' then
   local first = next_rank()
   local entries = call('ZRANGE', key, first, first + size - 1, 'WITHSCORES')
   for i = 1, #entries, 2 do add(entries[i], entries[i + 1]) end

@@ -1,16 +1,25 @@
--- Moves due jobs, urgent ones first: scheduled -> ready. It reads no record.
+-- Moves due jobs, urgent ones first: scheduled -> ready. It also ends the holds of groups whose time has come.
+-- It reads records only where the queue has groups.
 local clock, digits, first_due, guard = require('clock'), require('digits'), require('first_due'), require('guard')
 local lanes, make_ready, time_until = require('lanes'), require('make_ready'), require('time_until')
+local join, turns = require('join'), require('turns')
 local call = redis.call
 
+local any_groups = call('EXISTS', KEY.group_lines, KEY.group_held) > 0
+if any_groups then
+  guard.check_types()
+  guard.allow_when_full()
+  turns.end_due_holds()
+end
 guard.expect(KEY.ready, 'list')
-local moved, next_due = 0, nil
+
+local moved, next_due = 0, any_groups and first_due(KEY.group_held) or nil
 for _, lane in ipairs(lanes.in_order) do
   local tickets = call('ZRANGEBYSCORE', lane.scheduled, '-inf', digits(clock.now), 'LIMIT', '0', LIMIT.move - moved)
   if #tickets > 0 then
     guard.expect(lane.ready, 'list')
     call('ZREMRANGEBYRANK', lane.scheduled, '0', #tickets - 1) -- first, because a full Redis allows it
-    make_ready(lane.ready, tickets, 'back')
+    make_ready(lane.ready, any_groups and join(tickets) or tickets, 'back')
     moved = moved + #tickets
   end
   local due = first_due(lane.scheduled)

@@ -2,6 +2,7 @@
 --
 -- A pool that has renewed its lease since the caller looked is left alone.
 local clock, enter, guard, leave, ledger = require('clock'), require('enter'), require('guard'), require('leave'), require('ledger')
+local end_detached = require('end_detached')
 local moved_rows, notify, processing = require('moved_rows'), require('notify'), require('processing')
 local records, set_aside = require('records'), require('set_aside')
 local call, pool, stamp = redis.call, ARG.pool, ARG.stamp
@@ -32,10 +33,11 @@ local function after_run(id, record)
   return {id = id, record = records.with_status(records.with_stamp(record, stamp), LIMIT.crashes, CAUSE.crashed), to = 'dead'}
 end
 
-local leaving, entering = {}, {}
+local leaving, entering, detached = {}, {}, {}
 
 local function take_back(ticket)
-  if call('HDEL', KEY.detached, ticket) == 1 then return end
+  local owner = call('HGET', KEY.detached, ticket)
+  if owner then return table.insert(detached, {ticket = ticket, owner = owner}) end
   local id = records.id_of(ticket)
   local record = call('HGET', KEY.jobs, id)
   local live = records.is_live(ticket, record)
@@ -55,6 +57,7 @@ for _, list in ipairs(lists) do
 end
 leave(leaving)
 enter(entering)
+end_detached(detached)
 
 if budget > 0 then
   call('HDEL', KEY.pools, pool)
@@ -62,6 +65,6 @@ else
   call('ZADD', KEY.leases, '0', pool) -- so that a mover sees the rest, should this caller die
 end
 local any_held_back = call('HDEL', KEY.meta, META.held_back, META.token_waiter) > 0
-if any_held_back or not ARG.leaving or call('EXISTS', KEY.suspects) == 1 then notify('pools') end
+if any_held_back or not ARG.leaving or call('EXISTS', KEY.suspects, KEY.group_suspects) > 0 then notify('pools') end
 ledger.flush()
 return REPLY{more = budget == 0, moved = moved_rows(entering)}

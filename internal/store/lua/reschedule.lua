@@ -1,9 +1,11 @@
 -- Gives jobs a new time: scheduled, ready, dead or (if forced) processing -> scheduled or ready.
 -- A dead job starts afresh. A deadline that is not after the new time is dropped.
+-- A job keeps its place in its group's line if it has run or stays due, and otherwise joins anew.
 --
 -- A repeat after a lost reply finds its own stamp, and changes nothing.
 local clock, due_time, enter, guard = require('clock'), require('due_time'), require('enter'), require('guard')
 local is_as_listed, leave, locate, records, touch = require('is_as_listed'), require('leave'), require('locate'), require('records'), require('touch')
+local extension, lines = require('extension'), require('lines')
 local due = due_time(ARG.when)
 
 guard.check_types()
@@ -12,6 +14,10 @@ if ARG.touch then touch() end
 
 local function rescheduled(record, state)
   if state == STATE.processing then record = records.with_first_due(record) end
+  if extension.group(record) then
+    local keeps_place = state ~= STATE.dead and extension.joined(record) <= lines.back() and (due <= clock.now or records.has_run(record))
+    if not keeps_place then record = extension.with_joined(record, 0, 0) end
+  end
   if state == STATE.dead then
     record = records.without_attempts(records.with_status(record, 0, CAUSE.none))
   else

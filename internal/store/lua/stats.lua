@@ -1,6 +1,7 @@
 -- Counts a queue. Where stale tickets or many pools keep it from finding the oldest
 -- job, it says so, and the caller asks again with more of them passed over.
 local clock, digits, first_due, guard = require('clock'), require('digits'), require('first_due'), require('guard')
+local lines = require('lines')
 local lanes, processing, records = require('lanes'), require('processing'), require('records')
 local call, now = redis.call, clock.now
 
@@ -22,6 +23,19 @@ local function next_ready_due(list)
   end
   more_tickets = more_tickets or first > 0
   return false
+end
+
+-- Returns the earliest due time among the next jobs of the first groups that wait for a worker. A group that is held is not late.
+local function next_in_groups()
+  local jobs, due = {}, false
+  for _, key in ipairs({KEY.group_turns, KEY.group_suspects}) do
+    for _, group in ipairs(call('ZRANGE', key, '0', LIMIT.late_groups - 1)) do
+      for _, entry in ipairs(lines.first(group, '1')) do table.insert(jobs, lines.job(group, entry)) end
+    end
+  end
+  lines.read(jobs)
+  for _, job in ipairs(jobs) do due = earlier(due, job.state == STATE.ready and records.due(job.record)) end
+  return due
 end
 
 -- The oldest job of a list is its last.
@@ -55,14 +69,17 @@ for _, lane in ipairs(lanes.in_order) do
   next_due = earlier(next_due, first_due(lane.scheduled))
   next_ready = earlier(next_ready, next_ready_due(lane.ready))
 end
+next_ready = earlier(next_ready, next_in_groups())
 local running, dead = call('HLEN', KEY.running), call('ZCARD', KEY.dead)
 local ready, started = math.max(call('HLEN', KEY.jobs) - scheduled - running - dead, 0), oldest_start()
 
 return REPLY{
   now = now,
   scheduled = scheduled, ready = ready, processing = running, dead = dead,
-  suspects = math.min(call('LLEN', KEY.suspects), ready),
+  suspects = math.min(call('LLEN', KEY.suspects) + call('ZCARD', KEY.group_suspects), ready),
+  waiting_groups = call('ZCARD', KEY.group_turns) - (call('ZSCORE', KEY.group_turns, '') and 1 or 0), held_groups = call('ZCARD', KEY.group_held),
   next_due = next_due, next_ready_due = next_ready, next_tick = first_due(KEY.ticks) or false, oldest_start = started,
+  next_hold_end = first_due(KEY.group_held) or false,
   due_in_minute = due_within(60000), due_in_hour = due_within(3600000), due_in_day = due_within(86400000),
   pools = call('ZCOUNT', KEY.leases, digits(now), '+inf'),
   meta = call('HGETALL', KEY.meta),

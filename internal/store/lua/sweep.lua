@@ -1,7 +1,7 @@
--- The mover's round of one queue: finds pools whose lease is over, trims dead jobs, history and
--- stale tickets, and notices a clock that has gone back.
+-- The mover's round of one queue: finds pools whose lease is over, trims dead jobs, history, stale
+-- tickets and what has expired, checks some groups, and notices a clock that has gone back.
 local clock, digits, guard, ledger = require('clock'), require('digits'), require('guard'), require('ledger')
-local sweep_dead, sweep_stale = require('sweep_dead'), require('sweep_stale')
+local sweep_dead, sweep_groups, sweep_stale = require('sweep_dead'), require('sweep_groups'), require('sweep_stale')
 local call, now, meta = redis.call, clock.now, KEY.meta
 
 -- A queue that was removed, or never used, must not get a key.
@@ -52,6 +52,21 @@ local function trim_history()
   return true
 end
 
+-- Removes a batch of the members whose score is a time that has passed. Returns whether there are more.
+local function trim_expired(key, time)
+  local n = call('ZCOUNT', key, '-inf', digits(time))
+  if n > 0 then call('ZREMRANGEBYRANK', key, '0', math.min(n, LIMIT.move) - 1) end
+  return n > LIMIT.move
+end
+
+local function tend_groups()
+  if call('EXISTS', unpack(GROUP.keys)) == 0 then return false end
+  local more_pauses, more_rates = trim_expired(KEY.group_pauses, now), trim_expired(KEY.group_rates, (now - 10) * 1000)
+  local mended, last = sweep_groups(call('HGET', meta, 'groups checked') or '')
+  if last == '' then call('HDEL', meta, 'groups checked') else call('HSET', meta, 'groups checked', last) end
+  return mended or more_pauses or more_rates
+end
+
 -- Damage to recurring jobs is reported where they fire.
 local function first_cron()
   local first = redis.pcall('ZRANGE', KEY.ticks, '0', '0', 'WITHSCORES')
@@ -64,6 +79,8 @@ shorten_leases()
 local expired = expired_pools()
 local trimmed, more_dead = sweep_dead()
 local more_history, more_stale = trim_history(), sweep_stale()
+local more_taken, more_groups = trim_expired(KEY.taken, now), tend_groups()
+local more = more_dead or more_history or more_stale or more_taken or more_groups
 local times, tick = first_cron()
 ledger.flush()
-return REPLY{now = now, trimmed = trimmed, more = more_dead or more_history or more_stale, expired = expired, first_cron = times, first_tick = tick}
+return REPLY{now = now, trimmed = trimmed, more = more, expired = expired, first_cron = times, first_tick = tick}

@@ -1,4 +1,4 @@
--- The usual cancel: the jobs that exist are scheduled and not urgent, and the queue has no payload apart.
+-- The usual cancel: the jobs that exist are plain, scheduled and not urgent, and the queue has no payload apart.
 -- Go sends it no options, and no key twice.
 --
 -- It calls no TYPE. Each key is read before anything is written.
@@ -15,7 +15,7 @@ for i = 1, #ids do
     tickets[n] = sub(record, RECORD.stamp, RECORD.lane) .. ids[i]
     outcomes[n] = pack_outcome(OUTCOME.cancelled, ids[i], sub(record, RECORD.due, RECORD.status - 1), '')
     was[i] = STATE.scheduled
-    if #record < RECORD.fields then tickets[n] = '' end -- it is damaged, and no such ticket is scheduled
+    if #record < RECORD.fields or string.byte(record) ~= FORMAT.plain then tickets[n] = '' end -- no such ticket is scheduled
   end
 end
 if n == 0 then return REPLY{was = was} end

@@ -1,5 +1,5 @@
--- The usual exchange: a pool with a lease, on a queue without limits or payloads apart, claims jobs that have no
--- deadline. Go sends it only jobs that are done. It renews no lease.
+-- The usual exchange: a pool with a lease, on a queue without limits, waiting groups or payloads apart, claims plain jobs
+-- that have no deadline. Go sends it only plain jobs that are done. It renews no lease.
 --
 -- It calls no TYPE. Each key is read before anything is written, or else that write is undone.
 local add_history, clock, hand_over, tidy = require('add_history'), require('clock'), require('hand_over'), require('tidy')
@@ -9,7 +9,7 @@ local lists = popped .. ':' .. pool .. ':'
 
 local settings = call('HMGET', meta, META.paused_until, META.concurrency, META.rate, META.keep_history)
 local usual = not (settings[1] or settings[2] or settings[3])
-  and call('EXISTS', KEY.detached, KEY.ready_urgent, KEY.suspects, KEY.payloads) == 0
+  and call('EXISTS', KEY.detached, KEY.ready_urgent, KEY.suspects, KEY.payloads, KEY.group_turns, KEY.group_suspects) == 0
   and (call('ZSCORE', KEY.leases, pool) or 0) + 0 > clock.now
 
 -- The claim comes first, because it can still turn out to be unusual.
@@ -38,7 +38,7 @@ if usual then
     usual, records = n <= want, redis.pcall('HMGET', jobs, unpack(ids))
     for i = 1, n do
       local record = records[i]
-      usual = usual and record and (byte(record, RECORD.fields) or TAG.deadline) ~= TAG.deadline
+      usual = usual and record and byte(record) == FORMAT.plain and (byte(record, RECORD.fields) or TAG.deadline) ~= TAG.deadline
         and sub(record, RECORD.stamp, RECORD.lane) == sub(tickets[i], 1, TICKET.lane)
     end
     usual = usual and hand_over(pool, lists .. ARG.list, tickets, ids)

@@ -1,11 +1,11 @@
--- The usual move: no urgent job is scheduled, and something is due.
+-- The usual move: no urgent job is scheduled, no job has a group, and something is due.
 --
 -- The push comes before the removal. If ready has the wrong type or Redis is full, it fails with nothing changed.
 local clock, first_due, time_until = require('clock'), require('first_due'), require('time_until')
 local call, scheduled = redis.call, KEY.scheduled
 
-local plain_only = call('EXISTS', KEY.scheduled_urgent, KEY.ticks) == 0
-if plain_only or call('EXISTS', KEY.scheduled_urgent) == 0 then
+local plain_only = call('EXISTS', KEY.scheduled_urgent, KEY.group_lines, KEY.group_held, KEY.ticks) == 0
+if plain_only or call('EXISTS', KEY.scheduled_urgent, KEY.group_lines, KEY.group_held) == 0 then
   local tickets = call('ZRANGEBYSCORE', scheduled, '-inf', string.format('%d', clock.now), 'LIMIT', '0', LIMIT.move_text)
   if #tickets > 0 and type(redis.pcall('LPUSH', KEY.ready, unpack(tickets))) == 'number' then
     call('ZREMRANGEBYRANK', scheduled, '0', string.format('%d', #tickets - 1))

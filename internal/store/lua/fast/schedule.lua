@@ -20,11 +20,11 @@ for i = 1, n do
   end
   local ticket = tickets[i]
   local id = sub(ticket, TICKET.id)
-  ids[i], records[2 * i - 1], records[2 * i] = id, id, FORMAT.current_byte .. sub(ticket, 1, TICKET.lane) .. packed .. bodies[i]
+  ids[i], records[2 * i - 1], records[2 * i] = id, id, FORMAT.plain_byte .. sub(ticket, 1, TICKET.lane) .. packed .. bodies[i]
   members[2 * i - 1], members[2 * i] = score, ticket
 end
 
-local usual, old_records = soonest > now or latest <= now, call('HMGET', jobs, unpack(ids))
+local usual, old_records = (soonest > now or latest <= now) and call('EXISTS', KEY.taken) == 0, call('HMGET', jobs, unpack(ids))
 for i = 1, n do usual = usual and not old_records[i] end
 
 if usual then

@@ -7,8 +7,9 @@ local ticket, due, jobs, scheduled = ONLY.tickets, due_time(ONLY.whens), KEY.job
 local id = sub(ticket, TICKET.id)
 
 local earliest = due < now + LIMIT.wake_mover_within and (call('ZRANGE', scheduled, '0', '0', 'WITHSCORES')[2] or math.huge) + 0
-call('SADD', KEY.kinds, ONLY.kinds)
-if call('HSETNX', jobs, id, FORMAT.current_byte .. sub(ticket, 1, TICKET.lane) .. pack_time(due) .. ONLY.bodies) == 1 then
+local is_free = not call('ZSCORE', KEY.taken, id)
+if is_free then call('SADD', KEY.kinds, ONLY.kinds) end
+if is_free and call('HSETNX', jobs, id, FORMAT.plain_byte .. sub(ticket, 1, TICKET.lane) .. pack_time(due) .. ONLY.bodies) == 1 then
   local placed
   if due <= now and earliest > now then
     placed = try('LPUSH', KEY.ready, ticket)

@@ -4,6 +4,7 @@
 -- An acknowledgement needs its ticket in the pool's list, so one that is repeated
 -- or comes too late is refused.
 local due_time, enter, leave, ledger = require('due_time'), require('enter'), require('leave'), require('ledger')
+local digits, end_detached = require('digits'), require('end_detached')
 local processing, records, set_aside = require('processing'), require('records'), require('set_aside')
 local call = redis.call
 
@@ -27,23 +28,29 @@ return function()
   local n = #whole_ids + #done_tickets + #others
   if n == 0 then return '' end
   local any_detached = call('EXISTS', KEY.detached) == 1
-  local marks, leaving, entering, names = {}, {}, {}, OUTCOMES.names
+  local marks, leaving, entering, detached, followed, names = {}, {}, {}, {}, 0, OUTCOMES.names
 
-  -- Takes a ticket out of its list, and returns whether its outcome counts.
-  local function release(list, ticket)
-    local mark = MARK.applied
+  -- Takes a ticket out of its list, and returns whether its outcome touches the job.
+  local function release(list, ticket, is_done)
     if redis.pcall('LREM', processing.list(ARG.pool, list), '-1', ticket) ~= 1 then -- a list of the wrong type holds no ticket
-      mark = MARK.refused
-    elseif any_detached and call('HDEL', KEY.detached, ticket) == 1 then
-      mark = MARK.detached
+      table.insert(marks, MARK.refused)
+      return false
+    end
+    local owner, mark = any_detached and call('HGET', KEY.detached, ticket), MARK.applied
+    if owner then
+      table.insert(detached, {ticket = ticket, owner = owner})
+      -- A run that a debounced job follows still counts, if it is done.
+      if is_done and string.sub(owner, 1, 1) == OWNER.followed then followed = followed + 1 else mark = MARK.detached end
     end
     table.insert(marks, mark)
-    return mark == MARK.applied
+    return not owner
   end
 
+  local done = 0
+
   local function finish(id)
-    table.insert(leaving, {id = id, state = STATE.processing, delete = true})
-    ledger.count(names[OUTCOME.done], 1)
+    done = done + 1
+    leaving[#leaving + 1] = {id = id, state = STATE.processing, delete = true}
   end
 
   local first = 1
@@ -58,11 +65,15 @@ return function()
     first = first + claim.size
   end
   for i, ticket in ipairs(done_tickets) do
-    if release(done_lists[i], ticket) then finish(records.id_of(ticket)) end
+    if release(done_lists[i], ticket, true) then finish(records.id_of(ticket)) end
   end
   for _, ack in ipairs(others) do
-    if release(ack.list, ack.ticket) then
-      local id = records.id_of(ack.ticket)
+    local id, is_done = records.id_of(ack.ticket), ack.outcome == OUTCOME.done
+    local applies = release(ack.list, ack.ticket, is_done)
+    if applies and is_done then -- and its key stays taken
+      finish(id)
+      call('ZADD', KEY.taken, digits(due_time(ack.when)), id)
+    elseif applies then
       table.insert(leaving, {id = id, state = STATE.processing})
       entering[#entering + 1] = successor(ack, id) or nil
       ledger.count(names[ack.outcome == OUTCOME.again and OUTCOME.done or ack.outcome], 1)
@@ -70,10 +81,12 @@ return function()
   end
   leave(leaving)
   enter(entering)
+  end_detached(detached)
+  if done + followed > 0 then ledger.count(names[OUTCOME.done], done + followed) end
 
   marks = table.concat(marks)
-  local any_heard = #leaving > 0 or string.find(marks, MARK.detached, 1, true)
-  if #leaving == n then marks = '' end
+  local any_heard = #leaving + #detached > 0
+  if #leaving + followed == n then marks = '' end
   if any_heard then ledger.add_packed(n, ARG.history, ARG.pool, marks) end
   return marks
 end

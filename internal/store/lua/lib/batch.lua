@@ -4,25 +4,35 @@ local batch = {}
 
 function batch.new() return {in_order = {}} end
 
--- Adds one argument, or two.
-function batch.add(writes, command, key, first, second)
-  local by_key = writes[command]
+-- Returns the command for a key, for the caller to append arguments to.
+local function command_for(writes, name, key)
+  local by_key = writes[name]
   if not by_key then
     by_key = {}
-    writes[command] = by_key
+    writes[name] = by_key
   end
-  local args = by_key[key]
-  if not args then
-    args = {command, key}
-    by_key[key] = args
-    table.insert(writes.in_order, args)
+  local command = by_key[key]
+  if not command then
+    command = {name, key}
+    by_key[key] = command
+    table.insert(writes.in_order, command)
   end
-  local n = #args
-  args[n + 1], args[n + 2] = first, second
+  return command
+end
+
+batch.command = command_for
+
+-- Adds one argument, or two.
+function batch.add(writes, name, key, first, second)
+  local command = command_for(writes, name, key)
+  local n = #command
+  command[n + 1], command[n + 2] = first, second
 end
 
 function batch.run(writes)
-  for _, args in ipairs(writes.in_order) do call(unpack(args)) end
+  for _, command in ipairs(writes.in_order) do
+    if command[3] then call(unpack(command)) end
+  end
 end
 
 return batch

@@ -1,10 +1,14 @@
 -- The second half of an exchange, and the one way for a job to start.
 --
--- Takes up to want live tickets, urgent ones first, and stops at the one whose payload apart reaches LIMIT.claim_bytes.
--- Returns their tickets, ids and records,
--- the jobs that it found dead instead, and whether more may be ready.
+-- Takes up to want live tickets, and stops at the one whose payload apart reaches LIMIT.claim_bytes. Urgent jobs
+-- without a group come first. Then the groups take turns, and the other jobs without one count as a group.
+--
+-- Returns the tickets, ids and records, the runs of those that have a group, the
+-- jobs that it found dead instead, and whether more may be ready.
 local clock, enter, ledger = require('clock'), require('enter'), require('ledger')
 local make_ready, processing, records, set_aside = require('make_ready'), require('processing'), require('records'), require('set_aside')
+local adopt, debounce, extension, runs = require('adopt'), require('debounce'), require('extension'), require('runs')
+local take_turns, wake_idle_pools = require('take_turns'), require('wake_idle_pools')
 local call = redis.call
 
 local function expire(id, record, stamp)
@@ -15,47 +19,101 @@ local function expire(id, record, stamp)
 end
 
 return function(want, take_suspect, stamp)
-  local claimed = {tickets = {}, ids = {}, records = {}, dead = {}}
-  local budget = 1000 -- tickets to look at, stale ones included
-  local is_dead = {}  -- by id, since an unreadable record may have several tickets
+  -- The budget is how many tickets to look at, stale ones included.
+  local claim = {tickets = {}, ids = {}, records = {}, runs = {}, dead = {}, budget = 1000, may_take_suspect = take_suspect}
+  local tickets, entering, strays = claim.tickets, {}, {}
+  local is_dead = {} -- by id, since an unreadable record may have several tickets
   local bytes, any_apart = 0, call('EXISTS', KEY.payloads) == 1
 
-  local function admit(ticket, id, record)
-    local live = records.is_live(ticket, record)
-    if live and clock.now <= records.deadline(record) then
-      local at = #claimed.tickets + 1
-      claimed.tickets[at], claimed.ids[at], claimed.records[at] = ticket, id, record
-      if any_apart then bytes = bytes + call('HSTRLEN', KEY.payloads, id) end
-    elseif not is_dead[id] and (live or record and not records.is_readable(record)) then
-      is_dead[id] = true
-      table.insert(claimed.dead, (live and expire or set_aside)(id, record, stamp))
-    end
+  function claim.is_heavy() return bytes >= LIMIT.claim_bytes end
+  function claim.room() return (claim.budget <= 0 or claim.is_heavy()) and 0 or want - #tickets end
+
+  local function make_dead(job)
+    is_dead[job.id] = true
+    table.insert(claim.dead, job)
+    table.insert(entering, job)
   end
 
-  -- Takes from list until limit are claimed. Returns whether the list may have more.
-  local function take(list, limit)
-    while #claimed.tickets < limit and budget > 0 and bytes < LIMIT.claim_bytes do
-      local n = math.min(limit - #claimed.tickets, budget)
-      local popped = call('RPOP', list, n)
+  -- Deals with the record, which may be false, of a stale ticket or entry.
+  function claim.reject(id, record)
+    if record and not is_dead[id] and not records.is_readable(record) then make_dead(set_aside(id, record, stamp)) end
+  end
+
+  -- Starts a job whose turn it is, unless it has expired or must wait for a run. Returns whether it did.
+  local function start(ticket, id, record)
+    local run_before = debounce.run_before(record, id)
+    if clock.now > records.deadline(record) then
+      if not is_dead[id] then make_dead(expire(id, record, stamp)) end
+    elseif run_before and call('HEXISTS', KEY.detached, run_before) == 1 then
+      -- The end of that run makes it due again. The time is for a run that the first release ends.
+      table.insert(entering, {id = id, record = records.with_stamp(record, stamp), to = 'scheduled', at = clock.now + LIMIT.follow_up_poll})
+    else
+      local at = #tickets + 1
+      tickets[at], claim.ids[at], claim.records[at] = ticket, id, record
+      if any_apart then bytes = bytes + call('HSTRLEN', KEY.payloads, id) end
+      if claim.may_take_suspect and records.crashes(record) >= LIMIT.suspect_crashes then claim.may_take_suspect = false end
+      return true
+    end
+    return false
+  end
+
+  -- The same for a job of a group. The caller stores its run and its record, which has
+  -- a new ticket: a mover of the first release may have put the old one in ready.
+  function claim.start_in_group(group, ordered, id, record)
+    record = records.with_stamp(record, stamp)
+    local ticket = records.ticket(record, id)
+    if not start(ticket, id, record) then return false end
+    claim.runs[#tickets] = runs.entry(group, ordered, ticket)
+    return true
+  end
+
+  local function admit(ticket, id, record)
+    if not records.is_live(ticket, record) then return claim.reject(id, record) end
+    if extension.group(record) then table.insert(strays, ticket) else start(ticket, id, record) end
+  end
+
+  -- Claims up to n jobs from a list. Returns whether the list may have more.
+  function claim.take(list, n)
+    local limit = math.min(#tickets + n, want)
+    while #tickets < limit and claim.room() > 0 do
+      local asked = math.min(limit - #tickets, claim.budget)
+      local popped = call('RPOP', list, asked)
       if not popped or #popped == 0 then return false end
-      budget = budget - #popped
+      claim.budget = claim.budget - #popped
       local ids = {}
       for i, ticket in ipairs(popped) do ids[i] = records.id_of(ticket) end
       local surplus = {}
       for i, record in ipairs(call('HMGET', KEY.jobs, unpack(ids))) do
-        if bytes < LIMIT.claim_bytes then admit(popped[i], ids[i], record) else table.insert(surplus, 1, popped[i]) end
+        if claim.is_heavy() then table.insert(surplus, 1, popped[i]) else admit(popped[i], ids[i], record) end
       end
       make_ready(list, surplus, 'front')
       if #surplus > 0 then return true end
-      if #popped < n then return false end
+      if #popped < asked then return false end
     end
     return true
   end
 
+  -- Stores what became of the jobs that did not start.
+  function claim.settle()
+    enter(entering)
+    if #strays > 0 then adopt(strays, claim.runs) end
+    entering, strays = {}, {}
+  end
+
   processing.return_popped()
-  take(KEY.ready_urgent, want)
-  if take_suspect then take(KEY.suspects, math.min(want, #claimed.tickets + 1)) end
-  claimed.more = take(KEY.ready, want)
-  enter(claimed.dead)
-  return claimed
+  claim.take(KEY.ready_urgent, want)
+  if claim.may_take_suspect then claim.take(KEY.suspects, 1) end
+  local any_groups = #strays > 0 or call('EXISTS', KEY.group_turns, KEY.group_held, KEY.group_suspects) > 0
+  if any_groups then
+    claim.settle()
+    take_turns(claim)
+  end
+  claim.more = claim.take(KEY.ready, want)
+  any_groups = any_groups or #strays > 0
+  claim.settle()
+  if any_groups and call('EXISTS', KEY.group_turns) == 1 then
+    claim.more = true
+    wake_idle_pools()
+  end
+  return claim
 end

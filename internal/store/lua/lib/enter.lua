@@ -6,10 +6,14 @@
 --   'scheduled'  scheduled at `at`, even if that has passed
 --   'front'      the front of ready, or of the suspects; the last of a batch ends up first
 --   'dead'       dead since `at`, or else now
+--   'same'       where it is, since the record still has the job's live ticket
+--
+-- A job of a group also enters its line, at the place that it has or else at a new one. While it is ready, it is only there.
 --
 -- Its `payload` is the bytes to store apart, false to delete those, or nil to leave them.
 local batch, clock, digits, lanes = require('batch'), require('clock'), require('digits'), require('lanes')
 local first_due, make_ready, notify, records = require('first_due'), require('make_ready'), require('notify'), require('records')
+local extension, lines, turns = require('extension'), require('lines'), require('turns')
 local now = clock.now
 
 return function(jobs)
@@ -33,10 +37,23 @@ return function(jobs)
     batch.add(writes, 'ZADD', lane.scheduled, digits(due), ticket)
   end
 
+  local woken, any_grouped = {}, false
+
+  -- Returns whether the job is ready.
+  local function put_in_group(job, group)
+    local due = (job.to == 'scheduled' or job.to == 'line' and job.at > now) and job.at
+    job.record, any_grouped = lines.with_place(job.record, due), true
+    lines.add(writes, group, job.record, job.id, due)
+    if not due then table.insert(woken, group) end
+    return not due
+  end
+
   local jobs_key = KEY.jobs
   for _, job in ipairs(jobs) do
     local ticket = records.ticket(job.record, job.id)
-    local lane = lanes.of(ticket)
+    local lane, to = lanes.of(ticket), job.to
+    local group = to ~= 'dead' and to ~= 'same' and extension.group(job.record)
+    if group and put_in_group(job, group) then to = 'same' end
     batch.add(writes, 'HSET', jobs_key, job.id, job.record)
     if job.payload then
       batch.add(writes, 'HSET', KEY.payloads, job.id, job.payload)
@@ -44,13 +61,13 @@ return function(jobs)
       batch.add(writes, 'HDEL', KEY.payloads, job.id)
     end
 
-    if job.to == 'line' then
+    if to == 'line' then
       put_in_line(ticket, lane, job.at)
-    elseif job.to == 'scheduled' then
+    elseif to == 'scheduled' then
       batch.add(writes, 'ZADD', lane.scheduled, digits(job.at), ticket)
-    elseif job.to == 'front' then
+    elseif to == 'front' then
       append(to_front, records.crashes(job.record) >= LIMIT.suspect_crashes and KEY.suspects or lane.ready, ticket)
-    else
+    elseif to == 'dead' then
       batch.add(writes, 'ZADD', KEY.dead, digits(job.at or now), ticket)
     end
   end
@@ -60,5 +77,7 @@ return function(jobs)
     make_ready(list, to_front[list], 'front')
     make_ready(list, to_back[list], 'back')
   end
+  if any_grouped then lines.save_back() end
+  turns.give(woken)
   if wake_mover then notify('movers') end
 end

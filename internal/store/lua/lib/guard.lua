@@ -18,6 +18,8 @@ function guard.check_types()
   expect_all(USUAL.keys, USUAL.types)
   local rare = RARE.keys
   if call('EXISTS', unpack(rare)) > 0 then expect_all(rare, RARE.types) end
+  local group = GROUP.keys
+  if call('EXISTS', unpack(group)) > 0 then expect_all(group, GROUP.types) end
 end
 
 -- Those of recurring jobs are checked apart, so that damage there holds up no other job.

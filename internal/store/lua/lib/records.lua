@@ -2,7 +2,7 @@
 -- describes the layout. The rest of a record is never decoded here.
 --
 -- RECORD.x and TICKET.x are the position of the first byte of x.
-local pack_time = require('pack_time')
+local extension, pack_time, read_time = require('extension'), require('pack_time'), require('read_time')
 local sub, byte, char = string.sub, string.byte, string.char
 local records = {}
 
@@ -26,23 +26,22 @@ end
 
 -- Whether a record was written by an earlier try of the call that has this stamp or ticket.
 function records.is_from_same_call(record, stamp)
-  return sub(record, RECORD.stamp, RECORD.lane - 2) == sub(stamp, 1, TICKET.lane - 2)
-end
-
-local function read_time(record, at)
-  local a, b, c, d, e, f = byte(record, at, at + SIZE.time - 1)
-  return ((((a * 256 + b) * 256 + c) * 256 + d) * 256 + e) * 256 + f
+  local call = sub(stamp, 1, TICKET.lane - 2)
+  return sub(record, RECORD.stamp, RECORD.lane - 2) == call
+    or byte(record) == FORMAT.extended and sub(record, RECORD.birth, RECORD.birth + #call - 1) == call
 end
 
 -- Returns record with bytes in place of the size bytes from at.
 local function splice(record, at, size, bytes) return sub(record, 1, at - 1) .. bytes .. sub(record, at + size) end
 
+records.splice = splice
+
 function records.due(record) return read_time(record, RECORD.due) end
 
 -- The body is a record from its status on.
-function records.new(ticket, due, body) return char(FORMAT.current) .. sub(ticket, 1, TICKET.lane) .. pack_time(due) .. body end
+function records.new(format, ticket, due, body) return char(format) .. sub(ticket, 1, TICKET.lane) .. pack_time(due) .. body end
 
-function records.with_stamp(record, stamp) return splice(record, RECORD.stamp, #stamp, stamp) end
+function records.with_stamp(record, stamp) return sub(record, 1, 1) .. stamp .. sub(record, RECORD.lane) end
 function records.with_due(record, due) return splice(record, RECORD.due, SIZE.time, pack_time(due)) end
 function records.without_attempts(record) return splice(record, RECORD.attempts, 2, '\0\0') end
 
@@ -50,22 +49,41 @@ function records.with_status(record, crashes, cause)
   return splice(record, RECORD.status, 1, char(cause * STATUS.cause_unit + crashes))
 end
 
+-- Returns the position of a record's first field, or nil if its format is newer.
+local function fields_at(record) return byte(record) == FORMAT.plain and RECORD.fields or extension.after(record) end
+
 -- Returns math.huge for a job without a deadline.
 function records.deadline(record)
-  local has = byte(record, RECORD.fields) == TAG.deadline and byte(record) == FORMAT.current and #record >= RECORD.fields + TIME_FIELD_SIZE
-  return has and read_time(record, RECORD.fields + 2) or math.huge
+  local at = fields_at(record)
+  return at and byte(record, at) == TAG.deadline and #record >= at + TIME_FIELD_SIZE and read_time(record, at + 2) or math.huge
 end
 
 -- These two need a record that has a deadline.
-function records.with_deadline(record, deadline) return splice(record, RECORD.fields + 2, SIZE.time, pack_time(deadline)) end
-function records.without_deadline(record) return splice(record, RECORD.fields, TIME_FIELD_SIZE, '') end
+function records.with_deadline(record, deadline) return splice(record, fields_at(record) + 2, SIZE.time, pack_time(deadline)) end
+function records.without_deadline(record) return splice(record, fields_at(record), TIME_FIELD_SIZE, '') end
+
+local function first_due_at(record)
+  local at = fields_at(record)
+  return at and byte(record, at) == TAG.deadline and at + TIME_FIELD_SIZE or at
+end
+
+-- Whether a worker has had the job.
+function records.has_run(record)
+  local at = first_due_at(record)
+  return at and byte(record, at) == TAG.first_due
+end
 
 -- Fixes the first due time of a job that leaves processing with no outcome from its
 -- handler. That may have done its work, so no reschedule may change its idempotency key.
 function records.with_first_due(record)
-  local at = byte(record, RECORD.fields) == TAG.deadline and RECORD.fields + TIME_FIELD_SIZE or RECORD.fields
-  if byte(record) ~= FORMAT.current or byte(record, at) == TAG.first_due then return record end
+  local at = first_due_at(record)
+  if not at or byte(record, at) == TAG.first_due then return record end
   return splice(record, at, 0, char(TAG.first_due, SIZE.time) .. sub(record, RECORD.due, RECORD.status - 1))
+end
+
+function records.is_dead(record)
+  local status = byte(record, RECORD.status)
+  return status >= (CAUSE.none + 1) * STATUS.cause_unit and status < CAUSE.waiting * STATUS.cause_unit
 end
 
 return records

@@ -1,12 +1,12 @@
--- Call this after deleting jobs. With a queue's last job go its kinds, and the tickets left over, all stale.
+-- Call this after deleting jobs. With a queue's last job go its kinds, and the tickets, entries and turns left over, all stale.
 -- A key of the wrong type is somebody else's, and stays.
 return function()
   local call = redis.call
   if call('EXISTS', KEY.jobs) == 1 then return end
   if call('TYPE', KEY.kinds).ok == 'set' then call('UNLINK', KEY.kinds) end
-  local lists = {KEY.ready, KEY.ready_urgent, KEY.suspects, KEY.processing}
-  if call('EXISTS', unpack(lists)) == 0 then return end
-  for _, list in ipairs(lists) do
-    if call('TYPE', list).ok == 'list' then call('UNLINK', list) end
+  local keys = {KEY.ready, KEY.ready_urgent, KEY.suspects, KEY.processing, KEY.group_lines, KEY.group_turns, KEY.group_held, KEY.group_suspects}
+  if call('EXISTS', unpack(keys)) == 0 then return end
+  for i, key in ipairs(keys) do
+    if call('TYPE', key).ok == (i <= 4 and 'list' or 'zset') then call('UNLINK', key) end
   end
 end

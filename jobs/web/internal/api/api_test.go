@@ -83,6 +83,7 @@ func TestEveryRouteDoesItsWork(t *testing.T) {
 	equal(f, "cancel many", read[step](f, 200, postJob+"/cancel", `{"kind":"*"}`).Count, 1)
 	f.do(200, "GET /v1/openapi.yaml", "")
 	f.changeFlow()
+	f.changeGroups()
 	f.changeCron()
 	for _, route := range Routes() {
 		if !f.succeeded[route.Method+" "+route.Path] {

@@ -12,7 +12,7 @@ const defaultLimit, maxLimit = 100, 1000
 func listJobs(c *call) (answer, error) {
 	f := jobs.Filter{
 		Queue: c.params["queue"], State: jobs.State(c.params["state"]), Kind: c.params["kind"],
-		KeyPrefix: c.params["key_prefix"], Error: c.params["error"],
+		KeyPrefix: c.params["key_prefix"], Group: c.params["group"], Error: c.params["error"],
 	}
 	limit := defaultLimit
 	err := cmp.Or(c.param("from", instant(&f.From)), c.param("to", instant(&f.To)), c.param("limit", number(&limit, 1, maxLimit)))

@@ -13,7 +13,7 @@ func (c *call) readSelection() (s selection, err error) {
 	f := &s.filter
 	f.Queue = c.params["queue"]
 	err = c.read(plainBody, fields{
-		"state": text((*string)(&f.State)), "kind": text(&f.Kind), "key_prefix": text(&f.KeyPrefix), "error": text(&f.Error),
+		"state": text((*string)(&f.State)), "kind": text(&f.Kind), "key_prefix": text(&f.KeyPrefix), "group": key(&f.Group), "error": text(&f.Error),
 		"from": instant(&f.From), "to": instant(&f.To), "cursor": textOrEmpty(&s.cursor), "dry_run": boolean(&s.dryRun),
 	})
 	return s, err

@@ -35,6 +35,7 @@ paths:
         - {name: state, in: query, schema: {$ref: "#/components/schemas/State"}}
         - {name: kind, in: query, schema: {type: string}, description: "A pattern in which * stands for any text"}
         - {name: key_prefix, in: query, schema: {type: string}}
+        - {name: group, in: query, schema: {type: string}}
         - {name: error, in: query, schema: {type: string}, description: "A part of the error's text, in either case"}
         - {name: from, in: query, schema: {type: string}, description: "Due, or dead, at this time or later"}
         - {name: to, in: query, schema: {type: string}, description: "Due, or dead, before this time"}
@@ -159,7 +160,7 @@ paths:
     parameters: [$ref: "#/components/parameters/queue"]
     post:
       operationId: pause
-      summary: Let none of a queue's jobs start
+      summary: Let none of a queue's jobs start, or of one group's
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Pause"}}}}
       responses:
         "204": {description: Paused}
@@ -169,7 +170,8 @@ paths:
     parameters: [$ref: "#/components/parameters/queue"]
     post:
       operationId: resume
-      summary: End a queue's pause
+      summary: End a queue's pause, or a group's
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Resume"}}}}
       responses:
         "204": {description: Not paused}
         default: {$ref: "#/components/responses/Problem"}
@@ -178,11 +180,32 @@ paths:
     parameters: [$ref: "#/components/parameters/queue"]
     patch:
       operationId: setLimits
-      summary: Limit a queue, over all its workers
+      summary: Limit a queue or its groups, over all its workers
       description: A limit that is not named stays as it is.
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Limits"}}}}
       responses:
         "204": {description: Set}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/groups:
+    parameters: [$ref: "#/components/parameters/queue"]
+    get:
+      operationId: listGroups
+      summary: List a queue's groups, those with the most ready jobs first
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 20}}
+      responses:
+        "200": {description: The groups, content: {application/json: {schema: {$ref: "#/components/schemas/Groups"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/groups/{group}:
+    parameters: [$ref: "#/components/parameters/queue", {name: group, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: getGroup
+      summary: Read a group's counts, and the limits that apply to it
+      description: A group that was never used is empty.
+      responses:
+        "200": {description: The group, content: {application/json: {schema: {$ref: "#/components/schemas/Group"}}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/cron:
@@ -265,6 +288,7 @@ components:
     Payload: {description: "A string is stored as its text, without quotes. Any other JSON is stored byte for byte."}
     PayloadJSON: {description: "Any JSON, stored byte for byte: a string keeps its quotes."}
     Bytes: {type: string, format: byte}
+    GroupName: {oneOf: [type: string, type: integer], description: "A group of the queue, such as a tenant"}
     Force: {type: boolean, description: "Even if the job is running. That run goes on, and its outcome is ignored."}
 
     NewJob:
@@ -286,6 +310,11 @@ components:
         urgent: {type: boolean, description: "Once due, go ahead of the other ready jobs"}
         start_by: {$ref: "#/components/schemas/Instant"}
         start_within: {$ref: "#/components/schemas/Duration"}
+        group: {$ref: "#/components/schemas/GroupName"}
+        ordered: {type: boolean, description: Start only when all ahead of it in its group have ended}
+        debounce: {$ref: "#/components/schemas/Duration"}
+        debounce_most: {$ref: "#/components/schemas/Duration"}
+        unique_for: {$ref: "#/components/schemas/Duration"}
     NewJobs:
       type: object
       required: [jobs]
@@ -305,12 +334,14 @@ components:
         state: {$ref: "#/components/schemas/State"}
         kind: {type: string}
         key_prefix: {type: string}
+        group: {$ref: "#/components/schemas/GroupName"}
         error: {type: string}
         from: {$ref: "#/components/schemas/Instant"}
         to: {$ref: "#/components/schemas/Instant"}
         dry_run: {type: boolean, description: "Count the jobs, and change nothing"}
         cursor: {type: string, description: The next of the step before}
-    Pause: {type: object, additionalProperties: false, properties: {for: {$ref: "#/components/schemas/Duration"}}}
+    Pause: {type: object, additionalProperties: false, properties: {for: {$ref: "#/components/schemas/Duration"}, group: {$ref: "#/components/schemas/GroupName"}}}
+    Resume: {type: object, additionalProperties: false, properties: {group: {$ref: "#/components/schemas/GroupName"}}}
     Limits:
       type: object
       additionalProperties: false
@@ -318,6 +349,8 @@ components:
         rate: {type: string, description: 'Starts per time, as in "100/s" or "5/10m", or "none"'}
         burst: {type: integer, minimum: 1, description: Starts at once after a lull. It needs rate.}
         concurrency: {type: integer, minimum: 0, description: "Jobs processing at once, or 0 for no limit"}
+        group: {$ref: "#/components/schemas/GroupName"}
+        every_group: {type: boolean, description: Set the limits of each group that has none of its own}
     NewCron:
       type: object
       required: [spec, kind]
@@ -334,6 +367,8 @@ components:
         headers: {$ref: "#/components/schemas/Headers"}
         max_attempts: {type: integer, minimum: 1, maximum: 65535}
         urgent: {type: boolean}
+        group: {$ref: "#/components/schemas/GroupName"}
+        ordered: {type: boolean}
         start_within: {$ref: "#/components/schemas/Duration"}
 
     Job:
@@ -344,6 +379,8 @@ components:
         why: {type: string, description: "From find: why it is where it is, for people to read"},
         first_due: {type: string, format: date-time, description: "Its due time before any retry or snooze, if that differs"},
         due: {$ref: "#/components/schemas/Time"}, urgent: {type: boolean}, start_by: {$ref: "#/components/schemas/Time"},
+        group: {type: string}, ordered: {type: boolean}, place: {type: string, description: "In its group's line, for an import to keep"},
+        debounce: {type: string, example: 5s}, debounce_most: {type: string}, unique_for: {type: string},
         payload: {type: string, description: "Its text, even if that is JSON. One that is not UTF-8 is in payload_base64."},
         payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer}, headers: {$ref: "#/components/schemas/Headers"},
         attempts: {type: integer, description: How many have failed}, max_attempts: {type: integer}, crashes: {type: integer}, error: {type: string},
@@ -362,7 +399,8 @@ components:
       required: [queue, kind, key, status, due]
       properties: {
         queue: {type: string}, kind: {type: string}, key: {type: string},
-        status: {type: string, enum: [created, duplicate, replaced]}, due: {$ref: "#/components/schemas/Time"}}
+        status: {type: string, enum: [created, duplicate, replaced]}, due: {$ref: "#/components/schemas/Time"},
+        taken_until: {type: string, format: date-time, description: "For the duplicate of a job that is done and keeps its key. Due is then in the year 1."}}
     Queue:
       type: object
       required: [name, scheduled, ready, processing, dead, workers, late_seconds, oldest_running_seconds, due_in_minute, due_in_hour, due_in_day, paused]
@@ -372,9 +410,24 @@ components:
         due_in_minute: {type: integer}, due_in_hour: {type: integer}, due_in_day: {type: integer},
         paused: {type: boolean}, resumes: {$ref: "#/components/schemas/Time"}, rate: {type: string}, burst: {type: integer}, concurrency: {type: integer},
         suspects: {type: integer, description: "Ready jobs whose worker died twice, which each pool runs one at a time"},
+        waiting_groups: {type: integer}, held_groups: {type: integer, description: "Groups that wait for their limits, their pause or one of their runs"},
+        late_is_bound: {type: boolean, description: "Only the next 100 groups were read, so the oldest job may have waited longer"},
         limited: {type: boolean, description: A limit is holding ready jobs back},
         totals: {type: object, additionalProperties: {type: integer, format: int64}},
         error: {type: string, description: Why the queue could not be read}}
+    Group:
+      type: object
+      required: [queue, name, scheduled, ready, processing, paused]
+      properties: {
+        queue: {type: string}, name: {type: string}, scheduled: {type: integer}, ready: {type: integer}, processing: {type: integer},
+        why: {type: string, description: "What keeps its next job from starting, for people to read"},
+        paused: {type: boolean}, resumes: {$ref: "#/components/schemas/Time"}, rate: {type: string}, burst: {type: integer}, concurrency: {type: integer}}
+    Groups:
+      type: object
+      required: [groups]
+      properties: {
+        groups: {type: array, items: {$ref: "#/components/schemas/Group"}},
+        sampled: {type: integer, description: "If there are many groups: those with fewer waiting jobs than this may be missing"}}
     Worker:
       type: object
       required: [id, queue, host, pid, started, concurrency, kinds, processing, lease_ends, expired, formats]
@@ -392,7 +445,7 @@ components:
         skip_missed: {type: boolean}, skip_overlap: {type: boolean}, next: {type: array, items: {$ref: "#/components/schemas/Time"}},
         kind: {type: string}, payload: {type: string}, payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer},
         headers: {$ref: "#/components/schemas/Headers"}, max_attempts: {type: integer}, urgent: {type: boolean},
-        start_within_seconds: {type: number}, error: {type: string}}
+        group: {type: string}, ordered: {type: boolean}, start_within_seconds: {type: number}, error: {type: string}}
     Status:
       type: object
       required: [version, go, platform, format]
@@ -408,7 +461,12 @@ components:
       required: [jobs, history]
       properties: {
         jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}, history: {type: array, items: {$ref: "#/components/schemas/Event"}},
+        taken: {type: array, items: {$ref: "#/components/schemas/TakenKey"}, description: "Jobs that are done and still keep their key"},
         gaps: {type: array, items: {$ref: "#/components/schemas/Gap"}, description: "Where the search was cut short, or could not read"}}
+    TakenKey:
+      type: object
+      required: [queue, kind, key, until]
+      properties: {queue: {type: string}, kind: {type: string}, key: {type: string}, until: {$ref: "#/components/schemas/Time"}}
     Gap: {type: object, required: [why], properties: {queues: {type: array, items: {type: string}}, why: {type: string}}}
     Step:
       type: object

@@ -20,19 +20,32 @@ func getQueue(c *call) (answer, error) {
 }
 
 func pause(c *call) (answer, error) {
-	var d time.Duration
-	if err := c.read(plainBody, fields{"for": length(&d)}); err != nil {
+	var (
+		d     time.Duration
+		group string
+	)
+	err := c.read(plainBody, fields{"for": length(&d), "group": key(&group)})
+	switch queue := c.params["queue"]; {
+	case err != nil:
 		return nil, err
+	case group != "" && d > 0:
+		return noContent, c.client.PauseGroupFor(c.ctx, queue, group, d)
+	case group != "":
+		return noContent, c.client.PauseGroup(c.ctx, queue, group)
+	case d > 0:
+		return noContent, c.client.PauseFor(c.ctx, queue, d)
+	default:
+		return noContent, c.client.Pause(c.ctx, queue)
 	}
-	if d > 0 {
-		return noContent, c.client.PauseFor(c.ctx, c.params["queue"], d)
-	}
-	return noContent, c.client.Pause(c.ctx, c.params["queue"])
 }
 
 func resume(c *call) (answer, error) {
-	if err := c.read(plainBody, nil); err != nil {
+	var group string
+	if err := c.read(plainBody, fields{"group": key(&group)}); err != nil {
 		return nil, err
+	}
+	if group != "" {
+		return noContent, c.client.ResumeGroup(c.ctx, c.params["queue"], group)
 	}
 	return noContent, c.client.Resume(c.ctx, c.params["queue"])
 }
@@ -50,8 +63,11 @@ func setLimits(c *call) (answer, error) {
 		rate        jobs.Rate
 		burst       int
 		concurrency = -1
+		group       string
+		everyGroup  bool
 	)
-	err := c.read(plainBody, fields{"rate": text(&rateText), "burst": number(&burst, 1, maxCount), "concurrency": number(&concurrency, 0, maxCount)})
+	err := c.read(plainBody, fields{"rate": text(&rateText), "burst": number(&burst, 1, maxCount), "concurrency": number(&concurrency, 0, maxCount)}.
+		with(oneOf(fields{"group": key(&group), "every_group": boolean(&everyGroup)})))
 	if err == nil && rateText != "" && rateText != noRate {
 		rate, err = jobs.ParseRate(rateText)
 	}
@@ -63,6 +79,8 @@ func setLimits(c *call) (answer, error) {
 		return nil, problemf(invalid, `a burst belongs to a rate: give "rate" too`)
 	case rateText == "" && concurrency < 0:
 		return nil, problemf(invalid, `no limit is named: give "rate" or "concurrency"; "none" and 0 remove them`)
+	case group != "" || everyGroup:
+		return noContent, c.limitGroup(group, jobs.GroupLimits{Concurrency: concurrency, Rate: rate}, rateText != "")
 	}
 	made := 0
 	if rateText != "" {

@@ -29,7 +29,7 @@ var routes = []Route{
 	{http.MethodPost, jobPath + "/retry", nil, retryJob},
 	{http.MethodGet, "/v1/find", []string{"key"}, find},
 
-	{http.MethodGet, queuePath + "/jobs", []string{"state", "kind", "key_prefix", "error", "from", "to", "limit", "cursor"}, listJobs},
+	{http.MethodGet, queuePath + "/jobs", []string{"state", "kind", "key_prefix", "group", "error", "from", "to", "limit", "cursor"}, listJobs},
 	{http.MethodPost, queuePath + "/jobs/cancel", nil, cancelMany},
 	{http.MethodPost, queuePath + "/jobs/retry", nil, retryMany},
 	{http.MethodGet, queuePath + "/history", []string{"kind", "key", "limit"}, listHistory},
@@ -39,6 +39,8 @@ var routes = []Route{
 	{http.MethodPost, queuePath + "/pause", nil, pause},
 	{http.MethodPost, queuePath + "/resume", nil, resume},
 	{http.MethodPatch, queuePath + "/limits", nil, setLimits},
+	{http.MethodGet, queuePath + "/groups", []string{"limit"}, listGroups},
+	{http.MethodGet, queuePath + "/groups/{group}", nil, getGroup},
 
 	{http.MethodGet, "/v1/cron", []string{"limit", "cursor"}, listCrons},
 	{http.MethodGet, cronPath, nil, getCron},

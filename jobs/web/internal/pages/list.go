@@ -14,11 +14,11 @@ import (
 const pageSize = 50
 
 // A filterForm is a filter as it was typed.
-type filterForm struct{ Queue, Kind, Prefix, Error, From, To string }
+type filterForm struct{ Queue, Kind, Prefix, Group, Error, From, To string }
 
 func filterOf(r *http.Request) filterForm {
 	q := r.URL.Query()
-	return filterForm{q.Get("queue"), q.Get("kind"), q.Get("prefix"), q.Get("error"), q.Get("from"), q.Get("to")}
+	return filterForm{q.Get("queue"), q.Get("kind"), q.Get("prefix"), q.Get("group"), q.Get("error"), q.Get("from"), q.Get("to")}
 }
 
 // Narrows reports whether it selects less than a whole state.
@@ -26,11 +26,11 @@ func (f filterForm) Narrows() bool { return f != filterForm{Queue: f.Queue} }
 
 // Link returns the address of a page with this filter.
 func (f filterForm) Link(page string, pairs ...string) string {
-	return link(page, append([]string{"queue", f.Queue, "kind", f.Kind, "prefix", f.Prefix, "error", f.Error, "from", f.From, "to", f.To}, pairs...)...)
+	return link(page, append([]string{"queue", f.Queue, "kind", f.Kind, "prefix", f.Prefix, "group", f.Group, "error", f.Error, "from", f.From, "to", f.To}, pairs...)...)
 }
 
 func (f filterForm) parse(state jobs.State, now time.Time) (filter jobs.Filter, err error) {
-	filter = jobs.Filter{Queue: f.Queue, State: state, Kind: f.Kind, KeyPrefix: f.Prefix, Error: f.Error}
+	filter = jobs.Filter{Queue: f.Queue, State: state, Kind: f.Kind, KeyPrefix: f.Prefix, Group: f.Group, Error: f.Error}
 	if f.From != "" {
 		filter.From, err = parseMoment(f.From, now)
 	}

@@ -1,0 +1,141 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store/lua"
+)
+
+// The ranks of lib/lines.lua, each with the zero byte that ends a group's name.
+const (
+	rankFront = "\x00a"
+	rankLine  = "\x00b"
+	rankAside = "\x00c"
+	rankPast  = "\x00d" // after all of a group's entries
+)
+
+var (
+	groupsScript     = load[groupsArgs, groupsReply]("groups")
+	groupSizesScript = load[lua.None, groupSizesReply]("group_sizes")
+)
+
+type groupsArgs struct{ Names []string }
+
+type groupsReply struct {
+	Now     int64
+	Default string // limits
+	Groups  []groupRow
+}
+
+type groupRow struct {
+	Jobs, Due, Running       int // see count_line.lua
+	Alone                    bool
+	Limits                   string
+	PausedUntil, ClosedUntil int64 // the second also by its rate
+	First, FirstAside        *jobRow
+}
+
+type groupSizesReply struct {
+	Step   int
+	Groups []groupSizeRow
+	Others []string // that are paused or have a run
+}
+
+type groupSizeRow struct {
+	Name      string
+	Jobs, Due int
+}
+
+// A Group is a group at one instant.
+type Group struct {
+	Name                      string
+	Now                       time.Time
+	Scheduled, Ready, Running int
+	// Flow is what applies to it: its pause, and its Own limits or else the default ones.
+	Flow Flow
+	Own  GroupLimits
+	// First is the next job of its line, or nil. It is scheduled if that has yet to fall due, or waits for a retry.
+	First *Stored
+	// Retrying is a job that holds back First by waiting for its retry, or nil.
+	Retrying *Stored
+	// Alone says that an ordered job runs.
+	Alone bool
+	// NextStart is when its rate lets a job start, if that is not now.
+	NextStart time.Time
+}
+
+// Blocker returns the job that holds back the group's ready ones by waiting for its retry, or nil.
+func (g *Group) Blocker() *Stored {
+	switch {
+	case g.Ready == 0 || g.First == nil:
+		return nil
+	case g.First.State == Scheduled:
+		return g.First
+	default:
+		return g.Retrying
+	}
+}
+
+// groupsPerCall bounds the work of groups.lua.
+const groupsPerCall = 100
+
+// Groups reads the named groups. The name "" gives the default limits.
+func (q *Queue) Groups(ctx context.Context, names ...string) (groups []Group, err error) {
+	for some := range slices.Chunk(names, groupsPerCall) {
+		reply, err := read(ctx, q, groupsScript, &groupsArgs{Names: some})
+		if err != nil {
+			return nil, err
+		}
+		for i := range reply.Groups {
+			groups = append(groups, reply.Groups[i].group(some[i], instant(reply.Now), decodeGroupLimits(reply.Default)))
+		}
+	}
+	return groups, nil
+}
+
+func (row *groupRow) group(name string, now time.Time, fallback GroupLimits) Group {
+	g := Group{Name: name, Now: now, Ready: row.Due, Running: row.Running, Alone: row.Alone, Own: decodeGroupLimits(row.Limits)}
+	g.Flow.Concurrency, g.Flow.Rate = cmp.Or(g.Own.Concurrency, fallback.Concurrency), cmp.Or(g.Own.Rate, fallback.Rate)
+	g.Flow.setPause(row.PausedUntil, now)
+	if !g.Flow.Paused {
+		g.NextStart = instant(row.ClosedUntil)
+	}
+	if row.First != nil {
+		g.First = new(row.First.stored())
+		if g.First.State == Scheduled && g.Ready > 0 { // it has joined the line, and waits for a retry
+			g.Ready--
+		}
+	}
+	if row.FirstAside != nil && g.First != nil && g.First.Ordered {
+		if aside := row.FirstAside.stored(); aside.Place.Joined <= g.First.Place.Joined {
+			g.Retrying = &aside
+		}
+	}
+	g.Scheduled = row.Jobs - g.Ready
+	return g
+}
+
+// BusiestGroups returns up to limit groups, those with the most ready jobs first.
+// In a queue with very many, a group with fewer than sure waiting jobs may have been passed over.
+func (q *Queue) BusiestGroups(ctx context.Context, limit int) (groups []Group, sure int, err error) {
+	reply, err := read(ctx, q, groupSizesScript, &lua.None{})
+	if err != nil {
+		return nil, 0, err
+	}
+	slices.SortStableFunc(reply.Groups, func(a, b groupSizeRow) int { return cmp.Or(b.Due-a.Due, b.Jobs-a.Jobs) })
+	var names []string
+	for _, row := range reply.Groups {
+		names = append(names, row.Name)
+	}
+	for _, name := range reply.Others {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	groups, err = q.Groups(ctx, names[:min(len(names), limit)]...)
+	slices.SortStableFunc(groups, func(a, b Group) int { return b.Ready - a.Ready })
+	return groups, reply.Step, err
+}

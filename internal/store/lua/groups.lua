@@ -1,0 +1,27 @@
+-- Reads the state of some groups.
+local clock, count_line, describe, group_gate = require('clock'), require('count_line'), require('describe'), require('group_gate')
+local lines, runs = require('lines'), require('runs')
+local call, names = redis.call, ARG.names
+
+-- Returns the first job of some entries that is still there.
+local function first_of(group, entries)
+  local jobs = {}
+  for i, entry in ipairs(entries) do jobs[i] = lines.job(group, entry) end
+  lines.read(jobs)
+  for _, job in ipairs(jobs) do
+    if job.state then return describe(job.id, job.record) end
+  end
+  return false
+end
+
+local gates, groups = group_gate.open(names), {}
+for i, group in ipairs(names) do
+  local jobs, due = count_line(group)
+  local alone = runs.is_alone(group)
+  groups[i] = ROW.group{
+    jobs = jobs, due = due, running = alone and 1 or runs.count_shared(group), alone = alone, limits = call('HGET', KEY.group_limits, group),
+    paused_until = gates and gates[i].paused_until or 0, closed_until = gates and group_gate.closed_until(gates[i]) or 0,
+    first = first_of(group, lines.first(group, '3')), first_aside = first_of(group, lines.aside(group, '1')),
+  }
+end
+return REPLY{now = clock.now, default = call('HGET', KEY.group_limits, ''), groups = groups}

@@ -1,0 +1,23 @@
+-- Ends runs whose job was cancelled or replaced. Each has a ticket, and its owner from detached.
+local debounce, enter, leave = require('debounce'), require('enter'), require('leave')
+local locate, records, runs = require('locate'), require('records'), require('runs')
+local call = redis.call
+
+return function(ended)
+  if #ended == 0 then return end
+  local tickets, owners, leaving, entering = {}, {}, {}, {}
+  for i, run in ipairs(ended) do
+    tickets[i], owners[i] = run.ticket, run.owner
+    local id = records.id_of(run.ticket)
+    local record = call('HGET', KEY.jobs, id)
+    local follow_up = debounce.run_before(record, id) == run.ticket and locate(id, record)
+    if follow_up and follow_up.state == STATE.scheduled and follow_up.score + 0 > records.due(record) then -- a claim has made it wait
+      table.insert(leaving, follow_up)
+      table.insert(entering, {id = id, record = record, to = 'line', at = records.due(record)})
+    end
+  end
+  call('HDEL', KEY.detached, unpack(tickets))
+  runs.release(owners)
+  leave(leaving)
+  enter(entering)
+end

@@ -1,0 +1,96 @@
+-- The lines of all groups are one sorted set, in the order of its entries' bytes.
+-- An entry is a group, a rank, a place and an id. The ranks are:
+--
+--   front  an urgent job that is ready
+--   line   any other job, also while it is scheduled. One that has yet to fall due has its
+--          due time as its place, so it is behind all that are ready
+--   aside  an unordered job that is urgent and scheduled, or waits for a retry. It holds back only
+--          the ordered jobs behind its place
+--
+-- A job of a group has one entry, unless it is processing or dead. A ready one is in no list.
+-- The first release leaves entries behind, so each is checked against its record before it is used.
+local batch, clock, extension, lanes, records = require('batch'), require('clock'), require('extension'), require('lanes'), require('records')
+local call, sub, key = redis.call, string.sub, KEY.group_lines
+local lines = {}
+
+local function is_urgent(record) return string.byte(record, RECORD.lane) == LANE.urgent end
+
+-- Returns the rank of a job that is ready or, if there is a due time, scheduled for then.
+function lines.rank(record, due)
+  if not due then return is_urgent(record) and RANK.front or RANK.line end
+  local aside = not extension.is_ordered(record) and (is_urgent(record) or extension.joined(record) < due)
+  return aside and RANK.aside or RANK.line
+end
+
+function lines.entry(group, rank, record, id) return group .. rank .. sub(record, RECORD.place, RECORD.group_size - 1) .. id end
+
+function lines.group_of(entry) return sub(entry, 1, string.find(entry, '\0', 1, true) - 1) end
+
+function lines.add(writes, group, record, id, due)
+  batch.add(writes, 'ZADD', key, '0', lines.entry(group, lines.rank(record, due), record, id))
+end
+
+-- Removes a job's entry, whichever rank it has.
+function lines.remove(writes, group, record, id)
+  batch.add(writes, 'ZREM', key, lines.entry(group, lines.rank(record), record, id), lines.entry(group, RANK.aside, record, id))
+end
+
+-- The last place given to a job that was due. Places only rise, so order outlasts a clock that goes back.
+local last_joined
+
+local function latest_micros()
+  last_joined = last_joined or (call('HGET', KEY.meta, META.last_joined) or 0) + 0
+  return math.max(last_joined, clock.now * 1000 + clock.micros - 1)
+end
+
+-- Returns the Unix ms of the back of every line. Places after it are those of jobs that have yet to fall due.
+function lines.back() return math.floor((latest_micros() + 1) / 1000) end
+
+-- Returns the record with a place. A job keeps the one it has, unless that is in the future and the job is ready.
+function lines.with_place(record, due)
+  local joined = extension.joined(record)
+  if due then return joined > 0 and record or extension.with_joined(record, due, 0) end
+  if joined > 0 and (joined <= clock.now or joined <= lines.back()) then return record end
+  last_joined = latest_micros() + 1
+  local micros = last_joined % 1000
+  return extension.with_joined(record, (last_joined - micros) / 1000, micros)
+end
+
+-- Call this after with_place.
+function lines.save_back()
+  if last_joined then call('HSET', KEY.meta, META.last_joined, string.format('%d', last_joined)) end
+end
+
+-- Return a group's first entries, and its first that are aside. most is text.
+function lines.first(group, most) return call('ZRANGEBYLEX', key, '[' .. group .. RANK.front, '(' .. group .. RANK.aside, 'LIMIT', '0', most) end
+function lines.aside(group, most) return call('ZRANGEBYLEX', key, '[' .. group .. RANK.aside, '(' .. group .. RANK.past, 'LIMIT', '0', most) end
+
+-- Returns the job of an entry, for lines.read.
+function lines.job(group, entry) return {entry = entry, id = sub(entry, #group + #RANK.line + SIZE.place + 1), record = false, state = false} end
+
+local function place_of(job) return sub(job.entry, -#job.id - SIZE.place, -#job.id - 1) end
+lines.place_of = place_of
+
+-- Gives jobs their record and, unless their entry is stale, their state and if they are scheduled their due time.
+function lines.read(jobs)
+  local n = #jobs
+  if n == 0 then return end
+  local ids, tickets = {unpack(jobs)}, {unpack(jobs)} -- sized at once
+  for i = 1, n do ids[i] = jobs[i].id end
+  local stored, owners = call('HMGET', KEY.jobs, unpack(ids)), call('HMGET', KEY.running, unpack(ids))
+  for i = 1, n do
+    local record = stored[i]
+    local is_current = record and sub(record, RECORD.place, RECORD.group_size - 1) == place_of(jobs[i]) and not records.is_dead(record)
+    jobs[i].record, tickets[i] = record, is_current and records.ticket(record, ids[i]) or ''
+  end
+  local scores = call('ZMSCORE', lanes.plain.scheduled, unpack(tickets))
+  for i = 1, n do
+    if tickets[i] ~= '' then
+      local score = scores[i] or is_urgent(stored[i]) and call('ZSCORE', lanes.urgent.scheduled, tickets[i])
+      if score then jobs[i].due = score + 0 end
+      jobs[i].state = score and STATE.scheduled or owners[i] and STATE.processing or STATE.ready
+    end
+  end
+end
+
+return lines

@@ -1,0 +1,67 @@
+-- The runs of all groups are one sorted set. An entry is 'a' for an ordered job, which
+-- runs alone, or else 'b'; then the group, a zero byte and the ticket.
+--
+-- A run's owner, in running or in detached, ends with a newline and that entry. So a
+-- run counts until its handler has returned, also once its job is gone.
+local records, turns = require('records'), require('turns')
+local call, sub, find, key = redis.call, string.sub, string.find, KEY.group_runs
+local runs = {}
+
+function runs.entry(group, ordered, ticket) return (ordered and 'a' or 'b') .. group .. '\0' .. ticket end
+
+function runs.any() return call('EXISTS', key) == 1 end
+function runs.any_alone() return call('ZLEXCOUNT', key, '-', '(b') > 0 end
+function runs.is_alone(group) return call('ZLEXCOUNT', key, '[a' .. group .. '\0', '(a' .. group .. '\1') > 0 end
+
+-- A group that has a run alone has no other.
+function runs.count_shared(group) return call('ZLEXCOUNT', key, '[b' .. group .. '\0', '(b' .. group .. '\1') end
+
+-- Returns a few of a group's entries.
+function runs.first(group)
+  local alone = call('ZRANGEBYLEX', key, '[a' .. group .. '\0', '(a' .. group .. '\1', 'LIMIT', '0', '10')
+  return #alone > 0 and alone or call('ZRANGEBYLEX', key, '[b' .. group .. '\0', '(b' .. group .. '\1', 'LIMIT', '0', '10')
+end
+
+local function group_of(entry) return sub(entry, 2, find(entry, '\0', 1, true) - 1) end
+runs.group_of = group_of
+
+function runs.ticket_of(entry) return sub(entry, find(entry, '\0', 1, true) + 1) end
+
+local function entry_in(owner)
+  local at = owner and find(owner, '\n', 1, true)
+  return at and sub(owner, at + 1)
+end
+
+-- Removes entries, and gives a turn to the groups that waited for a run to end.
+function runs.remove(entries)
+  if #entries == 0 then return end
+  call('ZREM', key, unpack(entries))
+  if call('EXISTS', KEY.group_held) == 0 then return end
+  local groups, waiting = {}, {}
+  for i, entry in ipairs(entries) do groups[i] = group_of(entry) end
+  for i, score in ipairs(call('ZMSCORE', KEY.group_held, unpack(groups))) do
+    if score and score + 0 >= LIMIT.never + 0 then table.insert(waiting, groups[i]) end
+  end
+  turns.end_holds(waiting)
+end
+
+-- Ends the runs that have these owners. Every end of a run comes here.
+function runs.release(owners)
+  local entries = {}
+  for i = 1, #owners do entries[#entries + 1] = entry_in(owners[i]) or nil end
+  runs.remove(entries)
+end
+
+-- Returns those of some entries whose run has ended, as after a recovery by the first release.
+function runs.ended(entries)
+  local ended = {}
+  for _, entry in ipairs(entries) do
+    local ticket = runs.ticket_of(entry)
+    if entry_in(call('HGET', KEY.running, records.id_of(ticket))) ~= entry and entry_in(call('HGET', KEY.detached, ticket)) ~= entry then
+      table.insert(ended, entry)
+    end
+  end
+  return ended
+end
+
+return runs

@@ -1,0 +1,141 @@
+-- The claim's work on groups: serves them in their turn, until the claim is full or none has a job that may start.
+--
+-- It goes in rounds. A round takes as many groups as there is room for jobs, or all, and gives each the same share.
+local batch, digits, extension, group_gate = require('batch'), require('digits'), require('extension'), require('group_gate')
+local lines, records, runs, turns = require('lines'), require('records'), require('runs'), require('turns')
+local call, lines_key = redis.call, KEY.group_lines
+local AGAIN, SUSPECT, NEVER = 'again', 'suspect', LIMIT.never + 0
+
+-- Whether a job that waits for its retry is ahead of the first of a line.
+local function is_behind_retry(group, first, writes)
+  local entry = call('ZRANGEBYLEX', lines_key, '[' .. group .. RANK.aside, '(' .. group .. RANK.aside .. lines.place_of(first), 'LIMIT', '0', '1')[1]
+  if not entry then return false end
+  local job = lines.job(group, entry)
+  lines.read({job})
+  if job.state then return NEVER end
+  batch.add(writes, 'ZREM', lines_key, entry)
+  return AGAIN
+end
+
+-- Returns what keeps any job of a group from starting, or nil. It has begun started jobs in this round, the last perhaps to run alone.
+local function held_until(round, group, gate, started, alone)
+  if alone or started == 0 and round.any_alone and runs.is_alone(group) then return NEVER end
+  if not gate then return nil end
+  if gate.concurrency then
+    gate.running = gate.running or round.any_runs and runs.count_shared(group) or 0
+    if gate.running + started >= gate.concurrency then return NEVER end
+  end
+  return group_gate.closed_until(gate)
+end
+
+-- Starts what may start of a group's first jobs, which are those from first to last. Returns what the group
+-- waits for then: AGAIN for another turn, SUSPECT, a time, NEVER for the end of a run, or nil for a job to become ready.
+local function serve(claim, round, group, gate, first, last, has_more)
+  local writes, removals, started, alone = round.writes, round.removals, 0, false
+  for i = first, last do
+    local job = round.jobs[i]
+    if not job.state then
+      removals[#removals + 1] = job.entry
+      claim.reject(job.id, job.record)
+    elseif job.state ~= STATE.ready then
+      if not job.due or lines.rank(job.record, job.due) ~= RANK.aside then return nil end
+      -- The first release has put it off.
+      removals[#removals + 1] = job.entry
+      lines.add(writes, group, job.record, job.id, job.due)
+      return AGAIN
+    else
+      local ordered, wait = extension.is_ordered(job.record), held_until(round, group, gate, started, alone)
+      if ordered and not wait then
+        wait = (started > 0 or round.any_runs and runs.count_shared(group) > 0) and NEVER or i > first and AGAIN or is_behind_retry(group, job, writes)
+      end
+      if wait then return wait end
+      if records.crashes(job.record) >= LIMIT.suspect_crashes and not claim.may_take_suspect then return SUSPECT end
+      if claim.is_heavy() then return AGAIN end
+      removals[#removals + 1] = job.entry
+      if claim.start_in_group(group, ordered, job.id, job.record) then
+        started, alone = started + 1, ordered
+        if gate then group_gate.count_start(gate) end
+      end
+    end
+  end
+  return has_more and (held_until(round, group, gate, started, alone) or AGAIN) or nil
+end
+
+-- Stores the records and runs of the jobs that a claim has started in groups, from its first'th job on.
+local function store_starts(claim, first, writes)
+  local stored, entries = batch.command(writes, 'HSET', KEY.jobs), batch.command(writes, 'ZADD', KEY.group_runs)
+  local n = #stored
+  for i = first, #claim.tickets do
+    if claim.runs[i] then
+      stored[n + 1], stored[n + 2], entries[n + 1], entries[n + 2] = claim.ids[i], claim.records[i], '0', claim.runs[i]
+      n = n + 2
+    end
+  end
+end
+
+-- Returns the group that is last in turn after it.
+local function play_round(claim, groups, share)
+  local jobs, ends, has_more, most, n = {}, {[0] = 0}, {}, digits(share + 1), 0
+  for i, group in ipairs(groups) do
+    if group ~= '' then
+      local entries = lines.first(group, most)
+      if #entries > share then has_more[i], entries[#entries] = true, nil end
+      for j = 1, #entries do jobs[n + j] = lines.job(group, entries[j]) end
+      n = n + #entries
+    end
+    ends[i] = n
+  end
+  lines.read(jobs)
+  claim.budget = claim.budget - math.max(n, #groups)
+
+  local writes, any_runs, first_start = batch.new(), runs.any(), #claim.tickets + 1
+  local round = {
+    jobs = jobs, writes = writes, removals = batch.command(writes, 'ZREM', lines_key), any_runs = any_runs, any_alone = any_runs and runs.any_alone(),
+  }
+  local gates, again, holds = group_gate.open(groups), {}, {}
+  for i, group in ipairs(groups) do
+    local wait
+    if group == '' then
+      wait = claim.take(KEY.ready, share) and AGAIN
+    else
+      wait = serve(claim, round, group, gates and gates[i], ends[i - 1] + 1, ends[i], has_more[i])
+    end
+    if wait == AGAIN then
+      again[#again + 1] = group
+    elseif wait == SUSPECT then
+      batch.add(writes, 'ZADD', KEY.group_suspects, '0', group)
+    elseif wait then
+      holds[#holds + 1], holds[#holds + 2] = digits(wait), group
+    end
+  end
+  if gates then group_gate.close(gates, writes) end
+  store_starts(claim, first_start, writes)
+  batch.run(writes)
+  call('ZREM', KEY.group_held, unpack(groups))
+  turns.hold(holds)
+  turns.append(again)
+  claim.settle()
+  return again[#again]
+end
+
+return function(claim)
+  turns.end_due_holds()
+  if claim.may_take_suspect and claim.room() > 0 then
+    local group = call('ZPOPMIN', KEY.group_suspects)[1]
+    if group then play_round(claim, {group}, 1) end
+  end
+  if claim.room() == 0 or call('EXISTS', KEY.group_turns) == 0 then return end
+  if call('LLEN', KEY.ready) > 1 or (call('LINDEX', KEY.ready, '0') or '') ~= '' then turns.append({''}) end
+  turns.settle_last()
+  local last
+  while claim.room() > 0 do
+    local groups = turns.take(claim.room())
+    if #groups == 0 then break end
+    last = play_round(claim, groups, math.floor(claim.room() / #groups))
+  end
+  if last == '' and call('ZCARD', KEY.group_turns) == 1 then
+    call('DEL', KEY.group_turns) -- which lets the fast path go on with the jobs that have no group
+  elseif last then
+    turns.keep_last(last)
+  end
+end

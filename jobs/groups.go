@@ -1,0 +1,147 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/timetext"
+)
+
+// GroupLimits limit a [Group], on all workers together and under its queue's own limits.
+// A zero field is not set.
+type GroupLimits struct {
+	// Concurrency is how many of its jobs may be processing at once.
+	Concurrency int
+	Rate        Rate
+}
+
+// SetGroupLimits replaces a group's limits or, for the group "", the default of all the queue's
+// groups. A limit that a group does not set is the default's. Jobs without a group have none.
+func (c *Client) SetGroupLimits(ctx context.Context, queue, group string, l GroupLimits) error {
+	return c.changeQueue(queue, func(q *store.Queue) error {
+		return q.SetGroupLimits(ctx, group, store.GroupLimits{Concurrency: l.Concurrency, Rate: store.Rate(l.Rate)})
+	})
+}
+
+// PauseGroup is [Client.Pause] for one group.
+func (c *Client) PauseGroup(ctx context.Context, queue, group string) error {
+	return c.changeQueue(queue, func(q *store.Queue) error { return q.PauseGroup(ctx, group, store.Forever) })
+}
+
+// PauseGroupFor is [Client.PauseFor] for one group.
+func (c *Client) PauseGroupFor(ctx context.Context, queue, group string, d time.Duration) error {
+	return c.changeQueue(queue, func(q *store.Queue) error {
+		if err := checkPause(d); err != nil {
+			return err
+		}
+		return q.PauseGroup(ctx, group, store.When{In: d})
+	})
+}
+
+// ResumeGroup ends a group's pause, if it has one.
+func (c *Client) ResumeGroup(ctx context.Context, queue, group string) error {
+	return c.changeQueue(queue, func(q *store.Queue) error { return q.ResumeGroup(ctx, group) })
+}
+
+// GroupInfo is a group at one instant.
+type GroupInfo struct {
+	Queue, Name string
+	// Now is that instant, on Redis's clock.
+	Now time.Time
+	// Processing includes jobs that were cancelled and still run.
+	Scheduled, Ready, Processing int
+	// Paused says that no job starts: until Resumes or, if that is zero, until [Client.ResumeGroup].
+	Paused  bool
+	Resumes time.Time
+	// Limits are those that apply. OwnLimits are those that were set for this group.
+	Limits, OwnLimits GroupLimits
+	// Why says what keeps its next job from starting, or is "" if the group itself does not.
+	// It is for people to read, and its wording may change.
+	Why string
+}
+
+// Group returns the state of one group. One that was never used is empty, and the
+// name "" gives the default limits.
+func (c *Client) Group(ctx context.Context, queue, name string) (GroupInfo, error) {
+	q, err := c.queue(queue)
+	if err == nil && name != "" {
+		err = c.store().Limits.CheckGroup(name)
+	}
+	if err != nil {
+		return GroupInfo{}, err
+	}
+	groups, err := q.Groups(ctx, name)
+	if err != nil {
+		return GroupInfo{}, fmt.Errorf("read the group: %w", err)
+	}
+	return groupInfo(q.Name, &groups[0]), nil
+}
+
+// A GroupList is the busiest groups of a queue.
+type GroupList struct {
+	// Groups has those with the most ready jobs first.
+	Groups []GroupInfo
+	// Sampled is 0 if every group was looked at. Otherwise those with fewer waiting jobs than this may be missing.
+	Sampled int
+}
+
+const maxGroupList = 500
+
+// Groups returns up to limit of a queue's groups, 1 to 500, that have jobs or are paused.
+func (c *Client) Groups(ctx context.Context, queue string, limit int) (GroupList, error) {
+	q, err := c.queue(queue)
+	if err != nil {
+		return GroupList{}, err
+	}
+	if limit < 1 || limit > maxGroupList {
+		return GroupList{}, record.Invalid("the limit is %d: give 1 to %d", limit, maxGroupList)
+	}
+	groups, sure, err := q.BusiestGroups(ctx, limit)
+	if err != nil {
+		return GroupList{}, fmt.Errorf("list the groups: %w", err)
+	}
+	var list GroupList
+	if sure > 1 {
+		list.Sampled = sure
+	}
+	for i := range groups {
+		list.Groups = append(list.Groups, groupInfo(q.Name, &groups[i]))
+	}
+	return list, nil
+}
+
+func groupInfo(queue string, g *store.Group) GroupInfo {
+	return GroupInfo{
+		Queue: queue, Name: g.Name, Now: g.Now, Scheduled: g.Scheduled, Ready: g.Ready, Processing: g.Running,
+		Paused: g.Flow.Paused, Resumes: g.Flow.Resumes, Why: groupWait(g),
+		Limits:    GroupLimits{Concurrency: g.Flow.Concurrency, Rate: Rate(g.Flow.Rate)},
+		OwnLimits: GroupLimits{Concurrency: g.Own.Concurrency, Rate: Rate(g.Own.Rate)},
+	}
+}
+
+// groupWait says what a group waits for, as the end of a sentence about it, or returns "".
+func groupWait(g *store.Group) string {
+	switch blocker := g.Blocker(); {
+	case g.Flow.Paused && g.Flow.Resumes.IsZero():
+		return "is paused until it is resumed"
+	case g.Flow.Paused:
+		return "is paused for another " + timetext.FormatRounded(g.Flow.Resumes.Sub(g.Now))
+	case g.Ready == 0:
+		return ""
+	case blocker != nil:
+		return fmt.Sprintf("waits for %s %s, which runs again in %s", blocker.Kind, blocker.Key, timetext.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
+	case g.Alone:
+		return "waits for an ordered job to end"
+	case g.Running > 0 && g.First != nil && g.First.Ordered:
+		return "waits for its running jobs to end, since the next is ordered"
+	case g.Flow.Concurrency > 0 && g.Running >= g.Flow.Concurrency:
+		return fmt.Sprintf("waits for its limit of %d at a time", g.Flow.Concurrency)
+	case !g.NextStart.IsZero():
+		return "waits for its rate of " + Rate(g.Flow.Rate).String()
+	default:
+		return ""
+	}
+}

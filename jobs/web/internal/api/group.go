@@ -1,0 +1,37 @@
+package api
+
+import (
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+const defaultGroups, maxGroups = 20, 500
+
+func listGroups(c *call) (answer, error) {
+	limit := defaultGroups
+	if err := c.param("limit", number(&limit, 1, maxGroups)); err != nil {
+		return nil, err
+	}
+	list, err := c.client.Groups(c.ctx, c.params["queue"], limit)
+	return ok(view.GroupListOf(list)), err
+}
+
+func getGroup(c *call) (answer, error) {
+	group, err := c.client.Group(c.ctx, c.params["queue"], c.params["group"])
+	return ok(view.GroupOf(group)), err
+}
+
+// limitGroup changes those of a group's limits that are named. A negative concurrency is not.
+func (c *call) limitGroup(group string, to jobs.GroupLimits, hasRate bool) error {
+	was, err := c.client.Group(c.ctx, c.params["queue"], group)
+	if err != nil {
+		return err
+	}
+	if !hasRate {
+		to.Rate = was.OwnLimits.Rate
+	}
+	if to.Concurrency < 0 {
+		to.Concurrency = was.OwnLimits.Concurrency
+	}
+	return c.client.SetGroupLimits(c.ctx, c.params["queue"], group, to)
+}
