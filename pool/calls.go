@@ -75,7 +75,7 @@ func (f *feeder) shouldExchange(now time.Time) bool {
 	case len(f.finished) > 0:
 		return !now.Before(f.ackAt())
 	default:
-		return f.room() > 0 && f.maybeReady && !now.Before(f.claimAt)
+		return f.mayClaim() && f.maybeReady && !now.Before(f.claimAt)
 	}
 }
 

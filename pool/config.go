@@ -18,6 +18,12 @@ type Config struct {
 	Concurrency int
 	// QueueConcurrency overrides Concurrency for the queues it names.
 	QueueConcurrency map[string]int
+	// Total, if set, is how many jobs run at once over all the pool's queues, at most 100,000.
+	// One queue may use all of it, unless its concurrency is given and lower.
+	Total int
+	// Weights say how busy queues share Total: each gets the workers' time in proportion
+	// to its weight, 1 to 1,000,000 and by default 1. What one does not use goes to the others.
+	Weights map[string]int
 	// Queues are the queues to work on. Default: those of the registry's kinds.
 	// A kind's handler serves it in whichever of them it turns up.
 	Queues []string
@@ -52,6 +58,7 @@ type idleBox = hidden.Box[func(heldFor time.Duration)] //nolint:unused // reache
 
 const (
 	maxConcurrency = 100_000
+	maxWeight      = 1_000_000
 	minLease       = 200 * time.Millisecond
 )
 
@@ -75,6 +82,10 @@ func (cfg *Config) complete(t *table, limits record.Limits) error {
 		return record.Invalid("the lease is %s: give %s or more", cfg.Lease, minLease)
 	case min(cfg.DrainTimeout, cfg.Timeout, cfg.MinBackoff, cfg.MaxBackoff) < 0:
 		return record.Invalid("a timeout or backoff is negative: give a positive one, or 0 for the default")
+	case cfg.Total < 0 || cfg.Total > maxConcurrency:
+		return record.Invalid("the total is %d: give 1 to %d, or 0 for none", cfg.Total, maxConcurrency)
+	case cfg.Total == 0 && len(cfg.Weights) > 0:
+		return record.Invalid("there are weights, but no total for the queues to share: give one")
 	case cfg.MaxAttempts < 0 || cfg.MaxAttempts > record.MaxAttempts:
 		return record.Invalid("the number of attempts is %d: give 1 to %d", cfg.MaxAttempts, record.MaxAttempts)
 	}
@@ -102,10 +113,21 @@ func (cfg *Config) completeQueues(t *table, limits record.Limits) error {
 			return record.Invalid("QueueConcurrency names %q, which is not among the pool's queues %q: check its spelling", name, cfg.Queues)
 		}
 	}
+	for name, weight := range cfg.Weights {
+		if _, found := slices.BinarySearch(cfg.Queues, name); !found {
+			return record.Invalid("there is a weight for %q, which is not among the pool's queues %q: check its spelling", name, cfg.Queues)
+		}
+		if weight < 1 || weight > maxWeight {
+			return record.Invalid("the weight of the queue %q is %d: give 1 to %d", name, weight, maxWeight)
+		}
+	}
 	return nil
 }
 
 func (cfg *Config) concurrency(t *table, queue string) int {
+	if cfg.Total > 0 {
+		return min(cmp.Or(cfg.QueueConcurrency[queue], cfg.Concurrency, cfg.Total), cfg.Total)
+	}
 	return cmp.Or(cfg.QueueConcurrency[queue], cfg.Concurrency, max(10, batchRoom(t, queue)))
 }
 

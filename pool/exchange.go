@@ -39,7 +39,7 @@ type pendingExchange struct {
 // exchange acknowledges what has finished, and starts what it claims.
 func (f *feeder) exchange(ctx context.Context) error {
 	// After a wake-up, a pool with workers to spare will most likely wait for the next.
-	idleAfter := f.mustExchange && !f.awaiting && !f.maybeReady && !f.limited && f.room() > 1
+	idleAfter := f.mustExchange && !f.awaiting && !f.maybeReady && !f.limited && f.room() > 1 && (f.share == nil || f.spare > 1)
 	e := f.prepare()
 	if idleAfter {
 		e.SendAndPop(ctx)
@@ -65,7 +65,7 @@ func (f *feeder) prepare() *pendingExchange {
 		acks[i] = &f.finished[i].Ack
 	}
 	n := store.Fit(acks)
-	request := store.ExchangeRequest{Acks: acks[:n], Want: min(f.room(), f.claimSize()), Renew: !now.Before(f.renewAt)}
+	request := store.ExchangeRequest{Acks: acks[:n], Want: f.takeWorkers(), Renew: !now.Before(f.renewAt)}
 	request.Suspect = f.suspectsWait && request.Want > 0 && !f.hasSuspect && f.suspect.CompareAndSwap(false, true)
 	e := &pendingExchange{Exchange: f.member.Prepare(request), request: request, acked: f.finished[:n:n], sent: now}
 
@@ -113,6 +113,9 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 	}
 	f.suspectsWait, f.limited, f.heldFor, f.claimAt = result.Suspects, result.Limited, result.Wait, clock.Host.Add(result.Wait)
 	f.maybeReady = result.More || result.Suspects && !f.suspect.Load()
+	if e.request.Want > 0 {
+		f.hasBacklog = len(result.Claimed) == e.request.Want
+	}
 	f.admit(ctx, result.Claimed, clock)
 	f.keeper.needed.Store(len(f.held) > 0 || f.asked > 0)
 	return nil
@@ -184,7 +187,8 @@ func (f *feeder) finish(h *heldJob) {
 	if len(f.finished) == 0 {
 		f.finishedAt, f.allDone = time.Now(), true
 	}
-	f.allDone = f.allDone && h.Ack.Outcome == record.Done
+	// A group's line or a debounced job may be waiting for this one.
+	f.allDone = f.allDone && h.Ack.Outcome == record.Done && h.Job.Group == "" && h.Job.Debounce == nil
 	f.finished = append(f.finished, h)
 }
 

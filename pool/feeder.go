@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
+	"github.com/dueq-go/dueq/pool/internal/budget"
 	"github.com/dueq-go/dueq/pool/internal/run"
 )
 
@@ -60,10 +62,16 @@ type feeder struct {
 	pending int                        // exchanges under way
 	asked   int                        // workers set aside for what those may claim, and for loads
 
+	// Its part of Config.Total, if there is one.
+	share      *budget.Share
+	given      chan struct{} // it has been given a worker
+	spare      int           // given, and not yet used
+	hasBacklog bool          // the last claim got all that it asked for
+
 	// What is to be acknowledged.
 	finished      []*heldJob
 	finishedAt    time.Time // of the first of them
-	allDone       bool      // none has another outcome
+	allDone       bool      // none has another outcome, or a job that may wait for it
 	inEndedClaims int       // how many belong to claims with no job left running
 
 	// What the last exchange said of the queue.
@@ -91,6 +99,10 @@ func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[r
 		toSend: make(chan *pendingExchange, maxPending), answered: make(chan *pendingExchange, maxPending),
 		loaded: signal(), arm: signal(), awaited: make(chan bool, 1), notified: signal(), opened: signal(),
 		held: make(map[record.Ticket]*heldJob, size), putOffLogged: map[string]time.Time{},
+	}
+	if p.budget != nil {
+		f.given = signal()
+		f.share = p.budget.Join(cmp.Or(p.cfg.Weights[queue], 1), f.given)
 	}
 	f.reconcileAt = time.Now().Add(f.renewEvery())
 	f.runs = run.Setting{Queue: queue, Limits: p.store.Limits, Codec: p.store.Codec, OnPanic: f.logPanic}
@@ -127,6 +139,7 @@ func (f *feeder) loop(ctx context.Context) {
 			break
 		}
 		f.abandonOverdue(now)
+		f.updateShare(now)
 		if now.Before(f.retryAt) || !f.call(calls, now) {
 			f.wait(calls, timer, now)
 		}
@@ -177,6 +190,7 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	}
 	select {
 	case <-f.someDone:
+	case <-f.given:
 	case e := <-f.answered:
 		f.attempt(ctx, func(ctx context.Context) error { return f.complete(ctx, e) })
 	case <-f.loaded:

@@ -8,6 +8,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -29,6 +30,7 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
+	"github.com/dueq-go/dueq/pool/internal/budget"
 )
 
 type (
@@ -46,6 +48,7 @@ type pool struct {
 	events  *report.Queue[jobs.Event]
 	health  health
 	putOffs *summary.Log
+	budget  *budget.Budget // nil without a Total
 	// suspect is set while one of the queues has, or asks for, a job that has
 	// crashed twice or more. Running one at a time keeps the job that kills its
 	// process from taking its neighbours to dead with it.
@@ -68,6 +71,9 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	p.log = s.Log.WithField("worker", p.id)
 	p.putOffs = summary.New(p.log, logrus.WarnLevel, "put off a job that this worker cannot take; it is dead if none can within a day")
 	defer p.putOffs.Flush()
+	if cfg.Total > 0 {
+		p.budget = budget.New(cfg.Total)
+	}
 	defer p.events.Start()()
 
 	ctx, stop := context.WithCancel(ctx)
@@ -83,6 +89,7 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 		feeders[name] = newFeeder(p, name, s.Queue(name).Join(p.id, cfg.Lease, profile), router, size)
 		p.health.limit += size
 	}
+	p.health.limit = min(p.health.limit, cmp.Or(cfg.Total, p.health.limit))
 
 	// These outlive ctx, since a handler that drains can still be interrupted.
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
