@@ -26,6 +26,7 @@ func (f *filterFlags) addWithoutQueue(flags *pflag.FlagSet, states ...string) {
 	choiceVar(flags, (*string)(&f.chosen.State), "state", "", "only jobs in this state", states...)
 	flags.StringVar(&f.chosen.Kind, "kind", "", "only kinds that match this `pattern`, * standing for any text")
 	flags.StringVar(&f.chosen.KeyPrefix, "key-prefix", "", "only keys that start with this `text`")
+	flags.StringVar(&f.chosen.Group, "group", "", "only jobs of the group with this `name`")
 	flags.StringVar(&f.chosen.Error, "error", "", "only jobs whose error holds this `text`")
 	flags.Var(&f.from, "from", "only jobs that are due, or died, at this time or later")
 	flags.Var(&f.to, "to", "only jobs that are due, or died, before this time")
@@ -37,7 +38,7 @@ func (f *filterFlags) filter() jobs.Filter {
 	return filter
 }
 
-var filterNames = []string{"state", "kind", "key-prefix", "error", "from", "to"}
+var filterNames = []string{"state", "kind", "key-prefix", "group", "error", "from", "to"}
 
 // narrows reports whether a filter is on the command line. A variable selects
 // too, but may be meant for another command, and so satisfies no guard.

@@ -75,5 +75,9 @@ func (a *app) printFindings(found jobs.Findings) error {
 		}
 		t.add(e.Queue, e.Kind, e.Key, outcome, moment(e.End), attempt, took, cmp.Or(e.Worker, "-"), e.Error)
 	}
-	return t.print(a.stdout)
+	err := t.print(a.stdout)
+	for _, k := range found.Taken {
+		say(a.stdout, "%s is done, and keeps its key until %s", name(k.Ref), moment(k.Until))
+	}
+	return err
 }

@@ -28,6 +28,8 @@ func (f *jobFlags) add(cmd *cobra.Command) {
 	countVar(flags, &f.request.MaxAttempts, "max-attempts", 0, "failed attempts after which the job is dead (default the worker's)")
 	flags.BoolVar(&f.request.Urgent, "urgent", false, "once due, go ahead of the queue's other jobs")
 	durationVar(flags, &f.request.StartWithin, "start-within", 0, "expire, rather than start later than this after it is due")
+	flags.StringVar(&f.request.Group, "group", "", "`name` of its group, such as a tenant; a queue's groups take turns")
+	flags.BoolVar(&f.request.Ordered, "ordered", false, "start only when all ahead of it in its --group have ended")
 	exclusive(cmd, "payload", "payload-file")
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -57,6 +58,21 @@ func describe(j jobs.Info) table {
 	t := table{{"queue", j.Queue}, {"kind", j.Kind}, {"key", j.Key}, {"state", string(j.State)}, {"due", moment(j.Due)}}
 	if j.Urgent {
 		t.add("urgent", "yes")
+	}
+	if j.Group != "" {
+		t.add("group", j.Group)
+	}
+	if j.Ordered {
+		t.add("ordered", "yes")
+	}
+	if j.Debounce != nil {
+		t.add("debounce", timetext.FormatDuration(j.Debounce.Quiet))
+	}
+	if j.Debounce != nil && j.Debounce.Most > 0 {
+		t.add("debounce most", timetext.FormatDuration(j.Debounce.Most))
+	}
+	if j.UniqueFor > 0 {
+		t.add("unique for", timetext.FormatDuration(j.UniqueFor))
 	}
 	if !j.StartBy.IsZero() {
 		t.add("start by", moment(j.StartBy))

@@ -2,13 +2,10 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -18,17 +15,23 @@ func newQueueLimitCommand(a *app) *cobra.Command {
 	var (
 		rateText, concurrencyText string
 		burst                     int
+		of                        flowTarget
 	)
 	cmd := &cobra.Command{
 		Use:   "limit QUEUE",
 		Short: "Limit how fast a queue's jobs start, and how many run at once",
 		Long: `Limit a queue, over all its workers together. A limit that is not named stays as it
-is, and "none" removes one. With no flag this shows the limits.`,
+is, and "none" removes one. With neither --rate nor --concurrency this shows the limits.
+
+--group limits one group, under the queue's own limits. --every-group gives each group
+the limits that it does not set itself.`,
 		Example: `  dueq queue limit sms --rate 100/s
   dueq queue limit mail --rate 1000/h --burst 50 --concurrency 5
-  dueq queue limit mail --rate none`,
+  dueq queue limit mail --rate none
+  dueq queue limit webhooks --every-group --concurrency 2 --rate 5/s
+  dueq queue limit webhooks --group merchant-7 --rate 50/s`,
 		Args: exactArgs("QUEUE"),
-		RunE: a.changeFlow(func(ctx context.Context, c *jobs.Client, queue string) (err error) {
+		RunE: a.changeFlow(&of, func(ctx context.Context, c *jobs.Client, queue string) (err error) {
 			var (
 				rate        jobs.Rate
 				concurrency int
@@ -48,6 +51,9 @@ is, and "none" removes one. With no flag this shows the limits.`,
 					return usagef("--concurrency is %.60q: give a whole number from 1, or none; `dueq queue pause` stops a queue", concurrencyText)
 				}
 			}
+			if !of.isQueue() {
+				return limitGroup(ctx, c, queue, of.group, jobs.GroupLimits{Concurrency: concurrency, Rate: rate}, rateText != "", concurrencyText != "")
+			}
 			if rateText != "" {
 				err = c.SetRate(ctx, queue, rate)
 			}
@@ -61,26 +67,24 @@ is, and "none" removes one. With no flag this shows the limits.`,
 	flags.StringVar(&rateText, "rate", "", "`starts` per s, m, h, d or a duration, such as 100/s or 5/10m; or none")
 	countVar(flags, &burst, "burst", 0, "starts at once after a lull (default: spread evenly)")
 	flags.StringVar(&concurrencyText, "concurrency", "", "`number` of jobs processing at once, or none")
-	withoutEnv(cmd, "rate", "burst", "concurrency") // DUEQ_CONCURRENCY is a worker's, and must not limit its queue
+	of.add(cmd)
+	flags.BoolVar(&of.everyGroup, "every-group", false, "the default of all the queue's groups")
+	exclusive(cmd, "group", "every-group")
+	withoutEnv(cmd, "rate", "burst", "concurrency", "every-group") // DUEQ_CONCURRENCY is a worker's, and must not limit its queue
 	return cmd
 }
 
-// flowText says what holds a queue back or, if nothing does, gives otherwise.
-func flowText(q jobs.QueueInfo, otherwise string) string {
-	var parts []string
-	if !q.Resumes.IsZero() {
-		parts = append(parts, "paused for "+timetext.FormatDuration(q.Resumes.Sub(q.Now)))
-	} else if q.Paused {
-		parts = append(parts, "paused")
+// limitGroup changes those of a group's limits that are named.
+func limitGroup(ctx context.Context, c *jobs.Client, queue, group string, to jobs.GroupLimits, hasRate, hasConcurrency bool) error {
+	was, err := c.Group(ctx, queue, group)
+	if err != nil || !hasRate && !hasConcurrency {
+		return err
 	}
-	if q.Rate.Starts > 0 {
-		parts = append(parts, fmt.Sprintf("%s with a burst of %d", q.Rate, q.Rate.Burst))
+	if !hasRate {
+		to.Rate = was.OwnLimits.Rate
 	}
-	if q.Concurrency > 0 {
-		parts = append(parts, fmt.Sprintf("%d at a time", q.Concurrency))
+	if !hasConcurrency {
+		to.Concurrency = was.OwnLimits.Concurrency
 	}
-	if len(parts) == 0 {
-		return otherwise
-	}
-	return strings.Join(parts, ", ")
+	return c.SetGroupLimits(ctx, queue, group, to)
 }

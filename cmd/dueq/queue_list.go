@@ -66,7 +66,14 @@ func queueTable(queues []jobs.QueueInfo) table {
 		if q.Limited {
 			limits += " (holding jobs back)"
 		}
-		t.add(q.Name, timetext.FormatDuration(q.Late), strconv.Itoa(q.Scheduled), ready,
+		late := timetext.FormatDuration(q.Late)
+		if q.LateIsBound {
+			late += " or more"
+		}
+		if q.HeldGroups > 0 {
+			ready += " (" + count(q.HeldGroups, "group") + " held)"
+		}
+		t.add(q.Name, late, strconv.Itoa(q.Scheduled), ready,
 			strconv.Itoa(q.Processing), strconv.Itoa(q.Dead), strconv.Itoa(q.Workers), next, limits)
 	}
 	return t

@@ -10,55 +10,52 @@ import (
 )
 
 func newQueuePauseCommand(a *app) *cobra.Command {
-	var length time.Duration
+	var (
+		length time.Duration
+		of     flowTarget
+	)
 	cmd := &cobra.Command{
 		Use:   "pause QUEUE",
-		Short: "Let none of a queue's jobs start",
+		Short: "Let none of a queue's jobs start, or of one group's",
 		Long: `Let none of a queue's jobs start, on any worker. Scheduling goes on, and jobs that
 are running finish. --for never shortens a pause that is under way.`,
 		Example: `  dueq queue pause mail
-  dueq queue pause sms --for 10m`,
+  dueq queue pause sms --for 10m
+  dueq queue pause webhooks --group merchant-7`,
 		Args: exactArgs("QUEUE"),
-		RunE: a.changeFlow(func(ctx context.Context, c *jobs.Client, queue string) error {
-			if length > 0 {
+		RunE: a.changeFlow(&of, func(ctx context.Context, c *jobs.Client, queue string) error {
+			switch {
+			case of.group != "" && length > 0:
+				return c.PauseGroupFor(ctx, queue, of.group, length)
+			case of.group != "":
+				return c.PauseGroup(ctx, queue, of.group)
+			case length > 0:
 				return c.PauseFor(ctx, queue, length)
+			default:
+				return c.Pause(ctx, queue)
 			}
-			return c.Pause(ctx, queue)
 		}),
 	}
 	durationVar(cmd.Flags(), &length, "for", 0, "resume after this long (default never)")
+	of.add(cmd)
 	return cmd
 }
 
 func newQueueResumeCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:     "resume QUEUE",
-		Short:   "End a queue's pause",
-		Example: `  dueq queue resume mail`,
-		Args:    exactArgs("QUEUE"),
-		RunE:    a.changeFlow(func(ctx context.Context, c *jobs.Client, queue string) error { return c.Resume(ctx, queue) }),
+	var of flowTarget
+	cmd := &cobra.Command{
+		Use:   "resume QUEUE",
+		Short: "End a queue's pause, or a group's",
+		Example: `  dueq queue resume mail
+  dueq queue resume webhooks --group merchant-7`,
+		Args: exactArgs("QUEUE"),
+		RunE: a.changeFlow(&of, func(ctx context.Context, c *jobs.Client, queue string) error {
+			if of.group != "" {
+				return c.ResumeGroup(ctx, queue, of.group)
+			}
+			return c.Resume(ctx, queue)
+		}),
 	}
-}
-
-// changeFlow returns the body of a command that changes what limits a queue, and then says what does.
-func (a *app) changeFlow(change func(ctx context.Context, c *jobs.Client, queue string) error) func(*cobra.Command, []string) error {
-	return a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-		queue := args[0]
-		if queue == "" {
-			return usagef("the queue name is empty: give one")
-		}
-		known, err := c.Queues(ctx)
-		if err != nil {
-			return err
-		}
-		if err := change(ctx, c, queue); err != nil {
-			return err
-		}
-		a.noteUnknownQueue(known, queue)
-		info, err := c.Queue(ctx, queue)
-		if err == nil {
-			say(a.stdout, "queue %s: %s", queue, flowText(info, "not paused, no limits"))
-		}
-		return err
-	})
+	of.add(cmd)
+	return cmd
 }

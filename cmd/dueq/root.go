@@ -55,7 +55,7 @@ and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage
 			newJobShowCommand(a), newJobFindCommand(a), newJobListCommand(a),
 			newJobCancelCommand(a), newJobRescheduleCommand(a), newJobRetryCommand(a)),
 		group("queue", "Inspect, pause, limit, purge and remove queues",
-			newQueueListCommand(a), newQueuePauseCommand(a), newQueueResumeCommand(a), newQueueLimitCommand(a),
+			newQueueListCommand(a), newQueueGroupsCommand(a), newQueuePauseCommand(a), newQueueResumeCommand(a), newQueueLimitCommand(a),
 			newQueuePurgeCommand(a), newQueueRemoveCommand(a)),
 		group("cron", "Manage recurring jobs", newCronSetCommand(a), newCronListCommand(a), newCronShowCommand(a), newCronRemoveCommand(a)),
 		newRecoverCommand(a),

@@ -2,19 +2,22 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
 
 func newScheduleCommand(a *app) *cobra.Command {
 	var (
-		what    jobFlags
-		due     when
-		startBy instantValue
-		asJSON  bool
+		what     jobFlags
+		due      when
+		startBy  instantValue
+		asJSON   bool
+		debounce debounceFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "schedule KIND",
@@ -22,9 +25,12 @@ func newScheduleCommand(a *app) *cobra.Command {
 		Long: `Schedule a job. Without --in or --at it is due now.
 
 If the key already has a job of this kind that is not dead, that job is kept,
-unless you give --replace.`,
+unless you give --replace or --debounce. With --debounce the latest call's payload wins,
+and a call during a run leaves one job that starts after that run.`,
 		Example: `  dueq schedule order.close --key 1042 --in 10m --payload '{"id":1042}'
-  dueq schedule report --queue mail --at '2027-05-02 20:55:20' --payload-file report.json`,
+  dueq schedule report --queue mail --at '2027-05-02 20:55:20' --payload-file report.json
+  dueq schedule webhook --group merchant-7 --ordered --payload '{"event":"paid"}'
+  dueq schedule reindex --key product-9 --debounce 5s --debounce-most 1m`,
 		Args: exactArgs("KIND"),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
 			job, err := what.read(ctx, a)
@@ -32,6 +38,9 @@ unless you give --replace.`,
 				return err
 			}
 			job.Kind, job.In, job.At, job.StartBy = args[0], due.in.Duration, due.at.time, startBy.time
+			if job.Debounce, err = debounce.times(); err != nil {
+				return err
+			}
 			receipts, err := c.Schedule(ctx, job)
 			if err != nil {
 				return err
@@ -40,6 +49,8 @@ unless you give --replace.`,
 			switch {
 			case asJSON:
 				return printJSON(a.stdout, view.ReceiptOf(r))
+			case !r.TakenUntil.IsZero():
+				say(a.stdout, "duplicate: %s is done, and keeps its key until %s; --replace schedules it anyway", name(r.Ref), moment(r.TakenUntil))
 			case r.Status == jobs.Duplicate:
 				say(a.stdout, "duplicate: kept the existing %s, due %s; --replace replaces it", name(r.Ref), moment(r.Due))
 			default:
@@ -56,5 +67,28 @@ unless you give --replace.`,
 	flags.BoolVar(&what.request.Replace, "replace", false, "replace the key's job, if it has one")
 	flags.Var(&startBy, "start-by", "expire, rather than start after this time")
 	exclusive(cmd, "start-by", "start-within")
+	flags.StringVar(&debounce.quiet, "debounce", "", "be due this `duration` after the key's latest call; 0s is now, or again after this run")
+	durationVar(flags, &debounce.most, "debounce-most", 0, "but no later than this after the first call (default no bound)")
+	durationVar(flags, &what.request.UniqueFor, "unique-for", 0, "keep the key taken for this long after the job is done")
 	return cmd
+}
+
+// debounceFlags has its quiet time as text, since 0s differs from none.
+type debounceFlags struct {
+	quiet string
+	most  time.Duration
+}
+
+func (f debounceFlags) times() (times *jobs.DebounceTimes, err error) {
+	if f.quiet == "" {
+		if f.most > 0 {
+			err = usagef("--debounce-most belongs to a debounce: give --debounce too")
+		}
+		return nil, err
+	}
+	quiet, err := timetext.ParseDuration(f.quiet)
+	if err != nil {
+		return nil, usagef("--debounce: %v", err)
+	}
+	return &jobs.DebounceTimes{Quiet: quiet, Most: f.most}, nil
 }

@@ -28,7 +28,7 @@ func newWorkerCommand(a *app) *cobra.Command {
 --webhook and --push-list.
 
 The --exec command is run by the shell, with the payload on stdin and DUEQ_JOB_QUEUE,
-DUEQ_JOB_KIND, DUEQ_JOB_KEY, DUEQ_JOB_ATTEMPT and DUEQ_JOB_DUE in its environment.
+DUEQ_JOB_KIND, DUEQ_JOB_KEY, DUEQ_JOB_GROUP, DUEQ_JOB_ATTEMPT and DUEQ_JOB_DUE in its environment.
 Exit 0 makes the job done, 65 makes it dead, and anything else retries it.
 With --batch, stdin has a line of JSON for each job, and the exit code is that of all.
 
@@ -41,6 +41,7 @@ A signal stops the worker once its jobs have finished, or after --drain-timeout.
 A second signal stops it at once. Unfinished jobs go back with no attempt used.`,
 		Example: `  dueq worker --with-mover --exec ./handle.sh
   dueq worker --queue orders --queue mail --kind 'order.*' --exec 'php job.php' --timeout 1m
+  dueq worker --queue critical --queue bulk --total 20 --weight critical=6 --exec ./handle.sh
   dueq worker --queue orders --exec 'php cancel.php' --batch 10
   DUEQ_WEBHOOK_SECRET=whsec_... dueq worker --webhook https://shop.example/jobs
   dueq worker --queue orders --push-list queue:orders`,
@@ -70,6 +71,8 @@ A second signal stops it at once. Unfinished jobs go back with no attempt used.`
 	flags.StringSliceVar(&cfg.Queues, "queue", []string{jobs.DefaultQueue}, "`name` of a queue to work on; repeat it for more")
 	target.add(flags)
 	countVar(flags, &cfg.Concurrency, "concurrency", 0, "jobs of each queue that run at once (default 10, or twice --batch if that is more)")
+	countVar(flags, &cfg.Total, "total", 0, "jobs that run at once over all queues; any one may then use them all (default no bound)")
+	flags.StringToIntVar(&cfg.Weights, "weight", nil, "a busy queue's part of --total, as `queue=N`; repeat it for more (default 1)")
 	durationVar(flags, &cfg.Timeout, "timeout", 30*time.Minute, "how long one attempt may take")
 	countVar(flags, &cfg.MaxAttempts, "max-attempts", 25, "failed attempts after which a job is dead")
 	durationVar(flags, &cfg.MinBackoff, "min-backoff", time.Second, "delay after the first failure")

@@ -118,8 +118,9 @@ func (t *table) name(texts []string) ([]cell, error) {
 			continue
 		case failedFormula.MatchString(trimmed):
 			return nil, t.lines.fault("%s: %s is a spreadsheet's error: correct the formula, or write '%[2]s if it is meant", t.columns[i], trimmed)
-		case t.columns[i] == "key" && rounded.MatchString(trimmed):
-			return nil, t.lines.fault("the key %.60s is a long number that a spreadsheet has rounded: format the column as text and fill it in again, or write '%.60[1]s if it is meant", trimmed)
+		case (t.columns[i] == "key" || t.columns[i] == "group") && rounded.MatchString(trimmed):
+			return nil, t.lines.fault("the %s %.60s is a long number that a spreadsheet has rounded: format the column as text and fill it in again, or write '%.60[2]s if it is meant",
+				t.columns[i], trimmed)
 		}
 		c := cell{t.columns[i], trimmed}
 		if plain, guarded := unguard(text); guarded || c.name == "payload" {

@@ -37,6 +37,12 @@ var csvColumns = []field{
 	timeField("start_by", func(r *Row) *time.Time { return &r.StartBy }),
 	boolField("urgent", func(r *Row) *bool { return &r.Urgent }),
 	{"headers", readHeaders, writeHeaders},
+	textField("group", func(r *Row) *string { return &r.Group }),
+	boolField("ordered", func(r *Row) *bool { return &r.Ordered }),
+	textField("place", func(r *Row) *string { return &r.Place }),
+	{"debounce", readDebounce, func(r *Row) string { return view.OptionsOf(&r.Info).Debounce }},
+	{"debounce_most", readDebounceMost, func(r *Row) string { return view.OptionsOf(&r.Info).DebounceMost }},
+	durationField("unique_for", func(r *Row) *time.Duration { return &r.UniqueFor }),
 }
 
 // otherFields can be read from either format too.
@@ -72,13 +78,14 @@ type newJob struct {
 	Urgent      bool              `json:"urgent,omitempty"`
 	MaxAttempts int               `json:"max_attempts,omitempty"`
 	Headers     map[string]string `json:"headers,omitempty"`
+	view.Options
 	view.Payload
 }
 
 func newJobOf(r *Row, job view.Job) newJob {
 	return newJob{
-		Ref: job.Ref, At: job.Due, In: durationText(r.In), StartBy: job.StartBy, StartWithin: durationText(r.StartWithin),
-		Urgent: r.Urgent, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Payload: job.Payload,
+		Ref: job.Ref, At: job.Due, In: view.DurationText(r.In), StartBy: job.StartBy, StartWithin: view.DurationText(r.StartWithin),
+		Urgent: r.Urgent, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Options: job.Options, Payload: job.Payload,
 	}
 }
 
@@ -116,7 +123,7 @@ func timeField(name string, place func(*Row) *time.Time) field {
 }
 
 func durationField(name string, place func(*Row) *time.Duration) field {
-	return typedField(name, place, func(_ *Options, text string) (time.Duration, error) { return timetext.ParseDuration(text) }, durationText)
+	return typedField(name, place, func(_ *Options, text string) (time.Duration, error) { return timetext.ParseDuration(text) }, view.DurationText)
 }
 
 func skippedField(name string) field {

@@ -90,7 +90,7 @@ func (im *Importer) storeBatch(ctx context.Context, batch []Row) (err error) {
 		requests := make([]jobs.Request, len(batch))
 		for i := range batch {
 			requests[i] = batch[i].Request()
-			requests[i].Replace = im.Replace
+			requests[i].Replace = im.Replace && requests[i].Debounce == nil // which replaces in its own way
 		}
 		receipts, err = im.Client.Schedule(ctx, requests...)
 	} else {

@@ -75,7 +75,7 @@ func valueText(name string, value json.RawMessage) (text string, err error) {
 		return text, err
 	case name == "payload" || name == "headers":
 		return raw, nil
-	case raw[0] == '{' || raw[0] == '[', slices.Contains([]string{"kind", "queue", "key"}, name) && strings.Trim(raw, "-0123456789") != "":
+	case raw[0] == '{' || raw[0] == '[', slices.Contains([]string{"kind", "queue", "key", "group"}, name) && strings.Trim(raw, "-0123456789") != "":
 		return "", fmt.Errorf("%s: cannot use %.60s: give a string or a whole number", name, raw)
 	default:
 		return raw, nil

@@ -108,6 +108,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		head + "a,1,,\"x\na,2,,\n":                "fatal line 2: a quote is still open",
 		head + "a,1,,\"x\na,2,,\"y\"\n":           "fatal line 2: a quoted cell runs on to the middle of a cell on line 3",
 		head + "a,1,,\"x\"y\n":                    "bad line 2: cell 4 goes on after its closing quote",
+		"kind,group\na,1.23457E+11\n":             "bad line 2: the group 1.23457E+11 is a long number",
 		head + "a,1.23457E+11,,\n":                "bad line 2: the key 1.23457E+11 is a long number",
 		head + "a,\"1,23457E+11\",,\n":            "bad line 2: the key 1,23457E+11 is a long number",
 		head + "a,1,,x,y\n":                       `bad line 2: cell 5, "y", has no column`,

@@ -68,6 +68,10 @@ func (o *Options) row(line int, cells []cell) (Row, error) {
 		return row, errors.New("a row with a state is restored as it was, so it takes no delay: give at and start_by, or leave the state out")
 	case row.State == "" && (row.Attempts != 0 || row.Crashes != 0 || has(cells, "first_due", "error", "cause", "died")):
 		return row, errors.New("attempts, crashes, first_due, error, cause and died belong to a job that is restored: give its state too, or leave them out")
+	case has(cells, "debounce_most") && !has(cells, "debounce"):
+		return row, errors.New("debounce_most belongs to a debounce: give that too, or leave it out")
+	case row.State == "" && has(cells, "place"):
+		return row, errors.New("place belongs to a job that is restored: give its state too, or leave it out")
 	case row.State == "" && has(cells, "unknown_fields"):
 		return row, errors.New("unknown_fields belongs to a job that is restored: give its state too, or leave it out")
 	case row.State == "" && len(row.Payload) == 0 && row.PayloadSize > 0:

@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -13,7 +14,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
 )
 
 func readPayload(_ *Options, r *Row, text string) error {
@@ -122,4 +125,16 @@ func readUnknownFields(_ *Options, r *Row, text string) (err error) {
 		return errors.New("it is not base64: take it from an export, or leave it out")
 	}
 	return nil
+}
+
+func readDebounce(_ *Options, r *Row, text string) (err error) {
+	r.Debounce = cmp.Or(r.Debounce, &jobs.DebounceTimes{})
+	r.Debounce.Quiet, err = timetext.ParseDuration(text)
+	return err
+}
+
+func readDebounceMost(_ *Options, r *Row, text string) (err error) {
+	r.Debounce = cmp.Or(r.Debounce, &jobs.DebounceTimes{})
+	r.Debounce.Most, err = timetext.ParseDuration(text)
+	return err
 }

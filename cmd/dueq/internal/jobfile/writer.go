@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -22,13 +21,6 @@ func WriteJSON(w io.Writer, r *Row) error {
 		return encoder.Encode(job)
 	}
 	return encoder.Encode(newJobOf(r, job))
-}
-
-func durationText(d time.Duration) string {
-	if d == 0 {
-		return ""
-	}
-	return d.String()
 }
 
 // CSVHeader returns the line that comes before those of [WriteCSV].
