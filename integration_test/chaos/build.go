@@ -34,15 +34,27 @@ var breaks = map[string][]patch{
 		{"fast/cancel.lua", "if usual then", "if usual then return REPLY{was = was} end if usual then"},
 	},
 	// Large payloads outlive their jobs.
-	"forget": {{"lib/leave.lua", "batch.add(writes, 'HDEL', payloads, job.id)", ""}},
+	"forget": {{"lib/leave.lua", "redis.call('HDEL', KEY.payloads, unpack(deleted))", ""}},
 	// Pauses and limits hold nothing back.
 	"gate": {{"lib/gate.lua", "not (paused_until or concurrency or rate)", "true"}},
 	// Every other tick is passed over.
 	"tick": {{"cron_fire.lua", "ticks_key, tick.next,", "ticks_key, tick.next + 1000,"}},
 	// Jobs start after their deadline.
-	"deadline": {{"lib/claim.lua", "live and clock.now <= records.deadline(record)", "live"}},
+	"deadline": {{"lib/claim.lua", "clock.now > records.deadline(record)", "false"}},
 	// Urgent jobs wait their turn.
 	"urgent": {{"lib/lanes.lua", "string.byte(ticket, TICKET.lane) == LANE.urgent", "false"}},
+	// Ordered jobs start like any other.
+	"order": {{"lib/extension.lua", "has_flag(record, FLAG.ordered)", "false"}},
+	// The pauses and limits of groups hold nothing back.
+	"groups": {{"lib/group_gate.lua", "call('EXISTS', KEY.group_limits, KEY.group_pauses) == 0", "true"}},
+	// The end of a run does not let its group go on.
+	"stuck": {{"lib/runs.lua", "turns.end_holds(waiting)", ""}},
+	// A debounced call during a run is dropped.
+	"debounce": {{"schedule.lua", "lives and not (option.replace or option.debounce)", "lives and not (option.replace or option.debounce and not old.owner)"}},
+	// A follow-up starts beside the run before it.
+	"follow": {{"lib/claim.lua", "call('HEXISTS', KEY.detached, run_before) == 1", "false"}},
+	// A job that is done frees its key at once.
+	"unique": {{"lib/acknowledge.lua", "digits(due_time(ack.when))", "'1'"}},
 	// A dead worker is noticed six seconds late.
 	"late": {{"recover.lua", "local lists =", "if not ARG.leaving and lease and lease + 6000 > clock.now then return REPLY{more = false, moved = false} end local lists ="}},
 	// A bulk cancel counts the first job of each page, and leaves it.

@@ -18,7 +18,8 @@
 // The default is 20,000 jobs and one fault of each sort; -long is 1,000,000 jobs
 // and 200 faults. Some jobs are urgent, some have a deadline, some are large, and
 // some retry until they are cancelled in bulk. Recurring jobs share their ticks,
-// many queues are idle, and one has both limits and is paused at random.
+// many queues are idle, and one has both limits and is paused at random. Another has
+// groups, with order, limits and pauses, and debounced jobs.
 //
 // Each process keeps a journal. When the queues are empty, package check reads
 // the journals, the fault log and a scan of the keys, and objects to a job that
@@ -29,8 +30,8 @@
 //   - at that point it was out of touch with Redis for long enough to lose its lease;
 //   - a fault hit the producer's call, and the job had run before the call ended.
 //
-// It also holds the run to what docs/cron-and-limits.md promises, each recovery to
-// its bound and each bulk cancel to its count, by the rules that docs/reliability.md lists.
+// It also holds the run to what docs/cron-and-limits.md and docs/groups.md promise, each
+// recovery to its bound and each bulk cancel to its count, by the rules that docs/reliability.md lists.
 //
 // A run that fails keeps its journals and logs, and says where.
 //

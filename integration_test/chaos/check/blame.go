@@ -97,6 +97,9 @@ func (h *history) during(c call) []fault {
 // copies returns a fault for each time that j can have been stored again: a reply
 // was lost, and the job had come and gone before the producer's last try.
 func (h *history) copies(j *job) []fault {
+	if j.group > 0 { // its key stays taken
+		return nil
+	}
 	var faults []fault
 	var lastTry Time
 	for _, c := range j.calls {

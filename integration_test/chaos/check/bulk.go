@@ -6,9 +6,9 @@ import (
 	"slices"
 )
 
-// A group is jobs that never end by themselves. All are confirmed before the first
+// A lot is jobs that never end by themselves. All are confirmed before the first
 // call to cancel them, and match its filter throughout. The calls do not overlap.
-type group struct {
+type lot struct {
 	jobs    map[int]*job
 	cancels []bulkCancel
 }
@@ -18,18 +18,18 @@ type bulkCancel struct {
 	count int
 }
 
-func (h *history) group(number int) *group {
-	if h.groups[number] == nil {
-		h.groups[number] = &group{jobs: map[int]*job{}}
+func (h *history) lot(number int) *lot {
+	if h.lots[number] == nil {
+		h.lots[number] = &lot{jobs: map[int]*job{}}
 	}
-	return h.groups[number]
+	return h.lots[number]
 }
 
-// checkBulkCancels wants a call that succeeds to count all that is left of its group, and none of
+// checkBulkCancels wants a call that succeeds to count all that is left of its lot, and none of
 // that to run again. A call that a fault hit may have removed more than it counted, but never fewer.
 func (r *Report) checkBulkCancels(h *history) {
-	for _, number := range slices.Sorted(maps.Keys(h.groups)) {
-		g := h.groups[number]
+	for _, number := range slices.Sorted(maps.Keys(h.lots)) {
+		g := h.lots[number]
 		least, most, emptied := len(g.jobs), len(g.jobs), false // how many can be left
 		for _, c := range g.cancels {
 			r.BulkCancels++
@@ -38,7 +38,7 @@ func (r *Report) checkBulkCancels(h *history) {
 			complete := c.answer == "ok" && !hit
 			if c.count > most || complete && c.count < least {
 				r.Violations[Miscounted] = append(r.Violations[Miscounted],
-					fmt.Sprintf("group %d: the call from %d to %d returned %d, with %d to %d jobs left", number, c.from, c.to, c.count, least, most))
+					fmt.Sprintf("lot %d: the call from %d to %d returned %d, with %d to %d jobs left", number, c.from, c.to, c.count, least, most))
 			}
 			least, most = max(least-c.count, 0), max(most-c.count, 0)
 			if hit {
@@ -52,7 +52,7 @@ func (r *Report) checkBulkCancels(h *history) {
 	}
 }
 
-func (r *Report) checkSurvivors(h *history, g *group, returned Time) {
+func (r *Report) checkSurvivors(h *history, g *lot, returned Time) {
 	for _, id := range slices.Sorted(maps.Keys(g.jobs)) {
 		if j := g.jobs[id]; slices.ContainsFunc(j.runs, func(run *run) bool { return h.earliestClaim(run) > returned }) {
 			r.object(Survived, j, "the call returned at %d", returned)

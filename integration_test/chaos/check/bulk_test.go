@@ -11,9 +11,9 @@ import (
 
 func TestBulkCancelRules(t *testing.T) {
 	const cut = "cut producer1.1 9s 11s\n"
-	var group string
+	var lot string
 	for id := 1; id <= 3; id++ {
-		group += fmt.Sprintf("group 1s %[1]d 0 5 -\noffer 1s %[1]d 0 0 -\nanswer 2s %[1]d 0 0 =k%[1]d\n", id)
+		lot += fmt.Sprintf("lot 1s %[1]d 0 5 -\noffer 1s %[1]d 0 0 -\nanswer 2s %[1]d 0 0 =k%[1]d\n", id)
 	}
 	calls := func(first int, word string, second int) string {
 		return fmt.Sprintf("bulk 10s 5 0 0 -\nbulked 11s 5 0 %d %s\nbulk 20s 5 0 0 -\nbulked 21s 5 0 %d ok\n", first, word, second)
@@ -39,7 +39,7 @@ func TestBulkCancelRules(t *testing.T) {
 		"claimed after the call after it": {calls: calls(2, "ok", 1), runs: claimed(22), faults: cut, want: check.Survived},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, err := check.Dir(files{"producer1.1.journal": group + c.calls, "worker1.1.journal": c.runs, check.FaultLog: c.faults}.dir())
+			r, err := check.Dir(files{"producer1.1.journal": lot + c.calls, "worker1.1.journal": c.runs, check.FaultLog: c.faults}.dir())
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -49,16 +49,25 @@ const (
 	LateRecovery Rule = "late recovery"         // a worker that was gone still held its jobs after the bound
 	Miscounted   Rule = "wrong bulk count"      // a bulk cancel returned another number than it had to remove
 	Survived     Rule = "ran after bulk cancel" // claimed after a bulk cancel that selected it had returned
+
+	OutOfOrder   Rule = "out of order" // an ordered job began before the one ahead of it had ended
+	Stuck        Rule = "stuck group"  // its turn had come, and it did not start
+	GroupPaused  Rule = "started in a group's pause"
+	GroupTooFast Rule = "over a group's rate"
+	GroupTooMany Rule = "over a group's concurrency"
+	Stale        Rule = "stale payload"         // a debounced key's last payload did not run, or did not run last
+	Overlap      Rule = "overlapping follow-up" // two runs of a debounced key
 )
 
 var rules = []Rule{Lost, Early, Cancelled, Repeated, Phantom, Corrupt, Leftover,
-	Late, Expired, Paused, TooFast, TooMany, Overtaken, Misdated, DoubledTick, MissingTick, LateRecovery, Miscounted, Survived}
+	Late, Expired, Paused, TooFast, TooMany, Overtaken, Misdated, DoubledTick, MissingTick, LateRecovery, Miscounted, Survived,
+	OutOfOrder, Stuck, GroupPaused, GroupTooFast, GroupTooMany, Stale, Overlap}
 
 // causes are the reasons for a death, by their number in a record.
 var causes = map[string]string{"1": "attempts", "2": "permanent", "3": "crashes", "4": "unhandled", "5": "unreadable", "6": "expired"}
 
 // bookkeeping is the last part of the names of keys that hold no job.
-var bookkeeping = []string{"queues", "leader", "meta", "history", "pools", "leases"}
+var bookkeeping = []string{"queues", "leader", "meta", "history", "pools", "leases", "limits", "pauses", "rates", "taken"}
 
 // A Report is the verdict on a history.
 type Report struct {
@@ -76,6 +85,8 @@ type Report struct {
 	Ticks, MissedTicks int
 	// BulkCancels counts calls, and BulkCancelled sums what they returned. Those jobs are not in Accepted.
 	BulkCancels, BulkCancelled int
+	// Grouped counts the jobs of groups, and Debounced the keys that had debounced calls. Neither is in Accepted.
+	Grouped, Debounced int
 	// Recoveries counts the workers that were gone for longer than a lease. SlowestRecovery is
 	// the longest that one held its jobs after the last fault that could hold it up.
 	Recoveries      int
@@ -110,6 +121,8 @@ func Dir(dir fs.FS) (*Report, error) {
 		r.checkDeadline(h, j)
 	}
 	r.checkLimitedQueue(h)
+	r.checkGroups(h)
+	r.checkDebounced(h)
 	r.checkTicks(h)
 	r.checkRecoveries(h)
 	r.checkBulkCancels(h)
@@ -134,12 +147,20 @@ func (r *Report) object(rule Rule, j *job, format string, args ...any) {
 
 func (r *Report) checkFate(h *history, j *job) {
 	if j.isTick() {
-		if r.Ticks++; !slices.ContainsFunc(j.runs, func(r *run) bool { return r.outcome == "done" }) {
+		r.Ticks++
+		if firstDone(j.runs) == nil {
 			r.object(Lost, j, "a tick's job began and was never done")
 		}
 		return
 	}
-	if j.group > 0 { // it never ends by itself, and its group's count accounts for it
+	if j.lot > 0 { // it never ends by itself, and its lot's count accounts for it
+		return
+	}
+	if j.group > 0 {
+		r.Grouped++
+		if firstDone(j.runs) == nil {
+			r.object(Lost, j, "a job of the group %d was never done", j.group)
+		}
 		return
 	}
 	if j.key == "" {
@@ -148,7 +169,7 @@ func (r *Report) checkFate(h *history, j *job) {
 	}
 	r.Accepted++
 	switch reason := causes[h.dead[j.key].cause]; {
-	case slices.ContainsFunc(j.runs, func(r *run) bool { return r.outcome == "done" }):
+	case firstDone(j.runs) != nil:
 		r.Done++
 	case reason != "":
 		r.Dead[reason]++
@@ -158,6 +179,14 @@ func (r *Report) checkFate(h *history, j *job) {
 	default:
 		r.object(Lost, j, "neither done, dead nor cancelled")
 	}
+}
+
+// firstDone returns the first of runs that was done, or nil.
+func firstDone(runs []*run) *run {
+	if i := slices.IndexFunc(runs, func(r *run) bool { return r.outcome == "done" }); i >= 0 {
+		return runs[i]
+	}
+	return nil
 }
 
 func (r *Report) checkStarts(j *job) {
@@ -252,6 +281,7 @@ func (r *Report) String() string {
 	tally(&b, "dead", r.Dead)
 	fmt.Fprintf(&b, "offered and never confirmed: %d\nruns: %d\nretries and snoozes: %d\n", r.Unconfirmed, r.Runs, r.Retries)
 	b.WriteString(r.flowFigures())
+	fmt.Fprintf(&b, "jobs in groups: %d\ndebounced keys: %d\n", r.Grouped, r.Debounced)
 	fmt.Fprintf(&b, "bulk cancels: %d, of %d jobs\n", r.BulkCancels, r.BulkCancelled)
 	fmt.Fprintf(&b, "recoveries: %d, the slowest %d ms after the last fault that could hold it up\n", r.Recoveries, r.SlowestRecovery/millisecond)
 	tally(&b, "faults", r.Faults)

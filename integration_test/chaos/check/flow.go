@@ -28,17 +28,17 @@ func (h *history) earliestClaim(r *run) Time {
 	return t
 }
 
-// limits are those of the limited queue.
+// limits are those of the limited queue, or of each group.
 type limits struct {
 	concurrency, burst int
 	interval           Time // between starts, at the full rate
 }
 
-// A pause is a time in which the limited queue was surely paused: from the
+// A pause is a time in which the limited queue, or a group, was surely paused: from the
 // answer until it could have run out, or a call to resume began.
 type pause struct{ from, to Time }
 
-// A claim is a run of a job of the limited queue.
+// A claim is a run of a job that has limits.
 type claim struct {
 	*run
 	job      *job
@@ -48,7 +48,7 @@ type claim struct {
 // checkClaimTimes holds the times that the queue gave for its claims against the
 // handlers' own, since the other rules of this file rest on them.
 func (r *Report) checkClaimTimes(h *history, j *job) {
-	if !j.limited && j.firstDeadline == 0 {
+	if !j.limited && j.group == 0 && j.firstDeadline == 0 {
 		return
 	}
 	for _, run := range j.runs {
@@ -71,24 +71,33 @@ func (r *Report) checkDeadline(h *history, j *job) {
 }
 
 func (r *Report) checkLimitedQueue(h *history) {
-	var claims []claim
+	claims := h.claims(func(j *job) bool { return j.limited })
+	r.Limited, r.Pauses = len(claims), len(h.pauses["-"])
+	r.checkPauses(Paused, h.pauses["-"], claims)
+	r.checkRate(TooFast, h.limits, claims)
+	r.MostAtOnce = r.checkConcurrency(TooMany, h, h.limits, claims)
+	r.checkUrgent(h, claims)
+}
+
+// claims returns those of some jobs, in their order.
+func (h *history) claims(of func(*job) bool) (claims []claim) {
 	for _, j := range h.jobs {
 		for _, run := range j.runs {
-			if j.limited {
+			if of(j) {
 				claims = append(claims, claim{run, j, h.earliestClaim(run)})
 			}
 		}
 	}
 	slices.SortFunc(claims, func(a, b claim) int { return cmp.Or(cmp.Compare(a.claimed, b.claimed), a.job.id-b.job.id) })
-	r.Limited, r.Pauses = len(claims), len(h.pauses)
-	for _, p := range h.pauses {
+	return claims
+}
+
+func (r *Report) checkPauses(rule Rule, pauses []pause, claims []claim) {
+	for _, p := range pauses {
 		for _, c := range between(claims, p.from, p.to) {
-			r.object(Paused, c.job, "claimed at %d, in the pause from %d to %d", c.claimed, p.from, p.to)
+			r.object(rule, c.job, "claimed at %d, in the pause from %d to %d", c.claimed, p.from, p.to)
 		}
 	}
-	r.checkRate(h.limits, claims)
-	r.checkConcurrency(h, claims)
-	r.checkUrgent(h, claims)
 }
 
 // between returns the claims that were surely after from and before to.
@@ -100,7 +109,7 @@ func between(claims []claim, from, to Time) []claim {
 
 // checkRate judges every window. Of those that end at a claim, the fullest begins
 // at the claim that was furthest behind an even pace. It leaves out those that a freeze held up.
-func (r *Report) checkRate(l limits, claims []claim) {
+func (r *Report) checkRate(rule Rule, l limits, claims []claim) {
 	claims = slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return c.claimed-c.earliest > slack })
 	behind := func(i int) Time { return claims[i].claimed - Time(i)*l.interval }
 	first := 0
@@ -110,14 +119,14 @@ func (r *Report) checkRate(l limits, claims []claim) {
 		}
 		n, window := i-first+1, c.claimed-claims[first].earliest
 		if l.interval > 0 && n > int((window+l.interval-1)/l.interval)+l.burst {
-			r.object(TooFast, c.job, "the last of %d claims in %d µs", n, window)
+			r.object(rule, c.job, "the last of %d claims in %d µs", n, window)
 		}
 	}
 }
 
 // checkConcurrency counts a run from its claim until its handler returns. If its
 // worker was in a fault, it counts for no longer than the lease that the claim renewed.
-func (r *Report) checkConcurrency(h *history, claims []claim) {
+func (r *Report) checkConcurrency(rule Rule, h *history, l limits, claims []claim) (most int) {
 	var ends []Time
 	for _, c := range claims {
 		end := cmp.Or(c.end, math.MaxInt64)
@@ -128,11 +137,12 @@ func (r *Report) checkConcurrency(h *history, claims []claim) {
 			continue
 		}
 		ends = append(slices.DeleteFunc(ends, func(t Time) bool { return t <= c.claimed }), end)
-		r.MostAtOnce = max(r.MostAtOnce, len(ends))
-		if len(ends) > h.limits.concurrency {
-			r.object(TooMany, c.job, "one of %d at %d", len(ends), c.claimed)
+		most = max(most, len(ends))
+		if len(ends) > l.concurrency {
+			r.object(rule, c.job, "one of %d at %d", len(ends), c.claimed)
 		}
 	}
+	return most
 }
 
 // checkUrgent lets no plain job be claimed while an urgent one waits. The limited

@@ -36,13 +36,18 @@ const (
 //	deadline   comes before an offer; Time is the deadline that it gives
 //	urgent     the same, for an urgent job
 //	limited    the same, for a job of the limited queue
-//	limits     that queue's are set; Job is the concurrency, Time the interval of the rate, Number the burst
-//	paused     a call to pause it is answered; Time is the earliest that a timed pause ends
+//	group      the same, for a job that is unique and has a group; Number is the group, Word "ordered" if it is
+//	limits     that queue's are set or, with the Word "groups", those of every group;
+//	           Job is the concurrency, Time the interval of the rate, Number the burst
+//	paused     a call to pause it, or the group in Word, is answered; Time is the earliest that a timed pause ends
 //	resume     the first call to resume it begins
 //	cron       a job is set to recur; Job is its number, Time its first tick, Number its period in seconds, Word "skip" if it skips missed ticks
 //	uncron     the first call to remove that begins
-//	group      comes before an offer; Number is the group with which the job will be cancelled
-//	bulk       a call to cancel a group begins; Job is the group
+//	debounce   a debounced call begins; Job is ten times its key, plus the version of its payload
+//	debounced  it is confirmed
+//	index      is start for such a job
+//	lot        comes before an offer; Number is the lot with which the job will be cancelled
+//	bulk       a call to cancel a lot begins; Job is the lot
 //	bulked     it ends; Number is the count that it returned, Word "ok" or "error"
 type Line struct {
 	Event  string
@@ -74,10 +79,11 @@ type history struct {
 	keys   []string
 	movers map[string]bool // by place
 
-	limits limits
-	pauses []pause
-	crons  map[int]*cron
-	groups map[int]*group
+	limits, groupLimits limits
+	pauses              map[string][]pause // by group, or "-" for the limited queue
+	debounced           map[int]*debouncedKey
+	crons               map[int]*cron
+	lots                map[int]*lot
 
 	lives     map[string]life // by process
 	terms     []term
@@ -97,7 +103,8 @@ type job struct {
 	cancel    *call
 	runs      []*run
 
-	group                       int
+	lot, group                  int
+	ordered                     bool
 	urgent, limited             bool
 	firstDeadline, lastDeadline Time // each offer gives its own
 }
@@ -113,7 +120,7 @@ type run struct {
 	process                string
 	start, end, due, retry Time
 	claimed                Time
-	attempt                int
+	id, attempt            int
 	outcome                string // "" if its process died first
 	corrupt                bool
 }
@@ -136,7 +143,8 @@ func (f fault) String() string { return f.role() + " " + f.kind }
 
 func read(dir fs.FS) (*history, error) {
 	h := &history{jobs: map[int]*job{}, dead: map[string]death{}, movers: map[string]bool{},
-		crons: map[int]*cron{}, groups: map[int]*group{}, lives: map[string]life{}, sightings: map[int][]Time{}}
+		pauses: map[string][]pause{}, debounced: map[int]*debouncedKey{},
+		crons: map[int]*cron{}, lots: map[int]*lot{}, lives: map[string]life{}, sightings: map[int][]Time{}}
 	journals, err := fs.Glob(dir, "*.journal")
 	if err != nil {
 		return nil, err
@@ -188,70 +196,98 @@ func (h *history) readJournal(dir fs.FS, name string) error {
 		if lines++; h.readSetting(process, l) {
 			return nil
 		}
-		j := h.jobs[l.Job]
-		if j == nil {
-			j = &job{id: l.Job}
-			h.jobs[l.Job] = j
+		begin := func() *run {
+			open[lines] = &run{process: process, id: l.Job, claimed: claimed, start: l.At, due: l.Time, attempt: l.Number, corrupt: l.Word != "intact"}
+			return open[lines]
 		}
 		switch {
-		case l.Event == "offer":
-			if len(j.calls) == 0 {
-				j.notBefore = l.Time
-			}
-			j.calls = append(j.calls, call{process: process, from: l.At})
-		case l.Event == "answer" && len(j.calls) > 0:
-			c := &j.calls[len(j.calls)-1]
-			c.to, c.answer = l.At, l.Word
-			if key, accepted := strings.CutPrefix(l.Word, "="); accepted {
-				j.key = key
-			}
-		case l.Event == "cancel":
-			j.cancel = &call{process: process, from: l.At}
-		case l.Event == "cancelled" && j.cancel != nil:
-			j.cancel.to, j.cancel.answer = l.At, l.Word
-		case l.Event == "deadline":
-			j.firstDeadline, j.lastDeadline = cmp.Or(j.firstDeadline, l.Time), l.Time
-		case l.Event == "urgent":
-			j.urgent = true
-		case l.Event == "limited":
-			j.limited = true
-		case l.Event == "group":
-			j.group = l.Number
-			h.group(l.Number).jobs[j.id] = j
 		case l.Event == "claim":
 			claimed = l.Time
 		case l.Event == "start":
-			r := &run{process: process, claimed: claimed, start: l.At, due: l.Time, attempt: l.Number, corrupt: l.Word != "intact"}
-			j.runs, open[lines] = append(j.runs, r), r
+			j := h.job(l.Job)
+			j.runs = append(j.runs, begin())
+		case l.Event == "index":
+			k := h.debouncedKey(l.Job)
+			k.runs = append(k.runs, begin())
 		case l.Event == "end" && open[l.Number] != nil:
 			r := open[l.Number]
 			r.end, r.retry, r.outcome = l.At, l.Time, strings.Clone(l.Word)
 			delete(open, l.Number)
 		default:
-			return fmt.Errorf("%q is unknown, or ends what never began", l.Event)
+			return h.readCall(process, l)
 		}
 		return nil
 	})
 }
 
+func (h *history) job(id int) *job {
+	if h.jobs[id] == nil {
+		h.jobs[id] = &job{id: id}
+	}
+	return h.jobs[id]
+}
+
+// readCall takes a producer's line about a job.
+func (h *history) readCall(process string, l Line) error {
+	switch j := h.job(l.Job); {
+	case l.Event == "offer":
+		if len(j.calls) == 0 {
+			j.notBefore = l.Time
+		}
+		j.calls = append(j.calls, call{process: process, from: l.At})
+	case l.Event == "answer" && len(j.calls) > 0:
+		c := &j.calls[len(j.calls)-1]
+		c.to, c.answer = l.At, l.Word
+		if key, accepted := strings.CutPrefix(l.Word, "="); accepted {
+			j.key = key
+		}
+	case l.Event == "cancel":
+		j.cancel = &call{process: process, from: l.At}
+	case l.Event == "cancelled" && j.cancel != nil:
+		j.cancel.to, j.cancel.answer = l.At, l.Word
+	case l.Event == "deadline":
+		j.firstDeadline, j.lastDeadline = cmp.Or(j.firstDeadline, l.Time), l.Time
+	case l.Event == "urgent":
+		j.urgent = true
+	case l.Event == "limited":
+		j.limited = true
+	case l.Event == "lot":
+		j.lot = l.Number
+		h.lot(l.Number).jobs[j.id] = j
+	case l.Event == "group":
+		j.group, j.ordered = l.Number, l.Word == "ordered"
+	default:
+		return fmt.Errorf("%q is unknown, or ends what never began", l.Event)
+	}
+	return nil
+}
+
 // readSetting takes l, and reports true, if it is about no job.
 func (h *history) readSetting(process string, l Line) bool {
-	switch last := len(h.pauses) - 1; {
+	switch pauses := h.pauses[l.Word]; {
+	case l.Event == "limits" && l.Word == "groups":
+		h.groupLimits = limits{concurrency: l.Job, burst: l.Number, interval: l.Time}
 	case l.Event == "limits":
 		h.limits = limits{concurrency: l.Job, burst: l.Number, interval: l.Time}
 	case l.Event == "paused":
-		h.pauses = append(h.pauses, pause{l.At, cmp.Or(l.Time, math.MaxInt64)})
-	case l.Event == "resume" && last >= 0:
-		h.pauses[last].to = min(h.pauses[last].to, l.At)
+		h.pauses[l.Word] = append(pauses, pause{l.At, cmp.Or(l.Time, math.MaxInt64)})
+	case l.Event == "resume" && len(pauses) > 0:
+		pauses[len(pauses)-1].to = min(pauses[len(pauses)-1].to, l.At)
+	case l.Event == "debounce":
+		k := h.debouncedKey(l.Job)
+		k.calls, k.last = append(k.calls, call{process: process, from: l.At}), l.Job
+	case l.Event == "debounced" && len(h.debouncedKey(l.Job).calls) > 0:
+		calls := h.debouncedKey(l.Job).calls
+		calls[len(calls)-1].to = l.At
 	case l.Event == "cron":
 		h.crons[l.Job] = &cron{first: l.Time, period: Time(max(l.Number, 1)) * second, skipMissed: l.Word == "skip"}
 	case l.Event == "uncron" && h.crons[l.Job] != nil:
 		h.crons[l.Job].removed = l.At
 	case l.Event == "bulk":
-		g := h.group(l.Job)
+		g := h.lot(l.Job)
 		g.cancels = append(g.cancels, bulkCancel{call: call{process: process, from: l.At}})
-	case l.Event == "bulked" && len(h.group(l.Job).cancels) > 0:
-		cancels := h.group(l.Job).cancels
+	case l.Event == "bulked" && len(h.lot(l.Job).cancels) > 0:
+		cancels := h.lot(l.Job).cancels
 		c := &cancels[len(cancels)-1]
 		c.to, c.answer, c.count = l.At, l.Word, l.Number
 	case l.Event == "up":

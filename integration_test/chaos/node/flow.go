@@ -56,29 +56,43 @@ func (p *producer) setLimits(ctx context.Context) {
 	p.log.write(line{event: "limits", job: concurrency, time: time.UnixMicro(startInterval.Microseconds()), number: burst})
 }
 
-// steer pauses the limited queue at random, for about span.
-func (p *producer) steer(ctx context.Context, rng *rand.Rand, span time.Duration) {
+// steer pauses the limited queue at random, for about span. Given a group's name, it pauses that instead.
+func (p *producer) steer(ctx context.Context, rng *rand.Rand, span time.Duration, group string) {
 	about := func(d time.Duration) time.Duration { return d/2 + time.Duration(rng.Int64N(int64(d))) }
 	for end := time.Now().Add(span); time.Now().Before(end) && ctx.Err() == nil; sleep(ctx, about(2500*time.Millisecond)) {
-		p.pause(ctx, about(time.Second), rng.IntN(2) == 0)
+		p.pause(ctx, group, about(time.Second), rng.IntN(2) == 0)
 	}
 }
 
 // pause returns when the pause is over. A timed one runs out by itself.
-func (p *producer) pause(ctx context.Context, d time.Duration, timed bool) {
+func (p *producer) pause(ctx context.Context, group string, d time.Duration, timed bool) {
 	var until time.Time
 	insist(ctx, func() error {
-		if !timed {
+		if timed {
+			until = time.Now().Add(d)
+		}
+		switch {
+		case group != "" && timed:
+			return p.client.PauseGroupFor(ctx, hookQueue, group, d)
+		case group != "":
+			return p.client.PauseGroup(ctx, hookQueue, group)
+		case timed:
+			return p.client.PauseFor(ctx, limitedQueue, d)
+		default:
 			return p.client.Pause(ctx, limitedQueue)
 		}
-		until = time.Now().Add(d)
-		return p.client.PauseFor(ctx, limitedQueue, d)
 	})
-	p.log.write(line{event: "paused", time: until})
-	if sleep(ctx, d) && !timed {
-		p.log.write(line{event: "resume"})
-		insist(ctx, func() error { return p.client.Resume(ctx, limitedQueue) })
+	p.log.write(line{event: "paused", time: until, word: group})
+	if !sleep(ctx, d) || timed {
+		return
 	}
+	p.log.write(line{event: "resume", word: group})
+	insist(ctx, func() error {
+		if group != "" {
+			return p.client.ResumeGroup(ctx, hookQueue, group)
+		}
+		return p.client.Resume(ctx, limitedQueue)
+	})
 }
 
 // identify returns a job's number in the journal, and whether it is as it was sent.

@@ -36,7 +36,7 @@ func run(args []string) error {
 	flags.IntVar(&w.count, "count", 0, "how many jobs it schedules")
 	flags.DurationVar(&w.span, "span", 0, "over how long")
 	flags.IntVar(&w.crons, "crons", 0, "how many recurring jobs the first producer keeps")
-	flow := flags.Bool("flow", false, "a worker also takes ticks, polls, and the limited queue")
+	flow := flags.Bool("flow", false, "a worker also takes ticks, polls, the limited queue and that of the groups")
 	if err := flags.Parse(args[2:]); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func run(args []string) error {
 	case "worker":
 		served := kinds
 		if *flow {
-			served = append(served, limitedKind, tickKind, pollKind, bystanderKind)
+			served = append(served, limitedKind, tickKind, pollKind, bystanderKind, hookKind, indexKind)
 		}
 		return pool.Run(ctx, c, handlers(log, served), pool.Config{})
 	case "mover":

@@ -56,7 +56,15 @@ func (p *producer) offer(ctx context.Context, kind jobs.Kind[task], orders []ord
 			marks = append(marks, line{event: "limited", job: o.ID})
 		}
 		if o.group > 0 {
-			marks = append(marks, line{event: "group", job: o.ID, number: o.group})
+			e.Options = append(e.Options, jobs.Group(strconv.Itoa(o.group)), jobs.UniqueFor(time.Hour))
+			mark := line{event: "group", job: o.ID, number: o.group}
+			if o.ordered {
+				e.Options, mark.word = append(e.Options, jobs.Ordered()), "ordered"
+			}
+			marks = append(marks, mark)
+		}
+		if o.lot > 0 {
+			marks = append(marks, line{event: "lot", job: o.ID, number: o.lot})
 		}
 		entries[i], lines[i] = e, line{event: "offer", job: o.ID, time: now.Add(o.delay)}
 	}

@@ -58,7 +58,9 @@ type order struct {
 	cancelAfter     time.Duration // 0 is never
 	startWithin     time.Duration // of its due time; 0 is no deadline
 	urgent, limited bool
-	group           int // of those that are cancelled together; 0 is none
+	group           int // 0 is none
+	ordered         bool
+	lot             int // of those that are cancelled together; 0 is none
 }
 
 // A workload is one producer's share of the jobs.
@@ -119,9 +121,11 @@ func (w workload) produce(ctx context.Context, p *producer) {
 	defer steering.Wait()
 	if w.first == 0 && w.count > 0 {
 		span := max(w.span, 5*time.Second)
-		steering.Go(func() { p.steer(ctx, rand.New(rand.NewPCG(w.seed, 0x57ee)), span) })
+		steering.Go(func() { p.steer(ctx, rand.New(rand.NewPCG(w.seed, 0x57ee)), span, "") })
 		steering.Go(func() { p.keepCrons(ctx, w.crons, span) })
-		steering.Go(func() { p.cancelGroups(ctx, min(max(w.count/500, smallestGroup), largestGroup), span) })
+		steering.Go(func() { p.cancelLots(ctx, min(max(w.count/500, smallestLot), largestLot), span) })
+		steering.Go(func() { p.feedGroups(ctx, w.seed, span) })
+		steering.Go(func() { p.reindex(ctx, w.seed, span) })
 	}
 	perLimited := max(int(float64(w.count/batchSize)*limitedEvery.Seconds()/w.span.Seconds()), 2) // batches
 	var calls errgroup.Group
@@ -175,7 +179,11 @@ func handlers(log *journal, kinds []jobs.Kind[task]) *jobs.Registry {
 			if !intact {
 				payload = "corrupt"
 			}
-			start := log.write(line{event: "claim", job: id, time: j.Start}, line{event: "start", job: id, time: j.Due, number: j.Attempt, word: payload})
+			event := "start"
+			if j.Kind == indexKind.Name() {
+				event = "index"
+			}
+			start := log.write(line{event: "claim", job: id, time: j.Start}, line{event: event, job: id, time: j.Due, number: j.Attempt, word: payload})
 			outcome, err := handle(ctx, j)
 			log.write(line{event: "end", job: id, time: time.Now().Add(retryDelay), number: start, word: outcome})
 			return err
