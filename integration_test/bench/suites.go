@@ -21,6 +21,7 @@ var suites = []suite{
 	{name: "idle", run: (*bench).measureIdle},
 	{name: "scale", run: (*bench).measureScale},
 	{name: "limits", run: (*bench).measureLimits},
+	{name: "groups", run: (*bench).measureGroups},
 	{name: "growth", run: (*bench).measureGrowth},
 	{name: "relay", run: (*bench).measureRelay},
 }

@@ -66,7 +66,7 @@ func scheduleDueqBatches(t *Task) (Result, error) {
 	}
 	defer c.Close()
 	const size = 500
-	orders := t.orders()
+	orders := t.Orders()
 	return t.calls((t.Jobs+size-1)/size, func(call int) error {
 		entries := make([]jobs.Entry[Order], min(size, t.Jobs-call*size))
 		for i := range entries {

@@ -19,7 +19,7 @@ func scheduleFloor(t *Task) (Result, error) {
 		return Result{}, err
 	}
 	defer c.Close()
-	size, orders, alone := t.Parallel, t.orders(), Task{Parallel: 1}
+	size, orders, alone := t.Parallel, t.Orders(), Task{Parallel: 1}
 	return alone.calls((t.Jobs+size-1)/size, func(call int) error {
 		records, due := redis.Args{"jobs"}, redis.Args{"scheduled"}
 		for i := call * size; i < min((call+1)*size, t.Jobs); i++ {

@@ -22,7 +22,8 @@ const (
 // key returns the task's ith key, of 19 bytes.
 func (t *Task) key(i int) string { return fmt.Sprintf("SN%017d", t.FirstKey+i) }
 
-func (t *Task) orders() func(i int) Order {
+// Orders returns a function that makes the task's ith order.
+func (t *Task) Orders() func(i int) Order {
 	note := strings.Repeat("x", max(t.Bytes, 100)-orderFrame)
 	return func(i int) Order {
 		due := t.DueAt

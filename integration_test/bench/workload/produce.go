@@ -20,7 +20,7 @@ func (s system) measureCalls(t *Task) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	orders := t.orders()
+	orders := t.Orders()
 	var r Result
 	switch t.Verb {
 	case "schedule":
