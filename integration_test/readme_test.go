@@ -53,18 +53,20 @@ func TestTheReadmeExamplesCompile(t *testing.T) {
 	}
 }
 
-func TestTheGuideToWritingJobsPassesItsOwnTest(t *testing.T) {
+func TestTheGuidesPassTheirOwnTests(t *testing.T) {
 	t.Parallel()
 	head := "package shop\n"
 	for _, name := range []string{"jobs", "jobs/jobstest", "pool"} {
 		head += fmt.Sprintf("import %q\n", "github.com/dueq-go/dueq/"+name)
 	}
-	source, err := imports.Process("shop_test.go", []byte(head+strings.Join(blocks(t, "docs/writing-jobs.md", "go"), "\n")), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if out := runGo(t, "shop_test.go", source, "test", "-v"); !strings.Contains(out, "--- PASS") {
-		t.Errorf("no test ran:\n%s", out)
+	for _, page := range []string{"docs/writing-jobs.md", "docs/groups.md"} {
+		source, err := imports.Process("shop_test.go", []byte(head+strings.Join(blocks(t, page, "go"), "\n")), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if out := runGo(t, "shop_test.go", source, "test", "-v"); !strings.Contains(out, "--- PASS") {
+			t.Errorf("no test of %s ran:\n%s", page, out)
+		}
 	}
 }
 

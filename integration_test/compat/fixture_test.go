@@ -38,6 +38,7 @@ type content struct {
 	History []view.Event
 	Crons   []view.Cron
 	Queues  []view.Queue
+	Groups  []view.Group `json:",omitempty"`
 }
 
 func must(t *testing.T, err error) {
@@ -66,6 +67,12 @@ func read(t *testing.T, c *jobs.Client) (all content) {
 		must(t, q.Err)
 		q.Late, q.OldestRunning, q.DueInMinute, q.DueInHour, q.DueInDay, q.Workers = 0, 0, 0, 0, 0, 0
 		all.Queues = append(all.Queues, view.QueueOf(q))
+		groups, err := c.Groups(t.Context(), q.Name, 100)
+		must(t, err)
+		for _, g := range groups.Groups {
+			g.Why = ""
+			all.Groups = append(all.Groups, view.GroupOf(g))
+		}
 		for j, err := range c.All(t.Context(), jobs.Filter{Queue: q.Name}) {
 			must(t, err)
 			all.Jobs = append(all.Jobs, view.JobOf(j))

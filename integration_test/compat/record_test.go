@@ -160,4 +160,45 @@ func fill(t *testing.T, c *jobs.Client, namespace string) {
 	must(t, c.Pause(ctx, "mail"))
 	must(t, c.SetRate(ctx, "orders", jobs.Rate{Starts: 6000, Per: time.Minute, Burst: 7}))
 	must(t, c.SetConcurrency(ctx, "orders", 5))
+	fillGroups(t, c)
+}
+
+// fillGroups leaves a queue with what format 2 added.
+func fillGroups(t *testing.T, c *jobs.Client) {
+	t.Helper()
+	ctx, q := t.Context(), (*hidden.Open(c)).Queue("hooks")
+	schedule := func(key string, r jobs.Request) {
+		r.Ref, r.Payload = jobs.Ref{Queue: q.Name, Kind: "hook", Key: key}, []byte(key)
+		_, err := c.Schedule(ctx, r)
+		must(t, err)
+	}
+	worker := q.Join("worker", time.Second, store.Profile{Host: "host", PID: 1, Started: time.Now(), Concurrency: 5, Kinds: []string{"*"}})
+	exchange := func(request store.ExchangeRequest) []store.Delivery {
+		e, err := worker.Exchange(ctx, request)
+		must(t, err)
+		return e.Claimed
+	}
+	run := func(key string, r jobs.Request, outcome record.Outcome) {
+		schedule(key, r)
+		ack := store.Ack{Of: &exchange(store.ExchangeRequest{Want: 1})[0], Outcome: outcome, Delay: 200 * 365 * 24 * time.Hour, Start: time.Now(), End: time.Now()}
+		exchange(store.ExchangeRequest{Acks: []*store.Ack{&ack}})
+	}
+
+	must(t, c.SetGroupLimits(ctx, q.Name, "", jobs.GroupLimits{Concurrency: 2}))
+	must(t, c.SetGroupLimits(ctx, q.Name, "商家", jobs.GroupLimits{Rate: jobs.Rate{Starts: 100, Per: time.Second}}))
+	must(t, c.PauseGroup(ctx, q.Name, "paused"))
+	run("done and taken", jobs.Request{UniqueFor: 10 * 365 * 24 * time.Hour}, record.Done)
+	run("ordered: failed", jobs.Request{Group: "商家", Ordered: true}, record.Failed)
+	run("unordered: failed", jobs.Request{Group: "b"}, record.Failed)
+	schedule("ordered: behind a retry", jobs.Request{Group: "商家", Ordered: true, UniqueFor: time.Hour})
+	schedule("ordered: processing", jobs.Request{Group: "c", Ordered: true})
+	schedule("ordered: behind a run", jobs.Request{Group: "c", Ordered: true})
+	schedule("debounced: follow-up", jobs.Request{Debounce: &jobs.DebounceTimes{}})
+	exchange(store.ExchangeRequest{Want: 5})
+	schedule("debounced: follow-up", jobs.Request{Debounce: &jobs.DebounceTimes{}})
+	schedule("debounced: waiting", jobs.Request{Debounce: &jobs.DebounceTimes{Quiet: 9 * 365 * 24 * time.Hour, Most: 10 * 365 * 24 * time.Hour}})
+	schedule("grouped: urgent", jobs.Request{Group: "b", Urgent: true})
+	schedule("grouped: scheduled", jobs.Request{Group: "b", At: time.Date(2200, 1, 2, 3, 4, 5, 0, time.UTC)})
+	_, err := c.SetCron(ctx, jobs.Cron{Name: "digest", Spec: "@every 2s"}, jobs.CronJob{Queue: q.Name, Kind: "digest", Group: "d", Ordered: true})
+	must(t, err)
 }

@@ -28,7 +28,10 @@ func kindOf(r jobs.Request) jobs.Kind[[]byte] {
 
 // optionsOf returns the options that a recurring job takes too.
 func optionsOf(r jobs.Request) []jobs.Option {
-	opts := []jobs.Option{jobs.JobMaxAttempts(r.MaxAttempts), jobs.Urgent()}
+	opts := []jobs.Option{jobs.JobMaxAttempts(r.MaxAttempts), jobs.Group(r.Group), jobs.Ordered()}
+	if r.Urgent {
+		opts[2] = jobs.Urgent()
+	}
 	for name, value := range r.Headers {
 		opts = append(opts, jobs.Header(name, value))
 	}
@@ -39,7 +42,12 @@ func optionsOf(r jobs.Request) []jobs.Option {
 }
 
 func viaOptions(s *site, r jobs.Request) jobs.Info {
-	opts := append(optionsOf(r), jobs.Key(r.Key), jobs.Replace())
+	opts := append(optionsOf(r), jobs.Key(r.Key))
+	if r.Debounce != nil {
+		opts = append(opts, jobs.Debounce(r.Debounce.Quiet, r.Debounce.Most))
+	} else {
+		opts = append(opts, jobs.Replace(), jobs.UniqueFor(r.UniqueFor))
+	}
 	var err error
 	if r.At.IsZero() {
 		_, err = kindOf(r).ScheduleIn(s.t.Context(), s.client, r.In, r.Payload, opts...)
@@ -59,7 +67,8 @@ func viaKit(s *site, r jobs.Request) jobs.Info {
 
 // flagsOf returns the flags that a recurring job takes too.
 func flagsOf(r jobs.Request) []string {
-	flags := []string{"--queue", r.Queue, "--payload", string(r.Payload), "--max-attempts", strconv.Itoa(r.MaxAttempts), "--urgent"}
+	flags := []string{"--queue", r.Queue, "--payload", string(r.Payload), "--max-attempts", strconv.Itoa(r.MaxAttempts), "--group", r.Group}
+	flags = append(flags, "--urgent="+strconv.FormatBool(r.Urgent), "--ordered="+strconv.FormatBool(r.Ordered))
 	for name, value := range r.Headers {
 		flags = append(flags, "--header", name+"="+value)
 	}
@@ -70,7 +79,12 @@ func flagsOf(r jobs.Request) []string {
 }
 
 func viaCommand(s *site, r jobs.Request) jobs.Info {
-	args := append([]string{"schedule", r.Kind, "--key", r.Key, "--replace"}, flagsOf(r)...)
+	args := append([]string{"schedule", r.Kind, "--key", r.Key}, flagsOf(r)...)
+	if r.Debounce != nil {
+		args = append(args, "--debounce", r.Debounce.Quiet.String(), "--debounce-most", r.Debounce.Most.String())
+	} else {
+		args = append(args, "--replace", "--unique-for", r.UniqueFor.String())
+	}
 	if r.At.IsZero() {
 		args = append(args, "--in", r.In.String())
 	} else {
@@ -95,12 +109,14 @@ type body struct {
 	Urgent      bool              `json:"urgent,omitzero"`
 	StartBy     time.Time         `json:"start_by,omitzero"`
 	StartWithin string            `json:"start_within,omitzero"`
+	view.Options
 }
 
 func bodyOf(r jobs.Request) body {
 	b := body{
 		Kind: r.Kind, Key: r.Key, Payload: string(r.Payload), At: r.At, Replace: r.Replace,
 		MaxAttempts: r.MaxAttempts, Headers: r.Headers, Urgent: r.Urgent, StartBy: r.StartBy,
+		Options: view.OptionsOf(&jobs.Info{Group: r.Group, Ordered: r.Ordered, Debounce: r.Debounce, UniqueFor: r.UniqueFor}),
 	}
 	if r.At.IsZero() {
 		b.In, b.StartWithin = r.In.String(), r.StartWithin.String()
@@ -109,8 +125,14 @@ func bodyOf(r jobs.Request) body {
 }
 
 func infoOf(j view.Job) jobs.Info {
+	duration := func(text string) time.Duration {
+		d, _ := time.ParseDuration(text) // one that is missing is 0
+		return d
+	}
 	return jobs.Info{
-		Ref: jobs.Ref(j.Ref), Payload: []byte(*j.Text), Due: j.Due, FirstDue: cmp.Or(j.FirstDue, j.Due),
+		Group: j.Group, Ordered: j.Ordered, UniqueFor: duration(j.UniqueFor),
+		Debounce: &jobs.DebounceTimes{Quiet: duration(j.Debounce), Most: duration(j.DebounceMost)},
+		Ref:      jobs.Ref(j.Ref), Payload: []byte(*j.Text), Due: j.Due, FirstDue: cmp.Or(j.FirstDue, j.Due),
 		MaxAttempts: j.MaxAttempts, Headers: j.Headers, Urgent: j.Urgent, StartBy: j.StartBy,
 	}
 }
@@ -179,6 +201,7 @@ func viaCronCommand(s *site, r jobs.Request) jobs.Info {
 func viaCronHTTP(s *site, r jobs.Request) jobs.Info {
 	b := bodyOf(r)
 	b.Spec, b.Key, b.At, b.In, b.Replace, b.StartBy = everySecond.Spec, "", time.Time{}, "", false, time.Time{}
+	b.Debounce, b.DebounceMost, b.UniqueFor = "", "", ""
 	s.call(http.MethodPut, "/cron/"+everySecond.Name, b)
 	return s.tick()
 }
@@ -186,6 +209,9 @@ func viaCronHTTP(s *site, r jobs.Request) jobs.Info {
 // afterRun runs r's job at once with a handler that puts it off for an hour, and returns it as it is then.
 func (s *site) afterRun(r jobs.Request, handle jobs.Handler) jobs.Info {
 	r.At, r.In = time.Time{}, 0
+	if r.Debounce != nil {
+		r.At = time.Now().Add(-r.Debounce.Quiet)
+	}
 	s.schedule(r)
 	var registry jobs.Registry
 	kindOf(r).Handle(&registry, handle)

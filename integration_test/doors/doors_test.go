@@ -22,14 +22,20 @@ var full = jobs.Request{
 	Urgent:      true,
 	StartBy:     time.Date(2200, 5, 3, 8, 0, 0, 0, time.UTC),
 	StartWithin: 48 * time.Hour,
+	Group:       "merchant 7",
+	Ordered:     true,
+	Debounce:    &jobs.DebounceTimes{Quiet: 2 * time.Hour, Most: 3 * time.Hour},
+	UniqueFor:   36 * time.Hour,
 }
 
-// A request takes times or delays, not both, so full goes through each door twice.
+// Some fields exclude each other, so full goes through each door in three parts.
 func variants() map[string]jobs.Request {
 	times, delays := full, full
-	times.In, times.StartWithin = 0, 0
-	delays.At, delays.StartBy = time.Time{}, time.Time{}
-	return map[string]jobs.Request{"times": times, "delays": delays}
+	times.In, times.StartWithin, times.Ordered, times.Debounce = 0, 0, false, nil
+	delays.At, delays.StartBy, delays.Urgent, delays.Debounce = time.Time{}, time.Time{}, false, nil
+	debounced := delays
+	debounced.In, debounced.Replace, debounced.UniqueFor, debounced.Debounce = 0, false, 0, full.Debounce
+	return map[string]jobs.Request{"times": times, "delays": delays, "debounced": debounced}
 }
 
 // A door takes a request, and returns the job that came of it.
@@ -41,11 +47,13 @@ type door struct {
 }
 
 var cronDrops = map[string]string{
-	"Key":     "each tick has its own",
-	"At":      "the tick is the due time",
-	"In":      "the tick is the due time",
-	"Replace": "a tick's key is new",
-	"StartBy": "one instant cannot be the deadline of every tick",
+	"Key":       "each tick has its own",
+	"At":        "the tick is the due time",
+	"In":        "the tick is the due time",
+	"Replace":   "a tick's key is new",
+	"StartBy":   "one instant cannot be the deadline of every tick",
+	"Debounce":  "a tick's key is new",
+	"UniqueFor": "a tick's key is new",
 }
 
 var doors = []door{
@@ -71,6 +79,7 @@ var doors = []door{
 		"In":          "the handler gives the delay",
 		"StartBy":     "the deadline was that of the job that is done",
 		"StartWithin": "the deadline was that of the job that is done",
+		"Debounce":    "it belongs to a call, and the successor had none",
 	}},
 }
 
@@ -102,7 +111,7 @@ func (d door) compare(t *testing.T, sent, arrived jobs.Request) {
 	for _, name := range fieldNames() {
 		got, want := valueOf(arrived, name), valueOf(sent, name)
 		if want.IsZero() {
-			continue // the other variant has it
+			continue // another variant has it
 		}
 		why, dropped := d.drops[name]
 		switch same := reflect.DeepEqual(got.Interface(), want.Interface()); {
