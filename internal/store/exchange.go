@@ -19,6 +19,7 @@ type exchangeArgs struct {
 	Want    int    // jobs to claim
 	List    string // the number of the list to claim into
 	Suspect bool
+	Renew   bool
 
 	// The acknowledgements come in three parts. History and the reply's marks have them in this order.
 	History     []byte
@@ -116,7 +117,7 @@ func (m *Member) Prepare(request ExchangeRequest) *Exchange {
 	list := slices.Index(m.lengths, slices.Min(m.lengths))
 	e := &Exchange{member: m, list: list, fresh: m.lengths[list] == 0, args: exchangeArgs{
 		Pool: m.id, Entry: m.entry, Lease: m.lease.Milliseconds(), Stamp: record.NewStamp(),
-		Want: min(request.Want, MaxClaim), List: listName(list), Suspect: request.Suspect,
+		Want: min(request.Want, MaxClaim), List: listName(list), Suspect: request.Suspect, Renew: request.Renew,
 	}}
 	m.lengths[list] += e.args.Want
 	var usual bool

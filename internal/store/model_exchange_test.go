@@ -61,7 +61,7 @@ func (m *model) exchange(t *rapid.T, p *modelPool, acks []*Ack, want int) {
 	for i, ack := range acks {
 		marks[i] = m.acknowledge(p, ack)
 	}
-	request := ExchangeRequest{Acks: acks, Want: want, Suspect: rapid.Bool().Draw(t, "suspect")}
+	request := ExchangeRequest{Acks: acks, Want: want, Suspect: rapid.Bool().Draw(t, "suspect"), Renew: m.extended && rapid.Bool().Draw(t, "renew")}
 	available := m.count(func(j *modelJob) bool { return j.state == Ready && !j.suspect && !j.expired() })
 	if request.Suspect {
 		available += min(m.count(func(j *modelJob) bool { return j.state == Ready && j.suspect }), 1)

@@ -221,7 +221,7 @@ func (m *model) debounce(j, old *modelJob, delay time.Duration) {
 	}
 	isDue := old.state == Ready || old.overdue
 	if isDue && delay == 0 && j.urgent == old.urgent && j.Group == old.Group && j.Ordered == old.Ordered {
-		j.state, j.overdue, j.suspect, j.joined, j.place, j.dueLater = old.state, old.overdue, old.suspect, old.joined, old.place, old.dueLater
+		j.state, j.overdue, j.suspect, j.joined, j.place, j.dueLater = old.state, old.overdue, old.suspect, old.joined, old.place, old.dueLater && !old.hasRun
 		return
 	}
 	m.place(j, delay)

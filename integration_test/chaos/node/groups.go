@@ -39,9 +39,9 @@ func (p *producer) feedGroups(ctx context.Context, seed uint64, span time.Durati
 	}
 }
 
-// feedGroup has each job confirmed before it offers the next, so their numbers are their order.
+// feedGroup has each burst confirmed before it offers the next, so the jobs' numbers are their order.
 func (p *producer) feedGroup(ctx context.Context, rng *rand.Rand, group int, span time.Duration) {
-	size, every := 20, 5*time.Second
+	size, every := 30, 7500*time.Millisecond
 	if group <= orderedGroups {
 		size, every = 5, 2*time.Second
 	} else if group == groups {
@@ -52,11 +52,13 @@ func (p *producer) feedGroup(ctx context.Context, rng *rand.Rand, group int, spa
 		if last.ID > 0 {
 			p.schedule(ctx, hookKind, []order{last}) // a repeated event, which UniqueFor drops
 		}
-		for range size {
+		burst := make([]order, size)
+		for i := range burst {
 			id++
 			last = order{task: task{ID: id, FailOnce: rng.IntN(10) == 0}, keyed: true, group: group, ordered: group <= orderedGroups}
 			last.Takes = time.Duration(rng.Int64N(int64(4 * groupInterval)))
-			p.schedule(ctx, hookKind, []order{last})
+			burst[i] = last
 		}
+		p.schedule(ctx, hookKind, burst)
 	}
 }

@@ -2,7 +2,7 @@
 -- (processing -> done, scheduled, ready or dead) and claims (ready -> processing).
 local acknowledge, claim, clock, digits = require('acknowledge'), require('claim'), require('clock'), require('digits')
 local guard, hand_over, ledger, open_gate = require('guard'), require('hand_over'), require('ledger'), require('gate')
-local moved_rows, processing = require('moved_rows'), require('processing')
+local check_runs, moved_rows, processing = require('check_runs'), require('moved_rows'), require('processing')
 local call = redis.call
 
 local list = processing.list(ARG.pool, ARG.list)
@@ -15,6 +15,7 @@ local marks = acknowledge()
 local no_lease = tonumber(call('ZSCORE', KEY.leases, ARG.pool) or 0) == 0 -- 0 while its jobs are being recovered
 call('ZADD', KEY.leases, digits(clock.now + ARG.lease), ARG.pool)
 call('HSETNX', KEY.pools, ARG.pool, ARG.entry)
+if ARG.renew and call('EXISTS', KEY.group_runs) == 1 then check_runs() end
 
 local allowed, close_gate = open_gate(ARG.pool, ARG.want)
 local claimed = claim(allowed, ARG.suspect, ARG.stamp)

@@ -85,8 +85,8 @@ func (s *Share) count(now time.Time) {
 	}
 }
 
-// setBusy starts a queue level with the busy one that has had least. It gets no credit
-// for the time that it was idle, and no debt for workers that nobody else wanted.
+// setBusy starts a queue level with the busy one that has had most. So it gets no credit for the time that it was idle,
+// no debt for workers that nobody else wanted, and none of the credit of a queue that its concurrency holds back.
 func (b *Budget) setBusy(s *Share, busy bool, now time.Time) {
 	if busy == s.isBusy {
 		return
@@ -98,7 +98,7 @@ func (b *Budget) setBusy(s *Share, busy bool, now time.Time) {
 	}
 	for i, other := range b.busy {
 		other.count(now)
-		if i == 0 || other.used < s.used {
+		if i == 0 || other.used > s.used {
 			s.used = other.used
 		}
 	}

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -11,6 +12,7 @@ import (
 type queue struct {
 	weight, takes int // its jobs last up to takes ms
 	from          int // when its backlog begins
+	most          int // its concurrency, or 0
 	share         *Share
 	ends          []int
 	worked        float64
@@ -54,7 +56,7 @@ func (q *queue) step(ms, total int, rng *rand.Rand) {
 	q.ends = running
 	d := Demand{InUse: len(q.ends), Busy: ms >= q.from}
 	if d.Busy {
-		d.Wants = total - len(q.ends)
+		d.Wants = cmp.Or(q.most, total) - len(q.ends)
 	}
 	for range q.share.Take(q.share.Update(d, time.UnixMilli(int64(ms)))) {
 		q.ends = append(q.ends, ms+1+rng.IntN(q.takes))
@@ -69,11 +71,12 @@ func TestBusyQueuesShareTheWorkersTimeByWeight(t *testing.T) {
 		queues []*queue
 		want   []float64
 	}{
-		"six to one":           {20, []*queue{{weight: 6, takes: 20}, {weight: 1, takes: 20}}, []float64{6. / 7, 1. / 7}},
-		"unequal jobs":         {20, []*queue{{weight: 6, takes: 5}, {weight: 1, takes: 500}}, []float64{6. / 7, 1. / 7}},
-		"one worker":           {1, []*queue{{weight: 6, takes: 20}, {weight: 3, takes: 5}, {weight: 1, takes: 50}}, []float64{.6, .3, .1}},
-		"one is idle":          {10, []*queue{{weight: 100, from: never}, {weight: 3, takes: 9}, {weight: 1, takes: 9}}, []float64{0, .75, .25}},
-		"no credit for idling": {1, []*queue{{weight: 1, takes: 9}, {weight: 1, takes: 9, from: 19_000}}, []float64{.5, .5}},
+		"six to one":            {20, []*queue{{weight: 6, takes: 20}, {weight: 1, takes: 20}}, []float64{6. / 7, 1. / 7}},
+		"unequal jobs":          {20, []*queue{{weight: 6, takes: 5}, {weight: 1, takes: 500}}, []float64{6. / 7, 1. / 7}},
+		"one worker":            {1, []*queue{{weight: 6, takes: 20}, {weight: 3, takes: 5}, {weight: 1, takes: 50}}, []float64{.6, .3, .1}},
+		"one is idle":           {10, []*queue{{weight: 100, from: never}, {weight: 3, takes: 9}, {weight: 1, takes: 9}}, []float64{0, .75, .25}},
+		"beside a capped queue": {20, []*queue{{weight: 20, takes: 9, most: 2}, {weight: 1, takes: 9}, {weight: 1, takes: 9, from: 19_000}}, []float64{.1, .45, .45}},
+		"no credit for idling":  {1, []*queue{{weight: 1, takes: 9}, {weight: 1, takes: 9, from: 19_000}}, []float64{.5, .5}},
 	} {
 		if idle := simulate(t, c.total, c.queues); idle > 0 {
 			t.Errorf("%s: workers were idle for %d ms", name, idle)

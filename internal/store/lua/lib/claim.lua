@@ -7,7 +7,7 @@
 -- jobs that it found dead instead, and whether more may be ready.
 local clock, enter, ledger = require('clock'), require('enter'), require('ledger')
 local make_ready, processing, records, set_aside = require('make_ready'), require('processing'), require('records'), require('set_aside')
-local adopt, debounce, extension, runs = require('adopt'), require('debounce'), require('extension'), require('runs')
+local debounce, extension, join, runs = require('debounce'), require('extension'), require('join'), require('runs')
 local take_turns, wake_idle_pools = require('take_turns'), require('wake_idle_pools')
 local call = redis.call
 
@@ -42,11 +42,12 @@ return function(want, take_suspect, stamp)
   -- Starts a job whose turn it is, unless it has expired or must wait for a run. Returns whether it did.
   local function start(ticket, id, record)
     local run_before = debounce.run_before(record, id)
-    if clock.now > records.deadline(record) then
-      if not is_dead[id] then make_dead(expire(id, record, stamp)) end
-    elseif run_before and call('HEXISTS', KEY.detached, run_before) == 1 then
+    if run_before and call('HEXISTS', KEY.detached, run_before) == 1 then
       -- The end of that run makes it due again. The time is for a run that the first release ends.
+      -- It does not expire meanwhile, because only a living job tells the next call of that run.
       table.insert(entering, {id = id, record = records.with_stamp(record, stamp), to = 'scheduled', at = clock.now + LIMIT.follow_up_poll})
+    elseif clock.now > records.deadline(record) then
+      if not is_dead[id] then make_dead(expire(id, record, stamp)) end
     else
       local at = #tickets + 1
       tickets[at], claim.ids[at], claim.records[at] = ticket, id, record
@@ -96,7 +97,7 @@ return function(want, take_suspect, stamp)
   -- Stores what became of the jobs that did not start.
   function claim.settle()
     enter(entering)
-    if #strays > 0 then adopt(strays, claim.runs) end
+    if #strays > 0 then join(strays) end -- the first release puts the tickets of groups in lists too
     entering, strays = {}, {}
   end
 

@@ -1,5 +1,5 @@
 -- Takes tickets that have just left the sorted set or a ready list. Makes
--- ready the live ones that are of a group, and returns the others, and those groups.
+-- ready the live ones that are of a group, and returns the others.
 --
 -- Most have their entry already, and only need their group to get a turn.
 local batch, clock, enter = require('batch'), require('clock'), require('enter')
@@ -20,7 +20,7 @@ return function(tickets)
       others[#others + 1] = tickets[i]
     end
   end
-  if n == 0 then return others, groups end
+  if n == 0 then return others end
 
   local present, writes, entering = redis.call('ZMSCORE', KEY.group_lines, unpack(entries)), batch.new(), {}
   for j = 1, n do
@@ -33,5 +33,5 @@ return function(tickets)
   batch.run(writes)
   turns.give(groups)
   enter(entering)
-  return others, groups
+  return others
 end

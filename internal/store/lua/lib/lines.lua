@@ -49,7 +49,7 @@ function lines.back() return math.floor((latest_micros() + 1) / 1000) end
 -- Returns the record with a place. A job keeps the one it has, unless that is in the future and the job is ready.
 function lines.with_place(record, due)
   local joined = extension.joined(record)
-  if due then return joined > 0 and record or extension.with_joined(record, due, 0) end
+  if due then return joined > 0 and record or extension.with_joined(record, math.max(due, lines.back() + 1), 0) end
   if joined > 0 and (joined <= clock.now or joined <= lines.back()) then return record end
   last_joined = latest_micros() + 1
   local micros = last_joined % 1000

@@ -16,12 +16,6 @@ function runs.is_alone(group) return call('ZLEXCOUNT', key, '[a' .. group .. '\0
 -- A group that has a run alone has no other.
 function runs.count_shared(group) return call('ZLEXCOUNT', key, '[b' .. group .. '\0', '(b' .. group .. '\1') end
 
--- Returns a few of a group's entries.
-function runs.first(group)
-  local alone = call('ZRANGEBYLEX', key, '[a' .. group .. '\0', '(a' .. group .. '\1', 'LIMIT', '0', '10')
-  return #alone > 0 and alone or call('ZRANGEBYLEX', key, '[b' .. group .. '\0', '(b' .. group .. '\1', 'LIMIT', '0', '10')
-end
-
 local function group_of(entry) return sub(entry, 2, find(entry, '\0', 1, true) - 1) end
 runs.group_of = group_of
 
@@ -52,16 +46,13 @@ function runs.release(owners)
   runs.remove(entries)
 end
 
--- Returns those of some entries whose run has ended, as after a recovery by the first release.
-function runs.ended(entries)
-  local ended = {}
-  for _, entry in ipairs(entries) do
-    local ticket = runs.ticket_of(entry)
-    if entry_in(call('HGET', KEY.running, records.id_of(ticket))) ~= entry and entry_in(call('HGET', KEY.detached, ticket)) ~= entry then
-      table.insert(ended, entry)
-    end
-  end
-  return ended
+-- Whether the run of an entry has ended all the same, as after a recovery by the first release.
+function runs.has_ended(entry)
+  local ticket = runs.ticket_of(entry)
+  local owner = call('HGET', KEY.running, records.id_of(ticket))
+  -- While a worker of that release holds the job, only this entry keeps its place.
+  if owner and not entry_in(owner) then return false end
+  return entry_in(owner) ~= entry and entry_in(call('HGET', KEY.detached, ticket)) ~= entry
 end
 
 return runs

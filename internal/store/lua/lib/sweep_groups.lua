@@ -3,31 +3,9 @@
 --
 -- Each call checks the next few runs, and the few groups after the one given. It returns whether it
 -- mended any, and the last group that it checked, or '' after the last of all.
-local batch, enter, extension, lines = require('batch'), require('enter'), require('extension'), require('lines')
-local locate, records, runs, tidy, turns = require('locate'), require('records'), require('runs'), require('tidy'), require('turns')
-local call, meta = redis.call, KEY.meta
-
-local function check_runs()
-  local after = call('HGET', meta, 'runs checked')
-  local entries = call('ZRANGEBYLEX', KEY.group_runs, after and '(' .. after or '-', '+', 'LIMIT', '0', '100')
-  if #entries == 100 then call('HSET', meta, 'runs checked', entries[100]) elseif after then call('HDEL', meta, 'runs checked') end
-  local ended, entering, writes = runs.ended(entries), {}, batch.new()
-  for _, entry in ipairs(ended) do
-    -- A job that was recovered needs its place back before its line goes on.
-    local id = records.id_of(runs.ticket_of(entry))
-    local record = call('HGET', KEY.jobs, id)
-    local group = extension.group(record)
-    local job = group and locate(id, record)
-    if job and (job.state == STATE.ready or job.state == STATE.scheduled) then
-      lines.remove(writes, group, record, id)
-      table.insert(entering, {id = id, record = record, to = job.score and 'scheduled' or 'front', at = job.score and job.score + 0})
-    end
-  end
-  batch.run(writes)
-  enter(entering)
-  runs.remove(ended)
-  return #ended > 0
-end
+local check_runs, lines, records = require('check_runs'), require('lines'), require('records')
+local tidy, turns = require('tidy'), require('turns')
+local call = redis.call
 
 local function check_group(group)
   local jobs, stale = {}, {}

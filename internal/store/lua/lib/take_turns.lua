@@ -55,6 +55,8 @@ local function serve(claim, round, group, gate, first, last, has_more)
       if claim.start_in_group(group, ordered, job.id, job.record) then
         started, alone = started + 1, ordered
         if gate then group_gate.count_start(gate) end
+      elseif ordered then
+        return AGAIN -- it may be waiting for a run, and then holds back those behind it
       end
     end
   end
