@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -106,7 +107,7 @@ func (c *call) readQuery(known []string) error {
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		switch values := query[name]; {
 		case !slices.Contains(known, name) && c.params[name] != inQuery:
-			return problemf(invalid, "unknown parameter %.60q: %s", name, onlyThese(known))
+			return problemf(invalid, "unknown parameter %.60q: %s", name, input.OnlyThese(known))
 		case len(values) > 1:
 			return problemf(invalid, "the parameter %s is given twice: give it once", name)
 		case values[0] == "" && name != "cursor":
@@ -116,13 +117,6 @@ func (c *call) readQuery(known []string) error {
 		}
 	}
 	return nil
-}
-
-func onlyThese(names []string) string {
-	if len(names) == 0 {
-		return "this route takes none"
-	}
-	return "use " + strings.Join(names, ", ")
 }
 
 // An answer writes the response to a call that has succeeded.

@@ -2,13 +2,14 @@ package api
 
 import (
 	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
 )
 
 // listCrons answers with all of them, unless it is given a limit or a cursor.
 func listCrons(c *call) (answer, error) {
 	limit := defaultLimit
-	err := c.param("limit", number(&limit, 1, maxLimit))
+	err := c.param("limit", input.Number(&limit, 1, maxLimit))
 	if err != nil {
 		return nil, err
 	}
@@ -33,11 +34,11 @@ func getCron(c *call) (answer, error) {
 }
 
 func setCron(c *call) (answer, error) {
-	cron, job := jobs.Cron{Name: c.params["name"]}, jobs.Request{}
-	err := c.read(c.payloadBody(), fields{
-		"spec": text(&cron.Spec), "zone": text(&cron.Zone), "skip_missed": boolean(&cron.SkipMissed), "skip_overlap": boolean(&cron.SkipOverlap),
-		"start_within": length(&job.StartWithin),
-	}.with(c.jobFields(&job)))
+	cron, job := jobs.Cron{Name: c.params["name"]}, jobs.Request{Ref: c.ref()}
+	err := c.read(c.payloadBody(), input.Fields{
+		"spec": input.Text(&cron.Spec), "zone": input.Text(&cron.Zone), "skip_missed": input.Bool(&cron.SkipMissed), "skip_overlap": input.Bool(&cron.SkipOverlap),
+		"start_within": input.Length(&job.StartWithin),
+	}.With(input.JobFields(&job, c.maxPayload())))
 	if err != nil {
 		return nil, err
 	}

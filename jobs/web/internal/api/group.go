@@ -2,6 +2,7 @@ package api
 
 import (
 	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -9,7 +10,7 @@ const defaultGroups, maxGroups = 20, 500
 
 func listGroups(c *call) (answer, error) {
 	limit := defaultGroups
-	if err := c.param("limit", number(&limit, 1, maxGroups)); err != nil {
+	if err := c.param("limit", input.Number(&limit, 1, maxGroups)); err != nil {
 		return nil, err
 	}
 	list, err := c.client.Groups(c.ctx, c.params["queue"], limit)

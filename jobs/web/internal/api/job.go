@@ -1,10 +1,10 @@
 package api
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -31,7 +31,7 @@ func getJob(c *call) (answer, error) {
 // cancelJob takes a job that is absent for no error, so that a call can be repeated.
 func cancelJob(c *call) (answer, error) {
 	var interrupt bool
-	if err := c.param("interrupt", boolean(&interrupt)); err != nil {
+	if err := c.param("interrupt", input.Bool(&interrupt)); err != nil {
 		return nil, err
 	}
 	if err := c.read(plainBody, nil); err != nil {
@@ -46,23 +46,15 @@ func cancelJob(c *call) (answer, error) {
 }
 
 func rescheduleJob(c *call) (answer, error) {
-	var (
-		in           time.Duration
-		at           time.Time
-		hasIn, force bool
-	)
-	readIn := func(value json.RawMessage) error {
-		hasIn = true
-		return duration(&in)(value)
-	}
-	if err := c.read(plainBody, oneOf(fields{"in": readIn, "at": instant(&at)}).with(fields{"force": boolean(&force)})); err != nil {
+	var to input.NewTime
+	if err := c.read(plainBody, to.Fields()); err != nil {
 		return nil, err
 	}
-	switch opts := optionIf(force, jobs.Force()); {
-	case hasIn:
-		return c.rescheduled(c.client.RescheduleIn(c.ctx, c.ref(), in, opts...))
-	case !at.IsZero():
-		return c.rescheduled(c.client.RescheduleAt(c.ctx, c.ref(), at, opts...))
+	switch opts := optionIf(to.Force, jobs.Force()); {
+	case !to.At.IsZero():
+		return c.rescheduled(c.client.RescheduleAt(c.ctx, c.ref(), to.At, opts...))
+	case to.Given:
+		return c.rescheduled(c.client.RescheduleIn(c.ctx, c.ref(), to.In, opts...))
 	default:
 		return nil, problemf(invalid, `the new time is missing: give "in" or "at", or use /retry to run the job now`)
 	}
@@ -70,7 +62,7 @@ func rescheduleJob(c *call) (answer, error) {
 
 func retryJob(c *call) (answer, error) {
 	var force bool
-	if err := c.read(plainBody, fields{"force": boolean(&force)}); err != nil {
+	if err := c.read(plainBody, input.Fields{"force": input.Bool(&force)}); err != nil {
 		return nil, err
 	}
 	return c.rescheduled(c.client.RescheduleIn(c.ctx, c.ref(), 0, optionIf(force, jobs.Force())...))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -15,7 +16,7 @@ func listJobs(c *call) (answer, error) {
 		KeyPrefix: c.params["key_prefix"], Group: c.params["group"], Error: c.params["error"],
 	}
 	limit := defaultLimit
-	err := cmp.Or(c.param("from", instant(&f.From)), c.param("to", instant(&f.To)), c.param("limit", number(&limit, 1, maxLimit)))
+	err := cmp.Or(c.param("from", input.Instant(&f.From)), c.param("to", input.Instant(&f.To)), c.param("limit", input.Number(&limit, 1, maxLimit)))
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +29,7 @@ func listJobs(c *call) (answer, error) {
 
 func listHistory(c *call) (answer, error) {
 	limit := defaultLimit
-	if err := c.param("limit", number(&limit, 1, maxLimit)); err != nil {
+	if err := c.param("limit", input.Number(&limit, 1, maxLimit)); err != nil {
 		return nil, err
 	}
 	events := []view.Event{}

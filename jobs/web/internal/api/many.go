@@ -1,6 +1,9 @@
 package api
 
-import "github.com/dueq-go/dueq/jobs"
+import (
+	"github.com/dueq-go/dueq/internal/view/input"
+	"github.com/dueq-go/dueq/jobs"
+)
 
 // A selection is the body of a change to many jobs.
 type selection struct {
@@ -12,9 +15,9 @@ type selection struct {
 func (c *call) readSelection() (s selection, err error) {
 	f := &s.filter
 	f.Queue = c.params["queue"]
-	err = c.read(plainBody, fields{
-		"state": text((*string)(&f.State)), "kind": text(&f.Kind), "key_prefix": text(&f.KeyPrefix), "group": key(&f.Group), "error": text(&f.Error),
-		"from": instant(&f.From), "to": instant(&f.To), "cursor": textOrEmpty(&s.cursor), "dry_run": boolean(&s.dryRun),
+	err = c.read(plainBody, input.Fields{
+		"state": input.Text((*string)(&f.State)), "kind": input.Text(&f.Kind), "key_prefix": input.Text(&f.KeyPrefix), "group": input.Key(&f.Group), "error": input.Text(&f.Error),
+		"from": input.Instant(&f.From), "to": input.Instant(&f.To), "cursor": input.TextOrEmpty(&s.cursor), "dry_run": input.Bool(&s.dryRun),
 	})
 	return s, err
 }

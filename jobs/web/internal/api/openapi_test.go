@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/getkin/kin-openapi/openapi3"
 )
 
@@ -116,7 +117,7 @@ func TestEveryRouteTakesTheDescribedFieldsAndNoOthers(t *testing.T) {
 		if body := operationOf(route).RequestBody; body != nil {
 			names = slices.Sorted(maps.Keys(body.Value.Content.Get("application/json").Schema.Value.Properties))
 		}
-		equal(f, request, f.refused(invalid, "", request, `{"zz":1}`).Detail, `unknown field "zz": `+onlyThese(names))
+		equal(f, request, f.refused(invalid, "", request, `{"zz":1}`).Detail, `unknown field "zz": `+input.OnlyThese(names))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -24,7 +25,7 @@ func pause(c *call) (answer, error) {
 		d     time.Duration
 		group string
 	)
-	err := c.read(plainBody, fields{"for": length(&d), "group": key(&group)})
+	err := c.read(plainBody, input.Fields{"for": input.Length(&d), "group": input.Key(&group)})
 	switch queue := c.params["queue"]; {
 	case err != nil:
 		return nil, err
@@ -41,7 +42,7 @@ func pause(c *call) (answer, error) {
 
 func resume(c *call) (answer, error) {
 	var group string
-	if err := c.read(plainBody, fields{"group": key(&group)}); err != nil {
+	if err := c.read(plainBody, input.Fields{"group": input.Key(&group)}); err != nil {
 		return nil, err
 	}
 	if group != "" {
@@ -66,8 +67,8 @@ func setLimits(c *call) (answer, error) {
 		group       string
 		everyGroup  bool
 	)
-	err := c.read(plainBody, fields{"rate": text(&rateText), "burst": number(&burst, 1, maxCount), "concurrency": number(&concurrency, 0, maxCount)}.
-		with(oneOf(fields{"group": key(&group), "every_group": boolean(&everyGroup)})))
+	err := c.read(plainBody, input.Fields{"rate": input.Text(&rateText), "burst": input.Number(&burst, 1, maxCount), "concurrency": input.Number(&concurrency, 0, maxCount)}.
+		With(input.OneOf(input.Fields{"group": input.Key(&group), "every_group": input.Bool(&everyGroup)})))
 	if err == nil && rateText != "" && rateText != noRate {
 		rate, err = jobs.ParseRate(rateText)
 	}

@@ -1,4 +1,4 @@
-package api
+package input
 
 import (
 	"cmp"
@@ -18,8 +18,8 @@ func isNumber(value json.RawMessage) bool {
 	return value[0] == '-' || value[0] >= '0' && value[0] <= '9'
 }
 
-// text refuses "", which mostly comes from an unset variable, and would silently mean the default.
-func text(p *string) field {
+// Text refuses "", which mostly comes from an unset variable, and would silently mean the default.
+func Text(p *string) Field {
 	return func(value json.RawMessage) (err error) {
 		*p, err = view.Unquote(value)
 		if err == nil && *p == "" {
@@ -29,25 +29,27 @@ func text(p *string) field {
 	}
 }
 
-func textOrEmpty(p *string) field {
+// TextOrEmpty reads any string.
+func TextOrEmpty(p *string) Field {
 	return func(value json.RawMessage) (err error) {
 		*p, err = view.Unquote(value)
 		return err
 	}
 }
 
-// key also takes an order number that is not in quotes, digit for digit.
-func key(p *string) field {
+// Key also takes an order number that is not in quotes, digit for digit.
+func Key(p *string) Field {
 	return func(value json.RawMessage) error {
 		if isNumber(value) && !strings.ContainsAny(string(value), ".eE") {
 			*p = string(value)
 			return nil
 		}
-		return text(p)(value)
+		return Text(p)(value)
 	}
 }
 
-func boolean(p *bool) field {
+// Bool reads true or false.
+func Bool(p *bool) Field {
 	return func(value json.RawMessage) error {
 		if json.Unmarshal(value, p) != nil {
 			return errors.New("give true or false")
@@ -56,7 +58,8 @@ func boolean(p *bool) field {
 	}
 }
 
-func number(p *int, least, most int) field {
+// Number reads a whole number from least to most.
+func Number(p *int, least, most int) Field {
 	return func(value json.RawMessage) (err error) {
 		*p, err = strconv.Atoi(string(value))
 		if err != nil || *p < least || *p > most {
@@ -66,8 +69,8 @@ func number(p *int, least, most int) field {
 	}
 }
 
-// duration reads "10m", or a number of seconds.
-func duration(p *time.Duration) field {
+// Duration reads "10m", or a number of seconds.
+func Duration(p *time.Duration) Field {
 	return func(value json.RawMessage) error {
 		s, err := view.Unquote(value)
 		if seconds, numberErr := strconv.ParseFloat(string(value), 64); numberErr == nil {
@@ -80,10 +83,10 @@ func duration(p *time.Duration) field {
 	}
 }
 
-// length is a duration for which 0 would silently mean none.
-func length(p *time.Duration) field {
+// Length is a duration for which 0 would silently mean none.
+func Length(p *time.Duration) Field {
 	return func(value json.RawMessage) error {
-		err := duration(p)(value)
+		err := Duration(p)(value)
 		if err == nil && *p <= 0 {
 			return errors.New("give a duration above zero, or leave it out")
 		}
@@ -91,7 +94,8 @@ func length(p *time.Duration) field {
 	}
 }
 
-func instant(p *time.Time) field {
+// Instant reads RFC 3339 with an offset, or Unix seconds or milliseconds.
+func Instant(p *time.Time) Field {
 	return func(value json.RawMessage) error {
 		s, err := view.Unquote(value)
 		if err != nil {
@@ -112,7 +116,7 @@ func parseInstant(s string) (time.Time, error) {
 	return t, nil
 }
 
-func headers(p *map[string]string) field {
+func headers(p *map[string]string) Field {
 	return func(object json.RawMessage) error {
 		if err := view.CheckPairs(string(object)); err != nil { // the names too
 			return err
@@ -129,15 +133,15 @@ func headers(p *map[string]string) field {
 
 // payload returns the fields that give a job its bytes. JSON is never decoded,
 // so no number is rounded. A string stands for its text, as in responses.
-func (c *call) payload(p *[]byte) fields {
+func payload(p *[]byte, limit int) Fields {
 	keep := func(payload []byte, err error) error {
 		*p = payload
-		if len(payload) > c.maxPayload() {
-			return problemf(tooLarge, "it has %d bytes, over the limit of %d: keep the data elsewhere and pass its id", len(payload), c.maxPayload())
+		if len(payload) > limit {
+			return tooLarge("it has %d bytes, over the limit of %d: keep the data elsewhere and pass its id", len(payload), limit)
 		}
 		return err
 	}
-	return oneOf(fields{
+	return OneOf(Fields{
 		"payload": func(value json.RawMessage) error {
 			if value[0] != '"' {
 				return keep(value, nil)
@@ -155,16 +159,4 @@ func (c *call) payload(p *[]byte) fields {
 			return keep(payload, nil)
 		},
 	})
-}
-
-// param reads a parameter of the query, if it is given, as the same field of a body would be read.
-func (c *call) param(name string, read field) error {
-	value, given := c.params[name]
-	if !given {
-		return nil
-	}
-	if err := read(json.RawMessage(value)); err != nil {
-		return problemf(invalid, "%s: %v", name, err)
-	}
-	return nil
 }

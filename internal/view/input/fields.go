@@ -1,0 +1,123 @@
+// Package input reads the JSON that the HTTP API and an outbox's rows share. It is strict: unknown
+// and repeated fields are refused, and so is a value that could not be read unchanged.
+package input
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A TooLargeError is input that is over a limit of size.
+type TooLargeError struct{ text string }
+
+func (e *TooLargeError) Error() string { return e.text }
+
+func tooLarge(format string, args ...any) error { return &TooLargeError{fmt.Sprintf(format, args...)} }
+
+// A Field reads one value of valid JSON.
+type Field func(json.RawMessage) error
+
+// Fields are those that an object may have. A null counts as left out.
+type Fields map[string]Field
+
+// With adds more to f, and returns it.
+func (f Fields) With(more Fields) Fields {
+	maps.Copy(f, more)
+	return f
+}
+
+// Read reads a valid JSON value, which must be an object.
+func (f Fields) Read(object json.RawMessage) error {
+	return eachMember(object, func(name string, value json.RawMessage) error {
+		read, known := f[name]
+		if !known {
+			return fmt.Errorf("unknown field %.60q: %s", name, OnlyThese(slices.Sorted(maps.Keys(f))))
+		}
+		if string(value) == "null" {
+			return nil
+		}
+		if err := read(value); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		return nil
+	})
+}
+
+// eachMember goes through an object. Decoding into a struct would take names in
+// any case, and the last of two alike.
+func eachMember(object json.RawMessage, visit func(name string, value json.RawMessage) error) error {
+	d := json.NewDecoder(bytes.NewReader(object))
+	if open, _ := d.Token(); open != json.Delim('{') {
+		return errors.New("give a JSON object")
+	}
+	seen := map[string]bool{}
+	for d.More() {
+		token, err := d.Token()
+		var value json.RawMessage
+		if err = errors.Join(err, d.Decode(&value)); err != nil {
+			return err
+		}
+		name, _ := token.(string)
+		if seen[name] {
+			return fmt.Errorf("%.60q is given twice: give it once", name)
+		}
+		seen[name] = true
+		if err := visit(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// List reads an array. It stops at the first item too many, however long the rest.
+func List(most int, item Field) Field {
+	return func(array json.RawMessage) error {
+		d := json.NewDecoder(bytes.NewReader(array))
+		if open, _ := d.Token(); open != json.Delim('[') {
+			return errors.New("give an array")
+		}
+		for n := 1; d.More(); n++ {
+			if n > most {
+				return tooLarge("there are over %d: send them in several calls", most)
+			}
+			var value json.RawMessage
+			err := d.Decode(&value)
+			if err == nil {
+				err = item(value)
+			}
+			if err != nil {
+				return fmt.Errorf("number %d: %w", n, err)
+			}
+		}
+		return nil
+	}
+}
+
+// OneOf lets an object have at most one of these fields.
+func OneOf(rivals Fields) Fields {
+	var given string
+	guarded := Fields{}
+	for name, read := range rivals {
+		guarded[name] = func(value json.RawMessage) error {
+			if given != "" {
+				return fmt.Errorf("give it or %s, not both", given)
+			}
+			given = name
+			return read(value)
+		}
+	}
+	return guarded
+}
+
+// OnlyThese says which names may be given.
+func OnlyThese(names []string) string {
+	if len(names) == 0 {
+		return "this route takes none"
+	}
+	return "use " + strings.Join(names, ", ")
+}
