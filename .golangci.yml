@@ -52,6 +52,7 @@ linters:
           files:
             - "${base-path}/{jobs,leader,mover,pool}/*.go"
             - "${base-path}/{mover,pool}/internal/**"
+            - "${base-path}/jobs/outbox/**"
             - "${base-path}/internal/{conn,doctor,record,store,timetext,wait}/**"
             - "!$test"
           allow:
@@ -107,7 +108,7 @@ linters:
         # A leaf links its own library and no other leaf. The core's lists keep all leaves out of it.
         leaves-stand-apart:
           files:
-            - "${base-path}/jobs/{handlers,jobstest,metrics,otel,web}/**"
+            - "${base-path}/jobs/{handlers,jobstest,metrics,otel,outbox,web}/**"
             - "!$test"
           deny:
             - { pkg: github.com/dueq-go/dueq/cmd, desc: cmd imports the leaves }
@@ -119,13 +120,13 @@ linters:
             - { pkg: github.com/dueq-go/dueq/jobs/web$, desc: cmd puts the leaves together }
         prometheus-in-metrics:
           files:
-            - "${base-path}/jobs/{handlers,jobstest,otel,web}/**"
+            - "${base-path}/jobs/{handlers,jobstest,otel,outbox,web}/**"
             - "!$test"
           deny:
             - { pkg: github.com/prometheus, desc: metrics belong to jobs/metrics }
         opentelemetry-in-otel:
           files:
-            - "${base-path}/jobs/{handlers,jobstest,metrics,web}/**"
+            - "${base-path}/jobs/{handlers,jobstest,metrics,outbox,web}/**"
             - "!$test"
           deny:
             - { pkg: go.opentelemetry.io, desc: tracing belongs to jobs/otel }

@@ -79,7 +79,7 @@ type bulkOp struct {
 
 func (c *Client) step(ctx context.Context, f Filter, cursor string, opts []BulkOption, op bulkOp) (BulkStep, error) {
 	q, err := c.filtered(f)
-	if err != nil {
+	if err = cmp.Or(c.outbox().Refuse(), err); err != nil {
 		return BulkStep{}, changeError(err)
 	}
 	began, at, err := parseBulkCursor(ctx, q, cursor)

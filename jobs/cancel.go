@@ -21,6 +21,8 @@ type CancelResult struct {
 	Running bool
 	// Was is the state the job was in.
 	Was State
+	// Deferred says that the cancel is a row of an outbox. What it will find is not known, so the rest is zero.
+	Deferred bool
 }
 
 // Cancel removes a job in any state and frees its key. Unless the result says
@@ -30,7 +32,12 @@ func (c *Client) Cancel(ctx context.Context, job Ref, opts ...CancelOption) (Can
 	if err != nil {
 		return CancelResult{}, changeError(err)
 	}
-	was, err := q.Cancel(ctx, []store.Target{{ID: job.id()}}, slices.Contains(opts, Interrupt()))
+	interrupt := slices.Contains(opts, Interrupt())
+	if c.outbox() != nil {
+		err := c.deferChanges(ctx, store.Change{Op: store.OpCancel, Queue: q.Name, Job: store.Job{ID: job.id()}, Interrupt: interrupt})
+		return CancelResult{Deferred: err == nil}, err
+	}
+	was, err := q.Cancel(ctx, []store.Target{{ID: job.id()}}, interrupt)
 	if err != nil {
 		return CancelResult{}, changeError(err)
 	}

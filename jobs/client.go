@@ -57,8 +57,10 @@ type Config struct {
 // A Client schedules, changes and inspects jobs. It is safe for concurrent use;
 // share one, because concurrent callers then share round trips.
 type Client struct {
-	storeBox //nolint:unused // reached through hidden.Open
-	schedule ScheduleFunc
+	storeBox     //nolint:unused // reached through hidden.Open
+	outboxPocket //nolint:unused // reached through hidden.OpenPocket
+	middleware   []ScheduleMiddleware
+	direct       ScheduleFunc // the middleware, and then Redis
 }
 
 type storeBox = hidden.Box[*store.Store] //nolint:unused // reached through hidden.Open
@@ -106,12 +108,9 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{}
+	c := &Client{middleware: slices.Clone(cfg.Middleware)}
 	*hidden.Open(c) = s
-	c.schedule = c.storeRequests
-	for _, wrap := range slices.Backward(cfg.Middleware) {
-		c.schedule = wrap(c.schedule)
-	}
+	c.direct = c.wrap(c.storeRequests)
 	return c, nil
 }
 
@@ -126,11 +125,19 @@ func (c *Client) Ping(ctx context.Context) error {
 // history, as after a test or a demonstration. Stop the namespace's pools and
 // movers first. A namespace that only begins like this one, such as "shop:eu"
 // beside "shop", is left alone. After an error it can be called again.
-func (c *Client) DeleteNamespace(ctx context.Context) error { return c.store().Drop(ctx) }
+func (c *Client) DeleteNamespace(ctx context.Context) error {
+	if err := c.outbox().Refuse(); err != nil {
+		return changeError(err)
+	}
+	return c.store().Drop(ctx)
+}
 
 // Close closes the client's connections. Stop its pools and movers first.
+// The client of a transaction has none of its own.
 func (c *Client) Close() error {
-	c.store().Close()
+	if c.outbox() == nil {
+		c.store().Close()
+	}
 	return nil
 }
 

@@ -57,4 +57,9 @@ func (c *Client) Diagnose(ctx context.Context) ([]Diagnosis, error) {
 // unreadable records dead, and deletes tickets and payloads that have no job.
 //
 // It reads every job, a page at a time, and is safe while workers run.
-func (c *Client) Repair(ctx context.Context) (int, error) { return doctor.Repair(ctx, c.store()) }
+func (c *Client) Repair(ctx context.Context) (int, error) {
+	if err := c.outbox().Refuse(); err != nil {
+		return 0, changeError(err)
+	}
+	return doctor.Repair(ctx, c.store())
+}

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -96,7 +97,7 @@ func (c *Client) SetConcurrency(ctx context.Context, queue string, n int) error 
 
 func (c *Client) changeQueue(name string, change func(*store.Queue) error) error {
 	q, err := c.queue(name)
-	if err == nil {
+	if err = cmp.Or(c.outbox().Refuse(), err); err == nil {
 		err = change(q)
 	}
 	if err != nil {

@@ -26,6 +26,8 @@ type RescheduleResult struct {
 	Was State
 	// Due is the new due time.
 	Due time.Time
+	// Deferred says that the reschedule is a row of an outbox. What it will find is not known, so the rest is zero.
+	Deferred bool
 }
 
 // RescheduleIn makes a job due after d, with the same payload. A dead job is
@@ -48,7 +50,12 @@ func (c *Client) reschedule(ctx context.Context, job Ref, when store.When, opts 
 	if err = cmp.Or(err, when.Check()); err != nil {
 		return RescheduleResult{}, changeError(err)
 	}
-	due, was, err := q.Reschedule(ctx, []store.Target{{ID: job.id()}}, when, slices.Contains(opts, Force()))
+	force := slices.Contains(opts, Force())
+	if c.outbox() != nil {
+		err := c.deferChanges(ctx, store.Change{Op: store.OpReschedule, Queue: q.Name, Job: store.Job{ID: job.id(), When: when}, Force: force})
+		return RescheduleResult{Deferred: err == nil}, err
+	}
+	due, was, err := q.Reschedule(ctx, []store.Target{{ID: job.id()}}, when, force)
 	if err != nil {
 		return RescheduleResult{}, changeError(err)
 	}

@@ -30,6 +30,9 @@ type RestoreConfig struct {
 //
 // Receipts and errors are those of [Client.Schedule]. The middleware is not called.
 func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([]Receipt, error) {
+	if err := c.outbox().Refuse(); err != nil {
+		return nil, changeError(err)
+	}
 	restored := make([]store.Job, len(jobs))
 	for i := range jobs {
 		var err error

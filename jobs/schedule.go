@@ -3,7 +3,6 @@ package jobs
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"slices"
 	"time"
@@ -42,6 +41,7 @@ const (
 	Created   Status = "created"
 	Duplicate Status = "duplicate" // the key's job exists and is kept as it is, or is done and keeps the key taken
 	Replaced  Status = "replaced"  // the key's job was dead, or Replace or Debounce was asked for
+	Deferred  Status = "deferred"  // it is a row of an outbox, and is scheduled if its transaction commits
 )
 
 var statuses = [...]Status{store.Created: Created, store.Duplicate: Duplicate, store.Replaced: Replaced, store.Taken: Duplicate}
@@ -51,7 +51,7 @@ type Receipt struct {
 	Ref
 	// Status is "" if the call failed before the job was confirmed.
 	Status Status
-	// Due is on Redis's clock. For a duplicate it is that of the job kept.
+	// Due is on Redis's clock. For a duplicate it is that of the job kept. It is zero for a job that is deferred.
 	Due time.Time
 	// TakenUntil is set, in place of Due, for the duplicate of a job that is done. See [UniqueFor].
 	TakenUntil time.Time
@@ -74,6 +74,21 @@ type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
 // whether the batch after them may have been stored too.
 func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, error) {
 	return c.schedule(ctx, requests)
+}
+
+func (c *Client) schedule(ctx context.Context, requests []Request) ([]Receipt, error) {
+	if c.outbox() != nil {
+		return c.wrap(c.deferRequests)(ctx, requests)
+	}
+	return c.direct(ctx, requests)
+}
+
+// wrap puts the middleware around last.
+func (c *Client) wrap(last ScheduleFunc) ScheduleFunc {
+	for _, wrap := range slices.Backward(c.middleware) {
+		last = wrap(last)
+	}
+	return last
 }
 
 // Check returns the error with which [Client.Schedule] would refuse a request,
@@ -103,7 +118,7 @@ func (c *Client) complete(queue string, j *store.Job) (*store.Queue, error) {
 		if j.Debounce != nil || j.UniqueFor != 0 {
 			return nil, record.Invalid("the job is debounced or unique for a time, but has no key for later calls to find it by: give one")
 		}
-		j.Key = rand.Text()[:16] // 80 bits; a longer key would take a larger allocation in Redis
+		j.Key = record.NewKey()
 	}
 	q, err := c.locate(refOf(queue, j.ID))
 	return q, cmp.Or(err, j.Check(c.store().Limits))

@@ -52,6 +52,9 @@ func (c *Client) Workers(ctx context.Context) ([]WorkerInfo, error) {
 // Unlike a mover it gives pools no time to renew after a Redis outage, so just
 // after one it can make a running job run twice.
 func (c *Client) Recover(ctx context.Context, opts ...BulkOption) ([]Event, error) {
+	if err := c.outbox().Refuse(); err != nil {
+		return nil, changeError(err)
+	}
 	return store.EachQueue(ctx, c.store(), func(q *store.Queue) ([]Event, error) {
 		pools, err := q.Pools(ctx)
 		pools = slices.DeleteFunc(pools, func(p store.Pool) bool { return !p.Expired })

@@ -75,7 +75,7 @@ func (m *mover) period() time.Duration { return min(store.MoverPoll, m.lease/3) 
 func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	s := *hidden.Open(c)
 	keep, err := cfg.retention()
-	if err != nil {
+	if err = cmp.Or(hidden.OpenPocket(c).Refuse(), err); err != nil {
 		return err
 	}
 	m := &mover{store: s, lease: cmp.Or(cfg.Lease, leader.DefaultLease), keep: keep, logs: newLogs(s.Log)}

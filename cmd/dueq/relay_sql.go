@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"regexp"
 	"time"
 	_ "time/tzdata" // --zone works on a host without zone files
 
@@ -36,9 +35,6 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
   dueq relay sql --dsn 'shop@unix(/run/mysqld/mysqld.sock)/shop' --zone Asia/Shanghai`,
 		Args: exactArgs(),
 		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			if dsn == "" {
-				return usagef("missing --dsn: give the database, such as mysql://user:password@host/database")
-			}
 			db, err := openDatabase(dsn)
 			if err != nil {
 				return err
@@ -61,7 +57,7 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&dsn, "dsn", "", "the database: a mysql:// or postgres:// `URL`, or user:password@tcp(host:port)/database")
+	dsnVar(cmd, &dsn)
 	flags.StringVar(&cfg.Table, "table", "scheduled_tasks", "`name` of the table, or schema.name")
 	flags.StringVar(&cfg.Queue, "queue", "", "name of the queue (default: the table's)")
 	flags.Var(columnZoneValue{&cfg.Zone}, "zone", "time zone of a run_at that holds none, such as UTC, Europe/Berlin or +08:00")
@@ -70,14 +66,8 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
 	flags.BoolVar(&dryRun, "dry-run", false, "show how the first rows would be read and how many are due, and change nothing")
 	flags.BoolVar(&asJSON, "json", false, "print the dry run as JSON")
 	oneName(cmd, "queue", ",")
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		return errors.New(dsnUserinfo.ReplaceAllString(err.Error(), "...@"))
-	})
 	return cmd
 }
-
-// The flag parser's errors quote arguments, and a DSN need not be a URL.
-var dsnUserinfo = regexp.MustCompile(`[^\s"=]*:.*@`)
 
 // columnZoneValue is a flag for a time zone's name or a fixed offset.
 type columnZoneValue struct{ zone **time.Location }

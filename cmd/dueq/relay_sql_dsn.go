@@ -12,6 +12,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/spf13/cobra"
 )
 
 // errBadDSN stands in for the parsers' errors, which may quote the password.
@@ -20,8 +21,21 @@ var errBadDSN = usagef("bad --dsn: write mysql://user:password@host:3306/databas
 
 var dsnScheme = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+]*)://`)
 
+// The flag parser's errors quote arguments, and a DSN need not be a URL.
+var dsnUserinfo = regexp.MustCompile(`[^\s"=]*:.*@`)
+
+func dsnVar(cmd *cobra.Command, p *string) {
+	cmd.Flags().StringVar(p, "dsn", "", "the database: a mysql:// or postgres:// `URL`, or user:password@tcp(host:port)/database")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return errors.New(dsnUserinfo.ReplaceAllString(err.Error(), "...@"))
+	})
+}
+
 // openDatabase opens a DSN, and does not connect.
 func openDatabase(dsn string) (*sql.DB, error) {
+	if dsn == "" {
+		return nil, usagef("missing --dsn: give the database, such as mysql://user:password@host/database")
+	}
 	if !dsnScheme.MatchString(dsn) {
 		cfg, err := mysql.ParseDSN(dsn)
 		if err != nil {
@@ -69,6 +83,10 @@ func openPostgres(u *url.URL) (*sql.DB, error) {
 		return nil, usagef("bad --dsn: %v", unread)
 	} else if err != nil {
 		return nil, errBadDSN
+	}
+	// Behind a pooler such as PgBouncer, a named statement may be on another connection than its use.
+	if !u.Query().Has("default_query_exec_mode") {
+		cfg.DefaultQueryExecMode = pgx.QueryExecModeExec
 	}
 	return stdlib.OpenDB(*cfg), nil
 }

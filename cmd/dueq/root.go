@@ -59,7 +59,7 @@ and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage
 			newQueuePurgeCommand(a), newQueueRemoveCommand(a)),
 		group("cron", "Manage recurring jobs", newCronSetCommand(a), newCronListCommand(a), newCronShowCommand(a), newCronRemoveCommand(a)),
 		newRecoverCommand(a),
-		group("relay", "Take jobs from an existing sorted set or table", newRelayZsetCommand(a), newRelaySQLCommand(a)),
+		group("relay", "Take jobs from an outbox, or from an existing sorted set or table", newRelayOutboxCommand(a), newRelayZsetCommand(a), newRelaySQLCommand(a)),
 		newServeCommand(a),
 		newDoctorCommand(a),
 		newHealthCommand(a),

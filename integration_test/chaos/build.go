@@ -30,7 +30,7 @@ var breaks = map[string][]patch{
 	},
 	// A cancel is confirmed and not made.
 	"cancel": {
-		{"cancel.lua", "table.insert(leaving, job)", "if job.state ~= STATE.scheduled then table.insert(leaving, job) end"},
+		{"lib/cancel_jobs.lua", "table.insert(leaving, job)", "if job.state ~= STATE.scheduled then table.insert(leaving, job) end"},
 		{"fast/cancel.lua", "if usual then", "if usual then return REPLY{was = was} end if usual then"},
 	},
 	// Large payloads outlive their jobs.
@@ -50,7 +50,7 @@ var breaks = map[string][]patch{
 	// The end of a run does not let its group go on.
 	"stuck": {{"lib/runs.lua", "turns.end_holds(waiting)", ""}},
 	// A debounced call during a run is dropped.
-	"debounce": {{"schedule.lua", "lives and not (option.replace or option.debounce)", "lives and not (option.replace or option.debounce and not old.owner)"}},
+	"debounce": {{"lib/schedule_jobs.lua", "lives and not (option.replace or option.debounce)", "lives and not (option.replace or option.debounce and not old.owner)"}},
 	// A follow-up starts beside the run before it.
 	"follow": {{"lib/claim.lua", "call('HEXISTS', KEY.detached, run_before) == 1", "false"}},
 	// A job that is done frees its key at once.
@@ -58,9 +58,9 @@ var breaks = map[string][]patch{
 	// A dead worker is noticed six seconds late.
 	"late": {{"recover.lua", "local lists =", "if not ARG.leaving and lease and lease + 6000 > clock.now then return REPLY{more = false, moved = false} end local lists ="}},
 	// A bulk cancel counts the first job of each page, and leaves it.
-	"bulk": {{"cancel.lua", "ledger.note(", "if i == 1 and #ids > 1 then table.remove(leaving) end ledger.note("}},
+	"bulk": {{"lib/cancel_jobs.lua", "ledger.note(", "if i == 1 and #ids > 1 then table.remove(leaving) end ledger.note("}},
 	// A bulk cancel removes the first job of each page, and does not count it.
-	"count": {{"cancel.lua", "return REPLY{", "if #ids > 1 then was[1] = false end return REPLY{"}},
+	"count": {{"cancel.lua", "return REPLY{", "if #was > 1 then was[1] = false end return REPLY{"}},
 	// Jobs are taken from workers whose lease still runs.
 	"sweep": {
 		{"sweep.lua", "KEY.leases, '-inf', '(' .. digits(now)", "KEY.leases, '-inf', '+inf'"},

@@ -10,10 +10,13 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testsql"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/jobstest"
+	"github.com/dueq-go/dueq/jobs/outbox"
 	"github.com/dueq-go/dueq/mover"
+	"github.com/dueq-go/dueq/mover/relay"
 	"github.com/dueq-go/dueq/pool"
 )
 
@@ -63,6 +66,18 @@ func viaKit(s *site, r jobs.Request) jobs.Info {
 	s.use(kit.Client)
 	s.schedule(r)
 	return kit.Scheduled()[0]
+}
+
+func viaOutbox(s *site, r jobs.Request) jobs.Info {
+	db, cfg := testsql.Start(s.t, true).NewDatabase(s.t), outbox.Config{Dialect: outbox.Postgres}
+	ddl, err := cfg.DDL()
+	s.must(err)
+	db.Exec(ddl)
+	box, err := outbox.New(s.client, cfg)
+	s.must(err)
+	_, err = box.In(db.DB).Schedule(s.t.Context(), r)
+	s.must(cmp.Or(err, relay.DrainOutbox(s.t.Context(), s.client, db.DB, relay.OutboxConfig{})))
+	return s.get()
 }
 
 // flagsOf returns the flags that a recurring job takes too.
@@ -210,7 +225,7 @@ func viaCronHTTP(s *site, r jobs.Request) jobs.Info {
 func (s *site) afterRun(r jobs.Request, handle jobs.Handler) jobs.Info {
 	r.At, r.In = time.Time{}, 0
 	if r.Debounce != nil {
-		r.At = time.Now().Add(-r.Debounce.Quiet)
+		r.At = time.Now().Add(-r.Debounce.Quiet - time.Second)
 	}
 	s.schedule(r)
 	var registry jobs.Registry

@@ -39,7 +39,7 @@ func TestTheCodecIsAtEveryDoor(t *testing.T) {
 	t.Parallel()
 	for name, carry := range map[string]func(*site, jobs.Request) jobs.Info{
 		"Go": viaGo, "typed options": viaOptions, "HTTP": viaHTTP, "jobstest": viaKit, "Find": viaFindInGo,
-		"JSON Lines": viaExport("jsonl"), "CSV": viaExport("csv"), "Restore": viaRestore, "relay": viaRelay,
+		"JSON Lines": viaExport("jsonl"), "CSV": viaExport("csv"), "Restore": viaRestore, "relay": viaRelay, "outbox": viaOutbox,
 		"cron in Go": viaCodedCron, "cron over HTTP": viaCronHTTP, "retry": viaRetry, "Again": viaSameAgain, "a batch's Again": viaBatchAgain,
 	} {
 		for size, padding := range map[string]int{"small": 0, "stored apart": 3000} {

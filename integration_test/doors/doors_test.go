@@ -62,6 +62,7 @@ var doors = []door{
 	{"command", viaCommand, nil},
 	{"HTTP", viaHTTP, nil},
 	{"jobstest", viaKit, nil},
+	{"outbox", viaOutbox, nil},
 	{"job find", viaFind, nil},
 	{"import of a new job", viaImport, nil},
 	{"export and import as JSON Lines", viaExport("jsonl"), nil},

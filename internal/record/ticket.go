@@ -1,6 +1,7 @@
 package record
 
 import (
+	cryptorand "crypto/rand"
 	"math/rand/v2"
 	"strings"
 	"sync/atomic"
@@ -22,6 +23,9 @@ const (
 
 // An ID is a job's identity within its queue.
 type ID struct{ Kind, Key string }
+
+// NewKey returns a random key of 80 bits. A longer one would take a larger allocation in Redis.
+func NewKey() string { return cryptorand.Text()[:16] }
 
 // Field returns the id as Redis holds it.
 func (id ID) Field() string { return id.Kind + "\t" + id.Key }

@@ -54,7 +54,8 @@ var (
 	_        = newKey("group:pauses", "zset", forGroups)   // groups by the end of their pause
 	_        = newKey("group:rates", "zset", forGroups)    // groups by when their burst is whole again
 
-	takenKey = newKey("taken", "zset", rare) // ids of done jobs, by when their key is free again
+	takenKey = newKey("taken", "zset", rare)     // ids of done jobs, by when their key is free again
+	_        = newKey("forwarded", "zset", rare) // rows of an outbox that were applied and may not have been deleted, by when to forget them
 
 	_        = newKey("crons", "hash", forCron) // name -> spec, a tab, zone, a newline, the rest as JSON
 	ticksKey = newKey("ticks", "zset", forCron) // names by next tick

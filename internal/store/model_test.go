@@ -220,6 +220,12 @@ func (m *model) Schedule(t *rapid.T) {
 }
 
 func (m *model) applySchedule(t *rapid.T, job Job, receipt Receipt) {
+	if want := m.store(job, receipt.Due); receipt.Status != want {
+		t.Fatalf("status %d, want %d", receipt.Status, want)
+	}
+}
+
+func (m *model) store(job Job, due time.Time) Status {
 	want, old, overrides := Created, m.jobs[job.ID], job.Replace || job.Debounce != nil
 	switch {
 	case old != nil && (overrides || old.state == Dead):
@@ -229,16 +235,13 @@ func (m *model) applySchedule(t *rapid.T, job Job, receipt Receipt) {
 	case m.taken[job.ID] && !overrides:
 		want = Taken
 	}
-	if receipt.Status != want {
-		t.Fatalf("status %d, want %d", receipt.Status, want)
-	}
 	if want == Duplicate || want == Taken {
-		return
+		return want
 	}
 	delete(m.taken, job.ID)
 	j := &modelJob{payload: job.Payload, urgent: job.Urgent, deadline: job.StartBy, attempts: job.Attempts, died: job.Died, Extension: job.Extension}
 	if job.StartWithin > 0 {
-		j.deadline = receipt.Due.Add(job.StartWithin)
+		j.deadline = due.Add(job.StartWithin)
 	}
 	m.jobs[job.ID] = j
 	switch {
@@ -249,6 +252,7 @@ func (m *model) applySchedule(t *rapid.T, job Job, receipt Receipt) {
 	default:
 		m.place(j, job.When.In)
 	}
+	return want
 }
 
 func (m *model) Cancel(t *rapid.T) {
@@ -261,15 +265,7 @@ func (m *model) Cancel(t *rapid.T) {
 	}
 	interrupt := !m.plain && rapid.Bool().Draw(t, "interrupt")
 	for _, id := range rapid.SliceOfN(someID, 1, 3).Draw(t, "ids") {
-		state := State("")
-		if j := m.jobs[id]; j != nil {
-			state = j.state
-			if m.isUnderWay(j.follows) {
-				state, m.followed[j.follows] = Processing, m.followed[j.follows] && !interrupt
-			}
-		}
-		targets, want = append(targets, Target{ID: id}), append(want, state)
-		delete(m.jobs, id)
+		targets, want = append(targets, Target{ID: id}), append(want, m.cancel(id, interrupt))
 	}
 	was, err := m.q.Cancel(m.ctx, targets, interrupt)
 	must(t, err)
@@ -278,29 +274,47 @@ func (m *model) Cancel(t *rapid.T) {
 	}
 }
 
+func (m *model) cancel(id record.ID, interrupt bool) (was State) {
+	j := m.jobs[id]
+	if j == nil {
+		return ""
+	}
+	delete(m.jobs, id)
+	if m.isUnderWay(j.follows) {
+		m.followed[j.follows] = m.followed[j.follows] && !interrupt
+		return Processing
+	}
+	return j.state
+}
+
 func (m *model) Reschedule(t *rapid.T) {
 	id, delay, force := someID.Draw(t, "id"), someDelay.Draw(t, "delay"), rapid.Bool().Draw(t, "force")
 	_, was, err := m.q.Reschedule(m.ctx, []Target{{ID: id}}, When{In: delay}, force)
 	must(t, err)
-	want := State("")
-	if j := m.jobs[id]; j != nil && j.state == Processing && !force {
-		want = LeftRunning
-	} else if j != nil {
-		want = j.state
-		if want == Dead {
-			j.attempts, j.crashes, j.died = 0, 0, time.Time{}
-		}
-		if want == Dead || delay > 0 && !j.hasRun {
-			j.leaveLine()
-		}
-		if j.expired() {
-			j.deadline = time.Time{}
-		}
-		m.place(j, delay)
-	}
-	if was[0] != want {
+	if want := m.reschedule(id, delay, force); was[0] != want {
 		t.Fatalf("was %q, want %q", was[0], want)
 	}
+}
+
+func (m *model) reschedule(id record.ID, delay time.Duration, force bool) (was State) {
+	j := m.jobs[id]
+	switch {
+	case j == nil:
+		return ""
+	case j.state == Processing && !force:
+		return LeftRunning
+	case j.state == Dead:
+		j.attempts, j.crashes, j.died = 0, 0, time.Time{}
+	}
+	if j.state == Dead || delay > 0 && !j.hasRun {
+		j.leaveLine()
+	}
+	if j.expired() {
+		j.deadline = time.Time{}
+	}
+	was = j.state
+	m.place(j, delay)
+	return was
 }
 
 func (m *model) TimePasses(t *rapid.T) {

@@ -58,6 +58,7 @@ var numbers = map[string]int{
 	"LIMIT.crashes": crashLimit, "LIMIT.suspect_crashes": SuspectCrashes, "LIMIT.default_history": DefaultHistory,
 	"LIMIT.usual_lease": int(usualLease.Milliseconds()), "LIMIT.claim_bytes": MaxClaimBytes,
 	"LIMIT.follow_up_poll": int(followUpPoll.Milliseconds()), "LIMIT.late_groups": LateGroups,
+	"LIMIT.remember_rows":     int(rememberRows.Milliseconds()),
 	"LIMIT.wake_mover_within": int(2 * MoverPoll.Milliseconds()),
 }
 
@@ -68,6 +69,7 @@ var texts = map[string]string{
 	"RANK.front": rankFront, "RANK.line": rankLine, "RANK.aside": rankAside, "RANK.past": rankPast,
 
 	"STATE.scheduled": string(Scheduled), "STATE.ready": string(Ready), "STATE.processing": string(Processing), "STATE.dead": string(Dead),
+	"OP.schedule": string(OpSchedule), "OP.cancel": string(OpCancel), "OP.reschedule": string(OpReschedule),
 	"TICK.fired": tickFired, "TICK.skipped": tickSkipped,
 	"LEFT.running": string(LeftRunning), "LEFT.unreadable": string(LeftUnreadable),
 	"MARK.applied": string(Applied), "MARK.detached": string(Detached), "MARK.refused": string(Refused), "MARK.resend": string(Resend),

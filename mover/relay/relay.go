@@ -6,6 +6,8 @@
 // its job is stored, so a crash in between loses nothing, and at worst the job
 // runs twice.
 //
+// [Outbox] is a relay of another sort, for the rows that package outbox writes. It takes them at once.
+//
 // Run any number of relays for one source. One leads, and the others wait to take over.
 package relay
 
@@ -47,6 +49,9 @@ type progress struct {
 }
 
 func (l loop) run(ctx context.Context, c *jobs.Client) error {
+	if err := hidden.OpenPocket(c).Refuse(); err != nil {
+		return err
+	}
 	s := *hidden.Open(c)
 	candidate, err := election.Candidate(s, s.RelayKey(l.source), leader.Config{Lease: cmp.Or(l.lease, leader.DefaultLease)}, l.events)
 	if err != nil {

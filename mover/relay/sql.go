@@ -9,11 +9,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sirupsen/logrus"
-
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
+	"github.com/dueq-go/dueq/internal/sqlname"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -73,14 +72,16 @@ type sqlRelay struct {
 	events *report.Queue[jobs.Event]
 }
 
+var errNoDatabase = record.Invalid("the database is nil: pass one from sql.Open")
+
 func newSQLRelay(c *jobs.Client, db *sql.DB, cfg SQLConfig) (*sqlRelay, error) {
 	s := *hidden.Open(c)
 	cfg.Table = cmp.Or(cfg.Table, "scheduled_tasks")
 	cfg.Queue = cmp.Or(cfg.Queue, cfg.Table)
 	if db == nil {
-		return nil, record.Invalid("the database is nil: pass one from sql.Open")
+		return nil, errNoDatabase
 	}
-	if err := cmp.Or(checkTableName(cfg.Table), s.Limits.CheckQueue(cfg.Queue)); err != nil {
+	if err := cmp.Or(sqlname.Check(cfg.Table), s.Limits.CheckQueue(cfg.Queue)); err != nil {
 		return nil, err
 	}
 	return &sqlRelay{cfg: cfg, db: db, store: s}, nil
@@ -121,25 +122,14 @@ func (r *sqlRelay) step(ctx context.Context) (p progress, err error) {
 		r.table = nil // it may have been altered
 		return progress{}, err
 	}
-	r.reportDead(batch)
-	return p, nil
-}
-
-// reportDead logs one line for a batch, however many of its jobs are dead.
-func (r *sqlRelay) reportDead(batch []store.Job) {
-	var last jobs.Event
-	count := 0
+	var dead []jobs.Event
 	for _, j := range batch {
 		if j.Dead {
-			last = deadEvent(r.cfg.Queue, j, time.Now())
-			r.events.Add(last)
-			count++
+			dead = append(dead, deadEvent(r.cfg.Queue, j, time.Now()))
 		}
 	}
-	if count > 0 {
-		r.store.Log.WithFields(logrus.Fields{"count": count, "queue": last.Queue, "key": last.Key}).
-			WithError(last.Err).Warn("rows that cannot be jobs went to dead")
-	}
+	reportDeadRows(r.store, r.events, dead)
+	return p, nil
 }
 
 // schedule stores a batch. A duplicate with the same time is a repeated step.
@@ -163,9 +153,6 @@ func (r *sqlRelay) schedule(ctx context.Context, batch []store.Job) error {
 	}
 	return err
 }
-
-// kindOfNameless is the kind of a dead job whose task_name cannot be one.
-const kindOfNameless = "unreadable"
 
 // job returns a row's job, which is dead if anything is wrong with the row.
 func (r *sqlRelay) job(row row) store.Job {
@@ -193,7 +180,7 @@ func (r *sqlRelay) job(row row) store.Job {
 		makeDead("the payload has %d bytes, over the limit of %d, and is only in the row", size, limits.Payload)
 	}
 	if err := limits.CheckName("task_name", j.Kind); err != nil {
-		j.Kind = kindOfNameless
+		j.Kind = unreadableKind
 		makeDead("%v", err)
 	}
 	return j

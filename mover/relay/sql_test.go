@@ -51,15 +51,15 @@ type tableSite struct {
 	t         *testing.T
 	namespace string
 	client    *jobs.Client
+	log       *logrus.Logger
 	logged    *logtest.Hook
 }
 
 func newTableSite(t *testing.T, server *testsql.Server) *tableSite {
 	s := &tableSite{Database: server.NewDatabase(t), t: t, namespace: testredis.Namespace(t)}
-	var log *logrus.Logger
-	log, s.logged = logtest.NewNullLogger()
+	s.log, s.logged = logtest.NewNullLogger()
 	var err error
-	s.client, err = jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: s.namespace, Logger: log, MaxPayload: 100_000})
+	s.client, err = jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: s.namespace, Logger: s.log, MaxPayload: 100_000})
 	s.must(err)
 	t.Cleanup(func() { s.client.Close() })
 	return s

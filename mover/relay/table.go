@@ -62,7 +62,7 @@ func (t *table) dueQuery(now time.Time) (query string, args []any) {
 func (t *table) read(ctx context.Context, tx *sql.Tx, maxPayload int, query string, args ...any) (rows []row, more bool, err error) {
 	var wanted []row
 	bytes := 0
-	err = t.each(ctx, tx, query, args, func(result *sql.Rows) error {
+	err = eachRow(ctx, tx, t.name, query, args, func(result *sql.Rows) error {
 		var r row
 		if err := result.Scan(&r.id, &r.name, &r.runAt, &r.size); err != nil || bytes >= maxRowsBytes {
 			return err
@@ -79,7 +79,7 @@ func (t *table) read(ctx context.Context, tx *sql.Tx, maxPayload int, query stri
 	var ids []any
 	query = fmt.Sprintf("SELECT id, %s FROM %s WHERE %s", t.payload, t.name, t.isOneOf(&ids, wanted))
 	payloads := make(map[string][]byte, len(wanted))
-	err = t.each(ctx, tx, query, ids, func(result *sql.Rows) error {
+	err = eachRow(ctx, tx, t.name, query, ids, func(result *sql.Rows) error {
 		var r row
 		err := result.Scan(&r.id, &r.payload)
 		payloads[r.id] = r.payload
@@ -89,25 +89,6 @@ func (t *table) read(ctx context.Context, tx *sql.Tx, maxPayload int, query stri
 		rows[i].payload = payloads[rows[i].id]
 	}
 	return rows, len(rows) == maxRows || bytes >= maxRowsBytes, err
-}
-
-func (t *table) each(ctx context.Context, tx *sql.Tx, query string, args []any, scan func(*sql.Rows) error) (err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("read the table %s: %w", t.name, err)
-		}
-	}()
-	result, err := tx.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
-	}
-	defer result.Close()
-	for result.Next() {
-		if err := scan(result); err != nil {
-			return err
-		}
-	}
-	return result.Err()
 }
 
 func (t *table) isOneOf(args *[]any, rows []row) string {
@@ -148,6 +129,6 @@ func (t *table) mark(ctx context.Context, tx *sql.Tx, rows []row, now time.Time)
 func (t *table) count(ctx context.Context, tx *sql.Tx, now time.Time) (waiting, due int, err error) {
 	var args []any
 	query := fmt.Sprintf("SELECT count(*), count(CASE WHEN %s THEN 1 END) FROM %s WHERE executed = false", t.isDue(&args, now), t.name)
-	err = t.each(ctx, tx, query, args, func(result *sql.Rows) error { return result.Scan(&waiting, &due) })
+	err = eachRow(ctx, tx, t.name, query, args, func(result *sql.Rows) error { return result.Scan(&waiting, &due) })
 	return waiting, due, err
 }

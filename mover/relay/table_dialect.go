@@ -6,7 +6,6 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -15,33 +14,29 @@ import (
 // Times travel as text in a session that is set to UTC, so the zones of server,
 // connection, driver and host play no part.
 type dialect struct {
-	quote           string // around an identifier
-	numbered        bool   // placeholders are $1, $2
-	zoned, zoneless string // the types of time, as drivers name them
-	now             string
-	timeText        string // a format that makes text of a time
+	quote               string // around an identifier
+	numbered            bool   // placeholders are $1, $2
+	zoned, zoneless     string // the types of time, as drivers name them
+	now                 string
+	timeText            string // a format that makes text of a time
+	micros              string // one that makes Unix µs of a zoned column
+	nowMicros, database string
 }
 
 var (
 	mysqlDialect = &dialect{
 		quote: "`", zoned: "TIMESTAMP", zoneless: "DATETIME",
 		now: "NOW(6)", timeText: "CAST(%s AS CHAR)",
+		micros: "CAST(UNIX_TIMESTAMP(%s) * 1000000 AS SIGNED)", nowMicros: "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))", database: "DATABASE()",
 	}
 	postgresDialect = &dialect{
 		quote: `"`, numbered: true, zoned: "TIMESTAMPTZ", zoneless: "TIMESTAMP",
 		now: "clock_timestamp()", timeText: "to_char(%s, 'YYYY-MM-DD HH24:MI:SS.US')",
+		micros: "(extract(epoch FROM %s) * 1000000)::bigint", nowMicros: "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint", database: "current_database()",
 	}
 )
 
 func sqlTime(wall time.Time) string { return wall.Format("2006-01-02 15:04:05.000000") }
-
-func (d *dialect) quoteTable(name string) string {
-	parts := strings.Split(name, ".")
-	for i, part := range parts {
-		parts[i] = d.quote + strings.ReplaceAll(part, d.quote, d.quote+d.quote) + d.quote
-	}
-	return strings.Join(parts, ".")
-}
 
 // bind adds a value to a statement's args, and returns its placeholder.
 func (d *dialect) bind(args *[]any, value any) string {
@@ -110,4 +105,29 @@ func connectSQL(ctx context.Context, db *sql.DB) (*sql.Conn, error) {
 		return nil, fmt.Errorf("cannot connect to the database: %w (check that it runs and that the DSN is right)", err)
 	}
 	return conn, nil
+}
+
+// A querier is a database or a transaction.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// eachRow calls scan for each row of a query of the named table.
+func eachRow(ctx context.Context, db querier, table, query string, args []any, scan func(*sql.Rows) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("read the table %s: %w", table, err)
+		}
+	}()
+	result, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	for result.Next() {
+		if err := scan(result); err != nil {
+			return err
+		}
+	}
+	return result.Err()
 }

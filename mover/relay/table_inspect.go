@@ -10,20 +10,10 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/sqlname"
 )
 
 var tableColumns = []string{"id", "task_name", "payload", "run_at", "executed", "executed_at"}
-
-func checkTableName(name string) error {
-	if err := (record.Limits{Name: 200}).CheckName("table name", name); err != nil {
-		return err
-	}
-	// A driver that fills in placeholders itself would take a ? for one.
-	if parts := strings.Split(name, "."); len(parts) > 2 || slices.Contains(parts, "") || strings.Contains(name, "?") {
-		return record.Invalid("%q cannot name the table: write NAME or SCHEMA.NAME, with no other dot and no question mark", name)
-	}
-	return nil
-}
 
 // inspectTable finds out which database this is and how the table keeps its
 // times. The error is ErrInvalid if the database answers and the table is unfit.
@@ -33,31 +23,11 @@ func inspectTable(ctx context.Context, db *sql.DB, cfg SQLConfig) (*table, error
 		return nil, err
 	}
 	defer conn.Close()
-	var version string
-	if err := conn.QueryRowContext(ctx, "SELECT version()").Scan(&version); err != nil {
-		return nil, fmt.Errorf("ask the database for its version: %w", err)
-	}
-	t := &table{dialect: mysqlDialect, payload: "payload"}
-	if strings.HasPrefix(version, "PostgreSQL") {
-		t.dialect = postgresDialect
-	}
-	t.name = t.quoteTable(cfg.Table)
-
-	query := "SELECT * FROM " + t.name + " LIMIT 0"
-	types, err := columnTypes(conn.QueryContext(ctx, query))
-	if err != nil { // a statement that the driver prepared before an ALTER TABLE fails once
-		types, err = columnTypes(conn.QueryContext(ctx, query))
-	}
+	d, types, err := inspectColumns(ctx, conn, cfg.Table, tableColumns)
 	if err != nil {
-		if conn.PingContext(ctx) != nil {
-			return nil, fmt.Errorf("read the table %s: %w", t.name, err)
-		}
-		return nil, record.Invalid("cannot read the table %s: %v (check its name, the DSN's database and the user's rights)", t.name, err)
+		return nil, err
 	}
-	missing := slices.DeleteFunc(slices.Clone(tableColumns), func(name string) bool { _, has := types[name]; return has })
-	if len(missing) > 0 {
-		return nil, record.Invalid("the table %s has no column %s: it needs %s", t.name, strings.Join(missing, ", "), strings.Join(tableColumns, ", "))
-	}
+	t := &table{dialect: d, name: sqlname.Quote(cfg.Table, d.quote), payload: "payload"}
 	if err := t.setZones(types["run_at"], types["executed_at"], cfg.Zone); err != nil {
 		return nil, err
 	}
@@ -70,6 +40,36 @@ func inspectTable(ctx context.Context, db *sql.DB, cfg SQLConfig) (*table, error
 		t.payload = "payload::text"
 	}
 	return t, nil
+}
+
+// inspectColumns returns the database's dialect, and the types of a table's columns, which must include those wanted.
+func inspectColumns(ctx context.Context, conn *sql.Conn, table string, wanted []string) (*dialect, map[string]string, error) {
+	var version string
+	if err := conn.QueryRowContext(ctx, "SELECT version()").Scan(&version); err != nil {
+		return nil, nil, fmt.Errorf("ask the database for its version: %w", err)
+	}
+	d := mysqlDialect
+	if strings.HasPrefix(version, "PostgreSQL") {
+		d = postgresDialect
+	}
+	name := sqlname.Quote(table, d.quote)
+
+	query := "SELECT * FROM " + name + " LIMIT 0"
+	types, err := columnTypes(conn.QueryContext(ctx, query))
+	if err != nil { // a statement that the driver prepared before an ALTER TABLE fails once
+		types, err = columnTypes(conn.QueryContext(ctx, query))
+	}
+	if err != nil {
+		if conn.PingContext(ctx) != nil {
+			return nil, nil, fmt.Errorf("read the table %s: %w", name, err)
+		}
+		return nil, nil, record.Invalid("cannot read the table %s: %v (check its name, the DSN's database and the user's rights)", name, err)
+	}
+	missing := slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { _, has := types[name]; return has })
+	if len(missing) > 0 {
+		return nil, nil, record.Invalid("the table %s has no column %s: it needs %s", name, strings.Join(missing, ", "), strings.Join(wanted, ", "))
+	}
+	return d, types, nil
 }
 
 // checkUnaltered notices that run_at has gained or lost its zone since the

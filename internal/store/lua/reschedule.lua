@@ -1,52 +1,8 @@
--- Gives jobs a new time: scheduled, ready, dead or (if forced) processing -> scheduled or ready.
--- A dead job starts afresh. A deadline that is not after the new time is dropped.
--- A job keeps its place in its group's line if it has run or stays due, and otherwise joins anew.
---
--- A repeat after a lost reply finds its own stamp, and changes nothing.
-local clock, due_time, enter, guard = require('clock'), require('due_time'), require('enter'), require('guard')
-local is_as_listed, leave, locate, records, touch = require('is_as_listed'), require('leave'), require('locate'), require('records'), require('touch')
-local extension, lines = require('extension'), require('lines')
+-- A client's call to give jobs a new time.
+local due_time, guard, reschedule_jobs, touch = require('due_time'), require('guard'), require('reschedule_jobs'), require('touch')
 local due = due_time(ARG.when)
 
 guard.check_types()
 guard.allow_when_full()
 if ARG.touch then touch() end
-
-local function rescheduled(record, state)
-  if state == STATE.processing then record = records.with_first_due(record) end
-  if extension.group(record) then
-    local keeps_place = state ~= STATE.dead and extension.joined(record) <= lines.back() and (due <= clock.now or records.has_run(record))
-    if not keeps_place then record = extension.with_joined(record, 0, 0) end
-  end
-  if state == STATE.dead then
-    record = records.without_attempts(records.with_status(record, 0, CAUSE.none))
-  else
-    record = records.with_status(record, records.crashes(record), CAUSE.none)
-  end
-  if records.deadline(record) <= math.max(due, clock.now) then record = records.without_deadline(record) end
-  return records.with_due(records.with_stamp(record, ARG.stamp), due)
-end
-
-local leaving, entering, moved = {}, {}, {}
-
--- Returns the state that the job was in, or why it is left alone.
-local function reschedule(target)
-  local record = redis.call('HGET', KEY.jobs, target.id)
-  if not record then return false end
-  if not records.is_readable(record) then return LEFT.unreadable end
-  if moved[target.id] or records.is_from_same_call(record, ARG.stamp) then return STATE.scheduled end
-
-  local job = locate(target.id, record)
-  if not is_as_listed(job, target) then return false end
-  if job.state == STATE.processing and not ARG.force then return LEFT.running end
-  moved[job.id] = true
-  table.insert(leaving, job)
-  table.insert(entering, {id = job.id, record = rescheduled(record, job.state), to = 'line', at = due})
-  return job.state
-end
-
-local was = {}
-for i, target in ipairs(ARG.targets) do was[i] = reschedule(target) end
-leave(leaving)
-enter(entering)
-return REPLY{due = due, was = was}
+return REPLY{due = due, was = reschedule_jobs(ARG.targets, due, ARG.force, ARG.stamp)}

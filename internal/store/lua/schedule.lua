@@ -1,78 +1,16 @@
--- Stores jobs: absent or dead -> scheduled or ready.
---
--- A repeat after a lost reply finds its own stamp, and answers created.
-local clock, due_time, enter, guard = require('clock'), require('due_time'), require('enter'), require('guard')
-local leave, ledger, locate, records, touch = require('leave'), require('ledger'), require('locate'), require('records'), require('touch')
-local debounce, tidy = require('debounce'), require('tidy')
-local call = redis.call
-local tickets, whens, bodies = ARG.tickets, ARG.whens, ARG.bodies
+-- A client's call to store jobs.
+local clock, guard, ledger = require('clock'), require('guard'), require('ledger')
+local schedule_jobs, touch = require('schedule_jobs'), require('touch')
 
-local options, no_options = {}, {format = FORMAT.plain}
+local options = {}
 for _, option in ipairs(ARG.options) do options[option.job + 1] = option end
-
-local ids = {}
-for i, ticket in ipairs(tickets) do ids[i] = records.id_of(ticket) end
 
 guard.check_types()
 -- The first write needs memory, so a full Redis refuses the whole script.
-call('SADD', KEY.kinds, unpack(ARG.kinds))
+redis.call('SADD', KEY.kinds, unpack(ARG.kinds))
 if ARG.touch then touch() end
 
-local leaving, entering, taken, seen = {}, {}, {}, {}
-
-local function flush()
-  leave(leaving)
-  enter(entering)
-  leaving, entering = {}, {}
-end
-
--- old is the living job that has the key, or nil.
-local function new_job(i, option, old)
-  local due = due_time(whens[i])
-  local job = {id = ids[i], record = records.new(option.format, tickets[i], due, bodies[i]), to = 'line', at = due}
-  if option.debounce then debounce.apply(job, old) end
-  if option.deadline_is_delay then job.record = records.with_deadline(job.record, job.at + records.deadline(job.record)) end
-  if option.payload ~= '' then job.payload = option.payload end
-  if option.dead then job.to, job.at = 'dead', option.died >= 0 and option.died or nil end
-  return job
-end
-
-local function answer(i, status, due) table.insert(taken, ROW.taken{job = i - 1, status = status, due = due}) end
-
--- Decides between the ith job and the record that has its key.
-local function contest(i, option, old_record)
-  if records.is_from_same_call(old_record, tickets[i]) then return answer(i, RECEIPT.created, records.due(old_record)) end
-  local old = locate(ids[i], old_record)
-  local lives = old.state ~= STATE.dead and records.is_readable(old_record)
-  if lives and not (option.replace or option.debounce) then return answer(i, RECEIPT.duplicate, records.due(old_record)) end
-  local job = new_job(i, option, lives and old or nil)
-  if lives and not old.followed then ledger.note(OUTCOME.replaced, job.id, old_record) end
-  if job.to ~= 'same' then table.insert(leaving, old) end
-  job.payload = job.payload or false
-  table.insert(entering, job)
-  answer(i, RECEIPT.replaced, records.due(job.record))
-end
-
-local any_taken = call('EXISTS', KEY.taken) == 1
-
--- Stores the ith job, whose key has no record, unless a job that is done keeps that key taken.
-local function create(i, option)
-  local free_at = any_taken and call('ZSCORE', KEY.taken, ids[i])
-  if free_at and free_at + 0 > clock.now and not (option.replace or option.debounce) then return answer(i, RECEIPT.taken, free_at) end
-  if free_at then call('ZREM', KEY.taken, ids[i]) end
-  table.insert(entering, new_job(i, option))
-end
-
-for i, old_record in ipairs(call('HMGET', KEY.jobs, unpack(ids))) do
-  if seen[ids[i]] then -- the key comes twice in this batch
-    flush()
-    old_record = call('HGET', KEY.jobs, ids[i])
-  end
-  seen[ids[i]] = true
-  local option = options[i] or no_options
-  if old_record then contest(i, option, old_record) else create(i, option) end
-end
-flush()
-if any_taken then tidy() end -- no job may have been stored
+local taken = schedule_jobs(ARG.tickets, ARG.whens, ARG.bodies, options)
+for i, job in ipairs(taken) do taken[i] = ROW.taken{job = job.index - 1, status = job.status, due = job.due} end
 ledger.flush()
 return REPLY{now = clock.now, micros = clock.micros, taken = taken}

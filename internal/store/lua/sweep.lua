@@ -79,8 +79,8 @@ shorten_leases()
 local expired = expired_pools()
 local trimmed, more_dead = sweep_dead()
 local more_history, more_stale = trim_history(), sweep_stale()
-local more_taken, more_groups = trim_expired(KEY.taken, now), tend_groups()
-local more = more_dead or more_history or more_stale or more_taken or more_groups
+local more_taken, more_forwarded, more_groups = trim_expired(KEY.taken, now), trim_expired(KEY.forwarded, now), tend_groups()
+local more = more_dead or more_history or more_stale or more_taken or more_forwarded or more_groups
 local times, tick = first_cron()
 ledger.flush()
 return REPLY{now = now, trimmed = trimmed, more = more, expired = expired, first_cron = times, first_tick = tick}

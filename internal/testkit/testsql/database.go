@@ -31,11 +31,11 @@ type Database struct {
 	// URL is for --dsn.
 	Name, URL string
 
-	t *testing.T
+	t testing.TB
 }
 
 // NewDatabase makes a database on the server.
-func (s *Server) NewDatabase(t *testing.T) *Database {
+func (s *Server) NewDatabase(t testing.TB) *Database {
 	t.Helper()
 	d := &Database{Server: s, Name: "shop_" + strings.ToLower(rand.Text()), t: t}
 	admin := s.open("")

@@ -27,7 +27,7 @@ const Password = "hunter2@/:?#"
 type Server struct {
 	Postgres bool // otherwise MariaDB
 
-	t      *testing.T
+	t      testing.TB
 	dir    string
 	port   int
 	argv   []string
@@ -41,12 +41,13 @@ func Each(t *testing.T, test func(*testing.T, *Server)) {
 	for _, name := range []string{"mariadb", "postgres"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, start(t, name == "postgres"))
+			test(t, Start(t, name == "postgres"))
 		})
 	}
 }
 
-func start(t *testing.T, postgres bool) *Server {
+// Start runs PostgreSQL, or else MariaDB, until the test ends.
+func Start(t testing.TB, postgres bool) *Server {
 	dir, err := os.MkdirTemp("", "dueq-sql") // the parents of t.TempDir are closed to other users
 	s := &Server{Postgres: postgres, t: t, dir: dir}
 	s.must(err)

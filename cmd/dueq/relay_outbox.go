@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/sqlname"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/outbox"
+	"github.com/dueq-go/dueq/mover/relay"
+	"github.com/spf13/cobra"
+)
+
+func newRelayOutboxCommand(a *app) *cobra.Command {
+	var (
+		cfg                relay.OutboxConfig
+		dsn, addr, dialect string
+	)
+	cmd := &cobra.Command{
+		Use:   "outbox --dsn DSN",
+		Short: "Forward the jobs that an application's transactions schedule and cancel",
+		Long: `Apply the committed rows of an outbox table to Redis, each once and in order, and
+delete them. A row schedules, cancels or reschedules a job. --print-ddl gives the table.
+
+Run any number of forwarders for a table: one leads, and the others wait to take over.
+Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
+		Example: `  dueq relay outbox --dsn postgres://shop@db.internal/shop
+  dueq relay outbox --print-ddl mysql`,
+		Args: exactArgs(),
+	}
+	forward := a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
+		db, err := openDatabase(dsn)
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		return a.monitored(ctx, c, addr, func(observe func(jobs.Event)) error {
+			cfg.OnEvent = observe
+			return relay.Outbox(ctx, c, db, cfg)
+		})
+	})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if dialect == "" {
+			return forward(cmd, args)
+		}
+		ddl, err := outbox.Config{Dialect: outbox.Dialect(dialect), Table: cfg.Table}.DDL()
+		if err == nil {
+			_, err = io.WriteString(a.stdout, ddl)
+		}
+		return err
+	}
+	flags := cmd.Flags()
+	dsnVar(cmd, &dsn)
+	flags.StringVar(&cfg.Table, "table", sqlname.Outbox, "`name` of the table, or schema.name")
+	flags.StringVar(&cfg.Name, "name", "", "what tells this outbox from others of the namespace (default database.table)")
+	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading forwarder that dies holds up the next")
+	monitorVar(flags, &addr)
+	choiceVar(flags, &dialect, "print-ddl", "", "print the statement that creates the table, and do nothing else", string(outbox.MySQL), string(outbox.Postgres))
+	withoutEnv(cmd, "print-ddl", "table") // DUEQ_TABLE is for relay sql
+	return cmd
+}

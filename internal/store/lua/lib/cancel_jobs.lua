@@ -1,0 +1,31 @@
+-- Removes jobs: any state -> gone. Takes their ids, and by index the options of those that have any.
+-- Returns the state that each was in, or false.
+local debounce, is_as_listed, leave = require('debounce'), require('is_as_listed'), require('leave')
+local ledger, locate, notify = require('ledger'), require('locate'), require('notify')
+
+-- Returns whether the run that a job follows is still under way.
+local function reach_run_before(job)
+  local ticket = debounce.run_before(job.record, job.id)
+  local owner = ticket and redis.call('HGET', KEY.detached, ticket)
+  if owner and job.interrupt then
+    redis.call('HSET', KEY.detached, ticket, OWNER.interrupt .. string.sub(owner, 2))
+    notify('pools')
+  end
+  return owner
+end
+
+return function(ids, options)
+  local leaving, gone, was = {}, {}, {}
+  for i, record in ipairs(redis.call('HMGET', KEY.jobs, unpack(ids))) do
+    local job = record and not gone[ids[i]] and locate(ids[i], record)
+    was[i] = false
+    if job and is_as_listed(job, options[i]) then
+      job.delete, job.interrupt = true, options[i] and options[i].interrupt
+      was[i], gone[job.id] = reach_run_before(job) and STATE.processing or job.state, true
+      table.insert(leaving, job)
+      ledger.note(OUTCOME.cancelled, job.id, record)
+    end
+  end
+  leave(leaving)
+  return was
+end

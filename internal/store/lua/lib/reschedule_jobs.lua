@@ -1,0 +1,48 @@
+-- Gives jobs a new time: scheduled, ready, dead or (if forced) processing -> scheduled or ready.
+-- A dead job starts afresh. A deadline that is not after the new time is dropped.
+-- A job keeps its place in its group's line if it has run or stays due, and otherwise joins anew.
+--
+-- A repeat after a lost reply finds its own stamp, and changes nothing.
+local clock, enter, extension, is_as_listed = require('clock'), require('enter'), require('extension'), require('is_as_listed')
+local leave, lines, locate, records = require('leave'), require('lines'), require('locate'), require('records')
+
+local function rescheduled(record, state, due, stamp)
+  if state == STATE.processing then record = records.with_first_due(record) end
+  if extension.group(record) then
+    local keeps_place = state ~= STATE.dead and extension.joined(record) <= lines.back() and (due <= clock.now or records.has_run(record))
+    if not keeps_place then record = extension.with_joined(record, 0, 0) end
+  end
+  if state == STATE.dead then
+    record = records.without_attempts(records.with_status(record, 0, CAUSE.none))
+  else
+    record = records.with_status(record, records.crashes(record), CAUSE.none)
+  end
+  if records.deadline(record) <= math.max(due, clock.now) then record = records.without_deadline(record) end
+  return records.with_due(records.with_stamp(record, stamp), due)
+end
+
+return function(targets, due, force, stamp)
+  local leaving, entering, moved = {}, {}, {}
+
+  -- Returns the state that the job was in, or why it is left alone.
+  local function reschedule(target)
+    local record = redis.call('HGET', KEY.jobs, target.id)
+    if not record then return false end
+    if not records.is_readable(record) then return LEFT.unreadable end
+    if moved[target.id] or records.is_from_same_call(record, stamp) then return STATE.scheduled end
+
+    local job = locate(target.id, record)
+    if not is_as_listed(job, target) then return false end
+    if job.state == STATE.processing and not force then return LEFT.running end
+    moved[job.id] = true
+    table.insert(leaving, job)
+    table.insert(entering, {id = job.id, record = rescheduled(record, job.state, due, stamp), to = 'line', at = due})
+    return job.state
+  end
+
+  local was = {}
+  for i, target in ipairs(targets) do was[i] = reschedule(target) end
+  leave(leaving)
+  enter(entering)
+  return was
+end

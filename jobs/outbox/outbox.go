@@ -1,0 +1,158 @@
+// Package outbox schedules, cancels and reschedules jobs inside an application's own
+// transaction, in PostgreSQL, MySQL or MariaDB. The changes are rows of a table, so they
+// take effect if the transaction commits, and not otherwise:
+//
+//	box, err := outbox.New(c, outbox.Config{Dialect: outbox.Postgres})
+//
+//	CloseOrder.ScheduleIn(ctx, box.In(tx), 15*time.Minute, order, jobs.Key(order.ID))
+//
+// `dueq relay outbox`, or Outbox of package relay, forwards the rows to Redis.
+package outbox
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"strings"
+
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/sqlname"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// A Dialect is a kind of database.
+type Dialect string
+
+// Dialects.
+const (
+	Postgres Dialect = "postgres"
+	MySQL    Dialect = "mysql" // also MariaDB
+)
+
+// Config is an outbox's settings.
+type Config struct {
+	// Dialect is required.
+	Dialect Dialect
+	// Table is NAME or SCHEMA.NAME, unquoted and in the case the database keeps. Default: dueq_outbox.
+	Table string
+}
+
+func (cfg Config) quotedTable() (string, error) {
+	quote, known := map[Dialect]string{Postgres: `"`, MySQL: "`"}[cfg.Dialect]
+	if !known {
+		return "", record.Invalid("there is no dialect %q: give postgres or mysql", cfg.Dialect)
+	}
+	name := cmp.Or(cfg.Table, sqlname.Outbox)
+	return sqlname.Quote(name, quote), sqlname.Check(name)
+}
+
+const postgresDDL = `CREATE TABLE %s (
+  id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  op         text NOT NULL,
+  job        text NOT NULL,
+  created_at timestamptz NOT NULL DEFAULT clock_timestamp()
+);
+`
+
+const mysqlDDL = `CREATE TABLE %s (
+  id         BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+  op         VARCHAR(32) NOT NULL,
+  job        LONGTEXT NOT NULL,
+  created_at TIMESTAMP(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+`
+
+// DDL returns the statement that creates the table.
+func (cfg Config) DDL() (string, error) {
+	table, err := cfg.quotedTable()
+	switch {
+	case err != nil:
+		return "", err
+	case cfg.Dialect == Postgres:
+		return fmt.Sprintf(postgresDDL, table), nil
+	default:
+		return fmt.Sprintf(mysqlDDL, table), nil
+	}
+}
+
+// A Box is an outbox. It is safe for concurrent use.
+type Box struct {
+	client   *jobs.Client
+	table    string // quoted
+	numbered bool   // placeholders are $1, $2
+}
+
+// New returns an outbox whose jobs have c's limits, middleware and codec. It calls neither Redis nor the database.
+func New(c *jobs.Client, cfg Config) (*Box, error) {
+	table, err := cfg.quotedTable()
+	if err != nil {
+		return nil, err
+	}
+	return &Box{client: c, table: table, numbered: cfg.Dialect == Postgres}, nil
+}
+
+// A Tx is a transaction: a *sql.Tx, what [Pgx] returns, or GORM's tx.Statement.ConnPool.
+type Tx interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+}
+
+// Pgx returns a pgx.Tx as a [Tx].
+func Pgx[Tag any](tx interface {
+	Exec(ctx context.Context, query string, args ...any) (Tag, error)
+}) Tx {
+	return execFunc(func(ctx context.Context, query string, args ...any) error {
+		_, err := tx.Exec(ctx, query, args...)
+		return err
+	})
+}
+
+type execFunc func(ctx context.Context, query string, args ...any) error
+
+func (f execFunc) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	return driver.ResultNoRows, f(ctx, query, args...)
+}
+
+// In returns a client whose schedules, cancels and reschedules are rows of tx. Their receipts and results
+// say only that they are deferred. After an error other than [jobs.ErrInvalid], roll tx back.
+//
+// It refuses every other change. Its reads go to Redis, and do not see tx's changes.
+func (b *Box) In(tx Tx) *jobs.Client {
+	c := *b.client
+	*hidden.OpenPocket(&c) = func(ctx context.Context, changes []store.Change) error { return b.insert(ctx, tx, changes) }
+	return &c
+}
+
+// One statement ends at the row that reaches either bound.
+const maxRows, maxBytes = 500, 1 << 20
+
+func (b *Box) insert(ctx context.Context, tx Tx, changes []store.Change) error {
+	if tx == nil {
+		return record.Invalid("the transaction is nil: pass one to In")
+	}
+	encoded := (*hidden.Open(b.client)).Codec.Encoder != nil
+	for len(changes) > 0 {
+		var (
+			values []string
+			args   []any
+		)
+		for size := 0; len(changes) > 0 && len(values) < maxRows && size < maxBytes; changes = changes[1:] {
+			job, err := jobText(&changes[0], encoded)
+			if err != nil {
+				return err
+			}
+			places := "(?, ?)"
+			if b.numbered {
+				places = fmt.Sprintf("($%d, $%d)", len(args)+1, len(args)+2)
+			}
+			values, args, size = append(values, places), append(args, string(changes[0].Op), job), size+len(job)
+		}
+		if _, err := tx.ExecContext(ctx, "INSERT INTO "+b.table+" (op, job) VALUES "+strings.Join(values, ", "), args...); err != nil {
+			return fmt.Errorf("insert into the outbox %s (roll the transaction back): %w", b.table, err)
+		}
+	}
+	return nil
+}

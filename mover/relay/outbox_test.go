@@ -1,0 +1,306 @@
+package relay_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testsql"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/jobstest"
+	"github.com/dueq-go/dueq/jobs/outbox"
+	"github.com/dueq-go/dueq/mover/relay"
+)
+
+func TestOutbox(t *testing.T) {
+	t.Parallel()
+	testsql.Each(t, func(t *testing.T, server *testsql.Server) {
+		for name, test := range map[string]func(*outboxSite){
+			"only what commits counts":         (*outboxSite).transactions,
+			"rows as other languages write":    (*outboxSite).plainRows,
+			"rows that cannot be read":         (*outboxSite).badRows,
+			"a backlog of large rows":          (*outboxSite).backlog,
+			"rows that cannot be deleted":      (*outboxSite).undeletable,
+			"the codec is applied once":        (*outboxSite).codec,
+			"beside jobstest":                  (*outboxSite).besideJobstest,
+			"while Redis or the table is away": (*outboxSite).outages,
+			"unfit tables":                     (*outboxSite).unfit,
+		} {
+			t.Run(name, func(t *testing.T) { test(newOutboxSite(t, server)) })
+		}
+	})
+}
+
+type outboxSite struct {
+	*tableSite
+	cfg outbox.Config
+}
+
+var order = jobs.Define[[]byte]("k", jobs.Queue("q"))
+
+func newOutboxSite(t *testing.T, server *testsql.Server) *outboxSite {
+	s := &outboxSite{tableSite: newTableSite(t, server), cfg: outbox.Config{Dialect: outbox.Dialect(server.Pick("mysql", "postgres"))}}
+	ddl, err := s.cfg.DDL()
+	s.must(err)
+	s.Exec(ddl)
+	return s
+}
+
+func (s *outboxSite) in(tx outbox.Tx) *jobs.Client {
+	box, err := outbox.New(s.client, s.cfg)
+	s.must(err)
+	return box.In(tx)
+}
+
+func (s *outboxSite) schedule(tx outbox.Tx, key string, payload []byte) {
+	s.t.Helper()
+	_, err := order.ScheduleIn(s.t.Context(), s.in(tx), time.Hour, payload, jobs.Key(key))
+	s.must(err)
+}
+
+func (s *outboxSite) insert(op, job string) {
+	s.t.Helper()
+	_, err := s.DB.Exec("INSERT INTO dueq_outbox (op, job) VALUES "+s.Pick("(?, ?)", "($1, $2)"), op, job)
+	s.must(err)
+}
+
+func (s *outboxSite) drain() {
+	s.t.Helper()
+	s.must(relay.DrainOutbox(s.t.Context(), s.client, s.DB, relay.OutboxConfig{}))
+}
+
+func (s *outboxSite) rows() string { return s.Text("SELECT count(*) FROM dueq_outbox") }
+
+func (s *outboxSite) transactions() {
+	slow, undone, quick := s.Begin(), s.Begin(), s.Begin()
+	s.schedule(slow, "slow", nil)
+	s.schedule(undone, "undone", nil)
+	for _, key := range []string{"quick", "paid", "moved"} {
+		s.schedule(quick, key, nil)
+	}
+	far := time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
+	_, err1 := order.Cancel(s.t.Context(), s.in(quick), "paid")
+	_, err2 := order.RescheduleAt(s.t.Context(), s.in(quick), "moved", far)
+	s.must(errors.Join(err1, err2, quick.Commit()))
+	s.drain() // which would hang if it waited for the open transactions
+	s.absent("slow", "undone", "paid")
+	if moved := s.await("k", "moved"); !moved.Due.Equal(far) {
+		s.t.Errorf("due %s, want %s", moved.Due, far)
+	}
+
+	s.must(errors.Join(undone.Rollback(), slow.Commit()))
+	if s.Postgres {
+		conn, err := pgx.Connect(s.t.Context(), s.URL)
+		s.must(err)
+		defer conn.Close(s.t.Context())
+		s.must(pgx.BeginFunc(s.t.Context(), conn, func(tx pgx.Tx) error {
+			s.schedule(outbox.Pgx(tx), "pgx", []byte{0, 0xff})
+			return nil
+		}))
+		defer s.await("k", "pgx")
+	}
+	s.drain()
+	s.await("k", "slow")
+	s.absent("undone")
+	if keys := testredis.Keys(s.t, s.namespace); s.rows() != "0" || slices.Contains(keys, s.namespace+":{q}:forwarded") {
+		s.t.Errorf("%s rows are left, and the keys %q", s.rows(), keys)
+	}
+}
+
+func (s *outboxSite) plainRows() {
+	s.insert("schedule", "\uFEFF"+`{"queue": "q", "kind": "k", "key": 1042, "in": "2h", "payload": {"id": 9007199254740993, "note": "订单😀"}}`+"\r\n")
+	s.insert(" Schedule", `{"queue":"q","kind":"k","key":"expired","start_within":"1m"}`)
+	s.insert("schedule", `{"queue":"q","kind":"k","key":"moved","in":5}`)
+	s.insert("reschedule", `{"queue":"q","kind":"k","key":"moved","in":"3h"}`)
+	s.insert("schedule", `{"kind":"no key"}`)
+	s.insert("cancel", `{"queue":"q","kind":"k","key":"absent"}`)
+	s.Exec("UPDATE dueq_outbox SET created_at = created_at - INTERVAL '1' HOUR")
+	s.drain()
+
+	near := func(what string, got time.Time, want time.Duration) {
+		if (time.Until(got) - want).Abs() > 5*time.Minute {
+			s.t.Errorf("%s is in %s, want %s", what, time.Until(got), want)
+		}
+	}
+	near("the due time", s.await("k", "1042").Due, time.Hour)
+	near("the deadline", s.await("k", "expired").StartBy, -59*time.Minute)
+	near("the new time", s.await("k", "moved").Due, 2*time.Hour)
+	q, err := s.client.Queue(s.t.Context(), "")
+	if got := string(s.await("k", "1042").Payload); err != nil || q.Ready != 1 || got != `{"id": 9007199254740993, "note": "订单😀"}` {
+		s.t.Errorf("got %s, and the default queue %+v, %v", got, q, err)
+	}
+}
+
+func (s *outboxSite) badRows() {
+	bad := []struct{ op, job, why string }{
+		{"schedule", `{"queue":"q","kind":"k","key":"1",`, "not one JSON object"},
+		{"schedule", ``, "not one JSON object"},
+		{"schedule", `[]`, "give a JSON object"},
+		{"delete", `{"queue":"q","kind":"k","key":"good"}`, "no such op"},
+		{"schedule", `{"queue":"q","kind":"k","key":"good","delay":5}`, `unknown field "delay"`},
+		{"schedule", `{"queue":"q","kind":"k","at":"2027-05-02 10:00"}`, "with an offset"},
+		{"schedule", `{"queue":"q","kind":"k","ordered":true}`, "no group"},
+		{"schedule", `{"queue":"q","kind":"k","debounce":5}`, "the key is empty"},
+		{"schedule", `{"queue":"{q}","kind":"k"}`, "queue"},
+		{"schedule", `{"queue":"q","kind":"k","payload":"` + strings.Repeat("x", 100_001) + `"}`, "over the limit of 100000"},
+		{"cancel", `{"queue":"q","kind":"k"}`, "the key is empty"},
+		{"reschedule", `{"queue":"q","kind":"k","key":"good"}`, "the new time is missing"},
+	}
+	for _, row := range bad {
+		s.insert(row.op, row.job)
+	}
+	s.Exec("INSERT INTO dueq_outbox (op, job) VALUES ('schedule', repeat('x', 3000000))")
+	s.schedule(s.DB, "good", nil)
+	s.drain()
+	s.drain()
+	s.await("k", "good")
+
+	var dead []jobs.Info
+	for _, queue := range []string{"q", ""} {
+		for j, err := range s.client.All(s.t.Context(), jobs.Filter{Queue: queue, State: jobs.Dead}) {
+			s.must(err)
+			dead = append(dead, j)
+		}
+	}
+	for _, row := range append(bad, struct{ op, job, why string }{why: "is only in the row"}) {
+		if !slices.ContainsFunc(dead, func(j jobs.Info) bool { return string(j.Payload) == row.job && strings.Contains(j.Error, row.why) }) {
+			s.t.Errorf("no dead job has the bytes %.80s and the reason %q", row.job, row.why)
+		}
+	}
+	if left := s.Text("SELECT concat(count(*), ' ', min(op), ' ', min(length(job))) FROM dueq_outbox"); len(dead) != len(bad)+1 || left != "1 refused 3000000" {
+		s.t.Errorf("%d jobs are dead, and the table has %s", len(dead), left)
+	}
+}
+
+func (s *outboxSite) backlog() {
+	const n = 700
+	payload := func(i int) []byte { return bytes.Repeat([]byte{byte(i)}, i%7*15_000) }
+	tx := s.Begin()
+	for i := range n {
+		s.schedule(tx, fmt.Sprint(i), payload(i))
+	}
+	s.must(tx.Commit())
+	s.drain()
+	for i := range n {
+		if j, _ := s.get("k", fmt.Sprint(i)); j.State != jobs.Scheduled || !bytes.Equal(j.Payload, payload(i)) {
+			s.t.Fatalf("job %d is %q, with %d bytes", i, j.State, len(j.Payload))
+		}
+	}
+}
+
+func (s *outboxSite) undeletable() {
+	if s.Postgres {
+		s.Exec("CREATE RULE keep AS ON DELETE TO dueq_outbox DO INSTEAD NOTHING")
+	} else {
+		s.Exec("CREATE TRIGGER keep BEFORE DELETE ON dueq_outbox FOR EACH ROW SIGNAL SQLSTATE '45000'")
+	}
+	s.schedule(s.DB, "1", nil)
+	for try := range 2 {
+		err := relay.DrainOutbox(s.t.Context(), s.client, s.DB, relay.OutboxConfig{})
+		result, cancelErr := order.Cancel(s.t.Context(), s.client, "1")
+		if err == nil || cancelErr != nil || result.Found != (try == 0) {
+			s.t.Errorf("try %d: got %v, and the cancel %+v, %v", try, err, result, cancelErr)
+		}
+	}
+}
+
+type prefixCodec struct{}
+
+func (prefixCodec) Encode(plain []byte) ([]byte, error) {
+	return append([]byte("coded "), plain...), nil
+}
+func (prefixCodec) Decode(stored []byte) ([]byte, error) {
+	return bytes.TrimPrefix(stored, []byte("coded ")), nil
+}
+
+func (s *outboxSite) codec() {
+	coded, err := jobs.Open(s.t.Context(), testredis.URL(s.t), jobs.Config{Namespace: s.namespace, Codec: prefixCodec{}})
+	s.must(err)
+	defer coded.Close()
+	plain := s.client
+	for name, forwarder := range map[string]*jobs.Client{"with": coded, "without": plain} {
+		s.client = coded
+		s.schedule(s.DB, "Go "+name, []byte("x"))
+		s.insert("schedule", `{"queue":"q","kind":"k","key":"PHP `+name+`","payload":"x"}`)
+		s.client = forwarder
+		s.drain()
+	}
+	s.client = plain
+	for key, want := range map[string]string{"Go with": "coded x", "Go without": "coded x", "PHP with": "coded x", "PHP without": "x"} {
+		if got := string(s.await("k", key).Payload); got != want {
+			s.t.Errorf("%s: stored %q, want %q", key, got, want)
+		}
+	}
+}
+
+func (s *outboxSite) besideJobstest() {
+	var r jobs.Registry
+	order.Handle(&r, func(context.Context, *jobs.Job[[]byte]) error { return nil })
+	kit := jobstest.New(s.t, &r, jobstest.Config{Start: time.Date(2050, 1, 1, 0, 0, 0, 0, time.UTC)})
+	s.client = kit.Client
+	for _, key := range []string{"1", "2"} {
+		s.schedule(s.DB, key, nil)
+		s.drain()
+		if early, due := kit.Advance(55*time.Minute), kit.Advance(5*time.Minute); len(early) != 0 || len(due) != 1 {
+			s.t.Errorf("before the hour %+v ran, and then %+v", early, due)
+		}
+	}
+}
+
+func (s *outboxSite) outages() {
+	redis := testredis.Start(s.t)
+	var err error
+	s.client, err = jobs.Open(s.t.Context(), redis.URL(), jobs.Config{Logger: s.log})
+	s.must(err)
+	defer s.client.Close()
+	ctx, stop := context.WithCancel(s.t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+
+	redis.Kill()
+	running.Go(func() {
+		if err := relay.Outbox(ctx, s.client, s.DB, relay.OutboxConfig{Lease: time.Second}); err != nil {
+			s.t.Error(err)
+		}
+	})
+	s.schedule(s.DB, "1", nil)
+	redis.Restart()
+	s.await("k", "1")
+
+	doctorSays := func(text string) {
+		testredis.Eventually(s.t, "the doctor says "+text, func() bool {
+			found, _ := s.client.Diagnose(ctx)
+			return strings.Contains(fmt.Sprint(found), "the relay of outbox:"+s.Name+".dueq_outbox "+text)
+		})
+	}
+	s.Exec("ALTER TABLE dueq_outbox RENAME TO away")
+	doctorSays("fails, and is up to")
+	s.Exec("ALTER TABLE away RENAME TO dueq_outbox")
+	doctorSays("keeps up")
+}
+
+func (s *outboxSite) unfit() {
+	s.Exec("CREATE TABLE zoneless (id int PRIMARY KEY, op text, job text, created_at " + s.Pick("DATETIME", "timestamp") + ")")
+	want := map[string]string{"absent": "--print-ddl", "scheduled_tasks": "no column op, job", "zoneless": "they must be an integer, TEXT and"}
+	if !s.Postgres {
+		s.Exec("CREATE TABLE myisam LIKE dueq_outbox", "ALTER TABLE myisam ENGINE=MyISAM")
+		s.DB.SetMaxOpenConns(1)
+		s.Exec("SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
+		want["myisam"], want["dueq_outbox"] = "ENGINE=InnoDB", "READ-UNCOMMITTED"
+	}
+	for table, text := range want {
+		if err := relay.Outbox(s.t.Context(), s.client, s.DB, relay.OutboxConfig{Table: table}); !errors.Is(err, jobs.ErrInvalid) || !strings.Contains(err.Error(), text) {
+			s.t.Errorf("%s: got %v, want %q", table, err, text)
+		}
+	}
+}
