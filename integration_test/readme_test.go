@@ -56,16 +56,16 @@ func TestTheReadmeExamplesCompile(t *testing.T) {
 func TestTheGuidesPassTheirOwnTests(t *testing.T) {
 	t.Parallel()
 	head := "package shop\n"
-	for _, name := range []string{"jobs", "jobs/jobstest", "pool"} {
+	for _, name := range []string{"jobs", "jobs/jobstest", "jobs/outbox", "mover/relay", "pool"} {
 		head += fmt.Sprintf("import %q\n", "github.com/dueq-go/dueq/"+name)
 	}
-	for _, page := range []string{"docs/writing-jobs.md", "docs/groups.md"} {
+	for page, want := range map[string]string{"docs/writing-jobs.md": "--- PASS", "docs/groups.md": "--- PASS", "docs/transactions.md": "no tests to run"} {
 		source, err := imports.Process("shop_test.go", []byte(head+strings.Join(blocks(t, page, "go"), "\n")), nil)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if out := runGo(t, "shop_test.go", source, "test", "-v"); !strings.Contains(out, "--- PASS") {
-			t.Errorf("no test of %s ran:\n%s", page, out)
+		if out := runGo(t, "shop_test.go", source, "test", "-v"); !strings.Contains(out, want) {
+			t.Errorf("the code of %s does not print %q:\n%s", page, want, out)
 		}
 	}
 }

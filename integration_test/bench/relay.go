@@ -18,9 +18,7 @@ const legacySet = "legacy"
 // measureRelay has the stock binary relay backlogs of -jobs and ten times as
 // many members. No worker runs, so every job stays to be counted.
 func (b *bench) measureRelay() {
-	check(b.command("go", "-C", "../..", "build", "-o", b.dir, "./cmd/dueq"))
-	launcher := harness.Launcher{Binary: harness.Binary(b.dir + "/dueq"), URL: b.redis.Addr(), Namespace: "dueq"}
-
+	launcher := b.buildCommand()
 	rows := [][]string{{"Format", "Backlog, members", "Members/s", "Relay's peak memory, MB", "Longest script, ms"}}
 	for _, format := range []struct{ name, member string }{
 		{"PHP", `a:3:{s:5:"class";s:18:"app\job\CloseOrder";s:4:"args";a:2:{s:8:"order_id";i:%d;s:4:"note";s:6:"订单";}s:7:"runtime";i:1767225600;}`},
@@ -40,6 +38,12 @@ func (b *bench) measureRelay() {
 		}
 	}
 	printTable(rows)
+}
+
+// buildCommand returns a launcher of the stock binary.
+func (b *bench) buildCommand() harness.Launcher {
+	check(b.command("go", "-C", "../..", "build", "-o", b.dir, "./cmd/dueq"))
+	return harness.Launcher{Binary: harness.Binary(b.dir + "/dueq"), URL: b.redis.Addr(), Namespace: "dueq"}
 }
 
 // fillSet leaves Redis with only a set of members that fell due during the last hour.

@@ -24,6 +24,7 @@ var suites = []suite{
 	{name: "groups", run: (*bench).measureGroups},
 	{name: "growth", run: (*bench).measureGrowth},
 	{name: "relay", run: (*bench).measureRelay},
+	{name: "outbox", run: (*bench).measureOutbox},
 }
 
 // chooseSuites applies -only and -measures. Where measures are named, nothing else runs.

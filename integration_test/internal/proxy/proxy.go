@@ -12,6 +12,7 @@ import (
 
 // A Proxy forwards connections to one server.
 type Proxy struct {
+	filter   atomic.Pointer[func([]byte) bool]
 	listener net.Listener
 	upstream string
 	running  sync.WaitGroup
@@ -94,6 +95,15 @@ func (p *Proxy) DropReply(request, reply func([]byte) bool) <-chan struct{} {
 	return t.sprung
 }
 
+// Filter shows every piece of traffic, in either direction, to pass. That may hold it
+// up, or return false to lose it and close its connection.
+func (p *Proxy) Filter(pass func([]byte) bool) { p.filter.Store(&pass) }
+
+func (p *Proxy) passes(piece []byte) bool {
+	pass := p.filter.Load()
+	return pass == nil || (*pass)(piece)
+}
+
 // Has returns a test, for DropReply, of whether a message holds all the texts.
 func Has(texts ...string) func([]byte) bool {
 	return func(b []byte) bool {
@@ -147,12 +157,12 @@ func (p *Proxy) serve(client net.Conn) {
 	}
 
 	p.running.Go(func() {
-		l.pipe(server, client, func(reply []byte) bool { return p.passReply(l, reply) })
+		p.pipe(l, server, client, func(reply []byte) bool { return p.passReply(l, reply) })
 		if !l.silent.Load() { // a silent link does not pass on the server's close either
 			l.close()
 		}
 	})
-	l.pipe(client, server, func(request []byte) bool {
+	p.pipe(l, client, server, func(request []byte) bool {
 		p.up.carry(len(request))
 		p.arm(l, request)
 		return true
@@ -163,7 +173,7 @@ func (p *Proxy) serve(client net.Conn) {
 	p.mu.Unlock()
 }
 
-func (l *link) pipe(from, to net.Conn, pass func([]byte) bool) {
+func (p *Proxy) pipe(l *link, from, to net.Conn, pass func([]byte) bool) {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := from.Read(buffer)
@@ -173,7 +183,7 @@ func (l *link) pipe(from, to net.Conn, pass func([]byte) bool) {
 		if l.silent.Load() {
 			continue
 		}
-		if !pass(buffer[:n]) {
+		if !p.passes(buffer[:n]) || !pass(buffer[:n]) {
 			return
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {

@@ -1,0 +1,83 @@
+package outbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	logtest "github.com/sirupsen/logrus/hooks/test"
+
+	"github.com/dueq-go/dueq/integration_test/containers"
+	"github.com/dueq-go/dueq/integration_test/internal/harness"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
+	"github.com/dueq-go/dueq/internal/testkit/testsql"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/outbox"
+)
+
+var dueq harness.Binary
+
+func TestMain(m *testing.M) {
+	dir, err := harness.BuildDir()
+	if err == nil {
+		dueq, err = harness.Build(context.Background(), dir)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	containers.Main(m)
+}
+
+var visitSources = sync.OnceFunc(func() { harness.VisitSources("../..") })
+
+var closeOrder = jobs.Define[int]("order.close", jobs.Queue("orders"))
+
+// A site is a database with an outbox, and a Redis that keeps all it confirms.
+type site struct {
+	*testsql.Database
+	t        *testing.T
+	redis    *testredis.Server
+	client   *jobs.Client
+	box      *outbox.Box
+	launcher harness.Launcher
+}
+
+func newSite(t *testing.T, server *testsql.Server) *site {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		testredis.Missing(t, "a Unix system")
+	}
+	visitSources()
+	s := &site{Database: server.NewDatabase(t), t: t, redis: testredis.Start(t, "--appendonly", "yes", "--appendfsync", "always")}
+	s.launcher = harness.Launcher{Binary: dueq, URL: s.redis.URL(), Namespace: "dueq"}
+	log, _ := logtest.NewNullLogger()
+	var err error
+	s.client, err = jobs.Open(t.Context(), s.redis.URL(), jobs.Config{Logger: log, Timeout: time.Minute})
+	s.must(err)
+	t.Cleanup(func() { _ = s.client.Close() })
+
+	dialect := server.Pick("mysql", "postgres")
+	ddl, err := s.launcher.Run(t.Context(), "relay", "outbox", "--print-ddl", dialect)
+	s.must(err)
+	s.Exec(ddl.Stdout.String())
+	s.box, err = outbox.New(s.client, outbox.Config{Dialect: outbox.Dialect(dialect)})
+	s.must(err)
+	return s
+}
+
+func (s *site) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *site) awaitEmpty() {
+	s.t.Helper()
+	testredis.Eventually(s.t, "the outbox is empty", func() bool { return s.Text("SELECT count(*) FROM dueq_outbox") == "0" })
+}
