@@ -11,7 +11,7 @@ import (
 
 func wantStory(t *testing.T, out string) {
 	t.Helper()
-	for _, want := range []string{"is placed", "is paid", "is closed", "will be retried", "is killed", "recovers its job", "Lateness", "Checked"} {
+	for _, want := range []string{"is placed", "is paid", "is closed", "will be retried", "review of parcel 7", "is killed", "recovers its job", "Lateness", "Checked"} {
 		if !strings.Contains(out, want) {
 			t.Errorf("the story lacks %q:\n%s", want, out)
 		}

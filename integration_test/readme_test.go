@@ -59,7 +59,9 @@ func TestTheGuidesPassTheirOwnTests(t *testing.T) {
 	for _, name := range []string{"jobs", "jobs/jobstest", "jobs/outbox", "mover/relay", "pool"} {
 		head += fmt.Sprintf("import %q\n", "github.com/dueq-go/dueq/"+name)
 	}
-	for page, want := range map[string]string{"docs/writing-jobs.md": "--- PASS", "docs/groups.md": "--- PASS", "docs/transactions.md": "no tests to run"} {
+	for page, want := range map[string]string{
+		"docs/writing-jobs.md": "--- PASS", "docs/groups.md": "--- PASS", "docs/steps.md": "--- PASS", "docs/transactions.md": "no tests to run",
+	} {
 		source, err := imports.Process("shop_test.go", []byte(head+strings.Join(blocks(t, page, "go"), "\n")), nil)
 		if err != nil {
 			t.Fatal(err)

@@ -28,14 +28,17 @@ type Cron struct {
 
 // A CronJob is the job that each tick makes. Its fields are those of a [Request].
 type CronJob struct {
-	Queue, Kind string
-	Payload     []byte
-	Headers     map[string]string
-	MaxAttempts int
-	Urgent      bool
-	StartWithin time.Duration
-	Group       string
-	Ordered     bool
+	Queue, Kind  string
+	Payload      []byte
+	Headers      map[string]string
+	MaxAttempts  int
+	Urgent       bool
+	StartWithin  time.Duration
+	Group        string
+	Ordered      bool
+	Tags         []string
+	After        string
+	AfterTimeout time.Duration
 }
 
 // CronJob returns r as the job of a [Cron]. It leaves out Key, At, In, Replace,
@@ -44,6 +47,7 @@ func (r Request) CronJob() CronJob {
 	return CronJob{
 		Queue: r.Queue, Kind: r.Kind, Payload: r.Payload, Headers: r.Headers,
 		MaxAttempts: r.MaxAttempts, Urgent: r.Urgent, StartWithin: r.StartWithin, Group: r.Group, Ordered: r.Ordered,
+		Tags: r.Tags, After: r.After, AfterTimeout: r.AfterTimeout,
 	}
 }
 
@@ -91,6 +95,7 @@ func (c *Client) SetCron(ctx context.Context, cron Cron, job CronJob) (info Cron
 			Name: cron.Name, Spec: cron.Spec, Zone: cron.Zone, SkipMissed: cron.SkipMissed, SkipOverlap: cron.SkipOverlap,
 			Kind: job.Kind, Payload: payload, Headers: job.Headers,
 			MaxAttempts: job.MaxAttempts, Urgent: job.Urgent, StartWithin: job.StartWithin, Group: job.Group, Ordered: job.Ordered,
+			Tags: job.Tags, After: job.After, AfterTimeout: job.AfterTimeout,
 		})
 		if err == nil {
 			info = cronInfo(q, &stored)
@@ -127,6 +132,7 @@ func cronInfo(q *store.Queue, s *store.StoredCron) CronInfo {
 		Job: CronJob{
 			Queue: q.Name, Kind: s.Kind, Payload: s.Payload, Headers: s.Headers,
 			MaxAttempts: s.MaxAttempts, Urgent: s.Urgent, StartWithin: s.StartWithin, Group: s.Group, Ordered: s.Ordered,
+			Tags: s.Tags, After: s.After, AfterTimeout: s.AfterTimeout,
 		},
 		Err: s.Err,
 	}

@@ -11,6 +11,7 @@ const (
 	EventFailed    EventType = "failed" // an attempt failed, and the job is not dead
 	EventDead      EventType = "dead"
 	EventSnoozed   EventType = "snoozed"
+	EventParked    EventType = "parked"    // it sleeps, or waits for a signal
 	EventAgain     EventType = "again"     // done, with a successor
 	EventPutOff    EventType = "put_off"   // the worker has no handler for it, or cannot decode it
 	EventReleased  EventType = "released"  // its worker gave it back, with no attempt used

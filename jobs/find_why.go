@@ -37,6 +37,7 @@ func (s *queueSnapshot) explain(j *store.Stored) string {
 
 func (s *queueSnapshot) explainScheduled(j *store.Stored) string {
 	wait := j.Due.Sub(s.stats.Now)
+	sleep := slices.IndexFunc(j.Steps, func(s record.Step) bool { return s.Type == record.StepSleep && s.Until.Equal(j.Due) })
 	switch {
 	case wait <= 0 && s.noMover:
 		return "overdue by " + timetext.FormatRounded(-wait) + ", because no mover leads: start `dueq mover`"
@@ -44,6 +45,12 @@ func (s *queueSnapshot) explainScheduled(j *store.Stored) string {
 		return "due, and about to be made ready"
 	case j.Cause == record.Waiting:
 		return "put off, because a worker could not handle it; offered again in " + timetext.FormatRounded(wait)
+	case j.After != "":
+		return fmt.Sprintf("waits until no job with the tag %s is pending, for another %s at most: see `dueq tag show`", j.After, timetext.FormatRounded(wait))
+	case j.WaitsFor != "":
+		return fmt.Sprintf("waits for the signal %s, for another %s at most", j.WaitsFor, timetext.FormatRounded(wait))
+	case sleep >= 0:
+		return fmt.Sprintf("sleeps (%s) for another %s", j.Steps[sleep].Name, timetext.FormatRounded(wait))
 	case j.WaitsForRun:
 		return "due, and waits for the run before it to end"
 	case j.Attempts > 0:

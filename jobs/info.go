@@ -71,6 +71,15 @@ type Info struct {
 	UniqueFor time.Duration
 	// Place is its position in its group's line, for [Client.Restore] to keep.
 	Place string
+	Tags  []string
+	// After is the tag that the job waits for. Meanwhile it is due at its timeout, which is AfterTimeout past its own time.
+	After        string
+	AfterTimeout time.Duration
+	// WaitsFor is the signal that it is parked for, or "".
+	WaitsFor string
+	// Saved is its steps, signals, checkpoint and progress, the oldest first. It is nil in a listing, where only HasSaved is set.
+	Saved    []Saved
+	HasSaved bool
 	// Attempts is how many have failed. MaxAttempts is 0 unless the job has its own.
 	Attempts, MaxAttempts int
 	// Crashes is how many workers died while they ran it.
@@ -96,10 +105,12 @@ func infoOf(q *store.Queue, s *store.Stored) Info {
 	if s.Err != nil || s.Apart > 0 && s.Payload == nil {
 		return info
 	}
-	if plain, err := q.Codec().Decode(s.Payload); err != nil {
+	plain, err := q.Codec().Decode(s.Payload)
+	saved, savedErr := recoded(info.Saved, q.Codec().Decode)
+	if err != nil || savedErr != nil {
 		info.Defect = DefectUndecodable
 	} else {
-		info.Payload, info.PayloadSize = plain, len(plain)
+		info.Payload, info.PayloadSize, info.Saved = plain, len(plain), saved
 	}
 	return info
 }
@@ -112,12 +123,14 @@ func encodedInfoOf(queue string, s *store.Stored) Info {
 		FirstDue: s.FirstDue(), Urgent: s.Urgent, StartBy: s.StartBy,
 		Attempts: s.Attempts, MaxAttempts: s.MaxAttempts, Crashes: s.Crashes, Error: s.Reason(),
 		Group: s.Group, Ordered: s.Ordered, Debounce: (*DebounceTimes)(s.Debounce), UniqueFor: s.UniqueFor, Place: s.Place.String(),
-		UnknownFields: s.Unknown(),
+		Tags: s.Tags, Saved: savedOf(s.Steps), HasSaved: s.HasSteps, UnknownFields: s.Unknown(),
 	}
 	if s.Err != nil {
 		info.Error, info.Defect = s.Err.Error(), defectOf(s.Err)
 	}
 	switch info.State {
+	case Scheduled:
+		info.After, info.AfterTimeout, info.WaitsFor = s.After, s.AfterTimeout, s.WaitsFor
 	case Processing:
 		info.Worker, info.Start = s.Pool, s.Since
 	case Dead:
@@ -130,10 +143,15 @@ func encodedInfoOf(queue string, s *store.Stored) Info {
 // Request returns the request for a new job like j: with its key, payload, due
 // time and options, and without its attempts, crashes or error.
 func (j Info) Request() Request {
+	at := j.Due
+	if j.State == Scheduled && !at.IsZero() {
+		at = at.Add(-j.AfterTimeout)
+	}
 	return Request{
-		Ref: j.Ref, Payload: j.Payload, At: j.Due,
+		Ref: j.Ref, Payload: j.Payload, At: at,
 		MaxAttempts: j.MaxAttempts, Headers: j.Headers, Urgent: j.Urgent, StartBy: j.StartBy,
 		Group: j.Group, Ordered: j.Ordered, Debounce: j.Debounce, UniqueFor: j.UniqueFor,
+		Tags: j.Tags, After: j.After, AfterTimeout: j.AfterTimeout,
 	}
 }
 

@@ -75,6 +75,17 @@ func Backoff(first, most time.Duration) KindOption {
 	}}
 }
 
+// KeepResult sets how long a job's result is kept for [Await]. Default 1 hour.
+func KeepResult(d time.Duration) KindOption {
+	return KindOption{func(s *settings) error {
+		s.policy.KeepResult = d
+		if d <= 0 || d > record.MaxSpan {
+			return record.Invalid("results are to be kept for %s: give a positive time of up to ten years", d)
+		}
+		return nil
+	}}
+}
+
 // An Option is a setting of one job.
 type Option struct{ apply func(*Request) error }
 

@@ -25,7 +25,7 @@ func Permanent(err error) error {
 }
 
 // Again is what j's handler returns to make j done and in the same atomic step
-// schedule its successor after d: the same key, headers, urgency, group, order,
+// schedule its successor after d: the same key, headers, urgency, group, order, tags,
 // [UniqueFor] and limit of attempts, new arguments, all its attempts and no deadline. So one
 // cancel ends a chain of reminders at any step; if j is cancelled or replaced while it runs,
 // there is no successor. In a group, the successor joins the line anew when it falls due.
@@ -38,7 +38,7 @@ func (j *Job[T]) Again(d time.Duration, args T) error {
 }
 
 // OutcomeOf says what a handler's result asks for, to middleware or a test:
-// EventDone, EventSnoozed, EventAgain, EventPutOff, or for any failure EventFailed.
+// EventDone, EventSnoozed, EventParked, EventAgain, EventPutOff, or for any failure EventFailed.
 func OutcomeOf(err error) EventType {
 	if err == nil {
 		return EventDone
@@ -47,6 +47,8 @@ func OutcomeOf(err error) EventType {
 		switch v.Action {
 		case dispatch.Snooze:
 			return EventSnoozed
+		case dispatch.Park:
+			return EventParked
 		case dispatch.Again:
 			return EventAgain
 		case dispatch.Undecodable:

@@ -18,7 +18,7 @@ type RestoreConfig struct {
 }
 
 // Restore stores jobs as [Client.All] or [Client.Get] returned them, perhaps from
-// another Redis: with their attempts, crashes, errors and deadlines. A dead job
+// another Redis: with their attempts, crashes, errors, deadlines and steps. A dead job
 // stays dead. Any other is scheduled or ready, as its due time says, so one that
 // was processing runs again. Jobs that are due become ready in the order given,
 // except that a job of a group goes back to its [Info.Place]. Pause the queue meanwhile, or an
@@ -61,6 +61,12 @@ func (c *Client) restoredJob(info Info, replace bool) (store.Job, error) {
 	if err == nil && plain {
 		job, err = c.encoded(job)
 	}
+	if err == nil && plain {
+		info.Saved, err = recoded(info.Saved, c.store().Codec.Encode)
+	}
+	if err == nil {
+		job.Steps, err = stepsOf(info.Saved)
+	}
 	return job, cmp.Or(err, c.check(info.Queue, job))
 }
 
@@ -89,6 +95,8 @@ func (j *Info) check() error {
 		return record.Invalid("the number of crashes is out of range: give 0 to %d", maxCrashes)
 	case len(j.Payload) == 0 && j.PayloadSize > 0:
 		return record.Invalid("the payload of %d bytes is missing, as it is in a listing: take the job from an export", j.PayloadSize)
+	case len(j.Saved) == 0 && j.HasSaved:
+		return record.Invalid("the job's steps are missing, as they are in a listing: take the job from an export")
 	case len(j.Payload) == 0 && j.Defect == DefectNewerFormat:
 		return record.Invalid("the job was read by a version of dueq too old to see its payload: export it with a newer one")
 	}
@@ -106,6 +114,7 @@ func (j *Info) job(replace bool) store.Job {
 	} else if j.Defect == DefectUnreadable {
 		job.Dead, job.Cause = true, record.Unreadable // as its next claim would have found
 	}
+	job.WaitsFor = j.WaitsFor
 	job.SetReason(j.Error)
 	// Until its first run, a job's first due time follows a reschedule.
 	if first := cmp.Or(j.FirstDue, j.Due); !first.IsZero() && (j.Attempts > 0 || j.Crashes > 0 || j.State == Processing || !first.Equal(j.Due)) {

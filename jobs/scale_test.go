@@ -29,6 +29,7 @@ func (f *fixture) occupy(cfg pool.Config) {
 }
 
 func TestQueuesSaysOfEachWhatQueueDoes(t *testing.T) {
+	testredis.NeedReal(t) // the embedded server answers twice to an XLEN of the wrong type
 	f := setup(t)
 	f.fill(jobs.Dead, 2)
 	must(f.c.Schedule(f.ctx, jobs.Request{Ref: jobs.Ref{Queue: "used", Kind: "note", Key: "k"}}))
@@ -172,6 +173,7 @@ func TestFindGoesOnWithoutAShard(t *testing.T) {
 	for _, node := range group.Nodes {
 		must(node.Do("CONFIG", "SET", "cluster-require-full-coverage", "no"))
 		must(node.Do("CONFIG", "SET", "cluster-replica-no-failover", "yes"))
+		must(node.Do("CONFIG", "SET", "cluster-node-timeout", "600000")) // or the last shard would stop, for want of a majority
 	}
 	// A search that waited out this timeout would never end.
 	f := open(t, group.URL(), jobs.Config{Timeout: time.Hour})

@@ -31,6 +31,11 @@ type Request struct {
 	Ordered   bool           // see [Ordered]
 	Debounce  *DebounceTimes // see [Debounce]
 	UniqueFor time.Duration  // see [UniqueFor]
+
+	Tags []string // see [Tag]
+	// After and AfterTimeout are the arguments of [After].
+	After        string
+	AfterTimeout time.Duration
 }
 
 // A Status is what scheduling a job did.
@@ -55,6 +60,8 @@ type Receipt struct {
 	Due time.Time
 	// TakenUntil is set, in place of Due, for the duplicate of a job that is done. See [UniqueFor].
 	TakenUntil time.Time
+	// Token tells this job from others of its key, for [Await].
+	Token string
 }
 
 // A ScheduleFunc schedules jobs, as [Client.Schedule] does.
@@ -132,6 +139,7 @@ func (r *Request) job() store.Job {
 		Replace: r.Replace, StartWithin: r.StartWithin,
 	}
 	j.Group, j.Ordered, j.Debounce, j.UniqueFor = r.Group, r.Ordered, (*record.Debounce)(r.Debounce), r.UniqueFor
+	j.Tags, j.After, j.AfterTimeout = r.Tags, r.After, r.AfterTimeout
 	return j
 }
 
@@ -175,7 +183,7 @@ func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue st
 		stored, err := s.queue.Schedule(ctx, s.jobs)
 		for i, r := range stored {
 			receipt := &receipts[s.indexes[i]]
-			receipt.Status, receipt.Due = statuses[r.Status], r.Due
+			receipt.Status, receipt.Due, receipt.Token = statuses[r.Status], r.Due, r.Scheduling.String()
 			if r.Status == store.Taken {
 				receipt.Due, receipt.TakenUntil = time.Time{}, r.Due
 			}

@@ -11,15 +11,15 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// A queueLoop is the leader's work for one queue. Moving, firing and sweeping are
-// separate errands, so that none waits for another's backlog.
+// A queueLoop is the leader's work for one queue. Moving, firing, sweeping and tending
+// tags are separate errands, so that none waits for another's backlog.
 type queueLoop struct {
 	*term
 	queue *store.Queue
 
-	moves, crons, sweeps errand
+	moves, crons, sweeps, tags errand
 	// How each of those, and the glances, have gone.
-	moving, firing, sweeping, glances attempts
+	moving, firing, sweeping, tending, glances attempts
 
 	looking sync.Mutex // guards outlook
 	outlook *store.Outlook
@@ -34,6 +34,7 @@ type queueLoop struct {
 func newQueueLoop(t *term, q *store.Queue) *queueLoop {
 	l := &queueLoop{term: t, queue: q, outlook: q.NewOutlook()}
 	l.moves, l.crons, l.sweeps = errand{term: t, step: l.move}, errand{term: t, step: l.fire}, errand{term: t, step: l.sweep}
+	l.tags = errand{term: t, step: l.tendTags}
 	return l
 }
 
@@ -42,6 +43,7 @@ const (
 	moveTask  = "move the queue"
 	fireTask  = "fire the recurring jobs of the queue"
 	sweepTask = "sweep the queue"
+	tagsTask  = "look at the tags of the queue"
 )
 
 func (l *queueLoop) report(task string, err error) {
@@ -49,7 +51,7 @@ func (l *queueLoop) report(task string, err error) {
 }
 
 func (l *queueLoop) forget() {
-	for _, task := range []string{moveTask, fireTask, sweepTask} {
+	for _, task := range []string{moveTask, fireTask, sweepTask, tagsTask} {
 		l.store.Outages.Forget(task + " " + strconv.Quote(l.queue.Name))
 	}
 }
@@ -68,7 +70,20 @@ func (l *queueLoop) move(ctx context.Context) time.Time {
 	if next.Tick != 0 || l.firing.failingFor() == 0 && !l.cronsDamaged.Load() { // else each move would try them again
 		l.crons.by(after(next.Tick))
 	}
+	if next.Tags && l.tending.failingFor() == 0 {
+		l.tags.by(time.Now())
+	}
 	return after(next.Job)
+}
+
+// tendTags releases the jobs whose tag has ended, and removes old counts.
+func (l *queueLoop) tendTags(ctx context.Context) time.Time {
+	more, err := l.queue.TendTags(ctx)
+	l.report(tagsTask, err)
+	if retry := l.tending.note(err); err != nil || !more {
+		return retry
+	}
+	return time.Now()
 }
 
 // attempts is how one sort of call has gone lately.

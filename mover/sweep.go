@@ -33,6 +33,9 @@ func (l *queueLoop) sweep(ctx context.Context) time.Time {
 		l.logs.trimmed.Add(swept.Trimmed, logrus.Fields{"queue": l.queue.Name, "jobs": swept.Trimmed})
 		l.events.Add(jobs.Event{Type: jobs.EventTrimmed, Ref: jobs.Ref{Queue: l.queue.Name}, Count: swept.Trimmed})
 	}
+	if swept.OldTags && l.tending.failingFor() == 0 {
+		l.tags.by(time.Now())
+	}
 	if swept.TicksAhead {
 		l.mustRewind.Store(true)
 		l.crons.by(time.Now())

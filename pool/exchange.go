@@ -65,7 +65,7 @@ func (f *feeder) prepare() *pendingExchange {
 		acks[i] = &f.finished[i].Ack
 	}
 	n := store.Fit(acks)
-	request := store.ExchangeRequest{Acks: acks[:n], Want: f.takeWorkers(), Renew: !now.Before(f.renewAt)}
+	request := store.ExchangeRequest{Acks: acks[:n], Want: f.takeWorkers(), Renew: !now.Before(f.renewAt), Progress: f.runs.Steps.TakeProgress()}
 	request.Suspect = f.suspectsWait && request.Want > 0 && !f.hasSuspect && f.suspect.CompareAndSwap(false, true)
 	e := &pendingExchange{Exchange: f.member.Prepare(request), request: request, acked: f.finished[:n:n], sent: now}
 
@@ -187,8 +187,8 @@ func (f *feeder) finish(h *heldJob) {
 	if len(f.finished) == 0 {
 		f.finishedAt, f.allDone = time.Now(), true
 	}
-	// A group's line or a debounced job may be waiting for this one.
-	f.allDone = f.allDone && h.Ack.Outcome == record.Done && h.Job.Group == "" && h.Job.Debounce == nil
+	// Somebody may be waiting for a result, or for a job that is not plain.
+	f.allDone = f.allDone && h.Ack.Outcome == record.Done && h.Ack.KeepResult == 0 && h.Job.Format() == record.PlainFormat
 	f.finished = append(f.finished, h)
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/steps"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/pool/internal/budget"
@@ -106,6 +107,7 @@ func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[r
 	}
 	f.reconcileAt = time.Now().Add(f.renewEvery())
 	f.runs = run.Setting{Queue: queue, Limits: p.store.Limits, Codec: p.store.Codec, OnPanic: f.logPanic}
+	f.runs.Steps = &steps.Setting{Queue: p.store.Queue(queue), Limits: p.store.Limits}
 	return f
 }
 

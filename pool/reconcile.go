@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool/internal/run"
 )
@@ -35,10 +36,10 @@ func (f *feeder) reconcile(ctx context.Context) error {
 		case !ours:
 			delete(f.held, ticket)
 			h.lost, f.lost = true, append(f.lost, h)
-			h.Interrupt()
+			h.Interrupt(dispatch.ErrLeaseLost)
 			f.report(jobs.Event{Type: jobs.EventLost, Ref: f.runs.Ref(h.Job.ID), Due: h.Job.Due, Attempt: h.Job.Attempts + 1, Worker: f.id})
 		case holding.Interrupt:
-			h.Interrupt()
+			h.Interrupt(dispatch.ErrInterrupted)
 		}
 	}
 	for _, l := range f.loads {

@@ -20,16 +20,24 @@ type jobFlags struct {
 }
 
 func (f *jobFlags) add(cmd *cobra.Command) {
-	queueVar(cmd, &f.request.Queue)
+	f.addPayload(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.payload, "payload", "", "the payload, as `text`")
-	flags.StringVar(&f.payloadFile, "payload-file", "", "`file` that holds the payload; - is stdin")
 	flags.StringArrayVar(&f.headers, "header", nil, "a header, as `name=value`; repeat it for more")
 	countVar(flags, &f.request.MaxAttempts, "max-attempts", 0, "failed attempts after which the job is dead (default the worker's)")
 	flags.BoolVar(&f.request.Urgent, "urgent", false, "once due, go ahead of the queue's other jobs")
 	durationVar(flags, &f.request.StartWithin, "start-within", 0, "expire, rather than start later than this after it is due")
 	flags.StringVar(&f.request.Group, "group", "", "`name` of its group, such as a tenant; a queue's groups take turns")
 	flags.BoolVar(&f.request.Ordered, "ordered", false, "start only when all ahead of it in its --group have ended")
+	flags.StringArrayVar(&f.request.Tags, "tag", nil, "a `tag`, by which to count or cancel jobs in all queues; repeat it for up to 8")
+	flags.StringVar(&f.request.After, "after", "", "run once no job with this `tag` is pending")
+	durationVar(flags, &f.request.AfterTimeout, "after-timeout", 0, "run regardless after waiting this long for that (default 30d)")
+}
+
+// addPayload adds the flags that a signal has too.
+func (f *jobFlags) addPayload(cmd *cobra.Command) {
+	queueVar(cmd, &f.request.Queue)
+	cmd.Flags().StringVar(&f.payload, "payload", "", "the payload, as `text`")
+	cmd.Flags().StringVar(&f.payloadFile, "payload-file", "", "`file` that holds the payload; - is stdin")
 	exclusive(cmd, "payload", "payload-file")
 }
 

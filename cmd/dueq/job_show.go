@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -59,21 +59,7 @@ func describe(j jobs.Info) table {
 	if j.Urgent {
 		t.add("urgent", "yes")
 	}
-	if j.Group != "" {
-		t.add("group", j.Group)
-	}
-	if j.Ordered {
-		t.add("ordered", "yes")
-	}
-	if j.Debounce != nil {
-		t.add("debounce", timetext.FormatDuration(j.Debounce.Quiet))
-	}
-	if j.Debounce != nil && j.Debounce.Most > 0 {
-		t.add("debounce most", timetext.FormatDuration(j.Debounce.Most))
-	}
-	if j.UniqueFor > 0 {
-		t.add("unique for", timetext.FormatDuration(j.UniqueFor))
-	}
+	t = append(t, describeOptions(j)...)
 	if !j.StartBy.IsZero() {
 		t.add("start by", moment(j.StartBy))
 	}
@@ -99,6 +85,9 @@ func describe(j jobs.Info) table {
 	for _, header := range slices.Sorted(maps.Keys(j.Headers)) {
 		t.add("header", header+"="+j.Headers[header])
 	}
+	for _, s := range j.Saved {
+		t.add(string(s.Type), describeSaved(s))
+	}
 	switch payload := shorten(string(j.Payload), shownPayload); {
 	case payload == "":
 		t.add("payload", "(none)")
@@ -108,4 +97,37 @@ func describe(j jobs.Info) table {
 		t.add("payload", payload)
 	}
 	return t
+}
+
+func describeOptions(j jobs.Info) (t table) {
+	o := view.OptionsOf(&j)
+	for _, row := range [][2]string{
+		{"group", o.Group}, {"debounce", o.Debounce}, {"debounce most", o.DebounceMost}, {"unique for", o.UniqueFor},
+		{"after the tag", o.After}, {"waits for", j.WaitsFor},
+	} {
+		if row[1] != "" {
+			t.add(row[0], row[1])
+		}
+	}
+	if j.Ordered {
+		t.add("ordered", "yes")
+	}
+	for _, tag := range j.Tags {
+		t.add("tag", tag)
+	}
+	return t
+}
+
+func describeSaved(s jobs.Saved) string {
+	text := moment(s.At)
+	if s.Name != "" {
+		text += "  " + s.Name
+	}
+	if s.Type == jobs.SavedSleep || s.Type == jobs.SavedWait {
+		text += "  until " + moment(s.Until)
+	}
+	if s.Type == jobs.SavedProgress {
+		return text + "  " + strings.Replace(string(s.Value), " ", " of ", 1)
+	}
+	return strings.TrimSpace(text + "  " + shorten(string(s.Value), cellWidth))
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -13,11 +14,11 @@ import (
 
 func newScheduleCommand(a *app) *cobra.Command {
 	var (
-		what     jobFlags
-		due      when
-		startBy  instantValue
-		asJSON   bool
-		debounce debounceFlags
+		what         jobFlags
+		due          when
+		startBy      instantValue
+		asJSON, wait bool
+		debounce     debounceFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "schedule KIND",
@@ -41,12 +42,17 @@ and a call during a run leaves one job that starts after that run.`,
 			if job.Debounce, err = debounce.times(); err != nil {
 				return err
 			}
+			if wait && job.Debounce != nil {
+				return usagef("--wait follows one job, and debounced calls share theirs: give one of --wait and --debounce")
+			}
 			receipts, err := c.Schedule(ctx, job)
 			if err != nil {
 				return err
 			}
 			r := receipts[0]
 			switch {
+			case wait:
+				return a.await(ctx, c, r, asJSON)
 			case asJSON:
 				return printJSON(a.stdout, view.ReceiptOf(r))
 			case !r.TakenUntil.IsZero():
@@ -65,12 +71,26 @@ and a call during a run leaves one job that starts after that run.`,
 	flags := cmd.Flags()
 	flags.StringVar(&what.request.Key, "key", "", "the job's key, such as an order number (default random)")
 	flags.BoolVar(&what.request.Replace, "replace", false, "replace the key's job, if it has one")
+	flags.BoolVar(&wait, "wait", false, "wait for the job to end, and print its result; exit 1 unless it is done")
 	flags.Var(&startBy, "start-by", "expire, rather than start after this time")
 	exclusive(cmd, "start-by", "start-within")
 	flags.StringVar(&debounce.quiet, "debounce", "", "be due this `duration` after the key's latest call; 0s is now, or again after this run")
 	durationVar(flags, &debounce.most, "debounce-most", 0, "but no later than this after the first call (default no bound)")
 	durationVar(flags, &what.request.UniqueFor, "unique-for", 0, "keep the key taken for this long after the job is done")
 	return cmd
+}
+
+// await prints a job's result, byte for byte, or as JSON how it ended.
+func (a *app) await(ctx context.Context, c *jobs.Client, r jobs.Receipt, asJSON bool) error {
+	say(a.stderr, "waiting for %s", name(r.Ref))
+	result, err := jobs.Await[[]byte](ctx, c, r)
+	if end, failure := view.EndOf(result, err); asJSON && failure == nil {
+		return cmp.Or(printJSON(a.stdout, end), err)
+	}
+	if err == nil {
+		_, err = a.stdout.Write(result)
+	}
+	return err
 }
 
 // debounceFlags has its quiet time as text, since 0s differs from none.

@@ -93,7 +93,7 @@ func distinct(words []string) []string { return slices.Compact(slices.Sorted(sli
 func (a *app) logOutcome(e jobs.Event) {
 	level := logrus.InfoLevel
 	switch e.Type {
-	case jobs.EventDone, jobs.EventAgain, jobs.EventSnoozed, jobs.EventReleased:
+	case jobs.EventDone, jobs.EventAgain, jobs.EventSnoozed, jobs.EventParked, jobs.EventReleased:
 	case jobs.EventFailed:
 		level = logrus.WarnLevel
 	default:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -72,7 +73,7 @@ func (g groupShape) String() string {
 }
 
 // fill schedules n jobs for one instant, and deals them to the groups.
-func (s *scene) fill(queue, n int, at time.Time, shape groupShape) {
+func (s *scene) fill(queue, n int, at time.Time, shape groupShape, opts ...jobs.Option) {
 	const size = 500
 	orders := (&workload.Task{DueAt: at.UnixMilli()}).Orders()
 	times((n+size-1)/size, func(call int) error {
@@ -80,7 +81,7 @@ func (s *scene) fill(queue, n int, at time.Time, shape groupShape) {
 		for i := range entries {
 			number := call*size + i
 			order := orders(number)
-			entries[i] = jobs.Entry[workload.Order]{Args: order, Key: order.ID, At: at}
+			entries[i] = jobs.Entry[workload.Order]{Args: order, Key: order.ID, At: at, Options: slices.Clone(opts)}
 			if shape.groups > 0 {
 				entries[i].Options = append(entries[i].Options, jobs.Group(fmt.Sprint("merchant", number%shape.groups)))
 			}

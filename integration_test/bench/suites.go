@@ -22,6 +22,7 @@ var suites = []suite{
 	{name: "scale", run: (*bench).measureScale},
 	{name: "limits", run: (*bench).measureLimits},
 	{name: "groups", run: (*bench).measureGroups},
+	{name: "steps", run: (*bench).measureSteps},
 	{name: "growth", run: (*bench).measureGrowth},
 	{name: "relay", run: (*bench).measureRelay},
 	{name: "outbox", run: (*bench).measureOutbox},

@@ -55,6 +55,14 @@ var breaks = map[string][]patch{
 	"follow": {{"lib/claim.lua", "call('HEXISTS', KEY.detached, run_before) == 1", "false"}},
 	// A job that is done frees its key at once.
 	"unique": {{"lib/acknowledge.lua", "digits(due_time(ack.when))", "'1'"}},
+	// A run does not see the steps of earlier ones.
+	"steps": {{"steps.lua", "redis.call('HGETALL', steps.key(id))", "false"}},
+	// A signal is confirmed and not kept.
+	"signal": {{"lib/signal_job.lua", "local stored, refusal =", "if name then return SIGNAL.kept end local stored, refusal ="}},
+	// A result is not kept.
+	"result": {{"lib/conclude.lua", "(job.result or '')", "''"}},
+	// A tag seems to have no pending job.
+	"after": {{"tag_look.lua", "pending = pending", "pending = 0"}},
 	// A dead worker is noticed six seconds late.
 	"late": {{"recover.lua", "local lists =", "if not ARG.leaving and lease and lease + 6000 > clock.now then return REPLY{more = false, moved = false} end local lists ="}},
 	// A bulk cancel counts the first job of each page, and leaves it.

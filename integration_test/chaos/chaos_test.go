@@ -59,7 +59,7 @@ func TestShortRun(t *testing.T) {
 	const slowLinkSorts = 3 * 2 // roles, and kinds
 	if len(r.Faults) != len(sorts)+slowLinkSorts || r.Done == 0 || r.Cancelled == 0 || r.Retries == 0 || r.Dead["permanent"] == 0 ||
 		r.Dead["expired"] == 0 || r.Limited == 0 || r.Pauses == 0 || r.Ticks == 0 || r.BulkCancelled == 0 || r.Recoveries == 0 ||
-		r.Grouped == 0 || r.Debounced == 0 {
+		r.Grouped == 0 || r.Debounced == 0 || r.Members == 0 || r.Summaries == 0 {
 		t.Error("the run left out a sort of fault or of outcome")
 	}
 }
@@ -73,8 +73,9 @@ func TestCheckerObjectsToBrokenTransitions(t *testing.T) {
 func TestCheckerObjectsToBrokenFlowControl(t *testing.T) {
 	t.Parallel()
 	wantObjections(t, []check.Rule{check.Paused, check.TooFast, check.TooMany, check.MissingTick, check.Miscounted, check.Survived,
-		check.OutOfOrder, check.GroupPaused, check.GroupTooFast, check.GroupTooMany, check.Overlap, check.Repeated},
-		"-faults=0", "-break=gate,tick,bulk,order,groups,follow,unique")
+		check.OutOfOrder, check.GroupPaused, check.GroupTooFast, check.GroupTooMany, check.Overlap, check.Repeated,
+		check.Replayed, check.LostSignal, check.WrongResult, check.TooSoon},
+		"-faults=0", "-break=gate,tick,bulk,order,groups,follow,unique,steps,signal,result,after")
 }
 
 func wantObjections(t *testing.T, rules []check.Rule, args ...string) {

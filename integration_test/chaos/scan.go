@@ -58,7 +58,12 @@ func (f *fleet) scan(ctx context.Context, client *jobs.Client) error {
 		return err
 	}
 	for _, key := range keys {
-		text = fmt.Appendln(text, "key", key)
+		ms, err := redis.Int64(redis.DoContext(c, ctx, "PTTL", key))
+		if err != nil {
+			return err
+		} else if ms == -1 {
+			text = fmt.Appendln(text, "key", key)
+		}
 	}
 	return os.WriteFile(filepath.Join(f.dir, check.Scan), text, 0o600)
 }

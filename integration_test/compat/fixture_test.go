@@ -38,7 +38,8 @@ type content struct {
 	History []view.Event
 	Crons   []view.Cron
 	Queues  []view.Queue
-	Groups  []view.Group `json:",omitempty"`
+	Groups  []view.Group              `json:",omitempty"`
+	Tags    map[string]jobs.TagCounts `json:",omitempty"`
 }
 
 func must(t *testing.T, err error) {
@@ -61,6 +62,7 @@ func open(t *testing.T) (*jobs.Client, string) {
 // read returns all that a namespace holds, less what depends on the present.
 func read(t *testing.T, c *jobs.Client) (all content) {
 	t.Helper()
+	all.Tags = map[string]jobs.TagCounts{}
 	queues, err := c.Queues(t.Context())
 	must(t, err)
 	for _, q := range queues {
@@ -76,6 +78,10 @@ func read(t *testing.T, c *jobs.Client) (all content) {
 		for j, err := range c.All(t.Context(), jobs.Filter{Queue: q.Name}) {
 			must(t, err)
 			all.Jobs = append(all.Jobs, view.JobOf(j))
+			for _, tag := range j.Tags {
+				all.Tags[tag], err = c.Tag(t.Context(), tag)
+				must(t, err)
+			}
 		}
 		for e, err := range c.History(t.Context(), jobs.Ref{Queue: q.Name}) {
 			must(t, err)

@@ -161,9 +161,10 @@ func fill(t *testing.T, c *jobs.Client, namespace string) {
 	must(t, c.SetRate(ctx, "orders", jobs.Rate{Starts: 6000, Per: time.Minute, Burst: 7}))
 	must(t, c.SetConcurrency(ctx, "orders", 5))
 	fillGroups(t, c)
+	fillSteps(t, c)
 }
 
-// fillGroups leaves a queue with what format 2 added.
+// fillGroups leaves a queue with groups, debounced jobs and taken keys.
 func fillGroups(t *testing.T, c *jobs.Client) {
 	t.Helper()
 	ctx, q := t.Context(), (*hidden.Open(c)).Queue("hooks")
@@ -200,5 +201,38 @@ func fillGroups(t *testing.T, c *jobs.Client) {
 	schedule("grouped: urgent", jobs.Request{Group: "b", Urgent: true})
 	schedule("grouped: scheduled", jobs.Request{Group: "b", At: time.Date(2200, 1, 2, 3, 4, 5, 0, time.UTC)})
 	_, err := c.SetCron(ctx, jobs.Cron{Name: "digest", Spec: "@every 2s"}, jobs.CronJob{Queue: q.Name, Kind: "digest", Group: "d", Ordered: true})
+	must(t, err)
+}
+
+// fillSteps leaves a queue with steps, signals and tags.
+func fillSteps(t *testing.T, c *jobs.Client) {
+	t.Helper()
+	ctx, q, years := t.Context(), (*hidden.Open(c)).Queue("flows"), 10*365*24*time.Hour
+	worker := q.Join("worker", time.Second, store.Profile{Host: "host", PID: 1, Started: time.Now(), Concurrency: 5, Kinds: []string{"*"}})
+	schedule := func(key string, r jobs.Request) jobs.Ref {
+		r.Ref, r.Payload = jobs.Ref{Queue: q.Name, Kind: "flow", Key: key}, []byte(key)
+		_, err := c.Schedule(ctx, r)
+		must(t, err)
+		return r.Ref
+	}
+	run := func(key string, ack store.Ack, steps ...record.Step) {
+		schedule(key, jobs.Request{Tags: []string{"campaign:7", "用户"}})
+		e, err := worker.Exchange(ctx, store.ExchangeRequest{Want: 1})
+		must(t, err)
+		ack.Of, ack.Until, ack.Start, ack.End = &e.Claimed[0], time.Now().Add(years), time.Now(), time.Now()
+		for _, step := range steps {
+			_, err := q.SaveStep(ctx, ack.Of.Ticket, step, years)
+			must(t, err)
+		}
+		_, err = worker.Exchange(ctx, store.ExchangeRequest{Acks: []*store.Ack{&ack}, Progress: []store.Progress{{Ticket: ack.Of.Ticket, Value: "3 7"}}})
+		must(t, err)
+	}
+	charge := record.Step{Type: record.StepValue, Name: "charge", Value: []byte(`"ch_1"`)}
+	run("done", store.Ack{Outcome: record.Done}, charge)
+	run("dead", store.Ack{Outcome: record.Dead, Cause: record.Permanent}, charge, record.Step{Type: record.StepCheckpoint, Value: []byte("dead")})
+	run("waits", store.Ack{Outcome: record.Parked, WaitsFor: "shipped"}, charge, record.Step{Type: record.StepWait, Name: "shipped"})
+	run("sleeps", store.Ack{Outcome: record.Parked}, record.Step{Type: record.StepSleep, Name: "rest"})
+	schedule("after", jobs.Request{After: "campaign:7", AfterTimeout: years})
+	_, err := jobs.DefineSignal[int]("shipped").Send(ctx, c, schedule("signalled early", jobs.Request{}), 7)
 	must(t, err)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -136,6 +137,11 @@ func TestTheReleasedBinaryBesideThisOneLosesAndReordersNothing(t *testing.T) {
 	feed(0, 20)
 	f.schedule("debounced", 0, jobs.Debounce(0, 0))
 	f.schedule("unique", 0, jobs.UniqueFor(time.Second))
+	f.schedule("tagged", 0, jobs.Tag("t"))
+	f.schedule("signalled", time.Hour)
+	_, err := jobs.DefineSignal[int]("go").Send(t.Context(), f.client, hook.Ref("signalled"), 0)
+	must(t, err)
+	f.runOld("job", "reschedule", "hook", "signalled", "--in", "0s")
 	f.schedule("plain", 10*time.Millisecond)
 	testredis.Eventually(t, "the released worker runs the plain job and puts others off", func() bool {
 		return strings.Contains(oldWorker.Stdout.String(), "ran plain") && f.queue().Totals[jobs.EventPutOff] > 30
@@ -155,17 +161,20 @@ func TestTheReleasedBinaryBesideThisOneLosesAndReordersNothing(t *testing.T) {
 	testredis.Eventually(t, "all jobs are done", func() bool { q := f.queue(); return q.Scheduled+q.Ready+q.Processing == 0 })
 
 	// What a released cancel leaves goes once this build's mover leads.
-	f.schedule("tomorrow", 24*time.Hour, jobs.Group("due"))
+	f.schedule("tomorrow", 24*time.Hour, jobs.Group("due"), jobs.Tag("t"))
+	f.schedule("after", 0, jobs.After("t", 0))
+	_, err = jobs.DefineSignal[int]("go").Send(t.Context(), f.client, hook.Ref("tomorrow"), 0)
+	must(t, err)
 	f.runOld("job", "cancel", "hook", "tomorrow")
 	must(t, errors.Join(oldMover.Stop(t.Context()), oldWorker.Stop(t.Context())))
 	testredis.Eventually(t, "nothing of a job is left", func() bool {
-		return !slices.ContainsFunc(testredis.Keys(t, f.namespace), func(key string) bool { return strings.Contains(key, ":group:") || strings.HasSuffix(key, ":taken") })
+		return !slices.ContainsFunc(testredis.Keys(t, f.namespace), regexp.MustCompile(":(group:|taken|steps|tag:jobs|jobs)").MatchString)
 	})
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	slices.Sort(f.done[""])
-	want[""] = []string{"debounced", "unique"}
+	want[""] = []string{"after", "debounced", "signalled", "tagged", "unique"}
 	if diff := cmp.Diff(want, f.done); diff != "" || oldWorker.Stdout.String() != "ran plain\n" {
 		t.Errorf("the released worker printed %q, and this build ran (-want +got):\n%s", oldWorker.Stdout.String(), diff)
 	}

@@ -31,7 +31,10 @@ func kindOf(r jobs.Request) jobs.Kind[[]byte] {
 
 // optionsOf returns the options that a recurring job takes too.
 func optionsOf(r jobs.Request) []jobs.Option {
-	opts := []jobs.Option{jobs.JobMaxAttempts(r.MaxAttempts), jobs.Group(r.Group), jobs.Ordered()}
+	opts := []jobs.Option{jobs.JobMaxAttempts(r.MaxAttempts), jobs.Group(r.Group), jobs.Ordered(), jobs.Tag(r.Tags...)}
+	if r.After != "" {
+		opts = append(opts, jobs.After(r.After, r.AfterTimeout))
+	}
 	if r.Urgent {
 		opts[2] = jobs.Urgent()
 	}
@@ -87,6 +90,12 @@ func flagsOf(r jobs.Request) []string {
 	for name, value := range r.Headers {
 		flags = append(flags, "--header", name+"="+value)
 	}
+	for _, tag := range r.Tags {
+		flags = append(flags, "--tag", tag)
+	}
+	if r.After != "" {
+		flags = append(flags, "--after", r.After, "--after-timeout", r.AfterTimeout.String())
+	}
 	if r.StartWithin != 0 {
 		flags = append(flags, "--start-within", r.StartWithin.String())
 	}
@@ -131,7 +140,9 @@ func bodyOf(r jobs.Request) body {
 	b := body{
 		Kind: r.Kind, Key: r.Key, Payload: string(r.Payload), At: r.At, Replace: r.Replace,
 		MaxAttempts: r.MaxAttempts, Headers: r.Headers, Urgent: r.Urgent, StartBy: r.StartBy,
-		Options: view.OptionsOf(&jobs.Info{Group: r.Group, Ordered: r.Ordered, Debounce: r.Debounce, UniqueFor: r.UniqueFor}),
+		Options: view.OptionsOf(&jobs.Info{
+			Group: r.Group, Ordered: r.Ordered, Debounce: r.Debounce, UniqueFor: r.UniqueFor, Tags: r.Tags, After: r.After, AfterTimeout: r.AfterTimeout,
+		}),
 	}
 	if r.At.IsZero() {
 		b.In, b.StartWithin = r.In.String(), r.StartWithin.String()
@@ -146,6 +157,7 @@ func infoOf(j view.Job) jobs.Info {
 	}
 	return jobs.Info{
 		Group: j.Group, Ordered: j.Ordered, UniqueFor: duration(j.UniqueFor),
+		State: j.State, Tags: j.Tags, After: j.After, AfterTimeout: duration(j.AfterTimeout),
 		Debounce: &jobs.DebounceTimes{Quiet: duration(j.Debounce), Most: duration(j.DebounceMost)},
 		Ref:      jobs.Ref(j.Ref), Payload: []byte(*j.Text), Due: j.Due, FirstDue: cmp.Or(j.FirstDue, j.Due),
 		MaxAttempts: j.MaxAttempts, Headers: j.Headers, Urgent: j.Urgent, StartBy: j.StartBy,
@@ -189,6 +201,7 @@ var everySecond = jobs.Cron{Name: "tick", Spec: "@every 1s"}
 
 // tick runs a mover, and returns a job that everySecond made.
 func (s *site) tick() (job jobs.Info) {
+	s.schedule(jobs.Request{Ref: jobs.Ref{Queue: "other", Kind: "member", Key: "1"}, In: time.Hour, Tags: []string{full.After}})
 	s.background(func(ctx context.Context) error { return mover.Run(ctx, s.client, mover.Config{}) })
 	testredis.Eventually(s.t, "a tick", func() bool {
 		page, err := s.client.List(s.t.Context(), jobs.Filter{Queue: full.Queue, KeyPrefix: everySecond.Name + "@"}, "", 1)
@@ -224,6 +237,9 @@ func viaCronHTTP(s *site, r jobs.Request) jobs.Info {
 // afterRun runs r's job at once with a handler that puts it off for an hour, and returns it as it is then.
 func (s *site) afterRun(r jobs.Request, handle jobs.Handler) jobs.Info {
 	r.At, r.In = time.Time{}, 0
+	if r.After != "" {
+		r.At = time.Now().Add(-r.AfterTimeout - time.Second)
+	}
 	if r.Debounce != nil {
 		r.At = time.Now().Add(-r.Debounce.Quiet - time.Second)
 	}

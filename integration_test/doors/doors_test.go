@@ -26,16 +26,22 @@ var full = jobs.Request{
 	Ordered:     true,
 	Debounce:    &jobs.DebounceTimes{Quiet: 2 * time.Hour, Most: 3 * time.Hour},
 	UniqueFor:   36 * time.Hour,
+
+	Tags:         []string{"campaign:7", "user, the 5th"},
+	After:        "import:3",
+	AfterTimeout: 12 * time.Hour,
 }
 
-// Some fields exclude each other, so full goes through each door in three parts.
+// Some fields exclude each other, so full goes through each door in four parts.
 func variants() map[string]jobs.Request {
-	times, delays := full, full
-	times.In, times.StartWithin, times.Ordered, times.Debounce = 0, 0, false, nil
+	after, delays := full, full
+	after.In, after.StartWithin, after.Ordered, after.Debounce = 0, 0, false, nil
+	times := after
+	times.After, times.AfterTimeout, delays.After, delays.AfterTimeout = "", 0, "", 0
 	delays.At, delays.StartBy, delays.Urgent, delays.Debounce = time.Time{}, time.Time{}, false, nil
 	debounced := delays
 	debounced.In, debounced.Replace, debounced.UniqueFor, debounced.Debounce = 0, false, 0, full.Debounce
-	return map[string]jobs.Request{"times": times, "delays": delays, "debounced": debounced}
+	return map[string]jobs.Request{"times": times, "delays": delays, "debounced": debounced, "after": after}
 }
 
 // A door takes a request, and returns the job that came of it.
@@ -71,16 +77,20 @@ var doors = []door{
 	{"cron by the command", viaCronCommand, cronDrops},
 	{"cron over HTTP", viaCronHTTP, cronDrops},
 	{"retry", viaRetry, map[string]string{
-		"At": "the backoff gives the due time",
-		"In": "the backoff gives the due time",
+		"At":           "the backoff gives the due time",
+		"In":           "the backoff gives the due time",
+		"After":        "the wait is over",
+		"AfterTimeout": "the wait is over",
 	}},
 	{"Again", viaAgain, map[string]string{
-		"Payload":     "the handler gives new arguments",
-		"At":          "the handler gives the delay",
-		"In":          "the handler gives the delay",
-		"StartBy":     "the deadline was that of the job that is done",
-		"StartWithin": "the deadline was that of the job that is done",
-		"Debounce":    "it belongs to a call, and the successor had none",
+		"Payload":      "the handler gives new arguments",
+		"At":           "the handler gives the delay",
+		"In":           "the handler gives the delay",
+		"StartBy":      "the deadline was that of the job that is done",
+		"StartWithin":  "the deadline was that of the job that is done",
+		"Debounce":     "it belongs to a call, and the successor had none",
+		"After":        "the wait is over",
+		"AfterTimeout": "the wait is over",
 	}},
 }
 

@@ -39,20 +39,12 @@ type batch[J any] struct {
 	timedOut bool
 }
 
-type stoppingKey struct{}
-
-// WithStopping returns a context under which batches wait for no more jobs once
-// stopping is closed.
-func WithStopping(ctx context.Context, stopping <-chan struct{}) context.Context {
-	return context.WithValue(ctx, stoppingKey{}, stopping)
-}
-
 // Join adds j to the batch that is forming for queue, and returns j's outcome.
 //
 // If ctx ends before the batch starts, j leaves it. After that Join waits for
 // the handler whatever becomes of ctx, since j is still being worked on.
 func (g *Batcher[J]) Join(ctx context.Context, queue string, j *J) error {
-	stopping, _ := ctx.Value(stoppingKey{}).(<-chan struct{})
+	stopping := Stopping(ctx)
 	from := source{queue, stopping}
 	b := g.add(ctx, from, j)
 	select {
@@ -152,7 +144,7 @@ func (g *Batcher[J]) run(b *batch[J]) {
 // the earliest of their deadlines, when the pool starts to give up on that job,
 // or when all of them have ended: one job's interrupt must not fail the others.
 func batchContext(contexts []context.Context) (_ context.Context, release func()) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(contexts[0]))
+	ctx, cancel := context.WithCancelCause(context.WithValue(context.WithoutCancel(contexts[0]), StepsKey{}, nil))
 	var (
 		deadline time.Time
 		ended    atomic.Int64
@@ -165,7 +157,7 @@ func batchContext(contexts []context.Context) (_ context.Context, release func()
 		stops[i] = context.AfterFunc(c, func() {
 			// A timeout is left to the deadline, so that the error is DeadlineExceeded.
 			if !errors.Is(c.Err(), context.DeadlineExceeded) && ended.Add(1) == int64(len(contexts)) {
-				cancel()
+				cancel(context.Cause(c))
 			}
 		})
 	}
@@ -178,7 +170,7 @@ func batchContext(contexts []context.Context) (_ context.Context, release func()
 			stop()
 		}
 		stopTimer()
-		cancel()
+		cancel(nil)
 	}
 }
 

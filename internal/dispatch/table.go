@@ -18,6 +18,7 @@ type Policy struct {
 	Timeout                time.Duration
 	MaxAttempts            int
 	MinBackoff, MaxBackoff time.Duration
+	KeepResult             time.Duration
 }
 
 // Default is the policy of a kind and pool that set nothing.
@@ -28,6 +29,7 @@ func (p Policy) Or(other Policy) Policy {
 	return Policy{
 		Timeout: cmp.Or(p.Timeout, other.Timeout), MaxAttempts: cmp.Or(p.MaxAttempts, other.MaxAttempts),
 		MinBackoff: cmp.Or(p.MinBackoff, other.MinBackoff), MaxBackoff: cmp.Or(p.MaxBackoff, other.MaxBackoff),
+		KeepResult: cmp.Or(p.KeepResult, other.KeepResult),
 	}
 }
 

@@ -12,6 +12,7 @@ const (
 	Again
 	Permanent
 	Undecodable
+	Park
 )
 
 // A Verdict is the error through which a handler asks for an Action.
@@ -28,6 +29,8 @@ func (v *Verdict) Error() string {
 		return v.Err.Error()
 	case v.Action == Snooze:
 		return "snoozed for " + v.Delay.String()
+	case v.Action == Park:
+		return "the job is parked: return this error from the handler"
 	case v.Action == Again:
 		return "again in " + v.Delay.String()
 	default:

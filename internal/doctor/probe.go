@@ -83,6 +83,7 @@ var trials = []string{
 	"ZADD K 0 m", "ZREM K m", "ZREMRANGEBYRANK K 0 0", "ZCARD K", "ZCOUNT K 0 0", "ZSCORE K m", "ZMSCORE K m",
 	"ZRANGE K 0 0", "ZRANGEBYSCORE K 0 0", "ZRANGEBYLEX K - +", "ZLEXCOUNT K - +", "ZPOPMIN K", "ZSCAN K 0",
 	"LPUSH K v", "RPUSH K v", "LPOP K", "RPOP K", "LSET K 0 v", "LREM K 1 v", "BRPOPLPUSH K K 1", "LLEN K", "LINDEX K 0", "LRANGE K 0 0",
+	"SET K v", "GET K", "SISMEMBER K m", "SRANDMEMBER K 1",
 	"XADD K * f v", "XLEN K", "XTRIM K MINID 0", "XRANGE K - +", "XREVRANGE K + -",
 	"SADD Q m", "SREM Q m", "SSCAN Q 0", "SET L v NX PX 1", "GET L", "PTTL L", "PEXPIRE L 1",
 	"PUBLISH M v", "PUBLISH P v", "SUBSCRIBE M P",

@@ -40,10 +40,13 @@ const (
 
 	FlagOrdered   = 1
 	FlagDebounced = 2
+	FlagSteps     = 4  // it has entries beside its record
+	FlagTags      = 8  // it has the field TagTags
+	FlagAfter     = 16 // it has the field TagAfter
 )
 
-// maxSpan bounds the times of Debounce and UniqueFor.
-const maxSpan = 10 * 366 * 24 * time.Hour
+// MaxSpan bounds the times of Debounce, UniqueFor, After and waits.
+const MaxSpan = 10 * 366 * 24 * time.Hour
 
 // An Extension is the settings that the first release does not know. A job with
 // any of them is stored in format 2, which that release puts off.
@@ -53,6 +56,13 @@ type Extension struct {
 	Place     Place
 	Debounce  *Debounce
 	UniqueFor time.Duration // stored as a field, since no script reads it
+	Tags      []string
+	// After is the tag that the job waits for. Meanwhile its due time is AfterTimeout past its own.
+	After        string
+	AfterTimeout time.Duration
+	// WaitsFor is the signal that it is parked for, or "".
+	WaitsFor string
+	HasSteps bool
 
 	debounceState [DebounceSize - DebounceSinceAt]byte // written by scripts
 }
@@ -63,12 +73,12 @@ type Debounce struct{ Quiet, Most time.Duration }
 // A Place is a job's position in its group's line. The zero Place is none yet.
 type Place struct {
 	Joined int64  // Unix µs
-	Birth  string // the job's first stamp, which no retry changes
+	Birth  string // the job's first stamp, which no retry changes. A plain job has one too, once its stamp is another
 }
 
 // Format returns the format that the job is stored in.
 func (e *Extension) Format() byte {
-	if e.Group != "" || e.Debounce != nil || e.UniqueFor > 0 {
+	if e.Group != "" || e.Debounce != nil || e.UniqueFor > 0 || len(e.Tags) > 0 || e.After != "" || e.HasSteps {
 		return ExtendedFormat
 	}
 	return PlainFormat
@@ -81,13 +91,8 @@ func (e *Extension) Follows() bool { return e.debounceState[DebounceAfterAt-Debo
 func WholeMillis(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
 
 func (e *Extension) appendExtension(b []byte) []byte {
-	var flags byte
-	if e.Ordered {
-		flags |= FlagOrdered
-	}
-	if e.Debounce != nil {
-		flags |= FlagDebounced
-	}
+	flags := flagIf(e.Ordered, FlagOrdered) | flagIf(e.Debounce != nil, FlagDebounced) | flagIf(e.HasSteps, FlagSteps) |
+		flagIf(len(e.Tags) > 0, FlagTags) | flagIf(e.After != "", FlagAfter)
 	b = binary.BigEndian.AppendUint16(appendTime(append(b, flags), e.Place.Joined/1000), uint16(e.Place.Joined%1000))
 	if e.Place.Birth == "" {
 		b = append(b, NewStamp()...)
@@ -101,6 +106,13 @@ func (e *Extension) appendExtension(b []byte) []byte {
 	return b
 }
 
+func flagIf(set bool, flag byte) byte {
+	if set {
+		return flag
+	}
+	return 0
+}
+
 // decodeExtension reads the extension at the start of b, and returns what follows it.
 func (e *Extension) decodeExtension(b []byte) (rest []byte, ok bool) {
 	if len(b) < GroupAt-HeadSize {
@@ -112,6 +124,7 @@ func (e *Extension) decodeExtension(b []byte) (rest []byte, ok bool) {
 		return nil, false
 	}
 	e.Ordered, e.Group, rest = flags&FlagOrdered != 0, string(rest[:size]), rest[size:]
+	e.HasSteps = flags&FlagSteps != 0
 	e.Place = Place{Joined: readTime(place)*1000 + int64(binary.BigEndian.Uint16(place[TimeSize:])), Birth: string(place[BirthAt-PlaceAt:])}
 	if flags&FlagDebounced != 0 {
 		e.Debounce = &Debounce{Quiet: time.Duration(readTime(rest)) * time.Millisecond, Most: time.Duration(readTime(rest[DebounceMostAt:])) * time.Millisecond}
@@ -151,16 +164,16 @@ func (l Limits) checkExtension(e *Extension, urgent bool) error {
 		return Invalid("the job is ordered, but has no group to be ordered in: give one")
 	case e.Ordered && urgent:
 		return Invalid("the job is both urgent and ordered, so it would have to pass jobs and wait for them: choose one")
-	case e.UniqueFor < 0 || e.UniqueFor > maxSpan:
+	case e.UniqueFor < 0 || e.UniqueFor > MaxSpan:
 		return Invalid("the key is to stay taken for %s: give a positive time of up to ten years", e.UniqueFor)
 	case d != nil && e.UniqueFor > 0:
 		return Invalid("the job is both debounced and unique for a time, so a later call would have to run and be dropped: choose one")
-	case d != nil && (min(d.Quiet, d.Most) < 0 || max(d.Quiet, d.Most) > maxSpan):
+	case d != nil && (min(d.Quiet, d.Most) < 0 || max(d.Quiet, d.Most) > MaxSpan):
 		return Invalid("the debounce times are %s and %s: give 0 to ten years", d.Quiet, d.Most)
 	case d != nil && cmp.Or(d.Most, d.Quiet) < d.Quiet:
 		return Invalid("the job is debounced by %s, but by %s at most: give a bound that is not shorter, or 0 for none", d.Quiet, d.Most)
 	case e.Group != "":
-		return l.CheckGroup(e.Group)
+		return cmp.Or(l.CheckGroup(e.Group), l.checkTags(e))
 	}
-	return nil
+	return l.checkTags(e)
 }

@@ -20,11 +20,12 @@ const (
 	Snoozed
 	Again
 	PutOff
+	Parked
 )
 
 var outcomeNames = [...]string{
 	Done: "done", Failed: "failed", Dead: "dead", Cancelled: "cancelled", Replaced: "replaced",
-	Recovered: "recovered", Released: "released", Snoozed: "snoozed", Again: "again", PutOff: "put_off",
+	Recovered: "recovered", Released: "released", Snoozed: "snoozed", Again: "again", PutOff: "put_off", Parked: "parked",
 }
 
 func (o Outcome) String() string {

@@ -57,9 +57,13 @@ const (
 	tagHeader      = 'h' // a name's length as a uvarint, the name, the value
 	TagFirstDue    = 'f' // as the due time: that of the first run, once the job has had one
 	tagError       = 'e'
-	tagApart       = 'p' // the size of a payload stored apart
-	tagPutOff      = 'w' // why it waits for another worker
-	tagUniqueFor   = 'u' // ms, as a uvarint
+	tagApart       = 'p'  // the size of a payload stored apart
+	tagPutOff      = 'w'  // why it waits for another worker
+	tagUniqueFor   = 'u'  // ms, as a uvarint
+	TagTags        = 't'  // with a zero byte between them
+	TagAfter       = 'a'  // the timeout in ms, as the due time; then the tag
+	TagWaitsFor    = 's'  // the name of a signal
+	TagBirth       = 0x80 // of a plain job: see Place
 
 	// A larger payload is stored apart from its record and read with a plain
 	// command, which is several times cheaper than passing it through Lua.
@@ -168,8 +172,10 @@ func (r *Record) AppendBody(b []byte) []byte {
 	if r.MaxAttempts > 0 {
 		b = appendField(b, tagMaxAttempts, binary.AppendUvarint(nil, uint64(r.MaxAttempts)))
 	}
-	if r.UniqueFor > 0 {
-		b = appendField(b, tagUniqueFor, binary.AppendUvarint(nil, uint64(WholeMillis(r.UniqueFor))))
+	if r.Format() == ExtendedFormat {
+		b = r.appendExtendedFields(b)
+	} else if r.Place.Birth != "" {
+		b = appendField(b, TagBirth, []byte(r.Place.Birth))
 	}
 	if len(r.Headers) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
@@ -248,7 +254,21 @@ func (r *Record) decodeFields(b []byte) bool {
 		case tagMaxAttempts:
 			r.MaxAttempts = int(min(number, MaxAttempts))
 		case tagUniqueFor:
-			r.UniqueFor = time.Duration(min(number, uint64(maxSpan.Milliseconds()))) * time.Millisecond
+			r.UniqueFor = time.Duration(min(number, uint64(MaxSpan.Milliseconds()))) * time.Millisecond
+		case TagTags:
+			r.Tags = strings.Split(string(value), "\x00")
+		case TagAfter:
+			if len(value) <= TimeSize {
+				return false
+			}
+			r.AfterTimeout, r.After = time.Duration(readTime(value))*time.Millisecond, string(value[TimeSize:])
+		case TagWaitsFor:
+			r.WaitsFor = string(value)
+		case TagBirth:
+			if len(value) != StampSize {
+				return false
+			}
+			r.Place.Birth = string(value)
 		case tagApart:
 			r.Apart = int(min(number, 1<<30))
 		case TagFirstDue:

@@ -16,10 +16,10 @@ const firstProgressTag = 0x80
 const maxUnknownBytes = 1 << 20
 
 // Successor returns the record of the job that follows r under its key. It has
-// r's lane, group, order, UniqueFor, limit of attempts, headers and unknown settings, and nothing else of r's.
+// r's lane, group, order, UniqueFor, tags, limit of attempts, headers and unknown settings, and nothing else of r's.
 func (r *Record) Successor(payload []byte) Record {
 	next := Record{Urgent: r.Urgent, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Payload: payload}
-	next.Group, next.Ordered, next.UniqueFor = r.Group, r.Ordered, r.UniqueFor
+	next.Group, next.Ordered, next.UniqueFor, next.Tags = r.Group, r.Ordered, r.UniqueFor, r.Tags
 	for b := r.unknown; len(b) > 0; {
 		value, rest, _ := cutText(b[1:])
 		if b[0] < firstProgressTag {

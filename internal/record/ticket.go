@@ -36,6 +36,14 @@ func ParseID(field string) ID {
 	return ID{kind, key}
 }
 
+// TicketOf returns the live ticket of a stored record, or "" if that is too short to have one.
+func TicketOf(stored []byte, id ID) Ticket {
+	if len(stored) < HeadSize {
+		return ""
+	}
+	return Ticket(string(stored[StampAt:DueAt]) + id.Field())
+}
+
 // ID returns the job that t delivers.
 func (t Ticket) ID() ID { return ParseID(t.Field()) }
 

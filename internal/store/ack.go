@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"time"
@@ -16,6 +17,14 @@ type Ack struct {
 	Cause   record.Cause  // of death
 	Error   string
 	Payload []byte // of the successor, for Again
+	// A job that is parked is due at Until, or when the signal WaitsFor comes.
+	Until    time.Time
+	WaitsFor string
+	// Result is kept for KeepResult, if that is set and the job is done.
+	Result     []byte
+	KeepResult time.Duration
+	// Afresh says that the run has saved a step, so that earlier attempts and crashes no longer count.
+	Afresh bool
 	// Start and End are on Redis's clock. Start is zero if no handler ran.
 	Start, End time.Time
 
@@ -46,7 +55,7 @@ func markAt(marks string, i int) Mark {
 func Fit(acks []*Ack) (n int) {
 	for size := 0; n < min(len(acks), maxBatch) && size < maxBatchBytes; n++ {
 		a := acks[n]
-		size += len(a.Of.Ticket)
+		size += len(a.Of.Ticket) + len(a.Result)
 		if a.Outcome != record.Done {
 			size += len(a.Of.raw) + len(a.Payload) + min(len(a.Error), record.MaxErrorBytes)
 		}
@@ -75,16 +84,20 @@ type wholeClaimArg struct {
 
 // An outcomeArg is an acknowledgement that does more than delete its job.
 type outcomeArg struct {
-	List    string
-	Ticket  record.Ticket
-	Outcome int
-	When    string // of the next run, or until which a done job keeps its key
-	Record  []byte // that takes the old one's place; a released job needs none
-	Payload []byte // of the successor, if that is stored apart
+	List       string
+	Ticket     record.Ticket
+	Outcome    int
+	When       string // of the next run, or until which a done job keeps its key
+	Record     []byte // that takes the old one's place; a released job needs none
+	Payload    []byte // of the successor, if that is stored apart
+	Result     []byte
+	KeepResult string // ms, or "" for no result
 }
 
 // onlyDeletes reports whether nothing is left of the job after a.
-func (a *Ack) onlyDeletes() bool { return a.Outcome == record.Done && a.Of.UniqueFor == 0 }
+func (a *Ack) onlyDeletes() bool {
+	return a.Outcome == record.Done && a.Of.UniqueFor == 0 && a.KeepResult == 0
+}
 
 func listName(list int) string { return strconv.Itoa(list) }
 
@@ -107,7 +120,7 @@ func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usua
 				sent = append(sent, done[c]...)
 			}
 		}
-		usual = usual && a.onlyDeletes() && a.Of.Group == ""
+		usual = usual && a.onlyDeletes() && a.Of.Format() == record.PlainFormat
 	}
 	args.WholeIDs = make([]string, len(sent))
 	for i, a := range sent {
@@ -138,8 +151,16 @@ func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usua
 
 func (a *Ack) outcomeArg() outcomeArg {
 	arg := outcomeArg{List: listName(a.Of.list), Ticket: a.Of.Ticket, Outcome: int(a.Outcome), When: When{In: a.Delay}.String()}
-	if a.Outcome == record.Done {
+	switch {
+	case a.Outcome == record.Parked:
+		arg.When = When{At: a.Until}.String()
+	case a.Outcome == record.Done && a.Of.UniqueFor > 0:
 		arg.When = When{In: a.Of.UniqueFor}.String()
+	case a.Outcome == record.Done:
+		arg.When = ""
+	}
+	if a.KeepResult > 0 && (a.Outcome == record.Done || a.Outcome == record.Again) {
+		arg.Result, arg.KeepResult = append([]byte(resultMark), a.Result...), strconv.FormatInt(record.WholeMillis(a.KeepResult), 10)
 	}
 	if a.Outcome == record.Released || a.Outcome == record.Done {
 		return arg
@@ -161,8 +182,15 @@ func (a *Ack) outcomeArg() outcomeArg {
 func (a *Ack) nextRecord() record.Record {
 	next := a.Of.Record
 	next.Cause, next.PutOff = record.NoCause, ""
+	next.After, next.AfterTimeout, next.WaitsFor = "", 0, a.WaitsFor
+	next.Place.Birth = cmp.Or(next.Place.Birth, string(a.Of.Ticket[:record.StampSize]))
 	next.SetFirstDue(next.FirstDue())
+	if a.Afresh {
+		next.Attempts, next.Crashes = 0, 0
+	}
 	switch a.Outcome {
+	case record.Parked:
+		next.HasSteps, next.StartBy = true, time.Time{} // it has started, and would otherwise expire in its wait
 	case record.Failed:
 		next.Attempts, next.Error = next.Attempts+1, a.Error
 	case record.Dead:

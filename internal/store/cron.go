@@ -54,16 +54,19 @@ type Cron struct {
 	Spec string `json:"-"`
 	Zone string `json:"-"`
 
-	Kind        string            `json:"kind"`
-	Payload     []byte            `json:"payload,omitempty"`
-	Headers     map[string]string `json:"headers,omitempty"`
-	MaxAttempts int               `json:"max_attempts,omitempty"`
-	Urgent      bool              `json:"urgent,omitempty"`
-	StartWithin time.Duration     `json:"start_within_ns,omitempty"`
-	Group       string            `json:"group,omitempty"`
-	Ordered     bool              `json:"ordered,omitempty"`
-	SkipMissed  bool              `json:"skip_missed,omitempty"`
-	SkipOverlap bool              `json:"skip_overlap,omitempty"`
+	Kind         string            `json:"kind"`
+	Payload      []byte            `json:"payload,omitempty"`
+	Headers      map[string]string `json:"headers,omitempty"`
+	MaxAttempts  int               `json:"max_attempts,omitempty"`
+	Urgent       bool              `json:"urgent,omitempty"`
+	StartWithin  time.Duration     `json:"start_within_ns,omitempty"`
+	Group        string            `json:"group,omitempty"`
+	Ordered      bool              `json:"ordered,omitempty"`
+	Tags         []string          `json:"tags,omitempty"`
+	After        string            `json:"after,omitempty"`
+	AfterTimeout time.Duration     `json:"after_timeout_ns,omitempty"`
+	SkipMissed   bool              `json:"skip_missed,omitempty"`
+	SkipOverlap  bool              `json:"skip_overlap,omitempty"`
 }
 
 // extendedMark comes before the JSON of a recurring job whose jobs are not plain. The first
@@ -77,7 +80,7 @@ func (c *Cron) job(tick time.Time) Job {
 		Record: record.Record{Payload: c.Payload, Headers: c.Headers, MaxAttempts: c.MaxAttempts, Urgent: c.Urgent},
 		When:   When{At: tick},
 	}
-	j.Group, j.Ordered = c.Group, c.Ordered
+	j.Extension = record.Extension{Group: c.Group, Ordered: c.Ordered, Tags: c.Tags, After: c.After, AfterTimeout: c.AfterTimeout}
 	if c.StartWithin != 0 {
 		j.StartBy = tick.Add(c.StartWithin)
 	}

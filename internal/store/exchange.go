@@ -28,6 +28,8 @@ type exchangeArgs struct {
 	DoneLists   []string // for each of the other jobs that are done
 	DoneTickets []string
 	Others      []outcomeArg
+
+	Progress []Progress
 }
 
 type exchangeReply struct {
@@ -71,9 +73,10 @@ type Delivery struct {
 
 // An ExchangeRequest is what a pool wants of an exchange.
 type ExchangeRequest struct {
-	Acks    []*Ack // as many as Fit allows
-	Want    int    // jobs to claim
-	Suspect bool   // one of them may have crashed twice or more
+	Acks     []*Ack     // as many as Fit allows
+	Progress []Progress // of up to MaxClaim runs
+	Want     int        // jobs to claim
+	Suspect  bool       // one of them may have crashed twice or more
 	// Renew renews the lease. Without it that may happen too, and does if the lease is over.
 	Renew bool
 }
@@ -117,12 +120,12 @@ func (m *Member) Prepare(request ExchangeRequest) *Exchange {
 	list := slices.Index(m.lengths, slices.Min(m.lengths))
 	e := &Exchange{member: m, list: list, fresh: m.lengths[list] == 0, args: exchangeArgs{
 		Pool: m.id, Entry: m.entry, Lease: m.lease.Milliseconds(), Stamp: record.NewStamp(),
-		Want: min(request.Want, MaxClaim), List: listName(list), Suspect: request.Suspect, Renew: request.Renew,
+		Want: min(request.Want, MaxClaim), List: listName(list), Suspect: request.Suspect, Renew: request.Renew, Progress: request.Progress,
 	}}
 	m.lengths[list] += e.args.Want
 	var usual bool
 	e.acks, usual = e.args.addAcks(request.Acks, list)
-	e.script = exchangeScript.choose(usual && !request.Renew && !m.unusual)
+	e.script = exchangeScript.choose(usual && !request.Renew && len(request.Progress) == 0 && !m.unusual)
 	return e
 }
 

@@ -20,14 +20,16 @@ const (
 	OpSchedule   Op = "schedule"
 	OpCancel     Op = "cancel"
 	OpReschedule Op = "reschedule"
+	OpSignal     Op = "signal"
 )
 
 // A Change is what an outbox can carry.
 type Change struct {
 	Op    Op
 	Queue string
-	// Job has only its ID for a cancel, and also its When for a reschedule.
+	// Job has only its ID for a cancel. A reschedule has its When too, and a signal its Payload.
 	Job              Job
+	Signal           string // its name
 	Interrupt, Force bool
 }
 
@@ -39,13 +41,15 @@ func (o Outbox) Refuse() error {
 	if o == nil {
 		return nil
 	}
-	return record.Invalid("this client belongs to a transaction, whose outbox can only schedule, cancel and reschedule jobs by key: use the client from jobs.Open")
+	return record.Invalid("this client belongs to a transaction, whose outbox can only schedule, cancel, reschedule and signal jobs by key: use the client from jobs.Open")
 }
 
 // A Row is a Change that was read from an outbox.
 type Row struct {
 	Mark string // no other row has the same
 	Change
+	// Otherwise is the dead job to store if the change is a signal, and over its job's limits.
+	Otherwise Job
 }
 
 var (
@@ -66,10 +70,13 @@ type rowArg struct {
 	Mark, Op         string
 	Ticket, When     string
 	Interrupt, Force bool
+	Signal           string
+	SignalID         string
+	SignalPayload    []byte
 
 	// The rest is for a schedule, as in scheduleOption.
 	Kind                                     string
-	Body, Payload                            []byte
+	Body, Payload, Steps                     []byte
 	Format                                   int
 	Replace, Debounce, DeadlineIsDelay, Dead bool
 	Died                                     int64
@@ -123,7 +130,7 @@ func (f *Forwarder) Apply(ctx context.Context, rows []Row) error {
 		q, args := f.store.Queue(rows[0].Queue), forwardArgs{Touch: f.store.touch()}
 		for size := 0; len(rows) > 0 && rows[0].Queue == q.Name && len(args.Rows) < maxBatch && size < maxBatchBytes; rows = rows[1:] {
 			arg := rows[0].arg()
-			args.Rows, size = append(args.Rows, arg), size+len(arg.Ticket)+len(arg.Body)+len(arg.Payload)
+			args.Rows, size = append(args.Rows, arg), size+len(arg.Ticket)+len(arg.Body)+len(arg.Payload)+len(arg.SignalPayload)
 		}
 		if err := q.ensureRegistered(ctx); err != nil {
 			return err
@@ -136,13 +143,20 @@ func (f *Forwarder) Apply(ctx context.Context, rows []Row) error {
 }
 
 func (r *Row) arg() rowArg {
-	e := newEntry(r.Job)
+	job := r.Job
+	if r.Op == OpSignal {
+		job = r.Otherwise
+	}
+	e := newEntry(job)
 	arg := rowArg{
 		Mark: r.Mark, Op: string(r.Op), Ticket: e.ticket, When: e.when.String(), Interrupt: r.Interrupt, Force: r.Force,
-		Kind: e.kind, Body: e.body, Payload: e.apart(), Format: int(r.Job.Format()),
+		Kind: e.kind, Body: e.body, Payload: e.apart(), Format: int(job.Format()),
 	}
 	if o := e.option; o != nil {
 		arg.Replace, arg.Debounce, arg.DeadlineIsDelay, arg.Dead, arg.Died = o.Replace, o.Debounce, o.DeadlineIsDelay, o.Dead, o.Died
+	}
+	if r.Op == OpSignal {
+		arg.Signal, arg.SignalID, arg.SignalPayload = r.Signal, r.Job.Field(), r.Job.Payload
 	}
 	return arg
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,8 @@ type Stored struct {
 	State State
 	Since time.Time // when it was claimed, or died
 	Pool  string    // that runs it
+	// Steps are nil until LoadPayload has read them.
+	Steps []record.Step
 	// WaitsForRun says that it is a debounced job, scheduled only until the run before it ends.
 	WaitsForRun bool
 	// Err is ErrNewerFormat or ErrUnreadable if the record cannot be used.
@@ -112,9 +115,20 @@ func (q *Queue) describe(ctx context.Context, fields []string) (found []Stored, 
 	return found, err
 }
 
-// LoadPayload reads s's payload if that is stored apart. If the job has changed
-// since it was read, all of s is read again, and it may no longer exist.
+// LoadPayload reads s's payload if that is stored apart, and its steps. If the job has
+// changed since it was read, all of s is read again, and it may no longer exist.
 func (q *Queue) LoadPayload(ctx context.Context, s *Stored) (exists bool, err error) {
+	if s.HasSteps {
+		s.Steps, err = q.Steps(ctx, record.TicketOf(s.raw, s.ID))
+	}
+	switch {
+	case errors.Is(err, ErrRunOver):
+		return q.readAgain(ctx, s)
+	case errors.Is(err, record.ErrUnreadable):
+		s.Steps, s.Error = nil, err.Error()
+	case err != nil:
+		return false, err
+	}
 	if s.Apart == 0 {
 		return true, nil
 	}
@@ -133,6 +147,10 @@ func (q *Queue) LoadPayload(ctx context.Context, s *Stored) (exists bool, err er
 	if err != nil || bytes.Equal(current, s.raw) {
 		return err == nil, err
 	}
+	return q.readAgain(ctx, s)
+}
+
+func (q *Queue) readAgain(ctx context.Context, s *Stored) (exists bool, err error) {
 	again, err := q.Get(ctx, s.ID)
 	if len(again) == 0 {
 		return false, err

@@ -59,28 +59,37 @@ func (q *Queue) history(ctx context.Context, wanted func(key string) bool, visit
 }
 
 // appendEntries appends the outcomes of one item of the stream, newest first.
-// That covers one batch, and has the fields at, by, marks and jobs, in this order.
 func appendEntries(page []record.HistoryEntry, fields []string, wanted func(key string) bool) []record.HistoryEntry {
+	for _, p := range slices.Backward(unpackEntries(fields)) {
+		if p.Outcome != 0 && wanted(p.Key) {
+			page = append(page, p)
+		}
+	}
+	return page
+}
+
+// unpackEntries reads one item of the stream. That covers one batch, and has the fields at, by,
+// marks and jobs, in this order. An entry of which its mark leaves nothing has the Outcome 0.
+func unpackEntries(fields []string) (entries []record.HistoryEntry) {
 	if len(fields) < 8 {
-		return page
+		return nil
 	}
 	at, _ := strconv.ParseInt(fields[1], 10, 64)
-	marks, first := fields[5], len(page)
 	for i, packed := 0, []byte(fields[7]); len(packed) > 0; i++ {
-		p := record.HistoryEntry{Pool: fields[3], End: instant(at)}
+		p, mark := record.HistoryEntry{Pool: fields[3], End: instant(at)}, markAt(fields[5], i)
 		var ok bool
 		packed, ok = p.Unpack(packed)
 		if !ok {
 			break
 		}
-		p.Ignored = markAt(marks, i) == Detached
-		p.Outcome, ok = markAt(marks, i).Leaves(p.Outcome)
-		if ok && wanted(p.Key) {
-			page = append(page, p)
+		p.Ignored = mark == Detached
+		p.Outcome, ok = mark.Leaves(p.Outcome)
+		if !ok {
+			p.Outcome = 0
 		}
+		entries = append(entries, p)
 	}
-	slices.Reverse(page[first:])
-	return page
+	return entries
 }
 
 // Leaves returns what is left of an outcome once its acknowledgement has the mark:

@@ -14,6 +14,7 @@ const (
 	rare      use = "RARE" // it exists only while a job needs it
 	forCron   use = "CRON"
 	forGroups use = "GROUP"
+	forTags   use = "TAGS"
 )
 
 // allKeys has every key that newKey made. Scripts know them as KEY.name, with _ for :.
@@ -56,6 +57,18 @@ var (
 
 	takenKey = newKey("taken", "zset", rare)     // ids of done jobs, by when their key is free again
 	_        = newKey("forwarded", "zset", rare) // rows of an outbox that were applied and may not have been deleted, by when to forget them
+
+	// A job's steps are <steps>:<id>. A result is result:<origin><id>, which expires.
+	_ = newKey("steps", "hash", rare)   // id -> the bytes of its steps
+	_ = newKey("amended", "set", rare)  // ids of running jobs that had no steps when they were claimed
+	_ = newKey("awaited", "zset", rare) // origin and id, by when its waiter will have asked again
+
+	// lib/tags.lua describes these.
+	tagJobsKey   = newKey("tag:jobs", "zset", forTags)
+	tagCountsKey = newKey("tag:counts", "hash", forTags)
+	_            = newKey("tag:kept", "zset", forTags)   // tags, by when their counts are old
+	_            = newKey("tag:watched", "set", forTags) // tags that are due once none of their jobs here is pending
+	tagDueKey    = newKey("tag:due", "zset", forTags)
 
 	_        = newKey("crons", "hash", forCron) // name -> spec, a tab, zone, a newline, the rest as JSON
 	ticksKey = newKey("ticks", "zset", forCron) // names by next tick

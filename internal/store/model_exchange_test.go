@@ -32,6 +32,9 @@ func (m *model) Acknowledge(t *rapid.T) {
 			record.Done, record.Failed, record.Dead, record.Released, record.Snoozed, record.Again, record.PutOff,
 		}).Draw(t, "outcome")
 	}
+	if m.stepwise && rapid.Bool().Draw(t, "has a result") {
+		ack.Result, ack.KeepResult = somePayload.Draw(t, "result"), time.Hour
+	}
 	want := 0
 	if m.extended {
 		want = rapid.IntRange(0, 2).Draw(t, "want")
@@ -59,6 +62,7 @@ func (m *model) Drain(t *rapid.T) {
 func (m *model) exchange(t *rapid.T, p *modelPool, acks []*Ack, want int) {
 	marks := make([]Mark, len(acks))
 	for i, ack := range acks {
+		ack.Afresh = m.beside.afresh[ack.Of]
 		marks[i] = m.acknowledge(p, ack)
 	}
 	request := ExchangeRequest{Acks: acks, Want: want, Suspect: rapid.Bool().Draw(t, "suspect"), Renew: m.extended && rapid.Bool().Draw(t, "renew")}
@@ -136,14 +140,19 @@ func (m *model) apply(j *modelJob, a *Ack) {
 	case record.Done:
 		m.done++
 		delete(m.jobs, a.Of.ID)
+		m.finish(j, a)
 		m.taken[a.Of.ID] = j.UniqueFor > 0
 	case record.Dead:
-		j.state, j.run, j.attempts = Dead, nil, j.attempts+1
+		j.run, j.attempts = nil, j.attempts+1
+		j.die()
+	case record.Parked:
+		m.park(j, a)
 	case record.Released:
 		m.putBack(j)
 	case record.Again:
 		m.done++
-		*j = modelJob{payload: a.Payload, urgent: j.urgent, Extension: record.Extension{Group: j.Group, Ordered: j.Ordered, UniqueFor: j.UniqueFor}}
+		m.finish(j, a)
+		*j = modelJob{payload: a.Payload, urgent: j.urgent, Extension: record.Extension{Group: j.Group, Ordered: j.Ordered, UniqueFor: j.UniqueFor, Tags: j.Tags}}
 		m.place(j, a.Delay)
 	case record.Failed:
 		j.attempts++

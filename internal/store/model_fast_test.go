@@ -35,7 +35,7 @@ var fastRuns = struct {
 	counts map[string]int
 }{counts: map[string]int{}}
 
-// modelQueue begins the names of the queues that are compared.
+// modelQueue is the name of the queues that are compared.
 const modelQueue = "model"
 
 var testFiles = fstest.MapFS{

@@ -25,6 +25,9 @@ func (m *model) Forward(t *rapid.T) {
 		if c.Op != OpSchedule {
 			c.Job = Job{ID: c.Job.ID, When: c.Job.When}
 		}
+		if m.stepwise && c.Op == OpCancel && rapid.Bool().Draw(t, "a signal instead") {
+			c.Op, c.Signal, c.Job.Payload = OpSignal, someName.Draw(t, "name"), somePayload.Draw(t, "value")
+		}
 		rows[i] = Row{Mark: rand.Text(), Change: c}
 	}
 	first, second := m.q.store.Forwarder("outbox"), m.q.store.Forwarder("outbox")
@@ -40,6 +43,8 @@ func (m *model) Forward(t *rapid.T) {
 		switch row.Op {
 		case OpSchedule:
 			m.store(row.Job, time.Time{})
+		case OpSignal:
+			m.signal(row.Job.ID, row.Signal, row.Job.Payload)
 		case OpCancel:
 			m.cancel(row.Job.ID, row.Interrupt)
 		case OpReschedule:

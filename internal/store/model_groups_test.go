@@ -32,12 +32,16 @@ type modelGroup struct {
 
 func (m *model) forgetSettings() {
 	m.groups, m.taken, m.followed = map[string]*modelGroup{"": {}}, map[record.ID]bool{}, map[*Delivery]bool{}
+	m.beside = modelBeside{afresh: map[*Delivery]bool{}, ended: map[string]*TagCounts{"t": {}, "ta": {}}}
 	for _, name := range modelGroups {
 		m.groups[name] = &modelGroup{}
 	}
 }
 
-func drawExtension(t *rapid.T, job *Job) {
+func (m *model) drawExtension(t *rapid.T, job *Job) {
+	if m.stepwise && rapid.IntRange(0, 2).Draw(t, "is plain") == 0 {
+		return
+	}
 	if rapid.IntRange(0, 4).Draw(t, "has a group") > 0 {
 		job.Group, job.Ordered = someGroup.Draw(t, "group"), rapid.Bool().Draw(t, "ordered")
 	}
@@ -47,6 +51,9 @@ func drawExtension(t *rapid.T, job *Job) {
 		job.Debounce, job.Replace = &record.Debounce{Quiet: someDelay.Draw(t, "quiet")}, false
 	case 2, 3:
 		job.UniqueFor = time.Hour
+	}
+	if m.stepwise {
+		drawTags(t, job)
 	}
 }
 
@@ -58,7 +65,7 @@ func (m *model) Fill(t *rapid.T) {
 	}
 	for range 3 {
 		job := Job{ID: someID.Draw(t, "id")}
-		drawExtension(t, &job)
+		m.drawExtension(t, &job)
 		m.scheduleOne(t, job)
 	}
 	m.Claim(t)
@@ -218,10 +225,15 @@ func (m *model) debounce(j, old *modelJob, delay time.Duration) {
 	j.follows = old.follows
 	if old.state == Processing {
 		j.follows, m.followed[old.run] = old.run, true
+		m.dropReceipt(old) // the follow-up takes the place of its retry
 	}
 	isDue := old.state == Ready || old.overdue
 	if isDue && delay == 0 && j.urgent == old.urgent && j.Group == old.Group && j.Ordered == old.Ordered {
-		j.state, j.overdue, j.suspect, j.joined, j.place, j.dueLater = old.state, old.overdue, old.suspect, old.joined, old.place, old.dueLater && !old.hasRun
+		j.state, j.overdue, j.suspect, j.joined, j.place.Joined = old.state, old.overdue, old.suspect, old.joined, old.place.Joined
+		if j.Group != "" {
+			m.place(j, 0)
+		}
+		j.dueLater = old.dueLater && !old.hasRun
 		return
 	}
 	m.place(j, delay)
@@ -234,7 +246,7 @@ func (m *model) noteNotStarted(t *rapid.T, dead []Moved) {
 		if j == nil || j.state != Ready || !j.expired() || b.Cause != record.Expired {
 			t.Fatalf("found dead %+v, which is %+v", b, j)
 		}
-		j.state = Dead
+		j.die()
 	}
 	for id, j := range m.jobs {
 		if j.state == Ready && m.isUnderWay(j.follows) {
@@ -259,7 +271,7 @@ func (j *modelJob) checkExtension(t *rapid.T, s *Stored) {
 	if s.Group != j.Group || s.Ordered != j.Ordered || s.UniqueFor != j.UniqueFor || !reflect.DeepEqual(s.Debounce, j.Debounce) {
 		t.Fatalf("stored %+v, want %+v", s.Extension, j.Extension)
 	}
-	if j.place.Joined > 0 && j.place != s.Place {
+	if j.place.Joined > 0 && s.Place != (record.Place{Joined: j.place.Joined, Birth: cmp.Or(j.place.Birth, s.Place.Birth)}) {
 		t.Fatalf("%v has moved from %v to %v", s.ID, j.place, s.Place)
 	}
 	if j.joined > 0 {

@@ -3,12 +3,12 @@ package store
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/gomodule/redigo/redis"
 	logtest "github.com/sirupsen/logrus/hooks/test"
 	"pgregory.net/rapid"
 
@@ -33,13 +33,12 @@ func openQueue(t *testing.T, namespace string) *Queue {
 // and against a plain map. A failure prints the -rapid.seed that repeats it.
 func TestTransitionsMatchAModel(t *testing.T) {
 	t.Parallel()
-	namespace := testredis.Namespace(t)
-	s, games := openQueue(t, namespace).store, 0
 	rapid.Check(t, func(rt *rapid.T) {
-		games++
-		m := &model{t: t, ctx: t.Context(), q: s.Queue(fmt.Sprint(modelQueue, games)), jobs: map[record.ID]*modelJob{}}
-		game := rapid.SampledFrom([]string{"plain", "mixed", "extended", "extended"}).Draw(rt, "game")
-		m.plain, m.extended = game == "plain", game == "extended"
+		namespace := testredis.Namespace(t) // of its own, since a tag spans all queues
+		m := &model{t: t, ctx: t.Context(), q: openQueue(t, namespace).store.Queue(modelQueue), jobs: map[record.ID]*modelJob{}}
+		defer m.q.store.Close()
+		game := rapid.SampledFrom([]string{"plain", "mixed", "extended", "extended", "steps", "steps"}).Draw(rt, "game")
+		m.plain, m.extended, m.stepwise = game == "plain", game == "extended" || game == "steps", game == "steps"
 		m.forgetSettings()
 		for _, id := range modelPools {
 			m.pools = append(m.pools, &modelPool{Member: m.q.Join(id, time.Hour, Profile{Concurrency: modelConcurrency})})
@@ -47,7 +46,7 @@ func TestTransitionsMatchAModel(t *testing.T) {
 		rt.Repeat(rapid.StateMachineActions(m))
 		m.empty(rt)
 		for _, key := range testredis.Keys(t, namespace) {
-			if name, ours := strings.CutPrefix(key, m.q.prefix); ours && !slices.Contains(lastingKeys, name) {
+			if name, ours := strings.CutPrefix(key, m.q.prefix); ours && !slices.Contains(lastingKeys, name) && !expires(t, key) {
 				rt.Fatalf("the emptied queue leaves %s", key)
 			}
 		}
@@ -61,7 +60,12 @@ func TestTransitionsMatchAModel(t *testing.T) {
 }
 
 // lastingKeys are settings, counters and what has a retention.
-var lastingKeys = []string{"meta", "history", "taken", "group:limits", "group:pauses", "group:rates"}
+var lastingKeys = []string{"meta", "history", "taken", "group:limits", "group:pauses", "group:rates", "tag:counts", "tag:kept", "tag:watched"}
+
+func expires(t *testing.T, key string) bool {
+	ms, _ := redis.Int64(testredis.Do(t, key, "PTTL", key), nil)
+	return ms > 0
+}
 
 var modelPools = []string{"a", "b"}
 
@@ -83,6 +87,9 @@ type model struct {
 	taken    map[record.ID]bool
 	followed map[*Delivery]bool // detached runs that count if they are done
 	joins    int                // places given so far
+	// stepwise also has steps, signals, tags and results.
+	stepwise bool
+	beside   modelBeside
 }
 
 type modelJob struct {
@@ -103,6 +110,10 @@ type modelJob struct {
 	follows          *Delivery // the run that a debounced call came during
 	parked           bool      // a claim has made it wait for that
 	dueLater         bool      // by its record, whatever makeOverdue has done
+
+	steps      map[string]record.Step // by field
+	ownDelay   time.Duration          // of a job that waits for a tag
+	scheduling *modelScheduling       // nil if nobody has its receipt
 }
 
 type modelPool struct {
@@ -144,6 +155,7 @@ func (m *model) anyOverdue(urgent bool) bool {
 
 // place is where a job goes for a delay: a due one does not overtake those of its lane that wait for the mover.
 func (m *model) place(j *modelJob, delay time.Duration) {
+	j.After, j.WaitsFor = "", ""
 	j.state, j.overdue, j.suspect, j.run, j.parked, j.dueLater = Scheduled, false, false, nil, false, delay > 0
 	if delay == 0 && j.Group != "" {
 		m.joins++
@@ -168,8 +180,8 @@ func (m *model) drawJob(t *rapid.T) Job {
 	job.Urgent, job.Replace = rapid.Bool().Draw(t, "urgent"), rapid.Bool().Draw(t, "replace")
 	job.StartBy = someDeadline.Draw(t, "deadline")
 	if m.extended {
-		drawExtension(t, &job)
-		if job.Debounce != nil {
+		m.drawExtension(t, &job)
+		if job.Debounce != nil || job.After != "" {
 			return job
 		}
 	}
@@ -223,6 +235,7 @@ func (m *model) applySchedule(t *rapid.T, job Job, receipt Receipt) {
 	if want := m.store(job, receipt.Due); receipt.Status != want {
 		t.Fatalf("status %d, want %d", receipt.Status, want)
 	}
+	m.keepReceipt(t, job.ID, receipt)
 }
 
 func (m *model) store(job Job, due time.Time) Status {
@@ -239,6 +252,9 @@ func (m *model) store(job Job, due time.Time) Status {
 		return want
 	}
 	delete(m.taken, job.ID)
+	if old != nil {
+		m.end(old, record.Replaced)
+	}
 	j := &modelJob{payload: job.Payload, urgent: job.Urgent, deadline: job.StartBy, attempts: job.Attempts, died: job.Died, Extension: job.Extension}
 	if job.StartWithin > 0 {
 		j.deadline = due.Add(job.StartWithin)
@@ -249,6 +265,9 @@ func (m *model) store(job Job, due time.Time) Status {
 		j.state = Dead
 	case job.Debounce != nil:
 		m.debounce(j, old, job.When.In+job.Debounce.Quiet)
+	case job.After != "":
+		m.place(j, time.Hour)
+		j.After, j.ownDelay = job.After, job.When.In
 	default:
 		m.place(j, job.When.In)
 	}
@@ -280,6 +299,7 @@ func (m *model) cancel(id record.ID, interrupt bool) (was State) {
 		return ""
 	}
 	delete(m.jobs, id)
+	m.end(j, record.Cancelled)
 	if m.isUnderWay(j.follows) {
 		m.followed[j.follows] = m.followed[j.follows] && !interrupt
 		return Processing
@@ -388,9 +408,11 @@ func (m *model) Check(t *rapid.T) {
 				t.Fatalf("stored %+v, want %+v", s, j)
 			}
 			j.checkExtension(t, &s.Stored)
+			j.checkSteps(t, &s.Stored)
 		}
 	}
 	m.checkGroups(t)
+	m.checkTags(t)
 	for _, p := range m.pools {
 		held, _, err := p.Held(m.ctx)
 		must(t, err)
@@ -419,4 +441,5 @@ func (m *model) empty(t *rapid.T) {
 	for _, p := range m.pools {
 		must(t, p.Leave(m.ctx))
 	}
+	m.tendTags(t)
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -34,7 +33,7 @@ func (m *model) Recover(t *rapid.T) {
 			}
 			m.putBack(j)
 			if j.crashes == crashLimit {
-				j.state = Dead
+				j.die()
 			}
 		} else {
 			m.endDetached(d)
@@ -96,5 +95,11 @@ func (m *model) Trim(t *rapid.T) {
 	if swept.Trimmed != m.count(func(j *modelJob) bool { return j.state == Dead }) || len(swept.Expired) > 0 {
 		t.Fatalf("swept %+v", swept)
 	}
-	maps.DeleteFunc(m.jobs, func(_ record.ID, j *modelJob) bool { return j.state == Dead })
+	m.beside.historyTrimmed = true
+	for id, j := range m.jobs {
+		if j.state == Dead {
+			delete(m.jobs, id)
+			m.end(j, record.Replaced)
+		}
+	}
 }

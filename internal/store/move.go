@@ -12,6 +12,7 @@ var moveScript = loadFast[lua.None, moveReply]("move", "move")
 type moveReply struct {
 	Moved             int
 	NextJob, NextTick int64 // microseconds, as in Upcoming
+	TagsDue           bool
 }
 
 const maxMove = 1000
@@ -24,10 +25,12 @@ const MoverPoll = time.Second
 type Upcoming struct {
 	Job  time.Duration
 	Tick time.Duration // of a recurring job
+	// Tags says that TendTags has work to do.
+	Tags bool
 }
 
 // Move makes a batch of due jobs ready, and returns how many.
 func (q *Queue) Move(ctx context.Context) (moved int, next Upcoming, err error) {
 	reply, err := try(ctx, q, moveScript.fast, &lua.None{})
-	return reply.Moved, Upcoming{Job: time.Duration(reply.NextJob) * time.Microsecond, Tick: time.Duration(reply.NextTick) * time.Microsecond}, err
+	return reply.Moved, Upcoming{Job: time.Duration(reply.NextJob) * time.Microsecond, Tick: time.Duration(reply.NextTick) * time.Microsecond, Tags: reply.TagsDue}, err
 }

@@ -12,8 +12,9 @@ import (
 
 // source has the scripts, and the values of the names in them.
 var source = lua.Source{
-	Files:    lua.Files,
-	Preamble: fmt.Sprintf("local prefix = string.sub(KEYS[1], 1, -%d)", len(voidKey)+1),
+	Files: lua.Files,
+	// Its variable is named as the linker's are, so that none in a script hides it.
+	Preamble: fmt.Sprintf("local lib_prefix = string.sub(KEYS[1], 1, -%d)", len(voidKey)+1),
 	Names: sync.OnceValue(func() map[string]string {
 		names := keyNames()
 		for name, n := range numbers {
@@ -23,7 +24,7 @@ var source = lua.Source{
 			names[name] = quote(text)
 		}
 		var outcomes []string
-		for o := record.Done; o <= record.PutOff; o++ {
+		for o := record.Done; o <= record.Parked; o++ {
 			names["OUTCOME."+o.String()] = strconv.Itoa(int(o))
 			outcomes = append(outcomes, quote(o.String()))
 		}
@@ -43,6 +44,10 @@ var numbers = map[string]int{
 	// These count from the start of a record's debounce part.
 	"DEBOUNCE.most": record.DebounceMostAt, "DEBOUNCE.since": record.DebounceSinceAt, "DEBOUNCE.after": record.DebounceAfterAt,
 	"FLAG.ordered": record.FlagOrdered, "FLAG.debounced": record.FlagDebounced,
+	"FLAG.steps": record.FlagSteps, "FLAG.tags": record.FlagTags, "FLAG.after": record.FlagAfter,
+	"TAG.tags": record.TagTags, "TAG.after": record.TagAfter, "TAG.waits_for": record.TagWaitsFor, "TAG.birth": record.TagBirth,
+	"STEP.until_at": record.StepUntilAt + 1, "SIZE.step_head": record.StepHeadSize, "LIMIT.steps": record.MaxSteps, "LIMIT.step_bytes": record.MaxStepBytes,
+	"LIMIT.keep_tags": int(keepTags.Milliseconds()), "LIMIT.await_lasts": int(awaitLasts.Milliseconds()),
 
 	"SIZE.debounce": record.DebounceSize, "SIZE.place": record.GroupSizeAt - record.PlaceAt,
 	"SIZE.time": record.TimeSize, "STATUS.cause_unit": record.MaxCrashes + 1,
@@ -69,7 +74,12 @@ var texts = map[string]string{
 	"RANK.front": rankFront, "RANK.line": rankLine, "RANK.aside": rankAside, "RANK.past": rankPast,
 
 	"STATE.scheduled": string(Scheduled), "STATE.ready": string(Ready), "STATE.processing": string(Processing), "STATE.dead": string(Dead),
-	"OP.schedule": string(OpSchedule), "OP.cancel": string(OpCancel), "OP.reschedule": string(OpReschedule),
+	"OP.schedule": string(OpSchedule), "OP.cancel": string(OpCancel), "OP.reschedule": string(OpReschedule), "OP.signal": string(OpSignal),
+	"STEP.value": string(record.StepValue), "STEP.sleep": string(record.StepSleep), "STEP.wait": string(record.StepWait), "STEP.signal": string(record.StepSignal),
+	"STEP.timeout": string(record.StepTimeout), "STEP.checkpoint": string(record.StepCheckpoint), "STEP.progress": string(record.StepProgress),
+	"SAVE.lost": refusedLost, "SAVE.too_many": refusedTooMany, "SAVE.too_large": refusedTooLarge,
+	"SIGNAL.kept": string(SignalKept), "SIGNAL.no_job": string(SignalNoJob), "SIGNAL.duplicate": string(SignalDuplicate), "SIGNAL.too_late": string(SignalTooLate),
+	"TEXT.result_key": "result:", "TEXT.results_channel": resultsChannel, "LIMIT.keep_outcome": strconv.FormatInt(KeepResult.Milliseconds(), 10),
 	"TICK.fired": tickFired, "TICK.skipped": tickSkipped,
 	"LEFT.running": string(LeftRunning), "LEFT.unreadable": string(LeftUnreadable),
 	"MARK.applied": string(Applied), "MARK.detached": string(Detached), "MARK.refused": string(Refused), "MARK.resend": string(Resend),
@@ -78,7 +88,7 @@ var texts = map[string]string{
 
 	"META.paused_until": pauseField, "META.concurrency": concurrencyField, "META.rate": rateField,
 	"META.tokens": tokensField, "META.token_waiter": tokenWaiterField, "META.held_back": heldBackField,
-	"META.turns": "turns", "META.last_joined": "last joined",
+	"META.any_taken": "any taken", "META.turns": "turns", "META.last_joined": "last joined",
 	"META.keep_history": "keep history", "META.outcomes": "outcomes", "META.total": totalPrefix,
 	"META.total_done": totalPrefix + record.Done.String(), "META.total_cancelled": totalPrefix + record.Cancelled.String(),
 
@@ -92,10 +102,10 @@ var texts = map[string]string{
 
 // keyNames returns KEY.x for each key, and the lists x.keys and x.types for each use and for ALL.
 func keyNames() map[string]string {
-	names := map[string]string{"KEY.prefix": "prefix"}
+	names := map[string]string{"KEY.prefix": "lib_prefix"}
 	keys, types := map[use][]string{}, map[use][]string{}
 	for _, k := range allKeys {
-		code := "(prefix .. " + quote(k.name) + ")"
+		code := "(lib_prefix .. " + quote(k.name) + ")"
 		names["KEY."+strings.ReplaceAll(k.name, ":", "_")] = code
 		for _, u := range []use{k.use, "ALL"} {
 			keys[u], types[u] = append(keys[u], code), append(types[u], quote(k.redisType))

@@ -15,7 +15,7 @@ import (
 // Reading one takes no script, so a mover can afford it for every queue each second.
 type Outlook struct {
 	Queue *Queue
-	// NextJob and NextTick are when the first job (or held group) and tick are due, on the host's clock, or zero.
+	// NextJob and NextTick are when the first job (or held group, or tag) and tick are due, on the host's clock, or zero.
 	NextJob, NextTick time.Time
 	// LeaseAmiss says that a pool's lease is over, or so far off that the clock may have gone back.
 	LeaseAmiss bool
@@ -27,7 +27,7 @@ type Outlook struct {
 	empty [len(watchedKeys)]bool // as last seen
 }
 
-var watchedKeys = [...]key{scheduledKey, scheduledUrgentKey, heldKey, ticksKey, leasesKey}
+var watchedKeys = [...]key{scheduledKey, scheduledUrgentKey, heldKey, tagDueKey, ticksKey, leasesKey}
 
 // usualLease is the default lease of a pool. A sweep looks at those that end later than this from now.
 const usualLease = 10 * time.Second

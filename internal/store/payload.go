@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 
 	"github.com/dueq-go/dueq/internal/conn"
@@ -34,13 +33,13 @@ func (q *Queue) fetch(ctx context.Context, batch []*Delivery, size int, gone map
 		if payloads.Err() != nil {
 			return payloads.Err()
 		}
-		// A ticket never becomes live again, so if its record is unchanged after
+		// A ticket never becomes live again, so if it is still live after
 		// the read, the payload was its own.
 		records := conn.Read(c.Do("HMGET", recordsOf...))
 		for _, d := range batch {
 			d.Payload = payloads.Bytes()
 			switch {
-			case !bytes.Equal(records.Bytes(), d.raw):
+			case record.TicketOf(records.Bytes(), d.ID) != d.Ticket:
 				gone[d.Ticket] = true
 			case len(d.Payload) != d.Apart:
 				d.Err = record.ErrUnreadable

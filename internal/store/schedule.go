@@ -27,8 +27,9 @@ type Job struct {
 	// StartWithin, if set, gives StartBy as a time after it is due.
 	StartWithin time.Duration
 	Replace     bool
-	Dead        bool      // store it as dead
-	Died        time.Time // of a dead job; zero is now
+	Dead        bool          // store it as dead
+	Died        time.Time     // of a dead job; zero is now
+	Steps       []record.Step // of a job that is restored
 	// Restored is set for a job from elsewhere, which a retry may have put past its deadline.
 	Restored bool
 }
@@ -38,7 +39,10 @@ func (j *Job) Check(l record.Limits) error {
 	if j.Replace && j.debounces() {
 		return record.Invalid("the job is both to replace and to debounce, and only a debounced one waits for a run under way: choose one")
 	}
-	return cmp.Or(j.When.Check(), j.checkDeadline(), l.CheckRecord(&j.Record))
+	if j.After != "" && j.StartWithin != 0 {
+		return record.Invalid("the job is to run after a tag, so it has no due time yet to count a deadline from: give the deadline as a time")
+	}
+	return cmp.Or(j.When.Check(), j.checkDeadline(), l.CheckSteps(j.Steps), l.CheckRecord(&j.Record))
 }
 
 // followUpPoll is how often a debounced job looks whether the run before it has ended, in case nothing tells it.
@@ -63,6 +67,8 @@ func (j *Job) checkDeadline() error {
 type Receipt struct {
 	Status Status
 	Due    time.Time
+	// Scheduling is that of the job which has the key. It is zero for a key that is only taken, a debounced call and a dead job.
+	Scheduling Scheduling
 }
 
 // Schedule stores jobs, which must be valid, in order and in as many calls as

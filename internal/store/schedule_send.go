@@ -32,12 +32,14 @@ type scheduleOption struct {
 	Debounce        bool
 	DeadlineIsDelay bool   // the record's deadline counts from its due time
 	Payload         []byte // to store apart
+	Steps           []byte // packed
 	Dead            bool
 	Died            int64 // Unix ms, or -1 for now
 }
 
 type scheduleReply struct {
 	Now, Micros int64
+	Outcomes    int64      // of the queue, before this call
 	Taken       []takenRow // the jobs whose key had a record; all others were created
 }
 
@@ -45,6 +47,8 @@ type takenRow struct {
 	Job    int
 	Status Status
 	Due    int64
+	Origin string
+	Noted  int64 // outcomes of this call before it
 }
 
 // An entry is a Job as schedule.lua takes it.
@@ -53,15 +57,27 @@ type entry struct {
 	when         When
 	body         []byte
 	option       *scheduleOption
+	origin       string
+	timeout      time.Duration // of its wait for a tag
 }
 
 func newEntry(j Job) entry {
 	e := entry{kind: j.Kind, ticket: record.NewStamp() + string(j.Lane()) + j.Kind + "\t" + j.Key, when: j.When}
+	e.origin, j.HasSteps = e.ticket[:originSize], len(j.Steps) > 0
+	if j.Format() == record.PlainFormat {
+		j.Place = record.Place{}
+	} else {
+		j.Place.Birth = cmp.Or(j.Place.Birth, e.ticket[:record.StampSize])
+		e.origin = j.Place.Birth[:originSize]
+	}
+	if j.After != "" && !j.Dead {
+		e.timeout = cmp.Or(j.AfterTimeout, record.DefaultAfterTimeout)
+	}
 	if apart := j.PlacePayload(); apart || j.Replace || j.Dead || j.StartWithin > 0 || j.Format() != record.PlainFormat {
 		e.option = &scheduleOption{
 			Format: int(j.Format()), Replace: j.Replace, Debounce: j.debounces(), DeadlineIsDelay: j.StartWithin > 0, Dead: j.Dead, Died: -1,
 		}
-		j.Place.Birth = cmp.Or(j.Place.Birth, e.ticket[:record.StampSize])
+		e.option.Steps = record.PackSteps(j.Steps)
 		if j.debounces() {
 			e.when = e.when.Add(j.Debounce.Quiet)
 		}
@@ -87,7 +103,12 @@ func (e *entry) apart() []byte {
 	return e.option.Payload
 }
 
-func (e *entry) size() int { return len(e.ticket) + len(e.body) + len(e.apart()) }
+func (e *entry) size() int {
+	if e.option == nil {
+		return len(e.ticket) + len(e.body)
+	}
+	return len(e.ticket) + len(e.body) + len(e.option.Payload) + len(e.option.Steps)
+}
 
 // repeat readies e to be sent again after a try that may have taken effect.
 func (e *entry) repeat() { e.ticket = record.Repeated(e.ticket) }
@@ -125,14 +146,25 @@ func (q *Queue) sendEntries(ctx context.Context, entries []entry) ([]Receipt, er
 	if err != nil {
 		return nil, err
 	}
-	receipts := make([]Receipt, n)
+	return reply.receipts(entries), nil
+}
+
+func (r *scheduleReply) receipts(entries []entry) []Receipt {
+	receipts := make([]Receipt, len(entries))
 	for i := range entries {
-		receipts[i] = Receipt{Status: Created, Due: entries[i].when.resolve(reply.Now, reply.Micros)}
+		e := &entries[i]
+		due := e.when.resolve(r.Now, r.Micros).Add(time.Duration(record.WholeMillis(e.timeout)) * time.Millisecond)
+		receipts[i] = Receipt{Status: Created, Due: due, Scheduling: Scheduling{Origin: e.origin, Outcomes: r.Outcomes}}
 	}
-	for _, taken := range reply.Taken {
-		receipts[taken.Job] = Receipt{Status: taken.Status, Due: time.UnixMilli(taken.Due)}
+	for _, taken := range r.Taken {
+		receipts[taken.Job] = Receipt{Status: taken.Status, Due: time.UnixMilli(taken.Due), Scheduling: Scheduling{Origin: taken.Origin, Outcomes: r.Outcomes + taken.Noted}}
 	}
-	return receipts, nil
+	for i := range entries {
+		if o := entries[i].option; o != nil && (o.Debounce || o.Dead) {
+			receipts[i].Scheduling = Scheduling{}
+		}
+	}
+	return receipts
 }
 
 // distinct reports whether texts differ from each other after their first skip bytes.

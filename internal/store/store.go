@@ -58,6 +58,7 @@ type Store struct {
 	background sync.WaitGroup
 	advising   chan struct{} // a lock, which guards advised
 	advised    bool
+	waiters    waiters
 }
 
 // Open returns a store. It connects when first used.
@@ -74,12 +75,15 @@ func Open(cfg Config) (*Store, error) {
 	}
 	client := conn.New(target, cfg.Timeout)
 	client.Warn = func(message string) { cfg.Log.Warn(message) }
-	return &Store{Config: cfg, Outages: outage.New(cfg.Log), conn: client, advising: make(chan struct{}, 1)}, nil
+	s := &Store{Config: cfg, Outages: outage.New(cfg.Log), conn: client, advising: make(chan struct{}, 1)}
+	s.waiters.byOrigin = map[string][]chan struct{}{}
+	return s, nil
 }
 
 // Close closes the store's connections.
 func (s *Store) Close() {
 	s.conn.Close()
+	s.waiters.close()
 	s.background.Wait()
 }
 

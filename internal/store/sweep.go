@@ -26,6 +26,7 @@ type sweepReply struct {
 	// The spec, a tab and the zone of the recurring job with the first tick, and that tick.
 	FirstCron string
 	FirstTick int64
+	OldTags   bool
 }
 
 type expiredRow struct {
@@ -52,6 +53,8 @@ type Swept struct {
 	Expired map[string]time.Duration
 	// TicksAhead says that the clock has gone back, and RewindCrons has work to do.
 	TicksAhead bool
+	// OldTags says that TendTags has work to do.
+	OldTags bool
 }
 
 // Sweep trims a batch of dead jobs, history and stale tickets, and finds the pools whose lease is over.
@@ -60,7 +63,7 @@ func (q *Queue) Sweep(ctx context.Context, keep Retention) (Swept, error) {
 		KeepDead: keep.Dead, KeepHistory: keep.History,
 		KeepDeadFor: keep.DeadFor.Milliseconds(), KeepHistoryFor: keep.HistoryFor.Milliseconds(), Stamp: record.NewStamp(),
 	})
-	swept := Swept{Now: instant(reply.Now), Trimmed: reply.Trimmed, More: reply.More, Expired: map[string]time.Duration{}}
+	swept := Swept{Now: instant(reply.Now), Trimmed: reply.Trimmed, More: reply.More, OldTags: reply.OldTags, Expired: map[string]time.Duration{}}
 	for _, row := range reply.Expired {
 		swept.Expired[row.Pool] = time.Duration(row.Lease) * time.Millisecond
 	}

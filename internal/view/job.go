@@ -26,7 +26,10 @@ type Job struct {
 	StartBy time.Time `json:"start_by,omitzero"`
 
 	Options
-	Place string `json:"place,omitempty"`
+	Place    string  `json:"place,omitempty"`
+	WaitsFor string  `json:"waits_for,omitempty"`
+	Saved    []Saved `json:"saved,omitempty"`
+	HasSaved bool    `json:"has_saved,omitempty"`
 
 	Payload
 	Headers map[string]string `json:"headers,omitempty"`
@@ -44,18 +47,21 @@ type Job struct {
 	UnknownFields []byte `json:"unknown_fields,omitempty"`
 }
 
-// Options are a job's group, debounce and uniqueness, as they are given when it is scheduled.
+// Options are a job's group, debounce, uniqueness and tags, as they are given when it is scheduled.
 type Options struct {
-	Group        string `json:"group,omitempty"`
-	Ordered      bool   `json:"ordered,omitempty"`
-	Debounce     string `json:"debounce,omitempty"`
-	DebounceMost string `json:"debounce_most,omitempty"`
-	UniqueFor    string `json:"unique_for,omitempty"`
+	Group        string   `json:"group,omitempty"`
+	Ordered      bool     `json:"ordered,omitempty"`
+	Debounce     string   `json:"debounce,omitempty"`
+	DebounceMost string   `json:"debounce_most,omitempty"`
+	UniqueFor    string   `json:"unique_for,omitempty"`
+	Tags         []string `json:"tags,omitempty"`
+	After        string   `json:"after,omitempty"`
+	AfterTimeout string   `json:"after_timeout,omitempty"`
 }
 
 // OptionsOf returns those of j.
 func OptionsOf(j *jobs.Info) Options {
-	o := Options{Group: j.Group, Ordered: j.Ordered, UniqueFor: DurationText(j.UniqueFor)}
+	o := Options{Group: j.Group, Ordered: j.Ordered, UniqueFor: DurationText(j.UniqueFor), Tags: j.Tags, After: j.After, AfterTimeout: DurationText(j.AfterTimeout)}
 	if d := j.Debounce; d != nil {
 		o.Debounce, o.DebounceMost = d.Quiet.String(), DurationText(d.Most)
 	}
@@ -77,7 +83,8 @@ func JobOf(j jobs.Info) Job {
 	}
 	return Job{
 		Ref: Ref(j.Ref), State: j.State, Due: j.Due.UTC(), FirstDue: j.FirstDue.UTC(), Urgent: j.Urgent, StartBy: j.StartBy.UTC(),
-		Options: OptionsOf(&j), Place: j.Place, Payload: payloadOf(j.Payload, j.PayloadSize), Headers: j.Headers,
+		Options: OptionsOf(&j), Place: j.Place, WaitsFor: j.WaitsFor, Saved: SavedOf(j.Saved), HasSaved: j.HasSaved,
+		Payload: payloadOf(j.Payload, j.PayloadSize), Headers: j.Headers,
 		Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Error: j.Error,
 		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(), UnknownFields: j.UnknownFields,
 	}
@@ -141,9 +148,10 @@ type Receipt struct {
 	Status     jobs.Status `json:"status"`
 	Due        time.Time   `json:"due"`
 	TakenUntil time.Time   `json:"taken_until,omitzero"`
+	Token      string      `json:"token,omitempty"`
 }
 
 // ReceiptOf returns the shape of r.
 func ReceiptOf(r jobs.Receipt) Receipt {
-	return Receipt{Ref: Ref(r.Ref), Status: r.Status, Due: r.Due.UTC(), TakenUntil: r.TakenUntil.UTC()}
+	return Receipt{Ref: Ref(r.Ref), Status: r.Status, Due: r.Due.UTC(), TakenUntil: r.TakenUntil.UTC(), Token: r.Token}
 }

@@ -16,8 +16,8 @@ import (
 const maxRunsAtOnce = 100
 
 // Advance moves the clock on by d. It stops at each time on the way at which a
-// job, a retry or a recurring job's tick is due, or a pause or rate lets one
-// start, and runs the handlers then. It returns what became of the jobs, in order.
+// job, a retry or a recurring job's tick is due, a sleep or wait ends, or a pause or
+// rate lets one start, and runs the handlers then. It returns what became of the jobs, in order.
 //
 // Jobs in a queue that has no handler stay ready.
 func (k *Kit) Advance(d time.Duration) []jobs.Event {
@@ -58,6 +58,13 @@ func (in *instant) settle() {
 	in.t.Helper()
 	for before := -1; before < len(in.events); {
 		before, in.next = len(in.events), time.Time{}
+		for _, q := range in.queues() { // first, since it releases jobs in any queue
+			for more := true; more; {
+				var err error
+				more, err = q.TendTags(in.t.Context())
+				in.must(err)
+			}
+		}
 		for _, q := range in.queues() {
 			in.must(in.tend(in.t.Context(), q))
 		}

@@ -68,7 +68,7 @@ func (t *tally) observe(e jobs.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch e.Type {
-	case jobs.EventDone, jobs.EventAgain, jobs.EventFailed, jobs.EventDead, jobs.EventSnoozed,
+	case jobs.EventDone, jobs.EventAgain, jobs.EventFailed, jobs.EventDead, jobs.EventSnoozed, jobs.EventParked,
 		jobs.EventPutOff, jobs.EventReleased, jobs.EventRecovered, jobs.EventLost:
 		t.outcome(e)
 	case jobs.EventTrimmed:

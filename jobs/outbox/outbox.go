@@ -116,7 +116,7 @@ func (f execFunc) ExecContext(ctx context.Context, query string, args ...any) (s
 	return driver.ResultNoRows, f(ctx, query, args...)
 }
 
-// In returns a client whose schedules, cancels and reschedules are rows of tx. Their receipts and results
+// In returns a client whose schedules, cancels, reschedules and signals are rows of tx. Their receipts and results
 // say only that they are deferred. After an error other than [jobs.ErrInvalid], roll tx back.
 //
 // It refuses every other change. Its reads go to Redis, and do not see tx's changes.

@@ -27,8 +27,9 @@ type row struct {
 	StartWithin string            `json:"start_within,omitempty"`
 	view.Options
 
-	Interrupt bool `json:"interrupt,omitempty"`
-	Force     bool `json:"force,omitempty"`
+	Name      string `json:"name,omitempty"` // of a signal
+	Interrupt bool   `json:"interrupt,omitempty"`
+	Force     bool   `json:"force,omitempty"`
 }
 
 func jobText(c *store.Change, encoded bool) (string, error) {
@@ -36,11 +37,14 @@ func jobText(c *store.Change, encoded bool) (string, error) {
 	r := row{
 		Ref: view.Ref{Queue: c.Queue, Kind: j.Kind, Key: j.Key}, At: instant(j.When.At), In: view.DurationText(max(j.When.In, 0)),
 		Headers: j.Headers, Replace: j.Replace, MaxAttempts: j.MaxAttempts, Urgent: j.Urgent,
-		StartBy: instant(j.StartBy), StartWithin: view.DurationText(j.StartWithin), Interrupt: c.Interrupt, Force: c.Force,
-		Options: view.OptionsOf(&jobs.Info{Group: j.Group, Ordered: j.Ordered, Debounce: (*jobs.DebounceTimes)(j.Debounce), UniqueFor: j.UniqueFor}),
+		StartBy: instant(j.StartBy), StartWithin: view.DurationText(j.StartWithin), Interrupt: c.Interrupt, Force: c.Force, Name: c.Signal,
+		Options: view.OptionsOf(&jobs.Info{
+			Group: j.Group, Ordered: j.Ordered, Debounce: (*jobs.DebounceTimes)(j.Debounce), UniqueFor: j.UniqueFor,
+			Tags: j.Tags, After: j.After, AfterTimeout: j.AfterTimeout,
+		}),
 	}
 	switch {
-	case c.Op == store.OpSchedule:
+	case c.Op == store.OpSchedule || c.Op == store.OpSignal:
 		r.Bytes, r.Encoded = view.BytesOf(j.Payload), encoded
 	case c.Op == store.OpReschedule && r.At.IsZero():
 		r.In = cmp.Or(r.In, "0s")

@@ -21,26 +21,39 @@ func (f *forwarder) change(row *outboxRow) (store.Row, error) {
 	// The time tells rows apart that have one id, as after a TRUNCATE.
 	mark := fmt.Sprintf("%d@%d", row.id, row.created.UnixMicro())
 	c, encoded, unreadable := f.readRow(row)
-	if unreadable == nil && c.Op == store.OpSchedule {
-		if !encoded {
-			var err error
-			if c.Job.Payload, err = f.store.Codec.Encode(c.Job.Payload); err != nil {
-				return store.Row{}, err
-			}
-		}
-		unreadable = c.Job.Check(f.store.Limits)
+	var err error
+	if unreadable == nil && !encoded && (c.Op == store.OpSchedule || c.Op == store.OpSignal) {
+		c.Job.Payload, err = f.store.Codec.Encode(c.Job.Payload)
 	}
-	if unreadable == nil {
-		countFrom(row.created.Add(f.ahead), &c.Job)
-		return store.Row{Mark: mark, Change: c}, nil
+	switch {
+	case err != nil:
+		return store.Row{}, err
+	case unreadable != nil:
+	case c.Op == store.OpSchedule:
+		unreadable = c.Job.Check(f.store.Limits)
+	case c.Op == store.OpSignal:
+		unreadable = store.CheckSignal(f.store.Limits, c.Signal, c.Job.Payload)
 	}
 
-	// It has a key of its own, so that it takes no job's place.
-	dead := store.Job{ID: record.ID{Kind: unreadableKind, Key: "outbox-" + mark}, Dead: true}
-	dead.Cause, dead.Error = record.Unreadable, fmt.Sprintf("row %d of the outbox %s, with the op %.40q: %v", row.id, f.name, row.op, unreadable)
-	var err error
+	r := store.Row{Mark: mark, Change: c}
+	switch {
+	case unreadable != nil:
+		r.Change = store.Change{Op: store.OpSchedule, Queue: f.queueOfUnreadable(row.job)}
+		r.Job, err = f.deadJob(row, mark, unreadable)
+	case c.Op == store.OpSignal:
+		r.Otherwise, err = f.deadJob(row, mark, fmt.Errorf("its job is at the limit of %d steps and signals, or of %d bytes", record.MaxSteps, record.MaxStepBytes))
+	default:
+		countFrom(row.created.Add(f.ahead), &r.Job)
+	}
+	return r, err
+}
+
+// deadJob has a key of its own, so that it takes no job's place.
+func (f *forwarder) deadJob(row *outboxRow, mark string, why error) (dead store.Job, err error) {
+	dead = store.Job{ID: record.ID{Kind: unreadableKind, Key: "outbox-" + mark}, Dead: true}
+	dead.Cause, dead.Error = record.Unreadable, fmt.Sprintf("row %d of the outbox %s, with the op %.40q: %v", row.id, f.name, row.op, why)
 	dead.Payload, err = f.store.Codec.Encode(row.job)
-	return store.Row{Mark: mark, Change: store.Change{Op: store.OpSchedule, Queue: f.queueOfUnreadable(row.job), Job: dead}}, err
+	return dead, err
 }
 
 // queueOfUnreadable returns the queue that a row names, if that much can be read.
@@ -84,8 +97,10 @@ func (f *forwarder) readRow(row *outboxRow) (c store.Change, encoded bool, err e
 			err = errors.New(`the new time is missing: give "in" or "at"`)
 		}
 		r.In, r.At, c.Force = to.In, to.At, to.Force
+	case store.OpSignal:
+		err = ref.With(input.SignalFields(&c.Signal, &r.Payload)).With(input.Fields{"encoded": input.Bool(&encoded)}).Read(text)
 	default:
-		err = errors.New("there is no such op: give schedule, cancel or reschedule")
+		err = errors.New("there is no such op: give schedule, cancel, reschedule or signal")
 	}
 	c.Queue, c.Job = r.Queue, jobOf(&r)
 	return c, encoded, cmp.Or(err, limits.CheckQueue(r.Queue), limits.CheckName("kind", r.Kind), limits.CheckKey(r.Key), c.Job.When.Check())
@@ -97,6 +112,7 @@ func jobOf(r *jobs.Request) store.Job {
 		Record: record.Record{Payload: r.Payload, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Urgent: r.Urgent, StartBy: r.StartBy},
 	}
 	j.Group, j.Ordered, j.Debounce, j.UniqueFor = r.Group, r.Ordered, (*record.Debounce)(r.Debounce), r.UniqueFor
+	j.Tags, j.After, j.AfterTimeout = r.Tags, r.After, r.AfterTimeout
 	return j
 }
 

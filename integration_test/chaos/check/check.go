@@ -19,7 +19,7 @@ const (
 	// PoolLog has a line "TIME PID" whenever Redis, asked at that time, still had a pool of that process.
 	PoolLog = "pools.log"
 	// Scan has a line "dead KEY CAUSE TIME" for each dead job, and "key NAME" for each
-	// key that Redis had once those were removed.
+	// key without an expiry that Redis had once those were removed.
 	Scan = "scan.txt"
 )
 
@@ -57,17 +57,22 @@ const (
 	GroupTooMany Rule = "over a group's concurrency"
 	Stale        Rule = "stale payload"         // a debounced key's last payload did not run, or did not run last
 	Overlap      Rule = "overlapping follow-up" // two runs of a debounced key
+
+	Replayed    Rule = "changed step"     // two runs of a job got different values from one step or wait
+	LostSignal  Rule = "lost signal"      // the sender was told one thing, and the handler another
+	WrongResult Rule = "wrong result"     // a wait for a job ended without that job's result
+	TooSoon     Rule = "summary too soon" // it began before a member of its tag had finished
 )
 
 var rules = []Rule{Lost, Early, Cancelled, Repeated, Phantom, Corrupt, Leftover,
 	Late, Expired, Paused, TooFast, TooMany, Overtaken, Misdated, DoubledTick, MissingTick, LateRecovery, Miscounted, Survived,
-	OutOfOrder, Stuck, GroupPaused, GroupTooFast, GroupTooMany, Stale, Overlap}
+	OutOfOrder, Stuck, GroupPaused, GroupTooFast, GroupTooMany, Stale, Overlap, Replayed, LostSignal, WrongResult, TooSoon}
 
 // causes are the reasons for a death, by their number in a record.
 var causes = map[string]string{"1": "attempts", "2": "permanent", "3": "crashes", "4": "unhandled", "5": "unreadable", "6": "expired"}
 
 // bookkeeping is the last part of the names of keys that hold no job.
-var bookkeeping = []string{"queues", "leader", "meta", "history", "pools", "leases", "limits", "pauses", "rates", "taken"}
+var bookkeeping = []string{"queues", "leader", "meta", "history", "pools", "leases", "limits", "pauses", "rates", "taken", "counts", "kept"}
 
 // A Report is the verdict on a history.
 type Report struct {
@@ -87,6 +92,8 @@ type Report struct {
 	BulkCancels, BulkCancelled int
 	// Grouped counts the jobs of groups, and Debounced the keys that had debounced calls. Neither is in Accepted.
 	Grouped, Debounced int
+	// Members and Summaries count the jobs of campaigns, which are not in Accepted either.
+	Members, Summaries int
 	// Recoveries counts the workers that were gone for longer than a lease. SlowestRecovery is
 	// the longest that one held its jobs after the last fault that could hold it up.
 	Recoveries      int
@@ -123,6 +130,7 @@ func Dir(dir fs.FS) (*Report, error) {
 	r.checkLimitedQueue(h)
 	r.checkGroups(h)
 	r.checkDebounced(h)
+	r.checkCampaigns(h)
 	r.checkTicks(h)
 	r.checkRecoveries(h)
 	r.checkBulkCancels(h)
@@ -160,6 +168,13 @@ func (r *Report) checkFate(h *history, j *job) {
 		r.Grouped++
 		if firstDone(j.runs) == nil {
 			r.object(Lost, j, "a job of the group %d was never done", j.group)
+		}
+		return
+	}
+	if j.summary {
+		r.Summaries++
+		if firstDone(j.runs) == nil {
+			r.object(Lost, j, "a campaign's summary was never done")
 		}
 		return
 	}
@@ -282,6 +297,7 @@ func (r *Report) String() string {
 	fmt.Fprintf(&b, "offered and never confirmed: %d\nruns: %d\nretries and snoozes: %d\n", r.Unconfirmed, r.Runs, r.Retries)
 	b.WriteString(r.flowFigures())
 	fmt.Fprintf(&b, "jobs in groups: %d\ndebounced keys: %d\n", r.Grouped, r.Debounced)
+	fmt.Fprintf(&b, "jobs with steps: %d, in %d campaigns\n", r.Members, r.Summaries)
 	fmt.Fprintf(&b, "bulk cancels: %d, of %d jobs\n", r.BulkCancels, r.BulkCancelled)
 	fmt.Fprintf(&b, "recoveries: %d, the slowest %d ms after the last fault that could hold it up\n", r.Recoveries, r.SlowestRecovery/millisecond)
 	tally(&b, "faults", r.Faults)

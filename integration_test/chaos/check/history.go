@@ -46,6 +46,13 @@ const (
 //	debounce   a debounced call begins; Job is ten times its key, plus the version of its payload
 //	debounced  it is confirmed
 //	index      is start for such a job
+//	summary    comes before an offer, for a job that is to run after its campaign
+//	member     a member of a campaign is confirmed
+//	step       a run of it has passed its step; Number is the value
+//	waited     and its wait; Number is the signal's value, or 0
+//	finish     and all the rest
+//	signal     its signal is answered; Word is how
+//	result     a wait for it has ended; Number is its result, or -1
 //	lot        comes before an offer; Number is the lot with which the job will be cancelled
 //	bulk       a call to cancel a lot begins; Job is the lot
 //	bulked     it ends; Number is the count that it returned, Word "ok" or "error"
@@ -84,6 +91,7 @@ type history struct {
 	debounced           map[int]*debouncedKey
 	crons               map[int]*cron
 	lots                map[int]*lot
+	members             map[int]*member
 
 	lives     map[string]life // by process
 	terms     []term
@@ -104,7 +112,7 @@ type job struct {
 	runs      []*run
 
 	lot, group                  int
-	ordered                     bool
+	ordered, summary            bool
 	urgent, limited             bool
 	firstDeadline, lastDeadline Time // each offer gives its own
 }
@@ -143,7 +151,7 @@ func (f fault) String() string { return f.role() + " " + f.kind }
 
 func read(dir fs.FS) (*history, error) {
 	h := &history{jobs: map[int]*job{}, dead: map[string]death{}, movers: map[string]bool{},
-		pauses: map[string][]pause{}, debounced: map[int]*debouncedKey{},
+		pauses: map[string][]pause{}, debounced: map[int]*debouncedKey{}, members: map[int]*member{},
 		crons: map[int]*cron{}, lots: map[int]*lot{}, lives: map[string]life{}, sightings: map[int][]Time{}}
 	journals, err := fs.Glob(dir, "*.journal")
 	if err != nil {
@@ -193,7 +201,7 @@ func (h *history) readJournal(dir fs.FS, name string) error {
 	}
 	open, lines, claimed := map[int]*run{}, 0, Time(0)
 	return ReadJournal(dir, name, func(l Line) error {
-		if lines++; h.readSetting(process, l) {
+		if lines++; h.readSetting(process, l) || h.readMember(l) {
 			return nil
 		}
 		begin := func() *run {
@@ -251,6 +259,8 @@ func (h *history) readCall(process string, l Line) error {
 		j.urgent = true
 	case l.Event == "limited":
 		j.limited = true
+	case l.Event == "summary":
+		j.summary = true
 	case l.Event == "lot":
 		j.lot = l.Number
 		h.lot(l.Number).jobs[j.id] = j

@@ -63,6 +63,9 @@ func (p *producer) offer(ctx context.Context, kind jobs.Kind[task], orders []ord
 			}
 			marks = append(marks, mark)
 		}
+		if o.summary {
+			e.Options, marks = append(e.Options, jobs.After(strconv.Itoa(o.ID), 0)), append(marks, line{event: "summary", job: o.ID})
+		}
 		if o.lot > 0 {
 			marks = append(marks, line{event: "lot", job: o.ID, number: o.lot})
 		}

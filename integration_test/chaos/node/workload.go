@@ -60,7 +60,8 @@ type order struct {
 	urgent, limited bool
 	group           int // 0 is none
 	ordered         bool
-	lot             int // of those that are cancelled together; 0 is none
+	summary         bool // of the campaign that has its number
+	lot             int  // of those that are cancelled together; 0 is none
 }
 
 // A workload is one producer's share of the jobs.
@@ -126,6 +127,7 @@ func (w workload) produce(ctx context.Context, p *producer) {
 		steering.Go(func() { p.cancelLots(ctx, min(max(w.count/500, smallestLot), largestLot), span) })
 		steering.Go(func() { p.feedGroups(ctx, w.seed, span) })
 		steering.Go(func() { p.reindex(ctx, w.seed, span) })
+		steering.Go(func() { p.runCampaigns(ctx, w.seed, span) })
 	}
 	perLimited := max(int(float64(w.count/batchSize)*limitedEvery.Seconds()/w.span.Seconds()), 2) // batches
 	var calls errgroup.Group
@@ -172,6 +174,7 @@ var errPlanned = errors.New("failed as planned")
 
 func handlers(log *journal, kinds []jobs.Kind[task]) *jobs.Registry {
 	var r jobs.Registry
+	handleMembers(&r, log)
 	for _, kind := range kinds {
 		kind.Handle(&r, func(ctx context.Context, j *jobs.Job[task]) error {
 			id, intact := identify(j)

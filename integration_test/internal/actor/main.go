@@ -42,6 +42,7 @@ func run() error {
 	queues := flag.String("queues", jobs.DefaultQueue, "the queues, with commas between")
 	kinds := flag.String("kinds", "*", "the pattern of the kinds that it knows")
 	part := flag.String("as", "", "the part to act for every job, whatever its payload")
+	holdAt := flag.String("hold-at", "", "the point at which a job with steps holds")
 	key := flag.String("schedule", "", "only schedule a job with this key")
 	in := flag.Duration("in", 0, "that job's delay")
 	flag.Parse()
@@ -68,6 +69,9 @@ func run() error {
 			fmt.Println("start", j.Key)
 			if string(j.Args) == "again-large" {
 				return j.Again(time.Hour, make([]byte, 1<<20))
+			}
+			if stepwise := stepwiseParts[j.Kind]; stepwise != nil {
+				return stepwise(ctx, j, &stage{holdAt: *holdAt, released: released.Done()})
 			}
 			err := act(ctx, cmp.Or(*part, string(j.Args), "finish"), j.Attempt, released.Done())
 			if err == nil {

@@ -2,7 +2,7 @@
 --
 -- Of two movers, or a call and its repeat, only the first finds a tick as it was read.
 local batch, clock, enter, guard = require('batch'), require('clock'), require('enter'), require('guard')
-local locate, records = require('locate'), require('records')
+local locate, records, tags = require('locate'), require('records'), require('tags')
 local call, ticks = redis.call, ARG.ticks
 
 guard.check_cron_types()
@@ -33,6 +33,7 @@ for i, tick in ipairs(ticks) do
       batch.add(writes, 'HSET', fired_key, tick.name, ids[i])
       local record = records.new(tick.format, tick.ticket, tick.due, tick.body)
       table.insert(entering, {id = ids[i], record = record, payload = tick.payload ~= '' and tick.payload or nil, to = 'line', at = tick.due})
+      tags.begin_wait(entering[#entering])
     end
   end
 end

@@ -3,6 +3,7 @@
 local acknowledge, claim, clock, digits = require('acknowledge'), require('claim'), require('clock'), require('digits')
 local guard, hand_over, ledger, open_gate = require('guard'), require('hand_over'), require('ledger'), require('gate')
 local check_runs, moved_rows, processing = require('check_runs'), require('moved_rows'), require('processing')
+local run_record, steps = require('run_record'), require('steps')
 local call = redis.call
 
 local list = processing.list(ARG.pool, ARG.list)
@@ -10,6 +11,10 @@ guard.expect(list, 'list')
 guard.check_types()
 guard.allow_when_full()
 
+for _, progress in ipairs(ARG.progress) do
+  local id, record = run_record(progress.ticket)
+  if id then steps.set(id, record, STEP.progress, steps.value(STEP.progress, 0, progress.value)) end
+end
 local marks = acknowledge()
 
 local no_lease = tonumber(call('ZSCORE', KEY.leases, ARG.pool) or 0) == 0 -- 0 while its jobs are being recovered

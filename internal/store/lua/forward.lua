@@ -3,6 +3,7 @@
 local cancel_jobs, clock, digits, due_time = require('cancel_jobs'), require('clock'), require('digits'), require('due_time')
 local guard, ledger, records = require('guard'), require('ledger'), require('records')
 local reschedule_jobs, schedule_jobs, touch = require('reschedule_jobs'), require('schedule_jobs'), require('touch')
+local signal_job = require('signal_job')
 local call, key, rows = redis.call, KEY.forwarded, ARG.rows
 
 guard.check_types()
@@ -29,6 +30,13 @@ end
 apply[OP.reschedule] = function(run)
   for _, row in ipairs(run) do
     reschedule_jobs({{id = records.id_of(row.ticket), state = ''}}, due_time(row.when), row.force, string.sub(row.ticket, 1, TICKET.lane - 1))
+  end
+end
+
+apply[OP.signal] = function(run)
+  for _, row in ipairs(run) do
+    local status = signal_job(row.signal_id, row.signal, row.signal_payload, string.sub(row.ticket, 1, TICKET.lane - 1))
+    if status == SAVE.too_many or status == SAVE.too_large then apply[OP.schedule]({row}) end -- the dead job that comes with it
   end
 end
 

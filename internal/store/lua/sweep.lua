@@ -2,11 +2,12 @@
 -- tickets and what has expired, checks some groups, and notices a clock that has gone back.
 local clock, digits, guard, ledger = require('clock'), require('digits'), require('guard'), require('ledger')
 local sweep_dead, sweep_groups, sweep_stale = require('sweep_dead'), require('sweep_groups'), require('sweep_stale')
+local sweep_beside = require('sweep_beside')
 local call, now, meta = redis.call, clock.now, KEY.meta
 
 -- A queue that was removed, or never used, must not get a key.
 if call('EXISTS', unpack(ALL.keys)) == 0 then
-  return REPLY{now = now, trimmed = 0, more = false, expired = false, first_cron = false, first_tick = false}
+  return REPLY{now = now, trimmed = 0, more = false, expired = false, first_cron = false, first_tick = false, old_tags = false}
 end
 
 guard.check_types()
@@ -79,8 +80,14 @@ shorten_leases()
 local expired = expired_pools()
 local trimmed, more_dead = sweep_dead()
 local more_history, more_stale = trim_history(), sweep_stale()
-local more_taken, more_forwarded, more_groups = trim_expired(KEY.taken, now), trim_expired(KEY.forwarded, now), tend_groups()
-local more = more_dead or more_history or more_stale or more_taken or more_forwarded or more_groups
+local more_groups, more_beside = tend_groups(), sweep_beside()
+local more = more_dead or more_history or more_stale or more_groups or more_beside
+local old_tags = false
+if call('EXISTS', KEY.taken, KEY.forwarded, KEY.awaited, KEY.tag_kept) > 0 then
+  for _, key in ipairs({KEY.taken, KEY.forwarded, KEY.awaited}) do more = trim_expired(key, now) or more end
+  if call('EXISTS', KEY.taken) == 0 then call('HDEL', meta, META.any_taken) end
+  old_tags = call('ZCOUNT', KEY.tag_kept, '-inf', digits(now)) > 0
+end
 local times, tick = first_cron()
 ledger.flush()
-return REPLY{now = now, trimmed = trimmed, more = more, expired = expired, first_cron = times, first_tick = tick}
+return REPLY{now = now, trimmed = trimmed, more = more, expired = expired, first_cron = times, first_tick = tick, old_tags = old_tags}

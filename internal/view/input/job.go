@@ -2,6 +2,7 @@ package input
 
 import (
 	"encoding/json"
+	"errors"
 	"math"
 	"time"
 
@@ -18,6 +19,7 @@ func JobFields(r *jobs.Request, maxPayload int) Fields {
 	return Fields{
 		"kind": Text(&r.Kind), "urgent": Bool(&r.Urgent), "group": Key(&r.Group), "ordered": Bool(&r.Ordered),
 		"headers": headers(&r.Headers), "max_attempts": Number(&r.MaxAttempts, 1, record.MaxAttempts),
+		"tags": tags(&r.Tags), "after": Key(&r.After), "after_timeout": Length(&r.AfterTimeout),
 	}.With(payload(&r.Payload, maxPayload))
 }
 
@@ -58,4 +60,22 @@ func (t *NewTime) Fields() Fields {
 		}
 	}
 	return OneOf(Fields{"in": given(Duration(&t.In)), "at": given(Instant(&t.At))}).With(Fields{"force": Bool(&t.Force)})
+}
+
+func tags(p *[]string) Field {
+	return func(array json.RawMessage) error {
+		err := List(record.MaxTags, func(value json.RawMessage) error {
+			*p = append(*p, "")
+			return Key(&(*p)[len(*p)-1])(value)
+		})(array)
+		if _, ok := errors.AsType[*TooLargeError](err); ok {
+			return record.Invalid("there are over the limit of %d: give fewer", record.MaxTags)
+		}
+		return err
+	}
+}
+
+// SignalFields are those of a signal.
+func SignalFields(name *string, value *[]byte) Fields {
+	return Fields{"name": Text(name)}.With(payload(value, record.MaxStepBytes))
 }

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
 )
 
 // A runContext is a handler's context. It sets its timer only when somebody asks
@@ -12,10 +14,11 @@ import (
 type runContext struct {
 	parent   context.Context
 	deadline time.Time
+	run      *Run
 
 	start    sync.Once
 	timed    context.Context
-	stop     context.CancelFunc
+	stop     context.CancelCauseFunc
 	started  atomic.Bool
 	released atomic.Bool
 }
@@ -25,6 +28,9 @@ func (c *runContext) Done() <-chan struct{}       { return c.inner().Done() }
 func (c *runContext) Err() error                  { return c.inner().Err() }
 
 func (c *runContext) Value(key any) any {
+	if key == (dispatch.StepsKey{}) {
+		return c.run.steps()
+	}
 	if c.started.Load() {
 		return c.timed.Value(key)
 	}
@@ -33,25 +39,31 @@ func (c *runContext) Value(key any) any {
 
 func (c *runContext) inner() context.Context {
 	c.start.Do(func() {
-		c.timed, c.stop = context.WithDeadline(context.WithoutCancel(c.parent), c.deadline)
+		cancellable, cancel := context.WithCancelCause(context.WithoutCancel(c.parent))
+		var stopTimer context.CancelFunc
+		c.timed, stopTimer = context.WithDeadline(cancellable, c.deadline)
+		c.stop = func(cause error) {
+			cancel(cause)
+			stopTimer()
+		}
 		c.started.Store(true)
 		if c.released.Load() {
-			c.stop()
+			c.stop(nil)
 		}
 	})
 	return c.timed
 }
 
 // cancel ends the context of a handler that is running.
-func (c *runContext) cancel() {
+func (c *runContext) cancel(cause error) {
 	c.inner()
-	c.stop()
+	c.stop(cause)
 }
 
 // release ends the context of a handler that has returned.
 func (c *runContext) release() {
 	c.released.Store(true)
 	if c.started.Load() {
-		c.stop()
+		c.stop(nil)
 	}
 }

@@ -20,7 +20,7 @@ func TestRunContext(t *testing.T) {
 	}{
 		"outlives its parent":   {time.Hour, nil, nil},
 		"times out":             {-time.Second, nil, context.DeadlineExceeded},
-		"cancelled unasked":     {time.Hour, []func(*runContext){(*runContext).cancel}, context.Canceled},
+		"cancelled unasked":     {time.Hour, []func(*runContext){func(c *runContext) { c.cancel(nil) }}, context.Canceled},
 		"released unasked":      {time.Hour, []func(*runContext){(*runContext).release}, context.Canceled},
 		"released once asked":   {time.Hour, []func(*runContext){ask, (*runContext).release}, context.Canceled},
 		"released after expiry": {-time.Second, []func(*runContext){(*runContext).release}, context.DeadlineExceeded},

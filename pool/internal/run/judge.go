@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/steps"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -21,9 +23,22 @@ const (
 
 // judge turns what a handler returned into the run's acknowledgement.
 func (r *Run) judge(err error, start time.Time) {
+	var left steps.Left
+	if saving := r.saving.Load(); saving != nil {
+		left = saving.Left()
+	}
 	ack, end := store.Ack{Outcome: record.Done}, r.clock.Now()
-	if err != nil {
-		ack, r.Err = r.verdict(err, end)
+	switch attempts := r.Job.Attempts; {
+	case left.Parked != nil: // whatever the handler made of that
+		ack = parked(left.Parked)
+	case err != nil && left.Afresh:
+		ack, r.Err = r.verdict(err, 0, end)
+	case err != nil:
+		ack, r.Err = r.verdict(err, attempts, end)
+	}
+	ack.Afresh = left.Afresh
+	if left.HasResult {
+		ack.Result, ack.KeepResult = left.Result, cmp.Or(r.route.Policy.KeepResult, store.KeepResult)
 	}
 	if r.Err != nil {
 		ack.Error = fmt.Sprint(r.Err) // which survives an Error method that panics
@@ -32,7 +47,22 @@ func (r *Run) judge(err error, start time.Time) {
 	r.Ack = ack
 }
 
-func (r *Run) verdict(err error, now time.Time) (store.Ack, error) {
+func parked(at *record.Step) store.Ack {
+	ack := store.Ack{Outcome: record.Parked, Until: at.Until}
+	if at.Type == record.StepWait {
+		ack.WaitsFor = at.Name
+	}
+	return ack
+}
+
+// A loadError is why a job's steps could not be read, so that its handler was not called.
+type loadError struct{ error }
+
+// verdict judges the error of a run that came after so many failed attempts.
+func (r *Run) verdict(err error, attempts int, now time.Time) (store.Ack, error) {
+	if load, ok := errors.AsType[*loadError](err); ok {
+		return putOff(r.Job, now), fmt.Errorf("read its steps: %w", load.error)
+	}
 	v, ok := errors.AsType[*dispatch.Verdict](err)
 	if !ok {
 		v = &dispatch.Verdict{}
@@ -50,18 +80,18 @@ func (r *Run) verdict(err error, now time.Time) (store.Ack, error) {
 	case dispatch.Undecodable:
 		return putOff(r.Job, now), err
 	case dispatch.RetryAfter:
-		return r.fail(v.Delay), err
+		return r.fail(attempts, v.Delay), err
 	}
 	if errors.Is(r.ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("timed out after %s: %w", r.route.Policy.Timeout, err)
 	} else if r.stopped.Load() {
 		return store.Ack{Outcome: record.Released}, nil
 	}
-	return r.fail(r.route.Policy.Backoff(r.Job.Attempts + 1)), err
+	return r.fail(attempts, r.route.Policy.Backoff(attempts+1)), err
 }
 
-func (r *Run) fail(delay time.Duration) store.Ack {
-	if r.Job.Attempts+1 >= r.maxAttempts() {
+func (r *Run) fail(attempts int, delay time.Duration) store.Ack {
+	if attempts+1 >= r.maxAttempts() {
 		return store.Ack{Outcome: record.Dead, Cause: record.Exhausted}
 	}
 	return store.Ack{Outcome: record.Failed, Delay: delay}

@@ -1,5 +1,5 @@
 // Package run runs one job: it gives the handler its context and arguments,
-// survives whatever the handler does, and judges the outcome. It does not call Redis.
+// survives whatever the handler does, and judges the outcome. It calls Redis only for the job's steps.
 package run
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/steps"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -27,6 +28,7 @@ type Setting struct {
 	Queue  string
 	Limits record.Limits
 	Codec  record.Codec
+	Steps  *steps.Setting
 	// OnPanic is called once for each panic, on the handler's goroutine.
 	OnPanic func(jobs.Ref, *dispatch.PanicError)
 }
@@ -53,14 +55,24 @@ type Run struct {
 	route   *Route // nil if no handler runs
 	clock   Clock
 	ctx     runContext
-	stopped atomic.Bool // cancelled because the pool stops
+	saving  atomic.Pointer[steps.Run] // nil until the job has a use for it
+	stopped atomic.Bool               // cancelled because the pool stops
 	// ended is set by whichever comes first: the handler's return, or Abandon. That one writes the outcome.
 	ended atomic.Bool
 }
 
 // New returns the run of a job that was claimed at the clock's reading.
 func (s *Setting) New(ctx context.Context, d *store.Delivery, route *Route, clock Clock) *Run {
-	return &Run{Job: d, setting: s, route: route, clock: clock, ctx: runContext{parent: ctx, deadline: clock.Host.Add(route.Policy.Timeout)}}
+	r := &Run{Job: d, setting: s, route: route, clock: clock, ctx: runContext{parent: ctx, deadline: clock.Host.Add(route.Policy.Timeout)}}
+	r.ctx.run = r
+	return r
+}
+
+func (r *Run) steps() *steps.Run {
+	if r.saving.Load() == nil {
+		r.saving.CompareAndSwap(nil, &steps.Run{Setting: r.setting.Steps, Job: r.Job, Claimed: r.clock.Redis})
+	}
+	return r.saving.Load()
 }
 
 // Release returns the run of a job that goes back to ready without having started.
@@ -106,6 +118,14 @@ func (r *Run) Execute(done func(Ending)) {
 // handle calls the handler, and the codec on either side of it. That is the user's code too, and may panic or hang.
 func (r *Run) handle(start time.Time) (err error) {
 	job := r.handlersJob(start)
+	if r.Job.HasSteps {
+		checkpoint, found, err := r.steps().Load(&r.ctx)
+		if err != nil {
+			return &loadError{err}
+		} else if found {
+			job.Args = checkpoint
+		}
+	}
 	if job.Args, err = r.setting.Codec.Decode(job.Args); err != nil {
 		return &dispatch.Verdict{Action: dispatch.Undecodable, Err: err}
 	}
@@ -134,12 +154,12 @@ func (r *Run) handlersJob(start time.Time) *jobs.Job[[]byte] {
 func (r *Run) maxAttempts() int { return cmp.Or(r.Job.MaxAttempts, r.route.Policy.MaxAttempts) }
 
 // Interrupt ends the handler's context.
-func (r *Run) Interrupt() { r.ctx.cancel() }
+func (r *Run) Interrupt(cause error) { r.ctx.cancel(cause) }
 
 // Stop is Interrupt for a pool that stops. If the handler then fails, its job goes back with no attempt used.
 func (r *Run) Stop() {
 	r.stopped.Store(true)
-	r.ctx.cancel()
+	r.ctx.cancel(dispatch.ErrStopped)
 }
 
 var errAbandoned = errors.New("the handler ignored its context and was abandoned")

@@ -19,6 +19,7 @@ type ledger struct {
 	paid    map[string]bool        // cancelled in time
 	starts  map[string][]time.Time // of every attempt
 	reports int                    // how often the sales report was finished
+	charges int                    // of the order that is fulfilled
 	queues  []jobs.QueueInfo       // at the end
 }
 
@@ -48,7 +49,8 @@ func (l *ledger) check() (wrong []string) {
 		}
 	}
 	expect("sales reports written", l.reports, 1)
-	expect("jobs done", l.total(jobs.EventDone), len(l.due)-len(l.paid)+1)
+	expect("charges", l.charges, 1)
+	expect("jobs done", l.total(jobs.EventDone), len(l.due)-len(l.paid)+2) // with the report and the fulfilment
 	expect("jobs cancelled", l.total(jobs.EventCancelled), len(l.paid))
 	expect("attempts failed", l.total(jobs.EventFailed), 1)
 	expect("jobs recovered", l.total(jobs.EventRecovered), 1)

@@ -19,9 +19,10 @@ func goodDay() ledger {
 			"1":           {noon},
 			troubledOrder: {noon.Add(4 * time.Millisecond), noon.Add(time.Second)},
 		},
-		reports: 1,
+		reports: 1, charges: 1,
 		queues: []jobs.QueueInfo{
 			{Name: "orders", Totals: map[jobs.EventType]int64{jobs.EventDone: 2, jobs.EventCancelled: 1, jobs.EventFailed: 1}},
+			{Name: "fulfilment", Totals: map[jobs.EventType]int64{jobs.EventDone: 1}},
 			{Name: "reports", Totals: map[jobs.EventType]int64{jobs.EventDone: 1, jobs.EventRecovered: 1}},
 		},
 	}
@@ -34,7 +35,7 @@ func TestAGoodDayPasses(t *testing.T) {
 	if err := l.report(&out); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"3 placed, 1 paid, 2 closed", "3 done, 1 cancelled, 1 retried, 1 recovered", "worst 4ms", "Checked"} {
+	for _, want := range []string{"3 placed, 1 paid, 2 closed", "4 done, 1 cancelled, 1 retried, 1 recovered", "worst 4ms", "Checked"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the report lacks %q:\n%s", want, &out)
 		}
@@ -50,8 +51,9 @@ func TestEachBrokenPromiseFails(t *testing.T) {
 		"runs of order 1007: 1":    func(l *ledger) { l.starts[troubledOrder] = []time.Time{noon} },
 		"order 1 ran 1ms early":    func(l *ledger) { l.starts["1"][0] = noon.Add(-time.Millisecond) },
 		"sales reports written: 0": func(l *ledger) { l.reports = 0 },
-		"jobs recovered: 0":        func(l *ledger) { delete(l.queues[1].Totals, jobs.EventRecovered) },
-		"jobs done: 4":             func(l *ledger) { l.queues[0].Totals[jobs.EventDone]++ },
+		"charges: 2":               func(l *ledger) { l.charges++ },
+		"jobs recovered: 0":        func(l *ledger) { delete(l.queues[2].Totals, jobs.EventRecovered) },
+		"jobs done: 5":             func(l *ledger) { l.queues[0].Totals[jobs.EventDone]++ },
 		"jobs left in orders: 1":   func(l *ledger) { l.queues[0].Dead = 1 },
 	} {
 		l := goodDay()

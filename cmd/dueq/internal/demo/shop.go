@@ -66,6 +66,9 @@ func (s *shop) play(ctx context.Context) error {
 		if err := s.tradingDay(ctx); err != nil {
 			return err
 		}
+		if err := s.deliver(ctx); err != nil {
+			return err
+		}
 		return s.badEvening(ctx)
 	})
 	return s.staff.Wait()

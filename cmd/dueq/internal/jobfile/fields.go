@@ -43,6 +43,11 @@ var csvColumns = []field{
 	{"debounce", readDebounce, func(r *Row) string { return view.OptionsOf(&r.Info).Debounce }},
 	{"debounce_most", readDebounceMost, func(r *Row) string { return view.OptionsOf(&r.Info).DebounceMost }},
 	durationField("unique_for", func(r *Row) *time.Duration { return &r.UniqueFor }),
+	{"tags", readTags, func(r *Row) string { return listText(r.Tags) }},
+	textField("after", func(r *Row) *string { return &r.After }),
+	durationField("after_timeout", func(r *Row) *time.Duration { return &r.AfterTimeout }),
+	textField("waits_for", func(r *Row) *string { return &r.WaitsFor }),
+	{"saved", readSaved, func(r *Row) string { return listText(view.SavedOf(r.Saved)) }},
 }
 
 // otherFields can be read from either format too.
@@ -50,6 +55,7 @@ var otherFields = []field{
 	durationField("in", func(r *Row) *time.Duration { return &r.In }),
 	durationField("start_within", func(r *Row) *time.Duration { return &r.StartWithin }),
 	numberField("payload_size", func(r *Row) *int { return &r.PayloadSize }),
+	boolField("has_saved", func(r *Row) *bool { return &r.HasSaved }),
 	{name: "unknown_fields", read: readUnknownFields},
 	// These describe a run, which is not imported.
 	skippedField("worker"), skippedField("start"), skippedField("why"),

@@ -73,9 +73,9 @@ func valueText(name string, value json.RawMessage) (text string, err error) {
 			err = fmt.Errorf("%s: %w", name, err)
 		}
 		return text, err
-	case name == "payload" || name == "headers":
+	case slices.Contains([]string{"payload", "headers", "tags", "saved"}, name):
 		return raw, nil
-	case raw[0] == '{' || raw[0] == '[', slices.Contains([]string{"kind", "queue", "key", "group"}, name) && strings.Trim(raw, "-0123456789") != "":
+	case raw[0] == '{' || raw[0] == '[', slices.Contains([]string{"kind", "queue", "key", "group", "after"}, name) && strings.Trim(raw, "-0123456789") != "":
 		return "", fmt.Errorf("%s: cannot use %.60s: give a string or a whole number", name, raw)
 	default:
 		return raw, nil

@@ -138,3 +138,33 @@ func readDebounceMost(_ *Options, r *Row, text string) (err error) {
 	r.Debounce.Most, err = timetext.ParseDuration(text)
 	return err
 }
+
+func readTags(_ *Options, r *Row, text string) error {
+	if json.Unmarshal([]byte(text), &r.Tags) != nil {
+		return fmt.Errorf(`cannot read %.60q: give a JSON array of strings, such as ["campaign:7"]`, text)
+	}
+	return view.CheckPairs(text)
+}
+
+func readSaved(_ *Options, r *Row, text string) error {
+	var shapes []view.Saved
+	if json.Unmarshal([]byte(text), &shapes) != nil {
+		return errors.New("it is not as dueq wrote it: take it from an export, or leave it out")
+	}
+	for _, s := range shapes {
+		if s.Text != nil {
+			s.Base64 = []byte(*s.Text)
+		}
+		r.Saved = append(r.Saved, jobs.Saved{Type: s.Type, Name: s.Name, At: s.At, Until: s.Until, Value: s.Base64})
+	}
+	return view.CheckPairs(text)
+}
+
+// listText returns a JSON array, or "" for an empty one.
+func listText[T string | view.Saved](items []T) string {
+	if len(items) == 0 {
+		return ""
+	}
+	text, _ := json.Marshal(items) //nolint:errchkjson // strings, and times that Redis can hold
+	return string(text)
+}

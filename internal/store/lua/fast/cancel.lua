@@ -1,4 +1,4 @@
--- The usual cancel: the jobs that exist are plain, scheduled and not urgent, and the queue has no payload apart.
+-- The usual cancel: the jobs that exist are plain, scheduled and not urgent, and the queue has no payload apart or awaited job.
 -- Go sends it no options, and no key twice.
 --
 -- It calls no TYPE. Each key is read before anything is written.
@@ -20,7 +20,7 @@ for i = 1, #ids do
 end
 if n == 0 then return REPLY{was = was} end
 
-local usual, scores = call('EXISTS', KEY.payloads) == 0, call('ZMSCORE', scheduled, unpack(tickets))
+local usual, scores = call('EXISTS', KEY.payloads, KEY.awaited) == 0, call('ZMSCORE', scheduled, unpack(tickets))
 for i = 1, n do usual = usual and scores[i] end
 
 if usual then

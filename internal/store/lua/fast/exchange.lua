@@ -9,7 +9,7 @@ local lists = popped .. ':' .. pool .. ':'
 
 local settings = call('HMGET', meta, META.paused_until, META.concurrency, META.rate, META.keep_history)
 local usual = not (settings[1] or settings[2] or settings[3])
-  and call('EXISTS', KEY.detached, KEY.ready_urgent, KEY.suspects, KEY.payloads, KEY.group_turns, KEY.group_suspects) == 0
+  and call('EXISTS', KEY.detached, KEY.ready_urgent, KEY.suspects, KEY.payloads, KEY.group_turns, KEY.group_suspects, KEY.amended, KEY.awaited) == 0
   and (call('ZSCORE', KEY.leases, pool) or 0) + 0 > clock.now
 
 -- The claim comes first, because it can still turn out to be unusual.

@@ -4,11 +4,12 @@
 local clock, first_due, time_until = require('clock'), require('first_due'), require('time_until')
 local call, scheduled = redis.call, KEY.scheduled
 
-local plain_only = call('EXISTS', KEY.scheduled_urgent, KEY.group_lines, KEY.group_held, KEY.ticks) == 0
-if plain_only or call('EXISTS', KEY.scheduled_urgent, KEY.group_lines, KEY.group_held) == 0 then
+local plain_only = call('EXISTS', KEY.scheduled_urgent, KEY.group_lines, KEY.group_held, KEY.tag_due, KEY.ticks) == 0
+if plain_only or call('EXISTS', KEY.scheduled_urgent, KEY.group_lines, KEY.group_held, KEY.tag_due) == 0 then
   local tickets = call('ZRANGEBYSCORE', scheduled, '-inf', string.format('%d', clock.now), 'LIMIT', '0', LIMIT.move_text)
   if #tickets > 0 and type(redis.pcall('LPUSH', KEY.ready, unpack(tickets))) == 'number' then
     call('ZREMRANGEBYRANK', scheduled, '0', string.format('%d', #tickets - 1))
-    return REPLY{moved = #tickets, next_job = time_until(first_due(scheduled)), next_tick = plain_only and -1 or time_until(first_due(KEY.ticks))}
+    local next_tick = plain_only and -1 or time_until(first_due(KEY.ticks))
+    return REPLY{moved = #tickets, next_job = time_until(first_due(scheduled)), next_tick = next_tick, tags_due = false}
   end
 end

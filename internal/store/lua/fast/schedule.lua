@@ -24,7 +24,8 @@ for i = 1, n do
   members[2 * i - 1], members[2 * i] = score, ticket
 end
 
-local usual, old_records = (soonest > now or latest <= now) and call('EXISTS', KEY.taken) == 0, call('HMGET', jobs, unpack(ids))
+local meta = call('HMGET', KEY.meta, META.any_taken, META.outcomes)
+local usual, old_records = (soonest > now or latest <= now) and not meta[1], call('HMGET', jobs, unpack(ids))
 for i = 1, n do usual = usual and not old_records[i] end
 
 if usual then
@@ -38,5 +39,5 @@ if usual then
     if earliest and soonest < earliest then require('notify')('movers') end
   end
   call('HSET', jobs, unpack(records))
-  return REPLY{now = now, micros = clock.micros, taken = false}
+  return REPLY{now = now, micros = clock.micros, outcomes = meta[2], taken = false}
 end

@@ -7,7 +7,8 @@ local ticket, due, jobs, scheduled = ONLY.tickets, due_time(ONLY.whens), KEY.job
 local id = sub(ticket, TICKET.id)
 
 local earliest = due < now + LIMIT.wake_mover_within and (call('ZRANGE', scheduled, '0', '0', 'WITHSCORES')[2] or math.huge) + 0
-local is_free = not call('ZSCORE', KEY.taken, id)
+local meta = call('HMGET', KEY.meta, META.any_taken, META.outcomes)
+local is_free = not (meta[1] and call('ZSCORE', KEY.taken, id))
 if is_free then call('SADD', KEY.kinds, ONLY.kinds) end
 if is_free and call('HSETNX', jobs, id, FORMAT.plain_byte .. sub(ticket, 1, TICKET.lane) .. pack_time(due) .. ONLY.bodies) == 1 then
   local placed
@@ -17,6 +18,6 @@ if is_free and call('HSETNX', jobs, id, FORMAT.plain_byte .. sub(ticket, 1, TICK
     placed = try('ZADD', scheduled, string.format('%d', due), ticket)
     if earliest and due < earliest then require('notify')('movers') end
   end
-  if type(placed) == 'number' then return REPLY{now = now, micros = clock.micros, taken = false} end
+  if type(placed) == 'number' then return REPLY{now = now, micros = clock.micros, outcomes = meta[2], taken = false} end
   call('HDEL', jobs, id)
 end

@@ -4,21 +4,28 @@
 -- An acknowledgement needs its ticket in the pool's list, so one that is repeated
 -- or comes too late is refused.
 local due_time, enter, leave, ledger = require('due_time'), require('enter'), require('leave'), require('ledger')
-local digits, end_detached = require('digits'), require('end_detached')
+local clock, digits, end_detached, extension, steps = require('clock'), require('digits'), require('end_detached'), require('extension'), require('steps')
 local processing, records, set_aside = require('processing'), require('records'), require('set_aside')
 local call = redis.call
 
 -- Returns the job to enter for an outcome other than done, or nil if its record is gone.
-local function successor(ack, id)
+-- stored is its record, if the queue has anything beside records.
+local function successor(ack, id, stored)
   if ack.outcome == OUTCOME.released then
-    local record = call('HGET', KEY.jobs, id)
+    local record = stored or call('HGET', KEY.jobs, id)
     if records.is_live(ack.ticket, record) then return processing.put_back(id, record, ARG.stamp) end
     return record and set_aside(id, record, ARG.stamp)
   end
-  if ack.outcome == OUTCOME.dead then return {id = id, record = ack.record, to = 'dead'} end
-  local job = {id = id, record = ack.record, to = 'line', at = due_time(ack.when)}
+  -- The pool has written the record from its copy, and steps or a signal may have come since.
+  local record = ack.record
+  if ack.outcome ~= OUTCOME.again and extension.has(stored, FLAG.steps) then record = records.with_steps(record) end
+  if ack.outcome == OUTCOME.dead then return {id = id, record = record, to = 'dead'} end
+
+  local job = {id = id, record = record, to = 'line', at = due_time(ack.when)}
+  local signal = ack.outcome == OUTCOME.parked and records.field(record, TAG.waits_for)
+  if signal and string.sub(steps.get(id, stored, STEP.signal .. signal) or '', 1, 1) == STEP.signal then job.at = clock.now end
   -- A job that is put off keeps the due time in its record, to tell how long that has gone on.
-  if ack.outcome ~= OUTCOME.put_off then job.record = records.with_due(ack.record, job.at) end
+  if ack.outcome ~= OUTCOME.put_off then job.record = records.with_due(record, job.at) end
   if ack.outcome == OUTCOME.again then job.payload = ack.payload ~= '' and ack.payload end
   return job
 end
@@ -46,11 +53,18 @@ return function()
     return not owner
   end
 
-  local done = 0
+  local done, any_beside = 0, call('EXISTS', KEY.steps, KEY.tag_jobs, KEY.awaited) > 0
 
   local function finish(id)
-    done = done + 1
-    leaving[#leaving + 1] = {id = id, state = STATE.processing, delete = true}
+    local job = {id = id, state = STATE.processing, delete = true}
+    if any_beside then job.record, job.ending = call('HGET', KEY.jobs, id), OUTCOME.done end
+    done, leaving[#leaving + 1] = done + 1, job
+    return job
+  end
+
+  local function keep_result(job, ack)
+    if ack.keep_result == '' then return end
+    job.record, job.ending, job.result, job.keep_result = job.record or call('HGET', KEY.jobs, job.id), OUTCOME.done, ack.result, ack.keep_result
   end
 
   local first = 1
@@ -70,12 +84,18 @@ return function()
   for _, ack in ipairs(others) do
     local id, is_done = records.id_of(ack.ticket), ack.outcome == OUTCOME.done
     local applies = release(ack.list, ack.ticket, is_done)
-    if applies and is_done then -- and its key stays taken
-      finish(id)
-      call('ZADD', KEY.taken, digits(due_time(ack.when)), id)
+    if applies and is_done then
+      keep_result(finish(id), ack)
+      if ack.when ~= '' then -- its key stays taken
+        call('ZADD', KEY.taken, digits(due_time(ack.when)), id)
+        call('HSET', KEY.meta, META.any_taken, '1')
+      end
     elseif applies then
-      table.insert(leaving, {id = id, state = STATE.processing})
-      entering[#entering + 1] = successor(ack, id) or nil
+      local job = {id = id, state = STATE.processing, record = any_beside and call('HGET', KEY.jobs, id)}
+      if ack.outcome == OUTCOME.again then job.ending = OUTCOME.done end
+      keep_result(job, ack)
+      table.insert(leaving, job)
+      entering[#entering + 1] = successor(ack, id, job.record) or nil
       ledger.count(names[ack.outcome == OUTCOME.again and OUTCOME.done or ack.outcome], 1)
     end
   end

@@ -20,7 +20,7 @@ return function(ids, options)
     local job = record and not gone[ids[i]] and locate(ids[i], record)
     was[i] = false
     if job and is_as_listed(job, options[i]) then
-      job.delete, job.interrupt = true, options[i] and options[i].interrupt
+      job.delete, job.ending, job.interrupt = true, OUTCOME.cancelled, options[i] and options[i].interrupt
       was[i], gone[job.id] = reach_run_before(job) and STATE.processing or job.state, true
       table.insert(leaving, job)
       ledger.note(OUTCOME.cancelled, job.id, record)

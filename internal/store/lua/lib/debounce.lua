@@ -41,11 +41,13 @@ function debounce.apply(job, old)
   -- A job that is due keeps its turn. Otherwise frequent calls could keep it at the back of a backlog for ever.
   local old_is_due = old and (old.state == STATE.ready or old.state == STATE.scheduled and old.score + 0 <= clock.now)
   if old_is_due and job.at <= clock.now and waits_alike(job.record, old.record) then
-    job.to = 'same'
-    job.record = records.with_stamp(job.record, records.stamp(old.record))
+    if extension.group(job.record) then
+      job.record = records.splice(job.record, RECORD.place, RECORD.birth - RECORD.place, sub(old.record, RECORD.place, RECORD.birth - 1))
+    else
+      job.to, job.record = 'same', records.with_stamp(job.record, records.stamp(old.record))
+    end
     -- The due time is in the idempotency key, which a receiver may have seen with the old payload.
     if not records.has_run(old.record) then job.record = records.with_due(job.record, records.due(old.record)) end
-    if extension.group(job.record) then job.record = records.splice(job.record, RECORD.place, SIZE.place, extension.place(old.record)) end
   end
 end
 

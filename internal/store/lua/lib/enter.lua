@@ -14,6 +14,7 @@
 local batch, clock, digits, lanes = require('batch'), require('clock'), require('digits'), require('lanes')
 local first_due, make_ready, notify, records = require('first_due'), require('make_ready'), require('notify'), require('records')
 local extension, lines, turns = require('extension'), require('lines'), require('turns')
+local conclude, tags = require('conclude'), require('tags')
 local now = clock.now
 
 return function(jobs)
@@ -37,7 +38,7 @@ return function(jobs)
     batch.add(writes, 'ZADD', lane.scheduled, digits(due), ticket)
   end
 
-  local woken, any_grouped = {}, false
+  local woken, any_grouped, dying, waited_for = {}, false, {}, {}
 
   -- Returns whether the job is ready.
   local function put_in_group(job, group)
@@ -61,6 +62,9 @@ return function(jobs)
       batch.add(writes, 'HDEL', KEY.payloads, job.id)
     end
 
+    if to ~= 'dead' and (job.waits_for_tag or extension.has(job.record, FLAG.tags)) then tags.add(writes, job) end
+    if job.waits_for_tag then waited_for[job.waits_for_tag] = true end
+
     if to == 'line' then
       put_in_line(ticket, lane, job.at)
     elseif to == 'scheduled' then
@@ -69,6 +73,7 @@ return function(jobs)
       append(to_front, records.crashes(job.record) >= LIMIT.suspect_crashes and KEY.suspects or lane.ready, ticket)
     elseif to == 'dead' then
       batch.add(writes, 'ZADD', KEY.dead, digits(job.at or now), ticket)
+      table.insert(dying, {id = job.id, record = job.record, ending = OUTCOME.dead})
     end
   end
 
@@ -79,5 +84,7 @@ return function(jobs)
   end
   if any_grouped then lines.save_back() end
   turns.give(woken)
+  conclude(dying)
+  tags.changed(waited_for)
   if wake_mover then notify('movers') end
 end

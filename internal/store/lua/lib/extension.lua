@@ -1,5 +1,5 @@
 -- The extension of a format 2 record: its group, its place in that group's line, and
--- whether it is ordered or debounced. internal/record describes the layout.
+-- its flags. internal/record describes the layout.
 local pack_time, read_time = require('pack_time'), require('read_time')
 local sub, byte = string.sub, string.byte
 local extension = {}
@@ -12,6 +12,9 @@ local function after_group(record)
 end
 
 local function has_flag(record, flag) return byte(record, RECORD.flags) % (2 * flag) >= flag end
+
+-- The record may be false, or of any format.
+function extension.has(record, flag) return record and byte(record) == FORMAT.extended and #record >= RECORD.group and has_flag(record, flag) end
 
 -- Returns the position of the record's first field, or nil if it has no extension.
 function extension.after(record)
@@ -34,10 +37,14 @@ end
 
 -- The rest need a record that has an extension.
 function extension.is_ordered(record) return has_flag(record, FLAG.ordered) end
-function extension.place(record) return sub(record, RECORD.place, RECORD.group_size - 1) end
 
 -- Returns when the job joined its line, or will, in Unix ms. It is 0 if the job has no place yet.
 function extension.joined(record) return read_time(record, RECORD.place) end
+
+function extension.with_flag(record, flag, is_set)
+  if has_flag(record, flag) == is_set then return record end
+  return sub(record, 1, RECORD.flags - 1) .. string.char(byte(record, RECORD.flags) + (is_set and flag or -flag)) .. sub(record, RECORD.place)
+end
 
 function extension.with_joined(record, ms, micros)
   local low = micros % 256

@@ -20,6 +20,8 @@ function guard.check_types()
   if call('EXISTS', unpack(rare)) > 0 then expect_all(rare, RARE.types) end
   local group = GROUP.keys
   if call('EXISTS', unpack(group)) > 0 then expect_all(group, GROUP.types) end
+  local tags = TAGS.keys
+  if call('EXISTS', unpack(tags)) > 0 then expect_all(tags, TAGS.types) end
 end
 
 -- Those of recurring jobs are checked apart, so that damage there holds up no other job.

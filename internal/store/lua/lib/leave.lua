@@ -1,26 +1,30 @@
 -- The one way out: takes jobs from their state, for good or to enter another.
 --
--- Each job has an id and a state, a ticket if it is scheduled or dead, and a record if it is scheduled or ready. It may also have:
+-- Each job has an id and a state, and unless its run has ended, a ticket and a record. It may also have:
 --
 --   delete     its record and payload go too
 --   owner      it is processing, and its handler goes on. The run is detached under its ticket,
 --              and its outcome will not touch the job
 --   interrupt  that handler is asked to stop
+--   ending     the OUTCOME with which it ends for good: see conclude.lua, which needs its record
 --   followed   a debounced job follows that run
 --
+-- A job whose state is 'same' only ends: the next job of its key takes over its ticket.
 -- A ready job's ticket stays in its list, stale, until a claim drops it.
 local batch, lanes, notify, tidy = require('batch'), require('lanes'), require('notify'), require('tidy')
+local conclude, tags = require('conclude'), require('tags')
 local extension, lines, runs, turns = require('extension'), require('lines'), require('runs'), require('turns')
 
 return function(jobs)
   local writes, deleted, interrupted, ended, woken = batch.new(), {}, false, {}, {}
-  local running = KEY.running
+  local running, ending, any_amended = KEY.running, {}, #jobs > 0 and redis.call('EXISTS', KEY.amended) == 1
   for _, job in ipairs(jobs) do
     if job.state == STATE.scheduled then
       batch.add(writes, 'ZREM', lanes.of(job.ticket).scheduled, job.ticket)
     elseif job.state == STATE.dead then
       batch.add(writes, 'ZREM', KEY.dead, job.ticket)
     elseif job.state == STATE.processing then
+      if any_amended then batch.add(writes, 'SREM', KEY.amended, job.id) end
       if job.owner then
         batch.add(writes, 'HDEL', running, job.id)
         batch.add(writes, 'HSET', KEY.detached, job.ticket, (job.interrupt and OWNER.interrupt or job.followed and OWNER.followed or '') .. job.owner)
@@ -29,7 +33,9 @@ return function(jobs)
         ended[#ended + 1] = job.id
       end
     end
-    local group = job.record and job.state ~= STATE.dead and extension.group(job.record)
+    if job.record then tags.leave(writes, job) end
+    if job.record and job.ending then ending[#ending + 1] = job end
+    local group = job.ticket and job.state ~= STATE.dead and extension.group(job.record)
     if group then
       lines.remove(writes, group, job.record, job.id)
       if extension.joined(job.record) <= lines.back() then table.insert(woken, group) end -- it may have held others back
@@ -42,6 +48,7 @@ return function(jobs)
   end
   batch.run(writes)
   turns.give(woken)
+  conclude(ending)
   if #deleted > 0 then
     redis.call('HDEL', KEY.jobs, unpack(deleted))
     redis.call('HDEL', KEY.payloads, unpack(deleted))

@@ -12,6 +12,8 @@ function ledger.note(outcome, id, record, reason)
   table.insert(noted, pack_outcome(outcome, id, due, reason or ''))
 end
 
+function ledger.noted() return #noted end
+
 -- Writes the outcomes that a pool has packed itself.
 function ledger.add_packed(n, packed, pool, marks)
   add_history(call('HGET', KEY.meta, META.keep_history), n, packed, pool, marks)

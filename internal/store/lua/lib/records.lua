@@ -1,5 +1,4 @@
--- Tickets, and the head, deadline and first due time of a record. internal/record
--- describes the layout. The rest of a record is never decoded here.
+-- Tickets, and the head and the fields of a record. internal/record describes the layout.
 --
 -- RECORD.x and TICKET.x are the position of the first byte of x.
 local extension, pack_time, read_time = require('extension'), require('pack_time'), require('read_time')
@@ -24,13 +23,6 @@ function records.is_readable(record)
     and string.find(sub(record, RECORD.stamp, RECORD.lane), '^[%w_-]+[.!]$') ~= nil
 end
 
--- Whether a record was written by an earlier try of the call that has this stamp or ticket.
-function records.is_from_same_call(record, stamp)
-  local call = sub(stamp, 1, TICKET.lane - 2)
-  return sub(record, RECORD.stamp, RECORD.lane - 2) == call
-    or byte(record) == FORMAT.extended and sub(record, RECORD.birth, RECORD.birth + #call - 1) == call
-end
-
 -- Returns record with bytes in place of the size bytes from at.
 local function splice(record, at, size, bytes) return sub(record, 1, at - 1) .. bytes .. sub(record, at + size) end
 
@@ -41,7 +33,6 @@ function records.due(record) return read_time(record, RECORD.due) end
 -- The body is a record from its status on.
 function records.new(format, ticket, due, body) return char(format) .. sub(ticket, 1, TICKET.lane) .. pack_time(due) .. body end
 
-function records.with_stamp(record, stamp) return sub(record, 1, 1) .. stamp .. sub(record, RECORD.lane) end
 function records.with_due(record, due) return splice(record, RECORD.due, SIZE.time, pack_time(due)) end
 function records.without_attempts(record) return splice(record, RECORD.attempts, 2, '\0\0') end
 
@@ -51,6 +42,61 @@ end
 
 -- Returns the position of a record's first field, or nil if its format is newer.
 local function fields_at(record) return byte(record) == FORMAT.plain and RECORD.fields or extension.after(record) end
+
+-- Returns the value of the field with a tag, and the position and size of the whole field. If there is
+-- none it returns false and the position of the zero byte after the fields, or nothing if they cannot be read.
+local function find_field(record, tag)
+  local at = fields_at(record)
+  while at and at <= #record and byte(record, at) ~= 0 do
+    local size, unit, value_at = 0, 1, at + 1
+    repeat
+      local digit = byte(record, value_at) or 0
+      size, unit, value_at = size + digit % 128 * unit, unit * 128, value_at + 1
+    until digit < 128
+    if byte(record, at) == tag then return sub(record, value_at, value_at + size - 1), at, value_at + size - at end
+    at = value_at + size
+  end
+  if at and at <= #record then return false, at end
+end
+
+function records.field(record, tag) return (find_field(record, tag)) end
+
+function records.without_field(record, tag)
+  local value, at, size = find_field(record, tag)
+  return value and splice(record, at, size, '') or record
+end
+
+-- Returns the job's first stamp, which tells it from every other job of its key.
+local function birth_of(record)
+  if byte(record) == FORMAT.extended then return sub(record, RECORD.birth, RECORD.group_size - 1) end
+  return find_field(record, TAG.birth) or records.stamp(record)
+end
+
+-- Returns that stamp without its last digit, which a repeat of the call changes.
+function records.origin(record) return sub(birth_of(record), 1, TICKET.lane - 2) end
+
+-- Whether a record was written by an earlier try of the call that has this stamp or ticket.
+function records.is_from_same_call(record, stamp)
+  local call = sub(stamp, 1, TICKET.lane - 2)
+  return sub(record, RECORD.stamp, RECORD.lane - 2) == call or records.origin(record) == call
+end
+
+function records.with_stamp(record, stamp)
+  if byte(record) == FORMAT.plain then
+    local birth, at = find_field(record, TAG.birth)
+    if birth == false then record = splice(record, at, 0, char(TAG.birth, #stamp) .. records.stamp(record)) end
+  end
+  return sub(record, 1, 1) .. stamp .. sub(record, RECORD.lane)
+end
+
+-- Returns the record in format 2, marked as having steps.
+function records.with_steps(record)
+  if byte(record) == FORMAT.plain then
+    local no_place = string.rep('\0', RECORD.birth - RECORD.flags)
+    record = char(FORMAT.extended) .. sub(splice(records.without_field(record, TAG.birth), RECORD.flags, 0, no_place .. birth_of(record) .. '\0\0'), 2)
+  end
+  return extension.with_flag(record, FLAG.steps, true)
+end
 
 -- Returns math.huge for a job without a deadline.
 function records.deadline(record)

@@ -1,12 +1,13 @@
 -- Gives jobs a new time: scheduled, ready, dead or (if forced) processing -> scheduled or ready.
--- A dead job starts afresh. A deadline that is not after the new time is dropped.
+-- A dead job starts afresh. A deadline that is not after the new time is dropped, unless the target has `keeps_deadline`.
+-- A job no longer waits for a tag or a signal, though its handler may wait again.
 -- A job keeps its place in its group's line if it has run or stays due, and otherwise joins anew.
 --
 -- A repeat after a lost reply finds its own stamp, and changes nothing.
 local clock, enter, extension, is_as_listed = require('clock'), require('enter'), require('extension'), require('is_as_listed')
 local leave, lines, locate, records = require('leave'), require('lines'), require('locate'), require('records')
 
-local function rescheduled(record, state, due, stamp)
+local function rescheduled(record, state, due, stamp, keeps_deadline)
   if state == STATE.processing then record = records.with_first_due(record) end
   if extension.group(record) then
     local keeps_place = state ~= STATE.dead and extension.joined(record) <= lines.back() and (due <= clock.now or records.has_run(record))
@@ -17,7 +18,9 @@ local function rescheduled(record, state, due, stamp)
   else
     record = records.with_status(record, records.crashes(record), CAUSE.none)
   end
-  if records.deadline(record) <= math.max(due, clock.now) then record = records.without_deadline(record) end
+  if extension.has(record, FLAG.after) then record = extension.with_flag(records.without_field(record, TAG.after), FLAG.after, false) end
+  if extension.has(record, FLAG.steps) then record = records.without_field(record, TAG.waits_for) end
+  if not keeps_deadline and records.deadline(record) <= math.max(due, clock.now) then record = records.without_deadline(record) end
   return records.with_due(records.with_stamp(record, stamp), due)
 end
 
@@ -36,7 +39,7 @@ return function(targets, due, force, stamp)
     if job.state == STATE.processing and not force then return LEFT.running end
     moved[job.id] = true
     table.insert(leaving, job)
-    table.insert(entering, {id = job.id, record = rescheduled(record, job.state, due, stamp), to = 'line', at = due})
+    table.insert(entering, {id = job.id, record = rescheduled(record, job.state, due, stamp, target.keeps_deadline), to = 'line', at = due})
     return job.state
   end
 

@@ -1,7 +1,9 @@
 -- Stores jobs: absent or dead -> scheduled or ready. The caller has added their kinds.
 --
--- Takes their tickets, times and bodies, and by index the options of those that have any. Returns the
--- index, RECEIPT and due time of each whose key was not free. A repeat after a lost reply finds its own stamp, and answers created.
+-- Takes their tickets, times and bodies, and by index the options of those that have any. For each whose key was not
+-- free it returns its index, a RECEIPT, and of the job that now has the key its due time, its origin and how many
+-- outcomes this call had noted before it. A repeat after a lost reply finds its own stamp, and answers created.
+local steps, tags = require('steps'), require('tags')
 local clock, debounce, due_time, enter = require('clock'), require('debounce'), require('due_time'), require('enter')
 local leave, ledger, locate, records, tidy = require('leave'), require('ledger'), require('locate'), require('records'), require('tidy')
 local call, no_options = redis.call, {format = FORMAT.plain}
@@ -13,6 +15,9 @@ return function(tickets, whens, bodies, options)
 
   local function flush()
     leave(leaving)
+    for _, job in ipairs(entering) do
+      if job.steps then steps.restore(job.id, job.steps) end
+    end
     enter(entering)
     leaving, entering = {}, {}
   end
@@ -25,23 +30,31 @@ return function(tickets, whens, bodies, options)
     if option.deadline_is_delay then job.record = records.with_deadline(job.record, job.at + records.deadline(job.record)) end
     if option.payload ~= '' then job.payload = option.payload end
     if option.dead then job.to, job.at = 'dead', option.died >= 0 and option.died or nil end
+    if option.format == FORMAT.extended then
+      job.steps = option.steps ~= '' and option.steps
+      tags.begin_wait(job)
+    end
     return job
   end
 
-  local function answer(i, status, due) table.insert(taken, {index = i, status = status, due = due}) end
+  local function answer(i, status, record)
+    table.insert(taken, {index = i, status = status, due = records.due(record), origin = records.origin(record), noted = ledger.noted()})
+  end
 
   -- Decides between the ith job and the record that has its key.
   local function contest(i, option, old_record)
-    if records.is_from_same_call(old_record, tickets[i]) then return answer(i, RECEIPT.created, records.due(old_record)) end
+    if records.is_from_same_call(old_record, tickets[i]) then return answer(i, RECEIPT.created, old_record) end
     local old = locate(ids[i], old_record)
     local lives = old.state ~= STATE.dead and records.is_readable(old_record)
-    if lives and not (option.replace or option.debounce) then return answer(i, RECEIPT.duplicate, records.due(old_record)) end
+    if lives and not (option.replace or option.debounce) then return answer(i, RECEIPT.duplicate, old_record) end
     local job = new_job(i, option, lives and old or nil)
     if lives and not old.followed then ledger.note(OUTCOME.replaced, job.id, old_record) end
-    if job.to ~= 'same' then table.insert(leaving, old) end
+    old.ending = OUTCOME.replaced
+    if job.to == 'same' then old.state, old.ticket = 'same', nil end
+    table.insert(leaving, old)
     job.payload = job.payload or false
     table.insert(entering, job)
-    answer(i, RECEIPT.replaced, records.due(job.record))
+    answer(i, RECEIPT.replaced, job.record)
   end
 
   local any_taken = call('EXISTS', KEY.taken) == 1
@@ -49,8 +62,10 @@ return function(tickets, whens, bodies, options)
   -- Stores the ith job, whose key has no record, unless a job that is done keeps that key taken.
   local function create(i, option)
     local free_at = any_taken and call('ZSCORE', KEY.taken, ids[i])
-    if free_at and free_at + 0 > clock.now and not (option.replace or option.debounce) then return answer(i, RECEIPT.taken, free_at) end
-    if free_at then call('ZREM', KEY.taken, ids[i]) end
+    if free_at and free_at + 0 > clock.now and not (option.replace or option.debounce) then
+      return table.insert(taken, {index = i, status = RECEIPT.taken, due = free_at, origin = '', noted = 0})
+    end
+    if free_at and call('ZREM', KEY.taken, ids[i]) == 1 and call('EXISTS', KEY.taken) == 0 then call('HDEL', KEY.meta, META.any_taken) end
     table.insert(entering, new_job(i, option))
   end
 

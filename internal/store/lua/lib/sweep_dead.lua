@@ -20,7 +20,7 @@ local function trim_dead()
   local jobs, trimmed = read_dead(0, n - 1), 0
   for _, job in ipairs(jobs) do
     job.delete = job.record and (records.is_live(job.ticket, job.record) or not records.is_readable(job.record))
-    if job.delete then trimmed = trimmed + 1 end
+    if job.delete then trimmed, job.ending = trimmed + 1, OUTCOME.replaced end
   end
   leave(jobs)
   ledger.count('trimmed', trimmed)

@@ -37,7 +37,8 @@ func TestEveryRouteDoesItsWork(t *testing.T) {
 	ref := view.Ref{Queue: "q", Kind: "k", Key: "1"}
 
 	body := `{"kind":"k","key":"1","at":"2200-05-02T20:00:00+02:00","payload":{"id":1},"headers":{"a":"b"},"max_attempts":3,"urgent":true,"start_within":"1h"`
-	equal(f, "first", read[view.Receipt](f, 201, postJob, body+"}"), view.Receipt{Ref: ref, Status: jobs.Created, Due: due})
+	first := read[view.Receipt](f, 201, postJob, body+"}")
+	equal(f, "first", first, view.Receipt{Ref: ref, Status: jobs.Created, Due: due, Token: first.Token})
 	equal(f, "second", read[view.Receipt](f, 200, postJob, body+"}").Status, jobs.Duplicate)
 	equal(f, "third", read[view.Receipt](f, 201, postJob, body+`,"replace":true}`).Status, jobs.Replaced)
 	equal(f, "job", f.job("1"), view.Job{
@@ -84,6 +85,7 @@ func TestEveryRouteDoesItsWork(t *testing.T) {
 	f.do(200, "GET /v1/openapi.yaml", "")
 	f.changeFlow()
 	f.changeGroups()
+	f.followAJob()
 	f.changeCron()
 	for _, route := range Routes() {
 		if !f.succeeded[route.Method+" "+route.Path] {

@@ -115,6 +115,48 @@ paths:
         "200": {description: Rescheduled, content: {application/json: {schema: {$ref: "#/components/schemas/Rescheduled"}}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/queues/{queue}/jobs/{kind}/{key}/signal:
+    parameters: [$ref: "#/components/parameters/queue", $ref: "#/components/parameters/kind", $ref: "#/components/parameters/key"]
+    post:
+      operationId: signalJob
+      summary: Send a job a signal
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Signal"}}}}
+      responses:
+        "200": {description: What became of it, content: {application/json: {schema: {$ref: "#/components/schemas/Signalled"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/jobs/{kind}/{key}/result:
+    parameters: [$ref: "#/components/parameters/queue", $ref: "#/components/parameters/kind", $ref: "#/components/parameters/key"]
+    get:
+      operationId: awaitJob
+      summary: Wait for a job to end
+      description: It follows the one job that the token's receipt was for, which may have ended before.
+      parameters:
+        - {name: token, in: query, required: true, schema: {type: string}}
+        - {name: wait, in: query, schema: {type: string, default: 25s}, description: "How long, from 100ms to 1m"}
+      responses:
+        "200": {description: How it ended, content: {application/json: {schema: {$ref: "#/components/schemas/End"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tags/{tag}:
+    parameters: [{name: tag, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: getTag
+      summary: Count a tag's jobs, in all queues
+      responses:
+        "200": {description: The counts, content: {application/json: {schema: {$ref: "#/components/schemas/Tag"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tags/{tag}/cancel:
+    parameters: [{name: tag, in: path, required: true, schema: {type: string}}]
+    post:
+      operationId: cancelTag
+      summary: Cancel all of a tag's jobs, dead ones too
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/CancelTag"}}}}
+      responses:
+        "200": {description: It has no job now, content: {application/json: {schema: {$ref: "#/components/schemas/Count"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/find:
     get:
       operationId: find
@@ -289,6 +331,7 @@ components:
     PayloadJSON: {description: "Any JSON, stored byte for byte: a string keeps its quotes."}
     Bytes: {type: string, format: byte}
     GroupName: {oneOf: [type: string, type: integer], description: "A group of the queue, such as a tenant"}
+    TagName: {oneOf: [type: string, type: integer], description: "A tag, which spans all queues"}
     Force: {type: boolean, description: "Even if the job is running. That run goes on, and its outcome is ignored."}
 
     NewJob:
@@ -315,6 +358,9 @@ components:
         debounce: {$ref: "#/components/schemas/Duration"}
         debounce_most: {$ref: "#/components/schemas/Duration"}
         unique_for: {$ref: "#/components/schemas/Duration"}
+        tags: {type: array, maxItems: 8, items: {$ref: "#/components/schemas/TagName"}}
+        after: {$ref: "#/components/schemas/TagName"}
+        after_timeout: {$ref: "#/components/schemas/Duration"}
     NewJobs:
       type: object
       required: [jobs]
@@ -326,6 +372,14 @@ components:
       additionalProperties: false
       properties: {in: {$ref: "#/components/schemas/Duration"}, at: {$ref: "#/components/schemas/Instant"}, force: {$ref: "#/components/schemas/Force"}}
     Retry: {type: object, additionalProperties: false, properties: {force: {$ref: "#/components/schemas/Force"}}}
+    Signal:
+      type: object
+      required: [name]
+      additionalProperties: false
+      properties: {
+        name: {type: string}, payload: {$ref: "#/components/schemas/Payload"}, payload_json: {$ref: "#/components/schemas/PayloadJSON"},
+        payload_base64: {$ref: "#/components/schemas/Bytes"}}
+    CancelTag: {type: object, additionalProperties: false, properties: {interrupt: {type: boolean, description: Also stop the handlers that are running}}}
     Selection:
       type: object
       description: Its filters are those of a listing.
@@ -369,6 +423,9 @@ components:
         urgent: {type: boolean}
         group: {$ref: "#/components/schemas/GroupName"}
         ordered: {type: boolean}
+        tags: {type: array, maxItems: 8, items: {$ref: "#/components/schemas/TagName"}}
+        after: {$ref: "#/components/schemas/TagName"}
+        after_timeout: {$ref: "#/components/schemas/Duration"}
         start_within: {$ref: "#/components/schemas/Duration"}
 
     Job:
@@ -380,12 +437,35 @@ components:
         first_due: {type: string, format: date-time, description: "Its due time before any retry or snooze, if that differs"},
         due: {$ref: "#/components/schemas/Time"}, urgent: {type: boolean}, start_by: {$ref: "#/components/schemas/Time"},
         group: {type: string}, ordered: {type: boolean}, place: {type: string, description: "In its group's line, for an import to keep"},
+        tags: {type: array, items: {type: string}}, after: {type: string}, after_timeout: {type: string},
+        waits_for: {type: string, description: The signal that it is parked for},
+        saved: {type: array, items: {$ref: "#/components/schemas/Saved"}, description: Absent from a listing}, has_saved: {type: boolean},
         debounce: {type: string, example: 5s}, debounce_most: {type: string}, unique_for: {type: string},
         payload: {type: string, description: "Its text, even if that is JSON. One that is not UTF-8 is in payload_base64."},
         payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer}, headers: {$ref: "#/components/schemas/Headers"},
         attempts: {type: integer, description: How many have failed}, max_attempts: {type: integer}, crashes: {type: integer}, error: {type: string},
         unknown_fields: {type: string, description: "What a later version of dueq stored with it, in base64"},
         worker: {type: string}, start: {$ref: "#/components/schemas/Time"}, cause: {type: string}, died: {$ref: "#/components/schemas/Time"}}
+    Saved:
+      type: object
+      required: [type, at]
+      properties: {
+        type: {type: string, example: step}, name: {type: string}, at: {$ref: "#/components/schemas/Time"}, until: {$ref: "#/components/schemas/Time"},
+        payload: {type: string}, payload_base64: {$ref: "#/components/schemas/Bytes"}}
+    End:
+      type: object
+      required: [outcome]
+      properties: {
+        outcome: {type: string, enum: [done, dead, cancelled, replaced, gone, pending], description: "After pending, ask again"}, error: {type: string},
+        payload: {type: string, description: Its result}, payload_base64: {$ref: "#/components/schemas/Bytes"}}
+    Signalled: {type: object, required: [status], properties: {status: {type: string, enum: [kept, no_job, duplicate, too_late]}}}
+    Tag:
+      type: object
+      required: [pending, done, dead, cancelled, waiting]
+      properties: {
+        pending: {type: integer}, done: {type: integer}, dead: {type: integer}, cancelled: {type: integer},
+        waiting: {type: integer, description: Jobs that are to run after it}}
+    Count: {type: object, required: [count], properties: {count: {type: integer}}}
     Event:
       type: object
       required: [queue, kind, key, outcome]
@@ -400,6 +480,7 @@ components:
       properties: {
         queue: {type: string}, kind: {type: string}, key: {type: string},
         status: {type: string, enum: [created, duplicate, replaced]}, due: {$ref: "#/components/schemas/Time"},
+        token: {type: string, description: "For waiting for its result. A debounced call has none."},
         taken_until: {type: string, format: date-time, description: "For the duplicate of a job that is done and keeps its key. Due is then in the year 1."}}
     Queue:
       type: object
@@ -445,6 +526,7 @@ components:
         skip_missed: {type: boolean}, skip_overlap: {type: boolean}, next: {type: array, items: {$ref: "#/components/schemas/Time"}},
         kind: {type: string}, payload: {type: string}, payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer},
         headers: {$ref: "#/components/schemas/Headers"}, max_attempts: {type: integer}, urgent: {type: boolean},
+        tags: {type: array, items: {type: string}}, after: {type: string}, after_timeout: {type: string},
         group: {type: string}, ordered: {type: boolean}, start_within_seconds: {type: number}, error: {type: string}}
     Status:
       type: object

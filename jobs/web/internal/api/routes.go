@@ -27,6 +27,8 @@ var routes = []Route{
 	{http.MethodDelete, jobPath, []string{"interrupt"}, cancelJob},
 	{http.MethodPost, jobPath + "/reschedule", nil, rescheduleJob},
 	{http.MethodPost, jobPath + "/retry", nil, retryJob},
+	{http.MethodPost, jobPath + "/signal", nil, signalJob},
+	{http.MethodGet, jobPath + "/result", []string{"token", "wait"}, awaitJob},
 	{http.MethodGet, "/v1/find", []string{"key"}, find},
 
 	{http.MethodGet, queuePath + "/jobs", []string{"state", "kind", "key_prefix", "group", "error", "from", "to", "limit", "cursor"}, listJobs},
@@ -41,6 +43,9 @@ var routes = []Route{
 	{http.MethodPatch, queuePath + "/limits", nil, setLimits},
 	{http.MethodGet, queuePath + "/groups", []string{"limit"}, listGroups},
 	{http.MethodGet, queuePath + "/groups/{group}", nil, getGroup},
+
+	{http.MethodGet, "/v1/tags/{tag}", nil, getTag},
+	{http.MethodPost, "/v1/tags/{tag}/cancel", nil, cancelTag},
 
 	{http.MethodGet, "/v1/cron", []string{"limit", "cursor"}, listCrons},
 	{http.MethodGet, cronPath, nil, getCron},

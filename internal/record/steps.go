@@ -1,0 +1,124 @@
+package record
+
+import (
+	"fmt"
+	"time"
+)
+
+// The limits of what a job keeps beside its record.
+const (
+	MaxSteps     = 1000 // with its sleeps and signals
+	MaxStepBytes = 1 << 20
+	MaxResult    = 64 << 10
+)
+
+// A StepType says what a Step is. Its letter is stored.
+type StepType byte
+
+// StepTypes.
+const (
+	StepValue      StepType = 'v'
+	StepSleep      StepType = 'z'
+	StepWait       StepType = 'w' // for a signal that has yet to come
+	StepSignal     StepType = 's'
+	StepTimeout    StepType = 't' // of a wait
+	StepCheckpoint StepType = 'c'
+	StepProgress   StepType = 'p' // its value is two numbers, with a space between them
+)
+
+// A Step is one entry of what a job keeps beside its record. That is a hash. A field is one
+// letter for the kind of name, and the name. Its value is:
+//
+//	offset  size
+//	0       1     type
+//	1       6     when it was saved, Unix ms
+//	7       6     until when it sleeps or waits, or 0
+//	13            its bytes
+type Step struct {
+	Type      StepType
+	Name      string
+	At, Until time.Time
+	Value     []byte
+}
+
+// The offsets in a step's value.
+const (
+	StepUntilAt  = 1 + TimeSize
+	StepHeadSize = StepUntilAt + TimeSize
+)
+
+// Field returns the step's field. A sleep has a name as a step does, and a signal takes the place of the wait for it.
+func (s *Step) Field() string {
+	switch s.Type {
+	case StepValue, StepSleep:
+		return string(StepValue) + s.Name
+	case StepWait, StepSignal, StepTimeout:
+		return string(StepSignal) + s.Name
+	default:
+		return string(s.Type)
+	}
+}
+
+// IsNamed reports whether the step has a name, and so counts towards MaxSteps.
+func (s *Step) IsNamed() bool { return s.Type != StepCheckpoint && s.Type != StepProgress }
+
+// Encode returns the value of the step's field.
+func (s *Step) Encode() []byte {
+	return append(appendTime(appendTime([]byte{byte(s.Type)}, s.At.UnixMilli()), s.Until.UnixMilli()), s.Value...)
+}
+
+// DecodeStep undoes Field and Encode.
+func DecodeStep(field string, value []byte) (Step, error) {
+	if field == "" || len(value) < StepHeadSize {
+		return Step{}, fmt.Errorf("its step %.60q: %w", field, ErrUnreadable)
+	}
+	s := Step{Type: StepType(value[0]), Name: field[1:], At: time.UnixMilli(readTime(value[1:])), Value: value[StepHeadSize:]}
+	if until := readTime(value[StepUntilAt:]); until > 0 {
+		s.Until = time.UnixMilli(until)
+	}
+	return s, nil
+}
+
+// PackSteps returns steps as one string: each field and each value after its size, in three bytes.
+func PackSteps(steps []Step) (packed []byte) {
+	for i := range steps {
+		for _, part := range [][]byte{[]byte(steps[i].Field()), steps[i].Encode()} {
+			packed = append(append(packed, byte(len(part)>>16), byte(len(part)>>8), byte(len(part))), part...)
+		}
+	}
+	return packed
+}
+
+// Why a step cannot be saved.
+var (
+	ErrTooManySteps  = Invalid("the job has reached the limit of %d steps, sleeps and signals: use Checkpoint or Again for a long loop", MaxSteps)
+	ErrStepsTooLarge = Invalid("the job's steps, signals and checkpoint would be over the limit of %d bytes: keep the data elsewhere and save its id", MaxStepBytes)
+)
+
+// CheckSteps checks the steps of a job that is restored.
+func (l Limits) CheckSteps(steps []Step) error {
+	fields, named, size := map[string]bool{}, 0, 0
+	for i := range steps {
+		s := &steps[i]
+		if s.IsNamed() {
+			named++
+			if err := l.CheckName("step name", s.Name); err != nil {
+				return err
+			}
+		}
+		if fields[s.Field()] || s.At.After(LastDue) || s.Until.After(LastDue) {
+			return Invalid("the step %q comes twice, or has a time out of range: take the steps from an export", s.Name)
+		}
+		fields[s.Field()] = true
+		if s.Type != StepProgress {
+			size += len(s.Value)
+		}
+	}
+	switch {
+	case named > MaxSteps:
+		return ErrTooManySteps
+	case size > MaxStepBytes:
+		return ErrStepsTooLarge
+	}
+	return nil
+}

@@ -1,0 +1,262 @@
+// Package steps is what one run of a job saves as it goes: steps, waits, a checkpoint, progress and a result.
+// Package jobs has the functions that handlers call, and the pool reads what they left when it judges the run.
+package steps
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A Setting is what the runs of one queue share.
+type Setting struct {
+	Queue  *store.Queue
+	Limits record.Limits
+
+	mu         sync.Mutex
+	progressed []*Run // whose progress the pool has yet to take
+}
+
+// TakeProgress returns the latest progress of as many runs as one exchange can carry.
+func (s *Setting) TakeProgress() (all []store.Progress) {
+	s.mu.Lock()
+	runs := s.progressed[:min(len(s.progressed), store.MaxClaim)]
+	s.progressed = s.progressed[len(runs):]
+	s.mu.Unlock()
+	for _, r := range runs {
+		r.mu.Lock()
+		all, r.progress = append(all, store.Progress{Ticket: r.Job.Ticket, Value: r.progress}), ""
+		r.mu.Unlock()
+	}
+	return all
+}
+
+// A Run is the steps of one run. It is safe for concurrent use.
+type Run struct {
+	*Setting
+	Job     *store.Delivery
+	Claimed time.Time // on Redis's clock
+
+	mu       sync.Mutex
+	saved    map[string]record.Step // by field
+	reached  map[string]bool        // by this run
+	progress string                 // that the pool has yet to take
+	left     Left
+}
+
+// Left is what a run leaves for its acknowledgement.
+type Left struct {
+	Parked    *record.Step // the sleep or wait that it could not get past
+	Afresh    bool         // it has saved a step or a checkpoint
+	HasResult bool
+	Result    []byte
+}
+
+// From returns the run that a handler's context belongs to.
+func From(ctx context.Context) (*Run, error) {
+	r, ok := ctx.Value(dispatch.StepsKey{}).(*Run)
+	if !ok {
+		return nil, record.Invalid("steps, waits, checkpoints and results need the context of one job's handler, and not a batch's: pass on the one that the handler got")
+	}
+	return r, nil
+}
+
+// Load reads what earlier runs have saved, and returns their checkpoint, if they left one.
+func (r *Run) Load(ctx context.Context) (checkpoint []byte, found bool, err error) {
+	steps, err := r.Queue.Steps(ctx, r.Job.Ticket)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.saved = make(map[string]record.Step, len(steps))
+	for _, s := range steps {
+		r.saved[s.Field()] = s
+	}
+	s, found := r.saved[string(record.StepCheckpoint)]
+	return s.Value, found, err
+}
+
+// Left returns what the run has left so far.
+func (r *Run) Left() Left {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.left
+}
+
+var errParked = &dispatch.Verdict{Action: dispatch.Park}
+
+// pastLimit makes a job dead that cannot go on. A retry would do its last step again, and fail in the same way.
+func pastLimit(err error) error {
+	if errors.Is(err, record.ErrInvalid) {
+		return &dispatch.Verdict{Action: dispatch.Permanent, Err: err}
+	}
+	return err
+}
+
+// reach notes that the run has come to a named step, and returns that as it was saved, if it was.
+func (r *Run) reach(s record.Step) (saved record.Step, found bool, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	saved, found = r.saved[s.Field()]
+	switch {
+	case r.left.Parked != nil:
+		err = errParked
+	case r.reached[s.Field()]:
+		err = record.Invalid("the name %q comes twice in one run: give each step, sleep and wait its own, such as with the number of a loop's round", s.Name)
+	case found && (saved.Type == record.StepValue) != (s.Type == record.StepValue):
+		err = &dispatch.Verdict{Action: dispatch.Undecodable, Err: fmt.Errorf("%q was saved as a step and is now a sleep, or the reverse", s.Name)}
+	case !found && r.named() >= record.MaxSteps:
+		err = pastLimit(record.ErrTooManySteps)
+	default:
+		err = r.Limits.CheckName("step name", s.Name)
+	}
+	if r.reached == nil {
+		r.reached = map[string]bool{}
+	}
+	r.reached[s.Field()] = true
+	return saved, found, err
+}
+
+// forget lets a handler try a step again that has failed.
+func (r *Run) forget(s record.Step) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.reached, s.Field())
+}
+
+func (r *Run) named() int {
+	n := len(r.saved)
+	for _, t := range []record.StepType{record.StepCheckpoint, record.StepProgress} {
+		if _, found := r.saved[string(t)]; found {
+			n--
+		}
+	}
+	return n
+}
+
+// save outlasts the handler's context: the work is done, and a stop or timeout must not have it done again.
+func (r *Run) save(ctx context.Context, s record.Step, d time.Duration) (record.Step, error) {
+	s, err := r.Queue.SaveStep(context.WithoutCancel(ctx), r.Job.Ticket, s, d)
+	if err != nil {
+		return s, pastLimit(err)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.saved == nil {
+		r.saved = map[string]record.Step{}
+	}
+	r.saved[s.Field()] = s
+	r.left.Afresh = r.left.Afresh || s.Type == record.StepValue || s.Type == record.StepCheckpoint
+	return s, nil
+}
+
+func (r *Run) saveValue(ctx context.Context, s record.Step, plain []byte) (err error) {
+	if s.Value, err = r.Queue.Codec().Encode(plain); err == nil {
+		_, err = r.save(ctx, s, 0)
+	}
+	return err
+}
+
+func (r *Run) decode(s record.Step) ([]byte, error) {
+	plain, err := r.Queue.Codec().Decode(s.Value)
+	if err != nil {
+		return nil, &dispatch.Verdict{Action: dispatch.Undecodable, Err: fmt.Errorf("the saved %q: %w", s.Name, err)}
+	}
+	return plain, nil
+}
+
+// Step returns a step's saved value, or else calls do and saves what that returns.
+func (r *Run) Step(ctx context.Context, name string, do func() ([]byte, error)) ([]byte, error) {
+	step := record.Step{Type: record.StepValue, Name: name}
+	saved, found, err := r.reach(step)
+	if err != nil {
+		return nil, err
+	} else if found {
+		return r.decode(saved)
+	}
+	value, err := do()
+	if err != nil {
+		r.forget(step)
+		return nil, err
+	}
+	if err := r.saveValue(ctx, step, value); err != nil {
+		return nil, fmt.Errorf("save the step %q: %w", name, err)
+	}
+	return value, nil
+}
+
+// Checkpoint saves the payload that the next run begins with.
+func (r *Run) Checkpoint(ctx context.Context, payload []byte) error {
+	return r.saveValue(ctx, record.Step{Type: record.StepCheckpoint}, payload)
+}
+
+// Sleep returns nil once d has passed since a run first came to it. Before that it parks the job.
+func (r *Run) Sleep(ctx context.Context, name string, d time.Duration) error {
+	step := record.Step{Type: record.StepSleep, Name: name}
+	saved, found, err := r.reach(step)
+	if err == nil && !found {
+		saved, err = r.save(ctx, step, min(d, record.MaxSpan))
+	}
+	if err != nil || !saved.Until.After(saved.At) || !saved.Until.After(r.Claimed) {
+		return err
+	}
+	return r.park(saved)
+}
+
+// Wait returns a signal's payload, or that its time has passed. While neither is so it parks the job.
+func (r *Run) Wait(ctx context.Context, name string, timeout time.Duration) (payload []byte, came bool, err error) {
+	step := record.Step{Type: record.StepWait, Name: name}
+	saved, found, err := r.reach(step)
+	if err == nil && (!found || saved.Type == record.StepWait) {
+		saved, err = r.save(ctx, step, min(timeout, record.MaxSpan))
+	}
+	switch {
+	case err != nil || saved.Type == record.StepTimeout:
+		return nil, false, err
+	case saved.Type == record.StepWait:
+		return nil, false, r.park(saved)
+	}
+	payload, err = r.decode(saved)
+	return payload, err == nil, err
+}
+
+func (r *Run) park(at record.Step) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.left.Parked = cmp.Or(r.left.Parked, &at)
+	return errParked
+}
+
+// SetResult keeps a result for the acknowledgement.
+func (r *Run) SetResult(plain []byte) error {
+	result, err := r.Queue.Codec().Encode(plain)
+	if err != nil {
+		return err
+	}
+	if len(result) > record.MaxResult {
+		return pastLimit(record.Invalid("the result has %d bytes, over the limit of %d: keep it elsewhere and give its id", len(result), record.MaxResult))
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.left.HasResult, r.left.Result = true, bytes.Clone(result)
+	return nil
+}
+
+// SetProgress keeps progress for the pool's next call.
+func (r *Run) SetProgress(done, total int64) {
+	r.mu.Lock()
+	isNew := r.progress == ""
+	r.progress = fmt.Sprint(done, total)
+	r.mu.Unlock()
+	if isNew {
+		r.Setting.mu.Lock()
+		defer r.Setting.mu.Unlock()
+		r.progressed = append(r.progressed, r)
+	}
+}

@@ -1,0 +1,42 @@
+-- What else happens when jobs end: their steps go, their tags count them, and whoever awaits them is told.
+--
+-- Each has an id, a record and its `ending`, which is an OUTCOME. Unless that is dead, the job is gone.
+-- One that is done may have a `result`, and how long to keep it in `keep_result`. If it was dead before, its `state` says so.
+local batch, extension, records = require('batch'), require('extension'), require('records')
+local steps, tags = require('steps'), require('tags')
+local call, names = redis.call, OUTCOMES.names
+
+local function count_in_tags(job, writes, counted, changed)
+  local was_dead = job.state == STATE.dead
+  -- A dead job is counted by its entry, and by a counter once that is gone for its age or another job.
+  local counter = job.ending == OUTCOME.done and names[OUTCOME.done] or job.ending == OUTCOME.cancelled and names[OUTCOME.cancelled]
+    or was_dead and names[OUTCOME.dead]
+  for tag in tags.of(job.record) do
+    batch.add(writes, 'ZREM', KEY.tag_jobs, tag .. tags.pending .. job.id)
+    if job.ending == OUTCOME.dead then batch.add(writes, 'ZADD', KEY.tag_jobs, '0', tag .. tags.dead .. job.id) end
+    if counter then counted[tag .. '\0' .. counter] = (counted[tag .. '\0' .. counter] or 0) + 1 end
+    changed[tag] = false
+  end
+end
+
+local function tell_waiters(job, any_awaited)
+  local origin = records.origin(job.record)
+  local is_awaited = any_awaited and call('ZREM', KEY.awaited, origin .. job.id) == 1
+  if not (is_awaited or job.result) then return end
+  call('SET', KEY.prefix .. TEXT.result_key .. origin .. job.id, string.char(job.ending) .. (job.result or ''), 'PX', job.keep_result or LIMIT.keep_outcome)
+  if is_awaited then redis.pcall('PUBLISH', string.match(KEYS[1], '^[^{]*') .. TEXT.results_channel, origin) end
+end
+
+return function(jobs)
+  if #jobs == 0 then return end
+  local any_awaited, writes, counted, changed = call('EXISTS', KEY.awaited) == 1, batch.new(), {}, {}
+  for _, job in ipairs(jobs) do
+    if job.ending ~= OUTCOME.dead and extension.has(job.record, FLAG.steps) then steps.clear(job.id) end
+    if job.ending == OUTCOME.dead then tags.leave(writes, job) end -- it may have expired without leaving its state
+    if extension.has(job.record, FLAG.tags) then count_in_tags(job, writes, counted, changed) end
+    if (any_awaited or job.result) and job.state ~= STATE.dead then tell_waiters(job, any_awaited) end
+  end
+  batch.run(writes)
+  for field, n in pairs(counted) do call('HINCRBY', KEY.tag_counts, field, n) end
+  tags.changed(changed)
+end

@@ -1,0 +1,20 @@
+-- Keeps a signal for a living job, and makes that due if it is parked for it. The first signal of a name wins.
+-- Returns a SIGNAL, or the limit that it is over.
+local clock, locate, read_time, records = require('clock'), require('locate'), require('read_time'), require('records')
+local reschedule_jobs, steps = require('reschedule_jobs'), require('steps')
+
+return function(id, name, payload, stamp)
+  local record = redis.call('HGET', KEY.jobs, id)
+  local job = record and records.is_readable(record) and string.byte(record) <= FORMAT.extended and locate(id, record)
+  if not job or job.state == STATE.dead then return SIGNAL.no_job end
+
+  local field = STEP.signal .. name
+  local old = steps.get(id, record, field)
+  if old and string.sub(old, 1, 1) == STEP.signal then return SIGNAL.duplicate end
+  if old and string.sub(old, 1, 1) == STEP.timeout then return SIGNAL.too_late end
+  local stored, refusal = steps.set(id, record, field, steps.value(STEP.signal, old and read_time(old, STEP.until_at) or 0, payload))
+  if not stored then return refusal end
+
+  if job.state == STATE.scheduled and records.field(record, TAG.waits_for) == name then reschedule_jobs({{id = id, state = ''}}, clock.now, false, stamp) end
+  return SIGNAL.kept
+end

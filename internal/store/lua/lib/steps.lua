@@ -1,0 +1,62 @@
+-- What a job keeps beside its record: steps, signals, a checkpoint and progress. internal/record describes them.
+--
+-- They are a hash of the job's own, and count only while its record has FLAG.steps. That also makes
+-- the record one of format 2, which the first release does not run. KEY.steps has the bytes of each job's values.
+local clock, extension, guard, pack_time, records = require('clock'), require('extension'), require('guard'), require('pack_time'), require('records')
+local call = redis.call
+local steps = {}
+
+local function key_of(id) return KEY.steps .. ':' .. id end
+steps.key = key_of
+
+-- Returns the value of a field, or false.
+function steps.get(id, record, field) return extension.has(record, FLAG.steps) and call('HGET', key_of(id), field) end
+
+function steps.value(kind, until_ms, bytes) return kind .. pack_time(clock.now) .. pack_time(until_ms) .. bytes end
+
+function steps.clear(id)
+  call('UNLINK', key_of(id))
+  call('HDEL', KEY.steps, id)
+end
+
+-- Stores a field, and returns the job's record as it is then stored. Past a limit it stores nothing, and returns false and why.
+function steps.set(id, record, field, value)
+  local key, had_steps = key_of(id), extension.has(record, FLAG.steps)
+  local size, count = field == STEP.progress and 0 or #value - SIZE.step_head, #field > 1 and 1 or 0
+  if had_steps then
+    guard.expect(key, 'hash')
+    local old = call('HSTRLEN', key, field)
+    size = size + (call('HGET', KEY.steps, id) or 0) - (field == STEP.progress and 0 or math.max(old - SIZE.step_head, 0))
+    count = (old == 0 and count or 0) + call('HLEN', key) - call('HEXISTS', key, STEP.checkpoint) - call('HEXISTS', key, STEP.progress)
+  end
+  if count > LIMIT.steps then return false, SAVE.too_many end
+  if size > LIMIT.step_bytes then return false, SAVE.too_large end
+
+  call('HSET', KEY.steps, id, string.format('%d', size))
+  if not had_steps then
+    call('UNLINK', key) -- the first release may have left those of an earlier job
+    record = records.with_steps(record)
+    call('HSET', KEY.jobs, id, record)
+    -- Its pool takes it for a plain job, whose end needs no more than the fast path.
+    if call('HEXISTS', KEY.running, id) == 1 then call('SADD', KEY.amended, id) end
+  end
+  call('HSET', key, field, value)
+  return record
+end
+
+-- Stores the steps of a job that is restored, as record.PackSteps gives them.
+function steps.restore(id, packed)
+  local parts, at, size = {}, 1, 0
+  while at < #packed do
+    local high, middle, low = string.byte(packed, at, at + 2)
+    local last = at + 2 + (high * 256 + middle) * 256 + low
+    table.insert(parts, string.sub(packed, at + 3, last))
+    if #parts % 2 == 0 and parts[#parts - 1] ~= STEP.progress then size = size + #parts[#parts] - SIZE.step_head end
+    at = last + 1
+  end
+  call('UNLINK', key_of(id))
+  call('HSET', key_of(id), unpack(parts))
+  call('HSET', KEY.steps, id, string.format('%d', size))
+end
+
+return steps

@@ -1,0 +1,69 @@
+-- The jobs of all tags are one sorted set, in the order of its entries' bytes. An entry is a tag, a zero
+-- byte, a role and an id. The roles are 'p' for a pending job that has the tag, 'd' for a dead one, and 'w' for one that waits for it.
+--
+-- tag:counts has, for each tag, its jobs that have left that set, and a number that rises whenever one ends or begins to wait.
+-- tag:due has the tags that the mover is to look at. tags.go says what it does.
+local batch, clock, digits, extension = require('batch'), require('clock'), require('digits'), require('extension')
+local notify, read_time, records = require('notify'), require('read_time'), require('records')
+local call, key, counts = redis.call, KEY.tag_jobs, KEY.tag_counts
+local PENDING, DEAD, WAITING = '\0p', '\0d', '\0w'
+local tags = {pending = PENDING, dead = DEAD, waiting = WAITING}
+
+-- Returns an iterator over the tags of a record, which may be false.
+function tags.of(record) return string.gmatch(extension.has(record, FLAG.tags) and records.field(record, TAG.tags) or '', '[^%z]+') end
+
+-- Returns the tag that a job waits for, and its timeout. The record may be false.
+function tags.after(record)
+  local value = extension.has(record, FLAG.after) and records.field(record, TAG.after)
+  if value then return string.sub(value, SIZE.time + 1), read_time(value, 1) end
+end
+
+local function range(tag, role) return '[' .. tag .. role, '(' .. tag .. role .. '\255' end
+function tags.count(tag, role) return call('ZLEXCOUNT', key, range(tag, role)) end
+
+-- Returns the ids of a tag's first jobs in a role. most is text.
+function tags.first(tag, role, most)
+  local from, to = range(tag, role)
+  local ids = call('ZRANGEBYLEX', key, from, to, 'LIMIT', '0', most)
+  for i, entry in ipairs(ids) do ids[i] = string.sub(entry, #from) end
+  return ids
+end
+
+function tags.changes(tag) return (call('HGET', counts, tag) or 0) + 0 end
+
+-- Notes that the tags in a set have changed. Those whose value is true need a look; the others do if they are watched and no longer pending.
+function tags.changed(set)
+  local due = false
+  for tag, needs_look in pairs(set) do
+    call('HINCRBY', counts, tag, '1')
+    call('ZADD', KEY.tag_kept, digits(clock.now + LIMIT.keep_tags), tag)
+    if call('SISMEMBER', KEY.tag_watched, tag) == 1 and tags.count(tag, PENDING) == 0 then needs_look = call('SREM', KEY.tag_watched, tag) end
+    if needs_look then due = call('ZADD', KEY.tag_due, '0', tag) end
+  end
+  if due then notify('movers') end
+end
+
+-- Puts off a new job that is to run after a tag until its timeout.
+function tags.begin_wait(job)
+  job.waits_for_tag = job.to ~= 'dead' and tags.after(job.record)
+  if not job.waits_for_tag then return end
+  local _, timeout = tags.after(job.record)
+  job.at = math.min(job.at + timeout, LIMIT.never + 0)
+  job.record = records.with_due(job.record, job.at)
+end
+
+-- Adds the entries of a living job.
+function tags.add(writes, job)
+  for tag in tags.of(job.record) do batch.add(writes, 'ZADD', key, '0', tag .. PENDING .. job.id) end
+  if job.waits_for_tag then batch.add(writes, 'ZADD', key, '0', job.waits_for_tag .. WAITING .. job.id) end
+end
+
+-- Removes the entries that a job has only while it stays in its state.
+function tags.leave(writes, job)
+  local after = tags.after(job.record)
+  if after then batch.add(writes, 'ZREM', key, after .. WAITING .. job.id) end
+  if job.state ~= STATE.dead then return end
+  for tag in tags.of(job.record) do batch.add(writes, 'ZREM', key, tag .. DEAD .. job.id) end
+end
+
+return tags

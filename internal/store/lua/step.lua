@@ -1,0 +1,31 @@
+-- A run's call to save a step, a checkpoint, or that it sleeps or waits. Only the job's live ticket can.
+--
+-- A wait is decided here, once: by a signal that has come, or by its time having passed.
+local clock, due_time, guard, read_time = require('clock'), require('due_time'), require('guard'), require('read_time')
+local records, run_record, steps = require('records'), require('run_record'), require('steps')
+local kind, field = ARG.type, ARG.field
+
+guard.check_types()
+local id, record = run_record(ARG.ticket)
+if not id then return REPLY{refusal = SAVE.lost, value = false} end
+
+local value
+if kind == STEP.wait or kind == STEP.sleep then
+  local old = steps.get(id, record, field)
+  local is_decided = old and string.sub(old, 1, 1) ~= STEP.wait
+  local until_ms = old and read_time(old, STEP.until_at) or due_time(ARG.when)
+  local times_out = kind == STEP.wait and until_ms <= clock.now
+  if is_decided or old and not times_out then return REPLY{refusal = false, value = old} end
+  value = steps.value(times_out and STEP.timeout or kind, until_ms, '')
+else
+  value = steps.value(kind, 0, ARG.value)
+end
+
+guard.allow_when_full() -- or a full Redis would have the step done again and again
+local stored, refusal = steps.set(id, record, field, value)
+if not stored then return REPLY{refusal = refusal, value = false} end
+if kind == STEP.value or kind == STEP.checkpoint then
+  local afresh = records.without_attempts(records.with_status(stored, 0, CAUSE.none))
+  if afresh ~= stored then redis.call('HSET', KEY.jobs, id, afresh) end
+end
+return REPLY{refusal = false, value = string.sub(value, 1, SIZE.step_head)}

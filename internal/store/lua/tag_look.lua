@@ -1,0 +1,15 @@
+-- Counts the jobs of some tags. With watch, a tag that has pending ones is due for a look again when they have ended.
+local guard, tags = require('guard'), require('tags')
+local call, names, rows = redis.call, OUTCOMES.names, {}
+
+if ARG.watch then guard.allow_when_full() end
+for i, tag in ipairs(ARG.tags) do
+  local prefix, pending = tag .. '\0', tags.count(tag, tags.pending)
+  local counts = call('HMGET', KEY.tag_counts, tag, prefix .. names[OUTCOME.done], prefix .. names[OUTCOME.dead], prefix .. names[OUTCOME.cancelled])
+  if ARG.watch and pending > 0 then call('SADD', KEY.tag_watched, tag) end
+  rows[i] = ROW.tag{
+    pending = pending, waiting = tags.count(tag, tags.waiting), done = counts[2], dead = tags.count(tag, tags.dead) + (counts[3] or 0),
+    cancelled = counts[4], changes = counts[1], kept_until = call('ZSCORE', KEY.tag_kept, tag),
+  }
+end
+return REPLY{tags = rows}

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
+)
+
+var (
+	stepScript  = load[stepArgs, stepReply]("step")
+	stepsScript = load[stepsArgs, stepsReply]("steps")
+)
+
+type stepArgs struct {
+	Ticket      record.Ticket
+	Type, Field string
+	When        string // until which it sleeps or waits
+	Value       []byte
+}
+
+type stepReply struct {
+	Refusal string
+	Value   []byte // as it is stored, but without the bytes that were given
+}
+
+type stepsArgs struct{ Ticket record.Ticket }
+
+type stepsReply struct {
+	Live   bool
+	Fields [][]byte // and their values
+}
+
+// Why a script stores no step.
+const (
+	refusedLost     = "lost"
+	refusedTooMany  = "too many"
+	refusedTooLarge = "too large"
+)
+
+// ErrRunOver is the error of a run whose job is no longer its own.
+var ErrRunOver = errors.New("the job was cancelled, replaced or given to another worker, so this run can save nothing")
+
+var refusals = map[string]error{refusedLost: ErrRunOver, refusedTooMany: record.ErrTooManySteps, refusedTooLarge: record.ErrStepsTooLarge}
+
+// SaveStep stores a step of the run that has ticket, and returns it as it is stored. A sleep or wait lasts for d from
+// when it was first saved. A wait comes back as the signal, if that has come, and as a timeout once its time has passed.
+func (q *Queue) SaveStep(ctx context.Context, ticket record.Ticket, s record.Step, d time.Duration) (record.Step, error) {
+	if len(s.Value) > record.MaxStepBytes {
+		return record.Step{}, record.ErrStepsTooLarge
+	}
+	reply, err := change(ctx, q, stepScript, &stepArgs{Ticket: ticket, Type: string(s.Type), Field: s.Field(), When: When{In: d}.String(), Value: s.Value}, nil)
+	if err = cmp.Or(err, refusals[reply.Refusal]); err != nil {
+		return record.Step{}, err
+	}
+	return record.DecodeStep(s.Field(), append(reply.Value, s.Value...))
+}
+
+// Steps returns the steps of the job that has ticket, the oldest first, or ErrRunOver if no job has.
+func (q *Queue) Steps(ctx context.Context, ticket record.Ticket) (steps []record.Step, err error) {
+	var reply stepsReply
+	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
+		c.AllowBytes(record.MaxStepBytes)
+		reply, err = stepsScript.Run(c, q.void, &stepsArgs{Ticket: ticket})
+		return err
+	})
+	if err == nil && !reply.Live {
+		err = ErrRunOver
+	}
+	for pair := range slices.Chunk(reply.Fields, 2) {
+		step, bad := record.DecodeStep(string(pair[0]), pair[1])
+		steps, err = append(steps, step), cmp.Or(err, bad)
+	}
+	slices.SortFunc(steps, func(a, b record.Step) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Field(), b.Field())) })
+	return steps, err
+}
+
+// A Progress is how far a run has come. An exchange stores it.
+type Progress struct {
+	Ticket record.Ticket
+	Value  string // see record.StepProgress
+}

@@ -1,0 +1,129 @@
+package store
+
+import (
+	"context"
+	"fmt"
+)
+
+var (
+	tagLookScript   = load[tagLookArgs, tagLookReply]("tag_look")
+	tagCancelScript = load[tagCancelArgs, tagCancelReply]("tag_cancel")
+)
+
+type tagLookArgs struct {
+	Watch bool
+	Tags  []string
+}
+
+type tagLookReply struct{ Tags []tagRow }
+
+// A tagRow is a tag in one queue.
+type tagRow struct {
+	Pending, Waiting, Done, Dead, Cancelled int
+	Changes                                 int64 // rises whenever one of its jobs ends, or a job begins to wait for it
+	KeptUntil                               int64 // Unix ms
+}
+
+type tagCancelArgs struct {
+	Touch     bool // see replicas.go
+	Tag       string
+	Interrupt bool
+}
+
+type tagCancelReply struct {
+	Cancelled int
+	More      bool
+}
+
+// TagCounts are the jobs of a tag. Waiting counts those that are to run after it.
+type TagCounts struct{ Pending, Done, Dead, Cancelled, Waiting int }
+
+// A tagLook has some tags' rows, by the queues that have any tag. It was not taken at one instant.
+type tagLook map[string][]tagRow
+
+// lookAtTags fails if any queue cannot be read, since that may have the jobs that matter.
+func (s *Store) lookAtTags(ctx context.Context, tags []string, watch bool) (tagLook, error) {
+	names, err := s.QueueNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	may, errs := s.mayHave(ctx, names, tagJobsKey, tagCountsKey)
+	var tagged []string
+	for i, name := range names {
+		if errs[i] != nil {
+			return nil, fmt.Errorf("the queue %q: %w", name, errs[i])
+		} else if may[i] {
+			tagged = append(tagged, name)
+		}
+	}
+	replies, errs := ReadQueues(ctx, s, tagged, func(q *Queue) (tagLookReply, error) {
+		return read(ctx, q, tagLookScript, &tagLookArgs{Watch: watch, Tags: tags})
+	})
+	look := tagLook{}
+	for i, name := range tagged {
+		if errs[i] != nil {
+			return nil, fmt.Errorf("the queue %q: %w", name, errs[i])
+		}
+		look[name] = replies[i].Tags
+	}
+	return look, nil
+}
+
+// row returns the ith tag in a queue, which may have no tags.
+func (l tagLook) row(queue string, i int) tagRow {
+	if l[queue] == nil {
+		return tagRow{}
+	}
+	return l[queue][i]
+}
+
+func (l tagLook) counts(i int) (c TagCounts) {
+	for _, rows := range l {
+		r := rows[i]
+		c = TagCounts{c.Pending + r.Pending, c.Done + r.Done, c.Dead + r.Dead, c.Cancelled + r.Cancelled, c.Waiting + r.Waiting}
+	}
+	return c
+}
+
+// hasEnded reports whether there was an instant, between an earlier look and this one, at which no job of the ith tag was pending.
+//
+// One look cannot tell: a job in a queue that is read late may add one to a queue that was read early, and end.
+// But if two looks find nothing pending, and nothing has ended in between, no queue had such a job between its two readings.
+func (l tagLook) hasEnded(earlier tagLook, i int) bool {
+	for queue := range l {
+		if l.row(queue, i).Changes != earlier.row(queue, i).Changes {
+			return false
+		}
+	}
+	return l.counts(i).Pending+earlier.counts(i).Pending == 0
+}
+
+// Tag counts a tag's jobs in all queues. If it says that none is pending, there was an instant at which none was.
+func (s *Store) Tag(ctx context.Context, tag string) (TagCounts, error) {
+	for earlier := tagLook(nil); ; {
+		look, err := s.lookAtTags(ctx, []string{tag}, false)
+		if counts := look.counts(0); err != nil || counts.Pending > 0 || earlier != nil && look.hasEnded(earlier, 0) {
+			return counts, err
+		}
+		earlier = look
+	}
+}
+
+// CancelTag cancels a tag's jobs until there is an instant at which it has none. It returns how many, also after an error.
+func (s *Store) CancelTag(ctx context.Context, tag string, interrupt bool) (n int, err error) {
+	for earlier := tagLook(nil); ; {
+		look, err := s.lookAtTags(ctx, []string{tag}, false)
+		if err != nil || earlier != nil && look.hasEnded(earlier, 0) {
+			return n, err
+		}
+		for queue, rows := range look {
+			for reply := (tagCancelReply{More: rows[0].Pending+rows[0].Dead > 0}); reply.More; n += reply.Cancelled {
+				reply, err = change(ctx, s.Queue(queue), tagCancelScript, &tagCancelArgs{Touch: s.touch(), Tag: tag, Interrupt: interrupt}, nil)
+				if err != nil {
+					return n, err
+				}
+			}
+		}
+		earlier = look
+	}
+}

@@ -1,0 +1,61 @@
+package view
+
+import (
+	"errors"
+	"time"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// A Saved is the shape of [jobs.Saved]. Its value is in the payload's fields.
+type Saved struct {
+	Type  jobs.SavedType `json:"type"`
+	Name  string         `json:"name,omitempty"`
+	At    time.Time      `json:"at"`
+	Until time.Time      `json:"until,omitzero"`
+	Bytes
+}
+
+// SavedOf returns the shapes of saved, or nil.
+func SavedOf(saved []jobs.Saved) (shapes []Saved) {
+	for _, s := range saved {
+		shape := Saved{Type: s.Type, Name: s.Name, At: s.At.UTC(), Until: s.Until.UTC()}
+		if len(s.Value) > 0 {
+			shape.Bytes = BytesOf(s.Value)
+		}
+		shapes = append(shapes, shape)
+	}
+	return shapes
+}
+
+// A Tag is the shape of [jobs.TagCounts].
+type Tag struct {
+	Pending   int `json:"pending"`
+	Done      int `json:"done"`
+	Dead      int `json:"dead"`
+	Cancelled int `json:"cancelled"`
+	Waiting   int `json:"waiting"`
+}
+
+// An End is what [jobs.Await] said. A job's result is in the payload's fields.
+type End struct {
+	// Outcome is done, dead, cancelled, replaced or gone; or pending, if the time to wait is over.
+	Outcome string `json:"outcome"`
+	Error   string `json:"error,omitempty"`
+	Bytes
+}
+
+// EndOf returns the shape of what Await returned, or its error if that is no outcome.
+func EndOf(result []byte, err error) (End, error) {
+	if err == nil && result != nil {
+		return End{Outcome: "done", Bytes: BytesOf(result)}, nil
+	} else if err == nil {
+		return End{Outcome: "done"}, nil
+	}
+	for outcome, end := range map[string]error{"dead": jobs.ErrDead, "cancelled": jobs.ErrCancelled, "replaced": jobs.ErrReplaced, "gone": jobs.ErrOutcomeGone} {
+		if errors.Is(err, end) {
+			return End{Outcome: outcome, Error: err.Error()}, nil
+		}
+	}
+	return End{}, err
+}

@@ -1,0 +1,83 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/steps"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// SetResult gives a job a result for [Await], stored as arguments are, of up to 64 KiB. It is
+// kept if the job is then done: for an hour, or as [KeepResult] says. It does not keep the key taken.
+func SetResult[R any](ctx context.Context, result R) error {
+	run, err := steps.From(ctx)
+	if err = cmp.Or(err, checkArgs(reflect.TypeFor[R]())); err != nil {
+		return err
+	}
+	plain, err := encode(result)
+	if err != nil {
+		return err
+	}
+	return run.SetResult(plain)
+}
+
+// How a job can end without being done, as [Await] says it.
+var (
+	ErrDead      = errors.New("the job is dead")
+	ErrCancelled = errors.New("the job was cancelled")
+	ErrReplaced  = errors.New("the job was replaced")
+	// ErrOutcomeGone means that the job is gone, and neither a result nor the history says how.
+	ErrOutcomeGone = errors.New("the job has ended, and its outcome is no longer kept")
+)
+
+// Await waits for the job that a receipt is for, and for no other of its key. If that is
+// done, it returns its result, or the zero R if it has none or that is no longer kept.
+// Otherwise its error is [ErrDead], [ErrCancelled], [ErrReplaced] or [ErrOutcomeGone], or that of ctx.
+//
+// The job may have ended before the call. Await outlasts outages of Redis, so give ctx a deadline.
+// All the waits of a client share one connection.
+func Await[R any](ctx context.Context, c *Client, receipt Receipt) (result R, err error) {
+	switch {
+	case !receipt.TakenUntil.IsZero():
+		return result, ErrOutcomeGone
+	case receipt.Token == "":
+		return result, record.Invalid("the receipt has no token: that of a debounced or deferred call has none, since it stands for no one job")
+	}
+	q, err := c.locate(receipt.Ref)
+	scheduling, badToken := store.ParseScheduling(receipt.Token)
+	if err = cmp.Or(err, badToken); err != nil {
+		return result, err
+	}
+	end, err := q.Await(ctx, receipt.id(), scheduling)
+	if err != nil {
+		return result, fmt.Errorf("wait for the job: %w", err)
+	}
+	if err := errorOf(end); err != nil || end.Result == nil {
+		return result, err
+	}
+	plain, err := q.Codec().Decode(end.Result)
+	if err == nil {
+		err = decode(plain, &result)
+	}
+	return result, err
+}
+
+func errorOf(end store.End) error {
+	switch end.Outcome {
+	case record.Done:
+		return nil
+	case record.Dead:
+		return fmt.Errorf("%w: %s", ErrDead, cmp.Or(end.Reason, "its reason is no longer kept"))
+	case record.Cancelled:
+		return ErrCancelled
+	case record.Replaced:
+		return ErrReplaced
+	default:
+		return ErrOutcomeGone
+	}
+}

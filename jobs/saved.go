@@ -1,0 +1,80 @@
+package jobs
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
+)
+
+// A SavedType says what a [Saved] is.
+type SavedType string
+
+// SavedTypes.
+const (
+	SavedStep       SavedType = "step"
+	SavedSleep      SavedType = "sleep"
+	SavedWait       SavedType = "wait" // for a signal that has yet to come
+	SavedSignal     SavedType = "signal"
+	SavedTimeout    SavedType = "timeout" // of a wait
+	SavedCheckpoint SavedType = "checkpoint"
+	SavedProgress   SavedType = "progress"
+)
+
+var savedTypes = map[record.StepType]SavedType{
+	record.StepValue: SavedStep, record.StepSleep: SavedSleep, record.StepWait: SavedWait, record.StepSignal: SavedSignal,
+	record.StepTimeout: SavedTimeout, record.StepCheckpoint: SavedCheckpoint, record.StepProgress: SavedProgress,
+}
+
+// A Saved is one thing that a job has saved, or been sent.
+type Saved struct {
+	Type SavedType
+	Name string // "" for a checkpoint and for progress
+	// At is when it was saved. Until is the end of a sleep or wait.
+	At, Until time.Time
+	Value     []byte
+}
+
+// Progress returns what the job's handler last gave [Progress], or zeros.
+func (j Info) Progress() (done, total int64) {
+	if i := slices.IndexFunc(j.Saved, func(s Saved) bool { return s.Type == SavedProgress }); i >= 0 {
+		_, _ = fmt.Sscan(string(j.Saved[i].Value), &done, &total) // what cannot be read is no progress
+	}
+	return done, total
+}
+
+func savedOf(steps []record.Step) (saved []Saved) {
+	for _, s := range steps {
+		saved = append(saved, Saved{Type: savedTypes[s.Type], Name: s.Name, At: s.At, Until: s.Until, Value: s.Value})
+	}
+	return saved
+}
+
+// recoded returns saved with its users' values passed through a codec's method.
+func recoded(saved []Saved, code func([]byte) ([]byte, error)) (_ []Saved, err error) {
+	saved = slices.Clone(saved)
+	for i := 0; i < len(saved) && err == nil; i++ {
+		if t := saved[i].Type; t == SavedStep || t == SavedSignal || t == SavedCheckpoint {
+			saved[i].Value, err = code(saved[i].Value)
+		}
+	}
+	return saved, err
+}
+
+// stepsOf undoes savedOf.
+func stepsOf(saved []Saved) (steps []record.Step, err error) {
+	for _, s := range saved {
+		step := record.Step{Name: s.Name, At: s.At, Until: s.Until, Value: s.Value}
+		for stored, t := range savedTypes {
+			if t == s.Type {
+				step.Type = stored
+			}
+		}
+		if step.Type == 0 {
+			return nil, record.Invalid("nothing saved has the type %.60q: take the job from an export", s.Type)
+		}
+		steps = append(steps, step)
+	}
+	return steps, nil
+}

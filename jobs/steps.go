@@ -1,0 +1,94 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/steps"
+)
+
+// Step calls do, saves what it returns, and returns that. When the handler runs again, after a wait, a
+// retry or a crash, Step returns the saved value instead. An error is not saved. Each step of a job needs
+// a name of its own, and T must survive JSON. A saved step resets the job's counts of attempts and crashes.
+//
+// A worker can die after do and before the save, so do must be safe to repeat, as a handler must.
+//
+// The handler must return Step's error. A value that no longer decodes as T puts the job off, and one
+// past the limits (1,000 steps, sleeps and signals; 1 MiB) makes it dead.
+func Step[T any](ctx context.Context, name string, do func(context.Context) (T, error)) (value T, err error) {
+	run, err := steps.From(ctx)
+	if err = cmp.Or(err, checkArgs(reflect.TypeFor[T]())); err != nil {
+		return value, err
+	}
+	saved, err := run.Step(ctx, name, func() ([]byte, error) {
+		fresh, err := do(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return encode(fresh)
+	})
+	if err != nil {
+		return value, err
+	}
+	// Also a fresh value is decoded, so that every run sees the same.
+	return decodeSaved[T](name, saved)
+}
+
+func decodeSaved[T any](name string, saved []byte) (value T, err error) {
+	if err := decode(saved, &value); err != nil {
+		return value, &dispatch.Verdict{Action: dispatch.Undecodable, Err: fmt.Errorf("the saved %q: %w", name, err)}
+	}
+	return value, nil
+}
+
+// Sleep returns nil once d has passed since the job first came to it. Until then it parks the job, and
+// returns an error for the handler to return. A parked job holds no worker and uses no attempt, and
+// its handler runs again from the top. It needs a name as a [Step] does.
+func Sleep(ctx context.Context, name string, d time.Duration) error {
+	run, err := steps.From(ctx)
+	if err != nil {
+		return err
+	}
+	return run.Sleep(ctx, name, d)
+}
+
+// Checkpoint makes the job's next run begin with args, whether that comes after a retry, a stop or a
+// crash. It is for long loops, and resets the counts of attempts and crashes as a [Step] does.
+func (j *Job[T]) Checkpoint(ctx context.Context, args T) error {
+	run, err := steps.From(ctx)
+	if err != nil {
+		return err
+	}
+	payload, err := encode(args)
+	if err != nil {
+		return err
+	}
+	return run.Checkpoint(ctx, payload)
+}
+
+// Progress says how far a handler has come, for [Info.Progress]. It waits for nothing: the
+// pool's next call takes the latest along, within 2.5 s. In a batch's handler it does nothing.
+func Progress(ctx context.Context, done, total int64) {
+	if run, err := steps.From(ctx); err == nil {
+		run.SetProgress(done, total)
+	}
+}
+
+// Stopping returns a channel that is closed when the handler's pool is asked to stop. The
+// handler's context ends only later. A long loop can save a checkpoint, and return Snooze(0).
+func Stopping(ctx context.Context) <-chan struct{} { return dispatch.Stopping(ctx) }
+
+// What [context.Cause] says of a handler's context. After its timeout that is
+// context.DeadlineExceeded. These three are also context.Canceled.
+var (
+	// ErrInterrupted means that the job was cancelled with [Interrupt].
+	ErrInterrupted = dispatch.ErrInterrupted
+	// ErrLeaseLost means that the worker has lost the job to another.
+	ErrLeaseLost = dispatch.ErrLeaseLost
+	// ErrStopped means that the pool stops, and can wait no longer.
+	ErrStopped = dispatch.ErrStopped
+)

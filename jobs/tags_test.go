@@ -1,0 +1,153 @@
+package jobs_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/mover"
+	"github.com/dueq-go/dueq/pool"
+)
+
+var tagQueues = []string{"a", "b", "c", "d", "e", "f"}
+
+func anyQueue() string { return tagQueues[rand.N(len(tagQueues))] }
+
+// A member's key is its tag, a slash and a mark for each member that it is still to be followed by.
+func member(tag string, followers int) jobs.Request {
+	key := fmt.Sprintf("%s/%s%d", tag, strings.Repeat("+", followers), rand.Int())
+	return jobs.Request{Ref: jobs.Ref{Queue: anyQueue(), Kind: "member", Key: key}, Tags: []string{tag}}
+}
+
+// changeLeaders starts and stops movers until the test ends.
+func (f *fixture) changeLeaders() {
+	var movers sync.WaitGroup
+	f.Cleanup(movers.Wait)
+	for range 2 {
+		movers.Go(func() {
+			for f.ctx.Err() == nil {
+				term, cancel := context.WithTimeout(f.ctx, 30*time.Millisecond+rand.N(200*time.Millisecond))
+				must(0, mover.Run(term, f.c, mover.Config{}))
+				cancel()
+			}
+		})
+	}
+}
+
+// Each tag has chains in which a member adds the next to another shard and ends, which is what one look would miss.
+func TestAnAfterJobRunsOnceAndNeverTooSoonOnACluster(t *testing.T) {
+	t.Parallel()
+	f := open(t, testredis.StartCluster(t).URL(), jobs.Config{Timeout: patience})
+	const tags, length = 30, 40
+	var (
+		r       jobs.Registry
+		ran     [tags]atomic.Int64
+		summary = make(chan string, 2*tags)
+	)
+	for _, queue := range tagQueues {
+		jobs.Define[[]byte]("member", jobs.Queue(queue)).Handle(&r, func(ctx context.Context, j *jobs.Job[[]byte]) error {
+			var tag int
+			must(fmt.Sscanf(j.Key, "%d/", &tag))
+			ran[tag].Add(1)
+			if followers := strings.Count(j.Key, "+"); followers > 0 {
+				must(f.c.Schedule(ctx, member(fmt.Sprint(tag), followers-1)))
+			}
+			if rand.N(5) == 0 {
+				return jobs.Permanent(errors.New("no luck"))
+			} else if rand.N(4) == 0 {
+				must(f.c.Cancel(ctx, j.Ref))
+			}
+			return nil
+		})
+		jobs.Define[int]("summary", jobs.Queue(queue)).Handle(&r, func(ctx context.Context, j *jobs.Job[int]) error {
+			counts := must(f.c.Tag(ctx, fmt.Sprint(j.Args)))
+			summary <- fmt.Sprint(j.Args, ran[j.Args].Load(), counts.Pending, counts.Done+counts.Dead+counts.Cancelled)
+			return nil
+		})
+	}
+	f.changeLeaders()
+	stop := f.work(&r, pool.Config{})
+	want := map[string]bool{}
+	for tag := range tags {
+		chains := tag % 3
+		for range chains {
+			must(f.c.Schedule(f.ctx, member(fmt.Sprint(tag), length-1)))
+		}
+		must(jobs.Define[int]("summary", jobs.Queue(anyQueue())).Schedule(f.ctx, f.c, tag, jobs.After(fmt.Sprint(tag), 0)))
+		want[fmt.Sprint(tag, chains*length, 0, chains*length)] = true
+	}
+	for range tags {
+		got := receive(f, summary)
+		if !want[got] {
+			t.Errorf("a summary came twice or too soon: its tag, runs, pending and ended are %s", got)
+		}
+		delete(want, got)
+	}
+	if stop(); len(summary) > 0 {
+		t.Errorf("a summary came twice: %s", <-summary)
+	}
+}
+
+func TestCancelTagLeavesNoMemberWhileWorkersRun(t *testing.T) {
+	f := setup(t)
+	const members = 3000
+	var (
+		r        jobs.Registry
+		requests = []jobs.Request{{Ref: note.Ref("bystander"), In: time.Hour, Tags: []string{"campaign:70"}}}
+		runs     atomic.Int64
+	)
+	for range members {
+		requests = append(requests, member("campaign:7", 0))
+	}
+	for _, queue := range tagQueues {
+		r.HandleMatch("*", func(context.Context, *jobs.Job[[]byte]) error {
+			return []error{jobs.Snooze(0), jobs.Snooze(time.Millisecond), jobs.Permanent(errors.New("no luck"))}[runs.Add(1)%3]
+		}, jobs.Queue(queue))
+	}
+	must(f.c.Schedule(f.ctx, requests...))
+	f.work(&r, pool.Config{WithMover: true})
+	testredis.Eventually(t, "they run", func() bool { return runs.Load() > 100 })
+	if n := must(f.c.CancelTag(f.ctx, "campaign:7")); n != members {
+		t.Errorf("cancelled %d, want %d", n, members)
+	}
+	for _, q := range must(f.c.Queues(f.ctx)) {
+		if left := q.Scheduled + q.Ready + q.Processing + q.Dead; (left > 0) != (q.Name == jobs.DefaultQueue) {
+			t.Errorf("%d jobs are left in %s", left, q.Name)
+		}
+	}
+	if got := must(f.c.Tag(f.ctx, "campaign:7")); got != (jobs.TagCounts{Cancelled: members}) {
+		t.Errorf("the tag has %+v", got)
+	}
+}
+
+func TestATagsCountsGoADayAfterItsLastJob(t *testing.T) {
+	f := setup(t)
+	for _, queue := range []string{"a", "b"} {
+		must(f.c.Schedule(f.ctx, jobs.Request{Ref: jobs.Ref{Queue: queue, Kind: "note", Key: "k"}, In: time.Hour, Tags: []string{"t"}}))
+	}
+	f.changeLeaders()
+	age := func(queue string) (isPutOff func() bool) {
+		key := f.namespace + ":{" + queue + "}:tag:kept"
+		testredis.Do(t, key, "ZADD", key, "XX", 1, "t")
+		return func() bool { return testredis.Do(t, key, "ZCOUNT", key, 2, "+inf") == int64(1) }
+	}
+	must(f.c.Cancel(f.ctx, jobs.Ref{Queue: "a", Kind: "note", Key: "k"}))
+	testredis.Eventually(t, "the counts are kept for the job in the other queue", age("a"))
+	must(f.c.Cancel(f.ctx, jobs.Ref{Queue: "b", Kind: "note", Key: "k"}))
+	if got := must(f.c.Tag(f.ctx, "t")); got != (jobs.TagCounts{Cancelled: 2}) {
+		t.Errorf("the tag has %+v", got)
+	}
+	testredis.Eventually(t, "no key of a tag is left", func() bool {
+		age("a")
+		age("b")
+		return !strings.Contains(strings.Join(testredis.Keys(t, f.namespace), " "), ":tag:")
+	})
+}

@@ -1,0 +1,48 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/view/input"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+func signalJob(c *call) (answer, error) {
+	var (
+		name    string
+		payload []byte
+	)
+	if err := c.read(input.MaxBytes(record.MaxStepBytes), input.SignalFields(&name, &payload)); err != nil {
+		return nil, err
+	}
+	result, err := jobs.DefineSignal[[]byte](name).Send(c.ctx, c.client, c.ref(), payload)
+	return ok(struct {
+		Status jobs.SignalResult `json:"status"`
+	}{result}), err
+}
+
+// defaultWait is within what proxies allow a request by default.
+const defaultWait, maxWait = 25 * time.Second, time.Minute
+
+// awaitJob is a long poll.
+func awaitJob(c *call) (answer, error) {
+	wait := defaultWait
+	if text, given := c.params["wait"]; given {
+		var err error
+		if wait, err = timetext.ParseDuration(text); err != nil || wait < 100*time.Millisecond || wait > maxWait {
+			return nil, problemf(invalid, "wait is %.60q: give a duration from 100ms to %s", text, timetext.FormatDuration(maxWait))
+		}
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, wait)
+	defer cancel()
+	end, err := view.EndOf(jobs.Await[[]byte](ctx, c.client, jobs.Receipt{Ref: c.ref(), Token: c.params["token"]}))
+	if err != nil && ctx.Err() != nil {
+		// An outage must not pass for a job that is slow.
+		return ok(view.End{Outcome: "pending"}), c.client.Ping(c.ctx)
+	}
+	return ok(end), err
+}
