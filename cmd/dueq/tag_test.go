@@ -22,7 +22,7 @@ func TestTagsAreShownAndCancelled(t *testing.T) {
 
 func TestASignalSurvivesExportAndImport(t *testing.T) {
 	s := newShell(t)
-	s.expect(exitFailure, "no living job", "job", "signal", "k", "1", "shipped")
+	s.expect(exitFailed, "no living job", "job", "signal", "k", "1", "shipped")
 	s.ok("created", "schedule", "k", "--key", "1", "--in", "1h")
 	s.ok("sent shipped", "job", "signal", "k", "1", "shipped", "--payload", "=parcel \xff")
 	want := read[view.Job](s, "job", "show", "k", "1").Saved
@@ -43,5 +43,5 @@ func TestScheduleWaits(t *testing.T) {
 	s.needSh()
 	s.start("worker", "--exec", `exit "$(cat)"`)
 	s.ok(`"done"`, "schedule", "k", "--payload", "0", "--wait", "--json")
-	s.expect(exitFailure, "the job is dead", "schedule", "k", "--payload", "65", "--wait")
+	s.expect(exitFailed, "the job is dead", "schedule", "k", "--payload", "65", "--wait")
 }
