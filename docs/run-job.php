@@ -1,11 +1,32 @@
 <?php
-// Runs one job of an existing PHP class:  dueq worker --exec 'exec php run-job.php'
+// Runs the jobs of existing PHP classes:  dueq worker --exec 'exec php run-job.php' --resident
+// Without --resident it runs one job and exits.
 // Copy it into your application, list your classes, and load them as you do elsewhere.
 
 // The class's name comes from Redis, so only these are ever loaded.
-$allowed = [
+const ALLOWED = [
     'app\job\CloseOrder',
 ];
+
+// Returns the job's outcome, and its error.
+function run(string $kind, string $payload): array
+{
+    $class = ltrim($kind, '\\');
+    if (!in_array($class, ALLOWED, true)) {
+        return ['dead', "$class is not on the list in run-job.php"];
+    }
+    $args = json_decode($payload, true);
+    if (json_last_error() !== JSON_ERROR_NONE) {
+        return ['dead', 'the payload is not JSON: ' . json_last_error_msg()];
+    }
+    try {
+        $job = new $class();
+        $job->setPayload($args);
+        return $job->preform() === true ? ['done', ''] : ['retry', "$class::preform() did not return true"];
+    } catch (Throwable $e) {
+        return ['retry', get_class($e) . ": {$e->getMessage()} in {$e->getFile()}:{$e->getLine()}"];
+    }
+}
 
 function finish(int $code, string $error = '')
 {
@@ -14,7 +35,7 @@ function finish(int $code, string $error = '')
     exit($code);
 }
 
-// die() exits with 0, which would make the job done. Being the first shutdown
+// die() exits with 0, which would make a single job done. Being the first shutdown
 // function, this one cannot be skipped; when it exits, the later ones are.
 register_shutdown_function(function () {
     if (empty($GLOBALS['finished'])) {
@@ -22,25 +43,18 @@ register_shutdown_function(function () {
     }
 });
 
-// Exit 65 makes the job dead, and any other failure retries it.
-$class = ltrim((string) getenv('DUEQ_JOB_KIND'), '\\');
-if (!in_array($class, $allowed, true)) {
-    finish(65, "$class is not on the list in run-job.php\n");
-}
-$args = json_decode(stream_get_contents(STDIN), true);
-if (json_last_error() !== JSON_ERROR_NONE) {
-    finish(65, 'the payload is not JSON: ' . json_last_error_msg() . "\n");
+require __DIR__ . '/vendor/autoload.php';
+
+if (getenv('DUEQ_JOB_KIND') !== false) {
+    [$outcome, $error] = run(getenv('DUEQ_JOB_KIND'), stream_get_contents(STDIN));
+    finish(['done' => 0, 'retry' => 1, 'dead' => 65][$outcome], $error);
 }
 
-try {
-    require __DIR__ . '/vendor/autoload.php';
-    $job = new $class();
-    $job->setPayload($args);
-    $result = $job->preform();
-} catch (Throwable $e) {
-    finish(1, get_class($e) . ": {$e->getMessage()} in {$e->getFile()}:{$e->getLine()}\n");
-}
-if ($result !== true) {
-    finish(1, "$class::preform() did not return true\n");
+$answers = fopen('php://fd/3', 'w');
+while (($line = fgets(STDIN)) !== false) {
+    $job = json_decode($line);
+    [$outcome, $error] = run($job->kind, $job->payload ?? base64_decode($job->payload_base64));
+    $answer = ['key' => $job->key, 'outcome' => $outcome, 'error' => substr($error, 0, 2000)];
+    fwrite($answers, json_encode($answer, JSON_INVALID_UTF8_SUBSTITUTE) . "\n");
 }
 finish(0);

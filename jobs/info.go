@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,6 +81,8 @@ type Info struct {
 	// Saved is its steps, signals, checkpoint and progress, the oldest first. It is nil in a listing, where only HasSaved is set.
 	Saved    []Saved
 	HasSaved bool
+	// Original is as in [Job]. A listing leaves out one of over 8 KiB, and the payload with it.
+	Original []byte
 	// Attempts is how many have failed. MaxAttempts is 0 unless the job has its own.
 	Attempts, MaxAttempts int
 	// Crashes is how many workers died while they ran it.
@@ -107,10 +110,11 @@ func infoOf(q *store.Queue, s *store.Stored) Info {
 	}
 	plain, err := q.Codec().Decode(s.Payload)
 	saved, savedErr := recoded(info.Saved, q.Codec().Decode)
-	if err != nil || savedErr != nil {
+	original, originalErr := record.Recode(s.Original, q.Codec().Decode)
+	if cmp.Or(err, savedErr, originalErr) != nil {
 		info.Defect = DefectUndecodable
 	} else {
-		info.Payload, info.PayloadSize, info.Saved = plain, len(plain), saved
+		info.Payload, info.PayloadSize, info.Saved, info.Original = plain, len(plain), saved, original
 	}
 	return info
 }
@@ -119,7 +123,7 @@ func infoOf(q *store.Queue, s *store.Stored) Info {
 func encodedInfoOf(queue string, s *store.Stored) Info {
 	info := Info{
 		Ref: refOf(queue, s.ID), State: State(s.State),
-		Payload: s.Payload, PayloadSize: max(len(s.Payload), s.Apart), Headers: s.Headers, Due: s.Due,
+		Payload: s.Payload, PayloadSize: max(len(s.Payload), s.Apart-s.OriginalApart), Original: s.Original, Headers: s.Headers, Due: s.Due,
 		FirstDue: s.FirstDue(), Urgent: s.Urgent, StartBy: s.StartBy,
 		Attempts: s.Attempts, MaxAttempts: s.MaxAttempts, Crashes: s.Crashes, Error: s.Reason(),
 		Group: s.Group, Ordered: s.Ordered, Debounce: (*DebounceTimes)(s.Debounce), UniqueFor: s.UniqueFor, Place: s.Place.String(),

@@ -16,6 +16,8 @@ type Job[T any] struct {
 	Ref
 	Args    T
 	Headers map[string]string
+	// Original is the member of a sorted set that a relay made the payload of. It is nil unless the two differ.
+	Original []byte
 	// Group is "" if the job has none.
 	Group string
 	// Due and Start, when a worker took the job, are on Redis's clock.
@@ -70,7 +72,7 @@ func (k Kind[T]) route(handle func(context.Context, *Job[T]) error) dispatch.Rou
 		Queue: k.queue, Kind: k.name, Policy: k.policy,
 		Handle: func(ctx context.Context, raw *Job[[]byte]) error {
 			j := &Job[T]{
-				Ref: raw.Ref, Headers: raw.Headers, Group: raw.Group, Due: raw.Due, FirstDue: raw.FirstDue, Start: raw.Start,
+				Ref: raw.Ref, Original: raw.Original, Headers: raw.Headers, Group: raw.Group, Due: raw.Due, FirstDue: raw.FirstDue, Start: raw.Start,
 				Attempt: raw.Attempt, MaxAttempts: raw.MaxAttempts, LastError: raw.LastError,
 			}
 			if err := decode(raw.Args, &j.Args); err != nil {

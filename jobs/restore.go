@@ -64,6 +64,9 @@ func (c *Client) restoredJob(info Info, replace bool) (store.Job, error) {
 	if err == nil && plain {
 		info.Saved, err = recoded(info.Saved, c.store().Codec.Encode)
 	}
+	if err == nil && plain {
+		job.Original, err = record.Recode(info.Original, c.store().Codec.Encode)
+	}
 	if err == nil {
 		job.Steps, err = stepsOf(info.Saved)
 	}
@@ -114,7 +117,7 @@ func (j *Info) job(replace bool) store.Job {
 	} else if j.Defect == DefectUnreadable {
 		job.Dead, job.Cause = true, record.Unreadable // as its next claim would have found
 	}
-	job.WaitsFor = j.WaitsFor
+	job.WaitsFor, job.Original = j.WaitsFor, j.Original
 	job.SetReason(j.Error)
 	// Until its first run, a job's first due time follows a reschedule.
 	if first := cmp.Or(j.FirstDue, j.Due); !first.IsZero() && (j.Attempts > 0 || j.Crashes > 0 || j.State == Processing || !first.Equal(j.Due)) {

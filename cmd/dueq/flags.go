@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -128,7 +129,13 @@ func quoteArg(arg string) string {
 	if at := strings.LastIndex(arg, "@"); at >= 0 {
 		arg = "..." + arg[at:]
 	}
-	return fmt.Sprintf("%.60q", arg)
+	return fmt.Sprintf("%.60q", withoutPassword(arg))
+}
+
+var passwordSetting = regexp.MustCompile(`(?s)password\s*=.*`)
+
+func withoutPassword(text string) string {
+	return passwordSetting.ReplaceAllString(text, "password=...")
 }
 
 // durationValue is a flag for a duration above zero, days allowed.

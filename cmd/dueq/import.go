@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 	_ "time/tzdata" // --zone works where the system has no zones
 
@@ -49,6 +50,8 @@ that stops part of the way says how to go on.`,
 	flags.StringVar(&im.zone, "zone", "Local", "time `zone` of times without an offset, such as Europe/Berlin")
 	choiceVar(flags, (*string)(&im.options.DateOrder), "date-order", "", "order of day, month and year in a date such as 01/02/2027",
 		string(jobfile.DayFirst), string(jobfile.MonthFirst), string(jobfile.YearFirst))
+	choiceVar(flags, (*string)(&im.options.Backslashes), "backslashes", "", "whether those of a table are escapes, as mysql -e writes them",
+		string(jobfile.Escaped), string(jobfile.Plain))
 	flags.StringVar(&im.options.Encoding, "encoding", "", "`name` of the encoding, such as windows-1252, if it is not UTF-8 or UTF-16")
 	flags.StringSliceVar(&im.options.Ignore, "ignore", nil, "`names` of columns or fields to pass over")
 	flags.BoolVar(&im.Replace, "replace", false, "replace the jobs that the keys have")
@@ -165,10 +168,14 @@ func (im *importCommand) store(ctx context.Context, spool *jobfile.Spool) error 
 	if im.asJSON {
 		return cmp.Or(err, printJSON(im.stdout, struct {
 			jobfile.Tally
-			Skipped int `json:"skipped"`
-		}{t, im.badRows}))
+			Skipped        int   `json:"skipped"`
+			DuplicateLines []int `json:"duplicate_lines,omitempty"`
+		}{t, im.badRows, im.DuplicateLines}))
 	}
 	say(im.stdout, "%d created, %d duplicate, %d replaced%s", t.Created, t.Duplicate, t.Replaced, im.skipped())
+	if t.Duplicate > 0 {
+		say(im.stderr, "the first lines whose keys had a job already: %s", strings.Trim(fmt.Sprint(im.DuplicateLines), "[]"))
+	}
 	return err
 }
 

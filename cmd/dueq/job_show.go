@@ -88,6 +88,9 @@ func describe(j jobs.Info) table {
 	for _, s := range j.Saved {
 		t.add(string(s.Type), describeSaved(s))
 	}
+	if j.Original != nil {
+		t.add("original", shorten(string(j.Original), shownPayload))
+	}
 	switch payload := shorten(string(j.Payload), shownPayload); {
 	case payload == "":
 		t.add("payload", "(none)")

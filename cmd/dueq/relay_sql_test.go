@@ -49,6 +49,44 @@ func TestRelaySQL(t *testing.T) {
 	})
 }
 
+func TestRelaySQLBehindPgBouncer(t *testing.T) {
+	s, d := newShell(t), testsql.Start(t, true).NewDatabase(t)
+	s.env["DUEQ_DSN"] = d.Pooled()
+	for round := 1; round <= 2; round++ {
+		d.Exec(`INSERT INTO scheduled_tasks (task_name, payload, run_at) VALUES ('mail', '{}', now())`)
+		relay := s.start("relay", "sql")
+		testredis.Eventually(t, "the row is marked", func() bool { return d.Count("executed") == round })
+		if relay.stop(); relay.wait() != exitDone || strings.Contains(relay.stderr.String(), "error") {
+			t.Errorf("the relay failed: %s", &relay.stderr)
+		}
+	}
+	host, port, _ := strings.Cut(d.Addr(), ":")
+	s.ok("", "relay", "sql", "--dry-run", "--dsn", fmt.Sprintf("host=%s port=%s dbname=%s user=dueq password=%s", host, port, d.Name, testsql.Password))
+	s.ok("", "relay", "sql", "--dry-run", "--dsn", d.URL+"?serverVersion=16&charset=utf8")
+}
+
+func TestMySQLWithTLS(t *testing.T) {
+	s, certs := newShell(t), testredis.Certs(t)
+	d := testsql.Start(t, false).NewDatabase(t)
+	s.expect(exitFailed, "TLS", "relay", "sql", "--dry-run", "--dsn", d.URL+"?ssl-mode=REQUIRED")
+	d.Restart("--ssl-cert="+d.Copy(certs.Cert), "--ssl-key="+d.Copy(certs.Key))
+	d.Exec("SET GLOBAL require_secure_transport = ON")
+	for query, code := range map[string]int{
+		"": exitDone, "?ssl-mode=REQUIRED&serverVersion=8.0": exitDone, "?sslMode=VERIFY_IDENTITY&ssl-ca=" + certs.CA: exitDone,
+		"?ssl-mode=VERIFY_CA": exitFailed, "?ssl-mode=DISABLED": exitFailed,
+	} {
+		s.expect(code, "", "relay", "sql", "--dry-run", "--dsn", d.URL+query)
+	}
+}
+
+func TestAnOldMySQLIsRefusedAtTheStart(t *testing.T) {
+	s, d := newShell(t), testsql.Start(t, false).NewDatabase(t)
+	for _, version := range []string{"5.7.44-log", "10.5.2-MariaDB"} {
+		d.Restart("--version=" + version)
+		s.expect(exitUsage, "no SKIP LOCKED", "relay", "sql", "--dry-run", "--dsn", d.URL)
+	}
+}
+
 func TestBadDSNAndItsPassword(t *testing.T) {
 	s := newShell(t)
 	addr := fmt.Sprint("127.0.0.1:", testredis.FreePort(t))
@@ -57,11 +95,12 @@ func TestBadDSNAndItsPassword(t *testing.T) {
 	for _, dsn := range []string{
 		"mysql://me:hunter2%zz@ADDR/db", "mysql://ADDR/hunter2@ADDR/db", "postgres://ADDR?hunter2@ADDR/db", "postgres://ADDR#hunter2@ADDR/db",
 		"postgres://me:hunter2@ADDR/db?sslmode=maybe", "mysql://ADDR/db?password=hunter2", "oracle://me:hunter2@ADDR/db",
-		"me:hunter2@ADDR/db", "me:hunter2(ADDR)/db", "me:hunter2@tcp(ADDR)", "host=ADDR password=hunter2",
+		"me:hunter2@ADDR/db", "me:hunter2(ADDR)/db", "me:hunter2@tcp(ADDR)", "host=ADDR password=hunter2 sslmode=maybe", "mysql://me:hunter2@ADDR/db?ssl-mode=maybe",
 	} {
 		noPassword(t, s.expect(exitUsage, "bad --dsn", "relay", "sql", "--dry-run", "--dsn", strings.ReplaceAll(dsn, "ADDR", addr)))
 	}
-	for _, dsn := range []string{"mysql://me:hunter2@" + addr + "/db", "postgres://me:hunter2@" + addr + "/db", "me:hunter2@tcp(" + addr + ")/db"} {
+	for _, dsn := range []string{"mysql://me:hunter2@" + addr + "/db", "postgres://me:hunter2@" + addr + "/db", "me:hunter2@tcp(" + addr + ")/db",
+		"host=" + strings.Replace(addr, ":", " port=", 1) + " password=hunter2"} {
 		relay := s.start("relay", "sql", "--dsn", dsn, "--log-level", "debug")
 		relay.stderr.await(t, "cannot connect to the database")
 		relay.stop()

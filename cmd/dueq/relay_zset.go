@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,9 +18,9 @@ import (
 
 func newRelayZsetCommand(a *app) *cobra.Command {
 	var (
-		cfg            relay.ZsetConfig
-		source, addr   string
-		dryRun, asJSON bool
+		cfg                     relay.ZsetConfig
+		source, addr            string
+		dryRun, asJSON, escaped bool
 	)
 	cmd := &cobra.Command{
 		Use:   "zset KEY",
@@ -39,6 +40,11 @@ every member is due at once.`,
 			if strings.Contains(cfg.Key, "://") && strings.Contains(cfg.Key, "@") {
 				return usagef("%s is a URL, not a set's key: give the set's Redis with --source", quoteArg(cfg.Key))
 			}
+			if escaped {
+				if cfg.Key, err = strconv.Unquote(`"` + cfg.Key + `"`); err != nil {
+					return usagef(`--escaped: cannot read %s: write it as redis-cli prints it, without the quotes, such as \xac\xed\x00\x05t\x00\x05tasks`, quoteArg(args[0]))
+				}
+			}
 			if source != "" {
 				if cfg.Source, err = jobs.Open(ctx, source, a.config); err != nil {
 					return usagef("--source: %w", err)
@@ -56,7 +62,7 @@ every member is due at once.`,
 			case err != nil:
 				return err
 			case asJSON:
-				return printJSON(a.stdout, zsetPreviewShape{preview.Members, preview.Due, view.Each(preview.First, memberShapeOf)})
+				return printJSON(a.stdout, zsetPreviewShape{preview.Members, preview.Due, view.Each(preview.First, memberShapeOf), preview.Doubt})
 			default:
 				return zsetPreviewTable(preview, cfg).print(a.stdout)
 			}
@@ -67,7 +73,8 @@ every member is due at once.`,
 	flags.StringVar(&cfg.Kind, "kind", "", "kind of the jobs whose members name no class (default: the set's name)")
 	durationVar(flags, &cfg.Offset, "offset", 0, "how long after its score a member is due")
 	choiceVar(flags, (*string)(&cfg.Format), "format", "auto", "format of the members", "auto", "php", "json", "text")
-	choiceVar(flags, (*string)(&cfg.Unit), "unit", "auto", "unit of the scores", "auto", "s", "ms")
+	choiceVar(flags, (*string)(&cfg.Unit), "unit", "auto", "unit of the scores", "auto", "s", "ms", "us", "ns")
+	flags.BoolVar(&escaped, "escaped", false, `read \x00 and the like in KEY as the bytes that redis-cli prints so`)
 	flags.StringVar(&cfg.KeyFrom, "key-from", "", "`path` to the job's key in a member, such as args.order_id")
 	flags.StringVar(&source, "source", "", "`URL` of the Redis that holds the set (default: --redis)")
 	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading relay that dies holds up the next")
@@ -102,6 +109,9 @@ func zsetPreviewTable(p relay.ZsetPreview, cfg relay.ZsetConfig) table {
 	if keyless > 0 {
 		t.add(fmt.Sprintf("nothing is at %s in %d of the %d shown", cfg.KeyFrom, keyless, len(p.First)))
 	}
+	if p.Doubt != "" {
+		t.add(p.Doubt)
+	}
 	if p.Due == p.Members && cfg.Offset == 0 {
 		t.add("every member would run at once: if the scores are times of creation, give --offset")
 	}
@@ -112,6 +122,7 @@ type zsetPreviewShape struct {
 	Members int           `json:"members"`
 	Due     int           `json:"due"`
 	First   []memberShape `json:"first"`
+	Doubt   string        `json:"doubt,omitempty"`
 }
 
 type memberShape struct {

@@ -28,12 +28,14 @@ func newWorkerCommand(a *app) *cobra.Command {
 --webhook and --push-list.
 
 The --exec command is run by the shell, with the payload on stdin and DUEQ_JOB_QUEUE,
-DUEQ_JOB_KIND, DUEQ_JOB_KEY, DUEQ_JOB_GROUP, DUEQ_JOB_ATTEMPT and DUEQ_JOB_DUE in its environment.
-Exit 0 makes the job done, 65 makes it dead, and anything else retries it.
+DUEQ_JOB_KIND, DUEQ_JOB_KEY, DUEQ_JOB_GROUP, DUEQ_JOB_ATTEMPT, DUEQ_JOB_DUE and DUEQ_JOB_HEADERS
+in its environment. Exit 0 makes the job done, 65 makes it dead, and anything else retries it.
 With --batch, stdin has a line of JSON for each job, and the exit code is that of all.
+With --resident the command stays running, and answers each such line on file
+descriptor 3: {"outcome":"done"}, or retry, snooze or dead.
 
 --webhook POSTs the payload, signed to the Standard Webhooks scheme. A 2xx reply makes
-the job done, a 4xx other than 408 and 429 makes it dead, and anything else retries it.
+the job done, those of --webhook-dead make it dead, and anything else retries it.
 
 --push-list LPUSHes the payload onto a plain list, for consumers that already pop one.
 
@@ -43,7 +45,8 @@ A second signal stops it at once. Unfinished jobs go back with no attempt used.`
   dueq worker --queue orders --queue mail --kind 'order.*' --exec 'php job.php' --timeout 1m
   dueq worker --queue critical --queue bulk --total 20 --weight critical=6 --exec ./handle.sh
   dueq worker --queue orders --exec 'php cancel.php' --batch 10
-  DUEQ_WEBHOOK_SECRET=whsec_... dueq worker --webhook https://shop.example/jobs
+  dueq worker --queue orders --exec 'exec php run-job.php' --resident --max-jobs 1000
+  DUEQ_WEBHOOK_SECRET=whsec_... dueq worker --webhook https://shop.example/jobs --webhook-dead 410
   dueq worker --queue orders --push-list queue:orders`,
 		Args: exactArgs(),
 	}

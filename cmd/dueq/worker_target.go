@@ -17,23 +17,31 @@ type targetFlags struct {
 	flags    *pflag.FlagSet
 	patterns []string
 
-	command         string
-	batch           jobs.BatchConfig
-	webhookURL      string
-	webhook         handlers.WebhookConfig
-	list, listRedis string
+	command             string
+	batch               jobs.BatchConfig
+	resident            bool
+	maxJobs             int
+	original, pushRight bool
+	webhookURL          string
+	webhook             handlers.WebhookConfig
+	list, listRedis     string
 }
 
 func (t *targetFlags) add(flags *pflag.FlagSet) {
 	t.flags = flags
 	flags.StringSliceVar(&t.patterns, "kind", []string{"*"}, "`pattern` of the kinds for --exec, --webhook or --push-list, * standing for any text; repeat it for more")
 	flags.StringVar(&t.command, "exec", "", "shell `command` for the kinds that have no handler")
+	flags.BoolVar(&t.resident, "resident", false, "keep --exec running: it reads a line of JSON for each job, and answers on file descriptor 3")
+	countVar(flags, &t.maxJobs, "max-jobs", 0, "replace a resident process after this many jobs (default never)")
+	flags.BoolVar(&t.original, "original", false, "give handlers the member that a relay read, in place of the payload that it made of that")
 	countVar(flags, &t.batch.Size, "batch", 0, "give --exec up to this many jobs at a time, as JSON Lines")
 	durationVar(flags, &t.batch.Wait, "batch-wait", 100*time.Millisecond, "how long a batch waits to fill")
 	flags.StringVar(&t.webhookURL, "webhook", "", "`URL` to POST each payload to")
-	flags.StringVar(&t.webhook.Secret, "webhook-secret", "", "`secret` that signs the requests: whsec_ and a key in base64")
+	flags.StringVar(&t.webhook.Secret, "webhook-secret", "", "`secret` that signs the requests: whsec_ and a key in base64; several, with commas")
+	flags.StringVar(&t.webhook.Dead, "webhook-dead", "", "the `statuses` that make a job dead, such as 410, or none (default most of 4xx)")
 	durationVar(flags, &t.webhook.Timeout, "webhook-timeout", 30*time.Second, "how long one request may take")
 	flags.StringVar(&t.list, "push-list", "", "`key` of a Redis list to LPUSH each payload onto")
+	flags.BoolVar(&t.pushRight, "push-right", false, "push by RPUSH, for consumers that pop by LPOP")
 	flags.StringVar(&t.listRedis, "push-redis", "", "`URL` of the Redis that holds that list, if it is not --redis")
 }
 
@@ -52,7 +60,8 @@ func (t *targetFlags) choose() (string, error) {
 	}
 	target := strings.Join(targets, "")
 	for _, setting := range []struct{ name, of string }{
-		{"batch", "exec"}, {"batch-wait", "exec"}, {"webhook-secret", "webhook"}, {"webhook-timeout", "webhook"}, {"push-redis", "push-list"},
+		{"batch", "exec"}, {"batch-wait", "exec"}, {"resident", "exec"}, {"max-jobs", "exec"},
+		{"webhook-secret", "webhook"}, {"webhook-timeout", "webhook"}, {"webhook-dead", "webhook"}, {"push-redis", "push-list"}, {"push-right", "push-list"},
 	} {
 		if given(setting.name) && target != setting.of {
 			return "", usagef("--%s is a setting of --%s: give that too, or leave it out", setting.name, setting.of)
@@ -65,6 +74,10 @@ func (t *targetFlags) choose() (string, error) {
 		return "", usagef("--exec is blank, which would make every job done: give a command")
 	case given("batch-wait") && t.batch.Size == 0:
 		return "", usagef("--batch-wait is a setting of --batch: give that too, or leave it out")
+	case given("max-jobs") && !t.resident:
+		return "", usagef("--max-jobs is a setting of --resident: give that too, or leave it out")
+	case target == "exec" && t.resident && t.batch.Size > 0:
+		return "", usagef("give --resident or --batch, not both: a resident process takes one job at a time")
 	}
 	return target, nil
 }
@@ -80,10 +93,17 @@ func (t *targetFlags) register(ctx context.Context, a *app, c *jobs.Client, r *j
 		return release, err
 	case "exec":
 		handle = handlers.Exec(t.command, a.stdout, a.stderr)
+		if t.resident {
+			resident, err := handlers.NewResident(t.command, handlers.ResidentConfig{MaxJobs: t.maxJobs, Stdout: a.stdout, Stderr: a.stderr})
+			if err != nil {
+				return release, usagef("--resident: %w", err)
+			}
+			handle, release = resident.Handle, resident.Close
+		}
 	case "webhook":
 		handle, err = handlers.Webhook(t.webhookURL, t.webhook)
-		if err == nil && t.webhook.Secret == "" {
-			a.log.Warn("webhook requests are not signed: set DUEQ_WEBHOOK_SECRET, so that the receiver can tell who sent them")
+		if warning := t.webhook.Warning(); err == nil && warning != "" {
+			a.log.Warn(warning + ": set DUEQ_WEBHOOK_SECRET to whsec_$(openssl rand -base64 32), so that the receiver can tell who sent them")
 		}
 	case "push-list":
 		if t.listRedis != "" {
@@ -93,6 +113,12 @@ func (t *targetFlags) register(ctx context.Context, a *app, c *jobs.Client, r *j
 			release = func() { _ = c.Close() }
 		}
 		handle, err = handlers.PushList(c, t.list), handlers.CheckPushList(c, t.list)
+		if t.pushRight {
+			handle = handlers.PushListRight(c, t.list)
+		}
+	}
+	if t.original {
+		r.Use(handlers.WithOriginal)
 	}
 	for _, queue := range distinct(queues) {
 		for _, pattern := range distinct(t.patterns) {

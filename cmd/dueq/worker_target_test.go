@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -43,6 +44,35 @@ func TestPushList(t *testing.T) {
 	worker.stderr.await(t, "key=2")
 	if got := fmt.Sprintf("%s", testredis.Do(t, list, "LRANGE", list, 0, -1)); got != "[two one\xff\x00]" {
 		t.Errorf("the list holds %q", got)
+	}
+}
+
+// The members are as Sidekiq 6 and Laravel 8 write them, but for their sizes.
+func TestAListGetsWholeMembersInItsConsumersOrder(t *testing.T) {
+	s := newShell(t)
+	set, list := s.env["DUEQ_NAMESPACE"]+":\xac\x00set", testredis.Namespace(t)+":list"
+	members := []string{
+		`{"retry":true,"queue":"default","class":"Close","args":[1042],"jid":"a1"}`,
+		`{"class":"Close","args":["` + strings.Repeat("x", 100_000) + `"],"jid":"a2"}`,
+		`{"class":"Close","args":[],"jid":"` + strings.Repeat("x", 10_000) + `"}`,
+		`{"uuid":"5f1","displayName":"Close","job":"Close","data":{"order":1042},"id":"Xk3","attempts":0}`,
+	}
+	relay := s.start("relay", "zset", s.env["DUEQ_NAMESPACE"]+`:\xac\x00set`, "--escaped", "--queue", "default", "--kind", "k")
+	relay.stderr.await(t, "empty or absent")
+	for i, member := range members {
+		testredis.Do(t, set, "ZADD", set, 1000+i, member)
+	}
+	testredis.Eventually(t, "the set is empty", func() bool { return testredis.Do(t, set, "ZCARD", set) == int64(0) })
+	file := filepath.Join(t.TempDir(), "jobs.csv")
+	s.ok("", "export", "--output", file)
+	s.ok("4 replaced", "import", file, "--replace")
+
+	s.start("worker", "--push-list", list, "--push-right", "--concurrency", "1")
+	testredis.Eventually(t, "all are pushed", func() bool { return testredis.Do(t, list, "LLEN", list) == int64(len(members)) })
+	for _, want := range members {
+		if got := fmt.Sprintf("%s", testredis.Do(t, list, "LPOP", list)); got != want {
+			t.Errorf("popped %.100s, want %.100s", got, want)
+		}
 	}
 }
 
@@ -94,6 +124,9 @@ func TestWrongTargets(t *testing.T) {
 		"a setting of --webhook":             {"--webhook-secret", "hunter2"},
 		"a setting of --push-list":           {"--exec", "true", "--push-redis", "hunter2"},
 		"give 20 or more":                    {"--exec", "true", "--batch", "20", "--concurrency", "10"},
+		"a setting of --resident":            {"--exec", "true", "--max-jobs", "5"},
+		"--resident or --batch":              {"--exec", "true", "--resident", "--batch", "5"},
+		"no status":                          {"--webhook", hook, "--webhook-dead", "200"},
 		"URL is malformed":                   {"--webhook", "http://shop:hunter2%@127.0.0.1"},
 		"like https://host/path":             {"--webhook", "shop:hunter2@127.0.0.1/jobs"},
 		"key in base64":                      {"--webhook", hook, "--webhook-secret", "whsec_hunter2!"},

@@ -25,6 +25,7 @@ var suites = []suite{
 	{name: "steps", run: (*bench).measureSteps},
 	{name: "growth", run: (*bench).measureGrowth},
 	{name: "relay", run: (*bench).measureRelay},
+	{name: "php", run: (*bench).measurePHP},
 	{name: "outbox", run: (*bench).measureOutbox},
 }
 

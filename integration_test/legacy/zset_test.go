@@ -84,13 +84,31 @@ func TestSerializersAreSeenThroughAndMistakesBlockNothing(t *testing.T) {
 	}
 }
 
+func TestCompressedMembersAreDeadWithAHint(t *testing.T) {
+	t.Parallel()
+	s := newPHPShop(t, zsetSystems[0])
+	ways := []string{"LZF", "ZSTD", "LZ4"}
+	for _, way := range ways {
+		s.produce("compression:"+way, "add:0:20:0")
+	}
+	s.deploy()
+	testredis.Eventually(t, "all are dead", func() bool { return s.info().Dead == 20*len(ways) })
+	dead := s.run("job", "list", "--queue", s.queue, "--state", "dead", "--json")
+	for _, way := range ways {
+		if n := strings.Count(dead, "compressed with "+way); n != 20 {
+			t.Errorf("%d dead jobs name %s, want 20", n, way)
+		}
+	}
+}
+
 func TestTheWayBackReturnsWaitingAndDeadJobs(t *testing.T) {
 	t.Parallel()
 	if _, err := exec.LookPath("redis-cli"); err != nil {
 		testredis.Missing(t, "redis-cli (apt install redis-tools)")
 	}
 	s := newPHPShop(t, zsetSystems[slices.IndexFunc(zsetSystems, func(z zsetSystem) bool { return z.name == "text" })])
-	want := s.produce("add:0:2:0", "add:2:3:600")
+	s.produce("serializer:PHP", "add:0:2:0", "add:2:3:600") // which makes each payload differ from its member
+	want := s.members()
 	command, _ := s.commands()
 	relay := s.start(command...)
 	worker := s.start("worker", "--queue", s.queue, "--with-mover", "--min-backoff", "1h", "--exec", "grep -q 0 && exit 65")

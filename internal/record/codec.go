@@ -30,3 +30,11 @@ func (c Codec) Decode(stored []byte) ([]byte, error) {
 	}
 	return plain, nil
 }
+
+// Recode passes bytes through a codec's method, unless they are nil.
+func Recode(optional []byte, code func([]byte) ([]byte, error)) ([]byte, error) {
+	if optional == nil {
+		return nil, nil
+	}
+	return code(optional)
+}

@@ -63,6 +63,8 @@ type Extension struct {
 	// WaitsFor is the signal that it is parked for, or "".
 	WaitsFor string
 	HasSteps bool
+	// OriginalApart is the size of an original that is stored apart.
+	OriginalApart int
 
 	debounceState [DebounceSize - DebounceSinceAt]byte // written by scripts
 }
@@ -78,7 +80,7 @@ type Place struct {
 
 // Format returns the format that the job is stored in.
 func (e *Extension) Format() byte {
-	if e.Group != "" || e.Debounce != nil || e.UniqueFor > 0 || len(e.Tags) > 0 || e.After != "" || e.HasSteps {
+	if e.Group != "" || e.Debounce != nil || e.UniqueFor > 0 || len(e.Tags) > 0 || e.After != "" || e.HasSteps || e.OriginalApart > 0 {
 		return ExtendedFormat
 	}
 	return PlainFormat

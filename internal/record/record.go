@@ -52,23 +52,27 @@ const (
 	HeadSize   = 23
 	TimeSize   = 6
 
-	TagDeadline    = 'D' // as the due time
-	tagMaxAttempts = 'm'
-	tagHeader      = 'h' // a name's length as a uvarint, the name, the value
-	TagFirstDue    = 'f' // as the due time: that of the first run, once the job has had one
-	tagError       = 'e'
-	tagApart       = 'p'  // the size of a payload stored apart
-	tagPutOff      = 'w'  // why it waits for another worker
-	tagUniqueFor   = 'u'  // ms, as a uvarint
-	TagTags        = 't'  // with a zero byte between them
-	TagAfter       = 'a'  // the timeout in ms, as the due time; then the tag
-	TagWaitsFor    = 's'  // the name of a signal
-	TagBirth       = 0x80 // of a plain job: see Place
+	TagDeadline      = 'D' // as the due time
+	tagMaxAttempts   = 'm'
+	tagHeader        = 'h' // a name's length as a uvarint, the name, the value
+	TagFirstDue      = 'f' // as the due time: that of the first run, once the job has had one
+	tagError         = 'e'
+	tagApart         = 'p'  // the size of a payload stored apart
+	tagPutOff        = 'w'  // why it waits for another worker
+	tagUniqueFor     = 'u'  // ms, as a uvarint
+	TagTags          = 't'  // with a zero byte between them
+	TagAfter         = 'a'  // the timeout in ms, as the due time; then the tag
+	TagWaitsFor      = 's'  // the name of a signal
+	TagBirth         = 0x80 // of a plain job: see Place
+	tagOriginal      = 0x81
+	tagOriginalApart = 0x82 // its size
 
 	// A larger payload is stored apart from its record and read with a plain
 	// command, which is several times cheaper than passing it through Lua.
 	MaxInlinePayload = 2 << 10
 	MaxErrorBytes    = 2 << 10
+	// A larger original is stored apart too, behind the payload. That takes format 2.
+	maxInlineOriginal = 8 << 10
 )
 
 // A Cause is why a job is dead, or that it has been put off.
@@ -107,6 +111,8 @@ type Record struct {
 	// Payload is nil, and Apart its size, while a payload stored apart is not loaded.
 	Payload []byte
 	Apart   int
+	// Original is what a relay made the payload of, if the two differ.
+	Original []byte
 	Extension
 
 	firstDue time.Time // zero while Due is still that
@@ -188,6 +194,11 @@ func (r *Record) AppendBody(b []byte) []byte {
 	if r.PutOff != "" {
 		b = appendField(b, tagPutOff, []byte(shorten(r.PutOff, MaxErrorBytes)))
 	}
+	if r.OriginalApart > 0 {
+		b = appendField(b, tagOriginalApart, binary.AppendUvarint(nil, uint64(r.OriginalApart)))
+	} else if r.Original != nil {
+		b = appendField(b, tagOriginal, r.Original)
+	}
 	b = append(b, r.unknown...)
 	if r.Apart > 0 {
 		return append(appendField(b, tagApart, binary.AppendUvarint(nil, uint64(r.Apart))), 0)
@@ -198,15 +209,6 @@ func (r *Record) AppendBody(b []byte) []byte {
 func (r *Record) appendStatus(b []byte) []byte {
 	b = append(b, byte(r.Cause)<<3|byte(min(r.Crashes, MaxCrashes)))
 	return binary.BigEndian.AppendUint16(b, uint16(min(r.Attempts, MaxAttempts)))
-}
-
-// PlacePayload decides where a new payload is stored, and reports whether that is apart.
-func (r *Record) PlacePayload() bool {
-	r.Apart = 0
-	if len(r.Payload) > MaxInlinePayload {
-		r.Apart = len(r.Payload)
-	}
-	return r.Apart > 0
 }
 
 // Decode reads a record. With ErrNewerFormat only the head is read; with
@@ -269,6 +271,10 @@ func (r *Record) decodeFields(b []byte) bool {
 				return false
 			}
 			r.Place.Birth = string(value)
+		case tagOriginal:
+			r.Original = value
+		case tagOriginalApart:
+			r.OriginalApart = int(min(number, 1<<30))
 		case tagApart:
 			r.Apart = int(min(number, 1<<30))
 		case TagFirstDue:

@@ -166,8 +166,8 @@ func (a *Ack) outcomeArg() outcomeArg {
 		return arg
 	}
 	next := a.nextRecord()
-	if a.Outcome == record.Again && next.PlacePayload() {
-		arg.Payload = a.Payload
+	if a.Outcome == record.Again {
+		arg.Payload = next.PlacePayload()
 	}
 	next.Urgent = a.Of.Ticket[record.StampSize] == record.UrgentLane // an unreadable record does not say
 	if errors.Is(a.Of.Err, record.ErrNewerFormat) {

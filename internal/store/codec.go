@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -19,14 +20,15 @@ func (q *Queue) SchedulePlain(ctx context.Context, jobs []Job) ([]Receipt, error
 	for i := range jobs {
 		j := &jobs[i]
 		payload, err := q.Codec().Encode(j.Payload)
-		if err != nil {
+		original, originalErr := record.Recode(j.Original, q.Codec().Encode)
+		if err = cmp.Or(err, originalErr); err != nil {
 			return nil, notSentError{err}
 		}
 		if err := q.store.Limits.CheckPayload(payload); err != nil && !j.Dead {
 			j.Dead, j.Cause, j.Error = true, record.Unreadable, "once encoded, "+err.Error()
 		}
 		encoded[i] = *j
-		encoded[i].Payload = payload
+		encoded[i].Payload, encoded[i].Original = payload, original
 	}
 	return q.Schedule(ctx, encoded)
 }

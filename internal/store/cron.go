@@ -101,7 +101,7 @@ type StoredCron struct {
 // SetCron stores a recurring job, and returns it with its next tick.
 func (q *Queue) SetCron(ctx context.Context, c Cron) (StoredCron, error) {
 	c.Spec, c.Zone = strings.Join(strings.Fields(c.Spec), " "), cmp.Or(c.Zone, "UTC")
-	series, err := cronspec.Parse(c.Spec, c.Zone)
+	series, err := cronspec.ParseNew(c.Spec, c.Zone)
 	if err != nil {
 		return StoredCron{}, record.Invalid("%v", err)
 	}

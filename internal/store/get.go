@@ -136,7 +136,7 @@ func (q *Queue) LoadPayload(ctx context.Context, s *Stored) (exists bool, err er
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
 		c.AllowBytes(s.Apart)
 		payload := conn.Read(c.Do("HMGET", q.key(payloadsKey), s.Field()))
-		s.Payload = payload.Bytes()
+		s.SetApart(payload.Bytes())
 		if payload.Err() != nil {
 			return payload.Err()
 		}

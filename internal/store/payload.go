@@ -37,11 +37,11 @@ func (q *Queue) fetch(ctx context.Context, batch []*Delivery, size int, gone map
 		// the read, the payload was its own.
 		records := conn.Read(c.Do("HMGET", recordsOf...))
 		for _, d := range batch {
-			d.Payload = payloads.Bytes()
+			whole := d.SetApart(payloads.Bytes())
 			switch {
 			case record.TicketOf(records.Bytes(), d.ID) != d.Ticket:
 				gone[d.Ticket] = true
-			case len(d.Payload) != d.Apart:
+			case !whole:
 				d.Err = record.ErrUnreadable
 			}
 		}

@@ -64,6 +64,7 @@ type entry struct {
 func newEntry(j Job) entry {
 	e := entry{kind: j.Kind, ticket: record.NewStamp() + string(j.Lane()) + j.Kind + "\t" + j.Key, when: j.When}
 	e.origin, j.HasSteps = e.ticket[:originSize], len(j.Steps) > 0
+	apart := j.PlacePayload()
 	if j.Format() == record.PlainFormat {
 		j.Place = record.Place{}
 	} else {
@@ -73,16 +74,13 @@ func newEntry(j Job) entry {
 	if j.After != "" && !j.Dead {
 		e.timeout = cmp.Or(j.AfterTimeout, record.DefaultAfterTimeout)
 	}
-	if apart := j.PlacePayload(); apart || j.Replace || j.Dead || j.StartWithin > 0 || j.Format() != record.PlainFormat {
+	if apart != nil || j.Replace || j.Dead || j.StartWithin > 0 || j.Format() != record.PlainFormat {
 		e.option = &scheduleOption{
-			Format: int(j.Format()), Replace: j.Replace, Debounce: j.debounces(), DeadlineIsDelay: j.StartWithin > 0, Dead: j.Dead, Died: -1,
+			Format: int(j.Format()), Replace: j.Replace, Debounce: j.debounces(), DeadlineIsDelay: j.StartWithin > 0, Dead: j.Dead, Died: -1, Payload: apart,
 		}
 		e.option.Steps = record.PackSteps(j.Steps)
 		if j.debounces() {
 			e.when = e.when.Add(j.Debounce.Quiet)
-		}
-		if apart {
-			e.option.Payload = j.Payload
 		}
 		if !j.Died.IsZero() {
 			e.option.Died = record.CeilMillis(j.Died)
@@ -91,7 +89,7 @@ func newEntry(j Job) entry {
 			j.StartBy = time.UnixMilli(j.StartWithin.Milliseconds())
 		}
 	}
-	e.body = j.AppendBody(make([]byte, 0, 4+len(j.Payload)-j.Apart))
+	e.body = j.AppendBody(make([]byte, 0, 4+max(len(j.Payload)-j.Apart, 0)))
 	return e
 }
 

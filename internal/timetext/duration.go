@@ -85,6 +85,8 @@ func FormatRelative(t, now time.Time) string {
 	switch d := t.Sub(now); {
 	case d.Abs() < 50*time.Millisecond:
 		return "now"
+	case d.Abs() == math.MaxInt64: // over 292 years, which no Duration holds
+		return "in the year " + strconv.Itoa(t.UTC().Year())
 	case d > 0:
 		return "in " + FormatDuration(d)
 	default:

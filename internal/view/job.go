@@ -32,7 +32,8 @@ type Job struct {
 	HasSaved bool    `json:"has_saved,omitempty"`
 
 	Payload
-	Headers map[string]string `json:"headers,omitempty"`
+	Original []byte            `json:"original_base64,omitempty"`
+	Headers  map[string]string `json:"headers,omitempty"`
 
 	Attempts    int    `json:"attempts"`
 	MaxAttempts int    `json:"max_attempts,omitempty"`
@@ -86,7 +87,7 @@ func JobOf(j jobs.Info) Job {
 		Options: OptionsOf(&j), Place: j.Place, WaitsFor: j.WaitsFor, Saved: SavedOf(j.Saved), HasSaved: j.HasSaved,
 		Payload: payloadOf(j.Payload, j.PayloadSize), Headers: j.Headers,
 		Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Error: j.Error,
-		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(), UnknownFields: j.UnknownFields,
+		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(), Original: j.Original, UnknownFields: j.UnknownFields,
 	}
 }
 

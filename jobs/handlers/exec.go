@@ -3,11 +3,12 @@ package handlers
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os/exec"
 	"strconv"
+	"strings"
 
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -18,7 +19,8 @@ const exitPermanent = 65
 // Exec returns a handler that runs command by the shell (/bin/sh, or cmd.exe on
 // Windows). The payload is on its stdin, and DUEQ_JOB_QUEUE, DUEQ_JOB_KIND,
 // DUEQ_JOB_KEY, DUEQ_JOB_GROUP, DUEQ_JOB_ATTEMPT and DUEQ_JOB_DUE are in its
-// environment. Job data never enters the command line.
+// environment. So is DUEQ_JOB_HEADERS, a JSON object; and TRACEPARENT and
+// TRACESTATE, if the job has them. Job data never enters the command line.
 //
 // Exit 0 makes the job done, 65 makes it dead, and anything else fails the
 // attempt, with the end of stderr as the error. When the handler's context ends,
@@ -39,9 +41,7 @@ func outcomeOf(ctx context.Context, r shellRun) error {
 	if err == nil {
 		return nil
 	}
-	if text := said.String(); text != "" {
-		err = fmt.Errorf("%w: %s", err, text)
-	}
+	err = said.explain(err)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == exitPermanent {
 		return jobs.Permanent(err)
 	}
@@ -49,7 +49,9 @@ func outcomeOf(ctx context.Context, r shellRun) error {
 }
 
 func jobEnv(j *jobs.Job[[]byte]) []string {
-	return []string{
+	headers, _ := json.Marshal(headersOr(j, map[string]string{})) // a map of strings cannot fail
+	env := []string{
+		"DUEQ_JOB_HEADERS=" + string(headers),
 		"DUEQ_JOB_QUEUE=" + j.Queue,
 		"DUEQ_JOB_KIND=" + j.Kind,
 		"DUEQ_JOB_KEY=" + j.Key,
@@ -57,6 +59,10 @@ func jobEnv(j *jobs.Job[[]byte]) []string {
 		"DUEQ_JOB_ATTEMPT=" + strconv.Itoa(j.Attempt),
 		"DUEQ_JOB_DUE=" + dueText(j),
 	}
+	for name, value := range traceContext(j) {
+		env = append(env, strings.ToUpper(name)+"="+value)
+	}
+	return env
 }
 
 func dueText(j *jobs.Job[[]byte]) string { return j.Due.UTC().Format("2006-01-02T15:04:05.000Z07:00") }

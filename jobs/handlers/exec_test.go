@@ -38,6 +38,19 @@ func TestExecPassesTheJobAsData(t *testing.T) {
 	}
 }
 
+func TestHeadersReachACommandAsText(t *testing.T) {
+	t.Parallel()
+	j := &jobs.Job[[]byte]{Headers: map[string]string{"traceparent": "00-ab-cd-01", "tracestate": "a\x00PATH=b", "PATH=x\nY": "$(z)"}}
+	const headers = `{"PATH=x\nY":"$(z)","traceparent":"00-ab-cd-01","tracestate":"a\u0000PATH=b"}`
+	var env, line bytes.Buffer
+	err := errors.Join(
+		Exec(`printf %s "$DUEQ_JOB_HEADERS|$TRACEPARENT|$TRACESTATE"`, &env, io.Discard)(t.Context(), j),
+		ExecBatch("cat", &line, io.Discard)(t.Context(), &jobs.Batch[[]byte]{Jobs: []*jobs.Job[[]byte]{j}}))
+	if err != nil || env.String() != headers+"|00-ab-cd-01|" || !strings.HasSuffix(line.String(), `"headers":`+headers+"}\n") {
+		t.Errorf("got %s and %s: %v", &env, &line, err)
+	}
+}
+
 func TestExecExitCodes(t *testing.T) {
 	t.Parallel()
 	for command, want := range map[string]struct {

@@ -10,7 +10,7 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// PushList returns a handler that pushes the payload, unchanged, onto the list
+// PushList returns a handler that pushes [jobs.Job.Original], or else the payload, onto the list
 // at key with LPUSH, for consumers that already pop one. The list is on c's
 // Redis, which need not be the queue's, and key gets no namespace.
 //
@@ -18,7 +18,14 @@ import (
 // pushed twice. What becomes of it then is up to the list's consumers.
 func PushList(c *jobs.Client, key string) jobs.Handler {
 	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
-		return push(ctx, c, key, j.Args)
+		return push(ctx, c, "LPUSH", key, originalOf(j))
+	}
+}
+
+// PushListRight is [PushList] with RPUSH, for consumers that pop with LPOP, as Laravel's do.
+func PushListRight(c *jobs.Client, key string) jobs.Handler {
+	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
+		return push(ctx, c, "RPUSH", key, originalOf(j))
 	}
 }
 
@@ -34,9 +41,9 @@ func CheckPushList(c *jobs.Client, key string) error {
 	return nil
 }
 
-// push pushes value onto the left of a list that is not dueq's, in
+// push pushes value onto a list that is not dueq's, in
 // whichever slot that is. After a lost reply it may push it twice.
-func push(ctx context.Context, client *jobs.Client, key string, value []byte) error {
+func push(ctx context.Context, client *jobs.Client, command, key string, value []byte) error {
 	if err := CheckPushList(client, key); err != nil {
 		return err
 	}
@@ -46,7 +53,7 @@ func push(ctx context.Context, client *jobs.Client, key string, value []byte) er
 	defer cancel()
 	err := s.Conn().Do(ctx, key, func(c *conn.Conn) error {
 		c.AllowBytes(len(value))
-		_, err := c.Do("LPUSH", key, value)
+		_, err := c.Do(command, key, value)
 		return err
 	})
 	switch {

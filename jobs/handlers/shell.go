@@ -3,10 +3,13 @@ package handlers
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -24,6 +27,8 @@ type shellRun struct {
 	env            []string
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	// answers, if set, reads what the command writes on file descriptor 3. It has returned when run does.
+	answers func(io.Reader)
 }
 
 // run waits for the command. If ctx ends first, it ends the command and all
@@ -41,6 +46,14 @@ func (r shellRun) run(ctx context.Context) error {
 	// A process left in the background may hold the pipes open for ever.
 	cmd.WaitDelay = killGrace
 
+	if r.answers != nil && hasAnswers {
+		finish, err := passAnswers(cmd, r.answers)
+		if err != nil {
+			return err
+		}
+		defer finish()
+	}
+
 	err := cmd.Run()
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
@@ -50,6 +63,24 @@ func (r shellRun) run(ctx context.Context) error {
 	default:
 		return err
 	}
+}
+
+// passAnswers gives cmd its file descriptor 3. Call finish once cmd has ended.
+func passAnswers(cmd *exec.Cmd, read func(io.Reader)) (finish func(), err error) {
+	from, to, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	cmd.ExtraFiles = []*os.File{to}
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		defer from.Close() // so that a command which writes on gets an error, and is not left waiting
+		read(from)
+	})
+	return func() {
+		_, _ = to.Close(), from.SetReadDeadline(time.Now().Add(killGrace))
+		reading.Wait()
+	}, nil
 }
 
 // tail is a writer that passes all on to echo and keeps the last tailSize bytes.
@@ -67,10 +98,14 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *tail) String() string {
+// explain adds what was kept to err.
+func (t *tail) explain(err error) error {
 	text := strings.TrimSpace(strings.ToValidUTF8(string(t.kept), "?"))
-	if t.cut {
-		return "..." + text
+	switch {
+	case t.cut:
+		return fmt.Errorf("%w: ...%s", err, text)
+	case text != "":
+		return fmt.Errorf("%w: %s", err, text)
 	}
-	return text
+	return err
 }

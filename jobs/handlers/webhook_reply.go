@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -33,7 +34,7 @@ func (w *webhook) judge(reply *http.Response) error {
 		return nil
 	}
 	text := strings.TrimSpace(fmt.Sprintf("the webhook answered %d %s", code, http.StatusText(code)))
-	if code/100 == 3 {
+	if code/100 == 3 && !w.isDead(reply) {
 		// The fault is the URL's and not the job's, so the job waits for it to be mended.
 		return errors.New(text + ", and redirects are not followed: give the final URL")
 	}
@@ -41,13 +42,38 @@ func (w *webhook) judge(reply *http.Response) error {
 		text += fmt.Sprintf(": %.*q", excerptRunes, said)
 	}
 	err := errors.New(text)
-	if code/100 == 4 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests {
+	if w.isDead(reply) {
 		return jobs.Permanent(err)
 	}
 	if delay := retryAfter(reply.Header); delay > 0 {
 		return jobs.RetryAfter(min(delay, maxRetryAfter), err)
 	}
 	return err
+}
+
+// transientStatuses are the 4xx that are no fault of the job.
+var transientStatuses = []int{http.StatusProxyAuthRequired, http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests}
+
+func (w *webhook) isDead(reply *http.Response) bool {
+	if w.dead != nil {
+		return slices.Contains(w.dead, reply.StatusCode)
+	}
+	return reply.StatusCode/100 == 4 && !slices.Contains(transientStatuses, reply.StatusCode) && reply.Header.Get("Retry-After") == ""
+}
+
+// parseStatuses reads [WebhookConfig.Dead]. It returns nil for the default.
+func parseStatuses(text string) (codes []int, err error) {
+	if text == "none" {
+		return []int{}, nil
+	}
+	for _, word := range splitList(text) {
+		code, err := strconv.Atoi(word)
+		if err != nil || code < 300 || code > 599 {
+			return nil, record.Invalid("%.20q is no status that can make a job dead: give some from 300 to 599, such as 410 or 400,422; or none", word)
+		}
+		codes = append(codes, code)
+	}
+	return codes, nil
 }
 
 // retryAfter returns the delay that a reply asks for. Where that is none the
@@ -68,8 +94,11 @@ func retryAfter(h http.Header) time.Duration {
 }
 
 // newRedactor hides the credentials that an error page may repeat.
-func newRedactor(u *url.URL, secret string) *strings.Replacer {
-	secrets := []string{strings.TrimPrefix(secret, "whsec_"), u.RawQuery}
+func newRedactor(u *url.URL, keys []string) *strings.Replacer {
+	secrets := []string{u.RawQuery}
+	for _, key := range keys {
+		secrets = append(secrets, strings.TrimPrefix(key, "whsec_"))
+	}
 	if u.User != nil {
 		password, _ := u.User.Password()
 		login := base64.StdEncoding.EncodeToString([]byte(u.User.Username() + ":" + password))

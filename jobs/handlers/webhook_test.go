@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,7 +43,8 @@ func TestAWebhookIsSignedAndKeepsTextAsText(t *testing.T) {
 	}
 	for payload, contentType := range map[string]string{`{"n": 1.0}`: "application/json", "\xff\x00": "application/octet-stream", "": "application/octet-stream"} {
 		j := &jobs.Job[[]byte]{Ref: jobs.Ref{Queue: "订", Kind: `app\job`, Key: "a+b c\r\nX: 1%"}, Args: []byte(payload), Attempt: 2, Due: time.UnixMilli(1500)}
-		err := deliver(t, handlers.WebhookConfig{Secret: webhookSecret}, j, func(_ http.ResponseWriter, r *http.Request) {
+		j.Headers = map[string]string{"traceparent": "00-ab-cd-01", "tracestate": "a\r\nX: 1", "webhook-id": "a&b=c"}
+		err := deliver(t, handlers.WebhookConfig{Secret: "whsec_b2xk, " + webhookSecret}, j, func(_ http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			_, password, _ := r.BasicAuth()
 			if err := verifier.Verify(body, r.Header); err != nil || string(body) != payload || r.Method != http.MethodPost || password != "hunter2" {
@@ -51,6 +53,7 @@ func TestAWebhookIsSignedAndKeepsTextAsText(t *testing.T) {
 			for name, want := range map[string]string{
 				"Dueq-Job-Queue": "%E8%AE%A2", "Dueq-Job-Kind": "app%5Cjob", "Dueq-Job-Key": "a%2Bb%20c%0D%0AX%3A%201%25",
 				"Dueq-Job-Attempt": "2", "Dueq-Job-Due": "1970-01-01T00:00:01.500Z", "Content-Type": contentType,
+				"Dueq-Job-Headers": "traceparent=00-ab-cd-01&tracestate=a%0D%0AX%3A%201&webhook-id=a%26b%3Dc", "Traceparent": "00-ab-cd-01", "Tracestate": "", "X": "",
 			} {
 				if got := r.Header.Get(name); got != want {
 					t.Errorf("%s = %q, want %q", name, got, want)
@@ -72,10 +75,11 @@ func TestAWebhooksReplyDecidesTheOutcome(t *testing.T) {
 		action     dispatch.Action // none: done, or the usual backoff
 		delay      time.Duration
 	}{
-		{code: 200}, {code: 204}, {code: 302}, {code: 307}, {code: 408}, {code: 429}, {code: 500},
+		{code: 200}, {code: 204}, {code: 302}, {code: 307}, {code: 407}, {code: 408}, {code: 425}, {code: 429}, {code: 409, retryAfter: "0"}, {code: 500},
 		{code: 503, retryAfter: "0"}, {code: 503, retryAfter: "-5"}, {code: 503, retryAfter: "soon"},
 		{400, "", dispatch.Permanent, 0},
-		{410, "5", dispatch.Permanent, 0},
+		{404, "", dispatch.Permanent, 0},
+		{409, "5", dispatch.RetryAfter, 5 * time.Second},
 		{429, "120", dispatch.RetryAfter, 2 * time.Minute},
 		{503, "Mon, 01 Jan 2001 00:01:30 GMT", dispatch.RetryAfter, 90 * time.Second},
 		{503, "Fri, 01 Jan 9999 00:00:00 GMT", dispatch.RetryAfter, day},
@@ -95,6 +99,31 @@ func TestAWebhooksReplyDecidesTheOutcome(t *testing.T) {
 		errors.As(err, &verdict)
 		if (err == nil) != (c.code < 300) || verdict.Action != c.action || verdict.Delay != c.delay {
 			t.Errorf("%+v: got %v, %#v", c, err, verdict)
+		}
+	}
+}
+
+func TestTheStatusesThatMakeAJobDeadCanBeNamed(t *testing.T) {
+	t.Parallel()
+	for dead, want := range map[string][]int{"410": {410}, "404, 501": {404, 501}, "none": nil, "": {404, 410}} {
+		var got []int
+		for _, code := range []int{404, 410, 501} {
+			err := deliver(t, handlers.WebhookConfig{Dead: dead}, &jobs.Job[[]byte]{}, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) })
+			if _, isDead := errors.AsType[*dispatch.Verdict](err); isDead {
+				got = append(got, code)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%q: dead at %v, want %v", dead, got, want)
+		}
+	}
+}
+
+func TestAShortKeyGetsAWarning(t *testing.T) {
+	t.Parallel()
+	for secret, want := range map[string]bool{webhookSecret: false, webhookSecret + ",whsec_b2xk": true} {
+		if got := (handlers.WebhookConfig{Secret: secret}).Warning(); strings.Contains(got, "under 24 bytes") != want {
+			t.Errorf("%s: got the warning %q", secret, got)
 		}
 	}
 }

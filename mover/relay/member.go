@@ -110,6 +110,9 @@ func checkMistakes(b []byte) error {
 	case bytes.HasPrefix(b, []byte{0, 0, 0, 2}), bytes.HasPrefix(b, []byte{0, 0, 0, 1}):
 		return errors.New("the member is in igbinary, which the relay does not read: have the producer use JSON, or pass it on unread with the format text")
 	}
+	if how := compression(b); how != "" && !json.Valid(b) {
+		return fmt.Errorf("the member is compressed with %s, which the relay does not read: turn off the producer's OPT_COMPRESSION, or pass it on unread with the format text", how)
+	}
 	return nil
 }
 

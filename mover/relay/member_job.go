@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -76,6 +77,9 @@ func (r memberReader) readJob(m foreignset.Member) (job reading, err error) {
 		if err = r.limits.CheckName("member's class", job.Kind); err != nil {
 			return job, err
 		}
+	}
+	if !bytes.Equal(job.Payload, m.Bytes) {
+		job.Original = m.Bytes // the only copy, once the member has left its set
 	}
 	id := c.lookUp(r.keyPath)
 	job.keyed = id != ""

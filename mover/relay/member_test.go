@@ -31,37 +31,38 @@ func TestMembersBecomeJobs(t *testing.T) {
 		kind, key       string // the key is a pattern
 		payload         string // "" is the member
 	}{
-		"PHP call":           {member: phpMember, kind: phpClass, key: hashedKey, payload: phpArgs},
-		"PHP, forced":        {member: phpMember, format: relay.FormatPHP, kind: phpClass, key: hashedKey, payload: phpArgs},
-		"PHP, wrapped":       {member: phpString(phpMember), kind: phpClass, key: hashedKey, payload: phpArgs},
-		"PHP in JSON":        {member: strconv.Quote(phpMember), kind: phpClass, key: hashedKey, payload: phpArgs},
-		"PHP, null args":     {member: `a:2:{s:5:"class";s:1:"A";s:4:"args";N;}`, kind: "A", key: `a:2.*@1000`, payload: "null"},
-		"PHP map":            {member: `a:1:{s:2:"id";i:7;}`, key: "7", payload: `{"id":7}`},
-		"PHP integer":        {member: `i:42;`, key: "42@1000", payload: "42"},
-		"JSON call":          {member: `{"class":"a\\B","args":[1, "\/"],"id":"x"}`, kind: `a\B`, key: "x", payload: `[1, "\/"]`},
-		"JSON, no args":      {member: `{"class":"A","runtime":5}`, kind: "A", key: `\{.*@1000`, payload: "null"},
-		"class as data":      {member: `{"id":1,"class":"economy","seat":"4A"}`, key: "1"},
-		"JSON object":        {member: jsonMember, key: `job_676bc5a01c2d34\.51937204`},
-		"JSON in PHP":        {member: phpString(jsonMember), key: `job_6.*04`, payload: jsonMember},
-		"JSON in JSON":       {member: strconv.Quote(jsonMember), format: relay.FormatJSON, key: `job_6.*04`, payload: jsonMember},
-		"long numeric id":    {member: `{"id": 12345678901234567891 }`, key: "12345678901234567891"},
-		"null id":            {member: `{"id":null}`, key: `\{"id":null\}@1000`},
-		"id with a NUL":      {member: `{"id":"a\u0000"}`, key: `[0-9a-f]{32}`},
-		"id over the limit":  {member: `{"id":"` + strings.Repeat("x", 513) + `"}`, key: `[0-9a-f]{32}`},
-		"order number":       {member: "O20190101", key: "O20190101@1000"},
-		"wrapped number":     {member: phpString("O20190101"), key: "O20190101@1000", payload: "O20190101"},
-		"text":               {member: "send email", key: "send email@1000"},
-		"text with brackets": {member: "[urgent] call", key: `\[urgent\] call@1000`},
-		"text with braces":   {member: "{name} paid", key: `\{name\} paid@1000`},
-		"binary":             {member: "\xff\x00\n", key: hashedKey},
-		"long text":          {member: strings.Repeat("x", 5000), key: hashedKey},
-		"quoted, not UTF-8":  {member: "\"\xb6\xa9\"", key: hashedKey},
-		"forced text":        {member: phpString("Array"), format: relay.FormatText, key: `s:5:"Array";@1000`},
-		"forced empty text":  {member: "", format: relay.FormatText, key: hashedKey},
-		"key from PHP":       {member: phpMember, keyFrom: "args.order_id", kind: phpClass, key: "123456", payload: phpArgs},
-		"key before id":      {member: jsonMember, keyFrom: "data.order_id", key: "ORD-001"},
-		"key from a list":    {member: `[{"n":["a","b"]}]`, keyFrom: "0.n.1", key: "b"},
-		"key not there":      {member: jsonMember, keyFrom: "data.order_id.deeper", key: `job_6.*04`},
+		"PHP call":             {member: phpMember, kind: phpClass, key: hashedKey, payload: phpArgs},
+		"PHP, forced":          {member: phpMember, format: relay.FormatPHP, kind: phpClass, key: hashedKey, payload: phpArgs},
+		"PHP, wrapped":         {member: phpString(phpMember), kind: phpClass, key: hashedKey, payload: phpArgs},
+		"PHP in JSON":          {member: strconv.Quote(phpMember), kind: phpClass, key: hashedKey, payload: phpArgs},
+		"PHP, null args":       {member: `a:2:{s:5:"class";s:1:"A";s:4:"args";N;}`, kind: "A", key: `a:2.*@1000`, payload: "null"},
+		"PHP map":              {member: `a:1:{s:2:"id";i:7;}`, key: "7", payload: `{"id":7}`},
+		"PHP integer":          {member: `i:42;`, key: "42@1000", payload: "42"},
+		"JSON call":            {member: `{"class":"a\\B","args":[1, "\/"],"id":"x"}`, kind: `a\B`, key: "x", payload: `[1, "\/"]`},
+		"JSON, no args":        {member: `{"class":"A","runtime":5}`, kind: "A", key: `\{.*@1000`, payload: "null"},
+		"class as data":        {member: `{"id":1,"class":"economy","seat":"4A"}`, key: "1"},
+		"JSON object":          {member: jsonMember, key: `job_676bc5a01c2d34\.51937204`},
+		"JSON in PHP":          {member: phpString(jsonMember), key: `job_6.*04`, payload: jsonMember},
+		"JSON in JSON":         {member: strconv.Quote(jsonMember), format: relay.FormatJSON, key: `job_6.*04`, payload: jsonMember},
+		"long numeric id":      {member: `{"id": 12345678901234567891 }`, key: "12345678901234567891"},
+		"null id":              {member: `{"id":null}`, key: `\{"id":null\}@1000`},
+		"id with a NUL":        {member: `{"id":"a\u0000"}`, key: `[0-9a-f]{32}`},
+		"id over the limit":    {member: `{"id":"` + strings.Repeat("x", 513) + `"}`, key: `[0-9a-f]{32}`},
+		"order number":         {member: "O20190101", key: "O20190101@1000"},
+		"wrapped number":       {member: phpString("O20190101"), key: "O20190101@1000", payload: "O20190101"},
+		"text":                 {member: "send email", key: "send email@1000"},
+		"text with brackets":   {member: "[urgent] call", key: `\[urgent\] call@1000`},
+		"text with braces":     {member: "{name} paid", key: `\{name\} paid@1000`},
+		"binary":               {member: "\xff\x00\n", key: hashedKey},
+		"JSON after a newline": {member: "\n" + `{"id":1234}`, key: "1234"},
+		"long text":            {member: strings.Repeat("x", 5000), key: hashedKey},
+		"quoted, not UTF-8":    {member: "\"\xb6\xa9\"", key: hashedKey},
+		"forced text":          {member: phpString("Array"), format: relay.FormatText, key: `s:5:"Array";@1000`},
+		"forced empty text":    {member: "", format: relay.FormatText, key: hashedKey},
+		"key from PHP":         {member: phpMember, keyFrom: "args.order_id", kind: phpClass, key: "123456", payload: phpArgs},
+		"key before id":        {member: jsonMember, keyFrom: "data.order_id", key: "ORD-001"},
+		"key from a list":      {member: `[{"n":["a","b"]}]`, keyFrom: "0.n.1", key: "b"},
+		"key not there":        {member: jsonMember, keyFrom: "data.order_id.deeper", key: `job_6.*04`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSetShop(t)
@@ -77,6 +78,9 @@ func TestMembersBecomeJobs(t *testing.T) {
 			j := ready[0]
 			if j.Kind != cmp.Or(tc.kind, "k") || !regexp.MustCompile("^"+tc.key+"$").MatchString(j.Key) || string(j.Payload) != cmp.Or(tc.payload, tc.member) {
 				t.Errorf("kind %q, key %q, payload %q", j.Kind, j.Key, j.Payload)
+			}
+			if want := map[bool]string{true: tc.member}[tc.payload != ""]; string(j.Original) != want {
+				t.Errorf("the original is %q, want %q", j.Original, want)
 			}
 			if shown.Ref != j.Ref || !bytes.Equal(shown.Payload, j.Payload) || shown.KeyMissing != (name == "key not there") {
 				t.Errorf("the preview was %+v", shown)

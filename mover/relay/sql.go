@@ -54,7 +54,7 @@ func SQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) error {
 		return err
 	}
 	startCtx, cancel := context.WithTimeout(ctx, r.store.Timeout)
-	r.table, err = inspectTable(startCtx, db, r.cfg)
+	err = r.inspect(startCtx)
 	cancel()
 	if errors.Is(err, record.ErrInvalid) {
 		return err
@@ -70,6 +70,8 @@ type sqlRelay struct {
 	store  *store.Store
 	table  *table // nil until inspected
 	events *report.Queue[jobs.Event]
+	// trusted is set once the values of executed have been looked at. That may read the whole table, and so is tried once.
+	trusted bool
 }
 
 var errNoDatabase = record.Invalid("the database is nil: pass one from sql.Open")
@@ -87,9 +89,23 @@ func newSQLRelay(c *jobs.Client, db *sql.DB, cfg SQLConfig) (*sqlRelay, error) {
 	return &sqlRelay{cfg: cfg, db: db, store: s}, nil
 }
 
+func (r *sqlRelay) inspect(ctx context.Context) error {
+	t, err := inspectTable(ctx, r.db, r.cfg)
+	if err == nil && !r.trusted {
+		if err := t.checkValues(ctx, r.db); errors.Is(err, record.ErrInvalid) {
+			return err
+		} else if err != nil {
+			r.store.Log.WithError(err).Warn("the values of executed were not checked: a row in which it is NULL never runs")
+		}
+		r.trusted = true
+	}
+	r.table = t
+	return err
+}
+
 func (r *sqlRelay) step(ctx context.Context) (p progress, err error) {
 	if r.table == nil {
-		if r.table, err = inspectTable(ctx, r.db, r.cfg); err != nil {
+		if err := r.inspect(ctx); err != nil {
 			return progress{}, err
 		}
 	}

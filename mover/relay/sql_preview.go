@@ -37,7 +37,7 @@ func PreviewSQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) 
 	}
 	inspectCtx, cancel := context.WithTimeout(ctx, 2*r.store.Timeout)
 	defer cancel()
-	if r.table, err = inspectTable(inspectCtx, db, r.cfg); err != nil {
+	if err := r.inspect(inspectCtx); err != nil {
 		return SQLPreview{}, err
 	}
 	var p SQLPreview

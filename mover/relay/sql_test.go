@@ -37,6 +37,7 @@ func TestSQL(t *testing.T) {
 			"a row set to run again":        (*tableSite).runAgain,
 			"an odd name and large ids":     (*tableSite).oddTable,
 			"unfit tables":                  (*tableSite).unfit,
+			"what executed can be":          (*tableSite).executedColumn,
 			"marks and jobs go together":    (*tableSite).refusals,
 			"the database restarts":         (*tableSite).restart,
 		} {
@@ -275,6 +276,28 @@ func (s *tableSite) unfit() {
 	s.refuse(relay.SQLConfig{}, "no column executed_at")
 	s.Exec("ALTER TABLE scheduled_tasks ADD executed_at integer")
 	s.refuse(relay.SQLConfig{}, "it must be TIMESTAMP")
+}
+
+func (s *tableSite) executedColumn() {
+	become := func(kind, value string) {
+		s.Exec("DELETE FROM scheduled_tasks", "ALTER TABLE scheduled_tasks DROP executed", "ALTER TABLE scheduled_tasks ADD executed "+kind)
+		if value != "" {
+			s.Exec(insertTask+"(1, 'k', '{}', "+aMinuteAgo+")", "UPDATE scheduled_tasks SET executed = "+value)
+		}
+	}
+	for _, c := range [][3]string{
+		{"BOOLEAN", "NULL", "holds NULL"}, {"CHAR(1)", "'Y'", s.Pick(`holds "Y"`, "is BPCHAR")}, {"CHAR(1)", "", "executed of the table"},
+		{s.Pick("ENUM('0', '1')", "smallint"), "'0'", s.Pick("is ENUM", "is INT2")},
+	} {
+		become(c[0], c[1])
+		s.refuse(relay.SQLConfig{}, c[2])
+	}
+	for _, kind := range strings.Split(s.Pick("CHAR(1),BIT(1),INT UNSIGNED", "boolean"), ",") {
+		become(kind, "false")
+		stop := s.start(relay.SQLConfig{})
+		s.awaitExecuted(1)
+		stop()
+	}
 }
 
 func (s *tableSite) refusals() {

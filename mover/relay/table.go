@@ -20,6 +20,7 @@ type table struct {
 	*dialect
 	name      string // quoted
 	payload   string // the expression for its bytes
+	waiting   string // the condition on executed
 	integerID bool
 	runAtType string
 	// The zones in which the columns appear to a session in UTC.
@@ -46,8 +47,8 @@ func (t *table) isDue(args *[]any, now time.Time) string {
 // listQuery keeps no place from one step to the next: ids and times commit out
 // of order, and a watermark would skip rows.
 func (t *table) listQuery(condition string, limit int) string {
-	return fmt.Sprintf("SELECT id, task_name, %s AS due, octet_length(%s) FROM %s WHERE executed = false AND %s ORDER BY run_at, id LIMIT %d",
-		fmt.Sprintf(t.timeText, "run_at"), t.payload, t.name, condition, limit)
+	return fmt.Sprintf("SELECT id, task_name, %s AS due, octet_length(%s) FROM %s WHERE %s AND %s ORDER BY run_at, id LIMIT %d",
+		fmt.Sprintf(t.timeText, "run_at"), t.payload, t.name, t.waiting, condition, limit)
 }
 
 // dueQuery locks the due rows. It passes over one that the application is
@@ -128,7 +129,7 @@ func (t *table) mark(ctx context.Context, tx *sql.Tx, rows []row, now time.Time)
 
 func (t *table) count(ctx context.Context, tx *sql.Tx, now time.Time) (waiting, due int, err error) {
 	var args []any
-	query := fmt.Sprintf("SELECT count(*), count(CASE WHEN %s THEN 1 END) FROM %s WHERE executed = false", t.isDue(&args, now), t.name)
+	query := fmt.Sprintf("SELECT count(*), count(CASE WHEN %s THEN 1 END) FROM %s WHERE %s", t.isDue(&args, now), t.name, t.waiting)
 	err = eachRow(ctx, tx, t.name, query, args, func(result *sql.Rows) error { return result.Scan(&waiting, &due) })
 	return waiting, due, err
 }

@@ -31,9 +31,12 @@ func inspectTable(ctx context.Context, db *sql.DB, cfg SQLConfig) (*table, error
 	if err := t.setZones(types["run_at"], types["executed_at"], cfg.Zone); err != nil {
 		return nil, err
 	}
+	if t.waiting, err = t.waitingCondition(types["executed"]); err != nil {
+		return nil, err
+	}
 	t.runAtType, t.integerID = types["run_at"], strings.Contains(types["id"], "INT")
 	if t.dialect == mysqlDialect {
-		if err := checkEngine(ctx, conn, cfg.Table); err != nil {
+		if err := cmp.Or(checkSkipLocked(ctx, conn), checkEngine(ctx, conn, cfg.Table)); err != nil {
 			return nil, err
 		}
 	} else if types["payload"] != "BYTEA" {

@@ -22,6 +22,8 @@ import (
 //	other data from PHP's serialize      cfg.Kind  the member, as JSON
 //	unreadable, or over the size limit   cfg.Kind  the member, in a dead job
 //
+// A job whose payload is not the whole member keeps that too, as [jobs.Job.Original].
+//
 // The key is the value at cfg.KeyFrom, or else the member's "id", or else the
 // member (hashed if long), "@" and its score. If the job of another member or
 // score still has that id, "@" and more is added, so that both run.
@@ -39,6 +41,9 @@ func Zset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) error {
 // warnEvery keeps a flood of unreadable members from flooding the log.
 const warnEvery = 10 * time.Second
 
+// remindEvery is how often the log tells of members that stay in the set.
+const remindEvery = 10 * time.Minute
+
 type zsetRelay struct {
 	name   string
 	set    *foreignset.Set
@@ -55,6 +60,8 @@ type zsetRelay struct {
 	unreadable int // since the last warning
 	lastDead   jobs.Event
 	warned     time.Time
+	hasLooked  bool
+	reminded   time.Time
 }
 
 func (z *zsetRelay) step(ctx context.Context) (progress, error) {
@@ -65,8 +72,11 @@ func (z *zsetRelay) step(ctx context.Context) (progress, error) {
 		return progress{skipped: true}, err
 	}
 	view, err := z.set.Due(ctx)
-	if err != nil || len(view.Members) == 0 {
+	if err != nil {
 		return progress{}, err
+	}
+	if z.noteOddities(view); len(view.Members) == 0 {
+		return progress{}, nil
 	}
 	if err := z.schedule(ctx, view); err != nil {
 		return progress{}, err
@@ -74,6 +84,18 @@ func (z *zsetRelay) step(ctx context.Context) (progress, error) {
 	z.stored = view.Members
 	waited := max(view.Now.Sub(view.Members[len(view.Members)-1].Due), 0)
 	return progress{more: view.Due > len(view.Members), waited: waited}, z.removeStored(ctx)
+}
+
+// noteOddities logs what would otherwise keep a relay idle in silence.
+func (z *zsetRelay) noteOddities(view foreignset.View) {
+	if view.Size == 0 && !z.hasLooked {
+		z.log.Warn("the set is empty or absent: if it should have members, check the database number, and any prefix that the producer's client adds")
+	}
+	z.hasLooked = true
+	if view.Doubtful > 0 && time.Since(z.reminded) > remindEvery {
+		z.log.Warn(doubtOf(view))
+		z.reminded = time.Now()
+	}
 }
 
 func (z *zsetRelay) removeStored(ctx context.Context) error {

@@ -2,11 +2,12 @@ package relay
 
 import (
 	"cmp"
-	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
@@ -14,21 +15,6 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover/relay/internal/foreignset"
 )
-
-// A Unit is what the scores of a sorted set count, since 1970. They may have fractions.
-type Unit string
-
-// The units.
-const (
-	// UnitAuto reads each score from 10^12 on as milliseconds, and each below as
-	// seconds. That is the year 2001 in the one and past 30,000 in the other.
-	UnitAuto         Unit = "auto"
-	UnitSeconds      Unit = "s"
-	UnitMilliseconds Unit = "ms"
-)
-
-// millisFrom is the least score that each unit reads as milliseconds.
-var millisFrom = map[Unit]float64{UnitAuto: 1e12, UnitSeconds: math.Inf(1), UnitMilliseconds: math.Inf(-1)}
 
 // ZsetConfig is the settings of a relay for a sorted set. Only Key is required.
 type ZsetConfig struct {
@@ -64,7 +50,7 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 	if cfg.KeyFrom != "" {
 		reader.keyPath = strings.Split(cfg.KeyFrom, ".")
 	}
-	from, knownUnit := millisFrom[cmp.Or(cfg.Unit, UnitAuto)]
+	bands, knownUnit := bandsOf[cmp.Or(cfg.Unit, UnitAuto)]
 	badQueue, badKind := s.Limits.CheckQueue(queue), s.Limits.CheckName("kind", reader.kind)
 	switch {
 	case cfg.Key == "":
@@ -78,7 +64,7 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 	case !slices.Contains([]Format{FormatAuto, FormatPHP, FormatJSON, FormatText}, reader.format):
 		return nil, record.Invalid("the format %q is unknown: give auto, php, json or text", cfg.Format)
 	case !knownUnit:
-		return nil, record.Invalid("the unit %q is unknown: give auto, s or ms", cfg.Unit)
+		return nil, record.Invalid("the unit %q is unknown: give auto, s, ms, us or ns", cfg.Unit)
 	case cfg.Offset < 0:
 		return nil, record.Invalid("the offset is negative, so jobs would run before their scores: give how long after them")
 	case slices.Contains(reader.keyPath, ""):
@@ -88,15 +74,19 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 	case s.Limits.Key < minKeyLimit:
 		return nil, record.Invalid("the limit of a key is %d bytes, and a relay's keys need %d: raise it", s.Limits.Key, minKeyLimit)
 	}
-	set, err := foreignset.Open(source, cfg.Key, from, cfg.Offset)
+	set, err := foreignset.Open(source, cfg.Key, bands, cfg.Offset)
 	if err != nil {
 		return nil, err
 	}
-	name := "zset:" + cfg.Key
+	shown := cfg.Key
+	if !utf8.ValidString(shown) || strings.Contains(shown, "\x00") { // it goes into logs, labels and JSON
+		shown = strconv.Quote(shown)
+	}
+	name := "zset:" + shown
 	if place := placeOf(source); place != placeOf(s) {
 		name += "@" + place
 	}
-	return &zsetRelay{name: name, set: set, queue: s.Queue(queue), reader: reader, log: s.Log.WithField("set", cfg.Key)}, nil
+	return &zsetRelay{name: name, set: set, queue: s.Queue(queue), reader: reader, log: s.Log.WithField("set", shown)}, nil
 }
 
 // databaseOf finds a URL's database number, in its path or its query.

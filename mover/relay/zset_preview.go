@@ -15,13 +15,15 @@ type ZsetPreview struct {
 	Members, Due int
 	// First are up to ten members, those that are due first.
 	First []MemberPreview
+	// Doubt says why some members would stay in the set, or is "".
+	Doubt string
 }
 
 // A MemberPreview is how one member would be read.
 type MemberPreview struct {
 	Member []byte
 	Score  string // a decimal number, "inf" or "-inf"
-	// Due is zero for a score so high that its time never comes.
+	// Due is zero for a score that is in doubt, or so high that its time never comes.
 	Due time.Time
 	// Format is the one found, or "" if the member cannot be read.
 	Format Format
@@ -44,7 +46,7 @@ func PreviewZset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) (ZsetPrevi
 	if err != nil {
 		return ZsetPreview{}, err
 	}
-	preview := ZsetPreview{Now: view.Now, Members: view.Size, Due: view.Due}
+	preview := ZsetPreview{Now: view.Now, Members: view.Size, Due: view.Due, Doubt: doubtOf(view)}
 	for _, m := range view.Members {
 		job := z.reader.read(m)
 		preview.First = append(preview.First, MemberPreview{

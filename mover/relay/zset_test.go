@@ -68,6 +68,11 @@ func TestZsetScores(t *testing.T) {
 		{score: "1500000000123", unit: relay.UnitSeconds, due: never},
 		{score: "1500000000", unit: relay.UnitSeconds, due: 1500000000_000},
 		{score: "1500000000", unit: relay.UnitMilliseconds, due: 1500000000},
+		{score: "20270502", due: never}, {score: "202705022055", due: never}, {score: "20270502205520", due: never}, {score: "1500000000123000000", due: never},
+		{score: "20270502", unit: relay.UnitSeconds, due: 20270502_000},
+		{score: "1500000000123456", unit: relay.UnitMicroseconds, due: 1500000000_124},
+		{score: "1500000000123500000", unit: relay.UnitNanoseconds, due: 1500000000_124},
+		{score: "7000000000000000000", unit: relay.UnitNanoseconds, due: 7000000000_000},
 		{score: "inf", due: never},
 		{score: "inf", unit: relay.UnitSeconds, due: never},
 		{score: "-inf"}, {score: "-inf", unit: relay.UnitMilliseconds}, {score: "0"}, {score: "-5"},
@@ -85,8 +90,15 @@ func TestZsetScores(t *testing.T) {
 			if m := p.First[0]; !m.Due.Equal(want) || m.Key != "m@"+tc.score || (p.Due == 1) != due {
 				t.Fatalf("want %v, got %+v", want, p)
 			}
+			inDoubt := tc.due == never && tc.unit == "" && tc.score != "inf"
+			if strings.Contains(p.Doubt, tc.score) != inDoubt {
+				t.Errorf("the doubt is %q", p.Doubt)
+			}
 			s.do("ZADD", "-inf", "witness")
 			stop := s.relay()
+			if inDoubt {
+				s.awaitLog("stays in the set")
+			}
 			testredis.Eventually(t, "a step is done", func() bool { return s.queue().Ready > 0 })
 			stop()
 			if _, found, err := s.c.Get(t.Context(), p.First[0].Ref); err != nil || found != due || (s.do("ZCARD") == 0) != due {

@@ -22,8 +22,9 @@ const (
 	allHours     = 1<<24 - 1
 )
 
-// As in crontab, a day of the month and a day of the week add up.
-var parser = cron.MustNewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom)
+// As in cronie, a day of the month and a day of the week add up, unless one of them starts with *.
+var parser = cron.MustNewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor |
+	cron.DowOrDom | cron.StepWildcard | cron.LenientSteps | cron.DomL | cron.DowNth | cron.DowLast)
 
 // A Spec is a series of ticks, each on a whole second.
 type Spec struct {
@@ -78,7 +79,7 @@ func (s *Spec) read(fields []string) error {
 	}
 	schedule, err := parser.Parse(strings.Join(fields, " "))
 	if err != nil {
-		return err
+		return whyUnreadable(fields)
 	}
 	parsed, ok := schedule.(*cron.SpecSchedule)
 	if !ok {

@@ -38,6 +38,12 @@ func TestTicks(t *testing.T) {
 		{"@daily", "Asia/Kolkata", "2026-01-01T00:00:00Z", "2026-01-02T00:00:00+05:30"},
 		{"@every 90s", "", "2026-01-01T00:00:07.5Z", "2026-01-01T00:01:37Z 2026-01-01T00:03:07Z"},
 		{"0 0 13 * 5", "", "2026-01-08T00:00:00Z", "2026-01-09T00:00:00Z 2026-01-13T00:00:00Z 2026-01-16T00:00:00Z"},
+		{"0 0 */2 * 1", "", "2026-01-01T00:00:00Z", "2026-01-05T00:00:00Z 2026-01-19T00:00:00Z"},
+		{"0 0 L * *", "", "2028-01-31T00:00:00Z", "2028-02-29T00:00:00Z 2028-03-31T00:00:00Z"},
+		{"0 9 * * 1#2", "", "2026-01-01T00:00:00Z", "2026-01-12T09:00:00Z 2026-02-09T09:00:00Z"},
+		{"0 9 * * fri#L", "", "2026-01-01T00:00:00Z", "2026-01-30T09:00:00Z"},
+		{"*/60 * * * *", "", "2026-01-01T00:00:00Z", "2026-01-01T01:00:00Z 2026-01-01T02:00:00Z"},
+		{"0 12 * * ? *", "", "2026-01-01T00:00:00Z", "2026-01-01T00:12:00Z 2026-01-01T01:12:00Z"}, // as one that is stored loads
 		{"0 0 * * 7", "", "2026-01-01T00:00:00Z", "2026-01-04T00:00:00Z"},
 		{"0 0 29 2 *", newYork, "2096-03-01T00:00:00Z", "2104-02-29T00:00:00-05:00"},
 		{"0 12 * * *", newYork, "2040-12-30T18:00:00Z", "2040-12-31T12:00:00-05:00 2041-01-01T12:00:00-05:00"},
@@ -108,10 +114,13 @@ func TestRefusals(t *testing.T) {
 		{"", "", "it is empty"}, {"* * *", "", "it has 3 fields"}, {"61 * * * *", "", "61"}, {"*/0 * * * *", "", "step"},
 		{"0 0 30 2 *", "", "never fires"}, {"0 0 31 4,6 *", "", "never fires"}, {"TZ=UTC", "", "names a zone"},
 		{"@sometimes", "", "@sometimes"}, {"@reboot", "", "@reboot"}, {"@manual", "", "@manual"},
+		{"0 9 * * Monday", "", `its weekday is "Monday": give 0 to 7, three letters`}, {"*/90 * * * *", "", "@every"},
+		{"0 12 * * ? *", "", `give "0 12 * * *"`}, {"cron(0/15 8 ? * 2-6 *)", "", `give "0/15 8 * * mon-fri"`}, {"0 9 ? * 6L 2027", "", `give "0 9 * * fri#L"`},
+		{"0 0 12 ? * 2#1", "", `"0 0 12 * * mon#1"`}, {"0 0 12 * * ? *", "", `give "0 0 12 * * *"`},
 		{"@every 100ms", "", "whole seconds"}, {"@every", "", "one duration"}, {"@every soon", "", "soon"},
 		{"@daily", "Mars/Olympus", "no time zone"}, {"@daily", "Local", "no time zone"}, {strings.Repeat("1,", 300), "", "over the limit"},
 	} {
-		if _, err := Parse(test.spec, test.zone); err == nil || !strings.Contains(err.Error(), test.want) {
+		if _, err := ParseNew(test.spec, test.zone); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%q in %q: got %v, want %q", test.spec, test.zone, err, test.want)
 		}
 	}

@@ -171,10 +171,18 @@ func (s *Server) Kill() {
 	s.cmd = nil
 }
 
-// Restart kills the server if it runs, and starts it on the same port and data.
-func (s *Server) Restart() {
+// Restart kills the server if it runs, and starts it on the same port and data, with any further options.
+func (s *Server) Restart(options ...string) {
 	s.Kill()
+	s.argv = append(s.argv, options...)
 	s.must(s.launch())
+}
+
+// Copy puts a file where the server can read it, and returns that path.
+func (s *Server) Copy(path string) string {
+	text, err := os.ReadFile(path)
+	s.must(err)
+	return s.write(filepath.Base(path), string(text))
 }
 
 // Pick returns the text that is for this kind of server.

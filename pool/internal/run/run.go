@@ -126,7 +126,11 @@ func (r *Run) handle(start time.Time) (err error) {
 			job.Args = checkpoint
 		}
 	}
-	if job.Args, err = r.setting.Codec.Decode(job.Args); err != nil {
+	job.Args, err = r.setting.Codec.Decode(job.Args)
+	if err == nil {
+		job.Original, err = record.Recode(bytes.Clone(r.Job.Original), r.setting.Codec.Decode)
+	}
+	if err != nil {
 		return &dispatch.Verdict{Action: dispatch.Undecodable, Err: err}
 	}
 	err = r.route.Handle(&r.ctx, job)

@@ -19,9 +19,11 @@ const ignored = "-"
 // payload, has no limit for a row, and takes a bare {"id":1} only in a mode in which
 // an unclosed quote swallows the rest of the file.
 type table struct {
-	lines     *lines
-	separator string
-	columns   []string // "" for one without a name
+	lines       *lines
+	separator   string
+	columns     []string // "" for one without a name
+	isExport    bool
+	backslashes Backslashes
 }
 
 var separatorLine = regexp.MustCompile(`(?i)^"?sep=(.)"?[,;\t]*\s*$`)
@@ -83,6 +85,7 @@ func (t *table) setColumns(names, ignore []string) error {
 		}
 		t.columns = append(t.columns, name)
 	}
+	t.isExport = slices.Contains(t.columns, "state") && slices.Contains(t.columns, "first_due")
 	return nil
 }
 
@@ -122,7 +125,11 @@ func (t *table) name(texts []string) ([]cell, error) {
 			return nil, t.lines.fault("the %s %.60s is a long number that a spreadsheet has rounded: format the column as text and fill it in again, or write '%.60[2]s if it is meant",
 				t.columns[i], trimmed)
 		}
-		c := cell{t.columns[i], trimmed}
+		text, err := t.undump(text)
+		if err != nil {
+			return nil, t.lines.fault("%s: %v", t.columns[i], err)
+		}
+		c := cell{t.columns[i], strings.TrimSpace(text)}
 		if plain, guarded := unguard(text); guarded || c.name == "payload" {
 			c.text = plain
 		}

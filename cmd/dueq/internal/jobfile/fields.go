@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"encoding/base64"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,6 +49,7 @@ var csvColumns = []field{
 	durationField("after_timeout", func(r *Row) *time.Duration { return &r.AfterTimeout }),
 	textField("waits_for", func(r *Row) *string { return &r.WaitsFor }),
 	{"saved", readSaved, func(r *Row) string { return listText(view.SavedOf(r.Saved)) }},
+	{"original_base64", readOriginal, func(r *Row) string { return base64.StdEncoding.EncodeToString(r.Original) }},
 }
 
 // otherFields can be read from either format too.

@@ -13,6 +13,8 @@ const (
 	batchBytes = 1 << 20
 )
 
+const maxDuplicateLines = 10
+
 // ErrInterrupted is the error of an import or export whose context ended.
 var ErrInterrupted = errors.New("interrupted")
 
@@ -23,6 +25,8 @@ type Importer struct {
 	Replace  bool
 	Bookmark Bookmark
 	Tally    Tally
+	// DuplicateLines are those of the first rows whose keys had a job.
+	DuplicateLines []int
 }
 
 // A Tally counts what became of the rows that were stored.
@@ -100,12 +104,15 @@ func (im *Importer) storeBatch(ctx context.Context, batch []Row) (err error) {
 		}
 		receipts, err = im.Client.Restore(ctx, infos, jobs.RestoreConfig{Replace: im.Replace})
 	}
-	for _, r := range receipts {
+	for i, r := range receipts {
 		switch r.Status {
 		case jobs.Created:
 			im.Tally.Created++
 		case jobs.Duplicate:
 			im.Tally.Duplicate++
+			if len(im.DuplicateLines) < maxDuplicateLines {
+				im.DuplicateLines = append(im.DuplicateLines, batch[i].Line)
+			}
 		case jobs.Replaced:
 			im.Tally.Replaced++
 		}

@@ -17,6 +17,7 @@ type Options struct {
 	Kind, Queue string // of rows that have none
 	Zone        *time.Location
 	DateOrder   DateOrder
+	Backslashes Backslashes
 	Encoding    string   // of a file without a byte order mark; "" is UTF-8
 	Ignore      []string // columns or fields
 	MaxPayload  int      // sets the limit of a row
@@ -67,7 +68,7 @@ func NewReader(file io.Reader, options Options) (*Reader, error) {
 	case jsonLines.Match(head):
 		r.cells = r.jsonCells
 	default:
-		t := &table{lines: r.lines}
+		t := &table{backslashes: options.Backslashes, lines: r.lines}
 		r.cells = t.cells
 		err = t.findHeader(r.options.Ignore)
 	}

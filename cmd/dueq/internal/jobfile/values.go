@@ -38,6 +38,13 @@ func readBase64(_ *Options, r *Row, text string) (err error) {
 	return nil
 }
 
+func readOriginal(_ *Options, r *Row, text string) (err error) {
+	if r.Original, err = base64.StdEncoding.DecodeString(text); err != nil {
+		return errors.New("it is not base64: take it from an export, or leave it out")
+	}
+	return nil
+}
+
 func writeBase64(r *Row) string {
 	if !isBinary(r.Payload) {
 		return ""

@@ -1,7 +1,7 @@
 <?php
 // php produce.php SYSTEM STEP...: changes a system's set as its application would.
 // A step is add:FIRST:END:SECONDS or remove:FIRST:END, for the entries from FIRST to
-// before END, or "pause", or serializer:NAME for the steps after it, or "mistakes".
+// before END, or "pause", or serializer:NAME or compression:NAME for the steps after it, or "mistakes".
 // Prints the payload that each added entry's job should have.
 
 [, $system] = $argv;
@@ -49,6 +49,10 @@ foreach (array_slice($argv, 2) as $step) {
     [$verb, $first, $end, $seconds] = explode(':', "$step:0:0");
     if ($verb === 'serializer') {
         $redis->setOption(Redis::OPT_SERIALIZER, constant("Redis::SERIALIZER_$first"));
+        continue;
+    }
+    if ($verb === 'compression') {
+        $redis->setOption(Redis::OPT_COMPRESSION, constant("Redis::COMPRESSION_$first"));
         continue;
     }
     for ($n = (int) $first; $n < $end; $n++) {

@@ -1,23 +1,35 @@
 -- Reads the first members of an application's sorted set, and changes nothing.
 local call, set = redis.call, KEYS[1]
-local millis_from, room, bytes = ARG.millis_from, ARG.members, ARG.bytes
+local bands, room, bytes = {unpack(ARG.bands)}, ARG.members, ARG.bytes
 
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local latest = now - ARG.offset
 
--- Ranks below `seconds` hold scores in seconds. Each unit has its own due members, at its front.
-local size = call('ZCARD', set)
-local seconds = size - call('ZCOUNT', set, millis_from, '+inf')
-local due_seconds = math.min(seconds, call('ZCOUNT', set, '-inf', string.format('%.3f', latest / 1000)))
-local due_millis = call('ZCOUNT', set, millis_from, string.format('%.0f', latest))
+-- A band's members have the ranks from `first` to before `stop`. Those that are due are at its front.
+local size, due, doubtful, first_doubtful = call('ZCARD', set), 0, 0, false
+local stop = size
+for i = #bands, 1, -1 do
+  local band = bands[i]
+  band.first = i > 1 and stop > 0 and call('ZCOUNT', set, '-inf', '(' .. band.from) or 0
+  band.stop, band.due, stop = stop, 0, band.first
+  local n = band.stop - band.first
+  if n > 0 and band.per_second > 0 then
+    local last = band.per_second == 1 and string.format('%.3f', latest / 1000) or string.format('%.0f', latest * (band.per_second / 1000))
+    band.due = math.min(n, call('ZCOUNT', set, band.from, last))
+  elseif n > 0 and band.from ~= 'inf' then
+    local rank = string.format('%d', band.first)
+    doubtful, first_doubtful = doubtful + n, call('ZRANGE', set, rank, rank, 'WITHSCORES')[2]
+  end
+  due = due + band.due
+end
 local members = {}
 
 -- A member's size is known only once it is read, so the pages start small.
-local function take(rank, stop)
+local function take(rank, before)
   local page = 1
-  while rank < stop and room > 0 and bytes > 0 do
-    local n = math.min(page, stop - rank, room)
+  while rank < before and room > 0 and bytes > 0 do
+    local n = math.min(page, before - rank, room)
     local items = call('ZRANGE', set, string.format('%d', rank), string.format('%d', rank + n - 1), 'WITHSCORES')
     for i = 1, #items, 2 do
       if bytes <= 0 then return end
@@ -28,10 +40,6 @@ local function take(rank, stop)
   end
 end
 
-take(0, due_seconds)
-take(seconds, seconds + due_millis)
-if ARG.not_due_too then
-  take(due_seconds, seconds)
-  take(seconds + due_millis, size)
-end
-return REPLY{now = now, size = size, due = due_seconds + due_millis, members = members}
+for _, band in ipairs(bands) do take(band.first, band.first + band.due) end
+for _, band in ipairs(ARG.not_due_too and bands or {}) do take(band.first + band.due, band.stop) end
+return REPLY{now = now, size = size, due = due, doubtful = doubtful, first_doubtful = first_doubtful, members = members}

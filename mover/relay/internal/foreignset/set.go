@@ -30,16 +30,29 @@ const (
 )
 
 type peekArgs struct {
-	Offset         int64  // ms
-	MillisFrom     string // the least score that is in ms rather than seconds
-	Members, Bytes int    // the most to return
+	Offset         int64 // ms
+	Members, Bytes int   // the most to return
 	NotDueToo      bool
+	Bands          []bandArg
+}
+
+type bandArg struct {
+	From      string
+	PerSecond int64
 }
 
 type peekReply struct {
-	Now       int64
-	Size, Due int
-	Members   []memberRow
+	Now                 int64
+	Size, Due, Doubtful int
+	FirstDoubtful       string
+	Members             []memberRow
+}
+
+// A Band is the scores from its own up to the next band's. They count PerSecond in a second since 1970.
+// If that is 0 they never fall due and, unless they are infinite, are in doubt.
+type Band struct {
+	From      float64
+	PerSecond int64
 }
 
 type memberRow struct {
@@ -52,27 +65,25 @@ type removeArgs struct{ Members []memberRow }
 // A Set is a sorted set that an application writes, with times for
 // scores. It is its scripts' only key, so it may be in any cluster slot.
 type Set struct {
-	store      *store.Store
-	key        string
-	offset     int64 // ms
-	millisFrom float64
+	store  *store.Store
+	key    string
+	offset int64 // ms
+	bands  []Band
 }
 
-// Open returns the set at key. Its scores are Unix seconds below
-// millisFrom and Unix milliseconds from there on, and a member is due offset
-// after its score.
-func Open(s *store.Store, key string, millisFrom float64, offset time.Duration) (*Set, error) {
+// Open returns the set at key. The bands rise, from minus infinity. A member is due offset after its score.
+func Open(s *store.Store, key string, bands []Band, offset time.Duration) (*Set, error) {
 	if s.IsQueueKey(key) {
 		return nil, record.Invalid("the set %q is part of a queue, which a relay would destroy: give the set that the application writes", key)
 	}
-	return &Set{store: s, key: key, offset: record.CeilMillis(time.UnixMilli(0).Add(offset)), millisFrom: millisFrom}, nil
+	return &Set{store: s, key: key, offset: record.CeilMillis(time.UnixMilli(0).Add(offset)), bands: bands}, nil
 }
 
 // A Member is an entry of a Set.
 type Member struct {
 	Bytes []byte
 	Score float64
-	// Due is rounded up to a millisecond. It is zero if the score is past the
+	// Due is rounded up to a millisecond. It is zero if the score is in doubt or past the
 	// year 9998, and the time of reading if the score is not above 0.
 	Due time.Time
 
@@ -84,6 +95,9 @@ type View struct {
 	Now       time.Time // on the clock of the set's server
 	Size, Due int
 	Members   []Member
+	// Doubtful counts the members whose scores are in doubt. FirstDoubtful is the lowest of those.
+	Doubtful      int
+	FirstDoubtful float64
 }
 
 // Due returns the first members that are due, as many as one call can schedule.
@@ -96,15 +110,20 @@ func (f *Set) First(ctx context.Context, n int) (View, error) {
 
 func (f *Set) peek(ctx context.Context, n int, all bool) (v View, err error) {
 	var reply peekReply
+	args := peekArgs{Offset: f.offset, Members: n, Bytes: maxBytes, NotDueToo: all}
+	for _, b := range f.bands {
+		args.Bands = append(args.Bands, bandArg{From: FormatScore(b.From), PerSecond: b.PerSecond})
+	}
 	err = f.do(ctx, func(c *conn.Conn) (err error) {
 		c.AllowBytes(maxBytes)
-		reply, err = peekScript.Run(c, f.key, &peekArgs{Offset: f.offset, MillisFrom: formatScore(f.millisFrom), Members: n, Bytes: maxBytes, NotDueToo: all})
+		reply, err = peekScript.Run(c, f.key, &args)
 		return err
 	})
 	if err != nil {
 		return View{}, err
 	}
-	v = View{Now: time.UnixMilli(reply.Now), Size: reply.Size, Due: reply.Due, Members: make([]Member, len(reply.Members))}
+	v = View{Now: time.UnixMilli(reply.Now), Size: reply.Size, Due: reply.Due, Doubtful: reply.Doubtful, Members: make([]Member, len(reply.Members))}
+	v.FirstDoubtful, _ = strconv.ParseFloat(reply.FirstDoubtful, 64) // 0 for none
 	for i, row := range reply.Members {
 		score, _ := strconv.ParseFloat(row.Score, 64) // Redis writes nothing else
 		v.Members[i] = Member{Bytes: row.Member, Score: score, Due: f.dueOf(score, v.Now), scoreText: row.Score}
@@ -113,8 +132,17 @@ func (f *Set) peek(ctx context.Context, n int, all bool) (v View, err error) {
 }
 
 func (f *Set) dueOf(score float64, now time.Time) time.Time {
-	ms := math.Ceil(score)
-	if score < f.millisFrom {
+	var perSecond float64
+	for _, b := range f.bands {
+		if score >= b.From {
+			perSecond = float64(b.PerSecond)
+		}
+	}
+	if perSecond == 0 {
+		return time.Time{}
+	}
+	ms := math.Ceil(score / (perSecond / 1000))
+	if perSecond == 1 {
 		// Not Ceil(score*1000): the product's own error would often add a millisecond.
 		ms = math.Round(score * 1000)
 		if ms/1000 < score {
@@ -154,9 +182,10 @@ func (f *Set) do(ctx context.Context, call func(*conn.Conn) error) error {
 
 // ScoreText returns the score in its shortest exact form, which unlike Redis's
 // own is the same on every server. It has at most 24 bytes.
-func (m Member) ScoreText() string { return formatScore(m.Score) }
+func (m Member) ScoreText() string { return FormatScore(m.Score) }
 
-func formatScore(score float64) string {
+// FormatScore is [Member.ScoreText].
+func FormatScore(score float64) string {
 	switch text := strconv.FormatFloat(score, 'f', -1, 64); {
 	case math.IsInf(score, 1):
 		return "inf"
