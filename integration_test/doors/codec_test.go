@@ -2,6 +2,7 @@ package doors
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -60,6 +61,39 @@ func TestTheCodecIsAtEveryDoor(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestTheCodecCoversWhatAJobKeepsBesideItsPayload(t *testing.T) {
+	t.Parallel()
+	s, set := newSiteWith(t, hexCodec{}), testredis.Namespace(t)+":set"
+	member, ref := `{"class":"k","args":1,"id":"1","card":"`+secret+`"}`, jobs.Ref{Queue: "relayed", Kind: "k", Key: "1"}
+	signal := jobs.DefineSignal[string]("go")
+	var r jobs.Registry
+	r.HandleMatch("*", func(ctx context.Context, j *jobs.Job[[]byte]) error {
+		saved, stepErr := jobs.Step(ctx, "s", func(ctx context.Context) (string, error) { return secret, j.Checkpoint(ctx, []byte(secret)) })
+		first, _, firstErr := signal.Wait(ctx, time.Hour)
+		_, _, lastErr := jobs.DefineSignal[int]("end").Wait(ctx, time.Hour)
+		return cmp.Or(stepErr, firstErr, lastErr, jobs.SetResult(ctx, []string{saved, first, string(j.Args), string(j.Original)}))
+	}, jobs.Queue(ref.Queue))
+	testredis.Do(t, set, "ZADD", set, 1, member)
+	s.background(func(ctx context.Context) error {
+		return relay.Zset(ctx, s.client, relay.ZsetConfig{Key: set, Queue: ref.Queue, Kind: "k"})
+	})
+	s.background(func(ctx context.Context) error { return pool.Run(ctx, s.client, &r, pool.Config{}) })
+	testredis.Eventually(t, "the job has the signal", func() bool {
+		result, err := signal.Send(t.Context(), s.client, ref, secret)
+		return result == jobs.SignalKept && err == nil
+	})
+	testredis.Eventually(t, "it waits for its end", func() bool { job, _, _ := s.client.Get(t.Context(), ref); return job.WaitsFor == "end" })
+	s.checkNoPlaintext()
+
+	duplicate, err := s.client.Schedule(t.Context(), jobs.Request{Ref: ref})
+	_, sendErr := jobs.DefineSignal[int]("end").Send(t.Context(), s.client, ref, 0)
+	s.must(cmp.Or(err, sendErr))
+	if got, err := jobs.Await[[]string](t.Context(), s.client, duplicate[0]); !slices.Equal(got, []string{secret, secret, secret, member}) {
+		t.Errorf("got %q: %v", got, err)
+	}
+	s.checkNoPlaintext()
 }
 
 // checkNoPlaintext reads every key of the namespace.

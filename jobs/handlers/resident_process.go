@@ -128,7 +128,7 @@ func (p *process) whyEnded(written <-chan int) error {
 	if int(left) == <-written {
 		err = errUnread
 	}
-	return p.said.explain(fmt.Errorf("%w (%v)", err, cmp.Or(p.exit, errors.New("exit status 0"))))
+	return p.said.explain(fmt.Errorf("%w (%w)", err, cmp.Or(p.exit, errors.New("exit status 0"))))
 }
 
 // end closes the process's stdin and, unless it exits within grace, ends its group.
