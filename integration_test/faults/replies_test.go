@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/integration_test/internal/proxy"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -94,6 +95,9 @@ func TestAScheduleIsNotRepeatedOnceItsCallerHasLeft(t *testing.T) {
 	var patient error
 	callers.Go(func() { patient = schedule("patient", promptly) })
 	hasty := schedule("hasty", time.Second)
+	// An attempt that was under way as the caller left may still arrive. It is over once the one after it has begun.
+	begun := link.Accepted()
+	testredis.Eventually(t, "the patient caller tries again", func() bool { return link.Accepted() >= begun+2 })
 	link.Heal()
 	callers.Wait()
 

@@ -17,6 +17,7 @@ type Proxy struct {
 	upstream string
 	running  sync.WaitGroup
 	delay    atomic.Int64
+	accepted atomic.Int64
 	up, down wire
 
 	mu     sync.Mutex
@@ -67,6 +68,9 @@ func (p *Proxy) URL() string { return "redis://" + p.Addr() }
 
 // Cut closes all connections, and every new one until Heal.
 func (p *Proxy) Cut() { p.set(cut, (*link).close) }
+
+// Accepted counts the connections that have come, whatever became of them.
+func (p *Proxy) Accepted() int64 { return p.accepted.Load() }
 
 // Silence makes all connections, and every new one until Heal, swallow their
 // traffic without closing. Those connections stay silent for good.
@@ -136,6 +140,7 @@ func (p *Proxy) accept() {
 		if err != nil {
 			return
 		}
+		p.accepted.Add(1)
 		p.running.Go(func() { p.serve(client) })
 	}
 }
