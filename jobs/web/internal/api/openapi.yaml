@@ -444,7 +444,7 @@ components:
         payload: {type: string, description: "Its text, even if that is JSON. One that is not UTF-8 is in payload_base64."},
         payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer}, headers: {$ref: "#/components/schemas/Headers"},
         attempts: {type: integer, description: How many have failed}, max_attempts: {type: integer}, crashes: {type: integer}, error: {type: string},
-        original_base64: {type: string, description: "The member that a relay made the payload of, if the two differ"}
+        original_base64: {type: string, description: "The member that a relay made the payload of, if the two differ"},
         unknown_fields: {type: string, description: "What a later version of dueq stored with it, in base64"},
         worker: {type: string}, start: {$ref: "#/components/schemas/Time"}, cause: {type: string}, died: {$ref: "#/components/schemas/Time"}}
     Saved:
