@@ -58,7 +58,8 @@ return function()
   local function finish(id)
     local job = {id = id, state = STATE.processing, delete = true}
     if any_beside then job.record, job.ending = call('HGET', KEY.jobs, id), OUTCOME.done end
-    done, leaving[#leaving + 1] = done + 1, job
+    done = done + 1
+    leaving[#leaving + 1] = job
     return job
   end
 

@@ -29,7 +29,8 @@ function debounce.apply(job, old)
   local since, run = math.max(job.at - quiet, 1), NO_RUN
   local old_at = old and extension.debounce_at(old.record)
   if old and old.state == STATE.processing then
-    run, old.followed = sub(old.ticket, 1, TICKET.lane), true
+    run = sub(old.ticket, 1, TICKET.lane)
+    old.followed = true
   elseif old_at then
     local first_call = read_time(old.record, old_at + DEBOUNCE.since)
     if first_call > 0 and not records.has_run(old.record) then since = math.min(since, first_call) end

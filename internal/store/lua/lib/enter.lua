@@ -43,7 +43,8 @@ return function(jobs)
   -- Returns whether the job is ready.
   local function put_in_group(job, group)
     local due = (job.to == 'scheduled' or job.to == 'line' and job.at > now) and job.at
-    job.record, any_grouped = lines.with_place(job.record, due), true
+    job.record = lines.with_place(job.record, due)
+    any_grouped = true
     lines.add(writes, group, job.record, job.id, due)
     if not due then table.insert(woken, group) end
     return not due

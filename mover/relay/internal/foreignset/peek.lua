@@ -12,7 +12,8 @@ local stop = size
 for i = #bands, 1, -1 do
   local band = bands[i]
   band.first = i > 1 and stop > 0 and call('ZCOUNT', set, '-inf', '(' .. band.from) or 0
-  band.stop, band.due, stop = stop, 0, band.first
+  band.stop, band.due = stop, 0
+  stop = band.first
   local n = band.stop - band.first
   if n > 0 and band.per_second > 0 then
     local last = band.per_second == 1 and string.format('%.3f', latest / 1000) or string.format('%.0f', latest * (band.per_second / 1000))
