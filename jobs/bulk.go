@@ -3,13 +3,21 @@ package jobs
 import (
 	"context"
 	"fmt"
+	"time"
 )
 
 // A BulkOption is a setting of a change to many jobs.
-type BulkOption struct{ dryRun bool }
+type BulkOption struct {
+	dryRun         bool
+	unchangedSince time.Time
+}
 
 // DryRun makes a call report what it would change, and change nothing.
 func DryRun() BulkOption { return BulkOption{dryRun: true} }
+
+// UnchangedSince leaves out the jobs that were scheduled, moved or run after t, so that a cancel or retry
+// takes no more than a dry run at t counted. It goes by the clocks of the processes that made those changes.
+func UnchangedSince(t time.Time) BulkOption { return BulkOption{unchangedSince: t} }
 
 // CancelAll cancels the jobs that f selects, a page at a time, and returns how
 // many, also after an error. A job that f selects from start to end is cancelled,

@@ -71,8 +71,9 @@ func (c *Client) RetrySome(ctx context.Context, f Filter, cursor string, opts ..
 
 // A bulkOp says how a bulk cancel or retry selects and changes jobs.
 type bulkOp struct {
-	scan    bool // go through the records, and not the state's own order
-	byID    bool // nothing that the filter looks at can change, so a job need not be as it was read
+	scan    bool      // go through the records, and not the state's own order
+	since   time.Time // see UnchangedSince
+	byID    bool      // nothing that the filter looks at can change, so a job need not be as it was read
 	include func(s *store.Stored, began time.Time) bool
 	change  func(*store.Queue, []store.Target) ([]store.State, error)
 }
@@ -85,6 +86,11 @@ func (c *Client) step(ctx context.Context, f Filter, cursor string, opts []BulkO
 	began, at, err := parseBulkCursor(ctx, q, cursor)
 	if err != nil {
 		return BulkStep{}, changeError(err)
+	}
+	for _, opt := range opts {
+		if !opt.unchangedSince.IsZero() {
+			op.since, op.byID = opt.unchangedSince, false
+		}
 	}
 	var step BulkStep
 	for pages, start := 0, time.Now(); pages < maxPagesPerStep && time.Since(start) < maxStepTime; pages++ {
@@ -124,7 +130,7 @@ func parseBulkCursor(ctx context.Context, q *store.Queue, cursor string) (began 
 func (op bulkOp) targets(page []store.Stored, began time.Time) (targets []store.Target) {
 	for i := range page {
 		switch s := &page[i]; {
-		case !op.include(s, began):
+		case !op.include(s, began), !op.since.IsZero() && s.Stamped().After(op.since):
 		case op.byID:
 			targets = append(targets, store.Target{ID: s.ID})
 		default:

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,10 +9,17 @@ import (
 )
 
 // A CancelOption is a setting of [Client.Cancel].
-type CancelOption struct{ interrupt bool }
+type CancelOption struct {
+	interrupt bool
+	revision  *string
+}
 
 // Interrupt also cancels the context of the job's handler, if one is running.
 func Interrupt() CancelOption { return CancelOption{interrupt: true} }
+
+// CancelIf cancels the job only if it still has the [Info.Revision] with which it was read.
+// So a decision about one job cannot hit another that has since taken its key.
+func CancelIf(revision string) CancelOption { return CancelOption{revision: &revision} }
 
 // A CancelResult is what a cancel found.
 type CancelResult struct {
@@ -21,6 +29,8 @@ type CancelResult struct {
 	Running bool
 	// Was is the state the job was in.
 	Was State
+	// Changed says that nothing was done, because the job is gone or no longer as [CancelIf] asked. The rest is then zero.
+	Changed bool
 	// Deferred says that the cancel is a row of an outbox. What it will find is not known, so the rest is zero.
 	Deferred bool
 }
@@ -28,7 +38,11 @@ type CancelResult struct {
 // Cancel removes a job in any state and frees its key. Unless the result says
 // that it is running, the job will not start.
 func (c *Client) Cancel(ctx context.Context, job Ref, opts ...CancelOption) (CancelResult, error) {
-	q, err := c.locate(job)
+	var revision *string
+	for _, opt := range opts {
+		revision = cmp.Or(opt.revision, revision)
+	}
+	q, target, err := c.target(job, revision)
 	if err != nil {
 		return CancelResult{}, changeError(err)
 	}
@@ -37,9 +51,22 @@ func (c *Client) Cancel(ctx context.Context, job Ref, opts ...CancelOption) (Can
 		err := c.deferChanges(ctx, store.Change{Op: store.OpCancel, Queue: q.Name, Job: store.Job{ID: job.id()}, Interrupt: interrupt})
 		return CancelResult{Deferred: err == nil}, err
 	}
-	was, err := q.Cancel(ctx, []store.Target{{ID: job.id()}}, interrupt)
+	was, err := q.Cancel(ctx, []store.Target{target}, interrupt)
 	if err != nil {
 		return CancelResult{}, changeError(err)
 	}
-	return CancelResult{Found: was[0] != "", Running: was[0] == store.Processing, Was: State(was[0])}, nil
+	if was[0] == "" {
+		return CancelResult{Changed: revision != nil}, nil
+	}
+	return CancelResult{Found: true, Running: was[0] == store.Processing, Was: State(was[0])}, nil
+}
+
+// target locates a job to change. If there is a revision, the job must be at it.
+func (c *Client) target(job Ref, revision *string) (*store.Queue, store.Target, error) {
+	q, err := c.locate(job)
+	if err != nil || revision == nil {
+		return q, store.Target{ID: job.id()}, err
+	}
+	target, err := store.TargetAt(job.id(), *revision)
+	return q, target, cmp.Or(c.outbox().Refuse(), err)
 }

@@ -55,6 +55,8 @@ func (r Request) CronJob() CronJob {
 type CronInfo struct {
 	Cron
 	Job CronJob
+	// Revision changes when it is set anew, and whenever it makes a job. See [Client.RunCron] and [Client.RemoveCronIf].
+	Revision string
 	// Next is its next three ticks, in its zone. The first has passed if no mover leads.
 	Next []time.Time
 	// Err is why it cannot be read, and so does not fire. If it has Next ticks it does
@@ -114,6 +116,31 @@ func (c *Client) RemoveCron(ctx context.Context, queue, name string) (found bool
 	return found, err
 }
 
+// RemoveCronIf is [Client.RemoveCron] for a recurring job that has not been set anew
+// since it was read with the [CronInfo.Revision]. It may have made jobs meanwhile.
+func (c *Client) RemoveCronIf(ctx context.Context, queue, name, revision string) (removed bool, err error) {
+	err = c.changeQueue(queue, func(q *store.Queue) (err error) {
+		removed, err = q.RemoveCronIf(ctx, name, revision)
+		return err
+	})
+	return removed, err
+}
+
+// RunCron makes an extra job of a recurring one, due now, whatever its SkipOverlap. The ticks stay as they are.
+//
+// It makes none if there is no such recurring job or, unless the revision is "", if that no longer has
+// the [CronInfo.Revision]. So of two calls with one revision, only the first makes a job.
+func (c *Client) RunCron(ctx context.Context, queue, name, revision string) (job Ref, made bool, err error) {
+	err = c.changeQueue(queue, func(q *store.Queue) error {
+		id, err := q.RunCron(ctx, name, revision)
+		if made = id.Kind != ""; made {
+			job = refOf(q.Name, id)
+		}
+		return err
+	})
+	return job, made, err
+}
+
 // Crons returns all recurring jobs, by queue and name. [Client.ListCrons] returns a page of them.
 func (c *Client) Crons(ctx context.Context) ([]CronInfo, error) {
 	return store.EachQueue(ctx, c.store(), func(q *store.Queue) ([]CronInfo, error) {
@@ -134,7 +161,7 @@ func cronInfo(q *store.Queue, s *store.StoredCron) CronInfo {
 			MaxAttempts: s.MaxAttempts, Urgent: s.Urgent, StartWithin: s.StartWithin, Group: s.Group, Ordered: s.Ordered,
 			Tags: s.Tags, After: s.After, AfterTimeout: s.AfterTimeout,
 		},
-		Err: s.Err,
+		Revision: s.Revision(), Err: s.Err,
 	}
 	if plain, err := q.Codec().Decode(s.Payload); err == nil {
 		info.Job.Payload = plain

@@ -3,12 +3,13 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
@@ -21,6 +22,8 @@ type Findings struct {
 	History []Event
 	// Taken has those of the history's jobs that are done and still keep their key. See [UniqueFor].
 	Taken []TakenKey
+	// Crons are the recurring jobs that have the key as their name.
+	Crons []CronInfo
 	// Gaps say where the search was cut short, or could not read. With none, it was complete.
 	Gaps []Gap
 }
@@ -91,28 +94,58 @@ func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 		names = slices.Compact(slices.Sorted(slices.Values(append(names, DefaultQueue))))
 		all.Gaps = []Gap{{Why: "only the default queue and those that this process has used were searched: cannot " + err.Error()}}
 	}
-	noMover := sync.OnceValue(func() bool {
-		ctx, cancel := context.WithTimeout(ctx, store.ShardPatience)
-		defer cancel()
-		id, err := c.Leader(ctx)
-		return err == nil && id == ""
-	})
-	parts, errs := store.ReadQueues(ctx, c.store(), names, func(q *store.Queue) (queueFindings, error) {
+	may, errs := c.store().MayKnow(ctx, names, key)
+	var searched []string
+	for i, name := range names {
+		if errs[i] != nil {
+			err = cmp.Or(err, all.add(name, &queueFindings{}, errs[i]))
+			continue
+		}
+		if may[i] {
+			searched = append(searched, name)
+		}
+	}
+	noMover := doctor.NoMover(ctx, c.store())
+	parts, errs := store.ReadQueues(ctx, c.store(), searched, func(q *store.Queue) (queueFindings, error) {
 		return findInQueue(ctx, q, key, noMover)
 	})
-	for i, part := range parts {
-		all.Jobs, all.History = append(all.Jobs, part.jobs...), append(all.History, part.history...)
-		all.Taken = append(all.Taken, part.taken...)
-		for _, why := range part.gaps {
-			all.addGap(names[i], why)
-		}
-		if errs[i] != nil {
-			all.addGap(names[i], "cannot be read: "+errs[i].Error())
-			err = cmp.Or(err, fmt.Errorf("the queue %q: %w", names[i], errs[i]))
-		}
+	for i := range parts {
+		err = cmp.Or(err, all.add(searched[i], &parts[i], errs[i]))
 	}
 	slices.SortStableFunc(all.History, func(a, b Event) int { return b.End.Compare(a.End) })
 	return all, err
+}
+
+// Explain is [Client.Find] for one job: why it is where it is, and the history of its queue, kind and key.
+func (c *Client) Explain(ctx context.Context, job Ref) (all Findings, err error) {
+	q, err := c.locate(job)
+	if err != nil {
+		return Findings{}, err
+	}
+	var found queueFindings
+	found.jobs, err = explainJobs(ctx, q, []record.ID{job.id()}, doctor.NoMover(ctx, c.store()))
+	if err == nil {
+		err = q.History(ctx, job.Key, func(p record.HistoryEntry) bool { return p.Kind != job.Kind || found.addEvent(q, p) })
+	}
+	if err == nil {
+		found.taken, err = findTaken(ctx, q, found.history)
+	}
+	err = all.add(q.Name, &found, err)
+	return all, err
+}
+
+// add takes what was found in a queue. It notes the error of that search as a gap, and returns it.
+func (f *Findings) add(queue string, part *queueFindings, err error) error {
+	f.Jobs, f.History = append(f.Jobs, part.jobs...), append(f.History, part.history...)
+	f.Taken, f.Crons = append(f.Taken, part.taken...), append(f.Crons, part.crons...)
+	for _, why := range part.gaps {
+		f.addGap(queue, why)
+	}
+	if err == nil {
+		return nil
+	}
+	f.addGap(queue, "cannot be read: "+err.Error())
+	return fmt.Errorf("the queue %q: %w", queue, err)
 }
 
 // queueFindings are one queue's part of the Findings.
@@ -120,7 +153,18 @@ type queueFindings struct {
 	jobs    []FoundJob
 	history []Event
 	taken   []TakenKey
+	crons   []CronInfo
 	gaps    []string
+}
+
+// addEvent takes an entry of the history, and reports whether there was room.
+func (f *queueFindings) addEvent(q *store.Queue, p record.HistoryEntry) bool {
+	if len(f.history) == maxFoundEvents {
+		f.gaps = append(f.gaps, fmt.Sprintf("only the newest %d outcomes are shown", maxFoundEvents))
+		return false
+	}
+	f.history = append(f.history, pastEvent(q.Name, p))
+	return true
 }
 
 func findInQueue(ctx context.Context, q *store.Queue, key string, noMover func() bool) (found queueFindings, err error) {
@@ -134,20 +178,30 @@ func findInQueue(ctx context.Context, q *store.Queue, key string, noMover func()
 	if timed.Partial {
 		found.gaps = append(found.gaps, "too large to scan whole, so keys that begin with this one and @ may be missing: list them by key prefix")
 	}
-	// The jobs first: one that finishes in between is then in the history.
-	if found.jobs, err = findJobs(ctx, q, key, timed.IDs, noMover); err != nil {
+	kinds, err := q.Kinds(ctx)
+	if err != nil {
 		return found, err
 	}
-	err = q.TimedHistory(ctx, key, func(p record.HistoryEntry) bool {
-		if len(found.history) == maxFoundEvents {
-			found.gaps = append(found.gaps, fmt.Sprintf("only the newest %d outcomes are shown", maxFoundEvents))
-			return false
-		}
-		found.history = append(found.history, pastEvent(q.Name, p))
-		return true
-	})
-	if err == nil {
-		found.taken, err = findTaken(ctx, q, found.history)
+	ids := make([]record.ID, len(kinds))
+	for i, kind := range kinds {
+		ids[i] = record.ID{Kind: kind, Key: key}
+	}
+	// The jobs first: one that finishes in between is then in the history.
+	if found.jobs, err = explainJobs(ctx, q, append(ids, timed.IDs...), noMover); err != nil {
+		return found, err
+	}
+	if err = q.TimedHistory(ctx, key, func(p record.HistoryEntry) bool { return found.addEvent(q, p) }); err != nil {
+		return found, err
+	}
+	if found.taken, err = findTaken(ctx, q, found.history); err != nil {
+		return found, err
+	}
+	cron, exists, err := q.Cron(ctx, key)
+	if exists {
+		found.crons = []CronInfo{cronInfo(q, &cron)}
+	}
+	if errors.Is(err, ErrInvalid) { // not every key can be a name
+		err = nil
 	}
 	return found, err
 }
@@ -168,38 +222,16 @@ func findTaken(ctx context.Context, q *store.Queue, history []Event) (taken []Ta
 	return taken, err
 }
 
-func findJobs(ctx context.Context, q *store.Queue, key string, timed []record.ID, noMover func() bool) ([]FoundJob, error) {
-	kinds, err := q.Kinds(ctx)
-	if err != nil {
-		return nil, err
-	}
-	ids := make([]record.ID, len(kinds))
-	for i, kind := range kinds {
-		ids[i] = record.ID{Kind: kind, Key: key}
-	}
-	stored, err := q.Get(ctx, append(ids, timed...)...)
+// explainJobs returns those of the jobs that exist.
+func explainJobs(ctx context.Context, q *store.Queue, ids []record.ID, noMover func() bool) ([]FoundJob, error) {
+	stored, err := q.Get(ctx, ids...)
 	if err != nil || len(stored) == 0 {
 		return nil, err
 	}
-	s := queueSnapshot{noMover: noMover()}
-	if s.stats, err = q.Stats(ctx); err != nil {
-		return nil, err
+	reasons, err := doctor.Explain(ctx, q, stored, noMover)
+	found := make([]FoundJob, len(reasons))
+	for i, why := range reasons {
+		found[i] = FoundJob{Info: infoOf(q, &stored[i]), Why: why}
 	}
-	if s.pools, err = q.Pools(ctx); err != nil {
-		return nil, err
-	}
-	var groups []string
-	for i := range stored {
-		if stored[i].State == store.Ready && stored[i].Group != "" {
-			groups = append(groups, stored[i].Group)
-		}
-	}
-	if s.groups, err = q.Groups(ctx, groups...); err != nil {
-		return nil, err
-	}
-	matches := make([]FoundJob, len(stored))
-	for i := range stored {
-		matches[i] = FoundJob{Info: infoOf(q, &stored[i]), Why: s.explain(&stored[i])}
-	}
-	return matches, nil
+	return found, err
 }

@@ -3,7 +3,6 @@ package jobs
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -54,13 +53,11 @@ type Rate struct {
 	Burst int
 }
 
-var rateUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
-
 // ParseRate reads a number of starts per s, m, h, d or a duration: "100/s", "5/10m".
 func ParseRate(text string) (Rate, error) {
 	number, unit, _ := strings.Cut(text, "/")
 	starts, err := strconv.Atoi(number)
-	per, ok := rateUnits[unit]
+	per, ok := store.RateUnits[unit]
 	if !ok && err == nil {
 		per, err = timetext.ParseDuration(unit)
 	}
@@ -71,16 +68,7 @@ func ParseRate(text string) (Rate, error) {
 }
 
 // String returns the rate, without its burst, as [ParseRate] reads it.
-func (r Rate) String() string {
-	for _, unit := range []string{"d", "h", "m", "s"} {
-		if n := r.Per / rateUnits[unit]; r.Per == rateUnits[unit] {
-			return fmt.Sprintf("%d/%s", r.Starts, unit)
-		} else if n > 0 && r.Per%rateUnits[unit] == 0 {
-			return fmt.Sprintf("%d/%d%s", r.Starts, n, unit)
-		}
-	}
-	return fmt.Sprintf("%d/%s", r.Starts, r.Per)
-}
+func (r Rate) String() string { return store.Rate(r).String() }
 
 // SetRate sets a queue's rate limit, or removes it if r is zero. Setting the
 // same again, as every replica may at start-up, changes nothing.

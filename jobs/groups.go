@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/timetext"
 )
 
 // GroupLimits limit a [Group], on all workers together and under its queue's own limits.
@@ -116,32 +116,8 @@ func (c *Client) Groups(ctx context.Context, queue string, limit int) (GroupList
 func groupInfo(queue string, g *store.Group) GroupInfo {
 	return GroupInfo{
 		Queue: queue, Name: g.Name, Now: g.Now, Scheduled: g.Scheduled, Ready: g.Ready, Processing: g.Running,
-		Paused: g.Flow.Paused, Resumes: g.Flow.Resumes, Why: groupWait(g),
+		Paused: g.Flow.Paused, Resumes: g.Flow.Resumes, Why: doctor.GroupWait(g),
 		Limits:    GroupLimits{Concurrency: g.Flow.Concurrency, Rate: Rate(g.Flow.Rate)},
 		OwnLimits: GroupLimits{Concurrency: g.Own.Concurrency, Rate: Rate(g.Own.Rate)},
-	}
-}
-
-// groupWait says what a group waits for, as the end of a sentence about it, or returns "".
-func groupWait(g *store.Group) string {
-	switch blocker := g.Blocker(); {
-	case g.Flow.Paused && g.Flow.Resumes.IsZero():
-		return "is paused until it is resumed"
-	case g.Flow.Paused:
-		return "is paused for another " + timetext.FormatRounded(g.Flow.Resumes.Sub(g.Now))
-	case g.Ready == 0:
-		return ""
-	case blocker != nil:
-		return fmt.Sprintf("waits for %s %s, which runs again in %s", blocker.Kind, blocker.Key, timetext.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
-	case g.Alone:
-		return "waits for an ordered job to end"
-	case g.Running > 0 && g.First != nil && g.First.Ordered:
-		return "waits for its running jobs to end, since the next is ordered"
-	case g.Flow.Concurrency > 0 && g.Running >= g.Flow.Concurrency:
-		return fmt.Sprintf("waits for its limit of %d at a time", g.Flow.Concurrency)
-	case !g.NextStart.IsZero():
-		return "waits for its rate of " + Rate(g.Flow.Rate).String()
-	default:
-		return ""
 	}
 }

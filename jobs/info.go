@@ -54,6 +54,8 @@ const (
 type Info struct {
 	Ref
 	State State
+	// Revision changes whenever the job is replaced, moved or run, or changes state. See [CancelIf].
+	Revision string
 	// Payload is nil in a listing if it is over 2 KiB. PayloadSize is always set;
 	// for a payload that is left out, it is the size before the Codec decodes it.
 	Payload     []byte
@@ -105,6 +107,7 @@ type Info struct {
 // infoOf returns a job for a caller, with its payload decoded.
 func infoOf(q *store.Queue, s *store.Stored) Info {
 	info := encodedInfoOf(q.Name, s)
+	info.Revision = s.Target().Revision()
 	if s.Err != nil || s.Apart > 0 && s.Payload == nil {
 		return info
 	}
@@ -125,12 +128,12 @@ func encodedInfoOf(queue string, s *store.Stored) Info {
 		Ref: refOf(queue, s.ID), State: State(s.State),
 		Payload: s.Payload, PayloadSize: max(len(s.Payload), s.Apart-s.OriginalApart), Original: s.Original, Headers: s.Headers, Due: s.Due,
 		FirstDue: s.FirstDue(), Urgent: s.Urgent, StartBy: s.StartBy,
-		Attempts: s.Attempts, MaxAttempts: s.MaxAttempts, Crashes: s.Crashes, Error: s.Reason(),
+		Attempts: s.Attempts, MaxAttempts: s.MaxAttempts, Crashes: s.Crashes, Error: errorText(s),
 		Group: s.Group, Ordered: s.Ordered, Debounce: (*DebounceTimes)(s.Debounce), UniqueFor: s.UniqueFor, Place: s.Place.String(),
 		Tags: s.Tags, Saved: savedOf(s.Steps), HasSaved: s.HasSteps, UnknownFields: s.Unknown(),
 	}
 	if s.Err != nil {
-		info.Error, info.Defect = s.Err.Error(), defectOf(s.Err)
+		info.Defect = defectOf(s.Err)
 	}
 	switch info.State {
 	case Scheduled:
@@ -157,6 +160,13 @@ func (j Info) Request() Request {
 		Group: j.Group, Ordered: j.Ordered, Debounce: j.Debounce, UniqueFor: j.UniqueFor,
 		Tags: j.Tags, After: j.After, AfterTimeout: j.AfterTimeout,
 	}
+}
+
+func errorText(s *store.Stored) string {
+	if s.Err != nil {
+		return s.Err.Error()
+	}
+	return s.Reason()
 }
 
 func defectOf(err error) Defect {

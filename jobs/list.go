@@ -12,6 +12,7 @@ import (
 	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs/internal/errorshape"
 )
 
 // A Filter selects jobs of one queue. Its other fields, left zero, select all of those.
@@ -22,6 +23,7 @@ type Filter struct {
 	KeyPrefix string
 	Group     string // the whole name
 	Error     string // a part of the error's text, in either case
+	ErrorID   string // that of an [ErrorSummary]
 	// From is the earliest time selected, and To the first not selected. A dead
 	// job's time is when it died, any other's when it is due.
 	From, To time.Time
@@ -37,7 +39,12 @@ func (f Filter) matches(j *Info) bool {
 		strings.HasPrefix(j.Key, f.KeyPrefix) &&
 		(f.Group == "" || f.Group == j.Group) &&
 		(f.Error == "" || strings.Contains(strings.ToLower(j.Error), strings.ToLower(f.Error))) &&
-		!at.Before(f.From) && (f.To.IsZero() || at.Before(f.To))
+		!at.Before(f.From) && (f.To.IsZero() || at.Before(f.To)) &&
+		(f.ErrorID == "" || j.Error != "" && f.ErrorID == errorshape.Of(j.Kind, j.Error).ID)
+}
+
+func (f Filter) selection() store.Selection {
+	return store.Selection{State: store.State(f.State), Group: f.Group, From: f.From, To: f.To}
 }
 
 // needsScan reports whether only a scan misses none of f's jobs: jobs change
@@ -51,7 +58,7 @@ func (f Filter) read(ctx context.Context, q *store.Queue, at store.Cursor, scan 
 	if scan {
 		page, next, err = q.Scan(ctx, at)
 	} else {
-		page, next, err = q.List(ctx, store.State(f.State), f.Group, at)
+		page, next, err = q.List(ctx, f.selection(), at)
 	}
 	for i := range page {
 		if info := encodedInfoOf(q.Name, &page[i].Stored); f.matches(&info) {
@@ -96,7 +103,7 @@ func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (
 	}
 	var page Page
 	for range maxPagesPerList {
-		listed, next, err := q.List(ctx, store.State(f.State), f.Group, at)
+		listed, next, err := q.List(ctx, f.selection(), at)
 		if err != nil {
 			return Page{}, fmt.Errorf("list jobs: %w", err)
 		}
@@ -120,6 +127,42 @@ func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (
 	}
 	page.Next = at.String()
 	return page, nil
+}
+
+// maxCounted bounds a count that has to read the jobs.
+const maxCounted = 10_000
+
+// Count returns how many jobs f selects. If that takes reading more than about
+// 10,000 it stops there, and whole is false: there may be more.
+func (c *Client) Count(ctx context.Context, f Filter) (n int, whole bool, err error) {
+	q, err := c.filtered(f)
+	if err != nil {
+		return 0, false, err
+	}
+	if onlyTimes := (Filter{Queue: f.Queue, State: f.State, From: f.From, To: f.To}); f == onlyTimes && (f.State == Scheduled || f.State == Dead) {
+		n, err = q.CountByTime(ctx, f.selection())
+		return n, err == nil, err
+	}
+	whole, err = f.sample(ctx, q, maxCounted, func(*store.Stored) { n++ })
+	return n, whole, err
+}
+
+// sample visits the jobs that f selects among the first limit of its state, and reports whether there are no more.
+func (f Filter) sample(ctx context.Context, q *store.Queue, limit int, visit func(*store.Stored)) (whole bool, err error) {
+	at := &store.Cursor{}
+	for read := 0; at != nil && read < limit; {
+		var page []store.Listed
+		if page, at, err = q.List(ctx, f.selection(), *at); err != nil {
+			return false, fmt.Errorf("list jobs: %w", err)
+		}
+		read += len(page)
+		for i := range page {
+			if info := encodedInfoOf(q.Name, &page[i].Stored); f.matches(&info) {
+				visit(&page[i].Stored)
+			}
+		}
+	}
+	return at == nil, nil
 }
 
 // All yields the jobs that f selects, with their payloads, a page at a time. A

@@ -1,11 +1,16 @@
 package jobs_test
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/pool"
 )
 
 var states = []jobs.State{jobs.Scheduled, jobs.Ready, jobs.Processing, jobs.Dead}
@@ -121,5 +126,65 @@ func TestRetryAllReachesJobsBehindOverdueOnes(t *testing.T) {
 	}
 	if left := f.list(jobs.Filter{From: due.Add(30 * time.Minute)}, 100, nil); len(left) > 0 {
 		t.Errorf("%v were not retried", left)
+	}
+}
+
+func TestAListingSeeksItsTimes(t *testing.T) {
+	f := setup(t)
+	testredis.NeedReal(t)
+	first, entries := time.Now().Add(time.Hour).Truncate(time.Second), make([]jobs.Entry[string], 30_000)
+	for i := range entries {
+		entries[i] = jobs.Entry[string]{Key: keyOf(i), At: first.Add(time.Duration(i) * time.Second)}
+	}
+	must(note.ScheduleMany(f.ctx, f.c, entries))
+	for _, from := range []int{0, 29_000} {
+		filter := jobs.Filter{State: jobs.Scheduled, From: entries[from].At, To: entries[from+30].At}
+		if page := must(f.c.List(f.ctx, filter, "", 50)); len(page.Jobs) != 30 || page.Jobs[0].Key != keyOf(from) || page.Next != "" {
+			t.Errorf("from %d: %d jobs, and the cursor %q", from, len(page.Jobs), page.Next)
+		}
+	}
+	for filter, want := range map[jobs.Filter]string{
+		{State: jobs.Scheduled, From: first.Add(time.Microsecond)}:           "29999 true",
+		{State: jobs.Scheduled, From: entries[29_000].At, KeyPrefix: "k291"}: "100 true",
+		{State: jobs.Scheduled, Kind: "note"}:                                "10000 false",
+	} {
+		if n, whole, err := f.c.Count(f.ctx, filter); fmt.Sprint(must(n, err), whole) != want {
+			t.Errorf("%+v: counted %d, %t, want %s", filter, n, whole, want)
+		}
+	}
+}
+
+func TestPagingSkipsNoJobOfAQueueThatDrains(t *testing.T) {
+	t.Parallel()
+	for claimed, next := range map[int]int{3: 10, 10: 10, 14: 14} {
+		f := open(t, testredis.URL(t), jobs.Config{})
+		f.fill(jobs.Ready, 30)
+		page := must(f.c.List(f.ctx, jobs.Filter{State: jobs.Ready}, "", 10))
+		f.tamper("RPOP", "ready", claimed)
+		if page = must(f.c.List(f.ctx, jobs.Filter{State: jobs.Ready}, page.Next, 10)); page.Jobs[0].Key != keyOf(next) {
+			t.Errorf("after %d claims the second page begins at %s, want %s", claimed, page.Jobs[0].Key, keyOf(next))
+		}
+	}
+}
+
+func TestErrorsAreCountedAmongTheLatest(t *testing.T) {
+	f := setup(t)
+	f.fill(jobs.Dead, 5)
+	f.await(f.queue().Now)
+	must(note.Schedule(f.ctx, f.c, ""))
+	var r jobs.Registry
+	note.Handle(&r, func(context.Context, *jobs.Job[string]) error { return jobs.Permanent(errors.New("new")) })
+	f.work(&r, pool.Config{})
+	testredis.Eventually(t, "it is dead", func() bool { return f.count(jobs.Dead) == 6 })
+
+	all := must(f.c.Errors(f.ctx, "", 0))
+	if len(all.Errors) != 2 || all.Errors[0].Error != "Broken …" || all.Errors[0].Dead != 5 || all.Sampled {
+		t.Fatalf("%+v", all)
+	}
+	if some := must(f.c.Errors(f.ctx, "", 1)); !some.Sampled || !slices.Contains(some.Errors, all.Errors[1]) {
+		t.Errorf("with a limit: %+v", some)
+	}
+	if n := must(f.c.CancelAll(f.ctx, jobs.Filter{ErrorID: all.Errors[0].ID})); n != 5 {
+		t.Errorf("cancelled %d, want 5", n)
 	}
 }

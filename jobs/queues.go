@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/store"
 )
 
@@ -65,31 +66,44 @@ func (c *Client) Queue(ctx context.Context, name string) (QueueInfo, error) {
 // Queues returns the state of every queue, by name. A queue that cannot be read
 // has its Err set, and does not hide the others. It waits 2 s for a cluster's shard that is down.
 func (c *Client) Queues(ctx context.Context) ([]QueueInfo, error) {
+	queues, _, err := c.survey(ctx)
+	return queues, err
+}
+
+// Overview is [Client.Queues] with the findings of [Client.Diagnose] that say why jobs wait.
+// It makes only those checks, and so is nearly as quick as Queues while all is well.
+func (c *Client) Overview(ctx context.Context) ([]QueueInfo, []Diagnosis, error) {
+	queues, stats, err := c.survey(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return queues, diagnoses(doctor.Waiting(ctx, c.store(), stats)), nil
+}
+
+// survey also returns the stats of the queues that could be read, by name.
+func (c *Client) survey(ctx context.Context) (queues []QueueInfo, read map[string]store.Stats, err error) {
 	names, err := c.store().QueueNames(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("list the queues: %w", err)
+		return nil, nil, fmt.Errorf("list the queues: %w", err)
 	}
 	stats, errs := c.store().Survey(ctx, names)
-	var queues []QueueInfo
+	read = make(map[string]store.Stats, len(names))
 	for i, name := range names {
 		queues = append(queues, queueInfo(name, &stats[i], errs[i]))
+		if errs[i] == nil {
+			read[name] = stats[i]
+		}
 	}
-	return queues, nil
+	return queues, read, nil
 }
 
 func queueInfo(name string, s *store.Stats, err error) QueueInfo {
 	if err != nil {
 		return QueueInfo{Name: name, Err: fmt.Errorf("read the queue %q: %w", name, err)}
 	}
-	age := func(t time.Time) time.Duration {
-		if t.IsZero() {
-			return 0
-		}
-		return max(s.Now.Sub(t), 0)
-	}
 	info := QueueInfo{
 		Name: name, Now: s.Now, Scheduled: s.Scheduled, Ready: s.Ready, Processing: s.Processing, Dead: s.Dead,
-		Late: max(age(s.NextDue), age(s.NextReadyDue)), OldestRunning: age(s.OldestStart), NextDue: s.NextDue,
+		Late: s.Late(), OldestRunning: s.Waited(s.OldestStart), NextDue: s.NextDue,
 		DueInMinute: s.DueInMinute, DueInHour: s.DueInHour, DueInDay: s.DueInDay,
 		Paused: s.Flow.Paused, Resumes: s.Flow.Resumes, Rate: Rate(s.Flow.Rate), Concurrency: s.Flow.Concurrency,
 		WaitingGroups: s.WaitingGroups, HeldGroups: s.HeldGroups, LateIsBound: s.WaitingGroups >= store.LateGroups,

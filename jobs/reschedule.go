@@ -12,10 +12,16 @@ import (
 )
 
 // A RescheduleOption is a setting of [Client.RescheduleIn] and [Client.RescheduleAt].
-type RescheduleOption struct{ force bool }
+type RescheduleOption struct {
+	force    bool
+	revision *string
+}
 
 // Force reschedules a job even while it runs. That run goes on, but its outcome is ignored.
 func Force() RescheduleOption { return RescheduleOption{force: true} }
+
+// RescheduleIf is [CancelIf] for a reschedule. Of two calls with one revision, only the first has an effect.
+func RescheduleIf(revision string) RescheduleOption { return RescheduleOption{revision: &revision} }
 
 // A RescheduleResult is what a reschedule found and did.
 type RescheduleResult struct {
@@ -26,6 +32,8 @@ type RescheduleResult struct {
 	Was State
 	// Due is the new due time.
 	Due time.Time
+	// Changed says that nothing was done, because the job is gone or no longer as [RescheduleIf] asked. The rest is then zero.
+	Changed bool
 	// Deferred says that the reschedule is a row of an outbox. What it will find is not known, so the rest is zero.
 	Deferred bool
 }
@@ -46,7 +54,11 @@ func (c *Client) RescheduleAt(ctx context.Context, job Ref, t time.Time, opts ..
 }
 
 func (c *Client) reschedule(ctx context.Context, job Ref, when store.When, opts []RescheduleOption) (RescheduleResult, error) {
-	q, err := c.locate(job)
+	var revision *string
+	for _, opt := range opts {
+		revision = cmp.Or(opt.revision, revision)
+	}
+	q, target, err := c.target(job, revision)
 	if err = cmp.Or(err, when.Check()); err != nil {
 		return RescheduleResult{}, changeError(err)
 	}
@@ -55,13 +67,13 @@ func (c *Client) reschedule(ctx context.Context, job Ref, when store.When, opts 
 		err := c.deferChanges(ctx, store.Change{Op: store.OpReschedule, Queue: q.Name, Job: store.Job{ID: job.id(), When: when}, Force: force})
 		return RescheduleResult{Deferred: err == nil}, err
 	}
-	due, was, err := q.Reschedule(ctx, []store.Target{{ID: job.id()}}, when, force)
+	due, was, err := q.Reschedule(ctx, []store.Target{target}, when, force)
 	if err != nil {
 		return RescheduleResult{}, changeError(err)
 	}
 	switch was[0] {
 	case "":
-		return RescheduleResult{}, nil
+		return RescheduleResult{Changed: revision != nil}, nil
 	case store.LeftRunning:
 		return RescheduleResult{Found: true, Was: Processing}, nil
 	case store.LeftUnreadable:

@@ -60,6 +60,9 @@ func (c *Client) CancelTag(ctx context.Context, tag string, opts ...CancelOption
 	if err := cmp.Or(c.outbox().Refuse(), c.store().Limits.CheckTag(tag)); err != nil {
 		return 0, changeError(err)
 	}
+	if slices.ContainsFunc(opts, func(o CancelOption) bool { return o.revision != nil }) {
+		return 0, changeError(record.Invalid("a revision is one job's: leave out CancelIf"))
+	}
 	n, err := c.store().CancelTag(ctx, tag, slices.Contains(opts, Interrupt()))
 	switch {
 	case err != nil && n > 0:

@@ -1,6 +1,6 @@
 // Package mover does what only one process needs to do: it makes jobs ready at
 // their due time, fires recurring jobs, recovers the jobs of pools that died,
-// releases those whose tag has ended, and trims dead jobs and history.
+// releases those whose tag has ended, trims dead jobs and history, and takes samples for the charts.
 //
 // Run any number of movers. One leads and the others wait to take over. The
 // lock prevents duplicate effort; correctness does not depend on it. Each step is

@@ -11,18 +11,22 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// A queueLoop is the leader's work for one queue. Moving, firing, sweeping and tending
-// tags are separate errands, so that none waits for another's backlog.
+// A queueLoop is the leader's work for one queue. Moving, firing, sweeping, tending
+// tags and sampling are separate errands, so that none waits for another's backlog.
 type queueLoop struct {
 	*term
 	queue *store.Queue
 
-	moves, crons, sweeps, tags errand
+	moves, crons, sweeps, tags, samples errand
 	// How each of those, and the glances, have gone.
 	moving, firing, sweeping, tending, glances attempts
 
 	looking sync.Mutex // guards outlook
 	outlook *store.Outlook
+
+	sampler store.Sampler
+	sampled time.Time   // when a sweep last asked for a sample
+	isNew   atomic.Bool // a sweep has found that it was the queue's first
 
 	jobsMayBeStuck atomic.Bool // a lease is over, and jobs are running
 	mustRewind     atomic.Bool // a sweep has found ticks ahead of the clock
@@ -32,18 +36,19 @@ type queueLoop struct {
 }
 
 func newQueueLoop(t *term, q *store.Queue) *queueLoop {
-	l := &queueLoop{term: t, queue: q, outlook: q.NewOutlook()}
+	l := &queueLoop{term: t, queue: q, outlook: q.NewOutlook(), sampler: store.Sampler{Queue: q}}
 	l.moves, l.crons, l.sweeps = errand{term: t, step: l.move}, errand{term: t, step: l.fire}, errand{term: t, step: l.sweep}
-	l.tags = errand{term: t, step: l.tendTags}
+	l.tags, l.samples = errand{term: t, step: l.tendTags}, errand{term: t, step: l.sample}
 	return l
 }
 
 // The names of its work in the log of outages.
 const (
-	moveTask  = "move the queue"
-	fireTask  = "fire the recurring jobs of the queue"
-	sweepTask = "sweep the queue"
-	tagsTask  = "look at the tags of the queue"
+	moveTask   = "move the queue"
+	fireTask   = "fire the recurring jobs of the queue"
+	sweepTask  = "sweep the queue"
+	tagsTask   = "look at the tags of the queue"
+	sampleTask = "sample the queue"
 )
 
 func (l *queueLoop) report(task string, err error) {
@@ -51,7 +56,7 @@ func (l *queueLoop) report(task string, err error) {
 }
 
 func (l *queueLoop) forget() {
-	for _, task := range []string{moveTask, fireTask, sweepTask, tagsTask} {
+	for _, task := range []string{moveTask, fireTask, sweepTask, tagsTask, sampleTask} {
 		l.store.Outages.Forget(task + " " + strconv.Quote(l.queue.Name))
 	}
 }

@@ -33,6 +33,7 @@ func (l *queueLoop) sweep(ctx context.Context) time.Time {
 		l.logs.trimmed.Add(swept.Trimmed, logrus.Fields{"queue": l.queue.Name, "jobs": swept.Trimmed})
 		l.events.Add(jobs.Event{Type: jobs.EventTrimmed, Ref: jobs.Ref{Queue: l.queue.Name}, Count: swept.Trimmed})
 	}
+	l.sampleIfDue(swept.IsFirst)
 	if swept.OldTags && l.tending.failingFor() == 0 {
 		l.tags.by(time.Now())
 	}

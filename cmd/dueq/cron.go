@@ -128,7 +128,7 @@ func newCronShowCommand(a *app) *cobra.Command {
 			case err != nil:
 				return err
 			case !found:
-				return fmt.Errorf("no recurring job %s in queue %s: `dueq cron list` has those of every queue", args[0], queue)
+				return noSuchCron(queue, args[0])
 			case asJSON:
 				return printJSON(a.stdout, view.CronOf(info))
 			default:
@@ -138,6 +138,33 @@ func newCronShowCommand(a *app) *cobra.Command {
 	}
 	queueVar(cmd, &queue)
 	jsonVar(cmd, &asJSON)
+	return cmd
+}
+
+func noSuchCron(queue, name string) error {
+	return fmt.Errorf("no recurring job %s in queue %s: `dueq cron list` has those of every queue", name, queue)
+}
+
+func newCronRunCommand(a *app) *cobra.Command {
+	var queue string
+	cmd := &cobra.Command{
+		Use:     "run NAME",
+		Short:   "Make an extra job of a recurring one, due now; its ticks stay as they are",
+		Example: `  dueq cron run nightly-report`,
+		Args:    exactArgs("NAME"),
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
+			job, made, err := c.RunCron(ctx, queue, args[0], "")
+			switch {
+			case err != nil:
+				return err
+			case !made:
+				return noSuchCron(queue, args[0])
+			}
+			say(a.stdout, "created %s, due now", name(job))
+			return nil
+		}),
+	}
+	queueVar(cmd, &queue)
 	return cmd
 }
 

@@ -22,3 +22,12 @@ func TestCronsComeInPagesAndByName(t *testing.T) {
 		t.Errorf("the second page is %+v", rest)
 	}
 }
+
+func TestACronIsFoundAndRun(t *testing.T) {
+	s := newShell(t)
+	s.expect(exitFailed, "no recurring job", "cron", "run", "report")
+	s.ok("set", "cron", "set", "report", "@yearly")
+	s.ok("is a recurring job", "job", "find", "report")
+	s.ok("created report report@", "cron", "run", "report")
+	s.ok("ready", "job", "find", "report")
+}

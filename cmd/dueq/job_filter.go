@@ -28,6 +28,7 @@ func (f *filterFlags) addWithoutQueue(flags *pflag.FlagSet, states ...string) {
 	flags.StringVar(&f.chosen.KeyPrefix, "key-prefix", "", "only keys that start with this `text`")
 	flags.StringVar(&f.chosen.Group, "group", "", "only jobs of the group with this `name`")
 	flags.StringVar(&f.chosen.Error, "error", "", "only jobs whose error holds this `text`")
+	flags.StringVar(&f.chosen.ErrorID, "error-id", "", "only jobs with the error that has this `id` in 'dueq job errors'")
 	flags.Var(&f.from, "from", "only jobs that are due, or died, at this time or later")
 	flags.Var(&f.to, "to", "only jobs that are due, or died, before this time")
 }
@@ -38,7 +39,7 @@ func (f *filterFlags) filter() jobs.Filter {
 	return filter
 }
 
-var filterNames = []string{"state", "kind", "key-prefix", "group", "error", "from", "to"}
+var filterNames = []string{"state", "kind", "key-prefix", "group", "error", "error-id", "from", "to"}
 
 // narrows reports whether a filter is on the command line. A variable selects
 // too, but may be meant for another command, and so satisfies no guard.

@@ -30,7 +30,7 @@ a queue could not be read. Standard error says what the search may have missed.`
 					say(a.stderr, "incomplete: %s", gap)
 				}
 			}()
-			if len(found.Jobs)+len(found.History) == 0 {
+			if len(found.Jobs)+len(found.History)+len(found.Crons) == 0 {
 				switch {
 				case err != nil:
 					return err
@@ -76,6 +76,9 @@ func (a *app) printFindings(found jobs.Findings) error {
 		t.add(e.Queue, e.Kind, e.Key, outcome, moment(e.End), attempt, took, cmp.Or(e.Worker, "-"), e.Error)
 	}
 	err := t.print(a.stdout)
+	for _, cron := range found.Crons {
+		say(a.stdout, "%s is a recurring job of queue %s, next %s", cron.Name, cron.Job.Queue, ticksText(cron.Next))
+	}
 	for _, k := range found.Taken {
 		say(a.stdout, "%s is done, and keeps its key until %s", name(k.Ref), moment(k.Until))
 	}

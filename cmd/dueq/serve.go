@@ -4,6 +4,8 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,8 +19,8 @@ const shortToken = 16
 
 func newServeCommand(a *app) *cobra.Command {
 	var (
-		addr string
-		cfg  web.Config
+		addr, prefix string
+		cfg          web.Config
 	)
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -37,6 +39,9 @@ and runs no jobs, and speaks plain HTTP: put a proxy in front for TLS.`,
 			if err != nil {
 				return err
 			}
+			if h, err = under(prefix, h); err != nil {
+				return err
+			}
 			l, err := listenGuarded(ctx, addr, cfg.Token)
 			if err != nil {
 				return err
@@ -50,6 +55,7 @@ and runs no jobs, and speaks plain HTTP: put a proxy in front for TLS.`,
 	flags := cmd.Flags()
 	flags.StringVar(&addr, "listen", "127.0.0.1:8080", "`address` to serve on; any but loopback needs a token")
 	flags.StringVar(&cfg.Token, "token", "", "`secret` that the API, the dashboard and /metrics ask for")
+	flags.StringVar(&prefix, "prefix", "", "`path` to serve under, such as /jobs, behind a proxy that passes it on")
 	flags.BoolVar(&cfg.ReadOnly, "read-only", false, "refuse every change")
 	flags.StringSliceVar(&cfg.Hosts, "host", nil, "host `name` to answer to, beside localhost and IP addresses; repeatable (default with a token: any)")
 	return cmd
@@ -66,11 +72,34 @@ func siteHandler(c *jobs.Client, m *metrics.Monitor, cfg web.Config) (http.Handl
 	}
 	// Not a ServeMux, which would redirect a path that has the key "." or "..".
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/healthz" || r.URL.Path == "/readyz" {
+		if isHealthCheck(r) {
 			monitor.ServeHTTP(w, r)
 			return
 		}
 		site.ServeHTTP(w, r)
+	}), nil
+}
+
+func isHealthCheck(r *http.Request) bool { return r.URL.Path == "/healthz" || r.URL.Path == "/readyz" }
+
+var prefixSyntax = regexp.MustCompile(`^(/[\w~-][\w.~-]*)*$`)
+
+// under serves h below a path. The health checks are at the root too, where probes look for them.
+func under(prefix string, h http.Handler) (http.Handler, error) {
+	prefix = strings.TrimSuffix("/"+strings.Trim(prefix, "/"), "/")
+	if !prefixSyntax.MatchString(prefix) {
+		return nil, usagef("--prefix %q is not a plain path: give one like /jobs or /ops/jobs", prefix)
+	}
+	stripped := http.StripPrefix(prefix, h)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case isHealthCheck(r):
+			h.ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path+"/", prefix+"/"):
+			stripped.ServeHTTP(w, r)
+		default:
+			http.Error(w, "this server answers under "+prefix+"/: if a proxy strips that, leave out --prefix", http.StatusNotFound)
+		}
 	}), nil
 }
 

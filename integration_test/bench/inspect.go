@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/integration_test/bench/workload"
+	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/web"
 )
 
@@ -31,28 +32,35 @@ func (b *bench) inspect() (cells []string) {
 	c, _, err := (&workload.Task{Addr: b.redis.Addr()}).OpenDueq()
 	check(err)
 	defer c.Close()
-	dashboard, err := web.New(c, web.Config{})
-	check(err)
-	timed := func(do func()) {
-		var ms []float64
-		for range 3 {
-			start := time.Now()
-			do()
-			ms = append(ms, time.Since(start).Seconds()*1000)
-		}
-		cells = append(cells, figure(median(ms)))
-	}
 	for _, i := range inspections {
-		timed(func() {
-			page := httptest.NewRecorder()
-			if dashboard.ServeHTTP(page, httptest.NewRequestWithContext(b.ctx, http.MethodGet, "http://localhost"+i[1], nil)); page.Code != http.StatusOK {
-				check(fmt.Errorf("%s answers %d", i[1], page.Code))
-			}
-		})
+		ms, _ := b.timePage(c, i[1])
+		cells = append(cells, figure(ms))
 	}
-	timed(func() {
+	return append(cells, figure(medianMillis(func() {
 		_, err := c.Diagnose(b.ctx)
 		check(err)
+	})))
+}
+
+func (b *bench) timePage(c *jobs.Client, address string) (ms float64, size int) {
+	dashboard, err := web.New(c, web.Config{})
+	check(err)
+	ms = medianMillis(func() {
+		page := httptest.NewRecorder()
+		if dashboard.ServeHTTP(page, httptest.NewRequestWithContext(b.ctx, http.MethodGet, "http://localhost"+address, nil)); page.Code != http.StatusOK {
+			check(fmt.Errorf("%s answers %d", address, page.Code))
+		}
+		size = page.Body.Len()
 	})
-	return cells
+	return ms, size
+}
+
+func medianMillis(do func()) float64 {
+	var ms []float64
+	for range 3 {
+		start := time.Now()
+		do()
+		ms = append(ms, time.Since(start).Seconds()*1000)
+	}
+	return median(ms)
 }

@@ -23,6 +23,7 @@ var suites = []suite{
 	{name: "limits", run: (*bench).measureLimits},
 	{name: "groups", run: (*bench).measureGroups},
 	{name: "steps", run: (*bench).measureSteps},
+	{name: "pages", run: (*bench).measurePages},
 	{name: "growth", run: (*bench).measureGrowth},
 	{name: "relay", run: (*bench).measureRelay},
 	{name: "php", run: (*bench).measurePHP},

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/web"
@@ -34,12 +36,28 @@ func TestEveryPage(t *testing.T) {
 		_, err := s.c.SetCron(t.Context(), jobs.Cron{Name: name, Spec: spec, SkipOverlap: true}, jobs.CronJob{Queue: "orders", Kind: "report.build"})
 		s.must(err)
 	}
+	for i, merchant := range []string{"acme", "acme", "acme", "bolt", "bolt", markup} {
+		hook := order("emails", "webhook.deliver", 7000+i, 0)
+		hook.Group, hook.Tags = merchant, []string{"campaign:7", markup}
+		s.schedule(hook)
+	}
+	s.must(s.c.PauseGroup(t.Context(), "emails", "bolt"))
+	s.schedule(order("orders", "order.fulfil", 48200, 0))
 	s.work("orders", "emails")
-	s.awaitQueue("orders", func(q jobs.QueueInfo) bool { return q.Dead == 5 && q.Processing == 2 })
+	s.must((*hidden.Open(s.c)).ReportRelay(t.Context(), store.RelayState{Source: "outbox:shop", ID: "shop-1-412-k2x9", Lag: 40 * time.Millisecond}))
+	s.awaitQueue("orders", func(q jobs.QueueInfo) bool {
+		return q.Dead == 5 && q.Processing == 2 && q.Totals[jobs.EventParked] == 1
+	})
 
 	b := openTab(t, s.base)
 	for _, page := range []struct{ name, address, text string }{
+		{"workers", "workers", "2 of 20"},
 		{"scheduled", "scheduled", "48105"},
+		{"errors", "errors", "the card has expired"},
+		{"queue", "queue?queue=emails", "is paused until it is resumed"},
+		{"tag", "tag?name=campaign:7", "0 of 6 jobs ended"},
+		{"tag-odd", "tag?name=" + url.QueryEscape(markup), "0 of 6 jobs ended"},
+		{"job-steps", "job?queue=orders&kind=order.fulfil&key=48200", "Waits for the signal shipped"},
 		{"ready", "ready", "Next page"},
 		{"processing", "processing", "report.build"},
 		{"dead", "dead", `<img id=planted src=x>`},
@@ -49,7 +67,6 @@ func TestEveryPage(t *testing.T) {
 		{"job-odd", "job?queue=orders&kind=echo.error&key=" + url.QueryEscape(odd.Key), `\u202egnp.exe`},
 		{"search", "search?q=48100", "the queue is paused"},
 		{"search-odd", "search?q=" + url.QueryEscape(odd.Key), `<b id="planted">`},
-		{"workers", "workers", "2 of 20"},
 		{"cron", "cron", "30 3 * * *"},
 		{"overview", "", "has no worker"},
 	} {

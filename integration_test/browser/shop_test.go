@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,6 +34,10 @@ type shop struct {
 	c      *jobs.Client
 	server *httptest.Server
 	base   string
+	// delay is added to every request, half on its way there and half on its way back.
+	delay atomic.Int64
+	// changes counts the requests that are not reads.
+	changes atomic.Int64
 }
 
 func openShop(t *testing.T, url string, cfg web.Config) *shop {
@@ -52,9 +57,27 @@ func openShop(t *testing.T, url string, cfg web.Config) *shop {
 	if *picture != "" {
 		handler = renameHost(handler)
 	}
-	server := httptest.NewServer(http.StripPrefix(prefix, handler))
-	t.Cleanup(server.Close)
-	return &shop{t, c, server, server.URL + prefix + "/"}
+	s := &shop{t: t, c: c}
+	s.server = httptest.NewServer(s.slowly(http.StripPrefix(prefix, handler)))
+	t.Cleanup(s.server.Close)
+	s.base = s.server.URL + prefix + "/"
+	return s
+}
+
+func (s *shop) slowly(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			s.changes.Add(1)
+			r = r.WithContext(context.WithoutCancel(r.Context())) // what was sent arrives, though the browser has gone on
+		}
+		half, answer := time.Duration(s.delay.Load()/2), httptest.NewRecorder()
+		time.Sleep(half)
+		next.ServeHTTP(answer, r)
+		time.Sleep(half)
+		maps.Copy(w.Header(), answer.Header())
+		w.WriteHeader(answer.Code)
+		_, _ = answer.Body.WriteTo(w)
+	})
 }
 
 // renameHost keeps the machine's name out of the picture.
@@ -124,6 +147,11 @@ func handle(ctx context.Context, j *jobs.Job[[]byte]) error {
 		return jobs.Permanent(errors.New("the gateway answered 402: the card has expired"))
 	case "echo.error":
 		return jobs.Permanent(errors.New(string(j.Args)))
+	case "order.fulfil":
+		_, stepErr := jobs.Step(ctx, "charge", func(context.Context) (string, error) { return "ch_3MtwBw", nil })
+		jobs.Progress(ctx, 1, 3)
+		_, _, err := jobs.DefineSignal[string]("shipped").Wait(ctx, 72*time.Hour)
+		return errors.Join(stepErr, err)
 	case "report.build":
 		takes = time.Hour
 	case "webhook.deliver":

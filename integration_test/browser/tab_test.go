@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -39,12 +40,12 @@ func findBrowser(t *testing.T) string {
 	return ""
 }
 
-// openTab starts a browser. Console errors that hold one of the expected texts pass.
+// openTab starts a browser. Console errors and addresses that hold one of the expected texts pass.
 func openTab(t *testing.T, base string, expected ...string) *tab {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findBrowser(t)), chromedp.WindowSize(1280, 800),
 		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		chromedp.Flag("host-resolver-rules", "MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
@@ -60,17 +61,16 @@ func openTab(t *testing.T, base string, expected ...string) *tab {
 	})
 	b := &tab{t, ctx, base}
 	b.do()
+	isExpected := func(text string) bool {
+		return slices.ContainsFunc(expected, func(part string) bool { return strings.Contains(text, part) })
+	}
 	messages, requests := chromedp.Console(ctx), chromedp.Events(ctx, network.RequestWillBeSent)
 	watchers.Go(func() {
 		for m, err := range messages {
 			if err != nil {
 				return
 			}
-			pass := m.Type != "error" && m.Type != "warning" && m.Type != chromedp.ConsoleException
-			for _, text := range expected {
-				pass = pass || strings.Contains(m.Text, text)
-			}
-			if !pass {
+			if (m.Type == "error" || m.Type == "warning" || m.Type == chromedp.ConsoleException) && !isExpected(m.Text) {
 				t.Errorf("the console has %s: %s (%s)", m.Type, m.Text, m.URL)
 			}
 		}
@@ -80,7 +80,7 @@ func openTab(t *testing.T, base string, expected ...string) *tab {
 			if err != nil {
 				return
 			}
-			if !strings.HasPrefix(r.Request.URL, strings.TrimSuffix(base, "/")) {
+			if !strings.HasPrefix(r.Request.URL, strings.TrimSuffix(base, "/")) && !isExpected(r.Request.URL) {
 				t.Errorf("a request left the dashboard: %s", r.Request.URL)
 			}
 		}

@@ -26,7 +26,7 @@ func TestRefresh(t *testing.T) {
 	s.work("emails", "orders")
 	b.await(shows("All jobs are on time") + "&&" + shows("emails") + `&& !document.querySelector("#alerts p")`)
 	b.check(`document.activeElement.ariaLabel === "Pause orders"`)
-	b.await(`Math.min(...document.querySelector("#chart path.done:not(.area)").getAttribute("d").match(/(?<=,)[\d.]+/g)) < 150`)
+	b.await(shows("30 done") + `&& document.querySelector(".chart path.calm").getBBox().height > 30`)
 
 	b.visit("scheduled?queue=orders")
 	b.tabTo("prefix")
@@ -116,9 +116,9 @@ func TestWithoutScript(t *testing.T) {
 		t.Fatal(err)
 	}
 	b.do(chromedp.Navigate(s.server.URL + prefix)) // without its slash
-	b.check(shows("The chart needs JavaScript"))
+	b.check(shows("Throughput"))
 	for _, step := range [][2]string{
-		{"Pause orders", "The queue is paused"},
+		{"Pause orders", "Paused queue"},
 		{"3 dead in orders", "the card has expired"},
 		{"Retry all…", "Retry 3 dead jobs?"},
 		{"Retry 3 dead jobs", "Retried 3 jobs"},
@@ -141,5 +141,5 @@ func TestManyDeadJobsGoByThemselves(t *testing.T) {
 	b.visit("delete-dead?queue=orders")
 	b.tabTo("Delete 10,500 dead jobs")
 	b.press("\r")
-	b.await(shows("Deleted 10,500 jobs.") + "&&" + shows("No dead jobs"))
+	b.await(shows("Deleted 10,500 jobs in") + "&&" + shows("No dead jobs"))
 }

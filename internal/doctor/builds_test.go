@@ -23,7 +23,8 @@ func TestDiagnoseBuilds(t *testing.T) {
 		{[]store.Pool{silent}, 2, severityWarning, "1 worker cannot read format 2, in which this build writes jobs with a group, debounce or unique-for: 1 worker of an unknown version (format 1)"},
 		{[]store.Pool{older, newer}, 1, severityWarning, "1 worker cannot read a format that another reads: 1 worker of v1.1.0 (format 1), 1 worker of v1.2.0 (formats 1, 2)"},
 	} {
-		twoQueues := []*queueCheck{{pools: c.pools}, {pools: c.pools}}
+		queue := &queueCheck{snapshot: snapshot{pools: c.pools}}
+		twoQueues := []*queueCheck{queue, queue}
 		if got := diagnoseBuilds(twoQueues, c.written); got.Status != c.status || got.Seen != c.seen {
 			t.Errorf("got  %s: %s\nwant %s: %s", got.Status, got.Seen, c.status, c.seen)
 		}

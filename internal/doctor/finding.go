@@ -15,6 +15,7 @@ type Finding struct {
 	Server, Queue string
 	Seen, Remedy  string
 	Sampled       bool
+	Brief         string
 }
 
 // A severity is how a check came out. Its values are those of jobs.Severity.
@@ -84,6 +85,11 @@ func (c check) failed(err error) Finding {
 
 func (d Finding) sampled(is bool) Finding {
 	d.Sampled = is
+	return d
+}
+
+func (d Finding) briefly(text string) Finding {
+	d.Brief = text
 	return d
 }
 

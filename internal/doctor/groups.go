@@ -16,25 +16,25 @@ const groupsNamed = 5
 
 // checkGroups looks for ready jobs that do not count as late, because their group is paused or waits for a retry.
 func (e *queueCheck) checkGroups(ctx context.Context) error {
-	if e.stats.Ready == 0 {
+	if e.stats.Ready == 0 || e.stats.HeldGroups == 0 {
 		return nil
 	}
 	groups, sure, err := e.queue.BusiestGroups(ctx, groupsChecked)
-	var paused, blocked []Finding
+	var stopped, blocked []Finding
 	for i := range groups {
 		g := &groups[i]
 		ready := plural(g.Ready, "ready job")
 		if g.Ready > 0 && g.Flow.Paused && g.Flow.Resumes.IsZero() {
-			paused = append(paused, checkPaused.warning(fmt.Sprintf("the group %q is paused until it is resumed, with %s", g.Name, ready),
-				fmt.Sprintf("run `dueq queue resume --group %s %s`", shellword.Quote(g.Name), e.argument())))
-		} else if job := g.Blocker(); job != nil && e.waited(job.FirstDue()) >= lateProblem {
+			stopped = append(stopped, checkPaused.warning(fmt.Sprintf("the group %q is paused until it is resumed, with %s", g.Name, ready),
+				fmt.Sprintf("run `dueq queue resume --group %s %s`", shellword.Quote(g.Name), e.argument())).briefly("a group is paused"))
+		} else if job := g.Blocker(); job != nil && e.stats.Waited(job.FirstDue()) >= lateProblem {
 			blocked = append(blocked, checkLate.warning(
 				fmt.Sprintf("the group %q has %s behind %q %q, which was first due %s ago and waits to run again",
-					g.Name, ready, job.Kind, job.Key, timetext.FormatRounded(e.waited(job.FirstDue()))),
-				fmt.Sprintf("see why with `dueq job find %s`; then retry or cancel that job", lastArgument(job.Key))))
+					g.Name, ready, job.Kind, job.Key, timetext.FormatRounded(e.stats.Waited(job.FirstDue()))),
+				fmt.Sprintf("see why with `dueq job find %s`; then retry or cancel that job", lastArgument(job.Key))).briefly("a group waits for a retry"))
 		}
 	}
-	for _, found := range [][]Finding{paused, blocked} {
+	for _, found := range [][]Finding{stopped, blocked} {
 		for _, f := range found[:min(len(found), groupsNamed)] {
 			e.add(f.sampled(sure > 1 || len(found) > groupsNamed))
 		}

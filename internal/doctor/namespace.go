@@ -38,7 +38,7 @@ func diagnoseNamespace(ctx context.Context, s *store.Store) []Finding {
 		return []Finding{checkReach.failed(err)}
 	}
 	queues, err := store.EachQueue(ctx, s, func(q *store.Queue) ([]*queueCheck, error) {
-		e := &queueCheck{queue: q, leader: leader}
+		e := &queueCheck{snapshot: snapshot{queue: q, noMover: func() bool { return leader == "" }}}
 		e.run(ctx)
 		return []*queueCheck{e}, nil
 	})
@@ -58,7 +58,7 @@ func summarize(queues []*queueCheck) []Finding {
 			incomplete++
 		}
 		for _, d := range e.found {
-			if d.Status == severityOK {
+			if d.Seen == "" {
 				sampled[d.Check] = sampled[d.Check] || d.Sampled
 			} else {
 				hasFinding[d.Check], found = true, append(found, d)

@@ -53,6 +53,9 @@ func (t Ticket) Field() string { return string(t[min(TicketHeadSize, len(t)):]) 
 // stampDigits is in ASCII order, so stamps sort as their numbers do.
 const stampDigits = "-0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz"
 
+// stampTimeSize is how many of a stamp's digits are its time.
+const stampTimeSize = 9
+
 var lastStamp atomic.Int64
 
 // NewStamp returns 54 bits of time, 12 random ones, and a digit that counts repeats.
@@ -71,12 +74,21 @@ func NewStamp() string {
 		}
 	}
 	var stamp [StampSize]byte
-	for i := range 9 {
-		stamp[8-i] = stampDigits[micros>>(6*i)&63]
+	for i := range stampTimeSize {
+		stamp[stampTimeSize-1-i] = stampDigits[micros>>(6*i)&63]
 	}
 	random := rand.Uint32()
 	stamp[9], stamp[10], stamp[11] = stampDigits[random&63], stampDigits[random>>6&63], stampDigits[0]
 	return string(stamp[:])
+}
+
+// StampTime returns when a stamp was made, on its writer's clock.
+func StampTime(stamp string) time.Time {
+	var micros int64
+	for i := range min(len(stamp), stampTimeSize) {
+		micros = micros<<6 | int64(max(strings.IndexByte(stampDigits, stamp[i]), 0))
+	}
+	return time.UnixMicro(micros)
 }
 
 // Repeated returns the ticket or stamp for the repeat of a call whose reply was

@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-
-	"github.com/dueq-go/dueq/internal/record"
 )
 
 var cancelScript = loadFast[cancelArgs, cancelReply]("cancel", "cancel")
@@ -24,14 +22,6 @@ type cancelOption struct {
 
 type cancelReply struct {
 	Was []State // for each job, or "" if it was not found
-}
-
-// A Target is a job to change.
-type Target struct {
-	record.ID
-	// If it came from a listing, it must still have this state and stamp.
-	state State
-	stamp string
 }
 
 // A cancellation is one job of a cancel.

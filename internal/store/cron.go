@@ -23,11 +23,14 @@ type cronSetArgs struct {
 	Name       string
 	Definition string // "" removes it
 	FirstTick  int64
+	// OnlyIf, unless it is "", is the definition that it must still have.
+	OnlyIf string
 }
 
 type cronSetReply struct {
 	Existed bool
 	Tick    int64
+	Latest  string // the id of its latest job
 }
 
 type cronGetArgs struct {
@@ -46,6 +49,7 @@ type cronGetReply struct {
 type cronRow struct {
 	Name, Definition string // "" if it is gone
 	Tick             int64
+	Latest           string // the id of its latest job
 }
 
 // A Cron is a recurring job. Its JSON is part of the stored format.
@@ -95,7 +99,7 @@ type StoredCron struct {
 	Series *cronspec.Spec
 	Err    error
 
-	definition string
+	definition, latest string
 }
 
 // SetCron stores a recurring job, and returns it with its next tick.
@@ -125,7 +129,8 @@ func (q *Queue) SetCron(ctx context.Context, c Cron) (StoredCron, error) {
 		rest = append([]byte(extendedMark), rest...)
 	}
 	stored := StoredCron{Cron: c, Series: series, definition: c.Spec + "\t" + c.Zone + "\n" + string(rest)}
-	_, stored.Tick, err = q.setCron(ctx, c.Name, stored.definition, series.First(now).UnixMilli())
+	reply, err := q.setCron(ctx, cronSetArgs{Name: c.Name, Definition: stored.definition, FirstTick: series.First(now).UnixMilli()})
+	stored.Tick, stored.latest = instant(reply.Tick), reply.Latest
 	return stored, err
 }
 
@@ -134,13 +139,13 @@ func (q *Queue) RemoveCron(ctx context.Context, name string) (bool, error) {
 	if err := q.store.Limits.CheckName("cron name", name); err != nil {
 		return false, err
 	}
-	existed, _, err := q.setCron(ctx, name, "", 0)
-	return existed, err
+	reply, err := q.setCron(ctx, cronSetArgs{Name: name})
+	return reply.Existed, err
 }
 
-func (q *Queue) setCron(ctx context.Context, name, definition string, first int64) (existed bool, tick time.Time, err error) {
-	reply, err := change(ctx, q, cronSetScript, &cronSetArgs{Touch: q.store.touch(), Name: name, Definition: definition, FirstTick: first}, nil)
-	return reply.Existed, instant(reply.Tick), err
+func (q *Queue) setCron(ctx context.Context, args cronSetArgs) (cronSetReply, error) {
+	args.Touch = q.store.touch()
+	return change(ctx, q, cronSetScript, &args, nil)
 }
 
 // Crons returns the queue's recurring jobs, by name.
@@ -158,7 +163,7 @@ func (r *cronGetReply) decode() []StoredCron {
 	parsed := map[string]*cronspec.Spec{} // those that are due together mostly share one
 	for i, row := range r.Crons {
 		c := &page[i]
-		c.Name, c.definition, c.Tick = row.Name, row.Definition, instant(row.Tick)
+		c.Name, c.definition, c.latest, c.Tick = row.Name, row.Definition, row.Latest, instant(row.Tick)
 		times, rest, _ := strings.Cut(c.definition, "\n")
 		c.Spec, c.Zone, _ = strings.Cut(times, "\t")
 		err := json.Unmarshal([]byte(strings.TrimPrefix(rest, extendedMark)), &c.Cron)

@@ -9,7 +9,13 @@ import (
 
 var cronFireScript = load[cronFireArgs, cronFireReply]("cron_fire")
 
-type cronFireArgs struct{ Ticks []tickArg }
+type cronFireArgs struct {
+	// ByHand says that the one tick is an extra one, which is made only if the id of the latest job is still Latest.
+	ByHand bool
+	Latest string
+	Touch  bool // see replicas.go
+	Ticks  []tickArg
+}
 
 type tickArg struct {
 	Name, Definition string
@@ -100,11 +106,8 @@ func (q *Queue) fire(ctx context.Context, due []StoredCron, now time.Time, up Up
 			}
 			next = c.Series.After(c.Tick, tick.At)
 		}
-		job := c.job(tick.At)
-		e, arg := newEntry(job), c.advanceTo(next)
-		arg.Format = int(job.Format())
+		arg := c.advanceTo(next).with(c.job(tick.At))
 		arg.Skip, arg.SkipOverlap = tick.Missed && c.SkipMissed, c.SkipOverlap
-		arg.Kind, arg.Ticket, arg.Due, arg.Body, arg.Payload = e.kind, e.ticket, tick.At.UnixMilli(), e.body, e.apart()
 		ticks[i], args.Ticks[i] = tick, arg
 	}
 	reply, err := try(ctx, q, cronFireScript, &args)
@@ -121,6 +124,14 @@ func (q *Queue) fire(ctx context.Context, due []StoredCron, now time.Time, up Up
 // advanceTo returns the argument that gives c another tick, and makes no job.
 func (c *StoredCron) advanceTo(next time.Time) tickArg {
 	return tickArg{Name: c.Name, Definition: c.definition, Was: c.Tick.UnixMilli(), Next: strconv.FormatInt(next.UnixMilli(), 10), Skip: true}
+}
+
+// with returns the argument that also makes a job.
+func (arg tickArg) with(job Job) tickArg {
+	e := newEntry(job)
+	arg.Skip, arg.Format, arg.Due = false, int(job.Format()), job.When.At.UnixMilli()
+	arg.Kind, arg.Ticket, arg.Body, arg.Payload = e.kind, e.ticket, e.body, e.apart()
+	return arg
 }
 
 // RewindCrons brings back the ticks that lie ahead because the clock has gone back, and returns how many.

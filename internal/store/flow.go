@@ -46,6 +46,21 @@ type Rate struct {
 	Burst  int
 }
 
+// RateUnits are the times that a rate can name by a letter.
+var RateUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
+
+// String returns the rate without its burst: "100/s", "5/10m".
+func (r Rate) String() string {
+	for _, unit := range []string{"d", "h", "m", "s"} {
+		if n := r.Per / RateUnits[unit]; r.Per == RateUnits[unit] {
+			return fmt.Sprintf("%d/%s", r.Starts, unit)
+		} else if n > 0 && r.Per%RateUnits[unit] == 0 {
+			return fmt.Sprintf("%d/%d%s", r.Starts, n, unit)
+		}
+	}
+	return fmt.Sprintf("%d/%s", r.Starts, r.Per)
+}
+
 // Flow is what limits a queue.
 type Flow struct {
 	Paused      bool

@@ -46,10 +46,14 @@ type Stored struct {
 }
 
 // Target returns a target that matches only while the job stays as it was read.
-func (s *Stored) Target() Target {
-	stamp := s.raw[min(1, len(s.raw)):min(1+record.StampSize, len(s.raw))]
-	return Target{ID: s.ID, state: s.State, stamp: string(stamp)}
+func (s *Stored) Target() Target { return Target{ID: s.ID, state: s.State, stamp: s.stamp()} }
+
+func (s *Stored) stamp() string {
+	return string(s.raw[min(record.StampAt, len(s.raw)):min(record.LaneAt, len(s.raw))])
 }
+
+// Stamped returns when the job was last scheduled, moved or given an outcome, on the clock of the process that did it.
+func (s *Stored) Stamped() time.Time { return record.StampTime(s.stamp()) }
 
 func (row *jobRow) stored() Stored {
 	s := Stored{ID: record.ParseID(row.ID), raw: row.Record, State: row.State}

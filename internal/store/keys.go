@@ -15,6 +15,7 @@ const (
 	forCron   use = "CRON"
 	forGroups use = "GROUP"
 	forTags   use = "TAGS"
+	forCharts use = "CHARTS"
 )
 
 // allKeys has every key that newKey made. Scripts know them as KEY.name, with _ for :.
@@ -70,9 +71,11 @@ var (
 	_            = newKey("tag:watched", "set", forTags) // tags that are due once none of their jobs here is pending
 	tagDueKey    = newKey("tag:due", "zset", forTags)
 
-	_        = newKey("crons", "hash", forCron) // name -> spec, a tab, zone, a newline, the rest as JSON
+	cronsKey = newKey("crons", "hash", forCron) // name -> spec, a tab, zone, a newline, the rest as JSON
 	ticksKey = newKey("ticks", "zset", forCron) // names by next tick
 	_        = newKey("fired", "hash", forCron) // name -> id of its latest job
+
+	samplesKey = newKey("samples", "hash", forCharts) // see samples.go
 
 	historyKey = newKey("history", "stream", usual) // packed outcomes
 	metaKey    = newKey("meta", "hash", usual)      // settings and counters

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
 )
@@ -23,6 +24,7 @@ type listArgs struct {
 type listReply struct {
 	More   bool
 	Cursor string // of a hash
+	Passed int64  // how many tickets of a list lie before the page
 	Page   []listedRow
 }
 
@@ -57,7 +59,7 @@ var listSources = []listSource{
 type Cursor struct {
 	source   int
 	position uint64 // a score, a number of tickets passed, or the cursor of a Scan
-	after    string // the last ticket of a zset, or id of a hash
+	after    string // the last ticket of a zset or list, or id of a hash
 }
 
 func (c Cursor) String() string {
@@ -86,26 +88,38 @@ type Listed struct {
 	Next Cursor
 }
 
-// List reads one page of the jobs in a state or, for "", in one state after the
-// other. It returns where to go on, or nil at the end; a page may be empty
-// before that. Payloads stored apart are not loaded. If a group is given, the ready
-// jobs are those of its line alone.
-func (q *Queue) List(ctx context.Context, state State, group string, at Cursor) (page []Listed, next *Cursor, err error) {
-	start := seekSource(state, group, at)
+// A Selection is the part of a queue to list. It saves reading: a page may hold other jobs too.
+type Selection struct {
+	State State // "" is one state after the other
+	// Group, if it is given, limits the ready jobs to its line.
+	Group string
+	// From and To, unless zero, limit scheduled jobs by their due time and dead ones by when they died.
+	From, To time.Time
+}
+
+// List reads one page of jobs. It returns where to go on, or nil at the end; a
+// page may be empty before that. Payloads stored apart are not loaded.
+func (q *Queue) List(ctx context.Context, s Selection, at Cursor) (page []Listed, next *Cursor, err error) {
+	start := seekSource(s.State, s.Group, at)
 	if start == nil {
 		return nil, nil, nil
 	}
 	from := listSources[start.source]
+	if first := s.From.UnixMilli(); from.byTime() && first > int64(start.position) {
+		start.position, start.after = uint64(first), ""
+	}
 	if from.state == Processing {
 		page, next, err = q.listRunning(ctx, *start)
 	} else {
-		page, next, err = q.readPage(ctx, from.key, group, *start)
+		page, next, err = q.readPage(ctx, from.key, s.Group, *start)
 	}
-	if next == nil {
-		next = seekSource(state, group, Cursor{source: start.source + 1})
+	if next == nil || from.byTime() && !s.To.IsZero() && int64(next.position) > s.To.UnixMilli() {
+		next = seekSource(s.State, s.Group, Cursor{source: start.source + 1})
 	}
 	return slices.DeleteFunc(page, func(l Listed) bool { return l.State != from.state }), next, err
 }
+
+func (s listSource) byTime() bool { return s.state == Scheduled || s.state == Dead }
 
 // seekSource returns at, or the start of the next source that holds the state.
 func seekSource(state State, group string, at Cursor) *Cursor {
@@ -128,12 +142,15 @@ func (q *Queue) readPage(ctx context.Context, from key, group string, at Cursor)
 	reply, err := read(ctx, q, listScript, &listArgs{
 		Key: from.name, Type: from.redisType, Size: pageSize, Position: strconv.FormatUint(at.position, 10), After: at.after, Group: group,
 	})
+	if from.redisType == "list" {
+		at.position = uint64(reply.Passed)
+	}
 	for _, row := range reply.Page {
 		switch from.redisType {
 		case "zset":
 			at.position, at.after = uint64(max(row.Score, 0)), row.Ticket
 		case "list":
-			at.position++
+			at.position, at.after = at.position+1, row.Ticket
 		}
 		if row.Job != nil {
 			page = append(page, Listed{row.Job.stored(), at})

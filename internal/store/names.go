@@ -63,6 +63,7 @@ var numbers = map[string]int{
 	"LIMIT.crashes": crashLimit, "LIMIT.suspect_crashes": SuspectCrashes, "LIMIT.default_history": DefaultHistory,
 	"LIMIT.usual_lease": int(usualLease.Milliseconds()), "LIMIT.claim_bytes": MaxClaimBytes,
 	"LIMIT.follow_up_poll": int(followUpPoll.Milliseconds()), "LIMIT.late_groups": LateGroups,
+	"LIMIT.remember_put_off": int(rememberPutOff.Milliseconds()), "LIMIT.keep_samples": int(keepSamples.Milliseconds()),
 	"LIMIT.remember_rows":     int(rememberRows.Milliseconds()),
 	"LIMIT.wake_mover_within": int(2 * MoverPoll.Milliseconds()),
 }
@@ -79,7 +80,8 @@ var texts = map[string]string{
 	"STEP.timeout": string(record.StepTimeout), "STEP.checkpoint": string(record.StepCheckpoint), "STEP.progress": string(record.StepProgress),
 	"SAVE.lost": refusedLost, "SAVE.too_many": refusedTooMany, "SAVE.too_large": refusedTooLarge,
 	"SIGNAL.kept": string(SignalKept), "SIGNAL.no_job": string(SignalNoJob), "SIGNAL.duplicate": string(SignalDuplicate), "SIGNAL.too_late": string(SignalTooLate),
-	"TEXT.result_key": "result:", "TEXT.results_channel": resultsChannel, "LIMIT.keep_outcome": strconv.FormatInt(KeepResult.Milliseconds(), 10),
+	"TEXT.result_key": resultKey, "TEXT.last_result_key": lastResultKey,
+	"TEXT.results_channel": resultsChannel, "LIMIT.keep_outcome": strconv.FormatInt(KeepResult.Milliseconds(), 10),
 	"TICK.fired": tickFired, "TICK.skipped": tickSkipped,
 	"LEFT.running": string(LeftRunning), "LEFT.unreadable": string(LeftUnreadable),
 	"MARK.applied": string(Applied), "MARK.detached": string(Detached), "MARK.refused": string(Refused), "MARK.resend": string(Resend),
@@ -88,6 +90,7 @@ var texts = map[string]string{
 
 	"META.paused_until": pauseField, "META.concurrency": concurrencyField, "META.rate": rateField,
 	"META.tokens": tokensField, "META.token_waiter": tokenWaiterField, "META.held_back": heldBackField,
+	"META.last_put_off": lastPutOffField, "META.sampled": sampledField,
 	"META.any_taken": "any taken", "META.turns": "turns", "META.last_joined": "last joined",
 	"META.keep_history": "keep history", "META.outcomes": "outcomes", "META.total": totalPrefix,
 	"META.total_done": totalPrefix + record.Done.String(), "META.total_cancelled": totalPrefix + record.Cancelled.String(),

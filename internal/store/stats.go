@@ -26,7 +26,7 @@ type statsReply struct {
 	NextDue, NextReadyDue, NextTick, OldestStart int64
 	NextHoldEnd                                  int64
 	DueInMinute, DueInHour, DueInDay             int
-	Pools                                        int
+	Pools, ExpiredPools                          int
 	Meta                                         []string // its fields and their values
 
 	MoreTickets bool // all that were read of some list were stale
@@ -55,11 +55,32 @@ type Stats struct {
 	NextDue, NextReadyDue, NextTick, OldestStart time.Time
 
 	DueInMinute, DueInHour, DueInDay int
-	Pools                            int
+	Pools, ExpiredPools              int
 	Flow                             Flow
 	Hold                             Hold
 	Totals                           map[string]int64
+	// LastPutOff is the latest job that a worker could not handle, if that was in the last few minutes.
+	LastPutOff record.ID
+
+	sampled string // see samples.go
 }
+
+const (
+	lastPutOffField = "last put off" // of meta: Unix ms, a space and an id
+	// rememberPutOff is longer than a job is put off at a time.
+	rememberPutOff = 7 * time.Minute
+)
+
+// Waited returns how long ago t was, or 0 if it is zero or yet to come.
+func (s *Stats) Waited(t time.Time) time.Duration {
+	if t.IsZero() {
+		return 0
+	}
+	return max(s.Now.Sub(t), 0)
+}
+
+// Late returns how long the oldest job that is due and has not started has waited.
+func (s *Stats) Late() time.Duration { return max(s.Waited(s.NextDue), s.Waited(s.NextReadyDue)) }
 
 // Stats counts the queue. That takes one call, unless stale tickets lie at the
 // front of a ready list or there are hundreds of pools.
@@ -77,7 +98,7 @@ func (r *statsReply) stats() Stats {
 		NextDue: instant(r.NextDue), NextReadyDue: instant(r.NextReadyDue), NextTick: instant(r.NextTick), OldestStart: instant(r.OldestStart),
 		DueInMinute: r.DueInMinute, DueInHour: r.DueInHour, DueInDay: r.DueInDay, Pools: r.Pools, Totals: map[string]int64{},
 	}
-	s.WaitingGroups, s.HeldGroups = r.WaitingGroups, r.HeldGroups
+	s.WaitingGroups, s.HeldGroups, s.ExpiredPools = r.WaitingGroups, r.HeldGroups, r.ExpiredPools
 	if r.NextHoldEnd < record.LastDue.UnixMilli() {
 		s.NextHoldEnd = instant(r.NextHoldEnd)
 	}
@@ -86,8 +107,14 @@ func (r *statsReply) stats() Stats {
 		field, value := pair[0], pair[1]
 		s.Flow.read(field, value, s.Now)
 		gate.read(field, value)
-		if name, ok := strings.CutPrefix(field, totalPrefix); ok {
+		switch name, isTotal := strings.CutPrefix(field, totalPrefix); {
+		case isTotal:
 			s.Totals[name], _ = strconv.ParseInt(value, 10, 64)
+		case field == lastPutOffField:
+			_, id, _ := strings.Cut(value, " ")
+			s.LastPutOff = record.ParseID(id)
+		case field == sampledField:
+			s.sampled = value
 		}
 	}
 	s.Hold = gate.hold(&s)

@@ -61,7 +61,7 @@ func (s *Store) Survey(ctx context.Context, names []string) ([]Stats, []error) {
 func (q *Queue) contentKeys() redis.Args {
 	var keys redis.Args
 	for _, k := range allKeys {
-		if k != metaKey && k != historyKey && k != poolsKey && k != leasesKey {
+		if k != metaKey && k != historyKey && k != poolsKey && k != leasesKey && k != samplesKey {
 			keys = append(keys, q.key(k))
 		}
 	}
@@ -77,9 +77,8 @@ func readEmpty(c *conn.Conn, queues []*Queue) ([]*statsReply, error) {
 	for _, q := range queues {
 		c.Send("EXISTS", q.contentKeys()...)
 		c.Send("ZCOUNT", q.key(leasesKey), now, "+inf")
-		// These two are only refused if their keys have the wrong type.
 		c.Send("HLEN", q.key(poolsKey))
-		c.Send("XLEN", q.key(historyKey))
+		c.Send("XLEN", q.key(historyKey)) // only to be refused, if it has the wrong type
 		c.Send("HGETALL", q.key(metaKey))
 	}
 	r, replies := c.Flush(), make([]*statsReply, len(queues))
@@ -92,14 +91,13 @@ func readEmpty(c *conn.Conn, queues []*Queue) ([]*statsReply, error) {
 			}
 			return int(r.Int())
 		}
-		content, pools := count(), count()
-		count()
+		content, livePools, pools := count(), count(), count()
 		count()
 		if r.Refused() {
 			continue
 		}
 		if meta := r.Array().Texts(); content == 0 && !refused {
-			replies[i] = &statsReply{Now: now, Pools: pools, Meta: meta}
+			replies[i] = &statsReply{Now: now, Pools: livePools, ExpiredPools: pools - livePools, Meta: meta}
 		}
 	}
 	return replies, r.Err()

@@ -27,6 +27,7 @@ type sweepReply struct {
 	FirstCron string
 	FirstTick int64
 	OldTags   bool
+	IsFirst   bool
 }
 
 type expiredRow struct {
@@ -55,6 +56,8 @@ type Swept struct {
 	TicksAhead bool
 	// OldTags says that TendTags has work to do.
 	OldTags bool
+	// IsFirst says that no mover has swept the queue before, so it is new.
+	IsFirst bool
 }
 
 // Sweep trims a batch of dead jobs, history and stale tickets, and finds the pools whose lease is over.
@@ -63,7 +66,7 @@ func (q *Queue) Sweep(ctx context.Context, keep Retention) (Swept, error) {
 		KeepDead: keep.Dead, KeepHistory: keep.History,
 		KeepDeadFor: keep.DeadFor.Milliseconds(), KeepHistoryFor: keep.HistoryFor.Milliseconds(), Stamp: record.NewStamp(),
 	})
-	swept := Swept{Now: instant(reply.Now), Trimmed: reply.Trimmed, More: reply.More, OldTags: reply.OldTags, Expired: map[string]time.Duration{}}
+	swept := Swept{Now: instant(reply.Now), Trimmed: reply.Trimmed, More: reply.More, OldTags: reply.OldTags, IsFirst: reply.IsFirst, Expired: map[string]time.Duration{}}
 	for _, row := range reply.Expired {
 		swept.Expired[row.Pool] = time.Duration(row.Lease) * time.Millisecond
 	}

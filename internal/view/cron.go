@@ -15,6 +15,7 @@ type Cron struct {
 	SkipMissed  bool        `json:"skip_missed"`
 	SkipOverlap bool        `json:"skip_overlap"`
 	Next        []time.Time `json:"next"`
+	Revision    string      `json:"revision"`
 
 	Kind string `json:"kind"`
 	Payload
@@ -37,6 +38,6 @@ func CronOf(c jobs.CronInfo) Cron {
 		Next: append([]time.Time{}, c.Next...), Kind: c.Job.Kind, Payload: payloadOf(c.Job.Payload, len(c.Job.Payload)),
 		Headers: c.Job.Headers, MaxAttempts: c.Job.MaxAttempts, Urgent: c.Job.Urgent, Group: c.Job.Group, Ordered: c.Job.Ordered,
 		Tags: c.Job.Tags, After: c.Job.After, AfterTimeout: DurationText(c.Job.AfterTimeout),
-		StartWithin: c.Job.StartWithin.Seconds(), Error: errorText(c.Err),
+		StartWithin: c.Job.StartWithin.Seconds(), Revision: c.Revision, Error: errorText(c.Err),
 	}
 }

@@ -11,6 +11,7 @@ type Diagnosis struct {
 	Seen    string        `json:"seen"`
 	Remedy  string        `json:"remedy,omitempty"`
 	Sampled bool          `json:"sampled,omitempty"`
+	Brief   string        `json:"brief,omitempty"`
 }
 
 // DiagnosisOf returns the shape of d.

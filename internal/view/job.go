@@ -16,9 +16,10 @@ type Ref struct {
 // A Job is the shape of [jobs.Info].
 type Job struct {
 	Ref
-	State jobs.State `json:"state"`
-	Why   string     `json:"why,omitempty"`
-	Due   time.Time  `json:"due"`
+	State    jobs.State `json:"state"`
+	Why      string     `json:"why,omitempty"`
+	Revision string     `json:"revision,omitempty"`
+	Due      time.Time  `json:"due"`
 	// FirstDue is left out while it is the same as Due.
 	FirstDue time.Time `json:"first_due,omitzero"`
 
@@ -83,7 +84,7 @@ func JobOf(j jobs.Info) Job {
 		j.FirstDue = time.Time{}
 	}
 	return Job{
-		Ref: Ref(j.Ref), State: j.State, Due: j.Due.UTC(), FirstDue: j.FirstDue.UTC(), Urgent: j.Urgent, StartBy: j.StartBy.UTC(),
+		Ref: Ref(j.Ref), State: j.State, Revision: j.Revision, Due: j.Due.UTC(), FirstDue: j.FirstDue.UTC(), Urgent: j.Urgent, StartBy: j.StartBy.UTC(),
 		Options: OptionsOf(&j), Place: j.Place, WaitsFor: j.WaitsFor, Saved: SavedOf(j.Saved), HasSaved: j.HasSaved,
 		Payload: payloadOf(j.Payload, j.PayloadSize), Headers: j.Headers,
 		Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Error: j.Error,
@@ -117,6 +118,7 @@ type Findings struct {
 	Jobs    []Job      `json:"jobs"`
 	History []Event    `json:"history"`
 	Taken   []TakenKey `json:"taken,omitempty"`
+	Crons   []Cron     `json:"cron,omitempty"`
 	Gaps    []Gap      `json:"gaps,omitempty"`
 }
 
@@ -136,7 +138,7 @@ type Gap struct {
 func FindingsOf(f jobs.Findings) Findings {
 	gaps := Each(f.Gaps, func(g jobs.Gap) Gap { return Gap(g) })
 	taken := Each(f.Taken, func(k jobs.TakenKey) TakenKey { return TakenKey{Ref: Ref(k.Ref), Until: k.Until.UTC()} })
-	return Findings{Gaps: gaps, Taken: taken, History: Each(f.History, EventOf), Jobs: Each(f.Jobs, func(m jobs.FoundJob) Job {
+	return Findings{Gaps: gaps, Taken: taken, Crons: Each(f.Crons, CronOf), History: Each(f.History, EventOf), Jobs: Each(f.Jobs, func(m jobs.FoundJob) Job {
 		shape := JobOf(m.Info)
 		shape.Why = m.Why
 		return shape

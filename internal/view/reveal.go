@@ -22,3 +22,14 @@ func Reveal(text string, safe func(rune) bool) string {
 	}
 	return out.String()
 }
+
+// Abridge cuts the middle out of an error that has over width characters: its start says what failed, and its end why.
+func Abridge(text string, width int) string {
+	const gap = " … "
+	runes := []rune(text)
+	if len(runes) <= width {
+		return text
+	}
+	head := width / 3
+	return string(runes[:head]) + gap + string(runes[len(runes)-(width-head-len([]rune(gap))):])
+}

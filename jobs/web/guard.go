@@ -34,6 +34,17 @@ func fromAnotherSite(r *http.Request) bool {
 	return new(http.CrossOriginProtection).Check(asChange) != nil
 }
 
+// whyAnotherSite explains a refusal by fromAnotherSite. Over plain HTTP a browser sends
+// only Origin, which a proxy that changes Host makes look foreign.
+func whyAnotherSite(r *http.Request) string {
+	const refused = "requests from other web sites are refused"
+	if r.Header.Get("Sec-Fetch-Site") != "" {
+		return refused
+	}
+	return fmt.Sprintf("%s, and this one has the Origin %.100q but the Host %.100q: a proxy must pass Host on with its port, "+
+		"in nginx by `proxy_set_header Host $http_host`", refused, r.Header.Get("Origin"), r.Host)
+}
+
 // hosts are the names allowed in a Host header.
 //
 // A site whose name comes to resolve to this server is, to the browser, of the

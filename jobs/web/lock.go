@@ -97,7 +97,9 @@ func (l *lock) logout(w http.ResponseWriter, r *http.Request) {
 // setCookie gives no Path, so the browser takes the prefix that it sees.
 func (l *lock) setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
 	http.SetCookie(w, &http.Cookie{
-		Name: l.cookie, Value: value, MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteStrictMode,
+		Name: l.cookie, Value: value, MaxAge: maxAge, HttpOnly: true,
+		// Under Strict, a link from an alert would lead to the login. No GET changes anything.
+		SameSite: http.SameSiteLaxMode,
 		// Behind a proxy that ends TLS, Origin still tells what the browser uses.
 		Secure: r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https://"),
 	})

@@ -13,9 +13,14 @@ package web
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
+	"github.com/sirupsen/logrus"
+
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/summary"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/web/internal/api"
 	"github.com/dueq-go/dueq/jobs/web/internal/pages"
@@ -54,15 +59,17 @@ func New(c *jobs.Client, cfg Config) (http.Handler, error) {
 	}
 	return &site{
 		hosts: hosts, lock: lock, readOnly: cfg.ReadOnly, metrics: cfg.Metrics,
-		api:   api.New(c),
-		pages: pages.New(c, pages.Config{ReadOnly: cfg.ReadOnly, SignOut: lock != nil}),
+		turnedAway: summary.New((*hidden.Open(c)).Log, logrus.WarnLevel, "refused a request"),
+		api:        api.New(c),
+		pages:      pages.New(c, pages.Config{ReadOnly: cfg.ReadOnly, SignOut: lock != nil}),
 	}, nil
 }
 
 type site struct {
-	hosts    hosts
-	lock     *lock // nil without a token
-	readOnly bool
+	hosts      hosts
+	lock       *lock // nil without a token
+	readOnly   bool
+	turnedAway *summary.Log
 
 	api, pages, metrics http.Handler
 }
@@ -78,11 +85,14 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	path := r.URL.EscapedPath()
 	switch {
 	case !s.hosts.allow(r.Host):
-		refuse(w, r, api.WrongHost, "this server does not answer to that name: add it with --host, or to web.Config.Hosts")
+		s.turnAway(w, r, api.WrongHost, "this server does not answer to that name: add it with --host, or to web.Config.Hosts")
 	case fromAnotherSite(r):
-		refuse(w, r, api.CrossOrigin, "requests from other web sites are refused")
+		s.turnAway(w, r, api.CrossOrigin, whyAnotherSite(r))
 	case reads(r) && isStatic(r):
 		s.pages.ServeHTTP(w, r)
+	case !isAPI(r) && strings.Count(path, "/") > 1:
+		// A page's links would lead out of the prefix, so this is plain text.
+		http.Error(w, "there is no such page: if a proxy passes on a path prefix, give it as --prefix, or strip it with http.StripPrefix", http.StatusNotFound)
 	case s.lock != nil && path == "/login":
 		s.lock.login(w, r)
 	case s.lock != nil && path == "/logout":
@@ -108,6 +118,12 @@ func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.EscapedPath()+
 // by a path that no router can take to mean another.
 func isStatic(r *http.Request) bool {
 	return strings.HasPrefix(r.URL.EscapedPath(), "/static/") && !strings.Contains(r.URL.Path, "..")
+}
+
+// turnAway refuses a request for where it came from, and logs that: the usual cause is a proxy's setting.
+func (s *site) turnAway(w http.ResponseWriter, r *http.Request, code api.Code, why string) {
+	s.turnedAway.Add(1, logrus.Fields{"host": fmt.Sprintf("%.100s", r.Host), "origin": fmt.Sprintf("%.100s", r.Header.Get("Origin")), "why": why})
+	refuse(w, r, code, why)
 }
 
 // refuse answers a program in JSON and a person in plain text.

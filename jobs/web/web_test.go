@@ -183,7 +183,7 @@ func TestSessions(t *testing.T) {
 	f.expect(403, "", "POST /login", "token="+token, "Sec-Fetch-Site: cross-site")
 	set := f.expect(303, "", "POST /login", "token="+token, "Origin: https://localhost:8080").Get("Set-Cookie")
 	cookie := must(http.ParseSetCookie(set))
-	if !cookie.HttpOnly || !cookie.Secure || cookie.SameSite != http.SameSiteStrictMode || strings.Contains(set, token) {
+	if !cookie.HttpOnly || !cookie.Secure || cookie.SameSite != http.SameSiteLaxMode || strings.Contains(set, token) {
 		t.Errorf("the cookie is %s", set)
 	}
 	for value, status := range map[string]int{

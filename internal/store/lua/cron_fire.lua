@@ -2,11 +2,13 @@
 --
 -- Of two movers, or a call and its repeat, only the first finds a tick as it was read.
 local batch, clock, enter, guard = require('batch'), require('clock'), require('enter'), require('guard')
-local locate, records, tags = require('locate'), require('records'), require('tags')
+local locate, records, tags, touch = require('locate'), require('records'), require('tags'), require('touch')
 local call, ticks = redis.call, ARG.ticks
 
 guard.check_cron_types()
 guard.check_types()
+if ARG.touch then touch() end
+if ARG.by_hand and (call('HGET', KEY.fired, ticks[1].name) or '') ~= ARG.latest then return REPLY{results = {false}} end
 
 local function is_unfinished(id)
   local record = id and call('HGET', KEY.jobs, id)

@@ -9,7 +9,7 @@ local ticks = #names > 0 and call('ZMSCORE', KEY.ticks, unpack(names))
 local crons, size = {}, 0
 for i, name in ipairs(names) do
   local definition = call('HGET', crons_key, name)
-  crons[i] = ROW.cron{name = name, definition = definition, tick = ticks[i]}
+  crons[i] = ROW.cron{name = name, definition = definition, tick = ticks[i], latest = not ARG.due and call('HGET', KEY.fired, name)}
   size = size + #(definition or '')
   if size > LIMIT.batch_bytes then break end
 end

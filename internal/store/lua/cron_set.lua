@@ -4,6 +4,7 @@ local call, name, definition = redis.call, ARG.name, ARG.definition
 
 guard.check_cron_types()
 local old = call('HGET', KEY.crons, name)
+if ARG.only_if ~= '' and old ~= ARG.only_if then return REPLY{existed = false, tick = false, latest = false} end
 
 if definition == '' then
   call('HDEL', KEY.crons, name)
@@ -18,4 +19,4 @@ else
   end
 end
 if ARG.touch then touch() end
-return REPLY{existed = old ~= false, tick = call('ZSCORE', KEY.ticks, name)}
+return REPLY{existed = old ~= false, tick = call('ZSCORE', KEY.ticks, name), latest = call('HGET', KEY.fired, name)}

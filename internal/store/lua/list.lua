@@ -21,7 +21,17 @@ local function next_rank()
   return low
 end
 
-local page = {}
+-- Finds how many tickets of a list now lie before the next to read. Claims have taken some from the front, and
+-- if they took the last one listed, they took all before it. Far from the front the search would take too long.
+local function tickets_passed()
+  local passed, SEARCHED = tonumber(position), 100000
+  if ARG.after == '' or call('LINDEX', key, -passed) == ARG.after then return passed end
+  local index = call('LPOS', key, ARG.after, 'RANK', -1, 'MAXLEN', SEARCHED)
+  if index then return call('LLEN', key) - index end
+  return passed < SEARCHED and 0 or passed
+end
+
+local page, passed = {}, false
 
 local function add(ticket, score)
   local id = records.id_of(ticket)
@@ -32,7 +42,7 @@ end
 if ARG.type == 'hash' then
   local cursor, entries = unpack(call('HSCAN', key, position, 'COUNT', size))
   for i = 1, #entries, 2 do table.insert(page, ROW.listed{ticket = false, score = false, job = describe(entries[i], entries[i + 1])}) end
-  return REPLY{more = cursor ~= '0', cursor = cursor, page = page}
+  return REPLY{more = cursor ~= '0', cursor = cursor, passed = false, page = page}
 end
 
 if key == KEY.group_lines then
@@ -46,8 +56,9 @@ elseif ARG.type == 'zset' then
   local entries = call('ZRANGE', key, first, first + size - 1, 'WITHSCORES')
   for i = 1, #entries, 2 do add(entries[i], entries[i + 1]) end
 else
-  local last = call('LLEN', key) - position - 1
+  passed = tickets_passed()
+  local last = call('LLEN', key) - passed - 1
   local tickets = last >= 0 and call('LRANGE', key, math.max(last - size + 1, 0), last) or {}
   for i = #tickets, 1, -1 do add(tickets[i], false) end
 end
-return REPLY{more = #page == size, cursor = false, page = page}
+return REPLY{more = #page == size, cursor = false, passed = passed, page = page}

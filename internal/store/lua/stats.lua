@@ -70,6 +70,7 @@ for _, lane in ipairs(lanes.in_order) do
   next_ready = earlier(next_ready, next_ready_due(lane.ready))
 end
 next_ready = earlier(next_ready, next_in_groups())
+local live_pools = call('ZCOUNT', KEY.leases, digits(now), '+inf')
 local running, dead = call('HLEN', KEY.running), call('ZCARD', KEY.dead)
 local ready, started = math.max(call('HLEN', KEY.jobs) - scheduled - running - dead, 0), oldest_start()
 
@@ -81,7 +82,7 @@ return REPLY{
   next_due = next_due, next_ready_due = next_ready, next_tick = first_due(KEY.ticks) or false, oldest_start = started,
   next_hold_end = first_due(KEY.group_held) or false,
   due_in_minute = due_within(60000), due_in_hour = due_within(3600000), due_in_day = due_within(86400000),
-  pools = call('ZCOUNT', KEY.leases, digits(now), '+inf'),
+  pools = live_pools, expired_pools = call('HLEN', KEY.pools) - live_pools,
   meta = call('HGETALL', KEY.meta),
   more_tickets = more_tickets and ready > 0, next_pool = next_pool,
 }

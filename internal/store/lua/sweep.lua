@@ -7,12 +7,14 @@ local call, now, meta = redis.call, clock.now, KEY.meta
 
 -- A queue that was removed, or never used, must not get a key.
 if call('EXISTS', unpack(ALL.keys)) == 0 then
-  return REPLY{now = now, trimmed = 0, more = false, expired = false, first_cron = false, first_tick = false, old_tags = false}
+  return REPLY{now = now, trimmed = 0, more = false, expired = false, first_cron = false, first_tick = false, old_tags = false, is_first = true}
 end
 
 guard.check_types()
 guard.allow_when_full()
-call('HSET', meta, META.keep_history, ARG.keep_history)
+local is_first = call('HSET', meta, META.keep_history, ARG.keep_history) == 1
+local last_put_off = string.match(call('HGET', meta, META.last_put_off) or '', '^%d+')
+if last_put_off and now - last_put_off > LIMIT.remember_put_off then call('HDEL', meta, META.last_put_off) end
 
 local function lease_of(pool) return tonumber(string.match(call('HGET', KEY.pools, pool) or '', '^%d+ (%d+)') or 0) end
 
@@ -90,4 +92,4 @@ if call('EXISTS', KEY.taken, KEY.forwarded, KEY.awaited, KEY.tag_kept) > 0 then
 end
 local times, tick = first_cron()
 ledger.flush()
-return REPLY{now = now, trimmed = trimmed, more = more, expired = expired, first_cron = times, first_tick = tick, old_tags = old_tags}
+return REPLY{now = now, trimmed = trimmed, more = more, expired = expired, first_cron = times, first_tick = tick, old_tags = old_tags, is_first = is_first}

@@ -54,6 +54,7 @@ return function()
   end
 
   local done, any_beside = 0, call('EXISTS', KEY.steps, KEY.tag_jobs, KEY.awaited) > 0
+  local put_off -- the last such job, from which a diagnosis learns that there are some
 
   local function finish(id)
     local job = {id = id, state = STATE.processing, delete = true}
@@ -97,12 +98,14 @@ return function()
       keep_result(job, ack)
       table.insert(leaving, job)
       entering[#entering + 1] = successor(ack, id, job.record) or nil
+      if ack.outcome == OUTCOME.put_off then put_off = id end
       ledger.count(names[ack.outcome == OUTCOME.again and OUTCOME.done or ack.outcome], 1)
     end
   end
   leave(leaving)
   enter(entering)
   end_detached(detached)
+  if put_off then call('HSET', KEY.meta, META.last_put_off, digits(clock.now) .. ' ' .. put_off) end
   if done + followed > 0 then ledger.count(names[OUTCOME.done], done + followed) end
 
   marks = table.concat(marks)

@@ -3,7 +3,7 @@
 -- Each has an id, a record and its `ending`, which is an OUTCOME. Unless that is dead, the job is gone.
 -- One that is done may have a `result`, and how long to keep it in `keep_result`. If it was dead before, its `state` says so.
 local batch, extension, records = require('batch'), require('extension'), require('records')
-local steps, tags = require('steps'), require('tags')
+local clock, digits, steps, tags = require('clock'), require('digits'), require('steps'), require('tags')
 local call, names = redis.call, OUTCOMES.names
 
 local function count_in_tags(job, writes, counted, changed)
@@ -24,6 +24,7 @@ local function tell_waiters(job, any_awaited)
   local is_awaited = any_awaited and call('ZREM', KEY.awaited, origin .. job.id) == 1
   if not (is_awaited or job.result) then return end
   call('SET', KEY.prefix .. TEXT.result_key .. origin .. job.id, string.char(job.ending) .. (job.result or ''), 'PX', job.keep_result or LIMIT.keep_outcome)
+  if job.result then call('SET', KEY.prefix .. TEXT.last_result_key .. job.id, origin .. ' ' .. digits(clock.now), 'PX', job.keep_result) end
   if is_awaited then redis.pcall('PUBLISH', string.match(KEYS[1], '^[^{]*') .. TEXT.results_channel, origin) end
 end
 

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"net/http"
+
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
@@ -25,10 +27,14 @@ func listCrons(c *call) (answer, error) {
 	}{view.Each(page.Crons, view.CronOf), page.Next}), err
 }
 
+func (c *call) noSuchCron() error {
+	return problemf(notFound, "the queue %q has no recurring job %q: /v1/cron lists them", c.params["queue"], c.params["name"])
+}
+
 func getCron(c *call) (answer, error) {
 	info, found, err := c.client.GetCron(c.ctx, c.params["queue"], c.params["name"])
 	if err == nil && !found {
-		err = problemf(notFound, "the queue %q has no recurring job %q: /v1/cron lists them", c.params["queue"], c.params["name"])
+		err = c.noSuchCron()
 	}
 	return ok(view.CronOf(info)), err
 }
@@ -50,8 +56,33 @@ func removeCron(c *call) (answer, error) {
 	if err := c.read(plainBody, nil); err != nil {
 		return nil, err
 	}
-	found, err := c.client.RemoveCron(c.ctx, c.params["queue"], c.params["name"])
-	return ok(struct {
+	type removed struct {
 		Found bool `json:"found"`
-	}{found}), err
+	}
+	queue, name, revision := c.params["queue"], c.params["name"], c.params["revision"]
+	if revision == "" {
+		found, err := c.client.RemoveCron(c.ctx, queue, name)
+		return ok(removed{found}), err
+	}
+	found, err := c.client.RemoveCronIf(c.ctx, queue, name, revision)
+	if err == nil && !found {
+		err = problemf(changed, "nothing was done: since it was read, the recurring job has been set anew or removed")
+	}
+	return ok(removed{found}), err
+}
+
+func runCron(c *call) (answer, error) {
+	var revision string
+	if err := c.read(plainBody, input.Fields{"revision": input.Text(&revision)}); err != nil {
+		return nil, err
+	}
+	job, made, err := c.client.RunCron(c.ctx, c.params["queue"], c.params["name"], revision)
+	switch {
+	case err != nil || made:
+		return reply(http.StatusCreated, view.Ref(job)), err
+	case revision != "":
+		return nil, problemf(changed, "nothing was done: since it was read, the recurring job has made a job, or has been set anew or removed")
+	default:
+		return nil, c.noSuchCron()
+	}
 }

@@ -17,6 +17,22 @@ func (c *call) noSuchJob() error {
 	return problemf(notFound, "the queue %q has no job of kind %q with the key %q: /v1/find tells what became of a key", job.Queue, job.Kind, job.Key)
 }
 
+// jobChanged says what has become of a job that was not at the revision given.
+func (c *call) jobChanged() error {
+	now := "has changed"
+	switch info, found, err := c.client.Get(c.ctx, c.ref()); {
+	case found:
+		now = "has changed, and is " + string(info.State) + " at the revision " + info.Revision
+	case err == nil:
+		now = "is gone"
+	}
+	return problemf(changed, "nothing was done: since it was read, the job %s", now)
+}
+
+func rescheduleOptions(force bool, revision string) []jobs.RescheduleOption {
+	return append(optionIf(force, jobs.Force()), optionIf(revision != "", jobs.RescheduleIf(revision))...)
+}
+
 func getJob(c *call) (answer, error) {
 	info, found, err := c.client.Get(c.ctx, c.ref())
 	if err != nil {
@@ -37,7 +53,11 @@ func cancelJob(c *call) (answer, error) {
 	if err := c.read(plainBody, nil); err != nil {
 		return nil, err
 	}
-	result, err := c.client.Cancel(c.ctx, c.ref(), optionIf(interrupt, jobs.Interrupt())...)
+	revision := c.params["revision"]
+	result, err := c.client.Cancel(c.ctx, c.ref(), append(optionIf(interrupt, jobs.Interrupt()), optionIf(revision != "", jobs.CancelIf(revision))...)...)
+	if result.Changed {
+		return nil, c.jobChanged()
+	}
 	return ok(struct {
 		Found   bool       `json:"found"`
 		Running bool       `json:"running"`
@@ -46,11 +66,14 @@ func cancelJob(c *call) (answer, error) {
 }
 
 func rescheduleJob(c *call) (answer, error) {
-	var to input.NewTime
-	if err := c.read(plainBody, to.Fields()); err != nil {
+	var (
+		to       input.NewTime
+		revision string
+	)
+	if err := c.read(plainBody, to.Fields().With(input.Fields{"revision": input.Text(&revision)})); err != nil {
 		return nil, err
 	}
-	switch opts := optionIf(to.Force, jobs.Force()); {
+	switch opts := rescheduleOptions(to.Force, revision); {
 	case !to.At.IsZero():
 		return c.rescheduled(c.client.RescheduleAt(c.ctx, c.ref(), to.At, opts...))
 	case to.Given:
@@ -61,17 +84,22 @@ func rescheduleJob(c *call) (answer, error) {
 }
 
 func retryJob(c *call) (answer, error) {
-	var force bool
-	if err := c.read(plainBody, input.Fields{"force": input.Bool(&force)}); err != nil {
+	var (
+		force    bool
+		revision string
+	)
+	if err := c.read(plainBody, input.Fields{"force": input.Bool(&force), "revision": input.Text(&revision)}); err != nil {
 		return nil, err
 	}
-	return c.rescheduled(c.client.RescheduleIn(c.ctx, c.ref(), 0, optionIf(force, jobs.Force())...))
+	return c.rescheduled(c.client.RescheduleIn(c.ctx, c.ref(), 0, rescheduleOptions(force, revision)...))
 }
 
 func (c *call) rescheduled(result jobs.RescheduleResult, err error) (answer, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case result.Changed:
+		return nil, c.jobChanged()
 	case !result.Found:
 		return nil, c.noSuchJob()
 	case !result.Rescheduled:
@@ -86,7 +114,7 @@ func (c *call) rescheduled(result jobs.RescheduleResult, err error) (answer, err
 func find(c *call) (answer, error) {
 	findings, err := c.client.Find(c.ctx, c.params["key"])
 	// What was found is worth an answer, whose gaps name the rest. An empty one would pass for "no such key".
-	if len(findings.Jobs)+len(findings.History) > 0 {
+	if len(findings.Jobs)+len(findings.History)+len(findings.Crons) > 0 {
 		err = nil
 	}
 	return ok(view.FindingsOf(findings)), err

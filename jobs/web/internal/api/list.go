@@ -13,7 +13,7 @@ const defaultLimit, maxLimit = 100, 1000
 func listJobs(c *call) (answer, error) {
 	f := jobs.Filter{
 		Queue: c.params["queue"], State: jobs.State(c.params["state"]), Kind: c.params["kind"],
-		KeyPrefix: c.params["key_prefix"], Group: c.params["group"], Error: c.params["error"],
+		KeyPrefix: c.params["key_prefix"], Group: c.params["group"], Error: c.params["error"], ErrorID: c.params["error_id"],
 	}
 	limit := defaultLimit
 	err := cmp.Or(c.param("from", input.Instant(&f.From)), c.param("to", input.Instant(&f.To)), c.param("limit", input.Number(&limit, 1, maxLimit)))
@@ -25,6 +25,14 @@ func listJobs(c *call) (answer, error) {
 		Jobs []view.Job `json:"jobs"`
 		Next string     `json:"next,omitempty"`
 	}{view.Each(page.Jobs, view.JobOf), page.Next}), err
+}
+
+// errorsRead is how many dead jobs, and how many scheduled ones, a list of errors is made from.
+const errorsRead = 100_000
+
+func listErrors(c *call) (answer, error) {
+	list, err := c.client.Errors(c.ctx, c.params["queue"], errorsRead)
+	return ok(view.ErrorListOf(list)), err
 }
 
 func listHistory(c *call) (answer, error) {

@@ -27,6 +27,7 @@ const (
 	notFound       Code = "not_found"
 	wrongMethod    Code = "wrong_method"
 	conflict       Code = "conflict"
+	changed        Code = "changed"
 	tooLarge       Code = "too_large"
 	unavailable    Code = "unavailable"
 	notStored      Code = "not_stored"
@@ -44,6 +45,7 @@ var statuses = map[Code]int{
 	notFound:       http.StatusNotFound,
 	wrongMethod:    http.StatusMethodNotAllowed,
 	conflict:       http.StatusConflict,
+	changed:        http.StatusConflict,
 	tooLarge:       http.StatusRequestEntityTooLarge,
 	unavailable:    http.StatusServiceUnavailable,
 	notStored:      http.StatusServiceUnavailable,

@@ -14,8 +14,12 @@ var (
 	style []byte
 	//go:embed static/live.js
 	liveScript []byte
-	//go:embed static/chart.js
-	chartScript []byte
+	//go:embed static/morph.js
+	morphScript []byte
+	//go:embed static/steady.js
+	steadyScript []byte
+	//go:embed static/bulk.js
+	bulkScript []byte
 	//go:embed static/icon.svg
 	icon []byte
 )
@@ -24,7 +28,9 @@ var (
 var assets = map[string]asset{
 	"style.css": newAsset("text/css", style),
 	"live.js":   newAsset("text/javascript", liveScript),
-	"chart.js":  newAsset("text/javascript", chartScript),
+	"morph.js":  newAsset("text/javascript", morphScript),
+	"steady.js": newAsset("text/javascript", steadyScript),
+	"bulk.js":   newAsset("text/javascript", bulkScript),
 	"icon.svg":  newAsset("image/svg+xml", icon),
 }
 

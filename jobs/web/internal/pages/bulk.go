@@ -1,84 +1,124 @@
 package pages
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strconv"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A bulk is a change to all the dead jobs that a filter selects.
+// A bulk is a change to all the jobs of a state that a filter selects.
 type bulk struct {
-	Path, Verb, Did, Effect string
-	Final                   bool
-	change                  func(*jobs.Client, context.Context, jobs.Filter, string, ...jobs.BulkOption) (jobs.BulkStep, error)
+	State             jobs.State
+	verb, Did, Effect string
+	Final             bool
+	change            func(*jobs.Client, context.Context, jobs.Filter, string, ...jobs.BulkOption) (jobs.BulkStep, error)
 }
+
+const deleteEffect = "They and their payloads are removed. This cannot be undone."
 
 var bulks = []bulk{
 	{
-		Path: "retry-dead", Verb: "Retry", Did: "retried", change: (*jobs.Client).RetrySome,
+		State: jobs.Dead, verb: "retry", Did: "retried", change: (*jobs.Client).RetrySome,
 		Effect: "They become due now, with all their attempts. Jobs that are past their deadline or unreadable stay dead.",
 	},
+	{State: jobs.Dead, verb: "delete", Did: "deleted", change: (*jobs.Client).CancelSome, Effect: deleteEffect, Final: true},
 	{
-		Path: "delete-dead", Verb: "Delete", Did: "deleted", change: (*jobs.Client).CancelSome,
-		Effect: "They and their payloads are removed. This cannot be undone.", Final: true,
+		State: jobs.Scheduled, verb: "retry", Did: "retried", change: (*jobs.Client).RetrySome,
+		Effect: "They become due now, and do not wait for their next attempt's time.",
 	},
+	{State: jobs.Scheduled, verb: "delete", Did: "deleted", change: (*jobs.Client).CancelSome, Effect: deleteEffect, Final: true},
 }
+
+// Path is that of its confirmation.
+func (b bulk) Path() string { return b.verb + "-" + string(b.State) }
+
+// Verb is the word on its button.
+func (b bulk) Verb() string { return capital(b.verb) }
+
+// Noun names one of its jobs.
+func (b bulk) Noun() string {
+	if b.State == jobs.Scheduled {
+		return "retrying job"
+	}
+	return "dead job"
+}
+
+// offeredFor keeps scheduled jobs that have never failed from being run early, or deleted, by the thousand.
+func (b bulk) offeredFor(f filterForm) bool { return b.State == jobs.Dead || f.ErrorID != "" }
+
+var errNotConfirmed = &refusal{http.StatusBadRequest, "The change was not confirmed. Start from the page of dead jobs, or of errors."}
 
 type bulkPage struct {
 	*frame
 	Bulk   bulk
 	Filter filterForm
+	// Example is one of the jobs, if the filter names an error by its id.
+	Example *jobs.Info
 	// Amount is the count in words, or "" if there is no job to change.
-	Amount string
-	Action string
+	Amount       string
+	Action, Stop string
 }
 
-// confirm counts the jobs and asks. The form's times are fixed, and end now, so a
-// job that dies while the person reads is not changed uncounted.
+// asOf limits a change to the jobs that were as they are when it was asked for. So one that fails while the person reads is not changed uncounted.
+func (b bulk) asOf(filter jobs.Filter, asked time.Time) (jobs.Filter, []jobs.BulkOption) {
+	if b.State == jobs.Scheduled {
+		return filter, []jobs.BulkOption{jobs.UnchangedSince(asked)}
+	}
+	if filter.To.IsZero() || filter.To.After(asked) {
+		filter.To = asked
+	}
+	return filter, nil
+}
+
+// confirm counts the jobs and asks.
 func (s *site) confirm(b bulk) reader {
 	return func(ctx context.Context, r *http.Request, f *frame) (any, error) {
-		f.Title, f.Here, f.Live = b.Verb+" dead jobs", string(jobs.Dead), false
+		f.Title, f.Here, f.Live = b.Verb()+" "+b.Noun()+"s", string(b.State), false
 		p := bulkPage{frame: f, Bulk: b, Filter: filterOf(r)}
 		p.Filter.Queue = refOf(r).Queue
 		q := f.queue(p.Filter.Queue)
-		if q.Err != nil {
-			return nil, q.Err
-		}
-		filter, err := p.Filter.parse(jobs.Dead, q.Now)
-		if err != nil {
+		filter, err := p.Filter.parse(r, b.State, q.Now)
+		if err = cmp.Or(q.Err, err); err != nil {
 			return nil, err
 		}
-		if end := q.Now.Add(time.Millisecond); filter.To.IsZero() || filter.To.After(end) {
-			filter.To = end
+		if !b.offeredFor(p.Filter) {
+			return nil, errNotConfirmed
 		}
-		fixed := p.Filter
-		fixed.To = filter.To.UTC().Format(time.RFC3339Nano)
-		if fixed.From != "" {
-			fixed.From = filter.From.UTC().Format(time.RFC3339Nano)
-		}
-		p.Action = fixed.Link(b.Path)
+		p.Filter = p.Filter.withTimesOf(filter)
+		asked := q.Now.Add(time.Millisecond)
+		filter, opts := b.asOf(filter, asked)
 
-		all := jobs.BulkStep{Count: q.Dead}
+		inState, counted := depth(q, b.State), ""
+		all := jobs.BulkStep{Count: inState}
 		if p.Filter.Narrows() || !b.Final {
-			all, err = b.steps(ctx, s.c, filter, "", s.patience, jobs.DryRun())
+			all, err = b.steps(ctx, s.c, filter, "", s.patience, append(opts, jobs.DryRun()))
 		}
 		switch {
 		case all.Next != "" && p.Filter.Narrows():
-			p.Amount = "between " + number(all.Count) + " and " + count(q.Dead, "dead job")
+			p.Amount = "between " + number(all.Count) + " and " + count(inState, b.Noun())
 		case all.Next != "":
-			p.Amount = "up to " + count(q.Dead, "dead job")
+			p.Amount = "up to " + count(inState, b.Noun())
 		case all.Count > 0:
-			p.Amount = count(all.Count, "dead job")
+			p.Amount, counted = count(all.Count, b.Noun()), strconv.Itoa(all.Count)
+		}
+		p.Action = p.Filter.Link(b.Path(), "asked", timetext.FormatInstant(asked), "of", counted)
+		if err == nil && filter.ErrorID != "" {
+			var first jobs.Page
+			if first, err = s.c.List(ctx, filter, "", 1); len(first.Jobs) > 0 {
+				p.Example = &first.Jobs[0]
+			}
 		}
 		return p, err
 	}
 }
 
 // steps takes one step, and more until the last or until the time is used.
-func (b bulk) steps(ctx context.Context, c *jobs.Client, f jobs.Filter, cursor string, within time.Duration, opts ...jobs.BulkOption) (jobs.BulkStep, error) {
+func (b bulk) steps(ctx context.Context, c *jobs.Client, f jobs.Filter, cursor string, within time.Duration, opts []jobs.BulkOption) (jobs.BulkStep, error) {
 	all := jobs.BulkStep{Next: cursor}
 	for began := time.Now(); ; {
 		step, err := b.change(c, ctx, f, all.Next, opts...)
@@ -89,48 +129,50 @@ func (b bulk) steps(ctx context.Context, c *jobs.Client, f jobs.Filter, cursor s
 	}
 }
 
-// changeDead makes a part of the change. If more is left, it answers with a form
+// changeMany makes a part of the change. If more is left, it answers with a form
 // for the next part, which the script sends by itself.
-func (s *site) changeDead(b bulk) http.HandlerFunc {
+func (s *site) changeMany(b bulk) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		form, query := filterOf(r), r.URL.Query()
-		filter, err := form.parse(jobs.Dead, time.Now())
-		if err == nil && form.To == "" {
-			err = &refusal{http.StatusBadRequest, "The change was not confirmed. Start from the page of dead jobs."}
+		asked, err := timetext.ParseInstant(query.Get("asked"), time.UTC)
+		if err != nil || !b.offeredFor(form) {
+			s.refuse(w, r, errNotConfirmed)
+			return
 		}
+		filter, err := form.parse(r, b.State, asked)
 		if err != nil {
 			s.refuse(w, r, err)
 			return
 		}
+		filter, opts := b.asOf(filter, asked)
 		within := s.patience
-		if !query.Has("cursor") {
-			within = 0 // show the progress, and the way to stop, at once
+		if !query.Has("cursor") || query.Has("one-step") {
+			within = 0 // so that Stop is soon offered, and soon obeyed
 		}
-		part, err := b.steps(r.Context(), s.c, filter, query.Get("cursor"), within)
+		part, err := b.steps(r.Context(), s.c, filter, query.Get("cursor"), within, opts)
 		before, _ := strconv.Atoi(query.Get("n"))
-		total := max(before, 0) + part.Count
 		leftBefore, _ := strconv.Atoi(query.Get("left"))
-		left := max(leftBefore, 0) + part.Left
+		total, left := max(before, 0)+part.Count, max(leftBefore, 0)+part.Left
 		if err == nil && part.Next == "" && left > 0 {
 			err = &refusal{http.StatusConflict, "Left unchanged: " + count(left, "job") + " that kept changing. Try again."}
 		}
+		n, list := strconv.Itoa(total), string(b.State)
 		if err == nil && part.Next == "" {
-			redirect(w, link(string(jobs.Dead), "queue", form.Queue, "did", b.Did, "n", strconv.Itoa(total)))
+			redirect(w, form.Link(list, "did", b.Did+"-many", "n", n, "of", query.Get("of")))
 			return
 		}
 		f := s.frame(r)
-		f.Title, f.Here = b.Verb+" dead jobs", string(jobs.Dead)
+		f.Title, f.Here = b.Verb()+" "+b.Noun()+"s", list
 		if err != nil {
 			if total > 0 {
-				f.Notice = capital(b.Did) + " " + count(total, "job") + " before this."
+				f.Alerts = []alert{{Title: capital(b.Did) + " " + count(total, "job") + " before this."}}
 			}
 			fail(w, f, err)
 			return
 		}
-		next := form.Link(b.Path, "cursor", part.Next, "n", strconv.Itoa(total))
-		if left > 0 {
-			next += "&left=" + strconv.Itoa(left)
-		}
-		render(w, http.StatusOK, "progress", bulkPage{f, b, form, count(total, "job"), next})
+		render(w, http.StatusOK, "progress", bulkPage{
+			frame: f, Bulk: b, Filter: form, Amount: count(total, "job"), Stop: form.Link(list, "did", "stopped-"+b.Did, "n", n),
+			Action: form.Link(b.Path(), "asked", query.Get("asked"), "of", query.Get("of"), "cursor", part.Next, "n", n, "left", strconv.Itoa(left)),
+		})
 	}
 }

@@ -1,10 +1,10 @@
 package pages
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -13,15 +13,15 @@ type cronPage struct {
 	*frame
 	Crons []jobs.CronInfo
 	// Name and Queue are what the form asks for.
-	Name, Queue string
-	First, Next string
+	Name, Queue         string
+	Cursor, First, Next string
 }
 
 func (s *site) cron(ctx context.Context, r *http.Request, f *frame) (any, error) {
 	f.Title, f.Here = "Cron", "cron"
 	query := r.URL.Query()
-	p := cronPage{frame: f, Name: query.Get("name"), Queue: cmp.Or(query.Get("queue"), jobs.DefaultQueue)}
-	if p.Name != "" || query.Get("cursor") != "" {
+	p := cronPage{frame: f, Name: strings.TrimSpace(query.Get("name")), Queue: strings.TrimSpace(refOf(r).Queue), Cursor: query.Get("cursor")}
+	if p.Name != "" || p.Cursor != "" {
 		p.First = link("cron")
 	}
 	if p.Name != "" {
@@ -31,7 +31,7 @@ func (s *site) cron(ctx context.Context, r *http.Request, f *frame) (any, error)
 		}
 		return p, err
 	}
-	page, err := s.c.ListCrons(ctx, query.Get("cursor"), rowsShown)
+	page, err := s.c.ListCrons(ctx, p.Cursor, rowsShown)
 	if errors.Is(err, jobs.ErrInvalid) {
 		return nil, err
 	}
@@ -41,4 +41,28 @@ func (s *site) cron(ctx context.Context, r *http.Request, f *frame) (any, error)
 		p.Next = link("cron", "cursor", page.Next)
 	}
 	return p, nil
+}
+
+func (s *site) runCron(r *http.Request, revision string) (string, error) {
+	_, made, err := s.c.RunCron(r.Context(), refOf(r).Queue, r.URL.Query().Get("cron"), revision)
+	return afterCronChange(r, made, "cron-run"), err
+}
+
+func (s *site) removeCron(r *http.Request, revision string) (string, error) {
+	removed, err := s.c.RemoveCronIf(r.Context(), refOf(r).Queue, r.URL.Query().Get("cron"), revision)
+	return afterCronChange(r, removed, "cron-removed"), err
+}
+
+// afterCronChange leads back to the page that had the form.
+func afterCronChange(r *http.Request, changed bool, did string) string {
+	if !changed {
+		did = "cron-changed"
+	}
+	query := r.URL.Query()
+	return link("cron", "queue", refOf(r).Queue, "name", query.Get("name"), "cursor", query.Get("cursor"), "did", did, "about", query.Get("cron"))
+}
+
+// Action returns the address of a form that changes a recurring job.
+func (p cronPage) Action(path string, c jobs.CronInfo) string {
+	return link(path, "queue", c.Job.Queue, "cron", c.Name, "was", c.Revision, "name", p.Name, "cursor", p.Cursor)
 }

@@ -3,11 +3,8 @@ package pages
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +14,7 @@ import (
 // A frame is what every page has around its subject.
 type frame struct {
 	Config
-	Title, Root string
+	Title string
 	// Here is the entry of the navigation that the page belongs to.
 	Here string
 	// Bare leaves out the navigation; Live makes the page refresh itself.
@@ -26,10 +23,12 @@ type frame struct {
 	Notice     string
 	Alerts     []alert
 
-	// Now is on Redis's clock if there is a queue to ask.
+	// Now is in the viewer's zone, and on Redis's clock if there is a queue to ask.
 	Now    time.Time
 	Queues []jobs.QueueInfo
-	Leader string
+	// findings say why jobs wait, by queue.
+	findings map[string][]jobs.Diagnosis
+	Leader   string
 	// These say that the movers' lock, or the list of queues, could not be read.
 	LeaderUnknown, QueuesUnknown bool
 
@@ -37,10 +36,11 @@ type frame struct {
 }
 
 // An alert is a banner: something that needs a person.
-type alert struct{ Title, Text, Command string }
+type alert struct{ Title, Text string }
 
 func (s *site) frame(r *http.Request) *frame {
-	return &frame{Config: s.cfg, Root: root(r), Notice: notice(r.URL.Query()), Now: time.Now(), status: http.StatusOK}
+	zone := viewerZone(r)
+	return &frame{Config: s.cfg, Notice: notice(r.URL.Query(), zone), Now: time.Now().In(zone), status: http.StatusOK}
 }
 
 // surveyTimeout is how long a page waits before it says that Redis is away.
@@ -54,9 +54,10 @@ func (s *site) survey(ctx context.Context, f *frame) (err error) {
 	var (
 		lock    sync.WaitGroup
 		lockErr error
+		found   []jobs.Diagnosis
 	)
 	lock.Go(func() { f.Leader, lockErr = s.c.Leader(ctx) })
-	f.Queues, err = s.c.Queues(ctx)
+	f.Queues, found, err = s.c.Overview(ctx)
 	lock.Wait()
 	f.LeaderUnknown, f.QueuesUnknown = lockErr != nil, err != nil
 	if f.LeaderUnknown && f.QueuesUnknown {
@@ -64,51 +65,71 @@ func (s *site) survey(ctx context.Context, f *frame) (err error) {
 	}
 	f.partial(cmp.Or(lockErr, err))
 	if f.Leader == "" && !f.LeaderUnknown {
-		f.Alerts = append(f.Alerts, alert{"No mover leads.", "Scheduled jobs do not become ready, and cron does not fire. Start", "dueq mover"})
+		f.Alerts = append(f.Alerts, alert{"No mover leads.", "Scheduled jobs do not become ready, and cron does not fire. Start `dueq mover`"})
 	}
-	var (
-		unserved []string
-		unread   []error
-	)
+	f.findings = map[string][]jobs.Diagnosis{}
+	for _, d := range found {
+		f.findings[d.Queue] = append(f.findings[d.Queue], d)
+	}
+	var unread, unserved, relays []alert
 	for _, q := range f.Queues {
 		if q.Err != nil {
-			unread = append(unread, q.Err)
+			unread = append(unread, alert{"A queue cannot be read.", q.Err.Error()})
 			continue
 		}
-		f.Now = q.Now
-		// Names are never removed, so an empty queue may just be out of use.
-		if q.Workers == 0 && q.Scheduled+q.Ready+q.Processing > 0 {
-			unserved = append(unserved, clip(48, q.Name))
+		f.Now = q.Now.In(f.Now.Location())
+		if i := slices.IndexFunc(f.findings[q.Name], func(d jobs.Diagnosis) bool { return d.Check == "workers" }); i >= 0 {
+			unserved = append(unserved, alert{"Queue " + clip(48, q.Name) + " has no worker.", capital(f.findings[q.Name][i].Remedy)})
 		}
 	}
-	switch len(unread) {
-	case 0:
-	case 1:
-		f.Alerts = append(f.Alerts, alert{Title: "A queue cannot be read.", Text: unread[0].Error()})
-	default:
-		f.Alerts = append(f.Alerts, alert{Title: number(len(unread)) + " queues cannot be read.", Text: "The first: " + unread[0].Error()})
+	for _, d := range f.findings[""] {
+		if d.Status != jobs.SeverityOK {
+			relays = append(relays, alert{"A relay needs a look.", capital(d.Seen)})
+		}
 	}
-	switch len(unserved) {
-	case 0:
-	case 1:
-		f.Alerts = append(f.Alerts, alert{"Queue " + unserved[0] + " has no worker.", "Its jobs cannot run. Start your worker, or", "dueq worker"})
-	default:
-		title := fmt.Sprintf("%d queues have no worker: %s.", len(unserved), clip(200, strings.Join(unserved, ", ")))
-		f.Alerts = append(f.Alerts, alert{title, "Their jobs cannot run. Start your workers, or", "dueq worker"})
-	}
+	f.alertOfFirst(unread, "queues cannot be read.")
+	f.alertOfFirst(unserved, "queues have no worker.")
+	f.alertOfFirst(relays, "relays need a look.")
 	return nil
 }
 
-// queue returns a queue as surveyed. One that was never used is empty.
-func (f *frame) queue(name string) jobs.QueueInfo {
-	if i := slices.IndexFunc(f.Queues, func(q jobs.QueueInfo) bool { return q.Name == name }); i >= 0 {
-		return f.Queues[i]
+// alertOfFirst makes one banner of several that are alike.
+func (f *frame) alertOfFirst(alerts []alert, several string) {
+	switch len(alerts) {
+	case 0:
+	case 1:
+		f.Alerts = append(f.Alerts, alerts[0])
+	default:
+		f.Alerts = append(f.Alerts, alert{number(len(alerts)) + " " + several, "The first: " + alerts[0].Text})
 	}
-	return jobs.QueueInfo{Name: name, Now: f.Now}
 }
 
-func depth(q jobs.QueueInfo, state jobs.State) int {
-	return map[jobs.State]int{jobs.Scheduled: q.Scheduled, jobs.Ready: q.Ready, jobs.Processing: q.Processing, jobs.Dead: q.Dead}[state]
+// partial says, if there is an error, that the page lacks something.
+func (f *frame) partial(err error) {
+	if err != nil {
+		f.Alerts = append(f.Alerts, alert{"This page is incomplete.", err.Error()})
+	}
+}
+
+// queue returns a queue as surveyed. One that was never used is empty.
+func (f *frame) queue(name string) *jobs.QueueInfo {
+	if i := slices.IndexFunc(f.Queues, func(q jobs.QueueInfo) bool { return q.Name == name }); i >= 0 {
+		return &f.Queues[i]
+	}
+	return &jobs.QueueInfo{Name: name, Now: f.Now}
+}
+
+func depth(q *jobs.QueueInfo, state jobs.State) int {
+	switch state {
+	case jobs.Scheduled:
+		return q.Scheduled
+	case jobs.Ready:
+		return q.Ready
+	case jobs.Processing:
+		return q.Processing
+	default:
+		return q.Dead
+	}
 }
 
 // A tab is a link with a count.
@@ -122,40 +143,11 @@ type tab struct {
 func (f *frame) States() []tab {
 	var tabs []tab
 	for _, state := range states {
-		t := tab{Name: capital(string(state)), Link: f.Root + string(state), Current: f.Here == string(state)}
-		for _, q := range f.Queues {
-			t.Count += depth(q, state)
+		t := tab{Name: capital(string(state)), Link: link(string(state)), Current: f.Here == string(state)}
+		for i := range f.Queues {
+			t.Count += depth(&f.Queues[i], state)
 		}
 		tabs = append(tabs, t)
 	}
 	return tabs
-}
-
-// Counters is the chart's next sample. Every page carries one, so that the chart
-// has no gap after a look at a job.
-func (f *frame) Counters() (string, error) {
-	type counter struct {
-		Queue  string `json:"queue"`
-		At     int64  `json:"at"`
-		Done   int64  `json:"done"`
-		Failed int64  `json:"failed"`
-		PutOff int64  `json:"put_off"`
-	}
-	counters := []counter{}
-	for _, q := range f.Queues {
-		if q.Err == nil {
-			failed := q.Totals[jobs.EventFailed] + q.Totals[jobs.EventDead]
-			counters = append(counters, counter{q.Name, q.Now.UnixMilli(), q.Totals[jobs.EventDone], failed, q.Totals[jobs.EventPutOff]})
-		}
-	}
-	if len(counters) > rowsShown {
-		// The name changes with the number of queues, so the chart takes no step from one that comes or goes.
-		sum := counter{Queue: fmt.Sprintf("{%d queues}", len(counters)), At: counters[0].At}
-		for _, c := range counters {
-			sum.Done, sum.Failed, sum.PutOff = sum.Done+c.Done, sum.Failed+c.Failed, sum.PutOff+c.PutOff
-		}
-		counters = []counter{sum}
-	}
-	text, err := json.Marshal(counters)
-	return string(text), err
 }

@@ -3,10 +3,7 @@ package pages
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -18,74 +15,46 @@ func refOf(r *http.Request) jobs.Ref {
 
 type jobPage struct {
 	*frame
-	Ref     jobs.Ref
-	Found   bool
-	Job     jobs.Info
-	Why     string
-	History []jobs.Event
+	Ref jobs.Ref
+	// Job is nil once it is gone.
+	Job *jobs.FoundJob
+	// Last is its latest outcome that changed it, or nil.
+	Last        *timelineRow
+	Timeline    []timelineRow
+	Done, Total int64 // its progress
+	// HistoryUnknown says that the history could not be read.
+	HistoryUnknown bool
 }
 
 // job shows a job or, once it is gone, what became of it.
 func (s *site) job(ctx context.Context, r *http.Request, f *frame) (any, error) {
 	p := jobPage{frame: f, Ref: refOf(r)}
-	var err error
-	if p.Job, p.Found, err = s.c.Get(ctx, p.Ref); err != nil {
-		return nil, err
-	}
-	f.Title, f.Here = p.Ref.Key, string(p.Job.State)
-	found, err := s.find(ctx, p.Ref.Key)
-	f.showGaps(slices.DeleteFunc(found.Gaps, func(g jobs.Gap) bool { return len(g.Queues) > 0 && !slices.Contains(g.Queues, p.Ref.Queue) }))
-	for _, m := range found.Jobs {
-		if m.Ref == p.Ref && m.State == p.Job.State {
-			p.Why = m.Why
+	f.Title = p.Ref.Key
+	found, err := s.c.Explain(ctx, p.Ref)
+	if err != nil && len(found.Jobs) == 0 {
+		// It may be the job that cannot be read, or only its history.
+		info, exists, err := s.c.Get(ctx, p.Ref)
+		if err != nil {
+			return nil, err
+		} else if exists {
+			found.Jobs = []jobs.FoundJob{{Info: info}}
 		}
 	}
-	p.History = slices.DeleteFunc(found.History, func(e jobs.Event) bool { return e.Ref != p.Ref })
-	return p, err
-}
-
-type searchPage struct {
-	*frame
-	jobs.Findings
-}
-
-func (s *site) search(ctx context.Context, r *http.Request, f *frame) (any, error) {
-	f.Title, f.Sought = "Search", r.URL.Query().Get("q")
-	p := searchPage{frame: f}
-	trimmed := strings.TrimSpace(f.Sought)
-	if trimmed == "" {
-		f.Sought = ""
-		return p, nil
+	p.HistoryUnknown = err != nil
+	f.showGaps(found.Gaps)
+	rows := eventRows(found.History)
+	for i := range rows {
+		if !rows[i].Event.Ignored {
+			p.Last = new(rows[i])
+			break
+		}
 	}
-	var err error
-	p.Findings, err = s.find(ctx, f.Sought)
-	f.showGaps(p.Gaps)
-	// A key may hold spaces, but more often they came with the paste.
-	if trimmed != f.Sought && len(p.Jobs)+len(p.History) == 0 {
-		return nil, elsewhere(link("search", "q", trimmed))
+	if len(found.Jobs) > 0 {
+		p.Job = &found.Jobs[0]
+		f.Here = string(p.Job.State)
+		p.Done, p.Total = p.Job.Progress()
+		rows = append(savedRows(f, &p.Job.Info), rows...)
 	}
-	return p, err
-}
-
-// find keeps what the other queues know when one cannot be read.
-func (s *site) find(ctx context.Context, key string) (jobs.Findings, error) {
-	found, err := s.c.Find(ctx, key)
-	if errors.Is(err, jobs.ErrInvalid) {
-		return found, err
-	}
-	return found, nil // its gaps name the error
-}
-
-func (f *frame) showGaps(gaps []jobs.Gap) {
-	const shown = 5
-	for _, gap := range gaps[:min(len(gaps), shown)] {
-		f.Alerts = append(f.Alerts, alert{Title: "This page is incomplete.", Text: capital(gap.String())})
-	}
-}
-
-// partial says, if there is an error, that the page lacks something.
-func (f *frame) partial(err error) {
-	if err != nil {
-		f.Alerts = append(f.Alerts, alert{Title: "This page is incomplete.", Text: err.Error()})
-	}
+	p.Timeline = newestFirst(append(s.resultRows(ctx, f, p.Ref), rows...))
+	return p, nil
 }

@@ -6,42 +6,11 @@ import (
 	"math"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/dueq-go/dueq/jobs"
 )
 
 const pageSize = 50
-
-// A filterForm is a filter as it was typed.
-type filterForm struct{ Queue, Kind, Prefix, Group, Error, From, To string }
-
-func filterOf(r *http.Request) filterForm {
-	q := r.URL.Query()
-	return filterForm{q.Get("queue"), q.Get("kind"), q.Get("prefix"), q.Get("group"), q.Get("error"), q.Get("from"), q.Get("to")}
-}
-
-// Narrows reports whether it selects less than a whole state.
-func (f filterForm) Narrows() bool { return f != filterForm{Queue: f.Queue} }
-
-// Link returns the address of a page with this filter.
-func (f filterForm) Link(page string, pairs ...string) string {
-	return link(page, append([]string{"queue", f.Queue, "kind", f.Kind, "prefix", f.Prefix, "group", f.Group, "error", f.Error, "from", f.From, "to", f.To}, pairs...)...)
-}
-
-func (f filterForm) parse(state jobs.State, now time.Time) (filter jobs.Filter, err error) {
-	filter = jobs.Filter{Queue: f.Queue, State: state, Kind: f.Kind, KeyPrefix: f.Prefix, Group: f.Group, Error: f.Error}
-	if f.From != "" {
-		filter.From, err = parseMoment(f.From, now)
-	}
-	if f.To != "" && err == nil {
-		filter.To, err = parseMoment(f.To, now)
-	}
-	if err != nil {
-		return filter, &refusal{http.StatusBadRequest, capital(err.Error()) + "."}
-	}
-	return filter, nil
-}
 
 type listPage struct {
 	*frame
@@ -49,8 +18,12 @@ type listPage struct {
 	Tabs   []tab
 	Filter filterForm
 	// Mistake is what is wrong with the filter.
-	Mistake     string
-	Total       int
+	Mistake string
+	Total   int
+	// Matches is how many the filter selects, in words, or "" if there is none.
+	Matches string
+	// Bulks are the changes that can be made to all of them.
+	Bulks       []bulk
 	Jobs        []jobs.Info
 	First, Next string
 }
@@ -65,55 +38,88 @@ func (s *site) list(state jobs.State) reader {
 			return nil, elsewhere(p.Filter.Link(p.State))
 		}
 		p.Total = depth(f.queue(p.Filter.Queue), state)
-		for _, q := range tabbed(f.Queues, state, p.Filter.Queue) {
+		p.Tabs = f.queueTabs(state, p.Filter.Queue, func(queue string) string {
 			other := p.Filter
-			other.Queue = q.Name
-			p.Tabs = append(p.Tabs, tab{q.Name, other.Link(p.State), depth(q, state), other == p.Filter})
+			other.Queue = queue
+			return other.Link(p.State)
+		})
+		typed := r.URL.Query().Has("zone")
+		if typed {
+			p.Filter = p.Filter.trimmed()
 		}
-		filter, err := p.Filter.parse(state, f.Now)
-		if err != nil {
+		filter, err := p.Filter.parse(r, state, f.Now)
+		switch {
+		case err != nil:
 			p.Mistake, f.status, f.Live = err.Error(), http.StatusBadRequest, false
 			return p, nil //nolint:nilerr // shown beside the form, which keeps what was typed
+		case typed:
+			return nil, elsewhere(p.Filter.withTimesOf(filter).Link(p.State))
 		}
-		cursor := r.URL.Query().Get("cursor")
-		page, err := s.c.List(ctx, filter, cursor, pageSize)
-		p.Jobs = page.Jobs
-		if cursor != "" {
-			p.First = p.Filter.Link(p.State)
-		}
-		if page.Next != "" {
-			p.Next = p.Filter.Link(p.State, "cursor", page.Next)
-		}
-		return p, err
+		return &p, s.fillList(ctx, &p, filter, r.URL.Query().Get("cursor"))
 	}
 }
 
-// tabbed returns the queues that get a tab, by name: the current one, and those
-// with the most jobs in a state. The overview leads to the others.
-func tabbed(queues []jobs.QueueInfo, state jobs.State, current string) []jobs.QueueInfo {
-	if len(queues) <= rowsShown {
-		return queues
+func (s *site) fillList(ctx context.Context, p *listPage, filter jobs.Filter, cursor string) error {
+	page, err := s.c.List(ctx, filter, cursor, pageSize)
+	if err != nil {
+		return err
 	}
-	queues = slices.DeleteFunc(slices.Clone(queues), func(q jobs.QueueInfo) bool { return q.Name != current && depth(q, state) == 0 })
-	weight := func(q jobs.QueueInfo) int {
-		if q.Name == current {
+	p.Jobs = page.Jobs
+	if cursor != "" {
+		p.First = p.Filter.Link(p.State)
+	}
+	if page.Next != "" {
+		p.Next = p.Filter.Link(p.State, "cursor", page.Next)
+	}
+	for _, b := range bulks {
+		if b.State == filter.State && b.offeredFor(p.Filter) && p.Total > 0 && !p.ReadOnly {
+			p.Bulks = append(p.Bulks, b)
+		}
+	}
+	if !p.Filter.Narrows() {
+		return nil
+	}
+	n, whole := len(page.Jobs), true
+	if cursor != "" || page.Next != "" {
+		n, whole, err = s.c.Count(ctx, filter)
+	}
+	if p.Matches = number(n); !whole {
+		p.Matches = "At least " + number(max(n, len(page.Jobs)))
+	}
+	return err
+}
+
+// queueTabs has a tab for each queue or, of many, for the current one and those with
+// the most jobs in a state. The overview leads to the others.
+func (f *frame) queueTabs(state jobs.State, current string, address func(queue string) string) (tabs []tab) {
+	for i := range f.Queues {
+		q := &f.Queues[i]
+		if t := (tab{Name: q.Name, Count: depth(q, state), Current: q.Name == current}); len(f.Queues) <= rowsShown || t.Current || t.Count > 0 {
+			tabs = append(tabs, t)
+		}
+	}
+	weight := func(t tab) int {
+		if t.Current {
 			return math.MaxInt
 		}
-		return depth(q, state)
+		return t.Count
 	}
-	slices.SortStableFunc(queues, func(a, b jobs.QueueInfo) int { return cmp.Compare(weight(b), weight(a)) })
-	queues = queues[:min(len(queues), rowsShown)]
-	slices.SortFunc(queues, func(a, b jobs.QueueInfo) int { return cmp.Compare(a.Name, b.Name) })
-	return queues
+	slices.SortStableFunc(tabs, func(a, b tab) int { return cmp.Compare(weight(b), weight(a)) })
+	tabs = tabs[:min(len(tabs), rowsShown)]
+	slices.SortFunc(tabs, func(a, b tab) int { return cmp.Compare(a.Name, b.Name) })
+	for i := range tabs {
+		tabs[i].Link = address(tabs[i].Name)
+	}
+	return tabs
 }
 
 // fullest names the queue with the most jobs in a state.
 func fullest(queues []jobs.QueueInfo, state jobs.State) string {
-	var best jobs.QueueInfo
-	for _, q := range queues {
-		if best.Name == "" || depth(q, state) > depth(best, state) {
-			best = q
+	name, most := jobs.DefaultQueue, -1
+	for i := range queues {
+		if n := depth(&queues[i], state); n > most {
+			name, most = queues[i].Name, n
 		}
 	}
-	return cmp.Or(best.Name, jobs.DefaultQueue)
+	return name
 }

@@ -1,21 +1,19 @@
 package pages
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A queue is late from lateAfter, and badly so from veryLateAfter.
-const (
-	lateAfter     = time.Second
-	veryLateAfter = time.Minute
-)
+// lateAfter is how long a due job waits before its queue is shown as late.
+const lateAfter = time.Second
 
 // Tones, as style.css names them.
 const (
@@ -26,147 +24,150 @@ const (
 
 type overviewPage struct {
 	*frame
-	Rows    []queueRow
+	Rows    []*queueRow
 	Paging  *paging
 	Verdict verdict
 	Due     jobs.QueueInfo // the sums
+	Charts  []chart
 }
 
+// A queueRow is a queue, and what the doctor says of why its jobs wait.
 type queueRow struct {
-	jobs.QueueInfo
-	Tone    string
-	Reasons []reason
-	Counts  []tab
+	*jobs.QueueInfo
+	Findings []jobs.Diagnosis // the worst first
+	Button   pauseButton
 }
-
-// A reason is a thing that holds a queue back, or would.
-type reason struct{ Tone, Text string }
 
 // A verdict answers "are jobs late, and why?".
 type verdict struct{ Tone, Title, Text string }
 
-func (s *site) overview(_ context.Context, r *http.Request, f *frame) (any, error) {
+func (f *frame) row(q *jobs.QueueInfo) *queueRow {
+	row := &queueRow{QueueInfo: q, Findings: f.findings[q.Name]}
+	slices.SortStableFunc(row.Findings, func(a, b jobs.Diagnosis) int { return cmp.Compare(toneOf(a), toneOf(b)) })
+	return row
+}
+
+// toneOf is never good: even a finding that is no fault is a reason why jobs wait.
+func toneOf(d jobs.Diagnosis) string {
+	if d.Status == jobs.SeverityProblem {
+		return bad
+	}
+	return warn
+}
+
+func (s *site) overview(ctx context.Context, r *http.Request, f *frame) (any, error) {
 	f.Title, f.Here = "Overview", "overview"
 	p := overviewPage{frame: f}
-	leader := f.Leader
-	if f.LeaderUnknown {
-		leader = "unknown" // which is not to say that none leads
-	}
-	for _, q := range f.Queues {
-		p.Rows = append(p.Rows, queueRow{QueueInfo: q, Tone: lateness(q), Reasons: reasons(q, leader)})
+	for i := range f.Queues {
+		q := &f.Queues[i]
+		p.Rows = append(p.Rows, f.row(q))
 		p.Due.DueInMinute += q.DueInMinute
 		p.Due.DueInHour += q.DueInHour
 		p.Due.DueInDay += q.DueInDay
 	}
-	p.Verdict = judge(p.Rows, len(f.Alerts) > 0)
+	byUrgency := slices.Clone(p.Rows)
+	slices.SortStableFunc(byUrgency, func(a, b *queueRow) int { return b.urgency() - a.urgency() })
+	p.Verdict = judge(byUrgency, len(f.Alerts) > 0)
 	if f.QueuesUnknown {
 		p.Verdict = verdict{bad, "The queues cannot be listed", "Whether jobs are late is unknown."}
 	}
-	// While all fit, they stay in the order of their names, so that no row moves under the pointer.
+	// While all fit, they stay in the order of their names.
 	if len(p.Rows) > rowsShown {
-		slices.SortStableFunc(p.Rows, func(a, b queueRow) int { return b.urgency() - a.urgency() })
+		p.Rows = byUrgency
 	}
 	p.Rows, p.Paging = pageOf(r, "", p.Rows)
-	for i := range p.Rows {
-		row := &p.Rows[i]
-		for _, state := range states {
-			row.Counts = append(row.Counts, tab{Name: string(state), Link: link(string(state), "queue", row.Name), Count: depth(row.QueueInfo, state)})
+	var readable []string
+	for _, row := range p.Rows {
+		row.Button = newPauseButton(r, row.Name, "", row.Paused, row.Resumes)
+		if row.Err == nil {
+			readable = append(readable, row.Name)
 		}
 	}
+	p.Charts = s.charts(ctx, f, readable, store.LastHour)
 	return p, nil
 }
 
-// urgency is higher the more a queue needs a look.
-func (row *queueRow) urgency() int {
-	has := func(tone string) bool {
-		return slices.ContainsFunc(row.Reasons, func(r reason) bool { return r.Tone == tone })
-	}
-	signs := []bool{row.Tone == bad, row.Tone == warn, has(bad), has(warn), row.Dead > 0, row.Ready+row.Processing > 0, row.Scheduled > 0, true}
-	return len(signs) - slices.Index(signs, true)
-}
-
-func lateness(q jobs.QueueInfo) string {
+// Tone is that of the worst finding.
+func (row *queueRow) Tone() string {
 	switch {
-	case q.Late >= veryLateAfter || q.Err != nil:
+	case row.Err != nil:
 		return bad
-	case q.Late >= lateAfter:
-		return warn
+	case len(row.Findings) > 0:
+		return toneOf(row.Findings[0])
 	default:
 		return good
 	}
 }
 
-// reasons gives every cause that holds, since mending one of two changes nothing.
-func reasons(q jobs.QueueInfo, leader string) []reason {
-	if q.Err != nil {
-		return []reason{{bad, "cannot be read"}}
-	}
-	var all []reason
-	add := func(holds bool, tone, text string) {
-		if holds {
-			all = append(all, reason{tone, text})
-		}
-	}
-	toneIf := func(holds bool, tone string) string {
-		if holds {
-			return tone
-		}
-		return ""
-	}
-	unmoved := !q.NextDue.IsZero() && q.Now.Sub(q.NextDue) >= lateAfter
-	waiting := q.Late >= lateAfter && q.Ready > 0 && !q.Paused && q.Workers > 0
-	rated := q.Rate.Starts > 0
-	full := q.Concurrency > 0 && (q.Processing >= q.Concurrency || q.Limited && !rated)
+// IsLate reports whether a due job has waited long enough to show.
+func (row *queueRow) IsLate() bool { return row.Late >= lateAfter }
 
-	add(q.Paused && q.Resumes.IsZero(), warn, "paused")
-	add(q.Paused && !q.Resumes.IsZero(), warn, "paused for another "+span(q.Resumes.Sub(q.Now)))
-	add(leader == "" && q.Scheduled > 0, bad, "no mover")
-	add(leader != "" && unmoved, warn, "the mover is behind")
-	add(q.Workers == 0, toneIf(q.Scheduled+q.Ready+q.Processing > 0, bad), "no worker")
-	add(q.Concurrency > 0, toneIf(waiting && full, warn), "limited to "+number(q.Concurrency)+" at a time")
-	add(rated, toneIf(waiting && !full && q.Limited, warn), "limited to "+q.Rate.String())
-	add(q.Suspects > 0, warn, count(q.Suspects, "suspect")+" of killing a worker, run one at a time")
-	add(waiting && !full && !q.Limited && q.Ready > q.Suspects, warn, "workers are busy")
-	return all
+// IsHeldUp reports whether jobs whose time has come do not run. Those that are put off, stuck, or held back by their group are not late.
+func (row *queueRow) IsHeldUp() bool {
+	return slices.ContainsFunc(row.Findings, func(d jobs.Diagnosis) bool { return row.Ready > 0 || d.Check != "paused" && d.Check != "workers" })
 }
 
-func judge(rows []queueRow, alerts bool) verdict {
-	var worst queueRow
-	late := 0
+// A reason is a finding as a tag shows it.
+type reason struct{ Tone, Text string }
+
+// Reasons gives every cause that holds, since mending one of two changes nothing.
+func (row *queueRow) Reasons() (reasons []reason) {
+	for _, d := range row.Findings {
+		if !slices.ContainsFunc(reasons, func(r reason) bool { return r.Text == d.Brief }) {
+			reasons = append(reasons, reason{toneOf(d), d.Brief})
+		}
+	}
+	return reasons
+}
+
+// Counts links to the queue's jobs in each state.
+func (row *queueRow) Counts() (counts []tab) {
+	for _, state := range states {
+		counts = append(counts, tab{Name: string(state), Link: link(string(state), "queue", row.Name), Count: depth(row.QueueInfo, state)})
+	}
+	return counts
+}
+
+// urgency is higher the more a queue needs a look.
+func (row *queueRow) urgency() int {
+	tone := row.Tone()
+	signs := [...]bool{row.Err != nil, tone == bad, row.IsLate(), row.IsHeldUp(), tone == warn, row.Dead > 0, row.Ready+row.Processing > 0, row.Scheduled > 0, true}
+	return len(signs) - slices.Index(signs[:], true)
+}
+
+// judge takes the rows with the most urgent first, and speaks of the latest of those.
+func judge(rows []*queueRow, alerts bool) verdict {
+	if len(rows) == 0 {
+		return verdict{"", "No queues yet", "A queue appears with its first job or worker."}
+	}
+	worst, troubled := rows[0], 0
 	for _, row := range rows {
-		if row.Err != nil {
-			return verdict{bad, "Queue " + clip(48, row.Name) + " cannot be read", "Whether its jobs are late is unknown."}
+		if row.Tone() != good {
+			troubled++
 		}
-		if row.Late >= lateAfter {
-			late++
-		}
-		if row.Late > worst.Late {
+		if row.Late > worst.Late && row.urgency() == worst.urgency() {
 			worst = row
 		}
 	}
+	name := "Queue " + clip(48, worst.Name)
 	switch {
-	case len(rows) == 0:
-		return verdict{"", "No queues yet", "A queue appears with its first job or worker."}
-	case late == 0 && alerts:
+	case worst.Err != nil:
+		return verdict{bad, name + " cannot be read", "Whether its jobs are late is unknown."}
+	case troubled == 0 && alerts:
 		return verdict{warn, "Nothing is late yet", "Jobs will be late unless the fault above is mended."}
-	case late == 0:
+	case troubled == 0:
 		return verdict{good, "All jobs are on time", "No due job has waited as long as a second."}
 	}
-	var causes []string
-	for _, r := range worst.Reasons {
-		if r.Tone != "" {
-			causes = append(causes, r.Text)
-		}
+	first := worst.Findings[0]
+	v := verdict{worst.Tone(), name + ": " + clip(80, first.Brief), capital(first.Seen) + "."}
+	if worst.IsLate() {
+		v.Title = name + " is " + span(worst.Late) + " late"
 	}
-	var text string
-	if len(causes) > 0 {
-		text = capital(strings.Join(causes, ", ")) + ". "
+	if first.Remedy != "" {
+		v.Text += " " + capital(first.Remedy) + "."
 	}
-	if worst.Ready > 0 {
-		text += count(worst.Ready, "job") + " ready and waiting. "
+	if troubled > 1 {
+		v.Text += fmt.Sprintf(" %s of %s queues need a look.", number(troubled), number(len(rows)))
 	}
-	if late > 1 {
-		text += fmt.Sprintf("%d of %d queues are late.", late, len(rows))
-	}
-	return verdict{worst.Tone, "Queue " + clip(48, worst.Name) + " is " + span(worst.Late) + " late", strings.TrimSpace(text)}
+	return v
 }

@@ -1,36 +1,165 @@
 package pages
 
 import (
+	"context"
 	"errors"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/mover"
+	"github.com/dueq-go/dueq/pool"
 )
 
-func TestVerdict(t *testing.T) {
+// occupy runs a pool whose handler for the kind "close" does not return.
+func (v *visitor) occupy(concurrency int) {
+	var r jobs.Registry
+	jobs.Define[int]("close", jobs.Queue("orders")).Handle(&r, func(ctx context.Context, _ *jobs.Job[int]) error {
+		<-ctx.Done()
+		return nil
+	})
+	v.background(func(ctx context.Context) error {
+		return pool.Run(ctx, v.c, &r, pool.Config{Concurrency: concurrency, DrainTimeout: time.Millisecond})
+	})
+}
+
+func (v *visitor) lead() {
+	v.background(func(ctx context.Context) error { return mover.Run(ctx, v.c, mover.Config{}) })
+}
+
+func TestTheOverviewTheDoctorAndSearchAgree(t *testing.T) {
 	t.Parallel()
-	now, late := time.Now(), 5*time.Second
-	for _, c := range []struct {
-		q      jobs.QueueInfo
-		leader string
-		want   verdict
+	late := func(kind, key string) jobs.Request {
+		return jobs.Request{Ref: ref(kind, key), At: time.Now().Add(-time.Hour), Payload: []byte("1")}
+	}
+	for name, c := range map[string]struct {
+		arrange       func(v *visitor)
+		brief, search string
 	}{
-		{jobs.QueueInfo{Late: 20 * time.Millisecond, Ready: 1, Workers: 1}, "m", verdict{good, "All jobs are on time", "No due job has waited as long as a second."}},
-		{jobs.QueueInfo{Late: late, Ready: 1200, Workers: 1}, "m", verdict{warn, "Queue q is 5s late", "Workers are busy. 1,200 jobs ready and waiting."}},
-		{jobs.QueueInfo{Late: time.Hour, Ready: 1, Paused: true}, "m", verdict{bad, "Queue q is 1h late", "Paused, no worker. 1 job ready and waiting."}},
-		{jobs.QueueInfo{Late: late, Workers: 1, Paused: true, Resumes: now.Add(time.Minute)}, "m", verdict{warn, "Queue q is 5s late", "Paused for another 1m."}},
-		{jobs.QueueInfo{Late: late, Scheduled: 1, NextDue: now.Add(-late), Workers: 1}, "", verdict{warn, "Queue q is 5s late", "No mover."}},
-		{jobs.QueueInfo{Late: late, Scheduled: 1, NextDue: now.Add(-late), Workers: 1}, "m", verdict{warn, "Queue q is 5s late", "The mover is behind."}},
-		{jobs.QueueInfo{Late: late, Ready: 1, Processing: 2, Concurrency: 2, Workers: 1}, "m", verdict{warn, "Queue q is 5s late", "Limited to 2 at a time. 1 job ready and waiting."}},
-		{jobs.QueueInfo{Late: late, Ready: 1, Concurrency: 2, Rate: jobs.Rate{Starts: 5, Per: time.Second}, Limited: true, Workers: 1}, "m", verdict{warn, "Queue q is 5s late", "Limited to 5/s. 1 job ready and waiting."}},
-		{jobs.QueueInfo{Late: late, Ready: 1, Rate: jobs.Rate{Starts: 1000, Per: time.Second}, Workers: 1}, "m", verdict{warn, "Queue q is 5s late", "Workers are busy. 1 job ready and waiting."}},
-		{jobs.QueueInfo{Late: late, Ready: 2, Suspects: 2, Workers: 1}, "m", verdict{warn, "Queue q is 5s late", "2 suspects of killing a worker, run one at a time. 2 jobs ready and waiting."}},
-		{jobs.QueueInfo{Err: errors.New("WRONGTYPE")}, "m", verdict{bad, "Queue q cannot be read", "Whether its jobs are late is unknown."}},
+		"no worker": {func(v *visitor) { v.schedule(late("close", "1")) }, "no worker", "dueq worker --queue orders"},
+		"paused": {func(v *visitor) {
+			v.must(v.c.Pause(v.t.Context(), "orders"))
+			v.occupy(1)
+			v.schedule(late("close", "1"))
+		}, "paused", "dueq queue resume orders"},
+		"no mover": {func(v *visitor) {
+			v.occupy(1)
+			v.schedule(jobs.Request{Ref: ref("close", "1"), In: time.Second})
+		}, "no mover", "no mover leads"},
+		"a slow worker under a high rate": {func(v *visitor) {
+			v.must(v.c.SetRate(v.t.Context(), "orders", jobs.Rate{Starts: 1000, Per: time.Second}))
+			v.schedule(late("close", "0"), late("close", "1"))
+			v.occupy(1)
+			testredis.Eventually(v.t, "one job runs", func() bool { return v.orders().Processing == 1 })
+		}, "workers are busy", "a free worker"},
+		"a low rate": {func(v *visitor) {
+			v.must(v.c.SetRate(v.t.Context(), "orders", jobs.Rate{Starts: 1, Per: time.Hour}))
+			v.schedule(late("close", "0"), late("close", "1"))
+			v.occupy(5)
+		}, "limited to 1/h", "rate of 1/h"},
+		"no handler": {func(v *visitor) {
+			v.lead()
+			v.occupy(1)
+			v.schedule(late("other", "1"))
+		}, "no handler for other", "put off"},
+		"no handler, and the last job put off is gone": {func(v *visitor) {
+			v.occupy(1)
+			for i, key := range []string{"1", "2"} {
+				v.schedule(late("other", key))
+				testredis.Eventually(v.t, "it is put off", func() bool { return v.orders().Scheduled == i+1 })
+			}
+			_, err := v.c.Cancel(v.t.Context(), ref("other", "2"))
+			v.must(err)
+		}, "no handler for other", "put off"},
+		"arguments that do not decode": {func(v *visitor) {
+			v.occupy(1)
+			v.schedule(jobs.Request{Ref: ref("close", "1"), At: time.Now().Add(-time.Hour), Payload: []byte("{")})
+		}, "jobs are put off", "put off"},
+		"a dead worker": {func(v *visitor) {
+			v.schedule(late("close", "1"))
+			v.claimAndDie()
+			v.occupy(1)
+		}, "a dead worker holds jobs", "stuck"},
+		"a paused group": {func(v *visitor) {
+			v.must(v.c.PauseGroup(v.t.Context(), "orders", "shop-7"))
+			v.occupy(1)
+			v.schedule(jobs.Request{Ref: ref("close", "1"), Group: "shop-7"})
+		}, "a group is paused", "group shop-7 is paused"},
 	} {
-		c.q.Name, c.q.Now = "q", now
-		if got := judge([]queueRow{{QueueInfo: c.q, Tone: lateness(c.q), Reasons: reasons(c.q, c.leader)}}, false); got != c.want {
-			t.Errorf("got %q, want %q", got, c.want)
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			v := visit(t, Config{})
+			c.arrange(v)
+			testredis.Eventually(t, "the overview has the one reason "+c.brief, func() bool {
+				page := v.get("")
+				return strings.Count(page.html, `<span class="tag `) == 1 && strings.Contains(page.html, ">"+c.brief+"</span>")
+			})
+			v.get("").lacks("All jobs are on time", "Nothing is late", ">on time")
+			v.get("queue?queue=orders").has(ok, "Why jobs wait", c.brief)
+			v.get("search?q=1").has(ok, c.search)
+			found, err := v.c.Diagnose(t.Context())
+			v.must(err)
+			briefs := map[string]bool{}
+			for _, d := range found {
+				briefs[d.Brief] = true
+			}
+			if !briefs[c.brief] || len(briefs) != 2 {
+				t.Errorf("the doctor says %v, want only %q", briefs, c.brief)
+			}
+		})
+	}
+}
+
+func TestTheVerdictIsOfTheWorstQueue(t *testing.T) {
+	t.Parallel()
+	finding := func(status jobs.Severity, brief string) []jobs.Diagnosis {
+		return []jobs.Diagnosis{{Status: status, Brief: brief, Seen: "seen", Remedy: "remedy"}}
+	}
+	calm := &queueRow{QueueInfo: &jobs.QueueInfo{Name: "calm", Late: 20 * time.Millisecond}}
+	late := &queueRow{QueueInfo: &jobs.QueueInfo{Name: "late", Late: 15 * time.Second}, Findings: finding(jobs.SeverityWarning, "workers are busy")}
+	later := &queueRow{QueueInfo: &jobs.QueueInfo{Name: "later", Late: 30 * time.Second}, Findings: late.Findings}
+	stuck := &queueRow{QueueInfo: &jobs.QueueInfo{Name: "stuck"}, Findings: finding(jobs.SeverityProblem, "no handler for k")}
+	unread := &queueRow{QueueInfo: &jobs.QueueInfo{Name: "q", Err: errors.New("WRONGTYPE")}}
+	for want, rows := range map[verdict][]*queueRow{
+		{good, "All jobs are on time", "No due job has waited as long as a second."}:       {calm},
+		{warn, "Queue later is 30s late", "Seen. Remedy. 2 of 3 queues need a look."}:      {late, later, calm},
+		{bad, "Queue stuck: no handler for k", "Seen. Remedy. 2 of 2 queues need a look."}: {stuck, late},
+		{bad, "Queue q cannot be read", "Whether its jobs are late is unknown."}:           {unread, stuck},
+	} {
+		if got := judge(rows, false); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
+}
+
+func TestAFailingRelayIsNotGreen(t *testing.T) {
+	t.Parallel()
+	v := visit(t, Config{})
+	v.occupy(1)
+	v.lead()
+	testredis.Eventually(t, "all is well", func() bool { return strings.Contains(v.get("").text, "All jobs are on time") })
+	v.must((*hidden.Open(v.c)).ReportRelay(t.Context(), store.RelayState{Source: "outbox:shop", ID: "r1", Lag: time.Minute, Error: "connection refused"}))
+	v.get("").has(ok, "A relay needs a look").lacks("All jobs are on time")
+	v.get("workers").has(http.StatusOK, "outbox:shop", "up to 1m", "connection refused")
+}
+
+func TestChartsAreThereWhenThePageOpens(t *testing.T) {
+	t.Parallel()
+	v := visit(t, Config{})
+	v.background(func(ctx context.Context) error {
+		return mover.Run(ctx, v.c, mover.Config{Lease: 300 * time.Millisecond})
+	})
+	v.makeDead(jobs.Request{Ref: ref("close", "1")}, jobs.Request{Ref: ref("close", "2")})
+	v.schedule(jobs.Request{Ref: ref("close", "3"), At: time.Now().Add(-time.Hour)})
+	testredis.Eventually(t, "the samples", func() bool {
+		page := v.get("queue?queue=orders")
+		return strings.Count(page.text, "0 done 2 failed") == 2 && strings.Count(page.text, "at most 1h") == 2
+	})
+	v.get("").has(ok, "0 done 2 failed")
+	v.get("queue?queue=other").has(ok, "0 done 0 failed")
 }

@@ -1,5 +1,4 @@
-// Package pages is the dashboard: HTML made on the server, and a little script that
-// refreshes it and draws the chart.
+// Package pages is the dashboard: HTML made on the server, and a little script that refreshes it.
 //
 // It does not know the prefix it is mounted under. So every page is one path
 // segment deep, names its subject in the query, and links relatively. Tokens and
@@ -25,7 +24,7 @@ type Config struct {
 type site struct {
 	c   *jobs.Client
 	cfg Config
-	// patience is how long one request goes on counting or changing dead jobs.
+	// patience is how long one request goes on counting or changing jobs.
 	patience time.Duration
 }
 
@@ -39,25 +38,31 @@ func New(c *jobs.Client, cfg Config) http.Handler {
 func (s *site) routes() http.Handler {
 	routes := map[string]http.HandlerFunc{
 		"GET ":        s.page("overview", s.overview),
+		"GET queue":   s.page("queue", s.queue),
+		"GET errors":  s.page("errors", s.errors),
 		"GET job":     s.page("job", s.job),
 		"GET search":  s.page("search", s.search),
 		"GET workers": s.page("workers", s.workers),
 		"GET cron":    s.page("cron", s.cron),
+		"GET tag":     s.page("tag", s.tag),
 		"GET payload": s.payload,
 
-		"POST pause":      s.action(s.pause),
-		"POST resume":     s.action(s.resume),
-		"POST run":        s.action(s.run),
-		"POST reschedule": s.action(s.reschedule),
-		"POST cancel":     s.action(s.cancel),
-		"POST recover":    s.action(s.recoverStuck),
+		"POST pause":       s.action(s.pause),
+		"POST resume":      s.action(s.resume),
+		"POST run":         s.action(s.run),
+		"POST reschedule":  s.action(s.reschedule),
+		"POST cancel":      s.action(s.cancel),
+		"POST recover":     s.action(s.recoverStuck),
+		"POST run-cron":    s.action(s.runCron),
+		"POST remove-cron": s.action(s.removeCron),
+		"POST cancel-tag":  s.action(s.cancelTag),
 	}
 	for _, state := range states {
 		routes["GET "+string(state)] = s.page("list", s.list(state))
 	}
 	for _, b := range bulks {
-		routes["GET "+b.Path] = s.writable(s.page("confirm", s.confirm(b)))
-		routes["POST "+b.Path] = s.writable(s.changeDead(b))
+		routes["GET "+b.Path()] = s.writable(s.page("confirm", s.confirm(b)))
+		routes["POST "+b.Path()] = s.writable(s.changeMany(b))
 	}
 	for name, file := range assets {
 		routes["GET static/"+name] = file.serve
@@ -88,18 +93,13 @@ func Login(w http.ResponseWriter, r *http.Request, failed bool) {
 	case r.Method == http.MethodGet:
 		next += strings.TrimPrefix(r.URL.RequestURI(), "/")
 	}
-	render(w, http.StatusUnauthorized, "login", loginPage{&frame{Title: "Sign in", Root: root(r), Bare: true}, next, failed})
+	render(w, http.StatusUnauthorized, "login", loginPage{&frame{Title: "Sign in", Bare: true}, next, failed})
 }
 
 type loginPage struct {
 	*frame
 	Next   string
 	Failed bool
-}
-
-// root returns the dashboard's root, relative to the address in the browser.
-func root(r *http.Request) string {
-	return "./" + strings.Repeat("../", strings.Count(strings.TrimPrefix(r.URL.EscapedPath(), "/"), "/"))
 }
 
 // redirect is http.Redirect, but leaves the address relative.

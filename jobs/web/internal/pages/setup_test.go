@@ -6,15 +6,19 @@ import (
 	"html"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httptest"
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -68,6 +72,44 @@ func (v *visitor) orders() jobs.QueueInfo {
 		v.t.Fatal(err)
 	}
 	return q
+}
+
+func (v *visitor) must(err error) {
+	v.t.Helper()
+	if err != nil {
+		v.t.Fatal(err)
+	}
+}
+
+// background runs a loop until the test ends.
+func (v *visitor) background(loop func(context.Context) error) {
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := loop(v.t.Context()); err != nil {
+			v.t.Error(err)
+		}
+	})
+	v.t.Cleanup(running.Wait)
+}
+
+// claimAndDie is a pool that claims a job and is never heard of again.
+func (v *visitor) claimAndDie() {
+	v.t.Helper()
+	member := (*hidden.Open(v.c)).Queue("orders").Join("silent", 200*time.Millisecond, store.Profile{Concurrency: 1})
+	defer member.EndAwait()
+	_, err := member.Exchange(v.t.Context(), store.ExchangeRequest{Want: 1})
+	v.must(err)
+	testredis.Eventually(v.t, "the lease to end", func() bool { return v.orders().Workers == 0 })
+}
+
+// moveTo makes the visitor's browser one in a time zone.
+func (v *visitor) moveTo(zone string) {
+	jar, err := cookiejar.New(nil)
+	v.must(err)
+	address, err := url.Parse(v.server.URL)
+	v.must(err)
+	jar.SetCookies(address, []*http.Cookie{{Name: zoneCookie, Value: zone}})
+	v.server.Client().Jar = jar
 }
 
 // work runs a pool for the queue orders until stop is called.

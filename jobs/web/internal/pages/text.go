@@ -22,12 +22,12 @@ var functions = template.FuncMap{
 	"number":  number,
 	"count":   count,
 	"span":    span,
-	"instant": instant,
-	"when":    when,
+	"abridge": abridge,
+	"prose":   prose,
 	"link":    link,
 	"jobLink": jobLink,
 	"payload": showPayload,
-	"outcome": func(t jobs.EventType) string { return strings.ReplaceAll(string(t), "_", " ") },
+	"toneOf":  toneOf,
 }
 
 // line writes as Go escapes whatever a browser would obey or hide, so that a
@@ -49,6 +49,23 @@ func clip(width int, text string) string {
 		return fmt.Sprintf("%.*s…", width-1, text)
 	}
 	return text
+}
+
+// abridge is clip for an error, whose end has its cause.
+func abridge(width int, text string) string { return line(view.Abridge(text, width)) }
+
+// prose splits a sentence at its backquotes, so that every second part is a command.
+func prose(text string) []phrase {
+	var phrases []phrase
+	for i, part := range strings.Split(clip(600, text), "`") {
+		phrases = append(phrases, phrase{Text: part, IsCode: i%2 == 1})
+	}
+	return phrases
+}
+
+type phrase struct {
+	Text   string
+	IsCode bool
 }
 
 func capital(text string) string {
@@ -79,35 +96,6 @@ func span(d time.Duration) string {
 		d = d.Round(time.Second)
 	}
 	return timetext.FormatDuration(d)
-}
-
-func instant(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
-
-// A moment is a time, three ways.
-type moment struct{ Relative, Exact, Machine string }
-
-func when(t, now time.Time) moment {
-	if d := t.Sub(now); d.Abs() >= 10*time.Second {
-		now = t.Add(-d.Round(time.Second))
-	}
-	return moment{timetext.FormatRelative(t, now), instant(t), t.UTC().Format(time.RFC3339Nano)}
-}
-
-// parseMoment reads a time, in UTC unless it has an offset, or a distance from
-// now: "10m", "in 10m", "-2h", "2h ago".
-func parseMoment(text string, now time.Time) (time.Time, error) {
-	distance, ago := strings.CutSuffix(strings.TrimPrefix(strings.TrimSpace(text), "in "), " ago")
-	if d, err := timetext.ParseDuration(distance); err == nil {
-		if ago {
-			d = -d
-		}
-		return now.Add(d), nil
-	}
-	t, err := timetext.ParseInstant(text, time.UTC)
-	if err != nil {
-		return t, fmt.Errorf("%w; or give a distance from now, such as 10m or 2h ago", err)
-	}
-	return t, nil
 }
 
 // link returns a page's address, with the names and values of pairs that have a value.

@@ -2,8 +2,11 @@ package pages
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -21,6 +24,30 @@ type workersPage struct {
 	Paging  *paging
 	// Stuck counts the jobs of workers whose lease is over.
 	Stuck int
+	// Recover is the address of the form that recovers them.
+	Recover string
+	Relays  []jobs.RelayInfo
+}
+
+// stuck counts the jobs of workers whose lease is over, and returns a digest of who those are.
+func stuck(workers []jobs.WorkerInfo) (n int, digest string) {
+	who := sha256.New()
+	for _, w := range workers {
+		if w.Expired && w.Processing > 0 {
+			n += w.Processing
+			fmt.Fprintln(who, w.Queue, w.ID)
+		}
+	}
+	return n, fmt.Sprintf("%.6x", who.Sum(nil))
+}
+
+func (s *site) recoverStuck(r *http.Request, was string) (string, error) {
+	workers, err := s.c.Workers(r.Context())
+	if _, is := stuck(workers); err != nil || is != was {
+		return link("workers", "did", "workers-changed"), err
+	}
+	events, err := s.c.Recover(r.Context())
+	return link("workers", "did", "recovered", "n", strconv.Itoa(len(events))), err
 }
 
 type workerRow struct {
@@ -33,12 +60,11 @@ func (s *site) workers(ctx context.Context, r *http.Request, f *frame) (any, err
 	f.Title, f.Here = "Workers", "workers"
 	workers, err := s.c.Workers(ctx)
 	f.partial(err)
-	p := workersPage{frame: f}
-	for _, w := range workers {
-		if w.Expired {
-			p.Stuck += w.Processing
-		}
-	}
+	n, digest := stuck(workers)
+	p := workersPage{frame: f, Stuck: n, Recover: link("recover", "was", digest)}
+	p.Relays, err = s.c.Relays(ctx)
+	f.partial(err)
+	p.Relays = p.Relays[:min(len(p.Relays), rowsShown)]
 	workers, p.Paging = pageOf(r, "workers", workers)
 	processing := map[string][]jobs.Info{}
 	for _, w := range workers {

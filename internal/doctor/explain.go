@@ -1,25 +1,42 @@
-package jobs
+package doctor
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
-	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/timetext"
 )
 
-// A queueSnapshot is the state of a queue that explains why its jobs wait.
-type queueSnapshot struct {
-	stats  store.Stats
-	pools  []store.Pool
-	groups []store.Group // of the ready jobs that were found
-	// noMover is false also if the lock cannot be read.
-	noMover bool
+// Explain says why each of some jobs of a queue is where it is.
+func Explain(ctx context.Context, q *store.Queue, jobs []store.Stored, noMover func() bool) (reasons []string, err error) {
+	e := explainer{snapshot: snapshot{queue: q, noMover: noMover}}
+	if err := e.read(ctx); err != nil {
+		return nil, err
+	}
+	var groups []string
+	for i := range jobs {
+		if jobs[i].State == store.Ready && jobs[i].Group != "" {
+			groups = append(groups, jobs[i].Group)
+		}
+	}
+	if e.groups, err = q.Groups(ctx, groups...); err != nil {
+		return nil, err
+	}
+	for i := range jobs {
+		reasons = append(reasons, e.explain(&jobs[i]))
+	}
+	return reasons, nil
 }
 
-func (s *queueSnapshot) explain(j *store.Stored) string {
+type explainer struct {
+	snapshot
+	groups []store.Group // of the ready jobs
+}
+
+func (s *explainer) explain(j *store.Stored) string {
 	switch j.State {
 	case store.Scheduled:
 		return s.explainScheduled(j)
@@ -35,12 +52,14 @@ func (s *queueSnapshot) explain(j *store.Stored) string {
 	}
 }
 
-func (s *queueSnapshot) explainScheduled(j *store.Stored) string {
+func (s *explainer) explainScheduled(j *store.Stored) string {
 	wait := j.Due.Sub(s.stats.Now)
 	sleep := slices.IndexFunc(j.Steps, func(s record.Step) bool { return s.Type == record.StepSleep && s.Until.Equal(j.Due) })
 	switch {
-	case wait <= 0 && s.noMover:
+	case wait <= 0 && s.noMover():
 		return "overdue by " + timetext.FormatRounded(-wait) + ", because no mover leads: start `dueq mover`"
+	case -wait >= lateNotice:
+		return "overdue by " + timetext.FormatRounded(-wait) + ", because the mover is behind: look in its log"
 	case wait <= 0:
 		return "due, and about to be made ready"
 	case j.Cause == record.Waiting:
@@ -60,31 +79,28 @@ func (s *queueSnapshot) explainScheduled(j *store.Stored) string {
 	}
 }
 
-func (s *queueSnapshot) explainReady(j *store.Stored) string {
-	handles := func(p store.Pool) bool {
-		return !p.Expired && slices.ContainsFunc(p.Kinds, func(kind string) bool { return dispatch.Match(kind, j.Kind) })
-	}
+func (s *explainer) explainReady(j *store.Stored) string {
 	var group store.Group
 	if i := slices.IndexFunc(s.groups, func(g store.Group) bool { return g.Name == j.Group }); i >= 0 {
 		group = s.groups[i]
 	}
-	switch flow, held := s.stats.Flow, groupWait(&group); {
+	switch flow, held, obstacle := s.stats.Flow, GroupWait(&group), s.obstacle(); {
 	case !j.StartBy.IsZero() && j.StartBy.Before(s.stats.Now):
 		return "past its deadline: it will not run, and is dead when its turn comes"
-	case flow.Paused && flow.Resumes.IsZero():
-		return "due, but the queue is paused: run `dueq queue resume`"
-	case flow.Paused:
+	case obstacle == paused && flow.Resumes.IsZero():
+		return "due, but the queue is paused: run `dueq queue resume " + s.argument() + "`"
+	case obstacle == paused:
 		return "due, but the queue is paused for another " + timetext.FormatRounded(flow.Resumes.Sub(s.stats.Now))
-	case s.stats.Pools == 0:
-		return "due, but the queue has no worker: start `dueq worker`"
-	case !slices.ContainsFunc(s.pools, handles):
+	case obstacle == noWorker:
+		return "due, but the queue has no worker: " + s.startWorker()
+	case !s.handles(j.Kind):
 		return "due, but none of the queue's workers has a handler for its kind"
 	case held != "":
 		return fmt.Sprintf("due, but its group %s %s (%d ready in it)", j.Group, held, group.Ready)
-	case s.stats.Hold == store.HeldByConcurrency, flow.Concurrency > 0 && store.Held(s.pools) >= flow.Concurrency:
+	case obstacle == concurrencyLimit:
 		return fmt.Sprintf("due, and waits for the queue's limit of %d at a time (%d ready)", flow.Concurrency, s.stats.Ready)
-	case s.stats.Hold == store.HeldByRate:
-		return fmt.Sprintf("due, and waits for its turn at the queue's rate of %s (%d ready)", Rate(flow.Rate), s.stats.Ready)
+	case obstacle == rateLimit:
+		return fmt.Sprintf("due, and waits for its turn at the queue's rate of %s (%d ready)", flow.Rate, s.stats.Ready)
 	case j.Crashes >= store.SuspectCrashes:
 		return fmt.Sprintf("due, but a suspect: its worker has died under it %d times, and each pool runs suspects one at a time (%d ready)",
 			j.Crashes, s.stats.Suspects)
@@ -92,5 +108,29 @@ func (s *queueSnapshot) explainReady(j *store.Stored) string {
 		return fmt.Sprintf("due, and waits for the turn of its group %s (%d ready in it, %d groups wait)", j.Group, group.Ready, s.stats.WaitingGroups)
 	default:
 		return fmt.Sprintf("due, and waits for a free worker (%d ready, %d processing)", s.stats.Ready, s.stats.Processing)
+	}
+}
+
+// GroupWait says what a group waits for, as the end of a sentence about it, or returns "".
+func GroupWait(g *store.Group) string {
+	switch blocker := g.Blocker(); {
+	case g.Flow.Paused && g.Flow.Resumes.IsZero():
+		return "is paused until it is resumed"
+	case g.Flow.Paused:
+		return "is paused for another " + timetext.FormatRounded(g.Flow.Resumes.Sub(g.Now))
+	case g.Ready == 0:
+		return ""
+	case blocker != nil:
+		return fmt.Sprintf("waits for %s %s, which runs again in %s", blocker.Kind, blocker.Key, timetext.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
+	case g.Alone:
+		return "waits for an ordered job to end"
+	case g.Running > 0 && g.First != nil && g.First.Ordered:
+		return "waits for its running jobs to end, since the next is ordered"
+	case g.Flow.Concurrency > 0 && g.Running >= g.Flow.Concurrency:
+		return fmt.Sprintf("waits for its limit of %d at a time", g.Flow.Concurrency)
+	case !g.NextStart.IsZero():
+		return "waits for its rate of " + g.Flow.Rate.String()
+	default:
+		return ""
 	}
 }

@@ -1,0 +1,88 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/shellword"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A snapshot is the state of a queue, from which the checks and the explanations of single jobs are both made.
+type snapshot struct {
+	queue   *store.Queue
+	stats   store.Stats
+	pools   []store.Pool
+	noMover func() bool
+}
+
+// NoMover returns a function that reports whether no mover leads. It asks once at most, and says false if the lock cannot be read.
+func NoMover(ctx context.Context, s *store.Store) func() bool {
+	return sync.OnceValue(func() bool {
+		ctx, cancel := context.WithTimeout(ctx, store.ShardPatience)
+		defer cancel()
+		id, err := s.Leader(ctx)
+		return err == nil && id == ""
+	})
+}
+
+func (s *snapshot) read(ctx context.Context) (err error) {
+	if s.stats, err = s.queue.Stats(ctx); err != nil {
+		return err
+	}
+	s.pools, err = s.queue.Pools(ctx)
+	return err
+}
+
+// An obstacle is what keeps a queue's ready jobs from starting.
+type obstacle int
+
+const (
+	busyWorkers obstacle = iota
+	paused
+	noWorker
+	concurrencyLimit
+	rateLimit
+)
+
+func (s *snapshot) obstacle() obstacle {
+	switch flow := s.stats.Flow; {
+	case flow.Paused:
+		return paused
+	case s.stats.Pools == 0:
+		return noWorker
+	case s.stats.Hold == store.HeldByConcurrency, flow.Concurrency > 0 && store.Held(s.pools) >= flow.Concurrency:
+		return concurrencyLimit
+	case s.stats.Hold == store.HeldByRate:
+		return rateLimit
+	default:
+		return busyWorkers
+	}
+}
+
+// handles reports whether a live pool has a handler for a kind.
+func (s *snapshot) handles(kind string) bool {
+	return slices.ContainsFunc(s.pools, func(p store.Pool) bool {
+		return !p.Expired && slices.ContainsFunc(p.Kinds, func(pattern string) bool { return dispatch.Match(pattern, kind) })
+	})
+}
+
+func (s *snapshot) startWorker() string {
+	return "start a worker for it, such as `dueq worker " + s.flag() + " --exec CMD`"
+}
+
+// flag returns the queue as a flag of a command to paste.
+func (s *snapshot) flag() string { return "--queue " + shellword.Quote(s.queue.Name) }
+
+// argument returns the queue as the last argument of such a command.
+func (s *snapshot) argument() string { return lastArgument(s.queue.Name) }
+
+func lastArgument(name string) string {
+	if strings.HasPrefix(name, "-") {
+		return "-- " + shellword.Quote(name)
+	}
+	return shellword.Quote(name)
+}

@@ -1,0 +1,147 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store/lua"
+)
+
+var sampleScript = load[sampleArgs, lua.None]("sample")
+
+type sampleArgs struct {
+	Was, Sampled string // the field of meta as it was read, and as it is to be
+	Buckets      []bucketArg
+}
+
+type bucketArg struct {
+	Field              string
+	Number             string // of its bucket since 1970
+	Done, Failed, Late int64  // the last in ms
+}
+
+const (
+	// sampledField, of meta, has the totals of done and failed jobs at the last sample, and its time in Unix ms.
+	sampledField = "sampled"
+	keepSamples  = 25 * time.Hour
+)
+
+// A Series is a number of buckets, each of one length of time.
+//
+// The hash of samples has a field for each, which a later bucket takes over. So its size is
+// fixed. The value is the bucket's number, its done and failed jobs, and its worst lateness in ms.
+type Series struct {
+	Bucket  time.Duration
+	Buckets int64
+	prefix  string
+}
+
+// The series that the mover fills.
+var (
+	LastHour = Series{Bucket: time.Minute, Buckets: 60, prefix: "h"}
+	LastDay  = Series{Bucket: 15 * time.Minute, Buckets: 96, prefix: "d"}
+)
+
+func (s Series) number(t time.Time) int64 { return t.UnixMilli() / s.Bucket.Milliseconds() }
+func (s Series) start(number int64) time.Time {
+	return time.UnixMilli(number * s.Bucket.Milliseconds())
+}
+func (s Series) field(number int64) string { return fmt.Sprint(s.prefix, number%s.Buckets) }
+
+// A Sample is what happened in a queue from one time until the next sample's.
+type Sample struct {
+	From time.Time
+	// Failed counts attempts, those that made a job dead too.
+	Done, Failed int64
+	// Late is the longest that a due job was seen to wait.
+	Late time.Duration
+}
+
+// spread shares out a sample that ends now among the buckets that it covers. Its lateness is that of the last.
+func (s Series) spread(whole Sample, now time.Time) (buckets []bucketArg) {
+	// by returns how many of n had happened by the start of a bucket.
+	by := func(n, number int64) int64 {
+		if start := s.start(number); !start.After(now) {
+			return int64(float64(n) * max(float64(start.Sub(whole.From)), 0) / float64(max(now.Sub(whole.From), 1)))
+		}
+		return n
+	}
+	last := s.number(now)
+	for n := max(min(s.number(whole.From), last), last-s.Buckets+1); n <= last; n++ {
+		b := bucketArg{Field: s.field(n), Number: fmt.Sprint(n), Done: by(whole.Done, n+1) - by(whole.Done, n), Failed: by(whole.Failed, n+1) - by(whole.Failed, n)}
+		if n == last {
+			b.Late = whole.Late.Milliseconds()
+		}
+		buckets = append(buckets, b)
+	}
+	return buckets
+}
+
+// A Sampler adds what happens in a queue to its samples. It is not safe for concurrent use.
+type Sampler struct {
+	Queue *Queue
+	// FromZero says that all which the queue has counted is recent, so that its first sample can have it.
+	FromZero bool
+	// Looked is when it last took a sample or found the queue idle, on Redis's clock.
+	Looked time.Time
+}
+
+// Sample stores what has happened since the last sample, by any mover. For an idle queue it stores nothing.
+func (s *Sampler) Sample(ctx context.Context) error {
+	stats, err := s.Queue.Stats(ctx)
+	if err != nil {
+		return err
+	}
+	done, failed := stats.Totals[record.Done.String()], stats.Totals[record.Failed.String()]+stats.Totals[record.Dead.String()]
+	var doneBefore, failedBefore, sampledAt int64
+	if _, err := fmt.Sscan(stats.sampled, &doneBefore, &failedBefore, &sampledAt); err != nil && !s.FromZero {
+		doneBefore, failedBefore = done, failed // there is no telling when those were
+	}
+	sample := Sample{From: s.Looked, Done: max(done-doneBefore, 0), Failed: max(failed-failedBefore, 0), Late: stats.Late()}
+	if sample.From.IsZero() {
+		sample.From = cmp.Or(instant(sampledAt), stats.Now)
+	}
+	args := sampleArgs{Was: stats.sampled, Sampled: fmt.Sprint(done, failed, stats.Now.UnixMilli())}
+	if sample.Done+sample.Failed+sample.Late.Milliseconds() > 0 {
+		args.Buckets = append(LastHour.spread(sample, stats.Now), LastDay.spread(sample, stats.Now)...)
+	}
+	if len(args.Buckets) > 0 || stats.sampled == "" && done+failed > 0 {
+		if _, err := try(ctx, s.Queue, sampleScript, &args); err != nil {
+			return err
+		}
+	}
+	s.FromZero, s.Looked = done+failed == 0, stats.Now
+	return nil
+}
+
+// Samples returns a series that ends now, the oldest first, for some queues together. With an error it has those that could be read.
+func (s *Store) Samples(ctx context.Context, queues []string, series Series, now time.Time) ([]Sample, error) {
+	first, samples, fields := series.number(now)-series.Buckets+1, make([]Sample, series.Buckets), redis.Args{}
+	for i := range series.Buckets {
+		samples[i].From, fields = series.start(first+i), append(fields, series.field(first+i))
+	}
+	values, errs := ReadQueues(ctx, s, queues, func(q *Queue) (values []string, err error) {
+		err = s.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+			r := conn.Read(c.Do("HMGET", append(redis.Args{q.key(samplesKey)}, fields...)...))
+			values = r.Texts()
+			return r.Err()
+		})
+		return values, q.nameWrongKey(ctx, err)
+	})
+	for _, ofQueue := range values {
+		for i, value := range ofQueue {
+			var number, done, failed, late int64
+			if _, err := fmt.Sscan(value, &number, &done, &failed, &late); err == nil && number == first+int64(i) {
+				sum := &samples[i]
+				sum.Done, sum.Failed, sum.Late = sum.Done+done, sum.Failed+failed, max(sum.Late, time.Duration(late)*time.Millisecond)
+			}
+		}
+	}
+	return samples, cmp.Or(errs...)
+}

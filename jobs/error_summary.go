@@ -1,0 +1,106 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs/internal/errorshape"
+)
+
+// An ErrorSummary counts the jobs of one kind whose errors are the same but for numbers, ids and addresses.
+type ErrorSummary struct {
+	// ID selects those jobs, as a [Filter]'s ErrorID. A later release may give them another.
+	ID   string
+	Kind string
+	// Error is their text, with "…" for each part that differs.
+	Error string
+	// Retrying counts those that are scheduled to run again.
+	Dead, Retrying int
+	// Key is that of one of them.
+	Key string
+}
+
+// An ErrorList is the errors of a queue's dead and retrying jobs.
+type ErrorList struct {
+	// Errors has those with the most jobs first.
+	Errors []ErrorSummary
+	// Others counts the jobs that are in none of them, because 1,000 other errors were met first.
+	Others int
+	// Sampled says that there were more jobs than the limit, so that the counts may be too low.
+	Sampled bool
+}
+
+const maxErrorSummaries = 1000
+
+// Errors groups a queue's dead and retrying jobs by kind and cause. With a limit, it reads about
+// that many of the latest dead jobs and of the next scheduled ones. With 0 it reads them all.
+func (c *Client) Errors(ctx context.Context, queue string, limit int) (ErrorList, error) {
+	q, err := c.queue(queue)
+	if err != nil {
+		return ErrorList{}, err
+	}
+	dead := Filter{State: Dead}
+	switch {
+	case limit < 0:
+		return ErrorList{}, record.Invalid("the limit is negative: give a positive one, or 0 for none")
+	case limit == 0:
+		limit = math.MaxInt - 1
+	default:
+		if dead.From, err = q.NthLatestDeath(ctx, limit+1); err != nil {
+			return ErrorList{}, fmt.Errorf("list jobs: %w", err)
+		}
+	}
+	tally := errorTally{index: map[string]int{}}
+	tally.Sampled = !dead.From.IsZero()
+	for _, f := range []Filter{dead, {State: Scheduled}} {
+		whole, err := f.sample(ctx, q, limit+1, tally.add)
+		if err != nil {
+			return ErrorList{}, err
+		}
+		tally.Sampled = tally.Sampled || !whole
+	}
+	for i := range tally.Errors {
+		tally.Errors[i].Error = tally.shapes[i].String()
+	}
+	slices.SortFunc(tally.Errors, func(a, b ErrorSummary) int {
+		return cmp.Or(b.Dead+b.Retrying-a.Dead-a.Retrying, cmp.Compare(a.ID, b.ID))
+	})
+	return tally.ErrorList, nil
+}
+
+// An errorTally is an ErrorList while jobs are counted.
+type errorTally struct {
+	ErrorList
+	shapes []errorshape.Shape // for each of Errors
+	index  map[string]int     // of both, by ID
+}
+
+func (t *errorTally) add(j *store.Stored) {
+	text := errorText(j)
+	if text == "" {
+		return
+	}
+	shape := errorshape.Of(j.Kind, text)
+	i, known := t.index[shape.ID]
+	switch {
+	case known:
+		t.shapes[i].Add(shape)
+	case len(t.Errors) == maxErrorSummaries:
+		t.Others++
+		return
+	default:
+		i = len(t.Errors)
+		t.index[shape.ID] = i
+		t.Errors, t.shapes = append(t.Errors, ErrorSummary{ID: shape.ID, Kind: j.Kind, Key: j.Key}), append(t.shapes, shape)
+	}
+	if j.State == store.Dead {
+		t.Errors[i].Dead++
+	} else {
+		t.Errors[i].Retrying++
+	}
+}

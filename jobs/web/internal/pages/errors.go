@@ -1,0 +1,37 @@
+package pages
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// errorsRead is how many dead jobs, and how many scheduled ones, the page reads.
+const errorsRead = 10_000
+
+type errorsPage struct {
+	*frame
+	jobs.ErrorList
+	Queue string
+	Tabs  []tab
+	Read  int
+}
+
+// errors shows a queue's dead and retrying jobs by kind and cause.
+func (s *site) errors(ctx context.Context, r *http.Request, f *frame) (any, error) {
+	f.Title, f.Here = "Errors", "errors"
+	address := func(queue string) string { return link("errors", "queue", queue) }
+	p := errorsPage{frame: f, Queue: r.URL.Query().Get("queue"), Read: errorsRead}
+	if p.Queue == "" {
+		return nil, elsewhere(address(fullest(f.Queues, jobs.Dead)))
+	}
+	p.Tabs = f.queueTabs(jobs.Dead, p.Queue, address)
+	var err error
+	p.ErrorList, err = s.c.Errors(ctx, p.Queue, errorsRead)
+	for _, e := range p.Errors[min(len(p.Errors), rowsShown):] {
+		p.Others += e.Dead + e.Retrying
+	}
+	p.Errors = p.Errors[:min(len(p.Errors), rowsShown)]
+	return p, err
+}

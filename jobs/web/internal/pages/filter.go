@@ -1,0 +1,66 @@
+package pages
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// A filterForm is a filter as an address or a form has it.
+type filterForm struct{ Queue, Kind, Prefix, Group, Error, ErrorID, From, To string }
+
+func filterOf(r *http.Request) filterForm {
+	q := r.URL.Query()
+	return filterForm{
+		Queue: q.Get("queue"), Kind: q.Get("kind"), Prefix: q.Get("prefix"), Group: q.Get("group"),
+		Error: q.Get("error"), ErrorID: q.Get("error-id"), From: q.Get("from"), To: q.Get("to"),
+	}
+}
+
+// trimmed drops the spaces that come with a paste. A link may name a group that does end in one, so only what is typed loses them.
+func (f filterForm) trimmed() filterForm {
+	for _, text := range []*string{&f.Kind, &f.Prefix, &f.Group, &f.Error, &f.From, &f.To} {
+		*text = strings.TrimSpace(*text)
+	}
+	return f
+}
+
+// Narrows reports whether it selects less than a whole state.
+func (f filterForm) Narrows() bool { return f != filterForm{Queue: f.Queue} }
+
+// Link returns the address of a page with this filter.
+func (f filterForm) Link(page string, pairs ...string) string {
+	return link(page, append([]string{
+		"queue", f.Queue, "kind", f.Kind, "prefix", f.Prefix, "group", f.Group, "error", f.Error, "error-id", f.ErrorID, "from", f.From, "to", f.To,
+	}, pairs...)...)
+}
+
+// parse reads the filter. A distance such as "7d" counts ahead for scheduled jobs, and back for the others, whose times have passed.
+func (f filterForm) parse(r *http.Request, state jobs.State, now time.Time) (filter jobs.Filter, err error) {
+	filter = jobs.Filter{Queue: f.Queue, State: state, Kind: f.Kind, KeyPrefix: f.Prefix, Group: f.Group, Error: f.Error, ErrorID: f.ErrorID}
+	bare := timetext.Back
+	if state == jobs.Scheduled {
+		bare = timetext.Ahead
+	}
+	if f.From != "" {
+		filter.From, err = parseMoment(r, f.From, now, bare)
+	}
+	if f.To != "" && err == nil {
+		filter.To, err = parseMoment(r, f.To, now, bare)
+	}
+	return filter, err
+}
+
+// withTimesOf writes out the instants that the form was taken to mean, so that it means the same later, and in another zone.
+func (f filterForm) withTimesOf(filter jobs.Filter) filterForm {
+	if !filter.From.IsZero() {
+		f.From = timetext.FormatInstant(filter.From)
+	}
+	if !filter.To.IsZero() {
+		f.To = timetext.FormatInstant(filter.To)
+	}
+	return f
+}
