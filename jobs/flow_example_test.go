@@ -44,5 +44,5 @@ func ExampleClient_Find() {
 	for _, j := range must(c.Find(ctx, "1042")).Jobs {
 		fmt.Printf("%s is %s: %s\n", j.Kind, j.State, j.Why)
 	}
-	// Output: order.close is ready: due, but the queue is paused: run `dueq queue resume`
+	// Output: order.close is ready: due, but the queue is paused: run `dueq queue resume orders`
 }

@@ -29,7 +29,7 @@ func TestRestoreReproducesWhatWorkersLeft(t *testing.T) {
 				if state == jobs.Processing {
 					want.State, want.Worker, want.Start = jobs.Ready, "", time.Time{}
 				}
-				if got, _, err := to.c.Get(t.Context(), want.Ref); err != nil || !reflect.DeepEqual(got, want) {
+				if got, _, err := to.c.Get(t.Context(), want.Ref); err != nil || !sameButForRevision(got, want) {
 					t.Errorf("got  %+v, %v\nwant %+v", got, err, want)
 				}
 			}
@@ -53,7 +53,7 @@ func TestRestoreKeepsEveryFieldForEveryCause(t *testing.T) {
 				FirstDue: time.UnixMilli(1e12 + 1), StartBy: time.UnixMilli(1e12 + 2), Due: time.UnixMilli(1e12 + 3), Died: time.UnixMilli(1e12 + 4),
 			}
 			must(f.c.Restore(f.ctx, []jobs.Info{want}, jobs.RestoreConfig{}))
-			if got, _, err := f.c.Get(f.ctx, want.Ref); err != nil || !reflect.DeepEqual(got, want) {
+			if got, _, err := f.c.Get(f.ctx, want.Ref); err != nil || !sameButForRevision(got, want) {
 				got.Payload, want.Payload = nil, nil
 				t.Errorf("got  %+v, %v\nwant %+v", got, err, want)
 			}
@@ -110,4 +110,10 @@ func TestRestoreKnowsADefectByItsValueOrItsWording(t *testing.T) {
 			t.Errorf("an unreadable record, by its %s: got %+v, %v; want it dead", name, got, err)
 		}
 	}
+}
+
+// A restored job has a new ticket, and so a new revision.
+func sameButForRevision(got, want jobs.Info) bool {
+	want.Revision = got.Revision
+	return reflect.DeepEqual(got, want)
 }

@@ -109,9 +109,12 @@ func challenge(w http.ResponseWriter) { w.Header().Set("WWW-Authenticate", `Bear
 
 func askForToken(w http.ResponseWriter, r *http.Request) {
 	challenge(w)
-	if isAPI(r) || r.URL.Path == "/metrics" {
+	switch {
+	case isAPI(r) || r.URL.Path == "/metrics":
 		refuse(w, r, api.Unauthorized, `the token is missing or wrong: send the header "Authorization: Bearer TOKEN"`)
-		return
+	case isTooDeep(r):
+		http.Error(w, tooDeep, http.StatusUnauthorized)
+	default:
+		pages.Login(w, r, false)
 	}
-	pages.Login(w, r, false)
 }

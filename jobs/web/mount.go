@@ -56,3 +56,11 @@ func within(next string) string {
 	}
 	return "./" + to
 }
+
+const tooDeep = "there is no such page: if a proxy passes on a path prefix, give it as --prefix, or strip it with http.StripPrefix"
+
+// isTooDeep reports whether r's path has more parts than any page's. It is answered
+// in plain text, since a page's relative links would be wrong there.
+func isTooDeep(r *http.Request) bool {
+	return !isAPI(r) && strings.Count(r.URL.EscapedPath(), "/") > 1
+}

@@ -90,15 +90,14 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.turnAway(w, r, api.CrossOrigin, whyAnotherSite(r))
 	case reads(r) && isStatic(r):
 		s.pages.ServeHTTP(w, r)
-	case !isAPI(r) && strings.Count(path, "/") > 1:
-		// A page's links would lead out of the prefix, so this is plain text.
-		http.Error(w, "there is no such page: if a proxy passes on a path prefix, give it as --prefix, or strip it with http.StripPrefix", http.StatusNotFound)
 	case s.lock != nil && path == "/login":
 		s.lock.login(w, r)
 	case s.lock != nil && path == "/logout":
 		s.lock.logout(w, r)
 	case s.lock != nil && !s.lock.admits(r):
 		askForToken(w, r)
+	case isTooDeep(r):
+		http.Error(w, tooDeep, http.StatusNotFound)
 	case s.readOnly && !reads(r):
 		refuse(w, r, api.ReadOnly, "this server is read-only: make changes through another")
 	case isAPI(r):

@@ -60,7 +60,7 @@ var otherFields = []field{
 	boolField("has_saved", func(r *Row) *bool { return &r.HasSaved }),
 	{name: "unknown_fields", read: readUnknownFields},
 	// These describe a run, which is not imported.
-	skippedField("worker"), skippedField("start"), skippedField("why"),
+	skippedField("worker"), skippedField("start"), skippedField("why"), skippedField("revision"),
 }
 
 var fieldsByName = func() map[string]field {

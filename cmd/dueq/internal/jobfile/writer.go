@@ -17,6 +17,7 @@ func WriteJSON(w io.Writer, r *Row) error {
 	encoder.SetEscapeHTML(false)
 	job := view.JobOf(r.Info)
 	job.Size = len(r.Payload)
+	job.Revision = "" // it means nothing in another store
 	if r.State != "" {
 		return encoder.Encode(job)
 	}

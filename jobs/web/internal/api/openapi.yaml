@@ -37,6 +37,7 @@ paths:
         - {name: key_prefix, in: query, schema: {type: string}}
         - {name: group, in: query, schema: {type: string}}
         - {name: error, in: query, schema: {type: string}, description: "A part of the error's text, in either case"}
+        - {name: error_id, in: query, schema: {type: string}, description: The id of one of the queue's errors}
         - {name: from, in: query, schema: {type: string}, description: "Due, or dead, at this time or later"}
         - {name: to, in: query, schema: {type: string}, description: "Due, or dead, before this time"}
         - {name: cursor, in: query, schema: {type: string}, description: The next of the page before}
@@ -91,6 +92,7 @@ paths:
       summary: Cancel a job, in any state
       parameters:
         - {name: interrupt, in: query, schema: {type: boolean}, description: "Also stop its handler, if it is running"}
+        - {name: revision, in: query, schema: {$ref: "#/components/schemas/Revision"}}
       responses:
         "200": {description: The key has no job now, content: {application/json: {schema: {$ref: "#/components/schemas/Cancelled"}}}}
         default: {$ref: "#/components/responses/Problem"}
@@ -165,6 +167,16 @@ paths:
         - {name: key, in: query, required: true, schema: {type: string}}
       responses:
         "200": {description: Its jobs and outcomes, content: {application/json: {schema: {$ref: "#/components/schemas/Findings"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/errors:
+    parameters: [$ref: "#/components/parameters/queue"]
+    get:
+      operationId: listErrors
+      summary: Count a queue's dead and retrying jobs by kind and cause
+      description: It reads up to 100,000 dead jobs, and as many scheduled ones.
+      responses:
+        "200": {description: The most frequent first, content: {application/json: {schema: {$ref: "#/components/schemas/Errors"}}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/queues/{queue}/history:
@@ -280,8 +292,20 @@ paths:
     delete:
       operationId: removeCron
       summary: End a recurring job
+      parameters:
+        - {name: revision, in: query, schema: {$ref: "#/components/schemas/Revision"}}
       responses:
         "200": {description: The name is free, content: {application/json: {schema: {$ref: "#/components/schemas/Removed"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/cron/{name}/run:
+    parameters: [$ref: "#/components/parameters/queue", {name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      operationId: runCron
+      summary: Make a recurring job's job now, beside its ticks
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/RunCron"}}}}
+      responses:
+        "201": {description: The job that was made, content: {application/json: {schema: {$ref: "#/components/schemas/Ref"}}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/workers:
@@ -333,6 +357,7 @@ components:
     GroupName: {oneOf: [type: string, type: integer], description: "A group of the queue, such as a tenant"}
     TagName: {oneOf: [type: string, type: integer], description: "A tag, which spans all queues"}
     Force: {type: boolean, description: "Even if the job is running. That run goes on, and its outcome is ignored."}
+    Revision: {type: string, description: "Sent with a change, it has that refused as changed unless the job is still as it was read"}
 
     NewJob:
       type: object
@@ -370,8 +395,11 @@ components:
       type: object
       description: It has either in or at.
       additionalProperties: false
-      properties: {in: {$ref: "#/components/schemas/Duration"}, at: {$ref: "#/components/schemas/Instant"}, force: {$ref: "#/components/schemas/Force"}}
-    Retry: {type: object, additionalProperties: false, properties: {force: {$ref: "#/components/schemas/Force"}}}
+      properties: {
+        in: {$ref: "#/components/schemas/Duration"}, at: {$ref: "#/components/schemas/Instant"},
+        force: {$ref: "#/components/schemas/Force"}, revision: {$ref: "#/components/schemas/Revision"}}
+    Retry: {type: object, additionalProperties: false, properties: {force: {$ref: "#/components/schemas/Force"}, revision: {$ref: "#/components/schemas/Revision"}}}
+    RunCron: {type: object, additionalProperties: false, properties: {revision: {$ref: "#/components/schemas/Revision"}}}
     Signal:
       type: object
       required: [name]
@@ -390,6 +418,8 @@ components:
         key_prefix: {type: string}
         group: {$ref: "#/components/schemas/GroupName"}
         error: {type: string}
+        error_id: {type: string}
+        unchanged_since: {$ref: "#/components/schemas/Instant"}
         from: {$ref: "#/components/schemas/Instant"}
         to: {$ref: "#/components/schemas/Instant"}
         dry_run: {type: boolean, description: "Count the jobs, and change nothing"}
@@ -433,6 +463,7 @@ components:
       required: [queue, kind, key, state, due, payload_size, attempts, crashes]
       properties: {
         queue: {type: string}, kind: {type: string}, key: {type: string}, state: {$ref: "#/components/schemas/State"},
+        revision: {$ref: "#/components/schemas/Revision"},
         why: {type: string, description: "From find: why it is where it is, for people to read"},
         first_due: {type: string, format: date-time, description: "Its due time before any retry or snooze, if that differs"},
         due: {$ref: "#/components/schemas/Time"}, urgent: {type: boolean}, start_by: {$ref: "#/components/schemas/Time"},
@@ -528,7 +559,8 @@ components:
         kind: {type: string}, payload: {type: string}, payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer},
         headers: {$ref: "#/components/schemas/Headers"}, max_attempts: {type: integer}, urgent: {type: boolean},
         tags: {type: array, items: {type: string}}, after: {type: string}, after_timeout: {type: string},
-        group: {type: string}, ordered: {type: boolean}, start_within_seconds: {type: number}, error: {type: string}}
+        group: {type: string}, ordered: {type: boolean}, start_within_seconds: {type: number}, error: {type: string},
+        revision: {$ref: "#/components/schemas/Revision"}}
     Status:
       type: object
       required: [version, go, platform, format]
@@ -545,11 +577,27 @@ components:
       properties: {
         jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}, history: {type: array, items: {$ref: "#/components/schemas/Event"}},
         taken: {type: array, items: {$ref: "#/components/schemas/TakenKey"}, description: "Jobs that are done and still keep their key"},
+        cron: {type: array, items: {$ref: "#/components/schemas/Cron"}, description: Recurring jobs of that name},
         gaps: {type: array, items: {$ref: "#/components/schemas/Gap"}, description: "Where the search was cut short, or could not read"}}
     TakenKey:
       type: object
       required: [queue, kind, key, until]
       properties: {queue: {type: string}, kind: {type: string}, key: {type: string}, until: {$ref: "#/components/schemas/Time"}}
+    Ref: {type: object, required: [queue, kind, key], properties: {queue: {type: string}, kind: {type: string}, key: {type: string}}}
+    ErrorSummary:
+      type: object
+      required: [id, kind, error, dead, retrying, key]
+      properties: {
+        id: {type: string, description: For the filter error_id}, kind: {type: string},
+        error: {type: string, description: "With … for the numbers, ids and addresses that differ"},
+        dead: {type: integer}, retrying: {type: integer}, key: {type: string, description: That of one such job}}
+    Errors:
+      type: object
+      required: [errors]
+      properties: {
+        errors: {type: array, items: {$ref: "#/components/schemas/ErrorSummary"}},
+        others: {type: integer, description: Jobs whose errors found no room in the list},
+        sampled: {type: boolean, description: The queue has more jobs than were read}}
     Gap: {type: object, required: [why], properties: {queues: {type: array, items: {type: string}}, why: {type: string}}}
     Step:
       type: object
@@ -577,7 +625,7 @@ components:
         code:
           type: string
           description: After outcome_unknown the change may have been made, and after incomplete a part was. After any other, nothing was.
-          enum: [invalid, unauthorized, wrong_host, cross_origin, read_only, no_route, not_found, wrong_method, conflict, too_large,
+          enum: [invalid, unauthorized, wrong_host, cross_origin, read_only, no_route, not_found, wrong_method, conflict, changed, too_large,
             unavailable, not_stored, outcome_unknown, incomplete]
         detail: {type: string, description: "The cause and the remedy, for people to read"}
         count: {type: integer, description: "With incomplete: how many changes were confirmed"}

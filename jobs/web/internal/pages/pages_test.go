@@ -77,7 +77,7 @@ func TestFiltersAndPaging(t *testing.T) {
 	v.get(page.find("cursor=")).has(ok, "n100", "First page").lacks("n098", "n101", "cursor=")
 	v.get("scheduled?prefix=n01").has(ok, "n010", "n019").lacks("n009", "n020")
 	v.get("scheduled?from=90m&to=in+210m").has(ok, "n001", "n002").lacks("n000", "n003")
-	v.get("scheduled?zone=UTC&prefix=n01+&kind=%C2%A0close").has(ok, "5 of 102 jobs")
+	v.get("scheduled?queue=orders&zone=UTC&prefix=n01+&kind=%C2%A0close").has(ok, "5 of 102 jobs")
 	v.get("scheduled?from=90m").has(ok, "101 of 102 jobs")
 	v.get("scheduled?error=timeout").has(ok, "No scheduled jobs match")
 	if page := v.get("scheduled?from=soonish").has(http.StatusBadRequest, "2h ago"); !strings.Contains(page.html, `value="soonish"`) {
