@@ -113,7 +113,8 @@ func TestTheMiddlewareAddsItsTraceContext(t *testing.T) {
 func TestEveryOtherChangeIsRefused(t *testing.T) {
 	c, _ := inTx(t, jobs.Config{})
 	allowed := strings.Fields(`Schedule Cancel RescheduleIn RescheduleAt Check Close Ping
-		Get List All Find History Queue Queues Group Groups Crons GetCron ListCrons Workers Leader Relays Diagnose Tag`)
+		Get List All Find History Queue Queues Group Groups Crons GetCron ListCrons Workers Leader Relays Diagnose Tag
+		Count Overview Errors Explain`)
 	var r jobs.Registry
 	closeOrder.Handle(&r, func(context.Context, *jobs.Job[int]) error { return nil })
 	errs := map[string]error{"pool.Run": pool.Run(t.Context(), c, &r, pool.Config{}), "mover.Run": mover.Run(t.Context(), c, mover.Config{})}

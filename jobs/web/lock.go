@@ -113,7 +113,7 @@ func askForToken(w http.ResponseWriter, r *http.Request) {
 	case isAPI(r) || r.URL.Path == "/metrics":
 		refuse(w, r, api.Unauthorized, `the token is missing or wrong: send the header "Authorization: Bearer TOKEN"`)
 	case isTooDeep(r):
-		http.Error(w, tooDeep, http.StatusUnauthorized)
+		http.Error(w, "the token is missing, and "+tooDeep, http.StatusUnauthorized)
 	default:
 		pages.Login(w, r, false)
 	}

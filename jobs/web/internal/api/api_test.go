@@ -41,8 +41,9 @@ func TestEveryRouteDoesItsWork(t *testing.T) {
 	equal(f, "first", first, view.Receipt{Ref: ref, Status: jobs.Created, Due: due, Token: first.Token})
 	equal(f, "second", read[view.Receipt](f, 200, postJob, body+"}").Status, jobs.Duplicate)
 	equal(f, "third", read[view.Receipt](f, 201, postJob, body+`,"replace":true}`).Status, jobs.Replaced)
-	equal(f, "job", f.job("1"), view.Job{
-		Ref: ref, State: jobs.Scheduled, Due: due, Urgent: true, StartBy: due.Add(time.Hour), MaxAttempts: 3,
+	stored := f.job("1")
+	equal(f, "job", stored, view.Job{
+		Ref: ref, State: jobs.Scheduled, Revision: stored.Revision, Due: due, Urgent: true, StartBy: due.Add(time.Hour), MaxAttempts: 3,
 		Payload: view.Payload{Bytes: view.Bytes{Text: new(`{"id":1}`)}, Size: 8}, Headers: map[string]string{"a": "b"},
 	})
 	equal(f, "reschedule", read[rescheduled](f, 200, "POST "+job+"1/reschedule", `{"at":"2200-05-02T18:01:00Z"}`), rescheduled{jobs.Scheduled, due.Add(time.Minute)})
@@ -70,6 +71,7 @@ func TestEveryRouteDoesItsWork(t *testing.T) {
 	equal(f, "version", read[struct{ Workers []view.Worker }](f, 200, "GET /v1/workers", "").Workers[0].Version, identity.Version())
 	equal(f, "running", read[page](f, 200, "GET /v1/queues/q/jobs?state=processing", "").Jobs[0].Key, "slow")
 	equal(f, "by error", read[page](f, 200, "GET /v1/queues/q/jobs?error=LUCK", "").Jobs[0].Cause, jobs.CausePermanent)
+	equal(f, "errors", read[view.ErrorList](f, 200, "GET /v1/queues/q/errors", "").Errors[0].Key, "bad")
 	f.refused(conflict, "force", "POST "+job+"slow/reschedule", `{"in":"1h"}`)
 	equal(f, "forced", read[rescheduled](f, 200, "POST "+job+"slow/reschedule", `{"in":"1h","force":true}`).Was, jobs.Processing)
 	f.do(200, "DELETE "+job+"slow", "")
@@ -121,9 +123,10 @@ func (f *fixture) changeCron() {
 	f.do(200, "GET"+path, "")
 	listed := read[struct{ Cron []view.Cron }](f, 200, "GET /v1/cron", "").Cron
 	equal(f, "cron", listed, []view.Cron{{
-		Queue: "q", Name: "nightly/report", Spec: "30 3 * * *", Zone: "Asia/Tokyo", SkipMissed: true, SkipOverlap: true, Next: listed[0].Next,
+		Queue: "q", Name: "nightly/report", Spec: "30 3 * * *", Zone: "Asia/Tokyo", SkipMissed: true, SkipOverlap: true, Next: listed[0].Next, Revision: set.Revision,
 		Kind: "k", Payload: view.Payload{Bytes: view.Bytes{Text: new("[1]")}, Size: 3}, Headers: map[string]string{"a": "b"}, MaxAttempts: 2, Urgent: true, StartWithin: 60,
 	}})
+	equal(f, "run", f.job(read[view.Ref](f, 201, "POST"+path+"/run", "").Key).State, jobs.Ready)
 	equal(f, "remove", read[cancelled](f, 200, "DELETE"+path, "").Found, true)
 	equal(f, "remove again", read[cancelled](f, 200, "DELETE"+path, "").Found, false)
 }
