@@ -126,7 +126,7 @@ func (f *fixture) changeCron() {
 		Queue: "q", Name: "nightly/report", Spec: "30 3 * * *", Zone: "Asia/Tokyo", SkipMissed: true, SkipOverlap: true, Next: listed[0].Next, Revision: set.Revision,
 		Kind: "k", Payload: view.Payload{Bytes: view.Bytes{Text: new("[1]")}, Size: 3}, Headers: map[string]string{"a": "b"}, MaxAttempts: 2, Urgent: true, StartWithin: 60,
 	}})
-	equal(f, "run", f.job(read[view.Ref](f, 201, "POST"+path+"/run", "").Key).State, jobs.Ready)
+	equal(f, "run", f.job(url.PathEscape(read[view.Ref](f, 201, "POST"+path+"/run", "").Key)).State, jobs.Ready)
 	equal(f, "remove", read[cancelled](f, 200, "DELETE"+path, "").Found, true)
 	equal(f, "remove again", read[cancelled](f, 200, "DELETE"+path, "").Found, false)
 }
