@@ -51,7 +51,7 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/{jobs,leader,mover,pool}/*.go"
-            - "${base-path}/{mover,pool}/internal/**"
+            - "${base-path}/{jobs,mover,pool}/internal/**"
             - "${base-path}/jobs/outbox/**"
             - "${base-path}/internal/{conn,doctor,record,store,timetext,wait}/**"
             - "!$test"
@@ -64,6 +64,7 @@ linters:
             - github.com/netresearch/go-cron
             - github.com/dueq-go/dueq/internal/
             - github.com/dueq-go/dueq/jobs$
+            - github.com/dueq-go/dueq/jobs/internal/
             - github.com/dueq-go/dueq/leader$
             - github.com/dueq-go/dueq/mover$
             - github.com/dueq-go/dueq/mover/internal/

@@ -89,7 +89,8 @@ func (e *queueCheck) checkPaused() {
 }
 
 func (e *queueCheck) checkWorkers() {
-	s, jobs := &e.stats, ""
+	s := &e.stats
+	var jobs string
 	switch {
 	case s.Pools > 0:
 		return
