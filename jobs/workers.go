@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -28,21 +29,28 @@ type WorkerInfo struct {
 	Formats []int
 }
 
-// Workers returns the pools of all queues, by queue and id.
-func (c *Client) Workers(ctx context.Context) ([]WorkerInfo, error) {
-	return store.EachQueue(ctx, c.store(), func(q *store.Queue) ([]WorkerInfo, error) {
-		pools, err := q.Pools(ctx)
-		workers := make([]WorkerInfo, len(pools))
-		for i, p := range pools {
-			workers[i] = WorkerInfo{
-				ID: p.ID, Queue: q.Name, Host: p.Host, PID: p.PID, Started: p.Started, Concurrency: p.Concurrency,
+// Workers returns the pools of all queues, by queue and id. If a queue cannot be read,
+// as when a cluster's shard is down for 2 s, it returns an error and the others' pools.
+func (c *Client) Workers(ctx context.Context) (workers []WorkerInfo, err error) {
+	names, err := c.store().QueueNames(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list the queues: %w", err)
+	}
+	pools, errs := c.store().Pools(ctx, names)
+	for i, name := range names {
+		if err == nil && errs[i] != nil {
+			err = fmt.Errorf("the queue %q: %w", name, errs[i])
+		}
+		slices.SortFunc(pools[i], func(a, b store.Pool) int { return strings.Compare(a.ID, b.ID) })
+		for _, p := range pools[i] {
+			workers = append(workers, WorkerInfo{
+				ID: p.ID, Queue: name, Host: p.Host, PID: p.PID, Started: p.Started, Concurrency: p.Concurrency,
 				Kinds: p.Kinds, Processing: p.Holds, LeaseEnds: p.LeaseEnds, Expired: p.Expired,
 				Version: p.Version, Formats: p.ReadableFormats(),
-			}
+			})
 		}
-		slices.SortFunc(workers, func(a, b WorkerInfo) int { return strings.Compare(a.ID, b.ID) })
-		return workers, err
-	})
+	}
+	return workers, err
 }
 
 // Recover returns to ready the jobs of pools whose lease is over, as a mover

@@ -33,7 +33,7 @@ func (b *bench) inspect() (cells []string) {
 	check(err)
 	defer c.Close()
 	for _, i := range inspections {
-		ms, _ := b.timePage(c, i[1])
+		ms, _ := b.timePage(dashboardOf(c), i[1])
 		cells = append(cells, figure(ms))
 	}
 	return append(cells, figure(medianMillis(func() {
@@ -42,9 +42,13 @@ func (b *bench) inspect() (cells []string) {
 	})))
 }
 
-func (b *bench) timePage(c *jobs.Client, address string) (ms float64, size int) {
+func dashboardOf(c *jobs.Client) http.Handler {
 	dashboard, err := web.New(c, web.Config{})
 	check(err)
+	return dashboard
+}
+
+func (b *bench) timePage(dashboard http.Handler, address string) (ms float64, size int) {
 	ms = medianMillis(func() {
 		page := httptest.NewRecorder()
 		if dashboard.ServeHTTP(page, httptest.NewRequestWithContext(b.ctx, http.MethodGet, "http://localhost"+address, nil)); page.Code != http.StatusOK {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -29,7 +30,7 @@ var dashboardPages = [][2]string{
 
 // measurePages times every page of the dashboard with very many queues, recurring jobs or groups.
 func (b *bench) measurePages() {
-	rows := [][]string{{"Page; ms and KB"}}
+	rows := [][]string{{"Page; ms and KB"}, {"Overview, when nobody has been watching"}}
 	for _, page := range dashboardPages {
 		rows = append(rows, []string{page[0]})
 	}
@@ -84,9 +85,14 @@ func (b *bench) timePages(queues, crons, groups int) (cells []string) {
 	s.startPool(&r, 10)
 	s.until(func() bool { return crons > 0 || int(ran.Load()) >= max(queues, groups) })
 	time.Sleep(3 * time.Second)
-	for _, page := range dashboardPages {
-		ms, size := b.timePage(s.client, page[1])
+	measure := func(dashboard http.Handler, address string) {
+		ms, size := b.timePage(dashboard, address)
 		cells = append(cells, figure(ms)+"; "+figure(float64(size)/1000))
+	}
+	measure(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { dashboardOf(s.client).ServeHTTP(w, r) }), "/")
+	watched := dashboardOf(s.client)
+	for _, page := range dashboardPages {
+		measure(watched, page[1])
 	}
 	return cells
 }

@@ -52,7 +52,7 @@ func (s *Store) MayHaveCrons(ctx context.Context, names []string) ([]bool, []err
 // mayHave reports which of the named queues have any of some keys.
 func (s *Store) mayHave(ctx context.Context, names []string, keys ...key) ([]bool, []error) {
 	may := make([]bool, len(names))
-	return may, s.readBatches(ctx, names, surveyBatch, func(indexes []int) error {
+	return may, s.readBatches(ctx, names, queuesPerTrip, func(indexes []int) error {
 		return s.conn.Do(ctx, s.Queue(names[indexes[0]]).void, func(c *conn.Conn) error {
 			for _, i := range indexes {
 				var full redis.Args

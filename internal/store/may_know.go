@@ -11,7 +11,7 @@ import (
 // MayKnow reports which of the named queues are worth searching for a key, and returns an error for each.
 // It rules out small queues, many in one round trip, whose jobs, history and recurring jobs do not mention it.
 func (s *Store) MayKnow(ctx context.Context, names []string, key string) ([]bool, []error) {
-	const small, queuesPerTrip = 20, 100
+	const small = 20
 	may, pattern := make([]bool, len(names)), "*\t"+globChar.ReplaceAllString(key, `\$0`)+"*"
 	mentions := func(history *conn.Reply) (found bool) {
 		for history.More() {

@@ -126,19 +126,39 @@ type Pool struct {
 
 // Pools returns the queue's pools, those with an expired lease too.
 func (q *Queue) Pools(ctx context.Context) ([]Pool, error) {
-	var all []Pool
-	for cursor := "0"; ; {
-		reply, err := read(ctx, q, poolsScript, &poolsArgs{Cursor: cursor})
-		for _, row := range reply.Pools {
-			p := Pool{ID: row.ID, LeaseEnds: instant(row.LeaseEnds), Expired: row.LeaseEnds < reply.Now, Holds: row.Holds}
+	first, err := read(ctx, q, poolsScript, &poolsArgs{Cursor: "0"})
+	if err != nil {
+		return nil, err
+	}
+	return q.poolsFrom(ctx, first)
+}
+
+// Pools returns the pools of the named queues, and an error for each queue.
+func (s *Store) Pools(ctx context.Context, names []string) ([][]Pool, []error) {
+	pools := make([][]Pool, len(names))
+	firsts, errs := readEach(ctx, s, names, poolsScript, &poolsArgs{Cursor: "0"})
+	for i, name := range names {
+		if errs[i] == nil {
+			pools[i], errs[i] = s.Queue(name).poolsFrom(ctx, firsts[i])
+		}
+	}
+	return pools, errs
+}
+
+// poolsFrom returns the pools of a page, and of those after it.
+func (q *Queue) poolsFrom(ctx context.Context, page poolsReply) (all []Pool, err error) {
+	for err == nil {
+		for _, row := range page.Pools {
+			p := Pool{ID: row.ID, LeaseEnds: instant(row.LeaseEnds), Expired: row.LeaseEnds < page.Now, Holds: row.Holds}
 			if entry := strings.SplitN(row.Entry, " ", 3); len(entry) == 3 {
 				_ = json.Unmarshal([]byte(entry[2]), &p.Profile) // a pool is worth listing without it
 			}
 			all = append(all, p)
 		}
-		cursor = reply.Cursor
-		if err != nil || cursor == "0" {
-			return all, err
+		if page.Cursor == "0" {
+			break
 		}
+		page, err = read(ctx, q, poolsScript, &poolsArgs{Cursor: page.Cursor})
 	}
+	return all, err
 }

@@ -7,19 +7,13 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/store/lua"
 )
-
-var surveyScript = lua.Load[statsArgs, statsReply](source, "stats")
-
-// surveyBatch is how many queues share a round trip.
-const surveyBatch = 200
 
 // Survey returns the Stats of the named queues, and an error for each. It takes
 // a few round trips for hundreds of queues, and no script for an empty one.
 func (s *Store) Survey(ctx context.Context, names []string) ([]Stats, []error) {
 	stats, own := make([]Stats, len(names)), make([]error, len(names))
-	errs := s.readBatches(ctx, names, surveyBatch, func(indexes []int) error {
+	errs := s.readBatches(ctx, names, queuesPerTrip, func(indexes []int) error {
 		queues := make([]*Queue, len(indexes))
 		for i, at := range indexes {
 			queues[i] = s.Queue(names[at])
@@ -117,13 +111,7 @@ func readOthers(c *conn.Conn, queues []*Queue, replies []*statsReply) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	args := &statsArgs{Tickets: firstTickets}
-	found, err := surveyScript.RunEach(c, keys, args)
-	if err == nil && len(keys) > 1 && found[0] == nil {
-		// The server may lack the script. A failure to load it shows in what follows.
-		_, _ = surveyScript.Run(c, keys[0], args)
-		found, err = surveyScript.RunEach(c, keys, args)
-	}
+	found, err := runEach(c, statsScript, keys, &statsArgs{Tickets: firstTickets})
 	for i, at := range indexes {
 		replies[at] = found[i]
 	}

@@ -56,9 +56,7 @@ func (s *Store) lookAtTags(ctx context.Context, tags []string, watch bool) (tagL
 			tagged = append(tagged, name)
 		}
 	}
-	replies, errs := ReadQueues(ctx, s, tagged, func(q *Queue) (tagLookReply, error) {
-		return read(ctx, q, tagLookScript, &tagLookArgs{Watch: watch, Tags: tags})
-	})
+	replies, errs := readEach(ctx, s, tagged, tagLookScript, &tagLookArgs{Watch: watch, Tags: tags})
 	look := tagLook{}
 	for i, name := range tagged {
 		if errs[i] != nil {

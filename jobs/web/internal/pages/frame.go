@@ -26,6 +26,8 @@ type frame struct {
 	// Now is in the viewer's zone, and on Redis's clock if there is a queue to ask.
 	Now    time.Time
 	Queues []jobs.QueueInfo
+	// SurveyAge is how old Queues is, if it was not read for this page.
+	SurveyAge time.Duration
 	// findings say why jobs wait, by queue.
 	findings map[string][]jobs.Diagnosis
 	Leader   string
@@ -43,22 +45,19 @@ func (s *site) frame(r *http.Request) *frame {
 	return &frame{Config: s.cfg, Notice: notice(r.URL.Query(), zone), Now: time.Now().In(zone), status: http.StatusOK}
 }
 
-// surveyTimeout is how long a page waits before it says that Redis is away.
-const surveyTimeout = 3 * time.Second
-
 // survey reads what every page shows, in time that does not grow with the jobs.
-func (s *site) survey(ctx context.Context, f *frame) (err error) {
+func (s *site) survey(ctx context.Context, r *http.Request, f *frame) error {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	// Side by side: in a cluster, one of the two may be on a shard that is down.
 	var (
 		lock    sync.WaitGroup
 		lockErr error
-		found   []jobs.Diagnosis
 	)
 	lock.Go(func() { f.Leader, lockErr = s.c.Leader(ctx) })
-	f.Queues, found, err = s.c.Overview(ctx)
+	seen, err := s.surveyor.get(ctx, refOf(r).Queue)
 	lock.Wait()
+	f.Queues = seen.queues
 	f.LeaderUnknown, f.QueuesUnknown = lockErr != nil, err != nil
 	if f.LeaderUnknown && f.QueuesUnknown {
 		return lockErr
@@ -68,7 +67,7 @@ func (s *site) survey(ctx context.Context, f *frame) (err error) {
 		f.Alerts = append(f.Alerts, alert{"No mover leads.", "Scheduled jobs do not become ready, and cron does not fire. Start `dueq mover`"})
 	}
 	f.findings = map[string][]jobs.Diagnosis{}
-	for _, d := range found {
+	for _, d := range seen.found {
 		f.findings[d.Queue] = append(f.findings[d.Queue], d)
 	}
 	var unread, unserved, relays []alert
@@ -81,6 +80,9 @@ func (s *site) survey(ctx context.Context, f *frame) (err error) {
 		if i := slices.IndexFunc(f.findings[q.Name], func(d jobs.Diagnosis) bool { return d.Check == "workers" }); i >= 0 {
 			unserved = append(unserved, alert{"Queue " + clip(48, q.Name) + " has no worker.", capital(f.findings[q.Name][i].Remedy)})
 		}
+	}
+	if !seen.now.IsZero() {
+		f.Now, f.SurveyAge = seen.now.In(f.Now.Location()), time.Since(seen.began)
 	}
 	for _, d := range f.findings[""] {
 		if d.Status != jobs.SeverityOK {

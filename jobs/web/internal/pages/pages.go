@@ -26,13 +26,14 @@ type site struct {
 	cfg Config
 	// patience is how long one request goes on counting or changing jobs.
 	patience time.Duration
+	surveyor *surveyor
 }
 
 var states = []jobs.State{jobs.Scheduled, jobs.Ready, jobs.Processing, jobs.Dead}
 
 // New returns the pages, with their style, script and icon under /static/.
 func New(c *jobs.Client, cfg Config) http.Handler {
-	return (&site{c: c, cfg: cfg, patience: 3 * time.Second}).routes()
+	return (&site{c: c, cfg: cfg, patience: 3 * time.Second, surveyor: &surveyor{c: c}}).routes()
 }
 
 func (s *site) routes() http.Handler {
@@ -78,6 +79,9 @@ func (s *site) routes() http.Handler {
 		if !found {
 			s.refuse(w, r, &refusal{http.StatusNotFound, "There is no such page."})
 			return
+		}
+		if method == http.MethodPost {
+			defer s.surveyor.forget()
 		}
 		serve(w, r)
 	})

@@ -42,7 +42,7 @@ func (s *site) page(name string, read reader) http.HandlerFunc {
 		f := s.frame(r)
 		f.Live = true
 		var data any
-		err := s.survey(ctx, f)
+		err := s.survey(ctx, r, f)
 		if err == nil {
 			data, err = read(ctx, r, f)
 		}

@@ -32,3 +32,23 @@ func TestManyCronsComeInPagesAndByName(t *testing.T) {
 	v.get("cron?name=report-07").has(http.StatusOK, "@daily").lacks("report-08")
 	v.get("cron?name=absent").has(http.StatusOK, "no recurring job of this name")
 }
+
+func TestVeryManyQueuesShareASurveyUntilAnAction(t *testing.T) {
+	v := visit(t, Config{})
+	job := func(queue, key string) jobs.Request {
+		return jobs.Request{Ref: jobs.Ref{Queue: queue, Kind: "k", Key: key}, In: time.Hour}
+	}
+	for i := range manyQueues {
+		v.schedule(job(fmt.Sprintf("q%04d", i), "1"))
+	}
+	const shared = "The queues were read"
+	v.get("").has(http.StatusOK, "of 1,000").lacks(shared)
+	overview := v.get("").has(http.StatusOK, "of 1,000", shared)
+
+	v.schedule(job("q0007", "2"))
+	v.get("scheduled?queue=q0007").has(http.StatusOK, "2 jobs in")
+	v.schedule(job("new", "1"))
+	v.get("scheduled?queue=new").has(http.StatusOK, "1 job in")
+
+	v.post(overview.find(`pause\?[^"]*`), nil).has(http.StatusOK, "Resume", "of 1,001").lacks(shared)
+}

@@ -50,7 +50,7 @@ func visitAt(t *testing.T, redis string, cfg Config) *visitor {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = c.Close() })
-	s := &site{c: c, cfg: cfg, patience: time.Minute}
+	s := &site{c: c, cfg: cfg, patience: time.Minute, surveyor: &surveyor{c: c}}
 	server := httptest.NewServer(http.StripPrefix(prefix, s.routes()))
 	t.Cleanup(server.Close)
 	return &visitor{t, c, s, server}

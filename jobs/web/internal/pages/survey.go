@@ -1,0 +1,100 @@
+package pages
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+const (
+	// surveyTimeout is how long a page waits before it says that Redis is away.
+	surveyTimeout = 3 * time.Second
+
+	// Each queue takes Redis about 0.1 ms to survey. From manyQueues on, pages share a survey.
+	manyQueues = 1000
+	// A page that finds the shared survey older than renewAfter has it renewed, and waits for that only after useFor.
+	renewAfter, useFor = 3 * time.Second, 15 * time.Second
+)
+
+// A survey is the state of all queues, and why their jobs wait.
+type survey struct {
+	queues []jobs.QueueInfo
+	found  []jobs.Diagnosis
+	began  time.Time // on the host's clock
+	now    time.Time // on Redis's; set only where the survey is shared
+}
+
+// A surveyor spares Redis, and the viewer, a survey of thousands of queues for every page.
+type surveyor struct {
+	c *jobs.Client
+
+	mu       sync.Mutex
+	shared   survey
+	changed  time.Time // a survey that began before this is not shared
+	renewing bool
+}
+
+// get returns a survey in which at least the subject, a queue's name, is read anew.
+func (s *surveyor) get(ctx context.Context, subject string) (survey, error) {
+	v, ok := s.recent(ctx)
+	if !ok {
+		return s.take(ctx)
+	}
+	q, err := s.c.Queue(ctx, subject)
+	if err != nil { // what was shared may hide an outage
+		return s.take(ctx)
+	}
+	v.queues, v.now = slices.Clone(v.queues), q.Now
+	if i := slices.IndexFunc(v.queues, func(q jobs.QueueInfo) bool { return q.Name == subject }); i >= 0 {
+		v.queues[i] = q
+	} else if q.Scheduled+q.Ready+q.Processing+q.Dead > 0 {
+		v.queues = append(v.queues, q)
+	}
+	return v, nil
+}
+
+func (s *surveyor) recent(ctx context.Context) (survey, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	age := time.Since(s.shared.began)
+	if len(s.shared.queues) < manyQueues || age > useFor || s.shared.began.Before(s.changed) {
+		return survey{}, false
+	}
+	if age > renewAfter && !s.renewing {
+		s.renewing = true
+		go s.renew(context.WithoutCancel(ctx))
+	}
+	return s.shared, true
+}
+
+func (s *surveyor) renew(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	_, _ = s.take(ctx) // after a failure nothing is shared, so the next page meets it
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.renewing = false
+}
+
+func (s *surveyor) take(ctx context.Context) (v survey, err error) {
+	v.began = time.Now()
+	v.queues, v.found, err = s.c.Overview(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// A viewer who leaves cuts the survey short, which says nothing of the queues.
+	if v.began.After(s.shared.began) && !errors.Is(ctx.Err(), context.Canceled) {
+		s.shared = v
+	}
+	return v, err
+}
+
+// forget makes the next page show a change that was just made.
+func (s *surveyor) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.changed = time.Now()
+}
