@@ -195,6 +195,8 @@ type DebounceTimes struct{ Quiet, Most time.Duration }
 //
 // Calls during a run leave one follow-up. It starts only after that run has ended, and
 // takes the place of its retry. So Debounce(0, 0) is "now, or again after this run".
+//
+// A debounced job can have no steps: [Step], [Sleep], [Signal.Wait] and [Job.Checkpoint] make it dead.
 func Debounce(quiet, most time.Duration) Option {
 	return Option{func(r *Request) error {
 		r.Debounce = &DebounceTimes{Quiet: quiet, Most: most}

@@ -20,6 +20,8 @@ type Job[T any] struct {
 	Original []byte
 	// Group is "" if the job has none.
 	Group string
+	// Tags are those that it has, sorted.
+	Tags []string
 	// Due and Start, when a worker took the job, are on Redis's clock.
 	Due, Start time.Time
 	// FirstDue is Due as it was before any retry or snooze.
@@ -72,7 +74,7 @@ func (k Kind[T]) route(handle func(context.Context, *Job[T]) error) dispatch.Rou
 		Queue: k.queue, Kind: k.name, Policy: k.policy,
 		Handle: func(ctx context.Context, raw *Job[[]byte]) error {
 			j := &Job[T]{
-				Ref: raw.Ref, Original: raw.Original, Headers: raw.Headers, Group: raw.Group, Due: raw.Due, FirstDue: raw.FirstDue, Start: raw.Start,
+				Ref: raw.Ref, Original: raw.Original, Headers: raw.Headers, Group: raw.Group, Tags: raw.Tags, Due: raw.Due, FirstDue: raw.FirstDue, Start: raw.Start,
 				Attempt: raw.Attempt, MaxAttempts: raw.MaxAttempts, LastError: raw.LastError,
 			}
 			if err := decode(raw.Args, &j.Args); err != nil {

@@ -80,9 +80,6 @@ var defectsByWording = map[string]Defect{
 	"the record has a newer format than this version of dueq reads": DefectNewerFormat,
 }
 
-// maxCrashes is the most that a record can count.
-const maxCrashes = 7
-
 // check checks what only a restored job has.
 func (j *Info) check() error {
 	switch {
@@ -94,8 +91,8 @@ func (j *Info) check() error {
 		return record.Invalid("there is no cause %.60q: give attempts, permanent, crashes, unhandled, unreadable or expired", j.Cause)
 	case !slices.Contains([]Defect{"", DefectUnreadable, DefectNewerFormat, DefectUndecodable}, j.Defect):
 		return record.Invalid("there is no defect %.60q: give unreadable, newer_format or undecodable, or none", j.Defect)
-	case j.Crashes < 0 || j.Crashes > maxCrashes:
-		return record.Invalid("the number of crashes is out of range: give 0 to %d", maxCrashes)
+	case j.Crashes < 0 || j.Crashes > record.MaxCrashes:
+		return record.Invalid("the number of crashes is out of range: give 0 to %d", record.MaxCrashes)
 	case len(j.Payload) == 0 && j.PayloadSize > 0:
 		return record.Invalid("the payload of %d bytes is missing, as it is in a listing: take the job from an export", j.PayloadSize)
 	case len(j.Saved) == 0 && j.HasSaved:

@@ -42,9 +42,10 @@ var (
 // The job may have ended before the call. Await outlasts outages of Redis, so give ctx a deadline.
 // All the waits of a client share one connection.
 func Await[R any](ctx context.Context, c *Client, receipt Receipt) (result R, err error) {
+	isDone := !receipt.TakenUntil.IsZero()
 	switch {
-	case !receipt.TakenUntil.IsZero():
-		return result, ErrOutcomeGone
+	case receipt.Token == "" && isDone:
+		return result, nil
 	case receipt.Token == "":
 		return result, record.Invalid("the receipt has no token: that of a debounced or deferred call has none, since it stands for no one job")
 	}
@@ -56,6 +57,9 @@ func Await[R any](ctx context.Context, c *Client, receipt Receipt) (result R, er
 	end, err := q.Await(ctx, receipt.id(), scheduling)
 	if err != nil {
 		return result, fmt.Errorf("wait for the job: %w", err)
+	}
+	if isDone && end.Result == nil { // its result has just expired
+		return result, nil
 	}
 	if err := errorOf(end); err != nil || end.Result == nil {
 		return result, err

@@ -122,3 +122,16 @@ func TestAwaitRefusesAReceiptThatStandsForNoOneJob(t *testing.T) {
 	f.wantResult(must(note.Schedule(f.ctx, f.c, "", jobs.Key("k"), jobs.Debounce(time.Hour, 0))), "", jobs.ErrInvalid)
 	f.wantResult(jobs.Receipt{Ref: note.Ref("k"), Token: "made up"}, "", jobs.ErrInvalid)
 }
+
+func TestADuplicateOfADoneJobAwaitsThatJobsResult(t *testing.T) {
+	f := setup(t)
+	f.echo()
+	for _, first := range []struct{ args, result string }{{"an earlier job's", "an earlier job's"}, {"no result", ""}} {
+		f.wantResult(must(note.Schedule(f.ctx, f.c, first.args, jobs.Key("k"), jobs.UniqueFor(time.Hour), jobs.Replace())), first.result, nil)
+		duplicate := must(note.Schedule(f.ctx, f.c, "again", jobs.Key("k")))
+		if duplicate.TakenUntil.IsZero() {
+			t.Fatalf("got %+v, want the duplicate of a done job", duplicate)
+		}
+		f.wantResult(duplicate, first.result, nil)
+	}
+}

@@ -26,6 +26,9 @@ func Tag(tags ...string) Option {
 // Meanwhile the job is scheduled at its timeout. Rescheduling it ends its wait.
 func After(tag string, timeout time.Duration) Option {
 	return Option{func(r *Request) error {
+		if r.After != "" && r.After != tag {
+			return record.Invalid("the job is to run after both %q and %q, and can wait for one tag: give the jobs of both a tag in common", r.After, tag)
+		}
 		r.After, r.AfterTimeout = tag, timeout
 		if tag == "" {
 			return record.Limits{}.CheckTag(tag)

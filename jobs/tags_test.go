@@ -151,3 +151,26 @@ func TestATagsCountsGoADayAfterItsLastJob(t *testing.T) {
 		return !strings.Contains(strings.Join(testredis.Keys(t, f.namespace), " "), ":tag:")
 	})
 }
+
+// A failover of the members' shard can lose its watch, and then nothing tells the mover that the tag has ended.
+func TestAnAfterJobRunsThoughTheWatchOfItsTagWasLost(t *testing.T) {
+	f := setup(t)
+	members, watched, due := must(f.c.Schedule(f.ctx, member("t", 0))), f.namespace+":{%s}:tag:watched", f.namespace+":{default}:tag:due"
+	watched = fmt.Sprintf(watched, members[0].Queue)
+	must(note.Schedule(f.ctx, f.c, "summary", jobs.After("t", 0)))
+	var r jobs.Registry
+	ran := make(chan string, 1)
+	note.Handle(&r, func(_ context.Context, j *jobs.Job[string]) error { ran <- j.Args; return nil })
+	f.work(&r, pool.Config{WithMover: true})
+
+	halfAMinute := 30 * time.Second.Milliseconds()
+	testredis.Eventually(f, "the mover has looked, and will again within half a minute", func() bool {
+		return testredis.Do(f, due, "ZCOUNT", due, 1, f.queue().Now.UnixMilli()+halfAMinute) == int64(1)
+	})
+	if testredis.Do(f, watched, "DEL", watched) != int64(1) {
+		t.Fatal("the member's queue did not watch the tag")
+	}
+	must(f.c.Cancel(f.ctx, members[0].Ref))
+	testredis.Do(f, due, "ZINCRBY", due, -halfAMinute, "t")
+	receive(f, ran)
+}

@@ -42,7 +42,7 @@ func (e *errand) by(t time.Time) {
 }
 
 func (e *errand) run(ctx context.Context) {
-	for at := e.take(); !at.IsZero() && ctx.Err() == nil; at = e.take() {
+	for at := e.next(); !at.IsZero() && ctx.Err() == nil; at = e.next() {
 		if time.Now().Before(at) {
 			alarm.SleepUntil(ctx, at, e.sooner)
 			continue
@@ -52,8 +52,8 @@ func (e *errand) run(ctx context.Context) {
 	}
 }
 
-// take returns the time of the next step. If there is none, the goroutine must end.
-func (e *errand) take() time.Time {
+// next returns the time of the next step. If there is none, the goroutine must end.
+func (e *errand) next() time.Time {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.running = !e.at.IsZero()

@@ -91,15 +91,15 @@ func (t *term) glanceAt(ctx context.Context, loops []*queueLoop, w *watch, wasAh
 	for _, l := range loops {
 		l.glances.note(err)
 		if err == nil {
-			l.heed(now, clockWentBack)
+			l.startErrands(now, clockWentBack)
 		}
 		l.looking.Unlock()
 	}
 	return err
 }
 
-// heed starts the errands that the queue's outlook calls for.
-func (l *queueLoop) heed(now time.Time, clockWentBack bool) {
+// startErrands starts the errands that the queue's outlook calls for.
+func (l *queueLoop) startErrands(now time.Time, clockWentBack bool) {
 	o := l.outlook
 	l.moves.by(ifSoon(o.NextJob, now))
 	l.crons.by(ifSoon(o.NextTick, now))

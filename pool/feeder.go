@@ -45,7 +45,7 @@ type feeder struct {
 	// To and from the workers.
 	work, done chan *heldJob
 	someDone   chan struct{} // wakes the feeder to collect from done
-	dozing     atomic.Bool   // the feeder need hear only of the last job of a claim
+	lastOnly   atomic.Bool   // the feeder need hear only of the last job of a claim
 
 	// To and from the goroutines that wait for Redis.
 	toSend, answered chan *pendingExchange
@@ -186,7 +186,7 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	timer.Reset(earliest(next, f.stop.next()).Sub(now))
 
 	// With jobs to acknowledge, the timer or an answer comes soon anyway.
-	f.dozing.Store(f.overlaps() && len(f.finished) > 0)
+	f.lastOnly.Store(f.overlaps() && len(f.finished) > 0)
 	if len(f.done) > 0 {
 		return
 	}

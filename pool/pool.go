@@ -100,7 +100,7 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 		s.WatchPools(watching, func(queue string, claimOnly bool) { notify(feeders, queue, claimOnly) })
 	})
 	watchers.Go(func() { doctor.Advise(ctx, s) })
-	watchers.Go(func() { p.keepHouse(ctx) })
+	watchers.Go(func() { p.keepRegistered(ctx) })
 
 	p.log.WithField("queues", cfg.Queues).Info("working")
 	for _, f := range feeders {
@@ -142,8 +142,8 @@ func (p *pool) runMover(ctx context.Context, c *jobs.Client) error {
 	return nil
 }
 
-// keepHouse keeps the pool's queues on the movers' list, and warns when no mover leads.
-func (p *pool) keepHouse(ctx context.Context) {
+// keepRegistered keeps the pool's queues on the movers' list, and warns when no mover leads.
+func (p *pool) keepRegistered(ctx context.Context) {
 	const task = "register the queues"
 	defer p.store.Outages.Forget(task)
 	var warned time.Time

@@ -50,7 +50,8 @@ func TestJobsRunOnceAndNeverEarly(t *testing.T) {
 		}
 	}
 	want := []string{s.namespace + ":queues", s.namespace + ":{default}:history", s.namespace + ":{default}:meta"}
-	if got := testredis.Keys(t, s.namespace); !slices.Equal(got, want) {
+	samples := func(key string) bool { return key == s.namespace+":{default}:samples" } // which the mover may have taken by now
+	if got := slices.DeleteFunc(testredis.Keys(t, s.namespace), samples); !slices.Equal(got, want) {
 		t.Errorf("keys left: %q, want %q", got, want)
 	}
 }

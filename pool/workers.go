@@ -29,7 +29,7 @@ func (f *feeder) serve() {
 			job.Payload = nil // or it would stay in memory for as long as any job of its claim runs
 		}
 		f.done <- current
-		if last := current.claim.executing.Add(-1) == 0; last || !f.dozing.Load() {
+		if last := current.claim.executing.Add(-1) == 0; last || !f.lastOnly.Load() {
 			wait.Signal(f.someDone)
 		}
 		if e.Exited {

@@ -120,6 +120,8 @@ func GroupWait(g *store.Group) string {
 		return "is paused for another " + timetext.FormatRounded(g.Flow.Resumes.Sub(g.Now))
 	case g.Ready == 0:
 		return ""
+	case blocker != nil && blocker.WaitsFor != "":
+		return fmt.Sprintf("waits for %s %s, which waits for the signal %q for another %s", blocker.Kind, blocker.Key, blocker.WaitsFor, timetext.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
 	case blocker != nil:
 		return fmt.Sprintf("waits for %s %s, which runs again in %s", blocker.Kind, blocker.Key, timetext.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
 	case g.Alone:

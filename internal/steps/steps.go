@@ -49,13 +49,13 @@ type Run struct {
 	saved    map[string]record.Step // by field
 	reached  map[string]bool        // by this run
 	progress string                 // that the pool has yet to take
-	left     Left
+	effects  Effects
 }
 
-// Left is what a run leaves for its acknowledgement.
-type Left struct {
+// Effects are what a run has done that its acknowledgement must carry.
+type Effects struct {
 	Parked    *record.Step // the sleep or wait that it could not get past
-	Afresh    bool         // it has saved a step or a checkpoint
+	SavedStep bool         // it has saved a step or a checkpoint
 	HasResult bool
 	Result    []byte
 }
@@ -82,11 +82,11 @@ func (r *Run) Load(ctx context.Context) (checkpoint []byte, found bool, err erro
 	return s.Value, found, err
 }
 
-// Left returns what the run has left so far.
-func (r *Run) Left() Left {
+// Effects returns those of the run so far.
+func (r *Run) Effects() Effects {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.left
+	return r.effects
 }
 
 var errParked = &dispatch.Verdict{Action: dispatch.Park}
@@ -99,13 +99,19 @@ func pastLimit(err error) error {
 	return err
 }
 
+// errDebounced is for all that a job could save. A later call would take its place, and so undo that at any moment.
+var errDebounced = &dispatch.Verdict{Action: dispatch.Permanent, Err: record.Invalid(
+	"a debounced job cannot have steps, sleeps, waits or checkpoints, since each call for its key starts it anew: have it schedule a job that has them")}
+
 // reach notes that the run has come to a named step, and returns that as it was saved, if it was.
 func (r *Run) reach(s record.Step) (saved record.Step, found bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	saved, found = r.saved[s.Field()]
 	switch {
-	case r.left.Parked != nil:
+	case r.Job.Debounce != nil:
+		err = errDebounced
+	case r.effects.Parked != nil:
 		err = errParked
 	case r.reached[s.Field()]:
 		err = record.Invalid("the name %q comes twice in one run: give each step, sleep and wait its own, such as with the number of a loop's round", s.Name)
@@ -152,7 +158,7 @@ func (r *Run) save(ctx context.Context, s record.Step, d time.Duration) (record.
 		r.saved = map[string]record.Step{}
 	}
 	r.saved[s.Field()] = s
-	r.left.Afresh = r.left.Afresh || s.Type == record.StepValue || s.Type == record.StepCheckpoint
+	r.effects.SavedStep = r.effects.SavedStep || s.Type == record.StepValue || s.Type == record.StepCheckpoint
 	return s, nil
 }
 
@@ -193,6 +199,9 @@ func (r *Run) Step(ctx context.Context, name string, do func() ([]byte, error)) 
 
 // Checkpoint saves the payload that the next run begins with.
 func (r *Run) Checkpoint(ctx context.Context, payload []byte) error {
+	if r.Job.Debounce != nil {
+		return errDebounced
+	}
 	return r.saveValue(ctx, record.Step{Type: record.StepCheckpoint}, payload)
 }
 
@@ -229,7 +238,7 @@ func (r *Run) Wait(ctx context.Context, name string, timeout time.Duration) (pay
 func (r *Run) park(at record.Step) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.left.Parked = cmp.Or(r.left.Parked, &at)
+	r.effects.Parked = cmp.Or(r.effects.Parked, &at)
 	return errParked
 }
 
@@ -244,7 +253,7 @@ func (r *Run) SetResult(plain []byte) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.left.HasResult, r.left.Result = true, bytes.Clone(result)
+	r.effects.HasResult, r.effects.Result = true, bytes.Clone(result)
 	return nil
 }
 

@@ -23,8 +23,8 @@ type Ack struct {
 	// Result is kept for KeepResult, if that is set and the job is done.
 	Result     []byte
 	KeepResult time.Duration
-	// Afresh says that the run has saved a step, so that earlier attempts and crashes no longer count.
-	Afresh bool
+	// SavedStep says that the run has saved a step, so that earlier attempts and crashes no longer count.
+	SavedStep bool
 	// Start and End are on Redis's clock. Start is zero if no handler ran.
 	Start, End time.Time
 
@@ -185,7 +185,7 @@ func (a *Ack) nextRecord() record.Record {
 	next.After, next.AfterTimeout, next.WaitsFor = "", 0, a.WaitsFor
 	next.Place.Birth = cmp.Or(next.Place.Birth, string(a.Of.Ticket[:record.StampSize]))
 	next.SetFirstDue(next.FirstDue())
-	if a.Afresh {
+	if a.SavedStep {
 		next.Attempts, next.Crashes = 0, 0
 	}
 	switch a.Outcome {

@@ -3,9 +3,6 @@ package store
 import (
 	"context"
 	"slices"
-
-	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/gomodule/redigo/redis"
 )
 
 // Cron returns the recurring job with the given name, if there is one.
@@ -47,25 +44,4 @@ func (q *Queue) CronsAfter(ctx context.Context, after string, limit int) ([]Stor
 // recurring jobs, and returns an error for each.
 func (s *Store) MayHaveCrons(ctx context.Context, names []string) ([]bool, []error) {
 	return s.mayHave(ctx, names, ticksKey)
-}
-
-// mayHave reports which of the named queues have any of some keys.
-func (s *Store) mayHave(ctx context.Context, names []string, keys ...key) ([]bool, []error) {
-	may := make([]bool, len(names))
-	return may, s.readBatches(ctx, names, queuesPerTrip, func(indexes []int) error {
-		return s.conn.Do(ctx, s.Queue(names[indexes[0]]).void, func(c *conn.Conn) error {
-			for _, i := range indexes {
-				var full redis.Args
-				for _, k := range keys {
-					full = append(full, s.Queue(names[i]).key(k))
-				}
-				c.Send("EXISTS", full...)
-			}
-			r := c.Flush()
-			for _, i := range indexes {
-				may[i] = r.Refused() || r.Int() > 0
-			}
-			return r.Err()
-		})
-	})
 }

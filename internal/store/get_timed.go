@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,8 +22,6 @@ func isTimed(key, name string) bool {
 	rest, ok := strings.CutPrefix(key, name)
 	return ok && strings.HasPrefix(rest, "@")
 }
-
-var globChar = regexp.MustCompile(`[\\*?\[\]]`)
 
 // Timed are the jobs that a search for timed keys found.
 type Timed struct {
@@ -50,7 +47,7 @@ func (q *Queue) Timed(ctx context.Context, name string) (Timed, error) {
 			result.TooMany = true
 		}
 	}
-	pattern := "*\t" + globChar.ReplaceAllString(name, `\$0`) + "@*"
+	pattern := "*\t" + globEscaper.Replace(name) + "@*"
 	whole, err := q.scanFields(ctx, jobsKey, pattern, note)
 	if err == nil && !whole && !result.TooMany {
 		result.Partial = true

@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gomodule/redigo/redis"
+
 	"github.com/dueq-go/dueq/internal/conn"
 )
 
@@ -12,7 +14,7 @@ import (
 // It rules out small queues, many in one round trip, whose jobs, history and recurring jobs do not mention it.
 func (s *Store) MayKnow(ctx context.Context, names []string, key string) ([]bool, []error) {
 	const small = 20
-	may, pattern := make([]bool, len(names)), "*\t"+globChar.ReplaceAllString(key, `\$0`)+"*"
+	may, pattern := make([]bool, len(names)), "*\t"+globEscaper.Replace(key)+"*"
 	mentions := func(history *conn.Reply) (found bool) {
 		for history.More() {
 			entry := history.Array()
@@ -43,6 +45,27 @@ func (s *Store) MayKnow(ctx context.Context, names []string, key string) ([]bool
 					signs[2] = history.Len() == small || mentions(history)
 				}
 				may[i] = slices.Contains(signs, true)
+			}
+			return r.Err()
+		})
+	})
+}
+
+// mayHave reports which of the named queues have any of some keys.
+func (s *Store) mayHave(ctx context.Context, names []string, keys ...key) ([]bool, []error) {
+	may := make([]bool, len(names))
+	return may, s.readBatches(ctx, names, queuesPerTrip, func(indexes []int) error {
+		return s.conn.Do(ctx, s.Queue(names[indexes[0]]).void, func(c *conn.Conn) error {
+			for _, i := range indexes {
+				var full redis.Args
+				for _, k := range keys {
+					full = append(full, s.Queue(names[i]).key(k))
+				}
+				c.Send("EXISTS", full...)
+			}
+			r := c.Flush()
+			for _, i := range indexes {
+				may[i] = r.Refused() || r.Int() > 0
 			}
 			return r.Err()
 		})

@@ -62,7 +62,7 @@ func (m *model) Drain(t *rapid.T) {
 func (m *model) exchange(t *rapid.T, p *modelPool, acks []*Ack, want int) {
 	marks := make([]Mark, len(acks))
 	for i, ack := range acks {
-		ack.Afresh = m.beside.afresh[ack.Of]
+		ack.SavedStep = m.beside.afresh[ack.Of]
 		marks[i] = m.acknowledge(p, ack)
 	}
 	request := ExchangeRequest{Acks: acks, Want: want, Suspect: rapid.Bool().Draw(t, "suspect"), Renew: m.extended && rapid.Bool().Draw(t, "renew")}

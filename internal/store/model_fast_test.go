@@ -55,15 +55,16 @@ func (w withTestFiles) Open(name string) (fs.File, error) {
 }
 
 type comparison[Args, Reply any] struct {
-	name                  string
-	actual, fast, general script[Args, Reply]
+	script[Args, Reply] // the actual one
+	name                string
+	fast, general       script[Args, Reply]
 }
 
 func compare[Args, Reply any](s *fastScript[Args, Reply], name, fastPath string) {
 	stopped := source
 	stopped.Files = withTestFiles{lua.Files}
 	s.fast = &comparison[Args, Reply]{
-		name: fastPath, actual: s.fast,
+		name: fastPath, script: s.fast,
 		fast: lua.Load[Args, Reply](stopped, "fast/"+fastPath, "fell_through", name), general: lua.Load[Args, Reply](stopped, name),
 	}
 }
@@ -74,7 +75,7 @@ func (s *comparison[Args, Reply]) Run(c *conn.Conn, key string, args *Args) (rep
 			return reply, err
 		}
 	}
-	return s.actual.Run(c, key, args)
+	return s.script.Run(c, key, args)
 }
 
 // Only the general path has a rare part to report, and it must be empty.

@@ -33,11 +33,25 @@ func openQueue(t *testing.T, namespace string) *Queue {
 // and against a plain map. A failure prints the -rapid.seed that repeats it.
 func TestTransitionsMatchAModel(t *testing.T) {
 	t.Parallel()
+	play(t, "plain", "mixed", "extended", "extended", "steps", "steps")
+	for _, name := range []string{"schedule", "schedule_one", "cancel", "move", "exchange"} {
+		for try := 0; fastRuns.counts[name] == 0 && !t.Failed(); try++ { // by chance the games may have had none of its calls
+			if try == 3 {
+				t.Fatalf("the fast path of %s was never taken", name)
+			}
+			play(t, "plain")
+		}
+	}
+	t.Logf("fast paths compared: %v", fastRuns.counts)
+}
+
+// play checks games of the given sorts.
+func play(t *testing.T, games ...string) {
 	rapid.Check(t, func(rt *rapid.T) {
 		namespace := testredis.Namespace(t) // of its own, since a tag spans all queues
 		m := &model{t: t, ctx: t.Context(), q: openQueue(t, namespace).store.Queue(modelQueue), jobs: map[record.ID]*modelJob{}}
 		defer m.q.store.Close()
-		game := rapid.SampledFrom([]string{"plain", "mixed", "extended", "extended", "steps", "steps"}).Draw(rt, "game")
+		game := rapid.SampledFrom(games).Draw(rt, "game")
 		m.plain, m.extended, m.stepwise = game == "plain", game == "extended" || game == "steps", game == "steps"
 		m.forgetSettings()
 		for _, id := range modelPools {
@@ -51,12 +65,6 @@ func TestTransitionsMatchAModel(t *testing.T) {
 			}
 		}
 	})
-	for _, name := range []string{"schedule", "schedule_one", "cancel", "move", "exchange"} {
-		if fastRuns.counts[name] == 0 && !t.Failed() {
-			t.Errorf("the fast path of %s was never taken", name)
-		}
-	}
-	t.Logf("fast paths compared: %v", fastRuns.counts)
 }
 
 // lastingKeys are settings, counters and what has a retention.

@@ -47,7 +47,7 @@ var numbers = map[string]int{
 	"FLAG.steps": record.FlagSteps, "FLAG.tags": record.FlagTags, "FLAG.after": record.FlagAfter,
 	"TAG.tags": record.TagTags, "TAG.after": record.TagAfter, "TAG.waits_for": record.TagWaitsFor, "TAG.birth": record.TagBirth,
 	"STEP.until_at": record.StepUntilAt + 1, "SIZE.step_head": record.StepHeadSize, "LIMIT.steps": record.MaxSteps, "LIMIT.step_bytes": record.MaxStepBytes,
-	"LIMIT.keep_tags": int(keepTags.Milliseconds()), "LIMIT.await_lasts": int(awaitLasts.Milliseconds()),
+	"LIMIT.keep_tags": int(keepTags.Milliseconds()), "LIMIT.look_again": int(lookAgainAfter.Milliseconds()), "LIMIT.await_lasts": int(awaitLasts.Milliseconds()),
 
 	"SIZE.debounce": record.DebounceSize, "SIZE.place": record.GroupSizeAt - record.PlaceAt,
 	"SIZE.time": record.TimeSize, "STATUS.cause_unit": record.MaxCrashes + 1,

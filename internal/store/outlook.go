@@ -71,8 +71,7 @@ func look(c *conn.Conn, outlooks []*Outlook) (again []*Outlook, ahead time.Durat
 			again = append(again, o)
 		}
 	}
-	clock := r.Array()
-	now := time.Unix(clock.Int(), clock.Int()*1000)
+	now := clockOf(r.Array())
 	if r.Err() != nil {
 		return nil, 0, r.Err()
 	}

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 
+	"github.com/gomodule/redigo/redis"
+
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 )
@@ -15,19 +17,13 @@ func (m *Member) LoadPayloads(ctx context.Context, apart []*Delivery) (gone map[
 	if len(apart) == 0 {
 		return gone, nil
 	}
-	size := 0
+	q, size := m.queue, 0
+	payloadsOf, recordsOf := redis.Args{q.key(payloadsKey)}, redis.Args{q.key(jobsKey)}
 	for _, d := range apart {
+		payloadsOf, recordsOf = append(payloadsOf, d.Ticket.Field()), append(recordsOf, d.Ticket.Field())
 		size += d.Apart
 	}
-	return gone, m.queue.fetch(ctx, apart, size, gone)
-}
-
-func (q *Queue) fetch(ctx context.Context, batch []*Delivery, size int, gone map[record.Ticket]bool) error {
-	payloadsOf, recordsOf := []any{q.key(payloadsKey)}, []any{q.key(jobsKey)}
-	for _, d := range batch {
-		payloadsOf, recordsOf = append(payloadsOf, d.Ticket.Field()), append(recordsOf, d.Ticket.Field())
-	}
-	return q.store.conn.Try(ctx, q.void, func(c *conn.Conn) error {
+	return gone, q.store.conn.Try(ctx, q.void, func(c *conn.Conn) error {
 		c.AllowBytes(size)
 		payloads := conn.Read(c.Do("HMGET", payloadsOf...))
 		if payloads.Err() != nil {
@@ -36,7 +32,7 @@ func (q *Queue) fetch(ctx context.Context, batch []*Delivery, size int, gone map
 		// A ticket never becomes live again, so if it is still live after
 		// the read, the payload was its own.
 		records := conn.Read(c.Do("HMGET", recordsOf...))
-		for _, d := range batch {
+		for _, d := range apart {
 			whole := d.SetApart(payloads.Bytes())
 			switch {
 			case record.TicketOf(records.Bytes(), d.ID) != d.Ticket:

@@ -21,13 +21,10 @@ func (q *Queue) NewPinger() *Pinger { return &Pinger{Queue: q, conn: q.store.con
 
 // Ping makes one attempt, changes nothing, and returns the server's time.
 func (p *Pinger) Ping(ctx context.Context) (now time.Time, err error) {
-	err = p.conn.Try(ctx, func(c *conn.Conn) error {
+	err = p.conn.Try(ctx, func(c *conn.Conn) (err error) {
 		c.Send("DEL", p.Queue.void) // its refusal becomes that of the next command
-		r := conn.Read(c.Do("TIME"))
-		if r.Err() == nil {
-			now = time.Unix(r.Int(), r.Int()*1000)
-		}
-		return r.Err()
+		now, err = readClock(c)
+		return err
 	})
 	return now, err
 }

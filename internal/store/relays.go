@@ -71,10 +71,3 @@ func (s *Store) Relays(ctx context.Context) (states []RelayState, err error) {
 	slices.SortFunc(states, func(a, b RelayState) int { return strings.Compare(a.Source, b.Source) })
 	return states, err
 }
-
-// nowMillis reads the server's clock, in Unix ms.
-func nowMillis(c *conn.Conn) (int64, error) {
-	clock := conn.Read(c.Do("TIME"))
-	now := clock.Int()*1000 + clock.Int()/1000
-	return now, clock.Err()
-}

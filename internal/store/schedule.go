@@ -67,7 +67,7 @@ func (j *Job) checkDeadline() error {
 type Receipt struct {
 	Status Status
 	Due    time.Time
-	// Scheduling is that of the job which has the key. It is zero for a key that is only taken, a debounced call and a dead job.
+	// Scheduling is that of the job which has the key. It is zero for a debounced call, a dead job, and a done one that has no result.
 	Scheduling Scheduling
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"strings"
 
 	"github.com/gomodule/redigo/redis"
 	"golang.org/x/sync/errgroup"
@@ -17,16 +17,6 @@ func (s *Store) Conn() *conn.Client { return s.conn }
 
 // Address names the Redis, without credentials.
 func (s *Store) Address() string { return s.conn.String() }
-
-// Now reads Redis's clock. It does not wait for a server that is away.
-func (s *Store) Now(ctx context.Context) (now time.Time, err error) {
-	err = s.conn.DoIfUp(ctx, s.queuesKey(), func(c *conn.Conn) error {
-		r := conn.Read(c.Do("TIME"))
-		now = time.Unix(r.Int(), r.Int()*1000)
-		return r.Err()
-	})
-	return now, err
-}
 
 // Leader returns the mover that holds the lock, or "".
 func (s *Store) Leader(ctx context.Context) (id string, err error) {
@@ -54,8 +44,11 @@ func (s *Store) AdviseOnce(ctx context.Context, advise func() (finished bool)) {
 // Pattern matches the namespace's keys and channels.
 func (s *Store) Pattern() string { return globEscaper.Replace(s.Namespace) + ":*" }
 
-// IsQueueKey reports whether key has the form of the namespace's queues' keys.
-func (s *Store) IsQueueKey(key string) bool { return s.isQueueKey(key) }
+// IsQueueKey reports whether key has the form of a queue's keys, today's or a later format's.
+func (s *Store) IsQueueKey(key string) bool {
+	rest, ours := strings.CutPrefix(key, s.Namespace+":{")
+	return ours && strings.Contains(rest, "}:")
+}
 
 // Names are one of each sort of key and channel that a Redis user must be allowed.
 type Names struct {
@@ -67,7 +60,7 @@ type Names struct {
 func (s *Store) Names(queue string) Names {
 	return Names{
 		QueueKey: s.Queue(queue).void, QueueList: s.queuesKey(), Lock: s.LeaderKey(),
-		MoversChannel: s.moversChannel(), PoolsChannel: s.Namespace + ":pools",
+		MoversChannel: s.moversChannel(), PoolsChannel: s.poolsChannel(),
 	}
 }
 

@@ -116,12 +116,6 @@ func (s *Store) newQueue(name string) *Queue {
 	return q
 }
 
-// isQueueKey reports whether key has the form of a queue's keys, today's or a later format's.
-func (s *Store) isQueueKey(key string) bool {
-	rest, ours := strings.CutPrefix(key, s.Namespace+":{")
-	return ours && strings.Contains(rest, "}:")
-}
-
 // LeaderKey returns the key of the movers' lock.
 func (s *Store) LeaderKey() string { return s.Namespace + ":leader" }
 
@@ -137,10 +131,11 @@ func (s *Store) WatchMovers(ctx context.Context, look func(queue string)) {
 // WatchPools calls look, until ctx ends, with the name of each queue whose
 // pools should claim and, unless claimOnly, look at what they hold; or with "" for all queues.
 func (s *Store) WatchPools(ctx context.Context, look func(queue string, claimOnly bool)) {
-	s.conn.Subscribe(ctx, s.Namespace+":pools", func(message string) { look(strings.CutSuffix(message, claimOnlySuffix)) })
+	s.conn.Subscribe(ctx, s.poolsChannel(), func(message string) { look(strings.CutSuffix(message, claimOnlySuffix)) })
 }
 
 // claimOnlySuffix follows the name of a queue whose pools need only claim.
 const claimOnlySuffix = "\n"
 
 func (s *Store) moversChannel() string { return s.Namespace + ":movers" }
+func (s *Store) poolsChannel() string  { return s.Namespace + ":pools" }

@@ -29,13 +29,18 @@ type tagReleaseArgs struct {
 
 type tagReleaseReply struct{ Changed, More bool }
 
-// keepTags is how long a tag's counts outlast its last job.
-const keepTags = 24 * time.Hour
+const (
+	// keepTags is how long a tag's counts outlast its last job.
+	keepTags = 24 * time.Hour
+	// lookAgainAfter is how often a tag that jobs wait for gets a look unasked. The queue
+	// that watches it may be on another shard, whose failover can lose that watch.
+	lookAgainAfter = 30 * time.Second
+)
 
 // TendTags does the mover's work on some of the tags that the queue has listed for it, and reports whether there are more.
 //
 // A queue lists a tag when a job begins to wait for it there. If that has pending jobs, their queues watch it, and each
-// lists it when its last one ends. So nothing is polled. A queue also lists a tag whose counts are a day old.
+// lists it when its last one ends. A queue also lists a tag whose counts are a day old.
 func (q *Queue) TendTags(ctx context.Context) (more bool, err error) {
 	listed, err := read(ctx, q, tagDueScript, &tagDueArgs{})
 	var seen tagDueArgs

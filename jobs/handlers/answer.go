@@ -26,7 +26,7 @@ type answer struct {
 	outcome, error string
 	in             time.Duration
 	hasIn          bool
-	result         json.RawMessage
+	result         []byte
 	done, total    int
 }
 
@@ -61,10 +61,11 @@ func parseAnswer(line []byte) (a answer, err error) {
 	isProgress := false
 	err = input.Fields{
 		"kind": input.Text(&a.kind), "key": input.Key(&a.key), "outcome": input.Text(&a.outcome),
-		"error":    func(value json.RawMessage) error { return json.Unmarshal(value, &a.error) },
-		"in":       func(value json.RawMessage) error { a.hasIn = true; return input.Duration(&a.in)(value) },
-		"result":   func(value json.RawMessage) error { a.result = value; return nil },
-		"progress": func(value json.RawMessage) error { isProgress = true; return progress.Read(value) },
+		"error":         func(value json.RawMessage) error { return json.Unmarshal(value, &a.error) },
+		"in":            func(value json.RawMessage) error { a.hasIn = true; return input.Duration(&a.in)(value) },
+		"result":        func(value json.RawMessage) error { a.result = value; return nil },
+		"result_base64": func(value json.RawMessage) error { return json.Unmarshal(value, &a.result) },
+		"progress":      func(value json.RawMessage) error { isProgress = true; return progress.Read(value) },
 	}.Read(line)
 	switch {
 	case err != nil, isProgress && a.outcome == "", a.outcome == "done", a.outcome == "retry", a.outcome == "dead", a.outcome == "snooze" && a.hasIn:

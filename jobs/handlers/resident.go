@@ -84,7 +84,7 @@ func (r *Resident) Handle(ctx context.Context, j *jobs.Job[[]byte]) error {
 		case err != nil:
 			return err
 		case a.outcome == "done" && a.result != nil:
-			return jobs.SetResult(ctx, []byte(a.result))
+			return jobs.SetResult(ctx, a.result)
 		}
 		return a.verdict()
 	}

@@ -205,3 +205,15 @@ func TestABatchAnswersForSingleJobs(t *testing.T) {
 		}
 	}
 }
+
+func TestAResidentsResultCanBeAnyBytes(t *testing.T) {
+	t.Parallel()
+	var r jobs.Registry
+	r.HandleMatch("*", newHousehold(t, obedient, ResidentConfig{}).Handle)
+	kit := jobstest.New(t, &r, jobstest.Config{})
+	receipt, err := jobs.Define[int](says(`{"outcome":"done","result_base64":"/wA="}`)).Schedule(t.Context(), kit.Client, 0)
+	kit.Advance(0)
+	if got, awaitErr := jobs.Await[[]byte](t.Context(), kit.Client, receipt); string(got) != "\xff\x00" {
+		t.Error(got, err, awaitErr)
+	}
+}

@@ -3,6 +3,8 @@ package jobstest_test
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -146,4 +148,26 @@ func TestAKeyStaysTakenAfterItsJobIsDone(t *testing.T) {
 	s.Drain()
 	s.add("replacing", 0, jobs.Key("k"), jobs.Replace())
 	s.plays("1m0s first", "1h1m0s after", "1h1m0s replacing")
+}
+
+func TestALineSaysWhichSignalItsFirstJobWaitsFor(t *testing.T) {
+	t.Parallel()
+	var r jobs.Registry
+	kind, kit := jobs.Define[int]("fulfil"), jobstest.New(t, &r, jobstest.Config{})
+	kind.Handle(&r, func(ctx context.Context, j *jobs.Job[int]) error {
+		if !slices.Equal(j.Tags, []string{"sale"}) {
+			t.Errorf("the handler sees the tags %q, want sale", j.Tags)
+		}
+		_, _, err := jobs.DefineSignal[int]("shipped").Wait(ctx, time.Hour)
+		return err
+	})
+	for _, key := range []string{"1", "2"} {
+		if _, err := kind.Schedule(t.Context(), kit.Client, 0, jobs.Key(key), jobs.Group("m"), jobs.Ordered(), jobs.Tag("sale")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	kit.Drain()
+	if g, err := kit.Client.Group(t.Context(), "", "m"); !strings.HasPrefix(g.Why, `waits for fulfil 1, which waits for the signal "shipped"`) {
+		t.Errorf("got %q and %v", g.Why, err)
+	}
 }

@@ -223,3 +223,25 @@ func TestPastALimitNothingIsHalfSaved(t *testing.T) {
 		})
 	}
 }
+
+func TestADebouncedJobIsRefusedItsStepsBeforeTheirWork(t *testing.T) {
+	t.Parallel()
+	for name, save := range map[string]func(context.Context, *jobs.Job[int]) error{
+		"step": func(ctx context.Context, _ *jobs.Job[int]) error {
+			_, err := jobs.Step(ctx, "a", func(context.Context) (int, error) { return 0, errors.New("the work was done") })
+			return err
+		},
+		"sleep":      func(ctx context.Context, _ *jobs.Job[int]) error { return jobs.Sleep(ctx, "a", time.Second) },
+		"checkpoint": func(ctx context.Context, j *jobs.Job[int]) error { return j.Checkpoint(ctx, 1) },
+	} {
+		var r jobs.Registry
+		kind, kit := jobs.Define[int]("reindex"), jobstest.New(t, &r, jobstest.Config{})
+		kind.Handle(&r, save)
+		if _, err := kind.Schedule(t.Context(), kit.Client, 0, jobs.Key("k"), jobs.Debounce(0, 0)); err != nil {
+			t.Fatal(err)
+		}
+		if events := kit.Drain(); len(events) != 1 || events[0].Type != jobs.EventDead || !strings.Contains(events[0].Err.Error(), "a debounced job cannot") {
+			t.Errorf("%s: got %+v, want a death that says why", name, events)
+		}
+	}
+}

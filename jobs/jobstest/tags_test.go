@@ -46,6 +46,7 @@ func TestTagsThatCannotWorkAreRefused(t *testing.T) {
 		"empty":               {jobs.Tag("")},
 		"wait for itself":     {jobs.Tag("a"), jobs.After("a", 0)},
 		"each sets its time":  {jobs.Key("k"), jobs.Debounce(0, 0), jobs.After("a", 0)},
+		"wait for one tag":    {jobs.After("a", 0), jobs.After("b", 0)},
 		"positive time":       {jobs.After("a", -1)},
 	} {
 		if _, err := step.Schedule(t.Context(), s.Client, "", opts...); !errors.Is(err, jobs.ErrInvalid) || !strings.Contains(err.Error(), want) {

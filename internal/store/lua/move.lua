@@ -25,4 +25,5 @@ for _, lane in ipairs(lanes.in_order) do
   local due = first_due(lane.scheduled)
   if due and due < (next_due or math.huge) then next_due = due end
 end
-return REPLY{moved = moved, next_job = time_until(next_due), next_tick = time_until(first_due(KEY.ticks)), tags_due = call('EXISTS', KEY.tag_due) == 1}
+local tags_due = time_until(first_due(KEY.tag_due)) == 0
+return REPLY{moved = moved, next_job = time_until(next_due), next_tick = time_until(first_due(KEY.ticks)), tags_due = tags_due}

@@ -2,7 +2,7 @@
 -- tickets and what has expired, checks some groups, and notices a clock that has gone back.
 local clock, digits, guard, ledger = require('clock'), require('digits'), require('guard'), require('ledger')
 local sweep_dead, sweep_groups, sweep_stale = require('sweep_dead'), require('sweep_groups'), require('sweep_stale')
-local sweep_beside = require('sweep_beside')
+local sweep_side_data = require('sweep_side_data')
 local call, now, meta = redis.call, clock.now, KEY.meta
 
 -- A queue that was removed, or never used, must not get a key.
@@ -82,8 +82,8 @@ shorten_leases()
 local expired = expired_pools()
 local trimmed, more_dead = sweep_dead()
 local more_history, more_stale = trim_history(), sweep_stale()
-local more_groups, more_beside = tend_groups(), sweep_beside()
-local more = more_dead or more_history or more_stale or more_groups or more_beside
+local more_groups, more_side_data = tend_groups(), sweep_side_data()
+local more = more_dead or more_history or more_stale or more_groups or more_side_data
 local old_tags = false
 if call('EXISTS', KEY.taken, KEY.forwarded, KEY.awaited, KEY.tag_kept) > 0 then
   for _, key in ipairs({KEY.taken, KEY.forwarded, KEY.awaited}) do more = trim_expired(key, now) or more end

@@ -1,12 +1,18 @@
 -- Takes tags off the mover's list, unless they have changed since it looked, and returns the next that need it: for
 -- a look, and because their counts are old. Old counts go, or are kept for as long as another queue has a use for them.
+-- A tag that jobs still wait for stays on the list, for a later look.
 local clock, digits, guard, tags = require('clock'), require('digits'), require('guard'), require('tags')
 local call, names = redis.call, OUTCOMES.names
 
 guard.check_types()
 guard.allow_when_full()
 for _, seen in ipairs(ARG.looked) do
-  if tags.changes(seen.tag) == seen.changes then call('ZREM', KEY.tag_due, seen.tag) end
+  local unchanged = tags.changes(seen.tag) == seen.changes
+  if unchanged and tags.count(seen.tag, tags.waiting) > 0 then
+    call('ZADD', KEY.tag_due, digits(clock.now + LIMIT.look_again), seen.tag)
+  elseif unchanged then
+    call('ZREM', KEY.tag_due, seen.tag)
+  end
 end
 for _, seen in ipairs(ARG.old) do
   local tag, prefix = seen.tag, seen.tag .. '\0'
@@ -18,4 +24,6 @@ for _, seen in ipairs(ARG.old) do
     call('SREM', KEY.tag_watched, tag)
   end
 end
-return REPLY{due = call('ZRANGE', KEY.tag_due, '0', '99'), old = call('ZRANGEBYSCORE', KEY.tag_kept, '-inf', digits(clock.now), 'LIMIT', '0', '100')}
+
+local function first_passed(key) return call('ZRANGEBYSCORE', key, '-inf', digits(clock.now), 'LIMIT', '0', '100') end
+return REPLY{due = first_passed(KEY.tag_due), old = first_passed(KEY.tag_kept)}

@@ -19,7 +19,7 @@ func SleepUntil(ctx context.Context, t time.Time, wake <-chan struct{}) bool {
 		}
 	}
 	if time.Now().Before(t) {
-		defer rouseAt(t)()
+		defer wakeRuntimeAt(t)()
 	}
 	return wait.Sleep(ctx, time.Until(t), wake)
 }

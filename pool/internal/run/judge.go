@@ -23,22 +23,22 @@ const (
 
 // judge turns what a handler returned into the run's acknowledgement.
 func (r *Run) judge(err error, start time.Time) {
-	var left steps.Left
+	var effects steps.Effects
 	if saving := r.saving.Load(); saving != nil {
-		left = saving.Left()
+		effects = saving.Effects()
 	}
 	ack, end := store.Ack{Outcome: record.Done}, r.clock.Now()
 	switch attempts := r.Job.Attempts; {
-	case left.Parked != nil: // whatever the handler made of that
-		ack = parked(left.Parked)
-	case err != nil && left.Afresh:
+	case effects.Parked != nil: // whatever the handler made of that
+		ack = parked(effects.Parked)
+	case err != nil && effects.SavedStep:
 		ack, r.Err = r.verdict(err, 0, end)
 	case err != nil:
 		ack, r.Err = r.verdict(err, attempts, end)
 	}
-	ack.Afresh = left.Afresh
-	if left.HasResult {
-		ack.Result, ack.KeepResult = left.Result, cmp.Or(r.route.Policy.KeepResult, store.KeepResult)
+	ack.SavedStep = effects.SavedStep
+	if effects.HasResult {
+		ack.Result, ack.KeepResult = effects.Result, cmp.Or(r.route.Policy.KeepResult, store.KeepResult)
 	}
 	if r.Err != nil {
 		ack.Error = fmt.Sprint(r.Err) // which survives an Error method that panics

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -151,7 +152,7 @@ func (r *Run) handlersJob(start time.Time) *jobs.Job[[]byte] {
 	d := r.Job
 	return &jobs.Job[[]byte]{
 		Ref: r.setting.Ref(d.ID), Args: bytes.Clone(d.Payload), Headers: maps.Clone(d.Headers), Due: d.Due, FirstDue: d.FirstDue(), Start: start,
-		Attempt: d.Attempts + 1, MaxAttempts: r.maxAttempts(), LastError: d.Error, Group: d.Group,
+		Attempt: d.Attempts + 1, MaxAttempts: r.maxAttempts(), LastError: d.Error, Group: d.Group, Tags: slices.Clone(d.Tags),
 	}
 }
 

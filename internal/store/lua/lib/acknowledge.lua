@@ -53,12 +53,12 @@ return function()
     return not owner
   end
 
-  local done, any_beside = 0, call('EXISTS', KEY.steps, KEY.tag_jobs, KEY.awaited) > 0
+  local done, any_side_data = 0, call('EXISTS', KEY.steps, KEY.tag_jobs, KEY.awaited) > 0
   local put_off -- the last such job, from which a diagnosis learns that there are some
 
   local function finish(id)
     local job = {id = id, state = STATE.processing, delete = true}
-    if any_beside then job.record, job.ending = call('HGET', KEY.jobs, id), OUTCOME.done end
+    if any_side_data then job.record, job.ending = call('HGET', KEY.jobs, id), OUTCOME.done end
     done = done + 1
     leaving[#leaving + 1] = job
     return job
@@ -91,9 +91,10 @@ return function()
       if ack.when ~= '' then -- its key stays taken
         call('ZADD', KEY.taken, digits(due_time(ack.when)), id)
         call('HSET', KEY.meta, META.any_taken, '1')
+        if ack.keep_result == '' then call('DEL', KEY.prefix .. TEXT.last_result_key .. id) end -- or a duplicate would await an earlier job's
       end
     elseif applies then
-      local job = {id = id, state = STATE.processing, record = any_beside and call('HGET', KEY.jobs, id)}
+      local job = {id = id, state = STATE.processing, record = any_side_data and call('HGET', KEY.jobs, id)}
       if ack.outcome == OUTCOME.again then job.ending = OUTCOME.done end
       keep_result(job, ack)
       table.insert(leaving, job)

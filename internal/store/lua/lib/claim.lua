@@ -25,8 +25,8 @@ return function(want, take_suspect, stamp)
   local is_dead = {} -- by id, since an unreadable record may have several tickets
   local bytes, any_apart = 0, call('EXISTS', KEY.payloads) == 1
 
-  function claim.is_heavy() return bytes >= LIMIT.claim_bytes end
-  function claim.room() return (claim.budget <= 0 or claim.is_heavy()) and 0 or want - #tickets end
+  function claim.has_enough_bytes() return bytes >= LIMIT.claim_bytes end
+  function claim.room() return (claim.budget <= 0 or claim.has_enough_bytes()) and 0 or want - #tickets end
 
   local function make_dead(job)
     is_dead[job.id] = true
@@ -85,7 +85,7 @@ return function(want, take_suspect, stamp)
       for i, ticket in ipairs(popped) do ids[i] = records.id_of(ticket) end
       local surplus = {}
       for i, record in ipairs(call('HMGET', KEY.jobs, unpack(ids))) do
-        if claim.is_heavy() then table.insert(surplus, 1, popped[i]) else admit(popped[i], ids[i], record) end
+        if claim.has_enough_bytes() then table.insert(surplus, 1, popped[i]) else admit(popped[i], ids[i], record) end
       end
       make_ready(list, surplus, 'front')
       if #surplus > 0 then return true end

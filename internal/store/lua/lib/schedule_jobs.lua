@@ -42,7 +42,7 @@ return function(tickets, whens, bodies, options)
   end
 
   -- Decides between the ith job and the record that has its key.
-  local function contest(i, option, old_record)
+  local function resolve_conflict(i, option, old_record)
     if records.is_from_same_call(old_record, tickets[i]) then return answer(i, RECEIPT.created, old_record) end
     local old = locate(ids[i], old_record)
     local lives = old.state ~= STATE.dead and records.is_readable(old_record)
@@ -63,7 +63,8 @@ return function(tickets, whens, bodies, options)
   local function create(i, option)
     local free_at = any_taken and call('ZSCORE', KEY.taken, ids[i])
     if free_at and free_at + 0 > clock.now and not (option.replace or option.debounce) then
-      return table.insert(taken, {index = i, status = RECEIPT.taken, due = free_at, origin = '', noted = 0})
+      local origin = string.match(call('GET', KEY.prefix .. TEXT.last_result_key .. ids[i]) or '', '^%S*') -- if its result is kept
+      return table.insert(taken, {index = i, status = RECEIPT.taken, due = free_at, origin = origin, noted = 0})
     end
     if free_at and call('ZREM', KEY.taken, ids[i]) == 1 and call('EXISTS', KEY.taken) == 0 then call('HDEL', KEY.meta, META.any_taken) end
     table.insert(entering, new_job(i, option))
@@ -76,7 +77,7 @@ return function(tickets, whens, bodies, options)
     end
     seen[ids[i]] = true
     local option = options[i] or no_options
-    if old_record then contest(i, option, old_record) else create(i, option) end
+    if old_record then resolve_conflict(i, option, old_record) else create(i, option) end
   end
   flush()
   if any_taken then tidy() end -- no job may have been stored

@@ -2,7 +2,7 @@
 -- byte, a role and an id. The roles are 'p' for a pending job that has the tag, 'd' for a dead one, and 'w' for one that waits for it.
 --
 -- tag:counts has, for each tag, its jobs that have left that set, and a number that rises whenever one ends or begins to wait.
--- tag:due has the tags that the mover is to look at. tags.go says what it does.
+-- tag:due has the tags that the mover is to look at, by when: 0 is now. tags_tend.go says what it does.
 local batch, clock, digits, extension = require('batch'), require('clock'), require('digits'), require('extension')
 local notify, read_time, records = require('notify'), require('read_time'), require('records')
 local call, key, counts = redis.call, KEY.tag_jobs, KEY.tag_counts
@@ -58,10 +58,16 @@ function tags.add(writes, job)
   if job.waits_for_tag then batch.add(writes, 'ZADD', key, '0', job.waits_for_tag .. WAITING .. job.id) end
 end
 
+local function end_wait(tag, id)
+  call('ZREM', key, tag .. WAITING .. id)
+  local has_later_look = (call('ZSCORE', KEY.tag_due, tag) or 0) + 0 > 0
+  if has_later_look and tags.count(tag, WAITING) == 0 then call('ZREM', KEY.tag_due, tag) end
+end
+
 -- Removes the entries that a job has only while it stays in its state.
 function tags.leave(writes, job)
   local after = tags.after(job.record)
-  if after then batch.add(writes, 'ZREM', key, after .. WAITING .. job.id) end
+  if after then end_wait(after, job.id) end
   if job.state ~= STATE.dead then return end
   for tag in tags.of(job.record) do batch.add(writes, 'ZREM', key, tag .. DEAD .. job.id) end
 end

@@ -50,7 +50,7 @@ local function serve(claim, round, group, gate, first, last, has_more)
       end
       if wait then return wait end
       if records.crashes(job.record) >= LIMIT.suspect_crashes and not claim.may_take_suspect then return SUSPECT end
-      if claim.is_heavy() then return AGAIN end
+      if claim.has_enough_bytes() then return AGAIN end
       removals[#removals + 1] = job.entry
       if claim.start_in_group(group, ordered, job.id, job.record) then
         started, alone = started + 1, ordered
@@ -76,7 +76,7 @@ local function store_starts(claim, first, writes)
 end
 
 -- Returns the group that is last in turn after it.
-local function play_round(claim, groups, share)
+local function serve_round(claim, groups, share)
   local jobs, ends, has_more, most, n = {}, {[0] = 0}, {}, digits(share + 1), 0
   for i, group in ipairs(groups) do
     if group ~= '' then
@@ -124,7 +124,7 @@ return function(claim)
   turns.end_due_holds()
   if claim.may_take_suspect and claim.room() > 0 then
     local group = call('ZPOPMIN', KEY.group_suspects)[1]
-    if group then play_round(claim, {group}, 1) end
+    if group then serve_round(claim, {group}, 1) end
   end
   if claim.room() == 0 or call('EXISTS', KEY.group_turns) == 0 then return end
   if call('LLEN', KEY.ready) > 1 or (call('LINDEX', KEY.ready, '0') or '') ~= '' then turns.append({''}) end
@@ -133,7 +133,7 @@ return function(claim)
   while claim.room() > 0 do
     local groups = turns.take(claim.room())
     if #groups == 0 then break end
-    last = play_round(claim, groups, math.floor(claim.room() / #groups))
+    last = serve_round(claim, groups, math.floor(claim.room() / #groups))
   end
   if last == '' and call('ZCARD', KEY.group_turns) == 1 then
     call('DEL', KEY.group_turns) -- which lets the fast path go on with the jobs that have no group

@@ -512,7 +512,7 @@ components:
       properties: {
         queue: {type: string}, kind: {type: string}, key: {type: string},
         status: {type: string, enum: [created, duplicate, replaced]}, due: {$ref: "#/components/schemas/Time"},
-        token: {type: string, description: "For waiting for its result. A debounced call has none."},
+        token: {type: string, description: "For waiting for its result. A debounced call has none, nor has the duplicate of a done job whose result is not kept."},
         taken_until: {type: string, format: date-time, description: "For the duplicate of a job that is done and keeps its key. Due is then in the year 1."}}
     Queue:
       type: object

@@ -7,13 +7,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// rouseAt makes the runtime look at its timers just after t.
+// wakeRuntimeAt makes the runtime look at its timers just after t.
 //
 // An idle Go program waits in epoll, which counts in whole milliseconds, so its
 // timers are up to a millisecond late. A timerfd among the polled files ends that
 // wait on time. Sleeping in a system call instead would be as exact, but can leave
 // no thread to poll the network meanwhile.
-func rouseAt(t time.Time) (stop func()) {
+func wakeRuntimeAt(t time.Time) (stop func()) {
 	fd, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
 	if err != nil {
 		return func() {} // the timer still fires, only later
