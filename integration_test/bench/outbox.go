@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
-	"testing"
 	"time"
 
 	"github.com/dueq-go/dueq/integration_test/bench/workload"
@@ -22,9 +20,9 @@ func (b *bench) measureOutbox() {
 	single := [][]string{{"Database", "From commit to handler, median, ms", "99th percentile, ms"}}
 	backlogs := [][]string{{"Database", "Backlog, rows", "Rows/s", "Forwarder's peak memory, MB", "Longest script, ms"}}
 	for _, name := range []string{"PostgreSQL", "MariaDB"} {
-		owner := &serverOwner{}
+		owner := &testsql.Owner{OnFailure: check}
 		func() {
-			defer owner.end()
+			defer owner.End()
 			server := testsql.Start(owner, name == "PostgreSQL")
 			progress("outbox: %s, single rows", name)
 			waits := b.forwardSingles(launcher, newOutbox(server.NewDatabase(owner)))
@@ -42,24 +40,6 @@ func (b *bench) measureOutbox() {
 	}
 	printTable(single)
 	printTable(backlogs)
-}
-
-// A serverOwner is as much of a test as package testsql needs.
-type serverOwner struct {
-	testing.TB
-	cleanups []func()
-}
-
-func (*serverOwner) Helper()                            {}
-func (*serverOwner) Fatal(args ...any)                  { check(errors.New(fmt.Sprint(args...))) }
-func (*serverOwner) Fatalf(format string, args ...any)  { check(fmt.Errorf(format, args...)) }
-func (o *serverOwner) Skipf(format string, args ...any) { o.Fatalf(format, args...) }
-func (o *serverOwner) Cleanup(f func())                 { o.cleanups = append(o.cleanups, f) }
-
-func (o *serverOwner) end() {
-	for _, f := range slices.Backward(o.cleanups) {
-		f()
-	}
 }
 
 func outboxConfig(db *testsql.Database) outbox.Config {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -52,14 +53,15 @@ func runChaos(t *testing.T, args ...string) (*check.Report, error) {
 
 func TestShortRun(t *testing.T) {
 	t.Parallel()
-	r, err := runChaos(t, "-seed=1", "-jobs=10000")
+	outbox := os.Getenv("DUEQ_TEST_ALL") != "" // then PostgreSQL must be installed
+	r, err := runChaos(t, "-seed=1", "-jobs=10000", fmt.Sprint("-outbox=", outbox))
 	if err != nil {
 		t.Fatal(err)
 	}
 	const slowLinkSorts = 3 * 2 // roles, and kinds
-	if len(r.Faults) != len(sorts)+slowLinkSorts || r.Done == 0 || r.Cancelled == 0 || r.Retries == 0 || r.Dead["permanent"] == 0 ||
+	if len(r.Faults) != len(sortsOf(single))+slowLinkSorts || r.Done == 0 || r.Cancelled == 0 || r.Retries == 0 || r.Dead["permanent"] == 0 ||
 		r.Dead["expired"] == 0 || r.Limited == 0 || r.Pauses == 0 || r.Ticks == 0 || r.BulkCancelled == 0 || r.Recoveries == 0 ||
-		r.Grouped == 0 || r.Debounced == 0 || r.Members == 0 || r.Summaries == 0 {
+		r.Grouped == 0 || r.Debounced == 0 || r.Members == 0 || r.Summaries == 0 || outbox && r.Rows == 0 {
 		t.Error("the run left out a sort of fault or of outcome")
 	}
 }
@@ -104,8 +106,9 @@ func TestBreaksFitTheScripts(t *testing.T) {
 }
 
 func TestPlanIsSeededAndHitsATargetOnceAtATime(t *testing.T) {
-	faults := plan(7, 200, time.Minute)
-	if !slices.Equal(faults, plan(7, 200, time.Minute)) || slices.Equal(faults, plan(8, 200, time.Minute)) {
+	sorts := sortsOf(single)
+	faults := plan(7, sorts, 200, time.Minute)
+	if !slices.Equal(faults, plan(7, sorts, 200, time.Minute)) || slices.Equal(faults, plan(8, sorts, 200, time.Minute)) {
 		t.Error("the seed does not decide the plan")
 	}
 	freeAt := map[target]time.Duration{}

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -48,7 +47,7 @@ func (f *fleet) inflict(ctx context.Context, faults []fault, log io.Writer) erro
 				process, from := "redis", time.Now()
 				var err error
 				if ft.role == "redis" {
-					err = f.hitRedis(ctx, ft.kind, ft.lasts)
+					err = f.hitRedis(ctx, ft.kind, ft.lasts, log)
 				} else {
 					m := f.all(ft.role)[ft.index]
 					if ft.link {
@@ -111,40 +110,28 @@ func (m *member) starve(ctx context.Context, lasts time.Duration) error {
 
 // slowLink delays or throttles the member's link, whichever process has it.
 func (m *member) slowLink(ctx context.Context, k kind, lasts time.Duration) error {
-	if k == delay {
-		m.proxy.Delay(20 * time.Millisecond)
-		defer m.proxy.Delay(0)
-	} else {
-		m.proxy.Throttle(100_000_000 / 8) // 100 Mbit/s
-		defer m.proxy.Throttle(0)
+	for _, p := range m.proxies {
+		if k == delay {
+			p.Delay(20 * time.Millisecond)
+			defer p.Delay(0)
+		} else {
+			p.Throttle(100_000_000 / 8) // 100 Mbit/s
+			defer p.Throttle(0)
+		}
 	}
 	return sleep(ctx, lasts)
 }
 
-// hitRedis causes a fault, and returns when Redis can be used again.
-func (f *fleet) hitRedis(ctx context.Context, k kind, lasts time.Duration) error {
-	switch k {
-	case cut, silence:
+// hitRedis causes a fault, and returns when Redis can be used again. It writes to log if that took a failover.
+func (f *fleet) hitRedis(ctx context.Context, k kind, lasts time.Duration, log io.Writer) error {
+	if k == cut || k == silence {
 		f.setNetwork(nil, k)
 		defer f.setNetwork(nil, "")
 		return sleep(ctx, lasts)
-	case freeze:
-		return errors.Join(f.redis.Freeze(), sleep(ctx, lasts), f.redis.Thaw())
-	case stop:
-		c, err := redis.DialContext(ctx, "tcp", f.redis.Addr())
-		if err != nil {
-			return err
-		}
-		defer c.Close()
-		// Success is a connection that closes with no reply.
-		if _, err := redis.DoContext(c, ctx, "SHUTDOWN"); errors.As(err, new(redis.Error)) {
-			return err
-		}
-	default:
-		f.redis.Kill()
 	}
-	if err := sleep(ctx, lasts); err != nil {
-		return err
+	undone, err := f.redis.hit(ctx, k, lasts)
+	if err == nil && undone != nil {
+		_, err = fmt.Fprintln(log, "failover redis", undone.from.UnixMicro(), undone.to.UnixMicro())
 	}
-	return f.redis.Restart()
+	return err
 }

@@ -7,21 +7,22 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
 	"github.com/dueq-go/dueq/integration_test/internal/proxy"
-	"github.com/dueq-go/dueq/internal/testkit/redisproc"
 )
 
 const namespace = "chaos"
 
-// A fleet is one Redis and the processes that use it.
+// A fleet is Redis and the processes that use it.
 type fleet struct {
 	node    harness.Binary
 	dir     string
-	redis   *redisproc.Server
+	redis   *servers
 	members []*member
 
 	mu      sync.Mutex
@@ -30,46 +31,56 @@ type fleet struct {
 
 // A member is a place in the fleet, held by one process after another.
 type member struct {
-	fleet *fleet
-	role  string
-	index int
-	args  []string
-	proxy *proxy.Proxy
+	fleet   *fleet
+	role    string
+	index   int
+	args    []string
+	url     string
+	proxies []*proxy.Proxy // one for each server
 
 	process *harness.Process
 	lives   int
 	network kind // its own cut or silence, guarded by fleet.mu
 }
 
-func redisBinary() string { return cmp.Or(os.Getenv("DUEQ_TEST_REDIS_BIN"), "redis-server") }
-
-// startFleet starts Redis, movers and workers, which write their journals in dir.
-func startFleet(ctx context.Context, node harness.Binary, dir string, movers, workers int, args ...string) (*fleet, error) {
-	redis, err := redisproc.Start(redisBinary(), "--appendonly", "yes", "--appendfsync", "always")
+// startFleet starts Redis. The processes that are added write their journals in dir.
+func startFleet(node harness.Binary, dir string, t topology) (*fleet, error) {
+	redis, err := startServers(t)
 	if err != nil {
 		return nil, fmt.Errorf("%w (install redis-server, or name one in DUEQ_TEST_REDIS_BIN)", err)
 	}
-	f := &fleet{node: node, dir: dir, redis: redis}
-	for i := range movers + workers {
-		role := "worker"
-		if i < movers {
-			role = "mover"
-		}
-		if err := f.add(ctx, role, args...); err != nil {
-			return nil, errors.Join(err, f.close())
-		}
-	}
-	return f, nil
+	return &fleet{node: node, dir: dir, redis: redis}, nil
 }
 
 func (f *fleet) add(ctx context.Context, role string, args ...string) error {
-	p, err := proxy.Start(f.redis.Addr())
-	if err != nil {
+	m := &member{fleet: f, role: role, index: len(f.all(role)) + 1, args: args}
+	f.members = append(f.members, m)
+	if err := m.connect(len(f.members)); err != nil {
 		return err
 	}
-	m := &member{fleet: f, role: role, index: len(f.all(role)) + 1, args: args, proxy: p}
-	f.members = append(f.members, m)
 	return m.start(ctx)
+}
+
+// connect puts proxies between the nth member and the servers.
+func (m *member) connect(n int) error {
+	redis := m.fleet.redis
+	if redis.topology == single {
+		p, err := proxy.Start(redis.Nodes[0].Addr())
+		if err == nil {
+			m.url, m.proxies = p.URL(), []*proxy.Proxy{p}
+		}
+		return err
+	}
+	host := fmt.Sprintf("127.0.%d.%d", 1+n/9, 1+n%9)
+	m.url = strings.ReplaceAll(redis.url, "127.0.0.1", host)
+	for _, server := range slices.Concat(redis.Nodes, redis.Sentinels) {
+		p, err := proxy.StartAlias(host, server.Addr())
+		if err != nil {
+			return err
+		}
+		m.proxies = append(m.proxies, p)
+	}
+	return nil
 }
 
 func (f *fleet) all(role string) []*member {
@@ -94,13 +105,15 @@ func (f *fleet) setNetwork(m *member, k kind) {
 		m.network = k
 	}
 	for _, m := range affected {
-		switch cmp.Or(k, m.network, f.network) {
-		case cut:
-			m.proxy.Cut()
-		case silence:
-			m.proxy.Silence()
-		default:
-			m.proxy.Heal()
+		for _, p := range m.proxies {
+			switch cmp.Or(k, m.network, f.network) {
+			case cut:
+				p.Cut()
+			case silence:
+				p.Silence()
+			default:
+				p.Heal()
+			}
 		}
 	}
 }
@@ -109,7 +122,9 @@ func (f *fleet) close() error {
 	var err error
 	for _, m := range f.members {
 		err = errors.Join(err, m.retire())
-		m.proxy.Close()
+		for _, p := range m.proxies {
+			p.Close()
+		}
 	}
 	return errors.Join(err, f.redis.Close())
 }
@@ -126,7 +141,7 @@ func (m *member) start(ctx context.Context) error {
 		return err
 	}
 	m.lives++
-	launcher := harness.Launcher{Binary: m.fleet.node, URL: m.proxy.URL(), Namespace: namespace}
+	launcher := harness.Launcher{Binary: m.fleet.node, URL: m.url, Namespace: namespace}
 	p, err := launcher.Start(append([]string{m.role, filepath.Join(m.fleet.dir, m.journal())}, m.args...)...)
 	if err != nil {
 		return err

@@ -1,6 +1,6 @@
 // Chaos runs dueq under random faults and checks that it kept its promises.
 //
-//	go run ./integration_test/chaos [-seed N] [-jobs N] [-faults N] [-crons N] [-idle-queues N] [-limit D] [-long]
+//	go run ./integration_test/chaos [-seed N] [-jobs N] [-faults N] [-crons N] [-idle-queues N] [-limit D] [-long] [-outbox] [-topology T]
 //	go run ./integration_test/chaos -break recover
 //	go run ./integration_test/chaos -timings [-repeats N]
 //
@@ -9,29 +9,14 @@
 //
 // # The run
 //
-// It starts a Redis (AOF, fsync always), 2 producers, 3 movers and 5 workers:
-// real processes with default settings, each behind its own proxy. Workers,
-// movers and Redis are killed, stopped, frozen, cut off and silenced; producers
-// are cut off and silenced. Faults overlap, but a target is in one at a time.
-// Movers are also starved, and every link is at times delayed or throttled.
-// The seed decides the jobs and the faults, though not how they interleave.
-// The default is 20,000 jobs and one fault of each sort; -long is 1,000,000 jobs
-// and 200 faults. Some jobs are urgent, some have a deadline, some are large, and
-// some retry until they are cancelled in bulk. Recurring jobs share their ticks,
-// many queues are idle, and one has both limits and is paused at random. Another has
-// groups, with order, limits and pauses, and debounced jobs.
+// It starts Redis, 2 producers, 3 movers and 5 workers: real processes, each behind
+// its own proxy. The seed decides the jobs and the faults, though not how they interleave.
+// Faults overlap, but a target is in one at a time. The default is 20,000 jobs and one
+// fault of each sort; -long is 1,000,000 jobs and 200 faults.
 //
-// Each process keeps a journal. When the queues are empty, package check reads
-// the journals, the fault log and a scan of the keys, and objects to a job that
-// was lost, early, corrupt or run after its cancel, to job data left in Redis,
-// and to a repeat run that no fault explains. Only these explain one:
-//
-//   - the worker was killed before it was sure to have acknowledged the run;
-//   - at that point it was out of touch with Redis for long enough to lose its lease;
-//   - a fault hit the producer's call, and the job had run before the call ended.
-//
-// It also holds the run to what docs/cron-and-limits.md and docs/groups.md promise, each
-// recovery to its bound and each bulk cancel to its count, by the rules that docs/reliability.md lists.
+// Each process keeps a journal. When the queues are empty, package check reads the
+// journals, the fault log and a scan of the keys. docs/reliability.md lists the
+// jobs, the faults and the checker's rules.
 //
 // A run that fails keeps its journals and logs, and says where.
 //
@@ -66,7 +51,8 @@ type settings struct {
 	crons, idleQueues     int
 	limit                 time.Duration
 	breaks                string
-	timings               bool
+	topology              topology
+	timings, outbox       bool
 }
 
 func main() {
@@ -86,11 +72,13 @@ func parse(args []string) (settings, error) {
 	flags := flag.NewFlagSet("chaos", flag.ExitOnError)
 	flags.Uint64Var(&s.seed, "seed", 0, "decides the jobs and the faults (default: random)")
 	flags.IntVar(&s.jobs, "jobs", 20_000, "how many jobs to schedule")
-	flags.IntVar(&s.faults, "faults", len(sorts), "how many faults to cause, apart from slowness that goes with them")
+	flags.IntVar(&s.faults, "faults", len(sortsOf(single)), "how many faults to cause, apart from slowness that goes with them")
 	flags.IntVar(&s.crons, "crons", 12, "how many recurring jobs to keep")
 	flags.IntVar(&s.idleQueues, "idle-queues", 50, "how many queues to make and leave empty")
 	flags.DurationVar(&s.limit, "limit", 0, "fail if the run takes longer (default: 3 minutes more than twice the plan)")
-	long := flags.Bool("long", false, "default to 1,000,000 jobs, 200 faults, 500 crons and 2,000 idle queues")
+	long := flags.Bool("long", false, "default to 1,000,000 jobs, 200 faults, 500 crons, 2,000 idle queues and -outbox")
+	flags.StringVar((*string)(&s.topology), "topology", string(single), "single, sentinel or cluster; the last two need Linux")
+	flags.BoolVar(&s.outbox, "outbox", false, "also schedule through an outbox, in a PostgreSQL server that the run starts")
 	flags.StringVar(&s.breaks, "break", "", "transitions to break, with commas between: "+breakNames())
 	flags.BoolVar(&s.timings, "timings", false, "measure recovery times instead")
 	flags.IntVar(&s.repeats, "repeats", 5, "how often -timings measures each")
@@ -114,7 +102,12 @@ func parse(args []string) (settings, error) {
 	if *long && !given["idle-queues"] {
 		s.idleQueues = 2000
 	}
+	if *long && !given["outbox"] {
+		s.outbox = true
+	}
 	switch {
+	case s.topology != single && s.topology != sentinel && s.topology != cluster:
+		return s, fmt.Errorf("unknown -topology %q: use single, sentinel or cluster", s.topology)
 	case flags.NArg() > 0:
 		return s, fmt.Errorf("unexpected argument %q: see -help", flags.Arg(0))
 	case s.jobs < 1 || s.repeats < 1 || s.faults < 0 || s.crons < 0 || s.idleQueues < 0 || s.limit < 0:

@@ -16,6 +16,11 @@ const (
 	cut     kind = "cut"     // connections are closed
 	silence kind = "silence" // connections stay open and carry nothing
 
+	// These need Sentinel or Cluster.
+	replace    kind = "replace" // a primary is killed, and stays away until its replica is promoted
+	switchover kind = "switch"  // a planned failover
+	migrate    kind = "migrate" // a queue's slot moves to another shard
+
 	// These only make things slow, and excuse nothing.
 	starve   kind = "starve"   // stopped most of the time, in short slices
 	delay    kind = "delay"    // replies are held back
@@ -28,11 +33,17 @@ type sort struct {
 	kind kind
 }
 
-var sorts = []sort{
-	{"worker", kill}, {"worker", stop}, {"worker", freeze}, {"worker", cut}, {"worker", silence},
-	{"mover", kill}, {"mover", stop}, {"mover", freeze}, {"mover", cut}, {"mover", silence}, {"mover", starve},
-	{"redis", kill}, {"redis", stop}, {"redis", freeze}, {"redis", cut}, {"redis", silence},
-	{"producer", cut}, {"producer", silence},
+// sortsOf returns the faults that a topology can have.
+func sortsOf(t topology) []sort {
+	ofRedis := map[topology][]sort{
+		single:   {{"redis", kill}, {"redis", stop}, {"redis", freeze}, {"redis", cut}, {"redis", silence}},
+		sentinel: {{"redis", kill}, {"redis", freeze}, {"redis", silence}, {"redis", replace}, {"redis", switchover}},
+		cluster:  {{"redis", kill}, {"redis", freeze}, {"redis", replace}, {"redis", switchover}, {"redis", migrate}},
+	}
+	return slices.Concat([]sort{
+		{"worker", kill}, {"worker", stop}, {"worker", freeze}, {"worker", cut}, {"worker", silence},
+		{"mover", kill}, {"mover", stop}, {"mover", freeze}, {"mover", cut}, {"mover", silence}, {"mover", starve},
+	}, ofRedis[t], []sort{{"producer", cut}, {"producer", silence}})
 }
 
 // headcount is how many of each role a run has.
@@ -62,7 +73,7 @@ func lullOf(n int) time.Duration {
 // plan spreads n faults over span. Every sort comes once before any comes twice,
 // beginning with a worker's kill; after that every process is as likely a target.
 // It adds starved movers for the lull, and slow links throughout.
-func plan(seed uint64, n int, span time.Duration) []fault {
+func plan(seed uint64, sorts []sort, n int, span time.Duration) []fault {
 	rng := rand.New(rand.NewPCG(seed, 0xfa17))
 	between := func(a, b time.Duration) time.Duration { return a + time.Duration(rng.Int64N(int64(b-a))) }
 	deck := slices.Clone(sorts)

@@ -22,7 +22,7 @@ var errObjection = errors.New("the checker objects")
 // chaos makes a history in dir, and prints the verdict on it.
 func chaos(ctx context.Context, s settings, node harness.Binary, dir string, out io.Writer) error {
 	began := time.Now()
-	fmt.Fprintf(out, "seed %d: %d jobs and %d faults over %v\n", s.seed, s.jobs, s.faults, s.span().Round(time.Second))
+	fmt.Fprintf(out, "seed %d, %s: %d jobs and %d faults over %v\n", s.seed, s.topology, s.jobs, s.faults, s.span().Round(time.Second))
 	if err := makeHistory(ctx, s, node, dir); err != nil {
 		return errors.Join(err, context.Cause(ctx))
 	}
@@ -46,26 +46,26 @@ func makeHistory(ctx context.Context, s settings, node harness.Binary, dir strin
 		return err
 	}
 	defer log.Close()
-	f, err := startFleet(ctx, node, dir, headcount["mover"], headcount["worker"], "-flow")
+	f, err := startFleet(node, dir, s.topology)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.close()) }()
-	if err := f.addIdleQueues(ctx, s.idleQueues); err != nil {
+	var box *outboxDatabase
+	if s.outbox {
+		box = startOutbox()
+		defer box.owner.End()
+	}
+	if err := errors.Join(f.addServices(ctx, s, box), f.addIdleQueues(ctx, s.idleQueues)); err != nil {
 		return err
 	}
 	stopWatching := f.watchPools(ctx)
 	defer func() { err = errors.Join(err, stopWatching()) }()
 
-	for i, n := 0, headcount["producer"]; i < n; i++ {
-		first, end := s.jobs*i/n, s.jobs*(i+1)/n
-		err := f.add(ctx, "producer", fmt.Sprint("-seed=", s.seed), fmt.Sprint("-first=", first), fmt.Sprint("-count=", end-first),
-			fmt.Sprint("-span=", s.span()), fmt.Sprint("-crons=", s.crons))
-		if err != nil {
-			return err
-		}
+	if err := f.addProducers(ctx, s, box); err != nil {
+		return err
 	}
-	if err := f.inflict(ctx, plan(s.seed, s.faults, s.span()), log); err != nil {
+	if err := f.inflict(ctx, plan(s.seed, sortsOf(s.topology), s.faults, s.span()), log); err != nil {
 		return err
 	}
 	for _, m := range f.all("producer") {
@@ -76,20 +76,42 @@ func makeHistory(ctx context.Context, s settings, node harness.Binary, dir strin
 		}
 	}
 
-	c, err := jobs.Open(ctx, f.redis.URL(), jobs.Config{Namespace: namespace})
+	c, err := jobs.Open(ctx, f.redis.url, jobs.Config{Namespace: namespace})
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	if err := f.drain(ctx, c); err != nil {
+	if err := f.drain(ctx, c, box); err != nil {
 		return err
 	}
 	return f.scan(ctx, c)
 }
 
+// addServices starts the movers, which also forward the outbox, and the workers. Every second of those has one budget for its queues.
+func (f *fleet) addServices(ctx context.Context, s settings, box *outboxDatabase) (err error) {
+	replicas := fmt.Sprint("-replicas=", s.topology != single)
+	for range headcount["mover"] {
+		err = errors.Join(err, f.add(ctx, "mover", replicas, box.flag()))
+	}
+	for i := range headcount["worker"] {
+		err = errors.Join(err, f.add(ctx, "worker", replicas, "-flow", fmt.Sprint("-total=", i%2*40)))
+	}
+	return err
+}
+
+// addProducers shares the jobs out. Only the first producer waits for replicas, so a failover can undo the calls of the other.
+func (f *fleet) addProducers(ctx context.Context, s settings, box *outboxDatabase) (err error) {
+	for i, n := 0, headcount["producer"]; i < n; i++ {
+		first, end := s.jobs*i/n, s.jobs*(i+1)/n
+		err = errors.Join(err, f.add(ctx, "producer", fmt.Sprint("-seed=", s.seed), fmt.Sprint("-first=", first), fmt.Sprint("-count=", end-first),
+			fmt.Sprint("-span=", s.span()), fmt.Sprint("-crons=", s.crons), fmt.Sprint("-replicas=", s.topology != single && i == 0), box.flag()))
+	}
+	return err
+}
+
 // addIdleQueues makes n queues that have had a job, and that no worker serves.
 func (f *fleet) addIdleQueues(ctx context.Context, n int) error {
-	c, err := jobs.Open(ctx, f.redis.URL(), jobs.Config{Namespace: namespace})
+	c, err := jobs.Open(ctx, f.redis.url, jobs.Config{Namespace: namespace})
 	if err != nil {
 		return err
 	}
@@ -113,13 +135,13 @@ func (f *fleet) addIdleQueues(ctx context.Context, n int) error {
 const stuckAfter = 45 * time.Second
 
 // drain waits until no job is left to run and no dead pool to recover, and stops the workers and movers.
-func (f *fleet) drain(ctx context.Context, c *jobs.Client) error {
+func (f *fleet) drain(ctx context.Context, c *jobs.Client, box *outboxDatabase) error {
 	services := slices.Concat(f.all("worker"), f.all("mover"))
 	last, changed := 0, time.Now()
 	err := until(ctx, "the queues to empty", func() (bool, error) {
+		left := box.rows()
 		queues, err := c.Queues(ctx)
 		pools, poolsErr := c.Workers(ctx)
-		left := 0
 		for _, q := range queues {
 			left, err = left+q.Scheduled+q.Ready+q.Processing, errors.Join(err, q.Err)
 		}

@@ -22,27 +22,38 @@ const (
 // scan writes down, with plain commands, what Redis still holds. Dead jobs are
 // kept on purpose, so it lists them and has them removed before it lists the keys.
 func (f *fleet) scan(ctx context.Context, client *jobs.Client) error {
-	c, err := redis.DialContext(ctx, "tcp", f.redis.Addr())
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	graveyards, err := redis.Strings(redis.DoContext(c, ctx, "KEYS", namespace+":{*}:dead"))
-	if err != nil {
-		return err
-	}
 	var text []byte
-	for _, graveyard := range graveyards {
-		deaths, err := redis.Int64Map(redis.DoContext(c, ctx, "ZRANGE", graveyard, 0, -1, "WITHSCORES"))
+	for _, primary := range f.redis.Primaries() {
+		lines, err := scanServer(ctx, primary.Addr(), client)
 		if err != nil {
 			return err
 		}
-		prefix := strings.TrimSuffix(graveyard, "dead")
+		text = append(text, lines...)
+	}
+	return os.WriteFile(filepath.Join(f.dir, check.Scan), text, 0o600)
+}
+
+func scanServer(ctx context.Context, addr string, client *jobs.Client) (text []byte, err error) {
+	c, err := redis.DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	deadKeys, err := redis.Strings(redis.DoContext(c, ctx, "KEYS", namespace+":{*}:dead"))
+	if err != nil {
+		return nil, err
+	}
+	for _, deadKey := range deadKeys {
+		deaths, err := redis.Int64Map(redis.DoContext(c, ctx, "ZRANGE", deadKey, 0, -1, "WITHSCORES"))
+		if err != nil {
+			return nil, err
+		}
+		prefix := strings.TrimSuffix(deadKey, "dead")
 		for ticket, ms := range deaths {
 			id := ticket[min(ticketID, len(ticket)):]
 			record, err := redis.Bytes(redis.DoContext(c, ctx, "HGET", prefix+"jobs", id))
 			if err != nil {
-				return fmt.Errorf("read the dead job %q: %w", id, err)
+				return nil, fmt.Errorf("read the dead job %q: %w", id, err)
 			}
 			if _, key, ok := strings.Cut(id, "\t"); ok && len(record) > recordStatus {
 				text = fmt.Appendln(text, "dead", key, record[recordStatus]/8, ms*1000)
@@ -50,20 +61,20 @@ func (f *fleet) scan(ctx context.Context, client *jobs.Client) error {
 		}
 		queue := strings.Trim(strings.TrimPrefix(prefix, namespace), ":{}")
 		if _, err := client.CancelAll(ctx, jobs.Filter{Queue: queue, State: jobs.Dead}); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	keys, err := redis.Strings(redis.DoContext(c, ctx, "KEYS", "*"))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, key := range keys {
 		ms, err := redis.Int64(redis.DoContext(c, ctx, "PTTL", key))
 		if err != nil {
-			return err
+			return nil, err
 		} else if ms == -1 {
 			text = fmt.Appendln(text, "key", key)
 		}
 	}
-	return os.WriteFile(filepath.Join(f.dir, check.Scan), text, 0o600)
+	return text, nil
 }

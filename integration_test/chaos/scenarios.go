@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -76,7 +77,7 @@ func redisGoes(k kind, name string) scenario {
 			return nil, err
 		}
 		from := time.Now()
-		if err := f.hitRedis(ctx, k, outage+phase); err != nil {
+		if err := f.hitRedis(ctx, k, outage+phase, io.Discard); err != nil {
 			return nil, err
 		}
 		back := time.Now()

@@ -91,11 +91,16 @@ func (sc scenario) measure(ctx context.Context, node harness.Binary, dir string,
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
-	f, err := startFleet(ctx, node, dir, 3, 2)
+	f, err := startFleet(node, dir, single)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, f.close()) }()
+	for _, role := range []string{"mover", "mover", "mover", "worker", "worker"} {
+		if err := f.add(ctx, role); err != nil {
+			return nil, err
+		}
+	}
 	// The other fleets are starting too, and must not be part of the figures.
 	if err := sleep(ctx, 3*time.Second); err != nil {
 		return nil, err

@@ -17,22 +17,21 @@ import (
 )
 
 // servedQueues are those that the node's workers take jobs from.
-var servedQueues = []string{"orders", "mail", "sms", "polls"}
+var servedQueues = []string{"orders", "mail", "sms", "polls", "hooks"}
 
 // watchPools notes, ten times a second and with plain commands, which processes have a pool
 // in Redis. The function that it returns ends that, and writes the pool log.
 func (f *fleet) watchPools(ctx context.Context) func() error {
 	ctx, cancel := context.WithCancel(ctx)
-	addr := f.redis.Addr()
 	var watcher errgroup.Group
 	watcher.Go(func() error {
 		var text []byte
 		for sleep(ctx, 100*time.Millisecond) == nil {
 			// The time is taken first, so a watcher that is held up makes no recovery look late.
 			asked := time.Now().UnixMicro()
-			pools, err := readPools(ctx, addr)
-			if err != nil {
-				continue // Redis is in a fault
+			var pools [][]byte
+			for _, n := range f.redis.Nodes {
+				pools = append(pools, readPools(ctx, n.Addr())...)
 			}
 			pids := map[int]bool{}
 			for _, pool := range pools {
@@ -57,18 +56,16 @@ func (f *fleet) watchPools(ctx context.Context) func() error {
 	}
 }
 
-func readPools(ctx context.Context, addr string) (pools [][]byte, err error) {
+// readPools passes over errors: the server is in a fault, or does not have the queue.
+func readPools(ctx context.Context, addr string) (pools [][]byte) {
 	c, err := redis.DialContext(ctx, "tcp", addr)
 	if err != nil {
-		return nil, err
+		return nil
 	}
 	defer c.Close()
 	for _, queue := range servedQueues {
-		some, err := redis.ByteSlices(redis.DoContext(c, ctx, "HVALS", namespace+":{"+queue+"}:pools"))
-		if err != nil {
-			return nil, err
-		}
+		some, _ := redis.ByteSlices(redis.DoContext(c, ctx, "HVALS", namespace+":{"+queue+"}:pools"))
 		pools = append(pools, some...)
 	}
-	return pools, nil
+	return pools
 }

@@ -6,9 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
-
-	"github.com/dueq-go/dueq/internal/testkit/redisproc"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -28,11 +25,11 @@ func TestClusterFailoversUnderLoad(t *testing.T) {
 
 	// A planned one, during blocking pops.
 	testredis.Eventually(t, "a failover starts", func() bool { return g.Nodes[3].Says("OK", "CLUSTER", "FAILOVER") })
-	testredis.Eventually(t, "the replica is promoted", func() bool { return isPrimary(g.Nodes[3]) })
+	testredis.Eventually(t, "the replica is promoted", func() bool { return g.Nodes[3].IsPrimary() })
 	l.awaitProgress()
 
 	g.Nodes[2].Kill()
-	testredis.Eventually(t, "the replica is promoted", func() bool { return isPrimary(g.Nodes[5]) })
+	testredis.Eventually(t, "the replica is promoted", func() bool { return g.Nodes[5].IsPrimary() })
 	l.finish()
 }
 
@@ -41,40 +38,13 @@ func TestSlotMigrationUnderLoad(t *testing.T) {
 	g := testredis.StartCluster(t)
 	l := startLoad(t, g.URL(), jobs.Config{}, spread...)
 	for _, move := range [][2]int{{0, 1}, {1, 2}, {2, 0}} {
-		migrate(t, g, "dueq:{b}:meta", g.Nodes[move[0]], g.Nodes[move[1]])
+		if moved, err := g.Migrate("dueq:{b}:meta", g.Nodes[move[0]], g.Nodes[move[1]], 1); err != nil || moved < 3 {
+			t.Fatalf("moved %d keys, want 3 or more: %v", moved, err)
+		}
 		l.awaitProgress()
 	}
 	if repeats := l.finish(); repeats > 0 {
 		t.Errorf("%d jobs ran more than once", repeats)
-	}
-}
-
-// migrate moves a key's slot slowly, a key at a time, so that calls meet every halfway state.
-func migrate(t *testing.T, g *redisproc.Group, key string, from, to *redisproc.Node) {
-	t.Helper()
-	do := func(n *redisproc.Node, command string, args ...any) any {
-		reply, err := n.Do(command, args...)
-		if err != nil {
-			t.Fatalf("%s %v: %v", command, args, err)
-		}
-		return reply
-	}
-	slot := do(from, "CLUSTER", "KEYSLOT", key)
-	do(to, "CLUSTER", "SETSLOT", slot, "IMPORTING", from.ID())
-	do(from, "CLUSTER", "SETSLOT", slot, "MIGRATING", to.ID())
-	for moved := 0; ; moved++ {
-		keys, _ := redis.Strings(do(from, "CLUSTER", "GETKEYSINSLOT", slot, 1), nil)
-		if len(keys) == 0 {
-			if moved < 3 {
-				t.Fatalf("the slot had only %d keys", moved)
-			}
-			break
-		}
-		do(from, "MIGRATE", "127.0.0.1", to.Port, keys[0], 0, 10_000, "AUTH", testredis.GroupPassword)
-		time.Sleep(50 * time.Millisecond)
-	}
-	for _, n := range append([]*redisproc.Node{to, from}, g.Nodes[:3]...) {
-		do(n, "CLUSTER", "SETSLOT", slot, "NODE", to.ID())
 	}
 }
 

@@ -63,7 +63,7 @@ func scheduleThroughFailover(t *testing.T, g *redisproc.Group, c *jobs.Client) {
 		}
 		confirmed = append(confirmed, time.Now())
 		onOld, _ := redis.Bool(old.Do("HEXISTS", records, "k\t"+key))
-		if !isPrimary(old) {
+		if !old.IsPrimary() {
 			t.Fatal("the client stayed until the old primary was demoted")
 		}
 		moved = !onOld

@@ -13,8 +13,6 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-func isPrimary(n *redisproc.Node) bool { return n.Says("role:master", "INFO", "replication") }
-
 func TestSentinelFailoverUnderLoad(t *testing.T) {
 	t.Parallel()
 	g := testredis.StartSentinels(t)
@@ -24,9 +22,9 @@ func TestSentinelFailoverUnderLoad(t *testing.T) {
 
 	// The old primary lives on and takes writes.
 	testredis.Eventually(t, "a failover starts", func() bool { return g.Sentinels[1].Says("OK", "SENTINEL", "FAILOVER", redisproc.Master) })
-	testredis.Eventually(t, "the replica is promoted", func() bool { return isPrimary(second) })
+	testredis.Eventually(t, "the replica is promoted", func() bool { return second.IsPrimary() })
 	testredis.Eventually(t, "the clients leave the old primary while it still is one", func() bool {
-		return isPrimary(first) && !first.Says("cmd=brpoplpush", "CLIENT", "LIST") && second.Says("cmd=brpoplpush", "CLIENT", "LIST")
+		return first.IsPrimary() && !first.Says("cmd=brpoplpush", "CLIENT", "LIST") && second.Says("cmd=brpoplpush", "CLIENT", "LIST")
 	})
 	testredis.Eventually(t, "the old primary follows", func() bool { return first.Says("master_link_status:up", "INFO", "replication") })
 	l.finish()
@@ -38,7 +36,7 @@ func TestSentinelPrimaryDiesUnderLoad(t *testing.T) {
 	// The survivor has no replica, so only jobs before the failover are confirmed.
 	l := startLoad(t, g.URL(), jobs.Config{Replicas: 1, ReplicaTimeout: 20 * time.Millisecond}, "a")
 	g.Nodes[0].Kill()
-	testredis.Eventually(t, "the replica is promoted", func() bool { return isPrimary(g.Nodes[1]) })
+	testredis.Eventually(t, "the replica is promoted", func() bool { return g.Nodes[1].IsPrimary() })
 	l.finish()
 }
 

@@ -49,6 +49,9 @@ func (h *history) undoing(r *run, runs []*run) (fault, bool) {
 	otherAfter := func(t Time) bool {
 		return slices.ContainsFunc(runs, func(other *run) bool { return other != r && other.start > t })
 	}
+	if f, hit := h.failoverOf(r); hit && otherAfter(f.from) {
+		return f, true
+	}
 	for _, s := range h.spellsOver(r) {
 		for _, f := range s.faults {
 			if f.process == r.process && f.kind == "kill" && otherAfter(f.from) {
@@ -97,7 +100,7 @@ func (h *history) during(c call) []fault {
 // copies returns a fault for each time that j can have been stored again: a reply
 // was lost, and the job had come and gone before the producer's last try.
 func (h *history) copies(j *job) []fault {
-	if j.group > 0 { // its key stays taken
+	if j.group > 0 || j.viaOutbox { // its key stays taken, or its row is marked
 		return nil
 	}
 	var faults []fault

@@ -13,7 +13,8 @@ type member struct {
 	steps, waits []int // as each run saw them; a wait that timed out is 0
 	results      []int
 	signal       string
-	finished     Time // for the first time
+	seen         []Time // when a run passed its step or wait
+	finished     Time   // for the first time
 }
 
 // readMember takes l, and reports true, if it is about a member.
@@ -23,9 +24,9 @@ func (h *history) readMember(l Line) bool {
 	case "member":
 		m.confirmed = true
 	case "step":
-		m.steps = append(m.steps, l.Number)
+		m.steps, m.seen = append(m.steps, l.Number), append(m.seen, l.At)
 	case "waited":
-		m.waits = append(m.waits, l.Number)
+		m.waits, m.seen = append(m.waits, l.Number), append(m.seen, l.At)
 	case "result":
 		m.results = append(m.results, l.Number)
 	case "signal":
@@ -47,6 +48,12 @@ func (r *Report) checkCampaigns(h *history) {
 			r.object(Lost, j, "a member of a campaign never finished")
 			continue
 		}
+		if summary := h.jobs[id-id%10]; m.confirmed && summary != nil && len(summary.runs) > 0 && summary.runs[0].start < m.finished {
+			r.object(TooSoon, summary, "the member %d finished at %d", id, m.finished)
+		}
+		if slices.ContainsFunc(m.seen, func(t Time) bool { _, undone := h.failoverDuring(t-slack, t); return undone }) {
+			continue
+		}
 		if len(slices.Compact(m.steps)) > 1 || len(slices.Compact(m.waits)) > 1 {
 			r.object(Replayed, j, "its step gave %v, and its wait %v", m.steps, m.waits)
 		}
@@ -56,9 +63,6 @@ func (r *Report) checkCampaigns(h *history) {
 		}
 		if len(m.results) > 0 && m.results[0] != m.steps[0] {
 			r.object(WrongResult, j, "%d, want %d", m.results[0], m.steps[0])
-		}
-		if summary := h.jobs[id-id%10]; m.confirmed && summary != nil && len(summary.runs) > 0 && summary.runs[0].start < m.finished {
-			r.object(TooSoon, summary, "the member %d finished at %d", id, m.finished)
 		}
 	}
 }

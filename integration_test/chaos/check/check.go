@@ -72,11 +72,11 @@ var rules = []Rule{Lost, Early, Cancelled, Repeated, Phantom, Corrupt, Leftover,
 var causes = map[string]string{"1": "attempts", "2": "permanent", "3": "crashes", "4": "unhandled", "5": "unreadable", "6": "expired"}
 
 // bookkeeping is the last part of the names of keys that hold no job.
-var bookkeeping = []string{"queues", "leader", "meta", "history", "pools", "leases", "limits", "pauses", "rates", "taken", "counts", "kept"}
+var bookkeeping = []string{"queues", "leader", "meta", "history", "pools", "leases", "limits", "pauses", "rates", "taken", "counts", "kept", "forwarded"}
 
 // A Report is the verdict on a history.
 type Report struct {
-	// An accepted job is counted in the first of Done, Dead and Cancelled that fits, or is [Lost].
+	// An accepted job is counted in the first of Done, Dead, Cancelled and Undone that fits, or is [Lost].
 	Accepted, Done, Cancelled int
 	// Dead counts jobs by reason.
 	Dead map[string]int
@@ -94,6 +94,10 @@ type Report struct {
 	Grouped, Debounced int
 	// Members and Summaries count the jobs of campaigns, which are not in Accepted either.
 	Members, Summaries int
+	// Rows counts the jobs that went through the outbox, also not in Accepted.
+	Rows int
+	// Failovers counts those that can have lost writes. Undone is the accepted jobs that they took, and Uncancelled those that ran after all.
+	Failovers, Undone, Uncancelled int
 	// Recoveries counts the workers that were gone for longer than a lease. SlowestRecovery is
 	// the longest that one held its jobs after the last fault that could hold it up.
 	Recoveries      int
@@ -115,7 +119,7 @@ func Dir(dir fs.FS) (*Report, error) {
 	for _, f := range h.faults {
 		r.Faults[f.String()]++
 	}
-	h.faults = slices.DeleteFunc(h.faults, fault.onlySlows)
+	h.faults, r.Failovers = slices.DeleteFunc(h.faults, fault.onlySlows), len(h.failovers)
 	for _, id := range slices.Sorted(maps.Keys(h.jobs)) {
 		j := h.jobs[id]
 		slices.SortFunc(j.runs, func(a, b *run) int { return cmp.Compare(a.start, b.start) })
@@ -156,8 +160,8 @@ func (r *Report) object(rule Rule, j *job, format string, args ...any) {
 func (r *Report) checkFate(h *history, j *job) {
 	if j.isTick() {
 		r.Ticks++
-		if firstDone(j.runs) == nil {
-			r.object(Lost, j, "a tick's job began and was never done")
+		if firstDone(j.runs) == nil && !slices.ContainsFunc(j.runs, h.mayUndoRun) {
+			r.object(Lost, j, "a tick's job was never done")
 		}
 		return
 	}
@@ -178,6 +182,13 @@ func (r *Report) checkFate(h *history, j *job) {
 		}
 		return
 	}
+	if j.viaOutbox {
+		r.Rows++
+		if j.key != "" && j.cancel == nil && firstDone(j.runs) == nil {
+			r.object(Lost, j, "the job of a committed row was never done")
+		}
+		return
+	}
 	if j.key == "" {
 		r.Unconfirmed++
 		return
@@ -191,6 +202,8 @@ func (r *Report) checkFate(h *history, j *job) {
 	// A cancel that is repeated after a lost reply finds the job absent.
 	case j.cancel != nil && j.cancel.answer != "" && (j.cancel.answer != "absent" || len(h.during(*j.cancel)) > 0):
 		r.Cancelled++
+	case h.mayUndoCall(j.calls[len(j.calls)-1]):
+		r.Undone++
 	default:
 		r.object(Lost, j, "neither done, dead nor cancelled")
 	}
@@ -229,11 +242,18 @@ func (r *Report) checkCancel(h *history, j *job) {
 		allowed = 1
 	}
 	for _, run := range j.runs {
-		if run.start > c.to && !h.claimedBefore(run, c.to) {
-			if allowed--; allowed < 0 {
-				r.object(Cancelled, j, "%s when cancelled at %d", c.answer, c.to)
-				return
-			}
+		if run.start <= c.to || h.claimedBefore(run, c.to) {
+			continue
+		}
+		_, fromOldPrimary := h.failoverDuring(h.earliestClaim(run), run.claimed)
+		switch allowed--; {
+		case allowed >= 0:
+		case fromOldPrimary || h.mayUndoCall(*c):
+			r.Uncancelled++
+			return
+		default:
+			r.object(Cancelled, j, "%s when cancelled at %d", c.answer, c.to)
+			return
 		}
 	}
 }
@@ -300,6 +320,8 @@ func (r *Report) String() string {
 	fmt.Fprintf(&b, "jobs with steps: %d, in %d campaigns\n", r.Members, r.Summaries)
 	fmt.Fprintf(&b, "bulk cancels: %d, of %d jobs\n", r.BulkCancels, r.BulkCancelled)
 	fmt.Fprintf(&b, "recoveries: %d, the slowest %d ms after the last fault that could hold it up\n", r.Recoveries, r.SlowestRecovery/millisecond)
+	fmt.Fprintf(&b, "jobs through the outbox: %d\n", r.Rows)
+	fmt.Fprintf(&b, "failovers: %d, which undid %d schedules and %d cancels\n", r.Failovers, r.Undone, r.Uncancelled)
 	tally(&b, "faults", r.Faults)
 	tally(&b, "explained repeats", r.Repeats)
 	for _, rule := range rules {

@@ -43,7 +43,7 @@ func (r *Report) checkDebounced(h *history) {
 }
 
 func (r *Report) checkLastPayload(h *history, j *job) {
-	done := firstDone(slices.DeleteFunc(slices.Clone(j.runs), func(run *run) bool { return run.id != j.id }))
+	done := firstDone(h.lasting(slices.DeleteFunc(slices.Clone(j.runs), func(run *run) bool { return run.id != j.id })))
 	if done == nil {
 		r.object(Stale, j, "the last payload was never done")
 	} else if slices.ContainsFunc(j.runs, func(run *run) bool { return run.id != j.id && h.outlasts(run, done.end, j.runs) }) {

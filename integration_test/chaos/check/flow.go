@@ -79,11 +79,11 @@ func (r *Report) checkLimitedQueue(h *history) {
 	r.checkUrgent(h, claims)
 }
 
-// claims returns those of some jobs, in their order.
+// claims returns those of some jobs, in their order. It leaves out those that a failover can have undone.
 func (h *history) claims(of func(*job) bool) (claims []claim) {
 	for _, j := range h.jobs {
 		for _, run := range j.runs {
-			if of(j) {
+			if of(j) && !h.mayUndoRun(run) {
 				claims = append(claims, claim{run, j, h.earliestClaim(run)})
 			}
 		}
@@ -151,7 +151,7 @@ func (r *Report) checkUrgent(h *history, claims []claim) {
 	seen := map[*job]bool{}
 	for _, c := range claims {
 		j := c.job
-		if !j.urgent || j.key == "" || seen[j] {
+		if !j.urgent || j.key == "" || seen[j] || c.run != j.runs[0] {
 			continue
 		}
 		seen[j] = true
@@ -166,7 +166,8 @@ func (r *Report) checkUrgent(h *history, claims []claim) {
 // hidesClaim reports whether a claim between two times can have reached no
 // handler: a fault began while it was under way, or a freeze held up its call and then ended.
 func (h *history) hidesClaim(from, to Time) bool {
-	return slices.ContainsFunc(h.faults, func(f fault) bool {
+	_, undone := h.failoverDuring(from, to)
+	return undone || slices.ContainsFunc(h.faults, func(f fault) bool {
 		near := func(t Time) bool { return from-ackWithin <= t && t <= to+ackWithin }
 		return (f.process == "redis" || f.role() == "worker" && f.kind != "stop") &&
 			(near(f.from) || near(f.to) && f.kind == "freeze")

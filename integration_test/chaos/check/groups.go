@@ -41,7 +41,7 @@ func (r *Report) checkOrder(h *history, ahead, j *job) {
 	if !j.ordered || len(j.runs) == 0 {
 		return
 	}
-	began := j.runs[0].start
+	began := h.lasting(j.runs)[0].start
 	if !slices.ContainsFunc(ahead.runs, func(run *run) bool { return run.outcome == "done" && run.end <= began }) ||
 		slices.ContainsFunc(ahead.runs, func(run *run) bool { return h.outlasts(run, began, ahead.runs) }) {
 		r.object(OutOfOrder, j, "it began before job %d had ended", ahead.id)

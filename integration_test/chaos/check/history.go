@@ -30,7 +30,7 @@ const (
 //	cancelled  one is answered; Word is the state that the job was in, or "absent"
 //	start      a handler begins; Time is the due time, Number the attempt, Word "intact" or "corrupt"
 //	end        it returns; Number is its start's line, Word the outcome, Time the earliest for a retry
-//	up         a process has started; Number is its id in the system
+//	up         a process has started; Number is its id in the system, Word "replicas" if its changes wait for them
 //	lead       a mover has taken the lock
 //	claim      comes before a start; Time is when the job was taken, as its handler is told
 //	deadline   comes before an offer; Time is the deadline that it gives
@@ -53,6 +53,7 @@ const (
 //	finish     and all the rest
 //	signal     its signal is answered; Word is how
 //	result     a wait for it has ended; Number is its result, or -1
+//	row        comes before an offer, for a job that goes through the outbox; "refused" then is a rollback
 //	lot        comes before an offer; Number is the lot with which the job will be cancelled
 //	bulk       a call to cancel a lot begins; Job is the lot
 //	bulked     it ends; Number is the count that it returned, Word "ok" or "error"
@@ -80,11 +81,12 @@ func ReadJournal(dir fs.FS, name string, each func(Line) error) error {
 }
 
 type history struct {
-	jobs   map[int]*job
-	faults []fault          // without those that only make things slow
-	dead   map[string]death // by key
-	keys   []string
-	movers map[string]bool // by place
+	jobs      map[int]*job
+	faults    []fault // without those that only make things slow
+	failovers []fault
+	dead      map[string]death // by key
+	keys      []string
+	movers    map[string]bool // by place
 
 	limits, groupLimits limits
 	pauses              map[string][]pause // by group, or "-" for the limited queue
@@ -112,7 +114,7 @@ type job struct {
 	runs      []*run
 
 	lot, group                  int
-	ordered, summary            bool
+	ordered, summary, viaOutbox bool
 	urgent, limited             bool
 	firstDeadline, lastDeadline Time // each offer gives its own
 }
@@ -168,7 +170,11 @@ func read(dir fs.FS) (*history, error) {
 				return fmt.Errorf("%d fields, want 4", len(f))
 			}
 			n, err := numbers(f[2:])
-			h.faults = append(h.faults, fault{f[0], f[1], Time(n[0]), Time(n[1])})
+			if line := (fault{f[0], f[1], Time(n[0]), Time(n[1])}); line.kind == "failover" {
+				h.failovers = append(h.failovers, line)
+			} else {
+				h.faults = append(h.faults, line)
+			}
 			return err
 		}),
 		readLines(dir, PoolLog, func(f []string) error {
@@ -261,6 +267,8 @@ func (h *history) readCall(process string, l Line) error {
 		j.limited = true
 	case l.Event == "summary":
 		j.summary = true
+	case l.Event == "row":
+		j.viaOutbox = true
 	case l.Event == "lot":
 		j.lot = l.Number
 		h.lot(l.Number).jobs[j.id] = j
@@ -301,7 +309,7 @@ func (h *history) readSetting(process string, l Line) bool {
 		c := &cancels[len(cancels)-1]
 		c.to, c.answer, c.count = l.At, l.Word, l.Number
 	case l.Event == "up":
-		h.lives[process] = life{pid: l.Number, began: l.At}
+		h.lives[process] = life{pid: l.Number, began: l.At, waitsForReplicas: l.Word == "replicas"}
 	case l.Event == "lead":
 		h.terms = append(h.terms, term{process: process, from: l.At})
 	default:

@@ -16,8 +16,9 @@ const (
 
 // A life is a process's id in the system, and when it started.
 type life struct {
-	pid   int
-	began Time
+	pid              int
+	began            Time
+	waitsForReplicas bool
 }
 
 // A term is a mover's time as the leader. It counts until the next begins.

@@ -48,13 +48,20 @@ func (p *producer) cancelLots(ctx context.Context, size int, span time.Duration)
 	}
 }
 
+// isTagged reports whether a lot is cancelled by its tag, and not by a filter.
+func isTagged(lot int) bool { return lot%3 == 2 }
+
 func (p *producer) cancelLot(ctx context.Context, lot int) error {
 	filter := jobs.Filter{Queue: pollQueue, Kind: "order.poll", KeyPrefix: strconv.Itoa(lot)}
 	if lot%2 == 0 {
 		filter.From = time.Unix(1, 0) // it selects the same jobs, but by something that each retry changes
 	}
 	p.log.write(line{event: "bulk", job: lot})
-	n, err := p.client.CancelAll(ctx, filter)
+	cancel := func() (int, error) { return p.client.CancelAll(ctx, filter) }
+	if isTagged(lot) {
+		cancel = func() (int, error) { return p.client.CancelTag(ctx, strconv.Itoa(lot)) }
+	}
+	n, err := cancel()
 	answer := line{event: "bulked", job: lot, number: n, word: "ok"}
 	if err != nil {
 		answer.word = "error"

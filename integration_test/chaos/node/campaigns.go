@@ -72,6 +72,10 @@ func handleMembers(r *jobs.Registry, log *journal) {
 				return err
 			}
 			log.write(line{event: "step", job: j.Args, number: drawn})
+			jobs.Progress(ctx, 1, 3)
+			if err := j.Checkpoint(ctx, j.Args); err != nil {
+				return err
+			}
 			value, _, err := goAhead.Wait(ctx, signalTimeout)
 			if err != nil {
 				return err

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -44,6 +45,28 @@ func (p *producer) keepCrons(ctx context.Context, n int, span time.Duration) {
 		return err
 	})
 }
+
+// runCronByHand sets a recurring job, numbered n, whose ticks are far off, and runs it every two seconds for about span.
+func (p *producer) runCronByHand(ctx context.Context, n int, span time.Duration) {
+	cron := jobs.Cron{Name: "by hand", Spec: "@every 1000h"}
+	for end := time.Now().Add(span); time.Now().Before(end) && sleep(ctx, 2*time.Second); {
+		info, err := tickKind.SetCron(ctx, p.client, cron, task{ID: n})
+		for try := 0; try < 2 && err == nil; try++ { // the second has the same revision, and must make no job
+			var job jobs.Ref
+			job, _, err = p.client.RunCron(ctx, "mail", cron.Name, info.Revision)
+			if at, bad := time.Parse(time.RFC3339, strings.TrimPrefix(job.Key, cron.Name+"@")); bad == nil {
+				p.log.write(line{event: "offer", job: tickNumber(n, at), time: at})
+			}
+		}
+	}
+	insist(ctx, func() error {
+		_, err := p.client.RemoveCron(ctx, "mail", cron.Name)
+		return err
+	})
+}
+
+// tickNumber returns the number of a recurring job's job in the journal.
+func tickNumber(cron int, tick time.Time) int { return -(cron*ticksPerCron + int(tick.Unix())) }
 
 // forEach insists on a call for each number below n, several at a time.
 func forEach(ctx context.Context, n int, call func(i int) error) {

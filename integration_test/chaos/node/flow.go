@@ -99,7 +99,7 @@ func (p *producer) pause(ctx context.Context, group string, d time.Duration, tim
 func identify(j *jobs.Job[task]) (id int, intact bool) {
 	if _, text, ok := strings.Cut(j.Key, "@"); ok {
 		tick, err := time.Parse(time.RFC3339, text)
-		return -(j.Args.ID*ticksPerCron + int(j.Due.Unix())), err == nil && tick.Equal(j.Due)
+		return tickNumber(j.Args.ID, j.Due), err == nil && tick.Equal(j.Due)
 	}
 	return j.Args.ID, bytes.Equal(j.Args.Filler, j.Args.filler())
 }

@@ -1,10 +1,11 @@
 // Node is one process of a chaos run: a worker, mover or producer with default
-// settings, which writes what it does to a journal. The chaos command builds and
+// leases and time-outs, which writes what it does to a journal. The chaos command builds and
 // starts it.
 package main
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"flag"
 	"fmt"
@@ -12,8 +13,12 @@ import (
 	"os/signal"
 	"syscall"
 
+	_ "github.com/jackc/pgx/v5/stdlib" // the driver named pgx
+	"golang.org/x/sync/errgroup"
+
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
+	"github.com/dueq-go/dueq/mover/relay"
 	"github.com/dueq-go/dueq/pool"
 )
 
@@ -37,6 +42,9 @@ func run(args []string) error {
 	flags.DurationVar(&w.span, "span", 0, "over how long")
 	flags.IntVar(&w.crons, "crons", 0, "how many recurring jobs the first producer keeps")
 	flow := flags.Bool("flow", false, "a worker also takes ticks, polls, the limited queue and that of the groups")
+	total := flags.Int("total", 0, "a worker's budget for all its queues")
+	replicas := flags.Bool("replicas", false, "changes wait for a replica")
+	dsn := flags.String("dsn", "", "the PostgreSQL database whose outbox the first producer fills, and movers forward")
 	if err := flags.Parse(args[2:]); err != nil {
 		return err
 	}
@@ -47,28 +55,39 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	c, err := jobs.Open(ctx, url, jobs.Config{Namespace: os.Getenv("DUEQ_NAMESPACE")})
+	cfg, up := jobs.Config{Namespace: os.Getenv("DUEQ_NAMESPACE"), Codec: inverter{}}, line{event: "up", number: os.Getpid()}
+	if *replicas {
+		cfg.Replicas, up.word = 1, "replicas"
+	}
+	c, err := jobs.Open(ctx, url, cfg)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	log.write(line{event: "up", number: os.Getpid()})
+	var db *sql.DB
+	if *dsn != "" {
+		if db, err = sql.Open("pgx", *dsn); err != nil {
+			return err
+		}
+		defer db.Close()
+	}
+	log.write(up)
 	fmt.Println("up") // from here on SIGTERM is a clean stop
 
-	p := &producer{client: c, log: log}
+	p := &producer{client: c, db: db, log: log}
 	switch args[0] {
 	case "worker":
 		served := kinds
 		if *flow {
 			served = append(served, limitedKind, tickKind, pollKind, bystanderKind, hookKind, indexKind)
 		}
-		return pool.Run(ctx, c, handlers(log, served), pool.Config{})
+		budget := pool.Config{Total: *total}
+		if *total > 0 {
+			budget.Weights = map[string]int{"orders": 2}
+		}
+		return pool.Run(ctx, c, handlers(log, served), budget)
 	case "mover":
-		return mover.Run(ctx, c, mover.Config{OnEvent: func(e jobs.Event) {
-			if e.Type == jobs.EventLeading {
-				log.write(line{event: "lead"})
-			}
-		}})
+		return move(ctx, c, db, log)
 	case "producer":
 		w.produce(ctx, p)
 	case "ticker":
@@ -80,3 +99,32 @@ func run(args []string) error {
 	}
 	return nil
 }
+
+// move runs a mover and, if there is a database, a forwarder.
+func move(ctx context.Context, c *jobs.Client, db *sql.DB, log *journal) error {
+	g, ctx := errgroup.WithContext(ctx)
+	if db != nil {
+		g.Go(func() error { return relay.Outbox(ctx, c, db, relay.OutboxConfig{}) })
+	}
+	g.Go(func() error {
+		return mover.Run(ctx, c, mover.Config{OnEvent: func(e jobs.Event) {
+			if e.Type == jobs.EventLeading {
+				log.write(line{event: "lead"})
+			}
+		}})
+	})
+	return g.Wait()
+}
+
+// An inverter is a codec under which bytes that pass it twice, or not at all, are no JSON.
+type inverter struct{}
+
+func (inverter) Encode(plain []byte) ([]byte, error) {
+	stored := make([]byte, len(plain))
+	for i, b := range plain {
+		stored[i] = ^b
+	}
+	return stored, nil
+}
+
+func (i inverter) Decode(stored []byte) ([]byte, error) { return i.Encode(stored) }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"strconv"
 	"sync"
@@ -16,6 +17,7 @@ const pauseAfterError = 100 * time.Millisecond
 // A producer makes the calls that an application would, and journals both ends of each.
 type producer struct {
 	client  *jobs.Client
+	db      *sql.DB // or nil
 	log     *journal
 	cancels sync.WaitGroup
 }
@@ -68,6 +70,9 @@ func (p *producer) offer(ctx context.Context, kind jobs.Kind[task], orders []ord
 		}
 		if o.lot > 0 {
 			marks = append(marks, line{event: "lot", job: o.ID, number: o.lot})
+		}
+		if isTagged(o.lot) {
+			e.Options = append(e.Options, jobs.Tag(strconv.Itoa(o.lot)))
 		}
 		entries[i], lines[i] = e, line{event: "offer", job: o.ID, time: now.Add(o.delay)}
 	}

@@ -40,9 +40,11 @@ type task struct {
 	FailAlways bool          `json:",omitzero"`
 	Doomed     bool          `json:",omitzero"`
 	// SnoozeUntil, in Unix ms, makes a job that is due before it snooze.
-	SnoozeUntil int64  `json:",omitzero"`
-	Size        int    `json:",omitzero"`
-	Filler      []byte `json:",omitzero"`
+	SnoozeUntil int64 `json:",omitzero"`
+	// Again makes it return a successor in place of that snooze.
+	Again  bool   `json:",omitzero"`
+	Size   int    `json:",omitzero"`
+	Filler []byte `json:",omitzero"`
 }
 
 func (t task) filler() []byte {
@@ -99,6 +101,7 @@ func (w workload) draw(rng *rand.Rand, id int) order {
 		o.FailOnce = true
 	case n < 40:
 		o.SnoozeUntil = time.Now().Add(o.delay + retryDelay).UnixMilli()
+		o.Again = n < 30 && o.startWithin == 0 // a successor has no deadline
 	case n < 50:
 		o.Takes = upTo(20 * time.Millisecond)
 	case n < 51:
@@ -128,6 +131,10 @@ func (w workload) produce(ctx context.Context, p *producer) {
 		steering.Go(func() { p.feedGroups(ctx, w.seed, span) })
 		steering.Go(func() { p.reindex(ctx, w.seed, span) })
 		steering.Go(func() { p.runCampaigns(ctx, w.seed, span) })
+		steering.Go(func() { p.runCronByHand(ctx, w.crons, span) })
+		if p.db != nil {
+			steering.Go(func() { p.fillOutbox(ctx, w.seed, span) })
+		}
 	}
 	perLimited := max(int(float64(w.count/batchSize)*limitedEvery.Seconds()/w.span.Seconds()), 2) // batches
 	var calls errgroup.Group
@@ -207,6 +214,8 @@ func handle(ctx context.Context, j *jobs.Job[task]) (outcome string, err error) 
 		return "permanent", jobs.Permanent(errPlanned)
 	case t.FailAlways, t.FailOnce && j.Attempt == 1:
 		return "failed", jobs.RetryAfter(retryDelay, errPlanned)
+	case j.Due.UnixMilli() < t.SnoozeUntil && t.Again:
+		return "snoozed", j.Again(retryDelay, t)
 	case j.Due.UnixMilli() < t.SnoozeUntil:
 		return "snoozed", jobs.Snooze(retryDelay)
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ type Proxy struct {
 	filter   atomic.Pointer[func([]byte) bool]
 	listener net.Listener
 	upstream string
+	alias    string // or ""
 	running  sync.WaitGroup
 	delay    atomic.Int64
 	accepted atomic.Int64
@@ -50,12 +52,22 @@ type trap struct {
 }
 
 // Start listens on a free loopback port and forwards to upstream.
-func Start(upstream string) (*Proxy, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func Start(upstream string) (*Proxy, error) { return start("127.0.0.1:0", upstream, "") }
+
+const localhost = "127.0.0.1"
+
+// StartAlias listens on upstream's port at host, another loopback address of the same length, and puts that
+// in every reply in place of 127.0.0.1. With one for each server, a client that follows Sentinel or Cluster stays behind them.
+func StartAlias(host, upstream string) (*Proxy, error) {
+	return start(strings.Replace(upstream, localhost, host, 1), upstream, host)
+}
+
+func start(addr, upstream, alias string) (*Proxy, error) {
+	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener, upstream: upstream, links: map[*link]struct{}{}}
+	p := &Proxy{listener: listener, upstream: upstream, alias: alias, links: map[*link]struct{}{}}
 	p.running.Go(p.accept)
 	return p, nil
 }
@@ -225,6 +237,9 @@ func (p *Proxy) passReply(l *link, reply []byte) bool {
 	}
 	l.midReply = len(reply) >= 1<<10
 	p.down.carry(len(reply))
+	if p.alias != "" && bytes.Contains(reply, []byte(localhost)) {
+		copy(reply, bytes.ReplaceAll(reply, []byte(localhost), []byte(p.alias)))
+	}
 	t := l.trap.Swap(nil)
 	if t == nil || reply[0] == '-' || !t.reply(reply) {
 		return true

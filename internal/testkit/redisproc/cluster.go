@@ -2,6 +2,7 @@ package redisproc
 
 import (
 	"errors"
+	"time"
 
 	"github.com/gomodule/redigo/redis"
 )
@@ -12,9 +13,9 @@ const (
 )
 
 // StartCluster starts three primaries, which are the first of its Nodes, and a
-// replica of each, and waits until the cluster is whole.
-func StartCluster(binary string, s Security) (*Group, error) {
-	return startGroup(binary, s, (*Group).formCluster)
+// replica of each, and waits until the cluster is whole. Every node gets args.
+func StartCluster(binary string, s Security, args ...string) (*Group, error) {
+	return startGroup(binary, s, args, (*Group).formCluster)
 }
 
 // ID returns the node's name in its cluster.
@@ -57,7 +58,7 @@ func (g *Group) formCluster() error {
 		}
 	}
 	return errors.Join(
-		await("replication", g.Nodes[shards:], inSync),
+		await("replication", g.Nodes[shards:], (*Node).InSync),
 		await("a whole cluster", g.Nodes, func(n *Node) bool {
 			for _, primary := range g.Nodes[:shards] {
 				if !n.Says("slave "+primary.ID(), "CLUSTER", "NODES") {
@@ -66,4 +67,33 @@ func (g *Group) formCluster() error {
 			}
 			return n.Says("cluster_state:ok", "CLUSTER", "INFO")
 		}))
+}
+
+// Migrate moves a key's slot to another primary, some keys at a time and with a pause
+// after each, so that calls meet the halfway states. It returns how many keys it moved.
+func (g *Group) Migrate(key string, from, to *Node, atOnce int) (moved int, err error) {
+	do := func(n *Node, command string, args ...any) any {
+		reply, failure := n.Do(command, args...)
+		err = errors.Join(err, failure)
+		return reply
+	}
+	slot, primaries := do(from, "CLUSTER", "KEYSLOT", key), g.Primaries()
+	do(to, "CLUSTER", "SETSLOT", slot, "IMPORTING", from.ID())
+	do(from, "CLUSTER", "SETSLOT", slot, "MIGRATING", to.ID())
+	for ; err == nil; time.Sleep(50 * time.Millisecond) {
+		keys, _ := redis.Strings(do(from, "CLUSTER", "GETKEYSINSLOT", slot, atOnce), nil)
+		if len(keys) == 0 {
+			break
+		}
+		args := redis.Args{"127.0.0.1", to.Port, "", 0, 10_000}
+		if to.password != "" {
+			args = args.Add("AUTH", to.password)
+		}
+		do(from, "MIGRATE", args.Add("KEYS").AddFlat(keys)...)
+		moved += len(keys)
+	}
+	for _, n := range append([]*Node{to, from}, primaries...) {
+		do(n, "CLUSTER", "SETSLOT", slot, "NODE", to.ID())
+	}
+	return moved, err
 }

@@ -25,6 +25,7 @@ type Group struct {
 
 	binary   string
 	security Security
+	args     []string // of every node
 }
 
 // A Node is a member of a group.
@@ -116,7 +117,7 @@ func (g *Group) add(members *[]*Node, password string, args ...string) (err erro
 
 func (g *Group) addNodes(n int, args ...string) error {
 	// A replica that is never pinged has offset 0, and is passed over in a failover.
-	args = append(args, "--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1")
+	args = slices.Concat(args, g.args, []string{"--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1"})
 	if g.security.Password != "" {
 		args = append(args, "--masterauth", g.security.Password)
 	}
@@ -128,8 +129,8 @@ func (g *Group) addNodes(n int, args ...string) error {
 	return nil
 }
 
-func startGroup(binary string, s Security, form func(*Group) error) (*Group, error) {
-	g := &Group{binary: binary, security: s}
+func startGroup(binary string, s Security, args []string, form func(*Group) error) (*Group, error) {
+	g := &Group{binary: binary, security: s, args: args}
 	if err := form(g); err != nil {
 		return nil, errors.Join(err, g.Close())
 	}
@@ -150,4 +151,13 @@ func await(what string, nodes []*Node, cond func(*Node) bool) error {
 	return nil
 }
 
-func inSync(n *Node) bool { return n.Says("master_link_status:up", "INFO", "replication") }
+// InSync reports whether the node is a replica that has caught up with its primary.
+func (n *Node) InSync() bool { return n.Says("master_link_status:up", "INFO", "replication") }
+
+// IsPrimary reports whether the node takes itself for a primary.
+func (n *Node) IsPrimary() bool { return n.Says("role:master", "INFO", "replication") }
+
+// Primaries returns the nodes that do.
+func (g *Group) Primaries() []*Node {
+	return slices.DeleteFunc(slices.Clone(g.Nodes), func(n *Node) bool { return !n.IsPrimary() })
+}

@@ -6,9 +6,9 @@ import "errors"
 const Master = "main"
 
 // StartSentinels starts a primary, a replica and three sentinels, and waits
-// until they could fail over.
-func StartSentinels(binary string, s Security) (*Group, error) {
-	return startGroup(binary, s, (*Group).formSentinels)
+// until they could fail over. The primary and the replica get args.
+func StartSentinels(binary string, s Security, args ...string) (*Group, error) {
+	return startGroup(binary, s, args, (*Group).formSentinels)
 }
 
 func (g *Group) sentinelPassword() string {
@@ -24,7 +24,7 @@ func (g *Group) formSentinels() error {
 	}
 	primary := g.Nodes[0]
 	_, err := g.Nodes[1].Do("REPLICAOF", "127.0.0.1", primary.Port)
-	if err = errors.Join(err, await("replication", g.Nodes[1:], inSync)); err != nil {
+	if err = errors.Join(err, await("replication", g.Nodes[1:], (*Node).InSync)); err != nil {
 		return err
 	}
 	for i := range 3 {
@@ -41,7 +41,10 @@ func (g *Group) formSentinels() error {
 			return err
 		}
 	}
-	return await("the other sentinels and the replica", g.Sentinels, func(n *Node) bool {
-		return n.Says("OK 3 usable", "SENTINEL", "CKQUORUM", Master) && n.Says("master-link-status ok", "SENTINEL", "REPLICAS", Master)
-	})
+	return await("the other sentinels and the replica", g.Sentinels, (*Node).CouldFailOver)
+}
+
+// CouldFailOver reports whether a sentinel knows the others, and a replica to promote.
+func (n *Node) CouldFailOver() bool {
+	return n.Says("OK 3 usable", "SENTINEL", "CKQUORUM", Master) && n.Says("master-link-status ok", "SENTINEL", "REPLICAS", Master)
 }

@@ -9,7 +9,7 @@ import (
 // GroupPassword is that of the nodes of every group.
 const GroupPassword = "p@ss/word"
 
-type groupStarter func(binary string, s redisproc.Security) (*redisproc.Group, error)
+type groupStarter func(binary string, s redisproc.Security, args ...string) (*redisproc.Group, error)
 
 // StartSentinels runs a private Sentinel group, with passwords and TLS, until the test ends.
 func StartSentinels(t testing.TB) *redisproc.Group {
