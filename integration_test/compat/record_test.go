@@ -162,6 +162,7 @@ func fill(t *testing.T, c *jobs.Client, namespace string) {
 	must(t, c.SetConcurrency(ctx, "orders", 5))
 	fillGroups(t, c)
 	fillSteps(t, c)
+	fillRelayed(t, c)
 }
 
 // fillGroups leaves a queue with groups, debounced jobs and taken keys.
@@ -233,6 +234,24 @@ func fillSteps(t *testing.T, c *jobs.Client) {
 	run("waits", store.Ack{Outcome: record.Parked, WaitsFor: "shipped"}, charge, record.Step{Type: record.StepWait, Name: "shipped"})
 	run("sleeps", store.Ack{Outcome: record.Parked}, record.Step{Type: record.StepSleep, Name: "rest"})
 	schedule("after", jobs.Request{After: "campaign:7", AfterTimeout: years})
-	_, err := jobs.DefineSignal[int]("shipped").Send(ctx, c, schedule("signalled early", jobs.Request{}), 7)
+	_, err := q.TendTags(ctx)
 	must(t, err)
+	_, err = jobs.DefineSignal[int]("shipped").Send(ctx, c, schedule("signalled early", jobs.Request{}), 7)
+	must(t, err)
+}
+
+// fillRelayed leaves a queue with jobs that keep their originals, and the mark of an outbox's row.
+func fillRelayed(t *testing.T, c *jobs.Client) {
+	t.Helper()
+	ctx, s := t.Context(), *hidden.Open(c)
+	job := func(key string, original []byte) store.Job {
+		return store.Job{ID: record.ID{Kind: "relayed", Key: key}, Record: record.Record{Payload: []byte(key), Original: original}}
+	}
+	_, err := s.Queue("relayed").Schedule(ctx, []store.Job{job("small", []byte("a:0:{}")), job("large", bytes.Repeat([]byte("o"), 8<<10+1))})
+	must(t, err)
+	forwarder := s.Forwarder("shop.dueq_outbox")
+	rows := []store.Row{{Mark: "shop.dueq_outbox 1", Change: store.Change{Op: store.OpSchedule, Queue: "relayed", Job: job("row", nil)}}}
+	_, err = forwarder.Hold(ctx, rows)
+	must(t, err)
+	must(t, forwarder.Apply(ctx, rows))
 }

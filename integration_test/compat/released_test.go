@@ -35,8 +35,7 @@ func buildReleased(t *testing.T) harness.Binary {
 	if err := exec.CommandContext(t.Context(), "git", "-C", "../..", "archive", "-o", filepath.Join(dir, "source.tar"), releasedCommit).Run(); err != nil {
 		t.Skipf("this needs git and the commit %s: %v", releasedCommit, err)
 	}
-	// -trimpath lets Go reuse its cache, though the source is in a new directory on every run.
-	build := exec.CommandContext(t.Context(), "sh", "-ec", "tar -xf source.tar; go build -trimpath -buildvcs=false -o released ./cmd/dueq")
+	build := exec.CommandContext(t.Context(), "sh", "-ec", "tar -xf source.tar; go build -buildvcs=false -o released ./cmd/dueq")
 	build.Dir = dir
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("build the released commit: %v\n%s", err, out)
