@@ -123,7 +123,8 @@ func parse(args []string) (settings, error) {
 // span is how long jobs are scheduled and faults begun.
 func (s settings) span() time.Duration {
 	const perJob, perFault = time.Second / 4500, 900 * time.Millisecond
-	return max(time.Duration(s.jobs)*perJob, lullOf(s.faults)+time.Duration(s.faults)*perFault)
+	const least = 8 * time.Second // in which every sort of job comes often enough to meet a -break
+	return max(least, time.Duration(s.jobs)*perJob, lullOf(s.faults)+time.Duration(s.faults)*perFault)
 }
 
 func execute(s settings, out io.Writer) error {

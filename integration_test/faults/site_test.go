@@ -296,12 +296,12 @@ func (s site) wantTotal(of jobs.EventType, want int) {
 }
 
 // wantNoJobData requires that the default queue has no keys but its counters,
-// its history and its list of workers.
+// its history, its charts and its list of workers.
 func (s site) wantNoJobData() {
 	s.t.Helper()
 	keys, err := redis.Strings(s.redis.Do(s.t, "KEYS", key("*")), nil)
 	s.must(err)
-	lasting := []string{key("meta"), key("history"), key("pools"), key("leases")}
+	lasting := []string{key("meta"), key("history"), key("samples"), key("pools"), key("leases")}
 	if left := slices.DeleteFunc(keys, func(k string) bool { return slices.Contains(lasting, k) }); len(left) > 0 {
 		s.t.Errorf("keys are left: %q", left)
 	}

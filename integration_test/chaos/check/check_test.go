@@ -155,6 +155,8 @@ func TestFlowRules(t *testing.T) {
 		"frozen over the deadline":         {files: files{p: deadline, a: at(15_000), faults: "freeze worker1.1 9s 15s\n"}},
 		"frozen after the deadline":        {files{p: deadline, a: at(15_000), faults: "freeze worker1.1 11s 15s\n"}, check.Late},
 		"another frozen":                   {files{p: deadline, a: at(15_000), faults: "freeze worker2.1 9s 15s\n"}, check.Late},
+		"held up inside its worker":        {files: files{p: deadline, a: "claim 11s 1 11s 1500000 -\nstart 11s 1 0 1 intact\nend 12s 1 0 2 done\n"}},
+		"held up, but not for that long":   {files{p: deadline, a: "claim 11s 1 11s 500000 -\nstart 11s 1 0 1 intact\nend 12s 1 0 2 done\n"}, check.Late},
 		"claim backdated":                  {files{p: deadline, a: "claim 15s 1 9s 0 -\nstart 15s 1 0 1 intact\nend 16s 1 0 2 done\n"}, check.Misdated},
 		"expired":                          {files: files{p: deadline, check.Scan: "dead k1 6 11s\n"}},
 		"expired too soon":                 {files{p: deadline, check.Scan: "dead k1 6 10s\n"}, check.Expired},

@@ -11,7 +11,7 @@ import (
 // A handler is told when its job was taken: Redis's time of the claim, plus the time
 // that the job then spent inside the worker. That leaves out the wait for the reply.
 const (
-	// slack is the most time inside a worker, on a loaded machine, unless it is frozen.
+	// slack is the time inside a worker that is always allowed for, unless it measured more or was frozen.
 	slack = 250 * millisecond
 	// startWithin is the most that the reply takes, with no fault.
 	startWithin = 3 * second
@@ -19,7 +19,7 @@ const (
 
 // earliestClaim returns how early r can have been claimed. The latest is r.claimed.
 func (h *history) earliestClaim(r *run) Time {
-	t := r.claimed - slack
+	t := r.claimed - max(slack, r.inWorker)
 	for _, f := range slices.Backward(h.faults) {
 		if f.kind == "freeze" && f.process == r.process && f.from <= r.claimed && t <= f.to {
 			t = min(t, f.from-slack)
@@ -108,7 +108,7 @@ func between(claims []claim, from, to Time) []claim {
 }
 
 // checkRate judges every window. Of those that end at a claim, the fullest begins
-// at the claim that was furthest behind an even pace. It leaves out those that a freeze held up.
+// at the claim that was furthest behind an even pace. It leaves out those that were held up inside their worker.
 func (r *Report) checkRate(rule Rule, l limits, claims []claim) {
 	claims = slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return c.claimed-c.earliest > slack })
 	behind := func(i int) Time { return claims[i].claimed - Time(i)*l.interval }

@@ -32,7 +32,7 @@ const (
 //	end        it returns; Number is its start's line, Word the outcome, Time the earliest for a retry
 //	up         a process has started; Number is its id in the system, Word "replicas" if its changes wait for them
 //	lead       a mover has taken the lock
-//	claim      comes before a start; Time is when the job was taken, as its handler is told
+//	claim      comes before a start; Time is when the job was taken, as its handler is told, Number the µs since its worker got it
 //	deadline   comes before an offer; Time is the deadline that it gives
 //	urgent     the same, for an urgent job
 //	limited    the same, for a job of the limited queue
@@ -129,7 +129,7 @@ type call struct {
 type run struct {
 	process                string
 	start, end, due, retry Time
-	claimed                Time
+	claimed, inWorker      Time
 	id, attempt            int
 	outcome                string // "" if its process died first
 	corrupt                bool
@@ -205,18 +205,21 @@ func (h *history) readJournal(dir fs.FS, name string) error {
 	if strings.HasPrefix(process, "mover") {
 		h.movers[place(process)] = true
 	}
-	open, lines, claimed := map[int]*run{}, 0, Time(0)
+	open, lines, claim := map[int]*run{}, 0, Line{}
 	return ReadJournal(dir, name, func(l Line) error {
 		if lines++; h.readSetting(process, l) || h.readMember(l) {
 			return nil
 		}
 		begin := func() *run {
-			open[lines] = &run{process: process, id: l.Job, claimed: claimed, start: l.At, due: l.Time, attempt: l.Number, corrupt: l.Word != "intact"}
+			open[lines] = &run{
+				process: process, id: l.Job, claimed: claim.Time, inWorker: Time(claim.Number),
+				start: l.At, due: l.Time, attempt: l.Number, corrupt: l.Word != "intact",
+			}
 			return open[lines]
 		}
 		switch {
 		case l.Event == "claim":
-			claimed = l.Time
+			claim = l
 		case l.Event == "start":
 			j := h.job(l.Job)
 			j.runs = append(j.runs, begin())

@@ -81,7 +81,7 @@ func run(args []string) error {
 		if *flow {
 			served = append(served, limitedKind, tickKind, pollKind, bystanderKind, hookKind, indexKind)
 		}
-		budget := pool.Config{Total: *total}
+		budget := pool.Config{Total: *total, Timeout: timeout}
 		if *total > 0 {
 			budget.Weights = map[string]int{"orders": 2}
 		}
@@ -119,6 +119,9 @@ func move(ctx context.Context, c *jobs.Client, db *sql.DB, log *journal) error {
 // An inverter is a codec under which bytes that pass it twice, or not at all, are no JSON.
 type inverter struct{}
 
+// Encode would take a tenth of a second for each MiB under the race detector.
+//
+//go:norace
 func (inverter) Encode(plain []byte) ([]byte, error) {
 	stored := make([]byte, len(plain))
 	for i, b := range plain {

@@ -23,6 +23,7 @@ const (
 	batchSize  = 100
 	singles    = 3 // of each batch, scheduled by calls of their own
 	retryDelay = 300 * time.Millisecond
+	timeout    = 30 * time.Minute // of a run
 	// slowPerSecond is, for each producer, enough that most faults of a worker
 	// hit a running job, and too few to fill the pools at any rate of jobs.
 	slowPerSecond = 3
@@ -124,7 +125,7 @@ func (w workload) produce(ctx context.Context, p *producer) {
 	var steering sync.WaitGroup
 	defer steering.Wait()
 	if w.first == 0 && w.count > 0 {
-		span := max(w.span, 5*time.Second)
+		span := w.span
 		steering.Go(func() { p.steer(ctx, rand.New(rand.NewPCG(w.seed, 0x57ee)), span, "") })
 		steering.Go(func() { p.keepCrons(ctx, w.crons, span) })
 		steering.Go(func() { p.cancelLots(ctx, min(max(w.count/500, smallestLot), largestLot), span) })
@@ -193,7 +194,9 @@ func handlers(log *journal, kinds []jobs.Kind[task]) *jobs.Registry {
 			if j.Kind == indexKind.Name() {
 				event = "index"
 			}
-			start := log.write(line{event: "claim", job: id, time: j.Start}, line{event: event, job: id, time: j.Due, number: j.Attempt, word: payload})
+			deadline, _ := ctx.Deadline() // it counts from when the worker got the job
+			claim := line{event: "claim", job: id, time: j.Start, number: int((timeout - time.Until(deadline)).Microseconds())}
+			start := log.write(claim, line{event: event, job: id, time: j.Due, number: j.Attempt, word: payload})
 			outcome, err := handle(ctx, j)
 			log.write(line{event: "end", job: id, time: time.Now().Add(retryDelay), number: start, word: outcome})
 			return err
