@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/jobs"
-	"github.com/spf13/cobra"
 )
 
 // A flowTarget is what a pause or limit is for: a group, the default of all groups, or else the queue.
@@ -27,9 +28,6 @@ func (t *flowTarget) isQueue() bool { return *t == flowTarget{} }
 func (a *app) changeFlow(of *flowTarget, change func(ctx context.Context, c *jobs.Client, queue string) error) func(*cobra.Command, []string) error {
 	return a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
 		queue := args[0]
-		if queue == "" {
-			return usagef("the queue name is empty: give one")
-		}
 		known, err := c.Queues(ctx)
 		if err != nil {
 			return err

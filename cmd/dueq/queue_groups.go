@@ -5,9 +5,10 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/spf13/cobra"
+
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
-	"github.com/spf13/cobra"
 )
 
 func newQueueGroupsCommand(a *app) *cobra.Command {
@@ -20,11 +21,8 @@ func newQueueGroupsCommand(a *app) *cobra.Command {
 		Short: "List a queue's busiest groups, and why each waits",
 		Example: `  dueq queue groups webhooks
   dueq queue groups webhooks --limit 100 --json`,
-		Args: exactArgs("QUEUE"),
+		Args: queueArg,
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-			if args[0] == "" {
-				return usagef("the queue name is empty: give one")
-			}
 			list, err := c.Groups(ctx, args[0], limit)
 			switch {
 			case err != nil:

@@ -30,7 +30,7 @@ the limits that it does not set itself.`,
   dueq queue limit mail --rate none
   dueq queue limit webhooks --every-group --concurrency 2 --rate 5/s
   dueq queue limit webhooks --group merchant-7 --rate 50/s`,
-		Args: exactArgs("QUEUE"),
+		Args: queueArg,
 		RunE: a.changeFlow(&of, func(ctx context.Context, c *jobs.Client, queue string) (err error) {
 			var (
 				rate        jobs.Rate

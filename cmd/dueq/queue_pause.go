@@ -22,7 +22,7 @@ are running finish. --for never shortens a pause that is under way.`,
 		Example: `  dueq queue pause mail
   dueq queue pause sms --for 10m
   dueq queue pause webhooks --group merchant-7`,
-		Args: exactArgs("QUEUE"),
+		Args: queueArg,
 		RunE: a.changeFlow(&of, func(ctx context.Context, c *jobs.Client, queue string) error {
 			switch {
 			case of.group != "" && length > 0:
@@ -48,7 +48,7 @@ func newQueueResumeCommand(a *app) *cobra.Command {
 		Short: "End a queue's pause, or a group's",
 		Example: `  dueq queue resume mail
   dueq queue resume webhooks --group merchant-7`,
-		Args: exactArgs("QUEUE"),
+		Args: queueArg,
 		RunE: a.changeFlow(&of, func(ctx context.Context, c *jobs.Client, queue string) error {
 			if of.group != "" {
 				return c.ResumeGroup(ctx, queue, of.group)

@@ -23,12 +23,9 @@ jobs, limits and history. ` + "`dueq export`" + ` can save the jobs first.`,
 		Example: `  dueq queue purge mail --state dead
   dueq queue purge orders --kind 'report.*' --to 2027-05-01 --dry-run
   dueq queue purge staging --all`,
-		Args: exactArgs("QUEUE"),
+		Args: queueArg,
 		PreRunE: func(_ *cobra.Command, args []string) error {
-			switch {
-			case args[0] == "":
-				return usagef("the queue name is empty: give one")
-			case !which.all && !which.dryRun && !which.sparesSome():
+			if !which.all && !which.dryRun && !which.sparesSome() {
 				return usagef("that could remove every job of queue %s: give a filter such as --state dead, or --all if you mean it", args[0])
 			}
 			return nil

@@ -33,6 +33,9 @@ func TestNoVariableEmptiesAQueue(t *testing.T) {
 	s.expect(exitUsage, "--all if you mean it", "queue", "purge", "default", "--kind", "*")
 	s.expect(exitUsage, "--key-prefix is empty", "queue", "purge", "default", "--key-prefix", "")
 	s.expect(exitUsage, "queue name is empty", "queue", "purge", "", "--all")
+	for _, verb := range []string{"groups", "limit", "pause", "resume", "remove"} {
+		s.expect(exitUsage, "queue name is empty", "queue", verb, "")
+	}
 	s.expect(exitUsage, "--all needs a filter", "job", "cancel", "--all")
 	s.expect(exitUsage, "missing KIND and KEY", "job", "cancel")
 	s.expect(exitUsage, "missing KIND and KEY", "job", "retry")

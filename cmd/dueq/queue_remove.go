@@ -16,12 +16,9 @@ func newQueueRemoveCommand(a *app) *cobra.Command {
 		Long: `Forget a queue that has no job, recurring job or worker: its name, pause, limits,
 counters and history. Using the name again starts a new queue.`,
 		Example: "  dueq queue remove mial",
-		Args:    exactArgs("QUEUE"),
+		Args:    queueArg,
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
 			queue := args[0]
-			if queue == "" {
-				return usagef("the queue name is empty: give one")
-			}
 			found, err := c.RemoveQueue(ctx, queue)
 			if err != nil {
 				return err

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -73,6 +74,24 @@ func TestAListGetsWholeMembersInItsConsumersOrder(t *testing.T) {
 		if got := fmt.Sprintf("%s", testredis.Do(t, list, "LPOP", list)); got != want {
 			t.Errorf("popped %.100s, want %.100s", got, want)
 		}
+	}
+}
+
+func TestOriginalGivesACommandTheWholeMember(t *testing.T) {
+	const member = `{"class":"Close","args":[1042],"jid":"a1"}`
+	for flags, want := range map[string]string{
+		"":                     "<[1042]>",
+		"--original":           "<" + member + ">",
+		"--original --batch 1": `"payload":` + strconv.Quote(member),
+	} {
+		t.Run(flags, func(t *testing.T) {
+			s := newShell(t)
+			s.needSh()
+			set := s.env["DUEQ_NAMESPACE"] + ":set"
+			testredis.Do(t, set, "ZADD", set, 1000, member)
+			s.start("relay", "zset", set, "--queue", "default", "--kind", "k")
+			s.start(append([]string{"worker", "--exec", `printf '<%s>' "$(cat)"`}, strings.Fields(flags)...)...).stdout.await(t, want)
+		})
 	}
 }
 

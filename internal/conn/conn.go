@@ -77,6 +77,11 @@ func (c *Conn) timeout() time.Duration {
 // Send queues a command for [Conn.Flush], which reports a failure to send it too.
 func (c *Conn) Send(command string, args ...any) { _ = c.raw.Send(command, args...) }
 
+// SendScript is [Conn.Send] for a script. A server that lacks the script refuses it.
+func (c *Conn) SendScript(s *Script, key string, args ...any) {
+	c.Send("EVALSHA", append([]any{s.hash, "1", key}, args...)...)
+}
+
 // Flush returns the replies to the commands that were queued. See [Reply.Refused] for those that failed.
 func (c *Conn) Flush() *Reply { return Read(c.Do("")) }
 

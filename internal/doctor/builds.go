@@ -47,7 +47,7 @@ func diagnoseBuilds(queues []*queueCheck, written int) Finding {
 	const remedy = "upgrade the older workers, which `dueq worker list` shows; until then they put off jobs of a newer format"
 	switch {
 	case cannotReadOurs > 0:
-		return checkBuilds.warning(fmt.Sprintf("%s cannot read format %d, in which this build writes jobs with a group, debounce or unique-for: %s", plural(cannotReadOurs, "worker"), written, running), remedy)
+		return checkBuilds.warning(fmt.Sprintf("%s cannot read format %d, in which this build writes jobs with a group, debounce, unique-for, steps or tags: %s", plural(cannotReadOurs, "worker"), written, running), remedy)
 	case behindOthers > 0:
 		return checkBuilds.warning(fmt.Sprintf("%s cannot read a format that another reads: %s", plural(behindOthers, "worker"), running), remedy)
 	case slices.ContainsFunc(queues, func(e *queueCheck) bool { return e.incomplete }):

@@ -20,7 +20,7 @@ func TestDiagnoseBuilds(t *testing.T) {
 		{nil, 1, severityOK, "no worker runs"},
 		{[]store.Pool{silent, older}, 1, severityOK, "1 worker of an unknown version (format 1), 1 worker of v1.1.0 (format 1)"},
 		{[]store.Pool{newer, {ID: "gone", Expired: true}}, 2, severityOK, "1 worker of v1.2.0 (formats 1, 2)"},
-		{[]store.Pool{silent}, 2, severityWarning, "1 worker cannot read format 2, in which this build writes jobs with a group, debounce or unique-for: 1 worker of an unknown version (format 1)"},
+		{[]store.Pool{silent}, 2, severityWarning, "1 worker cannot read format 2, in which this build writes jobs with a group, debounce, unique-for, steps or tags: 1 worker of an unknown version (format 1)"},
 		{[]store.Pool{older, newer}, 1, severityWarning, "1 worker cannot read a format that another reads: 1 worker of v1.1.0 (format 1), 1 worker of v1.2.0 (formats 1, 2)"},
 	} {
 		queue := &queueCheck{snapshot: snapshot{pools: c.pools}}

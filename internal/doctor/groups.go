@@ -14,7 +14,7 @@ const groupsChecked = 500
 // groupsNamed bounds the findings of each check about one queue's groups.
 const groupsNamed = 5
 
-// checkGroups looks for ready jobs that do not count as late, because their group is paused or waits for a retry.
+// checkGroups looks for ready jobs that do not count as late, because their group is paused, or waits for a job that is to be retried or is parked.
 func (e *queueCheck) checkGroups(ctx context.Context) error {
 	if e.stats.Ready == 0 || e.stats.HeldGroups == 0 {
 		return nil
@@ -31,7 +31,7 @@ func (e *queueCheck) checkGroups(ctx context.Context) error {
 			blocked = append(blocked, checkLate.warning(
 				fmt.Sprintf("the group %q has %s behind %q %q, which was first due %s ago and waits to run again",
 					g.Name, ready, job.Kind, job.Key, timetext.FormatRounded(e.stats.Waited(job.FirstDue()))),
-				fmt.Sprintf("see why with `dueq job find %s`; then retry or cancel that job", lastArgument(job.Key))).briefly("a group waits for a retry"))
+				fmt.Sprintf("see why with `dueq job find %s`; then retry or cancel that job", lastArgument(job.Key))).briefly("a group waits for one job"))
 		}
 	}
 	for _, found := range [][]Finding{stopped, blocked} {

@@ -49,7 +49,7 @@ var csvColumns = []field{
 	durationField("after_timeout", func(r *Row) *time.Duration { return &r.AfterTimeout }),
 	textField("waits_for", func(r *Row) *string { return &r.WaitsFor }),
 	{"saved", readSaved, func(r *Row) string { return listText(view.SavedOf(r.Saved)) }},
-	{"original_base64", readOriginal, func(r *Row) string { return base64.StdEncoding.EncodeToString(r.Original) }},
+	base64Field("original_base64", func(r *Row) *[]byte { return &r.Original }),
 }
 
 // otherFields can be read from either format too.
@@ -58,7 +58,7 @@ var otherFields = []field{
 	durationField("start_within", func(r *Row) *time.Duration { return &r.StartWithin }),
 	numberField("payload_size", func(r *Row) *int { return &r.PayloadSize }),
 	boolField("has_saved", func(r *Row) *bool { return &r.HasSaved }),
-	{name: "unknown_fields", read: readUnknownFields},
+	base64Field("unknown_fields", func(r *Row) *[]byte { return &r.UnknownFields }),
 	// These describe a run, which is not imported.
 	skippedField("worker"), skippedField("start"), skippedField("why"), skippedField("revision"),
 }
@@ -132,6 +132,11 @@ func timeField(name string, place func(*Row) *time.Time) field {
 
 func durationField(name string, place func(*Row) *time.Duration) field {
 	return typedField(name, place, func(_ *Options, text string) (time.Duration, error) { return timetext.ParseDuration(text) }, view.DurationText)
+}
+
+// base64Field is for bytes that only an export writes.
+func base64Field(name string, place func(*Row) *[]byte) field {
+	return typedField(name, place, parseExported, base64.StdEncoding.EncodeToString)
 }
 
 func skippedField(name string) field {

@@ -38,11 +38,12 @@ func readBase64(_ *Options, r *Row, text string) (err error) {
 	return nil
 }
 
-func readOriginal(_ *Options, r *Row, text string) (err error) {
-	if r.Original, err = base64.StdEncoding.DecodeString(text); err != nil {
-		return errors.New("it is not base64: take it from an export, or leave it out")
+func parseExported(_ *Options, text string) ([]byte, error) {
+	b, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return nil, errors.New("it is not base64: take it from an export, or leave it out")
 	}
-	return nil
+	return b, nil
 }
 
 func writeBase64(r *Row) string {
@@ -125,13 +126,6 @@ func timeText(t time.Time) string {
 		return ""
 	}
 	return t.UTC().Format("2006-01-02T15:04:05.000Z07:00")
-}
-
-func readUnknownFields(_ *Options, r *Row, text string) (err error) {
-	if r.UnknownFields, err = base64.StdEncoding.DecodeString(text); err != nil {
-		return errors.New("it is not base64: take it from an export, or leave it out")
-	}
-	return nil
 }
 
 func readDebounce(_ *Options, r *Row, text string) (err error) {

@@ -22,7 +22,7 @@ func getGroup(c *call) (answer, error) {
 	return ok(view.GroupOf(group)), err
 }
 
-// limitGroup changes those of a group's limits that are named. A negative concurrency is not.
+// limitGroup changes those of a group's limits that the request names. A concurrency below 0 stands for one that it does not name.
 func (c *call) limitGroup(group string, to jobs.GroupLimits, hasRate bool) error {
 	was, err := c.client.Group(c.ctx, c.params["queue"], group)
 	if err != nil {
