@@ -80,7 +80,8 @@ func TestTheManualsNginx(t *testing.T) {
 		fmt.Fprintf(w, `<!doctype html><main><a href="%s">Look</a></main>`, base+jobPage("orders"))
 	}))
 	defer alert.Close()
-	b := openTab(t, base, "status of 401", "status of 403", alert.URL, "example.test")
+	// A refusal in plain text names no icon, so the browser looks for one at the root.
+	b := openTab(t, base, "status of 401", "status of 403", "at favicon.ico", alert.URL, "example.test")
 	signIn := func() {
 		b.await(`document.activeElement.name === "token"`)
 		b.press(token + "\r")

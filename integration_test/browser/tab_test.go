@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -32,8 +33,8 @@ type tab struct {
 func findBrowser(t *testing.T) string {
 	t.Helper()
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
+		if found, err := exec.LookPath(name); err == nil {
+			return found
 		}
 	}
 	testredis.Missing(t, "chromium")
@@ -70,7 +71,7 @@ func openTab(t *testing.T, base string, expected ...string) *tab {
 			if err != nil {
 				return
 			}
-			if (m.Type == "error" || m.Type == "warning" || m.Type == chromedp.ConsoleException) && !isExpected(m.Text) {
+			if (m.Type == "error" || m.Type == "warning" || m.Type == chromedp.ConsoleException) && !isExpected(m.Text+" at "+path.Base(m.URL)) {
 				t.Errorf("the console has %s: %s (%s)", m.Type, m.Text, m.URL)
 			}
 		}
