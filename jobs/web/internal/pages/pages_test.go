@@ -143,6 +143,7 @@ func TestTimesAreInTheViewersZone(t *testing.T) {
 
 func TestAHistoryThatCannotBeReadIsNotEmpty(t *testing.T) {
 	t.Parallel()
+	testredis.NeedReal(t) // the embedded server answers XLEN twice for a key of the wrong type
 	v := visit(t, Config{})
 	v.schedule(jobs.Request{Ref: ref("close", "living"), In: time.Hour})
 	history := (*hidden.Open(v.c)).Namespace + ":{orders}:history"
