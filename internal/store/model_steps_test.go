@@ -149,9 +149,14 @@ func (j *modelJob) checkSteps(t *rapid.T, s *Stored) {
 	}
 }
 
-// keepReceipt wants every receipt for one job to be for the same scheduling.
+// keepReceipt wants every receipt for one job to be for the same scheduling. That for a taken key is for the done job, if it left a result.
 func (m *model) keepReceipt(t *rapid.T, id record.ID, r Receipt) {
 	switch j := m.jobs[id]; {
+	case r.Status == Taken:
+		done, hasResult := m.withResult[id]
+		if (r.Scheduling.Origin != "") != hasResult || done != nil && done.Origin != r.Scheduling.Origin {
+			t.Fatalf("the receipt for a taken key is for %v, want %v, whose result is kept: %t", r.Scheduling, done, hasResult)
+		}
 	case r.Scheduling.Origin == "" || !m.stepwise:
 	case j.scheduling == nil:
 		j.scheduling = &modelScheduling{Scheduling: r.Scheduling, id: id}
@@ -178,6 +183,10 @@ func (j *modelJob) die() {
 
 func (m *model) finish(j *modelJob, a *Ack) {
 	m.end(j, record.Done)
+	delete(m.withResult, a.Of.ID)
+	if a.KeepResult > 0 {
+		m.withResult[a.Of.ID] = j.scheduling
+	}
 	if s := j.scheduling; s != nil && a.KeepResult > 0 {
 		s.ends, s.result, s.stored = []record.Outcome{record.Done}, append([]byte{}, a.Result...), true
 	}

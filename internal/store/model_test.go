@@ -49,8 +49,9 @@ func TestTransitionsMatchAModel(t *testing.T) {
 func play(t *testing.T, games ...string) {
 	rapid.Check(t, func(rt *rapid.T) {
 		namespace := testredis.Namespace(t) // of its own, since a tag spans all queues
-		m := &model{t: t, ctx: t.Context(), q: openQueue(t, namespace).store.Queue(modelQueue), jobs: map[record.ID]*modelJob{}}
+		m := &model{t: t, ctx: t.Context(), q: openQueue(t, namespace).store.Queue(modelQueue), jobs: map[record.ID]*modelJob{}, withResult: map[record.ID]*modelScheduling{}}
 		defer m.q.store.Close()
+		must(rt, m.q.ensureRegistered(m.ctx)) // the model sends its jobs without this, and a tag is counted over the listed queues
 		game := rapid.SampledFrom(games).Draw(rt, "game")
 		m.plain, m.extended, m.stepwise = game == "plain", game == "extended" || game == "steps", game == "steps"
 		m.forgetSettings()
@@ -93,8 +94,10 @@ type model struct {
 	extended bool
 	groups   map[string]*modelGroup // "" has the default limits
 	taken    map[record.ID]bool
-	followed map[*Delivery]bool // detached runs that count if they are done
-	joins    int                // places given so far
+	// withResult has the keys whose last done job left one, and that job's scheduling if a receipt told it.
+	withResult map[record.ID]*modelScheduling
+	followed   map[*Delivery]bool // detached runs that count if they are done
+	joins      int                // places given so far
 	// stepwise also has steps, signals, tags and results.
 	stepwise bool
 	beside   modelBeside
