@@ -79,13 +79,13 @@ var breaks = map[string][]patch{
 
 func breakNames() string { return strings.Join(slices.Sorted(maps.Keys(breaks)), ", ") }
 
-// build compiles the node into dir, with the named breaks, and with the race detector if this program has it.
+// build compiles the node into dir, with the named breaks. One without any has the race detector if this
+// program does. That takes several times the CPU, which a broken build need not spend.
 func build(ctx context.Context, dir, names string) (harness.Binary, error) {
 	path := filepath.Join(dir, "node")
-	args := []string{"build", "-buildvcs=false", "-o", path}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
+	info, ok := debug.ReadBuildInfo()
+	race := ok && names == "" && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	args := []string{"build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", path} // false overrides GOFLAGS
 	if names != "" {
 		store, err := exec.CommandContext(ctx, "go", "list", "-f", "{{.Dir}}", module+"/internal/store/lua").Output()
 		if err != nil {

@@ -53,12 +53,9 @@ func runChaos(t *testing.T, args ...string) (*check.Report, error) {
 
 func TestShortRun(t *testing.T) {
 	t.Parallel()
-	outbox := os.Getenv("DUEQ_TEST_ALL") != "" // then PostgreSQL must be installed
+	outbox := os.Getenv("DUEQ_TEST_ALL") == "1" // then PostgreSQL must be installed
 	r, err := runChaos(t, "-seed=1", "-jobs=10000", fmt.Sprint("-outbox=", outbox))
-	// Other tests share the machine, so a recovery gets 3 s more here. The command holds it to the bound itself.
-	const slowestRecovery = 15_000_000 // µs
-	onlySlow := len(r.Violations) == 1 && r.Violations[check.LateRecovery] != nil && r.SlowestRecovery < slowestRecovery
-	if err != nil && !onlySlow {
+	if err != nil {
 		t.Fatal(err)
 	}
 	const slowLinkSorts = 3 * 2 // roles, and kinds

@@ -41,17 +41,16 @@ func (r *Report) checkRecoveries(h *history) {
 			continue
 		}
 		r.Recoveries++
-		late := false
 		for _, seen := range h.sightings[h.lives[f.process].pid] {
 			if seen < f.from || seen >= end {
 				continue
 			}
 			since, bound := h.recoveryBound(f.from, seen)
 			r.SlowestRecovery = max(r.SlowestRecovery, seen-since)
-			if seen > since+bound && !late {
-				late = true
+			if seen > since+bound {
 				r.Violations[LateRecovery] = append(r.Violations[LateRecovery],
 					fmt.Sprintf("%s %s at %d: it had a pool at %d, over %d ms after %d", f.kind, f.process, f.from, seen, bound/millisecond, since))
+				break
 			}
 		}
 	}
