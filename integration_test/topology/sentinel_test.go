@@ -26,7 +26,7 @@ func TestSentinelFailoverUnderLoad(t *testing.T) {
 	testredis.Eventually(t, "the clients leave the old primary while it still is one", func() bool {
 		return first.IsPrimary() && !first.Says("cmd=brpoplpush", "CLIENT", "LIST") && second.Says("cmd=brpoplpush", "CLIENT", "LIST")
 	})
-	testredis.Eventually(t, "the old primary follows", func() bool { return first.Says("master_link_status:up", "INFO", "replication") })
+	testredis.Eventually(t, "the old primary follows", first.InSync)
 	l.finish()
 }
 

@@ -148,13 +148,11 @@ func (r *Report) checkConcurrency(rule Rule, h *history, l limits, claims []clai
 // checkUrgent lets no plain job be claimed while an urgent one waits. The limited
 // queue's urgent jobs need no mover, so each is ready when its call is answered.
 func (r *Report) checkUrgent(h *history, claims []claim) {
-	seen := map[*job]bool{}
 	for _, c := range claims {
 		j := c.job
-		if !j.urgent || j.key == "" || seen[j] || c.run != j.runs[0] {
+		if !j.urgent || j.key == "" || c.run != j.runs[0] {
 			continue
 		}
-		seen[j] = true
 		meanwhile := between(claims, j.calls[len(j.calls)-1].to, c.earliest)
 		i := slices.IndexFunc(meanwhile, func(other claim) bool { return !other.job.urgent })
 		if i >= 0 && !h.hidesClaim(j.calls[0].from, meanwhile[i].claimed) {

@@ -119,7 +119,7 @@ func move(ctx context.Context, c *jobs.Client, db *sql.DB, log *journal) error {
 // An inverter is a codec under which bytes that pass it twice, or not at all, are no JSON.
 type inverter struct{}
 
-// Encode would take a tenth of a second for each MiB under the race detector.
+// Encode is kept from the race detector, which would check every byte of a large payload.
 //
 //go:norace
 func (inverter) Encode(plain []byte) ([]byte, error) {

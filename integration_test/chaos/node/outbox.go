@@ -39,12 +39,14 @@ func (p *producer) fillOutbox(ctx context.Context, seed uint64, span time.Durati
 			continue
 		}
 		p.log.write(line{event: "answer", job: id, word: "=" + key})
+		if fate != cancelled && fate != broughtForward {
+			continue
+		}
 		err = errors.Join(err, p.transact(ctx, box, true, func(c *jobs.Client) (err error) {
-			switch fate {
-			case cancelled:
+			if fate == cancelled {
 				p.log.write(line{event: "cancel", job: id}, line{event: "cancelled", job: id, word: "scheduled"})
 				_, err = kind.Cancel(ctx, c, key)
-			case broughtForward:
+			} else {
 				_, err = kind.RescheduleIn(ctx, c, key, delay)
 			}
 			return err

@@ -125,16 +125,15 @@ func (w workload) produce(ctx context.Context, p *producer) {
 	var steering sync.WaitGroup
 	defer steering.Wait()
 	if w.first == 0 && w.count > 0 {
-		span := w.span
-		steering.Go(func() { p.steer(ctx, rand.New(rand.NewPCG(w.seed, 0x57ee)), span, "") })
-		steering.Go(func() { p.keepCrons(ctx, w.crons, span) })
-		steering.Go(func() { p.cancelLots(ctx, min(max(w.count/500, smallestLot), largestLot), span) })
-		steering.Go(func() { p.feedGroups(ctx, w.seed, span) })
-		steering.Go(func() { p.reindex(ctx, w.seed, span) })
-		steering.Go(func() { p.runCampaigns(ctx, w.seed, span) })
-		steering.Go(func() { p.runCronByHand(ctx, w.crons, span) })
+		steering.Go(func() { p.steer(ctx, rand.New(rand.NewPCG(w.seed, 0x57ee)), w.span, "") })
+		steering.Go(func() { p.keepCrons(ctx, w.crons, w.span) })
+		steering.Go(func() { p.cancelLots(ctx, min(max(w.count/500, smallestLot), largestLot), w.span) })
+		steering.Go(func() { p.feedGroups(ctx, w.seed, w.span) })
+		steering.Go(func() { p.reindex(ctx, w.seed, w.span) })
+		steering.Go(func() { p.runCampaigns(ctx, w.seed, w.span) })
+		steering.Go(func() { p.runCronByHand(ctx, w.crons, w.span) })
 		if p.db != nil {
-			steering.Go(func() { p.fillOutbox(ctx, w.seed, span) })
+			steering.Go(func() { p.fillOutbox(ctx, w.seed, w.span) })
 		}
 	}
 	perLimited := max(int(float64(w.count/batchSize)*limitedEvery.Seconds()/w.span.Seconds()), 2) // batches
