@@ -91,7 +91,8 @@ func TestAnAfterJobRunsOnceAndNeverTooSoonOnACluster(t *testing.T) {
 		}
 		delete(want, got)
 	}
-	if stop(); len(summary) > 0 {
+	stop()
+	if len(summary) > 0 {
 		t.Errorf("a summary came twice: %s", <-summary)
 	}
 }
@@ -173,4 +174,14 @@ func TestAnAfterJobRunsThoughTheWatchOfItsTagWasLost(t *testing.T) {
 	must(f.c.Cancel(f.ctx, members[0].Ref))
 	testredis.Do(f, due, "ZINCRBY", due, -halfAMinute, "t")
 	receive(f, ran)
+}
+
+func TestATagCountsTheJobsOfAQueueThatIsMissingFromTheList(t *testing.T) {
+	f := setup(t)
+	must(f.c.Schedule(f.ctx, jobs.Request{Ref: jobs.Ref{Queue: "a", Kind: "note", Key: "k"}, In: time.Hour, Tags: []string{"t"}}))
+	list := f.namespace + ":queues"
+	testredis.Do(t, list, "SREM", list, "a")
+	if got := must(f.c.Tag(f.ctx, "t")); got != (jobs.TagCounts{Pending: 1}) {
+		t.Errorf("the tag has %+v, so a job that is to run after it would", got)
+	}
 }

@@ -43,12 +43,17 @@ func (s *Store) QueueNamesPromptly(ctx context.Context) (names []string, err err
 	if err == nil {
 		return names, nil
 	}
+	return s.withUsed(nil), fmt.Errorf("list the queues: %w", err)
+}
+
+// withUsed adds the queues that this store has used to names, and sorts them.
+func (s *Store) withUsed(names []string) []string {
 	for key := range s.queues.Range {
 		name, _ := key.(string)
 		names = append(names, name)
 	}
 	slices.Sort(names)
-	return slices.Compact(names), fmt.Errorf("list the queues: %w", err)
+	return slices.Compact(names)
 }
 
 // A batchReader reads queues that are on one server. It is given their indexes among the names.

@@ -47,6 +47,7 @@ func (s *Store) lookAtTags(ctx context.Context, tags []string, watch bool) (tagL
 	if err != nil {
 		return nil, err
 	}
+	names = s.withUsed(names) // the list may have lost some, until a mover restores them
 	may, errs := s.mayHave(ctx, names, tagJobsKey, tagCountsKey)
 	var tagged []string
 	for i, name := range names {
