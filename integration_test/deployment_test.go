@@ -160,7 +160,8 @@ func (d *deployment) wantFinished(keys ...string) {
 		surplus[key]++
 	}
 	for _, key := range keys {
-		if surplus[key]--; surplus[key] == 0 {
+		surplus[key]--
+		if surplus[key] == 0 {
 			delete(surplus, key)
 		}
 	}

@@ -1,9 +1,6 @@
 package integration
 
 import (
-	"context"
-	"fmt"
-	"os"
 	"testing"
 
 	"github.com/dueq-go/dueq/integration_test/containers"
@@ -13,14 +10,7 @@ import (
 var built harness.Binary
 
 func TestMain(m *testing.M) {
-	dir, err := harness.BuildDir()
-	if err == nil {
-		built, err = harness.Build(context.Background(), dir)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	built = harness.MustBuild(harness.Command)
 	containers.Main(m)
 }
 

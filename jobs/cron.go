@@ -133,7 +133,8 @@ func (c *Client) RemoveCronIf(ctx context.Context, queue, name, revision string)
 func (c *Client) RunCron(ctx context.Context, queue, name, revision string) (job Ref, made bool, err error) {
 	err = c.changeQueue(queue, func(q *store.Queue) error {
 		id, err := q.RunCron(ctx, name, revision)
-		if made = id.Kind != ""; made {
+		made = id.Kind != ""
+		if made {
 			job = refOf(q.Name, id)
 		}
 		return err

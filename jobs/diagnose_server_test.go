@@ -59,7 +59,8 @@ func TestDiagnoseChangesNothing(t *testing.T) {
 		return regexp.MustCompile(`rdb_changes_since_last_save:\d+`).FindString(must(redis.String(server.Do(t, "INFO"), nil)))
 	}
 	before := changes()
-	if f.finds("data", jobs.SeverityOK, ""); changes() != before || before == "" {
+	f.finds("data", jobs.SeverityOK, "")
+	if changes() != before || before == "" {
 		t.Errorf("%q became %q", before, changes())
 	}
 }

@@ -98,7 +98,8 @@ func TestARefusalIsNotStoredAndSilenceIsUnknown(t *testing.T) {
 		t.Errorf("on a silent Redis: %+v, %v", r, err)
 	}
 	s.Thaw()
-	if must(note.ScheduleIn(f.ctx, f.c, 0, "", jobs.Key("k"))); f.count(jobs.Ready) != 1 {
+	must(note.ScheduleIn(f.ctx, f.c, 0, "", jobs.Key("k")))
+	if f.count(jobs.Ready) != 1 {
 		t.Errorf("after repeating the call: %+v", f.queue())
 	}
 }

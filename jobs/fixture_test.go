@@ -139,7 +139,8 @@ func (f *fixture) drain(n int, opts ...jobs.KindOption) []*jobs.Job[[]byte] {
 	for i := range all {
 		all[i] = receive(f, ran)
 	}
-	if stop(); len(ran) > 0 {
+	stop()
+	if len(ran) > 0 {
 		f.Errorf("%d more jobs ran than %d", len(ran), n)
 	}
 	return all

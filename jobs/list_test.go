@@ -25,7 +25,8 @@ func (f *fixture) list(filter jobs.Filter, limit int, between func([]jobs.Info))
 		for _, j := range page.Jobs {
 			keys = append(keys, j.Key)
 		}
-		if cursor = page.Next; cursor == "" {
+		cursor = page.Next
+		if cursor == "" {
 			return keys
 		}
 		if between != nil {
@@ -161,7 +162,8 @@ func TestPagingSkipsNoJobOfAQueueThatDrains(t *testing.T) {
 		f.fill(jobs.Ready, 30)
 		page := must(f.c.List(f.ctx, jobs.Filter{State: jobs.Ready}, "", 10))
 		f.tamper("RPOP", "ready", claimed)
-		if page = must(f.c.List(f.ctx, jobs.Filter{State: jobs.Ready}, page.Next, 10)); page.Jobs[0].Key != keyOf(next) {
+		page = must(f.c.List(f.ctx, jobs.Filter{State: jobs.Ready}, page.Next, 10))
+		if page.Jobs[0].Key != keyOf(next) {
 			t.Errorf("after %d claims the second page begins at %s, want %s", claimed, page.Jobs[0].Key, keyOf(next))
 		}
 	}

@@ -84,7 +84,8 @@ func TestOneOfManyLeadsAndHandsOver(t *testing.T) {
 		if slices.ContainsFunc(runners, (*runner).leading) || holder(t, key) != first.ID() || !first.announced.Load() {
 			t.Fatalf("%s does not lead alone: the lock holds %q", first.ID(), holder(t, key))
 		}
-		if first.stop(); !first.following() {
+		first.stop()
+		if !first.following() {
 			t.Error("Run returned while leading")
 		}
 	}

@@ -159,7 +159,8 @@ func TestTrimsDeadJobsAndHistory(t *testing.T) {
 	}
 	outcomes := func() (n int) {
 		for _, err := range c.History(t.Context(), jobs.Ref{Queue: "q"}) {
-			if n++; err != nil {
+			n++
+			if err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -51,7 +51,8 @@ func TestBatchesAboveTheDefaultConcurrencyFill(t *testing.T) {
 		s.schedule(strconv.Itoa(i), 0)
 	}
 	s.start(pool.Config{})
-	if s.await(jobs.EventDone, 75); len(joins) != 75 {
+	s.await(jobs.EventDone, 75)
+	if len(joins) != 75 {
 		t.Errorf("the middleware saw %d jobs", len(joins))
 	}
 }

@@ -15,7 +15,8 @@ func TestFirstDueOutlastsRetriesButNotASuccessor(t *testing.T) {
 	s := newShop(t)
 	runs := make(chan *jobs.Job[order], steps+3)
 	closeOrder.Handle(&s.registry, func(_ context.Context, j *jobs.Job[order]) error {
-		switch runs <- j; {
+		runs <- j
+		switch {
 		case len(runs) == 1:
 			return jobs.Snooze(time.Millisecond)
 		case len(runs) == 2:

@@ -135,7 +135,8 @@ func TestConcurrencyHoldsOverPoolsAndPassesOn(t *testing.T) {
 	_, err := closeOrder.Cancel(s.Context(), s.client, "0")
 	s.must(err)
 	found, err := s.client.Find(s.Context(), "59")
-	if s.must(err); !strings.Contains(found.Jobs[0].Why, "limit of 3") {
+	s.must(err)
+	if !strings.Contains(found.Jobs[0].Why, "limit of 3") {
 		t.Errorf("why = %q", found.Jobs[0].Why)
 	}
 	go stopFirst()
@@ -173,7 +174,8 @@ func TestAHeldQueueDoesNotSpin(t *testing.T) {
 			stats, _ := server.Do(t, "INFO", "commandstats").([]byte)
 			_, rest, _ := strings.Cut(string(stats), "cmdstat_evalsha:calls=")
 			calls, err := strconv.Atoi(strings.Split(rest, ",")[0])
-			if s.must(err); float64(calls) > 12+4*time.Since(began).Seconds() {
+			s.must(err)
+			if float64(calls) > 12+4*time.Since(began).Seconds() {
 				t.Errorf("%d scripts ran in %s", calls, time.Since(began))
 			}
 		})
@@ -210,7 +212,8 @@ func TestAJobExpiresRatherThanStartLate(t *testing.T) {
 		t.Errorf("retried %d, %v; want only the broken one", n, err)
 	}
 	_, err := closeOrder.RescheduleIn(s.Context(), s.client, "over", 0)
-	if s.must(err); !s.get("over").StartBy.IsZero() {
+	s.must(err)
+	if !s.get("over").StartBy.IsZero() {
 		t.Error("a job that was retried by name keeps the deadline it has passed")
 	}
 }

@@ -114,7 +114,8 @@ func TestAgainChainsStepsWithPayloadsOfAnySize(t *testing.T) {
 		if j.Attempt == 1 {
 			return errDeclined
 		}
-		if step++; step == len(steps) {
+		step++
+		if step == len(steps) {
 			return nil
 		}
 		return j.Again(time.Millisecond, steps[step])
@@ -139,7 +140,8 @@ func TestNoSuccessorAfterACancel(t *testing.T) {
 	})
 	s.schedule("1", 0)
 	s.start(pool.Config{})
-	if s.await(jobs.EventDone, 1); s.get("1").State != "" {
+	s.await(jobs.EventDone, 1)
+	if s.get("1").State != "" {
 		t.Errorf("job = %+v, want none", s.get("1"))
 	}
 }

@@ -108,7 +108,8 @@ func TestAHandlerOutlastsTheLease(t *testing.T) {
 	})
 	s.start(pool.Config{WithMover: true, Lease: 2 * time.Second})
 	s.schedule("1", 0)
-	if s.await(jobs.EventDone, 1); runs.Load() != 1 {
+	s.await(jobs.EventDone, 1)
+	if runs.Load() != 1 {
 		t.Errorf("%d runs, want 1", runs.Load())
 	}
 }

@@ -37,11 +37,13 @@ func TestDev(t *testing.T) {
 			t.Fatal(err)
 		}
 		body, _ := io.ReadAll(response.Body)
-		if response.Body.Close(); !strings.Contains(string(body), want) {
+		response.Body.Close()
+		if !strings.Contains(string(body), want) {
 			t.Errorf("/%s lacks %s: %.300s", path, want, body)
 		}
 	}
-	if dev.stop(); dev.wait() != exitDone || dev.stderr.String() != "" {
+	dev.stop()
+	if dev.wait() != exitDone || dev.stderr.String() != "" {
 		t.Errorf("exit %d: %s", dev.wait(), &dev.stderr)
 	}
 }
@@ -82,7 +84,8 @@ func TestDevPorts(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	if out.await(t, "Ctrl-C"); strings.Contains(out.String(), addr) {
+	out.await(t, "Ctrl-C")
+	if strings.Contains(out.String(), addr) {
 		t.Error(&out)
 	}
 }

@@ -116,7 +116,8 @@ func TestImportStopsWhileStdinIsSilent(t *testing.T) {
 	s.stdin = out
 	p := s.start("import", "-")
 	fmt.Fprintln(in, `{"kind":"k"}`)
-	if p.stop(); p.wait() != exitFailed || !strings.Contains(p.stderr.String(), "nothing was stored: interrupted") || len(s.exported()) > 0 {
+	p.stop()
+	if p.wait() != exitFailed || !strings.Contains(p.stderr.String(), "nothing was stored: interrupted") || len(s.exported()) > 0 {
 		t.Errorf("got %s", &p.stderr)
 	}
 }

@@ -39,7 +39,8 @@ func TestListen(t *testing.T) {
 		p, addr := s.monitoredAt(args...)
 		s.awaitMetric(addr, "dueq_locks_held 1")
 		s.expect(exitFailed, "already in use", append(args, "--listen", addr)...)
-		if p.stop(); p.wait() != exitDone {
+		p.stop()
+		if p.wait() != exitDone {
 			s.t.Errorf("it failed: %s", &p.stderr)
 		}
 	}

@@ -34,7 +34,8 @@ func TestRelaySQL(t *testing.T) {
 			if job := s.job("mail", "1"); *job.Text != `{"to":7}` || job.Due.Sub(p.First[0].Due).Milliseconds() != 0 {
 				t.Errorf("got %+v, and the dry run said %+v", job, p.First[0])
 			}
-			if relay.stop(); relay.wait() != exitDone {
+			relay.stop()
+			if relay.wait() != exitDone {
 				t.Errorf("the relay failed: %s", &relay.stderr)
 			}
 		})
@@ -56,7 +57,8 @@ func TestRelaySQLBehindPgBouncer(t *testing.T) {
 		d.Exec(`INSERT INTO scheduled_tasks (task_name, payload, run_at) VALUES ('mail', '{}', now())`)
 		relay := s.start("relay", "sql")
 		testredis.Eventually(t, "the row is marked", func() bool { return d.Count("executed") == round })
-		if relay.stop(); relay.wait() != exitDone || strings.Contains(relay.stderr.String(), "error") {
+		relay.stop()
+		if relay.wait() != exitDone || strings.Contains(relay.stderr.String(), "error") {
 			t.Errorf("the relay failed: %s", &relay.stderr)
 		}
 	}

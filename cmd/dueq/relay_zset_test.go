@@ -19,7 +19,8 @@ func TestRelayZset(t *testing.T) {
 	key := s.sortedSet(1000, "O20190101", 1000, `{"class":"Close","args":{"order_id":7}}`)
 	p := s.start("relay", "zset", key, "--key-from", "args.order_id", "--source", s.env["DUEQ_REDIS"])
 	testredis.Eventually(t, "the set is empty", func() bool { return testredis.Do(t, key, "ZCARD", key) == int64(0) })
-	if p.stop(); p.wait() != exitDone {
+	p.stop()
+	if p.wait() != exitDone {
 		t.Errorf("exit %d: %s", p.wait(), &p.stderr)
 	}
 	s.ok("O20190101", "job", "show", key, "O20190101@1000", "--queue", key)

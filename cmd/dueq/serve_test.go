@@ -48,7 +48,8 @@ func TestServe(t *testing.T) {
 	expect(200, "<title>", "GET /", "", "Host: jobs.example")
 	expect(200, "dueq_redis_up 1", "GET /metrics", "")
 	expect(403, "--host", "GET /metrics", "", "Host: other.example")
-	if p.stop(); p.wait() != exitDone {
+	p.stop()
+	if p.wait() != exitDone {
 		t.Errorf("exit %d: %s", p.wait(), &p.stderr)
 	}
 }

@@ -114,7 +114,8 @@ func TestAWebhooksIDIsThatOfTheJob(t *testing.T) {
 	s := newShell(t)
 	ids := make(chan string, 10)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if ids <- r.Header.Get("webhook-id"); r.Header.Get("Dueq-Job-Attempt") != "3" {
+		ids <- r.Header.Get("webhook-id")
+		if r.Header.Get("Dueq-Job-Attempt") != "3" {
 			w.WriteHeader(http.StatusBadGateway)
 		}
 	}))

@@ -51,7 +51,8 @@ func TestWorkerAndMover(t *testing.T) {
 		t.Errorf("history = %+v", h)
 	}
 	for _, p := range []*process{worker, mover} {
-		if p.stop(); p.wait() != exitDone {
+		p.stop()
+		if p.wait() != exitDone {
 			t.Errorf("exit %d: %s", p.wait(), &p.stderr)
 		}
 	}
@@ -114,7 +115,8 @@ func TestRunningJobsAndTheSecondSignal(t *testing.T) {
 	worker.stop()
 	worker.stderr.await(t, "a second signal")
 	s.ok("processing", "job", "show", "k", "2")
-	if worker.abort(); worker.wait() != exitDone {
+	worker.abort()
+	if worker.wait() != exitDone {
 		t.Errorf("exit %d: %s", worker.wait(), &worker.stderr)
 	}
 	if j := s.job("k", "2"); j.State != jobs.Ready || j.Attempts != 0 {

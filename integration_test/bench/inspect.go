@@ -51,7 +51,8 @@ func dashboardOf(c *jobs.Client) http.Handler {
 func (b *bench) timePage(dashboard http.Handler, address string) (ms float64, size int) {
 	ms = medianMillis(func() {
 		page := httptest.NewRecorder()
-		if dashboard.ServeHTTP(page, httptest.NewRequestWithContext(b.ctx, http.MethodGet, "http://localhost"+address, nil)); page.Code != http.StatusOK {
+		dashboard.ServeHTTP(page, httptest.NewRequestWithContext(b.ctx, http.MethodGet, "http://localhost"+address, nil))
+		if page.Code != http.StatusOK {
 			check(fmt.Errorf("%s answers %d", address, page.Code))
 		}
 		size = page.Body.Len()

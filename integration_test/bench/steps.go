@@ -147,7 +147,8 @@ func (b *bench) tagged(n int, tags []string) []string {
 		began := time.Now()
 		counts, err := s.client.Tag(s.ctx, tags[0])
 		row[2] = figure(time.Since(began).Seconds() * 1000)
-		if check(err); counts.Pending != n {
+		check(err)
+		if counts.Pending != n {
 			check(fmt.Errorf("the tag has %+v, want %d pending", counts, n))
 		}
 	}

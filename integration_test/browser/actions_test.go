@@ -237,7 +237,8 @@ func TestStopEndsABulkChange(t *testing.T) {
 	b.clickAt(at, 1)
 	b.await(shows("Stopped after deleting"))
 	q, err := s.c.Queue(t.Context(), "orders")
-	if s.must(err); q.Dead == 0 {
+	s.must(err)
+	if q.Dead == 0 {
 		t.Error("all were deleted")
 	}
 	b.check(fmt.Sprintf(`document.body.innerText.includes("deleting " + (%d).toLocaleString("en") + " jobs")`, total-q.Dead))

@@ -162,7 +162,8 @@ func (s *servers) settle(ctx context.Context, primary, replica *redisproc.Node) 
 				demoted = time.Now()
 			}
 		}
-		if calm++; !s.isWhole() {
+		calm++
+		if !s.isWhole() {
 			calm = 0
 		}
 		return calm == 5, nil

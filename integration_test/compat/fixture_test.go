@@ -143,7 +143,8 @@ func TestEveryReleasedFormatLoadsAndRuns(t *testing.T) {
 		now, err := json.MarshalIndent(read(t, c), "", " ")
 		must(t, err)
 		var got, want any
-		if must(t, cmp.Or(json.Unmarshal(now, &got), json.Unmarshal(written, &want))); !covers(got, want) {
+		must(t, cmp.Or(json.Unmarshal(now, &got), json.Unmarshal(written, &want)))
+		if !covers(got, want) {
 			t.Fatalf("format %d no longer reads as its content.json says, but as:\n%s", format, now)
 		}
 		var stored content

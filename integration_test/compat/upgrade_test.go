@@ -95,7 +95,8 @@ func (s *shop) produce(ctx context.Context) {
 		s.call(http.MethodPost, "", fmt.Sprintf(`{"kind":"order","key":%d,"in":%q,"urgent":%t,"payload":"%d%s"}`,
 			i, delay, i%13 == 0, time.Now().Add(delay).UnixMilli(), padding))
 		s.mu.Lock()
-		if s.offers = i; !isCancelled(i) {
+		s.offers = i
+		if !isCancelled(i) {
 			s.want[strconv.Itoa(i)] = 1
 		}
 		s.mu.Unlock()

@@ -3,9 +3,7 @@ package doors
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -24,14 +22,7 @@ import (
 var binary harness.Binary
 
 func TestMain(m *testing.M) {
-	dir, err := harness.BuildDir()
-	if err == nil {
-		binary, err = harness.Build(context.Background(), dir)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	binary = harness.MustBuild(harness.Command)
 	containers.Main(m)
 }
 

@@ -3,8 +3,7 @@ package legacy
 import (
 	"context"
 	"flag"
-	"fmt"
-	"os"
+	"log"
 	"runtime"
 	"sync"
 	"testing"
@@ -21,18 +20,11 @@ const patience = 2 * time.Minute
 var dueq harness.Binary
 
 func TestMain(m *testing.M) {
-	dir, err := harness.BuildDir()
-	if err == nil {
-		dueq, err = harness.Build(context.Background(), dir)
+	// These tests mostly wait. The command line is parsed later, and overrides this.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		log.Fatal(err)
 	}
-	if err == nil {
-		// These tests mostly wait. The command line is parsed later, and overrides this.
-		err = flag.Set("test.parallel", "4")
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	dueq = harness.MustBuild(harness.Command)
 	containers.Main(m)
 }
 

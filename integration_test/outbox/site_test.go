@@ -1,9 +1,6 @@
 package outbox
 
 import (
-	"context"
-	"fmt"
-	"os"
 	"runtime"
 	"sync"
 	"testing"
@@ -22,14 +19,7 @@ import (
 var dueq harness.Binary
 
 func TestMain(m *testing.M) {
-	dir, err := harness.BuildDir()
-	if err == nil {
-		dueq, err = harness.Build(context.Background(), dir)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	dueq = harness.MustBuild(harness.Command)
 	containers.Main(m)
 }
 

@@ -31,7 +31,8 @@ func TestBackoffDoublesToItsCap(t *testing.T) {
 		seen := map[time.Duration]bool{}
 		for range 100 {
 			d := Default.Backoff(attempt)
-			if seen[d] = true; d > most || d < most-most/5 {
+			seen[d] = true
+			if d > most || d < most-most/5 {
 				t.Fatalf("attempt %d waits %v, want up to a fifth under %v", attempt, d, most)
 			}
 		}
@@ -74,7 +75,8 @@ func TestRouter(t *testing.T) {
 	if router.Find("z") != nil || !slices.Equal(table.Queues(), []string{"other", "q"}) || table.Err != nil {
 		t.Errorf("z: %v, queues: %v, error: %v", router.Find("z"), table.Queues(), table.Err)
 	}
-	if add("q", "a", false); table.Err == nil {
+	add("q", "a", false)
+	if table.Err == nil {
 		t.Error("a second handler for one kind was accepted")
 	}
 }

@@ -21,7 +21,8 @@ func expect(t *testing.T, logged *test.Hook, want ...string) {
 	for _, e := range logged.AllEntries() {
 		got = append(got, e.Message)
 	}
-	if logged.Reset(); !slices.Equal(got, want) {
+	logged.Reset()
+	if !slices.Equal(got, want) {
 		t.Errorf("logged %q, want %q", got, want)
 	}
 }

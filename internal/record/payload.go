@@ -17,7 +17,8 @@ func (r *Record) PlacePayload() (apart []byte) {
 
 // SetApart takes the bytes that were stored apart, and reports whether they are whole.
 func (r *Record) SetApart(apart []byte) bool {
-	if r.Payload = apart; len(apart) != r.Apart || r.OriginalApart > r.Apart {
+	r.Payload = apart
+	if len(apart) != r.Apart || r.OriginalApart > r.Apart {
 		return false
 	}
 	if size := r.Apart - r.OriginalApart; r.OriginalApart > 0 {

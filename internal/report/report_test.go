@@ -39,11 +39,13 @@ func TestAStuckHookBlocksNeitherAddNorStop(t *testing.T) {
 		for e := range maxBacklog + 1 {
 			q.Add(e)
 		}
-		if stop(); !q.Behind() || len(logged.AllEntries()) != 1 {
+		stop()
+		if !q.Behind() || len(logged.AllEntries()) != 1 {
 			t.Errorf("behind: %v, logged %v", q.Behind(), logged.AllEntries())
 		}
 		close(release)
-		if synctest.Wait(); q.Behind() {
+		synctest.Wait()
+		if q.Behind() {
 			t.Error("still behind after the hook caught up")
 		}
 	})

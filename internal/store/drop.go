@@ -54,7 +54,8 @@ func (q *Queue) drop(ctx context.Context) error {
 			_, err := c.Do("UNLINK", redis.Args{}.AddFlat(keys)...)
 			return err
 		})
-		if cursor = next; err != nil || cursor == "0" {
+		cursor = next
+		if err != nil || cursor == "0" {
 			return err
 		}
 	}

@@ -75,7 +75,8 @@ func (m *model) SaveStep(t *rapid.T) {
 		m.sendSignal(t, run.ID)
 	}
 	m.exchange(t, p, []*Ack{ack}, 0)
-	if m.Check(t); signalAt == "after it" {
+	m.Check(t)
+	if signalAt == "after it" {
 		m.sendSignal(t, run.ID)
 	}
 }

@@ -55,7 +55,8 @@ func (m *model) checkTags(t *rapid.T) {
 	for i, tag := range tags {
 		got, want := tagLook{m.q.Name: reply.Tags}.counts(i), m.tagCounts(tag)
 		waiting := m.count(func(j *modelJob) bool { return j.After == tag && j.state == Scheduled })
-		if want.Waiting = got.Waiting; got != want || got.Waiting < waiting {
+		want.Waiting = got.Waiting
+		if got != want || got.Waiting < waiting {
 			t.Fatalf("the tag %s has %+v, want %+v and %d waiting", tag, got, want, waiting)
 		}
 	}

@@ -23,13 +23,14 @@ import (
 // obedient runs each job's kind as a command, and logs its process id.
 const obedient = `while read -r line; do echo $$ >> "$LOG"; kind=${line#*'"kind":"'}; eval "$(printf %s "${kind%%'","key"'*}" | tr ^ '"')"; done`
 
-type household struct {
+// A scripted is a Resident whose processes log their ids.
+type scripted struct {
 	*Resident
 	log string
 }
 
-func newHousehold(t *testing.T, command string, cfg ResidentConfig) *household {
-	h := &household{log: filepath.Join(t.TempDir(), "log")}
+func newScripted(t *testing.T, command string, cfg ResidentConfig) *scripted {
+	h := &scripted{log: filepath.Join(t.TempDir(), "log")}
 	var err error
 	if h.Resident, err = NewResident("LOG='"+h.log+"'; "+command, cfg); err != nil {
 		t.Fatal(err)
@@ -39,12 +40,12 @@ func newHousehold(t *testing.T, command string, cfg ResidentConfig) *household {
 }
 
 // do has the command run a script, in which ^ stands for a double quote.
-func (h *household) do(ctx context.Context, script string) error {
+func (h *scripted) do(ctx context.Context, script string) error {
 	return h.Handle(ctx, &jobs.Job[[]byte]{Ref: jobs.Ref{Kind: script, Key: "1"}})
 }
 
 // processes returns how many have logged.
-func (h *household) processes() int {
+func (h *scripted) processes() int {
 	text, _ := os.ReadFile(h.log) // there is none before the first
 	return len(slices.Compact(slices.Sorted(strings.FieldsSeq(string(text)))))
 }
@@ -55,7 +56,7 @@ var saysDone = says(`{"outcome":"done"}`)
 
 func TestAResidentsAnswerIsTheOutcome(t *testing.T) {
 	t.Parallel()
-	h := newHousehold(t, obedient, ResidentConfig{})
+	h := newScripted(t, obedient, ResidentConfig{})
 	for script, want := range map[string]string{
 		"echo stray; echo >&3; " + saysDone:                              "<nil> 0 0s",
 		says(`{"progress":{"done":1,"total":2}}`) + "; " + saysDone:      "<nil> 0 0s",
@@ -96,7 +97,7 @@ func TestAResidentThatMisbehavesFailsOnlyItsJob(t *testing.T) {
 	} {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
-			h := newHousehold(t, obedient, ResidentConfig{})
+			h := newScripted(t, obedient, ResidentConfig{})
 			ctx, cancel := context.WithTimeout(t.Context(), map[bool]time.Duration{true: 200 * time.Millisecond, false: time.Minute}[want == "deadline"])
 			defer cancel()
 			if err := h.do(ctx, script); err == nil || isPermanent(err) || !strings.Contains(err.Error(), want) {
@@ -111,7 +112,7 @@ func TestAResidentThatMisbehavesFailsOnlyItsJob(t *testing.T) {
 
 func TestASecondAnswerIsNotTheNextJobs(t *testing.T) {
 	t.Parallel()
-	h := newHousehold(t, obedient, ResidentConfig{})
+	h := newScripted(t, obedient, ResidentConfig{})
 	if err := h.do(t.Context(), saysDone+"; "+saysDone); err != nil {
 		t.Fatal(err)
 	}
@@ -124,7 +125,7 @@ func TestASecondAnswerIsNotTheNextJobs(t *testing.T) {
 func TestAResidentMayLeaveBetweenJobs(t *testing.T) {
 	t.Parallel()
 	for script, cfg := range map[string]ResidentConfig{saysDone: {MaxJobs: 1}, saysDone + "; exit": {}, saysDone + "; sleep 0.02; exit 1": {}} {
-		h := newHousehold(t, obedient, cfg)
+		h := newScripted(t, obedient, cfg)
 		for range 20 {
 			if err := h.do(t.Context(), script); err != nil {
 				t.Fatalf("%s: %v", script, err)
@@ -138,7 +139,7 @@ func TestAResidentMayLeaveBetweenJobs(t *testing.T) {
 
 func TestAResidentThatCannotStartIsTriedEverLess(t *testing.T) {
 	t.Parallel()
-	h := newHousehold(t, "echo no framework >&2; exit 3", ResidentConfig{})
+	h := newScripted(t, "echo no framework >&2; exit 3", ResidentConfig{})
 	for i := range 3 {
 		earliest := h.startAt
 		err := h.Handle(t.Context(), &jobs.Job[[]byte]{Args: make([]byte, i<<20)})
@@ -151,7 +152,7 @@ func TestAResidentThatCannotStartIsTriedEverLess(t *testing.T) {
 func TestAnInterruptAndCloseLeaveNoProcess(t *testing.T) {
 	t.Parallel()
 	w, awaitLine, awaitEnd := outputPipe(t)
-	h := newHousehold(t, obedient+"; echo tidied; sleep 60", ResidentConfig{Stdout: w})
+	h := newScripted(t, obedient+"; echo tidied; sleep 60", ResidentConfig{Stdout: w})
 	ctx, cancel := context.WithCancelCause(t.Context())
 	done := make(chan error)
 	go func() { done <- h.do(ctx, "sleep 60 & echo started; wait") }()
@@ -159,10 +160,12 @@ func TestAnInterruptAndCloseLeaveNoProcess(t *testing.T) {
 	if err := h.do(t.Context(), saysDone); err != nil {
 		t.Error(err)
 	}
-	if cancel(jobs.ErrInterrupted); !errors.Is(<-done, jobs.ErrInterrupted) {
+	cancel(jobs.ErrInterrupted)
+	if !errors.Is(<-done, jobs.ErrInterrupted) {
 		t.Error("the job was not interrupted")
 	}
-	if h.Close(); awaitEnd() != "tidied\n" {
+	h.Close()
+	if awaitEnd() != "tidied\n" {
 		t.Error("the idle process did not see the end of its stdin")
 	}
 }
@@ -170,7 +173,7 @@ func TestAnInterruptAndCloseLeaveNoProcess(t *testing.T) {
 func TestAResidentsResultIsAwaited(t *testing.T) {
 	t.Parallel()
 	var r jobs.Registry
-	r.HandleMatch("*", newHousehold(t, obedient, ResidentConfig{}).Handle)
+	r.HandleMatch("*", newScripted(t, obedient, ResidentConfig{}).Handle)
 	kit := jobstest.New(t, &r, jobstest.Config{})
 	receipt, err := jobs.Define[int](says(`{"outcome":"done","result":9007199254740993}`)).Schedule(t.Context(), kit.Client, 0)
 	kit.Advance(0)
@@ -209,7 +212,7 @@ func TestABatchAnswersForSingleJobs(t *testing.T) {
 func TestAResidentsResultCanBeAnyBytes(t *testing.T) {
 	t.Parallel()
 	var r jobs.Registry
-	r.HandleMatch("*", newHousehold(t, obedient, ResidentConfig{}).Handle)
+	r.HandleMatch("*", newScripted(t, obedient, ResidentConfig{}).Handle)
 	kit := jobstest.New(t, &r, jobstest.Config{})
 	receipt, err := jobs.Define[int](says(`{"outcome":"done","result_base64":"/wA="}`)).Schedule(t.Context(), kit.Client, 0)
 	kit.Advance(0)

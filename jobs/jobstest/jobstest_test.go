@@ -104,7 +104,8 @@ func TestNothingRunsUnasked(t *testing.T) {
 func TestChainsAndRetriesRunAtTheirTimes(t *testing.T) {
 	s := newShop(t, jobstest.Config{Pool: pool.Config{MaxAttempts: 2}})
 	remind.Handle(&s.registry, func(_ context.Context, j *jobs.Job[int]) error {
-		if s.note("step " + strconv.Itoa(j.Args)); j.Args < 2 {
+		s.note("step " + strconv.Itoa(j.Args))
+		if j.Args < 2 {
 			s.place("by a handler", 0)
 			return j.Again(24*time.Hour, j.Args+1)
 		}

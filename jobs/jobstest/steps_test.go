@@ -134,7 +134,8 @@ func TestEachSavedStepGivesNewAttempts(t *testing.T) {
 	newFlow(t, func(ctx context.Context, f *flow) error {
 		for i := range 3 {
 			_, err := jobs.Step(ctx, fmt.Sprint(i), func(context.Context) (int, error) {
-				if failures[i]++; failures[i] <= 2 {
+				failures[i]++
+				if failures[i] <= 2 {
 					return 0, errors.New("not yet")
 				}
 				f.note(fmt.Sprint(i))
@@ -153,7 +154,8 @@ func TestStepsSurviveDeathAndRestoreButNotAgain(t *testing.T) {
 	f := newFlow(t, func(ctx context.Context, f *flow) error {
 		_, err := jobs.Step(ctx, "once", func(context.Context) (int, error) { f.note("step"); return 0, nil })
 		f.note("end")
-		switch runs++; {
+		runs++
+		switch {
 		case err != nil:
 			return err
 		case runs == 1:

@@ -32,7 +32,8 @@ func TestTheManualHasEveryMetricAndNoOther(t *testing.T) {
 		t.Fatal(err)
 	}
 	described := make(chan *prometheus.Desc, 100)
-	if s.Describe(described); len(described) != len(families) {
+	s.Describe(described)
+	if len(described) != len(families) {
 		t.Fatalf("%d metrics are described, and this test makes %d appear", len(described), len(families))
 	}
 	if problems, err := promlint.NewWithMetricFamilies(families).Lint(); err != nil || len(problems) > 0 {

@@ -80,7 +80,8 @@ func (f *forwarder) readRow(row *outboxRow) (c store.Change, encoded bool, err e
 
 	r := jobs.Request{Ref: jobs.Ref{Queue: jobs.DefaultQueue}}
 	ref := input.Fields{"queue": input.Text(&r.Queue), "kind": input.Text(&r.Kind), "key": input.Key(&r.Key)}
-	switch c.Op = store.Op(strings.ToLower(strings.TrimSpace(row.op))); c.Op {
+	c.Op = store.Op(strings.ToLower(strings.TrimSpace(row.op)))
+	switch c.Op {
 	case store.OpSchedule:
 		err = input.Request(&r, limits.Payload, func(fields input.Fields) error {
 			return fields.With(ref).With(input.Fields{"encoded": input.Bool(&encoded)}).Read(text)

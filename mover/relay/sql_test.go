@@ -213,7 +213,8 @@ func (s *tableSite) badRows() {
 	if job := s.await("k", "3"); job.State != jobs.Ready {
 		s.t.Errorf("the mended row is %s", job.State)
 	}
-	if stop(); len(events) != 5 {
+	stop()
+	if len(events) != 5 {
 		s.t.Errorf("heard of %d dead jobs", len(events))
 	}
 }

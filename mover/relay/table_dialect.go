@@ -40,7 +40,8 @@ func sqlTime(wall time.Time) string { return wall.Format("2006-01-02 15:04:05.00
 
 // bind adds a value to a statement's args, and returns its placeholder.
 func (d *dialect) bind(args *[]any, value any) string {
-	if *args = append(*args, value); d.numbered {
+	*args = append(*args, value)
+	if d.numbered {
 		return "$" + strconv.Itoa(len(*args))
 	}
 	return "?"

@@ -75,7 +75,8 @@ func (z *zsetRelay) step(ctx context.Context) (progress, error) {
 	if err != nil {
 		return progress{}, err
 	}
-	if z.noteOddities(view); len(view.Members) == 0 {
+	z.noteOddities(view)
+	if len(view.Members) == 0 {
 		return progress{}, nil
 	}
 	if err := z.schedule(ctx, view); err != nil {

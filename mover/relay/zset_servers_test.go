@@ -67,7 +67,8 @@ func TestZsetKeepsMembersWhileJobsCannotBeStored(t *testing.T) {
 		t.Fatal("a member is gone that has no job")
 	}
 	target.Do(t, "DEL", s.namespace+":{q}:kinds")
-	if s.awaitSize(0); s.queue().Ready != 2 {
+	s.awaitSize(0)
+	if s.queue().Ready != 2 {
 		t.Errorf("%+v", s.queue())
 	}
 }
@@ -92,7 +93,8 @@ func TestZsetBetweenStoringAndRemoving(t *testing.T) {
 	if j := s.next(ran); j.Key != "last@2000" {
 		t.Errorf("%s ran again", j.Key)
 	}
-	if s.awaitSize(1); s.do("ZSCORE", "postponed") != 7000000000 {
+	s.awaitSize(1)
+	if s.do("ZSCORE", "postponed") != 7000000000 {
 		t.Error("the postponed member is gone")
 	}
 }
@@ -119,7 +121,8 @@ func TestZsetReadsLargeMembersAFewAtATime(t *testing.T) {
 		t.Errorf("one call read %d of %d members", len(p.First), p.Due)
 	}
 	s.relay()
-	if s.awaitSize(0); s.queue().Ready != 8 {
+	s.awaitSize(0)
+	if s.queue().Ready != 8 {
 		t.Errorf("%+v", s.queue())
 	}
 }

@@ -149,7 +149,8 @@ func TestZsetTellsRepeatsFromOtherMembersWithTheSameID(t *testing.T) {
 		{[]any{1, "x"}, 7},
 	} {
 		s.do("ZADD", step.add...)
-		if s.awaitSize(0); s.queue().Ready != step.ready {
+		s.awaitSize(0)
+		if s.queue().Ready != step.ready {
 			t.Fatalf("after step %d, want %d jobs: %+v", i, step.ready, s.jobs(jobs.Ready))
 		}
 	}

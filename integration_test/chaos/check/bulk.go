@@ -29,9 +29,9 @@ func (h *history) lot(number int) *lot {
 // that to run again. A call that a fault hit may have removed more than it counted, but never fewer.
 func (r *Report) checkBulkCancels(h *history) {
 	for _, number := range slices.Sorted(maps.Keys(h.lots)) {
-		g := h.lots[number]
-		least, most, emptied := len(g.jobs), len(g.jobs), false // how many can be left
-		for _, c := range g.cancels {
+		l := h.lots[number]
+		least, most, emptied := len(l.jobs), len(l.jobs), false // how many can be left
+		for _, c := range l.cancels {
 			r.BulkCancels++
 			r.BulkCancelled += c.count
 			hit := len(h.during(c.call)) > 0
@@ -46,15 +46,15 @@ func (r *Report) checkBulkCancels(h *history) {
 			}
 			if complete && !emptied {
 				least, most, emptied = 0, 0, true
-				r.checkSurvivors(h, g, c.to)
+				r.checkSurvivors(h, l, c.to)
 			}
 		}
 	}
 }
 
-func (r *Report) checkSurvivors(h *history, g *lot, returned Time) {
-	for _, id := range slices.Sorted(maps.Keys(g.jobs)) {
-		if j := g.jobs[id]; slices.ContainsFunc(j.runs, func(run *run) bool { return h.earliestClaim(run) > returned }) {
+func (r *Report) checkSurvivors(h *history, l *lot, returned Time) {
+	for _, id := range slices.Sorted(maps.Keys(l.jobs)) {
+		if j := l.jobs[id]; slices.ContainsFunc(j.runs, func(run *run) bool { return h.earliestClaim(run) > returned }) {
 			r.object(Survived, j, "the call returned at %d", returned)
 		}
 	}

@@ -2,8 +2,6 @@ package check_test
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"testing"
 
 	"github.com/dueq-go/dueq/integration_test/chaos/check"
@@ -43,9 +41,7 @@ func TestBulkCancelRules(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := slices.Collect(maps.Keys(r.Violations)); fmt.Sprint(got) != "["+string(c.want)+"]" {
-				t.Errorf("violations %v, want [%s]\n%v", got, c.want, r)
-			}
+			wantViolation(t, r, c.want)
 		})
 	}
 }

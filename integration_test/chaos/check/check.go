@@ -246,7 +246,8 @@ func (r *Report) checkCancel(h *history, j *job) {
 			continue
 		}
 		_, fromOldPrimary := h.failoverDuring(h.earliestClaim(run), run.claimed)
-		switch allowed--; {
+		allowed--
+		switch {
 		case allowed >= 0:
 		case fromOldPrimary || h.mayUndoCall(*c):
 			r.Uncancelled++

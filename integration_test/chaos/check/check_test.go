@@ -91,9 +91,7 @@ func TestRules(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := slices.Collect(maps.Keys(r.Violations)); fmt.Sprint(got) != "["+string(c.want)+"]" {
-				t.Errorf("violations %v, want [%s]\n%v", got, c.want, r)
-			}
+			wantViolation(t, r, c.want)
 			if got := slices.Collect(maps.Keys(r.Repeats)); fmt.Sprint(got) != "["+c.cause+"]" {
 				t.Errorf("causes %v, want [%s]", got, c.cause)
 			}
@@ -199,9 +197,7 @@ func TestFlowRules(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := slices.Collect(maps.Keys(r.Violations)); fmt.Sprint(got) != "["+string(c.want)+"]" {
-				t.Errorf("violations %v, want [%s]\n%v", got, c.want, r)
-			}
+			wantViolation(t, r, c.want)
 		})
 	}
 }
@@ -223,5 +219,13 @@ func TestImportsOnlyTheStandardLibrary(t *testing.T) {
 		if strings.Contains(path, ".") {
 			t.Errorf("the checker imports %s", path)
 		}
+	}
+}
+
+// wantViolation fails unless the report has that kind and no other, or none for "".
+func wantViolation(t *testing.T, r *check.Report, want check.Rule) {
+	t.Helper()
+	if got := slices.Collect(maps.Keys(r.Violations)); fmt.Sprint(got) != "["+string(want)+"]" {
+		t.Errorf("violations %v, want [%s]\n%v", got, want, r)
 	}
 }

@@ -207,7 +207,8 @@ func (h *history) readJournal(dir fs.FS, name string) error {
 	}
 	open, lines, claim := map[int]*run{}, 0, Line{}
 	return ReadJournal(dir, name, func(l Line) error {
-		if lines++; h.readSetting(process, l) || h.readMember(l) {
+		lines++
+		if h.readSetting(process, l) || h.readMember(l) {
 			return nil
 		}
 		begin := func() *run {
@@ -305,8 +306,8 @@ func (h *history) readSetting(process string, l Line) bool {
 	case l.Event == "uncron" && h.crons[l.Job] != nil:
 		h.crons[l.Job].removed = l.At
 	case l.Event == "bulk":
-		g := h.lot(l.Job)
-		g.cancels = append(g.cancels, bulkCancel{call: call{process: process, from: l.At}})
+		lot := h.lot(l.Job)
+		lot.cancels = append(lot.cancels, bulkCancel{call: call{process: process, from: l.At}})
 	case l.Event == "bulked" && len(h.lot(l.Job).cancels) > 0:
 		cancels := h.lot(l.Job).cancels
 		c := &cancels[len(cancels)-1]

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"math/rand/v2"
-	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/jobs"
@@ -35,15 +33,6 @@ func limited(rng *rand.Rand, o order) order {
 	}
 	// Due at once and never retried, it waits for no mover, so the checker knows when it is ready.
 	return order{task: task{ID: o.ID, Takes: o.Takes}, keyed: o.keyed, limited: true, urgent: true}
-}
-
-// insist makes a call until it succeeds.
-func insist(ctx context.Context, call func() error) {
-	for call() != nil {
-		if !sleep(ctx, pauseAfterError) {
-			return
-		}
-	}
 }
 
 // setLimits is called by every producer, as by every replica of an application.
@@ -93,13 +82,4 @@ func (p *producer) pause(ctx context.Context, group string, d time.Duration, tim
 		}
 		return p.client.Resume(ctx, limitedQueue)
 	})
-}
-
-// identify returns a job's number in the journal, and whether it is as it was sent.
-func identify(j *jobs.Job[task]) (id int, intact bool) {
-	if _, text, ok := strings.Cut(j.Key, "@"); ok {
-		tick, err := time.Parse(time.RFC3339, text)
-		return tickNumber(j.Args.ID, j.Due), err == nil && tick.Equal(j.Due)
-	}
-	return j.Args.ID, bytes.Equal(j.Args.Filler, j.Args.filler())
 }

@@ -132,6 +132,15 @@ func (p *producer) cancel(ctx context.Context, id int, job jobs.Ref, at time.Tim
 	}
 }
 
+// insist makes a call until it succeeds.
+func insist(ctx context.Context, call func() error) {
+	for call() != nil {
+		if !sleep(ctx, pauseAfterError) {
+			return
+		}
+	}
+}
+
 // sleep reports false if ctx ends first.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {

@@ -3,8 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -175,51 +173,4 @@ func tick(ctx context.Context, p *producer) {
 // hold schedules one job that keeps its worker busy.
 func hold(ctx context.Context, p *producer) {
 	p.schedule(ctx, kinds[0], []order{{task: task{Takes: 10 * time.Minute}, keyed: true}})
-}
-
-var errPlanned = errors.New("failed as planned")
-
-func handlers(log *journal, kinds []jobs.Kind[task]) *jobs.Registry {
-	var r jobs.Registry
-	handleMembers(&r, log)
-	for _, kind := range kinds {
-		kind.Handle(&r, func(ctx context.Context, j *jobs.Job[task]) error {
-			id, intact := identify(j)
-			payload := "intact"
-			if !intact {
-				payload = "corrupt"
-			}
-			event := "start"
-			if j.Kind == indexKind.Name() {
-				event = "index"
-			}
-			deadline, _ := ctx.Deadline() // it counts from when the worker got the job
-			claim := line{event: "claim", job: id, time: j.Start, number: int((timeout - time.Until(deadline)).Microseconds())}
-			start := log.write(claim, line{event: event, job: id, time: j.Due, number: j.Attempt, word: payload})
-			outcome, err := handle(ctx, j)
-			log.write(line{event: "end", job: id, time: time.Now().Add(retryDelay), number: start, word: outcome})
-			return err
-		})
-	}
-	return &r
-}
-
-func handle(ctx context.Context, j *jobs.Job[task]) (outcome string, err error) {
-	t := j.Args
-	if t.Takes >= time.Second {
-		fmt.Println("busy") // for a fault that must hit a running job
-	}
-	switch {
-	case t.Takes > 0 && !sleep(ctx, t.Takes):
-		return "interrupted", ctx.Err()
-	case t.Doomed:
-		return "permanent", jobs.Permanent(errPlanned)
-	case t.FailAlways, t.FailOnce && j.Attempt == 1:
-		return "failed", jobs.RetryAfter(retryDelay, errPlanned)
-	case j.Due.UnixMilli() < t.SnoozeUntil && t.Again:
-		return "snoozed", j.Again(retryDelay, t)
-	case j.Due.UnixMilli() < t.SnoozeUntil:
-		return "snoozed", jobs.Snooze(retryDelay)
-	}
-	return "done", nil
 }

@@ -16,10 +16,13 @@ import (
 // A Binary is the path of a built dueq.
 type Binary string
 
+// Command is the package of the dueq command.
+const Command = "github.com/dueq-go/dueq/cmd/dueq"
+
 // Build compiles dueq into dir, with the race detector if the caller has it.
 // The working directory must be inside the module.
 func Build(ctx context.Context, dir string) (Binary, error) {
-	return BuildProgram(ctx, dir, "github.com/dueq-go/dueq/cmd/dueq")
+	return BuildProgram(ctx, dir, Command)
 }
 
 // BuildProgram is Build for any main package.

@@ -1,21 +1,31 @@
 package harness
 
 import (
+	"context"
 	"io/fs"
+	"log"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 )
 
-// BuildDir makes a directory beside the test binary, where "go test" tidies up
-// even after a panic.
-func BuildDir() (string, error) {
+// MustBuild is BuildProgram for a TestMain: it ends the process if it fails. It builds
+// beside the test binary, where "go test" tidies up even after a panic.
+func MustBuild(pkg string) Binary {
 	self, err := os.Executable()
 	if err != nil {
-		return "", err
+		log.Fatal(err)
 	}
-	return os.MkdirTemp(filepath.Dir(self), "dueq-")
+	dir, err := os.MkdirTemp(filepath.Dir(self), "dueq-")
+	if err != nil {
+		log.Fatal(err)
+	}
+	built, err := BuildProgram(context.Background(), dir, pkg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return built
 }
 
 // VisitSources lists the binaries' sources under the module's root. Called from

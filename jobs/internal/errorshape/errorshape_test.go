@@ -19,7 +19,8 @@ func TestErrorsOfOneCauseFold(t *testing.T) {
 		{"订单123失败, took 1.5s of 30s", "订单7失败, took 20ms of 30s", "订单…失败, took … of 30s"},
 	} {
 		a, b := Of("k", c.a), Of("k", c.b)
-		if a.Add(b); a.ID != b.ID || a.String() != c.want {
+		a.Add(b)
+		if a.ID != b.ID || a.String() != c.want {
 			t.Errorf("%q and %q: ids %s and %s, text %q, want %q", c.a, c.b, a.ID, b.ID, a.String(), c.want)
 		}
 	}

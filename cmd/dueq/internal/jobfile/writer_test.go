@@ -58,14 +58,16 @@ func TestSpoolKeepsNewJobsInOrderAndSortsRestoredOnes(t *testing.T) {
 			if rank > 0 {
 				row.State, row.Due = jobs.Ready, time.UnixMilli(1e12+int64(rank))
 			}
-			if want = append(want, i); spool.Add(&row) != nil {
+			want = append(want, i)
+			if spool.Add(&row) != nil {
 				t.Fatal("a row was not added")
 			}
 		}
 		slices.SortStableFunc(want, func(a, b int) int { return ranks[a] - ranks[b] })
 		skip := rapid.IntRange(0, len(ranks)).Draw(t, "skip")
 		for row, err := range spool.Rows(skip) {
-			if got = append(got, row.Line); err != nil || row.Kind != strconv.Itoa(row.Line) {
+			got = append(got, row.Line)
+			if err != nil || row.Kind != strconv.Itoa(row.Line) {
 				t.Fatalf("got %+v, %v", row, err)
 			}
 		}

@@ -34,7 +34,8 @@ func (f *fixture) steps(verb, fields string, between func()) (count, steps int) 
 	f.Helper()
 	for s := (step{More: true}); s.More; steps++ {
 		s = read[step](f, 200, postJob+"/"+verb, fmt.Sprintf(`{%s,"cursor":%q}`, fields, s.Next))
-		if count += s.Count; steps > 100 {
+		count += s.Count
+		if steps > 100 {
 			f.Fatalf("%s %s does not end", verb, fields)
 		}
 		between()
@@ -53,7 +54,8 @@ func TestListsPageAndFilter(t *testing.T) {
 		var listed []view.Job
 		for p, first := (page{}), true; first || p.Next != ""; first = false {
 			p = read[page](f, 200, "GET /v1/queues/q/jobs?limit=70&"+query+"&cursor="+p.Next, "")
-			if listed = append(listed, p.Jobs...); len(p.Jobs) > 70 {
+			listed = append(listed, p.Jobs...)
+			if len(p.Jobs) > 70 {
 				t.Errorf("%s: a page has %d jobs", query, len(p.Jobs))
 			}
 		}

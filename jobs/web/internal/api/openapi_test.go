@@ -59,7 +59,8 @@ func (f *fixture) conforms(r *http.Request, sent string, response *http.Response
 		})]
 		f.succeeded[route.Method+" "+route.Path] = true
 		op := operationOf(route)
-		if described = op.Responses.Status(response.StatusCode); described == nil {
+		described = op.Responses.Status(response.StatusCode)
+		if described == nil {
 			f.Fatalf("%s %s: the status %d is not described", r.Method, r.URL, response.StatusCode)
 		}
 		// The description leaves out that a null is taken.

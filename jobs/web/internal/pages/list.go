@@ -83,7 +83,8 @@ func (s *site) fillList(ctx context.Context, p *listPage, filter jobs.Filter, cu
 	if cursor != "" || page.Next != "" {
 		n, whole, err = s.c.Count(ctx, filter)
 	}
-	if p.Matches = number(n); !whole {
+	p.Matches = number(n)
+	if !whole {
 		p.Matches = "At least " + number(max(n, len(page.Jobs)))
 	}
 	return err

@@ -60,7 +60,8 @@ func TestPauseAndResume(t *testing.T) {
 	v.must(v.c.PauseFor(t.Context(), "orders", time.Minute))
 	page = v.get("")
 	v.must(v.c.Pause(t.Context(), "orders"))
-	if v.post(page.find("resume"), nil).has(ok, "Nothing was changed"); !v.orders().Paused {
+	v.post(page.find("resume"), nil).has(ok, "Nothing was changed")
+	if !v.orders().Paused {
 		t.Error("a pause was ended that the page did not show")
 	}
 }
@@ -163,7 +164,8 @@ func TestCronActions(t *testing.T) {
 	set("0 9 1 1 *")
 	page := v.get(v.get("search?q=report").has(ok, "a recurring job").lacks("never scheduled").find(`cron\?`)).has(ok, "01-01 09:00:00 -06:00")
 	v.post(page.find("run-cron"), nil).has(ok, "Made a job of “report”")
-	if v.post(page.find("run-cron"), nil).has(ok, "Nothing was changed"); v.orders().Ready != 1 {
+	v.post(page.find("run-cron"), nil).has(ok, "Nothing was changed")
+	if v.orders().Ready != 1 {
 		t.Errorf("%d jobs were made, want 1", v.orders().Ready)
 	}
 	set("0 10 1 1 *")

@@ -66,7 +66,8 @@ func (s *site) resultRows(ctx context.Context, f *frame, job jobs.Ref) []timelin
 	if err == nil && !at.IsZero() {
 		result, err = q.Codec().Decode(result)
 	}
-	if f.partial(err); err != nil || at.IsZero() {
+	f.partial(err)
+	if err != nil || at.IsZero() {
 		return nil
 	}
 	return []timelineRow{{At: at, What: "result", Class: "done", Text: string(result)}}
