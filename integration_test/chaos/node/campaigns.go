@@ -24,6 +24,9 @@ const signalTimeout = 200 * time.Millisecond
 
 // runCampaigns begins a few campaigns a second, for about span.
 func (p *producer) runCampaigns(ctx context.Context, seed uint64, span time.Duration) {
+	// Failovers can leave a backlog of minutes, and a member joins its back after each wait.
+	ctx, cancel := context.WithTimeout(ctx, 2*span+2*time.Minute)
+	defer cancel()
 	var following sync.WaitGroup
 	defer following.Wait()
 	rng := rand.New(rand.NewPCG(seed, 0xca3b))
@@ -55,8 +58,6 @@ func (p *producer) follow(ctx context.Context, member int, receipt jobs.Receipt,
 	if !receipt.TakenUntil.IsZero() { // a repeated call found it done
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
-	defer cancel()
 	result, err := jobs.Await[int](ctx, p.client, receipt)
 	if err != nil {
 		result = -1
