@@ -64,7 +64,7 @@ func TestATotalBoundsAllQueuesAndIsSharedByWeight(t *testing.T) {
 
 func TestBadTotalsAndWeightsAreRefused(t *testing.T) {
 	s := newShop(t)
-	closeOrder.Handle(&s.registry, func(context.Context, *jobs.Job[order]) error { return nil })
+	closeOrder.Handle(&s.registry, succeed)
 	for want, cfg := range map[string]pool.Config{
 		"the total is -1":    {Total: -1},
 		"no total":           {Weights: map[string]int{"default": 2}},

@@ -104,8 +104,12 @@ func describe(object types.Object) []string {
 	if fields, ok := named.Underlying().(*types.Struct); ok {
 		lines = []string{"type " + text(named) + " struct"}
 		for f := range fields.Fields() {
+			line := fmt.Sprintf("field %s.%s %s", object.Name(), f.Name(), text(f.Type()))
+			if f.Embedded() {
+				line += ", embedded"
+			}
 			if f.Exported() {
-				lines = append(lines, fmt.Sprintf("field %s.%s %s%s", object.Name(), f.Name(), text(f.Type()), map[bool]string{true: ", embedded"}[f.Embedded()]))
+				lines = append(lines, line)
 			}
 		}
 	}

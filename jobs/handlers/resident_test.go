@@ -98,7 +98,11 @@ func TestAResidentThatMisbehavesFailsOnlyItsJob(t *testing.T) {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
 			h := newScripted(t, obedient, ResidentConfig{})
-			ctx, cancel := context.WithTimeout(t.Context(), map[bool]time.Duration{true: 200 * time.Millisecond, false: time.Minute}[want == "deadline"])
+			timeout := time.Minute
+			if want == "deadline" {
+				timeout = 200 * time.Millisecond
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
 			defer cancel()
 			if err := h.do(ctx, script); err == nil || isPermanent(err) || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)

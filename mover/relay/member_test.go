@@ -79,8 +79,12 @@ func TestMembersBecomeJobs(t *testing.T) {
 			if j.Kind != cmp.Or(tc.kind, "k") || !regexp.MustCompile("^"+tc.key+"$").MatchString(j.Key) || string(j.Payload) != cmp.Or(tc.payload, tc.member) {
 				t.Errorf("kind %q, key %q, payload %q", j.Kind, j.Key, j.Payload)
 			}
-			if want := map[bool]string{true: tc.member}[tc.payload != ""]; string(j.Original) != want {
-				t.Errorf("the original is %q, want %q", j.Original, want)
+			original := tc.member
+			if tc.payload == "" {
+				original = "" // it is kept only where the payload differs
+			}
+			if string(j.Original) != original {
+				t.Errorf("the original is %q, want %q", j.Original, original)
 			}
 			if shown.Ref != j.Ref || !bytes.Equal(shown.Payload, j.Payload) || shown.KeyMissing != (name == "key not there") {
 				t.Errorf("the preview was %+v", shown)

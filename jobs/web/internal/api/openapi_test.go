@@ -12,8 +12,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/dueq-go/dueq/internal/view/input"
 )
 
 // spec is openapi.yaml, made strict: clients are told that responses can gain
