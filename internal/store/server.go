@@ -57,9 +57,10 @@ type Names struct {
 }
 
 // Names returns the namespace's names, with a key of the given queue that is never written.
+// That queue does not count as used, since it need not exist.
 func (s *Store) Names(queue string) Names {
 	return Names{
-		QueueKey: s.Queue(queue).void, QueueList: s.queuesKey(), Lock: s.LeaderKey(),
+		QueueKey: s.newQueue(queue).void, QueueList: s.queuesKey(), Lock: s.LeaderKey(),
 		MoversChannel: s.moversChannel(), PoolsChannel: s.poolsChannel(),
 	}
 }
