@@ -130,8 +130,9 @@ func (f *fleet) hitRedis(ctx context.Context, k kind, lasts time.Duration, log i
 		return sleep(ctx, lasts)
 	}
 	undone, err := f.redis.hit(ctx, k, lasts)
-	if err == nil && undone != nil {
-		_, err = fmt.Fprintln(log, "failover redis", undone.from.UnixMicro(), undone.to.UnixMicro())
+	for _, u := range undone {
+		_, logErr := fmt.Fprintln(log, "failover", u.process, u.from.UnixMicro(), u.to.UnixMicro())
+		err = errors.Join(err, logErr)
 	}
 	return err
 }

@@ -56,11 +56,14 @@ func startServers(t topology) (*servers, error) {
 // replicationLag is the most that a replica is behind its primary, on a loaded machine.
 const replicationLag = 250 * time.Millisecond
 
-// A failover is the time in which a primary took writes that its successor may lack.
-type failover struct{ from, to time.Time }
+// A failover is a time in which a primary took writes that its successor may lack.
+type failover struct {
+	process  string // "redis", or "restarted" for the same primary once it is back
+	from, to time.Time
+}
 
 // hit causes a fault in a primary, and returns once that or another can take the next.
-func (s *servers) hit(ctx context.Context, k kind, lasts time.Duration) (*failover, error) {
+func (s *servers) hit(ctx context.Context, k kind, lasts time.Duration) ([]failover, error) {
 	primaries := s.Primaries()
 	if len(primaries) == 0 {
 		return nil, errors.New("there is no primary")
@@ -81,16 +84,20 @@ func (s *servers) hit(ctx context.Context, k kind, lasts time.Duration) (*failov
 	if err != nil || s.topology == single {
 		return nil, err
 	}
+	back := time.Now()
 	demoted, err := s.settle(ctx, primary, replica)
-	switch {
+	atKill := failover{"redis", began.Add(-replicationLag), began.Add(replicationLag)}
+	switch killed := k == kill || k == replace; {
 	case demoted.IsZero():
 		return nil, err
-	case k == kill || k == replace: // it took nothing after that
-		return &failover{began.Add(-replicationLag), began.Add(replicationLag)}, err
+	case killed && s.topology == sentinel: // it comes back as a primary, and the sentinels may still name it
+		return []failover{atKill, {"restarted", back.Add(-replicationLag), demoted}}, err
+	case killed: // in a cluster it asks the others before it takes a write
+		return []failover{atKill}, err
 	case k == switchover && s.topology == cluster: // the primary waits for its replica
 		return nil, err
 	default:
-		return &failover{began.Add(-replicationLag), demoted}, err
+		return []failover{{"redis", began.Add(-replicationLag), demoted}}, err
 	}
 }
 

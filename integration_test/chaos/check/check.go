@@ -119,7 +119,12 @@ func Dir(dir fs.FS) (*Report, error) {
 	for _, f := range h.faults {
 		r.Faults[f.String()]++
 	}
-	h.faults, r.Failovers = slices.DeleteFunc(h.faults, fault.onlySlows), len(h.failovers)
+	h.faults = slices.DeleteFunc(h.faults, fault.onlySlows)
+	for _, f := range h.failovers {
+		if f.process == "redis" {
+			r.Failovers++
+		}
+	}
 	for _, id := range slices.Sorted(maps.Keys(h.jobs)) {
 		j := h.jobs[id]
 		slices.SortFunc(j.runs, func(a, b *run) int { return cmp.Compare(a.start, b.start) })

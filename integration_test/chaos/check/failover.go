@@ -3,7 +3,8 @@ package check
 import "slices"
 
 // A line "failover redis FROM TO" in the fault log is a time in which a primary took writes that its
-// successor may lack. These are the losses that docs/redis.md allows for it, and there are no others:
+// successor may lack. "failover restarted FROM TO" is the same for one that came back during its failover.
+// These are the losses that docs/redis.md allows for such a time, and there are no others:
 //
 //   - a schedule or cancel of that time, by a process that does not wait for replicas;
 //   - a claim, acknowledgement or step of that time, since a worker waits for none before it goes on.
