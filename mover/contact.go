@@ -46,6 +46,7 @@ func (o outage) hadTimeToRenew(lease time.Duration) bool {
 type contact struct {
 	period, cronGrace time.Duration
 	queue             atomic.Pointer[store.Queue] // one that the server holds
+	chores            atomic.Int32                // that are under way
 
 	mu        sync.Mutex
 	heard     time.Time // its last answer, or zero

@@ -3,6 +3,8 @@ package mover
 import (
 	"context"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
 )
 
 // sampleEvery is the least time between two samples of a queue. They follow its sweeps, which with many queues are rarer.
@@ -20,8 +22,14 @@ func (l *queueLoop) sampleIfDue(isNew bool) {
 }
 
 // sample notes the queue's throughput and lateness, for the dashboard's charts.
-func (l *queueLoop) sample(ctx context.Context) time.Time {
+func (l *queueLoop) sample(ctx context.Context) time.Time { return l.chore(ctx, l.sampleNow) }
+
+func (l *queueLoop) sampleNow(ctx context.Context) time.Time {
 	l.sampler.FromZero = l.isNew.Swap(false) || l.sampler.FromZero
-	l.report(sampleTask, l.sampler.Sample(ctx))
+	err := l.sampler.Sample(ctx)
+	l.report(sampleTask, err)
+	if conn.Unavailable(err) { // or the log would not tell of the outage's end until this queue's next turn
+		return after(l.period())
+	}
 	return time.Time{}
 }

@@ -14,11 +14,15 @@ import (
 // recoveriesAtOnce is how many of a queue's dead pools are recovered at a time.
 const recoveriesAtOnce = 4
 
-// sweep recovers the jobs of dead pools, and trims.
+// sweep recovers the jobs of dead pools, and trims. It waits for nothing if there may be such jobs.
 func (l *queueLoop) sweep(ctx context.Context) time.Time {
 	if l.jobsMayBeStuck.Load() {
-		ctx = conn.Reserved(ctx)
+		return l.sweepNow(conn.Reserved(ctx))
 	}
+	return l.chore(ctx, l.sweepNow)
+}
+
+func (l *queueLoop) sweepNow(ctx context.Context) time.Time {
 	failedFor, asked := l.sweeping.failingFor(), time.Now()
 	swept, err := l.queue.Sweep(ctx, l.keep)
 	l.sweeping.note(err)

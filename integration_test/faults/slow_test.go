@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -46,6 +47,35 @@ func TestABusyMoverFarFromRedisStillRecovers(t *testing.T) {
 			worker.Kill()
 			s.until("the job is recovered", func() bool { return s.queue().Totals[jobs.EventRecovered] == 1 })
 		})
+	}
+}
+
+// A client has 32 connections, and 50 routine sweeps fall due every second.
+func TestSlowSweepsLeaveConnectionsForMoves(t *testing.T) {
+	t.Parallel()
+	const keepDead = "987654" // which only a sweep is told
+	s := newSite(t)
+	s.must((*hidden.Open(s.client)).Register(s.ctx, numbered("idle", 2000)))
+	far, link := s.proxied()
+	var held, finished atomic.Int64
+	var tookAll atomic.Bool
+	link.Filter(func(piece []byte) bool {
+		if bytes.Contains(piece, []byte(keepDead)) {
+			if held.Add(1) >= 32 {
+				tookAll.Store(true)
+			}
+			time.Sleep(time.Second)
+			held.Add(-1)
+			finished.Add(1)
+		}
+		return true
+	})
+	far.mover("--keep-dead", keepDead)
+	s.until("the sweeps have fallen behind", func() bool { return finished.Load() >= 60 })
+	s.schedule("finish", time.Millisecond, "job")
+	s.until("the job is moved", func() bool { return s.queue().Ready == 1 })
+	if tookAll.Load() {
+		t.Error("sweeps took every connection")
 	}
 }
 

@@ -52,7 +52,7 @@ func TestCallsOutliveTheDropOfTheirPool(t *testing.T) {
 		t.Fatal(err)
 	}
 	var g errgroup.Group
-	for range 4 * maxConnsPerServer {
+	for range 4 * MaxPerServer {
 		g.Go(func() error {
 			return c.Try(t.Context(), "k", func(cn *Conn) error {
 				defer c.drop(c.server(addr))

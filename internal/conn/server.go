@@ -10,10 +10,11 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// The most connections to one server: for all calls, and beyond those for the calls of [Reserved].
 const (
-	maxConnsPerServer = 32
-	reservedConns     = 8
+	// MaxPerServer is the most connections to one server that all calls share.
+	MaxPerServer = 32
+	// reservedConns is how many more there are for the calls of [Reserved].
+	reservedConns = 8
 )
 
 type reservedKey struct{}
@@ -40,8 +41,8 @@ type server struct {
 
 func newServer(addr string, dial func(context.Context) (redis.Conn, error)) *server {
 	return &server{
-		addr: addr, lent: make(chan struct{}, maxConnsPerServer), lentReserved: make(chan struct{}, reservedConns),
-		pool: &redis.Pool{MaxIdle: maxConnsPerServer + reservedConns, IdleTimeout: time.Minute, DialContext: dial, TestOnBorrowContext: prepare},
+		addr: addr, lent: make(chan struct{}, MaxPerServer), lentReserved: make(chan struct{}, reservedConns),
+		pool: &redis.Pool{MaxIdle: MaxPerServer + reservedConns, IdleTimeout: time.Minute, DialContext: dial, TestOnBorrowContext: prepare},
 	}
 }
 
