@@ -59,7 +59,7 @@ var numbers = map[string]int{
 	"CAUSE.expired": int(record.Expired), "CAUSE.waiting": int(record.Waiting),
 	"RECEIPT.created": int(Created), "RECEIPT.duplicate": int(Duplicate), "RECEIPT.replaced": int(Replaced), "RECEIPT.taken": int(Taken),
 
-	"LIMIT.batch": maxBatch, "LIMIT.batch_bytes": maxBatchBytes, "LIMIT.move": maxMove,
+	"LIMIT.batch": maxBatch, "LIMIT.batch_bytes": maxBatchBytes, "LIMIT.move": maxMove, "LIMIT.arguments": maxArguments,
 	"LIMIT.crashes": crashLimit, "LIMIT.suspect_crashes": SuspectCrashes, "LIMIT.default_history": DefaultHistory,
 	"LIMIT.usual_lease": int(usualLease.Milliseconds()), "LIMIT.claim_bytes": MaxClaimBytes,
 	"LIMIT.follow_up_poll": int(followUpPoll.Milliseconds()), "LIMIT.late_groups": LateGroups,

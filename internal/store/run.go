@@ -12,6 +12,8 @@ import (
 const (
 	maxBatch      = 500
 	maxBatchBytes = 1 << 20
+	// maxArguments is the most that a script passes to one command. Redis's Lua stops at 8,000, and 6.2 crashes just below that.
+	maxArguments = 2000
 )
 
 type script[Args, Reply any] interface {

@@ -29,9 +29,13 @@ function batch.add(writes, name, key, first, second)
   command[n + 1], command[n + 2] = first, second
 end
 
+-- Runs the commands in the order of their first use. Lua can unpack only some thousands of values,
+-- so a long command goes in parts. LIMIT.arguments is even, which keeps pairs together.
 function batch.run(writes)
   for _, command in ipairs(writes.in_order) do
-    if command[3] then call(unpack(command)) end
+    for first = 3, #command, LIMIT.arguments do
+      call(command[1], command[2], unpack(command, first, math.min(first + LIMIT.arguments - 1, #command)))
+    end
   end
 end
 
