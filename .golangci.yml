@@ -95,7 +95,7 @@ linters:
             - "${base-path}/leader/*.go"
             - "${base-path}/internal/**"
             # view holds the JSON shapes of the types in jobs, for cmd and the leaves.
-            - "!${base-path}/internal/view/**"
+            - "!${base-path}/internal/{admin,view}/**"
             - "!$test"
           deny:
             - { pkg: github.com/dueq-go/dueq/jobs, desc: leader and internal know nothing of jobs }

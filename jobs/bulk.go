@@ -23,7 +23,8 @@ func UnchangedSince(t time.Time) BulkOption { return BulkOption{unchangedSince: 
 // many, also after an error. A job that f selects from start to end is cancelled,
 // even while it runs and retries. If f looks at more than kinds and keys, a job can
 // change too fast to be caught: the rest are then cancelled, and the error says
-// how many are left, as [BulkStep.Left] does.
+// how many are left, as [BulkStep.Left] does. If f selects the whole queue, the results
+// that its jobs have left go too.
 func (c *Client) CancelAll(ctx context.Context, f Filter, opts ...BulkOption) (int, error) {
 	return allSteps(func(cursor string) (BulkStep, error) { return c.CancelSome(ctx, f, cursor, opts...) })
 }

@@ -37,7 +37,10 @@ type BulkStep struct {
 // it looks at about 10,000 jobs, from cursor ("": the start). After an error it
 // still returns the count, and can be repeated with the same cursor.
 func (c *Client) CancelSome(ctx context.Context, f Filter, cursor string, opts ...BulkOption) (BulkStep, error) {
-	return c.step(ctx, f, cursor, opts, bulkOp{
+	if at, ok := strings.CutPrefix(cursor, resultsCursor); ok {
+		return c.purgeResults(ctx, f, at, opts)
+	}
+	step, err := c.step(ctx, f, cursor, opts, bulkOp{
 		// A scheduled job can be moved to a time that the state's own order has passed.
 		scan:    f.needsScan() || f.State == Scheduled,
 		byID:    f == Filter{Queue: f.Queue, Kind: f.Kind, KeyPrefix: f.KeyPrefix},
@@ -46,7 +49,38 @@ func (c *Client) CancelSome(ctx context.Context, f Filter, cursor string, opts .
 			return q.Cancel(ctx, targets, false)
 		},
 	})
+	if err != nil || step.Next != "" {
+		return step, err
+	}
+	last, err := c.purgeResults(ctx, f, "0", opts)
+	step.Next = last.Next
+	return step, err
 }
+
+// resultsCursor begins the cursor of a cancel that has only results left to delete.
+const resultsCursor = "results."
+
+// purgeResults is the end of a cancel of all a queue's jobs. One that spares some leaves the results.
+func (c *Client) purgeResults(ctx context.Context, f Filter, cursor string, opts []BulkOption) (step BulkStep, err error) {
+	if f != (Filter{Queue: f.Queue}) || slices.Contains(opts, DryRun()) {
+		return step, nil
+	}
+	if _, err := strconv.ParseUint(cursor, 10, 64); err != nil {
+		return step, changeError(errBadCursor)
+	}
+	err = c.changeQueue(f.Queue, func(q *store.Queue) (err error) {
+		for start := time.Now(); cursor != "" && err == nil && time.Since(start) < maxStepTime; {
+			cursor, err = q.PurgeSomeResults(ctx, cursor)
+		}
+		return err
+	})
+	if cursor != "" {
+		step.Next = resultsCursor + cursor
+	}
+	return step, err
+}
+
+var errBadCursor = record.Invalid("the cursor is not one that a step returned: start again without it")
 
 // RetrySome is a part of [Client.RetryAll], as [Client.CancelSome] is of CancelAll.
 func (c *Client) RetrySome(ctx context.Context, f Filter, cursor string, opts ...BulkOption) (BulkStep, error) {
@@ -122,7 +156,7 @@ func parseBulkCursor(ctx context.Context, q *store.Queue, cursor string) (began 
 	ms, numberErr := strconv.ParseInt(number, 10, 64)
 	at, err = store.ParseCursor(place)
 	if err != nil || numberErr != nil || place == "" {
-		return began, at, record.Invalid("the cursor is not one that a step returned: start again without it")
+		return began, at, errBadCursor
 	}
 	return time.UnixMilli(ms), at, nil
 }

@@ -85,7 +85,7 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	limits := record.Limits{Payload: cmp.Or(cfg.MaxPayload, 1<<20), Key: cmp.Or(cfg.MaxKey, 512), Name: cmp.Or(cfg.MaxName, 200)}
+	limits := record.Limits{Payload: cmp.Or(cfg.MaxPayload, record.DefaultMaxPayload), Key: cmp.Or(cfg.MaxKey, record.DefaultMaxKey), Name: cmp.Or(cfg.MaxName, record.DefaultMaxName)}
 	if min(limits.Payload, limits.Key, limits.Name) < 0 || limits.Payload > 64<<20 || max(limits.Key, limits.Name) > record.MaxIDPart {
 		return nil, record.Invalid("a limit is out of range: MaxPayload goes up to 64 MiB, MaxKey and MaxName to 8 KiB")
 	}

@@ -1,9 +1,6 @@
 package jobs
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
@@ -15,20 +12,14 @@ var (
 	// change it is also ErrNotStored.
 	ErrInvalid = record.ErrInvalid
 	// ErrNotStored means that the change was not made.
-	ErrNotStored = errors.New("not stored")
-	// ErrOutcomeUnknown means that the change was sent and no answer came, so it
-	// may have been made. Repeating it is safe for a job with a key of your own.
-	ErrOutcomeUnknown = errors.New("outcome unknown")
+	ErrNotStored = store.ErrNotStored
+	// ErrOutcomeUnknown means that the change was sent and no answer came, or that its script
+	// failed half way. So it may have been made. Repeating it is safe for a job with a key of your own.
+	ErrOutcomeUnknown = store.ErrOutcomeUnknown
 	// ErrNotReplicated means that the primary made the change and fewer than
 	// Config.Replicas confirmed it. Since a failover may undo it, it is also
 	// ErrOutcomeUnknown.
 	ErrNotReplicated = store.ErrNotReplicated
 )
 
-// changeError says of a failed change whether it may have been made.
-func changeError(err error) error {
-	if store.InDoubt(err) {
-		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
-	}
-	return fmt.Errorf("%w: %w", ErrNotStored, err)
-}
+func changeError(err error) error { return store.ChangeError(err) }

@@ -35,6 +35,8 @@ const (
 	EventHealthy EventType = "healthy"
 	// EventTrimmed: Count of a queue's dead jobs were deleted for their age or number.
 	EventTrimmed EventType = "trimmed"
+	// EventMended: the mover's audit has mended Count things in a queue, such as stranded jobs.
+	EventMended EventType = "mended"
 	// EventLeading: the mover has taken the lock.
 	EventLeading EventType = "leading"
 	// EventFollowing: the mover no longer has the lock.

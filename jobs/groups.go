@@ -22,7 +22,7 @@ type GroupLimits struct {
 // groups. A limit that a group does not set is the default's. Jobs without a group have none.
 func (c *Client) SetGroupLimits(ctx context.Context, queue, group string, l GroupLimits) error {
 	return c.changeQueue(queue, func(q *store.Queue) error {
-		return q.SetGroupLimits(ctx, group, store.GroupLimits{Concurrency: l.Concurrency, Rate: store.Rate(l.Rate)})
+		return q.ChangeGroupLimits(ctx, group, store.LimitsChange{Concurrency: &l.Concurrency, Rate: (*store.Rate)(&l.Rate)})
 	})
 }
 

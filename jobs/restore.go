@@ -22,7 +22,8 @@ type RestoreConfig struct {
 // stays dead. Any other is scheduled or ready, as its due time says, so one that
 // was processing runs again. Jobs that are due become ready in the order given,
 // except that a job of a group goes back to its [Info.Place]. Pause the queue meanwhile, or an
-// ordered job can start before those ahead of it have arrived.
+// ordered job can start before those ahead of it have arrived. A job that waits for a tag is stored after the
+// others of the call, so restore a tag's jobs in the same call or an earlier one.
 //
 // A job keeps its [Info.UnknownFields]. Its payload passes the [Codec], unless it has a
 // [Defect] and so was never decoded. So restore with a codec what was read with
@@ -47,7 +48,25 @@ func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([
 	if cfg.DryRun {
 		return nil, nil
 	}
-	return c.storeJobs(ctx, len(jobs), func(i int) (string, store.Job, error) { return jobs[i].Queue, restored[i], nil })
+	order := membersFirst(jobs)
+	stored, err := c.storeJobs(ctx, len(jobs), func(i int) (string, store.Job, error) { return jobs[order[i]].Queue, restored[order[i]], nil })
+	receipts := slices.Clone(stored)
+	for i := range stored {
+		receipts[order[i]] = stored[i]
+	}
+	return receipts, err
+}
+
+// membersFirst returns the indexes of jobs, with each that waits for a tag behind those that have it.
+func membersFirst(jobs []Info) []int {
+	var tags record.TagOrder
+	order := make([]int, len(jobs))
+	for i := range jobs {
+		tags.Add(jobs[i].After, jobs[i].Tags)
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return tags.Depth(jobs[a].After) - tags.Depth(jobs[b].After) })
+	return order
 }
 
 // restoredJob returns info as it is to be stored, or why it cannot be.

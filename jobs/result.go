@@ -31,12 +31,12 @@ var (
 	ErrDead      = errors.New("the job is dead")
 	ErrCancelled = errors.New("the job was cancelled")
 	ErrReplaced  = errors.New("the job was replaced")
-	// ErrOutcomeGone means that the job is gone, and neither a result nor the history says how.
+	// ErrOutcomeGone means that the job is gone, and either its result is no longer kept, or the history no longer says how it ended.
 	ErrOutcomeGone = errors.New("the job has ended, and its outcome is no longer kept")
 )
 
 // Await waits for the job that a receipt is for, and for no other of its key. If that is
-// done, it returns its result, or the zero R if it has none or that is no longer kept.
+// done, it returns its result, or the zero R if it had none.
 // Otherwise its error is [ErrDead], [ErrCancelled], [ErrReplaced] or [ErrOutcomeGone], or that of ctx.
 //
 // The job may have ended before the call. Await outlasts outages of Redis, so give ctx a deadline.
@@ -58,8 +58,8 @@ func Await[R any](ctx context.Context, c *Client, receipt Receipt) (result R, er
 	if err != nil {
 		return result, fmt.Errorf("wait for the job: %w", err)
 	}
-	if isDone && end.Result == nil { // its result has just expired
-		return result, nil
+	if end.ResultGone || isDone && end.Result == nil { // the duplicate of a done job has a token only if that had a result
+		return result, fmt.Errorf("%w: it was done, but its result has expired, was purged, or found Redis full", ErrOutcomeGone)
 	}
 	if err := errorOf(end); err != nil || end.Result == nil {
 		return result, err

@@ -3,6 +3,9 @@ package jobs_test
 import (
 	"context"
 	"errors"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -85,9 +88,14 @@ func TestAResultGoesAfterItsRetention(t *testing.T) {
 	f := setup(t)
 	f.echo(jobs.KeepResult(300 * time.Millisecond))
 	receipt := must(note.Schedule(f.ctx, f.c, "report"))
-	testredis.Eventually(t, "the job is done", func() bool { return f.queue().Totals[jobs.EventDone] == 1 })
-	testredis.Eventually(t, "no key has the result", func() bool { return !strings.Contains(strings.Join(testredis.Keys(t, f.namespace), " "), "result") })
-	f.wantResult(receipt, "", nil)
+	unique := func() jobs.Receipt {
+		return must(note.Schedule(f.ctx, f.c, "report", jobs.Key("1"), jobs.UniqueFor(time.Hour)))
+	}
+	unique()
+	testredis.Eventually(t, "the jobs are done", func() bool { return f.queue().Totals[jobs.EventDone] == 2 })
+	testredis.Eventually(t, "no key has a result", func() bool { return !strings.Contains(strings.Join(testredis.Keys(t, f.namespace), " "), ":result") })
+	f.wantResult(receipt, "", jobs.ErrOutcomeGone)
+	f.wantResult(unique(), "", jobs.ErrOutcomeGone)
 
 	history := f.namespace + ":{default}:history"
 	testredis.Do(t, history, "XTRIM", history, "MAXLEN", 0)
@@ -133,5 +141,83 @@ func TestADuplicateOfADoneJobAwaitsThatJobsResult(t *testing.T) {
 			t.Fatalf("got %+v, want the duplicate of a done job", duplicate)
 		}
 		f.wantResult(duplicate, first.result, nil)
+	}
+}
+
+func TestAwaitFindsAJobThatWaitedWhileTheHistoryWentRound(t *testing.T) {
+	f := setup(t)
+	meta := f.namespace + ":{default}:meta"
+	testredis.Do(t, meta, "HSET", meta, "keep history", 100)
+	receipt := must(note.ScheduleIn(f.ctx, f.c, time.Hour, "no result", jobs.Key("patient")))
+	f.fill(jobs.Scheduled, 1000)
+	must(f.c.CancelAll(f.ctx, jobs.Filter{KeyPrefix: "k"}))
+	history := f.namespace + ":{default}:history"
+	testredis.Do(t, history, "XTRIM", history, "MAXLEN", 1)
+	must(note.RescheduleIn(f.ctx, f.c, "patient", 0))
+	f.drain(1)
+	f.wantResult(receipt, "", nil)
+}
+
+func TestAwaitDoesNotTakeALaterJobForOneThatRedisHasLost(t *testing.T) {
+	f := setup(t)
+	loseAll := func() {
+		for _, key := range testredis.Keys(t, f.namespace) {
+			testredis.Do(t, key, "DEL", key)
+		}
+	}
+	for range 2 { // the second time, the client has read a history that Redis no longer has
+		lost := must(note.Schedule(f.ctx, f.c, "lost", jobs.Key("1")))
+		loseAll()
+		later := must(note.Schedule(f.ctx, f.c, "later", jobs.Key("1")))
+		f.drain(1)
+		f.wantResult(later, "", nil)
+		f.wantResult(lost, "", jobs.ErrOutcomeGone)
+		loseAll()
+	}
+}
+
+func TestAwaitingManyJobsThatHaveEndedReadsTheHistoryOnce(t *testing.T) {
+	t.Parallel()
+	const n = 5000
+	server := testredis.Start(t)
+	sent := func() int {
+		info, _ := redis.String(server.Do(t, "INFO", "stats"), nil)
+		return must(strconv.Atoi(regexp.MustCompile(`total_net_output_bytes:(\d+)`).FindStringSubmatch(info)[1]))
+	}
+	for _, order := range []string{"first to last", "last to first"} {
+		f := open(t, server.URL(), jobs.Config{Timeout: patience})
+		receipts := make([]jobs.Receipt, n)
+		for i := range receipts {
+			receipts[i] = must(note.ScheduleIn(f.ctx, f.c, time.Hour, ""))
+			if i%2 == 1 {
+				must(note.Cancel(f.ctx, f.c, receipts[i].Key))
+			}
+		}
+		must(f.c.CancelAll(f.ctx, jobs.Filter{}))
+		if order == "last to first" {
+			slices.Reverse(receipts)
+		}
+		before := sent()
+		for _, receipt := range receipts {
+			f.wantResult(receipt, "", jobs.ErrCancelled)
+		}
+		if each := (sent() - before) / n; each > 500 {
+			t.Errorf("%s: Redis sent %d bytes for each", order, each)
+		}
+	}
+}
+
+func TestAPurgeFreesTheResults(t *testing.T) {
+	f := setup(t)
+	f.echo()
+	receipt := must(note.Schedule(f.ctx, f.c, "report"))
+	f.wantResult(receipt, "report", nil)
+	must(f.c.CancelAll(f.ctx, jobs.Filter{State: jobs.Dead}))
+	must(f.c.CancelAll(f.ctx, jobs.Filter{}, jobs.DryRun()))
+	f.wantResult(receipt, "report", nil)
+	must(f.c.CancelAll(f.ctx, jobs.Filter{}))
+	f.wantResult(receipt, "", jobs.ErrOutcomeGone)
+	if keys := strings.Join(testredis.Keys(t, f.namespace), " "); strings.Contains(keys, "result") {
+		t.Errorf("the keys are %s", keys)
 	}
 }

@@ -44,12 +44,12 @@ type Status string
 // Statuses.
 const (
 	Created   Status = "created"
-	Duplicate Status = "duplicate" // the key's job exists and is kept as it is, or is done and keeps the key taken
+	Duplicate Status = "duplicate" // the key's job is kept, and takes this one's tags too; or is done and keeps the key taken
 	Replaced  Status = "replaced"  // the key's job was dead, or Replace or Debounce was asked for
 	Deferred  Status = "deferred"  // it is a row of an outbox, and is scheduled if its transaction commits
 )
 
-var statuses = [...]Status{store.Created: Created, store.Duplicate: Duplicate, store.Replaced: Replaced, store.Taken: Duplicate}
+var statuses = [...]Status{store.Created: Created, store.Duplicate: Duplicate, store.Replaced: Replaced, store.Taken: Duplicate, store.Untagged: ""}
 
 // A Receipt is the answer to scheduling a job.
 type Receipt struct {
@@ -78,7 +78,8 @@ type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
 //
 // If one is invalid, none is stored. Otherwise they are stored in batches, and
 // after an error the receipts with a Status are those confirmed; the error says
-// whether the batch after them may have been stored too.
+// whether the batch after them may have been stored too. A job that is to
+// run [After] a tag is stored after the jobs before it that have the tag, in whichever queue.
 func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, error) {
 	return c.schedule(ctx, requests)
 }
@@ -150,16 +151,43 @@ func (c *Client) storeRequests(ctx context.Context, requests []Request) ([]Recei
 	})
 }
 
-// A queueBatch is the part of a call that goes to one queue.
+// A queueBatch is a part of a call that goes to one queue.
 type queueBatch struct {
 	queue   *store.Queue
 	jobs    []store.Job
 	indexes []int // of the jobs in the call
 }
 
+// A plan is the batches of a call, in the order in which they are stored.
+type plan struct {
+	batches   []queueBatch
+	lastOfTag map[string]int // the last batch that has a job with the tag
+}
+
+// add puts a job in its queue's last batch. It begins another if the job is to run after a tag that a later batch has.
+func (p *plan) add(q *store.Queue, j store.Job, index, total int) {
+	at := len(p.batches) - 1
+	for at >= 0 && p.batches[at].queue.Name != q.Name {
+		at--
+	}
+	if at < 0 || j.After != "" && p.lastOfTag[j.After] > at {
+		at, p.batches = len(p.batches), append(p.batches, queueBatch{queue: q})
+	}
+	b := &p.batches[at]
+	if index == 0 { // most calls have one queue
+		b.jobs, b.indexes = make([]store.Job, 0, total), make([]int, 0, total)
+	}
+	b.jobs, b.indexes = append(b.jobs, j), append(b.indexes, index)
+	for _, tag := range j.Tags {
+		if p.lastOfTag == nil {
+			p.lastOfTag = map[string]int{}
+		}
+		p.lastOfTag[tag] = max(p.lastOfTag[tag], at)
+	}
+}
+
 func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue string, j store.Job, err error)) ([]Receipt, error) {
-	receipts := make([]Receipt, n)
-	batches := make([]queueBatch, 0, 1)
+	receipts, p := make([]Receipt, n), plan{batches: make([]queueBatch, 0, 1)}
 	for i := range n {
 		queue, j, err := job(i)
 		if err != nil {
@@ -170,22 +198,19 @@ func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue st
 			return nil, changeError(numbered(err, i, n))
 		}
 		receipts[i].Ref = refOf(q.Name, j.ID)
-		at := slices.IndexFunc(batches, func(s queueBatch) bool { return s.queue == q })
-		if at < 0 {
-			at, batches = len(batches), append(batches, queueBatch{queue: q})
-		}
-		if i == 0 { // most calls have one queue
-			batches[0].jobs, batches[0].indexes = make([]store.Job, 0, n), make([]int, 0, n)
-		}
-		batches[at].jobs, batches[at].indexes = append(batches[at].jobs, j), append(batches[at].indexes, i)
+		p.add(q, j, i, n)
 	}
-	for _, s := range batches {
-		stored, err := s.queue.Schedule(ctx, s.jobs)
+	for _, b := range p.batches {
+		stored, err := b.queue.Schedule(ctx, b.jobs)
 		for i, r := range stored {
-			receipt := &receipts[s.indexes[i]]
+			receipt := &receipts[b.indexes[i]]
 			receipt.Status, receipt.Due, receipt.Token = statuses[r.Status], r.Due, r.Scheduling.String()
-			if r.Status == store.Taken {
+			switch r.Status {
+			case store.Taken:
 				receipt.Due, receipt.TakenUntil = time.Time{}, r.Due
+			case store.Untagged: // no later batch is stored, since it may have a job that would not wait for this one
+				*receipt, err = Receipt{Ref: receipt.Ref}, cmp.Or(err, numbered(store.ErrUntagged, b.indexes[i], n))
+			default:
 			}
 		}
 		if err != nil {

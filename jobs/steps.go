@@ -57,7 +57,7 @@ func Sleep(ctx context.Context, name string, d time.Duration) error {
 }
 
 // Checkpoint makes the job's next run begin with args, whether that comes after a retry, a stop or a
-// crash. It is for long loops, and resets the counts of attempts and crashes as a [Step] does.
+// crash. It is for long loops. If args have changed, it resets the counts of attempts and crashes as a [Step] does.
 func (j *Job[T]) Checkpoint(ctx context.Context, args T) error {
 	run, err := steps.From(ctx)
 	if err != nil {

@@ -185,3 +185,70 @@ func TestATagCountsTheJobsOfAQueueThatIsMissingFromTheList(t *testing.T) {
 		t.Errorf("the tag has %+v, so a job that is to run after it would", got)
 	}
 }
+
+func TestOneCallStoresASummaryAfterItsMembersInAnyQueue(t *testing.T) {
+	f := setup(t)
+	const campaigns = 300
+	var (
+		requests []jobs.Request
+		r        jobs.Registry
+	)
+	for i := range campaigns {
+		requests = append(requests,
+			jobs.Request{Ref: jobs.Ref{Kind: "note", Key: "first" + keyOf(i)}},
+			jobs.Request{Ref: jobs.Ref{Queue: "mail", Kind: "member"}, In: time.Hour, Tags: []string{keyOf(i)}},
+			jobs.Request{Ref: jobs.Ref{Kind: "note", Key: keyOf(i)}, After: keyOf(i)})
+	}
+	note.Handle(&r, func(_ context.Context, j *jobs.Job[string]) error {
+		if !strings.HasPrefix(j.Key, "first") {
+			t.Errorf("the summary of %s has run before its member", j.Key)
+		}
+		return nil
+	})
+	f.work(&r, pool.Config{WithMover: true})
+	receipts := must(f.c.Schedule(f.ctx, requests...))
+	for i := 0; i < len(receipts); i += 3 {
+		// A token begins with the job's stamp, which is made as its batch is sent.
+		if member, summary := receipts[i+1], receipts[i+2]; member.Token >= summary.Token {
+			t.Fatalf("%+v was stored before %+v", summary, member)
+		}
+	}
+	testredis.Eventually(t, "the other jobs are done", func() bool { return f.queue().Totals[jobs.EventDone] >= campaigns })
+}
+
+func TestAJobThatIsKeptJoinsTheTagsOfItsDuplicate(t *testing.T) {
+	t.Parallel()
+	for _, state := range []jobs.State{jobs.Scheduled, jobs.Ready, jobs.Processing} {
+		t.Run(string(state), func(t *testing.T) {
+			f := setup(t)
+			finish := f.fill(state, 3)
+			for i := range 3 {
+				if receipt := must(note.Schedule(f.ctx, f.c, "new", jobs.Key(keyOf(i)), jobs.Tag("t"))); receipt.Status != jobs.Duplicate {
+					t.Errorf("got %+v", receipt)
+				}
+			}
+			if counts, job := must(f.c.Tag(f.ctx, "t")), f.get(keyOf(0)); counts.Pending != 3 || job.Args != "old" || job.State != state {
+				t.Errorf("the tag has %+v, and the job is %+v", counts, job)
+			}
+			_, err := note.Schedule(f.ctx, f.c, "", jobs.Key(keyOf(0)), jobs.Tag("1", "2", "3", "4", "5", "6", "7", "8"))
+			if !errors.Is(err, jobs.ErrInvalid) || !strings.Contains(err.Error(), "over 8") || len(f.get(keyOf(0)).Tags) != 1 {
+				t.Errorf("a ninth tag: %v", err)
+			}
+			finish()
+			if counts := must(f.c.Tag(f.ctx, "t")); state == jobs.Processing && counts != (jobs.TagCounts{Dead: 3}) {
+				t.Errorf("once they are dead the tag has %+v", counts)
+			}
+		})
+	}
+}
+
+func TestRestoreStoresASummaryAfterItsMembers(t *testing.T) {
+	f := setup(t)
+	job := func(queue, after string, tags ...string) jobs.Info {
+		return jobs.Info{Ref: jobs.Ref{Queue: queue, Kind: "k", Key: queue}, State: jobs.Scheduled, After: after, Tags: tags}
+	}
+	receipts := must(f.c.Restore(f.ctx, []jobs.Info{job("last", "second"), job("second", "first", "second"), job("first", "", "first")}, jobs.RestoreConfig{}))
+	if receipts[0].Key != "last" || receipts[0].Token <= receipts[1].Token || receipts[1].Token <= receipts[2].Token {
+		t.Errorf("got %+v, want the last to be stored last", receipts)
+	}
+}

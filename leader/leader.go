@@ -105,6 +105,8 @@ func (c *Candidate) HeldFor() time.Duration {
 // If lead returns by itself, c steps down and waits one lease, so that
 // another gets a turn. Run outlasts Redis outages, and returns after lead has.
 func (c *Candidate) Run(ctx context.Context, lead func(ctx context.Context) error) {
+	ctx, cancel := wait.WithoutDeadline(ctx)
+	defer cancel()
 	l := lock{conn: conn.New(c.target, c.cfg.Lease), key: c.key, id: c.id, lease: c.cfg.Lease}
 	defer l.conn.Close()
 	l.conn.Warn = func(message string) { c.log.Warn(message) }

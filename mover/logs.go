@@ -8,12 +8,14 @@ import (
 
 // logs are the mover's messages that can come by the thousand.
 type logs struct {
-	trimmed, recovered, missed, missedAndSkipped, skipped, rewound *summary.Log
+	trimmed, recovered, missed, missedAndSkipped, skipped, rewound, mended, dead *summary.Log
 }
 
 func newLogs(log logrus.FieldLogger) logs {
 	warning := func(message string) *summary.Log { return summary.New(log, logrus.WarnLevel, message) }
 	return logs{
+		mended:           warning("mended a queue whose keys disagreed, as after a script that failed half way"),
+		dead:             summary.New(log, logrus.ErrorLevel, "the job is dead"),
 		trimmed:          warning("deleted dead jobs that were past the limit of age or number"),
 		recovered:        warning("recovered the jobs of a worker whose lease is over"),
 		missed:           warning("fired one job for the ticks that passed while no mover ran"),
@@ -24,7 +26,7 @@ func newLogs(log logrus.FieldLogger) logs {
 }
 
 func (l logs) flush() {
-	for _, log := range []*summary.Log{l.trimmed, l.recovered, l.missed, l.missedAndSkipped, l.skipped, l.rewound} {
+	for _, log := range []*summary.Log{l.trimmed, l.recovered, l.missed, l.missedAndSkipped, l.skipped, l.rewound, l.mended, l.dead} {
 		log.Flush()
 	}
 }

@@ -1,6 +1,7 @@
 // Package mover does what only one process needs to do: it makes jobs ready at
 // their due time, fires recurring jobs, recovers the jobs of pools that died,
-// releases those whose tag has ended, trims dead jobs and history, and takes samples for the charts.
+// releases those whose tag has ended, trims dead jobs and history, mends what a failed script
+// has left, and takes samples for the charts.
 //
 // Run any number of movers. One leads and the others wait to take over. The
 // lock prevents duplicate effort; correctness does not depend on it. Each step is
@@ -38,7 +39,7 @@ type Config struct {
 	// outcomes and 7 days. A negative KeepHistory keeps none.
 	KeepHistory    int
 	KeepHistoryFor time.Duration
-	// OnEvent hears of recovered and trimmed jobs and of leadership, one event at a time.
+	// OnEvent hears of recovered, trimmed and mended jobs and of leadership, one event at a time.
 	OnEvent func(jobs.Event)
 }
 
@@ -90,6 +91,8 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 		return err
 	}
 
+	ctx, cancel := wait.WithoutDeadline(ctx)
+	defer cancel()
 	defer m.events.Start()()
 	defer m.logs.flush()
 	var loops sync.WaitGroup
@@ -102,9 +105,9 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	return nil
 }
 
-// wake is told of a queue that has an earlier job than before, or "" if anything may have changed.
-func (m *mover) wake(queue string) {
-	if t := m.current.Load(); t != nil && t.wake(queue) {
+// wake is told of a queue that has an earlier job than before or needs a sweep, or "" if anything may have changed.
+func (m *mover) wake(queue string, sweep bool) {
+	if t := m.current.Load(); t != nil && t.wake(queue, sweep) {
 		return
 	}
 	if _, known := slices.BinarySearch(m.directory.names(), queue); !known {

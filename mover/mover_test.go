@@ -110,7 +110,7 @@ func TestAnEarlierJobWakesTheMover(t *testing.T) {
 	var watching sync.WaitGroup
 	t.Cleanup(watching.Wait)
 	schedule(t, c, "q", 1, time.Hour)
-	watching.Go(func() { (*hidden.Open(c)).WatchMovers(t.Context(), func(queue string) { heard <- queue }) })
+	watching.Go(func() { (*hidden.Open(c)).WatchMovers(t.Context(), func(queue string, _ bool) { heard <- queue }) })
 	<-heard // subscribed
 	schedule(t, c, "q", 1, time.Second)
 	for queue := range heard {

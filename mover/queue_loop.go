@@ -12,12 +12,12 @@ import (
 )
 
 // A queueLoop is the leader's work for one queue. Moving, firing, sweeping, tending
-// tags and sampling are separate errands, so that none waits for another's backlog.
+// tags, sampling and auditing are separate errands, so that none waits for another's backlog.
 type queueLoop struct {
 	*term
 	queue *store.Queue
 
-	moves, crons, sweeps, tags, samples errand
+	moves, crons, sweeps, tags, samples, audits errand
 	// How each of those, and the glances, have gone.
 	moving, firing, sweeping, tending, glances attempts
 
@@ -27,6 +27,8 @@ type queueLoop struct {
 	sampler store.Sampler
 	sampled time.Time   // when a sweep last asked for a sample
 	isNew   atomic.Bool // a sweep has found that it was the queue's first
+
+	audited atomic.Pointer[time.Time] // when the last audit that a sweep asked for ended
 
 	jobsMayBeStuck atomic.Bool // a lease is over, and jobs are running
 	mustRewind     atomic.Bool // a sweep has found ticks ahead of the clock
@@ -38,7 +40,8 @@ type queueLoop struct {
 func newQueueLoop(t *term, q *store.Queue) *queueLoop {
 	l := &queueLoop{term: t, queue: q, outlook: q.NewOutlook(), sampler: store.Sampler{Queue: q}}
 	l.moves, l.crons, l.sweeps = errand{term: t, step: l.move}, errand{term: t, step: l.fire}, errand{term: t, step: l.sweep}
-	l.tags, l.samples = errand{term: t, step: l.tendTags}, errand{term: t, step: l.sample}
+	l.tags, l.samples, l.audits = errand{term: t, step: l.tendTags}, errand{term: t, step: l.sample}, errand{term: t, step: l.audit}
+	q.Keep()
 	return l
 }
 
@@ -49,6 +52,7 @@ const (
 	sweepTask  = "sweep the queue"
 	tagsTask   = "look at the tags of the queue"
 	sampleTask = "sample the queue"
+	auditTask  = "audit the queue"
 )
 
 func (l *queueLoop) report(task string, err error) {
@@ -56,7 +60,7 @@ func (l *queueLoop) report(task string, err error) {
 }
 
 func (l *queueLoop) forget() {
-	for _, task := range []string{moveTask, fireTask, sweepTask, tagsTask, sampleTask} {
+	for _, task := range []string{moveTask, fireTask, sweepTask, tagsTask, sampleTask, auditTask} {
 		l.store.Outages.Forget(task + " " + strconv.Quote(l.queue.Name))
 	}
 }

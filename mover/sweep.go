@@ -37,6 +37,9 @@ func (l *queueLoop) sweepNow(ctx context.Context) time.Time {
 		l.logs.trimmed.Add(swept.Trimmed, logrus.Fields{"queue": l.queue.Name, "jobs": swept.Trimmed})
 		l.events.Add(jobs.Event{Type: jobs.EventTrimmed, Ref: jobs.Ref{Queue: l.queue.Name}, Count: swept.Trimmed})
 	}
+	if swept.NeedsAudit {
+		l.askForAudit()
+	}
 	l.sampleIfDue(swept.IsFirst)
 	if swept.OldTags && l.tending.failingFor() == 0 {
 		l.tags.by(time.Now())
@@ -73,7 +76,7 @@ func (l *queueLoop) recover(ctx context.Context, pool string) error {
 		e := jobs.Event{Type: jobs.EventRecovered, Ref: jobs.Ref{Queue: l.queue.Name, Kind: m.Kind, Key: m.Key}, Due: m.Due, Worker: pool, Err: m.Death()}
 		if e.Err != nil {
 			e.Type = jobs.EventDead
-			l.store.Log.WithFields(logrus.Fields{"queue": l.queue.Name, "worker": pool, "kind": m.Kind, "key": m.Key}).WithError(e.Err).Error("the job is dead")
+			l.logs.dead.Add(1, logrus.Fields{"queue": l.queue.Name, "worker": pool, "kind": m.Kind, "key": m.Key, logrus.ErrorKey: e.Err})
 		}
 		l.events.Add(e)
 	}

@@ -19,8 +19,9 @@ import (
 // under way at a time, so a flood in one queue, or the loss of its shard, does not hold up another.
 type term struct {
 	*mover
-	ctx   context.Context //nolint:containedctx // errands are started from wherever a wake-up arrives
-	loops sync.WaitGroup
+	ctx       context.Context //nolint:containedctx // errands are started from wherever a wake-up arrives
+	loops     sync.WaitGroup
+	auditTurn chan struct{} // a lock
 
 	mu     sync.Mutex
 	over   bool
@@ -41,9 +42,10 @@ var errAllFail = errors.New("the lock can be reached, but for a whole lease no q
 // lead does the leader's work until ctx ends.
 func (m *mover) lead(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	t := &term{mover: m, ctx: ctx, queues: map[string]*queueLoop{}}
+	t := &term{mover: m, ctx: ctx, queues: map[string]*queueLoop{}, auditTurn: make(chan struct{}, 1)}
 	m.current.Store(t)
 	defer t.end(cancel)
+	t.start(t.auditRoutinely)
 
 	watches := map[string]*watch{} // by server
 	for turn, began := 0, time.Now(); ; {
@@ -97,20 +99,25 @@ func (t *term) follow(names []string) []*queueLoop {
 		loops[i] = t.queues[name]
 	}
 	if len(t.queues) > len(names) {
-		maps.DeleteFunc(t.queues, func(name string, _ *queueLoop) bool {
+		maps.DeleteFunc(t.queues, func(name string, l *queueLoop) bool {
 			_, kept := slices.BinarySearch(names, name)
+			if !kept {
+				l.queue.Forget()
+			}
 			return !kept
 		})
 	}
 	return loops
 }
 
-// wake moves a queue now, and reports whether the term knows it.
-func (t *term) wake(queue string) bool {
+// wake moves or sweeps a queue now, and reports whether the term knows it.
+func (t *term) wake(queue string, sweep bool) bool {
 	t.mu.Lock()
 	l := t.queues[queue]
 	t.mu.Unlock()
-	if l != nil {
+	if l != nil && sweep {
+		l.sweeps.by(time.Now())
+	} else if l != nil {
 		l.moves.by(time.Now())
 	}
 	return l != nil

@@ -6,8 +6,27 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/summary"
 	"github.com/dueq-go/dueq/jobs"
 )
+
+// floodLogs are a pool's messages that can come by the thousand.
+type floodLogs struct{ dead, lost, putOff, droppedResults *summary.Log }
+
+func newFloodLogs(log logrus.FieldLogger) floodLogs {
+	return floodLogs{
+		dead:           summary.New(log, logrus.ErrorLevel, "the job is dead"),
+		lost:           summary.New(log, logrus.WarnLevel, "the job was taken from this worker, whose lease had ended; its outcome here is ignored"),
+		putOff:         summary.New(log, logrus.WarnLevel, "put off a job that this worker cannot take; it is dead if none can within a day"),
+		droppedResults: summary.New(log, logrus.ErrorLevel, "jobs are done, but Redis has no room for their results: raise maxmemory, or shorten KeepResult"),
+	}
+}
+
+func (l floodLogs) flush() {
+	for _, log := range []*summary.Log{l.dead, l.lost, l.putOff, l.droppedResults} {
+		log.Flush()
+	}
+}
 
 func (f *feeder) jobLog(job jobs.Ref) logrus.FieldLogger {
 	return f.log.WithFields(logrus.Fields{"kind": job.Kind, "key": job.Key})
@@ -32,9 +51,9 @@ func (f *feeder) report(e jobs.Event) {
 	f.events.Add(e)
 	switch e.Type {
 	case jobs.EventDead:
-		f.jobLog(e.Ref).WithError(e.Err).Error("the job is dead")
+		f.logs.dead.Add(1, logrus.Fields{"queue": e.Queue, "kind": e.Kind, "key": e.Key, logrus.ErrorKey: e.Err})
 	case jobs.EventLost:
-		f.jobLog(e.Ref).Warn("the job was taken from this worker, whose lease had ended; its outcome here is ignored")
+		f.logs.lost.Add(1, logrus.Fields{"queue": e.Queue, "kind": e.Kind, "key": e.Key})
 	case jobs.EventAbandoned:
 		f.jobLog(e.Ref).WithField("abandoned", e.Count).Error("abandoned a handler that ignores its context; its goroutine runs on")
 	case jobs.EventUnhealthy:
@@ -54,5 +73,5 @@ func (f *feeder) logPutOff(e jobs.Event) {
 		clear(f.putOffLogged)
 	}
 	f.putOffLogged[e.Kind] = time.Now()
-	f.putOffs.Add(1, logrus.Fields{"queue": e.Queue, "kind": e.Kind, "key": e.Key, logrus.ErrorKey: e.Err})
+	f.logs.putOff.Add(1, logrus.Fields{"queue": e.Queue, "kind": e.Kind, "key": e.Key, logrus.ErrorKey: e.Err})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool/internal/run"
+	"github.com/sirupsen/logrus"
 )
 
 // A heldJob is a job that the pool has claimed, with what the feeder notes about it.
@@ -110,6 +111,9 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 	}
 	for _, m := range result.Dead {
 		f.report(jobs.Event{Type: jobs.EventDead, Ref: f.runs.Ref(m.ID), Due: m.Due, End: result.Now, Worker: f.id, Err: m.Death()})
+	}
+	if n := result.DroppedResults; n > 0 {
+		f.logs.droppedResults.Add(n, logrus.Fields{"queue": f.queue, "jobs": n})
 	}
 	f.suspectsWait, f.limited, f.heldFor, f.claimAt = result.Suspects, result.Limited, result.Wait, clock.Host.Add(result.Wait)
 	f.maybeReady = result.More || result.Suspects && !f.suspect.Load()

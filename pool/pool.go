@@ -26,7 +26,6 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/summary"
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
@@ -41,14 +40,14 @@ type (
 
 // A pool is what its queues share.
 type pool struct {
-	cfg     Config
-	id      string
-	store   *store.Store
-	log     logrus.FieldLogger
-	events  *report.Queue[jobs.Event]
-	health  health
-	putOffs *summary.Log
-	budget  *budget.Budget // nil without a Total
+	cfg    Config
+	id     string
+	store  *store.Store
+	log    logrus.FieldLogger
+	events *report.Queue[jobs.Event]
+	health health
+	logs   floodLogs
+	budget *budget.Budget // nil without a Total
 	// suspect is set while one of the queues has, or asks for, a job that has
 	// crashed twice or more. Running one at a time keeps the job that kills its
 	// process from taking its neighbours to dead with it.
@@ -69,14 +68,14 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	}
 	p := &pool{cfg: cfg, id: identity.New(), store: s, events: report.New(s.Log, t.Hooks...)}
 	p.log = s.Log.WithField("worker", p.id)
-	p.putOffs = summary.New(p.log, logrus.WarnLevel, "put off a job that this worker cannot take; it is dead if none can within a day")
-	defer p.putOffs.Flush()
+	p.logs = newFloodLogs(p.log)
+	defer p.logs.flush()
 	if cfg.Total > 0 {
 		p.budget = budget.New(cfg.Total)
 	}
 	defer p.events.Start()()
 
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := wait.WithoutDeadline(ctx)
 	defer stop()
 	g, ctx := errgroup.WithContext(ctx)
 	if cfg.WithMover {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -154,5 +155,77 @@ func TestAFailedExportLeavesTheOldFile(t *testing.T) {
 	text, _ := os.ReadFile(path)
 	if files, _ := os.ReadDir(dir); !errors.Is(err, jobfile.ErrInterrupted) || string(text) != "old" || len(files) != 1 {
 		t.Errorf("got %v, %.20q and files %v", err, text, files)
+	}
+}
+
+func TestWhateverIsStoredCanBeExportedAndImported(t *testing.T) {
+	s := newShell(t)
+	nul := func(n int) string { return strings.Repeat(`\u0000`, n) }
+	want := []string{
+		`{"queue":"q","kind":"k","key":"largest","state":"scheduled","due":"2127-01-01T00:00:00Z","payload":"` + nul(1<<20) + `","payload_size":1048576,"attempts":0,"crashes":0,` +
+			`"saved":[{"type":"signal","name":"s","at":"2020-01-01T00:00:00Z","payload":"` + nul(1<<20) + `"}]}`,
+		`{"queue":"q","kind":"unreadable","key":"row","state":"dead","due":"2020-01-01T00:00:00Z","payload":"` + nul(8<<20) + `","attempts":0,"crashes":0,"cause":"unreadable"}`,
+	}
+	s.feed(strings.Join(want, "\n"), exitDone, "2 created")
+	stored := s.exported()
+	for _, file := range []string{"jobs.jsonl", "jobs.csv"} {
+		path := filepath.Join(t.TempDir(), file)
+		s.ok("", "export", "--output", path)
+		s.env["DUEQ_NAMESPACE"] = testredis.Namespace(t)
+		if s.ok("2 created", "import", path); !slices.Equal(s.exported(), stored) {
+			t.Errorf("the jobs have changed on their way through %s", file)
+		}
+	}
+}
+
+func TestImportStoresASummaryAfterItsMembers(t *testing.T) {
+	s := newShell(t)
+	s.feed(`{"kind":"k","key":"last","state":"scheduled","due":"2027-01-01T00:00:00Z","after":"second","after_timeout":"1h"}
+{"kind":"k","key":"second","state":"scheduled","due":"2027-01-02T00:00:00Z","after":"first","after_timeout":"1h","tags":["second"]}
+`+strings.Repeat(`{"kind":"other","state":"scheduled","due":"2028-01-01T00:00:00Z"}`+"\n", 2*jobfile.BatchRows)+
+		`{"kind":"k","key":"first","state":"scheduled","due":"2127-01-01T00:00:00Z","tags":["first"]}`, exitDone, "1003 created")
+	// A revision ends with the job's stamp, which is made as it is stored.
+	stamp := func(key string) string {
+		text, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(s.job("k", key).Revision, "scheduled."))
+		return string(text)
+	}
+	if stamps := []string{stamp("first"), stamp("second"), stamp("last")}; !slices.IsSorted(stamps) || stamps[0] == "" {
+		t.Errorf("the stamps are %q", stamps)
+	}
+}
+
+func TestImportRefusesAnIDThatWasSavedAsADecimalNumber(t *testing.T) {
+	s := newShell(t)
+	p := s.feed("kind,key,in\nk,1042.0,1h\nk,'7.0,10m\nk,1.5,1h\n", exitDone, "2 created", "--skip-bad")
+	if said := p.stderr.String(); !strings.Contains(said, "line 2: the key 1042.0") || !strings.Contains(said, "Int64") {
+		t.Errorf("it said %s", said)
+	}
+	if due := s.job("k", "7.0").Due; time.Until(due).Round(time.Minute) != 10*time.Minute {
+		t.Errorf("the job is due %s", due)
+	}
+	path := filepath.Join(t.TempDir(), "jobs.csv")
+	s.ok("", "export", "--output", path)
+	s.ok("0 created, 2 duplicate", "import", path)
+}
+
+func TestWhatPHPWritesIsAccepted(t *testing.T) {
+	s := newShell(t)
+	s.feed(`{"kind":"k","key":"1","in":"600","headers":[]}`, exitDone, "1 created")
+	if due := s.job("k", "1").Due; time.Until(due).Round(time.Minute) != 10*time.Minute {
+		t.Errorf("the job is due %s", due)
+	}
+}
+
+func TestAGroupsRateAndConcurrencyCanChangeAtOnce(t *testing.T) {
+	s := newShell(t)
+	for i := range 20 {
+		group := strconv.Itoa(i)
+		var both sync.WaitGroup
+		both.Go(func() { s.ok("", "queue", "limit", "q", "--group", group, "--rate", "7/s") })
+		both.Go(func() { s.ok("", "queue", "limit", "q", "--group", group, "--concurrency", "3") })
+		both.Wait()
+		if said := s.ok("", "queue", "limit", "q", "--group", group); !strings.Contains(said, "7/s") || !strings.Contains(said, "3") {
+			t.Fatalf("the group has %s", said)
+		}
 	}
 }

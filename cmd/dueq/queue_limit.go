@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -76,15 +77,14 @@ the limits that it does not set itself.`,
 
 // limitGroup changes those of a group's limits that are named.
 func limitGroup(ctx context.Context, c *jobs.Client, queue, group string, to jobs.GroupLimits, hasRate, hasConcurrency bool) error {
-	was, err := c.Group(ctx, queue, group)
-	if err != nil || !hasRate && !hasConcurrency {
-		return err
+	rate, concurrency := &to.Rate, &to.Concurrency
+	switch {
+	case !hasRate && !hasConcurrency:
+		return nil
+	case !hasRate:
+		rate = nil
+	case !hasConcurrency:
+		concurrency = nil
 	}
-	if !hasRate {
-		to.Rate = was.OwnLimits.Rate
-	}
-	if !hasConcurrency {
-		to.Concurrency = was.OwnLimits.Concurrency
-	}
-	return c.SetGroupLimits(ctx, queue, group, to)
+	return admin.ChangeGroupLimits(ctx, c, queue, group, rate, concurrency)
 }

@@ -249,9 +249,7 @@ func fillRelayed(t *testing.T, c *jobs.Client) {
 	}
 	_, err := s.Queue("relayed").Schedule(ctx, []store.Job{job("small", []byte("a:0:{}")), job("large", bytes.Repeat([]byte("o"), 8<<10+1))})
 	must(t, err)
-	forwarder := s.Forwarder("shop.dueq_outbox")
 	rows := []store.Row{{Mark: "shop.dueq_outbox 1", Change: store.Change{Op: store.OpSchedule, Queue: "relayed", Job: job("row", nil)}}}
-	_, err = forwarder.Hold(ctx, rows)
+	_, _, err = s.Queue("relayed").Forward(ctx, rows, time.Now())
 	must(t, err)
-	must(t, forwarder.Apply(ctx, rows))
 }

@@ -4,27 +4,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
-	"github.com/dueq-go/dueq/mover"
 	"github.com/dueq-go/dueq/pool"
 )
 
-// releasedCommit knows only format 1.
-const releasedCommit = "74ff487"
+// releasedCommit is the latest release.
+const releasedCommit = "80de09b"
 
 func buildReleased(t *testing.T) harness.Binary {
 	t.Helper()
@@ -43,138 +41,112 @@ func buildReleased(t *testing.T) harness.Binary {
 	return harness.Binary(filepath.Join(dir, "released"))
 }
 
-// A mixedFleet is the released binary's processes beside this build's pools.
-type mixedFleet struct {
+// A shop is what the released binary leaves in a namespace, and this build's worker on it.
+type shop struct {
 	*testing.T
-	client    *jobs.Client
-	namespace string
-	old       harness.Launcher
+	client *jobs.Client
+	old    harness.Launcher
 
-	mu      sync.Mutex
-	done    map[string][]string // keys by group, in the order in which this build ran them
-	running map[string]bool     // by group
+	mu  sync.Mutex
+	ran map[string][]string // keys by group, in the order in which this build ran them
 }
 
-var hook = jobs.Define[int]("hook")
+func newShop(t *testing.T, released harness.Binary) *shop {
+	t.Parallel()
+	c, namespace := open(t)
+	return &shop{T: t, client: c, old: harness.Launcher{Binary: released, URL: testredis.URL(t), Namespace: namespace}, ran: map[string][]string{}}
+}
 
-func (f *mixedFleet) runOld(args ...string) string {
-	p, err := f.old.Run(f.Context(), args...)
-	if err != nil && args[0] != "doctor" { // which exits with 1 if it has found a problem
-		f.Fatal(err)
+// oldImport has the released binary import n jobs, each with the given fields beside its key.
+func (s *shop) oldImport(name string, n int, fields string) (keys []string, err error) {
+	var lines strings.Builder
+	for i := range n {
+		keys = append(keys, fmt.Sprint(name, i))
+		fmt.Fprintf(&lines, `{"kind":"hook","key":%q%s}`+"\n", keys[i], fields)
 	}
-	return p.Stdout.String()
+	file := filepath.Join(s.TempDir(), "jobs.jsonl")
+	must(s.T, os.WriteFile(file, []byte(lines.String()), 0o600))
+	_, err = s.old.Run(s.Context(), "import", file)
+	return keys, err
 }
 
-func (f *mixedFleet) schedule(key string, in time.Duration, opts ...jobs.Option) {
-	_, err := hook.ScheduleIn(f.Context(), f.client, in, 0, append(opts, jobs.Key(key))...)
-	must(f.T, err)
+func (s *shop) queue() jobs.QueueInfo {
+	q, err := s.client.Queue(s.Context(), "")
+	must(s.T, err)
+	return q
 }
 
-// handle fails the first attempt of every seventh job.
-func (f *mixedFleet) handle(_ context.Context, j *jobs.Job[int]) error {
-	f.mu.Lock()
-	if f.running[j.Group] && j.Group != "" {
-		f.Errorf("%s runs beside another of its group", j.Key)
-	}
-	f.running[j.Group] = true
-	f.mu.Unlock()
-	time.Sleep(time.Millisecond)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.running[j.Group] = false
-	if j.Attempt == 1 && strings.HasSuffix(j.Key, "7") {
-		return jobs.RetryAfter(20*time.Millisecond, errors.New("not yet"))
-	}
-	f.done[j.Group] = append(f.done[j.Group], j.Key)
-	return nil
-}
-
-func (f *mixedFleet) startNew() {
+// finish runs this build's worker and mover until only so many jobs are left, all scheduled. It returns what ran.
+func (s *shop) finish(scheduled int) map[string][]string {
 	var (
 		r       jobs.Registry
 		running sync.WaitGroup
 	)
-	hook.Handle(&r, f.handle)
+	jobs.Define[[]byte]("hook").Handle(&r, func(_ context.Context, j *jobs.Job[[]byte]) error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.ran[j.Group] = append(s.ran[j.Group], j.Key)
+		return nil
+	})
+	ctx, stop := context.WithCancel(s.Context())
+	defer running.Wait()
+	defer stop()
 	running.Go(func() {
-		if err := pool.Run(f.Context(), f.client, &r, pool.Config{WithMover: true, Mover: mover.Config{Lease: time.Second}}); err != nil {
-			f.Error(err)
+		if err := pool.Run(ctx, s.client, &r, pool.Config{WithMover: true}); err != nil {
+			s.Error(err)
 		}
 	})
-	f.Cleanup(running.Wait)
+	testredis.Eventually(s, "the queue is worked off", func() bool {
+		q := s.queue()
+		return q.Ready+q.Processing+q.Dead == 0 && q.Scheduled == scheduled
+	})
+	return s.ran
 }
 
-func (f *mixedFleet) queue() jobs.QueueInfo {
-	q, err := f.client.Queue(f.Context(), "")
-	must(f.T, err)
-	return q
-}
-
-func TestTheReleasedBinaryBesideThisOneLosesAndReordersNothing(t *testing.T) {
+func TestThisBuildGoesOnFromTheReleasedOne(t *testing.T) {
 	t.Parallel()
 	testredis.NeedReal(t)
-	f := &mixedFleet{T: t, done: map[string][]string{}, running: map[string]bool{}}
-	f.client, f.namespace = open(t)
-	f.old = harness.Launcher{Binary: buildReleased(t), URL: testredis.URL(t), Namespace: f.namespace}
-	oldMover := f.old.StartFor(t, "mover")
-	oldWorker := f.old.StartFor(t, "worker", "--exec", `echo "ran $DUEQ_JOB_KEY"`)
+	released := buildReleased(t)
 
-	want, groups := map[string][]string{}, []string{"due", "delayed", "cancelled"}
-	feed := func(from, to int) {
-		for i := from; i < to; i++ {
-			for _, group := range groups {
-				key, delay := fmt.Sprint(group, i), time.Duration(0)
-				if group == "delayed" {
-					delay = 30 * time.Millisecond
-				}
-				f.schedule(key, delay, jobs.Group(group), jobs.Ordered())
-				want[group] = append(want[group], key)
-			}
+	t.Run("where that was killed", func(t *testing.T) {
+		s := newShop(t, released)
+		plain, err1 := s.oldImport("plain", 20, `,"tags":["t"]`)
+		ordered, err2 := s.oldImport("ordered", 20, `,"group":"g","ordered":true`)
+		summary, err3 := s.oldImport("summary", 1, `,"group":"summary","after":"t"`)
+		_, err4 := s.oldImport("later", 5, `,"in":"1h"`)
+		must(t, errors.Join(err1, err2, err3, err4))
+		worker := s.old.StartFor(t, "worker", "--with-mover", "--lease", "1s", "--concurrency", "5", "--exec", "sleep 2")
+		testredis.Eventually(t, "the released worker has jobs", func() bool { return s.queue().Processing == 5 })
+		worker.Kill()
+
+		got := s.finish(5)
+		slices.Sort(got[""])
+		if diff := cmp.Diff(map[string][]string{"": slices.Sorted(slices.Values(plain)), "g": ordered, "summary": summary}, got); diff != "" {
+			t.Errorf("ran (-want +got):\n%s", diff)
 		}
-	}
-
-	// At first only the released processes run, and they get every chance to do harm.
-	feed(0, 20)
-	f.schedule("debounced", 0, jobs.Debounce(0, 0))
-	f.schedule("unique", 0, jobs.UniqueFor(time.Second))
-	f.schedule("tagged", 0, jobs.Tag("t"))
-	f.schedule("signalled", time.Hour)
-	_, err := jobs.DefineSignal[int]("go").Send(t.Context(), f.client, hook.Ref("signalled"), 0)
-	must(t, err)
-	f.runOld("job", "reschedule", "hook", "signalled", "--in", "0s")
-	f.schedule("plain", 10*time.Millisecond)
-	testredis.Eventually(t, "the released worker runs the plain job and puts others off", func() bool {
-		return strings.Contains(oldWorker.Stdout.String(), "ran plain") && f.queue().Totals[jobs.EventPutOff] > 30
-	})
-	f.runOld("doctor", "--repair")
-	for _, key := range []string{"cancelled0", "cancelled5"} {
-		f.runOld("job", "cancel", "hook", key)
-		want["cancelled"] = slices.DeleteFunc(want["cancelled"], func(other string) bool { return other == key })
-	}
-
-	// Then both do, under the released mover.
-	f.startNew()
-	for from := 20; from < 60; from += 10 {
-		feed(from, from+10)
-		f.runOld("doctor", "--repair")
-	}
-	testredis.Eventually(t, "all jobs are done", func() bool { q := f.queue(); return q.Scheduled+q.Ready+q.Processing == 0 })
-
-	// What a released cancel leaves goes once this build's mover leads.
-	f.schedule("tomorrow", 24*time.Hour, jobs.Group("due"), jobs.Tag("t"))
-	f.schedule("after", 0, jobs.After("t", 0))
-	_, err = jobs.DefineSignal[int]("go").Send(t.Context(), f.client, hook.Ref("tomorrow"), 0)
-	must(t, err)
-	f.runOld("job", "cancel", "hook", "tomorrow")
-	must(t, errors.Join(oldMover.Stop(t.Context()), oldWorker.Stop(t.Context())))
-	testredis.Eventually(t, "nothing of a job is left", func() bool {
-		return !slices.ContainsFunc(testredis.Keys(t, f.namespace), regexp.MustCompile(":(group:|taken|steps|tag:jobs|jobs)").MatchString)
 	})
 
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	slices.Sort(f.done[""])
-	want[""] = []string{"after", "debounced", "signalled", "tagged", "unique"}
-	if diff := cmp.Diff(want, f.done); diff != "" || oldWorker.Stdout.String() != "ran plain\n" {
-		t.Errorf("the released worker printed %q, and this build ran (-want +got):\n%s", oldWorker.Stdout.String(), diff)
+	// Its script fails half way for a full batch with the most tags.
+	const mostTags = `,"tags":["1","2","3","4","5","6","7","8"]`
+	for name, c := range map[string]struct {
+		fields    string
+		scheduled int
+	}{
+		"due":               {"", 0},
+		"due in a group":    {`,"group":"g"`, 0},
+		"later":             {`,"in":"1h"`, 500},
+		"later, in a group": {`,"in":"1h","group":"g"`, 500},
+	} {
+		t.Run("with stranded jobs that are "+name, func(t *testing.T) {
+			s := newShop(t, released)
+			if _, err := s.oldImport("job", 500, mostTags+c.fields); err == nil || s.queue().Ready != 500 {
+				t.Fatalf("the released binary has stranded no jobs: %+v, %v", s.queue(), err)
+			}
+			ran := s.finish(c.scheduled)
+			tag, err := s.client.Tag(t.Context(), "8")
+			if n := len(ran[""]) + len(ran["g"]); n != 500-c.scheduled || tag.Done != n || tag.Pending != c.scheduled || err != nil {
+				t.Errorf("%d jobs ran, and their tag has %+v, %v", n, tag, err)
+			}
+		})
 	}
 }

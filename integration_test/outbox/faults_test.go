@@ -16,7 +16,8 @@ import (
 // A forwarder is a process that reaches the database through a proxy of its own.
 type forwarder struct {
 	*harness.Process
-	dsn string
+	dsn  string
+	link *proxy.Proxy
 }
 
 // An ambush stops the first forwarder whose traffic with the database has some text.
@@ -36,7 +37,7 @@ func (f *fleet) add() {
 	link, err := proxy.Start(f.Addr())
 	f.must(err)
 	f.t.Cleanup(link.Close)
-	fw := &forwarder{dsn: strings.Replace(f.URL, f.Addr(), link.Addr(), 1) + f.Pick("", "?sslmode=disable")}
+	fw := &forwarder{link: link, dsn: strings.Replace(f.URL, f.Addr(), link.Addr(), 1) + f.Pick("", "?sslmode=disable")}
 	link.Filter(func(piece []byte) bool {
 		if a := f.ambush.Load(); a != nil && proxy.Has(a.text)(piece) && f.ambush.CompareAndSwap(a, nil) {
 			a.caught <- fw

@@ -1,5 +1,7 @@
 package conn
 
+import "slices"
+
 // A Refusal is why a server refused a command.
 type Refusal int
 
@@ -41,6 +43,11 @@ func RefusalOf(err error) Refusal {
 	default:
 		return NoRefusal
 	}
+}
+
+// RefusesAllWrites reports whether err is the server's answer to any write just now. A script meets that at its first.
+func RefusesAllWrites(err error) bool {
+	return slices.Contains([]Refusal{OutOfMemory, ReadOnly, DiskFailed, TooFewReplicas, ClusterDown}, RefusalOf(err))
 }
 
 // Denied reports whether the user lacks a permission.

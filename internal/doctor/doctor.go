@@ -37,8 +37,8 @@ func Repair(ctx context.Context, s *store.Store) (int, error) {
 		return 0, fmt.Errorf("list the missing queues: %w", err)
 	}
 	counts, err := store.EachQueue(ctx, s, func(q *store.Queue) ([]int, error) {
-		n, err := q.Repair(ctx)
-		return []int{n}, err
+		mended, err := q.Repair(ctx, store.FullSpeed)
+		return []int{mended.Total()}, err
 	})
 	mended := len(unlisted)
 	for _, n := range counts {

@@ -97,6 +97,8 @@ func (s *explainer) explainReady(j *store.Stored) string {
 		return "due, but none of the queue's workers has a handler for its kind"
 	case held != "":
 		return fmt.Sprintf("due, but its group %s %s (%d ready in it)", j.Group, held, group.Ready)
+	case obstacle == noMemory:
+		return "due, but Redis is well past its maxmemory, and the queue's jobs add to it: raise that, or free some"
 	case obstacle == concurrencyLimit:
 		return fmt.Sprintf("due, and waits for the queue's limit of %d at a time (%d ready)", flow.Concurrency, s.stats.Ready)
 	case obstacle == rateLimit:

@@ -19,8 +19,8 @@ func TestEveryCommandOfAScriptIsTried(t *testing.T) {
 		}
 		text, err := fs.ReadFile(sources, file)
 		for _, m := range called.FindAllStringSubmatch(string(text), -1) {
-			calls++
-			if !slices.ContainsFunc(trials, func(trial string) bool { return strings.Fields(trial)[0] == m[1] }) {
+			calls++ // scripts do without INFO
+			if m[1] != "INFO" && !slices.ContainsFunc(trials, func(trial string) bool { return strings.Fields(trial)[0] == m[1] }) {
 				t.Errorf("%s calls %s, which is not among the trials", file, m[1])
 			}
 		}

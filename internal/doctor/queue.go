@@ -144,6 +144,7 @@ var faults = []struct {
 	{store.StrandedRecord, severityProblem, "job", "that no ticket reaches, and that will never run"},
 	{store.UnreadableRecord, severityProblem, "record", "that cannot be read"},
 	{store.StrayTicket, severityProblem, "ticket", "whose job is lost"},
+	{store.WrongIndex, severityProblem, "fault", "in the index of groups, tags or steps"},
 	{store.StrayPayload, severityWarning, "payload", "without a job"},
 }
 

@@ -46,6 +46,7 @@ const (
 	noWorker
 	concurrencyLimit
 	rateLimit
+	noMemory
 )
 
 func (s *snapshot) obstacle() obstacle {
@@ -54,6 +55,8 @@ func (s *snapshot) obstacle() obstacle {
 		return paused
 	case s.stats.Pools == 0:
 		return noWorker
+	case s.stats.Hold == store.HeldByMemory:
+		return noMemory
 	case s.stats.Hold == store.HeldByConcurrency, flow.Concurrency > 0 && store.Held(s.pools) >= flow.Concurrency:
 		return concurrencyLimit
 	case s.stats.Hold == store.HeldByRate:

@@ -151,6 +151,9 @@ func (e *queueCheck) checkReady() {
 	case obstacle == paused:
 	case obstacle == noWorker:
 		e.addLate(late, severityProblem, "no worker", seen, e.startWorker())
+	case obstacle == noMemory:
+		e.addLate(late, severityProblem, "Redis is full", seen+", and none starts because they add to a Redis that is well past its maxmemory",
+			"raise maxmemory, or free some by cancelling jobs; they go on by themselves")
 	case obstacle == concurrencyLimit:
 		limited(fmt.Sprintf("%d at a time", s.Flow.Concurrency))
 	case obstacle == rateLimit:

@@ -61,6 +61,9 @@ func (s *Server) URL() string { return s.url }
 // the real clock. TTLs run in real time either way.
 func (s *Server) SetTime(t time.Time) { s.redis.SetTime(t) }
 
+// Age takes d off every key's time to live.
+func (s *Server) Age(d time.Duration) { s.redis.FastForward(d) }
+
 // Close disconnects all clients and discards the data. Further calls do nothing.
 func (s *Server) Close() {
 	s.closing.Do(func() {

@@ -37,6 +37,12 @@ func (o Outcome) String() string {
 
 const maxHistoryError = 300
 
+// Flags in the byte of a packed entry's outcome.
+const (
+	HistoryHasOrigin = 0x80
+	historyHadResult = 0x40
+)
+
 // A HistoryEntry is one outcome in a queue's history.
 type HistoryEntry struct {
 	ID
@@ -44,18 +50,21 @@ type HistoryEntry struct {
 	Due, Start, End time.Time // Start is zero if no handler ran
 	Attempt         int
 	Pool, Error     string
+	// Origin tells its job from others of the key. Entries that format 1 or 2 wrote have none.
+	Origin    string
+	HadResult bool
 	// Ignored is set if the job was cancelled or replaced while it ran. The batch's marks say so, not the entry's bytes.
 	Ignored bool
 }
 
-// Append packs e, apart from its Pool: the outcome in a byte, the id after a
-// two-byte length, the due time as in a record, then as uvarints the attempt (0
+// Append packs e, apart from its Pool: the outcome and flags in a byte, the id after a
+// two-byte length, the due time as in a record, any origin, then as uvarints the attempt (0
 // if no handler ran), the ms from due to start and from start to end, and the
 // length of the error that follows.
 func (e *HistoryEntry) Append(b []byte) []byte {
-	b = binary.BigEndian.AppendUint16(append(b, byte(e.Outcome)), uint16(len(e.Kind)+1+len(e.Key)))
+	b = binary.BigEndian.AppendUint16(append(b, byte(e.Outcome)|flagIf(e.Origin != "", HistoryHasOrigin)|flagIf(e.HadResult, historyHadResult)), uint16(len(e.Kind)+1+len(e.Key)))
 	b = append(append(append(b, e.Kind...), '\t'), e.Key...)
-	b = appendTime(b, e.Due.UnixMilli())
+	b = append(appendTime(b, e.Due.UnixMilli()), e.Origin...)
 	if e.Start.IsZero() {
 		b = append(b, 0, 0, 0)
 	} else {
@@ -73,14 +82,19 @@ func (e *HistoryEntry) Unpack(b []byte) (rest []byte, ok bool) {
 		return nil, false
 	}
 	end := 3 + int(binary.BigEndian.Uint16(b[1:]))
-	if len(b) < end+TimeSize {
+	originEnd := end + TimeSize
+	if b[0]&HistoryHasOrigin != 0 {
+		originEnd += OriginSize
+	}
+	if len(b) < originEnd {
 		return nil, false
 	}
-	e.Outcome, e.ID = Outcome(b[0]), ParseID(string(b[3:end]))
+	e.Outcome, e.ID = Outcome(b[0]&^(HistoryHasOrigin|historyHadResult)), ParseID(string(b[3:end]))
+	e.Origin, e.HadResult = string(b[end+TimeSize:originEnd]), b[0]&historyHadResult != 0
 	if due := readTime(b[end:]); due > 0 {
 		e.Due = time.UnixMilli(due)
 	}
-	b = b[end+TimeSize:]
+	b = b[originEnd:]
 	var numbers [3]uint64
 	for i := range numbers {
 		number, n := binary.Uvarint(b)

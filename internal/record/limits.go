@@ -18,7 +18,14 @@ const (
 	MaxAttempts    = 1<<16 - 1
 	MaxCrashes     = 7
 	MaxIDPart      = 8 << 10 // the most that Limits.Key and Limits.Name can be
-	maxHeaderBytes = 8 << 10
+	MaxHeaderBytes = 8 << 10
+)
+
+// The default Limits.
+const (
+	DefaultMaxPayload = 1 << 20
+	DefaultMaxKey     = 512
+	DefaultMaxName    = 200
 )
 
 // LastDue is the latest time that a job can have.
@@ -108,8 +115,8 @@ func (l Limits) CheckRecord(r *Record) error {
 			return Invalid("the header %q has no name or is not UTF-8: use text", name)
 		}
 	}
-	if size > maxHeaderBytes {
-		return Invalid("the headers have %d bytes, over the limit of %d: move the data to the payload", size, maxHeaderBytes)
+	if size > MaxHeaderBytes {
+		return Invalid("the headers have %d bytes, over the limit of %d: move the data to the payload", size, MaxHeaderBytes)
 	}
 	return cmp.Or(l.checkExtension(&r.Extension, r.Urgent), l.CheckPayload(r.Payload))
 }

@@ -56,7 +56,7 @@ const (
 	tagMaxAttempts   = 'm'
 	tagHeader        = 'h' // a name's length as a uvarint, the name, the value
 	TagFirstDue      = 'f' // as the due time: that of the first run, once the job has had one
-	tagError         = 'e'
+	TagError         = 'e'
 	tagApart         = 'p'  // the size of a payload stored apart
 	tagPutOff        = 'w'  // why it waits for another worker
 	tagUniqueFor     = 'u'  // ms, as a uvarint
@@ -189,7 +189,7 @@ func (r *Record) AppendBody(b []byte) []byte {
 		}
 	}
 	if r.Error != "" {
-		b = appendField(b, tagError, []byte(shorten(r.Error, MaxErrorBytes)))
+		b = appendField(b, TagError, []byte(shorten(r.Error, MaxErrorBytes)))
 	}
 	if r.PutOff != "" {
 		b = appendField(b, tagPutOff, []byte(shorten(r.PutOff, MaxErrorBytes)))
@@ -259,6 +259,7 @@ func (r *Record) decodeFields(b []byte) bool {
 			r.UniqueFor = time.Duration(min(number, uint64(MaxSpan.Milliseconds()))) * time.Millisecond
 		case TagTags:
 			r.Tags = strings.Split(string(value), "\x00")
+			slices.Sort(r.Tags) // a script adds those of a duplicate at the end
 		case TagAfter:
 			if len(value) <= TimeSize {
 				return false
@@ -282,7 +283,7 @@ func (r *Record) decodeFields(b []byte) bool {
 				return false
 			}
 			r.firstDue = time.UnixMilli(readTime(value))
-		case tagError:
+		case TagError:
 			r.Error = string(value)
 		case tagPutOff:
 			r.PutOff = string(value)

@@ -57,3 +57,33 @@ func (e *Extension) appendExtendedFields(b []byte) []byte {
 	}
 	return b
 }
+
+// A TagOrder finds the order in which to store jobs, so that each comes after those whose tag it waits for.
+// The zero TagOrder is ready.
+type TagOrder struct {
+	waitsFor map[string][]string // by tag, the tags that its jobs wait for
+	depths   map[string]int
+}
+
+// Add notes a job's tags, and the one that it is to run after. Call it for all jobs before Depth.
+func (o *TagOrder) Add(after string, tags []string) {
+	if o.waitsFor == nil {
+		o.waitsFor, o.depths = map[string][]string{}, map[string]int{}
+	}
+	for _, tag := range tags {
+		if waits := o.waitsFor[tag]; after != "" && (len(waits) == 0 || waits[len(waits)-1] != after) {
+			o.waitsFor[tag] = append(waits, after)
+		}
+	}
+}
+
+// Depth returns the rank of a job that is to run after a tag, or 0 for "". Lower ranks are stored first.
+func (o *TagOrder) Depth(after string) int {
+	if after != "" && o.depths[after] == 0 {
+		o.depths[after] = 1 // which ends a circle
+		for _, earlier := range o.waitsFor[after] {
+			o.depths[after] = max(o.depths[after], o.Depth(earlier)+1)
+		}
+	}
+	return o.depths[after]
+}

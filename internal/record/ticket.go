@@ -17,8 +17,10 @@ type Ticket string
 const (
 	StampSize      = 12
 	TicketHeadSize = StampSize + 1
-	PlainLane      = '.'
-	UrgentLane     = '!'
+	// OriginSize leaves out a stamp's last digit, which a repeated call changes. A job's origin is that much of its first stamp.
+	OriginSize = StampSize - 1
+	PlainLane  = '.'
+	UrgentLane = '!'
 )
 
 // An ID is a job's identity within its queue.

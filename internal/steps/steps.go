@@ -28,7 +28,7 @@ type Setting struct {
 // TakeProgress returns the latest progress of as many runs as one exchange can carry.
 func (s *Setting) TakeProgress() (all []store.Progress) {
 	s.mu.Lock()
-	runs := s.progressed[:min(len(s.progressed), store.MaxClaim)]
+	runs := s.progressed[:store.FitProgress(len(s.progressed), func(i int) *store.Delivery { return s.progressed[i].Job })]
 	s.progressed = s.progressed[len(runs):]
 	s.mu.Unlock()
 	for _, r := range runs {
@@ -50,12 +50,15 @@ type Run struct {
 	reached  map[string]bool        // by this run
 	progress string                 // that the pool has yet to take
 	effects  Effects
+	// The arguments that the run began with, and those that the next would.
+	firstArgs, args []byte
+	findArgs        sync.Once // at the first checkpoint
 }
 
 // Effects are what a run has done that its acknowledgement must carry.
 type Effects struct {
 	Parked    *record.Step // the sleep or wait that it could not get past
-	SavedStep bool         // it has saved a step or a checkpoint
+	SavedStep bool         // it has saved a step, or a checkpoint that differs from where it began
 	HasResult bool
 	Result    []byte
 }
@@ -79,14 +82,16 @@ func (r *Run) Load(ctx context.Context) (checkpoint []byte, found bool, err erro
 		r.saved[s.Field()] = s
 	}
 	s, found := r.saved[string(record.StepCheckpoint)]
-	return s.Value, found, err
+	return bytes.Clone(s.Value), found, err
 }
 
 // Effects returns those of the run so far.
 func (r *Run) Effects() Effects {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.effects
+	effects := r.effects
+	effects.SavedStep = effects.SavedStep || !bytes.Equal(r.args, r.firstArgs)
+	return effects
 }
 
 var errParked = &dispatch.Verdict{Action: dispatch.Park}
@@ -158,7 +163,7 @@ func (r *Run) save(ctx context.Context, s record.Step, d time.Duration) (record.
 		r.saved = map[string]record.Step{}
 	}
 	r.saved[s.Field()] = s
-	r.effects.SavedStep = r.effects.SavedStep || s.Type == record.StepValue || s.Type == record.StepCheckpoint
+	r.effects.SavedStep = r.effects.SavedStep || s.Type == record.StepValue
 	return s, nil
 }
 
@@ -202,7 +207,35 @@ func (r *Run) Checkpoint(ctx context.Context, payload []byte) error {
 	if r.Job.Debounce != nil {
 		return errDebounced
 	}
-	return r.saveValue(ctx, record.Step{Type: record.StepCheckpoint}, payload)
+	r.findArgs.Do(func() {
+		first, _ := r.Queue.Codec().Decode(r.storedArgs()) // which worked before the handler was called
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.firstArgs, r.args = first, first
+	})
+	r.mu.Lock()
+	isProgress := !bytes.Equal(payload, r.args)
+	r.mu.Unlock()
+	if !isProgress { // and so the job's attempts and crashes still count
+		return nil
+	}
+	if err := r.saveValue(ctx, record.Step{Type: record.StepCheckpoint}, payload); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.args = bytes.Clone(payload)
+	return nil
+}
+
+// storedArgs returns a copy of the job's checkpoint, or else of its payload.
+func (r *Run) storedArgs() []byte {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if checkpoint, found := r.saved[string(record.StepCheckpoint)]; found {
+		return bytes.Clone(checkpoint.Value)
+	}
+	return bytes.Clone(r.Job.Payload)
 }
 
 // Sleep returns nil once d has passed since a run first came to it. Before that it parks the job.

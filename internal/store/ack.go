@@ -55,9 +55,9 @@ func markAt(marks string, i int) Mark {
 func Fit(acks []*Ack) (n int) {
 	for size := 0; n < min(len(acks), maxBatch) && size < maxBatchBytes; n++ {
 		a := acks[n]
-		size += len(a.Of.Ticket) + len(a.Result)
+		size += a.Of.Size() + len(a.Result)
 		if a.Outcome != record.Done {
-			size += len(a.Of.raw) + len(a.Payload) + min(len(a.Error), record.MaxErrorBytes)
+			size += len(a.Payload) + min(len(a.Error), record.MaxErrorBytes)
 		}
 	}
 	return n
@@ -90,6 +90,7 @@ type outcomeArg struct {
 	When       string // of the next run, or until which a done job keeps its key
 	Record     []byte // that takes the old one's place; a released job needs none
 	Payload    []byte // of the successor, if that is stored apart
+	Grows      bool   // those two are much more than the job had
 	Result     []byte
 	KeepResult string // ms, or "" for no result
 }
@@ -149,6 +150,9 @@ func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usua
 	return sent, usual
 }
 
+// usualGrowth is what a short error and a retry's own fields add to a record.
+const usualGrowth = 256
+
 func (a *Ack) outcomeArg() outcomeArg {
 	arg := outcomeArg{List: listName(a.Of.list), Ticket: a.Of.Ticket, Outcome: int(a.Outcome), When: When{In: a.Delay}.String()}
 	switch {
@@ -175,6 +179,7 @@ func (a *Ack) outcomeArg() outcomeArg {
 	} else {
 		arg.Record = next.Encode()
 	}
+	arg.Grows = len(arg.Record)+len(arg.Payload) > len(a.Of.raw)+a.Of.Apart+usualGrowth
 	return arg
 }
 
@@ -186,10 +191,11 @@ func (a *Ack) nextRecord() record.Record {
 	next.Place.Birth = cmp.Or(next.Place.Birth, string(a.Of.Ticket[:record.StampSize]))
 	next.SetFirstDue(next.FirstDue())
 	if a.SavedStep {
-		next.Attempts, next.Crashes = 0, 0
+		next.Attempts, next.Crashes, next.Error = 0, 0, ""
 	}
 	switch a.Outcome {
 	case record.Parked:
+		next.Error = ""                                 // this run has got past that
 		next.HasSteps, next.StartBy = true, time.Time{} // it has started, and would otherwise expire in its wait
 	case record.Failed:
 		next.Attempts, next.Error = next.Attempts+1, a.Error

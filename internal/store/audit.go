@@ -1,36 +1,36 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store/lua"
 )
 
-var auditScript = load[auditArgs, auditReply]("audit")
-
-var groupRepairScript = load[groupRepairArgs, groupRepairReply]("group_repair")
-
-type groupRepairArgs struct{ After string }
-
-type groupRepairReply struct {
-	Mended bool
-	Last   string // the last group checked, or "" after all
-}
+var (
+	auditScript       = load[auditArgs, auditReply]("audit")
+	askForAuditScript = load[lua.None, lua.None]("ask_for_audit")
+)
 
 type auditArgs struct {
 	Key, Cursor string
 	Mend        bool
-	Stamp       string // a fresh one
-	// SomeAreStranded takes every ready job for stranded where the lists are too long to tell.
-	SomeAreStranded bool
+	Stamp       string   // a fresh one
+	Tickets     []string // for the key ready: those that were not found in the lists
 }
 
 type auditReply struct {
-	Cursor     string
-	Incomplete bool // something could not be checked
-	Surplus    int  // how many more jobs count as ready than the lists have tickets
-	Faults     []faultRow
+	Cursor   string   // for Tickets, how many it came to
+	Sampled  bool     // it has checked only a part of the key
+	Stranded int      // how many jobs the counts prove to be
+	Ready    []string // the tickets of the page's ready jobs, which must be in a list
+	Faults   []faultRow
 }
 
 type faultRow struct {
@@ -38,16 +38,17 @@ type faultRow struct {
 	ID    string
 }
 
-// A Fault is a way in which a queue's keys disagree. Only eviction, a partial
-// restore or another writer causes one.
+// A Fault is a way in which a queue's keys disagree. Only a script that fails
+// half way, eviction, a partial restore or another writer causes one.
 type Fault string
 
 // Faults.
 const (
-	StrayTicket      Fault = "ticket"     // a ticket without its record, outside the ready lists
+	StrayTicket      Fault = "ticket"     // a ticket without its record or run, outside the ready lists
 	StrayPayload     Fault = "payload"    // a payload without its record
-	StrandedRecord   Fault = "stranded"   // a record that no ticket reaches
+	StrandedRecord   Fault = "stranded"   // a job that nothing would ever start
 	UnreadableRecord Fault = "unreadable" // a record whose head is damaged
+	WrongIndex       Fault = "index"      // an entry of a group, a tag or the steps that is missing or left over
 )
 
 // An Audit is the faults found in a queue.
@@ -58,84 +59,160 @@ type Audit struct {
 	Sampled bool
 }
 
-// SamplePages is how many pages of each key a sample reads.
-const SamplePages = 5
+// Total returns the number of faults.
+func (a *Audit) Total() (n int) {
+	for _, count := range a.Counts {
+		n += count
+	}
+	return n
+}
 
-// Records come last: whether some are stranded shows in the counts once stray tickets are gone.
-var auditedKeys = []key{scheduledKey, scheduledUrgentKey, deadKey, runningKey, payloadsKey, jobsKey}
+const (
+	// SamplePages is how many pages of each key a sample reads.
+	SamplePages = 5
+	// maxTicketBytes bounds the tickets that an audit holds until it has looked for them in the lists.
+	maxTicketBytes = 16 << 20
+)
+
+// Jobs come first, so that a stranded one has its place in its group's line again before that line
+// goes on. Tickets come last, because setting an unreadable record aside leaves its ticket stray.
+var auditedKeys = []key{
+	runningKey, detachedKey, jobsKey, runsKey, linesKey, tagJobsKey, tagWatchedKey,
+	stepsKey, amendedKey, payloadsKey, scheduledKey, scheduledUrgentKey, deadKey,
+}
+
+// A Pace makes one call of an audit, and may wait before or after it.
+type Pace func(ctx context.Context, call func() error) error
+
+// FullSpeed is the Pace that does not wait.
+func FullSpeed(_ context.Context, call func() error) error { return call() }
 
 // Audit looks for faults in a sample of the queue, and changes nothing.
-func (q *Queue) Audit(ctx context.Context) (Audit, error) { return q.audit(ctx, false) }
+func (q *Queue) Audit(ctx context.Context) (Audit, error) {
+	return (&auditor{Queue: q, pace: FullSpeed}).run(ctx)
+}
 
-// Repair mends the faults of the whole queue, a page at a time, and returns how
-// many, also after an error. It deletes no job.
-func (q *Queue) Repair(ctx context.Context) (mended int, err error) {
-	// Setting an unreadable record aside leaves its old ticket stray, for a second round.
-	for range 2 {
-		a, err := q.audit(ctx, true)
-		for _, n := range a.Counts {
-			mended += n
+// Repair mends the faults of the whole queue, a page at a time, and returns them, also after an error. It deletes no job.
+func (q *Queue) Repair(ctx context.Context, pace Pace) (Audit, error) {
+	return (&auditor{Queue: q, pace: pace, mend: true}).run(ctx)
+}
+
+// askForAudit makes one attempt. If that fails, the mover's routine audit comes later.
+func (q *Queue) askForAudit(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = q.store.conn.Try(ctx, q.void, func(c *conn.Conn) error {
+		_, err := askForAuditScript.Run(c, q.void, &lua.None{})
+		return err
+	})
+}
+
+type auditor struct {
+	*Queue
+	pace  Pace
+	mend  bool
+	found Audit
+
+	unseen      map[string]bool // tickets of ready jobs, which the lists have yet to show
+	unseenBytes int
+	stranded    int // as the counts prove
+}
+
+func (a *auditor) run(ctx context.Context) (Audit, error) {
+	a.found, a.unseen = Audit{Counts: map[Fault]int{}, Examples: map[Fault]record.ID{}}, map[string]bool{}
+	keys, err := a.existing(ctx, auditedKeys)
+	for i := 0; i < len(keys) && err == nil; i++ {
+		err = cmp.Or(a.checkKey(ctx, keys[i]), a.checkUnseen(ctx))
+	}
+	// The counts tell also where the sample met none.
+	if proven := a.stranded - a.found.Counts[UnreadableRecord]; !a.mend && proven > a.found.Counts[StrandedRecord] {
+		a.found.Counts[StrandedRecord] = proven
+	}
+	return a.found, err
+}
+
+// do makes one call, and repeats it while Redis is away.
+func (a *auditor) do(ctx context.Context, call func(*conn.Conn) error) error {
+	return a.pace(ctx, func() error { return a.afterError(ctx, a.store.conn.Do(ctx, a.void, call)) })
+}
+
+func (a *auditor) existing(ctx context.Context, keys []key) (found []key, err error) {
+	err = a.do(ctx, func(c *conn.Conn) error {
+		for _, k := range keys {
+			c.Send("EXISTS", a.key(k))
+		}
+		r := c.Flush()
+		found = slices.DeleteFunc(slices.Clone(keys), func(key) bool { return !r.Refused() && r.Int() == 0 })
+		return r.Err()
+	})
+	return found, err
+}
+
+// mayRead reports whether to read another page of a key, after so many.
+func (a *auditor) mayRead(pages int) bool {
+	enough := !a.mend && pages == SamplePages
+	a.found.Sampled = a.found.Sampled || enough
+	return !enough
+}
+
+func (a *auditor) checkKey(ctx context.Context, k key) error {
+	for pages, cursor := 0, scanStart; (pages == 0 || cursor != scanStart) && a.mayRead(pages); pages++ {
+		reply, err := a.check(ctx, auditArgs{Key: k.name, Cursor: cursor})
+		cursor, a.stranded = reply.Cursor, max(a.stranded, reply.Stranded)
+		for _, ticket := range reply.Ready {
+			a.unseen[ticket], a.unseenBytes = true, a.unseenBytes+len(ticket)
+		}
+		if err == nil && a.unseenBytes >= maxTicketBytes {
+			err = a.checkUnseen(ctx)
 		}
 		if err != nil {
-			return mended, err
-		}
-		if a.Counts[UnreadableRecord] == 0 {
-			break
-		}
-	}
-	return mended, q.repairGroups(ctx)
-}
-
-// repairGroups does at once, for all groups, what sweeps do for a few at a time.
-func (q *Queue) repairGroups(ctx context.Context) error {
-	for after := ""; ; {
-		reply, err := read(ctx, q, groupRepairScript, &groupRepairArgs{After: after})
-		if err != nil || reply.Last == "" && !reply.Mended {
 			return err
 		}
-		after = reply.Last
-	}
-}
-
-func (q *Queue) audit(ctx context.Context, mend bool) (Audit, error) {
-	a := Audit{Counts: map[Fault]int{}, Examples: map[Fault]record.ID{}}
-	for _, k := range auditedKeys {
-		if err := q.auditKey(ctx, k, mend, &a); err != nil {
-			return a, err
-		}
-	}
-	return a, nil
-}
-
-func (q *Queue) auditKey(ctx context.Context, k key, mend bool, a *Audit) error {
-	cursor, surplus := "0", 0 // the jobs that count as ready beyond all tickets, at the start
-	for page := 0; page == 0 || cursor != "0"; page++ {
-		if !mend && page == SamplePages {
-			a.Sampled = true
-			break
-		}
-		args := auditArgs{Key: k.name, Cursor: cursor, Mend: mend, SomeAreStranded: surplus > 0}
-		var reply auditReply
-		err := q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
-			args.Stamp = record.NewStamp() // a repeat must not make a ticket live a second time
-			reply, err = auditScript.Run(c, q.void, &args)
-			return err
-		})
-		if err != nil {
-			return q.nameWrongKey(ctx, err)
-		}
-		cursor, a.Sampled = reply.Cursor, a.Sampled || reply.Incomplete
-		if page == 0 {
-			surplus = reply.Surplus
-		}
-		for _, f := range reply.Faults {
-			a.Counts[f.Fault]++
-			a.Examples[f.Fault] = record.ParseID(f.ID)
-		}
-	}
-	// The counts prove that some are stranded, also where the sample met none.
-	if proven := surplus - a.Counts[UnreadableRecord]; !mend && proven > a.Counts[StrandedRecord] {
-		a.Counts[StrandedRecord] = proven
 	}
 	return nil
+}
+
+func (a *auditor) check(ctx context.Context, args auditArgs) (reply auditReply, err error) {
+	err = a.do(ctx, func(c *conn.Conn) (err error) {
+		args.Mend, args.Stamp = a.mend, record.NewStamp() // a repeat must not make a ticket live a second time
+		reply, err = auditScript.Run(c, a.void, &args)
+		return err
+	})
+	a.found.Sampled = a.found.Sampled || reply.Sampled
+	for _, f := range reply.Faults {
+		a.found.Counts[f.Fault]++
+		if f.ID != "" {
+			a.found.Examples[f.Fault] = record.ParseID(f.ID)
+		}
+	}
+	return reply, err
+}
+
+// checkUnseen looks for the tickets of ready jobs in the lists, and has a script check those that are in none.
+//
+// It reads a list from the back, where tickets are added. So one that stays in the list can only move away from
+// the pages that have been read, unless a sweep removes stale ones meanwhile. To requeue that job is harmless.
+func (a *auditor) checkUnseen(ctx context.Context) (err error) {
+	defer func() { a.unseen, a.unseenBytes = map[string]bool{}, 0 }()
+	for _, list := range []key{readyKey, readyUrgentKey, suspectsKey} {
+		for pages, full := 0, true; full && len(a.unseen) > 0 && err == nil; pages++ {
+			if !a.mayRead(pages) {
+				return nil
+			}
+			err = a.do(ctx, func(c *conn.Conn) error {
+				r := conn.Read(c.Do("LRANGE", a.key(list), pages*maxMove, (pages+1)*maxMove-1))
+				for full = r.Len() == maxMove; r.More(); {
+					delete(a.unseen, r.Text())
+				}
+				return r.Err()
+			})
+		}
+	}
+	for left := slices.Sorted(maps.Keys(a.unseen)); len(left) > 0 && err == nil; {
+		var reply auditReply
+		reply, err = a.check(ctx, auditArgs{Key: readyKey.name, Tickets: left[:min(len(left), maxBatch)]})
+		checked, _ := strconv.Atoi(reply.Cursor)
+		left = left[checked:]
+	}
+	return err
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -32,14 +31,12 @@ const (
 	awaitPoll, awaitLasts = time.Second, 10 * time.Second
 
 	resultsChannel = "results"
-	// originSize leaves out a stamp's last digit, which a repeated call changes.
-	originSize = record.StampSize - 1
 )
 
 // A Scheduling tells one job from the others that have had its key.
 type Scheduling struct {
 	Origin string // its first stamp
-	// Outcomes is how many the queue had had before. The first final one of its key after those is its own.
+	// Outcomes is how many the queue had had before. Its own is after those.
 	Outcomes int64
 }
 
@@ -52,11 +49,11 @@ func (s Scheduling) String() string {
 
 // ParseScheduling undoes String.
 func ParseScheduling(text string) (Scheduling, error) {
-	outcomes, err := strconv.ParseUint(text[min(originSize, len(text)):], 10, 62)
+	outcomes, err := strconv.ParseUint(text[min(record.OriginSize, len(text)):], 10, 62)
 	if err != nil {
 		return Scheduling{}, record.Invalid("the token %.60q is not that of a receipt: pass on the one that scheduling gave", text)
 	}
-	return Scheduling{Origin: text[:originSize], Outcomes: int64(outcomes)}, nil
+	return Scheduling{Origin: text[:record.OriginSize], Outcomes: int64(outcomes)}, nil
 }
 
 // An End is how a scheduling ended.
@@ -64,7 +61,9 @@ type End struct {
 	// Outcome is Done, Dead, Cancelled or Replaced, or 0 if that is no longer known.
 	Outcome record.Outcome
 	Result  []byte // nil if it has none
-	Reason  string // of a death
+	// ResultGone says that it had a result, which is no longer kept.
+	ResultGone bool
+	Reason     string // of a death
 }
 
 // Await returns once a scheduling has ended. It outlasts outages, until ctx ends.
@@ -90,52 +89,19 @@ func (q *Queue) lookForEnd(ctx context.Context, id record.ID, s Scheduling) (end
 	case reply.Dead != nil:
 		dead := reply.Dead.stored()
 		return End{Outcome: record.Dead, Reason: dead.Reason()}, false, nil
+	case len(reply.Outcome) > 1 && string(reply.Outcome[1:]) == droppedResultMark:
+		return End{Outcome: record.Done, ResultGone: true}, false, nil
 	case len(reply.Outcome) > 1:
 		return End{Outcome: record.Outcome(reply.Outcome[0]), Result: reply.Outcome[1+len(resultMark):]}, false, nil
 	case len(reply.Outcome) == 1:
 		return End{Outcome: record.Outcome(reply.Outcome[0])}, false, nil
 	}
-	end, err = q.endInHistory(ctx, id, s.Outcomes)
+	end, err = q.endInHistory(ctx, id, s)
 	return end, false, err
 }
 
-// resultMark comes before a result, so that an empty one differs from none.
-const resultMark = "="
-
-// endInHistory returns a key's first final outcome after the queue's nth, if the history reaches back that far.
-func (q *Queue) endInHistory(ctx context.Context, id record.ID, n int64) (end End, err error) {
-	for more := true; more && err == nil; {
-		err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-			r := conn.Read(c.Do("XRANGE", q.key(historyKey), n+1, "+", "COUNT", 100))
-			for more = r.More(); more && r.More(); {
-				item := r.Array()
-				last, _ := strconv.ParseInt(strings.TrimSuffix(item.Text(), "-0"), 10, 64)
-				entries := unpackEntries(item.Array().Texts())
-				if int64(len(entries)) < last-n { // those between have been trimmed
-					more = false
-					break
-				}
-				end = firstEnd(entries[int64(len(entries))-(last-n):], id)
-				n, more = last, end.Outcome == 0
-			}
-			return r.Err()
-		})
-	}
-	return end, err
-}
-
-func firstEnd(entries []record.HistoryEntry, id record.ID) End {
-	for _, e := range entries {
-		switch {
-		case e.ID != id || e.Ignored:
-		case e.Outcome == record.Done || e.Outcome == record.Again:
-			return End{Outcome: record.Done}
-		case e.Outcome == record.Dead || e.Outcome == record.Cancelled || e.Outcome == record.Replaced:
-			return End{Outcome: e.Outcome, Reason: e.Error}
-		}
-	}
-	return End{}
-}
+// resultMark comes before a result, so that an empty one differs from none. droppedResultMark stands for one that Redis had no room for.
+const resultMark, droppedResultMark = "=", "!"
 
 // waiters are a store's calls to Await. They share one subscription, which lasts from the first until the store is closed.
 type waiters struct {

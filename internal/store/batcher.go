@@ -3,12 +3,14 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/store/lua"
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
@@ -53,13 +55,28 @@ type (
 func (e notSentError) Unwrap() error    { return e.error }
 func (e unansweredError) Unwrap() error { return e.error }
 
+// Every failed change is one of these two.
+var (
+	ErrNotStored      = errors.New("not stored")
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+)
+
+// ChangeError says of a failed change whether it may have been made.
+func ChangeError(err error) error {
+	if InDoubt(err) {
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	}
+	return fmt.Errorf("%w: %w", ErrNotStored, err)
+}
+
 // InDoubt reports whether the change that returned err may have been made.
 func InDoubt(err error) bool {
 	if _, ok := errors.AsType[notSentError](err); ok {
 		return false
 	}
 	_, ok := errors.AsType[unansweredError](err)
-	return ok || conn.InDoubt(err)
+	_, halfDone := errors.AsType[lua.Failure](err)
+	return ok || halfDone || conn.InDoubt(err)
 }
 
 func (b *batcher[Item, Result]) submit(ctx context.Context, items []Item, size int) ([]Result, error) {
@@ -71,8 +88,8 @@ func (b *batcher[Item, Result]) submit(ctx context.Context, items []Item, size i
 		b.inFlight++
 		b.mu.Unlock()
 		results, err := b.send(ctx, items)
-		if batch := b.next(); batch != nil {
-			b.store.background.Go(func() { b.serve(batch) })
+		if batch := b.next(); batch != nil && !b.store.background.Go(func() { b.serve(batch) }) {
+			b.serve(batch) // the store is closed, which they are told at once
 		}
 		return results, err
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 )
 
 var cancelScript = loadFast[cancelArgs, cancelReply]("cancel", "cancel")
@@ -17,11 +18,11 @@ type cancelOption struct {
 	Job       int // its index
 	Interrupt bool
 	State     State // these two are the Target's
-	Stamp     string
+	Revision  string
 }
 
 type cancelReply struct {
-	Was []State // for each job, or "" if it was not found
+	Was []State // for each job that it came to, or "" if it was not found
 }
 
 // A cancellation is one job of a cancel.
@@ -41,13 +42,20 @@ func (q *Queue) Cancel(ctx context.Context, targets []Target, interrupt bool) ([
 	return q.cancels.submit(ctx, items, size)
 }
 
-// sendCancellations runs cancel.lua.
 func (q *Queue) sendCancellations(ctx context.Context, items []cancellation) ([]State, error) {
+	was, err := inParts(items, func(part []cancellation) ([]State, error) { return q.runCancel(ctx, part) })
+	if slices.ContainsFunc(was, func(s State) bool { return s != "" }) {
+		q.Keep()
+	}
+	return was, err
+}
+
+func (q *Queue) runCancel(ctx context.Context, items []cancellation) ([]State, error) {
 	args := cancelArgs{Touch: q.store.touch(), IDs: make([]string, len(items))}
 	for i, c := range items {
 		args.IDs[i] = c.Field()
 		if c.interrupt || c.state != "" {
-			args.Options = append(args.Options, cancelOption{Job: i, Interrupt: c.interrupt, State: c.state, Stamp: c.stamp})
+			args.Options = append(args.Options, cancelOption{Job: i, Interrupt: c.interrupt, State: c.state, Revision: c.revision})
 		}
 	}
 	usual := !args.Touch && len(args.Options) == 0 && distinct(args.IDs, 0)

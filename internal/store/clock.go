@@ -16,6 +16,15 @@ func (s *Store) Now(ctx context.Context) (now time.Time, err error) {
 	return now, err
 }
 
+// Now reads the clock of the queue's server, in one attempt.
+func (q *Queue) Now(ctx context.Context) (now time.Time, err error) {
+	err = q.store.conn.Try(ctx, q.void, func(c *conn.Conn) (err error) {
+		now, err = readClock(c)
+		return err
+	})
+	return now, err
+}
+
 // readClock returns the server's time, or zero with an error.
 func readClock(c *conn.Conn) (time.Time, error) {
 	r := conn.Read(c.Do("TIME"))

@@ -28,7 +28,7 @@ func (q *Queue) CountByTime(ctx context.Context, s Selection) (n int, err error)
 		}
 		return r.Err()
 	})
-	return n, q.nameWrongKey(ctx, err)
+	return n, q.afterError(ctx, err)
 }
 
 // NthLatestDeath returns when the nth of the dead jobs died, counting back from the latest, or zero if there are not so many.
@@ -41,5 +41,5 @@ func (q *Queue) NthLatestDeath(ctx context.Context, n int) (died time.Time, err 
 		}
 		return r.Err()
 	})
-	return died, q.nameWrongKey(ctx, err)
+	return died, q.afterError(ctx, err)
 }

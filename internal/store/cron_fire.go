@@ -38,6 +38,7 @@ type cronFireReply struct {
 const (
 	tickFired   = "fired"
 	tickSkipped = "skipped"
+	tickTooMany = "too many" // of its jobs are unfinished
 )
 
 // A Tick is one that FireCrons advanced past.

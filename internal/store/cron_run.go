@@ -31,6 +31,9 @@ func (q *Queue) RemoveCronIf(ctx context.Context, name, revision string) (bool, 
 // byHandLayout has milliseconds, so that such a job never has the key of a tick.
 const byHandLayout = "2006-01-02T15:04:05.000Z"
 
+// maxOverlaps is how many unfinished jobs a recurring job that skips overlaps keeps track of.
+const maxOverlaps = 50
+
 // RunCron makes an extra job of a recurring one, due now, and leaves its ticks as they are. It makes none,
 // and returns no id, if the recurring job is absent or, given a revision, no longer has that.
 func (q *Queue) RunCron(ctx context.Context, name, revision string) (record.ID, error) {
@@ -47,7 +50,7 @@ func (q *Queue) RunCron(ctx context.Context, name, revision string) (record.ID, 
 		}
 		c := &page[0]
 		switch {
-		case c.latest == made.Field(): // the reply to the call that made it was lost
+		case strings.Split(c.latest, "\x00")[0] == made.Field(): // the reply to the call that made it was lost
 			return made, nil
 		case c.definition == "", revision != "" && revision != c.Revision():
 			return record.ID{}, nil
@@ -58,12 +61,15 @@ func (q *Queue) RunCron(ctx context.Context, name, revision string) (record.ID, 
 			return record.ID{}, record.Invalid("%v", err)
 		}
 		args := cronFireArgs{ByHand: true, Latest: c.latest, Touch: q.store.touch(), Ticks: []tickArg{c.advanceTo(c.Tick).with(job)}}
+		args.Ticks[0].SkipOverlap = c.SkipOverlap
 		reply, err := change(ctx, q, cronFireScript, &args, func() { made = job.ID })
 		switch {
 		case err != nil:
 			return record.ID{}, err
 		case reply.Results[0] == tickFired:
 			return job.ID, nil
+		case reply.Results[0] == tickTooMany:
+			return record.ID{}, record.Invalid("it skips overlaps, and %d of its jobs are unfinished: wait for those, or cancel them", maxOverlaps)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/gomodule/redigo/redis"
@@ -20,10 +21,13 @@ func (s *Store) Drop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range names {
+	for _, name := range s.withUsed(names) {
 		if err := s.Queue(name).drop(ctx); err != nil {
 			return err
 		}
+	}
+	for _, name := range s.withUsed(nil) {
+		s.Queue(name).Forget() // or the next job would not list it again
 	}
 	// The list goes last, so that a Drop that fails can be repeated.
 	for _, key := range []string{s.LeaderKey(), s.queuesKey()} {
@@ -38,25 +42,34 @@ func (s *Store) Drop(ctx context.Context) error {
 	return nil
 }
 
-// drop deletes the queue's keys. Each page is a call of its own, since a scan
-// of a large database outlasts any one deadline.
-func (q *Queue) drop(ctx context.Context) error {
-	pattern := globEscaper.Replace(q.prefix) + "*"
-	for cursor := "0"; ; {
-		var next string
-		err := q.store.conn.Do(ctx, q.prefix, func(c *conn.Conn) error {
-			r := conn.Read(c.Do("SCAN", cursor, "MATCH", pattern, "COUNT", maxBatch))
-			next = r.Text()
-			keys := r.Array().Texts()
-			if r.Err() != nil || len(keys) == 0 {
-				return r.Err()
-			}
+// drop deletes the queue's keys.
+func (q *Queue) drop(ctx context.Context) (err error) {
+	for cursor := scanStart; cursor != "" && err == nil; {
+		cursor, err = q.scanKeys(ctx, "*", cursor, func(c *conn.Conn, keys []string) error {
 			_, err := c.Do("UNLINK", redis.Args{}.AddFlat(keys)...)
 			return err
 		})
-		cursor = next
-		if err != nil || cursor == "0" {
-			return err
-		}
 	}
+	return err
+}
+
+const scanStart = "0"
+
+// scanKeys visits one page of the queue's keys whose names match a pattern, and returns the next cursor, or "" at the end.
+// Each page is a call of its own, since a scan of a large database outlasts any one deadline.
+func (q *Queue) scanKeys(ctx context.Context, pattern, cursor string, visit func(c *conn.Conn, keys []string) error) (next string, err error) {
+	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+		r := conn.Read(c.Do("SCAN", cursor, "MATCH", globEscaper.Replace(q.prefix)+pattern, "COUNT", maxBatch))
+		if next = r.Text(); next == scanStart {
+			next = ""
+		}
+		keys := r.Array().Texts()
+		for some := range slices.Chunk(keys, maxBatch) {
+			if err := visit(c, some); err != nil {
+				return err
+			}
+		}
+		return r.Err()
+	})
+	return next, err
 }

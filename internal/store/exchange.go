@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -47,16 +48,12 @@ type rareRow struct {
 	Wait     int64 // microseconds
 	Suspects bool
 	Dead     []movedRow
+
+	DroppedResults int
 }
 
-const (
-	// MaxClaim is the most that one exchange claims.
-	MaxClaim = 250
-	// MaxClaimBytes ends a claim at the job that brings its payloads apart to this size.
-	MaxClaimBytes = 4 << 20
-	// SuspectCrashes is the number of crashes from which a job runs apart from others like it.
-	SuspectCrashes = 2
-)
+// SuspectCrashes is the number of crashes from which a job runs apart from others like it.
+const SuspectCrashes = 2
 
 // A Delivery is a claimed job.
 type Delivery struct {
@@ -71,10 +68,18 @@ type Delivery struct {
 	claim *claim // nil unless its list was empty before
 }
 
+// Size returns the bytes that a script reads for the job.
+func (d *Delivery) Size() int { return len(d.Ticket) + len(d.raw) }
+
+// origin returns the job's first stamp, without the digit that a repeated call changes.
+func (d *Delivery) origin() string {
+	return cmp.Or(d.Place.Birth, string(d.Ticket))[:record.OriginSize]
+}
+
 // An ExchangeRequest is what a pool wants of an exchange.
 type ExchangeRequest struct {
 	Acks     []*Ack     // as many as Fit allows
-	Progress []Progress // of up to MaxClaim runs
+	Progress []Progress // of as many runs as FitProgress allows
 	Want     int        // jobs to claim
 	Suspect  bool       // one of them may have crashed twice or more
 	// Renew renews the lease. Without it that may happen too, and does if the lease is over.
@@ -92,6 +97,8 @@ type ExchangeResult struct {
 	// Wait is how long that holds the pool back, unless it is notified.
 	Wait     time.Duration
 	Suspects bool // jobs wait that have crashed twice or more
+	// DroppedResults counts those that Redis had no room for.
+	DroppedResults int
 }
 
 // An Exchange is one call that acknowledges and claims. A pool may have several
@@ -152,7 +159,7 @@ func (e *Exchange) SendAndPop(ctx context.Context) {
 		e.Send(ctx)
 		return
 	}
-	e.err = q.nameWrongKey(ctx, e.err)
+	e.err = q.afterError(ctx, e.err)
 }
 
 // Finish returns the result, and sets each Ack's Mark. After an error the
@@ -168,7 +175,7 @@ func (e *Exchange) Finish() (ExchangeResult, error) {
 	result := ExchangeResult{Now: time.UnixMicro(reply.Now*1000 + reply.Micros), More: reply.More, Claimed: e.deliveries()}
 	if r := reply.Rare; r != nil {
 		result.NoLease, result.Limited, result.Suspects, result.Dead = r.NoLease, r.Limited, r.Suspects, readMoved(r.Dead)
-		result.Wait = time.Duration(r.Wait) * time.Microsecond
+		result.Wait, result.DroppedResults = time.Duration(r.Wait)*time.Microsecond, r.DroppedResults
 	}
 	m.unusual = result.Limited || result.Suspects
 	for i, a := range e.acks {

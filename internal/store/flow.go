@@ -27,6 +27,8 @@ const (
 	tokensField      = "tokens"       // how many, and when they were counted
 	tokenWaiterField = "token waiter" // the pool that waits for the next token
 	heldBackField    = "held back"    // some pool waits to be notified
+
+	shortOfMemoryField = "short of memory" // a run has added to a Redis that is past its margin
 )
 
 const (

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
 	"time"
@@ -44,155 +43,152 @@ func (o Outbox) Refuse() error {
 	return record.Invalid("this client belongs to a transaction, whose outbox can only schedule, cancel, reschedule and signal jobs by key: use the client from jobs.Open")
 }
 
+// An outbox's rows take effect once each. The forwarder goes round: it reads rows, forwards them, deletes
+// them, and has their marks forgotten. Any number of forwarders may do that at once:
+//
+//   - A row's mark is stored with its change, so a row that was applied is passed over.
+//   - A call is refused once RowsLast has passed since its rows were read, and a mark outlasts its
+//     row by more. So a forwarder that froze with a row cannot apply it after its mark has gone.
+//
+// A direct cancel can overtake the row that schedules its job. So a queue remembers the cancels that found
+// no job and, while an outbox feeds it, all the others. A row that was written before one of those loses to it.
+const (
+	// RowsLast is for how long rows can be forwarded after they were read.
+	RowsLast         = 30 * time.Second
+	keepDeletedMarks = RowsLast + 5*time.Second
+	// keepMarks is how long a row's mark stays if nobody says that the row is deleted.
+	keepMarks = 30 * 24 * time.Hour
+
+	// The latest cancels are kept, until so long after the last of them.
+	maxRecentCancels = 100_000
+	keepCancels      = 7 * 24 * time.Hour
+)
+
 // A Row is a Change that was read from an outbox.
 type Row struct {
 	Mark string // no other row has the same
 	Change
-	// Otherwise is the dead job to store if the change is a signal, and over its job's limits.
-	Otherwise Job
+	// It was written between these two times, on the clock of its queue's server.
+	WrittenFrom, WrittenBy time.Time
+	// Early is for a cancel that is applied ahead of its turn, and again when that comes.
+	Early bool
 }
 
+// NeedsMemory reports whether a full Redis refuses the change.
+func (c *Change) NeedsMemory() bool { return c.Op == OpSchedule || c.Op == OpSignal }
+
 var (
-	takeTokenScript = load[takeTokenArgs, lua.None]("take_token")
-	forwardScript   = load[forwardArgs, forwardReply]("forward")
+	forwardScript    = load[forwardArgs, forwardReply]("forward")
+	forgetRowsScript = load[forgetRowsArgs, lua.None]("forget_rows")
 )
 
-type takeTokenArgs struct{ Field, Token string }
-
 type forwardArgs struct {
-	Touch             bool // see replicas.go
-	TokenField, Token string
-	Forget            []string // marks
-	Rows              []rowArg
+	Deadline    int64 // Unix ms
+	NeedsMemory bool
+	Rows        []rowArg
 }
 
 type rowArg struct {
-	Mark, Op         string
-	Ticket, When     string
-	Interrupt, Force bool
-	Signal           string
-	SignalID         string
-	SignalPayload    []byte
+	Mark, Op                string
+	Ticket, When            string
+	Early, Interrupt, Force bool
+	Signal                  string
+	Payload                 []byte // of a signal, or of a job if that is stored apart
 
 	// The rest is for a schedule, as in scheduleOption.
 	Kind                                     string
-	Body, Payload, Steps                     []byte
+	Body, Steps                              []byte
 	Format                                   int
 	Replace, Debounce, DeadlineIsDelay, Dead bool
 	Died                                     int64
+	WrittenFrom, WrittenBy                   int64 // Unix µs
 }
 
-type forwardReply struct{ HoldsToken bool }
-
-// rememberRows is how long a row's mark stays if nobody says that the row is deleted.
-const rememberRows = 30 * 24 * time.Hour
-
-// ErrOvertaken means that another forwarder has taken a queue since the rows were read. Read them again.
-var ErrOvertaken = errors.New("another forwarder of the outbox has taken over")
-
-// A Forwarder applies the rows of one outbox, each once. Its caller goes round:
-// read rows, Hold, Apply, delete them, Forget. It is not safe for concurrent use.
-//
-// A row's mark is stored with its change, so a row that was applied and not deleted is passed
-// over. Once it is deleted its mark goes too. What keeps a forwarder that froze with that row
-// from applying it then is a token in each queue. Only the holder can apply or forget, and only
-// rows that it read while it held the token. So nobody has forgotten them since.
-type Forwarder struct {
-	store  *Store
-	field  string            // of meta
-	tokens map[string]string // by queue
+type forwardReply struct {
+	Count   int // of the rows that it came to; 0 past the deadline
+	Refused []refusedRow
 }
 
-// Forwarder returns one for the outbox with the given name.
-func (s *Store) Forwarder(name string) *Forwarder {
-	return &Forwarder{store: s, field: "forwarder " + name, tokens: map[string]string{}}
+type refusedRow struct {
+	Row int // its index
+	Why string
 }
 
-// Hold takes the tokens of the rows' queues. Unless it had them all, the rows must be read again.
-func (f *Forwarder) Hold(ctx context.Context, rows []Row) (had bool, err error) {
-	had = true
-	for i := range rows {
-		if f.tokens[rows[i].Queue] != "" {
-			continue
+type forgetRowsArgs struct{ Marks []string }
+
+// ErrRowsTooOld means that rows must be read again.
+var ErrRowsTooOld = errors.New("the rows were read too long ago")
+
+var errUnordered = errors.New("its key or tag was cancelled directly so close to the row's created_at that their order is unknown: " +
+	"schedule it again if the cancel came first, and have created_at keep microseconds")
+
+// Forward applies rows of the queue in their order, in one attempt. readAt is when their reading began, on its server's clock.
+// It returns how many it came to, also after an error; and by their index, why some of those were neither applied nor marked.
+func (q *Queue) Forward(ctx context.Context, rows []Row, readAt time.Time) (count int, refused map[int]error, err error) {
+	refused = map[int]error{}
+	for count < len(rows) {
+		args, schedules := forwardArgs{Deadline: readAt.Add(RowsLast).UnixMilli()}, false
+		for i, size := count, 0; i < min(len(rows), count+maxBatch) && size < maxBatchBytes; i++ {
+			arg := rows[i].arg()
+			args.Rows, size = append(args.Rows, arg), size+len(arg.Ticket)+len(arg.Body)+len(arg.Payload)
+			args.NeedsMemory, schedules = args.NeedsMemory || rows[i].NeedsMemory(), schedules || rows[i].Op == OpSchedule
 		}
-		q, token := f.store.Queue(rows[i].Queue), rand.Text()
-		if _, err := try(ctx, q, takeTokenScript, &takeTokenArgs{Field: f.field, Token: token}); err != nil {
-			return false, err
+		if schedules {
+			err = q.ensureRegistered(ctx)
 		}
-		had, f.tokens[q.Name] = false, token
+		var reply forwardReply
+		if err == nil {
+			reply, err = q.runForward(ctx, &args)
+		}
+		if err != nil {
+			return count, refused, err
+		}
+		for _, r := range reply.Refused {
+			refused[count+r.Row] = refusals[r.Why]
+		}
+		count += reply.Count
 	}
-	return had, nil
+	return count, refused, nil
 }
 
-// Apply applies rows in their order, with a call for each stretch of them that has one queue.
-func (f *Forwarder) Apply(ctx context.Context, rows []Row) error {
-	for len(rows) > 0 {
-		q, args := f.store.Queue(rows[0].Queue), forwardArgs{Touch: f.store.touch()}
-		for size := 0; len(rows) > 0 && rows[0].Queue == q.Name && len(args.Rows) < maxBatch && size < maxBatchBytes; rows = rows[1:] {
-			arg := rows[0].arg()
-			args.Rows, size = append(args.Rows, arg), size+len(arg.Ticket)+len(arg.Body)+len(arg.Payload)+len(arg.SignalPayload)
-		}
-		if err := q.ensureRegistered(ctx); err != nil {
+func (q *Queue) runForward(ctx context.Context, args *forwardArgs) (reply forwardReply, err error) {
+	err = q.store.conn.Try(ctx, q.void, func(c *conn.Conn) (err error) {
+		if reply, err = forwardScript.Run(c, q.void, args); err != nil {
 			return err
 		}
-		if err := f.send(ctx, q, &args); err != nil {
-			return err
-		}
+		return q.store.awaitReplicas(c)
+	})
+	if err == nil && reply.Count == 0 {
+		err = ErrRowsTooOld
 	}
-	return nil
+	return reply, q.afterError(ctx, err)
 }
 
 func (r *Row) arg() rowArg {
 	job := r.Job
 	if r.Op == OpSignal {
-		job = r.Otherwise
+		job.Payload = nil
 	}
 	e := newEntry(job)
 	arg := rowArg{
-		Mark: r.Mark, Op: string(r.Op), Ticket: e.ticket, When: e.when.String(), Interrupt: r.Interrupt, Force: r.Force,
-		Kind: e.kind, Body: e.body, Payload: e.apart(), Format: int(job.Format()),
+		Mark: r.Mark, Op: string(r.Op), Ticket: e.ticket, When: e.when.String(), Early: r.Early, Interrupt: r.Interrupt, Force: r.Force,
+		Kind: e.kind, Body: e.body, Payload: e.apart(), Format: int(job.Format()), WrittenFrom: r.WrittenFrom.UnixMicro(), WrittenBy: r.WrittenBy.UnixMicro(),
 	}
 	if o := e.option; o != nil {
 		arg.Replace, arg.Debounce, arg.DeadlineIsDelay, arg.Dead, arg.Died = o.Replace, o.Debounce, o.DeadlineIsDelay, o.Dead, o.Died
 	}
 	if r.Op == OpSignal {
-		arg.Signal, arg.SignalID, arg.SignalPayload = r.Signal, r.Job.Field(), r.Job.Payload
+		arg.Signal, arg.Payload = r.Signal, r.Job.Payload
 	}
 	return arg
 }
 
-// Forget removes the marks of rows that have been deleted.
-func (f *Forwarder) Forget(ctx context.Context, rows []Row) error {
-	marks := map[string][]string{}
-	for i := range rows {
-		marks[rows[i].Queue] = append(marks[rows[i].Queue], rows[i].Mark)
-	}
-	for queue, all := range marks {
-		for some := range slices.Chunk(all, maxBatch) {
-			if err := f.send(ctx, f.store.Queue(queue), &forwardArgs{Forget: some}); err != nil {
-				return err
-			}
+// ForgetRows lets the marks of rows that have been deleted go, in one attempt.
+func (q *Queue) ForgetRows(ctx context.Context, marks []string) error {
+	for some := range slices.Chunk(marks, maxBatch) {
+		if _, err := try(ctx, q, forgetRowsScript, &forgetRowsArgs{Marks: some}); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-// send makes one attempt. After a failure the token is given up, since the call may yet arrive, and must then be refused.
-func (f *Forwarder) send(ctx context.Context, q *Queue, args *forwardArgs) error {
-	args.TokenField, args.Token = f.field, f.tokens[q.Name]
-	var reply forwardReply
-	err := f.store.conn.Try(ctx, q.void, func(c *conn.Conn) (err error) {
-		reply, err = forwardScript.Run(c, q.void, args)
-		if err == nil && len(args.Rows) > 0 {
-			err = f.store.awaitReplicas(c)
-		}
-		return err
-	})
-	if err == nil && !reply.HoldsToken {
-		err = ErrOvertaken
-	}
-	if err != nil {
-		delete(f.tokens, q.Name)
-	}
-	return q.nameWrongKey(ctx, err)
 }

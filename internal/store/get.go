@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,7 +17,10 @@ var getScript = load[getArgs, getReply]("get")
 
 type getArgs struct{ IDs []string }
 
-type getReply struct{ Jobs []jobRow }
+type getReply struct {
+	Count int // of the ids that it came to
+	Jobs  []jobRow
+}
 
 // A jobRow is what describe.lua returns.
 type jobRow struct {
@@ -25,7 +28,7 @@ type jobRow struct {
 	Record []byte
 	State  State
 	Score  int64  // if it is scheduled or dead
-	Owner  string // "<pool> <start>", if it is processing
+	Owner  string // as in running, if it is processing
 }
 
 // A Stored is a job as it was when read.
@@ -46,14 +49,24 @@ type Stored struct {
 }
 
 // Target returns a target that matches only while the job stays as it was read.
-func (s *Stored) Target() Target { return Target{ID: s.ID, state: s.State, stamp: s.stamp()} }
+func (s *Stored) Target() Target {
+	return Target{ID: s.ID, state: s.State, revision: s.stamp() + s.lastCall()}
+}
+
+// lastCall returns the stamp of a debounced job's last call, if its ticket has another; or "".
+func (s *Stored) lastCall() string {
+	if s.Debounce == nil || s.Place.Birth == s.stamp() {
+		return ""
+	}
+	return s.Place.Birth
+}
 
 func (s *Stored) stamp() string {
 	return string(s.raw[min(record.StampAt, len(s.raw)):min(record.LaneAt, len(s.raw))])
 }
 
 // Stamped returns when the job was last scheduled, moved or given an outcome, on the clock of the process that did it.
-func (s *Stored) Stamped() time.Time { return record.StampTime(s.stamp()) }
+func (s *Stored) Stamped() time.Time { return record.StampTime(max(s.stamp(), s.lastCall())) }
 
 func (row *jobRow) stored() Stored {
 	s := Stored{ID: record.ParseID(row.ID), raw: row.Record, State: row.State}
@@ -66,9 +79,9 @@ func (row *jobRow) stored() Stored {
 		s.Since = instant(row.Score)
 	case Processing:
 		owner, _, _ := strings.Cut(row.Owner, "\n") // see runs.lua
-		pool, start, _ := strings.Cut(owner, " ")
-		ms, _ := strconv.ParseInt(strings.TrimSpace(start), 10, 64)
-		s.Pool, s.Since = pool, instant(ms)
+		var start int64
+		_, _ = fmt.Sscan(owner, &s.Pool, &start) // the job is worth showing without them
+		s.Since = instant(start)
 	default:
 	}
 	return s
@@ -109,12 +122,13 @@ func (q *Queue) Describe(ctx context.Context, ids ...record.ID) ([]Stored, error
 }
 
 func (q *Queue) describe(ctx context.Context, fields []string) (found []Stored, err error) {
-	if len(fields) == 0 {
-		return nil, nil
-	}
-	reply, err := read(ctx, q, getScript, &getArgs{IDs: fields})
-	for _, row := range reply.Jobs {
-		found = append(found, row.stored())
+	for len(fields) > 0 && err == nil {
+		var reply getReply
+		reply, err = read(ctx, q, getScript, &getArgs{IDs: fields})
+		for _, row := range reply.Jobs {
+			found = append(found, row.stored())
+		}
+		fields = fields[reply.Count:]
 	}
 	return found, err
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strconv"
 	"strings"
 )
@@ -11,11 +10,13 @@ import (
 var groupFlowScript = load[groupFlowArgs, groupFlowReply]("group_flow")
 
 type groupFlowArgs struct {
-	Touch  bool   // see replicas.go
-	Group  string // "" for the default limits
-	Pause  bool   // change the pause, and not the limits
-	Value  string // "" removes it; that of a pause is a When
-	Cursor string // in the held groups
+	Touch     bool   // see replicas.go
+	Group     string // "" for the default limits
+	Pause     bool   // change the pause, and not the limits
+	PauseEnds string // a When, or "" to end it now
+	// These are as they are stored, or "" to leave one as it is.
+	Concurrency, Rate string
+	Cursor            string // in the held groups
 }
 
 type groupFlowReply struct{ Cursor string }
@@ -32,18 +33,30 @@ func decodeGroupLimits(text string) GroupLimits {
 	return GroupLimits{Concurrency: n, Rate: decodeRate(rate)}
 }
 
-// SetGroupLimits sets a group's limits or, for "", the default.
-func (q *Queue) SetGroupLimits(ctx context.Context, group string, l GroupLimits) error {
-	rate, err := l.Rate.complete()
-	if group != "" {
-		err = cmp.Or(q.store.Limits.CheckGroup(group), err)
-	}
-	if err = cmp.Or(err, checkConcurrency(l.Concurrency)); err != nil {
-		return err
-	}
+// noGroupLimits is the concurrency, starts, microseconds and burst of a group that sets none.
+const noGroupLimits = "0 0 0 0"
+
+// A LimitsChange names the limits to set. A zero one is removed, and a nil one stays as it is.
+type LimitsChange struct {
+	Concurrency *int
+	Rate        *Rate
+}
+
+// ChangeGroupLimits changes a group's limits or, for "", the default.
+func (q *Queue) ChangeGroupLimits(ctx context.Context, group string, to LimitsChange) (err error) {
 	args := groupFlowArgs{Group: group}
-	if l != (GroupLimits{}) {
-		args.Value = fmt.Sprintf("%d %s", l.Concurrency, rate.encode())
+	if group != "" {
+		err = q.store.Limits.CheckGroup(group)
+	}
+	if to.Rate != nil {
+		rate, invalid := to.Rate.complete()
+		args.Rate, err = rate.encode(), cmp.Or(err, invalid)
+	}
+	if to.Concurrency != nil {
+		args.Concurrency, err = strconv.Itoa(*to.Concurrency), cmp.Or(err, checkConcurrency(*to.Concurrency))
+	}
+	if err != nil {
+		return err
 	}
 	return q.setGroupFlow(ctx, args)
 }
@@ -62,7 +75,7 @@ func (q *Queue) setGroupPause(ctx context.Context, group, until string) error {
 	if err := q.store.Limits.CheckGroup(group); err != nil {
 		return err
 	}
-	return q.setGroupFlow(ctx, groupFlowArgs{Group: group, Pause: true, Value: until})
+	return q.setGroupFlow(ctx, groupFlowArgs{Group: group, Pause: true, PauseEnds: until})
 }
 
 func (q *Queue) setGroupFlow(ctx context.Context, args groupFlowArgs) error {

@@ -84,7 +84,8 @@ const groupsPerCall = 100
 
 // Groups reads the named groups. The name "" gives the default limits.
 func (q *Queue) Groups(ctx context.Context, names ...string) (groups []Group, err error) {
-	for some := range slices.Chunk(names, groupsPerCall) {
+	for len(groups) < len(names) {
+		some := names[len(groups):min(len(groups)+groupsPerCall, len(names))]
 		reply, err := read(ctx, q, groupsScript, &groupsArgs{Names: some})
 		if err != nil {
 			return nil, err

@@ -1,11 +1,7 @@
 package store
 
 import (
-	"fmt"
-	"os/exec"
-	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -13,7 +9,7 @@ import (
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
-// These are the cases that the model leaves out: time, a clock that goes back, and the first release.
+// These are the cases that the model leaves out: time, and a clock that goes back.
 
 // A stage is one queue, on which a test takes each step by hand.
 type stage struct {
@@ -54,79 +50,6 @@ func (s stage) starts(want ...string) {
 	if !slices.Equal(got, want) {
 		s.Errorf("%q started, want %q", got, want)
 	}
-}
-
-// released runs a script of the first release.
-func (s stage) released(name string, args ...any) any {
-	s.Helper()
-	show := func(file string) string {
-		text, err := exec.Command("git", "show", "74ff487:internal/store/"+file+".lua").Output()
-		if err != nil {
-			s.Skipf("this needs git and the released commit: %v", err)
-		}
-		return string(text)
-	}
-	script := regexp.MustCompile(`(?m)^--include .*$`).ReplaceAllStringFunc(show(name), func(line string) (text string) {
-		for _, file := range strings.Fields(line)[1:] {
-			text += show("shared/" + file)
-		}
-		return text
-	})
-	return testredis.Do(s.T, s.q.void, "EVAL", append([]any{script, 1, s.q.void}, args...)...)
-}
-
-func (s stage) releasedRecovers(pool string) {
-	testredis.Do(s.T, s.q.void, "ZADD", s.q.key(leasesKey), 1, pool)
-	s.released("recover", pool, record.NewStamp(), "0")
-}
-
-// fallDue waits until the first scheduled job is due.
-func (s stage) fallDue() {
-	s.Helper()
-	testredis.Eventually(s, "the job is due", func() bool {
-		stats, err := s.q.Stats(s.Context())
-		return err == nil && !stats.NextDue.After(stats.Now)
-	})
-}
-
-var soon = When{In: time.Millisecond}
-
-func TestAnOrderedJobThatTheFirstReleaseRecoversKeepsItsPlace(t *testing.T) {
-	s := newStage(t)
-	s.add("1", When{}, ordered)
-	s.exchange("a")
-	s.releasedRecovers("a")
-	s.exchange("b")
-	s.add("2", soon, ordered)
-	s.fallDue()
-	s.released("move", 1000)
-	s.releasedRecovers("b") // which makes it a suspect, and these exchanges take none
-	s.starts()
-}
-
-func TestAnOrderedJobThatTheFirstReleaseHoldsKeepsItsPlace(t *testing.T) {
-	s := newStage(t)
-	s.add("1", When{}, ordered)
-	s.add("2", When{}, ordered)
-	s.exchange("a")
-	s.releasedRecovers("a")
-	s.released("exchange", "old", "1 3600000 x", 3600000, record.NewStamp(), 5, 0, 0, "")
-	s.starts()
-	s.releasedRecovers("old")
-	s.starts()
-}
-
-func TestRunsThatTheFirstReleaseLeavesHoldUpNoGroup(t *testing.T) {
-	s := newStage(t)
-	for i := range 30 {
-		s.add(fmt.Sprint(i), When{}, record.Extension{Group: "g"})
-	}
-	s.add("behind", When{}, ordered)
-	for _, d := range s.exchange("a") {
-		s.released("cancel", 0, 0, d.Field(), "")
-	}
-	s.releasedRecovers("a")
-	s.starts("behind")
 }
 
 func TestADelayedJobStaysBehindAReadyOneAfterTheClockHasGoneBack(t *testing.T) {

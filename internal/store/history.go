@@ -9,9 +9,13 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
+// historyPage is how many items of the stream one call reads.
+const historyPage = 100
+
 // appendHistory packs the acknowledgement for the history.
 func (a *Ack) appendHistory(b []byte) []byte {
 	e := record.HistoryEntry{ID: a.Of.ID, Outcome: a.Outcome, Due: a.Of.Due, Start: a.Start, End: a.End, Attempt: a.Of.Attempts + 1, Error: a.Error}
+	e.Origin, e.HadResult = a.Of.origin(), a.KeepResult > 0
 	return e.Append(b)
 }
 
@@ -30,12 +34,11 @@ func (q *Queue) history(ctx context.Context, wanted func(key string) bool, visit
 	for before := "+"; before != ""; {
 		var page []record.HistoryEntry
 		err := q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-			const entries = 100
-			r := conn.Read(c.Do("XREVRANGE", q.key(historyKey), before, "-", "COUNT", entries))
+			r := conn.Read(c.Do("XREVRANGE", q.key(historyKey), before, "-", "COUNT", historyPage))
 			if r.Err() != nil {
 				return r.Err()
 			}
-			last := r.Len() < entries
+			last := r.Len() < historyPage
 			for r.More() {
 				entry := r.Array()
 				before = "(" + entry.Text()

@@ -13,6 +13,7 @@ const (
 	NotHeld Hold = iota
 	HeldByRate
 	HeldByConcurrency
+	HeldByMemory // its runs add to a Redis that is well past its limit
 )
 
 // A gateState is what gate.lua has left in meta.
@@ -20,6 +21,7 @@ type gateState struct {
 	tokens           float64
 	countedMicros    int64 // when the tokens were counted, or 0
 	waiter, heldBack bool
+	shortOfMemory    bool
 }
 
 func (g *gateState) read(field, value string) {
@@ -30,6 +32,8 @@ func (g *gateState) read(field, value string) {
 		g.waiter = true
 	case heldBackField:
 		g.heldBack = true
+	case shortOfMemoryField:
+		g.shortOfMemory = true
 	}
 }
 
@@ -41,6 +45,8 @@ func (g *gateState) hold(s *Stats) Hold {
 	switch {
 	case s.Ready == 0 || s.Pools == 0 || s.Flow.Paused:
 		return NotHeld
+	case g.shortOfMemory:
+		return HeldByMemory
 	// The runs of cancelled jobs take up room too, and only the gate counts those.
 	case limit > 0 && (s.Processing >= limit || g.heldBack && !g.waiter):
 		return HeldByConcurrency

@@ -41,8 +41,8 @@ var (
 
 	// processingKey holds what BRPOPLPUSH took and no claim has yet. A pool's own lists are <this>:<pool>:<n>.
 	processingKey = newKey("processing", "list", rare)
-	runningKey    = newKey("running", "hash", usual) // id of a claimed job -> "<pool> <start>"
-	_             = newKey("detached", "hash", rare) // the same by ticket, once the job was cancelled or replaced
+	runningKey    = newKey("running", "hash", usual) // id of a claimed job -> "<pool> <start> <the number of its list>"
+	detachedKey   = newKey("detached", "hash", rare) // the same by ticket, once the job was cancelled or replaced
 	poolsKey      = newKey("pools", "hash", usual)   // pool -> "<number of lists> <lease in ms> <profile>"
 	leasesKey     = newKey("leases", "zset", usual)  // pools by the end of their lease
 
@@ -51,35 +51,42 @@ var (
 	_        = newKey("group:turns", "zset", forGroups)    // groups that wait for a worker, in their turn
 	_        = newKey("group:suspects", "zset", forGroups) // groups whose next job crashed twice or more
 	heldKey  = newKey("group:held", "zset", forGroups)     // groups that are held back, by when to look again
-	_        = newKey("group:runs", "zset", forGroups)     // the runs of all groups
+	runsKey  = newKey("group:runs", "zset", forGroups)     // the runs of all groups
 	_        = newKey("group:limits", "hash", forGroups)   // group, or "" for the default -> concurrency and rate
 	_        = newKey("group:pauses", "zset", forGroups)   // groups by the end of their pause
 	_        = newKey("group:rates", "zset", forGroups)    // groups by when their burst is whole again
 
-	takenKey = newKey("taken", "zset", rare)     // ids of done jobs, by when their key is free again
-	_        = newKey("forwarded", "zset", rare) // rows of an outbox that were applied and may not have been deleted, by when to forget them
+	takenKey = newKey("taken", "zset", rare) // ids of done jobs, by when their key is free again
+
+	// forward.go describes these.
+	outboxKey        = newKey("outbox", "string", rare)  // exists while an outbox feeds the queue
+	forwardedKey     = newKey("forwarded", "zset", rare) // the marks of rows that were applied, by when to forget them
+	recentCancelsKey = newKey("recent:cancels", "zset", rare)
 
 	// A job's steps are <steps>:<id>. A result is result:<origin><id>, which expires.
-	_ = newKey("steps", "hash", rare)   // id -> the bytes of its steps
-	_ = newKey("amended", "set", rare)  // ids of running jobs that had no steps when they were claimed
-	_ = newKey("awaited", "zset", rare) // origin and id, by when its waiter will have asked again
+	stepsKey   = newKey("steps", "hash", rare)   // id -> the bytes of its steps
+	amendedKey = newKey("amended", "set", rare)  // ids of running jobs that have been given steps or tags since they were claimed
+	_          = newKey("awaited", "zset", rare) // origin and id, by when its waiter will have asked again
 
 	// lib/tags.lua describes these.
-	tagJobsKey   = newKey("tag:jobs", "zset", forTags)
-	tagCountsKey = newKey("tag:counts", "hash", forTags)
-	_            = newKey("tag:kept", "zset", forTags)   // tags, by when their counts are old
-	_            = newKey("tag:watched", "set", forTags) // tags that are due once none of their jobs here is pending
-	tagDueKey    = newKey("tag:due", "zset", forTags)
+	tagJobsKey    = newKey("tag:jobs", "zset", forTags)
+	tagCountsKey  = newKey("tag:counts", "hash", forTags)
+	_             = newKey("tag:kept", "zset", forTags)   // tags, by when their counts are old
+	tagWatchedKey = newKey("tag:watched", "set", forTags) // tags that are due once none of their jobs here is pending
+	tagDueKey     = newKey("tag:due", "zset", forTags)
 
 	cronsKey = newKey("crons", "hash", forCron) // name -> spec, a tab, zone, a newline, the rest as JSON
 	ticksKey = newKey("ticks", "zset", forCron) // names by next tick
-	_        = newKey("fired", "hash", forCron) // name -> id of its latest job
+	_        = newKey("fired", "hash", forCron) // name -> its latest jobs: see cron_fire.lua
 
 	samplesKey = newKey("samples", "hash", forCharts) // see samples.go
 
 	historyKey = newKey("history", "stream", usual) // packed outcomes
 	metaKey    = newKey("meta", "hash", usual)      // settings and counters
 )
+
+// outlastingKeys can outlast a queue's removal, and so do not show that it exists.
+var outlastingKeys = []key{takenKey, outboxKey, forwardedKey, recentCancelsKey, metaKey}
 
 // voidKey is the one key that a queue's scripts declare. They derive the others
 // from it. It never exists: while its slot migrates, Redis Cluster turns away a

@@ -34,8 +34,6 @@ type listedRow struct {
 	Job    *jobRow // nil if the ticket is stale
 }
 
-const pageSize = 200
-
 // A listSource is a key that holds the jobs of a state.
 type listSource struct {
 	state State

@@ -61,7 +61,7 @@ type comparison[Args, Reply any] struct {
 }
 
 func compare[Args, Reply any](s *fastScript[Args, Reply], name, fastPath string) {
-	stopped := source
+	stopped := new(*source)
 	stopped.Files = withTestFiles{lua.Files}
 	s.fast = &comparison[Args, Reply]{
 		name: fastPath, script: s.fast,

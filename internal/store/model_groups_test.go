@@ -17,8 +17,8 @@ import (
 
 // One name begins the other, as the entries of their lines do.
 var (
-	modelGroups = []string{"g", "ga"}
-	someGroup   = rapid.SampledFrom([]string{"g", "g", "g", "ga"})
+	modelGroups = []string{"g", "ga", longestKey}
+	someGroup   = rapid.SampledFrom([]string{"g", "g", "g", "g", "g", "ga", longestKey})
 )
 
 // modelRate is so low that only its burst counts.
@@ -31,8 +31,11 @@ type modelGroup struct {
 }
 
 func (m *model) forgetSettings() {
-	m.groups, m.taken, m.followed = map[string]*modelGroup{"": {}}, map[record.ID]bool{}, map[*Delivery]bool{}
+	m.groups, m.followed = map[string]*modelGroup{"": {}}, map[*Delivery]bool{}
 	m.beside = modelBeside{afresh: map[*Delivery]bool{}, ended: map[string]*TagCounts{"t": {}, "ta": {}}}
+	for _, tag := range mostTags {
+		m.beside.ended[tag] = &TagCounts{}
+	}
 	for _, name := range modelGroups {
 		m.groups[name] = &modelGroup{}
 	}
@@ -113,7 +116,14 @@ func (m *model) LimitGroup(t *rapid.T) {
 	}
 	name := rapid.SampledFrom(append([]string{""}, modelGroups...)).Draw(t, "group")
 	limits := GroupLimits{Concurrency: rapid.IntRange(0, 2).Draw(t, "concurrency"), Rate: rapid.SampledFrom([]Rate{{}, {}, modelRate}).Draw(t, "rate")}
-	must(t, m.q.SetGroupLimits(m.ctx, name, limits))
+	change := LimitsChange{Concurrency: &limits.Concurrency, Rate: &limits.Rate}
+	switch was := m.groups[name].limits; rapid.IntRange(0, 2).Draw(t, "left as it is") {
+	case 1:
+		change.Rate, limits.Rate = nil, was.Rate
+	case 2:
+		change.Concurrency, limits.Concurrency = nil, was.Concurrency
+	}
+	must(t, m.q.ChangeGroupLimits(m.ctx, name, change))
 	m.groups[name].limits = limits
 }
 

@@ -15,10 +15,20 @@ import (
 var someTag = rapid.SampledFrom([]string{"t", "ta"})
 
 func drawTags(t *rapid.T, job *Job) {
-	job.Tags = rapid.SampledFrom([][]string{nil, nil, {"t"}, {"t"}, {"ta"}, {"t", "ta"}}).Draw(t, "tags")
+	job.Tags = rapid.SampledFrom([][]string{nil, nil, {"t"}, {"t"}, {"ta"}, {"t", "ta"}, mostTags}).Draw(t, "tags")
 	if after := someTag.Draw(t, "after"); job.Debounce == nil && !slices.Contains(job.Tags, after) && rapid.Bool().Draw(t, "waits") {
 		job.After, job.StartBy = after, time.Time{}
 	}
+}
+
+// joinTags gives a job the tags of its duplicate, if it can take them.
+func (j *modelJob) joinTags(tags []string) bool {
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(j.Tags, tags))))
+	if len(all) > record.MaxTags || slices.Contains(tags, j.storedAfter) {
+		return false
+	}
+	j.Tags = all
+	return true
 }
 
 // end notes that a job is gone. One that was dead and was not cancelled stays counted as dead.
@@ -96,6 +106,7 @@ func (m *model) CancelTag(t *rapid.T) {
 			want++
 		}
 	}
+	m.cancelled[tag] = m.cancelled[tag] || m.hasOutbox
 	if n, err := m.q.store.CancelTag(m.ctx, tag, interrupt); n != want || err != nil {
 		t.Fatalf("cancelled %d, want %d: %v", n, want, err)
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -50,10 +51,12 @@ func play(t *testing.T, games ...string) {
 	rapid.Check(t, func(rt *rapid.T) {
 		namespace := testredis.Namespace(t) // of its own, since a tag spans all queues
 		m := &model{t: t, ctx: t.Context(), q: openQueue(t, namespace).store.Queue(modelQueue), jobs: map[record.ID]*modelJob{}, withResult: map[record.ID]*modelScheduling{}}
+		m.cancelled, m.taken = map[string]bool{}, map[record.ID]bool{}
 		defer m.q.store.Close()
 		must(rt, m.q.ensureRegistered(m.ctx)) // the model sends its jobs without this, and a tag is counted over the listed queues
 		game := rapid.SampledFrom(games).Draw(rt, "game")
 		m.plain, m.extended, m.stepwise = game == "plain", game == "extended" || game == "steps", game == "steps"
+		m.large = rapid.IntRange(0, 24).Draw(rt, "has the largest jobs") == 12 // which make a game slow
 		m.forgetSettings()
 		for _, id := range modelPools {
 			m.pools = append(m.pools, &modelPool{Member: m.q.Join(id, time.Hour, Profile{Concurrency: modelConcurrency})})
@@ -69,7 +72,7 @@ func play(t *testing.T, games ...string) {
 }
 
 // lastingKeys are settings, counters and what has a retention.
-var lastingKeys = []string{"meta", "history", "taken", "group:limits", "group:pauses", "group:rates", "tag:counts", "tag:kept", "tag:watched"}
+var lastingKeys = []string{"meta", "history", "taken", "forwarded", "group:limits", "group:pauses", "group:rates", "tag:counts", "tag:kept", "tag:watched"}
 
 func expires(t *testing.T, key string) bool {
 	ms, _ := redis.Int64(testredis.Do(t, key, "PTTL", key), nil)
@@ -101,12 +104,17 @@ type model struct {
 	// stepwise also has steps, signals, tags and results.
 	stepwise bool
 	beside   modelBeside
+	large    bool // it draws payloads and headers at their limits
+	// cancelled has the ids and tags that an older row of an outbox loses to.
+	cancelled map[string]bool
+	hasOutbox bool
 }
 
 type modelJob struct {
 	state             State
 	overdue           bool // scheduled, and its time has come
 	payload           []byte
+	headers           map[string]string
 	attempts, crashes int
 	urgent            bool
 	deadline          time.Time // long past, far off, or none
@@ -122,9 +130,10 @@ type modelJob struct {
 	parked           bool      // a claim has made it wait for that
 	dueLater         bool      // by its record, whatever makeOverdue has done
 
-	steps      map[string]record.Step // by field
-	ownDelay   time.Duration          // of a job that waits for a tag
-	scheduling *modelScheduling       // nil if nobody has its receipt
+	steps       map[string]record.Step // by field
+	storedAfter string                 // the tag that its record says it waits for, which lasts until it has run
+	ownDelay    time.Duration          // of a job that waits for a tag
+	scheduling  *modelScheduling       // nil if nobody has its receipt
 }
 
 type modelPool struct {
@@ -134,12 +143,15 @@ type modelPool struct {
 	takenAway []*Delivery // by the last recovery
 }
 
+// longestKey also serves as the longest tag and group.
+var longestKey = strings.Repeat("订", record.DefaultMaxKey/3) + strings.Repeat("x", record.DefaultMaxKey%3)
+
 var (
 	someID = rapid.Custom(func(t *rapid.T) record.ID {
-		return record.ID{Kind: rapid.SampledFrom([]string{"a", `b:\c`}).Draw(t, "kind"), Key: rapid.SampledFrom([]string{"1", "2\t", "订"}).Draw(t, "key")}
+		return record.ID{Kind: rapid.SampledFrom([]string{"a", `b:\c`}).Draw(t, "kind"), Key: rapid.SampledFrom([]string{"1", "2\t", longestKey}).Draw(t, "key")}
 	})
 	somePayload = rapid.Custom(func(t *rapid.T) []byte {
-		return bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, rapid.SampledFrom([]int{0, 1, 100, record.MaxInlinePayload + 1}).Draw(t, "size"))
+		return bytes.Repeat([]byte{rapid.Byte().Draw(t, "byte")}, rapid.SampledFrom([]int{0, 1, 100, record.MaxInlinePayload, record.MaxInlinePayload + 1}).Draw(t, "size"))
 	})
 	someDelay = rapid.SampledFrom([]time.Duration{0, 0, time.Hour})
 )
@@ -166,7 +178,7 @@ func (m *model) anyOverdue(urgent bool) bool {
 
 // place is where a job goes for a delay: a due one does not overtake those of its lane that wait for the mover.
 func (m *model) place(j *modelJob, delay time.Duration) {
-	j.After, j.WaitsFor = "", ""
+	j.After, j.storedAfter, j.WaitsFor = "", "", ""
 	j.state, j.overdue, j.suspect, j.run, j.parked, j.dueLater = Scheduled, false, false, nil, false, delay > 0
 	if delay == 0 && j.Group != "" {
 		m.joins++
@@ -190,6 +202,9 @@ func (m *model) drawJob(t *rapid.T) Job {
 	}
 	job.Urgent, job.Replace = rapid.Bool().Draw(t, "urgent"), rapid.Bool().Draw(t, "replace")
 	job.StartBy = someDeadline.Draw(t, "deadline")
+	if m.large && rapid.Bool().Draw(t, "is the largest") {
+		job.Headers, job.Payload = largestHeaders, bytes.Repeat([]byte{'x'}, record.DefaultMaxPayload)
+	}
 	if m.extended {
 		m.drawExtension(t, &job)
 		if job.Debounce != nil || job.After != "" {
@@ -259,26 +274,29 @@ func (m *model) store(job Job, due time.Time) Status {
 	case m.taken[job.ID] && !overrides:
 		want = Taken
 	}
-	if want == Duplicate || want == Taken {
+	if want == Duplicate && !old.joinTags(job.Tags) {
+		want = Untagged
+	}
+	if want == Duplicate || want == Taken || want == Untagged {
 		return want
 	}
 	delete(m.taken, job.ID)
 	if old != nil {
 		m.end(old, record.Replaced)
 	}
-	j := &modelJob{payload: job.Payload, urgent: job.Urgent, deadline: job.StartBy, attempts: job.Attempts, died: job.Died, Extension: job.Extension}
+	j := &modelJob{payload: job.Payload, headers: job.Headers, urgent: job.Urgent, deadline: job.StartBy, attempts: job.Attempts, died: job.Died, Extension: job.Extension}
 	if job.StartWithin > 0 {
 		j.deadline = due.Add(job.StartWithin)
 	}
 	m.jobs[job.ID] = j
 	switch {
 	case job.Dead:
-		j.state = Dead
+		j.state, j.storedAfter = Dead, job.After
 	case job.Debounce != nil:
 		m.debounce(j, old, job.When.In+job.Debounce.Quiet)
 	case job.After != "":
 		m.place(j, time.Hour)
-		j.After, j.ownDelay = job.After, job.When.In
+		j.After, j.storedAfter, j.ownDelay = job.After, job.After, job.When.In
 	default:
 		m.place(j, job.When.In)
 	}
@@ -296,6 +314,7 @@ func (m *model) Cancel(t *rapid.T) {
 	interrupt := !m.plain && rapid.Bool().Draw(t, "interrupt")
 	for _, id := range rapid.SliceOfN(someID, 1, 3).Draw(t, "ids") {
 		targets, want = append(targets, Target{ID: id}), append(want, m.cancel(id, interrupt))
+		m.cancelled[id.Field()] = m.cancelled[id.Field()] || m.hasOutbox || want[len(want)-1] == ""
 	}
 	was, err := m.q.Cancel(m.ctx, targets, interrupt)
 	must(t, err)
@@ -415,7 +434,7 @@ func (m *model) Check(t *rapid.T) {
 			must(t, err)
 			j := m.jobs[s.ID]
 			if j == nil || j.state != state || j.attempts != s.Attempts || j.crashes != s.Crashes ||
-				j.urgent != s.Urgent || !j.deadline.Equal(s.StartBy) || !bytes.Equal(j.payload, s.Payload) || !j.died.IsZero() && !j.died.Equal(s.Since) {
+				j.urgent != s.Urgent || !j.deadline.Equal(s.StartBy) || !bytes.Equal(j.payload, s.Payload) || !maps.Equal(j.headers, s.Headers) || !j.died.IsZero() && !j.died.Equal(s.Since) {
 				t.Fatalf("stored %+v, want %+v", s, j)
 			}
 			j.checkExtension(t, &s.Stored)
@@ -424,6 +443,9 @@ func (m *model) Check(t *rapid.T) {
 	}
 	m.checkGroups(t)
 	m.checkTags(t)
+	if audit, err := m.q.Audit(m.ctx); err != nil || audit.Total() > 0 {
+		t.Fatalf("the audit finds %+v, %v", audit, err)
+	}
 	for _, p := range m.pools {
 		held, _, err := p.Held(m.ctx)
 		must(t, err)

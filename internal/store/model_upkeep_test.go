@@ -86,6 +86,13 @@ func (m *model) Remove(t *rapid.T) {
 		must(t, err)
 		m.done, m.flow = 0, modelFlow{ticks: m.flow.ticks}
 		m.forgetSettings()
+		for id, s := range m.withResult { // a taken key still says that there was a result
+			if !m.taken[id] {
+				delete(m.withResult, id)
+			} else if s != nil {
+				s.result = nil
+			}
+		}
 	}
 }
 

@@ -15,8 +15,6 @@ type moveReply struct {
 	TagsDue           bool
 }
 
-const maxMove = 1000
-
 // MoverPoll is how often a mover looks at a queue unasked, which covers a lost
 // wake-up. Scripts send none for a job that is due in twice this time or later.
 const MoverPoll = time.Second

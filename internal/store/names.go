@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -11,7 +12,7 @@ import (
 )
 
 // source has the scripts, and the values of the names in them.
-var source = lua.Source{
+var source = &lua.Source{
 	Files: lua.Files,
 	// Its variable is named as the linker's are, so that none in a script hides it.
 	Preamble: fmt.Sprintf("local lib_prefix = string.sub(KEYS[1], 1, -%d)", len(voidKey)+1),
@@ -64,7 +65,9 @@ var numbers = map[string]int{
 	"LIMIT.usual_lease": int(usualLease.Milliseconds()), "LIMIT.claim_bytes": MaxClaimBytes,
 	"LIMIT.follow_up_poll": int(followUpPoll.Milliseconds()), "LIMIT.late_groups": LateGroups,
 	"LIMIT.remember_put_off": int(rememberPutOff.Milliseconds()), "LIMIT.keep_samples": int(keepSamples.Milliseconds()),
-	"LIMIT.remember_rows":     int(rememberRows.Milliseconds()),
+	"LIMIT.keep_deleted_marks": int(keepDeletedMarks.Milliseconds()), "LIMIT.recent_cancels": maxRecentCancels, "LIMIT.keep_cancels": int(keepCancels.Milliseconds()),
+	"LIMIT.read_at_once": readAtOnce, "LIMIT.page": pageSize, "LIMIT.margin_percent": memoryMarginPercent, "LIMIT.tags": record.MaxTags, "LIMIT.overlaps": maxOverlaps,
+	"FLAG.has_origin": record.HistoryHasOrigin, "SIZE.origin": record.OriginSize, "TAG.error": record.TagError, "RECEIPT.untagged": int(Untagged),
 	"LIMIT.wake_mover_within": int(2 * MoverPoll.Milliseconds()),
 }
 
@@ -85,13 +88,17 @@ var texts = map[string]string{
 	"TICK.fired": tickFired, "TICK.skipped": tickSkipped,
 	"LEFT.running": string(LeftRunning), "LEFT.unreadable": string(LeftUnreadable),
 	"MARK.applied": string(Applied), "MARK.detached": string(Detached), "MARK.refused": string(Refused), "MARK.resend": string(Resend),
+	"SAVE.untagged": refusedUntagged, "SAVE.unordered": refusedUnordered, "TICK.too_many": tickTooMany, "FAULT.index": string(WrongIndex),
+	"LIMIT.keep_marks": strconv.FormatInt(keepMarks.Milliseconds(), 10), "TEXT.no_group_limits": noGroupLimits, "TEXT.sweep_now": sweepNowSuffix,
+	"TEXT.dropped_result": droppedResultMark, "TEXT.dropped_results": "dropped_results",
+	"META.short_of_memory": shortOfMemoryField, "META.needs_audit": "needs audit",
 	"FAULT.stray_ticket": string(StrayTicket), "FAULT.stray_payload": string(StrayPayload),
 	"FAULT.stranded_record": string(StrandedRecord), "FAULT.unreadable_record": string(UnreadableRecord),
 
 	"META.paused_until": pauseField, "META.concurrency": concurrencyField, "META.rate": rateField,
 	"META.tokens": tokensField, "META.token_waiter": tokenWaiterField, "META.held_back": heldBackField,
 	"META.last_put_off": lastPutOffField, "META.sampled": sampledField,
-	"META.any_taken": "any taken", "META.turns": "turns", "META.last_joined": "last joined",
+	"META.any_taken": anyTakenField, "META.turns": "turns", "META.last_joined": "last joined",
 	"META.keep_history": "keep history", "META.outcomes": "outcomes", "META.total": totalPrefix,
 	"META.total_done": totalPrefix + record.Done.String(), "META.total_cancelled": totalPrefix + record.Cancelled.String(),
 
@@ -103,14 +110,18 @@ var texts = map[string]string{
 	"TEXT.expired":    record.ExpiredText, "TEXT.claim_only": claimOnlySuffix,
 }
 
-// keyNames returns KEY.x for each key, and the lists x.keys and x.types for each use and for ALL.
+// keyNames returns KEY.x for each key, and the lists x.keys and x.types for each use, for ALL and for the CONTENT that goes with a queue.
 func keyNames() map[string]string {
 	names := map[string]string{"KEY.prefix": "lib_prefix"}
 	keys, types := map[use][]string{}, map[use][]string{}
 	for _, k := range allKeys {
 		code := "(lib_prefix .. " + quote(k.name) + ")"
 		names["KEY."+strings.ReplaceAll(k.name, ":", "_")] = code
-		for _, u := range []use{k.use, "ALL"} {
+		uses := []use{k.use, "ALL"}
+		if !slices.Contains(outlastingKeys, k) {
+			uses = append(uses, "CONTENT")
+		}
+		for _, u := range uses {
 			keys[u], types[u] = append(keys[u], code), append(types[u], quote(k.redisType))
 		}
 	}

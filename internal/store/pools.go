@@ -70,6 +70,7 @@ func listsFor(concurrency int) int { return (concurrency+jobsPerList-1)/jobsPerL
 // Join returns a pool's place in the queue, which its first Exchange registers.
 // The id is unique and holds no space.
 func (q *Queue) Join(id string, lease time.Duration, p Profile) *Member {
+	q.Keep()
 	lists := listsFor(p.Concurrency)
 	description, _ := json.Marshal(p) //nolint:errchkjson // strings, numbers and a time of today
 	return &Member{

@@ -57,6 +57,7 @@ func (q *Queue) ensureRegistered(ctx context.Context) error {
 			return err
 		}
 		r.at.Store(now)
+		q.Keep()
 		return nil
 	}
 	fresh := time.Duration(now-at).Abs() < RegisterEvery && failures == r.failures.Load()

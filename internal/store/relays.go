@@ -15,7 +15,7 @@ const relayStateLasts = 15 * time.Second
 
 // A RelayState is what the leading relay of a source says of it. Its JSON is part of the stored format.
 type RelayState struct {
-	Source string        `json:"-"`
+	Source string        `json:"source,omitempty"`
 	ID     string        `json:"id"`
 	Lag    time.Duration `json:"lag_ns"`
 	Error  string        `json:"error,omitempty"`
@@ -23,11 +23,11 @@ type RelayState struct {
 	Reported int64 `json:"reported"`
 }
 
-// relaysKey is a hash: source -> RelayState. It expires after the last relay's state does.
+// relaysKey is a hash: the name of a relay's lock -> RelayState. It expires after the last relay's state does.
 func (s *Store) relaysKey() string { return s.Namespace + ":relays" }
 
 // ReportRelay stores a relay's state, in one attempt.
-func (s *Store) ReportRelay(ctx context.Context, state RelayState) error {
+func (s *Store) ReportRelay(ctx context.Context, name string, state RelayState) error {
 	return s.conn.Try(ctx, s.relaysKey(), func(c *conn.Conn) (err error) {
 		if state.Reported, err = nowMillis(c); err != nil {
 			return err
@@ -37,21 +37,21 @@ func (s *Store) ReportRelay(ctx context.Context, state RelayState) error {
 			return err
 		}
 		// Do sends both commands, and returns the first refusal.
-		c.Send("HSET", s.relaysKey(), state.Source, text)
+		c.Send("HSET", s.relaysKey(), name, text)
 		_, err = c.Do("PEXPIRE", s.relaysKey(), relayStateLasts.Milliseconds())
 		return err
 	})
 }
 
-// ForgetRelay deletes a source's state, in one attempt.
-func (s *Store) ForgetRelay(ctx context.Context, source string) error {
+// ForgetRelay deletes a relay's state, in one attempt.
+func (s *Store) ForgetRelay(ctx context.Context, name string) error {
 	return s.conn.Try(ctx, s.relaysKey(), func(c *conn.Conn) error {
-		_, err := c.Do("HDEL", s.relaysKey(), source)
+		_, err := c.Do("HDEL", s.relaysKey(), name)
 		return err
 	})
 }
 
-// Relays returns the states that have not expired, by source.
+// Relays returns the states that have not expired, by source. Outboxes on several servers can have the same.
 func (s *Store) Relays(ctx context.Context) (states []RelayState, err error) {
 	err = s.conn.Do(ctx, s.relaysKey(), func(c *conn.Conn) error {
 		r := conn.Read(c.Do("HGETALL", s.relaysKey()))

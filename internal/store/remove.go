@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,15 +40,33 @@ func (q *Queue) Remove(ctx context.Context) (found bool, err error) {
 		listed, err = redis.Bool(c.Do("SREM", s.queuesKey(), q.Name))
 		return err
 	})
-	q.registration.at.Store(0)
-	return listed || reply.HadKeys, err
+	q.Forget()
+	return listed || reply.HadKeys, cmp.Or(err, q.PurgeResults(ctx))
 }
 
 // InUse reports, in one attempt, whether the queue has anything that Remove would delete or refuse.
 func (q *Queue) InUse(ctx context.Context) (inUse bool, err error) {
 	err = q.store.conn.Try(ctx, q.void, func(c *conn.Conn) (err error) {
-		inUse, err = redis.Bool(c.Do("EXISTS", q.key(jobsKey), q.key(ticksKey), q.key(poolsKey), q.key(metaKey)))
-		return err
+		c.Send("EXISTS", q.key(jobsKey), q.key(ticksKey), q.key(poolsKey))
+		c.Send("HLEN", q.key(metaKey))
+		c.Send("HEXISTS", q.key(metaKey), anyTakenField) // which outlasts a removal
+		r := c.Flush()
+		keys, fields, outlasting := r.Int(), r.Int(), r.Int()
+		inUse = keys > 0 || fields > outlasting
+		return r.Err()
 	})
 	return inUse, err
+}
+
+// Exists reports whether the queue is listed or in use.
+func (q *Queue) Exists(ctx context.Context) (exists bool, err error) {
+	if exists, err = q.InUse(ctx); exists || err != nil {
+		return exists, err
+	}
+	s := q.store
+	err = s.conn.Try(ctx, s.queuesKey(), func(c *conn.Conn) (err error) {
+		exists, err = redis.Bool(c.Do("SISMEMBER", s.queuesKey(), q.Name))
+		return err
+	})
+	return exists, err
 }

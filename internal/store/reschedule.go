@@ -18,9 +18,9 @@ type rescheduleArgs struct {
 }
 
 type rescheduleTarget struct {
-	ID    string
-	State State
-	Stamp string
+	ID       string
+	State    State
+	Revision string
 }
 
 type rescheduleReply struct {
@@ -37,10 +37,14 @@ const (
 // Reschedule gives up to a page of jobs a new time, and returns it. It also
 // returns the state each job was in, or "" for one that was not found.
 func (q *Queue) Reschedule(ctx context.Context, targets []Target, when When, force bool) (due time.Time, was []State, err error) {
-	args := rescheduleArgs{Touch: q.store.touch(), Stamp: record.NewStamp(), When: when.String(), Force: force}
-	for _, t := range targets {
-		args.Targets = append(args.Targets, rescheduleTarget{ID: t.Field(), State: t.state, Stamp: t.stamp})
-	}
-	reply, err := change(ctx, q, rescheduleScript, &args, func() { args.Stamp = record.Repeated(args.Stamp) })
-	return time.UnixMilli(reply.Due), reply.Was, err
+	was, err = inParts(targets, func(part []Target) ([]State, error) {
+		args := rescheduleArgs{Touch: q.store.touch(), Stamp: record.NewStamp(), When: when.String(), Force: force}
+		for _, t := range part {
+			args.Targets = append(args.Targets, rescheduleTarget{ID: t.Field(), State: t.state, Revision: t.revision})
+		}
+		reply, err := change(ctx, q, rescheduleScript, &args, func() { args.Stamp = record.Repeated(args.Stamp) })
+		due = time.UnixMilli(reply.Due)
+		return reply.Was, err
+	})
+	return due, was, err
 }

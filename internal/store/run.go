@@ -8,14 +8,6 @@ import (
 	"github.com/dueq-go/dueq/internal/store/lua"
 )
 
-// The bounds of one script's work.
-const (
-	maxBatch      = 500
-	maxBatchBytes = 1 << 20
-	// maxArguments is the most that a script passes to one command. Redis's Lua stops at 8,000, and 6.2 crashes just below that.
-	maxArguments = 2000
-)
-
 type script[Args, Reply any] interface {
 	Run(c *conn.Conn, key string, args *Args) (Reply, error)
 	RunEach(c *conn.Conn, keys []string, args *Args) ([]*Reply, error)
@@ -46,7 +38,7 @@ func try[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], 
 		reply, err = s.Run(c, q.void, args)
 		return err
 	})
-	return reply, q.nameWrongKey(ctx, err)
+	return reply, q.afterError(ctx, err)
 }
 
 // read runs a script that is safe to repeat as it is, and again after transient failures until ctx ends.
@@ -55,7 +47,7 @@ func read[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply],
 		reply, err = s.Run(c, q.void, args)
 		return err
 	})
-	return reply, q.nameWrongKey(ctx, err)
+	return reply, q.afterError(ctx, err)
 }
 
 // queuesPerTrip is how many queues' scripts share a round trip.
@@ -118,7 +110,7 @@ func change[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply
 		inDoubt = c.Sent()
 		return err
 	})
-	return reply, q.nameWrongKey(ctx, err)
+	return reply, q.afterError(ctx, err)
 }
 
 // A rewordedError has its own text in place of its cause's.
@@ -129,3 +121,17 @@ type rewordedError struct {
 
 func (e rewordedError) Error() string { return e.text }
 func (e rewordedError) Unwrap() error { return e.cause }
+
+// inParts is for a script that stops when it has read enough. It calls send with what is left of
+// items until each has a result. After the first part, an error leaves the whole in doubt.
+func inParts[Item, Result any](items []Item, send func([]Item) ([]Result, error)) ([]Result, error) {
+	results, err := send(items)
+	for err == nil && len(results) < len(items) {
+		var more []Result
+		if more, err = send(items[len(results):]); err != nil {
+			err = unansweredError{err}
+		}
+		results = append(results, more...)
+	}
+	return results, err
+}

@@ -132,7 +132,7 @@ func (s *Store) Samples(ctx context.Context, queues []string, series Series, now
 			values = r.Texts()
 			return r.Err()
 		})
-		return values, q.nameWrongKey(ctx, err)
+		return values, q.afterError(ctx, err)
 	})
 	for _, ofQueue := range values {
 		for i, value := range ofQueue {

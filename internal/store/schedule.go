@@ -16,8 +16,12 @@ const (
 	Created Status = iota + 1
 	Duplicate
 	Replaced
-	Taken // a job that is done keeps the key, until the receipt's Due
+	Taken    // a job that is done keeps the key, until the receipt's Due
+	Untagged // a Duplicate whose tags the key's job cannot take
 )
+
+// ErrUntagged says why a job is Untagged.
+var ErrUntagged = record.Invalid("the key has a job, which is kept and cannot take these tags: it would have over %d, or it is to run after one of them; replace that job", record.MaxTags)
 
 // A Job is a job to schedule.
 type Job struct {
@@ -41,6 +45,9 @@ func (j *Job) Check(l record.Limits) error {
 	}
 	if j.After != "" && j.StartWithin != 0 {
 		return record.Invalid("the job is to run after a tag, so it has no due time yet to count a deadline from: give the deadline as a time")
+	}
+	if j.Restored && j.Dead && j.Cause == record.Unreadable {
+		l.Payload = len(j.Payload) // it holds whatever could not be read, which may be why it is dead
 	}
 	return cmp.Or(j.When.Check(), j.checkDeadline(), l.CheckSteps(j.Steps), l.CheckRecord(&j.Record))
 }

@@ -40,6 +40,7 @@ type scheduleOption struct {
 type scheduleReply struct {
 	Now, Micros int64
 	Outcomes    int64      // of the queue, before this call
+	Count       int        // of the jobs that it came to
 	Taken       []takenRow // the jobs whose key had a record; all others were created
 }
 
@@ -63,13 +64,13 @@ type entry struct {
 
 func newEntry(j Job) entry {
 	e := entry{kind: j.Kind, ticket: record.NewStamp() + string(j.Lane()) + j.Kind + "\t" + j.Key, when: j.When}
-	e.origin, j.HasSteps = e.ticket[:originSize], len(j.Steps) > 0
+	e.origin, j.HasSteps = e.ticket[:record.OriginSize], len(j.Steps) > 0
 	apart := j.PlacePayload()
 	if j.Format() == record.PlainFormat {
 		j.Place = record.Place{}
 	} else {
 		j.Place.Birth = cmp.Or(j.Place.Birth, e.ticket[:record.StampSize])
-		e.origin = j.Place.Birth[:originSize]
+		e.origin = j.Place.Birth[:record.OriginSize]
 	}
 	if j.After != "" && !j.Dead {
 		e.timeout = cmp.Or(j.AfterTimeout, record.DefaultAfterTimeout)
@@ -111,8 +112,11 @@ func (e *entry) size() int {
 // repeat readies e to be sent again after a try that may have taken effect.
 func (e *entry) repeat() { e.ticket = record.Repeated(e.ticket) }
 
-// sendEntries runs schedule.lua.
 func (q *Queue) sendEntries(ctx context.Context, entries []entry) ([]Receipt, error) {
+	return inParts(entries, func(part []entry) ([]Receipt, error) { return q.runSchedule(ctx, part) })
+}
+
+func (q *Queue) runSchedule(ctx context.Context, entries []entry) ([]Receipt, error) {
 	n := len(entries)
 	texts := make([]string, 2*n)
 	args := scheduleArgs{Touch: q.store.touch(), Tickets: texts[:n], Whens: texts[n:], Bodies: make([][]byte, n)}
@@ -144,7 +148,7 @@ func (q *Queue) sendEntries(ctx context.Context, entries []entry) ([]Receipt, er
 	if err != nil {
 		return nil, err
 	}
-	return reply.receipts(entries), nil
+	return reply.receipts(entries[:reply.Count]), nil
 }
 
 func (r *scheduleReply) receipts(entries []entry) []Receipt {

@@ -29,8 +29,8 @@ type statsReply struct {
 	Pools, ExpiredPools                          int
 	Meta                                         []string // its fields and their values
 
-	MoreTickets bool // all that were read of some list were stale
-	NextPool    int  // the first that was not read, or 0
+	NextTicket int // if all that were read of some list were stale, how many to pass over; or 0
+	NextPool   int // the first that was not read, or 0
 }
 
 // firstTickets is how many tickets of each ready list the first call reads.
@@ -125,9 +125,9 @@ func (r *statsReply) stats() Stats {
 func (q *Queue) readStats(ctx context.Context) (statsReply, error) {
 	args := statsArgs{Tickets: firstTickets}
 	first, err := read(ctx, q, statsScript, &args)
-	for page := first; err == nil && (page.MoreTickets || page.NextPool > 0); {
-		if page.MoreTickets {
-			args.SkipTickets, args.Tickets = args.SkipTickets+args.Tickets, maxMove
+	for page := first; err == nil && (page.NextTicket > 0 || page.NextPool > 0); {
+		if page.NextTicket > 0 {
+			args.SkipTickets, args.Tickets = page.NextTicket, maxMove
 		}
 		args.SkipPools = max(args.SkipPools, page.NextPool)
 		page, err = read(ctx, q, statsScript, &args)

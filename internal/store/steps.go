@@ -35,17 +35,23 @@ type stepsReply struct {
 	Fields [][]byte // and their values
 }
 
-// Why a script stores no step.
+// Why a script stores no step or row.
 const (
 	refusedLost     = "lost"
 	refusedTooMany  = "too many"
 	refusedTooLarge = "too large"
+	// These two are for a row of an outbox.
+	refusedUntagged  = "untagged"
+	refusedUnordered = "unordered"
 )
 
 // ErrRunOver is the error of a run whose job is no longer its own.
 var ErrRunOver = errors.New("the job was cancelled, replaced or given to another worker, so this run can save nothing")
 
-var refusals = map[string]error{refusedLost: ErrRunOver, refusedTooMany: record.ErrTooManySteps, refusedTooLarge: record.ErrStepsTooLarge}
+var refusals = map[string]error{
+	refusedLost: ErrRunOver, refusedTooMany: record.ErrTooManySteps, refusedTooLarge: record.ErrStepsTooLarge,
+	refusedUntagged: ErrUntagged, refusedUnordered: errUnordered,
+}
 
 // SaveStep stores a step of the run that has ticket, and returns it as it is stored. A sleep or wait lasts for d from
 // when it was first saved. A wait comes back as the signal, if that has come, and as a timeout once its time has passed.
@@ -83,4 +89,12 @@ func (q *Queue) Steps(ctx context.Context, ticket record.Ticket) (steps []record
 type Progress struct {
 	Ticket record.Ticket
 	Value  string // see record.StepProgress
+}
+
+// FitProgress returns for how many of n runs one exchange can store the progress.
+func FitProgress(n int, job func(i int) *Delivery) (fit int) {
+	for size := 0; fit < min(n, MaxClaim) && size < maxBatchBytes; fit++ {
+		size += job(fit).Size()
+	}
+	return fit
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/outage"
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // A State is where a job is.
@@ -54,11 +55,12 @@ type Store struct {
 	Outages *outage.Log
 
 	conn       *conn.Client
-	queues     sync.Map // name -> *Queue
-	background sync.WaitGroup
+	queues     sync.Map // name -> *Queue, of those that it has used
+	background wait.Group
 	advising   chan struct{} // a lock, which guards advised
 	advised    bool
 	waiters    waiters
+	endIndexes sync.Map // name of a queue -> *endIndex
 }
 
 // Open returns a store. It connects when first used.
@@ -84,7 +86,7 @@ func Open(cfg Config) (*Store, error) {
 func (s *Store) Close() {
 	s.conn.Close()
 	s.waiters.close()
-	s.background.Wait()
+	s.background.Close()
 }
 
 // A Queue is the keys of one queue.
@@ -98,14 +100,23 @@ type Queue struct {
 	registration registration
 }
 
-// Queue returns the queue with the given name, which must be valid.
+// Queue returns the queue with the given name, which must be valid. The store
+// keeps nothing of a queue that is only read, since anybody may ask for any name.
 func (s *Store) Queue(name string) *Queue {
-	found, ok := s.queues.Load(name)
-	if !ok {
-		found, _ = s.queues.LoadOrStore(name, s.newQueue(name))
+	if found, ok := s.queues.Load(name); ok {
+		q, _ := found.(*Queue)
+		return q
 	}
-	q, _ := found.(*Queue)
-	return q
+	return s.newQueue(name)
+}
+
+// Keep makes the store count the queue as used. Its callers then share round trips.
+func (q *Queue) Keep() { q.store.queues.LoadOrStore(q.Name, q) }
+
+// Forget undoes Keep.
+func (q *Queue) Forget() {
+	q.store.queues.Delete(q.Name)
+	q.registration.at.Store(0)
 }
 
 func (s *Store) newQueue(name string) *Queue {
@@ -123,9 +134,9 @@ func (s *Store) LeaderKey() string { return s.Namespace + ":leader" }
 func (s *Store) RelayKey(source string) string { return s.Namespace + ":relay:" + source }
 
 // WatchMovers calls look, until ctx ends, with the name of each queue that has
-// an earlier job than before, or with "" for all queues and their list.
-func (s *Store) WatchMovers(ctx context.Context, look func(queue string)) {
-	s.conn.Subscribe(ctx, s.moversChannel(), look)
+// an earlier job than before or needs a sweep, or with "" for all queues and their list.
+func (s *Store) WatchMovers(ctx context.Context, look func(queue string, sweep bool)) {
+	s.conn.Subscribe(ctx, s.moversChannel(), func(message string) { look(strings.CutSuffix(message, sweepNowSuffix)) })
 }
 
 // WatchPools calls look, until ctx ends, with the name of each queue whose
@@ -134,8 +145,8 @@ func (s *Store) WatchPools(ctx context.Context, look func(queue string, claimOnl
 	s.conn.Subscribe(ctx, s.poolsChannel(), func(message string) { look(strings.CutSuffix(message, claimOnlySuffix)) })
 }
 
-// claimOnlySuffix follows the name of a queue whose pools need only claim.
-const claimOnlySuffix = "\n"
+// These follow the name of a queue whose pools need only claim, and of one that needs a sweep.
+const claimOnlySuffix, sweepNowSuffix = "\n", "\n"
 
 func (s *Store) moversChannel() string { return s.Namespace + ":movers" }
 func (s *Store) poolsChannel() string  { return s.Namespace + ":pools" }

@@ -31,7 +31,7 @@ func (s *Store) Survey(ctx context.Context, names []string) ([]Stats, []error) {
 		// A queue that was refused, or that takes more than one call, is read by itself.
 		var singles sync.WaitGroup
 		for i, at := range indexes {
-			if r := replies[i]; r != nil && !r.MoreTickets && r.NextPool == 0 {
+			if r := replies[i]; r != nil && r.NextTicket == 0 && r.NextPool == 0 {
 				stats[at] = r.stats()
 				continue
 			}

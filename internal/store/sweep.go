@@ -24,10 +24,11 @@ type sweepReply struct {
 	More    bool
 	Expired []expiredRow
 	// The spec, a tab and the zone of the recurring job with the first tick, and that tick.
-	FirstCron string
-	FirstTick int64
-	OldTags   bool
-	IsFirst   bool
+	FirstCron  string
+	FirstTick  int64
+	OldTags    bool
+	IsFirst    bool
+	NeedsAudit bool
 }
 
 type expiredRow struct {
@@ -58,6 +59,8 @@ type Swept struct {
 	OldTags bool
 	// IsFirst says that no mover has swept the queue before, so it is new.
 	IsFirst bool
+	// NeedsAudit says that a script has failed half way, or that the counts show a stranded job.
+	NeedsAudit bool
 }
 
 // Sweep trims a batch of dead jobs, history and stale tickets, and finds the pools whose lease is over.
@@ -66,7 +69,7 @@ func (q *Queue) Sweep(ctx context.Context, keep Retention) (Swept, error) {
 		KeepDead: keep.Dead, KeepHistory: keep.History,
 		KeepDeadFor: keep.DeadFor.Milliseconds(), KeepHistoryFor: keep.HistoryFor.Milliseconds(), Stamp: record.NewStamp(),
 	})
-	swept := Swept{Now: instant(reply.Now), Trimmed: reply.Trimmed, More: reply.More, OldTags: reply.OldTags, IsFirst: reply.IsFirst, Expired: map[string]time.Duration{}}
+	swept := Swept{Now: instant(reply.Now), Trimmed: reply.Trimmed, More: reply.More, OldTags: reply.OldTags, IsFirst: reply.IsFirst, NeedsAudit: reply.NeedsAudit, Expired: map[string]time.Duration{}}
 	for _, row := range reply.Expired {
 		swept.Expired[row.Pool] = time.Duration(row.Lease) * time.Millisecond
 	}

@@ -41,21 +41,29 @@ type TagCounts struct{ Pending, Done, Dead, Cancelled, Waiting int }
 // A tagLook has some tags' rows, by the queues that have any tag. It was not taken at one instant.
 type tagLook map[string][]tagRow
 
-// lookAtTags fails if any queue cannot be read, since that may have the jobs that matter.
-func (s *Store) lookAtTags(ctx context.Context, tags []string, watch bool) (tagLook, error) {
+// queuesWith returns the names of the queues that have any of some keys. It fails if any queue cannot be read.
+func (s *Store) queuesWith(ctx context.Context, keys ...key) (found []string, err error) {
 	names, err := s.QueueNames(ctx)
 	if err != nil {
 		return nil, err
 	}
 	names = s.withUsed(names) // the list may have lost some, until a mover restores them
-	may, errs := s.mayHave(ctx, names, tagJobsKey, tagCountsKey)
-	var tagged []string
+	may, errs := s.mayHave(ctx, names, keys...)
 	for i, name := range names {
 		if errs[i] != nil {
 			return nil, fmt.Errorf("the queue %q: %w", name, errs[i])
 		} else if may[i] {
-			tagged = append(tagged, name)
+			found = append(found, name)
 		}
+	}
+	return found, nil
+}
+
+// lookAtTags fails if any queue cannot be read, since that may have the jobs that matter.
+func (s *Store) lookAtTags(ctx context.Context, tags []string, watch bool) (tagLook, error) {
+	tagged, err := s.queuesWith(ctx, tagJobsKey, tagCountsKey)
+	if err != nil {
+		return nil, err
 	}
 	replies, errs := readEach(ctx, s, tagged, tagLookScript, &tagLookArgs{Watch: watch, Tags: tags})
 	look := tagLook{}
@@ -110,6 +118,16 @@ func (s *Store) Tag(ctx context.Context, tag string) (TagCounts, error) {
 
 // CancelTag cancels a tag's jobs until there is an instant at which it has none. It returns how many, also after an error.
 func (s *Store) CancelTag(ctx context.Context, tag string, interrupt bool) (n int, err error) {
+	// A queue that an outbox feeds is told even if it has none of the tag's jobs, which may be on their way.
+	fed, err := s.queuesWith(ctx, outboxKey)
+	for i := 0; i < len(fed) && err == nil; i++ {
+		var reply tagCancelReply
+		reply, err = change(ctx, s.Queue(fed[i]), tagCancelScript, &tagCancelArgs{Touch: s.touch(), Tag: tag, Interrupt: interrupt}, nil)
+		n += reply.Cancelled
+	}
+	if err != nil {
+		return n, err
+	}
 	for earlier := tagLook(nil); ; {
 		look, err := s.lookAtTags(ctx, []string{tag}, false)
 		if err != nil || earlier != nil && look.hasEnded(earlier, 0) {

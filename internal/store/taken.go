@@ -10,6 +10,9 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
+// anyTakenField, of meta, tells the fast paths that some key may be taken.
+const anyTakenField = "any taken"
+
 // TakenUntil returns, for each id, until when a job that is done keeps it taken, or zero.
 func (q *Queue) TakenUntil(ctx context.Context, ids ...record.ID) (ends []time.Time, err error) {
 	if len(ids) == 0 {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/gomodule/redigo/redis"
@@ -23,9 +24,16 @@ func (q *Queue) WrongKeys(ctx context.Context) ([]WrongKey, error) {
 	return reply.Wrong, err
 }
 
-// nameWrongKey replaces Redis's WRONGTYPE error, which names no key, by one that does.
-func (q *Queue) nameWrongKey(ctx context.Context, err error) error {
-	if err == nil || !conn.Says(err, "WRONGTYPE") {
+// afterError takes the result of a call. If a script has failed half way, it asks for an audit.
+// It replaces Redis's WRONGTYPE error, which names no key, by one that does.
+func (q *Queue) afterError(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, halfDone := errors.AsType[lua.Failure](err); halfDone {
+		q.askForAudit(ctx)
+	}
+	if !conn.Says(err, "WRONGTYPE") {
 		return err
 	}
 	var reply typesReply

@@ -15,6 +15,7 @@ const day = 24 * time.Hour
 
 var (
 	durationSyntax = regexp.MustCompile(`^[+-]?((\d+\.?\d*|\.\d+)(d|h|m|s|ms|us|µs|μs|ns))+$`)
+	bareNumber     = regexp.MustCompile(`^[+-]?\d+(\.\d+)?$`)
 	durationTerm   = regexp.MustCompile(`([\d.]+)([^\d.]+)`)
 )
 
@@ -44,6 +45,14 @@ func ParseDuration(text string) (time.Duration, error) {
 		return -total, nil
 	}
 	return total, nil
+}
+
+// WithSeconds gives a bare number the unit that it has in JSON. What a person types must name its unit.
+func WithSeconds(text string) string {
+	if bareNumber.MatchString(strings.TrimSpace(text)) {
+		return strings.TrimSpace(text) + "s"
+	}
+	return text
 }
 
 // FormatDuration rounds d to what a person wants to know of it: "1d12h", "10m",

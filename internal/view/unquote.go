@@ -1,6 +1,7 @@
 package view
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"regexp"
@@ -29,3 +30,6 @@ func CheckPairs(text string) error {
 	}
 	return nil
 }
+
+// IsEmptyArray reports whether JSON is [], which is what PHP writes for an empty object.
+func IsEmptyArray(text []byte) bool { return string(bytes.Join(bytes.Fields(text), nil)) == "[]" }

@@ -3,7 +3,9 @@ package wait
 
 import (
 	"context"
+	"maps"
 	"math/rand/v2"
+	"sync"
 	"time"
 )
 
@@ -49,4 +51,65 @@ func Deadline(ctx context.Context, fallback time.Duration) time.Time {
 		return deadline
 	}
 	return time.Now().Add(fallback)
+}
+
+// WithoutDeadline returns a context that ends with ctx, but is then always cancelled and never past a deadline.
+// A loop that is told to stop by a deadline would otherwise take its last call for a server that is slow.
+func WithoutDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	inner, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, cancel)
+	if ctx.Err() != nil {
+		cancel()
+	}
+	return inner, func() {
+		stop()
+		cancel()
+	}
+}
+
+// A Group is goroutines that can be started and waited for at the same time. The zero Group is ready.
+type Group struct {
+	mu      sync.Mutex
+	running map[chan struct{}]bool
+	closed  bool
+}
+
+// Go starts f and reports true, unless the group is closed.
+func (g *Group) Go(f func()) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
+		return false
+	}
+	if g.running == nil {
+		g.running = map[chan struct{}]bool{}
+	}
+	done := make(chan struct{})
+	g.running[done] = true
+	go func() {
+		f()
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.running, done)
+		close(done)
+	}()
+	return true
+}
+
+// Wait waits for the goroutines that have been started so far.
+func (g *Group) Wait() {
+	g.mu.Lock()
+	running := maps.Clone(g.running)
+	g.mu.Unlock()
+	for done := range running {
+		<-done
+	}
+}
+
+// Close lets no more start, and waits for the others.
+func (g *Group) Close() {
+	g.mu.Lock()
+	g.closed = true
+	g.mu.Unlock()
+	g.Wait()
 }

@@ -90,7 +90,9 @@ func New(t testing.TB, r *jobs.Registry, cfg Config) *Kit {
 func (k *Kit) Now() time.Time { return time.UnixMilli(k.now.Load()) }
 
 func (k *Kit) setClock(t time.Time) {
-	k.now.Store(t.UnixMilli())
+	if before := k.now.Swap(t.UnixMilli()); before != 0 {
+		k.server.Age(k.Now().Sub(time.UnixMilli(before)))
+	}
 	k.server.SetTime(k.Now())
 }
 

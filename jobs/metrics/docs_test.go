@@ -21,6 +21,7 @@ func TestTheManualHasEveryMetricAndNoOther(t *testing.T) {
 	s.schedule(jobs.Request{Ref: jobs.Ref{Kind: "mail"}})
 	s.Observe(run(jobs.EventDone, "mail", 0, 0))
 	s.Observe(jobs.Event{Type: jobs.EventTrimmed, Count: 1})
+	s.Observe(jobs.Event{Type: jobs.EventMended, Count: 1})
 	s.background(func(ctx context.Context) error {
 		return relay.Zset(ctx, s.client, relay.ZsetConfig{Key: s.namespace + ":old", Queue: "old", Kind: "old"})
 	})

@@ -26,8 +26,8 @@ var (
 
 // A tally is what this process's events add up to.
 type tally struct {
-	outcomes, trimmed  *prometheus.CounterVec
-	lateness, duration *prometheus.HistogramVec
+	outcomes, trimmed, mended *prometheus.CounterVec
+	lateness, duration        *prometheus.HistogramVec
 
 	mu     sync.Mutex
 	series map[queueKind]*series
@@ -54,6 +54,9 @@ func newTally() *tally {
 		trimmed: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "dueq_trimmed_jobs_total", Help: "Dead jobs that this process deleted for their age or number.",
 		}, []string{"queue"}),
+		mended: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "dueq_mended_total", Help: "Stranded jobs and other damage that this process's audit has mended.",
+		}, []string{"queue"}),
 		lateness: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "dueq_job_lateness_seconds", Help: "From the time a run was due to its start.", Buckets: latenessBuckets,
 		}, []string{"queue"}),
@@ -73,6 +76,8 @@ func (t *tally) observe(e jobs.Event) {
 		t.outcome(e)
 	case jobs.EventTrimmed:
 		t.trimmed.WithLabelValues(label(e.Queue)).Add(float64(max(e.Count, 0)))
+	case jobs.EventMended:
+		t.mended.WithLabelValues(label(e.Queue)).Add(float64(max(e.Count, 0)))
 	case jobs.EventAbandoned, jobs.EventReturned:
 		t.abandoned[e.Worker] = e.Count
 		if e.Count == 0 {
@@ -148,7 +153,7 @@ func (t *tally) leadsAny() bool {
 }
 
 func (t *tally) vectors() []prometheus.Collector {
-	return []prometheus.Collector{t.outcomes, t.trimmed, t.lateness, t.duration}
+	return []prometheus.Collector{t.outcomes, t.trimmed, t.mended, t.lateness, t.duration}
 }
 
 func (t *tally) describe(ch chan<- *prometheus.Desc) {

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -76,7 +77,12 @@ func (s snapshot) collect(ch chan<- prometheus.Metric, events *tally) {
 		// Relays announce themselves as movers do, but their ids are in other locks.
 		ch <- gauge(leadsHere, oneIf(events.leads(s.leader)))
 	}
+	worst := map[string]jobs.RelayInfo{} // outboxes on several servers can have one name
 	for _, r := range s.relays {
+		other := worst[r.Source]
+		worst[r.Source] = jobs.RelayInfo{Source: r.Source, Lag: max(r.Lag, other.Lag), Err: cmp.Or(r.Err, other.Err)}
+	}
+	for _, r := range worst {
 		ch <- gauge(relayUp, oneIf(r.Err == nil), label(r.Source))
 		ch <- gauge(relayLag, r.Lag.Seconds(), label(r.Source))
 	}

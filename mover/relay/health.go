@@ -19,8 +19,8 @@ const (
 // A health is what a leading relay knows of its source. It is left in Redis,
 // where health checks, metrics and doctor read it.
 type health struct {
-	source, id string
-	changed    chan struct{} // the relay has begun or ceased to fail
+	name, source, id string
+	changed          chan struct{} // the relay has begun or ceased to fail
 
 	mu       sync.Mutex
 	caughtUp time.Time // all that was due before this has been relayed
@@ -28,8 +28,8 @@ type health struct {
 	stepped  bool
 }
 
-func newHealth(source, id string) *health {
-	return &health{source: source, id: id, changed: make(chan struct{}, 1), caughtUp: time.Now()}
+func newHealth(name, source, id string) *health {
+	return &health{name: name, source: source, id: id, changed: make(chan struct{}, 1), caughtUp: time.Now()}
 }
 
 // note takes the result of a step that began at start.
@@ -63,11 +63,11 @@ func (h *health) state() store.RelayState {
 // that the lag grows while one of them hangs.
 func (h *health) report(ctx context.Context, s *store.Store) {
 	for wait.Sleep(ctx, reportEvery, h.changed) {
-		if err := s.ReportRelay(ctx, h.state()); err != nil {
+		if err := s.ReportRelay(ctx, h.name, h.state()); err != nil {
 			s.Log.WithError(err).Debug("cannot report the relay's state")
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), forgetTimeout)
 	defer cancel()
-	_ = s.ForgetRelay(ctx, h.source)
+	_ = s.ForgetRelay(ctx, h.name)
 }

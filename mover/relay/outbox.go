@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/hidden"
@@ -21,8 +22,8 @@ import (
 type OutboxConfig struct {
 	// Table is NAME or SCHEMA.NAME, unquoted and in the case the database keeps. Default: dueq_outbox.
 	Table string
-	// Name tells the outboxes of one namespace apart. Default: the database's name, a dot and Table.
-	// Give each its own if two servers have databases of one name, or only one of them is forwarded.
+	// Name is what doctor, the metrics and the log call it. Default: the database's name, a dot and Table.
+	// Give all the forwarders of one table the same.
 	Name string
 	// Lease is how long a leading forwarder that dies holds up the next. Default: 3 s.
 	Lease time.Duration
@@ -33,12 +34,15 @@ type OutboxConfig struct {
 // Outbox forwards the committed rows of an outbox to Redis, and deletes them, until ctx ends.
 // Each takes effect once, in the order of their ids. A row that cannot be read becomes a dead
 // job, with its bytes and the reason. The caller opens db with a driver of its choice, and may share it.
+// While one queue fails, or Redis is full, the rows that can go on do.
 //
 // Outbox outlasts outages of the database and of Redis. It returns an error, which is
 // [jobs.ErrInvalid], only at the start: for a bad cfg, or a table that the database shows to be unfit.
 func Outbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) error {
 	s, task := *hidden.Open(c), "open the outbox "+cmp.Or(cfg.Table, sqlname.Outbox)
 	defer s.Outages.Forget(task)
+	ctx, cancel := wait.WithoutDeadline(ctx)
+	defer cancel()
 	var backoff wait.Backoff
 	for pause := time.Duration(0); wait.Sleep(ctx, pause, nil); pause = backoff.Next() {
 		f, err := newForwarder(ctx, c, db, cfg)
@@ -47,10 +51,29 @@ func Outbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) e
 		}
 		s.Outages.Note(task, err)
 		if err == nil {
-			return loop{source: "outbox:" + f.name, lease: cfg.Lease, events: f.events, step: f.step}.run(ctx, c)
+			return f.run(ctx, c, cfg)
 		}
 	}
 	return nil
+}
+
+// run forwards until ctx ends. The forwarders of each database server elect a leader, and so they elect anew after a switchover.
+func (f *forwarder) run(ctx context.Context, c *jobs.Client, cfg OutboxConfig) (err error) {
+	for ctx.Err() == nil && err == nil {
+		f.events = report.New(f.store.Log, cfg.OnEvent)
+		l := loop{source: "outbox:" + f.name, server: f.server, lease: cfg.Lease, events: f.events}
+		term, leave := context.WithCancel(ctx)
+		l.step = func(ctx context.Context) (progress, error) {
+			p, err := f.step(ctx)
+			if f.server != l.server {
+				leave()
+			}
+			return p, err
+		}
+		err = l.run(term, c)
+		leave()
+	}
+	return err
 }
 
 // DrainOutbox forwards what an outbox holds, and returns once it is empty. It is for
@@ -60,21 +83,30 @@ func DrainOutbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConf
 	if err != nil {
 		return err
 	}
+	f.events = report.New(f.store.Log, cfg.OnEvent)
 	defer f.events.Start()()
-	for p := (progress{more: true}); p.more && err == nil; {
+	p := progress{more: true}
+	for p.more && err == nil {
 		p, err = f.step(ctx)
 	}
-	return err
+	return cmp.Or(err, p.stuck)
 }
 
 type forwarder struct {
 	name   string
 	store  *store.Store
+	db     *database
 	table  *outboxTable
-	redis  *store.Forwarder
 	events *report.Queue[jobs.Event]
-	// ahead is how far Redis's clock is ahead of the database's, at most.
-	ahead time.Duration
+
+	server      string // the database server that last answered
+	askedServer time.Time
+	clock       remoteClock            // the database's
+	redisClocks map[string]*redisClock // by server
+
+	lister  lister
+	backlog backlog
+	marker  marker
 }
 
 func newForwarder(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) (*forwarder, error) {
@@ -87,64 +119,81 @@ func newForwarder(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxCon
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	table, database, err := inspectOutbox(ctx, db, name)
-	if err != nil {
-		return nil, err
-	}
-	name = cmp.Or(cfg.Name, database+"."+name)
-	return &forwarder{name: name, store: s, table: table, redis: s.Forwarder(name), events: report.New(s.Log, cfg.OnEvent)}, nil
+	f := &forwarder{store: s, db: &database{DB: db}, redisClocks: map[string]*redisClock{}}
+	f.backlog = backlog{waiting: map[int64]*waitingRow{}, failures: map[string]queueFailure{}}
+	return f, f.db.borrow(ctx, func(conn *sql.Conn) error {
+		table, database, err := inspectOutbox(ctx, conn, name)
+		if err != nil {
+			return err
+		}
+		f.table, f.name = table, cmp.Or(cfg.Name, database+"."+name)
+		return f.askServer(ctx, conn)
+	})
+}
+
+// askServer notes which server answers, and reads its clock. It fails for a replica.
+func (f *forwarder) askServer(ctx context.Context, conn *sql.Conn) error {
+	return f.clock.read(func() (time.Time, error) {
+		server, now, err := f.table.askPrimary(ctx, conn)
+		if err == nil {
+			f.server, f.askedServer = server, time.Now()
+		}
+		return now, err
+	})
 }
 
 // step forwards one batch. It holds no transaction open, so the application waits for nothing, whatever becomes of it.
-func (f *forwarder) step(ctx context.Context) (progress, error) {
-	began := time.Now()
-	batch, err := f.table.read(ctx, input.MaxBytes(f.store.Limits.Payload))
-	if err != nil || len(batch.rows) == 0 {
+func (f *forwarder) step(ctx context.Context) (p progress, err error) {
+	err = f.db.borrow(ctx, func(conn *sql.Conn) (err error) {
+		p, err = f.forwardBatch(ctx, conn)
+		return err
+	})
+	if err != nil {
+		f.backlog.ids, f.lister.restUntil = nil, time.Time{}
 		return progress{}, err
 	}
-	if err := f.compareClocks(ctx, batch.now, began); err != nil {
-		return progress{}, err
-	}
-	rows := make([]store.Row, len(batch.rows))
-	for i := range rows {
-		if rows[i], err = f.change(&batch.rows[i]); err != nil {
+	p.more, p.stuck = len(f.backlog.ids) > 0 || f.backlog.more, f.backlog.stuck()
+	return p, nil
+}
+
+func (f *forwarder) forwardBatch(ctx context.Context, conn *sql.Conn) (progress, error) {
+	if len(f.backlog.ids) == 0 {
+		ids, more, err := f.lister.list(ctx, f.table, conn, f.backlog.waiting)
+		if err != nil {
 			return progress{}, err
 		}
-	}
-	again := progress{more: true, skipped: true}
-	if had, err := f.redis.Hold(ctx, rows); err != nil || !had {
-		return again, err
-	}
-	err = f.apply(ctx, &batch, rows)
-	if errors.Is(err, store.ErrOvertaken) {
-		return again, nil
-	}
-	return progress{more: batch.more, waited: max(batch.now.Sub(batch.rows[len(rows)-1].created), 0)}, err
-}
-
-func (f *forwarder) apply(ctx context.Context, batch *outboxBatch, rows []store.Row) error {
-	if err := f.redis.Apply(ctx, rows); err != nil {
-		return err
-	}
-	if err := f.table.remove(ctx, batch.rows); err != nil {
-		return err
-	}
-	var dead []jobs.Event
-	for i := range rows {
-		if rows[i].Job.Dead {
-			dead = append(dead, deadEvent(rows[i].Queue, rows[i].Job, time.Now()))
+		if f.backlog.more = false; ids != nil {
+			f.backlog.restart(ids, more)
 		}
 	}
-	reportDeadRows(f.store, f.events, dead)
-	return f.redis.Forget(ctx, rows)
+	ids := f.backlog.next()
+	if len(ids) == 0 {
+		f.backlog.passUpTo(math.MaxInt64)
+		if time.Since(f.askedServer) < reconnectEvery {
+			return progress{}, nil
+		}
+		return progress{}, f.askServer(ctx, conn)
+	}
+
+	b := batch{forwarder: f, readAt: time.Now(), clockErrs: map[string]error{}, exists: map[string]bool{}}
+	rows, covered, err := f.table.read(ctx, conn, ids, f.maxJob())
+	if err == nil {
+		err = f.askServer(ctx, conn)
+	}
+	if err == nil {
+		err = b.forward(ctx, rows)
+	}
+	if err = cmp.Or(err, b.finish(ctx, conn)); err != nil {
+		return progress{}, err
+	}
+	f.backlog.passUpTo(ids[covered-1])
+	if len(rows) < covered { // the listing is out of date
+		f.backlog.ids, f.backlog.more = nil, true
+	}
+	if len(rows) == 0 || rows[len(rows)-1].created.IsZero() {
+		return progress{}, nil
+	}
+	return progress{waited: max(f.clock.latest.Sub(rows[len(rows)-1].created), 0)}, nil
 }
 
-// compareClocks keeps ahead for as long as it can be right. A new reading for each batch would
-// have that batch's latency in it, and two rows with one delay could then change places.
-func (f *forwarder) compareClocks(ctx context.Context, database, began time.Time) error {
-	redis, err := f.store.Now(ctx)
-	if most := redis.Sub(database); err == nil && (f.ahead == 0 || f.ahead > most || f.ahead < most-time.Since(began)) {
-		f.ahead = most
-	}
-	return err
-}
+func (f *forwarder) maxJob() int { return input.MaxBytes(f.store.Limits.Payload) }

@@ -3,6 +3,8 @@ package relay
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"encoding/base32"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,58 +18,98 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// change returns what a row asks for or, if it cannot be read, a dead job with its bytes. Only the codec can fail it.
-func (f *forwarder) change(row *outboxRow) (store.Row, error) {
-	// The time tells rows apart that have one id, as after a TRUNCATE.
-	mark := fmt.Sprintf("%d@%d", row.id, row.created.UnixMicro())
-	c, encoded, unreadable := f.readRow(row)
-	var err error
-	if unreadable == nil && !encoded && (c.Op == store.OpSchedule || c.Op == store.OpSignal) {
-		c.Job.Payload, err = f.store.Codec.Encode(c.Job.Payload)
+// parse returns what a row asks for or, if it cannot be read, a dead job with its bytes.
+func (f *forwarder) parse(row outboxRow) parsedRow {
+	p := parsedRow{outboxRow: row, Row: store.Row{Mark: f.marker.mark(&row, f.name, f.server)}}
+	var encoded bool
+	p.Change, encoded, p.unreadable = f.readRow(&row, p.Mark)
+	p.schedules = p.Op != store.OpCancel && p.Op != store.OpReschedule && p.Op != store.OpSignal
+	if p.unreadable == nil && !encoded && p.NeedsMemory() {
+		p.Job.Payload, p.err = f.store.Codec.Encode(p.Job.Payload)
 	}
 	switch {
-	case err != nil:
-		return store.Row{}, err
-	case unreadable != nil:
-	case c.Op == store.OpSchedule:
-		unreadable = c.Job.Check(f.store.Limits)
-	case c.Op == store.OpSignal:
-		unreadable = store.CheckSignal(f.store.Limits, c.Signal, c.Job.Payload)
+	case p.err != nil || p.unreadable != nil:
+	case p.Op == store.OpSchedule:
+		p.unreadable = p.Job.Check(f.store.Limits)
+	case p.Op == store.OpSignal:
+		p.unreadable = store.CheckSignal(f.store.Limits, p.Signal, p.Job.Payload)
 	}
-
-	r := store.Row{Mark: mark, Change: c}
-	switch {
-	case unreadable != nil:
-		r.Change = store.Change{Op: store.OpSchedule, Queue: f.queueOfUnreadable(row.job)}
-		r.Job, err = f.deadJob(row, mark, unreadable)
-	case c.Op == store.OpSignal:
-		r.Otherwise, err = f.deadJob(row, mark, fmt.Errorf("its job is at the limit of %d steps and signals, or of %d bytes", record.MaxSteps, record.MaxStepBytes))
-	default:
-		countFrom(row.created.Add(f.ahead), &r.Job)
+	if p.unreadable != nil {
+		queue, _ := f.namesIn(row.job)
+		p.Change = store.Change{Op: store.OpSchedule, Queue: queue}
+		p.Job, p.err = f.deadJob(&p, p.unreadable)
 	}
-	return r, err
+	return p
 }
 
-// deadJob has a key of its own, so that it takes no job's place.
-func (f *forwarder) deadJob(row *outboxRow, mark string, why error) (dead store.Job, err error) {
-	dead = store.Job{ID: record.ID{Kind: unreadableKind, Key: "outbox-" + mark}, Dead: true}
+// A marker makes what tells a row from all others, in any outbox. The zero marker is ready.
+//
+// A mark must outlast a switchover, and so it leaves out the server. But where created_at has whole seconds, a row can
+// have a twin in another server's database of that name. Its mark then has the server on which it was first seen.
+type marker struct {
+	// The latest such marks, by their rows' digests. When the newer map is full, the older one goes.
+	newer, older map[string]string
+}
+
+const marksPerMap = 100_000
+
+func (m *marker) mark(row *outboxRow, outbox, server string) string {
+	hash := func(parts ...string) string {
+		sum := sha256.Sum256([]byte(strings.Join(parts, " ")))
+		return base32.StdEncoding.EncodeToString(sum[:15])
+	}
+	if row.created.Nanosecond() != 0 {
+		return hash(outbox, row.digest)
+	}
+	mark := cmp.Or(m.newer[row.digest], m.older[row.digest], hash(outbox, server, row.digest))
+	if m.newer == nil || len(m.newer) == marksPerMap {
+		m.newer, m.older = map[string]string{}, m.newer
+	}
+	m.newer[row.digest] = mark
+	return mark
+}
+
+// deadJob has a key of its own, so that it takes no job's place. That begins with the row's key and "@", by which a search finds it.
+func (f *forwarder) deadJob(row *parsedRow, why error) (dead store.Job, err error) {
+	own := fmt.Sprintf("outbox-%d-%.8s", row.id, row.Mark)
+	dead = store.Job{ID: record.ID{Kind: unreadableKind, Key: own}, Dead: true}
+	if _, key := f.namesIn(row.job); key != "" && f.store.Limits.CheckKey(key+"@"+own) == nil {
+		dead.Key = key + "@" + own
+	} else if key != "" { // it leaves no room
+		dead.Kind, dead.Key = unreadableKind+"@"+own, key
+	}
 	dead.Cause, dead.Error = record.Unreadable, fmt.Sprintf("row %d of the outbox %s, with the op %.40q: %v", row.id, f.name, row.op, why)
 	dead.Payload, err = f.store.Codec.Encode(row.job)
 	return dead, err
 }
 
-// queueOfUnreadable returns the queue that a row names, if that much can be read.
-func (f *forwarder) queueOfUnreadable(job []byte) string {
-	var named struct{ Queue string }
-	if json.Unmarshal(job, &named) != nil || f.store.Limits.CheckQueue(named.Queue) != nil {
-		return jobs.DefaultQueue
+// namesIn returns the queue and the key that a job names, as far as those can be read. It reads up to the first damage.
+func (f *forwarder) namesIn(job []byte) (queue, key string) {
+	d := json.NewDecoder(bytes.NewReader(withoutBOM(job)))
+	for token, err := d.Token(); err == nil && token == json.Delim('{') && d.More(); {
+		var value json.RawMessage
+		name, _ := d.Token()
+		if err = d.Decode(&value); err == nil && name == "queue" {
+			_ = input.Text(&queue)(value) // one that cannot be read stays empty
+		} else if err == nil && name == "key" {
+			_ = input.Key(&key)(value)
+		}
 	}
-	return named.Queue
+	if f.store.Limits.CheckQueue(queue) != nil {
+		queue = jobs.DefaultQueue
+	}
+	if f.store.Limits.CheckKey(key) != nil {
+		key = ""
+	}
+	return queue, key
 }
 
+func withoutBOM(job []byte) []byte { return bytes.TrimSpace(bytes.TrimPrefix(job, []byte("\uFEFF"))) }
+
 // readRow also reports whether the payload has passed a codec.
-func (f *forwarder) readRow(row *outboxRow) (c store.Change, encoded bool, err error) {
-	text, limits := bytes.TrimSpace(bytes.TrimPrefix(row.job, []byte("\uFEFF"))), f.store.Limits
+func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encoded bool, err error) {
+	text, limits := withoutBOM(row.job), f.store.Limits
+	c.Op = store.Op(strings.ToLower(strings.TrimSpace(row.op)))
 	switch {
 	case row.tooLarge:
 		return c, false, fmt.Errorf("its job has %d bytes, over the limit of %d, and is only in the row, which now has the op %s",
@@ -80,14 +122,13 @@ func (f *forwarder) readRow(row *outboxRow) (c store.Change, encoded bool, err e
 
 	r := jobs.Request{Ref: jobs.Ref{Queue: jobs.DefaultQueue}}
 	ref := input.Fields{"queue": input.Text(&r.Queue), "kind": input.Text(&r.Kind), "key": input.Key(&r.Key)}
-	c.Op = store.Op(strings.ToLower(strings.TrimSpace(row.op)))
 	switch c.Op {
 	case store.OpSchedule:
 		err = input.Request(&r, limits.Payload, func(fields input.Fields) error {
 			return fields.With(ref).With(input.Fields{"encoded": input.Bool(&encoded)}).Read(text)
 		})
 		if r.Key == "" && r.Debounce == nil && r.UniqueFor == 0 {
-			r.Key = record.NewKey()
+			r.Key = mark[:len(record.NewKey())] // the same each time, in case the row is applied again
 		}
 	case store.OpCancel:
 		err = ref.With(input.Fields{"interrupt": input.Bool(&c.Interrupt)}).Read(text)

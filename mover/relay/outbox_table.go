@@ -21,36 +21,25 @@ const refusedOp = "refused"
 // smallJob is the size up to which a job comes with the listing of its row.
 const smallJob = maxRowsBytes / maxRows
 
-// An outboxTable is the statements for one outbox. Each stands alone and has no
-// parameters, so none needs a session, and a pooler may send it anywhere.
+// An outboxTable is the statements for one outbox. Each stands alone, so none needs a session.
 type outboxTable struct {
 	*dialect
-	db   *sql.DB
 	name string // quoted
 }
 
 type outboxRow struct {
 	id       int64
 	op       string
-	created  time.Time // on the database's clock
+	created  time.Time // on the database's clock; zero if it has no usable time
 	size     int
 	job      []byte
 	tooLarge bool // so job was not read
-}
-
-type outboxBatch struct {
-	rows []outboxRow
-	now  time.Time // on the database's clock
-	more bool
+	// digest covers all its columns. An id alone does not tell a row: it comes again after a TRUNCATE.
+	digest string
 }
 
 // inspectOutbox also returns the name of the database. The error is ErrInvalid if that answers and the table is unfit.
-func inspectOutbox(ctx context.Context, db *sql.DB, name string) (t *outboxTable, database string, err error) {
-	conn, err := connectSQL(ctx, db)
-	if err != nil {
-		return nil, "", err
-	}
-	defer conn.Close()
+func inspectOutbox(ctx context.Context, conn *sql.Conn, name string) (t *outboxTable, database string, err error) {
 	d, types, err := inspectColumns(ctx, conn, name, []string{"id", "op", "job", "created_at"})
 	if err == nil && (!strings.Contains(types["id"], "INT") || !strings.Contains(types["job"], "TEXT") || types["created_at"] != d.zoned) {
 		err = record.Invalid("the table %s has id %s, job %s and created_at %s: they must be an integer, TEXT and %s", name, types["id"], types["job"], types["created_at"], d.zoned)
@@ -67,7 +56,7 @@ func inspectOutbox(ctx context.Context, db *sql.DB, name string) (t *outboxTable
 	if err != nil {
 		return nil, "", err
 	}
-	return &outboxTable{dialect: d, db: db, name: sqlname.Quote(name, d.quote)}, database, nil
+	return &outboxTable{dialect: d, name: sqlname.Quote(name, d.quote)}, database, nil
 }
 
 // checkSession refuses MySQL settings under which a lone statement would see rows that are not committed, or never commit.
@@ -85,106 +74,121 @@ func checkSession(ctx context.Context, conn *sql.Conn) error {
 	return cmp.Or(err, unfit)
 }
 
-// read returns the first rows that are committed. It keeps no place from one step to the
-// next, since ids commit out of order. A job over maxJob never leaves the database.
-func (t *outboxTable) read(ctx context.Context, maxJob int) (batch outboxBatch, err error) {
-	query := fmt.Sprintf(`SELECT id, COALESCE(op, ''), COALESCE(%s, %s), %[2]s, COALESCE(octet_length(job), 0), CASE WHEN octet_length(job) <= %d THEN job END
-		FROM %s WHERE op IS NULL OR op <> '%s' ORDER BY id LIMIT %d`, fmt.Sprintf(t.micros, "created_at"), t.nowMicros, smallJob, t.name, refusedOp, maxRows)
-	var large []outboxRow
-	bytes := 0
-	err = eachRow(ctx, t.db, t.name, query, nil, func(result *sql.Rows) error {
-		var (
-			r            outboxRow
-			created, now int64
-		)
-		if err := result.Scan(&r.id, &r.op, &created, &now, &r.size, &r.job); err != nil || bytes >= maxRowsBytes {
-			return err
-		}
-		r.created, r.tooLarge, batch.now = time.UnixMicro(created), r.size > maxJob, time.UnixMicro(now)
-		batch.rows = append(batch.rows, r)
-		if r.size > smallJob && !r.tooLarge {
-			large, bytes = append(large, r), bytes+r.size
-		}
-		return nil
-	})
-	batch.more = len(batch.rows) == maxRows || bytes >= maxRowsBytes
-	if err != nil || len(large) == 0 {
-		return batch, err
-	}
+const isPending = "(op IS NULL OR op <> '" + refusedOp + "')"
 
-	texts := make(map[int64][]byte, len(large))
-	err = eachRow(ctx, t.db, t.name, "SELECT id, job FROM "+t.name+" WHERE "+isAmong(large), nil, func(result *sql.Rows) error {
-		var r outboxRow
-		err := result.Scan(&r.id, &r.job)
-		texts[r.id] = r.job
+// ids returns the first ids above the given one, of rows that are committed.
+func (t *outboxTable) ids(ctx context.Context, conn *sql.Conn, above int64, limit int) (ids []int64, err error) {
+	query := fmt.Sprintf("%sSELECT id FROM %s WHERE id > %d AND %s ORDER BY id LIMIT %d", t.toPrimary, t.name, above, isPending, limit)
+	err = eachRow(ctx, conn, t.name, query, nil, func(result *sql.Rows) error {
+		ids = append(ids, 0)
+		return result.Scan(&ids[len(ids)-1])
+	})
+	return ids, err
+}
+
+// digestOf returns the expression for a row's digest. That leaves out a job of over maxJob bytes.
+func (t *outboxTable) digestOf(maxJob int) string {
+	return fmt.Sprintf(t.digest, fmt.Sprintf("CONCAT_WS(' ', id, %s, op, octet_length(job), CASE WHEN octet_length(job) <= %d THEN job END)",
+		fmt.Sprintf(t.micros, "created_at"), maxJob))
+}
+
+// read returns the rows that have the given ids, as many as a step can carry, and for how many of the ids that is.
+// A row that has gone meanwhile was forwarded by another, or withdrawn. A job over maxJob never leaves the database.
+func (t *outboxTable) read(ctx context.Context, conn *sql.Conn, ids []int64, maxJob int) (rows []outboxRow, covered int, err error) {
+	rows, err = t.readUpTo(ctx, conn, ids, smallJob)
+	var large []int64
+	covered = len(ids)
+	for i, bytes := 0, 0; i < len(rows); i++ {
+		if bytes >= maxRowsBytes {
+			covered, rows = slices.Index(ids, rows[i].id), rows[:i]
+		} else if rows[i].tooLarge && rows[i].size <= maxJob {
+			large, bytes = append(large, rows[i].id), bytes+rows[i].size
+		}
+	}
+	if err == nil && len(large) > 0 {
+		var whole []outboxRow
+		whole, err = t.readUpTo(ctx, conn, large, maxJob)
+		rows = append(slices.DeleteFunc(rows, func(r outboxRow) bool { return slices.Contains(large, r.id) }), whole...)
+		slices.SortFunc(rows, func(a, b outboxRow) int { return cmp.Compare(a.id, b.id) })
+	}
+	for i := 0; i < len(rows) && err == nil; i++ {
+		rows[i].job, err = t.toUTF8(ctx, conn, rows[i].job)
+	}
+	return rows, covered, err
+}
+
+func (t *outboxTable) readUpTo(ctx context.Context, conn *sql.Conn, ids []int64, maxJob int) (rows []outboxRow, err error) {
+	query := fmt.Sprintf(`%sSELECT id, COALESCE(op, ''), %s, COALESCE(octet_length(job), 0), CASE WHEN octet_length(job) <= %d THEN job END, %s
+		FROM %s WHERE %s AND %s ORDER BY id`, t.toPrimary, fmt.Sprintf(t.micros, "created_at"), maxJob, t.digestOf(maxJob), t.name, isAmong(ids), isPending)
+	err = eachRow(ctx, conn, t.name, query, nil, func(result *sql.Rows) error {
+		var (
+			r       outboxRow
+			created sql.NullInt64
+		)
+		err := result.Scan(&r.id, &r.op, &created, &r.size, &r.job, &r.digest)
+		if r.tooLarge = r.size > maxJob; created.Valid {
+			r.created = time.UnixMicro(created.Int64)
+		}
+		rows = append(rows, r)
 		return err
 	})
-	for i := range batch.rows {
-		if r := &batch.rows[i]; texts[r.id] != nil {
-			r.job = texts[r.id]
-		}
-	}
-	// A row that has gone meanwhile was forwarded by another, or withdrawn.
-	batch.rows = slices.DeleteFunc(batch.rows, func(r outboxRow) bool { return r.size > smallJob && !r.tooLarge && r.job == nil })
-	return batch, err
+	return rows, err
 }
 
-func idsOf(rows []outboxRow) []string {
-	ids := make([]string, len(rows))
-	for i := range rows {
-		ids[i] = strconv.FormatInt(rows[i].id, 10)
+func joinIDs(ids []int64, separator string) string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = strconv.FormatInt(id, 10)
 	}
-	return ids
+	return strings.Join(texts, separator)
 }
 
-func isAmong(rows []outboxRow) string { return "id IN (" + strings.Join(idsOf(rows), ",") + ")" }
+func isAmong(ids []int64) string { return "id IN (" + joinIDs(ids, ",") + ")" }
 
 // remove deletes rows that have been applied, except for those whose bytes are nowhere else.
-func (t *outboxTable) remove(ctx context.Context, rows []outboxRow) error {
-	var applied, refused []outboxRow
-	for _, r := range rows {
-		if r.tooLarge {
-			refused = append(refused, r)
-		} else {
-			applied = append(applied, r)
+func (t *outboxTable) remove(ctx context.Context, conn *sql.Conn, rows []outboxRow, maxJob int) error {
+	for _, tooLarge := range []bool{false, true} {
+		var (
+			ids     []int64
+			digests []string
+		)
+		for i := range rows {
+			if rows[i].tooLarge == tooLarge {
+				ids, digests = append(ids, rows[i].id), append(digests, rows[i].digest)
+			}
 		}
-	}
-	if t.dialect == postgresDialect {
-		return cmp.Or(
-			t.change(ctx, "DELETE FROM "+t.name+" WHERE "+isAmong(applied), applied),
-			t.change(ctx, "UPDATE "+t.name+" SET op = '"+refusedOp+"' WHERE "+isAmong(refused), refused))
-	}
-	return cmp.Or(
-		t.change(ctx, "DELETE "+t.name+" FROM "+t.joinedWith(applied), applied),
-		t.change(ctx, "UPDATE "+t.joinedWith(refused)+" SET op = '"+refusedOp+"'", refused))
-}
-
-// joinedWith makes MySQL look up each row by its id. For "id IN" it may scan the table, even with
-// FORCE INDEX, and it then waits for every row that an open transaction has inserted.
-func (t *outboxTable) joinedWith(rows []outboxRow) string {
-	return fmt.Sprintf("(SELECT %s) AS ids STRAIGHT_JOIN %s FORCE INDEX (PRIMARY) ON id = ids.wanted",
-		strings.Join(idsOf(rows), " AS wanted UNION ALL SELECT ")+" AS wanted", t.name)
-}
-
-func (t *outboxTable) change(ctx context.Context, statement string, rows []outboxRow) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	result, err := t.db.ExecContext(ctx, statement)
-	if err != nil {
-		return fmt.Errorf("remove rows from the table %s: %w", t.name, err)
-	}
-	// Their marks must stay, or rows that a trigger or a policy keeps would be applied at every step.
-	if n, err := result.RowsAffected(); err != nil || n != int64(len(rows)) {
-		return t.checkGone(ctx, rows)
+		if len(ids) == 0 {
+			continue
+		}
+		if err := t.removeSome(ctx, conn, ids, t.digestOf(maxJob)+" IN ('"+strings.Join(digests, "','")+"')", tooLarge); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// checkGone accepts rows that another forwarder has removed.
-func (t *outboxTable) checkGone(ctx context.Context, rows []outboxRow) error {
-	query := fmt.Sprintf("SELECT id FROM %s WHERE %s AND (op IS NULL OR op <> '%s') LIMIT 1", t.name, isAmong(rows), refusedOp)
-	return eachRow(ctx, t.db, t.name, query, nil, func(*sql.Rows) error {
+func (t *outboxTable) removeSome(ctx context.Context, conn *sql.Conn, ids []int64, isAsRead string, tooLarge bool) error {
+	from, target, where := t.name, "", isAmong(ids)+" AND "+isAsRead
+	if t.dialect == mysqlDialect {
+		// The join makes MySQL look up each row by its id. For "id IN" it may scan the table, even with
+		// FORCE INDEX, and it then waits for every row that an open transaction has inserted.
+		from = fmt.Sprintf("(SELECT %s AS wanted) AS ids STRAIGHT_JOIN %s FORCE INDEX (PRIMARY) ON id = ids.wanted", joinIDs(ids, " AS wanted UNION ALL SELECT "), t.name)
+		target, where = t.name, isAsRead
+	}
+	statement := t.change("DELETE") + target + " FROM " + from + " WHERE " + where
+	if tooLarge {
+		statement = t.change("UPDATE") + from + " SET op = '" + refusedOp + "' WHERE " + where
+	}
+	result, err := conn.ExecContext(ctx, statement)
+	if err != nil {
+		return fmt.Errorf("remove rows from the table %s: %w", t.name, err)
+	}
+	if n, err := result.RowsAffected(); err == nil && n == int64(len(ids)) {
+		return nil
+	}
+	// Another forwarder may have removed them. If a trigger or a policy keeps them, their marks must stay.
+	query := fmt.Sprintf("%sSELECT id FROM %s WHERE %s AND %s LIMIT 1", t.toPrimary, t.name, isAmong(ids), isAsRead)
+	return eachRow(ctx, conn, t.name, query, nil, func(*sql.Rows) error {
 		return errors.New("rows are still there after their removal: no trigger or policy may skip one")
 	})
 }

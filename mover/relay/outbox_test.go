@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -33,6 +34,10 @@ func TestOutbox(t *testing.T) {
 			"the codec is applied once":        (*outboxSite).codec,
 			"beside jobstest":                  (*outboxSite).besideJobstest,
 			"while Redis or the table is away": (*outboxSite).outages,
+			"a queue that fails":               (*outboxSite).failingQueue,
+			"a direct cancel":                  (*outboxSite).directCancel,
+			"a queue that does not exist":      (*outboxSite).misnamedQueue,
+			"the largest batch":                (*outboxSite).largestBatch,
 			"unfit tables":                     (*outboxSite).unfit,
 		} {
 			t.Run(name, func(t *testing.T) { test(newOutboxSite(t, server)) })
@@ -111,15 +116,17 @@ func (s *outboxSite) transactions() {
 	s.drain()
 	s.await("k", "slow")
 	s.absent("undone")
-	if keys := testredis.Keys(s.t, s.namespace); s.rows() != "0" || slices.Contains(keys, s.namespace+":{q}:forwarded") {
-		s.t.Errorf("%s rows are left, and the keys %q", s.rows(), keys)
+	marks := s.namespace + ":{q}:forwarded"
+	lasting := testredis.Do(s.t, marks, "ZCOUNT", marks, time.Now().Add(time.Minute).UnixMilli(), "+inf")
+	if s.rows() != "0" || lasting != int64(0) {
+		s.t.Errorf("%s rows are left, and %d marks that outlast a minute", s.rows(), lasting)
 	}
 }
 
 func (s *outboxSite) plainRows() {
 	s.insert("schedule", "\uFEFF"+`{"queue": "q", "kind": "k", "key": 1042, "in": "2h", "payload": {"id": 9007199254740993, "note": "订单😀"}}`+"\r\n")
 	s.insert(" Schedule", `{"queue":"q","kind":"k","key":"expired","start_within":"1m"}`)
-	s.insert("schedule", `{"queue":"q","kind":"k","key":"moved","in":5}`)
+	s.insert("schedule", `{"queue":"q","kind":"k","key":"moved","in":"600","headers":[]}`)
 	s.insert("reschedule", `{"queue":"q","kind":"k","key":"moved","in":"3h"}`)
 	s.insert("schedule", `{"kind":"no key"}`)
 	s.insert("cancel", `{"queue":"q","kind":"k","key":"absent"}`)
@@ -175,6 +182,9 @@ func (s *outboxSite) badRows() {
 		if !slices.ContainsFunc(dead, func(j jobs.Info) bool { return string(j.Payload) == row.job && strings.Contains(j.Error, row.why) }) {
 			s.t.Errorf("no dead job has the bytes %.80s and the reason %q", row.job, row.why)
 		}
+	}
+	if found, err := s.client.Find(s.t.Context(), "1"); err != nil || len(found.Jobs) != 1 || found.Jobs[0].State != jobs.Dead {
+		s.t.Errorf("a search for the key of a bad row finds %+v, %v", found.Jobs, err)
 	}
 	if left := s.Text("SELECT concat(count(*), ' ', min(op), ' ', min(length(job))) FROM dueq_outbox"); len(dead) != len(bad)+1 || left != "1 refused 3000000" {
 		s.t.Errorf("%d jobs are dead, and the table has %s", len(dead), left)
@@ -303,4 +313,167 @@ func (s *outboxSite) unfit() {
 			s.t.Errorf("%s: got %v, want %q", table, err, text)
 		}
 	}
+}
+
+func (s *outboxSite) largestBatch() {
+	testredis.NeedReal(s.t)
+	s.Exec(`INSERT INTO dueq_outbox (op, job) SELECT 'schedule', CONCAT('{"queue":"q","kind":"k","tags":[1,2,3,4,5,6,7,8],"key":', seq, '}') FROM ` + s.Series(1200))
+	s.drain()
+	listed := 0
+	for _, err := range s.client.All(s.t.Context(), jobs.Filter{Queue: "q", State: jobs.Ready}) {
+		s.must(err)
+		listed++
+	}
+	if mended, err := s.client.Repair(s.t.Context()); listed != 1200 || mended != 0 || err != nil {
+		s.t.Errorf("%d jobs are ready, and %d things needed mending, %v", listed, mended, err)
+	}
+}
+
+func (s *outboxSite) failingQueue() {
+	broken := s.namespace + ":{broken}:scheduled"
+	testredis.Do(s.t, broken, "SET", broken, "a stranger's")
+	s.Exec(`INSERT INTO dueq_outbox (op, job) SELECT 'schedule', CONCAT('{"queue":"broken","kind":"k","tags":["t"],"key":', seq, '}') FROM ` + s.Series(1500))
+	s.insert("schedule", `{"queue":"q","kind":"k","key":"summary","after":"t","group":"g"}`)
+	s.insert("schedule", `{"queue":"q","kind":"k","key":"behind the summary","group":"g"}`)
+	s.insert("schedule", `{"queue":"q","kind":"k","key":"timeless","in":"1h"}`)
+	s.Exec("UPDATE dueq_outbox SET created_at = " + s.Pick("0", "'infinity'") + " WHERE job LIKE '%timeless%'")
+	s.schedule(s.DB, "healthy", nil)
+
+	err := relay.DrainOutbox(s.t.Context(), s.client, s.DB, relay.OutboxConfig{})
+	if err == nil || !strings.Contains(err.Error(), broken+" is a string") || s.rows() != "1502" {
+		s.t.Errorf("%s rows are left, with the error %v", s.rows(), err)
+	}
+	s.await("k", "healthy")
+	if due := s.await("k", "timeless").Due; time.Until(due).Round(time.Minute) != time.Hour {
+		s.t.Errorf("the row without a time is due %s", due)
+	}
+	s.absent("summary", "behind the summary")
+
+	testredis.Do(s.t, broken, "DEL", broken)
+	s.drain()
+	if q, err := s.client.Queue(s.t.Context(), "broken"); q.Ready != 1500 || s.rows() != "0" {
+		s.t.Errorf("%s rows are left, and the queue has %+v, %v", s.rows(), q, err)
+	}
+}
+
+// setCreated makes the rows so far seem written at a time from now, so that the order does not rest on a race of clocks.
+func (s *outboxSite) setCreated(fromNow time.Duration) {
+	s.Exec(fmt.Sprintf("UPDATE dueq_outbox SET created_at = %s + INTERVAL '%f' SECOND", s.Pick("NOW(6)", "clock_timestamp()"), fromNow.Seconds()))
+}
+
+func (s *outboxSite) directCancel() {
+	ctx := s.t.Context()
+	cancel := func(key string) {
+		_, err := order.Cancel(ctx, s.client, key)
+		s.must(err)
+	}
+	s.schedule(s.DB, "the first of its queue", nil)
+	s.setCreated(-time.Second)
+	cancel("the first of its queue")
+	s.drain()
+
+	s.schedule(s.DB, "replaced", nil)
+	s.drain()
+	s.insert("schedule", `{"queue":"q","kind":"k","key":"replaced","replace":true}`)
+	s.insert("schedule", `{"queue":"q","kind":"k","key":"tagged","tags":["t"]}`)
+	s.setCreated(-time.Second)
+	cancel("replaced")
+	_, err := s.client.CancelTag(ctx, "t")
+	s.must(err)
+	s.drain()
+	s.absent("the first of its queue", "replaced", "tagged")
+
+	s.schedule(s.DB, "replaced", nil)
+	s.setCreated(time.Hour)
+	s.drain()
+	s.await("k", "replaced")
+
+	// Within the second of a time that has no fraction, the order cannot be told.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(1200 * time.Millisecond)))
+	s.schedule(s.DB, "close", nil)
+	cancelled := time.Now()
+	cancel("close")
+	if after := time.Now(); after.Unix() == cancelled.Unix() {
+		s.Exec(fmt.Sprintf("UPDATE dueq_outbox SET created_at = %s(%d)", s.Pick("FROM_UNIXTIME", "to_timestamp"), after.Unix()))
+		time.Sleep(time.Until(after.Add(time.Second)))
+		s.drain()
+		if found, err := s.client.Find(ctx, "close"); err != nil || len(found.Jobs) != 1 || !strings.Contains(found.Jobs[0].Error, "order is unknown") {
+			s.t.Errorf("found %+v, %v", found.Jobs, err)
+		}
+	}
+}
+
+func (s *outboxSite) misnamedQueue() {
+	s.insert("cancel", `{"queue":"ordres","kind":"k","key":"1042"}`)
+	s.insert("signal", `{"queue":"ordres","kind":"k","key":"1042","nmae":"paid"}`)
+	s.drain()
+	queues, err := s.client.Queues(s.t.Context())
+	found, findErr := s.client.Find(s.t.Context(), "1042")
+	s.must(errors.Join(err, findErr))
+	if text := fmt.Sprint(found.Jobs); len(queues) != 1 || queues[0].Dead != 2 || !strings.Contains(text, `no queue "ordres"`) || !strings.Contains(text, "nmae") {
+		s.t.Errorf("the queues are %+v, and a search finds %s", queues, text)
+	}
+}
+
+func TestBothRelaysReadADatabaseInAnotherEncoding(t *testing.T) {
+	t.Parallel()
+	server := testsql.Start(t, true)
+	s := newOutboxSite(t, server)
+	s.Database = server.NewDatabaseAs(t, "western", "ENCODING 'WIN1252' TEMPLATE template0")
+	ddl, err := s.cfg.DDL()
+	s.must(err)
+	const name = "Zoë Müller"
+	asWritten := func(text string) string { return fmt.Sprintf("convert_from('\\x%x', 'UTF8')", text) }
+	s.Exec(ddl, "ALTER TABLE scheduled_tasks ALTER payload TYPE text",
+		"INSERT INTO scheduled_tasks (task_name, payload) VALUES ("+asWritten(name)+", "+asWritten(name)+"), ('k', E'\\x81')",
+		"INSERT INTO dueq_outbox (op, job) VALUES ('schedule', "+asWritten(`{"queue":"q","kind":"k","key":"`+name+`","payload":"`+name+`"}`)+"), ('schedule', E'\\x81')")
+	s.schedule(s.DB, "Go", []byte(name+" 张三")) // which stores its bytes as they are
+	s.drain()
+	s.start(relay.SQLConfig{})
+	for want, got := range map[string][]byte{
+		name: s.await("k", name).Payload, name + " 张三": s.await("k", "Go").Payload, name + "!": append(s.await(name, "1").Payload, '!'), "\x81": s.await("k", "2").Payload,
+	} {
+		if string(got) != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestBothRelaysWorkUnderSafeUpdates(t *testing.T) {
+	t.Parallel()
+	s := newOutboxSite(t, testsql.Start(t, false))
+	s.schedule(s.DB, "small", nil)
+	s.Exec("INSERT INTO dueq_outbox (op, job) VALUES ('schedule', repeat('x', 3000000))", "INSERT INTO scheduled_tasks (task_name, payload) VALUES ('k', '{}')", "SET GLOBAL sql_safe_updates = 1")
+	s.Database = s.On(s.Server)
+	if s.drain(); s.Text("SELECT @@sql_safe_updates") != "1" || s.Text("SELECT group_concat(op) FROM dueq_outbox") != "refused" {
+		t.Errorf("%s rows are left", s.rows())
+	}
+	s.start(relay.SQLConfig{})
+	s.await("k", "1")
+}
+
+func TestAnOldSnapshotDoesNotMakeEveryPollReadTheDeletedRows(t *testing.T) {
+	t.Parallel()
+	s := newOutboxSite(t, testsql.Start(t, true))
+	const deleted = 500_000
+	s.Exec("INSERT INTO dueq_outbox (op, job) SELECT 'cancel', '' FROM "+s.Series(deleted), "ANALYZE dueq_outbox")
+	snapshot := s.Begin("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
+	defer snapshot.Rollback() //nolint:errcheck // it has only read
+	s.Exec("DELETE FROM dueq_outbox")
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() { s.must(relay.Outbox(ctx, s.client, s.DB, relay.OutboxConfig{})) })
+
+	statistic := func(name string) int {
+		n, _ := strconv.Atoi(s.Text("SELECT " + name + " FROM pg_stat_user_indexes WHERE relname = 'dueq_outbox'"))
+		return n
+	}
+	testredis.Eventually(t, "the forwarder has polled", func() bool { return statistic("idx_scan") >= 30 })
+	if whole := statistic("idx_tup_read") / deleted; whole > 10 {
+		t.Errorf("%d of 30 polls read all the deleted rows", whole)
+	}
+	s.schedule(s.DB, "new", nil)
+	s.await("k", "new")
 }

@@ -35,6 +35,8 @@ const previewSize = 10
 // A loop is what all relays share: the election, the polling, and outlasting outages.
 type loop struct {
 	source string // names it in the lock's key and in the log
+	// server, if it is set, tells sources of one name apart. Each has its own leader.
+	server string
 	lease  time.Duration
 	events *report.Queue[jobs.Event] // to which step adds its own
 	// step relays one batch.
@@ -46,6 +48,15 @@ type progress struct {
 	more    bool          // more is due
 	waited  time.Duration // how long the batch's newest entry had been due, and so the rest at most
 	skipped bool          // the source was not read
+	// stuck is why some entries wait while the others go on.
+	stuck error
+}
+
+func (l loop) name() string {
+	if l.server == "" {
+		return l.source
+	}
+	return l.source + "@" + l.server
 }
 
 func (l loop) run(ctx context.Context, c *jobs.Client) error {
@@ -53,13 +64,13 @@ func (l loop) run(ctx context.Context, c *jobs.Client) error {
 		return err
 	}
 	s := *hidden.Open(c)
-	candidate, err := election.Candidate(s, s.RelayKey(l.source), leader.Config{Lease: cmp.Or(l.lease, leader.DefaultLease)}, l.events)
+	candidate, err := election.Candidate(s, s.RelayKey(l.name()), leader.Config{Lease: cmp.Or(l.lease, leader.DefaultLease)}, l.events)
 	if err != nil {
 		return err
 	}
 	defer l.events.Start()()
 	candidate.Run(ctx, func(ctx context.Context) error {
-		h := newHealth(l.source, candidate.ID())
+		h := newHealth(l.name(), l.source, candidate.ID())
 		var reporter sync.WaitGroup
 		defer reporter.Wait()
 		reporter.Go(func() { h.report(ctx, s) })
@@ -79,8 +90,8 @@ func (l loop) poll(ctx context.Context, s *store.Store, h *health) {
 		start := time.Now()
 		p, err := l.step(stepCtx)
 		cancel()
-		h.note(start, p, err)
-		s.Outages.Note(task, err)
+		h.note(start, p, cmp.Or(err, p.stuck))
+		s.Outages.Note(task, cmp.Or(err, p.stuck))
 		if err != nil {
 			pause = backoff.Next()
 			continue

@@ -38,7 +38,7 @@ type SQLConfig struct {
 
 // SQL turns the due rows of a table in MySQL, MariaDB or PostgreSQL into jobs,
 // until ctx ends. The caller opens db with a driver of its choice, and may share
-// it: a connection goes back to the pool as it came.
+// it: a connection goes back to the pool as it came, or is closed.
 //
 // A row is due when executed is false and the database's clock has reached
 // run_at. Its task_name becomes the job's kind, its id the key, and its payload
@@ -54,7 +54,7 @@ func SQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) error {
 		return err
 	}
 	startCtx, cancel := context.WithTimeout(ctx, r.store.Timeout)
-	err = r.inspect(startCtx)
+	err = r.db.borrow(startCtx, func(conn *sql.Conn) error { return r.inspect(startCtx, conn) })
 	cancel()
 	if errors.Is(err, record.ErrInvalid) {
 		return err
@@ -66,7 +66,7 @@ func SQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) error {
 
 type sqlRelay struct {
 	cfg    SQLConfig // with the defaults filled in
-	db     *sql.DB
+	db     *database
 	store  *store.Store
 	table  *table // nil until inspected
 	events *report.Queue[jobs.Event]
@@ -86,13 +86,13 @@ func newSQLRelay(c *jobs.Client, db *sql.DB, cfg SQLConfig) (*sqlRelay, error) {
 	if err := cmp.Or(sqlname.Check(cfg.Table), s.Limits.CheckQueue(cfg.Queue)); err != nil {
 		return nil, err
 	}
-	return &sqlRelay{cfg: cfg, db: db, store: s}, nil
+	return &sqlRelay{cfg: cfg, db: &database{DB: db}, store: s}, nil
 }
 
-func (r *sqlRelay) inspect(ctx context.Context) error {
-	t, err := inspectTable(ctx, r.db, r.cfg)
+func (r *sqlRelay) inspect(ctx context.Context, conn *sql.Conn) error {
+	t, err := inspectTable(ctx, conn, r.cfg)
 	if err == nil && !r.trusted {
-		if err := t.checkValues(ctx, r.db); errors.Is(err, record.ErrInvalid) {
+		if err := t.checkValues(ctx, conn); errors.Is(err, record.ErrInvalid) {
 			return err
 		} else if err != nil {
 			r.store.Log.WithError(err).Warn("the values of executed were not checked: a row in which it is NULL never runs")
@@ -104,17 +104,28 @@ func (r *sqlRelay) inspect(ctx context.Context) error {
 }
 
 func (r *sqlRelay) step(ctx context.Context) (p progress, err error) {
+	err = r.db.borrow(ctx, func(conn *sql.Conn) (err error) {
+		p, err = r.relayBatch(ctx, conn)
+		return err
+	})
+	return p, err
+}
+
+func (r *sqlRelay) relayBatch(ctx context.Context, conn *sql.Conn) (p progress, err error) {
 	if r.table == nil {
-		if err := r.inspect(ctx); err != nil {
+		if err := r.inspect(ctx, conn); err != nil {
 			return progress{}, err
 		}
 	}
 	var batch []store.Job
 	// A relay that hangs must not keep its rows from the next, nor from the application.
-	err = r.table.transact(ctx, r.db, 2*r.store.Timeout, func(tx *sql.Tx, now time.Time) error {
+	err = r.table.transact(ctx, conn, 2*r.store.Timeout, func(tx *sql.Tx, now time.Time) error {
 		query, args := r.table.dueQuery(now)
 		var rows []row
 		if rows, p.more, err = r.table.read(ctx, tx, r.store.Limits.Payload, query, args...); err != nil || len(rows) == 0 {
+			return err
+		}
+		if _, _, err := r.table.askPrimary(ctx, tx); err != nil {
 			return err
 		}
 		if err := r.table.checkUnaltered(ctx, tx); err != nil {
@@ -173,7 +184,7 @@ func (r *sqlRelay) schedule(ctx context.Context, batch []store.Job) error {
 // job returns a row's job, which is dead if anything is wrong with the row.
 func (r *sqlRelay) job(row row) store.Job {
 	limits := r.store.Limits
-	j := store.Job{ID: record.ID{Kind: row.name.String, Key: row.id}, Record: record.Record{Payload: row.payload}}
+	j := store.Job{ID: record.ID{Kind: row.name.String, Key: row.key}, Record: record.Record{Payload: row.payload}}
 	if limits.CheckKey(j.Key) != nil {
 		j.Key = fmt.Sprintf("%x", sha256.Sum256([]byte(row.id)))
 	}

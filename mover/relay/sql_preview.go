@@ -35,13 +35,18 @@ func PreviewSQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) 
 	if err != nil {
 		return SQLPreview{}, err
 	}
+	var p SQLPreview
+	err = r.db.borrow(ctx, func(conn *sql.Conn) error { return r.preview(ctx, conn, &p) })
+	return p, err
+}
+
+func (r *sqlRelay) preview(ctx context.Context, conn *sql.Conn, p *SQLPreview) error {
 	inspectCtx, cancel := context.WithTimeout(ctx, 2*r.store.Timeout)
 	defer cancel()
-	if err := r.inspect(inspectCtx); err != nil {
-		return SQLPreview{}, err
+	if err := r.inspect(inspectCtx, conn); err != nil {
+		return err
 	}
-	var p SQLPreview
-	err = r.table.transact(ctx, db, 2*r.store.Timeout, func(tx *sql.Tx, now time.Time) (err error) {
+	return r.table.transact(ctx, conn, 2*r.store.Timeout, func(tx *sql.Tx, now time.Time) (err error) {
 		p.Now = now
 		if p.Waiting, p.Due, err = r.table.count(ctx, tx, now); err != nil {
 			return err
@@ -53,5 +58,4 @@ func PreviewSQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) 
 		}
 		return err
 	})
-	return p, err
 }

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -18,17 +19,17 @@ const (
 // A table is the statements for one table of tasks.
 type table struct {
 	*dialect
-	name      string // quoted
-	payload   string // the expression for its bytes
-	waiting   string // the condition on executed
-	integerID bool
-	runAtType string
+	name                   string // quoted
+	payload                string // the expression for its bytes
+	waiting                string // the condition on executed
+	integerID, textPayload bool
+	runAtType              string
 	// The zones in which the columns appear to a session in UTC.
 	runAtZone, executedAtZone *time.Location
 }
 
 type row struct {
-	id          string
+	id, key     string // the key is the id in UTF-8
 	name, runAt sql.NullString
 	size        sql.Null[int] // of the payload
 	payload     []byte        // nil if it is over the limit
@@ -47,7 +48,7 @@ func (t *table) isDue(args *[]any, now time.Time) string {
 // listQuery keeps no place from one step to the next: ids and times commit out
 // of order, and a watermark would skip rows.
 func (t *table) listQuery(condition string, limit int) string {
-	return fmt.Sprintf("SELECT id, task_name, %s AS due, octet_length(%s) FROM %s WHERE %s AND %s ORDER BY run_at, id LIMIT %d",
+	return t.toPrimary + fmt.Sprintf("SELECT id, task_name, %s AS due, octet_length(%s) FROM %s WHERE %s AND %s ORDER BY run_at, id LIMIT %d",
 		fmt.Sprintf(t.timeText, "run_at"), t.payload, t.name, t.waiting, condition, limit)
 }
 
@@ -74,13 +75,21 @@ func (t *table) read(ctx context.Context, tx *sql.Tx, maxPayload int, query stri
 		}
 		return nil
 	})
-	if err != nil || len(wanted) == 0 {
-		return rows, len(rows) == maxRows, err
+	if err == nil && len(wanted) > 0 {
+		err = t.readPayloads(ctx, tx, rows, wanted)
 	}
+	for i := 0; i < len(rows) && err == nil; i++ {
+		err = t.convert(ctx, tx, &rows[i])
+	}
+	return rows, len(rows) == maxRows || bytes >= maxRowsBytes, err
+}
+
+// readPayloads gives the wanted rows their payloads.
+func (t *table) readPayloads(ctx context.Context, tx *sql.Tx, rows, wanted []row) error {
 	var ids []any
-	query = fmt.Sprintf("SELECT id, %s FROM %s WHERE %s", t.payload, t.name, t.isOneOf(&ids, wanted))
+	query := t.toPrimary + fmt.Sprintf("SELECT id, %s FROM %s WHERE %s", t.payload, t.name, t.isOneOf(&ids, wanted))
 	payloads := make(map[string][]byte, len(wanted))
-	err = eachRow(ctx, tx, t.name, query, ids, func(result *sql.Rows) error {
+	err := eachRow(ctx, tx, t.name, query, ids, func(result *sql.Rows) error {
 		var r row
 		err := result.Scan(&r.id, &r.payload)
 		payloads[r.id] = r.payload
@@ -89,7 +98,18 @@ func (t *table) read(ctx context.Context, tx *sql.Tx, maxPayload int, query stri
 	for i := range rows {
 		rows[i].payload = payloads[rows[i].id]
 	}
-	return rows, len(rows) == maxRows || bytes >= maxRowsBytes, err
+	return err
+}
+
+// convert puts a row's text in UTF-8.
+func (t *table) convert(ctx context.Context, tx *sql.Tx, r *row) error {
+	key, err := t.toUTF8(ctx, tx, []byte(r.id))
+	name, nameErr := t.toUTF8(ctx, tx, []byte(r.name.String))
+	r.key, r.name.String = string(key), string(name)
+	if err = cmp.Or(err, nameErr); err == nil && t.textPayload {
+		r.payload, err = t.toUTF8(ctx, tx, r.payload)
+	}
+	return err
 }
 
 func (t *table) isOneOf(args *[]any, rows []row) string {
@@ -115,7 +135,7 @@ func (t *table) idValue(id string) any {
 // mark sets rows to executed.
 func (t *table) mark(ctx context.Context, tx *sql.Tx, rows []row, now time.Time) error {
 	var args []any
-	query := fmt.Sprintf("UPDATE %s SET executed = true, executed_at = %s WHERE %s",
+	query := t.change("UPDATE") + fmt.Sprintf("%s SET executed = true, executed_at = %s WHERE %s",
 		t.name, t.bind(&args, sqlTime(wallTime(now, t.executedAtZone))), t.isOneOf(&args, rows))
 	result, err := tx.ExecContext(ctx, query, args...)
 	if err != nil {

@@ -3,7 +3,6 @@ package relay
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"fmt"
 	"strconv"
 	"time"
@@ -19,22 +18,42 @@ type dialect struct {
 	zoned, zoneless     string // the types of time, as drivers name them
 	now                 string
 	timeText            string // a format that makes text of a time
-	micros              string // one that makes Unix µs of a zoned column
+	micros              string // one that makes Unix µs of a zoned column, or NULL if that has no usable time
+	digest              string // one that makes a digest of text, in hex
 	nowMicros, database string
+	server, isReplica   string
+	// lastID is a query, with the table as its parameter, for about the highest id so far. It may give NULL.
+	lastID string
+
+	toPrimary string // begins a query that a proxy must not send to a replica
+	unguarded string // a format that takes UPDATE or DELETE, and keeps sql_safe_updates from refusing it
 }
 
 var (
 	mysqlDialect = &dialect{
 		quote: "`", zoned: "TIMESTAMP", zoneless: "DATETIME",
-		now: "NOW(6)", timeText: "CAST(%s AS CHAR)",
-		micros: "CAST(UNIX_TIMESTAMP(%s) * 1000000 AS SIGNED)", nowMicros: "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))", database: "DATABASE()",
+		now: "NOW(6)", timeText: "CAST(%s AS CHAR)", digest: "SHA2(%s, 256)",
+		micros:    "NULLIF(CAST(UNIX_TIMESTAMP(%s) * 1000000 AS SIGNED), 0)",
+		nowMicros: "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))", database: "DATABASE()",
+		// A UUID ends with the host's network address.
+		server: "CONCAT_WS(' ', @@hostname, @@port, @@server_id, RIGHT(UUID(), 12))", isReplica: "CAST(@@global.read_only AS CHAR) NOT IN ('0', 'OFF')",
+		lastID: "SELECT MAX(auto_increment) FROM information_schema.tables WHERE " +
+			"REPLACE(?, '`', '') IN (CONCAT(table_schema, '.', table_name), IF(table_schema = DATABASE(), table_name, NULL))",
+		unguarded: "/*M! SET STATEMENT sql_safe_updates = 0 FOR */ %s /*+ SET_VAR(sql_safe_updates = 0) */ ",
 	}
 	postgresDialect = &dialect{
 		quote: `"`, numbered: true, zoned: "TIMESTAMPTZ", zoneless: "TIMESTAMP",
-		now: "clock_timestamp()", timeText: "to_char(%s, 'YYYY-MM-DD HH24:MI:SS.US')",
-		micros: "(extract(epoch FROM %s) * 1000000)::bigint", nowMicros: "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint", database: "current_database()",
+		now: "clock_timestamp()", timeText: "to_char(%s, 'YYYY-MM-DD HH24:MI:SS.US')", digest: "encode(sha256(convert_to(%s, getdatabaseencoding())), 'hex')",
+		micros:    "CASE WHEN %[1]s > 'epoch' AND %[1]s < '9999-01-01' THEN (extract(epoch FROM %[1]s) * 1000000)::bigint END",
+		nowMicros: "(extract(epoch FROM statement_timestamp()) * 1000000)::bigint", database: "current_database()",
+		server: "concat(extract(epoch FROM pg_postmaster_start_time()), ' ', current_setting('port'))", isReplica: "pg_is_in_recovery()",
+		lastID:    "SELECT max(last_value) FROM pg_sequences WHERE format('%I.%I', schemaname, sequencename) = pg_get_serial_sequence($1, 'id')",
+		toPrimary: "/*NO LOAD BALANCE*/ ", unguarded: "%s ",
 	}
 )
+
+// change begins an UPDATE or a DELETE.
+func (d *dialect) change(verb string) string { return fmt.Sprintf(d.unguarded, verb) }
 
 func sqlTime(wall time.Time) string { return wall.Format("2006-01-02 15:04:05.000000") }
 
@@ -49,12 +68,7 @@ func (d *dialect) bind(args *[]any, value any) string {
 
 // transact calls do in a transaction, with the database's time, and commits
 // unless it fails. The database ends a transaction that is silent for maxIdle.
-func (d *dialect) transact(ctx context.Context, db *sql.DB, maxIdle time.Duration, do func(tx *sql.Tx, now time.Time) error) error {
-	conn, err := connectSQL(ctx, db)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
+func (d *dialect) transact(ctx context.Context, conn *sql.Conn, maxIdle time.Duration, do func(tx *sql.Tx, now time.Time) error) error {
 	seconds := int(min(maxIdle, time.Hour).Seconds()) + 1
 	if d == mysqlDialect { // which has no settings that end with the transaction
 		if _, err := conn.ExecContext(ctx, fmt.Sprintf(
@@ -63,7 +77,7 @@ func (d *dialect) transact(ctx context.Context, db *sql.DB, maxIdle time.Duratio
 		}
 		defer func() {
 			if _, err := conn.ExecContext(ctx, "SET time_zone = @dueq_zone, wait_timeout = @dueq_wait"); err != nil {
-				_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // keeps it out of the pool
+				discard(conn)
 			}
 		}()
 	}
@@ -75,7 +89,7 @@ func (d *dialect) transact(ctx context.Context, db *sql.DB, maxIdle time.Duratio
 	defer func() { _ = tx.Rollback() }()
 	if d == postgresDialect {
 		if _, err := tx.ExecContext(ctx, fmt.Sprintf(
-			"SELECT set_config('TimeZone', 'UTC', true), set_config('idle_in_transaction_session_timeout', '%ds', true)", seconds)); err != nil {
+			d.toPrimary+"SELECT set_config('TimeZone', 'UTC', true), set_config('idle_in_transaction_session_timeout', '%ds', true)", seconds)); err != nil {
 			return fmt.Errorf("set up the database session: %w", err)
 		}
 	}
@@ -94,41 +108,8 @@ func (d *dialect) transact(ctx context.Context, db *sql.DB, maxIdle time.Duratio
 
 func (d *dialect) clock(ctx context.Context, tx *sql.Tx) (time.Time, error) {
 	var text string
-	if err := tx.QueryRowContext(ctx, "SELECT "+fmt.Sprintf(d.timeText, d.now)).Scan(&text); err != nil {
+	if err := tx.QueryRowContext(ctx, d.toPrimary+"SELECT "+fmt.Sprintf(d.timeText, d.now)).Scan(&text); err != nil {
 		return time.Time{}, err
 	}
 	return time.Parse(time.DateTime, text)
-}
-
-func connectSQL(ctx context.Context, db *sql.DB) (*sql.Conn, error) {
-	conn, err := db.Conn(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("cannot connect to the database: %w (check that it runs and that the DSN is right)", err)
-	}
-	return conn, nil
-}
-
-// A querier is a database or a transaction.
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-}
-
-// eachRow calls scan for each row of a query of the named table.
-func eachRow(ctx context.Context, db querier, table, query string, args []any, scan func(*sql.Rows) error) (err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("read the table %s: %w", table, err)
-		}
-	}()
-	result, err := db.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
-	}
-	defer result.Close()
-	for result.Next() {
-		if err := scan(result); err != nil {
-			return err
-		}
-	}
-	return result.Err()
 }

@@ -17,12 +17,7 @@ var tableColumns = []string{"id", "task_name", "payload", "run_at", "executed", 
 
 // inspectTable finds out which database this is and how the table keeps its
 // times. The error is ErrInvalid if the database answers and the table is unfit.
-func inspectTable(ctx context.Context, db *sql.DB, cfg SQLConfig) (*table, error) {
-	conn, err := connectSQL(ctx, db)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
+func inspectTable(ctx context.Context, conn *sql.Conn, cfg SQLConfig) (*table, error) {
 	d, types, err := inspectColumns(ctx, conn, cfg.Table, tableColumns)
 	if err != nil {
 		return nil, err
@@ -40,7 +35,7 @@ func inspectTable(ctx context.Context, db *sql.DB, cfg SQLConfig) (*table, error
 			return nil, err
 		}
 	} else if types["payload"] != "BYTEA" {
-		t.payload = "payload::text"
+		t.payload, t.textPayload = "payload::text", true
 	}
 	return t, nil
 }

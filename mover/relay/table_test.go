@@ -55,9 +55,11 @@ func TestTableStatements(t *testing.T) {
 // inTable calls do in one of the relay's transactions.
 func inTable(t *testing.T, d *testsql.Database, zone *time.Location, do func(*table, *sql.Tx, time.Time) error) {
 	t.Helper()
-	tab, err := inspectTable(t.Context(), d.DB, SQLConfig{Table: "scheduled_tasks", Zone: zone})
+	conn := connect(t, d)
+	defer conn.Close()
+	tab, err := inspectTable(t.Context(), conn, SQLConfig{Table: "scheduled_tasks", Zone: zone})
 	if err == nil {
-		err = tab.transact(t.Context(), d.DB, time.Minute, func(tx *sql.Tx, now time.Time) error { return do(tab, tx, now) })
+		err = tab.transact(t.Context(), conn, time.Minute, func(tx *sql.Tx, now time.Time) error { return do(tab, tx, now) })
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -127,11 +129,13 @@ func testClockChanges(t *testing.T, d *testsql.Database) {
 
 func testSilence(t *testing.T, d *testsql.Database) {
 	d.Exec("INSERT INTO scheduled_tasks (task_name) VALUES ('k')")
-	tab, err := inspectTable(t.Context(), d.DB, SQLConfig{Table: "scheduled_tasks"})
+	conn := connect(t, d)
+	defer conn.Close()
+	tab, err := inspectTable(t.Context(), conn, SQLConfig{Table: "scheduled_tasks"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = tab.transact(t.Context(), d.DB, time.Second, func(tx *sql.Tx, now time.Time) error {
+	err = tab.transact(t.Context(), conn, time.Second, func(tx *sql.Tx, now time.Time) error {
 		if err := tab.mark(t.Context(), tx, []row{{id: "1"}}, now); err != nil {
 			t.Fatal(err)
 		}
@@ -141,4 +145,13 @@ func testSilence(t *testing.T, d *testsql.Database) {
 	if err == nil || d.Count("true") != 0 {
 		t.Errorf("the silent transaction kept its row: %v", err)
 	}
+}
+
+func connect(t *testing.T, d *testsql.Database) *sql.Conn {
+	t.Helper()
+	conn, err := d.DB.Conn(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return conn
 }

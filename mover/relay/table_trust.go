@@ -27,7 +27,7 @@ func (t *table) waitingCondition(kind string) (string, error) {
 }
 
 // checkValues refuses a table whose rows do not say whether they have run.
-func (t *table) checkValues(ctx context.Context, db *sql.DB) error {
+func (t *table) checkValues(ctx context.Context, db querier) error {
 	// Without an index this reads the table, so a column that cannot be NULL is spared.
 	query, args := "SELECT DISTINCT executed FROM "+t.name+" LIMIT 4", []any(nil)
 	if t.dialect == postgresDialect {

@@ -15,7 +15,7 @@ import (
 type Proxy struct {
 	filter   atomic.Pointer[func([]byte) bool]
 	listener net.Listener
-	upstream string
+	upstream atomic.Pointer[string]
 	alias    string // or ""
 	running  sync.WaitGroup
 	delay    atomic.Int64
@@ -67,7 +67,8 @@ func start(addr, upstream, alias string) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{listener: listener, upstream: upstream, alias: alias, links: map[*link]struct{}{}}
+	p := &Proxy{listener: listener, alias: alias, links: map[*link]struct{}{}}
+	p.Redirect(upstream)
 	p.running.Go(p.accept)
 	return p, nil
 }
@@ -80,6 +81,9 @@ func (p *Proxy) URL() string { return "redis://" + p.Addr() }
 
 // Cut closes all connections, and every new one until Heal.
 func (p *Proxy) Cut() { p.set(cut, (*link).close) }
+
+// Redirect sends new connections to another server, as a changed DNS name does. Open ones stay where they are.
+func (p *Proxy) Redirect(upstream string) { p.upstream.Store(&upstream) }
 
 // Accepted counts the connections that have come, whatever became of them.
 func (p *Proxy) Accepted() int64 { return p.accepted.Load() }
@@ -158,7 +162,7 @@ func (p *Proxy) accept() {
 }
 
 func (p *Proxy) serve(client net.Conn) {
-	server, err := net.DialTimeout("tcp", p.upstream, time.Second)
+	server, err := net.DialTimeout("tcp", *p.upstream.Load(), time.Second)
 	if err != nil {
 		_ = client.Close()
 		return

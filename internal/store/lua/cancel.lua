@@ -1,5 +1,6 @@
 -- A client's call to remove jobs.
 local cancel_jobs, guard, ledger, touch = require('cancel_jobs'), require('guard'), require('ledger'), require('touch')
+local recent_cancels = require('recent_cancels')
 
 guard.check_types()
 guard.allow_when_full()
@@ -8,6 +9,11 @@ if ARG.touch then touch() end
 local options = {}
 for _, option in ipairs(ARG.options) do options[option.job + 1] = option end
 
-local was = cancel_jobs(ARG.ids, options)
+local ids, has_outbox, remembered = ARG.ids, redis.call('EXISTS', KEY.outbox) == 1, {}
+local was = cancel_jobs(ids, options)
+for i, state in ipairs(was) do
+  if (has_outbox or not state) and not (options[i] and options[i].state ~= '') then table.insert(remembered, ids[i]) end
+end
+recent_cancels.add(remembered)
 ledger.flush()
 return REPLY{was = was}

@@ -1,6 +1,9 @@
 -- Gives recurring jobs their next tick, and creates the jobs of the ticks that are due: absent -> scheduled or ready.
 --
 -- Of two movers, or a call and its repeat, only the first finds a tick as it was read.
+--
+-- KEY.fired has the id of each one's latest job. Where overlaps are skipped, the ids of earlier jobs that were
+-- unfinished when that was made by hand follow it, each after a zero byte.
 local batch, clock, enter, guard = require('batch'), require('clock'), require('enter'), require('guard')
 local locate, records, tags, touch = require('locate'), require('records'), require('tags'), require('touch')
 local call, ticks = redis.call, ARG.ticks
@@ -10,9 +13,14 @@ guard.check_types()
 if ARG.touch then touch() end
 if ARG.by_hand and (call('HGET', KEY.fired, ticks[1].name) or '') ~= ARG.latest then return REPLY{results = {false}} end
 
-local function is_unfinished(id)
-  local record = id and call('HGET', KEY.jobs, id)
-  return record and locate(id, record).state ~= STATE.dead
+-- Returns the ids of a recurring job's jobs that are neither done nor dead.
+local function unfinished_jobs(name)
+  local ids = {}
+  for id in string.gmatch(call('HGET', KEY.fired, name) or '', '[^%z]+') do
+    local record = call('HGET', KEY.jobs, id)
+    if record and locate(id, record).state ~= STATE.dead then table.insert(ids, id) end
+  end
+  return ids
 end
 
 local names, ids = {}, {}
@@ -20,7 +28,7 @@ for i, tick in ipairs(ticks) do names[i], ids[i] = tick.name, records.id_of(tick
 local definitions, stored = call('HMGET', KEY.crons, unpack(names)), call('ZMSCORE', KEY.ticks, unpack(names))
 local taken = call('HMGET', KEY.jobs, unpack(ids))
 
-local writes, entering, results, undefined = batch.new(), {}, {}, {}
+local kinds, writes, entering, results, undefined = batch.new(), batch.new(), {}, {}, {}
 local ticks_key, kinds_key, fired_key = KEY.ticks, KEY.kinds, KEY.fired
 for i, tick in ipairs(ticks) do
   results[i] = false
@@ -29,10 +37,13 @@ for i, tick in ipairs(ticks) do
   elseif definitions[i] == tick.definition and tonumber(stored[i] or -1) == tick.was and tick.due <= clock.now then
     batch.add(writes, 'ZADD', ticks_key, tick.next, tick.name)
     results[i] = TICK.skipped
-    if not (tick.skip or taken[i] or tick.skip_overlap and is_unfinished(call('HGET', fired_key, tick.name))) then
+    local unfinished = tick.skip_overlap and unfinished_jobs(tick.name) or {}
+    if ARG.by_hand and #unfinished >= LIMIT.overlaps then return REPLY{results = {TICK.too_many}} end
+    if not (tick.skip or taken[i] or #unfinished > 0 and not ARG.by_hand) then
       results[i] = TICK.fired
-      batch.add(writes, 'SADD', kinds_key, tick.kind)
-      batch.add(writes, 'HSET', fired_key, tick.name, ids[i])
+      batch.add(kinds, 'SADD', kinds_key, tick.kind)
+      table.insert(unfinished, 1, ids[i])
+      batch.add(writes, 'HSET', fired_key, tick.name, table.concat(unfinished, '\0'))
       local record = records.new(tick.format, tick.ticket, tick.due, tick.body)
       table.insert(entering, {id = ids[i], record = record, payload = tick.payload ~= '' and tick.payload or nil, to = 'line', at = tick.due})
       tags.begin_wait(entering[#entering])
@@ -40,7 +51,8 @@ for i, tick in ipairs(ticks) do
   end
 end
 
-batch.run(writes) -- the first write needs memory, so on a full Redis the ticks wait
+batch.run(kinds) -- the first write needs memory, so on a full Redis the ticks wait
 enter(entering)
+batch.run(writes) -- last, so that a failure loses no tick
 if #undefined > 0 then call('ZREM', ticks_key, unpack(undefined)) end
 return REPLY{results = results}

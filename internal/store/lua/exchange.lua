@@ -2,12 +2,11 @@
 -- (processing -> done, scheduled, ready or dead) and claims (ready -> processing).
 local acknowledge, claim, clock, digits = require('acknowledge'), require('claim'), require('clock'), require('digits')
 local guard, hand_over, ledger, open_gate = require('guard'), require('hand_over'), require('ledger'), require('gate')
-local check_runs, moved_rows, processing = require('check_runs'), require('moved_rows'), require('processing')
+local moved_rows, processing = require('moved_rows'), require('processing')
 local run_record, steps = require('run_record'), require('steps')
 local call = redis.call
 
-local list = processing.list(ARG.pool, ARG.list)
-guard.expect(list, 'list')
+guard.expect(processing.list(ARG.pool, ARG.list), 'list')
 guard.check_types()
 guard.allow_when_full()
 
@@ -20,12 +19,13 @@ local marks = acknowledge()
 local no_lease = tonumber(call('ZSCORE', KEY.leases, ARG.pool) or 0) == 0 -- 0 while its jobs are being recovered
 call('ZADD', KEY.leases, digits(clock.now + ARG.lease), ARG.pool)
 call('HSETNX', KEY.pools, ARG.pool, ARG.entry)
-if ARG.renew and call('EXISTS', KEY.group_runs) == 1 then check_runs() end
 
 local allowed, close_gate = open_gate(ARG.pool, ARG.want)
 local claimed = claim(allowed, ARG.suspect, ARG.stamp)
 local wait = close_gate and close_gate(#claimed.tickets) or 0
-if #claimed.tickets > 0 then hand_over(ARG.pool, list, claimed.tickets, claimed.ids, claimed.runs) end
+if #claimed.tickets > 0 and not hand_over(ARG.pool, ARG.list, claimed.tickets, claimed.ids, claimed.runs) then
+  error('the claimed jobs cannot be stored')
+end
 
 ledger.flush()
 return REPLY{
@@ -33,5 +33,6 @@ return REPLY{
   rare = ROW.rare{
     no_lease = no_lease, limited = close_gate ~= nil, wait = wait,
     suspects = call('EXISTS', KEY.suspects, KEY.group_suspects) > 0, dead = moved_rows(claimed.dead),
+    dropped_results = ledger.counted(TEXT.dropped_results),
   },
 }

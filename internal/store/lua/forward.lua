@@ -1,58 +1,101 @@
--- Applies rows of an outbox in their order, each once, and forgets those that have been deleted from it.
--- forward.go says why the caller must hold the queue's token for that outbox.
+-- Applies rows of an outbox in their order, each once, until the script is full. forward.go has the rules.
 local cancel_jobs, clock, digits, due_time = require('cancel_jobs'), require('clock'), require('digits'), require('due_time')
-local guard, ledger, records = require('guard'), require('ledger'), require('records')
-local reschedule_jobs, schedule_jobs, touch = require('reschedule_jobs'), require('schedule_jobs'), require('touch')
-local signal_job = require('signal_job')
+local guard, ledger, reader, records = require('guard'), require('ledger'), require('reader'), require('records')
+local recent_cancels, reschedule_jobs, schedule_jobs = require('recent_cancels'), require('reschedule_jobs'), require('schedule_jobs')
+local signal_job, tags = require('signal_job'), require('tags')
 local call, key, rows = redis.call, KEY.forwarded, ARG.rows
 
 guard.check_types()
-if call('HGET', KEY.meta, ARG.token_field) ~= ARG.token then return REPLY{holds_token = false} end
-if #ARG.forget > 0 then call('ZREM', key, unpack(ARG.forget)) end
-if #rows == 0 then return REPLY{holds_token = true} end
+if clock.now > ARG.deadline then return REPLY{count = 0, refused = false} end
+if not ARG.needs_memory then guard.allow_when_full() end
+call('SET', KEY.outbox, '', 'PX', LIMIT.keep_marks) -- otherwise the first write, which a full Redis refuses
 
--- Each applies rows of one op. A row is its own options.
+local function stamp_of(row) return string.sub(row.ticket, 1, TICKET.lane - 1) end
+
+-- Each applies rows of one op, and returns how many it came to. A row is its own options, and gets a `refusal` if it cannot be applied.
 local apply = {}
 
 apply[OP.schedule] = function(run)
   local tickets, whens, bodies, kinds = {}, {}, {}, {}
   for i, row in ipairs(run) do tickets[i], whens[i], bodies[i], kinds[i] = row.ticket, row.when, row.body, row.kind end
   call('SADD', KEY.kinds, unpack(kinds))
-  schedule_jobs(tickets, whens, bodies, run)
+  local taken, count = schedule_jobs(tickets, whens, bodies, run)
+  for _, job in ipairs(taken) do
+    if job.status == RECEIPT.untagged then run[job.index].refusal = SAVE.untagged end
+  end
+  return count
 end
 
 apply[OP.cancel] = function(run)
   local ids, options = {}, {}
   for i, row in ipairs(run) do ids[i], options[i] = records.id_of(row.ticket), {interrupt = row.interrupt, state = ''} end
-  cancel_jobs(ids, options)
+  return #cancel_jobs(ids, options)
 end
 
 apply[OP.reschedule] = function(run)
-  for _, row in ipairs(run) do
-    reschedule_jobs({{id = records.id_of(row.ticket), state = ''}}, due_time(row.when), row.force, string.sub(row.ticket, 1, TICKET.lane - 1))
-  end
+  reschedule_jobs({{id = records.id_of(run[1].ticket), state = ''}}, due_time(run[1].when), run[1].force, stamp_of(run[1]))
+  return 1
 end
 
 apply[OP.signal] = function(run)
-  for _, row in ipairs(run) do
-    local status = signal_job(row.signal_id, row.signal, row.signal_payload, string.sub(row.ticket, 1, TICKET.lane - 1))
-    if status == SAVE.too_many or status == SAVE.too_large then apply[OP.schedule]({row}) end -- the dead job that comes with it
+  local status = signal_job(records.id_of(run[1].ticket), run[1].signal, run[1].payload, stamp_of(run[1]))
+  if status == SAVE.too_many or status == SAVE.too_large then run[1].refusal = status end
+  return 1
+end
+
+local any_cancels = call('EXISTS', KEY.recent_cancels) == 1
+
+-- Whether a row is a job that was cancelled directly, by its key or one of its tags, since the row was written, or may have been.
+local function meets_cancel(row)
+  if not any_cancels or row.op ~= OP.schedule or row.dead then return false end
+  local record = records.new(row.format, row.ticket, clock.now, row.body)
+  local cancelled = recent_cancels.time_of(records.id_of(row.ticket))
+  for tag in tags.of(record) do cancelled = math.max(cancelled, recent_cancels.time_of('\0' .. tag)) end
+  row.record, row.is_cancelled = record, cancelled >= row.written_by
+  return cancelled > row.written_from
+end
+
+local function lose_to_cancel(row)
+  if row.is_cancelled then ledger.note(OUTCOME.cancelled, records.id_of(row.ticket), row.record) else row.refusal = SAVE.unordered end
+  return 1
+end
+
+local marks, waiting = {}, {}
+for i, row in ipairs(rows) do marks[i] = row.mark end
+for i, was_applied in ipairs(call('ZMSCORE', key, unpack(marks))) do
+  if not was_applied then
+    rows[i].index, rows[i].meets_cancel = i, meets_cancel(rows[i])
+    table.insert(waiting, rows[i])
   end
 end
 
-local marks, remembered, forget_at = {}, {}, digits(clock.now + LIMIT.remember_rows)
-for i, row in ipairs(rows) do marks[i], remembered[2 * i - 1], remembered[2 * i] = row.mark, forget_at, row.mark end
-local was_applied = call('ZMSCORE', key, unpack(marks))
-call('ZADD', key, unpack(remembered)) -- the first write needs memory, so on a full Redis the rows wait
-if ARG.touch then touch() end
-
-local run = {}
-for i, row in ipairs(rows) do
-  if not was_applied[i] then table.insert(run, row) end
-  if #run > 0 and (i == #rows or rows[i + 1].op ~= run[1].op) then
-    apply[run[1].op](run)
-    run = {}
+-- Returns the rows from the first'th on that one call can apply together.
+local function run_from(first)
+  local run, op = {waiting[first]}, waiting[first].op
+  for i = first + 1, (op == OP.schedule or op == OP.cancel) and #waiting or 0 do
+    if waiting[i].op ~= op or waiting[i].meets_cancel then break end
+    table.insert(run, waiting[i])
   end
+  return run
 end
+
+-- A row is marked only once all of it is stored, so that a failure here leaves it to be applied again.
+local next_row, refused, forget_at = 1, {}, digits(clock.now + LIMIT.keep_marks)
+while next_row <= #waiting and not reader.is_full() do
+  local first, new_marks = waiting[next_row], {}
+  local count = first.meets_cancel and lose_to_cancel(first) or apply[first.op](run_from(next_row))
+  for i = next_row, next_row + count - 1 do
+    local row = waiting[i]
+    if row.refusal then
+      table.insert(refused, ROW.refused{row = row.index - 1, why = row.refusal})
+    elseif not row.early then
+      new_marks[#new_marks + 1], new_marks[#new_marks + 2] = forget_at, row.mark
+    end
+  end
+  if #new_marks > 0 then call('ZADD', key, unpack(new_marks)) end
+  next_row = next_row + count
+end
+-- A mover trims the marks, unless the queue is one that only a mistaken row names.
+if call('EXISTS', KEY.meta, KEY.jobs) > 0 then call('PERSIST', key) else call('PEXPIRE', key, LIMIT.keep_marks) end
 ledger.flush()
-return REPLY{holds_token = true}
+return REPLY{count = waiting[next_row] and waiting[next_row].index - 1 or #rows, refused = refused}

@@ -1,8 +1,9 @@
--- Reads those of some jobs that exist.
-local describe = require('describe')
+-- Reads those of some jobs that exist, until the script is full.
+local describe, reader = require('describe'), require('reader')
 
 local ids, jobs = ARG.ids, {}
-for i, record in ipairs(redis.call('HMGET', KEY.jobs, unpack(ids))) do
+local stored = reader.records(ids)
+for i, record in ipairs(stored) do
   if record then table.insert(jobs, describe(ids[i], record)) end
 end
-return REPLY{jobs = jobs}
+return REPLY{count = #stored, jobs = jobs}

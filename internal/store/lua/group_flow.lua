@@ -2,7 +2,7 @@
 --
 -- The default limits concern every group that is held. That takes a call for each page of them.
 local digits, due_time, guard, touch, turns = require('digits'), require('due_time'), require('guard'), require('touch'), require('turns')
-local call, group, value = redis.call, ARG.group, ARG.value
+local call, group, value = redis.call, ARG.group, ARG.pause_ends
 
 guard.check_types()
 guard.allow_when_full()
@@ -14,7 +14,9 @@ if ARG.pause and value ~= '' then
 elseif ARG.pause then
   call('ZREM', KEY.group_pauses, group)
 elseif ARG.cursor == '0' then
-  if value == '' then call('HDEL', KEY.group_limits, group) else call('HSET', KEY.group_limits, group, value) end
+  local concurrency, rate = string.match(call('HGET', KEY.group_limits, group) or TEXT.no_group_limits, '^(%S+) (.*)')
+  local limits = (ARG.concurrency ~= '' and ARG.concurrency or concurrency) .. ' ' .. (ARG.rate ~= '' and ARG.rate or rate)
+  if limits == TEXT.no_group_limits then call('HDEL', KEY.group_limits, group) else call('HSET', KEY.group_limits, group, limits) end
 end
 
 local cursor, held = '0', {}

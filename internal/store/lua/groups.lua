@@ -1,6 +1,6 @@
--- Reads the state of some groups.
+-- Reads the state of some groups, until the script is full.
 local clock, count_line, describe, group_gate = require('clock'), require('count_line'), require('describe'), require('group_gate')
-local lines, runs = require('lines'), require('runs')
+local lines, reader, runs = require('lines'), require('reader'), require('runs')
 local call, names = redis.call, ARG.names
 
 -- Returns the first job of some entries that is still there.
@@ -18,10 +18,12 @@ local gates, groups = group_gate.open(names), {}
 for i, group in ipairs(names) do
   local jobs, due = count_line(group)
   local alone = runs.is_alone(group)
-  groups[i] = ROW.group{
+  local row = ROW.group{
     jobs = jobs, due = due, running = alone and 1 or runs.count_shared(group), alone = alone, limits = call('HGET', KEY.group_limits, group),
     paused_until = gates and gates[i].paused_until or 0, closed_until = gates and group_gate.closed_until(gates[i]) or 0,
     first = first_of(group, lines.first(group, '3')), first_aside = first_of(group, lines.aside(group, '1')),
   }
+  if reader.is_full() and i > 1 then break end -- its jobs may not all have been read
+  groups[i] = row
 end
 return REPLY{now = clock.now, default = call('HGET', KEY.group_limits, ''), groups = groups}

@@ -1,5 +1,5 @@
 -- Reads one page of one of a queue's keys.
-local describe, lines, records = require('describe'), require('lines'), require('records')
+local describe, lines, reader, records = require('describe'), require('lines'), require('reader'), require('records')
 local call, byte = redis.call, string.byte
 local key, size, position = KEY.prefix .. ARG.key, ARG.size, ARG.position
 
@@ -34,13 +34,14 @@ end
 local page, passed = {}, false
 
 local function add(ticket, score)
+  if reader.is_full() then return end
   local id = records.id_of(ticket)
-  local record = call('HGET', KEY.jobs, id)
+  local record = reader.record(id)
   table.insert(page, ROW.listed{ticket = ticket, score = score, job = records.is_live(ticket, record) and describe(id, record)})
 end
 
 if ARG.type == 'hash' then
-  local cursor, entries = unpack(call('HSCAN', key, position, 'COUNT', size))
+  local cursor, entries = reader.scan('HSCAN', key, position, size)
   for i = 1, #entries, 2 do table.insert(page, ROW.listed{ticket = false, score = false, job = describe(entries[i], entries[i + 1])}) end
   return REPLY{more = cursor ~= '0', cursor = cursor, passed = false, page = page}
 end
@@ -49,8 +50,10 @@ if key == KEY.group_lines then
   local from = ARG.after ~= '' and '(' .. ARG.after or '[' .. ARG.group .. RANK.front
   local jobs = call('ZRANGEBYLEX', key, from, ARG.group ~= '' and '(' .. ARG.group .. RANK.past or '+', 'LIMIT', '0', size)
   for i, entry in ipairs(jobs) do jobs[i] = lines.job(lines.group_of(entry), entry) end
-  lines.read(jobs)
-  for i, job in ipairs(jobs) do page[i] = ROW.listed{ticket = job.entry, score = false, job = job.state == STATE.ready and describe(job.id, job.record)} end
+  for i = 1, lines.read(jobs) do
+    local job = jobs[i]
+    page[i] = ROW.listed{ticket = job.entry, score = false, job = job.state == STATE.ready and describe(job.id, job.record)}
+  end
 elseif ARG.type == 'zset' then
   local first = next_rank()
   local entries = call('ZRANGE', key, first, first + size - 1, 'WITHSCORES')
@@ -61,4 +64,4 @@ else
   local tickets = last >= 0 and call('LRANGE', key, math.max(last - size + 1, 0), last) or {}
   for i = #tickets, 1, -1 do add(tickets[i], false) end
 end
-return REPLY{more = #page == size, cursor = false, passed = passed, page = page}
+return REPLY{more = #page == size or reader.is_full(), cursor = false, passed = passed, page = page}

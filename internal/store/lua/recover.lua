@@ -4,7 +4,7 @@
 local clock, enter, guard, leave, ledger = require('clock'), require('enter'), require('guard'), require('leave'), require('ledger')
 local end_detached = require('end_detached')
 local moved_rows, notify, processing = require('moved_rows'), require('notify'), require('processing')
-local records, set_aside = require('records'), require('set_aside')
+local reader, records, set_aside = require('reader'), require('records'), require('set_aside')
 local call, pool, stamp = redis.call, ARG.pool, ARG.stamp
 
 local lease = call('ZSCORE', KEY.leases, pool)
@@ -36,10 +36,9 @@ end
 local leaving, entering, detached = {}, {}, {}
 
 local function take_back(ticket)
-  local owner = call('HGET', KEY.detached, ticket)
-  if owner then return table.insert(detached, {ticket = ticket, owner = owner}) end
-  local id = records.id_of(ticket)
-  local record = call('HGET', KEY.jobs, id)
+  local id, owner = records.id_of(ticket), call('HGET', KEY.detached, ticket)
+  local record = reader.record(id)
+  if owner then return table.insert(detached, {ticket = ticket, owner = owner, record = record}) end
   local live = records.is_live(ticket, record)
   if not live and record and records.is_readable(record) then return end -- its record was lost, and the key used again
   table.insert(leaving, {id = id, state = STATE.processing})
@@ -47,24 +46,28 @@ local function take_back(ticket)
 end
 
 processing.return_popped()
-local budget = LIMIT.batch
+local taken, more = 0, false
 for _, list in ipairs(lists) do
-  for _, ticket in ipairs(call('LPOP', list, budget) or {}) do -- the oldest last, so it ends in front
+  local before = taken
+  for _, ticket in ipairs(call('LRANGE', list, '0', '-1')) do -- the oldest last, so it ends in front
+    more = taken == LIMIT.batch or reader.is_full()
+    if more then break end
     take_back(ticket)
-    budget = budget - 1
+    taken = taken + 1
   end
-  if budget == 0 then break end
+  if taken > before then call('LPOP', list, taken - before) end
+  if more then break end
 end
 leave(leaving)
 enter(entering)
 end_detached(detached)
 
-if budget > 0 then
-  call('HDEL', KEY.pools, pool)
-else
+if more then
   call('ZADD', KEY.leases, '0', pool) -- so that a mover sees the rest, should this caller die
+else
+  call('HDEL', KEY.pools, pool)
 end
 local any_held_back = call('HDEL', KEY.meta, META.held_back, META.token_waiter) > 0
 if any_held_back or not ARG.leaving or call('EXISTS', KEY.suspects, KEY.group_suspects) > 0 then notify('pools') end
 ledger.flush()
-return REPLY{more = budget == 0, moved = moved_rows(entering)}
+return REPLY{more = more, moved = moved_rows(entering)}

@@ -56,9 +56,9 @@ type Script[Args, Reply any] struct {
 
 // Load returns the script that the named files make up, one after the other.
 // They are read at its first run, which panics if they do not fit Args and Reply.
-func Load[Args, Reply any](from Source, files ...string) *Script[Args, Reply] {
+func Load[Args, Reply any](from *Source, files ...string) *Script[Args, Reply] {
 	return &Script[Args, Reply]{sync.OnceValue(func() *program {
-		p, err := link(from, files, reflect.TypeFor[Args](), reflect.TypeFor[Reply]())
+		p, err := link(*from, files, reflect.TypeFor[Args](), reflect.TypeFor[Reply]())
 		if err != nil {
 			panic(err) // the files are embedded, so any test that runs the script finds this
 		}
@@ -66,7 +66,13 @@ func Load[Args, Reply any](from Source, files ...string) *Script[Args, Reply] {
 	})}
 }
 
+// A Failure is an error that a script raised while it ran. Redis does not undo what the script wrote before.
+type Failure struct{ error }
+
+func (f Failure) Unwrap() error { return f.error }
+
 // Run runs the script once. An error that it raises names the file and line.
+// That is a [Failure], unless it comes before the script's first write or at that write.
 func (s *Script[Args, Reply]) Run(c *conn.Conn, key string, args *Args) (reply Reply, err error) {
 	p := s.program()
 	encoded, size := encode(reflect.ValueOf(args).Elem())
@@ -75,6 +81,9 @@ func (s *Script[Args, Reply]) Run(c *conn.Conn, key string, args *Args) (reply R
 	if err != nil {
 		if refusal, ok := errors.AsType[redis.Error](err); ok {
 			err = redis.Error(p.nameLines(string(refusal)))
+			if lineNumber.MatchString(string(refusal)) && !conn.RefusesAllWrites(err) && !conn.Says(err, "WRONGTYPE") {
+				err = Failure{err}
+			}
 		}
 		return reply, err
 	}

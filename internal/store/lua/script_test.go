@@ -46,7 +46,7 @@ func run[Args, Reply any](t *testing.T, files map[string]string, args Args) (rep
 	defer client.Close()
 	key := testredis.Namespace(t)
 	err = client.Do(t.Context(), key, func(c *conn.Conn) (err error) {
-		reply, err = Load[Args, Reply](sourceOf(files), "main").Run(c, key, &args)
+		reply, err = Load[Args, Reply](new(sourceOf(files)), "main").Run(c, key, &args)
 		return err
 	})
 	return reply, err

@@ -1,7 +1,7 @@
 -- Counts a queue. Where stale tickets or many pools keep it from finding the oldest
 -- job, it says so, and the caller asks again with more of them passed over.
 local clock, digits, first_due, guard = require('clock'), require('digits'), require('first_due'), require('guard')
-local lines = require('lines')
+local lines, reader = require('lines'), require('reader')
 local lanes, processing, records = require('lanes'), require('processing'), require('records')
 local call, now = redis.call, clock.now
 
@@ -10,7 +10,7 @@ guard.check_types()
 -- Returns the earlier of two times, each of which may be nil or false.
 local function earlier(a, b) return a and b and math.min(a, b) or a or b or false end
 
-local more_tickets, next_pool = false, 0
+local next_ticket, next_pool = false, 0
 
 local function next_ready_due(list)
   local last = call('LLEN', list) - 1 - ARG.skip_tickets
@@ -18,10 +18,13 @@ local function next_ready_due(list)
   local first = math.max(last - ARG.tickets + 1, 0)
   local tickets = call('LRANGE', list, first, last)
   for i = #tickets, 1, -1 do
-    local record = call('HGET', KEY.jobs, records.id_of(tickets[i]))
+    local record = reader.record(records.id_of(tickets[i]))
     if records.is_live(tickets[i], record) then return records.due(record) end
+    if i == 1 and first > 0 or i > 1 and reader.is_full() then
+      next_ticket = earlier(next_ticket, ARG.skip_tickets + #tickets - i + 1)
+      break
+    end
   end
-  more_tickets = more_tickets or first > 0
   return false
 end
 
@@ -84,5 +87,5 @@ return REPLY{
   due_in_minute = due_within(60000), due_in_hour = due_within(3600000), due_in_day = due_within(86400000),
   pools = live_pools, expired_pools = call('HLEN', KEY.pools) - live_pools,
   meta = call('HGETALL', KEY.meta),
-  more_tickets = more_tickets and ready > 0, next_pool = next_pool,
+  next_ticket = ready > 0 and next_ticket, next_pool = next_pool,
 }

@@ -1,19 +1,21 @@
 -- The mover's round of one queue: finds pools whose lease is over, trims dead jobs, history, stale
--- tickets and what has expired, checks some groups, and notices a clock that has gone back.
+-- tickets and what has expired, and notices a clock that has gone back and the need for an audit.
 local clock, digits, guard, ledger = require('clock'), require('digits'), require('guard'), require('ledger')
-local sweep_dead, sweep_groups, sweep_stale = require('sweep_dead'), require('sweep_groups'), require('sweep_stale')
-local sweep_side_data = require('sweep_side_data')
+local count_ready, sweep_dead, sweep_stale = require('count_ready'), require('sweep_dead'), require('sweep_stale')
 local call, now, meta = redis.call, clock.now, KEY.meta
 
 -- A queue that was removed, or never used, must not get a key.
-if call('EXISTS', unpack(ALL.keys)) == 0 then
-  return REPLY{now = now, trimmed = 0, more = false, expired = false, first_cron = false, first_tick = false, old_tags = false, is_first = true}
+if call('EXISTS', unpack(CONTENT.keys)) == 0 and call('HLEN', meta) <= call('HEXISTS', meta, META.any_taken) then
+  return REPLY{
+    now = now, trimmed = 0, more = false, expired = false, first_cron = false, first_tick = false, old_tags = false, is_first = true, needs_audit = false,
+  }
 end
 
 guard.check_types()
 guard.allow_when_full()
 local is_first = call('HSET', meta, META.keep_history, ARG.keep_history) == 1
-local last_put_off = string.match(call('HGET', meta, META.last_put_off) or '', '^%d+')
+local last_put_off, any_taken, needs_audit = unpack(call('HMGET', meta, META.last_put_off, META.any_taken, META.needs_audit))
+last_put_off = string.match(last_put_off or '', '^%d+')
 if last_put_off and now - last_put_off > LIMIT.remember_put_off then call('HDEL', meta, META.last_put_off) end
 
 local function lease_of(pool) return tonumber(string.match(call('HGET', KEY.pools, pool) or '', '^%d+ (%d+)') or 0) end
@@ -62,12 +64,10 @@ local function trim_expired(key, time)
   return n > LIMIT.move
 end
 
-local function tend_groups()
-  if call('EXISTS', unpack(GROUP.keys)) == 0 then return false end
+local function trim_group_times()
+  if call('EXISTS', KEY.group_pauses, KEY.group_rates) == 0 then return false end
   local more_pauses, more_rates = trim_expired(KEY.group_pauses, now), trim_expired(KEY.group_rates, (now - 10) * 1000)
-  local mended, last = sweep_groups(call('HGET', meta, 'groups checked') or '')
-  if last == '' then call('HDEL', meta, 'groups checked') else call('HSET', meta, 'groups checked', last) end
-  return mended or more_pauses or more_rates
+  return more_pauses or more_rates
 end
 
 -- Damage to recurring jobs is reported where they fire.
@@ -81,15 +81,18 @@ end
 shorten_leases()
 local expired = expired_pools()
 local trimmed, more_dead = sweep_dead()
-local more_history, more_stale = trim_history(), sweep_stale()
-local more_groups, more_side_data = tend_groups(), sweep_side_data()
-local more = more_dead or more_history or more_stale or more_groups or more_side_data
+local ready, tickets, stranded = count_ready()
+local more_history, more_stale, more_groups = trim_history(), sweep_stale(tickets, ready), trim_group_times()
+local more = more_dead or more_history or more_stale or more_groups
 local old_tags = false
-if call('EXISTS', KEY.taken, KEY.forwarded, KEY.awaited, KEY.tag_kept) > 0 then
+if any_taken or call('EXISTS', KEY.taken, KEY.forwarded, KEY.awaited, KEY.tag_kept) > 0 then
   for _, key in ipairs({KEY.taken, KEY.forwarded, KEY.awaited}) do more = trim_expired(key, now) or more end
   if call('EXISTS', KEY.taken) == 0 then call('HDEL', meta, META.any_taken) end
   old_tags = call('ZCOUNT', KEY.tag_kept, '-inf', digits(now)) > 0
 end
 local times, tick = first_cron()
 ledger.flush()
-return REPLY{now = now, trimmed = trimmed, more = more, expired = expired, first_cron = times, first_tick = tick, old_tags = old_tags, is_first = is_first}
+return REPLY{
+  now = now, trimmed = trimmed, more = more, expired = expired, first_cron = times, first_tick = tick, old_tags = old_tags, is_first = is_first,
+  needs_audit = needs_audit and call('HDEL', meta, META.needs_audit) == 1 or stranded > 0,
+}

@@ -37,10 +37,16 @@ type Database struct {
 // NewDatabase makes a database on the server.
 func (s *Server) NewDatabase(t testing.TB) *Database {
 	t.Helper()
-	d := &Database{Server: s, Name: "shop_" + strings.ToLower(rand.Text()), t: t}
+	return s.NewDatabaseAs(t, "shop_"+strings.ToLower(rand.Text()), "")
+}
+
+// NewDatabaseAs makes a database with a name, and the given options of CREATE DATABASE.
+func (s *Server) NewDatabaseAs(t testing.TB, name, options string) *Database {
+	t.Helper()
+	d := &Database{Server: s, Name: name, t: t}
 	admin := s.open("")
 	defer admin.Close()
-	if _, err := admin.Exec("CREATE DATABASE " + d.Name); err != nil {
+	if _, err := admin.Exec("CREATE DATABASE " + d.Name + " " + options); err != nil {
 		t.Fatal(err)
 	}
 	d.DB, d.URL = s.open(d.Name), s.url(d.Name)

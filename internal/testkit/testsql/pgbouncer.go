@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"syscall"
 
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
@@ -25,16 +26,21 @@ auth_file = %s
 pool_mode = transaction
 default_pool_size = 1
 `, s.port, port, users))
-	cmd := s.command(s.find("pgbouncer", "pgbouncer", "/usr/sbin"), config)
-	s.must(cmd.Start())
+	return d.through(port, s.find("pgbouncer", "pgbouncer", "/usr/sbin"), config)
+}
+
+// through runs a proxy that listens on port until the test ends, and returns the URL that leads through it.
+func (d *Database) through(port int, program string, args ...string) string {
+	cmd := d.command(program, args...)
+	d.must(cmd.Start())
 	d.t.Cleanup(func() {
-		_ = cmd.Process.Kill() // it may have ended
+		_ = cmd.Process.Signal(syscall.SIGQUIT) // at which it takes its children with it; it may have ended
 		_ = cmd.Wait()
 	})
 	addr := fmt.Sprint("127.0.0.1:", port)
-	testredis.Eventually(d.t, "PgBouncer listens", func() bool {
+	testredis.Eventually(d.t, program+" listens", func() bool {
 		conn, err := net.Dial("tcp", addr)
 		return err == nil && conn.Close() == nil
 	})
-	return strings.Replace(d.URL, s.Addr(), addr, 1)
+	return strings.Replace(d.URL, d.Addr(), addr, 1)
 }

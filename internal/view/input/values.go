@@ -69,7 +69,7 @@ func Number(p *int, least, most int) Field {
 	}
 }
 
-// Duration reads "10m", or a number of seconds.
+// Duration reads "10m", or a number of seconds, which PHP often puts in quotes.
 func Duration(p *time.Duration) Field {
 	return func(value json.RawMessage) error {
 		s, err := view.Unquote(value)
@@ -78,7 +78,7 @@ func Duration(p *time.Duration) Field {
 		} else if err != nil {
 			return errors.New(`give a duration such as "10m", or a number of seconds`)
 		}
-		*p, err = timetext.ParseDuration(s)
+		*p, err = timetext.ParseDuration(timetext.WithSeconds(s))
 		return err
 	}
 }
@@ -118,6 +118,9 @@ func parseInstant(s string) (time.Time, error) {
 
 func headers(p *map[string]string) Field {
 	return func(object json.RawMessage) error {
+		if view.IsEmptyArray(object) {
+			return nil
+		}
 		if err := view.CheckPairs(string(object)); err != nil { // the names too
 			return err
 		}

@@ -105,6 +105,11 @@ func (t *table) cells() ([]cell, error) {
 	}
 }
 
+// isIdentity reports whether a column has ids that a person or another program has written.
+func (t *table) isIdentity(column int) bool {
+	return !t.isExport && slices.Contains([]string{"key", "group", "after"}, t.columns[column])
+}
+
 // name gives cells their columns' names. It returns none for a row that is blank
 // or repeats the header.
 func (t *table) name(texts []string) ([]cell, error) {
@@ -124,6 +129,11 @@ func (t *table) name(texts []string) ([]cell, error) {
 		case (t.columns[i] == "key" || t.columns[i] == "group") && rounded.MatchString(trimmed):
 			return nil, t.lines.fault("the %s %.60s is a long number that a spreadsheet has rounded: format the column as text and fill it in again, or write '%.60[2]s if it is meant",
 				t.columns[i], trimmed)
+		case t.isIdentity(i) && floatID.MatchString(trimmed):
+			return nil, t.lines.fault("the %s %.60s is an id that was saved as a decimal number, and nothing would find it by its digits: "+
+				"save the column as whole numbers or text (in pandas, astype('Int64')), or write '%.60[2]s if it is meant", t.columns[i], trimmed)
+		case t.isIdentity(i) && floatID.MatchString(strings.TrimPrefix(trimmed, "'")):
+			text = trimmed[1:]
 		}
 		text, err := t.undump(text)
 		if err != nil {

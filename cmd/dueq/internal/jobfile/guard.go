@@ -8,6 +8,9 @@ import (
 // rounded matches what a spreadsheet makes of a long number: 1.23457E+11.
 var rounded = regexp.MustCompile(`^\d([.,]\d+)?[Ee]\+\d+$`)
 
+// floatID matches what pandas makes of a whole number in a column that has gaps: 1042.0.
+var floatID = regexp.MustCompile(`^-?\d+[.,]00?$`)
+
 // failedFormula matches what a spreadsheet saves for a formula without a result.
 var failedFormula = regexp.MustCompile(`^#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0|SPILL)!)$`)
 

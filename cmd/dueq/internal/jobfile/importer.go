@@ -79,7 +79,10 @@ func (im *Importer) Store(ctx context.Context, spool *Spool, stored func(rows in
 		if row.Key == "" {
 			row.Key = im.Bookmark.key(im.Bookmark.done + len(batch))
 		}
-		batch, size = append(batch, row), size+len(row.Payload)
+		batch, size = append(batch, row), size+len(row.Payload)+len(row.Original)
+		for _, saved := range row.Saved {
+			size += len(saved.Value)
+		}
 	}
 	if len(batch) == 0 {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/internal/view"
 )
 
@@ -22,6 +23,8 @@ func (r *Reader) jsonCells() ([]cell, error) {
 	}
 	return cells, nil
 }
+
+var durationFields = []string{"in", "start_within", "debounce", "debounce_most", "unique_for", "after_timeout"}
 
 // objectCells reads a JSON object. A string gives its text and any other value
 // its own bytes, so that no number is rounded.
@@ -52,6 +55,9 @@ func objectCells(line string, ignore []string) ([]cell, error) {
 		}
 		if c.text, err = valueText(c.name, value); err != nil {
 			return nil, err
+		}
+		if slices.Contains(durationFields, c.name) {
+			c.text = timetext.WithSeconds(c.text)
 		}
 		cells = append(cells, c)
 	}

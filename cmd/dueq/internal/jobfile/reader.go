@@ -10,6 +10,9 @@ import (
 	"regexp"
 	"slices"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/view/input"
 )
 
 // Options say what a file does not say itself.
@@ -51,8 +54,9 @@ func NewReader(file io.Reader, options Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	// JSON can spend six bytes on one of the payload. The rest is for the other fields.
-	r := &Reader{options: options, lines: &lines{text: text, limit: 6*options.MaxPayload + 256<<10}}
+	// The largest job is a dead one that holds a whole row of an outbox, and has the most steps. JSON can spend six bytes on one.
+	limit := 6 * (input.MaxBytes(options.MaxPayload) + record.MaxStepBytes + record.MaxSteps*record.DefaultMaxName*2)
+	r := &Reader{options: options, lines: &lines{text: text, limit: limit}}
 	r.options.Ignore = slices.Clone(options.Ignore)
 	for i, name := range r.options.Ignore {
 		r.options.Ignore[i] = fieldName(name)

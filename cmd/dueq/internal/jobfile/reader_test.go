@@ -124,7 +124,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		`{"kind":"a","dealy":"1m"}`:               `bad line 1: unknown field "dealy"`,
 		`{"kind":"a","at":"","due":""}`:           "bad line 1: at is given twice",
 		`{"kind":"a","key":1.5e11}`:               "bad line 1: key: cannot use 1.5e11",
-		`{"kind":"a","in":600}`:                   "bad line 1: in: cannot read",
+		`{"kind":"a","in":"6x"}`:                  "bad line 1: in: cannot read",
 		`{"kind":"a","payload":"cut`:              "bad line 1: the line is not a JSON object (it ends too soon)",
 		`{"kind":"a"`:                             "bad line 1: the line is not a JSON object",
 		`{"kind":"a"}{"kind":"b"}`:                "bad line 1: the line is not a JSON object (more follows",
@@ -142,8 +142,8 @@ func TestFaultsAreNamed(t *testing.T) {
 func TestALongRowIsRefusedBeforeItsEnd(t *testing.T) {
 	t.Parallel()
 	for start, filler := range map[string]string{"": "x", `{"kind":"`: "x", "kind,payload\na,\"": "\n"} {
-		file := strings.NewReader(start + strings.Repeat(filler, 4<<20))
-		if _, got := readAll(file, Options{}); !strings.Contains(got, "the row is longer than") || file.Len() < 3<<20 {
+		file := strings.NewReader(start + strings.Repeat(filler, 40<<20))
+		if _, got := readAll(file, Options{}); !strings.Contains(got, "the row is longer than") || file.Len() < 10<<20 {
 			t.Errorf("%q: got %q with %d bytes unread", start, got, file.Len())
 		}
 	}

@@ -4,44 +4,38 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"iter"
 	"math"
 	"os"
 	"slices"
 	"time"
-)
 
-// runLength is how many places are sorted in memory: 2 MiB of them.
-const runLength = 1 << 16
+	"github.com/dueq-go/dueq/internal/record"
+)
 
 // A Spool keeps checked rows in a temporary file, so that what is stored is what
 // was checked, whatever the source and its size.
 //
 // It returns new jobs in the order added, then restored ones by due time: an
 // export has no order, and jobs that are due become ready in the order stored.
-// The file holds rows and, after every runLength of them, their places, sorted.
+// Restored jobs that wait for a tag come last, or they would not wait for the jobs that have it.
 type Spool struct {
-	file      *os.File
-	out       *bufio.Writer
-	size      int64
-	rows      int
-	sum       uint32
-	runLength int
-	places    []place // of the rows since the last run
-	runs      []*io.SectionReader
-	line      bytes.Buffer
+	file   *os.File
+	out    *bufio.Writer
+	size   int64
+	sum    uint32
+	places []place
+	after  map[int64]string // by offset, the tag that a restored job waits for
+	tags   record.TagOrder
+	line   bytes.Buffer
 }
 
 // A place is where a row is, in the order and in the spool.
-type place struct{ Due, Line, Offset, Size int64 }
-
-func (p place) compare(q place) int {
-	return cmp.Or(cmp.Compare(p.Due, q.Due), cmp.Compare(p.Offset, q.Offset))
+type place struct {
+	due, offset int64
+	line, size  uint32
 }
 
 // NewSpool returns an empty spool.
@@ -51,7 +45,7 @@ func NewSpool() (*Spool, error) {
 		return nil, spoolError(err)
 	}
 	_ = os.Remove(file.Name()) // where the system allows this, not even a kill leaves it behind
-	return &Spool{file: file, out: bufio.NewWriterSize(file, bufferSize), runLength: runLength}, nil
+	return &Spool{file: file, out: bufio.NewWriterSize(file, bufferSize), after: map[int64]string{}}, nil
 }
 
 // Close removes the file.
@@ -61,7 +55,7 @@ func (s *Spool) Close() {
 }
 
 // Len returns the number of rows.
-func (s *Spool) Len() int { return s.rows }
+func (s *Spool) Len() int { return len(s.places) }
 
 // Sum returns a checksum of the rows as they were read.
 func (s *Spool) Sum() uint32 { return s.sum }
@@ -72,86 +66,49 @@ func (s *Spool) Add(r *Row) error {
 	if err := WriteJSON(&s.line, r); err != nil {
 		return err
 	}
-	at := place{Due: math.MinInt64, Line: int64(r.Line), Offset: s.size, Size: int64(s.line.Len())}
+	at := place{due: math.MinInt64, line: uint32(r.Line), offset: s.size, size: uint32(s.line.Len())}
 	if r.State != "" {
-		at.Due = r.Due.UnixMilli()
+		at.due = r.Due.UnixMilli()
+	}
+	if r.State != "" && r.After != "" {
+		s.after[at.offset] = r.After
+		s.tags.Add(r.After, r.Tags)
 	}
 	s.sum = crc32.Update(s.sum, crc32.IEEETable, s.line.Bytes())
-	s.places, s.size, s.rows = append(s.places, at), s.size+at.Size, s.rows+1
-	if _, err := s.line.WriteTo(s.out); err != nil || len(s.places) < s.runLength {
-		return spoolError(err)
-	}
-	return spoolError(s.endRun())
+	s.places, s.size = append(s.places, at), s.size+int64(at.size)
+	_, err := s.line.WriteTo(s.out)
+	return spoolError(err)
 }
 
-func (s *Spool) endRun() error {
-	slices.SortFunc(s.places, place.compare)
-	size := int64(binary.Size(s.places))
-	err := binary.Write(s.out, binary.LittleEndian, s.places)
-	s.runs, s.size, s.places = append(s.runs, io.NewSectionReader(s.file, s.size, size)), s.size+size, s.places[:0]
-	return cmp.Or(err, s.out.Flush())
-}
-
-// Rows yields the rows after the first skip. It can be called once. An error ends the sequence.
+// Rows yields the rows after the first skip. An error ends the sequence.
 func (s *Spool) Rows(skip int) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		err := s.merge(func(at place) (bool, error) {
-			skip--
-			if skip >= 0 {
-				return true, nil
-			}
-			row, err := s.read(at)
-			return err == nil && yield(row, nil), err
-		})
-		if err != nil {
+		if err := s.out.Flush(); err != nil {
 			yield(Row{}, spoolError(err))
+			return
+		}
+		depth := func(p place) int { return s.tags.Depth(s.after[p.offset]) }
+		slices.SortFunc(s.places, func(p, q place) int {
+			return cmp.Or(depth(p)-depth(q), cmp.Compare(p.due, q.due), cmp.Compare(p.offset, q.offset))
+		})
+		for _, at := range s.places[skip:] {
+			if row, err := s.read(at); !yield(row, spoolError(err)) || err != nil {
+				return
+			}
 		}
 	}
-}
-
-// merge calls visit with every place in order, until it returns false.
-func (s *Spool) merge(visit func(place) (bool, error)) error {
-	type head struct {
-		place
-		rest *bufio.Reader
-	}
-	var heads []head // the first unvisited place of each run, in order
-	advance := func(run *bufio.Reader) error {
-		next := head{rest: run}
-		if err := binary.Read(run, binary.LittleEndian, &next.place); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		at, _ := slices.BinarySearchFunc(heads, next.place, head.compare)
-		heads = slices.Insert(heads, at, next)
-		return nil
-	}
-	err := s.endRun()
-	for _, run := range s.runs {
-		err = cmp.Or(err, advance(bufio.NewReader(run)))
-	}
-	for err == nil && len(heads) > 0 {
-		first := heads[0]
-		if more, err := visit(first.place); !more {
-			return err
-		}
-		heads = slices.Delete(heads, 0, 1)
-		err = advance(first.rest)
-	}
-	return err
 }
 
 func (s *Spool) read(at place) (Row, error) {
-	line := make([]byte, at.Size)
-	if _, err := s.file.ReadAt(line, at.Offset); err != nil {
+	line := make([]byte, at.size)
+	if _, err := s.file.ReadAt(line, at.offset); err != nil {
 		return Row{}, err
 	}
 	cells, err := objectCells(string(line), nil)
 	if err != nil {
 		return Row{}, err
 	}
-	return (&Options{Zone: time.UTC}).row(int(at.Line), cells)
+	return (&Options{Zone: time.UTC}).row(int(at.line), cells)
 }
 
 func spoolError(err error) error {

@@ -77,7 +77,7 @@ func writeFirstDue(r *Row) string {
 }
 
 func readHeaders(_ *Options, r *Row, text string) error {
-	if json.Unmarshal([]byte(text), &r.Headers) != nil {
+	if !view.IsEmptyArray([]byte(text)) && json.Unmarshal([]byte(text), &r.Headers) != nil {
 		return fmt.Errorf(`cannot read %.60q: give a JSON object of strings, such as {"tenant":"7"}`, text)
 	}
 	return view.CheckPairs(text)

@@ -50,7 +50,6 @@ func TestSpoolKeepsNewJobsInOrderAndSortsRestoredOnes(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer spool.Close()
-		spool.runLength = rapid.IntRange(1, 9).Draw(t, "run length")
 		ranks := rapid.SliceOfN(rapid.IntRange(0, 5), 0, 40).Draw(t, "ranks") // 0 is a new job
 		var want, got []int
 		for i, rank := range ranks {

@@ -1,35 +1,47 @@
--- The usual cancel: the jobs that exist are plain, scheduled and not urgent, and the queue has no payload apart or awaited job.
--- Go sends it no options, and no key twice.
+-- The usual cancel: the jobs that exist are plain, scheduled, not urgent and have their first ticket. The queue has no payload
+-- apart, awaited job or outbox. Go sends it no options, and no key twice.
 --
 -- It calls no TYPE. Each key is read before anything is written.
-local add_history, pack_outcome, tidy = require('add_history'), require('pack_outcome'), require('tidy')
+local add_history, pack_outcome, reader, tidy = require('add_history'), require('pack_outcome'), require('reader'), require('tidy')
 local call, sub = redis.call, string.sub
 local ids, jobs, scheduled = ARG.ids, KEY.jobs, KEY.scheduled
 
-local was = call('HMGET', jobs, unpack(ids))
-local tickets, outcomes, n = {}, {}, 0
-for i = 1, #ids do
+local was = reader.records(ids)
+local usual = #was == #ids and call('EXISTS', KEY.payloads, KEY.awaited, KEY.outbox) == 0
+local tickets, outcomes, absent, n = {}, {}, {}, 0
+for i = 1, #was do
   local record = was[i]
   if record then
     n = n + 1
     tickets[n] = sub(record, RECORD.stamp, RECORD.lane) .. ids[i]
-    outcomes[n] = pack_outcome(OUTCOME.cancelled, ids[i], sub(record, RECORD.due, RECORD.status - 1), '')
+    outcomes[n] = pack_outcome(OUTCOME.cancelled, ids[i], sub(record, RECORD.due, RECORD.status - 1), sub(record, RECORD.stamp, RECORD.lane - 2), '')
     was[i] = STATE.scheduled
-    if #record < RECORD.fields or string.byte(record) ~= FORMAT.plain then tickets[n] = '' end -- no such ticket is scheduled
+    usual = usual and #record >= RECORD.fields and string.byte(record) == FORMAT.plain
+      and (string.byte(record, RECORD.fields) == 0 or not string.find(record, string.char(TAG.birth, TICKET.lane - 1), RECORD.fields, true))
+  else
+    absent[#absent + 1] = ids[i]
   end
 end
-if n == 0 then return REPLY{was = was} end
+reader.reset()
 
-local usual, scores = call('EXISTS', KEY.payloads, KEY.awaited) == 0, call('ZMSCORE', scheduled, unpack(tickets))
-for i = 1, n do usual = usual and scores[i] end
+if usual and n > 0 then
+  local scores = call('ZMSCORE', scheduled, unpack(tickets))
+  for i = 1, n do usual = usual and scores[i] end
+end
 
 if usual then
-  local keep = call('HGET', KEY.meta, META.keep_history)
-  call('XLEN', KEY.history)
-  call('ZREM', scheduled, unpack(tickets)) -- the first write needs no memory, so a full Redis lets the rest run
-  call('HDEL', jobs, unpack(ids))
-  tidy()
-  call('HINCRBY', KEY.meta, META.total_cancelled, string.format('%d', n))
-  add_history(keep, n, table.concat(outcomes), '', '')
+  if #absent > 0 then call('ZCARD', KEY.recent_cancels) end
+  if n == 0 then
+    call('DEL', KEYS[1]) -- the first write needs no memory, so a full Redis lets the rest run
+  else
+    local keep = call('HGET', KEY.meta, META.keep_history)
+    call('XLEN', KEY.history)
+    call('ZREM', scheduled, unpack(tickets)) -- likewise
+    call('HDEL', jobs, unpack(ids))
+    tidy()
+    call('HINCRBY', KEY.meta, META.total_cancelled, string.format('%d', n))
+    add_history(keep, n, table.concat(outcomes), '', '')
+  end
+  if #absent > 0 then require('recent_cancels').add(absent) end
   return REPLY{was = was}
 end

@@ -3,12 +3,13 @@
 --
 -- It calls no TYPE. Each key is read before anything is written, or else that write is undone.
 local add_history, clock, hand_over, tidy = require('add_history'), require('clock'), require('hand_over'), require('tidy')
+local reader = require('reader')
 local call, sub = redis.call, string.sub
 local pool, want, jobs, meta, popped = ARG.pool, ARG.want, KEY.jobs, KEY.meta, KEY.processing
 local lists = popped .. ':' .. pool .. ':'
 
-local settings = call('HMGET', meta, META.paused_until, META.concurrency, META.rate, META.keep_history)
-local usual = not (settings[1] or settings[2] or settings[3])
+local settings = call('HMGET', meta, META.paused_until, META.concurrency, META.rate, META.keep_history, META.short_of_memory)
+local usual = not (settings[1] or settings[2] or settings[3] or settings[5])
   and call('EXISTS', KEY.detached, KEY.ready_urgent, KEY.suspects, KEY.payloads, KEY.group_turns, KEY.group_suspects, KEY.amended, KEY.awaited) == 0
   and (call('ZSCORE', KEY.leases, pool) or 0) + 0 > clock.now
 
@@ -16,6 +17,7 @@ local usual = not (settings[1] or settings[2] or settings[3])
 local tickets, records
 if usual then
   if ARG.history ~= '' then call('XLEN', KEY.history) end
+  call('HLEN', jobs)
   local any_ready = call('LLEN', KEY.ready) > 0
   -- This is also the first write, and needs no memory, so a full Redis lets the rest run.
   tickets = call('RPOP', popped, LIMIT.over_any_claim) or {}
@@ -30,21 +32,21 @@ if usual then
 
   local n = #tickets
   if n == 0 then
-    call('HLEN', jobs)
     call('HLEN', KEY.running)
   else
     local byte, ids = string.byte, {unpack(tickets)} -- sized at once, rather than grown
     for i = 1, n do ids[i] = sub(tickets[i], TICKET.id) end
-    usual, records = n <= want, redis.pcall('HMGET', jobs, unpack(ids))
+    usual, records = n <= want, reader.records(ids)
     for i = 1, n do
       local record = records[i]
       usual = usual and record and byte(record) == FORMAT.plain and (byte(record, RECORD.fields) or TAG.deadline) ~= TAG.deadline
         and sub(record, RECORD.stamp, RECORD.lane) == sub(tickets[i], 1, TICKET.lane)
     end
-    usual = usual and hand_over(pool, lists .. ARG.list, tickets, ids)
+    usual = usual and hand_over(pool, ARG.list, tickets, ids)
     if not usual then
       for i = 1, n do ids[i] = tickets[n + 1 - i] end
       call('RPUSH', popped, unpack(ids)) -- every claim begins there
+      reader.reset()
     end
   end
 end

@@ -2,7 +2,7 @@
 -- Go sends it no options, no urgent job, and no key twice.
 --
 -- It checks no types. It reads jobs first and writes it last, so a failure stores no job.
-local clock, due_time, pack_time = require('clock'), require('due_time'), require('pack_time')
+local clock, due_time, pack_time, reader = require('clock'), require('due_time'), require('pack_time'), require('reader')
 local call, sub, now = redis.call, string.sub, clock.now
 local tickets, whens, bodies = ARG.tickets, ARG.whens, ARG.bodies
 local n, jobs = #tickets, KEY.jobs
@@ -25,8 +25,9 @@ for i = 1, n do
 end
 
 local meta = call('HMGET', KEY.meta, META.any_taken, META.outcomes)
-local usual, old_records = (soonest > now or latest <= now) and not meta[1], call('HMGET', jobs, unpack(ids))
-for i = 1, n do usual = usual and not old_records[i] end
+local usual, old_records = (soonest > now or latest <= now) and not meta[1], reader.records(ids)
+for i = 1, n do usual = usual and old_records[i] == false end
+reader.reset()
 
 if usual then
   local scheduled = KEY.scheduled
@@ -39,5 +40,5 @@ if usual then
     if earliest and soonest < earliest then require('notify')('movers') end
   end
   call('HSET', jobs, unpack(records))
-  return REPLY{now = now, micros = clock.micros, outcomes = meta[2], taken = false}
+  return REPLY{now = now, micros = clock.micros, outcomes = meta[2], count = n, taken = false}
 end

@@ -18,6 +18,6 @@ if is_free and call('HSETNX', jobs, id, FORMAT.plain_byte .. sub(ticket, 1, TICK
     placed = try('ZADD', scheduled, string.format('%d', due), ticket)
     if earliest and due < earliest then require('notify')('movers') end
   end
-  if type(placed) == 'number' then return REPLY{now = now, micros = clock.micros, outcomes = meta[2], taken = false} end
+  if type(placed) == 'number' then return REPLY{now = now, micros = clock.micros, outcomes = meta[2], count = 1, taken = false} end
   call('HDEL', jobs, id)
 end

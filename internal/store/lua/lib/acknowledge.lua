@@ -6,6 +6,7 @@
 local due_time, enter, leave, ledger = require('due_time'), require('enter'), require('leave'), require('ledger')
 local clock, digits, end_detached, extension, steps = require('clock'), require('digits'), require('end_detached'), require('extension'), require('steps')
 local processing, records, set_aside = require('processing'), require('records'), require('set_aside')
+local guard, reader, tags = require('guard'), require('reader'), require('tags')
 local call = redis.call
 
 -- Returns the job to enter for an outcome other than done, or nil if its record is gone.
@@ -16,14 +17,15 @@ local function successor(ack, id, stored)
     if records.is_live(ack.ticket, record) then return processing.put_back(id, record, ARG.stamp) end
     return record and set_aside(id, record, ARG.stamp)
   end
-  -- The pool has written the record from its copy, and steps or a signal may have come since.
+  -- The pool has written the record from its copy, and steps, a signal or tags may have come since.
   local record = ack.record
-  if ack.outcome ~= OUTCOME.again and extension.has(stored, FLAG.steps) then record = records.with_steps(record) end
+  if ack.outcome ~= OUTCOME.again and extension.has(stored, FLAG.steps) then record = records.with_flag(record, FLAG.steps) end
+  if extension.has(stored, FLAG.tags) then record = tags.merged(record, stored) or record end
+  if ack.grows then guard.note_growth() end
   if ack.outcome == OUTCOME.dead then return {id = id, record = record, to = 'dead'} end
 
   local job = {id = id, record = record, to = 'line', at = due_time(ack.when)}
-  local signal = ack.outcome == OUTCOME.parked and records.field(record, TAG.waits_for)
-  if signal and string.sub(steps.get(id, stored, STEP.signal .. signal) or '', 1, 1) == STEP.signal then job.at = clock.now end
+  if ack.outcome == OUTCOME.parked and steps.has_signal(id, stored, record) then job.at = clock.now end
   -- A job that is put off keeps the due time in its record, to tell how long that has gone on.
   if ack.outcome ~= OUTCOME.put_off then job.record = records.with_due(record, job.at) end
   if ack.outcome == OUTCOME.again then job.payload = ack.payload ~= '' and ack.payload end
@@ -39,13 +41,16 @@ return function()
 
   -- Takes a ticket out of its list, and returns whether its outcome touches the job.
   local function release(list, ticket, is_done)
-    if redis.pcall('LREM', processing.list(ARG.pool, list), '-1', ticket) ~= 1 then -- a list of the wrong type holds no ticket
+    local owner, mark = any_detached and call('HGET', KEY.detached, ticket), MARK.applied
+    if owner and reader.is_full() then
+      table.insert(marks, MARK.resend)
+      return false
+    elseif redis.pcall('LREM', processing.list(ARG.pool, list), '-1', ticket) ~= 1 then -- a list of the wrong type holds no ticket
       table.insert(marks, MARK.refused)
       return false
     end
-    local owner, mark = any_detached and call('HGET', KEY.detached, ticket), MARK.applied
     if owner then
-      table.insert(detached, {ticket = ticket, owner = owner})
+      table.insert(detached, {ticket = ticket, owner = owner, record = reader.record(records.id_of(ticket))})
       -- A run that a debounced job follows still counts, if it is done.
       if is_done and string.sub(owner, 1, 1) == OWNER.followed then followed = followed + 1 else mark = MARK.detached end
     end
@@ -87,10 +92,13 @@ return function()
     local id, is_done = records.id_of(ack.ticket), ack.outcome == OUTCOME.done
     local applies = release(ack.list, ack.ticket, is_done)
     if applies and is_done then
-      keep_result(finish(id), ack)
+      local job = finish(id)
+      keep_result(job, ack)
       if ack.when ~= '' then -- its key stays taken
-        call('ZADD', KEY.taken, digits(due_time(ack.when)), id)
+        job.taken_for = due_time(ack.when) - clock.now
         call('HSET', KEY.meta, META.any_taken, '1')
+        call('ZADD', KEY.taken, digits(due_time(ack.when)), id)
+        call('PERSIST', KEY.taken) -- see remove.lua
         if ack.keep_result == '' then call('DEL', KEY.prefix .. TEXT.last_result_key .. id) end -- or a duplicate would await an earlier job's
       end
     elseif applies then

@@ -1,7 +1,7 @@
 -- Removes jobs: any state -> gone. Takes their ids, and by index the options of those that have any.
--- Returns the state that each was in, or false.
+-- Returns the state that each was in, or false. It stops when the script is full, so those may be fewer.
 local debounce, is_as_listed, leave = require('debounce'), require('is_as_listed'), require('leave')
-local ledger, locate, notify = require('ledger'), require('locate'), require('notify')
+local ledger, locate, notify, reader = require('ledger'), require('locate'), require('notify'), require('reader')
 
 -- Returns whether the run that a job follows is still under way.
 local function reach_run_before(job)
@@ -16,7 +16,7 @@ end
 
 return function(ids, options)
   local leaving, gone, was = {}, {}, {}
-  for i, record in ipairs(redis.call('HMGET', KEY.jobs, unpack(ids))) do
+  for i, record in ipairs(reader.records(ids)) do
     local job = record and not gone[ids[i]] and locate(ids[i], record)
     was[i] = false
     if job and is_as_listed(job, options[i]) then

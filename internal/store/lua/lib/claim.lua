@@ -1,13 +1,13 @@
 -- The second half of an exchange, and the one way for a job to start.
 --
--- Takes up to want live tickets, and stops at the one whose payload apart reaches LIMIT.claim_bytes. Urgent jobs
--- without a group come first. Then the groups take turns, and the other jobs without one count as a group.
+-- Takes up to want live tickets, and stops at the one whose payload apart reaches LIMIT.claim_bytes, or whose record fills the script.
+-- Urgent jobs without a group come first. Then the groups take turns, and the other jobs without one count as a group.
 --
 -- Returns the tickets, ids and records, the runs of those that have a group, the
 -- jobs that it found dead instead, and whether more may be ready.
 local clock, enter, ledger = require('clock'), require('enter'), require('ledger')
 local make_ready, processing, records, set_aside = require('make_ready'), require('processing'), require('records'), require('set_aside')
-local debounce, extension, join, runs = require('debounce'), require('extension'), require('join'), require('runs')
+local debounce, extension, reader, runs = require('debounce'), require('extension'), require('reader'), require('runs')
 local take_turns, wake_idle_pools = require('take_turns'), require('wake_idle_pools')
 local call = redis.call
 
@@ -19,14 +19,14 @@ local function expire(id, record, stamp)
 end
 
 return function(want, take_suspect, stamp)
-  -- The budget is how many tickets to look at, stale ones included.
-  local claim = {tickets = {}, ids = {}, records = {}, runs = {}, dead = {}, budget = 1000, may_take_suspect = take_suspect}
-  local tickets, entering, strays = claim.tickets, {}, {}
+  -- looks_left is how many more tickets it may look at, stale ones included.
+  local claim = {tickets = {}, ids = {}, records = {}, runs = {}, dead = {}, looks_left = LIMIT.move, may_take_suspect = take_suspect}
+  local tickets, entering = claim.tickets, {}
   local is_dead = {} -- by id, since an unreadable record may have several tickets
   local bytes, any_apart = 0, call('EXISTS', KEY.payloads) == 1
 
   function claim.has_enough_bytes() return bytes >= LIMIT.claim_bytes end
-  function claim.room() return (claim.budget <= 0 or claim.has_enough_bytes()) and 0 or want - #tickets end
+  function claim.room() return (claim.looks_left <= 0 or reader.is_full() or claim.has_enough_bytes()) and 0 or want - #tickets end
 
   local function make_dead(job)
     is_dead[job.id] = true
@@ -43,7 +43,7 @@ return function(want, take_suspect, stamp)
   local function start(ticket, id, record)
     local run_before = debounce.run_before(record, id)
     if run_before and call('HEXISTS', KEY.detached, run_before) == 1 then
-      -- The end of that run makes it due again. The time is for a run that the first release ends.
+      -- The end of that run makes it due again. The time is in case a script fails there.
       -- It does not expire meanwhile, because only a living job tells the next call of that run.
       table.insert(entering, {id = id, record = records.with_stamp(record, stamp), to = 'scheduled', at = clock.now + LIMIT.follow_up_poll})
     elseif clock.now > records.deadline(record) then
@@ -58,10 +58,8 @@ return function(want, take_suspect, stamp)
     return false
   end
 
-  -- The same for a job of a group. The caller stores its run and its record, which has
-  -- a new ticket: a mover of the first release may have put the old one in ready.
+  -- The same for a job of a group. The caller stores its run.
   function claim.start_in_group(group, ordered, id, record)
-    record = records.with_stamp(record, stamp)
     local ticket = records.ticket(record, id)
     if not start(ticket, id, record) then return false end
     claim.runs[#tickets] = runs.entry(group, ordered, ticket)
@@ -70,22 +68,22 @@ return function(want, take_suspect, stamp)
 
   local function admit(ticket, id, record)
     if not records.is_live(ticket, record) then return claim.reject(id, record) end
-    if extension.group(record) then table.insert(strays, ticket) else start(ticket, id, record) end
+    if not extension.group(record) then start(ticket, id, record) end -- a job of a group starts only from its line
   end
 
   -- Claims up to n jobs from a list. Returns whether the list may have more.
   function claim.take(list, n)
     local limit = math.min(#tickets + n, want)
     while #tickets < limit and claim.room() > 0 do
-      local asked = math.min(limit - #tickets, claim.budget)
+      local asked = math.min(limit - #tickets, claim.looks_left)
       local popped = call('RPOP', list, asked)
       if not popped or #popped == 0 then return false end
-      claim.budget = claim.budget - #popped
+      claim.looks_left = claim.looks_left - #popped
       local ids = {}
       for i, ticket in ipairs(popped) do ids[i] = records.id_of(ticket) end
-      local surplus = {}
-      for i, record in ipairs(call('HMGET', KEY.jobs, unpack(ids))) do
-        if claim.has_enough_bytes() then table.insert(surplus, 1, popped[i]) else admit(popped[i], ids[i], record) end
+      local stored, surplus = reader.records(ids), {}
+      for i, ticket in ipairs(popped) do
+        if i > #stored or claim.has_enough_bytes() then table.insert(surplus, 1, ticket) else admit(ticket, ids[i], stored[i]) end
       end
       make_ready(list, surplus, 'front')
       if #surplus > 0 then return true end
@@ -97,20 +95,18 @@ return function(want, take_suspect, stamp)
   -- Stores what became of the jobs that did not start.
   function claim.settle()
     enter(entering)
-    if #strays > 0 then join(strays) end -- the first release puts the tickets of groups in lists too
-    entering, strays = {}, {}
+    entering = {}
   end
 
   processing.return_popped()
   claim.take(KEY.ready_urgent, want)
   if claim.may_take_suspect then claim.take(KEY.suspects, 1) end
-  local any_groups = #strays > 0 or call('EXISTS', KEY.group_turns, KEY.group_held, KEY.group_suspects) > 0
+  local any_groups = call('EXISTS', KEY.group_turns, KEY.group_held, KEY.group_suspects) > 0
   if any_groups then
     claim.settle()
     take_turns(claim)
   end
   claim.more = claim.take(KEY.ready, want)
-  any_groups = any_groups or #strays > 0
   claim.settle()
   if any_groups and call('EXISTS', KEY.group_turns) == 1 then
     claim.more = true

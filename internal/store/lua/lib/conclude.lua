@@ -1,9 +1,11 @@
 -- What else happens when jobs end: their steps go, their tags count them, and whoever awaits them is told.
 --
 -- Each has an id, a record and its `ending`, which is an OUTCOME. Unless that is dead, the job is gone.
--- One that is done may have a `result`, and how long to keep it in `keep_result`. If it was dead before, its `state` says so.
+-- One that is done may have a `result`, and how long to keep it in `keep_result`; and `taken_for`, if its key stays taken.
+-- If it was dead before, its `state` says so.
 local batch, extension, records = require('batch'), require('extension'), require('records')
 local clock, digits, steps, tags = require('clock'), require('digits'), require('steps'), require('tags')
+local guard, ledger = require('guard'), require('ledger')
 local call, names = redis.call, OUTCOMES.names
 
 local function count_in_tags(job, writes, counted, changed)
@@ -22,9 +24,19 @@ end
 local function tell_waiters(job, any_awaited)
   local origin = records.origin(job.record)
   local is_awaited = any_awaited and call('ZREM', KEY.awaited, origin .. job.id) == 1
-  if not (is_awaited or job.result) then return end
-  call('SET', KEY.prefix .. TEXT.result_key .. origin .. job.id, string.char(job.ending) .. (job.result or ''), 'PX', job.keep_result or LIMIT.keep_outcome)
-  if job.result then call('SET', KEY.prefix .. TEXT.last_result_key .. job.id, origin .. ' ' .. digits(clock.now), 'PX', job.keep_result) end
+  local result = job.result
+  if result and guard.is_past_margin() then
+    result = TEXT.dropped_result
+    ledger.count(TEXT.dropped_results, 1)
+  end
+  local is_stored = is_awaited or result and result ~= TEXT.dropped_result
+  if is_stored then
+    call('SET', KEY.prefix .. TEXT.result_key .. origin .. job.id, string.char(job.ending) .. (result or ''), 'PX', job.keep_result or LIMIT.keep_outcome)
+  end
+  if result and (is_stored or job.taken_for) then -- a duplicate learns from this that there was a result, also once that is gone
+    local lasts = digits(math.max(job.keep_result + 0, job.taken_for or 0))
+    call('SET', KEY.prefix .. TEXT.last_result_key .. job.id, origin .. ' ' .. digits(clock.now), 'PX', lasts)
+  end
   if is_awaited then redis.pcall('PUBLISH', string.match(KEYS[1], '^[^{]*') .. TEXT.results_channel, origin) end
 end
 

@@ -1,4 +1,4 @@
--- Ends runs whose job was cancelled or replaced. Each has a ticket, and its owner from detached.
+-- Ends runs whose job was cancelled or replaced. Each has a ticket, its owner from detached, and the record that its key has now, or false.
 local debounce, enter, leave = require('debounce'), require('enter'), require('leave')
 local locate, records, runs = require('locate'), require('records'), require('runs')
 local call = redis.call
@@ -8,8 +8,7 @@ return function(ended)
   local tickets, owners, leaving, entering = {}, {}, {}, {}
   for i, run in ipairs(ended) do
     tickets[i], owners[i] = run.ticket, run.owner
-    local id = records.id_of(run.ticket)
-    local record = call('HGET', KEY.jobs, id)
+    local id, record = records.id_of(run.ticket), run.record
     local follow_up = debounce.run_before(record, id) == run.ticket and locate(id, record)
     if follow_up and follow_up.state == STATE.scheduled and follow_up.score + 0 > records.due(record) then -- a claim has made it wait
       table.insert(leaving, follow_up)

@@ -11,6 +11,9 @@
 -- A job of a group also enters its line, at the place that it has or else at a new one. While it is ready, it is only there.
 --
 -- Its `payload` is the bytes to store apart, false to delete those, or nil to leave them.
+--
+-- The order of the writes matters if the script fails between two. What a record needs comes before it, so no job runs
+-- without its payload and no tag ends without its job. What lets a job start comes after it, so none starts early.
 local batch, clock, digits, lanes = require('batch'), require('clock'), require('digits'), require('lanes')
 local first_due, make_ready, notify, records = require('first_due'), require('make_ready'), require('notify'), require('records')
 local extension, lines, turns = require('extension'), require('lines'), require('turns')
@@ -19,7 +22,8 @@ local now = clock.now
 
 return function(jobs)
   if #jobs == 0 then return end
-  local writes, earliest, wake_mover = batch.new(), {}, false
+  local before, after, earliest, wake_mover = batch.new(), batch.new(), {}, false
+  local new_records = batch.command(after, 'HSET', KEY.jobs)
   local to_back, to_front = {}, {} -- lists of tickets, by the key of their ready list
 
   local function append(lists, key, ticket)
@@ -35,7 +39,7 @@ return function(jobs)
       if due <= now and earliest[lane] > now then return append(to_back, lane.ready, ticket) end
       wake_mover = wake_mover or due < earliest[lane]
     end
-    batch.add(writes, 'ZADD', lane.scheduled, digits(due), ticket)
+    batch.add(before, 'ZADD', lane.scheduled, digits(due), ticket)
   end
 
   local woken, any_grouped, dying, waited_for = {}, false, {}, {}
@@ -45,45 +49,45 @@ return function(jobs)
     local due = (job.to == 'scheduled' or job.to == 'line' and job.at > now) and job.at
     job.record = lines.with_place(job.record, due)
     any_grouped = true
-    lines.add(writes, group, job.record, job.id, due)
+    lines.add(after, group, job.record, job.id, due)
     if not due then table.insert(woken, group) end
     return not due
   end
 
-  local jobs_key = KEY.jobs
-  for _, job in ipairs(jobs) do
+  for i, job in ipairs(jobs) do
     local ticket = records.ticket(job.record, job.id)
     local lane, to = lanes.of(ticket), job.to
     local group = to ~= 'dead' and to ~= 'same' and extension.group(job.record)
     if group and put_in_group(job, group) then to = 'same' end
-    batch.add(writes, 'HSET', jobs_key, job.id, job.record)
+    new_records[2 * i + 1], new_records[2 * i + 2] = job.id, job.record
     if job.payload then
-      batch.add(writes, 'HSET', KEY.payloads, job.id, job.payload)
+      batch.add(before, 'HSET', KEY.payloads, job.id, job.payload)
     elseif job.payload == false then
-      batch.add(writes, 'HDEL', KEY.payloads, job.id)
+      batch.add(after, 'HDEL', KEY.payloads, job.id)
     end
 
-    if to ~= 'dead' and (job.waits_for_tag or extension.has(job.record, FLAG.tags)) then tags.add(writes, job) end
+    if to ~= 'dead' and (job.waits_for_tag or extension.has(job.record, FLAG.tags)) then tags.add(before, job) end
     if job.waits_for_tag then waited_for[job.waits_for_tag] = true end
 
     if to == 'line' then
       put_in_line(ticket, lane, job.at)
     elseif to == 'scheduled' then
-      batch.add(writes, 'ZADD', lane.scheduled, digits(job.at), ticket)
+      batch.add(before, 'ZADD', lane.scheduled, digits(job.at), ticket)
     elseif to == 'front' then
       append(to_front, records.crashes(job.record) >= LIMIT.suspect_crashes and KEY.suspects or lane.ready, ticket)
     elseif to == 'dead' then
-      batch.add(writes, 'ZADD', KEY.dead, digits(job.at or now), ticket)
+      batch.add(before, 'ZADD', KEY.dead, digits(job.at or now), ticket)
       table.insert(dying, {id = job.id, record = job.record, ending = OUTCOME.dead})
     end
   end
 
-  batch.run(writes)
+  batch.run(before)
+  if any_grouped then lines.save_back() end
+  batch.run(after)
   for _, list in ipairs({lanes.plain.ready, KEY.suspects, lanes.urgent.ready}) do
     make_ready(list, to_front[list], 'front')
     make_ready(list, to_back[list], 'back')
   end
-  if any_grouped then lines.save_back() end
   turns.give(woken)
   conclude(dying)
   tags.changed(waited_for)

@@ -1,12 +1,12 @@
--- Pause, rate and concurrency. flow.go describes the fields of meta that it uses.
+-- Pause, rate, concurrency and a lack of memory. flow.go describes the fields of meta that it uses.
 --
 -- Returns how many of want jobs may start now. If anything limits the queue it also
 -- returns a function to call with the number that did start, which answers with the
 -- microseconds until it is worth asking again, or 0 if the gate held nothing back.
-local clock, notify = require('clock'), require('notify')
+local clock, guard, notify = require('clock'), require('guard'), require('notify')
 local call, meta = redis.call, KEY.meta
 local now = clock.now * 1000 + clock.micros
-local UNTIL_NOTIFIED = 3600e6
+local UNTIL_NOTIFIED, SECOND = 3600e6, 1e6
 
 -- Reads the token bucket. Returns its tokens, the microseconds that a new one takes, and whether
 -- the clock has gone back. It holds up to 10 ms more than the burst, but less than a token
@@ -22,8 +22,10 @@ local function read_bucket(rate, bucket)
 end
 
 return function(pool, want)
-  local paused_until, concurrency, rate, bucket, waiter =
-    unpack(call('HMGET', meta, META.paused_until, META.concurrency, META.rate, META.tokens, META.token_waiter))
+  local paused_until, concurrency, rate, bucket, waiter, short_of_memory =
+    unpack(call('HMGET', meta, META.paused_until, META.concurrency, META.rate, META.tokens, META.token_waiter, META.short_of_memory))
+  if short_of_memory and guard.is_past_margin() then return 0, function() return SECOND end end
+  if short_of_memory then call('HDEL', meta, META.short_of_memory) end
   if not (paused_until or concurrency or rate) then return want end
 
   local pause = (paused_until or 0) * 1000 - now

@@ -27,8 +27,29 @@ end
 -- Those of recurring jobs are checked apart, so that damage there holds up no other job.
 function guard.check_cron_types() expect_all(CRON.keys, CRON.types) end
 
+local is_full, is_past_margin = false, nil
+
 -- A full Redis lets a script run to its end if its first write needs no memory.
--- That is how a backlog drains when nothing more can be scheduled.
-function guard.allow_when_full() call('DEL', KEYS[1]) end
+-- That is how a backlog drains when nothing more can be scheduled. The key never exists, so neither write changes anything.
+function guard.allow_when_full()
+  is_full = type(redis.pcall('SET', KEYS[1], '', 'XX')) == 'table'
+  if is_full then call('DEL', KEYS[1]) end
+end
+
+-- After allow_when_full: whether Redis has grown past its limit by more than the margin. One that will not say counts as past.
+function guard.is_past_margin()
+  if is_full and is_past_margin == nil then
+    local info = redis.pcall('INFO', 'memory')
+    local function bytes(name) return tonumber(string.match(info, name .. ':(%d+)') or 0) end
+    is_past_margin = type(info) ~= 'string'
+      or bytes('used_memory') - bytes('mem_not_counted_for_evict') > bytes('\nmaxmemory') * (1 + LIMIT.margin_percent / 100)
+  end
+  return is_past_margin
+end
+
+-- Call this when a run leaves more than its job had. Past the margin the queue then starts no job until there is room: see gate.lua.
+function guard.note_growth()
+  if guard.is_past_margin() then call('HSET', KEY.meta, META.short_of_memory, '1') end
+end
 
 return guard

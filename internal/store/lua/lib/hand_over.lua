@@ -1,4 +1,4 @@
--- Gives claimed jobs to a pool: their tickets go into its list, and their ids into running.
+-- Gives claimed jobs to a pool: their ids go into running, and their tickets into its list with the given number.
 -- runs has the entries, by index, of those that have a group, or is nil.
 -- Returns false, with nothing changed, if one of those two keys has the wrong type.
 local clock = require('clock')
@@ -6,13 +6,13 @@ local clock = require('clock')
 return function(pool, list, tickets, ids, runs)
   -- A value of over 64 bytes makes Redis keep running as a hash table. In the
   -- compact form that it prefers for small hashes, every access is linear.
-  local owner, owned = string.format('%s %-63d', pool, clock.now), {unpack(ids, 1, 2 * #ids)} -- sized at once
+  local owner, owned = string.format('%s %d %-49s', pool, clock.now, list), {unpack(ids, 1, 2 * #ids)} -- sized at once
   for i = 1, #ids do owned[2 * i - 1], owned[2 * i] = ids[i], owner end
   if runs then
     for i, run in pairs(runs) do owned[2 * i] = owner .. '\n' .. run end
   end
-  if type(redis.pcall('LPUSH', list, unpack(tickets))) ~= 'number' then return false end
-  if type(redis.pcall('HSET', KEY.running, unpack(owned))) == 'number' then return true end
-  redis.call('LPOP', list, #tickets)
+  if type(redis.pcall('HSET', KEY.running, unpack(owned))) ~= 'number' then return false end
+  if type(redis.pcall('LPUSH', KEY.processing .. ':' .. pool .. ':' .. list, unpack(tickets))) == 'number' then return true end
+  redis.call('HDEL', KEY.running, unpack(ids))
   return false
 end

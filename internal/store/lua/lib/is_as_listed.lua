@@ -1,6 +1,6 @@
--- Whether a located job still has the state and stamp that a target names. One that names none takes any.
+-- Whether a located job still has the state and revision that a target names. One that names none takes any.
 local records = require('records')
 
 return function(job, target)
-  return not target or target.state == '' or target.state == job.state and target.stamp == records.stamp(job.record)
+  return not target or target.state == '' or target.state == job.state and target.revision == records.revision(job.record)
 end

@@ -1,14 +1,11 @@
--- Takes tickets that have just left the sorted set or a ready list. Makes
+-- Takes tickets that have just left a sorted set, with their ids and records. Makes
 -- ready the live ones that are of a group, and returns the others.
 --
 -- Most have their entry already, and only need their group to get a turn.
 local batch, clock, enter = require('batch'), require('clock'), require('enter')
 local extension, lines, records, turns = require('extension'), require('lines'), require('records'), require('turns')
 
-return function(tickets)
-  local ids = {unpack(tickets)} -- sized at once
-  for i = 1, #ids do ids[i] = string.sub(ids[i], TICKET.id) end
-  local stored = redis.call('HMGET', KEY.jobs, unpack(ids))
+return function(tickets, ids, stored)
   local others, groups, entries, indexes, n = {}, {}, {}, {}, 0
   for i = 1, #tickets do
     local record = stored[i]

@@ -11,6 +11,9 @@
 --
 -- A job whose state is 'same' only ends: the next job of its key takes over its ticket.
 -- A ready job's ticket stays in its list, stale, until a claim drops it.
+--
+-- The order of the writes matters if the script fails between two. A job leaves its group's line first, or it would
+-- pass for ready. Its record goes before its steps, or it would run again without them.
 local batch, lanes, notify, tidy = require('batch'), require('lanes'), require('notify'), require('tidy')
 local conclude, tags = require('conclude'), require('tags')
 local extension, lines, runs, turns = require('extension'), require('lines'), require('runs'), require('turns')
@@ -18,6 +21,7 @@ local extension, lines, runs, turns = require('extension'), require('lines'), re
 return function(jobs)
   local writes, deleted, interrupted, ended, woken = batch.new(), {}, false, {}, {}
   local running, ending, any_amended = KEY.running, {}, #jobs > 0 and redis.call('EXISTS', KEY.amended) == 1
+  local from_lines = batch.new()
   for _, job in ipairs(jobs) do
     if job.state == STATE.scheduled then
       batch.add(writes, 'ZREM', lanes.of(job.ticket).scheduled, job.ticket)
@@ -26,8 +30,8 @@ return function(jobs)
     elseif job.state == STATE.processing then
       if any_amended then batch.add(writes, 'SREM', KEY.amended, job.id) end
       if job.owner then
-        batch.add(writes, 'HDEL', running, job.id)
         batch.add(writes, 'HSET', KEY.detached, job.ticket, (job.interrupt and OWNER.interrupt or job.followed and OWNER.followed or '') .. job.owner)
+        batch.add(writes, 'HDEL', running, job.id)
         interrupted = interrupted or job.interrupt
       else
         ended[#ended + 1] = job.id
@@ -37,7 +41,7 @@ return function(jobs)
     if job.record and job.ending then ending[#ending + 1] = job end
     local group = job.ticket and job.state ~= STATE.dead and extension.group(job.record)
     if group then
-      lines.remove(writes, group, job.record, job.id)
+      lines.remove(from_lines, group, job.record, job.id)
       if extension.joined(job.record) <= lines.back() then table.insert(woken, group) end -- it may have held others back
     end
     if job.delete then deleted[#deleted + 1] = job.id end
@@ -46,13 +50,14 @@ return function(jobs)
     if runs.any() then runs.release(redis.call('HMGET', running, unpack(ended))) end
     redis.call('HDEL', running, unpack(ended))
   end
+  batch.run(from_lines)
   batch.run(writes)
   turns.give(woken)
-  conclude(ending)
   if #deleted > 0 then
     redis.call('HDEL', KEY.jobs, unpack(deleted))
     redis.call('HDEL', KEY.payloads, unpack(deleted))
     tidy()
   end
+  conclude(ending)
   if interrupted then notify('pools') end
 end

@@ -1,15 +1,20 @@
 -- Counters and history. Nothing is written before ledger.flush.
 local add_history, clock, pack_outcome, pack_time = require('add_history'), require('clock'), require('pack_outcome'), require('pack_time')
+local records = require('records')
 local call = redis.call
 local ledger, counts, noted, names = {}, {}, {}, OUTCOMES.names
 
 function ledger.count(name, n) counts[name] = (counts[name] or 0) + n end
 
+function ledger.counted(name) return counts[name] or 0 end
+
 -- Notes and counts an OUTCOME that involves no handler.
 function ledger.note(outcome, id, record, reason)
   ledger.count(names[outcome], 1)
   local due = #record >= RECORD.fields and string.sub(record, RECORD.due, RECORD.status - 1) or pack_time(clock.now)
-  table.insert(noted, pack_outcome(outcome, id, due, reason or ''))
+  local origin = records.origin(record)
+  if #origin ~= SIZE.origin then origin = string.rep(' ', SIZE.origin) end -- the record is damaged
+  table.insert(noted, pack_outcome(outcome, id, due, origin, reason or ''))
 end
 
 function ledger.noted() return #noted end

@@ -8,8 +8,9 @@
 --          the ordered jobs behind its place
 --
 -- A job of a group has one entry, unless it is processing or dead. A ready one is in no list.
--- The first release leaves entries behind, so each is checked against its record before it is used.
+-- A script that fails can leave an entry behind, so each is checked against its record before it is used.
 local batch, clock, extension, lanes, records = require('batch'), require('clock'), require('extension'), require('lanes'), require('records')
+local reader = require('reader')
 local call, sub, key = redis.call, string.sub, KEY.group_lines
 local lines = {}
 
@@ -46,11 +47,17 @@ end
 -- Returns the Unix ms of the back of every line. Places after it are those of jobs that have yet to fall due.
 function lines.back() return math.floor((latest_micros() + 1) / 1000) end
 
+-- Whether a job's place is still to come. If it is in no other state, it has lost its ticket, and is not ready.
+function lines.is_ahead(record)
+  local joined = extension.joined(record)
+  return joined > clock.now and joined > lines.back()
+end
+
 -- Returns the record with a place. A job keeps the one it has, unless that is in the future and the job is ready.
 function lines.with_place(record, due)
   local joined = extension.joined(record)
   if due then return joined > 0 and record or extension.with_joined(record, math.max(due, lines.back() + 1), 0) end
-  if joined > 0 and (joined <= clock.now or joined <= lines.back()) then return record end
+  if joined > 0 and not lines.is_ahead(record) then return record end
   last_joined = latest_micros() + 1
   local micros = last_joined % 1000
   return extension.with_joined(record, (last_joined - micros) / 1000, micros)
@@ -72,12 +79,14 @@ local function place_of(job) return sub(job.entry, -#job.id - SIZE.place, -#job.
 lines.place_of = place_of
 
 -- Gives jobs their record and, unless their entry is stale, their state and if they are scheduled their due time.
+-- Returns for how many it did, since it stops when the script is full.
 function lines.read(jobs)
-  local n = #jobs
-  if n == 0 then return end
-  local ids, tickets = {unpack(jobs)}, {unpack(jobs)} -- sized at once
-  for i = 1, n do ids[i] = jobs[i].id end
-  local stored, owners = call('HMGET', KEY.jobs, unpack(ids)), call('HMGET', KEY.running, unpack(ids))
+  if #jobs == 0 then return 0 end
+  local ids = {unpack(jobs)} -- sized at once
+  for i = 1, #jobs do ids[i] = jobs[i].id end
+  local stored = reader.records(ids)
+  local n = #stored
+  local tickets, owners = {unpack(ids, 1, n)}, call('HMGET', KEY.running, unpack(ids, 1, n))
   for i = 1, n do
     local record = stored[i]
     local is_current = record and sub(record, RECORD.place, RECORD.group_size - 1) == place_of(jobs[i]) and not records.is_dead(record)
@@ -91,6 +100,7 @@ function lines.read(jobs)
       jobs[i].state = score and STATE.scheduled or owners[i] and STATE.processing or STATE.ready
     end
   end
+  return n
 end
 
 return lines

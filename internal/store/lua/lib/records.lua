@@ -75,6 +75,12 @@ end
 -- Returns that stamp without its last digit, which a repeat of the call changes.
 function records.origin(record) return sub(birth_of(record), 1, TICKET.lane - 2) end
 
+-- Returns what changes with the job. A debounced call may take over the ticket of the job that it replaces.
+function records.revision(record)
+  local stamp = records.stamp(record)
+  return extension.has(record, FLAG.debounced) and birth_of(record) ~= stamp and stamp .. birth_of(record) or stamp
+end
+
 -- Whether a record was written by an earlier try of the call that has this stamp or ticket.
 function records.is_from_same_call(record, stamp)
   local call = sub(stamp, 1, TICKET.lane - 2)
@@ -89,13 +95,13 @@ function records.with_stamp(record, stamp)
   return sub(record, 1, 1) .. stamp .. sub(record, RECORD.lane)
 end
 
--- Returns the record in format 2, marked as having steps.
-function records.with_steps(record)
+-- Returns the record in format 2, with a flag set.
+function records.with_flag(record, flag)
   if byte(record) == FORMAT.plain then
     local no_place = string.rep('\0', RECORD.birth - RECORD.flags)
     record = char(FORMAT.extended) .. sub(splice(records.without_field(record, TAG.birth), RECORD.flags, 0, no_place .. birth_of(record) .. '\0\0'), 2)
   end
-  return extension.with_flag(record, FLAG.steps, true)
+  return extension.with_flag(record, flag, true)
 end
 
 -- Returns math.huge for a job without a deadline.
@@ -125,6 +131,17 @@ function records.with_first_due(record)
   local at = first_due_at(record)
   if not at or byte(record, at) == TAG.first_due then return record end
   return splice(record, at, 0, char(TAG.first_due, SIZE.time) .. sub(record, RECORD.due, RECORD.status - 1))
+end
+
+-- Returns the record with a field set. The field goes behind the deadline and the first due time.
+function records.with_field(record, tag, value)
+  local size, head = #value, char(tag)
+  while size >= 128 do
+    head = head .. char(128 + size % 128)
+    size = math.floor(size / 128)
+  end
+  record = records.without_field(record, tag)
+  return splice(record, first_due_at(record) + (records.has_run(record) and TIME_FIELD_SIZE or 0), 0, head .. char(size) .. value)
 end
 
 function records.is_dead(record)

@@ -4,8 +4,10 @@
 -- A job keeps its place in its group's line if it has run or stays due, and otherwise joins anew.
 --
 -- A repeat after a lost reply finds its own stamp, and changes nothing.
+-- It stops when the script is full, and returns a state for each job that it came to.
 local clock, enter, extension, is_as_listed = require('clock'), require('enter'), require('extension'), require('is_as_listed')
 local leave, lines, locate, records = require('leave'), require('lines'), require('locate'), require('records')
+local reader = require('reader')
 
 local function rescheduled(record, state, due, stamp, keeps_deadline)
   if state == STATE.processing then record = records.with_first_due(record) end
@@ -29,7 +31,7 @@ return function(targets, due, force, stamp)
 
   -- Returns the state that the job was in, or why it is left alone.
   local function reschedule(target)
-    local record = redis.call('HGET', KEY.jobs, target.id)
+    local record = reader.record(target.id)
     if not record then return false end
     if not records.is_readable(record) then return LEFT.unreadable end
     if moved[target.id] or records.is_from_same_call(record, stamp) then return STATE.scheduled end
@@ -44,7 +46,10 @@ return function(targets, due, force, stamp)
   end
 
   local was = {}
-  for i, target in ipairs(targets) do was[i] = reschedule(target) end
+  for i, target in ipairs(targets) do
+    was[i] = reschedule(target)
+    if reader.is_full() then break end
+  end
   leave(leaving)
   enter(entering)
   return was

@@ -3,7 +3,7 @@
 --
 -- A run's owner, in running or in detached, ends with a newline and that entry. So a
 -- run counts until its handler has returned, also once its job is gone.
-local records, turns = require('records'), require('turns')
+local turns = require('turns')
 local call, sub, find, key = redis.call, string.sub, string.find, KEY.group_runs
 local runs = {}
 
@@ -21,10 +21,13 @@ runs.group_of = group_of
 
 function runs.ticket_of(entry) return sub(entry, find(entry, '\0', 1, true) + 1) end
 
+-- Returns the entry that an owner ends with, if any. The owner may be false.
 local function entry_in(owner)
   local at = owner and find(owner, '\n', 1, true)
   return at and sub(owner, at + 1)
 end
+
+runs.entry_in = entry_in
 
 -- Removes entries, and gives a turn to the groups that waited for a run to end.
 function runs.remove(entries)
@@ -44,15 +47,6 @@ function runs.release(owners)
   local entries = {}
   for i = 1, #owners do entries[#entries + 1] = entry_in(owners[i]) or nil end
   runs.remove(entries)
-end
-
--- Whether the run of an entry has ended all the same, as after a recovery by the first release.
-function runs.has_ended(entry)
-  local ticket = runs.ticket_of(entry)
-  local owner = call('HGET', KEY.running, records.id_of(ticket))
-  -- While a worker of that release holds the job, only this entry keeps its place.
-  if owner and not entry_in(owner) then return false end
-  return entry_in(owner) ~= entry and entry_in(call('HGET', KEY.detached, ticket)) ~= entry
 end
 
 return runs

@@ -3,10 +3,23 @@
 -- Takes their tickets, times and bodies, and by index the options of those that have any. For each whose key was not
 -- free it returns its index, a RECEIPT, and of the job that now has the key its due time, its origin and how many
 -- outcomes this call had noted before it. A repeat after a lost reply finds its own stamp, and answers created.
-local steps, tags = require('steps'), require('tags')
+-- It stops when the script is full, and also returns how many jobs it came to.
+local batch, reader, steps, tags = require('batch'), require('reader'), require('steps'), require('tags')
 local clock, debounce, due_time, enter = require('clock'), require('debounce'), require('due_time'), require('enter')
 local leave, ledger, locate, records, tidy = require('leave'), require('ledger'), require('locate'), require('records'), require('tidy')
 local call, no_options = redis.call, {format = FORMAT.plain}
+
+-- Gives a job that is kept the tags of its duplicate. Returns false if it cannot take them.
+local function join_tags(job, duplicate)
+  local record = string.byte(job.record) > FORMAT.extended and job.record or tags.merged(job.record, duplicate)
+  if not record or record == job.record then return record end
+  -- Its pool may take it for a plain job, whose end needs no more than the fast path.
+  if job.state == STATE.processing then call('SADD', KEY.amended, job.id) end
+  local writes = batch.new()
+  tags.add(writes, {id = job.id, record = record})
+  batch.run(writes)
+  return call('HSET', KEY.jobs, job.id, record)
+end
 
 return function(tickets, whens, bodies, options)
   local ids = {}
@@ -46,7 +59,10 @@ return function(tickets, whens, bodies, options)
     if records.is_from_same_call(old_record, tickets[i]) then return answer(i, RECEIPT.created, old_record) end
     local old = locate(ids[i], old_record)
     local lives = old.state ~= STATE.dead and records.is_readable(old_record)
-    if lives and not (option.replace or option.debounce) then return answer(i, RECEIPT.duplicate, old_record) end
+    if lives and not (option.replace or option.debounce) then
+      local joined = option.format == FORMAT.plain or join_tags(old, records.new(option.format, tickets[i], 0, bodies[i]))
+      return answer(i, joined and RECEIPT.duplicate or RECEIPT.untagged, old_record)
+    end
     local job = new_job(i, option, lives and old or nil)
     if lives and not old.followed then ledger.note(OUTCOME.replaced, job.id, old_record) end
     old.ending = OUTCOME.replaced
@@ -70,7 +86,8 @@ return function(tickets, whens, bodies, options)
     table.insert(entering, new_job(i, option))
   end
 
-  for i, old_record in ipairs(call('HMGET', KEY.jobs, unpack(ids))) do
+  local stored = reader.records(ids)
+  for i, old_record in ipairs(stored) do
     if seen[ids[i]] then -- the key comes twice in this batch
       flush()
       old_record = call('HGET', KEY.jobs, ids[i])
@@ -81,5 +98,5 @@ return function(tickets, whens, bodies, options)
   end
   flush()
   if any_taken then tidy() end -- no job may have been stored
-  return taken
+  return taken, #stored
 end

@@ -1,10 +1,10 @@
 -- Keeps a signal for a living job, and makes that due if it is parked for it. The first signal of a name wins.
 -- Returns a SIGNAL, or the limit that it is over.
 local clock, locate, read_time, records = require('clock'), require('locate'), require('read_time'), require('records')
-local reschedule_jobs, steps = require('reschedule_jobs'), require('steps')
+local reader, reschedule_jobs, steps = require('reader'), require('reschedule_jobs'), require('steps')
 
 return function(id, name, payload, stamp)
-  local record = redis.call('HGET', KEY.jobs, id)
+  local record = reader.record(id)
   local job = record and records.is_readable(record) and string.byte(record) <= FORMAT.extended and locate(id, record)
   if not job or job.state == STATE.dead then return SIGNAL.no_job end
 

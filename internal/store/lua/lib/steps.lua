@@ -1,7 +1,7 @@
 -- What a job keeps beside its record: steps, signals, a checkpoint and progress. internal/record describes them.
 --
--- They are a hash of the job's own, and count only while its record has FLAG.steps. That also makes
--- the record one of format 2, which the first release does not run. KEY.steps has the bytes of each job's values.
+-- They are a hash of the job's own, and count only while its record has FLAG.steps.
+-- KEY.steps has the bytes of each job's values.
 local clock, extension, guard, pack_time, records = require('clock'), require('extension'), require('guard'), require('pack_time'), require('records')
 local call = redis.call
 local steps = {}
@@ -11,6 +11,12 @@ steps.key = key_of
 
 -- Returns the value of a field, or false.
 function steps.get(id, record, field) return extension.has(record, FLAG.steps) and call('HGET', key_of(id), field) end
+
+-- Whether the signal that a job is parked for has come. parked_record names the signal.
+function steps.has_signal(id, record, parked_record)
+  local name = extension.has(parked_record, FLAG.steps) and records.field(parked_record, TAG.waits_for)
+  return name and string.sub(steps.get(id, record, STEP.signal .. name) or '', 1, 1) == STEP.signal
+end
 
 function steps.value(kind, until_ms, bytes) return kind .. pack_time(clock.now) .. pack_time(until_ms) .. bytes end
 
@@ -34,13 +40,14 @@ function steps.set(id, record, field, value)
 
   call('HSET', KEY.steps, id, string.format('%d', size))
   if not had_steps then
-    call('UNLINK', key) -- the first release may have left those of an earlier job
-    record = records.with_steps(record)
+    call('UNLINK', key) -- a script that failed may have left those of an earlier job
+    record = records.with_flag(record, FLAG.steps)
     call('HSET', KEY.jobs, id, record)
     -- Its pool takes it for a plain job, whose end needs no more than the fast path.
     if call('HEXISTS', KEY.running, id) == 1 then call('SADD', KEY.amended, id) end
   end
   call('HSET', key, field, value)
+  if field ~= STEP.progress then guard.note_growth() end
   return record
 end
 
@@ -54,9 +61,9 @@ function steps.restore(id, packed)
     if #parts % 2 == 0 and parts[#parts - 1] ~= STEP.progress then size = size + #parts[#parts] - SIZE.step_head end
     at = last + 1
   end
+  call('HSET', KEY.steps, id, string.format('%d', size))
   call('UNLINK', key_of(id))
   call('HSET', key_of(id), unpack(parts))
-  call('HSET', KEY.steps, id, string.format('%d', size))
 end
 
 return steps

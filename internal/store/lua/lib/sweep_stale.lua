@@ -1,9 +1,9 @@
 -- The sweep's work on stale tickets. A claim drops them, but none comes while a queue is paused or
--- has no worker. Returns whether it removed any.
+-- has no worker. It takes the number of tickets in the ready lists and of ready jobs, and returns whether it removed any.
 --
 -- Removing from a list takes time in proportion to the distance from its end. So each sweep checks
 -- one window from the front and one from the back, and the next goes deeper, up to DEPTH.
-local lanes, records = require('lanes'), require('records')
+local lanes, reader, records = require('lanes'), require('reader'), require('records')
 local call = redis.call
 local WINDOW, DEPTH, HARMLESS = 250, 20000, 100
 local DOOMED = 'stale' -- too short for a ticket
@@ -14,7 +14,7 @@ local function remove_stale(list, first, last, side)
   if #tickets == 0 then return 0 end
   local ids, n = {}, 0
   for i, ticket in ipairs(tickets) do ids[i] = records.id_of(ticket) end
-  for i, record in ipairs(call('HMGET', KEY.jobs, unpack(ids))) do
+  for i, record in ipairs(reader.records(ids)) do
     -- The empty ticket wakes pools, and an unreadable record waits for a claim to set it aside.
     if tickets[i] ~= '' and not records.is_live(tickets[i], record) and not (record and not records.is_readable(record)) then
       call('LSET', list, first + i - 1, DOOMED)
@@ -25,17 +25,11 @@ local function remove_stale(list, first, last, side)
   return n
 end
 
-return function()
-  local lists = {lanes.plain.ready, lanes.urgent.ready, KEY.suspects}
-  local tickets = 0
-  for _, list in ipairs(lists) do tickets = tickets + call('LLEN', list) end
-  if tickets <= HARMLESS then return false end
-  local ready = call('HLEN', KEY.jobs) - call('HLEN', KEY.running) - call('ZCARD', KEY.dead)
-  for _, lane in ipairs(lanes.in_order) do ready = ready - call('ZCARD', lane.scheduled) end
+return function(tickets, ready)
   if tickets - ready <= HARMLESS then return false end
 
   local depth, removed = tonumber(call('HGET', KEY.meta, 'ready checked') or 0), 0
-  for _, list in ipairs(lists) do
+  for _, list in ipairs({lanes.plain.ready, lanes.urgent.ready, KEY.suspects}) do
     local last = call('LLEN', list) - 1 - depth
     removed = removed + remove_stale(list, math.max(last - WINDOW + 1, 0), last, -1)
     removed = removed + remove_stale(list, depth, depth + WINDOW - 1, 1)

@@ -18,6 +18,29 @@ function tags.after(record)
   if value then return string.sub(value, SIZE.time + 1), read_time(value, 1) end
 end
 
+function tags.has(record, tag)
+  for other in tags.of(record) do
+    if other == tag then return true end
+  end
+  return false
+end
+
+-- Returns a record with the tags of another too, or nil if it cannot take them: they are too many, or it waits for one of them.
+function tags.merged(record, other)
+  local all, has = {}, {}
+  for tag in tags.of(record) do
+    table.insert(all, tag)
+    has[tag] = true
+  end
+  local own = #all
+  for tag in tags.of(other) do
+    if not has[tag] then table.insert(all, tag) end
+  end
+  if #all == own then return record end
+  if #all > LIMIT.tags or tags.has(other, tags.after(record) or '') then return nil end
+  return records.with_field(records.with_flag(record, FLAG.tags), TAG.tags, table.concat(all, '\0'))
+end
+
 local function range(tag, role) return '[' .. tag .. role, '(' .. tag .. role .. '\255' end
 function tags.count(tag, role) return call('ZLEXCOUNT', key, range(tag, role)) end
 
@@ -37,8 +60,9 @@ function tags.changed(set)
   for tag, needs_look in pairs(set) do
     call('HINCRBY', counts, tag, '1')
     call('ZADD', KEY.tag_kept, digits(clock.now + LIMIT.keep_tags), tag)
-    if call('SISMEMBER', KEY.tag_watched, tag) == 1 and tags.count(tag, PENDING) == 0 then needs_look = call('SREM', KEY.tag_watched, tag) end
-    if needs_look then due = call('ZADD', KEY.tag_due, '0', tag) end
+    local has_ended = call('SISMEMBER', KEY.tag_watched, tag) == 1 and tags.count(tag, PENDING) == 0
+    if needs_look or has_ended then due = call('ZADD', KEY.tag_due, '0', tag) end
+    if has_ended then call('SREM', KEY.tag_watched, tag) end
   end
   if due then notify('movers') end
 end

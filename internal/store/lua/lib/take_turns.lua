@@ -4,7 +4,7 @@
 local batch, digits, extension, group_gate = require('batch'), require('digits'), require('extension'), require('group_gate')
 local lines, records, runs, turns = require('lines'), require('records'), require('runs'), require('turns')
 local call, lines_key = redis.call, KEY.group_lines
-local AGAIN, SUSPECT, NEVER = 'again', 'suspect', LIMIT.never + 0
+local AGAIN, UNSERVED, SUSPECT, NEVER = 'again', 'unserved', 'suspect', LIMIT.never + 0
 
 -- Whether a job that waits for its retry is ahead of the first of a line.
 local function is_behind_retry(group, first, writes)
@@ -30,19 +30,21 @@ end
 
 -- Starts what may start of a group's first jobs, which are those from first to last. Returns what the group
 -- waits for then: AGAIN for another turn, SUSPECT, a time, NEVER for the end of a run, or nil for a job to become ready.
+-- It returns UNSERVED if the claim was full before the group's turn came.
 local function serve(claim, round, group, gate, first, last, has_more)
   local writes, removals, started, alone = round.writes, round.removals, 0, false
   for i = first, last do
     local job = round.jobs[i]
-    if not job.state then
+    if i > round.read or claim.has_enough_bytes() then
+      return i == first and UNSERVED or AGAIN
+    elseif not job.state then
       removals[#removals + 1] = job.entry
       claim.reject(job.id, job.record)
     elseif job.state ~= STATE.ready then
-      if not job.due or lines.rank(job.record, job.due) ~= RANK.aside then return nil end
-      -- The first release has put it off.
-      removals[#removals + 1] = job.entry
-      lines.add(writes, group, job.record, job.id, job.due)
-      return AGAIN
+      return nil
+    elseif lines.is_ahead(job.record) then
+      call('HSET', KEY.meta, META.needs_audit, '1')
+      return nil
     else
       local ordered, wait = extension.is_ordered(job.record), held_until(round, group, gate, started, alone)
       if ordered and not wait then
@@ -50,7 +52,6 @@ local function serve(claim, round, group, gate, first, last, has_more)
       end
       if wait then return wait end
       if records.crashes(job.record) >= LIMIT.suspect_crashes and not claim.may_take_suspect then return SUSPECT end
-      if claim.has_enough_bytes() then return AGAIN end
       removals[#removals + 1] = job.entry
       if claim.start_in_group(group, ordered, job.id, job.record) then
         started, alone = started + 1, ordered
@@ -63,15 +64,11 @@ local function serve(claim, round, group, gate, first, last, has_more)
   return has_more and (held_until(round, group, gate, started, alone) or AGAIN) or nil
 end
 
--- Stores the records and runs of the jobs that a claim has started in groups, from its first'th job on.
-local function store_starts(claim, first, writes)
-  local stored, entries = batch.command(writes, 'HSET', KEY.jobs), batch.command(writes, 'ZADD', KEY.group_runs)
-  local n = #stored
+-- Stores the runs of the jobs that a claim has started in groups, from its first'th job on.
+local function store_runs(claim, first, writes)
+  local entries = batch.command(writes, 'ZADD', KEY.group_runs)
   for i = first, #claim.tickets do
-    if claim.runs[i] then
-      stored[n + 1], stored[n + 2], entries[n + 1], entries[n + 2] = claim.ids[i], claim.records[i], '0', claim.runs[i]
-      n = n + 2
-    end
+    if claim.runs[i] then entries[#entries + 1], entries[#entries + 2] = '0', claim.runs[i] end
   end
 end
 
@@ -87,23 +84,26 @@ local function serve_round(claim, groups, share)
     end
     ends[i] = n
   end
-  lines.read(jobs)
-  claim.budget = claim.budget - math.max(n, #groups)
+  local read = lines.read(jobs)
+  claim.looks_left = claim.looks_left - math.max(n, #groups)
 
   local writes, any_runs, first_start = batch.new(), runs.any(), #claim.tickets + 1
   local round = {
-    jobs = jobs, writes = writes, removals = batch.command(writes, 'ZREM', lines_key), any_runs = any_runs, any_alone = any_runs and runs.any_alone(),
+    jobs = jobs, read = read, writes = writes, removals = batch.command(writes, 'ZREM', lines_key),
+    any_runs = any_runs, any_alone = any_runs and runs.any_alone(),
   }
   local gates, again, holds = group_gate.open(groups), {}, {}
   for i, group in ipairs(groups) do
     local wait
     if group == '' then
-      wait = claim.take(KEY.ready, share) and AGAIN
+      wait = claim.room() == 0 and UNSERVED or claim.take(KEY.ready, share) and AGAIN
     else
       wait = serve(claim, round, group, gates and gates[i], ends[i - 1] + 1, ends[i], has_more[i])
     end
     if wait == AGAIN then
       again[#again + 1] = group
+    elseif wait == UNSERVED then
+      batch.add(writes, 'ZADD', KEY.group_turns, '0', group) -- it stays in front
     elseif wait == SUSPECT then
       batch.add(writes, 'ZADD', KEY.group_suspects, '0', group)
     elseif wait then
@@ -111,7 +111,7 @@ local function serve_round(claim, groups, share)
     end
   end
   if gates then group_gate.close(gates, writes) end
-  store_starts(claim, first_start, writes)
+  store_runs(claim, first_start, writes)
   batch.run(writes)
   call('ZREM', KEY.group_held, unpack(groups))
   turns.hold(holds)

@@ -62,7 +62,4 @@ end
 
 function turns.end_due_holds() turns.end_holds(call('ZRANGEBYSCORE', held, '-inf', digits(clock.now), 'LIMIT', '0', LIMIT.move_text)) end
 
--- Whether a group is in any of the three sets.
-function turns.knows(group) return call('ZSCORE', key, group) or call('ZSCORE', held, group) or call('ZSCORE', KEY.group_suspects, group) end
-
 return turns

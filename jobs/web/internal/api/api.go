@@ -12,12 +12,16 @@ import (
 
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
+	"golang.org/x/sync/semaphore"
 )
 
 // New returns the API's handler.
 func New(c *jobs.Client) http.Handler {
+	bodies := semaphore.NewWeighted(int64(max(maxBodiesBytes, (&call{client: c}).payloadBody())))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		a, err := dispatch(&call{ctx: r.Context(), client: c, w: w, r: r})
+		call := &call{ctx: r.Context(), client: c, w: w, r: r, bodies: bodies}
+		defer func() { bodies.Release(call.reserved) }()
+		a, err := dispatch(call)
 		if err != nil {
 			problemOf(err).write(w)
 			return
@@ -33,6 +37,9 @@ type call struct {
 	w      http.ResponseWriter
 	r      *http.Request
 	params map[string]string // of the path and the query; none is empty
+
+	bodies   *semaphore.Weighted // the bytes of all calls' large bodies
+	reserved int64               // this call's part of those
 }
 
 // dispatch finds a call's route and runs it. http.ServeMux would not do: it

@@ -2,18 +2,25 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
+	"time"
 	"unicode/utf8"
 
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/view/input"
 )
 
-// plainBody limits a body that has no payload.
-const plainBody = 64 << 10
+const (
+	// plainBody limits a body that has no payload.
+	plainBody = 64 << 10
+	// maxBodiesBytes limits all larger bodies together, and waitForRoom how long one waits for its turn.
+	maxBodiesBytes = 32 << 20
+	waitForRoom    = 10 * time.Second
+)
 
 func (c *call) maxPayload() int { return (*hidden.Open(c.client)).Limits.Payload }
 
@@ -29,7 +36,10 @@ func (c *call) read(limit int, into input.Fields) error {
 	if c.r.ContentLength > int64(limit) {
 		return tooLong
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, int64(limit)))
+	body, err := c.receive(int64(limit))
+	if _, noRoom := errors.AsType[*problemError](err); noRoom {
+		return err
+	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return tooLong
 	}
@@ -45,6 +55,28 @@ func (c *call) read(limit int, into input.Fields) error {
 		return problemf(invalid, "the body is not one JSON object: %v", json.Unmarshal(body, new(json.RawMessage)))
 	}
 	return asInvalid(into.Read(body))
+}
+
+// receive reads the body. One that is over plainBody first waits for room among the others.
+func (c *call) receive(limit int64) ([]byte, error) {
+	var body bytes.Buffer
+	from := http.MaxBytesReader(c.w, c.r.Body, limit)
+	if _, err := body.ReadFrom(io.LimitReader(from, plainBody+1)); err != nil || body.Len() <= plainBody {
+		return body.Bytes(), err
+	}
+	size := limit
+	if c.r.ContentLength > 0 {
+		size = c.r.ContentLength
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, waitForRoom)
+	defer cancel()
+	if c.bodies.Acquire(ctx, size) != nil {
+		return nil, problemf(notStored, "too many large requests are under way: send it again")
+	}
+	c.reserved = size
+	body.Grow(int(size) - body.Len() + bytes.MinRead)
+	_, err := body.ReadFrom(from)
+	return body.Bytes(), err
 }
 
 func asInvalid(err error) error {

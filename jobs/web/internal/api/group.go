@@ -1,6 +1,7 @@
 package api
 
 import (
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
@@ -24,15 +25,12 @@ func getGroup(c *call) (answer, error) {
 
 // limitGroup changes those of a group's limits that the request names. A concurrency below 0 stands for one that it does not name.
 func (c *call) limitGroup(group string, to jobs.GroupLimits, hasRate bool) error {
-	was, err := c.client.Group(c.ctx, c.params["queue"], group)
-	if err != nil {
-		return err
-	}
+	rate, concurrency := &to.Rate, &to.Concurrency
 	if !hasRate {
-		to.Rate = was.OwnLimits.Rate
+		rate = nil
 	}
 	if to.Concurrency < 0 {
-		to.Concurrency = was.OwnLimits.Concurrency
+		concurrency = nil
 	}
-	return c.client.SetGroupLimits(c.ctx, c.params["queue"], group, to)
+	return admin.ChangeGroupLimits(c.ctx, c.client, c.params["queue"], group, rate, concurrency)
 }

@@ -32,7 +32,7 @@ func TestBadInputIsRefusedAndChangesNothing(t *testing.T) {
 		`"In":"1h"`:                             `unknown field "In"`,
 		`"in":"1h","in":"2h"`:                   "twice",
 		`"in":0,"at":7258118400`:                "not both",
-		`"in":"600"`:                            "a number and a unit",
+		`"in":"600 x"`:                          "a number and a unit",
 		`"in":true`:                             "in: give a duration",
 		`"in":1e30`:                             "too long",
 		`"at":""`:                               "at: cannot read",

@@ -19,8 +19,8 @@ import (
 var files embed.FS
 
 var (
-	peekScript   = lua.Load[peekArgs, peekReply](lua.Source{Files: files}, "peek")
-	removeScript = lua.Load[removeArgs, lua.None](lua.Source{Files: files}, "remove")
+	peekScript   = lua.Load[peekArgs, peekReply](&lua.Source{Files: files}, "peek")
+	removeScript = lua.Load[removeArgs, lua.None](&lua.Source{Files: files}, "remove")
 )
 
 // The bounds of one call.

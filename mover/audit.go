@@ -1,0 +1,99 @@
+package mover
+
+import (
+	"context"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// The leader audits queues as doctor --repair does: at once where a sweep finds the need, and slowly all the time.
+const (
+	// The audits that sweeps ask for share a quarter of the time.
+	restPerAuditCall = 3
+	// auditGap is the least time between two such audits of a queue, since a script may fail at every call.
+	auditGap = 2 * time.Second
+
+	// The routine audit makes one call in routineCallEvery, and comes to a queue again after routineRest.
+	routineCallEvery = 100 * time.Millisecond
+	routineRest      = 10 * time.Minute
+)
+
+// askForAudit is called by a sweep.
+func (l *queueLoop) askForAudit() {
+	at := time.Now()
+	if last := l.audited.Load(); last != nil && at.Before(last.Add(auditGap)) {
+		at = last.Add(auditGap)
+	}
+	l.audits.by(at)
+}
+
+func (l *queueLoop) audit(ctx context.Context) time.Time {
+	err := l.repair(ctx, l.queue, l.paceAskedAudit)
+	l.report(auditTask, err)
+	l.audited.Store(new(time.Now()))
+	if err != nil {
+		return time.Now().Add(auditGap)
+	}
+	return time.Time{}
+}
+
+// paceAskedAudit lets the audits of all queues take turns, a call each.
+func (t *term) paceAskedAudit(ctx context.Context, call func() error) error {
+	select {
+	case t.auditTurn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	began := time.Now()
+	err := call()
+	time.AfterFunc(min(restPerAuditCall*time.Since(began), time.Second), func() { <-t.auditTurn })
+	return err
+}
+
+// auditRoutinely finds what no sweep is told of: the work of a script whose caller died with its error, or of an earlier version.
+func (t *term) auditRoutinely(ctx context.Context) {
+	pace := func(ctx context.Context, call func() error) error {
+		if !wait.Sleep(ctx, routineCallEvery, nil) {
+			return ctx.Err()
+		}
+		return call()
+	}
+	due := map[string]time.Time{} // a queue that is new to this leader is due at once
+	for wait.Sleep(ctx, t.period(), nil) {
+		next := map[string]time.Time{}
+		for _, name := range t.directory.names() {
+			if next[name] = due[name]; time.Now().Before(due[name]) {
+				continue
+			}
+			err := t.repair(ctx, t.store.Queue(name), pace)
+			if ctx.Err() != nil {
+				return
+			}
+			if next[name] = time.Now().Add(routineRest); err != nil { // its sweeps fail too, and say why
+				t.store.Log.WithField("queue", name).WithError(err).Debug("cannot audit the queue")
+				next[name] = time.Now().Add(10 * t.period())
+			}
+		}
+		due = next
+	}
+}
+
+// repair audits a queue, and logs and counts what that mends.
+func (t *term) repair(ctx context.Context, q *store.Queue, pace store.Pace) error {
+	mended, err := q.Repair(ctx, pace)
+	if n := mended.Total(); n > 0 {
+		fields := logrus.Fields{"queue": q.Name}
+		for fault, count := range mended.Counts {
+			fields[string(fault)] = count
+		}
+		t.logs.mended.Add(n, fields)
+		t.events.Add(jobs.Event{Type: jobs.EventMended, Ref: jobs.Ref{Queue: q.Name}, Count: n})
+		t.wake(q.Name, false)
+	}
+	return err
+}

@@ -1,0 +1,135 @@
+package relay
+
+import (
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// retryQueueAfter is how soon the rows of a queue that has failed are tried again, if that failure was quick.
+const retryQueueAfter = time.Second
+
+// A backlog is the rows of one listing that are still to be forwarded, and those that must wait.
+//
+// A row waits while its queue fails. On a full Redis that is only a schedule or a signal. A row also waits behind
+// an earlier one that waits and has its key or its group, or the tag that it is to run after. All others go on.
+type backlog struct {
+	ids      []int64 // the rest of the listing
+	more     bool    // the listing did not reach the end of the table
+	waiting  map[int64]*waitingRow
+	holds    map[uint64]bool // what the waiting rows before ids have
+	failures map[string]queueFailure
+	lastErr  error
+}
+
+type queueFailure struct {
+	isFull  bool
+	retryAt time.Time
+}
+
+// A waitingRow is as much of a row as decides whether it must wait, so that it need not be read again.
+type waitingRow struct {
+	queue       string
+	needsMemory bool
+	// cancelsEarly is set for a cancel until it has been applied once, ahead of its turn. Its job could start meanwhile.
+	cancelsEarly bool
+	// It waits behind the rows that have one of its needs. Both are hashes.
+	has, needs []uint64
+}
+
+var nameSeed = maphash.MakeSeed()
+
+func waitingRowOf(c *store.Change) *waitingRow {
+	hash := func(names ...string) uint64 { return maphash.String(nameSeed, fmt.Sprintf("%q", names)) }
+	r := &waitingRow{queue: c.Queue, needsMemory: c.NeedsMemory(), cancelsEarly: c.Op == store.OpCancel}
+	r.has = []uint64{hash("job", c.Queue, c.Job.Kind, c.Job.Key)}
+	if c.Job.Group != "" {
+		r.has = append(r.has, hash("group", c.Queue, c.Job.Group))
+	}
+	r.needs = slices.Clip(r.has)
+	if c.Job.After != "" {
+		r.needs = append(r.needs, hash("tag", c.Job.After))
+	}
+	for _, tag := range c.Job.Tags {
+		r.has = append(r.has, hash("tag", tag))
+	}
+	return r
+}
+
+// restart begins a new listing.
+func (b *backlog) restart(ids []int64, more bool) {
+	b.ids, b.more, b.holds = ids, more, map[uint64]bool{}
+	maps.DeleteFunc(b.waiting, func(id int64, _ *waitingRow) bool {
+		_, listed := slices.BinarySearch(ids, id)
+		return !listed
+	})
+	maps.DeleteFunc(b.failures, func(_ string, f queueFailure) bool { return time.Now().After(f.retryAt) })
+}
+
+// isClosed reports whether a row's queue would refuse it.
+func (b *backlog) isClosed(queue string, needsMemory bool) bool {
+	f, fails := b.failures[queue]
+	return fails && (!f.isFull || needsMemory)
+}
+
+// mustWait reports whether a row must wait, given those before it.
+func (b *backlog) mustWait(r *waitingRow) bool {
+	return b.isClosed(r.queue, r.needsMemory) || slices.ContainsFunc(r.needs, func(need uint64) bool { return b.holds[need] })
+}
+
+// mayCancelEarly reports whether a row that must wait is a cancel that can be applied once now.
+func (b *backlog) mayCancelEarly(r *waitingRow) bool {
+	return r.cancelsEarly && !b.isClosed(r.queue, false)
+}
+
+func (b *backlog) wait(id int64, r *waitingRow) {
+	b.waiting[id] = r
+	for _, name := range r.has {
+		b.holds[name] = true
+	}
+}
+
+// isStuck reports whether a row is known to wait still, so that there is no use in reading it.
+func (b *backlog) isStuck(id int64) bool {
+	r := b.waiting[id]
+	return r != nil && b.mustWait(r) && !b.mayCancelEarly(r)
+}
+
+// next returns the ids of the next rows to read.
+func (b *backlog) next() (ids []int64) {
+	for i := 0; i < len(b.ids) && len(ids) < maxRows; i++ {
+		if !b.isStuck(b.ids[i]) {
+			ids = append(ids, b.ids[i])
+		}
+	}
+	return ids
+}
+
+// passUpTo takes the ids up to the given one off the listing, and lets the waiting rows before it hold up later ones.
+func (b *backlog) passUpTo(last int64) {
+	for ; len(b.ids) > 0 && b.ids[0] <= last; b.ids = b.ids[1:] {
+		if r := b.waiting[b.ids[0]]; r != nil && b.ids[0] != last {
+			b.wait(b.ids[0], r)
+		}
+	}
+}
+
+// fail makes a queue's rows wait. An attempt that took long is not repeated soon, since it holds up all others.
+func (b *backlog) fail(queue string, err error, took time.Duration) {
+	_, hasFailed := b.failures[queue]
+	b.failures[queue] = queueFailure{isFull: !hasFailed && conn.RefusalOf(err) == conn.OutOfMemory, retryAt: time.Now().Add(max(retryQueueAfter, 10*took))}
+	b.lastErr = fmt.Errorf("rows for the queue %q wait: %w", queue, err)
+}
+
+// stuck returns why rows wait, or nil if none does.
+func (b *backlog) stuck() error {
+	if len(b.waiting) == 0 {
+		return nil
+	}
+	return b.lastErr
+}
