@@ -12,7 +12,7 @@ import (
 )
 
 // releasedCommit is the dueq that the system "released" runs.
-const releasedCommit = "74ff487"
+const releasedCommit = "80de09b"
 
 var (
 	// peers are the other queues. The released commit and the floor are not among them.

@@ -60,7 +60,7 @@ var breaks = map[string][]patch{
 	// A signal is confirmed and not kept.
 	"signal": {{"lib/signal_job.lua", "local stored, refusal =", "if name then return SIGNAL.kept end local stored, refusal ="}},
 	// A result is not kept.
-	"result": {{"lib/conclude.lua", "(job.result or '')", "''"}},
+	"result": {{"lib/conclude.lua", "(result or '')", "''"}},
 	// A tag seems to have no pending job.
 	"after": {{"tag_look.lua", "pending = pending", "pending = 0"}},
 	// A dead worker is noticed six seconds late.

@@ -65,7 +65,9 @@ func makeHistory(ctx context.Context, s settings, node harness.Binary, dir strin
 	if err := f.addProducers(ctx, s, box); err != nil {
 		return err
 	}
-	if err := f.inflict(ctx, plan(s.seed, sortsOf(s.topology), s.faults, s.span()), log); err != nil {
+	stopStranding := f.strandJobs(ctx, s.faults > 1)
+	err = f.inflict(ctx, plan(s.seed, sortsOf(s.topology), s.faults, s.span()), log)
+	if err := errors.Join(err, stopStranding()); err != nil {
 		return err
 	}
 	for _, m := range f.all("producer") {

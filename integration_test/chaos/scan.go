@@ -73,7 +73,7 @@ func scanServer(ctx context.Context, addr string, client *jobs.Client) (text []b
 		if err != nil {
 			return nil, err
 		} else if ms == -1 {
-			text = fmt.Appendln(text, "key", key)
+			text = fmt.Appendln(text, "key", strings.Join(strings.Fields(key), "_"))
 		}
 	}
 	return text, nil

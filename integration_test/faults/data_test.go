@@ -220,3 +220,27 @@ func TestACancelledReadyJobIsScheduledForLater(t *testing.T) {
 		t.Errorf("the job did not wait for its hour: %+v", j)
 	}
 }
+
+// A command that the user may not run is a real way for a script to fail half way.
+func TestAScriptFailsHalfWayUnderAMoverThatHasLongBeenLeading(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	mover := s.mover()
+	s.worker("-as", "finish")
+	s.schedule("finish", 0, "first")
+	s.wantRuns(1, "first")
+
+	s.redis.Do(t, "ACL", "SETUSER", "default", "-lpush")
+	keys := numbered("job", 50)
+	var requests []jobs.Request
+	for _, key := range keys {
+		requests = append(requests, jobs.Request{Ref: jobs.Ref{Kind: kind, Key: key}, Tags: []string{"t"}})
+	}
+	if _, err := s.client.Schedule(s.ctx, requests...); !errors.Is(err, jobs.ErrOutcomeUnknown) {
+		t.Errorf("got %v, want that the outcome is unknown", err)
+	}
+	s.redis.Do(t, "ACL", "SETUSER", "default", "+lpush")
+	s.wantRuns(1, keys...)
+	s.await(mover, "stranded=50")
+	s.wantTotal(jobs.EventMended, 50)
+}
