@@ -53,7 +53,7 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
 	flags := cmd.Flags()
 	dsnVar(cmd, &dsn)
 	flags.StringVar(&cfg.Table, "table", sqlname.Outbox, "`name` of the table, or schema.name")
-	flags.StringVar(&cfg.Name, "name", "", "what tells this outbox from others of the namespace (default database.table)")
+	flags.StringVar(&cfg.Name, "name", "", "what doctor, the metrics and the log call this outbox (default database.table)")
 	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading forwarder that dies holds up the next")
 	monitorVar(flags, &addr)
 	choiceVar(flags, &dialect, "print-ddl", "", "print the statement that creates the table, and do nothing else", string(outbox.MySQL), string(outbox.Postgres))

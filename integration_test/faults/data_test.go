@@ -240,7 +240,7 @@ func TestAScriptFailsHalfWayUnderAMoverThatHasLongBeenLeading(t *testing.T) {
 		t.Errorf("got %v, want that the outcome is unknown", err)
 	}
 	s.redis.Do(t, "ACL", "SETUSER", "default", "+lpush")
-	s.wantRuns(1, keys...)
+	s.wantRuns(1, append(keys, "first")...)
 	s.await(mover, "stranded=50")
 	s.wantTotal(jobs.EventMended, 50)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store/lua"
+	"github.com/gomodule/redigo/redis"
 )
 
 var (
@@ -137,9 +138,16 @@ func (a *auditor) do(ctx context.Context, call func(*conn.Conn) error) error {
 }
 
 func (a *auditor) existing(ctx context.Context, keys []key) (found []key, err error) {
+	names := redis.Args{}
+	for _, k := range keys {
+		names = append(names, a.key(k))
+	}
 	err = a.do(ctx, func(c *conn.Conn) error {
-		for _, k := range keys {
-			c.Send("EXISTS", a.key(k))
+		if n, err := redis.Int(c.Do("EXISTS", names...)); err != nil || n == 0 { // all that an empty queue costs
+			return err
+		}
+		for _, name := range names {
+			c.Send("EXISTS", name)
 		}
 		r := c.Flush()
 		found = slices.DeleteFunc(slices.Clone(keys), func(key) bool { return !r.Refused() && r.Int() == 0 })

@@ -75,7 +75,7 @@ func InDoubt(err error) bool {
 		return false
 	}
 	_, ok := errors.AsType[unansweredError](err)
-	_, halfDone := errors.AsType[lua.Failure](err)
+	_, halfDone := errors.AsType[lua.ScriptError](err)
 	return ok || halfDone || conn.InDoubt(err)
 }
 

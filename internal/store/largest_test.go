@@ -40,7 +40,7 @@ type jobShape func(i int) Job
 var jobShapes = map[string]jobShape{
 	"largest":            largestJob,
 	"largest in groups":  func(i int) Job { return inGroup(largestJob(i), padded(fmt.Sprint(i), record.DefaultMaxKey)) },
-	"smallest":           func(i int) Job { return smallestJob(i) },
+	"smallest":           smallestJob,
 	"smallest in groups": func(i int) Job { return inGroup(smallestJob(i), fmt.Sprint(i)) },
 }
 

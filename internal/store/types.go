@@ -30,7 +30,7 @@ func (q *Queue) afterError(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	if _, halfDone := errors.AsType[lua.Failure](err); halfDone {
+	if _, halfDone := errors.AsType[lua.ScriptError](err); halfDone {
 		q.askForAudit(ctx)
 	}
 	if !conn.Says(err, "WRONGTYPE") {

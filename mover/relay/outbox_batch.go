@@ -44,7 +44,8 @@ func (b *batch) forward(ctx context.Context, rows []outboxRow) error {
 	for len(parsed) > 0 {
 		first := &parsed[0]
 		b.backlog.passUpTo(first.id)
-		began, n, err := time.Now(), 1, error(nil)
+		var err error
+		began, n := time.Now(), 1
 		if b.mustWait(first) {
 			err = b.wait(ctx, first)
 		} else {

@@ -405,12 +405,12 @@ func (s *outboxSite) directCancel() {
 
 func (s *outboxSite) misnamedQueue() {
 	s.insert("cancel", `{"queue":"ordres","kind":"k","key":"1042"}`)
-	s.insert("signal", `{"queue":"ordres","kind":"k","key":"1042","nmae":"paid"}`)
+	s.insert("signal", `{"queue":"ordres","kind":"k","key":"1042","label":"paid"}`)
 	s.drain()
 	queues, err := s.client.Queues(s.t.Context())
 	found, findErr := s.client.Find(s.t.Context(), "1042")
 	s.must(errors.Join(err, findErr))
-	if text := fmt.Sprint(found.Jobs); len(queues) != 1 || queues[0].Dead != 2 || !strings.Contains(text, `no queue "ordres"`) || !strings.Contains(text, "nmae") {
+	if text := fmt.Sprint(found.Jobs); len(queues) != 1 || queues[0].Dead != 2 || !strings.Contains(text, `no queue "ordres"`) || !strings.Contains(text, "label") {
 		s.t.Errorf("the queues are %+v, and a search finds %s", queues, text)
 	}
 }

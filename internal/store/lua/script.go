@@ -66,13 +66,13 @@ func Load[Args, Reply any](from *Source, files ...string) *Script[Args, Reply] {
 	})}
 }
 
-// A Failure is an error that a script raised while it ran. Redis does not undo what the script wrote before.
-type Failure struct{ error }
+// A ScriptError is an error that a script raised while it ran. Redis does not undo what the script wrote before.
+type ScriptError struct{ error }
 
-func (f Failure) Unwrap() error { return f.error }
+func (f ScriptError) Unwrap() error { return f.error }
 
 // Run runs the script once. An error that it raises names the file and line.
-// That is a [Failure], unless it comes before the script's first write or at that write.
+// That is a [ScriptError], unless it comes before the script's first write or at that write.
 func (s *Script[Args, Reply]) Run(c *conn.Conn, key string, args *Args) (reply Reply, err error) {
 	p := s.program()
 	encoded, size := encode(reflect.ValueOf(args).Elem())
@@ -82,7 +82,7 @@ func (s *Script[Args, Reply]) Run(c *conn.Conn, key string, args *Args) (reply R
 		if refusal, ok := errors.AsType[redis.Error](err); ok {
 			err = redis.Error(p.nameLines(string(refusal)))
 			if lineNumber.MatchString(string(refusal)) && !conn.RefusesAllWrites(err) && !conn.Says(err, "WRONGTYPE") {
-				err = Failure{err}
+				err = ScriptError{err}
 			}
 		}
 		return reply, err
