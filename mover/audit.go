@@ -18,9 +18,9 @@ const (
 	// auditGap is the least time between two such audits of a queue, since a script may fail at every call.
 	auditGap = 2 * time.Second
 
-	// The routine audit makes one call in routineCallEvery, and comes to a queue again after routineRest.
-	routineCallEvery = 100 * time.Millisecond
-	routineRest      = 10 * time.Minute
+	// The routine audit takes a two-hundredth of the time, in one to ten calls a second, and comes to a queue again after routineRest.
+	restPerRoutineCall = 200
+	routineRest        = 10 * time.Minute
 )
 
 // askForAudit is called by a sweep.
@@ -57,11 +57,15 @@ func (t *term) paceAskedAudit(ctx context.Context, call func() error) error {
 
 // auditRoutinely finds what no sweep is told of: the work of a script whose caller died with its error, or of an earlier version.
 func (t *term) auditRoutinely(ctx context.Context) {
+	var took time.Duration
 	pace := func(ctx context.Context, call func() error) error {
-		if !wait.Sleep(ctx, routineCallEvery, nil) {
+		if !wait.Sleep(ctx, min(max(restPerRoutineCall*took, 100*time.Millisecond), time.Second), nil) {
 			return ctx.Err()
 		}
-		return call()
+		began := time.Now()
+		err := call()
+		took = time.Since(began)
+		return err
 	}
 	due := map[string]time.Time{} // a queue that is new to this leader is due at once
 	for wait.Sleep(ctx, t.period(), nil) {
