@@ -80,6 +80,8 @@ type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
 // after an error the receipts with a Status are those confirmed; the error says
 // whether the batch after them may have been stored too. A job that is to
 // run [After] a tag is stored after the jobs before it that have the tag, in whichever queue.
+//
+// A duplicate whose tags the key's job cannot take is refused alone. The other jobs are stored.
 func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, error) {
 	return c.schedule(ctx, requests)
 }
@@ -200,6 +202,7 @@ func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue st
 		receipts[i].Ref = refOf(q.Name, j.ID)
 		p.add(q, j, i, n)
 	}
+	var refusal error
 	for _, b := range p.batches {
 		stored, err := b.queue.Schedule(ctx, b.jobs)
 		for i, r := range stored {
@@ -208,14 +211,17 @@ func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue st
 			switch r.Status {
 			case store.Taken:
 				receipt.Due, receipt.TakenUntil = time.Time{}, r.Due
-			case store.Untagged: // no later batch is stored, since it may have a job that would not wait for this one
-				*receipt, err = Receipt{Ref: receipt.Ref}, cmp.Or(err, numbered(store.ErrUntagged, b.indexes[i], n))
+			case store.Untagged:
+				*receipt, refusal = Receipt{Ref: receipt.Ref}, cmp.Or(refusal, numbered(record.ErrUntagged, b.indexes[i], n))
 			default:
 			}
 		}
 		if err != nil {
 			return receipts, changeError(err)
 		}
+	}
+	if refusal != nil {
+		return receipts, changeError(refusal)
 	}
 	return receipts, nil
 }

@@ -231,7 +231,7 @@ func TestAJobThatIsKeptJoinsTheTagsOfItsDuplicate(t *testing.T) {
 				t.Errorf("the tag has %+v, and the job is %+v", counts, job)
 			}
 			_, err := note.Schedule(f.ctx, f.c, "", jobs.Key(keyOf(0)), jobs.Tag("1", "2", "3", "4", "5", "6", "7", "8"))
-			if !errors.Is(err, jobs.ErrInvalid) || !strings.Contains(err.Error(), "over 8") || len(f.get(keyOf(0)).Tags) != 1 {
+			if !errors.Is(err, jobs.ErrNotStored) || !strings.Contains(err.Error(), "over 8") || len(f.get(keyOf(0)).Tags) != 1 {
 				t.Errorf("a ninth tag: %v", err)
 			}
 			finish()

@@ -158,11 +158,18 @@ func (im *importCommand) checkNext(ctx context.Context, rows *jobfile.Reader, sp
 // store stores the spool's rows and reports what became of them, also after a failure.
 func (im *importCommand) store(ctx context.Context, spool *jobfile.Spool) error {
 	bar := im.newProgress("storing", int64(spool.Len()-im.Bookmark.Done()), false, true)
+	im.Refused = func(bad *jobfile.RowError) {
+		im.badRows++
+		bar.clear()
+		say(im.stderr, "%v", bad)
+	}
 	err := im.Store(ctx, spool, bar.add)
 	bar.end()
 	if err != nil {
 		err = fmt.Errorf("stopped after %d of %s: %w; to go on, run the same command with --resume %s",
 			im.Bookmark.Done(), count(spool.Len(), "job"), err, &im.Bookmark)
+	} else if im.badRows > 0 && !im.skipBad {
+		err = fmt.Errorf("%s could not be stored; all others are", count(im.badRows, "row"))
 	}
 	t := im.Tally
 	if im.asJSON {

@@ -229,3 +229,13 @@ func TestAGroupsRateAndConcurrencyCanChangeAtOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestImportGoesOnPastADuplicateWithANinthTag(t *testing.T) {
+	s := newShell(t)
+	file := `{"kind":"k","key":"full","in":"1h","tags":["1","2","3","4","5","6","7","8"]}` + "\n" + `{"kind":"k","key":"full","tags":["9"]}` + "\n"
+	s.stdin = strings.NewReader(file + strings.Repeat(`{"kind":"k"}`+"\n", 600))
+	p := s.expect(exitFailed, "line 2: the key has a job", "import", "-")
+	p.stdout.await(t, "601 created")
+	s.stdin = strings.NewReader(file)
+	s.ok("1 duplicate, 0 replaced, 1 bad row skipped", "import", "-", "--skip-bad")
+}

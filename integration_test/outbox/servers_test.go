@@ -173,6 +173,10 @@ func TestCancelsPassTheRowsThatAFullRedisRefuses(t *testing.T) {
 			q, err := s.client.Queue(t.Context(), "orders")
 			return err == nil && q.Scheduled == 1 && q.DueInDay == 0
 		})
+		testredis.Eventually(t, "the forwarder says that it fails", func() bool {
+			relays, err := s.client.Relays(t.Context())
+			return err == nil && len(relays) == 1 && relays[0].Err != nil
+		})
 
 		s.redis.Do(t, "CONFIG", "SET", "maxmemory", 0)
 		s.awaitEmpty()

@@ -3,6 +3,7 @@ package record
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,10 @@ import (
 
 // MaxTags is how many tags a job can have.
 const MaxTags = 8
+
+// ErrUntagged refuses a duplicate whose tags the key's job cannot take. Only Redis can tell, so it is not ErrInvalid.
+var ErrUntagged = fmt.Errorf("the key has a job, which is kept and cannot take these tags: "+
+	"it would have over %d, or it is to run after one of them; replace that job", MaxTags)
 
 // DefaultAfterTimeout is how long a job waits for a tag, unless it says otherwise.
 const DefaultAfterTimeout = 30 * 24 * time.Hour

@@ -349,7 +349,7 @@ func (m *mishap) moveWhenDue() {
 }
 
 // These scripts write nothing, or in one command. A fast path is a part of its script.
-var scriptsWithoutScenes = []string{"ask_for_audit", "cron_get", "get", "group_sizes", "groups", "list", "pools", "reconcile", "register", "stats", "steps", "types"}
+var scriptsWithoutScenes = []string{"ask_for_audit", "cron_get", "get", "group_sizes", "groups", "list", "pools", "reconcile", "register", "report_relay", "stats", "steps", "types"}
 
 func TestEveryScriptThatWritesHasAScene(t *testing.T) {
 	t.Parallel()

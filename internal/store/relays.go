@@ -8,7 +8,16 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/store/lua"
 )
+
+var reportRelayScript = load[reportRelayArgs, lua.None]("report_relay")
+
+type reportRelayArgs struct {
+	Name  string
+	State []byte
+	Lasts int64 // ms
+}
 
 // relayStateLasts is how long a relay's state outlives its last report.
 const relayStateLasts = 15 * time.Second
@@ -36,9 +45,7 @@ func (s *Store) ReportRelay(ctx context.Context, name string, state RelayState) 
 		if err != nil {
 			return err
 		}
-		// Do sends both commands, and returns the first refusal.
-		c.Send("HSET", s.relaysKey(), name, text)
-		_, err = c.Do("PEXPIRE", s.relaysKey(), relayStateLasts.Milliseconds())
+		_, err = reportRelayScript.Run(c, s.relaysKey(), &reportRelayArgs{Name: name, State: text, Lasts: relayStateLasts.Milliseconds()})
 		return err
 	})
 }

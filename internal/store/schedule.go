@@ -20,9 +20,6 @@ const (
 	Untagged // a Duplicate whose tags the key's job cannot take
 )
 
-// ErrUntagged says why a job is Untagged.
-var ErrUntagged = record.Invalid("the key has a job, which is kept and cannot take these tags: it would have over %d, or it is to run after one of them; replace that job", record.MaxTags)
-
 // A Job is a job to schedule.
 type Job struct {
 	record.ID

@@ -50,7 +50,7 @@ var ErrRunOver = errors.New("the job was cancelled, replaced or given to another
 
 var refusals = map[string]error{
 	refusedLost: ErrRunOver, refusedTooMany: record.ErrTooManySteps, refusedTooLarge: record.ErrStepsTooLarge,
-	refusedUntagged: ErrUntagged, refusedUnordered: errUnordered,
+	refusedUntagged: record.ErrUntagged, refusedUnordered: errUnordered,
 }
 
 // SaveStep stores a step of the run that has ticket, and returns it as it is stored. A sleep or wait lasts for d from

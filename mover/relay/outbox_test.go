@@ -126,7 +126,7 @@ func (s *outboxSite) transactions() {
 func (s *outboxSite) plainRows() {
 	s.insert("schedule", "\uFEFF"+`{"queue": "q", "kind": "k", "key": 1042, "in": "2h", "payload": {"id": 9007199254740993, "note": "订单😀"}}`+"\r\n")
 	s.insert(" Schedule", `{"queue":"q","kind":"k","key":"expired","start_within":"1m"}`)
-	s.insert("schedule", `{"queue":"q","kind":"k","key":"moved","in":"600","headers":[]}`)
+	s.insert("schedule", `{"queue":"q","kind":"k","key":"moved","in":"600","max_attempts":"3","headers":[]}`)
 	s.insert("reschedule", `{"queue":"q","kind":"k","key":"moved","in":"3h"}`)
 	s.insert("schedule", `{"kind":"no key"}`)
 	s.insert("cancel", `{"queue":"q","kind":"k","key":"absent"}`)

@@ -58,10 +58,10 @@ func Bool(p *bool) Field {
 	}
 }
 
-// Number reads a whole number from least to most.
+// Number reads a whole number from least to most, which PHP often puts in quotes.
 func Number(p *int, least, most int) Field {
 	return func(value json.RawMessage) (err error) {
-		*p, err = strconv.Atoi(string(value))
+		*p, err = strconv.Atoi(strings.Trim(string(value), `"`))
 		if err != nil || *p < least || *p > most {
 			return fmt.Errorf("give a whole number from %d to %d", least, most)
 		}

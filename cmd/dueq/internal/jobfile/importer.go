@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -27,6 +28,8 @@ type Importer struct {
 	Tally    Tally
 	// DuplicateLines are those of the first rows whose keys had a job.
 	DuplicateLines []int
+	// Refused hears of each row that Redis refuses. The other rows are stored.
+	Refused func(*RowError)
 }
 
 // A Tally counts what became of the rows that were stored.
@@ -107,8 +110,13 @@ func (im *Importer) storeBatch(ctx context.Context, batch []Row) (err error) {
 		}
 		receipts, err = im.Client.Restore(ctx, infos, jobs.RestoreConfig{Replace: im.Replace})
 	}
+	untagged := errors.Is(err, record.ErrUntagged)
 	for i, r := range receipts {
 		switch r.Status {
+		case "":
+			if untagged {
+				im.Refused(&RowError{Line: batch[i].Line, Err: record.ErrUntagged})
+			}
 		case jobs.Created:
 			im.Tally.Created++
 		case jobs.Duplicate:
@@ -119,6 +127,9 @@ func (im *Importer) storeBatch(ctx context.Context, batch []Row) (err error) {
 		case jobs.Replaced:
 			im.Tally.Replaced++
 		}
+	}
+	if untagged {
+		return nil
 	}
 	return err
 }

@@ -629,4 +629,4 @@ components:
             unavailable, not_stored, outcome_unknown, incomplete]
         detail: {type: string, description: "The cause and the remedy, for people to read"}
         count: {type: integer, description: "With incomplete: how many changes were confirmed"}
-        receipts: {type: array, items: {$ref: "#/components/schemas/Receipt"}, description: "With incomplete: those of the first jobs"}
+        receipts: {type: array, items: {$ref: "#/components/schemas/Receipt"}, description: "With incomplete: those of the first jobs. With conflict: those of all that were not refused"}

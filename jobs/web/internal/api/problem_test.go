@@ -136,3 +136,13 @@ func TestABulkThatFailsPartWaySaysWhatWasStored(t *testing.T) {
 	equal(f, "receipts", len(p.Receipts), p.Count)
 	equal(f, "stored", must(f.c.Queue(t.Context(), "q")).Scheduled, p.Count)
 }
+
+func TestABulkStoresTheJobsBesideADuplicateWithANinthTag(t *testing.T) {
+	f := setup(t)
+	f.do(201, "POST /v1/queues/q/jobs", `{"kind":"k","key":"full","tags":[1,2,3,4,5,6,7,8]}`)
+	f.do(409, "POST /v1/queues/q/jobs", `{"kind":"k","key":"full","tags":[9]}`)
+	p := read[problemError](f, 409, "POST /v1/queues/q/jobs/bulk", `{"jobs":[{"kind":"k","key":"full","tags":[9]},{"kind":"k","key":"next"}]}`)
+	if len(p.Receipts) != 1 || p.Receipts[0].Key != "next" || !strings.Contains(p.Detail, "job 1 of 2") {
+		t.Errorf("got %+v, want a refusal of the first job and a receipt for the second", p)
+	}
+}

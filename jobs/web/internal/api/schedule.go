@@ -51,6 +51,9 @@ func scheduleMany(c *call) (answer, error) {
 		confirmed := slices.DeleteFunc(receipts, func(r jobs.Receipt) bool { return r.Status == "" })
 		p := problemOf(err)
 		p.Receipts = view.Each(confirmed, view.ReceiptOf)
+		if p.Code == conflict { // every job has been answered
+			return nil, p
+		}
 		return nil, p.after(len(confirmed))
 	}
 	return ok(struct {
