@@ -188,3 +188,21 @@ func TestAnEndlessJobFailsTheTest(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+// The embedded server's Lua has a smaller stack than Redis's.
+func TestABatchOfTheLargestJobsRuns(t *testing.T) {
+	s := newShop(t, jobstest.Config{Pool: pool.Config{Concurrency: 250}})
+	jobs.Define[int]("large").Handle(&s.registry, func(context.Context, *jobs.Job[int]) error { return nil })
+	entries := make([]jobs.Entry[int], 1100)
+	for i := range entries {
+		entries[i] = jobs.Entry[int]{In: time.Minute, Options: []jobs.Option{jobs.Group(fmt.Sprint(i)), jobs.Tag("1", "2", "3", "4", "5", "6", "7", "8")}}
+		if i >= 1000 {
+			entries[i].Options = append(entries[i].Options, jobs.Header("h", strings.Repeat("x", 8000)))
+		}
+	}
+	_, err := jobs.Define[int]("large").ScheduleMany(s.Context(), s.Client, entries)
+	s.must(err)
+	if events := s.Advance(time.Minute); len(events) != len(entries) {
+		t.Errorf("%d jobs ran, want %d", len(events), len(entries))
+	}
+}

@@ -39,7 +39,7 @@ if usual then
     usual, records = n <= want, reader.records(ids)
     for i = 1, n do
       local record = records[i]
-      usual = usual and record and byte(record) == FORMAT.plain and (byte(record, RECORD.fields) or TAG.deadline) ~= TAG.deadline
+      usual = usual and record and byte(record, 1) == FORMAT.plain and (byte(record, RECORD.fields) or TAG.deadline) ~= TAG.deadline
         and sub(record, RECORD.stamp, RECORD.lane) == sub(tickets[i], 1, TICKET.lane)
     end
     usual = usual and hand_over(pool, ARG.list, tickets, ids)

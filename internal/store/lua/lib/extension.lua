@@ -6,7 +6,7 @@ local extension = {}
 
 -- Returns the position after the group's name, or nil if the record has no extension.
 local function after_group(record)
-  if not record or byte(record) ~= FORMAT.extended or #record < RECORD.group then return nil end
+  if not record or byte(record, 1) ~= FORMAT.extended or #record < RECORD.group then return nil end
   local high, low = byte(record, RECORD.group_size, RECORD.group_size + 1)
   return RECORD.group + high * 256 + low
 end
@@ -14,7 +14,7 @@ end
 local function has_flag(record, flag) return byte(record, RECORD.flags) % (2 * flag) >= flag end
 
 -- The record may be false, or of any format.
-function extension.has(record, flag) return record and byte(record) == FORMAT.extended and #record >= RECORD.group and has_flag(record, flag) end
+function extension.has(record, flag) return record and byte(record, 1) == FORMAT.extended and #record >= RECORD.group and has_flag(record, flag) end
 
 -- Returns the position of the record's first field, or nil if it has no extension.
 function extension.after(record)

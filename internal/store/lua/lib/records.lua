@@ -19,7 +19,7 @@ function records.is_live(ticket, record)
 end
 
 function records.is_readable(record)
-  return #record >= RECORD.fields and byte(record) <= FORMAT.last
+  return #record >= RECORD.fields and byte(record, 1) <= FORMAT.last
     and string.find(sub(record, RECORD.stamp, RECORD.lane), '^[%w_-]+[.!]$') ~= nil
 end
 
@@ -41,7 +41,7 @@ function records.with_status(record, crashes, cause)
 end
 
 -- Returns the position of a record's first field, or nil if its format is newer.
-local function fields_at(record) return byte(record) == FORMAT.plain and RECORD.fields or extension.after(record) end
+local function fields_at(record) return byte(record, 1) == FORMAT.plain and RECORD.fields or extension.after(record) end
 
 -- Returns the value of the field with a tag, and the position and size of the whole field. If there is
 -- none it returns false and the position of the zero byte after the fields, or nothing if they cannot be read.
@@ -68,7 +68,7 @@ end
 
 -- Returns the job's first stamp, which tells it from every other job of its key.
 local function birth_of(record)
-  if byte(record) == FORMAT.extended then return sub(record, RECORD.birth, RECORD.group_size - 1) end
+  if byte(record, 1) == FORMAT.extended then return sub(record, RECORD.birth, RECORD.group_size - 1) end
   return find_field(record, TAG.birth) or records.stamp(record)
 end
 
@@ -88,7 +88,7 @@ function records.is_from_same_call(record, stamp)
 end
 
 function records.with_stamp(record, stamp)
-  if byte(record) == FORMAT.plain then
+  if byte(record, 1) == FORMAT.plain then
     local birth, at = find_field(record, TAG.birth)
     if birth == false then record = splice(record, at, 0, char(TAG.birth, #stamp) .. records.stamp(record)) end
   end
@@ -97,7 +97,7 @@ end
 
 -- Returns the record in format 2, with a flag set.
 function records.with_flag(record, flag)
-  if byte(record) == FORMAT.plain then
+  if byte(record, 1) == FORMAT.plain then
     local no_place = string.rep('\0', RECORD.birth - RECORD.flags)
     record = char(FORMAT.extended) .. sub(splice(records.without_field(record, TAG.birth), RECORD.flags, 0, no_place .. birth_of(record) .. '\0\0'), 2)
   end

@@ -11,7 +11,7 @@ local call, no_options = redis.call, {format = FORMAT.plain}
 
 -- Gives a job that is kept the tags of its duplicate. Returns false if it cannot take them.
 local function join_tags(job, duplicate)
-  local record = string.byte(job.record) > FORMAT.extended and job.record or tags.merged(job.record, duplicate)
+  local record = string.byte(job.record, 1) > FORMAT.extended and job.record or tags.merged(job.record, duplicate)
   if not record or record == job.record then return record end
   -- Its pool may take it for a plain job, whose end needs no more than the fast path.
   if job.state == STATE.processing then call('SADD', KEY.amended, job.id) end

@@ -5,7 +5,7 @@ local reader, reschedule_jobs, steps = require('reader'), require('reschedule_jo
 
 return function(id, name, payload, stamp)
   local record = reader.record(id)
-  local job = record and records.is_readable(record) and string.byte(record) <= FORMAT.extended and locate(id, record)
+  local job = record and records.is_readable(record) and string.byte(record, 1) <= FORMAT.extended and locate(id, record)
   if not job or job.state == STATE.dead then return SIGNAL.no_job end
 
   local field = STEP.signal .. name
