@@ -93,8 +93,6 @@ type Info struct {
 	Error string
 	// Defect is "" if the job's record was read. Clear it to restore a job that you have mended.
 	Defect Defect
-	// UnknownFields is what a later version of dueq stored with the job, for [Client.Restore] to keep.
-	UnknownFields []byte
 
 	// Worker and Start are set while the job is processing.
 	Worker string
@@ -130,7 +128,7 @@ func encodedInfoOf(queue string, s *store.Stored) Info {
 		FirstDue: s.FirstDue(), Urgent: s.Urgent, StartBy: s.StartBy,
 		Attempts: s.Attempts, MaxAttempts: s.MaxAttempts, Crashes: s.Crashes, Error: errorText(s),
 		Group: s.Group, Ordered: s.Ordered, Debounce: (*DebounceTimes)(s.Debounce), UniqueFor: s.UniqueFor, Place: s.Place.String(),
-		Tags: s.Tags, Saved: savedOf(s.Steps), HasSaved: s.HasSteps, UnknownFields: s.Unknown(),
+		Tags: s.Tags, Saved: savedOf(s.Steps), HasSaved: s.HasSteps,
 	}
 	if s.Err != nil {
 		info.Defect = defectOf(s.Err)

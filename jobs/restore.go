@@ -25,7 +25,7 @@ type RestoreConfig struct {
 // ordered job can start before those ahead of it have arrived. A job that waits for a tag is stored after the
 // others of the call, so restore a tag's jobs in the same call or an earlier one.
 //
-// A job keeps its [Info.UnknownFields]. Its payload passes the [Codec], unless it has a
+// A job's payload passes the [Codec], unless it has a
 // [Defect] and so was never decoded. So restore with a codec what was read with
 // one, and without what was read without.
 //
@@ -76,7 +76,7 @@ func (c *Client) restoredJob(info Info, replace bool) (store.Job, error) {
 	job := info.job(replace)
 	place, err := record.ParsePlace(info.Place)
 	job.Place = place
-	err = cmp.Or(info.check(), err, job.SetUnknown(info.UnknownFields))
+	err = cmp.Or(info.check(), err)
 	if err == nil && plain {
 		job, err = c.encoded(job)
 	}

@@ -23,10 +23,8 @@ type WorkerInfo struct {
 	LeaseEnds  time.Time
 	// Expired is true if its lease is over. Its jobs are stuck until they are recovered.
 	Expired bool
-	// Version is that of its dueq, or "" if that is too old to say.
+	// Version is that of its dueq.
 	Version string
-	// Formats are the record formats that it reads. It puts off jobs of a newer one.
-	Formats []int
 }
 
 // Workers returns the pools of all queues, by queue and id. If a queue cannot be read,
@@ -46,7 +44,7 @@ func (c *Client) Workers(ctx context.Context) (workers []WorkerInfo, err error) 
 			workers = append(workers, WorkerInfo{
 				ID: p.ID, Queue: name, Host: p.Host, PID: p.PID, Started: p.Started, Concurrency: p.Concurrency,
 				Kinds: p.Kinds, Processing: p.Holds, LeaseEnds: p.LeaseEnds, Expired: p.Expired,
-				Version: p.Version, Formats: p.ReadableFormats(),
+				Version: p.Version,
 			})
 		}
 	}

@@ -23,7 +23,6 @@ import (
 	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/identity"
-	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
@@ -84,7 +83,7 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	feeders := map[string]*feeder{}
 	for _, name := range cfg.Queues {
 		size, router := cfg.concurrency(t, name), t.Router(name, cfg.policy())
-		profile := store.Profile{Host: identity.Host(), PID: os.Getpid(), Started: time.Now(), Concurrency: size, Kinds: router.Kinds(), Version: identity.Version(), Formats: record.Formats()}
+		profile := store.Profile{Host: identity.Host(), PID: os.Getpid(), Started: time.Now(), Concurrency: size, Kinds: router.Kinds(), Version: identity.Version()}
 		feeders[name] = newFeeder(p, name, s.Queue(name).Join(p.id, cfg.Lease, profile), router, size)
 		p.health.limit += size
 	}

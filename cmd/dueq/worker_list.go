@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -31,15 +30,14 @@ func newWorkerListCommand(a *app) *cobra.Command {
 				say(a.stdout, "no workers: start one with `dueq worker`")
 				return nil
 			}
-			t := table{{"QUEUE", "WORKER", "HOST", "PID", "PROCESSING", "STARTED", "LEASE", "KINDS", "VERSION", "FORMATS"}}
+			t := table{{"QUEUE", "WORKER", "HOST", "PID", "PROCESSING", "STARTED", "LEASE", "KINDS", "VERSION"}}
 			for _, w := range workers {
 				lease := "held"
 				if w.Expired {
 					lease = "expired " + relative(w.LeaseEnds)
 				}
 				t.add(w.Queue, w.ID, w.Host, strconv.Itoa(w.PID), fmt.Sprintf("%d/%d", w.Processing, w.Concurrency),
-					relative(w.Started), lease, shorten(strings.Join(w.Kinds, ", "), cellWidth),
-					cmp.Or(w.Version, "unknown"), strings.Join(view.Each(w.Formats, strconv.Itoa), ","))
+					relative(w.Started), lease, shorten(strings.Join(w.Kinds, ", "), cellWidth), w.Version)
 			}
 			return t.print(a.stdout)
 		}),

@@ -3,14 +3,12 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/identity"
-	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
@@ -42,8 +40,8 @@ func TestWorkerAndMover(t *testing.T) {
 		t.Errorf("workers = %+v", w)
 	}
 	s.ok("order.*", "worker", "list")
-	if w := read[[]view.Worker](s, "worker", "list")[0]; w.Version != identity.Version() || !slices.Equal(w.Formats, record.Formats()) {
-		t.Errorf("got version %q and formats %v, want this build's", w.Version, w.Formats)
+	if w := read[[]view.Worker](s, "worker", "list")[0]; w.Version != identity.Version() {
+		t.Errorf("got version %q, want this build's", w.Version)
 	}
 	s.ok(identity.Version(), "worker", "list")
 	s.start("doctor").stdout.await(t, "1 worker of "+identity.Version())
@@ -143,10 +141,6 @@ func TestRecover(t *testing.T) {
 	testredis.Eventually(t, "the lease ends", func() bool { return len(read[[]view.Event](s, "recover", "--dry-run")) == 1 })
 	s.ok("would recover 1 job", "recover", "--dry-run")
 	s.ok("expired", "worker", "list")
-	s.ok("unknown", "worker", "list")
-	if w := read[[]view.Worker](s, "worker", "list")[0]; w.Version != "" || !slices.Equal(w.Formats, []int{1}) {
-		t.Errorf("a pool that stores neither has version %q and formats %v, want none and [1]", w.Version, w.Formats)
-	}
 	s.ok("recovered 1 job", "recover")
 	if j := s.job("k", "stuck"); j.State != jobs.Ready || j.Crashes != 1 {
 		t.Errorf("after the recovery: %+v", j)

@@ -3,14 +3,13 @@ package compat
 import (
 	"fmt"
 	"go/types"
-	"reflect"
 	"strings"
 	"testing"
 
 	"golang.org/x/tools/go/packages"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
-	"github.com/dueq-go/dueq/internal/testkit/snapshot"
+	"github.com/dueq-go/dueq/internal/testkit"
 )
 
 const module = "github.com/dueq-go/dueq/"
@@ -28,7 +27,7 @@ func load(t *testing.T, patterns ...string) (all []*types.Package) {
 	return all
 }
 
-func TestTheReleasedGoAPIStays(t *testing.T) {
+func TestTheGoAPIChangesOnlyOnPurpose(t *testing.T) {
 	t.Parallel()
 	var lines []string
 	for _, p := range load(t, "./jobs/...", "./leader/...", "./mover/...", "./pool/...") {
@@ -48,41 +47,7 @@ func TestTheReleasedGoAPIStays(t *testing.T) {
 			t.Errorf("the API shows a type that is not for users: %s", line)
 		}
 	}
-	snapshot.Check(t, "testdata/go.txt", lines)
-}
-
-// The command's --json and the HTTP API share these shapes.
-func TestTheReleasedJSONStays(t *testing.T) {
-	t.Parallel()
-	var lines []string
-	scope := load(t, "./internal/view")[0].Scope()
-	for _, name := range []string{"Build", "Cron", "Diagnosis", "Event", "Findings", "Job", "Queue", "Receipt", "Worker"} {
-		lines = append(lines, jsonLines(name, scope.Lookup(name).Type())...)
-	}
-	snapshot.Check(t, "testdata/json.txt", lines)
-}
-
-// jsonLines gives the path and type of each value in a shape, however its Go types are arranged.
-func jsonLines(path string, t types.Type) (lines []string) {
-	if t.String() == "time.Time" || t.String() == "[]byte" {
-		return []string{path + " " + t.String()}
-	}
-	switch t := t.Underlying().(type) {
-	case *types.Struct:
-		for i := range t.NumFields() {
-			name, _, _ := strings.Cut(reflect.StructTag(t.Tag(i)).Get("json"), ",")
-			lines = append(lines, jsonLines(strings.TrimSuffix(path+"."+name, "."), t.Field(i).Type())...)
-		}
-		return lines
-	case *types.Pointer:
-		return jsonLines(path, t.Elem())
-	case *types.Slice:
-		return jsonLines(path+"[]", t.Elem())
-	case *types.Map:
-		return jsonLines(path+".*", t.Elem())
-	default:
-		return []string{path + " " + t.String()}
-	}
+	testkit.Golden(t, "testdata/go.txt", lines)
 }
 
 // describe returns a line for each thing about an object that a program can depend on.

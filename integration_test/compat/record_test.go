@@ -20,13 +20,13 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// TestThisFormatHasAFixture checks that there is one, and with DUEQ_TEST_SNAPSHOT=add records it if there is none.
+// TestThisFormatHasAFixture checks that there is one, and with DUEQ_TEST_UPDATE=1 records it if there is none.
 func TestThisFormatHasAFixture(t *testing.T) {
 	dir := fixtureDir(record.Format)
 	if _, err := os.Stat(dir); err == nil {
 		return
-	} else if os.Getenv("DUEQ_TEST_SNAPSHOT") != "add" {
-		t.Fatalf("%v: DUEQ_TEST_SNAPSHOT=add records it", err)
+	} else if os.Getenv("DUEQ_TEST_UPDATE") != "1" {
+		t.Fatalf("%v: DUEQ_TEST_UPDATE=1 records it", err)
 	}
 	c, namespace := open(t)
 	fill(t, c, namespace)

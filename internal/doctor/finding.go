@@ -44,7 +44,6 @@ const (
 	checkSentinels   check = "sentinels"
 	checkLeader      check = "leader"
 	checkWorkers     check = "workers"
-	checkBuilds      check = "builds"
 	checkLate        check = "late"
 	checkPaused      check = "paused"
 	checkKinds       check = "kinds"
@@ -61,7 +60,7 @@ func rank(name check) int {
 	return slices.Index([]check{
 		checkReach, checkVersion, checkEviction, checkPersistence, checkMemory, checkPermissions, checkClock,
 		checkScripts, checkReplicas, checkSentinels, checkLeader,
-		checkWorkers, checkBuilds, checkLate, checkPaused, checkKinds, checkStuck, checkDead, checkCrons, checkRelays, checkTypes, checkListing, checkData,
+		checkWorkers, checkLate, checkPaused, checkKinds, checkStuck, checkDead, checkCrons, checkRelays, checkTypes, checkListing, checkData,
 	}, name)
 }
 

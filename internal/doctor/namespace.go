@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
 )
@@ -46,7 +45,7 @@ func diagnoseNamespace(ctx context.Context, s *store.Store) []Finding {
 		return []Finding{checkReach.failed(err)}
 	}
 	found := append(summarize(queues), diagnoseRelays(ctx, s)...)
-	return append(found, diagnoseLeader(ctx, s, leader, queues), diagnoseBuilds(queues, record.Format), diagnoseListing(ctx, s))
+	return append(found, diagnoseLeader(ctx, s, leader, queues), diagnoseListing(ctx, s))
 }
 
 // summarize keeps the queues' findings, and adds one line for each check that had none.

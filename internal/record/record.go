@@ -19,9 +19,6 @@ const (
 	Format = ExtendedFormat
 )
 
-// Formats returns the formats that Decode reads, in rising order.
-func Formats() []int { return []int{PlainFormat, ExtendedFormat} }
-
 // LastFormat is the highest first byte that counts as a format. Anything above it is taken for text, and so for damage.
 const LastFormat = 8
 
@@ -37,8 +34,8 @@ const LastFormat = 8
 //
 // Numbers are big-endian. The head is the same in every version, so that any
 // worker can put off a record it cannot read. A field is a tag, its length as a
-// uvarint, and its bytes; fields with unknown tags are kept (successor.go has the
-// one exception). The deadline and the first due time come first, in that order, so Lua
+// uvarint, and its bytes. A record with an unknown tag is treated as one of a newer
+// format. The deadline and the first due time come first, in that order, so Lua
 // finds them without reading the others.
 //
 // With no fields a record adds 24 bytes to its payload, which lets 100 bytes of
@@ -116,7 +113,6 @@ type Record struct {
 	Extension
 
 	firstDue time.Time // zero while Due is still that
-	unknown  []byte    // fields of a later release
 }
 
 // FirstDue returns the due time that the job had when a worker first took it.
@@ -199,7 +195,6 @@ func (r *Record) AppendBody(b []byte) []byte {
 	} else if r.Original != nil {
 		b = appendField(b, tagOriginal, r.Original)
 	}
-	b = append(b, r.unknown...)
 	if r.Apart > 0 {
 		return append(appendField(b, tagApart, binary.AppendUvarint(nil, uint64(r.Apart))), 0)
 	}
@@ -214,24 +209,38 @@ func (r *Record) appendStatus(b []byte) []byte {
 // Decode reads a record. With ErrNewerFormat only the head is read; with
 // ErrUnreadable the payload is the record's own bytes.
 func (r *Record) Decode(b []byte) error {
-	if len(b) > HeadSize && b[0] != 0 {
-		r.DecodeHead(b)
-		if b[0] > Format && b[0] <= LastFormat {
-			return ErrNewerFormat
-		}
-		fields, ok := b[HeadSize:], b[0] == PlainFormat
-		if b[0] == ExtendedFormat {
-			fields, ok = r.decodeExtension(fields)
-		}
-		if ok && r.decodeFields(fields) {
-			if r.PutOff == "" && (r.Cause == Waiting || r.Cause == Unhandled) {
-				r.PutOff, r.Error = r.Error, "" // the first release has one field for both
-			}
-			return nil
-		}
+	err := r.decode(b)
+	if err == nil {
+		return nil
 	}
-	*r = Record{Cause: Unreadable, Payload: b}
-	return ErrUnreadable
+	if *r = (Record{}); errors.Is(err, ErrNewerFormat) {
+		r.DecodeHead(b)
+	} else {
+		r.Cause, r.Payload = Unreadable, b
+	}
+	return err
+}
+
+func (r *Record) decode(b []byte) error {
+	switch {
+	case len(b) <= HeadSize || b[0] == 0 || b[0] > LastFormat:
+		return ErrUnreadable
+	case b[0] > Format:
+		return ErrNewerFormat
+	}
+	r.DecodeHead(b)
+	fields, ok := b[HeadSize:], true
+	if b[0] == ExtendedFormat {
+		fields, ok = r.decodeExtension(fields)
+	}
+	if !ok {
+		return ErrUnreadable
+	}
+	err := r.decodeFields(fields)
+	if r.PutOff == "" && (r.Cause == Waiting || r.Cause == Unhandled) {
+		r.PutOff, r.Error = r.Error, "" // older records have one field for both
+	}
+	return err
 }
 
 // DecodeHead reads the first HeadSize bytes of a record.
@@ -241,16 +250,16 @@ func (r *Record) DecodeHead(b []byte) {
 	r.Attempts = int(binary.BigEndian.Uint16(b[AttemptsAt:]))
 }
 
-func (r *Record) decodeFields(b []byte) bool {
+func (r *Record) decodeFields(b []byte) (err error) {
 	for len(b) > 0 && b[0] != 0 {
 		value, rest, ok := cutText(b[1:])
 		if !ok {
-			return false
+			return ErrUnreadable
 		}
 		switch number, _ := binary.Uvarint(value); b[0] {
 		case TagDeadline:
 			if len(value) != TimeSize {
-				return false
+				return ErrUnreadable
 			}
 			r.StartBy = time.UnixMilli(readTime(value))
 		case tagMaxAttempts:
@@ -262,14 +271,14 @@ func (r *Record) decodeFields(b []byte) bool {
 			slices.Sort(r.Tags) // a script adds those of a duplicate at the end
 		case TagAfter:
 			if len(value) <= TimeSize {
-				return false
+				return ErrUnreadable
 			}
 			r.AfterTimeout, r.After = time.Duration(readTime(value))*time.Millisecond, string(value[TimeSize:])
 		case TagWaitsFor:
 			r.WaitsFor = string(value)
 		case TagBirth:
 			if len(value) != StampSize {
-				return false
+				return ErrUnreadable
 			}
 			r.Place.Birth = string(value)
 		case tagOriginal:
@@ -280,7 +289,7 @@ func (r *Record) decodeFields(b []byte) bool {
 			r.Apart = int(min(number, 1<<30))
 		case TagFirstDue:
 			if len(value) != TimeSize {
-				return false
+				return ErrUnreadable
 			}
 			r.firstDue = time.UnixMilli(readTime(value))
 		case TagError:
@@ -290,24 +299,24 @@ func (r *Record) decodeFields(b []byte) bool {
 		case tagHeader:
 			name, text, ok := cutText(value)
 			if !ok {
-				return false
+				return ErrUnreadable
 			}
 			if r.Headers == nil {
 				r.Headers = map[string]string{}
 			}
 			r.Headers[string(name)] = string(text)
 		default:
-			r.unknown = appendField(r.unknown, b[0], value)
+			err = ErrNewerFormat // unless the rest is damaged
 		}
 		b = rest
 	}
 	if len(b) == 0 {
-		return false
+		return ErrUnreadable
 	}
 	if r.Apart == 0 {
 		r.Payload = b[1:]
 	}
-	return true
+	return err
 }
 
 func appendField(b []byte, tag byte, value []byte) []byte {

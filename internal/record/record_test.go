@@ -13,7 +13,7 @@ func FuzzRecordsSurviveBeingRewritten(f *testing.F) {
 	f.Add((&Record{Payload: []byte("{}")}).Encode())
 	f.Add((&Record{
 		Due: time.Now(), Cause: Permanent, Crashes: 2, Attempts: 300, MaxAttempts: 400, Apart: 9000,
-		Headers: map[string]string{"a": "", "b": "\x00"}, Error: "e", unknown: []byte("Z\x01z"),
+		Headers: map[string]string{"a": "", "b": "\x00"}, Error: "e",
 	}).Encode())
 	f.Add([]byte("garbage"))
 	f.Fuzz(func(t *testing.T, b []byte) {

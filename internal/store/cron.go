@@ -73,10 +73,6 @@ type Cron struct {
 	SkipOverlap  bool              `json:"skip_overlap,omitempty"`
 }
 
-// extendedMark comes before the JSON of a recurring job whose jobs are not plain. The first
-// release would skip the fields that it does not know, and this keeps it from reading any.
-const extendedMark = "2"
-
 // job returns the job of a tick.
 func (c *Cron) job(tick time.Time) Job {
 	j := Job{
@@ -125,9 +121,6 @@ func (q *Queue) SetCron(ctx context.Context, c Cron) (StoredCron, error) {
 	if err != nil {
 		return StoredCron{}, notSentError{err}
 	}
-	if sample.Format() != record.PlainFormat {
-		rest = append([]byte(extendedMark), rest...)
-	}
 	stored := StoredCron{Cron: c, Series: series, definition: c.Spec + "\t" + c.Zone + "\n" + string(rest)}
 	reply, err := q.setCron(ctx, cronSetArgs{Name: c.Name, Definition: stored.definition, FirstTick: series.First(now).UnixMilli()})
 	stored.Tick, stored.latest = instant(reply.Tick), reply.Latest
@@ -166,7 +159,7 @@ func (r *cronGetReply) decode() []StoredCron {
 		c.Name, c.definition, c.latest, c.Tick = row.Name, row.Definition, row.Latest, instant(row.Tick)
 		times, rest, _ := strings.Cut(c.definition, "\n")
 		c.Spec, c.Zone, _ = strings.Cut(times, "\t")
-		err := json.Unmarshal([]byte(strings.TrimPrefix(rest, extendedMark)), &c.Cron)
+		err := json.Unmarshal([]byte(strings.TrimPrefix(rest, "2")), &c.Cron) // some older definitions begin with their format
 		if err == nil && parsed[times] == nil {
 			parsed[times], err = cronspec.Parse(c.Spec, c.Zone)
 		}

@@ -33,18 +33,7 @@ type Profile struct {
 	Started     time.Time `json:"started"`
 	Concurrency int       `json:"concurrency"`
 	Kinds       []string  `json:"kinds"`
-	// Version is that of its dueq, and Formats the record formats that it reads.
-	// A pool of the first release stores neither.
-	Version string `json:"version,omitempty"`
-	Formats []int  `json:"formats,omitempty"`
-}
-
-// ReadableFormats returns Formats or, for a pool that does not say, format 1.
-func (p Profile) ReadableFormats() []int {
-	if len(p.Formats) == 0 {
-		return []int{1}
-	}
-	return p.Formats
+	Version     string    `json:"version"` // of its dueq
 }
 
 // A Member is one pool's place in one queue. It is not safe for concurrent

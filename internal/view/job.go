@@ -45,8 +45,6 @@ type Job struct {
 	Start  time.Time  `json:"start,omitzero"`
 	Cause  jobs.Cause `json:"cause,omitempty"`
 	Died   time.Time  `json:"died,omitzero"`
-
-	UnknownFields []byte `json:"unknown_fields,omitempty"`
 }
 
 // Options are a job's group, debounce, uniqueness and tags, as they are given when it is scheduled.
@@ -88,7 +86,7 @@ func JobOf(j jobs.Info) Job {
 		Options: OptionsOf(&j), Place: j.Place, WaitsFor: j.WaitsFor, Saved: SavedOf(j.Saved), HasSaved: j.HasSaved,
 		Payload: payloadOf(j.Payload, j.PayloadSize), Headers: j.Headers,
 		Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Error: j.Error,
-		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(), Original: j.Original, UnknownFields: j.UnknownFields,
+		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(), Original: j.Original,
 	}
 }
 

@@ -70,7 +70,6 @@ type Worker struct {
 	LeaseEnds   time.Time `json:"lease_ends"`
 	Expired     bool      `json:"expired"`
 	Version     string    `json:"version,omitempty"`
-	Formats     []int     `json:"formats"`
 }
 
 // WorkerOf returns the shape of w.
@@ -78,6 +77,6 @@ func WorkerOf(w jobs.WorkerInfo) Worker {
 	return Worker{
 		ID: w.ID, Queue: w.Queue, Host: w.Host, PID: w.PID, Started: w.Started.UTC(), Concurrency: w.Concurrency,
 		Kinds: append([]string{}, w.Kinds...), Processing: w.Processing, LeaseEnds: w.LeaseEnds.UTC(), Expired: w.Expired,
-		Version: w.Version, Formats: append([]int{}, w.Formats...),
+		Version: w.Version,
 	}
 }

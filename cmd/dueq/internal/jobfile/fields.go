@@ -58,7 +58,6 @@ var otherFields = []field{
 	durationField("start_within", func(r *Row) *time.Duration { return &r.StartWithin }),
 	numberField("payload_size", func(r *Row) *int { return &r.PayloadSize }),
 	boolField("has_saved", func(r *Row) *bool { return &r.HasSaved }),
-	base64Field("unknown_fields", func(r *Row) *[]byte { return &r.UnknownFields }),
 	// These describe a run, which is not imported.
 	skippedField("worker"), skippedField("start"), skippedField("why"), skippedField("revision"),
 }

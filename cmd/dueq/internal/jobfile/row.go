@@ -72,8 +72,6 @@ func (o *Options) row(line int, cells []cell) (Row, error) {
 		return row, errors.New("debounce_most belongs to a debounce: give that too, or leave it out")
 	case row.State == "" && has(cells, "place", "saved", "waits_for", "original_base64"):
 		return row, errors.New("place, saved, waits_for and original_base64 belong to a job that is restored: give its state too, or leave them out")
-	case row.State == "" && has(cells, "unknown_fields"):
-		return row, errors.New("unknown_fields belongs to a job that is restored: give its state too, or leave it out")
 	case row.State == "" && len(row.Payload) == 0 && row.PayloadSize > 0:
 		return row, errors.New("the row has a payload_size but no payload: give the payload")
 	}

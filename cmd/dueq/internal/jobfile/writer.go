@@ -3,7 +3,6 @@ package jobfile
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"strings"
 
@@ -31,9 +30,6 @@ func CSVHeader() string {
 
 // WriteCSV writes a job as a row of CSV, in one call of w.
 func WriteCSV(w io.Writer, info jobs.Info) error {
-	if len(info.UnknownFields) > 0 {
-		return fmt.Errorf("the job %q of kind %q has fields from a later version of dueq, which CSV would lose: export it as JSON Lines", info.Key, info.Kind)
-	}
 	var row bytes.Buffer
 	job := &Row{Info: info}
 	for i, column := range csvColumns {

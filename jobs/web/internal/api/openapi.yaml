@@ -476,7 +476,6 @@ components:
         payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer}, headers: {$ref: "#/components/schemas/Headers"},
         attempts: {type: integer, description: How many have failed}, max_attempts: {type: integer}, crashes: {type: integer}, error: {type: string},
         original_base64: {type: string, description: "The member that a relay made the payload of, if the two differ"},
-        unknown_fields: {type: string, description: "What a later version of dueq stored with it, in base64"},
         worker: {type: string}, start: {$ref: "#/components/schemas/Time"}, cause: {type: string}, died: {$ref: "#/components/schemas/Time"}}
     Saved:
       type: object
@@ -543,13 +542,12 @@ components:
         sampled: {type: integer, description: "If there are many groups: those with fewer waiting jobs than this may be missing"}}
     Worker:
       type: object
-      required: [id, queue, host, pid, started, concurrency, kinds, processing, lease_ends, expired, formats]
+      required: [id, queue, host, pid, started, concurrency, kinds, processing, lease_ends, expired]
       properties: {
         id: {type: string}, queue: {type: string}, host: {type: string}, pid: {type: integer}, started: {$ref: "#/components/schemas/Time"},
         concurrency: {type: integer}, kinds: {type: array, items: {type: string}}, processing: {type: integer},
         lease_ends: {$ref: "#/components/schemas/Time"}, expired: {type: boolean},
-        version: {type: string, description: "That of its dueq. Absent if that is too old to say."},
-        formats: {type: array, items: {type: integer}, description: The record formats that it reads}}
+        version: {type: string, description: That of its dueq}}
     Cron:
       type: object
       required: [queue, name, spec, zone, skip_missed, skip_overlap, next, kind, payload_size]

@@ -254,7 +254,7 @@ func TestStuckWorker(t *testing.T) {
 	v.schedule(jobs.Request{Ref: ref("close", "7001"), Urgent: true, StartWithin: time.Hour})
 	v.claimAndDie()
 	v.get(jobLink("job", ref("close", "7001"))).has(ok, "Stuck", "urgent", "Must start by")
-	page := v.get("workers").has(ok, "lease ended", "version unknown, reads format 1", "Recover 1 stuck job")
+	page := v.get("workers").has(ok, "lease ended", "Recover 1 stuck job")
 	v.post(page.find("recover"), nil).has(ok, "Recovered 1 job")
 	v.post(page.find("recover"), nil).has(ok, "Nothing was changed")
 	v.get(jobLink("job", ref("close", "7001"))).has(ok, "ready", "Crashes1", "recovered")

@@ -7,10 +7,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/dueq-go/dueq/internal/testkit/snapshot"
+	"github.com/dueq-go/dueq/internal/testkit"
 )
 
-func TestReleasedCommandsAndFlagsStay(t *testing.T) {
+func TestCommandsAndFlagsChangeOnlyOnPurpose(t *testing.T) {
 	t.Parallel()
 	var (
 		lines []string
@@ -39,5 +39,5 @@ func TestReleasedCommandsAndFlagsStay(t *testing.T) {
 		}
 	}
 	visit(newRootCommand(&app{}))
-	snapshot.Check(t, "testdata/released.txt", lines)
+	testkit.Golden(t, "testdata/flags.txt", lines)
 }
