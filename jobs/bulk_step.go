@@ -114,7 +114,7 @@ type bulkOp struct {
 
 func (c *Client) step(ctx context.Context, f Filter, cursor string, opts []BulkOption, op bulkOp) (BulkStep, error) {
 	q, err := c.filtered(f)
-	if err = cmp.Or(c.outbox().Refuse(), err); err != nil {
+	if err != nil {
 		return BulkStep{}, changeError(err)
 	}
 	began, at, err := parseBulkCursor(ctx, q, cursor)

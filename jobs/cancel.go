@@ -3,7 +3,6 @@ package jobs
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/dueq-go/dueq/internal/store"
 )
@@ -20,6 +19,13 @@ func Interrupt() CancelOption { return CancelOption{interrupt: true} }
 // CancelIf cancels the job only if it still has the [Info.Revision] with which it was read.
 // So a decision about one job cannot hit another that has since taken its key.
 func CancelIf(revision string) CancelOption { return CancelOption{revision: &revision} }
+
+func joinCancelOptions(opts []CancelOption) (all CancelOption) {
+	for _, o := range opts {
+		all = CancelOption{interrupt: all.interrupt || o.interrupt, revision: cmp.Or(o.revision, all.revision)}
+	}
+	return all
+}
 
 // A CancelResult is what a cancel found.
 type CancelResult struct {
@@ -38,25 +44,17 @@ type CancelResult struct {
 // Cancel removes a job in any state and frees its key. Unless the result says
 // that it is running, the job will not start.
 func (c *Client) Cancel(ctx context.Context, job Ref, opts ...CancelOption) (CancelResult, error) {
-	var revision *string
-	for _, opt := range opts {
-		revision = cmp.Or(opt.revision, revision)
-	}
-	q, target, err := c.target(job, revision)
+	o := joinCancelOptions(opts)
+	q, target, err := c.target(job, o.revision)
 	if err != nil {
 		return CancelResult{}, changeError(err)
 	}
-	interrupt := slices.Contains(opts, Interrupt())
-	if c.outbox() != nil {
-		err := c.deferChanges(ctx, store.Change{Op: store.OpCancel, Queue: q.Name, Job: store.Job{ID: job.id()}, Interrupt: interrupt})
-		return CancelResult{Deferred: err == nil}, err
-	}
-	was, err := q.Cancel(ctx, []store.Target{target}, interrupt)
+	was, err := q.Cancel(ctx, []store.Target{target}, o.interrupt)
 	if err != nil {
 		return CancelResult{}, changeError(err)
 	}
 	if was[0] == "" {
-		return CancelResult{Changed: revision != nil}, nil
+		return CancelResult{Changed: o.revision != nil}, nil
 	}
 	return CancelResult{Found: true, Running: was[0] == store.Processing, Was: State(was[0])}, nil
 }
@@ -68,5 +66,5 @@ func (c *Client) target(job Ref, revision *string) (*store.Queue, store.Target, 
 		return q, store.Target{ID: job.id()}, err
 	}
 	target, err := store.TargetAt(job.id(), *revision)
-	return q, target, cmp.Or(c.outbox().Refuse(), err)
+	return q, target, err
 }

@@ -57,15 +57,19 @@ type Config struct {
 // A Client schedules, changes and inspects jobs. It is safe for concurrent use;
 // share one, because concurrent callers then share round trips.
 type Client struct {
-	storeBox     //nolint:unused // reached through hidden.Open
-	outboxPocket //nolint:unused // reached through hidden.OpenPocket
+	internalsBox //nolint:unused // reached through hidden.Open
+	store        *store.Store
 	middleware   []ScheduleMiddleware
-	direct       ScheduleFunc // the middleware, and then Redis
+	schedule     ScheduleFunc // the middleware, and then Redis
 }
 
-type storeBox = hidden.Box[*store.Store] //nolint:unused // reached through hidden.Open
+type internalsBox = hidden.Box[internals] //nolint:unused // reached through hidden.Open
 
-func (c *Client) store() *store.Store { return *hidden.Open(c) }
+// internals is the part of a Client that only dueq's own packages can reach.
+type internals struct {
+	Store  *store.Store
+	client *Client
+}
 
 // Open returns a client for the Redis at url:
 //
@@ -108,16 +112,16 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{middleware: slices.Clone(cfg.Middleware)}
-	*hidden.Open(c) = s
-	c.direct = c.wrap(c.storeRequests)
+	c := &Client{store: s, middleware: slices.Clone(cfg.Middleware)}
+	*hidden.Open(c) = internals{Store: s, client: c}
+	c.schedule = c.wrap(c.storeRequests)
 	return c, nil
 }
 
 // Ping checks that Redis answers and accepts the login. It fails at once if
 // Redis is away, but waits while Redis is at its limit of connections.
 func (c *Client) Ping(ctx context.Context) error {
-	_, err := c.store().Now(ctx)
+	_, err := c.store.Now(ctx)
 	return err
 }
 
@@ -126,18 +130,12 @@ func (c *Client) Ping(ctx context.Context) error {
 // movers first. A namespace that only begins like this one, such as "shop:eu"
 // beside "shop", is left alone. After an error it can be called again.
 func (c *Client) DeleteNamespace(ctx context.Context) error {
-	if err := c.outbox().Refuse(); err != nil {
-		return changeError(err)
-	}
-	return c.store().Drop(ctx)
+	return c.store.Drop(ctx)
 }
 
 // Close closes the client's connections. Stop its pools and movers first.
-// The client of a transaction has none of its own.
 func (c *Client) Close() error {
-	if c.outbox() == nil {
-		c.store().Close()
-	}
+	c.store.Close()
 	return nil
 }
 
@@ -157,15 +155,15 @@ func refOf(queue string, id record.ID) Ref { return Ref{Queue: queue, Kind: id.K
 
 func (c *Client) queue(name string) (*store.Queue, error) {
 	name = cmp.Or(name, DefaultQueue)
-	if err := c.store().Limits.CheckQueue(name); err != nil {
+	if err := c.store.Limits.CheckQueue(name); err != nil {
 		return nil, err
 	}
-	return c.store().Queue(name), nil
+	return c.store.Queue(name), nil
 }
 
 // locate checks a Ref and returns its queue.
 func (c *Client) locate(r Ref) (*store.Queue, error) {
-	limits := c.store().Limits
+	limits := c.store.Limits
 	if err := cmp.Or(limits.CheckName("kind", r.Kind), limits.CheckKey(r.Key)); err != nil {
 		return nil, err
 	}

@@ -52,7 +52,7 @@ func TestAClientKeepsNothingOfAQueueThatItOnlyAsksAbout(t *testing.T) {
 	_, _, err := f.c.Get(f.ctx, ref)
 	must(f.c.Queue(f.ctx, ref.Queue))
 	must(f.c.Cancel(f.ctx, ref))
-	kept := weak.Make((*hidden.Open(f.c)).Queue(ref.Queue))
+	kept := weak.Make(hidden.Open(f.c).Store.Queue(ref.Queue))
 	runtime.GC()
 	if kept.Value() != nil || err != nil || len(must(f.c.Queues(f.ctx))) > 0 {
 		t.Errorf("the queue is kept, or %v", err)

@@ -144,7 +144,7 @@ func (c *Client) RunCron(ctx context.Context, queue, name, revision string) (job
 
 // Crons returns all recurring jobs, by queue and name. [Client.ListCrons] returns a page of them.
 func (c *Client) Crons(ctx context.Context) ([]CronInfo, error) {
-	return store.EachQueue(ctx, c.store(), func(q *store.Queue) ([]CronInfo, error) {
+	return store.EachQueue(ctx, c.store, func(q *store.Queue) ([]CronInfo, error) {
 		stored, err := q.Crons(ctx)
 		infos := make([]CronInfo, len(stored))
 		for i := range stored {

@@ -55,7 +55,7 @@ func (c *Client) ListCrons(ctx context.Context, cursor string, limit int) (CronP
 }
 
 func (c *Client) cronsAfter(ctx context.Context, after cronCursor, limit int) (crons []CronInfo, err error) {
-	s := c.store()
+	s := c.store
 	queues, err := s.QueueNames(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list the queues: %w", err)

@@ -39,7 +39,7 @@ type Diagnosis struct {
 // A failure of Redis is a finding, and after some of those no other check can be
 // made. The only error is the end of ctx.
 func (c *Client) Diagnose(ctx context.Context) ([]Diagnosis, error) {
-	found, err := doctor.Diagnose(ctx, c.store(), DefaultQueue)
+	found, err := doctor.Diagnose(ctx, c.store, DefaultQueue)
 	if err != nil {
 		return nil, err
 	}
@@ -64,8 +64,5 @@ func diagnoses(found []doctor.Finding) []Diagnosis {
 //
 // It reads every job, a page at a time, and is safe while workers run.
 func (c *Client) Repair(ctx context.Context) (int, error) {
-	if err := c.outbox().Refuse(); err != nil {
-		return 0, changeError(err)
-	}
-	return doctor.Repair(ctx, c.store())
+	return doctor.Repair(ctx, c.store)
 }

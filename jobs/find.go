@@ -85,16 +85,16 @@ const maxFoundEvents = 100
 // If a queue cannot be read, as when a cluster's shard is down, Find returns an
 // error and also what the others hold. Gaps names all that it may have missed.
 func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
-	if err := c.store().Limits.CheckKey(key); err != nil {
+	if err := c.store.Limits.CheckKey(key); err != nil {
 		return Findings{}, err
 	}
 	var all Findings
-	names, err := c.store().QueueNamesPromptly(ctx)
+	names, err := c.store.QueueNamesPromptly(ctx)
 	if err != nil {
 		names = slices.Compact(slices.Sorted(slices.Values(append(names, DefaultQueue))))
 		all.Gaps = []Gap{{Why: "only the default queue and those that this process has used were searched: cannot " + err.Error()}}
 	}
-	may, errs := c.store().MayKnow(ctx, names, key)
+	may, errs := c.store.MayKnow(ctx, names, key)
 	var searched []string
 	for i, name := range names {
 		if errs[i] != nil {
@@ -105,8 +105,8 @@ func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 			searched = append(searched, name)
 		}
 	}
-	noMover := doctor.NoMover(ctx, c.store())
-	parts, errs := store.ReadQueues(ctx, c.store(), searched, func(q *store.Queue) (queueFindings, error) {
+	noMover := doctor.NoMover(ctx, c.store)
+	parts, errs := store.ReadQueues(ctx, c.store, searched, func(q *store.Queue) (queueFindings, error) {
 		return findInQueue(ctx, q, key, noMover)
 	})
 	for i := range parts {
@@ -123,7 +123,7 @@ func (c *Client) Explain(ctx context.Context, job Ref) (all Findings, err error)
 		return Findings{}, err
 	}
 	var found queueFindings
-	found.jobs, err = explainJobs(ctx, q, []record.ID{job.id()}, doctor.NoMover(ctx, c.store()))
+	found.jobs, err = explainJobs(ctx, q, []record.ID{job.id()}, doctor.NoMover(ctx, c.store))
 	if err == nil {
 		err = q.History(ctx, job.Key, func(p record.HistoryEntry) bool { return p.Kind != job.Kind || found.addEvent(q, p) })
 	}

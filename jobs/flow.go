@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -85,7 +84,7 @@ func (c *Client) SetConcurrency(ctx context.Context, queue string, n int) error 
 
 func (c *Client) changeQueue(name string, change func(*store.Queue) error) error {
 	q, err := c.queue(name)
-	if err = cmp.Or(c.outbox().Refuse(), err); err == nil {
+	if err == nil {
 		err = change(q)
 	}
 	if err != nil {

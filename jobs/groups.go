@@ -68,7 +68,7 @@ type GroupInfo struct {
 func (c *Client) Group(ctx context.Context, queue, name string) (GroupInfo, error) {
 	q, err := c.queue(queue)
 	if err == nil && name != "" {
-		err = c.store().Limits.CheckGroup(name)
+		err = c.store.Limits.CheckGroup(name)
 	}
 	if err != nil {
 		return GroupInfo{}, err

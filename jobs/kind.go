@@ -55,17 +55,17 @@ func (k Kind[T]) Queue() string { return k.queue }
 func (k Kind[T]) Ref(key string) Ref { return Ref{Queue: k.queue, Kind: k.name, Key: key} }
 
 // Schedule schedules a job to run now.
-func (k Kind[T]) Schedule(ctx context.Context, c *Client, args T, opts ...Option) (Receipt, error) {
+func (k Kind[T]) Schedule(ctx context.Context, c Scheduler, args T, opts ...Option) (Receipt, error) {
 	return k.ScheduleIn(ctx, c, 0, args, opts...)
 }
 
 // ScheduleIn schedules a job to run after d, as measured by Redis's clock.
-func (k Kind[T]) ScheduleIn(ctx context.Context, c *Client, d time.Duration, args T, opts ...Option) (Receipt, error) {
+func (k Kind[T]) ScheduleIn(ctx context.Context, c Scheduler, d time.Duration, args T, opts ...Option) (Receipt, error) {
 	return only(k.ScheduleMany(ctx, c, []Entry[T]{{Args: args, In: d, Options: opts}}))
 }
 
 // ScheduleAt schedules a job to run at t, or now if that has passed.
-func (k Kind[T]) ScheduleAt(ctx context.Context, c *Client, t time.Time, args T, opts ...Option) (Receipt, error) {
+func (k Kind[T]) ScheduleAt(ctx context.Context, c Scheduler, t time.Time, args T, opts ...Option) (Receipt, error) {
 	if t.IsZero() {
 		return Receipt{}, changeError(errZeroTime)
 	}
@@ -94,7 +94,7 @@ type Entry[T any] struct {
 
 // ScheduleMany schedules any number of jobs in few round trips. Receipts and
 // errors are those of [Client.Schedule].
-func (k Kind[T]) ScheduleMany(ctx context.Context, c *Client, entries []Entry[T]) ([]Receipt, error) {
+func (k Kind[T]) ScheduleMany(ctx context.Context, c Scheduler, entries []Entry[T]) ([]Receipt, error) {
 	if k.err != nil {
 		return nil, changeError(k.badOption())
 	}
@@ -104,7 +104,7 @@ func (k Kind[T]) ScheduleMany(ctx context.Context, c *Client, entries []Entry[T]
 			return nil, changeError(numbered(err, i, len(entries)))
 		}
 	}
-	return c.schedule(ctx, requests)
+	return c.Schedule(ctx, requests...)
 }
 
 func (k Kind[T]) fill(r *Request, e *Entry[T]) error {
@@ -126,17 +126,17 @@ func (k Kind[T]) badOption() error {
 }
 
 // Cancel removes the kind's job with the given key. See [Client.Cancel].
-func (k Kind[T]) Cancel(ctx context.Context, c *Client, key string, opts ...CancelOption) (CancelResult, error) {
+func (k Kind[T]) Cancel(ctx context.Context, c Scheduler, key string, opts ...CancelOption) (CancelResult, error) {
 	return c.Cancel(ctx, k.Ref(key), opts...)
 }
 
 // RescheduleIn makes the kind's job with the given key due after d. See [Client.RescheduleIn].
-func (k Kind[T]) RescheduleIn(ctx context.Context, c *Client, key string, d time.Duration, opts ...RescheduleOption) (RescheduleResult, error) {
+func (k Kind[T]) RescheduleIn(ctx context.Context, c Scheduler, key string, d time.Duration, opts ...RescheduleOption) (RescheduleResult, error) {
 	return c.RescheduleIn(ctx, k.Ref(key), d, opts...)
 }
 
 // RescheduleAt makes the kind's job with the given key due at t. See [Client.RescheduleIn].
-func (k Kind[T]) RescheduleAt(ctx context.Context, c *Client, key string, t time.Time, opts ...RescheduleOption) (RescheduleResult, error) {
+func (k Kind[T]) RescheduleAt(ctx context.Context, c Scheduler, key string, t time.Time, opts ...RescheduleOption) (RescheduleResult, error) {
 	return c.RescheduleAt(ctx, k.Ref(key), t, opts...)
 }
 
@@ -154,7 +154,7 @@ func (k Kind[T]) Get(ctx context.Context, c *Client, key string) (job Stored[T],
 	}
 	payload := job.Payload
 	if job.Defect == DefectUndecodable {
-		payload, err = c.store().Codec.Decode(payload) // again, for its error
+		payload, err = c.store.Codec.Decode(payload) // again, for its error
 	}
 	if err == nil {
 		err = decode(payload, &job.Args)

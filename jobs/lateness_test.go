@@ -49,7 +49,7 @@ func TestLatenessIsTrueBehindStaleTickets(t *testing.T) {
 func TestTheOldestRunningJobIsFoundAmongManyPools(t *testing.T) {
 	t.Parallel()
 	c, _ := openWithOverdueJobs(t, 1)
-	q := (*hidden.Open(c)).Queue(jobs.DefaultQueue)
+	q := hidden.Open(c).Store.Queue(jobs.DefaultQueue)
 	const pools = 250
 	for i := range pools {
 		// The pool with the job has the longest lease, and so is read last.

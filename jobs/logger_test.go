@@ -11,7 +11,6 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/dueq-go/dueq/internal/hidden"
-	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/jobstest"
@@ -47,7 +46,7 @@ func TestSlogGetsLevelsFieldsAndErrors(t *testing.T) {
 	for level, want := range map[slog.Level][]map[string]any{slog.LevelDebug: all, slog.LevelWarn: all[2:]} {
 		recorder := &slogRecorder{level: level}
 		c := must(jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Slog: slog.New(recorder)}))
-		log := (*hidden.Open[*store.Store](c)).Log
+		log := hidden.Open(c).Store.Log
 		log.Debug("d")
 		log.WithFields(logrus.Fields{"queue": "mail", "attempt": 2}).Info("i")
 		log.Warn("w")

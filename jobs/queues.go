@@ -77,16 +77,16 @@ func (c *Client) Overview(ctx context.Context) ([]QueueInfo, []Diagnosis, error)
 	if err != nil {
 		return nil, nil, err
 	}
-	return queues, diagnoses(doctor.Waiting(ctx, c.store(), stats)), nil
+	return queues, diagnoses(doctor.Waiting(ctx, c.store, stats)), nil
 }
 
 // survey also returns the stats of the queues that could be read, by name.
 func (c *Client) survey(ctx context.Context) (queues []QueueInfo, read map[string]store.Stats, err error) {
-	names, err := c.store().QueueNames(ctx)
+	names, err := c.store.QueueNames(ctx)
 	if err != nil {
 		return nil, nil, fmt.Errorf("list the queues: %w", err)
 	}
-	stats, errs := c.store().Survey(ctx, names)
+	stats, errs := c.store.Survey(ctx, names)
 	read = make(map[string]store.Stats, len(names))
 	for i, name := range names {
 		queues = append(queues, queueInfo(name, &stats[i], errs[i]))
@@ -117,7 +117,7 @@ func queueInfo(name string, s *store.Stats, err error) QueueInfo {
 
 // Leader returns the id of the mover that leads, or "" if none does.
 func (c *Client) Leader(ctx context.Context) (string, error) {
-	id, err := c.store().Leader(ctx)
+	id, err := c.store.Leader(ctx)
 	if err != nil {
 		return "", fmt.Errorf("read the movers' lock: %w", err)
 	}

@@ -21,7 +21,7 @@ type RelayInfo struct {
 // Relays returns the relays that lead, by source. Each reports once a second,
 // and one that has died is listed for 15 s more.
 func (c *Client) Relays(ctx context.Context) ([]RelayInfo, error) {
-	states, err := c.store().Relays(ctx)
+	states, err := c.store.Relays(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("read the relays' states: %w", err)
 	}

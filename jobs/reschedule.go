@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
@@ -22,6 +21,13 @@ func Force() RescheduleOption { return RescheduleOption{force: true} }
 
 // RescheduleIf is [CancelIf] for a reschedule. Of two calls with one revision, only the first has an effect.
 func RescheduleIf(revision string) RescheduleOption { return RescheduleOption{revision: &revision} }
+
+func joinRescheduleOptions(opts []RescheduleOption) (all RescheduleOption) {
+	for _, o := range opts {
+		all = RescheduleOption{force: all.force || o.force, revision: cmp.Or(o.revision, all.revision)}
+	}
+	return all
+}
 
 // A RescheduleResult is what a reschedule found and did.
 type RescheduleResult struct {
@@ -54,26 +60,18 @@ func (c *Client) RescheduleAt(ctx context.Context, job Ref, t time.Time, opts ..
 }
 
 func (c *Client) reschedule(ctx context.Context, job Ref, when store.When, opts []RescheduleOption) (RescheduleResult, error) {
-	var revision *string
-	for _, opt := range opts {
-		revision = cmp.Or(opt.revision, revision)
-	}
-	q, target, err := c.target(job, revision)
+	o := joinRescheduleOptions(opts)
+	q, target, err := c.target(job, o.revision)
 	if err = cmp.Or(err, when.Check()); err != nil {
 		return RescheduleResult{}, changeError(err)
 	}
-	force := slices.Contains(opts, Force())
-	if c.outbox() != nil {
-		err := c.deferChanges(ctx, store.Change{Op: store.OpReschedule, Queue: q.Name, Job: store.Job{ID: job.id(), When: when}, Force: force})
-		return RescheduleResult{Deferred: err == nil}, err
-	}
-	due, was, err := q.Reschedule(ctx, []store.Target{target}, when, force)
+	due, was, err := q.Reschedule(ctx, []store.Target{target}, when, o.force)
 	if err != nil {
 		return RescheduleResult{}, changeError(err)
 	}
 	switch was[0] {
 	case "":
-		return RescheduleResult{Changed: revision != nil}, nil
+		return RescheduleResult{Changed: o.revision != nil}, nil
 	case store.LeftRunning:
 		return RescheduleResult{Found: true, Was: Processing}, nil
 	case store.LeftUnreadable:

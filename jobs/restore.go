@@ -31,10 +31,7 @@ type RestoreConfig struct {
 //
 // Receipts and errors are those of [Client.Schedule]. The middleware is not called.
 func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([]Receipt, error) {
-	if err := c.outbox().Refuse(); err != nil {
-		return nil, changeError(err)
-	}
-	restored := make([]store.Job, len(jobs))
+	restored := make([]preparedJob, len(jobs))
 	for i := range jobs {
 		var err error
 		if restored[i], err = c.restoredJob(jobs[i], cfg.Replace); err != nil {
@@ -49,7 +46,7 @@ func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([
 		return nil, nil
 	}
 	order := membersFirst(jobs)
-	stored, err := c.storeJobs(ctx, len(jobs), func(i int) (string, store.Job, error) { return jobs[order[i]].Queue, restored[order[i]], nil })
+	stored, err := storeJobs(ctx, len(jobs), func(i int) (preparedJob, error) { return restored[order[i]], nil })
 	receipts := slices.Clone(stored)
 	for i := range stored {
 		receipts[order[i]] = stored[i]
@@ -70,7 +67,7 @@ func membersFirst(jobs []Info) []int {
 }
 
 // restoredJob returns info as it is to be stored, or why it cannot be.
-func (c *Client) restoredJob(info Info, replace bool) (store.Job, error) {
+func (c *Client) restoredJob(info Info, replace bool) (preparedJob, error) {
 	plain := info.Defect == "" // and not by its error's wording, which a mended job may still have
 	info.Defect = cmp.Or(info.Defect, defectsByWording[info.Error])
 	job := info.job(replace)
@@ -78,18 +75,21 @@ func (c *Client) restoredJob(info Info, replace bool) (store.Job, error) {
 	job.Place = place
 	err = cmp.Or(info.check(), err)
 	if err == nil && plain {
-		job, err = c.encoded(job)
+		job.Payload, err = c.store.Codec.Encode(job.Payload)
 	}
 	if err == nil && plain {
-		info.Saved, err = recoded(info.Saved, c.store().Codec.Encode)
+		info.Saved, err = recoded(info.Saved, c.store.Codec.Encode)
 	}
 	if err == nil && plain {
-		job.Original, err = record.Recode(info.Original, c.store().Codec.Encode)
+		job.Original, err = record.Recode(info.Original, c.store.Codec.Encode)
 	}
 	if err == nil {
 		job.Steps, err = stepsOf(info.Saved)
 	}
-	return job, cmp.Or(err, c.check(info.Queue, job))
+	if err != nil {
+		return preparedJob{}, err
+	}
+	return c.complete(info.Queue, job)
 }
 
 // An exported file, and JSON from a version without Info.Defect, tell of a defect

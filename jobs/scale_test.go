@@ -93,7 +93,7 @@ func TestCronsComeInPagesAndByName(t *testing.T) {
 func TestSuspectsAreNamed(t *testing.T) {
 	f := setup(t)
 	f.fill(jobs.Ready, 3)
-	q := (*hidden.Open(f.c)).Queue(jobs.DefaultQueue)
+	q := hidden.Open(f.c).Store.Queue(jobs.DefaultQueue)
 	for i := range store.SuspectCrashes {
 		id := fmt.Sprint("doomed-", i)
 		member := q.Join(id, time.Millisecond, store.Profile{Concurrency: 3})

@@ -86,13 +86,6 @@ func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, 
 	return c.schedule(ctx, requests)
 }
 
-func (c *Client) schedule(ctx context.Context, requests []Request) ([]Receipt, error) {
-	if c.outbox() != nil {
-		return c.wrap(c.deferRequests)(ctx, requests)
-	}
-	return c.direct(ctx, requests)
-}
-
 // wrap puts the middleware around last.
 func (c *Client) wrap(last ScheduleFunc) ScheduleFunc {
 	for _, wrap := range slices.Backward(c.middleware) {
@@ -104,34 +97,34 @@ func (c *Client) wrap(last ScheduleFunc) ScheduleFunc {
 // Check returns the error with which [Client.Schedule] would refuse a request,
 // or nil. It does not call Redis, nor the middleware.
 func (c *Client) Check(r Request) error {
-	j, err := c.encoded(r.job())
-	if err != nil {
-		return err
-	}
-	return c.check(r.Queue, j)
-}
-
-// encoded returns j with its payload as it is to be stored.
-func (c *Client) encoded(j store.Job) (_ store.Job, err error) {
-	j.Payload, err = c.store().Codec.Encode(j.Payload)
-	return j, err
-}
-
-func (c *Client) check(queue string, j store.Job) error {
-	_, err := c.complete(queue, &j)
+	_, err := c.prepare(&r)
 	return err
 }
 
-// complete gives j a key if it has none, checks it, and returns its queue.
-func (c *Client) complete(queue string, j *store.Job) (*store.Queue, error) {
+// A preparedJob has been checked, and has its key and its encoded payload.
+type preparedJob struct {
+	store.Job
+	queue *store.Queue
+}
+
+func (c *Client) prepare(r *Request) (_ preparedJob, err error) {
+	j := r.job()
+	if j.Payload, err = c.store.Codec.Encode(j.Payload); err != nil {
+		return preparedJob{}, err
+	}
+	return c.complete(r.Queue, j)
+}
+
+// complete gives j a key if it has none, and checks it.
+func (c *Client) complete(queue string, j store.Job) (preparedJob, error) {
 	if j.Key == "" {
 		if j.Debounce != nil || j.UniqueFor != 0 {
-			return nil, record.Invalid("the job is debounced or unique for a time, but has no key for later calls to find it by: give one")
+			return preparedJob{}, record.Invalid("the job is debounced or unique for a time, but has no key for later calls to find it by: give one")
 		}
 		j.Key = record.NewKey()
 	}
 	q, err := c.locate(refOf(queue, j.ID))
-	return q, cmp.Or(err, j.Check(c.store().Limits))
+	return preparedJob{j, q}, cmp.Or(err, j.Check(c.store.Limits))
 }
 
 func (r *Request) job() store.Job {
@@ -147,10 +140,7 @@ func (r *Request) job() store.Job {
 }
 
 func (c *Client) storeRequests(ctx context.Context, requests []Request) ([]Receipt, error) {
-	return c.storeJobs(ctx, len(requests), func(i int) (string, store.Job, error) {
-		j, err := c.encoded(requests[i].job())
-		return requests[i].Queue, j, err
-	})
+	return storeJobs(ctx, len(requests), func(i int) (preparedJob, error) { return c.prepare(&requests[i]) })
 }
 
 // A queueBatch is a part of a call that goes to one queue.
@@ -188,19 +178,16 @@ func (p *plan) add(q *store.Queue, j store.Job, index, total int) {
 	}
 }
 
-func (c *Client) storeJobs(ctx context.Context, n int, job func(i int) (queue string, j store.Job, err error)) ([]Receipt, error) {
+// storeJobs prepares n jobs and, if none is refused, stores them.
+func storeJobs(ctx context.Context, n int, prepare func(i int) (preparedJob, error)) ([]Receipt, error) {
 	receipts, p := make([]Receipt, n), plan{batches: make([]queueBatch, 0, 1)}
 	for i := range n {
-		queue, j, err := job(i)
+		j, err := prepare(i)
 		if err != nil {
 			return nil, changeError(numbered(err, i, n))
 		}
-		q, err := c.complete(queue, &j)
-		if err != nil {
-			return nil, changeError(numbered(err, i, n))
-		}
-		receipts[i].Ref = refOf(q.Name, j.ID)
-		p.add(q, j, i, n)
+		receipts[i].Ref = refOf(j.queue.Name, j.ID)
+		p.add(j.queue, j.Job, i, n)
 	}
 	var refusal error
 	for _, b := range p.batches {

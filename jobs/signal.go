@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/steps"
 	"github.com/dueq-go/dueq/internal/store"
 )
@@ -51,28 +50,32 @@ const (
 )
 
 // Send gives the signal to a job that is scheduled, ready or processing. It stays with that job, and never reaches the key's next.
-func (s Signal[T]) Send(ctx context.Context, c *Client, job Ref, value T) (SignalResult, error) {
-	q, err := c.locate(job)
-	var payload []byte
-	if err = cmp.Or(s.err, err); err == nil {
-		payload, err = encode(value)
-	}
-	if err == nil {
-		payload, err = q.Codec().Encode(payload)
-	}
-	if err = cmp.Or(err, store.CheckSignal(c.store().Limits, s.name, payload)); err != nil {
+func (s Signal[T]) Send(ctx context.Context, c Scheduler, job Ref, value T) (SignalResult, error) {
+	plain, err := encode(value)
+	if err = cmp.Or(s.err, err); err != nil {
 		return "", changeError(err)
 	}
-	if c.outbox() != nil {
-		change := store.Change{Op: store.OpSignal, Queue: q.Name, Job: store.Job{ID: job.id(), Record: record.Record{Payload: payload}}, Signal: s.name}
-		if err := c.deferChanges(ctx, change); err != nil {
-			return "", err
-		}
-		return SignalDeferred, nil
+	return c.signal(ctx, job, s.name, plain)
+}
+
+func (c *Client) signal(ctx context.Context, job Ref, name string, plain []byte) (SignalResult, error) {
+	q, payload, err := c.prepareSignal(job, name, plain)
+	if err != nil {
+		return "", changeError(err)
 	}
-	status, err := q.Signal(ctx, job.id(), s.name, payload)
+	status, err := q.Signal(ctx, job.id(), name, payload)
 	if err != nil {
 		return "", changeError(err)
 	}
 	return SignalResult(status), nil
+}
+
+// prepareSignal checks a signal, and returns its job's queue and its value as that is to be stored.
+func (c *Client) prepareSignal(job Ref, name string, plain []byte) (*store.Queue, []byte, error) {
+	q, err := c.locate(job)
+	if err != nil {
+		return nil, nil, err
+	}
+	payload, err := c.store.Codec.Encode(plain)
+	return q, payload, cmp.Or(err, store.CheckSignal(c.store.Limits, name, payload))
 }

@@ -1,10 +1,8 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
@@ -47,10 +45,10 @@ type TagCounts struct {
 
 // Tag counts a tag's jobs, without a scan. A tag that was never used has none.
 func (c *Client) Tag(ctx context.Context, tag string) (TagCounts, error) {
-	if err := c.store().Limits.CheckTag(tag); err != nil {
+	if err := c.store.Limits.CheckTag(tag); err != nil {
 		return TagCounts{}, err
 	}
-	counts, err := c.store().Tag(ctx, tag)
+	counts, err := c.store.Tag(ctx, tag)
 	if err != nil {
 		return TagCounts{}, fmt.Errorf("count the tag: %w", err)
 	}
@@ -60,13 +58,14 @@ func (c *Client) Tag(ctx context.Context, tag string) (TagCounts, error) {
 // CancelTag cancels a tag's jobs, dead ones too, until it has none. It returns how many, also
 // after an error. Handlers that have begun run on, unless interrupted, and may then add new ones.
 func (c *Client) CancelTag(ctx context.Context, tag string, opts ...CancelOption) (int, error) {
-	if err := cmp.Or(c.outbox().Refuse(), c.store().Limits.CheckTag(tag)); err != nil {
+	if err := c.store.Limits.CheckTag(tag); err != nil {
 		return 0, changeError(err)
 	}
-	if slices.ContainsFunc(opts, func(o CancelOption) bool { return o.revision != nil }) {
+	o := joinCancelOptions(opts)
+	if o.revision != nil {
 		return 0, changeError(record.Invalid("a revision is one job's: leave out CancelIf"))
 	}
-	n, err := c.store().CancelTag(ctx, tag, slices.Contains(opts, Interrupt()))
+	n, err := c.store.CancelTag(ctx, tag, o.interrupt)
 	switch {
 	case err != nil && n > 0:
 		return n, fmt.Errorf("after %d jobs: %w", n, changeError(err))

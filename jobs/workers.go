@@ -30,11 +30,11 @@ type WorkerInfo struct {
 // Workers returns the pools of all queues, by queue and id. If a queue cannot be read,
 // as when a cluster's shard is down for 2 s, it returns an error and the others' pools.
 func (c *Client) Workers(ctx context.Context) (workers []WorkerInfo, err error) {
-	names, err := c.store().QueueNames(ctx)
+	names, err := c.store.QueueNames(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("list the queues: %w", err)
 	}
-	pools, errs := c.store().Pools(ctx, names)
+	pools, errs := c.store.Pools(ctx, names)
 	for i, name := range names {
 		if err == nil && errs[i] != nil {
 			err = fmt.Errorf("the queue %q: %w", name, errs[i])
@@ -58,10 +58,7 @@ func (c *Client) Workers(ctx context.Context) (workers []WorkerInfo, err error) 
 // Unlike a mover it gives pools no time to renew after a Redis outage, so just
 // after one it can make a running job run twice.
 func (c *Client) Recover(ctx context.Context, opts ...BulkOption) ([]Event, error) {
-	if err := c.outbox().Refuse(); err != nil {
-		return nil, changeError(err)
-	}
-	return store.EachQueue(ctx, c.store(), func(q *store.Queue) ([]Event, error) {
+	return store.EachQueue(ctx, c.store, func(q *store.Queue) ([]Event, error) {
 		pools, err := q.Pools(ctx)
 		pools = slices.DeleteFunc(pools, func(p store.Pool) bool { return !p.Expired })
 		if err != nil || len(pools) == 0 {

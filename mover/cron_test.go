@@ -37,7 +37,7 @@ func fired(t *testing.T, c *jobs.Client, name string) []jobs.Info {
 
 func write(t *testing.T, c *jobs.Client, command, name string, args ...any) {
 	t.Helper()
-	key := (*hidden.Open(c)).Namespace + ":{default}:" + name
+	key := hidden.Open(c).Store.Namespace + ":{default}:" + name
 	testredis.Do(t, key, command, append([]any{key}, args...)...)
 }
 

@@ -74,9 +74,9 @@ func (m *mover) period() time.Duration { return min(store.MoverPoll, m.lease/3) 
 // Run runs a mover for all of c's queues until ctx ends, and then hands over at
 // once. It outlasts Redis outages; its only errors are those of bad settings.
 func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
-	s := *hidden.Open(c)
+	s := hidden.Open(c).Store
 	keep, err := cfg.retention()
-	if err = cmp.Or(hidden.OpenPocket(c).Refuse(), err); err != nil {
+	if err != nil {
 		return err
 	}
 	m := &mover{store: s, lease: cmp.Or(cfg.Lease, leader.DefaultLease), keep: keep, logs: newLogs(s.Log)}

@@ -85,7 +85,7 @@ func awaitQueue(t *testing.T, c *jobs.Client, name string, cond func(jobs.QueueI
 // claim takes jobs as a pool that never renews its lease.
 func claim(t *testing.T, c *jobs.Client, ask store.ExchangeRequest, lease time.Duration) (*store.Member, []store.Delivery) {
 	t.Helper()
-	m := (*hidden.Open(c)).Queue("q").Join("gone", lease, store.Profile{Concurrency: ask.Want})
+	m := hidden.Open(c).Store.Queue("q").Join("gone", lease, store.Profile{Concurrency: ask.Want})
 	e, err := m.Exchange(t.Context(), ask)
 	if err != nil || len(e.Claimed) != ask.Want {
 		t.Fatalf("claimed %d, %v", len(e.Claimed), err)
@@ -110,7 +110,7 @@ func TestAnEarlierJobWakesTheMover(t *testing.T) {
 	var watching sync.WaitGroup
 	t.Cleanup(watching.Wait)
 	schedule(t, c, "q", 1, time.Hour)
-	watching.Go(func() { (*hidden.Open(c)).WatchMovers(t.Context(), func(queue string, _ bool) { heard <- queue }) })
+	watching.Go(func() { hidden.Open(c).Store.WatchMovers(t.Context(), func(queue string, _ bool) { heard <- queue }) })
 	<-heard // subscribed
 	schedule(t, c, "q", 1, time.Second)
 	for queue := range heard {

@@ -17,7 +17,7 @@ import (
 // read runs a command on one of a queue's keys, and returns the number that it answers.
 func read(t *testing.T, c *jobs.Client, command, queue, name string, args ...any) int64 {
 	t.Helper()
-	key := (*hidden.Open(c)).Namespace + ":{" + queue + "}:" + name
+	key := hidden.Open(c).Store.Namespace + ":{" + queue + "}:" + name
 	n, err := redis.Int64(testredis.Do(t, key, command, append([]any{key}, args...)...), nil)
 	if err != nil {
 		t.Fatal(err)
@@ -62,7 +62,7 @@ func TestStaleTicketsAreTrimmedInAPausedQueue(t *testing.T) {
 func TestARemovedQueueStaysRemovedUntilItIsUsed(t *testing.T) {
 	c := open(t)
 	names := func() []string {
-		names, err := (*hidden.Open(c)).QueueNames(t.Context())
+		names, err := hidden.Open(c).Store.QueueNames(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -81,7 +81,7 @@ func TestARemovedQueueStaysRemovedUntilItIsUsed(t *testing.T) {
 	}
 
 	// Once the mover has restored the other, it has looked at both.
-	list := (*hidden.Open(c)).Namespace + ":queues"
+	list := hidden.Open(c).Store.Namespace + ":queues"
 	for range 2 {
 		testredis.Do(t, list, "SREM", list, "witness")
 		testredis.Eventually(t, "the mover to restore a queue", func() bool { return slices.Contains(names(), "witness") })
@@ -100,7 +100,7 @@ func TestAJobInOneOfManyIdleQueuesIsFound(t *testing.T) {
 	for i := range names {
 		names[i] = fmt.Sprint("idle", i)
 	}
-	if err := (*hidden.Open(c)).Register(t.Context(), names); err != nil {
+	if err := hidden.Open(c).Store.Register(t.Context(), names); err != nil {
 		t.Fatal(err)
 	}
 	events, _ := start(t, c, mover.Config{})

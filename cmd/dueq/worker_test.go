@@ -133,7 +133,7 @@ func TestRecover(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer c.Close()
-	member := (*hidden.Open(c)).Queue(jobs.DefaultQueue).Join("gone", 200*time.Millisecond, store.Profile{Concurrency: 1})
+	member := hidden.Open(c).Store.Queue(jobs.DefaultQueue).Join("gone", 200*time.Millisecond, store.Profile{Concurrency: 1})
 	if _, err := member.Exchange(t.Context(), store.ExchangeRequest{Want: 1}); err != nil {
 		t.Fatal(err)
 	}

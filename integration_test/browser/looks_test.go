@@ -44,7 +44,7 @@ func TestEveryPage(t *testing.T) {
 	s.must(s.c.PauseGroup(t.Context(), "emails", "bolt"))
 	s.schedule(order("orders", "order.fulfil", 48200, 0))
 	s.work("orders", "emails")
-	s.must((*hidden.Open(s.c)).ReportRelay(t.Context(), "relay", store.RelayState{Source: "outbox:shop", ID: "shop-1-412-k2x9", Lag: 40 * time.Millisecond}))
+	s.must(hidden.Open(s.c).Store.ReportRelay(t.Context(), "relay", store.RelayState{Source: "outbox:shop", ID: "shop-1-412-k2x9", Lag: 40 * time.Millisecond}))
 	s.awaitQueue("orders", func(q jobs.QueueInfo) bool {
 		return q.Dead == 5 && q.Processing == 2 && q.Totals[jobs.EventParked] == 1
 	})

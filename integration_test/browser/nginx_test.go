@@ -69,7 +69,7 @@ func TestTheManualsNginx(t *testing.T) {
 	}
 	address := fmt.Sprint("127.0.0.1:", testredis.FreePort(t))
 	command := regexp.MustCompile(`dueq (serve --prefix .*)`).FindSubmatch(manual)[1]
-	serve := harness.Launcher{Binary: dueq, URL: testredis.URL(t), Namespace: (*hidden.Open(s.c)).Namespace, Env: []string{"DUEQ_TOKEN=" + token, "DUEQ_LISTEN=" + address}}.
+	serve := harness.Launcher{Binary: dueq, URL: testredis.URL(t), Namespace: hidden.Open(s.c).Store.Namespace, Env: []string{"DUEQ_TOKEN=" + token, "DUEQ_LISTEN=" + address}}.
 		StartFor(t, strings.Fields(strings.ReplaceAll(string(command), "example.com", "example.test"))...)
 	s.must(serve.Await(t.Context(), "listening"))
 	block := strings.NewReplacer("example.com", "example.test", "127.0.0.1:8080", address).

@@ -85,7 +85,7 @@ func dump(t *testing.T, key string) (commands [][]string) {
 // fill leaves jobs in every state and place, with every field; recurring jobs; and limits.
 func fill(t *testing.T, c *jobs.Client, namespace string) {
 	t.Helper()
-	ctx, q := t.Context(), (*hidden.Open(c)).Queue("orders")
+	ctx, q := t.Context(), hidden.Open(c).Store.Queue("orders")
 	far := time.Date(2200, 1, 2, 3, 4, 5, 6e6, time.UTC)
 	schedule := func(key string, r jobs.Request) jobs.Ref {
 		r.Ref = jobs.Ref{Queue: q.Name, Kind: `app\job:close`, Key: key}
@@ -168,7 +168,7 @@ func fill(t *testing.T, c *jobs.Client, namespace string) {
 // fillGroups leaves a queue with groups, debounced jobs and taken keys.
 func fillGroups(t *testing.T, c *jobs.Client) {
 	t.Helper()
-	ctx, q := t.Context(), (*hidden.Open(c)).Queue("hooks")
+	ctx, q := t.Context(), hidden.Open(c).Store.Queue("hooks")
 	schedule := func(key string, r jobs.Request) {
 		r.Ref, r.Payload = jobs.Ref{Queue: q.Name, Kind: "hook", Key: key}, []byte(key)
 		_, err := c.Schedule(ctx, r)
@@ -208,7 +208,7 @@ func fillGroups(t *testing.T, c *jobs.Client) {
 // fillSteps leaves a queue with steps, signals and tags.
 func fillSteps(t *testing.T, c *jobs.Client) {
 	t.Helper()
-	ctx, q, years := t.Context(), (*hidden.Open(c)).Queue("flows"), 10*365*24*time.Hour
+	ctx, q, years := t.Context(), hidden.Open(c).Store.Queue("flows"), 10*365*24*time.Hour
 	worker := q.Join("worker", time.Second, store.Profile{Host: "host", PID: 1, Started: time.Now(), Concurrency: 5, Kinds: []string{"*"}})
 	schedule := func(key string, r jobs.Request) jobs.Ref {
 		r.Ref, r.Payload = jobs.Ref{Queue: q.Name, Kind: "flow", Key: key}, []byte(key)
@@ -243,7 +243,7 @@ func fillSteps(t *testing.T, c *jobs.Client) {
 // fillRelayed leaves a queue with jobs that keep their originals, and the mark of an outbox's row.
 func fillRelayed(t *testing.T, c *jobs.Client) {
 	t.Helper()
-	ctx, s := t.Context(), *hidden.Open(c)
+	ctx, s := t.Context(), hidden.Open(c).Store
 	job := func(key string, original []byte) store.Job {
 		return store.Job{ID: record.ID{Kind: "relayed", Key: key}, Record: record.Record{Payload: []byte(key), Original: original}}
 	}

@@ -134,7 +134,7 @@ func TestEveryBulkPathTakes20000Jobs(t *testing.T) {
 
 	// A pool that claims them all and is never heard of again. A process would
 	// need a goroutine for each, which the race detector makes too costly.
-	member := (*hidden.Open(s.client)).Queue(jobs.DefaultQueue).Join("gone", time.Millisecond, store.Profile{Concurrency: n})
+	member := hidden.Open(s.client).Store.Queue(jobs.DefaultQueue).Join("gone", time.Millisecond, store.Profile{Concurrency: n})
 	for claimed := 0; claimed < n; {
 		e, err := member.Exchange(s.ctx, store.ExchangeRequest{Want: n})
 		s.must(err)

@@ -16,7 +16,7 @@ func TestAScrapeFarFromRedisCallsNoHealthyQueueDown(t *testing.T) {
 	t.Parallel()
 	const empty, waiting = 4500, 500
 	s := newSite(t)
-	s.must((*hidden.Open(s.client)).Register(s.ctx, numbered("empty", empty)))
+	s.must(hidden.Open(s.client).Store.Register(s.ctx, numbered("empty", empty)))
 	for _, queue := range numbered("waiting", waiting) {
 		_, err := s.client.Schedule(s.ctx, jobs.Request{Ref: jobs.Ref{Queue: queue, Kind: "finish"}, In: time.Hour})
 		s.must(err)

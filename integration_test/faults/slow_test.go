@@ -32,7 +32,7 @@ func TestABusyMoverFarFromRedisStillRecovers(t *testing.T) {
 	t.Parallel()
 	for name, load := range map[string]func(site){
 		"many crons":       func(s site) { s.setCrons(jobs.DefaultQueue, 150, jobs.Cron{Spec: "*/2 * * * * *"}) },
-		"many idle queues": func(s site) { s.must((*hidden.Open(s.client)).Register(s.ctx, numbered("idle", 2000))) },
+		"many idle queues": func(s site) { s.must(hidden.Open(s.client).Store.Register(s.ctx, numbered("idle", 2000))) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -55,7 +55,7 @@ func TestSlowSweepsLeaveConnectionsForMoves(t *testing.T) {
 	t.Parallel()
 	const keepDead = "987654" // which only a sweep is told
 	s := newSite(t)
-	s.must((*hidden.Open(s.client)).Register(s.ctx, numbered("idle", 2000)))
+	s.must(hidden.Open(s.client).Store.Register(s.ctx, numbered("idle", 2000)))
 	far, link := s.proxied()
 	var held, finished atomic.Int64
 	var tookAll atomic.Bool

@@ -97,7 +97,7 @@ func (l *ledger) transact(ctx context.Context, order int) error {
 	return tx.Commit()
 }
 
-func (c change) make(ctx context.Context, client *jobs.Client, job jobs.Ref) (err error) {
+func (c change) make(ctx context.Context, client jobs.Scheduler, job jobs.Ref) (err error) {
 	switch c.op {
 	case "schedule":
 		_, err = client.Schedule(ctx, jobs.Request{Ref: job, At: c.due, Replace: true})

@@ -2,7 +2,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/dueq-go/dueq/internal/hidden"
@@ -12,8 +11,8 @@ import (
 
 // ChangeGroupLimits sets those of a group's limits that are not nil, in one step. The group "" is the default of all.
 func ChangeGroupLimits(ctx context.Context, c *jobs.Client, queue, group string, rate *jobs.Rate, concurrency *int) error {
-	s := *hidden.Open(c)
-	err := cmp.Or(hidden.OpenPocket(c).Refuse(), s.Limits.CheckQueue(queue))
+	s := hidden.Open(c).Store
+	err := s.Limits.CheckQueue(queue)
 	if err == nil {
 		err = s.Queue(queue).ChangeGroupLimits(ctx, group, store.LimitsChange{Rate: (*store.Rate)(rate), Concurrency: concurrency})
 	}

@@ -10,11 +10,3 @@ func (b *Box[T]) open() *T { return &b.value }
 
 // Open returns the value in the Box that owner embeds.
 func Open[T any](owner interface{ open() *T }) *T { return owner.open() }
-
-// A Pocket is a second Box, for a struct that has one.
-type Pocket[T any] struct{ value T }
-
-func (p *Pocket[T]) openPocket() *T { return &p.value }
-
-// OpenPocket returns the value in the Pocket that owner embeds.
-func OpenPocket[T any](owner interface{ openPocket() *T }) *T { return owner.openPocket() }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store/lua"
 )
 
@@ -30,17 +29,6 @@ type Change struct {
 	Job              Job
 	Signal           string // its name
 	Interrupt, Force bool
-}
-
-// An Outbox takes a client's changes in place of Redis.
-type Outbox func(context.Context, []Change) error
-
-// Refuse returns the error for any other change through a client that has this outbox, or nil if o is.
-func (o Outbox) Refuse() error {
-	if o == nil {
-		return nil
-	}
-	return record.Invalid("this client belongs to a transaction, whose outbox can only schedule, cancel, reschedule and signal jobs by key: use the client from jobs.Open")
 }
 
 // An outbox's rows take effect once each. The forwarder goes round: it reads rows, forwards them, deletes

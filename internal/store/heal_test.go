@@ -411,7 +411,7 @@ func failEachWrite(t *testing.T, c *jobs.Client, namespace string, scene func(*m
 	}
 }
 
-func (m *mishap) store() *store.Store { return *hidden.Open(m.client) }
+func (m *mishap) store() *store.Store { return hidden.Open(m.client).Store }
 
 // awaitHealing runs a mover and a worker, as they are in production, for up to a minute.
 func awaitHealing(t *testing.T, c *jobs.Client, all []*mishap) {

@@ -35,7 +35,7 @@ func CheckPushList(c *jobs.Client, key string) error {
 	switch {
 	case key == "":
 		return record.Invalid("the list's key is empty: give one")
-	case (*hidden.Open(c)).IsQueueKey(key):
+	case hidden.Open(c).Store.IsQueueKey(key):
 		return record.Invalid("the key %q is among those of dueq's own queues: give the list that your consumers pop", key)
 	}
 	return nil
@@ -47,7 +47,7 @@ func push(ctx context.Context, client *jobs.Client, command, key string, value [
 	if err := CheckPushList(client, key); err != nil {
 		return err
 	}
-	s := *hidden.Open(client)
+	s := hidden.Open(client).Store
 	// A handler's own deadline is too far off to wait for Redis until then.
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()

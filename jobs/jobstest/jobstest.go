@@ -119,7 +119,7 @@ func (k *Kit) Jobs(state jobs.State) []jobs.Info {
 
 func (k *Kit) queues() []*store.Queue {
 	k.t.Helper()
-	s := *hidden.Open(k.Client)
+	s := hidden.Open(k.Client).Store
 	names, err := s.QueueNames(k.t.Context())
 	k.must(err)
 	queues := make([]*store.Queue, len(names))

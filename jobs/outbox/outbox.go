@@ -116,14 +116,10 @@ func (f execFunc) ExecContext(ctx context.Context, query string, args ...any) (s
 	return driver.ResultNoRows, f(ctx, query, args...)
 }
 
-// In returns a client whose schedules, cancels, reschedules and signals are rows of tx. Their receipts and results
+// In returns a scheduler whose schedules, cancels, reschedules and signals are rows of tx. Their receipts and results
 // say only that they are deferred. After an error other than [jobs.ErrInvalid], roll tx back.
-//
-// It refuses every other change. Its reads go to Redis, and do not see tx's changes.
-func (b *Box) In(tx Tx) *jobs.Client {
-	c := *b.client
-	*hidden.OpenPocket(&c) = func(ctx context.Context, changes []store.Change) error { return b.insert(ctx, tx, changes) }
-	return &c
+func (b *Box) In(tx Tx) jobs.Scheduler {
+	return hidden.Open(b.client).Transaction(func(ctx context.Context, changes []store.Change) error { return b.insert(ctx, tx, changes) })
 }
 
 // One statement ends at the row that reaches either bound.
@@ -133,7 +129,7 @@ func (b *Box) insert(ctx context.Context, tx Tx, changes []store.Change) error {
 	if tx == nil {
 		return record.Invalid("the transaction is nil: pass one to In")
 	}
-	encoded := (*hidden.Open(b.client)).Codec.Encoder != nil
+	encoded := hidden.Open(b.client).Store.Codec.Encoder != nil
 	for len(changes) > 0 {
 		var (
 			values []string

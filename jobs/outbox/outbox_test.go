@@ -6,7 +6,6 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -19,8 +18,6 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/otel"
 	"github.com/dueq-go/dueq/jobs/outbox"
-	"github.com/dueq-go/dueq/mover"
-	"github.com/dueq-go/dueq/pool"
 )
 
 // The tests with databases are those of the forwarder, in mover/relay.
@@ -44,7 +41,7 @@ func (n *notebook) ExecContext(_ context.Context, _ string, args ...any) (sql.Re
 }
 
 // inTx returns the client of a transaction, and fails the test if that leaves anything in Redis.
-func inTx(t *testing.T, cfg jobs.Config) (*jobs.Client, *notebook) {
+func inTx(t *testing.T, cfg jobs.Config) (jobs.Scheduler, *notebook) {
 	t.Helper()
 	t.Parallel()
 	cfg.Namespace = testredis.Namespace(t)
@@ -106,33 +103,6 @@ func TestTheMiddlewareAddsItsTraceContext(t *testing.T) {
 	c, tx := inTx(t, jobs.Config{Middleware: []jobs.ScheduleMiddleware{otel.Producer(tracing)}})
 	if _, err := closeOrder.Schedule(t.Context(), c, 1); err != nil || !strings.Contains(tx.rows[0], `"traceparent":"00-`) {
 		t.Errorf("got %q and %v", tx.rows, err)
-	}
-}
-
-// A new method of the client fails this test until it is refused, or named here.
-func TestEveryOtherChangeIsRefused(t *testing.T) {
-	c, _ := inTx(t, jobs.Config{})
-	allowed := strings.Fields(`Schedule Cancel RescheduleIn RescheduleAt Check Close Ping
-		Get List All Find History Queue Queues Group Groups Crons GetCron ListCrons Workers Leader Relays Diagnose Tag
-		Count Overview Errors Explain`)
-	var r jobs.Registry
-	closeOrder.Handle(&r, func(context.Context, *jobs.Job[int]) error { return nil })
-	errs := map[string]error{"pool.Run": pool.Run(t.Context(), c, &r, pool.Config{}), "mover.Run": mover.Run(t.Context(), c, mover.Config{})}
-	for method, call := range reflect.ValueOf(c).Methods() {
-		if slices.Contains(allowed, method.Name) {
-			continue
-		}
-		args := []reflect.Value{reflect.ValueOf(t.Context())}
-		for i := 1; i < call.Type().NumIn() && (i+1 < call.Type().NumIn() || !call.Type().IsVariadic()); i++ {
-			args = append(args, reflect.Zero(call.Type().In(i)))
-		}
-		results := call.Call(args)
-		errs[method.Name], _ = results[len(results)-1].Interface().(error)
-	}
-	for name, err := range errs {
-		if !errors.Is(err, jobs.ErrInvalid) || !strings.Contains(err.Error(), "belongs to a transaction") {
-			t.Errorf("%s: got %v, want a refusal", name, err)
-		}
 	}
 }
 

@@ -59,7 +59,7 @@ func New(c *jobs.Client, cfg Config) (http.Handler, error) {
 	}
 	return &site{
 		hosts: hosts, lock: lock, readOnly: cfg.ReadOnly, metrics: cfg.Metrics,
-		turnedAway: summary.New((*hidden.Open(c)).Log, logrus.WarnLevel, "refused a request"),
+		turnedAway: summary.New(hidden.Open(c).Store.Log, logrus.WarnLevel, "refused a request"),
 		api:        api.New(c),
 		pages:      pages.New(c, pages.Config{ReadOnly: cfg.ReadOnly, SignOut: lock != nil}),
 	}, nil

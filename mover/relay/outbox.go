@@ -39,7 +39,7 @@ type OutboxConfig struct {
 // Outbox outlasts outages of the database and of Redis. It returns an error, which is
 // [jobs.ErrInvalid], only at the start: for a bad cfg, or a table that the database shows to be unfit.
 func Outbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) error {
-	s, task := *hidden.Open(c), "open the outbox "+cmp.Or(cfg.Table, sqlname.Outbox)
+	s, task := hidden.Open(c).Store, "open the outbox "+cmp.Or(cfg.Table, sqlname.Outbox)
 	defer s.Outages.Forget(task)
 	ctx, cancel := wait.WithoutDeadline(ctx)
 	defer cancel()
@@ -110,11 +110,11 @@ type forwarder struct {
 }
 
 func newForwarder(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) (*forwarder, error) {
-	s, name := *hidden.Open(c), cmp.Or(cfg.Table, sqlname.Outbox)
+	s, name := hidden.Open(c).Store, cmp.Or(cfg.Table, sqlname.Outbox)
 	if db == nil {
 		return nil, errNoDatabase
 	}
-	if err := cmp.Or(hidden.OpenPocket(c).Refuse(), sqlname.Check(name), s.Limits.CheckName("outbox's name", cmp.Or(cfg.Name, "-"))); err != nil {
+	if err := cmp.Or(sqlname.Check(name), s.Limits.CheckName("outbox's name", cmp.Or(cfg.Name, "-"))); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)

@@ -60,10 +60,7 @@ func (l loop) name() string {
 }
 
 func (l loop) run(ctx context.Context, c *jobs.Client) error {
-	if err := hidden.OpenPocket(c).Refuse(); err != nil {
-		return err
-	}
-	s := *hidden.Open(c)
+	s := hidden.Open(c).Store
 	candidate, err := election.Candidate(s, s.RelayKey(l.name()), leader.Config{Lease: cmp.Or(l.lease, leader.DefaultLease)}, l.events)
 	if err != nil {
 		return err

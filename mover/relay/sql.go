@@ -77,7 +77,7 @@ type sqlRelay struct {
 var errNoDatabase = record.Invalid("the database is nil: pass one from sql.Open")
 
 func newSQLRelay(c *jobs.Client, db *sql.DB, cfg SQLConfig) (*sqlRelay, error) {
-	s := *hidden.Open(c)
+	s := hidden.Open(c).Store
 	cfg.Table = cmp.Or(cfg.Table, "scheduled_tasks")
 	cfg.Queue = cmp.Or(cfg.Queue, cfg.Table)
 	if db == nil {

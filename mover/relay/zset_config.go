@@ -44,7 +44,7 @@ type ZsetConfig struct {
 
 // newZsetRelay checks cfg and fills in its defaults.
 func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
-	s, source := *hidden.Open(c), *hidden.Open(cmp.Or(cfg.Source, c))
+	s, source := hidden.Open(c).Store, hidden.Open(cmp.Or(cfg.Source, c)).Store
 	queue := cmp.Or(cfg.Queue, cfg.Key)
 	reader := memberReader{format: cmp.Or(cfg.Format, FormatAuto), kind: cmp.Or(cfg.Kind, cfg.Key), limits: s.Limits}
 	if cfg.KeyFrom != "" {

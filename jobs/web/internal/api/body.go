@@ -22,7 +22,7 @@ const (
 	waitForRoom    = 10 * time.Second
 )
 
-func (c *call) maxPayload() int { return (*hidden.Open(c.client)).Limits.Payload }
+func (c *call) maxPayload() int { return hidden.Open(c.client).Store.Limits.Payload }
 
 // payloadBody limits the others.
 func (c *call) payloadBody() int { return input.MaxBytes(c.maxPayload()) }

@@ -30,7 +30,7 @@ const chartHeight = 100
 
 // charts returns the throughput and the lateness of some queues together.
 func (s *site) charts(ctx context.Context, f *frame, queues []string, series store.Series) []chart {
-	samples, err := (*hidden.Open(s.c)).Samples(ctx, queues, series, f.Now)
+	samples, err := hidden.Open(s.c).Store.Samples(ctx, queues, series, f.Now)
 	f.partial(err)
 	per := "a minute"
 	if series.Bucket != time.Minute {

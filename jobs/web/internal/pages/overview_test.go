@@ -143,7 +143,7 @@ func TestAFailingRelayIsNotGreen(t *testing.T) {
 	v.occupy(1)
 	v.lead()
 	testredis.Eventually(t, "all is well", func() bool { return strings.Contains(v.get("").text, "All jobs are on time") })
-	v.must((*hidden.Open(v.c)).ReportRelay(t.Context(), "relay", store.RelayState{Source: "outbox:shop", ID: "r1", Lag: time.Minute, Error: "connection refused"}))
+	v.must(hidden.Open(v.c).Store.ReportRelay(t.Context(), "relay", store.RelayState{Source: "outbox:shop", ID: "r1", Lag: time.Minute, Error: "connection refused"}))
 	v.get("").has(ok, "A relay needs a look").lacks("All jobs are on time")
 	v.get("workers").has(http.StatusOK, "outbox:shop", "up to 1m", "connection refused")
 }

@@ -147,7 +147,7 @@ func TestAHistoryThatCannotBeReadIsNotEmpty(t *testing.T) {
 	testredis.NeedReal(t) // the embedded server answers XLEN twice for a key of the wrong type
 	v := visit(t, Config{})
 	v.schedule(jobs.Request{Ref: ref("close", "living"), In: time.Hour})
-	history := (*hidden.Open(v.c)).Namespace + ":{orders}:history"
+	history := hidden.Open(v.c).Store.Namespace + ":{orders}:history"
 	testredis.Do(t, history, "SET", history, "junk")
 	v.get("search?q=1").has(ok, "incomplete", "Nothing that could be searched").lacks("never scheduled")
 	v.get(jobLink("job", ref("close", "1"))).has(ok, "the history cannot be read")

@@ -95,7 +95,7 @@ func (v *visitor) background(loop func(context.Context) error) {
 // claimAndDie is a pool that claims a job and is never heard of again.
 func (v *visitor) claimAndDie() {
 	v.t.Helper()
-	member := (*hidden.Open(v.c)).Queue("orders").Join("silent", 200*time.Millisecond, store.Profile{Concurrency: 1})
+	member := hidden.Open(v.c).Store.Queue("orders").Join("silent", 200*time.Millisecond, store.Profile{Concurrency: 1})
 	defer member.EndAwait()
 	_, err := member.Exchange(v.t.Context(), store.ExchangeRequest{Want: 1})
 	v.must(err)
