@@ -68,7 +68,7 @@ func TestChangesBecomeRowsAndSayThatTheyAreDeferred(t *testing.T) {
 	receipt, err1 := closeOrder.ScheduleIn(t.Context(), c, 15*time.Minute, 7, jobs.Key("7"))
 	moved, err2 := closeOrder.RescheduleIn(t.Context(), c, "7", 0, jobs.Force())
 	cancelled, err3 := closeOrder.Cancel(t.Context(), c, "7", jobs.Interrupt())
-	if err := errors.Join(err1, err2, err3, c.Close()); err != nil {
+	if err := errors.Join(err1, err2, err3); err != nil {
 		t.Fatal(err)
 	}
 	if receipt != (jobs.Receipt{Ref: closeOrder.Ref("7"), Status: jobs.Deferred}) || moved != (jobs.RescheduleResult{Deferred: true}) || cancelled != (jobs.CancelResult{Deferred: true}) {

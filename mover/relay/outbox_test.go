@@ -60,7 +60,7 @@ func newOutboxSite(t *testing.T, server *testsql.Server) *outboxSite {
 	return s
 }
 
-func (s *outboxSite) in(tx outbox.Tx) *jobs.Client {
+func (s *outboxSite) in(tx outbox.Tx) jobs.Scheduler {
 	box, err := outbox.New(s.client, s.cfg)
 	s.must(err)
 	return box.In(tx)

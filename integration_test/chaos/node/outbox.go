@@ -30,7 +30,7 @@ func (p *producer) fillOutbox(ctx context.Context, seed uint64, span time.Durati
 		if fate == cancelled || fate == broughtForward {
 			first = 24 * time.Hour
 		}
-		err = p.transact(ctx, box, fate != rolledBack, func(c *jobs.Client) error {
+		err = p.transact(ctx, box, fate != rolledBack, func(c jobs.Scheduler) error {
 			_, err := kind.ScheduleIn(ctx, c, first, task{ID: id}, jobs.Key(key))
 			return err
 		})
@@ -42,7 +42,7 @@ func (p *producer) fillOutbox(ctx context.Context, seed uint64, span time.Durati
 		if fate != cancelled && fate != broughtForward {
 			continue
 		}
-		err = errors.Join(err, p.transact(ctx, box, true, func(c *jobs.Client) (err error) {
+		err = errors.Join(err, p.transact(ctx, box, true, func(c jobs.Scheduler) (err error) {
 			if fate == cancelled {
 				p.log.write(line{event: "cancel", job: id}, line{event: "cancelled", job: id, word: "scheduled"})
 				_, err = kind.Cancel(ctx, c, key)
@@ -57,7 +57,7 @@ func (p *producer) fillOutbox(ctx context.Context, seed uint64, span time.Durati
 	}
 }
 
-func (p *producer) transact(ctx context.Context, box *outbox.Box, commit bool, change func(*jobs.Client) error) error {
+func (p *producer) transact(ctx context.Context, box *outbox.Box, commit bool, change func(jobs.Scheduler) error) error {
 	tx, err := p.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
