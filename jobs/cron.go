@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -26,35 +27,11 @@ type Cron struct {
 	SkipOverlap bool
 }
 
-// A CronJob is the job that each tick makes. Its fields are those of a [Request].
-type CronJob struct {
-	Queue, Kind  string
-	Payload      []byte
-	Headers      map[string]string
-	MaxAttempts  int
-	Urgent       bool
-	StartWithin  time.Duration
-	Group        string
-	Ordered      bool
-	Tags         []string
-	After        string
-	AfterTimeout time.Duration
-}
-
-// CronJob returns r as the job of a [Cron]. It leaves out Key, At, In, Replace,
-// StartBy, Debounce and UniqueFor, since each tick has its own key and time.
-func (r Request) CronJob() CronJob {
-	return CronJob{
-		Queue: r.Queue, Kind: r.Kind, Payload: r.Payload, Headers: r.Headers,
-		MaxAttempts: r.MaxAttempts, Urgent: r.Urgent, StartWithin: r.StartWithin, Group: r.Group, Ordered: r.Ordered,
-		Tags: r.Tags, After: r.After, AfterTimeout: r.AfterTimeout,
-	}
-}
-
 // CronInfo is a recurring job as it was when read.
 type CronInfo struct {
 	Cron
-	Job CronJob
+	// Job is what each tick schedules, under a key of its own.
+	Job Request
 	// Revision changes when it is set anew, and whenever it makes a job. See [Client.RunCron] and [Client.RemoveCronIf].
 	Revision string
 	// Next is its next three ticks, in its zone. The first has passed if no mover leads.
@@ -64,40 +41,30 @@ type CronInfo struct {
 	Err error
 }
 
-// SetCron makes a job of the kind recur. See [Client.SetCron]. Of the options,
-// [Key], [Replace], [StartBy], [Debounce] and [UniqueFor] have no meaning here and are refused.
+// SetCron makes a job of the kind recur. See [Client.SetCron].
 func (k Kind[T]) SetCron(ctx context.Context, c *Client, cron Cron, args T, opts ...Option) (CronInfo, error) {
-	var r Request
-	err := k.badOption()
-	if err == nil {
-		err = k.fill(&r, &Entry[T]{Args: args, Options: opts})
-	}
-	if err == nil && (r.Key != "" || r.Replace || !r.StartBy.IsZero()) {
-		err = record.Invalid("a recurring job takes no Key, Replace or StartBy: each tick has its own key, and StartWithin gives it a deadline")
-	}
-	if err == nil && (r.Debounce != nil || r.UniqueFor != 0) {
-		err = record.Invalid("a recurring job takes no Debounce or UniqueFor: each tick has its own key, and SkipOverlap keeps its jobs apart")
-	}
-	if err != nil {
+	var job Request
+	if err := cmp.Or(k.badOption(), k.fill(&job, &Entry[T]{Args: args, Options: opts})); err != nil {
 		return CronInfo{}, changeError(err)
 	}
-	return c.SetCron(ctx, cron, r.CronJob())
+	return c.SetCron(ctx, cron, job)
 }
 
 // SetCron stores a recurring job, in place of any with its name in its queue.
 // While Spec and Zone stay the same so does the next tick, so every replica can
 // call it at start-up.
-func (c *Client) SetCron(ctx context.Context, cron Cron, job CronJob) (info CronInfo, err error) {
+//
+// Each tick has its own key and time. So the job can have neither, and no
+// [Replace], [StartBy], [Debounce] or [UniqueFor].
+func (c *Client) SetCron(ctx context.Context, cron Cron, job Request) (info CronInfo, err error) {
 	err = c.changeQueue(job.Queue, func(q *store.Queue) error {
 		payload, err := q.Codec().Encode(job.Payload)
-		if err != nil {
+		if err = cmp.Or(checkCronJob(&job), err); err != nil {
 			return err
 		}
 		stored, err := q.SetCron(ctx, store.Cron{
 			Name: cron.Name, Spec: cron.Spec, Zone: cron.Zone, SkipMissed: cron.SkipMissed, SkipOverlap: cron.SkipOverlap,
-			Kind: job.Kind, Payload: payload, Headers: job.Headers,
-			MaxAttempts: job.MaxAttempts, Urgent: job.Urgent, StartWithin: job.StartWithin, Group: job.Group, Ordered: job.Ordered,
-			Tags: job.Tags, After: job.After, AfterTimeout: job.AfterTimeout,
+			Kind: job.Kind, Payload: payload, CronSettings: record.CronSettings(job.Settings),
 		})
 		if err == nil {
 			info = cronInfo(q, &stored)
@@ -105,6 +72,18 @@ func (c *Client) SetCron(ctx context.Context, cron Cron, job CronJob) (info Cron
 		return err
 	})
 	return info, err
+}
+
+func checkCronJob(job *Request) error {
+	switch {
+	case !job.At.IsZero() || job.In != 0:
+		return record.Invalid("a recurring job takes no At or In: its spec says when it is due")
+	case job.Key != "" || job.Replace || !job.StartBy.IsZero():
+		return record.Invalid("a recurring job takes no Key, Replace or StartBy: each tick has its own key, and StartWithin gives it a deadline")
+	case job.Debounce != nil || job.UniqueFor != 0:
+		return record.Invalid("a recurring job takes no Debounce or UniqueFor: each tick has its own key, and SkipOverlap keeps its jobs apart")
+	}
+	return nil
 }
 
 // RemoveCron ends a recurring job, and reports whether there was one. Jobs that it has made stay.
@@ -156,12 +135,8 @@ func (c *Client) Crons(ctx context.Context) ([]CronInfo, error) {
 
 func cronInfo(q *store.Queue, s *store.StoredCron) CronInfo {
 	info := CronInfo{
-		Cron: Cron{Name: s.Name, Spec: s.Spec, Zone: s.Zone, SkipMissed: s.SkipMissed, SkipOverlap: s.SkipOverlap},
-		Job: CronJob{
-			Queue: q.Name, Kind: s.Kind, Payload: s.Payload, Headers: s.Headers,
-			MaxAttempts: s.MaxAttempts, Urgent: s.Urgent, StartWithin: s.StartWithin, Group: s.Group, Ordered: s.Ordered,
-			Tags: s.Tags, After: s.After, AfterTimeout: s.AfterTimeout,
-		},
+		Cron:     Cron{Name: s.Name, Spec: s.Spec, Zone: s.Zone, SkipMissed: s.SkipMissed, SkipOverlap: s.SkipOverlap},
+		Job:      Request{Ref: Ref{Queue: q.Name, Kind: s.Kind}, Payload: s.Payload, Settings: Settings(s.CronSettings)},
 		Revision: s.Revision(), Err: s.Err,
 	}
 	if plain, err := q.Codec().Decode(s.Payload); err == nil {

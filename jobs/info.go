@@ -60,24 +60,12 @@ type Info struct {
 	// for a payload that is left out, it is the size before the Codec decodes it.
 	Payload     []byte
 	PayloadSize int
-	Headers     map[string]string
 	Due         time.Time
 	// FirstDue is Due as it was before any retry or snooze.
 	FirstDue time.Time
-	Urgent   bool
-	// StartBy is its deadline, or zero.
-	StartBy time.Time
-	// These four are as in a [Request].
-	Group     string
-	Ordered   bool
-	Debounce  *DebounceTimes
-	UniqueFor time.Duration
+	Settings
 	// Place is its position in its group's line, for [Client.Restore] to keep.
 	Place string
-	Tags  []string
-	// After is the tag that the job waits for. Meanwhile it is due at its timeout, which is AfterTimeout past its own time.
-	After        string
-	AfterTimeout time.Duration
 	// WaitsFor is the signal that it is parked for, or "".
 	WaitsFor string
 	// Saved is its steps, signals, checkpoint and progress, the oldest first. It is nil in a listing, where only HasSaved is set.
@@ -85,8 +73,8 @@ type Info struct {
 	HasSaved bool
 	// Original is as in [Job]. A listing leaves out one of over 8 KiB, and the payload with it.
 	Original []byte
-	// Attempts is how many have failed. MaxAttempts is 0 unless the job has its own.
-	Attempts, MaxAttempts int
+	// Attempts is how many have failed.
+	Attempts int
 	// Crashes is how many workers died while they ran it.
 	Crashes int
 	// Error is the last attempt's, or why the job is dead. If it was put off, why comes first.
@@ -124,18 +112,19 @@ func infoOf(q *store.Queue, s *store.Stored) Info {
 func encodedInfoOf(queue string, s *store.Stored) Info {
 	info := Info{
 		Ref: refOf(queue, s.ID), State: State(s.State),
-		Payload: s.Payload, PayloadSize: max(len(s.Payload), s.Apart-s.OriginalApart), Original: s.Original, Headers: s.Headers, Due: s.Due,
-		FirstDue: s.FirstDue(), Urgent: s.Urgent, StartBy: s.StartBy,
-		Attempts: s.Attempts, MaxAttempts: s.MaxAttempts, Crashes: s.Crashes, Error: errorText(s),
-		Group: s.Group, Ordered: s.Ordered, Debounce: (*DebounceTimes)(s.Debounce), UniqueFor: s.UniqueFor, Place: s.Place.String(),
-		Tags: s.Tags, Saved: savedOf(s.Steps), HasSaved: s.HasSteps,
+		Payload: s.Payload, PayloadSize: max(len(s.Payload), s.Apart-s.OriginalApart), Original: s.Original,
+		Due: s.Due, FirstDue: s.FirstDue(), Settings: s.Settings, Place: s.Place.String(),
+		Attempts: s.Attempts, Crashes: s.Crashes, Error: errorText(s), Saved: savedOf(s.Steps), HasSaved: s.HasSteps,
+	}
+	if info.State != Scheduled {
+		info.After, info.AfterTimeout = "", 0 // the wait is over
 	}
 	if s.Err != nil {
 		info.Defect = defectOf(s.Err)
 	}
 	switch info.State {
 	case Scheduled:
-		info.After, info.AfterTimeout, info.WaitsFor = s.After, s.AfterTimeout, s.WaitsFor
+		info.WaitsFor = s.WaitsFor
 	case Processing:
 		info.Worker, info.Start = s.Pool, s.Since
 	case Dead:
@@ -152,12 +141,7 @@ func (j Info) Request() Request {
 	if j.State == Scheduled && !at.IsZero() {
 		at = at.Add(-j.AfterTimeout)
 	}
-	return Request{
-		Ref: j.Ref, Payload: j.Payload, At: at,
-		MaxAttempts: j.MaxAttempts, Headers: j.Headers, Urgent: j.Urgent, StartBy: j.StartBy,
-		Group: j.Group, Ordered: j.Ordered, Debounce: j.Debounce, UniqueFor: j.UniqueFor,
-		Tags: j.Tags, After: j.After, AfterTimeout: j.AfterTimeout,
-	}
+	return Request{Ref: j.Ref, Payload: j.Payload, At: at, Settings: j.Settings}
 }
 
 func errorText(s *store.Stored) string {

@@ -187,8 +187,8 @@ func Ordered() Option {
 	}}
 }
 
-// DebounceTimes are the arguments of [Debounce].
-type DebounceTimes struct{ Quiet, Most time.Duration }
+// DebounceTimes are the arguments of [Debounce]: the durations Quiet and Most.
+type DebounceTimes = record.Debounce
 
 // Debounce makes the calls for one [Key] share a job. The latest payload wins, and the job
 // is due quiet after the latest call, but no later than most after the first (0: no bound).

@@ -48,9 +48,9 @@ func TestRestoreKeepsEveryFieldForEveryCause(t *testing.T) {
 	} {
 		for _, reason := range reasons {
 			want := jobs.Info{
-				Ref: jobs.Ref{Queue: "q", Kind: "k", Key: "1"}, State: jobs.Dead, Cause: cause, Error: reason, Urgent: true,
-				Payload: bytes.Repeat([]byte{0xff}, 5000), PayloadSize: 5000, Headers: map[string]string{"a": "b"}, Attempts: 2, MaxAttempts: 9, Crashes: 5,
-				FirstDue: time.UnixMilli(1e12 + 1), StartBy: time.UnixMilli(1e12 + 2), Due: time.UnixMilli(1e12 + 3), Died: time.UnixMilli(1e12 + 4),
+				Ref: jobs.Ref{Queue: "q", Kind: "k", Key: "1"}, State: jobs.Dead, Cause: cause, Error: reason, Settings: jobs.Settings{Urgent: true, Headers: map[string]string{"a": "b"}, MaxAttempts: 9, StartBy: time.UnixMilli(1e12 + 2)},
+				Payload: bytes.Repeat([]byte{0xff}, 5000), PayloadSize: 5000, Attempts: 2, Crashes: 5,
+				FirstDue: time.UnixMilli(1e12 + 1), Due: time.UnixMilli(1e12 + 3), Died: time.UnixMilli(1e12 + 4),
 			}
 			must(f.c.Restore(f.ctx, []jobs.Info{want}, jobs.RestoreConfig{}))
 			if got, _, err := f.c.Get(f.ctx, want.Ref); err != nil || !sameButForRevision(got, want) {

@@ -60,7 +60,7 @@ func TestCronsComeInPagesAndByName(t *testing.T) {
 	var want, got []string
 	for _, queue := range []string{"a", "c", "d"} {
 		for i := range 4 {
-			must(f.c.SetCron(f.ctx, jobs.Cron{Name: keyOf(i), Spec: "@daily"}, jobs.CronJob{Queue: queue, Kind: "k"}))
+			must(f.c.SetCron(f.ctx, jobs.Cron{Name: keyOf(i), Spec: "@daily"}, jobs.Request{Ref: jobs.Ref{Queue: queue, Kind: "k"}}))
 			want = append(want, queue+keyOf(i))
 		}
 	}

@@ -18,25 +18,26 @@ type Request struct {
 	// At is the due time or, if it is zero, In is the delay. With neither the job is due now.
 	At time.Time
 	In time.Duration
-
-	Replace     bool // see [Replace]
-	MaxAttempts int  // see [JobMaxAttempts]
-	Headers     map[string]string
-	Urgent      bool // see [Urgent]
-	// StartBy or StartWithin is the deadline: see [StartBy] and [StartWithin].
-	StartBy     time.Time
-	StartWithin time.Duration
-
-	Group     string         // see [Group]
-	Ordered   bool           // see [Ordered]
-	Debounce  *DebounceTimes // see [Debounce]
-	UniqueFor time.Duration  // see [UniqueFor]
-
-	Tags []string // see [Tag]
-	// After and AfterTimeout are the arguments of [After].
-	After        string
-	AfterTimeout time.Duration
+	// Replace is as the option [Replace].
+	Replace bool
+	Settings
 }
+
+// Settings are what the options of one job set. A [Request] and an [Info] embed them:
+//
+//	Headers       map[string]string  see Header
+//	MaxAttempts   int                see JobMaxAttempts; 0 leaves it to the kind
+//	Urgent        bool
+//	StartBy       time.Time
+//	StartWithin   time.Duration      becomes StartBy when the job is stored
+//	Group         string
+//	Ordered       bool
+//	Debounce      *DebounceTimes
+//	UniqueFor     time.Duration
+//	Tags          []string           see Tag
+//	After         string
+//	AfterTimeout  time.Duration      the second argument of After
+type Settings = record.Settings
 
 // A Status is what scheduling a job did.
 type Status string
@@ -128,15 +129,7 @@ func (c *Client) complete(queue string, j store.Job) (preparedJob, error) {
 }
 
 func (r *Request) job() store.Job {
-	j := store.Job{
-		ID:      r.id(),
-		Record:  record.Record{Payload: r.Payload, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Urgent: r.Urgent, StartBy: r.StartBy},
-		When:    store.When{At: r.At, In: r.In},
-		Replace: r.Replace, StartWithin: r.StartWithin,
-	}
-	j.Group, j.Ordered, j.Debounce, j.UniqueFor = r.Group, r.Ordered, (*record.Debounce)(r.Debounce), r.UniqueFor
-	j.Tags, j.After, j.AfterTimeout = r.Tags, r.After, r.AfterTimeout
-	return j
+	return store.Job{ID: r.id(), Record: record.Record{Payload: r.Payload, Settings: r.Settings}, When: store.When{At: r.At, In: r.In}, Replace: r.Replace}
 }
 
 func (c *Client) storeRequests(ctx context.Context, requests []Request) ([]Receipt, error) {

@@ -24,7 +24,7 @@ func anyQueue() string { return tagQueues[rand.N(len(tagQueues))] }
 // A member's key is its tag, a slash and a mark for each member that it is still to be followed by.
 func member(tag string, followers int) jobs.Request {
 	key := fmt.Sprintf("%s/%s%d", tag, strings.Repeat("+", followers), rand.Int())
-	return jobs.Request{Ref: jobs.Ref{Queue: anyQueue(), Kind: "member", Key: key}, Tags: []string{tag}}
+	return jobs.Request{Ref: jobs.Ref{Queue: anyQueue(), Kind: "member", Key: key}, Settings: jobs.Settings{Tags: []string{tag}}}
 }
 
 // changeLeaders starts and stops movers until the test ends.
@@ -102,7 +102,7 @@ func TestCancelTagLeavesNoMemberWhileWorkersRun(t *testing.T) {
 	const members = 3000
 	var (
 		r        jobs.Registry
-		requests = []jobs.Request{{Ref: note.Ref("bystander"), In: time.Hour, Tags: []string{"campaign:70"}}}
+		requests = []jobs.Request{{Ref: note.Ref("bystander"), In: time.Hour, Settings: jobs.Settings{Tags: []string{"campaign:70"}}}}
 		runs     atomic.Int64
 	)
 	for range members {
@@ -132,7 +132,7 @@ func TestCancelTagLeavesNoMemberWhileWorkersRun(t *testing.T) {
 func TestATagsCountsGoADayAfterItsLastJob(t *testing.T) {
 	f := setup(t)
 	for _, queue := range []string{"a", "b"} {
-		must(f.c.Schedule(f.ctx, jobs.Request{Ref: jobs.Ref{Queue: queue, Kind: "note", Key: "k"}, In: time.Hour, Tags: []string{"t"}}))
+		must(f.c.Schedule(f.ctx, jobs.Request{Ref: jobs.Ref{Queue: queue, Kind: "note", Key: "k"}, In: time.Hour, Settings: jobs.Settings{Tags: []string{"t"}}}))
 	}
 	f.changeLeaders()
 	age := func(queue string) (isPutOff func() bool) {
@@ -178,7 +178,7 @@ func TestAnAfterJobRunsThoughTheWatchOfItsTagWasLost(t *testing.T) {
 
 func TestATagCountsTheJobsOfAQueueThatIsMissingFromTheList(t *testing.T) {
 	f := setup(t)
-	must(f.c.Schedule(f.ctx, jobs.Request{Ref: jobs.Ref{Queue: "a", Kind: "note", Key: "k"}, In: time.Hour, Tags: []string{"t"}}))
+	must(f.c.Schedule(f.ctx, jobs.Request{Ref: jobs.Ref{Queue: "a", Kind: "note", Key: "k"}, In: time.Hour, Settings: jobs.Settings{Tags: []string{"t"}}}))
 	list := f.namespace + ":queues"
 	testredis.Do(t, list, "SREM", list, "a")
 	if got := must(f.c.Tag(f.ctx, "t")); got != (jobs.TagCounts{Pending: 1}) {
@@ -196,8 +196,8 @@ func TestOneCallStoresASummaryAfterItsMembersInAnyQueue(t *testing.T) {
 	for i := range campaigns {
 		requests = append(requests,
 			jobs.Request{Ref: jobs.Ref{Kind: "note", Key: "first" + keyOf(i)}},
-			jobs.Request{Ref: jobs.Ref{Queue: "mail", Kind: "member"}, In: time.Hour, Tags: []string{keyOf(i)}},
-			jobs.Request{Ref: jobs.Ref{Kind: "note", Key: keyOf(i)}, After: keyOf(i)})
+			jobs.Request{Ref: jobs.Ref{Queue: "mail", Kind: "member"}, In: time.Hour, Settings: jobs.Settings{Tags: []string{keyOf(i)}}},
+			jobs.Request{Ref: jobs.Ref{Kind: "note", Key: keyOf(i)}, Settings: jobs.Settings{After: keyOf(i)}})
 	}
 	note.Handle(&r, func(_ context.Context, j *jobs.Job[string]) error {
 		if !strings.HasPrefix(j.Key, "first") {
@@ -245,7 +245,7 @@ func TestAJobThatIsKeptJoinsTheTagsOfItsDuplicate(t *testing.T) {
 func TestRestoreStoresASummaryAfterItsMembers(t *testing.T) {
 	f := setup(t)
 	job := func(queue, after string, tags ...string) jobs.Info {
-		return jobs.Info{Ref: jobs.Ref{Queue: queue, Kind: "k", Key: queue}, State: jobs.Scheduled, After: after, Tags: tags}
+		return jobs.Info{Ref: jobs.Ref{Queue: queue, Kind: "k", Key: queue}, State: jobs.Scheduled, Settings: jobs.Settings{After: after, Tags: tags}}
 	}
 	receipts := must(f.c.Restore(f.ctx, []jobs.Info{job("last", "second"), job("second", "first", "second"), job("first", "", "first")}, jobs.RestoreConfig{}))
 	if receipts[0].Key != "last" || receipts[0].Token <= receipts[1].Token || receipts[1].Token <= receipts[2].Token {

@@ -106,7 +106,7 @@ func TestAJobInOneOfManyIdleQueuesIsFound(t *testing.T) {
 	events, _ := start(t, c, mover.Config{})
 	await(t, events, jobs.EventLeading)
 	schedule(t, c, "idle999", 1, 2100*time.Millisecond)
-	if _, err := c.Schedule(t.Context(), jobs.Request{Ref: jobs.Ref{Queue: "idle998", Kind: "k"}, In: 2100 * time.Millisecond, Urgent: true}); err != nil {
+	if _, err := c.Schedule(t.Context(), jobs.Request{Ref: jobs.Ref{Queue: "idle998", Kind: "k"}, In: 2100 * time.Millisecond, Settings: jobs.Settings{Urgent: true}}); err != nil {
 		t.Fatal(err)
 	}
 	for _, queue := range []string{"idle999", "idle998"} {

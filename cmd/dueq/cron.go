@@ -37,7 +37,7 @@ Setting a name again replaces it. While SPEC and --zone stay the same, so does t
 			}
 			cron.Name, cron.Spec = args[0], args[1]
 			job.Kind = cmp.Or(job.Kind, cron.Name)
-			info, err := c.SetCron(ctx, cron, job.CronJob())
+			info, err := c.SetCron(ctx, cron, job)
 			switch {
 			case err != nil:
 				return err

@@ -59,7 +59,7 @@ func (b *bench) timePages(queues, crons, groups int) (cells []string) {
 		later.Key, later.Tags = fmt.Sprint(i), []string{"sale"}
 		switch {
 		case crons > 0:
-			_, err := s.client.SetCron(s.ctx, jobs.Cron{Name: fmt.Sprint("tenant", i), Spec: "@yearly"}, now.CronJob())
+			_, err := s.client.SetCron(s.ctx, jobs.Cron{Name: fmt.Sprint("tenant", i), Spec: "@yearly"}, now)
 			return err
 		case groups > 0:
 			now.Group, later.Group = later.Key, later.Key

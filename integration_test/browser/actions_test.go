@@ -75,7 +75,7 @@ func bulkAction(verb string, state jobs.State, button, did string) action {
 }
 
 func setCron(s *shop, queue, spec string) string {
-	_, err := s.c.SetCron(s.t.Context(), jobs.Cron{Name: "report", Spec: spec}, jobs.CronJob{Queue: queue, Kind: "report.build"})
+	_, err := s.c.SetCron(s.t.Context(), jobs.Cron{Name: "report", Spec: spec}, jobs.Request{Ref: jobs.Ref{Queue: queue, Kind: "report.build"}})
 	s.must(err)
 	return "cron?name=report&queue=" + queue
 }

@@ -24,7 +24,7 @@ func TestEveryPage(t *testing.T) {
 	t.Parallel()
 	s := openShop(t, testredis.URL(t), web.Config{})
 	odd := jobs.Ref{Queue: "orders", Kind: "echo.error", Key: markup + "/" + strings.Repeat("W", 400)}
-	s.schedule(jobs.Request{Ref: odd, Payload: []byte(markup + strings.Repeat("W", 400)), Headers: map[string]string{"trace": markup}})
+	s.schedule(jobs.Request{Ref: odd, Payload: []byte(markup + strings.Repeat("W", 400)), Settings: jobs.Settings{Headers: map[string]string{"trace": markup}}})
 	s.schedule(jobs.Request{Ref: jobs.Ref{Queue: "orders", Kind: "label.print", Key: "1"}, In: time.Hour, Payload: []byte("\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x01")})
 	s.spread("orders", "order.close", 48100, 6, time.Hour)
 	s.spread("orders", "refund.issue", 48100, 4, 0)
@@ -33,7 +33,7 @@ func TestEveryPage(t *testing.T) {
 	s.spread("<i id=planted>"+strings.Repeat("W", 40), "<i id=planted>", 48100, 1, time.Hour)
 	s.must(s.c.Pause(t.Context(), "emails"))
 	for name, spec := range map[string]string{"nightly-report": "30 3 * * *", "<b id=planted>": "@every 24h"} {
-		_, err := s.c.SetCron(t.Context(), jobs.Cron{Name: name, Spec: spec, SkipOverlap: true}, jobs.CronJob{Queue: "orders", Kind: "report.build"})
+		_, err := s.c.SetCron(t.Context(), jobs.Cron{Name: name, Spec: spec, SkipOverlap: true}, jobs.Request{Ref: jobs.Ref{Queue: "orders", Kind: "report.build"}})
 		s.must(err)
 	}
 	for i, merchant := range []string{"acme", "acme", "acme", "bolt", "bolt", markup} {

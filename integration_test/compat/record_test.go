@@ -115,7 +115,7 @@ func fill(t *testing.T, c *jobs.Client, namespace string) {
 	}
 
 	worker, ages := join("worker"), 200*365*24*time.Hour
-	schedule("dead: expired", jobs.Request{StartBy: time.Unix(1e9, 0)})
+	schedule("dead: expired", jobs.Request{Settings: jobs.Settings{StartBy: time.Unix(1e9, 0)}})
 	for key, ack := range map[string]store.Ack{
 		"done": {Outcome: record.Done}, "failed": {Outcome: record.Failed, Error: "declined"}, "snoozed": {Outcome: record.Snoozed},
 		"step 2": {Outcome: record.Again, Payload: []byte("2")}, "put off": {Outcome: record.PutOff, Error: "no handler"},
@@ -145,17 +145,17 @@ func fill(t *testing.T, c *jobs.Client, namespace string) {
 		must(t, err)
 	}
 	schedule("ready: 订单/1", jobs.Request{Payload: []byte{0, 0xff, '\n'}})
-	schedule("ready: urgent", jobs.Request{Urgent: true, Payload: []byte{}})
+	schedule("ready: urgent", jobs.Request{Settings: jobs.Settings{Urgent: true}, Payload: []byte{}})
 	schedule("scheduled: overdue", jobs.Request{In: time.Millisecond})
 	schedule("scheduled: large", jobs.Request{At: far, Payload: bytes.Repeat([]byte("x"), 2049)})
-	schedule("scheduled: every field", jobs.Request{At: far, Urgent: true, StartWithin: time.Hour, MaxAttempts: 300, Headers: map[string]string{"a": "1", "b": "二"}})
+	schedule("scheduled: every field", jobs.Request{At: far, Settings: jobs.Settings{Urgent: true, StartWithin: time.Hour, MaxAttempts: 300, Headers: map[string]string{"a": "1", "b": "二"}}})
 
 	_, err := c.SetCron(ctx, jobs.Cron{Name: "nightly", Spec: "30 2 * * *", Zone: "America/New_York", SkipOverlap: true},
-		jobs.CronJob{Queue: "mail", Kind: "report", Payload: []byte{0xff}, Headers: map[string]string{"a": "1"}, MaxAttempts: 3, Urgent: true, StartWithin: 48 * time.Hour})
+		jobs.Request{Ref: jobs.Ref{Queue: "mail", Kind: "report"}, Payload: []byte{0xff}, Settings: jobs.Settings{Headers: map[string]string{"a": "1"}, MaxAttempts: 3, Urgent: true, StartWithin: 48 * time.Hour}})
 	must(t, err)
 	ticks := namespace + ":{mail}:ticks"
 	testredis.Do(t, ticks, "ZADD", ticks, time.Date(2026, 1, 1, 7, 30, 0, 0, time.UTC).UnixMilli(), "nightly")
-	_, err = c.SetCron(ctx, jobs.Cron{Name: "sync", Spec: "@every 2s", SkipMissed: true}, jobs.CronJob{Queue: "mail", Kind: "sync"})
+	_, err = c.SetCron(ctx, jobs.Cron{Name: "sync", Spec: "@every 2s", SkipMissed: true}, jobs.Request{Ref: jobs.Ref{Queue: "mail", Kind: "sync"}})
 	must(t, err)
 	must(t, c.Pause(ctx, "mail"))
 	must(t, c.SetRate(ctx, "orders", jobs.Rate{Starts: 6000, Per: time.Minute, Burst: 7}))
@@ -189,19 +189,19 @@ func fillGroups(t *testing.T, c *jobs.Client) {
 	must(t, c.SetGroupLimits(ctx, q.Name, "", jobs.GroupLimits{Concurrency: 2}))
 	must(t, c.SetGroupLimits(ctx, q.Name, "商家", jobs.GroupLimits{Rate: jobs.Rate{Starts: 100, Per: time.Second}}))
 	must(t, c.PauseGroup(ctx, q.Name, "paused"))
-	run("done and taken", jobs.Request{UniqueFor: 10 * 365 * 24 * time.Hour}, record.Done)
-	run("ordered: failed", jobs.Request{Group: "商家", Ordered: true}, record.Failed)
-	run("unordered: failed", jobs.Request{Group: "b"}, record.Failed)
-	schedule("ordered: behind a retry", jobs.Request{Group: "商家", Ordered: true, UniqueFor: time.Hour})
-	schedule("ordered: processing", jobs.Request{Group: "c", Ordered: true})
-	schedule("ordered: behind a run", jobs.Request{Group: "c", Ordered: true})
-	schedule("debounced: follow-up", jobs.Request{Debounce: &jobs.DebounceTimes{}})
+	run("done and taken", jobs.Request{Settings: jobs.Settings{UniqueFor: 10 * 365 * 24 * time.Hour}}, record.Done)
+	run("ordered: failed", jobs.Request{Settings: jobs.Settings{Group: "商家", Ordered: true}}, record.Failed)
+	run("unordered: failed", jobs.Request{Settings: jobs.Settings{Group: "b"}}, record.Failed)
+	schedule("ordered: behind a retry", jobs.Request{Settings: jobs.Settings{Group: "商家", Ordered: true, UniqueFor: time.Hour}})
+	schedule("ordered: processing", jobs.Request{Settings: jobs.Settings{Group: "c", Ordered: true}})
+	schedule("ordered: behind a run", jobs.Request{Settings: jobs.Settings{Group: "c", Ordered: true}})
+	schedule("debounced: follow-up", jobs.Request{Settings: jobs.Settings{Debounce: &jobs.DebounceTimes{}}})
 	exchange(store.ExchangeRequest{Want: 5})
-	schedule("debounced: follow-up", jobs.Request{Debounce: &jobs.DebounceTimes{}})
-	schedule("debounced: waiting", jobs.Request{Debounce: &jobs.DebounceTimes{Quiet: 9 * 365 * 24 * time.Hour, Most: 10 * 365 * 24 * time.Hour}})
-	schedule("grouped: urgent", jobs.Request{Group: "b", Urgent: true})
-	schedule("grouped: scheduled", jobs.Request{Group: "b", At: time.Date(2200, 1, 2, 3, 4, 5, 0, time.UTC)})
-	_, err := c.SetCron(ctx, jobs.Cron{Name: "digest", Spec: "@every 2s"}, jobs.CronJob{Queue: q.Name, Kind: "digest", Group: "d", Ordered: true})
+	schedule("debounced: follow-up", jobs.Request{Settings: jobs.Settings{Debounce: &jobs.DebounceTimes{}}})
+	schedule("debounced: waiting", jobs.Request{Settings: jobs.Settings{Debounce: &jobs.DebounceTimes{Quiet: 9 * 365 * 24 * time.Hour, Most: 10 * 365 * 24 * time.Hour}}})
+	schedule("grouped: urgent", jobs.Request{Settings: jobs.Settings{Group: "b", Urgent: true}})
+	schedule("grouped: scheduled", jobs.Request{Settings: jobs.Settings{Group: "b"}, At: time.Date(2200, 1, 2, 3, 4, 5, 0, time.UTC)})
+	_, err := c.SetCron(ctx, jobs.Cron{Name: "digest", Spec: "@every 2s"}, jobs.Request{Ref: jobs.Ref{Queue: q.Name, Kind: "digest"}, Settings: jobs.Settings{Group: "d", Ordered: true}})
 	must(t, err)
 }
 
@@ -217,7 +217,7 @@ func fillSteps(t *testing.T, c *jobs.Client) {
 		return r.Ref
 	}
 	run := func(key string, ack store.Ack, steps ...record.Step) {
-		schedule(key, jobs.Request{Tags: []string{"campaign:7", "用户"}})
+		schedule(key, jobs.Request{Settings: jobs.Settings{Tags: []string{"campaign:7", "用户"}}})
 		e, err := worker.Exchange(ctx, store.ExchangeRequest{Want: 1})
 		must(t, err)
 		ack.Of, ack.Until, ack.Start, ack.End = &e.Claimed[0], time.Now().Add(years), time.Now(), time.Now()
@@ -233,7 +233,7 @@ func fillSteps(t *testing.T, c *jobs.Client) {
 	run("dead", store.Ack{Outcome: record.Dead, Cause: record.Permanent}, charge, record.Step{Type: record.StepCheckpoint, Value: []byte("dead")})
 	run("waits", store.Ack{Outcome: record.Parked, WaitsFor: "shipped"}, charge, record.Step{Type: record.StepWait, Name: "shipped"})
 	run("sleeps", store.Ack{Outcome: record.Parked}, record.Step{Type: record.StepSleep, Name: "rest"})
-	schedule("after", jobs.Request{After: "campaign:7", AfterTimeout: years})
+	schedule("after", jobs.Request{Settings: jobs.Settings{After: "campaign:7", AfterTimeout: years}})
 	_, err := q.TendTags(ctx)
 	must(t, err)
 	_, err = jobs.DefineSignal[int]("shipped").Send(ctx, c, schedule("signalled early", jobs.Request{}), 7)

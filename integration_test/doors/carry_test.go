@@ -120,34 +120,20 @@ func viaCommand(s *site, r jobs.Request) jobs.Info {
 
 // A body is the JSON of the HTTP API, and of a row to import.
 type body struct {
-	Spec        string            `json:"spec,omitzero"`
-	Queue       string            `json:"queue,omitzero"`
-	Kind        string            `json:"kind,omitzero"`
-	Key         string            `json:"key,omitzero"`
-	Payload     string            `json:"payload,omitzero"`
-	At          time.Time         `json:"at,omitzero"`
-	In          string            `json:"in,omitzero"`
-	Replace     bool              `json:"replace,omitzero"`
-	MaxAttempts int               `json:"max_attempts,omitzero"`
-	Headers     map[string]string `json:"headers,omitzero"`
-	Urgent      bool              `json:"urgent,omitzero"`
-	StartBy     time.Time         `json:"start_by,omitzero"`
-	StartWithin string            `json:"start_within,omitzero"`
-	view.Options
+	Spec    string    `json:"spec,omitzero"`
+	Queue   string    `json:"queue,omitzero"`
+	Kind    string    `json:"kind,omitzero"`
+	Key     string    `json:"key,omitzero"`
+	Payload string    `json:"payload,omitzero"`
+	At      time.Time `json:"at,omitzero"`
+	In      string    `json:"in,omitzero"`
+	Replace bool      `json:"replace,omitzero"`
+	view.Settings
 }
 
 func bodyOf(r jobs.Request) body {
-	b := body{
-		Kind: r.Kind, Key: r.Key, Payload: string(r.Payload), At: r.At, Replace: r.Replace,
-		MaxAttempts: r.MaxAttempts, Headers: r.Headers, Urgent: r.Urgent, StartBy: r.StartBy,
-		Options: view.OptionsOf(&jobs.Info{
-			Group: r.Group, Ordered: r.Ordered, Debounce: r.Debounce, UniqueFor: r.UniqueFor, Tags: r.Tags, After: r.After, AfterTimeout: r.AfterTimeout,
-		}),
-	}
-	if r.At.IsZero() {
-		b.In, b.StartWithin = r.In.String(), r.StartWithin.String()
-	}
-	return b
+	shape := view.RequestOf(r)
+	return body{Kind: r.Kind, Key: r.Key, Payload: string(r.Payload), At: r.At, In: shape.In, Replace: r.Replace, Settings: shape.Settings}
 }
 
 func infoOf(j view.Job) jobs.Info {
@@ -156,11 +142,12 @@ func infoOf(j view.Job) jobs.Info {
 		return d
 	}
 	return jobs.Info{
-		Group: j.Group, Ordered: j.Ordered, UniqueFor: duration(j.UniqueFor),
-		State: j.State, Tags: j.Tags, After: j.After, AfterTimeout: duration(j.AfterTimeout),
-		Debounce: &jobs.DebounceTimes{Quiet: duration(j.Debounce), Most: duration(j.DebounceMost)},
-		Ref:      jobs.Ref(j.Ref), Payload: []byte(*j.Text), Due: j.Due, FirstDue: cmp.Or(j.FirstDue, j.Due),
-		MaxAttempts: j.MaxAttempts, Headers: j.Headers, Urgent: j.Urgent, StartBy: j.StartBy,
+		Ref: jobs.Ref(j.Ref), State: j.State, Payload: []byte(*j.Text), Due: j.Due, FirstDue: cmp.Or(j.FirstDue, j.Due),
+		Settings: jobs.Settings{
+			Headers: j.Headers, MaxAttempts: j.MaxAttempts, Urgent: j.Urgent, StartBy: j.StartBy, Group: j.Group, Ordered: j.Ordered,
+			Debounce: &jobs.DebounceTimes{Quiet: duration(j.Debounce), Most: duration(j.DebounceMost)}, UniqueFor: duration(j.UniqueFor),
+			Tags: j.Tags, After: j.After, AfterTimeout: duration(j.AfterTimeout),
+		},
 	}
 }
 
@@ -201,7 +188,7 @@ var everySecond = jobs.Cron{Name: "tick", Spec: "@every 1s"}
 
 // tick runs a mover, and returns a job that everySecond made.
 func (s *site) tick() (job jobs.Info) {
-	s.schedule(jobs.Request{Ref: jobs.Ref{Queue: "other", Kind: "member", Key: "1"}, In: time.Hour, Tags: []string{full.After}})
+	s.schedule(jobs.Request{Ref: jobs.Ref{Queue: "other", Kind: "member", Key: "1"}, In: time.Hour, Settings: jobs.Settings{Tags: []string{full.After}}})
 	s.background(func(ctx context.Context) error { return mover.Run(ctx, s.client, mover.Config{}) })
 	testredis.Eventually(s.t, "a tick", func() bool {
 		page, err := s.client.List(s.t.Context(), jobs.Filter{Queue: full.Queue, KeyPrefix: everySecond.Name + "@"}, "", 1)

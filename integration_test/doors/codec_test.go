@@ -198,7 +198,7 @@ func TestTheLimitIsOfWhatTheCodecStores(t *testing.T) {
 	kit := jobstest.New(t, &r, jobstest.Config{Client: jobs.Config{Codec: hexCodec{}, MaxPayload: 100}})
 	large := jobs.Request{Ref: full.Ref, Payload: make([]byte, 60)}
 	_, scheduleErr := kit.Client.Schedule(t.Context(), large)
-	_, cronErr := kit.Client.SetCron(t.Context(), everySecond, large.CronJob())
+	_, cronErr := kit.Client.SetCron(t.Context(), everySecond, jobs.Request{Ref: jobs.Ref{Kind: "k"}, Payload: large.Payload})
 	_, restoreErr := kit.Client.Restore(t.Context(), []jobs.Info{{Ref: large.Ref, State: jobs.Ready, Payload: large.Payload}}, jobs.RestoreConfig{})
 	for name, err := range map[string]error{"Check": kit.Client.Check(large), "Schedule": scheduleErr, "SetCron": cronErr, "Restore": restoreErr} {
 		if !errors.Is(err, jobs.ErrInvalid) {

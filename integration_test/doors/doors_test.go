@@ -12,24 +12,25 @@ import (
 // full has every field of a request. Its delays are whole hours, so that the
 // time that the test takes can be rounded off.
 var full = jobs.Request{
-	Ref:         jobs.Ref{Queue: "orders", Kind: "order.close", Key: "1042"},
-	Payload:     []byte(`{"id":1042}`),
-	At:          time.Date(2200, 5, 2, 20, 55, 20, 0, time.UTC),
-	In:          5 * time.Hour,
-	Replace:     true,
-	MaxAttempts: 7,
-	Headers:     map[string]string{"tenant": "7"},
-	Urgent:      true,
-	StartBy:     time.Date(2200, 5, 3, 8, 0, 0, 0, time.UTC),
-	StartWithin: 48 * time.Hour,
-	Group:       "merchant 7",
-	Ordered:     true,
-	Debounce:    &jobs.DebounceTimes{Quiet: 2 * time.Hour, Most: 3 * time.Hour},
-	UniqueFor:   36 * time.Hour,
-
-	Tags:         []string{"campaign:7", "user, the 5th"},
-	After:        "import:3",
-	AfterTimeout: 12 * time.Hour,
+	Ref:     jobs.Ref{Queue: "orders", Kind: "order.close", Key: "1042"},
+	Payload: []byte(`{"id":1042}`),
+	At:      time.Date(2200, 5, 2, 20, 55, 20, 0, time.UTC),
+	In:      5 * time.Hour,
+	Replace: true,
+	Settings: jobs.Settings{
+		MaxAttempts:  7,
+		Headers:      map[string]string{"tenant": "7"},
+		Urgent:       true,
+		StartBy:      time.Date(2200, 5, 3, 8, 0, 0, 0, time.UTC),
+		StartWithin:  48 * time.Hour,
+		Group:        "merchant 7",
+		Ordered:      true,
+		Debounce:     &jobs.DebounceTimes{Quiet: 2 * time.Hour, Most: 3 * time.Hour},
+		UniqueFor:    36 * time.Hour,
+		Tags:         []string{"campaign:7", "user, the 5th"},
+		After:        "import:3",
+		AfterTimeout: 12 * time.Hour,
+	},
 }
 
 // Some fields exclude each other, so full goes through each door in four parts.

@@ -234,7 +234,7 @@ func TestAScriptFailsHalfWayUnderAMoverThatHasLongBeenLeading(t *testing.T) {
 	keys := numbered("job", 50)
 	var requests []jobs.Request
 	for _, key := range keys {
-		requests = append(requests, jobs.Request{Ref: jobs.Ref{Kind: kind, Key: key}, Tags: []string{"t"}})
+		requests = append(requests, jobs.Request{Ref: jobs.Ref{Kind: kind, Key: key}, Settings: jobs.Settings{Tags: []string{"t"}}})
 	}
 	if _, err := s.client.Schedule(s.ctx, requests...); !errors.Is(err, jobs.ErrOutcomeUnknown) {
 		t.Errorf("got %v, want that the outcome is unknown", err)

@@ -20,7 +20,7 @@ func (s site) setCrons(queue string, n int, cron jobs.Cron) {
 		setters.Go(func() {
 			cron := cron
 			cron.Name = name
-			if _, err := s.client.SetCron(s.ctx, cron, jobs.CronJob{Queue: queue, Kind: "tick"}); err != nil {
+			if _, err := s.client.SetCron(s.ctx, cron, jobs.Request{Ref: jobs.Ref{Queue: queue, Kind: "tick"}}); err != nil {
 				s.t.Error(err)
 			}
 		})

@@ -131,7 +131,7 @@ func TestOnlyTheNewerWorkerKnowsAKind(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	since := time.Now()
-	s.submit(jobs.Request{Ref: jobs.Ref{Kind: "novel", Key: "job"}, MaxAttempts: 1})
+	s.submit(jobs.Request{Ref: jobs.Ref{Kind: "novel", Key: "job"}, Settings: jobs.Settings{MaxAttempts: 1}})
 	s.worker("-kinds", kind, "-with-mover")
 	s.awaitSaid("event-put_off", 5, "job")
 	s.worker()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -45,65 +46,38 @@ const (
 	FlagAfter     = 16 // it has the field TagAfter
 )
 
-// MaxSpan bounds the times of Debounce, UniqueFor, After and waits.
-const MaxSpan = 10 * 366 * 24 * time.Hour
-
-// An Extension is the settings that the first release does not know. A job with
-// any of them is stored in format 2, which that release puts off.
-type Extension struct {
-	Group     string
-	Ordered   bool
-	Place     Place
-	Debounce  *Debounce
-	UniqueFor time.Duration // stored as a field, since no script reads it
-	Tags      []string
-	// After is the tag that the job waits for. Meanwhile its due time is AfterTimeout past its own.
-	After        string
-	AfterTimeout time.Duration
-	// WaitsFor is the signal that it is parked for, or "".
-	WaitsFor string
-	HasSteps bool
-	// OriginalApart is the size of an original that is stored apart.
-	OriginalApart int
-
-	debounceState [DebounceSize - DebounceSinceAt]byte // written by scripts
-}
-
-// A Debounce is the times of a debounced job. A Most of 0 is no bound.
-type Debounce struct{ Quiet, Most time.Duration }
-
 // A Place is a job's position in its group's line. The zero Place is none yet.
 type Place struct {
 	Joined int64  // Unix µs
 	Birth  string // the job's first stamp, which no retry changes. A plain job has one too, once its stamp is another
 }
 
-// Format returns the format that the job is stored in.
-func (e *Extension) Format() byte {
-	if e.Group != "" || e.Debounce != nil || e.UniqueFor > 0 || len(e.Tags) > 0 || e.After != "" || e.HasSteps || e.OriginalApart > 0 {
+// Format returns the lowest format that can hold the job.
+func (r *Record) Format() byte {
+	if r.Group != "" || r.Debounce != nil || r.UniqueFor > 0 || len(r.Tags) > 0 || r.After != "" || r.HasSteps || r.OriginalApart > 0 {
 		return ExtendedFormat
 	}
 	return PlainFormat
 }
 
 // Follows reports whether the job was left by a debounced call during a run.
-func (e *Extension) Follows() bool { return e.debounceState[DebounceAfterAt-DebounceSinceAt] != 0 }
+func (r *Record) Follows() bool { return r.debounceState[DebounceAfterAt-DebounceSinceAt] != 0 }
 
 // WholeMillis returns d in milliseconds, rounded up.
 func WholeMillis(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
 
-func (e *Extension) appendExtension(b []byte) []byte {
-	flags := flagIf(e.Ordered, FlagOrdered) | flagIf(e.Debounce != nil, FlagDebounced) | flagIf(e.HasSteps, FlagSteps) |
-		flagIf(len(e.Tags) > 0, FlagTags) | flagIf(e.After != "", FlagAfter)
-	b = binary.BigEndian.AppendUint16(appendTime(append(b, flags), e.Place.Joined/1000), uint16(e.Place.Joined%1000))
-	if e.Place.Birth == "" {
+func (r *Record) appendExtension(b []byte) []byte {
+	flags := flagIf(r.Ordered, FlagOrdered) | flagIf(r.Debounce != nil, FlagDebounced) | flagIf(r.HasSteps, FlagSteps) |
+		flagIf(len(r.Tags) > 0, FlagTags) | flagIf(r.After != "", FlagAfter)
+	b = binary.BigEndian.AppendUint16(appendTime(append(b, flags), r.Place.Joined/1000), uint16(r.Place.Joined%1000))
+	if r.Place.Birth == "" {
 		b = append(b, NewStamp()...)
 	} else {
-		b = append(b, e.Place.Birth...)
+		b = append(b, r.Place.Birth...)
 	}
-	b = append(binary.BigEndian.AppendUint16(b, uint16(len(e.Group))), e.Group...)
-	if d := e.Debounce; d != nil {
-		b = append(appendTime(appendTime(b, WholeMillis(d.Quiet)), WholeMillis(d.Most)), e.debounceState[:]...)
+	b = append(binary.BigEndian.AppendUint16(b, uint16(len(r.Group))), r.Group...)
+	if d := r.Debounce; d != nil {
+		b = append(appendTime(appendTime(b, WholeMillis(d.Quiet)), WholeMillis(d.Most)), r.debounceState[:]...)
 	}
 	return b
 }
@@ -116,7 +90,7 @@ func flagIf(set bool, flag byte) byte {
 }
 
 // decodeExtension reads the extension at the start of b, and returns what follows it.
-func (e *Extension) decodeExtension(b []byte) (rest []byte, ok bool) {
+func (r *Record) decodeExtension(b []byte) (rest []byte, ok bool) {
 	if len(b) < GroupAt-HeadSize {
 		return nil, false
 	}
@@ -125,12 +99,12 @@ func (e *Extension) decodeExtension(b []byte) (rest []byte, ok bool) {
 	if len(rest) < size || flags&FlagDebounced != 0 && len(rest) < size+DebounceSize {
 		return nil, false
 	}
-	e.Ordered, e.Group, rest = flags&FlagOrdered != 0, string(rest[:size]), rest[size:]
-	e.HasSteps = flags&FlagSteps != 0
-	e.Place = Place{Joined: readTime(place)*1000 + int64(binary.BigEndian.Uint16(place[TimeSize:])), Birth: string(place[BirthAt-PlaceAt:])}
+	r.Ordered, r.Group, rest = flags&FlagOrdered != 0, string(rest[:size]), rest[size:]
+	r.HasSteps = flags&FlagSteps != 0
+	r.Place = Place{Joined: readTime(place)*1000 + int64(binary.BigEndian.Uint16(place[TimeSize:])), Birth: string(place[BirthAt-PlaceAt:])}
 	if flags&FlagDebounced != 0 {
-		e.Debounce = &Debounce{Quiet: time.Duration(readTime(rest)) * time.Millisecond, Most: time.Duration(readTime(rest[DebounceMostAt:])) * time.Millisecond}
-		copy(e.debounceState[:], rest[DebounceSinceAt:])
+		r.Debounce = &Debounce{Quiet: time.Duration(readTime(rest)) * time.Millisecond, Most: time.Duration(readTime(rest[DebounceMostAt:])) * time.Millisecond}
+		copy(r.debounceState[:], rest[DebounceSinceAt:])
 		rest = rest[DebounceSize:]
 	}
 	return rest, true
@@ -159,23 +133,19 @@ func ParsePlace(text string) (Place, error) {
 	return Place{Joined: joined, Birth: birth}, nil
 }
 
-// checkExtension checks the settings of a job that has the given lane.
-func (l Limits) checkExtension(e *Extension, urgent bool) error {
-	switch d := e.Debounce; {
-	case e.Ordered && e.Group == "":
-		return Invalid("the job is ordered, but has no group to be ordered in: give one")
-	case e.Ordered && urgent:
-		return Invalid("the job is both urgent and ordered, so it would have to pass jobs and wait for them: choose one")
-	case e.UniqueFor < 0 || e.UniqueFor > MaxSpan:
-		return Invalid("the key is to stay taken for %s: give a positive time of up to ten years", e.UniqueFor)
-	case d != nil && e.UniqueFor > 0:
-		return Invalid("the job is both debounced and unique for a time, so a later call would have to run and be dropped: choose one")
-	case d != nil && (min(d.Quiet, d.Most) < 0 || max(d.Quiet, d.Most) > MaxSpan):
-		return Invalid("the debounce times are %s and %s: give 0 to ten years", d.Quiet, d.Most)
-	case d != nil && cmp.Or(d.Most, d.Quiet) < d.Quiet:
-		return Invalid("the job is debounced by %s, but by %s at most: give a bound that is not shorter, or 0 for none", d.Quiet, d.Most)
-	case e.Group != "":
-		return cmp.Or(l.CheckGroup(e.Group), l.checkTags(e))
+// appendExtendedFields appends the fields that only format 2 has.
+func (r *Record) appendExtendedFields(b []byte) []byte {
+	if r.UniqueFor > 0 {
+		b = appendField(b, tagUniqueFor, binary.AppendUvarint(nil, uint64(WholeMillis(r.UniqueFor))))
 	}
-	return l.checkTags(e)
+	if len(r.Tags) > 0 {
+		b = appendField(b, TagTags, []byte(strings.Join(slices.Compact(slices.Sorted(slices.Values(r.Tags))), "\x00")))
+	}
+	if r.After != "" {
+		b = appendField(b, TagAfter, append(appendTime(nil, WholeMillis(cmp.Or(r.AfterTimeout, DefaultAfterTimeout))), r.After...))
+	}
+	if r.WaitsFor != "" {
+		b = appendField(b, TagWaitsFor, []byte(r.WaitsFor))
+	}
+	return b
 }

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -101,22 +100,4 @@ func (l Limits) CheckPayload(payload []byte) error {
 		return Invalid("the payload has %d bytes, over the limit of %d: keep the data elsewhere and pass its id", len(payload), l.Payload)
 	}
 	return nil
-}
-
-// CheckRecord checks the fields of a record that a caller gives.
-func (l Limits) CheckRecord(r *Record) error {
-	if r.MaxAttempts < 0 || r.MaxAttempts > MaxAttempts || r.Attempts < 0 || r.Attempts > MaxAttempts {
-		return Invalid("the number of attempts is out of range: give 1 to %d", MaxAttempts)
-	}
-	size := 0
-	for name, value := range r.Headers {
-		size += len(name) + len(value)
-		if name == "" || !utf8.ValidString(name) || !utf8.ValidString(value) {
-			return Invalid("the header %q has no name or is not UTF-8: use text", name)
-		}
-	}
-	if size > MaxHeaderBytes {
-		return Invalid("the headers have %d bytes, over the limit of %d: move the data to the payload", size, MaxHeaderBytes)
-	}
-	return cmp.Or(l.checkExtension(&r.Extension, r.Urgent), l.CheckPayload(r.Payload))
 }

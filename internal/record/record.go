@@ -14,7 +14,7 @@ import (
 // A record's first byte is its format. A job is stored in the lowest that can hold it.
 const (
 	PlainFormat    = 1
-	ExtendedFormat = 2 // it has an Extension
+	ExtendedFormat = 2 // see extension.go
 	// Format is the highest that this build writes and reads.
 	Format = ExtendedFormat
 )
@@ -95,24 +95,27 @@ var (
 
 // A Record is a stored job.
 type Record struct {
-	Due         time.Time
-	StartBy     time.Time // zero: no deadline
-	Urgent      bool      // its lane
-	Cause       Cause
-	Crashes     int
-	Attempts    int // used so far
-	MaxAttempts int // 0: as its kind says
-	Headers     map[string]string
-	Error       string // of the last failed attempt, or why the job is dead
-	PutOff      string // why a worker could not take it, until a handler has run
+	Settings
+	Due      time.Time
+	Cause    Cause
+	Crashes  int
+	Attempts int    // used so far
+	Error    string // of the last failed attempt, or why the job is dead
+	PutOff   string // why a worker could not take it, until a handler has run
 	// Payload is nil, and Apart its size, while a payload stored apart is not loaded.
 	Payload []byte
 	Apart   int
 	// Original is what a relay made the payload of, if the two differ.
 	Original []byte
-	Extension
+	// OriginalApart is the size of an original that is stored apart.
+	OriginalApart int
+	Place         Place
+	// WaitsFor is the signal that the job is parked for, or "".
+	WaitsFor string
+	HasSteps bool
 
-	firstDue time.Time // zero while Due is still that
+	firstDue      time.Time                            // zero while Due is still that
+	debounceState [DebounceSize - DebounceSinceAt]byte // written by scripts
 }
 
 // FirstDue returns the due time that the job had when a worker first took it.

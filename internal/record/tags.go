@@ -1,11 +1,7 @@
 package record
 
 import (
-	"cmp"
-	"encoding/binary"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -21,47 +17,6 @@ const DefaultAfterTimeout = 30 * 24 * time.Hour
 
 // CheckTag checks a tag, which has the limits of a key.
 func (l Limits) CheckTag(tag string) error { return l.checkKey("tag", "one, such as campaign:7", tag) }
-
-func (l Limits) checkTags(e *Extension) error {
-	switch {
-	case len(e.Tags) > MaxTags:
-		return Invalid("the job has %d tags, over the limit of %d: give fewer", len(e.Tags), MaxTags)
-	case e.After == "" && e.AfterTimeout != 0:
-		return Invalid("the job has a timeout for a tag to wait for, but no such tag: give one")
-	case e.AfterTimeout < 0 || e.AfterTimeout > MaxSpan:
-		return Invalid("the job is to wait %s for its tag: give a positive time of up to ten years", e.AfterTimeout)
-	case e.After != "" && e.Debounce != nil:
-		return Invalid("the job is both debounced and after a tag, and each sets its time: choose one")
-	case e.After != "" && slices.Contains(e.Tags, e.After):
-		return Invalid("the job is to run after the tag %q, which it has itself, so it would wait for itself: give it another", e.After)
-	}
-	for _, tag := range e.Tags {
-		if err := l.CheckTag(tag); err != nil {
-			return err
-		}
-	}
-	if e.After != "" {
-		return l.CheckTag(e.After)
-	}
-	return nil
-}
-
-// appendExtendedFields appends the fields that only format 2 has.
-func (e *Extension) appendExtendedFields(b []byte) []byte {
-	if e.UniqueFor > 0 {
-		b = appendField(b, tagUniqueFor, binary.AppendUvarint(nil, uint64(WholeMillis(e.UniqueFor))))
-	}
-	if len(e.Tags) > 0 {
-		b = appendField(b, TagTags, []byte(strings.Join(slices.Compact(slices.Sorted(slices.Values(e.Tags))), "\x00")))
-	}
-	if e.After != "" {
-		b = appendField(b, TagAfter, append(appendTime(nil, WholeMillis(cmp.Or(e.AfterTimeout, DefaultAfterTimeout))), e.After...))
-	}
-	if e.WaitsFor != "" {
-		b = appendField(b, TagWaitsFor, []byte(e.WaitsFor))
-	}
-	return b
-}
 
 // A TagOrder finds the order in which to store jobs, so that each comes after those whose tag it waits for.
 // The zero TagOrder is ready.

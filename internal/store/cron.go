@@ -58,31 +58,22 @@ type Cron struct {
 	Spec string `json:"-"`
 	Zone string `json:"-"`
 
-	Kind         string            `json:"kind"`
-	Payload      []byte            `json:"payload,omitempty"`
-	Headers      map[string]string `json:"headers,omitempty"`
-	MaxAttempts  int               `json:"max_attempts,omitempty"`
-	Urgent       bool              `json:"urgent,omitempty"`
-	StartWithin  time.Duration     `json:"start_within_ns,omitempty"`
-	Group        string            `json:"group,omitempty"`
-	Ordered      bool              `json:"ordered,omitempty"`
-	Tags         []string          `json:"tags,omitempty"`
-	After        string            `json:"after,omitempty"`
-	AfterTimeout time.Duration     `json:"after_timeout_ns,omitempty"`
-	SkipMissed   bool              `json:"skip_missed,omitempty"`
-	SkipOverlap  bool              `json:"skip_overlap,omitempty"`
+	Kind    string `json:"kind"`
+	Payload []byte `json:"payload,omitempty"`
+	record.CronSettings
+	SkipMissed  bool `json:"skip_missed,omitempty"`
+	SkipOverlap bool `json:"skip_overlap,omitempty"`
 }
 
 // job returns the job of a tick.
 func (c *Cron) job(tick time.Time) Job {
 	j := Job{
 		ID:     record.ID{Kind: c.Kind, Key: c.Name + "@" + tick.UTC().Format(time.RFC3339)},
-		Record: record.Record{Payload: c.Payload, Headers: c.Headers, MaxAttempts: c.MaxAttempts, Urgent: c.Urgent},
+		Record: record.Record{Payload: c.Payload, Settings: record.Settings(c.CronSettings)},
 		When:   When{At: tick},
 	}
-	j.Extension = record.Extension{Group: c.Group, Ordered: c.Ordered, Tags: c.Tags, After: c.After, AfterTimeout: c.AfterTimeout}
 	if c.StartWithin != 0 {
-		j.StartBy = tick.Add(c.StartWithin)
+		j.StartBy, j.StartWithin = tick.Add(c.StartWithin), 0
 	}
 	return j
 }

@@ -18,8 +18,8 @@ type stage struct {
 }
 
 var (
-	ordered   = record.Extension{Group: "g", Ordered: true}
-	debounced = record.Extension{Debounce: &record.Debounce{}}
+	ordered   = record.Settings{Group: "g", Ordered: true}
+	debounced = record.Settings{Debounce: &record.Debounce{}}
 )
 
 func newStage(t *testing.T) stage {
@@ -27,9 +27,9 @@ func newStage(t *testing.T) stage {
 	return stage{t, openQueue(t, testredis.Namespace(t))}
 }
 
-func (s stage) add(key string, when When, e record.Extension) {
+func (s stage) add(key string, when When, e record.Settings) {
 	s.Helper()
-	schedule(s.T, s.q, Job{ID: record.ID{Kind: "k", Key: key}, When: when, Record: record.Record{Extension: e}})
+	schedule(s.T, s.q, Job{ID: record.ID{Kind: "k", Key: key}, When: when, Record: record.Record{Settings: e}})
 }
 
 func (s stage) exchange(pool string, acks ...*Ack) []Delivery {
@@ -64,7 +64,7 @@ func TestAFollowUpPastItsDeadlineStillKeepsRunsApart(t *testing.T) {
 	s := newStage(t)
 	s.add("k", When{}, debounced)
 	s.exchange("a")
-	schedule(t, s.q, Job{ID: record.ID{Kind: "k", Key: "k"}, Record: record.Record{Extension: debounced, StartBy: longPast}})
+	schedule(t, s.q, Job{ID: record.ID{Kind: "k", Key: "k"}, Record: record.Record{Settings: record.Settings{Debounce: debounced.Debounce, StartBy: longPast}}})
 	s.starts()
 	s.add("k", When{}, debounced)
 	s.starts()
@@ -74,8 +74,8 @@ func TestAnOrderedFollowUpHoldsBackItsLineWhileItWaits(t *testing.T) {
 	s := newStage(t)
 	s.add("k", When{}, debounced)
 	s.exchange("a")
-	s.add("k", When{}, record.Extension{Group: "g", Ordered: true, Debounce: debounced.Debounce})
-	s.add("behind", When{}, record.Extension{Group: "g"})
+	s.add("k", When{}, record.Settings{Group: "g", Ordered: true, Debounce: debounced.Debounce})
+	s.add("behind", When{}, record.Settings{Group: "g"})
 	s.starts()
 }
 

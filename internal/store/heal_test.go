@@ -286,7 +286,7 @@ var scenes = map[string]func(m *mishap){
 		m.q.ForgetRows(m.ctx, []string{rows[0].Mark})
 	},
 	"cron_set, cron_fire": func(m *mishap) {
-		cron := store.Cron{Name: "c", Spec: "0 0 1 1 *", Kind: "k", Group: "g", Tags: []string{m.q.Name}}
+		cron := store.Cron{Name: "c", Spec: "0 0 1 1 *", Kind: "k", CronSettings: record.CronSettings{Group: "g", Tags: []string{m.q.Name}}}
 		m.arm()
 		if _, err := m.q.SetCron(m.ctx, cron); err != nil {
 			_, err = m.q.SetCron(m.ctx, cron)

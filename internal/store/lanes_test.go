@@ -40,7 +40,7 @@ func TestTheFrontsOfALargeQueueIncludeEveryLane(t *testing.T) {
 	schedule(t, q, Job{ID: record.ID{Kind: "k", Key: "suspect"}})
 	crash(t, q)
 	crash(t, q)
-	urgent, later := record.Record{Urgent: true}, When{In: time.Hour}
+	urgent, later := record.Record{Settings: record.Settings{Urgent: true}}, When{In: time.Hour}
 	schedule(t, q, Job{ID: record.ID{Kind: "k", Key: "running"}, Record: urgent})
 	claimOne(t, q)
 	schedule(t, q, Job{ID: record.ID{Kind: "k", Key: "ready"}}, Job{ID: record.ID{Kind: "k", Key: "ready urgent"}, Record: urgent}, Job{ID: record.ID{Kind: "k", Key: "dead"}, Dead: true},

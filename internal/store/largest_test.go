@@ -258,7 +258,8 @@ var largestTransitions = map[string]func(s sizeStage){
 	},
 	"ticks": func(s sizeStage) {
 		for i, j := range s.jobs(asItIs) {
-			c := Cron{Name: padded(fmt.Sprint(i), record.DefaultMaxName), Spec: "@daily", Kind: j.Kind, Payload: j.Payload, Headers: j.Headers, Tags: j.Tags, Group: j.Group, SkipOverlap: true}
+			c := Cron{Name: padded(fmt.Sprint(i), record.DefaultMaxName), Spec: "@daily", Kind: j.Kind, Payload: j.Payload, SkipOverlap: true}
+			c.Headers, c.Tags, c.Group = j.Headers, j.Tags, j.Group
 			_, err := s.q.SetCron(s.Context(), c)
 			s.must(err)
 			testredis.Do(s, s.q.void, "ZADD", s.q.key(ticksKey), time.Now().Add(-time.Hour).UnixMilli(), c.Name)

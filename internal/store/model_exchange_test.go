@@ -152,7 +152,7 @@ func (m *model) apply(j *modelJob, a *Ack) {
 	case record.Again:
 		m.done++
 		m.finish(j, a)
-		*j = modelJob{payload: a.Payload, headers: j.headers, urgent: j.urgent, Extension: record.Extension{Group: j.Group, Ordered: j.Ordered, UniqueFor: j.UniqueFor, Tags: j.Tags}}
+		*j = modelJob{payload: a.Payload, headers: j.headers, urgent: j.urgent, Settings: record.Settings{Group: j.Group, Ordered: j.Ordered, UniqueFor: j.UniqueFor, Tags: j.Tags}}
 		m.place(j, a.Delay)
 	case record.Failed:
 		j.attempts++

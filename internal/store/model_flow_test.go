@@ -172,7 +172,7 @@ func (m *model) Tick(t *rapid.T) {
 	}
 	if !skip {
 		f.fired = f.cron.job(at).ID
-		m.jobs[f.fired] = &modelJob{payload: f.cron.Payload, urgent: f.cron.Urgent, Extension: record.Extension{Group: f.cron.Group, Ordered: f.cron.Ordered}}
+		m.jobs[f.fired] = &modelJob{payload: f.cron.Payload, urgent: f.cron.Urgent, Settings: record.Settings{Group: f.cron.Group, Ordered: f.cron.Ordered}}
 		m.place(m.jobs[f.fired], 0)
 	}
 }

@@ -77,7 +77,7 @@ func (m *model) Fill(t *rapid.T) {
 // FollowUp makes a debounced call during a run, tries to claim it, and ends that run.
 func (m *model) FollowUp(t *rapid.T) {
 	p, run := m.drawRun(t)
-	m.scheduleOne(t, Job{ID: run.ID, Record: record.Record{Extension: record.Extension{Debounce: &record.Debounce{}}}})
+	m.scheduleOne(t, Job{ID: run.ID, Record: record.Record{Settings: record.Settings{Debounce: &record.Debounce{}}}})
 	m.exchange(t, p, nil, modelConcurrency)
 	m.Check(t)
 	m.exchange(t, p, []*Ack{{Of: run, Outcome: rapid.SampledFrom([]record.Outcome{record.Done, record.Failed}).Draw(t, "outcome")}}, 0)
@@ -279,7 +279,7 @@ func (m *model) endDetached(run *Delivery) {
 // checkExtension compares a job with its record, and wants it to keep its place for as long as the model does.
 func (j *modelJob) checkExtension(t *rapid.T, s *Stored) {
 	if s.Group != j.Group || s.Ordered != j.Ordered || s.UniqueFor != j.UniqueFor || !reflect.DeepEqual(s.Debounce, j.Debounce) {
-		t.Fatalf("stored %+v, want %+v", s.Extension, j.Extension)
+		t.Fatalf("stored %+v, want %+v", s.Settings, j.Settings)
 	}
 	if j.place.Joined > 0 && s.Place != (record.Place{Joined: j.place.Joined, Birth: cmp.Or(j.place.Birth, s.Place.Birth)}) {
 		t.Fatalf("%v has moved from %v to %v", s.ID, j.place, s.Place)

@@ -122,13 +122,14 @@ type modelJob struct {
 	suspect           bool      // ready in the list of suspects
 	run               *Delivery // the one whose outcome counts
 
-	record.Extension              // without a Place
-	joined           int          // its place, or 0; those that one move takes share theirs
-	place            record.Place // as last read
-	hasRun           bool
-	follows          *Delivery // the run that a debounced call came during
-	parked           bool      // a claim has made it wait for that
-	dueLater         bool      // by its record, whatever makeOverdue has done
+	record.Settings
+	WaitsFor string
+	joined   int          // its place, or 0; those that one move takes share theirs
+	place    record.Place // as last read
+	hasRun   bool
+	follows  *Delivery // the run that a debounced call came during
+	parked   bool      // a claim has made it wait for that
+	dueLater bool      // by its record, whatever makeOverdue has done
 
 	steps       map[string]record.Step // by field
 	storedAfter string                 // the tag that its record says it waits for, which lasts until it has run
@@ -284,7 +285,7 @@ func (m *model) store(job Job, due time.Time) Status {
 	if old != nil {
 		m.end(old, record.Replaced)
 	}
-	j := &modelJob{payload: job.Payload, headers: job.Headers, urgent: job.Urgent, deadline: job.StartBy, attempts: job.Attempts, died: job.Died, Extension: job.Extension}
+	j := &modelJob{payload: job.Payload, headers: job.Headers, urgent: job.Urgent, deadline: job.StartBy, attempts: job.Attempts, died: job.Died, Settings: job.Settings}
 	if job.StartWithin > 0 {
 		j.deadline = due.Add(job.StartWithin)
 	}

@@ -36,7 +36,7 @@ func TestARescheduleKeepsTheFirstDueTimeOfAJobThatHasRun(t *testing.T) {
 					t.Parallel()
 					q, id := openQueue(t, testredis.Namespace(t)), record.ID{Kind: "k", Key: "1"}
 					job := Job{ID: id, When: When{At: due}, Record: record.Record{
-						StartBy: startBy, MaxAttempts: 3, Headers: map[string]string{"a": "b"}, Payload: []byte("fD"),
+						Settings: record.Settings{StartBy: startBy, MaxAttempts: 3, Headers: map[string]string{"a": "b"}}, Payload: []byte("fD"),
 					}}
 					job.SetFirstDue(first)
 					schedule(t, q, job)

@@ -25,12 +25,10 @@ type Job struct {
 	record.ID
 	record.Record // its Due is ignored
 	When          When
-	// StartWithin, if set, gives StartBy as a time after it is due.
-	StartWithin time.Duration
-	Replace     bool
-	Dead        bool          // store it as dead
-	Died        time.Time     // of a dead job; zero is now
-	Steps       []record.Step // of a job that is restored
+	Replace       bool
+	Dead          bool          // store it as dead
+	Died          time.Time     // of a dead job; zero is now
+	Steps         []record.Step // of a job that is restored
 	// Restored is set for a job from elsewhere, which a retry may have put past its deadline.
 	Restored bool
 }
@@ -39,9 +37,6 @@ type Job struct {
 func (j *Job) Check(l record.Limits) error {
 	if j.Replace && j.debounces() {
 		return record.Invalid("the job is both to replace and to debounce, and only a debounced one waits for a run under way: choose one")
-	}
-	if j.After != "" && j.StartWithin != 0 {
-		return record.Invalid("the job is to run after a tag, so it has no due time yet to count a deadline from: give the deadline as a time")
 	}
 	if j.Restored && j.Dead && j.Cause == record.Unreadable {
 		l.Payload = len(j.Payload) // it holds whatever could not be read, which may be why it is dead
@@ -56,12 +51,7 @@ const followUpPoll = 10 * time.Second
 func (j *Job) debounces() bool { return j.Debounce != nil && !j.Restored }
 
 func (j *Job) checkDeadline() error {
-	switch {
-	case j.StartWithin != 0 && !j.StartBy.IsZero():
-		return record.Invalid("the deadline is given both as a time and as a delay: give one")
-	case j.StartWithin != 0 && j.StartWithin < time.Millisecond:
-		return record.Invalid("the job is to start within %s: give a millisecond or more", j.StartWithin)
-	case !j.StartBy.IsZero() && j.StartBy.Before(j.When.At) && !j.Restored:
+	if !j.StartBy.IsZero() && j.StartBy.Before(j.When.At) && !j.Restored {
 		return record.Invalid("the deadline, %s, is before the job is due, so it could never run: give a later one", j.StartBy.Format(time.RFC3339))
 	}
 	return When{At: j.StartBy}.Check()

@@ -19,16 +19,9 @@ type Cron struct {
 
 	Kind string `json:"kind"`
 	Payload
-	Headers      map[string]string `json:"headers,omitempty"`
-	MaxAttempts  int               `json:"max_attempts,omitempty"`
-	Urgent       bool              `json:"urgent,omitempty"`
-	StartWithin  float64           `json:"start_within_seconds,omitempty"`
-	Group        string            `json:"group,omitempty"`
-	Ordered      bool              `json:"ordered,omitempty"`
-	Tags         []string          `json:"tags,omitempty"`
-	After        string            `json:"after,omitempty"`
-	AfterTimeout string            `json:"after_timeout,omitempty"`
-	Error        string            `json:"error,omitempty"`
+	Settings
+	StartWithinSeconds float64 `json:"start_within_seconds,omitempty"`
+	Error              string  `json:"error,omitempty"`
 }
 
 // CronOf returns the shape of c.
@@ -36,8 +29,6 @@ func CronOf(c jobs.CronInfo) Cron {
 	return Cron{
 		Queue: c.Job.Queue, Name: c.Name, Spec: c.Spec, Zone: c.Zone, SkipMissed: c.SkipMissed, SkipOverlap: c.SkipOverlap,
 		Next: append([]time.Time{}, c.Next...), Kind: c.Job.Kind, Payload: payloadOf(c.Job.Payload, len(c.Job.Payload)),
-		Headers: c.Job.Headers, MaxAttempts: c.Job.MaxAttempts, Urgent: c.Job.Urgent, Group: c.Job.Group, Ordered: c.Job.Ordered,
-		Tags: c.Job.Tags, After: c.Job.After, AfterTimeout: DurationText(c.Job.AfterTimeout),
-		StartWithin: c.Job.StartWithin.Seconds(), Revision: c.Revision, Error: errorText(c.Err),
+		Settings: SettingsOf(c.Job.Settings), StartWithinSeconds: c.Job.StartWithin.Seconds(), Revision: c.Revision, Error: errorText(c.Err),
 	}
 }

@@ -23,57 +23,23 @@ type Job struct {
 	// FirstDue is left out while it is the same as Due.
 	FirstDue time.Time `json:"first_due,omitzero"`
 
-	Urgent  bool      `json:"urgent,omitempty"`
-	StartBy time.Time `json:"start_by,omitzero"`
-
-	Options
+	Settings
 	Place    string  `json:"place,omitempty"`
 	WaitsFor string  `json:"waits_for,omitempty"`
 	Saved    []Saved `json:"saved,omitempty"`
 	HasSaved bool    `json:"has_saved,omitempty"`
 
 	Payload
-	Original []byte            `json:"original_base64,omitempty"`
-	Headers  map[string]string `json:"headers,omitempty"`
+	Original []byte `json:"original_base64,omitempty"`
 
-	Attempts    int    `json:"attempts"`
-	MaxAttempts int    `json:"max_attempts,omitempty"`
-	Crashes     int    `json:"crashes"`
-	Error       string `json:"error,omitempty"`
+	Attempts int    `json:"attempts"`
+	Crashes  int    `json:"crashes"`
+	Error    string `json:"error,omitempty"`
 
 	Worker string     `json:"worker,omitempty"`
 	Start  time.Time  `json:"start,omitzero"`
 	Cause  jobs.Cause `json:"cause,omitempty"`
 	Died   time.Time  `json:"died,omitzero"`
-}
-
-// Options are a job's group, debounce, uniqueness and tags, as they are given when it is scheduled.
-type Options struct {
-	Group        string   `json:"group,omitempty"`
-	Ordered      bool     `json:"ordered,omitempty"`
-	Debounce     string   `json:"debounce,omitempty"`
-	DebounceMost string   `json:"debounce_most,omitempty"`
-	UniqueFor    string   `json:"unique_for,omitempty"`
-	Tags         []string `json:"tags,omitempty"`
-	After        string   `json:"after,omitempty"`
-	AfterTimeout string   `json:"after_timeout,omitempty"`
-}
-
-// OptionsOf returns those of j.
-func OptionsOf(j *jobs.Info) Options {
-	o := Options{Group: j.Group, Ordered: j.Ordered, UniqueFor: DurationText(j.UniqueFor), Tags: j.Tags, After: j.After, AfterTimeout: DurationText(j.AfterTimeout)}
-	if d := j.Debounce; d != nil {
-		o.Debounce, o.DebounceMost = d.Quiet.String(), DurationText(d.Most)
-	}
-	return o
-}
-
-// DurationText returns d exactly, or "" for 0.
-func DurationText(d time.Duration) string {
-	if d == 0 {
-		return ""
-	}
-	return d.String()
 }
 
 // JobOf returns the shape of j.
@@ -82,10 +48,10 @@ func JobOf(j jobs.Info) Job {
 		j.FirstDue = time.Time{}
 	}
 	return Job{
-		Ref: Ref(j.Ref), State: j.State, Revision: j.Revision, Due: j.Due.UTC(), FirstDue: j.FirstDue.UTC(), Urgent: j.Urgent, StartBy: j.StartBy.UTC(),
-		Options: OptionsOf(&j), Place: j.Place, WaitsFor: j.WaitsFor, Saved: SavedOf(j.Saved), HasSaved: j.HasSaved,
-		Payload: payloadOf(j.Payload, j.PayloadSize), Headers: j.Headers,
-		Attempts: j.Attempts, MaxAttempts: j.MaxAttempts, Crashes: j.Crashes, Error: j.Error,
+		Ref: Ref(j.Ref), State: j.State, Revision: j.Revision, Due: j.Due.UTC(), FirstDue: j.FirstDue.UTC(),
+		Settings: SettingsOf(j.Settings), Place: j.Place, WaitsFor: j.WaitsFor, Saved: SavedOf(j.Saved), HasSaved: j.HasSaved,
+		Payload:  payloadOf(j.Payload, j.PayloadSize),
+		Attempts: j.Attempts, Crashes: j.Crashes, Error: j.Error,
 		Worker: j.Worker, Start: j.Start.UTC(), Cause: j.Cause, Died: j.Died.UTC(), Original: j.Original,
 	}
 }

@@ -112,7 +112,7 @@ func TestAbandonedHandlersFailLiveness(t *testing.T) {
 		}
 		return nil
 	})
-	s.schedule(jobs.Request{Ref: jobs.Ref{Kind: "deaf"}, MaxAttempts: 1})
+	s.schedule(jobs.Request{Ref: jobs.Ref{Kind: "deaf"}, Settings: jobs.Settings{MaxAttempts: 1}})
 	s.wantPage("/healthz", http.StatusOK, "ok")
 	s.background(func(ctx context.Context) error {
 		return pool.Run(ctx, s.client, &r, pool.Config{Concurrency: 1, Timeout: time.Millisecond})

@@ -147,7 +147,7 @@ func TestParentWithin(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newShop(t, otel.Config{ParentWithin: time.Hour})
-			s.schedule(t.Context(), jobs.Request{Ref: mail.Ref("1"), Headers: c.headers})
+			s.schedule(t.Context(), jobs.Request{Ref: mail.Ref("1"), Settings: jobs.Settings{Headers: c.headers}})
 			s.work(func(context.Context, *jobs.Job[int]) error { return nil })
 			process := s.span("process default")
 			if child := process.Parent().SpanID() == s.span("send default").SpanContext().SpanID(); child != c.child || process.Parent().IsValid() != c.child {
@@ -197,7 +197,7 @@ func TestHeaders(t *testing.T) {
 	own := []map[string]string{nil, {"tenant": "7"}, {"traceparent": "junk"}, {"traceparent": foreign}, {"full": strings.Repeat("x", 8180)}}
 	var requests []jobs.Request
 	for i, headers := range own {
-		requests = append(requests, jobs.Request{Ref: mail.Ref(strconv.Itoa(i)), Headers: maps.Clone(headers)})
+		requests = append(requests, jobs.Request{Ref: mail.Ref(strconv.Itoa(i)), Settings: jobs.Settings{Headers: maps.Clone(headers)}})
 	}
 	s.schedule(t.Context(), requests...)
 	send := s.span("send default")

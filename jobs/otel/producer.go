@@ -78,7 +78,7 @@ func inject(ctx context.Context, propagator propagation.TextMapPropagator, reque
 			headers = maps.Clone(own)
 			maps.Copy(headers, added)
 		}
-		if (record.Limits{}).CheckRecord(&record.Record{Headers: headers}) == nil {
+		if (record.Limits{}).CheckRecord(&record.Record{Settings: record.Settings{Headers: headers}}) == nil {
 			requests[i].Headers = headers
 		}
 	}

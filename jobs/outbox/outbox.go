@@ -14,6 +14,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/sqlname"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -151,4 +153,32 @@ func (b *Box) insert(ctx context.Context, tx Tx, changes []store.Change) error {
 		}
 	}
 	return nil
+}
+
+// A row is the column job: the JSON of the HTTP API, with the job's queue.
+type row struct {
+	view.Request
+	Encoded   bool   `json:"encoded,omitempty"` // the payload has passed a codec
+	Name      string `json:"name,omitempty"`    // of a signal
+	Interrupt bool   `json:"interrupt,omitempty"`
+	Force     bool   `json:"force,omitempty"`
+}
+
+func jobText(c *store.Change, encoded bool) (string, error) {
+	j := &c.Job
+	r := row{Name: c.Signal, Interrupt: c.Interrupt, Force: c.Force}
+	r.Request = view.RequestOf(jobs.Request{
+		Ref: jobs.Ref{Queue: c.Queue, Kind: j.Kind, Key: j.Key},
+		At:  j.When.At, In: j.When.In, Payload: j.Payload, Replace: j.Replace, Settings: j.Settings,
+	})
+	if c.Op == store.OpSchedule || c.Op == store.OpSignal {
+		r.Encoded = encoded
+	} else {
+		r.Bytes = view.Bytes{}
+	}
+	if c.Op == store.OpReschedule && r.At.IsZero() {
+		r.In = cmp.Or(r.In, "0s")
+	}
+	text, err := json.Marshal(r)
+	return string(text), err
 }

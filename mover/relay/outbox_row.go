@@ -14,6 +14,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -124,7 +125,7 @@ func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encode
 	ref := input.Fields{"queue": input.Text(&r.Queue), "kind": input.Text(&r.Kind), "key": input.Key(&r.Key)}
 	switch c.Op {
 	case store.OpSchedule:
-		err = input.Request(&r, limits.Payload, func(fields input.Fields) error {
+		err = view.ReadRequest(&r, limits.Payload, func(fields input.Fields) error {
 			return fields.With(ref).With(input.Fields{"encoded": input.Bool(&encoded)}).Read(text)
 		})
 		if r.Key == "" && r.Debounce == nil && r.UniqueFor == 0 {
@@ -133,29 +134,20 @@ func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encode
 	case store.OpCancel:
 		err = ref.With(input.Fields{"interrupt": input.Bool(&c.Interrupt)}).Read(text)
 	case store.OpReschedule:
-		var to input.NewTime
+		var to view.NewTime
 		err = ref.With(to.Fields()).Read(text)
 		if err == nil && !to.Given {
 			err = errors.New(`the new time is missing: give "in" or "at"`)
 		}
 		r.In, r.At, c.Force = to.In, to.At, to.Force
 	case store.OpSignal:
-		err = ref.With(input.SignalFields(&c.Signal, &r.Payload)).With(input.Fields{"encoded": input.Bool(&encoded)}).Read(text)
+		err = ref.With(view.SignalFields(&c.Signal, &r.Payload)).With(input.Fields{"encoded": input.Bool(&encoded)}).Read(text)
 	default:
 		err = errors.New("there is no such op: give schedule, cancel, reschedule or signal")
 	}
-	c.Queue, c.Job = r.Queue, jobOf(&r)
+	c.Queue, c.Job = r.Queue, store.Job{ID: record.ID{Kind: r.Kind, Key: r.Key}, When: store.When{At: r.At, In: r.In}, Replace: r.Replace}
+	c.Job.Payload, c.Job.Settings = r.Payload, r.Settings
 	return c, encoded, cmp.Or(err, limits.CheckQueue(r.Queue), limits.CheckName("kind", r.Kind), limits.CheckKey(r.Key), c.Job.When.Check())
-}
-
-func jobOf(r *jobs.Request) store.Job {
-	j := store.Job{
-		ID: record.ID{Kind: r.Kind, Key: r.Key}, When: store.When{At: r.At, In: r.In}, Replace: r.Replace, StartWithin: r.StartWithin,
-		Record: record.Record{Payload: r.Payload, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Urgent: r.Urgent, StartBy: r.StartBy},
-	}
-	j.Group, j.Ordered, j.Debounce, j.UniqueFor = r.Group, r.Ordered, (*record.Debounce)(r.Debounce), r.UniqueFor
-	j.Tags, j.After, j.AfterTimeout = r.Tags, r.After, r.AfterTimeout
-	return j
 }
 
 // countFrom makes a job's delay and deadline count from when its row was written, on Redis's clock.

@@ -121,3 +121,7 @@ func OnlyThese(names []string) string {
 	}
 	return "use " + strings.Join(names, ", ")
 }
+
+// MaxBytes limits the JSON that holds a payload of the given limit. It fits one
+// with every byte written as \u0000, and comes to 8 MiB by default.
+func MaxBytes(maxPayload int) int { return 6*maxPayload + 2<<20 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/timetext"
-	"github.com/dueq-go/dueq/internal/view"
 )
 
 func isNumber(value json.RawMessage) bool {
@@ -21,7 +20,7 @@ func isNumber(value json.RawMessage) bool {
 // Text refuses "", which mostly comes from an unset variable, and would silently mean the default.
 func Text(p *string) Field {
 	return func(value json.RawMessage) (err error) {
-		*p, err = view.Unquote(value)
+		*p, err = Unquote(value)
 		if err == nil && *p == "" {
 			return errors.New("it is empty: give it a value, or leave it out")
 		}
@@ -32,7 +31,7 @@ func Text(p *string) Field {
 // TextOrEmpty reads any string.
 func TextOrEmpty(p *string) Field {
 	return func(value json.RawMessage) (err error) {
-		*p, err = view.Unquote(value)
+		*p, err = Unquote(value)
 		return err
 	}
 }
@@ -72,7 +71,7 @@ func Number(p *int, least, most int) Field {
 // Duration reads "10m", or a number of seconds, which PHP often puts in quotes.
 func Duration(p *time.Duration) Field {
 	return func(value json.RawMessage) error {
-		s, err := view.Unquote(value)
+		s, err := Unquote(value)
 		if seconds, numberErr := strconv.ParseFloat(string(value), 64); numberErr == nil {
 			s = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
 		} else if err != nil {
@@ -97,7 +96,7 @@ func Length(p *time.Duration) Field {
 // Instant reads RFC 3339 with an offset, or Unix seconds or milliseconds.
 func Instant(p *time.Time) Field {
 	return func(value json.RawMessage) error {
-		s, err := view.Unquote(value)
+		s, err := Unquote(value)
 		if err != nil {
 			s = string(value)
 		}
@@ -116,17 +115,18 @@ func parseInstant(s string) (time.Time, error) {
 	return t, nil
 }
 
-func headers(p *map[string]string) Field {
+// Headers reads an object of strings.
+func Headers(p *map[string]string) Field {
 	return func(object json.RawMessage) error {
-		if view.IsEmptyArray(object) {
+		if IsEmptyArray(object) {
 			return nil
 		}
-		if err := view.CheckPairs(string(object)); err != nil { // the names too
+		if err := CheckPairs(string(object)); err != nil { // the names too
 			return err
 		}
 		*p = map[string]string{}
 		return eachMember(object, func(name string, value json.RawMessage) (err error) {
-			if (*p)[name], err = view.Unquote(value); err != nil {
+			if (*p)[name], err = Unquote(value); err != nil {
 				return fmt.Errorf("%.60q: %w", name, err)
 			}
 			return nil
@@ -134,9 +134,9 @@ func headers(p *map[string]string) Field {
 	}
 }
 
-// payload returns the fields that give a job its bytes. JSON is never decoded,
+// Payload returns the fields that give a job its bytes. JSON is never decoded,
 // so no number is rounded. A string stands for its text, as in responses.
-func payload(p *[]byte, limit int) Fields {
+func Payload(p *[]byte, limit int) Fields {
 	keep := func(payload []byte, err error) error {
 		*p = payload
 		if len(payload) > limit {
@@ -149,12 +149,12 @@ func payload(p *[]byte, limit int) Fields {
 			if value[0] != '"' {
 				return keep(value, nil)
 			}
-			s, err := view.Unquote(value)
+			s, err := Unquote(value)
 			return keep([]byte(s), err)
 		},
 		"payload_json": func(value json.RawMessage) error { return keep(value, nil) },
 		"payload_base64": func(value json.RawMessage) error {
-			s, err := view.Unquote(value)
+			s, err := Unquote(value)
 			payload, decodeErr := base64.StdEncoding.DecodeString(s)
 			if cmp.Or(err, decodeErr) != nil {
 				return errors.New("give a string in standard Base64, with its padding")
@@ -162,4 +162,18 @@ func payload(p *[]byte, limit int) Fields {
 			return keep(payload, nil)
 		},
 	})
+}
+
+// Keys reads an array of up to most keys.
+func Keys(p *[]string, most int) Field {
+	return func(array json.RawMessage) error {
+		err := List(most, func(value json.RawMessage) error {
+			*p = append(*p, "")
+			return Key(&(*p)[len(*p)-1])(value)
+		})(array)
+		if _, ok := errors.AsType[*TooLargeError](err); ok {
+			return fmt.Errorf("there are over the limit of %d: give fewer", most)
+		}
+		return err
+	}
 }

@@ -41,8 +41,8 @@ var csvColumns = []field{
 	textField("group", func(r *Row) *string { return &r.Group }),
 	boolField("ordered", func(r *Row) *bool { return &r.Ordered }),
 	textField("place", func(r *Row) *string { return &r.Place }),
-	{"debounce", readDebounce, func(r *Row) string { return view.OptionsOf(&r.Info).Debounce }},
-	{"debounce_most", readDebounceMost, func(r *Row) string { return view.OptionsOf(&r.Info).DebounceMost }},
+	{"debounce", readDebounce, func(r *Row) string { return view.SettingsOf(r.Settings).Debounce }},
+	{"debounce_most", readDebounceMost, func(r *Row) string { return view.SettingsOf(r.Settings).DebounceMost }},
 	durationField("unique_for", func(r *Row) *time.Duration { return &r.UniqueFor }),
 	{"tags", readTags, func(r *Row) string { return listText(r.Tags) }},
 	textField("after", func(r *Row) *string { return &r.After }),
@@ -73,27 +73,6 @@ var fieldsByName = func() map[string]field {
 func isField(name string) bool {
 	_, found := fieldsByName[name]
 	return found
-}
-
-// newJob is the JSON of a row without a state. One with a state is a view.Job.
-type newJob struct {
-	view.Ref
-	At          time.Time         `json:"at,omitzero"`
-	In          string            `json:"in,omitempty"`
-	StartBy     time.Time         `json:"start_by,omitzero"`
-	StartWithin string            `json:"start_within,omitempty"`
-	Urgent      bool              `json:"urgent,omitempty"`
-	MaxAttempts int               `json:"max_attempts,omitempty"`
-	Headers     map[string]string `json:"headers,omitempty"`
-	view.Options
-	view.Payload
-}
-
-func newJobOf(r *Row, job view.Job) newJob {
-	return newJob{
-		Ref: job.Ref, At: job.Due, In: view.DurationText(r.In), StartBy: job.StartBy, StartWithin: view.DurationText(r.StartWithin),
-		Urgent: r.Urgent, MaxAttempts: r.MaxAttempts, Headers: r.Headers, Options: job.Options, Payload: job.Payload,
-	}
 }
 
 // typedField returns a field whose value, at place in a row, is read by parse and written by format.

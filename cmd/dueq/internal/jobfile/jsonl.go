@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/dueq-go/dueq/internal/timetext"
-	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/view/input"
 )
 
 func (r *Reader) jsonCells() ([]cell, error) {
@@ -75,7 +75,7 @@ func valueText(name string, value json.RawMessage) (text string, err error) {
 	case raw == "null":
 		return "", nil
 	case raw[0] == '"':
-		if text, err = view.Unquote(value); err != nil {
+		if text, err = input.Unquote(value); err != nil {
 			err = fmt.Errorf("%s: %w", name, err)
 		}
 		return text, err

@@ -15,14 +15,13 @@ import (
 type Row struct {
 	Line int
 	jobs.Info
-	// Only a new job has these.
-	In, StartWithin time.Duration
+	In time.Duration // only a new job has a delay
 }
 
 // Request returns a row without a State as a job to schedule.
 func (r *Row) Request() jobs.Request {
 	request := r.Info.Request()
-	request.In, request.StartWithin = r.In, r.StartWithin
+	request.In = r.In
 	return request
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -77,10 +78,10 @@ func writeFirstDue(r *Row) string {
 }
 
 func readHeaders(_ *Options, r *Row, text string) error {
-	if !view.IsEmptyArray([]byte(text)) && json.Unmarshal([]byte(text), &r.Headers) != nil {
+	if !input.IsEmptyArray([]byte(text)) && json.Unmarshal([]byte(text), &r.Headers) != nil {
 		return fmt.Errorf(`cannot read %.60q: give a JSON object of strings, such as {"tenant":"7"}`, text)
 	}
-	return view.CheckPairs(text)
+	return input.CheckPairs(text)
 }
 
 func writeHeaders(r *Row) string {
@@ -144,7 +145,7 @@ func readTags(_ *Options, r *Row, text string) error {
 	if json.Unmarshal([]byte(text), &r.Tags) != nil {
 		return fmt.Errorf(`cannot read %.60q: give a JSON array of strings, such as ["campaign:7"]`, text)
 	}
-	return view.CheckPairs(text)
+	return input.CheckPairs(text)
 }
 
 func readSaved(_ *Options, r *Row, text string) error {
@@ -158,7 +159,7 @@ func readSaved(_ *Options, r *Row, text string) error {
 		}
 		r.Saved = append(r.Saved, jobs.Saved{Type: s.Type, Name: s.Name, At: s.At, Until: s.Until, Value: s.Base64})
 	}
-	return view.CheckPairs(text)
+	return input.CheckPairs(text)
 }
 
 // listText returns a JSON array, or "" for an empty one.

@@ -14,13 +14,16 @@ import (
 func WriteJSON(w io.Writer, r *Row) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
+	if r.State == "" {
+		return encoder.Encode(struct {
+			view.Request
+			Size int `json:"payload_size"`
+		}{view.RequestOf(r.Request()), len(r.Payload)})
+	}
 	job := view.JobOf(r.Info)
 	job.Size = len(r.Payload)
 	job.Revision = "" // it means nothing in another store
-	if r.State != "" {
-		return encoder.Encode(job)
-	}
-	return encoder.Encode(newJobOf(r, job))
+	return encoder.Encode(job)
 }
 
 // CSVHeader returns the line that comes before those of [WriteCSV].

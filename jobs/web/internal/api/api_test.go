@@ -43,8 +43,9 @@ func TestEveryRouteDoesItsWork(t *testing.T) {
 	equal(f, "third", read[view.Receipt](f, 201, postJob, body+`,"replace":true}`).Status, jobs.Replaced)
 	stored := f.job("1")
 	equal(f, "job", stored, view.Job{
-		Ref: ref, State: jobs.Scheduled, Revision: stored.Revision, Due: due, Urgent: true, StartBy: due.Add(time.Hour), MaxAttempts: 3,
-		Payload: view.Payload{Bytes: view.Bytes{Text: new(`{"id":1}`)}, Size: 8}, Headers: map[string]string{"a": "b"},
+		Ref: ref, State: jobs.Scheduled, Revision: stored.Revision, Due: due,
+		Payload:  view.Payload{Bytes: view.Bytes{Text: new(`{"id":1}`)}, Size: 8},
+		Settings: view.Settings{Urgent: true, StartBy: due.Add(time.Hour), MaxAttempts: 3, Headers: map[string]string{"a": "b"}},
 	})
 	equal(f, "reschedule", read[rescheduled](f, 200, "POST "+job+"1/reschedule", `{"at":"2200-05-02T18:01:00Z"}`), rescheduled{jobs.Scheduled, due.Add(time.Minute)})
 	equal(f, "cancel", read[cancelled](f, 200, "DELETE "+job+"1", ""), cancelled{Found: true, Was: jobs.Scheduled})
@@ -124,7 +125,8 @@ func (f *fixture) changeCron() {
 	listed := read[struct{ Cron []view.Cron }](f, 200, "GET /v1/cron", "").Cron
 	equal(f, "cron", listed, []view.Cron{{
 		Queue: "q", Name: "nightly/report", Spec: "30 3 * * *", Zone: "Asia/Tokyo", SkipMissed: true, SkipOverlap: true, Next: listed[0].Next, Revision: set.Revision,
-		Kind: "k", Payload: view.Payload{Bytes: view.Bytes{Text: new("[1]")}, Size: 3}, Headers: map[string]string{"a": "b"}, MaxAttempts: 2, Urgent: true, StartWithin: 60,
+		Kind: "k", Payload: view.Payload{Bytes: view.Bytes{Text: new("[1]")}, Size: 3},
+		Settings: view.Settings{Headers: map[string]string{"a": "b"}, MaxAttempts: 2, Urgent: true, StartWithin: "1m0s"}, StartWithinSeconds: 60,
 	}})
 	equal(f, "run", f.job(url.PathEscape(read[view.Ref](f, 201, "POST"+path+"/run", "").Key)).State, jobs.Ready)
 	equal(f, "remove", read[cancelled](f, 200, "DELETE"+path, "").Found, true)

@@ -41,14 +41,19 @@ func getCron(c *call) (answer, error) {
 
 func setCron(c *call) (answer, error) {
 	cron, job := jobs.Cron{Name: c.params["name"]}, jobs.Request{Ref: c.ref()}
-	err := c.read(c.payloadBody(), input.Fields{
-		"spec": input.Text(&cron.Spec), "zone": input.Text(&cron.Zone), "skip_missed": input.Bool(&cron.SkipMissed), "skip_overlap": input.Bool(&cron.SkipOverlap),
-		"start_within": input.Length(&job.StartWithin),
-	}.With(input.JobFields(&job, c.maxPayload())))
+	err := view.ReadRequest(&job, c.maxPayload(), func(fields input.Fields) error {
+		// Each tick has its own key and time.
+		for _, name := range []string{"key", "replace", "debounce", "debounce_most", "unique_for", "at", "in", "start_by"} {
+			delete(fields, name)
+		}
+		return c.read(c.payloadBody(), fields.With(input.Fields{
+			"spec": input.Text(&cron.Spec), "zone": input.Text(&cron.Zone), "skip_missed": input.Bool(&cron.SkipMissed), "skip_overlap": input.Bool(&cron.SkipOverlap),
+		}))
+	})
 	if err != nil {
 		return nil, err
 	}
-	info, err := c.client.SetCron(c.ctx, cron, job.CronJob())
+	info, err := c.client.SetCron(c.ctx, cron, job)
 	return ok(view.CronOf(info)), err
 }
 

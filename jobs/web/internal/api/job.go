@@ -67,7 +67,7 @@ func cancelJob(c *call) (answer, error) {
 
 func rescheduleJob(c *call) (answer, error) {
 	var (
-		to       input.NewTime
+		to       view.NewTime
 		revision string
 	)
 	if err := c.read(plainBody, to.Fields().With(input.Fields{"revision": input.Text(&revision)})); err != nil {

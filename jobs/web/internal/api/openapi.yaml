@@ -557,7 +557,7 @@ components:
         kind: {type: string}, payload: {type: string}, payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer},
         headers: {$ref: "#/components/schemas/Headers"}, max_attempts: {type: integer}, urgent: {type: boolean},
         tags: {type: array, items: {type: string}}, after: {type: string}, after_timeout: {type: string},
-        group: {type: string}, ordered: {type: boolean}, start_within_seconds: {type: number}, error: {type: string},
+        group: {type: string}, ordered: {type: boolean}, start_within: {type: string}, start_within_seconds: {type: number}, error: {type: string},
         revision: {$ref: "#/components/schemas/Revision"}}
     Status:
       type: object

@@ -14,7 +14,7 @@ const maxBulk = 10_000
 
 func schedule(c *call) (answer, error) {
 	request := jobs.Request{Ref: c.ref()}
-	err := input.Request(&request, c.maxPayload(), func(into input.Fields) error { return c.read(c.payloadBody(), into) })
+	err := view.ReadRequest(&request, c.maxPayload(), func(into input.Fields) error { return c.read(c.payloadBody(), into) })
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func scheduleMany(c *call) (answer, error) {
 		given = true
 		return input.List(maxBulk, func(object json.RawMessage) error {
 			request := jobs.Request{Ref: c.ref()}
-			err := input.Request(&request, c.maxPayload(), func(into input.Fields) error { return into.Read(object) })
+			err := view.ReadRequest(&request, c.maxPayload(), func(into input.Fields) error { return into.Read(object) })
 			requests = append(requests, request)
 			return err
 		})(array)

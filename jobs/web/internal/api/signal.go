@@ -16,7 +16,7 @@ func signalJob(c *call) (answer, error) {
 		name    string
 		payload []byte
 	)
-	if err := c.read(input.MaxBytes(record.MaxStepBytes), input.SignalFields(&name, &payload)); err != nil {
+	if err := c.read(input.MaxBytes(record.MaxStepBytes), view.SignalFields(&name, &payload)); err != nil {
 		return nil, err
 	}
 	result, err := jobs.DefineSignal[[]byte](name).Send(c.ctx, c.client, c.ref(), payload)

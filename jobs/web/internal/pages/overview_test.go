@@ -88,7 +88,7 @@ func TestTheOverviewTheDoctorAndSearchAgree(t *testing.T) {
 		"a paused group": {func(v *visitor) {
 			v.must(v.c.PauseGroup(v.t.Context(), "orders", "shop-7"))
 			v.occupy(1)
-			v.schedule(jobs.Request{Ref: ref("close", "1"), Group: "shop-7"})
+			v.schedule(jobs.Request{Ref: ref("close", "1"), Settings: jobs.Settings{Group: "shop-7"}})
 		}, "a group is paused", "group shop-7 is paused"},
 	} {
 		t.Run(name, func(t *testing.T) {

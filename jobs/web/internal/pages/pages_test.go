@@ -158,7 +158,7 @@ func TestCronActions(t *testing.T) {
 	t.Parallel()
 	v := visit(t, Config{})
 	set := func(spec string) {
-		_, err := v.c.SetCron(t.Context(), jobs.Cron{Name: "report", Spec: spec, Zone: "America/Chicago"}, jobs.CronJob{Queue: "orders", Kind: "k"})
+		_, err := v.c.SetCron(t.Context(), jobs.Cron{Name: "report", Spec: spec, Zone: "America/Chicago"}, jobs.Request{Ref: jobs.Ref{Queue: "orders", Kind: "k"}})
 		v.must(err)
 	}
 	set("0 9 1 1 *")
@@ -177,7 +177,7 @@ func TestGroupsAndTags(t *testing.T) {
 	t.Parallel()
 	v := visit(t, Config{})
 	member := func(key, group string) jobs.Request {
-		return jobs.Request{Ref: ref("close", key), Group: group, Tags: []string{"campaign:7"}}
+		return jobs.Request{Ref: ref("close", key), Settings: jobs.Settings{Group: group, Tags: []string{"campaign:7"}}}
 	}
 	v.schedule(member("1", "small"), member("2", "large"), member("3", "large"))
 	page := v.post(v.get("queue?queue=orders").find("pause.*group=large"), nil).has(ok, "Paused group “large” of queue “orders”", "It is paused until it is resumed")
@@ -251,7 +251,7 @@ func TestRunningJob(t *testing.T) {
 func TestStuckWorker(t *testing.T) {
 	t.Parallel()
 	v := visit(t, Config{})
-	v.schedule(jobs.Request{Ref: ref("close", "7001"), Urgent: true, StartWithin: time.Hour})
+	v.schedule(jobs.Request{Ref: ref("close", "7001"), Settings: jobs.Settings{Urgent: true, StartWithin: time.Hour}})
 	v.claimAndDie()
 	v.get(jobLink("job", ref("close", "7001"))).has(ok, "Stuck", "urgent", "Must start by")
 	page := v.get("workers").has(ok, "lease ended", "Recover 1 stuck job")

@@ -23,7 +23,7 @@ func TestManyQueuesComeInPages(t *testing.T) {
 func TestManyCronsComeInPagesAndByName(t *testing.T) {
 	v := visit(t, Config{})
 	for i := range rowsShown + 1 {
-		if _, err := v.c.SetCron(t.Context(), jobs.Cron{Name: fmt.Sprintf("report-%02d", i), Spec: "@daily"}, jobs.CronJob{Kind: "k"}); err != nil {
+		if _, err := v.c.SetCron(t.Context(), jobs.Cron{Name: fmt.Sprintf("report-%02d", i), Spec: "@daily"}, jobs.Request{Ref: jobs.Ref{Kind: "k"}}); err != nil {
 			t.Fatal(err)
 		}
 	}

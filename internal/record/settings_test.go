@@ -13,11 +13,11 @@ func TestASuccessorInheritsSettingsAndNoProgress(t *testing.T) {
 	t.Parallel()
 	headers, now := map[string]string{"a": "b"}, time.Now()
 	r := Record{
-		Due: now, StartBy: now, Urgent: true, Cause: Waiting, Crashes: 1, Attempts: 2, MaxAttempts: 3, Headers: headers,
+		Due: now, Settings: Settings{StartBy: now, Urgent: true, MaxAttempts: 3, Headers: headers}, Cause: Waiting, Crashes: 1, Attempts: 2,
 		Error: "e", PutOff: "w", Apart: 9000, firstDue: now,
 	}
-	want := Record{Urgent: true, MaxAttempts: 3, Headers: headers, Payload: []byte("next")}
-	if diff := cmp.Diff(want, r.Successor([]byte("next")), cmp.AllowUnexported(Record{}, Extension{})); diff != "" {
+	want := Record{Settings: Settings{Urgent: true, MaxAttempts: 3, Headers: headers}, Payload: []byte("next")}
+	if diff := cmp.Diff(want, r.Successor([]byte("next")), cmp.AllowUnexported(Record{})); diff != "" {
 		t.Error(diff)
 	}
 }
