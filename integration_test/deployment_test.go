@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -106,9 +107,9 @@ func (d *deployment) schedule(in time.Duration, keys ...string) {
 
 func ref(key string) jobs.Ref { return jobs.Ref{Kind: kind, Key: key} }
 
-func (d *deployment) queue() jobs.QueueInfo {
+func (d *deployment) queue() admin.Queue {
 	d.t.Helper()
-	q, err := d.client.Queue(d.ctx, jobs.DefaultQueue)
+	q, err := admin.New(d.client).Queue(d.ctx, jobs.DefaultQueue)
 	d.must(err)
 	return q
 }
@@ -123,7 +124,7 @@ func (d *deployment) leader(movers ...*harness.Process) *harness.Process {
 	d.t.Helper()
 	found := -1
 	d.until("a mover leads", func() bool {
-		id, err := d.client.Leader(d.ctx)
+		id, err := admin.New(d.client).Leader(d.ctx)
 		d.must(err)
 		found = slices.IndexFunc(movers, func(p *harness.Process) bool { return p.Is(id) })
 		return found >= 0

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -30,7 +31,7 @@ func TestDeleteNamespaceTakesOnlyItsOwn(t *testing.T) {
 	fill(base + ":s*:eu")
 	want := testredis.Keys(t, base)
 
-	if err := fill(base + ":s*").DeleteNamespace(t.Context()); err != nil {
+	if err := admin.New(fill(base + ":s*")).DeleteNamespace(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	if got := testredis.Keys(t, base); len(want) == 0 || !slices.Equal(got, want) {

@@ -1,9 +1,14 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/selection"
 )
 
 // A BulkOption is a setting of a change to many jobs.
@@ -23,10 +28,10 @@ func UnchangedSince(t time.Time) BulkOption { return BulkOption{unchangedSince: 
 // many, also after an error. A job that f selects from start to end is cancelled,
 // even while it runs and retries. If f looks at more than kinds and keys, a job can
 // change too fast to be caught: the rest are then cancelled, and the error says
-// how many are left, as [BulkStep.Left] does. If f selects the whole queue, the results
+// how many are left. If f selects the whole queue, the results
 // that its jobs have left go too.
 func (c *Client) CancelAll(ctx context.Context, f Filter, opts ...BulkOption) (int, error) {
-	return allSteps(func(cursor string) (BulkStep, error) { return c.CancelSome(ctx, f, cursor, opts...) })
+	return c.changeAll(ctx, f, selection.Change{}, opts)
 }
 
 // RetryAll makes the dead jobs that f selects due now, oldest first and with all
@@ -35,21 +40,26 @@ func (c *Client) CancelAll(ctx context.Context, f Filter, opts ...BulkOption) (i
 // deadline and unreadable ones are left out. Jobs that keep changing are reported
 // as by [Client.CancelAll].
 func (c *Client) RetryAll(ctx context.Context, f Filter, opts ...BulkOption) (int, error) {
-	return allSteps(func(cursor string) (BulkStep, error) { return c.RetrySome(ctx, f, cursor, opts...) })
+	return c.changeAll(ctx, f, selection.Change{Retry: true}, opts)
 }
 
-func allSteps(take func(cursor string) (BulkStep, error)) (count int, err error) {
-	for step, left := (BulkStep{}), 0; ; {
-		step, err = take(step.Next)
-		count, left = count+step.Count, left+step.Left
-		if err == nil && step.Next == "" && left > 0 {
-			return count, fmt.Errorf("%d of the selected jobs kept changing, and are left: try again, or pause the queue first", left)
-		}
-		if err != nil && count > 0 {
-			err = fmt.Errorf("after %d jobs: %w", count, err)
-		}
-		if err != nil || step.Next == "" {
-			return count, err
-		}
+func (c *Client) changeAll(ctx context.Context, f Filter, change selection.Change, opts []BulkOption) (int, error) {
+	selected, err := hidden.Open(c).Select(f)
+	if err != nil {
+		return 0, changeError(err)
 	}
+	change.For = math.MaxInt64
+	for _, o := range opts {
+		change.DryRun, change.UnchangedSince = change.DryRun || o.dryRun, cmp.Or(o.unchangedSince, change.UnchangedSince)
+	}
+	done, err := selected.Change(ctx, change)
+	switch {
+	case err != nil && done.Count > 0:
+		err = fmt.Errorf("after %d jobs: %w", done.Count, changeError(err))
+	case err != nil:
+		err = changeError(err)
+	case done.Left > 0:
+		err = fmt.Errorf("%d of the selected jobs kept changing, and are left: try again, or pause the queue first", done.Left)
+	}
+	return done.Count, err
 }

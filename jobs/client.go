@@ -125,14 +125,6 @@ func (c *Client) Ping(ctx context.Context) error {
 	return err
 }
 
-// DeleteNamespace deletes the client's queues with all their jobs, settings and
-// history, as after a test or a demonstration. Stop the namespace's pools and
-// movers first. A namespace that only begins like this one, such as "shop:eu"
-// beside "shop", is left alone. After an error it can be called again.
-func (c *Client) DeleteNamespace(ctx context.Context) error {
-	return c.store.Drop(ctx)
-}
-
 // Close closes the client's connections. Stop its pools and movers first.
 func (c *Client) Close() error {
 	c.store.Close()

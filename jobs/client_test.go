@@ -14,6 +14,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/sirupsen/logrus/hooks/test"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
@@ -50,11 +51,11 @@ func TestAClientKeepsNothingOfAQueueThatItOnlyAsksAbout(t *testing.T) {
 	f := setup(t)
 	ref := jobs.Ref{Queue: "absent", Kind: "k", Key: "1"}
 	_, _, err := f.c.Get(f.ctx, ref)
-	must(f.c.Queue(f.ctx, ref.Queue))
+	must(admin.New(f.c).Queue(f.ctx, ref.Queue))
 	must(f.c.Cancel(f.ctx, ref))
 	kept := weak.Make(hidden.Open(f.c).Store.Queue(ref.Queue))
 	runtime.GC()
-	if kept.Value() != nil || err != nil || len(must(f.c.Queues(f.ctx))) > 0 {
+	if kept.Value() != nil || err != nil || len(must(admin.New(f.c).Queues(f.ctx))) > 0 {
 		t.Errorf("the queue is kept, or %v", err)
 	}
 }
@@ -63,10 +64,10 @@ func TestAQueueIsListedAgainAfterItsNamespaceWasDeleted(t *testing.T) {
 	f := setup(t)
 	for range 2 {
 		must(note.Schedule(f.ctx, f.c, ""))
-		if queues := must(f.c.Queues(f.ctx)); len(queues) != 1 || queues[0].Ready != 1 {
+		if queues := must(admin.New(f.c).Queues(f.ctx)); len(queues) != 1 || queues[0].Ready != 1 {
 			t.Errorf("the queues are %+v", queues)
 		}
-		must(0, f.c.DeleteNamespace(f.ctx))
+		must(0, admin.New(f.c).DeleteNamespace(f.ctx))
 	}
 }
 
@@ -74,7 +75,7 @@ func TestKeysStayTakenWhenTheirQueueIsRemoved(t *testing.T) {
 	f := setup(t)
 	must(note.Schedule(f.ctx, f.c, "", jobs.Key("1"), jobs.UniqueFor(time.Hour)))
 	f.drain(1)
-	if first, second := must(f.c.RemoveQueue(f.ctx, "")), must(f.c.RemoveQueue(f.ctx, "")); !first || second || len(must(f.c.Queues(f.ctx))) > 0 {
+	if first, second := must(f.c.RemoveQueue(f.ctx, "")), must(f.c.RemoveQueue(f.ctx, "")); !first || second || len(must(admin.New(f.c).Queues(f.ctx))) > 0 {
 		t.Errorf("found %t, and then %t", first, second)
 	}
 	if receipt := must(note.Schedule(f.ctx, f.c, "", jobs.Key("1"))); receipt.Status != jobs.Duplicate {
@@ -106,7 +107,7 @@ func TestAPoolThatEndsByItsDeadlineLogsNoErrorAndSumsUpItsDeadJobs(t *testing.T)
 	var r jobs.Registry
 	note.Handle(&r, func(context.Context, *jobs.Job[string]) error { return nil })
 	runs := 0
-	for ; runs == 0 || must(c.Queue(t.Context(), "")).Dead < n; runs++ {
+	for ; runs == 0 || must(admin.New(c).Queue(t.Context(), "")).Dead < n; runs++ {
 		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 		must(0, pool.Run(ctx, c, &r, pool.Config{WithMover: true}))
 		cancel()

@@ -32,7 +32,7 @@ type CronInfo struct {
 	Cron
 	// Job is what each tick schedules, under a key of its own.
 	Job Request
-	// Revision changes when it is set anew, and whenever it makes a job. See [Client.RunCron] and [Client.RemoveCronIf].
+	// Revision changes when it is set anew, and whenever it makes a job. See [Client.RunCron].
 	Revision string
 	// Next is its next three ticks, in its zone. The first has passed if no mover leads.
 	Next []time.Time
@@ -95,16 +95,6 @@ func (c *Client) RemoveCron(ctx context.Context, queue, name string) (found bool
 	return found, err
 }
 
-// RemoveCronIf is [Client.RemoveCron] for a recurring job that has not been set anew
-// since it was read with the [CronInfo.Revision]. It may have made jobs meanwhile.
-func (c *Client) RemoveCronIf(ctx context.Context, queue, name, revision string) (removed bool, err error) {
-	err = c.changeQueue(queue, func(q *store.Queue) (err error) {
-		removed, err = q.RemoveCronIf(ctx, name, revision)
-		return err
-	})
-	return removed, err
-}
-
 // RunCron makes an extra job of a recurring one, due now, whatever its SkipOverlap. The ticks stay as they are.
 //
 // It makes none if there is no such recurring job or, unless the revision is "", if that no longer has
@@ -121,17 +111,8 @@ func (c *Client) RunCron(ctx context.Context, queue, name, revision string) (job
 	return job, made, err
 }
 
-// Crons returns all recurring jobs, by queue and name. [Client.ListCrons] returns a page of them.
-func (c *Client) Crons(ctx context.Context) ([]CronInfo, error) {
-	return store.EachQueue(ctx, c.store, func(q *store.Queue) ([]CronInfo, error) {
-		stored, err := q.Crons(ctx)
-		infos := make([]CronInfo, len(stored))
-		for i := range stored {
-			infos[i] = cronInfo(q, &stored[i])
-		}
-		return infos, err
-	})
-}
+// CronInfo returns a stored recurring job for a caller.
+func (internals) CronInfo(q *store.Queue, s *store.StoredCron) CronInfo { return cronInfo(q, s) }
 
 func cronInfo(q *store.Queue, s *store.StoredCron) CronInfo {
 	info := CronInfo{

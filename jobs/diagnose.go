@@ -28,8 +28,6 @@ type Diagnosis struct {
 	Seen, Remedy string
 	// Sampled says that there was too much to check it all.
 	Sampled bool
-	// Brief is Seen in a few words, if it is a reason why a queue's jobs wait.
-	Brief string
 }
 
 // Diagnose checks every primary of Redis, the movers, the workers and the
@@ -43,18 +41,14 @@ func (c *Client) Diagnose(ctx context.Context) ([]Diagnosis, error) {
 	if err != nil {
 		return nil, err
 	}
-	return diagnoses(found), nil
-}
-
-func diagnoses(found []doctor.Finding) []Diagnosis {
 	all := make([]Diagnosis, len(found))
 	for i, f := range found {
 		all[i] = Diagnosis{
 			Check: string(f.Check), Status: Severity(f.Status), Server: f.Server, Queue: f.Queue,
-			Seen: f.Seen, Remedy: f.Remedy, Sampled: f.Sampled, Brief: f.Brief,
+			Seen: f.Seen, Remedy: f.Remedy, Sampled: f.Sampled,
 		}
 	}
-	return all
+	return all, nil
 }
 
 // Repair mends what [Client.Diagnose] finds in its checks "listing" and "data",

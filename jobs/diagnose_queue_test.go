@@ -11,6 +11,7 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -81,7 +82,7 @@ func TestDiagnoseStuckAndDeadJobs(t *testing.T) {
 	f.tamper("ZADD", "leases", 1, "gone")
 	f.finds("stuck", jobs.SeverityProblem, "gone holds 1 job")
 	f.finds("data", jobs.SeverityOK, "")
-	must(f.c.Recover(f.ctx))
+	must(admin.New(f.c).Recover(f.ctx, false))
 	f.finds("stuck", jobs.SeverityOK, "")
 	f.drain(1)
 

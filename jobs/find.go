@@ -94,36 +94,25 @@ func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 		names = slices.Compact(slices.Sorted(slices.Values(append(names, DefaultQueue))))
 		all.Gaps = []Gap{{Why: "only the default queue and those that this process has used were searched: cannot " + err.Error()}}
 	}
-	may, errs := c.store.MayKnow(ctx, names, key)
-	var searched []string
-	for i, name := range names {
-		if errs[i] != nil {
-			err = cmp.Or(err, all.add(name, &queueFindings{}, errs[i]))
-			continue
-		}
-		if may[i] {
-			searched = append(searched, name)
-		}
-	}
 	noMover := doctor.NoMover(ctx, c.store)
-	parts, errs := store.ReadQueues(ctx, c.store, searched, func(q *store.Queue) (queueFindings, error) {
+	parts, errs := store.ReadQueues(ctx, c.store, names, store.SkipWithoutKey[queueFindings](key), func(q *store.Queue) (queueFindings, error) {
 		return findInQueue(ctx, q, key, noMover)
 	})
 	for i := range parts {
-		err = cmp.Or(err, all.add(searched[i], &parts[i], errs[i]))
+		err = cmp.Or(err, all.add(names[i], &parts[i], errs[i]))
 	}
 	slices.SortStableFunc(all.History, func(a, b Event) int { return b.End.Compare(a.End) })
 	return all, err
 }
 
-// Explain is [Client.Find] for one job: why it is where it is, and the history of its queue, kind and key.
-func (c *Client) Explain(ctx context.Context, job Ref) (all Findings, err error) {
-	q, err := c.locate(job)
+// FindJob is Find for one job: why it is where it is, and the history of its queue, kind and key.
+func (in internals) FindJob(ctx context.Context, job Ref) (all Findings, err error) {
+	q, err := in.client.locate(job)
 	if err != nil {
 		return Findings{}, err
 	}
 	var found queueFindings
-	found.jobs, err = explainJobs(ctx, q, []record.ID{job.id()}, doctor.NoMover(ctx, c.store))
+	found.jobs, err = explainJobs(ctx, q, []record.ID{job.id()}, doctor.NoMover(ctx, in.Store))
 	if err == nil {
 		err = q.History(ctx, job.Key, func(p record.HistoryEntry) bool { return p.Kind != job.Kind || found.addEvent(q, p) })
 	}

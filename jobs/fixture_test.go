@@ -11,6 +11,7 @@ import (
 
 	"github.com/sirupsen/logrus/hooks/test"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -81,7 +82,7 @@ func (f *fixture) work(r *jobs.Registry, cfg pool.Config) (stop func()) {
 	return stop
 }
 
-func (f *fixture) queue() jobs.QueueInfo { return must(f.c.Queue(f.ctx, "")) }
+func (f *fixture) queue() admin.Queue { return must(admin.New(f.c).Queue(f.ctx, "")) }
 
 func (f *fixture) count(state jobs.State) int {
 	q := f.queue()

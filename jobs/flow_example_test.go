@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -28,7 +29,7 @@ func ExampleClient_SetRate() {
 	if err := c.SetRate(ctx, "sms", jobs.Rate{Starts: 100, Per: time.Second}); err != nil {
 		panic(err)
 	}
-	fmt.Println(must(c.Queue(ctx, "sms")).Rate)
+	fmt.Println(must(admin.New(c).Queue(ctx, "sms")).Rate)
 	// Output: 100/s
 }
 

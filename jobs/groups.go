@@ -21,29 +21,22 @@ type GroupLimits struct {
 // SetGroupLimits replaces a group's limits or, for the group "", the default of all the queue's
 // groups. A limit that a group does not set is the default's. Jobs without a group have none.
 func (c *Client) SetGroupLimits(ctx context.Context, queue, group string, l GroupLimits) error {
-	return c.changeQueue(queue, func(q *store.Queue) error {
-		return q.ChangeGroupLimits(ctx, group, store.LimitsChange{Concurrency: &l.Concurrency, Rate: (*store.Rate)(&l.Rate)})
-	})
+	return c.changeFlow(ctx, queue, store.FlowChange{Group: &group, Concurrency: &l.Concurrency, Rate: (*store.Rate)(&l.Rate)})
 }
 
 // PauseGroup is [Client.Pause] for one group.
 func (c *Client) PauseGroup(ctx context.Context, queue, group string) error {
-	return c.changeQueue(queue, func(q *store.Queue) error { return q.PauseGroup(ctx, group, store.Forever) })
+	return c.changeFlow(ctx, queue, store.FlowChange{Group: &group, PauseUntil: &store.Forever})
 }
 
 // PauseGroupFor is [Client.PauseFor] for one group.
 func (c *Client) PauseGroupFor(ctx context.Context, queue, group string, d time.Duration) error {
-	return c.changeQueue(queue, func(q *store.Queue) error {
-		if err := checkPause(d); err != nil {
-			return err
-		}
-		return q.PauseGroup(ctx, group, store.When{In: d})
-	})
+	return c.changeFlow(ctx, queue, store.FlowChange{Group: &group, PauseUntil: &store.When{In: d}})
 }
 
 // ResumeGroup ends a group's pause, if it has one.
 func (c *Client) ResumeGroup(ctx context.Context, queue, group string) error {
-	return c.changeQueue(queue, func(q *store.Queue) error { return q.ResumeGroup(ctx, group) })
+	return c.changeFlow(ctx, queue, store.FlowChange{Group: &group, Resume: true})
 }
 
 // GroupInfo is a group at one instant.

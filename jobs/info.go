@@ -108,13 +108,13 @@ func infoOf(q *store.Queue, s *store.Stored) Info {
 	return info
 }
 
-// encodedInfoOf leaves the payload as it is stored, which is enough for a filter.
+// encodedInfoOf leaves the payload as it is stored.
 func encodedInfoOf(queue string, s *store.Stored) Info {
 	info := Info{
 		Ref: refOf(queue, s.ID), State: State(s.State),
 		Payload: s.Payload, PayloadSize: max(len(s.Payload), s.Apart-s.OriginalApart), Original: s.Original,
 		Due: s.Due, FirstDue: s.FirstDue(), Settings: s.Settings, Place: s.Place.String(),
-		Attempts: s.Attempts, Crashes: s.Crashes, Error: errorText(s), Saved: savedOf(s.Steps), HasSaved: s.HasSteps,
+		Attempts: s.Attempts, Crashes: s.Crashes, Error: s.ErrorText(), Saved: savedOf(s.Steps), HasSaved: s.HasSteps,
 	}
 	if info.State != Scheduled {
 		info.After, info.AfterTimeout = "", 0 // the wait is over
@@ -142,13 +142,6 @@ func (j Info) Request() Request {
 		at = at.Add(-j.AfterTimeout)
 	}
 	return Request{Ref: j.Ref, Payload: j.Payload, At: at, Settings: j.Settings}
-}
-
-func errorText(s *store.Stored) string {
-	if s.Err != nil {
-		return s.Err.Error()
-	}
-	return s.Reason()
 }
 
 func defectOf(err error) Defect {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -47,7 +48,7 @@ func TestFindExplainsWaiting(t *testing.T) {
 	if q := f.queue(); q.Scheduled != 1 || q.Ready != 2 || q.Processing != 1 || q.Workers != 1 || q.Late <= 0 || q.OldestRunning <= 0 {
 		t.Errorf("queue: %+v", q)
 	}
-	workers := must(f.c.Workers(f.ctx))
+	workers := must(admin.New(f.c).Workers(f.ctx))
 	if len(workers) != 1 {
 		t.Fatalf("workers: %+v", workers)
 	}
@@ -55,7 +56,7 @@ func TestFindExplainsWaiting(t *testing.T) {
 		w.Concurrency != 1 || w.Processing != 1 || w.Expired || !slices.Equal(w.Kinds, []string{"note"}) {
 		t.Errorf("worker: %+v", w)
 	}
-	if events := must(f.c.Recover(f.ctx)); len(events) > 0 {
+	if events := must(admin.New(f.c).Recover(f.ctx, false)); len(events) > 0 {
 		t.Errorf("recovered from a live pool: %v", events)
 	}
 }

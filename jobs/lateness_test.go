@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
@@ -39,8 +40,8 @@ func TestLatenessIsTrueBehindStaleTickets(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		q, err := c.Queue(t.Context(), "")
-		if want := q.Now.Sub(receipts[oldest].Due); err != nil || q.Late != want {
+		q, err := admin.New(c).Queue(t.Context(), "")
+		if want := q.Now.Sub(receipts[oldest].Due); err != nil || float64(q.Late) != want.Seconds() {
 			t.Errorf("after %d cancels the queue is %v late, want %v: %v", oldest, q.Late, want, err)
 		}
 	}
@@ -59,7 +60,7 @@ func TestTheOldestRunningJobIsFoundAmongManyPools(t *testing.T) {
 		}
 	}
 	testredis.Eventually(t, "a running job's age", func() bool {
-		info, err := c.Queue(t.Context(), "")
+		info, err := admin.New(c).Queue(t.Context(), "")
 		return err == nil && info.OldestRunning > 0
 	})
 }

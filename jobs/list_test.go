@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -149,7 +150,7 @@ func TestAListingSeeksItsTimes(t *testing.T) {
 		{State: jobs.Scheduled, From: entries[29_000].At, KeyPrefix: "k291"}: "100 true",
 		{State: jobs.Scheduled, Kind: "note"}:                                "10000 false",
 	} {
-		if n, whole, err := f.c.Count(f.ctx, filter); fmt.Sprint(must(n, err), whole) != want {
+		if n, whole, err := admin.New(f.c).Count(f.ctx, filter); fmt.Sprint(must(n, err), whole) != want {
 			t.Errorf("%+v: counted %d, %t, want %s", filter, n, whole, want)
 		}
 	}
@@ -179,11 +180,11 @@ func TestErrorsAreCountedAmongTheLatest(t *testing.T) {
 	f.work(&r, pool.Config{})
 	testredis.Eventually(t, "it is dead", func() bool { return f.count(jobs.Dead) == 6 })
 
-	all := must(f.c.Errors(f.ctx, "", 0))
+	all := must(admin.New(f.c).Errors(f.ctx, "", 0))
 	if len(all.Errors) != 2 || all.Errors[0].Error != "Broken …" || all.Errors[0].Dead != 5 || all.Sampled {
 		t.Fatalf("%+v", all)
 	}
-	if some := must(f.c.Errors(f.ctx, "", 1)); !some.Sampled || !slices.Contains(some.Errors, all.Errors[1]) {
+	if some := must(admin.New(f.c).Errors(f.ctx, "", 1)); !some.Sampled || !slices.Contains(some.Errors, all.Errors[1]) {
 		t.Errorf("with a limit: %+v", some)
 	}
 	if n := must(f.c.CancelAll(f.ctx, jobs.Filter{ErrorID: all.Errors[0].ID})); n != 5 {

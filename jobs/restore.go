@@ -13,8 +13,6 @@ import (
 type RestoreConfig struct {
 	// Replace replaces the jobs that the keys have. By default only dead ones are.
 	Replace bool
-	// DryRun only checks the jobs. Redis is not called, and there are no receipts.
-	DryRun bool
 }
 
 // Restore stores jobs as [Client.All] or [Client.Get] returned them, perhaps from
@@ -35,15 +33,8 @@ func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([
 	for i := range jobs {
 		var err error
 		if restored[i], err = c.restoredJob(jobs[i], cfg.Replace); err != nil {
-			err = numbered(err, i, len(jobs))
-			if cfg.DryRun {
-				return nil, err
-			}
-			return nil, changeError(err)
+			return nil, changeError(numbered(err, i, len(jobs)))
 		}
-	}
-	if cfg.DryRun {
-		return nil, nil
 	}
 	order := membersFirst(jobs)
 	stored, err := storeJobs(ctx, len(jobs), func(i int) (preparedJob, error) { return restored[order[i]], nil })
@@ -52,6 +43,12 @@ func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([
 		receipts[order[i]] = stored[i]
 	}
 	return receipts, err
+}
+
+// CheckJob returns the error with which Restore would refuse a job, or nil. It does not call Redis.
+func (in internals) CheckJob(job Info) error {
+	_, err := in.client.restoredJob(job, false)
+	return err
 }
 
 // membersFirst returns the indexes of jobs, with each that waits for a tag behind those that have it.

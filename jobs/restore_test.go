@@ -10,6 +10,7 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
@@ -79,7 +80,7 @@ func TestRestoreStoresNothingIfOneJobIsInvalid(t *testing.T) {
 			t.Errorf("got %v, want %q", err, text)
 		}
 	}
-	must(f.c.Restore(f.ctx, []jobs.Info{good}, jobs.RestoreConfig{DryRun: true}))
+	f.check(admin.New(f.c).CheckJob(good))
 	if n := f.count(jobs.Ready); n != 0 {
 		t.Errorf("%d jobs were stored", n)
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -66,10 +67,10 @@ func TestOfCallsWithOneRevisionOneHasAnEffect(t *testing.T) {
 	if extra := f.get(must(ref, err).Key); !made || extra.Args != "report" || extra.Group != "g" {
 		t.Errorf("without a revision, it made %+v", extra)
 	}
-	if after, _, err := f.c.GetCron(f.ctx, "", cron.Name); !must(after, err).Next[0].Equal(cron.Next[0]) {
+	if after, _, err := admin.New(f.c).Cron(f.ctx, "", cron.Name); !must(after, err).Next[0].Equal(cron.Next[0]) {
 		t.Errorf("the next tick went from %v to %v", cron.Next[0], after.Next[0])
 	}
-	if !must(f.c.RemoveCronIf(f.ctx, "", cron.Name, cron.Revision)) {
+	if !must(admin.New(f.c).RemoveCronIf(f.ctx, "", cron.Name, cron.Revision)) {
 		t.Error("jobs that it made kept it from being removed")
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/redisproc"
@@ -40,12 +41,12 @@ func TestQueuesSaysOfEachWhatQueueDoes(t *testing.T) {
 	key := f.namespace + ":{broken}:history"
 	testredis.Do(t, key, "SET", key, "not a stream")
 	f.occupy(pool.Config{Queues: []string{"served"}})
-	testredis.Eventually(t, "the pool has joined", func() bool { return must(f.c.Queue(f.ctx, "served")).Workers == 1 })
+	testredis.Eventually(t, "the pool has joined", func() bool { return must(admin.New(f.c).Queue(f.ctx, "served")).Workers == 1 })
 
-	all := must(f.c.Queues(f.ctx))
+	all := must(admin.New(f.c).Queues(f.ctx))
 	for _, got := range all {
-		want, _ := f.c.Queue(f.ctx, got.Name)
-		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(got, "Now", "Err")); diff != "" || (got.Err != nil) != (got.Name == "broken") {
+		want, _ := admin.New(f.c).Queue(f.ctx, got.Name)
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(got, "Now", "Err"), cmpopts.IgnoreUnexported(got)); diff != "" || (got.Err != nil) != (got.Name == "broken") {
 			t.Errorf("%s: error %v, and (-want +got):\n%s", got.Name, got.Err, diff)
 		}
 	}
@@ -64,7 +65,7 @@ func TestCronsComeInPagesAndByName(t *testing.T) {
 			want = append(want, queue+keyOf(i))
 		}
 	}
-	for page := must(f.c.ListCrons(f.ctx, "", 3)); ; page = must(f.c.ListCrons(f.ctx, page.Next, 3)) {
+	for page := must(admin.New(f.c).Crons(f.ctx, "", 3)); ; page = must(admin.New(f.c).Crons(f.ctx, page.Next, 3)) {
 		for _, cron := range page.Crons {
 			got = append(got, cron.Job.Queue+cron.Name)
 		}
@@ -80,11 +81,11 @@ func TestCronsComeInPagesAndByName(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if _, err := f.c.ListCrons(f.ctx, "nonsense", 3); !errors.Is(err, jobs.ErrInvalid) {
+	if _, err := admin.New(f.c).Crons(f.ctx, "nonsense", 3); !errors.Is(err, jobs.ErrInvalid) {
 		t.Errorf("a bad cursor gave %v", err)
 	}
 	for queue, want := range map[string]bool{"c": true, "between": false} {
-		if info, found, err := f.c.GetCron(f.ctx, queue, keyOf(0)); err != nil || found != want || found && len(info.Next) != 3 {
+		if info, found, err := admin.New(f.c).Cron(f.ctx, queue, keyOf(0)); err != nil || found != want || found && len(info.Next) != 3 {
 			t.Errorf("in %s got %+v, %v, %v", queue, info, found, err)
 		}
 	}
@@ -98,7 +99,7 @@ func TestSuspectsAreNamed(t *testing.T) {
 		id := fmt.Sprint("doomed-", i)
 		member := q.Join(id, time.Millisecond, store.Profile{Concurrency: 3})
 		must(member.Exchange(f.ctx, store.ExchangeRequest{Want: 3}))
-		testredis.Eventually(t, "its jobs are recovered", func() bool { return len(must(f.c.Recover(f.ctx))) > 0 })
+		testredis.Eventually(t, "its jobs are recovered", func() bool { return len(must(admin.New(f.c).Recover(f.ctx, false))) > 0 })
 	}
 	f.occupy(pool.Config{})
 	testredis.Eventually(t, "one suspect runs", func() bool { return f.queue().Processing == 1 })

@@ -95,10 +95,9 @@ func (c *Client) wrap(last ScheduleFunc) ScheduleFunc {
 	return last
 }
 
-// Check returns the error with which [Client.Schedule] would refuse a request,
-// or nil. It does not call Redis, nor the middleware.
-func (c *Client) Check(r Request) error {
-	_, err := c.prepare(&r)
+// CheckRequest returns the error with which Schedule would refuse a request, or nil. It calls neither Redis nor the middleware.
+func (in internals) CheckRequest(r Request) error {
+	_, err := in.client.prepare(&r)
 	return err
 }
 

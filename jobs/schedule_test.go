@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -88,7 +89,7 @@ func TestThousandsOverSeveralQueues(t *testing.T) {
 	}
 	must(jobs.Define[int]("n", jobs.Queue("q3")).ScheduleMany(f.ctx, f.c, slices.Repeat([]jobs.Entry[int]{{In: time.Hour}}, 1001)))
 	var got []string
-	for _, q := range must(f.c.Queues(f.ctx)) {
+	for _, q := range must(admin.New(f.c).Queues(f.ctx)) {
 		got = append(got, fmt.Sprint(q.Name, "=", q.Scheduled))
 	}
 	if !slices.Equal(got, []string{"q0=700", "q1=700", "q2=700", "q3=1001"}) {

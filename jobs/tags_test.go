@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
@@ -119,7 +120,7 @@ func TestCancelTagLeavesNoMemberWhileWorkersRun(t *testing.T) {
 	if n := must(f.c.CancelTag(f.ctx, "campaign:7")); n != members {
 		t.Errorf("cancelled %d, want %d", n, members)
 	}
-	for _, q := range must(f.c.Queues(f.ctx)) {
+	for _, q := range must(admin.New(f.c).Queues(f.ctx)) {
 		if left := q.Scheduled + q.Ready + q.Processing + q.Dead; (left > 0) != (q.Name == jobs.DefaultQueue) {
 			t.Errorf("%d jobs are left in %s", left, q.Name)
 		}

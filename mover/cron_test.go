@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
@@ -76,7 +77,8 @@ func TestAfterDowntime(t *testing.T) {
 
 	var crons []jobs.CronInfo
 	testredis.Eventually(t, "both to advance", func() bool {
-		crons, _ = c.Crons(t.Context())
+		page, _ := admin.New(c).Crons(t.Context(), "", 0)
+		crons = page.Crons
 		return len(crons) == 3 && crons[0].Next[0].After(newYear) && crons[2].Next[0].After(newYear)
 	})
 	if got := fired(t, c, "catch up"); len(got) != 1 || !got[0].Due.Equal(newYear) || len(fired(t, c, "skip")) > 0 {
@@ -120,7 +122,7 @@ func TestBadRecurringJobsAreRefused(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if crons, err := c.Crons(t.Context()); len(crons) > 0 || err != nil {
+	if crons, err := admin.New(c).Crons(t.Context(), "", 0); len(crons.Crons) > 0 || err != nil {
 		t.Errorf("stored %+v, %v", crons, err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
@@ -74,10 +75,10 @@ func schedule(t *testing.T, c *jobs.Client, queue string, n int, in time.Duratio
 	}
 }
 
-func awaitQueue(t *testing.T, c *jobs.Client, name string, cond func(jobs.QueueInfo) bool) {
+func awaitQueue(t *testing.T, c *jobs.Client, name string, cond func(admin.Queue) bool) {
 	t.Helper()
 	testredis.Eventually(t, "the queue "+name, func() bool {
-		q, err := c.Queue(t.Context(), name)
+		q, err := admin.New(c).Queue(t.Context(), name)
 		return err == nil && cond(q)
 	})
 }
@@ -100,8 +101,8 @@ func TestMovesWhatIsDueInEveryQueue(t *testing.T) {
 	events, _ := start(t, c, mover.Config{})
 	await(t, events, jobs.EventLeading)
 	schedule(t, c, "after", 2, 50*time.Millisecond)
-	awaitQueue(t, c, "before", func(q jobs.QueueInfo) bool { return q.Ready == 1500 && q.Scheduled == 3 })
-	awaitQueue(t, c, "after", func(q jobs.QueueInfo) bool { return q.Ready == 2 })
+	awaitQueue(t, c, "before", func(q admin.Queue) bool { return q.Ready == 1500 && q.Scheduled == 3 })
+	awaitQueue(t, c, "after", func(q admin.Queue) bool { return q.Ready == 2 })
 }
 
 func TestAnEarlierJobWakesTheMover(t *testing.T) {
@@ -127,7 +128,7 @@ func TestAStopHandsOver(t *testing.T) {
 	second, _ := start(t, c, mover.Config{Lease: time.Hour})
 	stop()
 	e := await(t, second, jobs.EventLeading)
-	if id, err := c.Leader(t.Context()); id != e.Worker || err != nil {
+	if id, err := admin.New(c).Leader(t.Context()); id != e.Worker || err != nil {
 		t.Errorf("the leader is %q, %v; want %q", id, err, e.Worker)
 	}
 }
@@ -173,7 +174,7 @@ func TestTrimsDeadJobsAndHistory(t *testing.T) {
 	}
 	stop()
 	start(t, c, mover.Config{KeepDeadFor: time.Millisecond, KeepHistoryFor: time.Millisecond})
-	awaitQueue(t, c, "q", func(q jobs.QueueInfo) bool {
+	awaitQueue(t, c, "q", func(q admin.Queue) bool {
 		return q.Dead == 0 && q.Ready == 0 && q.Totals[jobs.EventTrimmed] == 30 && outcomes() == 0
 	})
 }

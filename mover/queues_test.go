@@ -8,6 +8,7 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
@@ -71,7 +72,7 @@ func TestARemovedQueueStaysRemovedUntilItIsUsed(t *testing.T) {
 	start(t, c, mover.Config{Lease: 300 * time.Millisecond})
 	for _, queue := range []string{"old", "witness"} {
 		schedule(t, c, queue, 1, time.Millisecond)
-		awaitQueue(t, c, queue, func(q jobs.QueueInfo) bool { return q.Ready == 1 })
+		awaitQueue(t, c, queue, func(q admin.Queue) bool { return q.Ready == 1 })
 	}
 	if _, err := c.CancelAll(t.Context(), jobs.Filter{Queue: "old"}); err != nil {
 		t.Fatal(err)
@@ -90,7 +91,7 @@ func TestARemovedQueueStaysRemovedUntilItIsUsed(t *testing.T) {
 		t.Errorf("the queues are %q, or the removed one has a key again", got)
 	}
 	schedule(t, c, "old", 1, time.Millisecond)
-	awaitQueue(t, c, "old", func(q jobs.QueueInfo) bool { return q.Ready == 1 })
+	awaitQueue(t, c, "old", func(q admin.Queue) bool { return q.Ready == 1 })
 }
 
 // No message announces a job that is two seconds or more away.
@@ -110,6 +111,6 @@ func TestAJobInOneOfManyIdleQueuesIsFound(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, queue := range []string{"idle999", "idle998"} {
-		awaitQueue(t, c, queue, func(q jobs.QueueInfo) bool { return q.Ready == 1 })
+		awaitQueue(t, c, queue, func(q admin.Queue) bool { return q.Ready == 1 })
 	}
 }

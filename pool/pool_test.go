@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -74,7 +75,7 @@ func TestEachQueueHasItsOwnConcurrency(t *testing.T) {
 	}
 	s.start(pool.Config{Concurrency: 2, QueueConcurrency: map[string]int{"large": 330}})
 	testredis.Eventually(t, "all workers are busy", func() bool { return started.Load() >= 332 })
-	queues, err := s.client.Queues(t.Context())
+	queues, err := admin.New(s.client).Queues(t.Context())
 	if err != nil || queues[0].Processing != 330 || queues[0].Ready != 70 || queues[1].Processing != 2 || queues[1].Ready != 398 {
 		t.Errorf("queues = %+v, %v", queues, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sirupsen/logrus"
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -111,9 +112,9 @@ func (s *shop) get(key string) jobs.Info {
 	return info
 }
 
-func (s *shop) queue() jobs.QueueInfo {
+func (s *shop) queue() admin.Queue {
 	s.Helper()
-	info, err := s.client.Queue(s.Context(), "")
+	info, err := admin.New(s.client).Queue(s.Context(), "")
 	if err != nil {
 		s.Fatal(err)
 	}

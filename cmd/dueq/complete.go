@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/shellword"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -109,7 +110,7 @@ func (a *app) fromRedis(cmd *cobra.Command, start string, names func(context.Con
 }
 
 func queueNames(ctx context.Context, c *jobs.Client) (names []string) {
-	queues, _ := c.Queues(ctx) // those that came in time
+	queues, _ := admin.New(c).Queues(ctx) // those that came in time
 	for _, q := range queues {
 		names = append(names, q.Name)
 	}
@@ -117,8 +118,8 @@ func queueNames(ctx context.Context, c *jobs.Client) (names []string) {
 }
 
 func cronNames(ctx context.Context, c *jobs.Client, queue string) (names []string) {
-	crons, _ := c.Crons(ctx) // those that came in time
-	for _, cron := range crons {
+	page, _ := admin.New(c).Crons(ctx, "", 0) // those that came in time
+	for _, cron := range page.Crons {
 		if cron.Job.Queue == queue {
 			names = append(names, cron.Name)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -72,13 +73,10 @@ func newCronListCommand(a *app) *cobra.Command {
   dueq cron list --limit 100`,
 		Args: exactArgs(),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) (err error) {
-			var page jobs.CronPage
-			if limit > 0 || cursor != "" {
+			if cursor != "" {
 				limit = cmp.Or(limit, 100)
-				page, err = c.ListCrons(ctx, cursor, limit)
-			} else {
-				page.Crons, err = c.Crons(ctx)
 			}
+			page, err := admin.New(c).Crons(ctx, cursor, limit)
 			switch {
 			case asJSON:
 				err = cmp.Or(printJSON(a.stdout, view.Each(page.Crons, view.CronOf)), err)
@@ -123,7 +121,7 @@ func newCronShowCommand(a *app) *cobra.Command {
 		Example: `  dueq cron show nightly-report --json`,
 		Args:    exactArgs("NAME"),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-			info, found, err := c.GetCron(ctx, queue, args[0])
+			info, found, err := admin.New(c).Cron(ctx, queue, args[0])
 			switch {
 			case err != nil:
 				return err
@@ -197,8 +195,8 @@ func newCronRemoveCommand(a *app) *cobra.Command {
 				return nil
 			}
 			hint := ""
-			others, _ := c.Crons(ctx) // only for the hint
-			for _, other := range others {
+			others, _ := admin.New(c).Crons(ctx, "", 0) // only for the hint
+			for _, other := range others.Crons {
 				if other.Name == args[0] {
 					hint = ", but it is in another: give --queue " + other.Job.Queue
 				}

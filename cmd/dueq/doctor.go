@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -33,15 +34,15 @@ and payloads that have no job, and lists queues that are missing from the list.`
 					return err
 				}
 			}
-			found, err := c.Diagnose(ctx)
+			found, err := admin.New(c).Diagnose(ctx)
 			switch {
 			case err != nil:
 			case asJSON:
-				err = printJSON(a.stdout, view.Each(found, view.DiagnosisOf))
+				err = printJSON(a.stdout, found)
 			default:
 				err = diagnosisTable(found).print(a.stdout)
 			}
-			problems := slices.DeleteFunc(found, func(d jobs.Diagnosis) bool { return d.Status != jobs.SeverityProblem })
+			problems := slices.DeleteFunc(found, func(d doctor.Finding) bool { return d.Status != doctor.SeverityProblem })
 			if err == nil && len(problems) > 0 {
 				return fmt.Errorf("found %s; the first: %s", count(len(problems), "problem"), problems[0].Seen)
 			}
@@ -63,8 +64,8 @@ func (a *app) repair(ctx context.Context, c *jobs.Client) error {
 	return err
 }
 
-func diagnosisTable(found []jobs.Diagnosis) table {
-	cluster := slices.ContainsFunc(found, func(d jobs.Diagnosis) bool { return d.Server != "" && d.Server != found[0].Server })
+func diagnosisTable(found []doctor.Finding) table {
+	cluster := slices.ContainsFunc(found, func(d doctor.Finding) bool { return d.Server != "" && d.Server != found[0].Server })
 	var t table
 	for _, d := range found {
 		seen, status := d.Seen, string(d.Status)
@@ -76,10 +77,10 @@ func diagnosisTable(found []jobs.Diagnosis) table {
 		if d.Sampled {
 			seen += " (in a sample)"
 		}
-		if d.Status == jobs.SeverityProblem {
+		if d.Status == doctor.SeverityProblem {
 			status = "PROBLEM"
 		}
-		t.add(status, d.Check, seen)
+		t.add(status, string(d.Check), seen)
 		if d.Remedy != "" {
 			t.add("", "", "remedy: "+d.Remedy)
 		}

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
-	"github.com/dueq-go/dueq/internal/view"
 )
 
 func TestDoctor(t *testing.T) {
 	s := newShell(t)
 	s.ok("no job waits", "doctor")
-	if found := read[[]view.Diagnosis](s, "doctor"); !slices.ContainsFunc(found, func(d view.Diagnosis) bool { return d.Check == "clock" && d.Status == "ok" }) {
+	if found := read[[]doctor.Finding](s, "doctor"); !slices.ContainsFunc(found, func(d doctor.Finding) bool { return d.Check == "clock" && d.Status == "ok" }) {
 		t.Errorf("%+v", found)
 	}
 

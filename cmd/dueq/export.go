@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/cmd/dueq/internal/jobfile"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -79,13 +80,13 @@ type export struct {
 }
 
 func (e *export) findQueues(ctx context.Context) error {
-	var queues []jobs.QueueInfo
+	var queues []admin.Queue
 	var err error
 	if e.filter.Queue == "" {
-		queues, err = e.client.Queues(ctx)
+		queues, err = admin.New(e.client).Queues(ctx)
 	} else {
-		queues = make([]jobs.QueueInfo, 1)
-		queues[0], err = e.client.Queue(ctx, e.filter.Queue)
+		queues = make([]admin.Queue, 1)
+		queues[0], err = admin.New(e.client).Queue(ctx, e.filter.Queue)
 	}
 	for _, q := range queues {
 		e.queues = append(e.queues, q.Name)

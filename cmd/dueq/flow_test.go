@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/view"
 )
 
@@ -19,12 +20,12 @@ func TestPauseAndLimit(t *testing.T) {
 
 	s.ok("100/s with a burst of 1\n", "queue", "limit", "sms", "--rate", "100/s")
 	s.ok("5/10m with a burst of 3, 2 at a time", "queue", "limit", "sms", "--rate", "5/10m", "--burst", "3", "--concurrency", "2")
-	if q := read[[]view.Queue](s, "queue", "list")[0]; !q.Paused || q.Resumes.IsZero() || q.Rate != "5/10m" || q.Burst != 3 || q.Concurrency != 2 {
+	if q := read[[]admin.Queue](s, "queue", "list")[0]; !q.Paused || q.Resumes.IsZero() || q.Rate != "5/10m" || q.Burst != 3 || q.Concurrency != 2 {
 		t.Errorf("queue = %+v", q)
 	}
 	s.expect(exitUsage, "as in 100/s", "queue", "limit", "sms", "--rate", "fast", "--concurrency", "9")
 	s.expect(exitUsage, "or none", "queue", "limit", "sms", "--rate", "9/s", "--concurrency", "0")
-	s.expect(exitUsage, "give --rate too", "queue", "limit", "sms", "--burst", "3")
+	s.expect(exitUsage, "give the rate too", "queue", "limit", "sms", "--burst", "3")
 	s.ok("5/10m with a burst of 3, 2 at a time", "queue", "list")
 	s.ok("queue sms: 5/10m with a burst of 3, 2 at a time", "queue", "resume", "sms")
 	s.ok("queue sms: 2 at a time", "queue", "limit", "sms", "--rate", "none")

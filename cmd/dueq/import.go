@@ -118,7 +118,7 @@ func (im *importCommand) check(ctx context.Context, path string, spool *jobfile.
 	defer bar.end()
 	rows, err := jobfile.NewReader(io.TeeReader(text, bar), im.options)
 	for err == nil {
-		err = im.checkNext(ctx, rows, spool)
+		err = im.checkNext(rows, spool)
 		if bad, ok := errors.AsType[*jobfile.RowError](err); ok {
 			im.badRows++
 			if im.skipBad || im.badRows <= maxNamedRows {
@@ -141,12 +141,12 @@ func (im *importCommand) check(ctx context.Context, path string, spool *jobfile.
 	return nil
 }
 
-func (im *importCommand) checkNext(ctx context.Context, rows *jobfile.Reader, spool *jobfile.Spool) error {
+func (im *importCommand) checkNext(rows *jobfile.Reader, spool *jobfile.Spool) error {
 	row, err := rows.Read()
 	if err != nil {
 		return err
 	}
-	if err := im.Check(ctx, &row); err != nil {
+	if err := im.Check(&row); err != nil {
 		return err
 	}
 	if row.State != jobs.Dead && row.In <= 0 && time.Until(row.Due) <= 0 {

@@ -36,8 +36,9 @@ func TestExportThenImportReproducesEveryField(t *testing.T) {
 	s := newShell(t)
 	large := base64.StdEncoding.EncodeToString(bytes.Repeat([]byte{0xff}, 1<<20))
 	want := []string{
-		`{"queue":"a","kind":"k","key":"=1+1","state":"scheduled","due":"2127-05-22T20:55:20.123Z","first_due":"2020-01-01T00:00:00.001Z","urgent":true,"start_by":"2126-01-01T00:00:00Z",` +
-			`"payload":"-1\r\n<b>","payload_size":7,"headers":{"t":"7"},"attempts":3,"max_attempts":9,"crashes":1,"error":"@boom\n"}` + "\n",
+		`{"queue":"a","kind":"k","key":"=1+1","state":"scheduled","due":"2127-05-22T20:55:20.123Z","first_due":"2020-01-01T00:00:00.001Z",` +
+			`"headers":{"t":"7"},"max_attempts":9,"urgent":true,"start_by":"2126-01-01T00:00:00Z",` +
+			`"payload":"-1\r\n<b>","payload_size":7,"attempts":3,"crashes":1,"error":"@boom\n"}` + "\n",
 		`{"queue":"b","kind":"k","key":"1.5E+11","state":"dead","due":"2020-01-01T00:00:00Z","payload_base64":"` + large + `","payload_size":1048576,` +
 			`"attempts":1,"crashes":0,"error":"it could not start by its deadline; before that: boom","cause":"expired","died":"2020-01-02T00:00:00.007Z"}` + "\n",
 		`{"queue":"b","kind":"k","key":"ключ ","state":"ready","due":"2020-01-01T00:00:00Z","payload":"","payload_size":0,"attempts":0,"crashes":0}` + "\n",

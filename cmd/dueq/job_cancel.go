@@ -10,7 +10,7 @@ import (
 
 func newJobCancelCommand(a *app) *cobra.Command {
 	var (
-		which     selection
+		which     jobChoice
 		interrupt bool
 	)
 	cmd := &cobra.Command{

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -25,12 +26,12 @@ It reads every dead and scheduled job of the queue.`,
   dueq job retry --all --queue orders --error-id 3f2a9c41d07b`,
 		Args: exactArgs(),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			list, err := c.Errors(ctx, queue, 0)
+			list, err := admin.New(c).Errors(ctx, queue, 0)
 			switch {
 			case err != nil:
 				return err
 			case asJSON:
-				return printJSON(a.stdout, view.ErrorListOf(list))
+				return printJSON(a.stdout, list)
 			case len(list.Errors) == 0:
 				say(a.stdout, "no dead or retrying jobs in queue %s; `dueq queue list` counts those of all queues", queue)
 				return nil

@@ -3,6 +3,7 @@ package main
 import (
 	"testing"
 
+	"github.com/dueq-go/dueq/internal/selection"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 )
@@ -17,5 +18,5 @@ func TestJobErrors(t *testing.T) {
 	s.start("worker", "--exec", "cat >&2; exit 65")
 	testredis.Eventually(t, "all are dead", func() bool { return len(read[[]view.Job](s, "job", "list", "--state", "dead")) == 3 })
 	s.ok("order … declined", "job", "errors")
-	s.ok("cancelled 2 jobs", "job", "cancel", "--all", "--error-id", read[view.ErrorList](s, "job", "errors").Errors[0].ID)
+	s.ok("cancelled 2 jobs", "job", "cancel", "--all", "--error-id", read[selection.ErrorList](s, "job", "errors").Errors[0].ID)
 }

@@ -49,13 +49,13 @@ func (f *filterFlags) narrows() bool {
 
 var allStates = []string{string(jobs.Scheduled), string(jobs.Ready), string(jobs.Processing), string(jobs.Dead)}
 
-// A selection is one job, as KIND KEY, or with --all those that the filter selects.
-type selection struct {
+// A jobChoice is one job, as KIND KEY, or with --all those that the filter selects.
+type jobChoice struct {
 	filterFlags
 	all, dryRun bool
 }
 
-func (s *selection) addTo(cmd *cobra.Command, states ...string) {
+func (s *jobChoice) addTo(cmd *cobra.Command, states ...string) {
 	s.add(cmd, states...)
 	cmd.Flags().BoolVar(&s.all, "all", false, "in place of KIND KEY, all jobs that the other flags select")
 	cmd.Flags().BoolVar(&s.dryRun, "dry-run", false, "with --all, count the jobs and change nothing")
@@ -76,7 +76,7 @@ func (s *selection) addTo(cmd *cobra.Command, states ...string) {
 	}
 }
 
-func (s *selection) ref(args []string) jobs.Ref { return refOf(s.chosen.Queue, args) }
+func (s *jobChoice) ref(args []string) jobs.Ref { return refOf(s.chosen.Queue, args) }
 
 // refOf reads the arguments KIND KEY.
 func refOf(queue string, args []string) jobs.Ref {
@@ -91,7 +91,7 @@ func bulkOptions(dryRun bool) []jobs.BulkOption {
 }
 
 // sayChanged reports a change to many jobs, which may have failed part way.
-func (a *app) sayChanged(s *selection, do, did string, n int, err error) error {
+func (a *app) sayChanged(s *jobChoice, do, did string, n int, err error) error {
 	if s.dryRun {
 		did = "would " + do
 	}

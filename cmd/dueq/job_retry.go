@@ -10,7 +10,7 @@ import (
 
 func newJobRetryCommand(a *app) *cobra.Command {
 	var (
-		which selection
+		which jobChoice
 		force bool
 	)
 	cmd := &cobra.Command{

@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -29,7 +30,7 @@ func TestLifeOfAJob(t *testing.T) {
 	s.ok("due in", "job", "find", "42")
 	s.ok("which was scheduled", "job", "retry", "close", "42")
 	s.ok("has no worker", "job", "find", "42")
-	if q := read[[]view.Queue](s, "queue", "list"); len(q) != 1 || q[0].Name != "default" || q[0].Ready != 1 || q[0].Scheduled != 0 {
+	if q := read[[]admin.Queue](s, "queue", "list"); len(q) != 1 || q[0].Name != "default" || q[0].Ready != 1 || q[0].Scheduled != 0 {
 		t.Errorf("queues = %+v", q)
 	}
 	s.ok("default", "queue", "list")

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -23,19 +23,19 @@ func newQueueGroupsCommand(a *app) *cobra.Command {
   dueq queue groups webhooks --limit 100 --json`,
 		Args: queueArg,
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-			list, err := c.Groups(ctx, args[0], limit)
+			list, err := admin.New(c).Groups(ctx, args[0], limit)
 			switch {
 			case err != nil:
 				return err
 			case asJSON:
-				return printJSON(a.stdout, view.GroupListOf(list))
+				return printJSON(a.stdout, list)
 			case len(list.Groups) == 0:
 				say(a.stdout, "no group of queue %s has jobs or is paused", args[0])
 				return nil
 			}
 			t := table{{"GROUP", "SCHEDULED", "READY", "PROCESSING", "LIMITS", "WHY IT WAITS"}}
 			for _, g := range list.Groups {
-				t.add(g.Name, strconv.Itoa(g.Scheduled), strconv.Itoa(g.Ready), strconv.Itoa(g.Processing), groupFlowText(g, "-"), cmp.Or(g.Why, "-"))
+				t.add(g.Name, strconv.Itoa(g.Scheduled), strconv.Itoa(g.Ready), strconv.Itoa(g.Processing), flowText(g.Flow, "-"), cmp.Or(g.Why, "-"))
 			}
 			err = t.print(a.stdout)
 			if list.Sampled > 0 {

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/admin"
 )
 
 func TestGroupsAreLimitedPausedAndListed(t *testing.T) {
@@ -22,7 +22,7 @@ func TestGroupsAreLimitedPausedAndListed(t *testing.T) {
 	s.ok("created", "schedule", "hook", "--queue", "hooks", "--key", "1", "--group", "m7", "--ordered")
 	s.ok("created", "schedule", "hook", "--queue", "hooks", "--key", "2", "--group", "m8", "--in", "1h")
 	s.ok("is paused for another", "queue", "groups", "hooks")
-	if got := read[view.GroupList](s, "queue", "groups", "hooks").Groups; len(got) != 2 || got[0].Ready != 1 || !got[0].Paused || got[1].Scheduled != 1 {
+	if got := read[admin.GroupList](s, "queue", "groups", "hooks").Groups; len(got) != 2 || got[0].Ready != 1 || !got[0].Paused || got[1].Scheduled != 1 {
 		t.Errorf("groups = %+v", got)
 	}
 	s.ok("group m7 of queue hooks: 7/s", "queue", "resume", "hooks", "--group", "m7")

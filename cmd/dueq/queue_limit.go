@@ -7,16 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/internal/admin"
-	"github.com/dueq-go/dueq/jobs"
 )
-
-const noLimit = "none"
 
 func newQueueLimitCommand(a *app) *cobra.Command {
 	var (
-		rateText, concurrencyText string
-		burst                     int
-		of                        flowTarget
+		to          admin.Limits
+		concurrency string
+		of          admin.Scope
 	)
 	cmd := &cobra.Command{
 		Use:   "limit QUEUE",
@@ -32,59 +29,27 @@ the limits that it does not set itself.`,
   dueq queue limit webhooks --every-group --concurrency 2 --rate 5/s
   dueq queue limit webhooks --group merchant-7 --rate 50/s`,
 		Args: queueArg,
-		RunE: a.changeFlow(&of, func(ctx context.Context, c *jobs.Client, queue string) (err error) {
-			var (
-				rate        jobs.Rate
-				concurrency int
-			)
-			if rateText != "" && rateText != noLimit {
-				if rate, err = jobs.ParseRate(rateText); err != nil {
-					return err
-				}
+		RunE: a.changeFlow(&of, func(ctx context.Context, operator admin.Admin) error {
+			switch n, err := strconv.Atoi(concurrency); {
+			case concurrency == admin.NoLimit:
+				to.Concurrency = new(0)
+			case err == nil && n > 0:
+				to.Concurrency = &n
+			case concurrency != "":
+				return usagef("--concurrency is %.60q: give a whole number from 1, or none; `dueq queue pause` stops a queue", concurrency)
+			case to == admin.Limits{}:
+				return nil
 			}
-			rate.Burst = burst
-			if burst > 0 && rate.Starts == 0 {
-				return usagef("--burst belongs to a rate: give --rate too")
-			}
-			if concurrencyText != "" && concurrencyText != noLimit {
-				concurrency, err = strconv.Atoi(concurrencyText)
-				if err != nil || concurrency < 1 {
-					return usagef("--concurrency is %.60q: give a whole number from 1, or none; `dueq queue pause` stops a queue", concurrencyText)
-				}
-			}
-			if !of.isQueue() {
-				return limitGroup(ctx, c, queue, of.group, jobs.GroupLimits{Concurrency: concurrency, Rate: rate}, rateText != "", concurrencyText != "")
-			}
-			if rateText != "" {
-				err = c.SetRate(ctx, queue, rate)
-			}
-			if concurrencyText != "" && err == nil {
-				err = c.SetConcurrency(ctx, queue, concurrency)
-			}
-			return err
+			return operator.SetLimits(ctx, of, to)
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&rateText, "rate", "", "`starts` per s, m, h, d or a duration, such as 100/s or 5/10m; or none")
-	countVar(flags, &burst, "burst", 0, "starts at once after a lull (default: spread evenly)")
-	flags.StringVar(&concurrencyText, "concurrency", "", "`number` of jobs processing at once, or none")
-	of.add(cmd)
-	flags.BoolVar(&of.everyGroup, "every-group", false, "the default of all the queue's groups")
+	flags.StringVar(&to.Rate, "rate", "", "`starts` per s, m, h, d or a duration, such as 100/s or 5/10m; or none")
+	countVar(flags, &to.Burst, "burst", 0, "starts at once after a lull (default: spread evenly)")
+	flags.StringVar(&concurrency, "concurrency", "", "`number` of jobs processing at once, or none")
+	groupVar(cmd, &of)
+	flags.BoolVar(&of.EveryGroup, "every-group", false, "the default of all the queue's groups")
 	exclusive(cmd, "group", "every-group")
 	withoutEnv(cmd, "rate", "burst", "concurrency", "every-group") // DUEQ_CONCURRENCY is a worker's, and must not limit its queue
 	return cmd
-}
-
-// limitGroup changes those of a group's limits that are named.
-func limitGroup(ctx context.Context, c *jobs.Client, queue, group string, to jobs.GroupLimits, hasRate, hasConcurrency bool) error {
-	rate, concurrency := &to.Rate, &to.Concurrency
-	switch {
-	case !hasRate && !hasConcurrency:
-		return nil
-	case !hasRate:
-		rate = nil
-	case !hasConcurrency:
-		concurrency = nil
-	}
-	return admin.ChangeGroupLimits(ctx, c, queue, group, rate, concurrency)
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/timetext"
-	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -25,12 +25,12 @@ each pool runs one at a time. Exit 1 if a queue could not be read.`,
   dueq queue list --json`,
 		Args: exactArgs(),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			queues, err := c.Queues(ctx)
+			queues, err := admin.New(c).Queues(ctx)
 			switch {
 			case err != nil:
 				return err
 			case asJSON:
-				err = printJSON(a.stdout, view.Each(queues, view.QueueOf))
+				err = printJSON(a.stdout, queues)
 			case len(queues) == 0:
 				say(a.stdout, "no queues in namespace %s: a queue begins with its first job or worker", a.config.Namespace)
 			default:
@@ -48,7 +48,7 @@ each pool runs one at a time. Exit 1 if a queue could not be read.`,
 	return cmd
 }
 
-func queueTable(queues []jobs.QueueInfo) table {
+func queueTable(queues []admin.Queue) table {
 	t := table{{"QUEUE", "LATE", "SCHEDULED", "READY", "PROCESSING", "DEAD", "WORKERS", "NEXT DUE", "LIMITS"}}
 	for _, q := range queues {
 		if q.Err != nil {
@@ -59,14 +59,14 @@ func queueTable(queues []jobs.QueueInfo) table {
 		if !q.NextDue.IsZero() {
 			next = timetext.FormatRelative(q.NextDue, q.Now)
 		}
-		ready, limits := strconv.Itoa(q.Ready), flowText(q, "-")
+		ready, limits := strconv.Itoa(q.Ready), flowText(q.Flow, "-")
 		if q.Suspects > 0 {
 			ready += " (" + count(q.Suspects, "suspect") + ")"
 		}
 		if q.Limited {
 			limits += " (holding jobs back)"
 		}
-		late := timetext.FormatDuration(q.Late)
+		late := timetext.FormatDuration(q.Late.Duration())
 		if q.LateIsBound {
 			late += " or more"
 		}

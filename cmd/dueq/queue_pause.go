@@ -4,15 +4,14 @@ import (
 	"context"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/spf13/cobra"
-
-	"github.com/dueq-go/dueq/jobs"
 )
 
 func newQueuePauseCommand(a *app) *cobra.Command {
 	var (
 		length time.Duration
-		of     flowTarget
+		of     admin.Scope
 	)
 	cmd := &cobra.Command{
 		Use:   "pause QUEUE",
@@ -23,39 +22,23 @@ are running finish. --for never shortens a pause that is under way.`,
   dueq queue pause sms --for 10m
   dueq queue pause webhooks --group merchant-7`,
 		Args: queueArg,
-		RunE: a.changeFlow(&of, func(ctx context.Context, c *jobs.Client, queue string) error {
-			switch {
-			case of.group != "" && length > 0:
-				return c.PauseGroupFor(ctx, queue, of.group, length)
-			case of.group != "":
-				return c.PauseGroup(ctx, queue, of.group)
-			case length > 0:
-				return c.PauseFor(ctx, queue, length)
-			default:
-				return c.Pause(ctx, queue)
-			}
-		}),
+		RunE: a.changeFlow(&of, func(ctx context.Context, operator admin.Admin) error { return operator.Pause(ctx, of, length) }),
 	}
 	durationVar(cmd.Flags(), &length, "for", 0, "resume after this long (default never)")
-	of.add(cmd)
+	groupVar(cmd, &of)
 	return cmd
 }
 
 func newQueueResumeCommand(a *app) *cobra.Command {
-	var of flowTarget
+	var of admin.Scope
 	cmd := &cobra.Command{
 		Use:   "resume QUEUE",
 		Short: "End a queue's pause, or a group's",
 		Example: `  dueq queue resume mail
   dueq queue resume webhooks --group merchant-7`,
 		Args: queueArg,
-		RunE: a.changeFlow(&of, func(ctx context.Context, c *jobs.Client, queue string) error {
-			if of.group != "" {
-				return c.ResumeGroup(ctx, queue, of.group)
-			}
-			return c.Resume(ctx, queue)
-		}),
+		RunE: a.changeFlow(&of, func(ctx context.Context, operator admin.Admin) error { return operator.Resume(ctx, of) }),
 	}
-	of.add(cmd)
+	groupVar(cmd, &of)
 	return cmd
 }

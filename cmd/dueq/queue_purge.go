@@ -7,11 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
 func newQueuePurgeCommand(a *app) *cobra.Command {
-	var which selection
+	var which jobChoice
 	cmd := &cobra.Command{
 		Use:   "purge QUEUE",
 		Short: "Remove many of a queue's jobs, or all",
@@ -34,7 +35,7 @@ jobs, limits and history. ` + "`dueq export`" + ` can save the jobs first.`,
 			which.chosen.Queue = args[0]
 			n, err := c.CancelAll(ctx, which.filter(), bulkOptions(which.dryRun)...)
 			if err == nil && n == 0 {
-				if known, err := c.Queues(ctx); err == nil {
+				if known, err := admin.New(c).Queues(ctx); err == nil {
 					a.noteUnknownQueue(known, args[0])
 				}
 			}
@@ -56,8 +57,8 @@ func (f *filterFlags) sparesSome() bool {
 }
 
 // noteUnknownQueue is no error, so that a script can purge or pause a queue before its first use.
-func (a *app) noteUnknownQueue(known []jobs.QueueInfo, name string) {
-	if !slices.ContainsFunc(known, func(q jobs.QueueInfo) bool { return q.Name == name }) {
+func (a *app) noteUnknownQueue(known []admin.Queue, name string) {
+	if !slices.ContainsFunc(known, func(q admin.Queue) bool { return q.Name == name }) {
 		say(a.stderr, "the queue %s has had no job or worker yet: check its spelling", name)
 	}
 }

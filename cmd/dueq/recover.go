@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -24,7 +25,7 @@ theirs first, or a job that is still running runs twice.`,
   dueq recover`,
 		Args: exactArgs(),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			events, err := c.Recover(ctx, bulkOptions(dryRun)...)
+			events, err := admin.New(c).Recover(ctx, dryRun)
 			switch {
 			case err != nil && len(events) == 0:
 				return err

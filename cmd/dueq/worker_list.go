@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -20,12 +20,12 @@ func newWorkerListCommand(a *app) *cobra.Command {
 		Example: "  dueq worker list",
 		Args:    exactArgs(),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			workers, err := c.Workers(ctx)
+			workers, err := admin.New(c).Workers(ctx)
 			switch {
 			case err != nil:
 				return err
 			case asJSON:
-				return printJSON(a.stdout, view.Each(workers, view.WorkerOf))
+				return printJSON(a.stdout, workers)
 			case len(workers) == 0:
 				say(a.stdout, "no workers: start one with `dueq worker`")
 				return nil

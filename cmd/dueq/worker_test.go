@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/identity"
 	"github.com/dueq-go/dueq/internal/store"
@@ -36,15 +37,14 @@ func TestWorkerAndMover(t *testing.T) {
 	worker.stdout.await(t, "a:one")
 	worker.stdout.await(t, "b:two")
 
-	if w := read[[]view.Worker](s, "worker", "list"); len(w) != 2 || w[1].Queue != "b" || w[1].Concurrency != 3 {
+	if w := read[[]admin.Worker](s, "worker", "list"); len(w) != 2 || w[1].Queue != "b" || w[1].Concurrency != 3 {
 		t.Errorf("workers = %+v", w)
 	}
 	s.ok("order.*", "worker", "list")
-	if w := read[[]view.Worker](s, "worker", "list")[0]; w.Version != identity.Version() {
+	if w := read[[]admin.Worker](s, "worker", "list")[0]; w.Version != identity.Version() {
 		t.Errorf("got version %q, want this build's", w.Version)
 	}
 	s.ok(identity.Version(), "worker", "list")
-	s.start("doctor").stdout.await(t, "1 worker of "+identity.Version())
 	if h := read[view.Findings](s, "job", "find", "1").History; len(h) != 1 || h[0].Outcome != jobs.EventDone || h[0].Start.Before(h[0].Due) {
 		t.Errorf("history = %+v", h)
 	}

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dueq-go/dueq/integration_test/bench/workload"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
 	"github.com/dueq-go/dueq/pool"
@@ -63,8 +64,8 @@ func (s *scene) until(cond func() bool) {
 	}
 }
 
-func (s *scene) queue(i int) jobs.QueueInfo {
-	q, err := s.client.Queue(s.ctx, s.kinds[i].Queue())
+func (s *scene) queue(i int) admin.Queue {
+	q, err := admin.New(s.client).Queue(s.ctx, s.kinds[i].Queue())
 	check(err)
 	return q
 }

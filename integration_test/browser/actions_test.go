@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
@@ -64,7 +65,7 @@ func bulkAction(verb string, state jobs.State, button, did string) action {
 	return action{
 		arrange: func(s *shop, queue string) string {
 			s.restore(queue, state, 1, 3)
-			list, err := s.c.Errors(s.t.Context(), queue, 0)
+			list, err := admin.New(s.c).Errors(s.t.Context(), queue, 0)
 			s.must(err)
 			return fmt.Sprintf("%s-%s?queue=%s&error-id=%s", verb, state, queue, list.Errors[0].ID)
 		},
@@ -93,7 +94,7 @@ func (s *shop) loseWorker(queue string) {
 	defer member.EndAwait()
 	_, err := member.Exchange(s.t.Context(), store.ExchangeRequest{Want: 1})
 	s.must(err)
-	s.awaitQueue(queue, func(q jobs.QueueInfo) bool { return q.Workers == 0 })
+	s.awaitQueue(queue, func(q admin.Queue) bool { return q.Workers == 0 })
 }
 
 const nothing = "Nothing was changed"
@@ -156,10 +157,10 @@ func (a *action) prepare(s *shop, b *tab, queue string) string {
 // state is all that an action could change in a queue.
 func (s *shop) state(queue string) string {
 	ctx := s.t.Context()
-	q, queueErr := s.c.Queue(ctx, queue)
+	q, queueErr := admin.New(s.c).Queue(ctx, queue)
 	page, listErr := s.c.List(ctx, jobs.Filter{Queue: queue}, "", 0)
 	group, groupErr := s.c.Group(ctx, queue, "shop-7")
-	cron, _, cronErr := s.c.GetCron(ctx, queue, "report")
+	cron, _, cronErr := admin.New(s.c).Cron(ctx, queue, "report")
 	s.must(errors.Join(queueErr, listErr, groupErr, cronErr))
 	return fmt.Sprint(q.Paused, q.Resumes, group.Resumes, cron.Revision, page.Jobs)
 }
@@ -236,7 +237,7 @@ func TestStopEndsABulkChange(t *testing.T) {
 	testredis.Eventually(t, "the next step is under way", func() bool { return s.changes.Load() > 1 })
 	b.clickAt(at, 1)
 	b.await(shows("Stopped after deleting"))
-	q, err := s.c.Queue(t.Context(), "orders")
+	q, err := admin.New(s.c).Queue(t.Context(), "orders")
 	s.must(err)
 	if q.Dead == 0 {
 		t.Error("all were deleted")
@@ -256,7 +257,7 @@ func TestTimesAreInTheBrowsersZone(t *testing.T) {
 	b.tabTo("when")
 	b.press("2099-12-26 09:00\r")
 	b.await(shows("rescheduled for 2099-12-26 09:00:00 +08:00"))
-	s.awaitQueue("orders", func(q jobs.QueueInfo) bool { return q.NextDue.Equal(time.Date(2099, 12, 26, 1, 0, 0, 0, time.UTC)) })
+	s.awaitQueue("orders", func(q admin.Queue) bool { return q.NextDue.Equal(time.Date(2099, 12, 26, 1, 0, 0, 0, time.UTC)) })
 
 	// A row's time, pasted into the filter, selects that row.
 	b.visit("scheduled?queue=orders")

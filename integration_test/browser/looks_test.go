@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
@@ -45,7 +46,7 @@ func TestEveryPage(t *testing.T) {
 	s.schedule(order("orders", "order.fulfil", 48200, 0))
 	s.work("orders", "emails")
 	s.must(hidden.Open(s.c).Store.ReportRelay(t.Context(), "relay", store.RelayState{Source: "outbox:shop", ID: "shop-1-412-k2x9", Lag: 40 * time.Millisecond}))
-	s.awaitQueue("orders", func(q jobs.QueueInfo) bool {
+	s.awaitQueue("orders", func(q admin.Queue) bool {
 		return q.Dead == 5 && q.Processing == 2 && q.Totals[jobs.EventParked] == 1
 	})
 

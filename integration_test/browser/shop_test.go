@@ -19,6 +19,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/identity"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
@@ -167,10 +168,10 @@ func handle(ctx context.Context, j *jobs.Job[[]byte]) error {
 	}
 }
 
-func (s *shop) awaitQueue(name string, cond func(jobs.QueueInfo) bool) {
+func (s *shop) awaitQueue(name string, cond func(admin.Queue) bool) {
 	s.t.Helper()
 	testredis.Eventually(s.t, "the queue "+name, func() bool {
-		q, err := s.c.Queue(s.t.Context(), name)
+		q, err := admin.New(s.c).Queue(s.t.Context(), name)
 		return err == nil && cond(q)
 	})
 }

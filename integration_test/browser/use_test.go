@@ -8,8 +8,8 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
-	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/web"
 )
 
@@ -110,7 +110,7 @@ func TestWithoutScript(t *testing.T) {
 	s := openShop(t, testredis.URL(t), web.Config{})
 	s.spread("orders", "refund.issue", 1, 3, 0)
 	s.work("orders")
-	s.awaitQueue("orders", func(q jobs.QueueInfo) bool { return q.Dead == 3 })
+	s.awaitQueue("orders", func(q admin.Queue) bool { return q.Dead == 3 })
 	b := openTab(t, s.base)
 	if _, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true}); err != nil {
 		t.Fatal(err)
@@ -127,7 +127,7 @@ func TestWithoutScript(t *testing.T) {
 		b.press("\r")
 		b.await(shows(step[1]))
 	}
-	s.awaitQueue("orders", func(q jobs.QueueInfo) bool { return q.Paused && q.Ready == 3 })
+	s.awaitQueue("orders", func(q admin.Queue) bool { return q.Paused && q.Ready == 3 })
 }
 
 func TestManyDeadJobsGoByThemselves(t *testing.T) {
@@ -136,7 +136,7 @@ func TestManyDeadJobsGoByThemselves(t *testing.T) {
 	s := openShop(t, testredis.URL(t), web.Config{})
 	s.spread("orders", "refund.issue", 1, 10500, 0) // more than one step
 	s.work("orders")
-	s.awaitQueue("orders", func(q jobs.QueueInfo) bool { return q.Dead == 10500 })
+	s.awaitQueue("orders", func(q admin.Queue) bool { return q.Dead == 10500 })
 	b := openTab(t, s.base)
 	b.visit("delete-dead?queue=orders")
 	b.tabTo("Delete 10,500 dead jobs")

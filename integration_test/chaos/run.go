@@ -14,6 +14,7 @@ import (
 
 	"github.com/dueq-go/dueq/integration_test/chaos/check"
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -142,8 +143,8 @@ func (f *fleet) drain(ctx context.Context, c *jobs.Client, box *outboxDatabase) 
 	last, changed := 0, time.Now()
 	err := until(ctx, "the queues to empty", func() (bool, error) {
 		left := box.rows()
-		queues, err := c.Queues(ctx)
-		pools, poolsErr := c.Workers(ctx)
+		queues, err := admin.New(c).Queues(ctx)
+		pools, poolsErr := admin.New(c).Workers(ctx)
 		for _, q := range queues {
 			left, err = left+q.Scheduled+q.Ready+q.Processing, errors.Join(err, q.Err)
 		}

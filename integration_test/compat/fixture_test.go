@@ -18,6 +18,7 @@ import (
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/dueq-go/dueq/integration_test/containers"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
@@ -37,8 +38,8 @@ type content struct {
 	Jobs    []view.Job
 	History []view.Event
 	Crons   []view.Cron
-	Queues  []view.Queue
-	Groups  []view.Group              `json:",omitempty"`
+	Queues  []admin.Queue
+	Groups  []admin.Group             `json:",omitempty"`
 	Tags    map[string]jobs.TagCounts `json:",omitempty"`
 }
 
@@ -63,17 +64,17 @@ func open(t *testing.T) (*jobs.Client, string) {
 func read(t *testing.T, c *jobs.Client) (all content) {
 	t.Helper()
 	all.Tags = map[string]jobs.TagCounts{}
-	queues, err := c.Queues(t.Context())
+	queues, err := admin.New(c).Queues(t.Context())
 	must(t, err)
 	for _, q := range queues {
 		must(t, q.Err)
 		q.Late, q.OldestRunning, q.DueInMinute, q.DueInHour, q.DueInDay, q.Workers = 0, 0, 0, 0, 0, 0
-		all.Queues = append(all.Queues, view.QueueOf(q))
-		groups, err := c.Groups(t.Context(), q.Name, 100)
+		all.Queues = append(all.Queues, q)
+		groups, err := admin.New(c).Groups(t.Context(), q.Name, 100)
 		must(t, err)
 		for _, g := range groups.Groups {
 			g.Why = ""
-			all.Groups = append(all.Groups, view.GroupOf(g))
+			all.Groups = append(all.Groups, g)
 		}
 		for j, err := range c.All(t.Context(), jobs.Filter{Queue: q.Name}) {
 			must(t, err)
@@ -89,9 +90,9 @@ func read(t *testing.T, c *jobs.Client) (all content) {
 		}
 	}
 	slices.SortFunc(all.Jobs, func(a, b view.Job) int { return cmp.Or(cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Key, b.Key)) })
-	crons, err := c.Crons(t.Context())
+	crons, err := admin.New(c).Crons(t.Context(), "", 0)
 	must(t, err)
-	all.Crons = view.Each(crons, view.CronOf)
+	all.Crons = view.Each(crons.Crons, view.CronOf)
 	return all
 }
 

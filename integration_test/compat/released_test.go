@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -70,8 +71,8 @@ func (s *shop) oldImport(name string, n int, fields string) (keys []string, err 
 	return keys, err
 }
 
-func (s *shop) queue() jobs.QueueInfo {
-	q, err := s.client.Queue(s.Context(), "")
+func (s *shop) queue() admin.Queue {
+	q, err := admin.New(s.client).Queue(s.Context(), "")
 	must(s.T, err)
 	return q
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ory/dockertest/v3"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -149,7 +150,7 @@ func (f *fleet) leader(t *testing.T, except *container) *container {
 	t.Helper()
 	found := -1
 	until(t, "a mover leads", func() bool {
-		id, err := f.client.Leader(t.Context())
+		id, err := admin.New(f.client).Leader(t.Context())
 		must(t, err)
 		found = slices.IndexFunc(f.movers, func(m *container) bool { return m != except && m.owns(id) })
 		return found >= 0

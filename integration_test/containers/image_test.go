@@ -12,6 +12,7 @@ import (
 	"github.com/ory/dockertest/v3"
 	"github.com/ory/dockertest/v3/docker"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -63,9 +64,9 @@ func TestAWorkerThatIsProcessOneLeavesNoZombies(t *testing.T) {
 	})
 }
 
-func queue(t *testing.T, client *jobs.Client) jobs.QueueInfo {
+func queue(t *testing.T, client *jobs.Client) admin.Queue {
 	t.Helper()
-	q, err := client.Queue(t.Context(), jobs.DefaultQueue)
+	q, err := admin.New(client).Queue(t.Context(), jobs.DefaultQueue)
 	must(t, err)
 	return q
 }

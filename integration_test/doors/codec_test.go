@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/jobstest"
@@ -149,10 +150,10 @@ func viaRelay(s *site, r jobs.Request) (job jobs.Info) {
 
 func viaCodedCron(s *site, r jobs.Request) jobs.Info {
 	job := viaCronInGo(s, r)
-	crons, err := s.client.Crons(s.t.Context())
+	crons, err := admin.New(s.client).Crons(s.t.Context(), "", 0)
 	s.must(err)
-	if !bytes.Equal(crons[0].Job.Payload, r.Payload) {
-		s.t.Errorf("the cron has %.80q", crons[0].Job.Payload)
+	if !bytes.Equal(crons.Crons[0].Job.Payload, r.Payload) {
+		s.t.Errorf("the cron has %.80q", crons.Crons[0].Job.Payload)
 	}
 	return job
 }
@@ -200,7 +201,7 @@ func TestTheLimitIsOfWhatTheCodecStores(t *testing.T) {
 	_, scheduleErr := kit.Client.Schedule(t.Context(), large)
 	_, cronErr := kit.Client.SetCron(t.Context(), everySecond, jobs.Request{Ref: jobs.Ref{Kind: "k"}, Payload: large.Payload})
 	_, restoreErr := kit.Client.Restore(t.Context(), []jobs.Info{{Ref: large.Ref, State: jobs.Ready, Payload: large.Payload}}, jobs.RestoreConfig{})
-	for name, err := range map[string]error{"Check": kit.Client.Check(large), "Schedule": scheduleErr, "SetCron": cronErr, "Restore": restoreErr} {
+	for name, err := range map[string]error{"Check": admin.New(kit.Client).CheckRequest(large), "Schedule": scheduleErr, "SetCron": cronErr, "Restore": restoreErr} {
 		if !errors.Is(err, jobs.ErrInvalid) {
 			t.Errorf("%s: got %v", name, err)
 		}

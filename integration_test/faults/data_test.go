@@ -9,6 +9,7 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
@@ -98,7 +99,7 @@ func TestAKeyHasTheWrongType(t *testing.T) {
 	for _, name := range broken {
 		complaint := keyOf(name, name) + " is a string"
 		s.await(worker, complaint)
-		if _, err := s.client.Queue(s.ctx, name); err == nil || !strings.Contains(err.Error(), complaint) {
+		if _, err := admin.New(s.client).Queue(s.ctx, name); err == nil || !strings.Contains(err.Error(), complaint) {
 			t.Errorf("reading the queue %s: %v", name, err)
 		}
 		err := schedule(name, "meanwhile", time.Millisecond)

@@ -44,7 +44,7 @@ func TestRedisIsDownForThreeLeases(t *testing.T) {
 	for _, p := range []*harness.Process{worker, mover} {
 		s.await(p, "Redis answers again")
 	}
-	s.outlast(s.queue().OldestRunning + lease + time.Second) // past the time that pools get to renew
+	s.outlast(s.queue().OldestRunning.Duration() + lease + time.Second) // past the time that pools get to renew
 	s.release(worker)
 	s.wantRuns(1, append(keys, "before", "after")...)
 	s.wantTotal(jobs.EventRecovered, 0)

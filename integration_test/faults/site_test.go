@@ -14,6 +14,7 @@ import (
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
 	"github.com/dueq-go/dueq/integration_test/internal/proxy"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -171,7 +172,7 @@ func (s site) awaitLeader(mover *harness.Process) {
 
 func (s site) leads(mover *harness.Process) bool {
 	s.t.Helper()
-	id, err := s.client.Leader(s.ctx)
+	id, err := admin.New(s.client).Leader(s.ctx)
 	s.must(err)
 	return mover.Is(id)
 }
@@ -236,9 +237,9 @@ func (s site) job(key string) jobs.Info {
 	return info
 }
 
-func (s site) queue() jobs.QueueInfo {
+func (s site) queue() admin.Queue {
 	s.t.Helper()
-	q, err := s.client.Queue(s.ctx, jobs.DefaultQueue)
+	q, err := admin.New(s.client).Queue(s.ctx, jobs.DefaultQueue)
 	s.must(err)
 	return q
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -49,7 +50,7 @@ func TestAThawedWorkerHasLostItsJobs(t *testing.T) {
 // outlast waits until a job has been processing for d, on Redis's clock.
 func (s site) outlast(d time.Duration) {
 	s.t.Helper()
-	s.until("a job has run for "+d.String(), func() bool { return s.queue().OldestRunning >= d })
+	s.until("a job has run for "+d.String(), func() bool { return s.queue().OldestRunning.Duration() >= d })
 }
 
 func TestAHandlerRunsForFiveLeases(t *testing.T) {
@@ -159,11 +160,7 @@ func TestRecoverByHand(t *testing.T) {
 						return !strings.Contains(out, key) || !strings.Contains(out, summary)
 					})
 				}
-				var opts []jobs.BulkOption
-				if dryRun {
-					opts = append(opts, jobs.DryRun())
-				}
-				events, err := s.client.Recover(s.ctx, opts...)
+				events, err := admin.New(s.client).Recover(s.ctx, dryRun)
 				s.must(err)
 				for _, e := range events {
 					named = append(named, e.Key)

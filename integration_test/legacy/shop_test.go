@@ -13,6 +13,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -192,9 +193,9 @@ func (s *phpShop) members() []string {
 	return members
 }
 
-func (s *phpShop) info() jobs.QueueInfo {
+func (s *phpShop) info() admin.Queue {
 	s.t.Helper()
-	q, err := s.client.Queue(s.ctx, s.queue)
+	q, err := admin.New(s.client).Queue(s.ctx, s.queue)
 	s.must(err)
 	return q
 }

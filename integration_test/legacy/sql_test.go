@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/testkit/testsql"
 )
@@ -70,7 +71,7 @@ func (s *sqlShop) drain() []string {
 		if s.db.Count("executed AND executed_at IS NOT NULL") < len(s.want) {
 			return false
 		}
-		q, err := s.client.Queue(s.ctx, "scheduled_tasks")
+		q, err := admin.New(s.client).Queue(s.ctx, "scheduled_tasks")
 		return err == nil && q.Scheduled+q.Ready+q.Processing == 0
 	})
 	slices.Sort(s.want)

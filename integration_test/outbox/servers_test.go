@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/integration_test/internal/proxy"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/testkit/testsql"
 	"github.com/dueq-go/dueq/jobs"
@@ -25,9 +26,9 @@ func keepWholeSeconds(d *testsql.Database) {
 // awaitJobs waits until a queue has n scheduled or ready jobs, and checks that no row has replaced its own job.
 func (s *site) awaitJobs(queue string, n int) {
 	s.t.Helper()
-	var q jobs.QueueInfo
+	var q admin.Queue
 	testredis.Eventually(s.t, fmt.Sprint(queue, " has ", n, " jobs"), func() bool {
-		q, _ = s.client.Queue(s.t.Context(), queue)
+		q, _ = admin.New(s.client).Queue(s.t.Context(), queue)
 		return q.Scheduled+q.Ready >= n
 	})
 	if q.Scheduled+q.Ready != n || q.Totals[jobs.EventReplaced] > 0 {
@@ -116,7 +117,7 @@ func TestTwoDatabasesFeedOneQueue(t *testing.T) {
 		}
 		s.awaitJobs("q", len(all)*n)
 		testredis.Eventually(t, "each has a forwarder that reports", func() bool {
-			relays, _ := s.client.Relays(t.Context())
+			relays, _ := admin.New(s.client).Relays(t.Context())
 			return len(relays) == len(all)
 		})
 
@@ -170,12 +171,12 @@ func TestCancelsPassTheRowsThatAFullRedisRefuses(t *testing.T) {
 		s.launcher.StartFor(t, "relay", "outbox", "--dsn", s.URL)
 		row("cancel", "paid", "")
 		testredis.Eventually(t, "the cancels and the reschedule are applied", func() bool {
-			q, err := s.client.Queue(t.Context(), "orders")
+			q, err := admin.New(s.client).Queue(t.Context(), "orders")
 			return err == nil && q.Scheduled == 1 && q.DueInDay == 0
 		})
 		testredis.Eventually(t, "the forwarder says that it fails", func() bool {
-			relays, err := s.client.Relays(t.Context())
-			return err == nil && len(relays) == 1 && relays[0].Err != nil
+			relays, err := admin.New(s.client).Relays(t.Context())
+			return err == nil && len(relays) == 1 && relays[0].Error != ""
 		})
 
 		s.redis.Do(t, "CONFIG", "SET", "maxmemory", 0)

@@ -36,13 +36,17 @@ func Repair(ctx context.Context, s *store.Store) (int, error) {
 	if err != nil && !conn.Forbidden(err) {
 		return 0, fmt.Errorf("list the missing queues: %w", err)
 	}
-	counts, err := store.EachQueue(ctx, s, func(q *store.Queue) ([]int, error) {
-		mended, err := q.Repair(ctx, store.FullSpeed)
-		return []int{mended.Total()}, err
-	})
 	mended := len(unlisted)
+	names, err := s.QueueNames(ctx)
+	if err != nil {
+		return mended, err
+	}
+	counts, errs := store.ReadQueues(ctx, s, names, nil, func(q *store.Queue) (int, error) {
+		mended, err := q.Repair(ctx, store.FullSpeed)
+		return mended.Total(), err
+	})
 	for _, n := range counts {
 		mended += n
 	}
-	return mended, err
+	return mended, store.FirstError(names, errs)
 }

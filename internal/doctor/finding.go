@@ -8,24 +8,28 @@ import (
 	"github.com/dueq-go/dueq/internal/conn"
 )
 
-// A Finding is what one check saw. Its fields are those of jobs.Diagnosis.
+// A Finding is what one check saw. jobs.Diagnosis describes its fields.
 type Finding struct {
-	Check         check
-	Status        severity
-	Server, Queue string
-	Seen, Remedy  string
-	Sampled       bool
-	Brief         string
+	Check   check    `json:"check"`
+	Status  Severity `json:"status"`
+	Server  string   `json:"server,omitempty"`
+	Queue   string   `json:"queue,omitempty"`
+	Seen    string   `json:"seen"`
+	Remedy  string   `json:"remedy,omitempty"`
+	Sampled bool     `json:"sampled,omitempty"`
+	// Brief is Seen in a few words, if it is a reason why a queue's jobs wait.
+	Brief string `json:"brief,omitempty"`
 }
 
-// A severity is how a check came out. Its values are those of jobs.Severity.
-type severity string
+// A Severity is how a check came out. Its values are those of jobs.Severity.
+type Severity string
 
+// Severities.
 const (
-	severityOK      severity = "ok"
-	severityWarning severity = "warning"
-	severityProblem severity = "problem"
-	severityUnknown severity = "unknown"
+	SeverityOK      Severity = "ok"
+	SeverityWarning Severity = "warning"
+	SeverityProblem Severity = "problem"
+	SeverityUnknown Severity = "unknown"
 )
 
 // A check is the name under which findings are reported.
@@ -64,14 +68,14 @@ func rank(name check) int {
 	}, name)
 }
 
-func (c check) is(status severity, seen, remedy string) Finding {
+func (c check) is(status Severity, seen, remedy string) Finding {
 	return Finding{Check: c, Status: status, Seen: seen, Remedy: remedy}
 }
 
-func (c check) ok(seen string) Finding              { return c.is(severityOK, seen, "") }
-func (c check) warning(seen, remedy string) Finding { return c.is(severityWarning, seen, remedy) }
-func (c check) problem(seen, remedy string) Finding { return c.is(severityProblem, seen, remedy) }
-func (c check) unknown(seen, remedy string) Finding { return c.is(severityUnknown, seen, remedy) }
+func (c check) ok(seen string) Finding              { return c.is(SeverityOK, seen, "") }
+func (c check) warning(seen, remedy string) Finding { return c.is(SeverityWarning, seen, remedy) }
+func (c check) problem(seen, remedy string) Finding { return c.is(SeverityProblem, seen, remedy) }
+func (c check) unknown(seen, remedy string) Finding { return c.is(SeverityUnknown, seen, remedy) }
 
 // failed reports a call that failed.
 func (c check) failed(err error) Finding {
@@ -93,11 +97,11 @@ func (d Finding) briefly(text string) Finding {
 }
 
 // problemIf returns the severity of a finding that is at least a warning.
-func problemIf(serious bool) severity {
+func problemIf(serious bool) Severity {
 	if serious {
-		return severityProblem
+		return SeverityProblem
 	}
-	return severityWarning
+	return SeverityWarning
 }
 
 func plural(n int, noun string) string {

@@ -32,17 +32,24 @@ func diagnoseNamespace(ctx context.Context, s *store.Store) []Finding {
 	if len(wrong) > 0 {
 		return wrongTypes(wrong)
 	}
-	leader, err := readLeader(ctx, s)
+	leader, err := s.Leader(ctx)
 	if err != nil {
 		return []Finding{checkReach.failed(err)}
 	}
-	queues, err := store.EachQueue(ctx, s, func(q *store.Queue) ([]*queueCheck, error) {
-		e := &queueCheck{snapshot: snapshot{queue: q, noMover: func() bool { return leader == "" }}}
-		e.run(ctx)
-		return []*queueCheck{e}, nil
-	})
+	names, err := s.QueueNames(ctx)
 	if err != nil {
 		return []Finding{checkReach.failed(err)}
+	}
+	queues, errs := store.ReadQueues(ctx, s, names, nil, func(q *store.Queue) (*queueCheck, error) {
+		e := &queueCheck{snapshot: snapshot{queue: q, noMover: func() bool { return leader == "" }}}
+		e.run(ctx)
+		return e, nil
+	})
+	for i, err := range errs {
+		if err != nil { // its server does not answer
+			queues[i] = &queueCheck{snapshot: snapshot{queue: s.Queue(names[i])}, incomplete: true}
+			queues[i].add(checkReach.failed(err))
+		}
 	}
 	found := append(summarize(queues), diagnoseRelays(ctx, s)...)
 	return append(found, diagnoseLeader(ctx, s, leader, queues), diagnoseListing(ctx, s))
@@ -76,14 +83,6 @@ func summarize(queues []*queueCheck) []Finding {
 	return found
 }
 
-func readLeader(ctx context.Context, s *store.Store) (string, error) {
-	id, err := s.Leader(ctx)
-	if err != nil {
-		return "", fmt.Errorf("read the movers' lock: %w", err)
-	}
-	return id, nil
-}
-
 // leaderChangeTime is longer than the lock stays free between two leaders.
 const leaderChangeTime = 300 * time.Millisecond
 
@@ -93,7 +92,7 @@ func diagnoseLeader(ctx context.Context, s *store.Store, leader string, queues [
 	inUse := needed || slices.ContainsFunc(queues, func(e *queueCheck) bool { return len(e.pools) > 0 })
 	if leader == "" && inUse && wait.Sleep(ctx, leaderChangeTime, nil) {
 		var err error
-		if leader, err = readLeader(ctx, s); err != nil {
+		if leader, err = s.Leader(ctx); err != nil {
 			return checkLeader.failed(err)
 		}
 	}

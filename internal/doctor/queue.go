@@ -138,14 +138,14 @@ func (e *queueCheck) sampleFront(ctx context.Context, state store.State, visit f
 
 var faults = []struct {
 	fault      store.Fault
-	status     severity
+	status     Severity
 	noun, what string
 }{
-	{store.StrandedRecord, severityProblem, "job", "that no ticket reaches, and that will never run"},
-	{store.UnreadableRecord, severityProblem, "record", "that cannot be read"},
-	{store.StrayTicket, severityProblem, "ticket", "whose job is lost"},
-	{store.WrongIndex, severityProblem, "fault", "in the index of groups, tags or steps"},
-	{store.StrayPayload, severityWarning, "payload", "without a job"},
+	{store.StrandedRecord, SeverityProblem, "job", "that no ticket reaches, and that will never run"},
+	{store.UnreadableRecord, SeverityProblem, "record", "that cannot be read"},
+	{store.StrayTicket, SeverityProblem, "ticket", "whose job is lost"},
+	{store.WrongIndex, SeverityProblem, "fault", "in the index of groups, tags or steps"},
+	{store.StrayPayload, SeverityWarning, "payload", "without a job"},
 }
 
 func (e *queueCheck) checkData(ctx context.Context) error {

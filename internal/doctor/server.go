@@ -40,7 +40,7 @@ func diagnoseServers(ctx context.Context, s *store.Store, defaultQueue string) (
 	}
 	if usable && writable { // or else another check has said why a script would fail
 		scripts := diagnoseScripts(ctx, s, queue)
-		found, usable = append(found, scripts), scripts.Status == severityOK
+		found, usable = append(found, scripts), scripts.Status == SeverityOK
 	}
 	return slices.Concat(found, diagnoseSentinels(ctx, s), diagnoseReplicas(ctx, s)), usable
 }

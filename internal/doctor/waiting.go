@@ -36,7 +36,7 @@ func Waiting(ctx context.Context, s *store.Store, stats map[string]store.Stats) 
 			found = append(found, e.found...)
 		}
 	}
-	parts, errs := store.ReadQueues(ctx, s, troubled, func(q *store.Queue) (_ []Finding, err error) {
+	parts, errs := store.ReadQueues(ctx, s, troubled, nil, func(q *store.Queue) (_ []Finding, err error) {
 		e := check(q)
 		if e.pools, err = q.Pools(ctx); err == nil {
 			err = e.checkWaiting(ctx)
@@ -111,8 +111,8 @@ func (e *queueCheck) checkWorkers() {
 // A burst may make jobs wait for a moment. A wait is mentioned from lateNotice, and is no fault before lateWarning.
 const lateNotice, lateWarning, lateProblem = time.Second, 10 * time.Second, time.Minute
 
-// addLate adds a finding about a wait, with the severity that it has at most.
-func (e *queueCheck) addLate(late time.Duration, worst severity, brief, seen, remedy string) {
+// addLate adds a finding about a wait, with the Severity that it has at most.
+func (e *queueCheck) addLate(late time.Duration, worst Severity, brief, seen, remedy string) {
 	switch {
 	case late < lateNotice:
 	case late < lateWarning:
@@ -133,7 +133,7 @@ func (e *queueCheck) checkUnmoved() {
 	if e.noMover() {
 		brief, remedy = "no mover", "start `dueq mover`"
 	}
-	e.addLate(late, severityProblem, brief, "a job that was due "+timetext.FormatRounded(late)+" ago is still scheduled", remedy)
+	e.addLate(late, SeverityProblem, brief, "a job that was due "+timetext.FormatRounded(late)+" ago is still scheduled", remedy)
 }
 
 func (e *queueCheck) checkReady() {
@@ -144,15 +144,15 @@ func (e *queueCheck) checkReady() {
 	}
 	seen := fmt.Sprintf("the next of %s was due %s ago", plural(s.Ready, "ready job"), timetext.FormatRounded(late))
 	limited := func(limit string) {
-		e.addLate(late, severityWarning, "limited to "+limit, seen+", and the queue is limited to "+limit,
+		e.addLate(late, SeverityWarning, "limited to "+limit, seen+", and the queue is limited to "+limit,
 			"if that is not meant, raise the limits that `dueq queue limit "+e.argument()+"` shows")
 	}
 	switch obstacle := e.obstacle(); {
 	case obstacle == paused:
 	case obstacle == noWorker:
-		e.addLate(late, severityProblem, "no worker", seen, e.startWorker())
+		e.addLate(late, SeverityProblem, "no worker", seen, e.startWorker())
 	case obstacle == noMemory:
-		e.addLate(late, severityProblem, "Redis is full", seen+", and none starts because they add to a Redis that is well past its maxmemory",
+		e.addLate(late, SeverityProblem, "Redis is full", seen+", and none starts because they add to a Redis that is well past its maxmemory",
 			"raise maxmemory, or free some by cancelling jobs; they go on by themselves")
 	case obstacle == concurrencyLimit:
 		limited(fmt.Sprintf("%d at a time", s.Flow.Concurrency))
@@ -164,10 +164,10 @@ func (e *queueCheck) checkReady() {
 			remedy += "; for the other jobs, start more workers"
 		}
 		suspects := plural(s.Suspects, "suspect")
-		e.addLate(late, severityProblem, suspects+" of killing a worker",
+		e.addLate(late, SeverityProblem, suspects+" of killing a worker",
 			seen+", with "+suspects+": jobs whose worker has died under them twice, which each pool runs one at a time", remedy)
 	default:
-		e.addLate(late, severityProblem, "workers are busy", fmt.Sprintf("%s, with %d processing", seen, s.Processing), "start more workers, or raise their --concurrency")
+		e.addLate(late, SeverityProblem, "workers are busy", fmt.Sprintf("%s, with %d processing", seen, s.Processing), "start more workers, or raise their --concurrency")
 	}
 }
 

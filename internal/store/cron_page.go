@@ -40,8 +40,7 @@ func (q *Queue) CronsAfter(ctx context.Context, after string, limit int) ([]Stor
 	return all, err
 }
 
-// MayHaveCrons reports which of the named queues are worth asking for their
-// recurring jobs, and returns an error for each.
-func (s *Store) MayHaveCrons(ctx context.Context, names []string) ([]bool, []error) {
-	return s.mayHave(ctx, names, ticksKey)
+// WithCrons returns those of the named queues that have recurring jobs. With an error it has those that could be read.
+func (s *Store) WithCrons(ctx context.Context, names []string) ([]string, error) {
+	return s.having(ctx, names, ticksKey)
 }

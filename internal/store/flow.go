@@ -1,22 +1,30 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/store/lua"
+	"github.com/dueq-go/dueq/internal/timetext"
 )
 
-var flowScript = load[flowArgs, lua.None]("flow")
+var flowScript = load[flowArgs, flowReply]("flow")
 
 type flowArgs struct {
-	Touch bool   // see replicas.go
-	Field string // of meta
-	Value string // "" removes it; that of a pause is a When
+	Touch    bool   // see replicas.go
+	OfGroups bool   // it is not for the queue itself
+	Group    string // "" for every group
+	Resume   bool
+	// These three are "" to change nothing. PauseUntil is a When, and the limits are as they are stored.
+	PauseUntil, Concurrency, Rate string
+	Cursor                        string // in the held groups
 }
+
+type flowReply struct{ Cursor string }
 
 // The fields of meta that gate.lua uses.
 const (
@@ -48,15 +56,29 @@ type Rate struct {
 	Burst  int
 }
 
-// RateUnits are the times that a rate can name by a letter.
-var RateUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
+// rateUnits are the times that a rate can name by a letter.
+var rateUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
+
+// ParseRate reads a number of starts per s, m, h, d or a duration: "100/s", "5/10m".
+func ParseRate(text string) (Rate, error) {
+	number, unit, _ := strings.Cut(text, "/")
+	starts, err := strconv.Atoi(number)
+	per, ok := rateUnits[unit]
+	if !ok && err == nil {
+		per, err = timetext.ParseDuration(unit)
+	}
+	if err != nil || starts < 1 || per <= 0 {
+		return Rate{}, record.Invalid("cannot read the rate %q: give a whole number per s, m, h, d or a duration, as in 100/s or 5/10m", text)
+	}
+	return Rate{Starts: starts, Per: per}, nil
+}
 
 // String returns the rate without its burst: "100/s", "5/10m".
 func (r Rate) String() string {
 	for _, unit := range []string{"d", "h", "m", "s"} {
-		if n := r.Per / RateUnits[unit]; r.Per == RateUnits[unit] {
+		if n := r.Per / rateUnits[unit]; r.Per == rateUnits[unit] {
 			return fmt.Sprintf("%d/%s", r.Starts, unit)
-		} else if n > 0 && r.Per%RateUnits[unit] == 0 {
+		} else if n > 0 && r.Per%rateUnits[unit] == 0 {
 			return fmt.Sprintf("%d/%d%s", r.Starts, n, unit)
 		}
 	}
@@ -70,14 +92,6 @@ type Flow struct {
 	Rate        Rate
 	Concurrency int
 }
-
-// Pause lets no job start before until, nor before the end of a pause under way.
-func (q *Queue) Pause(ctx context.Context, until When) error {
-	return q.setFlow(ctx, pauseField, until.String())
-}
-
-// Resume ends a pause.
-func (q *Queue) Resume(ctx context.Context) error { return q.setFlow(ctx, pauseField, "") }
 
 // complete checks a rate, and gives it its default burst.
 func (r Rate) complete() (Rate, error) {
@@ -106,42 +120,61 @@ func decodeRate(text string) (r Rate) {
 	return r
 }
 
-func checkConcurrency(n int) error {
-	if n < 0 || n > maxLimit {
-		return record.Invalid("the concurrency limit is %d: give 1 to %d, or 0 for none", n, maxLimit)
-	}
-	return nil
+// A FlowChange changes a pause or limits. What it does not name stays as it is.
+type FlowChange struct {
+	// Group is nil for the queue itself. The group "" stands for every group, and has only limits.
+	Group *string
+	// PauseUntil lets no job start before then, nor before the end of a pause under way.
+	PauseUntil *When
+	Resume     bool
+	// A zero limit is removed.
+	Concurrency *int
+	Rate        *Rate
 }
 
-// SetRate sets the rate limit.
-func (q *Queue) SetRate(ctx context.Context, r Rate) error {
-	r, err := r.complete()
-	switch {
-	case err != nil:
-		return err
-	case r == Rate{}:
-		return q.setFlow(ctx, rateField, "")
-	}
-	return q.setFlow(ctx, rateField, r.encode())
-}
-
-// SetConcurrency sets how many jobs may be processing at once, or with 0 removes the limit.
-func (q *Queue) SetConcurrency(ctx context.Context, n int) error {
-	if err := checkConcurrency(n); err != nil {
+// ChangeFlow makes the whole change in one step.
+func (q *Queue) ChangeFlow(ctx context.Context, to FlowChange) error {
+	args, err := to.args(q.store.Limits)
+	if err != nil {
 		return err
 	}
-	if n == 0 {
-		return q.setFlow(ctx, concurrencyField, "")
-	}
-	return q.setFlow(ctx, concurrencyField, strconv.Itoa(n))
-}
-
-func (q *Queue) setFlow(ctx context.Context, field, value string) error {
 	if err := q.ensureRegistered(ctx); err != nil {
 		return notSentError{err}
 	}
-	_, err := change(ctx, q, flowScript, &flowArgs{Touch: q.store.touch(), Field: field, Value: value}, nil)
-	return err
+	for args.Touch, args.Cursor = q.store.touch(), "0"; ; {
+		reply, err := change(ctx, q, flowScript, &args, nil)
+		if err != nil || reply.Cursor == "0" {
+			return err
+		}
+		args.Cursor = reply.Cursor
+	}
+}
+
+func (to *FlowChange) args(limits record.Limits) (args flowArgs, err error) {
+	args.Resume = to.Resume
+	if to.Group != nil {
+		args.OfGroups, args.Group = true, *to.Group
+		if args.Group != "" || to.Resume || to.PauseUntil != nil {
+			err = limits.CheckGroup(args.Group)
+		}
+	}
+	if until := to.PauseUntil; until != nil {
+		args.PauseUntil = until.String()
+		if until.In < 0 {
+			err = record.Invalid("the pause is %s long: give a positive time", until.In)
+		}
+	}
+	if n := to.Concurrency; n != nil {
+		args.Concurrency = strconv.Itoa(*n)
+		if *n < 0 || *n > maxLimit {
+			err = record.Invalid("the concurrency limit is %d: give 1 to %d, or 0 for none", *n, maxLimit)
+		}
+	}
+	if to.Rate != nil {
+		rate, invalid := to.Rate.complete()
+		args.Rate, err = rate.encode(), cmp.Or(err, invalid)
+	}
+	return args, err
 }
 
 // read takes a field of meta, if it is one of the flow's.

@@ -21,7 +21,7 @@ func limited(t *testing.T, rate Rate) (*Queue, func(pool string, want int) Excha
 	if _, err := q.Schedule(t.Context(), backlog); err != nil {
 		t.Fatal(err)
 	}
-	if err := q.SetRate(t.Context(), rate); err != nil {
+	if err := q.ChangeFlow(t.Context(), FlowChange{Rate: &rate}); err != nil {
 		t.Fatal(err)
 	}
 	return q, func(pool string, want int) ExchangeResult {

@@ -53,6 +53,14 @@ func (s *Stored) Target() Target {
 	return Target{ID: s.ID, state: s.State, revision: s.stamp() + s.lastCall()}
 }
 
+// ErrorText says why the job's record cannot be used or, if it can, why the job last failed.
+func (s *Stored) ErrorText() string {
+	if s.Err != nil {
+		return s.Err.Error()
+	}
+	return s.Reason()
+}
+
 // lastCall returns the stamp of a debounced job's last call, if its ticket has another; or "".
 func (s *Stored) lastCall() string {
 	if s.Debounce == nil || s.Place.Birth == s.stamp() {

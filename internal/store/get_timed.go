@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -112,4 +113,43 @@ func (q *Queue) scanTickets(ctx context.Context, command string, k key, fromEnd 
 		})
 	}
 	return err
+}
+
+// SkipWithoutKey is the shortcut that gives the zero T for small queues whose jobs, history and recurring jobs do not mention a key.
+func SkipWithoutKey[T any](key string) Shortcut[T] {
+	const small = 20
+	pattern := "*\t" + globEscaper.Replace(key) + "*"
+	mentions := func(history *conn.Reply) (found bool) {
+		for history.More() {
+			entry := history.Array()
+			entry.Bytes()
+			for fields := entry.Array(); fields.More(); {
+				found = bytes.Contains(fields.Bytes(), []byte("\t"+key)) || found
+			}
+		}
+		return found
+	}
+	return func(c *conn.Conn, queues []*Queue) ([]*T, error) {
+		for _, q := range queues {
+			c.Send("HEXISTS", q.key(cronsKey), key)
+			c.Send("HSCAN", q.key(jobsKey), 0, "MATCH", pattern, "COUNT", small)
+			c.Send("XREVRANGE", q.key(historyKey), "+", "-", "COUNT", small)
+		}
+		r, skipped := c.Flush(), make([]*T, len(queues))
+		for i := range queues {
+			inCrons, inJobs, inHistory := r.Refused() || r.Int() > 0, true, true
+			if !r.Refused() {
+				scan := r.Array()
+				inJobs = scan.Text() != "0" || scan.Array().More()
+			}
+			if !r.Refused() {
+				history := r.Array()
+				inHistory = history.Len() == small || mentions(history)
+			}
+			if !inCrons && !inJobs && !inHistory {
+				skipped[i] = new(T)
+			}
+		}
+		return skipped, r.Err()
+	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/store/lua"
@@ -47,6 +49,18 @@ type groupSizesReply struct {
 type groupSizeRow struct {
 	Name      string
 	Jobs, Due int
+}
+
+// GroupLimits are a group's own limits, or the default for all. A zero field is not set.
+type GroupLimits struct {
+	Concurrency int
+	Rate        Rate
+}
+
+func decodeGroupLimits(text string) GroupLimits {
+	concurrency, rate, _ := strings.Cut(text, " ")
+	n, _ := strconv.Atoi(concurrency)
+	return GroupLimits{Concurrency: n, Rate: decodeRate(rate)}
 }
 
 // A Group is a group at one instant.

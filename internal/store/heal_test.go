@@ -223,7 +223,7 @@ var scenes = map[string]func(m *mishap){
 		expired := plainJobs(0, "expired")
 		expired[0].StartBy = time.UnixMilli(1)
 		m.schedule(append(m.everySort(0), expired...))
-		m.must(errors.Join(m.q.SetConcurrency(m.ctx, 50), m.q.ChangeGroupLimits(m.ctx, "", store.LimitsChange{Rate: &store.Rate{Starts: 1000, Per: time.Second}})))
+		m.must(errors.Join(m.q.ChangeFlow(m.ctx, store.FlowChange{Concurrency: new(50)}), m.q.ChangeFlow(m.ctx, store.FlowChange{Group: new(""), Rate: &store.Rate{Starts: 1000, Per: time.Second}})))
 		m.arm()
 		m.claim()
 	},
@@ -300,12 +300,12 @@ var scenes = map[string]func(m *mishap){
 			m.must(err)
 		}
 	},
-	"flow, group_flow": func(m *mishap) {
-		m.must(m.q.PauseGroup(m.ctx, "g", store.Forever))
+	"flow": func(m *mishap) {
+		m.must(m.q.ChangeFlow(m.ctx, store.FlowChange{Group: new("g"), PauseUntil: new(store.Forever)}))
 		m.running(m.everySort(0))
-		m.must(m.q.Pause(m.ctx, store.Forever))
+		m.must(m.q.ChangeFlow(m.ctx, store.FlowChange{PauseUntil: new(store.Forever)}))
 		m.arm()
-		for _, resume := range []func() error{func() error { return m.q.Resume(m.ctx) }, func() error { return m.q.ResumeGroup(m.ctx, "g") }} {
+		for _, resume := range []func() error{func() error { return m.q.ChangeFlow(m.ctx, store.FlowChange{Resume: true}) }, func() error { return m.q.ChangeFlow(m.ctx, store.FlowChange{Group: new("g"), Resume: true}) }} {
 			if resume() != nil {
 				m.must(resume())
 			}

@@ -38,12 +38,12 @@ func (m *model) PauseOrResume(t *rapid.T) {
 	}
 	switch rapid.IntRange(0, 5).Draw(t, "how") {
 	case 0:
-		must(t, m.q.Pause(m.ctx, rapid.SampledFrom([]When{Forever, {In: time.Hour}}).Draw(t, "until")))
+		must(t, m.q.ChangeFlow(m.ctx, FlowChange{PauseUntil: new(rapid.SampledFrom([]When{Forever, {In: time.Hour}}).Draw(t, "until"))}))
 		m.flow.paused = true
 	case 1:
-		must(t, m.q.Pause(m.ctx, When{At: longPast})) // over already, and shortens none
+		must(t, m.q.ChangeFlow(m.ctx, FlowChange{PauseUntil: new(When{At: longPast})})) // over already, and shortens none
 	default:
-		must(t, m.q.Resume(m.ctx))
+		must(t, m.q.ChangeFlow(m.ctx, FlowChange{Resume: true}))
 		m.flow.paused = false
 	}
 }
@@ -58,8 +58,7 @@ func (m *model) Limit(t *rapid.T) {
 	if f.burst == 0 {
 		rate, f.counted = Rate{}, false
 	}
-	must(t, m.q.SetConcurrency(m.ctx, f.concurrency))
-	must(t, m.q.SetRate(m.ctx, rate))
+	must(t, m.q.ChangeFlow(m.ctx, FlowChange{Concurrency: &f.concurrency, Rate: &rate}))
 }
 
 func (f *modelFlow) available() int {

@@ -116,14 +116,15 @@ func (m *model) LimitGroup(t *rapid.T) {
 	}
 	name := rapid.SampledFrom(append([]string{""}, modelGroups...)).Draw(t, "group")
 	limits := GroupLimits{Concurrency: rapid.IntRange(0, 2).Draw(t, "concurrency"), Rate: rapid.SampledFrom([]Rate{{}, {}, modelRate}).Draw(t, "rate")}
-	change := LimitsChange{Concurrency: &limits.Concurrency, Rate: &limits.Rate}
+	change := FlowChange{Concurrency: &limits.Concurrency, Rate: &limits.Rate}
 	switch was := m.groups[name].limits; rapid.IntRange(0, 2).Draw(t, "left as it is") {
 	case 1:
 		change.Rate, limits.Rate = nil, was.Rate
 	case 2:
 		change.Concurrency, limits.Concurrency = nil, was.Concurrency
 	}
-	must(t, m.q.ChangeGroupLimits(m.ctx, name, change))
+	change.Group = &name
+	must(t, m.q.ChangeFlow(m.ctx, change))
 	m.groups[name].limits = limits
 }
 
@@ -133,9 +134,9 @@ func (m *model) PauseOrResumeGroup(t *rapid.T) {
 	}
 	name, pause := someGroup.Draw(t, "group"), rapid.IntRange(0, 2).Draw(t, "how") == 0
 	if pause {
-		must(t, m.q.PauseGroup(m.ctx, name, rapid.SampledFrom([]When{Forever, {In: time.Hour}}).Draw(t, "until")))
+		must(t, m.q.ChangeFlow(m.ctx, FlowChange{Group: new(name), PauseUntil: new(rapid.SampledFrom([]When{Forever, {In: time.Hour}}).Draw(t, "until"))}))
 	} else {
-		must(t, m.q.ResumeGroup(m.ctx, name))
+		must(t, m.q.ChangeFlow(m.ctx, FlowChange{Group: new(name), Resume: true}))
 	}
 	m.groups[name].paused = pause
 }

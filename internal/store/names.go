@@ -89,7 +89,7 @@ var texts = map[string]string{
 	"LEFT.running": string(LeftRunning), "LEFT.unreadable": string(LeftUnreadable),
 	"MARK.applied": string(Applied), "MARK.detached": string(Detached), "MARK.refused": string(Refused), "MARK.resend": string(Resend),
 	"SAVE.untagged": refusedUntagged, "SAVE.unordered": refusedUnordered, "TICK.too_many": tickTooMany, "FAULT.index": string(WrongIndex),
-	"LIMIT.keep_marks": strconv.FormatInt(keepMarks.Milliseconds(), 10), "TEXT.no_group_limits": noGroupLimits, "TEXT.sweep_now": sweepNowSuffix,
+	"LIMIT.keep_marks": strconv.FormatInt(keepMarks.Milliseconds(), 10), "TEXT.no_rate": Rate{}.encode(), "TEXT.sweep_now": sweepNowSuffix,
 	"TEXT.dropped_result": droppedResultMark, "TEXT.dropped_results": "dropped_results",
 	"META.short_of_memory": shortOfMemoryField, "META.needs_audit": "needs audit",
 	"FAULT.stray_ticket": string(StrayTicket), "FAULT.stray_payload": string(StrayPayload),

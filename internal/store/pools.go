@@ -33,7 +33,7 @@ type Profile struct {
 	Started     time.Time `json:"started"`
 	Concurrency int       `json:"concurrency"`
 	Kinds       []string  `json:"kinds"`
-	Version     string    `json:"version"` // of its dueq
+	Version     string    `json:"version,omitempty"` // of its dueq
 }
 
 // A Member is one pool's place in one queue. It is not safe for concurrent
@@ -126,7 +126,8 @@ func (q *Queue) Pools(ctx context.Context) ([]Pool, error) {
 // Pools returns the pools of the named queues, and an error for each queue.
 func (s *Store) Pools(ctx context.Context, names []string) ([][]Pool, []error) {
 	pools := make([][]Pool, len(names))
-	firsts, errs := readEach(ctx, s, names, poolsScript, &poolsArgs{Cursor: "0"})
+	args := &poolsArgs{Cursor: "0"}
+	firsts, errs := ReadQueues(ctx, s, names, runForEach(poolsScript, args), func(q *Queue) (poolsReply, error) { return read(ctx, q, poolsScript, args) })
 	for i, name := range names {
 		if errs[i] == nil {
 			pools[i], errs[i] = s.Queue(name).poolsFrom(ctx, firsts[i])

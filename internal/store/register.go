@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -71,7 +72,11 @@ func (q *Queue) ensureRegistered(ctx context.Context) error {
 
 // QueueNames returns the names of all queues, sorted.
 func (s *Store) QueueNames(ctx context.Context) ([]string, error) {
-	return s.scanNames(ctx, "SSCAN", s.queuesKey())
+	names, err := s.scanNames(ctx, "SSCAN", s.queuesKey())
+	if err != nil {
+		return names, fmt.Errorf("list the queues: %w", err)
+	}
+	return names, nil
 }
 
 // Kinds returns the kinds that the queue's jobs may have, sorted.

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/dueq-go/dueq/internal/conn"
@@ -48,51 +47,6 @@ func read[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply],
 		return err
 	})
 	return reply, q.afterError(ctx, err)
-}
-
-// queuesPerTrip is how many queues' scripts share a round trip.
-const queuesPerTrip = 200
-
-// readEach is read for each of the named queues, in few round trips. A server that is down holds up no other.
-func readEach[Args, Reply any](ctx context.Context, s *Store, names []string, script script[Args, Reply], args *Args) ([]Reply, []error) {
-	replies, own := make([]Reply, len(names)), make([]error, len(names))
-	errs := s.readBatches(ctx, names, queuesPerTrip, func(indexes []int) error {
-		keys := make([]string, len(indexes))
-		for i, at := range indexes {
-			keys[i] = s.Queue(names[at]).void
-		}
-		var found []*Reply
-		err := s.conn.Do(ctx, keys[0], func(c *conn.Conn) (err error) {
-			found, err = runEach(c, script, keys, args)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		for i, at := range indexes {
-			if found[i] != nil {
-				replies[at] = *found[i]
-			} else { // alone, it is sent where it belongs, or its error is told
-				replies[at], own[at] = read(ctx, s.Queue(names[at]), script, args)
-			}
-		}
-		return nil
-	})
-	for i, err := range own {
-		errs[i] = cmp.Or(outOfTime(ctx, err), errs[i])
-	}
-	return replies, errs
-}
-
-// runEach runs a script that is safe to repeat for each key. A reply is nil where the server refused.
-func runEach[Args, Reply any](c *conn.Conn, s script[Args, Reply], keys []string, args *Args) ([]*Reply, error) {
-	found, err := s.RunEach(c, keys, args)
-	if err == nil && len(keys) > 1 && found[0] == nil {
-		// The server may lack the script. A failure to load it shows in what follows.
-		_, _ = s.Run(c, keys[0], args)
-		return s.RunEach(c, keys, args)
-	}
-	return found, err
 }
 
 // change is read for a client's change, which replicas are to confirm. If there is

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/gomodule/redigo/redis"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/dueq-go/dueq/internal/conn"
 )
@@ -27,7 +26,10 @@ func (s *Store) Leader(ctx context.Context) (id string, err error) {
 		}
 		return err
 	})
-	return id, err
+	if err != nil {
+		return "", fmt.Errorf("read the movers' lock: %w", err)
+	}
+	return id, nil
 }
 
 // AdviseOnce calls advise unless an earlier call has finished, so that a client's pools and movers
@@ -63,33 +65,6 @@ func (s *Store) Names(queue string) Names {
 		QueueKey: s.newQueue(queue).void, QueueList: s.queuesKey(), Lock: s.LeaderKey(),
 		MoversChannel: s.moversChannel(), PoolsChannel: s.poolsChannel(),
 	}
-}
-
-// EachQueue calls read for several queues at a time, and joins the results in
-// the order of their names. After an error it returns those of the other queues.
-func EachQueue[T any](ctx context.Context, s *Store, read func(*Queue) ([]T, error)) ([]T, error) {
-	names, err := s.QueueNames(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("list the queues: %w", err)
-	}
-	parts := make([][]T, len(names))
-	var g errgroup.Group
-	g.SetLimit(8)
-	for i, name := range names {
-		g.Go(func() error {
-			var err error
-			if parts[i], err = read(s.Queue(name)); err != nil {
-				return fmt.Errorf("the queue %q: %w", name, err)
-			}
-			return nil
-		})
-	}
-	err = g.Wait()
-	var all []T
-	for _, part := range parts {
-		all = append(all, part...)
-	}
-	return all, err
 }
 
 // Held counts the jobs that pools hold, the runs of cancelled jobs too.

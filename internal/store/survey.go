@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"sync"
 
 	"github.com/gomodule/redigo/redis"
 
@@ -12,43 +11,37 @@ import (
 // Survey returns the Stats of the named queues, and an error for each. It takes
 // a few round trips for hundreds of queues, and no script for an empty one.
 func (s *Store) Survey(ctx context.Context, names []string) ([]Stats, []error) {
-	stats, own := make([]Stats, len(names)), make([]error, len(names))
-	errs := s.readBatches(ctx, names, queuesPerTrip, func(indexes []int) error {
-		queues := make([]*Queue, len(indexes))
-		for i, at := range indexes {
-			queues[i] = s.Queue(names[at])
-		}
-		var replies []*statsReply
-		err := s.conn.Do(ctx, queues[0].void, func(c *conn.Conn) (err error) {
-			if replies, err = readEmpty(c, queues); err != nil {
-				return err
-			}
-			return readOthers(c, queues, replies)
-		})
-		if err != nil {
-			return err
-		}
-		// A queue that was refused, or that takes more than one call, is read by itself.
-		var singles sync.WaitGroup
-		for i, at := range indexes {
-			if r := replies[i]; r != nil && r.NextTicket == 0 && r.NextPool == 0 {
-				stats[at] = r.stats()
-				continue
-			}
-			singles.Go(func() {
-				one, err := queues[i].Stats(ctx)
-				stats[at], own[at] = one, outOfTime(ctx, err)
-			})
-		}
-		singles.Wait()
-		return nil
-	})
-	for i, err := range own {
-		if err != nil {
-			errs[i] = err
+	return ReadQueues(ctx, s, names, statsOfMany, func(q *Queue) (Stats, error) { return q.Stats(ctx) })
+}
+
+// statsOfMany leaves the queues that are refused, or take more than one call.
+func statsOfMany(c *conn.Conn, queues []*Queue) ([]*Stats, error) {
+	replies, err := readEmpty(c, queues)
+	if err != nil {
+		return nil, err
+	}
+	var others []*Queue
+	for i, q := range queues {
+		if replies[i] == nil {
+			others = append(others, q)
 		}
 	}
-	return stats, errs
+	var fromScript []*statsReply
+	if len(others) > 0 {
+		if fromScript, err = runForEach(statsScript, &statsArgs{Tickets: firstTickets})(c, others); err != nil {
+			return nil, err
+		}
+	}
+	stats := make([]*Stats, len(queues))
+	for i, r := range replies {
+		if r == nil {
+			r, fromScript = fromScript[0], fromScript[1:]
+		}
+		if r != nil && r.NextTicket == 0 && r.NextPool == 0 {
+			stats[i] = new(r.stats())
+		}
+	}
+	return stats, nil
 }
 
 // contentKeys are the keys of which an empty queue has none.
@@ -95,25 +88,4 @@ func readEmpty(c *conn.Conn, queues []*Queue) ([]*statsReply, error) {
 		}
 	}
 	return replies, r.Err()
-}
-
-// readOthers runs stats.lua for the queues that have no reply yet. Those that it refuses still have none.
-func readOthers(c *conn.Conn, queues []*Queue, replies []*statsReply) error {
-	var (
-		indexes []int
-		keys    []string
-	)
-	for i, q := range queues {
-		if replies[i] == nil {
-			indexes, keys = append(indexes, i), append(keys, q.void)
-		}
-	}
-	if len(keys) == 0 {
-		return nil
-	}
-	found, err := runEach(c, statsScript, keys, &statsArgs{Tickets: firstTickets})
-	for i, at := range indexes {
-		replies[at] = found[i]
-	}
-	return err
 }

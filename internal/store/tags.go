@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 )
 
 var (
@@ -47,16 +46,7 @@ func (s *Store) queuesWith(ctx context.Context, keys ...key) (found []string, er
 	if err != nil {
 		return nil, err
 	}
-	names = s.withUsed(names) // the list may have lost some, until a mover restores them
-	may, errs := s.mayHave(ctx, names, keys...)
-	for i, name := range names {
-		if errs[i] != nil {
-			return nil, fmt.Errorf("the queue %q: %w", name, errs[i])
-		} else if may[i] {
-			found = append(found, name)
-		}
-	}
-	return found, nil
+	return s.having(ctx, s.withUsed(names), keys...) // the list may have lost some, until a mover restores them
 }
 
 // lookAtTags fails if any queue cannot be read, since that may have the jobs that matter.
@@ -65,12 +55,13 @@ func (s *Store) lookAtTags(ctx context.Context, tags []string, watch bool) (tagL
 	if err != nil {
 		return nil, err
 	}
-	replies, errs := readEach(ctx, s, tagged, tagLookScript, &tagLookArgs{Watch: watch, Tags: tags})
+	args := &tagLookArgs{Watch: watch, Tags: tags}
+	replies, errs := ReadQueues(ctx, s, tagged, runForEach(tagLookScript, args), func(q *Queue) (tagLookReply, error) { return read(ctx, q, tagLookScript, args) })
+	if err := FirstError(tagged, errs); err != nil {
+		return nil, err
+	}
 	look := tagLook{}
 	for i, name := range tagged {
-		if errs[i] != nil {
-			return nil, fmt.Errorf("the queue %q: %w", name, errs[i])
-		}
 		look[name] = replies[i].Tags
 	}
 	return look, nil

@@ -122,3 +122,10 @@ type Receipt struct {
 func ReceiptOf(r jobs.Receipt) Receipt {
 	return Receipt{Ref: Ref(r.Ref), Status: r.Status, Due: r.Due.UTC(), TakenUntil: r.TakenUntil.UTC(), Token: r.Token}
 }
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}

@@ -35,10 +35,3 @@ func ThisBuild() Build {
 	}
 	return b
 }
-
-func errorText(err error) string {
-	if err == nil {
-		return ""
-	}
-	return err.Error()
-}

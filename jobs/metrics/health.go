@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/admin"
 )
 
 // pingTimeout is under the second that a Kubernetes probe waits by default, so
@@ -35,7 +37,7 @@ func (m *Monitor) Readyz(w http.ResponseWriter, _ *http.Request) {
 			return nil, err
 		}
 		// A server that is still loading its data answers a ping, but not a read.
-		if _, err := m.client.Leader(ctx); err != nil {
+		if _, err := admin.New(m.client).Leader(ctx); err != nil {
 			return nil, err
 		}
 		return m.checkRelays(ctx)
@@ -51,15 +53,15 @@ func (m *Monitor) checkRelays(ctx context.Context) (string, error) {
 	if !m.events.leadsAny() {
 		return "", nil
 	}
-	relays, err := m.client.Relays(ctx)
+	relays, err := admin.New(m.client).Relays(ctx)
 	var lines strings.Builder
 	for _, r := range relays {
 		if !m.events.leads(r.ID) {
 			continue
 		}
 		lag := r.Lag.Round(time.Millisecond)
-		if r.Err != nil {
-			return "", fmt.Errorf("the relay of %q fails, and is up to %s behind: %w", r.Source, lag, r.Err)
+		if r.Error != "" {
+			return "", fmt.Errorf("the relay of %q fails, and is up to %s behind: %s", r.Source, lag, r.Error)
 		}
 		fmt.Fprintf(&lines, "the relay of %q is %s behind\n", r.Source, lag)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -43,8 +44,8 @@ var totals = []jobs.EventType{jobs.EventDone, jobs.EventFailed, jobs.EventDead, 
 
 // A snapshot is what one scrape found in Redis.
 type snapshot struct {
-	queues              []jobs.QueueInfo
-	relays              []jobs.RelayInfo
+	queues              []admin.Queue
+	relays              []admin.Relay
 	leader              string
 	listed, leaderKnown bool
 }
@@ -59,11 +60,11 @@ func (m *Monitor) read() (s snapshot) {
 	// Side by side, so that one lost shard of a cluster does not use up the time of both.
 	var reads sync.WaitGroup
 	reads.Go(func() {
-		id, err := m.client.Leader(ctx)
+		id, err := admin.New(m.client).Leader(ctx)
 		s.leader, s.leaderKnown = id, err == nil
 	})
-	reads.Go(func() { s.relays, _ = m.client.Relays(ctx) }) // after an error there are none to report
-	queues, err := m.client.Queues(ctx)
+	reads.Go(func() { s.relays, _ = admin.New(m.client).Relays(ctx) }) // after an error there are none to report
+	queues, err := admin.New(m.client).Queues(ctx)
 	s.queues, s.listed = queues, err == nil
 	reads.Wait()
 	return s
@@ -77,13 +78,13 @@ func (s snapshot) collect(ch chan<- prometheus.Metric, events *tally) {
 		// Relays announce themselves as movers do, but their ids are in other locks.
 		ch <- gauge(leadsHere, oneIf(events.leads(s.leader)))
 	}
-	worst := map[string]jobs.RelayInfo{} // outboxes on several servers can have one name
+	worst := map[string]admin.Relay{} // outboxes on several servers can have one name
 	for _, r := range s.relays {
 		other := worst[r.Source]
-		worst[r.Source] = jobs.RelayInfo{Source: r.Source, Lag: max(r.Lag, other.Lag), Err: cmp.Or(r.Err, other.Err)}
+		worst[r.Source] = admin.Relay{Source: r.Source, Lag: max(r.Lag, other.Lag), Error: cmp.Or(r.Error, other.Error)}
 	}
 	for _, r := range worst {
-		ch <- gauge(relayUp, oneIf(r.Err == nil), label(r.Source))
+		ch <- gauge(relayUp, oneIf(r.Error == ""), label(r.Source))
 		ch <- gauge(relayLag, r.Lag.Seconds(), label(r.Source))
 	}
 	if s.listed {
@@ -94,7 +95,7 @@ func (s snapshot) collect(ch chan<- prometheus.Metric, events *tally) {
 func (s snapshot) collectQueues(ch chan<- prometheus.Metric) {
 	unread := 0
 	for _, q := range s.queues {
-		if errors.Is(q.Err, jobs.ErrOutOfTime) { // the scrape's own slowness is not an outage
+		if errors.Is(q.Err, admin.ErrOutOfTime) { // the scrape's own slowness is not an outage
 			unread++
 			continue
 		}
@@ -107,8 +108,8 @@ func (s snapshot) collectQueues(ch chan<- prometheus.Metric) {
 		ch <- gauge(queueJobs, float64(q.Ready), name, "ready")
 		ch <- gauge(queueJobs, float64(q.Processing), name, "processing")
 		ch <- gauge(queueJobs, float64(q.Dead), name, "dead")
-		ch <- gauge(queueLate, q.Late.Seconds(), name)
-		ch <- gauge(queueOldest, q.OldestRunning.Seconds(), name)
+		ch <- gauge(queueLate, float64(q.Late), name)
+		ch <- gauge(queueOldest, float64(q.OldestRunning), name)
 		ch <- gauge(queuePaused, oneIf(q.Paused), name)
 		ch <- gauge(queueHeld, oneIf(q.Limited), name)
 		ch <- gauge(queuePools, float64(q.Workers), name)

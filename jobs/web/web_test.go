@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/web/internal/api"
@@ -83,7 +84,7 @@ func everything() []string {
 
 func (f *fixture) untouched() {
 	f.Helper()
-	if queues := must(f.c.Queues(f.Context())); len(queues) > 0 {
+	if queues := must(admin.New(f.c).Queues(f.Context())); len(queues) > 0 {
 		f.Errorf("a change got through: %+v", queues)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/mover/relay"
 )
@@ -26,8 +27,8 @@ func TestARelayReportsThatItsDatabaseIsAway(t *testing.T) {
 	t.Cleanup(func() { _ = db.Close() })
 	s.background(func(ctx context.Context) error { return relay.SQL(ctx, s.c, db, relay.SQLConfig{}) })
 	testredis.Eventually(t, "the failure is reported", func() bool {
-		relays, err := s.c.Relays(t.Context())
+		relays, err := admin.New(s.c).Relays(t.Context())
 		s.check(err)
-		return len(relays) == 1 && relays[0].Err != nil && strings.Contains(relays[0].Err.Error(), "connection refused")
+		return len(relays) == 1 && strings.Contains(relays[0].Error, "connection refused")
 	})
 }

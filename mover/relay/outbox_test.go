@@ -14,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/testkit/testsql"
 	"github.com/dueq-go/dueq/jobs"
@@ -141,7 +142,7 @@ func (s *outboxSite) plainRows() {
 	near("the due time", s.await("k", "1042").Due, time.Hour)
 	near("the deadline", s.await("k", "expired").StartBy, -59*time.Minute)
 	near("the new time", s.await("k", "moved").Due, 2*time.Hour)
-	q, err := s.client.Queue(s.t.Context(), "")
+	q, err := admin.New(s.client).Queue(s.t.Context(), "")
 	if got := string(s.await("k", "1042").Payload); err != nil || q.Ready != 1 || got != `{"id": 9007199254740993, "note": "订单😀"}` {
 		s.t.Errorf("got %s, and the default queue %+v, %v", got, q, err)
 	}
@@ -351,7 +352,7 @@ func (s *outboxSite) failingQueue() {
 
 	testredis.Do(s.t, broken, "DEL", broken)
 	s.drain()
-	if q, err := s.client.Queue(s.t.Context(), "broken"); q.Ready != 1500 || s.rows() != "0" {
+	if q, err := admin.New(s.client).Queue(s.t.Context(), "broken"); q.Ready != 1500 || s.rows() != "0" {
 		s.t.Errorf("%s rows are left, and the queue has %+v, %v", s.rows(), q, err)
 	}
 }
@@ -407,7 +408,7 @@ func (s *outboxSite) misnamedQueue() {
 	s.insert("cancel", `{"queue":"ordres","kind":"k","key":"1042"}`)
 	s.insert("signal", `{"queue":"ordres","kind":"k","key":"1042","label":"paid"}`)
 	s.drain()
-	queues, err := s.client.Queues(s.t.Context())
+	queues, err := admin.New(s.client).Queues(s.t.Context())
 	found, findErr := s.client.Find(s.t.Context(), "1042")
 	s.must(errors.Join(err, findErr))
 	if text := fmt.Sprint(found.Jobs); len(queues) != 1 || queues[0].Dead != 2 || !strings.Contains(text, `no queue "ordres"`) || !strings.Contains(text, "label") {

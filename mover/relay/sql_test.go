@@ -13,6 +13,7 @@ import (
 	"github.com/sirupsen/logrus"
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/testkit/testsql"
 	"github.com/dueq-go/dueq/jobs"
@@ -225,7 +226,7 @@ func (s *tableSite) backlog() {
 		"INSERT INTO scheduled_tasks (id, task_name, payload) SELECT 60 + seq, 'k', '{}' FROM "+s.Series(1100))
 	s.start(relay.SQLConfig{})
 	s.awaitExecuted(1160)
-	q, err := s.client.Queue(s.t.Context(), "q")
+	q, err := admin.New(s.client).Queue(s.t.Context(), "q")
 	if err != nil || q.Ready != 1160 || string(s.await("k", "60").Payload) != large {
 		s.t.Errorf("got %+v, %v", q, err)
 	}

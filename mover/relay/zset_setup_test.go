@@ -10,6 +10,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 	"github.com/sirupsen/logrus/hooks/test"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
@@ -143,9 +144,9 @@ func (s *setShop) jobs(state jobs.State) (all []jobs.Info) {
 	return all
 }
 
-func (s *setShop) queue() jobs.QueueInfo {
+func (s *setShop) queue() admin.Queue {
 	s.Helper()
-	q, err := s.c.Queue(s.Context(), "q")
+	q, err := admin.New(s.c).Queue(s.Context(), "q")
 	s.check(err)
 	return q
 }

@@ -1,19 +1,56 @@
--- Changes one of a queue's limits.
-local digits, due_time, guard, notify, touch = require('digits'), require('due_time'), require('guard'), require('notify'), require('touch')
-local call, meta, field, value = redis.call, KEY.meta, ARG.field, ARG.value
+-- Changes the pause or the limits of a queue, of one of its groups, or of every group.
+--
+-- A pause is never shortened, so a handler cannot undo an operator's.
+-- The limits of every group concern each group that is held. That takes a call for each page of them.
+local digits, due_time, guard, notify = require('digits'), require('due_time'), require('guard'), require('notify')
+local touch, turns = require('touch'), require('turns')
+local call, meta, group = redis.call, KEY.meta, ARG.group
+
+local function pause_end(old) return digits(math.max(due_time(ARG.pause_until), tonumber(old or 0))) end
+
+local function set_queue_field(field, value)
+  if value == call('HGET', meta, field) then return end
+  if value then call('HSET', meta, field, value) else call('HDEL', meta, field) end
+  call('HDEL', meta, META.token_waiter)
+  notify('pools')
+end
+
+local function change_queue()
+  if ARG.pause_until ~= '' then call('HSET', meta, META.paused_until, pause_end(call('HGET', meta, META.paused_until))) end
+  if ARG.resume then set_queue_field(META.paused_until, false) end
+  if ARG.concurrency ~= '' then set_queue_field(META.concurrency, ARG.concurrency ~= '0' and ARG.concurrency) end
+  if ARG.rate ~= '' then set_queue_field(META.rate, ARG.rate ~= TEXT.no_rate and ARG.rate) end
+  if ARG.rate == TEXT.no_rate then call('HDEL', meta, META.tokens) end
+end
+
+local function change_group()
+  if ARG.pause_until ~= '' then call('ZADD', KEY.group_pauses, pause_end(call('ZSCORE', KEY.group_pauses, group)), group) end
+  if ARG.resume then call('ZREM', KEY.group_pauses, group) end
+  if ARG.concurrency .. ARG.rate == '' then return end
+  local no_limits = '0 ' .. TEXT.no_rate
+  local concurrency, rate = string.match(call('HGET', KEY.group_limits, group) or no_limits, '^(%S+) (.*)')
+  local limits = (ARG.concurrency ~= '' and ARG.concurrency or concurrency) .. ' ' .. (ARG.rate ~= '' and ARG.rate or rate)
+  if limits == no_limits then call('HDEL', KEY.group_limits, group) else call('HSET', KEY.group_limits, group, limits) end
+end
 
 guard.check_types()
 guard.allow_when_full()
 if ARG.touch then touch() end
 
-local old = call('HGET', meta, field) or ''
-if field == META.paused_until and value ~= '' then
-  -- A pause is never shortened, so a handler cannot undo an operator's.
-  call('HSET', meta, field, digits(math.max(due_time(value), tonumber(old) or 0)))
-elseif value ~= old then
-  if value == '' then call('HDEL', meta, field) else call('HSET', meta, field, value) end
-  if field == META.rate and value == '' then call('HDEL', meta, META.tokens) end
-  call('HDEL', meta, META.token_waiter)
-  notify('pools')
+if not ARG.of_groups then
+  change_queue()
+  return REPLY{cursor = '0'}
 end
-return REPLY{}
+if ARG.cursor == '0' then change_group() end
+
+-- A claim is to look again at the groups that may now go on.
+local cursor, held = '0', {}
+if group == '' then
+  local page = call('ZSCAN', KEY.group_held, ARG.cursor, 'COUNT', LIMIT.batch)
+  cursor = page[1]
+  for i = 1, #page[2], 2 do table.insert(held, page[2][i]) end
+elseif ARG.pause_until == '' and call('ZSCORE', KEY.group_held, group) then
+  held = {group}
+end
+turns.end_holds(held)
+return REPLY{cursor = cursor}

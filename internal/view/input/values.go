@@ -1,6 +1,7 @@
 package input
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
@@ -47,10 +48,10 @@ func Key(p *string) Field {
 	}
 }
 
-// Bool reads true or false.
+// Bool reads true or false, also in quotes.
 func Bool(p *bool) Field {
 	return func(value json.RawMessage) error {
-		if json.Unmarshal(value, p) != nil {
+		if json.Unmarshal(bytes.Trim(value, `"`), p) != nil {
 			return errors.New("give true or false")
 		}
 		return nil

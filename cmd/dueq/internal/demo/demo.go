@@ -13,6 +13,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/embedded"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -55,7 +56,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	defer func() {
-		if failure := client.DeleteNamespace(context.WithoutCancel(ctx)); failure != nil {
+		if failure := admin.New(client).DeleteNamespace(context.WithoutCancel(ctx)); failure != nil {
 			err = errors.Join(err, fmt.Errorf("the demo's keys remain, so delete %s:* yourself: %w", namespace, failure))
 		}
 	}()
@@ -73,7 +74,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		}
 		return err
 	}
-	if s.ledger.queues, err = client.Queues(ctx); err != nil {
+	if s.ledger.queues, err = admin.New(client).Queues(ctx); err != nil {
 		return err
 	}
 	return s.ledger.report(cfg.Out)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -20,7 +21,7 @@ type ledger struct {
 	starts  map[string][]time.Time // of every attempt
 	reports int                    // how often the sales report was finished
 	charges int                    // of the order that is fulfilled
-	queues  []jobs.QueueInfo       // at the end
+	queues  []admin.Queue          // at the end
 }
 
 func newLedger() ledger {

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -20,7 +21,7 @@ func goodDay() ledger {
 			troubledOrder: {noon.Add(4 * time.Millisecond), noon.Add(time.Second)},
 		},
 		reports: 1, charges: 1,
-		queues: []jobs.QueueInfo{
+		queues: []admin.Queue{
 			{Name: "orders", Totals: map[jobs.EventType]int64{jobs.EventDone: 2, jobs.EventCancelled: 1, jobs.EventFailed: 1}},
 			{Name: "fulfilment", Totals: map[jobs.EventType]int64{jobs.EventDone: 1}},
 			{Name: "reports", Totals: map[jobs.EventType]int64{jobs.EventDone: 1, jobs.EventRecovered: 1}},

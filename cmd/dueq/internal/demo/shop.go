@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
@@ -171,7 +172,7 @@ func (s *shop) hear(e jobs.Event) {
 
 func (s *shop) awaitEmpty(ctx context.Context, queue string) error {
 	for wait.Sleep(ctx, 50*time.Millisecond, nil) {
-		if q, err := s.client.Queue(ctx, queue); err != nil || q.Scheduled+q.Ready+q.Processing == 0 {
+		if q, err := admin.New(s.client).Queue(ctx, queue); err != nil || q.Scheduled+q.Ready+q.Processing == 0 {
 			return err
 		}
 	}

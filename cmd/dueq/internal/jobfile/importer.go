@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -40,11 +41,11 @@ type Tally struct {
 }
 
 // Check returns a [*RowError] if the client would refuse the row. It does not call Redis.
-func (im *Importer) Check(ctx context.Context, row *Row) (err error) {
+func (im *Importer) Check(row *Row) (err error) {
 	if row.State == "" {
-		err = im.Client.Check(row.Request())
+		err = admin.New(im.Client).CheckRequest(row.Request())
 	} else {
-		_, err = im.Client.Restore(ctx, []jobs.Info{row.Info}, jobs.RestoreConfig{DryRun: true})
+		err = admin.New(im.Client).CheckJob(row.Info)
 	}
 	if err != nil {
 		return &RowError{Line: row.Line, Err: err}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
 	"golang.org/x/sync/semaphore"
@@ -19,7 +20,7 @@ import (
 func New(c *jobs.Client) http.Handler {
 	bodies := semaphore.NewWeighted(int64(max(maxBodiesBytes, (&call{client: c}).payloadBody())))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		call := &call{ctx: r.Context(), client: c, w: w, r: r, bodies: bodies}
+		call := &call{ctx: r.Context(), client: c, admin: admin.New(c), w: w, r: r, bodies: bodies}
 		defer func() { bodies.Release(call.reserved) }()
 		a, err := dispatch(call)
 		if err != nil {
@@ -34,6 +35,7 @@ func New(c *jobs.Client) http.Handler {
 type call struct {
 	ctx    context.Context
 	client *jobs.Client
+	admin  admin.Admin
 	w      http.ResponseWriter
 	r      *http.Request
 	params map[string]string // of the path and the query; none is empty

@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/identity"
+	"github.com/dueq-go/dueq/internal/selection"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -68,11 +70,11 @@ func TestEveryRouteDoesItsWork(t *testing.T) {
 		q := f.queue()
 		return q.Processing == 1 && q.Dead == 1 && read[struct{ Leader string }](f, 200, "GET /v1/status", "").Leader != ""
 	})
-	equal(f, "held", read[struct{ Workers []view.Worker }](f, 200, "GET /v1/workers", "").Workers[0].Processing, 1)
-	equal(f, "version", read[struct{ Workers []view.Worker }](f, 200, "GET /v1/workers", "").Workers[0].Version, identity.Version())
+	equal(f, "held", read[struct{ Workers []admin.Worker }](f, 200, "GET /v1/workers", "").Workers[0].Processing, 1)
+	equal(f, "version", read[struct{ Workers []admin.Worker }](f, 200, "GET /v1/workers", "").Workers[0].Version, identity.Version())
 	equal(f, "running", read[page](f, 200, "GET /v1/queues/q/jobs?state=processing", "").Jobs[0].Key, "slow")
 	equal(f, "by error", read[page](f, 200, "GET /v1/queues/q/jobs?error=LUCK", "").Jobs[0].Cause, jobs.CausePermanent)
-	equal(f, "errors", read[view.ErrorList](f, 200, "GET /v1/queues/q/errors", "").Errors[0].Key, "bad")
+	equal(f, "errors", read[selection.ErrorList](f, 200, "GET /v1/queues/q/errors", "").Errors[0].Key, "bad")
 	f.refused(conflict, "force", "POST "+job+"slow/reschedule", `{"in":"1h"}`)
 	equal(f, "forced", read[rescheduled](f, 200, "POST "+job+"slow/reschedule", `{"in":"1h","force":true}`).Was, jobs.Processing)
 	f.do(200, "DELETE "+job+"slow", "")
@@ -99,7 +101,7 @@ func TestEveryRouteDoesItsWork(t *testing.T) {
 
 func (f *fixture) changeFlow() {
 	flow := func() string {
-		q := read[struct{ Queues []view.Queue }](f, 200, "GET /v1/queues", "").Queues[0]
+		q := read[struct{ Queues []admin.Queue }](f, 200, "GET /v1/queues", "").Queues[0]
 		return fmt.Sprintf("%t %t %q %d %d", q.Paused, !q.Resumes.IsZero(), q.Rate, q.Burst, q.Concurrency)
 	}
 	for _, c := range [][3]string{
@@ -190,7 +192,7 @@ func TestTimes(t *testing.T) {
 	for _, at := range []string{`"2200-01-01T01:00:00+01:00"`, `7258118400`, `7258118400000`, `"7258118400"`} {
 		equal(f, at, read[view.Receipt](f, 201, postJob, `{"kind":"k","at":`+at+`}`).Due, time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC))
 	}
-	now := func() time.Time { return must(f.c.Queue(t.Context(), "q")).Now }
+	now := func() time.Time { return must(admin.New(f.c).Queue(t.Context(), "q")).Now }
 	for _, in := range []string{`"1d12h"`, `129600`, `1.296e5`} {
 		before := now()
 		from := read[view.Receipt](f, 201, postJob, `{"kind":"k","in":`+in+`}`).Due.Add(-36 * time.Hour)

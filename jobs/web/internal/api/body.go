@@ -96,7 +96,8 @@ func (c *call) param(name string, read input.Field) error {
 	if !given {
 		return nil
 	}
-	if err := read(json.RawMessage(value)); err != nil {
+	quoted, _ := json.Marshal(value) // a string cannot fail
+	if err := read(quoted); err != nil {
 		return problemf(invalid, "%s: %v", name, err)
 	}
 	return nil

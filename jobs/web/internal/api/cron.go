@@ -10,17 +10,15 @@ import (
 
 // listCrons answers with all of them, unless it is given a limit or a cursor.
 func listCrons(c *call) (answer, error) {
-	limit := defaultLimit
-	err := c.param("limit", input.Number(&limit, 1, maxLimit))
-	if err != nil {
+	cursor, hasCursor := c.params["cursor"]
+	limit := 0
+	if hasCursor {
+		limit = defaultLimit
+	}
+	if err := c.param("limit", input.Number(&limit, 1, maxLimit)); err != nil {
 		return nil, err
 	}
-	var page jobs.CronPage
-	if cursor, given := c.params["cursor"]; given || c.params["limit"] != "" {
-		page, err = c.client.ListCrons(c.ctx, cursor, limit)
-	} else {
-		page.Crons, err = c.client.Crons(c.ctx)
-	}
+	page, err := c.admin.Crons(c.ctx, cursor, limit)
 	return ok(struct {
 		Cron []view.Cron `json:"cron"`
 		Next string      `json:"next,omitempty"`
@@ -32,7 +30,7 @@ func (c *call) noSuchCron() error {
 }
 
 func getCron(c *call) (answer, error) {
-	info, found, err := c.client.GetCron(c.ctx, c.params["queue"], c.params["name"])
+	info, found, err := c.admin.Cron(c.ctx, c.params["queue"], c.params["name"])
 	if err == nil && !found {
 		err = c.noSuchCron()
 	}
@@ -69,7 +67,7 @@ func removeCron(c *call) (answer, error) {
 		found, err := c.client.RemoveCron(c.ctx, queue, name)
 		return ok(removed{found}), err
 	}
-	found, err := c.client.RemoveCronIf(c.ctx, queue, name, revision)
+	found, err := c.admin.RemoveCronIf(c.ctx, queue, name, revision)
 	if err == nil && !found {
 		err = problemf(changed, "nothing was done: since it was read, the recurring job has been set anew or removed")
 	}

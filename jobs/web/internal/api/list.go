@@ -1,8 +1,6 @@
 package api
 
 import (
-	"cmp"
-
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
@@ -10,15 +8,20 @@ import (
 
 const defaultLimit, maxLimit = 100, 1000
 
-func listJobs(c *call) (answer, error) {
-	f := jobs.Filter{
-		Queue: c.params["queue"], State: jobs.State(c.params["state"]), Kind: c.params["kind"],
-		KeyPrefix: c.params["key_prefix"], Group: c.params["group"], Error: c.params["error"], ErrorID: c.params["error_id"],
+// filterFields are those of a filter, in a query or a body.
+func filterFields(f *jobs.Filter) input.Fields {
+	return input.Fields{
+		"state": input.Text((*string)(&f.State)), "kind": input.Text(&f.Kind), "key_prefix": input.Text(&f.KeyPrefix), "group": input.Key(&f.Group),
+		"error": input.Text(&f.Error), "error_id": input.Text(&f.ErrorID), "from": input.Instant(&f.From), "to": input.Instant(&f.To),
 	}
-	limit := defaultLimit
-	err := cmp.Or(c.param("from", input.Instant(&f.From)), c.param("to", input.Instant(&f.To)), c.param("limit", input.Number(&limit, 1, maxLimit)))
-	if err != nil {
-		return nil, err
+}
+
+func listJobs(c *call) (answer, error) {
+	f, limit := jobs.Filter{Queue: c.params["queue"]}, defaultLimit
+	for name, read := range filterFields(&f).With(input.Fields{"limit": input.Number(&limit, 1, maxLimit)}) {
+		if err := c.param(name, read); err != nil {
+			return nil, err
+		}
 	}
 	page, err := c.client.List(c.ctx, f, c.params["cursor"], limit)
 	return ok(struct {
@@ -31,8 +34,8 @@ func listJobs(c *call) (answer, error) {
 const errorsRead = 100_000
 
 func listErrors(c *call) (answer, error) {
-	list, err := c.client.Errors(c.ctx, c.params["queue"], errorsRead)
-	return ok(view.ErrorListOf(list)), err
+	list, err := c.admin.Errors(c.ctx, c.params["queue"], errorsRead)
+	return ok(list), err
 }
 
 func listHistory(c *call) (answer, error) {

@@ -1,60 +1,31 @@
 package api
 
 import (
-	"time"
-
+	"github.com/dueq-go/dueq/internal/selection"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A selection is the body of a change to many jobs.
-type selection struct {
-	filter         jobs.Filter
-	cursor         string
-	dryRun         bool
-	unchangedSince time.Time
-}
+func cancelMany(c *call) (answer, error) { return c.changeSome(selection.Change{}) }
+func retryMany(c *call) (answer, error)  { return c.changeSome(selection.Change{Retry: true}) }
 
-func (s selection) options() []jobs.BulkOption {
-	return append(optionIf(s.dryRun, jobs.DryRun()), jobs.UnchangedSince(s.unchangedSince))
-}
-
-func (c *call) readSelection() (s selection, err error) {
-	f := &s.filter
-	f.Queue = c.params["queue"]
-	err = c.read(plainBody, input.Fields{
-		"state": input.Text((*string)(&f.State)), "kind": input.Text(&f.Kind), "key_prefix": input.Text(&f.KeyPrefix), "group": input.Key(&f.Group), "error": input.Text(&f.Error),
-		"error_id": input.Text(&f.ErrorID), "unchanged_since": input.Instant(&s.unchangedSince),
-		"from": input.Instant(&f.From), "to": input.Instant(&f.To), "cursor": input.TextOrEmpty(&s.cursor), "dry_run": input.Bool(&s.dryRun),
-	})
-	return s, err
-}
-
-func cancelMany(c *call) (answer, error) {
-	s, err := c.readSelection()
+func (c *call) changeSome(change selection.Change) (answer, error) {
+	f := jobs.Filter{Queue: c.params["queue"]}
+	err := c.read(plainBody, filterFields(&f).With(input.Fields{
+		"unchanged_since": input.Instant(&change.UnchangedSince), "cursor": input.TextOrEmpty(&change.Cursor), "dry_run": input.Bool(&change.DryRun),
+	}))
 	if err != nil {
 		return nil, err
 	}
-	if s.filter == (jobs.Filter{Queue: s.filter.Queue}) {
+	if !change.Retry && f == (jobs.Filter{Queue: f.Queue}) {
 		return nil, problemf(invalid, `a filter is missing: give "state", or "kind": "*" to cancel every job of the queue`)
 	}
-	return s.stepped(c.client.CancelSome(c.ctx, s.filter, s.cursor, s.options()...))
-}
-
-func retryMany(c *call) (answer, error) {
-	s, err := c.readSelection()
-	if err != nil {
-		return nil, err
-	}
-	return s.stepped(c.client.RetrySome(c.ctx, s.filter, s.cursor, s.options()...))
-}
-
-func (s selection) stepped(step jobs.BulkStep, err error) (answer, error) {
+	done, err := c.admin.ChangeSome(c.ctx, f, change)
 	switch {
-	case err != nil && s.dryRun:
+	case err != nil && change.DryRun:
 		return nil, err
 	case err != nil:
-		return nil, problemOf(err).after(step.Count)
+		return nil, problemOf(err).after(done.Count)
 	}
 	return ok(struct {
 		Count  int    `json:"count"`
@@ -62,5 +33,5 @@ func (s selection) stepped(step jobs.BulkStep, err error) (answer, error) {
 		DryRun bool   `json:"dry_run"`
 		More   bool   `json:"more"`
 		Next   string `json:"next,omitempty"`
-	}{step.Count, step.Left, s.dryRun, step.Next != "", step.Next}), nil
+	}{done.Count, done.Left, change.DryRun, done.Next != "", done.Next}), nil
 }

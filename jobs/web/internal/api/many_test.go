@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -100,7 +101,7 @@ func TestRetryingManyTakesNoJobTwice(t *testing.T) {
 			})
 			allHaveFailed := func() {
 				testredis.Eventually(t, "every job has failed", func() bool {
-					q := must(f.c.Queue(t.Context(), "q"))
+					q := must(admin.New(f.c).Queue(t.Context(), "q"))
 					return q.Ready+q.Processing+q.DueInMinute == 0
 				})
 			}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -134,7 +135,7 @@ func TestABulkThatFailsPartWaySaysWhatWasStored(t *testing.T) {
 	f := open(t, redis.URL(), jobs.Config{})
 	p := f.refused(incomplete, "Redis is full", postJob+"/bulk", bulkOf(maxBulk, `"kind":"k","in":"1h","payload":"`+strings.Repeat("x", 400)+`"`))
 	equal(f, "receipts", len(p.Receipts), p.Count)
-	equal(f, "stored", must(f.c.Queue(t.Context(), "q")).Scheduled, p.Count)
+	equal(f, "stored", must(admin.New(f.c).Queue(t.Context(), "q")).Scheduled, p.Count)
 }
 
 func TestABulkStoresTheJobsBesideADuplicateWithANinthTag(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/dueq-go/dueq/internal/selection"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -46,7 +47,7 @@ func TestErrorsSelectTheirJobs(t *testing.T) {
 	stop := work(f, func(_ context.Context, j *jobs.Job[[]byte]) error { return jobs.Permanent(errors.New(string(j.Args))) })
 	testredis.Eventually(t, "all are dead", func() bool { return f.queue().Dead == 3 })
 	stop()
-	first := read[view.ErrorList](f, 200, "GET /v1/queues/q/errors", "").Errors[0]
+	first := read[selection.ErrorList](f, 200, "GET /v1/queues/q/errors", "").Errors[0]
 	equal(f, "error", first.Error, "order … declined")
 	f.do(200, "POST /v1/queues/q/jobs/cancel", `{"error_id":"`+first.ID+`","unchanged_since":"2020-01-01T00:00:00Z"}`)
 	equal(f, "dead", f.queue().Dead, 3)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sirupsen/logrus/hooks/test"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -103,9 +104,9 @@ func (f *fixture) job(key string) view.Job {
 	return read[view.Job](f, 200, "GET /v1/queues/q/jobs/k/"+key, "")
 }
 
-func (f *fixture) queue() view.Queue {
+func (f *fixture) queue() admin.Queue {
 	f.Helper()
-	return read[view.Queue](f, 200, "GET /v1/queues/q", "")
+	return read[admin.Queue](f, 200, "GET /v1/queues/q", "")
 }
 
 // work runs a pool with the handler of the kind k, until the test ends or stop is called.

@@ -4,18 +4,19 @@ import (
 	_ "embed" // for openapi.yaml
 	"net/http"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/view"
 )
 
 func listWorkers(c *call) (answer, error) {
-	workers, err := c.client.Workers(c.ctx)
+	workers, err := c.admin.Workers(c.ctx)
 	return ok(struct {
-		Workers []view.Worker `json:"workers"`
-	}{view.Each(workers, view.WorkerOf)}), err
+		Workers []admin.Worker `json:"workers"`
+	}{workers}), err
 }
 
 func status(c *call) (answer, error) {
-	leader, err := c.client.Leader(c.ctx)
+	leader, err := c.admin.Leader(c.ctx)
 	return ok(struct {
 		view.Build
 		Leader string `json:"leader,omitempty"`

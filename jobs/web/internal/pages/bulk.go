@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/selection"
 	"github.com/dueq-go/dueq/internal/timetext"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -16,22 +17,21 @@ type bulk struct {
 	State             jobs.State
 	verb, Did, Effect string
 	Final             bool
-	change            func(*jobs.Client, context.Context, jobs.Filter, string, ...jobs.BulkOption) (jobs.BulkStep, error)
 }
 
 const deleteEffect = "They and their payloads are removed. This cannot be undone."
 
 var bulks = []bulk{
 	{
-		State: jobs.Dead, verb: "retry", Did: "retried", change: (*jobs.Client).RetrySome,
+		State: jobs.Dead, verb: "retry", Did: "retried",
 		Effect: "They become due now, with all their attempts. Jobs that are past their deadline or unreadable stay dead.",
 	},
-	{State: jobs.Dead, verb: "delete", Did: "deleted", change: (*jobs.Client).CancelSome, Effect: deleteEffect, Final: true},
+	{State: jobs.Dead, verb: "delete", Did: "deleted", Effect: deleteEffect, Final: true},
 	{
-		State: jobs.Scheduled, verb: "retry", Did: "retried", change: (*jobs.Client).RetrySome,
+		State: jobs.Scheduled, verb: "retry", Did: "retried",
 		Effect: "They become due now, and do not wait for their next attempt's time.",
 	},
-	{State: jobs.Scheduled, verb: "delete", Did: "deleted", change: (*jobs.Client).CancelSome, Effect: deleteEffect, Final: true},
+	{State: jobs.Scheduled, verb: "delete", Did: "deleted", Effect: deleteEffect, Final: true},
 }
 
 // Path is that of its confirmation.
@@ -65,14 +65,14 @@ type bulkPage struct {
 }
 
 // asOf limits a change to the jobs that were as they are when it was asked for. So one that fails while the person reads is not changed uncounted.
-func (b bulk) asOf(filter jobs.Filter, asked time.Time) (jobs.Filter, []jobs.BulkOption) {
+func (b bulk) asOf(filter jobs.Filter, asked time.Time) (jobs.Filter, selection.Change) {
+	change := selection.Change{Retry: b.verb == "retry"}
 	if b.State == jobs.Scheduled {
-		return filter, []jobs.BulkOption{jobs.UnchangedSince(asked)}
-	}
-	if filter.To.IsZero() || filter.To.After(asked) {
+		change.UnchangedSince = asked
+	} else if filter.To.IsZero() || filter.To.After(asked) {
 		filter.To = asked
 	}
-	return filter, nil
+	return filter, change
 }
 
 // confirm counts the jobs and asks.
@@ -91,12 +91,13 @@ func (s *site) confirm(b bulk) reader {
 		}
 		p.Filter = p.Filter.withTimesOf(filter)
 		asked := q.Now.Add(time.Millisecond)
-		filter, opts := b.asOf(filter, asked)
+		filter, change := b.asOf(filter, asked)
 
 		inState, counted := depth(q, b.State), ""
-		all := jobs.BulkStep{Count: inState}
+		all := selection.Progress{Count: inState}
 		if p.Filter.Narrows() || !b.Final {
-			all, err = b.steps(ctx, s.c, filter, "", s.patience, append(opts, jobs.DryRun()))
+			change.DryRun, change.For = true, s.patience
+			all, err = s.admin.ChangeSome(ctx, filter, change)
 		}
 		switch {
 		case all.Next != "" && p.Filter.Narrows():
@@ -117,18 +118,6 @@ func (s *site) confirm(b bulk) reader {
 	}
 }
 
-// steps takes one step, and more until the last or until the time is used.
-func (b bulk) steps(ctx context.Context, c *jobs.Client, f jobs.Filter, cursor string, within time.Duration, opts []jobs.BulkOption) (jobs.BulkStep, error) {
-	all := jobs.BulkStep{Next: cursor}
-	for began := time.Now(); ; {
-		step, err := b.change(c, ctx, f, all.Next, opts...)
-		all = jobs.BulkStep{Count: all.Count + step.Count, Left: all.Left + step.Left, Next: step.Next}
-		if err != nil || all.Next == "" || time.Since(began) >= within {
-			return all, err
-		}
-	}
-}
-
 // changeMany makes a part of the change. If more is left, it answers with a form
 // for the next part, which the script sends by itself.
 func (s *site) changeMany(b bulk) http.HandlerFunc {
@@ -144,12 +133,12 @@ func (s *site) changeMany(b bulk) http.HandlerFunc {
 			s.refuse(w, r, err)
 			return
 		}
-		filter, opts := b.asOf(filter, asked)
-		within := s.patience
+		filter, change := b.asOf(filter, asked)
+		change.Cursor, change.For = query.Get("cursor"), s.patience
 		if !query.Has("cursor") || query.Has("one-step") {
-			within = 0 // so that Stop is soon offered, and soon obeyed
+			change.For = 0 // so that Stop is soon offered, and soon obeyed
 		}
-		part, err := b.steps(r.Context(), s.c, filter, query.Get("cursor"), within, opts)
+		part, err := s.admin.ChangeSome(r.Context(), filter, change)
 		before, _ := strconv.Atoi(query.Get("n"))
 		leftBefore, _ := strconv.Atoi(query.Get("left"))
 		total, left := max(before, 0)+part.Count, max(leftBefore, 0)+part.Left

@@ -25,13 +25,13 @@ func (s *site) cron(ctx context.Context, r *http.Request, f *frame) (any, error)
 		p.First = link("cron")
 	}
 	if p.Name != "" {
-		info, found, err := s.c.GetCron(ctx, p.Queue, p.Name)
+		info, found, err := s.admin.Cron(ctx, p.Queue, p.Name)
 		if found {
 			p.Crons = []jobs.CronInfo{info}
 		}
 		return p, err
 	}
-	page, err := s.c.ListCrons(ctx, p.Cursor, rowsShown)
+	page, err := s.admin.Crons(ctx, p.Cursor, rowsShown)
 	if errors.Is(err, jobs.ErrInvalid) {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func (s *site) runCron(r *http.Request, revision string) (string, error) {
 }
 
 func (s *site) removeCron(r *http.Request, revision string) (string, error) {
-	removed, err := s.c.RemoveCronIf(r.Context(), refOf(r).Queue, r.URL.Query().Get("cron"), revision)
+	removed, err := s.admin.RemoveCronIf(r.Context(), refOf(r).Queue, r.URL.Query().Get("cron"), revision)
 	return afterCronChange(r, removed, "cron-removed"), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/dueq-go/dueq/internal/selection"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -12,7 +13,7 @@ const errorsRead = 10_000
 
 type errorsPage struct {
 	*frame
-	jobs.ErrorList
+	selection.ErrorList
 	Queue string
 	Tabs  []tab
 	Read  int
@@ -28,7 +29,7 @@ func (s *site) errors(ctx context.Context, r *http.Request, f *frame) (any, erro
 	}
 	p.Tabs = f.queueTabs(jobs.Dead, p.Queue, address)
 	var err error
-	p.ErrorList, err = s.c.Errors(ctx, p.Queue, errorsRead)
+	p.ErrorList, err = s.admin.Errors(ctx, p.Queue, errorsRead)
 	for _, e := range p.Errors[min(len(p.Errors), rowsShown):] {
 		p.Others += e.Dead + e.Retrying
 	}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -25,11 +27,11 @@ type frame struct {
 
 	// Now is in the viewer's zone, and on Redis's clock if there is a queue to ask.
 	Now    time.Time
-	Queues []jobs.QueueInfo
+	Queues []admin.Queue
 	// SurveyAge is how old Queues is, if it was not read for this page.
 	SurveyAge time.Duration
 	// findings say why jobs wait, by queue.
-	findings map[string][]jobs.Diagnosis
+	findings map[string][]doctor.Finding
 	Leader   string
 	// These say that the movers' lock, or the list of queues, could not be read.
 	LeaderUnknown, QueuesUnknown bool
@@ -54,7 +56,7 @@ func (s *site) survey(ctx context.Context, r *http.Request, f *frame) error {
 		lock    sync.WaitGroup
 		lockErr error
 	)
-	lock.Go(func() { f.Leader, lockErr = s.c.Leader(ctx) })
+	lock.Go(func() { f.Leader, lockErr = s.admin.Leader(ctx) })
 	seen, err := s.surveyor.get(ctx, refOf(r).Queue)
 	lock.Wait()
 	f.Queues = seen.queues
@@ -66,7 +68,7 @@ func (s *site) survey(ctx context.Context, r *http.Request, f *frame) error {
 	if f.Leader == "" && !f.LeaderUnknown {
 		f.Alerts = append(f.Alerts, alert{"No mover leads.", "Scheduled jobs do not become ready, and cron does not fire. Start `dueq mover`"})
 	}
-	f.findings = map[string][]jobs.Diagnosis{}
+	f.findings = map[string][]doctor.Finding{}
 	for _, d := range seen.found {
 		f.findings[d.Queue] = append(f.findings[d.Queue], d)
 	}
@@ -77,7 +79,7 @@ func (s *site) survey(ctx context.Context, r *http.Request, f *frame) error {
 			continue
 		}
 		f.Now = q.Now.In(f.Now.Location())
-		if i := slices.IndexFunc(f.findings[q.Name], func(d jobs.Diagnosis) bool { return d.Check == "workers" }); i >= 0 {
+		if i := slices.IndexFunc(f.findings[q.Name], func(d doctor.Finding) bool { return d.Check == "workers" }); i >= 0 {
 			unserved = append(unserved, alert{"Queue " + clip(48, q.Name) + " has no worker.", capital(f.findings[q.Name][i].Remedy)})
 		}
 	}
@@ -85,7 +87,7 @@ func (s *site) survey(ctx context.Context, r *http.Request, f *frame) error {
 		f.Now, f.SurveyAge = seen.now.In(f.Now.Location()), time.Since(seen.began)
 	}
 	for _, d := range f.findings[""] {
-		if d.Status != jobs.SeverityOK {
+		if d.Status != doctor.SeverityOK {
 			relays = append(relays, alert{"A relay needs a look.", capital(d.Seen)})
 		}
 	}
@@ -114,14 +116,14 @@ func (f *frame) partial(err error) {
 }
 
 // queue returns a queue as surveyed. One that was never used is empty.
-func (f *frame) queue(name string) *jobs.QueueInfo {
-	if i := slices.IndexFunc(f.Queues, func(q jobs.QueueInfo) bool { return q.Name == name }); i >= 0 {
+func (f *frame) queue(name string) *admin.Queue {
+	if i := slices.IndexFunc(f.Queues, func(q admin.Queue) bool { return q.Name == name }); i >= 0 {
 		return &f.Queues[i]
 	}
-	return &jobs.QueueInfo{Name: name, Now: f.Now}
+	return &admin.Queue{Name: name, Flow: admin.Flow{Now: f.Now}}
 }
 
-func depth(q *jobs.QueueInfo, state jobs.State) int {
+func depth(q *admin.Queue, state jobs.State) int {
 	switch state {
 	case jobs.Scheduled:
 		return q.Scheduled

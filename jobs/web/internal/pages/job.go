@@ -30,7 +30,7 @@ type jobPage struct {
 func (s *site) job(ctx context.Context, r *http.Request, f *frame) (any, error) {
 	p := jobPage{frame: f, Ref: refOf(r)}
 	f.Title = p.Ref.Key
-	found, err := s.c.Explain(ctx, p.Ref)
+	found, err := s.admin.FindJob(ctx, p.Ref)
 	if err != nil && len(found.Jobs) == 0 {
 		// It may be the job that cannot be read, or only its history.
 		info, exists, err := s.c.Get(ctx, p.Ref)

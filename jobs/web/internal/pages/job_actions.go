@@ -18,7 +18,7 @@ func (s *site) run(r *http.Request, revision string) (string, error) {
 }
 
 func (s *site) reschedule(r *http.Request, revision string) (string, error) {
-	q, err := s.c.Queue(r.Context(), refOf(r).Queue) // for Redis's clock
+	q, err := s.admin.Queue(r.Context(), refOf(r).Queue) // for Redis's clock
 	if err != nil {
 		return "", err
 	}

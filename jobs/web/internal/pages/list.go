@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -81,7 +82,7 @@ func (s *site) fillList(ctx context.Context, p *listPage, filter jobs.Filter, cu
 	}
 	n, whole := len(page.Jobs), true
 	if cursor != "" || page.Next != "" {
-		n, whole, err = s.c.Count(ctx, filter)
+		n, whole, err = s.admin.Count(ctx, filter)
 	}
 	p.Matches = number(n)
 	if !whole {
@@ -115,7 +116,7 @@ func (f *frame) queueTabs(state jobs.State, current string, address func(queue s
 }
 
 // fullest names the queue with the most jobs in a state.
-func fullest(queues []jobs.QueueInfo, state jobs.State) string {
+func fullest(queues []admin.Queue, state jobs.State) string {
 	name, most := jobs.DefaultQueue, -1
 	for i := range queues {
 		if n := depth(&queues[i], state); n > most {

@@ -8,8 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/jobs"
 )
 
 // lateAfter is how long a due job waits before its queue is shown as late.
@@ -27,29 +28,29 @@ type overviewPage struct {
 	Rows    []*queueRow
 	Paging  *paging
 	Verdict verdict
-	Due     jobs.QueueInfo // the sums
+	Due     admin.Queue // the sums
 	Charts  []chart
 }
 
 // A queueRow is a queue, and what the doctor says of why its jobs wait.
 type queueRow struct {
-	*jobs.QueueInfo
-	Findings []jobs.Diagnosis // the worst first
+	*admin.Queue
+	Findings []doctor.Finding // the worst first
 	Button   pauseButton
 }
 
 // A verdict answers "are jobs late, and why?".
 type verdict struct{ Tone, Title, Text string }
 
-func (f *frame) row(q *jobs.QueueInfo) *queueRow {
-	row := &queueRow{QueueInfo: q, Findings: f.findings[q.Name]}
-	slices.SortStableFunc(row.Findings, func(a, b jobs.Diagnosis) int { return cmp.Compare(toneOf(a), toneOf(b)) })
+func (f *frame) row(q *admin.Queue) *queueRow {
+	row := &queueRow{Queue: q, Findings: f.findings[q.Name]}
+	slices.SortStableFunc(row.Findings, func(a, b doctor.Finding) int { return cmp.Compare(toneOf(a), toneOf(b)) })
 	return row
 }
 
 // toneOf is never good: even a finding that is no fault is a reason why jobs wait.
-func toneOf(d jobs.Diagnosis) string {
-	if d.Status == jobs.SeverityProblem {
+func toneOf(d doctor.Finding) string {
+	if d.Status == doctor.SeverityProblem {
 		return bad
 	}
 	return warn
@@ -78,7 +79,7 @@ func (s *site) overview(ctx context.Context, r *http.Request, f *frame) (any, er
 	p.Rows, p.Paging = pageOf(r, "", p.Rows)
 	var readable []string
 	for _, row := range p.Rows {
-		row.Button = newPauseButton(r, row.Name, "", row.Paused, row.Resumes)
+		row.Button = newPauseButton(r, row.Name, "", row.Flow)
 		if row.Err == nil {
 			readable = append(readable, row.Name)
 		}
@@ -100,11 +101,11 @@ func (row *queueRow) Tone() string {
 }
 
 // IsLate reports whether a due job has waited long enough to show.
-func (row *queueRow) IsLate() bool { return row.Late >= lateAfter }
+func (row *queueRow) IsLate() bool { return row.Late.Duration() >= lateAfter }
 
 // IsHeldUp reports whether jobs whose time has come do not run. Those that are put off, stuck, or held back by their group are not late.
 func (row *queueRow) IsHeldUp() bool {
-	return slices.ContainsFunc(row.Findings, func(d jobs.Diagnosis) bool { return row.Ready > 0 || d.Check != "paused" && d.Check != "workers" })
+	return slices.ContainsFunc(row.Findings, func(d doctor.Finding) bool { return row.Ready > 0 || d.Check != "paused" && d.Check != "workers" })
 }
 
 // A reason is a finding as a tag shows it.
@@ -123,7 +124,7 @@ func (row *queueRow) Reasons() (reasons []reason) {
 // Counts links to the queue's jobs in each state.
 func (row *queueRow) Counts() (counts []tab) {
 	for _, state := range states {
-		counts = append(counts, tab{Name: string(state), Link: link(string(state), "queue", row.Name), Count: depth(row.QueueInfo, state)})
+		counts = append(counts, tab{Name: string(state), Link: link(string(state), "queue", row.Name), Count: depth(row.Queue, state)})
 	}
 	return counts
 }
@@ -161,7 +162,7 @@ func judge(rows []*queueRow, alerts bool) verdict {
 	first := worst.Findings[0]
 	v := verdict{worst.Tone(), name + ": " + clip(80, first.Brief), capital(first.Seen) + "."}
 	if worst.IsLate() {
-		v.Title = name + " is " + span(worst.Late) + " late"
+		v.Title = name + " is " + span(worst.Late.Duration()) + " late"
 	}
 	if first.Remedy != "" {
 		v.Text += " " + capital(first.Remedy) + "."

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
@@ -102,7 +104,7 @@ func TestTheOverviewTheDoctorAndSearchAgree(t *testing.T) {
 			v.get("").lacks("All jobs are on time", "Nothing is late", ">on time")
 			v.get("queue?queue=orders").has(ok, "Why jobs wait", c.brief)
 			v.get("search?q=1").has(ok, c.search)
-			found, err := v.c.Diagnose(t.Context())
+			found, err := admin.New(v.c).Diagnose(t.Context())
 			v.must(err)
 			briefs := map[string]bool{}
 			for _, d := range found {
@@ -117,14 +119,14 @@ func TestTheOverviewTheDoctorAndSearchAgree(t *testing.T) {
 
 func TestTheVerdictIsOfTheWorstQueue(t *testing.T) {
 	t.Parallel()
-	finding := func(status jobs.Severity, brief string) []jobs.Diagnosis {
-		return []jobs.Diagnosis{{Status: status, Brief: brief, Seen: "seen", Remedy: "remedy"}}
+	finding := func(status doctor.Severity, brief string) []doctor.Finding {
+		return []doctor.Finding{{Status: status, Brief: brief, Seen: "seen", Remedy: "remedy"}}
 	}
-	calm := &queueRow{QueueInfo: &jobs.QueueInfo{Name: "calm", Late: 20 * time.Millisecond}}
-	late := &queueRow{QueueInfo: &jobs.QueueInfo{Name: "late", Late: 15 * time.Second}, Findings: finding(jobs.SeverityWarning, "workers are busy")}
-	later := &queueRow{QueueInfo: &jobs.QueueInfo{Name: "later", Late: 30 * time.Second}, Findings: late.Findings}
-	stuck := &queueRow{QueueInfo: &jobs.QueueInfo{Name: "stuck"}, Findings: finding(jobs.SeverityProblem, "no handler for k")}
-	unread := &queueRow{QueueInfo: &jobs.QueueInfo{Name: "q", Err: errors.New("WRONGTYPE")}}
+	calm := &queueRow{Queue: &admin.Queue{Name: "calm", Late: 0.02}}
+	late := &queueRow{Queue: &admin.Queue{Name: "late", Late: 15}, Findings: finding(doctor.SeverityWarning, "workers are busy")}
+	later := &queueRow{Queue: &admin.Queue{Name: "later", Late: 30}, Findings: late.Findings}
+	stuck := &queueRow{Queue: &admin.Queue{Name: "stuck"}, Findings: finding(doctor.SeverityProblem, "no handler for k")}
+	unread := &queueRow{Queue: &admin.Queue{Name: "q", Err: errors.New("WRONGTYPE")}}
 	for want, rows := range map[verdict][]*queueRow{
 		{good, "All jobs are on time", "No due job has waited as long as a second."}:       {calm},
 		{warn, "Queue later is 30s late", "Seen. Remedy. 2 of 3 queues need a look."}:      {late, later, calm},

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -22,8 +23,9 @@ type Config struct {
 }
 
 type site struct {
-	c   *jobs.Client
-	cfg Config
+	c     *jobs.Client
+	admin admin.Admin
+	cfg   Config
 	// patience is how long one request goes on counting or changing jobs.
 	patience time.Duration
 	surveyor *surveyor
@@ -33,7 +35,11 @@ var states = []jobs.State{jobs.Scheduled, jobs.Ready, jobs.Processing, jobs.Dead
 
 // New returns the pages, with their style, script and icon under /static/.
 func New(c *jobs.Client, cfg Config) http.Handler {
-	return (&site{c: c, cfg: cfg, patience: 3 * time.Second, surveyor: &surveyor{c: c}}).routes()
+	return newSite(c, cfg).routes()
+}
+
+func newSite(c *jobs.Client, cfg Config) *site {
+	return &site{c: c, admin: admin.New(c), cfg: cfg, patience: 3 * time.Second, surveyor: &surveyor{admin: admin.New(c)}}
 }
 
 func (s *site) routes() http.Handler {

@@ -1,8 +1,10 @@
 package pages
 
 import (
+	"context"
 	"net/http"
-	"time"
+
+	"github.com/dueq-go/dueq/internal/admin"
 )
 
 // A pauseButton pauses a queue or one of its groups, or resumes one that is paused.
@@ -12,11 +14,11 @@ type pauseButton struct {
 }
 
 // pauseState is what a pause or resume expects to find. A timed pause that is prolonged stays the same.
-func pauseState(paused bool, resumes time.Time) string {
+func pauseState(f admin.Flow) string {
 	switch {
-	case !paused:
+	case !f.Paused:
 		return "running"
-	case resumes.IsZero():
+	case f.Resumes.IsZero():
 		return "paused"
 	default:
 		return "timed"
@@ -24,9 +26,9 @@ func pauseState(paused bool, resumes time.Time) string {
 }
 
 // newPauseButton returns the button for the page r, to which it leads back.
-func newPauseButton(r *http.Request, queue, group string, paused bool, resumes time.Time) pauseButton {
-	b, verb, back := pauseButton{Paused: paused, Name: queue}, "pause", ""
-	if paused {
+func newPauseButton(r *http.Request, queue, group string, f admin.Flow) pauseButton {
+	b, verb, back := pauseButton{Paused: f.Paused, Name: queue}, "pause", ""
+	if f.Paused {
 		verb = "resume"
 	}
 	if group != "" {
@@ -35,50 +37,31 @@ func newPauseButton(r *http.Request, queue, group string, paused bool, resumes t
 	if r.URL.Path == "/queue" {
 		back = "queue"
 	}
-	b.Action = link(verb, "queue", queue, "group", group, "was", pauseState(paused, resumes), "back", back, "page", r.URL.Query().Get("page"))
+	b.Action = link(verb, "queue", queue, "group", group, "was", pauseState(f), "back", back, "page", r.URL.Query().Get("page"))
 	return b
 }
 
 func (s *site) pause(r *http.Request, was string) (string, error) {
-	return s.changePause(r, was, "paused", func(queue, group string) error {
-		if group != "" {
-			return s.c.PauseGroup(r.Context(), queue, group)
-		}
-		return s.c.Pause(r.Context(), queue)
-	})
+	return s.changePause(r, was, "paused", func(ctx context.Context, of admin.Scope) error { return s.admin.Pause(ctx, of, 0) })
 }
 
 func (s *site) resume(r *http.Request, was string) (string, error) {
-	return s.changePause(r, was, "resumed", func(queue, group string) error {
-		if group != "" {
-			return s.c.ResumeGroup(r.Context(), queue, group)
-		}
-		return s.c.Resume(r.Context(), queue)
-	})
+	return s.changePause(r, was, "resumed", s.admin.Resume)
 }
 
-func (s *site) changePause(r *http.Request, was, did string, change func(queue, group string) error) (string, error) {
-	query, queue, back := r.URL.Query(), refOf(r).Queue, ""
-	group := query.Get("group")
+func (s *site) changePause(r *http.Request, was, did string, change func(context.Context, admin.Scope) error) (string, error) {
+	query, back := r.URL.Query(), ""
+	of := admin.Scope{Queue: refOf(r).Queue, Group: query.Get("group")}
 	if query.Get("back") == "queue" {
 		back = "queue"
 	}
-	is, err := s.readPause(r, queue, group)
+	flow, err := s.admin.Flow(r.Context(), of)
 	switch {
 	case err != nil:
-	case is != was:
+	case pauseState(flow) != was:
 		did = "pause-changed"
 	default:
-		err = change(queue, group)
+		err = change(r.Context(), of)
 	}
-	return link(back, "queue", queue, "page", query.Get("page"), "did", did, "paused-group", group), err
-}
-
-func (s *site) readPause(r *http.Request, queue, group string) (string, error) {
-	if group != "" {
-		g, err := s.c.Group(r.Context(), queue, group)
-		return pauseState(g.Paused, g.Resumes), err
-	}
-	q, err := s.c.Queue(r.Context(), queue)
-	return pauseState(q.Paused, q.Resumes), err
+	return link(back, "queue", of.Queue, "page", query.Get("page"), "did", did, "paused-group", of.Group), err
 }

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/jobs"
 )
 
 type queuePage struct {
@@ -14,13 +14,13 @@ type queuePage struct {
 	Queue     *queueRow
 	Hour, Day []chart
 	Groups    []groupRow
-	// Group is the one that the form asks for. Sampled is as in a [jobs.GroupList].
+	// Group is the one that the form asks for. Sampled is as in a [admin.GroupList].
 	Group   string
 	Sampled int
 }
 
 type groupRow struct {
-	jobs.GroupInfo
+	admin.Group
 	Button pauseButton
 }
 
@@ -32,24 +32,24 @@ func (s *site) queue(ctx context.Context, r *http.Request, f *frame) (any, error
 		return nil, q.Err
 	}
 	p := queuePage{frame: f, Queue: f.row(q), Group: strings.TrimSpace(r.URL.Query().Get("group"))}
-	p.Queue.Button = newPauseButton(r, q.Name, "", q.Paused, q.Resumes)
+	p.Queue.Button = newPauseButton(r, q.Name, "", q.Flow)
 	list, err := s.groups(ctx, q.Name, p.Group)
 	if err != nil {
 		return nil, err
 	}
 	p.Sampled = list.Sampled
 	for _, g := range list.Groups {
-		p.Groups = append(p.Groups, groupRow{g, newPauseButton(r, q.Name, g.Name, g.Paused, g.Resumes)})
+		p.Groups = append(p.Groups, groupRow{g, newPauseButton(r, q.Name, g.Name, g.Flow)})
 	}
 	p.Hour, p.Day = s.charts(ctx, f, []string{q.Name}, store.LastHour), s.charts(ctx, f, []string{q.Name}, store.LastDay)
 	return p, nil
 }
 
 // groups returns the group with a name or, for "", the busiest.
-func (s *site) groups(ctx context.Context, queue, name string) (jobs.GroupList, error) {
+func (s *site) groups(ctx context.Context, queue, name string) (admin.GroupList, error) {
 	if name == "" {
-		return s.c.Groups(ctx, queue, rowsShown)
+		return s.admin.Groups(ctx, queue, rowsShown)
 	}
-	g, err := s.c.Group(ctx, queue, name)
-	return jobs.GroupList{Groups: []jobs.GroupInfo{g}}, err
+	g, err := s.admin.Group(ctx, queue, name)
+	return admin.GroupList{Groups: []admin.Group{g}}, err
 }

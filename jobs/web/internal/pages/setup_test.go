@@ -17,6 +17,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
@@ -50,7 +51,8 @@ func visitAt(t *testing.T, redis string, cfg Config) *visitor {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = c.Close() })
-	s := &site{c: c, cfg: cfg, patience: time.Minute, surveyor: &surveyor{c: c}}
+	s := newSite(c, cfg)
+	s.patience = time.Minute
 	server := httptest.NewServer(http.StripPrefix(prefix, s.routes()))
 	t.Cleanup(server.Close)
 	return &visitor{t, c, s, server}
@@ -65,9 +67,9 @@ func (v *visitor) schedule(requests ...jobs.Request) {
 
 func ref(kind, key string) jobs.Ref { return jobs.Ref{Queue: "orders", Kind: kind, Key: key} }
 
-func (v *visitor) orders() jobs.QueueInfo {
+func (v *visitor) orders() admin.Queue {
 	v.t.Helper()
-	q, err := v.c.Queue(v.t.Context(), "orders")
+	q, err := admin.New(v.c).Queue(v.t.Context(), "orders")
 	if err != nil {
 		v.t.Fatal(err)
 	}

@@ -7,7 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/doctor"
 )
 
 const (
@@ -22,15 +23,15 @@ const (
 
 // A survey is the state of all queues, and why their jobs wait.
 type survey struct {
-	queues []jobs.QueueInfo
-	found  []jobs.Diagnosis
+	queues []admin.Queue
+	found  []doctor.Finding
 	began  time.Time // on the host's clock
 	now    time.Time // on Redis's; set only where the survey is shared
 }
 
 // A surveyor spares Redis, and the viewer, a survey of thousands of queues for every page.
 type surveyor struct {
-	c *jobs.Client
+	admin admin.Admin
 
 	mu       sync.Mutex
 	shared   survey
@@ -44,12 +45,12 @@ func (s *surveyor) get(ctx context.Context, subject string) (survey, error) {
 	if !ok {
 		return s.take(ctx)
 	}
-	q, err := s.c.Queue(ctx, subject)
+	q, err := s.admin.Queue(ctx, subject)
 	if err != nil { // what was shared may hide an outage
 		return s.take(ctx)
 	}
 	v.queues, v.now = slices.Clone(v.queues), q.Now
-	if i := slices.IndexFunc(v.queues, func(q jobs.QueueInfo) bool { return q.Name == subject }); i >= 0 {
+	if i := slices.IndexFunc(v.queues, func(q admin.Queue) bool { return q.Name == subject }); i >= 0 {
 		v.queues[i] = q
 	} else if q.Scheduled+q.Ready+q.Processing+q.Dead > 0 {
 		v.queues = append(v.queues, q)
@@ -82,7 +83,9 @@ func (s *surveyor) renew(ctx context.Context) {
 
 func (s *surveyor) take(ctx context.Context) (v survey, err error) {
 	v.began = time.Now()
-	v.queues, v.found, err = s.c.Overview(ctx)
+	if v.queues, err = s.admin.Queues(ctx); err == nil {
+		v.found = s.admin.WhyJobsWait(ctx, v.queues)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// A viewer who leaves cuts the survey short, which says nothing of the queues.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -26,11 +27,11 @@ type workersPage struct {
 	Stuck int
 	// Recover is the address of the form that recovers them.
 	Recover string
-	Relays  []jobs.RelayInfo
+	Relays  []admin.Relay
 }
 
 // stuck counts the jobs of workers whose lease is over, and returns a digest of who those are.
-func stuck(workers []jobs.WorkerInfo) (n int, digest string) {
+func stuck(workers []admin.Worker) (n int, digest string) {
 	who := sha256.New()
 	for _, w := range workers {
 		if w.Expired && w.Processing > 0 {
@@ -42,27 +43,27 @@ func stuck(workers []jobs.WorkerInfo) (n int, digest string) {
 }
 
 func (s *site) recoverStuck(r *http.Request, was string) (string, error) {
-	workers, err := s.c.Workers(r.Context())
+	workers, err := s.admin.Workers(r.Context())
 	if _, is := stuck(workers); err != nil || is != was {
 		return link("workers", "did", "workers-changed"), err
 	}
-	events, err := s.c.Recover(r.Context())
+	events, err := s.admin.Recover(r.Context(), false)
 	return link("workers", "did", "recovered", "n", strconv.Itoa(len(events))), err
 }
 
 type workerRow struct {
-	jobs.WorkerInfo
+	admin.Worker
 	Held []jobs.Info
 	More int
 }
 
 func (s *site) workers(ctx context.Context, r *http.Request, f *frame) (any, error) {
 	f.Title, f.Here = "Workers", "workers"
-	workers, err := s.c.Workers(ctx)
+	workers, err := s.admin.Workers(ctx)
 	f.partial(err)
 	n, digest := stuck(workers)
 	p := workersPage{frame: f, Stuck: n, Recover: link("recover", "was", digest)}
-	p.Relays, err = s.c.Relays(ctx)
+	p.Relays, err = s.admin.Relays(ctx)
 	f.partial(err)
 	p.Relays = p.Relays[:min(len(p.Relays), rowsShown)]
 	workers, p.Paging = pageOf(r, "workers", workers)
@@ -74,7 +75,7 @@ func (s *site) workers(ctx context.Context, r *http.Request, f *frame) (any, err
 			slices.SortStableFunc(page.Jobs, func(a, b jobs.Info) int { return a.Start.Compare(b.Start) })
 			processing[w.Queue] = page.Jobs
 		}
-		row := workerRow{WorkerInfo: w}
+		row := workerRow{Worker: w}
 		for _, j := range processing[w.Queue] {
 			if j.Worker == w.ID && len(row.Held) < heldShown {
 				row.Held = append(row.Held, j)

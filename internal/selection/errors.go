@@ -1,4 +1,4 @@
-package jobs
+package selection
 
 import (
 	"cmp"
@@ -9,42 +9,38 @@ import (
 
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/jobs/internal/errorshape"
 )
 
 // An ErrorSummary counts the jobs of one kind whose errors are the same but for numbers, ids and addresses.
 type ErrorSummary struct {
-	// ID selects those jobs, as a [Filter]'s ErrorID. A later release may give them another.
-	ID   string
-	Kind string
+	// ID selects those jobs, as a filter's ErrorID. A later release may give them another.
+	ID   string `json:"id"`
+	Kind string `json:"kind"`
 	// Error is their text, with "…" for each part that differs.
-	Error string
+	Error string `json:"error"`
+	Dead  int    `json:"dead"`
 	// Retrying counts those that are scheduled to run again.
-	Dead, Retrying int
+	Retrying int `json:"retrying"`
 	// Key is that of one of them.
-	Key string
+	Key string `json:"key"`
 }
 
 // An ErrorList is the errors of a queue's dead and retrying jobs.
 type ErrorList struct {
 	// Errors has those with the most jobs first.
-	Errors []ErrorSummary
+	Errors []ErrorSummary `json:"errors"`
 	// Others counts the jobs that are in none of them, because 1,000 other errors were met first.
-	Others int
+	Others int `json:"others,omitempty"`
 	// Sampled says that there were more jobs than the limit, so that the counts may be too low.
-	Sampled bool
+	Sampled bool `json:"sampled,omitempty"`
 }
 
 const maxErrorSummaries = 1000
 
 // Errors groups a queue's dead and retrying jobs by kind and cause. With a limit, it reads about
 // that many of the latest dead jobs and of the next scheduled ones. With 0 it reads them all.
-func (c *Client) Errors(ctx context.Context, queue string, limit int) (ErrorList, error) {
-	q, err := c.queue(queue)
-	if err != nil {
-		return ErrorList{}, err
-	}
-	dead := Filter{State: Dead}
+func Errors(ctx context.Context, q *store.Queue, limit int) (_ ErrorList, err error) {
+	dead := Jobs{Queue: q, State: store.Dead}
 	switch {
 	case limit < 0:
 		return ErrorList{}, record.Invalid("the limit is negative: give a positive one, or 0 for none")
@@ -55,10 +51,10 @@ func (c *Client) Errors(ctx context.Context, queue string, limit int) (ErrorList
 			return ErrorList{}, fmt.Errorf("list jobs: %w", err)
 		}
 	}
-	tally := errorTally{index: map[string]int{}}
+	tally := errorTally{ErrorList: ErrorList{Errors: []ErrorSummary{}}, index: map[string]int{}}
 	tally.Sampled = !dead.From.IsZero()
-	for _, f := range []Filter{dead, {State: Scheduled}} {
-		whole, err := f.sample(ctx, q, limit+1, tally.add)
+	for _, f := range []Jobs{dead, {Queue: q, State: store.Scheduled}} {
+		whole, err := f.sample(ctx, limit+1, tally.add)
 		if err != nil {
 			return ErrorList{}, err
 		}
@@ -76,16 +72,16 @@ func (c *Client) Errors(ctx context.Context, queue string, limit int) (ErrorList
 // An errorTally is an ErrorList while jobs are counted.
 type errorTally struct {
 	ErrorList
-	shapes []errorshape.Shape // for each of Errors
-	index  map[string]int     // of both, by ID
+	shapes []errorShape   // for each of Errors
+	index  map[string]int // of both, by ID
 }
 
 func (t *errorTally) add(j *store.Stored) {
-	text := errorText(j)
+	text := j.ErrorText()
 	if text == "" {
 		return
 	}
-	shape := errorshape.Of(j.Kind, text)
+	shape := shapeOf(j.Kind, text)
 	i, known := t.index[shape.ID]
 	switch {
 	case known:

@@ -1,4 +1,4 @@
-package errorshape
+package selection
 
 import (
 	"strings"
@@ -18,7 +18,7 @@ func TestErrorsOfOneCauseFold(t *testing.T) {
 		{"lookup shop-a.example: no such host", "lookup b.example.com: no such host", "lookup …: no such host"},
 		{"订单123失败, took 1.5s of 30s", "订单7失败, took 20ms of 30s", "订单…失败, took … of 30s"},
 	} {
-		a, b := Of("k", c.a), Of("k", c.b)
+		a, b := shapeOf("k", c.a), shapeOf("k", c.b)
 		a.Add(b)
 		if a.ID != b.ID || a.String() != c.want {
 			t.Errorf("%q and %q: ids %s and %s, text %q, want %q", c.a, c.b, a.ID, b.ID, a.String(), c.want)
@@ -36,11 +36,11 @@ func TestOtherCausesStayApart(t *testing.T) {
 		{"order 1: declined", "order 1: expired"},
 		{"no column users.email", "no column users.phone"},
 	} {
-		if Of("k", c[0]).ID == Of("k", c[1]).ID {
+		if shapeOf("k", c[0]).ID == shapeOf("k", c[1]).ID {
 			t.Errorf("%q and %q are folded", c[0], c[1])
 		}
 	}
-	if Of("a", "declined").ID == Of("b", "declined").ID {
+	if shapeOf("a", "declined").ID == shapeOf("b", "declined").ID {
 		t.Error("two kinds are folded")
 	}
 }
@@ -48,8 +48,8 @@ func TestOtherCausesStayApart(t *testing.T) {
 func TestWhereALongErrorWasCutDoesNotCount(t *testing.T) {
 	t.Parallel()
 	trace := strings.Repeat("at frame ", 120)
-	a, b := Of("k", "order 1 "+trace+"fr … ame "+trace+"declined"), Of("k", "order 100 "+trace+" … "+trace+"declined")
-	if other := Of("k", "order 1 "+trace+" … "+trace+"expired"); a.ID != b.ID || a.ID == other.ID {
+	a, b := shapeOf("k", "order 1 "+trace+"fr … ame "+trace+"declined"), shapeOf("k", "order 100 "+trace+" … "+trace+"declined")
+	if other := shapeOf("k", "order 1 "+trace+" … "+trace+"expired"); a.ID != b.ID || a.ID == other.ID {
 		t.Errorf("the ids are %s, %s and %s: want the first two alike", a.ID, b.ID, other.ID)
 	}
 }

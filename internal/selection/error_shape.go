@@ -1,5 +1,4 @@
-// Package errorshape tells which errors have the same cause: those that differ only in numbers, ids and addresses.
-package errorshape
+package selection
 
 import (
 	"crypto/sha256"
@@ -10,8 +9,9 @@ import (
 	"strings"
 )
 
-// A Shape is the error of a kind of job, or what several such errors have in common.
-type Shape struct {
+// An errorShape is the error of a kind of job, or what several errors with one cause have in common.
+// Errors have one cause if they differ only in numbers, ids and addresses.
+type errorShape struct {
 	// ID is the same for all errors of one kind and cause.
 	ID string
 	// parts are the text's words, and what stands between them.
@@ -26,8 +26,8 @@ const (
 	longError, endParts = 2000, 40
 )
 
-// Of returns the shape of one error.
-func Of(kind, text string) Shape {
+// shapeOf returns the shape of one error.
+func shapeOf(kind, text string) errorShape {
 	parts := split(text)
 	if len(text) >= longError && len(parts) > 2*endParts {
 		parts = slices.Concat(parts[:endParts], []string{" " + differs + " "}, parts[len(parts)-endParts:])
@@ -40,11 +40,11 @@ func Of(kind, text string) Shape {
 		common = append(common, part...)
 	}
 	sum := sha256.Sum256(common)
-	return Shape{ID: hex.EncodeToString(sum[:6]), parts: parts}
+	return errorShape{ID: hex.EncodeToString(sum[:6]), parts: parts}
 }
 
 // Add folds in another error with the same ID.
-func (s *Shape) Add(other Shape) {
+func (s *errorShape) Add(other errorShape) {
 	for i := range min(len(s.parts), len(other.parts)) {
 		if s.parts[i] != other.parts[i] {
 			s.parts[i] = differs
@@ -53,7 +53,7 @@ func (s *Shape) Add(other Shape) {
 }
 
 // String returns the text, with "…" for each part that differs.
-func (s *Shape) String() string { return strings.Join(s.parts, "") }
+func (s *errorShape) String() string { return strings.Join(s.parts, "") }
 
 func isAlphanumeric(c byte) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'

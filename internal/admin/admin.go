@@ -1,0 +1,90 @@
+// Package admin has the calls that only operators make, through the command, the HTTP API, the
+// dashboard and the metrics. Its results carry their JSON tags, as those of package view do.
+package admin
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/doctor"
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/selection"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// An Admin makes an operator's calls with a client. It is safe for concurrent use, and cheap to make.
+type Admin struct {
+	client *jobs.Client
+	store  *store.Store
+}
+
+// New returns an Admin for c's namespace.
+func New(c *jobs.Client) Admin { return Admin{client: c, store: hidden.Open(c).Store} }
+
+func (a Admin) queue(name string) (*store.Queue, error) {
+	name = cmp.Or(name, jobs.DefaultQueue)
+	return a.store.Queue(name), a.store.Limits.CheckQueue(name)
+}
+
+// changeError says of a failed change whether it may have been made.
+func changeError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return store.ChangeError(err)
+}
+
+// Seconds is a duration as JSON has it.
+type Seconds float64
+
+// Duration returns s as a duration.
+func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
+
+// Diagnose makes every check of the doctor.
+func (a Admin) Diagnose(ctx context.Context) ([]doctor.Finding, error) {
+	return doctor.Diagnose(ctx, a.store, jobs.DefaultQueue)
+}
+
+// DeleteNamespace deletes the queues with all their jobs, settings and history. Stop the namespace's pools and movers first.
+// A namespace that only begins like this one, such as "shop:eu" beside "shop", is left alone. After an error it can be called again.
+func (a Admin) DeleteNamespace(ctx context.Context) error { return a.store.Drop(ctx) }
+
+// FindJob is [jobs.Client.Find] for one queue, kind and key.
+func (a Admin) FindJob(ctx context.Context, job jobs.Ref) (jobs.Findings, error) {
+	return hidden.Open(a.client).FindJob(ctx, job)
+}
+
+// CheckRequest returns the error with which Schedule would refuse a request, or nil. It does not call Redis.
+func (a Admin) CheckRequest(r jobs.Request) error { return hidden.Open(a.client).CheckRequest(r) }
+
+// CheckJob returns the error with which Restore would refuse a job, or nil. It does not call Redis.
+func (a Admin) CheckJob(job jobs.Info) error { return hidden.Open(a.client).CheckJob(job) }
+
+// Count returns how many jobs f selects. If whole is false there may be more.
+func (a Admin) Count(ctx context.Context, f jobs.Filter) (n int, whole bool, err error) {
+	selected, err := hidden.Open(a.client).Select(f)
+	if err != nil {
+		return 0, false, err
+	}
+	return selected.Count(ctx)
+}
+
+// ChangeSome is a part of [jobs.Client.CancelAll] or RetryAll, for callers that must answer soon.
+func (a Admin) ChangeSome(ctx context.Context, f jobs.Filter, change selection.Change) (done selection.Progress, err error) {
+	selected, err := hidden.Open(a.client).Select(f)
+	if err == nil {
+		done, err = selected.Change(ctx, change)
+	}
+	return done, changeError(err)
+}
+
+// Errors groups a queue's dead and retrying jobs by kind and cause. See [selection.Errors].
+func (a Admin) Errors(ctx context.Context, queue string, limit int) (selection.ErrorList, error) {
+	q, err := a.queue(queue)
+	if err != nil {
+		return selection.ErrorList{}, err
+	}
+	return selection.Errors(ctx, q, limit)
+}

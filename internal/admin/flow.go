@@ -1,0 +1,138 @@
+package admin
+
+import (
+	"context"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// A Scope is what a pause or limit is for: a queue, one of its groups, or each of its groups that sets no limit itself.
+type Scope struct {
+	Queue, Group string
+	EveryGroup   bool
+}
+
+// IsQueue reports whether the scope is the queue itself.
+func (s Scope) IsQueue() bool { return s.Group == "" && !s.EveryGroup }
+
+// Flow is the pause and the limits of a Scope.
+type Flow struct {
+	// Now is when they were read, on Redis's clock.
+	Now time.Time `json:"-"`
+	// Paused says that no job starts: until Resumes or, if that is zero, until somebody resumes it.
+	Paused      bool      `json:"paused"`
+	Resumes     time.Time `json:"resumes,omitzero"`
+	Rate        string    `json:"rate,omitempty"`
+	Burst       int       `json:"burst,omitempty"`
+	Concurrency int       `json:"concurrency,omitempty"`
+}
+
+func flowOf(f store.Flow, now time.Time) Flow {
+	flow := Flow{Now: now, Paused: f.Paused, Resumes: f.Resumes.UTC(), Burst: f.Rate.Burst, Concurrency: f.Concurrency}
+	if f.Rate.Starts > 0 {
+		flow.Rate = f.Rate.String()
+	}
+	return flow
+}
+
+// Flow returns the pause and the limits that apply to a scope.
+func (a Admin) Flow(ctx context.Context, of Scope) (Flow, error) {
+	if of.IsQueue() {
+		q, err := a.Queue(ctx, of.Queue)
+		return q.Flow, err
+	}
+	g, err := a.Group(ctx, of.Queue, of.Group)
+	return g.Flow, err
+}
+
+// Pause lets none of a scope's jobs start for d or, with 0, until it is resumed.
+func (a Admin) Pause(ctx context.Context, of Scope, d time.Duration) error {
+	if d == 0 {
+		return a.changeFlow(ctx, of, store.FlowChange{PauseUntil: &store.Forever})
+	}
+	return a.changeFlow(ctx, of, store.FlowChange{PauseUntil: &store.When{In: d}})
+}
+
+// Resume ends a scope's pause, if it has one.
+func (a Admin) Resume(ctx context.Context, of Scope) error {
+	return a.changeFlow(ctx, of, store.FlowChange{Resume: true})
+}
+
+// NoLimit is the word that removes a limit.
+const NoLimit = "none"
+
+// Limits are a change of limits. An empty Rate or a nil Concurrency stays as it is.
+type Limits struct {
+	Rate        string // such as "100/s", or NoLimit
+	Burst       int
+	Concurrency *int // 0 removes it
+}
+
+// SetLimits changes a scope's limits in one step.
+func (a Admin) SetLimits(ctx context.Context, of Scope, to Limits) (err error) {
+	var rate store.Rate
+	switch {
+	case to.Rate != "" && to.Rate != NoLimit:
+		rate, err = store.ParseRate(to.Rate)
+		rate.Burst = to.Burst
+	case to.Burst > 0:
+		err = record.Invalid("a burst belongs to a rate: give the rate too")
+	}
+	if err != nil {
+		return changeError(err)
+	}
+	change := store.FlowChange{Concurrency: to.Concurrency}
+	if to.Rate != "" {
+		change.Rate = &rate
+	}
+	return a.changeFlow(ctx, of, change)
+}
+
+func (a Admin) changeFlow(ctx context.Context, of Scope, change store.FlowChange) error {
+	if !of.IsQueue() {
+		change.Group = &of.Group
+	}
+	q, err := a.queue(of.Queue)
+	if err == nil {
+		err = q.ChangeFlow(ctx, change)
+	}
+	return changeError(err)
+}
+
+// A Group is a group at one instant. [jobs.GroupInfo] describes its fields.
+type Group struct {
+	Queue      string `json:"queue"`
+	Name       string `json:"name"`
+	Scheduled  int    `json:"scheduled"`
+	Ready      int    `json:"ready"`
+	Processing int    `json:"processing"`
+	Why        string `json:"why,omitempty"`
+	Flow
+}
+
+func groupOf(g jobs.GroupInfo) Group {
+	flow := store.Flow{Paused: g.Paused, Resumes: g.Resumes, Rate: store.Rate(g.Limits.Rate), Concurrency: g.Limits.Concurrency}
+	return Group{Queue: g.Queue, Name: g.Name, Scheduled: g.Scheduled, Ready: g.Ready, Processing: g.Processing, Why: g.Why, Flow: flowOf(flow, g.Now)}
+}
+
+// Group is [jobs.Client.Group].
+func (a Admin) Group(ctx context.Context, queue, name string) (Group, error) {
+	g, err := a.client.Group(ctx, queue, name)
+	return groupOf(g), err
+}
+
+// A GroupList is the busiest groups of a queue, as in a [jobs.GroupList].
+type GroupList struct {
+	Groups  []Group `json:"groups"`
+	Sampled int     `json:"sampled,omitempty"`
+}
+
+// Groups is [jobs.Client.Groups].
+func (a Admin) Groups(ctx context.Context, queue string, limit int) (GroupList, error) {
+	list, err := a.client.Groups(ctx, queue, limit)
+	return GroupList{Groups: view.Each(list.Groups, groupOf), Sampled: list.Sampled}, err
+}

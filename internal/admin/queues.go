@@ -1,0 +1,110 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/doctor"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// A Queue is a queue at one instant.
+type Queue struct {
+	Name       string `json:"name"`
+	Scheduled  int    `json:"scheduled"`
+	Ready      int    `json:"ready"`
+	Processing int    `json:"processing"`
+	Dead       int    `json:"dead"`
+	// Workers counts the pools that have a lease on the queue.
+	Workers int `json:"workers"`
+	// Suspects counts the ready jobs whose worker has died under them twice or more.
+	// Until the mover's next sweep, it may include some that were cancelled.
+	Suspects int `json:"suspects,omitempty"`
+
+	// WaitingGroups wait for a worker. HeldGroups wait for their limits, their pause or one of their runs.
+	WaitingGroups int `json:"waiting_groups,omitempty"`
+	HeldGroups    int `json:"held_groups,omitempty"`
+
+	// Late is how long the oldest job that is due and has not started has waited. A job that its group's order or limits
+	// hold back does not count. LateIsBound says that only the next 100 groups were read, so that it may be more.
+	LateIsBound   bool      `json:"late_is_bound,omitempty"`
+	Late          Seconds   `json:"late_seconds"`
+	OldestRunning Seconds   `json:"oldest_running_seconds"`
+	NextDue       time.Time `json:"next_due,omitzero"`
+	DueInMinute   int       `json:"due_in_minute"`
+	DueInHour     int       `json:"due_in_hour"`
+	DueInDay      int       `json:"due_in_day"`
+
+	Flow
+	// Limited says that a limit is holding ready jobs back, so more workers would not help.
+	Limited bool `json:"limited,omitempty"`
+
+	// Totals counts what has happened since the queue began. Done includes again.
+	Totals map[jobs.EventType]int64 `json:"totals,omitzero"`
+	// Err is why the queue could not be read, and Error its text. Only Name is set beside them.
+	Err   error  `json:"-"`
+	Error string `json:"error,omitempty"`
+
+	stats *store.Stats
+}
+
+// ErrOutOfTime marks the Err of a queue that Queues had not read when its
+// context's deadline passed. The queue may be well.
+var ErrOutOfTime = store.ErrOutOfTime
+
+// Queue returns the state of one queue. A queue that was never used is empty.
+func (a Admin) Queue(ctx context.Context, name string) (Queue, error) {
+	q, err := a.queue(name)
+	if err != nil {
+		return Queue{}, err
+	}
+	stats, err := q.Stats(ctx)
+	queue := queueOf(q.Name, &stats, err)
+	return queue, queue.Err
+}
+
+// Queues returns the state of every queue, by name. A queue that cannot be read
+// has its Err set, and does not hide the others. It waits 2 s for a cluster's shard that is down.
+func (a Admin) Queues(ctx context.Context) ([]Queue, error) {
+	names, err := a.store.QueueNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stats, errs := a.store.Survey(ctx, names)
+	queues := make([]Queue, len(names))
+	for i, name := range names {
+		queues[i] = queueOf(name, &stats[i], errs[i])
+	}
+	return queues, nil
+}
+
+// WhyJobsWait makes only those checks of the doctor that say why the queues' jobs wait. It reads little while all is well.
+func (a Admin) WhyJobsWait(ctx context.Context, queues []Queue) []doctor.Finding {
+	stats := make(map[string]store.Stats, len(queues))
+	for _, q := range queues {
+		if q.Err == nil {
+			stats[q.Name] = *q.stats
+		}
+	}
+	return doctor.Waiting(ctx, a.store, stats)
+}
+
+func queueOf(name string, s *store.Stats, err error) Queue {
+	if err != nil {
+		err = fmt.Errorf("read the queue %q: %w", name, err)
+		return Queue{Name: name, Err: err, Error: err.Error()}
+	}
+	q := Queue{
+		Name: name, Scheduled: s.Scheduled, Ready: s.Ready, Processing: s.Processing, Dead: s.Dead, Workers: s.Pools, Suspects: s.Suspects,
+		WaitingGroups: s.WaitingGroups, HeldGroups: s.HeldGroups, LateIsBound: s.WaitingGroups >= store.LateGroups,
+		Late: Seconds(s.Late().Seconds()), OldestRunning: Seconds(s.Waited(s.OldestStart).Seconds()),
+		NextDue: s.NextDue.UTC(), DueInMinute: s.DueInMinute, DueInHour: s.DueInHour, DueInDay: s.DueInDay,
+		Flow: flowOf(s.Flow, s.Now), Limited: s.Hold != store.NotHeld, Totals: map[jobs.EventType]int64{}, stats: s,
+	}
+	for name, n := range s.Totals {
+		q.Totals[jobs.EventType(name)] = n
+	}
+	return q
+}

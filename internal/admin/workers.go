@@ -1,0 +1,109 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/selection"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// A Worker is one pool's part in one queue.
+type Worker struct {
+	ID    string `json:"id"`
+	Queue string `json:"queue"`
+	store.Profile
+	Processing int       `json:"processing"`
+	LeaseEnds  time.Time `json:"lease_ends"`
+	// Expired is true if its lease is over. Its jobs are stuck until they are recovered.
+	Expired bool `json:"expired"`
+}
+
+// Workers returns the pools of all queues, by queue and id. If a queue cannot be read,
+// as when a cluster's shard is down for 2 s, it returns an error and the others' pools.
+func (a Admin) Workers(ctx context.Context) ([]Worker, error) {
+	names, err := a.store.QueueNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	workers := []Worker{}
+	pools, errs := a.store.Pools(ctx, names)
+	for i, name := range names {
+		slices.SortFunc(pools[i], func(a, b store.Pool) int { return strings.Compare(a.ID, b.ID) })
+		for _, p := range pools[i] {
+			p.Started, p.Kinds = p.Started.UTC(), append([]string{}, p.Kinds...)
+			workers = append(workers, Worker{ID: p.ID, Queue: name, Profile: p.Profile, Processing: p.Holds, LeaseEnds: p.LeaseEnds.UTC(), Expired: p.Expired})
+		}
+	}
+	return workers, store.FirstError(names, errs)
+}
+
+// Leader returns the id of the mover that leads, or "" if none does.
+func (a Admin) Leader(ctx context.Context) (string, error) { return a.store.Leader(ctx) }
+
+// A Relay is what the leading relay of a source last said of it.
+type Relay = store.RelayState
+
+// Relays returns the relays that lead, by source. Each reports once a second,
+// and one that has died is listed for 15 s more.
+func (a Admin) Relays(ctx context.Context) ([]Relay, error) {
+	relays, err := a.store.Relays(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the relays' states: %w", err)
+	}
+	return relays, nil
+}
+
+// Recover returns to ready the jobs of pools whose lease is over, as a mover does by itself. It reports
+// an EventRecovered for each, or an EventDead at a job's fifth crash, also after an error.
+//
+// Unlike a mover it gives pools no time to renew after a Redis outage, so just
+// after one it can make a running job run twice.
+func (a Admin) Recover(ctx context.Context, dryRun bool) ([]jobs.Event, error) {
+	names, err := a.store.QueueNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	events, errs := store.ReadQueues(ctx, a.store, names, nil, func(q *store.Queue) (events []jobs.Event, err error) {
+		pools, err := q.Pools(ctx)
+		pools = slices.DeleteFunc(pools, func(p store.Pool) bool { return !p.Expired })
+		if err == nil && dryRun && len(pools) > 0 {
+			return stuck(ctx, q, pools)
+		}
+		for i := 0; i < len(pools) && err == nil; i++ {
+			var moved []store.Moved
+			moved, err = q.Recover(ctx, pools[i].ID)
+			for _, m := range moved {
+				events = append(events, recovery(q.Name, pools[i].ID, m))
+			}
+		}
+		return events, err
+	})
+	return slices.Concat(events...), store.FirstError(names, errs)
+}
+
+// stuck returns what recovering the pools would report.
+func stuck(ctx context.Context, q *store.Queue, pools []store.Pool) (events []jobs.Event, err error) {
+	for j, err := range (selection.Jobs{Queue: q, State: store.Processing}).All(ctx) {
+		if err != nil {
+			return events, err
+		}
+		if slices.ContainsFunc(pools, func(p store.Pool) bool { return p.ID == j.Pool }) {
+			events = append(events, recovery(q.Name, j.Pool, j.AfterCrash()))
+		}
+	}
+	return events, nil
+}
+
+func recovery(queue, pool string, m store.Moved) jobs.Event {
+	e := jobs.Event{Type: jobs.EventRecovered, Ref: jobs.Ref{Queue: queue, Kind: m.Kind, Key: m.Key}, Due: m.Due, Worker: pool}
+	e.Err = m.Death()
+	if e.Err != nil {
+		e.Type = jobs.EventDead
+	}
+	return e
+}

@@ -1,0 +1,208 @@
+package selection
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A part of a change ends after the page that reaches either bound.
+const (
+	maxPagesPerPart = 50
+	maxPartTime     = 2 * time.Second
+)
+
+// maxTriesPerJob is how often a job that keeps changing is read, before it is counted as left.
+const maxTriesPerJob = 20
+
+// A Change cancels the selected jobs, or retries them.
+type Change struct {
+	Retry  bool
+	DryRun bool
+	// UnchangedSince, unless it is zero, leaves out the jobs that have changed after it.
+	UnchangedSince time.Time
+	// Cursor is "", or the Next of an earlier Progress.
+	Cursor string
+	// For is how long to go on. With 0 only one part is done, which looks at about 10,000 jobs.
+	For time.Duration
+}
+
+// Progress is how far a Change has come.
+type Progress struct {
+	// Count is how many jobs were changed. It can be 0 before the end.
+	Count int
+	// Left is how many selected jobs were given up on, because each time they had
+	// changed since they were read. Starting again can take them.
+	Left int
+	// Next is the cursor with which to go on, or "" at the end.
+	Next string
+}
+
+// resultsCursor begins the cursor of a cancel that has only results left to delete.
+const resultsCursor = "results."
+
+var errBadCursor = record.Invalid("the cursor is not one that a step returned: start again without it")
+
+// Change makes a change, part by part. After an error it still returns the counts, and can be repeated with the same cursor.
+func (s Jobs) Change(ctx context.Context, c Change) (Progress, error) {
+	r := changeRun{Change: c, jobs: s, Progress: Progress{Next: c.Cursor}}
+	r.apply = func(targets []store.Target) ([]store.State, error) { return s.Queue.Cancel(ctx, targets, false) }
+	if c.Retry {
+		r.jobs.State = cmp.Or(s.State, store.Dead)
+		if r.jobs.State != store.Dead && r.jobs.State != store.Scheduled {
+			return Progress{}, record.Invalid("%s jobs cannot be retried: choose dead or scheduled ones", s.State)
+		}
+		r.apply = func(targets []store.Target) ([]store.State, error) {
+			_, was, err := s.Queue.Reschedule(ctx, targets, store.When{}, false)
+			return was, err
+		}
+	}
+	for start := time.Now(); ; {
+		var err error
+		if !strings.HasPrefix(r.Next, resultsCursor) {
+			err = r.changePart(ctx)
+		}
+		if at, ok := strings.CutPrefix(r.Next, resultsCursor); ok && err == nil {
+			err = r.purgeResults(ctx, at)
+		}
+		if err != nil || r.Next == "" || time.Since(start) >= c.For {
+			return r.Progress, err
+		}
+	}
+}
+
+// A changeRun is a Change under way.
+type changeRun struct {
+	Change
+	Progress
+	jobs  Jobs
+	began time.Time // when its first part did, on Redis's clock
+	// apply returns the state that each job was in, or "" if it was no longer as it had been read.
+	apply func([]store.Target) ([]store.State, error)
+}
+
+func (r *changeRun) changePart(ctx context.Context) error {
+	at, err := r.readCursor(ctx)
+	if err != nil {
+		return err
+	}
+	// A scheduled job can be moved to a time that the state's own order has passed. A scan's order ignores due times.
+	scan := r.jobs.needsScan() || r.jobs.State == store.Scheduled
+	for pages, start := 0, time.Now(); pages < maxPagesPerPart && time.Since(start) < maxPartTime; pages++ {
+		page, next, _, err := r.jobs.read(ctx, at, scan)
+		if err == nil {
+			err = r.changePage(ctx, page)
+		}
+		if err != nil {
+			return err
+		}
+		if next == nil {
+			r.Next = resultsCursor + "0"
+			return nil
+		}
+		at = *next
+	}
+	r.Next = fmt.Sprintf("%d.%s", r.began.UnixMilli(), at)
+	return nil
+}
+
+// readCursor sets when the change began, and returns where to go on.
+func (r *changeRun) readCursor(ctx context.Context) (at store.Cursor, err error) {
+	if r.Next == "" {
+		stats, err := r.jobs.Queue.Stats(ctx)
+		r.began = stats.Now
+		return at, err
+	}
+	number, place, _ := strings.Cut(r.Next, ".")
+	ms, numberErr := strconv.ParseInt(number, 10, 64)
+	if at, err = store.ParseCursor(place); err != nil || numberErr != nil || place == "" {
+		return at, errBadCursor
+	}
+	r.began = time.UnixMilli(ms)
+	return at, nil
+}
+
+// changePage changes and counts a page of selected jobs. A script refuses a job that has
+// changed since it was read, so that job is read again, and tried again if it still matches.
+func (r *changeRun) changePage(ctx context.Context, page []store.Listed) error {
+	var targets []store.Target
+	for i := range page {
+		targets = r.appendTarget(targets, &page[i].Stored)
+	}
+	if r.DryRun {
+		r.Count += len(targets)
+		return nil
+	}
+	for try := 0; try < maxTriesPerJob && len(targets) > 0; try++ {
+		missed, err := r.changeTargets(targets)
+		if err != nil {
+			return err
+		}
+		again, err := r.jobs.Queue.Describe(ctx, missed...)
+		if err != nil {
+			return err
+		}
+		targets = nil
+		for _, j := range slices.DeleteFunc(again, func(j store.Stored) bool { return !r.jobs.matches(&j) }) {
+			targets = r.appendTarget(targets, &j)
+		}
+	}
+	r.Left += len(targets)
+	return nil
+}
+
+func (r *changeRun) appendTarget(targets []store.Target, j *store.Stored) []store.Target {
+	s := r.jobs
+	switch {
+	case !r.UnchangedSince.IsZero() && j.Stamped().After(r.UnchangedSince), r.Retry && !r.canRetry(j):
+		return targets
+	case r.UnchangedSince.IsZero() && s == Jobs{Queue: s.Queue, Kind: s.Kind, KeyPrefix: s.KeyPrefix}:
+		// Nothing that the filter looks at can change, so the job need not be as it was read.
+		return append(targets, store.Target{ID: j.ID})
+	default:
+		return append(targets, j.Target())
+	}
+}
+
+// canRetry leaves out a job that has died since the change began, so that none is retried twice.
+func (r *changeRun) canRetry(j *store.Stored) bool {
+	expired := j.Cause == record.Expired || !j.StartBy.IsZero() && !j.StartBy.After(r.began)
+	return !expired && j.Cause != record.Unreadable && !j.Since.After(r.began)
+}
+
+// changeTargets returns the jobs that were no longer as they had been read.
+func (r *changeRun) changeTargets(targets []store.Target) (missed []record.ID, err error) {
+	was, err := r.apply(targets)
+	for i, state := range was {
+		if state == "" {
+			missed = append(missed, targets[i].ID)
+		} else if state != store.LeftUnreadable {
+			r.Count++
+		}
+	}
+	return missed, err
+}
+
+// purgeResults is the end of a cancel of all a queue's jobs. A change that spares some jobs leaves the results.
+func (r *changeRun) purgeResults(ctx context.Context, cursor string) (err error) {
+	if _, err := strconv.ParseUint(cursor, 10, 64); err != nil {
+		return errBadCursor
+	}
+	if r.jobs != (Jobs{Queue: r.jobs.Queue}) || r.DryRun {
+		cursor = ""
+	}
+	for start := time.Now(); cursor != "" && err == nil && time.Since(start) < maxPartTime; {
+		cursor, err = r.jobs.Queue.PurgeSomeResults(ctx, cursor)
+	}
+	if r.Next = ""; cursor != "" {
+		r.Next = resultsCursor + cursor
+	}
+	return err
+}

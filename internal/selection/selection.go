@@ -1,0 +1,145 @@
+// Package selection finds the jobs of a queue that match a filter, and lists, counts or changes them a page at a time.
+package selection
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// Jobs are the jobs of a queue that match the other fields. jobs.Filter describes those.
+type Jobs struct {
+	Queue                                  *store.Queue
+	State                                  store.State
+	Kind, KeyPrefix, Group, Error, ErrorID string
+	From, To                               time.Time
+}
+
+// Check refuses a state that does not exist.
+func (s Jobs) Check() error {
+	if !slices.Contains([]store.State{"", store.Scheduled, store.Ready, store.Processing, store.Dead}, s.State) {
+		return record.Invalid("there is no state %q: give scheduled, ready, processing or dead", s.State)
+	}
+	return nil
+}
+
+func (s Jobs) matches(j *store.Stored) bool {
+	at, text := j.Due, j.ErrorText()
+	if j.State == store.Dead {
+		at = j.Since
+	}
+	return (s.State == "" || s.State == j.State) &&
+		(s.Kind == "" || dispatch.Match(s.Kind, j.Kind)) &&
+		strings.HasPrefix(j.Key, s.KeyPrefix) &&
+		(s.Group == "" || s.Group == j.Group) &&
+		(s.Error == "" || strings.Contains(strings.ToLower(text), strings.ToLower(s.Error))) &&
+		!at.Before(s.From) && (s.To.IsZero() || at.Before(s.To)) &&
+		(s.ErrorID == "" || text != "" && s.ErrorID == shapeOf(j.Kind, text).ID)
+}
+
+// part is what the store has to read.
+func (s Jobs) part() store.Selection {
+	return store.Selection{State: s.State, Group: s.Group, From: s.From, To: s.To}
+}
+
+// needsScan reports whether only a scan misses none of the jobs: jobs change
+// state, and places in a list shift with every claim.
+func (s Jobs) needsScan() bool { return s.State == "" || s.State == store.Ready }
+
+// read returns the matching jobs of one page, and where to go on. With scan the page
+// is of the records themselves, and otherwise of the state's own order.
+func (s Jobs) read(ctx context.Context, at store.Cursor, scan bool) (matching []store.Listed, next *store.Cursor, read int, err error) {
+	var page []store.Listed
+	if scan {
+		page, next, err = s.Queue.Scan(ctx, at)
+	} else {
+		page, next, err = s.Queue.List(ctx, s.part(), at)
+	}
+	if err != nil {
+		return nil, nil, 0, fmt.Errorf("list jobs: %w", err)
+	}
+	read = len(page)
+	return slices.DeleteFunc(page, func(l store.Listed) bool { return !s.matches(&l.Stored) }), next, read, nil
+}
+
+// maxPagesPerList bounds the search for jobs that few match.
+const maxPagesPerList = 100
+
+// List returns up to limit jobs (0: 100) from a cursor, and the cursor of the next page or "".
+func (s Jobs) List(ctx context.Context, cursor string, limit int) (found []store.Listed, next string, err error) {
+	at, err := store.ParseCursor(cursor)
+	if limit = cmp.Or(limit, 100); limit < 0 {
+		err = record.Invalid("the limit is negative: give a positive one")
+	}
+	for pages := 0; err == nil && pages < maxPagesPerList && len(found) < limit; pages++ {
+		page, after, _, err := s.read(ctx, at, false)
+		found = append(found, page...)
+		switch {
+		case err != nil:
+			return nil, "", err
+		case len(found) > limit:
+			return found[:limit], found[limit-1].Next.String(), nil
+		case after == nil:
+			return found, "", nil
+		}
+		at = *after
+	}
+	return found, at.String(), err
+}
+
+// All yields every job that matches from start to end, in rare cases twice. Payloads that are stored apart are not loaded.
+func (s Jobs) All(ctx context.Context) iter.Seq2[*store.Stored, error] {
+	return func(yield func(*store.Stored, error) bool) {
+		for at := (&store.Cursor{}); at != nil; {
+			page, next, _, err := s.read(ctx, *at, s.needsScan())
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, listed := range page { // a copy, so that a payload loaded into it does not stay with the page
+				if !yield(&listed.Stored, nil) {
+					return
+				}
+			}
+			at = next
+		}
+	}
+}
+
+// maxCounted bounds a count that has to read the jobs.
+const maxCounted = 10_000
+
+// Count returns how many jobs there are. If that takes reading more than about
+// 10,000 it stops there, and whole is false: there may be more.
+func (s Jobs) Count(ctx context.Context) (n int, whole bool, err error) {
+	if onlyTimes := (Jobs{Queue: s.Queue, State: s.State, From: s.From, To: s.To}); s == onlyTimes && (s.State == store.Scheduled || s.State == store.Dead) {
+		n, err = s.Queue.CountByTime(ctx, s.part())
+		return n, err == nil, err
+	}
+	whole, err = s.sample(ctx, maxCounted, func(*store.Stored) { n++ })
+	return n, whole, err
+}
+
+// sample visits the matching jobs among the first limit of their state, and reports whether there are no more.
+func (s Jobs) sample(ctx context.Context, limit int, visit func(*store.Stored)) (whole bool, err error) {
+	at := &store.Cursor{}
+	for at != nil && limit > 0 {
+		page, next, read, err := s.read(ctx, *at, false)
+		if err != nil {
+			return false, err
+		}
+		for i := range page {
+			visit(&page[i].Stored)
+		}
+		at, limit = next, limit-read
+	}
+	return at == nil, nil
+}

@@ -1,0 +1,203 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dueq-go/dueq/internal/conn"
+)
+
+// ShardPatience is how long a read of many queues waits for one server of a
+// cluster, before it goes on without that server's queues.
+const ShardPatience = 2 * time.Second
+
+// reach returns nil once the server that holds key answers, within ShardPatience.
+func (s *Store) reach(ctx context.Context, key string) error {
+	ctx, cancel := context.WithTimeout(ctx, ShardPatience)
+	defer cancel()
+	err := s.conn.Do(ctx, key, func(c *conn.Conn) error {
+		_, err := c.Do("EXISTS", key)
+		if conn.Says(err, "ASK ") { // only this key's slot migrates
+			return nil
+		}
+		return err
+	})
+	if conn.Forbidden(err) { // it has answered, and may allow other keys
+		return nil
+	}
+	return err
+}
+
+// QueueNamesPromptly is QueueNames, but does not wait for a server to come back.
+// With an error it returns the queues that this store has used.
+func (s *Store) QueueNamesPromptly(ctx context.Context) (names []string, err error) {
+	if err = s.reach(ctx, s.queuesKey()); err != nil {
+		err = fmt.Errorf("list the queues: %w", err)
+	} else if names, err = s.QueueNames(ctx); err == nil {
+		return names, nil
+	}
+	return s.withUsed(nil), err
+}
+
+// withUsed adds the queues that this store has used to names, and sorts them.
+func (s *Store) withUsed(names []string) []string {
+	for key := range s.queues.Range {
+		name, _ := key.(string)
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// byServer groups the indexes of names by their queues' servers. Those that have none are under "".
+func (s *Store) byServer(ctx context.Context, names []string) map[string][]int {
+	ctx, cancel := context.WithTimeout(ctx, ShardPatience)
+	defer cancel()
+	groups := map[string][]int{}
+	for i, name := range names {
+		addr, _ := s.conn.Locate(ctx, s.Queue(name).void) // reading the queue finds the error again
+		groups[addr] = append(groups[addr], i)
+	}
+	return groups
+}
+
+// ErrOutOfTime marks a queue that was not read because the caller's time ran
+// out. It says nothing of the queue's health.
+var ErrOutOfTime = errors.New("the time for reading all queues ran out")
+
+func outOfTime(ctx context.Context, err error) error {
+	// A call's own deadline may pass just before ctx hears of it.
+	if deadline, ok := ctx.Deadline(); err != nil && ok && !time.Now().Before(deadline) {
+		return fmt.Errorf("%w: %w", ErrOutOfTime, err)
+	}
+	return err
+}
+
+// queuesPerTrip is how many queues share a round trip, and readsAtOnce how many round trips a server gets at a time.
+const queuesPerTrip, readsAtOnce = 200, 8
+
+// A Shortcut answers for many queues of one server, in a round trip or two. It gives nil for a queue that must be read alone.
+type Shortcut[T any] func(c *conn.Conn, queues []*Queue) ([]*T, error)
+
+// ReadQueues is the one way to read many queues. It tries the shortcut, if there is one, and then calls read for
+// each queue that is left. It returns a result and an error for each name. A server that is down holds up no other.
+func ReadQueues[T any](ctx context.Context, s *Store, names []string, shortcut Shortcut[T], read func(*Queue) (T, error)) ([]T, []error) {
+	results, errs, answered := make([]T, len(names)), make([]error, len(names)), make([]bool, len(names))
+	readTogether := func(indexes []int) {
+		queues := make([]*Queue, len(indexes))
+		for i, at := range indexes {
+			queues[i] = s.Queue(names[at])
+		}
+		var found []*T
+		err := s.conn.Do(ctx, queues[0].void, func(c *conn.Conn) (err error) {
+			found, err = shortcut(c, queues)
+			return err
+		})
+		for i, at := range indexes {
+			if err != nil {
+				errs[at], answered[at] = outOfTime(ctx, err), true
+			} else if found[i] != nil {
+				results[at], answered[at] = *found[i], true
+			}
+		}
+	}
+	readAlone := func(at int) {
+		result, err := read(s.Queue(names[at]))
+		results[at], errs[at] = result, outOfTime(ctx, err)
+	}
+
+	var servers sync.WaitGroup
+	for _, indexes := range s.byServer(ctx, names) {
+		servers.Go(func() {
+			if err := s.reach(ctx, s.Queue(names[indexes[0]]).void); err != nil {
+				for _, at := range indexes {
+					errs[at] = outOfTime(ctx, err)
+				}
+				return
+			}
+			if shortcut != nil {
+				inParallel(slices.Collect(slices.Chunk(indexes, queuesPerTrip)), readTogether)
+			}
+			inParallel(slices.DeleteFunc(indexes, func(at int) bool { return answered[at] }), readAlone)
+		})
+	}
+	servers.Wait()
+	return results, errs
+}
+
+func inParallel[T any](items []T, do func(T)) {
+	var g errgroup.Group
+	g.SetLimit(readsAtOnce)
+	for _, item := range items {
+		g.Go(func() error {
+			do(item)
+			return nil
+		})
+	}
+	_ = g.Wait() // none fails
+}
+
+// FirstError returns the first of the errors that ReadQueues gave for the names, with its queue's name.
+func FirstError(names []string, errs []error) error {
+	for i, err := range errs {
+		if err != nil {
+			return fmt.Errorf("the queue %q: %w", names[i], err)
+		}
+	}
+	return nil
+}
+
+// runForEach is the shortcut that runs a script, which must be safe to repeat, for each queue. It leaves those that the server refuses.
+func runForEach[Args, Reply any](s script[Args, Reply], args *Args) Shortcut[Reply] {
+	return func(c *conn.Conn, queues []*Queue) ([]*Reply, error) {
+		keys := make([]string, len(queues))
+		for i, q := range queues {
+			keys[i] = q.void
+		}
+		found, err := s.RunEach(c, keys, args)
+		if err == nil && len(keys) > 1 && found[0] == nil {
+			// The server may lack the script. A failure to load it shows in what follows.
+			_, _ = s.Run(c, keys[0], args)
+			return s.RunEach(c, keys, args)
+		}
+		return found, err
+	}
+}
+
+// skipWithout is the shortcut that gives the zero T for the queues that have none of some keys.
+func skipWithout[T any](keys ...key) Shortcut[T] {
+	return func(c *conn.Conn, queues []*Queue) ([]*T, error) {
+		for _, q := range queues {
+			var names redis.Args
+			for _, k := range keys {
+				names = append(names, q.key(k))
+			}
+			c.Send("EXISTS", names...)
+		}
+		r, skipped := c.Flush(), make([]*T, len(queues))
+		for i := range queues {
+			if !r.Refused() && r.Int() == 0 {
+				skipped[i] = new(T)
+			}
+		}
+		return skipped, r.Err()
+	}
+}
+
+// having returns those of the named queues that have any of some keys.
+func (s *Store) having(ctx context.Context, names []string, keys ...key) (found []string, err error) {
+	has, errs := ReadQueues(ctx, s, names, skipWithout[bool](keys...), func(*Queue) (bool, error) { return true, nil })
+	for i, name := range names {
+		if has[i] {
+			found = append(found, name)
+		}
+	}
+	return found, FirstError(names, errs)
+}
