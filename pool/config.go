@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
-	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/mover"
 )
@@ -48,13 +47,7 @@ type Config struct {
 	WithMover bool
 	// Mover is that mover's settings. The registry's hooks hear its events too.
 	Mover mover.Config
-
-	idleBox //nolint:unused // reached through hidden.Open
 }
-
-// An idleBox is for jobstest. If its function is set, the pool stops as soon as
-// nothing runs or may start, and tells it for how long a pause or limit holds jobs back.
-type idleBox = hidden.Box[func(heldFor time.Duration)] //nolint:unused // reached through hidden.Open
 
 const (
 	maxConcurrency = 100_000
@@ -133,4 +126,35 @@ func (cfg *Config) concurrency(t *table, queue string) int {
 
 func (cfg *Config) policy() dispatch.Policy {
 	return dispatch.Policy{Timeout: cfg.Timeout, MaxAttempts: cfg.MaxAttempts, MinBackoff: cfg.MinBackoff, MaxBackoff: cfg.MaxBackoff}
+}
+
+// batchRoutes returns the batch handlers that a queue is meant for: its own, or
+// those that other queues lend it if it has no handler at all.
+func batchRoutes(t *table, queue string) []route {
+	return slices.DeleteFunc(slices.Clone(t.MeantFor(queue)), func(r route) bool { return r.BatchSize == 0 })
+}
+
+// batchRoom returns how many workers let each of a queue's batch handlers form
+// one batch while another runs.
+func batchRoom(t *table, queue string) int {
+	room := 0
+	for _, r := range batchRoutes(t, queue) {
+		room += 2 * r.BatchSize
+	}
+	return min(room, maxConcurrency)
+}
+
+// checkBatches refuses settings under which a queue's batches could not fill or run.
+func (cfg *Config) checkBatches(t *table, queue string) error {
+	n := cfg.concurrency(t, queue)
+	for _, r := range batchRoutes(t, queue) {
+		if n < r.BatchSize {
+			return record.Invalid("batches of %d cannot fill in the queue %q, whose concurrency is %d jobs: give %d or more, or leave it unset",
+				r.BatchSize, queue, n, r.BatchSize)
+		}
+		if timeout := cmp.Or(r.Policy.Timeout, cfg.Timeout, dispatch.Default.Timeout); r.BatchWait >= timeout {
+			return record.Invalid("a batch of %q waits %s to fill, which uses up its timeout of %s: give a shorter wait", r.Kind, r.BatchWait, timeout)
+		}
+	}
+	return nil
 }

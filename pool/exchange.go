@@ -3,7 +3,6 @@ package pool
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
@@ -13,78 +12,44 @@ import (
 	"github.com/sirupsen/logrus"
 )
 
-// A heldJob is a job that the pool has claimed, with what the feeder notes about it.
-type heldJob struct {
-	*run.Run
-	claim    *claim // nil if no handler runs
-	finished bool   // it waits to be acknowledged
-	lost     bool   // its handler runs, but it is no longer the pool's
-	inDoubt  bool   // an acknowledgement was sent and not answered
-}
-
-// A claim is the jobs that one exchange started. Redis acknowledges them most cheaply together.
-type claim struct {
-	size      int
-	running   int          // as far as the feeder has heard
-	executing atomic.Int64 // as far as the workers know
-}
-
-// A pendingExchange is one that has been prepared, and not yet finished.
-type pendingExchange struct {
-	*store.Exchange
-	request store.ExchangeRequest
-	acked   []*heldJob
-	sent    time.Time
-}
-
 // exchange acknowledges what has finished, and starts what it claims.
 func (f *feeder) exchange(ctx context.Context) error {
 	// After a wake-up, a pool with workers to spare will most likely wait for the next.
-	idleAfter := f.mustExchange && !f.awaiting && !f.maybeReady && !f.limited && f.room() > 1 && (f.share == nil || f.spare > 1)
+	wokenUp := f.calls.mustExchange && !f.backlog.popping && !f.backlog.maybeReady && !f.backlog.limited
+	idleAfter := wokenUp && f.room() > 1 && (f.workers.share == nil || f.workers.spare > 1)
 	e := f.prepare()
 	if idleAfter {
 		e.SendAndPop(ctx)
-		f.startAwaiting()
+		f.backlog.startPop()
 	} else {
 		e.Send(ctx)
 	}
 	return f.complete(ctx, e)
 }
 
-// send is a goroutine that makes exchanges while the loop goes on. The loop completes each once it is answered.
-func (f *feeder) send(ctx context.Context) {
-	for e := range f.toSend {
-		e.Send(ctx)
-		f.answered <- e
-	}
-}
-
 func (f *feeder) prepare() *pendingExchange {
 	now := time.Now()
 	acks := make([]*store.Ack, f.acksToSend(now))
 	for i := range acks {
-		acks[i] = &f.finished[i].Ack
+		acks[i] = &f.held.finished[i].Ack
 	}
 	n := store.Fit(acks)
-	request := store.ExchangeRequest{Acks: acks[:n], Want: f.takeWorkers(), Renew: !now.Before(f.renewAt), Progress: f.runs.Steps.TakeProgress()}
-	request.Suspect = f.suspectsWait && request.Want > 0 && !f.hasSuspect && f.suspect.CompareAndSwap(false, true)
-	e := &pendingExchange{Exchange: f.member.Prepare(request), request: request, acked: f.finished[:n:n], sent: now}
+	request := store.ExchangeRequest{Acks: acks[:n], Want: f.takeWorkers(), Renew: !now.Before(f.calls.renewAt), Progress: f.runs.Steps.TakeProgress()}
+	request.Suspect = f.backlog.suspectsWait && request.Want > 0 && !f.held.hasSuspect && f.suspect.CompareAndSwap(false, true)
+	e := &pendingExchange{Exchange: f.member.Prepare(request), request: request, acked: f.held.takeFinished(n), sent: now}
 
-	f.finished, f.inEndedClaims, f.mustExchange, f.exchangedAt = f.finished[n:], 0, false, now
-	f.pending, f.asked = f.pending+1, f.asked+request.Want
-	f.keeper.needed.Store(len(f.held) > 0 || f.asked > 0 && f.maybeReady || len(f.loads) > 0)
-	if request.Renew {
-		f.renewAt = now.Add(f.renewEvery())
-	}
+	f.calls.began(e)
+	f.workers.reserved += request.Want
+	f.calls.keeper.needed.Store(len(f.held.byTicket) > 0 || f.workers.reserved > 0 && f.backlog.maybeReady || len(f.held.loads) > 0)
 	return e
 }
 
 func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
-	f.pending, f.asked = f.pending-1, f.asked-e.request.Want
+	f.calls.pending, f.workers.reserved = f.calls.pending-1, f.workers.reserved-e.request.Want
 	result, err := e.Finish()
 	if e.request.Suspect {
-		f.hasSuspect = slices.ContainsFunc(result.Claimed, func(d store.Delivery) bool { return d.Crashes >= store.SuspectCrashes })
-		f.suspect.Store(f.hasSuspect)
+		f.held.hasSuspect = slices.ContainsFunc(result.Claimed, func(d store.Delivery) bool { return d.Crashes >= store.SuspectCrashes })
+		f.suspect.Store(f.held.hasSuspect)
 	}
 	var again []*heldJob
 	for _, h := range e.acked {
@@ -95,19 +60,17 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 			f.confirmed(h, result.NoLease)
 		}
 	}
-	if len(again) > 0 {
-		f.finished, f.finishedAt, f.allDone = append(again, f.finished...), e.sent, false
-	}
+	f.held.putBack(again, e.sent)
 	if err != nil {
 		return err
 	}
 
 	if e.request.Renew {
-		f.keeper.renewed(e.sent)
+		f.calls.keeper.renewed(e.sent)
 	}
 	clock := run.Clock{Redis: result.Now, Host: time.Now()}
-	if result.NoLease && len(f.held)+len(f.loads) > 0 {
-		f.mustReconcile = true
+	if result.NoLease && len(f.held.byTicket)+len(f.held.loads) > 0 {
+		f.calls.mustReconcile = true
 	}
 	for _, m := range result.Dead {
 		f.report(jobs.Event{Type: jobs.EventDead, Ref: f.runs.Ref(m.ID), Due: m.Due, End: result.Now, Worker: f.id, Err: m.Death()})
@@ -115,13 +78,9 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 	if n := result.DroppedResults; n > 0 {
 		f.logs.droppedResults.Add(n, logrus.Fields{"queue": f.queue, "jobs": n})
 	}
-	f.suspectsWait, f.limited, f.heldFor, f.claimAt = result.Suspects, result.Limited, result.Wait, clock.Host.Add(result.Wait)
-	f.maybeReady = result.More || result.Suspects && !f.suspect.Load()
-	if e.request.Want > 0 {
-		f.hasBacklog = len(result.Claimed) == e.request.Want
-	}
+	f.backlog.update(&result, e.request.Want, !f.suspect.Load(), clock.Host)
 	f.admit(ctx, result.Claimed, clock)
-	f.keeper.needed.Store(len(f.held) > 0 || f.asked > 0)
+	f.calls.keeper.needed.Store(len(f.held.byTicket) > 0 || f.workers.reserved > 0)
 	return nil
 }
 
@@ -143,62 +102,41 @@ func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.
 
 // start gives a job to a worker, or finishes it at once if no handler can take it.
 func (f *feeder) start(ctx context.Context, d *store.Delivery, c *claim, clock run.Clock) {
-	if f.held[d.Ticket] != nil {
+	if f.held.byTicket[d.Ticket] != nil {
 		// A failover has undone its claim. The run under way will do for this one too.
-		f.mustReconcile = true
+		f.calls.mustReconcile = true
 		return
 	}
 	if f.stop.cancelled { // the claim was under way since before the stop
-		f.finish(f.hold(run.Release(d, clock.Now())))
+		f.held.finishUnstarted(run.Release(d, clock.Now()))
 		return
 	}
 	route := f.router.Find(d.Kind)
 	if route == nil || d.Err != nil {
-		f.finish(f.hold(run.Refuse(d, clock.Now())))
+		f.held.finishUnstarted(run.Refuse(d, clock.Now()))
 		return
 	}
-	h := f.hold(f.runs.New(ctx, d, route, clock))
-	h.claim, c.size, c.running = c, c.size+1, c.running+1
-	c.executing.Add(1)
-	f.active++
-	f.work <- h
-}
-
-func (f *feeder) hold(r *run.Run) *heldJob {
-	h := &heldJob{Run: r}
-	f.held[r.Job.Ticket] = h
-	return h
+	f.workers.start(f.held.add(f.runs.New(ctx, d, route, clock)), c)
 }
 
 // ended takes back the worker of a job whose handler has returned or been abandoned.
 func (f *feeder) ended(h *heldJob) {
-	f.active--
+	f.workers.busy--
 	h.claim.running--
 	if h.claim.running == 0 {
-		f.inEndedClaims += h.claim.size
+		f.held.inEndedClaims += h.claim.size
 	}
 	if h.lost {
-		f.lost = slices.DeleteFunc(f.lost, func(other *heldJob) bool { return other == h })
+		f.held.lost = slices.DeleteFunc(f.held.lost, func(other *heldJob) bool { return other == h })
 		f.releaseSuspect(h)
 		return
 	}
-	f.finish(h)
-}
-
-// finish lines a job up to be acknowledged.
-func (f *feeder) finish(h *heldJob) {
-	h.finished = true
-	if len(f.finished) == 0 {
-		f.finishedAt, f.allDone = time.Now(), true
-	}
-	// Somebody may be waiting for a result, or for a job that is not plain.
-	f.allDone = f.allDone && h.Ack.Outcome == record.Done && h.Ack.KeepResult == 0 && h.Job.Format() == record.PlainFormat
-	f.finished = append(f.finished, h)
+	f.held.finish(h)
 }
 
 // confirmed lets go of a job whose acknowledgement Redis has answered.
 func (f *feeder) confirmed(h *heldJob, leaseWasLost bool) {
-	delete(f.held, h.Job.Ticket)
+	delete(f.held.byTicket, h.Job.Ticket)
 	f.releaseSuspect(h)
 	mark := h.Ack.Mark
 	if mark == store.Refused && h.inDoubt && !leaseWasLost {
@@ -217,8 +155,8 @@ func (f *feeder) confirmed(h *heldJob, leaseWasLost bool) {
 
 // releaseSuspect makes way for the next suspect, if h was one.
 func (f *feeder) releaseSuspect(h *heldJob) {
-	if f.hasSuspect && h.Job.Crashes >= store.SuspectCrashes {
-		f.hasSuspect = false
+	if f.held.hasSuspect && h.Job.Crashes >= store.SuspectCrashes {
+		f.held.hasSuspect = false
 		f.suspect.Store(false)
 	}
 }

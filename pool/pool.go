@@ -116,13 +116,13 @@ func notify(feeders map[string]*feeder, queue string, claimOnly bool) {
 	switch f := feeders[queue]; {
 	case queue == "":
 		for _, f := range feeders {
-			wait.Signal(f.notified)
+			wait.Signal(f.backlog.changed)
 		}
 	case f == nil:
 	case claimOnly:
-		wait.Signal(f.opened)
+		wait.Signal(f.backlog.limitEased)
 	default:
-		wait.Signal(f.notified)
+		wait.Signal(f.backlog.changed)
 	}
 }
 

@@ -21,12 +21,12 @@ func (f *feeder) reconcile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.mustReconcile, f.reconcileAt = false, time.Now().Add(f.renewEvery())
+	f.calls.mustReconcile, f.calls.reconcileAt = false, time.Now().Add(f.calls.renewEvery)
 	if overdue > overdueAfter {
 		f.overdue.Store(int64(overdue))
 	}
 
-	for ticket, h := range f.held {
+	for ticket, h := range f.held.byTicket {
 		holding, ours := inRedis[ticket]
 		if ours {
 			holding.Update(h.Job)
@@ -34,15 +34,15 @@ func (f *feeder) reconcile(ctx context.Context) error {
 		switch {
 		case h.finished: // its acknowledgement will tell
 		case !ours:
-			delete(f.held, ticket)
-			h.lost, f.lost = true, append(f.lost, h)
+			delete(f.held.byTicket, ticket)
+			h.lost, f.held.lost = true, append(f.held.lost, h)
 			h.Interrupt(dispatch.ErrLeaseLost)
 			f.report(jobs.Event{Type: jobs.EventLost, Ref: f.runs.Ref(h.Job.ID), Due: h.Job.Due, Attempt: h.Job.Attempts + 1, Worker: f.id})
 		case holding.Interrupt:
 			h.Interrupt(dispatch.ErrInterrupted)
 		}
 	}
-	for _, l := range f.loads {
+	for _, l := range f.held.loads {
 		for _, d := range l.jobs {
 			if _, ours := inRedis[d.Ticket]; !ours {
 				l.lost = true
@@ -51,8 +51,8 @@ func (f *feeder) reconcile(ctx context.Context) error {
 		}
 	}
 	for ticket, holding := range inRedis {
-		if f.held[ticket] == nil { // claimed by a call whose reply was lost
-			f.finish(f.hold(run.Release(holding.Stranded(ticket), time.Time{})))
+		if f.held.byTicket[ticket] == nil { // claimed by a call whose reply was lost
+			f.held.finishUnstarted(run.Release(holding.Stranded(ticket), time.Time{}))
 		}
 	}
 	return nil

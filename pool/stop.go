@@ -45,8 +45,8 @@ func (f *feeder) advanceStop(now time.Time) bool {
 	case <-s.asked:
 		s.asked = nil
 		s.cancelBy(now.Add(f.cfg.DrainTimeout))
-		if f.heldFor > 0 {
-			f.renewAt = now // it may be the pool that waits for the next token, and must hand that on
+		if f.backlog.limitedFor > 0 {
+			f.calls.renewAt = now // it may be the pool that waits for the next token, and must hand that on
 		}
 	case <-s.aborted:
 		s.aborted = nil
@@ -58,40 +58,40 @@ func (f *feeder) advanceStop(now time.Time) bool {
 	}
 	if !s.cancelled && !now.Before(s.cancelAt) {
 		s.cancelled = true
-		for _, h := range f.running() {
+		for _, h := range f.held.running() {
 			h.Stop()
 		}
 	}
-	return f.active == 0 && f.pending+len(f.loads) == 0 && len(f.finished) == 0 || !now.Before(s.endAt)
+	return f.workers.busy == 0 && f.calls.pending+len(f.held.loads) == 0 && len(f.held.finished) == 0 || !now.Before(s.endAt)
 }
 
 // leave ends the workers, and gives back whatever the pool still holds.
 func (f *feeder) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
-	for _, h := range f.running() {
+	for _, h := range f.held.running() {
 		f.abandon(h)
 	}
-	close(f.work)
-	f.workers.Wait()
+	close(f.workers.work)
+	f.workers.goroutines.Wait()
 	f.collect()
 
 	var err error
-	for f.pending > 0 && err == nil {
+	for f.calls.pending > 0 && err == nil {
 		select {
-		case e := <-f.answered:
+		case e := <-f.calls.answered:
 			err = f.complete(ctx, e)
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
 	}
-	for len(f.finished) > 0 && err == nil {
+	for len(f.held.finished) > 0 && err == nil {
 		err = f.exchange(ctx)
 	}
 	if err == nil {
 		err = f.member.Leave(ctx)
 	}
 	if err != nil {
-		f.log.WithError(err).WithField("jobs", len(f.held)).Warn("stopping without having told Redis; the jobs held will be recovered and run again")
+		f.log.WithError(err).WithField("jobs", len(f.held.byTicket)).Warn("stopping without having told Redis; the jobs held will be recovered and run again")
 	}
 }

@@ -10,9 +10,10 @@ func TestAPoolThatStopsGivesUpWaitingForATokenAtOnce(t *testing.T) {
 	t.Parallel()
 	asked, now := make(chan struct{}), time.Now()
 	close(asked)
-	f := &feeder{pool: &pool{cfg: Config{DrainTimeout: time.Minute}}, active: 1, heldFor: time.Millisecond, renewAt: now.Add(maxRenewEvery)}
+	f := &feeder{pool: &pool{cfg: Config{DrainTimeout: time.Minute}}}
+	f.workers.busy, f.backlog.limitedFor, f.calls.renewAt = 1, time.Millisecond, now.Add(maxRenewEvery)
 	f.stop.asked = asked
-	if f.advanceStop(now) || f.renewAt.After(now) {
-		t.Errorf("its next exchange is in %s", f.renewAt.Sub(now))
+	if f.advanceStop(now) || f.calls.renewAt.After(now) {
+		t.Errorf("its next exchange is in %s", f.calls.renewAt.Sub(now))
 	}
 }

@@ -1,17 +1,56 @@
 package pool
 
 import (
-	"slices"
+	"cmp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/pool/internal/budget"
 	"github.com/dueq-go/dueq/pool/internal/run"
 )
 
 // grace is how long a handler gets to return once its context has ended.
 const grace = time.Second
+
+// workers are the goroutines that run one queue's handlers.
+//
+// Invariant: busy + reserved <= size. So a claimed job always finds a worker, and a send on work or done never blocks.
+type workers struct {
+	size     int
+	busy     int // have a job
+	reserved int // for what the exchanges under way may claim, and for jobs whose payloads are loading
+
+	goroutines sync.WaitGroup
+	work, done chan *heldJob
+	someDone   chan struct{} // wakes the feeder to collect from done
+	lastOnly   atomic.Bool   // the feeder need hear only of the last job of a claim
+	inspectAt  time.Time     // when next to look for handlers that are overdue
+
+	// With a Config.Total, a worker may be used only once the queue's share has granted it.
+	share   *budget.Share
+	granted chan struct{} // wakes the feeder
+	spare   int           // granted, and not yet used
+}
+
+// init takes a nil total if the pool has none.
+func (w *workers) init(size int, total *budget.Budget, weight int) {
+	w.size, w.work, w.done, w.someDone = size, make(chan *heldJob, size), make(chan *heldJob, size), newSignal()
+	if total != nil {
+		w.granted = newSignal()
+		w.share = total.Join(cmp.Or(weight, 1), w.granted)
+	}
+}
+
+// start gives a job of a claim to a worker.
+func (w *workers) start(h *heldJob, c *claim) {
+	h.claim, c.size, c.running = c, c.size+1, c.running+1
+	c.executing.Add(1)
+	w.busy++
+	w.work <- h
+}
 
 // serve is a worker goroutine.
 func (f *feeder) serve() {
@@ -28,41 +67,30 @@ func (f *feeder) serve() {
 		if job := current.Job; job.Apart > 0 {
 			job.Payload = nil // or it would stay in memory for as long as any job of its claim runs
 		}
-		f.done <- current
-		if last := current.claim.executing.Add(-1) == 0; last || !f.lastOnly.Load() {
-			wait.Signal(f.someDone)
+		f.workers.done <- current
+		if last := current.claim.executing.Add(-1) == 0; last || !f.workers.lastOnly.Load() {
+			wait.Signal(f.workers.someDone)
 		}
 		if e.Exited {
 			go f.serve()
 		}
 	}
-	for current = range f.work {
+	for current = range f.workers.work {
 		current.Execute(done)
 		if replaced {
 			return
 		}
 	}
-	f.workers.Done()
-}
-
-// running returns the jobs whose handler has not been seen to return.
-func (f *feeder) running() []*heldJob {
-	all := slices.Clone(f.lost)
-	for _, h := range f.held {
-		if !h.finished {
-			all = append(all, h)
-		}
-	}
-	return all
+	f.workers.goroutines.Done()
 }
 
 // abandonOverdue gives up on handlers that have outlived their timeout.
 func (f *feeder) abandonOverdue(now time.Time) {
-	if f.active == 0 || now.Before(f.inspectAt) {
+	if f.workers.busy == 0 || now.Before(f.workers.inspectAt) {
 		return
 	}
-	f.inspectAt = now.Add(inspectEvery)
-	for _, h := range f.running() {
+	f.workers.inspectAt = now.Add(inspectEvery)
+	for _, h := range f.held.running() {
 		if now.Sub(h.Deadline()) > grace && f.abandon(h) {
 			f.ended(h)
 		}
@@ -107,4 +135,37 @@ func (f *feeder) countAbandoned(what jobs.EventType, job *heldJob, change int) {
 	case was && !is:
 		f.report(jobs.Event{Type: jobs.EventHealthy, Worker: f.id, Count: h.abandoned})
 	}
+}
+
+// probeSize is the most workers that a queue asks for until it is seen to have a backlog.
+// They wait while it claims, and others may have work for them.
+const probeSize = 2
+
+// updateShare tells the budget what the queue uses and needs, and notes what it was given.
+func (f *feeder) updateShare(now time.Time) {
+	if f.workers.share == nil {
+		return
+	}
+	d := budget.Demand{InUse: f.workers.busy + f.workers.reserved, Busy: f.backlog.maybeReady && !f.backlog.claimAt.After(now) && !f.stop.begun()}
+	if d.Busy || f.calls.mustExchange || !now.Before(f.calls.renewAt) {
+		d.Wants = f.room()
+	}
+	if !f.backlog.filledClaim {
+		d.Wants = min(d.Wants, probeSize)
+	}
+	f.workers.spare = f.workers.share.Update(d, now)
+}
+
+// mayClaim reports whether there is a worker for another job.
+func (f *feeder) mayClaim() bool {
+	return f.room() > 0 && (f.workers.share == nil || f.workers.spare > 0)
+}
+
+// takeWorkers returns how many jobs the next exchange claims.
+func (f *feeder) takeWorkers() int {
+	n := min(f.room(), f.claimSize())
+	if f.workers.share == nil {
+		return n
+	}
+	return f.workers.share.Take(n)
 }

@@ -61,13 +61,13 @@ func describe(object types.Object) []string {
 	case *types.Var:
 		return []string{"var " + o.Name() + " " + text(o.Type())}
 	}
-	named, ok := object.Type().(*types.Named)
+	named, ok := types.Unalias(object.Type()).(*types.Named)
 	if !ok {
 		return []string{"type " + object.Name() + " = " + text(types.Unalias(object.Type()))}
 	}
 	lines := []string{"type " + text(named) + " " + text(named.Underlying())}
 	if fields, ok := named.Underlying().(*types.Struct); ok {
-		lines = []string{"type " + text(named) + " struct"}
+		lines = []string{"type " + text(object.Type()) + " struct"}
 		for f := range fields.Fields() {
 			line := fmt.Sprintf("field %s.%s %s", object.Name(), f.Name(), text(f.Type()))
 			if f.Embedded() {
@@ -96,7 +96,7 @@ func typeText(t types.Type, home *types.Package) string {
 	}
 	signature, ok := t.(*types.Signature)
 	if !ok {
-		return types.TypeString(t, qualify)
+		return strings.Replace(types.TypeString(t, qualify), "internal/record.Debounce", "DebounceTimes", 1) // its alias
 	}
 	list := func(tuple *types.Tuple) string {
 		var texts []string

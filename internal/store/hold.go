@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"math"
 	"time"
 )
 
@@ -59,12 +60,21 @@ func (g *gateState) hold(s *Stats) Hold {
 
 // lacksToken reports whether the bucket is empty, or its next token is spoken for.
 func (g *gateState) lacksToken(rate Rate, now time.Time) bool {
-	if rate.Starts == 0 || g.countedMicros == 0 || g.tokens >= 1 {
-		return false
-	}
-	next := time.UnixMicro(g.countedMicros).Add(time.Duration((1 - g.tokens) * float64(rate.Per) / float64(rate.Starts)))
 	if g.waiter {
-		next = next.Add(waiterDelay)
+		now = now.Add(-waiterDelay)
 	}
-	return now.Before(next)
+	return g.tokens < 1 && !g.nextToken(rate, now).IsZero()
+}
+
+// nextToken returns when the bucket will have a token, or zero if it has one now. It reckons exactly as gate.lua does.
+func (g *gateState) nextToken(rate Rate, now time.Time) time.Time {
+	if rate.Starts == 0 || g.countedMicros == 0 {
+		return time.Time{}
+	}
+	interval := float64(rate.Per.Microseconds()) / float64(rate.Starts)
+	tokens := g.tokens + float64(max(now.UnixMicro()-g.countedMicros, 0))/interval
+	if tokens >= 1 {
+		return time.Time{}
+	}
+	return now.Add(time.Duration(math.Ceil((1-tokens)*interval)) * time.Microsecond)
 }

@@ -21,7 +21,7 @@ type statsArgs struct {
 // statsReply has the fields of Stats, with times in Unix ms.
 type statsReply struct {
 	Now                                          int64
-	Scheduled, Ready, Processing, Dead           int
+	Scheduled, Ready, Processing, Dead, Detached int
 	Suspects, WaitingGroups, HeldGroups          int
 	NextDue, NextReadyDue, NextTick, OldestStart int64
 	NextHoldEnd                                  int64
@@ -47,6 +47,7 @@ type Stats struct {
 	Now                                time.Time
 	Scheduled, Ready, Processing, Dead int
 	Suspects                           int // among Ready
+	Detached                           int // runs that go on although their job was cancelled or replaced
 	// WaitingGroups wait for a worker, and HeldGroups for their limits or order.
 	WaitingGroups, HeldGroups int
 	// NextHoldEnd is when a held group may next go on by itself, or zero.
@@ -58,7 +59,9 @@ type Stats struct {
 	Pools, ExpiredPools              int
 	Flow                             Flow
 	Hold                             Hold
-	Totals                           map[string]int64
+	// NextStart is when the rate lets a job start, or zero if it does now.
+	NextStart time.Time
+	Totals    map[string]int64
 	// LastPutOff is the latest job that a worker could not handle, if that was in the last few minutes.
 	LastPutOff record.ID
 
@@ -94,7 +97,7 @@ func (q *Queue) Stats(ctx context.Context) (Stats, error) {
 
 func (r *statsReply) stats() Stats {
 	s := Stats{
-		Now: instant(r.Now), Scheduled: r.Scheduled, Ready: r.Ready, Processing: r.Processing, Dead: r.Dead, Suspects: r.Suspects,
+		Now: instant(r.Now), Scheduled: r.Scheduled, Ready: r.Ready, Processing: r.Processing, Dead: r.Dead, Suspects: r.Suspects, Detached: r.Detached,
 		NextDue: instant(r.NextDue), NextReadyDue: instant(r.NextReadyDue), NextTick: instant(r.NextTick), OldestStart: instant(r.OldestStart),
 		DueInMinute: r.DueInMinute, DueInHour: r.DueInHour, DueInDay: r.DueInDay, Pools: r.Pools, Totals: map[string]int64{},
 	}
@@ -117,7 +120,7 @@ func (r *statsReply) stats() Stats {
 			s.sampled = value
 		}
 	}
-	s.Hold = gate.hold(&s)
+	s.Hold, s.NextStart = gate.hold(&s), gate.nextToken(s.Flow.Rate, s.Now)
 	return s
 }
 

@@ -1,13 +1,16 @@
 package jobstest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
 )
@@ -66,13 +69,13 @@ func (in *instant) settle() {
 			}
 		}
 		for _, q := range in.queues() {
-			in.must(in.tend(in.t.Context(), q))
+			in.must(in.visit(in.t.Context(), q))
 		}
 	}
 }
 
-// tend does a mover's work for a queue, and then a pool's.
-func (in *instant) tend(ctx context.Context, q *store.Queue) error {
+// visit does a mover's work for a queue, and then a pool's.
+func (in *instant) visit(ctx context.Context, q *store.Queue) error {
 	for {
 		s, err := q.Stats(ctx)
 		switch {
@@ -84,21 +87,25 @@ func (in *instant) tend(ctx context.Context, q *store.Queue) error {
 		default:
 			in.expect(s.NextTick)
 			in.expect(s.NextDue)
-			if s.Ready == 0 || s.Flow.Paused {
-				in.expect(s.Flow.Resumes)
-				return nil
+			if mayStart(&s) {
+				err = in.work(ctx, q, &s) // a claim is what finds that a group is held
 			}
-			if err := in.work(ctx, q.Name); err != nil {
-				return err
-			}
-			s, err = q.Stats(ctx) // a claim is what finds that a group is held
+			in.expect(s.Flow.Resumes)
 			in.expect(s.NextHoldEnd)
+			if s.Ready > 0 && !s.NextStart.IsZero() {
+				in.expect(time.UnixMilli(record.CeilMillis(s.NextStart)))
+			}
 			return err
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// mayStart reports whether a claim has something to do.
+func mayStart(s *store.Stats) bool {
+	return s.Ready > 0 && !s.Flow.Paused && s.NextStart.IsZero() && (s.WaitingGroups > 0 || !s.NextReadyDue.IsZero())
 }
 
 func (in *instant) isDue(t time.Time) bool { return !t.IsZero() && !t.After(in.Now()) }
@@ -109,8 +116,9 @@ func (in *instant) expect(t time.Time) {
 	}
 }
 
-// work runs a pool on a queue until it has nothing that may start.
-func (in *instant) work(ctx context.Context, queue string) error {
+// work runs a pool on a queue until it has nothing that may start, and keeps stats up to date.
+func (in *instant) work(ctx context.Context, q *store.Queue, stats *store.Stats) error {
+	queue := q.Name
 	var r jobs.Registry
 	table, cfg := hidden.Open(&r), in.pool
 	*table = *hidden.Open(in.registry)
@@ -138,21 +146,35 @@ func (in *instant) work(ctx context.Context, queue string) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var endless error
+	heard := make(chan struct{}, 1)
 	table.Hooks = append(slices.Clip(table.Hooks), func(e jobs.Event) {
 		in.events = append(in.events, e)
+		wait.Signal(heard)
 		in.runs[e.Ref]++
 		if in.runs[e.Ref] == maxRunsAtOnce {
 			endless = fmt.Errorf("the job %s %s has run %d times with no time passing: give its retry, snooze or successor a delay", e.Kind, e.Key, maxRunsAtOnce)
 			stop()
 		}
 	})
-	*hidden.Open(&cfg) = func(heldFor time.Duration) {
-		if heldFor > 0 {
-			in.expect(in.Now().Add(heldFor + time.Millisecond - 1).Truncate(time.Millisecond))
+	watched := make(chan error, 1)
+	go func() {
+		defer stop()
+		watched <- awaitIdle(ctx, q, stats, heard)
+	}()
+	err := pool.Run(ctx, in.Client, &r, cfg)
+	stop()
+	watchErr := <-watched
+	return cmp.Or(err, endless, watchErr)
+}
+
+// awaitIdle returns once the queue has nothing that runs or may start, or ctx has ended. It looks after each event, and now and then.
+func awaitIdle(ctx context.Context, q *store.Queue, s *store.Stats, heard <-chan struct{}) (err error) {
+	const lookEvery = 10 * time.Millisecond
+	for wait.Sleep(ctx, lookEvery, heard) {
+		*s, err = q.Stats(context.WithoutCancel(ctx))
+		if err != nil || !mayStart(s) && s.Processing+s.Detached == 0 {
+			return err
 		}
 	}
-	if err := pool.Run(ctx, in.Client, &r, cfg); err != nil {
-		return err
-	}
-	return endless
+	return nil
 }

@@ -19,7 +19,7 @@ local function next_ready_due(list)
   local tickets = call('LRANGE', list, first, last)
   for i = #tickets, 1, -1 do
     local record = reader.record(records.id_of(tickets[i]))
-    if records.is_live(tickets[i], record) then return records.due(record) end
+    if records.is_live(tickets[i], record) then return math.max(records.due(record), 1) end -- 0 would be none
     if i == 1 and first > 0 or i > 1 and reader.is_full() then
       next_ticket = earlier(next_ticket, ARG.skip_tickets + #tickets - i + 1)
       break
@@ -79,7 +79,7 @@ local ready, started = math.max(call('HLEN', KEY.jobs) - scheduled - running - d
 
 return REPLY{
   now = now,
-  scheduled = scheduled, ready = ready, processing = running, dead = dead,
+  scheduled = scheduled, ready = ready, processing = running, dead = dead, detached = call('HLEN', KEY.detached),
   suspects = math.min(call('LLEN', KEY.suspects) + call('ZCARD', KEY.group_suspects), ready),
   waiting_groups = call('ZCARD', KEY.group_turns) - (call('ZSCORE', KEY.group_turns, '') and 1 or 0), held_groups = call('ZCARD', KEY.group_held),
   next_due = next_due, next_ready_due = next_ready, next_tick = first_due(KEY.ticks) or false, oldest_start = started,

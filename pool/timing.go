@@ -1,0 +1,136 @@
+package pool
+
+import (
+	"context"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// This file decides when the feeder calls Redis, and for how many jobs.
+
+const (
+	// linger is how long a finished job waits for others to share its call.
+	linger = time.Millisecond
+	// rideWithin is how long one that is done waits to ride on the next claim, while nothing is ready.
+	rideWithin = 8 * time.Millisecond
+
+	// With a backlog the workers are fed in two halves, so that Redis serves one
+	// while the other runs. Below minOverlap workers the extra calls cost more than that saves.
+	maxPending = 2
+	minOverlap = 16
+)
+
+// call makes the call to Redis that is needed now, and reports whether there was one.
+func (f *feeder) call(ctx context.Context, now time.Time) bool {
+	renew, reconcile := !now.Before(f.calls.renewAt), f.calls.mustReconcile || !now.Before(f.calls.reconcileAt)
+	exchange := renew || !reconcile && f.shouldExchange(now)
+	switch {
+	case exchange && f.overlaps() && f.calls.pending < maxPending:
+		f.calls.toSend <- f.prepare()
+	case f.calls.pending > 0:
+		return false
+	case exchange:
+		f.attempt(ctx, f.exchange)
+	case reconcile:
+		f.attempt(ctx, f.reconcile)
+	default:
+		return false
+	}
+	return true
+}
+
+// attempt runs a function that calls Redis.
+func (f *feeder) attempt(ctx context.Context, call func(context.Context) error) {
+	ctx, cancel := f.stop.bound(ctx)
+	defer cancel()
+	err := call(ctx)
+	f.store.Outages.Note(f.task, err)
+	f.calls.note(err)
+}
+
+// overlaps reports whether there is a backlog that the pool takes in halves.
+func (f *feeder) overlaps() bool {
+	return f.workers.size >= minOverlap && f.backlog.maybeReady && !f.backlog.limited && !f.backlog.suspectsWait && !f.calls.mustReconcile && !f.stop.begun()
+}
+
+// claimSize returns the most jobs for one exchange.
+func (f *feeder) claimSize() int {
+	if f.overlaps() {
+		return min((f.workers.size+1)/maxPending, store.MaxClaim)
+	}
+	return store.MaxClaim
+}
+
+func (f *feeder) shouldExchange(now time.Time) bool {
+	switch {
+	case f.calls.mustExchange:
+		return true
+	case len(f.held.finished) > 0:
+		return !now.Before(f.ackAt())
+	default:
+		return f.mayClaim() && f.backlog.maybeReady && !now.Before(f.backlog.claimAt)
+	}
+}
+
+// canRide reports whether the finished jobs may wait for a claim. Nothing waits
+// for a job that is done, unless that is a backlog, a limit or a stop.
+func (f *feeder) canRide() bool {
+	return f.held.allPlainDone && !f.backlog.maybeReady && !f.backlog.limited && !f.stop.begun()
+}
+
+// ackAt returns when the finished jobs are to be acknowledged, unless a claim takes them along before.
+func (f *feeder) ackAt() time.Time {
+	switch {
+	case len(f.held.finished) >= store.MaxClaim, f.held.inEndedClaims >= f.claimSize():
+		return f.held.finishedAt
+	case f.canRide():
+		return f.held.finishedAt.Add(rideWithin)
+	case f.workers.busy > 0:
+		return f.held.finishedAt.Add(linger)
+	default:
+		return f.held.finishedAt
+	}
+}
+
+// acksToSend returns how many of the finished jobs an exchange takes along, and puts those first.
+func (f *feeder) acksToSend(now time.Time) int {
+	waited, wholeClaim := now.Sub(f.held.finishedAt), f.held.inEndedClaims >= f.claimSize()
+	frequent := now.Sub(f.calls.exchangedAt) < rideWithin/2 && waited < rideWithin/2
+	switch {
+	case f.canRide() && frequent && len(f.held.finished) < store.MaxClaim && !wholeClaim:
+		return 0 // claims come so often that a later one will take these, and more
+	case f.overlaps() && wholeClaim && waited < linger:
+		// The other half has begun to finish, and will be acknowledged whole too.
+		return f.held.endedClaimsFirst()
+	default:
+		return len(f.held.finished)
+	}
+}
+
+// nextCall returns when a call is due, if nothing happens before.
+func (f *feeder) nextCall(now time.Time) time.Time {
+	if f.calls.retryAt.After(now) {
+		return f.calls.retryAt
+	}
+	if f.calls.pending > 0 && (f.calls.pending == maxPending || !f.overlaps() || !now.Before(f.calls.reconcileAt)) {
+		return now.Add(f.calls.renewEvery) // an answer comes first
+	}
+	next := earliest(f.calls.renewAt, f.calls.reconcileAt)
+	if len(f.held.finished) > 0 {
+		next = earliest(next, f.ackAt())
+	}
+	if f.room() > 0 && f.backlog.maybeReady && f.backlog.claimAt.After(now) {
+		next = earliest(next, f.backlog.claimAt) // ready may be full, so BRPOPLPUSH would not wait
+	}
+	return next
+}
+
+// room returns how many jobs to claim. While it is unknown what the last claim
+// took that is none, or each lost reply would strand another batch.
+func (f *feeder) room() int {
+	if f.stop.begun() || f.calls.mustReconcile || len(f.held.loads) > 0 || f.events.Behind() {
+		return 0
+	}
+	return f.workers.size - f.workers.busy - f.workers.reserved
+}
