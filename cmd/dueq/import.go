@@ -52,7 +52,7 @@ that stops part of the way says how to go on.`,
 		string(jobfile.DayFirst), string(jobfile.MonthFirst), string(jobfile.YearFirst))
 	choiceVar(flags, (*string)(&im.options.Backslashes), "backslashes", "", "whether those of a table are escapes, as mysql -e writes them",
 		string(jobfile.Escaped), string(jobfile.Plain))
-	flags.StringVar(&im.options.Encoding, "encoding", "", "`name` of the encoding, such as windows-1252, if it is not UTF-8 or UTF-16")
+	flags.StringVar(&im.options.Encoding, "encoding", "", "`name` of the encoding, such as windows-1252, if it is not UTF-8 and has no byte order mark")
 	flags.StringSliceVar(&im.options.Ignore, "ignore", nil, "`names` of columns or fields to pass over")
 	flags.BoolVar(&im.Replace, "replace", false, "replace the jobs that the keys have")
 	flags.BoolVar(&im.skipBad, "skip-bad", false, "store the good rows even if there are bad ones")

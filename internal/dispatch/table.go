@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // A Policy says how a kind's jobs are run. Zero fields are unset.
@@ -35,11 +37,7 @@ func (p Policy) Or(other Policy) Policy {
 
 // Backoff returns the delay after the given failed attempt, counted from 1.
 func (p Policy) Backoff(attempt int) time.Duration {
-	d := min(p.MinBackoff, p.MaxBackoff)
-	for ; attempt > 1 && d < p.MaxBackoff; attempt-- {
-		d += min(d, p.MaxBackoff-d)
-	}
-	return Jitter(d)
+	return Jitter(wait.Doubling(p.MinBackoff, p.MaxBackoff, attempt))
 }
 
 // Jitter takes up to a fifth off d, so that jobs which failed together do not return together.

@@ -9,18 +9,28 @@ import (
 	"time"
 )
 
+// Doubling returns the pause after the given failure, counted from 1. It doubles from first up to most.
+func Doubling(first, most time.Duration, failure int) time.Duration {
+	d := min(first, most)
+	for ; failure > 1 && d < most; failure-- {
+		d += min(d, most-d)
+	}
+	return d
+}
+
 // A Backoff paces attempts to reach Redis. Its cap is low because work should
 // resume soon after Redis does. The zero value is ready.
-type Backoff struct{ last time.Duration }
+type Backoff struct{ failures int }
 
 // Next returns the pause before the next attempt.
 func (b *Backoff) Next() time.Duration {
-	b.last = min(max(2*b.last, 5*time.Millisecond), 500*time.Millisecond)
-	return b.last/2 + rand.N(b.last/2)
+	b.failures++
+	d := Doubling(5*time.Millisecond, 500*time.Millisecond, b.failures)
+	return d/2 + rand.N(d/2)
 }
 
 // Reset notes a success.
-func (b *Backoff) Reset() { b.last = 0 }
+func (b *Backoff) Reset() { b.failures = 0 }
 
 // Sleep waits for d or a signal on wake, which may be nil. It reports false if
 // ctx ends first.

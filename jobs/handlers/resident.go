@@ -45,10 +45,10 @@ type Resident struct {
 	cfg     ResidentConfig
 	running sync.WaitGroup
 
-	mu      sync.Mutex
-	idle    []*process
-	backoff time.Duration // 0 since the last answer
-	startAt time.Time
+	mu           sync.Mutex
+	idle         []*process
+	failedStarts int // since the last answer
+	startAt      time.Time
 }
 
 // NewResident returns a Resident whose processes run command by the shell. It fails on Windows.
@@ -123,11 +123,11 @@ func (r *Resident) giveBack(p *process, answered bool) {
 	case answered:
 		r.idle = append(r.idle, p)
 	case p.jobs == 0 && !time.Now().Before(r.startAt):
-		r.backoff = min(max(2*r.backoff, minRestart), maxRestart)
-		r.startAt = time.Now().Add(r.backoff)
+		r.failedStarts++
+		r.startAt = time.Now().Add(wait.Doubling(minRestart, maxRestart, r.failedStarts))
 	}
 	if answered {
-		r.backoff, r.startAt = 0, time.Time{}
+		r.failedStarts, r.startAt = 0, time.Time{}
 	}
 }
 

@@ -147,8 +147,8 @@ func TestAResidentThatCannotStartIsTriedEverLess(t *testing.T) {
 	for i := range 3 {
 		earliest := h.startAt
 		err := h.Handle(t.Context(), &jobs.Job[[]byte]{Args: make([]byte, i<<20)})
-		if !errors.Is(err, errUnread) || !strings.Contains(err.Error(), "no framework") || h.backoff != minRestart<<i || time.Now().Before(earliest) {
-			t.Errorf("try %d: got %v, and a backoff of %s", i, err, h.backoff)
+		if !errors.Is(err, errUnread) || !strings.Contains(err.Error(), "no framework") || h.startAt.Sub(earliest) < minRestart<<i || time.Now().Before(earliest) {
+			t.Errorf("try %d: got %v, and a backoff of %s", i, err, h.startAt.Sub(earliest))
 		}
 	}
 }

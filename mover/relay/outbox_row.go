@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
@@ -10,7 +9,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
@@ -86,16 +84,16 @@ func (f *forwarder) deadJob(row *parsedRow, why error) (dead store.Job, err erro
 
 // namesIn returns the queue and the key that a job names, as far as those can be read. It reads up to the first damage.
 func (f *forwarder) namesIn(job []byte) (queue, key string) {
-	d := json.NewDecoder(bytes.NewReader(withoutBOM(job)))
-	for token, err := d.Token(); err == nil && token == json.Delim('{') && d.More(); {
-		var value json.RawMessage
-		name, _ := d.Token()
-		if err = d.Decode(&value); err == nil && name == "queue" {
-			_ = input.Text(&queue)(value) // one that cannot be read stays empty
-		} else if err == nil && name == "key" {
+	text, _ := input.Clean(job)
+	_ = input.EachMember(text, func(name string, value json.RawMessage) error {
+		switch name { // one that cannot be read stays empty
+		case "queue":
+			_ = input.Text(&queue)(value)
+		case "key":
 			_ = input.Key(&key)(value)
 		}
-	}
+		return nil
+	})
 	if f.store.Limits.CheckQueue(queue) != nil {
 		queue = jobs.DefaultQueue
 	}
@@ -105,20 +103,17 @@ func (f *forwarder) namesIn(job []byte) (queue, key string) {
 	return queue, key
 }
 
-func withoutBOM(job []byte) []byte { return bytes.TrimSpace(bytes.TrimPrefix(job, []byte("\uFEFF"))) }
-
 // readRow also reports whether the payload has passed a codec.
 func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encoded bool, err error) {
-	text, limits := withoutBOM(row.job), f.store.Limits
+	limits := f.store.Limits
+	text, err := input.Clean(row.job)
 	c.Op = store.Op(strings.ToLower(strings.TrimSpace(row.op)))
 	switch {
 	case row.tooLarge:
 		return c, false, fmt.Errorf("its job has %d bytes, over the limit of %d, and is only in the row, which now has the op %s",
 			row.size, input.MaxBytes(limits.Payload), refusedOp)
-	case !utf8.Valid(text):
-		return c, false, errors.New("its job is not UTF-8: give bytes in payload_base64")
-	case !json.Valid(text):
-		return c, false, fmt.Errorf("its job is not one JSON object: %w", json.Unmarshal(text, new(json.RawMessage)))
+	case err != nil:
+		return c, false, fmt.Errorf("its job is %w", err)
 	}
 
 	r := jobs.Request{Ref: jobs.Ref{Queue: jobs.DefaultQueue}}

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // A TooLargeError is input that is over a limit of size.
@@ -31,9 +32,21 @@ func (f Fields) With(more Fields) Fields {
 	return f
 }
 
+// Clean returns JSON without a byte order mark and the space around it, or why it is not one whole value.
+func Clean(text []byte) (json.RawMessage, error) {
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
+	switch {
+	case !utf8.Valid(text): // encoding/json would put U+FFFD in its place
+		return text, errors.New("not UTF-8: give it uncompressed, with bytes in payload_base64")
+	case !json.Valid(text):
+		return text, fmt.Errorf("not one JSON object: %w", json.Unmarshal(text, new(json.RawMessage)))
+	}
+	return text, nil
+}
+
 // Read reads a valid JSON value, which must be an object.
 func (f Fields) Read(object json.RawMessage) error {
-	return eachMember(object, func(name string, value json.RawMessage) error {
+	return EachMember(object, func(name string, value json.RawMessage) error {
 		read, known := f[name]
 		if !known {
 			return fmt.Errorf("unknown field %.60q: %s", name, OnlyThese(slices.Sorted(maps.Keys(f))))
@@ -48,9 +61,9 @@ func (f Fields) Read(object json.RawMessage) error {
 	})
 }
 
-// eachMember goes through an object. Decoding into a struct would take names in
+// EachMember goes through an object. Decoding into a struct would take names in
 // any case, and the last of two alike.
-func eachMember(object json.RawMessage, visit func(name string, value json.RawMessage) error) error {
+func EachMember(object json.RawMessage, visit func(name string, value json.RawMessage) error) error {
 	d := json.NewDecoder(bytes.NewReader(object))
 	if open, _ := d.Token(); open != json.Delim('{') {
 		return errors.New("give a JSON object")

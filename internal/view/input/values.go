@@ -126,7 +126,7 @@ func Headers(p *map[string]string) Field {
 			return err
 		}
 		*p = map[string]string{}
-		return eachMember(object, func(name string, value json.RawMessage) (err error) {
+		return EachMember(object, func(name string, value json.RawMessage) (err error) {
 			if (*p)[name], err = Unquote(value); err != nil {
 				return fmt.Errorf("%.60q: %w", name, err)
 			}

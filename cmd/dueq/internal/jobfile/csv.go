@@ -51,7 +51,8 @@ func (t *table) findHeader(ignore []string) error {
 			}
 		}
 	}
-	return fmt.Errorf("found no header: CSV needs a row that names its columns, out of %s, and JSON Lines starts with {", usualFields)
+	return fmt.Errorf("found no header: CSV needs a row that names its columns, out of %s, and JSON Lines starts with {; "+
+		"UTF-16 without a byte order mark needs --encoding utf-16le", usualFields)
 }
 
 // isHeader tells a header from a title, and from a caption such as "Queue,orders".

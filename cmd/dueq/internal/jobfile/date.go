@@ -1,13 +1,12 @@
 package jobfile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/dueq-go/dueq/internal/timetext"
 )
@@ -25,16 +24,25 @@ const (
 // errAmbiguous marks a date that a [DateOrder] would settle.
 var errAmbiguous = errors.New("can be read in more than one way")
 
+// dateLayouts have spaces for any separators. One without an order can be read in only one way.
+var dateLayouts = []struct {
+	layout string
+	order  DateOrder
+}{
+	{"2006 1 2", ""}, {"2006 Jan 2", ""}, {"2 Jan 2006", ""}, {"Jan 2 2006", ""}, {"Jan 2 06", ""},
+	{"2 1 2006", DayFirst}, {"2 1 06", DayFirst},
+	{"1 2 2006", MonthFirst}, {"1 2 06", MonthFirst},
+	{"06 1 2", YearFirst}, {"06 Jan 2", YearFirst}, {"2 Jan 06", DayFirst},
+}
+
+// A time of day is any of clockLayouts, then any of offsetLayouts. It has no spaces.
 var (
-	// A date, then perhaps: hour, minute, second, fraction, AM or PM, offset. A zone's
-	// name, such as CST, means nothing certain, so it is taken only after an offset.
-	spelling = regexp.MustCompile(`^(.+?)(?:(?:,? |T|,? AT )(\d{1,2})(?::(\d\d)(?::(\d\d)([.,]\d{1,9})?)?)? ?([AP]\.?M\.?)? ?` +
-		`(?:(Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?)(?: [A-Z]{3,5}| \(.+\))?)?)?$`)
-	compact    = regexp.MustCompile(`^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)`)
-	dateSyntax = regexp.MustCompile(`^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*[.,]? )?` +
-		`(\d{1,4}|[A-Z]{3,9})(?:ST|ND|RD|TH)?[-/., ]+(\d{1,2}|[A-Z]{3,9})(?:ST|ND|RD|TH)?[-/., ]+(\d{1,4})\.?$`)
-	offsetSyntax = regexp.MustCompile(`([+-])(\d\d?):?(\d\d)?$`)
+	clockLayouts  = []string{"", "15:04:05", "15:04", "3:04:05PM", "3:04PM", "3PM"}
+	offsetLayouts = []string{"", "Z07:00", "Z0700", "Z07"}
+	plainClock    = strings.NewReplacer(" ", "", "A.M.", "AM", "P.M.", "PM", "UTC+", "+", "UTC-", "-", "GMT+", "+", "GMT-", "-", "UTC", "Z", "GMT", "Z")
 )
+
+const dateSeparators = " -/.,"
 
 // parseDate reads what [timetext.ParseInstant] does, and dates as people and
 // spreadsheets write them: "2027/5/2 8:55 PM", "2 May 2027", "31.05.2027 20:55 UTC".
@@ -44,95 +52,99 @@ func parseDate(text string, zone *time.Location, order DateOrder) (time.Time, er
 	if unread == nil || len(text) > 100 {
 		return t, unread
 	}
-	plain := compact.ReplaceAllString(strings.ToUpper(strings.Join(strings.Fields(text), " ")), "$1-$2-$3 $4:$5:$6")
-	parts := spelling.FindStringSubmatch(plain)
-	if parts == nil {
-		return time.Time{}, unread
-	}
-	date := dateSyntax.FindStringSubmatch(parts[1])
-	clock, ok := readClock(parts[2], parts[3], parts[4], parts[5], parts[6])
-	if date == nil || !ok {
-		return time.Time{}, unread
-	}
-	days := readings(date[1], date[2], date[3], order)
+	date, rest := cutDate(strings.ToUpper(strings.Join(strings.Fields(text), " ")))
+	clock, hasOffset, ok := readClock(rest)
+	days := readings(date, order)
 	switch {
-	case len(days) == 0 && order != "":
-		return time.Time{}, fmt.Errorf("%.60q is no date in the order %s: give a real one, best as 2027-05-02", text, order)
-	case len(days) == 0:
+	case !ok || date == "" || len(days) == 0 && order == "":
 		return time.Time{}, unread
+	case len(days) == 0:
+		return time.Time{}, fmt.Errorf("%.60q is no date in the order %s: give a real one, best as 2027-05-02", text, order)
 	case len(days) > 1:
 		const layout = "2 January 2006"
 		return time.Time{}, fmt.Errorf("the date %.60q %w, such as %s and %s", text, errAmbiguous, days[0].Format(layout), days[1].Format(layout))
-	case parts[7] == "":
+	case hasOffset:
+		return days[0].Add(clock), nil
+	default:
 		return timetext.InZone(days[0].Add(clock), zone)
 	}
-	if offset := offsetSyntax.FindStringSubmatch(parts[7]); offset != nil {
-		hours, minutes := number(offset[2]), number(offset[3])
-		if hours > 14 || minutes > 59 {
-			return time.Time{}, unread
-		}
-		clock -= time.Duration(number(offset[1]+"1")*(hours*60+minutes)) * time.Minute
-	}
-	return days[0].Add(clock), nil
 }
 
-// readClock returns the time since midnight.
-func readClock(hour, minute, second, fraction, half string) (time.Duration, bool) {
-	h, m, s := number(hour), number(minute), number(second)
-	if h > 23 || m > 59 || s > 59 || half != "" && (h < 1 || h > 12) || hour != "" && minute+half == "" {
-		return 0, false
+// cutDate returns the three parts of the date that text begins with, as dateLayouts have them, and what follows.
+func cutDate(text string) (date, rest string) {
+	const compact = "20060102T150405"
+	if t, err := time.Parse(compact, text[:min(len(text), len(compact))]); err == nil {
+		text = t.Format(time.DateTime) + text[len(compact):]
 	}
-	if half != "" {
-		h %= 12
-		if half[0] == 'P' {
-			h += 12
+	var parts []string
+	for rest = text; len(parts) < 3; {
+		rest = strings.TrimLeft(rest, dateSeparators)
+		if rest == "" {
+			return "", ""
+		}
+		end := strings.IndexAny(rest+" ", dateSeparators)
+		part := rest[:end]
+		if digits := len(part) - len(strings.TrimLeft(part, "0123456789")); digits > 0 && strings.Contains(part, ":") {
+			end, part = digits, part[:digits] // as in 22T20:55
+		}
+		rest = rest[end:]
+		if part = plainPart(part); part != "" {
+			parts = append(parts, part)
 		}
 	}
-	nanos := number((cmp.Or(fraction, ".") + "000000000")[1:10])
-	return time.Duration((h*60+m)*60+s)*time.Second + time.Duration(nanos), true
+	return strings.Join(parts, " "), strings.TrimPrefix(strings.TrimLeft(rest, " .,T"), "AT ")
 }
 
-// readings returns the different days that three parts can mean.
-func readings(a, b, c string, order DateOrder) (days []time.Time) {
-	switch {
-	case len(a) == 4 && isDigit(a[0]):
-		order = YearFirst
-	case !isDigit(a[0]):
-		order = MonthFirst
-	case !isDigit(b[0]) && (len(c) == 4 || order != YearFirst):
-		order = DayFirst
-	}
-	for _, r := range []struct {
-		order            DateOrder
-		year, month, day string
-	}{{DayFirst, c, b, a}, {MonthFirst, c, a, b}, {YearFirst, a, b, c}} {
-		year, month, dayOf := number(r.year), monthOf(r.month), number(r.day)
-		if len(r.year) == 2 {
-			year += 2000
+// plainPart gives "22" for "22ND", "SEP" for "SEPT", and "" for a day of the week.
+func plainPart(part string) string {
+	for _, ending := range []string{"ST", "ND", "RD", "TH"} {
+		if number, ok := strings.CutSuffix(part, ending); ok && len(number) <= 2 {
+			return number
 		}
-		t := time.Date(year, month, dayOf, 0, 0, 0, 0, time.UTC)
-		exists := year >= 1970 && t.Month() == month && t.Day() == dayOf
-		if exists && (order == "" || order == r.order) && (len(days) == 0 || !days[0].Equal(t)) {
-			days = append(days, t)
+	}
+	if _, err := time.Parse("Mon", part[:min(len(part), 3)]); err == nil {
+		return ""
+	}
+	if t, err := time.Parse("Jan", part[:min(len(part), 3)]); err == nil && strings.HasPrefix(strings.ToUpper(t.Month().String()), part) {
+		return part[:3]
+	}
+	return part
+}
+
+// readClock returns the time since midnight, which with an offset is midnight in UTC.
+func readClock(text string) (sinceMidnight time.Duration, hasOffset, ok bool) {
+	// A zone's name, such as CST, means nothing certain, so it is passed over only after an offset.
+	if sign := strings.IndexAny(text, "+-"); sign >= 0 {
+		offset, _, _ := strings.Cut(text[sign+1:], " ")
+		if len(offset) == 1 || strings.Index(offset, ":") == 1 {
+			offset = "0" + offset
+		}
+		text = text[:sign+1] + offset
+	}
+	text = plainClock.Replace(text)
+	for _, clock := range clockLayouts {
+		for _, offset := range offsetLayouts {
+			if t, err := time.Parse(clock+offset, text); err == nil && (clock != "" || offset == "") {
+				return t.Sub(time.Date(0, time.January, 1, 0, 0, 0, 0, time.UTC)), offset != "", true
+			}
+		}
+	}
+	return 0, false, false
+}
+
+// readings returns the different days that a date can mean.
+func readings(date string, order DateOrder) (days []time.Time) {
+	if strings.ContainsFunc(date, unicode.IsLetter) && order != YearFirst {
+		order = DayFirst // as in 22-May-27
+	}
+	for _, l := range dateLayouts {
+		day, err := time.Parse(l.layout, date)
+		if day.Year() < 2000 && !strings.Contains(l.layout, "2006") {
+			day = day.AddDate(100, 0, 0)
+		}
+		if err == nil && day.Year() >= 1970 && (order == "" || l.order == "" || l.order == order) && !slices.ContainsFunc(days, day.Equal) {
+			days = append(days, day)
 		}
 	}
 	return days
-}
-
-// monthOf reads a number, or the start of an English name. It returns 0 for neither.
-func monthOf(text string) time.Month {
-	for m := time.January; m <= time.December; m++ {
-		if strings.HasPrefix(strings.ToUpper(m.String()), text) {
-			return m
-		}
-	}
-	return time.Month(number(text))
-}
-
-func isDigit(b byte) bool { return b >= '0' && b <= '9' }
-
-// number returns 0 for what is none.
-func number(text string) int {
-	n, _ := strconv.Atoi(text)
-	return n
 }

@@ -2,9 +2,7 @@ package jobfile
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -29,45 +27,28 @@ var durationFields = []string{"in", "start_within", "debounce", "debounce_most",
 // objectCells reads a JSON object. A string gives its text and any other value
 // its own bytes, so that no number is rounded.
 func objectCells(line string, ignore []string) ([]cell, error) {
-	object := json.NewDecoder(strings.NewReader(line))
-	if open, err := object.Token(); err != nil || open != json.Delim('{') {
-		return nil, notAnObject(errors.New("it does not start with {"))
+	object, err := input.Clean([]byte(line))
+	if err != nil {
+		return nil, fmt.Errorf("the line is %w: write each job as one whole object on one line", err)
 	}
 	cells := make([]cell, 0, 12)
-	for object.More() {
-		var value json.RawMessage
-		token, err := object.Token()
-		if err == nil {
-			err = object.Decode(&value)
-		}
-		if err != nil {
-			return nil, notAnObject(err)
-		}
-		written, _ := token.(string)
+	err = input.EachMember(object, func(written string, value json.RawMessage) (err error) {
 		c := cell{name: fieldName(written)}
 		switch {
 		case slices.Contains(ignore, c.name):
-			continue
+			return nil
 		case !isField(c.name):
-			return nil, fmt.Errorf("unknown field %.60q: the usual ones are %s; --ignore passes over others", written, usualFields)
+			return fmt.Errorf("unknown field %.60q: the usual ones are %s; --ignore passes over others", written, usualFields)
 		case slices.ContainsFunc(cells, func(earlier cell) bool { return earlier.name == c.name }):
-			return nil, fmt.Errorf("%s is given twice: give it once", c.name)
+			return fmt.Errorf("%s is given twice: give it once", c.name)
 		}
-		if c.text, err = valueText(c.name, value); err != nil {
-			return nil, err
-		}
-		if slices.Contains(durationFields, c.name) {
+		if c.text, err = valueText(c.name, value); slices.Contains(durationFields, c.name) {
 			c.text = timetext.WithSeconds(c.text)
 		}
 		cells = append(cells, c)
-	}
-	if _, err := object.Token(); err != nil {
-		return nil, notAnObject(err)
-	}
-	if strings.TrimSpace(line[object.InputOffset():]) != "" {
-		return nil, notAnObject(errors.New("more follows the }"))
-	}
-	return cells, nil
+		return err
+	})
+	return cells, err
 }
 
 func valueText(name string, value json.RawMessage) (text string, err error) {
@@ -86,11 +67,4 @@ func valueText(name string, value json.RawMessage) (text string, err error) {
 	default:
 		return raw, nil
 	}
-}
-
-func notAnObject(err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errors.New("it ends too soon")
-	}
-	return fmt.Errorf("the line is not a JSON object (%w): write each job as one whole object on one line", err)
 }

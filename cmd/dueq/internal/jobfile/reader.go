@@ -65,7 +65,7 @@ func NewReader(file io.Reader, options Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	head = bytes.TrimSpace(bytes.TrimPrefix(head, []byte(byteOrderMark)))
+	head = bytes.TrimSpace(head)
 	switch {
 	case jsonArray.Match(head):
 		return nil, errors.New("this is a JSON array, and JSON Lines has one object a line: convert it with jq -c '.[]'")

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 )
 
 // readAll returns the good rows, and the errors: "bad" before a row's, "fatal" before the file's.
@@ -72,15 +71,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		files[format+" CR"] = strings.ReplaceAll(text, "\n", "\r")
 		files[format+" UTF-16LE"] = encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), text)
 		files[format+" UTF-16BE"] = encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), text)
-		files[format+" bare UTF-16LE"] = encode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), text)
-		files[format+" bare UTF-16BE"] = encode(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), text)
-		files[format+" UTF-32"] = encode(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), text)
+		files[format+" utf-16le"] = encode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), text)
+		files[format+" utf-16be"] = encode(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), text)
 		files[format+" windows-1252"] = encode(charmap.Windows1252, text)
 	}
 	for name, file := range files {
 		options := Options{Ignore: []string{"full name"}}
-		if strings.HasSuffix(name, "1252") {
-			options.Encoding = "windows-1252"
+		if last := name[strings.LastIndex(name, " ")+1:]; last == "windows-1252" || strings.HasPrefix(last, "utf-16") {
+			options.Encoding = last
 		}
 		rows, faults := readAll(iotest.OneByteReader(strings.NewReader(file)), options)
 		got := faults
@@ -118,16 +116,16 @@ func TestFaultsAreNamed(t *testing.T) {
 		"kind,in,max_attempts\nAll,,15\n":         "bad line 2: the row that starts",
 		head + "a,#N/A,2027-05-22,\n":             "bad line 2: key: #N/A is a spreadsheet's error",
 		head + "a,1,46529.87,\n":                  "bad line 2: at: 46529.87 looks like a spreadsheet's count of days",
-		"# jobs\n{\"kind\":\"a\"}":                "bad line 1: the line is not a JSON object",
+		"# jobs\n{\"kind\":\"a\"}":                "bad line 1: the line is not one JSON object",
 		head + ",1,,x\n":                          "bad line 2: the row has no kind",
 		head + "a,1,soon,\n":                      `bad line 2: at: cannot read "soon"`,
 		`{"kind":"a","dealy":"1m"}`:               `bad line 1: unknown field "dealy"`,
 		`{"kind":"a","at":"","due":""}`:           "bad line 1: at is given twice",
 		`{"kind":"a","key":1.5e11}`:               "bad line 1: key: cannot use 1.5e11",
 		`{"kind":"a","in":"6x"}`:                  "bad line 1: in: cannot read",
-		`{"kind":"a","payload":"cut`:              "bad line 1: the line is not a JSON object (it ends too soon)",
-		`{"kind":"a"`:                             "bad line 1: the line is not a JSON object",
-		`{"kind":"a"}{"kind":"b"}`:                "bad line 1: the line is not a JSON object (more follows",
+		`{"kind":"a","payload":"cut`:              "bad line 1: the line is not one JSON object: unexpected end",
+		`{"kind":"a"`:                             "bad line 1: the line is not one JSON object",
+		`{"kind":"a"}{"kind":"b"}`:                "bad line 1: the line is not one JSON object: invalid character",
 		`{"kind":"a","attempts":2}`:               "bad line 1: attempts, crashes",
 		`{"kind":"a","payload_base64":"!"}`:       "bad line 1: payload_base64",
 		`{"kind":"a","headers":{"n":1}}`:          "bad line 1: headers",

@@ -9,10 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -37,7 +36,7 @@ func peek(r *bufio.Reader) ([]byte, error) {
 	return head, err
 }
 
-// decode returns a file's text as UTF-8.
+// decode returns a file's text as UTF-8. name is the encoding of a file without a byte order mark.
 func decode(file io.Reader, name string) (*bufio.Reader, error) {
 	raw := bufio.NewReaderSize(file, bufferSize)
 	head, err := peek(raw)
@@ -45,28 +44,17 @@ func decode(file io.Reader, name string) (*bufio.Reader, error) {
 		return nil, err
 	}
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
-	var from encoding.Encoding
 	switch {
 	case starts("PK\x03\x04"), starts("\xd0\xcf\x11\xe0"):
 		return nil, errors.New(`this is a workbook (.xlsx, .xls, .ods) or a ZIP archive, not text: save the sheet as "CSV UTF-8", and import that`)
 	case starts("\x1f\x8b"):
 		return nil, errors.New("this file is compressed: run gunzip -c FILE | dueq import -")
-	case starts(byteOrderMark):
-	case starts("\xff\xfe\x00\x00"), starts("\x00\x00\xfe\xff"):
-		from = utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
-	case starts("\xff\xfe"), starts("\xfe\xff"), len(head) > 3 && head[0] == 0 && head[1] != 0 && head[2] == 0:
-		from = unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	case len(head) > 3 && head[0] != 0 && head[1] == 0 && head[3] == 0:
-		from = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case name != "":
-		if from, err = htmlindex.Get(name); err != nil {
-			return nil, CheckEncoding(name)
-		}
 	}
-	if from == nil || from == unicode.UTF8 { // its decoder would replace bad bytes in silence
-		return raw, nil
+	var unmarked transform.Transformer = transform.Nop // the decoder of UTF-8 would replace bad bytes in silence
+	if from, err := htmlindex.Get(name); err == nil && from != unicode.UTF8 {
+		unmarked = from.NewDecoder()
 	}
-	return bufio.NewReaderSize(from.NewDecoder().Reader(raw), bufferSize), nil
+	return bufio.NewReaderSize(transform.NewReader(raw, unicode.BOMOverride(unmarked)), bufferSize), nil
 }
 
 // lines reads lines that end in LF, CRLF or CR, and holds each row to a limit.

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"time"
-	"unicode/utf8"
 
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/view/input"
@@ -43,18 +42,17 @@ func (c *call) read(limit int, into input.Fields) error {
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return tooLong
 	}
-	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
-	switch {
-	case err != nil:
+	if err != nil {
 		return problemf(invalid, "the body did not arrive whole: %v; send it again", err)
-	case len(body) == 0:
-		return nil
-	case !utf8.Valid(body): // encoding/json would put U+FFFD in its place
-		return problemf(invalid, "the body is not UTF-8: send it uncompressed, with bytes in payload_base64")
-	case !json.Valid(body):
-		return problemf(invalid, "the body is not one JSON object: %v", json.Unmarshal(body, new(json.RawMessage)))
 	}
-	return asInvalid(into.Read(body))
+	object, err := input.Clean(body)
+	switch {
+	case len(object) == 0:
+		return nil
+	case err != nil:
+		return problemf(invalid, "the body is %v", err)
+	}
+	return asInvalid(into.Read(object))
 }
 
 // receive reads the body. One that is over plainBody first waits for room among the others.
