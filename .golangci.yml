@@ -51,9 +51,9 @@ linters:
           list-mode: strict
           files:
             - "${base-path}/{jobs,leader,mover,pool}/*.go"
-            - "${base-path}/{jobs,mover,pool}/internal/**"
+            - "${base-path}/{mover,pool}/internal/**"
             - "${base-path}/jobs/outbox/**"
-            - "${base-path}/internal/{conn,doctor,record,store,timetext,wait}/**"
+            - "${base-path}/internal/{conn,cronspec,doctor,lua,record,report,selection,store,textfmt,wait}/**"
             - "!$test"
           allow:
             - $gostd
@@ -64,7 +64,6 @@ linters:
             - github.com/netresearch/go-cron
             - github.com/dueq-go/dueq/internal/
             - github.com/dueq-go/dueq/jobs$
-            - github.com/dueq-go/dueq/jobs/internal/
             - github.com/dueq-go/dueq/leader$
             - github.com/dueq-go/dueq/mover$
             - github.com/dueq-go/dueq/mover/internal/
@@ -94,8 +93,8 @@ linters:
           files:
             - "${base-path}/leader/*.go"
             - "${base-path}/internal/**"
-            # view holds the JSON shapes of the types in jobs, for cmd and the leaves.
-            - "!${base-path}/internal/{admin,view}/**"
+            # These build on the types in jobs, for cmd, the leaves and the tests.
+            - "!${base-path}/internal/{admin,testkit,view}/**"
             - "!$test"
           deny:
             - { pkg: github.com/dueq-go/dueq/jobs, desc: leader and internal know nothing of jobs }

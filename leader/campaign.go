@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/outage"
+	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
@@ -13,7 +13,7 @@ type campaign struct {
 	*Candidate
 	lock    lock
 	lead    func(context.Context) error
-	outages *outage.Log
+	outages *report.Outages
 	wake    chan struct{}
 
 	term         *term    // nil while following

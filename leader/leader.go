@@ -26,7 +26,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/identity"
-	"github.com/dueq-go/dueq/internal/outage"
+	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
@@ -110,7 +110,7 @@ func (c *Candidate) Run(ctx context.Context, lead func(ctx context.Context) erro
 	l := lock{conn: conn.New(c.target, c.cfg.Lease), key: c.key, id: c.id, lease: c.cfg.Lease}
 	defer l.conn.Close()
 	l.conn.Warn = func(message string) { c.log.Warn(message) }
-	r := &campaign{Candidate: c, lock: l, lead: lead, outages: outage.New(c.log), wake: make(chan struct{}, 1)}
+	r := &campaign{Candidate: c, lock: l, lead: lead, outages: report.NewOutages(c.log), wake: make(chan struct{}, 1)}
 
 	var watcher sync.WaitGroup
 	defer watcher.Wait()

@@ -7,8 +7,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/summary"
 )
 
 // cronGrace is longer than a change of leader takes. A gap of less than this is no downtime.
@@ -43,7 +43,7 @@ func (l *queueLoop) fire(ctx context.Context) time.Time {
 }
 
 func (l *queueLoop) logTick(tick store.Tick) {
-	var log *summary.Log
+	var log *report.Summary
 	switch {
 	case tick.Missed && tick.Skipped:
 		log = l.logs.missedAndSkipped

@@ -61,7 +61,7 @@ type mover struct {
 	candidate *leader.Candidate
 	directory directory
 	contacts  contacts
-	events    *report.Queue[jobs.Event]
+	events    *report.Events[jobs.Event]
 	logs      logs
 
 	current              atomic.Pointer[term] // nil while it follows
@@ -85,7 +85,7 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 		wait.Signal(m.findServers)
 		wait.Signal(m.lookNow)
 	}}
-	m.events = report.New(s.Log, cfg.OnEvent)
+	m.events = report.NewEvents(s.Log, cfg.OnEvent)
 	m.candidate, err = election.Candidate(s, s.LeaderKey(), leader.Config{Lease: m.lease, FailOpen: true}, m.events)
 	if err != nil {
 		return err

@@ -6,24 +6,24 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
-	"github.com/dueq-go/dueq/internal/summary"
+	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/jobs"
 )
 
 // floodLogs are a pool's messages that can come by the thousand.
-type floodLogs struct{ dead, lost, putOff, droppedResults *summary.Log }
+type floodLogs struct{ dead, lost, putOff, droppedResults *report.Summary }
 
 func newFloodLogs(log logrus.FieldLogger) floodLogs {
 	return floodLogs{
-		dead:           summary.New(log, logrus.ErrorLevel, "the job is dead"),
-		lost:           summary.New(log, logrus.WarnLevel, "the job was taken from this worker, whose lease had ended; its outcome here is ignored"),
-		putOff:         summary.New(log, logrus.WarnLevel, "put off a job that this worker cannot take; it is dead if none can within a day"),
-		droppedResults: summary.New(log, logrus.ErrorLevel, "jobs are done, but Redis has no room for their results: raise maxmemory, or shorten KeepResult"),
+		dead:           report.NewSummary(log, logrus.ErrorLevel, "the job is dead"),
+		lost:           report.NewSummary(log, logrus.WarnLevel, "the job was taken from this worker, whose lease had ended; its outcome here is ignored"),
+		putOff:         report.NewSummary(log, logrus.WarnLevel, "put off a job that this worker cannot take; it is dead if none can within a day"),
+		droppedResults: report.NewSummary(log, logrus.ErrorLevel, "jobs are done, but Redis has no room for their results: raise maxmemory, or shorten KeepResult"),
 	}
 }
 
 func (l floodLogs) flush() {
-	for _, log := range []*summary.Log{l.dead, l.lost, l.putOff, l.droppedResults} {
+	for _, log := range []*report.Summary{l.dead, l.lost, l.putOff, l.droppedResults} {
 		log.Flush()
 	}
 }

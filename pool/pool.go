@@ -43,7 +43,7 @@ type pool struct {
 	id     string
 	store  *store.Store
 	log    logrus.FieldLogger
-	events *report.Queue[jobs.Event]
+	events *report.Events[jobs.Event]
 	health health
 	logs   floodLogs
 	budget *budget.Budget // nil without a Total
@@ -65,7 +65,7 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	if err := cfg.complete(t, s.Limits); err != nil {
 		return err
 	}
-	p := &pool{cfg: cfg, id: identity.New(), store: s, events: report.New(s.Log, t.Hooks...)}
+	p := &pool{cfg: cfg, id: identity.New(), store: s, events: report.NewEvents(s.Log, t.Hooks...)}
 	p.log = s.Log.WithField("worker", p.id)
 	p.logs = newFloodLogs(p.log)
 	defer p.logs.flush()

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dueq-go/dueq/internal/admin"
-	"github.com/dueq-go/dueq/internal/shellword"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -104,7 +104,7 @@ func (a *app) fromRedis(cmd *cobra.Command, start string, names func(context.Con
 	defer c.Close()
 	var words []string
 	if c.Ping(ctx) == nil {
-		words = slices.DeleteFunc(names(ctx, c), func(name string) bool { return !strings.HasPrefix(name, start) || !shellword.Plain(name) })
+		words = slices.DeleteFunc(names(ctx, c), func(name string) bool { return !strings.HasPrefix(name, start) || !textfmt.IsShellWord(name) })
 	}
 	return words, cobra.ShellCompDirectiveNoFileComp
 }

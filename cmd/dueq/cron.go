@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/internal/admin"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -172,7 +172,7 @@ func ticksText(ticks []time.Time) string {
 	}
 	texts := make([]string, len(ticks))
 	for i, tick := range ticks {
-		texts[i] = timetext.FormatInstant(tick)
+		texts[i] = textfmt.FormatInstant(tick)
 	}
 	texts[0] += " (" + relative(ticks[0]) + ")"
 	return strings.Join(texts, ", ")

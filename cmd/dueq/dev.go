@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dueq-go/dueq/internal/embedded"
-	"github.com/dueq-go/dueq/internal/shellword"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/metrics"
 	"github.com/dueq-go/dueq/jobs/web"
@@ -114,7 +114,7 @@ func (a *app) dev(ctx context.Context, f devFlags) error {
 func (a *app) greetDeveloper(url, addr string, noWorker bool) {
 	where := "--redis " + url
 	if a.config.Namespace != "dueq" {
-		where += " --namespace " + shellword.Quote(a.config.Namespace)
+		where += " --namespace " + textfmt.ShellQuote(a.config.Namespace)
 	}
 	last := "Jobs are printed here as they run."
 	if noWorker {

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
 )
@@ -25,7 +25,7 @@ func (a *app) printJobs(ctx context.Context, c *jobs.Client, observe func(jobs.E
 		}
 		printing.Lock()
 		defer printing.Unlock()
-		say(a.stdout, "%s  %s, %s late%s", j.Start.Local().Format("15:04:05.000"), name(j.Ref), timetext.FormatDuration(j.Start.Sub(j.Due)), payload)
+		say(a.stdout, "%s  %s, %s late%s", j.Start.Local().Format("15:04:05.000"), name(j.Ref), textfmt.FormatDuration(j.Start.Sub(j.Due)), payload)
 		return nil
 	}
 

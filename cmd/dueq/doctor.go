@@ -9,6 +9,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/doctor"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -44,7 +45,7 @@ and payloads that have no job, and lists queues that are missing from the list.`
 			}
 			problems := slices.DeleteFunc(found, func(d doctor.Finding) bool { return d.Status != doctor.SeverityProblem })
 			if err == nil && len(problems) > 0 {
-				return fmt.Errorf("found %s; the first: %s", count(len(problems), "problem"), problems[0].Seen)
+				return fmt.Errorf("found %s; the first: %s", textfmt.Count(len(problems), "problem"), problems[0].Seen)
 			}
 			return err
 		}),
@@ -60,7 +61,7 @@ func (a *app) repair(ctx context.Context, c *jobs.Client) error {
 		return err
 	}
 	n, err := c.Repair(ctx)
-	say(a.stderr, "made %s", count(n, "repair"))
+	say(a.stderr, "made %s", textfmt.Count(n, "repair"))
 	return err
 }
 

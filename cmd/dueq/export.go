@@ -13,6 +13,7 @@ import (
 
 	"github.com/dueq-go/dueq/cmd/dueq/internal/jobfile"
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -54,7 +55,7 @@ The file of --output appears only once it is whole.`,
 		}
 		e.progress.end()
 		if err == nil {
-			say(a.stderr, "exported %s from %s", count(e.written, "job"), e.source())
+			say(a.stderr, "exported %s from %s", textfmt.Count(e.written, "job"), e.source())
 		}
 		return err
 	})
@@ -99,7 +100,7 @@ func (e *export) source() string {
 	if len(e.queues) == 1 {
 		return "queue " + e.queues[0]
 	}
-	return count(len(e.queues), "queue")
+	return textfmt.Count(len(e.queues), "queue")
 }
 
 func (e *export) write(ctx context.Context, w io.Writer) error {

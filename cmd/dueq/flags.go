@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -160,11 +160,11 @@ func (v durationValue) String() string {
 	if *v.Duration == 0 {
 		return "0" // pflag prints no default for this
 	}
-	return timetext.FormatDuration(*v.Duration)
+	return textfmt.FormatDuration(*v.Duration)
 }
 
 func (v durationValue) Set(text string) (err error) {
-	*v.Duration, err = timetext.ParseDuration(text)
+	*v.Duration, err = textfmt.ParseDuration(text)
 	if err == nil && *v.Duration <= 0 {
 		return errors.New("give a duration above zero")
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/cmd/dueq/internal/jobfile"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -134,9 +135,9 @@ func (im *importCommand) check(ctx context.Context, path string, spool *jobfile.
 	case !errors.Is(err, io.EOF):
 		return err
 	case im.badRows > 0 && spool.Len() == 0:
-		return fmt.Errorf("found %s and no good one", count(im.badRows, "bad row"))
+		return fmt.Errorf("found %s and no good one", textfmt.Count(im.badRows, "bad row"))
 	case im.badRows > 0 && !im.skipBad:
-		return fmt.Errorf("found %s: correct the file, or give --skip-bad to import the other %d", count(im.badRows, "bad row"), spool.Len())
+		return fmt.Errorf("found %s: correct the file, or give --skip-bad to import the other %d", textfmt.Count(im.badRows, "bad row"), spool.Len())
 	}
 	return nil
 }
@@ -167,9 +168,9 @@ func (im *importCommand) store(ctx context.Context, spool *jobfile.Spool) error 
 	bar.end()
 	if err != nil {
 		err = fmt.Errorf("stopped after %d of %s: %w; to go on, run the same command with --resume %s",
-			im.Bookmark.Done(), count(spool.Len(), "job"), err, &im.Bookmark)
+			im.Bookmark.Done(), textfmt.Count(spool.Len(), "job"), err, &im.Bookmark)
 	} else if im.badRows > 0 && !im.skipBad {
-		err = fmt.Errorf("%s could not be stored; all others are", count(im.badRows, "row"))
+		err = fmt.Errorf("%s could not be stored; all others are", textfmt.Count(im.badRows, "row"))
 	}
 	t := im.Tally
 	if im.asJSON {
@@ -190,7 +191,7 @@ func (im *importCommand) skipped() string {
 	if im.badRows == 0 {
 		return ""
 	}
-	return ", " + count(im.badRows, "bad row") + " skipped"
+	return ", " + textfmt.Count(im.badRows, "bad row") + " skipped"
 }
 
 // interruptible returns a reader that fails once ctx ends, even while r is silent.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/dueq-go/dueq/cmd/dueq/internal/jobfile"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 const previewRows = 10
@@ -47,16 +47,16 @@ func (im *importCommand) preview(ctx context.Context, spool *jobfile.Spool) erro
 			return err
 		}
 	}
-	say(im.stdout, "read %s, %d due at once%s; nothing was stored", count(spool.Len(), "job"), im.dueNow, im.skipped())
+	say(im.stdout, "read %s, %d due at once%s; nothing was stored", textfmt.Count(spool.Len(), "job"), im.dueNow, im.skipped())
 	return nil
 }
 
 func (im *importCommand) dueText(row *jobfile.Row) string {
 	switch {
 	case !row.Due.IsZero():
-		return timetext.FormatInstant(row.Due.In(im.options.Zone)) + " (" + relative(row.Due) + ")"
+		return textfmt.FormatInstant(row.Due.In(im.options.Zone)) + " (" + relative(row.Due) + ")"
 	case row.In > 0:
-		return "in " + timetext.FormatDuration(row.In)
+		return "in " + textfmt.FormatDuration(row.In)
 	default:
 		return "now"
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/internal/admin"
-	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -37,12 +37,12 @@ It reads every dead and scheduled job of the queue.`,
 				return nil
 			}
 			if list.Others > 0 {
-				defer say(a.stderr, "and %s with yet other errors", count(list.Others, "job"))
+				defer say(a.stderr, "and %s with yet other errors", textfmt.Count(list.Others, "job"))
 			}
 			const errorWidth = 200
 			t := table{{"ID", "DEAD", "RETRYING", "KIND", "ERROR"}}
 			for _, e := range list.Errors {
-				t.add(e.ID, strconv.Itoa(e.Dead), strconv.Itoa(e.Retrying), e.Kind, view.Abridge(e.Error, errorWidth))
+				t.add(e.ID, strconv.Itoa(e.Dead), strconv.Itoa(e.Retrying), e.Kind, textfmt.Abridge(e.Error, errorWidth))
 			}
 			return t.print(a.stdout)
 		}),

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -96,7 +97,7 @@ func (a *app) sayChanged(s *jobChoice, do, did string, n int, err error) error {
 		did = "would " + do
 	}
 	if err == nil || n > 0 {
-		say(a.stdout, "%s %s in queue %s", did, count(n, "job"), s.chosen.Queue)
+		say(a.stdout, "%s %s in queue %s", did, textfmt.Count(n, "job"), s.chosen.Queue)
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -67,7 +67,7 @@ func (a *app) printFindings(found jobs.Findings) error {
 	for _, e := range view.Each(found.History, view.EventOf) {
 		attempt, took := "-", "-"
 		if !e.Start.IsZero() {
-			attempt, took = strconv.Itoa(e.Attempt), timetext.FormatDuration(e.End.Sub(e.Start))
+			attempt, took = strconv.Itoa(e.Attempt), textfmt.FormatDuration(e.End.Sub(e.Start))
 		}
 		outcome := string(e.Outcome)
 		if e.Ignored {

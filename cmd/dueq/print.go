@@ -12,14 +12,13 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/dueq-go/dueq/internal/timetext"
-	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
 // escape writes whatever a terminal would obey or hide as a Go escape, so that
 // a job's text can neither move the cursor nor forge a line.
-func escape(text string) string { return view.Reveal(text, strconv.IsPrint) }
+func escape(text string) string { return textfmt.Reveal(text, strconv.IsPrint) }
 
 // cellWidth is the room that a table gives to text of any length.
 const cellWidth = 60
@@ -39,18 +38,10 @@ func say(w io.Writer, format string, args ...any) {
 
 // moment gives a time both ways: "2027-05-02 20:55:20 +02:00 (in 10m)".
 func moment(t time.Time) string {
-	return fmt.Sprintf("%s (%s)", timetext.FormatInstant(t.Local()), relative(t))
+	return fmt.Sprintf("%s (%s)", textfmt.FormatInstant(t.Local()), relative(t))
 }
 
-func relative(t time.Time) string { return timetext.FormatRelative(t, time.Now()) }
-
-// count gives "1 job" or "2 jobs".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func relative(t time.Time) string { return textfmt.FormatRelative(t, time.Now()) }
 
 // A table is rows of text, printed in aligned columns.
 type table [][]string

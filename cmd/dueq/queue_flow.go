@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/internal/admin"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -48,7 +48,7 @@ func (a *app) changeFlow(of *admin.Scope, change func(context.Context, admin.Adm
 func flowText(q admin.Flow, otherwise string) string {
 	var parts []string
 	if !q.Resumes.IsZero() {
-		parts = append(parts, "paused for "+timetext.FormatDuration(q.Resumes.Sub(q.Now)))
+		parts = append(parts, "paused for "+textfmt.FormatDuration(q.Resumes.Sub(q.Now)))
 	} else if q.Paused {
 		parts = append(parts, "paused")
 	}

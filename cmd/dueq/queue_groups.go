@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -39,7 +40,7 @@ func newQueueGroupsCommand(a *app) *cobra.Command {
 			}
 			err = t.print(a.stdout)
 			if list.Sampled > 0 {
-				say(a.stderr, "the queue has many groups: some with fewer than %s may be missing", count(list.Sampled, "waiting job"))
+				say(a.stderr, "the queue has many groups: some with fewer than %s may be missing", textfmt.Count(list.Sampled, "waiting job"))
 			}
 			return err
 		}),

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/internal/admin"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -57,21 +57,21 @@ func queueTable(queues []admin.Queue) table {
 		}
 		next := "-"
 		if !q.NextDue.IsZero() {
-			next = timetext.FormatRelative(q.NextDue, q.Now)
+			next = textfmt.FormatRelative(q.NextDue, q.Now)
 		}
 		ready, limits := strconv.Itoa(q.Ready), flowText(q.Flow, "-")
 		if q.Suspects > 0 {
-			ready += " (" + count(q.Suspects, "suspect") + ")"
+			ready += " (" + textfmt.Count(q.Suspects, "suspect") + ")"
 		}
 		if q.Limited {
 			limits += " (holding jobs back)"
 		}
-		late := timetext.FormatDuration(q.Late.Duration())
+		late := textfmt.FormatDuration(q.Late.Duration())
 		if q.LateIsBound {
 			late += " or more"
 		}
 		if q.HeldGroups > 0 {
-			ready += " (" + count(q.HeldGroups, "group") + " held)"
+			ready += " (" + textfmt.Count(q.HeldGroups, "group") + " held)"
 		}
 		t.add(q.Name, late, strconv.Itoa(q.Scheduled), ready,
 			strconv.Itoa(q.Processing), strconv.Itoa(q.Dead), strconv.Itoa(q.Workers), next, limits)

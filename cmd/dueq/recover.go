@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -57,6 +58,6 @@ func recoveryTable(events []jobs.Event, dryRun bool) table {
 	if dryRun {
 		did = "would recover "
 	}
-	t.add(did + count(len(events), "job"))
+	t.add(did + textfmt.Count(len(events), "job"))
 	return t
 }

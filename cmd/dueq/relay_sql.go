@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover/relay"
@@ -94,13 +94,13 @@ func (v columnZoneValue) Set(text string) (err error) {
 	return nil
 }
 
-func printSQLPreview(w io.Writer, p relay.SQLPreview) error {
+func printSQLPreview(w io.Writer, p relay.Preview) error {
 	if len(p.First) > 0 {
 		rows := table{{"QUEUE", "KIND", "KEY", "DUE", "PAYLOAD"}}
 		for _, r := range p.First {
 			due, payload := "-", shorten(string(r.Payload), cellWidth)
 			if !r.Due.IsZero() {
-				due = timetext.FormatInstant(r.Due.Local()) + " (" + timetext.FormatRelative(r.Due, p.Now) + ")"
+				due = textfmt.FormatInstant(r.Due.Local()) + " (" + textfmt.FormatRelative(r.Due, p.Now) + ")"
 			}
 			if r.Err != nil {
 				payload = "would be dead: " + r.Err.Error()
@@ -111,7 +111,7 @@ func printSQLPreview(w io.Writer, p relay.SQLPreview) error {
 			return err
 		}
 	}
-	say(w, "%s not executed, %d due now. Nothing was changed.", count(p.Waiting, "row"), p.Due)
+	say(w, "%s not executed, %d due now. Nothing was changed.", textfmt.Count(p.Waiting, "row"), p.Due)
 	return nil
 }
 
@@ -129,8 +129,8 @@ type sqlRowShape struct {
 	Error string `json:"error,omitempty"`
 }
 
-func sqlPreviewShapeOf(p relay.SQLPreview) sqlPreviewShape {
-	return sqlPreviewShape{Now: p.Now, Waiting: p.Waiting, Due: p.Due, First: view.Each(p.First, func(r relay.RowPreview) sqlRowShape {
+func sqlPreviewShapeOf(p relay.Preview) sqlPreviewShape {
+	return sqlPreviewShape{Now: p.Now, Waiting: p.Waiting, Due: p.Due, First: view.Each(p.First, func(r relay.PreviewEntry) sqlRowShape {
 		shape := sqlRowShape{Ref: view.Ref(r.Ref), Due: r.Due, Bytes: view.BytesOf(r.Payload)}
 		if r.Err != nil {
 			shape.Error = r.Err.Error()

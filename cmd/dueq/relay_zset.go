@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover/relay"
@@ -62,7 +62,7 @@ every member is due at once.`,
 			case err != nil:
 				return err
 			case asJSON:
-				return printJSON(a.stdout, zsetPreviewShape{preview.Members, preview.Due, view.Each(preview.First, memberShapeOf), preview.Doubt})
+				return printJSON(a.stdout, zsetPreviewShape{preview.Waiting, preview.Due, view.Each(preview.First, memberShapeOf), preview.Doubt})
 			default:
 				return zsetPreviewTable(preview, cfg).print(a.stdout)
 			}
@@ -86,15 +86,15 @@ every member is due at once.`,
 	return cmd
 }
 
-func zsetPreviewTable(p relay.ZsetPreview, cfg relay.ZsetConfig) table {
-	if p.Members == 0 {
+func zsetPreviewTable(p relay.Preview, cfg relay.ZsetConfig) table {
+	if p.Waiting == 0 {
 		return table{{"the set " + cfg.Key + " is empty or absent: check the database number, and any prefix that the producer's client adds"}}
 	}
 	t, keyless := table{{"SCORE", "DUE", "FORMAT", "KIND", "KEY", "PAYLOAD"}}, 0
 	for _, m := range p.First {
 		due, payload := "never", shorten(string(m.Payload), cellWidth)
 		if !m.Due.IsZero() {
-			due = timetext.FormatRelative(m.Due, p.Now)
+			due = textfmt.FormatRelative(m.Due, p.Now)
 		}
 		if m.Err != nil {
 			payload = "dead: " + m.Err.Error()
@@ -105,14 +105,14 @@ func zsetPreviewTable(p relay.ZsetPreview, cfg relay.ZsetConfig) table {
 		t.add(m.Score, due, cmp.Or(string(m.Format), "-"), m.Kind, shorten(m.Key, cellWidth), payload)
 	}
 	t.add()
-	t.add(fmt.Sprintf("%s, %d due now, for queue %s", count(p.Members, "member"), p.Due, p.First[0].Queue))
+	t.add(fmt.Sprintf("%s, %d due now, for queue %s", textfmt.Count(p.Waiting, "member"), p.Due, p.First[0].Queue))
 	if keyless > 0 {
 		t.add(fmt.Sprintf("nothing is at %s in %d of the %d shown", cfg.KeyFrom, keyless, len(p.First)))
 	}
 	if p.Doubt != "" {
 		t.add(p.Doubt)
 	}
-	if p.Due == p.Members && cfg.Offset == 0 {
+	if p.Due == p.Waiting && cfg.Offset == 0 {
 		t.add("every member would run at once: if the scores are times of creation, give --offset")
 	}
 	return t
@@ -135,7 +135,7 @@ type memberShape struct {
 	Error      string `json:"error,omitempty"`
 }
 
-func memberShapeOf(m relay.MemberPreview) memberShape {
+func memberShapeOf(m relay.PreviewEntry) memberShape {
 	shape := memberShape{Ref: view.Ref(m.Ref), Score: m.Score, Due: m.Due.UTC(), Format: m.Format, Bytes: view.BytesOf(m.Payload), KeyMissing: m.KeyMissing}
 	if m.Err != nil {
 		shape.Error = m.Err.Error()

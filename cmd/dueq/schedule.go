@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -106,7 +106,7 @@ func (f debounceFlags) times() (times *jobs.DebounceTimes, err error) {
 		}
 		return nil, err
 	}
-	quiet, err := timetext.ParseDuration(f.quiet)
+	quiet, err := textfmt.ParseDuration(f.quiet)
 	if err != nil {
 		return nil, usagef("--debounce: %v", err)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/spf13/cobra"
@@ -47,7 +48,7 @@ func newTagCancelCommand(a *app) *cobra.Command {
 			}
 			n, err := c.CancelTag(ctx, args[0], opts...)
 			if err == nil {
-				say(a.stdout, "cancelled %s with the tag %s", count(n, "job"), args[0])
+				say(a.stdout, "cancelled %s with the tag %s", textfmt.Count(n, "job"), args[0])
 			}
 			return err
 		}),

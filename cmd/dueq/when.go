@@ -3,9 +3,8 @@ package main
 import (
 	"time"
 
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/spf13/cobra"
-
-	"github.com/dueq-go/dueq/internal/timetext"
 )
 
 // when is a due time as --in or --at gives it. The zero value means now.
@@ -25,7 +24,7 @@ type delayValue struct{ time.Duration }
 func (*delayValue) Type() string { return "duration" }
 
 func (v *delayValue) Set(text string) (err error) {
-	v.Duration, err = timetext.ParseDuration(text)
+	v.Duration, err = textfmt.ParseDuration(text)
 	return err
 }
 
@@ -37,10 +36,10 @@ func (v *instantValue) String() string {
 	if v.time.IsZero() {
 		return ""
 	}
-	return timetext.FormatInstant(v.time)
+	return textfmt.FormatInstant(v.time)
 }
 
 func (v *instantValue) Set(text string) (err error) {
-	v.time, err = timetext.ParseInstant(text, time.Local)
+	v.time, err = textfmt.ParseInstant(text, time.Local)
 	return err
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/handlers"
 	"github.com/dueq-go/dueq/pool"
@@ -107,9 +107,9 @@ func (a *app) logOutcome(e jobs.Event) {
 	}
 	fields := logrus.Fields{"queue": e.Queue, "kind": e.Kind, "key": e.Key}
 	if !e.Start.IsZero() {
-		fields["attempt"], fields["took"] = e.Attempt, timetext.FormatDuration(e.End.Sub(e.Start))
+		fields["attempt"], fields["took"] = e.Attempt, textfmt.FormatDuration(e.End.Sub(e.Start))
 		if e.Attempt == 1 {
-			fields["late"] = timetext.FormatDuration(e.Start.Sub(e.Due))
+			fields["late"] = textfmt.FormatDuration(e.Start.Sub(e.Due))
 		}
 	}
 	if e.Err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/dueq-go/dueq/cmd/dueq/internal/external"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/handlers"
 )
@@ -23,7 +24,7 @@ type targetFlags struct {
 	maxJobs             int
 	original, pushRight bool
 	webhookURL          string
-	webhook             handlers.WebhookConfig
+	webhook             external.WebhookConfig
 	list, listRedis     string
 }
 
@@ -92,16 +93,16 @@ func (t *targetFlags) register(ctx context.Context, a *app, c *jobs.Client, r *j
 	case "":
 		return release, err
 	case "exec":
-		handle = handlers.Exec(t.command, a.stdout, a.stderr)
+		handle = external.Exec(t.command, a.stdout, a.stderr)
 		if t.resident {
-			resident, err := handlers.NewResident(t.command, handlers.ResidentConfig{MaxJobs: t.maxJobs, Stdout: a.stdout, Stderr: a.stderr})
+			resident, err := external.NewResident(t.command, external.ResidentConfig{MaxJobs: t.maxJobs, Stdout: a.stdout, Stderr: a.stderr})
 			if err != nil {
 				return release, usagef("--resident: %w", err)
 			}
 			handle, release = resident.Handle, resident.Close
 		}
 	case "webhook":
-		handle, err = handlers.Webhook(t.webhookURL, t.webhook)
+		handle, err = external.Webhook(t.webhookURL, t.webhook)
 		if warning := t.webhook.Warning(); err == nil && warning != "" {
 			a.log.Warn(warning + ": set DUEQ_WEBHOOK_SECRET to whsec_$(openssl rand -base64 32), so that the receiver can tell who sent them")
 		}
@@ -118,12 +119,12 @@ func (t *targetFlags) register(ctx context.Context, a *app, c *jobs.Client, r *j
 		}
 	}
 	if t.original {
-		r.Use(handlers.WithOriginal)
+		r.Use(external.WithOriginal)
 	}
 	for _, queue := range distinct(queues) {
 		for _, pattern := range distinct(t.patterns) {
 			if target == "exec" && t.batch.Size > 0 {
-				r.HandleBatchMatch(pattern, t.batch, handlers.ExecBatch(t.command, a.stdout, a.stderr), jobs.Queue(queue))
+				r.HandleBatchMatch(pattern, t.batch, external.ExecBatch(t.command, a.stdout, a.stderr), jobs.Queue(queue))
 			} else {
 				r.HandleMatch(pattern, handle, jobs.Queue(queue))
 			}

@@ -87,7 +87,7 @@ func build(ctx context.Context, dir, names string) (harness.Binary, error) {
 	race := ok && names == "" && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	args := []string{"build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", path} // false overrides GOFLAGS
 	if names != "" {
-		store, err := exec.CommandContext(ctx, "go", "list", "-f", "{{.Dir}}", module+"/internal/store/lua").Output()
+		store, err := exec.CommandContext(ctx, "go", "list", "-f", "{{.Dir}}", module+"/internal/store").Output()
 		if err != nil {
 			return "", fmt.Errorf("find the scripts (run this inside a checkout of dueq): %w", err)
 		}
@@ -111,7 +111,7 @@ func writeOverlay(store, dir, names string) (string, error) {
 			return "", fmt.Errorf("unknown -break %q: use %s", name, breakNames())
 		}
 		for _, p := range breaks[name] {
-			original := filepath.Join(store, p.file)
+			original := filepath.Join(store, "lua", p.file)
 			from, patched := copies[original]
 			if !patched {
 				from, copies[original] = original, filepath.Join(dir, strings.ReplaceAll(p.file, "/", "-"))

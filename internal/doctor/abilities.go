@@ -7,6 +7,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // trialScript does what dueq's scripts do and some servers refuse: it reads the
@@ -35,7 +36,7 @@ func diagnoseReplicas(ctx context.Context, s *store.Store) (found []Finding) {
 	}
 	err := s.Conn().EachPrimary(ctx, func(addr string, c *conn.Conn) error {
 		n, _, err := c.AwaitReplicas(s.Replicas, s.ReplicaTimeout)
-		d := checkReplicas.ok(plural(n, "replica") + " can confirm changes")
+		d := checkReplicas.ok(textfmt.Count(n, "replica") + " can confirm changes")
 		switch {
 		case answered(err):
 			seen, remedy := conn.Remedy(err)
@@ -43,7 +44,7 @@ func diagnoseReplicas(ctx context.Context, s *store.Store) (found []Finding) {
 		case err != nil:
 			return err
 		case n < s.Replicas:
-			d = checkReplicas.problem(fmt.Sprintf("%d of %s answered, so every change reports that it is not replicated", n, plural(s.Replicas, "replica")),
+			d = checkReplicas.problem(fmt.Sprintf("%d of %s answered, so every change reports that it is not replicated", n, textfmt.Count(s.Replicas, "replica")),
 				"bring the replicas back, or lower --replicas (Replicas in Go)")
 		}
 		d.Server = addr

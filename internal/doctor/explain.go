@@ -7,7 +7,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // Explain says why each of some jobs of a queue is where it is.
@@ -46,7 +46,7 @@ func (s *explainer) explain(j *store.Stored) string {
 		if !slices.ContainsFunc(s.pools, func(p store.Pool) bool { return p.ID == j.Pool && !p.Expired }) {
 			return "stuck: its worker's lease is over, and it waits for a mover or `dueq recover`"
 		}
-		return "running for " + timetext.FormatRounded(s.stats.Now.Sub(j.Since))
+		return "running for " + textfmt.FormatRounded(s.stats.Now.Sub(j.Since))
 	default:
 		return "dead: " + j.Reason()
 	}
@@ -57,25 +57,25 @@ func (s *explainer) explainScheduled(j *store.Stored) string {
 	sleep := slices.IndexFunc(j.Steps, func(s record.Step) bool { return s.Type == record.StepSleep && s.Until.Equal(j.Due) })
 	switch {
 	case wait <= 0 && s.noMover():
-		return "overdue by " + timetext.FormatRounded(-wait) + ", because no mover leads: start `dueq mover`"
+		return "overdue by " + textfmt.FormatRounded(-wait) + ", because no mover leads: start `dueq mover`"
 	case -wait >= lateNotice:
-		return "overdue by " + timetext.FormatRounded(-wait) + ", because the mover is behind: look in its log"
+		return "overdue by " + textfmt.FormatRounded(-wait) + ", because the mover is behind: look in its log"
 	case wait <= 0:
 		return "due, and about to be made ready"
 	case j.Cause == record.Waiting:
-		return "put off, because a worker could not handle it; offered again in " + timetext.FormatRounded(wait)
+		return "put off, because a worker could not handle it; offered again in " + textfmt.FormatRounded(wait)
 	case j.After != "":
-		return fmt.Sprintf("waits until no job with the tag %s is pending, for another %s at most: see `dueq tag show`", j.After, timetext.FormatRounded(wait))
+		return fmt.Sprintf("waits until no job with the tag %s is pending, for another %s at most: see `dueq tag show`", j.After, textfmt.FormatRounded(wait))
 	case j.WaitsFor != "":
-		return fmt.Sprintf("waits for the signal %s, for another %s at most", j.WaitsFor, timetext.FormatRounded(wait))
+		return fmt.Sprintf("waits for the signal %s, for another %s at most", j.WaitsFor, textfmt.FormatRounded(wait))
 	case sleep >= 0:
-		return fmt.Sprintf("sleeps (%s) for another %s", j.Steps[sleep].Name, timetext.FormatRounded(wait))
+		return fmt.Sprintf("sleeps (%s) for another %s", j.Steps[sleep].Name, textfmt.FormatRounded(wait))
 	case j.WaitsForRun:
 		return "due, and waits for the run before it to end"
 	case j.Attempts > 0:
-		return fmt.Sprintf("attempt %d failed; the next is due in %s", j.Attempts, timetext.FormatRounded(wait))
+		return fmt.Sprintf("attempt %d failed; the next is due in %s", j.Attempts, textfmt.FormatRounded(wait))
 	default:
-		return "due in " + timetext.FormatRounded(wait)
+		return "due in " + textfmt.FormatRounded(wait)
 	}
 }
 
@@ -90,7 +90,7 @@ func (s *explainer) explainReady(j *store.Stored) string {
 	case obstacle == paused && flow.Resumes.IsZero():
 		return "due, but the queue is paused: run `dueq queue resume " + s.argument() + "`"
 	case obstacle == paused:
-		return "due, but the queue is paused for another " + timetext.FormatRounded(flow.Resumes.Sub(s.stats.Now))
+		return "due, but the queue is paused for another " + textfmt.FormatRounded(flow.Resumes.Sub(s.stats.Now))
 	case obstacle == noWorker:
 		return "due, but the queue has no worker: " + s.startWorker()
 	case !s.handles(j.Kind):
@@ -119,13 +119,13 @@ func GroupWait(g *store.Group) string {
 	case g.Flow.Paused && g.Flow.Resumes.IsZero():
 		return "is paused until it is resumed"
 	case g.Flow.Paused:
-		return "is paused for another " + timetext.FormatRounded(g.Flow.Resumes.Sub(g.Now))
+		return "is paused for another " + textfmt.FormatRounded(g.Flow.Resumes.Sub(g.Now))
 	case g.Ready == 0:
 		return ""
 	case blocker != nil && blocker.WaitsFor != "":
-		return fmt.Sprintf("waits for %s %s, which waits for the signal %q for another %s", blocker.Kind, blocker.Key, blocker.WaitsFor, timetext.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
+		return fmt.Sprintf("waits for %s %s, which waits for the signal %q for another %s", blocker.Kind, blocker.Key, blocker.WaitsFor, textfmt.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
 	case blocker != nil:
-		return fmt.Sprintf("waits for %s %s, which runs again in %s", blocker.Kind, blocker.Key, timetext.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
+		return fmt.Sprintf("waits for %s %s, which runs again in %s", blocker.Kind, blocker.Key, textfmt.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
 	case g.Alone:
 		return "waits for an ordered job to end"
 	case g.Running > 0 && g.First != nil && g.First.Ordered:

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/dueq-go/dueq/internal/conn"
@@ -102,11 +101,4 @@ func problemIf(serious bool) Severity {
 		return SeverityProblem
 	}
 	return SeverityWarning
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -4,8 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/dueq-go/dueq/internal/shellword"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // groupsChecked is how many of a queue's groups are read, the busiest first.
@@ -23,14 +22,14 @@ func (e *queueCheck) checkGroups(ctx context.Context) error {
 	var stopped, blocked []Finding
 	for i := range groups {
 		g := &groups[i]
-		ready := plural(g.Ready, "ready job")
+		ready := textfmt.Count(g.Ready, "ready job")
 		if g.Ready > 0 && g.Flow.Paused && g.Flow.Resumes.IsZero() {
 			stopped = append(stopped, checkPaused.warning(fmt.Sprintf("the group %q is paused until it is resumed, with %s", g.Name, ready),
-				fmt.Sprintf("run `dueq queue resume --group %s %s`", shellword.Quote(g.Name), e.argument())).briefly("a group is paused"))
+				fmt.Sprintf("run `dueq queue resume --group %s %s`", textfmt.ShellQuote(g.Name), e.argument())).briefly("a group is paused"))
 		} else if job := g.Blocker(); job != nil && e.stats.Waited(job.FirstDue()) >= lateProblem {
 			blocked = append(blocked, checkLate.warning(
 				fmt.Sprintf("the group %q has %s behind %q %q, which was first due %s ago and waits to run again",
-					g.Name, ready, job.Kind, job.Key, timetext.FormatRounded(e.stats.Waited(job.FirstDue()))),
+					g.Name, ready, job.Kind, job.Key, textfmt.FormatRounded(e.stats.Waited(job.FirstDue()))),
 				fmt.Sprintf("see why with `dueq job find %s`; then retry or cancel that job", lastArgument(job.Key))).briefly("a group waits for one job"))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
@@ -75,7 +76,7 @@ func summarize(queues []*queueCheck) []Finding {
 		switch {
 		case hasFinding[name]:
 		case incomplete > 0:
-			found = append(found, name.unknown(plural(incomplete, "queue")+" could not be read", "mend the problems, and look again"))
+			found = append(found, name.unknown(textfmt.Count(incomplete, "queue")+" could not be read", "mend the problems, and look again"))
 		default:
 			found = append(found, name.ok(seen).sampled(sampled[name]))
 		}

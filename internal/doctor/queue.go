@@ -8,6 +8,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // A queueCheck runs the checks of one queue, and holds their findings.
@@ -58,7 +59,7 @@ func (e *queueCheck) run(ctx context.Context) {
 
 func (e *queueCheck) checkDead() {
 	if e.stats.Dead > 0 {
-		e.add(checkDead.warning(plural(e.stats.Dead, "dead job"), fmt.Sprintf(
+		e.add(checkDead.warning(textfmt.Count(e.stats.Dead, "dead job"), fmt.Sprintf(
 			"see why with `dueq job errors %s`; then `dueq job retry --all %[1]s`, or `dueq queue purge --state dead %s`", e.flag(), e.argument())))
 	}
 }
@@ -153,7 +154,7 @@ func (e *queueCheck) checkData(ctx context.Context) error {
 	e.add(checkData.ok("").sampled(audit.Sampled))
 	for _, f := range faults {
 		if n := audit.Counts[f.fault]; n > 0 {
-			seen := plural(n, f.noun) + " " + f.what
+			seen := textfmt.Count(n, f.noun) + " " + f.what
 			if id, ok := audit.Examples[f.fault]; ok {
 				seen += fmt.Sprintf(", such as %q %q", id.Kind, id.Key)
 			}

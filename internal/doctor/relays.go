@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // diagnoseRelays has a finding for each source that a relay reports on.
@@ -16,7 +16,7 @@ func diagnoseRelays(ctx context.Context, s *store.Store) []Finding {
 	}
 	found := make([]Finding, len(relays))
 	for i, r := range relays {
-		lag := timetext.FormatRounded(r.Lag)
+		lag := textfmt.FormatRounded(r.Lag)
 		switch {
 		case r.Error != "":
 			found[i] = checkRelays.problem(fmt.Sprintf("the relay of %s fails, and is up to %s behind: %s", r.Source, lag, r.Error),

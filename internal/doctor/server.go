@@ -10,7 +10,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // diagnoseServers checks each primary, and reports whether the queues can be read.
@@ -107,7 +107,7 @@ func (s *server) eviction() Finding {
 	case strings.HasPrefix(policy, "volatile"):
 		return checkEviction.warning(seen+", so a full Redis can delete the movers' lock", remedy)
 	default:
-		return checkEviction.problem(fmt.Sprintf("%s, so a full Redis deletes jobs; it has evicted %s", seen, plural(int(s.number("evicted_keys")), "key")), remedy)
+		return checkEviction.problem(fmt.Sprintf("%s, so a full Redis deletes jobs; it has evicted %s", seen, textfmt.Count(int(s.number("evicted_keys")), "key")), remedy)
 	}
 }
 
@@ -207,13 +207,13 @@ func (s *server) clock() Finding {
 	}
 	certain := s.Ahead.Abs() - s.RoundTrip/2
 	if certain < time.Second {
-		return checkClock.ok("within " + timetext.FormatRounded(s.Ahead.Abs()+s.RoundTrip/2+time.Millisecond/2) + " of this host's")
+		return checkClock.ok("within " + textfmt.FormatRounded(s.Ahead.Abs()+s.RoundTrip/2+time.Millisecond/2) + " of this host's")
 	}
 	way, effect := "ahead of", "early"
 	if s.Ahead < 0 {
 		way, effect = "behind", "late"
 	}
 	return checkClock.is(problemIf(certain >= time.Minute),
-		fmt.Sprintf("%s %s this host's, so by this host jobs with a fixed time run that much %s", timetext.FormatRounded(s.Ahead.Abs()), way, effect),
+		fmt.Sprintf("%s %s this host's, so by this host jobs with a fixed time run that much %s", textfmt.FormatRounded(s.Ahead.Abs()), way, effect),
 		"set the clocks of both hosts by NTP")
 }

@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
-	"github.com/dueq-go/dueq/internal/shellword"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // A snapshot is the state of a queue, from which the checks and the explanations of single jobs are both made.
@@ -78,14 +78,14 @@ func (s *snapshot) startWorker() string {
 }
 
 // flag returns the queue as a flag of a command to paste.
-func (s *snapshot) flag() string { return "--queue " + shellword.Quote(s.queue.Name) }
+func (s *snapshot) flag() string { return "--queue " + textfmt.ShellQuote(s.queue.Name) }
 
 // argument returns the queue as the last argument of such a command.
 func (s *snapshot) argument() string { return lastArgument(s.queue.Name) }
 
 func lastArgument(name string) string {
 	if strings.HasPrefix(name, "-") {
-		return "-- " + shellword.Quote(name)
+		return "-- " + textfmt.ShellQuote(name)
 	}
-	return shellword.Quote(name)
+	return textfmt.ShellQuote(name)
 }

@@ -6,9 +6,8 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/shellword"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // Waiting makes only those checks of [Diagnose] that say why jobs wait: of the relays, and of queues whose
@@ -80,11 +79,11 @@ func (e *queueCheck) checkStats() {
 func (e *queueCheck) checkPaused() {
 	flow, length, brief := e.stats.Flow, "until it is resumed", "paused"
 	if !flow.Resumes.IsZero() {
-		length = "for another " + timetext.FormatRounded(flow.Resumes.Sub(e.stats.Now))
+		length = "for another " + textfmt.FormatRounded(flow.Resumes.Sub(e.stats.Now))
 		brief += " " + length
 	}
 	if flow.Paused {
-		e.add(checkPaused.warning(fmt.Sprintf("paused %s, with %s", length, plural(e.stats.Ready, "ready job")), "run `dueq queue resume "+e.argument()+"`").briefly(brief))
+		e.add(checkPaused.warning(fmt.Sprintf("paused %s, with %s", length, textfmt.Count(e.stats.Ready, "ready job")), "run `dueq queue resume "+e.argument()+"`").briefly(brief))
 	}
 }
 
@@ -95,11 +94,11 @@ func (e *queueCheck) checkWorkers() {
 	case s.Pools > 0:
 		return
 	case s.Ready > 0:
-		jobs = plural(s.Ready, "ready job")
+		jobs = textfmt.Count(s.Ready, "ready job")
 	case s.Scheduled > 0:
-		jobs = plural(s.Scheduled, "scheduled job")
+		jobs = textfmt.Count(s.Scheduled, "scheduled job")
 	case s.Processing > 0:
-		jobs = plural(s.Processing, "job") + " to recover"
+		jobs = textfmt.Count(s.Processing, "job") + " to recover"
 	case !s.NextTick.IsZero():
 		jobs = "recurring jobs"
 	default:
@@ -133,7 +132,7 @@ func (e *queueCheck) checkUnmoved() {
 	if e.noMover() {
 		brief, remedy = "no mover", "start `dueq mover`"
 	}
-	e.addLate(late, SeverityProblem, brief, "a job that was due "+timetext.FormatRounded(late)+" ago is still scheduled", remedy)
+	e.addLate(late, SeverityProblem, brief, "a job that was due "+textfmt.FormatRounded(late)+" ago is still scheduled", remedy)
 }
 
 func (e *queueCheck) checkReady() {
@@ -142,7 +141,7 @@ func (e *queueCheck) checkReady() {
 	if late < lateNotice {
 		return
 	}
-	seen := fmt.Sprintf("the next of %s was due %s ago", plural(s.Ready, "ready job"), timetext.FormatRounded(late))
+	seen := fmt.Sprintf("the next of %s was due %s ago", textfmt.Count(s.Ready, "ready job"), textfmt.FormatRounded(late))
 	limited := func(limit string) {
 		e.addLate(late, SeverityWarning, "limited to "+limit, seen+", and the queue is limited to "+limit,
 			"if that is not meant, raise the limits that `dueq queue limit "+e.argument()+"` shows")
@@ -163,7 +162,7 @@ func (e *queueCheck) checkReady() {
 		if s.Suspects < s.Ready {
 			remedy += "; for the other jobs, start more workers"
 		}
-		suspects := plural(s.Suspects, "suspect")
+		suspects := textfmt.Count(s.Suspects, "suspect")
 		e.addLate(late, SeverityProblem, suspects+" of killing a worker",
 			seen+", with "+suspects+": jobs whose worker has died under them twice, which each pool runs one at a time", remedy)
 	default:
@@ -178,7 +177,7 @@ func (e *queueCheck) checkStuck() {
 	for _, p := range e.pools {
 		if over := e.stats.Waited(p.LeaseEnds); p.Expired && p.Holds > 0 {
 			e.add(checkStuck.is(problemIf(e.noMover() || over > recoveryTime),
-				fmt.Sprintf("the worker %s holds %s, and its lease ended %s ago", p.ID, plural(p.Holds, "job"), timetext.FormatRounded(over)),
+				fmt.Sprintf("the worker %s holds %s, and its lease ended %s ago", p.ID, textfmt.Count(p.Holds, "job"), textfmt.FormatRounded(over)),
 				"run `dueq recover`; a leading mover does that by itself").briefly("a dead worker holds jobs"))
 		}
 	}
@@ -221,6 +220,6 @@ func (e *queueCheck) unhandled(kind string, anyDue bool) Finding {
 	if anyDue {
 		seen = fmt.Sprintf("no worker has a handler for %q, whose jobs are put off and after a day are dead", kind)
 	}
-	remedy := fmt.Sprintf("start a worker that has one, or drop the jobs with `dueq queue purge --kind %s %s`", shellword.Quote(kind), e.argument())
+	remedy := fmt.Sprintf("start a worker that has one, or drop the jobs with `dueq queue purge --kind %s %s`", textfmt.ShellQuote(kind), e.argument())
 	return checkKinds.is(problemIf(anyDue), seen, remedy).briefly("no handler for " + kind)
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/lua"
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/store/lua"
 	"github.com/gomodule/redigo/redis"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/store/lua"
+	"github.com/dueq-go/dueq/internal/lua"
 	"github.com/dueq-go/dueq/internal/wait"
 )
 

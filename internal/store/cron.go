@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/cronspec"
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/store/cronspec"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 var flowScript = load[flowArgs, flowReply]("flow")
@@ -65,7 +65,7 @@ func ParseRate(text string) (Rate, error) {
 	starts, err := strconv.Atoi(number)
 	per, ok := rateUnits[unit]
 	if !ok && err == nil {
-		per, err = timetext.ParseDuration(unit)
+		per, err = textfmt.ParseDuration(unit)
 	}
 	if err != nil || starts < 1 || per <= 0 {
 		return Rate{}, record.Invalid("cannot read the rate %q: give a whole number per s, m, h, d or a duration, as in 100/s or 5/10m", text)

@@ -7,8 +7,11 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/store/lua"
+	"github.com/dueq-go/dueq/internal/lua"
 )
+
+// OutboxTable is the default name of an outbox's table.
+const OutboxTable = "dueq_outbox"
 
 // An Op is what a Change does. Its text is that of an outbox's column.
 type Op string

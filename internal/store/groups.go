@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/store/lua"
+	"github.com/dueq-go/dueq/internal/lua"
 )
 
 // The ranks of lib/lines.lua, each with the zero byte that ends a group's name.

@@ -19,7 +19,6 @@ import (
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/store/lua"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
@@ -358,7 +357,7 @@ func TestEveryScriptThatWritesHasAScene(t *testing.T) {
 		scripts, _, _ := strings.Cut(name, ":")
 		covered = append(covered, strings.Split(scripts, ", ")...)
 	}
-	files, err := fs.Glob(lua.Files, "*.lua")
+	files, err := fs.Glob(store.Scripts, "*.lua")
 	for _, file := range files {
 		if !slices.Contains(covered, strings.TrimSuffix(file, ".lua")) {
 			t.Errorf("no scene makes %s fail", file)

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/store/lua"
+	"github.com/dueq-go/dueq/internal/lua"
 )
 
 // Before the model's queue runs a script with a fast path, two copies of the
@@ -62,7 +62,7 @@ type comparison[Args, Reply any] struct {
 
 func compare[Args, Reply any](s *fastScript[Args, Reply], name, fastPath string) {
 	stopped := new(*source)
-	stopped.Files = withTestFiles{lua.Files}
+	stopped.Files = withTestFiles{Scripts}
 	s.fast = &comparison[Args, Reply]{
 		name: fastPath, script: s.fast,
 		fast: lua.Load[Args, Reply](stopped, "fast/"+fastPath, "fell_through", name), general: lua.Load[Args, Reply](stopped, name),

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/store/lua"
+	"github.com/dueq-go/dueq/internal/lua"
 )
 
 var moveScript = loadFast[lua.None, moveReply]("move", "move")

@@ -1,19 +1,27 @@
 package store
 
 import (
+	"embed"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/dueq-go/dueq/internal/lua"
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/store/lua"
 )
+
+//go:embed lua
+var embedded embed.FS
+
+// Scripts are the files under lua.
+var Scripts, _ = fs.Sub(embedded, "lua") // it fails only for a bad path
 
 // source has the scripts, and the values of the names in them.
 var source = &lua.Source{
-	Files: lua.Files,
+	Files: Scripts,
 	// Its variable is named as the linker's are, so that none in a script hides it.
 	Preamble: fmt.Sprintf("local lib_prefix = string.sub(KEYS[1], 1, -%d)", len(voidKey)+1),
 	Names: sync.OnceValue(func() map[string]string {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/store/lua"
+	"github.com/dueq-go/dueq/internal/lua"
 )
 
 var reportRelayScript = load[reportRelayArgs, lua.None]("report_relay")

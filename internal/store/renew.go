@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/store/lua"
+	"github.com/dueq-go/dueq/internal/lua"
 )
 
 var renewScript = load[renewArgs, lua.None]("renew")

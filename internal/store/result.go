@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/lua"
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/store/lua"
 )
 
 // These begin the names of two keys that expire. The second lasts for as long as its job keeps its key taken.

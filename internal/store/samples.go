@@ -9,8 +9,8 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/lua"
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/store/lua"
 )
 
 var sampleScript = load[sampleArgs, lua.None]("sample")

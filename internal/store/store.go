@@ -17,8 +17,8 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/outage"
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
@@ -52,7 +52,7 @@ type Config struct {
 type Store struct {
 	Config
 	// Outages logs the failures of the loops that use this store.
-	Outages *outage.Log
+	Outages *report.Outages
 
 	conn       *conn.Client
 	queues     sync.Map // name -> *Queue, of those that it has used
@@ -77,7 +77,7 @@ func Open(cfg Config) (*Store, error) {
 	}
 	client := conn.New(target, cfg.Timeout)
 	client.Warn = func(message string) { cfg.Log.Warn(message) }
-	s := &Store{Config: cfg, Outages: outage.New(cfg.Log), conn: client, advising: make(chan struct{}, 1)}
+	s := &Store{Config: cfg, Outages: report.NewOutages(cfg.Log), conn: client, advising: make(chan struct{}, 1)}
 	s.waiters.byOrigin = map[string][]chan struct{}{}
 	return s, nil
 }

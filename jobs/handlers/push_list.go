@@ -65,3 +65,10 @@ func push(ctx context.Context, client *jobs.Client, command, key string, value [
 		return fmt.Errorf("push onto the list %q: %w", key, err)
 	}
 }
+
+func originalOf(j *jobs.Job[[]byte]) []byte {
+	if j.Original != nil {
+		return j.Original
+	}
+	return j.Args
+}

@@ -20,8 +20,8 @@ import (
 
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/sqlname"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -48,8 +48,8 @@ func (cfg Config) quotedTable() (string, error) {
 	if !known {
 		return "", record.Invalid("there is no dialect %q: give postgres or mysql", cfg.Dialect)
 	}
-	name := cmp.Or(cfg.Table, sqlname.Outbox)
-	return sqlname.Quote(name, quote), sqlname.Check(name)
+	name := cmp.Or(cfg.Table, store.OutboxTable)
+	return textfmt.QuoteTable(name, quote), textfmt.CheckTable(name)
 }
 
 const postgresDDL = `CREATE TABLE %s (

@@ -20,7 +20,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/dueq-go/dueq/internal/hidden"
-	"github.com/dueq-go/dueq/internal/summary"
+	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/web/internal/api"
 	"github.com/dueq-go/dueq/jobs/web/internal/pages"
@@ -59,7 +59,7 @@ func New(c *jobs.Client, cfg Config) (http.Handler, error) {
 	}
 	return &site{
 		hosts: hosts, lock: lock, readOnly: cfg.ReadOnly, metrics: cfg.Metrics,
-		turnedAway: summary.New(hidden.Open(c).Store.Log, logrus.WarnLevel, "refused a request"),
+		turnedAway: report.NewSummary(hidden.Open(c).Store.Log, logrus.WarnLevel, "refused a request"),
 		api:        api.New(c),
 		pages:      pages.New(c, pages.Config{ReadOnly: cfg.ReadOnly, SignOut: lock != nil}),
 	}, nil
@@ -69,7 +69,7 @@ type site struct {
 	hosts      hosts
 	lock       *lock // nil without a token
 	readOnly   bool
-	turnedAway *summary.Log
+	turnedAway *report.Summary
 
 	api, pages, metrics http.Handler
 }

@@ -30,7 +30,7 @@ func deadEvent(queue string, j store.Job, now time.Time) jobs.Event {
 const unreadableKind = "unreadable"
 
 // reportDeadRows logs one line for a batch, however many of its rows went to dead.
-func reportDeadRows(s *store.Store, events *report.Queue[jobs.Event], dead []jobs.Event) {
+func reportDeadRows(s *store.Store, events *report.Events[jobs.Event], dead []jobs.Event) {
 	if len(dead) == 0 {
 		return
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
-	"github.com/dueq-go/dueq/internal/sqlname"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
@@ -39,7 +39,7 @@ type OutboxConfig struct {
 // Outbox outlasts outages of the database and of Redis. It returns an error, which is
 // [jobs.ErrInvalid], only at the start: for a bad cfg, or a table that the database shows to be unfit.
 func Outbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) error {
-	s, task := hidden.Open(c).Store, "open the outbox "+cmp.Or(cfg.Table, sqlname.Outbox)
+	s, task := hidden.Open(c).Store, "open the outbox "+cmp.Or(cfg.Table, store.OutboxTable)
 	defer s.Outages.Forget(task)
 	ctx, cancel := wait.WithoutDeadline(ctx)
 	defer cancel()
@@ -60,7 +60,7 @@ func Outbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) e
 // run forwards until ctx ends. The forwarders of each database server elect a leader, and so they elect anew after a switchover.
 func (f *forwarder) run(ctx context.Context, c *jobs.Client, cfg OutboxConfig) (err error) {
 	for ctx.Err() == nil && err == nil {
-		f.events = report.New(f.store.Log, cfg.OnEvent)
+		f.events = report.NewEvents(f.store.Log, cfg.OnEvent)
 		l := loop{source: "outbox:" + f.name, server: f.server, lease: cfg.Lease, events: f.events}
 		term, leave := context.WithCancel(ctx)
 		l.step = func(ctx context.Context) (progress, error) {
@@ -83,7 +83,7 @@ func DrainOutbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConf
 	if err != nil {
 		return err
 	}
-	f.events = report.New(f.store.Log, cfg.OnEvent)
+	f.events = report.NewEvents(f.store.Log, cfg.OnEvent)
 	defer f.events.Start()()
 	p := progress{more: true}
 	for p.more && err == nil {
@@ -97,7 +97,7 @@ type forwarder struct {
 	store  *store.Store
 	db     *database
 	table  *outboxTable
-	events *report.Queue[jobs.Event]
+	events *report.Events[jobs.Event]
 
 	server      string // the database server that last answered
 	askedServer time.Time
@@ -110,11 +110,11 @@ type forwarder struct {
 }
 
 func newForwarder(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) (*forwarder, error) {
-	s, name := hidden.Open(c).Store, cmp.Or(cfg.Table, sqlname.Outbox)
+	s, name := hidden.Open(c).Store, cmp.Or(cfg.Table, store.OutboxTable)
 	if db == nil {
 		return nil, errNoDatabase
 	}
-	if err := cmp.Or(sqlname.Check(name), s.Limits.CheckName("outbox's name", cmp.Or(cfg.Name, "-"))); err != nil {
+	if err := cmp.Or(textfmt.CheckTable(name), s.Limits.CheckName("outbox's name", cmp.Or(cfg.Name, "-"))); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/sqlname"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // refusedOp marks a row that is too large for a dead job to hold. It stays in the table, and is not read again.
@@ -56,7 +56,7 @@ func inspectOutbox(ctx context.Context, conn *sql.Conn, name string) (t *outboxT
 	if err != nil {
 		return nil, "", err
 	}
-	return &outboxTable{dialect: d, name: sqlname.Quote(name, d.quote)}, database, nil
+	return &outboxTable{dialect: d, name: textfmt.QuoteTable(name, d.quote)}, database, nil
 }
 
 // checkSession refuses MySQL settings under which a lone statement would see rows that are not committed, or never commit.

@@ -38,7 +38,7 @@ type loop struct {
 	// server, if it is set, tells sources of one name apart. Each has its own leader.
 	server string
 	lease  time.Duration
-	events *report.Queue[jobs.Event] // to which step adds its own
+	events *report.Events[jobs.Event] // to which step adds its own
 	// step relays one batch.
 	step func(context.Context) (progress, error)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
-	"github.com/dueq-go/dueq/internal/sqlname"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -59,7 +59,7 @@ func SQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) error {
 	if errors.Is(err, record.ErrInvalid) {
 		return err
 	}
-	r.events = report.New(r.store.Log, cfg.OnEvent)
+	r.events = report.NewEvents(r.store.Log, cfg.OnEvent)
 	source := "sql:" + r.cfg.Table + ":" + r.cfg.Queue
 	return loop{source: source, lease: cfg.Lease, events: r.events, step: r.step}.run(ctx, c)
 }
@@ -69,7 +69,7 @@ type sqlRelay struct {
 	db     *database
 	store  *store.Store
 	table  *table // nil until inspected
-	events *report.Queue[jobs.Event]
+	events *report.Events[jobs.Event]
 	// trusted is set once the values of executed have been looked at. That may read the whole table, and so is tried once.
 	trusted bool
 }
@@ -83,7 +83,7 @@ func newSQLRelay(c *jobs.Client, db *sql.DB, cfg SQLConfig) (*sqlRelay, error) {
 	if db == nil {
 		return nil, errNoDatabase
 	}
-	if err := cmp.Or(sqlname.Check(cfg.Table), s.Limits.CheckQueue(cfg.Queue)); err != nil {
+	if err := cmp.Or(textfmt.CheckTable(cfg.Table), s.Limits.CheckQueue(cfg.Queue)); err != nil {
 		return nil, err
 	}
 	return &sqlRelay{cfg: cfg, db: &database{DB: db}, store: s}, nil

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/sqlname"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 var tableColumns = []string{"id", "task_name", "payload", "run_at", "executed", "executed_at"}
@@ -22,7 +22,7 @@ func inspectTable(ctx context.Context, conn *sql.Conn, cfg SQLConfig) (*table, e
 	if err != nil {
 		return nil, err
 	}
-	t := &table{dialect: d, name: sqlname.Quote(cfg.Table, d.quote), payload: "payload"}
+	t := &table{dialect: d, name: textfmt.QuoteTable(cfg.Table, d.quote), payload: "payload"}
 	if err := t.setZones(types["run_at"], types["executed_at"], cfg.Zone); err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func inspectColumns(ctx context.Context, conn *sql.Conn, table string, wanted []
 	if strings.HasPrefix(version, "PostgreSQL") {
 		d = postgresDialect
 	}
-	name := sqlname.Quote(table, d.quote)
+	name := textfmt.QuoteTable(table, d.quote)
 
 	query := "SELECT * FROM " + name + " LIMIT 0"
 	types, err := columnTypes(conn.QueryContext(ctx, query))

@@ -33,7 +33,7 @@ func Zset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) error {
 	if err != nil {
 		return err
 	}
-	z.events = report.New(z.log, cfg.OnEvent)
+	z.events = report.NewEvents(z.log, cfg.OnEvent)
 	defer z.warn()
 	return loop{source: z.name, lease: cfg.Lease, events: z.events, step: z.step}.run(ctx, c)
 }
@@ -50,7 +50,7 @@ type zsetRelay struct {
 	queue  *store.Queue
 	reader memberReader
 	log    logrus.FieldLogger
-	events *report.Queue[jobs.Event]
+	events *report.Events[jobs.Event]
 
 	// stored are members that have their jobs and are still in the set. Nothing
 	// is read until they are gone: where removal keeps failing, each would

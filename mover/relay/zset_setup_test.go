@@ -151,7 +151,7 @@ func (s *setShop) queue() admin.Queue {
 	return q
 }
 
-func (s *setShop) preview() relay.ZsetPreview {
+func (s *setShop) preview() relay.Preview {
 	s.Helper()
 	p, err := relay.PreviewZset(s.Context(), s.c, s.cfg)
 	s.check(err)

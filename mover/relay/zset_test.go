@@ -223,7 +223,7 @@ func TestPreviewChangesNothing(t *testing.T) {
 		s.do("ZADD", 7000000000+i, fmt.Sprint("later", i))
 	}
 	p := s.preview()
-	if p.Members != 24 || p.Due != 4 || len(p.First) != 10 || string(p.First[3].Member) != "due in ms" || string(p.First[4].Member) != "later0" {
+	if p.Waiting != 24 || p.Due != 4 || len(p.First) != 10 || string(p.First[3].Member) != "due in ms" || string(p.First[4].Member) != "later0" {
 		t.Errorf("%+v", p)
 	}
 	if keys := testredis.Keys(t, s.namespace); len(keys) != 1 || s.do("ZCARD") != 24 {

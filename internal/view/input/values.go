@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 func isNumber(value json.RawMessage) bool {
@@ -78,7 +78,7 @@ func Duration(p *time.Duration) Field {
 		} else if err != nil {
 			return errors.New(`give a duration such as "10m", or a number of seconds`)
 		}
-		*p, err = timetext.ParseDuration(timetext.WithSeconds(s))
+		*p, err = textfmt.ParseDuration(textfmt.WithSeconds(s))
 		return err
 	}
 }
@@ -108,8 +108,8 @@ func Instant(p *time.Time) Field {
 
 // parseInstant refuses a time whose meaning depends on the zone: the caller's is not known here.
 func parseInstant(s string) (time.Time, error) {
-	t, err := timetext.ParseInstant(s, time.UTC)
-	elsewhere, _ := timetext.ParseInstant(s, time.FixedZone("", 3600))
+	t, err := textfmt.ParseInstant(s, time.UTC)
+	elsewhere, _ := textfmt.ParseInstant(s, time.FixedZone("", 3600))
 	if err != nil || !t.Equal(elsewhere) || t.IsZero() {
 		return time.Time{}, fmt.Errorf("cannot read %.60q as a time: give RFC 3339 with an offset (2027-05-02T20:55:20Z; in a query + is %%2B), or Unix seconds or milliseconds", s)
 	}

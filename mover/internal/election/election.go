@@ -11,7 +11,7 @@ import (
 
 // Candidate returns a candidate for the lock at key on s's Redis, which tells
 // events when it begins and ceases to lead.
-func Candidate(s *store.Store, key string, cfg leader.Config, events *report.Queue[jobs.Event]) (c *leader.Candidate, err error) {
+func Candidate(s *store.Store, key string, cfg leader.Config, events *report.Events[jobs.Event]) (c *leader.Candidate, err error) {
 	cfg.TLS, cfg.Credentials, cfg.Logger = s.TLS, s.Credentials, s.Log
 	cfg.OnChange = func(leading bool) {
 		e := jobs.Event{Type: jobs.EventFollowing, Worker: c.ID()}

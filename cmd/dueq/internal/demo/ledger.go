@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/admin"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -83,7 +83,7 @@ func (l *ledger) report(w io.Writer) error {
 	fmt.Fprintf(w, "Jobs      %d done, %d cancelled, %d retried, %d recovered\n",
 		l.total(jobs.EventDone), l.total(jobs.EventCancelled), l.total(jobs.EventFailed), l.total(jobs.EventRecovered))
 	if n := len(late); n > 0 {
-		fmt.Fprintf(w, "Lateness  median %s, worst %s\n", timetext.FormatDuration(late[n/2]), timetext.FormatDuration(late[n-1]))
+		fmt.Fprintf(w, "Lateness  median %s, worst %s\n", textfmt.FormatDuration(late[n/2]), textfmt.FormatDuration(late[n-1]))
 	}
 	if wrong := l.check(); len(wrong) > 0 {
 		return fmt.Errorf("the demo saw what should not happen: %s", strings.Join(wrong, "; "))

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dueq-go/dueq/internal/admin"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
@@ -131,7 +131,7 @@ func (s *shop) closeUnpaid(_ context.Context, j *jobs.Job[order]) error {
 	case j.Attempt > 1:
 		s.tell("order %s is closed at attempt %d", id, j.Attempt)
 	default:
-		s.tell("order %s is closed, %s after its time", id, timetext.FormatDuration(j.Start.Sub(j.Due)))
+		s.tell("order %s is closed, %s after its time", id, textfmt.FormatDuration(j.Start.Sub(j.Due)))
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // A DateOrder is the order of the numbers in a date such as 01/02/2027.
@@ -44,11 +44,11 @@ var (
 
 const dateSeparators = " -/.,"
 
-// parseDate reads what [timetext.ParseInstant] does, and dates as people and
+// parseDate reads what [textfmt.ParseInstant] does, and dates as people and
 // spreadsheets write them: "2027/5/2 8:55 PM", "2 May 2027", "31.05.2027 20:55 UTC".
 // A year of two digits is in this century.
 func parseDate(text string, zone *time.Location, order DateOrder) (time.Time, error) {
-	t, unread := timetext.ParseInstant(text, zone)
+	t, unread := textfmt.ParseInstant(text, zone)
 	if unread == nil || len(text) > 100 {
 		return t, unread
 	}
@@ -66,7 +66,7 @@ func parseDate(text string, zone *time.Location, order DateOrder) (time.Time, er
 	case hasOffset:
 		return days[0].Add(clock), nil
 	default:
-		return timetext.InZone(days[0].Add(clock), zone)
+		return textfmt.InZone(days[0].Add(clock), zone)
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -109,7 +109,7 @@ func timeField(name string, place func(*Row) *time.Time) field {
 }
 
 func durationField(name string, place func(*Row) *time.Duration) field {
-	return typedField(name, place, func(_ *Options, text string) (time.Duration, error) { return timetext.ParseDuration(text) }, view.DurationText)
+	return typedField(name, place, func(_ *Options, text string) (time.Duration, error) { return textfmt.ParseDuration(text) }, view.DurationText)
 }
 
 // base64Field is for bytes that only an export writes.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view/input"
 )
 
@@ -43,7 +43,7 @@ func objectCells(line string, ignore []string) ([]cell, error) {
 			return fmt.Errorf("%s is given twice: give it once", c.name)
 		}
 		if c.text, err = valueText(c.name, value); slices.Contains(durationFields, c.name) {
-			c.text = timetext.WithSeconds(c.text)
+			c.text = textfmt.WithSeconds(c.text)
 		}
 		cells = append(cells, c)
 		return err

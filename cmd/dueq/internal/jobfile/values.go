@@ -14,7 +14,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
@@ -131,13 +131,13 @@ func timeText(t time.Time) string {
 
 func readDebounce(_ *Options, r *Row, text string) (err error) {
 	r.Debounce = cmp.Or(r.Debounce, &jobs.DebounceTimes{})
-	r.Debounce.Quiet, err = timetext.ParseDuration(text)
+	r.Debounce.Quiet, err = textfmt.ParseDuration(text)
 	return err
 }
 
 func readDebounceMost(_ *Options, r *Row, text string) (err error) {
 	r.Debounce = cmp.Or(r.Debounce, &jobs.DebounceTimes{})
-	r.Debounce.Most, err = timetext.ParseDuration(text)
+	r.Debounce.Most, err = textfmt.ParseDuration(text)
 	return err
 }
 

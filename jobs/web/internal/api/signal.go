@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
@@ -33,8 +33,8 @@ func awaitJob(c *call) (answer, error) {
 	wait := defaultWait
 	if text, given := c.params["wait"]; given {
 		var err error
-		if wait, err = timetext.ParseDuration(text); err != nil || wait < 100*time.Millisecond || wait > maxWait {
-			return nil, problemf(invalid, "wait is %.60q: give a duration from 100ms to %s", text, timetext.FormatDuration(maxWait))
+		if wait, err = textfmt.ParseDuration(text); err != nil || wait < 100*time.Millisecond || wait > maxWait {
+			return nil, problemf(invalid, "wait is %.60q: give a duration from 100ms to %s", text, textfmt.FormatDuration(maxWait))
 		}
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, wait)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/selection"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -107,7 +107,7 @@ func (s *site) confirm(b bulk) reader {
 		case all.Count > 0:
 			p.Amount, counted = count(all.Count, b.Noun()), strconv.Itoa(all.Count)
 		}
-		p.Action = p.Filter.Link(b.Path(), "asked", timetext.FormatInstant(asked), "of", counted)
+		p.Action = p.Filter.Link(b.Path(), "asked", textfmt.FormatInstant(asked), "of", counted)
 		if err == nil && filter.ErrorID != "" {
 			var first jobs.Page
 			if first, err = s.c.List(ctx, filter, "", 1); len(first.Jobs) > 0 {
@@ -123,7 +123,7 @@ func (s *site) confirm(b bulk) reader {
 func (s *site) changeMany(b bulk) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		form, query := filterOf(r), r.URL.Query()
-		asked, err := timetext.ParseInstant(query.Get("asked"), time.UTC)
+		asked, err := textfmt.ParseInstant(query.Get("asked"), time.UTC)
 		if err != nil || !b.offeredFor(form) {
 			s.refuse(w, r, errNotConfirmed)
 			return

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -67,7 +67,7 @@ func TestADistanceCountsBackForDeadJobs(t *testing.T) {
 	v.makeDead(jobs.Request{Ref: ref("close", "1")})
 	before := v.orders().Now.Add(-7 * 24 * time.Hour)
 	page := v.get("delete-dead?queue=orders&to=7d").has(ok, "No dead jobs to change")
-	echoed, err := timetext.ParseInstant(regexp.MustCompile(`Died before([^+]*\+00:00)`).FindStringSubmatch(page.text)[1], time.UTC)
+	echoed, err := textfmt.ParseInstant(regexp.MustCompile(`Died before([^+]*\+00:00)`).FindStringSubmatch(page.text)[1], time.UTC)
 	if err != nil || echoed.Before(before) || echoed.After(before.Add(time.Hour)) {
 		t.Errorf("the confirmation shows %v, %v, want about %v", echoed, err, before)
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -41,9 +41,9 @@ func (f filterForm) Link(page string, pairs ...string) string {
 // parse reads the filter. A distance such as "7d" counts ahead for scheduled jobs, and back for the others, whose times have passed.
 func (f filterForm) parse(r *http.Request, state jobs.State, now time.Time) (filter jobs.Filter, err error) {
 	filter = jobs.Filter{Queue: f.Queue, State: state, Kind: f.Kind, KeyPrefix: f.Prefix, Group: f.Group, Error: f.Error, ErrorID: f.ErrorID}
-	bare := timetext.Back
+	bare := textfmt.Back
 	if state == jobs.Scheduled {
-		bare = timetext.Ahead
+		bare = textfmt.Ahead
 	}
 	if f.From != "" {
 		filter.From, err = parseMoment(r, f.From, now, bare)
@@ -57,10 +57,10 @@ func (f filterForm) parse(r *http.Request, state jobs.State, now time.Time) (fil
 // withTimesOf writes out the instants that the form was taken to mean, so that it means the same later, and in another zone.
 func (f filterForm) withTimesOf(filter jobs.Filter) filterForm {
 	if !filter.From.IsZero() {
-		f.From = timetext.FormatInstant(filter.From)
+		f.From = textfmt.FormatInstant(filter.From)
 	}
 	if !filter.To.IsZero() {
-		f.To = timetext.FormatInstant(filter.To)
+		f.To = textfmt.FormatInstant(filter.To)
 	}
 	return f
 }

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -22,7 +22,7 @@ func (s *site) reschedule(r *http.Request, revision string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	at, err := parseMoment(r, r.PostFormValue("when"), q.Now, timetext.Ahead)
+	at, err := parseMoment(r, r.PostFormValue("when"), q.Now, textfmt.Ahead)
 	if err != nil {
 		return "", err
 	}

@@ -9,8 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/dueq-go/dueq/internal/timetext"
-	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -39,7 +38,7 @@ func line(text string) string { return reveal(text, "") }
 func lines(text string) string { return reveal(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t") }
 
 func reveal(text, keep string) string {
-	return view.Reveal(text, func(r rune) bool { return strconv.IsGraphic(r) || strings.ContainsRune(keep, r) })
+	return textfmt.Reveal(text, func(r rune) bool { return strconv.IsGraphic(r) || strings.ContainsRune(keep, r) })
 }
 
 // clip is line, cut to width characters.
@@ -52,7 +51,7 @@ func clip(width int, text string) string {
 }
 
 // abridge is clip for an error, whose end has its cause.
-func abridge(width int, text string) string { return line(view.Abridge(text, width)) }
+func abridge(width int, text string) string { return line(textfmt.Abridge(text, width)) }
 
 // prose splits a sentence at its backquotes, so that every second part is a command.
 func prose(text string) []phrase {
@@ -95,7 +94,7 @@ func span(d time.Duration) string {
 	if d >= 10*time.Second {
 		d = d.Round(time.Second)
 	}
-	return timetext.FormatDuration(d)
+	return textfmt.FormatDuration(d)
 }
 
 // link returns a page's address, with the names and values of pairs that have a value.

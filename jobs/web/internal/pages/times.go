@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/timetext"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // zoneCookie is set by the script to the name of the browser's time zone.
@@ -21,7 +21,7 @@ func viewerZone(r *http.Request) *time.Location {
 }
 
 // parseMoment reads a time that was typed into a form. That names the zone which its label showed.
-func parseMoment(r *http.Request, text string, now time.Time, bare timetext.Direction) (time.Time, error) {
+func parseMoment(r *http.Request, text string, now time.Time, bare textfmt.Direction) (time.Time, error) {
 	zone, err := viewerZone(r), error(nil)
 	if name := r.FormValue("zone"); name != "" {
 		zone, err = time.LoadLocation(name)
@@ -29,7 +29,7 @@ func parseMoment(r *http.Request, text string, now time.Time, bare timetext.Dire
 	if err != nil {
 		return time.Time{}, &refusal{http.StatusBadRequest, "The form's time zone is not known. Reload the page."}
 	}
-	t, err := timetext.ParseMoment(text, now.In(zone), bare)
+	t, err := textfmt.ParseMoment(text, now.In(zone), bare)
 	if err != nil {
 		return time.Time{}, &refusal{http.StatusBadRequest, capital(err.Error()) + "."}
 	}
@@ -37,7 +37,7 @@ func parseMoment(r *http.Request, text string, now time.Time, bare timetext.Dire
 }
 
 // instant writes t to the second, in its own zone and with the offset.
-func instant(t time.Time) string { return timetext.FormatInstant(t.Truncate(time.Second)) }
+func instant(t time.Time) string { return textfmt.FormatInstant(t.Truncate(time.Second)) }
 
 // A moment is a time, three ways.
 type moment struct{ Relative, Exact, Machine string }
@@ -48,7 +48,7 @@ func (f *frame) When(t time.Time) moment {
 	if d := t.Sub(now); d.Abs() >= 10*time.Second {
 		now = t.Add(-d.Round(time.Second))
 	}
-	return moment{timetext.FormatRelative(t, now), instant(t.In(f.Now.Location())), t.UTC().Format(time.RFC3339Nano)}
+	return moment{textfmt.FormatRelative(t, now), instant(t.In(f.Now.Location())), t.UTC().Format(time.RFC3339Nano)}
 }
 
 // Zone names the viewer's zone.

@@ -1,0 +1,68 @@
+package external
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os/exec"
+	"strconv"
+	"strings"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// exitPermanent is EX_DATAERR of sysexits.h.
+const exitPermanent = 65
+
+// Exec returns a handler that runs command by the shell (/bin/sh, or cmd.exe on
+// Windows). The payload is on its stdin, and DUEQ_JOB_QUEUE, DUEQ_JOB_KIND,
+// DUEQ_JOB_KEY, DUEQ_JOB_GROUP, DUEQ_JOB_ATTEMPT and DUEQ_JOB_DUE are in its
+// environment. So is DUEQ_JOB_HEADERS, a JSON object; and TRACEPARENT and
+// TRACESTATE, if the job has them. Job data never enters the command line.
+//
+// Exit 0 makes the job done, 65 makes it dead, and anything else fails the
+// attempt, with the end of stderr as the error. When the handler's context ends,
+// so does the command's whole process group.
+//
+// Output is passed on to stdout and stderr, which must be safe for concurrent use.
+func Exec(command string, stdout, stderr io.Writer) jobs.Handler {
+	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
+		return outcomeOf(ctx, shellRun{command: command, env: jobEnv(j), stdin: bytes.NewReader(j.Args), stdout: stdout, stderr: stderr})
+	}
+}
+
+// outcomeOf runs a command, and turns its exit code into an outcome.
+func outcomeOf(ctx context.Context, r shellRun) error {
+	said := &tail{echo: r.stderr}
+	r.stderr = said
+	err := r.run(ctx)
+	if err == nil {
+		return nil
+	}
+	err = said.explain(err)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == exitPermanent {
+		return jobs.Permanent(err)
+	}
+	return err
+}
+
+func jobEnv(j *jobs.Job[[]byte]) []string {
+	headers, _ := json.Marshal(headersOr(j, map[string]string{})) // a map of strings cannot fail
+	env := []string{
+		"DUEQ_JOB_HEADERS=" + string(headers),
+		"DUEQ_JOB_QUEUE=" + j.Queue,
+		"DUEQ_JOB_KIND=" + j.Kind,
+		"DUEQ_JOB_KEY=" + j.Key,
+		"DUEQ_JOB_GROUP=" + j.Group,
+		"DUEQ_JOB_ATTEMPT=" + strconv.Itoa(j.Attempt),
+		"DUEQ_JOB_DUE=" + dueText(j),
+	}
+	for name, value := range traceContext(j) {
+		env = append(env, strings.ToUpper(name)+"="+value)
+	}
+	return env
+}
+
+func dueText(j *jobs.Job[[]byte]) string { return j.Due.UTC().Format("2006-01-02T15:04:05.000Z07:00") }

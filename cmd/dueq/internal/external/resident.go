@@ -1,0 +1,143 @@
+package external
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/wait"
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// hasAnswers says whether a command can be given a file descriptor 3.
+const hasAnswers = runtime.GOOS != "windows"
+
+// After a process that never answered, the next start waits. That wait doubles until one answers.
+const minRestart, maxRestart = 100 * time.Millisecond, 10 * time.Second
+
+// ResidentConfig is the settings of [NewResident].
+type ResidentConfig struct {
+	// MaxJobs is how many jobs a process gets before it is replaced. Default: no bound.
+	MaxJobs int
+	// Stdout and Stderr take the processes' output, and must be safe for concurrent use. Default: it is dropped.
+	Stdout, Stderr io.Writer
+}
+
+// A Resident runs jobs in processes that stay booted: one for each job that runs at once, started when first needed.
+//
+// A process reads a job as a line of [ExecBatch] on its stdin, and answers with a line on file descriptor 3:
+//
+//	{"progress":{"done":3,"total":7}}
+//	{"outcome":"done","result":{"pages":7}}
+//	{"outcome":"retry","error":"the bank is away","in":"30s"}
+//	{"outcome":"snooze","in":"5m"}
+//	{"outcome":"dead","error":"no such order"}
+//
+// A process that exits, or answers anything else, fails the job that it holds. It is then ended and
+// replaced, as it is when that job's context ends. At the end of its stdin it should exit.
+type Resident struct {
+	command string
+	cfg     ResidentConfig
+	running sync.WaitGroup
+
+	mu           sync.Mutex
+	idle         []*process
+	failedStarts int // since the last answer
+	startAt      time.Time
+}
+
+// NewResident returns a Resident whose processes run command by the shell. It fails on Windows.
+func NewResident(command string, cfg ResidentConfig) (*Resident, error) {
+	switch {
+	case !hasAnswers:
+		return nil, record.Invalid("a resident command answers on file descriptor 3, which Windows does not pass on: run a command for each job, or use a webhook")
+	case cfg.MaxJobs < 0:
+		return nil, record.Invalid("the most jobs for a process is %d: give a positive number, or 0 for no bound", cfg.MaxJobs)
+	}
+	if cfg.Stderr == nil {
+		cfg.Stderr = io.Discard
+	}
+	return &Resident{command: command, cfg: cfg}, nil
+}
+
+// Handle is a [jobs.Handler].
+func (r *Resident) Handle(ctx context.Context, j *jobs.Job[[]byte]) error {
+	var line bytes.Buffer
+	if err := writeLine(&line, j, map[string]string{}); err != nil {
+		return err
+	}
+	for {
+		p, err := r.take(ctx)
+		if err != nil {
+			return err
+		}
+		a, err := p.ask(ctx, j, line.Bytes())
+		r.giveBack(p, err == nil)
+		switch {
+		case errors.Is(err, errUnread) && p.jobs > 0: // it chose to exit after its last job
+			continue
+		case err != nil:
+			return err
+		case a.outcome == "done" && a.result != nil:
+			return jobs.SetResult(ctx, a.result)
+		}
+		return a.verdict()
+	}
+}
+
+// take returns the process that was used last, or a new one.
+func (r *Resident) take(ctx context.Context) (*process, error) {
+	for {
+		r.mu.Lock()
+		var p *process
+		if n := len(r.idle); n > 0 {
+			p, r.idle = r.idle[n-1], r.idle[:n-1]
+		}
+		pause := time.Until(r.startAt)
+		r.mu.Unlock()
+
+		switch {
+		case p != nil && p.isQuiet():
+			return p, nil
+		case p != nil:
+			r.running.Go(func() { p.end(0) })
+		case pause <= 0:
+			return startProcess(shellRun{command: r.command, stdout: r.cfg.Stdout, stderr: r.cfg.Stderr})
+		case !wait.Sleep(ctx, min(pause, minRestart), nil):
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (r *Resident) giveBack(p *process, answered bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case answered && p.jobs == r.cfg.MaxJobs:
+		r.running.Go(func() { p.end(exitGrace) })
+	case answered:
+		r.idle = append(r.idle, p)
+	case p.jobs == 0 && !time.Now().Before(r.startAt):
+		r.failedStarts++
+		r.startAt = time.Now().Add(wait.Doubling(minRestart, maxRestart, r.failedStarts))
+	}
+	if answered {
+		r.failedStarts, r.startAt = 0, time.Time{}
+	}
+}
+
+// Close ends the processes. Call it once the pool has stopped.
+func (r *Resident) Close() {
+	r.mu.Lock()
+	for _, p := range r.idle {
+		r.running.Go(func() { p.end(exitGrace) })
+	}
+	r.idle = nil
+	r.mu.Unlock()
+	r.running.Wait()
+}

@@ -1,0 +1,144 @@
+package external
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/dueq-go/dueq/jobs"
+)
+
+// exitGrace is how long a process has to exit by itself once its stdin has ended.
+const exitGrace = 2 * time.Second
+
+var errUnread = errors.New("the command ended before it read its job")
+
+// A process is one run of a resident command. One goroutine at a time uses it.
+type process struct {
+	jobs int // that it has answered
+
+	// Both ends of its stdin stay open here, to tell whether it had read a job when it ended.
+	stdin, unread *os.File
+	answers       chan answerOrError // closed after its last
+	kill          context.CancelFunc
+	exited        chan struct{}
+	exit          error // set before exited is closed
+	said          *tail
+	loops         sync.WaitGroup
+}
+
+type answerOrError struct {
+	answer
+	err error
+}
+
+func startProcess(run shellRun) (*process, error) {
+	p := &process{answers: make(chan answerOrError, 1), exited: make(chan struct{}), said: &tail{echo: run.stderr}}
+	var err error
+	if p.unread, p.stdin, err = os.Pipe(); err != nil {
+		return nil, err
+	}
+	var ctx context.Context
+	ctx, p.kill = context.WithCancel(context.Background())
+	run.stdin, run.stderr = p.unread, p.said
+	run.answers = func(r io.Reader) {
+		for a, err := range readAnswers(r) {
+			select {
+			case p.answers <- answerOrError{a, err}:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+	p.loops.Go(func() {
+		p.exit = run.run(ctx)
+		close(p.answers)
+		close(p.exited)
+	})
+	return p, nil
+}
+
+// isQuiet reports whether the process runs, and has said nothing that the next job would take for its answer.
+func (p *process) isQuiet() bool {
+	select {
+	case <-p.answers:
+		return false
+	default:
+		return true
+	}
+}
+
+// ask gives the process a job, and returns its outcome. After an error the process has been ended.
+func (p *process) ask(ctx context.Context, j *jobs.Job[[]byte], line []byte) (answer, error) {
+	written := make(chan int, 1)
+	p.loops.Go(func() {
+		n, _ := p.stdin.Write(line) // it fails only when the process is ended
+		written <- n
+	})
+	for {
+		var (
+			next answerOrError
+			more = true
+		)
+		select {
+		case next, more = <-p.answers:
+		case <-ctx.Done():
+			next.err = context.Cause(ctx)
+		}
+		switch {
+		case !more:
+			return answer{}, p.whyEnded(written)
+		case next.err == nil && !next.isFor(j):
+			next.err = fmt.Errorf("the command answered for the key %.60q, which it does not hold", next.key)
+		}
+		if next.err != nil {
+			p.end(0)
+			return answer{}, next.err
+		}
+		if next.outcome != "" {
+			return next.answer, p.finishJob(written)
+		}
+		jobs.Progress(ctx, int64(next.done), int64(next.total))
+	}
+}
+
+// finishJob ends a process that has answered without taking all of its job.
+func (p *process) finishJob(written <-chan int) error {
+	select {
+	case <-written:
+		p.jobs++
+		return nil
+	case <-time.After(exitGrace):
+		p.end(0)
+		return errors.New("the command answered before it had read its job")
+	}
+}
+
+// whyEnded tidies up after a process that has exited with a job.
+func (p *process) whyEnded(written <-chan int) error {
+	defer p.end(0)
+	_ = p.stdin.Close() // which ends a write that is waiting
+	left, _ := io.Copy(io.Discard, p.unread)
+	err := errors.New("the command ended without an answer")
+	if int(left) == <-written {
+		err = errUnread
+	}
+	return p.said.explain(fmt.Errorf("%w (%w)", err, cmp.Or(p.exit, errors.New("exit status 0"))))
+}
+
+// end closes the process's stdin and, unless it exits within grace, ends its group.
+func (p *process) end(grace time.Duration) {
+	_ = p.stdin.Close()
+	select {
+	case <-p.exited:
+	case <-time.After(grace):
+	}
+	p.kill()
+	p.loops.Wait()
+	_ = p.unread.Close()
+}

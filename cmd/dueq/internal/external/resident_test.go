@@ -1,0 +1,226 @@
+//go:build unix
+
+package external
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
+	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/jobstest"
+)
+
+// obedient runs each job's kind as a command, and logs its process id.
+const obedient = `while read -r line; do echo $$ >> "$LOG"; kind=${line#*'"kind":"'}; eval "$(printf %s "${kind%%'","key"'*}" | tr ^ '"')"; done`
+
+// A scripted is a Resident whose processes log their ids.
+type scripted struct {
+	*Resident
+	log string
+}
+
+func newScripted(t *testing.T, command string, cfg ResidentConfig) *scripted {
+	h := &scripted{log: filepath.Join(t.TempDir(), "log")}
+	var err error
+	if h.Resident, err = NewResident("LOG='"+h.log+"'; "+command, cfg); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(h.Close)
+	return h
+}
+
+// do has the command run a script, in which ^ stands for a double quote.
+func (h *scripted) do(ctx context.Context, script string) error {
+	return h.Handle(ctx, &jobs.Job[[]byte]{Ref: jobs.Ref{Kind: script, Key: "1"}})
+}
+
+// processes returns how many have logged.
+func (h *scripted) processes() int {
+	text, _ := os.ReadFile(h.log) // there is none before the first
+	return len(slices.Compact(slices.Sorted(strings.FieldsSeq(string(text)))))
+}
+
+func says(answer string) string { return "echo '" + strings.ReplaceAll(answer, `"`, "^") + "' >&3" }
+
+var saysDone = says(`{"outcome":"done"}`)
+
+func TestAResidentsAnswerIsTheOutcome(t *testing.T) {
+	t.Parallel()
+	h := newScripted(t, obedient, ResidentConfig{})
+	for script, want := range map[string]string{
+		"echo stray; echo >&3; " + saysDone:                              "<nil> 0 0s",
+		says(`{"progress":{"done":1,"total":2}}`) + "; " + saysDone:      "<nil> 0 0s",
+		says(`{"outcome":"done","key":1,"error":"","in":null}`):          "<nil> 0 0s",
+		says(`{"outcome":"retry"}`):                                      "the command answered retry 0 0s",
+		says(`{"outcome":"retry","error":"the bank is away","in":"1m"}`): fmt.Sprint("the bank is away ", dispatch.RetryAfter, " 1m0s"),
+		says(`{"outcome":"snooze","in":1.5}`):                            fmt.Sprint("snoozed for 1.5s ", dispatch.Snooze, " 1.5s"),
+		says(`{"outcome":"dead","error":"no such order"}`):               fmt.Sprint("no such order ", dispatch.Permanent, " 0s"),
+	} {
+		err, verdict := h.do(t.Context(), script), &dispatch.Verdict{}
+		errors.As(err, &verdict)
+		if got := fmt.Sprintf("%v %d %s", err, verdict.Action, verdict.Delay); got != want {
+			t.Errorf("%s: got %s, want %s", script, got, want)
+		}
+	}
+	if n := h.processes(); n != 1 {
+		t.Errorf("%d processes, want one", n)
+	}
+}
+
+func TestAResidentThatMisbehavesFailsOnlyItsJob(t *testing.T) {
+	t.Parallel()
+	for script, want := range map[string]string{
+		"exit 0":                             "without an answer (exit status 0)",
+		"echo the cause >&2; exit 65":        "(exit status 65): the cause",
+		"kill -9 $$":                         "killed",
+		"echo ok >&3":                        "give a line of JSON",
+		says(`{"outcome":"success"}`):        "done, retry, snooze or dead",
+		says(`{}`):                           "done, retry, snooze or dead",
+		says(`{"outcome":"snooze"}`):         `needs "in"`,
+		says(`{"status":"done"}`):            "unknown field",
+		says(`{"outcome":"done","key":"2"}`): "does not hold",
+		"cat /dev/zero >&3":                  "a line of over",
+		"sleep 60":                           "deadline",
+		"trap '' TERM; exec 3>&-; sleep 60":  "deadline",
+		"yes":                                "deadline",
+		"while :; do " + says(`{"progress":{}}`) + "; done": "deadline",
+	} {
+		t.Run(script, func(t *testing.T) {
+			t.Parallel()
+			h := newScripted(t, obedient, ResidentConfig{})
+			timeout := time.Minute
+			if want == "deadline" {
+				timeout = 200 * time.Millisecond
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), timeout)
+			defer cancel()
+			if err := h.do(ctx, script); err == nil || isPermanent(err) || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+			if err := h.do(t.Context(), saysDone); err != nil {
+				t.Errorf("the next job: %v", err)
+			}
+		})
+	}
+}
+
+func TestASecondAnswerIsNotTheNextJobs(t *testing.T) {
+	t.Parallel()
+	h := newScripted(t, obedient, ResidentConfig{})
+	if err := h.do(t.Context(), saysDone+"; "+saysDone); err != nil {
+		t.Fatal(err)
+	}
+	testredis.Eventually(t, "the second has come", func() bool { return len(h.idle[0].answers) > 0 })
+	if err := h.do(t.Context(), says(`{"outcome":"dead"}`)); !isPermanent(err) || h.processes() != 2 {
+		t.Errorf("got %v from %d processes", err, h.processes())
+	}
+}
+
+func TestAResidentMayLeaveBetweenJobs(t *testing.T) {
+	t.Parallel()
+	for script, cfg := range map[string]ResidentConfig{saysDone: {MaxJobs: 1}, saysDone + "; exit": {}, saysDone + "; sleep 0.02; exit 1": {}} {
+		h := newScripted(t, obedient, cfg)
+		for range 20 {
+			if err := h.do(t.Context(), script); err != nil {
+				t.Fatalf("%s: %v", script, err)
+			}
+		}
+		if n := h.processes(); n != 20 {
+			t.Errorf("%s: %d processes, want 20", script, n)
+		}
+	}
+}
+
+func TestAResidentThatCannotStartIsTriedEverLess(t *testing.T) {
+	t.Parallel()
+	h := newScripted(t, "echo no framework >&2; exit 3", ResidentConfig{})
+	for i := range 3 {
+		earliest := h.startAt
+		err := h.Handle(t.Context(), &jobs.Job[[]byte]{Args: make([]byte, i<<20)})
+		if !errors.Is(err, errUnread) || !strings.Contains(err.Error(), "no framework") || h.startAt.Sub(earliest) < minRestart<<i || time.Now().Before(earliest) {
+			t.Errorf("try %d: got %v, and a backoff of %s", i, err, h.startAt.Sub(earliest))
+		}
+	}
+}
+
+func TestAnInterruptAndCloseLeaveNoProcess(t *testing.T) {
+	t.Parallel()
+	w, awaitLine, awaitEnd := outputPipe(t)
+	h := newScripted(t, obedient+"; echo tidied; sleep 60", ResidentConfig{Stdout: w})
+	ctx, cancel := context.WithCancelCause(t.Context())
+	done := make(chan error)
+	go func() { done <- h.do(ctx, "sleep 60 & echo started; wait") }()
+	awaitLine()
+	if err := h.do(t.Context(), saysDone); err != nil {
+		t.Error(err)
+	}
+	cancel(jobs.ErrInterrupted)
+	if !errors.Is(<-done, jobs.ErrInterrupted) {
+		t.Error("the job was not interrupted")
+	}
+	h.Close()
+	if awaitEnd() != "tidied\n" {
+		t.Error("the idle process did not see the end of its stdin")
+	}
+}
+
+func TestAResidentsResultIsAwaited(t *testing.T) {
+	t.Parallel()
+	var r jobs.Registry
+	r.HandleMatch("*", newScripted(t, obedient, ResidentConfig{}).Handle)
+	kit := jobstest.New(t, &r, jobstest.Config{})
+	receipt, err := jobs.Define[int](says(`{"outcome":"done","result":9007199254740993}`)).Schedule(t.Context(), kit.Client, 0)
+	kit.Advance(0)
+	if got, awaitErr := jobs.Await[int](t.Context(), kit.Client, receipt); got != 9007199254740993 {
+		t.Error(got, err, awaitErr)
+	}
+}
+
+func TestABatchAnswersForSingleJobs(t *testing.T) {
+	t.Parallel()
+	const dead = `echo '{"key":"2","outcome":"dead"}' >&3; `
+	for script, want := range map[string]string{
+		dead:            "done done dead",
+		dead + "exit 1": "failed failed dead",
+		`echo '{"kind":"b","key":"1","outcome":"done"}' >&3; exit 65`: "dead done dead",
+		dead + `echo '{"key":"1","outcome":"dead"}' >&3`:              "failed failed dead",
+		dead + `echo '{"key":"3","outcome":"dead"}' >&3`:              "failed failed dead",
+		dead + `yes >&3`: "failed failed dead",
+	} {
+		var r jobs.Registry
+		r.HandleBatchMatch("*", jobs.BatchConfig{Size: 3, Wait: time.Minute}, ExecBatch(script, io.Discard, io.Discard))
+		kit, refs := jobstest.New(t, &r, jobstest.Config{}), []jobs.Ref{{Kind: "a", Key: "1"}, {Kind: "b", Key: "1"}, {Kind: "a", Key: "2"}}
+		if _, err := kit.Client.Schedule(t.Context(), jobs.Request{Ref: refs[0]}, jobs.Request{Ref: refs[1]}, jobs.Request{Ref: refs[2]}); err != nil {
+			t.Fatal(err)
+		}
+		got := make([]string, len(refs))
+		for _, e := range kit.Advance(0) {
+			got[slices.Index(refs, jobs.Ref{Kind: e.Kind, Key: e.Key})] = string(e.Type)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %v, want %s", script, got, want)
+		}
+	}
+}
+
+func TestAResidentsResultCanBeAnyBytes(t *testing.T) {
+	t.Parallel()
+	var r jobs.Registry
+	r.HandleMatch("*", newScripted(t, obedient, ResidentConfig{}).Handle)
+	kit := jobstest.New(t, &r, jobstest.Config{})
+	receipt, err := jobs.Define[int](says(`{"outcome":"done","result_base64":"/wA="}`)).Schedule(t.Context(), kit.Client, 0)
+	kit.Advance(0)
+	if got, awaitErr := jobs.Await[[]byte](t.Context(), kit.Client, receipt); string(got) != "\xff\x00" {
+		t.Error(got, err, awaitErr)
+	}
+}

@@ -1,0 +1,111 @@
+package external
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// killGrace is how long a command has to tidy up after being asked to end.
+	killGrace = 500 * time.Millisecond
+	// tailSize bounds the part of stderr that is kept as the job's error. With
+	// the exit status it fits in a history entry, which would cut off its end.
+	tailSize = 250
+)
+
+// shellRun is one run of the operator's command.
+type shellRun struct {
+	command        string
+	env            []string
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	// answers, if set, reads what the command writes on file descriptor 3. It has returned when run does.
+	answers func(io.Reader)
+}
+
+// run waits for the command. If ctx ends first, it ends the command and all
+// that the command started, and returns the cause.
+func (r shellRun) run(ctx context.Context) error {
+	// The parent-death signal follows the thread that forked, so that thread
+	// has to last as long as the child.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	cmd := shellCommand(ctx, r.command)
+	cmd.Env = append(cmd.Environ(), r.env...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = r.stdin, r.stdout, r.stderr
+	cmd.Cancel = func() error { return endGroup(cmd.Process) }
+	// A process left in the background may hold the pipes open for ever.
+	cmd.WaitDelay = killGrace
+
+	if r.answers != nil && hasAnswers {
+		finish, err := passAnswers(cmd, r.answers)
+		if err != nil {
+			return err
+		}
+		defer finish()
+	}
+
+	err := cmd.Run()
+	switch {
+	case err == nil, errors.Is(err, exec.ErrWaitDelay):
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	default:
+		return err
+	}
+}
+
+// passAnswers gives cmd its file descriptor 3. Call finish once cmd has ended.
+func passAnswers(cmd *exec.Cmd, read func(io.Reader)) (finish func(), err error) {
+	from, to, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	cmd.ExtraFiles = []*os.File{to}
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		defer from.Close() // so that a command which writes on gets an error, and is not left waiting
+		read(from)
+	})
+	return func() {
+		_, _ = to.Close(), from.SetReadDeadline(time.Now().Add(killGrace))
+		reading.Wait()
+	}, nil
+}
+
+// tail is a writer that passes all on to echo and keeps the last tailSize bytes.
+type tail struct {
+	echo io.Writer
+	kept []byte
+	cut  bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	_, _ = t.echo.Write(p) // a log that cannot be written must not fail the job
+	t.cut = t.cut || len(t.kept)+len(p) > tailSize
+	t.kept = append(t.kept, p[max(0, len(p)-tailSize):]...)
+	t.kept = t.kept[max(0, len(t.kept)-tailSize):]
+	return len(p), nil
+}
+
+// explain adds what was kept to err.
+func (t *tail) explain(err error) error {
+	text := strings.TrimSpace(strings.ToValidUTF8(string(t.kept), "?"))
+	switch {
+	case t.cut:
+		return fmt.Errorf("%w: ...%s", err, text)
+	case text != "":
+		return fmt.Errorf("%w: %s", err, text)
+	}
+	return err
+}

@@ -1,0 +1,83 @@
+package textfmt
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dueq-go/dueq/internal/record"
+)
+
+// Reveal writes as Go escapes the characters that are not safe, and the bytes that are not UTF-8.
+func Reveal(text string, safe func(rune) bool) string {
+	var out strings.Builder
+	for i, r := range text {
+		switch {
+		case r == utf8.RuneError && !strings.HasPrefix(text[i:], "\uFFFD"):
+			fmt.Fprintf(&out, `\x%02x`, text[i])
+		case safe(r):
+			out.WriteRune(r)
+		default:
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// Abridge cuts the middle out of an error that has over width characters: its start says what failed, and its end why.
+func Abridge(text string, width int) string {
+	const gap = " … "
+	runes := []rune(text)
+	if len(runes) <= width {
+		return text
+	}
+	head := width / 3
+	return string(runes[:head]) + gap + string(runes[len(runes)-(width-head-len([]rune(gap))):])
+}
+
+// IsShellWord reports whether a shell reads text as one word, and as it stands.
+func IsShellWord(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_.:/@+", r)
+	})
+}
+
+// ShellQuote returns text as one word of a POSIX shell.
+func ShellQuote(text string) string {
+	if IsShellWord(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// CheckTable checks NAME or SCHEMA.NAME.
+func CheckTable(name string) error {
+	if err := (record.Limits{Name: 200}).CheckName("table name", name); err != nil {
+		return err
+	}
+	// A driver that fills in placeholders itself would take a ? for one.
+	if parts := strings.Split(name, "."); len(parts) > 2 || slices.Contains(parts, "") || strings.Contains(name, "?") {
+		return record.Invalid("%q cannot name the table: write NAME or SCHEMA.NAME, with no other dot and no question mark", name)
+	}
+	return nil
+}
+
+// QuoteTable puts the database's quote around each part of a name.
+func QuoteTable(name, quote string) string {
+	parts := strings.Split(name, ".")
+	for i, part := range parts {
+		parts[i] = quote + strings.ReplaceAll(part, quote, quote+quote) + quote
+	}
+	return strings.Join(parts, ".")
+}
+
+// Count gives "1 job" or "2 jobs".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

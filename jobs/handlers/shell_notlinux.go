@@ -1,8 +1,0 @@
-//go:build unix && !linux
-
-package handlers
-
-import "syscall"
-
-// dieWithParent has nothing to ask for here: the parent-death signal is Linux's.
-func dieWithParent(*syscall.SysProcAttr) {}
