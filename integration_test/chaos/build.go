@@ -44,7 +44,7 @@ var breaks = map[string][]patch{
 	// Urgent jobs wait their turn.
 	"urgent": {{"lib/lanes.lua", "string.byte(ticket, TICKET.lane) == LANE.urgent", "false"}},
 	// Ordered jobs start like any other.
-	"order": {{"lib/extension.lua", "has_flag(record, FLAG.ordered)", "false"}},
+	"order": {{"lib/records.lua", "has_flag(record, FLAG.ordered)", "false"}},
 	// The pauses and limits of groups hold nothing back.
 	"groups": {{"lib/group_gate.lua", "call('EXISTS', KEY.group_limits, KEY.group_pauses) == 0", "true"}},
 	// The end of a run does not let its group go on.

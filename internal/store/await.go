@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -155,4 +156,149 @@ func (w *waiters) close() {
 	w.stop = func() {} // so that none begins
 	w.mu.Unlock()
 	w.listening.Wait()
+}
+
+const (
+	// keepEndIndex is how long a store keeps a queue's index after its last use.
+	keepEndIndex = 10 * time.Second
+	// maxIndexedEnds bounds the memory of an index.
+	maxIndexedEnds = 1_000_000
+)
+
+// An endIndex has the jobs that ended in one stretch of a queue's history. The history itself
+// has no index, so without this one each Await of a job that has ended would read it anew.
+type endIndex struct {
+	mu     sync.Mutex
+	expiry *time.Timer
+	ends   map[endKey]indexedEnd
+	// It has the outcomes after the from'th, up to the to'th. lastItem is the time and pool of the stream's item that ends there, or "".
+	from, to int64
+	lastItem string
+}
+
+type endKey struct {
+	record.ID
+	origin string
+}
+
+type indexedEnd struct {
+	End
+	position int64
+}
+
+// endInHistory returns the last outcome that ended a scheduling, or the zero End if the history has none.
+func (q *Queue) endInHistory(ctx context.Context, id record.ID, s Scheduling) (End, error) {
+	found, _ := q.store.endIndexes.LoadOrStore(q.Name, &endIndex{})
+	x, _ := found.(*endIndex)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.expiry == nil {
+		x.expiry = time.AfterFunc(keepEndIndex, func() { q.store.endIndexes.CompareAndDelete(q.Name, x) })
+	}
+	defer x.expiry.Reset(keepEndIndex)
+
+	// To catch up is worth it only while that reads no more than a new start would lose.
+	if x.lastItem == "" || len(x.ends) > maxIndexedEnds || s.Outcomes-x.to > x.to-x.from+maxBatch {
+		x.restart(s.Outcomes)
+	}
+	if s.Outcomes < x.from {
+		if err := x.readEarlier(ctx, q, s.Outcomes); err != nil {
+			return End{}, err
+		}
+	}
+	for more := true; ; {
+		end := x.ends[endKey{id, s.Origin}]
+		if end.position <= s.Outcomes { // that was before an export and an import
+			end.End = End{}
+		}
+		// A dead job may have been revived, and ended again.
+		if !more || end.Outcome != 0 && end.Outcome != record.Dead {
+			return end.End, nil
+		}
+		var err error
+		if more, err = x.readOn(ctx, q, s.Outcomes); err != nil {
+			return End{}, err
+		}
+	}
+}
+
+func (x *endIndex) restart(after int64) {
+	x.ends, x.from, x.to, x.lastItem = map[endKey]indexedEnd{}, after, after, ""
+}
+
+// readEarlier makes the index begin after the given outcome, or earlier. It at least doubles
+// the stretch, so that awaiting jobs from the last to the first does not read a page for each.
+func (x *endIndex) readEarlier(ctx context.Context, q *Queue, after int64) error {
+	after = max(min(after, x.from-(x.to-x.from)), 0)
+	for next := after + 1; next <= x.from; {
+		items, err := q.historyFrom(ctx, next)
+		if err != nil {
+			return err
+		} else if len(items) == 0 {
+			break
+		}
+		x.add(items)
+		next = items[len(items)-1].last + 1
+	}
+	x.from = after
+	return nil
+}
+
+// readOn reads the next page, and reports whether there may be more. It reads the last item again. If that is not
+// as it was, Redis has gone back to older data or trimmed it, and the index starts anew after the given outcome.
+func (x *endIndex) readOn(ctx context.Context, q *Queue, restartAfter int64) (more bool, err error) {
+	items, err := q.historyFrom(ctx, x.to)
+	if err != nil {
+		return false, err
+	}
+	if x.lastItem != "" && (len(items) == 0 || items[0].last != x.to || items[0].signature != x.lastItem) {
+		x.restart(restartAfter)
+		return true, nil
+	}
+	x.add(items)
+	if n := len(items); n > 0 {
+		x.to, x.lastItem = items[n-1].last, items[n-1].signature
+	}
+	return len(items) == historyPage, nil
+}
+
+func (x *endIndex) add(items []historyItem) {
+	for _, item := range items {
+		for i, e := range item.entries {
+			end := indexedEnd{End: End{Outcome: e.Outcome}, position: item.last - int64(len(item.entries)-1-i)}
+			switch e.Outcome {
+			case record.Done, record.Again:
+				end.Outcome, end.ResultGone = record.Done, e.HadResult
+			case record.Dead, record.Cancelled, record.Replaced:
+				end.Reason = e.Error
+			default:
+				continue
+			}
+			if key := (endKey{e.ID, e.Origin}); !e.Ignored && end.position > x.ends[key].position {
+				x.ends[key] = end
+			}
+		}
+	}
+}
+
+// A historyItem is one item of the stream. Its id is the position of its last outcome.
+type historyItem struct {
+	last      int64
+	signature string
+	entries   []record.HistoryEntry
+}
+
+// historyFrom returns a page of items, from the one that holds an outcome on.
+func (q *Queue) historyFrom(ctx context.Context, outcome int64) (items []historyItem, err error) {
+	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+		r := conn.Read(c.Do("XRANGE", q.key(historyKey), outcome, "+", "COUNT", historyPage))
+		for items = nil; r.More(); {
+			item := r.Array()
+			last, _ := strconv.ParseInt(strings.TrimSuffix(item.Text(), "-0"), 10, 64)
+			fields := item.Array().Texts()
+			items = append(items, historyItem{last: last, signature: strings.Join(fields[:min(len(fields), 4)], " "), entries: unpackEntries(fields)})
+		}
+		return r.Err()
+	})
+	return items, err
 }

@@ -2,15 +2,11 @@ package store
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"runtime"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/lua"
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
@@ -44,39 +40,6 @@ type caller[Item, Result any] struct {
 	done    chan struct{}
 	results []Result
 	err     error
-}
-
-// notSentError and unansweredError override what a cause says of its own call.
-type (
-	notSentError    struct{ error }
-	unansweredError struct{ error }
-)
-
-func (e notSentError) Unwrap() error    { return e.error }
-func (e unansweredError) Unwrap() error { return e.error }
-
-// Every failed change is one of these two.
-var (
-	ErrNotStored      = errors.New("not stored")
-	ErrOutcomeUnknown = errors.New("outcome unknown")
-)
-
-// ChangeError says of a failed change whether it may have been made.
-func ChangeError(err error) error {
-	if InDoubt(err) {
-		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
-	}
-	return fmt.Errorf("%w: %w", ErrNotStored, err)
-}
-
-// InDoubt reports whether the change that returned err may have been made.
-func InDoubt(err error) bool {
-	if _, ok := errors.AsType[notSentError](err); ok {
-		return false
-	}
-	_, ok := errors.AsType[unansweredError](err)
-	_, halfDone := errors.AsType[lua.ScriptError](err)
-	return ok || halfDone || conn.InDoubt(err)
 }
 
 func (b *batcher[Item, Result]) submit(ctx context.Context, items []Item, size int) ([]Result, error) {

@@ -3,9 +3,11 @@ package store
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +21,7 @@ var (
 )
 
 type cronSetArgs struct {
-	Touch      bool // see replicas.go
+	Touch      bool // see Store.touch
 	Name       string
 	Definition string // "" removes it
 	FirstTick  int64
@@ -161,4 +163,108 @@ func (r *cronGetReply) decode() []StoredCron {
 		}
 	}
 	return page
+}
+
+// Cron returns the recurring job with the given name, if there is one.
+func (q *Queue) Cron(ctx context.Context, name string) (c StoredCron, found bool, err error) {
+	if err := q.store.Limits.CheckName("cron name", name); err != nil {
+		return StoredCron{}, false, err
+	}
+	_, page, err := q.readCrons(ctx, cronGetArgs{Names: []string{name}})
+	if err != nil || page[0].definition == "" {
+		return StoredCron{}, false, err
+	}
+	return page[0], true, nil
+}
+
+// CronsAfter returns up to limit recurring jobs whose names come after the given
+// one, by name. It reads all names, but only those definitions.
+func (q *Queue) CronsAfter(ctx context.Context, after string, limit int) ([]StoredCron, error) {
+	names, err := q.store.scanNames(ctx, "ZSCAN", q.key(ticksKey))
+	first, found := slices.BinarySearch(names, after)
+	if found {
+		first++
+	}
+	names = names[first:]
+	var all []StoredCron
+	for err == nil && len(names) > 0 && len(all) < limit {
+		var page []StoredCron
+		_, page, err = q.readCrons(ctx, cronGetArgs{Names: names[:min(len(names), pageSize, limit-len(all))]})
+		names = names[len(page):]
+		for _, c := range page {
+			if c.definition != "" {
+				all = append(all, c)
+			}
+		}
+	}
+	return all, err
+}
+
+// WithCrons returns those of the named queues that have recurring jobs. With an error it has those that could be read.
+func (s *Store) WithCrons(ctx context.Context, names []string) ([]string, error) {
+	return s.having(ctx, names, ticksKey)
+}
+
+// Revision returns a digest of the definition, a dot, and a digest of its latest job's id.
+func (c *StoredCron) Revision() string {
+	return fmt.Sprintf("%.6x.%.6x", sha256.Sum256([]byte(c.definition)), sha256.Sum256([]byte(c.latest)))
+}
+
+// RemoveCronIf removes a recurring job if it has not been set anew since it had a revision, and reports whether it did.
+func (q *Queue) RemoveCronIf(ctx context.Context, name, revision string) (bool, error) {
+	c, found, err := q.Cron(ctx, name)
+	if err != nil {
+		return false, notSentError{err}
+	}
+	if definition, _, _ := strings.Cut(c.Revision(), "."); !found || !strings.HasPrefix(revision, definition+".") {
+		return false, nil
+	}
+	reply, err := q.setCron(ctx, cronSetArgs{Name: name, OnlyIf: c.definition})
+	return reply.Existed, err
+}
+
+// byHandLayout has milliseconds, so that such a job never has the key of a tick.
+const byHandLayout = "2006-01-02T15:04:05.000Z"
+
+// maxOverlaps is how many unfinished jobs a recurring job that skips overlaps keeps track of.
+const maxOverlaps = 50
+
+// RunCron makes an extra job of a recurring one, due now, and leaves its ticks as they are. It makes none,
+// and returns no id, if the recurring job is absent or, given a revision, no longer has that.
+func (q *Queue) RunCron(ctx context.Context, name, revision string) (record.ID, error) {
+	if err := q.store.Limits.CheckName("cron name", name); err != nil {
+		return record.ID{}, err
+	}
+	for made := (record.ID{}); ; {
+		now, page, err := q.readCrons(ctx, cronGetArgs{Names: []string{name}})
+		if err != nil && made == (record.ID{}) {
+			err = notSentError{err}
+		}
+		if err != nil {
+			return record.ID{}, err
+		}
+		c := &page[0]
+		switch {
+		case strings.Split(c.latest, "\x00")[0] == made.Field(): // the reply to the call that made it was lost
+			return made, nil
+		case c.definition == "", revision != "" && revision != c.Revision():
+			return record.ID{}, nil
+		}
+		job := c.job(now)
+		job.Key = name + "@" + now.UTC().Format(byHandLayout)
+		if err := cmp.Or(c.Err, q.store.Limits.CheckKey(job.Key)); err != nil {
+			return record.ID{}, record.Invalid("%v", err)
+		}
+		args := cronFireArgs{ByHand: true, Latest: c.latest, Touch: q.store.touch(), Ticks: []tickArg{c.advanceTo(c.Tick).with(job)}}
+		args.Ticks[0].SkipOverlap = c.SkipOverlap
+		reply, err := change(ctx, q, cronFireScript, &args, func() { made = job.ID })
+		switch {
+		case err != nil:
+			return record.ID{}, err
+		case reply.Results[0] == tickFired:
+			return job.ID, nil
+		case reply.Results[0] == tickTooMany:
+			return record.ID{}, record.Invalid("it skips overlaps, and %d of its jobs are unfinished: wait for those, or cancel them", maxOverlaps)
+		}
+	}
 }

@@ -13,7 +13,7 @@ type cronFireArgs struct {
 	// ByHand says that the one tick is an extra one, which is made only if the id of the latest job is still Latest.
 	ByHand bool
 	Latest string
-	Touch  bool // see replicas.go
+	Touch  bool // see Store.touch
 	Ticks  []tickArg
 }
 

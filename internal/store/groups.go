@@ -33,7 +33,7 @@ type groupsReply struct {
 }
 
 type groupRow struct {
-	Jobs, Due, Running       int // see count_line.lua
+	Jobs, Due, Running       int // see lines.count in lib/lines.lua
 	Alone                    bool
 	Limits                   string
 	PausedUntil, ClosedUntil int64 // the second also by its rate

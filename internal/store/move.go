@@ -2,8 +2,13 @@ package store
 
 import (
 	"context"
+	"math"
+	"slices"
 	"time"
 
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/lua"
 )
 
@@ -31,4 +36,152 @@ type Upcoming struct {
 func (q *Queue) Move(ctx context.Context) (moved int, next Upcoming, err error) {
 	reply, err := try(ctx, q, moveScript.fast, &lua.None{})
 	return reply.Moved, Upcoming{Job: time.Duration(reply.NextJob) * time.Microsecond, Tick: time.Duration(reply.NextTick) * time.Microsecond, Tags: reply.TagsDue}, err
+}
+
+// An Outlook is what a glance at a queue shows: when a mover is needed there.
+// Reading one takes no script, so a mover can afford it for every queue each second.
+type Outlook struct {
+	Queue *Queue
+	// NextJob and NextTick are when the first job (or held group, or tag) and tick are due, on the host's clock, or zero.
+	NextJob, NextTick time.Time
+	// LeaseAmiss says that a pool's lease is over, or so far off that the clock may have gone back.
+	LeaseAmiss bool
+	// AnyRunning says that some pool holds a job.
+	AnyRunning bool
+	// Refused says that Redis would not show one of its keys.
+	Refused bool
+
+	empty [len(watchedKeys)]bool // as last seen
+}
+
+var watchedKeys = [...]key{scheduledKey, scheduledUrgentKey, heldKey, tagDueKey, ticksKey, leasesKey}
+
+// usualLease is the default lease of a pool. A sweep looks at those that end later than this from now.
+const usualLease = 10 * time.Second
+
+// NewOutlook returns the outlook of a queue that has not been looked at.
+func (q *Queue) NewOutlook() *Outlook {
+	o := &Outlook{Queue: q}
+	for i := range o.empty {
+		o.empty[i] = true
+	}
+	return o
+}
+
+// Look renews the outlooks of queues that are on one server, in one round trip
+// or, where a key has appeared, two. It returns how far Redis's clock is ahead of the host's.
+func (s *Store) Look(ctx context.Context, outlooks []*Outlook) (ahead time.Duration, err error) {
+	err = s.conn.Try(conn.Reserved(ctx), outlooks[0].Queue.void, func(c *conn.Conn) error {
+		for left := outlooks; len(left) > 0 && err == nil; {
+			left, ahead, err = look(c, left)
+		}
+		return err
+	})
+	return ahead, err
+}
+
+// look reads the keys that were not empty, and only asks whether the others
+// exist. It returns the queues in which one does.
+func look(c *conn.Conn, outlooks []*Outlook) (again []*Outlook, ahead time.Duration, err error) {
+	for _, o := range outlooks {
+		o.ask(c)
+	}
+	c.Send("TIME")
+	r := c.Flush()
+	received := time.Now()
+
+	scores := make([]firstScores, len(outlooks))
+	for i, o := range outlooks {
+		var appeared bool
+		scores[i], appeared = o.read(r)
+		if appeared {
+			again = append(again, o)
+		}
+	}
+	now := clockOf(r.Array())
+	if r.Err() != nil {
+		return nil, 0, r.Err()
+	}
+	onHost := func(ms int64) time.Time {
+		if ms == noScore {
+			return time.Time{}
+		}
+		return received.Add(min(time.UnixMilli(ms).Sub(now), time.Hour))
+	}
+	for i, o := range outlooks {
+		s := scores[i]
+		o.NextJob, o.NextTick = onHost(s.job), onHost(s.tick)
+		o.LeaseAmiss = s.lease < now.UnixMilli() || s.lastLease > now.Add(usualLease).UnixMilli()
+	}
+	return again, now.Sub(received), nil
+}
+
+// firstScores are Unix ms, or noScore. lastLease is 0 where there is none.
+type firstScores struct{ job, tick, lease, lastLease int64 }
+
+const noScore = math.MaxInt64
+
+func (o *Outlook) ask(c *conn.Conn) {
+	var empty redis.Args
+	for i, k := range watchedKeys {
+		if o.empty[i] {
+			empty = append(empty, o.Queue.key(k))
+			continue
+		}
+		c.Send("ZRANGE", o.Queue.key(k), "0", "0", "WITHSCORES")
+		if k == leasesKey {
+			c.Send("ZRANGE", o.Queue.key(k), "-1", "-1", "WITHSCORES")
+			c.Send("EXISTS", o.Queue.key(runningKey))
+		}
+	}
+	if len(empty) > 0 {
+		c.Send("EXISTS", empty...)
+	}
+}
+
+// read takes the replies to ask, and reports whether a key has appeared.
+func (o *Outlook) read(r *conn.Reply) (s firstScores, appeared bool) {
+	s, o.Refused = firstScores{job: noScore, tick: noScore, lease: noScore}, false
+	askedExists := slices.Contains(o.empty[:], true)
+	for i, k := range watchedKeys {
+		if o.empty[i] {
+			continue
+		}
+		score, found := o.readScore(r)
+		o.empty[i] = !found && !o.Refused
+		switch k {
+		case ticksKey:
+			s.tick = score
+		case leasesKey:
+			s.lease = score
+			if last, found := o.readScore(r); found {
+				s.lastLease = last
+			}
+			o.AnyRunning = !r.Refused() && r.Int() > 0
+		default:
+			s.job = min(s.job, score)
+		}
+	}
+	switch {
+	case !askedExists:
+	case r.Refused():
+		o.Refused = true
+	case r.Int() > 0:
+		clear(o.empty[:])
+		return s, true
+	}
+	return s, false
+}
+
+func (o *Outlook) readScore(r *conn.Reply) (score int64, found bool) {
+	if r.Refused() {
+		o.Refused = true
+		return noScore, false
+	}
+	entry := r.Array()
+	if !entry.More() {
+		return noScore, false
+	}
+	entry.Bytes()
+	return entry.Int(), true
 }

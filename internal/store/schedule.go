@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
@@ -89,4 +90,197 @@ func (q *Queue) Schedule(ctx context.Context, jobs []Job) ([]Receipt, error) {
 		}
 	}
 	return receipts, nil
+}
+
+var (
+	scheduleScript    = loadFast[scheduleArgs, scheduleReply]("schedule", "schedule")
+	scheduleOneScript = loadFast[scheduleArgs, scheduleReply]("schedule", "schedule_one")
+)
+
+type scheduleArgs struct {
+	Touch bool     // see Store.touch
+	Kinds []string // of all the jobs
+	// These three have an item for each job.
+	Tickets []string
+	Whens   []string
+	Bodies  [][]byte // the record from its status on
+	// Options has an item only for a job that needs one.
+	Options []scheduleOption
+}
+
+type scheduleOption struct {
+	Job             int // its index
+	Format          int
+	Replace         bool
+	Debounce        bool
+	DeadlineIsDelay bool   // the record's deadline counts from its due time
+	Payload         []byte // to store apart
+	Steps           []byte // packed
+	Dead            bool
+	Died            int64 // Unix ms, or -1 for now
+}
+
+type scheduleReply struct {
+	Now, Micros int64
+	Outcomes    int64      // of the queue, before this call
+	Count       int        // of the jobs that it came to
+	Taken       []takenRow // the jobs whose key had a record; all others were created
+}
+
+type takenRow struct {
+	Job    int
+	Status Status
+	Due    int64
+	Origin string
+	Noted  int64 // outcomes of this call before it
+}
+
+// An entry is a Job as schedule.lua takes it.
+type entry struct {
+	kind, ticket string
+	when         When
+	body         []byte
+	option       *scheduleOption
+	origin       string
+	timeout      time.Duration // of its wait for a tag
+}
+
+func newEntry(j Job) entry {
+	e := entry{kind: j.Kind, ticket: record.NewStamp() + string(j.Lane()) + j.Kind + "\t" + j.Key, when: j.When}
+	e.origin, j.HasSteps = e.ticket[:record.OriginSize], len(j.Steps) > 0
+	apart := j.PlacePayload()
+	if j.Format() == record.PlainFormat {
+		j.Place = record.Place{}
+	} else {
+		j.Place.Birth = cmp.Or(j.Place.Birth, e.ticket[:record.StampSize])
+		e.origin = j.Place.Birth[:record.OriginSize]
+	}
+	if j.After != "" && !j.Dead {
+		e.timeout = cmp.Or(j.AfterTimeout, record.DefaultAfterTimeout)
+	}
+	if apart != nil || j.Replace || j.Dead || j.StartWithin > 0 || j.Format() != record.PlainFormat {
+		e.option = &scheduleOption{
+			Format: int(j.Format()), Replace: j.Replace, Debounce: j.debounces(), DeadlineIsDelay: j.StartWithin > 0, Dead: j.Dead, Died: -1, Payload: apart,
+		}
+		e.option.Steps = record.PackSteps(j.Steps)
+		if j.debounces() {
+			e.when = e.when.Add(j.Debounce.Quiet)
+		}
+		if !j.Died.IsZero() {
+			e.option.Died = record.CeilMillis(j.Died)
+		}
+		if j.StartWithin > 0 {
+			j.StartBy = time.UnixMilli(j.StartWithin.Milliseconds())
+		}
+	}
+	e.body = j.AppendBody(make([]byte, 0, 4+max(len(j.Payload)-j.Apart, 0)))
+	return e
+}
+
+// apart returns the payload that is stored apart, if there is one.
+func (e *entry) apart() []byte {
+	if e.option == nil {
+		return nil
+	}
+	return e.option.Payload
+}
+
+func (e *entry) size() int {
+	if e.option == nil {
+		return len(e.ticket) + len(e.body)
+	}
+	return len(e.ticket) + len(e.body) + len(e.option.Payload) + len(e.option.Steps)
+}
+
+// repeat readies e to be sent again after a try that may have taken effect.
+func (e *entry) repeat() { e.ticket = record.Repeated(e.ticket) }
+
+func (q *Queue) sendEntries(ctx context.Context, entries []entry) ([]Receipt, error) {
+	return inParts(entries, func(part []entry) ([]Receipt, error) { return q.runSchedule(ctx, part) })
+}
+
+func (q *Queue) runSchedule(ctx context.Context, entries []entry) ([]Receipt, error) {
+	n := len(entries)
+	texts := make([]string, 2*n)
+	args := scheduleArgs{Touch: q.store.touch(), Tickets: texts[:n], Whens: texts[n:], Bodies: make([][]byte, n)}
+	usual := !args.Touch
+	for i := range entries {
+		e := &entries[i]
+		args.Tickets[i], args.Whens[i], args.Bodies[i] = e.ticket, e.when.String(), e.body
+		if !slices.Contains(args.Kinds, e.kind) {
+			args.Kinds = append(args.Kinds, e.kind)
+		}
+		if e.option != nil {
+			e.option.Job = i
+			args.Options = append(args.Options, *e.option)
+		}
+		usual = usual && e.option == nil && e.ticket[record.StampSize] == record.PlainLane
+	}
+	usual = usual && distinct(args.Tickets, record.TicketHeadSize)
+
+	forms := scheduleScript
+	if n == 1 {
+		forms = scheduleOneScript
+	}
+	reply, err := change(ctx, q, forms.choose(usual), &args, func() {
+		for i := range entries {
+			entries[i].repeat()
+			args.Tickets[i] = entries[i].ticket
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return reply.receipts(entries[:reply.Count]), nil
+}
+
+func (r *scheduleReply) receipts(entries []entry) []Receipt {
+	receipts := make([]Receipt, len(entries))
+	for i := range entries {
+		e := &entries[i]
+		due := e.when.resolve(r.Now, r.Micros).Add(time.Duration(record.WholeMillis(e.timeout)) * time.Millisecond)
+		receipts[i] = Receipt{Status: Created, Due: due, Scheduling: Scheduling{Origin: e.origin, Outcomes: r.Outcomes}}
+	}
+	for _, taken := range r.Taken {
+		receipts[taken.Job] = Receipt{Status: taken.Status, Due: time.UnixMilli(taken.Due), Scheduling: Scheduling{Origin: taken.Origin, Outcomes: r.Outcomes + taken.Noted}}
+	}
+	for i := range entries {
+		if o := entries[i].option; o != nil && (o.Debounce || o.Dead) {
+			receipts[i].Scheduling = Scheduling{}
+		}
+	}
+	return receipts
+}
+
+// distinct reports whether texts differ from each other after their first skip bytes.
+func distinct(texts []string, skip int) bool {
+	if len(texts) == 1 {
+		return true
+	}
+	seen := make(map[string]struct{}, len(texts))
+	for _, text := range texts {
+		seen[text[skip:]] = struct{}{}
+	}
+	return len(seen) == len(texts)
+}
+
+// SchedulePlain is Schedule for a relay, whose payloads have yet to pass the codec.
+// A relay cannot refuse a job, so one that the codec makes too large is stored
+// as dead, and marked so in jobs. Their payloads stay as they are.
+func (q *Queue) SchedulePlain(ctx context.Context, jobs []Job) ([]Receipt, error) {
+	encoded := slices.Clone(jobs)
+	for i := range jobs {
+		j := &jobs[i]
+		payload, err := q.Codec().Encode(j.Payload)
+		original, originalErr := record.Recode(j.Original, q.Codec().Encode)
+		if err = cmp.Or(err, originalErr); err != nil {
+			return nil, notSentError{err}
+		}
+		if err := q.store.Limits.CheckPayload(payload); err != nil && !j.Dead {
+			j.Dead, j.Cause, j.Error = true, record.Unreadable, "once encoded, "+err.Error()
+		}
+		encoded[i] = *j
+		encoded[i].Payload, encoded[i].Original = payload, original
+	}
+	return q.Schedule(ctx, encoded)
 }

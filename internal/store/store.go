@@ -1,8 +1,8 @@
 // Package store has the transitions of a queue's jobs, and the reads that go with
 // them. It is the only code that knows a queue's keys.
 //
-// Each transition is one atomic script in package lua, and a file of the same name
-// here that declares its arguments and reply. Every script is bounded in items and
+// Each transition is one atomic script under lua/. The Go file of its subject
+// declares its arguments and reply. Every script is bounded in items and
 // bytes, is right with any number of callers, and loses nothing when it is
 // repeated after a lost reply.
 package store
@@ -10,10 +10,13 @@ package store
 import (
 	"context"
 	"crypto/tls"
+	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/gomodule/redigo/redis"
 	"github.com/sirupsen/logrus"
 
 	"github.com/dueq-go/dueq/internal/conn"
@@ -150,3 +153,63 @@ const claimOnlySuffix, sweepNowSuffix = "\n", "\n"
 
 func (s *Store) moversChannel() string { return s.Namespace + ":movers" }
 func (s *Store) poolsChannel() string  { return s.Namespace + ":pools" }
+
+// Codec returns the codec of the queue's payloads. A Queue's other methods take and
+// return payloads as they are stored, except for SchedulePlain.
+func (q *Queue) Codec() record.Codec { return q.store.Codec }
+
+// Conn returns the store's connections, for commands that touch no queue.
+func (s *Store) Conn() *conn.Client { return s.conn }
+
+// Address names the Redis, without credentials.
+func (s *Store) Address() string { return s.conn.String() }
+
+// Leader returns the mover that holds the lock, or "".
+func (s *Store) Leader(ctx context.Context) (id string, err error) {
+	err = s.conn.Do(ctx, s.LeaderKey(), func(c *conn.Conn) error {
+		id, err = redis.String(c.Do("GET", s.LeaderKey()))
+		if errors.Is(err, redis.ErrNil) {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("read the movers' lock: %w", err)
+	}
+	return id, nil
+}
+
+// AdviseOnce calls advise unless an earlier call has finished, so that a client's pools and movers
+// do not each repeat a warning. It waits for one under way, to take over from it, only until ctx ends.
+func (s *Store) AdviseOnce(ctx context.Context, advise func() (finished bool)) {
+	select {
+	case s.advising <- struct{}{}:
+		defer func() { <-s.advising }()
+		s.advised = s.advised || advise()
+	case <-ctx.Done():
+	}
+}
+
+// Pattern matches the namespace's keys and channels.
+func (s *Store) Pattern() string { return globEscaper.Replace(s.Namespace) + ":*" }
+
+// IsQueueKey reports whether key has the form of a queue's keys, today's or a later format's.
+func (s *Store) IsQueueKey(key string) bool {
+	rest, ours := strings.CutPrefix(key, s.Namespace+":{")
+	return ours && strings.Contains(rest, "}:")
+}
+
+// Names are one of each sort of key and channel that a Redis user must be allowed.
+type Names struct {
+	QueueKey, QueueList, Lock   string
+	MoversChannel, PoolsChannel string
+}
+
+// Names returns the namespace's names, with a key of the given queue that is never written.
+// That queue does not count as used, since it need not exist.
+func (s *Store) Names(queue string) Names {
+	return Names{
+		QueueKey: s.newQueue(queue).void, QueueList: s.queuesKey(), Lock: s.LeaderKey(),
+		MoversChannel: s.moversChannel(), PoolsChannel: s.poolsChannel(),
+	}
+}

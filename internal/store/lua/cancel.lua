@@ -1,10 +1,10 @@
 -- A client's call to remove jobs.
-local cancel_jobs, guard, ledger, touch = require('cancel_jobs'), require('guard'), require('ledger'), require('touch')
+local cancel_jobs, guard, ledger = require('cancel_jobs'), require('guard'), require('ledger')
 local recent_cancels = require('recent_cancels')
 
 guard.check_types()
 guard.allow_when_full()
-if ARG.touch then touch() end
+if ARG.touch then guard.touch() end
 
 local options = {}
 for _, option in ipairs(ARG.options) do options[option.job + 1] = option end

@@ -5,12 +5,12 @@
 -- KEY.fired has the id of each one's latest job. Where overlaps are skipped, the ids of earlier jobs that were
 -- unfinished when that was made by hand follow it, each after a zero byte.
 local batch, clock, enter, guard = require('batch'), require('clock'), require('enter'), require('guard')
-local locate, records, tags, touch = require('locate'), require('records'), require('tags'), require('touch')
+local locate, records, tags = require('locate'), require('records'), require('tags')
 local call, ticks = redis.call, ARG.ticks
 
 guard.check_cron_types()
 guard.check_types()
-if ARG.touch then touch() end
+if ARG.touch then guard.touch() end
 if ARG.by_hand and (call('HGET', KEY.fired, ticks[1].name) or '') ~= ARG.latest then return REPLY{results = {false}} end
 
 -- Returns the ids of a recurring job's jobs that are neither done nor dead.

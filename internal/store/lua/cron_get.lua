@@ -1,5 +1,5 @@
 -- Reads recurring jobs, up to about a megabyte of them.
-local clock, digits, guard, time_until = require('clock'), require('digits'), require('guard'), require('time_until')
+local clock, digits, guard, next_due = require('clock'), require('digits'), require('guard'), require('next_due')
 local call, crons_key, now = redis.call, KEY.crons, digits(clock.now)
 
 guard.check_cron_types()
@@ -14,4 +14,4 @@ for i, name in ipairs(names) do
   if size > LIMIT.batch_bytes then break end
 end
 local next_tick = call('ZRANGEBYSCORE', KEY.ticks, '(' .. now, '+inf', 'WITHSCORES', 'LIMIT', '0', '1')[2]
-return REPLY{now = clock.now, crons = crons, next_tick = time_until(next_tick and next_tick + 0)}
+return REPLY{now = clock.now, crons = crons, next_tick = next_due.micros_until(next_tick and next_tick + 0)}

@@ -1,5 +1,5 @@
 -- Sets or removes a recurring job. One whose spec and zone stay the same keeps its next tick.
-local digits, guard, notify, touch = require('digits'), require('guard'), require('notify'), require('touch')
+local digits, guard, notify = require('digits'), require('guard'), require('notify')
 local call, name, definition = redis.call, ARG.name, ARG.definition
 
 guard.check_cron_types()
@@ -18,5 +18,5 @@ else
     notify('movers')
   end
 end
-if ARG.touch then touch() end
+if ARG.touch then guard.touch() end
 return REPLY{existed = old ~= false, tick = call('ZSCORE', KEY.ticks, name), latest = call('HGET', KEY.fired, name)}

@@ -1,9 +1,8 @@
 -- A pool's one call: renews its lease, acknowledges what has finished
 -- (processing -> done, scheduled, ready or dead) and claims (ready -> processing).
 local acknowledge, claim, clock, digits = require('acknowledge'), require('claim'), require('clock'), require('digits')
-local guard, hand_over, ledger, open_gate = require('guard'), require('hand_over'), require('ledger'), require('gate')
-local moved_rows, processing = require('moved_rows'), require('processing')
-local run_record, steps = require('run_record'), require('steps')
+local guard, hand_over, ledger, moved_rows = require('guard'), require('hand_over'), require('ledger'), require('moved_rows')
+local open_gate, processing, records, steps = require('gate'), require('processing'), require('records'), require('steps')
 local call = redis.call
 
 guard.expect(processing.list(ARG.pool, ARG.list), 'list')
@@ -11,7 +10,7 @@ guard.check_types()
 guard.allow_when_full()
 
 for _, progress in ipairs(ARG.progress) do
-  local id, record = run_record(progress.ticket)
+  local id, record = records.of_run(progress.ticket)
   if id then steps.set(id, record, STEP.progress, steps.value(STEP.progress, 0, progress.value)) end
 end
 local marks = acknowledge()

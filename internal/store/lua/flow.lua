@@ -3,7 +3,7 @@
 -- A pause is never shortened, so a handler cannot undo an operator's.
 -- The limits of every group concern each group that is held. That takes a call for each page of them.
 local digits, due_time, guard, notify = require('digits'), require('due_time'), require('guard'), require('notify')
-local touch, turns = require('touch'), require('turns')
+local turns = require('turns')
 local call, meta, group = redis.call, KEY.meta, ARG.group
 
 local function pause_end(old) return digits(math.max(due_time(ARG.pause_until), tonumber(old or 0))) end
@@ -35,7 +35,7 @@ end
 
 guard.check_types()
 guard.allow_when_full()
-if ARG.touch then touch() end
+if ARG.touch then guard.touch() end
 
 if not ARG.of_groups then
   change_queue()

@@ -1,4 +1,4 @@
--- Applies rows of an outbox in their order, each once, until the script is full. forward.go has the rules.
+-- Applies rows of an outbox in their order, each once, until the script is full. outbox.go has the rules.
 local cancel_jobs, clock, digits, due_time = require('cancel_jobs'), require('clock'), require('digits'), require('due_time')
 local guard, ledger, reader, records = require('guard'), require('ledger'), require('reader'), require('records')
 local recent_cancels, reschedule_jobs, schedule_jobs = require('recent_cancels'), require('reschedule_jobs'), require('schedule_jobs')

@@ -1,6 +1,6 @@
 -- Finds the largest groups. Where there are many, it looks only at every so many entries of
 -- the lines, and so meets every group that has at least that many.
-local count_line, lines, runs = require('count_line'), require('lines'), require('runs')
+local lines, runs = require('lines'), require('runs')
 local call, key = redis.call, KEY.group_lines
 local EXACT, SAMPLED = 200, 300
 
@@ -8,7 +8,7 @@ local size, rank, step, groups = call('ZCARD', key), 0, 1, {}
 while rank < size do
   if #groups == EXACT then step = math.ceil((size - rank) / SAMPLED) end
   local group = lines.group_of(call('ZRANGE', key, rank, rank)[1])
-  local jobs, due = count_line(group)
+  local jobs, due = lines.count(group)
   table.insert(groups, ROW.group_size{name = group, jobs = jobs, due = due})
   rank = math.max(rank + step, call('ZLEXCOUNT', key, '-', '(' .. group .. RANK.past))
 end

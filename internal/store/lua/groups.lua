@@ -1,6 +1,6 @@
 -- Reads the state of some groups, until the script is full.
-local clock, count_line, describe, group_gate = require('clock'), require('count_line'), require('describe'), require('group_gate')
-local lines, reader, runs = require('lines'), require('reader'), require('runs')
+local clock, describe, group_gate, lines = require('clock'), require('describe'), require('group_gate'), require('lines')
+local reader, runs = require('reader'), require('runs')
 local call, names = redis.call, ARG.names
 
 -- Returns the first job of some entries that is still there.
@@ -16,7 +16,7 @@ end
 
 local gates, groups = group_gate.open(names), {}
 for i, group in ipairs(names) do
-  local jobs, due = count_line(group)
+  local jobs, due = lines.count(group)
   local alone = runs.is_alone(group)
   local row = ROW.group{
     jobs = jobs, due = due, running = alone and 1 or runs.count_shared(group), alone = alone, limits = call('HGET', KEY.group_limits, group),

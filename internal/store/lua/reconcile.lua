@@ -1,5 +1,5 @@
 -- Reads what some of a pool's lists hold, so that it can compare them with what it runs.
-local clock, first_due = require('clock'), require('first_due')
+local clock, next_due = require('clock'), require('next_due')
 local call = redis.call
 
 local held, list, seen = {}, ARG.first_list, 0
@@ -15,6 +15,6 @@ end
 
 local overdue = 0
 for _, key in ipairs({KEY.scheduled, KEY.scheduled_urgent, KEY.ticks}) do
-  overdue = math.max(overdue, clock.now - (first_due(key) or clock.now))
+  overdue = math.max(overdue, clock.now - (next_due.first(key) or clock.now))
 end
 return REPLY{next_list = list, overdue = overdue, held = held}

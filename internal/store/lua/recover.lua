@@ -1,10 +1,9 @@
 -- Returns a pool's jobs and removes the pool: processing -> ready, or dead at the last crash.
 --
 -- A pool that has renewed its lease since the caller looked is left alone.
-local clock, enter, guard, leave, ledger = require('clock'), require('enter'), require('guard'), require('leave'), require('ledger')
-local end_detached = require('end_detached')
-local moved_rows, notify, processing = require('moved_rows'), require('notify'), require('processing')
-local reader, records, set_aside = require('reader'), require('records'), require('set_aside')
+local clock, end_detached, enter, guard = require('clock'), require('end_detached'), require('enter'), require('guard')
+local leave, ledger, moved_rows, notify = require('leave'), require('ledger'), require('moved_rows'), require('notify')
+local processing, reader, records = require('processing'), require('reader'), require('records')
 local call, pool, stamp = redis.call, ARG.pool, ARG.stamp
 
 local lease = call('ZSCORE', KEY.leases, pool)
@@ -42,7 +41,7 @@ local function take_back(ticket)
   local live = records.is_live(ticket, record)
   if not live and record and records.is_readable(record) then return end -- its record was lost, and the key used again
   table.insert(leaving, {id = id, state = STATE.processing})
-  if record then table.insert(entering, live and after_run(id, record) or set_aside(id, record, stamp)) end
+  if record then table.insert(entering, live and after_run(id, record) or ledger.set_aside(id, record, stamp)) end
 end
 
 processing.return_popped()

@@ -1,6 +1,5 @@
 -- A client's call to store jobs.
-local clock, guard, ledger = require('clock'), require('guard'), require('ledger')
-local schedule_jobs, touch = require('schedule_jobs'), require('touch')
+local clock, guard, ledger, schedule_jobs = require('clock'), require('guard'), require('ledger'), require('schedule_jobs')
 
 local options = {}
 for _, option in ipairs(ARG.options) do options[option.job + 1] = option end
@@ -8,7 +7,7 @@ for _, option in ipairs(ARG.options) do options[option.job + 1] = option end
 guard.check_types()
 -- The first write needs memory, so a full Redis refuses the whole script.
 redis.call('SADD', KEY.kinds, unpack(ARG.kinds))
-if ARG.touch then touch() end
+if ARG.touch then guard.touch() end
 
 local outcomes = redis.call('HGET', KEY.meta, META.outcomes)
 local taken, count = schedule_jobs(ARG.tickets, ARG.whens, ARG.bodies, options)

@@ -1,8 +1,8 @@
 -- Counts a queue. Where stale tickets or many pools keep it from finding the oldest
 -- job, it says so, and the caller asks again with more of them passed over.
-local clock, digits, first_due, guard = require('clock'), require('digits'), require('first_due'), require('guard')
-local lines, reader = require('lines'), require('reader')
-local lanes, processing, records = require('lanes'), require('processing'), require('records')
+local clock, digits, guard, lanes = require('clock'), require('digits'), require('guard'), require('lanes')
+local lines, next_due, processing, reader = require('lines'), require('next_due'), require('processing'), require('reader')
+local records = require('records')
 local call, now = redis.call, clock.now
 
 guard.check_types()
@@ -66,10 +66,10 @@ local function due_within(ms)
   return n
 end
 
-local scheduled, next_due, next_ready = 0, false, earlier(next_ready_due(KEY.suspects), next_ready_due(KEY.processing))
+local scheduled, soonest, next_ready = 0, false, earlier(next_ready_due(KEY.suspects), next_ready_due(KEY.processing))
 for _, lane in ipairs(lanes.in_order) do
   scheduled = scheduled + call('ZCARD', lane.scheduled)
-  next_due = earlier(next_due, first_due(lane.scheduled))
+  soonest = earlier(soonest, next_due.first(lane.scheduled))
   next_ready = earlier(next_ready, next_ready_due(lane.ready))
 end
 next_ready = earlier(next_ready, next_in_groups())
@@ -82,8 +82,8 @@ return REPLY{
   scheduled = scheduled, ready = ready, processing = running, dead = dead, detached = call('HLEN', KEY.detached),
   suspects = math.min(call('LLEN', KEY.suspects) + call('ZCARD', KEY.group_suspects), ready),
   waiting_groups = call('ZCARD', KEY.group_turns) - (call('ZSCORE', KEY.group_turns, '') and 1 or 0), held_groups = call('ZCARD', KEY.group_held),
-  next_due = next_due, next_ready_due = next_ready, next_tick = first_due(KEY.ticks) or false, oldest_start = started,
-  next_hold_end = first_due(KEY.group_held) or false,
+  next_due = soonest, next_ready_due = next_ready, next_tick = next_due.first(KEY.ticks) or false, oldest_start = started,
+  next_hold_end = next_due.first(KEY.group_held) or false,
   due_in_minute = due_within(60000), due_in_hour = due_within(3600000), due_in_day = due_within(86400000),
   pools = live_pools, expired_pools = call('HLEN', KEY.pools) - live_pools,
   meta = call('HGETALL', KEY.meta),

@@ -1,19 +1,19 @@
 -- A run's call to save a step, a checkpoint, or that it sleeps or waits. Only the job's live ticket can.
 --
 -- A wait is decided here, once: by a signal that has come, or by its time having passed.
-local clock, due_time, guard, read_time = require('clock'), require('due_time'), require('guard'), require('read_time')
-local records, run_record, steps = require('records'), require('run_record'), require('steps')
+local clock, due_time, guard, records = require('clock'), require('due_time'), require('guard'), require('records')
+local steps = require('steps')
 local kind, field = ARG.type, ARG.field
 
 guard.check_types()
-local id, record = run_record(ARG.ticket)
+local id, record = records.of_run(ARG.ticket)
 if not id then return REPLY{refusal = SAVE.lost, value = false} end
 
 local value
 if kind == STEP.wait or kind == STEP.sleep then
   local old = steps.get(id, record, field)
   local is_decided = old and string.sub(old, 1, 1) ~= STEP.wait
-  local until_ms = old and read_time(old, STEP.until_at) or due_time(ARG.when)
+  local until_ms = old and records.read_time(old, STEP.until_at) or due_time(ARG.when)
   local times_out = kind == STEP.wait and until_ms <= clock.now
   if is_decided or old and not times_out then return REPLY{refusal = false, value = old} end
   value = steps.value(times_out and STEP.timeout or kind, until_ms, '')

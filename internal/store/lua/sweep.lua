@@ -1,7 +1,7 @@
 -- The mover's round of one queue: finds pools whose lease is over, trims dead jobs, history, stale
 -- tickets and what has expired, and notices a clock that has gone back and the need for an audit.
-local clock, digits, guard, ledger = require('clock'), require('digits'), require('guard'), require('ledger')
-local count_ready, sweep_dead, sweep_stale = require('count_ready'), require('sweep_dead'), require('sweep_stale')
+local clock, digits, guard, lanes = require('clock'), require('digits'), require('guard'), require('lanes')
+local ledger, sweep = require('ledger'), require('sweep')
 local call, now, meta = redis.call, clock.now, KEY.meta
 
 -- A queue that was removed, or never used, must not get a key.
@@ -80,9 +80,9 @@ end
 
 shorten_leases()
 local expired = expired_pools()
-local trimmed, more_dead = sweep_dead()
-local ready, tickets, stranded = count_ready()
-local more_history, more_stale, more_groups = trim_history(), sweep_stale(tickets, ready), trim_group_times()
+local trimmed, more_dead = sweep.dead()
+local ready, tickets, stranded = lanes.count_ready()
+local more_history, more_stale, more_groups = trim_history(), sweep.stale(tickets, ready), trim_group_times()
 local more = more_dead or more_history or more_stale or more_groups
 local old_tags = false
 if any_taken or call('EXISTS', KEY.taken, KEY.forwarded, KEY.awaited, KEY.tag_kept) > 0 then

@@ -1,11 +1,11 @@
 -- Cancels some of the jobs that have a tag, pending or dead. Returns how many, and whether there may be more.
-local cancel_jobs, guard, ledger, tags, touch = require('cancel_jobs'), require('guard'), require('ledger'), require('tags'), require('touch')
-local reader, recent_cancels = require('reader'), require('recent_cancels')
+local cancel_jobs, guard, ledger, reader = require('cancel_jobs'), require('guard'), require('ledger'), require('reader')
+local recent_cancels, tags = require('recent_cancels'), require('tags')
 local call, tag, ids, options, stale = redis.call, ARG.tag, {}, {}, {}
 
 guard.check_types()
 guard.allow_when_full()
-if ARG.touch then touch() end
+if ARG.touch then guard.touch() end
 if call('EXISTS', KEY.outbox) == 1 then recent_cancels.add({'\0' .. tag}) end
 
 for _, role in ipairs({tags.pending, tags.dead}) do

@@ -1,7 +1,7 @@
 -- The usual move: no urgent job is scheduled, no job has a group, and something is due.
 --
 -- The push comes before the removal. If ready has the wrong type or Redis is full, it fails with nothing changed.
-local clock, first_due, time_until = require('clock'), require('first_due'), require('time_until')
+local clock, next_due = require('clock'), require('next_due')
 local call, scheduled = redis.call, KEY.scheduled
 
 local plain_only = call('EXISTS', KEY.scheduled_urgent, KEY.group_lines, KEY.group_held, KEY.tag_due, KEY.ticks) == 0
@@ -9,7 +9,7 @@ if plain_only or call('EXISTS', KEY.scheduled_urgent, KEY.group_lines, KEY.group
   local tickets = call('ZRANGEBYSCORE', scheduled, '-inf', string.format('%d', clock.now), 'LIMIT', '0', LIMIT.move_text)
   if #tickets > 0 and type(redis.pcall('LPUSH', KEY.ready, unpack(tickets))) == 'number' then
     call('ZREMRANGEBYRANK', scheduled, '0', string.format('%d', #tickets - 1))
-    local next_tick = plain_only and -1 or time_until(first_due(KEY.ticks))
-    return REPLY{moved = #tickets, next_job = time_until(first_due(scheduled)), next_tick = next_tick, tags_due = false}
+    local next_tick = plain_only and -1 or next_due.micros_until(next_due.first(KEY.ticks))
+    return REPLY{moved = #tickets, next_job = next_due.micros_until(next_due.first(scheduled)), next_tick = next_tick, tags_due = false}
   end
 end

@@ -3,10 +3,10 @@
 --
 -- An acknowledgement needs its ticket in the pool's list, so one that is repeated
 -- or comes too late is refused.
-local due_time, enter, leave, ledger = require('due_time'), require('enter'), require('leave'), require('ledger')
-local clock, digits, end_detached, extension, steps = require('clock'), require('digits'), require('end_detached'), require('extension'), require('steps')
-local processing, records, set_aside = require('processing'), require('records'), require('set_aside')
-local guard, reader, tags = require('guard'), require('reader'), require('tags')
+local clock, digits, due_time = require('clock'), require('digits'), require('due_time')
+local end_detached, enter, guard, leave = require('end_detached'), require('enter'), require('guard'), require('leave')
+local ledger, processing, reader, records = require('ledger'), require('processing'), require('reader'), require('records')
+local steps, tags = require('steps'), require('tags')
 local call = redis.call
 
 -- Returns the job to enter for an outcome other than done, or nil if its record is gone.
@@ -15,12 +15,12 @@ local function successor(ack, id, stored)
   if ack.outcome == OUTCOME.released then
     local record = stored or call('HGET', KEY.jobs, id)
     if records.is_live(ack.ticket, record) then return processing.put_back(id, record, ARG.stamp) end
-    return record and set_aside(id, record, ARG.stamp)
+    return record and ledger.set_aside(id, record, ARG.stamp)
   end
   -- The pool has written the record from its copy, and steps, a signal or tags may have come since.
   local record = ack.record
-  if ack.outcome ~= OUTCOME.again and extension.has(stored, FLAG.steps) then record = records.with_flag(record, FLAG.steps) end
-  if extension.has(stored, FLAG.tags) then record = tags.merged(record, stored) or record end
+  if ack.outcome ~= OUTCOME.again and records.has(stored, FLAG.steps) then record = records.with_flag(record, FLAG.steps) end
+  if records.has(stored, FLAG.tags) then record = tags.merged(record, stored) or record end
   if ack.grows then guard.note_growth() end
   if ack.outcome == OUTCOME.dead then return {id = id, record = record, to = 'dead'} end
 

@@ -1,6 +1,6 @@
 -- The audit's checks of what is kept beside jobs: payloads, steps, groups and tags. Each takes the audit, whose functions audit.lua describes.
-local extension, lines, locate, reader = require('extension'), require('lines'), require('locate'), require('reader')
-local records, runs, steps, tags, turns = require('records'), require('runs'), require('steps'), require('tags'), require('turns')
+local lines, locate, reader, records = require('lines'), require('locate'), require('reader'), require('records')
+local runs, steps, tags, turns = require('runs'), require('steps'), require('tags'), require('turns')
 local call = redis.call
 local checks = {}
 
@@ -26,7 +26,7 @@ end
 function checks.steps(audit)
   local entries = audit.scan('HSCAN')
   for i = 1, #entries, 2 do
-    if not extension.has(call('HGET', KEY.jobs, entries[i]), FLAG.steps) and audit.found(FAULT.index, entries[i]) then steps.clear(entries[i]) end
+    if not records.has(call('HGET', KEY.jobs, entries[i]), FLAG.steps) and audit.found(FAULT.index, entries[i]) then steps.clear(entries[i]) end
   end
 end
 

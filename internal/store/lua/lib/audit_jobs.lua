@@ -1,7 +1,7 @@
 -- The audit's checks of jobs and tickets. Each takes the audit, whose functions audit.lua describes.
-local clock, count_ready, extension, lines = require('clock'), require('count_ready'), require('extension'), require('lines')
+local clock, lanes, ledger, lines = require('clock'), require('lanes'), require('ledger'), require('lines')
 local locate, processing, reader, records = require('locate'), require('processing'), require('reader'), require('records')
-local set_aside, steps, tags = require('set_aside'), require('steps'), require('tags')
+local steps, tags = require('steps'), require('tags')
 local call = redis.call
 local checks = {}
 
@@ -83,7 +83,7 @@ local function check_tags_of(audit, job)
 end
 
 local function check_job(audit, job)
-  local group, is_ready, is_scheduled = extension.group(job.record), job.state == STATE.ready, job.state == STATE.scheduled
+  local group, is_ready, is_scheduled = records.group(job.record), job.state == STATE.ready, job.state == STATE.scheduled
   if is_ready and records.is_dead(job.record) or group and (is_ready or is_scheduled) and not is_in_line(job, group) then
     if audit.found(FAULT.stranded_record, job.id) then requeue(audit, job, is_scheduled and job.score + 0) end
   elseif is_scheduled and job.score + 0 > clock.now and steps.has_signal(job.id, job.record, job.record) then
@@ -97,14 +97,14 @@ end
 
 -- A record must be readable, and have its place in its state and its tags. The caller looks for the tickets of ready jobs in the lists.
 function checks.records(audit)
-  audit.stranded = select(3, count_ready())
+  audit.stranded = select(3, lanes.count_ready())
   local entries = audit.scan('HSCAN')
   for i = 1, #entries, 2 do
     local id, record = entries[i], entries[i + 1]
     if records.is_readable(record) then
       check_job(audit, locate(id, record))
     elseif call('HEXISTS', KEY.running, id) == 0 and audit.found(FAULT.unreadable_record, id) then -- else its acknowledgement rewrites it
-      table.insert(audit.entering, set_aside(id, record, ARG.stamp))
+      table.insert(audit.entering, ledger.set_aside(id, record, ARG.stamp))
     end
   end
 end

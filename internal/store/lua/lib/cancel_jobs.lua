@@ -1,7 +1,7 @@
 -- Removes jobs: any state -> gone. Takes their ids, and by index the options of those that have any.
 -- Returns the state that each was in, or false. It stops when the script is full, so those may be fewer.
-local debounce, is_as_listed, leave = require('debounce'), require('is_as_listed'), require('leave')
-local ledger, locate, notify, reader = require('ledger'), require('locate'), require('notify'), require('reader')
+local debounce, leave, ledger, locate = require('debounce'), require('leave'), require('ledger'), require('locate')
+local notify, reader, records = require('notify'), require('reader'), require('records')
 
 -- Returns whether the run that a job follows is still under way.
 local function reach_run_before(job)
@@ -19,7 +19,7 @@ return function(ids, options)
   for i, record in ipairs(reader.records(ids)) do
     local job = record and not gone[ids[i]] and locate(ids[i], record)
     was[i] = false
-    if job and is_as_listed(job, options[i]) then
+    if job and records.is_as_listed(job, options[i]) then
       job.delete, job.ending, job.interrupt = true, OUTCOME.cancelled, options[i] and options[i].interrupt
       was[i], gone[job.id] = reach_run_before(job) and STATE.processing or job.state, true
       table.insert(leaving, job)

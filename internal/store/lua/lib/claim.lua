@@ -5,10 +5,9 @@
 --
 -- Returns the tickets, ids and records, the runs of those that have a group, the
 -- jobs that it found dead instead, and whether more may be ready.
-local clock, enter, ledger = require('clock'), require('enter'), require('ledger')
-local make_ready, processing, records, set_aside = require('make_ready'), require('processing'), require('records'), require('set_aside')
-local debounce, extension, reader, runs = require('debounce'), require('extension'), require('reader'), require('runs')
-local take_turns, wake_idle_pools = require('take_turns'), require('wake_idle_pools')
+local clock, debounce, enter, lanes = require('clock'), require('debounce'), require('enter'), require('lanes')
+local ledger, processing, reader, records = require('ledger'), require('processing'), require('reader'), require('records')
+local runs, take_turns = require('runs'), require('take_turns')
 local call = redis.call
 
 local function expire(id, record, stamp)
@@ -36,7 +35,7 @@ return function(want, take_suspect, stamp)
 
   -- Deals with the record, which may be false, of a stale ticket or entry.
   function claim.reject(id, record)
-    if record and not is_dead[id] and not records.is_readable(record) then make_dead(set_aside(id, record, stamp)) end
+    if record and not is_dead[id] and not records.is_readable(record) then make_dead(ledger.set_aside(id, record, stamp)) end
   end
 
   -- Starts a job whose turn it is, unless it has expired or must wait for a run. Returns whether it did.
@@ -68,7 +67,7 @@ return function(want, take_suspect, stamp)
 
   local function admit(ticket, id, record)
     if not records.is_live(ticket, record) then return claim.reject(id, record) end
-    if not extension.group(record) then start(ticket, id, record) end -- a job of a group starts only from its line
+    if not records.group(record) then start(ticket, id, record) end -- a job of a group starts only from its line
   end
 
   -- Claims up to n jobs from a list. Returns whether the list may have more.
@@ -85,7 +84,7 @@ return function(want, take_suspect, stamp)
       for i, ticket in ipairs(popped) do
         if i > #stored or claim.has_enough_bytes() then table.insert(surplus, 1, ticket) else admit(ticket, ids[i], stored[i]) end
       end
-      make_ready(list, surplus, 'front')
+      lanes.make_ready(list, surplus, 'front')
       if #surplus > 0 then return true end
       if #popped < asked then return false end
     end
@@ -110,7 +109,7 @@ return function(want, take_suspect, stamp)
   claim.settle()
   if any_groups and call('EXISTS', KEY.group_turns) == 1 then
     claim.more = true
-    wake_idle_pools()
+    lanes.wake_idle_pools()
   end
   return claim
 end

@@ -3,9 +3,8 @@
 -- Each has an id, a record and its `ending`, which is an OUTCOME. Unless that is dead, the job is gone.
 -- One that is done may have a `result`, and how long to keep it in `keep_result`; and `taken_for`, if its key stays taken.
 -- If it was dead before, its `state` says so.
-local batch, extension, records = require('batch'), require('extension'), require('records')
-local clock, digits, steps, tags = require('clock'), require('digits'), require('steps'), require('tags')
-local guard, ledger = require('guard'), require('ledger')
+local batch, clock, digits, guard = require('batch'), require('clock'), require('digits'), require('guard')
+local ledger, records, steps, tags = require('ledger'), require('records'), require('steps'), require('tags')
 local call, names = redis.call, OUTCOMES.names
 
 local function count_in_tags(job, writes, counted, changed)
@@ -44,9 +43,9 @@ return function(jobs)
   if #jobs == 0 then return end
   local any_awaited, writes, counted, changed = call('EXISTS', KEY.awaited) == 1, batch.new(), {}, {}
   for _, job in ipairs(jobs) do
-    if job.ending ~= OUTCOME.dead and extension.has(job.record, FLAG.steps) then steps.clear(job.id) end
+    if job.ending ~= OUTCOME.dead and records.has(job.record, FLAG.steps) then steps.clear(job.id) end
     if job.ending == OUTCOME.dead then tags.leave(writes, job) end -- it may have expired without leaving its state
-    if extension.has(job.record, FLAG.tags) then count_in_tags(job, writes, counted, changed) end
+    if records.has(job.record, FLAG.tags) then count_in_tags(job, writes, counted, changed) end
     if (any_awaited or job.result) and job.state ~= STATE.dead then tell_waiters(job, any_awaited) end
   end
   batch.run(writes)

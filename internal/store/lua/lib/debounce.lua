@@ -2,7 +2,7 @@
 --
 -- A call during a run replaces the job, and detaches that run. The new job is its
 -- follow-up: it names the run, and no claim starts it while that is still detached.
-local clock, extension, pack_time, read_time, records = require('clock'), require('extension'), require('pack_time'), require('read_time'), require('records')
+local clock, pack_time, records = require('clock'), require('pack_time'), require('records')
 local sub, byte = string.sub, string.byte
 local NO_RUN = string.rep('\0', TICKET.lane)
 local debounce = {}
@@ -11,28 +11,28 @@ local function head_of_run(record, at) return sub(record, at + DEBOUNCE.after, a
 
 -- Returns the ticket of the run that a job follows or followed, or nil. The record may be false.
 function debounce.run_before(record, id)
-  local at = extension.debounce_at(record)
+  local at = records.debounce_at(record)
   return at and byte(record, at + DEBOUNCE.after) ~= 0 and head_of_run(record, at) .. id or nil
 end
 
 -- Whether a new job can take over the ticket and the place of an old one.
 local function waits_alike(new, old)
-  local group = extension.group(new)
-  return byte(new, RECORD.lane) == byte(old, RECORD.lane) and (group or '') == (extension.group(old) or '')
-    and (not group or extension.is_ordered(new) == extension.is_ordered(old))
+  local group = records.group(new)
+  return byte(new, RECORD.lane) == byte(old, RECORD.lane) and (group or '') == (records.group(old) or '')
+    and (not group or records.is_ordered(new) == records.is_ordered(old))
 end
 
 -- Adjusts a job to enter, whose time already includes its quiet time. old is the living job that has its key, located, or nil.
 function debounce.apply(job, old)
-  local at = extension.debounce_at(job.record)
-  local quiet, most = read_time(job.record, at), read_time(job.record, at + DEBOUNCE.most)
+  local at = records.debounce_at(job.record)
+  local quiet, most = records.read_time(job.record, at), records.read_time(job.record, at + DEBOUNCE.most)
   local since, run = math.max(job.at - quiet, 1), NO_RUN
-  local old_at = old and extension.debounce_at(old.record)
+  local old_at = old and records.debounce_at(old.record)
   if old and old.state == STATE.processing then
     run = sub(old.ticket, 1, TICKET.lane)
     old.followed = true
   elseif old_at then
-    local first_call = read_time(old.record, old_at + DEBOUNCE.since)
+    local first_call = records.read_time(old.record, old_at + DEBOUNCE.since)
     if first_call > 0 and not records.has_run(old.record) then since = math.min(since, first_call) end
     run = head_of_run(old.record, old_at)
   end
@@ -42,7 +42,7 @@ function debounce.apply(job, old)
   -- A job that is due keeps its turn. Otherwise frequent calls could keep it at the back of a backlog for ever.
   local old_is_due = old and (old.state == STATE.ready or old.state == STATE.scheduled and old.score + 0 <= clock.now)
   if old_is_due and job.at <= clock.now and waits_alike(job.record, old.record) then
-    if extension.group(job.record) then
+    if records.group(job.record) then
       job.record = records.splice(job.record, RECORD.place, RECORD.birth - RECORD.place, sub(old.record, RECORD.place, RECORD.birth - 1))
     else
       job.to, job.record = 'same', records.with_stamp(job.record, records.stamp(old.record))

@@ -1,4 +1,4 @@
--- Returns what get.go reads as one job.
+-- Returns what read.go reads as one job.
 local locate = require('locate')
 
 return function(id, record)

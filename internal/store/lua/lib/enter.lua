@@ -14,10 +14,9 @@
 --
 -- The order of the writes matters if the script fails between two. What a record needs comes before it, so no job runs
 -- without its payload and no tag ends without its job. What lets a job start comes after it, so none starts early.
-local batch, clock, digits, lanes = require('batch'), require('clock'), require('digits'), require('lanes')
-local first_due, make_ready, notify, records = require('first_due'), require('make_ready'), require('notify'), require('records')
-local extension, lines, turns = require('extension'), require('lines'), require('turns')
-local conclude, tags = require('conclude'), require('tags')
+local batch, clock, conclude, digits = require('batch'), require('clock'), require('conclude'), require('digits')
+local lanes, lines, next_due, notify = require('lanes'), require('lines'), require('next_due'), require('notify')
+local records, tags, turns = require('records'), require('tags'), require('turns')
 local now = clock.now
 
 return function(jobs)
@@ -34,7 +33,7 @@ return function(jobs)
   local function put_in_line(ticket, lane, due)
     -- The mover polls, so it finds a later job in time by itself.
     if due < now + LIMIT.wake_mover_within then
-      earliest[lane] = earliest[lane] or first_due(lane.scheduled) or math.huge
+      earliest[lane] = earliest[lane] or next_due.first(lane.scheduled) or math.huge
       -- A due job may skip the mover, but not overtake jobs that wait for it.
       if due <= now and earliest[lane] > now then return append(to_back, lane.ready, ticket) end
       wake_mover = wake_mover or due < earliest[lane]
@@ -57,7 +56,7 @@ return function(jobs)
   for i, job in ipairs(jobs) do
     local ticket = records.ticket(job.record, job.id)
     local lane, to = lanes.of(ticket), job.to
-    local group = to ~= 'dead' and to ~= 'same' and extension.group(job.record)
+    local group = to ~= 'dead' and to ~= 'same' and records.group(job.record)
     if group and put_in_group(job, group) then to = 'same' end
     new_records[2 * i + 1], new_records[2 * i + 2] = job.id, job.record
     if job.payload then
@@ -66,7 +65,7 @@ return function(jobs)
       batch.add(after, 'HDEL', KEY.payloads, job.id)
     end
 
-    if to ~= 'dead' and (job.waits_for_tag or extension.has(job.record, FLAG.tags)) then tags.add(before, job) end
+    if to ~= 'dead' and (job.waits_for_tag or records.has(job.record, FLAG.tags)) then tags.add(before, job) end
     if job.waits_for_tag then waited_for[job.waits_for_tag] = true end
 
     if to == 'line' then
@@ -85,8 +84,8 @@ return function(jobs)
   if any_grouped then lines.save_back() end
   batch.run(after)
   for _, list in ipairs({lanes.plain.ready, KEY.suspects, lanes.urgent.ready}) do
-    make_ready(list, to_front[list], 'front')
-    make_ready(list, to_back[list], 'back')
+    lanes.make_ready(list, to_front[list], 'front')
+    lanes.make_ready(list, to_back[list], 'back')
   end
   turns.give(woken)
   conclude(dying)

@@ -52,4 +52,7 @@ function guard.note_growth()
   if guard.is_past_margin() then call('HSET', KEY.meta, META.short_of_memory, '1') end
 end
 
+-- Writes something, so that a WAIT after the script has a write to wait for. See Store.touch.
+function guard.touch() redis.call('HINCRBY', KEY.meta, 'durable writes', 1) end
+
 return guard

@@ -14,9 +14,9 @@
 --
 -- The order of the writes matters if the script fails between two. A job leaves its group's line first, or it would
 -- pass for ready. Its record goes before its steps, or it would run again without them.
-local batch, lanes, notify, tidy = require('batch'), require('lanes'), require('notify'), require('tidy')
-local conclude, tags = require('conclude'), require('tags')
-local extension, lines, runs, turns = require('extension'), require('lines'), require('runs'), require('turns')
+local batch, conclude, lanes, lines = require('batch'), require('conclude'), require('lanes'), require('lines')
+local notify, records, runs, tags = require('notify'), require('records'), require('runs'), require('tags')
+local tidy, turns = require('tidy'), require('turns')
 
 return function(jobs)
   local writes, deleted, interrupted, ended, woken = batch.new(), {}, false, {}, {}
@@ -39,10 +39,10 @@ return function(jobs)
     end
     if job.record then tags.leave(writes, job) end
     if job.record and job.ending then ending[#ending + 1] = job end
-    local group = job.ticket and job.state ~= STATE.dead and extension.group(job.record)
+    local group = job.ticket and job.state ~= STATE.dead and records.group(job.record)
     if group then
       lines.remove(from_lines, group, job.record, job.id)
-      if extension.joined(job.record) <= lines.back() then table.insert(woken, group) end -- it may have held others back
+      if records.joined(job.record) <= lines.back() then table.insert(woken, group) end -- it may have held others back
     end
     if job.delete then deleted[#deleted + 1] = job.id end
   end

@@ -9,8 +9,8 @@
 --
 -- A job of a group has one entry, unless it is processing or dead. A ready one is in no list.
 -- A script that fails can leave an entry behind, so each is checked against its record before it is used.
-local batch, clock, extension, lanes, records = require('batch'), require('clock'), require('extension'), require('lanes'), require('records')
-local reader = require('reader')
+local batch, clock, lanes, pack_time = require('batch'), require('clock'), require('lanes'), require('pack_time')
+local reader, records = require('reader'), require('records')
 local call, sub, key = redis.call, string.sub, KEY.group_lines
 local lines = {}
 
@@ -19,7 +19,7 @@ local function is_urgent(record) return string.byte(record, RECORD.lane) == LANE
 -- Returns the rank of a job that is ready or, if there is a due time, scheduled for then.
 function lines.rank(record, due)
   if not due then return is_urgent(record) and RANK.front or RANK.line end
-  local aside = not extension.is_ordered(record) and (is_urgent(record) or extension.joined(record) < due)
+  local aside = not records.is_ordered(record) and (is_urgent(record) or records.joined(record) < due)
   return aside and RANK.aside or RANK.line
 end
 
@@ -49,18 +49,18 @@ function lines.back() return math.floor((latest_micros() + 1) / 1000) end
 
 -- Whether a job's place is still to come. If it is in no other state, it has lost its ticket, and is not ready.
 function lines.is_ahead(record)
-  local joined = extension.joined(record)
+  local joined = records.joined(record)
   return joined > clock.now and joined > lines.back()
 end
 
 -- Returns the record with a place. A job keeps the one it has, unless that is in the future and the job is ready.
 function lines.with_place(record, due)
-  local joined = extension.joined(record)
-  if due then return joined > 0 and record or extension.with_joined(record, math.max(due, lines.back() + 1), 0) end
+  local joined = records.joined(record)
+  if due then return joined > 0 and record or records.with_joined(record, math.max(due, lines.back() + 1), 0) end
   if joined > 0 and not lines.is_ahead(record) then return record end
   last_joined = latest_micros() + 1
   local micros = last_joined % 1000
-  return extension.with_joined(record, (last_joined - micros) / 1000, micros)
+  return records.with_joined(record, (last_joined - micros) / 1000, micros)
 end
 
 -- Call this after with_place.
@@ -101,6 +101,13 @@ function lines.read(jobs)
     end
   end
   return n
+end
+
+-- Returns how many jobs a group has that are not processing or dead, and how many of those have joined its line and are not aside.
+function lines.count(group)
+  local from = '[' .. group .. RANK.front
+  return redis.call('ZLEXCOUNT', KEY.group_lines, from, '(' .. group .. RANK.past),
+    redis.call('ZLEXCOUNT', KEY.group_lines, from, '(' .. group .. RANK.line .. pack_time(lines.back() + 1))
 end
 
 return lines

@@ -1,4 +1,4 @@
--- Returns what recover.go reads of jobs that a script has entered by its own choice.
+-- Returns what sweep.go reads of jobs that a script has entered by its own choice.
 local records = require('records')
 
 return function(jobs)

@@ -1,6 +1,6 @@
 -- The processing lists of pools, and the way back from them. A ticket in a pool's
 -- list is either in detached, or is live and has its id in running.
-local make_ready, records = require('make_ready'), require('records')
+local lanes, records = require('lanes'), require('records')
 local processing = {}
 
 function processing.list(pool, n) return KEY.processing .. ':' .. pool .. ':' .. n end
@@ -19,7 +19,7 @@ end
 
 -- Returns what BRPOPLPUSH took to the front of ready, in its order. A claim goes
 -- on to take it; what is left wakes an idle pool.
-function processing.return_popped() make_ready(KEY.ready, redis.call('LPOP', KEY.processing, LIMIT.move_text), 'front') end
+function processing.return_popped() lanes.make_ready(KEY.ready, redis.call('LPOP', KEY.processing, LIMIT.move_text), 'front') end
 
 -- Returns the set of the tickets that are next in each ready list, as many as return_popped can put there.
 function processing.tickets_at_front()

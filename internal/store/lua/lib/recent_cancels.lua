@@ -1,4 +1,4 @@
--- The latest cancels by key or by tag that a row of an outbox may yet have to lose to. forward.go says which are kept.
+-- The latest cancels by key or by tag that a row of an outbox may yet have to lose to. outbox.go says which are kept.
 --
 -- They are one sorted set: a digest of the id, or of a zero byte and the tag, by the Unix µs of the cancel.
 local clock = require('clock')

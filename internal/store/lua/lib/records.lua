@@ -1,11 +1,68 @@
 -- Tickets, and the head and the fields of a record. internal/record describes the layout.
 --
 -- RECORD.x and TICKET.x are the position of the first byte of x.
-local extension, pack_time, read_time = require('extension'), require('pack_time'), require('read_time')
+local pack_time = require('pack_time')
 local sub, byte, char = string.sub, string.byte, string.char
 local records = {}
 
 local TIME_FIELD_SIZE = 2 + SIZE.time -- a tag, a length and a time
+
+-- Undoes pack_time, for the six bytes from at.
+local function read_time(bytes, at)
+  local a, b, c, d, e, f = string.byte(bytes, at, at + SIZE.time - 1)
+  return ((((a * 256 + b) * 256 + c) * 256 + d) * 256 + e) * 256 + f
+end
+
+records.read_time = read_time
+
+-- The extension of a format 2 record has its flags, its group and its place in that group's line.
+
+-- Returns the position after the group's name, or nil if the record has no extension.
+local function after_group(record)
+  if not record or byte(record, 1) ~= FORMAT.extended or #record < RECORD.group then return nil end
+  local high, low = byte(record, RECORD.group_size, RECORD.group_size + 1)
+  return RECORD.group + high * 256 + low
+end
+
+local function has_flag(record, flag) return byte(record, RECORD.flags) % (2 * flag) >= flag end
+
+-- The record may be false, or of any format.
+function records.has(record, flag) return record and byte(record, 1) == FORMAT.extended and #record >= RECORD.group and has_flag(record, flag) end
+
+-- Returns the position of the record's first field, or nil if it has no extension.
+function records.after_extension(record)
+  local at = after_group(record)
+  return at and at + (has_flag(record, FLAG.debounced) and SIZE.debounce or 0)
+end
+
+-- Returns the position of the debounce part, if the record has a whole one.
+function records.debounce_at(record)
+  local flags = record and byte(record, RECORD.flags)
+  local at = flags and flags % (2 * FLAG.debounced) >= FLAG.debounced and after_group(record)
+  return at and at + SIZE.debounce <= #record and at
+end
+
+-- Returns the job's group, if it has one. The record may be false.
+function records.group(record)
+  local at = after_group(record)
+  return at and at > RECORD.group and sub(record, RECORD.group, at - 1)
+end
+
+-- The rest need a record that has an extension.
+function records.is_ordered(record) return has_flag(record, FLAG.ordered) end
+
+-- Returns when the job joined its line, or will, in Unix ms. It is 0 if the job has no place yet.
+function records.joined(record) return read_time(record, RECORD.place) end
+
+function records.set_flag(record, flag, is_set)
+  if has_flag(record, flag) == is_set then return record end
+  return sub(record, 1, RECORD.flags - 1) .. string.char(byte(record, RECORD.flags) + (is_set and flag or -flag)) .. sub(record, RECORD.place)
+end
+
+function records.with_joined(record, ms, micros)
+  local low = micros % 256
+  return sub(record, 1, RECORD.place - 1) .. pack_time(ms) .. string.char((micros - low) / 256, low) .. sub(record, RECORD.birth)
+end
 
 function records.id_of(ticket) return sub(ticket, TICKET.id) end
 function records.ticket(record, id) return sub(record, RECORD.stamp, RECORD.lane) .. id end
@@ -41,7 +98,7 @@ function records.with_status(record, crashes, cause)
 end
 
 -- Returns the position of a record's first field, or nil if its format is newer.
-local function fields_at(record) return byte(record, 1) == FORMAT.plain and RECORD.fields or extension.after(record) end
+local function fields_at(record) return byte(record, 1) == FORMAT.plain and RECORD.fields or records.after_extension(record) end
 
 -- Returns the value of the field with a tag, and the position and size of the whole field. If there is
 -- none it returns false and the position of the zero byte after the fields, or nothing if they cannot be read.
@@ -78,7 +135,7 @@ function records.origin(record) return sub(birth_of(record), 1, TICKET.lane - 2)
 -- Returns what changes with the job. A debounced call may take over the ticket of the job that it replaces.
 function records.revision(record)
   local stamp = records.stamp(record)
-  return extension.has(record, FLAG.debounced) and birth_of(record) ~= stamp and stamp .. birth_of(record) or stamp
+  return records.has(record, FLAG.debounced) and birth_of(record) ~= stamp and stamp .. birth_of(record) or stamp
 end
 
 -- Whether a record was written by an earlier try of the call that has this stamp or ticket.
@@ -101,7 +158,7 @@ function records.with_flag(record, flag)
     local no_place = string.rep('\0', RECORD.birth - RECORD.flags)
     record = char(FORMAT.extended) .. sub(splice(records.without_field(record, TAG.birth), RECORD.flags, 0, no_place .. birth_of(record) .. '\0\0'), 2)
   end
-  return extension.with_flag(record, flag, true)
+  return records.set_flag(record, flag, true)
 end
 
 -- Returns math.huge for a job without a deadline.
@@ -147,6 +204,18 @@ end
 function records.is_dead(record)
   local status = byte(record, RECORD.status)
   return status >= (CAUSE.none + 1) * STATUS.cause_unit and status < CAUSE.waiting * STATUS.cause_unit
+end
+
+-- Whether a located job still has the state and revision that a target names. One that names none takes any.
+function records.is_as_listed(job, target)
+  return not target or target.state == '' or target.state == job.state and target.revision == records.revision(job.record)
+end
+
+-- Returns the id and record of the job that a ticket's run still has, or nothing.
+function records.of_run(ticket)
+  local id = records.id_of(ticket)
+  local record = redis.call('HGET', KEY.jobs, id)
+  if records.is_live(ticket, record) and redis.call('HEXISTS', KEY.running, id) == 1 then return id, record end
 end
 
 return records

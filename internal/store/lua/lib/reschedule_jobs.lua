@@ -5,23 +5,22 @@
 --
 -- A repeat after a lost reply finds its own stamp, and changes nothing.
 -- It stops when the script is full, and returns a state for each job that it came to.
-local clock, enter, extension, is_as_listed = require('clock'), require('enter'), require('extension'), require('is_as_listed')
-local leave, lines, locate, records = require('leave'), require('lines'), require('locate'), require('records')
-local reader = require('reader')
+local clock, enter, leave, lines = require('clock'), require('enter'), require('leave'), require('lines')
+local locate, reader, records = require('locate'), require('reader'), require('records')
 
 local function rescheduled(record, state, due, stamp, keeps_deadline)
   if state == STATE.processing then record = records.with_first_due(record) end
-  if extension.group(record) then
-    local keeps_place = state ~= STATE.dead and extension.joined(record) <= lines.back() and (due <= clock.now or records.has_run(record))
-    if not keeps_place then record = extension.with_joined(record, 0, 0) end
+  if records.group(record) then
+    local keeps_place = state ~= STATE.dead and records.joined(record) <= lines.back() and (due <= clock.now or records.has_run(record))
+    if not keeps_place then record = records.with_joined(record, 0, 0) end
   end
   if state == STATE.dead then
     record = records.without_attempts(records.with_status(record, 0, CAUSE.none))
   else
     record = records.with_status(record, records.crashes(record), CAUSE.none)
   end
-  if extension.has(record, FLAG.after) then record = extension.with_flag(records.without_field(record, TAG.after), FLAG.after, false) end
-  if extension.has(record, FLAG.steps) then record = records.without_field(record, TAG.waits_for) end
+  if records.has(record, FLAG.after) then record = records.set_flag(records.without_field(record, TAG.after), FLAG.after, false) end
+  if records.has(record, FLAG.steps) then record = records.without_field(record, TAG.waits_for) end
   if not keeps_deadline and records.deadline(record) <= math.max(due, clock.now) then record = records.without_deadline(record) end
   return records.with_due(records.with_stamp(record, stamp), due)
 end
@@ -37,7 +36,7 @@ return function(targets, due, force, stamp)
     if moved[target.id] or records.is_from_same_call(record, stamp) then return STATE.scheduled end
 
     local job = locate(target.id, record)
-    if not is_as_listed(job, target) then return false end
+    if not records.is_as_listed(job, target) then return false end
     if job.state == STATE.processing and not force then return LEFT.running end
     moved[job.id] = true
     table.insert(leaving, job)

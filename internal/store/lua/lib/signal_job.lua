@@ -1,7 +1,7 @@
 -- Keeps a signal for a living job, and makes that due if it is parked for it. The first signal of a name wins.
 -- Returns a SIGNAL, or the limit that it is over.
-local clock, locate, read_time, records = require('clock'), require('locate'), require('read_time'), require('records')
-local reader, reschedule_jobs, steps = require('reader'), require('reschedule_jobs'), require('steps')
+local clock, locate, reader, records = require('clock'), require('locate'), require('reader'), require('records')
+local reschedule_jobs, steps = require('reschedule_jobs'), require('steps')
 
 return function(id, name, payload, stamp)
   local record = reader.record(id)
@@ -12,7 +12,7 @@ return function(id, name, payload, stamp)
   local old = steps.get(id, record, field)
   if old and string.sub(old, 1, 1) == STEP.signal then return SIGNAL.duplicate end
   if old and string.sub(old, 1, 1) == STEP.timeout then return SIGNAL.too_late end
-  local stored, refusal = steps.set(id, record, field, steps.value(STEP.signal, old and read_time(old, STEP.until_at) or 0, payload))
+  local stored, refusal = steps.set(id, record, field, steps.value(STEP.signal, old and records.read_time(old, STEP.until_at) or 0, payload))
   if not stored then return refusal end
 
   if job.state == STATE.scheduled and records.field(record, TAG.waits_for) == name then reschedule_jobs({{id = id, state = ''}}, clock.now, false, stamp) end

@@ -2,7 +2,7 @@
 --
 -- They are a hash of the job's own, and count only while its record has FLAG.steps.
 -- KEY.steps has the bytes of each job's values.
-local clock, extension, guard, pack_time, records = require('clock'), require('extension'), require('guard'), require('pack_time'), require('records')
+local clock, guard, pack_time, records = require('clock'), require('guard'), require('pack_time'), require('records')
 local call = redis.call
 local steps = {}
 
@@ -10,11 +10,11 @@ local function key_of(id) return KEY.steps .. ':' .. id end
 steps.key = key_of
 
 -- Returns the value of a field, or false.
-function steps.get(id, record, field) return extension.has(record, FLAG.steps) and call('HGET', key_of(id), field) end
+function steps.get(id, record, field) return records.has(record, FLAG.steps) and call('HGET', key_of(id), field) end
 
 -- Whether the signal that a job is parked for has come. parked_record names the signal.
 function steps.has_signal(id, record, parked_record)
-  local name = extension.has(parked_record, FLAG.steps) and records.field(parked_record, TAG.waits_for)
+  local name = records.has(parked_record, FLAG.steps) and records.field(parked_record, TAG.waits_for)
   return name and string.sub(steps.get(id, record, STEP.signal .. name) or '', 1, 1) == STEP.signal
 end
 
@@ -27,7 +27,7 @@ end
 
 -- Stores a field, and returns the job's record as it is then stored. Past a limit it stores nothing, and returns false and why.
 function steps.set(id, record, field, value)
-  local key, had_steps = key_of(id), extension.has(record, FLAG.steps)
+  local key, had_steps = key_of(id), records.has(record, FLAG.steps)
   local size, count = field == STEP.progress and 0 or #value - SIZE.step_head, #field > 1 and 1 or 0
   if had_steps then
     guard.expect(key, 'hash')

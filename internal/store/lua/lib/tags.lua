@@ -2,20 +2,20 @@
 -- byte, a role and an id. The roles are 'p' for a pending job that has the tag, 'd' for a dead one, and 'w' for one that waits for it.
 --
 -- tag:counts has, for each tag, its jobs that have left that set, and a number that rises whenever one ends or begins to wait.
--- tag:due has the tags that the mover is to look at, by when: 0 is now. tags_tend.go says what it does.
-local batch, clock, digits, extension = require('batch'), require('clock'), require('digits'), require('extension')
-local notify, read_time, records = require('notify'), require('read_time'), require('records')
+-- tag:due has the tags that the mover is to look at, by when: 0 is now. tags.go says what it does.
+local batch, clock, digits, notify = require('batch'), require('clock'), require('digits'), require('notify')
+local records = require('records')
 local call, key, counts = redis.call, KEY.tag_jobs, KEY.tag_counts
 local PENDING, DEAD, WAITING = '\0p', '\0d', '\0w'
 local tags = {pending = PENDING, dead = DEAD, waiting = WAITING}
 
 -- Returns an iterator over the tags of a record, which may be false.
-function tags.of(record) return string.gmatch(extension.has(record, FLAG.tags) and records.field(record, TAG.tags) or '', '[^%z]+') end
+function tags.of(record) return string.gmatch(records.has(record, FLAG.tags) and records.field(record, TAG.tags) or '', '[^%z]+') end
 
 -- Returns the tag that a job waits for, and its timeout. The record may be false.
 function tags.after(record)
-  local value = extension.has(record, FLAG.after) and records.field(record, TAG.after)
-  if value then return string.sub(value, SIZE.time + 1), read_time(value, 1) end
+  local value = records.has(record, FLAG.after) and records.field(record, TAG.after)
+  if value then return string.sub(value, SIZE.time + 1), records.read_time(value, 1) end
 end
 
 function tags.has(record, tag)

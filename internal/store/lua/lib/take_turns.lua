@@ -1,8 +1,9 @@
 -- The claim's work on groups: serves them in their turn, until the claim is full or none has a job that may start.
 --
 -- It goes in rounds. A round takes as many groups as there is room for jobs, or all, and gives each the same share.
-local batch, digits, extension, group_gate = require('batch'), require('digits'), require('extension'), require('group_gate')
-local lines, records, runs, turns = require('lines'), require('records'), require('runs'), require('turns')
+local batch, digits, gate = require('batch'), require('digits'), require('gate')
+local group_gate, lines, records, runs = require('group_gate'), require('lines'), require('records'), require('runs')
+local turns = require('turns')
 local call, lines_key = redis.call, KEY.group_lines
 local AGAIN, UNSERVED, SUSPECT, NEVER = 'again', 'unserved', 'suspect', LIMIT.never + 0
 
@@ -46,7 +47,7 @@ local function serve(claim, round, group, gate, first, last, has_more)
       call('HSET', KEY.meta, META.needs_audit, '1')
       return nil
     else
-      local ordered, wait = extension.is_ordered(job.record), held_until(round, group, gate, started, alone)
+      local ordered, wait = records.is_ordered(job.record), held_until(round, group, gate, started, alone)
       if ordered and not wait then
         wait = (started > 0 or round.any_runs and runs.count_shared(group) > 0) and NEVER or i > first and AGAIN or is_behind_retry(group, job, writes)
       end

@@ -5,8 +5,8 @@
 --   suspects  it waits for a pool that may run a suspect
 --
 -- A turn too many is harmless: the claim finds nothing, and drops it.
-local clock, digits, first_due, notify = require('clock'), require('digits'), require('first_due'), require('notify')
-local wake_idle_pools = require('wake_idle_pools')
+local clock, digits, lanes, next_due = require('clock'), require('digits'), require('lanes'), require('next_due')
+local notify = require('notify')
 local call, key, held = redis.call, KEY.group_turns, KEY.group_held
 local turns = {}
 
@@ -24,7 +24,7 @@ end
 function turns.give(groups)
   if #groups == 0 then return end
   turns.append(groups)
-  wake_idle_pools()
+  lanes.wake_idle_pools()
 end
 
 -- Removes and returns the next groups.
@@ -47,9 +47,9 @@ end
 -- Takes a flat list of times, as text, and groups. The mover ends each hold at its time.
 function turns.hold(times_and_groups)
   if #times_and_groups == 0 then return end
-  local before = first_due(held) or math.huge
+  local before = next_due.first(held) or math.huge
   call('ZADD', held, unpack(times_and_groups))
-  local first = first_due(held)
+  local first = next_due.first(held)
   if first < before and first < clock.now + LIMIT.wake_mover_within then notify('movers') end
 end
 

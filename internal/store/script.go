@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/lua"
@@ -88,4 +90,61 @@ func inParts[Item, Result any](items []Item, send func([]Item) ([]Result, error)
 		results = append(results, more...)
 	}
 	return results, err
+}
+
+// notSentError and unansweredError override what a cause says of its own call.
+type (
+	notSentError    struct{ error }
+	unansweredError struct{ error }
+)
+
+func (e notSentError) Unwrap() error    { return e.error }
+func (e unansweredError) Unwrap() error { return e.error }
+
+// Every failed change is one of these two.
+var (
+	ErrNotStored      = errors.New("not stored")
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+)
+
+// ChangeError says of a failed change whether it may have been made.
+func ChangeError(err error) error {
+	if InDoubt(err) {
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	}
+	return fmt.Errorf("%w: %w", ErrNotStored, err)
+}
+
+// InDoubt reports whether the change that returned err may have been made.
+func InDoubt(err error) bool {
+	if _, ok := errors.AsType[notSentError](err); ok {
+		return false
+	}
+	_, ok := errors.AsType[unansweredError](err)
+	_, halfDone := errors.AsType[lua.ScriptError](err)
+	return ok || halfDone || conn.InDoubt(err)
+}
+
+// ErrNotReplicated marks a change that the primary has made, and too few replicas have confirmed.
+var ErrNotReplicated = errors.New("not replicated")
+
+// touch reports whether a client's script must write even when it changes nothing.
+// WAIT covers only what its own connection wrote, and a duplicate or a repeat
+// vouches for an earlier write.
+func (s *Store) touch() bool { return s.Replicas > 0 }
+
+// awaitReplicas waits until the replicas have what c has written.
+func (s *Store) awaitReplicas(c *conn.Conn) error {
+	if s.Replicas == 0 {
+		return nil
+	}
+	n, allowed, err := c.AwaitReplicas(s.Replicas, s.ReplicaTimeout)
+	if errors.Is(err, conn.ErrWaitRefused) {
+		return fmt.Errorf("%w: the primary has the change, but %w", ErrNotReplicated, err)
+	}
+	if err == nil && n < s.Replicas {
+		return fmt.Errorf("%w: the primary has the change, but %d of %d replicas confirmed it within %d ms, so a failover may lose it (check the replicas, then repeat the call)",
+			ErrNotReplicated, n, s.Replicas, allowed.Milliseconds())
+	}
+	return err
 }

@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"encoding/base64"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
+)
+
+// A Target is a job to change.
+type Target struct {
+	record.ID
+	// If it came from a listing, it must still have this state and revision.
+	state    State
+	revision string
+}
+
+// Revision returns the state and revision that t asks for, as text.
+func (t Target) Revision() string {
+	return string(t.state) + "." + base64.RawURLEncoding.EncodeToString([]byte(t.revision))
+}
+
+// TargetAt returns a target that matches only while the job is at a revision.
+func TargetAt(id record.ID, revision string) (Target, error) {
+	state, encoded, whole := strings.Cut(revision, ".")
+	stamps, err := base64.RawURLEncoding.DecodeString(encoded)
+	if err != nil || !whole || !slices.Contains([]State{Scheduled, Ready, Processing, Dead}, State(state)) {
+		return Target{}, record.Invalid("%.60q is not a job's revision: give the one that was read with the job", revision)
+	}
+	return Target{ID: id, state: State(state), revision: string(stamps)}, nil
+}
+
+var cancelScript = loadFast[cancelArgs, cancelReply]("cancel", "cancel")
+
+type cancelArgs struct {
+	Touch bool // see Store.touch
+	IDs   []string
+	// Options has an item only for a job that needs one.
+	Options []cancelOption
+}
+
+type cancelOption struct {
+	Job       int // its index
+	Interrupt bool
+	State     State // these two are the Target's
+	Revision  string
+}
+
+type cancelReply struct {
+	Was []State // for each job that it came to, or "" if it was not found
+}
+
+// A cancellation is one job of a cancel.
+type cancellation struct {
+	Target
+	interrupt bool
+}
+
+// Cancel removes up to a page of jobs. It returns the state each was in, or ""
+// for one that was not found.
+func (q *Queue) Cancel(ctx context.Context, targets []Target, interrupt bool) ([]State, error) {
+	items, size := make([]cancellation, len(targets)), 0
+	for i, t := range targets {
+		items[i] = cancellation{Target: t, interrupt: interrupt}
+		size += len(t.Kind) + len(t.Key)
+	}
+	return q.cancels.submit(ctx, items, size)
+}
+
+func (q *Queue) sendCancellations(ctx context.Context, items []cancellation) ([]State, error) {
+	was, err := inParts(items, func(part []cancellation) ([]State, error) { return q.runCancel(ctx, part) })
+	if slices.ContainsFunc(was, func(s State) bool { return s != "" }) {
+		q.Keep()
+	}
+	return was, err
+}
+
+func (q *Queue) runCancel(ctx context.Context, items []cancellation) ([]State, error) {
+	args := cancelArgs{Touch: q.store.touch(), IDs: make([]string, len(items))}
+	for i, c := range items {
+		args.IDs[i] = c.Field()
+		if c.interrupt || c.state != "" {
+			args.Options = append(args.Options, cancelOption{Job: i, Interrupt: c.interrupt, State: c.state, Revision: c.revision})
+		}
+	}
+	usual := !args.Touch && len(args.Options) == 0 && distinct(args.IDs, 0)
+	reply, err := change(ctx, q, cancelScript.choose(usual), &args, nil)
+	return reply.Was, err
+}
+
+var rescheduleScript = load[rescheduleArgs, rescheduleReply]("reschedule")
+
+type rescheduleArgs struct {
+	Touch   bool   // see Store.touch
+	Stamp   string // a fresh one
+	When    string
+	Force   bool // take running jobs too
+	Targets []rescheduleTarget
+}
+
+type rescheduleTarget struct {
+	ID       string
+	State    State
+	Revision string
+}
+
+type rescheduleReply struct {
+	Due int64
+	Was []State
+}
+
+// What Reschedule answers for a job that it found and left alone.
+const (
+	LeftRunning    State = "refused"
+	LeftUnreadable State = "unreadable"
+)
+
+// Reschedule gives up to a page of jobs a new time, and returns it. It also
+// returns the state each job was in, or "" for one that was not found.
+func (q *Queue) Reschedule(ctx context.Context, targets []Target, when When, force bool) (due time.Time, was []State, err error) {
+	was, err = inParts(targets, func(part []Target) ([]State, error) {
+		args := rescheduleArgs{Touch: q.store.touch(), Stamp: record.NewStamp(), When: when.String(), Force: force}
+		for _, t := range part {
+			args.Targets = append(args.Targets, rescheduleTarget{ID: t.Field(), State: t.state, Revision: t.revision})
+		}
+		reply, err := change(ctx, q, rescheduleScript, &args, func() { args.Stamp = record.Repeated(args.Stamp) })
+		due = time.UnixMilli(reply.Due)
+		return reply.Was, err
+	})
+	return due, was, err
+}
