@@ -157,7 +157,7 @@ func (f *queueFindings) addEvent(q *store.Queue, p record.HistoryEntry) bool {
 }
 
 func findInQueue(ctx context.Context, q *store.Queue, key string, noMover func() bool) (found queueFindings, err error) {
-	timed, err := q.Timed(ctx, key)
+	timed, err := q.FindSuffixed(ctx, key)
 	if err != nil {
 		return found, err
 	}
@@ -179,7 +179,7 @@ func findInQueue(ctx context.Context, q *store.Queue, key string, noMover func()
 	if found.jobs, err = explainJobs(ctx, q, append(ids, timed.IDs...), noMover); err != nil {
 		return found, err
 	}
-	if err = q.TimedHistory(ctx, key, func(p record.HistoryEntry) bool { return found.addEvent(q, p) }); err != nil {
+	if err = q.SuffixedHistory(ctx, key, func(p record.HistoryEntry) bool { return found.addEvent(q, p) }); err != nil {
 		return found, err
 	}
 	if found.taken, err = findTaken(ctx, q, found.history); err != nil {

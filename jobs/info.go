@@ -94,7 +94,7 @@ type Info struct {
 func infoOf(q *store.Queue, s *store.Stored) Info {
 	info := encodedInfoOf(q.Name, s)
 	info.Revision = s.Target().Revision()
-	if s.Err != nil || s.Apart > 0 && s.Payload == nil {
+	if s.Err != nil || s.ExternalPayloadSize > 0 && s.Payload == nil {
 		return info
 	}
 	plain, err := q.Codec().Decode(s.Payload)
@@ -112,7 +112,7 @@ func infoOf(q *store.Queue, s *store.Stored) Info {
 func encodedInfoOf(queue string, s *store.Stored) Info {
 	info := Info{
 		Ref: refOf(queue, s.ID), State: State(s.State),
-		Payload: s.Payload, PayloadSize: max(len(s.Payload), s.Apart-s.OriginalApart), Original: s.Original,
+		Payload: s.Payload, PayloadSize: max(len(s.Payload), s.ExternalPayloadSize-s.ExternalOriginalSize), Original: s.Original,
 		Due: s.Due, FirstDue: s.FirstDue(), Settings: s.Settings, Place: s.Place.String(),
 		Attempts: s.Attempts, Crashes: s.Crashes, Error: s.ErrorText(), Saved: savedOf(s.Steps), HasSaved: s.HasSteps,
 	}

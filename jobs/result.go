@@ -50,11 +50,11 @@ func Await[R any](ctx context.Context, c *Client, receipt Receipt) (result R, er
 		return result, record.Invalid("the receipt has no token: that of a debounced or deferred call has none, since it stands for no one job")
 	}
 	q, err := c.locate(receipt.Ref)
-	scheduling, badToken := store.ParseScheduling(receipt.Token)
+	token, badToken := store.ParseJobToken(receipt.Token)
 	if err = cmp.Or(err, badToken); err != nil {
 		return result, err
 	}
-	end, err := q.Await(ctx, receipt.id(), scheduling)
+	end, err := q.Await(ctx, receipt.id(), token)
 	if err != nil {
 		return result, fmt.Errorf("wait for the job: %w", err)
 	}

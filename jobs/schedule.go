@@ -186,7 +186,7 @@ func storeJobs(ctx context.Context, n int, prepare func(i int) (preparedJob, err
 		stored, err := b.queue.Schedule(ctx, b.jobs)
 		for i, r := range stored {
 			receipt := &receipts[b.indexes[i]]
-			receipt.Status, receipt.Due, receipt.Token = statuses[r.Status], r.Due, r.Scheduling.String()
+			receipt.Status, receipt.Due, receipt.Token = statuses[r.Status], r.Due, r.Token.String()
 			switch r.Status {
 			case store.Taken:
 				receipt.Due, receipt.TakenUntil = time.Time{}, r.Due

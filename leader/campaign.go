@@ -23,8 +23,8 @@ type campaign struct {
 	backoff      wait.Backoff
 }
 
-// step takes or renews the lock once, and returns the time until the next step.
-func (r *campaign) step(ctx context.Context) time.Duration {
+// tryLock takes or renews the lock once, and returns the time until the next try.
+func (r *campaign) tryLock(ctx context.Context) time.Duration {
 	lease, requested := r.cfg.Lease, time.Now()
 	seen, err := r.lock.take(ctx, r.longest)
 	r.outages.Note("reach the lock", err)

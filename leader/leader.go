@@ -116,7 +116,7 @@ func (c *Candidate) Run(ctx context.Context, lead func(ctx context.Context) erro
 	defer watcher.Wait()
 	watcher.Go(func() { l.watch(ctx, func() { wait.Signal(r.wake) }) })
 
-	for wait.Sleep(ctx, r.step(ctx), r.wake) {
+	for wait.Sleep(ctx, r.tryLock(ctx), r.wake) {
 		if r.term.returnedEarly() && ctx.Err() == nil {
 			c.log.WithError(r.term.err).Warn("stepping down")
 			r.resign(ctx)

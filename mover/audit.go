@@ -29,7 +29,7 @@ func (l *queueLoop) askForAudit() {
 	if last := l.audited.Load(); last != nil && at.Before(last.Add(auditGap)) {
 		at = last.Add(auditGap)
 	}
-	l.audits.by(at)
+	l.audits.runBy(at)
 }
 
 func (l *queueLoop) audit(ctx context.Context) time.Time {

@@ -24,7 +24,7 @@ func (l *queueLoop) fire(ctx context.Context) time.Time {
 	if l.firing.failingFor() > l.cronGrace() {
 		l.cronsUpSince = time.Now()
 	}
-	up := store.Uptime{For: min(l.contact(ctx).upFor(), time.Since(l.cronsUpSince)), Grace: l.cronGrace()}
+	up := store.Uptime{For: min(l.heartbeat(ctx).upFor(), time.Since(l.cronsUpSince)), Grace: l.cronGrace()}
 	asked := time.Now()
 	fired, err := l.queue.FireCrons(ctx, up)
 	l.report(fireTask, cmp.Or(err, fired.Unreadable))
@@ -39,7 +39,7 @@ func (l *queueLoop) fire(ctx context.Context) time.Time {
 	for _, tick := range fired.Ticks {
 		l.logTick(tick)
 	}
-	return after(fired.Next)
+	return soonIn(fired.Next)
 }
 
 func (l *queueLoop) logTick(tick store.Tick) {

@@ -42,10 +42,10 @@ func (d *directory) names() []string {
 }
 
 func (d *directory) run(ctx context.Context) {
-	const task = "list the queues"
-	defer d.store.Outages.Forget(task)
+	const what = "list the queues"
+	defer d.store.Outages.Forget(what)
 	for {
-		d.store.Outages.Note(task, d.refresh(ctx))
+		d.store.Outages.Note(what, d.refresh(ctx))
 		if !wait.Sleep(ctx, listQueuesGap, nil) || !wait.Sleep(ctx, listQueuesEvery, d.stale) {
 			return
 		}

@@ -4,7 +4,7 @@
 // has left, and takes samples for the charts.
 //
 // Run any number of movers. One leads and the others wait to take over. The
-// lock prevents duplicate effort; correctness does not depend on it. Each step is
+// lock prevents duplicate effort; correctness does not depend on it. Each change is
 // one atomic script, and is right even while two movers believe that they lead.
 package mover
 
@@ -55,20 +55,20 @@ func (cfg Config) retention() (store.Retention, error) {
 }
 
 type mover struct {
-	store     *store.Store
-	lease     time.Duration
-	keep      store.Retention
-	candidate *leader.Candidate
-	directory directory
-	contacts  contacts
-	events    *report.Events[jobs.Event]
-	logs      logs
+	store      *store.Store
+	lease      time.Duration
+	keep       store.Retention
+	candidate  *leader.Candidate
+	directory  directory
+	heartbeats heartbeats
+	events     *report.Events[jobs.Event]
+	logs       logs
 
 	current              atomic.Pointer[term] // nil while it follows
-	lookNow, findServers chan struct{}
+	pollNow, findServers chan struct{}
 }
 
-// period is how often the mover glances at its queues and pings their servers.
+// period is how often the mover polls its queues and pings their servers.
 func (m *mover) period() time.Duration { return min(store.MoverPoll, m.lease/3) }
 
 // Run runs a mover for all of c's queues until ctx ends, and then hands over at
@@ -80,10 +80,10 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 		return err
 	}
 	m := &mover{store: s, lease: cmp.Or(cfg.Lease, leader.DefaultLease), keep: keep, logs: newLogs(s.Log)}
-	m.lookNow, m.findServers, m.contacts.byServer = make(chan struct{}, 1), make(chan struct{}, 1), map[string]*contact{}
+	m.pollNow, m.findServers, m.heartbeats.byServer = make(chan struct{}, 1), make(chan struct{}, 1), map[string]*heartbeat{}
 	m.directory = directory{store: s, stale: make(chan struct{}, 1), changed: func() {
 		wait.Signal(m.findServers)
-		wait.Signal(m.lookNow)
+		wait.Signal(m.pollNow)
 	}}
 	m.events = report.NewEvents(s.Log, cfg.OnEvent)
 	m.candidate, err = election.Candidate(s, s.LeaderKey(), leader.Config{Lease: m.lease, FailOpen: true}, m.events)
@@ -98,7 +98,7 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	var loops sync.WaitGroup
 	loops.Go(func() { doctor.Advise(ctx, s) })
 	loops.Go(func() { m.directory.run(ctx) })
-	loops.Go(func() { m.keepContacts(ctx) })
+	loops.Go(func() { m.runHeartbeats(ctx) })
 	loops.Go(func() { s.WatchMovers(ctx, m.wake) })
 	m.candidate.Run(ctx, m.lead)
 	loops.Wait()
@@ -115,6 +115,6 @@ func (m *mover) wake(queue string, sweep bool) {
 		wait.Signal(m.directory.stale)
 	}
 	if queue == "" {
-		wait.Signal(m.lookNow)
+		wait.Signal(m.pollNow)
 	}
 }

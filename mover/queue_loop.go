@@ -11,18 +11,18 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// A queueLoop is the leader's work for one queue. Moving, firing, sweeping, tending
-// tags, sampling and auditing are separate errands, so that none waits for another's backlog.
+// A queueLoop is the leader's work for one queue. Moving, firing, sweeping, checking
+// tags, sampling and auditing are separate tasks, so that none waits for another's backlog.
 type queueLoop struct {
 	*term
 	queue *store.Queue
 
-	moves, crons, sweeps, tags, samples, audits errand
-	// How each of those, and the glances, have gone.
-	moving, firing, sweeping, tending, glances attempts
+	moves, crons, sweeps, tags, samples, audits task
+	// How each of those, and the polls, have gone.
+	moving, firing, sweeping, checkingTags, polls callHistory
 
-	looking sync.Mutex // guards outlook
-	outlook *store.Outlook
+	pollLock sync.Mutex // guards lastPoll
+	lastPoll *store.QueuePoll
 
 	sampler store.Sampler
 	sampled time.Time   // when a sweep last asked for a sample
@@ -38,9 +38,9 @@ type queueLoop struct {
 }
 
 func newQueueLoop(t *term, q *store.Queue) *queueLoop {
-	l := &queueLoop{term: t, queue: q, outlook: q.NewOutlook(), sampler: store.Sampler{Queue: q}}
-	l.moves, l.crons, l.sweeps = errand{term: t, step: l.move}, errand{term: t, step: l.fire}, errand{term: t, step: l.sweep}
-	l.tags, l.samples, l.audits = errand{term: t, step: l.tendTags}, errand{term: t, step: l.sample}, errand{term: t, step: l.audit}
+	l := &queueLoop{term: t, queue: q, lastPoll: q.NewPoll(), sampler: store.Sampler{Queue: q}}
+	l.moves, l.crons, l.sweeps = task{term: t, do: l.move}, task{term: t, do: l.fire}, task{term: t, do: l.sweep}
+	l.tags, l.samples, l.audits = task{term: t, do: l.checkTags}, task{term: t, do: l.sample}, task{term: t, do: l.audit}
 	q.Keep()
 	return l
 }
@@ -55,18 +55,18 @@ const (
 	auditTask  = "audit the queue"
 )
 
-func (l *queueLoop) report(task string, err error) {
-	l.store.Outages.Note(task+" "+strconv.Quote(l.queue.Name), err)
+func (l *queueLoop) report(what string, err error) {
+	l.store.Outages.Note(what+" "+strconv.Quote(l.queue.Name), err)
 }
 
 func (l *queueLoop) forget() {
-	for _, task := range []string{moveTask, fireTask, sweepTask, tagsTask, sampleTask, auditTask} {
-		l.store.Outages.Forget(task + " " + strconv.Quote(l.queue.Name))
+	for _, what := range []string{moveTask, fireTask, sweepTask, tagsTask, sampleTask, auditTask} {
+		l.store.Outages.Forget(what + " " + strconv.Quote(l.queue.Name))
 	}
 }
 
 func (l *queueLoop) failingFor() time.Duration {
-	return max(l.moving.failingFor(), l.glances.failingFor())
+	return max(l.moving.failingFor(), l.polls.failingFor())
 }
 
 // move makes a batch of due jobs ready. It sleeps by the host's clock, but only Redis's decides what is due.
@@ -77,32 +77,32 @@ func (l *queueLoop) move(ctx context.Context) time.Time {
 		return retry
 	}
 	if next.Tick != 0 || l.firing.failingFor() == 0 && !l.cronsDamaged.Load() { // else each move would try them again
-		l.crons.by(after(next.Tick))
+		l.crons.runBy(soonIn(next.Tick))
 	}
-	if next.Tags && l.tending.failingFor() == 0 {
-		l.tags.by(time.Now())
+	if next.Tags && l.checkingTags.failingFor() == 0 {
+		l.tags.runBy(time.Now())
 	}
-	return after(next.Job)
+	return soonIn(next.Job)
 }
 
-// tendTags releases the jobs whose tag has ended, and removes old counts.
-func (l *queueLoop) tendTags(ctx context.Context) time.Time {
-	more, err := l.queue.TendTags(ctx)
+// checkTags releases the jobs whose tag has ended, and removes old counts.
+func (l *queueLoop) checkTags(ctx context.Context) time.Time {
+	more, err := l.queue.CheckTags(ctx)
 	l.report(tagsTask, err)
-	if retry := l.tending.note(err); err != nil || !more {
+	if retry := l.checkingTags.note(err); err != nil || !more {
 		return retry
 	}
 	return time.Now()
 }
 
-// attempts is how one sort of call has gone lately.
-type attempts struct {
+// callHistory is how one sort of call has gone lately.
+type callHistory struct {
 	backoff      wait.Backoff
 	failingSince atomic.Pointer[time.Time]
 }
 
 // note records an attempt, and after a failure returns when to try again.
-func (a *attempts) note(err error) (retry time.Time) {
+func (a *callHistory) note(err error) (retry time.Time) {
 	if err == nil {
 		a.backoff.Reset()
 		a.failingSince.Store(nil)
@@ -113,7 +113,7 @@ func (a *attempts) note(err error) (retry time.Time) {
 	return now.Add(a.backoff.Next())
 }
 
-func (a *attempts) failingFor() time.Duration {
+func (a *callHistory) failingFor() time.Duration {
 	if since := a.failingSince.Load(); since != nil {
 		return max(time.Since(*since), 1)
 	}

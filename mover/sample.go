@@ -17,19 +17,19 @@ func (l *queueLoop) sampleIfDue(isNew bool) {
 	}
 	if time.Since(l.sampled) >= min(sampleEvery, 10*l.period()) {
 		l.sampled = time.Now()
-		l.samples.by(l.sampled)
+		l.samples.runBy(l.sampled)
 	}
 }
 
 // sample notes the queue's throughput and lateness, for the dashboard's charts.
-func (l *queueLoop) sample(ctx context.Context) time.Time { return l.chore(ctx, l.sampleNow) }
+func (l *queueLoop) sample(ctx context.Context) time.Time { return l.runRoutine(ctx, l.sampleNow) }
 
 func (l *queueLoop) sampleNow(ctx context.Context) time.Time {
 	l.sampler.FromZero = l.isNew.Swap(false) || l.sampler.FromZero
 	err := l.sampler.Sample(ctx)
 	l.report(sampleTask, err)
 	if conn.Unavailable(err) { // or the log would not tell of the outage's end until this queue's next turn
-		return after(l.period())
+		return soonIn(l.period())
 	}
 	return time.Time{}
 }

@@ -19,7 +19,7 @@ func (l *queueLoop) sweep(ctx context.Context) time.Time {
 	if l.jobsMayBeStuck.Load() {
 		return l.sweepNow(conn.Reserved(ctx))
 	}
-	return l.chore(ctx, l.sweepNow)
+	return l.runRoutine(ctx, l.sweepNow)
 }
 
 func (l *queueLoop) sweepNow(ctx context.Context) time.Time {
@@ -28,7 +28,7 @@ func (l *queueLoop) sweepNow(ctx context.Context) time.Time {
 	l.sweeping.note(err)
 	if err != nil {
 		l.report(sweepTask, err)
-		return after(l.period())
+		return soonIn(l.period())
 	}
 	if failedFor > 0 {
 		l.outage.add(failedFor + l.period())
@@ -41,21 +41,21 @@ func (l *queueLoop) sweepNow(ctx context.Context) time.Time {
 		l.askForAudit()
 	}
 	l.sampleIfDue(swept.IsFirst)
-	if swept.OldTags && l.tending.failingFor() == 0 {
-		l.tags.by(time.Now())
+	if swept.OldTags && l.checkingTags.failingFor() == 0 {
+		l.tags.runBy(time.Now())
 	}
 	if swept.TicksAhead {
 		l.mustRewind.Store(true)
-		l.crons.by(time.Now())
+		l.crons.runBy(time.Now())
 	}
 
-	contact := l.contact(ctx)
-	contact.readClock(swept.Now, asked)
+	heartbeat := l.heartbeat(ctx)
+	heartbeat.readClock(swept.Now, asked)
 	var recoveries errgroup.Group
 	recoveries.SetLimit(recoveriesAtOnce)
 	for pool, lease := range swept.Expired {
 		// This is asked after the reply, since an outage may have ended with it.
-		if l.outage.hadTimeToRenew(lease) && contact.hadTimeToRenew(lease) {
+		if l.outage.hadTimeToRenew(lease) && heartbeat.hadTimeToRenew(lease) {
 			recoveries.Go(func() error { return l.recover(ctx, pool) })
 		}
 	}

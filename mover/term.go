@@ -14,12 +14,12 @@ import (
 
 // A term is a mover's time as the leader.
 //
-// Once a second it glances at every queue, many in one round trip, and starts
-// errands in those where something will soon be due. Each errand has one call
+// Once a second it polls every queue, many in one round trip, and starts
+// tasks in those where something will soon be due. Each task has one call
 // under way at a time, so a flood in one queue, or the loss of its shard, does not hold up another.
 type term struct {
 	*mover
-	ctx       context.Context //nolint:containedctx // errands are started from wherever a wake-up arrives
+	ctx       context.Context //nolint:containedctx // tasks are started from wherever a wake-up arrives
 	loops     sync.WaitGroup
 	auditTurn chan struct{} // a lock
 
@@ -29,10 +29,10 @@ type term struct {
 }
 
 const (
-	// horizon is how far ahead errands keep their own timers. Later work is left to a later glance.
+	// horizon is how far ahead tasks keep their own timers. Later work is left to a later poll.
 	horizon = 3 * store.MoverPoll
-	// queuesPerGlance is how many queues share a round trip, and glancesAtOnce how many of those a server gets at once.
-	queuesPerGlance, glancesAtOnce = 500, 4
+	// queuesPerPoll is how many queues share a round trip, and pollsAtOnce how many of those a server gets at once.
+	queuesPerPoll, pollsAtOnce = 500, 4
 	// sweepsPerRound bounds the routine sweeps. With more queues than this, each is swept less often.
 	sweepsPerRound = 50
 )
@@ -47,14 +47,14 @@ func (m *mover) lead(ctx context.Context) error {
 	defer t.end(cancel)
 	t.start(t.auditRoutinely)
 
-	watches := map[string]*watch{} // by server
+	pollers := map[string]*poller{} // by server
 	for turn, began := 0, time.Now(); ; {
 		loops := t.follow(m.directory.names())
-		t.glance(ctx, loops, watches)
+		t.poll(ctx, loops, pollers)
 		if time.Since(began) >= m.period() || turn == 0 {
 			turn, began = t.sweepSome(loops, turn), time.Now()
 		}
-		if !wait.Sleep(ctx, time.Until(began.Add(m.period())), m.lookNow) {
+		if !wait.Sleep(ctx, time.Until(began.Add(m.period())), m.pollNow) {
 			return nil
 		}
 		// If the lock fails too, Redis is away, and another leader would do no better.
@@ -84,7 +84,7 @@ func (t *term) end(cancel context.CancelFunc) {
 	for _, l := range t.queues {
 		l.forget()
 	}
-	t.store.Outages.Forget(glanceTask)
+	t.store.Outages.Forget(pollTask)
 }
 
 // follow returns a loop for each of the names, and drops those of other queues.
@@ -116,9 +116,9 @@ func (t *term) wake(queue string, sweep bool) bool {
 	l := t.queues[queue]
 	t.mu.Unlock()
 	if l != nil && sweep {
-		l.sweeps.by(time.Now())
+		l.sweeps.runBy(time.Now())
 	} else if l != nil {
-		l.moves.by(time.Now())
+		l.moves.runBy(time.Now())
 	}
 	return l != nil
 }
@@ -127,7 +127,7 @@ func (t *term) wake(queue string, sweep bool) bool {
 func (t *term) sweepSome(loops []*queueLoop, turn int) int {
 	n, now := min(len(loops), sweepsPerRound), time.Now()
 	for i := range n {
-		loops[(turn+i)%len(loops)].sweeps.by(now.Add(t.period() * time.Duration(i) / sweepsPerRound))
+		loops[(turn+i)%len(loops)].sweeps.runBy(now.Add(t.period() * time.Duration(i) / sweepsPerRound))
 	}
 	return turn + n
 }

@@ -59,7 +59,7 @@ func (f *feeder) popOnRequest(ctx context.Context) {
 			return
 		case <-f.backlog.pop:
 		}
-		came, err := f.member.Await(ctx)
+		came, err := f.member.Pop(ctx)
 		if ctx.Err() != nil {
 			return
 		}

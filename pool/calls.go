@@ -29,7 +29,7 @@ type calls struct {
 type pendingExchange struct {
 	*store.Exchange
 	request store.ExchangeRequest
-	acked   []*heldJob
+	acked   []*claimedJob
 	sent    time.Time
 }
 

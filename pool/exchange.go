@@ -31,16 +31,16 @@ func (f *feeder) prepare() *pendingExchange {
 	now := time.Now()
 	acks := make([]*store.Ack, f.acksToSend(now))
 	for i := range acks {
-		acks[i] = &f.held.finished[i].Ack
+		acks[i] = &f.claimed.finished[i].Ack
 	}
 	n := store.Fit(acks)
 	request := store.ExchangeRequest{Acks: acks[:n], Want: f.takeWorkers(), Renew: !now.Before(f.calls.renewAt), Progress: f.runs.Steps.TakeProgress()}
-	request.Suspect = f.backlog.suspectsWait && request.Want > 0 && !f.held.hasSuspect && f.suspect.CompareAndSwap(false, true)
-	e := &pendingExchange{Exchange: f.member.Prepare(request), request: request, acked: f.held.takeFinished(n), sent: now}
+	request.Suspect = f.backlog.suspectsWait && request.Want > 0 && !f.claimed.hasSuspect && f.suspect.CompareAndSwap(false, true)
+	e := &pendingExchange{Exchange: f.member.Prepare(request), request: request, acked: f.claimed.takeFinished(n), sent: now}
 
 	f.calls.began(e)
 	f.workers.reserved += request.Want
-	f.calls.keeper.needed.Store(len(f.held.byTicket) > 0 || f.workers.reserved > 0 && f.backlog.maybeReady || len(f.held.loads) > 0)
+	f.calls.keeper.needed.Store(len(f.claimed.byTicket) > 0 || f.workers.reserved > 0 && f.backlog.maybeReady || len(f.claimed.loads) > 0)
 	return e
 }
 
@@ -48,19 +48,19 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 	f.calls.pending, f.workers.reserved = f.calls.pending-1, f.workers.reserved-e.request.Want
 	result, err := e.Finish()
 	if e.request.Suspect {
-		f.held.hasSuspect = slices.ContainsFunc(result.Claimed, func(d store.Delivery) bool { return d.Crashes >= store.SuspectCrashes })
-		f.suspect.Store(f.held.hasSuspect)
+		f.claimed.hasSuspect = slices.ContainsFunc(result.Claimed, func(d store.Delivery) bool { return d.Crashes >= store.SuspectCrashes })
+		f.suspect.Store(f.claimed.hasSuspect)
 	}
-	var again []*heldJob
+	var again []*claimedJob
 	for _, h := range e.acked {
-		if err != nil || h.Ack.Mark == store.Resend {
+		if err != nil || h.Ack.Status == store.Resend {
 			h.inDoubt = h.inDoubt || store.InDoubt(err)
 			again = append(again, h)
 		} else {
 			f.confirmed(h, result.NoLease)
 		}
 	}
-	f.held.putBack(again, e.sent)
+	f.claimed.putBack(again, e.sent)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 		f.calls.keeper.renewed(e.sent)
 	}
 	clock := run.Clock{Redis: result.Now, Host: time.Now()}
-	if result.NoLease && len(f.held.byTicket)+len(f.held.loads) > 0 {
+	if result.NoLease && len(f.claimed.byTicket)+len(f.claimed.loads) > 0 {
 		f.calls.mustReconcile = true
 	}
 	for _, m := range result.Dead {
@@ -80,7 +80,7 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 	}
 	f.backlog.update(&result, e.request.Want, !f.suspect.Load(), clock.Host)
 	f.admit(ctx, result.Claimed, clock)
-	f.calls.keeper.needed.Store(len(f.held.byTicket) > 0 || f.workers.reserved > 0)
+	f.calls.keeper.needed.Store(len(f.claimed.byTicket) > 0 || f.workers.reserved > 0)
 	return nil
 }
 
@@ -89,7 +89,7 @@ func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.
 	c := &claim{}
 	var apart []*store.Delivery
 	for i := range claimed {
-		if d := &claimed[i]; d.Apart > 0 {
+		if d := &claimed[i]; d.ExternalPayloadSize > 0 {
 			apart = append(apart, d)
 		} else {
 			f.start(ctx, d, c, clock)
@@ -102,61 +102,61 @@ func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.
 
 // start gives a job to a worker, or finishes it at once if no handler can take it.
 func (f *feeder) start(ctx context.Context, d *store.Delivery, c *claim, clock run.Clock) {
-	if f.held.byTicket[d.Ticket] != nil {
+	if f.claimed.byTicket[d.Ticket] != nil {
 		// A failover has undone its claim. The run under way will do for this one too.
 		f.calls.mustReconcile = true
 		return
 	}
 	if f.stop.cancelled { // the claim was under way since before the stop
-		f.held.finishUnstarted(run.Release(d, clock.Now()))
+		f.claimed.finishUnstarted(run.Release(d, clock.Now()))
 		return
 	}
 	route := f.router.Find(d.Kind)
 	if route == nil || d.Err != nil {
-		f.held.finishUnstarted(run.Refuse(d, clock.Now()))
+		f.claimed.finishUnstarted(run.Refuse(d, clock.Now()))
 		return
 	}
-	f.workers.start(f.held.add(f.runs.New(ctx, d, route, clock)), c)
+	f.workers.start(f.claimed.add(f.runs.New(ctx, d, route, clock)), c)
 }
 
 // ended takes back the worker of a job whose handler has returned or been abandoned.
-func (f *feeder) ended(h *heldJob) {
+func (f *feeder) ended(h *claimedJob) {
 	f.workers.busy--
 	h.claim.running--
 	if h.claim.running == 0 {
-		f.held.inEndedClaims += h.claim.size
+		f.claimed.inEndedClaims += h.claim.size
 	}
 	if h.lost {
-		f.held.lost = slices.DeleteFunc(f.held.lost, func(other *heldJob) bool { return other == h })
+		f.claimed.lost = slices.DeleteFunc(f.claimed.lost, func(other *claimedJob) bool { return other == h })
 		f.releaseSuspect(h)
 		return
 	}
-	f.held.finish(h)
+	f.claimed.finish(h)
 }
 
 // confirmed lets go of a job whose acknowledgement Redis has answered.
-func (f *feeder) confirmed(h *heldJob, leaseWasLost bool) {
-	delete(f.held.byTicket, h.Job.Ticket)
+func (f *feeder) confirmed(h *claimedJob, leaseWasLost bool) {
+	delete(f.claimed.byTicket, h.Job.Ticket)
 	f.releaseSuspect(h)
-	mark := h.Ack.Mark
-	if mark == store.Refused && h.inDoubt && !leaseWasLost {
-		mark = store.Applied // by the attempt whose reply was lost
+	status := h.Ack.Status
+	if status == store.Refused && h.inDoubt && !leaseWasLost {
+		status = store.Applied // by the attempt whose reply was lost
 	}
-	if outcome, ok := mark.Leaves(h.Ack.Outcome); ok {
+	if outcome, ok := status.EffectiveOutcome(h.Ack.Outcome); ok {
 		if outcome != record.Done || f.events.Heard() {
 			event := f.event(jobs.EventType(outcome.String()), h)
-			event.Ignored = mark == store.Detached
+			event.Ignored = status == store.Detached
 			f.report(event)
 		}
-	} else if mark == store.Refused && h.HasHandler() {
+	} else if status == store.Refused && h.HasHandler() {
 		f.report(f.event(jobs.EventLost, h))
 	}
 }
 
 // releaseSuspect makes way for the next suspect, if h was one.
-func (f *feeder) releaseSuspect(h *heldJob) {
-	if f.held.hasSuspect && h.Job.Crashes >= store.SuspectCrashes {
-		f.held.hasSuspect = false
+func (f *feeder) releaseSuspect(h *claimedJob) {
+	if f.claimed.hasSuspect && h.Job.Crashes >= store.SuspectCrashes {
+		f.claimed.hasSuspect = false
 		f.suspect.Store(false)
 	}
 }

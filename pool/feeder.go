@@ -33,7 +33,7 @@ type feeder struct {
 	task   string // its name in the log of outages
 
 	workers workers
-	held    heldJobs
+	claimed claimedJobs
 	calls   calls
 	backlog backlog
 
@@ -45,7 +45,7 @@ func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[r
 	f := &feeder{
 		pool: p, queue: queue, member: m, router: router,
 		log: p.log.WithField("queue", queue), task: fmt.Sprintf("work on the queue %q", queue),
-		held: newHeldJobs(size), backlog: newBacklog(), putOffLogged: map[string]time.Time{},
+		claimed: newClaimedJobs(size), backlog: newBacklog(), putOffLogged: map[string]time.Time{},
 	}
 	f.workers.init(size, p.budget, p.cfg.Weights[queue])
 	f.calls = newCalls(min(p.cfg.Lease/4, maxRenewEvery))
@@ -91,7 +91,7 @@ func (f *feeder) loop(ctx context.Context) {
 	}
 	stopPopping()
 	popper.Wait()
-	f.member.EndAwait()
+	f.member.EndPop()
 	f.leave(lasting)
 }
 
@@ -120,7 +120,7 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	timer.Reset(earliest(next, f.stop.next()).Sub(now))
 
 	// With jobs to acknowledge, the timer or an answer comes soon anyway.
-	f.workers.lastOnly.Store(f.overlaps() && len(f.held.finished) > 0)
+	f.workers.lastOnly.Store(f.overlaps() && len(f.claimed.finished) > 0)
 	if len(f.workers.done) > 0 {
 		return
 	}
@@ -129,7 +129,7 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	case <-f.workers.granted:
 	case e := <-calls.answered:
 		f.attempt(ctx, func(ctx context.Context) error { return f.complete(ctx, e) })
-	case <-f.held.loaded:
+	case <-f.claimed.loaded:
 		f.attempt(ctx, f.finishLoading)
 	case claim := <-backlog.popped:
 		backlog.popping = false

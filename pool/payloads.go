@@ -24,9 +24,9 @@ type load struct {
 
 func (f *feeder) startLoading(ctx context.Context, jobs []*store.Delivery, clock run.Clock) {
 	l := &load{jobs: jobs, clock: clock}
-	f.held.loads = append(f.held.loads, l)
+	f.claimed.loads = append(f.claimed.loads, l)
 	f.workers.reserved += len(jobs)
-	if len(f.held.loads) == 1 {
+	if len(f.claimed.loads) == 1 {
 		f.readPayloads(ctx, l)
 	}
 }
@@ -36,22 +36,22 @@ func (f *feeder) readPayloads(ctx context.Context, l *load) {
 	ctx = context.WithoutCancel(ctx)
 	go func() {
 		l.gone, l.err = f.member.LoadPayloads(ctx, l.jobs)
-		f.held.loaded <- struct{}{}
+		f.claimed.loaded <- struct{}{}
 	}()
 }
 
 // finishLoading starts the jobs of the first load, which has ended.
 func (f *feeder) finishLoading(ctx context.Context) error {
-	l := f.held.loads[0]
-	f.held.loads, f.workers.reserved = f.held.loads[1:], f.workers.reserved-len(l.jobs)
-	if len(f.held.loads) > 0 { // from an exchange that was under way beside its own
-		f.readPayloads(ctx, f.held.loads[0])
+	l := f.claimed.loads[0]
+	f.claimed.loads, f.workers.reserved = f.claimed.loads[1:], f.workers.reserved-len(l.jobs)
+	if len(f.claimed.loads) > 0 { // from an exchange that was under way beside its own
+		f.readPayloads(ctx, f.claimed.loads[0])
 	}
 	// A handler's timeout does not count the time that its payload took.
 	clock, c := run.Clock{Redis: l.clock.Now(), Host: time.Now()}, &claim{}
 	for _, d := range l.jobs {
 		if l.err != nil || l.lost || l.gone[d.Ticket] {
-			f.held.finishUnstarted(run.Release(d, clock.Now()))
+			f.claimed.finishUnstarted(run.Release(d, clock.Now()))
 		} else {
 			f.start(ctx, d, c, clock)
 		}

@@ -17,7 +17,7 @@ const overdueAfter = 2 * time.Second
 // It runs after every failed call, and also at each renewal, because a request
 // that timed out may still arrive afterwards.
 func (f *feeder) reconcile(ctx context.Context) error {
-	inRedis, overdue, err := f.member.Held(ctx)
+	inRedis, overdue, err := f.member.Claimed(ctx)
 	if err != nil {
 		return err
 	}
@@ -26,23 +26,23 @@ func (f *feeder) reconcile(ctx context.Context) error {
 		f.overdue.Store(int64(overdue))
 	}
 
-	for ticket, h := range f.held.byTicket {
-		holding, ours := inRedis[ticket]
+	for ticket, h := range f.claimed.byTicket {
+		claim, ours := inRedis[ticket]
 		if ours {
-			holding.Update(h.Job)
+			claim.Update(h.Job)
 		}
 		switch {
 		case h.finished: // its acknowledgement will tell
 		case !ours:
-			delete(f.held.byTicket, ticket)
-			h.lost, f.held.lost = true, append(f.held.lost, h)
+			delete(f.claimed.byTicket, ticket)
+			h.lost, f.claimed.lost = true, append(f.claimed.lost, h)
 			h.Interrupt(dispatch.ErrLeaseLost)
 			f.report(jobs.Event{Type: jobs.EventLost, Ref: f.runs.Ref(h.Job.ID), Due: h.Job.Due, Attempt: h.Job.Attempts + 1, Worker: f.id})
-		case holding.Interrupt:
+		case claim.Interrupt:
 			h.Interrupt(dispatch.ErrInterrupted)
 		}
 	}
-	for _, l := range f.held.loads {
+	for _, l := range f.claimed.loads {
 		for _, d := range l.jobs {
 			if _, ours := inRedis[d.Ticket]; !ours {
 				l.lost = true
@@ -50,9 +50,9 @@ func (f *feeder) reconcile(ctx context.Context) error {
 			delete(inRedis, d.Ticket)
 		}
 	}
-	for ticket, holding := range inRedis {
-		if f.held.byTicket[ticket] == nil { // claimed by a call whose reply was lost
-			f.held.finishUnstarted(run.Release(holding.Stranded(ticket), time.Time{}))
+	for ticket, claim := range inRedis {
+		if f.claimed.byTicket[ticket] == nil { // claimed by a call whose reply was lost
+			f.claimed.finishUnstarted(run.Release(claim.Stranded(ticket), time.Time{}))
 		}
 	}
 	return nil

@@ -58,18 +58,18 @@ func (f *feeder) advanceStop(now time.Time) bool {
 	}
 	if !s.cancelled && !now.Before(s.cancelAt) {
 		s.cancelled = true
-		for _, h := range f.held.running() {
+		for _, h := range f.claimed.running() {
 			h.Stop()
 		}
 	}
-	return f.workers.busy == 0 && f.calls.pending+len(f.held.loads) == 0 && len(f.held.finished) == 0 || !now.Before(s.endAt)
+	return f.workers.busy == 0 && f.calls.pending+len(f.claimed.loads) == 0 && len(f.claimed.finished) == 0 || !now.Before(s.endAt)
 }
 
 // leave ends the workers, and gives back whatever the pool still holds.
 func (f *feeder) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
-	for _, h := range f.held.running() {
+	for _, h := range f.claimed.running() {
 		f.abandon(h)
 	}
 	close(f.workers.work)
@@ -85,13 +85,13 @@ func (f *feeder) leave(ctx context.Context) {
 			err = ctx.Err()
 		}
 	}
-	for len(f.held.finished) > 0 && err == nil {
+	for len(f.claimed.finished) > 0 && err == nil {
 		err = f.exchange(ctx)
 	}
 	if err == nil {
 		err = f.member.Leave(ctx)
 	}
 	if err != nil {
-		f.log.WithError(err).WithField("jobs", len(f.held.byTicket)).Warn("stopping without having told Redis; the jobs held will be recovered and run again")
+		f.log.WithError(err).WithField("jobs", len(f.claimed.byTicket)).Warn("stopping without having told Redis; the jobs held will be recovered and run again")
 	}
 }

@@ -66,7 +66,7 @@ func (f *feeder) shouldExchange(now time.Time) bool {
 	switch {
 	case f.calls.mustExchange:
 		return true
-	case len(f.held.finished) > 0:
+	case len(f.claimed.finished) > 0:
 		return !now.Before(f.ackAt())
 	default:
 		return f.mayClaim() && f.backlog.maybeReady && !now.Before(f.backlog.claimAt)
@@ -76,35 +76,35 @@ func (f *feeder) shouldExchange(now time.Time) bool {
 // canRide reports whether the finished jobs may wait for a claim. Nothing waits
 // for a job that is done, unless that is a backlog, a limit or a stop.
 func (f *feeder) canRide() bool {
-	return f.held.allPlainDone && !f.backlog.maybeReady && !f.backlog.limited && !f.stop.begun()
+	return f.claimed.allPlainDone && !f.backlog.maybeReady && !f.backlog.limited && !f.stop.begun()
 }
 
 // ackAt returns when the finished jobs are to be acknowledged, unless a claim takes them along before.
 func (f *feeder) ackAt() time.Time {
 	switch {
-	case len(f.held.finished) >= store.MaxClaim, f.held.inEndedClaims >= f.claimSize():
-		return f.held.finishedAt
+	case len(f.claimed.finished) >= store.MaxClaim, f.claimed.inEndedClaims >= f.claimSize():
+		return f.claimed.finishedAt
 	case f.canRide():
-		return f.held.finishedAt.Add(rideWithin)
+		return f.claimed.finishedAt.Add(rideWithin)
 	case f.workers.busy > 0:
-		return f.held.finishedAt.Add(linger)
+		return f.claimed.finishedAt.Add(linger)
 	default:
-		return f.held.finishedAt
+		return f.claimed.finishedAt
 	}
 }
 
 // acksToSend returns how many of the finished jobs an exchange takes along, and puts those first.
 func (f *feeder) acksToSend(now time.Time) int {
-	waited, wholeClaim := now.Sub(f.held.finishedAt), f.held.inEndedClaims >= f.claimSize()
+	waited, wholeClaim := now.Sub(f.claimed.finishedAt), f.claimed.inEndedClaims >= f.claimSize()
 	frequent := now.Sub(f.calls.exchangedAt) < rideWithin/2 && waited < rideWithin/2
 	switch {
-	case f.canRide() && frequent && len(f.held.finished) < store.MaxClaim && !wholeClaim:
+	case f.canRide() && frequent && len(f.claimed.finished) < store.MaxClaim && !wholeClaim:
 		return 0 // claims come so often that a later one will take these, and more
 	case f.overlaps() && wholeClaim && waited < linger:
 		// The other half has begun to finish, and will be acknowledged whole too.
-		return f.held.endedClaimsFirst()
+		return f.claimed.endedClaimsFirst()
 	default:
-		return len(f.held.finished)
+		return len(f.claimed.finished)
 	}
 }
 
@@ -117,7 +117,7 @@ func (f *feeder) nextCall(now time.Time) time.Time {
 		return now.Add(f.calls.renewEvery) // an answer comes first
 	}
 	next := earliest(f.calls.renewAt, f.calls.reconcileAt)
-	if len(f.held.finished) > 0 {
+	if len(f.claimed.finished) > 0 {
 		next = earliest(next, f.ackAt())
 	}
 	if f.room() > 0 && f.backlog.maybeReady && f.backlog.claimAt.After(now) {
@@ -129,7 +129,7 @@ func (f *feeder) nextCall(now time.Time) time.Time {
 // room returns how many jobs to claim. While it is unknown what the last claim
 // took that is none, or each lost reply would strand another batch.
 func (f *feeder) room() int {
-	if f.stop.begun() || f.calls.mustReconcile || len(f.held.loads) > 0 || f.events.Behind() {
+	if f.stop.begun() || f.calls.mustReconcile || len(f.claimed.loads) > 0 || f.events.Behind() {
 		return 0
 	}
 	return f.workers.size - f.workers.busy - f.workers.reserved

@@ -24,7 +24,7 @@ type workers struct {
 	reserved int // for what the exchanges under way may claim, and for jobs whose payloads are loading
 
 	goroutines sync.WaitGroup
-	work, done chan *heldJob
+	work, done chan *claimedJob
 	someDone   chan struct{} // wakes the feeder to collect from done
 	lastOnly   atomic.Bool   // the feeder need hear only of the last job of a claim
 	inspectAt  time.Time     // when next to look for handlers that are overdue
@@ -37,7 +37,7 @@ type workers struct {
 
 // init takes a nil total if the pool has none.
 func (w *workers) init(size int, total *budget.Budget, weight int) {
-	w.size, w.work, w.done, w.someDone = size, make(chan *heldJob, size), make(chan *heldJob, size), newSignal()
+	w.size, w.work, w.done, w.someDone = size, make(chan *claimedJob, size), make(chan *claimedJob, size), newSignal()
 	if total != nil {
 		w.granted = newSignal()
 		w.share = total.Join(cmp.Or(weight, 1), w.granted)
@@ -45,7 +45,7 @@ func (w *workers) init(size int, total *budget.Budget, weight int) {
 }
 
 // start gives a job of a claim to a worker.
-func (w *workers) start(h *heldJob, c *claim) {
+func (w *workers) start(h *claimedJob, c *claim) {
 	h.claim, c.size, c.running = c, c.size+1, c.running+1
 	c.executing.Add(1)
 	w.busy++
@@ -55,7 +55,7 @@ func (w *workers) start(h *heldJob, c *claim) {
 // serve is a worker goroutine.
 func (f *feeder) serve() {
 	var (
-		current  *heldJob
+		current  *claimedJob
 		replaced bool
 	)
 	done := func(e run.Ending) {
@@ -64,7 +64,7 @@ func (f *feeder) serve() {
 			f.returned(current)
 			return
 		}
-		if job := current.Job; job.Apart > 0 {
+		if job := current.Job; job.ExternalPayloadSize > 0 {
 			job.Payload = nil // or it would stay in memory for as long as any job of its claim runs
 		}
 		f.workers.done <- current
@@ -90,7 +90,7 @@ func (f *feeder) abandonOverdue(now time.Time) {
 		return
 	}
 	f.workers.inspectAt = now.Add(inspectEvery)
-	for _, h := range f.held.running() {
+	for _, h := range f.claimed.running() {
 		if now.Sub(h.Deadline()) > grace && f.abandon(h) {
 			f.ended(h)
 		}
@@ -99,7 +99,7 @@ func (f *feeder) abandonOverdue(now time.Time) {
 
 // abandon takes a job from its worker, unless the handler has just returned. Go
 // cannot end a goroutine, so that one runs on, and a new worker takes its place.
-func (f *feeder) abandon(h *heldJob) bool {
+func (f *feeder) abandon(h *claimedJob) bool {
 	f.health.mu.Lock()
 	defer f.health.mu.Unlock()
 	if !h.Abandon() {
@@ -111,7 +111,7 @@ func (f *feeder) abandon(h *heldJob) bool {
 }
 
 // returned is called by the goroutine of an abandoned handler, when that returns after all.
-func (f *feeder) returned(h *heldJob) {
+func (f *feeder) returned(h *claimedJob) {
 	f.health.mu.Lock()
 	defer f.health.mu.Unlock()
 	f.countAbandoned(jobs.EventReturned, h, -1)
@@ -124,7 +124,7 @@ type health struct {
 	abandoned, limit int
 }
 
-func (f *feeder) countAbandoned(what jobs.EventType, job *heldJob, change int) {
+func (f *feeder) countAbandoned(what jobs.EventType, job *claimedJob, change int) {
 	h := &f.health
 	was := h.abandoned >= h.limit
 	h.abandoned += change

@@ -91,7 +91,7 @@ func tagged(s *shop, queue string, n int) string {
 func (s *shop) loseWorker(queue string) {
 	s.schedule(order(queue, "order.close", 1, 0))
 	member := hidden.Open(s.c).Store.Queue(queue).Join("silent", time.Millisecond, store.Profile{Concurrency: 1})
-	defer member.EndAwait()
+	defer member.EndPop()
 	_, err := member.Exchange(s.t.Context(), store.ExchangeRequest{Want: 1})
 	s.must(err)
 	s.awaitQueue(queue, func(q admin.Queue) bool { return q.Workers == 0 })

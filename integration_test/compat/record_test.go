@@ -234,7 +234,7 @@ func fillSteps(t *testing.T, c *jobs.Client) {
 	run("waits", store.Ack{Outcome: record.Parked, WaitsFor: "shipped"}, charge, record.Step{Type: record.StepWait, Name: "shipped"})
 	run("sleeps", store.Ack{Outcome: record.Parked}, record.Step{Type: record.StepSleep, Name: "rest"})
 	schedule("after", jobs.Request{Settings: jobs.Settings{After: "campaign:7", AfterTimeout: years}})
-	_, err := q.TendTags(ctx)
+	_, err := q.CheckTags(ctx)
 	must(t, err)
 	_, err = jobs.DefineSignal[int]("shipped").Send(ctx, c, schedule("signalled early", jobs.Request{}), 7)
 	must(t, err)

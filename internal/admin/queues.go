@@ -101,7 +101,7 @@ func queueOf(name string, s *store.Stats, err error) Queue {
 		WaitingGroups: s.WaitingGroups, HeldGroups: s.HeldGroups, LateIsBound: s.WaitingGroups >= store.LateGroups,
 		Late: Seconds(s.Late().Seconds()), OldestRunning: Seconds(s.Waited(s.OldestStart).Seconds()),
 		NextDue: s.NextDue.UTC(), DueInMinute: s.DueInMinute, DueInHour: s.DueInHour, DueInDay: s.DueInDay,
-		Flow: flowOf(s.Flow, s.Now), Limited: s.Hold != store.NotHeld, Totals: map[jobs.EventType]int64{}, stats: s,
+		Flow: flowOf(s.Flow, s.Now), Limited: s.LimitedBy != store.NotLimited, Totals: map[jobs.EventType]int64{}, stats: s,
 	}
 	for name, n := range s.Totals {
 		q.Totals[jobs.EventType(name)] = n

@@ -36,7 +36,7 @@ func (a Admin) Workers(ctx context.Context) ([]Worker, error) {
 		slices.SortFunc(pools[i], func(a, b store.Pool) int { return strings.Compare(a.ID, b.ID) })
 		for _, p := range pools[i] {
 			p.Started, p.Kinds = p.Started.UTC(), append([]string{}, p.Kinds...)
-			workers = append(workers, Worker{ID: p.ID, Queue: name, Profile: p.Profile, Processing: p.Holds, LeaseEnds: p.LeaseEnds.UTC(), Expired: p.Expired})
+			workers = append(workers, Worker{ID: p.ID, Queue: name, Profile: p.Profile, Processing: p.Processing, LeaseEnds: p.LeaseEnds.UTC(), Expired: p.Expired})
 		}
 	}
 	return workers, store.FirstError(names, errs)

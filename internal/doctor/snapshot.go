@@ -55,11 +55,11 @@ func (s *snapshot) obstacle() obstacle {
 		return paused
 	case s.stats.Pools == 0:
 		return noWorker
-	case s.stats.Hold == store.HeldByMemory:
+	case s.stats.LimitedBy == store.LimitedByMemory:
 		return noMemory
-	case s.stats.Hold == store.HeldByConcurrency, flow.Concurrency > 0 && store.Held(s.pools) >= flow.Concurrency:
+	case s.stats.LimitedBy == store.LimitedByConcurrency, flow.Concurrency > 0 && store.CountProcessing(s.pools) >= flow.Concurrency:
 		return concurrencyLimit
-	case s.stats.Hold == store.HeldByRate:
+	case s.stats.LimitedBy == store.LimitedByRate:
 		return rateLimit
 	default:
 		return busyWorkers

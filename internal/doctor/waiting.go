@@ -175,9 +175,9 @@ const recoveryTime = 30 * time.Second
 
 func (e *queueCheck) checkStuck() {
 	for _, p := range e.pools {
-		if over := e.stats.Waited(p.LeaseEnds); p.Expired && p.Holds > 0 {
+		if over := e.stats.Waited(p.LeaseEnds); p.Expired && p.Processing > 0 {
 			e.add(checkStuck.is(problemIf(e.noMover() || over > recoveryTime),
-				fmt.Sprintf("the worker %s holds %s, and its lease ended %s ago", p.ID, textfmt.Count(p.Holds, "job"), textfmt.FormatRounded(over)),
+				fmt.Sprintf("the worker %s holds %s, and its lease ended %s ago", p.ID, textfmt.Count(p.Processing, "job"), textfmt.FormatRounded(over)),
 				"run `dueq recover`; a leading mover does that by itself").briefly("a dead worker holds jobs"))
 		}
 	}

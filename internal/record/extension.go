@@ -54,7 +54,7 @@ type Place struct {
 
 // Format returns the lowest format that can hold the job.
 func (r *Record) Format() byte {
-	if r.Group != "" || r.Debounce != nil || r.UniqueFor > 0 || len(r.Tags) > 0 || r.After != "" || r.HasSteps || r.OriginalApart > 0 {
+	if r.Group != "" || r.Debounce != nil || r.UniqueFor > 0 || len(r.Tags) > 0 || r.After != "" || r.HasSteps || r.ExternalOriginalSize > 0 {
 		return ExtendedFormat
 	}
 	return PlainFormat

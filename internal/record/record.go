@@ -102,14 +102,14 @@ type Record struct {
 	Attempts int    // used so far
 	Error    string // of the last failed attempt, or why the job is dead
 	PutOff   string // why a worker could not take it, until a handler has run
-	// Payload is nil, and Apart its size, while a payload stored apart is not loaded.
-	Payload []byte
-	Apart   int
+	// Payload is nil, and ExternalPayloadSize its size, while a payload stored apart is not loaded.
+	Payload             []byte
+	ExternalPayloadSize int
 	// Original is what a relay made the payload of, if the two differ.
 	Original []byte
-	// OriginalApart is the size of an original that is stored apart.
-	OriginalApart int
-	Place         Place
+	// ExternalOriginalSize is the size of an original that is stored apart.
+	ExternalOriginalSize int
+	Place                Place
 	// WaitsFor is the signal that the job is parked for, or "".
 	WaitsFor string
 	HasSteps bool
@@ -138,7 +138,7 @@ func CeilMillis(t time.Time) int64 { return max(t.Add(time.Millisecond-1).UnixMi
 
 // Encode returns the whole record, with a new stamp.
 func (r *Record) Encode() []byte {
-	return r.AppendBody(r.appendStart(r.Format(), len(r.Payload)-r.Apart))
+	return r.AppendBody(r.appendStart(r.Format(), len(r.Payload)-r.ExternalPayloadSize))
 }
 
 // ReplaceHead is Encode for a record of a newer format, of which only the head
@@ -193,13 +193,13 @@ func (r *Record) AppendBody(b []byte) []byte {
 	if r.PutOff != "" {
 		b = appendField(b, tagPutOff, []byte(shorten(r.PutOff, MaxErrorBytes)))
 	}
-	if r.OriginalApart > 0 {
-		b = appendField(b, tagOriginalApart, binary.AppendUvarint(nil, uint64(r.OriginalApart)))
+	if r.ExternalOriginalSize > 0 {
+		b = appendField(b, tagOriginalApart, binary.AppendUvarint(nil, uint64(r.ExternalOriginalSize)))
 	} else if r.Original != nil {
 		b = appendField(b, tagOriginal, r.Original)
 	}
-	if r.Apart > 0 {
-		return append(appendField(b, tagApart, binary.AppendUvarint(nil, uint64(r.Apart))), 0)
+	if r.ExternalPayloadSize > 0 {
+		return append(appendField(b, tagApart, binary.AppendUvarint(nil, uint64(r.ExternalPayloadSize))), 0)
 	}
 	return append(append(b, 0), r.Payload...)
 }
@@ -287,9 +287,9 @@ func (r *Record) decodeFields(b []byte) (err error) {
 		case tagOriginal:
 			r.Original = value
 		case tagOriginalApart:
-			r.OriginalApart = int(min(number, 1<<30))
+			r.ExternalOriginalSize = int(min(number, 1<<30))
 		case tagApart:
-			r.Apart = int(min(number, 1<<30))
+			r.ExternalPayloadSize = int(min(number, 1<<30))
 		case TagFirstDue:
 			if len(value) != TimeSize {
 				return ErrUnreadable
@@ -316,7 +316,7 @@ func (r *Record) decodeFields(b []byte) (err error) {
 	if len(b) == 0 {
 		return ErrUnreadable
 	}
-	if r.Apart == 0 {
+	if r.ExternalPayloadSize == 0 {
 		r.Payload = b[1:]
 	}
 	return err

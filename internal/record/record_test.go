@@ -12,7 +12,7 @@ import (
 func FuzzRecordsSurviveBeingRewritten(f *testing.F) {
 	f.Add((&Record{Payload: []byte("{}")}).Encode())
 	f.Add((&Record{
-		Due: time.Now(), Cause: Permanent, Crashes: 2, Attempts: 300, Settings: Settings{MaxAttempts: 400, Headers: map[string]string{"a": "", "b": "\x00"}}, Apart: 9000, Error: "e",
+		Due: time.Now(), Cause: Permanent, Crashes: 2, Attempts: 300, Settings: Settings{MaxAttempts: 400, Headers: map[string]string{"a": "", "b": "\x00"}}, ExternalPayloadSize: 9000, Error: "e",
 	}).Encode())
 	f.Add([]byte("garbage"))
 	f.Fuzz(func(t *testing.T, b []byte) {

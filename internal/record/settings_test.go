@@ -14,7 +14,7 @@ func TestASuccessorInheritsSettingsAndNoProgress(t *testing.T) {
 	headers, now := map[string]string{"a": "b"}, time.Now()
 	r := Record{
 		Due: now, Settings: Settings{StartBy: now, Urgent: true, MaxAttempts: 3, Headers: headers}, Cause: Waiting, Crashes: 1, Attempts: 2,
-		Error: "e", PutOff: "w", Apart: 9000, firstDue: now,
+		Error: "e", PutOff: "w", ExternalPayloadSize: 9000, firstDue: now,
 	}
 	want := Record{Settings: Settings{Urgent: true, MaxAttempts: 3, Headers: headers}, Payload: []byte("next")}
 	if diff := cmp.Diff(want, r.Successor([]byte("next")), cmp.AllowUnexported(Record{})); diff != "" {

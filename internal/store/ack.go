@@ -28,27 +28,27 @@ type Ack struct {
 	// Start and End are on Redis's clock. Start is zero if no handler ran.
 	Start, End time.Time
 
-	// Mark is what became of it, once an exchange has sent it.
-	Mark Mark
+	// Status is what became of it, once an exchange has sent it.
+	Status AckStatus
 }
 
-// A Mark is what became of an acknowledgement. The history stores it.
-type Mark byte
+// An AckStatus is what became of an acknowledgement. The history stores it.
+type AckStatus byte
 
-// Marks.
+// Statuses of an acknowledgement.
 const (
-	Applied  Mark = '.'
-	Detached Mark = 'd' // the job was cancelled or replaced while it ran
-	Refused  Mark = 'r' // the ticket is not the pool's, or was acknowledged before
-	Resend   Mark = '?' // the acknowledgement was not looked at, and is to be sent again
+	Applied  AckStatus = '.'
+	Detached AckStatus = 'd' // the job was cancelled or replaced while it ran
+	Refused  AckStatus = 'r' // the ticket is not the pool's, or was acknowledged before
+	Resend   AckStatus = '?' // the acknowledgement was not looked at, and is to be sent again
 )
 
-// markAt returns the ith of marks, which are "" if all are Applied.
-func markAt(marks string, i int) Mark {
-	if i >= len(marks) {
+// statusAt returns the ith of statuses, which are "" if all are Applied.
+func statusAt(statuses string, i int) AckStatus {
+	if i >= len(statuses) {
 		return Applied
 	}
-	return Mark(marks[i])
+	return AckStatus(statuses[i])
 }
 
 // Fit returns how many of acks one exchange can take.
@@ -164,7 +164,7 @@ func (a *Ack) outcomeArg() outcomeArg {
 		arg.When = ""
 	}
 	if a.KeepResult > 0 && (a.Outcome == record.Done || a.Outcome == record.Again) {
-		arg.Result, arg.KeepResult = append([]byte(resultMark), a.Result...), strconv.FormatInt(record.WholeMillis(a.KeepResult), 10)
+		arg.Result, arg.KeepResult = append([]byte(resultPrefix), a.Result...), strconv.FormatInt(record.WholeMillis(a.KeepResult), 10)
 	}
 	if a.Outcome == record.Released || a.Outcome == record.Done {
 		return arg
@@ -179,7 +179,7 @@ func (a *Ack) outcomeArg() outcomeArg {
 	} else {
 		arg.Record = next.Encode()
 	}
-	arg.Grows = len(arg.Record)+len(arg.Payload) > len(a.Of.raw)+a.Of.Apart+usualGrowth
+	arg.Grows = len(arg.Record)+len(arg.Payload) > len(a.Of.raw)+a.Of.ExternalPayloadSize+usualGrowth
 	return arg
 }
 

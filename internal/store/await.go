@@ -34,27 +34,27 @@ const (
 	resultsChannel = "results"
 )
 
-// A Scheduling tells one job from the others that have had its key.
-type Scheduling struct {
+// A JobToken identifies one job among those that reuse a key.
+type JobToken struct {
 	Origin string // its first stamp
 	// Outcomes is how many the queue had had before. Its own is after those.
 	Outcomes int64
 }
 
-func (s Scheduling) String() string {
+func (s JobToken) String() string {
 	if s.Origin == "" {
 		return ""
 	}
 	return s.Origin + strconv.FormatInt(s.Outcomes, 10)
 }
 
-// ParseScheduling undoes String.
-func ParseScheduling(text string) (Scheduling, error) {
+// ParseJobToken undoes String.
+func ParseJobToken(text string) (JobToken, error) {
 	outcomes, err := strconv.ParseUint(text[min(record.OriginSize, len(text)):], 10, 62)
 	if err != nil {
-		return Scheduling{}, record.Invalid("the token %.60q is not that of a receipt: pass on the one that scheduling gave", text)
+		return JobToken{}, record.Invalid("the token %.60q is not that of a receipt: pass on the one that scheduling gave", text)
 	}
-	return Scheduling{Origin: text[:record.OriginSize], Outcomes: int64(outcomes)}, nil
+	return JobToken{Origin: text[:record.OriginSize], Outcomes: int64(outcomes)}, nil
 }
 
 // An End is how a scheduling ended.
@@ -68,7 +68,7 @@ type End struct {
 }
 
 // Await returns once a scheduling has ended. It outlasts outages, until ctx ends.
-func (q *Queue) Await(ctx context.Context, id record.ID, s Scheduling) (End, error) {
+func (q *Queue) Await(ctx context.Context, id record.ID, s JobToken) (End, error) {
 	told, stop := q.store.listenFor(s.Origin)
 	defer stop()
 	for {
@@ -82,18 +82,18 @@ func (q *Queue) Await(ctx context.Context, id record.ID, s Scheduling) (End, err
 	}
 }
 
-func (q *Queue) lookForEnd(ctx context.Context, id record.ID, s Scheduling) (end End, pending bool, err error) {
-	reply, err := read(ctx, q, awaitScript, &awaitArgs{ID: id.Field(), Origin: s.Origin})
+func (q *Queue) lookForEnd(ctx context.Context, id record.ID, s JobToken) (end End, pending bool, err error) {
+	reply, err := retry(ctx, q, awaitScript, &awaitArgs{ID: id.Field(), Origin: s.Origin})
 	switch {
 	case err != nil || reply.Pending:
 		return End{}, reply.Pending, err
 	case reply.Dead != nil:
 		dead := reply.Dead.stored()
 		return End{Outcome: record.Dead, Reason: dead.Reason()}, false, nil
-	case len(reply.Outcome) > 1 && string(reply.Outcome[1:]) == droppedResultMark:
+	case len(reply.Outcome) > 1 && string(reply.Outcome[1:]) == droppedResult:
 		return End{Outcome: record.Done, ResultGone: true}, false, nil
 	case len(reply.Outcome) > 1:
-		return End{Outcome: record.Outcome(reply.Outcome[0]), Result: reply.Outcome[1+len(resultMark):]}, false, nil
+		return End{Outcome: record.Outcome(reply.Outcome[0]), Result: reply.Outcome[1+len(resultPrefix):]}, false, nil
 	case len(reply.Outcome) == 1:
 		return End{Outcome: record.Outcome(reply.Outcome[0])}, false, nil
 	}
@@ -101,8 +101,8 @@ func (q *Queue) lookForEnd(ctx context.Context, id record.ID, s Scheduling) (end
 	return end, false, err
 }
 
-// resultMark comes before a result, so that an empty one differs from none. droppedResultMark stands for one that Redis had no room for.
-const resultMark, droppedResultMark = "=", "!"
+// resultPrefix comes before a result, so that an empty one differs from none. droppedResult stands for one that Redis had no room for.
+const resultPrefix, droppedResult = "=", "!"
 
 // waiters are a store's calls to Await. They share one subscription, which lasts from the first until the store is closed.
 type waiters struct {
@@ -187,7 +187,7 @@ type indexedEnd struct {
 }
 
 // endInHistory returns the last outcome that ended a scheduling, or the zero End if the history has none.
-func (q *Queue) endInHistory(ctx context.Context, id record.ID, s Scheduling) (End, error) {
+func (q *Queue) endInHistory(ctx context.Context, id record.ID, s JobToken) (End, error) {
 	found, _ := q.store.endIndexes.LoadOrStore(q.Name, &endIndex{})
 	x, _ := found.(*endIndex)
 	x.mu.Lock()

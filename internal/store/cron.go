@@ -140,7 +140,7 @@ func (q *Queue) Crons(ctx context.Context) ([]StoredCron, error) {
 }
 
 func (q *Queue) readCrons(ctx context.Context, which cronGetArgs) (now time.Time, page []StoredCron, err error) {
-	reply, err := read(ctx, q, cronGetScript, &which)
+	reply, err := retry(ctx, q, cronGetScript, &which)
 	return instant(reply.Now), reply.decode(), err
 }
 

@@ -24,7 +24,7 @@ type exchangeArgs struct {
 	Suspect bool
 	Renew   bool
 
-	// The acknowledgements come in three parts. History and the reply's marks have them in this order.
+	// The acknowledgements come in three parts. History and the reply's statuses have them in this order.
 	History     []byte
 	WholeClaims []wholeClaimArg
 	WholeIDs    []string // of all the jobs of those claims
@@ -37,7 +37,7 @@ type exchangeArgs struct {
 
 type exchangeReply struct {
 	Now, Micros int64
-	Marks       string // "" if all were applied
+	Statuses    string // "" if all were applied
 	Tickets     []record.Ticket
 	Records     [][]byte
 	More        bool
@@ -144,7 +144,7 @@ func (e *Exchange) Send(ctx context.Context) {
 }
 
 // SendAndPop is Send for a pool that will be idle afterwards. The BRPOPLPUSH of
-// its next Await travels with the call, so Await must not be running, and must follow.
+// its next Pop travels with the call, so Pop must not be running, and must follow.
 func (e *Exchange) SendAndPop(ctx context.Context) {
 	m, q := e.member, e.member.queue
 	if !m.waiter.Open() {
@@ -164,8 +164,8 @@ func (e *Exchange) SendAndPop(ctx context.Context) {
 	e.err = q.afterError(ctx, e.err)
 }
 
-// Finish returns the result, and sets each Ack's Mark. After an error the
-// acknowledgements are to be sent again, and Held shows what the claim may have taken.
+// Finish returns the result, and sets each Ack's Status. After an error the
+// acknowledgements are to be sent again, and Claimed shows what the claim may have taken.
 func (e *Exchange) Finish() (ExchangeResult, error) {
 	m, reply := e.member, &e.reply
 	m.lengths[e.list] -= e.args.Want
@@ -181,8 +181,8 @@ func (e *Exchange) Finish() (ExchangeResult, error) {
 	}
 	m.unusual = result.Limited || result.Suspects
 	for i, a := range e.acks {
-		a.Mark = markAt(reply.Marks, i)
-		if a.Mark != Resend {
+		a.Status = statusAt(reply.Statuses, i)
+		if a.Status != Resend {
 			m.lengths[a.Of.list]--
 		}
 	}
@@ -218,7 +218,7 @@ func (m *Member) LoadPayloads(ctx context.Context, apart []*Delivery) (gone map[
 	payloadsOf, recordsOf := redis.Args{q.key(payloadsKey)}, redis.Args{q.key(jobsKey)}
 	for _, d := range apart {
 		payloadsOf, recordsOf = append(payloadsOf, d.Ticket.Field()), append(recordsOf, d.Ticket.Field())
-		size += d.Apart
+		size += d.ExternalPayloadSize
 	}
 	return gone, q.store.conn.Try(ctx, q.void, func(c *conn.Conn) error {
 		c.AllowBytes(size)
@@ -230,7 +230,7 @@ func (m *Member) LoadPayloads(ctx context.Context, apart []*Delivery) (gone map[
 		// the read, the payload was its own.
 		records := conn.Read(c.Do("HMGET", recordsOf...))
 		for _, d := range apart {
-			whole := d.SetApart(payloads.Bytes())
+			whole := d.SetExternalPayload(payloads.Bytes())
 			switch {
 			case record.TicketOf(records.Bytes(), d.ID) != d.Ticket:
 				gone[d.Ticket] = true

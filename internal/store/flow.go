@@ -200,15 +200,15 @@ func (f *Flow) setPause(ms int64, now time.Time) {
 	}
 }
 
-// A Hold is the limit that keeps a queue's ready jobs from starting, so that more workers would not help.
-type Hold int
+// A LimitedBy is the limit that keeps a queue's ready jobs from starting, so that more workers would not help.
+type LimitedBy int
 
-// The holds.
+// The limits.
 const (
-	NotHeld Hold = iota
-	HeldByRate
-	HeldByConcurrency
-	HeldByMemory // its runs add to a Redis that is well past its limit
+	NotLimited LimitedBy = iota
+	LimitedByRate
+	LimitedByConcurrency
+	LimitedByMemory // its runs add to a Redis that is well past its limit
 )
 
 // A gateState is what gate.lua has left in meta.
@@ -235,20 +235,20 @@ func (g *gateState) read(field, value string) {
 // waiterDelay is how long the pool that waits for a token may take to fetch it. After that it has probably died.
 const waiterDelay = time.Second
 
-func (g *gateState) hold(s *Stats) Hold {
+func (g *gateState) limitedBy(s *Stats) LimitedBy {
 	limit := s.Flow.Concurrency
 	switch {
 	case s.Ready == 0 || s.Pools == 0 || s.Flow.Paused:
-		return NotHeld
+		return NotLimited
 	case g.shortOfMemory:
-		return HeldByMemory
+		return LimitedByMemory
 	// The runs of cancelled jobs take up room too, and only the gate counts those.
 	case limit > 0 && (s.Processing >= limit || g.heldBack && !g.waiter):
-		return HeldByConcurrency
+		return LimitedByConcurrency
 	case g.lacksToken(s.Flow.Rate, s.Now):
-		return HeldByRate
+		return LimitedByRate
 	default:
-		return NotHeld
+		return NotLimited
 	}
 }
 

@@ -100,7 +100,7 @@ const groupsPerCall = 100
 func (q *Queue) Groups(ctx context.Context, names ...string) (groups []Group, err error) {
 	for len(groups) < len(names) {
 		some := names[len(groups):min(len(groups)+groupsPerCall, len(names))]
-		reply, err := read(ctx, q, groupsScript, &groupsArgs{Names: some})
+		reply, err := retry(ctx, q, groupsScript, &groupsArgs{Names: some})
 		if err != nil {
 			return nil, err
 		}
@@ -136,7 +136,7 @@ func (row *groupRow) group(name string, now time.Time, fallback GroupLimits) Gro
 // BusiestGroups returns up to limit groups, those with the most ready jobs first.
 // In a queue with very many, a group with fewer than sure waiting jobs may have been passed over.
 func (q *Queue) BusiestGroups(ctx context.Context, limit int) (groups []Group, sure int, err error) {
-	reply, err := read(ctx, q, groupSizesScript, &lua.None{})
+	reply, err := retry(ctx, q, groupSizesScript, &lua.None{})
 	if err != nil {
 		return nil, 0, err
 	}

@@ -121,7 +121,7 @@ func (m *mishap) acknowledge(claimed []store.Delivery, with store.Ack) {
 
 // giveBack does what a pool does after a failure, and when it stops: it releases all that Redis says it holds. It keeps its lease.
 func (m *mishap) giveBack() {
-	held, _, err := m.pool.Held(m.ctx)
+	held, _, err := m.pool.Claimed(m.ctx)
 	m.must(err)
 	var acks []*store.Ack
 	for ticket, holding := range held {
@@ -245,7 +245,7 @@ var scenes = map[string]func(m *mishap){
 		m.pool.Renew(m.ctx)
 		waiting, stop := context.WithTimeout(m.ctx, 20*time.Millisecond)
 		defer stop()
-		m.q.Await(waiting, claimed[0].ID, store.Scheduling{Origin: string(claimed[0].Ticket[:record.OriginSize])})
+		m.q.Await(waiting, claimed[0].ID, store.JobToken{Origin: string(claimed[0].Ticket[:record.OriginSize])})
 		m.q.SaveStep(m.ctx, claimed[0].Ticket, record.Step{Type: record.StepWait, Name: "paid"}, time.Hour)
 		m.acknowledge(claimed, store.Ack{Outcome: record.Parked, WaitsFor: "paid", Until: time.Now().Add(time.Hour)})
 		if _, err := m.q.Signal(m.ctx, claimed[0].ID, "paid", nil); err != nil {
@@ -257,9 +257,9 @@ var scenes = map[string]func(m *mishap){
 		all := m.everySort(0)
 		claimed := m.running(all[5:7])
 		m.arm()
-		m.q.TendTags(m.ctx)
+		m.q.CheckTags(m.ctx)
 		m.acknowledge(claimed, store.Ack{Outcome: record.Done})
-		m.q.TendTags(m.ctx)
+		m.q.CheckTags(m.ctx)
 	},
 	"tag_cancel": func(m *mishap) {
 		m.schedule(m.everySort(0))

@@ -29,9 +29,9 @@ func (q *Queue) History(ctx context.Context, key string, visit func(record.Histo
 	return q.history(ctx, func(other string) bool { return key == "" || other == key }, visit)
 }
 
-// TimedHistory is History for the key name, and for those that are name, "@" and more.
-func (q *Queue) TimedHistory(ctx context.Context, name string, visit func(record.HistoryEntry) bool) error {
-	return q.history(ctx, func(key string) bool { return key == name || isTimed(key, name) }, visit)
+// SuffixedHistory is History for the key name, and for those that are name, "@" and more.
+func (q *Queue) SuffixedHistory(ctx context.Context, name string, visit func(record.HistoryEntry) bool) error {
+	return q.history(ctx, func(key string) bool { return key == name || isSuffixed(key, name) }, visit)
 }
 
 func (q *Queue) history(ctx context.Context, wanted func(key string) bool, visit func(record.HistoryEntry) bool) error {
@@ -76,21 +76,21 @@ func appendEntries(page []record.HistoryEntry, fields []string, wanted func(key 
 }
 
 // unpackEntries reads one item of the stream. That covers one batch, and has the fields at, by,
-// marks and jobs, in this order. An entry of which its mark leaves nothing has the Outcome 0.
+// statuses and jobs, in this order. An entry of which its status leaves nothing has the Outcome 0.
 func unpackEntries(fields []string) (entries []record.HistoryEntry) {
 	if len(fields) < 8 {
 		return nil
 	}
 	at, _ := strconv.ParseInt(fields[1], 10, 64)
 	for i, packed := 0, []byte(fields[7]); len(packed) > 0; i++ {
-		p, mark := record.HistoryEntry{Pool: fields[3], End: instant(at)}, markAt(fields[5], i)
+		p, status := record.HistoryEntry{Pool: fields[3], End: instant(at)}, statusAt(fields[5], i)
 		var ok bool
 		packed, ok = p.Unpack(packed)
 		if !ok {
 			break
 		}
-		p.Ignored = mark == Detached
-		p.Outcome, ok = mark.Leaves(p.Outcome)
+		p.Ignored = status == Detached
+		p.Outcome, ok = status.EffectiveOutcome(p.Outcome)
 		if !ok {
 			p.Outcome = 0
 		}
@@ -99,9 +99,9 @@ func unpackEntries(fields []string) (entries []record.HistoryEntry) {
 	return entries
 }
 
-// Leaves returns what is left of an outcome once its acknowledgement has the mark:
-// nothing if it was refused, and only how the handler ended if it was detached.
-func (m Mark) Leaves(o record.Outcome) (record.Outcome, bool) {
+// EffectiveOutcome is the outcome to record, given whether Redis applied the acknowledgement.
+// A refused one has none, and a detached one only says how the handler ended.
+func (m AckStatus) EffectiveOutcome(o record.Outcome) (record.Outcome, bool) {
 	switch {
 	case m == Applied:
 		return o, true
@@ -116,7 +116,7 @@ func (m Mark) Leaves(o record.Outcome) (record.Outcome, bool) {
 
 // These begin the names of two keys that expire. The second lasts for as long as its job keeps its key taken.
 const (
-	resultKey     = "result:"      // + origin + id: the outcome in a byte, and any result after resultMark
+	resultKey     = "result:"      // + origin + id: the outcome in a byte, and any result after resultPrefix
 	lastResultKey = "last-result:" // + id: the origin of its latest result, a space, and when that was stored in Unix ms
 )
 
@@ -134,7 +134,7 @@ func (q *Queue) LastResult(ctx context.Context, id record.ID) (result []byte, at
 		}
 		c.Send("GET", q.prefix+resultKey+origin+id.Field())
 		r = c.Flush()
-		if value, ok := strings.CutPrefix(r.Text(), string(rune(record.Done))+resultMark); ok {
+		if value, ok := strings.CutPrefix(r.Text(), string(rune(record.Done))+resultPrefix); ok {
 			result, at = []byte(value), instant(ms)
 		}
 		return r.Err()

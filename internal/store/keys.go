@@ -115,7 +115,7 @@ type WrongKey struct{ Key, Is, Want string }
 
 // WrongKeys returns the queue's keys that have the wrong type.
 func (q *Queue) WrongKeys(ctx context.Context) ([]WrongKey, error) {
-	reply, err := read(ctx, q, typesScript, &lua.None{})
+	reply, err := retry(ctx, q, typesScript, &lua.None{})
 	return reply.Wrong, err
 }
 

@@ -123,7 +123,7 @@ func (s sizeStage) acknowledge(m *Member, claimed []Delivery, with Ack) {
 		_, err := m.Exchange(s.Context(), ExchangeRequest{Acks: acks[:n]})
 		s.must(err)
 		for _, a := range acks[:n] {
-			if a.Mark == Resend {
+			if a.Status == Resend {
 				acks = append(acks, a)
 			}
 		}
@@ -230,7 +230,7 @@ var largestTransitions = map[string]func(s sizeStage){
 	"wait for a tag, and be cancelled by one": func(s sizeStage) {
 		s.fill(func(j *Job) { j.After = padded("awaited", record.DefaultMaxKey) })
 		s.has(sizeJobs, 0, 0, 0)
-		_, err := s.q.TendTags(s.Context())
+		_, err := s.q.CheckTags(s.Context())
 		s.must(err)
 		s.has(0, sizeJobs, 0, 0)
 		if n, err := s.q.store.CancelTag(s.Context(), s.shape(0).Tags[0], false); n != sizeJobs || err != nil {

@@ -138,7 +138,7 @@ func (q *Queue) Scan(ctx context.Context, at Cursor) (page []Listed, next *Curso
 }
 
 func (q *Queue) readPage(ctx context.Context, from key, group string, at Cursor) (page []Listed, next *Cursor, err error) {
-	reply, err := read(ctx, q, listScript, &listArgs{
+	reply, err := retry(ctx, q, listScript, &listArgs{
 		Key: from.name, Type: from.redisType, Size: pageSize, Position: strconv.FormatUint(at.position, 10), After: at.after, Group: group,
 	})
 	if from.redisType == "list" {

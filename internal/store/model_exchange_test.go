@@ -60,7 +60,7 @@ func (m *model) Drain(t *rapid.T) {
 }
 
 func (m *model) exchange(t *rapid.T, p *modelPool, acks []*Ack, want int) {
-	marks := make([]Mark, len(acks))
+	marks := make([]AckStatus, len(acks))
 	for i, ack := range acks {
 		ack.SavedStep = m.beside.afresh[ack.Of]
 		marks[i] = m.acknowledge(p, ack)
@@ -81,13 +81,13 @@ func (m *model) exchange(t *rapid.T, p *modelPool, acks []*Ack, want int) {
 	m.start(t, p, result.Claimed)
 	m.checkClaim(t, request, allowed, &result)
 
-	if resend := slices.DeleteFunc(slices.Clone(acks), func(a *Ack) bool { return a.Mark != Resend }); len(resend) > 0 {
+	if resend := slices.DeleteFunc(slices.Clone(acks), func(a *Ack) bool { return a.Status != Resend }); len(resend) > 0 {
 		_, err = p.Exchange(m.ctx, ExchangeRequest{Acks: resend})
 		must(t, err)
 	}
 	for i, ack := range acks {
-		if ack.Mark != marks[i] {
-			t.Fatalf("mark %c, want %c", ack.Mark, marks[i])
+		if ack.Status != marks[i] {
+			t.Fatalf("mark %c, want %c", ack.Status, marks[i])
 		}
 	}
 }
@@ -95,7 +95,7 @@ func (m *model) exchange(t *rapid.T, p *modelPool, acks []*Ack, want int) {
 func (m *model) start(t *rapid.T, p *modelPool, claimed []Delivery) {
 	var apart []*Delivery
 	for i := range claimed {
-		if claimed[i].Apart > 0 {
+		if claimed[i].ExternalPayloadSize > 0 {
 			apart = append(apart, &claimed[i])
 		}
 	}
@@ -116,7 +116,7 @@ func (m *model) start(t *rapid.T, p *modelPool, claimed []Delivery) {
 }
 
 // acknowledge applies an outcome to the model, and returns the mark that it should get.
-func (m *model) acknowledge(p *modelPool, ack *Ack) Mark {
+func (m *model) acknowledge(p *modelPool, ack *Ack) AckStatus {
 	i := slices.Index(p.held, ack.Of)
 	if i < 0 {
 		return Refused

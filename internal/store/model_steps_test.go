@@ -22,7 +22,7 @@ type modelBeside struct {
 
 // A modelScheduling is a job as whoever scheduled it knows it.
 type modelScheduling struct {
-	Scheduling
+	Token  JobToken
 	id     record.ID
 	ends   []record.Outcome // several, if it was revived
 	result []byte
@@ -155,15 +155,15 @@ func (m *model) keepReceipt(t *rapid.T, id record.ID, r Receipt) {
 	switch j := m.jobs[id]; {
 	case r.Status == Taken:
 		done, hasResult := m.withResult[id]
-		if (r.Scheduling.Origin != "") != hasResult || done != nil && done.Origin != r.Scheduling.Origin {
-			t.Fatalf("the receipt for a taken key is for %v, want %v, whose result is kept: %t", r.Scheduling, done, hasResult)
+		if (r.Token.Origin != "") != hasResult || done != nil && done.Token.Origin != r.Token.Origin {
+			t.Fatalf("the receipt for a taken key is for %v, want %v, whose result is kept: %t", r.Token, done, hasResult)
 		}
-	case r.Scheduling.Origin == "" || !m.stepwise:
+	case r.Token.Origin == "" || !m.stepwise:
 	case j.scheduling == nil:
-		j.scheduling = &modelScheduling{Scheduling: r.Scheduling, id: id}
+		j.scheduling = &modelScheduling{Token: r.Token, id: id}
 		m.beside.receipts = append(m.beside.receipts, j.scheduling)
-	case j.scheduling.Origin != r.Scheduling.Origin:
-		t.Fatalf("the receipt of a duplicate is for %v, want %v", r.Scheduling, j.scheduling)
+	case j.scheduling.Token.Origin != r.Token.Origin:
+		t.Fatalf("the receipt of a duplicate is for %v, want %v", r.Token, j.scheduling)
 	}
 }
 
@@ -199,7 +199,7 @@ func (m *model) Await(t *rapid.T) {
 		t.Skip()
 	}
 	for _, s := range m.beside.receipts[max(len(m.beside.receipts)-rapid.IntRange(1, 8).Draw(t, "how many"), 0):] {
-		end, pending, err := m.q.lookForEnd(m.ctx, s.id, s.Scheduling)
+		end, pending, err := m.q.lookForEnd(m.ctx, s.id, s.Token)
 		must(t, err)
 		j := m.jobs[s.id]
 		lives, forgotten := j != nil && j.scheduling == s && j.state != Dead, end.Outcome == 0 && m.beside.historyTrimmed && !s.stored

@@ -60,10 +60,10 @@ func (m *model) checkTags(t *rapid.T) {
 		return
 	}
 	tags := slices.Sorted(maps.Keys(m.beside.ended))
-	reply, err := read(m.ctx, m.q, tagLookScript, &tagLookArgs{Tags: tags})
+	reply, err := retry(m.ctx, m.q, tagLookScript, &tagLookArgs{Tags: tags})
 	must(t, err)
 	for i, tag := range tags {
-		got, want := tagLook{m.q.Name: reply.Tags}.counts(i), m.tagCounts(tag)
+		got, want := tagSnapshot{m.q.Name: reply.Tags}.counts(i), m.tagCounts(tag)
 		waiting := m.count(func(j *modelJob) bool { return j.After == tag && j.state == Scheduled })
 		want.Waiting = got.Waiting
 		if got != want || got.Waiting < waiting {
@@ -72,8 +72,8 @@ func (m *model) checkTags(t *rapid.T) {
 	}
 }
 
-// TendTags is the mover's look at what the queue has listed. It must release exactly the jobs whose tag has ended.
-func (m *model) TendTags(t *rapid.T) {
+// CheckTags is the mover's look at what the queue has listed. It must release exactly the jobs whose tag has ended.
+func (m *model) CheckTags(t *rapid.T) {
 	if !m.stepwise {
 		t.Skip()
 	}
@@ -90,7 +90,7 @@ func (m *model) TendTags(t *rapid.T) {
 }
 
 func (m *model) tendTags(t *rapid.T) {
-	if more, err := m.q.TendTags(m.ctx); more || err != nil {
+	if more, err := m.q.CheckTags(m.ctx); more || err != nil {
 		t.Fatalf("tags are still due after a look in which nothing else changed them: %v", err)
 	}
 }

@@ -448,7 +448,7 @@ func (m *model) Check(t *rapid.T) {
 		t.Fatalf("the audit finds %+v, %v", audit, err)
 	}
 	for _, p := range m.pools {
-		held, _, err := p.Held(m.ctx)
+		held, _, err := p.Claimed(m.ctx)
 		must(t, err)
 		if len(held) != len(p.held) {
 			t.Fatalf("%s holds %d, want %d", p.id, len(held), len(p.held))

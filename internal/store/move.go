@@ -28,7 +28,7 @@ const MoverPoll = time.Second
 type Upcoming struct {
 	Job  time.Duration
 	Tick time.Duration // of a recurring job
-	// Tags says that TendTags has work to do.
+	// Tags says that CheckTags has work to do.
 	Tags bool
 }
 
@@ -38,9 +38,9 @@ func (q *Queue) Move(ctx context.Context) (moved int, next Upcoming, err error) 
 	return reply.Moved, Upcoming{Job: time.Duration(reply.NextJob) * time.Microsecond, Tick: time.Duration(reply.NextTick) * time.Microsecond, Tags: reply.TagsDue}, err
 }
 
-// An Outlook is what a glance at a queue shows: when a mover is needed there.
+// A QueuePoll is what one poll of a queue shows: when a mover is needed there.
 // Reading one takes no script, so a mover can afford it for every queue each second.
-type Outlook struct {
+type QueuePoll struct {
 	Queue *Queue
 	// NextJob and NextTick are when the first job (or held group, or tag) and tick are due, on the host's clock, or zero.
 	NextJob, NextTick time.Time
@@ -59,39 +59,39 @@ var watchedKeys = [...]key{scheduledKey, scheduledUrgentKey, heldKey, tagDueKey,
 // usualLease is the default lease of a pool. A sweep looks at those that end later than this from now.
 const usualLease = 10 * time.Second
 
-// NewOutlook returns the outlook of a queue that has not been looked at.
-func (q *Queue) NewOutlook() *Outlook {
-	o := &Outlook{Queue: q}
+// NewPoll returns the poll of a queue that has not been looked at.
+func (q *Queue) NewPoll() *QueuePoll {
+	o := &QueuePoll{Queue: q}
 	for i := range o.empty {
 		o.empty[i] = true
 	}
 	return o
 }
 
-// Look renews the outlooks of queues that are on one server, in one round trip
+// Poll renews the polls of queues that are on one server, in one round trip
 // or, where a key has appeared, two. It returns how far Redis's clock is ahead of the host's.
-func (s *Store) Look(ctx context.Context, outlooks []*Outlook) (ahead time.Duration, err error) {
-	err = s.conn.Try(conn.Reserved(ctx), outlooks[0].Queue.void, func(c *conn.Conn) error {
-		for left := outlooks; len(left) > 0 && err == nil; {
-			left, ahead, err = look(c, left)
+func (s *Store) Poll(ctx context.Context, polls []*QueuePoll) (ahead time.Duration, err error) {
+	err = s.conn.Try(conn.Reserved(ctx), polls[0].Queue.void, func(c *conn.Conn) error {
+		for left := polls; len(left) > 0 && err == nil; {
+			left, ahead, err = poll(c, left)
 		}
 		return err
 	})
 	return ahead, err
 }
 
-// look reads the keys that were not empty, and only asks whether the others
+// poll reads the keys that were not empty, and only asks whether the others
 // exist. It returns the queues in which one does.
-func look(c *conn.Conn, outlooks []*Outlook) (again []*Outlook, ahead time.Duration, err error) {
-	for _, o := range outlooks {
+func poll(c *conn.Conn, polls []*QueuePoll) (again []*QueuePoll, ahead time.Duration, err error) {
+	for _, o := range polls {
 		o.ask(c)
 	}
 	c.Send("TIME")
 	r := c.Flush()
 	received := time.Now()
 
-	scores := make([]firstScores, len(outlooks))
-	for i, o := range outlooks {
+	scores := make([]firstScores, len(polls))
+	for i, o := range polls {
 		var appeared bool
 		scores[i], appeared = o.read(r)
 		if appeared {
@@ -108,7 +108,7 @@ func look(c *conn.Conn, outlooks []*Outlook) (again []*Outlook, ahead time.Durat
 		}
 		return received.Add(min(time.UnixMilli(ms).Sub(now), time.Hour))
 	}
-	for i, o := range outlooks {
+	for i, o := range polls {
 		s := scores[i]
 		o.NextJob, o.NextTick = onHost(s.job), onHost(s.tick)
 		o.LeaseAmiss = s.lease < now.UnixMilli() || s.lastLease > now.Add(usualLease).UnixMilli()
@@ -121,7 +121,7 @@ type firstScores struct{ job, tick, lease, lastLease int64 }
 
 const noScore = math.MaxInt64
 
-func (o *Outlook) ask(c *conn.Conn) {
+func (o *QueuePoll) ask(c *conn.Conn) {
 	var empty redis.Args
 	for i, k := range watchedKeys {
 		if o.empty[i] {
@@ -140,7 +140,7 @@ func (o *Outlook) ask(c *conn.Conn) {
 }
 
 // read takes the replies to ask, and reports whether a key has appeared.
-func (o *Outlook) read(r *conn.Reply) (s firstScores, appeared bool) {
+func (o *QueuePoll) read(r *conn.Reply) (s firstScores, appeared bool) {
 	s, o.Refused = firstScores{job: noScore, tick: noScore, lease: noScore}, false
 	askedExists := slices.Contains(o.empty[:], true)
 	for i, k := range watchedKeys {
@@ -173,7 +173,7 @@ func (o *Outlook) read(r *conn.Reply) (s firstScores, appeared bool) {
 	return s, false
 }
 
-func (o *Outlook) readScore(r *conn.Reply) (score int64, found bool) {
+func (o *QueuePoll) readScore(r *conn.Reply) (score int64, found bool) {
 	if r.Refused() {
 		o.Refused = true
 		return noScore, false

@@ -23,9 +23,9 @@ type poolsReply struct {
 }
 
 type poolRow struct {
-	ID, Entry string
-	LeaseEnds int64
-	Holds     int
+	ID, Entry  string
+	LeaseEnds  int64
+	Processing int
 }
 
 // A Profile is what a pool says of itself.
@@ -39,7 +39,7 @@ type Profile struct {
 }
 
 // A Member is one pool's place in one queue. It is not safe for concurrent
-// use, except that Await may run beside the other methods.
+// use, except that Pop may run beside the other methods.
 type Member struct {
 	queue   *Queue
 	id      string
@@ -48,7 +48,7 @@ type Member struct {
 	lengths []int // of its processing lists
 	unusual bool  // the last exchange met what the fast path does not handle
 	waiter  *conn.Dedicated
-	popSent bool // an exchange has sent the BRPOPLPUSH of the next Await
+	popSent bool // an exchange has sent the BRPOPLPUSH of the next Pop
 }
 
 // jobsPerList keeps processing lists short, because LREM is linear.
@@ -76,11 +76,11 @@ const blockFor = 2 * time.Second
 
 var blockForText = fmt.Sprint(blockFor.Seconds())
 
-// Await blocks in BRPOPLPUSH for a while, and reports whether a ticket came.
+// Pop blocks in BRPOPLPUSH for a while, and reports whether a ticket came.
 //
 // The ticket goes to the queue's shared processing list, which every claim
 // empties first. So nothing is stranded if the reply is lost or the pool dies.
-func (m *Member) Await(ctx context.Context) (came bool, err error) {
+func (m *Member) Pop(ctx context.Context) (came bool, err error) {
 	q, sent := m.queue, m.popSent
 	m.popSent = false
 	err = m.waiter.Try(ctx, func(c *conn.Conn) (err error) {
@@ -97,8 +97,8 @@ func (m *Member) Await(ctx context.Context) (came bool, err error) {
 	return came, err
 }
 
-// EndAwait closes the connection of Await, which must not be running.
-func (m *Member) EndAwait() { m.waiter.Close() }
+// EndPop closes the connection of Pop, which must not be running.
+func (m *Member) EndPop() { m.waiter.Close() }
 
 // Leave puts back whatever the pool still has, with no crash counted, and
 // removes it from the queue.
@@ -110,15 +110,15 @@ func (m *Member) Leave(ctx context.Context) error {
 // A Pool is a registered pool.
 type Pool struct {
 	Profile
-	ID        string
-	LeaseEnds time.Time
-	Expired   bool
-	Holds     int
+	ID         string
+	LeaseEnds  time.Time
+	Expired    bool
+	Processing int
 }
 
 // Pools returns the queue's pools, those with an expired lease too.
 func (q *Queue) Pools(ctx context.Context) ([]Pool, error) {
-	first, err := read(ctx, q, poolsScript, &poolsArgs{Cursor: "0"})
+	first, err := retry(ctx, q, poolsScript, &poolsArgs{Cursor: "0"})
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (q *Queue) Pools(ctx context.Context) ([]Pool, error) {
 func (s *Store) Pools(ctx context.Context, names []string) ([][]Pool, []error) {
 	pools := make([][]Pool, len(names))
 	args := &poolsArgs{Cursor: "0"}
-	firsts, errs := ReadQueues(ctx, s, names, runForEach(poolsScript, args), func(q *Queue) (poolsReply, error) { return read(ctx, q, poolsScript, args) })
+	firsts, errs := ReadQueues(ctx, s, names, runForEach(poolsScript, args), func(q *Queue) (poolsReply, error) { return retry(ctx, q, poolsScript, args) })
 	for i, name := range names {
 		if errs[i] == nil {
 			pools[i], errs[i] = s.Queue(name).poolsFrom(ctx, firsts[i])
@@ -142,7 +142,7 @@ func (s *Store) Pools(ctx context.Context, names []string) ([][]Pool, []error) {
 func (q *Queue) poolsFrom(ctx context.Context, page poolsReply) (all []Pool, err error) {
 	for err == nil {
 		for _, row := range page.Pools {
-			p := Pool{ID: row.ID, LeaseEnds: instant(row.LeaseEnds), Expired: row.LeaseEnds < page.Now, Holds: row.Holds}
+			p := Pool{ID: row.ID, LeaseEnds: instant(row.LeaseEnds), Expired: row.LeaseEnds < page.Now, Processing: row.Processing}
 			if entry := strings.SplitN(row.Entry, " ", 3); len(entry) == 3 {
 				_ = json.Unmarshal([]byte(entry[2]), &p.Profile) // a pool is worth listing without it
 			}
@@ -151,15 +151,15 @@ func (q *Queue) poolsFrom(ctx context.Context, page poolsReply) (all []Pool, err
 		if page.Cursor == "0" {
 			break
 		}
-		page, err = read(ctx, q, poolsScript, &poolsArgs{Cursor: page.Cursor})
+		page, err = retry(ctx, q, poolsScript, &poolsArgs{Cursor: page.Cursor})
 	}
 	return all, err
 }
 
-// Held counts the jobs that pools hold, the runs of cancelled jobs too.
-func Held(pools []Pool) (n int) {
+// CountProcessing counts the jobs that pools have claimed, the runs of cancelled jobs too.
+func CountProcessing(pools []Pool) (n int) {
 	for _, p := range pools {
-		n += p.Holds
+		n += p.Processing
 	}
 	return n
 }
@@ -174,25 +174,25 @@ type reconcileArgs struct {
 type reconcileReply struct {
 	NextList int   // the first that was not read
 	Overdue  int64 // ms that the earliest scheduled job or tick is overdue
-	Held     []heldRow
+	Held     []claimedRow
 }
 
-type heldRow struct {
+type claimedRow struct {
 	Ticket    record.Ticket
 	List      int
 	Interrupt bool
 }
 
-// A Holding is a ticket in one of a pool's lists.
-type Holding struct {
+// A ClaimedTicket is a ticket in one of a pool's lists.
+type ClaimedTicket struct {
 	Interrupt bool
 	list      int
 }
 
-// Held returns what Redis has in the pool's lists, and how long the queue's
+// Claimed returns what Redis has in the pool's lists, and how long the queue's
 // earliest scheduled job is overdue.
-func (m *Member) Held(ctx context.Context) (held map[record.Ticket]Holding, overdue time.Duration, err error) {
-	held = map[record.Ticket]Holding{}
+func (m *Member) Claimed(ctx context.Context) (claimed map[record.Ticket]ClaimedTicket, overdue time.Duration, err error) {
+	claimed = map[record.Ticket]ClaimedTicket{}
 	lengths := make([]int, len(m.lengths))
 	for next := 0; next < len(lengths); {
 		reply, err := try(ctx, m.queue, reconcileScript, &reconcileArgs{Pool: m.id, FirstList: next, Lists: len(lengths)})
@@ -201,16 +201,16 @@ func (m *Member) Held(ctx context.Context) (held map[record.Ticket]Holding, over
 		}
 		next, overdue = reply.NextList, time.Duration(reply.Overdue)*time.Millisecond
 		for _, row := range reply.Held {
-			held[row.Ticket] = Holding{Interrupt: row.Interrupt, list: row.List}
+			claimed[row.Ticket] = ClaimedTicket{Interrupt: row.Interrupt, list: row.List}
 			lengths[row.List]++
 		}
 	}
 	m.lengths = lengths
-	return held, overdue, nil
+	return claimed, overdue, nil
 }
 
 // Update tells d which list it is in, which a failover can change.
-func (h Holding) Update(d *Delivery) {
+func (h ClaimedTicket) Update(d *Delivery) {
 	if d.list != h.list {
 		d.list, d.claim = h.list, nil
 	}
@@ -218,7 +218,7 @@ func (h Holding) Update(d *Delivery) {
 
 // Stranded returns a Delivery with which to release a ticket whose claim the
 // pool never heard of.
-func (h Holding) Stranded(t record.Ticket) *Delivery {
+func (h ClaimedTicket) Stranded(t record.Ticket) *Delivery {
 	return &Delivery{Ticket: t, ID: t.ID(), list: h.list}
 }
 

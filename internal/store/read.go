@@ -135,7 +135,7 @@ func (q *Queue) Describe(ctx context.Context, ids ...record.ID) ([]Stored, error
 func (q *Queue) describe(ctx context.Context, fields []string) (found []Stored, err error) {
 	for len(fields) > 0 && err == nil {
 		var reply getReply
-		reply, err = read(ctx, q, getScript, &getArgs{IDs: fields})
+		reply, err = retry(ctx, q, getScript, &getArgs{IDs: fields})
 		for _, row := range reply.Jobs {
 			found = append(found, row.stored())
 		}
@@ -158,14 +158,14 @@ func (q *Queue) LoadPayload(ctx context.Context, s *Stored) (exists bool, err er
 	case err != nil:
 		return false, err
 	}
-	if s.Apart == 0 {
+	if s.ExternalPayloadSize == 0 {
 		return true, nil
 	}
 	var current []byte
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-		c.AllowBytes(s.Apart)
+		c.AllowBytes(s.ExternalPayloadSize)
 		payload := conn.Read(c.Do("HMGET", q.key(payloadsKey), s.Field()))
-		s.SetApart(payload.Bytes())
+		s.SetExternalPayload(payload.Bytes())
 		if payload.Err() != nil {
 			return payload.Err()
 		}
@@ -188,37 +188,37 @@ func (q *Queue) readAgain(ctx context.Context, s *Stored) (exists bool, err erro
 	return true, nil
 }
 
-// The bounds of a search for timed keys.
+// The bounds of a search for suffixed keys.
 const (
 	searchPage  = 1000
 	searchPages = 100
 	maxTimed    = 100
 )
 
-// isTimed reports whether key is name, "@" and more. Relays and recurring jobs make such keys.
-func isTimed(key, name string) bool {
+// isSuffixed reports whether key is name, "@" and more. Relays and recurring jobs make such keys.
+func isSuffixed(key, name string) bool {
 	rest, ok := strings.CutPrefix(key, name)
 	return ok && strings.HasPrefix(rest, "@")
 }
 
-// Timed are the jobs that a search for timed keys found.
-type Timed struct {
+// Suffixed are the jobs that a search for suffixed keys found.
+type Suffixed struct {
 	IDs []record.ID
 	// TooMany says that it found more than these, and Partial that it did not read the whole queue.
 	TooMany, Partial bool
 }
 
-// Timed returns up to 100 jobs whose keys are name, "@" and more.
+// FindSuffixed returns up to 100 jobs whose keys are name, "@" and more.
 //
 // No index has them, so this is a scan. It covers a queue of up to about 100,000
 // jobs. In a larger one it also reads that many at the front of each state,
 // where jobs that were stored when due mostly are.
-func (q *Queue) Timed(ctx context.Context, name string) (Timed, error) {
-	var result Timed
+func (q *Queue) FindSuffixed(ctx context.Context, name string) (Suffixed, error) {
+	var result Suffixed
 	found := map[string]bool{}
 	note := func(field string) {
 		switch {
-		case found[field] || !isTimed(record.ParseID(field).Key, name):
+		case found[field] || !isSuffixed(record.ParseID(field).Key, name):
 		case len(found) < maxTimed:
 			found[field] = true
 		default:

@@ -62,8 +62,8 @@ func (j *Job) checkDeadline() error {
 type Receipt struct {
 	Status Status
 	Due    time.Time
-	// Scheduling is that of the job which has the key. It is zero for a debounced call, a dead job, and a done one that has no result.
-	Scheduling Scheduling
+	// Token is that of the job which has the key. It is zero for a debounced call, a dead job, and a done one that has no result.
+	Token JobToken
 }
 
 // Schedule stores jobs, which must be valid, in order and in as many calls as
@@ -173,7 +173,7 @@ func newEntry(j Job) entry {
 			j.StartBy = time.UnixMilli(j.StartWithin.Milliseconds())
 		}
 	}
-	e.body = j.AppendBody(make([]byte, 0, 4+max(len(j.Payload)-j.Apart, 0)))
+	e.body = j.AppendBody(make([]byte, 0, 4+max(len(j.Payload)-j.ExternalPayloadSize, 0)))
 	return e
 }
 
@@ -239,14 +239,14 @@ func (r *scheduleReply) receipts(entries []entry) []Receipt {
 	for i := range entries {
 		e := &entries[i]
 		due := e.when.resolve(r.Now, r.Micros).Add(time.Duration(record.WholeMillis(e.timeout)) * time.Millisecond)
-		receipts[i] = Receipt{Status: Created, Due: due, Scheduling: Scheduling{Origin: e.origin, Outcomes: r.Outcomes}}
+		receipts[i] = Receipt{Status: Created, Due: due, Token: JobToken{Origin: e.origin, Outcomes: r.Outcomes}}
 	}
 	for _, taken := range r.Taken {
-		receipts[taken.Job] = Receipt{Status: taken.Status, Due: time.UnixMilli(taken.Due), Scheduling: Scheduling{Origin: taken.Origin, Outcomes: r.Outcomes + taken.Noted}}
+		receipts[taken.Job] = Receipt{Status: taken.Status, Due: time.UnixMilli(taken.Due), Token: JobToken{Origin: taken.Origin, Outcomes: r.Outcomes + taken.Noted}}
 	}
 	for i := range entries {
 		if o := entries[i].option; o != nil && (o.Debounce || o.Dead) {
-			receipts[i].Scheduling = Scheduling{}
+			receipts[i].Token = JobToken{}
 		}
 	}
 	return receipts

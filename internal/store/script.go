@@ -42,8 +42,8 @@ func try[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], 
 	return reply, q.afterError(ctx, err)
 }
 
-// read runs a script that is safe to repeat as it is, and again after transient failures until ctx ends.
-func read[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args) (reply Reply, err error) {
+// retry runs a script that is safe to repeat as it is, and again after transient failures until ctx ends.
+func retry[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args) (reply Reply, err error) {
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
 		reply, err = s.Run(c, q.void, args)
 		return err
@@ -51,7 +51,7 @@ func read[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply],
 	return reply, q.afterError(ctx, err)
 }
 
-// change is read for a client's change, which replicas are to confirm. If there is
+// change is retry for a client's change, which replicas are to confirm. If there is
 // a repeat function, it adjusts args after a try that may have taken effect.
 func change[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args, repeat func()) (reply Reply, err error) {
 	inDoubt := false

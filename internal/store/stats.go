@@ -61,7 +61,7 @@ type Stats struct {
 	DueInMinute, DueInHour, DueInDay int
 	Pools, ExpiredPools              int
 	Flow                             Flow
-	Hold                             Hold
+	LimitedBy                        LimitedBy
 	// NextStart is when the rate lets a job start, or zero if it does now.
 	NextStart time.Time
 	Totals    map[string]int64
@@ -123,20 +123,20 @@ func (r *statsReply) stats() Stats {
 			s.sampled = value
 		}
 	}
-	s.Hold, s.NextStart = gate.hold(&s), gate.nextToken(s.Flow.Rate, s.Now)
+	s.LimitedBy, s.NextStart = gate.limitedBy(&s), gate.nextToken(s.Flow.Rate, s.Now)
 	return s
 }
 
 // readStats reads on until it has seen the oldest ready and the oldest running job.
 func (q *Queue) readStats(ctx context.Context) (statsReply, error) {
 	args := statsArgs{Tickets: firstTickets}
-	first, err := read(ctx, q, statsScript, &args)
+	first, err := retry(ctx, q, statsScript, &args)
 	for page := first; err == nil && (page.NextTicket > 0 || page.NextPool > 0); {
 		if page.NextTicket > 0 {
 			args.SkipTickets, args.Tickets = page.NextTicket, maxMove
 		}
 		args.SkipPools = max(args.SkipPools, page.NextPool)
-		page, err = read(ctx, q, statsScript, &args)
+		page, err = retry(ctx, q, statsScript, &args)
 		first.NextReadyDue, first.OldestStart = earlier(first.NextReadyDue, page.NextReadyDue), earlier(first.OldestStart, page.OldestStart)
 	}
 	return first, err

@@ -56,7 +56,7 @@ type Swept struct {
 	Expired map[string]time.Duration
 	// TicksAhead says that the clock has gone back, and RewindCrons has work to do.
 	TicksAhead bool
-	// OldTags says that TendTags has work to do.
+	// OldTags says that CheckTags has work to do.
 	OldTags bool
 	// IsFirst says that no mover has swept the queue before, so it is new.
 	IsFirst bool

@@ -40,8 +40,8 @@ type tagCancelReply struct {
 // TagCounts are the jobs of a tag. Waiting counts those that are to run after it.
 type TagCounts struct{ Pending, Done, Dead, Cancelled, Waiting int }
 
-// A tagLook has some tags' rows, by the queues that have any tag. It was not taken at one instant.
-type tagLook map[string][]tagRow
+// A tagSnapshot has some tags' rows, by the queues that have any tag. It was not taken at one instant.
+type tagSnapshot map[string][]tagRow
 
 // queuesWith returns the names of the queues that have any of some keys. It fails if any queue cannot be read.
 func (s *Store) queuesWith(ctx context.Context, keys ...key) (found []string, err error) {
@@ -52,18 +52,18 @@ func (s *Store) queuesWith(ctx context.Context, keys ...key) (found []string, er
 	return s.having(ctx, s.withUsed(names), keys...) // the list may have lost some, until a mover restores them
 }
 
-// lookAtTags fails if any queue cannot be read, since that may have the jobs that matter.
-func (s *Store) lookAtTags(ctx context.Context, tags []string, watch bool) (tagLook, error) {
+// readTags fails if any queue cannot be read, since that may have the jobs that matter.
+func (s *Store) readTags(ctx context.Context, tags []string, watch bool) (tagSnapshot, error) {
 	tagged, err := s.queuesWith(ctx, tagJobsKey, tagCountsKey)
 	if err != nil {
 		return nil, err
 	}
 	args := &tagLookArgs{Watch: watch, Tags: tags}
-	replies, errs := ReadQueues(ctx, s, tagged, runForEach(tagLookScript, args), func(q *Queue) (tagLookReply, error) { return read(ctx, q, tagLookScript, args) })
+	replies, errs := ReadQueues(ctx, s, tagged, runForEach(tagLookScript, args), func(q *Queue) (tagLookReply, error) { return retry(ctx, q, tagLookScript, args) })
 	if err := FirstError(tagged, errs); err != nil {
 		return nil, err
 	}
-	look := tagLook{}
+	look := tagSnapshot{}
 	for i, name := range tagged {
 		look[name] = replies[i].Tags
 	}
@@ -71,14 +71,14 @@ func (s *Store) lookAtTags(ctx context.Context, tags []string, watch bool) (tagL
 }
 
 // row returns the ith tag in a queue, which may have no tags.
-func (l tagLook) row(queue string, i int) tagRow {
+func (l tagSnapshot) row(queue string, i int) tagRow {
 	if l[queue] == nil {
 		return tagRow{}
 	}
 	return l[queue][i]
 }
 
-func (l tagLook) counts(i int) (c TagCounts) {
+func (l tagSnapshot) counts(i int) (c TagCounts) {
 	for _, rows := range l {
 		r := rows[i]
 		c = TagCounts{c.Pending + r.Pending, c.Done + r.Done, c.Dead + r.Dead, c.Cancelled + r.Cancelled, c.Waiting + r.Waiting}
@@ -90,7 +90,7 @@ func (l tagLook) counts(i int) (c TagCounts) {
 //
 // One look cannot tell: a job in a queue that is read late may add one to a queue that was read early, and end.
 // But if two looks find nothing pending, and nothing has ended in between, no queue had such a job between its two readings.
-func (l tagLook) hasEnded(earlier tagLook, i int) bool {
+func (l tagSnapshot) hasEnded(earlier tagSnapshot, i int) bool {
 	for queue := range l {
 		if l.row(queue, i).Changes != earlier.row(queue, i).Changes {
 			return false
@@ -101,8 +101,8 @@ func (l tagLook) hasEnded(earlier tagLook, i int) bool {
 
 // Tag counts a tag's jobs in all queues. If it says that none is pending, there was an instant at which none was.
 func (s *Store) Tag(ctx context.Context, tag string) (TagCounts, error) {
-	for earlier := tagLook(nil); ; {
-		look, err := s.lookAtTags(ctx, []string{tag}, false)
+	for earlier := tagSnapshot(nil); ; {
+		look, err := s.readTags(ctx, []string{tag}, false)
 		if counts := look.counts(0); err != nil || counts.Pending > 0 || earlier != nil && look.hasEnded(earlier, 0) {
 			return counts, err
 		}
@@ -122,8 +122,8 @@ func (s *Store) CancelTag(ctx context.Context, tag string, interrupt bool) (n in
 	if err != nil {
 		return n, err
 	}
-	for earlier := tagLook(nil); ; {
-		look, err := s.lookAtTags(ctx, []string{tag}, false)
+	for earlier := tagSnapshot(nil); ; {
+		look, err := s.readTags(ctx, []string{tag}, false)
 		if err != nil || earlier != nil && look.hasEnded(earlier, 0) {
 			return n, err
 		}
@@ -169,12 +169,12 @@ const (
 	lookAgainAfter = 30 * time.Second
 )
 
-// TendTags does the mover's work on some of the tags that the queue has listed for it, and reports whether there are more.
+// CheckTags does the mover's work on some of the tags that the queue has listed for it, and reports whether there are more.
 //
 // A queue lists a tag when a job begins to wait for it there. If that has pending jobs, their queues watch it, and each
 // lists it when its last one ends. A queue also lists a tag whose counts are a day old.
-func (q *Queue) TendTags(ctx context.Context) (more bool, err error) {
-	listed, err := read(ctx, q, tagDueScript, &tagDueArgs{})
+func (q *Queue) CheckTags(ctx context.Context) (more bool, err error) {
+	listed, err := retry(ctx, q, tagDueScript, &tagDueArgs{})
 	var seen tagDueArgs
 	if err == nil && len(listed.Due) > 0 {
 		seen.Looked, err = q.releaseEnded(ctx, listed.Due)
@@ -185,17 +185,17 @@ func (q *Queue) TendTags(ctx context.Context) (more bool, err error) {
 	if err != nil || len(listed.Due)+len(listed.Old) == 0 {
 		return false, err
 	}
-	listed, err = read(ctx, q, tagDueScript, &seen)
+	listed, err = retry(ctx, q, tagDueScript, &seen)
 	return len(listed.Due)+len(listed.Old) > 0, err
 }
 
 // releaseEnded releases, in all queues, the jobs that wait for those of some tags that have ended. It returns the tags that need no other look.
 func (q *Queue) releaseEnded(ctx context.Context, tags []string) (looked []seenTag, err error) {
-	first, err := q.store.lookAtTags(ctx, tags, true)
+	first, err := q.store.readTags(ctx, tags, true)
 	if err != nil {
 		return nil, err
 	}
-	second, err := q.store.lookAtTags(ctx, tags, true)
+	second, err := q.store.readTags(ctx, tags, true)
 	for i := 0; i < len(tags) && err == nil; i++ {
 		settled := second.counts(i).Pending > 0 // and so watched
 		if second.hasEnded(first, i) {
@@ -209,10 +209,10 @@ func (q *Queue) releaseEnded(ctx context.Context, tags []string) (looked []seenT
 }
 
 // release reports false if the look's ith tag has changed since. A job that began to wait meanwhile may be waiting for new ones.
-func (s *Store) release(ctx context.Context, tag string, look tagLook, i int) (all bool, err error) {
+func (s *Store) release(ctx context.Context, tag string, look tagSnapshot, i int) (all bool, err error) {
 	for queue, rows := range look {
 		for reply := (tagReleaseReply{More: rows[i].Waiting > 0}); reply.More; {
-			reply, err = read(ctx, s.Queue(queue), tagReleaseScript, &tagReleaseArgs{Stamp: record.NewStamp(), Tag: tag, Changes: rows[i].Changes})
+			reply, err = retry(ctx, s.Queue(queue), tagReleaseScript, &tagReleaseArgs{Stamp: record.NewStamp(), Tag: tag, Changes: rows[i].Changes})
 			if err != nil || reply.Changed {
 				return false, err
 			}
@@ -223,7 +223,7 @@ func (s *Store) release(ctx context.Context, tag string, look tagLook, i int) (a
 
 // findUses returns until when other queues have a use for this one's counts of some tags.
 func (q *Queue) findUses(ctx context.Context, tags []string) ([]seenTag, error) {
-	look, err := q.store.lookAtTags(ctx, tags, false)
+	look, err := q.store.readTags(ctx, tags, false)
 	seen := make([]seenTag, len(tags))
 	for i, tag := range tags {
 		seen[i] = seenTag{Tag: tag, Changes: look.row(q.Name, i).Changes}

@@ -64,7 +64,7 @@ func (in *instant) settle() {
 		for _, q := range in.queues() { // first, since it releases jobs in any queue
 			for more := true; more; {
 				var err error
-				more, err = q.TendTags(in.t.Context())
+				more, err = q.CheckTags(in.t.Context())
 				in.must(err)
 			}
 		}

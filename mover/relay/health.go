@@ -22,24 +22,24 @@ type health struct {
 	name, source, id string
 	changed          chan struct{} // the relay has begun or ceased to fail
 
-	mu       sync.Mutex
-	caughtUp time.Time // all that was due before this has been relayed
-	err      error
-	stepped  bool
+	mu        sync.Mutex
+	caughtUp  time.Time // all that was due before this has been relayed
+	err       error
+	hasResult bool
 }
 
 func newHealth(name, source, id string) *health {
 	return &health{name: name, source: source, id: id, changed: make(chan struct{}, 1), caughtUp: time.Now()}
 }
 
-// note takes the result of a step that began at start.
+// note takes the result of a round that began at start.
 func (h *health) note(start time.Time, p progress, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.stepped || (err == nil) != (h.err == nil) {
+	if !h.hasResult || (err == nil) != (h.err == nil) {
 		wait.Signal(h.changed)
 	}
-	h.err, h.stepped = err, true
+	h.err, h.hasResult = err, true
 	switch {
 	case err != nil || p.skipped:
 	case p.more:
@@ -59,7 +59,7 @@ func (h *health) state() store.RelayState {
 	return state
 }
 
-// report keeps the state in Redis until ctx ends. It runs beside the steps, so
+// report keeps the state in Redis until ctx ends. It runs beside the rounds, so
 // that the lag grows while one of them hangs.
 func (h *health) report(ctx context.Context, s *store.Store) {
 	for wait.Sleep(ctx, reportEvery, h.changed) {

@@ -63,8 +63,8 @@ func (f *forwarder) run(ctx context.Context, c *jobs.Client, cfg OutboxConfig) (
 		f.events = report.NewEvents(f.store.Log, cfg.OnEvent)
 		l := loop{source: "outbox:" + f.name, server: f.server, lease: cfg.Lease, events: f.events}
 		term, leave := context.WithCancel(ctx)
-		l.step = func(ctx context.Context) (progress, error) {
-			p, err := f.step(ctx)
+		l.relayBatch = func(ctx context.Context) (progress, error) {
+			p, err := f.relayBatch(ctx)
 			if f.server != l.server {
 				leave()
 			}
@@ -87,7 +87,7 @@ func DrainOutbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConf
 	defer f.events.Start()()
 	p := progress{more: true}
 	for p.more && err == nil {
-		p, err = f.step(ctx)
+		p, err = f.relayBatch(ctx)
 	}
 	return cmp.Or(err, p.stuck)
 }
@@ -142,8 +142,8 @@ func (f *forwarder) askServer(ctx context.Context, conn *sql.Conn) error {
 	})
 }
 
-// step forwards one batch. It holds no transaction open, so the application waits for nothing, whatever becomes of it.
-func (f *forwarder) step(ctx context.Context) (p progress, err error) {
+// relayBatch forwards one batch. It holds no transaction open, so the application waits for nothing, whatever becomes of it.
+func (f *forwarder) relayBatch(ctx context.Context) (p progress, err error) {
 	err = f.db.borrow(ctx, func(conn *sql.Conn) (err error) {
 		p, err = f.forwardBatch(ctx, conn)
 		return err

@@ -12,11 +12,11 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A batch is the rows of one step, on their way to Redis.
+// A batch is the rows of one round, on their way to Redis.
 type batch struct {
 	*forwarder
 	readAt    time.Time
-	clockErrs map[string]error // of the Redis servers whose clock this step has read
+	clockErrs map[string]error // of the Redis servers whose clock this round has read
 	exists    map[string]bool  // by queue, as far as it has asked
 
 	applied []outboxRow
@@ -181,7 +181,7 @@ type outageError struct{ error }
 
 func (e *outageError) Unwrap() error { return e.error }
 
-// redisClock returns the clock of a queue's server, which each step reads once.
+// redisClock returns the clock of a queue's server, which each round reads once.
 func (b *batch) redisClock(ctx context.Context, queue string) (*redisClock, error) {
 	q := b.store.Queue(queue)
 	server, err := q.Server(ctx)

@@ -92,7 +92,7 @@ func (t *outboxTable) digestOf(maxJob int) string {
 		fmt.Sprintf(t.micros, "created_at"), maxJob))
 }
 
-// read returns the rows that have the given ids, as many as a step can carry, and for how many of the ids that is.
+// read returns the rows that have the given ids, as many as a round can carry, and for how many of the ids that is.
 // A row that has gone meanwhile was forwarded by another, or withdrawn. A job over maxJob never leaves the database.
 func (t *outboxTable) read(ctx context.Context, conn *sql.Conn, ids []int64, maxJob int) (rows []outboxRow, covered int, err error) {
 	rows, err = t.readUpTo(ctx, conn, ids, smallJob)

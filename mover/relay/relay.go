@@ -38,12 +38,12 @@ type loop struct {
 	// server, if it is set, tells sources of one name apart. Each has its own leader.
 	server string
 	lease  time.Duration
-	events *report.Events[jobs.Event] // to which step adds its own
-	// step relays one batch.
-	step func(context.Context) (progress, error)
+	events *report.Events[jobs.Event] // to which relayBatch adds its own
+	// relayBatch relays one batch.
+	relayBatch func(context.Context) (progress, error)
 }
 
-// progress is what a step found in the source.
+// progress is what a round found in the source.
 type progress struct {
 	more    bool          // more is due
 	waited  time.Duration // how long the batch's newest entry had been due, and so the rest at most
@@ -82,10 +82,10 @@ func (l loop) poll(ctx context.Context, s *store.Store, h *health) {
 	defer s.Outages.Forget(task)
 	var backoff wait.Backoff
 	for pause := time.Duration(0); wait.Sleep(ctx, pause, nil); {
-		// A step that has begun is finished, so that a clean stop repeats no job.
-		stepCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*s.Timeout)
+		// A round that has begun is finished, so that a clean stop repeats no job.
+		roundCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*s.Timeout)
 		start := time.Now()
-		p, err := l.step(stepCtx)
+		p, err := l.relayBatch(roundCtx)
 		cancel()
 		h.note(start, p, cmp.Or(err, p.stuck))
 		s.Outages.Note(task, cmp.Or(err, p.stuck))

@@ -61,7 +61,7 @@ func SQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) error {
 	}
 	r.events = report.NewEvents(r.store.Log, cfg.OnEvent)
 	source := "sql:" + r.cfg.Table + ":" + r.cfg.Queue
-	return loop{source: source, lease: cfg.Lease, events: r.events, step: r.step}.run(ctx, c)
+	return loop{source: source, lease: cfg.Lease, events: r.events, relayBatch: r.relayBatch}.run(ctx, c)
 }
 
 type sqlRelay struct {
@@ -103,15 +103,15 @@ func (r *sqlRelay) inspect(ctx context.Context, conn *sql.Conn) error {
 	return err
 }
 
-func (r *sqlRelay) step(ctx context.Context) (p progress, err error) {
+func (r *sqlRelay) relayBatch(ctx context.Context) (p progress, err error) {
 	err = r.db.borrow(ctx, func(conn *sql.Conn) (err error) {
-		p, err = r.relayBatch(ctx, conn)
+		p, err = r.relayRows(ctx, conn)
 		return err
 	})
 	return p, err
 }
 
-func (r *sqlRelay) relayBatch(ctx context.Context, conn *sql.Conn) (p progress, err error) {
+func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, err error) {
 	if r.table == nil {
 		if err := r.inspect(ctx, conn); err != nil {
 			return progress{}, err
@@ -159,7 +159,7 @@ func (r *sqlRelay) relayBatch(ctx context.Context, conn *sql.Conn) (p progress, 
 	return p, nil
 }
 
-// schedule stores a batch. A duplicate with the same time is a repeated step.
+// schedule stores a batch. A duplicate with the same time is a repeated round.
 // One with another time may be a row that the application has set to run again,
 // perhaps from its own handler, and must not be swallowed by the earlier job.
 func (r *sqlRelay) schedule(ctx context.Context, batch []store.Job) error {

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// The bounds of one step, and so of how long rows are locked.
+// The bounds of one round, and so of how long rows are locked.
 const (
 	maxRows      = 500
 	maxRowsBytes = 4 << 20
@@ -45,7 +45,7 @@ func (t *table) isDue(args *[]any, now time.Time) string {
 	return condition
 }
 
-// listQuery keeps no place from one step to the next: ids and times commit out
+// listQuery keeps no place from one round to the next: ids and times commit out
 // of order, and a watermark would skip rows.
 func (t *table) listQuery(condition string, limit int) string {
 	return t.toPrimary + fmt.Sprintf("SELECT id, task_name, %s AS due, octet_length(%s) FROM %s WHERE %s AND %s ORDER BY run_at, id LIMIT %d",
@@ -59,7 +59,7 @@ func (t *table) dueQuery(now time.Time) (query string, args []any) {
 	return query, args
 }
 
-// read returns as many rows of a listQuery as a step can carry, and reports
+// read returns as many rows of a listQuery as a round can carry, and reports
 // whether there may be more. A payload over maxPayload never leaves the database.
 func (t *table) read(ctx context.Context, tx *sql.Tx, maxPayload int, query string, args ...any) (rows []row, more bool, err error) {
 	var wanted []row

@@ -35,7 +35,7 @@ func Zset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) error {
 	}
 	z.events = report.NewEvents(z.log, cfg.OnEvent)
 	defer z.warn()
-	return loop{source: z.name, lease: cfg.Lease, events: z.events, step: z.step}.run(ctx, c)
+	return loop{source: z.name, lease: cfg.Lease, events: z.events, relayBatch: z.relayBatch}.run(ctx, c)
 }
 
 // warnEvery keeps a flood of unreadable members from flooding the log.
@@ -64,7 +64,7 @@ type zsetRelay struct {
 	reminded   time.Time
 }
 
-func (z *zsetRelay) step(ctx context.Context) (progress, error) {
+func (z *zsetRelay) relayBatch(ctx context.Context) (progress, error) {
 	if time.Since(z.warned) > warnEvery {
 		z.warn()
 	}
@@ -130,7 +130,7 @@ func (z *zsetRelay) schedule(ctx context.Context, view foreignset.View) error {
 		return err
 	}
 
-	// A duplicate is a step repeated after a crash, or another member with the
+	// A duplicate is a round repeated after a crash, or another member with the
 	// same id. If the key's job has just finished there is no telling which, and
 	// running twice is better than not at all.
 	holders, err := z.queue.Describe(ctx, taken...)

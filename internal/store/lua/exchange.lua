@@ -13,7 +13,7 @@ for _, progress in ipairs(ARG.progress) do
   local id, record = records.of_run(progress.ticket)
   if id then steps.set(id, record, STEP.progress, steps.value(STEP.progress, 0, progress.value)) end
 end
-local marks = acknowledge()
+local statuses = acknowledge()
 
 local no_lease = tonumber(call('ZSCORE', KEY.leases, ARG.pool) or 0) == 0 -- 0 while its jobs are being recovered
 call('ZADD', KEY.leases, digits(clock.now + ARG.lease), ARG.pool)
@@ -28,7 +28,7 @@ end
 
 ledger.flush()
 return REPLY{
-  now = clock.now, micros = clock.micros, marks = marks, tickets = claimed.tickets, records = claimed.records, more = claimed.more,
+  now = clock.now, micros = clock.micros, statuses = statuses, tickets = claimed.tickets, records = claimed.records, more = claimed.more,
   rare = ROW.rare{
     no_lease = no_lease, limited = close_gate ~= nil, wait = wait,
     suspects = call('EXISTS', KEY.suspects, KEY.group_suspects) > 0, dead = moved_rows(claimed.dead),

@@ -5,8 +5,8 @@ local call = redis.call
 local cursor, entries = unpack(call('HSCAN', KEY.pools, ARG.cursor, 'COUNT', 20))
 local pools = {}
 for i = 1, #entries, 2 do
-  local pool, entry, holds = entries[i], entries[i + 1], 0
-  for _, list in ipairs(processing.lists(pool, entry)) do holds = holds + call('LLEN', list) end
-  table.insert(pools, ROW.pool{id = pool, entry = entry, lease_ends = call('ZSCORE', KEY.leases, pool), holds = holds})
+  local pool, entry, claimed = entries[i], entries[i + 1], 0
+  for _, list in ipairs(processing.lists(pool, entry)) do claimed = claimed + call('LLEN', list) end
+  table.insert(pools, ROW.pool{id = pool, entry = entry, lease_ends = call('ZSCORE', KEY.leases, pool), processing = claimed})
 end
 return REPLY{cursor = cursor, now = clock.now, pools = pools}

@@ -8,7 +8,7 @@ while list < ARG.lists and seen < 700 do
   seen = seen + #tickets + 1
   local owners = #tickets > 0 and call('HMGET', KEY.detached, unpack(tickets))
   for i, ticket in ipairs(tickets) do
-    table.insert(held, ROW.held{ticket = ticket, list = list, interrupt = string.sub(owners[i] or '', 1, 1) == OWNER.interrupt})
+    table.insert(held, ROW.claimed{ticket = ticket, list = list, interrupt = string.sub(owners[i] or '', 1, 1) == OWNER.interrupt})
   end
   list = list + 1
 end

@@ -52,7 +52,7 @@ if usual then
 end
 
 if usual then
-  local marks = ''
+  local statuses = ''
   if ARG.history ~= '' then
     local done, done_lists, done_tickets = ARG.whole_ids, ARG.done_lists, ARG.done_tickets
     local n = #done + #done_tickets
@@ -67,23 +67,26 @@ if usual then
         else
           for _ = 1, claim.size do table.remove(done, first) end
         end
-        marks = marks .. string.rep(intact and MARK.applied or MARK.resend, claim.size)
+        statuses = statuses .. string.rep(intact and ACK.applied or ACK.resend, claim.size)
       end
     end
     for i = 1, #done_tickets do
       local held = redis.pcall('LREM', lists .. done_lists[i], '-1', done_tickets[i]) == 1
       if held then done[#done + 1] = sub(done_tickets[i], TICKET.id) end
-      marks = marks .. (held and MARK.applied or MARK.refused)
+      statuses = statuses .. (held and ACK.applied or ACK.refused)
     end
 
-    if #done == n then marks = '' end
+    if #done == n then statuses = '' end
     if #done > 0 then
       call('HDEL', KEY.running, unpack(done))
       call('HDEL', jobs, unpack(done))
       if #tickets == 0 then tidy() end
       call('HINCRBY', meta, META.total_done, string.format('%d', #done))
-      add_history(settings[4], n, ARG.history, pool, marks)
+      add_history(settings[4], n, ARG.history, pool, statuses)
     end
   end
-  return REPLY{now = clock.now, micros = clock.micros, marks = marks, tickets = tickets, records = records or false, more = #tickets == want, rare = false}
+  return REPLY{
+    now = clock.now, micros = clock.micros, statuses = statuses, tickets = tickets, records = records or false,
+    more = #tickets == want, rare = false,
+  }
 end

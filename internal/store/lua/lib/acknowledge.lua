@@ -1,4 +1,4 @@
--- The first half of an exchange. Returns a MARK for each acknowledgement, or '' if all
+-- The first half of an exchange. Returns an ACK for each acknowledgement, or '' if all
 -- were applied: for those of the whole claims, then the done ones, then the others.
 --
 -- An acknowledgement needs its ticket in the pool's list, so one that is repeated
@@ -37,24 +37,24 @@ return function()
   local n = #whole_ids + #done_tickets + #others
   if n == 0 then return '' end
   local any_detached = call('EXISTS', KEY.detached) == 1
-  local marks, leaving, entering, detached, followed, names = {}, {}, {}, {}, 0, OUTCOMES.names
+  local statuses, leaving, entering, detached, followed, names = {}, {}, {}, {}, 0, OUTCOMES.names
 
   -- Takes a ticket out of its list, and returns whether its outcome touches the job.
   local function release(list, ticket, is_done)
-    local owner, mark = any_detached and call('HGET', KEY.detached, ticket), MARK.applied
+    local owner, status = any_detached and call('HGET', KEY.detached, ticket), ACK.applied
     if owner and reader.is_full() then
-      table.insert(marks, MARK.resend)
+      table.insert(statuses, ACK.resend)
       return false
     elseif redis.pcall('LREM', processing.list(ARG.pool, list), '-1', ticket) ~= 1 then -- a list of the wrong type holds no ticket
-      table.insert(marks, MARK.refused)
+      table.insert(statuses, ACK.refused)
       return false
     end
     if owner then
       table.insert(detached, {ticket = ticket, owner = owner, record = reader.record(records.id_of(ticket))})
       -- A run that a debounced job follows still counts, if it is done.
-      if is_done and string.sub(owner, 1, 1) == OWNER.followed then followed = followed + 1 else mark = MARK.detached end
+      if is_done and string.sub(owner, 1, 1) == OWNER.followed then followed = followed + 1 else status = ACK.detached end
     end
-    table.insert(marks, mark)
+    table.insert(statuses, status)
     return not owner
   end
 
@@ -82,7 +82,7 @@ return function()
       call('DEL', list)
       for i = first, first + claim.size - 1 do finish(whole_ids[i]) end
     end
-    table.insert(marks, string.rep(intact and MARK.applied or MARK.resend, claim.size))
+    table.insert(statuses, string.rep(intact and ACK.applied or ACK.resend, claim.size))
     first = first + claim.size
   end
   for i, ticket in ipairs(done_tickets) do
@@ -117,9 +117,9 @@ return function()
   if put_off then call('HSET', KEY.meta, META.last_put_off, digits(clock.now) .. ' ' .. put_off) end
   if done + followed > 0 then ledger.count(names[OUTCOME.done], done + followed) end
 
-  marks = table.concat(marks)
+  statuses = table.concat(statuses)
   local any_heard = #leaving + #detached > 0
-  if #leaving + followed == n then marks = '' end
-  if any_heard then ledger.add_packed(n, ARG.history, ARG.pool, marks) end
-  return marks
+  if #leaving + followed == n then statuses = '' end
+  if any_heard then ledger.add_packed(n, ARG.history, ARG.pool, statuses) end
+  return statuses
 end

@@ -4,12 +4,12 @@
 -- lets Redis trim the stream to a number of outcomes without reading it.
 local clock = require('clock')
 
-return function(keep, n, packed, pool, marks)
+return function(keep, n, packed, pool, statuses)
   keep = (keep or LIMIT.default_history) + 0
   if keep == 0 then return end
   local format, history = string.format, KEY.history
   local last = redis.call('HINCRBY', KEY.meta, META.outcomes, format('%d', n))
   local added = redis.pcall('XADD', history, 'MINID', '~', last < keep and '0' or format('%d', last - keep + 1), format('%d-0', last),
-    'at', format('%d', clock.now), 'by', pool, 'marks', marks, 'jobs', packed)
+    'at', format('%d', clock.now), 'by', pool, 'marks', statuses, 'jobs', packed)
   if type(added) ~= 'string' then redis.call('UNLINK', history) end -- the counter was reset under it
 end

@@ -20,8 +20,8 @@ end
 function ledger.noted() return #noted end
 
 -- Writes the outcomes that a pool has packed itself.
-function ledger.add_packed(n, packed, pool, marks)
-  add_history(call('HGET', KEY.meta, META.keep_history), n, packed, pool, marks)
+function ledger.add_packed(n, packed, pool, statuses)
+  add_history(call('HGET', KEY.meta, META.keep_history), n, packed, pool, statuses)
 end
 
 function ledger.flush()

@@ -1,7 +1,7 @@
 -- The claim's work on groups: serves them in their turn, until the claim is full or none has a job that may start.
 --
 -- It goes in rounds. A round takes as many groups as there is room for jobs, or all, and gives each the same share.
-local batch, digits, gate = require('batch'), require('digits'), require('gate')
+local batch, digits = require('batch'), require('digits')
 local group_gate, lines, records, runs = require('group_gate'), require('lines'), require('records'), require('runs')
 local turns = require('turns')
 local call, lines_key = redis.call, KEY.group_lines

@@ -98,7 +98,7 @@ func (v *visitor) background(loop func(context.Context) error) {
 func (v *visitor) claimAndDie() {
 	v.t.Helper()
 	member := hidden.Open(v.c).Store.Queue("orders").Join("silent", 200*time.Millisecond, store.Profile{Concurrency: 1})
-	defer member.EndAwait()
+	defer member.EndPop()
 	_, err := member.Exchange(v.t.Context(), store.ExchangeRequest{Want: 1})
 	v.must(err)
 	testredis.Eventually(v.t, "the lease to end", func() bool { return v.orders().Workers == 0 })

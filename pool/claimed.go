@@ -9,8 +9,8 @@ import (
 	"github.com/dueq-go/dueq/pool/internal/run"
 )
 
-// A heldJob is a job that the pool has claimed, with what the feeder notes about it.
-type heldJob struct {
+// A claimedJob is a job that the pool has claimed, with what the feeder notes about it.
+type claimedJob struct {
 	*run.Run
 	claim    *claim // nil if no handler runs
 	finished bool   // it waits to be acknowledged
@@ -25,66 +25,66 @@ type claim struct {
 	executing atomic.Int64 // as far as the workers know
 }
 
-// heldJobs are the jobs that the pool has claimed from one queue.
+// claimedJobs are the jobs that the pool has claimed from one queue.
 //
 // Invariant: a claimed job is in loads until it has its payload, and then in byTicket until
 // Redis has answered its acknowledgement. Only a reconciliation moves it to lost instead.
-type heldJobs struct {
-	byTicket   map[record.Ticket]*heldJob
-	lost       []*heldJob    // still running, but no longer the pool's
+type claimedJobs struct {
+	byTicket   map[record.Ticket]*claimedJob
+	lost       []*claimedJob // still running, but no longer the pool's
 	loads      []*load       // waiting for their payloads
 	loaded     chan struct{} // the first of loads has ended
 	hasSuspect bool          // one of them has crashed twice or more
 
 	// finished are those of byTicket that wait to be acknowledged. The other fields are about them.
-	finished      []*heldJob
+	finished      []*claimedJob
 	finishedAt    time.Time // of the first
 	allPlainDone  bool      // every one is a plain job that succeeded, and nobody awaits its result
 	inEndedClaims int       // how many belong to claims with no job left running
 }
 
-func newHeldJobs(size int) heldJobs {
-	return heldJobs{byTicket: make(map[record.Ticket]*heldJob, size), loaded: newSignal()}
+func newClaimedJobs(size int) claimedJobs {
+	return claimedJobs{byTicket: make(map[record.Ticket]*claimedJob, size), loaded: newSignal()}
 }
 
-func (held *heldJobs) add(r *run.Run) *heldJob {
-	h := &heldJob{Run: r}
-	held.byTicket[r.Job.Ticket] = h
+func (c *claimedJobs) add(r *run.Run) *claimedJob {
+	h := &claimedJob{Run: r}
+	c.byTicket[r.Job.Ticket] = h
 	return h
 }
 
 // finish lines a job up to be acknowledged.
-func (held *heldJobs) finish(h *heldJob) {
+func (c *claimedJobs) finish(h *claimedJob) {
 	h.finished = true
-	if len(held.finished) == 0 {
-		held.finishedAt, held.allPlainDone = time.Now(), true
+	if len(c.finished) == 0 {
+		c.finishedAt, c.allPlainDone = time.Now(), true
 	}
-	held.allPlainDone = held.allPlainDone && h.Ack.Outcome == record.Done && h.Ack.KeepResult == 0 && h.Job.Format() == record.PlainFormat
-	held.finished = append(held.finished, h)
+	c.allPlainDone = c.allPlainDone && h.Ack.Outcome == record.Done && h.Ack.KeepResult == 0 && h.Job.Format() == record.PlainFormat
+	c.finished = append(c.finished, h)
 }
 
 // finishUnstarted lines up a job that no handler has had.
-func (held *heldJobs) finishUnstarted(r *run.Run) { held.finish(held.add(r)) }
+func (c *claimedJobs) finishUnstarted(r *run.Run) { c.finish(c.add(r)) }
 
 // takeFinished returns the first n finished jobs, for an exchange.
-func (held *heldJobs) takeFinished(n int) []*heldJob {
-	taken := held.finished[:n:n]
-	held.finished, held.inEndedClaims = held.finished[n:], 0
+func (c *claimedJobs) takeFinished(n int) []*claimedJob {
+	taken := c.finished[:n:n]
+	c.finished, c.inEndedClaims = c.finished[n:], 0
 	return taken
 }
 
 // putBack undoes takeFinished, for jobs whose acknowledgement is to be sent again.
-func (held *heldJobs) putBack(jobs []*heldJob, taken time.Time) {
+func (c *claimedJobs) putBack(jobs []*claimedJob, taken time.Time) {
 	if len(jobs) > 0 {
-		held.finished, held.finishedAt, held.allPlainDone = append(jobs, held.finished...), taken, false
+		c.finished, c.finishedAt, c.allPlainDone = append(jobs, c.finished...), taken, false
 	}
 }
 
 // endedClaimsFirst moves to the front the finished jobs whose claim has no job left running, and returns how many.
-func (held *heldJobs) endedClaimsFirst() (n int) {
-	for i, h := range held.finished {
+func (c *claimedJobs) endedClaimsFirst() (n int) {
+	for i, h := range c.finished {
 		if h.claim == nil || h.claim.running == 0 {
-			held.finished[n], held.finished[i] = h, held.finished[n]
+			c.finished[n], c.finished[i] = h, c.finished[n]
 			n++
 		}
 	}
@@ -92,9 +92,9 @@ func (held *heldJobs) endedClaimsFirst() (n int) {
 }
 
 // running returns the jobs whose handler has not been seen to return.
-func (held *heldJobs) running() []*heldJob {
-	all := slices.Clone(held.lost)
-	for _, h := range held.byTicket {
+func (c *claimedJobs) running() []*claimedJob {
+	all := slices.Clone(c.lost)
+	for _, h := range c.byTicket {
 		if !h.finished {
 			all = append(all, h)
 		}

@@ -10,7 +10,7 @@ func TestOnlyAnOutageGivesPoolsTimeToRenew(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		const lease = 10 * time.Second
-		c := &contact{period: time.Second, cronGrace: 5 * time.Second}
+		c := &heartbeat{period: time.Second, cronGrace: 5 * time.Second}
 		ping := func(times int, roundTrip time.Duration) {
 			for range times {
 				time.Sleep(c.period + roundTrip)

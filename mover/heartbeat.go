@@ -42,11 +42,11 @@ func (o outage) hadTimeToRenew(lease time.Duration) bool {
 	return time.Since(o.ended) >= min(o.length, lease)
 }
 
-// A contact is what a mover knows of one server.
-type contact struct {
+// A heartbeat is what a mover knows of one server.
+type heartbeat struct {
 	period, cronGrace time.Duration
 	queue             atomic.Pointer[store.Queue] // one that the server holds
-	chores            atomic.Int32                // that are under way
+	routineTasks      atomic.Int32                // that are under way
 
 	mu        sync.Mutex
 	heard     time.Time // its last answer, or zero
@@ -60,7 +60,7 @@ type contact struct {
 
 // silence returns for how long the server has not been heard, if that is an outage, and otherwise 0.
 // A slow link is none: what the last ping took is allowed for the next.
-func (c *contact) silence() time.Duration {
+func (c *heartbeat) silence() time.Duration {
 	if c.heard.IsZero() {
 		return forever
 	}
@@ -70,7 +70,7 @@ func (c *contact) silence() time.Duration {
 	return 0
 }
 
-func (c *contact) run(ctx context.Context) {
+func (c *heartbeat) run(ctx context.Context) {
 	pinger := c.queue.Load().NewPinger()
 	defer func() { pinger.Close() }()
 	for pause := time.Duration(0); wait.Sleep(ctx, pause, nil); {
@@ -91,7 +91,7 @@ func (c *contact) run(ctx context.Context) {
 	}
 }
 
-func (c *contact) note(away bool, roundTrip time.Duration) {
+func (c *heartbeat) note(away bool, roundTrip time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if away {
@@ -109,27 +109,27 @@ func (c *contact) note(away bool, roundTrip time.Duration) {
 }
 
 // readClock takes the server's time, or zero, from the answer to a call that was sent at asked.
-// A step forward ends leases just as an outage of that length would.
-func (c *contact) readClock(now, asked time.Time) {
+// A jump forward ends leases just as an outage of that length would.
+func (c *heartbeat) readClock(now, asked time.Time) {
 	if now.IsZero() {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if step := now.Sub(c.clock) - time.Since(c.clockAsked); !c.clock.IsZero() && step > c.period {
-		c.latest.add(step)
+	if jump := now.Sub(c.clock) - time.Since(c.clockAsked); !c.clock.IsZero() && jump > c.period {
+		c.latest.add(jump)
 	}
 	c.clock, c.clockAsked = now, asked
 }
 
-func (c *contact) hadTimeToRenew(lease time.Duration) bool {
+func (c *heartbeat) hadTimeToRenew(lease time.Duration) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.silence() == 0 && c.latest.hadTimeToRenew(lease)
 }
 
 // upFor returns how long ago the last downtime ended.
-func (c *contact) upFor() time.Duration {
+func (c *heartbeat) upFor() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.silence() > c.cronGrace {
@@ -138,22 +138,22 @@ func (c *contact) upFor() time.Duration {
 	return time.Since(c.upSince)
 }
 
-// contacts are those with the servers that hold a mover's queues.
-type contacts struct {
+// heartbeats are those with the servers that hold a mover's queues.
+type heartbeats struct {
 	mu       sync.Mutex
-	byServer map[string]*contact
+	byServer map[string]*heartbeat
 }
 
-// contact returns what is known of the queue's server.
-func (l *queueLoop) contact(ctx context.Context) *contact {
+// heartbeat returns what is known of the queue's server.
+func (l *queueLoop) heartbeat(ctx context.Context) *heartbeat {
 	server, _ := l.queue.Server(ctx) // nothing is known of a server that cannot be found
-	l.contacts.mu.Lock()
-	defer l.contacts.mu.Unlock()
-	return cmp.Or(l.contacts.byServer[server], &contact{})
+	l.heartbeats.mu.Lock()
+	defer l.heartbeats.mu.Unlock()
+	return cmp.Or(l.heartbeats.byServer[server], &heartbeat{})
 }
 
-// keepContacts pings the servers that hold queues until ctx ends.
-func (m *mover) keepContacts(ctx context.Context) {
+// runHeartbeats pings the servers that hold queues until ctx ends.
+func (m *mover) runHeartbeats(ctx context.Context) {
 	var pingers sync.WaitGroup
 	defer pingers.Wait()
 	stops := map[string]context.CancelFunc{}
@@ -162,24 +162,24 @@ func (m *mover) keepContacts(ctx context.Context) {
 		if err != nil {
 			continue
 		}
-		m.contacts.mu.Lock()
-		for server := range m.contacts.byServer {
+		m.heartbeats.mu.Lock()
+		for server := range m.heartbeats.byServer {
 			if queues[server] == nil {
 				stops[server]()
-				delete(m.contacts.byServer, server)
+				delete(m.heartbeats.byServer, server)
 			}
 		}
 		for server, q := range queues {
-			known := m.contacts.byServer[server]
-			c := cmp.Or(known, &contact{period: m.period(), cronGrace: m.cronGrace()})
+			known := m.heartbeats.byServer[server]
+			c := cmp.Or(known, &heartbeat{period: m.period(), cronGrace: m.cronGrace()})
 			c.queue.Store(q)
 			if known == nil {
 				ctx, stop := context.WithCancel(ctx)
-				m.contacts.byServer[server], stops[server] = c, stop
+				m.heartbeats.byServer[server], stops[server] = c, stop
 				pingers.Go(func() { c.run(ctx) })
 			}
 		}
-		m.contacts.mu.Unlock()
+		m.heartbeats.mu.Unlock()
 	}
 }
 

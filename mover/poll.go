@@ -1,0 +1,130 @@
+package mover
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// pollTask begins the name, in the log of outages, of polling a server's queues.
+const pollTask = "look at the queues"
+
+// A poller is the polls one server. They have a goroutine of their own, so a silent server delays no other.
+type poller struct {
+	next chan []*queueLoop
+	// ahead is how far the server's clock was ahead of the host's, in nanoseconds, or 0 before the first poll.
+	ahead atomic.Int64
+}
+
+// poll hands each server's queues to its poller. One that is still busy takes the latest when it is free.
+func (t *term) poll(ctx context.Context, loops []*queueLoop, pollers map[string]*poller) {
+	byServer := map[string][]*queueLoop{}
+	var failure error
+	for _, l := range loops {
+		server, err := l.queue.Server(ctx)
+		if err != nil {
+			failure = err // and asking for each of the others would fail as slowly
+			break
+		}
+		byServer[server] = append(byServer[server], l)
+	}
+	t.store.Outages.Note(pollTask, failure)
+	for server, queues := range byServer {
+		w := pollers[server]
+		if w == nil {
+			w = &poller{next: make(chan []*queueLoop, 1)}
+			pollers[server] = w
+			t.start(func(ctx context.Context) { t.runPoller(ctx, pollTask+" on "+server, w) })
+		}
+		select {
+		case <-w.next:
+		default:
+		}
+		w.next <- queues
+	}
+	for server := range pollers {
+		if byServer[server] == nil && failure == nil {
+			t.store.Outages.Forget(pollTask + " on " + server) // it has lost its queues to another
+		}
+	}
+}
+
+func (t *term) runPoller(ctx context.Context, what string, w *poller) {
+	defer t.store.Outages.Forget(what)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case loops := <-w.next:
+			g, ctx := errgroup.WithContext(ctx)
+			g.SetLimit(pollsAtOnce)
+			before := time.Duration(w.ahead.Load())
+			for some := range slices.Chunk(loops, queuesPerPoll) {
+				g.Go(func() error { return t.pollQueues(ctx, some, w, before) })
+			}
+			t.store.Outages.Note(what, g.Wait())
+		}
+	}
+}
+
+// pollQueues looks at some queues, and starts what they need.
+func (t *term) pollQueues(ctx context.Context, loops []*queueLoop, w *poller, wasAhead time.Duration) error {
+	// While a queue changes servers, two pollers may have it. One look is enough.
+	loops = slices.DeleteFunc(slices.Clone(loops), func(l *queueLoop) bool { return !l.pollLock.TryLock() })
+	if len(loops) == 0 {
+		return nil
+	}
+	results := make([]*store.QueuePoll, len(loops))
+	for i, l := range loops {
+		results[i] = l.lastPoll
+	}
+	ahead, err := t.store.Poll(ctx, results)
+	if err == nil {
+		w.ahead.Store(int64(ahead))
+	}
+	clockWentBack, now := wasAhead != 0 && wasAhead-ahead > horizon, time.Now()
+	for _, l := range loops {
+		l.polls.note(err)
+		if err == nil {
+			l.startTasks(now, clockWentBack)
+		}
+		l.pollLock.Unlock()
+	}
+	return err
+}
+
+// startTasks starts the tasks that the queue's lastPoll calls for.
+func (l *queueLoop) startTasks(now time.Time, clockWentBack bool) {
+	o := l.lastPoll
+	l.moves.runBy(ifSoon(o.NextJob, now))
+	l.crons.runBy(ifSoon(o.NextTick, now))
+	if o.Refused { // the scripts will say why
+		l.moves.runBy(now)
+		l.crons.runBy(now)
+	}
+	l.jobsMayBeStuck.Store(o.LeaseAmiss && o.AnyRunning)
+	if o.Refused || o.LeaseAmiss || clockWentBack && !o.NextTick.IsZero() {
+		l.sweeps.runBy(now)
+	}
+}
+
+// ifSoon returns t if that is within the horizon, and otherwise zero.
+func ifSoon(t, now time.Time) time.Time {
+	if t.Sub(now) > horizon {
+		return time.Time{}
+	}
+	return t
+}
+
+// soonIn is ifSoon for the time that is d from now, or never if d is negative.
+func soonIn(d time.Duration) time.Time {
+	if d < 0 || d > horizon {
+		return time.Time{}
+	}
+	return time.Now().Add(d)
+}
