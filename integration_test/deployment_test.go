@@ -15,6 +15,7 @@ import (
 
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -54,18 +55,14 @@ func deployOn(t *testing.T, url string) *deployment {
 	t.Cleanup(cancel)
 	d := &deployment{t: t, ctx: ctx, traces: t.TempDir()}
 	d.Launcher = harness.Launcher{Binary: binary(), URL: url, Namespace: testredis.Namespace(t), Env: []string{"TRACES=" + d.traces}}
-	client, err := jobs.Open(ctx, url, jobs.Config{Namespace: d.Namespace})
-	d.must(err)
-	t.Cleanup(func() { _ = client.Close() })
+	client := testkit.Open(t, url, jobs.Config{Namespace: d.Namespace})
 	d.client = client
 	return d
 }
 
 func (d *deployment) must(err error) {
 	d.t.Helper()
-	if err != nil {
-		d.t.Fatal(err)
-	}
+	testkit.Must(d.t, err)
 }
 
 // start runs a process until the test ends, and shows its log if the test fails.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -15,11 +16,7 @@ func TestDeleteNamespaceTakesOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	base := testredis.Namespace(t)
 	fill := func(namespace string) *jobs.Client {
-		c, err := jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: namespace})
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = c.Close() })
+		c := testkit.Open(t, testredis.URL(t), jobs.Config{Namespace: namespace})
 		for _, queue := range []string{"plain", `a\b[c]*`} {
 			if _, err := c.Schedule(t.Context(), jobs.Request{Ref: jobs.Ref{Queue: queue, Kind: kind}, In: time.Hour}); err != nil {
 				t.Fatal(err)

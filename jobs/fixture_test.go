@@ -9,9 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sirupsen/logrus/hooks/test"
-
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -38,9 +37,7 @@ func setup(t *testing.T) *fixture {
 
 func open(t *testing.T, url string, cfg jobs.Config) *fixture {
 	cfg.Namespace = testredis.Namespace(t)
-	cfg.Logger, _ = test.NewNullLogger()
-	c := must(jobs.Open(t.Context(), url, cfg))
-	t.Cleanup(func() { _ = c.Close() })
+	c := testkit.Open(t, url, cfg)
 	return &fixture{T: t, c: c, ctx: t.Context(), namespace: cfg.Namespace}
 }
 
@@ -70,16 +67,7 @@ func receive[T any](f *fixture, from <-chan T) (v T) {
 
 // work runs a pool until stop is called or the test ends.
 func (f *fixture) work(r *jobs.Registry, cfg pool.Config) (stop func()) {
-	ctx, cancel := context.WithCancel(f.ctx)
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := pool.Run(ctx, f.c, r, cfg); err != nil {
-			f.Error(err)
-		}
-	})
-	stop = func() { cancel(); running.Wait() }
-	f.Cleanup(stop)
-	return stop
+	return testkit.Background(f, func(ctx context.Context) error { return pool.Run(ctx, f.c, r, cfg) })
 }
 
 func (f *fixture) queue() admin.Queue { return must(admin.New(f.c).Queue(f.ctx, "")) }

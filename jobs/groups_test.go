@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -102,9 +103,7 @@ func TestFindAndTheDoctorSayWhatAGroupWaitsFor(t *testing.T) {
 
 func (f *fixture) check(err error) {
 	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
+	testkit.Must(f, err)
 }
 
 func TestTheBusiestGroupsAreFoundAmongMany(t *testing.T) {

@@ -8,17 +8,14 @@ import (
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
 
 func openWithOverdueJobs(t *testing.T, n int) (*jobs.Client, []jobs.Receipt) {
 	t.Helper()
-	c, err := jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: testredis.Namespace(t), Timeout: time.Minute})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
+	c := testkit.Open(t, testredis.URL(t), jobs.Config{Timeout: time.Minute})
 	requests := make([]jobs.Request, n)
 	for i := range requests {
 		requests[i] = jobs.Request{Ref: jobs.Ref{Kind: "k", Key: fmt.Sprint(i)}, At: time.Now().Add(time.Duration(i-n) * time.Minute)}

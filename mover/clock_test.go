@@ -5,10 +5,9 @@ import (
 	"testing"
 	"time"
 
-	logtest "github.com/sirupsen/logrus/hooks/test"
-
 	"github.com/dueq-go/dueq/internal/embedded"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
@@ -68,12 +67,7 @@ func TestAfterTheClockLeapsPoolsGetTimeToRenew(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(server.Close)
-	log, _ := logtest.NewNullLogger()
-	c, err := jobs.Open(t.Context(), server.URL(), jobs.Config{Logger: log, Timeout: time.Minute})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
+	c := testkit.Open(t, server.URL(), jobs.Config{Timeout: time.Minute})
 
 	// The first recovery shows that the time given after the mover's start is over.
 	events, _ := start(t, c, mover.Config{Lease: 600 * time.Millisecond})

@@ -8,12 +8,11 @@ import (
 	"testing"
 	"time"
 
-	logtest "github.com/sirupsen/logrus/hooks/test"
-
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
@@ -24,13 +23,7 @@ func TestMain(m *testing.M) { testredis.Main(m) }
 func open(t *testing.T) *jobs.Client {
 	t.Helper()
 	t.Parallel()
-	log, _ := logtest.NewNullLogger()
-	c, err := jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: testredis.Namespace(t), Logger: log, Timeout: time.Minute})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
-	return c
+	return testkit.Open(t, testredis.URL(t), jobs.Config{Timeout: time.Minute})
 }
 
 // start runs a mover, and returns its events and a function that stops it.
@@ -38,16 +31,7 @@ func start(t *testing.T, c *jobs.Client, cfg mover.Config) (<-chan jobs.Event, f
 	t.Helper()
 	events := make(chan jobs.Event, 10_000)
 	cfg.OnEvent = func(e jobs.Event) { events <- e }
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := mover.Run(ctx, c, cfg); err != nil {
-			t.Error(err)
-		}
-	})
-	stop := func() { cancel(); running.Wait() }
-	t.Cleanup(stop)
-	return events, stop
+	return events, testkit.Background(t, func(ctx context.Context) error { return mover.Run(ctx, c, cfg) })
 }
 
 func await(t *testing.T, events <-chan jobs.Event, what jobs.EventType) jobs.Event {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -17,9 +18,7 @@ import (
 
 func (s *shop) must(err error) {
 	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
+	testkit.Must(s, err)
 }
 
 // backlog schedules n jobs, due now, and returns their keys.

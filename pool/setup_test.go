@@ -12,6 +12,7 @@ import (
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -52,11 +53,7 @@ func joinShop(t *testing.T, namespace string) *shop {
 func shopAt(t *testing.T, url, namespace string) *shop {
 	t.Helper()
 	log, logs := logtest.NewNullLogger()
-	c, err := jobs.Open(t.Context(), url, jobs.Config{Namespace: namespace, Logger: log, Timeout: time.Minute})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
+	c := testkit.Open(t, url, jobs.Config{Namespace: namespace, Logger: log, Timeout: time.Minute})
 	s := &shop{T: t, namespace: namespace, client: c, logs: logs}
 	s.registry.OnEvent(func(e jobs.Event) {
 		s.mu.Lock()
@@ -68,19 +65,7 @@ func shopAt(t *testing.T, url, namespace string) *shop {
 
 // start runs a pool. The function it returns stops it and waits.
 func (s *shop) start(cfg pool.Config) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := pool.Run(ctx, s.client, &s.registry, cfg); err != nil {
-			s.Error(err)
-		}
-	})
-	stop = func() {
-		cancel()
-		running.Wait()
-	}
-	s.Cleanup(stop)
-	return stop
+	return testkit.Background(s, func(ctx context.Context) error { return pool.Run(ctx, s.client, &s.registry, cfg) })
 }
 
 func (s *shop) schedule(key string, in time.Duration, opts ...jobs.Option) {

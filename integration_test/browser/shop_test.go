@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -17,10 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sirupsen/logrus"
-
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/identity"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/web"
@@ -44,13 +42,7 @@ type shop struct {
 func openShop(t *testing.T, url string, cfg web.Config) *shop {
 	t.Helper()
 	findBrowser(t)
-	quiet := logrus.New()
-	quiet.SetOutput(io.Discard)
-	c, err := jobs.Open(t.Context(), url, jobs.Config{Namespace: testredis.Namespace(t), Logger: quiet, Timeout: 20 * time.Second})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
+	c := testkit.Open(t, url, jobs.Config{Timeout: 20 * time.Second})
 	handler, err := web.New(c, cfg)
 	if err != nil {
 		t.Fatal(err)

@@ -15,11 +15,10 @@ import (
 	"testing"
 	"time"
 
-	logtest "github.com/sirupsen/logrus/hooks/test"
-
 	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -52,11 +51,8 @@ func must(t *testing.T, err error) {
 
 func open(t *testing.T) (*jobs.Client, string) {
 	t.Helper()
-	log, _ := logtest.NewNullLogger()
 	namespace := testredis.Namespace(t)
-	c, err := jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: namespace, Logger: log, Timeout: time.Minute})
-	must(t, err)
-	t.Cleanup(func() { _ = c.Close() })
+	c := testkit.Open(t, testredis.URL(t), jobs.Config{Namespace: namespace, Timeout: time.Minute})
 	return c, namespace
 }
 

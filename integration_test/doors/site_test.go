@@ -10,10 +10,9 @@ import (
 	"testing"
 	"time"
 
-	logtest "github.com/sirupsen/logrus/hooks/test"
-
 	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/web"
@@ -41,10 +40,7 @@ func newSite(t *testing.T) *site { return newSiteWith(t, nil) }
 
 func newSiteWith(t *testing.T, codec jobs.Codec) *site {
 	s := &site{t: t, namespace: testredis.Namespace(t), codec: codec}
-	log, _ := logtest.NewNullLogger()
-	c, err := jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: s.namespace, Logger: log, Timeout: time.Minute, Codec: codec})
-	s.must(err)
-	t.Cleanup(func() { _ = c.Close() })
+	c := testkit.Open(t, testredis.URL(t), jobs.Config{Namespace: s.namespace, Timeout: time.Minute, Codec: codec})
 	s.use(c)
 	return s
 }
@@ -56,9 +52,7 @@ func (s *site) use(c *jobs.Client) {
 
 func (s *site) must(err error) {
 	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	testkit.Must(s.t, err)
 }
 
 func (s *site) schedule(r jobs.Request) {

@@ -15,6 +15,7 @@ import (
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
 	"github.com/dueq-go/dueq/integration_test/internal/proxy"
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -59,10 +60,7 @@ func newSite(t *testing.T, redisArgs ...string) site {
 
 func (s site) open() *jobs.Client {
 	s.t.Helper()
-	c, err := jobs.Open(s.ctx, s.url, jobs.Config{Namespace: namespace})
-	s.must(err)
-	s.t.Cleanup(func() { _ = c.Close() })
-	return c
+	return testkit.Open(s.t, s.url, jobs.Config{Namespace: namespace})
 }
 
 // proxied returns the site as it is reached through a new proxy.
@@ -85,9 +83,7 @@ func (s site) restricted(rules ...string) site {
 
 func (s site) must(err error) {
 	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	testkit.Must(s.t, err)
 }
 
 func (s site) launcher(binary harness.Binary, env ...string) harness.Launcher {

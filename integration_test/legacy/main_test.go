@@ -11,6 +11,7 @@ import (
 
 	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -48,18 +49,14 @@ func newSiteAt(t *testing.T, url string) *site {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	s := &site{t: t, ctx: ctx, launcher: harness.Launcher{Binary: dueq, URL: url, Namespace: testredis.Namespace(t)}}
-	client, err := jobs.Open(ctx, url, jobs.Config{Namespace: s.launcher.Namespace})
-	s.must(err)
-	t.Cleanup(func() { _ = client.Close() })
+	client := testkit.Open(t, url, jobs.Config{Namespace: s.launcher.Namespace})
 	s.client = client
 	return s
 }
 
 func (s *site) must(err error) {
 	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	testkit.Must(s.t, err)
 }
 
 // start runs dueq until the test ends.

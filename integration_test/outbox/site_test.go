@@ -6,10 +6,9 @@ import (
 	"testing"
 	"time"
 
-	logtest "github.com/sirupsen/logrus/hooks/test"
-
 	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/testkit/testsql"
 	"github.com/dueq-go/dueq/jobs"
@@ -45,11 +44,7 @@ func newSite(t *testing.T, server *testsql.Server) *site {
 	visitSources()
 	s := &site{Database: server.NewDatabase(t), t: t, redis: testredis.Start(t, "--appendonly", "yes", "--appendfsync", "always")}
 	s.launcher = harness.Launcher{Binary: dueq, URL: s.redis.URL(), Namespace: "dueq"}
-	log, _ := logtest.NewNullLogger()
-	var err error
-	s.client, err = jobs.Open(t.Context(), s.redis.URL(), jobs.Config{Logger: log, Timeout: time.Minute})
-	s.must(err)
-	t.Cleanup(func() { _ = s.client.Close() })
+	s.client = testkit.Open(t, s.redis.URL(), jobs.Config{Timeout: time.Minute})
 
 	dialect := server.Pick("mysql", "postgres")
 	ddl, err := s.launcher.Run(t.Context(), "relay", "outbox", "--print-ddl", dialect)
@@ -62,9 +57,7 @@ func newSite(t *testing.T, server *testsql.Server) *site {
 
 func (s *site) must(err error) {
 	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	testkit.Must(s.t, err)
 }
 
 func (s *site) awaitEmpty() {

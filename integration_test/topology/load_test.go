@@ -12,6 +12,7 @@ import (
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/dueq-go/dueq/integration_test/containers"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -22,12 +23,7 @@ func TestMain(m *testing.M) { containers.Main(m) }
 func open(t *testing.T, url string, cfg jobs.Config) *jobs.Client {
 	t.Helper()
 	cfg.Logger, _ = logtest.NewNullLogger()
-	c, err := jobs.Open(t.Context(), url, cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
-	return c
+	return testkit.Open(t, url, cfg)
 }
 
 // A load is a producer for each queue, and two pools with movers.

@@ -19,6 +19,7 @@ import (
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
@@ -41,9 +42,7 @@ type mishap struct {
 
 func (m *mishap) must(err error) {
 	m.Helper()
-	if err != nil {
-		m.Fatal(err)
-	}
+	testkit.Must(m, err)
 }
 
 // arm makes a write of the next calls fail.

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/jobstest"
 	"github.com/dueq-go/dueq/pool"
@@ -58,9 +59,7 @@ func (s *shop) want(notes ...string) {
 
 func (s *shop) must(err error) {
 	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
+	testkit.Must(s, err)
 }
 
 func (s *shop) place(id string, in time.Duration, opts ...jobs.Option) {

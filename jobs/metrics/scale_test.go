@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover/relay"
@@ -33,17 +34,9 @@ func TestAnEmptyQueueCostsNoScript(t *testing.T) {
 func TestARelayWhoseSourceIsAway(t *testing.T) {
 	s := newSite(t)
 	server := testredis.Start(t)
-	source, err := jobs.Open(t.Context(), server.URL(), jobs.Config{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = source.Close() })
+	source := testkit.Open(t, server.URL(), jobs.Config{})
 	// A step gives up after twice its client's timeout.
-	c, err := jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: s.namespace, Timeout: time.Second})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
+	c := testkit.Open(t, testredis.URL(t), jobs.Config{Namespace: s.namespace, Timeout: time.Second})
 	stop := s.background(func(ctx context.Context) error {
 		return relay.Zset(ctx, c, relay.ZsetConfig{Key: "old", Source: source, OnEvent: s.Observe})
 	})

@@ -6,11 +6,9 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
-	logtest "github.com/sirupsen/logrus/hooks/test"
-
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/metrics"
@@ -35,31 +33,14 @@ func newSite(t *testing.T) *site {
 
 func siteAt(t *testing.T, url, namespace string) *site {
 	t.Helper()
-	log, _ := logtest.NewNullLogger()
-	c, err := jobs.Open(t.Context(), url, jobs.Config{Namespace: namespace, Logger: log})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
+	c := testkit.Open(t, url, jobs.Config{Namespace: namespace})
 	m := metrics.New(c)
 	return &site{T: t, Monitor: m, namespace: namespace, client: c, handler: m.Handler()}
 }
 
 // background runs a loop until the test ends or stop is called.
 func (s *site) background(run func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(s.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := run(ctx); err != nil {
-			s.Error(err)
-		}
-	})
-	stop = func() {
-		cancel()
-		running.Wait()
-	}
-	s.Cleanup(stop)
-	return stop
+	return testkit.Background(s, run)
 }
 
 func (s *site) schedule(requests ...jobs.Request) {

@@ -12,7 +12,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	logtest "github.com/sirupsen/logrus/hooks/test"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/baggage"
 	"go.opentelemetry.io/otel/codes"
@@ -21,6 +20,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/otel"
@@ -55,15 +55,9 @@ func newShop(t *testing.T, cfg otel.Config) *shop {
 
 func open(t *testing.T, cfg otel.Config) *jobs.Client {
 	t.Helper()
-	log, _ := logtest.NewNullLogger()
-	c, err := jobs.Open(t.Context(), testredis.URL(t), jobs.Config{
-		Namespace: testredis.Namespace(t), Logger: log, Middleware: []jobs.ScheduleMiddleware{otel.Producer(cfg)},
+	return testkit.Open(t, testredis.URL(t), jobs.Config{
+		Middleware: []jobs.ScheduleMiddleware{otel.Producer(cfg)},
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
-	return c
 }
 
 // work runs a pool, under a span that no run may take for its producer's.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/web/internal/api"
@@ -30,8 +31,7 @@ type fixture struct {
 
 func setup(t *testing.T, cfg Config) *fixture {
 	t.Parallel()
-	c := must(jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: testredis.Namespace(t)}))
-	t.Cleanup(func() { _ = c.Close() })
+	c := testkit.Open(t, testredis.URL(t), jobs.Config{})
 	cfg.Metrics = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	return &fixture{t, c, must(New(c, cfg))}
 }

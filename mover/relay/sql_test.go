@@ -14,6 +14,7 @@ import (
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/testkit/testsql"
 	"github.com/dueq-go/dueq/jobs"
@@ -60,18 +61,13 @@ type tableSite struct {
 func newTableSite(t *testing.T, server *testsql.Server) *tableSite {
 	s := &tableSite{Database: server.NewDatabase(t), t: t, namespace: testredis.Namespace(t)}
 	s.log, s.logged = logtest.NewNullLogger()
-	var err error
-	s.client, err = jobs.Open(t.Context(), testredis.URL(t), jobs.Config{Namespace: s.namespace, Logger: s.log, MaxPayload: 100_000})
-	s.must(err)
-	t.Cleanup(func() { s.client.Close() })
+	s.client = testkit.Open(t, testredis.URL(t), jobs.Config{Namespace: s.namespace, Logger: s.log, MaxPayload: 100_000})
 	return s
 }
 
 func (s *tableSite) must(err error) {
 	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	testkit.Must(s.t, err)
 }
 
 func (s *tableSite) start(cfg relay.SQLConfig) (stop func()) {

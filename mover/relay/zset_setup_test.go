@@ -3,7 +3,6 @@ package relay_test
 import (
 	"context"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover/relay"
@@ -45,16 +45,11 @@ func openSetShop(t *testing.T, url string, cfg jobs.Config) *setShop {
 
 func (s *setShop) check(err error) {
 	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
+	testkit.Must(s, err)
 }
 
 func (s *setShop) open(url string, cfg jobs.Config) *jobs.Client {
-	c, err := jobs.Open(s.Context(), url, cfg)
-	s.check(err)
-	s.Cleanup(func() { _ = c.Close() })
-	return c
+	return testkit.Open(s, url, cfg)
 }
 
 func (s *setShop) produceAt(url string) {
@@ -76,16 +71,7 @@ func (s *setShop) do(command string, args ...any) (n int) {
 }
 
 func (s *setShop) background(run func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(s.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := run(ctx); err != nil {
-			s.Error(err)
-		}
-	})
-	stop = func() { cancel(); running.Wait() }
-	s.Cleanup(stop)
-	return stop
+	return testkit.Background(s, run)
 }
 
 func (s *setShop) relay() (stop func()) {

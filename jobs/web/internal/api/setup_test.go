@@ -8,12 +8,10 @@ import (
 	"net/http/httptest"
 	"reflect"
 	"strings"
-	"sync"
 	"testing"
 
-	"github.com/sirupsen/logrus/hooks/test"
-
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -39,9 +37,7 @@ func setup(t *testing.T) *fixture {
 
 func open(t *testing.T, url string, cfg jobs.Config) *fixture {
 	cfg.Namespace = testredis.Namespace(t)
-	cfg.Logger, _ = test.NewNullLogger()
-	c := must(jobs.Open(t.Context(), url, cfg))
-	t.Cleanup(func() { _ = c.Close() })
+	c := testkit.Open(t, url, cfg)
 	server := httptest.NewServer(New(c))
 	t.Cleanup(server.Close)
 	return &fixture{T: t, c: c, server: server, succeeded: map[string]bool{}}
@@ -113,17 +109,7 @@ func (f *fixture) queue() admin.Queue {
 func work[T any](f *fixture, handle func(context.Context, *jobs.Job[T]) error) (stop func()) {
 	var r jobs.Registry
 	jobs.Define[T]("k", jobs.Queue("q")).Handle(&r, handle)
-	ctx, cancel := context.WithCancel(f.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := pool.Run(ctx, f.c, &r, pool.Config{Concurrency: 50, WithMover: true}); err != nil {
-			f.Error(err)
-		}
+	return testkit.Background(f, func(ctx context.Context) error {
+		return pool.Run(ctx, f.c, &r, pool.Config{Concurrency: 50, WithMover: true})
 	})
-	stop = func() {
-		cancel()
-		running.Wait()
-	}
-	f.Cleanup(stop)
-	return stop
 }

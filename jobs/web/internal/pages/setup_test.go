@@ -15,11 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sirupsen/logrus"
-
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
@@ -44,13 +43,7 @@ func visit(t *testing.T, cfg Config) *visitor {
 
 func visitAt(t *testing.T, redis string, cfg Config) *visitor {
 	t.Helper()
-	quiet := logrus.New()
-	quiet.SetOutput(io.Discard)
-	c, err := jobs.Open(t.Context(), redis, jobs.Config{Namespace: testredis.Namespace(t), Logger: quiet})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
+	c := testkit.Open(t, redis, jobs.Config{})
 	s := newSite(c, cfg)
 	s.patience = time.Minute
 	server := httptest.NewServer(http.StripPrefix(prefix, s.routes()))
@@ -78,9 +71,7 @@ func (v *visitor) orders() admin.Queue {
 
 func (v *visitor) must(err error) {
 	v.t.Helper()
-	if err != nil {
-		v.t.Fatal(err)
-	}
+	testkit.Must(v.t, err)
 }
 
 // background runs a loop until the test ends.
@@ -118,17 +109,9 @@ func (v *visitor) moveTo(zone string) {
 func (v *visitor) work(handle jobs.Handler) (stop func()) {
 	var r jobs.Registry
 	r.HandleMatch("*", handle, jobs.Queue("orders"))
-	ctx, cancel := context.WithCancel(v.t.Context())
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		if err := pool.Run(ctx, v.c, &r, pool.Config{Concurrency: 100, DrainTimeout: time.Millisecond}); err != nil {
-			v.t.Error(err)
-		}
-	}()
-	stop = func() { cancel(); <-ended }
-	v.t.Cleanup(stop)
-	return stop
+	return testkit.Background(v.t, func(ctx context.Context) error {
+		return pool.Run(ctx, v.c, &r, pool.Config{Concurrency: 100, DrainTimeout: time.Millisecond})
+	})
 }
 
 // makeDead makes the jobs dead, each with its payload as the error.
