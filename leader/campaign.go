@@ -18,7 +18,7 @@ type campaign struct {
 
 	term         *term    // nil while following
 	leading      bool     // as last announced
-	longest      sighting // of the present owner
+	longest      sighting // the longest remaining lease seen for the present owner
 	failingSince time.Time
 	backoff      wait.Backoff
 }
@@ -43,7 +43,7 @@ func (r *campaign) tryLock(ctx context.Context) time.Duration {
 	}
 	r.failingSince = time.Time{}
 	r.backoff.Reset()
-	// Shortening another's lock can make two leaders, so it is only for work that allows that.
+	// Remembering the sighting lets take shorten another candidate's lock. That can make two leaders, so it is done only with FailOpen, whose work allows two.
 	if r.cfg.FailOpen && (seen.owner != r.longest.owner || seen.left > r.longest.left) {
 		r.longest = seen
 	}
@@ -52,7 +52,7 @@ func (r *campaign) tryLock(ctx context.Context) time.Duration {
 		return min(seen.left+time.Millisecond, lease/3)
 	}
 	if !r.cfg.FailOpen && time.Since(requested) >= lease {
-		// The answer is older than the lease, so another may have the lock by now.
+		// The answer is older than the lease, so another candidate may have the lock by now.
 		r.follow()
 		return 0
 	}
@@ -62,7 +62,7 @@ func (r *campaign) tryLock(ctx context.Context) time.Duration {
 		r.term = startTerm(ctx, r.lead, r.wake)
 	}
 	if !r.cfg.FailOpen {
-		// Counted from before the request, so it ends before the lock does.
+		// The term's lease is counted from before the request, so the term ends before the lock expires.
 		r.term.endAt(requested.Add(lease))
 	}
 	return lease / 3
@@ -76,8 +76,7 @@ func (r *campaign) follow() {
 	r.announce(false)
 }
 
-// resign ends the term and then releases the lock. It does so even when
-// following, since a take whose reply was lost may have won.
+// resign ends the term and then releases the lock. It does so even when following, since a call of take whose reply was lost may have won the lock.
 func (r *campaign) resign(ctx context.Context) {
 	r.follow()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)

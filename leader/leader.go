@@ -39,11 +39,9 @@ const minLease = 100 * time.Millisecond
 type Config struct {
 	// Lease is how long the lock outlives its holder. Default 3 s, at least 100 ms.
 	Lease time.Duration
-	// FailOpen makes every candidate that has not reached the lock for a lease
-	// lead without it, for work that is better done twice than not at all. By
-	// default a leader that cannot renew stops when its lease ends.
+	// FailOpen makes a candidate lead without the lock once it has been unable to reach Redis for a whole lease. It is for work that is better done twice than not at all. By default a leader that cannot renew stops when its lease ends.
 	FailOpen bool
-	// OnChange hears when the candidate takes the lock, and when it no longer has it.
+	// OnChange is called when the candidate takes the lock, and when it no longer has the lock.
 	OnChange func(leading bool)
 	// TLS turns TLS on with this configuration. A rediss:// URL needs none.
 	TLS *tls.Config
@@ -88,7 +86,7 @@ func New(url, key string, cfg Config) (*Candidate, error) {
 	return &Candidate{cfg: cfg, target: target, key: key, id: id, log: cfg.Logger.WithFields(logrus.Fields{"lock": key, "id": id})}, nil
 }
 
-// ID returns what the lock holds while c leads.
+// ID returns the candidate's id, which is the value of the lock's key while c leads.
 func (c *Candidate) ID() string { return c.id }
 
 // HeldFor returns how long c has had the lock with no failed renewal, or 0.

@@ -31,7 +31,7 @@ type sighting struct {
 
 // take takes or renews the lock, and returns its owner and the rest of its lease.
 func (l lock) take(ctx context.Context, before sighting) (now sighting, err error) {
-	// An owner renews three times a lease, so no lease is twice what was seen of it.
+	// An owner renews three times a lease, so its full lease is less than twice the remaining time that was seen.
 	longest := 2 * max(before.left, l.lease)
 	err = l.conn.Try(ctx, l.key, func(c *conn.Conn) error {
 		r := conn.Read(c.Eval(takeScript, l.key, l.id, l.lease.Milliseconds(), before.owner, longest.Milliseconds()))
@@ -48,7 +48,7 @@ func (l lock) release(ctx context.Context) error {
 	})
 }
 
-// watch calls released whenever the lock may have been, until ctx ends.
+// watch calls released whenever the lock may have been released, until ctx ends.
 func (l lock) watch(ctx context.Context, released func()) {
 	l.conn.Subscribe(ctx, l.channel(), func(string) { released() })
 }

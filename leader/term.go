@@ -10,7 +10,7 @@ import (
 
 var errLeaseOver = errors.New("the lease is over")
 
-// A term is one call of lead. Its methods accept nil, for no term.
+// A term is one call of lead. A nil *term means no term, and every method but endAt accepts it.
 type term struct {
 	cancel context.CancelCauseFunc
 	cause  func() error

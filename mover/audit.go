@@ -11,19 +11,19 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// The leader audits queues as doctor --repair does: at once where a sweep finds the need, and slowly all the time.
+// The leader audits queues as doctor --repair does. It audits a queue at once when a sweep asks for that, and it also audits all queues slowly, all the time.
 const (
-	// The audits that sweeps ask for share a quarter of the time.
+	// After each call, the audits that sweeps ask for rest this many times as long as the call took. So together they use a quarter of the time.
 	restPerAuditCall = 3
-	// auditGap is the least time between two such audits of a queue, since a script may fail at every call.
+	// auditGap is the least time between two audits of a queue that sweeps ask for, since a script may fail at every call.
 	auditGap = 2 * time.Second
 
-	// The routine audit takes a two-hundredth of the time, in one to ten calls a second, and comes to a queue again after routineRest.
+	// The routine audit rests restPerRoutineCall times as long as its last call took, but makes one to ten calls a second. It audits a queue again after routineRest.
 	restPerRoutineCall = 200
 	routineRest        = 10 * time.Minute
 )
 
-// askForAudit is called by a sweep.
+// askForAudit schedules an audit of the queue, at least auditGap after the last. A sweep calls it.
 func (l *queueLoop) askForAudit() {
 	at := time.Now()
 	if last := l.audited.Load(); last != nil && at.Before(last.Add(auditGap)) {
@@ -55,7 +55,7 @@ func (t *term) paceAskedAudit(ctx context.Context, call func() error) error {
 	return err
 }
 
-// auditRoutinely finds what no sweep is told of: the work of a script whose caller died with its error, or of an earlier version.
+// auditRoutinely audits every queue in turn, to find damage that no sweep is told of: damage by a failed script whose caller died before reporting the error, or by an earlier version.
 func (t *term) auditRoutinely(ctx context.Context) {
 	var took time.Duration
 	pace := func(ctx context.Context, call func() error) error {
@@ -78,7 +78,7 @@ func (t *term) auditRoutinely(ctx context.Context) {
 			if ctx.Err() != nil {
 				return
 			}
-			if next[name] = time.Now().Add(routineRest); err != nil { // its sweeps fail too, and say why
+			if next[name] = time.Now().Add(routineRest); err != nil { // the queue's sweeps fail too, and log why
 				t.store.Log.WithField("queue", name).WithError(err).Debug("cannot audit the queue")
 				next[name] = time.Now().Add(10 * t.period())
 			}
@@ -87,7 +87,7 @@ func (t *term) auditRoutinely(ctx context.Context) {
 	}
 }
 
-// repair audits a queue, and logs and counts what that mends.
+// repair audits a queue, and logs and counts what the audit mends.
 func (t *term) repair(ctx context.Context, q *store.Queue, pace store.Pace) error {
 	mended, err := q.Repair(ctx, pace)
 	if n := mended.Total(); n > 0 {

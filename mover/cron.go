@@ -11,7 +11,7 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// cronGrace is longer than a change of leader takes. A gap of less than this is no downtime.
+// cronGrace is the longest gap in firing recurring jobs that does not count as downtime. It is longer than a change of leader takes.
 func (m *mover) cronGrace() time.Duration { return m.lease + 2*store.MoverPoll }
 
 // fire fires a batch of the recurring jobs that are due.
@@ -33,7 +33,7 @@ func (l *queueLoop) fire(ctx context.Context) time.Time {
 		return retry
 	}
 	if fired.Next != 0 {
-		// There is no backlog. A tick from before now can only come of a clock that leaps, or of restored data.
+		// No tick is still due. From here on, an earlier tick can appear only if the clock jumps or data is restored.
 		l.cronsUpSince = asked
 	}
 	for _, tick := range fired.Ticks {

@@ -17,20 +17,18 @@ const (
 	listQueuesEvery = 2 * time.Second
 	// listQueuesGap keeps a burst of new queues from having the list read without pause.
 	listQueuesGap = 20 * time.Millisecond
-	// forgetAfter is far longer than a client goes on using a queue without listing it again.
+	// forgetAfter is how long a queue must stay unlisted and empty to be forgotten. That is far longer than a client goes on using a queue without registering it again.
 	forgetAfter = time.Minute
 )
 
-// A directory is the queues that a mover has heard of. Followers keep it too, and
-// it restores what is missing from the list in Redis, so work goes on while that
-// is lost or out of reach. Only a queue that stays unlisted and empty is forgotten.
+// A directory is the set of queues that a mover knows of. Followers keep a directory too. It registers again any queue in use that is missing from the list in Redis, so work goes on while that list is lost or out of reach. Only a queue that stays unlisted and empty is forgotten.
 type directory struct {
 	store   *store.Store
 	stale   chan struct{}
 	changed func()
 
 	known    atomic.Pointer[[]string] // sorted
-	unlisted map[string]time.Time     // since when
+	unlisted map[string]time.Time     // when each queue was first missing from the list in Redis
 }
 
 // names returns the queues, sorted. The caller must not change them.
@@ -42,10 +40,10 @@ func (d *directory) names() []string {
 }
 
 func (d *directory) run(ctx context.Context) {
-	const what = "list the queues"
-	defer d.store.Outages.Forget(what)
+	const taskName = "list the queues"
+	defer d.store.Outages.Forget(taskName)
 	for {
-		d.store.Outages.Note(what, d.refresh(ctx))
+		d.store.Outages.Note(taskName, d.refresh(ctx))
 		if !wait.Sleep(ctx, listQueuesGap, nil) || !wait.Sleep(ctx, listQueuesEvery, d.stale) {
 			return
 		}

@@ -12,20 +12,18 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// After an outage of Redis every lease looks over, and every tick missed. A mover
-// that is merely busy must not think so. So each mover, leading or not, pings
-// each server on a goroutine that does nothing else, and only that decides what was an outage.
+// After an outage of Redis every lease seems to be over, and every tick seems missed, so a mover must allow for outages. But a mover that is merely busy must not mistake its own delay for an outage. So each mover, leading or not, pings each server on a goroutine that does nothing else, and only those pings decide what was an outage.
 
-// forever is the length of the outage before a mover's first ping, of which it knows nothing.
+// forever is the outage length that a mover assumes for the time before its first ping, of which it knows nothing.
 const forever = 365 * 24 * time.Hour
 
-// An outage is the latest time in which pools may have been unable to renew.
+// An outage is the latest period in which pools may have been unable to renew their leases.
 type outage struct {
 	ended  time.Time
 	length time.Duration
 }
 
-// add notes an outage that has just ended. What is left of the time that an earlier one gave still counts.
+// add records an outage that has just ended. Pools keep whatever is left of the time to renew that an earlier outage gave them.
 func (o *outage) add(length time.Duration) {
 	now := time.Now()
 	if !o.ended.IsZero() {
@@ -37,29 +35,28 @@ func (o *outage) add(length time.Duration) {
 // longestGrace bounds what is carried over from one outage to the next. It is the default lease.
 const longestGrace = 10 * time.Second
 
-// hadTimeToRenew reports whether a pool has had as long as the outage lasted, or else its whole lease.
+// hadTimeToRenew reports whether a pool has had time to renew since the outage ended: as long as the outage lasted, or its whole lease if that is shorter.
 func (o outage) hadTimeToRenew(lease time.Duration) bool {
 	return time.Since(o.ended) >= min(o.length, lease)
 }
 
-// A heartbeat is what a mover knows of one server.
+// A heartbeat pings one Redis server, and records what the mover knows of its outages and its clock.
 type heartbeat struct {
 	period, cronGrace time.Duration
-	queue             atomic.Pointer[store.Queue] // one that the server holds
-	routineTasks      atomic.Int32                // that are under way
+	queue             atomic.Pointer[store.Queue] // any queue on the server
+	routineTasks      atomic.Int32                // how many routine tasks are under way on the server
 
 	mu        sync.Mutex
-	heard     time.Time // its last answer, or zero
+	heard     time.Time // when the server last answered, or zero
 	roundTrip time.Duration
-	failed    bool // since then
-	// The server's clock read clock at some time after the host's read clockAsked.
+	failed    bool // a ping has failed since heard
+	// clock is the last reading of the server's clock. clockAsked is the host's time just before that reading was requested.
 	clock, clockAsked time.Time
 	latest            outage
 	upSince           time.Time // the end of the latest outage that was longer than cronGrace
 }
 
-// silence returns for how long the server has not been heard, if that is an outage, and otherwise 0.
-// A slow link is none: what the last ping took is allowed for the next.
+// silence returns how long ago the server last answered if that counts as an outage, and otherwise 0. A slow link is not an outage: the next ping is allowed as long as the last ping took.
 func (c *heartbeat) silence() time.Duration {
 	if c.heard.IsZero() {
 		return forever
@@ -79,7 +76,7 @@ func (c *heartbeat) run(ctx context.Context) {
 			pinger = q.NewPinger()
 		}
 		sent := time.Now()
-		// Any other refusal is still an answer. If it stops pools from renewing, it stops sweeps too.
+		// A refusal that does not mean "unavailable" still counts as an answer. If it stops pools from renewing, it stops sweeps too.
 		now, err := pinger.Ping(ctx)
 		away := conn.Unavailable(err)
 		c.readClock(now, sent)
@@ -108,8 +105,7 @@ func (c *heartbeat) note(away bool, roundTrip time.Duration) {
 	c.heard, c.roundTrip, c.failed = time.Now(), min(roundTrip, 2*c.period), false
 }
 
-// readClock takes the server's time, or zero, from the answer to a call that was sent at asked.
-// A jump forward ends leases just as an outage of that length would.
+// readClock records the server's time now, from the answer to a call that was sent at asked. It ignores a zero now. A jump forward counts as an outage of that length, since it ends leases in the same way.
 func (c *heartbeat) readClock(now, asked time.Time) {
 	if now.IsZero() {
 		return
@@ -138,7 +134,7 @@ func (c *heartbeat) upFor() time.Duration {
 	return time.Since(c.upSince)
 }
 
-// heartbeats are those with the servers that hold a mover's queues.
+// heartbeats has a heartbeat for each server that stores one of the mover's queues.
 type heartbeats struct {
 	mu       sync.Mutex
 	byServer map[string]*heartbeat
@@ -152,7 +148,7 @@ func (l *queueLoop) heartbeat(ctx context.Context) *heartbeat {
 	return cmp.Or(l.heartbeats.byServer[server], &heartbeat{})
 }
 
-// runHeartbeats pings the servers that hold queues until ctx ends.
+// runHeartbeats pings the servers that store queues until ctx ends.
 func (m *mover) runHeartbeats(ctx context.Context) {
 	var pingers sync.WaitGroup
 	defer pingers.Wait()

@@ -5,7 +5,7 @@ import (
 	"github.com/sirupsen/logrus"
 )
 
-// logs are the mover's messages that can come by the thousand.
+// logs are the mover's log messages that can occur thousands of times, and so are summarized.
 type logs struct {
 	trimmed, recovered, missed, missedAndSkipped, skipped, rewound, mended, dead *report.Summary
 }

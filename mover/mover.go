@@ -1,7 +1,4 @@
-// Package mover does what only one process needs to do: it makes jobs ready at
-// their due time, fires recurring jobs, recovers the jobs of pools that died,
-// releases those whose tag has ended, trims dead jobs and history, mends what a failed script
-// has left, and takes samples for the charts.
+// Package mover does what only one process needs to do: it makes jobs ready at their due time, fires recurring jobs, recovers the jobs of pools that died, releases jobs that wait for a tag that has ended, trims dead jobs and history, mends what a failed script has left, and takes samples for the charts.
 //
 // Run any number of movers. One leads and the others wait to take over. The
 // lock prevents duplicate effort; correctness does not depend on it. Each change is
@@ -27,10 +24,9 @@ import (
 	"github.com/dueq-go/dueq/mover/internal/election"
 )
 
-// Config is a mover's settings. The zero Config is right for production. Give
-// all movers the same, since any of them may lead.
+// Config is a mover's settings. The zero Config is right for production. Give all movers the same Config, since any of them may lead.
 type Config struct {
-	// Lease is how long a leader that dies holds up the next. Default 3 s.
+	// Lease is how long the other movers wait to take over from a leader that dies. Default 3 s.
 	Lease time.Duration
 	// KeepDead and KeepDeadFor bound each queue's dead jobs. Default 1,000,000 and 30 days.
 	KeepDead    int
@@ -39,7 +35,7 @@ type Config struct {
 	// outcomes and 7 days. A negative KeepHistory keeps none.
 	KeepHistory    int
 	KeepHistoryFor time.Duration
-	// OnEvent hears of recovered, trimmed and mended jobs and of leadership, one event at a time.
+	// OnEvent is called for recovered, trimmed and mended jobs and for changes of leader, one event at a time.
 	OnEvent func(jobs.Event)
 }
 
@@ -64,7 +60,7 @@ type mover struct {
 	events     *report.Events[jobs.Event]
 	logs       logs
 
-	current              atomic.Pointer[term] // nil while it follows
+	current              atomic.Pointer[term] // nil while this mover is not the leader
 	pollNow, findServers chan struct{}
 }
 
@@ -105,13 +101,13 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	return nil
 }
 
-// wake is told of a queue that has an earlier job than before or needs a sweep, or "" if anything may have changed.
+// wake handles a pub/sub message: the queue has a job that is due earlier than before, or needs a sweep. A queue of "" means that anything may have changed.
 func (m *mover) wake(queue string, sweep bool) {
 	if t := m.current.Load(); t != nil && t.wake(queue, sweep) {
 		return
 	}
 	if _, known := slices.BinarySearch(m.directory.names(), queue); !known {
-		// An unknown name is not taken on trust: channels are shared by all databases.
+		// Read the list of queues again instead of trusting an unknown name: pub/sub channels are shared by all databases.
 		wait.Signal(m.directory.stale)
 	}
 	if queue == "" {

@@ -11,24 +11,24 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// pollTask begins the name, in the log of outages, of polling a server's queues.
+// pollTask is the name of polling in the log of outages. A poller adds its server's address.
 const pollTask = "look at the queues"
 
-// A poller is the polls one server. They have a goroutine of their own, so a silent server delays no other.
+// A poller polls the queues of one server. Each poller has a goroutine of its own, so a silent server delays no other server.
 type poller struct {
 	next chan []*queueLoop
 	// ahead is how far the server's clock was ahead of the host's, in nanoseconds, or 0 before the first poll.
 	ahead atomic.Int64
 }
 
-// poll hands each server's queues to its poller. One that is still busy takes the latest when it is free.
+// poll hands each server's queues to its poller. A poller that is still busy gets only the latest list when it is free.
 func (t *term) poll(ctx context.Context, loops []*queueLoop, pollers map[string]*poller) {
 	byServer := map[string][]*queueLoop{}
 	var failure error
 	for _, l := range loops {
 		server, err := l.queue.Server(ctx)
 		if err != nil {
-			failure = err // and asking for each of the others would fail as slowly
+			failure = err // locating each of the other queues would fail as slowly
 			break
 		}
 		byServer[server] = append(byServer[server], l)
@@ -49,13 +49,13 @@ func (t *term) poll(ctx context.Context, loops []*queueLoop, pollers map[string]
 	}
 	for server := range pollers {
 		if byServer[server] == nil && failure == nil {
-			t.store.Outages.Forget(pollTask + " on " + server) // it has lost its queues to another
+			t.store.Outages.Forget(pollTask + " on " + server) // the server's queues have moved to another server
 		}
 	}
 }
 
-func (t *term) runPoller(ctx context.Context, what string, w *poller) {
-	defer t.store.Outages.Forget(what)
+func (t *term) runPoller(ctx context.Context, taskName string, w *poller) {
+	defer t.store.Outages.Forget(taskName)
 	for {
 		select {
 		case <-ctx.Done():
@@ -67,14 +67,14 @@ func (t *term) runPoller(ctx context.Context, what string, w *poller) {
 			for some := range slices.Chunk(loops, queuesPerPoll) {
 				g.Go(func() error { return t.pollQueues(ctx, some, w, before) })
 			}
-			t.store.Outages.Note(what, g.Wait())
+			t.store.Outages.Note(taskName, g.Wait())
 		}
 	}
 }
 
-// pollQueues looks at some queues, and starts what they need.
+// pollQueues polls some queues in one round trip, and starts the tasks that they need.
 func (t *term) pollQueues(ctx context.Context, loops []*queueLoop, w *poller, wasAhead time.Duration) error {
-	// While a queue changes servers, two pollers may have it. One look is enough.
+	// While a queue changes servers, two pollers may have it. One poll is enough.
 	loops = slices.DeleteFunc(slices.Clone(loops), func(l *queueLoop) bool { return !l.pollLock.TryLock() })
 	if len(loops) == 0 {
 		return nil
@@ -103,7 +103,7 @@ func (l *queueLoop) startTasks(now time.Time, clockWentBack bool) {
 	o := l.lastPoll
 	l.moves.runBy(ifSoon(o.NextJob, now))
 	l.crons.runBy(ifSoon(o.NextTick, now))
-	if o.Refused { // the scripts will say why
+	if o.Refused { // run the scripts, whose errors will say why
 		l.moves.runBy(now)
 		l.crons.runBy(now)
 	}
@@ -113,7 +113,7 @@ func (l *queueLoop) startTasks(now time.Time, clockWentBack bool) {
 	}
 }
 
-// ifSoon returns t if that is within the horizon, and otherwise zero.
+// ifSoon returns t if t is within the horizon, and otherwise zero.
 func ifSoon(t, now time.Time) time.Time {
 	if t.Sub(now) > horizon {
 		return time.Time{}
@@ -121,7 +121,7 @@ func ifSoon(t, now time.Time) time.Time {
 	return t
 }
 
-// soonIn is ifSoon for the time that is d from now, or never if d is negative.
+// soonIn returns the time d from now. It returns zero, for never, if d is negative or beyond the horizon.
 func soonIn(d time.Duration) time.Time {
 	if d < 0 || d > horizon {
 		return time.Time{}

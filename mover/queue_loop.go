@@ -18,7 +18,7 @@ type queueLoop struct {
 	queue *store.Queue
 
 	moves, crons, sweeps, tags, samples, audits task
-	// How each of those, and the polls, have gone.
+	// How the calls of the first four tasks, and the polls, have gone lately.
 	moving, firing, sweeping, checkingTags, polls callHistory
 
 	pollLock sync.Mutex // guards lastPoll
@@ -26,15 +26,15 @@ type queueLoop struct {
 
 	sampler store.Sampler
 	sampled time.Time   // when a sweep last asked for a sample
-	isNew   atomic.Bool // a sweep has found that it was the queue's first
+	isNew   atomic.Bool // set when a sweep finds that it is the queue's first sweep
 
 	audited atomic.Pointer[time.Time] // when the last audit that a sweep asked for ended
 
 	jobsMayBeStuck atomic.Bool // a lease is over, and jobs are running
 	mustRewind     atomic.Bool // a sweep has found ticks ahead of the clock
-	cronsDamaged   atomic.Bool // one is due and cannot be read, so a tick is always due
-	cronsUpSince   time.Time   // when no tick was due, or firing worked again after failing for long
-	outage         outage      // the latest in which sweeps of this queue failed, and so did its pools' renewals
+	cronsDamaged   atomic.Bool // a due recurring job cannot be read, so a tick is always due
+	cronsUpSince   time.Time   // the last time that no tick was due, or that firing was tried after failing for long
+	outage         outage      // the latest period in which this queue's sweeps failed, and so its pools' renewals did too
 }
 
 func newQueueLoop(t *term, q *store.Queue) *queueLoop {
@@ -45,7 +45,7 @@ func newQueueLoop(t *term, q *store.Queue) *queueLoop {
 	return l
 }
 
-// The names of its work in the log of outages.
+// The names of a queue's tasks in the log of outages.
 const (
 	moveTask   = "move the queue"
 	fireTask   = "fire the recurring jobs of the queue"
@@ -55,13 +55,13 @@ const (
 	auditTask  = "audit the queue"
 )
 
-func (l *queueLoop) report(what string, err error) {
-	l.store.Outages.Note(what+" "+strconv.Quote(l.queue.Name), err)
+func (l *queueLoop) report(taskName string, err error) {
+	l.store.Outages.Note(taskName+" "+strconv.Quote(l.queue.Name), err)
 }
 
 func (l *queueLoop) forget() {
-	for _, what := range []string{moveTask, fireTask, sweepTask, tagsTask, sampleTask, auditTask} {
-		l.store.Outages.Forget(what + " " + strconv.Quote(l.queue.Name))
+	for _, taskName := range []string{moveTask, fireTask, sweepTask, tagsTask, sampleTask, auditTask} {
+		l.store.Outages.Forget(taskName + " " + strconv.Quote(l.queue.Name))
 	}
 }
 
@@ -76,7 +76,7 @@ func (l *queueLoop) move(ctx context.Context) time.Time {
 	if retry := l.moving.note(err); err != nil {
 		return retry
 	}
-	if next.Tick != 0 || l.firing.failingFor() == 0 && !l.cronsDamaged.Load() { // else each move would try them again
+	if next.Tick != 0 || l.firing.failingFor() == 0 && !l.cronsDamaged.Load() { // else each move would retry recurring jobs that keep failing
 		l.crons.runBy(soonIn(next.Tick))
 	}
 	if next.Tags && l.checkingTags.failingFor() == 0 {

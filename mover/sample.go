@@ -7,7 +7,7 @@ import (
 	"github.com/dueq-go/dueq/internal/conn"
 )
 
-// sampleEvery is the least time between two samples of a queue. They follow its sweeps, which with many queues are rarer.
+// sampleEvery is the least time between two samples of a queue. A sample follows a sweep, so with many queues, which are each swept less often, samples are rarer too.
 const sampleEvery = 10 * time.Second
 
 // sampleIfDue is called after each sweep.
@@ -28,7 +28,7 @@ func (l *queueLoop) sampleNow(ctx context.Context) time.Time {
 	l.sampler.FromZero = l.isNew.Swap(false) || l.sampler.FromZero
 	err := l.sampler.Sample(ctx)
 	l.report(sampleTask, err)
-	if conn.Unavailable(err) { // or the log would not tell of the outage's end until this queue's next turn
+	if conn.Unavailable(err) { // retry soon, or the log would not report the outage's end until this queue's next sample
 		return soonIn(l.period())
 	}
 	return time.Time{}

@@ -14,7 +14,7 @@ import (
 // recoveriesAtOnce is how many of a queue's dead pools are recovered at a time.
 const recoveriesAtOnce = 4
 
-// sweep recovers the jobs of dead pools, and trims. It waits for nothing if there may be such jobs.
+// sweep recovers the jobs of dead pools, and trims dead jobs and history. If jobs may be stuck, it runs at once on a reserved connection. Otherwise it is routine work, which can be postponed.
 func (l *queueLoop) sweep(ctx context.Context) time.Time {
 	if l.jobsMayBeStuck.Load() {
 		return l.sweepNow(conn.Reserved(ctx))
@@ -54,7 +54,7 @@ func (l *queueLoop) sweepNow(ctx context.Context) time.Time {
 	var recoveries errgroup.Group
 	recoveries.SetLimit(recoveriesAtOnce)
 	for pool, lease := range swept.Expired {
-		// This is asked after the reply, since an outage may have ended with it.
+		// Check this after the sweep's reply, since an outage may have ended only with that reply.
 		if l.outage.hadTimeToRenew(lease) && heartbeat.hadTimeToRenew(lease) {
 			recoveries.Go(func() error { return l.recover(ctx, pool) })
 		}

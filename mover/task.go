@@ -11,8 +11,7 @@ import (
 	"github.com/dueq-go/dueq/mover/internal/alarm"
 )
 
-// A task is work that one queue needs from time to time. It has a goroutine
-// only while a time is set, so an idle queue costs none. It never runs beside itself.
+// A task is work that one queue needs from time to time. It has a goroutine only while a time is set, so an idle queue costs no goroutine. A task never runs concurrently with itself.
 type task struct {
 	term *term
 	// do does the work once, and returns when to do it again, or zero.
@@ -69,16 +68,15 @@ func (k *task) begin() {
 	k.at = time.Time{}
 }
 
-// routineAtOnce leaves a quarter of the connections to a server for moves and ticks.
+// routineAtOnce is the most routine tasks that run at once on a server. It leaves a quarter of the connections for moves and ticks.
 const routineAtOnce = conn.MaxPerServer * 3 / 4
 
-// runRoutine does work that can wait: a routine sweep or a sample. Every queue has those, and an outage
-// or a slow server lets them pile up. So one that finds too many under way is put off, and not lined up.
+// runRoutine does work that can wait: a routine sweep or a sample. Every queue has such work, and an outage or a slow server lets it pile up. So if too many routine tasks are under way, runRoutine returns a later time to try again instead of waiting in line.
 func (l *queueLoop) runRoutine(ctx context.Context, do func(context.Context) time.Time) time.Time {
 	underWay := &l.heartbeat(ctx).routineTasks
 	defer underWay.Add(-1)
 	if underWay.Add(1) > routineAtOnce {
-		return soonIn(rand.N(l.period())) // at random, so that it is not always the same ones
+		return soonIn(rand.N(l.period())) // at random, so that the same queues are not always postponed
 	}
 	return do(ctx)
 }

@@ -14,14 +14,12 @@ import (
 
 // A term is a mover's time as the leader.
 //
-// Once a second it polls every queue, many in one round trip, and starts
-// tasks in those where something will soon be due. Each task has one call
-// under way at a time, so a flood in one queue, or the loss of its shard, does not hold up another.
+// Once a second the leader polls every queue, many in one round trip, and starts tasks in the queues where something will soon be due. Each task has one call under way at a time, so a flood in one queue, or the loss of its shard, does not delay another queue.
 type term struct {
 	*mover
 	ctx       context.Context //nolint:containedctx // tasks are started from wherever a wake-up arrives
 	loops     sync.WaitGroup
-	auditTurn chan struct{} // a lock
+	auditTurn chan struct{} // a lock that the audits which sweeps ask for take for each call
 
 	mu     sync.Mutex
 	over   bool
@@ -31,9 +29,9 @@ type term struct {
 const (
 	// horizon is how far ahead tasks keep their own timers. Later work is left to a later poll.
 	horizon = 3 * store.MoverPoll
-	// queuesPerPoll is how many queues share a round trip, and pollsAtOnce how many of those a server gets at once.
+	// queuesPerPoll is how many queues share a round trip, and pollsAtOnce how many such round trips a server gets at once.
 	queuesPerPoll, pollsAtOnce = 500, 4
-	// sweepsPerRound bounds the routine sweeps. With more queues than this, each is swept less often.
+	// sweepsPerRound is the most routine sweeps in one period. With more queues than this, each queue is swept less often.
 	sweepsPerRound = 50
 )
 
@@ -65,7 +63,7 @@ func (m *mover) lead(ctx context.Context) error {
 	}
 }
 
-// start runs a goroutine of the term, unless that is over.
+// start runs a goroutine of the term, unless the term is over.
 func (t *term) start(run func(context.Context)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -87,7 +85,7 @@ func (t *term) end(cancel context.CancelFunc) {
 	t.store.Outages.Forget(pollTask)
 }
 
-// follow returns a loop for each of the names, and drops those of other queues.
+// follow returns a loop for each of the named queues, and drops the loops of all other queues.
 func (t *term) follow(names []string) []*queueLoop {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -123,7 +121,7 @@ func (t *term) wake(queue string, sweep bool) bool {
 	return l != nil
 }
 
-// sweepSome spreads the next queues' routine sweeps over a period, and returns how many there have been.
+// sweepSome spreads the next queues' routine sweeps over a period. turn counts the routine sweeps so far, and sweepSome returns the new count.
 func (t *term) sweepSome(loops []*queueLoop, turn int) int {
 	n, now := min(len(loops), sweepsPerRound), time.Now()
 	for i := range n {

@@ -15,25 +15,25 @@ import (
 type backlog struct {
 	// What the last exchange said.
 	maybeReady   bool          // a claim may find something
-	filledClaim  bool          // its claim got all that it asked for
-	suspectsWait bool          // among the ready jobs
+	filledClaim  bool          // the last claim got as many jobs as it asked for
+	suspectsWait bool          // suspect jobs are among the ready jobs
 	limited      bool          // the queue has a pause or a limit
-	limitedFor   time.Duration // for how long that lets no job start
+	limitedFor   time.Duration // how long the pause or limit lets no job start
 	claimAt      time.Time     // the end of limitedFor
 
 	popping bool          // a BRPOPLPUSH is under way
-	pop     chan struct{} // asks for one
-	popped  chan bool     // tells of its end, and whether to claim
+	pop     chan struct{} // asks popOnRequest for a BRPOPLPUSH
+	popped  chan bool     // receives when the BRPOPLPUSH ends: true if the feeder should claim
 
-	changed    chan struct{} // a message says to claim and reconcile
-	limitEased chan struct{} // a message says that a limit may let a job start
+	changed    chan struct{} // a pub/sub message asks the feeder to claim and reconcile
+	limitEased chan struct{} // a pub/sub message says that a limit may let a job start
 }
 
 func newBacklog() backlog {
 	return backlog{pop: newSignal(), popped: make(chan bool, 1), changed: newSignal(), limitEased: newSignal()}
 }
 
-// update takes the result of an exchange that asked for want jobs.
+// update records the result of an exchange that asked for want jobs.
 func (b *backlog) update(result *store.ExchangeResult, want int, mayTakeSuspect bool, now time.Time) {
 	b.maybeReady, b.suspectsWait = result.More || result.Suspects && mayTakeSuspect, result.Suspects
 	b.limited, b.limitedFor, b.claimAt = result.Limited, result.Wait, now.Add(result.Wait)
@@ -47,8 +47,7 @@ func (b *backlog) startPop() {
 	b.pop <- struct{}{}
 }
 
-// popOnRequest is a goroutine that runs one BRPOPLPUSH for each request. Where that fails, as it does on a
-// full Redis, its pauses make the feeder poll.
+// popOnRequest is a goroutine that runs one BRPOPLPUSH for each request. If the command fails, as it does on a full Redis, popOnRequest pauses and then tells the feeder to claim, so the feeder falls back to polling.
 func (f *feeder) popOnRequest(ctx context.Context) {
 	task := fmt.Sprintf("wait on the queue %q", f.queue)
 	defer f.store.Outages.Forget(task)

@@ -9,10 +9,9 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// calls are the feeder's calls to Redis: those under way, and when the next are due.
+// calls tracks the feeder's calls to Redis: which are under way, and when the next ones are due.
 //
-// Invariant: the feeder reconciles only while pending is 0, so its view of what the pool holds never races
-// with its own calls. After any failure it reconciles before it claims again.
+// Invariant: the feeder reconciles only while pending is 0, so its view of the pool's claimed jobs never races with its own calls. After any failure it reconciles before it claims again.
 type calls struct {
 	pending          int // exchanges that are prepared and not yet completed
 	toSend, answered chan *pendingExchange
@@ -25,7 +24,7 @@ type calls struct {
 	keeper                        *leaseKeeper
 }
 
-// A pendingExchange is one that has been prepared, and not yet finished.
+// A pendingExchange is an exchange that has been prepared, and not yet completed.
 type pendingExchange struct {
 	*store.Exchange
 	request store.ExchangeRequest
@@ -40,7 +39,7 @@ func newCalls(renewEvery time.Duration) calls {
 	}
 }
 
-// send is a goroutine that makes exchanges while the loop goes on. The loop completes each once it is answered.
+// send is a goroutine that sends exchanges while the feeder's loop goes on. The loop completes each exchange once Redis has answered it.
 func (c *calls) send(ctx context.Context) {
 	for e := range c.toSend {
 		e.Send(ctx)
@@ -56,7 +55,7 @@ func (c *calls) began(e *pendingExchange) {
 	}
 }
 
-// note takes the result of a call. After a failure the feeder pauses, renews its lease and reconciles.
+// note records the result of a call. After a failure the feeder pauses, renews its lease and reconciles.
 func (c *calls) note(err error) {
 	if err == nil {
 		c.backoff.Reset()
@@ -73,7 +72,7 @@ type leaseKeeper struct {
 	member *store.Member
 	every  time.Duration
 	timer  *time.Timer
-	// needed is set while the pool may hold jobs. One that holds none loses nothing with its lease.
+	// needed is set while the pool may have claimed jobs. A pool with no claimed jobs loses nothing if its lease ends.
 	needed atomic.Bool
 
 	stopped atomic.Bool
@@ -101,7 +100,7 @@ func (k *leaseKeeper) renew() {
 	k.timer.Reset(k.every / 2)
 }
 
-// stop does not wait for a renewal under way. That cannot bring back a lease that the pool has given up.
+// stop ends the renewals. It does not wait for a renewal under way, which cannot bring back a lease that the pool has given up.
 func (k *leaseKeeper) stop() {
 	k.stopped.Store(true)
 	k.timer.Stop()

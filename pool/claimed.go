@@ -14,15 +14,15 @@ type claimedJob struct {
 	*run.Run
 	claim    *claim // nil if no handler runs
 	finished bool   // it waits to be acknowledged
-	lost     bool   // its handler runs, but it is no longer the pool's
+	lost     bool   // its handler still runs, but the pool has lost the job
 	inDoubt  bool   // an acknowledgement was sent and not answered
 }
 
-// A claim is the jobs that one exchange started. Redis acknowledges them most cheaply together.
+// A claim is the set of jobs that one exchange started. They are cheapest to acknowledge together.
 type claim struct {
 	size      int
-	running   int          // as far as the feeder has heard
-	executing atomic.Int64 // as far as the workers know
+	running   int          // jobs still running, as far as the feeder has heard
+	executing atomic.Int64 // jobs still running, as counted by the workers
 }
 
 // claimedJobs are the jobs that the pool has claimed from one queue.
@@ -33,13 +33,13 @@ type claimedJobs struct {
 	byTicket   map[record.Ticket]*claimedJob
 	lost       []*claimedJob // still running, but no longer the pool's
 	loads      []*load       // waiting for their payloads
-	loaded     chan struct{} // the first of loads has ended
-	hasSuspect bool          // one of them has crashed twice or more
+	loaded     chan struct{} // signalled when loads[0] has ended
+	hasSuspect bool          // one of the claimed jobs has crashed twice or more
 
-	// finished are those of byTicket that wait to be acknowledged. The other fields are about them.
+	// finished are the jobs in byTicket that wait to be acknowledged. The fields below describe the finished jobs.
 	finished      []*claimedJob
-	finishedAt    time.Time // of the first
-	allPlainDone  bool      // every one is a plain job that succeeded, and nobody awaits its result
+	finishedAt    time.Time // when the first of them finished
+	allPlainDone  bool      // every finished job is a plain job that succeeded, and nobody awaits its result
 	inEndedClaims int       // how many belong to claims with no job left running
 }
 
@@ -53,7 +53,7 @@ func (c *claimedJobs) add(r *run.Run) *claimedJob {
 	return h
 }
 
-// finish lines a job up to be acknowledged.
+// finish queues a job to be acknowledged.
 func (c *claimedJobs) finish(h *claimedJob) {
 	h.finished = true
 	if len(c.finished) == 0 {
@@ -63,7 +63,7 @@ func (c *claimedJobs) finish(h *claimedJob) {
 	c.finished = append(c.finished, h)
 }
 
-// finishUnstarted lines up a job that no handler has had.
+// finishUnstarted queues the acknowledgement of a job that was never given to a handler.
 func (c *claimedJobs) finishUnstarted(r *run.Run) { c.finish(c.add(r)) }
 
 // takeFinished returns the first n finished jobs, for an exchange.

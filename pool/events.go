@@ -10,7 +10,7 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// floodLogs are a pool's messages that can come by the thousand.
+// floodLogs are the pool's log messages that can occur thousands of times, and so are summarized.
 type floodLogs struct{ dead, lost, putOff, droppedResults *report.Summary }
 
 func newFloodLogs(log logrus.FieldLogger) floodLogs {
@@ -64,7 +64,7 @@ func (f *feeder) report(e jobs.Event) {
 	}
 }
 
-// logPutOff logs one job of a kind a minute, and of very many kinds only their number.
+// logPutOff logs at most one put-off job per kind per minute. If there are very many kinds, the summary logs only their number.
 func (f *feeder) logPutOff(e jobs.Event) {
 	if time.Since(f.putOffLogged[e.Kind]) < time.Minute {
 		return

@@ -12,9 +12,9 @@ import (
 	"github.com/sirupsen/logrus"
 )
 
-// exchange acknowledges what has finished, and starts what it claims.
+// exchange makes one call to Redis that acknowledges finished jobs and claims new ones, and then starts the claimed jobs.
 func (f *feeder) exchange(ctx context.Context) error {
-	// After a wake-up, a pool with workers to spare will most likely wait for the next.
+	// After a wake-up, a pool with workers to spare will most likely go back to waiting, so the next BRPOPLPUSH is sent along with the exchange.
 	wokenUp := f.calls.mustExchange && !f.backlog.popping && !f.backlog.maybeReady && !f.backlog.limited
 	idleAfter := wokenUp && f.room() > 1 && (f.workers.share == nil || f.workers.spare > 1)
 	e := f.prepare()
@@ -84,7 +84,7 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 	return nil
 }
 
-// admit starts claimed jobs, or first has their payloads read.
+// admit starts claimed jobs. A job whose payload is stored separately has its payload loaded first.
 func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.Clock) {
 	c := &claim{}
 	var apart []*store.Delivery
@@ -103,11 +103,11 @@ func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.
 // start gives a job to a worker, or finishes it at once if no handler can take it.
 func (f *feeder) start(ctx context.Context, d *store.Delivery, c *claim, clock run.Clock) {
 	if f.claimed.byTicket[d.Ticket] != nil {
-		// A failover has undone its claim. The run under way will do for this one too.
+		// The pool already has this job: a failover undid the earlier claim. The run under way serves for the new claim too.
 		f.calls.mustReconcile = true
 		return
 	}
-	if f.stop.cancelled { // the claim was under way since before the stop
+	if f.stop.cancelled { // the claim was sent before the stop
 		f.claimed.finishUnstarted(run.Release(d, clock.Now()))
 		return
 	}
@@ -134,7 +134,7 @@ func (f *feeder) ended(h *claimedJob) {
 	f.claimed.finish(h)
 }
 
-// confirmed lets go of a job whose acknowledgement Redis has answered.
+// confirmed forgets a job whose acknowledgement Redis has answered, and reports its outcome.
 func (f *feeder) confirmed(h *claimedJob, leaseWasLost bool) {
 	delete(f.claimed.byTicket, h.Job.Ticket)
 	f.releaseSuspect(h)
@@ -153,7 +153,7 @@ func (f *feeder) confirmed(h *claimedJob, leaseWasLost bool) {
 	}
 }
 
-// releaseSuspect makes way for the next suspect, if h was one.
+// releaseSuspect lets the pool claim another suspect job, if h was a suspect.
 func (f *feeder) releaseSuspect(h *claimedJob) {
 	if f.claimed.hasSuspect && h.Job.Crashes >= store.SuspectCrashes {
 		f.claimed.hasSuspect = false

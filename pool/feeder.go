@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	// maxRenewEvery is also how soon an idle pool finds what no push announces.
+	// maxRenewEvery is the longest time between renewals of the lease. It is also how soon an idle pool finds work that no push has announced.
 	maxRenewEvery = 2500 * time.Millisecond
 	// inspectEvery is how often running handlers are checked for having outlived their timeout.
 	inspectEvery = 250 * time.Millisecond
 )
 
 // A feeder is the loop of one queue. It alone claims, acknowledges and reconciles.
-// Its state is in four parts, whose plain fields only the loop's goroutine touches.
+// Its state is in four parts: workers, claimed, calls and backlog. Only the loop's goroutine touches their fields, apart from channels and other synchronized values.
 type feeder struct {
 	*pool
 	queue  string
@@ -30,7 +30,7 @@ type feeder struct {
 	router *dispatch.Router[rawJob]
 	runs   run.Setting
 	log    logrus.FieldLogger
-	task   string // its name in the log of outages
+	task   string // the feeder's name in the log of outages
 
 	workers workers
 	claimed claimedJobs
@@ -119,7 +119,7 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	}
 	timer.Reset(earliest(next, f.stop.next()).Sub(now))
 
-	// With jobs to acknowledge, the timer or an answer comes soon anyway.
+	// If jobs already wait to be acknowledged, the timer or an answer soon wakes the feeder anyway, so the workers need not wake it for every job.
 	f.workers.lastOnly.Store(f.overlaps() && len(f.claimed.finished) > 0)
 	if len(f.workers.done) > 0 {
 		return
@@ -133,12 +133,12 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 		f.attempt(ctx, f.finishLoading)
 	case claim := <-backlog.popped:
 		backlog.popping = false
-		// Even with no room: the exchange then passes the ticket on to an idle pool.
+		// Exchange even if no worker is free: the exchange then passes the ticket on to an idle pool.
 		calls.mustExchange = calls.mustExchange || claim
 	case <-backlog.changed:
 		calls.renewAt, calls.reconcileAt = now, now
 	case <-backlog.limitEased:
-		// An answer on its way may still say to wait.
+		// The reply to a pending exchange may still say to wait, so another exchange must follow it.
 		backlog.claimAt, calls.mustExchange = now, calls.mustExchange || calls.pending > 0
 	case <-f.stop.asked:
 	case <-f.stop.aborted:

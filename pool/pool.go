@@ -1,10 +1,7 @@
 // Package pool runs jobs: for each queue, a fixed number of worker goroutines
 // and one loop that feeds them.
 //
-// An idle pool waits in BRPOPLPUSH. A busy one makes a single call that
-// acknowledges all that has finished and claims as many jobs as it has free
-// workers, so it holds no job that it cannot start. Now and then that call also
-// renews the pool's lease; when a lease runs out, the mover gives the pool's jobs to others.
+// An idle pool waits in BRPOPLPUSH. A busy pool makes a single call, the exchange, that acknowledges all finished jobs and claims as many jobs as there are free workers, so it claims no job that it cannot start. Now and then the exchange also renews the pool's lease; when a lease runs out, the mover gives the pool's jobs to other pools.
 package pool
 
 import (
@@ -37,7 +34,7 @@ type (
 	route  = dispatch.Route[rawJob]
 )
 
-// A pool is what its queues share.
+// A pool is the state that the feeders of all its queues share.
 type pool struct {
 	cfg    Config
 	id     string
@@ -47,11 +44,9 @@ type pool struct {
 	health health
 	logs   floodLogs
 	budget *budget.Budget // nil without a Total
-	// suspect is set while one of the queues has, or asks for, a job that has
-	// crashed twice or more. Running one at a time keeps the job that kills its
-	// process from taking its neighbours to dead with it.
+	// suspect is set while one of the queues has, or asks for, a job that has crashed twice or more. The pool runs one such job at a time, so that a job which kills the process does not make the innocent jobs beside it dead too.
 	suspect atomic.Bool
-	// overdue is how late the last queue to report a late job found it.
+	// overdue is how late a due job was, as a time.Duration, when a queue last reported an overdue job.
 	overdue atomic.Int64
 }
 
@@ -89,7 +84,7 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	}
 	p.health.limit = min(p.health.limit, cmp.Or(cfg.Total, p.health.limit))
 
-	// These outlive ctx, since a handler that drains can still be interrupted.
+	// The context for watching outlives ctx, since a handler can still be interrupted while the pool drains.
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
@@ -111,7 +106,7 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	return g.Wait()
 }
 
-// notify passes on a message for a queue or, with "", for all.
+// notify passes a pub/sub message to a queue's feeder, or to all feeders if queue is "".
 func notify(feeders map[string]*feeder, queue string, claimOnly bool) {
 	switch f := feeders[queue]; {
 	case queue == "":

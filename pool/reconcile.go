@@ -9,10 +9,10 @@ import (
 	"github.com/dueq-go/dueq/pool/internal/run"
 )
 
-// overdueAfter is longer than a mover that leads ever leaves a due job alone.
+// overdueAfter is how late a job must be to suggest that no mover leads. A leader always moves a due job sooner.
 const overdueAfter = 2 * time.Second
 
-// reconcile compares what the pool holds with what Redis says it holds.
+// reconcile compares the pool's claimed jobs with the jobs that Redis says it has claimed.
 //
 // It runs after every failed call, and also at each renewal, because a request
 // that timed out may still arrive afterwards.
@@ -32,7 +32,7 @@ func (f *feeder) reconcile(ctx context.Context) error {
 			claim.Update(h.Job)
 		}
 		switch {
-		case h.finished: // its acknowledgement will tell
+		case h.finished: // the reply to its acknowledgement will show whether it was lost
 		case !ours:
 			delete(f.claimed.byTicket, ticket)
 			h.lost, f.claimed.lost = true, append(f.claimed.lost, h)

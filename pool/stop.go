@@ -18,7 +18,7 @@ type stopping struct {
 
 func (s *stopping) begun() bool { return !s.endAt.IsZero() }
 
-// next returns when the stop has its next step, or zero.
+// next returns when the stop enters its next phase, or zero if no stop has begun.
 func (s *stopping) next() time.Time {
 	if s.cancelled {
 		return s.endAt
@@ -38,7 +38,7 @@ func (s *stopping) cancelBy(t time.Time) {
 	s.endAt = s.cancelAt.Add(grace)
 }
 
-// advanceStop takes the steps of a stop that are due, and reports whether the feeder is to end.
+// advanceStop moves a stop on to the phase that is due, and reports whether the feeder should end.
 func (f *feeder) advanceStop(now time.Time) bool {
 	s := &f.stop
 	select {
@@ -46,7 +46,7 @@ func (f *feeder) advanceStop(now time.Time) bool {
 		s.asked = nil
 		s.cancelBy(now.Add(f.cfg.DrainTimeout))
 		if f.backlog.limitedFor > 0 {
-			f.calls.renewAt = now // it may be the pool that waits for the next token, and must hand that on
+			f.calls.renewAt = now // this may be the pool that waits for the rate limit's next token, and it must pass that duty to another pool
 		}
 	case <-s.aborted:
 		s.aborted = nil
@@ -65,7 +65,7 @@ func (f *feeder) advanceStop(now time.Time) bool {
 	return f.workers.busy == 0 && f.calls.pending+len(f.claimed.loads) == 0 && len(f.claimed.finished) == 0 || !now.Before(s.endAt)
 }
 
-// leave ends the workers, and gives back whatever the pool still holds.
+// leave ends the workers, and gives back the jobs that the pool still has claimed.
 func (f *feeder) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()

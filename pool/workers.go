@@ -20,13 +20,13 @@ const grace = time.Second
 // Invariant: busy + reserved <= size. So a claimed job always finds a worker, and a send on work or done never blocks.
 type workers struct {
 	size     int
-	busy     int // have a job
-	reserved int // for what the exchanges under way may claim, and for jobs whose payloads are loading
+	busy     int // workers that have a job
+	reserved int // workers kept for jobs that pending exchanges may claim, and for jobs whose payloads are loading
 
 	goroutines sync.WaitGroup
 	work, done chan *claimedJob
 	someDone   chan struct{} // wakes the feeder to collect from done
-	lastOnly   atomic.Bool   // the feeder need hear only of the last job of a claim
+	lastOnly   atomic.Bool   // if set, a worker wakes the feeder only for the last job of a claim
 	inspectAt  time.Time     // when next to look for handlers that are overdue
 
 	// With a Config.Total, a worker may be used only once the queue's share has granted it.
@@ -35,7 +35,7 @@ type workers struct {
 	spare   int           // granted, and not yet used
 }
 
-// init takes a nil total if the pool has none.
+// init sets up the channels and joins the budget. total is nil if the pool has no Config.Total.
 func (w *workers) init(size int, total *budget.Budget, weight int) {
 	w.size, w.work, w.done, w.someDone = size, make(chan *claimedJob, size), make(chan *claimedJob, size), newSignal()
 	if total != nil {
@@ -65,7 +65,7 @@ func (f *feeder) serve() {
 			return
 		}
 		if job := current.Job; job.ExternalPayloadSize > 0 {
-			job.Payload = nil // or it would stay in memory for as long as any job of its claim runs
+			job.Payload = nil // or the payload would stay in memory for as long as any job of its claim runs
 		}
 		f.workers.done <- current
 		if last := current.claim.executing.Add(-1) == 0; last || !f.workers.lastOnly.Load() {
@@ -97,8 +97,7 @@ func (f *feeder) abandonOverdue(now time.Time) {
 	}
 }
 
-// abandon takes a job from its worker, unless the handler has just returned. Go
-// cannot end a goroutine, so that one runs on, and a new worker takes its place.
+// abandon takes a job from its worker, unless the handler has just returned. Go cannot end a goroutine, so the old worker runs on, and a new worker takes its place.
 func (f *feeder) abandon(h *claimedJob) bool {
 	f.health.mu.Lock()
 	defer f.health.mu.Unlock()
@@ -110,15 +109,14 @@ func (f *feeder) abandon(h *claimedJob) bool {
 	return true
 }
 
-// returned is called by the goroutine of an abandoned handler, when that returns after all.
+// returned is called on the goroutine of an abandoned handler, when the handler returns after all.
 func (f *feeder) returned(h *claimedJob) {
 	f.health.mu.Lock()
 	defer f.health.mu.Unlock()
 	f.countAbandoned(jobs.EventReturned, h, -1)
 }
 
-// health counts a pool's abandoned handlers. It is unhealthy while they are as
-// many as its workers.
+// health counts a pool's abandoned handlers. The pool is unhealthy while it has at least as many abandoned handlers as workers.
 type health struct {
 	mu               sync.Mutex
 	abandoned, limit int
@@ -137,8 +135,7 @@ func (f *feeder) countAbandoned(what jobs.EventType, job *claimedJob, change int
 	}
 }
 
-// probeSize is the most workers that a queue asks for until it is seen to have a backlog.
-// They wait while it claims, and others may have work for them.
+// probeSize is the most workers that a queue asks the budget for until it is seen to have a backlog. Those workers are idle while the queue claims, and other queues may have work for them.
 const probeSize = 2
 
 // updateShare tells the budget what the queue uses and needs, and notes what it was given.

@@ -20,7 +20,7 @@ const ioTimeout = 2 * time.Second
 
 // A Client is safe for concurrent use. It dials when first used.
 type Client struct {
-	// Warn hears of trouble that fails no call. Set it before the first call.
+	// Warn is called for trouble that fails no call. Set it before the first call.
 	Warn func(message string)
 
 	target   Target
@@ -37,7 +37,7 @@ type Client struct {
 
 	rereader    sync.Once
 	rereadEvery time.Duration
-	latestLogin atomic.Pointer[datedLogin] // nil until it is first read again
+	latestLogin atomic.Pointer[datedLogin] // nil until rereadLogin first reads the login
 
 	mu      sync.Mutex
 	servers map[string]*server // by address
@@ -80,8 +80,7 @@ func (c *Client) Do(ctx context.Context, key string, call func(*Conn) error) err
 	return c.repeat(ctx, key, call, func(*Error) bool { return true })
 }
 
-// DoIfUp is Do for a caller that wants to hear at once of a server that is away.
-// It repeats only while the server is full, and once after it has hung up.
+// DoIfUp is like Do, but fails at once if the server is unavailable. It repeats the call only while the server has too many clients, and once if the server hung up on the first attempt.
 func (c *Client) DoIfUp(ctx context.Context, key string, call func(*Conn) error) error {
 	attempts := 0
 	return c.repeat(ctx, key, call, func(err *Error) bool {
@@ -111,7 +110,7 @@ func (c *Client) repeat(ctx context.Context, key string, call func(*Conn) error,
 	}
 }
 
-// Try is Do without the repeats, for loops that have their own.
+// Try is Do without the repeats, for loops that retry by themselves.
 func (c *Client) Try(ctx context.Context, key string, call func(*Conn) error) error {
 	if err := c.attempt(ctx, wait.Deadline(ctx, time.Minute), key, call); err != nil {
 		return err
@@ -128,7 +127,7 @@ func (c *Client) Locate(ctx context.Context, key string) (addr string, err error
 	return addr, nil
 }
 
-// EachPrimary runs call once on every primary: one, or a cluster's several.
+// EachPrimary runs call once on every primary. Only a cluster has more than one.
 func (c *Client) EachPrimary(ctx context.Context, call func(addr string, c *Conn) error) error {
 	addrs, err := c.topology.primaries(ctx)
 	if err != nil {
@@ -194,9 +193,7 @@ func (c *Client) server(addr string) *server {
 	return c.servers[addr]
 }
 
-// note learns from a failure. It drops every pooled connection to a server that
-// has failed: they share its fate, and finding that out one by one would cost a
-// time-out each.
+// note updates the topology and the connection pool after a failure. It drops every pooled connection to a server that has failed: they are all likely to be broken, and finding that out one by one would cost a time-out each.
 func (c *Client) note(deadline time.Time, srv *server, err *Error) *Error {
 	if c.topology.redirect(srv.addr, err) {
 		err.cause, err.transient, err.redirected = errSlotMoved, true, true
@@ -206,7 +203,7 @@ func (c *Client) note(deadline time.Time, srv *server, err *Error) *Error {
 		return err
 	}
 	c.topology.doubt(srv.addr)
-	// A caller's deadline is no fault of the server, until no call has been answered for as long as it may be silent.
+	// A caller that runs out of time is no sign of a failed server, unless the server has answered no call for ioTimeout.
 	outOfTime := !time.Now().Before(deadline) && timedOut(err)
 	if err.full || outOfTime && srv.noteSilence() < ioTimeout {
 		return err
@@ -226,7 +223,7 @@ func (c *Client) noteUnreachable(ctx context.Context, deadline time.Time, srv *s
 func (c *Client) drop(srv *server) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// A late failure of connections that were dropped must not take their successors too.
+	// A late failure on a pool that was already dropped must not drop the pool that replaced it.
 	if c.servers[srv.addr] == srv {
 		delete(c.servers, srv.addr)
 		srv.close()

@@ -17,7 +17,7 @@ import (
 
 const (
 	slotCount = 16384
-	// askAtOnce nodes are asked for the slots, so that a silent one costs no time.
+	// askAtOnce is how many nodes are asked for the slots at once, so that a silent node costs no time.
 	askAtOnce = 3
 	// unknownNode is what Redis gives as the host of a node that has no endpoint of the preferred type.
 	unknownNode = "?"
@@ -30,8 +30,7 @@ func unknownNodeError() *Error {
 
 // A cluster is the topology of Redis Cluster.
 //
-// It follows MOVED but never ASK. All of a call's keys share a slot, and while
-// that migrates they are on two nodes; the call waits until they are on one.
+// It follows MOVED but never ASK. All of a call's keys share a slot. While that slot migrates the keys are on two nodes, and the call waits until they are on one node.
 type cluster struct {
 	client *Client
 
@@ -98,7 +97,7 @@ func (c *cluster) redirect(from string, err error) bool {
 	return true
 }
 
-// nodeAddr joins a host and port. No host means that of the node that was asked.
+// nodeAddr joins a host and port. An empty host means the host of the node that was asked.
 func nodeAddr(asked, host, port string) string {
 	if host == unknownNode {
 		return unknownNode
@@ -109,7 +108,7 @@ func nodeAddr(asked, host, port string) string {
 	return net.JoinHostPort(host, port)
 }
 
-// refresh takes the slots from the first node that answers. If that one lags, MOVED corrects it.
+// refresh takes the slots from the first node that answers. If that node's view is out of date, MOVED replies correct it.
 func (c *cluster) refresh(ctx context.Context) error {
 	c.mu.RLock()
 	addrs := slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.nodes, c.client.target.addrs))))

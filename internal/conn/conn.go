@@ -62,19 +62,18 @@ func (c *Conn) Do(command string, args ...any) (reply any, err error) {
 	return reply, err
 }
 
-// Behind has a second command travel with this call's one command, which saves
-// the server a wake-up. It is for a [Dedicated] connection, whose next call must Receive its reply.
+// Behind pipelines a second command after this call's only command, which saves the server a wake-up. It is for a [Dedicated] connection, whose next call must Receive the second command's reply.
 func (c *Conn) Behind(command string, args ...any) { c.behind = append([]any{command}, args...) }
 
 // Receive returns the reply to a command that was sent before.
 func (c *Conn) Receive() (any, error) { return redis.ReceiveWithTimeout(c.raw, c.timeout()) }
 
-// timeout is never zero, which would mean none.
+// timeout returns the time limit for one command. It is never zero, which would mean no limit.
 func (c *Conn) timeout() time.Duration {
 	return max(min(ioTimeout+c.slack, c.Left()), time.Millisecond)
 }
 
-// Send queues a command for [Conn.Flush], which reports a failure to send it too.
+// Send queues a command for [Conn.Flush]. If the command cannot be sent, Flush reports that.
 func (c *Conn) Send(command string, args ...any) { _ = c.raw.Send(command, args...) }
 
 // SendScript is [Conn.Send] for a script. A server that lacks the script refuses it.
@@ -85,8 +84,7 @@ func (c *Conn) SendScript(s *Script, key string, args ...any) {
 // Flush returns the replies to the commands that were queued. See [Reply.Refused] for those that failed.
 func (c *Conn) Flush() *Reply { return Read(c.Do("")) }
 
-// AwaitReplicas waits up to limit for n replicas to have what c has written. It
-// returns how many do, and the limit that the call's deadline left it.
+// AwaitReplicas waits up to limit for n replicas to have what c has written. It returns how many replicas confirmed, and how long it could wait given the call's deadline.
 func (c *Conn) AwaitReplicas(n int, limit time.Duration) (confirmed int, allowed time.Duration, err error) {
 	c.Allow(limit)
 	// Half of what is left, so that the answer still comes within the deadline. A time-out of 0 would mean none.
@@ -109,8 +107,7 @@ func NewScript(source string) *Script {
 	return &Script{source: source, hash: redis.NewScript(1, source).Hash()}
 }
 
-// Eval runs a script, sending its source only to a server that lacks it. With a
-// command Behind, which may block, it returns the server's NOSCRIPT instead.
+// Eval runs a script, sending its source only to a server that lacks it. If [Conn.Behind] has pipelined a command, which may block, Eval returns the server's NOSCRIPT error instead of sending the source.
 func (c *Conn) Eval(s *Script, key string, args ...any) (any, error) {
 	all := append(append(make([]any, 0, 3+len(args)), s.hash, "1", key), args...)
 	reply, err := c.Do("EVALSHA", all...)
@@ -131,7 +128,7 @@ func (c *Conn) failure(addr string, err error) *Error {
 	return e
 }
 
-// refused reports whether err is the server's own answer.
+// refused reports whether err is an error reply from the server.
 func refused(err error) bool {
 	if err == nil {
 		return false

@@ -15,8 +15,7 @@ import (
 // Credentials returns a login that may change. An empty user stands for the URL's.
 type Credentials = func(ctx context.Context) (user, password string, err error)
 
-// rereadEvery is how often a login that may change is read for the sake of open
-// connections. Issuers replace a token some minutes before it ends.
+// rereadEvery is how often a login that may change is read again, so that open connections can switch to the new login. Issuers replace a token some minutes before it expires.
 const rereadEvery = time.Minute
 
 // WithCredentials returns t with its login taken from read, which may be nil.
@@ -42,7 +41,7 @@ func passwordFile(path string, fixed login) (Credentials, error) {
 	read := func(context.Context) (string, string, error) {
 		content, err := os.ReadFile(path)
 		if failure, ok := errors.AsType[*os.PathError](err); ok {
-			// Without the path, where the password itself may have been put.
+			// Leave the path out of the error: someone may have put the password itself there.
 			return "", "", fmt.Errorf("read the password file: %w", failure.Err)
 		}
 		password := strings.TrimRight(string(content), "\r\n")
@@ -77,8 +76,7 @@ func (c *Client) readLogin(ctx context.Context) (datedLogin, error) {
 	return l, nil
 }
 
-// rereadLogin keeps latestLogin fresh. It runs apart from the calls, so that a
-// slow or failing issuer holds up none that has a connection.
+// rereadLogin keeps latestLogin fresh. It runs on a goroutine of its own, so that a slow or failing issuer delays no call that already has a connection.
 func (c *Client) rereadLogin(ctx context.Context) {
 	for wait.Sleep(ctx, c.rereadEvery, nil) {
 		bounded, cancel := context.WithTimeout(ctx, rereadEvery)
@@ -100,8 +98,7 @@ func (c *Client) newerLogin(used datedLogin) *datedLogin {
 	return nil
 }
 
-// passwordToSend is never empty for a named user. Without one redigo would not log in,
-// and the default user would stand in. A user that has no password accepts any.
+// passwordToSend returns the password for AUTH, which is never empty for a named user. With an empty password redigo would not log in, and the connection would run as the default user. A user that has no password accepts any password.
 func (l login) passwordToSend() string {
 	if l.user != "" && l.password == "" {
 		return "none"

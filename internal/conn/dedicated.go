@@ -41,7 +41,7 @@ func (d *Dedicated) Try(ctx context.Context, call func(*Conn) error) error {
 		d.Close()
 		return ctx.Err()
 	}
-	// The deadline is read anew, because a subscription outlasts the default one.
+	// The deadline is computed again, because a subscription outlasts the default deadline.
 	failure := d.client.note(wait.Deadline(ctx, time.Minute), d.server, cn.failure(d.server.addr, err))
 	if failure.transient || raw.Err() != nil {
 		d.Close()

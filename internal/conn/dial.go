@@ -41,7 +41,7 @@ func (c *Client) dial(ctx context.Context, addr string) (*link, error) {
 	switch {
 	case err == nil:
 		return l, nil
-	case c.target.tls != nil && hungUp(err): // a full server cannot say so before the handshake
+	case c.target.tls != nil && hungUp(err): // a server at its maxclients cannot say so before the TLS handshake
 		cause := withRemedy(fmt.Errorf("cannot reach Redis at %s: it hung up: %w", addr, err),
 			"check that it is below its maxclients, that it speaks TLS, and whether it wants ?cert=FILE&key=FILE")
 		return nil, &Error{cause: cause, transient: true, full: true}
@@ -62,7 +62,7 @@ func (s *socket) Close() error {
 	return s.Conn.Close()
 }
 
-// sever cuts every connection to a server, those in use too.
+// sever closes every connection to a server, including connections in use.
 func (c *Client) sever(addr string) {
 	if srv := c.server(addr); srv != nil {
 		c.drop(srv)

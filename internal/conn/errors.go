@@ -25,7 +25,7 @@ type Error struct {
 	cause     error
 	transient bool // the server is away or changing roles, so a repeat may succeed
 	inDoubt   bool // the call may have taken effect
-	// redirected is set if the server named another, which the next attempt will go to.
+	// redirected is set if the server named another server, which the next attempt will go to.
 	redirected bool
 	// serverWell is set if a transient failure gives no reason to doubt the server or its other connections.
 	serverWell bool
@@ -75,13 +75,13 @@ func Remedy(err error) (problem, remedy string) {
 	return strings.TrimSuffix(err.Error(), e.suffix()), e.remedy
 }
 
-// after joins e to the attempts before it.
+// after merges the failure of the earlier attempts into e, and returns e.
 func (e *Error) after(earlier *Error) *Error {
 	if earlier == nil {
 		return e
 	}
 	if errors.Is(e, context.DeadlineExceeded) || errors.Is(e, context.Canceled) {
-		// Running out of time says less than what the time was spent on.
+		// The earlier failure says more than that the context has ended.
 		e.cause, e.transient = earlier.cause, true
 	}
 	e.inDoubt = e.inDoubt || earlier.inDoubt
@@ -171,8 +171,7 @@ func unreachable(addr string, err error) *Error {
 	}
 }
 
-// withoutSecret cleans the answer of a server that does not know AUTH, and
-// quotes its arguments back.
+// withoutSecret keeps the password out of an error. A server that does not know AUTH quotes the command's arguments in its reply.
 func withoutSecret(err error, password string) error {
 	if password != "" && Says(err, "unknown command") {
 		return redis.Error("ERR the server does not take a password")

@@ -8,7 +8,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// checkAfterIdle is less than the shortest timeout that Redis can be given, which is a second.
+// checkAfterIdle is how long a connection may be idle before prepare checks whether the server has closed it. It is less than the shortest idle timeout that Redis can be given, which is a second.
 const checkAfterIdle = 500 * time.Millisecond
 
 var errClosedWhileIdle = errors.New("the server closed the idle connection")
@@ -37,7 +37,7 @@ func (l *link) ReceiveWithTimeout(timeout time.Duration) (any, error) {
 // No reply may be outstanding.
 func (l *link) prepare(idleSince, deadline time.Time) error {
 	if time.Since(idleSince) > checkAfterIdle && closedByPeer(l.socket) {
-		l.client.failures.Add(1) // by its timeout, or by a restart
+		l.client.failures.Add(1) // closed by the server's idle timeout, or by a restart
 		return errClosedWhileIdle
 	}
 	newer := l.client.newerLogin(l.login)
@@ -54,7 +54,7 @@ func (l *link) prepare(idleSince, deadline time.Time) error {
 	case err == nil:
 		l.login = *newer
 	case refused(err):
-		// The old login stays in force. The server may not know the new one yet, so it is tried again after the next reading.
+		// The old login stays in force. The server may not know the new login yet, so AUTH is tried again after the login is next read.
 		l.login.readAt = newer.readAt
 	default:
 		return err

@@ -19,7 +19,7 @@ const (
 	Moved
 )
 
-// RefusalOf returns the refusal in err. Redis answers only in words, so they are read here.
+// RefusalOf returns the refusal in err. Redis gives its errors only as text, so RefusalOf matches the text.
 func RefusalOf(err error) Refusal {
 	switch {
 	case Says(err, "NOPERM") && Says(err, "to run the"):
@@ -45,7 +45,7 @@ func RefusalOf(err error) Refusal {
 	}
 }
 
-// RefusesAllWrites reports whether err is the server's answer to any write just now. A script meets that at its first.
+// RefusesAllWrites reports whether err means that the server refuses every write just now. A script gets such an error at its first write.
 func RefusesAllWrites(err error) bool {
 	return slices.Contains([]Refusal{OutOfMemory, ReadOnly, DiskFailed, TooFewReplicas, ClusterDown}, RefusalOf(err))
 }

@@ -16,9 +16,7 @@ const otherSentinelsWait = 50 * time.Millisecond
 
 // A sentinelGroup is the topology of one primary that sentinels name.
 //
-// After a failover the old primary can take writes for many seconds, all of
-// which are lost. So the group listens for +switch-master, or polls where it
-// may not, and cuts every connection to the old primary at once.
+// After a failover the old primary can take writes for many seconds, all of which are lost. So the group listens for +switch-master, or polls if the user may not subscribe, and closes every connection to the old primary at once.
 type sentinelGroup struct {
 	client        *Client
 	sentinels     []*Client
@@ -66,7 +64,7 @@ func (g *sentinelGroup) redirect(string, error) bool { return false }
 func (g *sentinelGroup) close() {
 	for _, s := range g.sentinels {
 		s.Close()
-		s.sever(s.String()) // a silent one is not waited for
+		s.sever(s.String()) // so as not to wait for a silent sentinel
 	}
 }
 
@@ -77,7 +75,7 @@ type sentinelReply struct {
 	err   error
 }
 
-// refresh asks all sentinels, and uses the answer of the one that has seen the latest failover.
+// refresh asks all sentinels, and uses the answer of the sentinel that has seen the latest failover.
 func (g *sentinelGroup) refresh(ctx context.Context) error {
 	replies := make(chan sentinelReply, len(g.sentinels))
 	for _, s := range g.sentinels {
@@ -112,7 +110,7 @@ collect:
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	// An older view is a sentinel that lags, unless they all agree: then they were reset.
+	// An older epoch comes from a sentinel that lags, and is ignored. But if every sentinel has answered with an older epoch, the sentinels were reset.
 	if best.epoch < g.epoch && answered < len(g.sentinels) {
 		return nil
 	}

@@ -29,7 +29,7 @@ func (g *sentinelGroup) watchSentinel(ctx context.Context, sentinel *Client) {
 		}
 	}
 	sentinel.subscribe(ctx, switchChannel, heard, func(refusal error) {
-		if loginRefused(refusal) || !refused(refusal) { // it would answer no question either
+		if loginRefused(refusal) || !refused(refusal) { // polling this sentinel would fail too
 			wait.Sleep(ctx, resubscribeAfter, nil)
 			return
 		}

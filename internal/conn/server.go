@@ -13,19 +13,18 @@ import (
 const (
 	// MaxPerServer is the most connections to one server that all calls share.
 	MaxPerServer = 32
-	// reservedConns is how many more there are for the calls of [Reserved].
+	// reservedConns is how many more connections there are for calls with a [Reserved] context.
 	reservedConns = 8
 )
 
 type reservedKey struct{}
 
-// Reserved returns a context whose calls have connections of their own, so that
-// they do not wait behind a backlog of others. It is for the few that keep a lease or act on one.
+// Reserved returns a context whose calls have connections of their own, so that they do not wait behind a backlog of other calls. It is for the few calls that renew a lease or act on an expired lease.
 func Reserved(ctx context.Context) context.Context {
 	return context.WithValue(ctx, reservedKey{}, true)
 }
 
-// errDropped means that another call's failure closed the pool while this one waited its turn.
+// errDropped means that another call's failure closed the pool while this call waited for a connection.
 var errDropped = errors.New("the connections were dropped")
 
 // A server is the pooled connections to one address.
@@ -48,7 +47,7 @@ func newServer(addr string, dial func(context.Context) (redis.Conn, error)) *ser
 
 func prepare(ctx context.Context, raw redis.Conn, idleSince time.Time) error {
 	l, _ := raw.(*link)
-	deadline, _ := ctx.Deadline() // a dialBy's
+	deadline, _ := ctx.Deadline() // ctx is a dialBy, so it has a deadline
 	if !time.Now().Before(deadline) {
 		return nil // a caller that is out of time would fail to log in on one connection after another
 	}
@@ -61,7 +60,7 @@ func (s *server) noteAnswer() {
 	}
 }
 
-// noteSilence notes that a call ran out of time, and returns for how long all have.
+// noteSilence records that a call ran out of time, and returns for how long every call has run out of time.
 func (s *server) noteSilence() time.Duration {
 	now := time.Now()
 	if since := s.silentSince.Load(); since != nil {
@@ -95,7 +94,7 @@ func (s *server) borrow(ctx context.Context, deadline time.Time) (redis.Conn, er
 	raw, err := s.pool.GetContext(dialBy{ctx, deadline})
 	if err != nil {
 		<-places
-		if strings.Contains(err.Error(), "closed pool") { // redigo has no value for it
+		if strings.Contains(err.Error(), "closed pool") { // redigo exports no error value for this
 			err = errDropped
 		}
 		return nil, err
@@ -103,7 +102,7 @@ func (s *server) borrow(ctx context.Context, deadline time.Time) (redis.Conn, er
 	return raw, nil
 }
 
-// A dialBy takes a deadline to the dial, and costs no timer when there is none to do.
+// A dialBy is a context that carries a deadline to the dial. Unlike context.WithDeadline, it costs no timer when no dial is needed.
 type dialBy struct {
 	context.Context
 	deadline time.Time

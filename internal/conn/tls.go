@@ -97,7 +97,7 @@ func fingerprint(cert *x509.Certificate) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// explainTLS returns err with its remedy if it is a failure of TLS that no repeat mends, and otherwise nil.
+// explainTLS returns err with its remedy if err is a TLS failure that retrying cannot fix, and otherwise nil.
 func explainTLS(addr string, err error) error {
 	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return withRemedy(fmt.Errorf("cannot trust the Redis at %s: %w", addr, err), certificateRemedy(failure))

@@ -11,7 +11,7 @@ import (
 type topology interface {
 	locate(ctx context.Context, key string) (addr string, err error)
 	primaries(ctx context.Context) ([]string, error)
-	// doubt reports that addr failed, so that what led to it is looked up again.
+	// doubt tells the topology that addr has failed, so that it looks up its servers again.
 	doubt(addr string)
 	// redirect reports whether err names a better server, which locate now returns.
 	redirect(from string, err error) bool

@@ -85,7 +85,7 @@ func parse(raw string, base *tls.Config) (Target, error) {
 	switch scheme {
 	case "unix":
 		t.network, t.addrs = "unix", []string{rest}
-		// Errors name the socket, so a login that lacks its @ must not pass for a path.
+		// Errors quote the socket's path, so a login that lacks its @ must not be taken for a path.
 		if !strings.HasPrefix(rest, "/") && !strings.HasPrefix(rest, "./") && !strings.HasPrefix(rest, "../") {
 			err = errors.New("the socket's path must start with / or ./, as in unix:///run/redis.sock")
 		}
@@ -199,7 +199,7 @@ func withPort(addr, fallback string) (string, error) {
 	return addr, nil
 }
 
-// take removes a parameter, so that those left over can be refused.
+// take removes a parameter from query and returns its value, so that the parameters left over can be refused as unknown.
 func take(query url.Values, name string) string {
 	defer query.Del(name)
 	return query.Get(name)

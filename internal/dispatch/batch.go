@@ -11,19 +11,18 @@ import (
 	"time"
 )
 
-// A Batcher gathers jobs J, each brought by a worker goroutine that then waits
-// for its outcome. So middleware, timeouts and acknowledgements see single jobs.
+// A Batcher gathers jobs of type J into batches. Each job is added by a worker goroutine that then waits for the job's outcome. So middleware, timeouts and acknowledgements see single jobs.
 type Batcher[J any] struct {
 	Size int
 	Wait time.Duration
-	// Run handles a batch. A job that it leaves out of outcomes has its error or panic.
+	// Run handles a batch. A job that it leaves out of outcomes gets the error that Run returns, or Run's panic.
 	Run func(ctx context.Context, jobs []*J, outcomes map[*J]error) error
 
 	mu      sync.Mutex
 	forming map[source]*batch[J]
 }
 
-// A source is a queue of a pool. A batch has one, so that its jobs stop together.
+// A source is one queue of one pool. All jobs of a batch have the same source, so that they stop together.
 type source struct {
 	queue    string
 	stopping <-chan struct{}
@@ -31,9 +30,9 @@ type source struct {
 
 type batch[J any] struct {
 	jobs     []*J
-	contexts []context.Context // of jobs
+	contexts []context.Context // one for each job
 	timer    *time.Timer
-	done     chan struct{} // closed once the rest is set
+	done     chan struct{} // closed once the fields below are set
 	outcomes map[*J]error
 	err      error
 	timedOut bool
@@ -41,8 +40,7 @@ type batch[J any] struct {
 
 // Join adds j to the batch that is forming for queue, and returns j's outcome.
 //
-// If ctx ends before the batch starts, j leaves it. After that Join waits for
-// the handler whatever becomes of ctx, since j is still being worked on.
+// If ctx ends before the batch starts, j leaves the batch. Once the batch has started, Join waits for the handler even if ctx ends, since j is still being worked on.
 func (g *Batcher[J]) Join(ctx context.Context, queue string, j *J) error {
 	stopping := Stopping(ctx)
 	from := source{queue, stopping}
@@ -65,7 +63,7 @@ func (g *Batcher[J]) Join(ctx context.Context, queue string, j *J) error {
 		return err
 	}
 	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
-		<-ctx.Done() // its timer may be just behind the batch's, and the pool goes by it
+		<-ctx.Done() // the job's timer may fire just after the batch's, and the pool tells a timeout by the job's context
 		return err
 	}
 	return fmt.Errorf("its batch timed out: %w", err)
@@ -114,7 +112,7 @@ func (g *Batcher[J]) flush(from source, b *batch[J]) {
 	}
 }
 
-// start closes b to more jobs, and runs those it has.
+// start closes b to new jobs, and runs the jobs that it has.
 func (g *Batcher[J]) start(from source, b *batch[J]) {
 	delete(g.forming, from)
 	b.timer.Stop()
@@ -140,9 +138,7 @@ func (g *Batcher[J]) run(b *batch[J]) {
 	b.timedOut = errors.Is(ctx.Err(), context.DeadlineExceeded)
 }
 
-// batchContext returns a context with the values of the first of contexts. It ends at
-// the earliest of their deadlines, when the pool starts to give up on that job,
-// or when all of them have ended: one job's interrupt must not fail the others.
+// batchContext returns the context for a batch, given the contexts of its jobs. It has the values of the first job's context. It ends at the earliest of the jobs' deadlines, which is when the pool starts to give up on that job. It is cancelled only when all the jobs' contexts are: one job's interrupt must not fail the others.
 func batchContext(contexts []context.Context) (_ context.Context, release func()) {
 	ctx, cancel := context.WithCancelCause(context.WithValue(context.WithoutCancel(contexts[0]), StepsKey{}, nil))
 	var (

@@ -12,17 +12,17 @@ var (
 	ErrStopped     = fmt.Errorf("the worker stops, and can wait no longer: %w", context.Canceled)
 )
 
-// StepsKey is where a handler's context has its run's steps. That of a batch has none.
+// StepsKey is the context key for a run's steps. A batch's context has no steps.
 type StepsKey struct{}
 
 type stoppingKey struct{}
 
-// WithStopping returns a context for the handlers of a pool that is asked to stop when stopping is closed.
+// WithStopping returns a context for a pool's handlers that carries stopping, a channel that is closed when the pool is asked to stop.
 func WithStopping(ctx context.Context, stopping <-chan struct{}) context.Context {
 	return context.WithValue(ctx, stoppingKey{}, stopping)
 }
 
-// Stopping undoes WithStopping, or returns nil.
+// Stopping returns the channel that WithStopping put in ctx, or nil.
 func Stopping(ctx context.Context) <-chan struct{} {
 	stopping, _ := ctx.Value(stoppingKey{}).(<-chan struct{})
 	return stopping

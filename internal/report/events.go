@@ -1,4 +1,4 @@
-// Package report tells people and hooks what happens, without flooding a log or holding up a loop.
+// Package report writes to the log and delivers events to hooks, without flooding the log or blocking a loop.
 package report
 
 import (
@@ -31,7 +31,7 @@ type Events[E any] struct {
 	pending []E
 }
 
-// NewEvents returns a queue for those of the hooks that are not nil.
+// NewEvents returns an event queue for the hooks. It ignores nil hooks.
 func NewEvents[E any](log logrus.FieldLogger, hooks ...func(E)) *Events[E] {
 	hooks = slices.DeleteFunc(slices.Clone(hooks), func(hook func(E)) bool { return hook == nil })
 	return &Events[E]{log: log, hooks: hooks, added: make(chan struct{}, 1)}
@@ -40,7 +40,7 @@ func NewEvents[E any](log logrus.FieldLogger, hooks ...func(E)) *Events[E] {
 // Heard reports whether there is a hook, and so whether events are worth making.
 func (q *Events[E]) Heard() bool { return len(q.hooks) > 0 }
 
-// Behind reports whether whatever makes events should wait for the hooks.
+// Behind reports whether so many events are undelivered that their producer should wait for the hooks.
 func (q *Events[E]) Behind() bool { return q.backlog.Load() > maxBacklog }
 
 // Add queues an event. It never blocks.
@@ -55,7 +55,7 @@ func (q *Events[E]) Add(e E) {
 	wait.Signal(q.added)
 }
 
-// Start begins delivery. The function it returns delivers what is left, and ends it.
+// Start begins delivery. The function it returns delivers the remaining events and ends delivery.
 func (q *Events[E]) Start() (stop func()) {
 	stopping, done := make(chan struct{}), make(chan struct{})
 	go func() {

@@ -15,9 +15,7 @@ const summaryEvery = 30 * time.Second
 
 // Outages logs failures that repeat: the first one, a summary now and then, and the recovery.
 //
-// It is shared by the loops of one client, so that a Redis outage is one
-// incident however many of them notice it. Other failures are an incident for
-// each task.
+// The loops of one client share an Outages, so that a Redis outage is one incident however many loops notice it. Any other failure is a separate incident for each task.
 type Outages struct {
 	log logrus.FieldLogger
 

@@ -30,7 +30,7 @@ func NewSummary(log logrus.FieldLogger, level logrus.Level, message string) *Sum
 	return &Summary{log: log, level: level, message: message}
 }
 
-// Add logs the message with fields or, if it has been logged enough, adds n to the count.
+// Add logs the message with fields. Once the window's lines are used up, it adds n to the count of omitted lines instead.
 func (l *Summary) Add(n int, fields logrus.Fields) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

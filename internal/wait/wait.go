@@ -63,8 +63,7 @@ func Deadline(ctx context.Context, fallback time.Duration) time.Time {
 	return time.Now().Add(fallback)
 }
 
-// WithoutDeadline returns a context that ends with ctx, but is then always cancelled and never past a deadline.
-// A loop that is told to stop by a deadline would otherwise take its last call for a server that is slow.
+// WithoutDeadline returns a context that ends when ctx does, but has no deadline and always ends with context.Canceled. Otherwise a loop that is stopped by a deadline would mistake the timeout of its last call for a slow server.
 func WithoutDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	inner, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, cancel)
@@ -77,7 +76,7 @@ func WithoutDeadline(ctx context.Context) (context.Context, context.CancelFunc) 
 	}
 }
 
-// A Group is goroutines that can be started and waited for at the same time. The zero Group is ready.
+// A Group is a set of goroutines. Unlike a sync.WaitGroup, it allows Go and Wait to be called at the same time. The zero Group is ready to use.
 type Group struct {
 	mu      sync.Mutex
 	running map[chan struct{}]bool
@@ -116,7 +115,7 @@ func (g *Group) Wait() {
 	}
 }
 
-// Close lets no more start, and waits for the others.
+// Close stops new goroutines from starting, and waits for the running ones.
 func (g *Group) Close() {
 	g.mu.Lock()
 	g.closed = true

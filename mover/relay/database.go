@@ -23,8 +23,7 @@ type database struct {
 	reconnected time.Time
 }
 
-// borrow calls use with a connection. After an error, and otherwise now and then, it closes that
-// connection and does not return it to the pool, so that the next one leads to whichever server is primary.
+// borrow calls use with a connection. After an error, and otherwise every reconnectEvery, it closes the connection instead of returning it to the pool, so that the next connection leads to whichever server is primary.
 func (db *database) borrow(ctx context.Context, use func(*sql.Conn) error) error {
 	conn, err := db.Conn(ctx)
 	if err != nil {
@@ -73,7 +72,7 @@ func eachRow(ctx context.Context, db querier, table, query string, args []any, s
 
 var errReplica = errors.New("the database is a replica or read-only, and may show rows that have been relayed: the DSN must lead to the primary alone")
 
-// askPrimary returns what tells the running server from any other, and its time. It fails for a replica.
+// askPrimary returns an id that is unique to the running database server, and the server's time. It fails for a replica.
 func (d *dialect) askPrimary(ctx context.Context, db querier) (server string, now time.Time, err error) {
 	var (
 		isReplica bool
@@ -89,13 +88,12 @@ func (d *dialect) askPrimary(ctx context.Context, db querier) (server string, no
 	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(server))), time.UnixMicro(micros), nil
 }
 
-// toUTF8 converts text that PostgreSQL has given in its own encoding. Text that is UTF-8 stays, since a
-// writer that names no encoding stores its bytes as they are. So does text that the server cannot convert.
+// toUTF8 converts text that PostgreSQL has given in its own encoding. Valid UTF-8 is returned unchanged, since a writer that names no encoding stores its bytes as they are. Text that the server cannot convert is returned unchanged too.
 func (d *dialect) toUTF8(ctx context.Context, db querier, text []byte) (_ []byte, err error) {
 	if d != postgresDialect || utf8.Valid(text) {
 		return text, nil
 	}
-	_, inTransaction := db.(*sql.Tx) // which a failure would end
+	_, inTransaction := db.(*sql.Tx) // a failed query would abort the transaction
 	if inTransaction {
 		if _, err := db.ExecContext(ctx, "SAVEPOINT dueq"); err != nil {
 			return nil, err

@@ -12,12 +12,11 @@ import (
 
 const (
 	reportEvery = time.Second
-	// forgetTimeout keeps a silent Redis from holding up a stop. The state expires anyway.
+	// forgetTimeout bounds the call that deletes the relay's state, so that a silent Redis does not delay a stop. The state expires anyway.
 	forgetTimeout = 200 * time.Millisecond
 )
 
-// A health is what a leading relay knows of its source. It is left in Redis,
-// where health checks, metrics and doctor read it.
+// A health is what a leading relay knows of its source. The relay stores it in Redis, where health checks, metrics and doctor read it.
 type health struct {
 	name, source, id string
 	changed          chan struct{} // the relay has begun or ceased to fail
@@ -32,7 +31,7 @@ func newHealth(name, source, id string) *health {
 	return &health{name: name, source: source, id: id, changed: make(chan struct{}, 1), caughtUp: time.Now()}
 }
 
-// note takes the result of a round that began at start.
+// note records the result of a round that began at start.
 func (h *health) note(start time.Time, p progress, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -59,8 +58,7 @@ func (h *health) state() store.RelayState {
 	return state
 }
 
-// report keeps the state in Redis until ctx ends. It runs beside the rounds, so
-// that the lag grows while one of them hangs.
+// report keeps the state in Redis until ctx ends. It runs beside the rounds, so that the reported lag grows while a round hangs.
 func (h *health) report(ctx context.Context, s *store.Store) {
 	for wait.Sleep(ctx, reportEvery, h.changed) {
 		if err := s.ReportRelay(ctx, h.name, h.state()); err != nil {

@@ -26,11 +26,11 @@ const (
 // maxWrappings allows for a producer's own encoding of a string, and its client's on top.
 const maxWrappings = 2
 
-// A content is what a member says.
+// A content is a decoded member.
 type content struct {
 	format Format
 	bare   []byte // the member without its wrappings
-	data   []byte // the same, as JSON if it was PHP's
+	data   []byte // bare, converted to JSON if it was in PHP's format
 	fields map[string]json.RawMessage
 }
 
@@ -81,8 +81,7 @@ func unwrap(member []byte) []byte {
 	return member
 }
 
-// detect takes a broken JSON object for JSON, so that it goes to dead, but
-// leaves "[urgent] call back" and "{name} has paid" as text.
+// detect guesses a member's format. It takes a broken JSON object for JSON, so that its job goes to dead, but leaves "[urgent] call back" and "{name} has paid" as text.
 func detect(b []byte) Format {
 	switch {
 	case php.Detect(b):
@@ -98,7 +97,7 @@ func opens(b []byte, prefix string) bool {
 	return bytes.HasPrefix(bytes.TrimLeft(b, " \t\r\n"), []byte(prefix))
 }
 
-// checkMistakes knows what PHP stores when a producer's encoding goes wrong.
+// checkMistakes returns an error for the values that PHP stores when a producer's encoding goes wrong.
 func checkMistakes(b []byte) error {
 	switch {
 	case len(b) == 0:
@@ -116,8 +115,7 @@ func checkMistakes(b []byte) error {
 	return nil
 }
 
-// call returns the class and the arguments of a member that names a class to run.
-// Beside other data and no arguments, "class" is only a field, as on a flight ticket.
+// call returns the class and the arguments of a member that names a class to run. In a member with other data and no "args", "class" is an ordinary field, as on a flight ticket.
 func (c content) call() (class json.RawMessage, args []byte, ok bool) {
 	class, ok = c.fields["class"]
 	if args, has := c.fields["args"]; has || !ok {

@@ -16,15 +16,14 @@ import (
 )
 
 const (
-	// memberHeader is on each job whose key is an id. Members can share an id, and
-	// it says which of them the job came from.
+	// memberHeader is a header on each job whose key is a member's id. Members can share an id, so the header has the fingerprint of the member that the job came from.
 	memberHeader = "dueq-member"
 
-	maxMemberInKey = 100 // bytes; a longer member is hashed
-	hashSize       = 32
-	markSize       = 24 + 1 + hashSize/2
+	maxMemberInKey  = 100 // bytes; a longer member is hashed
+	hashSize        = 32
+	fingerprintSize = 24 + 1 + hashSize/2
 	// minKeyLimit has room for the longest key that cannot be shortened.
-	minKeyLimit = hashSize + 1 + markSize
+	minKeyLimit = hashSize + 1 + fingerprintSize
 )
 
 // A memberReader turns members into jobs.
@@ -35,7 +34,7 @@ type memberReader struct {
 	limits  record.Limits
 }
 
-// A reading is the job for a member.
+// A reading is the job that was read from a member.
 type reading struct {
 	store.Job
 	format Format
@@ -43,7 +42,7 @@ type reading struct {
 	keyed  bool   // the key came from keyPath
 }
 
-// read never fails: what cannot be read becomes a dead job that holds the whole member.
+// read returns a member's job. It never fails: a member that cannot be read becomes a dead job whose payload is the whole member.
 func (r memberReader) read(m foreignset.Member) reading {
 	job, err := r.readJob(m)
 	if err != nil {
@@ -88,18 +87,18 @@ func (r memberReader) readJob(m foreignset.Member) (job reading, err error) {
 	}
 	if id != "" {
 		job.name, job.Key = id, fitKey(id, r.limits.Key)
-		job.Headers = map[string]string{memberHeader: mark(m)}
+		job.Headers = map[string]string{memberHeader: fingerprint(m)}
 	}
 	return job, r.limits.CheckPayload(job.Payload) // JSON can be longer than PHP's form
 }
 
-// spareKey is for a member whose usual key belongs to the job of another.
+// spareKey returns the key for a member whose usual key is taken by another member's job.
 func (r memberReader) spareKey(job reading, m foreignset.Member) string {
-	return fitKey(job.name, r.limits.Key-1-markSize) + "@" + mark(m)
+	return fitKey(job.name, r.limits.Key-1-fingerprintSize) + "@" + fingerprint(m)
 }
 
-// mark tells a member, at its score, from every other.
-func mark(m foreignset.Member) string { return m.ScoreText() + "-" + hash(m.Bytes)[:hashSize/2] }
+// fingerprint returns a member's fingerprint, which identifies the member together with its score.
+func fingerprint(m foreignset.Member) string { return m.ScoreText() + "-" + hash(m.Bytes)[:hashSize/2] }
 
 // fitKey returns text if it is printable and short enough, or else its hash.
 func fitKey(text string, limit int) string {

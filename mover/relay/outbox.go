@@ -22,19 +22,16 @@ import (
 type OutboxConfig struct {
 	// Table is NAME or SCHEMA.NAME, unquoted and in the case the database keeps. Default: dueq_outbox.
 	Table string
-	// Name is what doctor, the metrics and the log call it. Default: the database's name, a dot and Table.
-	// Give all the forwarders of one table the same.
+	// Name is what doctor, the metrics and the log call the outbox. Default: the database's name, a dot and Table. Give all the forwarders of one table the same Name.
 	Name string
-	// Lease is how long a leading forwarder that dies holds up the next. Default: 3 s.
+	// Lease is how long the other forwarders wait to take over from a leader that dies. Default: 3 s.
 	Lease time.Duration
-	// OnEvent hears of changes of leader, and of rows that go to dead.
+	// OnEvent is called for changes of leader, and for rows that become dead jobs.
 	OnEvent func(jobs.Event)
 }
 
 // Outbox forwards the committed rows of an outbox to Redis, and deletes them, until ctx ends.
-// Each takes effect once, in the order of their ids. A row that cannot be read becomes a dead
-// job, with its bytes and the reason. The caller opens db with a driver of its choice, and may share it.
-// While one queue fails, or Redis is full, the rows that can go on do.
+// Each row takes effect once, in the order of the ids. A row that cannot be read becomes a dead job, with its bytes and the reason. The caller opens db with a driver of its choice, and may share it. While one queue fails, or Redis is full, the rows that are not affected are still forwarded.
 //
 // Outbox outlasts outages of the database and of Redis. It returns an error, which is
 // [jobs.ErrInvalid], only at the start: for a bad cfg, or a table that the database shows to be unfit.
@@ -76,8 +73,7 @@ func (f *forwarder) run(ctx context.Context, c *jobs.Client, cfg OutboxConfig) (
 	return err
 }
 
-// DrainOutbox forwards what an outbox holds, and returns once it is empty. It is for
-// tests, beside package jobstest. It holds no election, and returns the first error.
+// DrainOutbox forwards the rows in an outbox, and returns once the outbox is empty. It is for tests, beside package jobstest. It takes part in no election, and returns the first error.
 func DrainOutbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) error {
 	f, err := newForwarder(ctx, c, db, cfg)
 	if err != nil {
@@ -142,7 +138,7 @@ func (f *forwarder) askServer(ctx context.Context, conn *sql.Conn) error {
 	})
 }
 
-// relayBatch forwards one batch. It holds no transaction open, so the application waits for nothing, whatever becomes of it.
+// relayBatch forwards one batch. It keeps no transaction open, so the application never waits for the forwarder, even one that hangs or dies.
 func (f *forwarder) relayBatch(ctx context.Context) (p progress, err error) {
 	err = f.db.borrow(ctx, func(conn *sql.Conn) (err error) {
 		p, err = f.forwardBatch(ctx, conn)

@@ -16,11 +16,11 @@ import (
 type batch struct {
 	*forwarder
 	readAt    time.Time
-	clockErrs map[string]error // of the Redis servers whose clock this round has read
-	exists    map[string]bool  // by queue, as far as it has asked
+	clockErrs map[string]error // by Redis server: the result of reading its clock in this round
+	exists    map[string]bool  // whether each queue exists, for the queues that this round has asked about
 
 	applied []outboxRow
-	marks   map[string][]string // of those, by queue
+	marks   map[string][]string // the marks of the applied rows, by queue
 	dead    []jobs.Event
 }
 
@@ -28,13 +28,13 @@ type batch struct {
 type parsedRow struct {
 	outboxRow
 	store.Row
-	schedules  bool  // that is its op, whether or not it can be read
+	schedules  bool  // the row's op is to schedule a job, whether or not the row can be read
 	unreadable error // why its job is dead
 	err        error // of the codec
 }
 
-// forward applies the rows that need not wait, in their order, with a call for each stretch of them that has one queue.
-// It fails only if Redis as a whole is away.
+// forward applies the rows that need not wait, in order. It makes one call for each stretch of consecutive rows with the same queue.
+// It fails only if Redis as a whole is away, the rows were read too long ago, or ctx ends.
 func (b *batch) forward(ctx context.Context, rows []outboxRow) error {
 	b.marks = map[string][]string{}
 	parsed := make([]parsedRow, len(rows))
@@ -62,10 +62,10 @@ func (b *batch) forward(ctx context.Context, rows []outboxRow) error {
 }
 
 func (b *batch) mustWait(row *parsedRow) bool {
-	return len(b.backlog.failures)+len(b.backlog.holds) > 0 && b.backlog.mustWait(waitingRowOf(&row.Change))
+	return len(b.backlog.failures)+len(b.backlog.blockers) > 0 && b.backlog.mustWait(waitingRowOf(&row.Change))
 }
 
-// stretch returns the first rows that one call can apply. The first of them need not wait.
+// stretch returns the leading rows that one call can apply. The caller has checked that rows[0] need not wait.
 func (b *batch) stretch(rows []parsedRow) []parsedRow {
 	for n := 1; n < len(rows); n++ {
 		if rows[n].Queue != rows[0].Queue || rows[n].err != nil {
@@ -78,7 +78,7 @@ func (b *batch) stretch(rows []parsedRow) []parsedRow {
 	return rows
 }
 
-// wait leaves a row in the table. A cancel is applied once now all the same, if its queue allows.
+// wait leaves a row in the table for a later round. If the row is a cancel, wait also applies it once now, if its queue allows.
 func (b *batch) wait(ctx context.Context, row *parsedRow) error {
 	waiting := waitingRowOf(&row.Change)
 	b.backlog.wait(row.id, waiting)
@@ -92,7 +92,7 @@ func (b *batch) wait(ctx context.Context, row *parsedRow) error {
 	return err
 }
 
-// apply applies rows of one queue, and returns how many, also after an error.
+// apply applies rows of one queue. It returns how many it applied, even with an error.
 func (b *batch) apply(ctx context.Context, rows []parsedRow) (n int, err error) {
 	queue := rows[0].Queue
 	clock, err := b.redisClock(ctx, queue)
@@ -120,7 +120,7 @@ func (b *batch) apply(ctx context.Context, rows []parsedRow) (n int, err error) 
 		}
 	}
 	for i := range misnamed {
-		if rows[i].Job.Dead { // which would make the queue
+		if rows[i].Job.Dead { // scheduling its dead job here would create the queue
 			changes[i].Op = store.OpCancel
 		}
 	}
@@ -140,7 +140,7 @@ func (b *batch) apply(ctx context.Context, rows []parsedRow) (n int, err error) 
 	return count, err
 }
 
-// withoutQueue returns how many of a queue's rows come before it exists. The first job that is scheduled makes it.
+// withoutQueue returns how many leading rows name a queue that does not exist yet. The first row that schedules a job creates the queue.
 func (b *batch) withoutQueue(ctx context.Context, rows []parsedRow) (n int, err error) {
 	queue := rows[0].Queue
 	for n < len(rows) && !rows[n].schedules {
@@ -204,7 +204,7 @@ func (b *batch) redisClock(ctx context.Context, queue string) (*redisClock, erro
 	return clock, err
 }
 
-// finish deletes the rows that were applied, and lets their marks go.
+// finish deletes the rows that were applied, and then has Redis forget their marks.
 func (b *batch) finish(ctx context.Context, conn *sql.Conn) (err error) {
 	if err := b.table.remove(ctx, conn, b.applied, b.maxJob()); err != nil {
 		return err

@@ -41,12 +41,11 @@ func (f *forwarder) parse(row outboxRow) parsedRow {
 	return p
 }
 
-// A marker makes what tells a row from all others, in any outbox. The zero marker is ready.
+// A marker makes marks. A row's mark identifies it among all rows of all outboxes. The zero marker is ready to use.
 //
-// A mark must outlast a switchover, and so it leaves out the server. But where created_at has whole seconds, a row can
-// have a twin in another server's database of that name. Its mark then has the server on which it was first seen.
+// A mark must stay the same after a database switchover, so it normally leaves out the server. But if created_at has only whole seconds, a database of the same name on another server can have an identical row. The mark of such a row includes the server on which the row was first seen.
 type marker struct {
-	// The latest such marks, by their rows' digests. When the newer map is full, the older one goes.
+	// The latest marks that include a server, by their rows' digests. When the newer map is full, the older map is dropped.
 	newer, older map[string]string
 }
 
@@ -68,13 +67,13 @@ func (m *marker) mark(row *outboxRow, outbox, server string) string {
 	return mark
 }
 
-// deadJob has a key of its own, so that it takes no job's place. That begins with the row's key and "@", by which a search finds it.
+// deadJob returns the dead job for a row. The job has a unique key, so that it replaces no other job. The key begins with the row's key and "@", so that a search for the row's key finds it.
 func (f *forwarder) deadJob(row *parsedRow, why error) (dead store.Job, err error) {
 	own := fmt.Sprintf("outbox-%d-%.8s", row.id, row.Mark)
 	dead = store.Job{ID: record.ID{Kind: unreadableKind, Key: own}, Dead: true}
 	if _, key := f.namesIn(row.job); key != "" && f.store.Limits.CheckKey(key+"@"+own) == nil {
 		dead.Key = key + "@" + own
-	} else if key != "" { // it leaves no room
+	} else if key != "" { // the row's key is too long to add to
 		dead.Kind, dead.Key = unreadableKind+"@"+own, key
 	}
 	dead.Cause, dead.Error = record.Unreadable, fmt.Sprintf("row %d of the outbox %s, with the op %.40q: %v", row.id, f.name, row.op, why)
@@ -82,11 +81,11 @@ func (f *forwarder) deadJob(row *parsedRow, why error) (dead store.Job, err erro
 	return dead, err
 }
 
-// namesIn returns the queue and the key that a job names, as far as those can be read. It reads up to the first damage.
+// namesIn returns the queue and the key that a row's job names, as far as they can be read. It stops reading at the first damage in the JSON.
 func (f *forwarder) namesIn(job []byte) (queue, key string) {
 	text, _ := input.Clean(job)
 	_ = input.EachMember(text, func(name string, value json.RawMessage) error {
-		switch name { // one that cannot be read stays empty
+		switch name { // a field that cannot be read stays empty
 		case "queue":
 			_ = input.Text(&queue)(value)
 		case "key":
@@ -103,7 +102,7 @@ func (f *forwarder) namesIn(job []byte) (queue, key string) {
 	return queue, key
 }
 
-// readRow also reports whether the payload has passed a codec.
+// readRow returns the change that a row asks for, and reports whether a codec has already encoded the payload.
 func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encoded bool, err error) {
 	limits := f.store.Limits
 	text, err := input.Clean(row.job)
@@ -151,6 +150,6 @@ func countFrom(written time.Time, j *store.Job) {
 	case j.When.In > 0:
 		j.When = store.When{At: written.Add(j.When.In)}
 	case j.When.At.IsZero() && j.StartWithin > 0:
-		j.When = store.When{At: written.Truncate(time.Millisecond)} // rounded up, it could wait for the mover
+		j.When = store.When{At: written.Truncate(time.Millisecond)} // if it were rounded up, the job might have to wait for the mover
 	}
 }

@@ -14,15 +14,14 @@ import (
 // retryQueueAfter is how soon the rows of a queue that has failed are tried again, if that failure was quick.
 const retryQueueAfter = time.Second
 
-// A backlog is the rows of one listing that are still to be forwarded, and those that must wait.
+// A backlog is the rows of one listing that are still to be forwarded, and the rows that must wait.
 //
-// A row waits while its queue fails. On a full Redis that is only a schedule or a signal. A row also waits behind
-// an earlier one that waits and has its key or its group, or the tag that it is to run after. All others go on.
+// A row waits while its queue fails. If the failure is a full Redis, only schedules and signals wait. A row also waits behind an earlier waiting row that has the same key or group, or that has the tag which the row is to run after. All other rows go on.
 type backlog struct {
 	ids      []int64 // the rest of the listing
 	more     bool    // the listing did not reach the end of the table
 	waiting  map[int64]*waitingRow
-	holds    map[uint64]bool // what the waiting rows before ids have
+	blockers map[uint64]bool // the hashes in has of the waiting rows that come before ids
 	failures map[string]queueFailure
 	lastErr  error
 }
@@ -32,13 +31,13 @@ type queueFailure struct {
 	retryAt time.Time
 }
 
-// A waitingRow is as much of a row as decides whether it must wait, so that it need not be read again.
+// A waitingRow is the part of a row that decides whether it must wait, so that the row need not be read again.
 type waitingRow struct {
 	queue       string
 	needsMemory bool
-	// cancelsEarly is set for a cancel until it has been applied once, ahead of its turn. Its job could start meanwhile.
+	// cancelsEarly is set for a cancel until it has been applied once, ahead of its turn. Otherwise its job could start while the cancel waits.
 	cancelsEarly bool
-	// It waits behind the rows that have one of its needs. Both are hashes.
+	// has and needs are hashes of keys, groups and tags. The row waits behind any earlier waiting row whose has contains one of this row's needs.
 	has, needs []uint64
 }
 
@@ -63,7 +62,7 @@ func waitingRowOf(c *store.Change) *waitingRow {
 
 // restart begins a new listing.
 func (b *backlog) restart(ids []int64, more bool) {
-	b.ids, b.more, b.holds = ids, more, map[uint64]bool{}
+	b.ids, b.more, b.blockers = ids, more, map[uint64]bool{}
 	maps.DeleteFunc(b.waiting, func(id int64, _ *waitingRow) bool {
 		_, listed := slices.BinarySearch(ids, id)
 		return !listed
@@ -77,9 +76,9 @@ func (b *backlog) isClosed(queue string, needsMemory bool) bool {
 	return fails && (!f.isFull || needsMemory)
 }
 
-// mustWait reports whether a row must wait, given those before it.
+// mustWait reports whether a row must wait, given the rows before it.
 func (b *backlog) mustWait(r *waitingRow) bool {
-	return b.isClosed(r.queue, r.needsMemory) || slices.ContainsFunc(r.needs, func(need uint64) bool { return b.holds[need] })
+	return b.isClosed(r.queue, r.needsMemory) || slices.ContainsFunc(r.needs, func(need uint64) bool { return b.blockers[need] })
 }
 
 // mayCancelEarly reports whether a row that must wait is a cancel that can be applied once now.
@@ -90,11 +89,11 @@ func (b *backlog) mayCancelEarly(r *waitingRow) bool {
 func (b *backlog) wait(id int64, r *waitingRow) {
 	b.waiting[id] = r
 	for _, name := range r.has {
-		b.holds[name] = true
+		b.blockers[name] = true
 	}
 }
 
-// isStuck reports whether a row is known to wait still, so that there is no use in reading it.
+// isStuck reports whether a row is known to be still waiting, so that there is no use in reading it.
 func (b *backlog) isStuck(id int64) bool {
 	r := b.waiting[id]
 	return r != nil && b.mustWait(r) && !b.mayCancelEarly(r)
@@ -110,7 +109,7 @@ func (b *backlog) next() (ids []int64) {
 	return ids
 }
 
-// passUpTo takes the ids up to the given one off the listing, and lets the waiting rows before it hold up later ones.
+// passUpTo takes the ids up to and including last off the listing. The waiting rows before last then block the later rows that depend on them.
 func (b *backlog) passUpTo(last int64) {
 	for ; len(b.ids) > 0 && b.ids[0] <= last; b.ids = b.ids[1:] {
 		if r := b.waiting[b.ids[0]]; r != nil && b.ids[0] != last {
@@ -119,7 +118,7 @@ func (b *backlog) passUpTo(last int64) {
 	}
 }
 
-// fail makes a queue's rows wait. An attempt that took long is not repeated soon, since it holds up all others.
+// fail makes a queue's rows wait. An attempt that took long is not repeated soon, since it delays the rows of all other queues.
 func (b *backlog) fail(queue string, err error, took time.Duration) {
 	_, hasFailed := b.failures[queue]
 	b.failures[queue] = queueFailure{isFull: !hasFailed && conn.RefusalOf(err) == conn.OutOfMemory, retryAt: time.Now().Add(max(retryQueueAfter, 10*took))}

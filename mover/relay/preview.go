@@ -12,9 +12,9 @@ import (
 type Preview struct {
 	// Now is the time on the source's clock.
 	Now time.Time
-	// Waiting counts the members, or the rows that are not executed. Due counts those that a relay would take at once.
+	// Waiting counts the members, or the rows that are not executed. Due counts how many of them a relay would take at once.
 	Waiting, Due int
-	// First is up to ten of them, the earliest first.
+	// First is up to ten of the waiting entries, the earliest first.
 	First []PreviewEntry
 	// Doubt says why some members would stay in a set, or is "".
 	Doubt string
@@ -32,14 +32,13 @@ type PreviewEntry struct {
 	// The rest is only for a set.
 	Member []byte
 	Score  string // a decimal number, "inf" or "-inf"
-	// Format is the one found, or "" if the member cannot be read.
+	// Format is the format that was detected, or "" if the member cannot be read.
 	Format Format
 	// KeyMissing says that the member has nothing at KeyFrom.
 	KeyMissing bool
 }
 
-// PreviewZset shows what [Zset] would do now, and changes nothing. Look at Due
-// before a first run: with a forgotten offset, every member is.
+// PreviewZset shows what [Zset] would do now, and changes nothing. Look at Due before a first run: if you forget a needed Offset, every member is due at once.
 func PreviewZset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) (Preview, error) {
 	z, err := newZsetRelay(c, cfg)
 	if err != nil {

@@ -34,11 +34,11 @@ const previewSize = 10
 
 // A loop is what all relays share: the election, the polling, and outlasting outages.
 type loop struct {
-	source string // names it in the lock's key and in the log
+	source string // names the source in the lock's key and in the log
 	// server, if it is set, tells sources of one name apart. Each has its own leader.
 	server string
 	lease  time.Duration
-	events *report.Events[jobs.Event] // to which relayBatch adds its own
+	events *report.Events[jobs.Event] // relayBatch adds its events here too
 	// relayBatch relays one batch.
 	relayBatch func(context.Context) (progress, error)
 }
@@ -46,7 +46,7 @@ type loop struct {
 // progress is what a round found in the source.
 type progress struct {
 	more    bool          // more is due
-	waited  time.Duration // how long the batch's newest entry had been due, and so the rest at most
+	waited  time.Duration // how long the batch's newest entry had been due; no remaining entry has waited longer
 	skipped bool          // the source was not read
 	// stuck is why some entries wait while the others go on.
 	stuck error

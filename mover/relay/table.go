@@ -16,12 +16,12 @@ const (
 	maxRowsBytes = 4 << 20
 )
 
-// A table is the statements for one table of tasks.
+// A table runs the SQL statements for one table of tasks.
 type table struct {
 	*dialect
 	name                   string // quoted
-	payload                string // the expression for its bytes
-	waiting                string // the condition on executed
+	payload                string // the SQL expression for the payload's bytes
+	waiting                string // the SQL condition on executed that selects the rows still to run
 	integerID, textPayload bool
 	runAtType              string
 	// The zones in which the columns appear to a session in UTC.
@@ -39,21 +39,19 @@ type row struct {
 func (t *table) isDue(args *[]any, now time.Time) string {
 	due := dueWallsAt(now, t.runAtZone)
 	condition := "run_at <= " + t.bind(args, sqlTime(due.last))
-	if due.holdAfter.Before(due.holdBefore) {
-		condition += fmt.Sprintf(" AND (run_at <= %s OR run_at >= %s)", t.bind(args, sqlTime(due.holdAfter)), t.bind(args, sqlTime(due.holdBefore)))
+	if due.exceptAfter.Before(due.exceptBefore) {
+		condition += fmt.Sprintf(" AND (run_at <= %s OR run_at >= %s)", t.bind(args, sqlTime(due.exceptAfter)), t.bind(args, sqlTime(due.exceptBefore)))
 	}
 	return condition
 }
 
-// listQuery keeps no place from one round to the next: ids and times commit out
-// of order, and a watermark would skip rows.
+// listQuery returns the query for the first waiting rows that meet condition. It keeps no position from one round to the next: ids and times commit out of order, so a watermark would skip rows.
 func (t *table) listQuery(condition string, limit int) string {
 	return t.toPrimary + fmt.Sprintf("SELECT id, task_name, %s AS due, octet_length(%s) FROM %s WHERE %s AND %s ORDER BY run_at, id LIMIT %d",
 		fmt.Sprintf(t.timeText, "run_at"), t.payload, t.name, t.waiting, condition, limit)
 }
 
-// dueQuery locks the due rows. It passes over one that the application is
-// changing, which may be about to be cancelled.
+// dueQuery returns the query that selects and locks the due rows. It skips a row that the application is changing, which may be about to be cancelled.
 func (t *table) dueQuery(now time.Time) (query string, args []any) {
 	query = t.listQuery(t.isDue(&args, now), maxRows) + " FOR UPDATE SKIP LOCKED"
 	return query, args
@@ -120,8 +118,7 @@ func (t *table) isOneOf(args *[]any, rows []row) string {
 	return "id IN (" + strings.Join(places, ", ") + ")"
 }
 
-// idValue passes a number as one: MySQL compares text with numbers as floats,
-// which cannot tell large ids apart.
+// idValue returns an id as a query argument, and an integer id as an integer. MySQL compares text with numbers as floats, which cannot tell large ids apart.
 func (t *table) idValue(id string) any {
 	if n, err := strconv.ParseInt(id, 10, 64); err == nil && t.integerID {
 		return n
@@ -132,7 +129,7 @@ func (t *table) idValue(id string) any {
 	return id
 }
 
-// mark sets rows to executed.
+// mark sets executed and executed_at in the rows.
 func (t *table) mark(ctx context.Context, tx *sql.Tx, rows []row, now time.Time) error {
 	var args []any
 	query := t.change("UPDATE") + fmt.Sprintf("%s SET executed = true, executed_at = %s WHERE %s",

@@ -17,12 +17,12 @@ type dialect struct {
 	numbered            bool   // placeholders are $1, $2
 	zoned, zoneless     string // the types of time, as drivers name them
 	now                 string
-	timeText            string // a format that makes text of a time
-	micros              string // one that makes Unix µs of a zoned column, or NULL if that has no usable time
-	digest              string // one that makes a digest of text, in hex
+	timeText            string // a format for the SQL that turns a time into text
+	micros              string // a format for the SQL that turns a zoned column into Unix µs, or NULL if the column has no usable time
+	digest              string // a format for the SQL that hashes text, in hex
 	nowMicros, database string
 	server, isReplica   string
-	// lastID is a query, with the table as its parameter, for about the highest id so far. It may give NULL.
+	// lastID is a query for roughly the highest id so far, with the table as its parameter. It may give NULL.
 	lastID string
 
 	toPrimary string // begins a query that a proxy must not send to a replica
@@ -70,7 +70,7 @@ func (d *dialect) bind(args *[]any, value any) string {
 // unless it fails. The database ends a transaction that is silent for maxIdle.
 func (d *dialect) transact(ctx context.Context, conn *sql.Conn, maxIdle time.Duration, do func(tx *sql.Tx, now time.Time) error) error {
 	seconds := int(min(maxIdle, time.Hour).Seconds()) + 1
-	if d == mysqlDialect { // which has no settings that end with the transaction
+	if d == mysqlDialect { // MySQL has no settings that end with the transaction
 		if _, err := conn.ExecContext(ctx, fmt.Sprintf(
 			"SET @dueq_zone = @@time_zone, @dueq_wait = @@wait_timeout, time_zone = '+00:00', wait_timeout = %d", seconds)); err != nil {
 			return fmt.Errorf("set up the database session: %w", err)

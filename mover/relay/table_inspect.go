@@ -70,8 +70,7 @@ func inspectColumns(ctx context.Context, conn *sql.Conn, table string, wanted []
 	return d, types, nil
 }
 
-// checkUnaltered notices that run_at has gained or lost its zone since the
-// inspection, which fails no statement and would shift every time.
+// checkUnaltered returns an error if run_at has gained or lost its time zone since the inspection. Such a change fails no statement, but would shift every time.
 func (t *table) checkUnaltered(ctx context.Context, tx *sql.Tx) error {
 	types, err := columnTypes(tx.QueryContext(ctx, "SELECT run_at FROM "+t.name+" LIMIT 0"))
 	if err == nil && types["run_at"] != t.runAtType {
@@ -96,7 +95,7 @@ func columnTypes(rows *sql.Rows, err error) (map[string]string, error) {
 	return types, cmp.Or(err, rows.Err())
 }
 
-// setZones guesses no zone for run_at: a wrong one would run every job hours early or late.
+// setZones sets the time zones of run_at and executed_at. It never guesses a zone for run_at: a wrong zone would run every job hours early or late.
 func (t *table) setZones(runAtType, executedAtType string, zone *time.Location) error {
 	t.runAtZone, t.executedAtZone = time.UTC, time.UTC
 	for column, kind := range map[string]string{"run_at": runAtType, "executed_at": executedAtType} {
@@ -121,8 +120,7 @@ func (t *table) setZones(runAtType, executedAtType string, zone *time.Location) 
 	return nil
 }
 
-// checkEngine refuses a MySQL table that cannot roll back: its rows would stay
-// marked when their jobs were not stored.
+// checkEngine refuses a MySQL table that cannot roll back: its rows would stay set to executed even when their jobs were not stored.
 func checkEngine(ctx context.Context, conn *sql.Conn, name string) error {
 	var schema sql.NullString
 	bare := name

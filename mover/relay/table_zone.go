@@ -11,8 +11,7 @@ func offsetAt(t time.Time, zone *time.Location) time.Duration {
 
 func wallTime(t time.Time, zone *time.Location) time.Time { return t.UTC().Add(offsetAt(t, zone)) }
 
-// latestReading returns the instant of a wall time. Where a clock change repeats
-// or skips it there are two readings, and only the later is never early.
+// latestReading returns the instant of a wall time. A wall time that a clock change repeats or skips has two possible instants. latestReading returns the later, so that no job runs early.
 func latestReading(wall time.Time, zone *time.Location) time.Time {
 	const day = 24 * time.Hour
 	if after := wall.Add(-offsetAt(wall.Add(day), zone)); wallTime(after, zone).Equal(wall) {
@@ -21,17 +20,16 @@ func latestReading(wall time.Time, zone *time.Location) time.Time {
 	return wall.Add(-offsetAt(wall.Add(-day), zone))
 }
 
-// dueWalls is the wall times whose latest reading has come: those up to last,
-// but for those strictly between holdAfter and holdBefore.
-type dueWalls struct{ last, holdAfter, holdBefore time.Time }
+// dueWalls is the wall times that are due, going by latestReading: all times up to last, except the times strictly between exceptAfter and exceptBefore.
+type dueWalls struct{ last, exceptAfter, exceptBefore time.Time }
 
 func dueWallsAt(now time.Time, zone *time.Location) dueWalls {
 	due := dueWalls{last: wallTime(now, zone)}
 	began, ends := now.In(zone).ZoneBounds()
 	if !began.IsZero() { // just after clocks went forward, skipped times follow the old clock
-		due.holdAfter, due.holdBefore = now.UTC().Add(offsetAt(began.Add(-time.Second), zone)), wallTime(began, zone)
+		due.exceptAfter, due.exceptBefore = now.UTC().Add(offsetAt(began.Add(-time.Second), zone)), wallTime(began, zone)
 	}
-	if ends.After(now) { // just before they go back, times that will come again wait for that
+	if ends.After(now) { // just before clocks go back, times that will repeat are not due until the second time
 		if repeated := wallTime(ends, zone); !due.last.Before(repeated) {
 			due.last = repeated.Add(-time.Microsecond)
 		}

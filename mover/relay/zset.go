@@ -22,12 +22,10 @@ import (
 //	other data from PHP's serialize      cfg.Kind  the member, as JSON
 //	unreadable, or over the size limit   cfg.Kind  the member, in a dead job
 //
-// A job whose payload is not the whole member keeps that too, as [jobs.Job.Original].
+// A job whose payload is not the whole member keeps the member too, as [jobs.Job.Original].
 //
 // The key is the value at cfg.KeyFrom, or else the member's "id", or else the
-// member (hashed if long), "@" and its score. If the job of another member or
-// score still has that id, "@" and more is added, so that both run.
-// [jobs.Client.Find] finds each of these by the part before the "@".
+// member (hashed if long), "@" and its score. If the job of another member or score still has that id as its key, "@" and a suffix are added, so that both jobs run. [jobs.Client.Find] finds any of these keys by the part before the "@".
 func Zset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) error {
 	z, err := newZsetRelay(c, cfg)
 	if err != nil {
@@ -52,9 +50,7 @@ type zsetRelay struct {
 	log    logrus.FieldLogger
 	events *report.Events[jobs.Event]
 
-	// stored are members that have their jobs and are still in the set. Nothing
-	// is read until they are gone: where removal keeps failing, each would
-	// otherwise run again and again.
+	// stored are the members whose jobs are stored but which are still in the set. The relay reads nothing more until they are removed: if removal kept failing, their jobs would otherwise run again and again.
 	stored []foreignset.Member
 
 	unreadable int // since the last warning
@@ -87,7 +83,7 @@ func (z *zsetRelay) relayBatch(ctx context.Context) (progress, error) {
 	return progress{more: view.Due > len(view.Members), waited: waited}, z.removeStored(ctx)
 }
 
-// noteOddities logs what would otherwise keep a relay idle in silence.
+// noteOddities logs the reasons why a relay might otherwise sit idle with no explanation: an empty set, or scores in doubt.
 func (z *zsetRelay) noteOddities(view foreignset.View) {
 	if view.Size == 0 && !z.hasLooked {
 		z.log.Warn("the set is empty or absent: if it should have members, check the database number, and any prefix that the producer's client adds")
@@ -130,20 +126,18 @@ func (z *zsetRelay) schedule(ctx context.Context, view foreignset.View) error {
 		return err
 	}
 
-	// A duplicate is a round repeated after a crash, or another member with the
-	// same id. If the key's job has just finished there is no telling which, and
-	// running twice is better than not at all.
+	// A duplicate comes from a round repeated after a crash, or from another member with the same id. If the key's job has just finished there is no telling which, and running twice is better than not at all.
 	holders, err := z.queue.Describe(ctx, taken...)
 	if err != nil {
 		return err
 	}
-	marks := make(map[record.ID]string, len(holders))
+	fingerprints := make(map[record.ID]string, len(holders))
 	for _, h := range holders {
-		marks[h.ID] = h.Headers[memberHeader]
+		fingerprints[h.ID] = h.Headers[memberHeader]
 	}
 	var others []store.Job
 	for i, job := range batch {
-		if receipts[i].Status == store.Duplicate && marks[job.ID] != job.Headers[memberHeader] {
+		if receipts[i].Status == store.Duplicate && fingerprints[job.ID] != job.Headers[memberHeader] {
 			job.Key = z.reader.spareKey(readings[i], view.Members[i])
 			others = append(others, job)
 		}

@@ -20,25 +20,24 @@ import (
 type ZsetConfig struct {
 	// Key is the set's whole name in Redis, with any prefix that the producer's client adds.
 	Key string
-	// Source is a client for the Redis that holds the set. Default: the one that takes the jobs.
+	// Source is a client for the Redis that has the set. Default: the client that takes the jobs.
 	Source *jobs.Client
 	// Queue takes the jobs. Default Key.
 	Queue string
-	// Kind is that of each job whose member names no class. Default Key.
+	// Kind is the kind of each job whose member names no class. Default Key.
 	Kind string
 	// Format is how members are encoded. Default FormatAuto.
 	Format Format
-	// Unit is that of the scores. Default UnitAuto.
+	// Unit is the unit of the scores. Default UnitAuto.
 	Unit Unit
 	// Offset is added to each score, for sets whose scores are times of creation.
 	Offset time.Duration
 	// KeyFrom is the path to the job's key in a member, such as "args.order_id" or
 	// "args.0". A member that has no string or number there gets its usual key.
 	KeyFrom string
-	// Lease is how long a leading relay that dies holds up the next. Default 3 s.
+	// Lease is how long the other relays wait to take over from a leader that dies. Default 3 s.
 	Lease time.Duration
-	// OnEvent hears EventLeading, EventFollowing, and EventDead for each member
-	// that cannot be read. It is called on one goroutine.
+	// OnEvent receives EventLeading, EventFollowing, and EventDead for each member that cannot be read. It is called on one goroutine.
 	OnEvent func(jobs.Event)
 }
 
@@ -92,7 +91,7 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 // databaseOf finds a URL's database number, in its path or its query.
 var databaseOf = regexp.MustCompile(`/([1-9]\d*)(?:\?[^@]*)?$|[?&]db=([1-9]\d*)`)
 
-// placeOf tells apart servers and databases, whose sets may have one name and must not share a lock.
+// placeOf returns a store's address and database number. Sets in different places may have the same name, and must not share a lock.
 func placeOf(s *store.Store) string {
 	if found := databaseOf.FindStringSubmatch(s.URL); found != nil {
 		return s.Address() + "/" + found[1] + found[2]

@@ -1,9 +1,6 @@
 // Package budget shares a number of workers among a pool's queues.
 //
-// Each busy queue is first given its part by weight, rounded down. What remains goes to
-// the one that has had the least of the workers' time for its weight. So the
-// weights hold also where there are fewer workers than queues. A job is never
-// taken from its worker: a queue that is below its part gets the next that is free.
+// Each busy queue is first given its part by weight, rounded down. The remaining workers go to the queue that has had the least worker time for its weight. So the weights apply even when there are fewer workers than queues. A job is never taken from its worker: a queue that is below its part gets the next free worker.
 package budget
 
 import (
@@ -18,7 +15,7 @@ import (
 type Budget struct {
 	mu          sync.Mutex
 	total, free int
-	busy        []*Share // in the order in which they became so
+	busy        []*Share // in the order in which they became busy
 }
 
 // New returns a budget of total workers.
@@ -31,25 +28,25 @@ type Share struct {
 	given  chan<- struct{}
 
 	inUse   int // workers that run its jobs, or wait for its claim
-	spare   int // given to it, and not yet taken
-	wants   int // the most spare ones that it has a use for
+	spare   int // workers given to the queue, and not yet taken
+	wants   int // the most spare workers that the queue can use
 	isBusy  bool
 	used    float64 // the workers' seconds that it has had, divided by its weight
 	counted time.Time
 }
 
-// Join returns a queue's share. given is signalled when that gets a worker.
+// Join returns a new share for a queue. given is signalled when the share gets a worker.
 func (b *Budget) Join(weight int, given chan<- struct{}) *Share {
 	return &Share{budget: b, weight: weight, given: given}
 }
 
 // A Demand is what a queue has and needs.
 type Demand struct {
-	// InUse can only have risen by what Take returned.
+	// InUse is how many workers the queue is using. Since the last Update it may have risen only by what Take returned.
 	InUse int
 	// Wants is how many more jobs it would claim now.
 	Wants int
-	// Busy says that it may have jobs waiting, even if it has no room for them.
+	// Busy says that the queue may have jobs waiting, even if it has no room for them.
 	Busy bool
 }
 
@@ -67,7 +64,7 @@ func (s *Share) Update(d Demand, now time.Time) int {
 	return s.spare
 }
 
-// Take puts up to n of the workers that it was given to use, and returns how many.
+// Take puts up to n of the share's spare workers to use, and returns how many it took.
 func (s *Share) Take(n int) int {
 	s.budget.mu.Lock()
 	defer s.budget.mu.Unlock()
@@ -76,17 +73,16 @@ func (s *Share) Take(n int) int {
 	return n
 }
 
-func (s *Share) holds() int { return s.inUse + s.spare }
+func (s *Share) workers() int { return s.inUse + s.spare }
 
 func (s *Share) count(now time.Time) {
 	if now.After(s.counted) {
-		s.used += float64(s.holds()) * now.Sub(s.counted).Seconds() / float64(s.weight)
+		s.used += float64(s.workers()) * now.Sub(s.counted).Seconds() / float64(s.weight)
 		s.counted = now
 	}
 }
 
-// setBusy starts a queue level with the busy one that has had most. So it gets no credit for the time that it was idle,
-// no debt for workers that nobody else wanted, and none of the credit of a queue that its concurrency holds back.
+// setBusy records whether a queue is busy. A queue that becomes busy starts with the same used time as the busy queue that has used the most. So it gets no credit for the time that it was idle, no debt for workers that nobody else wanted, and none of the credit of a queue that is limited by its own concurrency.
 func (b *Budget) setBusy(s *Share, busy bool, now time.Time) {
 	if busy == s.isBusy {
 		return
@@ -129,9 +125,9 @@ func (b *Budget) deal(caller *Share, now time.Time) {
 
 // neediest returns the share that gets the next worker, or nil if none wants one.
 func (b *Budget) neediest(weights int) (best *Share) {
-	// How much of its part a share would have with one more. Up to 1, that worker is its due.
+	// filled is the fraction of its part that a share would have with one more worker. Up to 1, the share is entitled to that worker.
 	filled := func(s *Share) float64 {
-		return float64(s.holds()+1) * float64(weights) / (float64(b.total) * float64(s.weight))
+		return float64(s.workers()+1) * float64(weights) / (float64(b.total) * float64(s.weight))
 	}
 	for _, s := range b.busy {
 		switch {

@@ -29,7 +29,7 @@ func (r *Run) judge(err error, start time.Time) {
 	}
 	ack, end := store.Ack{Outcome: record.Done}, r.clock.Now()
 	switch attempts := r.Job.Attempts; {
-	case effects.Parked != nil: // whatever the handler made of that
+	case effects.Parked != nil: // the job is parked, whatever the handler returned
 		ack = parked(effects.Parked)
 	case err != nil && effects.SavedStep:
 		ack, r.Err = r.verdict(err, 0, end)
@@ -41,7 +41,7 @@ func (r *Run) judge(err error, start time.Time) {
 		ack.Result, ack.KeepResult = effects.Result, cmp.Or(r.route.Policy.KeepResult, store.KeepResult)
 	}
 	if r.Err != nil {
-		ack.Error = fmt.Sprint(r.Err) // which survives an Error method that panics
+		ack.Error = fmt.Sprint(r.Err) // unlike Err.Error(), Sprint survives an Error method that panics
 	}
 	ack.Of, ack.Start, ack.End = r.Job, start, end
 	r.Ack = ack
@@ -58,7 +58,7 @@ func parked(at *record.Step) store.Ack {
 // A loadError is why a job's steps could not be read, so that its handler was not called.
 type loadError struct{ error }
 
-// verdict judges the error of a run that came after so many failed attempts.
+// verdict turns a handler's error into an acknowledgement and the error to report. attempts is the number of failed attempts before this run.
 func (r *Run) verdict(err error, attempts int, now time.Time) (store.Ack, error) {
 	if load, ok := errors.AsType[*loadError](err); ok {
 		return putOff(r.Job, now), fmt.Errorf("read its steps: %w", load.error)
@@ -97,7 +97,7 @@ func (r *Run) fail(attempts int, delay time.Duration) store.Ack {
 	return store.Ack{Outcome: record.Failed, Delay: delay}
 }
 
-// Refuse returns the run of a job that no handler can be given.
+// Refuse returns a finished run for a job that has no handler, or whose record cannot be read.
 func Refuse(d *store.Delivery, now time.Time) *Run {
 	ack, err := putOff(d, now), d.Err
 	switch {

@@ -39,7 +39,7 @@ func (s *Setting) Ref(id record.ID) jobs.Ref {
 	return jobs.Ref{Queue: s.Queue, Kind: id.Kind, Key: id.Key}
 }
 
-// A Clock tells Redis's time from one reading of it, whatever the host's clock is set to.
+// A Clock estimates Redis's time from one reading and the time elapsed since, whatever the host's clock is set to.
 type Clock struct{ Redis, Host time.Time }
 
 // Now returns Redis's time.
@@ -56,9 +56,9 @@ type Run struct {
 	route   *Route // nil if no handler runs
 	clock   Clock
 	ctx     runContext
-	saving  atomic.Pointer[steps.Run] // nil until the job has a use for it
+	saving  atomic.Pointer[steps.Run] // the run's steps; nil until first needed
 	stopped atomic.Bool               // cancelled because the pool stops
-	// ended is set by whichever comes first: the handler's return, or Abandon. That one writes the outcome.
+	// ended is set by whichever comes first: the handler's return, or Abandon. Only the first writes the outcome.
 	ended atomic.Bool
 }
 
@@ -116,7 +116,7 @@ func (r *Run) Execute(done func(Ending)) {
 	exited = false
 }
 
-// handle calls the handler, and the codec on either side of it. That is the user's code too, and may panic or hang.
+// handle decodes the payload, calls the handler, and encodes a successor's payload. The codec is the user's code too, and may panic or hang.
 func (r *Run) handle(start time.Time) (err error) {
 	job := r.handlersJob(start)
 	if r.Job.HasSteps {
@@ -139,7 +139,7 @@ func (r *Run) handle(start time.Time) (err error) {
 	if !ok || v.Action != dispatch.Again {
 		return err
 	}
-	// The jobs of a batch can share v, so it stays as it is.
+	// The jobs of a batch can share v, so v must not be changed.
 	again := &dispatch.Verdict{Action: dispatch.Again, Delay: v.Delay}
 	if again.Payload, err = r.setting.Codec.Encode(v.Payload); err != nil {
 		return fmt.Errorf("the successor: %w", err)
@@ -147,7 +147,7 @@ func (r *Run) handle(start time.Time) (err error) {
 	return again
 }
 
-// handlersJob has copies of the payload and headers, since a retry stores the originals again.
+// handlersJob returns the job as the handler sees it. It has copies of the payload and headers, since a retry stores the originals again.
 func (r *Run) handlersJob(start time.Time) *jobs.Job[[]byte] {
 	d := r.Job
 	return &jobs.Job[[]byte]{
@@ -169,7 +169,7 @@ func (r *Run) Stop() {
 
 var errAbandoned = errors.New("the handler ignored its context and was abandoned")
 
-// Abandon ends the run without its handler, which Go cannot stop. It reports false if that has just returned.
+// Abandon ends the run without waiting for its handler, which Go cannot stop. It reports false if the handler has just returned.
 func (r *Run) Abandon() bool {
 	if r.ended.Swap(true) {
 		return false

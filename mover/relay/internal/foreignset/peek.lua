@@ -6,7 +6,7 @@ local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local latest = now - ARG.offset
 
--- A band's members have the ranks from `first` to before `stop`. Those that are due are at its front.
+-- A band's members have the ranks from `first` to before `stop`. Its due members come first.
 local size, due, doubtful, first_doubtful = call('ZCARD', set), 0, 0, false
 local stop = size
 for i = #bands, 1, -1 do

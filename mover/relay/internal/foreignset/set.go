@@ -48,8 +48,7 @@ type peekReply struct {
 	Members             []memberRow
 }
 
-// A Band is the scores from its own up to the next band's. They count PerSecond in a second since 1970.
-// If that is 0 they never fall due and, unless they are infinite, are in doubt.
+// A Band is a range of scores that share a unit. It runs from From up to the next band's From. A score is a time since 1970, in units of which PerSecond make a second. If PerSecond is 0 the unit is unknown: the scores never fall due, and the finite ones are "in doubt".
 type Band struct {
 	From      float64
 	PerSecond int64
@@ -62,8 +61,7 @@ type memberRow struct {
 
 type removeArgs struct{ Members []memberRow }
 
-// A Set is a sorted set that an application writes, with times for
-// scores. It is its scripts' only key, so it may be in any cluster slot.
+// A Set is a sorted set that an application writes, with times for scores. The set is the only key that its scripts use, so it may be in any cluster slot.
 type Set struct {
 	store  *store.Store
 	key    string
@@ -71,7 +69,7 @@ type Set struct {
 	bands  []Band
 }
 
-// Open returns the set at key. The bands rise, from minus infinity. A member is due offset after its score.
+// Open returns the set at key. The bands must be in ascending order, starting at minus infinity. A member is due at the time of its score plus offset.
 func Open(s *store.Store, key string, bands []Band, offset time.Duration) (*Set, error) {
 	if s.IsQueueKey(key) {
 		return nil, record.Invalid("the set %q is part of a queue, which a relay would destroy: give the set that the application writes", key)
@@ -95,7 +93,7 @@ type View struct {
 	Now       time.Time // on the clock of the set's server
 	Size, Due int
 	Members   []Member
-	// Doubtful counts the members whose scores are in doubt. FirstDoubtful is the lowest of those.
+	// Doubtful counts the members whose scores are in doubt. FirstDoubtful is the lowest such score.
 	Doubtful      int
 	FirstDoubtful float64
 }
@@ -103,7 +101,7 @@ type View struct {
 // Due returns the first members that are due, as many as one call can schedule.
 func (f *Set) Due(ctx context.Context) (View, error) { return f.peek(ctx, maxMembers, false) }
 
-// First returns up to n members, those that are due first.
+// First returns up to n members, due or not. The due members come first.
 func (f *Set) First(ctx context.Context, n int) (View, error) {
 	return f.peek(ctx, min(n, maxMembers), true)
 }
@@ -160,7 +158,7 @@ func (f *Set) dueOf(score float64, now time.Time) time.Time {
 	}
 }
 
-// Remove removes those of the members from one call of Due whose scores are still as they were.
+// Remove removes members that one call of Due returned. It keeps any member whose score has changed since.
 func (f *Set) Remove(ctx context.Context, members []Member) error {
 	args := removeArgs{Members: make([]memberRow, len(members))}
 	for i, m := range members {
@@ -184,7 +182,7 @@ func (f *Set) do(ctx context.Context, call func(*conn.Conn) error) error {
 // own is the same on every server. It has at most 24 bytes.
 func (m Member) ScoreText() string { return FormatScore(m.Score) }
 
-// FormatScore is [Member.ScoreText].
+// FormatScore formats a score as [Member.ScoreText] does.
 func FormatScore(score float64) string {
 	switch text := strconv.FormatFloat(score, 'f', -1, 64); {
 	case math.IsInf(score, 1):

@@ -34,8 +34,7 @@ type parser struct {
 	scanner
 	// slots holds the values in the order they start, which is how references name them.
 	slots []*value
-	// A Serializable object's data may hide values that PHP counted too, so the
-	// numbers of those after it are unknown.
+	// uncounted is set after a Serializable object. Its data may hide values that PHP counted too, so the slot numbers of later values are unknown.
 	uncounted bool
 }
 
@@ -104,7 +103,7 @@ func (p *parser) reference(offset int) *value {
 	return &value{}
 }
 
-// decimal keeps out what only Go takes for a float, such as 0x1p4 and "infinity".
+// decimal matches PHP's floats. It rejects forms that only Go accepts, such as 0x1p4 and "infinity".
 var decimal = regexp.MustCompile(`^-?\d+(\.\d+)?([Ee][+-]?\d+)?$`)
 
 func (p *parser) float(v *value) {
@@ -139,7 +138,7 @@ func (p *parser) class() {
 	p.expect(":")
 }
 
-// entries reads 2:{key value key value}. A list becomes an object at its first key out of turn.
+// entries reads 2:{key value key value}. A list becomes an object at the first key that breaks the sequence 0, 1, 2 and so on.
 func (p *parser) entries(v *value, depth int) {
 	if depth == maxDepth {
 		p.err = cmp.Or(p.err, tooDeep(v))

@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-// PHP writes floats in full if serialize_precision says so.
+// maxNumber is the most bytes in a number. It is large because PHP writes floats in full if serialize_precision says so.
 const maxNumber = 128
 
 // A scanner reads tokens. It keeps its first error, and then returns zero values.
@@ -45,7 +45,7 @@ func (s *scanner) end() {
 	}
 }
 
-// number returns the text before stop, and passes both.
+// number returns the text before stop, and consumes both the text and stop.
 func (s *scanner) number(stop byte) string {
 	rest := s.in[s.at:]
 	n := bytes.IndexByte(rest[:min(len(rest), maxNumber)], stop)
