@@ -16,9 +16,9 @@ import (
 
 // BatchConfig says when a batch starts: when it is full, or has waited enough.
 type BatchConfig struct {
-	// Size is the most jobs in a batch. Default 100, at most 10,000. Each job
-	// takes one of its queue's workers, so a pool raises its default concurrency
-	// to fit two batches, and refuses a given one that is below Size.
+	// Size is the maximum number of jobs in a batch. Default 100, at most 10,000. Each job takes
+	// one of its queue's workers, so a pool raises its default concurrency to fit two batches, and
+	// refuses an explicit concurrency that is below Size.
 	Size int
 	// Wait is how long the first job waits for others. It counts towards the
 	// job's timeout. Default 100 ms.
@@ -36,9 +36,9 @@ type Batch[T any] struct {
 	outcomes map[*Job[T]]error
 }
 
-// SetOutcome gives j, one of b.Jobs, an outcome of its own: nil for done, or
-// anything else that a [Handler] can return. It takes effect when the handler
-// ends, whatever that returns. It is safe for concurrent use.
+// SetOutcome sets the outcome of j, one of b.Jobs: nil for done, or anything else that a [Handler]
+// can return. The outcome takes effect when the handler ends, whatever the handler returns.
+// SetOutcome is safe for concurrent use.
 func (b *Batch[T]) SetOutcome(j *Job[T], outcome error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -48,19 +48,19 @@ func (b *Batch[T]) SetOutcome(j *Job[T], outcome error) {
 	b.outcomes[j] = outcome
 }
 
-// A BatchHandler runs jobs whose arguments are not decoded.
+// A BatchHandler runs a batch of jobs whose arguments are not decoded.
 //
-// What it returns, or its panic, is the outcome of every job that
-// [Batch.SetOutcome] has given none. Its context has the values of one job's. It
-// ends at the first job's timeout, when the worker stops and can wait no longer,
-// or when every job has been interrupted or lost.
+// What it returns, or its panic, is the outcome of every job that was not given one with
+// [Batch.SetOutcome]. Its context carries the values of one job's context. The context ends at the
+// first job's timeout, when the worker is stopping and can wait no longer, or when every job has
+// been interrupted or lost.
 type BatchHandler = func(ctx context.Context, b *Batch[[]byte]) error
 
-// HandleBatch registers a handler that takes the kind's jobs many at a time, as
-// for one SQL UPDATE. See [BatchHandler] for what it returns.
+// HandleBatch registers a handler that takes the kind's jobs many at a time, as for one SQL UPDATE.
+// See [BatchHandler] for what it returns.
 //
-// Middleware, attempts and events are still those of single jobs, and a job
-// whose payload does not decode is put off alone, as by [Kind.Handle].
+// Middleware, attempts and events still apply to each job separately. A job whose payload does not
+// decode is put off alone, as by [Kind.Handle].
 func (k Kind[T]) HandleBatch(r *Registry, cfg BatchConfig, handle func(ctx context.Context, b *Batch[T]) error) {
 	hidden.Open(r).Add(k.batchRoute(cfg, handle))
 }
@@ -103,7 +103,7 @@ func runBatch[T any](ctx context.Context, handle func(context.Context, *Batch[T]
 		for _, j := range jobs {
 			delete(b.outcomes, j)
 		}
-		// Otherwise the job that was meant to fail would pass for done.
+		// Without this error, the job that was meant to fail would count as done.
 		if len(b.outcomes) > 0 {
 			err = errStrayOutcome
 		}

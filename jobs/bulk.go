@@ -11,7 +11,7 @@ import (
 	"github.com/dueq-go/dueq/internal/selection"
 )
 
-// A BulkOption is a setting of a change to many jobs.
+// A BulkOption is an option of [Client.CancelAll] and [Client.RetryAll].
 type BulkOption struct {
 	dryRun         bool
 	unchangedSince time.Time
@@ -20,25 +20,28 @@ type BulkOption struct {
 // DryRun makes a call report what it would change, and change nothing.
 func DryRun() BulkOption { return BulkOption{dryRun: true} }
 
-// UnchangedSince leaves out the jobs that were scheduled, moved or run after t, so that a cancel or retry
-// takes no more than a dry run at t counted. It goes by the clocks of the processes that made those changes.
+// UnchangedSince leaves out the jobs that were scheduled, moved or run after t, so that a cancel or
+// retry affects no more jobs than a dry run at t counted. It compares t with the clocks of the
+// processes that made those changes.
 func UnchangedSince(t time.Time) BulkOption { return BulkOption{unchangedSince: t} }
 
-// CancelAll cancels the jobs that f selects, a page at a time, and returns how
-// many, also after an error. A job that f selects from start to end is cancelled,
-// even while it runs and retries. If f looks at more than kinds and keys, a job can
-// change too fast to be caught: the rest are then cancelled, and the error says
-// how many are left. If f selects the whole queue, the results
-// that its jobs have left go too.
+// CancelAll cancels the jobs that f selects, a page at a time. It returns how many it cancelled,
+// even if it also returns an error. If f selects the whole queue, the stored results of the queue's
+// jobs are deleted too.
+//
+// A job that matches f throughout the call is cancelled, even if it is running or retrying. But if
+// f filters on more than kinds and keys, a job can change too fast to be caught. CancelAll then
+// cancels the other jobs, and its error says how many are left.
 func (c *Client) CancelAll(ctx context.Context, f Filter, opts ...BulkOption) (int, error) {
 	return c.changeAll(ctx, f, selection.Change{}, opts)
 }
 
-// RetryAll makes the dead jobs that f selects due now, oldest first and with all
-// their attempts, and returns how many, also after an error. With the State
-// Scheduled it does so for scheduled jobs instead, in no order. Jobs past their
-// deadline and unreadable ones are left out. Jobs that keep changing are reported
-// as by [Client.CancelAll].
+// RetryAll makes the dead jobs that f selects due now, oldest first, and resets their attempts. It
+// returns how many it retried, even if it also returns an error. If f.State is Scheduled, it
+// retries scheduled jobs instead, in no particular order.
+//
+// Unreadable jobs and jobs past their deadline are skipped. Jobs that keep changing are reported as
+// by [Client.CancelAll].
 func (c *Client) RetryAll(ctx context.Context, f Filter, opts ...BulkOption) (int, error) {
 	return c.changeAll(ctx, f, selection.Change{Retry: true}, opts)
 }

@@ -16,8 +16,8 @@ type CancelOption struct {
 // Interrupt also cancels the context of the job's handler, if one is running.
 func Interrupt() CancelOption { return CancelOption{interrupt: true} }
 
-// CancelIf cancels the job only if it still has the [Info.Revision] with which it was read.
-// So a decision about one job cannot hit another that has since taken its key.
+// CancelIf cancels the job only if its [Info.Revision] is still the given revision. This keeps a
+// decision about one job from affecting a newer job with the same key.
 func CancelIf(revision string) CancelOption { return CancelOption{revision: &revision} }
 
 func joinCancelOptions(opts []CancelOption) (all CancelOption) {
@@ -29,15 +29,19 @@ func joinCancelOptions(opts []CancelOption) (all CancelOption) {
 
 // A CancelResult is what a cancel found.
 type CancelResult struct {
-	// Found is false if the key had no job: it never had one, or that is done or cancelled.
+	// Found is false if the key had no job: none was scheduled, or the job is already done or
+	// cancelled.
 	Found bool
-	// Running is true if a handler had begun. It is not run again, whatever it returns.
+	// Running is true if the job's handler had started. The job does not run again, whatever the
+	// handler returns.
 	Running bool
 	// Was is the state the job was in.
 	Was State
-	// Changed says that nothing was done, because the job is gone or no longer as [CancelIf] asked. The rest is then zero.
+	// Changed is true if nothing was cancelled because the job is gone or no longer has the
+	// revision given to [CancelIf]. The other fields are then zero.
 	Changed bool
-	// Deferred says that the cancel is a row of an outbox. What it will find is not known, so the rest is zero.
+	// Deferred is true if the cancel was written to an outbox, to be applied later. Its result is
+	// not known yet, so the other fields are zero.
 	Deferred bool
 }
 
@@ -59,7 +63,8 @@ func (c *Client) Cancel(ctx context.Context, job Ref, opts ...CancelOption) (Can
 	return CancelResult{Found: true, Running: was[0] == store.Processing, Was: State(was[0])}, nil
 }
 
-// target locates a job to change. If there is a revision, the job must be at it.
+// target locates a job to change. If revision is not nil, the change applies only while the job has
+// that revision.
 func (c *Client) target(job Ref, revision *string) (*store.Queue, store.Target, error) {
 	q, err := c.locate(job)
 	if err != nil || revision == nil {

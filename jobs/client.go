@@ -17,10 +17,11 @@ import (
 
 // Config is a client's settings. The zero Config is right for production.
 type Config struct {
-	// Namespace starts every key, so that applications can share a Redis. Default "dueq".
+	// Namespace is the prefix of every Redis key, so that applications can share a Redis. Default
+	// "dueq".
 	Namespace string
-	// Timeout bounds a call whose context has no deadline. Within it a call is
-	// repeated while Redis is away. Default 5 s.
+	// Timeout bounds a call whose context has no deadline. Until then, the call is retried while
+	// Redis is unreachable. Default 5 s.
 	Timeout time.Duration
 	// Replicas is how many replicas must have a schedule, cancel or reschedule
 	// before it is confirmed. If they do not answer within ReplicaTimeout (default
@@ -30,16 +31,18 @@ type Config struct {
 	ReplicaTimeout time.Duration
 	// TLS turns TLS on with this configuration. A rediss:// URL needs none.
 	TLS *tls.Config
-	// Credentials returns a login that may change, such as a cloud's token. An empty
-	// user stands for the URL's, which must have no password. It is called for each
-	// new connection, and once a minute to renew the open ones. It must be safe for
-	// concurrent use, return when ctx ends, and keep a token that is slow to get.
+	// Credentials returns a login that may change, such as a cloud provider's token. An empty user
+	// means the user in the URL. The URL must have no password.
+	//
+	// The function is called for each new connection, and once a minute to renew the login of open
+	// connections. It must be safe for concurrent use, return when ctx ends, and cache a token that
+	// is slow to get.
 	Credentials func(ctx context.Context) (user, password string, err error)
 	// Logger is for the client and its pools and movers. Default logrus.StandardLogger().
 	Logger logrus.FieldLogger
-	// Slog takes the log in place of Logger. Set at most one of them.
+	// Slog receives the log instead of Logger. Set at most one of them.
 	Slog *slog.Logger
-	// Middleware wraps all scheduling, the first outermost.
+	// Middleware wraps every call that schedules jobs. The first in the list is the outermost.
 	Middleware []ScheduleMiddleware
 	// Codec encodes every payload that the client, its pools and its relays store,
 	// and decodes every one that they read. Default: none.
@@ -48,7 +51,7 @@ type Config struct {
 	// MaxPayload limits a job's arguments as they are stored, after the Codec.
 	// Default 1 MiB, at most 64 MiB.
 	MaxPayload int
-	// MaxKey limits a key. Default 512 bytes, at most 8 KiB.
+	// MaxKey limits the length of a job's key. Default 512 bytes, at most 8 KiB.
 	MaxKey int
 	// MaxName limits the name of a kind or queue. Default 200 bytes, at most 8 KiB.
 	MaxName int
@@ -80,11 +83,11 @@ type internals struct {
 //	redis+sentinel://[[user]:password@]host[:port],…/primary[/db][?sentinel_password=…]
 //	redis+cluster://[[user]:password@]host[:port],…
 //
-// The last two use TLS as rediss+sentinel and rediss+cluster. Any of them
-// takes ?password_file=FILE, which is read again when the password changes.
+// The last two use TLS as rediss+sentinel and rediss+cluster. Any of them takes
+// ?password_file=FILE, which is read again when the password changes.
 //
-// It connects when first used, so an application can start while Redis is
-// away. [Client.Ping] checks the connection.
+// The client connects when first used, so an application can start while Redis is unreachable.
+// [Client.Ping] checks the connection.
 func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -118,8 +121,8 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	return c, nil
 }
 
-// Ping checks that Redis answers and accepts the login. It fails at once if
-// Redis is away, but waits while Redis is at its limit of connections.
+// Ping checks that Redis answers and accepts the login. It fails at once if Redis is unreachable,
+// but waits while Redis is at its limit of connections.
 func (c *Client) Ping(ctx context.Context) error {
 	_, err := c.store.Now(ctx)
 	return err
@@ -153,7 +156,7 @@ func (c *Client) queue(name string) (*store.Queue, error) {
 	return c.store.Queue(name), nil
 }
 
-// locate checks a Ref and returns its queue.
+// locate validates a Ref and returns its queue.
 func (c *Client) locate(r Ref) (*store.Queue, error) {
 	limits := c.store.Limits
 	if err := cmp.Or(limits.CheckName("kind", r.Kind), limits.CheckKey(r.Key)); err != nil {

@@ -9,21 +9,21 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// A Cron says when a job recurs. Each tick makes one job, whose key is the
-// name, an @ and the tick in UTC: "report@2027-05-02T03:30:00Z".
+// A Cron says when a job recurs. Each time in its schedule is called a tick. Each tick makes one
+// job, whose key is the name, an @ and the tick in UTC: "report@2027-05-02T03:30:00Z".
 type Cron struct {
-	// Name identifies it within its queue.
+	// Name identifies the recurring job within its queue.
 	Name string
 	// Spec is five fields (minute, hour, day, month, weekday), six with seconds
 	// first, "@hourly", "@daily" and their like, or "@every 90s".
 	Spec string
-	// Zone is the IANA time zone of Spec. Default UTC. A time of day that daylight
-	// saving skips fires as the gap ends, and one that it repeats fires once.
+	// Zone is the IANA time zone of Spec. Default UTC. A time of day that daylight saving skips
+	// fires when the skipped period ends. A time that occurs twice fires once.
 	Zone string
-	// SkipMissed drops the ticks that passed while no mover ran. By default the
-	// latest of them fires. A change of leader misses none.
+	// SkipMissed drops the ticks that passed while no mover ran. By default the latest missed tick
+	// fires. A change of leader misses no ticks.
 	SkipMissed bool
-	// SkipOverlap drops a tick while the job before it is neither done nor dead.
+	// SkipOverlap drops a tick while the previous job is neither done nor dead.
 	SkipOverlap bool
 }
 
@@ -32,12 +32,15 @@ type CronInfo struct {
 	Cron
 	// Job is what each tick schedules, under a key of its own.
 	Job Request
-	// Revision changes when it is set anew, and whenever it makes a job. See [Client.RunCron].
+	// Revision changes when the recurring job is set again, and whenever it makes a job. See
+	// [Client.RunCron].
 	Revision string
-	// Next is its next three ticks, in its zone. The first has passed if no mover leads.
+	// Next is the next three ticks, in the recurring job's time zone. The first can be in the past
+	// if no mover leads.
 	Next []time.Time
-	// Err is why it cannot be read, and so does not fire. If it has Next ticks it does
-	// fire, and only the Codec refused its payload, which is given as it is stored.
+	// Err is why the recurring job cannot be read. Such a job does not fire, with one exception: if
+	// Next is not empty, only the Codec failed to decode the payload. The job then does fire, and
+	// Job.Payload is the payload as stored.
 	Err error
 }
 
@@ -50,11 +53,11 @@ func (k Kind[T]) SetCron(ctx context.Context, c *Client, cron Cron, args T, opts
 	return c.SetCron(ctx, cron, job)
 }
 
-// SetCron stores a recurring job, in place of any with its name in its queue.
-// While Spec and Zone stay the same so does the next tick, so every replica can
-// call it at start-up.
+// SetCron stores a recurring job, replacing any with the same name in the same queue. If Spec and
+// Zone are unchanged, the next tick is unchanged too, so every replica of your application can call
+// SetCron at start-up.
 //
-// Each tick has its own key and time. So the job can have neither, and no
+// Each tick has its own key and due time. So the request must not set a key or a time, nor use
 // [Replace], [StartBy], [Debounce] or [UniqueFor].
 func (c *Client) SetCron(ctx context.Context, cron Cron, job Request) (info CronInfo, err error) {
 	err = c.changeQueue(job.Queue, func(q *store.Queue) error {
@@ -86,7 +89,8 @@ func checkCronJob(job *Request) error {
 	return nil
 }
 
-// RemoveCron ends a recurring job, and reports whether there was one. Jobs that it has made stay.
+// RemoveCron deletes a recurring job, and reports whether it existed. Jobs that it has already made
+// are kept.
 func (c *Client) RemoveCron(ctx context.Context, queue, name string) (found bool, err error) {
 	err = c.changeQueue(queue, func(q *store.Queue) (err error) {
 		found, err = q.RemoveCron(ctx, name)
@@ -95,10 +99,11 @@ func (c *Client) RemoveCron(ctx context.Context, queue, name string) (found bool
 	return found, err
 }
 
-// RunCron makes an extra job of a recurring one, due now, whatever its SkipOverlap. The ticks stay as they are.
+// RunCron makes one extra job from a recurring job, due now, regardless of SkipOverlap. The ticks
+// do not change.
 //
-// It makes none if there is no such recurring job or, unless the revision is "", if that no longer has
-// the [CronInfo.Revision]. So of two calls with one revision, only the first makes a job.
+// It makes no job if the recurring job does not exist, or if revision is neither "" nor the current
+// [CronInfo.Revision]. So of two calls with the same revision, only the first makes a job.
 func (c *Client) RunCron(ctx context.Context, queue, name, revision string) (job Ref, made bool, err error) {
 	err = c.changeQueue(queue, func(q *store.Queue) error {
 		id, err := q.RunCron(ctx, name, revision)
@@ -111,7 +116,7 @@ func (c *Client) RunCron(ctx context.Context, queue, name, revision string) (job
 	return job, made, err
 }
 
-// CronInfo returns a stored recurring job for a caller.
+// CronInfo converts a stored recurring job to its public form.
 func (internals) CronInfo(q *store.Queue, s *store.StoredCron) CronInfo { return cronInfo(q, s) }
 
 func cronInfo(q *store.Queue, s *store.StoredCron) CronInfo {

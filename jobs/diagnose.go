@@ -6,7 +6,7 @@ import (
 	"github.com/dueq-go/dueq/internal/doctor"
 )
 
-// A Severity is how a check came out.
+// A Severity is the result of a check.
 type Severity string
 
 // Severities.
@@ -22,20 +22,20 @@ type Diagnosis struct {
 	// Check names the check, such as "eviction". Later releases may add more.
 	Check  string
 	Status Severity
-	// Server or Queue is what it is about, unless that is the whole namespace.
+	// Server and Queue name what the finding is about. Both are empty if it is about the whole
+	// namespace.
 	Server, Queue string
 	// Seen and Remedy are for people to read. Their wording may change. Remedy is "" if all is well.
 	Seen, Remedy string
-	// Sampled says that there was too much to check it all.
+	// Sampled is true if there was too much data to check, so only a sample was checked.
 	Sampled bool
 }
 
-// Diagnose checks every primary of Redis, the movers, the workers and the
-// queues' data. It changes nothing, and samples what is large, so its time does
-// not grow with the number of jobs.
+// Diagnose checks every primary of Redis, the movers, the workers and the queues' data. It changes
+// nothing, and samples what is large, so its time does not grow with the number of jobs.
 //
-// A failure of Redis is a finding, and after some of those no other check can be
-// made. The only error is the end of ctx.
+// A failure of Redis is reported as a finding, and some failures prevent the remaining checks.
+// Diagnose returns an error only if ctx ends.
 func (c *Client) Diagnose(ctx context.Context) ([]Diagnosis, error) {
 	found, err := doctor.Diagnose(ctx, c.store, DefaultQueue)
 	if err != nil {
@@ -51,10 +51,10 @@ func (c *Client) Diagnose(ctx context.Context) ([]Diagnosis, error) {
 	return all, nil
 }
 
-// Repair mends what [Client.Diagnose] finds in its checks "listing" and "data",
-// and returns how many things it changed, also after an error. It lists the
-// queues that were missing, gives new tickets to jobs that none reaches, makes
-// unreadable records dead, and deletes tickets and payloads that have no job.
+// Repair fixes what [Client.Diagnose] finds in its checks "listing" and "data", and returns how
+// many things it changed, even if it also returns an error. It adds missing queues to the list of
+// queues, gives a new ticket (the entry by which a queue finds a job) to each job that has none,
+// makes unreadable records dead, and deletes tickets and payloads that have no job.
 //
 // It reads every job, a page at a time, and is safe while workers run.
 func (c *Client) Repair(ctx context.Context) (int, error) {

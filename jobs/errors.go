@@ -5,20 +5,20 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// Errors, to be tested with errors.Is. Every failed change is either
-// ErrNotStored or ErrOutcomeUnknown.
+// Errors, to be tested with errors.Is. The error of every failed change matches either ErrNotStored
+// or ErrOutcomeUnknown.
 var (
-	// ErrInvalid means that the input was refused, and will be again. From a
-	// change it is also ErrNotStored.
+	// ErrInvalid means that the input was refused, and would be refused again. If the call was a
+	// change, the error also matches ErrNotStored.
 	ErrInvalid = record.ErrInvalid
 	// ErrNotStored means that the change was not made.
 	ErrNotStored = store.ErrNotStored
 	// ErrOutcomeUnknown means that the change was sent and no answer came, or that its script
-	// failed half way. So it may have been made. Repeating it is safe for a job with a key of your own.
+	// failed half way. So the change may have been made. Repeating it is safe for a job with a key
+	// of your own.
 	ErrOutcomeUnknown = store.ErrOutcomeUnknown
-	// ErrNotReplicated means that the primary made the change and fewer than
-	// Config.Replicas confirmed it. Since a failover may undo it, it is also
-	// ErrOutcomeUnknown.
+	// ErrNotReplicated means that the primary made the change and fewer than Config.Replicas
+	// confirmed it. Since a failover may undo the change, the error also matches ErrOutcomeUnknown.
 	ErrNotReplicated = store.ErrNotReplicated
 )
 

@@ -20,20 +20,21 @@ const (
 	EventReplaced  EventType = "replaced"  // in the history only
 )
 
-// What happens to pools and movers. Only hooks hear these.
+// What happens to pools and movers. These events go only to hooks, and are not kept in the history.
 const (
-	// EventLost: the pool lost its lease while it ran the job, and its outcome is ignored.
+	// EventLost: the pool lost its lease while it ran the job, so the run's outcome is ignored.
 	EventLost EventType = "lost"
-	// EventAbandoned: the job's handler outlived its timeout, and runs on unwatched.
-	// Count is how many such handlers the pool now has.
+	// EventAbandoned: the job's handler outlived its timeout, and keeps running although the pool
+	// no longer waits for it. Count is how many such handlers the pool now has.
 	EventAbandoned EventType = "abandoned"
 	// EventReturned: an abandoned handler has returned. Count is how many remain.
 	EventReturned EventType = "returned"
 	// EventUnhealthy: abandoned handlers have piled up, and only a restart frees them.
 	EventUnhealthy EventType = "unhealthy"
-	// EventHealthy: enough of them have returned.
+	// EventHealthy: enough abandoned handlers have returned.
 	EventHealthy EventType = "healthy"
-	// EventTrimmed: Count of a queue's dead jobs were deleted for their age or number.
+	// EventTrimmed: Count of a queue's dead jobs were deleted because they were too old or too
+	// many.
 	EventTrimmed EventType = "trimmed"
 	// EventMended: the mover's audit has mended Count things in a queue, such as stranded jobs.
 	EventMended EventType = "mended"
@@ -43,8 +44,8 @@ const (
 	EventFollowing EventType = "following"
 )
 
-// An Event is something that happened, told to a hook or read from the history.
-// Fields that do not apply are zero.
+// An Event is something that happened, passed to a hook or read from the history. Fields that do
+// not apply are zero.
 type Event struct {
 	Type EventType
 	Ref
@@ -53,10 +54,11 @@ type Event struct {
 	Due, Start, End time.Time
 	Attempt         int
 	Worker          string
-	// Err is what the handler returned or, from the history, its text.
+	// Err is the error that the handler returned. An event read from the history has only the
+	// error's text.
 	Err   error
 	Count int
-	// Ignored is set on the EventDone or EventFailed of a run whose job was cancelled
-	// or replaced meanwhile. It changed nothing, and says nothing of the key's new job.
+	// Ignored is set on the EventDone or EventFailed of a run whose job was cancelled or replaced
+	// meanwhile. Such an outcome changed nothing, and says nothing about the key's new job.
 	Ignored bool
 }

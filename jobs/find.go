@@ -14,21 +14,23 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// Findings are all that is known of a key.
+// Findings are everything that [Client.Find] learned about a key.
 type Findings struct {
 	// Jobs are the key's jobs, in any queue and of any kind.
 	Jobs []FoundJob
 	// History is the key's outcomes, newest first, at most 100 from each queue.
 	History []Event
-	// Taken has those of the history's jobs that are done and still keep their key. See [UniqueFor].
+	// Taken lists the jobs in History that are done but still reserve their key. See [UniqueFor].
 	Taken []TakenKey
 	// Crons are the recurring jobs that have the key as their name.
 	Crons []CronInfo
-	// Gaps say where the search was cut short, or could not read. With none, it was complete.
+	// Gaps say where the search was cut short or could not read data. If there are no gaps, the
+	// search was complete.
 	Gaps []Gap
 }
 
-// A TakenKey is the key of a job that is done. Until the time, scheduling it gives a [Duplicate].
+// A TakenKey is the key of a done job that [UniqueFor] still reserves. Scheduling the key before
+// the time Until gives a [Duplicate].
 type TakenKey struct {
 	Ref
 	Until time.Time
@@ -36,7 +38,7 @@ type TakenKey struct {
 
 // A Gap is a reason why [Findings] may lack something.
 type Gap struct {
-	// Queues are those that it applies to. It is empty if they are not known.
+	// Queues are the queues that the gap applies to. It is empty if they are not known.
 	Queues []string
 	// Why is for people to read. Its wording may change.
 	Why string
@@ -57,7 +59,7 @@ func (g Gap) String() string {
 	}
 }
 
-// addGap notes a queue's gap. Queues with the same reason share one.
+// addGap records a gap for a queue. Queues with the same reason share one Gap.
 func (f *Findings) addGap(queue, why string) {
 	at := slices.IndexFunc(f.Gaps, func(g Gap) bool { return g.Why == why })
 	if at < 0 {
@@ -66,7 +68,7 @@ func (f *Findings) addGap(queue, why string) {
 	f.Gaps[at].Queues = append(f.Gaps[at].Queues, queue)
 }
 
-// A FoundJob is a job, and why it is where it is.
+// A FoundJob is a job, with an explanation of its current state.
 type FoundJob struct {
 	Info
 	// Why is for people to read. Its wording may change.
@@ -75,15 +77,14 @@ type FoundJob struct {
 
 const maxFoundEvents = 100
 
-// Find answers "what became of order 123?". It looks for a key in every queue,
-// kind and history.
+// Find answers "what became of order 123?". It looks for a key in every queue, kind and history.
 //
-// It also finds the keys that are this one, "@" and more, as relays and recurring
-// jobs make them: up to 100 jobs in each queue. That takes a scan, which in a
-// queue of over 100,000 jobs may miss those far from the front of their state.
+// It also finds keys that start with key followed by "@", which relays and recurring jobs make: up
+// to 100 jobs in each queue. That takes a scan, which in a queue of over 100,000 jobs may miss jobs
+// far from the front of their state.
 //
-// If a queue cannot be read, as when a cluster's shard is down, Find returns an
-// error and also what the others hold. Gaps names all that it may have missed.
+// If a queue cannot be read, as when a cluster's shard is down, Find returns an error together with
+// what it found in the other queues. Gaps lists everything that the search may have missed.
 func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 	if err := c.store.Limits.CheckKey(key); err != nil {
 		return Findings{}, err
@@ -105,7 +106,8 @@ func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 	return all, err
 }
 
-// FindJob is Find for one job: why it is where it is, and the history of its queue, kind and key.
+// FindJob is Find for one job: it returns the job with an explanation of its state, and the history
+// of its queue, kind and key.
 func (in internals) FindJob(ctx context.Context, job Ref) (all Findings, err error) {
 	q, err := in.client.locate(job)
 	if err != nil {
@@ -123,7 +125,8 @@ func (in internals) FindJob(ctx context.Context, job Ref) (all Findings, err err
 	return all, err
 }
 
-// add takes what was found in a queue. It notes the error of that search as a gap, and returns it.
+// add merges one queue's findings into f. If the search of that queue failed, add records the error
+// as a gap and returns it.
 func (f *Findings) add(queue string, part *queueFindings, err error) error {
 	f.Jobs, f.History = append(f.Jobs, part.jobs...), append(f.History, part.history...)
 	f.Taken, f.Crons = append(f.Taken, part.taken...), append(f.Crons, part.crons...)
@@ -146,7 +149,7 @@ type queueFindings struct {
 	gaps    []string
 }
 
-// addEvent takes an entry of the history, and reports whether there was room.
+// addEvent appends a history entry, and reports whether there was room.
 func (f *queueFindings) addEvent(q *store.Queue, p record.HistoryEntry) bool {
 	if len(f.history) == maxFoundEvents {
 		f.gaps = append(f.gaps, fmt.Sprintf("only the newest %d outcomes are shown", maxFoundEvents))
@@ -175,7 +178,8 @@ func findInQueue(ctx context.Context, q *store.Queue, key string, noMover func()
 	for i, kind := range kinds {
 		ids[i] = record.ID{Kind: kind, Key: key}
 	}
-	// The jobs first: one that finishes in between is then in the history.
+	// Read the jobs before the history, so that a job that finishes in between is found in the
+	// history.
 	if found.jobs, err = explainJobs(ctx, q, append(ids, timed.IDs...), noMover); err != nil {
 		return found, err
 	}
@@ -211,7 +215,7 @@ func findTaken(ctx context.Context, q *store.Queue, history []Event) (taken []Ta
 	return taken, err
 }
 
-// explainJobs returns those of the jobs that exist.
+// explainJobs returns the jobs among ids that exist, each with an explanation of its state.
 func explainJobs(ctx context.Context, q *store.Queue, ids []record.ID, noMover func() bool) ([]FoundJob, error) {
 	stored, err := q.Get(ctx, ids...)
 	if err != nil || len(stored) == 0 {

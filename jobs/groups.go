@@ -10,16 +10,17 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// GroupLimits limit a [Group], on all workers together and under its queue's own limits.
-// A zero field is not set.
+// GroupLimits are the limits of a [Group], across all workers. The queue's own limits apply as
+// well. A zero field means that the limit is not set.
 type GroupLimits struct {
-	// Concurrency is how many of its jobs may be processing at once.
+	// Concurrency is how many of the group's jobs may be processing at once.
 	Concurrency int
 	Rate        Rate
 }
 
-// SetGroupLimits replaces a group's limits or, for the group "", the default of all the queue's
-// groups. A limit that a group does not set is the default's. Jobs without a group have none.
+// SetGroupLimits replaces a group's limits. If group is "", it replaces the default limits of all
+// the queue's groups. A group uses the default for each limit that it does not set itself. Group
+// limits do not apply to jobs without a group.
 func (c *Client) SetGroupLimits(ctx context.Context, queue, group string, l GroupLimits) error {
 	return c.changeFlow(ctx, queue, store.FlowChange{Group: &group, Concurrency: &l.Concurrency, Rate: (*store.Rate)(&l.Rate)})
 }
@@ -46,18 +47,20 @@ type GroupInfo struct {
 	Now time.Time
 	// Processing includes jobs that were cancelled and still run.
 	Scheduled, Ready, Processing int
-	// Paused says that no job starts: until Resumes or, if that is zero, until [Client.ResumeGroup].
+	// Paused is true if none of the group's jobs may start. The pause ends at Resumes or, if
+	// Resumes is zero, on [Client.ResumeGroup].
 	Paused  bool
 	Resumes time.Time
-	// Limits are those that apply. OwnLimits are those that were set for this group.
+	// Limits are the limits in effect, including defaults. OwnLimits are the limits that were set
+	// for this group.
 	Limits, OwnLimits GroupLimits
-	// Why says what keeps its next job from starting, or is "" if the group itself does not.
-	// It is for people to read, and its wording may change.
+	// Why says what keeps the group's next job from starting, or is "" if nothing about the group
+	// does. It is for people to read, and its wording may change.
 	Why string
 }
 
-// Group returns the state of one group. One that was never used is empty, and the
-// name "" gives the default limits.
+// Group returns the state of one group. A group that was never used is empty, and the name "" gives
+// the default limits.
 func (c *Client) Group(ctx context.Context, queue, name string) (GroupInfo, error) {
 	q, err := c.queue(queue)
 	if err == nil && name != "" {
@@ -75,15 +78,17 @@ func (c *Client) Group(ctx context.Context, queue, name string) (GroupInfo, erro
 
 // A GroupList is the busiest groups of a queue.
 type GroupList struct {
-	// Groups has those with the most ready jobs first.
+	// Groups is sorted by the number of ready jobs, largest first.
 	Groups []GroupInfo
-	// Sampled is 0 if every group was looked at. Otherwise those with fewer waiting jobs than this may be missing.
+	// Sampled is 0 if every group was looked at. Otherwise the list is a sample, and groups with
+	// fewer than Sampled waiting jobs may be missing.
 	Sampled int
 }
 
 const maxGroupList = 500
 
-// Groups returns up to limit of a queue's groups, 1 to 500, that have jobs or are paused.
+// Groups returns up to limit of the queue's groups that have jobs or are paused. The limit must be
+// from 1 to 500.
 func (c *Client) Groups(ctx context.Context, queue string, limit int) (GroupList, error) {
 	q, err := c.queue(queue)
 	if err != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// History yields a queue's latest outcomes, newest first. A Kind or Key in of
-// leaves out the others. An error ends the sequence.
+// History yields a queue's latest outcomes, newest first. If of.Kind or of.Key is set, only
+// outcomes with that kind or key are yielded. An error ends the sequence.
 //
 // By default a queue keeps 100,000 outcomes for 7 days; the mover sets both.
 func (c *Client) History(ctx context.Context, of Ref) iter.Seq2[Event, error] {

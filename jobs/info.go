@@ -11,14 +11,14 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// A State is where a job is.
+// A State is the stage of its life that a job is in.
 type State string
 
 // The four states. A job that is done or cancelled is gone, except from the history.
 const (
 	Scheduled  State = "scheduled"  // waits for its time
 	Ready      State = "ready"      // is due, and waits for a worker
-	Processing State = "processing" // is held by a worker
+	Processing State = "processing" // a worker has it
 	Dead       State = "dead"       // runs again only if it is rescheduled
 )
 
@@ -31,7 +31,7 @@ const (
 	CausePermanent  Cause = "permanent"  // its handler returned Permanent
 	CauseCrashes    Cause = "crashes"    // five workers died while they ran it
 	CauseUnhandled  Cause = "unhandled"  // for a day no worker had a handler that could decode it
-	CauseUnreadable Cause = "unreadable" // its payload is the bytes that could not be read
+	CauseUnreadable Cause = "unreadable" // its record is damaged; the payload is the record's raw bytes
 	CauseExpired    Cause = "expired"    // it could not start by its deadline
 )
 
@@ -45,7 +45,7 @@ type Defect string
 
 // Defects.
 const (
-	DefectUnreadable  Defect = "unreadable"   // it is damaged, and the job's payload is its bytes
+	DefectUnreadable  Defect = "unreadable"   // the record is damaged; the payload is the record's raw bytes
 	DefectNewerFormat Defect = "newer_format" // a later version wrote it, so its payload and headers are not read
 	DefectUndecodable Defect = "undecodable"  // the client's Codec refused its payload, which is given as it is stored
 )
@@ -56,28 +56,33 @@ type Info struct {
 	State State
 	// Revision changes whenever the job is replaced, moved or run, or changes state. See [CancelIf].
 	Revision string
-	// Payload is nil in a listing if it is over 2 KiB. PayloadSize is always set;
-	// for a payload that is left out, it is the size before the Codec decodes it.
+	// Payload is the job's payload. A listing leaves it nil if it is over 2 KiB. PayloadSize is
+	// always set. For a payload that was left out, it is the stored size, before the Codec decodes
+	// it.
 	Payload     []byte
 	PayloadSize int
 	Due         time.Time
 	// FirstDue is Due as it was before any retry or snooze.
 	FirstDue time.Time
 	Settings
-	// Place is its position in its group's line, for [Client.Restore] to keep.
+	// Place is the job's position among its group's due jobs. [Client.Restore] uses it to keep
+	// their order.
 	Place string
-	// WaitsFor is the signal that it is parked for, or "".
+	// WaitsFor is the name of the signal that the job is waiting for, or "".
 	WaitsFor string
-	// Saved is its steps, signals, checkpoint and progress, the oldest first. It is nil in a listing, where only HasSaved is set.
+	// Saved is the job's steps, signals, checkpoint and progress, the oldest first. It is nil in a
+	// listing, where only HasSaved is set.
 	Saved    []Saved
 	HasSaved bool
-	// Original is as in [Job]. A listing leaves out one of over 8 KiB, and the payload with it.
+	// Original is the same as [Job.Original]. If it is over 8 KiB, a listing leaves out both
+	// Original and Payload.
 	Original []byte
-	// Attempts is how many have failed.
+	// Attempts is the number of failed attempts.
 	Attempts int
-	// Crashes is how many workers died while they ran it.
+	// Crashes is how many workers died while they ran the job.
 	Crashes int
-	// Error is the last attempt's, or why the job is dead. If it was put off, why comes first.
+	// Error is the error of the last attempt, or why the job is dead. If the job was put off, the
+	// text starts with the reason for that.
 	Error string
 	// Defect is "" if the job's record was read. Clear it to restore a job that you have mended.
 	Defect Defect
@@ -90,7 +95,7 @@ type Info struct {
 	Died  time.Time
 }
 
-// infoOf returns a job for a caller, with its payload decoded.
+// infoOf converts a stored job to an Info, and decodes its payload.
 func infoOf(q *store.Queue, s *store.Stored) Info {
 	info := encodedInfoOf(q.Name, s)
 	info.Revision = s.Target().Revision()
@@ -108,7 +113,7 @@ func infoOf(q *store.Queue, s *store.Stored) Info {
 	return info
 }
 
-// encodedInfoOf leaves the payload as it is stored.
+// encodedInfoOf converts a stored job to an Info, without decoding its payload.
 func encodedInfoOf(queue string, s *store.Stored) Info {
 	info := Info{
 		Ref: refOf(queue, s.ID), State: State(s.State),

@@ -11,8 +11,8 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// A Kind is a named sort of job whose arguments are a T. They are stored as
-// JSON, except that a Kind[[]byte] passes its bytes as they are.
+// A Kind is a named sort of job whose arguments are a T. The arguments are stored as JSON, except
+// that a Kind[[]byte] passes its bytes as they are.
 type Kind[T any] struct {
 	name string
 	settings
@@ -72,7 +72,8 @@ func (k Kind[T]) ScheduleAt(ctx context.Context, c Scheduler, t time.Time, args 
 	return only(k.ScheduleMany(ctx, c, []Entry[T]{{Args: args, At: t, Options: opts}}))
 }
 
-// The zero time is far more often a field that nobody set than a way to say now.
+// errZeroTime refuses the zero time, which is far more often an unset field than a way to say
+// "now".
 var errZeroTime = record.Invalid("the time is the zero time.Time: set it, or give a delay of 0 for now")
 
 func only(receipts []Receipt, err error) (Receipt, error) {
@@ -86,7 +87,8 @@ func only(receipts []Receipt, err error) (Receipt, error) {
 type Entry[T any] struct {
 	Args T
 	Key  string // "" is generated
-	// At is the due time or, if it is zero, In is the delay. With neither the job is due now.
+	// At is the due time. If At is zero, the job is due after the delay In. If both are zero, it is
+	// due now.
 	At      time.Time
 	In      time.Duration
 	Options []Option
@@ -173,7 +175,8 @@ func encode[T any](args T) ([]byte, error) {
 	return payload, nil
 }
 
-// decode takes an empty payload for the zero T, so that a job needs none.
+// decode unmarshals payload into args. It accepts an empty payload as the zero T, so that a job
+// needs no payload.
 func decode[T any](payload []byte, args *T) error {
 	if raw, ok := any(args).(*[]byte); ok {
 		*raw = payload

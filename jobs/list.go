@@ -11,21 +11,21 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// A Filter selects jobs of one queue. Its other fields, left zero, select all of those.
+// A Filter selects jobs of one queue. A field left zero matches every job, except for Queue.
 type Filter struct {
 	Queue     string // "" is DefaultQueue, and not every queue
 	State     State
 	Kind      string // * stands for any text
 	KeyPrefix string
 	Group     string // the whole name
-	Error     string // a part of the error's text, in either case
+	Error     string // a substring of the error's text, ignoring case
 	ErrorID   string // as `dueq job errors` gives it
-	// From is the earliest time selected, and To the first not selected. A dead
-	// job's time is when it died, any other's when it is due.
+	// From and To select jobs by time, from From up to but not including To. A dead job's time is
+	// when it died. Any other job's time is its due time.
 	From, To time.Time
 }
 
-// Select checks a filter, and returns its jobs.
+// Select validates a filter, and returns the selection of jobs that it describes.
 func (in internals) Select(f Filter) (selection.Jobs, error) {
 	q, err := in.client.queue(f.Queue)
 	s := selection.Jobs{
@@ -43,11 +43,13 @@ type Page struct {
 	Next string
 }
 
-// List returns up to limit jobs (0: 100), from cursor ("": the start).
+// List returns up to limit jobs that f selects, starting at cursor. A limit of 0 means 100, and an
+// empty cursor starts at the beginning.
 //
-// Scheduled jobs come by due time, the urgent ones before the rest, then ready ones in their turn (those of
-// groups last, group by group), processing ones by kind and key, and dead ones oldest first.
-// Jobs that move meanwhile may be missed or repeated: [Client.All] misses none.
+// Scheduled jobs come first, by due time, with urgent jobs before the rest. Then come ready jobs in
+// the order they will start (jobs of groups last, group by group), processing jobs by kind and key,
+// and dead jobs oldest first. A job that moves during the listing may be missed or repeated.
+// [Client.All] misses none.
 func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (Page, error) {
 	selected, err := hidden.Open(c).Select(f)
 	if err != nil {
@@ -64,9 +66,8 @@ func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (
 	return page, nil
 }
 
-// All yields the jobs that f selects, with their payloads, a page at a time. A
-// job that matches from start to end is yielded, in rare cases twice. An error
-// ends the sequence.
+// All yields the jobs that f selects, with their payloads, a page at a time. A job that matches
+// throughout the iteration is always yielded, in rare cases twice. An error ends the sequence.
 func (c *Client) All(ctx context.Context, f Filter) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
 		selected, err := hidden.Open(c).Select(f)

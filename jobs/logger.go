@@ -10,7 +10,7 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// logger returns where a client with these settings logs.
+// logger returns the logger for a client with these settings.
 func (cfg *Config) logger() (logrus.FieldLogger, error) {
 	switch {
 	case cfg.Logger != nil && cfg.Slog != nil:
@@ -24,7 +24,7 @@ func (cfg *Config) logger() (logrus.FieldLogger, error) {
 	}
 }
 
-// forwardTo returns a logger that writes nothing itself, and leaves the choice of levels to target.
+// forwardTo returns a logger that passes every entry to target, which decides what levels to log.
 func forwardTo(target *slog.Logger) *logrus.Logger {
 	log := logrus.New()
 	log.SetOutput(io.Discard)

@@ -48,7 +48,7 @@ func Timeout(d time.Duration) KindOption {
 	}}
 }
 
-// MaxAttempts sets how often a job may fail before it is dead. Default 25.
+// MaxAttempts sets how many times a job may fail before it is dead. Default 25.
 func MaxAttempts(n int) KindOption {
 	return KindOption{func(s *settings) error {
 		s.policy.MaxAttempts = n
@@ -63,8 +63,9 @@ func checkAttempts(n int) error {
 	return nil
 }
 
-// Backoff sets the delay after the first failure, and the most that it doubles
-// to. Jitter takes up to a fifth off. Default 1 second and 6 hours.
+// Backoff sets the delay before a retry. The delay is first after the first failure, and doubles
+// with each further failure, up to most. Random jitter shortens it by up to a fifth. Default 1
+// second and 6 hours.
 func Backoff(first, most time.Duration) KindOption {
 	return KindOption{func(s *settings) error {
 		s.policy.MinBackoff, s.policy.MaxBackoff = first, most
@@ -89,12 +90,12 @@ func KeepResult(d time.Duration) KindOption {
 // An Option is a setting of one job.
 type Option struct{ apply func(*Request) error }
 
-// Key gives a job a key of your own, such as an order number. Scheduling a key
-// that has a job keeps that job, unless it is dead. Default: a random key.
+// Key gives a job a key of your own, such as an order number. If the key already has a job that is
+// not dead, that job is kept and the new one is a [Duplicate]. Default: a random key.
 func Key(key string) Option {
 	return Option{func(r *Request) error {
-		// An empty key is a bug of the caller's. A random one in its place would
-		// make a job that cannot be cancelled.
+		// An empty key is a bug in the caller. Using a random key instead would make a job that the
+		// caller cannot cancel.
 		r.Key = key
 		if key == "" {
 			return record.Limits{}.CheckKey(key)
@@ -103,8 +104,8 @@ func Key(key string) Option {
 	}}
 }
 
-// Replace makes a job take the place of the one its key has. If that one is
-// running it runs on, but its outcome is ignored.
+// Replace makes the new job replace any existing job with the same key. If the old job is running,
+// its run continues, but the outcome is ignored.
 func Replace() Option {
 	return Option{func(r *Request) error {
 		r.Replace = true
@@ -112,7 +113,8 @@ func Replace() Option {
 	}}
 }
 
-// Header attaches a value that middleware and the handler can read. A job's headers can take 8 KiB.
+// Header attaches a value that middleware and the handler can read. A job's headers can total at
+// most 8 KiB.
 func Header(name, value string) Option {
 	return Option{func(r *Request) error {
 		if r.Headers == nil {
@@ -131,8 +133,9 @@ func JobMaxAttempts(n int) Option {
 	}}
 }
 
-// Urgent makes a job, once it is due, go ahead of its queue's other ready jobs or, if it has a [Group], of that group's.
-// The queue's pause and limits still hold for it. Its retries and successors are urgent too.
+// Urgent makes a job, once it is due, go ahead of its queue's other ready jobs. A job in a [Group]
+// goes ahead of that group's ready jobs instead. The queue's pause and limits still apply to it.
+// Its retries and successors are urgent too.
 func Urgent() Option {
 	return Option{func(r *Request) error {
 		r.Urgent = true
@@ -140,9 +143,8 @@ func Urgent() Option {
 	}}
 }
 
-// StartBy gives a job a deadline. If a worker's turn to take it comes after t,
-// on any attempt, the job is dead with [CauseExpired] instead of running.
-// Rescheduling it to t or later drops the deadline.
+// StartBy gives a job a deadline. If any attempt would start after t, the job does not run and is
+// dead with [CauseExpired]. Rescheduling the job to t or later drops the deadline.
 func StartBy(t time.Time) Option {
 	return Option{func(r *Request) error {
 		r.StartBy = t
@@ -153,7 +155,7 @@ func StartBy(t time.Time) Option {
 	}}
 }
 
-// StartWithin is [StartBy] with the time d after the job is first due.
+// StartWithin is like [StartBy], with a deadline of d after the job's first due time.
 func StartWithin(d time.Duration) Option {
 	return Option{func(r *Request) error {
 		r.StartWithin = d
@@ -164,9 +166,9 @@ func StartWithin(d time.Duration) Option {
 	}}
 }
 
-// Group puts a job in a group of its queue, such as a tenant. Groups take turns, so
-// one's backlog does not delay the others, and each can be limited or paused. The
-// name has the limits of a key. Retries and successors stay in the group.
+// Group puts a job in a group of its queue, such as a tenant. Groups take turns, so one group's
+// backlog does not delay the others, and each group can be limited or paused. The name has the same
+// limits as a key. Retries and successors stay in the group.
 func Group(name string) Option {
 	return Option{func(r *Request) error {
 		r.Group = name
@@ -177,9 +179,9 @@ func Group(name string) Option {
 	}}
 }
 
-// Ordered makes a job of a [Group] start only when all that fell due before it have
-// ended. Until it is done, dead or cancelled it holds back all behind it, also while
-// it waits for a retry. It cannot be [Urgent].
+// Ordered makes a job in a [Group] start only after all the group's jobs that fell due before it
+// have ended. The jobs behind it wait until it is done, dead or cancelled, even while it waits for
+// a retry. An ordered job cannot be [Urgent].
 func Ordered() Option {
 	return Option{func(r *Request) error {
 		r.Ordered = true
@@ -190,13 +192,16 @@ func Ordered() Option {
 // DebounceTimes are the arguments of [Debounce]: the durations Quiet and Most.
 type DebounceTimes = record.Debounce
 
-// Debounce makes the calls for one [Key] share a job. The latest payload wins, and the job
-// is due quiet after the latest call, but no later than most after the first (0: no bound).
+// Debounce makes repeated scheduling calls with the same [Key] share one job, which has the latest
+// call's payload. The job is due once the duration quiet has passed since the latest call, but no
+// later than the duration most after the first call. If most is 0, there is no such limit.
 //
-// Calls during a run leave one follow-up. It starts only after that run has ended, and
-// takes the place of its retry. So Debounce(0, 0) is "now, or again after this run".
+// Calls made while the job is running create one follow-up job. The follow-up starts only after
+// that run has ended, and replaces any retry of the run. So Debounce(0, 0) means "run now, or again
+// after this run".
 //
-// A debounced job can have no steps: [Step], [Sleep], [Signal.Wait] and [Job.Checkpoint] make it dead.
+// A debounced job can have no steps: [Step], [Sleep], [Signal.Wait] and [Job.Checkpoint] make it
+// dead.
 func Debounce(quiet, most time.Duration) Option {
 	return Option{func(r *Request) error {
 		r.Debounce = &DebounceTimes{Quiet: quiet, Most: most}
@@ -204,8 +209,9 @@ func Debounce(quiet, most time.Duration) Option {
 	}}
 }
 
-// UniqueFor keeps a job's [Key] taken for d after the job is done, so that a repeated
-// event is a [Duplicate]. A job that dies or is cancelled frees its key, and [Replace] overrides it.
+// UniqueFor reserves a job's [Key] for d after the job is done, so that scheduling the key again in
+// that time gives a [Duplicate]. A job that dies or is cancelled frees its key, and [Replace]
+// overrides the reservation.
 func UniqueFor(d time.Duration) Option {
 	return Option{func(r *Request) error {
 		r.UniqueFor = d

@@ -7,8 +7,8 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// Pause lets none of a queue's jobs start, on any worker, until [Client.Resume].
-// Scheduling goes on, and handlers that are running finish.
+// Pause stops a queue's jobs from starting, on all workers, until [Client.Resume]. Jobs can still
+// be scheduled, and handlers that are running finish.
 func (c *Client) Pause(ctx context.Context, queue string) error {
 	return c.changeFlow(ctx, queue, store.FlowChange{PauseUntil: &store.Forever})
 }
@@ -25,19 +25,20 @@ func (c *Client) Resume(ctx context.Context, queue string) error {
 	return c.changeFlow(ctx, queue, store.FlowChange{Resume: true})
 }
 
-// A Rate limits how fast a queue's jobs start, on all workers together. In any
-// span of time no more start than the rate allows, rounded up, plus the burst.
-// Retries count as starts. The zero Rate is no limit.
+// A Rate limits how fast a queue's jobs start, on all workers together. In any span of time no more
+// jobs start than the rate allows, rounded up, plus the burst. Retries count as starts. The zero
+// Rate is no limit.
 type Rate struct {
 	Starts int
 	Per    time.Duration
-	// Burst is how many may start at once after a lull. The default, 10 ms of the
-	// rate and at least 1, spreads starts evenly. Less leaves a part of the rate unused.
+	// Burst is how many jobs may start at once after an idle period. The default spreads starts
+	// evenly: it is the number of starts that the rate allows in 10 ms, and at least 1. A smaller
+	// burst leaves part of the rate unused.
 	Burst int
 }
 
-// SetRate sets a queue's rate limit, or removes it if r is zero. Setting the
-// same again, as every replica may at start-up, changes nothing.
+// SetRate sets a queue's rate limit, or removes it if r is zero. Setting the same rate again, as
+// every replica of your application may at start-up, changes nothing.
 func (c *Client) SetRate(ctx context.Context, queue string, r Rate) error {
 	return c.changeFlow(ctx, queue, store.FlowChange{Rate: (*store.Rate)(&r)})
 }
@@ -64,12 +65,13 @@ func (c *Client) changeQueue(name string, change func(*store.Queue) error) error
 	return nil
 }
 
-// ErrQueueInUse means that a queue cannot be removed, because it has jobs,
-// recurring jobs or workers. It is also ErrNotStored.
+// ErrQueueInUse means that a queue cannot be removed, because it has jobs, recurring jobs or
+// workers. The error also matches ErrNotStored.
 var ErrQueueInUse = store.ErrQueueInUse
 
-// RemoveQueue forgets an empty queue: its name, pause, limits, counters, results and
-// history. Keys that [UniqueFor] keeps taken stay so. It reports whether there was such a queue. Using the name again starts a new one.
+// RemoveQueue deletes an empty queue: its name, pause, limits, counters, results and history. Keys
+// that [UniqueFor] reserves stay reserved. It reports whether there was such a queue. Using the
+// name again starts a new queue.
 func (c *Client) RemoveQueue(ctx context.Context, name string) (found bool, err error) {
 	err = c.changeQueue(name, func(q *store.Queue) (err error) {
 		found, err = q.Remove(ctx)

@@ -16,25 +16,27 @@ type Job[T any] struct {
 	Ref
 	Args    T
 	Headers map[string]string
-	// Original is the member of a sorted set that a relay made the payload of. It is nil unless the two differ.
+	// Original is set for a job that a relay made from a member of a sorted set: it is that member.
+	// It is nil if the member and the payload are the same.
 	Original []byte
 	// Group is "" if the job has none.
 	Group string
-	// Tags are those that it has, sorted.
+	// Tags are the job's tags, sorted.
 	Tags []string
-	// Due and Start, when a worker took the job, are on Redis's clock.
+	// Due is when this run was due, and Start is when a worker took the job. Both are on Redis's
+	// clock.
 	Due, Start time.Time
 	// FirstDue is Due as it was before any retry or snooze.
 	FirstDue time.Time
 	// Attempt counts from 1. If attempt MaxAttempts fails, the job is dead.
 	Attempt, MaxAttempts int
-	// LastError is that of the last failed attempt, or "".
+	// LastError is the error of the last failed attempt, or "".
 	LastError string
 }
 
-// IdempotencyKey returns 32 hex digits by which another service can ignore repeats.
-// They are the same for every attempt of a job. Two jobs share them only if they
-// have the same queue, kind, key and FirstDue.
+// IdempotencyKey returns 32 hex digits that another service can use to ignore repeated requests.
+// They are the same for every attempt of a job. Two jobs share them only if they have the same
+// queue, kind, key and FirstDue.
 func (j *Job[T]) IdempotencyKey() string {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", j.Queue, j.Kind, j.Key, j.FirstDue.UnixMilli()))
 	return hex.EncodeToString(digest[:16])
@@ -42,10 +44,10 @@ func (j *Job[T]) IdempotencyKey() string {
 
 // A Handler runs a job whose arguments are not decoded.
 //
-// Returning nil makes the job done. An error or a panic fails the attempt,
-// unless it is or wraps [Snooze], [Job.Again], [RetryAfter] or [Permanent].
-// The context ends at the timeout, on [Interrupt], when the worker has lost the
-// job to another, or when it stops and can wait no longer.
+// Returning nil makes the job done. An error or a panic fails the attempt, unless it is or wraps
+// [Snooze], [Job.Again], [RetryAfter] or [Permanent]. The context ends at the timeout, on
+// [Interrupt], when the worker has lost the job to another worker, or when the worker is stopping
+// and can wait no longer.
 type Handler = func(ctx context.Context, j *Job[[]byte]) error
 
 // A Middleware wraps handlers.
@@ -85,9 +87,9 @@ func (k Kind[T]) route(handle func(context.Context, *Job[T]) error) dispatch.Rou
 	}
 }
 
-// HandleMatch registers a handler for the kinds of one [Queue] that have none
-// of their own and match pattern, in which * stands for any text. The first
-// pattern that matches wins.
+// HandleMatch registers a handler for the kinds in one [Queue] that match pattern and have no
+// handler of their own. In the pattern, * stands for any text. If several patterns match a kind,
+// the first registered wins.
 func (r *Registry) HandleMatch(pattern string, handle Handler, opts ...KindOption) {
 	k := Define[[]byte](pattern, opts...)
 	route := k.route(handle)
@@ -95,15 +97,15 @@ func (r *Registry) HandleMatch(pattern string, handle Handler, opts ...KindOptio
 	hidden.Open(r).Add(route, k.badOption())
 }
 
-// Use adds middleware around all handlers, the first outermost.
+// Use adds middleware around all handlers. The first middleware added is the outermost.
 func (r *Registry) Use(middleware ...Middleware) {
 	t := hidden.Open(r)
 	t.Middleware = append(t.Middleware, middleware...)
 }
 
-// OnEvent adds a hook that hears what becomes of jobs, once Redis has confirmed
-// it. Hooks are called one event at a time, on a goroutine of their own; if they
-// fall far behind, the pool stops claiming until they catch up.
+// OnEvent adds a hook that is called with what happens to each job, once Redis has confirmed it.
+// Hooks are called one event at a time, on a goroutine of their own; if they fall far behind, the
+// pool stops taking jobs until they catch up.
 func (r *Registry) OnEvent(hook func(Event)) {
 	t := hidden.Open(r)
 	t.Hooks = append(t.Hooks, hook)

@@ -16,10 +16,12 @@ type RescheduleOption struct {
 	revision *string
 }
 
-// Force reschedules a job even while it runs. That run goes on, but its outcome is ignored.
+// Force reschedules a job even while it runs. The current run continues, but its outcome is
+// ignored.
 func Force() RescheduleOption { return RescheduleOption{force: true} }
 
-// RescheduleIf is [CancelIf] for a reschedule. Of two calls with one revision, only the first has an effect.
+// RescheduleIf is [CancelIf] for a reschedule. Of two calls with the same revision, only the first
+// has an effect.
 func RescheduleIf(revision string) RescheduleOption { return RescheduleOption{revision: &revision} }
 
 func joinRescheduleOptions(opts []RescheduleOption) (all RescheduleOption) {
@@ -38,15 +40,16 @@ type RescheduleResult struct {
 	Was State
 	// Due is the new due time.
 	Due time.Time
-	// Changed says that nothing was done, because the job is gone or no longer as [RescheduleIf] asked. The rest is then zero.
+	// Changed is true if nothing was rescheduled because the job is gone or no longer has the
+	// revision given to [RescheduleIf]. The other fields are then zero.
 	Changed bool
-	// Deferred says that the reschedule is a row of an outbox. What it will find is not known, so the rest is zero.
+	// Deferred is true if the reschedule was written to an outbox, to be applied later. Its result
+	// is not known yet, so the other fields are zero.
 	Deferred bool
 }
 
-// RescheduleIn makes a job due after d, with the same payload. A dead job is
-// revived with all its attempts, so a d of 0 retries it. A deadline that is not
-// after the new time is dropped.
+// RescheduleIn makes a job due after d, with the same payload. A dead job is revived with its
+// attempts reset, so a d of 0 retries it. A deadline that is not after the new time is dropped.
 func (c *Client) RescheduleIn(ctx context.Context, job Ref, d time.Duration, opts ...RescheduleOption) (RescheduleResult, error) {
 	return c.reschedule(ctx, job, store.When{In: d}, opts)
 }

@@ -11,23 +11,26 @@ import (
 
 // RestoreConfig is the settings of [Client.Restore].
 type RestoreConfig struct {
-	// Replace replaces the jobs that the keys have. By default only dead ones are.
+	// Replace makes a restored job replace any existing job with its key. By default only dead jobs
+	// are replaced.
 	Replace bool
 }
 
-// Restore stores jobs as [Client.All] or [Client.Get] returned them, perhaps from
-// another Redis: with their attempts, crashes, errors, deadlines and steps. A dead job
-// stays dead. Any other is scheduled or ready, as its due time says, so one that
-// was processing runs again. Jobs that are due become ready in the order given,
-// except that a job of a group goes back to its [Info.Place]. Pause the queue meanwhile, or an
-// ordered job can start before those ahead of it have arrived. A job that waits for a tag is stored after the
-// others of the call, so restore a tag's jobs in the same call or an earlier one.
+// Restore stores jobs as [Client.All] or [Client.Get] returned them, perhaps from another Redis.
+// They keep their attempts, crashes, errors, deadlines and steps. A dead job stays dead. Any other
+// job becomes scheduled or ready, according to its due time, so a job that was processing runs
+// again.
 //
-// A job's payload passes the [Codec], unless it has a
-// [Defect] and so was never decoded. So restore with a codec what was read with
-// one, and without what was read without.
+// Jobs that are due become ready in the order given, except that a job in a group goes back to its
+// [Info.Place]. Pause the queue while you restore, or an ordered job can start before the jobs
+// ahead of it have been stored. A job that waits for a tag is stored after the call's other jobs,
+// so restore the jobs that have the tag in the same call or an earlier one.
 //
-// Receipts and errors are those of [Client.Schedule]. The middleware is not called.
+// Each payload is encoded with the [Codec], unless the job has a [Defect] and so was never decoded.
+// So use a client with a codec to restore jobs that were read with a codec, and a client without
+// one otherwise.
+//
+// Receipts and errors are as for [Client.Schedule]. The middleware is not called.
 func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([]Receipt, error) {
 	restored := make([]preparedJob, len(jobs))
 	for i := range jobs {
@@ -51,7 +54,8 @@ func (in internals) CheckJob(job Info) error {
 	return err
 }
 
-// membersFirst returns the indexes of jobs, with each that waits for a tag behind those that have it.
+// membersFirst returns the indexes of jobs, sorted so that a job that waits for a tag comes after
+// the jobs that have the tag.
 func membersFirst(jobs []Info) []int {
 	var tags record.TagOrder
 	order := make([]int, len(jobs))
@@ -65,7 +69,7 @@ func membersFirst(jobs []Info) []int {
 
 // restoredJob returns info as it is to be stored, or why it cannot be.
 func (c *Client) restoredJob(info Info, replace bool) (preparedJob, error) {
-	plain := info.Defect == "" // and not by its error's wording, which a mended job may still have
+	plain := info.Defect == "" // decided before defectsByWording: a mended job may still have the old error text
 	info.Defect = cmp.Or(info.Defect, defectsByWording[info.Error])
 	job := info.job(replace)
 	place, err := record.ParsePlace(info.Place)
@@ -89,14 +93,15 @@ func (c *Client) restoredJob(info Info, replace bool) (preparedJob, error) {
 	return c.complete(info.Queue, job)
 }
 
-// An exported file, and JSON from a version without Info.Defect, tell of a defect
-// only in the job's error. These words are therefore part of the files' format.
+// defectsByWording recognizes a defect from a job's error text. An exported file, and JSON from a
+// version without Info.Defect, record a defect only there. These texts are therefore part of the
+// files' format.
 var defectsByWording = map[string]Defect{
 	"the record is unreadable":                                      DefectUnreadable,
 	"the record has a newer format than this version of dueq reads": DefectNewerFormat,
 }
 
-// check checks what only a restored job has.
+// check validates the fields that only a restored job has.
 func (j *Info) check() error {
 	switch {
 	case !slices.Contains([]State{Scheduled, Ready, Processing, Dead}, j.State):

@@ -12,8 +12,9 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// SetResult gives a job a result for [Await], stored as arguments are, of up to 64 KiB. It is
-// kept if the job is then done: for an hour, or as [KeepResult] says. It does not keep the key taken.
+// SetResult sets the running job's result, which [Await] returns. The result is encoded as
+// arguments are, and can be up to 64 KiB. It is stored only if the job is then done, and is kept
+// for an hour, or as long as [KeepResult] says. A stored result does not reserve the job's key.
 func SetResult[R any](ctx context.Context, result R) error {
 	run, err := steps.From(ctx)
 	if err = cmp.Or(err, checkArgs(reflect.TypeFor[R]())); err != nil {
@@ -26,7 +27,7 @@ func SetResult[R any](ctx context.Context, result R) error {
 	return run.SetResult(plain)
 }
 
-// How a job can end without being done, as [Await] says it.
+// The errors that [Await] returns for a job that ended without being done.
 var (
 	ErrDead      = errors.New("the job is dead")
 	ErrCancelled = errors.New("the job was cancelled")
@@ -35,12 +36,12 @@ var (
 	ErrOutcomeGone = errors.New("the job has ended, and its outcome is no longer kept")
 )
 
-// Await waits for the job that a receipt is for, and for no other of its key. If that is
-// done, it returns its result, or the zero R if it had none.
-// Otherwise its error is [ErrDead], [ErrCancelled], [ErrReplaced] or [ErrOutcomeGone], or that of ctx.
+// Await waits for the job of a receipt to end. It ignores other jobs with the same key. If the job
+// is done, Await returns its result, or the zero R if it set none. Otherwise the error is
+// [ErrDead], [ErrCancelled], [ErrReplaced] or [ErrOutcomeGone], or the error of ctx.
 //
-// The job may have ended before the call. Await outlasts outages of Redis, so give ctx a deadline.
-// All the waits of a client share one connection.
+// The job may have ended before the call. Await keeps waiting through outages of Redis, so give ctx
+// a deadline. All the waits of a client share one connection.
 func Await[R any](ctx context.Context, c *Client, receipt Receipt) (result R, err error) {
 	isDone := !receipt.TakenUntil.IsZero()
 	switch {
@@ -58,7 +59,7 @@ func Await[R any](ctx context.Context, c *Client, receipt Receipt) (result R, er
 	if err != nil {
 		return result, fmt.Errorf("wait for the job: %w", err)
 	}
-	if end.ResultGone || isDone && end.Result == nil { // the duplicate of a done job has a token only if that had a result
+	if end.ResultGone || isDone && end.Result == nil { // a duplicate of a done job has a token only if the done job had a result
 		return result, fmt.Errorf("%w: it was done, but its result has expired, was purged, or found Redis full", ErrOutcomeGone)
 	}
 	if err := errorOf(end); err != nil || end.Result == nil {

@@ -27,7 +27,8 @@ var savedTypes = map[record.StepType]SavedType{
 	record.StepTimeout: SavedTimeout, record.StepCheckpoint: SavedCheckpoint, record.StepProgress: SavedProgress,
 }
 
-// A Saved is one thing that a job has saved, or been sent.
+// A Saved is one item stored with a job: a step, sleep, wait, signal, timeout, checkpoint or
+// progress report.
 type Saved struct {
 	Type SavedType
 	Name string // "" for a checkpoint and for progress
@@ -39,7 +40,7 @@ type Saved struct {
 // Progress returns what the job's handler last gave [Progress], or zeros.
 func (j Info) Progress() (done, total int64) {
 	if i := slices.IndexFunc(j.Saved, func(s Saved) bool { return s.Type == SavedProgress }); i >= 0 {
-		_, _ = fmt.Sscan(string(j.Saved[i].Value), &done, &total) // what cannot be read is no progress
+		_, _ = fmt.Sscan(string(j.Saved[i].Value), &done, &total) // an unreadable value counts as no progress
 	}
 	return done, total
 }
@@ -51,7 +52,8 @@ func savedOf(steps []record.Step) (saved []Saved) {
 	return saved
 }
 
-// recoded returns saved with its users' values passed through a codec's method.
+// recoded returns a copy of saved in which the values from the application have been passed through
+// code, a codec's Encode or Decode.
 func recoded(saved []Saved, code func([]byte) ([]byte, error)) (_ []Saved, err error) {
 	saved = slices.Clone(saved)
 	for i := 0; i < len(saved) && err == nil; i++ {

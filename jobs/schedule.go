@@ -15,10 +15,11 @@ import (
 type Request struct {
 	Ref     // an empty Key is generated
 	Payload []byte
-	// At is the due time or, if it is zero, In is the delay. With neither the job is due now.
+	// At is the due time. If At is zero, the job is due after the delay In. If both are zero, it is
+	// due now.
 	At time.Time
 	In time.Duration
-	// Replace is as the option [Replace].
+	// Replace has the same effect as the option [Replace].
 	Replace bool
 	Settings
 }
@@ -45,9 +46,9 @@ type Status string
 // Statuses.
 const (
 	Created   Status = "created"
-	Duplicate Status = "duplicate" // the key's job is kept, and takes this one's tags too; or is done and keeps the key taken
+	Duplicate Status = "duplicate" // the existing job is kept and gains the new tags, or a done job still reserves the key
 	Replaced  Status = "replaced"  // the key's job was dead, or Replace or Debounce was asked for
-	Deferred  Status = "deferred"  // it is a row of an outbox, and is scheduled if its transaction commits
+	Deferred  Status = "deferred"  // written to an outbox, and scheduled if the transaction commits
 )
 
 var statuses = [...]Status{store.Created: Created, store.Duplicate: Duplicate, store.Replaced: Replaced, store.Taken: Duplicate, store.Untagged: ""}
@@ -57,32 +58,34 @@ type Receipt struct {
 	Ref
 	// Status is "" if the call failed before the job was confirmed.
 	Status Status
-	// Due is on Redis's clock. For a duplicate it is that of the job kept. It is zero for a job that is deferred.
+	// Due is on Redis's clock. For a duplicate it is the due time of the existing job. It is zero
+	// for a job that is deferred.
 	Due time.Time
-	// TakenUntil is set, in place of Due, for the duplicate of a job that is done. See [UniqueFor].
+	// TakenUntil is set, instead of Due, if a done job still reserves the key. See [UniqueFor].
 	TakenUntil time.Time
-	// Token tells this job from others of its key, for [Await].
+	// Token identifies this job among the jobs that reuse its key. [Await] uses it.
 	Token string
 }
 
 // A ScheduleFunc schedules jobs, as [Client.Schedule] does.
 type ScheduleFunc func(ctx context.Context, requests []Request) ([]Receipt, error)
 
-// A ScheduleMiddleware wraps scheduling, for instance to add headers. The
-// requests and their maps are the caller's: copy what you change.
+// A ScheduleMiddleware wraps scheduling, for instance to add headers. The requests and their maps
+// belong to the caller: copy what you change.
 //
-// It misses the jobs that [Job.Again], a [Cron], [Client.Restore] and relays make,
-// and nothing undoes it when a job is read. To change payloads, use a [Codec].
+// It is not called for the jobs that [Job.Again], a [Cron], [Client.Restore] and relays make, and
+// nothing reverses its changes when a job is read. To change payloads, use a [Codec].
 type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
 
 // Schedule stores any number of jobs and returns a receipt for each, in order.
 //
-// If one is invalid, none is stored. Otherwise they are stored in batches, and
-// after an error the receipts with a Status are those confirmed; the error says
-// whether the batch after them may have been stored too. A job that is to
-// run [After] a tag is stored after the jobs before it that have the tag, in whichever queue.
+// If any request is invalid, no job is stored. Otherwise the jobs are stored in batches. After an
+// error, the receipts that have a Status are the confirmed jobs, and the error says whether the
+// next batch may have been stored too. A job that is to run [After] a tag is stored after the
+// earlier requests that have the tag, in any queue.
 //
-// A duplicate whose tags the key's job cannot take is refused alone. The other jobs are stored.
+// A duplicate adds its tags to the existing job. If that job cannot take them, only the duplicate
+// is refused, and the other jobs are stored.
 func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, error) {
 	return c.schedule(ctx, requests)
 }
@@ -148,7 +151,8 @@ type plan struct {
 	lastOfTag map[string]int // the last batch that has a job with the tag
 }
 
-// add puts a job in its queue's last batch. It begins another if the job is to run after a tag that a later batch has.
+// add appends a job to its queue's last batch. It begins a new batch if the job is to run after a
+// tag that a later batch has.
 func (p *plan) add(q *store.Queue, j store.Job, index, total int) {
 	at := len(p.batches) - 1
 	for at >= 0 && p.batches[at].queue.Name != q.Name {
@@ -205,7 +209,7 @@ func storeJobs(ctx context.Context, n int, prepare func(i int) (preparedJob, err
 	return receipts, nil
 }
 
-// numbered says which of several jobs an error is about.
+// numbered adds the job's position to err, if the call has several jobs.
 func numbered(err error, i, n int) error {
 	if n == 1 {
 		return err

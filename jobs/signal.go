@@ -21,10 +21,12 @@ func DefineSignal[T any](name string) Signal[T] {
 	return Signal[T]{name: name, err: checkArgs(reflect.TypeFor[T]())}
 }
 
-// Wait returns the signal's value once that has been sent to the job, also if it came before the wait.
-// If timeout has passed since the job first came here, came is false. Either answer is saved as a [Step]'s is.
+// Wait waits for the signal to be sent to the running job, and returns its value. A signal sent
+// before the wait counts too. If timeout has passed since the job first reached this call, came is
+// false. Either result is saved, as the value of a [Step] is.
 //
-// While there is neither, Wait parks the job as [Sleep] does, and returns an error for the handler to return.
+// Until the signal arrives or the timeout passes, Wait parks the job as [Sleep] does, and returns
+// an error that the handler must return.
 func (s Signal[T]) Wait(ctx context.Context, timeout time.Duration) (value T, came bool, err error) {
 	run, err := steps.From(ctx)
 	if err = cmp.Or(s.err, err); err != nil {
@@ -44,12 +46,13 @@ type SignalResult string
 const (
 	SignalKept      SignalResult = "kept"      // the job has it, and goes on if it was waiting for it
 	SignalNoJob     SignalResult = "no_job"    // the key has no job, or a dead one
-	SignalDuplicate SignalResult = "duplicate" // the job has one of that name, which wins
+	SignalDuplicate SignalResult = "duplicate" // the job already has a signal of that name, and keeps it
 	SignalTooLate   SignalResult = "too_late"  // the job's wait has timed out
-	SignalDeferred  SignalResult = "deferred"  // it is a row of an outbox
+	SignalDeferred  SignalResult = "deferred"  // written to an outbox, and sent if the transaction commits
 )
 
-// Send gives the signal to a job that is scheduled, ready or processing. It stays with that job, and never reaches the key's next.
+// Send gives the signal to a job that is scheduled, ready or processing. The signal stays with that
+// job, and never reaches a later job with the same key.
 func (s Signal[T]) Send(ctx context.Context, c Scheduler, job Ref, value T) (SignalResult, error) {
 	plain, err := encode(value)
 	if err = cmp.Or(s.err, err); err != nil {
@@ -70,7 +73,7 @@ func (c *Client) signal(ctx context.Context, job Ref, name string, plain []byte)
 	return SignalResult(status), nil
 }
 
-// prepareSignal checks a signal, and returns its job's queue and its value as that is to be stored.
+// prepareSignal validates a signal, and returns the job's queue and the encoded value.
 func (c *Client) prepareSignal(job Ref, name string, plain []byte) (*store.Queue, []byte, error) {
 	q, err := c.locate(job)
 	if err != nil {

@@ -11,14 +11,15 @@ import (
 	"github.com/dueq-go/dueq/internal/steps"
 )
 
-// Step calls do, saves what it returns, and returns that. When the handler runs again, after a wait, a
-// retry or a crash, Step returns the saved value instead. An error is not saved. Each step of a job needs
-// a name of its own, and T must survive JSON. A saved step resets the job's counts of attempts and crashes.
+// Step calls do, saves the value that do returns, and returns that value. When the handler runs
+// again, after a wait, a retry or a crash, Step returns the saved value without calling do. An
+// error is not saved. Each step of a job needs a name of its own, and T must survive JSON. A saved
+// step resets the job's counts of attempts and crashes.
 //
 // A worker can die after do and before the save, so do must be safe to repeat, as a handler must.
 //
-// The handler must return Step's error. A value that no longer decodes as T puts the job off, and one
-// past the limits (1,000 steps, sleeps and signals; 1 MiB) makes it dead.
+// The handler must return Step's error. A value that no longer decodes as T puts the job off, and a
+// value that exceeds the limits (1,000 steps, sleeps and signals; 1 MiB) makes the job dead.
 func Step[T any](ctx context.Context, name string, do func(context.Context) (T, error)) (value T, err error) {
 	run, err := steps.From(ctx)
 	if err = cmp.Or(err, checkArgs(reflect.TypeFor[T]())); err != nil {
@@ -34,7 +35,7 @@ func Step[T any](ctx context.Context, name string, do func(context.Context) (T, 
 	if err != nil {
 		return value, err
 	}
-	// Also a fresh value is decoded, so that every run sees the same.
+	// Decode even a fresh value, so that every run sees the same value.
 	return decodeSaved[T](name, saved)
 }
 
@@ -45,9 +46,10 @@ func decodeSaved[T any](name string, saved []byte) (value T, err error) {
 	return value, nil
 }
 
-// Sleep returns nil once d has passed since the job first came to it. Until then it parks the job, and
-// returns an error for the handler to return. A parked job holds no worker and uses no attempt, and
-// its handler runs again from the top. It needs a name as a [Step] does.
+// Sleep returns nil once d has passed since the job first reached this call. Until then it parks
+// the job, and returns an error that the handler must return. A parked job occupies no worker and
+// uses no attempt, and its handler runs again from the top. Each sleep needs a name of its own, as
+// a [Step] does.
 func Sleep(ctx context.Context, name string, d time.Duration) error {
 	run, err := steps.From(ctx)
 	if err != nil {
@@ -56,8 +58,9 @@ func Sleep(ctx context.Context, name string, d time.Duration) error {
 	return run.Sleep(ctx, name, d)
 }
 
-// Checkpoint makes the job's next run begin with args, whether that comes after a retry, a stop or a
-// crash. It is for long loops. If args have changed, it resets the counts of attempts and crashes as a [Step] does.
+// Checkpoint makes the job's next run begin with args, whether that run comes after a retry, a stop
+// or a crash. It is for long loops. If args have changed, it resets the counts of attempts and
+// crashes as a [Step] does.
 func (j *Job[T]) Checkpoint(ctx context.Context, args T) error {
 	run, err := steps.From(ctx)
 	if err != nil {
@@ -70,8 +73,9 @@ func (j *Job[T]) Checkpoint(ctx context.Context, args T) error {
 	return run.Checkpoint(ctx, payload)
 }
 
-// Progress says how far a handler has come, for [Info.Progress]. It waits for nothing: the
-// pool's next call takes the latest along, within 2.5 s. In a batch's handler it does nothing.
+// Progress reports how far a handler has got, for [Info.Progress]. It does not block: the pool
+// sends the latest values with its next call to Redis, within 2.5 s. In a batch handler it does
+// nothing.
 func Progress(ctx context.Context, done, total int64) {
 	if run, err := steps.From(ctx); err == nil {
 		run.SetProgress(done, total)
@@ -82,13 +86,13 @@ func Progress(ctx context.Context, done, total int64) {
 // handler's context ends only later. A long loop can save a checkpoint, and return Snooze(0).
 func Stopping(ctx context.Context) <-chan struct{} { return dispatch.Stopping(ctx) }
 
-// What [context.Cause] says of a handler's context. After its timeout that is
-// context.DeadlineExceeded. These three are also context.Canceled.
+// The errors that [context.Cause] returns for a handler's context. All three also match
+// context.Canceled. After the handler's timeout, the cause is context.DeadlineExceeded instead.
 var (
 	// ErrInterrupted means that the job was cancelled with [Interrupt].
 	ErrInterrupted = dispatch.ErrInterrupted
-	// ErrLeaseLost means that the worker has lost the job to another.
+	// ErrLeaseLost means that the worker has lost the job to another worker.
 	ErrLeaseLost = dispatch.ErrLeaseLost
-	// ErrStopped means that the pool stops, and can wait no longer.
+	// ErrStopped means that the pool is stopping, and can wait no longer.
 	ErrStopped = dispatch.ErrStopped
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// Tag gives a job up to 8 tags, each with the limits of a key. A tag spans all queues:
-// see [Client.Tag], [Client.CancelTag] and [After]. Retries and successors keep them.
+// Tag gives a job up to 8 tags, each with the same limits as a key. A tag spans all queues: see
+// [Client.Tag], [Client.CancelTag] and [After]. Retries and successors keep the tags.
 func Tag(tags ...string) Option {
 	return Option{func(r *Request) error {
 		r.Tags = append(r.Tags, tags...)
@@ -17,11 +17,13 @@ func Tag(tags ...string) Option {
 	}}
 }
 
-// After makes a job run once no job with the tag is pending, whether those were done, dead or cancelled; and
-// never before its own time. If some still are pending timeout after that time (0: 30 days), it runs regardless.
+// After makes a job wait until no job with the tag is pending: each is done, dead or cancelled. The
+// job never runs before its own due time. If tagged jobs are still pending once timeout has passed
+// since that due time, the job runs anyway. A timeout of 0 means 30 days.
 //
-// Schedule the tag's jobs first: with none pending it runs at once. A running job of the tag may add more.
-// Meanwhile the job is scheduled at its timeout. Rescheduling it ends its wait.
+// Schedule the tagged jobs first: if none is pending, the job does not wait. A running job with the
+// tag may add more tagged jobs. While the job waits, it is shown as scheduled for the end of its
+// timeout. Rescheduling it ends the wait.
 func After(tag string, timeout time.Duration) Option {
 	return Option{func(r *Request) error {
 		if r.After != "" && r.After != tag {
@@ -35,11 +37,12 @@ func After(tag string, timeout time.Duration) Option {
 	}}
 }
 
-// TagCounts are the jobs of a tag, in all queues. They are kept until a day after its last job has ended.
+// TagCounts count the jobs that have a tag, in all queues. The counts are kept until a day after
+// the tag's last job has ended.
 type TagCounts struct {
 	// Pending jobs are scheduled, ready or processing.
 	Pending, Done, Dead, Cancelled int
-	// Waiting counts the jobs that are to run [After] it.
+	// Waiting counts the jobs that are to run [After] the tag.
 	Waiting int
 }
 
@@ -55,8 +58,9 @@ func (c *Client) Tag(ctx context.Context, tag string) (TagCounts, error) {
 	return TagCounts(counts), nil
 }
 
-// CancelTag cancels a tag's jobs, dead ones too, until it has none. It returns how many, also
-// after an error. Handlers that have begun run on, unless interrupted, and may then add new ones.
+// CancelTag cancels the jobs that have a tag, including dead jobs, until none is left. It returns
+// how many it cancelled, even if it also returns an error. Handlers that have started keep running,
+// unless [Interrupt] is given, and may schedule new jobs with the tag.
 func (c *Client) CancelTag(ctx context.Context, tag string, opts ...CancelOption) (int, error) {
 	if err := c.store.Limits.CheckTag(tag); err != nil {
 		return 0, changeError(err)

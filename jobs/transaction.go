@@ -21,7 +21,8 @@ type Scheduler interface {
 	signal(ctx context.Context, job Ref, name string, plain []byte) (SignalResult, error)
 }
 
-// A transaction checks changes as its client does, and writes them to an outbox instead of Redis.
+// A transaction is the Scheduler of package outbox. It validates changes as its client does, and
+// writes them to an outbox instead of Redis.
 type transaction struct {
 	client *Client
 	insert func(context.Context, []store.Change) error

@@ -19,7 +19,7 @@ const (
 	exitUsage  = 2
 )
 
-// An app is one run of the program: its surroundings and its global flags.
+// An app is one run of the program: its streams, environment and its global flags.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
@@ -78,7 +78,8 @@ func (a *app) prepare(cmd *cobra.Command, _ []string) error {
 	if a.logFormat == "json" {
 		a.log.SetFormatter(&logrus.JSONFormatter{TimestampFormat: millis})
 	} else {
-		// With colours the message goes out unquoted, and a panic's may hold job text.
+		// With colours, logrus writes the message unquoted, and the message of a panic may contain
+		// a job's text.
 		a.log.SetFormatter(&logrus.TextFormatter{TimestampFormat: millis, DisableColors: true})
 	}
 	a.config.Logger = a.log
@@ -92,7 +93,8 @@ type action func(ctx context.Context, c *jobs.Client, args []string) error
 // before Redis does.
 func (a *app) service(do action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		// A signal this early is for the command to see, and is no wrong usage.
+		// Ignore a signal that has already arrived: the command handles it, and it must not be
+		// reported as wrong usage.
 		c, err := jobs.Open(context.WithoutCancel(cmd.Context()), a.redisURL, a.config)
 		if err != nil {
 			return usageError{err} // Open does not connect, so a flag is at fault

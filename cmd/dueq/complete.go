@@ -25,9 +25,9 @@ var loadCompletion = map[string]string{
 	"powershell": "  dueq completion powershell | Out-String | Invoke-Expression",
 }
 
-// addCompletion adds the commands that cobra would add without examples, and
-// teaches all commands their words. It goes by the names of flags and
-// arguments, so a new command needs nothing of its own.
+// addCompletion adds cobra's help and completion commands, with the examples that they lack, and
+// sets up completion for every command. It goes by the names of flags and arguments, so a new
+// command needs no completion code of its own.
 func (a *app) addCompletion(root *cobra.Command) {
 	a.teach(root)
 	root.InitDefaultHelpCmd()

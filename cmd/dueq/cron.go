@@ -100,7 +100,7 @@ func newCronListCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// printCrons prints a table, and returns the error of the first that cannot be read.
+// printCrons prints a table, and returns the error of the first recurring job that cannot be read.
 func (a *app) printCrons(crons ...jobs.CronInfo) (err error) {
 	t := table{{"QUEUE", "NAME", "SPEC", "ZONE", "KIND", "NEXT"}}
 	for _, cron := range crons {

@@ -26,7 +26,8 @@ type devFlags struct {
 	addr     string
 	port     int
 	noWorker bool
-	// An address or port that was asked for is not exchanged for a free one.
+	// These are true if the user chose the address or the port, which is then not replaced by a
+	// free one.
 	addrFixed, portFixed bool
 }
 

@@ -15,7 +15,8 @@ const (
 	payloadWidth    = 200
 )
 
-// printJobs runs a pool that prints jobs for each queue, as it appears, until ctx ends.
+// printJobs starts a pool for each queue as the queue appears. The pools print their jobs, until
+// ctx ends.
 func (a *app) printJobs(ctx context.Context, c *jobs.Client, observe func(jobs.Event)) {
 	var printing sync.Mutex
 	show := func(_ context.Context, j *jobs.Job[[]byte]) error {

@@ -28,7 +28,8 @@ and payloads that have no job, and lists queues that are missing from the list.`
   dueq doctor --json
   dueq doctor --repair`,
 		Args: exactArgs(),
-		// Not oneShot: a Redis that is away is a finding.
+		// Not oneShot, which would fail if Redis is unreachable. The doctor reports that as a
+		// finding.
 		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
 			if repair {
 				if err := a.repair(ctx, c); err != nil {

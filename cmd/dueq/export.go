@@ -45,7 +45,7 @@ The file of --output appears only once it is whole.`,
 		if flags.narrows() {
 			e.expected = -1
 		}
-		// Rows on the same terminal would tear the bar.
+		// Rows on the same terminal would garble the progress bar.
 		e.progress = a.newProgress("exporting", e.expected, false, toFile || !isTerminal(a.stdout))
 		var err error
 		if toFile {
@@ -139,7 +139,7 @@ func buffered(w io.Writer, write func(io.Writer) error) error {
 	return cmp.Or(write(buffer), buffer.Flush())
 }
 
-// An escaper prints each write as one line that a terminal will not obey.
+// An escaper prints each write as one line with its control characters escaped.
 type escaper struct{ io.Writer }
 
 func (e escaper) Write(line []byte) (int, error) {

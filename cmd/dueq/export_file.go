@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 )
 
-// writeWhole writes beside path and renames, so that path holds either all that
-// write wrote or what it held before.
+// writeWhole writes a file atomically. It writes a temporary file beside path and renames it, so
+// that path has either the complete output or its old content.
 func writeWhole(path string, write func(io.Writer) error) error {
 	old, err := os.Stat(path)
 	if err == nil && !old.Mode().IsRegular() { // a pipe or a device must not be replaced

@@ -19,19 +19,20 @@ import (
 // rivalKey annotates a flag with the flag that it excludes.
 const rivalKey = "dueq-rival"
 
-// noEnvKey annotates a flag that has no variable.
+// noEnvKey annotates a flag that has no environment variable.
 const noEnvKey = "dueq-no-env"
 
-// oneNameKey annotates a flag with the characters that make its variable a worker's list or pattern.
+// oneNameKey annotates a flag that takes one name. Its value is the characters that would make the
+// flag's variable a list or pattern, as a worker takes.
 const oneNameKey = "dueq-one-name"
 
-// envName returns the variable that stands in for a flag: DUEQ_LOG_LEVEL for --log-level.
+// envName returns the environment variable for a flag: DUEQ_LOG_LEVEL for --log-level.
 func envName(flag string) string {
 	return "DUEQ_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// applyEnv gives flags that are not on the command line the values of their
-// variables. They never become defaults, which --help would print, password and all.
+// applyEnv gives flags that are not on the command line the values of their environment variables.
+// The values never become defaults, which --help would print, password and all.
 func applyEnv(flags *pflag.FlagSet, getenv func(string) string) error {
 	var unset []*pflag.Flag
 	flags.VisitAll(func(f *pflag.Flag) {
@@ -42,7 +43,7 @@ func applyEnv(flags *pflag.FlagSet, getenv func(string) string) error {
 	})
 	for _, f := range unset {
 		if value := getenv(envName(f.Name)); value != "" {
-			if marks := f.Annotations[oneNameKey]; marks != nil && strings.ContainsAny(value, marks[0]) {
+			if chars := f.Annotations[oneNameKey]; chars != nil && strings.ContainsAny(value, chars[0]) {
 				return fmt.Errorf("%s is a list or pattern, as for a worker, and this command needs one name: give --%s", envName(f.Name), f.Name)
 			}
 			if err := f.Value.Set(value); err != nil {
@@ -54,24 +55,25 @@ func applyEnv(flags *pflag.FlagSet, getenv func(string) string) error {
 	return nil
 }
 
-// exclusive makes it wrong usage to give both flags. One on the command line
-// overrides the other's variable.
+// exclusive makes it wrong usage to give both flags. Either flag on the command line overrides the
+// other's environment variable.
 func exclusive(cmd *cobra.Command, a, b string) {
 	_ = cmd.Flags().SetAnnotation(a, rivalKey, []string{b}) // it fails only for a name that is no flag
 	_ = cmd.Flags().SetAnnotation(b, rivalKey, []string{a})
 }
 
-// withoutEnv is for flags that must be meant, and not picked up from another command's variable.
+// withoutEnv stops the named flags from reading environment variables. It is for flags that must be
+// given on purpose, and not picked up from a variable meant for another command.
 func withoutEnv(cmd *cobra.Command, names ...string) {
 	for _, name := range names {
 		_ = cmd.Flags().SetAnnotation(name, noEnvKey, []string{}) // it fails only for a name that is no flag
 	}
 }
 
-// oneName refuses a variable that holds any of marks. A worker's DUEQ_QUEUE=a,b
-// would otherwise put jobs in a queue "a,b", which that worker never serves.
-func oneName(cmd *cobra.Command, name, marks string) {
-	_ = cmd.Flags().SetAnnotation(name, oneNameKey, []string{marks}) // it fails only for a name that is no flag
+// oneName makes a flag refuse an environment variable that contains any of chars. A worker's
+// DUEQ_QUEUE=a,b would otherwise put jobs in a queue "a,b", which that worker never serves.
+func oneName(cmd *cobra.Command, name, chars string) {
+	_ = cmd.Flags().SetAnnotation(name, oneNameKey, []string{chars}) // it fails only for a name that is no flag
 }
 
 // typed reports whether a flag is on the command line, and not just set by its variable.

@@ -13,7 +13,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// healthTimeout is longer than /readyz waits for Redis, so that its reason is heard.
+// healthTimeout is longer than /readyz waits for Redis, so that the command gets the reason for a
+// failure.
 const healthTimeout = 3 * time.Second
 
 func newHealthCommand(a *app) *cobra.Command {

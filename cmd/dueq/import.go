@@ -96,7 +96,8 @@ func (im *importCommand) run(ctx context.Context, c *jobs.Client, args []string)
 	return im.store(ctx, spool)
 }
 
-// maxNamedRows is how many bad rows are named when they stop the import. Skipped ones all are.
+// maxNamedRows is how many bad rows are named when they stop the import. With --skip-bad, every bad
+// row is named.
 const maxNamedRows = 20
 
 // check reads the whole file, and puts its good rows in the spool.

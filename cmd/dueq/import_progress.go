@@ -14,7 +14,7 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// A progress is a bar on stderr. It is nil, and does nothing, unless that is a terminal.
+// A progress is a bar on stderr. It is nil, and does nothing, unless stderr is a terminal.
 type progress struct{ bar *progressbar.ProgressBar }
 
 // newProgress starts a bar. A total of -1 is unknown.
@@ -29,7 +29,8 @@ func (a *app) newProgress(doing string, total int64, inBytes, wanted bool) *prog
 		progressbar.OptionClearOnFinish())}
 }
 
-// A bar that cannot be drawn, or is overrun by jobs that came meanwhile, stops nothing.
+// add advances the bar. It ignores errors: a bar that cannot be drawn, or whose total is exceeded
+// by newer jobs, must not stop the command.
 func (p *progress) add(n int) {
 	if p != nil {
 		_ = p.bar.Add(n)

@@ -42,8 +42,8 @@ func (f *filterFlags) filter() jobs.Filter {
 
 var filterNames = []string{"state", "kind", "key-prefix", "group", "error", "error-id", "from", "to"}
 
-// narrows reports whether a filter is on the command line. A variable selects
-// too, but may be meant for another command, and so satisfies no guard.
+// narrows reports whether a filter is on the command line. An environment variable also filters,
+// but it may be meant for another command, so the safety checks do not count it.
 func (f *filterFlags) narrows() bool {
 	return slices.ContainsFunc(filterNames, func(name string) bool { return typed(f.flags, name) })
 }

@@ -63,7 +63,8 @@ func parseHeaders(pairs []string) (map[string]string, error) {
 	return headers, nil
 }
 
-// readPayload reads no further than it takes to know that a payload is too large.
+// readPayload reads a payload file, but no further than it takes to know that a payload is too
+// large.
 func (a *app) readPayload(ctx context.Context, path string) ([]byte, error) {
 	source := a.stdin
 	if path != "-" {

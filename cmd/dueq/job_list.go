@@ -53,7 +53,7 @@ their turn and dead ones oldest first.`,
 	return cmd
 }
 
-// fillPage joins the short pages that a narrow filter gets.
+// fillPage lists up to limit jobs, by joining the short pages that a narrow filter returns.
 func fillPage(ctx context.Context, c *jobs.Client, f jobs.Filter, cursor string, limit int) (jobs.Page, error) {
 	all := jobs.Page{Next: cursor}
 	for {

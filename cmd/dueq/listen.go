@@ -15,7 +15,7 @@ import (
 	"github.com/sirupsen/logrus"
 )
 
-// shutdownTimeout is how long requests under way may hold up a stop.
+// shutdownTimeout is how long requests under way may delay a shutdown.
 const shutdownTimeout = 5 * time.Second
 
 // splitListen reads the address of a --listen flag.

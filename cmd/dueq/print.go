@@ -16,8 +16,8 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// escape writes whatever a terminal would obey or hide as a Go escape, so that
-// a job's text can neither move the cursor nor forge a line.
+// escape replaces control and invisible characters with Go escapes, so that a job's text can
+// neither move the cursor nor forge a line.
 func escape(text string) string { return textfmt.Reveal(text, strconv.IsPrint) }
 
 // cellWidth is the room that a table gives to text of any length.
@@ -36,7 +36,7 @@ func say(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, escape(fmt.Sprintf(format, args...)))
 }
 
-// moment gives a time both ways: "2027-05-02 20:55:20 +02:00 (in 10m)".
+// moment formats a time as both absolute and relative: "2027-05-02 20:55:20 +02:00 (in 10m)".
 func moment(t time.Time) string {
 	return fmt.Sprintf("%s (%s)", textfmt.FormatInstant(t.Local()), relative(t))
 }

@@ -44,7 +44,7 @@ func (a *app) changeFlow(of *admin.Scope, change func(context.Context, admin.Adm
 	})
 }
 
-// flowText says what holds a queue back or, if nothing does, gives otherwise.
+// flowText describes a pause and limits. If there are none, it returns otherwise.
 func flowText(q admin.Flow, otherwise string) string {
 	var parts []string
 	if !q.Resumes.IsZero() {

@@ -49,14 +49,15 @@ jobs, limits and history. ` + "`dueq export`" + ` can save the jobs first.`,
 	return cmd
 }
 
-// sparesSome is narrows, but a --kind that matches everything does not count.
+// sparesSome is like narrows, but a --kind that matches everything does not count.
 func (f *filterFlags) sparesSome() bool {
 	return slices.ContainsFunc(filterNames, func(name string) bool {
 		return typed(f.flags, name) && (name != "kind" || strings.Trim(f.chosen.Kind, "*") != "")
 	})
 }
 
-// noteUnknownQueue is no error, so that a script can purge or pause a queue before its first use.
+// noteUnknownQueue warns if the queue is not known. That is not an error, so that a script can
+// purge or pause a queue before its first use.
 func (a *app) noteUnknownQueue(known []admin.Queue, name string) {
 	if !slices.ContainsFunc(known, func(q admin.Queue) bool { return q.Name == name }) {
 		say(a.stderr, "the queue %s has had no job or worker yet: check its spelling", name)

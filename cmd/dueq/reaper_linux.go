@@ -26,7 +26,8 @@ func runAsInit() (int, error) {
 	}
 	command, err := os.StartProcess(self, os.Args, &os.ProcAttr{
 		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr},
-		// In this process's group it would get a Ctrl-C twice, and the second cuts a stop short.
+		// Give the child its own process group. In this one it would get each Ctrl-C twice, and a
+		// second signal aborts a graceful stop.
 		Sys: &syscall.SysProcAttr{Setpgid: true, Foreground: term.IsTerminal(syscall.Stdin)},
 	})
 	if err != nil {

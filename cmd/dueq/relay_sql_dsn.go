@@ -91,10 +91,11 @@ func openMySQL(cfg *mysql.Config) (*sql.DB, error) {
 	return sql.OpenDB(connector), nil
 }
 
-// tlsOfMode has the driver's words for the modes of MySQL's own clients.
+// tlsOfMode maps the ssl-mode values of MySQL's own clients to the driver's tls values.
 var tlsOfMode = map[string]string{"DISABLED": "false", "PREFERRED": "preferred", "REQUIRED": "skip-verify", "VERIFY_CA": "true", "VERIFY_IDENTITY": "true"}
 
-// setMySQLTLS reads ssl-mode and ssl-ca. By default it uses TLS where the server offers it, as those clients do.
+// setMySQLTLS reads ssl-mode and ssl-ca. By default it uses TLS where the server offers it, as
+// MySQL's own clients do.
 func setMySQLTLS(cfg *mysql.Config) error {
 	var mode, caFile string
 	for name, value := range cfg.Params {

@@ -80,7 +80,8 @@ and a call during a run leaves one job that starts after that run.`,
 	return cmd
 }
 
-// await prints a job's result, byte for byte, or as JSON how it ended.
+// await waits for a job to end. It prints the job's result byte for byte or, with asJSON, how the
+// job ended.
 func (a *app) await(ctx context.Context, c *jobs.Client, r jobs.Receipt, asJSON bool) error {
 	say(a.stderr, "waiting for %s", name(r.Ref))
 	result, err := jobs.Await[[]byte](ctx, c, r)
@@ -93,7 +94,8 @@ func (a *app) await(ctx context.Context, c *jobs.Client, r jobs.Receipt, asJSON 
 	return err
 }
 
-// debounceFlags has its quiet time as text, since 0s differs from none.
+// debounceFlags are the debounce flags. The quiet time is text, to tell "0s" from a flag that was
+// not given.
 type debounceFlags struct {
 	quiet string
 	most  time.Duration

@@ -113,7 +113,7 @@ func listenGuarded(ctx context.Context, addr, token string) (net.Listener, error
 	if err != nil {
 		return nil, err
 	}
-	// What localhost means is up to the resolver.
+	// Check the bound address too, since the resolver decides what localhost means.
 	if bound, ok := l.Addr().(*net.TCPAddr); token == "" && (!ok || !bound.IP.IsLoopback()) {
 		l.Close()
 		return nil, exposed

@@ -46,8 +46,8 @@ func (t *targetFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&t.listRedis, "push-redis", "", "`URL` of the Redis that holds that list, if it is not --redis")
 }
 
-// choose returns the name of the flag that gives the target, or "". One on the
-// command line overrides the variables of the others and of their settings.
+// choose returns the name of the flag that gives the target, or "". A target on the command line
+// overrides the environment variables of the other targets and of their settings.
 func (t *targetFlags) choose() (string, error) {
 	given := t.flags.Changed
 	targets := []string{"exec", "webhook", "push-list"}

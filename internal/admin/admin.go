@@ -28,7 +28,7 @@ func (a Admin) queue(name string) (*store.Queue, error) {
 	return a.store.Queue(name), a.store.Limits.CheckQueue(name)
 }
 
-// changeError says of a failed change whether it may have been made.
+// changeError wraps the error of a failed change, to say whether the change may have been made.
 func changeError(err error) error {
 	if err == nil {
 		return nil
@@ -71,7 +71,8 @@ func (a Admin) Count(ctx context.Context, f jobs.Filter) (n int, whole bool, err
 	return selected.Count(ctx)
 }
 
-// ChangeSome is a part of [jobs.Client.CancelAll] or RetryAll, for callers that must answer soon.
+// ChangeSome does part of the work of [jobs.Client.CancelAll] or [jobs.Client.RetryAll], for
+// callers that must answer soon.
 func (a Admin) ChangeSome(ctx context.Context, f jobs.Filter, change selection.Change) (done selection.Progress, err error) {
 	selected, err := hidden.Open(a.client).Select(f)
 	if err == nil {

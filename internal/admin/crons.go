@@ -27,7 +27,8 @@ func (a Admin) Cron(ctx context.Context, queue, name string) (info jobs.CronInfo
 	return hidden.Open(a.client).CronInfo(q, &stored), true, nil
 }
 
-// RemoveCronIf removes a recurring job unless it has been set anew since it was read with the revision. It may have made jobs meanwhile.
+// RemoveCronIf removes a recurring job unless it has been set again since the revision was read.
+// Jobs that it has made since then do not prevent the removal.
 func (a Admin) RemoveCronIf(ctx context.Context, queue, name, revision string) (removed bool, err error) {
 	q, err := a.queue(queue)
 	if err == nil {
@@ -45,8 +46,9 @@ type CronPage struct {
 
 const maxCronPage = 1000
 
-// Crons returns up to limit recurring jobs, or with 0 all, by queue and name. The cursor
-// is "" or the Next of the page before. With an error, the page has what the other queues hold.
+// Crons returns up to limit recurring jobs, or all of them if limit is 0, sorted by queue and name.
+// The cursor is "" or the Next of the page before. With an error, the page still has the recurring
+// jobs of the queues that could be read.
 func (a Admin) Crons(ctx context.Context, cursor string, limit int) (CronPage, error) {
 	after, err := parseCronCursor(cursor)
 	if limit < 0 || limit > maxCronPage {
@@ -56,7 +58,7 @@ func (a Admin) Crons(ctx context.Context, cursor string, limit int) (CronPage, e
 		return CronPage{}, err
 	}
 	limit = cmp.Or(limit, math.MaxInt-1)
-	// One more than the page tells whether there is another page.
+	// Read one more than the limit, to learn whether there is another page.
 	crons, err := a.cronsAfter(ctx, after, limit+1)
 	if len(crons) <= limit {
 		return CronPage{Crons: crons}, err

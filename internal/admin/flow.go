@@ -23,7 +23,8 @@ func (s Scope) IsQueue() bool { return s.Group == "" && !s.EveryGroup }
 type Flow struct {
 	// Now is when they were read, on Redis's clock.
 	Now time.Time `json:"-"`
-	// Paused says that no job starts: until Resumes or, if that is zero, until somebody resumes it.
+	// Paused says that no job starts: until Resumes or, if Resumes is zero, until somebody resumes
+	// it.
 	Paused      bool      `json:"paused"`
 	Resumes     time.Time `json:"resumes,omitzero"`
 	Rate        string    `json:"rate,omitempty"`
@@ -49,7 +50,7 @@ func (a Admin) Flow(ctx context.Context, of Scope) (Flow, error) {
 	return g.Flow, err
 }
 
-// Pause lets none of a scope's jobs start for d or, with 0, until it is resumed.
+// Pause stops a scope's jobs from starting for d or, if d is 0, until the scope is resumed.
 func (a Admin) Pause(ctx context.Context, of Scope, d time.Duration) error {
 	if d == 0 {
 		return a.changeFlow(ctx, of, store.FlowChange{PauseUntil: &store.Forever})
@@ -72,7 +73,7 @@ type Limits struct {
 	Concurrency *int // 0 removes it
 }
 
-// SetLimits changes a scope's limits in one step.
+// SetLimits changes a scope's limits atomically.
 func (a Admin) SetLimits(ctx context.Context, of Scope, to Limits) (err error) {
 	var rate store.Rate
 	switch {

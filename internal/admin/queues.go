@@ -27,8 +27,9 @@ type Queue struct {
 	WaitingGroups int `json:"waiting_groups,omitempty"`
 	HeldGroups    int `json:"held_groups,omitempty"`
 
-	// Late is how long the oldest job that is due and has not started has waited. A job that its group's order or limits
-	// hold back does not count. LateIsBound says that only the next 100 groups were read, so that it may be more.
+	// Late is how long the oldest due job has waited to start. Jobs that wait for their group's
+	// order or limits do not count. LateIsBound is true if only the next 100 groups were read, so
+	// that Late is a lower bound.
 	LateIsBound   bool      `json:"late_is_bound,omitempty"`
 	Late          Seconds   `json:"late_seconds"`
 	OldestRunning Seconds   `json:"oldest_running_seconds"`
@@ -38,20 +39,22 @@ type Queue struct {
 	DueInDay      int       `json:"due_in_day"`
 
 	Flow
-	// Limited says that a limit is holding ready jobs back, so more workers would not help.
+	// Limited says that a limit keeps ready jobs from starting, so more workers would not help.
 	Limited bool `json:"limited,omitempty"`
 
-	// Totals counts what has happened since the queue began. Done includes again.
+	// Totals counts what has happened since the queue began. The count of EventDone includes
+	// EventAgain.
 	Totals map[jobs.EventType]int64 `json:"totals,omitzero"`
-	// Err is why the queue could not be read, and Error its text. Only Name is set beside them.
+	// Err is why the queue could not be read, and Error its text. If they are set, the only other
+	// field set is Name.
 	Err   error  `json:"-"`
 	Error string `json:"error,omitempty"`
 
 	stats *store.Stats
 }
 
-// ErrOutOfTime marks the Err of a queue that Queues had not read when its
-// context's deadline passed. The queue may be well.
+// ErrOutOfTime matches the Err of a queue that Queues had not read when its context's deadline
+// passed. The queue itself may be healthy.
 var ErrOutOfTime = store.ErrOutOfTime
 
 // Queue returns the state of one queue. A queue that was never used is empty.

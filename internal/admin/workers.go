@@ -12,7 +12,7 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A Worker is one pool's part in one queue.
+// A Worker describes one pool in one of the queues that it serves.
 type Worker struct {
 	ID    string `json:"id"`
 	Queue string `json:"queue"`
@@ -23,8 +23,8 @@ type Worker struct {
 	Expired bool `json:"expired"`
 }
 
-// Workers returns the pools of all queues, by queue and id. If a queue cannot be read,
-// as when a cluster's shard is down for 2 s, it returns an error and the others' pools.
+// Workers returns the pools of all queues, by queue and id. If a queue cannot be read, as when a
+// cluster's shard is down for 2 s, it returns an error together with the pools of the other queues.
 func (a Admin) Workers(ctx context.Context) ([]Worker, error) {
 	names, err := a.store.QueueNames(ctx)
 	if err != nil {
@@ -45,7 +45,7 @@ func (a Admin) Workers(ctx context.Context) ([]Worker, error) {
 // Leader returns the id of the mover that leads, or "" if none does.
 func (a Admin) Leader(ctx context.Context) (string, error) { return a.store.Leader(ctx) }
 
-// A Relay is what the leading relay of a source last said of it.
+// A Relay is the state of a source, as its leading relay last reported it.
 type Relay = store.RelayState
 
 // Relays returns the relays that lead, by source. Each reports once a second,
@@ -58,11 +58,12 @@ func (a Admin) Relays(ctx context.Context) ([]Relay, error) {
 	return relays, nil
 }
 
-// Recover returns to ready the jobs of pools whose lease is over, as a mover does by itself. It reports
-// an EventRecovered for each, or an EventDead at a job's fifth crash, also after an error.
+// Recover returns to ready the jobs of pools whose lease is over, as a mover does by itself. It
+// reports an EventRecovered for each, or an EventDead at a job's fifth crash, even if it also
+// returns an error.
 //
-// Unlike a mover it gives pools no time to renew after a Redis outage, so just
-// after one it can make a running job run twice.
+// Unlike a mover it gives pools no time to renew after a Redis outage, so just after an outage it
+// can make a running job run twice.
 func (a Admin) Recover(ctx context.Context, dryRun bool) ([]jobs.Event, error) {
 	names, err := a.store.QueueNames(ctx)
 	if err != nil {

@@ -14,7 +14,8 @@ import (
 // clock, and writes to a key that it derives from the declared one. That key never exists, so nothing changes.
 var trialScript = conn.NewScript(`redis.call('TIME') return redis.call('DEL', KEYS[1] .. ':derived')`)
 
-// diagnoseScripts runs a script, because a server can allow every command and still refuse that.
+// diagnoseScripts runs a script, because a server can allow every command and still refuse the
+// script.
 func diagnoseScripts(ctx context.Context, s *store.Store, queue string) Finding {
 	key := s.Names(queue).QueueKey
 	err := s.Conn().Do(ctx, key, func(c *conn.Conn) error {

@@ -12,8 +12,8 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// Advise warns, once for the store, of server settings that weaken the
-// promises. It waits for Redis until ctx ends.
+// Advise warns, once for each store, about server settings that weaken dueq's guarantees. It waits
+// for Redis until ctx ends.
 func Advise(ctx context.Context, s *store.Store) {
 	s.AdviseOnce(ctx, func() bool {
 		info, err := readInfo(ctx, s)

@@ -12,8 +12,8 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// Diagnose makes every check, and returns the findings in the order of the checks.
-// Permissions are tried on defaultQueue if there is no queue yet. The only error is the end of ctx.
+// Diagnose makes every check, and returns the findings in the order of the checks. Permissions are
+// tried on defaultQueue if there is no queue yet. It returns an error only if ctx ends.
 func Diagnose(ctx context.Context, s *store.Store, defaultQueue string) ([]Finding, error) {
 	found, usable := diagnoseServers(ctx, s, defaultQueue)
 	if usable {

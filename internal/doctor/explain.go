@@ -10,7 +10,7 @@ import (
 	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
-// Explain says why each of some jobs of a queue is where it is.
+// Explain returns an explanation of the current state of each of the jobs, which are all in q.
 func Explain(ctx context.Context, q *store.Queue, jobs []store.Stored, noMover func() bool) (reasons []string, err error) {
 	e := explainer{snapshot: snapshot{queue: q, noMover: noMover}}
 	if err := e.read(ctx); err != nil {

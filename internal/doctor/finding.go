@@ -20,7 +20,7 @@ type Finding struct {
 	Brief string `json:"brief,omitempty"`
 }
 
-// A Severity is how a check came out. Its values are those of jobs.Severity.
+// A Severity is the result of a check. Its values are those of jobs.Severity.
 type Severity string
 
 // Severities.
@@ -95,7 +95,7 @@ func (d Finding) briefly(text string) Finding {
 	return d
 }
 
-// problemIf returns the severity of a finding that is at least a warning.
+// problemIf returns SeverityProblem if serious is true, and SeverityWarning otherwise.
 func problemIf(serious bool) Severity {
 	if serious {
 		return SeverityProblem

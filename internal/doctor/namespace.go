@@ -12,7 +12,7 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// allClear is what each check of the queues says when none of them has a finding.
+// allClear is what each check of the queues says when no queue has a finding.
 var allClear = map[check]string{
 	checkWorkers: "every queue with jobs has a worker",
 	checkLate:    "no job is late",

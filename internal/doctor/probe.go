@@ -17,7 +17,7 @@ import (
 // A probe is what one primary says of itself, and what it lets this user do.
 type probe struct {
 	Addr string
-	// Info is the fields of INFO. It is empty if that is forbidden.
+	// Info is the fields of INFO. It is empty if INFO is forbidden.
 	Info map[string]string
 	// Ahead is how far its clock is ahead of this host's, give or take half of
 	// RoundTrip. Both are zero if TIME is forbidden.
@@ -27,9 +27,10 @@ type probe struct {
 	Tried bool
 	// Denied are the commands that the user may not run, and Missing those that the server does not have.
 	Denied, Missing []string
-	// NoKeys and NoChannels say that the user may not use all of the namespace's.
+	// NoKeys and NoChannels say that the user may not use all of the namespace's keys, or all of
+	// its channels.
 	NoKeys, NoChannels bool
-	// Refusal is its answer to a write that it takes from no user.
+	// Refusal is why the server refuses writes from every user, if it does.
 	Refusal conn.Refusal
 }
 
@@ -119,7 +120,8 @@ func (s *probe) try(c *conn.Conn, n store.Names) error {
 	return nil
 }
 
-// forChannels reports whether a command only serves to cut waits short.
+// forChannels reports whether a command is for pub/sub, which dueq uses only to wake waiting
+// processes sooner.
 func forChannels(command string) bool { return command == "PUBLISH" || command == "SUBSCRIBE" }
 
 func (s *probe) note(command string, err error) {

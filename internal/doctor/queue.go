@@ -105,8 +105,8 @@ func (e *queueCheck) checkKinds(ctx context.Context) error {
 	return err
 }
 
-// sample visits jobs from all over the queue and, unless that was all of them,
-// those that are next to run.
+// sample visits jobs from all over the queue and, unless that covered every job, also the jobs that
+// are next to run.
 func (e *queueCheck) sample(ctx context.Context, visit func(*store.Stored)) (whole bool, err error) {
 	if whole, err = e.sampleFront(ctx, "", visit); whole || err != nil {
 		return whole, err
@@ -117,7 +117,8 @@ func (e *queueCheck) sample(ctx context.Context, visit func(*store.Stored)) (who
 	return false, err
 }
 
-// sampleFront visits the first jobs of a state or, for "", of the records in no order. It reports whether those were all.
+// sampleFront visits the first jobs in a state or, if state is "", the first records of an
+// unordered scan. It reports whether it visited all of them.
 func (e *queueCheck) sampleFront(ctx context.Context, state store.State, visit func(*store.Stored)) (whole bool, err error) {
 	at := &store.Cursor{}
 	for pages := 0; at != nil && pages < store.SamplePages; pages++ {

@@ -165,7 +165,8 @@ func (s *server) permissions() Finding {
 	if !s.Tried {
 		return checkPermissions.unknown("commands cannot be tried without MULTI", "in Redis, `ACL SETUSER NAME +multi`")
 	}
-	// Only what is lacking is granted: Redis refuses a pattern beside one that covers everything.
+	// The remedy grants only what is lacking, because Redis refuses a pattern beside one that
+	// covers everything.
 	var lacks, rules []string
 	if s.NoKeys {
 		lacks, rules = append(lacks, "use the keys "+s.pattern), append(rules, strconv.Quote("~"+s.pattern))

@@ -10,8 +10,9 @@ import (
 	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
-// Waiting makes only those checks of [Diagnose] that say why jobs wait: of the relays, and of queues whose
-// stats have been read. It returns what they find, and reads no more of a queue in which all is well.
+// Waiting makes only the checks of [Diagnose] that say why jobs wait, and returns their findings.
+// It checks the relays and the queues in stats. For a healthy queue it reads nothing beyond the
+// stats given.
 func Waiting(ctx context.Context, s *store.Store, stats map[string]store.Stats) []Finding {
 	relays := make(chan []Finding, 1)
 	go func() { // beside the rest: in a cluster, their shard may be down
@@ -107,10 +108,11 @@ func (e *queueCheck) checkWorkers() {
 	e.add(checkWorkers.is(problemIf(s.Ready > 0 && !s.Flow.Paused), "no worker, and "+jobs, e.startWorker()).briefly("no worker"))
 }
 
-// A burst may make jobs wait for a moment. A wait is mentioned from lateNotice, and is no fault before lateWarning.
+// A burst may make jobs wait for a moment. A wait is mentioned from lateNotice on, is a warning
+// from lateWarning on, and can be a problem from lateProblem on.
 const lateNotice, lateWarning, lateProblem = time.Second, 10 * time.Second, time.Minute
 
-// addLate adds a finding about a wait, with the Severity that it has at most.
+// addLate adds a finding about a wait. Its severity grows with the wait, up to worst.
 func (e *queueCheck) addLate(late time.Duration, worst Severity, brief, seen, remedy string) {
 	switch {
 	case late < lateNotice:

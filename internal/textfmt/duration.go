@@ -47,7 +47,8 @@ func ParseDuration(text string) (time.Duration, error) {
 	return total, nil
 }
 
-// WithSeconds gives a bare number the unit that it has in JSON. What a person types must name its unit.
+// WithSeconds appends "s" to a bare number, which in JSON means seconds. A duration that a person
+// types must name its unit.
 func WithSeconds(text string) string {
 	if bareNumber.MatchString(strings.TrimSpace(text)) {
 		return strings.TrimSpace(text) + "s"
@@ -103,7 +104,8 @@ func FormatRelative(t, now time.Time) string {
 	}
 }
 
-// FormatRounded writes d as Go does, to the second or, below one, to the millisecond.
+// FormatRounded writes d as Go does, rounded to the second or, below one second, to the
+// millisecond.
 func FormatRounded(d time.Duration) string {
 	if d < time.Second {
 		return d.Round(time.Millisecond).String()

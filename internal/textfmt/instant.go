@@ -64,7 +64,8 @@ func parseUnix(text, whole, fraction string) (time.Time, error) {
 
 // InZone finds the instant at which zone's clocks show wall, which is given as UTC.
 func InZone(wall time.Time, zone *time.Location) (time.Time, error) {
-	// reading assumes the offset in force at a nearby instant, and checks it.
+	// reading converts wall with the offset in force at a nearby instant, and reports whether that
+	// offset also applies at the result.
 	reading := func(near time.Time) (time.Time, bool) {
 		_, assumed := near.In(zone).Zone()
 		t := wall.Add(-time.Duration(assumed) * time.Second).In(zone)

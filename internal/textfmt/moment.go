@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// A Direction says which way a distance without a sign or a word counts from now.
+// A Direction says whether a duration with no sign, "in" or "ago" counts forward or back from now.
 type Direction time.Duration
 
 // Directions.

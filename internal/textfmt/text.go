@@ -11,7 +11,7 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// Reveal writes as Go escapes the characters that are not safe, and the bytes that are not UTF-8.
+// Reveal replaces the characters that safe rejects, and bytes that are not UTF-8, with Go escapes.
 func Reveal(text string, safe func(rune) bool) string {
 	var out strings.Builder
 	for i, r := range text {
@@ -58,7 +58,7 @@ func CheckTable(name string) error {
 	if err := (record.Limits{Name: 200}).CheckName("table name", name); err != nil {
 		return err
 	}
-	// A driver that fills in placeholders itself would take a ? for one.
+	// A driver that fills in placeholders itself would mistake a ? for a placeholder.
 	if parts := strings.Split(name, "."); len(parts) > 2 || slices.Contains(parts, "") || strings.Contains(name, "?") {
 		return record.Invalid("%q cannot name the table: write NAME or SCHEMA.NAME, with no other dot and no question mark", name)
 	}

@@ -17,7 +17,7 @@ func BytesOf(payload []byte) Bytes {
 	return Bytes{Base64: payload}
 }
 
-// A Payload has its size too, and in a listing only that if it is large.
+// A Payload is a payload and its size. In a listing, a large payload has only its size.
 type Payload struct {
 	Bytes
 	Size int `json:"payload_size"`

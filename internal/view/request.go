@@ -27,7 +27,8 @@ func RequestOf(r jobs.Request) Request {
 	}
 }
 
-// ReadRequest fills in r, except for its queue, by giving its fields to read.
+// ReadRequest fills in r, except for its queue. It passes a request's fields to read, which must
+// read the input into them.
 func ReadRequest(r *jobs.Request, maxPayload int, read func(input.Fields) error) error {
 	return readSettings(&r.Settings, func(settings input.Fields) error {
 		return read(settings.

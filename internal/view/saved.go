@@ -37,7 +37,7 @@ type Tag struct {
 	Waiting   int `json:"waiting"`
 }
 
-// An End is what [jobs.Await] said. A job's result is in the payload's fields.
+// An End is the shape of what [jobs.Await] returned. A job's result is in the fields of Bytes.
 type End struct {
 	// Outcome is done, dead, cancelled, replaced or gone; or pending, if the time to wait is over.
 	Outcome string `json:"outcome"`
@@ -45,7 +45,8 @@ type End struct {
 	Bytes
 }
 
-// EndOf returns the shape of what Await returned, or its error if that is no outcome.
+// EndOf returns the shape of what Await returned, or err itself if err does not describe how the
+// job ended.
 func EndOf(result []byte, err error) (End, error) {
 	if err == nil && result != nil {
 		return End{Outcome: "done", Bytes: BytesOf(result)}, nil

@@ -40,10 +40,11 @@ func SettingsOf(s jobs.Settings) Settings {
 	return shape
 }
 
-// noDebounce stands for a debounce that is not given, since 0 is one.
+// noDebounce stands for a debounce that is not given, since 0 is a valid quiet time.
 const noDebounce time.Duration = math.MinInt64
 
-// readSettings fills in s, by giving its fields to read.
+// readSettings fills in s. It passes the settings' fields to read, which must read the input into
+// them.
 func readSettings(s *jobs.Settings, read func(input.Fields) error) error {
 	debounce := jobs.DebounceTimes{Quiet: noDebounce}
 	err := read(input.Fields{
@@ -75,7 +76,8 @@ func DurationText(d time.Duration) string {
 	return d.String()
 }
 
-// storedTime returns t as Redis would store it, where no time is before 1970. JSON cannot hold them all.
+// storedTime returns t as Redis would store it, where no time is before 1970. JSON cannot represent
+// every time.Time.
 func storedTime(t time.Time) time.Time {
 	if t.IsZero() {
 		return t.UTC()

@@ -1,6 +1,6 @@
-// Package view holds the JSON shapes of jobs, events, queues and workers, so
-// that all of dueq's interfaces agree on them. Times are RFC 3339 in UTC,
-// durations are seconds, and lists are never null.
+// Package view defines the JSON forms, called shapes, of jobs, recurring jobs, events and requests,
+// so that all of dueq's interfaces agree on them. Times are RFC 3339 in UTC, durations are strings
+// such as "1m30s" unless the field's name ends in _seconds, and lists are never null.
 package view
 
 import (

@@ -10,12 +10,12 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// PushList returns a handler that pushes [jobs.Job.Original], or else the payload, onto the list
-// at key with LPUSH, for consumers that already pop one. The list is on c's
-// Redis, which need not be the queue's, and key gets no namespace.
+// PushList returns a handler that pushes [jobs.Job.Original], or else the payload, onto the list at
+// key with LPUSH, for consumers that already pop from a list. The list is on c's Redis, which need
+// not be the queue's, and key gets no namespace.
 //
-// A job is done once it is pushed, and after a crash or a lost reply may be
-// pushed twice. What becomes of it then is up to the list's consumers.
+// A job is done once it is pushed, and after a crash or a lost reply may be pushed twice. What
+// becomes of it then is up to the list's consumers.
 func PushList(c *jobs.Client, key string) jobs.Handler {
 	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
 		return push(ctx, c, "LPUSH", key, originalOf(j))
@@ -41,14 +41,14 @@ func CheckPushList(c *jobs.Client, key string) error {
 	return nil
 }
 
-// push pushes value onto a list that is not dueq's, in
-// whichever slot that is. After a lost reply it may push it twice.
+// push pushes value onto a list that is not dueq's, in whichever cluster slot its key is. After a
+// lost reply it may push it twice.
 func push(ctx context.Context, client *jobs.Client, command, key string, value []byte) error {
 	if err := CheckPushList(client, key); err != nil {
 		return err
 	}
 	s := hidden.Open(client).Store
-	// A handler's own deadline is too far off to wait for Redis until then.
+	// Wait for Redis only as long as the client's timeout: a handler's own deadline is too far off.
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	err := s.Conn().Do(ctx, key, func(c *conn.Conn) error {

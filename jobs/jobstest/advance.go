@@ -18,9 +18,9 @@ import (
 // maxRunsAtOnce is how often one job may run while the clock stands still.
 const maxRunsAtOnce = 100
 
-// Advance moves the clock on by d. It stops at each time on the way at which a
-// job, a retry or a recurring job's tick is due, a sleep or wait ends, or a pause or
-// rate lets one start, and runs the handlers then. It returns what became of the jobs, in order.
+// Advance moves the clock forward by d, and returns what happened to the jobs, in order. On the way
+// it stops and runs the handlers whenever a job, a retry or a recurring job's tick falls due, a
+// sleep or wait ends, or a pause or rate limit lets a job start.
 //
 // Jobs in a queue that has no handler stay ready.
 func (k *Kit) Advance(d time.Duration) []jobs.Event {
@@ -56,7 +56,8 @@ type instant struct {
 	next   time.Time // when there is more to do, or zero
 }
 
-// settle goes round the queues until nothing happens, since a handler can schedule in any.
+// settle visits the queues repeatedly until nothing more happens, since a handler can schedule jobs
+// in any queue.
 func (in *instant) settle() {
 	in.t.Helper()
 	for before := -1; before < len(in.events); {
@@ -167,7 +168,8 @@ func (in *instant) work(ctx context.Context, q *store.Queue, stats *store.Stats)
 	return cmp.Or(err, endless, watchErr)
 }
 
-// awaitIdle returns once the queue has nothing that runs or may start, or ctx has ended. It looks after each event, and now and then.
+// awaitIdle returns once the queue has nothing that runs or may start, or ctx has ended. It checks
+// after each event, and at a short interval.
 func awaitIdle(ctx context.Context, q *store.Queue, s *store.Stats, heard <-chan struct{}) (err error) {
 	const lookEvery = 10 * time.Millisecond
 	for wait.Sleep(ctx, lookEvery, heard) {

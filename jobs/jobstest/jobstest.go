@@ -43,8 +43,8 @@ type Config struct {
 	Pool pool.Config
 }
 
-// A Kit is one test's Redis, clock, mover and pool. Its methods end the test if
-// they fail, and so belong on the test's goroutine; [Kit.Now] can be called from any.
+// A Kit is one test's Redis, clock, mover and pool. Its methods end the test if they fail, so call
+// them on the test's goroutine. Only [Kit.Now] can be called from any goroutine.
 type Kit struct {
 	// Client is for the code under test.
 	Client *jobs.Client
@@ -56,8 +56,8 @@ type Kit struct {
 	now      atomic.Int64 // Unix ms
 }
 
-// New returns a kit that runs the handlers of r, which can be filled afterwards,
-// or be nil for a test that only schedules. It is closed when the test ends.
+// New returns a kit that runs the handlers of r, which can be filled afterwards, or be nil for a
+// test that only schedules. The kit is closed when the test ends.
 func New(t testing.TB, r *jobs.Registry, cfg Config) *Kit {
 	t.Helper()
 	if r == nil {
@@ -102,8 +102,8 @@ func (k *Kit) Scheduled() []jobs.Info {
 	return k.Jobs(jobs.Scheduled)
 }
 
-// Jobs returns the jobs of all queues that are in a state, or for "" in any, by due time.
-// One that was scheduled for now is ready, not scheduled.
+// Jobs returns the jobs of all queues that are in the given state, sorted by due time. The state ""
+// means any state. A job that was scheduled for now is ready, not scheduled.
 func (k *Kit) Jobs(state jobs.State) []jobs.Info {
 	k.t.Helper()
 	var all []jobs.Info

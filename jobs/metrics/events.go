@@ -8,9 +8,10 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// Producers choose kinds, and may put an order number in one. So only the first
-// pairs of queue and kind get a label. Kinds that no handler here has run get at
-// most half of those, and cannot crowd out the ones that matter.
+// Producers choose the names of kinds, and may put an order number in a name. So only the first
+// maxKinds pairs of queue and kind get their own label, and the rest are labelled otherKind. Kinds
+// that no handler in this process has run get at most half of the labels, so that they cannot crowd
+// out the kinds that matter.
 const (
 	maxKinds  = 200
 	otherKind = "(other)"
@@ -32,7 +33,7 @@ type tally struct {
 	mu     sync.Mutex
 	series map[queueKind]*series
 	kinds  int // the series that are not otherKind's
-	// These are by the id of a pool, mover or relay, since a process may have several.
+	// These maps are keyed by the id of a pool, mover or relay, since a process may have several.
 	abandoned          map[string]int
 	unhealthy, leading map[string]bool
 }
@@ -111,7 +112,7 @@ func (t *tally) outcome(e jobs.Event) {
 	if s.duration == nil {
 		s.lateness, s.duration = t.lateness.WithLabelValues(s.queue), t.duration.WithLabelValues(s.queue, s.kind)
 	}
-	// Due is this run's own, so a backoff or a snooze is not lateness.
+	// Due is this run's due time, so a backoff or a snooze is not lateness.
 	s.lateness.Observe(max(e.Start.Sub(e.Due), 0).Seconds())
 	s.duration.Observe(max(e.End.Sub(e.Start), 0).Seconds())
 }

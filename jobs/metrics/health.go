@@ -10,8 +10,8 @@ import (
 	"github.com/dueq-go/dueq/internal/admin"
 )
 
-// pingTimeout is under the second that a Kubernetes probe waits by default, so
-// that the probe hears the reason.
+// pingTimeout is under the second that a Kubernetes probe waits by default, so that the probe gets
+// the reason for a failure.
 const pingTimeout = 900 * time.Millisecond
 
 // Healthz is the liveness check, an [http.HandlerFunc]. It answers 503 while a

@@ -41,9 +41,9 @@ func New(c *jobs.Client) *Monitor {
 	return &Monitor{client: c, events: newTally()}
 }
 
-// Observe counts an event. Give it to [jobs.Registry.OnEvent], and to the OnEvent
-// of each mover and relay that runs by itself. A pool's own mover needs none: its
-// events reach the registry's hooks, and would count twice.
+// Observe counts an event. Give it to [jobs.Registry.OnEvent], and to the OnEvent of each mover and
+// relay that runs by itself. A pool's own mover does not need it: its events reach the registry's
+// hooks, and would count twice.
 func (m *Monitor) Observe(e jobs.Event) { m.events.observe(e) }
 
 // Describe implements [prometheus.Collector].
@@ -63,8 +63,8 @@ func (m *Monitor) Collect(ch chan<- prometheus.Metric) {
 	m.events.collect(ch)
 }
 
-// Handler serves /metrics, which also has those of the Go runtime and the
-// process, /healthz and /readyz.
+// Handler serves /metrics, /healthz and /readyz. The metrics include those of the Go runtime and
+// the process.
 func (m *Monitor) Handler() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

@@ -13,8 +13,8 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// readTimeout is well under the 10 s that Prometheus waits by default, so that a
-// silent Redis does not take the process's own metrics with it.
+// readTimeout is well under the 10 s that Prometheus waits by default, so that the process's own
+// metrics are still scraped when Redis does not answer.
 const readTimeout = 3 * time.Second
 
 var (
@@ -26,7 +26,7 @@ var (
 	queueLate    = desc("dueq_queue_oldest_overdue_seconds", "How long the oldest job that is due and has not started has waited.", "queue")
 	queueOldest  = desc("dueq_queue_oldest_running_seconds", "How long the oldest processing job has run.", "queue")
 	queuePaused  = desc("dueq_queue_paused", "1 if the queue is paused.", "queue")
-	queueHeld    = desc("dueq_queue_limited", "1 if the queue's rate or concurrency limit is holding ready jobs back.", "queue")
+	queueLimited = desc("dueq_queue_limited", "1 if the queue's rate or concurrency limit is holding ready jobs back.", "queue")
 	queuePools   = desc("dueq_queue_workers", "Pools that have a lease on the queue.", "queue")
 	queueTotals  = desc("dueq_queue_outcomes_total", "Outcomes in all processes since the queue began. Done includes again.", "queue", "outcome")
 	queuesUnread = desc("dueq_queues_unread", "Queues that this scrape had no time to read.")
@@ -35,11 +35,11 @@ var (
 
 	redisDescs = []*prometheus.Desc{
 		redisUp, moverLeads, leadsHere, queueUp, queueJobs, queueLate, queueOldest, queuePaused, queuePools, queueTotals,
-		queueHeld, queuesUnread, relayUp, relayLag,
+		queueLimited, queuesUnread, relayUp, relayLag,
 	}
 )
 
-// totals are reported from 0, because increase() misses the step that makes a series appear.
+// totals are reported from 0, because increase() misses the increment that makes a series appear.
 var totals = []jobs.EventType{jobs.EventDone, jobs.EventFailed, jobs.EventDead, jobs.EventRecovered, jobs.EventCancelled}
 
 // A snapshot is what one scrape found in Redis.
@@ -53,11 +53,12 @@ type snapshot struct {
 func (m *Monitor) read() (s snapshot) {
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
-	// Any other call would wait out its timeout for Redis to come back.
+	// Ping first, because any other call would wait out its timeout for Redis to come back.
 	if m.client.Ping(ctx) != nil {
 		return s
 	}
-	// Side by side, so that one lost shard of a cluster does not use up the time of both.
+	// Read concurrently, so that one lost shard of a cluster does not use up the time of the other
+	// reads.
 	var reads sync.WaitGroup
 	reads.Go(func() {
 		id, err := admin.New(m.client).Leader(ctx)
@@ -75,7 +76,7 @@ func (s snapshot) collect(ch chan<- prometheus.Metric, events *tally) {
 	ch <- gauge(redisUp, oneIf(s.listed))
 	if s.leaderKnown {
 		ch <- gauge(moverLeads, oneIf(s.leader != ""))
-		// Relays announce themselves as movers do, but their ids are in other locks.
+		// Relays send EventLeading as movers do, but a relay's id is never in the movers' lock.
 		ch <- gauge(leadsHere, oneIf(events.leads(s.leader)))
 	}
 	worst := map[string]admin.Relay{} // outboxes on several servers can have one name
@@ -111,7 +112,7 @@ func (s snapshot) collectQueues(ch chan<- prometheus.Metric) {
 		ch <- gauge(queueLate, float64(q.Late), name)
 		ch <- gauge(queueOldest, float64(q.OldestRunning), name)
 		ch <- gauge(queuePaused, oneIf(q.Paused), name)
-		ch <- gauge(queueHeld, oneIf(q.Limited), name)
+		ch <- gauge(queueLimited, oneIf(q.Limited), name)
 		ch <- gauge(queuePools, float64(q.Workers), name)
 		for _, outcome := range totals {
 			ch <- prometheus.MustNewConstMetric(queueTotals, prometheus.CounterValue, float64(q.Totals[outcome]), name, string(outcome))

@@ -31,7 +31,7 @@ type Config struct {
 	ParentWithin time.Duration
 }
 
-// timeHeader holds when the trace context was written, in Unix milliseconds. A
+// timeHeader is the header that records when the trace context was written, in Unix milliseconds. A
 // job's own times cannot tell that, and its successors inherit its headers.
 const timeHeader = "trace-time"
 

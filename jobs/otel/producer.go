@@ -17,11 +17,11 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// Producer returns middleware that makes one span of each call to schedule, and
-// writes its context into the headers of the jobs.
+// Producer returns middleware that makes one span of each call to schedule, and writes its context
+// into the headers of the jobs.
 //
-// A job that has a trace context keeps it. One whose headers have no room goes
-// without: tracing never makes a job invalid.
+// A job that has a trace context keeps it. A job whose headers have no room for one is scheduled
+// without it: tracing never makes a job invalid.
 func Producer(cfg Config) jobs.ScheduleMiddleware {
 	tracer, propagator := cfg.tools()
 	return func(next jobs.ScheduleFunc) jobs.ScheduleFunc {

@@ -1,6 +1,6 @@
-// Package outbox schedules, cancels and reschedules jobs inside an application's own
-// transaction, in PostgreSQL, MySQL or MariaDB. The changes are rows of a table, so they
-// take effect if the transaction commits, and not otherwise:
+// Package outbox schedules, cancels, reschedules and signals jobs inside an application's own
+// transaction, in PostgreSQL, MySQL or MariaDB. The changes are rows of a table, so they take
+// effect if the transaction commits, and not otherwise:
 //
 //	box, err := outbox.New(c, outbox.Config{Dialect: outbox.Postgres})
 //
@@ -88,7 +88,8 @@ type Box struct {
 	numbered bool   // placeholders are $1, $2
 }
 
-// New returns an outbox whose jobs have c's limits, middleware and codec. It calls neither Redis nor the database.
+// New returns an outbox whose jobs use c's limits, middleware and codec. It calls neither Redis nor
+// the database.
 func New(c *jobs.Client, cfg Config) (*Box, error) {
 	table, err := cfg.quotedTable()
 	if err != nil {
@@ -118,13 +119,14 @@ func (f execFunc) ExecContext(ctx context.Context, query string, args ...any) (s
 	return driver.ResultNoRows, f(ctx, query, args...)
 }
 
-// In returns a scheduler whose schedules, cancels, reschedules and signals are rows of tx. Their receipts and results
-// say only that they are deferred. After an error other than [jobs.ErrInvalid], roll tx back.
+// In returns a scheduler whose schedules, cancels, reschedules and signals are written to the
+// outbox table within tx. Their receipts and results say only that they are deferred. After an
+// error other than [jobs.ErrInvalid], roll tx back.
 func (b *Box) In(tx Tx) jobs.Scheduler {
 	return hidden.Open(b.client).Transaction(func(ctx context.Context, changes []store.Change) error { return b.insert(ctx, tx, changes) })
 }
 
-// One statement ends at the row that reaches either bound.
+// An INSERT statement ends with the row that reaches either of these limits.
 const maxRows, maxBytes = 500, 1 << 20
 
 func (b *Box) insert(ctx context.Context, tx Tx, changes []store.Change) error {
@@ -155,7 +157,8 @@ func (b *Box) insert(ctx context.Context, tx Tx, changes []store.Change) error {
 	return nil
 }
 
-// A row is the column job: the JSON of the HTTP API, with the job's queue.
+// A row is the content of an outbox row's "job" column: the JSON of the HTTP API, with the job's
+// queue.
 type row struct {
 	view.Request
 	Encoded   bool   `json:"encoded,omitempty"` // the payload has passed a codec

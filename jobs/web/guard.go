@@ -29,7 +29,7 @@ func fromAnotherSite(r *http.Request) bool {
 	if reads(r) && r.Header.Get("Sec-Fetch-Dest") == "document" {
 		return false
 	}
-	// Reads are held to the rule for changes, so that they cannot even be timed.
+	// Check a read as strictly as a change, so that another site cannot even time it.
 	asChange := &http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}
 	return new(http.CrossOriginProtection).Check(asChange) != nil
 }

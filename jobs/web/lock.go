@@ -21,10 +21,10 @@ const (
 	maxLoginForm = 64 << 10
 )
 
-// A lock admits those who show the token, or a session got with it.
+// A lock admits requests that carry the token, or a session cookie obtained with the token.
 //
-// A session is its end time, signed with the token. So every replica knows it,
-// it outlives a restart, and a new token ends it.
+// A session is its end time, signed with the token. So every replica accepts the session, it
+// survives a restart, and changing the token ends it.
 type lock struct {
 	key    [sha256.Size]byte
 	cookie string
@@ -49,7 +49,8 @@ func (l *lock) sign(text string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// fits compares digests, so that the time taken tells nothing of the token, not even its length.
+// fits reports whether token is correct. It compares digests, so that the time taken tells nothing
+// of the token, not even its length.
 func (l *lock) fits(token string) bool {
 	digest := sha256.Sum256([]byte(strings.TrimSpace(token)))
 	return hmac.Equal(digest[:], l.key[:])
@@ -94,7 +95,7 @@ func (l *lock) logout(w http.ResponseWriter, r *http.Request) {
 	redirect(w, "./")
 }
 
-// setCookie gives no Path, so the browser takes the prefix that it sees.
+// setCookie sets no Path, so the browser scopes the cookie to the prefix that it sees.
 func (l *lock) setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
 	http.SetCookie(w, &http.Cookie{
 		Name: l.cookie, Value: value, MaxAge: maxAge, HttpOnly: true,

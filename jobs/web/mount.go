@@ -20,7 +20,8 @@ func lacksSlash(r *http.Request) (to string, lacking bool) {
 	return "./" + path.Base(asked.EscapedPath()) + "/", true
 }
 
-// rooted gives r's path back the first slash, if a prefix that ends in one took it.
+// rooted restores the leading slash of r's path, if stripping a prefix that ends in a slash removed
+// it.
 func rooted(r *http.Request) *http.Request {
 	if strings.HasPrefix(r.URL.Path, "/") {
 		return r

@@ -1,14 +1,13 @@
 // Package web serves dueq's JSON API, under /v1, and its dashboard.
 //
-// The handler can be mounted under any prefix, since all its links and redirects
-// are relative:
+// The handler can be mounted under any prefix, since all its links and redirects are relative:
 //
 //	h, err := web.New(c, web.Config{Token: os.Getenv("JOBS_TOKEN")})
 //	mux.Handle("/jobs/", http.StripPrefix("/jobs", h))
 //
-// Whatever the [Config], other web sites can neither act on it nor read it.
-// Without a token, every program that can connect to it can do both. Timeouts
-// and TLS are up to your [http.Server].
+// Whatever the [Config], other web sites can neither make changes through the handler nor read from
+// it. Without a token, every program that can connect to it can do both. Timeouts and TLS are up to
+// your [http.Server].
 package web
 
 import (
@@ -28,19 +27,19 @@ import (
 
 // Config is a handler's settings. The zero Config suits a server on loopback.
 type Config struct {
-	// Token is the secret that the API wants as "Authorization: Bearer", and that
-	// the dashboard asks for. Default: none is wanted.
+	// Token is the secret that the API requires as "Authorization: Bearer", and that the dashboard
+	// asks for. Default: no token is required.
 	Token string
 	// ReadOnly refuses every change.
 	ReadOnly bool
-	// Hosts are the names, beside localhost and IP addresses, that a request may
-	// have as its Host. That keeps out a site that points its own name at this
-	// server. Behind your own proxy, give the name that it passes on.
+	// Hosts are the names, beside localhost and IP addresses, that a request may have as its Host.
+	// That keeps out a site that points its own name at this server. Behind your own proxy, give
+	// the name that it passes on.
 	//
-	// "*" allows any name. That is safe behind a login, which such a site does not
-	// have, and so it is the default when there is a Token.
+	// "*" allows any name. That is safe behind a login, which such a site cannot pass, so "*" is
+	// the default when there is a Token.
 	Hosts []string
-	// Metrics is served at /metrics, behind the same checks. Default: nothing is.
+	// Metrics is served at /metrics, behind the same checks. By default, nothing is served there.
 	Metrics http.Handler
 }
 
@@ -74,7 +73,8 @@ type site struct {
 	api, pages, metrics http.Handler
 }
 
-// ServeHTTP has every check, in order. Only what holds no job data comes before the token's.
+// ServeHTTP makes every access check, in order. Only responses without job data are served before
+// the token is checked.
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	setHeaders(w.Header())
 	if to, lacking := lacksSlash(r); lacking {
@@ -119,7 +119,8 @@ func isStatic(r *http.Request) bool {
 	return strings.HasPrefix(r.URL.EscapedPath(), "/static/") && !strings.Contains(r.URL.Path, "..")
 }
 
-// turnAway refuses a request for where it came from, and logs that: the usual cause is a proxy's setting.
+// turnAway refuses a request because of its Host or origin. It logs the refusal, since the usual
+// cause is a proxy's setting.
 func (s *site) turnAway(w http.ResponseWriter, r *http.Request, code api.Code, why string) {
 	s.turnedAway.Add(1, logrus.Fields{"host": fmt.Sprintf("%.100s", r.Host), "origin": fmt.Sprintf("%.100s", r.Header.Get("Origin")), "why": why})
 	refuse(w, r, code, why)

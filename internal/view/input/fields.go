@@ -61,8 +61,8 @@ func (f Fields) Read(object json.RawMessage) error {
 	})
 }
 
-// EachMember goes through an object. Decoding into a struct would take names in
-// any case, and the last of two alike.
+// EachMember calls visit for each member of an object, and refuses a repeated name. Decoding into a
+// struct would instead ignore the case of names, and keep the last of two equal names.
 func EachMember(object json.RawMessage, visit func(name string, value json.RawMessage) error) error {
 	d := json.NewDecoder(bytes.NewReader(object))
 	if open, _ := d.Token(); open != json.Delim('{') {
@@ -135,6 +135,6 @@ func OnlyThese(names []string) string {
 	return "use " + strings.Join(names, ", ")
 }
 
-// MaxBytes limits the JSON that holds a payload of the given limit. It fits one
-// with every byte written as \u0000, and comes to 8 MiB by default.
+// MaxBytes returns the size limit for JSON that holds a payload of up to maxPayload bytes. The
+// limit fits a payload with every byte written as \u0000, and comes to 8 MiB by default.
 func MaxBytes(maxPayload int) int { return 6*maxPayload + 2<<20 }

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// escapes matches a string's escapes one by one. Its group is half a surrogate pair.
+// escapes matches a string's escapes one by one. Its capture group matches an unpaired half of a
+// surrogate pair.
 var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
 
 // Unquote reads a JSON string, and refuses one that it could not read unchanged.
@@ -22,8 +23,8 @@ func Unquote(value json.RawMessage) (s string, err error) {
 	return s, err
 }
 
-// CheckPairs refuses JSON that holds half a surrogate pair. encoding/json reads
-// that as U+FFFD, which would make two keys one.
+// CheckPairs refuses JSON that holds half a surrogate pair. encoding/json reads that as U+FFFD,
+// which would make two different keys equal.
 func CheckPairs(text string) error {
 	if strings.Contains(escapes.ReplaceAllString(text, "$1"), `\`) {
 		return errors.New("the string holds half a surrogate pair: send whole characters")

@@ -18,7 +18,8 @@ func isNumber(value json.RawMessage) bool {
 	return value[0] == '-' || value[0] >= '0' && value[0] <= '9'
 }
 
-// Text refuses "", which mostly comes from an unset variable, and would silently mean the default.
+// Text reads a string. It refuses "", which mostly comes from an unset variable, and would silently
+// mean the default.
 func Text(p *string) Field {
 	return func(value json.RawMessage) (err error) {
 		*p, err = Unquote(value)
@@ -37,7 +38,8 @@ func TextOrEmpty(p *string) Field {
 	}
 }
 
-// Key also takes an order number that is not in quotes, digit for digit.
+// Key is like Text, but also accepts an unquoted whole number, such as an order number, digit for
+// digit.
 func Key(p *string) Field {
 	return func(value json.RawMessage) error {
 		if isNumber(value) && !strings.ContainsAny(string(value), ".eE") {
@@ -83,7 +85,7 @@ func Duration(p *time.Duration) Field {
 	}
 }
 
-// Length is a duration for which 0 would silently mean none.
+// Length reads a duration above zero. It is for fields in which 0 would silently mean "not set".
 func Length(p *time.Duration) Field {
 	return func(value json.RawMessage) error {
 		err := Duration(p)(value)
@@ -106,7 +108,8 @@ func Instant(p *time.Time) Field {
 	}
 }
 
-// parseInstant refuses a time whose meaning depends on the zone: the caller's is not known here.
+// parseInstant refuses a time whose meaning depends on the zone: the caller's zone is not known
+// here.
 func parseInstant(s string) (time.Time, error) {
 	t, err := textfmt.ParseInstant(s, time.UTC)
 	elsewhere, _ := textfmt.ParseInstant(s, time.FixedZone("", 3600))

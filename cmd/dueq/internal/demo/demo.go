@@ -18,7 +18,7 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// patience ends a story that is stuck.
+// patience is the time limit of the whole demo, in case it gets stuck.
 const patience = time.Minute
 
 // Config is the demo's settings.
@@ -28,7 +28,7 @@ type Config struct {
 	// Worker is the command line of a process that calls [DoomedWorker] with a
 	// client for the DUEQ_REDIS and DUEQ_NAMESPACE in its environment.
 	Worker []string
-	// Out takes the story and the counts.
+	// Out receives the story and the counts.
 	Out io.Writer
 	// Logger is for the movers and pools.
 	Logger logrus.FieldLogger

@@ -35,7 +35,7 @@ func DoomedWorker(ctx context.Context, c *jobs.Client, parent io.Reader, out io.
 	return pool.Run(ctx, c, &r, pool.Config{Concurrency: 1, Lease: doomedLease, Abort: ctx.Done()})
 }
 
-// loseWorker starts the doomed worker, and kills it once it holds the report.
+// loseWorker starts the doomed worker, and kills it once it has started the report job.
 func (s *shop) loseWorker(ctx context.Context) error {
 	cmd := exec.CommandContext(ctx, s.Worker[0], s.Worker[1:]...)
 	// The URL may hold a password, and anyone can read a command line.

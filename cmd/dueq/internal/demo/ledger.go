@@ -13,8 +13,8 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A ledger is what the shop saw, to be held against the promises and against
-// Redis's own counts. Its maps are by order.
+// A ledger is what the shop saw, to be compared with dueq's promises and with Redis's own counts.
+// Its maps are keyed by order id.
 type ledger struct {
 	due     map[string]time.Time   // from the receipts
 	paid    map[string]bool        // cancelled in time

@@ -36,7 +36,7 @@ var (
 	errWarehouse = errors.New("the warehouse does not answer")
 )
 
-// A shop is the story's stage.
+// A shop is the state of one run of the demo.
 type shop struct {
 	Config
 	client    *jobs.Client
@@ -150,7 +150,8 @@ func (s *shop) badEvening(ctx context.Context) error {
 }
 
 func (s *shop) writeReport(context.Context, *jobs.Job[string]) error {
-	// The mover's event and this job come by different ways: keep the story in order.
+	// The mover's event and this job arrive independently. Wait for the event, to print the story
+	// in order.
 	select {
 	case <-s.recovered:
 	case <-time.After(time.Second):

@@ -30,7 +30,8 @@ type answer struct {
 	done, total    int
 }
 
-// readAnswers yields each line of r. It ends with r, or with the error of a line that is no answer.
+// readAnswers yields each line of r. It stops at the end of r, or with an error at the first line
+// that is not a valid answer.
 func readAnswers(r io.Reader) iter.Seq2[answer, error] {
 	return func(yield func(answer, error) bool) {
 		lines := bufio.NewScanner(r)

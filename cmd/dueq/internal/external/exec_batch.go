@@ -19,12 +19,12 @@ import (
 //
 //	{"queue":"orders","kind":"order.close","key":"O1","attempt":1,"due":"2027-05-02T20:55:20.000Z","payload":"O1"}
 //
-// The payload is a string even when it is JSON. One that is not UTF-8 is in
-// "payload_base64" instead. A job may have "group" and "headers" too. DUEQ_JOB_QUEUE and DUEQ_JOB_COUNT, the number of
-// lines, are in the environment.
+// The payload is a string even when it is JSON. A payload that is not UTF-8 is in "payload_base64"
+// instead. A job may have "group" and "headers" too. DUEQ_JOB_QUEUE and DUEQ_JOB_COUNT, the number
+// of lines, are in the environment.
 //
-// Except on Windows, the command may answer for single jobs as a [Resident] does, with their "key" and if
-// need be their "kind". Its exit code is the outcome of the others.
+// Except on Windows, the command may answer for single jobs as a [Resident] does, with their "key"
+// and if need be their "kind". Its exit code is the outcome of the jobs that it did not answer for.
 func ExecBatch(command string, stdout, stderr io.Writer) jobs.BatchHandler {
 	return func(ctx context.Context, b *jobs.Batch[[]byte]) error {
 		var lines bytes.Buffer
@@ -38,7 +38,7 @@ func ExecBatch(command string, stdout, stderr io.Writer) jobs.BatchHandler {
 			command: command, stdin: &lines, stdout: stdout, stderr: stderr, answers: func(r io.Reader) { nonsense = applyAnswers(r, b) },
 			env: []string{"DUEQ_JOB_QUEUE=" + b.Jobs[0].Queue, "DUEQ_JOB_COUNT=" + strconv.Itoa(len(b.Jobs))},
 		})
-		return cmp.Or(nonsense, err) // the job that it was meant for must not pass for done
+		return cmp.Or(nonsense, err) // after a bad answer, the job that it was meant for must not count as done
 	}
 }
 
@@ -76,7 +76,8 @@ type jobLine struct {
 	Headers map[string]string `json:"headers,omitzero"`
 }
 
-// writeLine gives a job without headers noHeaders, and leaves them out if that is nil.
+// writeLine writes a job as one line of JSON. If the job has no headers, it writes noHeaders
+// instead, or omits the field if noHeaders is nil.
 func writeLine(w io.Writer, j *jobs.Job[[]byte], noHeaders map[string]string) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)

@@ -17,7 +17,8 @@ import (
 // hasAnswers says whether a command can be given a file descriptor 3.
 const hasAnswers = runtime.GOOS != "windows"
 
-// After a process that never answered, the next start waits. That wait doubles until one answers.
+// minRestart and maxRestart bound the delay before the next process starts, after a process ended
+// without ever answering. The delay doubles until a process answers.
 const minRestart, maxRestart = 100 * time.Millisecond, 10 * time.Second
 
 // ResidentConfig is the settings of [NewResident].
@@ -28,9 +29,11 @@ type ResidentConfig struct {
 	Stdout, Stderr io.Writer
 }
 
-// A Resident runs jobs in processes that stay booted: one for each job that runs at once, started when first needed.
+// A Resident runs jobs in processes that keep running between jobs: one for each job that runs at
+// once, started when first needed.
 //
-// A process reads a job as a line of [ExecBatch] on its stdin, and answers with a line on file descriptor 3:
+// A process reads a job as a line of [ExecBatch] on its stdin, and answers with a line on file
+// descriptor 3:
 //
 //	{"progress":{"done":3,"total":7}}
 //	{"outcome":"done","result":{"pages":7}}
@@ -38,8 +41,9 @@ type ResidentConfig struct {
 //	{"outcome":"snooze","in":"5m"}
 //	{"outcome":"dead","error":"no such order"}
 //
-// A process that exits, or answers anything else, fails the job that it holds. It is then ended and
-// replaced, as it is when that job's context ends. At the end of its stdin it should exit.
+// A process that exits, or answers anything else, fails its current job. The process is then ended
+// and replaced, as it also is when the job's context ends. A process should exit at the end of its
+// stdin.
 type Resident struct {
 	command string
 	cfg     ResidentConfig

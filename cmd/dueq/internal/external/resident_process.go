@@ -63,7 +63,8 @@ func startProcess(run shellRun) (*process, error) {
 	return p, nil
 }
 
-// isQuiet reports whether the process runs, and has said nothing that the next job would take for its answer.
+// isQuiet reports whether the process is still running, and has written nothing that the next job
+// would mistake for its answer.
 func (p *process) isQuiet() bool {
 	select {
 	case <-p.answers:
@@ -107,7 +108,8 @@ func (p *process) ask(ctx context.Context, j *jobs.Job[[]byte], line []byte) (an
 	}
 }
 
-// finishJob ends a process that has answered without taking all of its job.
+// finishJob counts an answered job once its line has been written to the process. If the process
+// answered without reading the whole line, finishJob ends it and returns an error.
 func (p *process) finishJob(written <-chan int) error {
 	select {
 	case <-written:
@@ -119,7 +121,8 @@ func (p *process) finishJob(written <-chan int) error {
 	}
 }
 
-// whyEnded tidies up after a process that has exited with a job.
+// whyEnded cleans up after a process that exited before answering its job, and returns the job's
+// error.
 func (p *process) whyEnded(written <-chan int) error {
 	defer p.end(0)
 	_ = p.stdin.Close() // which ends a write that is waiting

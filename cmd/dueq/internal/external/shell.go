@@ -16,8 +16,8 @@ import (
 const (
 	// killGrace is how long a command has to tidy up after being asked to end.
 	killGrace = 500 * time.Millisecond
-	// tailSize bounds the part of stderr that is kept as the job's error. With
-	// the exit status it fits in a history entry, which would cut off its end.
+	// tailSize bounds the part of stderr that is kept as the job's error. Together with the exit
+	// status, that part fits in a history entry, which would cut the end off a longer error.
 	tailSize = 250
 )
 
@@ -27,7 +27,8 @@ type shellRun struct {
 	env            []string
 	stdin          io.Reader
 	stdout, stderr io.Writer
-	// answers, if set, reads what the command writes on file descriptor 3. It has returned when run does.
+	// answers, if set, reads what the command writes on file descriptor 3. It returns before run
+	// does.
 	answers func(io.Reader)
 }
 
@@ -98,7 +99,7 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// explain adds what was kept to err.
+// explain adds the kept end of stderr to err.
 func (t *tail) explain(err error) error {
 	text := strings.TrimSpace(strings.ToValidUTF8(string(t.kept), "?"))
 	switch {

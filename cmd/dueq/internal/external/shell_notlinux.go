@@ -4,5 +4,5 @@ package external
 
 import "syscall"
 
-// dieWithParent has nothing to ask for here: the parent-death signal is Linux's.
+// dieWithParent does nothing here: only Linux has a parent-death signal.
 func dieWithParent(*syscall.SysProcAttr) {}

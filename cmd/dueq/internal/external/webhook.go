@@ -25,9 +25,9 @@ import (
 
 // WebhookConfig is the settings of [Webhook].
 type WebhookConfig struct {
-	// Secret signs requests: "whsec_" and a key in base64. Without one they have
-	// no signature, and the receiver needs another way to know who sent them.
-	// To rotate it, give the new and the old with a space or comma between them: each signs.
+	// Secret signs requests: "whsec_" and a key in base64. Without one they have no signature, and
+	// the receiver needs another way to know who sent them. To rotate it, give the new and the old
+	// secret, separated by a space or comma: each request is then signed with both.
 	Secret string
 	// Dead lists the statuses that make a job dead, such as "410" or "400,422", or is "none".
 	// Default: a 4xx without Retry-After, other than 407, 408, 425 and 429.
@@ -38,17 +38,16 @@ type WebhookConfig struct {
 	Transport http.RoundTripper
 }
 
-// Webhook returns a handler that POSTs the payload to target, to the Standard
-// Webhooks scheme. Nothing in a job changes where the request goes, and no
-// redirect is followed.
+// Webhook returns a handler that POSTs the payload to target, to the Standard Webhooks scheme.
+// Nothing in a job changes where the request goes, and no redirect is followed.
 //
-// The header webhook-id is the same for every attempt of a job, and differs for
-// the next job of its key. Dueq-Job-Queue, Dueq-Job-Kind and Dueq-Job-Key are
-// percent-encoded; Dueq-Job-Attempt counts from 1; Dueq-Job-Due is RFC 3339. Dueq-Job-Headers
-// has the job's headers as a query string, and traceparent and tracestate are passed on as themselves too.
+// The header webhook-id is the same for every attempt of a job, and differs for the next job of its
+// key. Dueq-Job-Queue, Dueq-Job-Kind, Dueq-Job-Group (if any) and Dueq-Job-Key are percent-encoded; Dueq-Job-Attempt counts
+// from 1; Dueq-Job-Due is RFC 3339. Dueq-Job-Headers has the job's headers as a query string, and
+// traceparent and tracestate are passed on as themselves too.
 //
-// A 2xx reply makes the job done, and those of [WebhookConfig.Dead] make it dead.
-// Anything else fails the attempt. Retry-After, up to a day, replaces the backoff.
+// A 2xx reply makes the job done, and the statuses in [WebhookConfig.Dead] make it dead. Anything
+// else fails the attempt. Retry-After, up to a day, replaces the backoff.
 func Webhook(target string, cfg WebhookConfig) (jobs.Handler, error) {
 	// These errors quote nothing, since any part of a URL may be a credential.
 	u, err := url.Parse(target)
@@ -161,7 +160,8 @@ func (w *webhook) send(ctx context.Context, j *jobs.Job[[]byte]) (*http.Response
 	return w.client.Do(request)
 }
 
-// setJobHeaders puts all of a job's headers in one of the request's, so that none can pass for another.
+// setJobHeaders puts all of a job's headers in a single HTTP header, so that a job's header cannot
+// pose as another HTTP header.
 func setJobHeaders(h http.Header, j *jobs.Job[[]byte]) {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(j.Headers)) {

@@ -35,7 +35,7 @@ func (w *webhook) judge(reply *http.Response) error {
 	}
 	text := strings.TrimSpace(fmt.Sprintf("the webhook answered %d %s", code, http.StatusText(code)))
 	if code/100 == 3 && !w.isDead(reply) {
-		// The fault is the URL's and not the job's, so the job waits for it to be mended.
+		// The URL is at fault, not the job, so the job is retried until the URL is fixed.
 		return errors.New(text + ", and redirects are not followed: give the final URL")
 	}
 	if said := strings.Join(strings.Fields(w.redactor.Replace(string(body))), " "); said != "" {
@@ -76,8 +76,8 @@ func parseStatuses(text string) (codes []int, err error) {
 	return codes, nil
 }
 
-// retryAfter returns the delay that a reply asks for. Where that is none the
-// backoff applies, so that "Retry-After: 0" cannot use up a job's attempts at once.
+// retryAfter returns the delay that a reply asks for. If the delay is not positive, the backoff
+// applies instead, so that "Retry-After: 0" cannot use up a job's attempts at once.
 func retryAfter(h http.Header) time.Duration {
 	value := h.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {

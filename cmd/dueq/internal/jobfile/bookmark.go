@@ -8,10 +8,10 @@ import (
 	"math/rand/v2"
 )
 
-// A Bookmark is how far an import has come, and the flag that takes it up again.
+// A Bookmark records how far an import has got. It is also the value of the --resume flag.
 //
-// Rows without a key get theirs from the seed. So when a batch whose outcome was
-// unknown is sent again, its jobs are duplicates and not twins.
+// Rows without a key get a key derived from the seed. So when a batch whose outcome was unknown is
+// sent again, its jobs are recognized as duplicates and not stored twice.
 type Bookmark struct {
 	done int
 	seed uint64 // 0 until the import has begun
@@ -52,7 +52,7 @@ func (b *Bookmark) Open(spool *Spool) error {
 	return nil
 }
 
-// key returns the key of the nth row, as long as one that the client generates.
+// key returns the key of the nth row, which has the same length as a key that the client generates.
 func (b *Bookmark) key(n int) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d", b.seed, n))
 	return base32.StdEncoding.EncodeToString(sum[:10])

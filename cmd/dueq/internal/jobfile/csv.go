@@ -157,7 +157,8 @@ func (t *table) name(texts []string) ([]cell, error) {
 
 var totalLabel = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt)(:|$)`)
 
-// checkUntimed refuses fragments and footers. Having no time, they would run at once.
+// checkUntimed refuses incomplete rows and footer rows. They have no time, so they would run at
+// once.
 func (t *table) checkUntimed(cells []cell, width int) error {
 	isTime := func(name string) bool { return name == "at" || name == "in" }
 	switch {

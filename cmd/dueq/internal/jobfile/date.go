@@ -14,17 +14,18 @@ import (
 // A DateOrder is the order of the numbers in a date such as 01/02/2027.
 type DateOrder string
 
-// Orders. With none, only dates that have one reading are taken.
+// Date orders. If no order is given, only unambiguous dates are accepted.
 const (
 	DayFirst   DateOrder = "dmy"
 	MonthFirst DateOrder = "mdy"
 	YearFirst  DateOrder = "ymd"
 )
 
-// errAmbiguous marks a date that a [DateOrder] would settle.
+// errAmbiguous is the error for a date that a [DateOrder] would settle.
 var errAmbiguous = errors.New("can be read in more than one way")
 
-// dateLayouts have spaces for any separators. One without an order can be read in only one way.
+// dateLayouts are the accepted date layouts, with a space standing for any separator. A layout
+// without an order is unambiguous.
 var dateLayouts = []struct {
 	layout string
 	order  DateOrder
@@ -111,9 +112,11 @@ func plainPart(part string) string {
 	return part
 }
 
-// readClock returns the time since midnight, which with an offset is midnight in UTC.
+// readClock parses a time of day, and returns the time since midnight. If the text has an offset,
+// that is midnight in UTC.
 func readClock(text string) (sinceMidnight time.Duration, hasOffset, ok bool) {
-	// A zone's name, such as CST, means nothing certain, so it is passed over only after an offset.
+	// A zone's name, such as CST, is ambiguous, so it is accepted, and ignored, only after an
+	// offset.
 	if sign := strings.IndexAny(text, "+-"); sign >= 0 {
 		offset, _, _ := strings.Cut(text[sign+1:], " ")
 		if len(offset) == 1 || strings.Index(offset, ":") == 1 {

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// Backslashes says what a backslash means in a table. "" refuses the cells in which that is in doubt.
+// Backslashes says what a backslash means in a table. With "", a cell is refused if the meaning of
+// its backslashes is in doubt.
 type Backslashes string
 
 // The meanings.

@@ -14,9 +14,9 @@ var floatID = regexp.MustCompile(`^-?\d+[.,]00?$`)
 // failedFormula matches what a spreadsheet saves for a formula without a result.
 var failedFormula = regexp.MustCompile(`^#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0|SPILL)!)$`)
 
-// needsGuard reports whether a spreadsheet would take text for a formula, or an
-// import would trim or refuse it. So does text that looks guarded already, which
-// lets unguard undo exactly what guard did.
+// needsGuard reports whether a spreadsheet would take text for a formula, or an import would trim
+// or refuse it. It also reports true for such text that already starts with apostrophes, which lets
+// unguard undo exactly what guard did.
 func needsGuard(text string) bool {
 	text = strings.TrimLeft(text, "'")
 	return strings.IndexAny(text, "=+-@") == 0 || strings.TrimSpace(text) != text || rounded.MatchString(text) || failedFormula.MatchString(text)

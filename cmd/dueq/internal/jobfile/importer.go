@@ -9,7 +9,7 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// The bounds of one call.
+// The limits on the rows that are stored in one call.
 const (
 	BatchRows  = 500
 	batchBytes = 1 << 20
@@ -27,9 +27,9 @@ type Importer struct {
 	Replace  bool
 	Bookmark Bookmark
 	Tally    Tally
-	// DuplicateLines are those of the first rows whose keys had a job.
+	// DuplicateLines are the line numbers of the first rows whose keys already had a job.
 	DuplicateLines []int
-	// Refused hears of each row that Redis refuses. The other rows are stored.
+	// Refused is called for each row that Redis refuses. The other rows are stored.
 	Refused func(*RowError)
 }
 
@@ -53,8 +53,8 @@ func (im *Importer) Check(row *Row) (err error) {
 	return nil
 }
 
-// Store stores the spool's rows from the bookmark on, which must be open, and
-// calls stored with the size of each batch.
+// Store stores the spool's rows from the bookmark on, and calls stored with the size of each batch.
+// Call [Bookmark.Open] first.
 func (im *Importer) Store(ctx context.Context, spool *Spool, stored func(rows int)) error {
 	var (
 		batch []Row
@@ -64,7 +64,7 @@ func (im *Importer) Store(ctx context.Context, spool *Spool, stored func(rows in
 		if ctx.Err() != nil {
 			return ErrInterrupted
 		}
-		// A signal lets the call finish, so that no job is left in doubt.
+		// Let the call finish even after a signal, so that no job's outcome is unknown.
 		if err := im.storeBatch(context.WithoutCancel(ctx), batch); err != nil {
 			return err
 		}

@@ -48,13 +48,15 @@ var (
 	jsonLines = regexp.MustCompile("^((#|//|```).*\\n\\s*)*[{]")
 )
 
-// NewReader tells the encoding and the format from how the file starts.
+// NewReader returns a Reader for file. It detects the encoding and the format from the start of the
+// file.
 func NewReader(file io.Reader, options Options) (*Reader, error) {
 	text, err := decode(file, options.Encoding)
 	if err != nil {
 		return nil, err
 	}
-	// The largest job is a dead one that holds a whole row of an outbox, and has the most steps. JSON can spend six bytes on one.
+	// The largest job is a dead one that holds a whole row of an outbox, and has the most steps.
+	// JSON can spend six bytes to escape one byte.
 	limit := 6 * (input.MaxBytes(options.MaxPayload) + record.MaxStepBytes + record.MaxSteps*record.DefaultMaxName*2)
 	r := &Reader{options: options, lines: &lines{text: text, limit: limit}}
 	r.options.Ignore = slices.Clone(options.Ignore)

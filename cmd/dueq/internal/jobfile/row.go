@@ -11,7 +11,8 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A Row is a job in a file: with a State one to restore, and without a new one.
+// A Row is a job in a file. A row with a State is a job to restore, and a row without one is a new
+// job.
 type Row struct {
 	Line int
 	jobs.Info

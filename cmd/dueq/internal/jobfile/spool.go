@@ -15,12 +15,12 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// A Spool keeps checked rows in a temporary file, so that what is stored is what
-// was checked, whatever the source and its size.
+// A Spool keeps checked rows in a temporary file, so that what is stored is what was checked,
+// whatever the source and its size.
 //
-// It returns new jobs in the order added, then restored ones by due time: an
-// export has no order, and jobs that are due become ready in the order stored.
-// Restored jobs that wait for a tag come last, or they would not wait for the jobs that have it.
+// It returns new jobs in the order added, then restored jobs by due time: an export has no order,
+// and jobs that are due become ready in the order stored. Restored jobs that wait for a tag come
+// last, or they would not wait for the jobs that have the tag.
 type Spool struct {
 	file   *os.File
 	out    *bufio.Writer
@@ -32,7 +32,7 @@ type Spool struct {
 	line   bytes.Buffer
 }
 
-// A place is where a row is, in the order and in the spool.
+// A place is a row's sort key and its location in the spool.
 type place struct {
 	due, offset int64
 	line, size  uint32

@@ -50,14 +50,14 @@ func decode(file io.Reader, name string) (*bufio.Reader, error) {
 	case starts("\x1f\x8b"):
 		return nil, errors.New("this file is compressed: run gunzip -c FILE | dueq import -")
 	}
-	var unmarked transform.Transformer = transform.Nop // the decoder of UTF-8 would replace bad bytes in silence
+	var withoutBOM transform.Transformer = transform.Nop // the decoder of UTF-8 would replace bad bytes in silence
 	if from, err := htmlindex.Get(name); err == nil && from != unicode.UTF8 {
-		unmarked = from.NewDecoder()
+		withoutBOM = from.NewDecoder()
 	}
-	return bufio.NewReaderSize(transform.NewReader(raw, unicode.BOMOverride(unmarked)), bufferSize), nil
+	return bufio.NewReaderSize(transform.NewReader(raw, unicode.BOMOverride(withoutBOM)), bufferSize), nil
 }
 
-// lines reads lines that end in LF, CRLF or CR, and holds each row to a limit.
+// lines reads lines that end in LF, CRLF or CR, and limits the size of each row.
 type lines struct {
 	text   *bufio.Reader
 	limit  int
@@ -72,7 +72,7 @@ func (l *lines) first() (string, error) {
 	for {
 		l.start, l.size = l.number+1, 0
 		line, err := l.next()
-		// Files that were joined have a mark each, and DOS ends a file with Ctrl-Z.
+		// Files that were joined have a byte order mark each, and DOS ends a file with Ctrl-Z.
 		line = strings.TrimPrefix(line, byteOrderMark)
 		if err != nil || strings.TrimSpace(line) != "" && line != "\x1a" {
 			return line, err

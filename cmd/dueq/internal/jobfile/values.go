@@ -101,7 +101,8 @@ func (o *Options) parseTime(text string) (time.Time, error) {
 	return parseDate(text, o.Zone, o.DateOrder)
 }
 
-// A column of numbers with gaps is often saved as 3.0. Three zeros could be thousands.
+// zeroFraction matches the ".0" of "3.0", as whole numbers are often saved in a column with gaps.
+// It does not match three zeros, which could mean thousands.
 var zeroFraction = regexp.MustCompile(`[.,]00?$`)
 
 func parseWhole(text string) (int, error) {

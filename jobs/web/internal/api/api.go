@@ -31,7 +31,7 @@ func New(c *jobs.Client) http.Handler {
 	})
 }
 
-// A call is a request on its way through a route.
+// A call is the state of one request.
 type call struct {
 	ctx    context.Context
 	client *jobs.Client
@@ -103,11 +103,12 @@ func (route Route) match(segments []string) (params map[string]string, ok bool) 
 	return params, true
 }
 
-// inQuery, as a segment, says that the query has the name. Many clients and
-// proxies rewrite ".", ".." and %2F in a path, but none does in a query.
+// inQuery is a path segment which says that the real value is in the query instead. Many clients
+// and proxies rewrite ".", ".." and %2F in a path, but none does in a query.
 const inQuery = "-"
 
-// readQuery refuses what it would otherwise ignore: a misspelt filter must not select every job.
+// readQuery reads the query into c.params. It refuses parameters that it would otherwise ignore: a
+// misspelt filter must not select every job.
 func (c *call) readQuery(known []string) error {
 	query, err := url.ParseQuery(c.r.URL.RawQuery)
 	if err != nil {

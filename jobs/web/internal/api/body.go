@@ -23,7 +23,7 @@ const (
 
 func (c *call) maxPayload() int { return hidden.Open(c.client).Store.Limits.Payload }
 
-// payloadBody limits the others.
+// payloadBody returns the size limit of a body that has a payload.
 func (c *call) payloadBody() int { return input.MaxBytes(c.maxPayload()) }
 
 // read reads the body, a JSON object or nothing, into its fields.
@@ -55,7 +55,8 @@ func (c *call) read(limit int, into input.Fields) error {
 	return asInvalid(into.Read(object))
 }
 
-// receive reads the body. One that is over plainBody first waits for room among the others.
+// receive reads the body. A body larger than plainBody first waits until it fits within the limit
+// on all large bodies together.
 func (c *call) receive(limit int64) ([]byte, error) {
 	var body bytes.Buffer
 	from := http.MaxBytesReader(c.w, c.r.Body, limit)

@@ -8,7 +8,7 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// listCrons answers with all of them, unless it is given a limit or a cursor.
+// listCrons answers with all recurring jobs, unless it is given a limit or a cursor.
 func listCrons(c *call) (answer, error) {
 	cursor, hasCursor := c.params["cursor"]
 	limit := 0

@@ -44,7 +44,7 @@ func getJob(c *call) (answer, error) {
 	return ok(view.JobOf(info)), nil
 }
 
-// cancelJob takes a job that is absent for no error, so that a call can be repeated.
+// cancelJob does not treat a missing job as an error, so that a call can be repeated.
 func cancelJob(c *call) (answer, error) {
 	var interrupt bool
 	if err := c.param("interrupt", input.Bool(&interrupt)); err != nil {
@@ -113,7 +113,8 @@ func (c *call) rescheduled(result jobs.RescheduleResult, err error) (answer, err
 
 func find(c *call) (answer, error) {
 	findings, err := c.client.Find(c.ctx, c.params["key"])
-	// What was found is worth an answer, whose gaps name the rest. An empty one would pass for "no such key".
+	// Return partial findings despite an error, since their gaps say what is missing. But keep the
+	// error if nothing was found, or the answer would look like "no such key".
 	if len(findings.Jobs)+len(findings.History)+len(findings.Crons) > 0 {
 		err = nil
 	}

@@ -74,7 +74,7 @@ func problemf(code Code, format string, args ...any) *problemError {
 	return &problemError{Title: http.StatusText(code.Status()), Status: code.Status(), Code: code, Detail: fmt.Sprintf(format, args...)}
 }
 
-// problemOf sorts an error by what its caller can do about it.
+// problemOf classifies an error by what its caller can do about it.
 func problemOf(err error) *problemError {
 	if p, ok := errors.AsType[*problemError](err); ok {
 		return p
@@ -93,8 +93,8 @@ func problemOf(err error) *problemError {
 	return problemf(code, "%v", err)
 }
 
-// after notes that n changes were made before the one that failed, so that
-// not_stored always means that nothing was.
+// after notes that n changes were made before the one that failed, so that not_stored always means
+// that nothing was changed.
 func (p *problemError) after(n int) *problemError {
 	p.Count = n
 	if n > 0 {

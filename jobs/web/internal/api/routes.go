@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// A Route is one operation. openapi.yaml describes each, and a test holds it to that.
+// A Route is one operation. openapi.yaml must describe every route.
 type Route struct {
 	Method, Path string
 	// Query names the parameters that it takes. Any other is refused.

@@ -41,7 +41,7 @@ func awaitJob(c *call) (answer, error) {
 	defer cancel()
 	end, err := view.EndOf(jobs.Await[[]byte](ctx, c.client, jobs.Receipt{Ref: c.ref(), Token: c.params["token"]}))
 	if err != nil && ctx.Err() != nil {
-		// An outage must not pass for a job that is slow.
+		// Ping, so that an outage is not reported as a job that is still pending.
 		return ok(view.End{Outcome: "pending"}), c.client.Ping(c.ctx)
 	}
 	return ok(end), err

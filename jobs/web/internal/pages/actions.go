@@ -4,7 +4,7 @@ import (
 	"net/http"
 )
 
-// maxForm bounds a form, whose fields are a time or a tick.
+// maxForm bounds a form, whose fields are only a typed time or a checkbox.
 const maxForm = 4 << 10
 
 func (s *site) writable(next http.HandlerFunc) http.HandlerFunc {
@@ -21,9 +21,11 @@ func (s *site) writable(next http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-// action makes a change, then sends the browser on, so that a reload does not repeat it.
+// action returns a handler that makes a change and then redirects the browser, so that a reload
+// does not repeat it.
 //
-// Each form's address says what its page showed, as "was". If that no longer holds, the action changes nothing.
+// Each form's address says what its page showed, as "was". If that is out of date, the action
+// changes nothing.
 func (s *site) action(do func(r *http.Request, was string) (next string, err error)) http.HandlerFunc {
 	return s.writable(func(w http.ResponseWriter, r *http.Request) {
 		was := r.URL.Query().Get("was")

@@ -24,7 +24,7 @@ var (
 	icon []byte
 )
 
-// The types are given here because a machine's own table of them may be wrong.
+// The media types are given here because a machine's own table of media types may be wrong.
 var assets = map[string]asset{
 	"style.css": newAsset("text/css", style),
 	"live.js":   newAsset("text/javascript", liveScript),
@@ -44,7 +44,8 @@ func newAsset(mediaType string, content []byte) asset {
 	return asset{mediaType + "; charset=utf-8", fmt.Sprintf(`"%x"`, sum[:8]), content}
 }
 
-// serve has the browser ask each time, so that an upgrade never meets an old script.
+// serve makes the browser revalidate the asset each time, so that it never uses an old script after
+// an upgrade.
 func (a asset) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", a.mediaType)
 	w.Header().Set("Cache-Control", "no-cache")

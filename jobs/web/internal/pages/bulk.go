@@ -34,7 +34,7 @@ var bulks = []bulk{
 	{State: jobs.Scheduled, verb: "delete", Did: "deleted", Effect: deleteEffect, Final: true},
 }
 
-// Path is that of its confirmation.
+// Path is the path of the change's confirmation page.
 func (b bulk) Path() string { return b.verb + "-" + string(b.State) }
 
 // Verb is the word on its button.
@@ -64,7 +64,8 @@ type bulkPage struct {
 	Action, Stop string
 }
 
-// asOf limits a change to the jobs that were as they are when it was asked for. So one that fails while the person reads is not changed uncounted.
+// asOf limits a change to the jobs that have not changed since it was asked for. So a job that
+// fails while the user reads the confirmation, and was not counted there, is left alone.
 func (b bulk) asOf(filter jobs.Filter, asked time.Time) (jobs.Filter, selection.Change) {
 	change := selection.Change{Retry: b.verb == "retry"}
 	if b.State == jobs.Scheduled {
@@ -75,7 +76,7 @@ func (b bulk) asOf(filter jobs.Filter, asked time.Time) (jobs.Filter, selection.
 	return filter, change
 }
 
-// confirm counts the jobs and asks.
+// confirm counts the jobs and asks for confirmation.
 func (s *site) confirm(b bulk) reader {
 	return func(ctx context.Context, r *http.Request, f *frame) (any, error) {
 		f.Title, f.Here, f.Live = b.Verb()+" "+b.Noun()+"s", string(b.State), false

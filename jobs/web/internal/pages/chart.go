@@ -67,7 +67,8 @@ func (s *site) charts(ctx context.Context, f *frame, queues []string, series sto
 	return []chart{throughput, lateness}
 }
 
-// bars draws values, each on top of the one below it if there are those.
+// bars returns the SVG path of a bar for each value. If below is not nil, each bar is stacked on
+// the bar of the matching value in below.
 func bars(values, below []float64, top float64) string {
 	const thinnest = 1 // so that one failure among thousands shows
 	height := func(value float64) float64 {

@@ -51,7 +51,8 @@ func (s *site) frame(r *http.Request) *frame {
 func (s *site) survey(ctx context.Context, r *http.Request, f *frame) error {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	// Side by side: in a cluster, one of the two may be on a shard that is down.
+	// Read the lock and the queues concurrently: in a cluster, one of the two may be on a shard
+	// that is down.
 	var (
 		lock    sync.WaitGroup
 		lockErr error
@@ -108,7 +109,7 @@ func (f *frame) alertOfFirst(alerts []alert, several string) {
 	}
 }
 
-// partial says, if there is an error, that the page lacks something.
+// partial adds an alert that the page is incomplete, if err is not nil.
 func (f *frame) partial(err error) {
 	if err != nil {
 		f.Alerts = append(f.Alerts, alert{"This page is incomplete.", err.Error()})

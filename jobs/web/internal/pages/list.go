@@ -21,7 +21,7 @@ type listPage struct {
 	// Mistake is what is wrong with the filter.
 	Mistake string
 	Total   int
-	// Matches is how many the filter selects, in words, or "" if there is none.
+	// Matches is how many jobs the filter selects, in words, or "" if there is no filter.
 	Matches string
 	// Bulks are the changes that can be made to all of them.
 	Bulks       []bulk
@@ -91,8 +91,8 @@ func (s *site) fillList(ctx context.Context, p *listPage, filter jobs.Filter, cu
 	return err
 }
 
-// queueTabs has a tab for each queue or, of many, for the current one and those with
-// the most jobs in a state. The overview leads to the others.
+// queueTabs returns a tab for each queue. If there are many queues, it returns tabs only for the
+// current queue and the queues with the most jobs in a state. The overview leads to the others.
 func (f *frame) queueTabs(state jobs.State, current string, address func(queue string) string) (tabs []tab) {
 	for i := range f.Queues {
 		q := &f.Queues[i]

@@ -12,7 +12,8 @@ import (
 
 const unchanged = "Nothing was changed: "
 
-// An address carries only a notice's name and what it is about, so a link cannot put sentences on the page.
+// notices are the texts of the notices, by name. An address carries only a notice's name and what
+// it is about, so a link cannot put sentences on the page.
 var notices = map[string]string{
 	"paused":        "Paused {queue}. Running jobs finish, and no more start.",
 	"resumed":       "Resumed {queue}.",

@@ -103,15 +103,16 @@ func (row *queueRow) Tone() string {
 // IsLate reports whether a due job has waited long enough to show.
 func (row *queueRow) IsLate() bool { return row.Late.Duration() >= lateAfter }
 
-// IsHeldUp reports whether jobs whose time has come do not run. Those that are put off, stuck, or held back by their group are not late.
+// IsHeldUp reports whether jobs whose time has come do not run. That includes jobs that are put
+// off, stuck, or in a held group, which do not count as late.
 func (row *queueRow) IsHeldUp() bool {
 	return slices.ContainsFunc(row.Findings, func(d doctor.Finding) bool { return row.Ready > 0 || d.Check != "paused" && d.Check != "workers" })
 }
 
-// A reason is a finding as a tag shows it.
+// A reason is a finding as a badge shows it.
 type reason struct{ Tone, Text string }
 
-// Reasons gives every cause that holds, since mending one of two changes nothing.
+// Reasons gives every cause that applies, since fixing only one of two causes changes nothing.
 func (row *queueRow) Reasons() (reasons []reason) {
 	for _, d := range row.Findings {
 		if !slices.ContainsFunc(reasons, func(r reason) bool { return r.Text == d.Brief }) {
@@ -136,7 +137,8 @@ func (row *queueRow) urgency() int {
 	return len(signs) - slices.Index(signs[:], true)
 }
 
-// judge takes the rows with the most urgent first, and speaks of the latest of those.
+// judge returns the overview's verdict. The rows must be sorted with the most urgent first. Among
+// the most urgent queues, the verdict is about the one that is furthest behind.
 func judge(rows []*queueRow, alerts bool) verdict {
 	if len(rows) == 0 {
 		return verdict{"", "No queues yet", "A queue appears with its first job or worker."}

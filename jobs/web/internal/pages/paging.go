@@ -8,7 +8,8 @@ import (
 // rowsShown is how many queues, workers or recurring jobs a page has.
 const rowsShown = 50
 
-// A paging leads through rows that are all at hand, and are too many for a page.
+// A paging is the navigation between pages of rows that are all in memory, but too many for one
+// page.
 type paging struct {
 	From, To, Total int
 	Previous, Next  string

@@ -17,7 +17,8 @@ const (
 
 	// Each queue takes Redis about 0.1 ms to survey. From manyQueues on, pages share a survey.
 	manyQueues = 1000
-	// A page that finds the shared survey older than renewAfter has it renewed, and waits for that only after useFor.
+	// A page that finds the shared survey older than renewAfter starts a renewal in the background.
+	// If the survey is older than useFor, the page waits for a new one.
 	renewAfter, useFor = 3 * time.Second, 15 * time.Second
 )
 
@@ -39,7 +40,7 @@ type surveyor struct {
 	renewing bool
 }
 
-// get returns a survey in which at least the subject, a queue's name, is read anew.
+// get returns a survey in which at least the queue named subject is freshly read.
 func (s *surveyor) get(ctx context.Context, subject string) (survey, error) {
 	v, ok := s.recent(ctx)
 	if !ok {

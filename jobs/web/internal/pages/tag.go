@@ -36,7 +36,8 @@ func (s *site) tag(ctx context.Context, r *http.Request, f *frame) (any, error) 
 	return p, err
 }
 
-// cancelTag is told how many members the page showed. While none joins, that number stays the same as they end.
+// cancelTag is told how many jobs with the tag the page showed. That number includes ended jobs, so
+// it changes only when a job gains the tag.
 func (s *site) cancelTag(r *http.Request, was string) (string, error) {
 	name := r.URL.Query().Get("name")
 	after := func(did string, n int) string {

@@ -29,9 +29,9 @@ var functions = template.FuncMap{
 	"toneOf":  toneOf,
 }
 
-// line writes as Go escapes whatever a browser would obey or hide, so that a
-// job's text can neither turn its neighbours round nor pass for another's.
-// Markup is html/template's to escape.
+// line replaces control and invisible characters with Go escapes, so that a job's text can neither
+// reverse the direction of the text around it nor look like another job's text. Escaping markup is
+// left to html/template.
 func line(text string) string { return reveal(text, "") }
 
 // lines is line for text that may keep its line ends and tabs.
@@ -50,7 +50,7 @@ func clip(width int, text string) string {
 	return text
 }
 
-// abridge is clip for an error, whose end has its cause.
+// abridge is like clip, but cuts out the middle, because the end of an error has its cause.
 func abridge(width int, text string) string { return line(textfmt.Abridge(text, width)) }
 
 // prose splits a sentence at its backquotes, so that every second part is a command.
@@ -89,7 +89,8 @@ func count(n int, noun string) string {
 	return number(n) + " " + noun
 }
 
-// span leaves out the tenths that would flicker at every refresh.
+// span formats a duration. From 10 s on it leaves out the tenths of a second, which would flicker
+// at every refresh.
 func span(d time.Duration) string {
 	if d >= 10*time.Second {
 		d = d.Round(time.Second)
@@ -108,7 +109,8 @@ func link(page string, pairs ...string) string {
 	return strings.TrimSuffix("./"+page+"?"+query.Encode(), "?")
 }
 
-// jobLink is also how a form names its job: a field would rewrite the line ends in a key.
+// jobLink returns the address of a page about a job. Forms name their job this way too, because a
+// form field would rewrite the line ends in a key.
 func jobLink(page string, job jobs.Ref, pairs ...string) string {
 	return link(page, append([]string{"queue", job.Queue, "kind", job.Kind, "key", job.Key}, pairs...)...)
 }

@@ -14,14 +14,14 @@ import (
 // A timelineRow is one thing that happened to a job: an outcome, something that it saved or was sent, or its result.
 type timelineRow struct {
 	At time.Time
-	// What is its tag's text, and Class that tag's class.
+	// What is the text of the row's badge, and Class is the badge's CSS class.
 	What, Class string
 	Name, Text  string
 	// Event is set for an outcome.
 	Event *jobs.Event
 }
 
-// eventRows takes outcomes with the newest first.
+// eventRows returns a row for each outcome. The history must have the newest outcome first.
 func eventRows(history []jobs.Event) []timelineRow {
 	rows := make([]timelineRow, len(history))
 	for i := range history {

@@ -20,7 +20,8 @@ func viewerZone(r *http.Request) *time.Location {
 	return time.UTC
 }
 
-// parseMoment reads a time that was typed into a form. That names the zone which its label showed.
+// parseMoment reads a time that was typed into a form. The form's "zone" field names the time zone
+// that its label showed.
 func parseMoment(r *http.Request, text string, now time.Time, bare textfmt.Direction) (time.Time, error) {
 	zone, err := viewerZone(r), error(nil)
 	if name := r.FormValue("zone"); name != "" {
@@ -39,7 +40,7 @@ func parseMoment(r *http.Request, text string, now time.Time, bare textfmt.Direc
 // instant writes t to the second, in its own zone and with the offset.
 func instant(t time.Time) string { return textfmt.FormatInstant(t.Truncate(time.Second)) }
 
-// A moment is a time, three ways.
+// A moment is a time in three formats.
 type moment struct{ Relative, Exact, Machine string }
 
 // When returns t as the viewer is to see it.

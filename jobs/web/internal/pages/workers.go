@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// heldRead is how many of a queue's processing jobs are read, and heldShown how
+	// processingRead is how many of a queue's processing jobs are read, and processingShown how
 	// many of them are shown for one worker, the longest running first.
-	heldRead  = 1000
-	heldShown = 5
+	processingRead  = 1000
+	processingShown = 5
 )
 
 type workersPage struct {
@@ -30,7 +30,8 @@ type workersPage struct {
 	Relays  []admin.Relay
 }
 
-// stuck counts the jobs of workers whose lease is over, and returns a digest of who those are.
+// stuck counts the jobs of workers whose lease is over, and returns a digest of which workers those
+// are.
 func stuck(workers []admin.Worker) (n int, digest string) {
 	who := sha256.New()
 	for _, w := range workers {
@@ -70,14 +71,14 @@ func (s *site) workers(ctx context.Context, r *http.Request, f *frame) (any, err
 	processing := map[string][]jobs.Info{}
 	for _, w := range workers {
 		if _, read := processing[w.Queue]; !read && w.Processing > 0 {
-			page, err := s.c.List(ctx, jobs.Filter{Queue: w.Queue, State: jobs.Processing}, "", heldRead)
+			page, err := s.c.List(ctx, jobs.Filter{Queue: w.Queue, State: jobs.Processing}, "", processingRead)
 			f.partial(err)
 			slices.SortStableFunc(page.Jobs, func(a, b jobs.Info) int { return a.Start.Compare(b.Start) })
 			processing[w.Queue] = page.Jobs
 		}
 		row := workerRow{Worker: w}
 		for _, j := range processing[w.Queue] {
-			if j.Worker == w.ID && len(row.Held) < heldShown {
+			if j.Worker == w.ID && len(row.Held) < processingShown {
 				row.Held = append(row.Held, j)
 			}
 		}
