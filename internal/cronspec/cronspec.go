@@ -21,13 +21,14 @@ const (
 	allHours     = 1<<24 - 1
 )
 
-// As in cronie, a day of the month and a day of the week add up, unless one of them starts with *.
+// As in cronie, a day of the month and a day of the week each match by themselves, unless one of
+// them starts with *.
 var parser = cron.MustNewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor |
 	cron.DowOrDom | cron.StepWildcard | cron.LenientSteps | cron.DomL | cron.DowNth | cron.DowLast)
 
 // A Spec is a series of ticks, each on a whole second.
 type Spec struct {
-	every time.Duration      // or, if that is zero:
+	every time.Duration      // the interval of "@every"; if it is zero, wall applies
 	wall  *cron.SpecSchedule // in UTC, which stands for the zone's wall clock
 	zone  *time.Location
 	fixed bool // it names times of day, rather than saying "every so often"
@@ -115,10 +116,9 @@ func (s *Spec) First(now time.Time) time.Time { return s.After(now.Truncate(time
 
 // After returns the first tick after t, in the series that tick belongs to.
 //
-// When the zone's clock is changed, a fixed time of day that is skipped fires
-// as the gap ends, and one that is repeated fires the first time only. A spec
-// whose minute or hour starts with * goes by whatever the clock shows, so it has
-// neither a hole nor a burst.
+// When the zone's clock is changed, a fixed time of day that is skipped fires as the gap ends, and
+// one that is repeated fires the first time only. A spec whose minute or hour starts with * goes by
+// whatever the clock shows, so its ticks neither pause nor bunch up.
 func (s *Spec) After(tick, t time.Time) time.Time {
 	if s.every > 0 {
 		if t.Before(tick) {
@@ -151,9 +151,9 @@ func (s *Spec) After(tick, t time.Time) time.Time {
 	}
 }
 
-// Latest returns the last tick up to now, given one that is not after now.
+// Latest returns the last tick up to now, given a tick that is not after now.
 func (s *Spec) Latest(tick, now time.Time) time.Time {
-	// Looking back ever further finds a recent tick without passing all before it.
+	// Looking back ever further finds a recent tick without visiting every earlier tick.
 	for back := time.Second; back > 0 && back < now.Sub(tick); back *= 2 {
 		if recent := s.After(tick, now.Add(-back)); !recent.After(now) {
 			tick = recent
@@ -166,9 +166,10 @@ func (s *Spec) Latest(tick, now time.Time) time.Time {
 	return tick
 }
 
-// Rewind reports whether tick lies so far ahead that the clock must have gone
-// back, and if so returns the first tick after now. As in daylight saving, fixed
-// times of day do not come twice. Nor does a single tick, which a step of a moment would repeat.
+// Rewind reports whether tick lies so far ahead that the clock must have gone back, and if so
+// returns the first tick after now. As in daylight saving, fixed times of day do not come twice. A
+// clock that has gone back by only one tick is ignored too, or a tiny adjustment would repeat that
+// tick.
 func (s *Spec) Rewind(tick, now time.Time) (first time.Time, ahead bool) {
 	if s.fixed {
 		return tick, false

@@ -37,7 +37,8 @@ func whyUnreadable(texts []string) error {
 	return errors.New("it never fires: no month that it names has that day")
 }
 
-// ParseNew is Parse for a spec that is being set. It also refuses one that, in another scheduler or to its writer, means something else.
+// ParseNew is Parse for a spec that is being set. It also refuses a spec that means something else
+// in another scheduler, or that is unlikely to mean what its writer intended.
 func ParseNew(text, zone string) (*Spec, error) {
 	if len(text) <= maxSpecBytes {
 		if err := checkDialect(strings.Fields(text)); err != nil {
@@ -49,7 +50,7 @@ func ParseNew(text, zone string) (*Spec, error) {
 
 var (
 	wrapped = regexp.MustCompile(`^cron\((.*)\)$`)
-	// weekdayNumber leaves out a step, and the count after #.
+	// weekdayNumber matches a numeric weekday, but not the interval after / or the count after #.
 	weekdayNumber = regexp.MustCompile(`(^|[,-])([1-7])(L?)`)
 	step          = regexp.MustCompile(`/(\d+)`)
 	year          = regexp.MustCompile(`^\d{4}`)

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// ARGV begins with one place for each field of the arguments. That of a list
-// holds the index of its last item, and the items of all lists follow.
+// ARGV begins with one slot for each field of the arguments. The slot of a list has the index of
+// the list's last item. The items of all lists follow the slots.
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
 

@@ -35,7 +35,7 @@ type linker struct {
 	lines    []string
 	origins  []string
 	included []string // library files
-	open     []string // those of them that wait for what they require
+	open     []string // the library files whose own requires are still being included
 }
 
 func link(from Source, files []string, args, reply reflect.Type) (*program, error) {

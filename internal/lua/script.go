@@ -6,7 +6,7 @@
 //	require('name')     the value that lib/name.lua returns; each file is included once
 //	ARG.first_tick      the field FirstTick of the arguments: a string, number or boolean,
 //	                    or a list of strings or of tables with a struct's fields
-//	ONLY.tickets        the item of a list, where that and each list before it has exactly one
+//	ONLY.tickets        a list's only item; that list and each list before it must have exactly one
 //	REPLY{a = 1, b = 2} the reply, with all its fields in their order
 //	ROW.job{…}          the same for the struct jobRow, somewhere inside the reply
 //	KEY.jobs, and so on whatever [Source.Names] has
@@ -14,10 +14,10 @@
 // All this is replaced in the text, so it costs Redis nothing. A name that is not
 // declared stops the script from loading.
 //
-// Redis runs a script from its first line at every call, and so defines each of
-// its functions anew. A script that is called for every job therefore has a fast
-// path, in fast/. That comes before the script and its library, and either
-// handles the usual case and returns, or changes nothing and lets the script go on.
+// Redis runs a script from its first line at every call, and so defines each of its functions anew.
+// A script that is called for every job therefore has a fast path, in fast/. The fast path comes
+// before the script and its library. It either handles the usual case and returns, or changes
+// nothing and falls through to the script.
 package lua
 
 import (
@@ -65,8 +65,8 @@ type ScriptError struct{ error }
 
 func (f ScriptError) Unwrap() error { return f.error }
 
-// Run runs the script once. An error that it raises names the file and line.
-// That is a [ScriptError], unless it comes before the script's first write or at that write.
+// Run runs the script once. An error that it raises names the file and line. The error is a
+// [ScriptError], unless it is of a kind that is raised no later than the script's first write.
 func (s *Script[Args, Reply]) Run(c *conn.Conn, key string, args *Args) (reply Reply, err error) {
 	p := s.program()
 	encoded, size := encode(reflect.ValueOf(args).Elem())
@@ -86,8 +86,8 @@ func (s *Script[Args, Reply]) Run(c *conn.Conn, key string, args *Args) (reply R
 	return reply, r.Err()
 }
 
-// RunEach runs the script for each key, in one round trip. A reply is nil where
-// the server refused, as it does throughout until [Script.Run] has loaded the script.
+// RunEach runs the script for each key, in one round trip. A reply is nil where the server refused
+// the call. The server refuses every call until [Script.Run] has loaded the script.
 func (s *Script[Args, Reply]) RunEach(c *conn.Conn, keys []string, args *Args) ([]*Reply, error) {
 	encoded, _ := encode(reflect.ValueOf(args).Elem())
 	for _, key := range keys {

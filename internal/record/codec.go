@@ -2,7 +2,8 @@ package record
 
 import "fmt"
 
-// A Codec turns a user's bytes into those that are stored, and back. The zero Codec leaves them as they are.
+// A Codec turns a user's bytes into the bytes that are stored, and back. The zero Codec leaves them
+// as they are.
 type Codec struct {
 	Encoder, Decoder func([]byte) ([]byte, error)
 }

@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// The extension of a format 2 record follows its head. It has what scripts must find without a search.
+// The extension of a format 2 record follows its head. It has the values that scripts must find at
+// fixed offsets.
 //
 //	offset  size
 //	23      1     flags
@@ -20,11 +21,11 @@ import (
 //	44      2     the size of the group's name
 //	46            the name
 //
-// The 20 bytes from 24 are the job's place: a line is in the order of places. A
-// debounced job has more after the name:
+// The 20 bytes from 24 are the job's place: a group's line is sorted by place. A debounced job has
+// more after the name:
 //
 //	0       6     its quiet time, ms
-//	6       6     the most that it is put off, ms
+//	6       6     the longest that it may be postponed, ms
 //	12      6     when its first call came, Unix ms, or 0
 //	18      13    stamp and lane of the run that it follows, or zeros
 const (
@@ -41,15 +42,16 @@ const (
 
 	FlagOrdered   = 1
 	FlagDebounced = 2
-	FlagSteps     = 4  // it has entries beside its record
+	FlagSteps     = 4  // the job has saved steps, in a hash beside its record
 	FlagTags      = 8  // it has the field TagTags
 	FlagAfter     = 16 // it has the field TagAfter
 )
 
-// A Place is a job's position in its group's line. The zero Place is none yet.
+// A Place is a job's position in its group's line. The zero Place means that the job has no
+// position yet.
 type Place struct {
 	Joined int64  // Unix µs
-	Birth  string // the job's first stamp, which no retry changes. A plain job has one too, once its stamp is another
+	Birth  string // the job's first stamp, which no retry changes. A plain job stores it too, once its current stamp differs
 }
 
 // Format returns the lowest format that can hold the job.
@@ -60,7 +62,7 @@ func (r *Record) Format() byte {
 	return PlainFormat
 }
 
-// Follows reports whether the job was left by a debounced call during a run.
+// Follows reports whether the job is a follow-up: it was made by a debounced call during a run.
 func (r *Record) Follows() bool { return r.debounceState[DebounceAfterAt-DebounceSinceAt] != 0 }
 
 // WholeMillis returns d in milliseconds, rounded up.

@@ -50,10 +50,12 @@ type HistoryEntry struct {
 	Due, Start, End time.Time // Start is zero if no handler ran
 	Attempt         int
 	Pool, Error     string
-	// Origin tells its job from others of the key. Entries that format 1 or 2 wrote have none.
+	// Origin identifies the job among those that reuse its key. Entries written by format 1 or 2
+	// have no origin.
 	Origin    string
 	HadResult bool
-	// Ignored is set if the job was cancelled or replaced while it ran. The batch's marks say so, not the entry's bytes.
+	// Ignored is set if the job was cancelled or replaced while it ran. It comes from the batch's
+	// acknowledgement statuses, and is not packed in the entry.
 	Ignored bool
 }
 

@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 )
 
-// ErrInvalid marks input that is refused before anything is sent.
+// ErrInvalid is the error for input that is refused before anything is sent.
 var ErrInvalid = errors.New("invalid input")
 
 // Bounds that the format sets.
@@ -59,7 +59,8 @@ func (l Limits) checkKeyPart(what, name string) error {
 	return nil
 }
 
-// CheckName checks the name of a kind, or of whatever else is called what.
+// CheckName checks a name, such as a kind. The argument what says in errors which sort of name it
+// is.
 func (l Limits) CheckName(what, name string) error {
 	switch {
 	case name == "":

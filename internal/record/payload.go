@@ -2,7 +2,8 @@ package record
 
 import "slices"
 
-// PlacePayload decides where a new payload is stored, and returns the bytes to store apart, or nil.
+// PlacePayload decides where a new payload is stored, and returns the bytes to store externally, or
+// nil.
 func (r *Record) PlacePayload() (apart []byte) {
 	r.ExternalOriginalSize = 0
 	switch {
@@ -15,7 +16,8 @@ func (r *Record) PlacePayload() (apart []byte) {
 	return apart
 }
 
-// SetExternalPayload takes the bytes that were stored apart, and reports whether they are whole.
+// SetExternalPayload sets the payload, and any original, from the bytes that were stored
+// externally. It reports whether those bytes have the expected size.
 func (r *Record) SetExternalPayload(apart []byte) bool {
 	r.Payload = apart
 	if len(apart) != r.ExternalPayloadSize || r.ExternalOriginalSize > r.ExternalPayloadSize {

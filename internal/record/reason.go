@@ -12,7 +12,8 @@ const (
 	failedText  = "; its last attempt failed: "
 )
 
-// causeText returns the words for a death that a script can cause without writing an error, or "".
+// causeText describes a cause of death that a script can set without writing an error. It returns
+// "" for other causes.
 func (r *Record) causeText() string {
 	switch r.Cause {
 	case Crashed:
@@ -26,7 +27,7 @@ func (r *Record) causeText() string {
 	}
 }
 
-// storedText returns why the job was put off and its error, or the one that it has.
+// storedText joins the reason why the job was put off and its last error. Either may be empty.
 func (r *Record) storedText() string {
 	if r.PutOff != "" && r.Error != "" {
 		return r.PutOff + failedText + r.Error
@@ -34,8 +35,8 @@ func (r *Record) storedText() string {
 	return r.PutOff + r.Error
 }
 
-// Reason returns why the job was put off and its error or, where a script made it
-// dead and wrote none, its cause in words.
+// Reason returns why the job was put off, and its last error. If a script made the job dead without
+// writing an error, Reason describes the cause.
 func (r *Record) Reason() string {
 	switch text := r.storedText(); {
 	case text == "", r.Cause == Crashed:
@@ -50,7 +51,8 @@ func (r *Record) Reason() string {
 // SetReason undoes Reason: words that the cause supplies are not stored, so they
 // neither crowd out the error nor outlast a retry. Set Cause and Crashes first.
 //
-// It has to read the text, because an exported job has the cause's words and the error in one field.
+// SetReason has to parse the text, because an exported job has the cause's words and the error in
+// one field.
 func (r *Record) SetReason(reason string) {
 	earlier, joined := strings.CutPrefix(reason, ExpiredText+earlierText)
 	switch {

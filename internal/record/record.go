@@ -11,15 +11,16 @@ import (
 	"time"
 )
 
-// A record's first byte is its format. A job is stored in the lowest that can hold it.
+// A record's first byte is its format. A job is stored in the lowest format that can hold it.
 const (
 	PlainFormat    = 1
 	ExtendedFormat = 2 // see extension.go
-	// Format is the highest that this build writes and reads.
+	// Format is the highest format that this build writes and reads.
 	Format = ExtendedFormat
 )
 
-// LastFormat is the highest first byte that counts as a format. Anything above it is taken for text, and so for damage.
+// LastFormat is the highest first byte that counts as a format. A record with a higher first byte
+// is assumed to be text, and so damaged.
 const LastFormat = 8
 
 // A record is a head, in format 2 an extension, then tagged fields, a zero byte and the payload.
@@ -49,26 +50,27 @@ const (
 	HeadSize   = 23
 	TimeSize   = 6
 
-	TagDeadline      = 'D' // as the due time
+	TagDeadline      = 'D' // encoded like the due time
 	tagMaxAttempts   = 'm'
 	tagHeader        = 'h' // a name's length as a uvarint, the name, the value
-	TagFirstDue      = 'f' // as the due time: that of the first run, once the job has had one
+	TagFirstDue      = 'f' // the due time of the first run, once the job has run; encoded like the due time
 	TagError         = 'e'
-	tagApart         = 'p'  // the size of a payload stored apart
-	tagPutOff        = 'w'  // why it waits for another worker
+	tagApart         = 'p'  // the size of a payload stored externally
+	tagPutOff        = 'w'  // why the job was put off for another worker
 	tagUniqueFor     = 'u'  // ms, as a uvarint
 	TagTags          = 't'  // with a zero byte between them
-	TagAfter         = 'a'  // the timeout in ms, as the due time; then the tag
+	TagAfter         = 'a'  // the timeout in ms, encoded like the due time; then the tag
 	TagWaitsFor      = 's'  // the name of a signal
-	TagBirth         = 0x80 // of a plain job: see Place
+	TagBirth         = 0x80 // the first stamp of a plain job: see Place
 	tagOriginal      = 0x81
-	tagOriginalApart = 0x82 // its size
+	tagOriginalApart = 0x82 // the size of an original stored externally
 
-	// A larger payload is stored apart from its record and read with a plain
-	// command, which is several times cheaper than passing it through Lua.
+	// A payload larger than MaxInlinePayload is stored externally, outside its record. It is read
+	// with a plain command, which is several times cheaper than passing it through Lua.
 	MaxInlinePayload = 2 << 10
 	MaxErrorBytes    = 2 << 10
-	// A larger original is stored apart too, behind the payload. That takes format 2.
+	// An original larger than maxInlineOriginal is stored externally too, after the payload. That
+	// needs format 2.
 	maxInlineOriginal = 8 << 10
 )
 
@@ -84,7 +86,7 @@ const (
 	Unhandled
 	Unreadable
 	Expired
-	Waiting // put off since its due time, for want of a handler
+	Waiting // put off since its due time, because no worker could handle it
 )
 
 // Why a record cannot be used.
@@ -101,20 +103,21 @@ type Record struct {
 	Crashes  int
 	Attempts int    // used so far
 	Error    string // of the last failed attempt, or why the job is dead
-	PutOff   string // why a worker could not take it, until a handler has run
-	// Payload is nil, and ExternalPayloadSize its size, while a payload stored apart is not loaded.
+	PutOff   string // why a worker could not handle the job; cleared once a handler has run
+	// Payload is nil while an external payload is not loaded. ExternalPayloadSize is the number of
+	// bytes stored externally, including any external original.
 	Payload             []byte
 	ExternalPayloadSize int
-	// Original is what a relay made the payload of, if the two differ.
+	// Original is the entry from which a relay made the payload, if the two differ.
 	Original []byte
-	// ExternalOriginalSize is the size of an original that is stored apart.
+	// ExternalOriginalSize is the size of an original that is stored externally.
 	ExternalOriginalSize int
 	Place                Place
 	// WaitsFor is the signal that the job is parked for, or "".
 	WaitsFor string
 	HasSteps bool
 
-	firstDue      time.Time                            // zero while Due is still that
+	firstDue      time.Time                            // zero while the first due time is still Due
 	debounceState [DebounceSize - DebounceSinceAt]byte // written by scripts
 }
 

@@ -23,12 +23,14 @@ type Settings struct {
 	Debounce    *Debounce
 	UniqueFor   time.Duration
 	Tags        []string
-	// After is the tag that the job waits for. Meanwhile it is due AfterTimeout past its own time.
+	// After is the tag that the job waits for. While the job waits, its due time is AfterTimeout
+	// past its own time.
 	After        string
 	AfterTimeout time.Duration
 }
 
-// CronSettings are Settings as a recurring job stores them. The two convert, so they cannot drift apart.
+// CronSettings are Settings as a recurring job stores them. Go code converts between the two types,
+// so their fields cannot drift apart.
 type CronSettings struct {
 	Headers      map[string]string `json:"headers,omitempty"`
 	MaxAttempts  int               `json:"max_attempts,omitempty"`
@@ -44,7 +46,8 @@ type CronSettings struct {
 	AfterTimeout time.Duration     `json:"after_timeout_ns,omitempty"`
 }
 
-// A Debounce is the times of a debounced job. A Most of 0 is no bound.
+// A Debounce has the durations of a debounced job: its quiet time, and the longest that it may be
+// postponed. A Most of 0 means no limit.
 type Debounce struct{ Quiet, Most time.Duration }
 
 // MaxSpan bounds the times of Debounce, UniqueFor, After and waits.

@@ -7,7 +7,7 @@ import (
 
 // The limits of what a job keeps beside its record.
 const (
-	MaxSteps     = 1000 // with its sleeps and signals
+	MaxSteps     = 1000 // sleeps and signals count as steps
 	MaxStepBytes = 1 << 20
 	MaxResult    = 64 << 10
 )
@@ -21,13 +21,13 @@ const (
 	StepSleep      StepType = 'z'
 	StepWait       StepType = 'w' // for a signal that has yet to come
 	StepSignal     StepType = 's'
-	StepTimeout    StepType = 't' // of a wait
+	StepTimeout    StepType = 't' // a wait that has timed out
 	StepCheckpoint StepType = 'c'
 	StepProgress   StepType = 'p' // its value is two numbers, with a space between them
 )
 
-// A Step is one entry of what a job keeps beside its record. That is a hash. A field is one
-// letter for the kind of name, and the name. Its value is:
+// A Step is one entry in the hash that a job keeps beside its record. The entry's field is one
+// letter for the kind of name, followed by the name. Its value is:
 //
 //	offset  size
 //	0       1     type
@@ -47,7 +47,8 @@ const (
 	StepHeadSize = StepUntilAt + TimeSize
 )
 
-// Field returns the step's field. A sleep has a name as a step does, and a signal takes the place of the wait for it.
+// Field returns the step's field in the hash. Sleeps and saved values share one set of names. A
+// signal has the same field as the wait for it, and so replaces that wait.
 func (s *Step) Field() string {
 	switch s.Type {
 	case StepValue, StepSleep:

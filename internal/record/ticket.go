@@ -8,16 +8,18 @@ import (
 	"time"
 )
 
-// A Ticket names one delivery of a job: a stamp, a lane, the kind, a tab and
-// the key. Sorted sets and lists hold tickets. A record names its one live
-// ticket, and any other for its id is stale.
+// A Ticket names one delivery of a job: a stamp, a lane, the kind, a tab and the key. Sorted sets
+// and lists hold tickets. A record names its one live ticket, and any other ticket with the same id
+// is stale.
 type Ticket string
 
 // The parts of a ticket.
 const (
 	StampSize      = 12
 	TicketHeadSize = StampSize + 1
-	// OriginSize leaves out a stamp's last digit, which a repeated call changes. A job's origin is that much of its first stamp.
+	// OriginSize is the length of a job's origin, which identifies the job among those that reuse
+	// its key. The origin is the job's first stamp without the last digit, which a repeated call
+	// changes.
 	OriginSize = StampSize - 1
 	PlainLane  = '.'
 	UrgentLane = '!'
@@ -38,7 +40,8 @@ func ParseID(field string) ID {
 	return ID{kind, key}
 }
 
-// TicketOf returns the live ticket of a stored record, or "" if that is too short to have one.
+// TicketOf returns the live ticket of a stored record, or "" if the record is too short to have a
+// ticket.
 func TicketOf(stored []byte, id ID) Ticket {
 	if len(stored) < HeadSize {
 		return ""
@@ -60,7 +63,8 @@ const stampTimeSize = 9
 
 var lastStamp atomic.Int64
 
-// NewStamp returns 54 bits of time, 12 random ones, and a digit that counts repeats.
+// NewStamp returns a stamp, which makes a ticket unique: 54 bits of time, 12 random bits, and a
+// digit that counts the repeats of a call.
 //
 // The time increases strictly within a process, which keeps one producer's
 // jobs in order when they are due together; it never decides when a job runs.
@@ -93,10 +97,10 @@ func StampTime(stamp string) time.Time {
 	return time.UnixMicro(micros)
 }
 
-// Repeated returns the ticket or stamp for the repeat of a call whose reply was
-// lost. Scripts know it for the same call by all but its last digit. It differs
-// in that one, because what the first try made may since have run or been
-// cancelled, and its ticket must not become live a second time.
+// Repeated returns the ticket or stamp for the repeat of a call whose reply was lost. Only the last
+// digit changes, so scripts recognize the same call by the other digits. The last digit must change
+// because the job that the first try made may since have run or been cancelled, and its ticket must
+// not become live a second time.
 func Repeated(s string) string {
 	next := stampDigits[(strings.IndexByte(stampDigits, s[StampSize-1])+1)%len(stampDigits)]
 	return s[:StampSize-1] + string(next) + s[StampSize:]

@@ -13,13 +13,14 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// A part of a change ends after the page that reaches either bound.
+// A change is made in parts. A part ends after the page that reaches either of these limits.
 const (
 	maxPagesPerPart = 50
 	maxPartTime     = 2 * time.Second
 )
 
-// maxTriesPerJob is how often a job that keeps changing is read, before it is counted as left.
+// maxTriesPerJob is how often a job that keeps changing is read, before it is counted in
+// Progress.Left.
 const maxTriesPerJob = 20
 
 // A Change cancels the selected jobs, or retries them.
@@ -38,8 +39,8 @@ type Change struct {
 type Progress struct {
 	// Count is how many jobs were changed. It can be 0 before the end.
 	Count int
-	// Left is how many selected jobs were given up on, because each time they had
-	// changed since they were read. Starting again can take them.
+	// Left is how many selected jobs were skipped, because on every try they had changed since they
+	// were read. Starting the change again may reach them.
 	Left int
 	// Next is the cursor with which to go on, or "" at the end.
 	Next string
@@ -83,7 +84,7 @@ type changeRun struct {
 	Change
 	Progress
 	jobs  Jobs
-	began time.Time // when its first part did, on Redis's clock
+	began time.Time // when the first part began, on Redis's clock
 	// apply returns the state that each job was in, or "" if it was no longer as it had been read.
 	apply func([]store.Target) ([]store.State, error)
 }
@@ -93,7 +94,8 @@ func (r *changeRun) changePart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A scheduled job can be moved to a time that the state's own order has passed. A scan's order ignores due times.
+	// A scheduled job can be moved to a due time that a listing by time has already passed. A
+	// scan's order does not depend on due times.
 	scan := r.jobs.needsScan() || r.jobs.State == store.Scheduled
 	for pages, start := 0, time.Now(); pages < maxPagesPerPart && time.Since(start) < maxPartTime; pages++ {
 		page, next, _, err := r.jobs.read(ctx, at, scan)
@@ -190,7 +192,8 @@ func (r *changeRun) changeTargets(targets []store.Target) (missed []record.ID, e
 	return missed, err
 }
 
-// purgeResults is the end of a cancel of all a queue's jobs. A change that spares some jobs leaves the results.
+// purgeResults deletes stored results, as the last phase of cancelling all of a queue's jobs. A
+// change with a filter, or a dry run, leaves the results.
 func (r *changeRun) purgeResults(ctx context.Context, cursor string) (err error) {
 	if _, err := strconv.ParseUint(cursor, 10, 64); err != nil {
 		return errBadCursor

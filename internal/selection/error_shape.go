@@ -21,8 +21,8 @@ type errorShape struct {
 const (
 	// differs stands for a part that is not the same in all the errors.
 	differs = "…"
-	// An error as long as this may have had its middle cut out, at a place that depends on the length of its ids.
-	// So only its first and last parts count.
+	// An error of longError bytes or more may have had its middle cut out, at a place that depends
+	// on the length of its ids. So only its first and last endParts parts count.
 	longError, endParts = 2000, 40
 )
 

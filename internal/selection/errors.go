@@ -13,23 +13,24 @@ import (
 
 // An ErrorSummary counts the jobs of one kind whose errors are the same but for numbers, ids and addresses.
 type ErrorSummary struct {
-	// ID selects those jobs, as a filter's ErrorID. A later release may give them another.
+	// ID selects those jobs, as a filter's ErrorID. A later release may compute another ID for
+	// them.
 	ID   string `json:"id"`
 	Kind string `json:"kind"`
 	// Error is their text, with "…" for each part that differs.
 	Error string `json:"error"`
 	Dead  int    `json:"dead"`
-	// Retrying counts those that are scheduled to run again.
+	// Retrying counts the jobs that are scheduled to run again.
 	Retrying int `json:"retrying"`
-	// Key is that of one of them.
+	// Key is the key of one of the jobs.
 	Key string `json:"key"`
 }
 
 // An ErrorList is the errors of a queue's dead and retrying jobs.
 type ErrorList struct {
-	// Errors has those with the most jobs first.
+	// Errors is sorted by the number of jobs, highest first.
 	Errors []ErrorSummary `json:"errors"`
-	// Others counts the jobs that are in none of them, because 1,000 other errors were met first.
+	// Others counts the jobs that are in no summary, because 1,000 other errors were met first.
 	Others int `json:"others,omitempty"`
 	// Sampled says that there were more jobs than the limit, so that the counts may be too low.
 	Sampled bool `json:"sampled,omitempty"`
@@ -73,7 +74,7 @@ func Errors(ctx context.Context, q *store.Queue, limit int) (_ ErrorList, err er
 type errorTally struct {
 	ErrorList
 	shapes []errorShape   // for each of Errors
-	index  map[string]int // of both, by ID
+	index  map[string]int // from an ID to its index in Errors and shapes
 }
 
 func (t *errorTally) add(j *store.Stored) {

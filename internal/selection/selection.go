@@ -15,7 +15,7 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// Jobs are the jobs of a queue that match the other fields. jobs.Filter describes those.
+// Jobs are the jobs of a queue that match the other fields. jobs.Filter describes those fields.
 type Jobs struct {
 	Queue                                  *store.Queue
 	State                                  store.State
@@ -45,17 +45,17 @@ func (s Jobs) matches(j *store.Stored) bool {
 		(s.ErrorID == "" || text != "" && s.ErrorID == shapeOf(j.Kind, text).ID)
 }
 
-// part is what the store has to read.
+// part returns the part of the queue that the store has to read.
 func (s Jobs) part() store.Selection {
 	return store.Selection{State: s.State, Group: s.Group, From: s.From, To: s.To}
 }
 
-// needsScan reports whether only a scan misses none of the jobs: jobs change
-// state, and places in a list shift with every claim.
+// needsScan reports whether a scan is needed to miss none of the jobs. A listing can miss some,
+// because jobs change state, and positions in a list shift with every claim.
 func (s Jobs) needsScan() bool { return s.State == "" || s.State == store.Ready }
 
-// read returns the matching jobs of one page, and where to go on. With scan the page
-// is of the records themselves, and otherwise of the state's own order.
+// read returns the matching jobs of one page, the next cursor, and how many jobs it read. With scan
+// it reads the hash of records; otherwise it reads the state's jobs in their order.
 func (s Jobs) read(ctx context.Context, at store.Cursor, scan bool) (matching []store.Listed, next *store.Cursor, read int, err error) {
 	var page []store.Listed
 	if scan {
@@ -70,7 +70,7 @@ func (s Jobs) read(ctx context.Context, at store.Cursor, scan bool) (matching []
 	return slices.DeleteFunc(page, func(l store.Listed) bool { return !s.matches(&l.Stored) }), next, read, nil
 }
 
-// maxPagesPerList bounds the search for jobs that few match.
+// maxPagesPerList bounds the search when few jobs match the filter.
 const maxPagesPerList = 100
 
 // List returns up to limit jobs (0: 100) from a cursor, and the cursor of the next page or "".
@@ -95,7 +95,8 @@ func (s Jobs) List(ctx context.Context, cursor string, limit int) (found []store
 	return found, at.String(), err
 }
 
-// All yields every job that matches from start to end, in rare cases twice. Payloads that are stored apart are not loaded.
+// All yields every job that matches throughout the iteration. In rare cases it yields a job twice.
+// Payloads that are stored externally are not loaded.
 func (s Jobs) All(ctx context.Context) iter.Seq2[*store.Stored, error] {
 	return func(yield func(*store.Stored, error) bool) {
 		for at := (&store.Cursor{}); at != nil; {
@@ -128,7 +129,8 @@ func (s Jobs) Count(ctx context.Context) (n int, whole bool, err error) {
 	return n, whole, err
 }
 
-// sample visits the matching jobs among the first limit of their state, and reports whether there are no more.
+// sample visits the matching jobs among the first limit jobs of their state, and reports whether
+// there are no more.
 func (s Jobs) sample(ctx context.Context, limit int, visit func(*store.Stored)) (whole bool, err error) {
 	at := &store.Cursor{}
 	for at != nil && limit > 0 {

@@ -1,5 +1,6 @@
-// Package steps is what one run of a job saves as it goes: steps, waits, a checkpoint, progress and a result.
-// Package jobs has the functions that handlers call, and the pool reads what they left when it judges the run.
+// Package steps manages what one run of a job saves: steps, waits, a checkpoint, progress and a
+// result. Package jobs has the functions that handlers call, and the pool reads their effects when
+// it decides the run's outcome.
 package steps
 
 import (
@@ -22,7 +23,7 @@ type Setting struct {
 	Limits record.Limits
 
 	mu         sync.Mutex
-	progressed []*Run // whose progress the pool has yet to take
+	progressed []*Run // the runs whose progress the pool has yet to take
 }
 
 // TakeProgress returns the latest progress of as many runs as one exchange can carry.
@@ -47,10 +48,10 @@ type Run struct {
 
 	mu       sync.Mutex
 	saved    map[string]record.Step // by field
-	reached  map[string]bool        // by this run
-	progress string                 // that the pool has yet to take
+	reached  map[string]bool        // the fields that this run has reached
+	progress string                 // the latest progress, until the pool takes it
 	effects  Effects
-	// The arguments that the run began with, and those that the next would.
+	// The arguments that the run began with, and the arguments that the next run would begin with.
 	firstArgs, args []byte
 	findArgs        sync.Once // at the first checkpoint
 }
@@ -85,7 +86,7 @@ func (r *Run) Load(ctx context.Context) (checkpoint []byte, found bool, err erro
 	return bytes.Clone(s.Value), found, err
 }
 
-// Effects returns those of the run so far.
+// Effects returns the run's effects so far.
 func (r *Run) Effects() Effects {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -96,7 +97,8 @@ func (r *Run) Effects() Effects {
 
 var errParked = &dispatch.Verdict{Action: dispatch.Park}
 
-// pastLimit makes a job dead that cannot go on. A retry would do its last step again, and fail in the same way.
+// pastLimit makes the error for an exceeded limit permanent, so that the job is dead. A retry would
+// only repeat the last step, and fail in the same way.
 func pastLimit(err error) error {
 	if errors.Is(err, record.ErrInvalid) {
 		return &dispatch.Verdict{Action: dispatch.Permanent, Err: err}
@@ -104,11 +106,12 @@ func pastLimit(err error) error {
 	return err
 }
 
-// errDebounced is for all that a job could save. A later call would take its place, and so undo that at any moment.
+// errDebounced refuses anything that a debounced job tries to save. A later call for its key could
+// replace the job at any moment, and discard what it had saved.
 var errDebounced = &dispatch.Verdict{Action: dispatch.Permanent, Err: record.Invalid(
 	"a debounced job cannot have steps, sleeps, waits or checkpoints, since each call for its key starts it anew: have it schedule a job that has them")}
 
-// reach notes that the run has come to a named step, and returns that as it was saved, if it was.
+// reach notes that the run has come to a named step, and returns the saved step, if there is one.
 func (r *Run) reach(s record.Step) (saved record.Step, found bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -151,7 +154,8 @@ func (r *Run) named() int {
 	return n
 }
 
-// save outlasts the handler's context: the work is done, and a stop or timeout must not have it done again.
+// save stores a step, even after the handler's context has ended: the step's work is done, and a
+// stop or timeout must not cause it to be done again.
 func (r *Run) save(ctx context.Context, s record.Step, d time.Duration) (record.Step, error) {
 	s, err := r.Queue.SaveStep(context.WithoutCancel(ctx), r.Job.Ticket, s, d)
 	if err != nil {
@@ -182,7 +186,7 @@ func (r *Run) decode(s record.Step) ([]byte, error) {
 	return plain, nil
 }
 
-// Step returns a step's saved value, or else calls do and saves what that returns.
+// Step returns a step's saved value, or else calls do and saves what do returns.
 func (r *Run) Step(ctx context.Context, name string, do func() ([]byte, error)) ([]byte, error) {
 	step := record.Step{Type: record.StepValue, Name: name}
 	saved, found, err := r.reach(step)
@@ -208,7 +212,7 @@ func (r *Run) Checkpoint(ctx context.Context, payload []byte) error {
 		return errDebounced
 	}
 	r.findArgs.Do(func() {
-		first, _ := r.Queue.Codec().Decode(r.storedArgs()) // which worked before the handler was called
+		first, _ := r.Queue.Codec().Decode(r.storedArgs()) // cannot fail: the same decoding worked before the handler was called
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.firstArgs, r.args = first, first
@@ -216,7 +220,7 @@ func (r *Run) Checkpoint(ctx context.Context, payload []byte) error {
 	r.mu.Lock()
 	isProgress := !bytes.Equal(payload, r.args)
 	r.mu.Unlock()
-	if !isProgress { // and so the job's attempts and crashes still count
+	if !isProgress { // nothing is saved, so the job's attempts and crashes still count
 		return nil
 	}
 	if err := r.saveValue(ctx, record.Step{Type: record.StepCheckpoint}, payload); err != nil {
@@ -238,7 +242,8 @@ func (r *Run) storedArgs() []byte {
 	return bytes.Clone(r.Job.Payload)
 }
 
-// Sleep returns nil once d has passed since a run first came to it. Before that it parks the job.
+// Sleep returns nil once d has passed since a run first reached the sleep. Until then Sleep parks
+// the job.
 func (r *Run) Sleep(ctx context.Context, name string, d time.Duration) error {
 	step := record.Step{Type: record.StepSleep, Name: name}
 	saved, found, err := r.reach(step)
@@ -251,7 +256,8 @@ func (r *Run) Sleep(ctx context.Context, name string, d time.Duration) error {
 	return r.park(saved)
 }
 
-// Wait returns a signal's payload, or that its time has passed. While neither is so it parks the job.
+// Wait returns a signal's payload, or came = false once the timeout has passed. Until one of the
+// two happens, Wait parks the job.
 func (r *Run) Wait(ctx context.Context, name string, timeout time.Duration) (payload []byte, came bool, err error) {
 	step := record.Step{Type: record.StepWait, Name: name}
 	saved, found, err := r.reach(step)

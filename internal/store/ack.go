@@ -28,7 +28,7 @@ type Ack struct {
 	// Start and End are on Redis's clock. Start is zero if no handler ran.
 	Start, End time.Time
 
-	// Status is what became of it, once an exchange has sent it.
+	// Status is what became of the acknowledgement, once an exchange has sent it.
 	Status AckStatus
 }
 
@@ -43,7 +43,7 @@ const (
 	Resend   AckStatus = '?' // the acknowledgement was not looked at, and is to be sent again
 )
 
-// statusAt returns the ith of statuses, which are "" if all are Applied.
+// statusAt returns the ith status in statuses. An empty string means that all are Applied.
 func statusAt(statuses string, i int) AckStatus {
 	if i >= len(statuses) {
 		return Applied
@@ -63,13 +63,13 @@ func Fit(acks []*Ack) (n int) {
 	return n
 }
 
-// A claim is the deliveries that came together into an empty list. If all are
-// done together, the list is deleted rather than searched for each.
+// A claim is the deliveries that one exchange put into an empty list. If all of them are
+// acknowledged as done together, the list is deleted, rather than searched for each ticket.
 type claim struct {
 	size   int
 	newest record.Ticket
-	// ackIndividually is set once an acknowledgement has been sent, whatever came of
-	// that call. The list may then no longer be this claim, and cannot be deleted whole.
+	// ackIndividually is set once an acknowledgement has been sent, whatever came of that call. The
+	// list may then no longer contain exactly this claim, and cannot be deleted whole.
 	ackIndividually bool
 }
 
@@ -88,9 +88,9 @@ type outcomeArg struct {
 	Ticket     record.Ticket
 	Outcome    int
 	When       string // of the next run, or until which a done job keeps its key
-	Record     []byte // that takes the old one's place; a released job needs none
-	Payload    []byte // of the successor, if that is stored apart
-	Grows      bool   // those two are much more than the job had
+	Record     []byte // replaces the job's record; a released job needs none
+	Payload    []byte // of the successor, if that is stored externally
+	Grows      bool   // Record and Payload are much larger than what the job had stored
 	Result     []byte
 	KeepResult string // ms, or "" for no result
 }
@@ -195,7 +195,7 @@ func (a *Ack) nextRecord() record.Record {
 	}
 	switch a.Outcome {
 	case record.Parked:
-		next.Error = ""                                 // this run has got past that
+		next.Error = ""                                 // this run got past the earlier failure
 		next.HasSteps, next.StartBy = true, time.Time{} // it has started, and would otherwise expire in its wait
 	case record.Failed:
 		next.Attempts, next.Error = next.Attempts+1, a.Error
@@ -218,7 +218,7 @@ func (a *Ack) nextRecord() record.Record {
 	case record.Again:
 		next = next.Successor(a.Payload)
 		if after := a.Of.FirstDue().Add(time.Millisecond); a.End.Add(a.Delay).Before(after) {
-			next.SetFirstDue(after) // two steps within one millisecond are still two jobs
+			next.SetFirstDue(after) // a job and its successor need different first due times, even within one millisecond
 		}
 	default:
 	}

@@ -24,14 +24,14 @@ var (
 type auditArgs struct {
 	Key, Cursor string
 	Mend        bool
-	Stamp       string   // a fresh one
-	Tickets     []string // for the key ready: those that were not found in the lists
+	Stamp       string   // a new stamp, from record.NewStamp
+	Tickets     []string // for the key ready: the tickets that were not found in the lists
 }
 
 type auditReply struct {
-	Cursor   string   // for Tickets, how many it came to
+	Cursor   string   // for Tickets, how many the script processed
 	Sampled  bool     // it has checked only a part of the key
-	Stranded int      // how many jobs the counts prove to be
+	Stranded int      // how many jobs the counts prove to be stranded
 	Ready    []string // the tickets of the page's ready jobs, which must be in a list
 	Faults   []faultRow
 }
@@ -73,12 +73,13 @@ func (a *Audit) Total() (n int) {
 const (
 	// SamplePages is how many pages of each key a sample reads.
 	SamplePages = 5
-	// maxTicketBytes bounds the tickets that an audit holds until it has looked for them in the lists.
+	// maxTicketBytes bounds the tickets that an audit keeps in memory until it has looked for them
+	// in the lists.
 	maxTicketBytes = 16 << 20
 )
 
-// Jobs come first, so that a stranded one has its place in its group's line again before that line
-// goes on. Tickets come last, because setting an unreadable record aside leaves its ticket stray.
+// Jobs come first, so that a stranded job is back in its group's line before that line moves on.
+// Tickets come last, because setting an unreadable record aside leaves its ticket stray.
 var auditedKeys = []key{
 	runningKey, detachedKey, jobsKey, runsKey, linesKey, tagJobsKey, tagWatchedKey,
 	stepsKey, amendedKey, payloadsKey, scheduledKey, scheduledUrgentKey, deadKey,
@@ -116,9 +117,9 @@ type auditor struct {
 	mend  bool
 	found Audit
 
-	unseen      map[string]bool // tickets of ready jobs, which the lists have yet to show
+	unseen      map[string]bool // tickets of ready jobs, not yet found in the lists
 	unseenBytes int
-	stranded    int // as the counts prove
+	stranded    int // how many jobs the counts prove to be stranded
 }
 
 func (a *auditor) run(ctx context.Context) (Audit, error) {
@@ -127,14 +128,14 @@ func (a *auditor) run(ctx context.Context) (Audit, error) {
 	for i := 0; i < len(keys) && err == nil; i++ {
 		err = cmp.Or(a.checkKey(ctx, keys[i]), a.checkUnseen(ctx))
 	}
-	// The counts tell also where the sample met none.
+	// The counts can prove that jobs are stranded even if the sample found none.
 	if proven := a.stranded - a.found.Counts[UnreadableRecord]; !a.mend && proven > a.found.Counts[StrandedRecord] {
 		a.found.Counts[StrandedRecord] = proven
 	}
 	return a.found, err
 }
 
-// do makes one call, and repeats it while Redis is away.
+// do makes one call, and repeats it while Redis is down.
 func (a *auditor) do(ctx context.Context, call func(*conn.Conn) error) error {
 	return a.pace(ctx, func() error { return a.afterError(ctx, a.store.conn.Do(ctx, a.void, call)) })
 }
@@ -145,7 +146,7 @@ func (a *auditor) existing(ctx context.Context, keys []key) (found []key, err er
 		names = append(names, a.key(k))
 	}
 	err = a.do(ctx, func(c *conn.Conn) error {
-		if n, err := redis.Int(c.Do("EXISTS", names...)); err != nil || n == 0 { // all that an empty queue costs
+		if n, err := redis.Int(c.Do("EXISTS", names...)); err != nil || n == 0 { // an empty queue costs only this command
 			return err
 		}
 		for _, name := range names {
@@ -200,8 +201,9 @@ func (a *auditor) check(ctx context.Context, args auditArgs) (reply auditReply, 
 
 // checkUnseen looks for the tickets of ready jobs in the lists, and has a script check those that are in none.
 //
-// It reads a list from the back, where tickets are added. So one that stays in the list can only move away from
-// the pages that have been read, unless a sweep removes stale ones meanwhile. To requeue that job is harmless.
+// It reads a list from the back, where tickets are added. So a ticket that stays in the list can
+// only move away from the pages that have been read, unless a sweep removes stale tickets
+// meanwhile. A ticket that is missed then has its job requeued, which is harmless.
 func (a *auditor) checkUnseen(ctx context.Context) (err error) {
 	defer func() { a.unseen, a.unseenBytes = map[string]bool{}, 0 }()
 	for _, list := range []key{readyKey, readyUrgentKey, suspectsKey} {

@@ -22,13 +22,15 @@ type awaitArgs struct{ ID, Origin string }
 type awaitReply struct {
 	Pending bool
 	Dead    *jobRow
-	Outcome []byte // its number, and the result
+	Outcome []byte // the outcome's number in a byte, then any result
 }
 
 const (
-	// KeepResult is how long a result is kept by default, and the outcome of an awaited job always.
+	// KeepResult is how long a result is kept by default. The outcome of an awaited job is always
+	// kept this long.
 	KeepResult = time.Hour
-	// awaitPoll is how often a waiter asks, which covers a lost message. awaitLasts is how long Redis remembers that it did.
+	// awaitPoll is how often a waiter polls, in case a message is lost. awaitLasts is how long
+	// Redis remembers a waiter after a poll.
 	awaitPoll, awaitLasts = time.Second, 10 * time.Second
 
 	resultsChannel = "results"
@@ -36,8 +38,9 @@ const (
 
 // A JobToken identifies one job among those that reuse a key.
 type JobToken struct {
-	Origin string // its first stamp
-	// Outcomes is how many the queue had had before. Its own is after those.
+	Origin string // the job's first stamp, without the last digit
+	// Outcomes is how many outcomes the queue had recorded before the job was scheduled. The job's
+	// own outcome comes later in the history.
 	Outcomes int64
 }
 
@@ -57,7 +60,7 @@ func ParseJobToken(text string) (JobToken, error) {
 	return JobToken{Origin: text[:record.OriginSize], Outcomes: int64(outcomes)}, nil
 }
 
-// An End is how a scheduling ended.
+// An End is how the job that a JobToken identifies ended.
 type End struct {
 	// Outcome is Done, Dead, Cancelled or Replaced, or 0 if that is no longer known.
 	Outcome record.Outcome
@@ -67,7 +70,8 @@ type End struct {
 	Reason     string // of a death
 }
 
-// Await returns once a scheduling has ended. It outlasts outages, until ctx ends.
+// Await returns once the job that s identifies has ended. It keeps waiting through outages, until
+// ctx ends.
 func (q *Queue) Await(ctx context.Context, id record.ID, s JobToken) (End, error) {
 	told, stop := q.store.listenFor(s.Origin)
 	defer stop()
@@ -101,10 +105,12 @@ func (q *Queue) lookForEnd(ctx context.Context, id record.ID, s JobToken) (end E
 	return end, false, err
 }
 
-// resultPrefix comes before a result, so that an empty one differs from none. droppedResult stands for one that Redis had no room for.
+// resultPrefix comes before a result, so that an empty result differs from no result. droppedResult
+// stands for a result that Redis had no room for.
 const resultPrefix, droppedResult = "=", "!"
 
-// waiters are a store's calls to Await. They share one subscription, which lasts from the first until the store is closed.
+// waiters are a store's calls to Await. They share one subscription, which lasts from the first
+// call until the store is closed.
 type waiters struct {
 	mu        sync.Mutex
 	listening sync.WaitGroup
@@ -153,7 +159,7 @@ func (w *waiters) close() {
 	if w.stop != nil {
 		w.stop()
 	}
-	w.stop = func() {} // so that none begins
+	w.stop = func() {} // so that no new subscription begins
 	w.mu.Unlock()
 	w.listening.Wait()
 }
@@ -165,13 +171,14 @@ const (
 	maxIndexedEnds = 1_000_000
 )
 
-// An endIndex has the jobs that ended in one stretch of a queue's history. The history itself
-// has no index, so without this one each Await of a job that has ended would read it anew.
+// An endIndex has the jobs that ended in one stretch of a queue's history. The history itself has
+// no index, so without an endIndex each Await of a job that has ended would read the history again.
 type endIndex struct {
 	mu     sync.Mutex
 	expiry *time.Timer
 	ends   map[endKey]indexedEnd
-	// It has the outcomes after the from'th, up to the to'th. lastItem is the time and pool of the stream's item that ends there, or "".
+	// The index covers the outcomes at positions from+1 to to. lastItem is the time and pool of the
+	// stream's item that ends at to, or "".
 	from, to int64
 	lastItem string
 }
@@ -186,7 +193,8 @@ type indexedEnd struct {
 	position int64
 }
 
-// endInHistory returns the last outcome that ended a scheduling, or the zero End if the history has none.
+// endInHistory returns the last outcome that ended the job that s identifies, or the zero End if
+// the history has none.
 func (q *Queue) endInHistory(ctx context.Context, id record.ID, s JobToken) (End, error) {
 	found, _ := q.store.endIndexes.LoadOrStore(q.Name, &endIndex{})
 	x, _ := found.(*endIndex)
@@ -197,7 +205,7 @@ func (q *Queue) endInHistory(ctx context.Context, id record.ID, s JobToken) (End
 	}
 	defer x.expiry.Reset(keepEndIndex)
 
-	// To catch up is worth it only while that reads no more than a new start would lose.
+	// Catching up is worthwhile only if it reads no more outcomes than a restart would discard.
 	if x.lastItem == "" || len(x.ends) > maxIndexedEnds || s.Outcomes-x.to > x.to-x.from+maxBatch {
 		x.restart(s.Outcomes)
 	}
@@ -208,7 +216,7 @@ func (q *Queue) endInHistory(ctx context.Context, id record.ID, s JobToken) (End
 	}
 	for more := true; ; {
 		end := x.ends[endKey{id, s.Origin}]
-		if end.position <= s.Outcomes { // that was before an export and an import
+		if end.position <= s.Outcomes { // this end dates from before an export and an import
 			end.End = End{}
 		}
 		// A dead job may have been revived, and ended again.
@@ -244,8 +252,9 @@ func (x *endIndex) readEarlier(ctx context.Context, q *Queue, after int64) error
 	return nil
 }
 
-// readOn reads the next page, and reports whether there may be more. It reads the last item again. If that is not
-// as it was, Redis has gone back to older data or trimmed it, and the index starts anew after the given outcome.
+// readOn reads the next page, and reports whether there may be more. It also rereads the last
+// indexed item. If that item has changed, Redis has gone back to older data or trimmed the history,
+// and the index restarts after the outcome restartAfter.
 func (x *endIndex) readOn(ctx context.Context, q *Queue, restartAfter int64) (more bool, err error) {
 	items, err := q.historyFrom(ctx, x.to)
 	if err != nil {
@@ -288,7 +297,7 @@ type historyItem struct {
 	entries   []record.HistoryEntry
 }
 
-// historyFrom returns a page of items, from the one that holds an outcome on.
+// historyFrom returns a page of items, starting with the item that contains the given outcome.
 func (q *Queue) historyFrom(ctx context.Context, outcome int64) (items []historyItem, err error) {
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
 		r := conn.Read(c.Do("XRANGE", q.key(historyKey), outcome, "+", "COUNT", historyPage))

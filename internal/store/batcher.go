@@ -13,9 +13,8 @@ import (
 // maxInFlight lets Redis work on one batch while the next is on its way.
 const maxInFlight = 2
 
-// A batcher lets concurrent callers share round trips. No timer is involved: a
-// batch is whoever arrived while the calls before it were under way, so a lone
-// caller never waits.
+// A batcher lets concurrent callers share round trips. No timer is involved: a batch consists of
+// the callers that arrived while earlier calls were under way, so a lone caller never waits.
 type batcher[Item, Result any] struct {
 	store *Store
 	// send makes one call, and returns a result for each item.
@@ -52,7 +51,7 @@ func (b *batcher[Item, Result]) submit(ctx context.Context, items []Item, size i
 		b.mu.Unlock()
 		results, err := b.send(ctx, items)
 		if batch := b.next(); batch != nil && !b.store.background.Go(func() { b.serve(batch) }) {
-			b.serve(batch) // the store is closed, which they are told at once
+			b.serve(batch) // the store is closed, so the batch's callers get an error at once
 		}
 		return results, err
 	}
@@ -87,7 +86,8 @@ func (b *batcher[Item, Result]) await(ctx context.Context, c *caller[Item, Resul
 	if i >= 0 {
 		return nil, rewordedError{"earlier calls still wait for Redis (check that it runs and keeps up): " + err.Error(), err}
 	}
-	// A batch that ends at this caller's deadline knows more: give it a moment.
+	// A batch that ends at this caller's deadline has a more precise error, so wait a moment for
+	// it.
 	timer.Reset(5 * time.Millisecond)
 	select {
 	case <-c.done:
@@ -119,7 +119,7 @@ func (b *batcher[Item, Result]) remaining(batch []*caller[Item, Result], stopRep
 	return slices.DeleteFunc(batch, func(c *caller[Item, Result]) bool { return c.left })
 }
 
-// next takes the next batch or, when nobody waits, gives up the place in flight.
+// next takes the next batch or, when nobody waits, frees its in-flight slot.
 func (b *batcher[Item, Result]) next() []*caller[Item, Result] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -147,8 +147,8 @@ func (b *batcher[Item, Result]) serve(batch []*caller[Item, Result]) {
 	}
 }
 
-// sendShared sends a batch and answers its callers. When one leaves, the attempt
-// under way is heard out, and the repeats go on without that caller's items.
+// sendShared sends a batch and answers its callers. When a caller leaves, the attempt under way
+// runs to its end, and later attempts omit that caller's items.
 func (b *batcher[Item, Result]) sendShared(batch []*caller[Item, Result]) {
 	for inDoubt := false; ; {
 		ctx, stopRepeats := context.WithCancel(context.Background())

@@ -50,7 +50,7 @@ type cancelOption struct {
 }
 
 type cancelReply struct {
-	Was []State // for each job that it came to, or "" if it was not found
+	Was []State // for each job that the script processed, or "" if it was not found
 }
 
 // A cancellation is one job of a cancel.
@@ -95,7 +95,7 @@ var rescheduleScript = load[rescheduleArgs, rescheduleReply]("reschedule")
 
 type rescheduleArgs struct {
 	Touch   bool   // see Store.touch
-	Stamp   string // a fresh one
+	Stamp   string // a new stamp, from record.NewStamp
 	When    string
 	Force   bool // take running jobs too
 	Targets []rescheduleTarget
@@ -118,8 +118,8 @@ const (
 	LeftUnreadable State = "unreadable"
 )
 
-// Reschedule gives up to a page of jobs a new time, and returns it. It also
-// returns the state each job was in, or "" for one that was not found.
+// Reschedule gives up to a page of jobs a new due time, and returns that time. It also returns the
+// state each job was in, or "" for one that was not found.
 func (q *Queue) Reschedule(ctx context.Context, targets []Target, when When, force bool) (due time.Time, was []State, err error) {
 	was, err = inParts(targets, func(part []Target) ([]State, error) {
 		args := rescheduleArgs{Touch: q.store.touch(), Stamp: record.NewStamp(), When: when.String(), Force: force}

@@ -37,7 +37,8 @@ type cronSetReply struct {
 
 type cronGetArgs struct {
 	Names []string
-	// Due asks for those that are due instead, after the first Skip of them.
+	// Due asks for the recurring jobs that are due, in place of Names, and skips the first Skip of
+	// them.
 	Due  bool
 	Skip int
 }
@@ -45,7 +46,7 @@ type cronGetArgs struct {
 type cronGetReply struct {
 	Now      int64
 	Crons    []cronRow
-	NextTick int64 // microseconds until the first that is not due, or -1
+	NextTick int64 // microseconds until the first tick that is not yet due, or -1
 }
 
 type cronRow struct {
@@ -146,7 +147,7 @@ func (q *Queue) readCrons(ctx context.Context, which cronGetArgs) (now time.Time
 
 func (r *cronGetReply) decode() []StoredCron {
 	page := make([]StoredCron, len(r.Crons))
-	parsed := map[string]*cronspec.Spec{} // those that are due together mostly share one
+	parsed := map[string]*cronspec.Spec{} // recurring jobs that are due together mostly share a spec
 	for i, row := range r.Crons {
 		c := &page[i]
 		c.Name, c.definition, c.latest, c.Tick = row.Name, row.Definition, row.Latest, instant(row.Tick)
@@ -200,7 +201,8 @@ func (q *Queue) CronsAfter(ctx context.Context, after string, limit int) ([]Stor
 	return all, err
 }
 
-// WithCrons returns those of the named queues that have recurring jobs. With an error it has those that could be read.
+// WithCrons returns those of the named queues that have recurring jobs. With an error, the result
+// covers the queues that could be read.
 func (s *Store) WithCrons(ctx context.Context, names []string) ([]string, error) {
 	return s.having(ctx, names, ticksKey)
 }
@@ -223,14 +225,15 @@ func (q *Queue) RemoveCronIf(ctx context.Context, name, revision string) (bool, 
 	return reply.Existed, err
 }
 
-// byHandLayout has milliseconds, so that such a job never has the key of a tick.
+// byHandLayout has milliseconds, so that a job made by RunCron never has the key of a tick.
 const byHandLayout = "2006-01-02T15:04:05.000Z"
 
 // maxOverlaps is how many unfinished jobs a recurring job that skips overlaps keeps track of.
 const maxOverlaps = 50
 
-// RunCron makes an extra job of a recurring one, due now, and leaves its ticks as they are. It makes none,
-// and returns no id, if the recurring job is absent or, given a revision, no longer has that.
+// RunCron makes an extra job of a recurring one, due now, and leaves its ticks as they are. It
+// makes no job, and returns a zero id, if the recurring job does not exist, or if a revision is
+// given and no longer matches.
 func (q *Queue) RunCron(ctx context.Context, name, revision string) (record.ID, error) {
 	if err := q.store.Limits.CheckName("cron name", name); err != nil {
 		return record.ID{}, err

@@ -10,7 +10,8 @@ import (
 var cronFireScript = load[cronFireArgs, cronFireReply]("cron_fire")
 
 type cronFireArgs struct {
-	// ByHand says that the one tick is an extra one, which is made only if the id of the latest job is still Latest.
+	// ByHand says that Ticks has a single extra tick, from RunCron. Its job is made only if the id
+	// of the latest job is still Latest.
 	ByHand bool
 	Latest string
 	Touch  bool // see Store.touch
@@ -32,20 +33,20 @@ type tickArg struct {
 }
 
 type cronFireReply struct {
-	Results []string // for each tick; "" if it is no longer the one read
+	Results []string // for each tick; "" if the recurring job has changed since it was read
 }
 
 const (
 	tickFired   = "fired"
 	tickSkipped = "skipped"
-	tickTooMany = "too many" // of its jobs are unfinished
+	tickTooMany = "too many" // too many of the recurring job's jobs are unfinished
 )
 
-// A Tick is one that FireCrons advanced past.
+// A Tick is a tick that FireCrons advanced past.
 type Tick struct {
 	Name string
 	At   time.Time
-	// Missed is set if it stands for all that passed in downtime.
+	// Missed is set if this tick stands for all the ticks that passed during downtime.
 	Missed  bool
 	Skipped bool
 }
@@ -54,7 +55,8 @@ type Tick struct {
 type Uptime struct {
 	// For is how long ago the last downtime ended.
 	For time.Duration
-	// Grace is how long before that a tick may lie, and still not count as missed.
+	// Grace is how long before the end of the downtime a tick may be due, and still not count as
+	// missed.
 	Grace time.Duration
 }
 
@@ -63,12 +65,13 @@ type Fired struct {
 	Ticks []Tick
 	// Next is the time until more are due: zero for now, negative for never.
 	Next time.Duration
-	// Unreadable is set if a recurring job is due and cannot be read. It holds up no other.
+	// Unreadable is set if a recurring job is due and cannot be read. It does not delay the other
+	// recurring jobs.
 	Unreadable error
 }
 
-// FireCrons advances a batch of the recurring jobs that are due, each by a tick.
-// One that was missed goes on from the last tick of the downtime.
+// FireCrons advances a batch of the recurring jobs that are due, each by a tick. A recurring job
+// that missed ticks continues from the last tick of the downtime.
 func (q *Queue) FireCrons(ctx context.Context, up Uptime) (fired Fired, err error) {
 	for passed := 0; ; {
 		reply, err := try(ctx, q, cronGetScript, &cronGetArgs{Due: true, Skip: passed})
@@ -94,7 +97,8 @@ func (q *Queue) FireCrons(ctx context.Context, up Uptime) (fired Fired, err erro
 	}
 }
 
-// fire leaves out the recurring jobs that have changed since they were read.
+// fire advances the due recurring jobs and makes their jobs. It skips the recurring jobs that have
+// changed since they were read.
 func (q *Queue) fire(ctx context.Context, due []StoredCron, now time.Time, up Uptime) ([]Tick, error) {
 	upSince := now.Add(-up.For)
 	ticks, args := make([]Tick, len(due)), cronFireArgs{Ticks: make([]tickArg, len(due))}

@@ -18,7 +18,7 @@ type exchangeArgs struct {
 	Pool    string
 	Entry   string // its value in the hash of pools
 	Lease   int64  // ms
-	Stamp   string // a fresh one
+	Stamp   string // a new stamp, from record.NewStamp
 	Want    int    // jobs to claim
 	List    string // the number of the list to claim into
 	Suspect bool
@@ -54,7 +54,8 @@ type rareRow struct {
 	DroppedResults int
 }
 
-// SuspectCrashes is the number of crashes from which a job runs apart from others like it.
+// SuspectCrashes is the number of crashes from which a job is a suspect. A pool runs only one
+// suspect at a time.
 const SuspectCrashes = 2
 
 // A Delivery is a claimed job.
@@ -83,8 +84,9 @@ type ExchangeRequest struct {
 	Acks     []*Ack     // as many as Fit allows
 	Progress []Progress // of as many runs as FitProgress allows
 	Want     int        // jobs to claim
-	Suspect  bool       // one of them may have crashed twice or more
-	// Renew renews the lease. Without it that may happen too, and does if the lease is over.
+	Suspect  bool       // one of the claimed jobs may have crashed twice or more
+	// Renew forces a renewal of the lease. Without Renew the lease may still be renewed, and always
+	// is if it is over.
 	Renew bool
 }
 
@@ -96,15 +98,15 @@ type ExchangeResult struct {
 	NoLease bool    // the pool is new, or recovery has begun
 	More    bool    // more may be ready
 	Limited bool    // the queue has a pause or a limit
-	// Wait is how long that holds the pool back, unless it is notified.
+	// Wait is how long the pause or limit makes the pool wait, unless the pool is notified earlier.
 	Wait     time.Duration
 	Suspects bool // jobs wait that have crashed twice or more
-	// DroppedResults counts those that Redis had no room for.
+	// DroppedResults counts the results that Redis had no room for.
 	DroppedResults int
 }
 
-// An Exchange is one call that acknowledges and claims. A pool may have several
-// under way: [Exchange.Send] is safe beside the Member's methods.
+// An Exchange is one call that acknowledges and claims. A pool may have several under way:
+// [Exchange.Send] is safe to call concurrently with the Member's methods.
 type Exchange struct {
 	member *Member
 	script script[exchangeArgs, exchangeReply]
@@ -164,8 +166,8 @@ func (e *Exchange) SendAndPop(ctx context.Context) {
 	e.err = q.afterError(ctx, e.err)
 }
 
-// Finish returns the result, and sets each Ack's Status. After an error the
-// acknowledgements are to be sent again, and Claimed shows what the claim may have taken.
+// Finish returns the result, and sets each Ack's Status. After an error the acknowledgements are to
+// be sent again, and [Member.Claimed] shows which jobs the claim may have taken.
 func (e *Exchange) Finish() (ExchangeResult, error) {
 	m, reply := e.member, &e.reply
 	m.lengths[e.list] -= e.args.Want
@@ -206,9 +208,9 @@ func (e *Exchange) deliveries() []Delivery {
 	return claimed
 }
 
-// LoadPayloads reads the payloads of one claim that are stored apart. It returns the
-// deliveries whose job was cancelled or replaced since the claim: their payload
-// is gone, and they must not run. It is safe beside the Member's other methods.
+// LoadPayloads reads the payloads of one claim that are stored externally. It returns the
+// deliveries whose job was cancelled or replaced since the claim: their payload is gone, and they
+// must not run. It is safe to call concurrently with the Member's other methods.
 func (m *Member) LoadPayloads(ctx context.Context, apart []*Delivery) (gone map[record.Ticket]bool, err error) {
 	gone = map[record.Ticket]bool{}
 	if len(apart) == 0 {

@@ -17,7 +17,7 @@ var flowScript = load[flowArgs, flowReply]("flow")
 
 type flowArgs struct {
 	Touch    bool   // see Store.touch
-	OfGroups bool   // it is not for the queue itself
+	OfGroups bool   // the change is for groups, not for the queue itself
 	Group    string // "" for every group
 	Resume   bool
 	// These three are "" to change nothing. PauseUntil is a When, and the limits are as they are stored.
@@ -43,7 +43,7 @@ const (
 const (
 	maxLimit   = 1_000_000_000
 	maxRatePer = 366 * 24 * time.Hour
-	// evenBurst is the default burst, as a time at the rate: about how exactly a pool wakes.
+	// evenBurst is the default burst, as a time at the rate: about the precision of a pool's timer.
 	evenBurst = 10 * time.Millisecond
 )
 
@@ -133,7 +133,7 @@ type FlowChange struct {
 	Rate        *Rate
 }
 
-// ChangeFlow makes the whole change in one step.
+// ChangeFlow makes the whole change atomically.
 func (q *Queue) ChangeFlow(ctx context.Context, to FlowChange) error {
 	args, err := to.args(q.store.Limits)
 	if err != nil {
@@ -208,7 +208,7 @@ const (
 	NotLimited LimitedBy = iota
 	LimitedByRate
 	LimitedByConcurrency
-	LimitedByMemory // its runs add to a Redis that is well past its limit
+	LimitedByMemory // its runs add data to a Redis that is well past its memory limit
 )
 
 // A gateState is what gate.lua has left in meta.
@@ -222,7 +222,7 @@ type gateState struct {
 func (g *gateState) read(field, value string) {
 	switch field {
 	case tokensField:
-		_, _ = fmt.Sscan(value, &g.tokens, &g.countedMicros) // what cannot be read holds nothing back
+		_, _ = fmt.Sscan(value, &g.tokens, &g.countedMicros) // what cannot be read limits nothing
 	case tokenWaiterField:
 		g.waiter = true
 	case heldBackField:
@@ -252,7 +252,7 @@ func (g *gateState) limitedBy(s *Stats) LimitedBy {
 	}
 }
 
-// lacksToken reports whether the bucket is empty, or its next token is spoken for.
+// lacksToken reports whether the bucket is empty, or its next token is reserved for a waiting pool.
 func (g *gateState) lacksToken(rate Rate, now time.Time) bool {
 	if g.waiter {
 		now = now.Add(-waiterDelay)
@@ -260,7 +260,8 @@ func (g *gateState) lacksToken(rate Rate, now time.Time) bool {
 	return g.tokens < 1 && !g.nextToken(rate, now).IsZero()
 }
 
-// nextToken returns when the bucket will have a token, or zero if it has one now. It reckons exactly as gate.lua does.
+// nextToken returns when the bucket will have a token, or zero if it has one now. It computes this
+// exactly as gate.lua does.
 func (g *gateState) nextToken(rate Rate, now time.Time) time.Time {
 	if rate.Starts == 0 || g.countedMicros == 0 {
 		return time.Time{}

@@ -36,14 +36,14 @@ type groupRow struct {
 	Jobs, Due, Running       int // see lines.count in lib/lines.lua
 	Alone                    bool
 	Limits                   string
-	PausedUntil, ClosedUntil int64 // the second also by its rate
+	PausedUntil, ClosedUntil int64 // ClosedUntil also takes the rate into account
 	First, FirstAside        *jobRow
 }
 
 type groupSizesReply struct {
 	Step   int
 	Groups []groupSizeRow
-	Others []string // that are paused or have a run
+	Others []string // groups that are paused or have a run
 }
 
 type groupSizeRow struct {
@@ -68,12 +68,13 @@ type Group struct {
 	Name                      string
 	Now                       time.Time
 	Scheduled, Ready, Running int
-	// Flow is what applies to it: its pause, and its Own limits or else the default ones.
+	// Flow is what applies to the group: its pause, and its Own limits or else the default limits.
 	Flow Flow
 	Own  GroupLimits
-	// First is the next job of its line, or nil. It is scheduled if that has yet to fall due, or waits for a retry.
+	// First is the next job of its line, or nil. That job's state is Scheduled if it has yet to
+	// fall due, or waits for a retry.
 	First *Stored
-	// Retrying is a job that holds back First by waiting for its retry, or nil.
+	// Retrying is a job that blocks First while it waits for its retry, or nil.
 	Retrying *Stored
 	// Alone says that an ordered job runs.
 	Alone bool
@@ -81,7 +82,7 @@ type Group struct {
 	NextStart time.Time
 }
 
-// Blocker returns the job that holds back the group's ready ones by waiting for its retry, or nil.
+// Blocker returns the job that blocks the group's ready jobs while it waits for its retry, or nil.
 func (g *Group) Blocker() *Stored {
 	switch {
 	case g.Ready == 0 || g.First == nil:
@@ -133,8 +134,9 @@ func (row *groupRow) group(name string, now time.Time, fallback GroupLimits) Gro
 	return g
 }
 
-// BusiestGroups returns up to limit groups, those with the most ready jobs first.
-// In a queue with very many, a group with fewer than sure waiting jobs may have been passed over.
+// BusiestGroups returns up to limit groups, those with the most ready jobs first. In a queue with
+// very many groups the list is a sample: a group with fewer waiting jobs than the result sure may
+// be missing.
 func (q *Queue) BusiestGroups(ctx context.Context, limit int) (groups []Group, sure int, err error) {
 	reply, err := retry(ctx, q, groupSizesScript, &lua.None{})
 	if err != nil {

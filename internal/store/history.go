@@ -29,7 +29,7 @@ func (q *Queue) History(ctx context.Context, key string, visit func(record.Histo
 	return q.history(ctx, func(other string) bool { return key == "" || other == key }, visit)
 }
 
-// SuffixedHistory is History for the key name, and for those that are name, "@" and more.
+// SuffixedHistory is History for the key name, and for the keys that begin with name and "@".
 func (q *Queue) SuffixedHistory(ctx context.Context, name string, visit func(record.HistoryEntry) bool) error {
 	return q.history(ctx, func(key string) bool { return key == name || isSuffixed(key, name) }, visit)
 }
@@ -75,8 +75,9 @@ func appendEntries(page []record.HistoryEntry, fields []string, wanted func(key 
 	return page
 }
 
-// unpackEntries reads one item of the stream. That covers one batch, and has the fields at, by,
-// statuses and jobs, in this order. An entry of which its status leaves nothing has the Outcome 0.
+// unpackEntries reads one item of the stream. An item covers one batch, and has the fields "at",
+// "by", "marks" (the AckStatus of each entry) and "jobs", in this order. An entry that has no
+// effective outcome gets the Outcome 0.
 func unpackEntries(fields []string) (entries []record.HistoryEntry) {
 	if len(fields) < 8 {
 		return nil
@@ -99,8 +100,8 @@ func unpackEntries(fields []string) (entries []record.HistoryEntry) {
 	return entries
 }
 
-// EffectiveOutcome is the outcome to record, given whether Redis applied the acknowledgement.
-// A refused one has none, and a detached one only says how the handler ended.
+// EffectiveOutcome is the outcome to record, given whether Redis applied the acknowledgement. A
+// refused acknowledgement has no outcome, and a detached one only says how the handler ended.
 func (m AckStatus) EffectiveOutcome(o record.Outcome) (record.Outcome, bool) {
 	switch {
 	case m == Applied:
@@ -154,7 +155,8 @@ func (q *Queue) PurgeResults(ctx context.Context) (err error) {
 	return err
 }
 
-// PurgeSomeResults is one page of PurgeResults. The first cursor is "0", and the one after the last page "".
+// PurgeSomeResults is one page of PurgeResults. The first cursor is "0", and the cursor after the
+// last page is "".
 func (q *Queue) PurgeSomeResults(ctx context.Context, cursor string) (next string, err error) {
 	return q.scanKeys(ctx, "*"+resultKey+"*", cursor, func(c *conn.Conn, keys []string) error {
 		keys = slices.DeleteFunc(keys, func(key string) bool { // a job's key may hold that word too

@@ -50,7 +50,8 @@ var (
 	suspectsKey        = newKey("suspects", "list", rare) // ready tickets of jobs that crashed twice or more
 	deadKey            = newKey("dead", "zset", usual)    // tickets by time of death
 
-	// processingKey holds what BRPOPLPUSH took and no claim has yet. A pool's own lists are <this>:<pool>:<n>.
+	// processingKey has the tickets that BRPOPLPUSH has popped and no claim has taken yet. A pool's
+	// own lists are <this>:<pool>:<n>.
 	processingKey = newKey("processing", "list", rare)
 	runningKey    = newKey("running", "hash", usual) // id of a claimed job -> "<pool> <start> <the number of its list>"
 	detachedKey   = newKey("detached", "hash", rare) // the same by ticket, once the job was cancelled or replaced
@@ -61,11 +62,11 @@ var (
 	linesKey = newKey("group:lines", "zset", forGroups)    // the jobs of all groups, in their order
 	_        = newKey("group:turns", "zset", forGroups)    // groups that wait for a worker, in their turn
 	_        = newKey("group:suspects", "zset", forGroups) // groups whose next job crashed twice or more
-	heldKey  = newKey("group:held", "zset", forGroups)     // groups that are held back, by when to look again
+	heldKey  = newKey("group:held", "zset", forGroups)     // held groups, by when to check them again
 	runsKey  = newKey("group:runs", "zset", forGroups)     // the runs of all groups
 	_        = newKey("group:limits", "hash", forGroups)   // group, or "" for the default -> concurrency and rate
 	_        = newKey("group:pauses", "zset", forGroups)   // groups by the end of their pause
-	_        = newKey("group:rates", "zset", forGroups)    // groups by when their burst is whole again
+	_        = newKey("group:rates", "zset", forGroups)    // groups by when their full burst is available again
 
 	takenKey = newKey("taken", "zset", rare) // ids of done jobs, by when their key is free again
 
@@ -75,15 +76,15 @@ var (
 	recentCancelsKey = newKey("recent:cancels", "zset", rare)
 
 	// A job's steps are <steps>:<id>. A result is result:<origin><id>, which expires.
-	stepsKey   = newKey("steps", "hash", rare)   // id -> the bytes of its steps
+	stepsKey   = newKey("steps", "hash", rare)   // id -> the size of its steps in bytes
 	amendedKey = newKey("amended", "set", rare)  // ids of running jobs that have been given steps or tags since they were claimed
-	_          = newKey("awaited", "zset", rare) // origin and id, by when its waiter will have asked again
+	_          = newKey("awaited", "zset", rare) // origin and id, by when the entry expires unless its waiter polls again
 
 	// lib/tags.lua describes these.
 	tagJobsKey    = newKey("tag:jobs", "zset", forTags)
 	tagCountsKey  = newKey("tag:counts", "hash", forTags)
-	_             = newKey("tag:kept", "zset", forTags)   // tags, by when their counts are old
-	tagWatchedKey = newKey("tag:watched", "set", forTags) // tags that are due once none of their jobs here is pending
+	_             = newKey("tag:kept", "zset", forTags)   // tags, by when their counts expire
+	tagWatchedKey = newKey("tag:watched", "set", forTags) // tags to add to tag:due once none of their jobs in this queue is pending
 	tagDueKey     = newKey("tag:due", "zset", forTags)
 
 	cronsKey = newKey("crons", "hash", forCron) // name -> spec, a tab, zone, a newline, the rest as JSON
@@ -119,8 +120,9 @@ func (q *Queue) WrongKeys(ctx context.Context) ([]WrongKey, error) {
 	return reply.Wrong, err
 }
 
-// afterError takes the result of a call. If a script has failed half way, it asks for an audit.
-// It replaces Redis's WRONGTYPE error, which names no key, by one that does.
+// afterError handles the error of a call, which may be nil. If a script has failed partway, it asks
+// for an audit. It replaces Redis's WRONGTYPE error, which names no key, by an error that names the
+// key.
 func (q *Queue) afterError(ctx context.Context, err error) error {
 	if err == nil {
 		return nil

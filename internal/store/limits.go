@@ -2,7 +2,8 @@ package store
 
 import "github.com/dueq-go/dueq/internal/record"
 
-// The bounds of one script's work. A batch ends at the job that reaches either its number or its bytes.
+// The bounds of one script's work. A batch ends at the job that reaches the limit on either jobs or
+// bytes.
 const (
 	maxBatch = 500
 	// maxMove bounds what a script does with tickets alone.
@@ -13,17 +14,20 @@ const (
 	// readAtOnce is how many records a script reads before it has counted their bytes.
 	readAtOnce = 50
 
-	// MaxClaim is the most that one exchange claims.
+	// MaxClaim is the most jobs that one exchange claims.
 	MaxClaim = 250
-	// MaxClaimBytes ends a claim at the job that brings its payloads apart to this size.
+	// MaxClaimBytes ends a claim at the job that brings the claim's external payloads to this total
+	// size.
 	MaxClaimBytes = 4 << 20
 
-	// maxArguments is the most that a script passes to one command.
+	// maxArguments is the most arguments that a script passes to one command.
 	maxArguments = 2 * maxMove
-	// maxUnpacked is the most that every server's Lua can unpack. Redis stops at 8,000, and 6.2 crashes just below that.
+	// maxUnpacked is the most values that every server's Lua can unpack. Redis stops at 8,000, and
+	// 6.2 crashes just below that.
 	maxUnpacked = 5000
 
-	// memoryMarginPercent is how far past maxmemory what running jobs leave may take Redis: see lib/guard.lua.
+	// memoryMarginPercent is how far past maxmemory the writes of running jobs may take Redis: see
+	// lib/guard.lua.
 	memoryMarginPercent = 10
 )
 
@@ -42,6 +46,7 @@ const (
 	_ = uint(maxBatch - MaxClaim)
 	_ = uint(maxMove - (MaxClaim + 1))
 
-	// Tickets are counted and not weighed. With keys and names of the default limits, that bounds their bytes too.
+	// Tickets are limited by number, not by size. With the default limits on keys and names, their
+	// number bounds their bytes too.
 	_ = uint(maxBatchBytes - maxMove*(record.TicketHeadSize+record.DefaultMaxName+1+record.DefaultMaxKey))
 )

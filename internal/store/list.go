@@ -19,7 +19,7 @@ type listArgs struct {
 	Key, Type       string
 	Size            int
 	Position, After string // as in a Cursor
-	Group           string // the only one to read of the lines, or ""
+	Group           string // the only group whose line to read, or "" for all
 }
 
 type listReply struct {
@@ -87,17 +87,18 @@ type Listed struct {
 	Next Cursor
 }
 
-// A Selection is the part of a queue to list. It saves reading: a page may hold other jobs too.
+// A Selection is the part of a queue to list. It only narrows what is read: a page may contain
+// other jobs too.
 type Selection struct {
-	State State // "" is one state after the other
+	State State // "" lists all states, one after the other
 	// Group, if it is given, limits the ready jobs to its line.
 	Group string
 	// From and To, unless zero, limit scheduled jobs by their due time and dead ones by when they died.
 	From, To time.Time
 }
 
-// List reads one page of jobs. It returns where to go on, or nil at the end; a
-// page may be empty before that. Payloads stored apart are not loaded.
+// List reads one page of jobs. It returns the next cursor, or nil at the end. A page before the end
+// may be empty. Payloads stored externally are not loaded.
 func (q *Queue) List(ctx context.Context, s Selection, at Cursor) (page []Listed, next *Cursor, err error) {
 	start := seekSource(s.State, s.Group, at)
 	if start == nil {
@@ -131,8 +132,8 @@ func seekSource(state State, group string, at Cursor) *Cursor {
 	return nil
 }
 
-// Scan is List over the records themselves. It has no order, and can go on only
-// from the end of a page, but misses no job that exists from first page to last.
+// Scan is List over the records themselves. It has no order, and can resume only from the end of a
+// page, but misses no job that exists from first page to last.
 func (q *Queue) Scan(ctx context.Context, at Cursor) (page []Listed, next *Cursor, err error) {
 	return q.readPage(ctx, jobsKey, "", at)
 }

@@ -20,8 +20,8 @@ type moveReply struct {
 	TagsDue           bool
 }
 
-// MoverPoll is how often a mover looks at a queue unasked, which covers a lost
-// wake-up. Scripts send none for a job that is due in twice this time or later.
+// MoverPoll is how often a mover polls a queue, in case a wake-up message is lost. Scripts send no
+// wake-up for a job that is due in twice this time or later.
 const MoverPoll = time.Second
 
 // Upcoming is the time until a mover is needed: zero for now, negative for never.
@@ -42,11 +42,12 @@ func (q *Queue) Move(ctx context.Context) (moved int, next Upcoming, err error) 
 // Reading one takes no script, so a mover can afford it for every queue each second.
 type QueuePoll struct {
 	Queue *Queue
-	// NextJob and NextTick are when the first job (or held group, or tag) and tick are due, on the host's clock, or zero.
+	// NextJob is when the first job, held group or tag is due, and NextTick when the first tick is.
+	// Both are on the host's clock, or zero.
 	NextJob, NextTick time.Time
 	// LeaseAmiss says that a pool's lease is over, or so far off that the clock may have gone back.
 	LeaseAmiss bool
-	// AnyRunning says that some pool holds a job.
+	// AnyRunning says that some pool has claimed a job.
 	AnyRunning bool
 	// Refused says that Redis would not show one of its keys.
 	Refused bool
@@ -56,7 +57,8 @@ type QueuePoll struct {
 
 var watchedKeys = [...]key{scheduledKey, scheduledUrgentKey, heldKey, tagDueKey, ticksKey, leasesKey}
 
-// usualLease is the default lease of a pool. A sweep looks at those that end later than this from now.
+// usualLease is the default lease of a pool. A sweep checks the leases that end later than this
+// from now.
 const usualLease = 10 * time.Second
 
 // NewPoll returns the poll of a queue that has not been looked at.
@@ -68,8 +70,8 @@ func (q *Queue) NewPoll() *QueuePoll {
 	return o
 }
 
-// Poll renews the polls of queues that are on one server, in one round trip
-// or, where a key has appeared, two. It returns how far Redis's clock is ahead of the host's.
+// Poll refreshes the polls of queues that are on one server, in one round trip or, where a key has
+// appeared, two. It returns how far Redis's clock is ahead of the host's.
 func (s *Store) Poll(ctx context.Context, polls []*QueuePoll) (ahead time.Duration, err error) {
 	err = s.conn.Try(conn.Reserved(ctx), polls[0].Queue.void, func(c *conn.Conn) error {
 		for left := polls; len(left) > 0 && err == nil; {
@@ -80,8 +82,8 @@ func (s *Store) Poll(ctx context.Context, polls []*QueuePoll) (ahead time.Durati
 	return ahead, err
 }
 
-// poll reads the keys that were not empty, and only asks whether the others
-// exist. It returns the queues in which one does.
+// poll reads the keys that were not empty, and only asks whether the others exist. It returns the
+// queues in which such a key has appeared.
 func poll(c *conn.Conn, polls []*QueuePoll) (again []*QueuePoll, ahead time.Duration, err error) {
 	for _, o := range polls {
 		o.ask(c)
@@ -139,7 +141,7 @@ func (o *QueuePoll) ask(c *conn.Conn) {
 	}
 }
 
-// read takes the replies to ask, and reports whether a key has appeared.
+// read parses the replies to the commands that ask sent, and reports whether a key has appeared.
 func (o *QueuePoll) read(r *conn.Reply) (s firstScores, appeared bool) {
 	s, o.Refused = firstScores{job: noScore, tick: noScore, lease: noScore}, false
 	askedExists := slices.Contains(o.empty[:], true)

@@ -22,7 +22,8 @@ var Scripts, _ = fs.Sub(embedded, "lua") // it fails only for a bad path
 // source has the scripts, and the values of the names in them.
 var source = &lua.Source{
 	Files: Scripts,
-	// Its variable is named as the linker's are, so that none in a script hides it.
+	// The preamble's variable has the linker's lib_ prefix, so that no variable in a script shadows
+	// it.
 	Preamble: fmt.Sprintf("local lib_prefix = string.sub(KEYS[1], 1, -%d)", len(voidKey)+1),
 	Names: sync.OnceValue(func() map[string]string {
 		names := keyNames()
@@ -113,12 +114,13 @@ var texts = map[string]string{
 	// Redis is slow to turn a number into an argument, so fast paths have these as text.
 	"LIMIT.move_text": strconv.Itoa(maxMove), "LIMIT.over_any_claim": strconv.Itoa(MaxClaim + 1),
 
-	"OWNER.interrupt": "!", // before a detached run's owner, it asks for its handler to be interrupted
-	"OWNER.followed":  "+", // there it says that a debounced job follows the run
+	"OWNER.interrupt": "!", // a prefix of a detached run's owner: its handler is to be interrupted
+	"OWNER.followed":  "+", // a prefix of a detached run's owner: a debounced job follows the run
 	"TEXT.expired":    record.ExpiredText, "TEXT.claim_only": claimOnlySuffix,
 }
 
-// keyNames returns KEY.x for each key, and the lists x.keys and x.types for each use, for ALL and for the CONTENT that goes with a queue.
+// keyNames returns KEY.x for each key, and the lists x.keys and x.types, where x is each use, ALL,
+// or CONTENT (the keys that are deleted with a queue).
 func keyNames() map[string]string {
 	names := map[string]string{"KEY.prefix": "lib_prefix"}
 	keys, types := map[use][]string{}, map[use][]string{}

@@ -30,21 +30,24 @@ const (
 type Change struct {
 	Op    Op
 	Queue string
-	// Job has only its ID for a cancel. A reschedule has its When too, and a signal its Payload.
+	// For a cancel, only Job's ID is set. A reschedule also sets its When, and a signal its
+	// Payload.
 	Job              Job
 	Signal           string // its name
 	Interrupt, Force bool
 }
 
-// An outbox's rows take effect once each. The forwarder goes round: it reads rows, forwards them, deletes
-// them, and has their marks forgotten. Any number of forwarders may do that at once:
+// Each row of an outbox takes effect once. The forwarder loops: it reads rows, forwards them,
+// deletes them, and tells Redis to forget their marks. A mark is a row's unique id. Any number of
+// forwarders may run at once:
 //
-//   - A row's mark is stored with its change, so a row that was applied is passed over.
+//   - A row's mark is stored with its change, so a row that was applied is skipped.
 //   - A call is refused once RowsLast has passed since its rows were read, and a mark outlasts its
-//     row by more. So a forwarder that froze with a row cannot apply it after its mark has gone.
+//     row by more than that. So a forwarder that froze with a row cannot apply it after its mark has gone.
 //
-// A direct cancel can overtake the row that schedules its job. So a queue remembers the cancels that found
-// no job and, while an outbox feeds it, all the others. A row that was written before one of those loses to it.
+// A direct cancel can overtake the row that schedules its job. So a queue remembers the cancels
+// that found no job and, while an outbox feeds the queue, all other cancels too. A row that was
+// written before a remembered cancel of its job is not applied.
 const (
 	// RowsLast is for how long rows can be forwarded after they were read.
 	RowsLast         = 30 * time.Second
@@ -52,18 +55,18 @@ const (
 	// keepMarks is how long a row's mark stays if nobody says that the row is deleted.
 	keepMarks = 30 * 24 * time.Hour
 
-	// The latest cancels are kept, until so long after the last of them.
+	// The latest maxRecentCancels cancels are kept, until keepCancels after the last of them.
 	maxRecentCancels = 100_000
 	keepCancels      = 7 * 24 * time.Hour
 )
 
 // A Row is a Change that was read from an outbox.
 type Row struct {
-	Mark string // no other row has the same
+	Mark string // the row's unique id
 	Change
-	// It was written between these two times, on the clock of its queue's server.
+	// The row was written between these two times, on the clock of its queue's server.
 	WrittenFrom, WrittenBy time.Time
-	// Early is for a cancel that is applied ahead of its turn, and again when that comes.
+	// Early is for a cancel that is applied ahead of its turn, and again when its turn comes.
 	Early bool
 }
 
@@ -86,7 +89,7 @@ type rowArg struct {
 	Ticket, When            string
 	Early, Interrupt, Force bool
 	Signal                  string
-	Payload                 []byte // of a signal, or of a job if that is stored apart
+	Payload                 []byte // of a signal, or of a job if that is stored externally
 
 	// The rest is for a schedule, as in scheduleOption.
 	Kind                                     string
@@ -98,7 +101,7 @@ type rowArg struct {
 }
 
 type forwardReply struct {
-	Count   int // of the rows that it came to; 0 past the deadline
+	Count   int // of the rows that the script processed; 0 past the deadline
 	Refused []refusedRow
 }
 
@@ -115,8 +118,10 @@ var ErrRowsTooOld = errors.New("the rows were read too long ago")
 var errUnordered = errors.New("its key or tag was cancelled directly so close to the row's created_at that their order is unknown: " +
 	"schedule it again if the cancel came first, and have created_at keep microseconds")
 
-// Forward applies rows of the queue in their order, in one attempt. readAt is when their reading began, on its server's clock.
-// It returns how many it came to, also after an error; and by their index, why some of those were neither applied nor marked.
+// Forward applies rows of the queue in their order, in one attempt. readAt is when their reading
+// began, on its server's clock. It returns how many rows it processed, also after an error. For
+// each of those rows that was neither applied nor marked, refused has the reason under the row's
+// index.
 func (q *Queue) Forward(ctx context.Context, rows []Row, readAt time.Time) (count int, refused map[int]error, err error) {
 	refused = map[int]error{}
 	for count < len(rows) {
@@ -176,7 +181,7 @@ func (r *Row) arg() rowArg {
 	return arg
 }
 
-// ForgetRows lets the marks of rows that have been deleted go, in one attempt.
+// ForgetRows lets the marks of deleted rows expire, in one attempt.
 func (q *Queue) ForgetRows(ctx context.Context, marks []string) error {
 	for some := range slices.Chunk(marks, maxBatch) {
 		if _, err := try(ctx, q, forgetRowsScript, &forgetRowsArgs{Marks: some}); err != nil {
@@ -233,7 +238,8 @@ func (s *Store) ForgetRelay(ctx context.Context, name string) error {
 	})
 }
 
-// Relays returns the states that have not expired, by source. Outboxes on several servers can have the same.
+// Relays returns the states that have not expired, by source. Outboxes on several servers can have
+// the same source.
 func (s *Store) Relays(ctx context.Context) (states []RelayState, err error) {
 	err = s.conn.Do(ctx, s.relaysKey(), func(c *conn.Conn) error {
 		r := conn.Read(c.Do("HGETALL", s.relaysKey()))

@@ -38,8 +38,8 @@ type Profile struct {
 	Version     string    `json:"version,omitempty"` // of its dueq
 }
 
-// A Member is one pool's place in one queue. It is not safe for concurrent
-// use, except that Pop may run beside the other methods.
+// A Member is one pool's membership of one queue. It is not safe for concurrent use, except that
+// Pop may run concurrently with the other methods.
 type Member struct {
 	queue   *Queue
 	id      string
@@ -54,12 +54,12 @@ type Member struct {
 // jobsPerList keeps processing lists short, because LREM is linear.
 const jobsPerList = 100
 
-// listsFor returns how many lists a pool has. The spare ones let each of two
-// exchanges under way claim into an empty list, which a single DEL acknowledges.
+// listsFor returns how many lists a pool has. The spare lists let each of two exchanges under way
+// claim into an empty list, which a single DEL acknowledges.
 func listsFor(concurrency int) int { return (concurrency+jobsPerList-1)/jobsPerList + 3 }
 
-// Join returns a pool's place in the queue, which its first Exchange registers.
-// The id is unique and holds no space.
+// Join returns a pool's membership of the queue, which its first Exchange registers. The id is
+// unique and holds no space.
 func (q *Queue) Join(id string, lease time.Duration, p Profile) *Member {
 	q.Keep()
 	lists := listsFor(p.Concurrency)
@@ -138,7 +138,7 @@ func (s *Store) Pools(ctx context.Context, names []string) ([][]Pool, []error) {
 	return pools, errs
 }
 
-// poolsFrom returns the pools of a page, and of those after it.
+// poolsFrom returns the pools of a page and of all later pages.
 func (q *Queue) poolsFrom(ctx context.Context, page poolsReply) (all []Pool, err error) {
 	for err == nil {
 		for _, row := range page.Pools {
@@ -172,7 +172,7 @@ type reconcileArgs struct {
 }
 
 type reconcileReply struct {
-	NextList int   // the first that was not read
+	NextList int   // the first list that was not read
 	Overdue  int64 // ms that the earliest scheduled job or tick is overdue
 	Held     []claimedRow
 }
@@ -229,7 +229,8 @@ type renewArgs struct {
 	Lease int64 // ms
 }
 
-// Renew extends the lease, in one attempt and ahead of other calls. It is safe beside the other methods.
+// Renew extends the lease, in one attempt and ahead of other calls. It is safe to call concurrently
+// with the other methods.
 func (m *Member) Renew(ctx context.Context) error {
 	_, err := try(conn.Reserved(ctx), m.queue, renewScript, &renewArgs{Pool: m.id, Lease: m.lease.Milliseconds()})
 	return err

@@ -53,8 +53,8 @@ func (s *Store) Register(ctx context.Context, names []string) error {
 	return nil
 }
 
-// ensureRegistered makes sure that a mover can find what is about to be
-// written. Only the first time is waited for.
+// ensureRegistered makes sure that a mover can find what is about to be written. It waits for the
+// first registration only; later ones run in the background.
 func (q *Queue) ensureRegistered(ctx context.Context) error {
 	s, r := q.store, &q.registration
 	at, now, failures := r.at.Load(), time.Now().UnixNano(), s.conn.Failures()
@@ -153,7 +153,8 @@ func (s *Store) withUsed(names []string) []string {
 	return slices.Compact(names)
 }
 
-// byServer groups the indexes of names by their queues' servers. Those that have none are under "".
+// byServer groups the indexes of names by their queues' servers. Queues whose server is unknown are
+// under "".
 func (s *Store) byServer(ctx context.Context, names []string) map[string][]int {
 	ctx, cancel := context.WithTimeout(ctx, ShardPatience)
 	defer cancel()
@@ -165,8 +166,8 @@ func (s *Store) byServer(ctx context.Context, names []string) map[string][]int {
 	return groups
 }
 
-// ErrOutOfTime marks a queue that was not read because the caller's time ran
-// out. It says nothing of the queue's health.
+// ErrOutOfTime is the error for a queue that was not read because the caller's time ran out. It
+// says nothing of the queue's health.
 var ErrOutOfTime = errors.New("the time for reading all queues ran out")
 
 func outOfTime(ctx context.Context, err error) error {
@@ -183,8 +184,9 @@ const queuesPerTrip, readsAtOnce = 200, 8
 // A Shortcut answers for many queues of one server, in a round trip or two. It gives nil for a queue that must be read alone.
 type Shortcut[T any] func(c *conn.Conn, queues []*Queue) ([]*T, error)
 
-// ReadQueues is the one way to read many queues. It tries the shortcut, if there is one, and then calls read for
-// each queue that is left. It returns a result and an error for each name. A server that is down holds up no other.
+// ReadQueues is the one way to read many queues. It tries the shortcut, if there is one, and then
+// calls read for each queue that is left. It returns a result and an error for each name. A server
+// that is down delays no other server.
 func ReadQueues[T any](ctx context.Context, s *Store, names []string, shortcut Shortcut[T], read func(*Queue) (T, error)) ([]T, []error) {
 	results, errs, answered := make([]T, len(names)), make([]error, len(names)), make([]bool, len(names))
 	readTogether := func(indexes []int) {
@@ -251,7 +253,8 @@ func FirstError(names []string, errs []error) error {
 	return nil
 }
 
-// runForEach is the shortcut that runs a script, which must be safe to repeat, for each queue. It leaves those that the server refuses.
+// runForEach is the shortcut that runs a script, which must be safe to repeat, for each queue. It
+// gives nil for the queues where the server refuses the script.
 func runForEach[Args, Reply any](s script[Args, Reply], args *Args) Shortcut[Reply] {
 	return func(c *conn.Conn, queues []*Queue) ([]*Reply, error) {
 		keys := make([]string, len(queues))
@@ -268,7 +271,8 @@ func runForEach[Args, Reply any](s script[Args, Reply], args *Args) Shortcut[Rep
 	}
 }
 
-// skipWithout is the shortcut that gives the zero T for the queues that have none of some keys.
+// skipWithout is the shortcut that gives the zero T for the queues that have none of the given
+// keys.
 func skipWithout[T any](keys ...key) Shortcut[T] {
 	return func(c *conn.Conn, queues []*Queue) ([]*T, error) {
 		for _, q := range queues {
@@ -288,7 +292,7 @@ func skipWithout[T any](keys ...key) Shortcut[T] {
 	}
 }
 
-// having returns those of the named queues that have any of some keys.
+// having returns those of the named queues that have any of the given keys.
 func (s *Store) having(ctx context.Context, names []string, keys ...key) (found []string, err error) {
 	has, errs := ReadQueues(ctx, s, names, skipWithout[bool](keys...), func(*Queue) (bool, error) { return true, nil })
 	for i, name := range names {

@@ -21,7 +21,7 @@ var getScript = load[getArgs, getReply]("get")
 type getArgs struct{ IDs []string }
 
 type getReply struct {
-	Count int // of the ids that it came to
+	Count int // of the ids that the script processed
 	Jobs  []jobRow
 }
 
@@ -31,7 +31,7 @@ type jobRow struct {
 	Record []byte
 	State  State
 	Score  int64  // if it is scheduled or dead
-	Owner  string // as in running, if it is processing
+	Owner  string // its value in the hash running, if it is processing
 }
 
 // A Stored is a job as it was when read.
@@ -40,7 +40,7 @@ type Stored struct {
 	record.Record
 	State State
 	Since time.Time // when it was claimed, or died
-	Pool  string    // that runs it
+	Pool  string    // the pool that runs it
 	// Steps are nil until LoadPayload has read them.
 	Steps []record.Step
 	// WaitsForRun says that it is a debounced job, scheduled only until the run before it ends.
@@ -64,7 +64,8 @@ func (s *Stored) ErrorText() string {
 	return s.Reason()
 }
 
-// lastCall returns the stamp of a debounced job's last call, if its ticket has another; or "".
+// lastCall returns the stamp of a debounced job's last call, if that differs from its ticket's
+// stamp; otherwise "".
 func (s *Stored) lastCall() string {
 	if s.Debounce == nil || s.Place.Birth == s.stamp() {
 		return ""
@@ -115,7 +116,7 @@ func (q *Queue) Get(ctx context.Context, ids ...record.ID) ([]Stored, error) {
 	return all, nil
 }
 
-// Describe is Get without the payloads that are stored apart.
+// Describe is Get without the payloads that are stored externally.
 func (q *Queue) Describe(ctx context.Context, ids ...record.ID) ([]Stored, error) {
 	var all []Stored
 	for chunk := range slices.Chunk(ids, pageSize) {
@@ -144,8 +145,8 @@ func (q *Queue) describe(ctx context.Context, fields []string) (found []Stored, 
 	return found, err
 }
 
-// LoadPayload reads s's payload if that is stored apart, and its steps. If the job has
-// changed since it was read, all of s is read again, and it may no longer exist.
+// LoadPayload reads s's payload if that is stored externally, and its steps. If the job has changed
+// since it was read, all of s is read again, and it may no longer exist.
 func (q *Queue) LoadPayload(ctx context.Context, s *Stored) (exists bool, err error) {
 	if s.HasSteps {
 		s.Steps, err = q.Steps(ctx, record.TicketOf(s.raw, s.ID))
@@ -195,7 +196,8 @@ const (
 	maxTimed    = 100
 )
 
-// isSuffixed reports whether key is name, "@" and more. Relays and recurring jobs make such keys.
+// isSuffixed reports whether key begins with name and "@". Relays and recurring jobs make such
+// keys.
 func isSuffixed(key, name string) bool {
 	rest, ok := strings.CutPrefix(key, name)
 	return ok && strings.HasPrefix(rest, "@")
@@ -208,11 +210,11 @@ type Suffixed struct {
 	TooMany, Partial bool
 }
 
-// FindSuffixed returns up to 100 jobs whose keys are name, "@" and more.
+// FindSuffixed returns up to 100 jobs whose keys begin with name and "@".
 //
-// No index has them, so this is a scan. It covers a queue of up to about 100,000
-// jobs. In a larger one it also reads that many at the front of each state,
-// where jobs that were stored when due mostly are.
+// No index has them, so this is a scan. It covers a queue of up to about 100,000 jobs. In a larger
+// queue it also reads that many jobs at the front of each state, which is where most jobs are that
+// were due when they were stored.
 func (q *Queue) FindSuffixed(ctx context.Context, name string) (Suffixed, error) {
 	var result Suffixed
 	found := map[string]bool{}
@@ -256,7 +258,8 @@ func (q *Queue) scanFields(ctx context.Context, hash key, pattern string, note f
 	return whole, err
 }
 
-// scanFronts goes the way that jobs do, so that one that moves on is met again.
+// scanFronts reads the front of each state, in the order in which jobs pass through the states. So
+// a job that moves on during the scan is found in its next state.
 func (q *Queue) scanFronts(ctx context.Context, pattern string, note func(field string)) error {
 	for _, from := range listSources {
 		var err error
@@ -334,7 +337,7 @@ func SkipWithoutKey[T any](key string) Shortcut[T] {
 // anyTakenField, of meta, tells the fast paths that some key may be taken.
 const anyTakenField = "any taken"
 
-// TakenUntil returns, for each id, until when a job that is done keeps it taken, or zero.
+// TakenUntil returns, for each id, until when a job that is done keeps the id's key taken, or zero.
 func (q *Queue) TakenUntil(ctx context.Context, ids ...record.ID) (ends []time.Time, err error) {
 	if len(ids) == 0 {
 		return nil, nil

@@ -21,7 +21,7 @@ type removeReply struct {
 	HadKeys            bool
 }
 
-// ErrQueueInUse marks a queue that cannot be removed.
+// ErrQueueInUse is the error for a queue that cannot be removed.
 var ErrQueueInUse = errors.New("the queue is in use")
 
 // Remove deletes an empty queue's settings, counters and history, and takes it

@@ -23,7 +23,7 @@ type sampleArgs struct {
 type bucketArg struct {
 	Field              string
 	Number             string // of its bucket since 1970
-	Done, Failed, Late int64  // the last in ms
+	Done, Failed, Late int64  // Late is in ms
 }
 
 const (
@@ -34,8 +34,9 @@ const (
 
 // A Series is a number of buckets, each of one length of time.
 //
-// The hash of samples has a field for each, which a later bucket takes over. So its size is
-// fixed. The value is the bucket's number, its done and failed jobs, and its worst lateness in ms.
+// The hash of samples is a ring: it has a field for each bucket, which a later bucket reuses, so
+// its size is fixed. The value is the bucket's number, its done and failed jobs, and its worst
+// lateness in ms.
 type Series struct {
 	Bucket  time.Duration
 	Buckets int64
@@ -57,13 +58,14 @@ func (s Series) field(number int64) string { return fmt.Sprint(s.prefix, number%
 // A Sample is what happened in a queue from one time until the next sample's.
 type Sample struct {
 	From time.Time
-	// Failed counts attempts, those that made a job dead too.
+	// Failed counts failed attempts, including those that made a job dead.
 	Done, Failed int64
 	// Late is the longest that a due job was seen to wait.
 	Late time.Duration
 }
 
-// spread shares out a sample that ends now among the buckets that it covers. Its lateness is that of the last.
+// spread shares out a sample that ends now among the buckets that it covers. The sample's lateness
+// goes to the last bucket.
 func (s Series) spread(whole Sample, now time.Time) (buckets []bucketArg) {
 	// by returns how many of n had happened by the start of a bucket.
 	by := func(n, number int64) int64 {
@@ -86,7 +88,7 @@ func (s Series) spread(whole Sample, now time.Time) (buckets []bucketArg) {
 // A Sampler adds what happens in a queue to its samples. It is not safe for concurrent use.
 type Sampler struct {
 	Queue *Queue
-	// FromZero says that all which the queue has counted is recent, so that its first sample can have it.
+	// FromZero says that all the queue's totals are recent, so the first sample may include them.
 	FromZero bool
 	// Looked is when it last took a sample or found the queue idle, on Redis's clock.
 	Looked time.Time
@@ -101,7 +103,7 @@ func (s *Sampler) Sample(ctx context.Context) error {
 	done, failed := stats.Totals[record.Done.String()], stats.Totals[record.Failed.String()]+stats.Totals[record.Dead.String()]
 	var doneBefore, failedBefore, sampledAt int64
 	if _, err := fmt.Sscan(stats.sampled, &doneBefore, &failedBefore, &sampledAt); err != nil && !s.FromZero {
-		doneBefore, failedBefore = done, failed // there is no telling when those were
+		doneBefore, failedBefore = done, failed // it is unknown when those jobs ended
 	}
 	sample := Sample{From: s.Looked, Done: max(done-doneBefore, 0), Failed: max(failed-failedBefore, 0), Late: stats.Late()}
 	if sample.From.IsZero() {
@@ -120,7 +122,8 @@ func (s *Sampler) Sample(ctx context.Context) error {
 	return nil
 }
 
-// Samples returns a series that ends now, the oldest first, for some queues together. With an error it has those that could be read.
+// Samples returns a series that ends now, the oldest first, summed over the given queues. With an
+// error, the sums cover the queues that could be read.
 func (s *Store) Samples(ctx context.Context, queues []string, series Series, now time.Time) ([]Sample, error) {
 	first, samples, fields := series.number(now)-series.Buckets+1, make([]Sample, series.Buckets), redis.Args{}
 	for i := range series.Buckets {

@@ -18,7 +18,7 @@ const (
 	Duplicate
 	Replaced
 	Taken    // a job that is done keeps the key, until the receipt's Due
-	Untagged // a Duplicate whose tags the key's job cannot take
+	Untagged // a Duplicate whose tags cannot be added to the existing job
 )
 
 // A Job is a job to schedule.
@@ -30,7 +30,7 @@ type Job struct {
 	Dead          bool          // store it as dead
 	Died          time.Time     // of a dead job; zero is now
 	Steps         []record.Step // of a job that is restored
-	// Restored is set for a job from elsewhere, which a retry may have put past its deadline.
+	// Restored is set for an imported job. A retry may have moved its due time past its deadline.
 	Restored bool
 }
 
@@ -45,10 +45,12 @@ func (j *Job) Check(l record.Limits) error {
 	return cmp.Or(j.When.Check(), j.checkDeadline(), l.CheckSteps(j.Steps), l.CheckRecord(&j.Record))
 }
 
-// followUpPoll is how often a debounced job looks whether the run before it has ended, in case nothing tells it.
+// followUpPoll is how often a debounced job checks whether the run before it has ended, in case the
+// end of that run does not wake it.
 const followUpPoll = 10 * time.Second
 
-// debounces reports whether j is a debounced call. A restored job has had its call.
+// debounces reports whether j is a debounced call. A restored job is not: its call was debounced
+// before.
 func (j *Job) debounces() bool { return j.Debounce != nil && !j.Restored }
 
 func (j *Job) checkDeadline() error {
@@ -62,7 +64,8 @@ func (j *Job) checkDeadline() error {
 type Receipt struct {
 	Status Status
 	Due    time.Time
-	// Token is that of the job which has the key. It is zero for a debounced call, a dead job, and a done one that has no result.
+	// Token identifies the job that has the key. It has no origin for a debounced call, a dead job,
+	// or a done job that has no result.
 	Token JobToken
 }
 
@@ -114,7 +117,7 @@ type scheduleOption struct {
 	Replace         bool
 	Debounce        bool
 	DeadlineIsDelay bool   // the record's deadline counts from its due time
-	Payload         []byte // to store apart
+	Payload         []byte // to store externally
 	Steps           []byte // packed
 	Dead            bool
 	Died            int64 // Unix ms, or -1 for now
@@ -123,7 +126,7 @@ type scheduleOption struct {
 type scheduleReply struct {
 	Now, Micros int64
 	Outcomes    int64      // of the queue, before this call
-	Count       int        // of the jobs that it came to
+	Count       int        // of the jobs that the script processed
 	Taken       []takenRow // the jobs whose key had a record; all others were created
 }
 
@@ -132,7 +135,7 @@ type takenRow struct {
 	Status Status
 	Due    int64
 	Origin string
-	Noted  int64 // outcomes of this call before it
+	Noted  int64 // how many outcomes this call had recorded before this job
 }
 
 // An entry is a Job as schedule.lua takes it.
@@ -177,7 +180,7 @@ func newEntry(j Job) entry {
 	return e
 }
 
-// apart returns the payload that is stored apart, if there is one.
+// apart returns the payload that is stored externally, if there is one.
 func (e *entry) apart() []byte {
 	if e.option == nil {
 		return nil
@@ -264,9 +267,9 @@ func distinct(texts []string, skip int) bool {
 	return len(seen) == len(texts)
 }
 
-// SchedulePlain is Schedule for a relay, whose payloads have yet to pass the codec.
-// A relay cannot refuse a job, so one that the codec makes too large is stored
-// as dead, and marked so in jobs. Their payloads stay as they are.
+// SchedulePlain is Schedule for a relay, whose payloads are not yet encoded by the codec. A relay
+// cannot refuse a job, so a job that the codec makes too large is stored as dead, and its Dead is
+// set in jobs. The payloads in jobs are not changed.
 func (q *Queue) SchedulePlain(ctx context.Context, jobs []Job) ([]Receipt, error) {
 	encoded := slices.Clone(jobs)
 	for i := range jobs {

@@ -42,7 +42,8 @@ func try[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], 
 	return reply, q.afterError(ctx, err)
 }
 
-// retry runs a script that is safe to repeat as it is, and again after transient failures until ctx ends.
+// retry runs a script, and runs it again after transient failures until ctx ends. The script must
+// be safe to repeat with the same arguments.
 func retry[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args) (reply Reply, err error) {
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
 		reply, err = s.Run(c, q.void, args)
@@ -51,8 +52,8 @@ func retry[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply]
 	return reply, q.afterError(ctx, err)
 }
 
-// change is retry for a client's change, which replicas are to confirm. If there is
-// a repeat function, it adjusts args after a try that may have taken effect.
+// change is like retry, for a client's change: it also waits for the replicas to confirm the
+// change. If there is a repeat function, it adjusts args after a try that may have taken effect.
 func change[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args, repeat func()) (reply Reply, err error) {
 	inDoubt := false
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
@@ -79,7 +80,8 @@ func (e rewordedError) Error() string { return e.text }
 func (e rewordedError) Unwrap() error { return e.cause }
 
 // inParts is for a script that stops when it has read enough. It calls send with what is left of
-// items until each has a result. After the first part, an error leaves the whole in doubt.
+// items until each has a result. After the first part, an error leaves the outcome of the whole
+// call unknown.
 func inParts[Item, Result any](items []Item, send func([]Item) ([]Result, error)) ([]Result, error) {
 	results, err := send(items)
 	for err == nil && len(results) < len(items) {
@@ -92,7 +94,8 @@ func inParts[Item, Result any](items []Item, send func([]Item) ([]Result, error)
 	return results, err
 }
 
-// notSentError and unansweredError override what a cause says of its own call.
+// notSentError says that a change was certainly not made, and unansweredError that it may have
+// been. Both override what the wrapped error says about its own call.
 type (
 	notSentError    struct{ error }
 	unansweredError struct{ error }
@@ -107,7 +110,7 @@ var (
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 )
 
-// ChangeError says of a failed change whether it may have been made.
+// ChangeError wraps the error of a failed change, to say whether the change may have been made.
 func ChangeError(err error) error {
 	if InDoubt(err) {
 		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
@@ -125,12 +128,13 @@ func InDoubt(err error) bool {
 	return ok || halfDone || conn.InDoubt(err)
 }
 
-// ErrNotReplicated marks a change that the primary has made, and too few replicas have confirmed.
+// ErrNotReplicated is the error for a change that the primary has made, and too few replicas have
+// confirmed.
 var ErrNotReplicated = errors.New("not replicated")
 
-// touch reports whether a client's script must write even when it changes nothing.
-// WAIT covers only what its own connection wrote, and a duplicate or a repeat
-// vouches for an earlier write.
+// touch reports whether a client's script must write even when it changes nothing. WAIT covers only
+// what its own connection wrote, and the reply to a duplicate or a repeated call promises that an
+// earlier write is stored.
 func (s *Store) touch() bool { return s.Replicas > 0 }
 
 // awaitReplicas waits until the replicas have what c has written.

@@ -32,8 +32,8 @@ type statsReply struct {
 	Pools, ExpiredPools                          int
 	Meta                                         []string // its fields and their values
 
-	NextTicket int // if all that were read of some list were stale, how many to pass over; or 0
-	NextPool   int // the first that was not read, or 0
+	NextTicket int // how many tickets to skip next, if all those read from some list were stale; or 0
+	NextPool   int // the first pool that was not read, or 0
 }
 
 // firstTickets is how many tickets of each ready list the first call reads.
@@ -53,7 +53,7 @@ type Stats struct {
 	Detached                           int // runs that go on although their job was cancelled or replaced
 	// WaitingGroups wait for a worker, and HeldGroups for their limits or order.
 	WaitingGroups, HeldGroups int
-	// NextHoldEnd is when a held group may next go on by itself, or zero.
+	// NextHoldEnd is when a held group is next released by the passing of time, or zero.
 	NextHoldEnd time.Time
 	// These are zero when there is no such job.
 	NextDue, NextReadyDue, NextTick, OldestStart time.Time
@@ -156,7 +156,8 @@ func (s *Store) Survey(ctx context.Context, names []string) ([]Stats, []error) {
 	return ReadQueues(ctx, s, names, statsOfMany, func(q *Queue) (Stats, error) { return q.Stats(ctx) })
 }
 
-// statsOfMany leaves the queues that are refused, or take more than one call.
+// statsOfMany is the Shortcut for Stats. It gives nil for a queue that Redis refuses to read, or
+// that needs more than one call.
 func statsOfMany(c *conn.Conn, queues []*Queue) ([]*Stats, error) {
 	replies, err := readEmpty(c, queues)
 	if err != nil {
@@ -186,7 +187,7 @@ func statsOfMany(c *conn.Conn, queues []*Queue) ([]*Stats, error) {
 	return stats, nil
 }
 
-// contentKeys are the keys of which an empty queue has none.
+// contentKeys returns the keys that do not exist while the queue is empty.
 func (q *Queue) contentKeys() redis.Args {
 	var keys redis.Args
 	for _, k := range allKeys {
@@ -207,7 +208,7 @@ func readEmpty(c *conn.Conn, queues []*Queue) ([]*statsReply, error) {
 		c.Send("EXISTS", q.contentKeys()...)
 		c.Send("ZCOUNT", q.key(leasesKey), now, "+inf")
 		c.Send("HLEN", q.key(poolsKey))
-		c.Send("XLEN", q.key(historyKey)) // only to be refused, if it has the wrong type
+		c.Send("XLEN", q.key(historyKey)) // only to detect a key of the wrong type
 		c.Send("HGETALL", q.key(metaKey))
 	}
 	r, replies := c.Flush(), make([]*statsReply, len(queues))

@@ -19,7 +19,7 @@ var (
 type stepArgs struct {
 	Ticket      record.Ticket
 	Type, Field string
-	When        string // until which it sleeps or waits
+	When        string // when the sleep or wait ends
 	Value       []byte
 }
 
@@ -53,8 +53,9 @@ var refusals = map[string]error{
 	refusedUntagged: record.ErrUntagged, refusedUnordered: errUnordered,
 }
 
-// SaveStep stores a step of the run that has ticket, and returns it as it is stored. A sleep or wait lasts for d from
-// when it was first saved. A wait comes back as the signal, if that has come, and as a timeout once its time has passed.
+// SaveStep stores a step of the run that has ticket, and returns it as it is stored. A sleep or
+// wait lasts for d from when it was first saved. For a wait, SaveStep returns the signal if it has
+// come, or a timeout once the wait's time has passed.
 func (q *Queue) SaveStep(ctx context.Context, ticket record.Ticket, s record.Step, d time.Duration) (record.Step, error) {
 	if len(s.Value) > record.MaxStepBytes {
 		return record.Step{}, record.ErrStepsTooLarge
@@ -66,7 +67,8 @@ func (q *Queue) SaveStep(ctx context.Context, ticket record.Ticket, s record.Ste
 	return record.DecodeStep(s.Field(), append(reply.Value, s.Value...))
 }
 
-// Steps returns the steps of the job that has ticket, the oldest first, or ErrRunOver if no job has.
+// Steps returns the steps of the job that has ticket, the oldest first, or ErrRunOver if no job has
+// that ticket.
 func (q *Queue) Steps(ctx context.Context, ticket record.Ticket) (steps []record.Step, err error) {
 	var reply stepsReply
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
@@ -103,7 +105,7 @@ var signalScript = load[signalArgs, signalReply]("signal")
 
 type signalArgs struct {
 	Touch    bool   // see Store.touch
-	Stamp    string // a fresh one
+	Stamp    string // a new stamp, from record.NewStamp
 	ID, Name string
 	Payload  []byte
 }
@@ -136,7 +138,7 @@ func (q *Queue) Signal(ctx context.Context, id record.ID, name string, payload [
 	if err = cmp.Or(err, refusals[reply.Status]); err != nil {
 		return "", err
 	}
-	if repeated && reply.Status == string(SignalDuplicate) { // of its own first try, most likely
+	if repeated && reply.Status == string(SignalDuplicate) { // most likely a duplicate of this call's own first try
 		return SignalKept, nil
 	}
 	return SignalStatus(reply.Status), nil

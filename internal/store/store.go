@@ -1,10 +1,9 @@
 // Package store has the transitions of a queue's jobs, and the reads that go with
 // them. It is the only code that knows a queue's keys.
 //
-// Each transition is one atomic script under lua/. The Go file of its subject
-// declares its arguments and reply. Every script is bounded in items and
-// bytes, is right with any number of callers, and loses nothing when it is
-// repeated after a lost reply.
+// Each transition is one atomic script under lua/. The Go file of its subject declares its
+// arguments and reply. Every script is bounded in items and bytes, is correct with any number of
+// callers, and loses nothing when it is repeated after a lost reply.
 package store
 
 import (
@@ -58,7 +57,7 @@ type Store struct {
 	Outages *report.Outages
 
 	conn       *conn.Client
-	queues     sync.Map // name -> *Queue, of those that it has used
+	queues     sync.Map // name -> *Queue, for the queues that the store has used
 	background wait.Group
 	advising   chan struct{} // a lock, which guards advised
 	advised    bool
@@ -136,19 +135,21 @@ func (s *Store) LeaderKey() string { return s.Namespace + ":leader" }
 // RelayKey returns the key of the lock that the relays of one source share.
 func (s *Store) RelayKey(source string) string { return s.Namespace + ":relay:" + source }
 
-// WatchMovers calls look, until ctx ends, with the name of each queue that has
-// an earlier job than before or needs a sweep, or with "" for all queues and their list.
+// WatchMovers calls look, until ctx ends, with the name of each queue whose next job is now due
+// earlier, or that needs a sweep. The name "" means all queues, and the list of queues.
 func (s *Store) WatchMovers(ctx context.Context, look func(queue string, sweep bool)) {
 	s.conn.Subscribe(ctx, s.moversChannel(), func(message string) { look(strings.CutSuffix(message, sweepNowSuffix)) })
 }
 
-// WatchPools calls look, until ctx ends, with the name of each queue whose
-// pools should claim and, unless claimOnly, look at what they hold; or with "" for all queues.
+// WatchPools calls look, until ctx ends, with the name of each queue whose pools should claim.
+// Unless claimOnly is set, the pools should also check the jobs that they have claimed. The name ""
+// means all queues.
 func (s *Store) WatchPools(ctx context.Context, look func(queue string, claimOnly bool)) {
 	s.conn.Subscribe(ctx, s.poolsChannel(), func(message string) { look(strings.CutSuffix(message, claimOnlySuffix)) })
 }
 
-// These follow the name of a queue whose pools need only claim, and of one that needs a sweep.
+// In a notification, these suffixes follow the queue's name. They say that its pools need only
+// claim, or that it needs a sweep.
 const claimOnlySuffix, sweepNowSuffix = "\n", "\n"
 
 func (s *Store) moversChannel() string { return s.Namespace + ":movers" }
@@ -180,7 +181,8 @@ func (s *Store) Leader(ctx context.Context) (id string, err error) {
 }
 
 // AdviseOnce calls advise unless an earlier call has finished, so that a client's pools and movers
-// do not each repeat a warning. It waits for one under way, to take over from it, only until ctx ends.
+// do not each repeat a warning. If another call is under way, AdviseOnce waits until ctx ends, to
+// take over should that call not finish.
 func (s *Store) AdviseOnce(ctx context.Context, advise func() (finished bool)) {
 	select {
 	case s.advising <- struct{}{}:

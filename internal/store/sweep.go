@@ -16,7 +16,7 @@ var sweepScript = load[sweepArgs, sweepReply]("sweep")
 type sweepArgs struct {
 	KeepDead, KeepHistory       int
 	KeepDeadFor, KeepHistoryFor int64
-	Stamp                       string // a fresh one
+	Stamp                       string // a new stamp, from record.NewStamp
 }
 
 type sweepReply struct {
@@ -51,8 +51,8 @@ type Swept struct {
 	Now     time.Time // on Redis's clock
 	Trimmed int       // dead jobs deleted
 	More    bool      // there is more to trim
-	// Expired has the length of each lease that is over, by pool. After an outage
-	// that is true of live pools too, so the caller decides which to Recover.
+	// Expired has the length of each lease that is over, by pool. After an outage the leases of
+	// live pools are over too, so the caller decides which to Recover.
 	Expired map[string]time.Duration
 	// TicksAhead says that the clock has gone back, and RewindCrons has work to do.
 	TicksAhead bool
@@ -60,7 +60,7 @@ type Swept struct {
 	OldTags bool
 	// IsFirst says that no mover has swept the queue before, so it is new.
 	IsFirst bool
-	// NeedsAudit says that a script has failed half way, or that the counts show a stranded job.
+	// NeedsAudit says that a script has failed partway, or that the counts show a stranded job.
 	NeedsAudit bool
 }
 
@@ -86,7 +86,7 @@ var recoverScript = load[recoverArgs, recoverReply]("recover")
 
 type recoverArgs struct {
 	Pool    string
-	Stamp   string // a fresh one
+	Stamp   string // a new stamp, from record.NewStamp
 	Leaving bool   // the pool leaves of its own accord, so no crash is counted
 }
 
@@ -100,7 +100,7 @@ type movedRow struct {
 	Head []byte // of its record
 }
 
-// crashLimit is the crash at which a job is dead.
+// crashLimit is the number of crashes at which a job is dead.
 const crashLimit = 5
 
 // A Moved is a job that a script returned to ready or made dead.
@@ -126,8 +126,8 @@ func readMoved(rows []movedRow) (all []Moved) {
 	return all
 }
 
-// Recover returns the jobs of a pool whose lease is over, and counts a crash
-// for each. With an error it also returns those it had moved before.
+// Recover takes back the jobs of a pool whose lease is over, and counts a crash for each. It
+// returns the jobs that it moved, also after an error.
 func (q *Queue) Recover(ctx context.Context, pool string) ([]Moved, error) {
 	return q.takeBack(ctx, pool, false)
 }

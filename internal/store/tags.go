@@ -40,10 +40,12 @@ type tagCancelReply struct {
 // TagCounts are the jobs of a tag. Waiting counts those that are to run after it.
 type TagCounts struct{ Pending, Done, Dead, Cancelled, Waiting int }
 
-// A tagSnapshot has some tags' rows, by the queues that have any tag. It was not taken at one instant.
+// A tagSnapshot has the rows of some tags, by queue, for each queue that has any tag. It was not
+// taken at one instant.
 type tagSnapshot map[string][]tagRow
 
-// queuesWith returns the names of the queues that have any of some keys. It fails if any queue cannot be read.
+// queuesWith returns the names of the queues that have any of the given keys. It fails if any queue
+// cannot be read.
 func (s *Store) queuesWith(ctx context.Context, keys ...key) (found []string, err error) {
 	names, err := s.QueueNames(ctx)
 	if err != nil {
@@ -52,7 +54,7 @@ func (s *Store) queuesWith(ctx context.Context, keys ...key) (found []string, er
 	return s.having(ctx, s.withUsed(names), keys...) // the list may have lost some, until a mover restores them
 }
 
-// readTags fails if any queue cannot be read, since that may have the jobs that matter.
+// readTags fails if any queue cannot be read, since that queue may have the jobs that matter.
 func (s *Store) readTags(ctx context.Context, tags []string, watch bool) (tagSnapshot, error) {
 	tagged, err := s.queuesWith(ctx, tagJobsKey, tagCountsKey)
 	if err != nil {
@@ -86,10 +88,12 @@ func (l tagSnapshot) counts(i int) (c TagCounts) {
 	return c
 }
 
-// hasEnded reports whether there was an instant, between an earlier look and this one, at which no job of the ith tag was pending.
+// hasEnded reports whether there was an instant, between the snapshots earlier and l, at which no
+// job of the ith tag was pending.
 //
-// One look cannot tell: a job in a queue that is read late may add one to a queue that was read early, and end.
-// But if two looks find nothing pending, and nothing has ended in between, no queue had such a job between its two readings.
+// One snapshot cannot tell: a job in a queue that is read late may add a job to a queue that was
+// read early, and then end. But if two snapshots find nothing pending, and no job has ended in
+// between, then no queue had a pending job between its two readings.
 func (l tagSnapshot) hasEnded(earlier tagSnapshot, i int) bool {
 	for queue := range l {
 		if l.row(queue, i).Changes != earlier.row(queue, i).Changes {
@@ -154,7 +158,7 @@ type seenTag struct {
 type tagDueReply struct{ Due, Old []string }
 
 type tagReleaseArgs struct {
-	Stamp   string // a fresh one
+	Stamp   string // a new stamp, from record.NewStamp
 	Tag     string
 	Changes int64
 }
@@ -164,15 +168,17 @@ type tagReleaseReply struct{ Changed, More bool }
 const (
 	// keepTags is how long a tag's counts outlast its last job.
 	keepTags = 24 * time.Hour
-	// lookAgainAfter is how often a tag that jobs wait for gets a look unasked. The queue
-	// that watches it may be on another shard, whose failover can lose that watch.
+	// lookAgainAfter is how often the mover rechecks a tag that jobs wait for, without being
+	// notified. The queue that watches it may be on another shard, whose failover can lose that
+	// watch.
 	lookAgainAfter = 30 * time.Second
 )
 
 // CheckTags does the mover's work on some of the tags that the queue has listed for it, and reports whether there are more.
 //
-// A queue lists a tag when a job begins to wait for it there. If that has pending jobs, their queues watch it, and each
-// lists it when its last one ends. A queue also lists a tag whose counts are a day old.
+// A queue lists a tag when a job begins to wait for it there. If the tag has pending jobs, their
+// queues watch it, and each queue lists the tag when its last such job ends. A queue also lists a
+// tag whose counts are a day old.
 func (q *Queue) CheckTags(ctx context.Context) (more bool, err error) {
 	listed, err := retry(ctx, q, tagDueScript, &tagDueArgs{})
 	var seen tagDueArgs
@@ -189,7 +195,8 @@ func (q *Queue) CheckTags(ctx context.Context) (more bool, err error) {
 	return len(listed.Due)+len(listed.Old) > 0, err
 }
 
-// releaseEnded releases, in all queues, the jobs that wait for those of some tags that have ended. It returns the tags that need no other look.
+// releaseEnded finds which of the tags have ended, and releases the jobs that wait for those tags
+// in all queues. It returns the tags that need no further check.
 func (q *Queue) releaseEnded(ctx context.Context, tags []string) (looked []seenTag, err error) {
 	first, err := q.store.readTags(ctx, tags, true)
 	if err != nil {
@@ -208,7 +215,9 @@ func (q *Queue) releaseEnded(ctx context.Context, tags []string) (looked []seenT
 	return looked, err
 }
 
-// release reports false if the look's ith tag has changed since. A job that began to wait meanwhile may be waiting for new ones.
+// release releases the jobs that wait for the snapshot's ith tag. It reports false if the tag has
+// changed since the snapshot, because a job that began to wait meanwhile may be waiting for new
+// jobs.
 func (s *Store) release(ctx context.Context, tag string, look tagSnapshot, i int) (all bool, err error) {
 	for queue, rows := range look {
 		for reply := (tagReleaseReply{More: rows[i].Waiting > 0}); reply.More; {
@@ -221,7 +230,8 @@ func (s *Store) release(ctx context.Context, tag string, look tagSnapshot, i int
 	return true, nil
 }
 
-// findUses returns until when other queues have a use for this one's counts of some tags.
+// findUses returns, for each tag, until when this queue must keep its counts because other queues
+// still use the tag.
 func (q *Queue) findUses(ctx context.Context, tags []string) ([]seenTag, error) {
 	look, err := q.store.readTags(ctx, tags, false)
 	seen := make([]seenTag, len(tags))

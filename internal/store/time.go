@@ -71,7 +71,7 @@ func instant(ms int64) time.Time {
 	return time.UnixMilli(ms)
 }
 
-// Now reads Redis's clock. It does not wait for a server that is away.
+// Now reads Redis's clock. It does not wait for a server that is down.
 func (s *Store) Now(ctx context.Context) (now time.Time, err error) {
 	err = s.conn.DoIfUp(ctx, s.queuesKey(), func(c *conn.Conn) (err error) {
 		now, err = readClock(c)
@@ -98,7 +98,7 @@ func readClock(c *conn.Conn) (time.Time, error) {
 	return time.Time{}, r.Err()
 }
 
-// clockOf takes the reply to TIME.
+// clockOf parses the reply to TIME.
 func clockOf(r *conn.Reply) time.Time { return time.Unix(r.Int(), r.Int()*1000) }
 
 // nowMillis is readClock in Unix ms.
@@ -122,7 +122,7 @@ func (q *Queue) NewPinger() *Pinger { return &Pinger{Queue: q, conn: q.store.con
 // Ping makes one attempt, changes nothing, and returns the server's time.
 func (p *Pinger) Ping(ctx context.Context) (now time.Time, err error) {
 	err = p.conn.Try(ctx, func(c *conn.Conn) (err error) {
-		c.Send("DEL", p.Queue.void) // its refusal becomes that of the next command
+		c.Send("DEL", p.Queue.void) // if the server refuses this write, the next command returns the error
 		now, err = readClock(c)
 		return err
 	})

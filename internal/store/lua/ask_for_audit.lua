@@ -1,4 +1,4 @@
--- Tells the mover that a script has failed half way.
+-- Tells the mover that a script has failed partway.
 local call = redis.call
 
 if call('EXISTS', unpack(ALL.keys)) > 0 then

@@ -1,5 +1,6 @@
--- Checks one page of one of a queue's keys against the others, and mends it if asked.
--- No script that runs to its end leaves what it looks for, so it finds nothing however busy the queue is.
+-- Checks one page of one of a queue's keys against the others, and mends it if asked. Only an
+-- unfinished script or an outside change leaves these faults, so a busy but healthy queue shows
+-- none.
 local end_detached, enter, guard, leave, ledger = require('end_detached'), require('enter'), require('guard'), require('leave'), require('ledger')
 local of_indexes, of_jobs, reader, tags, tidy = require('audit_indexes'), require('audit_jobs'), require('reader'), require('tags'), require('tidy')
 
@@ -20,7 +21,8 @@ function audit.found(fault, id)
   return ARG.mend
 end
 
--- Returns the key's next page, by a scan. A check that reads a record for each item gets a small one.
+-- Returns the key's next page, by a scan. A check that reads a record for each item gets a small
+-- page.
 function audit.scan(command)
   local cursor, items = reader.scan(command, audit.key, ARG.cursor, audit.key == KEY.jobs and LIMIT.page or LIMIT.read_at_once)
   audit.cursor = cursor

@@ -1,4 +1,5 @@
--- Says what has become of one scheduling of a job. If that is still under way, its end will be stored and announced.
+-- Reports what has become of the job with an id and an origin. If the job is still pending, this
+-- registers a waiter, so that the job's end will be stored and published.
 local clock, describe, digits, guard = require('clock'), require('describe'), require('digits'), require('guard')
 local locate, records = require('locate'), require('records')
 local call, id, origin = redis.call, ARG.id, ARG.origin

@@ -2,8 +2,9 @@
 --
 -- Of two movers, or a call and its repeat, only the first finds a tick as it was read.
 --
--- KEY.fired has the id of each one's latest job. Where overlaps are skipped, the ids of earlier jobs that were
--- unfinished when that was made by hand follow it, each after a zero byte.
+-- KEY.fired has the id of each recurring job's latest job. If overlaps are skipped and the latest
+-- job was made by hand, its id is followed by the ids of the earlier jobs that were unfinished
+-- then, each after a zero byte.
 local batch, clock, enter, guard = require('batch'), require('clock'), require('enter'), require('guard')
 local locate, records, tags = require('locate'), require('records'), require('tags')
 local call, ticks = redis.call, ARG.ticks

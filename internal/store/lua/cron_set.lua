@@ -1,4 +1,4 @@
--- Sets or removes a recurring job. One whose spec and zone stay the same keeps its next tick.
+-- Sets or removes a recurring job. If its spec and zone stay the same, it keeps its next tick.
 local digits, guard, notify = require('digits'), require('guard'), require('notify')
 local call, name, definition = redis.call, ARG.name, ARG.definition
 

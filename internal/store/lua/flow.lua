@@ -1,7 +1,7 @@
 -- Changes the pause or the limits of a queue, of one of its groups, or of every group.
 --
--- A pause is never shortened, so a handler cannot undo an operator's.
--- The limits of every group concern each group that is held. That takes a call for each page of them.
+-- A pause is never shortened, so a handler cannot undo an operator's. A change to the default
+-- limits affects every held group, and takes one call for each page of held groups.
 local digits, due_time, guard, notify = require('digits'), require('due_time'), require('guard'), require('notify')
 local turns = require('turns')
 local call, meta, group = redis.call, KEY.meta, ARG.group
@@ -43,7 +43,7 @@ if not ARG.of_groups then
 end
 if ARG.cursor == '0' then change_group() end
 
--- A claim is to look again at the groups that may now go on.
+-- Give a turn to the held groups that the change may release, so that a claim checks them again.
 local cursor, held = '0', {}
 if group == '' then
   local page = call('ZSCAN', KEY.group_held, ARG.cursor, 'COUNT', LIMIT.batch)

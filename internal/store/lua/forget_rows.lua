@@ -1,4 +1,5 @@
--- Lets the marks of rows that have been deleted from their outbox go, once no call that has those rows can still be accepted.
+-- Sets the marks of rows that were deleted from their outbox to expire, at a time when no call that
+-- carries those rows can still be accepted.
 local clock, digits = require('clock'), require('digits')
 local call, key = redis.call, KEY.forwarded
 

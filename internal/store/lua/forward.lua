@@ -1,4 +1,5 @@
--- Applies rows of an outbox in their order, each once, until the script is full. outbox.go has the rules.
+-- Applies rows of an outbox in their order, each once, until the script's read budget is spent.
+-- outbox.go has the rules.
 local cancel_jobs, clock, digits, due_time = require('cancel_jobs'), require('clock'), require('digits'), require('due_time')
 local guard, ledger, reader, records = require('guard'), require('ledger'), require('reader'), require('records')
 local recent_cancels, reschedule_jobs, schedule_jobs = require('recent_cancels'), require('reschedule_jobs'), require('schedule_jobs')
@@ -8,11 +9,12 @@ local call, key, rows = redis.call, KEY.forwarded, ARG.rows
 guard.check_types()
 if clock.now > ARG.deadline then return REPLY{count = 0, refused = false} end
 if not ARG.needs_memory then guard.allow_when_full() end
-call('SET', KEY.outbox, '', 'PX', LIMIT.keep_marks) -- otherwise the first write, which a full Redis refuses
+call('SET', KEY.outbox, '', 'PX', LIMIT.keep_marks) -- if the rows need memory, this is the first write, and a full Redis refuses it
 
 local function stamp_of(row) return string.sub(row.ticket, 1, TICKET.lane - 1) end
 
--- Each applies rows of one op, and returns how many it came to. A row is its own options, and gets a `refusal` if it cannot be applied.
+-- Each function applies rows of one op, and returns how many it processed. A row also serves as its
+-- job's options, and gets a `refusal` if it cannot be applied.
 local apply = {}
 
 apply[OP.schedule] = function(run)
@@ -45,7 +47,8 @@ end
 
 local any_cancels = call('EXISTS', KEY.recent_cancels) == 1
 
--- Whether a row is a job that was cancelled directly, by its key or one of its tags, since the row was written, or may have been.
+-- Whether the job that a row schedules was, or may have been, cancelled directly since the row was
+-- written, by its key or one of its tags.
 local function meets_cancel(row)
   if not any_cancels or row.op ~= OP.schedule or row.dead then return false end
   local record = records.new(row.format, row.ticket, clock.now, row.body)
@@ -69,7 +72,7 @@ for i, was_applied in ipairs(call('ZMSCORE', key, unpack(marks))) do
   end
 end
 
--- Returns the rows from the first'th on that one call can apply together.
+-- Returns the rows that one call can apply together, starting at the index first.
 local function run_from(first)
   local run, op = {waiting[first]}, waiting[first].op
   for i = first + 1, (op == OP.schedule or op == OP.cancel) and #waiting or 0 do
@@ -95,7 +98,8 @@ while next_row <= #waiting and not reader.is_full() do
   if #new_marks > 0 then call('ZADD', key, unpack(new_marks)) end
   next_row = next_row + count
 end
--- A mover trims the marks, unless the queue is one that only a mistaken row names.
+-- A mover trims the marks. A queue that only a mistaken row names is never swept, so its marks
+-- expire instead.
 if call('EXISTS', KEY.meta, KEY.jobs) > 0 then call('PERSIST', key) else call('PEXPIRE', key, LIMIT.keep_marks) end
 ledger.flush()
 return REPLY{count = waiting[next_row] and waiting[next_row].index - 1 or #rows, refused = refused}

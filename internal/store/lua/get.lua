@@ -1,4 +1,4 @@
--- Reads those of some jobs that exist, until the script is full.
+-- Reads the given jobs that exist, until the script's read budget is spent.
 local describe, reader = require('describe'), require('reader')
 
 local ids, jobs = ARG.ids, {}

@@ -1,5 +1,5 @@
--- Finds the largest groups. Where there are many, it looks only at every so many entries of
--- the lines, and so meets every group that has at least that many.
+-- Finds the largest groups. If there are many groups, it samples every nth entry of the lines, and
+-- so finds every group that has at least n entries.
 local lines, runs = require('lines'), require('runs')
 local call, key = redis.call, KEY.group_lines
 local EXACT, SAMPLED = 200, 300
@@ -13,7 +13,7 @@ while rank < size do
   rank = math.max(rank + step, call('ZLEXCOUNT', key, '-', '(' .. group .. RANK.past))
 end
 
--- These may have no job that waits.
+-- Paused groups and groups with a run may have no waiting job, and so no entry in the lines.
 local others = call('ZRANGE', KEY.group_pauses, '0', EXACT - 1)
 for _, run in ipairs(call('ZRANGE', KEY.group_runs, '0', LIMIT.batch - 1)) do table.insert(others, runs.group_of(run)) end
 return REPLY{step = step, groups = groups, others = others}

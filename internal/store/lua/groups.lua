@@ -1,9 +1,9 @@
--- Reads the state of some groups, until the script is full.
+-- Reads the state of some groups, until the script's read budget is spent.
 local clock, describe, group_gate, lines = require('clock'), require('describe'), require('group_gate'), require('lines')
 local reader, runs = require('reader'), require('runs')
 local call, names = redis.call, ARG.names
 
--- Returns the first job of some entries that is still there.
+-- Returns the job of the first entry that is not stale, or false.
 local function first_of(group, entries)
   local jobs = {}
   for i, entry in ipairs(entries) do jobs[i] = lines.job(group, entry) end

@@ -11,7 +11,8 @@ local function at_most(a, b)
   return #a <= #b
 end
 
--- Finds the rank after the last ticket listed, which may be gone, among any number with its score.
+-- Finds the rank after the last ticket listed, which may be gone, among any number of tickets with
+-- the same score.
 local function next_rank()
   local low, high = call('ZCOUNT', key, '-inf', '(' .. position), call('ZCOUNT', key, '-inf', position)
   while low < high do
@@ -21,8 +22,9 @@ local function next_rank()
   return low
 end
 
--- Finds how many tickets of a list now lie before the next to read. Claims have taken some from the front, and
--- if they took the last one listed, they took all before it. Far from the front the search would take too long.
+-- Finds how many tickets of a list now lie before the next to read. Claims have taken some from the
+-- front, and if they took the last ticket listed, they took all the tickets before it. Far from the
+-- front the search would take too long.
 local function tickets_passed()
   local passed, SEARCHED = tonumber(position), 100000
   if ARG.after == '' or call('LINDEX', key, -passed) == ARG.after then return passed end

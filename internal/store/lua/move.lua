@@ -5,10 +5,10 @@ local guard, lanes, lines, next_due = require('guard'), require('lanes'), requir
 local reader, records, turns = require('reader'), require('records'), require('turns')
 local call = redis.call
 
--- Takes tickets that have just left a sorted set, with their ids and records. Makes
--- ready the live ones that are of a group, and returns the others.
+-- Takes tickets that have just left a sorted set, with their ids and records. Makes ready the live
+-- tickets whose job has a group, and returns the other tickets.
 --
--- Most have their entry already, and only need their group to get a turn.
+-- Most such jobs are in their group's line already, and only need their group to get a turn.
 local function join(tickets, ids, stored)
   local others, groups, entries, indexes, n = {}, {}, {}, {}, 0
   for i = 1, #tickets do

@@ -1,5 +1,5 @@
--- Deletes keys that hold results. The outcome of a job that had none stays for its waiter,
--- and so does the note, for a duplicate of a taken key, that there was one.
+-- Deletes keys that hold results. Two things stay: the outcome of a job that had no result, which
+-- its waiter needs, and the note that tells a duplicate of a taken key that there was a result.
 local call, prefix = redis.call, KEY.prefix .. TEXT.last_result_key
 
 for _, key in ipairs(ARG.keys) do

@@ -1,4 +1,5 @@
--- Reads what some of a pool's lists hold, so that it can compare them with what it runs.
+-- Reads the tickets in some of a pool's lists, so that the pool can compare them with the jobs that
+-- it runs.
 local clock, next_due = require('clock'), require('next_due')
 local call = redis.call
 

@@ -1,4 +1,4 @@
--- Returns a pool's jobs and removes the pool: processing -> ready, or dead at the last crash.
+-- Takes back a pool's jobs and removes the pool: processing -> ready, or dead at the last crash.
 --
 -- A pool that has renewed its lease since the caller looked is left alone.
 local clock, end_detached, enter, guard = require('clock'), require('end_detached'), require('enter'), require('guard')
@@ -17,7 +17,7 @@ guard.allow_when_full()
 -- If the pool wakes up, the missing lease tells it to look for what it has lost.
 call('ZREM', KEY.leases, pool)
 
--- Returns the job to enter for one whose run has ended with its pool.
+-- Returns the job to enter for a job whose run has ended with its pool.
 local function after_run(id, record)
   if ARG.leaving then
     ledger.note(OUTCOME.released, id, record)

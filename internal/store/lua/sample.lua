@@ -1,4 +1,5 @@
--- Adds to a queue's samples. Of two movers that read the same totals, only the first does.
+-- Adds to a queue's samples. Of two movers that read the same totals, only the first adds its
+-- sample.
 local digits, guard = require('digits'), require('guard')
 local call, samples = redis.call, KEY.samples
 

@@ -1,5 +1,5 @@
--- Counts a queue. Where stale tickets or many pools keep it from finding the oldest
--- job, it says so, and the caller asks again with more of them passed over.
+-- Counts a queue. Where stale tickets or many pools keep it from finding the oldest job, it says
+-- so, and the caller asks again and skips more of them.
 local clock, digits, guard, lanes = require('clock'), require('digits'), require('guard'), require('lanes')
 local lines, next_due, processing, reader = require('lines'), require('next_due'), require('processing'), require('reader')
 local records = require('records')

@@ -1,4 +1,5 @@
--- A run's call to save a step, a checkpoint, or that it sleeps or waits. Only the job's live ticket can.
+-- A run's call to save a step, a checkpoint, or that it sleeps or waits. Only the run that has the
+-- job's live ticket may save.
 --
 -- A wait is decided here, once: by a signal that has come, or by its time having passed.
 local clock, due_time, guard, records = require('clock'), require('due_time'), require('guard'), require('records')

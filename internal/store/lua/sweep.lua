@@ -1,4 +1,4 @@
--- The mover's round of one queue: finds pools whose lease is over, trims dead jobs, history, stale
+-- The mover's sweep of one queue: finds pools whose lease is over, trims dead jobs, history, stale
 -- tickets and what has expired, and notices a clock that has gone back and the need for an audit.
 local clock, digits, guard, lanes = require('clock'), require('digits'), require('guard'), require('lanes')
 local ledger, sweep = require('ledger'), require('sweep')

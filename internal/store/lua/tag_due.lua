@@ -1,6 +1,7 @@
--- Takes tags off the mover's list, unless they have changed since it looked, and returns the next that need it: for
--- a look, and because their counts are old. Old counts go, or are kept for as long as another queue has a use for them.
--- A tag that jobs still wait for stays on the list, for a later look.
+-- Takes the tags that the mover has checked off its list, unless they have changed since the check.
+-- Returns the next tags that are due for a check, and the next whose counts are old. Old counts are
+-- deleted, or kept for as long as another queue uses the tag. A tag that jobs still wait for stays
+-- on the list, for a later check.
 local clock, digits, guard, tags = require('clock'), require('digits'), require('guard'), require('tags')
 local call, names = redis.call, OUTCOMES.names
 

@@ -1,4 +1,5 @@
--- Counts the jobs of some tags. With watch, a tag that has pending ones is due for a look again when they have ended.
+-- Counts the jobs of some tags. With watch, a tag that has pending jobs becomes due for the mover's
+-- check when those jobs have ended.
 local guard, tags = require('guard'), require('tags')
 local call, names, rows = redis.call, OUTCOMES.names, {}
 

@@ -1,4 +1,5 @@
--- Finds a queue's keys that have the wrong type. Of very many processing lists only the first are checked.
+-- Finds a queue's keys that have the wrong type. If there are very many processing lists, it checks
+-- only the first 500.
 local processing = require('processing')
 local call = redis.call
 local wrong = {}

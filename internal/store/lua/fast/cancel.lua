@@ -1,5 +1,6 @@
--- The usual cancel: the jobs that exist are plain, scheduled, not urgent and have their first ticket. The queue has no payload
--- apart, awaited job or outbox. Go sends it no options, and no key twice.
+-- The fast path for the usual cancel: the jobs that exist are plain, scheduled, not urgent and have
+-- their first ticket. The queue has no external payload, awaited job or outbox. Go sends it no
+-- options, and no key twice.
 --
 -- It calls no TYPE. Each key is read before anything is written.
 local add_history, pack_outcome, reader, tidy = require('add_history'), require('pack_outcome'), require('reader'), require('tidy')
@@ -36,7 +37,7 @@ if usual then
   else
     local keep = call('HGET', KEY.meta, META.keep_history)
     call('XLEN', KEY.history)
-    call('ZREM', scheduled, unpack(tickets)) -- likewise
+    call('ZREM', scheduled, unpack(tickets)) -- this first write needs no memory either
     call('HDEL', jobs, unpack(ids))
     tidy()
     call('HINCRBY', KEY.meta, META.total_cancelled, string.format('%d', n))

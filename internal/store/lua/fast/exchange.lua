@@ -1,5 +1,6 @@
--- The usual exchange: a pool with a lease, on a queue without limits, waiting groups or payloads apart, claims plain jobs
--- that have no deadline. Go sends it only plain jobs that are done. It renews no lease.
+-- The fast path for the usual exchange: a pool with a lease, on a queue without limits, waiting
+-- groups or external payloads, claims plain jobs that have no deadline. Go sends it only
+-- acknowledgements of plain jobs that are done. It renews no lease.
 --
 -- It calls no TYPE. Each key is read before anything is written, or else that write is undone.
 local add_history, clock, hand_over, tidy = require('add_history'), require('clock'), require('hand_over'), require('tidy')
@@ -45,7 +46,7 @@ if usual then
     usual = usual and hand_over(pool, ARG.list, tickets, ids)
     if not usual then
       for i = 1, n do ids[i] = tickets[n + 1 - i] end
-      call('RPUSH', popped, unpack(ids)) -- every claim begins there
+      call('RPUSH', popped, unpack(ids)) -- every claim reads this list first
       reader.reset()
     end
   end

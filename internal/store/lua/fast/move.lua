@@ -1,4 +1,5 @@
--- The usual move: no urgent job is scheduled, no job has a group, and something is due.
+-- The fast path for the usual move: no urgent job is scheduled, no job has a group, and something
+-- is due.
 --
 -- The push comes before the removal. If ready has the wrong type or Redis is full, it fails with nothing changed.
 local clock, next_due = require('clock'), require('next_due')

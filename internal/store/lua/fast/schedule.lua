@@ -1,7 +1,8 @@
--- The usual schedule: new keys, and jobs that are all due now or all later.
--- Go sends it no options, no urgent job, and no key twice.
+-- The fast path for the usual schedule: new keys, and jobs that are all due now or all later. Go
+-- sends it no options, no urgent job, and no key twice.
 --
--- It checks no types. It reads jobs first and writes it last, so a failure stores no job.
+-- It checks no types. It reads the hash of jobs first and writes that hash last, so a failure
+-- stores no job.
 local clock, due_time, pack_time, reader = require('clock'), require('due_time'), require('pack_time'), require('reader')
 local call, sub, now = redis.call, string.sub, clock.now
 local tickets, whens, bodies = ARG.tickets, ARG.whens, ARG.bodies

@@ -1,4 +1,5 @@
--- The usual schedule of one job. It is fast/schedule.lua without the tables, which are half of that one's cost.
+-- The fast path for scheduling one job. It is fast/schedule.lua without the tables, which are half
+-- of that script's cost.
 --
 -- It checks no types. If a later write fails, it takes the record out again.
 local clock, due_time, pack_time = require('clock'), require('due_time'), require('pack_time')

@@ -1,5 +1,5 @@
--- The first half of an exchange. Returns an ACK for each acknowledgement, or '' if all
--- were applied: for those of the whole claims, then the done ones, then the others.
+-- The first half of an exchange. Returns an ACK status for each acknowledgement, or '' if all were
+-- applied. The order is: the whole claims, the other jobs that are done, then all other outcomes.
 --
 -- An acknowledgement needs its ticket in the pool's list, so one that is repeated
 -- or comes too late is refused.
@@ -9,8 +9,8 @@ local ledger, processing, reader, records = require('ledger'), require('processi
 local steps, tags = require('steps'), require('tags')
 local call = redis.call
 
--- Returns the job to enter for an outcome other than done, or nil if its record is gone.
--- stored is its record, if the queue has anything beside records.
+-- Returns the job to enter for an outcome other than done, or nil if its record is gone. stored is
+-- its record, if the queue has any steps, tags or awaited jobs.
 local function successor(ack, id, stored)
   if ack.outcome == OUTCOME.released then
     local record = stored or call('HGET', KEY.jobs, id)
@@ -39,7 +39,7 @@ return function()
   local any_detached = call('EXISTS', KEY.detached) == 1
   local statuses, leaving, entering, detached, followed, names = {}, {}, {}, {}, 0, OUTCOMES.names
 
-  -- Takes a ticket out of its list, and returns whether its outcome touches the job.
+  -- Takes a ticket out of its list, and returns whether its outcome applies to the job.
   local function release(list, ticket, is_done)
     local owner, status = any_detached and call('HGET', KEY.detached, ticket), ACK.applied
     if owner and reader.is_full() then
@@ -59,7 +59,7 @@ return function()
   end
 
   local done, any_side_data = 0, call('EXISTS', KEY.steps, KEY.tag_jobs, KEY.awaited) > 0
-  local put_off -- the last such job, from which a diagnosis learns that there are some
+  local put_off -- the last job that was put off; it tells a diagnosis that such jobs exist
 
   local function finish(id)
     local job = {id = id, state = STATE.processing, delete = true}
@@ -99,7 +99,7 @@ return function()
         call('HSET', KEY.meta, META.any_taken, '1')
         call('ZADD', KEY.taken, digits(due_time(ack.when)), id)
         call('PERSIST', KEY.taken) -- see remove.lua
-        if ack.keep_result == '' then call('DEL', KEY.prefix .. TEXT.last_result_key .. id) end -- or a duplicate would await an earlier job's
+        if ack.keep_result == '' then call('DEL', KEY.prefix .. TEXT.last_result_key .. id) end -- or a duplicate would await an earlier job's result
       end
     elseif applies then
       local job = {id = id, state = STATE.processing, record = any_side_data and call('HGET', KEY.jobs, id)}

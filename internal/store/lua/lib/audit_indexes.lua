@@ -4,7 +4,9 @@ local runs, steps, tags, turns = require('runs'), require('steps'), require('tag
 local call = redis.call
 local checks = {}
 
--- A scan would also read the payloads, which can be large. So it takes few, and is only for a queue in which a sample has found a stray.
+-- Finds payloads without a record. It samples ids first, because a scan also reads the payloads,
+-- which can be large. It scans, a few payloads at a time, only if the sample has found a stray
+-- payload.
 function checks.payloads(audit)
   local ids = {}
   if ARG.cursor == '0' then
@@ -48,7 +50,7 @@ function checks.runs(audit)
   runs.remove(ended)
 end
 
--- Whether nothing will bring a claim to a group whose first job is ready.
+-- Whether a group whose first job is ready has been forgotten, so that no claim will ever serve it.
 local function is_forgotten(group)
   if call('ZSCORE', KEY.group_turns, group) or call('ZSCORE', KEY.group_suspects, group) then return false end
   local held, never = call('ZSCORE', KEY.group_held, group), LIMIT.never + 0

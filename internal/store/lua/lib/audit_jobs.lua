@@ -21,7 +21,8 @@ function checks.tickets(audit)
     local ticket, id = entries[i], records.id_of(entries[i])
     local record = call('HGET', KEY.jobs, id)
     local stray = not record or records.is_readable(record) and not records.is_live(ticket, record)
-    -- It is no job's ticket, and may not even be in the set of its lane.
+    -- A stray ticket belongs to no job and may not even be in its lane's set, so remove it from
+    -- this key directly.
     if stray and audit.found(FAULT.stray_ticket, id) then call('ZREM', audit.key, ticket) end
   end
 end
@@ -109,8 +110,9 @@ function checks.records(audit)
   end
 end
 
--- Takes the tickets that the caller did not find in the lists. Most have been claimed since. One that is still ready can only
--- have been taken by a pool and given back, and is then at the front.
+-- Checks the tickets that the caller did not find in the lists. Most have been claimed since. A
+-- ticket that is still ready and not stranded was popped by a pool and given back, and so is at the
+-- front of a list.
 function checks.unlisted(audit)
   local at_front
   for i, ticket in ipairs(ARG.tickets) do

@@ -1,9 +1,11 @@
--- Removes jobs: any state -> gone. Takes their ids, and by index the options of those that have any.
--- Returns the state that each was in, or false. It stops when the script is full, so those may be fewer.
+-- Removes jobs: any state -> gone. Takes their ids, and by index the options of those that have
+-- any. Returns the state that each was in, or false. It stops when the script's read budget is
+-- spent, so there may be fewer states than ids.
 local debounce, leave, ledger, locate = require('debounce'), require('leave'), require('ledger'), require('locate')
 local notify, reader, records = require('notify'), require('reader'), require('records')
 
--- Returns whether the run that a job follows is still under way.
+-- Returns whether the run that a debounced job follows is still under way, and interrupts that run
+-- if the cancel asks for it.
 local function reach_run_before(job)
   local ticket = debounce.run_before(job.record, job.id)
   local owner = ticket and redis.call('HGET', KEY.detached, ticket)

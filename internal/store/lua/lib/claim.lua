@@ -1,10 +1,12 @@
 -- The second half of an exchange, and the one way for a job to start.
 --
--- Takes up to want live tickets, and stops at the one whose payload apart reaches LIMIT.claim_bytes, or whose record fills the script.
--- Urgent jobs without a group come first. Then the groups take turns, and the other jobs without one count as a group.
+-- Takes up to want live tickets, and stops at the job whose external payload reaches
+-- LIMIT.claim_bytes, or whose record spends the script's read budget. Urgent jobs without a group
+-- come first. Then the groups take turns, and the remaining jobs without a group count as one
+-- group.
 --
--- Returns the tickets, ids and records, the runs of those that have a group, the
--- jobs that it found dead instead, and whether more may be ready.
+-- Returns the tickets, ids and records, the runs of the jobs that have a group, the jobs that it
+-- found dead instead, and whether more may be ready.
 local clock, debounce, enter, lanes = require('clock'), require('debounce'), require('enter'), require('lanes')
 local ledger, processing, reader, records = require('ledger'), require('processing'), require('reader'), require('records')
 local runs, take_turns = require('runs'), require('take_turns')
@@ -42,8 +44,9 @@ return function(want, take_suspect, stamp)
   local function start(ticket, id, record)
     local run_before = debounce.run_before(record, id)
     if run_before and call('HEXISTS', KEY.detached, run_before) == 1 then
-      -- The end of that run makes it due again. The time is in case a script fails there.
-      -- It does not expire meanwhile, because only a living job tells the next call of that run.
+      -- The end of that run makes the job due again. The due time here is a fallback, in case a
+      -- script fails then. The job does not expire meanwhile, because the next debounced call
+      -- learns of that run only from a living job.
       table.insert(entering, {id = id, record = records.with_stamp(record, stamp), to = 'scheduled', at = clock.now + LIMIT.follow_up_poll})
     elseif clock.now > records.deadline(record) then
       if not is_dead[id] then make_dead(expire(id, record, stamp)) end
@@ -57,7 +60,7 @@ return function(want, take_suspect, stamp)
     return false
   end
 
-  -- The same for a job of a group. The caller stores its run.
+  -- Like start, for a job of a group. The caller stores its run.
   function claim.start_in_group(group, ordered, id, record)
     local ticket = records.ticket(record, id)
     if not start(ticket, id, record) then return false end

@@ -1,15 +1,18 @@
--- What else happens when jobs end: their steps go, their tags count them, and whoever awaits them is told.
+-- The side effects of jobs ending: their steps are deleted, their tags count them, and whoever
+-- awaits them is notified.
 --
--- Each has an id, a record and its `ending`, which is an OUTCOME. Unless that is dead, the job is gone.
--- One that is done may have a `result`, and how long to keep it in `keep_result`; and `taken_for`, if its key stays taken.
--- If it was dead before, its `state` says so.
+-- Each job has an id, a record and its `ending`, which is an OUTCOME. Unless the ending is dead,
+-- the job has been deleted. A job that is done may have a `result`, with how long to keep it in
+-- `keep_result`, and has `taken_for` if its key stays taken. If the job was dead before, its
+-- `state` says so.
 local batch, clock, digits, guard = require('batch'), require('clock'), require('digits'), require('guard')
 local ledger, records, steps, tags = require('ledger'), require('records'), require('steps'), require('tags')
 local call, names = redis.call, OUTCOMES.names
 
 local function count_in_tags(job, writes, counted, changed)
   local was_dead = job.state == STATE.dead
-  -- A dead job is counted by its entry, and by a counter once that is gone for its age or another job.
+  -- A dead job is counted by its entry in tag:jobs. Once the job is trimmed or replaced, a counter
+  -- counts it instead.
   local counter = job.ending == OUTCOME.done and names[OUTCOME.done] or job.ending == OUTCOME.cancelled and names[OUTCOME.cancelled]
     or was_dead and names[OUTCOME.dead]
   for tag in tags.of(job.record) do
@@ -32,7 +35,7 @@ local function tell_waiters(job, any_awaited)
   if is_stored then
     call('SET', KEY.prefix .. TEXT.result_key .. origin .. job.id, string.char(job.ending) .. (result or ''), 'PX', job.keep_result or LIMIT.keep_outcome)
   end
-  if result and (is_stored or job.taken_for) then -- a duplicate learns from this that there was a result, also once that is gone
+  if result and (is_stored or job.taken_for) then -- a duplicate learns from this that there was a result, even after the result has expired
     local lasts = digits(math.max(job.keep_result + 0, job.taken_for or 0))
     call('SET', KEY.prefix .. TEXT.last_result_key .. job.id, origin .. ' ' .. digits(clock.now), 'PX', lasts)
   end

@@ -1,7 +1,7 @@
--- The debounce part of a record, and what a debounced call makes of the job that has its key.
+-- The debounce part of a record, and what a debounced call does to the job that has its key.
 --
--- A call during a run replaces the job, and detaches that run. The new job is its
--- follow-up: it names the run, and no claim starts it while that is still detached.
+-- A call during a run replaces the job, and detaches that run. The new job is its follow-up: it
+-- names the run, and no claim starts it while that run is still detached.
 local clock, pack_time, records = require('clock'), require('pack_time'), require('records')
 local sub, byte = string.sub, string.byte
 local NO_RUN = string.rep('\0', TICKET.lane)
@@ -22,7 +22,8 @@ local function waits_alike(new, old)
     and (not group or records.is_ordered(new) == records.is_ordered(old))
 end
 
--- Adjusts a job to enter, whose time already includes its quiet time. old is the living job that has its key, located, or nil.
+-- Adjusts a job to enter, whose time already includes its quiet time. old is the living job that
+-- has the same key, as locate returns it, or nil.
 function debounce.apply(job, old)
   local at = records.debounce_at(job.record)
   local quiet, most = records.read_time(job.record, at), records.read_time(job.record, at + DEBOUNCE.most)

@@ -1,4 +1,4 @@
--- Returns what read.go reads as one job.
+-- Returns one job as a jobRow: see read.go.
 local locate = require('locate')
 
 return function(id, record)

@@ -1,4 +1,5 @@
--- The one way in: stores jobs' records, and puts their tickets where they wait.
+-- The only way for jobs to enter a state: stores jobs' records, and puts their tickets where they
+-- wait.
 --
 -- Each job has an id, a record with a fresh stamp, and a destination in `to`:
 --
@@ -8,12 +9,14 @@
 --   'dead'       dead since `at`, or else now
 --   'same'       where it is, since the record still has the job's live ticket
 --
--- A job of a group also enters its line, at the place that it has or else at a new one. While it is ready, it is only there.
+-- A job of a group also enters its line, at the place that it has or else at a new place. While the
+-- job is ready, it is only in the line, and in no list.
 --
--- Its `payload` is the bytes to store apart, false to delete those, or nil to leave them.
+-- Its `payload` is the bytes to store externally, false to delete those, or nil to leave them.
 --
--- The order of the writes matters if the script fails between two. What a record needs comes before it, so no job runs
--- without its payload and no tag ends without its job. What lets a job start comes after it, so none starts early.
+-- The order of the writes matters if the script fails between two. What a record depends on is
+-- written before the record, so no job runs without its payload and no tag ends without its job.
+-- What lets a job start is written after the record, so no job starts early.
 local batch, clock, conclude, digits = require('batch'), require('clock'), require('conclude'), require('digits')
 local lanes, lines, next_due, notify = require('lanes'), require('lines'), require('next_due'), require('notify')
 local records, tags, turns = require('records'), require('tags'), require('turns')
@@ -34,7 +37,7 @@ return function(jobs)
     -- The mover polls, so it finds a later job in time by itself.
     if due < now + LIMIT.wake_mover_within then
       earliest[lane] = earliest[lane] or next_due.first(lane.scheduled) or math.huge
-      -- A due job may skip the mover, but not overtake jobs that wait for it.
+      -- A due job may skip the mover, but not overtake due jobs that wait for the mover.
       if due <= now and earliest[lane] > now then return append(to_back, lane.ready, ticket) end
       wake_mover = wake_mover or due < earliest[lane]
     end

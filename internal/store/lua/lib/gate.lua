@@ -1,16 +1,17 @@
--- Pause, rate, concurrency and a lack of memory. flow.go describes the fields of meta that it uses.
+-- The gate applies a queue's limits: its pause, rate and concurrency, and a lack of memory. flow.go
+-- describes the fields of meta that it uses.
 --
--- Returns how many of want jobs may start now. If anything limits the queue it also
--- returns a function to call with the number that did start, which answers with the
--- microseconds until it is worth asking again, or 0 if the gate held nothing back.
+-- Returns how many of want jobs may start now. If anything limits the queue it also returns a
+-- function to call with the number that did start, which answers with the microseconds until it is
+-- worth asking again, or 0 if the gate blocked no job.
 local clock, guard, notify = require('clock'), require('guard'), require('notify')
 local call, meta = redis.call, KEY.meta
 local now = clock.now * 1000 + clock.micros
 local UNTIL_NOTIFIED, SECOND = 3600e6, 1e6
 
--- Reads the token bucket. Returns its tokens, the microseconds that a new one takes, and whether
--- the clock has gone back. It holds up to 10 ms more than the burst, but less than a token
--- more, so that a pool which wakes a little late does not waste the rate.
+-- Reads the token bucket. Returns its tokens, the microseconds that a new token takes, and whether
+-- the clock has gone back. The bucket can hold 10 ms of the rate more than the burst, but less than
+-- a token more, so that a pool which wakes a little late does not waste the rate.
 local function read_bucket(rate, bucket)
   if not rate then return math.huge, 0, false end
   local starts, per, burst = string.match(rate, '(%d+) (%d+) (%d+)')
@@ -44,9 +45,10 @@ return function(pool, want)
     local held_back = started < want and started == allowed
     local needs_token = held_back and started < room
 
-    -- A pool that is held back cannot wait in BRPOPLPUSH. One of them waits for the next
-    -- token by its timer. The others are told when it gives that up, or when there is room.
-    -- If it dies, the first of them to renew its lease takes a token, and with that its place.
+    -- A throttled pool cannot wait in BRPOPLPUSH. One throttled pool, the token waiter, waits for
+    -- the next token on a timer. The others are notified when it stops waiting, or when there is
+    -- room. If the token waiter dies, the first other pool to renew its lease takes a token, and
+    -- becomes the waiter.
     local gives_up = waiter == pool and not needs_token and call('HDEL', meta, META.token_waiter) == 1
     if (gives_up or started < room and not waiter and not needs_token) and call('HDEL', meta, META.held_back) == 1 then
       notify('pools', TEXT.claim_only)

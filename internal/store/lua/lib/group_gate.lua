@@ -1,4 +1,5 @@
--- The pause, rate and concurrency of groups. They apply under the queue's own, in gate.lua.
+-- The pause, rate and concurrency of groups. They apply in addition to the queue's own limits,
+-- which are in gate.lua.
 --
 -- A rate needs one number for each group: the Unix µs at which its whole burst is available again.
 local batch, clock, digits = require('batch'), require('clock'), require('digits')
@@ -6,7 +7,7 @@ local call, now = redis.call, clock.now * 1000 + clock.micros
 local NONE = {}
 local group_gate = {}
 
--- Reads a value of group:limits, in which 0 is not set.
+-- Reads a value of group:limits, in which 0 means not set.
 local function parse(limits, default)
   if not limits then return default end
   local concurrency, starts, per, burst = string.match(limits, '(%d+) (%d+) (%d+) (%d+)')
@@ -28,7 +29,8 @@ function group_gate.open(groups)
       -- Up to 10 ms of the rate, but less than a start, is kept for a pool that comes a little late.
       local earliest, latest = now - math.min(10000, 0.99 * own.interval), now + own.burst * own.interval
       local stored = rates[i] and math.max(rates[i] + 0, earliest) or now
-      -- It is later than it can be if the rate was raised, or the clock has gone back.
+      -- The stored time is past the latest possible time if the rate was raised, or the clock has
+      -- gone back.
       gate.whole_at, gate.changed = math.min(stored, latest), stored > latest
     end
     gates[i] = gate

@@ -24,19 +24,21 @@ function guard.check_types()
   if call('EXISTS', unpack(tags)) > 0 then expect_all(tags, TAGS.types) end
 end
 
--- Those of recurring jobs are checked apart, so that damage there holds up no other job.
+-- The keys of recurring jobs are checked separately, so that damage to them blocks no other job.
 function guard.check_cron_types() expect_all(CRON.keys, CRON.types) end
 
 local is_full, is_past_margin = false, nil
 
--- A full Redis lets a script run to its end if its first write needs no memory.
--- That is how a backlog drains when nothing more can be scheduled. The key never exists, so neither write changes anything.
+-- A full Redis lets a script run to its end if its first write needs no memory. That is how a
+-- backlog drains when nothing more can be scheduled. KEYS[1] never exists, so neither write changes
+-- anything.
 function guard.allow_when_full()
   is_full = type(redis.pcall('SET', KEYS[1], '', 'XX')) == 'table'
   if is_full then call('DEL', KEYS[1]) end
 end
 
--- After allow_when_full: whether Redis has grown past its limit by more than the margin. One that will not say counts as past.
+-- After allow_when_full: whether Redis has grown past its limit by more than the margin. A Redis
+-- that refuses INFO counts as past the margin.
 function guard.is_past_margin()
   if is_full and is_past_margin == nil then
     local info = redis.pcall('INFO', 'memory')
@@ -47,7 +49,8 @@ function guard.is_past_margin()
   return is_past_margin
 end
 
--- Call this when a run leaves more than its job had. Past the margin the queue then starts no job until there is room: see gate.lua.
+-- Call this when a run stores more data than its job had. Past the margin the queue then starts no
+-- job until there is room: see gate.lua.
 function guard.note_growth()
   if guard.is_past_margin() then call('HSET', KEY.meta, META.short_of_memory, '1') end
 end

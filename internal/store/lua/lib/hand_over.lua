@@ -1,6 +1,6 @@
--- Gives claimed jobs to a pool: their ids go into running, and their tickets into its list with the given number.
--- runs has the entries, by index, of those that have a group, or is nil.
--- Returns false, with nothing changed, if one of those two keys has the wrong type.
+-- Gives claimed jobs to a pool: their ids go into running, and their tickets into its list with the
+-- given number. runs has, by index, the run entries of the jobs that have a group; it may be nil.
+-- Returns false, with nothing changed, if running or the list has the wrong type.
 local clock = require('clock')
 
 return function(pool, list, tickets, ids, runs)

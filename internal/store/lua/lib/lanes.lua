@@ -10,14 +10,15 @@ local lanes = {
   of = function(ticket) return string.byte(ticket, TICKET.lane) == LANE.urgent and urgent or plain end,
 }
 
--- Idle pools wait on ready alone. An empty ticket there wakes them for urgent jobs
--- and for groups, and stays until those are claimed, since claims take from ready last.
+-- Idle pools block only on the plain ready list. An empty ticket in that list wakes them for urgent
+-- jobs and for groups. It stays until those jobs are claimed, since a claim reads the plain list
+-- last.
 function lanes.wake_idle_pools()
   if redis.call('LLEN', KEY.ready) == 0 then redis.call('LPUSH', KEY.ready, '') end
 end
 
--- Pushes tickets, if there are any, onto the 'back' or the 'front' of a ready list.
--- It is the last step of enter.lua, and all of it that a move needs.
+-- Pushes tickets, if there are any, onto the 'back' or the 'front' of a ready list. enter.lua does
+-- this after its other writes to a job, and a move needs only this part of enter.lua.
 function lanes.make_ready(list, tickets, side)
   if not tickets or #tickets == 0 then return end
   call(side == 'front' and 'RPUSH' or 'LPUSH', list, unpack(tickets))

@@ -1,4 +1,5 @@
--- The one way out: takes jobs from their state, for good or to enter another.
+-- The only way for jobs to leave a state: takes jobs from their state, for good or to enter
+-- another.
 --
 -- Each job has an id and a state, and unless its run has ended, a ticket and a record. It may also have:
 --
@@ -12,8 +13,9 @@
 -- A job whose state is 'same' only ends: the next job of its key takes over its ticket.
 -- A ready job's ticket stays in its list, stale, until a claim drops it.
 --
--- The order of the writes matters if the script fails between two. A job leaves its group's line first, or it would
--- pass for ready. Its record goes before its steps, or it would run again without them.
+-- The order of the writes matters if the script fails between two. A job leaves its group's line
+-- first, or it would look ready. Its record is deleted before its steps, or it would run again
+-- without them.
 local batch, conclude, lanes, lines = require('batch'), require('conclude'), require('lanes'), require('lines')
 local notify, records, runs, tags = require('notify'), require('records'), require('runs'), require('tags')
 local tidy, turns = require('tidy'), require('turns')
@@ -42,7 +44,7 @@ return function(jobs)
     local group = job.ticket and job.state ~= STATE.dead and records.group(job.record)
     if group then
       lines.remove(from_lines, group, job.record, job.id)
-      if records.joined(job.record) <= lines.back() then table.insert(woken, group) end -- it may have held others back
+      if records.joined(job.record) <= lines.back() then table.insert(woken, group) end -- it may have blocked other jobs
     end
     if job.delete then deleted[#deleted + 1] = job.id end
   end

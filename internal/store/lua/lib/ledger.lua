@@ -29,7 +29,8 @@ function ledger.flush()
   for name, n in pairs(counts) do call('HINCRBY', KEY.meta, META.total .. name, n) end
 end
 
--- Returns a dead job to enter, whose payload is the whole of an unreadable record.
+-- Sets an unreadable record aside: returns a dead job to enter, whose payload is the whole of that
+-- record.
 function ledger.set_aside(id, bytes, stamp)
   local empty = records.new(FORMAT.plain, stamp .. string.char(LANE.plain), clock.now, string.rep('\0', RECORD.fields - RECORD.status + 1))
   local record = records.with_status(empty, 0, CAUSE.unreadable) .. bytes

@@ -4,11 +4,12 @@
 --   front  an urgent job that is ready
 --   line   any other job, also while it is scheduled. One that has yet to fall due has its
 --          due time as its place, so it is behind all that are ready
---   aside  an unordered job that is urgent and scheduled, or waits for a retry. It holds back only
+--   aside  an unordered job that is urgent and scheduled, or waits for a retry. It blocks only
 --          the ordered jobs behind its place
 --
--- A job of a group has one entry, unless it is processing or dead. A ready one is in no list.
--- A script that fails can leave an entry behind, so each is checked against its record before it is used.
+-- A job of a group has one entry, unless it is processing or dead. A ready job of a group is in no
+-- list. A script that fails can leave an entry behind, so each entry is checked against its record
+-- before it is used.
 local batch, clock, lanes, pack_time = require('batch'), require('clock'), require('lanes'), require('pack_time')
 local reader, records = require('reader'), require('records')
 local call, sub, key = redis.call, string.sub, KEY.group_lines
@@ -47,13 +48,15 @@ end
 -- Returns the Unix ms of the back of every line. Places after it are those of jobs that have yet to fall due.
 function lines.back() return math.floor((latest_micros() + 1) / 1000) end
 
--- Whether a job's place is still to come. If it is in no other state, it has lost its ticket, and is not ready.
+-- Whether a job's place lies in the future. Such a job is not ready: if it is in no other state, it
+-- has lost its ticket.
 function lines.is_ahead(record)
   local joined = records.joined(record)
   return joined > clock.now and joined > lines.back()
 end
 
--- Returns the record with a place. A job keeps the one it has, unless that is in the future and the job is ready.
+-- Returns the record with a place. A job keeps the place that it has, unless that place is in the
+-- future and the job is ready.
 function lines.with_place(record, due)
   local joined = records.joined(record)
   if due then return joined > 0 and record or records.with_joined(record, math.max(due, lines.back() + 1), 0) end
@@ -68,7 +71,8 @@ function lines.save_back()
   if last_joined then call('HSET', KEY.meta, META.last_joined, string.format('%d', last_joined)) end
 end
 
--- Return a group's first entries, and its first that are aside. most is text.
+-- lines.first returns a group's first entries, and lines.aside its first entries of the rank aside.
+-- most is the limit, as a string.
 function lines.first(group, most) return call('ZRANGEBYLEX', key, '[' .. group .. RANK.front, '(' .. group .. RANK.aside, 'LIMIT', '0', most) end
 function lines.aside(group, most) return call('ZRANGEBYLEX', key, '[' .. group .. RANK.aside, '(' .. group .. RANK.past, 'LIMIT', '0', most) end
 
@@ -78,8 +82,9 @@ function lines.job(group, entry) return {entry = entry, id = sub(entry, #group +
 local function place_of(job) return sub(job.entry, -#job.id - SIZE.place, -#job.id - 1) end
 lines.place_of = place_of
 
--- Gives jobs their record and, unless their entry is stale, their state and if they are scheduled their due time.
--- Returns for how many it did, since it stops when the script is full.
+-- Sets each job's record. Unless the job's entry is stale, it also sets the state and, for a
+-- scheduled job, the due time. Returns how many jobs it read, since it stops when the script's read
+-- budget is spent.
 function lines.read(jobs)
   if #jobs == 0 then return 0 end
   local ids = {unpack(jobs)} -- sized at once

@@ -1,4 +1,4 @@
--- Returns what sweep.go reads of jobs that a script has entered by its own choice.
+-- Returns a movedRow (see sweep.go) for each job that a script has itself made ready or dead.
 local records = require('records')
 
 return function(jobs)

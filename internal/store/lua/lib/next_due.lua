@@ -8,7 +8,8 @@ function next_due.first(key)
   return score and score + 0
 end
 
--- Returns the microseconds until a time in Unix ms, up to an hour's: 0 if it has come, and -1 for nil.
+-- Returns the microseconds until a time in Unix ms, capped at an hour: 0 if it has come, and -1 for
+-- nil.
 function next_due.micros_until(ms)
   if not ms then return -1 end
   if ms <= clock.now then return 0 end

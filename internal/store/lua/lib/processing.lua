@@ -1,5 +1,5 @@
--- The processing lists of pools, and the way back from them. A ticket in a pool's
--- list is either in detached, or is live and has its id in running.
+-- The processing lists of pools, and how jobs return from them to ready. A ticket in a pool's list
+-- is either in detached, or is live and has its id in running.
 local lanes, records = require('lanes'), require('records')
 local processing = {}
 
@@ -12,13 +12,13 @@ function processing.lists(pool, entry)
   return keys
 end
 
--- Returns the job to enter for one that goes back to the front of ready, under a new ticket.
+-- Returns the job to enter for a job that goes back to the front of ready, under a new ticket.
 function processing.put_back(id, record, stamp)
   return {id = id, record = records.with_first_due(records.with_stamp(record, stamp)), to = 'front'}
 end
 
--- Returns what BRPOPLPUSH took to the front of ready, in its order. A claim goes
--- on to take it; what is left wakes an idle pool.
+-- Moves the tickets that BRPOPLPUSH popped back to the front of ready, in their order. A claim then
+-- takes them; any that are left wake an idle pool.
 function processing.return_popped() lanes.make_ready(KEY.ready, redis.call('LPOP', KEY.processing, LIMIT.move_text), 'front') end
 
 -- Returns the set of the tickets that are next in each ready list, as many as return_popped can put there.

@@ -1,5 +1,6 @@
--- Reads jobs' records, and counts their bytes. A script that has read LIMIT.batch_bytes is full:
--- it takes no more jobs, and its caller comes back for the rest.
+-- Reads jobs' records, and counts their bytes. A script has a read budget of LIMIT.batch_bytes.
+-- Once that is spent, reader.is_full is true: the script takes no more jobs, and its caller calls
+-- again for the rest.
 local call, left = redis.call, LIMIT.batch_bytes
 local reader = {}
 
@@ -15,7 +16,8 @@ function reader.record(id)
   return record
 end
 
--- Returns the records, or false, of the first ids: of at least one, and up to the one that fills the script.
+-- Returns a record, or false, for each of the first ids. It reads at least one, and stops at the
+-- record that spends the read budget.
 function reader.records(ids)
   local records, n = {}, #ids
   for first = 1, n, LIMIT.read_at_once do
@@ -35,7 +37,8 @@ function reader.records(ids)
   return records
 end
 
--- Scans a key for about `most` items, or until the script is full. Returns the next cursor, and the items as the command gives them.
+-- Scans a key for about `most` items, or until the script's read budget is spent. Returns the next
+-- cursor, and the items as the command gives them.
 function reader.scan(command, key, cursor, most)
   local items = {}
   for _ = 1, most, LIMIT.read_at_once do

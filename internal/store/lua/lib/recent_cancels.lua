@@ -1,4 +1,5 @@
--- The latest cancels by key or by tag that a row of an outbox may yet have to lose to. outbox.go says which are kept.
+-- The latest cancels, by key or by tag, which may still override an outbox row that was written
+-- before them. outbox.go says which are kept.
 --
 -- They are one sorted set: a digest of the id, or of a zero byte and the tag, by the Unix µs of the cancel.
 local clock = require('clock')
@@ -16,7 +17,8 @@ function recent_cancels.add(names)
   call('PEXPIRE', key, LIMIT.keep_cancels)
 end
 
--- Returns the Unix µs of a name's last cancel, or 0. One that lies ahead is from before the clock went back.
+-- Returns the Unix µs of a name's last cancel, or 0. A time in the future is ignored, since it is
+-- from before the clock went back.
 function recent_cancels.time_of(name)
   local time = (call('ZSCORE', key, digest(name)) or 0) + 0
   return time <= clock.now * 1000 + clock.micros and time or 0

@@ -123,16 +123,18 @@ function records.without_field(record, tag)
   return value and splice(record, at, size, '') or record
 end
 
--- Returns the job's first stamp, which tells it from every other job of its key.
+-- Returns the job's first stamp, which identifies it among the jobs that reuse its key.
 local function birth_of(record)
   if byte(record, 1) == FORMAT.extended then return sub(record, RECORD.birth, RECORD.group_size - 1) end
   return find_field(record, TAG.birth) or records.stamp(record)
 end
 
--- Returns that stamp without its last digit, which a repeat of the call changes.
+-- Returns the job's origin: its first stamp without its last digit, which a repeat of the call
+-- changes.
 function records.origin(record) return sub(birth_of(record), 1, TICKET.lane - 2) end
 
--- Returns what changes with the job. A debounced call may take over the ticket of the job that it replaces.
+-- Returns the job's revision, which changes whenever the job does. The stamp is not always enough,
+-- because a debounced call may take over the ticket of the job that it replaces.
 function records.revision(record)
   local stamp = records.stamp(record)
   return records.has(record, FLAG.debounced) and birth_of(record) ~= stamp and stamp .. birth_of(record) or stamp
@@ -182,8 +184,8 @@ function records.has_run(record)
   return at and byte(record, at) == TAG.first_due
 end
 
--- Fixes the first due time of a job that leaves processing with no outcome from its
--- handler. That may have done its work, so no reschedule may change its idempotency key.
+-- Fixes the first due time of a job that leaves processing with no outcome from its handler. The
+-- handler may have done its work, so no reschedule may change its idempotency key.
 function records.with_first_due(record)
   local at = first_due_at(record)
   if not at or byte(record, at) == TAG.first_due then return record end
@@ -206,12 +208,14 @@ function records.is_dead(record)
   return status >= (CAUSE.none + 1) * STATUS.cause_unit and status < CAUSE.waiting * STATUS.cause_unit
 end
 
--- Whether a located job still has the state and revision that a target names. One that names none takes any.
+-- Whether a located job still has the state and revision that a target names. A target that names
+-- no state matches any job.
 function records.is_as_listed(job, target)
   return not target or target.state == '' or target.state == job.state and target.revision == records.revision(job.record)
 end
 
--- Returns the id and record of the job that a ticket's run still has, or nothing.
+-- Returns the id and record of a ticket's job, if the ticket is live and the job is processing;
+-- otherwise nothing.
 function records.of_run(ticket)
   local id = records.id_of(ticket)
   local record = redis.call('HGET', KEY.jobs, id)

@@ -3,8 +3,8 @@
 -- A job no longer waits for a tag or a signal, though its handler may wait again.
 -- A job keeps its place in its group's line if it has run or stays due, and otherwise joins anew.
 --
--- A repeat after a lost reply finds its own stamp, and changes nothing.
--- It stops when the script is full, and returns a state for each job that it came to.
+-- A repeat after a lost reply finds its own stamp, and changes nothing. It stops when the script's
+-- read budget is spent, and returns a state for each job that the script processed.
 local clock, enter, leave, lines = require('clock'), require('enter'), require('leave'), require('lines')
 local locate, reader, records = require('locate'), require('reader'), require('records')
 

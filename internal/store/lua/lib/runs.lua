@@ -1,8 +1,8 @@
 -- The runs of all groups are one sorted set. An entry is 'a' for an ordered job, which
 -- runs alone, or else 'b'; then the group, a zero byte and the ticket.
 --
--- A run's owner, in running or in detached, ends with a newline and that entry. So a
--- run counts until its handler has returned, also once its job is gone.
+-- A run's owner, which is its value in running or in detached, ends with a newline and that entry.
+-- So a run counts until its handler has returned, also once its job is gone.
 local turns = require('turns')
 local call, sub, find, key = redis.call, string.sub, string.find, KEY.group_runs
 local runs = {}
@@ -13,7 +13,7 @@ function runs.any() return call('EXISTS', key) == 1 end
 function runs.any_alone() return call('ZLEXCOUNT', key, '-', '(b') > 0 end
 function runs.is_alone(group) return call('ZLEXCOUNT', key, '[a' .. group .. '\0', '(a' .. group .. '\1') > 0 end
 
--- A group that has a run alone has no other.
+-- Counts a group's unordered runs. A group that has an ordered run has no other run.
 function runs.count_shared(group) return call('ZLEXCOUNT', key, '[b' .. group .. '\0', '(b' .. group .. '\1') end
 
 local function group_of(entry) return sub(entry, 2, find(entry, '\0', 1, true) - 1) end

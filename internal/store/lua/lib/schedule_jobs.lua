@@ -1,19 +1,21 @@
 -- Stores jobs: absent or dead -> scheduled or ready. The caller has added their kinds.
 --
--- Takes their tickets, times and bodies, and by index the options of those that have any. For each whose key was not
--- free it returns its index, a RECEIPT, and of the job that now has the key its due time, its origin and how many
--- outcomes this call had noted before it. A repeat after a lost reply finds its own stamp, and answers created.
--- It stops when the script is full, and also returns how many jobs it came to.
+-- Takes their tickets, times and bodies, and by index the options of those that have any. For each
+-- job whose key was not free, it returns the job's index and a RECEIPT; the due time and origin of
+-- the job that now has the key; and how many outcomes this call had noted before the job. A repeat
+-- after a lost reply finds its own stamp, and answers created. It stops when the script's read
+-- budget is spent, and also returns how many jobs it processed.
 local batch, reader, steps, tags = require('batch'), require('reader'), require('steps'), require('tags')
 local clock, debounce, due_time, enter = require('clock'), require('debounce'), require('due_time'), require('enter')
 local leave, ledger, locate, records, tidy = require('leave'), require('ledger'), require('locate'), require('records'), require('tidy')
 local call, no_options = redis.call, {format = FORMAT.plain}
 
--- Gives a job that is kept the tags of its duplicate. Returns false if it cannot take them.
+-- Adds the tags of a duplicate to the existing job. Returns false if that job cannot take them.
 local function join_tags(job, duplicate)
   local record = string.byte(job.record, 1) > FORMAT.extended and job.record or tags.merged(job.record, duplicate)
   if not record or record == job.record then return record end
-  -- Its pool may take it for a plain job, whose end needs no more than the fast path.
+  -- The job's pool may think it a plain job and acknowledge it on the fast path. KEY.amended
+  -- prevents that.
   if job.state == STATE.processing then call('SADD', KEY.amended, job.id) end
   local writes = batch.new()
   tags.add(writes, {id = job.id, record = record})

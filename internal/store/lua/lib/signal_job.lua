@@ -1,5 +1,6 @@
--- Keeps a signal for a living job, and makes that due if it is parked for it. The first signal of a name wins.
--- Returns a SIGNAL, or the limit that it is over.
+-- Stores a signal for a living job, and makes the job due if it is parked for that signal. The
+-- first signal of a name wins. Returns a SIGNAL, or the SAVE refusal for the limit that the signal
+-- would exceed.
 local clock, locate, reader, records = require('clock'), require('locate'), require('reader'), require('records')
 local reschedule_jobs, steps = require('reschedule_jobs'), require('steps')
 

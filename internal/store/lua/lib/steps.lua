@@ -1,7 +1,7 @@
 -- What a job keeps beside its record: steps, signals, a checkpoint and progress. internal/record describes them.
 --
--- They are a hash of the job's own, and count only while its record has FLAG.steps.
--- KEY.steps has the bytes of each job's values.
+-- They are a hash of the job's own, and count only while its record has FLAG.steps. KEY.steps has
+-- the total size of each job's values.
 local clock, guard, pack_time, records = require('clock'), require('guard'), require('pack_time'), require('records')
 local call = redis.call
 local steps = {}
@@ -40,10 +40,11 @@ function steps.set(id, record, field, value)
 
   call('HSET', KEY.steps, id, string.format('%d', size))
   if not had_steps then
-    call('UNLINK', key) -- a script that failed may have left those of an earlier job
+    call('UNLINK', key) -- a script that failed may have left the steps of an earlier job
     record = records.with_flag(record, FLAG.steps)
     call('HSET', KEY.jobs, id, record)
-    -- Its pool takes it for a plain job, whose end needs no more than the fast path.
+    -- The job's pool thinks it a plain job and would acknowledge it on the fast path. KEY.amended
+    -- prevents that.
     if call('HEXISTS', KEY.running, id) == 1 then call('SADD', KEY.amended, id) end
   end
   call('HSET', key, field, value)

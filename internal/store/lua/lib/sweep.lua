@@ -44,8 +44,9 @@ local function remove_stale(list, first, last, side)
   return n
 end
 
--- Removes stale tickets. A claim drops them, but none comes while a queue is paused or
--- has no worker. It takes the number of tickets in the ready lists and of ready jobs, and returns whether it removed any.
+-- Removes stale tickets. A claim drops them, but no claim comes while a queue is paused or has no
+-- worker. It takes the number of tickets in the ready lists and of ready jobs, and returns whether
+-- it removed any.
 --
 -- Removing from a list takes time in proportion to the distance from its end. So each sweep checks
 -- one window from the front and one from the back, and the next goes deeper, up to DEPTH.

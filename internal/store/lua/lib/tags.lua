@@ -1,8 +1,9 @@
 -- The jobs of all tags are one sorted set, in the order of its entries' bytes. An entry is a tag, a zero
 -- byte, a role and an id. The roles are 'p' for a pending job that has the tag, 'd' for a dead one, and 'w' for one that waits for it.
 --
--- tag:counts has, for each tag, its jobs that have left that set, and a number that rises whenever one ends or begins to wait.
--- tag:due has the tags that the mover is to look at, by when: 0 is now. tags.go says what it does.
+-- tag:counts has, for each tag, counts of its jobs that have left that set, and a number that rises
+-- whenever a job ends or begins to wait. tag:due has the tags that the mover is to check, by when:
+-- 0 is now. CheckTags in tags.go describes the check.
 local batch, clock, digits, notify = require('batch'), require('clock'), require('digits'), require('notify')
 local records = require('records')
 local call, key, counts = redis.call, KEY.tag_jobs, KEY.tag_counts
@@ -25,7 +26,8 @@ function tags.has(record, tag)
   return false
 end
 
--- Returns a record with the tags of another too, or nil if it cannot take them: they are too many, or it waits for one of them.
+-- Returns record with the tags of other added. Returns nil if there would be too many tags, or if
+-- the job waits for one of them.
 function tags.merged(record, other)
   local all, has = {}, {}
   for tag in tags.of(record) do
@@ -44,7 +46,7 @@ end
 local function range(tag, role) return '[' .. tag .. role, '(' .. tag .. role .. '\255' end
 function tags.count(tag, role) return call('ZLEXCOUNT', key, range(tag, role)) end
 
--- Returns the ids of a tag's first jobs in a role. most is text.
+-- Returns the ids of a tag's first jobs in a role. most is the limit, as a string.
 function tags.first(tag, role, most)
   local from, to = range(tag, role)
   local ids = call('ZRANGEBYLEX', key, from, to, 'LIMIT', '0', most)
@@ -54,7 +56,8 @@ end
 
 function tags.changes(tag) return (call('HGET', counts, tag) or 0) + 0 end
 
--- Notes that the tags in a set have changed. Those whose value is true need a look; the others do if they are watched and no longer pending.
+-- Notes that the tags in a set have changed. A tag whose value is true becomes due for the mover's
+-- check. Any other tag becomes due if it is watched and has no pending job left.
 function tags.changed(set)
   local due = false
   for tag, needs_look in pairs(set) do
@@ -67,7 +70,7 @@ function tags.changed(set)
   if due then notify('movers') end
 end
 
--- Puts off a new job that is to run after a tag until its timeout.
+-- Delays a new job that is to run after a tag, so that it is due when its wait times out.
 function tags.begin_wait(job)
   job.waits_for_tag = job.to ~= 'dead' and tags.after(job.record)
   if not job.waits_for_tag then return end

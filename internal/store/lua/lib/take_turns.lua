@@ -1,13 +1,15 @@
 -- The claim's work on groups: serves them in their turn, until the claim is full or none has a job that may start.
 --
--- It goes in rounds. A round takes as many groups as there is room for jobs, or all, and gives each the same share.
+-- It goes in rounds. A round takes as many groups as there is room for jobs, or all groups if there
+-- are fewer, and gives each the same share.
 local batch, digits = require('batch'), require('digits')
 local group_gate, lines, records, runs = require('group_gate'), require('lines'), require('records'), require('runs')
 local turns = require('turns')
 local call, lines_key = redis.call, KEY.group_lines
 local AGAIN, UNSERVED, SUSPECT, NEVER = 'again', 'unserved', 'suspect', LIMIT.never + 0
 
--- Whether a job that waits for its retry is ahead of the first of a line.
+-- Checks whether a job that waits for its retry is ahead of a line's first job. Returns NEVER if
+-- so, AGAIN if its entry was stale, and otherwise false.
 local function is_behind_retry(group, first, writes)
   local entry = call('ZRANGEBYLEX', lines_key, '[' .. group .. RANK.aside, '(' .. group .. RANK.aside .. lines.place_of(first), 'LIMIT', '0', '1')[1]
   if not entry then return false end
@@ -18,7 +20,8 @@ local function is_behind_retry(group, first, writes)
   return AGAIN
 end
 
--- Returns what keeps any job of a group from starting, or nil. It has begun started jobs in this round, the last perhaps to run alone.
+-- Returns until when a group is held (a time, or NEVER), or nil if a job may start. started is how
+-- many jobs the group has started in this round, and alone says that the last of them runs alone.
 local function held_until(round, group, gate, started, alone)
   if alone or started == 0 and round.any_alone and runs.is_alone(group) then return NEVER end
   if not gate then return nil end
@@ -29,9 +32,10 @@ local function held_until(round, group, gate, started, alone)
   return group_gate.closed_until(gate)
 end
 
--- Starts what may start of a group's first jobs, which are those from first to last. Returns what the group
--- waits for then: AGAIN for another turn, SUSPECT, a time, NEVER for the end of a run, or nil for a job to become ready.
--- It returns UNSERVED if the claim was full before the group's turn came.
+-- Starts those of a group's first jobs that may start. They are round.jobs[first] to
+-- round.jobs[last]. Returns what the group waits for then: AGAIN for another turn, SUSPECT, a time,
+-- NEVER for the end of a run, or nil for a job to become ready. It returns UNSERVED if the claim
+-- was full before the group's turn came.
 local function serve(claim, round, group, gate, first, last, has_more)
   local writes, removals, started, alone = round.writes, round.removals, 0, false
   for i = first, last do
@@ -58,7 +62,7 @@ local function serve(claim, round, group, gate, first, last, has_more)
         started, alone = started + 1, ordered
         if gate then group_gate.count_start(gate) end
       elseif ordered then
-        return AGAIN -- it may be waiting for a run, and then holds back those behind it
+        return AGAIN -- it may be waiting for a run, and then blocks the jobs behind it
       end
     end
   end
@@ -73,7 +77,7 @@ local function store_runs(claim, first, writes)
   end
 end
 
--- Returns the group that is last in turn after it.
+-- Serves each group up to share jobs. Returns the last group that got another turn, or nil.
 local function serve_round(claim, groups, share)
   local jobs, ends, has_more, most, n = {}, {[0] = 0}, {}, digits(share + 1), 0
   for i, group in ipairs(groups) do

@@ -1,5 +1,6 @@
--- Call this after deleting jobs. With a queue's last job go its kinds, and the tickets, entries and turns left over, all stale.
--- A key of the wrong type is somebody else's, and stays.
+-- Call this after deleting jobs. If the queue has no job left, it deletes the queue's kinds, and
+-- any leftover tickets, line entries and turns, which are all stale. A key of the wrong type is
+-- somebody else's, and stays.
 return function()
   local call = redis.call
   if call('EXISTS', KEY.jobs) == 1 then return end

@@ -1,10 +1,10 @@
 -- The order in which groups are served. A group that may have a job to start is in one of three sets:
 --
---   turns     it waits for a worker. The group '' stands for the jobs without one
+--   turns     it waits for a worker. The group '' stands for the jobs without a group
 --   held      it waits for a time or, with the score LIMIT.never, for one of its runs or its pause to end
 --   suspects  it waits for a pool that may run a suspect
 --
--- A turn too many is harmless: the claim finds nothing, and drops it.
+-- A needless turn is harmless: the claim finds nothing, and drops it.
 local clock, digits, lanes, next_due = require('clock'), require('digits'), require('lanes'), require('next_due')
 local notify = require('notify')
 local call, key, held = redis.call, KEY.group_turns, KEY.group_held
@@ -20,7 +20,7 @@ function turns.append(groups)
   call('ZADD', key, 'NX', unpack(args))
 end
 
--- The same outside a claim, which needs a pool to hear of it.
+-- Like turns.append, for use outside a claim: it also wakes idle pools.
 function turns.give(groups)
   if #groups == 0 then return end
   turns.append(groups)
@@ -35,8 +35,8 @@ function turns.take(n)
   return groups
 end
 
--- The group that was served last stays behind those that come before the next claim.
--- So the next free worker goes to a newcomer, and not to a backlog again.
+-- The group that was served last stays behind any group that gets a turn before the next claim. So
+-- the next free worker goes to a newcomer, and not to a backlog again.
 function turns.keep_last(group) call('ZADD', key, 'XX', 'inf', group) end
 
 function turns.settle_last()
@@ -44,7 +44,8 @@ function turns.settle_last()
   if last then call('ZADD', key, digits(call('HINCRBY', KEY.meta, META.turns, '1')), last) end
 end
 
--- Takes a flat list of times, as text, and groups. The mover ends each hold at its time.
+-- Holds groups. Takes a flat list of times, as text, and groups. The mover ends each hold at its
+-- time.
 function turns.hold(times_and_groups)
   if #times_and_groups == 0 then return end
   local before = next_due.first(held) or math.huge
