@@ -37,7 +37,8 @@ func Queue(name string) KindOption {
 	}}
 }
 
-// Timeout sets how long a handler may run before its context ends and the attempt fails. Default 30 minutes.
+// Timeout sets how long a handler may run before its context ends and the attempt fails. Default 30
+// minutes.
 func Timeout(d time.Duration) KindOption {
 	return KindOption{func(s *settings) error {
 		s.policy.Timeout = d

@@ -32,7 +32,8 @@ var (
 	ErrDead      = errors.New("the job is dead")
 	ErrCancelled = errors.New("the job was cancelled")
 	ErrReplaced  = errors.New("the job was replaced")
-	// ErrOutcomeGone means that the job is gone, and either its result is no longer kept, or the history no longer says how it ended.
+	// ErrOutcomeGone means that the job is gone, and either its result is no longer kept, or the
+	// history no longer says how it ended.
 	ErrOutcomeGone = errors.New("the job has ended, and its outcome is no longer kept")
 )
 

@@ -98,7 +98,8 @@ func (c *Client) wrap(last ScheduleFunc) ScheduleFunc {
 	return last
 }
 
-// CheckRequest returns the error with which Schedule would refuse a request, or nil. It calls neither Redis nor the middleware.
+// CheckRequest returns the error with which Schedule would refuse a request, or nil. It calls
+// neither Redis nor the middleware.
 func (in internals) CheckRequest(r Request) error {
 	_, err := in.client.prepare(&r)
 	return err

@@ -10,13 +10,15 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// A Signal is a named event with a value of type T, which a handler can wait for. The value is stored as a [Kind]'s arguments are.
+// A Signal is a named event with a value of type T, which a handler can wait for. The value is
+// stored as a [Kind]'s arguments are.
 type Signal[T any] struct {
 	name string
 	err  error
 }
 
-// DefineSignal returns a signal. Like [Define] it registers nothing, and a bad name is reported when it is used.
+// DefineSignal returns a signal. Like [Define] it registers nothing, and a bad name is reported
+// when it is used.
 func DefineSignal[T any](name string) Signal[T] {
 	return Signal[T]{name: name, err: checkArgs(reflect.TypeFor[T]())}
 }

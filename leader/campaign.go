@@ -43,7 +43,8 @@ func (r *campaign) tryLock(ctx context.Context) time.Duration {
 	}
 	r.failingSince = time.Time{}
 	r.backoff.Reset()
-	// Remembering the sighting lets take shorten another candidate's lock. That can make two leaders, so it is done only with FailOpen, whose work allows two.
+	// Remembering the sighting lets take shorten another candidate's lock. That can make two
+	// leaders, so it is done only with FailOpen, whose work allows two.
 	if r.cfg.FailOpen && (seen.owner != r.longest.owner || seen.left > r.longest.left) {
 		r.longest = seen
 	}
@@ -62,7 +63,8 @@ func (r *campaign) tryLock(ctx context.Context) time.Duration {
 		r.term = startTerm(ctx, r.lead, r.wake)
 	}
 	if !r.cfg.FailOpen {
-		// The term's lease is counted from before the request, so the term ends before the lock expires.
+		// The term's lease is counted from before the request, so the term ends before the lock
+		// expires.
 		r.term.endAt(requested.Add(lease))
 	}
 	return lease / 3
@@ -76,7 +78,8 @@ func (r *campaign) follow() {
 	r.announce(false)
 }
 
-// resign ends the term and then releases the lock. It does so even when following, since a call of take whose reply was lost may have won the lock.
+// resign ends the term and then releases the lock. It does so even when following, since a call of
+// take whose reply was lost may have won the lock.
 func (r *campaign) resign(ctx context.Context) {
 	r.follow()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)

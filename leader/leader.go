@@ -39,7 +39,9 @@ const minLease = 100 * time.Millisecond
 type Config struct {
 	// Lease is how long the lock outlives its holder. Default 3 s, at least 100 ms.
 	Lease time.Duration
-	// FailOpen makes a candidate lead without the lock once it has been unable to reach Redis for a whole lease. It is for work that is better done twice than not at all. By default a leader that cannot renew stops when its lease ends.
+	// FailOpen makes a candidate lead without the lock once it has been unable to reach Redis for a
+	// whole lease. It is for work that is better done twice than not at all. By default a leader
+	// that cannot renew stops when its lease ends.
 	FailOpen bool
 	// OnChange is called when the candidate takes the lock, and when it no longer has the lock.
 	OnChange func(leading bool)

@@ -31,7 +31,8 @@ type sighting struct {
 
 // take takes or renews the lock, and returns its owner and the rest of its lease.
 func (l lock) take(ctx context.Context, before sighting) (now sighting, err error) {
-	// An owner renews three times a lease, so its full lease is less than twice the remaining time that was seen.
+	// An owner renews three times a lease, so its full lease is less than twice the remaining time
+	// that was seen.
 	longest := 2 * max(before.left, l.lease)
 	err = l.conn.Try(ctx, l.key, func(c *conn.Conn) error {
 		r := conn.Read(c.Eval(takeScript, l.key, l.id, l.lease.Milliseconds(), before.owner, longest.Milliseconds()))

@@ -13,7 +13,9 @@ if not owner then
 end
 
 local left = redis.call('PTTL', lock)
--- Reset the expiry for the owner, and in two other cases. A lock with no expiry would block the election for good. A lock whose time to live has grown, because the clock went back, would block it for as long as the clock went back.
+-- Reset the expiry for the owner, and in two other cases. A lock with no expiry would block the
+-- election for good. A lock whose time to live has grown, because the clock went back, would block
+-- it for as long as the clock went back.
 if owner == id or left < 0 or owner == ARGV[3] and left > tonumber(ARGV[4]) then
   redis.call('PEXPIRE', lock, ARGV[2])
   left = lease

@@ -11,14 +11,18 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// The leader audits queues as doctor --repair does. It audits a queue at once when a sweep asks for that, and it also audits all queues slowly, all the time.
+// The leader audits queues as doctor --repair does. It audits a queue at once when a sweep asks for
+// that, and it also audits all queues slowly, all the time.
 const (
-	// After each call, the audits that sweeps ask for rest this many times as long as the call took. So together they use a quarter of the time.
+	// After each call, the audits that sweeps ask for rest this many times as long as the call
+	// took. So together they use a quarter of the time.
 	restPerAuditCall = 3
-	// auditGap is the least time between two audits of a queue that sweeps ask for, since a script may fail at every call.
+	// auditGap is the least time between two audits of a queue that sweeps ask for, since a script
+	// may fail at every call.
 	auditGap = 2 * time.Second
 
-	// The routine audit rests restPerRoutineCall times as long as its last call took, but makes one to ten calls a second. It audits a queue again after routineRest.
+	// The routine audit rests restPerRoutineCall times as long as its last call took, but makes one
+	// to ten calls a second. It audits a queue again after routineRest.
 	restPerRoutineCall = 200
 	routineRest        = 10 * time.Minute
 )
@@ -55,7 +59,8 @@ func (t *term) paceAskedAudit(ctx context.Context, call func() error) error {
 	return err
 }
 
-// auditRoutinely audits every queue in turn, to find damage that no sweep is told of: damage by a failed script whose caller died before reporting the error, or by an earlier version.
+// auditRoutinely audits every queue in turn, to find damage that no sweep is told of: damage by a
+// failed script whose caller died before reporting the error, or by an earlier version.
 func (t *term) auditRoutinely(ctx context.Context) {
 	var took time.Duration
 	pace := func(ctx context.Context, call func() error) error {

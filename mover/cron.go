@@ -11,7 +11,8 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// cronGrace is the longest gap in firing recurring jobs that does not count as downtime. It is longer than a change of leader takes.
+// cronGrace is the longest gap in firing recurring jobs that does not count as downtime. It is
+// longer than a change of leader takes.
 func (m *mover) cronGrace() time.Duration { return m.lease + 2*store.MoverPoll }
 
 // fire fires a batch of the recurring jobs that are due.
@@ -33,7 +34,8 @@ func (l *queueLoop) fire(ctx context.Context) time.Time {
 		return retry
 	}
 	if fired.Next != 0 {
-		// No tick is still due. From here on, an earlier tick can appear only if the clock jumps or data is restored.
+		// No tick is still due. From here on, an earlier tick can appear only if the clock jumps or
+		// data is restored.
 		l.cronsUpSince = asked
 	}
 	for _, tick := range fired.Ticks {

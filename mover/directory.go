@@ -17,11 +17,14 @@ const (
 	listQueuesEvery = 2 * time.Second
 	// listQueuesGap keeps a burst of new queues from having the list read without pause.
 	listQueuesGap = 20 * time.Millisecond
-	// forgetAfter is how long a queue must stay unlisted and empty to be forgotten. That is far longer than a client goes on using a queue without registering it again.
+	// forgetAfter is how long a queue must stay unlisted and empty to be forgotten. That is far
+	// longer than a client goes on using a queue without registering it again.
 	forgetAfter = time.Minute
 )
 
-// A directory is the set of queues that a mover knows of. Followers keep a directory too. It registers again any queue in use that is missing from the list in Redis, so work goes on while that list is lost or out of reach. Only a queue that stays unlisted and empty is forgotten.
+// A directory is the set of queues that a mover knows of. Followers keep a directory too. It
+// registers again any queue in use that is missing from the list in Redis, so work goes on while
+// that list is lost or out of reach. Only a queue that stays unlisted and empty is forgotten.
 type directory struct {
 	store   *store.Store
 	stale   chan struct{}

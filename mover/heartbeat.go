@@ -12,9 +12,13 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// After an outage of Redis every lease seems to be over, and every tick seems missed, so a mover must allow for outages. But a mover that is merely busy must not mistake its own delay for an outage. So each mover, leading or not, pings each server on a goroutine that does nothing else, and only those pings decide what was an outage.
+// After an outage of Redis every lease seems to be over, and every tick seems missed, so a mover
+// must allow for outages. But a mover that is merely busy must not mistake its own delay for an
+// outage. So each mover, leading or not, pings each server on a goroutine that does nothing else,
+// and only those pings decide what was an outage.
 
-// forever is the outage length that a mover assumes for the time before its first ping, of which it knows nothing.
+// forever is the outage length that a mover assumes for the time before its first ping, of which it
+// knows nothing.
 const forever = 365 * 24 * time.Hour
 
 // An outage is the latest period in which pools may have been unable to renew their leases.
@@ -23,7 +27,8 @@ type outage struct {
 	length time.Duration
 }
 
-// add records an outage that has just ended. Pools keep whatever is left of the time to renew that an earlier outage gave them.
+// add records an outage that has just ended. Pools keep whatever is left of the time to renew that
+// an earlier outage gave them.
 func (o *outage) add(length time.Duration) {
 	now := time.Now()
 	if !o.ended.IsZero() {
@@ -35,7 +40,8 @@ func (o *outage) add(length time.Duration) {
 // longestGrace bounds what is carried over from one outage to the next. It is the default lease.
 const longestGrace = 10 * time.Second
 
-// hadTimeToRenew reports whether a pool has had time to renew since the outage ended: as long as the outage lasted, or its whole lease if that is shorter.
+// hadTimeToRenew reports whether a pool has had time to renew since the outage ended: as long as
+// the outage lasted, or its whole lease if that is shorter.
 func (o outage) hadTimeToRenew(lease time.Duration) bool {
 	return time.Since(o.ended) >= min(o.length, lease)
 }
@@ -50,13 +56,15 @@ type heartbeat struct {
 	heard     time.Time // when the server last answered, or zero
 	roundTrip time.Duration
 	failed    bool // a ping has failed since heard
-	// clock is the last reading of the server's clock. clockAsked is the host's time just before that reading was requested.
+	// clock is the last reading of the server's clock. clockAsked is the host's time just before
+	// that reading was requested.
 	clock, clockAsked time.Time
 	latest            outage
 	upSince           time.Time // the end of the latest outage that was longer than cronGrace
 }
 
-// silence returns how long ago the server last answered if that counts as an outage, and otherwise 0. A slow link is not an outage: the next ping is allowed as long as the last ping took.
+// silence returns how long ago the server last answered if that counts as an outage, and otherwise
+// 0. A slow link is not an outage: the next ping is allowed as long as the last ping took.
 func (c *heartbeat) silence() time.Duration {
 	if c.heard.IsZero() {
 		return forever
@@ -76,7 +84,8 @@ func (c *heartbeat) run(ctx context.Context) {
 			pinger = q.NewPinger()
 		}
 		sent := time.Now()
-		// A refusal that does not mean "unavailable" still counts as an answer. If it stops pools from renewing, it stops sweeps too.
+		// A refusal that does not mean "unavailable" still counts as an answer. If it stops pools
+		// from renewing, it stops sweeps too.
 		now, err := pinger.Ping(ctx)
 		away := conn.Unavailable(err)
 		c.readClock(now, sent)
@@ -105,7 +114,9 @@ func (c *heartbeat) note(away bool, roundTrip time.Duration) {
 	c.heard, c.roundTrip, c.failed = time.Now(), min(roundTrip, 2*c.period), false
 }
 
-// readClock records the server's time now, from the answer to a call that was sent at asked. It ignores a zero now. A jump forward counts as an outage of that length, since it ends leases in the same way.
+// readClock records the server's time now, from the answer to a call that was sent at asked. It
+// ignores a zero now. A jump forward counts as an outage of that length, since it ends leases in
+// the same way.
 func (c *heartbeat) readClock(now, asked time.Time) {
 	if now.IsZero() {
 		return

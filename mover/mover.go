@@ -1,4 +1,7 @@
-// Package mover does what only one process needs to do: it makes jobs ready at their due time, fires recurring jobs, recovers the jobs of pools that died, releases jobs that wait for a tag that has ended, trims dead jobs and history, mends what a failed script has left, and takes samples for the charts.
+// Package mover does what only one process needs to do: it makes jobs ready at their due time,
+// fires recurring jobs, recovers the jobs of pools that died, releases jobs that wait for a tag
+// that has ended, trims dead jobs and history, mends what a failed script has left, and takes
+// samples for the charts.
 //
 // Run any number of movers. One leads and the others wait to take over. The
 // lock prevents duplicate effort; correctness does not depend on it. Each change is
@@ -24,7 +27,8 @@ import (
 	"github.com/dueq-go/dueq/mover/internal/election"
 )
 
-// Config is a mover's settings. The zero Config is right for production. Give all movers the same Config, since any of them may lead.
+// Config is a mover's settings. The zero Config is right for production. Give all movers the same
+// Config, since any of them may lead.
 type Config struct {
 	// Lease is how long the other movers wait to take over from a leader that dies. Default 3 s.
 	Lease time.Duration
@@ -35,7 +39,8 @@ type Config struct {
 	// outcomes and 7 days. A negative KeepHistory keeps none.
 	KeepHistory    int
 	KeepHistoryFor time.Duration
-	// OnEvent is called for recovered, trimmed and mended jobs and for changes of leader, one event at a time.
+	// OnEvent is called for recovered, trimmed and mended jobs and for changes of leader, one event
+	// at a time.
 	OnEvent func(jobs.Event)
 }
 
@@ -101,13 +106,15 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	return nil
 }
 
-// wake handles a pub/sub message: the queue has a job that is due earlier than before, or needs a sweep. A queue of "" means that anything may have changed.
+// wake handles a pub/sub message: the queue has a job that is due earlier than before, or needs a
+// sweep. A queue of "" means that anything may have changed.
 func (m *mover) wake(queue string, sweep bool) {
 	if t := m.current.Load(); t != nil && t.wake(queue, sweep) {
 		return
 	}
 	if _, known := slices.BinarySearch(m.directory.names(), queue); !known {
-		// Read the list of queues again instead of trusting an unknown name: pub/sub channels are shared by all databases.
+		// Read the list of queues again instead of trusting an unknown name: pub/sub channels are
+		// shared by all databases.
 		wait.Signal(m.directory.stale)
 	}
 	if queue == "" {

@@ -14,14 +14,17 @@ import (
 // pollTask is the name of polling in the log of outages. A poller adds its server's address.
 const pollTask = "look at the queues"
 
-// A poller polls the queues of one server. Each poller has a goroutine of its own, so a silent server delays no other server.
+// A poller polls the queues of one server. Each poller has a goroutine of its own, so a silent
+// server delays no other server.
 type poller struct {
 	next chan []*queueLoop
-	// ahead is how far the server's clock was ahead of the host's, in nanoseconds, or 0 before the first poll.
+	// ahead is how far the server's clock was ahead of the host's, in nanoseconds, or 0 before the
+	// first poll.
 	ahead atomic.Int64
 }
 
-// poll hands each server's queues to its poller. A poller that is still busy gets only the latest list when it is free.
+// poll hands each server's queues to its poller. A poller that is still busy gets only the latest
+// list when it is free.
 func (t *term) poll(ctx context.Context, loops []*queueLoop, pollers map[string]*poller) {
 	byServer := map[string][]*queueLoop{}
 	var failure error
@@ -121,7 +124,8 @@ func ifSoon(t, now time.Time) time.Time {
 	return t
 }
 
-// soonIn returns the time d from now. It returns zero, for never, if d is negative or beyond the horizon.
+// soonIn returns the time d from now. It returns zero, for never, if d is negative or beyond the
+// horizon.
 func soonIn(d time.Duration) time.Time {
 	if d < 0 || d > horizon {
 		return time.Time{}

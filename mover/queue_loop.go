@@ -69,7 +69,8 @@ func (l *queueLoop) failingFor() time.Duration {
 	return max(l.moving.failingFor(), l.polls.failingFor())
 }
 
-// move makes a batch of due jobs ready. It sleeps by the host's clock, but only Redis's decides what is due.
+// move makes a batch of due jobs ready. It sleeps by the host's clock, but only Redis's decides
+// what is due.
 func (l *queueLoop) move(ctx context.Context) time.Time {
 	_, next, err := l.queue.Move(ctx)
 	l.report(moveTask, err)

@@ -7,7 +7,8 @@ import (
 	"github.com/dueq-go/dueq/internal/conn"
 )
 
-// sampleEvery is the least time between two samples of a queue. A sample follows a sweep, so with many queues, which are each swept less often, samples are rarer too.
+// sampleEvery is the least time between two samples of a queue. A sample follows a sweep, so with
+// many queues, which are each swept less often, samples are rarer too.
 const sampleEvery = 10 * time.Second
 
 // sampleIfDue is called after each sweep.

@@ -14,7 +14,8 @@ import (
 // recoveriesAtOnce is how many of a queue's dead pools are recovered at a time.
 const recoveriesAtOnce = 4
 
-// sweep recovers the jobs of dead pools, and trims dead jobs and history. If jobs may be stuck, it runs at once on a reserved connection. Otherwise it is routine work, which can be postponed.
+// sweep recovers the jobs of dead pools, and trims dead jobs and history. If jobs may be stuck, it
+// runs at once on a reserved connection. Otherwise it is routine work, which can be postponed.
 func (l *queueLoop) sweep(ctx context.Context) time.Time {
 	if l.jobsMayBeStuck.Load() {
 		return l.sweepNow(conn.Reserved(ctx))

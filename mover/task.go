@@ -11,7 +11,8 @@ import (
 	"github.com/dueq-go/dueq/mover/internal/alarm"
 )
 
-// A task is work that one queue needs from time to time. It has a goroutine only while a time is set, so an idle queue costs no goroutine. A task never runs concurrently with itself.
+// A task is work that one queue needs from time to time. It has a goroutine only while a time is
+// set, so an idle queue costs no goroutine. A task never runs concurrently with itself.
 type task struct {
 	term *term
 	// do does the work once, and returns when to do it again, or zero.
@@ -68,10 +69,13 @@ func (k *task) begin() {
 	k.at = time.Time{}
 }
 
-// routineAtOnce is the most routine tasks that run at once on a server. It leaves a quarter of the connections for moves and ticks.
+// routineAtOnce is the most routine tasks that run at once on a server. It leaves a quarter of the
+// connections for moves and ticks.
 const routineAtOnce = conn.MaxPerServer * 3 / 4
 
-// runRoutine does work that can wait: a routine sweep or a sample. Every queue has such work, and an outage or a slow server lets it pile up. So if too many routine tasks are under way, runRoutine returns a later time to try again instead of waiting in line.
+// runRoutine does work that can wait: a routine sweep or a sample. Every queue has such work, and
+// an outage or a slow server lets it pile up. So if too many routine tasks are under way,
+// runRoutine returns a later time to try again instead of waiting in line.
 func (l *queueLoop) runRoutine(ctx context.Context, do func(context.Context) time.Time) time.Time {
 	underWay := &l.heartbeat(ctx).routineTasks
 	defer underWay.Add(-1)

@@ -14,7 +14,9 @@ import (
 
 // A term is a mover's time as the leader.
 //
-// Once a second the leader polls every queue, many in one round trip, and starts tasks in the queues where something will soon be due. Each task has one call under way at a time, so a flood in one queue, or the loss of its shard, does not delay another queue.
+// Once a second the leader polls every queue, many in one round trip, and starts tasks in the
+// queues where something will soon be due. Each task has one call under way at a time, so a flood
+// in one queue, or the loss of its shard, does not delay another queue.
 type term struct {
 	*mover
 	ctx       context.Context //nolint:containedctx // tasks are started from wherever a wake-up arrives
@@ -29,9 +31,11 @@ type term struct {
 const (
 	// horizon is how far ahead tasks keep their own timers. Later work is left to a later poll.
 	horizon = 3 * store.MoverPoll
-	// queuesPerPoll is how many queues share a round trip, and pollsAtOnce how many such round trips a server gets at once.
+	// queuesPerPoll is how many queues share a round trip, and pollsAtOnce how many such round
+	// trips a server gets at once.
 	queuesPerPoll, pollsAtOnce = 500, 4
-	// sweepsPerRound is the most routine sweeps in one period. With more queues than this, each queue is swept less often.
+	// sweepsPerRound is the most routine sweeps in one period. With more queues than this, each
+	// queue is swept less often.
 	sweepsPerRound = 50
 )
 
@@ -121,7 +125,8 @@ func (t *term) wake(queue string, sweep bool) bool {
 	return l != nil
 }
 
-// sweepSome spreads the next queues' routine sweeps over a period. turn counts the routine sweeps so far, and sweepSome returns the new count.
+// sweepSome spreads the next queues' routine sweeps over a period. turn counts the routine sweeps
+// so far, and sweepSome returns the new count.
 func (t *term) sweepSome(loops []*queueLoop, turn int) int {
 	n, now := min(len(loops), sweepsPerRound), time.Now()
 	for i := range n {

@@ -11,7 +11,8 @@ import (
 
 // backlog is what the feeder knows of the queue's ready jobs.
 //
-// Invariant: a feeder with a free worker has maybeReady set, or waits in BRPOPLPUSH. So no ready job goes unnoticed.
+// Invariant: a feeder with a free worker has maybeReady set, or waits in BRPOPLPUSH. So no ready
+// job goes unnoticed.
 type backlog struct {
 	// What the last exchange said.
 	maybeReady   bool          // a claim may find something
@@ -47,7 +48,9 @@ func (b *backlog) startPop() {
 	b.pop <- struct{}{}
 }
 
-// popOnRequest is a goroutine that runs one BRPOPLPUSH for each request. If the command fails, as it does on a full Redis, popOnRequest pauses and then tells the feeder to claim, so the feeder falls back to polling.
+// popOnRequest is a goroutine that runs one BRPOPLPUSH for each request. If the command fails, as
+// it does on a full Redis, popOnRequest pauses and then tells the feeder to claim, so the feeder
+// falls back to polling.
 func (f *feeder) popOnRequest(ctx context.Context) {
 	task := fmt.Sprintf("wait on the queue %q", f.queue)
 	defer f.store.Outages.Forget(task)

@@ -11,7 +11,8 @@ import (
 
 // calls tracks the feeder's calls to Redis: which are under way, and when the next ones are due.
 //
-// Invariant: the feeder reconciles only while pending is 0, so its view of the pool's claimed jobs never races with its own calls. After any failure it reconciles before it claims again.
+// Invariant: the feeder reconciles only while pending is 0, so its view of the pool's claimed jobs
+// never races with its own calls. After any failure it reconciles before it claims again.
 type calls struct {
 	pending          int // exchanges that are prepared and not yet completed
 	toSend, answered chan *pendingExchange
@@ -39,7 +40,8 @@ func newCalls(renewEvery time.Duration) calls {
 	}
 }
 
-// send is a goroutine that sends exchanges while the feeder's loop goes on. The loop completes each exchange once Redis has answered it.
+// send is a goroutine that sends exchanges while the feeder's loop goes on. The loop completes each
+// exchange once Redis has answered it.
 func (c *calls) send(ctx context.Context) {
 	for e := range c.toSend {
 		e.Send(ctx)
@@ -55,7 +57,8 @@ func (c *calls) began(e *pendingExchange) {
 	}
 }
 
-// note records the result of a call. After a failure the feeder pauses, renews its lease and reconciles.
+// note records the result of a call. After a failure the feeder pauses, renews its lease and
+// reconciles.
 func (c *calls) note(err error) {
 	if err == nil {
 		c.backoff.Reset()
@@ -72,7 +75,8 @@ type leaseKeeper struct {
 	member *store.Member
 	every  time.Duration
 	timer  *time.Timer
-	// needed is set while the pool may have claimed jobs. A pool with no claimed jobs loses nothing if its lease ends.
+	// needed is set while the pool may have claimed jobs. A pool with no claimed jobs loses nothing
+	// if its lease ends.
 	needed atomic.Bool
 
 	stopped atomic.Bool
@@ -100,7 +104,8 @@ func (k *leaseKeeper) renew() {
 	k.timer.Reset(k.every / 2)
 }
 
-// stop ends the renewals. It does not wait for a renewal under way, which cannot bring back a lease that the pool has given up.
+// stop ends the renewals. It does not wait for a renewal under way, which cannot bring back a lease
+// that the pool has given up.
 func (k *leaseKeeper) stop() {
 	k.stopped.Store(true)
 	k.timer.Stop()

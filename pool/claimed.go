@@ -36,7 +36,8 @@ type claimedJobs struct {
 	loaded     chan struct{} // signalled when loads[0] has ended
 	hasSuspect bool          // one of the claimed jobs has crashed twice or more
 
-	// finished are the jobs in byTicket that wait to be acknowledged. The fields below describe the finished jobs.
+	// finished are the jobs in byTicket that wait to be acknowledged. The fields below describe the
+	// finished jobs.
 	finished      []*claimedJob
 	finishedAt    time.Time // when the first of them finished
 	allPlainDone  bool      // every finished job is a plain job that succeeded, and nobody awaits its result
@@ -80,7 +81,8 @@ func (c *claimedJobs) putBack(jobs []*claimedJob, taken time.Time) {
 	}
 }
 
-// endedClaimsFirst moves to the front the finished jobs whose claim has no job left running, and returns how many.
+// endedClaimsFirst moves to the front the finished jobs whose claim has no job left running, and
+// returns how many.
 func (c *claimedJobs) endedClaimsFirst() (n int) {
 	for i, h := range c.finished {
 		if h.claim == nil || h.claim.running == 0 {

@@ -20,10 +20,12 @@ type Config struct {
 	// Total, if set, is how many jobs run at once over all the pool's queues, at most 100,000.
 	// One queue may use all of it, unless its concurrency is given and lower.
 	Total int
-	// Weights say how busy queues share Total: each gets the workers' time in proportion
-	// to its weight, 1 to 1,000,000 and by default 1. Time that a queue does not use goes to the other queues.
+	// Weights say how busy queues share Total: each gets the workers' time in proportion to its
+	// weight, 1 to 1,000,000 and by default 1. Time that a queue does not use goes to the other
+	// queues.
 	Weights map[string]int
-	// Queues are the queues to work on. Default: the queues of the registry's kinds. A kind's handler runs that kind's jobs from any of these queues.
+	// Queues are the queues to work on. Default: the queues of the registry's kinds. A kind's
+	// handler runs that kind's jobs from any of these queues.
 	Queues []string
 
 	// Lease is how long the jobs of a pool that dies wait to be recovered. It
@@ -44,7 +46,8 @@ type Config struct {
 	// WithMover runs a mover beside the pool, so that no other process is needed.
 	// Every replica may set it.
 	WithMover bool
-	// Mover is the settings of the mover that WithMover runs. The registry's hooks receive the mover's events too.
+	// Mover is the settings of the mover that WithMover runs. The registry's hooks receive the
+	// mover's events too.
 	Mover mover.Config
 }
 
@@ -127,7 +130,8 @@ func (cfg *Config) policy() dispatch.Policy {
 	return dispatch.Policy{Timeout: cfg.Timeout, MaxAttempts: cfg.MaxAttempts, MinBackoff: cfg.MinBackoff, MaxBackoff: cfg.MaxBackoff}
 }
 
-// batchRoutes returns the routes of a queue's batch handlers. For a queue that has no handler of its own, it returns the batch handlers of the other queues.
+// batchRoutes returns the routes of a queue's batch handlers. For a queue that has no handler of
+// its own, it returns the batch handlers of the other queues.
 func batchRoutes(t *table, queue string) []route {
 	return slices.DeleteFunc(slices.Clone(t.MeantFor(queue)), func(r route) bool { return r.BatchSize == 0 })
 }

@@ -64,7 +64,8 @@ func (f *feeder) report(e jobs.Event) {
 	}
 }
 
-// logPutOff logs at most one put-off job per kind per minute. If there are very many kinds, the summary logs only their number.
+// logPutOff logs at most one put-off job per kind per minute. If there are very many kinds, the
+// summary logs only their number.
 func (f *feeder) logPutOff(e jobs.Event) {
 	if time.Since(f.putOffLogged[e.Kind]) < time.Minute {
 		return

@@ -12,9 +12,11 @@ import (
 	"github.com/sirupsen/logrus"
 )
 
-// exchange makes one call to Redis that acknowledges finished jobs and claims new ones, and then starts the claimed jobs.
+// exchange makes one call to Redis that acknowledges finished jobs and claims new ones, and then
+// starts the claimed jobs.
 func (f *feeder) exchange(ctx context.Context) error {
-	// After a wake-up, a pool with workers to spare will most likely go back to waiting, so the next BRPOPLPUSH is sent along with the exchange.
+	// After a wake-up, a pool with workers to spare will most likely go back to waiting, so the
+	// next BRPOPLPUSH is sent along with the exchange.
 	wokenUp := f.calls.mustExchange && !f.backlog.popping && !f.backlog.maybeReady && !f.backlog.limited
 	idleAfter := wokenUp && f.room() > 1 && (f.workers.share == nil || f.workers.spare > 1)
 	e := f.prepare()
@@ -103,7 +105,8 @@ func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.
 // start gives a job to a worker, or finishes it at once if no handler can take it.
 func (f *feeder) start(ctx context.Context, d *store.Delivery, c *claim, clock run.Clock) {
 	if f.claimed.byTicket[d.Ticket] != nil {
-		// The pool already has this job: a failover undid the earlier claim. The run under way serves for the new claim too.
+		// The pool already has this job: a failover undid the earlier claim. The run under way
+		// serves for the new claim too.
 		f.calls.mustReconcile = true
 		return
 	}

@@ -15,14 +15,16 @@ import (
 )
 
 const (
-	// maxRenewEvery is the longest time between renewals of the lease. It is also how soon an idle pool finds work that no push has announced.
+	// maxRenewEvery is the longest time between renewals of the lease. It is also how soon an idle
+	// pool finds work that no push has announced.
 	maxRenewEvery = 2500 * time.Millisecond
 	// inspectEvery is how often running handlers are checked for having outlived their timeout.
 	inspectEvery = 250 * time.Millisecond
 )
 
-// A feeder is the loop of one queue. It alone claims, acknowledges and reconciles.
-// Its state is in four parts: workers, claimed, calls and backlog. Only the loop's goroutine touches their fields, apart from channels and other synchronized values.
+// A feeder is the loop of one queue. It alone claims, acknowledges and reconciles. Its state is in
+// four parts: workers, claimed, calls and backlog. Only the loop's goroutine touches their fields,
+// apart from channels and other synchronized values.
 type feeder struct {
 	*pool
 	queue  string
@@ -119,7 +121,8 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	}
 	timer.Reset(earliest(next, f.stop.next()).Sub(now))
 
-	// If jobs already wait to be acknowledged, the timer or an answer soon wakes the feeder anyway, so the workers need not wake it for every job.
+	// If jobs already wait to be acknowledged, the timer or an answer soon wakes the feeder anyway,
+	// so the workers need not wake it for every job.
 	f.workers.lastOnly.Store(f.overlaps() && len(f.claimed.finished) > 0)
 	if len(f.workers.done) > 0 {
 		return

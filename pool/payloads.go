@@ -9,9 +9,12 @@ import (
 	"github.com/dueq-go/dueq/pool/internal/run"
 )
 
-// A load is the jobs of one claim whose payloads are stored separately from their records. The payloads are read on a goroutine of their own, since on a slow link reading them can outlast a lease.
+// A load is the jobs of one claim whose payloads are stored separately from their records. The
+// payloads are read on a goroutine of their own, since on a slow link reading them can outlast a
+// lease.
 //
-// A queue reads one load at a time, and claims nothing more meanwhile. So beyond the payloads of its running jobs, it keeps in memory at most store.MaxClaimBytes and one payload more.
+// A queue reads one load at a time, and claims nothing more meanwhile. So beyond the payloads of
+// its running jobs, it keeps in memory at most store.MaxClaimBytes and one payload more.
 type load struct {
 	jobs  []*store.Delivery
 	clock run.Clock

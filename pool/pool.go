@@ -1,7 +1,10 @@
 // Package pool runs jobs: for each queue, a fixed number of worker goroutines
 // and one loop that feeds them.
 //
-// An idle pool waits in BRPOPLPUSH. A busy pool makes a single call, the exchange, that acknowledges all finished jobs and claims as many jobs as there are free workers, so it claims no job that it cannot start. Now and then the exchange also renews the pool's lease; when a lease runs out, the mover gives the pool's jobs to other pools.
+// An idle pool waits in BRPOPLPUSH. A busy pool makes a single call, the exchange, that
+// acknowledges all finished jobs and claims as many jobs as there are free workers, so it claims no
+// job that it cannot start. Now and then the exchange also renews the pool's lease; when a lease
+// runs out, the mover gives the pool's jobs to other pools.
 package pool
 
 import (
@@ -44,7 +47,9 @@ type pool struct {
 	health health
 	logs   floodLogs
 	budget *budget.Budget // nil without a Total
-	// suspect is set while one of the queues has, or asks for, a job that has crashed twice or more. The pool runs one such job at a time, so that a job which kills the process does not make the innocent jobs beside it dead too.
+	// suspect is set while one of the queues has, or asks for, a job that has crashed twice or
+	// more. The pool runs one such job at a time, so that a job which kills the process does not
+	// make the innocent jobs beside it dead too.
 	suspect atomic.Bool
 	// overdue is how late a due job was, as a time.Duration, when a queue last reported an overdue job.
 	overdue atomic.Int64
@@ -84,7 +89,8 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	}
 	p.health.limit = min(p.health.limit, cmp.Or(cfg.Total, p.health.limit))
 
-	// The context for watching outlives ctx, since a handler can still be interrupted while the pool drains.
+	// The context for watching outlives ctx, since a handler can still be interrupted while the
+	// pool drains.
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	var watchers sync.WaitGroup
 	defer watchers.Wait()

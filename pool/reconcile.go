@@ -9,7 +9,8 @@ import (
 	"github.com/dueq-go/dueq/pool/internal/run"
 )
 
-// overdueAfter is how late a job must be to suggest that no mover leads. A leader always moves a due job sooner.
+// overdueAfter is how late a job must be to suggest that no mover leads. A leader always moves a
+// due job sooner.
 const overdueAfter = 2 * time.Second
 
 // reconcile compares the pool's claimed jobs with the jobs that Redis says it has claimed.

@@ -92,6 +92,6 @@ func (f *feeder) leave(ctx context.Context) {
 		err = f.member.Leave(ctx)
 	}
 	if err != nil {
-		f.log.WithError(err).WithField("jobs", len(f.claimed.byTicket)).Warn("stopping without having told Redis; the jobs held will be recovered and run again")
+		f.log.WithError(err).WithField("jobs", len(f.claimed.byTicket)).Warn("stopping without having told Redis; its jobs will be recovered and run again")
 	}
 }

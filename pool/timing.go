@@ -12,10 +12,12 @@ import (
 const (
 	// linger is how long a finished job waits for others to share its call.
 	linger = time.Millisecond
-	// rideWithin is how long a job that succeeded waits for the next claim to carry its acknowledgement, while no job is ready.
+	// rideWithin is how long a job that succeeded waits for the next claim to carry its
+	// acknowledgement, while no job is ready.
 	rideWithin = 8 * time.Millisecond
 
-	// With a backlog the workers are fed in two halves, so that Redis serves one half while the other half runs. Below minOverlap workers, the extra calls cost more than the overlap saves.
+	// With a backlog the workers are fed in two halves, so that Redis serves one half while the
+	// other half runs. Below minOverlap workers, the extra calls cost more than the overlap saves.
 	maxPending = 2
 	minOverlap = 16
 )
@@ -48,7 +50,8 @@ func (f *feeder) attempt(ctx context.Context, call func(context.Context) error) 
 	f.calls.note(err)
 }
 
-// overlaps reports whether there is a backlog and the feeder claims for half its workers at a time, with two exchanges under way.
+// overlaps reports whether there is a backlog and the feeder claims for half its workers at a time,
+// with two exchanges under way.
 func (f *feeder) overlaps() bool {
 	return f.workers.size >= minOverlap && f.backlog.maybeReady && !f.backlog.limited && !f.backlog.suspectsWait && !f.calls.mustReconcile && !f.stop.begun()
 }
@@ -72,7 +75,9 @@ func (f *feeder) shouldExchange(now time.Time) bool {
 	}
 }
 
-// canRide reports whether the finished jobs' acknowledgements may wait to be sent with the next claim. They may if all the jobs are plain and succeeded, unless a backlog, a limit or a stop is waiting on them.
+// canRide reports whether the finished jobs' acknowledgements may wait to be sent with the next
+// claim. They may if all the jobs are plain and succeeded, unless a backlog, a limit or a stop is
+// waiting on them.
 func (f *feeder) canRide() bool {
 	return f.claimed.allPlainDone && !f.backlog.maybeReady && !f.backlog.limited && !f.stop.begun()
 }
@@ -91,7 +96,8 @@ func (f *feeder) ackAt() time.Time {
 	}
 }
 
-// acksToSend returns how many finished jobs the next exchange acknowledges, and moves those jobs to the front of the finished list.
+// acksToSend returns how many finished jobs the next exchange acknowledges, and moves those jobs to
+// the front of the finished list.
 func (f *feeder) acksToSend(now time.Time) int {
 	waited, wholeClaim := now.Sub(f.claimed.finishedAt), f.claimed.inEndedClaims >= f.claimSize()
 	frequent := now.Sub(f.calls.exchangedAt) < rideWithin/2 && waited < rideWithin/2
@@ -99,7 +105,8 @@ func (f *feeder) acksToSend(now time.Time) int {
 	case f.canRide() && frequent && len(f.claimed.finished) < store.MaxClaim && !wholeClaim:
 		return 0 // claims come so often that a later claim will carry these acknowledgements, and more
 	case f.overlaps() && wholeClaim && waited < linger:
-		// Acknowledge only the claims that have ended. The other half of the workers has begun to finish, and its claim will be acknowledged whole too.
+		// Acknowledge only the claims that have ended. The other half of the workers has begun to
+		// finish, and its claim will be acknowledged whole too.
 		return f.claimed.endedClaimsFirst()
 	default:
 		return len(f.claimed.finished)
@@ -124,7 +131,9 @@ func (f *feeder) nextCall(now time.Time) time.Time {
 	return next
 }
 
-// room returns how many jobs the feeder may claim. It is 0 while the result of the last claim is unknown, or each lost reply would strand another batch of jobs. It is also 0 during a stop, while payloads load, and while the hooks are behind.
+// room returns how many jobs the feeder may claim. It is 0 while the result of the last claim is
+// unknown, or each lost reply would strand another batch of jobs. It is also 0 during a stop, while
+// payloads load, and while the hooks are behind.
 func (f *feeder) room() int {
 	if f.stop.begun() || f.calls.mustReconcile || len(f.claimed.loads) > 0 || f.events.Behind() {
 		return 0

@@ -17,7 +17,8 @@ const grace = time.Second
 
 // workers are the goroutines that run one queue's handlers.
 //
-// Invariant: busy + reserved <= size. So a claimed job always finds a worker, and a send on work or done never blocks.
+// Invariant: busy + reserved <= size. So a claimed job always finds a worker, and a send on work or
+// done never blocks.
 type workers struct {
 	size     int
 	busy     int // workers that have a job
@@ -97,7 +98,8 @@ func (f *feeder) abandonOverdue(now time.Time) {
 	}
 }
 
-// abandon takes a job from its worker, unless the handler has just returned. Go cannot end a goroutine, so the old worker runs on, and a new worker takes its place.
+// abandon takes a job from its worker, unless the handler has just returned. Go cannot end a
+// goroutine, so the old worker runs on, and a new worker takes its place.
 func (f *feeder) abandon(h *claimedJob) bool {
 	f.health.mu.Lock()
 	defer f.health.mu.Unlock()
@@ -116,7 +118,8 @@ func (f *feeder) returned(h *claimedJob) {
 	f.countAbandoned(jobs.EventReturned, h, -1)
 }
 
-// health counts a pool's abandoned handlers. The pool is unhealthy while it has at least as many abandoned handlers as workers.
+// health counts a pool's abandoned handlers. The pool is unhealthy while it has at least as many
+// abandoned handlers as workers.
 type health struct {
 	mu               sync.Mutex
 	abandoned, limit int
@@ -135,7 +138,8 @@ func (f *feeder) countAbandoned(what jobs.EventType, job *claimedJob, change int
 	}
 }
 
-// probeSize is the most workers that a queue asks the budget for until it is seen to have a backlog. Those workers are idle while the queue claims, and other queues may have work for them.
+// probeSize is the most workers that a queue asks the budget for until it is seen to have a
+// backlog. Those workers are idle while the queue claims, and other queues may have work for them.
 const probeSize = 2
 
 // updateShare tells the budget what the queue uses and needs, and notes what it was given.

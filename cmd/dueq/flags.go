@@ -125,7 +125,8 @@ func exactArgs(names ...string) cobra.PositionalArgs {
 	}
 }
 
-// queueArg accepts the one argument QUEUE. An empty one mostly comes from an unset shell variable, and would mean the default queue.
+// queueArg accepts the one argument QUEUE. An empty one mostly comes from an unset shell variable,
+// and would mean the default queue.
 func queueArg(cmd *cobra.Command, args []string) error {
 	if len(args) == 1 && args[0] == "" {
 		return errors.New("the queue name is empty: give one")

@@ -17,7 +17,8 @@ func groupVar(cmd *cobra.Command, of *admin.Scope) {
 	withoutEnv(cmd, "group") // DUEQ_GROUP is for scheduling, and must not narrow a pause
 }
 
-// changeFlow returns the body of a command that changes the pause or limits of a queue or group, and then shows them.
+// changeFlow returns the body of a command that changes the pause or limits of a queue or group,
+// and then shows them.
 func (a *app) changeFlow(of *admin.Scope, change func(context.Context, admin.Admin) error) func(*cobra.Command, []string) error {
 	return a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
 		of.Queue = args[0]

@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/outbox"
 	"github.com/dueq-go/dueq/mover/relay"
@@ -52,7 +52,7 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
 	}
 	flags := cmd.Flags()
 	dsnVar(cmd, &dsn)
-	flags.StringVar(&cfg.Table, "table", store.OutboxTable, "`name` of the table, or schema.name")
+	flags.StringVar(&cfg.Table, "table", textfmt.OutboxTable, "`name` of the table, or schema.name")
 	flags.StringVar(&cfg.Name, "name", "", "what doctor, the metrics and the log call this outbox (default database.table)")
 	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading forwarder that dies holds up the next")
 	monitorVar(flags, &addr)

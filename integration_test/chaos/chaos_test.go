@@ -18,7 +18,7 @@ import (
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
-const storeDir = "../../internal/store/lua"
+const storeDir = "../../internal/store"
 
 // runChaos returns the report of a run, and its verdict.
 func runChaos(t *testing.T, args ...string) (*check.Report, error) {

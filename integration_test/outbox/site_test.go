@@ -44,7 +44,7 @@ func newSite(t *testing.T, server *testsql.Server) *site {
 	visitSources()
 	s := &site{Database: server.NewDatabase(t), t: t, redis: testredis.Start(t, "--appendonly", "yes", "--appendfsync", "always")}
 	s.launcher = harness.Launcher{Binary: dueq, URL: s.redis.URL(), Namespace: "dueq"}
-	s.client = testkit.Open(t, s.redis.URL(), jobs.Config{Timeout: time.Minute})
+	s.client = testkit.Open(t, s.redis.URL(), jobs.Config{Namespace: s.launcher.Namespace, Timeout: time.Minute})
 
 	dialect := server.Pick("mysql", "postgres")
 	ddl, err := s.launcher.Run(t.Context(), "relay", "outbox", "--print-ddl", dialect)

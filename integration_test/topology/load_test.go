@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ func TestMain(m *testing.M) { containers.Main(m) }
 func open(t *testing.T, url string, cfg jobs.Config) *jobs.Client {
 	t.Helper()
 	cfg.Logger, _ = logtest.NewNullLogger()
+	cfg.Namespace = cmp.Or(cfg.Namespace, "dueq")
 	return testkit.Open(t, url, cfg)
 }
 

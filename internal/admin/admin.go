@@ -47,8 +47,9 @@ func (a Admin) Diagnose(ctx context.Context) ([]doctor.Finding, error) {
 	return doctor.Diagnose(ctx, a.store, jobs.DefaultQueue)
 }
 
-// DeleteNamespace deletes the queues with all their jobs, settings and history. Stop the namespace's pools and movers first.
-// A namespace that only begins like this one, such as "shop:eu" beside "shop", is left alone. After an error it can be called again.
+// DeleteNamespace deletes the queues with all their jobs, settings and history. Stop the
+// namespace's pools and movers first. A namespace that only begins like this one, such as "shop:eu"
+// beside "shop", is left alone. After an error it can be called again.
 func (a Admin) DeleteNamespace(ctx context.Context) error { return a.store.Drop(ctx) }
 
 // FindJob is [jobs.Client.Find] for one queue, kind and key.
@@ -56,7 +57,8 @@ func (a Admin) FindJob(ctx context.Context, job jobs.Ref) (jobs.Findings, error)
 	return hidden.Open(a.client).FindJob(ctx, job)
 }
 
-// CheckRequest returns the error with which Schedule would refuse a request, or nil. It does not call Redis.
+// CheckRequest returns the error with which Schedule would refuse a request, or nil. It does not
+// call Redis.
 func (a Admin) CheckRequest(r jobs.Request) error { return hidden.Open(a.client).CheckRequest(r) }
 
 // CheckJob returns the error with which Restore would refuse a job, or nil. It does not call Redis.

@@ -10,7 +10,8 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A Scope is what a pause or limit is for: a queue, one of its groups, or each of its groups that sets no limit itself.
+// A Scope is what a pause or limit is for: a queue, one of its groups, or each of its groups that
+// sets no limit itself.
 type Scope struct {
 	Queue, Group string
 	EveryGroup   bool

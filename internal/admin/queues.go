@@ -23,7 +23,8 @@ type Queue struct {
 	// Until the mover's next sweep, it may include some that were cancelled.
 	Suspects int `json:"suspects,omitempty"`
 
-	// WaitingGroups wait for a worker. HeldGroups wait for their limits, their pause or one of their runs.
+	// WaitingGroups wait for a worker. HeldGroups wait for their limits, their pause or one of
+	// their runs.
 	WaitingGroups int `json:"waiting_groups,omitempty"`
 	HeldGroups    int `json:"held_groups,omitempty"`
 
@@ -83,7 +84,8 @@ func (a Admin) Queues(ctx context.Context) ([]Queue, error) {
 	return queues, nil
 }
 
-// WhyJobsWait makes only those checks of the doctor that say why the queues' jobs wait. It reads little while all is well.
+// WhyJobsWait makes only those checks of the doctor that say why the queues' jobs wait. It reads
+// little while all is well.
 func (a Admin) WhyJobsWait(ctx context.Context, queues []Queue) []doctor.Finding {
 	stats := make(map[string]store.Stats, len(queues))
 	for _, q := range queues {

@@ -80,7 +80,8 @@ func (c *Client) Do(ctx context.Context, key string, call func(*Conn) error) err
 	return c.repeat(ctx, key, call, func(*Error) bool { return true })
 }
 
-// DoIfUp is like Do, but fails at once if the server is unavailable. It repeats the call only while the server has too many clients, and once if the server hung up on the first attempt.
+// DoIfUp is like Do, but fails at once if the server is unavailable. It repeats the call only while
+// the server has too many clients, and once if the server hung up on the first attempt.
 func (c *Client) DoIfUp(ctx context.Context, key string, call func(*Conn) error) error {
 	attempts := 0
 	return c.repeat(ctx, key, call, func(err *Error) bool {
@@ -193,7 +194,9 @@ func (c *Client) server(addr string) *server {
 	return c.servers[addr]
 }
 
-// note updates the topology and the connection pool after a failure. It drops every pooled connection to a server that has failed: they are all likely to be broken, and finding that out one by one would cost a time-out each.
+// note updates the topology and the connection pool after a failure. It drops every pooled
+// connection to a server that has failed: they are all likely to be broken, and finding that out
+// one by one would cost a time-out each.
 func (c *Client) note(deadline time.Time, srv *server, err *Error) *Error {
 	if c.topology.redirect(srv.addr, err) {
 		err.cause, err.transient, err.redirected = errSlotMoved, true, true
@@ -203,7 +206,8 @@ func (c *Client) note(deadline time.Time, srv *server, err *Error) *Error {
 		return err
 	}
 	c.topology.doubt(srv.addr)
-	// A caller that runs out of time is no sign of a failed server, unless the server has answered no call for ioTimeout.
+	// A caller that runs out of time is no sign of a failed server, unless the server has answered
+	// no call for ioTimeout.
 	outOfTime := !time.Now().Before(deadline) && timedOut(err)
 	if err.full || outOfTime && srv.noteSilence() < ioTimeout {
 		return err

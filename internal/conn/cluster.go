@@ -30,7 +30,8 @@ func unknownNodeError() *Error {
 
 // A cluster is the topology of Redis Cluster.
 //
-// It follows MOVED but never ASK. All of a call's keys share a slot. While that slot migrates the keys are on two nodes, and the call waits until they are on one node.
+// It follows MOVED but never ASK. All of a call's keys share a slot. While that slot migrates the
+// keys are on two nodes, and the call waits until they are on one node.
 type cluster struct {
 	client *Client
 
@@ -108,7 +109,8 @@ func nodeAddr(asked, host, port string) string {
 	return net.JoinHostPort(host, port)
 }
 
-// refresh takes the slots from the first node that answers. If that node's view is out of date, MOVED replies correct it.
+// refresh takes the slots from the first node that answers. If that node's view is out of date,
+// MOVED replies correct it.
 func (c *cluster) refresh(ctx context.Context) error {
 	c.mu.RLock()
 	addrs := slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.nodes, c.client.target.addrs))))

@@ -62,7 +62,9 @@ func (c *Conn) Do(command string, args ...any) (reply any, err error) {
 	return reply, err
 }
 
-// Behind pipelines a second command after this call's only command, which saves the server a wake-up. It is for a [Dedicated] connection, whose next call must Receive the second command's reply.
+// Behind pipelines a second command after this call's only command, which saves the server a
+// wake-up. It is for a [Dedicated] connection, whose next call must Receive the second command's
+// reply.
 func (c *Conn) Behind(command string, args ...any) { c.behind = append([]any{command}, args...) }
 
 // Receive returns the reply to a command that was sent before.
@@ -81,13 +83,16 @@ func (c *Conn) SendScript(s *Script, key string, args ...any) {
 	c.Send("EVALSHA", append([]any{s.hash, "1", key}, args...)...)
 }
 
-// Flush returns the replies to the commands that were queued. See [Reply.Refused] for those that failed.
+// Flush returns the replies to the commands that were queued. See [Reply.Refused] for those that
+// failed.
 func (c *Conn) Flush() *Reply { return Read(c.Do("")) }
 
-// AwaitReplicas waits up to limit for n replicas to have what c has written. It returns how many replicas confirmed, and how long it could wait given the call's deadline.
+// AwaitReplicas waits up to limit for n replicas to have what c has written. It returns how many
+// replicas confirmed, and how long it could wait given the call's deadline.
 func (c *Conn) AwaitReplicas(n int, limit time.Duration) (confirmed int, allowed time.Duration, err error) {
 	c.Allow(limit)
-	// Half of what is left, so that the answer still comes within the deadline. A time-out of 0 would mean none.
+	// Half of what is left, so that the answer still comes within the deadline. A time-out of 0
+	// would mean none.
 	allowed = max(min(limit, c.Left()/2), time.Millisecond)
 	confirmed, err = redis.Int(c.Do("WAIT", n, allowed.Milliseconds()))
 	if refused(err) && !explain("", err).transient && !Says(err, "replica instances") {
@@ -107,7 +112,9 @@ func NewScript(source string) *Script {
 	return &Script{source: source, hash: redis.NewScript(1, source).Hash()}
 }
 
-// Eval runs a script, sending its source only to a server that lacks it. If [Conn.Behind] has pipelined a command, which may block, Eval returns the server's NOSCRIPT error instead of sending the source.
+// Eval runs a script, sending its source only to a server that lacks it. If [Conn.Behind] has
+// pipelined a command, which may block, Eval returns the server's NOSCRIPT error instead of sending
+// the source.
 func (c *Conn) Eval(s *Script, key string, args ...any) (any, error) {
 	all := append(append(make([]any, 0, 3+len(args)), s.hash, "1", key), args...)
 	reply, err := c.Do("EVALSHA", all...)

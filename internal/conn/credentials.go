@@ -15,7 +15,8 @@ import (
 // Credentials returns a login that may change. An empty user stands for the URL's.
 type Credentials = func(ctx context.Context) (user, password string, err error)
 
-// rereadEvery is how often a login that may change is read again, so that open connections can switch to the new login. Issuers replace a token some minutes before it expires.
+// rereadEvery is how often a login that may change is read again, so that open connections can
+// switch to the new login. Issuers replace a token some minutes before it expires.
 const rereadEvery = time.Minute
 
 // WithCredentials returns t with its login taken from read, which may be nil.
@@ -76,7 +77,8 @@ func (c *Client) readLogin(ctx context.Context) (datedLogin, error) {
 	return l, nil
 }
 
-// rereadLogin keeps latestLogin fresh. It runs on a goroutine of its own, so that a slow or failing issuer delays no call that already has a connection.
+// rereadLogin keeps latestLogin fresh. It runs on a goroutine of its own, so that a slow or failing
+// issuer delays no call that already has a connection.
 func (c *Client) rereadLogin(ctx context.Context) {
 	for wait.Sleep(ctx, c.rereadEvery, nil) {
 		bounded, cancel := context.WithTimeout(ctx, rereadEvery)
@@ -98,7 +100,9 @@ func (c *Client) newerLogin(used datedLogin) *datedLogin {
 	return nil
 }
 
-// passwordToSend returns the password for AUTH, which is never empty for a named user. With an empty password redigo would not log in, and the connection would run as the default user. A user that has no password accepts any password.
+// passwordToSend returns the password for AUTH, which is never empty for a named user. With an
+// empty password redigo would not log in, and the connection would run as the default user. A user
+// that has no password accepts any password.
 func (l login) passwordToSend() string {
 	if l.user != "" && l.password == "" {
 		return "none"

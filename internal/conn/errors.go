@@ -27,7 +27,8 @@ type Error struct {
 	inDoubt   bool // the call may have taken effect
 	// redirected is set if the server named another server, which the next attempt will go to.
 	redirected bool
-	// serverWell is set if a transient failure gives no reason to doubt the server or its other connections.
+	// serverWell is set if a transient failure gives no reason to doubt the server or its other
+	// connections.
 	serverWell bool
 	full       bool // the server takes no more connections
 }
@@ -171,7 +172,8 @@ func unreachable(addr string, err error) *Error {
 	}
 }
 
-// withoutSecret keeps the password out of an error. A server that does not know AUTH quotes the command's arguments in its reply.
+// withoutSecret keeps the password out of an error. A server that does not know AUTH quotes the
+// command's arguments in its reply.
 func withoutSecret(err error, password string) error {
 	if password != "" && Says(err, "unknown command") {
 		return redis.Error("ERR the server does not take a password")

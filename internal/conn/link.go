@@ -8,7 +8,8 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// checkAfterIdle is how long a connection may be idle before prepare checks whether the server has closed it. It is less than the shortest idle timeout that Redis can be given, which is a second.
+// checkAfterIdle is how long a connection may be idle before prepare checks whether the server has
+// closed it. It is less than the shortest idle timeout that Redis can be given, which is a second.
 const checkAfterIdle = 500 * time.Millisecond
 
 var errClosedWhileIdle = errors.New("the server closed the idle connection")
@@ -54,7 +55,8 @@ func (l *link) prepare(idleSince, deadline time.Time) error {
 	case err == nil:
 		l.login = *newer
 	case refused(err):
-		// The old login stays in force. The server may not know the new login yet, so AUTH is tried again after the login is next read.
+		// The old login stays in force. The server may not know the new login yet, so AUTH is tried
+		// again after the login is next read.
 		l.login.readAt = newer.readAt
 	default:
 		return err

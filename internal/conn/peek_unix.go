@@ -8,7 +8,8 @@ import (
 	"syscall"
 )
 
-// closedByPeer reports, without a round trip, whether the server has closed a connection that awaits no reply. Any data to read on such a connection means that the server is closing it.
+// closedByPeer reports, without a round trip, whether the server has closed a connection that
+// awaits no reply. Any data to read on such a connection means that the server is closing it.
 func closedByPeer(socket net.Conn) bool {
 	system, ok := socket.(syscall.Conn)
 	if !ok {

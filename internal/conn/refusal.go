@@ -19,7 +19,8 @@ const (
 	Moved
 )
 
-// RefusalOf returns the refusal in err. Redis gives its errors only as text, so RefusalOf matches the text.
+// RefusalOf returns the refusal in err. Redis gives its errors only as text, so RefusalOf matches
+// the text.
 func RefusalOf(err error) Refusal {
 	switch {
 	case Says(err, "NOPERM") && Says(err, "to run the"):
@@ -45,7 +46,8 @@ func RefusalOf(err error) Refusal {
 	}
 }
 
-// RefusesAllWrites reports whether err means that the server refuses every write just now. A script gets such an error at its first write.
+// RefusesAllWrites reports whether err means that the server refuses every write just now. A script
+// gets such an error at its first write.
 func RefusesAllWrites(err error) bool {
 	return slices.Contains([]Refusal{OutOfMemory, ReadOnly, DiskFailed, TooFewReplicas, ClusterDown}, RefusalOf(err))
 }

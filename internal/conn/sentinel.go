@@ -16,7 +16,9 @@ const otherSentinelsWait = 50 * time.Millisecond
 
 // A sentinelGroup is the topology of one primary that sentinels name.
 //
-// After a failover the old primary can take writes for many seconds, all of which are lost. So the group listens for +switch-master, or polls if the user may not subscribe, and closes every connection to the old primary at once.
+// After a failover the old primary can take writes for many seconds, all of which are lost. So the
+// group listens for +switch-master, or polls if the user may not subscribe, and closes every
+// connection to the old primary at once.
 type sentinelGroup struct {
 	client        *Client
 	sentinels     []*Client
@@ -110,7 +112,8 @@ collect:
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	// An older epoch comes from a sentinel that lags, and is ignored. But if every sentinel has answered with an older epoch, the sentinels were reset.
+	// An older epoch comes from a sentinel that lags, and is ignored. But if every sentinel has
+	// answered with an older epoch, the sentinels were reset.
 	if best.epoch < g.epoch && answered < len(g.sentinels) {
 		return nil
 	}

@@ -19,7 +19,9 @@ const (
 
 type reservedKey struct{}
 
-// Reserved returns a context whose calls have connections of their own, so that they do not wait behind a backlog of other calls. It is for the few calls that renew a lease or act on an expired lease.
+// Reserved returns a context whose calls have connections of their own, so that they do not wait
+// behind a backlog of other calls. It is for the few calls that renew a lease or act on an expired
+// lease.
 func Reserved(ctx context.Context) context.Context {
 	return context.WithValue(ctx, reservedKey{}, true)
 }
@@ -60,7 +62,8 @@ func (s *server) noteAnswer() {
 	}
 }
 
-// noteSilence records that a call ran out of time, and returns for how long every call has run out of time.
+// noteSilence records that a call ran out of time, and returns for how long every call has run out
+// of time.
 func (s *server) noteSilence() time.Duration {
 	now := time.Now()
 	if since := s.silentSince.Load(); since != nil {
@@ -102,7 +105,8 @@ func (s *server) borrow(ctx context.Context, deadline time.Time) (redis.Conn, er
 	return raw, nil
 }
 
-// A dialBy is a context that carries a deadline to the dial. Unlike context.WithDeadline, it costs no timer when no dial is needed.
+// A dialBy is a context that carries a deadline to the dial. Unlike context.WithDeadline, it costs
+// no timer when no dial is needed.
 type dialBy struct {
 	context.Context
 	deadline time.Time

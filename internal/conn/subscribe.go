@@ -24,7 +24,8 @@ func (c *Client) Subscribe(ctx context.Context, channel string, heard func(messa
 	c.subscribe(ctx, channel, heard, func(error) { wait.Sleep(ctx, resubscribeAfter, nil) })
 }
 
-// subscribe is like Subscribe, but calls afterRefusal when the subscription is refused, and tries again once afterRefusal returns.
+// subscribe is like Subscribe, but calls afterRefusal when the subscription is refused, and tries
+// again once afterRefusal returns.
 func (c *Client) subscribe(ctx context.Context, channel string, heard func(string), afterRefusal func(error)) {
 	d := c.Dedicated(channel)
 	var backoff wait.Backoff

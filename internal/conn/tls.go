@@ -70,7 +70,8 @@ func setTrust(cfg *tls.Config, query url.Values) error {
 	return nil
 }
 
-// pin makes cfg accept the certificates with the listed fingerprints, whatever their signer, names and dates.
+// pin makes cfg accept the certificates with the listed fingerprints, whatever their signer, names
+// and dates.
 func pin(cfg *tls.Config, list string) error {
 	pins := strings.Split(strings.ToLower(strings.ReplaceAll(list, ":", "")), ",")
 	for _, p := range pins {
@@ -97,7 +98,8 @@ func fingerprint(cert *x509.Certificate) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// explainTLS returns err with its remedy if err is a TLS failure that retrying cannot fix, and otherwise nil.
+// explainTLS returns err with its remedy if err is a TLS failure that retrying cannot fix, and
+// otherwise nil.
 func explainTLS(addr string, err error) error {
 	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return withRemedy(fmt.Errorf("cannot trust the Redis at %s: %w", addr, err), certificateRemedy(failure))

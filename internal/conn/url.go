@@ -199,7 +199,8 @@ func withPort(addr, fallback string) (string, error) {
 	return addr, nil
 }
 
-// take removes a parameter from query and returns its value, so that the parameters left over can be refused as unknown.
+// take removes a parameter from query and returns its value, so that the parameters left over can
+// be refused as unknown.
 func take(query url.Values, name string) string {
 	defer query.Del(name)
 	return query.Get(name)

@@ -11,18 +11,21 @@ import (
 	"time"
 )
 
-// A Batcher gathers jobs of type J into batches. Each job is added by a worker goroutine that then waits for the job's outcome. So middleware, timeouts and acknowledgements see single jobs.
+// A Batcher gathers jobs of type J into batches. Each job is added by a worker goroutine that then
+// waits for the job's outcome. So middleware, timeouts and acknowledgements see single jobs.
 type Batcher[J any] struct {
 	Size int
 	Wait time.Duration
-	// Run handles a batch. A job that it leaves out of outcomes gets the error that Run returns, or Run's panic.
+	// Run handles a batch. A job that it leaves out of outcomes gets the error that Run returns, or
+	// Run's panic.
 	Run func(ctx context.Context, jobs []*J, outcomes map[*J]error) error
 
 	mu      sync.Mutex
 	forming map[source]*batch[J]
 }
 
-// A source is one queue of one pool. All jobs of a batch have the same source, so that they stop together.
+// A source is one queue of one pool. All jobs of a batch have the same source, so that they stop
+// together.
 type source struct {
 	queue    string
 	stopping <-chan struct{}
@@ -40,7 +43,8 @@ type batch[J any] struct {
 
 // Join adds j to the batch that is forming for queue, and returns j's outcome.
 //
-// If ctx ends before the batch starts, j leaves the batch. Once the batch has started, Join waits for the handler even if ctx ends, since j is still being worked on.
+// If ctx ends before the batch starts, j leaves the batch. Once the batch has started, Join waits
+// for the handler even if ctx ends, since j is still being worked on.
 func (g *Batcher[J]) Join(ctx context.Context, queue string, j *J) error {
 	stopping := Stopping(ctx)
 	from := source{queue, stopping}
@@ -138,7 +142,10 @@ func (g *Batcher[J]) run(b *batch[J]) {
 	b.timedOut = errors.Is(ctx.Err(), context.DeadlineExceeded)
 }
 
-// batchContext returns the context for a batch, given the contexts of its jobs. It has the values of the first job's context. It ends at the earliest of the jobs' deadlines, which is when the pool starts to give up on that job. It is cancelled only when all the jobs' contexts are: one job's interrupt must not fail the others.
+// batchContext returns the context for a batch, given the contexts of its jobs. It has the values
+// of the first job's context. It ends at the earliest of the jobs' deadlines, which is when the
+// pool starts to give up on that job. It is cancelled only when all the jobs' contexts are: one
+// job's interrupt must not fail the others.
 func batchContext(contexts []context.Context) (_ context.Context, release func()) {
 	ctx, cancel := context.WithCancelCause(context.WithValue(context.WithoutCancel(contexts[0]), StepsKey{}, nil))
 	var (

@@ -17,7 +17,8 @@ type StepsKey struct{}
 
 type stoppingKey struct{}
 
-// WithStopping returns a context for a pool's handlers that carries stopping, a channel that is closed when the pool is asked to stop.
+// WithStopping returns a context for a pool's handlers that carries stopping, a channel that is
+// closed when the pool is asked to stop.
 func WithStopping(ctx context.Context, stopping <-chan struct{}) context.Context {
 	return context.WithValue(ctx, stoppingKey{}, stopping)
 }

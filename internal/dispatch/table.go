@@ -49,7 +49,8 @@ type Route[J any] struct {
 	Pattern     bool
 	Policy      Policy
 	Handle      func(context.Context, *J) error
-	// BatchSize and BatchWait are the Size and Wait of the Batcher that Handle joins. They are zero if Handle takes single jobs.
+	// BatchSize and BatchWait are the Size and Wait of the Batcher that Handle joins. They are zero
+	// if Handle takes single jobs.
 	BatchSize int
 	BatchWait time.Duration
 }
@@ -61,7 +62,8 @@ type Table[J, E any] struct {
 	Hooks      []func(E)
 	Err        error // the first mistake in registering
 
-	// The fields below index Routes, so that the work for one queue does not grow with the number of other queues.
+	// The fields below index Routes, so that the work for one queue does not grow with the number
+	// of other queues.
 	added   map[routeName]bool
 	byQueue map[string][]Route[J]
 	lent    []Route[J] // the first route of each kind, patterns excepted; every queue may use these
@@ -98,7 +100,8 @@ func (t *Table[J, E]) Add(r Route[J], err error) {
 // Queues returns the queues of the routes, sorted.
 func (t *Table[J, E]) Queues() []string { return slices.Sorted(maps.Keys(t.byQueue)) }
 
-// MeantFor returns a queue's own routes. For a queue that has none, it returns the routes that other queues lend it. The caller must not change the result.
+// MeantFor returns a queue's own routes. For a queue that has none, it returns the routes that
+// other queues lend it. The caller must not change the result.
 func (t *Table[J, E]) MeantFor(queue string) []Route[J] {
 	if own := t.byQueue[queue]; len(own) > 0 {
 		return own
@@ -112,7 +115,8 @@ type Router[J any] struct {
 	patterns []*Route[J]
 }
 
-// Router returns the routes for a queue, wrapped in the middleware. The routes of other queues come after the queue's own, so that a kind can be drained from a queue it has moved out of.
+// Router returns the routes for a queue, wrapped in the middleware. The routes of other queues come
+// after the queue's own, so that a kind can be drained from a queue it has moved out of.
 func (t *Table[J, E]) Router(queue string, defaults Policy) *Router[J] {
 	router := &Router[J]{exact: map[string]*Route[J]{}}
 	for _, r := range slices.Concat(t.byQueue[queue], t.lent) {

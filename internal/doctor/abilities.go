@@ -10,8 +10,8 @@ import (
 	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
-// trialScript does what dueq's scripts do and some servers refuse: it reads the
-// clock, and writes to a key that it derives from the declared one. That key never exists, so nothing changes.
+// trialScript does what dueq's scripts do and some servers refuse: it reads the clock, and writes
+// to a key that it derives from the declared one. That key never exists, so nothing changes.
 var trialScript = conn.NewScript(`redis.call('TIME') return redis.call('DEL', KEYS[1] .. ':derived')`)
 
 // diagnoseScripts runs a script, because a server can allow every command and still refuse the

@@ -1,5 +1,5 @@
-// Package doctor checks Redis, the movers, the workers and the queues' data, and
-// names the remedy for what it finds. The dashboard's overview and the search for a job use the same checks.
+// Package doctor checks Redis, the movers, the workers and the queues' data, and names the remedy
+// for what it finds. The dashboard's overview and the search for a job use the same checks.
 package doctor
 
 import (

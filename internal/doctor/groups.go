@@ -13,7 +13,8 @@ const groupsChecked = 500
 // groupsNamed bounds the findings of each check about one queue's groups.
 const groupsNamed = 5
 
-// checkGroups looks for ready jobs that do not count as late, because their group is paused, or waits for a job that is to be retried or is parked.
+// checkGroups looks for ready jobs that do not count as late, because their group is paused, or
+// waits for a job that is to be retried or is parked.
 func (e *queueCheck) checkGroups(ctx context.Context) error {
 	if e.stats.Ready == 0 || e.stats.HeldGroups == 0 {
 		return nil

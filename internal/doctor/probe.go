@@ -25,7 +25,8 @@ type probe struct {
 
 	// Tried is false if commands could not be tried, and the rest is then unknown.
 	Tried bool
-	// Denied are the commands that the user may not run, and Missing those that the server does not have.
+	// Denied are the commands that the user may not run, and Missing those that the server does not
+	// have.
 	Denied, Missing []string
 	// NoKeys and NoChannels say that the user may not use all of the namespace's keys, or all of
 	// its channels.

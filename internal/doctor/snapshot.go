@@ -11,7 +11,8 @@ import (
 	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
-// A snapshot is the state of a queue, from which the checks and the explanations of single jobs are both made.
+// A snapshot is the state of a queue, from which the checks and the explanations of single jobs are
+// both made.
 type snapshot struct {
 	queue   *store.Queue
 	stats   store.Stats
@@ -19,7 +20,8 @@ type snapshot struct {
 	noMover func() bool
 }
 
-// NoMover returns a function that reports whether no mover leads. It asks once at most, and says false if the lock cannot be read.
+// NoMover returns a function that reports whether no mover leads. It asks once at most, and says
+// false if the lock cannot be read.
 func NoMover(ctx context.Context, s *store.Store) func() bool {
 	return sync.OnceValue(func() bool {
 		ctx, cancel := context.WithTimeout(ctx, store.ShardPatience)

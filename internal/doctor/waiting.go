@@ -185,7 +185,8 @@ func (e *queueCheck) checkStuck() {
 	}
 }
 
-// checkPutOff looks for a job that workers cannot handle. Such a job is scheduled again each time, and so is never late.
+// checkPutOff looks for a job that workers cannot handle. Such a job is scheduled again each time,
+// and so is never late.
 func (e *queueCheck) checkPutOff(ctx context.Context) error {
 	if e.stats.LastPutOff == (record.ID{}) {
 		return nil

@@ -37,7 +37,8 @@ func StartAt(port int) (*Server, error) {
 	return s, nil
 }
 
-// expire makes TTLs count down, which miniredis does only when it is told that time has passed. It reports the measured time, so dropped ticks do not stretch a lease.
+// expire makes TTLs count down, which miniredis does only when it is told that time has passed. It
+// reports the measured time, so dropped ticks do not stretch a lease.
 func (s *Server) expire() {
 	ticker := time.NewTicker(expiryTick)
 	defer ticker.Stop()

@@ -17,7 +17,9 @@ func Host() string {
 	return host
 }
 
-// New returns a unique name for a pool or mover. The host name and process id tell an operator where to look, and a random suffix keeps the name unique where containers share both. The name contains only letters, digits, dots and hyphens.
+// New returns a unique name for a pool or mover. The host name and process id tell an operator
+// where to look, and a random suffix keeps the name unique where containers share both. The name
+// contains only letters, digits, dots and hyphens.
 func New() string {
 	host := strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' || r == '.' {

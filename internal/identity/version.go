@@ -7,7 +7,8 @@ import (
 
 const module = "github.com/dueq-go/dueq"
 
-// Version returns the version of dueq in this program, whether dueq is the main module or a dependency. It is "(devel)" if the build does not say.
+// Version returns the version of dueq in this program, whether dueq is the main module or a
+// dependency. It is "(devel)" if the build does not say.
 func Version() string {
 	build, _ := debug.ReadBuildInfo()
 	return cmp.Or(versionIn(build), "(devel)")

@@ -60,7 +60,8 @@ func Load[Args, Reply any](from *Source, files ...string) *Script[Args, Reply] {
 	})}
 }
 
-// A ScriptError is an error that a script raised while it ran. Redis does not undo what the script wrote before.
+// A ScriptError is an error that a script raised while it ran. Redis does not undo what the script
+// wrote before.
 type ScriptError struct{ error }
 
 func (f ScriptError) Unwrap() error { return f.error }

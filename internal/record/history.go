@@ -78,7 +78,8 @@ func (e *HistoryEntry) Append(b []byte) []byte {
 	return appendText(b, shorten(e.Error, maxHistoryError))
 }
 
-// Unpack reads the entry at the start of b, and returns what follows it. End stays as it is if no handler ran.
+// Unpack reads the entry at the start of b, and returns what follows it. End stays as it is if no
+// handler ran.
 func (e *HistoryEntry) Unpack(b []byte) (rest []byte, ok bool) {
 	if len(b) < 3 {
 		return nil, false

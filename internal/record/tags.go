@@ -38,7 +38,8 @@ func (o *TagOrder) Add(after string, tags []string) {
 	}
 }
 
-// Depth returns the rank of a job that is to run after a tag, or 0 for "". Lower ranks are stored first.
+// Depth returns the rank of a job that is to run after a tag, or 0 for "". Lower ranks are stored
+// first.
 func (o *TagOrder) Depth(after string) int {
 	if after != "" && o.depths[after] == 0 {
 		o.depths[after] = 1 // set first, so that a cycle ends the recursion

@@ -1,4 +1,5 @@
-// Package report writes to the log and delivers events to hooks, without flooding the log or blocking a loop.
+// Package report writes to the log and delivers events to hooks, without flooding the log or
+// blocking a loop.
 package report
 
 import (

@@ -15,7 +15,8 @@ const summaryEvery = 30 * time.Second
 
 // Outages logs failures that repeat: the first one, a summary now and then, and the recovery.
 //
-// The loops of one client share an Outages, so that a Redis outage is one incident however many loops notice it. Any other failure is a separate incident for each task.
+// The loops of one client share an Outages, so that a Redis outage is one incident however many
+// loops notice it. Any other failure is a separate incident for each task.
 type Outages struct {
 	log logrus.FieldLogger
 

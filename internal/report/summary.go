@@ -12,8 +12,8 @@ const (
 	window         = 30 * time.Second
 )
 
-// A Summary keeps a message that can come by the thousand from flooding the log.
-// It writes the first few lines of a message in each half minute, and then one line that counts the rest.
+// A Summary keeps a message that can come by the thousand from flooding the log. It writes the
+// first few lines of a message in each half minute, and then one line that counts the rest.
 type Summary struct {
 	log     logrus.FieldLogger
 	level   logrus.Level
@@ -30,7 +30,8 @@ func NewSummary(log logrus.FieldLogger, level logrus.Level, message string) *Sum
 	return &Summary{log: log, level: level, message: message}
 }
 
-// Add logs the message with fields. Once the window's lines are used up, it adds n to the count of omitted lines instead.
+// Add logs the message with fields. Once the window's lines are used up, it adds n to the count of
+// omitted lines instead.
 func (l *Summary) Add(n int, fields logrus.Fields) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

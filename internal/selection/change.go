@@ -49,9 +49,10 @@ type Progress struct {
 // resultsCursor begins the cursor of a cancel that has only results left to delete.
 const resultsCursor = "results."
 
-var errBadCursor = record.Invalid("the cursor is not one that a step returned: start again without it")
+var errBadCursor = record.Invalid("the cursor is not one that an earlier call returned: start again without it")
 
-// Change makes a change, part by part. After an error it still returns the counts, and can be repeated with the same cursor.
+// Change makes a change, part by part. After an error it still returns the counts, and can be
+// repeated with the same cursor.
 func (s Jobs) Change(ctx context.Context, c Change) (Progress, error) {
 	r := changeRun{Change: c, jobs: s, Progress: Progress{Next: c.Cursor}}
 	r.apply = func(targets []store.Target) ([]store.State, error) { return s.Queue.Cancel(ctx, targets, false) }
@@ -193,12 +194,12 @@ func (r *changeRun) changeTargets(targets []store.Target) (missed []record.ID, e
 }
 
 // purgeResults deletes stored results, as the last phase of cancelling all of a queue's jobs. A
-// change with a filter, or a dry run, leaves the results.
+// change that may spare some jobs leaves the results.
 func (r *changeRun) purgeResults(ctx context.Context, cursor string) (err error) {
 	if _, err := strconv.ParseUint(cursor, 10, 64); err != nil {
 		return errBadCursor
 	}
-	if r.jobs != (Jobs{Queue: r.jobs.Queue}) || r.DryRun {
+	if r.jobs != (Jobs{Queue: r.jobs.Queue}) || r.DryRun || !r.UnchangedSince.IsZero() {
 		cursor = ""
 	}
 	for start := time.Now(); cursor != "" && err == nil && time.Since(start) < maxPartTime; {

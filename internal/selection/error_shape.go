@@ -59,7 +59,8 @@ func isAlphanumeric(c byte) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
 }
 
-// split cuts text into words and the gaps between them. A word may have punctuation inside, as an id or an address does.
+// split cuts text into words and the gaps between them. A word may have punctuation inside, as an
+// id or an address does.
 func split(text string) (parts []string) {
 	for text != "" {
 		end := 0
@@ -105,7 +106,8 @@ var (
 	statusWords = []string{"answered", "code", "errno", "error", "exit", "http", "responded", "returned", "signal", "sqlstate", "status", "statuscode"}
 )
 
-// isStatus reports whether the ith part is a code that names the cause, as in "answered 503", "exit status 2" or "404 Not Found".
+// isStatus reports whether the ith part is a code that names the cause, as in "answered 503", "exit
+// status 2" or "404 Not Found".
 func isStatus(parts []string, i int) bool {
 	const longestCode = 5
 	if len(parts[i]) > longestCode {

@@ -11,7 +11,8 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// An ErrorSummary counts the jobs of one kind whose errors are the same but for numbers, ids and addresses.
+// An ErrorSummary counts the jobs of one kind whose errors are the same but for numbers, ids and
+// addresses.
 type ErrorSummary struct {
 	// ID selects those jobs, as a filter's ErrorID. A later release may compute another ID for
 	// them.

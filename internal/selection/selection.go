@@ -1,4 +1,5 @@
-// Package selection finds the jobs of a queue that match a filter, and lists, counts or changes them a page at a time.
+// Package selection finds the jobs of a queue that match a filter, and lists, counts or changes
+// them a page at a time.
 package selection
 
 import (

@@ -23,7 +23,8 @@ type Ack struct {
 	// Result is kept for KeepResult, if that is set and the job is done.
 	Result     []byte
 	KeepResult time.Duration
-	// SavedStep says that the run has saved a step, so that earlier attempts and crashes no longer count.
+	// SavedStep says that the run has saved a step, so that earlier attempts and crashes no longer
+	// count.
 	SavedStep bool
 	// Start and End are on Redis's clock. Start is zero if no handler ran.
 	Start, End time.Time

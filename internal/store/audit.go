@@ -96,7 +96,8 @@ func (q *Queue) Audit(ctx context.Context) (Audit, error) {
 	return (&auditor{Queue: q, pace: FullSpeed}).run(ctx)
 }
 
-// Repair mends the faults of the whole queue, a page at a time, and returns them, also after an error. It deletes no job.
+// Repair mends the faults of the whole queue, a page at a time, and returns them, also after an
+// error. It deletes no job.
 func (q *Queue) Repair(ctx context.Context, pace Pace) (Audit, error) {
 	return (&auditor{Queue: q, pace: pace, mend: true}).run(ctx)
 }
@@ -199,7 +200,8 @@ func (a *auditor) check(ctx context.Context, args auditArgs) (reply auditReply, 
 	return reply, err
 }
 
-// checkUnseen looks for the tickets of ready jobs in the lists, and has a script check those that are in none.
+// checkUnseen looks for the tickets of ready jobs in the lists, and has a script check those that
+// are in none.
 //
 // It reads a list from the back, where tickets are added. So a ticket that stays in the list can
 // only move away from the pages that have been read, unless a sweep removes stale tickets

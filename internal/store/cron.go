@@ -212,7 +212,8 @@ func (c *StoredCron) Revision() string {
 	return fmt.Sprintf("%.6x.%.6x", sha256.Sum256([]byte(c.definition)), sha256.Sum256([]byte(c.latest)))
 }
 
-// RemoveCronIf removes a recurring job if it has not been set anew since it had a revision, and reports whether it did.
+// RemoveCronIf removes a recurring job if it has not been set anew since it had a revision, and
+// reports whether it did.
 func (q *Queue) RemoveCronIf(ctx context.Context, name, revision string) (bool, error) {
 	c, found, err := q.Cron(ctx, name)
 	if err != nil {

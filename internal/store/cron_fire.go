@@ -139,7 +139,8 @@ func (arg tickArg) with(job Job) tickArg {
 	return arg
 }
 
-// RewindCrons brings back the ticks that lie ahead because the clock has gone back, and returns how many.
+// RewindCrons brings back the ticks that lie ahead because the clock has gone back, and returns how
+// many.
 func (q *Queue) RewindCrons(ctx context.Context) (rewound int, err error) {
 	names, err := q.store.scanNames(ctx, "ZSCAN", q.key(ticksKey))
 	for err == nil && len(names) > 0 {

@@ -24,7 +24,8 @@ type exchangeArgs struct {
 	Suspect bool
 	Renew   bool
 
-	// The acknowledgements come in three parts. History and the reply's statuses have them in this order.
+	// The acknowledgements come in three parts. History and the reply's statuses have them in this
+	// order.
 	History     []byte
 	WholeClaims []wholeClaimArg
 	WholeIDs    []string // of all the jobs of those claims

@@ -20,7 +20,8 @@ type flowArgs struct {
 	OfGroups bool   // the change is for groups, not for the queue itself
 	Group    string // "" for every group
 	Resume   bool
-	// These three are "" to change nothing. PauseUntil is a When, and the limits are as they are stored.
+	// These three are "" to change nothing. PauseUntil is a When, and the limits are as they are
+	// stored.
 	PauseUntil, Concurrency, Rate string
 	Cursor                        string // in the held groups
 }
@@ -200,7 +201,8 @@ func (f *Flow) setPause(ms int64, now time.Time) {
 	}
 }
 
-// A LimitedBy is the limit that keeps a queue's ready jobs from starting, so that more workers would not help.
+// A LimitedBy is the limit that keeps a queue's ready jobs from starting, so that more workers
+// would not help.
 type LimitedBy int
 
 // The limits.
@@ -232,7 +234,8 @@ func (g *gateState) read(field, value string) {
 	}
 }
 
-// waiterDelay is how long the pool that waits for a token may take to fetch it. After that it has probably died.
+// waiterDelay is how long the pool that waits for a token may take to fetch it. After that it has
+// probably died.
 const waiterDelay = time.Second
 
 func (g *gateState) limitedBy(s *Stats) LimitedBy {

@@ -115,13 +115,15 @@ func (m AckStatus) EffectiveOutcome(o record.Outcome) (record.Outcome, bool) {
 	}
 }
 
-// These begin the names of two keys that expire. The second lasts for as long as its job keeps its key taken.
+// These begin the names of two keys that expire. The second lasts for as long as its job keeps its
+// key taken.
 const (
 	resultKey     = "result:"      // + origin + id: the outcome in a byte, and any result after resultPrefix
 	lastResultKey = "last-result:" // + id: the origin of its latest result, a space, and when that was stored in Unix ms
 )
 
-// LastResult returns the latest result of any job with the id, and when it was stored. That time is zero if none is kept.
+// LastResult returns the latest result of any job with the id, and when it was stored. That time is
+// zero if none is kept.
 func (q *Queue) LastResult(ctx context.Context, id record.ID) (result []byte, at time.Time, err error) {
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
 		var (

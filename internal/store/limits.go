@@ -9,7 +9,8 @@ const (
 	// maxMove bounds what a script does with tickets alone.
 	maxMove  = 1000
 	pageSize = 200
-	// maxBatchBytes bounds both the jobs that a caller sends, and the records that a script reads: see lib/reader.lua.
+	// maxBatchBytes bounds both the jobs that a caller sends, and the records that a script reads:
+	// see lib/reader.lua.
 	maxBatchBytes = 1 << 20
 	// readAtOnce is how many records a script reads before it has counted their bytes.
 	readAtOnce = 50

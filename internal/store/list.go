@@ -206,7 +206,8 @@ func (q *Queue) CountByTime(ctx context.Context, s Selection) (n int, err error)
 	return n, q.afterError(ctx, err)
 }
 
-// NthLatestDeath returns when the nth of the dead jobs died, counting back from the latest, or zero if there are not so many.
+// NthLatestDeath returns when the nth of the dead jobs died, counting back from the latest, or zero
+// if there are not so many.
 func (q *Queue) NthLatestDeath(ctx context.Context, n int) (died time.Time, err error) {
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
 		r := conn.Read(c.Do("ZRANGE", q.key(deadKey), n-1, n-1, "REV", "WITHSCORES"))

@@ -12,9 +12,6 @@ import (
 	"github.com/dueq-go/dueq/internal/lua"
 )
 
-// OutboxTable is the default name of an outbox's table.
-const OutboxTable = "dueq_outbox"
-
 // An Op is what a Change does. Its text is that of an outbox's column.
 type Op string
 
@@ -212,7 +209,8 @@ type RelayState struct {
 	Reported int64 `json:"reported"`
 }
 
-// relaysKey is a hash: the name of a relay's lock -> RelayState. It expires after the last relay's state does.
+// relaysKey is a hash: the name of a relay's lock -> RelayState. It expires after the last relay's
+// state does.
 func (s *Store) relaysKey() string { return s.Namespace + ":relays" }
 
 // ReportRelay stores a relay's state, in one attempt.

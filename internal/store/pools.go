@@ -71,7 +71,8 @@ func (q *Queue) Join(id string, lease time.Duration, p Profile) *Member {
 	}
 }
 
-// blockFor is the time-out of BRPOPLPUSH. It bounds how long a connection that has gone silent stays unnoticed.
+// blockFor is the time-out of BRPOPLPUSH. It bounds how long a connection that has gone silent
+// stays unnoticed.
 const blockFor = 2 * time.Second
 
 var blockForText = fmt.Sprint(blockFor.Seconds())

@@ -89,7 +89,8 @@ func (q *Queue) Kinds(ctx context.Context) ([]string, error) {
 	return q.store.scanNames(ctx, "SSCAN", q.key(kindsKey))
 }
 
-// scanNames returns a set's members (SSCAN) or the names in a hash (HSCAN) or sorted set (ZSCAN), sorted.
+// scanNames returns a set's members (SSCAN) or the names in a hash (HSCAN) or sorted set (ZSCAN),
+// sorted.
 func (s *Store) scanNames(ctx context.Context, command, key string) ([]string, error) {
 	var all []string
 	err := s.conn.Do(ctx, key, func(c *conn.Conn) error {
@@ -178,10 +179,12 @@ func outOfTime(ctx context.Context, err error) error {
 	return err
 }
 
-// queuesPerTrip is how many queues share a round trip, and readsAtOnce how many round trips a server gets at a time.
+// queuesPerTrip is how many queues share a round trip, and readsAtOnce how many round trips a
+// server gets at a time.
 const queuesPerTrip, readsAtOnce = 200, 8
 
-// A Shortcut answers for many queues of one server, in a round trip or two. It gives nil for a queue that must be read alone.
+// A Shortcut answers for many queues of one server, in a round trip or two. It gives nil for a
+// queue that must be read alone.
 type Shortcut[T any] func(c *conn.Conn, queues []*Queue) ([]*T, error)
 
 // ReadQueues is the one way to read many queues. It tries the shortcut, if there is one, and then

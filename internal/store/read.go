@@ -77,7 +77,8 @@ func (s *Stored) stamp() string {
 	return string(s.raw[min(record.StampAt, len(s.raw)):min(record.LaneAt, len(s.raw))])
 }
 
-// Stamped returns when the job was last scheduled, moved or given an outcome, on the clock of the process that did it.
+// Stamped returns when the job was last scheduled, moved or given an outcome, on the clock of the
+// process that did it.
 func (s *Stored) Stamped() time.Time { return record.StampTime(max(s.stamp(), s.lastCall())) }
 
 func (row *jobRow) stored() Stored {
@@ -295,7 +296,8 @@ func (q *Queue) scanTickets(ctx context.Context, command string, k key, fromEnd 
 	return err
 }
 
-// SkipWithoutKey is the shortcut that gives the zero T for small queues whose jobs, history and recurring jobs do not mention a key.
+// SkipWithoutKey is the shortcut that gives the zero T for small queues whose jobs, history and
+// recurring jobs do not mention a key.
 func SkipWithoutKey[T any](key string) Shortcut[T] {
 	const small = 20
 	pattern := "*\t" + globEscaper.Replace(key) + "*"

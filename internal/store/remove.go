@@ -118,8 +118,9 @@ func (q *Queue) drop(ctx context.Context) (err error) {
 
 const scanStart = "0"
 
-// scanKeys visits one page of the queue's keys whose names match a pattern, and returns the next cursor, or "" at the end.
-// Each page is a call of its own, since a scan of a large database outlasts any one deadline.
+// scanKeys visits one page of the queue's keys whose names match a pattern, and returns the next
+// cursor, or "" at the end. Each page is a call of its own, since a scan of a large database
+// outlasts any one deadline.
 func (q *Queue) scanKeys(ctx context.Context, pattern, cursor string, visit func(c *conn.Conn, keys []string) error) (next string, err error) {
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
 		r := conn.Read(c.Do("SCAN", cursor, "MATCH", globEscaper.Replace(q.prefix)+pattern, "COUNT", maxBatch))

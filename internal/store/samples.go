@@ -27,7 +27,8 @@ type bucketArg struct {
 }
 
 const (
-	// sampledField, of meta, has the totals of done and failed jobs at the last sample, and its time in Unix ms.
+	// sampledField, of meta, has the totals of done and failed jobs at the last sample, and its
+	// time in Unix ms.
 	sampledField = "sampled"
 	keepSamples  = 25 * time.Hour
 )
@@ -94,7 +95,8 @@ type Sampler struct {
 	Looked time.Time
 }
 
-// Sample stores what has happened since the last sample, by any mover. For an idle queue it stores nothing.
+// Sample stores what has happened since the last sample, by any mover. For an idle queue it stores
+// nothing.
 func (s *Sampler) Sample(ctx context.Context) error {
 	stats, err := s.Queue.Stats(ctx)
 	if err != nil {

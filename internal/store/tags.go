@@ -103,7 +103,8 @@ func (l tagSnapshot) hasEnded(earlier tagSnapshot, i int) bool {
 	return l.counts(i).Pending+earlier.counts(i).Pending == 0
 }
 
-// Tag counts a tag's jobs in all queues. If it says that none is pending, there was an instant at which none was.
+// Tag counts a tag's jobs in all queues. If it says that none is pending, there was an instant at
+// which none was.
 func (s *Store) Tag(ctx context.Context, tag string) (TagCounts, error) {
 	for earlier := tagSnapshot(nil); ; {
 		look, err := s.readTags(ctx, []string{tag}, false)
@@ -114,9 +115,11 @@ func (s *Store) Tag(ctx context.Context, tag string) (TagCounts, error) {
 	}
 }
 
-// CancelTag cancels a tag's jobs until there is an instant at which it has none. It returns how many, also after an error.
+// CancelTag cancels a tag's jobs until there is an instant at which it has none. It returns how
+// many, also after an error.
 func (s *Store) CancelTag(ctx context.Context, tag string, interrupt bool) (n int, err error) {
-	// A queue that an outbox feeds is told even if it has none of the tag's jobs, which may be on their way.
+	// A queue that an outbox feeds is told even if it has none of the tag's jobs, which may be on
+	// their way.
 	fed, err := s.queuesWith(ctx, outboxKey)
 	for i := 0; i < len(fed) && err == nil; i++ {
 		var reply tagCancelReply
@@ -174,7 +177,8 @@ const (
 	lookAgainAfter = 30 * time.Second
 )
 
-// CheckTags does the mover's work on some of the tags that the queue has listed for it, and reports whether there are more.
+// CheckTags does the mover's work on some of the tags that the queue has listed for it, and reports
+// whether there are more.
 //
 // A queue lists a tag when a job begins to wait for it there. If the tag has pending jobs, their
 // queues watch it, and each queue lists the tag when its last such job ends. A queue also lists a

@@ -51,7 +51,8 @@ func (w When) delayMillis() int64 {
 	return ms
 }
 
-// resolve returns the time that due_time.lua makes of w, when Redis's clock reads now (Unix ms) and micros.
+// resolve returns the time that due_time.lua makes of w, when Redis's clock reads now (Unix ms) and
+// micros.
 func (w When) resolve(now, micros int64) time.Time {
 	switch delay := w.delayMillis(); {
 	case !w.At.IsZero():
@@ -110,7 +111,8 @@ func nowMillis(c *conn.Conn) (int64, error) {
 // Server returns the address of the server that holds the queue.
 func (q *Queue) Server(ctx context.Context) (string, error) { return q.store.conn.Locate(ctx, q.void) }
 
-// A Pinger checks that a queue's server takes writes. It has a connection of its own, so no other call can delay it.
+// A Pinger checks that a queue's server takes writes. It has a connection of its own, so no other
+// call can delay it.
 type Pinger struct {
 	Queue *Queue
 	conn  *conn.Dedicated

@@ -24,8 +24,9 @@ var (
 	daysAway  = map[string]int{"yesterday": -1, "today": 0, "tomorrow": 1}
 )
 
-// ParseMoment reads a time as a person types it: what [ParseInstant] reads, "now", "tomorrow 09:00", or a distance
-// such as "in 10m", "7 days ago" or "-2h". A time without an offset is in the zone of now.
+// ParseMoment reads a time as a person types it: what [ParseInstant] reads, "now", "tomorrow
+// 09:00", or a distance such as "in 10m", "7 days ago" or "-2h". A time without an offset is in the
+// zone of now.
 func ParseMoment(text string, now time.Time, bare Direction) (time.Time, error) {
 	text = strings.Join(strings.Fields(text), " ")
 	if found := datedTime.FindAllStringSubmatch(text, 2); len(found) == 1 {

@@ -27,7 +27,8 @@ func Reveal(text string, safe func(rune) bool) string {
 	return out.String()
 }
 
-// Abridge cuts the middle out of an error that has over width characters: its start says what failed, and its end why.
+// Abridge cuts the middle out of an error that has over width characters: its start says what
+// failed, and its end why.
 func Abridge(text string, width int) string {
 	const gap = " … "
 	runes := []rune(text)
@@ -52,6 +53,9 @@ func ShellQuote(text string) string {
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
+
+// OutboxTable is the default name of an outbox's table.
+const OutboxTable = "dueq_outbox"
 
 // CheckTable checks NAME or SCHEMA.NAME.
 func CheckTable(name string) error {

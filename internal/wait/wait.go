@@ -63,7 +63,9 @@ func Deadline(ctx context.Context, fallback time.Duration) time.Time {
 	return time.Now().Add(fallback)
 }
 
-// WithoutDeadline returns a context that ends when ctx does, but has no deadline and always ends with context.Canceled. Otherwise a loop that is stopped by a deadline would mistake the timeout of its last call for a slow server.
+// WithoutDeadline returns a context that ends when ctx does, but has no deadline and always ends
+// with context.Canceled. Otherwise a loop that is stopped by a deadline would mistake the timeout
+// of its last call for a slow server.
 func WithoutDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	inner, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, cancel)
@@ -76,7 +78,8 @@ func WithoutDeadline(ctx context.Context) (context.Context, context.CancelFunc) 
 	}
 }
 
-// A Group is a set of goroutines. Unlike a sync.WaitGroup, it allows Go and Wait to be called at the same time. The zero Group is ready to use.
+// A Group is a set of goroutines. Unlike a sync.WaitGroup, it allows Go and Wait to be called at
+// the same time. The zero Group is ready to use.
 type Group struct {
 	mu      sync.Mutex
 	running map[chan struct{}]bool

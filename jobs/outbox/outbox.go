@@ -48,7 +48,7 @@ func (cfg Config) quotedTable() (string, error) {
 	if !known {
 		return "", record.Invalid("there is no dialect %q: give postgres or mysql", cfg.Dialect)
 	}
-	name := cmp.Or(cfg.Table, store.OutboxTable)
+	name := cmp.Or(cfg.Table, textfmt.OutboxTable)
 	return textfmt.QuoteTable(name, quote), textfmt.CheckTable(name)
 }
 

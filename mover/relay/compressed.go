@@ -18,7 +18,8 @@ func compression(b []byte) string {
 	return ""
 }
 
-// isLZ4 recognizes the header that phpredis writes: a CRC-8 of the original size, and that size in four bytes.
+// isLZ4 recognizes the header that phpredis writes: a CRC-8 of the original size, and that size in
+// four bytes.
 func isLZ4(b []byte) bool {
 	const head, bestRatio = 5, 255
 	if len(b) <= head {
@@ -35,7 +36,8 @@ func isLZ4(b []byte) bool {
 	return crc == b[0] && size > 0 && size <= bestRatio*(len(b)-head)
 }
 
-// isLZF checks the stream to its end, since LZF has no header. Each chunk is a few literal bytes, or a copy of earlier bytes.
+// isLZF checks the stream to its end, since LZF has no header. Each chunk is a few literal bytes,
+// or a copy of earlier bytes.
 func isLZF(b []byte) bool {
 	at, written := 0, 0
 	for at < len(b) {

@@ -14,7 +14,8 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// reconnectEvery is how soon a relay finds a new primary behind the DSN's address, if the old one goes on answering.
+// reconnectEvery is how soon a relay finds a new primary behind the DSN's address, if the old one
+// goes on answering.
 const reconnectEvery = 5 * time.Second
 
 // A database is the connections of one relay. It is not safe for concurrent use.
@@ -23,7 +24,9 @@ type database struct {
 	reconnected time.Time
 }
 
-// borrow calls use with a connection. After an error, and otherwise every reconnectEvery, it closes the connection instead of returning it to the pool, so that the next connection leads to whichever server is primary.
+// borrow calls use with a connection. After an error, and otherwise every reconnectEvery, it closes
+// the connection instead of returning it to the pool, so that the next connection leads to
+// whichever server is primary.
 func (db *database) borrow(ctx context.Context, use func(*sql.Conn) error) error {
 	conn, err := db.Conn(ctx)
 	if err != nil {
@@ -72,7 +75,8 @@ func eachRow(ctx context.Context, db querier, table, query string, args []any, s
 
 var errReplica = errors.New("the database is a replica or read-only, and may show rows that have been relayed: the DSN must lead to the primary alone")
 
-// askPrimary returns an id that is unique to the running database server, and the server's time. It fails for a replica.
+// askPrimary returns an id that is unique to the running database server, and the server's time. It
+// fails for a replica.
 func (d *dialect) askPrimary(ctx context.Context, db querier) (server string, now time.Time, err error) {
 	var (
 		isReplica bool
@@ -88,7 +92,9 @@ func (d *dialect) askPrimary(ctx context.Context, db querier) (server string, no
 	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(server))), time.UnixMicro(micros), nil
 }
 
-// toUTF8 converts text that PostgreSQL has given in its own encoding. Valid UTF-8 is returned unchanged, since a writer that names no encoding stores its bytes as they are. Text that the server cannot convert is returned unchanged too.
+// toUTF8 converts text that PostgreSQL has given in its own encoding. Valid UTF-8 is returned
+// unchanged, since a writer that names no encoding stores its bytes as they are. Text that the
+// server cannot convert is returned unchanged too.
 func (d *dialect) toUTF8(ctx context.Context, db querier, text []byte) (_ []byte, err error) {
 	if d != postgresDialect || utf8.Valid(text) {
 		return text, nil

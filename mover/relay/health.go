@@ -12,11 +12,13 @@ import (
 
 const (
 	reportEvery = time.Second
-	// forgetTimeout bounds the call that deletes the relay's state, so that a silent Redis does not delay a stop. The state expires anyway.
+	// forgetTimeout bounds the call that deletes the relay's state, so that a silent Redis does not
+	// delay a stop. The state expires anyway.
 	forgetTimeout = 200 * time.Millisecond
 )
 
-// A health is what a leading relay knows of its source. The relay stores it in Redis, where health checks, metrics and doctor read it.
+// A health is what a leading relay knows of its source. The relay stores it in Redis, where health
+// checks, metrics and doctor read it.
 type health struct {
 	name, source, id string
 	changed          chan struct{} // the relay has begun or ceased to fail
@@ -58,7 +60,8 @@ func (h *health) state() store.RelayState {
 	return state
 }
 
-// report keeps the state in Redis until ctx ends. It runs beside the rounds, so that the reported lag grows while a round hangs.
+// report keeps the state in Redis until ctx ends. It runs beside the rounds, so that the reported
+// lag grows while a round hangs.
 func (h *health) report(ctx context.Context, s *store.Store) {
 	for wait.Sleep(ctx, reportEvery, h.changed) {
 		if err := s.ReportRelay(ctx, h.name, h.state()); err != nil {

@@ -81,7 +81,8 @@ func unwrap(member []byte) []byte {
 	return member
 }
 
-// detect guesses a member's format. It takes a broken JSON object for JSON, so that its job goes to dead, but leaves "[urgent] call back" and "{name} has paid" as text.
+// detect guesses a member's format. It takes a broken JSON object for JSON, so that its job goes to
+// dead, but leaves "[urgent] call back" and "{name} has paid" as text.
 func detect(b []byte) Format {
 	switch {
 	case php.Detect(b):
@@ -115,7 +116,8 @@ func checkMistakes(b []byte) error {
 	return nil
 }
 
-// call returns the class and the arguments of a member that names a class to run. In a member with other data and no "args", "class" is an ordinary field, as on a flight ticket.
+// call returns the class and the arguments of a member that names a class to run. In a member with
+// other data and no "args", "class" is an ordinary field, as on a flight ticket.
 func (c content) call() (class json.RawMessage, args []byte, ok bool) {
 	class, ok = c.fields["class"]
 	if args, has := c.fields["args"]; has || !ok {

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// memberHeader is a header on each job whose key is a member's id. Members can share an id, so the header has the fingerprint of the member that the job came from.
+	// memberHeader is a header on each job whose key is a member's id. Members can share an id, so
+	// the header has the fingerprint of the member that the job came from.
 	memberHeader = "dueq-member"
 
 	maxMemberInKey  = 100 // bytes; a longer member is hashed
@@ -42,7 +43,8 @@ type reading struct {
 	keyed  bool   // the key came from keyPath
 }
 
-// read returns a member's job. It never fails: a member that cannot be read becomes a dead job whose payload is the whole member.
+// read returns a member's job. It never fails: a member that cannot be read becomes a dead job
+// whose payload is the whole member.
 func (r memberReader) read(m foreignset.Member) reading {
 	job, err := r.readJob(m)
 	if err != nil {

@@ -22,7 +22,8 @@ import (
 type OutboxConfig struct {
 	// Table is NAME or SCHEMA.NAME, unquoted and in the case the database keeps. Default: dueq_outbox.
 	Table string
-	// Name is what doctor, the metrics and the log call the outbox. Default: the database's name, a dot and Table. Give all the forwarders of one table the same Name.
+	// Name is what doctor, the metrics and the log call the outbox. Default: the database's name, a
+	// dot and Table. Give all the forwarders of one table the same Name.
 	Name string
 	// Lease is how long the other forwarders wait to take over from a leader that dies. Default: 3 s.
 	Lease time.Duration
@@ -30,13 +31,15 @@ type OutboxConfig struct {
 	OnEvent func(jobs.Event)
 }
 
-// Outbox forwards the committed rows of an outbox to Redis, and deletes them, until ctx ends.
-// Each row takes effect once, in the order of the ids. A row that cannot be read becomes a dead job, with its bytes and the reason. The caller opens db with a driver of its choice, and may share it. While one queue fails, or Redis is full, the rows that are not affected are still forwarded.
+// Outbox forwards the committed rows of an outbox to Redis, and deletes them, until ctx ends. Each
+// row takes effect once, in the order of the ids. A row that cannot be read becomes a dead job,
+// with its bytes and the reason. The caller opens db with a driver of its choice, and may share it.
+// While one queue fails, or Redis is full, the rows that are not affected are still forwarded.
 //
 // Outbox outlasts outages of the database and of Redis. It returns an error, which is
 // [jobs.ErrInvalid], only at the start: for a bad cfg, or a table that the database shows to be unfit.
 func Outbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) error {
-	s, task := hidden.Open(c).Store, "open the outbox "+cmp.Or(cfg.Table, store.OutboxTable)
+	s, task := hidden.Open(c).Store, "open the outbox "+cmp.Or(cfg.Table, textfmt.OutboxTable)
 	defer s.Outages.Forget(task)
 	ctx, cancel := wait.WithoutDeadline(ctx)
 	defer cancel()
@@ -54,7 +57,8 @@ func Outbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) e
 	return nil
 }
 
-// run forwards until ctx ends. The forwarders of each database server elect a leader, and so they elect anew after a switchover.
+// run forwards until ctx ends. The forwarders of each database server elect a leader, and so they
+// elect anew after a switchover.
 func (f *forwarder) run(ctx context.Context, c *jobs.Client, cfg OutboxConfig) (err error) {
 	for ctx.Err() == nil && err == nil {
 		f.events = report.NewEvents(f.store.Log, cfg.OnEvent)
@@ -73,7 +77,8 @@ func (f *forwarder) run(ctx context.Context, c *jobs.Client, cfg OutboxConfig) (
 	return err
 }
 
-// DrainOutbox forwards the rows in an outbox, and returns once the outbox is empty. It is for tests, beside package jobstest. It takes part in no election, and returns the first error.
+// DrainOutbox forwards the rows in an outbox, and returns once the outbox is empty. It is for
+// tests, beside package jobstest. It takes part in no election, and returns the first error.
 func DrainOutbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) error {
 	f, err := newForwarder(ctx, c, db, cfg)
 	if err != nil {
@@ -106,7 +111,7 @@ type forwarder struct {
 }
 
 func newForwarder(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) (*forwarder, error) {
-	s, name := hidden.Open(c).Store, cmp.Or(cfg.Table, store.OutboxTable)
+	s, name := hidden.Open(c).Store, cmp.Or(cfg.Table, textfmt.OutboxTable)
 	if db == nil {
 		return nil, errNoDatabase
 	}
@@ -138,7 +143,8 @@ func (f *forwarder) askServer(ctx context.Context, conn *sql.Conn) error {
 	})
 }
 
-// relayBatch forwards one batch. It keeps no transaction open, so the application never waits for the forwarder, even one that hangs or dies.
+// relayBatch forwards one batch. It keeps no transaction open, so the application never waits for
+// the forwarder, even one that hangs or dies.
 func (f *forwarder) relayBatch(ctx context.Context) (p progress, err error) {
 	err = f.db.borrow(ctx, func(conn *sql.Conn) (err error) {
 		p, err = f.forwardBatch(ctx, conn)

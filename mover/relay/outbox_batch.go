@@ -33,8 +33,9 @@ type parsedRow struct {
 	err        error // of the codec
 }
 
-// forward applies the rows that need not wait, in order. It makes one call for each stretch of consecutive rows with the same queue.
-// It fails only if Redis as a whole is away, the rows were read too long ago, or ctx ends.
+// forward applies the rows that need not wait, in order. It makes one call for each stretch of
+// consecutive rows with the same queue. It fails only if Redis as a whole is away, the rows were
+// read too long ago, or ctx ends.
 func (b *batch) forward(ctx context.Context, rows []outboxRow) error {
 	b.marks = map[string][]string{}
 	parsed := make([]parsedRow, len(rows))
@@ -65,7 +66,8 @@ func (b *batch) mustWait(row *parsedRow) bool {
 	return len(b.backlog.failures)+len(b.backlog.blockers) > 0 && b.backlog.mustWait(waitingRowOf(&row.Change))
 }
 
-// stretch returns the leading rows that one call can apply. The caller has checked that rows[0] need not wait.
+// stretch returns the leading rows that one call can apply. The caller has checked that rows[0]
+// need not wait.
 func (b *batch) stretch(rows []parsedRow) []parsedRow {
 	for n := 1; n < len(rows); n++ {
 		if rows[n].Queue != rows[0].Queue || rows[n].err != nil {
@@ -78,7 +80,8 @@ func (b *batch) stretch(rows []parsedRow) []parsedRow {
 	return rows
 }
 
-// wait leaves a row in the table for a later round. If the row is a cancel, wait also applies it once now, if its queue allows.
+// wait leaves a row in the table for a later round. If the row is a cancel, wait also applies it
+// once now, if its queue allows.
 func (b *batch) wait(ctx context.Context, row *parsedRow) error {
 	waiting := waitingRowOf(&row.Change)
 	b.backlog.wait(row.id, waiting)
@@ -140,7 +143,8 @@ func (b *batch) apply(ctx context.Context, rows []parsedRow) (n int, err error) 
 	return count, err
 }
 
-// withoutQueue returns how many leading rows name a queue that does not exist yet. The first row that schedules a job creates the queue.
+// withoutQueue returns how many leading rows name a queue that does not exist yet. The first row
+// that schedules a job creates the queue.
 func (b *batch) withoutQueue(ctx context.Context, rows []parsedRow) (n int, err error) {
 	queue := rows[0].Queue
 	for n < len(rows) && !rows[n].schedules {

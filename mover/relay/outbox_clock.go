@@ -4,17 +4,20 @@ import (
 	"time"
 )
 
-// firstReadings is how many times a clock is read at first, since the reading with the shortest round trip is the most precise.
+// firstReadings is how many times a clock is read at first, since the reading with the shortest
+// round trip is the most precise.
 const firstReadings = 3
 
-// A remoteClock estimates a server's clock: that clock is ahead of the host's by between least and most. Each reading narrows the range, and a reading outside the range starts a new one.
+// A remoteClock estimates a server's clock: that clock is ahead of the host's by between least and
+// most. Each reading narrows the range, and a reading outside the range starts a new one.
 type remoteClock struct {
 	epoch       time.Time // the host's time at the first reading; it is monotonic, so setting the host's clock has no effect
 	least, most time.Duration
 	latest      time.Time // the latest reading
 }
 
-// read takes a reading of the clock, or several the first time. If the clock has jumped, it discards what earlier readings said.
+// read takes a reading of the clock, or several the first time. If the clock has jumped, it
+// discards what earlier readings said.
 func (c *remoteClock) read(ask func() (time.Time, error)) error {
 	for left := 1; left > 0; left-- {
 		before := time.Now()
@@ -46,7 +49,8 @@ func (c *remoteClock) at(host time.Time) (earliest, latest time.Time) {
 	return c.onHost(host).Add(c.least), c.onHost(host).Add(c.most)
 }
 
-// when is the inverse of at: it returns the earliest and the latest time of the host at which the clock can have shown t.
+// when is the inverse of at: it returns the earliest and the latest time of the host at which the
+// clock can have shown t.
 func (c *remoteClock) when(t time.Time) (earliest, latest time.Time) {
 	sinceEpoch := t.Sub(c.epoch.Round(0))
 	return c.epoch.Add(sinceEpoch - c.most), c.epoch.Add(sinceEpoch - c.least)
@@ -58,7 +62,9 @@ type redisClock struct {
 	lastCreated, lastStart time.Time // of the row before
 }
 
-// written returns the earliest and latest time at which a row can have been written, given its created_at. created_at is truncated to the column's precision, which may be whole seconds. A row with no usable created_at is taken to be new.
+// written returns the earliest and latest time at which a row can have been written, given its
+// created_at. created_at is truncated to the column's precision, which may be whole seconds. A row
+// with no usable created_at is taken to be new.
 func (c *redisClock) written(created time.Time, database *remoteClock) (from, by time.Time) {
 	if created.IsZero() || created.After(database.latest) {
 		return c.latest, c.latest
@@ -76,7 +82,8 @@ func (c *redisClock) written(created time.Time, database *remoteClock) (from, by
 	return from, by
 }
 
-// start returns when a row's delay begins. That is never before the row was written. Nor is it before an earlier row's delay begins, or two rows with the same delay could change places.
+// start returns when a row's delay begins. That is never before the row was written. Nor is it
+// before an earlier row's delay begins, or two rows with the same delay could change places.
 func (c *redisClock) start(created, writtenBy time.Time) time.Time {
 	if created.Before(c.lastCreated) || writtenBy.After(c.lastStart) || c.lastStart.After(c.latest) {
 		c.lastStart = writtenBy

@@ -9,23 +9,27 @@ import (
 )
 
 const (
-	// A listing that takes longer than slowListing is repeated only after restAfterSlow times as long, unless new rows show.
+	// A listing that takes longer than slowListing is repeated only after restAfterSlow times as
+	// long, unless new rows show.
 	slowListing   = 5 * time.Millisecond
 	restAfterSlow = 20
-	// recentIDs is how far below the highest id the check for new rows begins, since ids commit out of order.
+	// recentIDs is how far below the highest id the check for new rows begins, since ids commit out
+	// of order.
 	recentIDs = 1000
 	// maxListed bounds the rows that a forwarder keeps track of.
 	maxListed = 1_000_000
 )
 
-// A lister lists an outbox's rows. It always begins at the start of the table, since ids commit out of order. That is slow where many rows wait, or while an old snapshot keeps deleted rows. After a slow listing, the lister checks the end of the table first, and lists only if it finds a new row.
+// A lister lists an outbox's rows. It always begins at the start of the table, since ids commit out
+// of order. That is slow where many rows wait, or while an old snapshot keeps deleted rows. After a
+// slow listing, the lister checks the end of the table first, and lists only if it finds a new row.
 type lister struct {
 	restUntil time.Time
 	highest   int64 // the highest id known
 }
 
-// list returns the ids of the first rows, and whether there may be more. It returns nil if it has seen no reason to list.
-// waiting has the rows that are known to wait, which do not count as new.
+// list returns the ids of the first rows, and whether there may be more. It returns nil if it has
+// seen no reason to list. waiting has the rows that are known to wait, which do not count as new.
 func (l *lister) list(ctx context.Context, t *outboxTable, conn *sql.Conn, waiting map[int64]*waitingRow) (ids []int64, more bool, err error) {
 	limit := maxRows
 	if time.Now().Before(l.restUntil) {

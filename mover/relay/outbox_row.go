@@ -41,11 +41,15 @@ func (f *forwarder) parse(row outboxRow) parsedRow {
 	return p
 }
 
-// A marker makes marks. A row's mark identifies it among all rows of all outboxes. The zero marker is ready to use.
+// A marker makes marks. A row's mark identifies it among all rows of all outboxes. The zero marker
+// is ready to use.
 //
-// A mark must stay the same after a database switchover, so it normally leaves out the server. But if created_at has only whole seconds, a database of the same name on another server can have an identical row. The mark of such a row includes the server on which the row was first seen.
+// A mark must stay the same after a database switchover, so it normally leaves out the server. But
+// if created_at has only whole seconds, a database of the same name on another server can have an
+// identical row. The mark of such a row includes the server on which the row was first seen.
 type marker struct {
-	// The latest marks that include a server, by their rows' digests. When the newer map is full, the older map is dropped.
+	// The latest marks that include a server, by their rows' digests. When the newer map is full,
+	// the older map is dropped.
 	newer, older map[string]string
 }
 
@@ -67,7 +71,8 @@ func (m *marker) mark(row *outboxRow, outbox, server string) string {
 	return mark
 }
 
-// deadJob returns the dead job for a row. The job has a unique key, so that it replaces no other job. The key begins with the row's key and "@", so that a search for the row's key finds it.
+// deadJob returns the dead job for a row. The job has a unique key, so that it replaces no other
+// job. The key begins with the row's key and "@", so that a search for the row's key finds it.
 func (f *forwarder) deadJob(row *parsedRow, why error) (dead store.Job, err error) {
 	own := fmt.Sprintf("outbox-%d-%.8s", row.id, row.Mark)
 	dead = store.Job{ID: record.ID{Kind: unreadableKind, Key: own}, Dead: true}
@@ -81,7 +86,8 @@ func (f *forwarder) deadJob(row *parsedRow, why error) (dead store.Job, err erro
 	return dead, err
 }
 
-// namesIn returns the queue and the key that a row's job names, as far as they can be read. It stops reading at the first damage in the JSON.
+// namesIn returns the queue and the key that a row's job names, as far as they can be read. It
+// stops reading at the first damage in the JSON.
 func (f *forwarder) namesIn(job []byte) (queue, key string) {
 	text, _ := input.Clean(job)
 	_ = input.EachMember(text, func(name string, value json.RawMessage) error {
@@ -102,7 +108,8 @@ func (f *forwarder) namesIn(job []byte) (queue, key string) {
 	return queue, key
 }
 
-// readRow returns the change that a row asks for, and reports whether a codec has already encoded the payload.
+// readRow returns the change that a row asks for, and reports whether a codec has already encoded
+// the payload.
 func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encoded bool, err error) {
 	limits := f.store.Limits
 	text, err := input.Clean(row.job)

@@ -15,13 +15,16 @@ import (
 	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
-// refusedOp is the op given to a row that is too large to store as a dead job. The row stays in the table, and is not read again.
+// refusedOp is the op given to a row that is too large to store as a dead job. The row stays in the
+// table, and is not read again.
 const refusedOp = "refused"
 
-// smallJob is the largest job, in bytes, that the first query for its row returns. Larger jobs take a second query.
+// smallJob is the largest job, in bytes, that the first query for its row returns. Larger jobs take
+// a second query.
 const smallJob = maxRowsBytes / maxRows
 
-// An outboxTable runs the SQL statements for one outbox. Each statement stands alone, so none needs a session.
+// An outboxTable runs the SQL statements for one outbox. Each statement stands alone, so none needs
+// a session.
 type outboxTable struct {
 	*dialect
 	name string // quoted
@@ -34,11 +37,13 @@ type outboxRow struct {
 	size     int
 	job      []byte
 	tooLarge bool // so job was not read
-	// digest is a hash of all the row's columns. An id alone does not identify a row, since ids are reused after a TRUNCATE.
+	// digest is a hash of all the row's columns. An id alone does not identify a row, since ids are
+	// reused after a TRUNCATE.
 	digest string
 }
 
-// inspectOutbox checks an outbox's table, and returns it with the name of the database. The error is ErrInvalid if the database answers and the table is unfit.
+// inspectOutbox checks an outbox's table, and returns it with the name of the database. The error
+// is ErrInvalid if the database answers and the table is unfit.
 func inspectOutbox(ctx context.Context, conn *sql.Conn, name string) (t *outboxTable, database string, err error) {
 	d, types, err := inspectColumns(ctx, conn, name, []string{"id", "op", "job", "created_at"})
 	if err == nil && (!strings.Contains(types["id"], "INT") || !strings.Contains(types["job"], "TEXT") || types["created_at"] != d.zoned) {
@@ -59,7 +64,8 @@ func inspectOutbox(ctx context.Context, conn *sql.Conn, name string) (t *outboxT
 	return &outboxTable{dialect: d, name: textfmt.QuoteTable(name, d.quote)}, database, nil
 }
 
-// checkSession refuses MySQL settings under which a lone statement would see rows that are not committed, or never commit.
+// checkSession refuses MySQL settings under which a lone statement would see rows that are not
+// committed, or never commit.
 func checkSession(ctx context.Context, conn *sql.Conn) error {
 	var unfit error
 	query := "SHOW VARIABLES WHERE Variable_name IN ('autocommit', 'tx_isolation', 'transaction_isolation')"
@@ -86,13 +92,16 @@ func (t *outboxTable) ids(ctx context.Context, conn *sql.Conn, above int64, limi
 	return ids, err
 }
 
-// digestOf returns the SQL expression for a row's digest. The digest leaves out a job of over maxJob bytes.
+// digestOf returns the SQL expression for a row's digest. The digest leaves out a job of over
+// maxJob bytes.
 func (t *outboxTable) digestOf(maxJob int) string {
 	return fmt.Sprintf(t.digest, fmt.Sprintf("CONCAT_WS(' ', id, %s, op, octet_length(job), CASE WHEN octet_length(job) <= %d THEN job END)",
 		fmt.Sprintf(t.micros, "created_at"), maxJob))
 }
 
-// read returns the rows that have the given ids, as many as a round can carry. covered is how many of the ids it dealt with. A row that has gone meanwhile was forwarded by another forwarder, or withdrawn. A job over maxJob bytes never leaves the database.
+// read returns the rows that have the given ids, as many as a round can carry. covered is how many
+// of the ids it dealt with. A row that has gone meanwhile was forwarded by another forwarder, or
+// withdrawn. A job over maxJob bytes never leaves the database.
 func (t *outboxTable) read(ctx context.Context, conn *sql.Conn, ids []int64, maxJob int) (rows []outboxRow, covered int, err error) {
 	rows, err = t.readUpTo(ctx, conn, ids, smallJob)
 	var large []int64
@@ -144,7 +153,8 @@ func joinIDs(ids []int64, separator string) string {
 
 func isAmong(ids []int64) string { return "id IN (" + joinIDs(ids, ",") + ")" }
 
-// remove deletes rows that have been applied. A row that was too large to read gets refusedOp instead, since its bytes are stored nowhere else.
+// remove deletes rows that have been applied. A row that was too large to read gets refusedOp
+// instead, since its bytes are stored nowhere else.
 func (t *outboxTable) remove(ctx context.Context, conn *sql.Conn, rows []outboxRow, maxJob int) error {
 	for _, tooLarge := range []bool{false, true} {
 		var (
@@ -185,7 +195,8 @@ func (t *outboxTable) removeSome(ctx context.Context, conn *sql.Conn, ids []int6
 	if n, err := result.RowsAffected(); err == nil && n == int64(len(ids)) {
 		return nil
 	}
-	// Another forwarder may have removed the missing rows. If a trigger or a policy keeps rows in the table, their marks must stay.
+	// Another forwarder may have removed the missing rows. If a trigger or a policy keeps rows in
+	// the table, their marks must stay.
 	query := fmt.Sprintf("%sSELECT id FROM %s WHERE %s AND %s LIMIT 1", t.toPrimary, t.name, isAmong(ids), isAsRead)
 	return eachRow(ctx, conn, t.name, query, nil, func(*sql.Rows) error {
 		return errors.New("rows are still there after their removal: no trigger or policy may skip one")

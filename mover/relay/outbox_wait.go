@@ -11,12 +11,15 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// retryQueueAfter is how soon the rows of a queue that has failed are tried again, if that failure was quick.
+// retryQueueAfter is how soon the rows of a queue that has failed are tried again, if that failure
+// was quick.
 const retryQueueAfter = time.Second
 
 // A backlog is the rows of one listing that are still to be forwarded, and the rows that must wait.
 //
-// A row waits while its queue fails. If the failure is a full Redis, only schedules and signals wait. A row also waits behind an earlier waiting row that has the same key or group, or that has the tag which the row is to run after. All other rows go on.
+// A row waits while its queue fails. If the failure is a full Redis, only schedules and signals
+// wait. A row also waits behind an earlier waiting row that has the same key or group, or that has
+// the tag which the row is to run after. All other rows go on.
 type backlog struct {
 	ids      []int64 // the rest of the listing
 	more     bool    // the listing did not reach the end of the table
@@ -31,13 +34,16 @@ type queueFailure struct {
 	retryAt time.Time
 }
 
-// A waitingRow is the part of a row that decides whether it must wait, so that the row need not be read again.
+// A waitingRow is the part of a row that decides whether it must wait, so that the row need not be
+// read again.
 type waitingRow struct {
 	queue       string
 	needsMemory bool
-	// cancelsEarly is set for a cancel until it has been applied once, ahead of its turn. Otherwise its job could start while the cancel waits.
+	// cancelsEarly is set for a cancel until it has been applied once, ahead of its turn. Otherwise
+	// its job could start while the cancel waits.
 	cancelsEarly bool
-	// has and needs are hashes of keys, groups and tags. The row waits behind any earlier waiting row whose has contains one of this row's needs.
+	// has and needs are hashes of keys, groups and tags. The row waits behind any earlier waiting
+	// row whose has contains one of this row's needs.
 	has, needs []uint64
 }
 
@@ -109,7 +115,8 @@ func (b *backlog) next() (ids []int64) {
 	return ids
 }
 
-// passUpTo takes the ids up to and including last off the listing. The waiting rows before last then block the later rows that depend on them.
+// passUpTo takes the ids up to and including last off the listing. The waiting rows before last
+// then block the later rows that depend on them.
 func (b *backlog) passUpTo(last int64) {
 	for ; len(b.ids) > 0 && b.ids[0] <= last; b.ids = b.ids[1:] {
 		if r := b.waiting[b.ids[0]]; r != nil && b.ids[0] != last {
@@ -118,7 +125,8 @@ func (b *backlog) passUpTo(last int64) {
 	}
 }
 
-// fail makes a queue's rows wait. An attempt that took long is not repeated soon, since it delays the rows of all other queues.
+// fail makes a queue's rows wait. An attempt that took long is not repeated soon, since it delays
+// the rows of all other queues.
 func (b *backlog) fail(queue string, err error, took time.Duration) {
 	_, hasFailed := b.failures[queue]
 	b.failures[queue] = queueFailure{isFull: !hasFailed && conn.RefusalOf(err) == conn.OutOfMemory, retryAt: time.Now().Add(max(retryQueueAfter, 10*took))}

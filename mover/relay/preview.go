@@ -12,7 +12,8 @@ import (
 type Preview struct {
 	// Now is the time on the source's clock.
 	Now time.Time
-	// Waiting counts the members, or the rows that are not executed. Due counts how many of them a relay would take at once.
+	// Waiting counts the members, or the rows that are not executed. Due counts how many of them a
+	// relay would take at once.
 	Waiting, Due int
 	// First is up to ten of the waiting entries, the earliest first.
 	First []PreviewEntry
@@ -38,7 +39,8 @@ type PreviewEntry struct {
 	KeyMissing bool
 }
 
-// PreviewZset shows what [Zset] would do now, and changes nothing. Look at Due before a first run: if you forget a needed Offset, every member is due at once.
+// PreviewZset shows what [Zset] would do now, and changes nothing. Look at Due before a first run:
+// if you forget a needed Offset, every member is due at once.
 func PreviewZset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) (Preview, error) {
 	z, err := newZsetRelay(c, cfg)
 	if err != nil {

@@ -22,9 +22,13 @@ type SQLConfig struct {
 	// Table is NAME or SCHEMA.NAME, unquoted and in the case the database
 	// keeps. Default: scheduled_tasks.
 	Table string
-	// Queue gets the jobs. The rows' ids become the jobs' keys, so give each table a queue of its own, even tables of the same name in two databases. Default: Table.
+	// Queue gets the jobs. The rows' ids become the jobs' keys, so give each table a queue of its
+	// own, even tables of the same name in two databases. Default: Table.
 	Queue string
-	// Zone is the time zone in which the application writes a column that stores no zone: MySQL's DATETIME or PostgreSQL's timestamp without time zone. It is required for such a run_at, and refused where no column needs it. A time that a clock change repeats or skips is read as the later of its two possible instants.
+	// Zone is the time zone in which the application writes a column that stores no zone: MySQL's
+	// DATETIME or PostgreSQL's timestamp without time zone. It is required for such a run_at, and
+	// refused where no column needs it. A time that a clock change repeats or skips is read as the
+	// later of its two possible instants.
 	Zone *time.Location
 	// Lease is how long the other relays wait to take over from a leader that dies. Default: 3 s.
 	Lease time.Duration
@@ -66,7 +70,8 @@ type sqlRelay struct {
 	store  *store.Store
 	table  *table // nil until inspected
 	events *report.Events[jobs.Event]
-	// trusted is set once the values of the column executed have been checked. The check may read the whole table, and so is tried only once.
+	// trusted is set once the values of the column executed have been checked. The check may read
+	// the whole table, and so is tried only once.
 	trusted bool
 }
 
@@ -114,7 +119,8 @@ func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, e
 		}
 	}
 	var batch []store.Job
-	// The transaction has an idle timeout: a relay that hangs must not keep its rows locked against the next leader or the application.
+	// The transaction has an idle timeout: a relay that hangs must not keep its rows locked against
+	// the next leader or the application.
 	err = r.table.transact(ctx, conn, 2*r.store.Timeout, func(tx *sql.Tx, now time.Time) error {
 		query, args := r.table.dueQuery(now)
 		var rows []row
@@ -127,7 +133,9 @@ func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, e
 		if err := r.table.checkUnaltered(ctx, tx); err != nil {
 			return err
 		}
-		// Setting executed takes effect at the commit, after the jobs are stored. The update comes first because a table that refuses it would otherwise have the same jobs run at every try.
+		// Setting executed takes effect at the commit, after the jobs are stored. The update comes
+		// first because a table that refuses it would otherwise have the same jobs run at every
+		// try.
 		if err := r.table.mark(ctx, tx, rows, now); err != nil {
 			return err
 		}
@@ -153,7 +161,9 @@ func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, e
 	return p, nil
 }
 
-// schedule stores a batch. A duplicate with the same due time comes from a repeated round. A duplicate with another due time may be a row that the application has set to run again, perhaps from its own handler, so it replaces the earlier job instead of being dropped.
+// schedule stores a batch. A duplicate with the same due time comes from a repeated round. A
+// duplicate with another due time may be a row that the application has set to run again, perhaps
+// from its own handler, so it replaces the earlier job instead of being dropped.
 func (r *sqlRelay) schedule(ctx context.Context, batch []store.Job) error {
 	q := r.store.Queue(r.cfg.Queue)
 	receipts, err := q.SchedulePlain(ctx, batch)

@@ -45,13 +45,15 @@ func (t *table) isDue(args *[]any, now time.Time) string {
 	return condition
 }
 
-// listQuery returns the query for the first waiting rows that meet condition. It keeps no position from one round to the next: ids and times commit out of order, so a watermark would skip rows.
+// listQuery returns the query for the first waiting rows that meet condition. It keeps no position
+// from one round to the next: ids and times commit out of order, so a watermark would skip rows.
 func (t *table) listQuery(condition string, limit int) string {
 	return t.toPrimary + fmt.Sprintf("SELECT id, task_name, %s AS due, octet_length(%s) FROM %s WHERE %s AND %s ORDER BY run_at, id LIMIT %d",
 		fmt.Sprintf(t.timeText, "run_at"), t.payload, t.name, t.waiting, condition, limit)
 }
 
-// dueQuery returns the query that selects and locks the due rows. It skips a row that the application is changing, which may be about to be cancelled.
+// dueQuery returns the query that selects and locks the due rows. It skips a row that the
+// application is changing, which may be about to be cancelled.
 func (t *table) dueQuery(now time.Time) (query string, args []any) {
 	query = t.listQuery(t.isDue(&args, now), maxRows) + " FOR UPDATE SKIP LOCKED"
 	return query, args
@@ -118,7 +120,8 @@ func (t *table) isOneOf(args *[]any, rows []row) string {
 	return "id IN (" + strings.Join(places, ", ") + ")"
 }
 
-// idValue returns an id as a query argument, and an integer id as an integer. MySQL compares text with numbers as floats, which cannot tell large ids apart.
+// idValue returns an id as a query argument, and an integer id as an integer. MySQL compares text
+// with numbers as floats, which cannot tell large ids apart.
 func (t *table) idValue(id string) any {
 	if n, err := strconv.ParseInt(id, 10, 64); err == nil && t.integerID {
 		return n

@@ -22,7 +22,8 @@ type dialect struct {
 	digest              string // a format for the SQL that hashes text, in hex
 	nowMicros, database string
 	server, isReplica   string
-	// lastID is a query for roughly the highest id so far, with the table as its parameter. It may give NULL.
+	// lastID is a query for roughly the highest id so far, with the table as its parameter. It may
+	// give NULL.
 	lastID string
 
 	toPrimary string // begins a query that a proxy must not send to a replica

@@ -40,7 +40,8 @@ func inspectTable(ctx context.Context, conn *sql.Conn, cfg SQLConfig) (*table, e
 	return t, nil
 }
 
-// inspectColumns returns the database's dialect, and the types of a table's columns, which must include those wanted.
+// inspectColumns returns the database's dialect, and the types of a table's columns, which must
+// include those wanted.
 func inspectColumns(ctx context.Context, conn *sql.Conn, table string, wanted []string) (*dialect, map[string]string, error) {
 	var version string
 	if err := conn.QueryRowContext(ctx, "SELECT version()").Scan(&version); err != nil {
@@ -70,7 +71,8 @@ func inspectColumns(ctx context.Context, conn *sql.Conn, table string, wanted []
 	return d, types, nil
 }
 
-// checkUnaltered returns an error if run_at has gained or lost its time zone since the inspection. Such a change fails no statement, but would shift every time.
+// checkUnaltered returns an error if run_at has gained or lost its time zone since the inspection.
+// Such a change fails no statement, but would shift every time.
 func (t *table) checkUnaltered(ctx context.Context, tx *sql.Tx) error {
 	types, err := columnTypes(tx.QueryContext(ctx, "SELECT run_at FROM "+t.name+" LIMIT 0"))
 	if err == nil && types["run_at"] != t.runAtType {
@@ -95,7 +97,8 @@ func columnTypes(rows *sql.Rows, err error) (map[string]string, error) {
 	return types, cmp.Or(err, rows.Err())
 }
 
-// setZones sets the time zones of run_at and executed_at. It never guesses a zone for run_at: a wrong zone would run every job hours early or late.
+// setZones sets the time zones of run_at and executed_at. It never guesses a zone for run_at: a
+// wrong zone would run every job hours early or late.
 func (t *table) setZones(runAtType, executedAtType string, zone *time.Location) error {
 	t.runAtZone, t.executedAtZone = time.UTC, time.UTC
 	for column, kind := range map[string]string{"run_at": runAtType, "executed_at": executedAtType} {
@@ -120,7 +123,8 @@ func (t *table) setZones(runAtType, executedAtType string, zone *time.Location) 
 	return nil
 }
 
-// checkEngine refuses a MySQL table that cannot roll back: its rows would stay set to executed even when their jobs were not stored.
+// checkEngine refuses a MySQL table that cannot roll back: its rows would stay set to executed even
+// when their jobs were not stored.
 func checkEngine(ctx context.Context, conn *sql.Conn, name string) error {
 	var schema sql.NullString
 	bare := name

@@ -14,7 +14,9 @@ import (
 
 const waitingAsText = "executed = '0'"
 
-// waitingCondition returns the SQL condition on executed that selects the waiting rows. It checks the column's type, because MySQL compares any type with false, and takes both 'Y' and 'N' for false.
+// waitingCondition returns the SQL condition on executed that selects the waiting rows. It checks
+// the column's type, because MySQL compares any type with false, and takes both 'Y' and 'N' for
+// false.
 func (t *table) waitingCondition(kind string) (string, error) {
 	isMySQL := t.dialect == mysqlDialect
 	switch {
@@ -28,7 +30,8 @@ func (t *table) waitingCondition(kind string) (string, error) {
 
 // checkValues refuses a table whose rows do not say whether they have run.
 func (t *table) checkValues(ctx context.Context, db querier) error {
-	// Without an index this query reads the whole table, so a column that cannot be NULL is not searched.
+	// Without an index this query reads the whole table, so a column that cannot be NULL is not
+	// searched.
 	query, args := "SELECT DISTINCT executed FROM "+t.name+" LIMIT 4", []any(nil)
 	if t.dialect == postgresDialect {
 		query, args = "SELECT executed FROM "+t.name+" WHERE executed IS NULL AND (SELECT NOT attnotnull FROM pg_attribute "+
@@ -58,7 +61,8 @@ func (t *table) checkValues(ctx context.Context, db querier) error {
 	return nil
 }
 
-// checkSkipLocked refuses a MySQL or MariaDB that lacks SKIP LOCKED, and so would answer each poll with a syntax error.
+// checkSkipLocked refuses a MySQL or MariaDB that lacks SKIP LOCKED, and so would answer each poll
+// with a syntax error.
 func checkSkipLocked(ctx context.Context, conn *sql.Conn) error {
 	var version string
 	if err := conn.QueryRowContext(ctx, "SELECT version()").Scan(&version); err != nil {

@@ -11,7 +11,8 @@ func offsetAt(t time.Time, zone *time.Location) time.Duration {
 
 func wallTime(t time.Time, zone *time.Location) time.Time { return t.UTC().Add(offsetAt(t, zone)) }
 
-// latestReading returns the instant of a wall time. A wall time that a clock change repeats or skips has two possible instants. latestReading returns the later, so that no job runs early.
+// latestReading returns the instant of a wall time. A wall time that a clock change repeats or
+// skips has two possible instants. latestReading returns the later, so that no job runs early.
 func latestReading(wall time.Time, zone *time.Location) time.Time {
 	const day = 24 * time.Hour
 	if after := wall.Add(-offsetAt(wall.Add(day), zone)); wallTime(after, zone).Equal(wall) {
@@ -20,7 +21,8 @@ func latestReading(wall time.Time, zone *time.Location) time.Time {
 	return wall.Add(-offsetAt(wall.Add(-day), zone))
 }
 
-// dueWalls is the wall times that are due, going by latestReading: all times up to last, except the times strictly between exceptAfter and exceptBefore.
+// dueWalls is the wall times that are due, going by latestReading: all times up to last, except the
+// times strictly between exceptAfter and exceptBefore.
 type dueWalls struct{ last, exceptAfter, exceptBefore time.Time }
 
 func dueWallsAt(now time.Time, zone *time.Location) dueWalls {

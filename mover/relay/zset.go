@@ -24,8 +24,10 @@ import (
 //
 // A job whose payload is not the whole member keeps the member too, as [jobs.Job.Original].
 //
-// The key is the value at cfg.KeyFrom, or else the member's "id", or else the
-// member (hashed if long), "@" and its score. If the job of another member or score still has that id as its key, "@" and a suffix are added, so that both jobs run. [jobs.Client.Find] finds any of these keys by the part before the "@".
+// The key is the value at cfg.KeyFrom, or else the member's "id", or else the member (hashed if
+// long), "@" and its score. If the job of another member or score still has that id as its key, "@"
+// and a suffix are added, so that both jobs run. [jobs.Client.Find] finds any of these keys by the
+// part before the "@".
 func Zset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) error {
 	z, err := newZsetRelay(c, cfg)
 	if err != nil {
@@ -50,7 +52,9 @@ type zsetRelay struct {
 	log    logrus.FieldLogger
 	events *report.Events[jobs.Event]
 
-	// stored are the members whose jobs are stored but which are still in the set. The relay reads nothing more until they are removed: if removal kept failing, their jobs would otherwise run again and again.
+	// stored are the members whose jobs are stored but which are still in the set. The relay reads
+	// nothing more until they are removed: if removal kept failing, their jobs would otherwise run
+	// again and again.
 	stored []foreignset.Member
 
 	unreadable int // since the last warning
@@ -83,7 +87,8 @@ func (z *zsetRelay) relayBatch(ctx context.Context) (progress, error) {
 	return progress{more: view.Due > len(view.Members), waited: waited}, z.removeStored(ctx)
 }
 
-// noteOddities logs the reasons why a relay might otherwise sit idle with no explanation: an empty set, or scores in doubt.
+// noteOddities logs the reasons why a relay might otherwise sit idle with no explanation: an empty
+// set, or scores in doubt.
 func (z *zsetRelay) noteOddities(view foreignset.View) {
 	if view.Size == 0 && !z.hasLooked {
 		z.log.Warn("the set is empty or absent: if it should have members, check the database number, and any prefix that the producer's client adds")
@@ -126,7 +131,9 @@ func (z *zsetRelay) schedule(ctx context.Context, view foreignset.View) error {
 		return err
 	}
 
-	// A duplicate comes from a round repeated after a crash, or from another member with the same id. If the key's job has just finished there is no telling which, and running twice is better than not at all.
+	// A duplicate comes from a round repeated after a crash, or from another member with the same
+	// id. If the key's job has just finished there is no telling which, and running twice is better
+	// than not at all.
 	holders, err := z.queue.Describe(ctx, taken...)
 	if err != nil {
 		return err

@@ -37,7 +37,8 @@ type ZsetConfig struct {
 	KeyFrom string
 	// Lease is how long the other relays wait to take over from a leader that dies. Default 3 s.
 	Lease time.Duration
-	// OnEvent receives EventLeading, EventFollowing, and EventDead for each member that cannot be read. It is called on one goroutine.
+	// OnEvent receives EventLeading, EventFollowing, and EventDead for each member that cannot be
+	// read. It is called on one goroutine.
 	OnEvent func(jobs.Event)
 }
 
@@ -91,7 +92,8 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 // databaseOf finds a URL's database number, in its path or its query.
 var databaseOf = regexp.MustCompile(`/([1-9]\d*)(?:\?[^@]*)?$|[?&]db=([1-9]\d*)`)
 
-// placeOf returns a store's address and database number. Sets in different places may have the same name, and must not share a lock.
+// placeOf returns a store's address and database number. Sets in different places may have the same
+// name, and must not share a lock.
 func placeOf(s *store.Store) string {
 	if found := databaseOf.FindStringSubmatch(s.URL); found != nil {
 		return s.Address() + "/" + found[1] + found[2]

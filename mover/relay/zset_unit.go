@@ -12,7 +12,9 @@ type Unit string
 
 // The units.
 const (
-	// UnitAuto reads a score as seconds, or from 10^12 on as milliseconds. A member whose score looks like another unit, or like a calendar date such as 20270502, is left in the set and reported.
+	// UnitAuto reads a score as seconds, or from 10^12 on as milliseconds. A member whose score
+	// looks like another unit, or like a calendar date such as 20270502, is left in the set and
+	// reported.
 	UnitAuto         Unit = "auto"
 	UnitSeconds      Unit = "s"
 	UnitMilliseconds Unit = "ms"

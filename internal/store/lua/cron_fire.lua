@@ -1,4 +1,5 @@
--- Gives recurring jobs their next tick, and creates the jobs of the ticks that are due: absent -> scheduled or ready.
+-- Gives recurring jobs their next tick, and creates the jobs of the ticks that are due: absent ->
+-- scheduled or ready.
 --
 -- Of two movers, or a call and its repeat, only the first finds a tick as it was read.
 --

@@ -1,5 +1,5 @@
--- Moves due jobs, urgent ones first: scheduled -> ready. It also ends the holds of groups whose time has come.
--- It reads records only where the queue has groups.
+-- Moves due jobs, urgent ones first: scheduled -> ready. It also ends the holds of groups whose
+-- time has come. It reads records only where the queue has groups.
 local batch, clock, digits, enter = require('batch'), require('clock'), require('digits'), require('enter')
 local guard, lanes, lines, next_due = require('guard'), require('lanes'), require('lines'), require('next_due')
 local reader, records, turns = require('reader'), require('records'), require('turns')

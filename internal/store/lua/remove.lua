@@ -1,5 +1,6 @@
--- Deletes a queue's keys, unless it has a job, a recurring job or a pool.
--- What keeps a job from running twice stays: taken keys, and an outbox's marks. No mover sweeps those any more, so they expire.
+-- Deletes a queue's keys, unless it has a job, a recurring job or a pool. What keeps a job from
+-- running twice stays: taken keys, and an outbox's marks. No mover sweeps those any more, so they
+-- expire.
 local guard = require('guard')
 local call = redis.call
 

@@ -28,7 +28,8 @@ local function next_ready_due(list)
   return false
 end
 
--- Returns the earliest due time among the next jobs of the first groups that wait for a worker. A group that is held is not late.
+-- Returns the earliest due time among the next jobs of the first groups that wait for a worker. A
+-- group that is held is not late.
 local function next_in_groups()
   local jobs, due = {}, false
   for _, key in ipairs({KEY.group_turns, KEY.group_suspects}) do

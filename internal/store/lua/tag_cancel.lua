@@ -1,4 +1,5 @@
--- Cancels some of the jobs that have a tag, pending or dead. Returns how many, and whether there may be more.
+-- Cancels some of the jobs that have a tag, pending or dead. Returns how many, and whether there
+-- may be more.
 local cancel_jobs, guard, ledger, reader = require('cancel_jobs'), require('guard'), require('ledger'), require('reader')
 local recent_cancels, tags = require('recent_cancels'), require('tags')
 local call, tag, ids, options, stale = redis.call, ARG.tag, {}, {}, {}

@@ -32,7 +32,8 @@ func (f Fields) With(more Fields) Fields {
 	return f
 }
 
-// Clean returns JSON without a byte order mark and the space around it, or why it is not one whole value.
+// Clean returns JSON without a byte order mark and the space around it, or why it is not one whole
+// value.
 func Clean(text []byte) (json.RawMessage, error) {
 	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
 	switch {

@@ -8,7 +8,8 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// lead is how long before the wake-up time the precise timer takes over. A plain timer in an idle program is never that late.
+// lead is how long before the wake-up time the precise timer takes over. A plain timer in an idle
+// program is never that late.
 const lead = 2 * time.Millisecond
 
 // SleepUntil waits for t or a signal on wake, and reports false if ctx ends first.

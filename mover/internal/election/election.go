@@ -9,7 +9,8 @@ import (
 	"github.com/dueq-go/dueq/leader"
 )
 
-// Candidate returns a candidate for the lock at key on s's Redis. The candidate adds an event to events when it starts or stops leading.
+// Candidate returns a candidate for the lock at key on s's Redis. The candidate adds an event to
+// events when it starts or stops leading.
 func Candidate(s *store.Store, key string, cfg leader.Config, events *report.Events[jobs.Event]) (c *leader.Candidate, err error) {
 	cfg.TLS, cfg.Credentials, cfg.Logger = s.TLS, s.Credentials, s.Log
 	cfg.OnChange = func(leading bool) {

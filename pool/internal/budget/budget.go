@@ -1,6 +1,9 @@
 // Package budget shares a number of workers among a pool's queues.
 //
-// Each busy queue is first given its part by weight, rounded down. The remaining workers go to the queue that has had the least worker time for its weight. So the weights apply even when there are fewer workers than queues. A job is never taken from its worker: a queue that is below its part gets the next free worker.
+// Each busy queue is first given its part by weight, rounded down. The remaining workers go to the
+// queue that has had the least worker time for its weight. So the weights apply even when there are
+// fewer workers than queues. A job is never taken from its worker: a queue that is below its part
+// gets the next free worker.
 package budget
 
 import (
@@ -42,7 +45,8 @@ func (b *Budget) Join(weight int, given chan<- struct{}) *Share {
 
 // A Demand is what a queue has and needs.
 type Demand struct {
-	// InUse is how many workers the queue is using. Since the last Update it may have risen only by what Take returned.
+	// InUse is how many workers the queue is using. Since the last Update it may have risen only by
+	// what Take returned.
 	InUse int
 	// Wants is how many more jobs it would claim now.
 	Wants int
@@ -82,7 +86,10 @@ func (s *Share) count(now time.Time) {
 	}
 }
 
-// setBusy records whether a queue is busy. A queue that becomes busy starts with the same used time as the busy queue that has used the most. So it gets no credit for the time that it was idle, no debt for workers that nobody else wanted, and none of the credit of a queue that is limited by its own concurrency.
+// setBusy records whether a queue is busy. A queue that becomes busy starts with the same used time
+// as the busy queue that has used the most. So it gets no credit for the time that it was idle, no
+// debt for workers that nobody else wanted, and none of the credit of a queue that is limited by
+// its own concurrency.
 func (b *Budget) setBusy(s *Share, busy bool, now time.Time) {
 	if busy == s.isBusy {
 		return
@@ -125,7 +132,8 @@ func (b *Budget) deal(caller *Share, now time.Time) {
 
 // neediest returns the share that gets the next worker, or nil if none wants one.
 func (b *Budget) neediest(weights int) (best *Share) {
-	// filled is the fraction of its part that a share would have with one more worker. Up to 1, the share is entitled to that worker.
+	// filled is the fraction of its part that a share would have with one more worker. Up to 1, the
+	// share is entitled to that worker.
 	filled := func(s *Share) float64 {
 		return float64(s.workers()+1) * float64(weights) / (float64(b.total) * float64(s.weight))
 	}

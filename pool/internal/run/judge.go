@@ -58,7 +58,8 @@ func parked(at *record.Step) store.Ack {
 // A loadError is why a job's steps could not be read, so that its handler was not called.
 type loadError struct{ error }
 
-// verdict turns a handler's error into an acknowledgement and the error to report. attempts is the number of failed attempts before this run.
+// verdict turns a handler's error into an acknowledgement and the error to report. attempts is the
+// number of failed attempts before this run.
 func (r *Run) verdict(err error, attempts int, now time.Time) (store.Ack, error) {
 	if load, ok := errors.AsType[*loadError](err); ok {
 		return putOff(r.Job, now), fmt.Errorf("read its steps: %w", load.error)

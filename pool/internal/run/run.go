@@ -39,7 +39,8 @@ func (s *Setting) Ref(id record.ID) jobs.Ref {
 	return jobs.Ref{Queue: s.Queue, Kind: id.Kind, Key: id.Key}
 }
 
-// A Clock estimates Redis's time from one reading and the time elapsed since, whatever the host's clock is set to.
+// A Clock estimates Redis's time from one reading and the time elapsed since, whatever the host's
+// clock is set to.
 type Clock struct{ Redis, Host time.Time }
 
 // Now returns Redis's time.
@@ -58,7 +59,8 @@ type Run struct {
 	ctx     runContext
 	saving  atomic.Pointer[steps.Run] // the run's steps; nil until first needed
 	stopped atomic.Bool               // cancelled because the pool stops
-	// ended is set by whichever comes first: the handler's return, or Abandon. Only the first writes the outcome.
+	// ended is set by whichever comes first: the handler's return, or Abandon. Only the first
+	// writes the outcome.
 	ended atomic.Bool
 }
 
@@ -116,7 +118,8 @@ func (r *Run) Execute(done func(Ending)) {
 	exited = false
 }
 
-// handle decodes the payload, calls the handler, and encodes a successor's payload. The codec is the user's code too, and may panic or hang.
+// handle decodes the payload, calls the handler, and encodes a successor's payload. The codec is
+// the user's code too, and may panic or hang.
 func (r *Run) handle(start time.Time) (err error) {
 	job := r.handlersJob(start)
 	if r.Job.HasSteps {
@@ -147,7 +150,8 @@ func (r *Run) handle(start time.Time) (err error) {
 	return again
 }
 
-// handlersJob returns the job as the handler sees it. It has copies of the payload and headers, since a retry stores the originals again.
+// handlersJob returns the job as the handler sees it. It has copies of the payload and headers,
+// since a retry stores the originals again.
 func (r *Run) handlersJob(start time.Time) *jobs.Job[[]byte] {
 	d := r.Job
 	return &jobs.Job[[]byte]{
@@ -161,7 +165,8 @@ func (r *Run) maxAttempts() int { return cmp.Or(r.Job.MaxAttempts, r.route.Polic
 // Interrupt ends the handler's context.
 func (r *Run) Interrupt(cause error) { r.ctx.cancel(cause) }
 
-// Stop is Interrupt for a pool that stops. If the handler then fails, its job goes back with no attempt used.
+// Stop is Interrupt for a pool that stops. If the handler then fails, its job goes back with no
+// attempt used.
 func (r *Run) Stop() {
 	r.stopped.Store(true)
 	r.ctx.cancel(dispatch.ErrStopped)
@@ -169,7 +174,8 @@ func (r *Run) Stop() {
 
 var errAbandoned = errors.New("the handler ignored its context and was abandoned")
 
-// Abandon ends the run without waiting for its handler, which Go cannot stop. It reports false if the handler has just returned.
+// Abandon ends the run without waiting for its handler, which Go cannot stop. It reports false if
+// the handler has just returned.
 func (r *Run) Abandon() bool {
 	if r.ended.Swap(true) {
 		return false

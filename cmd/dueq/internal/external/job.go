@@ -8,7 +8,8 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// WithOriginal is middleware that gives a handler [jobs.Job.Original] in place of the payload, where a job has one.
+// WithOriginal is middleware that gives a handler [jobs.Job.Original] in place of the payload,
+// where a job has one.
 func WithOriginal(next jobs.Handler) jobs.Handler {
 	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
 		whole := *j
@@ -26,7 +27,8 @@ func headersOr(j *jobs.Job[[]byte], none map[string]string) map[string]string {
 	return j.Headers
 }
 
-// traceContext returns the job's headers of W3C Trace Context, if they are printable ASCII as that standard has them.
+// traceContext returns the job's headers of W3C Trace Context, if they are printable ASCII as that
+// standard has them.
 func traceContext(j *jobs.Job[[]byte]) map[string]string {
 	trace := map[string]string{}
 	for _, name := range []string{"traceparent", "tracestate"} {

@@ -25,7 +25,8 @@ const minRestart, maxRestart = 100 * time.Millisecond, 10 * time.Second
 type ResidentConfig struct {
 	// MaxJobs is how many jobs a process gets before it is replaced. Default: no bound.
 	MaxJobs int
-	// Stdout and Stderr take the processes' output, and must be safe for concurrent use. Default: it is dropped.
+	// Stdout and Stderr take the processes' output, and must be safe for concurrent use. Default:
+	// it is dropped.
 	Stdout, Stderr io.Writer
 }
 

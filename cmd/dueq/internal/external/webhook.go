@@ -42,9 +42,9 @@ type WebhookConfig struct {
 // Nothing in a job changes where the request goes, and no redirect is followed.
 //
 // The header webhook-id is the same for every attempt of a job, and differs for the next job of its
-// key. Dueq-Job-Queue, Dueq-Job-Kind, Dueq-Job-Group (if any) and Dueq-Job-Key are percent-encoded; Dueq-Job-Attempt counts
-// from 1; Dueq-Job-Due is RFC 3339. Dueq-Job-Headers has the job's headers as a query string, and
-// traceparent and tracestate are passed on as themselves too.
+// key. Dueq-Job-Queue, Dueq-Job-Kind, Dueq-Job-Group (if any) and Dueq-Job-Key are percent-encoded;
+// Dueq-Job-Attempt counts from 1; Dueq-Job-Due is RFC 3339. Dueq-Job-Headers has the job's headers
+// as a query string, and traceparent and tracestate are passed on as themselves too.
 //
 // A 2xx reply makes the job done, and the statuses in [WebhookConfig.Dead] make it dead. Anything
 // else fails the attempt. Retry-After, up to a day, replaces the backoff.

@@ -71,7 +71,8 @@ func parseDate(text string, zone *time.Location, order DateOrder) (time.Time, er
 	}
 }
 
-// cutDate returns the three parts of the date that text begins with, as dateLayouts have them, and what follows.
+// cutDate returns the three parts of the date that text begins with, as dateLayouts have them, and
+// what follows.
 func cutDate(text string) (date, rest string) {
 	const compact = "20060102T150405"
 	if t, err := time.Parse(compact, text[:min(len(text), len(compact))]); err == nil {

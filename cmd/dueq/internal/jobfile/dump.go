@@ -27,7 +27,8 @@ var (
 	errEscapesInDoubt = errors.New("its backslashes may be a database's escapes: give --backslashes escaped if the file is from mysql -e or COPY, and --backslashes plain if not")
 )
 
-// undump returns a cell as it was before a database wrote it out. An export's cells are taken as they are.
+// undump returns a cell as it was before a database wrote it out. An export's cells are taken as
+// they are.
 func (t *table) undump(text string) (string, error) {
 	trimmed := strings.TrimSpace(text)
 	switch {

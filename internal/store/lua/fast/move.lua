@@ -1,7 +1,8 @@
 -- The fast path for the usual move: no urgent job is scheduled, no job has a group, and something
 -- is due.
 --
--- The push comes before the removal. If ready has the wrong type or Redis is full, it fails with nothing changed.
+-- The push comes before the removal. If ready has the wrong type or Redis is full, it fails with
+-- nothing changed.
 local clock, next_due = require('clock'), require('next_due')
 local call, scheduled = redis.call, KEY.scheduled
 

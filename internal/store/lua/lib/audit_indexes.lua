@@ -1,4 +1,5 @@
--- The audit's checks of what is kept beside jobs: payloads, steps, groups and tags. Each takes the audit, whose functions audit.lua describes.
+-- The audit's checks of what is kept beside jobs: payloads, steps, groups and tags. Each takes the
+-- audit, whose functions audit.lua describes.
 local lines, locate, reader, records = require('lines'), require('locate'), require('reader'), require('records')
 local runs, steps, tags, turns = require('runs'), require('steps'), require('tags'), require('turns')
 local call = redis.call
@@ -59,7 +60,8 @@ local function is_forgotten(group)
   return not (is_paused or runs.is_alone(group) or runs.count_shared(group) > 0 or lines.aside(group, '1')[1])
 end
 
--- An entry of a line needs its job, and a group whose first job is ready needs a turn or a reason to wait.
+-- An entry of a line needs its job, and a group whose first job is ready needs a turn or a reason
+-- to wait.
 function checks.lines(audit)
   local jobs, stale, woken = audit.range(), {}, {}
   for i, entry in ipairs(jobs) do jobs[i] = lines.job(lines.group_of(entry), entry) end

@@ -27,7 +27,8 @@ function checks.tickets(audit)
   end
 end
 
--- Whether nothing will ever end a run: its ticket, if that is known, is not in its list, or recovery does not know its pool.
+-- Whether nothing will ever end a run: its ticket, if that is known, is not in its list, or
+-- recovery does not know its pool.
 local function is_lost(owner, ticket)
   local pool, number = string.match(owner, '^(%S*) %d* ?(%d*)')
   if not pool then return true end
@@ -96,7 +97,8 @@ local function check_job(audit, job)
   end
 end
 
--- A record must be readable, and have its place in its state and its tags. The caller looks for the tickets of ready jobs in the lists.
+-- A record must be readable, and have its place in its state and its tags. The caller looks for the
+-- tickets of ready jobs in the lists.
 function checks.records(audit)
   audit.stranded = select(3, lanes.count_ready())
   local entries = audit.scan('HSCAN')

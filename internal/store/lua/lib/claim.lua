@@ -40,7 +40,8 @@ return function(want, take_suspect, stamp)
     if record and not is_dead[id] and not records.is_readable(record) then make_dead(ledger.set_aside(id, record, stamp)) end
   end
 
-  -- Starts a job whose turn it is, unless it has expired or must wait for a run. Returns whether it did.
+  -- Starts a job whose turn it is, unless it has expired or must wait for a run. Returns whether it
+  -- did.
   local function start(ticket, id, record)
     local run_before = debounce.run_before(record, id)
     if run_before and call('HEXISTS', KEY.detached, run_before) == 1 then

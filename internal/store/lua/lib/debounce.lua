@@ -40,7 +40,8 @@ function debounce.apply(job, old)
   if most > 0 then job.at = math.min(job.at, since + most) end
   job.record = records.with_due(records.splice(job.record, at + DEBOUNCE.since, SIZE.time + #run, pack_time(since) .. run), job.at)
 
-  -- A job that is due keeps its turn. Otherwise frequent calls could keep it at the back of a backlog for ever.
+  -- A job that is due keeps its turn. Otherwise frequent calls could keep it at the back of a
+  -- backlog for ever.
   local old_is_due = old and (old.state == STATE.ready or old.state == STATE.scheduled and old.score + 0 <= clock.now)
   if old_is_due and job.at <= clock.now and waits_alike(job.record, old.record) then
     if records.group(job.record) then

@@ -1,4 +1,5 @@
--- Ends runs whose job was cancelled or replaced. Each has a ticket, its owner from detached, and the record that its key has now, or false.
+-- Ends runs whose job was cancelled or replaced. Each has a ticket, its owner from detached, and
+-- the record that its key has now, or false.
 local debounce, enter, leave = require('debounce'), require('enter'), require('leave')
 local locate, records, runs = require('locate'), require('records'), require('runs')
 local call = redis.call

@@ -25,8 +25,9 @@ function lanes.make_ready(list, tickets, side)
   if list == KEY.ready_urgent then lanes.wake_idle_pools() end
 end
 
--- Returns how many jobs are ready, and how many tickets the ready lists have. A job is ready if it is in no other state.
--- Also returns how many more are ready than lists and lines can hold. Any such job is stranded.
+-- Returns how many jobs are ready, and how many tickets the ready lists have. A job is ready if it
+-- is in no other state. Also returns how many more are ready than lists and lines can hold. Any
+-- such job is stranded.
 function lanes.count_ready()
   local ready, tickets = call('HLEN', KEY.jobs), 0
   if ready == 0 then return 0, 0, 0 end

@@ -1,7 +1,8 @@
 -- The only way for jobs to leave a state: takes jobs from their state, for good or to enter
 -- another.
 --
--- Each job has an id and a state, and unless its run has ended, a ticket and a record. It may also have:
+-- Each job has an id and a state, and unless its run has ended, a ticket and a record. It may also
+-- have:
 --
 --   delete     its record and payload go too
 --   owner      it is processing, and its handler goes on. The run is detached under its ticket,

@@ -37,7 +37,8 @@ function lines.remove(writes, group, record, id)
   batch.add(writes, 'ZREM', key, lines.entry(group, lines.rank(record), record, id), lines.entry(group, RANK.aside, record, id))
 end
 
--- The last place given to a job that was due. Places only rise, so order outlasts a clock that goes back.
+-- The last place given to a job that was due. Places only rise, so order outlasts a clock that goes
+-- back.
 local last_joined
 
 local function latest_micros()
@@ -45,7 +46,8 @@ local function latest_micros()
   return math.max(last_joined, clock.now * 1000 + clock.micros - 1)
 end
 
--- Returns the Unix ms of the back of every line. Places after it are those of jobs that have yet to fall due.
+-- Returns the Unix ms of the back of every line. Places after it are those of jobs that have yet to
+-- fall due.
 function lines.back() return math.floor((latest_micros() + 1) / 1000) end
 
 -- Whether a job's place lies in the future. Such a job is not ready: if it is in no other state, it
@@ -108,7 +110,8 @@ function lines.read(jobs)
   return n
 end
 
--- Returns how many jobs a group has that are not processing or dead, and how many of those have joined its line and are not aside.
+-- Returns how many jobs a group has that are not processing or dead, and how many of those have
+-- joined its line and are not aside.
 function lines.count(group)
   local from = '[' .. group .. RANK.front
   return redis.call('ZLEXCOUNT', KEY.group_lines, from, '(' .. group .. RANK.past),

@@ -1,7 +1,8 @@
 -- The latest cancels, by key or by tag, which may still override an outbox row that was written
 -- before them. outbox.go says which are kept.
 --
--- They are one sorted set: a digest of the id, or of a zero byte and the tag, by the Unix µs of the cancel.
+-- They are one sorted set: a digest of the id, or of a zero byte and the tag, by the Unix µs of the
+-- cancel.
 local clock = require('clock')
 local call, key = redis.call, KEY.recent_cancels
 local recent_cancels = {}

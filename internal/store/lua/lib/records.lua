@@ -100,8 +100,9 @@ end
 -- Returns the position of a record's first field, or nil if its format is newer.
 local function fields_at(record) return byte(record, 1) == FORMAT.plain and RECORD.fields or records.after_extension(record) end
 
--- Returns the value of the field with a tag, and the position and size of the whole field. If there is
--- none it returns false and the position of the zero byte after the fields, or nothing if they cannot be read.
+-- Returns the value of the field with a tag, and the position and size of the whole field. If there
+-- is none it returns false and the position of the zero byte after the fields, or nothing if they
+-- cannot be read.
 local function find_field(record, tag)
   local at = fields_at(record)
   while at and at <= #record and byte(record, at) ~= 0 do

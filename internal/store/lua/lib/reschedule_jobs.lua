@@ -1,7 +1,8 @@
--- Gives jobs a new time: scheduled, ready, dead or (if forced) processing -> scheduled or ready.
--- A dead job starts afresh. A deadline that is not after the new time is dropped, unless the target has `keeps_deadline`.
--- A job no longer waits for a tag or a signal, though its handler may wait again.
--- A job keeps its place in its group's line if it has run or stays due, and otherwise joins anew.
+-- Gives jobs a new time: scheduled, ready, dead or (if forced) processing -> scheduled or ready. A
+-- dead job starts afresh. A deadline that is not after the new time is dropped, unless the target
+-- has `keeps_deadline`. A job no longer waits for a tag or a signal, though its handler may wait
+-- again. A job keeps its place in its group's line if it has run or stays due, and otherwise joins
+-- anew.
 --
 -- A repeat after a lost reply finds its own stamp, and changes nothing. It stops when the script's
 -- read budget is spent, and returns a state for each job that the script processed.

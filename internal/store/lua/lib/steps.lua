@@ -1,4 +1,5 @@
--- What a job keeps beside its record: steps, signals, a checkpoint and progress. internal/record describes them.
+-- What a job keeps beside its record: steps, signals, a checkpoint and progress. internal/record
+-- describes them.
 --
 -- They are a hash of the job's own, and count only while its record has FLAG.steps. KEY.steps has
 -- the total size of each job's values.
@@ -25,7 +26,8 @@ function steps.clear(id)
   call('HDEL', KEY.steps, id)
 end
 
--- Stores a field, and returns the job's record as it is then stored. Past a limit it stores nothing, and returns false and why.
+-- Stores a field, and returns the job's record as it is then stored. Past a limit it stores
+-- nothing, and returns false and why.
 function steps.set(id, record, field, value)
   local key, had_steps = key_of(id), records.has(record, FLAG.steps)
   local size, count = field == STEP.progress and 0 or #value - SIZE.step_head, #field > 1 and 1 or 0

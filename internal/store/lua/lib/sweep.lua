@@ -4,7 +4,8 @@ local ledger, reader, records = require('ledger'), require('reader'), require('r
 local call = redis.call
 local sweep = {}
 
--- Deletes the dead jobs that are past the queue's limit of age or number. Returns how many, and whether there are more.
+-- Deletes the dead jobs that are past the queue's limit of age or number. Returns how many, and
+-- whether there are more.
 function sweep.dead()
   local surplus = math.max(call('ZCARD', KEY.dead) - ARG.keep_dead, call('ZCOUNT', KEY.dead, '-inf', digits(clock.now - ARG.keep_dead_for)))
   if surplus <= 0 then return 0, false end
@@ -27,7 +28,8 @@ end
 local WINDOW, DEPTH, HARMLESS = 250, 20000, 100
 local DOOMED = 'stale' -- too short for a ticket
 
--- Removes the stale tickets from index first to last. side is 1 to search from the back, -1 from the front.
+-- Removes the stale tickets from index first to last. side is 1 to search from the back, -1 from
+-- the front.
 local function remove_stale(list, first, last, side)
   local tickets = first <= last and call('LRANGE', list, first, last) or {}
   if #tickets == 0 then return 0 end

@@ -1,5 +1,6 @@
--- The jobs of all tags are one sorted set, in the order of its entries' bytes. An entry is a tag, a zero
--- byte, a role and an id. The roles are 'p' for a pending job that has the tag, 'd' for a dead one, and 'w' for one that waits for it.
+-- The jobs of all tags are one sorted set, in the order of its entries' bytes. An entry is a tag, a
+-- zero byte, a role and an id. The roles are 'p' for a pending job that has the tag, 'd' for a dead
+-- one, and 'w' for one that waits for it.
 --
 -- tag:counts has, for each tag, counts of its jobs that have left that set, and a number that rises
 -- whenever a job ends or begins to wait. tag:due has the tags that the mover is to check, by when:

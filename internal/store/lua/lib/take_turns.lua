@@ -1,4 +1,5 @@
--- The claim's work on groups: serves them in their turn, until the claim is full or none has a job that may start.
+-- The claim's work on groups: serves them in their turn, until the claim is full or none has a job
+-- that may start.
 --
 -- It goes in rounds. A round takes as many groups as there is room for jobs, or all groups if there
 -- are fewer, and gives each the same share.

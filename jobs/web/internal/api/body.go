@@ -16,7 +16,8 @@ import (
 const (
 	// plainBody limits a body that has no payload.
 	plainBody = 64 << 10
-	// maxBodiesBytes limits all larger bodies together, and waitForRoom how long one waits for its turn.
+	// maxBodiesBytes limits all larger bodies together, and waitForRoom how long one waits for its
+	// turn.
 	maxBodiesBytes = 32 << 20
 	waitForRoom    = 10 * time.Second
 )

@@ -48,7 +48,8 @@ func (b bulk) Noun() string {
 	return "dead job"
 }
 
-// offeredFor keeps scheduled jobs that have never failed from being run early, or deleted, by the thousand.
+// offeredFor keeps scheduled jobs that have never failed from being run early, or deleted, by the
+// thousand.
 func (b bulk) offeredFor(f filterForm) bool { return b.State == jobs.Dead || f.ErrorID != "" }
 
 var errNotConfirmed = &refusal{http.StatusBadRequest, "The change was not confirmed. Start from the page of dead jobs, or of errors."}

@@ -20,7 +20,8 @@ func filterOf(r *http.Request) filterForm {
 	}
 }
 
-// trimmed drops the spaces that come with a paste. A link may name a group that does end in one, so only what is typed loses them.
+// trimmed drops the spaces that come with a paste. A link may name a group that does end in one, so
+// only what is typed loses them.
 func (f filterForm) trimmed() filterForm {
 	for _, text := range []*string{&f.Kind, &f.Prefix, &f.Group, &f.Error, &f.From, &f.To} {
 		*text = strings.TrimSpace(*text)
@@ -38,7 +39,8 @@ func (f filterForm) Link(page string, pairs ...string) string {
 	}, pairs...)...)
 }
 
-// parse reads the filter. A distance such as "7d" counts ahead for scheduled jobs, and back for the others, whose times have passed.
+// parse reads the filter. A distance such as "7d" counts ahead for scheduled jobs, and back for the
+// others, whose times have passed.
 func (f filterForm) parse(r *http.Request, state jobs.State, now time.Time) (filter jobs.Filter, err error) {
 	filter = jobs.Filter{Queue: f.Queue, State: state, Kind: f.Kind, KeyPrefix: f.Prefix, Group: f.Group, Error: f.Error, ErrorID: f.ErrorID}
 	bare := textfmt.Back
@@ -54,7 +56,8 @@ func (f filterForm) parse(r *http.Request, state jobs.State, now time.Time) (fil
 	return filter, err
 }
 
-// withTimesOf writes out the instants that the form was taken to mean, so that it means the same later, and in another zone.
+// withTimesOf writes out the instants that the form was taken to mean, so that it means the same
+// later, and in another zone.
 func (f filterForm) withTimesOf(filter jobs.Filter) filterForm {
 	if !filter.From.IsZero() {
 		f.From = textfmt.FormatInstant(filter.From)

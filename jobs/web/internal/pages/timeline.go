@@ -11,7 +11,8 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A timelineRow is one thing that happened to a job: an outcome, something that it saved or was sent, or its result.
+// A timelineRow is one thing that happened to a job: an outcome, something that it saved or was
+// sent, or its result.
 type timelineRow struct {
 	At time.Time
 	// What is the text of the row's badge, and Class is the badge's CSS class.

@@ -10,7 +10,8 @@ import (
 // zoneCookie is set by the script to the name of the browser's time zone.
 const zoneCookie = "dueq_zone"
 
-// viewerZone is UTC until the script has run, and for a zone that is not known here. Every time shows its offset.
+// viewerZone is UTC until the script has run, and for a zone that is not known here. Every time
+// shows its offset.
 func viewerZone(r *http.Request) *time.Location {
 	if cookie, err := r.Cookie(zoneCookie); err == nil {
 		if zone, err := time.LoadLocation(cookie.Value); err == nil {

@@ -48,7 +48,9 @@ type peekReply struct {
 	Members             []memberRow
 }
 
-// A Band is a range of scores that share a unit. It runs from From up to the next band's From. A score is a time since 1970, in units of which PerSecond make a second. If PerSecond is 0 the unit is unknown: the scores never fall due, and the finite ones are "in doubt".
+// A Band is a range of scores that share a unit. It runs from From up to the next band's From. A
+// score is a time since 1970, in units of which PerSecond make a second. If PerSecond is 0 the unit
+// is unknown: the scores never fall due, and the finite ones are "in doubt".
 type Band struct {
 	From      float64
 	PerSecond int64
@@ -61,7 +63,8 @@ type memberRow struct {
 
 type removeArgs struct{ Members []memberRow }
 
-// A Set is a sorted set that an application writes, with times for scores. The set is the only key that its scripts use, so it may be in any cluster slot.
+// A Set is a sorted set that an application writes, with times for scores. The set is the only key
+// that its scripts use, so it may be in any cluster slot.
 type Set struct {
 	store  *store.Store
 	key    string
@@ -69,7 +72,8 @@ type Set struct {
 	bands  []Band
 }
 
-// Open returns the set at key. The bands must be in ascending order, starting at minus infinity. A member is due at the time of its score plus offset.
+// Open returns the set at key. The bands must be in ascending order, starting at minus infinity. A
+// member is due at the time of its score plus offset.
 func Open(s *store.Store, key string, bands []Band, offset time.Duration) (*Set, error) {
 	if s.IsQueueKey(key) {
 		return nil, record.Invalid("the set %q is part of a queue, which a relay would destroy: give the set that the application writes", key)
@@ -158,7 +162,8 @@ func (f *Set) dueOf(score float64, now time.Time) time.Time {
 	}
 }
 
-// Remove removes members that one call of Due returned. It keeps any member whose score has changed since.
+// Remove removes members that one call of Due returned. It keeps any member whose score has changed
+// since.
 func (f *Set) Remove(ctx context.Context, members []Member) error {
 	args := removeArgs{Members: make([]memberRow, len(members))}
 	for i, m := range members {

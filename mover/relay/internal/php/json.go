@@ -6,7 +6,8 @@ import (
 	"strconv"
 )
 
-// appendJSON appends v to out as JSON. It checks the limits of size and depth again, since a reference can repeat a value at any depth.
+// appendJSON appends v to out as JSON. It checks the limits of size and depth again, since a
+// reference can repeat a value at any depth.
 func (v *value) appendJSON(out []byte, depth int) (_ []byte, err error) {
 	switch v.shape {
 	case literal:

@@ -34,7 +34,8 @@ type parser struct {
 	scanner
 	// slots holds the values in the order they start, which is how references name them.
 	slots []*value
-	// uncounted is set after a Serializable object. Its data may hide values that PHP counted too, so the slot numbers of later values are unknown.
+	// uncounted is set after a Serializable object. Its data may hide values that PHP counted too,
+	// so the slot numbers of later values are unknown.
 	uncounted bool
 }
 
@@ -138,7 +139,8 @@ func (p *parser) class() {
 	p.expect(":")
 }
 
-// entries reads 2:{key value key value}. A list becomes an object at the first key that breaks the sequence 0, 1, 2 and so on.
+// entries reads 2:{key value key value}. A list becomes an object at the first key that breaks the
+// sequence 0, 1, 2 and so on.
 func (p *parser) entries(v *value, depth int) {
 	if depth == maxDepth {
 		p.err = cmp.Or(p.err, tooDeep(v))

@@ -43,7 +43,9 @@ var opening = regexp.MustCompile(`^(N;|b:[01];|i:-?\d+;|d:(-?INF|NAN|-?\d[\d.E+-
 // Detect reports whether b starts like a serialized value. The rest may be damaged.
 func Detect(b []byte) bool { return opening.Match(b) }
 
-// Unwrap returns the string's bytes if b is a serialized string. phpredis's SERIALIZER_PHP writes such a string for a value that was encoded already. The result is part of b, and need not be UTF-8.
+// Unwrap returns the string's bytes if b is a serialized string. phpredis's SERIALIZER_PHP writes
+// such a string for a value that was encoded already. The result is part of b, and need not be
+// UTF-8.
 func Unwrap(b []byte) (inner []byte, ok bool) {
 	s := scanner{in: b}
 	s.expect("s:")

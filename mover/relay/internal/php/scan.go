@@ -5,7 +5,8 @@ import (
 	"strconv"
 )
 
-// maxNumber is the most bytes in a number. It is large because PHP writes floats in full if serialize_precision says so.
+// maxNumber is the most bytes in a number. It is large because PHP writes floats in full if
+// serialize_precision says so.
 const maxNumber = 128
 
 // A scanner reads tokens. It keeps its first error, and then returns zero values.
