@@ -214,6 +214,7 @@ func TestAPurgeFreesTheResults(t *testing.T) {
 	f.wantResult(receipt, "report", nil)
 	must(f.c.CancelAll(f.ctx, jobs.Filter{State: jobs.Dead}))
 	must(f.c.CancelAll(f.ctx, jobs.Filter{}, jobs.DryRun()))
+	must(f.c.CancelAll(f.ctx, jobs.Filter{}, jobs.UnchangedSince(time.Now().Add(-time.Hour))))
 	f.wantResult(receipt, "report", nil)
 	must(f.c.CancelAll(f.ctx, jobs.Filter{}))
 	f.wantResult(receipt, "", jobs.ErrOutcomeGone)

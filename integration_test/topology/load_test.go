@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	logtest "github.com/sirupsen/logrus/hooks/test"
-
 	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
@@ -23,7 +21,6 @@ func TestMain(m *testing.M) { containers.Main(m) }
 
 func open(t *testing.T, url string, cfg jobs.Config) *jobs.Client {
 	t.Helper()
-	cfg.Logger, _ = logtest.NewNullLogger()
 	cfg.Namespace = cmp.Or(cfg.Namespace, "dueq")
 	return testkit.Open(t, url, cfg)
 }

@@ -11,7 +11,8 @@ return function(ended)
     tickets[i], owners[i] = run.ticket, run.owner
     local id, record = records.id_of(run.ticket), run.record
     local follow_up = debounce.run_before(record, id) == run.ticket and locate(id, record)
-    if follow_up and follow_up.state == STATE.scheduled and follow_up.score + 0 > records.due(record) then -- a claim postponed the follow-up until this run ends
+    -- a claim postponed the follow-up until this run ends
+    if follow_up and follow_up.state == STATE.scheduled and follow_up.score + 0 > records.due(record) then
       table.insert(leaving, follow_up)
       table.insert(entering, {id = id, record = record, to = 'line', at = records.due(record)})
     end
