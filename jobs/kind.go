@@ -15,13 +15,13 @@ import (
 // that a Kind[[]byte] passes its bytes as they are.
 type Kind[T any] struct {
 	name string
-	settings
+	kindOptions
 }
 
 // Define returns a kind. It registers nothing, so it suits a package-level
 // variable; a bad name or option is reported when the kind is used.
 func Define[T any](name string, opts ...KindOption) Kind[T] {
-	k := Kind[T]{name: name, settings: newSettings(opts)}
+	k := Kind[T]{name: name, kindOptions: newKindOptions(opts)}
 	if k.err == nil {
 		k.err = checkArgs(reflect.TypeFor[T]())
 	}

@@ -8,16 +8,16 @@ import (
 )
 
 // A KindOption is a setting of [Define] or [Registry.HandleMatch].
-type KindOption struct{ apply func(*settings) error }
+type KindOption struct{ apply func(*kindOptions) error }
 
-type settings struct {
+type kindOptions struct {
 	queue  string
 	policy dispatch.Policy
 	err    error // the first bad option
 }
 
-func newSettings(opts []KindOption) settings {
-	s := settings{queue: DefaultQueue}
+func newKindOptions(opts []KindOption) kindOptions {
+	s := kindOptions{queue: DefaultQueue}
 	for _, o := range opts {
 		if o.apply != nil && s.err == nil {
 			s.err = o.apply(&s)
@@ -28,7 +28,7 @@ func newSettings(opts []KindOption) settings {
 
 // Queue sets a kind's queue. Default [DefaultQueue]. Each queue has its own workers and limits.
 func Queue(name string) KindOption {
-	return KindOption{func(s *settings) error {
+	return KindOption{func(s *kindOptions) error {
 		if name == "" {
 			return record.Invalid("the queue name is empty: give one")
 		}
@@ -40,7 +40,7 @@ func Queue(name string) KindOption {
 // Timeout sets how long a handler may run before its context ends and the attempt fails. Default 30
 // minutes.
 func Timeout(d time.Duration) KindOption {
-	return KindOption{func(s *settings) error {
+	return KindOption{func(s *kindOptions) error {
 		s.policy.Timeout = d
 		if d <= 0 {
 			return record.Invalid("the timeout is %s: give a positive one", d)
@@ -51,7 +51,7 @@ func Timeout(d time.Duration) KindOption {
 
 // MaxAttempts sets how many times a job may fail before it is dead. Default 25.
 func MaxAttempts(n int) KindOption {
-	return KindOption{func(s *settings) error {
+	return KindOption{func(s *kindOptions) error {
 		s.policy.MaxAttempts = n
 		return checkAttempts(n)
 	}}
@@ -68,7 +68,7 @@ func checkAttempts(n int) error {
 // with each further failure, up to most. Random jitter shortens it by up to a fifth. Default 1
 // second and 6 hours.
 func Backoff(first, most time.Duration) KindOption {
-	return KindOption{func(s *settings) error {
+	return KindOption{func(s *kindOptions) error {
 		s.policy.MinBackoff, s.policy.MaxBackoff = first, most
 		if first <= 0 || most < first {
 			return record.Invalid("the backoff goes from %s to %s: give a positive first delay, and a larger or equal last", first, most)
@@ -79,7 +79,7 @@ func Backoff(first, most time.Duration) KindOption {
 
 // KeepResult sets how long a job's result is kept for [Await]. Default 1 hour.
 func KeepResult(d time.Duration) KindOption {
-	return KindOption{func(s *settings) error {
+	return KindOption{func(s *kindOptions) error {
 		s.policy.KeepResult = d
 		if d <= 0 || d > record.MaxSpan {
 			return record.Invalid("results are to be kept for %s: give a positive time of up to ten years", d)

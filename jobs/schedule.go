@@ -51,7 +51,7 @@ const (
 	Deferred  Status = "deferred"  // written to an outbox, and scheduled if the transaction commits
 )
 
-var statuses = [...]Status{store.Created: Created, store.Duplicate: Duplicate, store.Replaced: Replaced, store.Taken: Duplicate, store.Untagged: ""}
+var statuses = [...]Status{store.Created: Created, store.Duplicate: Duplicate, store.Replaced: Replaced, store.Taken: Duplicate, store.TagsRefused: ""}
 
 // A Receipt is the answer to scheduling a job.
 type Receipt struct {
@@ -87,7 +87,7 @@ type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
 // A duplicate adds its tags to the existing job. If that job cannot take them, only the duplicate
 // is refused, and the other jobs are stored.
 func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, error) {
-	return c.schedule(ctx, requests)
+	return c.schedule(ctx, requests) // the middleware, and then storeRequests
 }
 
 // wrap puts the middleware around last.
@@ -195,8 +195,8 @@ func storeJobs(ctx context.Context, n int, prepare func(i int) (preparedJob, err
 			switch r.Status {
 			case store.Taken:
 				receipt.Due, receipt.TakenUntil = time.Time{}, r.Due
-			case store.Untagged:
-				*receipt, refusal = Receipt{Ref: receipt.Ref}, cmp.Or(refusal, numbered(record.ErrUntagged, b.indexes[i], n))
+			case store.TagsRefused:
+				*receipt, refusal = Receipt{Ref: receipt.Ref}, cmp.Or(refusal, numbered(record.ErrTagsRefused, b.indexes[i], n))
 			default:
 			}
 		}

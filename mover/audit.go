@@ -28,7 +28,7 @@ const (
 )
 
 // askForAudit schedules an audit of the queue, at least auditGap after the last. A sweep calls it.
-func (l *queueLoop) askForAudit() {
+func (l *queueTasks) askForAudit() {
 	at := time.Now()
 	if last := l.audited.Load(); last != nil && at.Before(last.Add(auditGap)) {
 		at = last.Add(auditGap)
@@ -36,9 +36,9 @@ func (l *queueLoop) askForAudit() {
 	l.audits.runBy(at)
 }
 
-func (l *queueLoop) audit(ctx context.Context) time.Time {
+func (l *queueTasks) audit(ctx context.Context) time.Time {
 	err := l.repair(ctx, l.queue, l.paceAskedAudit)
-	l.report(auditTask, err)
+	l.report(auditLabel, err)
 	l.audited.Store(new(time.Now()))
 	if err != nil {
 		return time.Now().Add(auditGap)

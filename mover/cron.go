@@ -16,21 +16,21 @@ import (
 func (m *mover) cronGrace() time.Duration { return m.lease + 2*store.MoverPoll }
 
 // fire fires a batch of the recurring jobs that are due.
-func (l *queueLoop) fire(ctx context.Context) time.Time {
+func (l *queueTasks) fire(ctx context.Context) time.Time {
 	if l.mustRewind.Swap(false) {
 		if n, err := l.queue.RewindCrons(ctx); err == nil && n > 0 { // after a failure, the next sweep asks again
 			l.logs.rewound.Add(n, logrus.Fields{"queue": l.queue.Name, "crons": n})
 		}
 	}
-	if l.firing.failingFor() > l.cronGrace() {
+	if l.fireCalls.failingFor() > l.cronGrace() {
 		l.cronsUpSince = time.Now()
 	}
 	up := store.Uptime{For: min(l.heartbeat(ctx).upFor(), time.Since(l.cronsUpSince)), Grace: l.cronGrace()}
 	asked := time.Now()
 	fired, err := l.queue.FireCrons(ctx, up)
-	l.report(fireTask, cmp.Or(err, fired.Unreadable))
+	l.report(fireLabel, cmp.Or(err, fired.Unreadable))
 	l.cronsDamaged.Store(fired.Unreadable != nil)
-	if retry := l.firing.note(err); err != nil {
+	if retry := l.fireCalls.note(err); err != nil {
 		return retry
 	}
 	if fired.Next != 0 {
@@ -44,7 +44,7 @@ func (l *queueLoop) fire(ctx context.Context) time.Time {
 	return soonIn(fired.Next)
 }
 
-func (l *queueLoop) logTick(tick store.Tick) {
+func (l *queueTasks) logTick(tick store.Tick) {
 	var log *report.Summary
 	switch {
 	case tick.Missed && tick.Skipped:

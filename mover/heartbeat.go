@@ -152,7 +152,7 @@ type heartbeats struct {
 }
 
 // heartbeat returns what is known of the queue's server.
-func (l *queueLoop) heartbeat(ctx context.Context) *heartbeat {
+func (l *queueTasks) heartbeat(ctx context.Context) *heartbeat {
 	server, _ := l.queue.Server(ctx) // nothing is known of a server that cannot be found
 	l.heartbeats.mu.Lock()
 	defer l.heartbeats.mu.Unlock()

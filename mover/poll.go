@@ -11,13 +11,13 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// pollTask is the name of polling in the log of outages. A poller adds its server's address.
-const pollTask = "look at the queues"
+// pollLabel is the name of polling in the log of outages. A poller adds its server's address.
+const pollLabel = "look at the queues"
 
 // A poller polls the queues of one server. Each poller has a goroutine of its own, so a silent
 // server delays no other server.
 type poller struct {
-	next chan []*queueLoop
+	next chan []*queueTasks
 	// ahead is how far the server's clock was ahead of the host's, in nanoseconds, or 0 before the
 	// first poll.
 	ahead atomic.Int64
@@ -25,8 +25,8 @@ type poller struct {
 
 // poll hands each server's queues to its poller. A poller that is still busy gets only the latest
 // list when it is free.
-func (t *term) poll(ctx context.Context, loops []*queueLoop, pollers map[string]*poller) {
-	byServer := map[string][]*queueLoop{}
+func (t *term) poll(ctx context.Context, loops []*queueTasks, pollers map[string]*poller) {
+	byServer := map[string][]*queueTasks{}
 	var failure error
 	for _, l := range loops {
 		server, err := l.queue.Server(ctx)
@@ -36,13 +36,13 @@ func (t *term) poll(ctx context.Context, loops []*queueLoop, pollers map[string]
 		}
 		byServer[server] = append(byServer[server], l)
 	}
-	t.store.Outages.Note(pollTask, failure)
+	t.store.Outages.Note(pollLabel, failure)
 	for server, queues := range byServer {
 		w := pollers[server]
 		if w == nil {
-			w = &poller{next: make(chan []*queueLoop, 1)}
+			w = &poller{next: make(chan []*queueTasks, 1)}
 			pollers[server] = w
-			t.start(func(ctx context.Context) { t.runPoller(ctx, pollTask+" on "+server, w) })
+			t.start(func(ctx context.Context) { t.runPoller(ctx, pollLabel+" on "+server, w) })
 		}
 		select {
 		case <-w.next:
@@ -52,7 +52,7 @@ func (t *term) poll(ctx context.Context, loops []*queueLoop, pollers map[string]
 	}
 	for server := range pollers {
 		if byServer[server] == nil && failure == nil {
-			t.store.Outages.Forget(pollTask + " on " + server) // the server's queues have moved to another server
+			t.store.Outages.Forget(pollLabel + " on " + server) // the server's queues have moved to another server
 		}
 	}
 }
@@ -76,9 +76,9 @@ func (t *term) runPoller(ctx context.Context, taskName string, w *poller) {
 }
 
 // pollQueues polls some queues in one round trip, and starts the tasks that they need.
-func (t *term) pollQueues(ctx context.Context, loops []*queueLoop, w *poller, wasAhead time.Duration) error {
+func (t *term) pollQueues(ctx context.Context, loops []*queueTasks, w *poller, wasAhead time.Duration) error {
 	// While a queue changes servers, two pollers may have it. One poll is enough.
-	loops = slices.DeleteFunc(slices.Clone(loops), func(l *queueLoop) bool { return !l.pollLock.TryLock() })
+	loops = slices.DeleteFunc(slices.Clone(loops), func(l *queueTasks) bool { return !l.pollLock.TryLock() })
 	if len(loops) == 0 {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (t *term) pollQueues(ctx context.Context, loops []*queueLoop, w *poller, wa
 }
 
 // startTasks starts the tasks that the queue's lastPoll calls for.
-func (l *queueLoop) startTasks(now time.Time, clockWentBack bool) {
+func (l *queueTasks) startTasks(now time.Time, clockWentBack bool) {
 	o := l.lastPoll
 	l.moves.runBy(ifSoon(o.NextJob, now))
 	l.crons.runBy(ifSoon(o.NextTick, now))

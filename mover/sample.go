@@ -12,7 +12,7 @@ import (
 const sampleEvery = 10 * time.Second
 
 // sampleIfDue is called after each sweep.
-func (l *queueLoop) sampleIfDue(isNew bool) {
+func (l *queueTasks) sampleIfDue(isNew bool) {
 	if isNew {
 		l.isNew.Store(true)
 	}
@@ -23,12 +23,12 @@ func (l *queueLoop) sampleIfDue(isNew bool) {
 }
 
 // sample notes the queue's throughput and lateness, for the dashboard's charts.
-func (l *queueLoop) sample(ctx context.Context) time.Time { return l.runRoutine(ctx, l.sampleNow) }
+func (l *queueTasks) sample(ctx context.Context) time.Time { return l.runRoutine(ctx, l.sampleNow) }
 
-func (l *queueLoop) sampleNow(ctx context.Context) time.Time {
+func (l *queueTasks) sampleNow(ctx context.Context) time.Time {
 	l.sampler.FromZero = l.isNew.Swap(false) || l.sampler.FromZero
 	err := l.sampler.Sample(ctx)
-	l.report(sampleTask, err)
+	l.report(sampleLabel, err)
 	if conn.Unavailable(err) { // retry soon, or the log would not report the outage's end until this queue's next sample
 		return soonIn(l.period())
 	}

@@ -16,19 +16,19 @@ const recoveriesAtOnce = 4
 
 // sweep recovers the jobs of dead pools, and trims dead jobs and history. If jobs may be stuck, it
 // runs at once on a reserved connection. Otherwise it is routine work, which can be postponed.
-func (l *queueLoop) sweep(ctx context.Context) time.Time {
+func (l *queueTasks) sweep(ctx context.Context) time.Time {
 	if l.jobsMayBeStuck.Load() {
 		return l.sweepNow(conn.Reserved(ctx))
 	}
 	return l.runRoutine(ctx, l.sweepNow)
 }
 
-func (l *queueLoop) sweepNow(ctx context.Context) time.Time {
-	failedFor, asked := l.sweeping.failingFor(), time.Now()
+func (l *queueTasks) sweepNow(ctx context.Context) time.Time {
+	failedFor, asked := l.sweepCalls.failingFor(), time.Now()
 	swept, err := l.queue.Sweep(ctx, l.keep)
-	l.sweeping.note(err)
+	l.sweepCalls.note(err)
 	if err != nil {
-		l.report(sweepTask, err)
+		l.report(sweepLabel, err)
 		return soonIn(l.period())
 	}
 	if failedFor > 0 {
@@ -42,7 +42,7 @@ func (l *queueLoop) sweepNow(ctx context.Context) time.Time {
 		l.askForAudit()
 	}
 	l.sampleIfDue(swept.IsFirst)
-	if swept.OldTags && l.checkingTags.failingFor() == 0 {
+	if swept.OldTags && l.tagCalls.failingFor() == 0 {
 		l.tags.runBy(time.Now())
 	}
 	if swept.TicksAhead {
@@ -60,14 +60,14 @@ func (l *queueLoop) sweepNow(ctx context.Context) time.Time {
 			recoveries.Go(func() error { return l.recover(ctx, pool) })
 		}
 	}
-	l.report(sweepTask, recoveries.Wait())
+	l.report(sweepLabel, recoveries.Wait())
 	if swept.More {
 		return time.Now()
 	}
 	return time.Time{}
 }
 
-func (l *queueLoop) recover(ctx context.Context, pool string) error {
+func (l *queueTasks) recover(ctx context.Context, pool string) error {
 	moved, err := l.queue.Recover(ctx, pool)
 	if len(moved) == 0 {
 		return err

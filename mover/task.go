@@ -76,7 +76,7 @@ const routineAtOnce = conn.MaxPerServer * 3 / 4
 // runRoutine does work that can wait: a routine sweep or a sample. Every queue has such work, and
 // an outage or a slow server lets it pile up. So if too many routine tasks are under way,
 // runRoutine returns a later time to try again instead of waiting in line.
-func (l *queueLoop) runRoutine(ctx context.Context, do func(context.Context) time.Time) time.Time {
+func (l *queueTasks) runRoutine(ctx context.Context, do func(context.Context) time.Time) time.Time {
 	underWay := &l.heartbeat(ctx).routineTasks
 	defer underWay.Add(-1)
 	if underWay.Add(1) > routineAtOnce {

@@ -25,7 +25,7 @@ type term struct {
 
 	mu     sync.Mutex
 	over   bool
-	queues map[string]*queueLoop
+	queues map[string]*queueTasks
 }
 
 const (
@@ -44,7 +44,7 @@ var errAllFail = errors.New("the lock can be reached, but for a whole lease no q
 // lead does the leader's work until ctx ends.
 func (m *mover) lead(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	t := &term{mover: m, ctx: ctx, queues: map[string]*queueLoop{}, auditTurn: make(chan struct{}, 1)}
+	t := &term{mover: m, ctx: ctx, queues: map[string]*queueTasks{}, auditTurn: make(chan struct{}, 1)}
 	m.current.Store(t)
 	defer t.end(cancel)
 	t.start(t.auditRoutinely)
@@ -60,7 +60,7 @@ func (m *mover) lead(ctx context.Context) error {
 			return nil
 		}
 		// If the lock fails too, Redis is away, and another leader would do no better.
-		working := slices.ContainsFunc(loops, func(l *queueLoop) bool { return l.failingFor() < m.lease })
+		working := slices.ContainsFunc(loops, func(l *queueTasks) bool { return l.failingFor() < m.lease })
 		if len(loops) > 0 && !working && m.candidate.HeldFor() >= m.lease {
 			return errAllFail
 		}
@@ -86,22 +86,22 @@ func (t *term) end(cancel context.CancelFunc) {
 	for _, l := range t.queues {
 		l.forget()
 	}
-	t.store.Outages.Forget(pollTask)
+	t.store.Outages.Forget(pollLabel)
 }
 
-// follow returns a loop for each of the named queues, and drops the loops of all other queues.
-func (t *term) follow(names []string) []*queueLoop {
+// follow returns the tasks of each of the named queues, and drops the tasks of all other queues.
+func (t *term) follow(names []string) []*queueTasks {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	loops := make([]*queueLoop, len(names))
+	loops := make([]*queueTasks, len(names))
 	for i, name := range names {
 		if t.queues[name] == nil {
-			t.queues[name] = newQueueLoop(t, t.store.Queue(name))
+			t.queues[name] = newQueueTasks(t, t.store.Queue(name))
 		}
 		loops[i] = t.queues[name]
 	}
 	if len(t.queues) > len(names) {
-		maps.DeleteFunc(t.queues, func(name string, l *queueLoop) bool {
+		maps.DeleteFunc(t.queues, func(name string, l *queueTasks) bool {
 			_, kept := slices.BinarySearch(names, name)
 			if !kept {
 				l.queue.Forget()
@@ -127,7 +127,7 @@ func (t *term) wake(queue string, sweep bool) bool {
 
 // sweepSome spreads the next queues' routine sweeps over a period. turn counts the routine sweeps
 // so far, and sweepSome returns the new count.
-func (t *term) sweepSome(loops []*queueLoop, turn int) int {
+func (t *term) sweepSome(loops []*queueTasks, turn int) int {
 	n, now := min(len(loops), sweepsPerRound), time.Now()
 	for i := range n {
 		loops[(turn+i)%len(loops)].sweeps.runBy(now.Add(t.period() * time.Duration(i) / sweepsPerRound))

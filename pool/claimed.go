@@ -20,9 +20,9 @@ type claimedJob struct {
 
 // A claim is the set of jobs that one exchange started. They are cheapest to acknowledge together.
 type claim struct {
-	size      int
-	running   int          // jobs still running, as far as the feeder has heard
-	executing atomic.Int64 // jobs still running, as counted by the workers
+	size        int
+	uncollected int          // jobs still running, as far as the feeder has heard
+	inHandlers  atomic.Int64 // jobs still running, as counted by the workers
 }
 
 // claimedJobs are the jobs that the pool has claimed from one queue.
@@ -85,7 +85,7 @@ func (c *claimedJobs) putBack(jobs []*claimedJob, taken time.Time) {
 // returns how many.
 func (c *claimedJobs) endedClaimsFirst() (n int) {
 	for i, h := range c.finished {
-		if h.claim == nil || h.claim.running == 0 {
+		if h.claim == nil || h.claim.uncollected == 0 {
 			c.finished[n], c.finished[i] = h, c.finished[n]
 			n++
 		}

@@ -36,7 +36,7 @@ func (f *feeder) prepare() *pendingExchange {
 		acks[i] = &f.claimed.finished[i].Ack
 	}
 	n := store.Fit(acks)
-	request := store.ExchangeRequest{Acks: acks[:n], Want: f.takeWorkers(), Renew: !now.Before(f.calls.renewAt), Progress: f.runs.Steps.TakeProgress()}
+	request := store.ExchangeRequest{Acks: acks[:n], Want: f.takeWorkers(), Renew: !now.Before(f.calls.renewAt), Progress: f.env.Steps.TakeProgress()}
 	request.Suspect = f.backlog.suspectsWait && request.Want > 0 && !f.claimed.hasSuspect && f.suspect.CompareAndSwap(false, true)
 	e := &pendingExchange{Exchange: f.member.Prepare(request), request: request, acked: f.claimed.takeFinished(n), sent: now}
 
@@ -75,7 +75,7 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 		f.calls.mustReconcile = true
 	}
 	for _, m := range result.Dead {
-		f.report(jobs.Event{Type: jobs.EventDead, Ref: f.runs.Ref(m.ID), Due: m.Due, End: result.Now, Worker: f.id, Err: m.Death()})
+		f.report(jobs.Event{Type: jobs.EventDead, Ref: f.env.Ref(m.ID), Due: m.Due, End: result.Now, Worker: f.id, Err: m.Death()})
 	}
 	if n := result.DroppedResults; n > 0 {
 		f.logs.droppedResults.Add(n, logrus.Fields{"queue": f.queue, "jobs": n})
@@ -86,19 +86,19 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 	return nil
 }
 
-// admit starts claimed jobs. A job whose payload is stored separately has its payload loaded first.
+// admit starts claimed jobs. A job whose payload is stored externally has its payload loaded first.
 func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.Clock) {
 	c := &claim{}
-	var apart []*store.Delivery
+	var external []*store.Delivery
 	for i := range claimed {
 		if d := &claimed[i]; d.ExternalPayloadSize > 0 {
-			apart = append(apart, d)
+			external = append(external, d)
 		} else {
 			f.start(ctx, d, c, clock)
 		}
 	}
-	if len(apart) > 0 {
-		f.startLoading(ctx, apart, clock)
+	if len(external) > 0 {
+		f.startLoading(ctx, external, clock)
 	}
 }
 
@@ -119,14 +119,14 @@ func (f *feeder) start(ctx context.Context, d *store.Delivery, c *claim, clock r
 		f.claimed.finishUnstarted(run.Refuse(d, clock.Now()))
 		return
 	}
-	f.workers.start(f.claimed.add(f.runs.New(ctx, d, route, clock)), c)
+	f.workers.start(f.claimed.add(f.env.New(ctx, d, route, clock)), c)
 }
 
 // ended takes back the worker of a job whose handler has returned or been abandoned.
 func (f *feeder) ended(h *claimedJob) {
 	f.workers.busy--
-	h.claim.running--
-	if h.claim.running == 0 {
+	h.claim.uncollected--
+	if h.claim.uncollected == 0 {
 		f.claimed.inEndedClaims += h.claim.size
 	}
 	if h.lost {

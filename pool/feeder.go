@@ -30,7 +30,7 @@ type feeder struct {
 	queue  string
 	member *store.Member
 	router *dispatch.Router[rawJob]
-	runs   run.Setting
+	env    run.Env
 	log    logrus.FieldLogger
 	task   string // the feeder's name in the log of outages
 
@@ -51,8 +51,8 @@ func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[r
 	}
 	f.workers.init(size, p.budget, p.cfg.Weights[queue])
 	f.calls = newCalls(min(p.cfg.Lease/4, maxRenewEvery))
-	f.runs = run.Setting{Queue: queue, Limits: p.store.Limits, Codec: p.store.Codec, OnPanic: f.logPanic}
-	f.runs.Steps = &steps.Setting{Queue: p.store.Queue(queue), Limits: p.store.Limits}
+	f.env = run.Env{Queue: queue, Limits: p.store.Limits, Codec: p.store.Codec, OnPanic: f.logPanic}
+	f.env.Steps = &steps.Env{Queue: p.store.Queue(queue), Limits: p.store.Limits}
 	return f
 }
 

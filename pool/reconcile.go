@@ -38,7 +38,7 @@ func (f *feeder) reconcile(ctx context.Context) error {
 			delete(f.claimed.byTicket, ticket)
 			h.lost, f.claimed.lost = true, append(f.claimed.lost, h)
 			h.Interrupt(dispatch.ErrLeaseLost)
-			f.report(jobs.Event{Type: jobs.EventLost, Ref: f.runs.Ref(h.Job.ID), Due: h.Job.Due, Attempt: h.Job.Attempts + 1, Worker: f.id})
+			f.report(jobs.Event{Type: jobs.EventLost, Ref: f.env.Ref(h.Job.ID), Due: h.Job.Due, Attempt: h.Job.Attempts + 1, Worker: f.id})
 		case claim.Interrupt:
 			h.Interrupt(dispatch.ErrInterrupted)
 		}

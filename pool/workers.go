@@ -47,8 +47,8 @@ func (w *workers) init(size int, total *budget.Budget, weight int) {
 
 // start gives a job of a claim to a worker.
 func (w *workers) start(h *claimedJob, c *claim) {
-	h.claim, c.size, c.running = c, c.size+1, c.running+1
-	c.executing.Add(1)
+	h.claim, c.size, c.uncollected = c, c.size+1, c.uncollected+1
+	c.inHandlers.Add(1)
 	w.busy++
 	w.work <- h
 }
@@ -69,7 +69,7 @@ func (f *feeder) serve() {
 			job.Payload = nil // or the payload would stay in memory for as long as any job of its claim runs
 		}
 		f.workers.done <- current
-		if last := current.claim.executing.Add(-1) == 0; last || !f.workers.lastOnly.Load() {
+		if last := current.claim.inHandlers.Add(-1) == 0; last || !f.workers.lastOnly.Load() {
 			wait.Signal(f.workers.someDone)
 		}
 		if e.Exited {
@@ -129,7 +129,7 @@ func (f *feeder) countAbandoned(what jobs.EventType, job *claimedJob, change int
 	h := &f.health
 	was := h.abandoned >= h.limit
 	h.abandoned += change
-	f.report(jobs.Event{Type: what, Ref: f.runs.Ref(job.Job.ID), Due: job.Job.Due, Attempt: job.Job.Attempts + 1, Worker: f.id, Count: h.abandoned})
+	f.report(jobs.Event{Type: what, Ref: f.env.Ref(job.Job.ID), Due: job.Job.Due, Attempt: job.Job.Attempts + 1, Worker: f.id, Count: h.abandoned})
 	switch is := h.abandoned >= h.limit; {
 	case is && !was:
 		f.report(jobs.Event{Type: jobs.EventUnhealthy, Worker: f.id, Count: h.abandoned})

@@ -43,8 +43,8 @@ const (
 	FlagOrdered   = 1
 	FlagDebounced = 2
 	FlagSteps     = 4  // the job has saved steps, in a hash beside its record
-	FlagTags      = 8  // it has the field TagTags
-	FlagAfter     = 16 // it has the field TagAfter
+	FlagTags      = 8  // it has the field FieldTags
+	FlagAfter     = 16 // it has the field FieldAfter
 )
 
 // A Place is a job's position in its group's line. The zero Place means that the job has no
@@ -138,16 +138,16 @@ func ParsePlace(text string) (Place, error) {
 // appendExtendedFields appends the fields that only format 2 has.
 func (r *Record) appendExtendedFields(b []byte) []byte {
 	if r.UniqueFor > 0 {
-		b = appendField(b, tagUniqueFor, binary.AppendUvarint(nil, uint64(WholeMillis(r.UniqueFor))))
+		b = appendField(b, fieldUniqueFor, binary.AppendUvarint(nil, uint64(WholeMillis(r.UniqueFor))))
 	}
 	if len(r.Tags) > 0 {
-		b = appendField(b, TagTags, []byte(strings.Join(slices.Compact(slices.Sorted(slices.Values(r.Tags))), "\x00")))
+		b = appendField(b, FieldTags, []byte(strings.Join(slices.Compact(slices.Sorted(slices.Values(r.Tags))), "\x00")))
 	}
 	if r.After != "" {
-		b = appendField(b, TagAfter, append(appendTime(nil, WholeMillis(cmp.Or(r.AfterTimeout, DefaultAfterTimeout))), r.After...))
+		b = appendField(b, FieldAfter, append(appendTime(nil, WholeMillis(cmp.Or(r.AfterTimeout, DefaultAfterTimeout))), r.After...))
 	}
 	if r.WaitsFor != "" {
-		b = appendField(b, TagWaitsFor, []byte(r.WaitsFor))
+		b = appendField(b, FieldWaitsFor, []byte(r.WaitsFor))
 	}
 	return b
 }

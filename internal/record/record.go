@@ -50,20 +50,20 @@ const (
 	HeadSize   = 23
 	TimeSize   = 6
 
-	TagDeadline      = 'D' // encoded like the due time
-	tagMaxAttempts   = 'm'
-	tagHeader        = 'h' // a name's length as a uvarint, the name, the value
-	TagFirstDue      = 'f' // the due time of the first run, once the job has run; encoded like the due time
-	TagError         = 'e'
-	tagApart         = 'p'  // the size of a payload stored externally
-	tagPutOff        = 'w'  // why the job was put off for another worker
-	tagUniqueFor     = 'u'  // ms, as a uvarint
-	TagTags          = 't'  // with a zero byte between them
-	TagAfter         = 'a'  // the timeout in ms, encoded like the due time; then the tag
-	TagWaitsFor      = 's'  // the name of a signal
-	TagBirth         = 0x80 // the first stamp of a plain job: see Place
-	tagOriginal      = 0x81
-	tagOriginalApart = 0x82 // the size of an original stored externally
+	FieldDeadline         = 'D' // encoded like the due time
+	fieldMaxAttempts      = 'm'
+	fieldHeader           = 'h' // a name's length as a uvarint, the name, the value
+	FieldFirstDue         = 'f' // the due time of the first run, once the job has run; encoded like the due time
+	FieldError            = 'e'
+	fieldExternalSize     = 'p'  // the size of a payload stored externally
+	fieldPutOff           = 'w'  // why the job was put off for another worker
+	fieldUniqueFor        = 'u'  // ms, as a uvarint
+	FieldTags             = 't'  // with a zero byte between them
+	FieldAfter            = 'a'  // the timeout in ms, encoded like the due time; then the tag
+	FieldWaitsFor         = 's'  // the name of a signal
+	FieldBirth            = 0x80 // the first stamp of a plain job: see Place
+	fieldOriginal         = 0x81
+	fieldExternalOriginal = 0x82 // the size of an original stored externally
 
 	// A payload larger than MaxInlinePayload is stored externally, outside its record. It is read
 	// with a plain command, which is several times cheaper than passing it through Lua.
@@ -172,37 +172,37 @@ func (r *Record) AppendBody(b []byte) []byte {
 		b = r.appendExtension(b)
 	}
 	if !r.StartBy.IsZero() {
-		b = appendField(b, TagDeadline, appendTime(nil, r.StartBy.UnixMilli()))
+		b = appendField(b, FieldDeadline, appendTime(nil, r.StartBy.UnixMilli()))
 	}
 	if !r.firstDue.IsZero() {
-		b = appendField(b, TagFirstDue, appendTime(nil, r.firstDue.UnixMilli()))
+		b = appendField(b, FieldFirstDue, appendTime(nil, r.firstDue.UnixMilli()))
 	}
 	if r.MaxAttempts > 0 {
-		b = appendField(b, tagMaxAttempts, binary.AppendUvarint(nil, uint64(r.MaxAttempts)))
+		b = appendField(b, fieldMaxAttempts, binary.AppendUvarint(nil, uint64(r.MaxAttempts)))
 	}
 	if r.Format() == ExtendedFormat {
 		b = r.appendExtendedFields(b)
 	} else if r.Place.Birth != "" {
-		b = appendField(b, TagBirth, []byte(r.Place.Birth))
+		b = appendField(b, FieldBirth, []byte(r.Place.Birth))
 	}
 	if len(r.Headers) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
-			b = appendField(b, tagHeader, append(appendText(nil, name), r.Headers[name]...))
+			b = appendField(b, fieldHeader, append(appendText(nil, name), r.Headers[name]...))
 		}
 	}
 	if r.Error != "" {
-		b = appendField(b, TagError, []byte(shorten(r.Error, MaxErrorBytes)))
+		b = appendField(b, FieldError, []byte(shorten(r.Error, MaxErrorBytes)))
 	}
 	if r.PutOff != "" {
-		b = appendField(b, tagPutOff, []byte(shorten(r.PutOff, MaxErrorBytes)))
+		b = appendField(b, fieldPutOff, []byte(shorten(r.PutOff, MaxErrorBytes)))
 	}
 	if r.ExternalOriginalSize > 0 {
-		b = appendField(b, tagOriginalApart, binary.AppendUvarint(nil, uint64(r.ExternalOriginalSize)))
+		b = appendField(b, fieldExternalOriginal, binary.AppendUvarint(nil, uint64(r.ExternalOriginalSize)))
 	} else if r.Original != nil {
-		b = appendField(b, tagOriginal, r.Original)
+		b = appendField(b, fieldOriginal, r.Original)
 	}
 	if r.ExternalPayloadSize > 0 {
-		return append(appendField(b, tagApart, binary.AppendUvarint(nil, uint64(r.ExternalPayloadSize))), 0)
+		return append(appendField(b, fieldExternalSize, binary.AppendUvarint(nil, uint64(r.ExternalPayloadSize))), 0)
 	}
 	return append(append(b, 0), r.Payload...)
 }
@@ -263,46 +263,46 @@ func (r *Record) decodeFields(b []byte) (err error) {
 			return ErrUnreadable
 		}
 		switch number, _ := binary.Uvarint(value); b[0] {
-		case TagDeadline:
+		case FieldDeadline:
 			if len(value) != TimeSize {
 				return ErrUnreadable
 			}
 			r.StartBy = time.UnixMilli(readTime(value))
-		case tagMaxAttempts:
+		case fieldMaxAttempts:
 			r.MaxAttempts = int(min(number, MaxAttempts))
-		case tagUniqueFor:
+		case fieldUniqueFor:
 			r.UniqueFor = time.Duration(min(number, uint64(MaxSpan.Milliseconds()))) * time.Millisecond
-		case TagTags:
+		case FieldTags:
 			r.Tags = strings.Split(string(value), "\x00")
 			slices.Sort(r.Tags) // a script adds those of a duplicate at the end
-		case TagAfter:
+		case FieldAfter:
 			if len(value) <= TimeSize {
 				return ErrUnreadable
 			}
 			r.AfterTimeout, r.After = time.Duration(readTime(value))*time.Millisecond, string(value[TimeSize:])
-		case TagWaitsFor:
+		case FieldWaitsFor:
 			r.WaitsFor = string(value)
-		case TagBirth:
+		case FieldBirth:
 			if len(value) != StampSize {
 				return ErrUnreadable
 			}
 			r.Place.Birth = string(value)
-		case tagOriginal:
+		case fieldOriginal:
 			r.Original = value
-		case tagOriginalApart:
+		case fieldExternalOriginal:
 			r.ExternalOriginalSize = int(min(number, 1<<30))
-		case tagApart:
+		case fieldExternalSize:
 			r.ExternalPayloadSize = int(min(number, 1<<30))
-		case TagFirstDue:
+		case FieldFirstDue:
 			if len(value) != TimeSize {
 				return ErrUnreadable
 			}
 			r.firstDue = time.UnixMilli(readTime(value))
-		case TagError:
+		case FieldError:
 			r.Error = string(value)
-		case tagPutOff:
+		case fieldPutOff:
 			r.PutOff = string(value)
-		case tagHeader:
+		case fieldHeader:
 			name, text, ok := cutText(value)
 			if !ok {
 				return ErrUnreadable

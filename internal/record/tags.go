@@ -8,9 +8,9 @@ import (
 // MaxTags is how many tags a job can have.
 const MaxTags = 8
 
-// ErrUntagged is the error for a duplicate whose tags cannot be added to the job that has its key.
+// ErrTagsRefused is the error for a duplicate whose tags cannot be added to the job that has its key.
 // Only Redis can detect this, so it is not an ErrInvalid.
-var ErrUntagged = fmt.Errorf("the key has a job, which is kept and cannot take these tags: "+
+var ErrTagsRefused = fmt.Errorf("the key has a job, which is kept and cannot take these tags: "+
 	"it would have over %d, or it is to run after one of them; replace that job", MaxTags)
 
 // DefaultAfterTimeout is how long a job waits for a tag, unless it says otherwise.

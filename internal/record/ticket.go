@@ -11,6 +11,10 @@ import (
 // A Ticket names one delivery of a job: a stamp, a lane, the kind, a tab and the key. Sorted sets
 // and lists hold tickets. A record names its one live ticket, and any other ticket with the same id
 // is stale.
+//
+// A stamp is a unique text that changes whenever the job gets a new ticket. The job's first stamp is
+// its birth, which the record keeps. The birth without its last digit is the job's origin, and the
+// token of a receipt is that origin with a position in the history.
 type Ticket string
 
 // The parts of a ticket.

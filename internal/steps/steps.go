@@ -17,8 +17,8 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// A Setting is what the runs of one queue share.
-type Setting struct {
+// An Env is what the runs of one queue share.
+type Env struct {
 	Queue  *store.Queue
 	Limits record.Limits
 
@@ -27,7 +27,7 @@ type Setting struct {
 }
 
 // TakeProgress returns the latest progress of as many runs as one exchange can carry.
-func (s *Setting) TakeProgress() (all []store.Progress) {
+func (s *Env) TakeProgress() (all []store.Progress) {
 	s.mu.Lock()
 	runs := s.progressed[:store.FitProgress(len(s.progressed), func(i int) *store.Delivery { return s.progressed[i].Job })]
 	s.progressed = s.progressed[len(runs):]
@@ -42,7 +42,7 @@ func (s *Setting) TakeProgress() (all []store.Progress) {
 
 // A Run is the steps of one run. It is safe for concurrent use.
 type Run struct {
-	*Setting
+	*Env
 	Job     *store.Delivery
 	Claimed time.Time // on Redis's clock
 
@@ -303,8 +303,8 @@ func (r *Run) SetProgress(done, total int64) {
 	r.progress = fmt.Sprint(done, total)
 	r.mu.Unlock()
 	if isNew {
-		r.Setting.mu.Lock()
-		defer r.Setting.mu.Unlock()
+		r.Env.mu.Lock()
+		defer r.Env.mu.Unlock()
 		r.progressed = append(r.progressed, r)
 	}
 }

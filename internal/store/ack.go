@@ -64,9 +64,9 @@ func Fit(acks []*Ack) (n int) {
 	return n
 }
 
-// A claim is the deliveries that one exchange put into an empty list. If all of them are
+// A wholeClaim is the deliveries that one exchange put into an empty list. If all of them are
 // acknowledged as done together, the list is deleted, rather than searched for each ticket.
-type claim struct {
+type wholeClaim struct {
 	size   int
 	newest record.Ticket
 	// ackIndividually is set once an acknowledgement has been sent, whatever came of that call. The
@@ -110,7 +110,7 @@ func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usua
 		return nil, true
 	}
 	sent, usual = make([]*Ack, 0, len(acks)), true
-	done := map[*claim][]*Ack{}
+	done := map[*wholeClaim][]*Ack{}
 	for _, a := range acks {
 		if c := a.Of.claim; a.onlyDeletes() && c != nil && !c.ackIndividually && a.Of.list != claimInto {
 			if done[c] == nil {
@@ -172,7 +172,7 @@ func (a *Ack) outcomeArg() outcomeArg {
 	}
 	next := a.nextRecord()
 	if a.Outcome == record.Again {
-		arg.Payload = next.PlacePayload()
+		arg.Payload = next.SplitPayload()
 	}
 	next.Urgent = a.Of.Ticket[record.StampSize] == record.UrgentLane // an unreadable record does not say
 	if errors.Is(a.Of.Err, record.ErrNewerFormat) {

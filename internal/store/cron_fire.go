@@ -135,7 +135,7 @@ func (c *StoredCron) advanceTo(next time.Time) tickArg {
 func (arg tickArg) with(job Job) tickArg {
 	e := newEntry(job)
 	arg.Skip, arg.Format, arg.Due = false, int(job.Format()), job.When.At.UnixMilli()
-	arg.Kind, arg.Ticket, arg.Body, arg.Payload = e.kind, e.ticket, e.body, e.apart()
+	arg.Kind, arg.Ticket, arg.Body, arg.Payload = e.kind, e.ticket, e.body, e.external()
 	return arg
 }
 

@@ -69,7 +69,7 @@ type Delivery struct {
 
 	raw   []byte
 	list  int
-	claim *claim // nil unless its list was empty before
+	claim *wholeClaim // nil unless its list was empty before
 }
 
 // Size returns the bytes that a script reads for the job.
@@ -196,9 +196,9 @@ func (e *Exchange) Finish() (ExchangeResult, error) {
 func (e *Exchange) deliveries() []Delivery {
 	reply, list := &e.reply, e.list
 	n := len(reply.Tickets)
-	var whole *claim
+	var whole *wholeClaim
 	if n >= minWholeClaim && e.fresh {
-		whole = &claim{size: n, newest: reply.Tickets[n-1]}
+		whole = &wholeClaim{size: n, newest: reply.Tickets[n-1]}
 	}
 	claimed := make([]Delivery, n)
 	for i, ticket := range reply.Tickets {
@@ -212,14 +212,14 @@ func (e *Exchange) deliveries() []Delivery {
 // LoadPayloads reads the payloads of one claim that are stored externally. It returns the
 // deliveries whose job was cancelled or replaced since the claim: their payload is gone, and they
 // must not run. It is safe to call concurrently with the Member's other methods.
-func (m *Member) LoadPayloads(ctx context.Context, apart []*Delivery) (gone map[record.Ticket]bool, err error) {
+func (m *Member) LoadPayloads(ctx context.Context, external []*Delivery) (gone map[record.Ticket]bool, err error) {
 	gone = map[record.Ticket]bool{}
-	if len(apart) == 0 {
+	if len(external) == 0 {
 		return gone, nil
 	}
 	q, size := m.queue, 0
 	payloadsOf, recordsOf := redis.Args{q.key(payloadsKey)}, redis.Args{q.key(jobsKey)}
-	for _, d := range apart {
+	for _, d := range external {
 		payloadsOf, recordsOf = append(payloadsOf, d.Ticket.Field()), append(recordsOf, d.Ticket.Field())
 		size += d.ExternalPayloadSize
 	}
@@ -232,7 +232,7 @@ func (m *Member) LoadPayloads(ctx context.Context, apart []*Delivery) (gone map[
 		// A ticket never becomes live again, so if it is still live after
 		// the read, the payload was its own.
 		records := conn.Read(c.Do("HMGET", recordsOf...))
-		for _, d := range apart {
+		for _, d := range external {
 			whole := d.SetExternalPayload(payloads.Bytes())
 			switch {
 			case record.TicketOf(records.Bytes(), d.ID) != d.Ticket:

@@ -66,7 +66,7 @@ func (m *model) Forward(t *rapid.T) {
 			if m.isCancelled(&row) {
 				continue
 			}
-			if status := m.store(row.Job, time.Time{}); (status == Untagged) != (refused[i] != nil) {
+			if status := m.store(row.Job, time.Time{}); (status == TagsRefused) != (refused[i] != nil) {
 				t.Fatalf("row %d has the status %d, and was refused with %v", i, status, refused[i])
 			}
 		case OpSignal:

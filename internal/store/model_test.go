@@ -276,9 +276,9 @@ func (m *model) store(job Job, due time.Time) Status {
 		want = Taken
 	}
 	if want == Duplicate && !old.joinTags(job.Tags) {
-		want = Untagged
+		want = TagsRefused
 	}
-	if want == Duplicate || want == Taken || want == Untagged {
+	if want == Duplicate || want == Taken || want == TagsRefused {
 		return want
 	}
 	delete(m.taken, job.ID)

@@ -55,7 +55,7 @@ var numbers = map[string]int{
 	"DEBOUNCE.most": record.DebounceMostAt, "DEBOUNCE.since": record.DebounceSinceAt, "DEBOUNCE.after": record.DebounceAfterAt,
 	"FLAG.ordered": record.FlagOrdered, "FLAG.debounced": record.FlagDebounced,
 	"FLAG.steps": record.FlagSteps, "FLAG.tags": record.FlagTags, "FLAG.after": record.FlagAfter,
-	"TAG.tags": record.TagTags, "TAG.after": record.TagAfter, "TAG.waits_for": record.TagWaitsFor, "TAG.birth": record.TagBirth,
+	"FIELD.tags": record.FieldTags, "FIELD.after": record.FieldAfter, "FIELD.waits_for": record.FieldWaitsFor, "FIELD.birth": record.FieldBirth,
 	"STEP.until_at": record.StepUntilAt + 1, "SIZE.step_head": record.StepHeadSize, "LIMIT.steps": record.MaxSteps, "LIMIT.step_bytes": record.MaxStepBytes,
 	"LIMIT.keep_tags": int(keepTags.Milliseconds()), "LIMIT.look_again": int(lookAgainAfter.Milliseconds()), "LIMIT.await_lasts": int(awaitLasts.Milliseconds()),
 
@@ -63,7 +63,7 @@ var numbers = map[string]int{
 	"SIZE.time": record.TimeSize, "STATUS.cause_unit": record.MaxCrashes + 1,
 	"FORMAT.plain": record.PlainFormat, "FORMAT.extended": record.ExtendedFormat, "FORMAT.last": record.LastFormat,
 	"LANE.plain": record.PlainLane, "LANE.urgent": record.UrgentLane,
-	"TAG.deadline": record.TagDeadline, "TAG.first_due": record.TagFirstDue,
+	"FIELD.deadline": record.FieldDeadline, "FIELD.first_due": record.FieldFirstDue,
 
 	"CAUSE.none": int(record.NoCause), "CAUSE.crashed": int(record.Crashed), "CAUSE.unreadable": int(record.Unreadable),
 	"CAUSE.expired": int(record.Expired), "CAUSE.waiting": int(record.Waiting),
@@ -76,7 +76,7 @@ var numbers = map[string]int{
 	"LIMIT.remember_put_off": int(rememberPutOff.Milliseconds()), "LIMIT.keep_samples": int(keepSamples.Milliseconds()),
 	"LIMIT.keep_deleted_marks": int(keepDeletedMarks.Milliseconds()), "LIMIT.recent_cancels": maxRecentCancels, "LIMIT.keep_cancels": int(keepCancels.Milliseconds()),
 	"LIMIT.read_at_once": readAtOnce, "LIMIT.page": pageSize, "LIMIT.margin_percent": memoryMarginPercent, "LIMIT.tags": record.MaxTags, "LIMIT.overlaps": maxOverlaps,
-	"FLAG.has_origin": record.HistoryHasOrigin, "SIZE.origin": record.OriginSize, "TAG.error": record.TagError, "RECEIPT.untagged": int(Untagged),
+	"FLAG.has_origin": record.HistoryHasOrigin, "SIZE.origin": record.OriginSize, "FIELD.error": record.FieldError, "RECEIPT.tags_refused": int(TagsRefused),
 	"LIMIT.wake_mover_within": int(2 * MoverPoll.Milliseconds()),
 }
 
@@ -97,7 +97,7 @@ var texts = map[string]string{
 	"TICK.fired": tickFired, "TICK.skipped": tickSkipped,
 	"LEFT.running": string(LeftRunning), "LEFT.unreadable": string(LeftUnreadable),
 	"ACK.applied": string(Applied), "ACK.detached": string(Detached), "ACK.refused": string(Refused), "ACK.resend": string(Resend),
-	"SAVE.untagged": refusedUntagged, "SAVE.unordered": refusedUnordered, "TICK.too_many": tickTooMany, "FAULT.index": string(WrongIndex),
+	"SAVE.tags_refused": refusedTags, "SAVE.unordered": refusedUnordered, "TICK.too_many": tickTooMany, "FAULT.index": string(WrongIndex),
 	"LIMIT.keep_marks": strconv.FormatInt(keepMarks.Milliseconds(), 10), "TEXT.no_rate": Rate{}.encode(), "TEXT.sweep_now": sweepNowSuffix,
 	"TEXT.dropped_result": droppedResult, "TEXT.dropped_results": "dropped_results",
 	"META.short_of_memory": shortOfMemoryField, "META.needs_audit": "needs audit",

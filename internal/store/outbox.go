@@ -167,7 +167,7 @@ func (r *Row) arg() rowArg {
 	e := newEntry(job)
 	arg := rowArg{
 		Mark: r.Mark, Op: string(r.Op), Ticket: e.ticket, When: e.when.String(), Early: r.Early, Interrupt: r.Interrupt, Force: r.Force,
-		Kind: e.kind, Body: e.body, Payload: e.apart(), Format: int(job.Format()), WrittenFrom: r.WrittenFrom.UnixMicro(), WrittenBy: r.WrittenBy.UnixMicro(),
+		Kind: e.kind, Body: e.body, Payload: e.external(), Format: int(job.Format()), WrittenFrom: r.WrittenFrom.UnixMicro(), WrittenBy: r.WrittenBy.UnixMicro(),
 	}
 	if o := e.option; o != nil {
 		arg.Replace, arg.Debounce, arg.DeadlineIsDelay, arg.Dead, arg.Died = o.Replace, o.Debounce, o.DeadlineIsDelay, o.Dead, o.Died

@@ -38,8 +38,8 @@ type Profile struct {
 	Version     string    `json:"version,omitempty"` // of its dueq
 }
 
-// A Member is one pool's membership of one queue. It is not safe for concurrent use, except that
-// Pop may run concurrently with the other methods.
+// A Member is one pool's membership of one queue. It is not safe for concurrent use, except for
+// Pop, Renew, LoadPayloads and the Send of an Exchange.
 type Member struct {
 	queue   *Queue
 	id      string

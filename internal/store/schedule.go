@@ -17,8 +17,8 @@ const (
 	Created Status = iota + 1
 	Duplicate
 	Replaced
-	Taken    // a job that is done keeps the key, until the receipt's Due
-	Untagged // a Duplicate whose tags cannot be added to the existing job
+	Taken       // a job that is done keeps the key, until the receipt's Due
+	TagsRefused // a Duplicate whose tags cannot be added to the existing job
 )
 
 // A Job is a job to schedule.
@@ -82,7 +82,7 @@ func (q *Queue) Schedule(ctx context.Context, jobs []Job) ([]Receipt, error) {
 			e := newEntry(jobs[0])
 			entries, size, jobs = append(entries, e), size+e.size(), jobs[1:]
 		}
-		got, err := q.schedules.submit(ctx, entries, size)
+		got, err := q.schedules.submit(ctx, entries, size) // calls sendEntries, perhaps with other callers' jobs too
 		if err != nil {
 			return receipts, err
 		}
@@ -106,7 +106,7 @@ type scheduleArgs struct {
 	// These three have an item for each job.
 	Tickets []string
 	Whens   []string
-	Bodies  [][]byte // the record from its status on
+	Bodies  [][]byte // each record from record.StatusAt on; the script writes what comes before
 	// Options has an item only for a job that needs one.
 	Options []scheduleOption
 }
@@ -125,12 +125,12 @@ type scheduleOption struct {
 
 type scheduleReply struct {
 	Now, Micros int64
-	Outcomes    int64      // of the queue, before this call
-	Count       int        // of the jobs that the script processed
-	Taken       []takenRow // the jobs whose key had a record; all others were created
+	Outcomes    int64         // of the queue, before this call
+	Count       int           // of the jobs that the script processed
+	Existing    []existingRow // the jobs whose key had a record; all others were created
 }
 
-type takenRow struct {
+type existingRow struct {
 	Job    int
 	Status Status
 	Due    int64
@@ -151,7 +151,7 @@ type entry struct {
 func newEntry(j Job) entry {
 	e := entry{kind: j.Kind, ticket: record.NewStamp() + string(j.Lane()) + j.Kind + "\t" + j.Key, when: j.When}
 	e.origin, j.HasSteps = e.ticket[:record.OriginSize], len(j.Steps) > 0
-	apart := j.PlacePayload()
+	external := j.SplitPayload()
 	if j.Format() == record.PlainFormat {
 		j.Place = record.Place{}
 	} else {
@@ -161,9 +161,9 @@ func newEntry(j Job) entry {
 	if j.After != "" && !j.Dead {
 		e.timeout = cmp.Or(j.AfterTimeout, record.DefaultAfterTimeout)
 	}
-	if apart != nil || j.Replace || j.Dead || j.StartWithin > 0 || j.Format() != record.PlainFormat {
+	if external != nil || j.Replace || j.Dead || j.StartWithin > 0 || j.Format() != record.PlainFormat {
 		e.option = &scheduleOption{
-			Format: int(j.Format()), Replace: j.Replace, Debounce: j.debounces(), DeadlineIsDelay: j.StartWithin > 0, Dead: j.Dead, Died: -1, Payload: apart,
+			Format: int(j.Format()), Replace: j.Replace, Debounce: j.debounces(), DeadlineIsDelay: j.StartWithin > 0, Dead: j.Dead, Died: -1, Payload: external,
 		}
 		e.option.Steps = record.PackSteps(j.Steps)
 		if j.debounces() {
@@ -180,8 +180,8 @@ func newEntry(j Job) entry {
 	return e
 }
 
-// apart returns the payload that is stored externally, if there is one.
-func (e *entry) apart() []byte {
+// external returns the payload that is stored externally, if there is one.
+func (e *entry) external() []byte {
 	if e.option == nil {
 		return nil
 	}
@@ -244,8 +244,8 @@ func (r *scheduleReply) receipts(entries []entry) []Receipt {
 		due := e.when.resolve(r.Now, r.Micros).Add(time.Duration(record.WholeMillis(e.timeout)) * time.Millisecond)
 		receipts[i] = Receipt{Status: Created, Due: due, Token: JobToken{Origin: e.origin, Outcomes: r.Outcomes}}
 	}
-	for _, taken := range r.Taken {
-		receipts[taken.Job] = Receipt{Status: taken.Status, Due: time.UnixMilli(taken.Due), Token: JobToken{Origin: taken.Origin, Outcomes: r.Outcomes + taken.Noted}}
+	for _, old := range r.Existing {
+		receipts[old.Job] = Receipt{Status: old.Status, Due: time.UnixMilli(old.Due), Token: JobToken{Origin: old.Origin, Outcomes: r.Outcomes + old.Noted}}
 	}
 	for i := range entries {
 		if o := entries[i].option; o != nil && (o.Debounce || o.Dead) {
@@ -267,10 +267,10 @@ func distinct(texts []string, skip int) bool {
 	return len(seen) == len(texts)
 }
 
-// SchedulePlain is Schedule for a relay, whose payloads are not yet encoded by the codec. A relay
+// ScheduleUnencoded is Schedule for a relay, whose payloads are not yet encoded by the codec. A relay
 // cannot refuse a job, so a job that the codec makes too large is stored as dead, and its Dead is
 // set in jobs. The payloads in jobs are not changed.
-func (q *Queue) SchedulePlain(ctx context.Context, jobs []Job) ([]Receipt, error) {
+func (q *Queue) ScheduleUnencoded(ctx context.Context, jobs []Job) ([]Receipt, error) {
 	encoded := slices.Clone(jobs)
 	for i := range jobs {
 		j := &jobs[i]

@@ -41,7 +41,7 @@ const (
 	refusedTooMany  = "too many"
 	refusedTooLarge = "too large"
 	// These two are for a row of an outbox.
-	refusedUntagged  = "untagged"
+	refusedTags      = "tags"
 	refusedUnordered = "unordered"
 )
 
@@ -50,7 +50,7 @@ var ErrRunOver = errors.New("the job was cancelled, replaced or given to another
 
 var refusals = map[string]error{
 	refusedLost: ErrRunOver, refusedTooMany: record.ErrTooManySteps, refusedTooLarge: record.ErrStepsTooLarge,
-	refusedUntagged: record.ErrUntagged, refusedUnordered: errUnordered,
+	refusedTags: record.ErrTagsRefused, refusedUnordered: errUnordered,
 }
 
 // SaveStep stores a step of the run that has ticket, and returns it as it is stored. A sleep or

@@ -156,7 +156,7 @@ func (s *Store) moversChannel() string { return s.Namespace + ":movers" }
 func (s *Store) poolsChannel() string  { return s.Namespace + ":pools" }
 
 // Codec returns the codec of the queue's payloads. A Queue's other methods take and
-// return payloads as they are stored, except for SchedulePlain.
+// return payloads as they are stored, except for ScheduleUnencoded.
 func (q *Queue) Codec() record.Codec { return q.store.Codec }
 
 // Conn returns the store's connections, for commands that touch no queue.

@@ -166,7 +166,7 @@ func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, e
 // from its own handler, so it replaces the earlier job instead of being dropped.
 func (r *sqlRelay) schedule(ctx context.Context, batch []store.Job) error {
 	q := r.store.Queue(r.cfg.Queue)
-	receipts, err := q.SchedulePlain(ctx, batch)
+	receipts, err := q.ScheduleUnencoded(ctx, batch)
 	if err != nil {
 		return err
 	}
@@ -178,7 +178,7 @@ func (r *sqlRelay) schedule(ctx context.Context, batch []store.Job) error {
 		}
 	}
 	if len(again) > 0 {
-		_, err = q.SchedulePlain(ctx, again)
+		_, err = q.ScheduleUnencoded(ctx, again)
 	}
 	return err
 }

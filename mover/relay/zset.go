@@ -118,7 +118,7 @@ func (z *zsetRelay) schedule(ctx context.Context, view foreignset.View) error {
 		readings[i] = z.reader.read(m)
 		batch[i] = readings[i].Job
 	}
-	receipts, err := z.queue.SchedulePlain(ctx, batch)
+	receipts, err := z.queue.ScheduleUnencoded(ctx, batch)
 	var taken []record.ID
 	for i, receipt := range receipts {
 		if receipt.Status == store.Duplicate {
@@ -149,7 +149,7 @@ func (z *zsetRelay) schedule(ctx context.Context, view foreignset.View) error {
 			others = append(others, job)
 		}
 	}
-	_, err = z.queue.SchedulePlain(ctx, others)
+	_, err = z.queue.ScheduleUnencoded(ctx, others)
 	return err
 }
 

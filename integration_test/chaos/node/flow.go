@@ -27,7 +27,7 @@ var limitedKind = jobs.Define[task]("sms.send", jobs.Queue(limitedQueue))
 func limited(rng *rand.Rand, o order) order {
 	o.limited, o.Takes = true, time.Duration(rng.IntN(2))*time.Duration(rng.Int64N(int64(limitedTakes)))
 	if rng.IntN(10) > 0 {
-		// Most are due at once, for a backlog. A payload stored apart would hide the time of the claim.
+		// Most are due at once, for a backlog. A payload stored externally would hide the time of the claim.
 		o.urgent, o.Size, o.delay = false, 0, time.Duration(rng.IntN(2))*o.delay
 		return o
 	}

@@ -86,7 +86,7 @@ func (w workload) draw(rng *rand.Rand, id int) order {
 		o.startWithin, o.absolute = 2*time.Millisecond+upTo(2*retryDelay), true
 	}
 	if rng.IntN(200) == 0 && o.startWithin == 0 { // or fetching it would hide the time of the claim
-		o.Size = 4 << 10 // stored apart from its record
+		o.Size = 4 << 10 // stored externally from its record
 	}
 	if rng.Float64() < min(largePerSecond*w.span.Seconds()/float64(w.count), 0.05) && o.startWithin == 0 {
 		o.Size = min(rng.IntN(largest*5/4), largest) // a fifth are at the limit

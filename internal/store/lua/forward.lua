@@ -23,7 +23,7 @@ apply[OP.schedule] = function(run)
   call('SADD', KEY.kinds, unpack(kinds))
   local taken, count = schedule_jobs(tickets, whens, bodies, run)
   for _, job in ipairs(taken) do
-    if job.status == RECEIPT.untagged then run[job.index].refusal = SAVE.untagged end
+    if job.status == RECEIPT.tags_refused then run[job.index].refusal = SAVE.tags_refused end
   end
   return count
 end

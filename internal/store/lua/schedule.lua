@@ -10,7 +10,9 @@ redis.call('SADD', KEY.kinds, unpack(ARG.kinds))
 if ARG.touch then guard.touch() end
 
 local outcomes = redis.call('HGET', KEY.meta, META.outcomes)
-local taken, count = schedule_jobs(ARG.tickets, ARG.whens, ARG.bodies, options)
-for i, job in ipairs(taken) do taken[i] = ROW.taken{job = job.index - 1, status = job.status, due = job.due, origin = job.origin, noted = job.noted} end
+local existing, count = schedule_jobs(ARG.tickets, ARG.whens, ARG.bodies, options)
+for i, job in ipairs(existing) do
+  existing[i] = ROW.existing{job = job.index - 1, status = job.status, due = job.due, origin = job.origin, noted = job.noted}
+end
 ledger.flush()
-return REPLY{now = clock.now, micros = clock.micros, outcomes = outcomes, count = count, taken = taken}
+return REPLY{now = clock.now, micros = clock.micros, outcomes = outcomes, count = count, existing = existing}

@@ -26,7 +26,7 @@ guard.allow_when_full() -- or a full Redis would have the step done again and ag
 local stored, refusal = steps.set(id, record, field, value)
 if not stored then return REPLY{refusal = refusal, value = false} end
 if kind == STEP.value or kind == STEP.checkpoint then
-  local reset = records.without_field(records.without_attempts(records.with_status(stored, 0, CAUSE.none)), TAG.error)
+  local reset = records.without_field(records.without_attempts(records.with_status(stored, 0, CAUSE.none)), FIELD.error)
   if reset ~= stored then redis.call('HSET', KEY.jobs, id, reset) end
 end
 return REPLY{refusal = false, value = string.sub(value, 1, SIZE.step_head)}

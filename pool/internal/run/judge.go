@@ -72,7 +72,7 @@ func (r *Run) verdict(err error, attempts int, now time.Time) (store.Ack, error)
 	case dispatch.Snooze:
 		return store.Ack{Outcome: record.Snoozed, Delay: v.Delay}, nil
 	case dispatch.Again:
-		if err := r.setting.Limits.CheckPayload(v.Payload); err != nil {
+		if err := r.env.Limits.CheckPayload(v.Payload); err != nil {
 			return store.Ack{Outcome: record.Dead, Cause: record.Permanent}, fmt.Errorf("the successor: %w", err)
 		}
 		return store.Ack{Outcome: record.Again, Delay: v.Delay, Payload: v.Payload}, nil

@@ -24,18 +24,18 @@ import (
 // A Route leads to a job's handler.
 type Route = dispatch.Route[jobs.Job[[]byte]]
 
-// A Setting is what the runs of one queue share.
-type Setting struct {
+// An Env is what the runs of one queue share.
+type Env struct {
 	Queue  string
 	Limits record.Limits
 	Codec  record.Codec
-	Steps  *steps.Setting
+	Steps  *steps.Env
 	// OnPanic is called once for each panic, on the handler's goroutine.
 	OnPanic func(jobs.Ref, *dispatch.PanicError)
 }
 
 // Ref returns the identity of one of the queue's jobs.
-func (s *Setting) Ref(id record.ID) jobs.Ref {
+func (s *Env) Ref(id record.ID) jobs.Ref {
 	return jobs.Ref{Queue: s.Queue, Kind: id.Kind, Key: id.Key}
 }
 
@@ -53,7 +53,7 @@ type Run struct {
 	Ack store.Ack
 	Err error
 
-	setting *Setting
+	env     *Env
 	route   *Route // nil if no handler runs
 	clock   Clock
 	ctx     runContext
@@ -65,15 +65,15 @@ type Run struct {
 }
 
 // New returns the run of a job that was claimed at the clock's reading.
-func (s *Setting) New(ctx context.Context, d *store.Delivery, route *Route, clock Clock) *Run {
-	r := &Run{Job: d, setting: s, route: route, clock: clock, ctx: runContext{parent: ctx, deadline: clock.Host.Add(route.Policy.Timeout)}}
+func (s *Env) New(ctx context.Context, d *store.Delivery, route *Route, clock Clock) *Run {
+	r := &Run{Job: d, env: s, route: route, clock: clock, ctx: runContext{parent: ctx, deadline: clock.Host.Add(route.Policy.Timeout)}}
 	r.ctx.run = r
 	return r
 }
 
 func (r *Run) steps() *steps.Run {
 	if r.saving.Load() == nil {
-		r.saving.CompareAndSwap(nil, &steps.Run{Setting: r.setting.Steps, Job: r.Job, Claimed: r.clock.Redis})
+		r.saving.CompareAndSwap(nil, &steps.Run{Env: r.env.Steps, Job: r.Job, Claimed: r.clock.Redis})
 	}
 	return r.saving.Load()
 }
@@ -105,7 +105,7 @@ func (r *Run) Execute(done func(Ending)) {
 			err, exited = &dispatch.PanicError{Value: v, Stack: debug.Stack()}, false
 		}
 		if p, ok := errors.AsType[*dispatch.PanicError](err); ok && !p.Logged.Swap(true) {
-			r.setting.OnPanic(r.setting.Ref(r.Job.ID), p)
+			r.env.OnPanic(r.env.Ref(r.Job.ID), p)
 		}
 		r.ctx.release()
 		abandoned := r.ended.Swap(true)
@@ -130,9 +130,9 @@ func (r *Run) handle(start time.Time) (err error) {
 			job.Args = checkpoint
 		}
 	}
-	job.Args, err = r.setting.Codec.Decode(job.Args)
+	job.Args, err = r.env.Codec.Decode(job.Args)
 	if err == nil {
-		job.Original, err = record.Recode(bytes.Clone(r.Job.Original), r.setting.Codec.Decode)
+		job.Original, err = record.Recode(bytes.Clone(r.Job.Original), r.env.Codec.Decode)
 	}
 	if err != nil {
 		return &dispatch.Verdict{Action: dispatch.Undecodable, Err: err}
@@ -144,7 +144,7 @@ func (r *Run) handle(start time.Time) (err error) {
 	}
 	// The jobs of a batch can share v, so v must not be changed.
 	again := &dispatch.Verdict{Action: dispatch.Again, Delay: v.Delay}
-	if again.Payload, err = r.setting.Codec.Encode(v.Payload); err != nil {
+	if again.Payload, err = r.env.Codec.Encode(v.Payload); err != nil {
 		return fmt.Errorf("the successor: %w", err)
 	}
 	return again
@@ -155,7 +155,7 @@ func (r *Run) handle(start time.Time) (err error) {
 func (r *Run) handlersJob(start time.Time) *jobs.Job[[]byte] {
 	d := r.Job
 	return &jobs.Job[[]byte]{
-		Ref: r.setting.Ref(d.ID), Args: bytes.Clone(d.Payload), Headers: maps.Clone(d.Headers), Due: d.Due, FirstDue: d.FirstDue(), Start: start,
+		Ref: r.env.Ref(d.ID), Args: bytes.Clone(d.Payload), Headers: maps.Clone(d.Headers), Due: d.Due, FirstDue: d.FirstDue(), Start: start,
 		Attempt: d.Attempts + 1, MaxAttempts: r.maxAttempts(), LastError: d.Error, Group: d.Group, Tags: slices.Clone(d.Tags),
 	}
 }

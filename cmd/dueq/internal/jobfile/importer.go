@@ -111,12 +111,12 @@ func (im *Importer) storeBatch(ctx context.Context, batch []Row) (err error) {
 		}
 		receipts, err = im.Client.Restore(ctx, infos, jobs.RestoreConfig{Replace: im.Replace})
 	}
-	untagged := errors.Is(err, record.ErrUntagged)
+	tagsRefused := errors.Is(err, record.ErrTagsRefused)
 	for i, r := range receipts {
 		switch r.Status {
 		case "":
-			if untagged {
-				im.Refused(&RowError{Line: batch[i].Line, Err: record.ErrUntagged})
+			if tagsRefused {
+				im.Refused(&RowError{Line: batch[i].Line, Err: record.ErrTagsRefused})
 			}
 		case jobs.Created:
 			im.Tally.Created++
@@ -129,7 +129,7 @@ func (im *Importer) storeBatch(ctx context.Context, batch []Row) (err error) {
 			im.Tally.Replaced++
 		}
 	}
-	if untagged {
+	if tagsRefused {
 		return nil
 	}
 	return err

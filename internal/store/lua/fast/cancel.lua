@@ -18,7 +18,7 @@ for i = 1, #was do
     outcomes[n] = pack_outcome(OUTCOME.cancelled, ids[i], sub(record, RECORD.due, RECORD.status - 1), sub(record, RECORD.stamp, RECORD.lane - 2), '')
     was[i] = STATE.scheduled
     usual = usual and #record >= RECORD.fields and string.byte(record, 1) == FORMAT.plain
-      and (string.byte(record, RECORD.fields) == 0 or not string.find(record, string.char(TAG.birth, TICKET.lane - 1), RECORD.fields, true))
+      and (string.byte(record, RECORD.fields) == 0 or not string.find(record, string.char(FIELD.birth, TICKET.lane - 1), RECORD.fields, true))
   else
     absent[#absent + 1] = ids[i]
   end

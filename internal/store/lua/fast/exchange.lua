@@ -15,9 +15,11 @@ local usual = not (settings[1] or settings[2] or settings[3] or settings[5])
   and (call('ZSCORE', KEY.leases, pool) or 0) + 0 > clock.now
 
 -- The claim comes first, because it can still turn out to be unusual.
+local has_acks = ARG.history ~= ''
 local tickets, records
 if usual then
-  if ARG.history ~= '' then call('XLEN', KEY.history) end
+  -- Reads whose results are unused are there to fail early if a key has the wrong type.
+  if has_acks then call('XLEN', KEY.history) end
   call('HLEN', jobs)
   local any_ready = call('LLEN', KEY.ready) > 0
   -- This is also the first write, and needs no memory, so a full Redis lets the rest run.
@@ -40,7 +42,8 @@ if usual then
     usual, records = n <= want, reader.records(ids)
     for i = 1, n do
       local record = records[i]
-      usual = usual and record and byte(record, 1) == FORMAT.plain and (byte(record, RECORD.fields) or TAG.deadline) ~= TAG.deadline
+      -- A deadline is always the first field. A record too short to have fields is unusual too.
+      usual = usual and record and byte(record, 1) == FORMAT.plain and (byte(record, RECORD.fields) or FIELD.deadline) ~= FIELD.deadline
         and sub(record, RECORD.stamp, RECORD.lane) == sub(tickets[i], 1, TICKET.lane)
     end
     usual = usual and hand_over(pool, ARG.list, tickets, ids)
@@ -54,7 +57,7 @@ end
 
 if usual then
   local statuses = ''
-  if ARG.history ~= '' then
+  if has_acks then
     local done, done_lists, done_tickets = ARG.whole_ids, ARG.done_lists, ARG.done_tickets
     local n = #done + #done_tickets
     if #done > 0 then

@@ -41,5 +41,5 @@ if usual then
     if earliest and soonest < earliest then require('notify')('movers') end
   end
   call('HSET', jobs, unpack(records))
-  return REPLY{now = now, micros = clock.micros, outcomes = meta[2], count = n, taken = false}
+  return REPLY{now = now, micros = clock.micros, outcomes = meta[2], count = n, existing = false}
 end

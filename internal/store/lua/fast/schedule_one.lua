@@ -7,6 +7,7 @@ local call, try, sub, now = redis.call, redis.pcall, string.sub, clock.now
 local ticket, due, jobs, scheduled = ONLY.tickets, due_time(ONLY.whens), KEY.jobs, KEY.scheduled
 local id = sub(ticket, TICKET.id)
 
+-- The first due time in the sorted set. It is false if the job is so far off that the mover need not be woken.
 local earliest = due < now + LIMIT.wake_mover_within and (call('ZRANGE', scheduled, '0', '0', 'WITHSCORES')[2] or math.huge) + 0
 local meta = call('HMGET', KEY.meta, META.any_taken, META.outcomes)
 local is_free = not (meta[1] and call('ZSCORE', KEY.taken, id))
@@ -19,6 +20,6 @@ if is_free and call('HSETNX', jobs, id, FORMAT.plain_byte .. sub(ticket, 1, TICK
     placed = try('ZADD', scheduled, string.format('%d', due), ticket)
     if earliest and due < earliest then require('notify')('movers') end
   end
-  if type(placed) == 'number' then return REPLY{now = now, micros = clock.micros, outcomes = meta[2], count = 1, taken = false} end
+  if type(placed) == 'number' then return REPLY{now = now, micros = clock.micros, outcomes = meta[2], count = 1, existing = false} end
   call('HDEL', jobs, id)
 end

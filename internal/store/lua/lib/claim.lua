@@ -1,4 +1,4 @@
--- The second half of an exchange, and the one way for a job to start.
+-- The second half of an exchange, and apart from fast/exchange.lua the one way for a job to start.
 --
 -- Takes up to want live tickets, and stops at the job whose external payload reaches
 -- LIMIT.claim_bytes, or whose record spends the script's read budget. Urgent jobs without a group
@@ -24,7 +24,7 @@ return function(want, take_suspect, stamp)
   local claim = {tickets = {}, ids = {}, records = {}, runs = {}, dead = {}, looks_left = LIMIT.move, may_take_suspect = take_suspect}
   local tickets, entering = claim.tickets, {}
   local is_dead = {} -- by id, since an unreadable record may have several tickets
-  local bytes, any_apart = 0, call('EXISTS', KEY.payloads) == 1
+  local bytes, any_external = 0, call('EXISTS', KEY.payloads) == 1
 
   function claim.has_enough_bytes() return bytes >= LIMIT.claim_bytes end
   function claim.room() return (claim.looks_left <= 0 or reader.is_full() or claim.has_enough_bytes()) and 0 or want - #tickets end
@@ -54,7 +54,7 @@ return function(want, take_suspect, stamp)
     else
       local at = #tickets + 1
       tickets[at], claim.ids[at], claim.records[at] = ticket, id, record
-      if any_apart then bytes = bytes + call('HSTRLEN', KEY.payloads, id) end
+      if any_external then bytes = bytes + call('HSTRLEN', KEY.payloads, id) end
       if claim.may_take_suspect and records.crashes(record) >= LIMIT.suspect_crashes then claim.may_take_suspect = false end
       return true
     end

@@ -127,7 +127,7 @@ end
 -- Returns the job's first stamp, which identifies it among the jobs that reuse its key.
 local function birth_of(record)
   if byte(record, 1) == FORMAT.extended then return sub(record, RECORD.birth, RECORD.group_size - 1) end
-  return find_field(record, TAG.birth) or records.stamp(record)
+  return find_field(record, FIELD.birth) or records.stamp(record)
 end
 
 -- Returns the job's origin: its first stamp without its last digit, which a repeat of the call
@@ -149,8 +149,8 @@ end
 
 function records.with_stamp(record, stamp)
   if byte(record, 1) == FORMAT.plain then
-    local birth, at = find_field(record, TAG.birth)
-    if birth == false then record = splice(record, at, 0, char(TAG.birth, #stamp) .. records.stamp(record)) end
+    local birth, at = find_field(record, FIELD.birth)
+    if birth == false then record = splice(record, at, 0, char(FIELD.birth, #stamp) .. records.stamp(record)) end
   end
   return sub(record, 1, 1) .. stamp .. sub(record, RECORD.lane)
 end
@@ -159,7 +159,7 @@ end
 function records.with_flag(record, flag)
   if byte(record, 1) == FORMAT.plain then
     local no_place = string.rep('\0', RECORD.birth - RECORD.flags)
-    record = char(FORMAT.extended) .. sub(splice(records.without_field(record, TAG.birth), RECORD.flags, 0, no_place .. birth_of(record) .. '\0\0'), 2)
+    record = char(FORMAT.extended) .. sub(splice(records.without_field(record, FIELD.birth), RECORD.flags, 0, no_place .. birth_of(record) .. '\0\0'), 2)
   end
   return records.set_flag(record, flag, true)
 end
@@ -167,7 +167,7 @@ end
 -- Returns math.huge for a job without a deadline.
 function records.deadline(record)
   local at = fields_at(record)
-  return at and byte(record, at) == TAG.deadline and #record >= at + TIME_FIELD_SIZE and read_time(record, at + 2) or math.huge
+  return at and byte(record, at) == FIELD.deadline and #record >= at + TIME_FIELD_SIZE and read_time(record, at + 2) or math.huge
 end
 
 -- These two need a record that has a deadline.
@@ -176,21 +176,21 @@ function records.without_deadline(record) return splice(record, fields_at(record
 
 local function first_due_at(record)
   local at = fields_at(record)
-  return at and byte(record, at) == TAG.deadline and at + TIME_FIELD_SIZE or at
+  return at and byte(record, at) == FIELD.deadline and at + TIME_FIELD_SIZE or at
 end
 
 -- Whether a worker has had the job.
 function records.has_run(record)
   local at = first_due_at(record)
-  return at and byte(record, at) == TAG.first_due
+  return at and byte(record, at) == FIELD.first_due
 end
 
 -- Fixes the first due time of a job that leaves processing with no outcome from its handler. The
 -- handler may have done its work, so no reschedule may change its idempotency key.
 function records.with_first_due(record)
   local at = first_due_at(record)
-  if not at or byte(record, at) == TAG.first_due then return record end
-  return splice(record, at, 0, char(TAG.first_due, SIZE.time) .. sub(record, RECORD.due, RECORD.status - 1))
+  if not at or byte(record, at) == FIELD.first_due then return record end
+  return splice(record, at, 0, char(FIELD.first_due, SIZE.time) .. sub(record, RECORD.due, RECORD.status - 1))
 end
 
 -- Returns the record with a field set. The field goes behind the deadline and the first due time.

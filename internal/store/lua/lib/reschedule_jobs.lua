@@ -20,8 +20,8 @@ local function rescheduled(record, state, due, stamp, keeps_deadline)
   else
     record = records.with_status(record, records.crashes(record), CAUSE.none)
   end
-  if records.has(record, FLAG.after) then record = records.set_flag(records.without_field(record, TAG.after), FLAG.after, false) end
-  if records.has(record, FLAG.steps) then record = records.without_field(record, TAG.waits_for) end
+  if records.has(record, FLAG.after) then record = records.set_flag(records.without_field(record, FIELD.after), FLAG.after, false) end
+  if records.has(record, FLAG.steps) then record = records.without_field(record, FIELD.waits_for) end
   if not keeps_deadline and records.deadline(record) <= math.max(due, clock.now) then record = records.without_deadline(record) end
   return records.with_due(records.with_stamp(record, stamp), due)
 end

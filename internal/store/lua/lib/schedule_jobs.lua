@@ -26,7 +26,7 @@ end
 return function(tickets, whens, bodies, options)
   local ids = {}
   for i, ticket in ipairs(tickets) do ids[i] = records.id_of(ticket) end
-  local leaving, entering, taken, seen = {}, {}, {}, {}
+  local leaving, entering, existing, seen = {}, {}, {}, {}
 
   local function flush()
     leave(leaving)
@@ -53,7 +53,7 @@ return function(tickets, whens, bodies, options)
   end
 
   local function answer(i, status, record)
-    table.insert(taken, {index = i, status = status, due = records.due(record), origin = records.origin(record), noted = ledger.noted()})
+    table.insert(existing, {index = i, status = status, due = records.due(record), origin = records.origin(record), noted = ledger.noted()})
   end
 
   -- Decides between the ith job and the record that has its key.
@@ -63,7 +63,7 @@ return function(tickets, whens, bodies, options)
     local lives = old.state ~= STATE.dead and records.is_readable(old_record)
     if lives and not (option.replace or option.debounce) then
       local joined = option.format == FORMAT.plain or join_tags(old, records.new(option.format, tickets[i], 0, bodies[i]))
-      return answer(i, joined and RECEIPT.duplicate or RECEIPT.untagged, old_record)
+      return answer(i, joined and RECEIPT.duplicate or RECEIPT.tags_refused, old_record)
     end
     local job = new_job(i, option, lives and old or nil)
     if lives and not old.followed then ledger.note(OUTCOME.replaced, job.id, old_record) end
@@ -82,7 +82,7 @@ return function(tickets, whens, bodies, options)
     local free_at = any_taken and call('ZSCORE', KEY.taken, ids[i])
     if free_at and free_at + 0 > clock.now and not (option.replace or option.debounce) then
       local origin = string.match(call('GET', KEY.prefix .. TEXT.last_result_key .. ids[i]) or '', '^%S*') -- if its result is kept
-      return table.insert(taken, {index = i, status = RECEIPT.taken, due = free_at, origin = origin, noted = 0})
+      return table.insert(existing, {index = i, status = RECEIPT.taken, due = free_at, origin = origin, noted = 0})
     end
     if free_at and call('ZREM', KEY.taken, ids[i]) == 1 and call('EXISTS', KEY.taken) == 0 then call('HDEL', KEY.meta, META.any_taken) end
     table.insert(entering, new_job(i, option))
@@ -100,5 +100,5 @@ return function(tickets, whens, bodies, options)
   end
   flush()
   if any_taken then tidy() end -- no job may have been stored
-  return taken, #stored
+  return existing, #stored
 end

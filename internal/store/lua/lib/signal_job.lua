@@ -16,6 +16,6 @@ return function(id, name, payload, stamp)
   local stored, refusal = steps.set(id, record, field, steps.value(STEP.signal, old and records.read_time(old, STEP.until_at) or 0, payload))
   if not stored then return refusal end
 
-  if job.state == STATE.scheduled and records.field(record, TAG.waits_for) == name then reschedule_jobs({{id = id, state = ''}}, clock.now, false, stamp) end
+  if job.state == STATE.scheduled and records.field(record, FIELD.waits_for) == name then reschedule_jobs({{id = id, state = ''}}, clock.now, false, stamp) end
   return SIGNAL.kept
 end

@@ -15,7 +15,7 @@ function steps.get(id, record, field) return records.has(record, FLAG.steps) and
 
 -- Whether the signal that a job is parked for has come. parked_record names the signal.
 function steps.has_signal(id, record, parked_record)
-  local name = records.has(parked_record, FLAG.steps) and records.field(parked_record, TAG.waits_for)
+  local name = records.has(parked_record, FLAG.steps) and records.field(parked_record, FIELD.waits_for)
   return name and string.sub(steps.get(id, record, STEP.signal .. name) or '', 1, 1) == STEP.signal
 end
 

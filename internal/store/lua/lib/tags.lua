@@ -12,11 +12,11 @@ local PENDING, DEAD, WAITING = '\0p', '\0d', '\0w'
 local tags = {pending = PENDING, dead = DEAD, waiting = WAITING}
 
 -- Returns an iterator over the tags of a record, which may be false.
-function tags.of(record) return string.gmatch(records.has(record, FLAG.tags) and records.field(record, TAG.tags) or '', '[^%z]+') end
+function tags.of(record) return string.gmatch(records.has(record, FLAG.tags) and records.field(record, FIELD.tags) or '', '[^%z]+') end
 
 -- Returns the tag that a job waits for, and its timeout. The record may be false.
 function tags.after(record)
-  local value = records.has(record, FLAG.after) and records.field(record, TAG.after)
+  local value = records.has(record, FLAG.after) and records.field(record, FIELD.after)
   if value then return string.sub(value, SIZE.time + 1), records.read_time(value, 1) end
 end
 
@@ -41,7 +41,7 @@ function tags.merged(record, other)
   end
   if #all == own then return record end
   if #all > LIMIT.tags or tags.has(other, tags.after(record) or '') then return nil end
-  return records.with_field(records.with_flag(record, FLAG.tags), TAG.tags, table.concat(all, '\0'))
+  return records.with_field(records.with_flag(record, FLAG.tags), FIELD.tags, table.concat(all, '\0'))
 end
 
 local function range(tag, role) return '[' .. tag .. role, '(' .. tag .. role .. '\255' end

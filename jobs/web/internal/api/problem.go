@@ -85,7 +85,7 @@ func problemOf(err error) *problemError {
 		code = outcomeUnknown
 	case errors.Is(err, jobs.ErrInvalid):
 		code = invalid
-	case errors.Is(err, record.ErrUnreadable) && errors.Is(err, jobs.ErrNotStored), errors.Is(err, record.ErrUntagged):
+	case errors.Is(err, record.ErrUnreadable) && errors.Is(err, jobs.ErrNotStored), errors.Is(err, record.ErrTagsRefused):
 		code = conflict
 	case errors.Is(err, jobs.ErrNotStored):
 		code = notStored

@@ -11,15 +11,15 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// A queueLoop is the leader's work for one queue. Moving, firing, sweeping, checking
+// queueTasks is the leader's work for one queue. Moving, firing, sweeping, checking
 // tags, sampling and auditing are separate tasks, so that none waits for another's backlog.
-type queueLoop struct {
+type queueTasks struct {
 	*term
 	queue *store.Queue
 
 	moves, crons, sweeps, tags, samples, audits task
 	// How the calls of the first four tasks, and the polls, have gone lately.
-	moving, firing, sweeping, checkingTags, polls callHistory
+	moveCalls, fireCalls, sweepCalls, tagCalls, polls callHistory
 
 	pollLock sync.Mutex // guards lastPoll
 	lastPoll *store.QueuePoll
@@ -37,8 +37,8 @@ type queueLoop struct {
 	outage         outage      // the latest period in which this queue's sweeps failed, and so its pools' renewals did too
 }
 
-func newQueueLoop(t *term, q *store.Queue) *queueLoop {
-	l := &queueLoop{term: t, queue: q, lastPoll: q.NewPoll(), sampler: store.Sampler{Queue: q}}
+func newQueueTasks(t *term, q *store.Queue) *queueTasks {
+	l := &queueTasks{term: t, queue: q, lastPoll: q.NewPoll(), sampler: store.Sampler{Queue: q}}
 	l.moves, l.crons, l.sweeps = task{term: t, do: l.move}, task{term: t, do: l.fire}, task{term: t, do: l.sweep}
 	l.tags, l.samples, l.audits = task{term: t, do: l.checkTags}, task{term: t, do: l.sample}, task{term: t, do: l.audit}
 	q.Keep()
@@ -47,50 +47,50 @@ func newQueueLoop(t *term, q *store.Queue) *queueLoop {
 
 // The names of a queue's tasks in the log of outages.
 const (
-	moveTask   = "move the queue"
-	fireTask   = "fire the recurring jobs of the queue"
-	sweepTask  = "sweep the queue"
-	tagsTask   = "look at the tags of the queue"
-	sampleTask = "sample the queue"
-	auditTask  = "audit the queue"
+	moveLabel   = "move the queue"
+	fireLabel   = "fire the recurring jobs of the queue"
+	sweepLabel  = "sweep the queue"
+	tagsLabel   = "look at the tags of the queue"
+	sampleLabel = "sample the queue"
+	auditLabel  = "audit the queue"
 )
 
-func (l *queueLoop) report(taskName string, err error) {
+func (l *queueTasks) report(taskName string, err error) {
 	l.store.Outages.Note(taskName+" "+strconv.Quote(l.queue.Name), err)
 }
 
-func (l *queueLoop) forget() {
-	for _, taskName := range []string{moveTask, fireTask, sweepTask, tagsTask, sampleTask, auditTask} {
+func (l *queueTasks) forget() {
+	for _, taskName := range []string{moveLabel, fireLabel, sweepLabel, tagsLabel, sampleLabel, auditLabel} {
 		l.store.Outages.Forget(taskName + " " + strconv.Quote(l.queue.Name))
 	}
 }
 
-func (l *queueLoop) failingFor() time.Duration {
-	return max(l.moving.failingFor(), l.polls.failingFor())
+func (l *queueTasks) failingFor() time.Duration {
+	return max(l.moveCalls.failingFor(), l.polls.failingFor())
 }
 
 // move makes a batch of due jobs ready. It sleeps by the host's clock, but only Redis's decides
 // what is due.
-func (l *queueLoop) move(ctx context.Context) time.Time {
+func (l *queueTasks) move(ctx context.Context) time.Time {
 	_, next, err := l.queue.Move(ctx)
-	l.report(moveTask, err)
-	if retry := l.moving.note(err); err != nil {
+	l.report(moveLabel, err)
+	if retry := l.moveCalls.note(err); err != nil {
 		return retry
 	}
-	if next.Tick != 0 || l.firing.failingFor() == 0 && !l.cronsDamaged.Load() { // else each move would retry recurring jobs that keep failing
+	if next.Tick != 0 || l.fireCalls.failingFor() == 0 && !l.cronsDamaged.Load() { // else each move would retry recurring jobs that keep failing
 		l.crons.runBy(soonIn(next.Tick))
 	}
-	if next.Tags && l.checkingTags.failingFor() == 0 {
+	if next.Tags && l.tagCalls.failingFor() == 0 {
 		l.tags.runBy(time.Now())
 	}
 	return soonIn(next.Job)
 }
 
 // checkTags releases the jobs whose tag has ended, and removes old counts.
-func (l *queueLoop) checkTags(ctx context.Context) time.Time {
+func (l *queueTasks) checkTags(ctx context.Context) time.Time {
 	more, err := l.queue.CheckTags(ctx)
-	l.report(tagsTask, err)
-	if retry := l.checkingTags.note(err); err != nil || !more {
+	l.report(tagsLabel, err)
+	if retry := l.tagCalls.note(err); err != nil || !more {
 		return retry
 	}
 	return time.Now()
