@@ -1,7 +1,7 @@
 std = "lua51"
 max_line_length = 160
 read_globals = {
-  "redis", "KEYS", "ARGV",
+  "redis", "cjson", "KEYS", "ARGV",
   -- The loader in internal/lua fills these in, and refuses a name under them that is not declared.
   "ARG", "ONLY", "REPLY", "ROW", "KEY", "ALL", "CONTENT", "USUAL", "RARE", "CRON", "GROUP", "TAGS", "META", "OWNER", "LIMIT", "TEXT",
   "RECORD", "TICKET", "SIZE", "STATUS", "FORMAT", "LANE", "FIELD", "CAUSE", "FLAG", "DEBOUNCE", "RANK",

@@ -23,10 +23,11 @@ type Config struct {
 	// Timeout bounds a call whose context has no deadline. Until then, the call is retried while
 	// Redis is unreachable. Default 5 s.
 	Timeout time.Duration
-	// Replicas is how many replicas must have a schedule, cancel or reschedule
-	// before it is confirmed. If they do not answer within ReplicaTimeout (default
-	// 1 s), the error is ErrNotReplicated. Default 0: a failover can lose
-	// confirmed changes.
+	// Replicas is how many replicas must have a change before it is confirmed. The default, 0, means
+	// all that were healthy lately, so that no failover loses a confirmed change. -1 waits for none.
+	//
+	// A change that they do not confirm within ReplicaTimeout (default 1 s) is repeated, on whichever
+	// server is primary by then. At the call's deadline the error is ErrNotReplicated.
 	Replicas       int
 	ReplicaTimeout time.Duration
 	// TLS turns TLS on with this configuration. A rediss:// URL needs none.
@@ -86,6 +87,9 @@ type internals struct {
 // The last two use TLS as rediss+sentinel and rediss+cluster. Any of them takes
 // ?password_file=FILE, which is read again when the password changes.
 //
+// The client refuses to schedule jobs on a Redis that can evict them, or that has neither an
+// append-only log nor a replica. ?allow_data_loss=true lets it.
+//
 // The client connects when first used, so an application can start while Redis is unreachable.
 // [Client.Ping] checks the connection.
 func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
@@ -96,8 +100,8 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	if min(limits.Payload, limits.Key, limits.Name) < 0 || limits.Payload > 64<<20 || max(limits.Key, limits.Name) > record.MaxIDPart {
 		return nil, record.Invalid("a limit is out of range: MaxPayload goes up to 64 MiB, MaxKey and MaxName to 8 KiB")
 	}
-	if cfg.Timeout < 0 || cfg.ReplicaTimeout < 0 || cfg.Replicas < 0 {
-		return nil, record.Invalid("a timeout or the number of replicas is negative: give a positive one, or 0 for the default")
+	if cfg.Timeout < 0 || cfg.ReplicaTimeout < 0 || cfg.Replicas < -1 {
+		return nil, record.Invalid("a timeout or the number of replicas is negative: give a positive one, 0 for the default, or -1 for no replicas")
 	}
 	log, err := cfg.logger()
 	if err != nil {

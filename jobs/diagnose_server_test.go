@@ -66,13 +66,13 @@ func TestDiagnoseChangesNothing(t *testing.T) {
 }
 
 func TestDiagnoseSettings(t *testing.T) {
-	f, server := onOwnServer(t, "--maxmemory-policy", "allkeys-lru")
+	f, server := onOwnServer(t, "--maxmemory-policy", "allkeys-lru", "--maxmemory", "100mb", "--appendonly", "no")
 	obey(t, server, f.finds("eviction", jobs.SeverityProblem, "allkeys-lru"))
 	f.finds("eviction", jobs.SeverityOK, "noeviction")
 	server.Do(t, "CONFIG", "SET", "maxmemory-policy", "volatile-ttl")
 	f.finds("eviction", jobs.SeverityWarning, "lock")
 
-	obey(t, server, f.finds("persistence", jobs.SeverityWarning, "appendonly is off"))
+	obey(t, server, f.finds("persistence", jobs.SeverityProblem, "appendonly is off"))
 	f.finds("persistence", jobs.SeverityOK, "")
 
 	server.Do(t, "CONFIG", "SET", "min-replicas-to-write", 1)
@@ -103,7 +103,7 @@ func TestDiagnoseFailedSave(t *testing.T) {
 	}
 	obey(t, server, d)
 	await("ok")
-	f.finds("persistence", jobs.SeverityWarning, "appendonly")
+	f.finds("persistence", jobs.SeverityOK, "appendonly")
 }
 
 func TestDiagnoseMemory(t *testing.T) {
@@ -203,6 +203,7 @@ func TestDiagnoseEveryPrimary(t *testing.T) {
 	open(t, lone, jobs.Config{Timeout: patience}).finds("reachability", jobs.SeverityProblem, "one node of a cluster")
 	for _, node := range group.Nodes[:3] {
 		must(node.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lfu"))
+		must(node.Do("CONFIG", "SET", "maxmemory", "1gb"))
 		must(node.Do("ACL", "SETUSER", "default", "-xtrim"))
 		for _, d := range []jobs.Diagnosis{f.finds("eviction", jobs.SeverityProblem, "lfu"), f.finds("permissions", jobs.SeverityProblem, "XTRIM")} {
 			if !strings.HasSuffix(d.Server, fmt.Sprint(":", node.Port)) {

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
@@ -14,12 +15,12 @@ var (
 	// ErrNotStored means that the change was not made.
 	ErrNotStored = store.ErrNotStored
 	// ErrOutcomeUnknown means that the change was sent and no answer came, or that its script
-	// failed half way. So the change may have been made. Repeating it is safe for a job with a key
-	// of your own.
+	// failed half way. So the change may have been made. Repeat the call on the same client: for a job
+	// with a key of your own that makes no second job, even if the first has run meanwhile.
 	ErrOutcomeUnknown = store.ErrOutcomeUnknown
-	// ErrNotReplicated means that the primary made the change and fewer than Config.Replicas
-	// confirmed it. Since a failover may undo the change, the error also matches ErrOutcomeUnknown.
-	ErrNotReplicated = store.ErrNotReplicated
+	// ErrNotReplicated means that the primary made the change and too few replicas confirmed it.
+	// Since a failover may undo the change, the error also matches ErrOutcomeUnknown.
+	ErrNotReplicated = conn.ErrNotReplicated
 )
 
 func changeError(err error) error { return store.ChangeError(err) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -51,7 +52,13 @@ func TestResultsStayWithinAMarginOverTheLimitOfMemory(t *testing.T) {
 	testredis.Eventually(t, "all are done", func() bool { return f.queue().Totals[jobs.EventDone] == manyJobs })
 	checkMemory(t, server)
 	f.wantResult(receipts[0], strings.Repeat("x", 8000), nil)
-	f.wantResult(receipts[manyJobs-1], "", jobs.ErrOutcomeGone)
+	// Jobs that end free some memory, so a late result may still have found room.
+	if !slices.ContainsFunc(receipts[manyJobs-100:], func(r jobs.Receipt) bool {
+		_, err := jobs.Await[string](f.ctx, f.c, r)
+		return errors.Is(err, jobs.ErrOutcomeGone)
+	}) {
+		t.Error("none of the last results is reported as gone")
+	}
 }
 
 func TestWhatJobsSaveStaysWithinAMarginOverTheLimitOfMemory(t *testing.T) {

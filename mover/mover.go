@@ -98,6 +98,7 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	defer m.logs.flush()
 	var loops sync.WaitGroup
 	loops.Go(func() { doctor.Advise(ctx, s) })
+	loops.Go(func() { s.Conn().KeepReplicaNote(ctx) })
 	loops.Go(func() { m.directory.run(ctx) })
 	loops.Go(func() { m.runHeartbeats(ctx) })
 	loops.Go(func() { s.WatchMovers(ctx, m.wake) })

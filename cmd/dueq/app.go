@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"regexp"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -100,6 +103,9 @@ func (a *app) service(do action) func(*cobra.Command, []string) error {
 			return usageError{err} // Open does not connect, so a flag is at fault
 		}
 		defer c.Close()
+		if cmd.Name() == "schedule" || cmd.Name() == "import" {
+			a.keepUnanswered(c)
+		}
 		return do(cmd.Context(), c, args)
 	}
 }
@@ -113,4 +119,10 @@ func (a *app) oneShot(do action) func(*cobra.Command, []string) error {
 		}
 		return do(ctx, c, args)
 	})
+}
+
+// keepUnanswered lets a later run of the command know a schedule whose outcome is unknown, so that
+// repeating it makes no second job. Each user has a directory, since a web server's has no home.
+func (a *app) keepUnanswered(c *jobs.Client) {
+	hidden.Open(c).Store.KeepUnansweredIn(filepath.Join(os.TempDir(), fmt.Sprint("dueq-unanswered-", os.Getuid())))
 }

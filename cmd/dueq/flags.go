@@ -193,6 +193,27 @@ func (v countValue) Set(text string) (err error) {
 	return nil
 }
 
+// replicasValue is a flag for [jobs.Config.Replicas].
+type replicasValue struct{ n *int }
+
+func (replicasValue) Type() string { return "int" }
+
+func (v replicasValue) String() string {
+	if *v.n < 0 {
+		return "none"
+	}
+	return strconv.Itoa(*v.n)
+}
+
+func (v replicasValue) Set(text string) (err error) {
+	if *v.n, err = strconv.Atoi(text); text == "none" {
+		*v.n = -1
+	} else if err != nil || *v.n < -1 {
+		return errors.New("give a whole number, or none")
+	}
+	return nil
+}
+
 // choiceValue is a flag for one of a few words.
 type choiceValue struct {
 	word    *string

@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/metrics"
 	"github.com/dueq-go/dueq/jobs/web"
@@ -49,6 +51,11 @@ and runs no jobs, and speaks plain HTTP: put a proxy in front for TLS.`,
 			if cfg.Token != "" && len(cfg.Token) < shortToken {
 				a.log.Warn("the token is short enough to guess: make one with `openssl rand -hex 16`")
 			}
+			var advising sync.WaitGroup
+			defer advising.Wait()
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			advising.Go(func() { admin.New(c).Advise(ctx) })
 			return a.serveHTTP(ctx, l, h)
 		}),
 	}

@@ -24,7 +24,7 @@ func (r result) rate() float64 { return float64(r.jobs) / r.Seconds }
 
 // start starts a child and waits until it is ready. The function it returns waits for its result.
 func (b *bench) start(t workload.Task) func() result {
-	t.Addr = cmp.Or(t.Addr, b.redis.Addr())
+	t.Addr, t.Unconfirmed = cmp.Or(t.Addr, b.redis.Addr()), b.unconfirmed
 	if b.profile != "" {
 		t.Profile = b.profile + t.System + "-" + t.Verb
 	}

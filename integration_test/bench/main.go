@@ -63,6 +63,8 @@ func exitOn(err error) {
 // A bench is one run of the command. Its methods end the run through check,
 // since no measurement is worth having after one has failed.
 type bench struct {
+	unconfirmed bool // dueq waits for no replica
+
 	rounds, jobs, largest, seconds int
 	commands                       bool
 	systems                        []string

@@ -21,8 +21,9 @@ type server struct {
 	conn redis.Conn
 }
 
-func startServer() (*server, error) {
-	process, err := redisproc.Start(cmp.Or(os.Getenv("DUEQ_TEST_REDIS_BIN"), "redis-server"), "--slowlog-log-slower-than", "1000", "--slowlog-max-len", "50000")
+func startServer(args ...string) (*server, error) {
+	args = append(args, "--appendonly", "no", "--repl-diskless-sync-delay", "0", "--slowlog-log-slower-than", "1000", "--slowlog-max-len", "50000")
+	process, err := redisproc.Start(cmp.Or(os.Getenv("DUEQ_TEST_REDIS_BIN"), "redis-server"), args...)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ var suites = []suite{
 	{name: "peers", measures: peerMeasures},
 	{name: "steady", measures: steadyMeasures},
 	{name: "shop", measures: shopMeasures},
+	{name: "replica", run: (*bench).measureReplica},
 	{name: "shapes", run: (*bench).measureShapes},
 	{name: "idle", run: (*bench).measureIdle},
 	{name: "scale", run: (*bench).measureScale},

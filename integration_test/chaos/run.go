@@ -92,22 +92,21 @@ func makeHistory(ctx context.Context, s settings, node harness.Binary, dir strin
 
 // addServices starts the movers, which also forward the outbox, and the workers. Every second of those has one budget for its queues.
 func (f *fleet) addServices(ctx context.Context, s settings, box *outboxDatabase) (err error) {
-	replicas := fmt.Sprint("-replicas=", s.topology != single)
 	for range headcount["mover"] {
-		err = errors.Join(err, f.add(ctx, "mover", replicas, box.flag()))
+		err = errors.Join(err, f.add(ctx, "mover", box.flag()))
 	}
 	for i := range headcount["worker"] {
-		err = errors.Join(err, f.add(ctx, "worker", replicas, "-flow", fmt.Sprint("-total=", i%2*40)))
+		err = errors.Join(err, f.add(ctx, "worker", "-flow", fmt.Sprint("-total=", i%2*40)))
 	}
 	return err
 }
 
-// addProducers shares the jobs out. Only the first producer waits for replicas, so a failover can undo the calls of the other.
+// addProducers shares the jobs out.
 func (f *fleet) addProducers(ctx context.Context, s settings, box *outboxDatabase) (err error) {
 	for i, n := 0, headcount["producer"]; i < n; i++ {
 		first, end := s.jobs*i/n, s.jobs*(i+1)/n
 		err = errors.Join(err, f.add(ctx, "producer", fmt.Sprint("-seed=", s.seed), fmt.Sprint("-first=", first), fmt.Sprint("-count=", end-first),
-			fmt.Sprint("-span=", s.span()), fmt.Sprint("-crons=", s.crons), fmt.Sprint("-replicas=", s.topology != single && i == 0), box.flag()))
+			fmt.Sprint("-span=", s.span()), fmt.Sprint("-crons=", s.crons), box.flag()))
 	}
 	return err
 }

@@ -193,7 +193,7 @@ func (s *servers) isWhole() bool {
 		}
 	}
 	if s.topology == sentinel {
-		return len(primaries) == 1 && s.sentinelsName(primaries[0]) && !slices.ContainsFunc(s.Sentinels, func(n *redisproc.Node) bool { return !n.CouldFailOver() })
+		return len(primaries) == 1 && s.IsSettled(primaries[0])
 	}
 	return !slices.ContainsFunc(s.Nodes, func(n *redisproc.Node) bool {
 		return !n.Says("cluster_state:ok", "CLUSTER", "INFO") || n.Says("fail", "CLUSTER", "NODES")

@@ -111,17 +111,17 @@ func TestARiskyServerGetsAWarning(t *testing.T) {
 		rules    []string
 		warnings []string
 	}{
-		"evicts any key":       {"allkeys-lru", []string{"&*"}, []string{"can delete jobs"}},
-		"evicts expiring keys": {"volatile-lru", []string{"&*"}, []string{"can delete the movers' lock"}},
+		"evicts any key":       {"allkeys-lru", []string{"&*"}, []string{"can lose jobs"}},
+		"evicts expiring keys": {"volatile-lru", []string{"&*"}, []string{"and the movers' lock"}},
 		"forbids commands":     {"noeviction", []string{"&*", "-info", "-config", "-publish"}, []string{"may not run INFO", "may not PUBLISH"}},
 		"forbids channels":     {"noeviction", []string{"resetchannels"}, []string{"may not PUBLISH"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t, "--maxmemory-policy", c.policy).restricted(append([]string{"+@all", "~" + namespace + ":*"}, c.rules...)...)
+			s := newSite(t, "--maxmemory-policy", c.policy, "--maxmemory", "100mb").restricted(append([]string{"+@all", "~" + namespace + ":*"}, c.rules...)...)
 			s.await(s.worker(), c.warnings...)
 			s.await(s.mover(), c.warnings...)
-			s.run("schedule", kind, "--key", "job", "--in", "50ms")
+			s.run("schedule", kind, "--key", "job", "--in", "50ms", "--redis", s.url+"?allow_data_loss=true")
 			s.wantRuns(1, "job")
 		})
 	}

@@ -299,7 +299,7 @@ func (s site) wantNoJobData() {
 	keys, err := redis.Strings(s.redis.Do(s.t, "KEYS", key("*")), nil)
 	s.must(err)
 	lasting := []string{key("meta"), key("history"), key("samples"), key("pools"), key("leases")}
-	if left := slices.DeleteFunc(keys, func(k string) bool { return slices.Contains(lasting, k) }); len(left) > 0 {
+	if left := slices.DeleteFunc(keys, func(k string) bool { return slices.Contains(lasting, k) || strings.HasPrefix(k, key("call:")) }); len(left) > 0 {
 		s.t.Errorf("keys are left: %q", left)
 	}
 }

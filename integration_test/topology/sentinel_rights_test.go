@@ -18,7 +18,6 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// With -v this prints what a planned failover loses, which docs/redis.md quotes.
 func TestPlannedFailoverByTheSentinelUsersRights(t *testing.T) {
 	t.Parallel()
 	for name, mayListen := range map[string]bool{"documented": true, "no SUBSCRIBE": false} {
@@ -50,24 +49,24 @@ func TestPlannedFailoverByTheSentinelUsersRights(t *testing.T) {
 
 // scheduleThroughFailover checks that c leaves the old primary while that still takes writes.
 func scheduleThroughFailover(t *testing.T, g *redisproc.Group, c *jobs.Client) {
-	const records = "dueq:{default}:jobs"
 	old, promoted := g.Nodes[0], g.Nodes[1]
 	testredis.Eventually(t, "a failover starts", func() bool { return g.Sentinels[0].Says("OK", "SENTINEL", "FAILOVER", redisproc.Master) })
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	var confirmed []time.Time
+	confirmed := 0
 	for moved := false; !moved; time.Sleep(10 * time.Millisecond) {
-		key := fmt.Sprint(len(confirmed))
+		key := fmt.Sprint(confirmed)
 		if _, err := jobs.Define[int]("k").ScheduleIn(ctx, c, time.Hour, 0, jobs.Key(key)); err != nil {
 			t.Fatal(err)
 		}
-		confirmed = append(confirmed, time.Now())
+		confirmed++
 		onOld, _ := redis.Bool(old.Do("HEXISTS", records, "k\t"+key))
 		if !old.IsPrimary() {
 			t.Fatal("the client stayed until the old primary was demoted")
 		}
 		moved = !onOld
 	}
-	kept, _ := redis.Int(promoted.Do("HLEN", records))
-	t.Logf("lost %d confirmed jobs, those of %s", len(confirmed)-kept, confirmed[len(confirmed)-1].Sub(confirmed[max(kept-1, 0)]).Round(time.Millisecond))
+	if kept, err := redis.Int(promoted.Do("HLEN", records)); kept != confirmed {
+		t.Errorf("the new primary has %d of %d confirmed jobs: %v", kept, confirmed, err)
+	}
 }

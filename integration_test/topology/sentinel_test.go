@@ -18,7 +18,7 @@ func TestSentinelFailoverUnderLoad(t *testing.T) {
 	g := testredis.StartSentinels(t)
 	first, second := g.Nodes[0], g.Nodes[1]
 	g.Sentinels[0].Kill() // the first that the URL names
-	l := startLoad(t, g.URL(), jobs.Config{Replicas: 1}, "a", "b")
+	l := startLoad(t, g.URL(), jobs.Config{}, "a", "b")
 
 	// The old primary lives on and takes writes.
 	testredis.Eventually(t, "a failover starts", func() bool { return g.Sentinels[1].Says("OK", "SENTINEL", "FAILOVER", redisproc.Master) })
@@ -33,8 +33,7 @@ func TestSentinelFailoverUnderLoad(t *testing.T) {
 func TestSentinelPrimaryDiesUnderLoad(t *testing.T) {
 	t.Parallel()
 	g := testredis.StartSentinels(t)
-	// The survivor has no replica, so only jobs before the failover are confirmed.
-	l := startLoad(t, g.URL(), jobs.Config{Replicas: 1, ReplicaTimeout: 20 * time.Millisecond}, "a")
+	l := startLoad(t, g.URL(), jobs.Config{}, "a")
 	g.Nodes[0].Kill()
 	testredis.Eventually(t, "the replica is promoted", func() bool { return g.Nodes[1].IsPrimary() })
 	l.finish()
@@ -52,7 +51,7 @@ func TestReplicasConfirmChanges(t *testing.T) {
 	if err := g.Nodes[1].Freeze(); err != nil {
 		t.Fatal(err)
 	}
-	cfg := jobs.Config{Replicas: 1, ReplicaTimeout: 50 * time.Millisecond}
+	cfg := jobs.Config{Replicas: 1, ReplicaTimeout: 50 * time.Millisecond, Timeout: 2 * time.Second}
 	check := func(what string, err error) {
 		if !errors.Is(err, jobs.ErrNotReplicated) || !errors.Is(err, jobs.ErrOutcomeUnknown) {
 			t.Errorf("%s: error = %v", what, err)

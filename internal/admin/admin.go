@@ -7,6 +7,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/selection"
@@ -46,6 +47,9 @@ func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * fl
 func (a Admin) Diagnose(ctx context.Context) ([]doctor.Finding, error) {
 	return doctor.Diagnose(ctx, a.store, jobs.DefaultQueue)
 }
+
+// Advise logs what is wrong with the server's settings, as pools and movers do when they start.
+func (a Admin) Advise(ctx context.Context) { doctor.Advise(ctx, a.store) }
 
 // DeleteNamespace deletes the queues with all their jobs, settings and history. Stop the
 // namespace's pools and movers first. A namespace that only begins like this one, such as "shop:eu"
@@ -90,4 +94,18 @@ func (a Admin) Errors(ctx context.Context, queue string, limit int) (selection.E
 		return selection.ErrorList{}, err
 	}
 	return selection.Errors(ctx, q, limit)
+}
+
+// Unprotected says of each primary, by address, whether it is meant to have replicas and none
+// confirms changes. After an error the rest of the primaries are missing.
+func (a Admin) Unprotected(ctx context.Context) (map[string]bool, error) {
+	servers := map[string]bool{}
+	err := a.store.Conn().EachPrimary(ctx, func(addr string, c *conn.Conn) error {
+		is, err := c.IsUnprotected()
+		if err == nil {
+			servers[addr] = is
+		}
+		return err
+	})
+	return servers, err
 }

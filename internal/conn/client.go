@@ -22,12 +22,21 @@ const ioTimeout = 2 * time.Second
 type Client struct {
 	// Warn is called for trouble that fails no call. Set it before the first call.
 	Warn func(message string)
+	// These are for [Conn.Confirm], and are set likewise. Replicas is how many must confirm a
+	// change: a number, NoReplicas, or 0 for all that were healthy lately. ReplicaTimeout is how
+	// long one attempt waits for them. ReplicaNoteKey is for [Client.KeepReplicaNote].
+	Replicas       int
+	ReplicaTimeout time.Duration
+	ReplicaNoteKey string
 
 	target   Target
 	timeout  time.Duration
 	topology topology
 	failures atomic.Uint64
 	sockets  sync.Map // of *socket
+
+	replications sync.Map                // address -> *replication
+	verdict      atomic.Pointer[verdict] // nil until the server has been judged
 
 	life       context.Context // of the topology's goroutines
 	end        context.CancelFunc
@@ -50,6 +59,9 @@ func New(t Target, timeout time.Duration) *Client {
 	c.Warn, c.rereadEvery = func(string) {}, rereadEvery
 	c.life, c.end = context.WithCancel(context.Background())
 	c.topology = newTopology(c)
+	if t.allowDataLoss {
+		c.verdict.Store(&verdict{})
+	}
 	return c
 }
 
@@ -173,8 +185,14 @@ func (c *Client) attemptAt(ctx context.Context, deadline time.Time, addr string,
 	}
 	defer srv.giveBack(ctx, raw)
 
-	cn := Conn{raw: raw, deadline: deadline}
-	if err := call(&cn); err != nil {
+	cn := Conn{raw: raw, deadline: deadline, client: c, addr: addr}
+	if c.verdict.Load() == nil {
+		err = c.judge(&cn)
+	}
+	if err == nil {
+		err = call(&cn)
+	}
+	if err != nil {
 		return c.note(deadline, srv, cn.failure(addr, err))
 	}
 	srv.noteAnswer()

@@ -69,13 +69,18 @@ func (c *cluster) primaries(ctx context.Context) ([]string, error) {
 	if err := c.refresh(ctx); err != nil {
 		return nil, err
 	}
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	addrs := slices.Compact(slices.Sorted(slices.Values(slices.Compact(slices.Clone(c.owners)))))
+	addrs := c.knownPrimaries()
 	if slices.Contains(addrs, unknownNode) {
 		return nil, unknownNodeError()
 	}
-	return slices.DeleteFunc(addrs, func(addr string) bool { return addr == "" }), nil
+	return addrs, nil
+}
+
+func (c *cluster) knownPrimaries() []string {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	addrs := slices.Compact(slices.Sorted(slices.Values(slices.Compact(slices.Clone(c.owners)))))
+	return slices.DeleteFunc(addrs, func(addr string) bool { return addr == "" })
 }
 
 func (c *cluster) doubt(string) { c.client.refreshSoon(c.refresh) }
@@ -121,7 +126,7 @@ func (c *cluster) refresh(ctx context.Context) error {
 	for group := range slices.Chunk(addrs, askAtOnce) {
 		answers := make(chan error, len(group))
 		for _, addr := range group {
-			if !c.client.spawn(func(ctx context.Context) { answers <- c.ask(ctx, addr) }) {
+			if !c.client.spawn(func(ctx context.Context) { answers <- c.visit(ctx, addr, c.readSlots) }) {
 				return &Error{cause: ErrClosed}
 			}
 		}
@@ -139,16 +144,20 @@ func (c *cluster) refresh(ctx context.Context) error {
 	return err
 }
 
-func (c *cluster) ask(ctx context.Context, addr string) error {
-	// Not through the pool: a failure there would ask for another refresh, without end.
+// visit runs call on a connection of its own. A failure on a pooled one would ask for another
+// refresh, without end.
+func (c *cluster) visit(ctx context.Context, addr string, call func(*Conn) error) error {
 	raw, err := c.client.dial(ctx, addr)
 	if err != nil {
 		return unreachable(addr, err)
 	}
 	defer func() { _ = raw.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
-	cn := Conn{raw: raw, deadline: wait.Deadline(ctx, ioTimeout)}
+	return call(&Conn{raw: raw, addr: addr, deadline: wait.Deadline(ctx, ioTimeout)})
+}
 
+func (c *cluster) readSlots(cn *Conn) error {
+	addr := cn.addr
 	owners, nodes := make([]string, slotCount), []string(nil)
 	ranges := Read(cn.Do("CLUSTER", "SLOTS"))
 	for ranges.More() {

@@ -3,7 +3,6 @@ package conn
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -27,6 +26,8 @@ func transferTime(bytes int) time.Duration {
 // It ends with its reply, the call's deadline or ioTimeout.
 type Conn struct {
 	raw      redis.Conn
+	client   *Client // nil for a connection that is not pooled
+	addr     string
 	deadline time.Time
 	slack    time.Duration
 	behind   []any // see Behind
@@ -62,6 +63,17 @@ func (c *Conn) Do(command string, args ...any) (reply any, err error) {
 	return reply, err
 }
 
+// ask runs a command that changes nothing, and so leaves [Conn.Sent] as it is.
+func (c *Conn) ask(command string, args ...any) (any, error) {
+	return redis.DoWithTimeout(c.raw, c.timeout(), command, args...)
+}
+
+// Read calls read, whose commands change nothing, and so leaves [Conn.Sent] as it is.
+func (c *Conn) Read(read func() error) error {
+	defer func(sent int) { c.sent = sent }(c.sent)
+	return read()
+}
+
 // Behind pipelines a second command after this call's only command, which saves the server a
 // wake-up. It is for a [Dedicated] connection, whose next call must Receive the second command's
 // reply.
@@ -87,23 +99,6 @@ func (c *Conn) SendScript(s *Script, key string, args ...any) {
 // failed.
 func (c *Conn) Flush() *Reply { return Read(c.Do("")) }
 
-// AwaitReplicas waits up to limit for n replicas to have what c has written. It returns how many
-// replicas confirmed, and how long it could wait given the call's deadline.
-func (c *Conn) AwaitReplicas(n int, limit time.Duration) (confirmed int, allowed time.Duration, err error) {
-	c.Allow(limit)
-	// Half of what is left, so that the answer still comes within the deadline. A time-out of 0
-	// would mean none.
-	allowed = max(min(limit, c.Left()/2), time.Millisecond)
-	confirmed, err = redis.Int(c.Do("WAIT", n, allowed.Milliseconds()))
-	if refused(err) && !explain("", err).transient && !Says(err, "replica instances") {
-		err = &remedyError{
-			cause:  fmt.Errorf("%w: %w", ErrWaitRefused, err),
-			remedy: "allow the Redis user +wait or, if the server has no WAIT, set --replicas (Replicas in Go) to 0",
-		}
-	}
-	return confirmed, allowed, err
-}
-
 // A Script is a Lua script that takes one key.
 type Script struct{ source, hash string }
 
@@ -128,7 +123,9 @@ func (c *Conn) Eval(s *Script, key string, args ...any) (any, error) {
 // failure describes a call on c that ended in err.
 func (c *Conn) failure(addr string, err error) *Error {
 	e := explain(addr, err)
-	if c.raw.Err() != nil {
+	if own, ok := errors.AsType[*Error](err); ok {
+		e = own
+	} else if c.raw.Err() != nil {
 		e = unreachable(addr, err)
 	}
 	e.inDoubt = c.Sent()

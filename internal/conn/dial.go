@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
@@ -55,10 +56,30 @@ type socket struct {
 	net.Conn
 	client *Client
 	addr   string
+	// inDoubt is set from a write until the next bytes are read.
+	inDoubt atomic.Bool
+}
+
+func (s *socket) Write(b []byte) (int, error) {
+	s.inDoubt.Store(true)
+	return s.Conn.Write(b)
+}
+
+func (s *socket) Read(b []byte) (int, error) {
+	n, err := s.Conn.Read(b)
+	if n > 0 {
+		s.inDoubt.Store(false)
+	}
+	return n, err
 }
 
 func (s *socket) Close() error {
 	s.client.sockets.Delete(s)
+	// Without this the system would go on sending what the server has not received, and an attempt
+	// that was given up could arrive minutes after its repeat.
+	if tcp, ok := s.Conn.(*net.TCPConn); ok && s.inDoubt.Load() {
+		_ = tcp.SetLinger(0)
+	}
 	return s.Conn.Close()
 }
 

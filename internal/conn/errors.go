@@ -15,9 +15,6 @@ import (
 // ErrClosed is the cause of every failure after Close.
 var ErrClosed = errors.New("the client is closed")
 
-// ErrWaitRefused means that the server lacks WAIT, or that the user may not run it.
-var ErrWaitRefused = errors.New("the server refuses WAIT")
-
 var errSlotMoved = errors.New("the queue is moving to another node of the cluster")
 
 // An Error is a failed call.
@@ -81,7 +78,7 @@ func (e *Error) after(earlier *Error) *Error {
 	if earlier == nil {
 		return e
 	}
-	if errors.Is(e, context.DeadlineExceeded) || errors.Is(e, context.Canceled) {
+	if errors.Is(e, context.DeadlineExceeded) || errors.Is(e, context.Canceled) || timedOut(e) && errors.Is(earlier, ErrNotReplicated) {
 		// The earlier failure says more than that the context has ended.
 		e.cause, e.transient = earlier.cause, true
 	}

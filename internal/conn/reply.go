@@ -41,6 +41,16 @@ func (r *Reply) Refused() bool {
 	return refused
 }
 
+// Refusal returns the call's error, or the first refusal among the items that are left.
+func (r *Reply) Refusal() error {
+	for _, item := range r.items {
+		if refusal, ok := item.(redis.Error); ok {
+			return refusal
+		}
+	}
+	return r.Err()
+}
+
 // Bytes reads a string. Nil reads as nil.
 func (r *Reply) Bytes() []byte {
 	switch item := r.next().(type) {

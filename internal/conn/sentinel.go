@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/gomodule/redigo/redis"
 )
 
 // otherSentinelsWait is how long the other sentinels are waited for once one has answered.
@@ -20,11 +21,10 @@ const otherSentinelsWait = 50 * time.Millisecond
 // group listens for +switch-master, or polls if the user may not subscribe, and closes every
 // connection to the old primary at once.
 type sentinelGroup struct {
-	client        *Client
-	sentinels     []*Client
-	watch         sync.Once
-	warnOfPolling sync.Once
-	primary       atomic.Pointer[string]
+	client                               *Client
+	sentinels                            []*Client
+	watch, warnOfPolling, warnOfReplicas sync.Once
+	primary                              atomic.Pointer[string]
 
 	mu    sync.Mutex // guards epoch, and orders changes of primary
 	epoch int64
@@ -34,6 +34,7 @@ func newSentinelGroup(c *Client) *sentinelGroup {
 	g := &sentinelGroup{client: c}
 	for _, addr := range c.target.addrs {
 		t := Target{network: "tcp", addrs: []string{addr}, login: c.target.sentinelLogin, credentials: c.target.sentinelCredentials, tls: c.target.tls}
+		t.allowDataLoss = true // a sentinel is given no jobs
 		sentinel := New(t, ioTimeout)
 		sentinel.Warn = func(message string) { c.Warn(message) }
 		g.sentinels = append(g.sentinels, sentinel)
@@ -45,6 +46,7 @@ func (g *sentinelGroup) locate(ctx context.Context, _ string) (string, error) {
 	g.watch.Do(func() {
 		for _, s := range g.sentinels {
 			g.client.spawn(func(ctx context.Context) { g.watchSentinel(ctx, s) })
+			g.client.spawn(func(ctx context.Context) { s.Subscribe(ctx, promotionChannel, g.heardOfPromotion) })
 		}
 	})
 	if g.primary.Load() == nil {
@@ -74,7 +76,10 @@ func (g *sentinelGroup) close() {
 type sentinelReply struct {
 	addr  string
 	epoch int64
-	err   error
+	state Info // of the primary, or during a failover of the old primary
+	// isBeingPromoted is set while this sentinel turns the other replicas to addr.
+	isBeingPromoted bool
+	err             error
 }
 
 // refresh asks all sentinels, and uses the answer of the sentinel that has seen the latest failover.
@@ -127,21 +132,11 @@ collect:
 func (g *sentinelGroup) ask(ctx context.Context, sentinel *Client) sentinelReply {
 	var o sentinelReply
 	name := g.client.target.master
-	o.err = sentinel.Try(ctx, "", func(c *Conn) error {
-		// The epoch first: an address newer than its epoch is harmless.
-		state := Read(c.Do("SENTINEL", "MASTER", name))
-		for state.More() {
-			if field, value := state.Text(), state.Text(); field == "config-epoch" {
-				o.epoch, _ = strconv.ParseInt(value, 10, 64)
-			}
-		}
-		if state.Err() != nil {
-			return state.Err()
-		}
-		addr := Read(c.Do("SENTINEL", "GET-MASTER-ADDR-BY-NAME", name))
-		o.addr = net.JoinHostPort(addr.Text(), addr.Text())
-		return addr.Err()
+	err := sentinel.Try(ctx, "", func(c *Conn) (err error) {
+		o, err = g.readPrimary(c)
+		return err
 	})
+	o.err = err
 	switch {
 	case loginRefused(o.err):
 		o.err = &Error{cause: fmt.Errorf("the sentinel at %s refuses the login: give its own with ?sentinel_password= and, if it has one, sentinel_user=", sentinel)}
@@ -152,4 +147,15 @@ func (g *sentinelGroup) ask(ctx context.Context, sentinel *Client) sentinelReply
 		o.err = &Error{cause: fmt.Errorf("ask the sentinel at %s for the primary %q: %w", sentinel, name, o.err)}
 	}
 	return o
+}
+
+func (g *sentinelGroup) readPrimary(sentinel *Conn) (o sentinelReply, err error) {
+	// The epoch first: an address newer than its epoch is harmless.
+	if o.state, err = redis.StringMap(sentinel.Do("SENTINEL", "MASTER", g.client.target.master)); err != nil {
+		return o, err
+	}
+	addr := Read(sentinel.Do("SENTINEL", "GET-MASTER-ADDR-BY-NAME", g.client.target.master))
+	o.epoch, o.addr = o.state.Int("config-epoch"), net.JoinHostPort(addr.Text(), addr.Text())
+	o.isBeingPromoted = o.addr != net.JoinHostPort(o.state["ip"], o.state["port"])
+	return o, addr.Err()
 }

@@ -14,12 +14,21 @@ import (
 
 const (
 	switchChannel = "+switch-master"
+	// The sentinel that leads a failover announces the switch only once it has turned the other
+	// replicas, which takes seconds. It names the new primary from the promotion on.
+	promotionChannel = "+promoted-slave"
 	// pollEvery is how often the sentinels are asked while one refuses to announce failovers.
 	pollEvery = 250 * time.Millisecond
 )
 
 // SentinelRights are the ACL rules that let a sentinel's user hear of a failover.
-const SentinelRights = "+subscribe +ping &" + switchChannel
+const SentinelRights = "+subscribe +ping +sentinel|replicas &" + switchChannel + " &" + promotionChannel
+
+func (g *sentinelGroup) heardOfPromotion(message string) {
+	if strings.Contains(message, " @ "+g.client.target.master+" ") {
+		g.doubt("")
+	}
+}
 
 // watchSentinel looks the primary up again whenever it may have changed, until ctx ends.
 func (g *sentinelGroup) watchSentinel(ctx context.Context, sentinel *Client) {
@@ -69,7 +78,10 @@ func (c *Client) TrySentinels(ctx context.Context) []SentinelTrial {
 				if _, err := cn.Do("PING"); err != nil {
 					return err
 				}
-				_, err := redis.Values(cn.Do("SUBSCRIBE", switchChannel))
+				if _, err := cn.Do("SENTINEL", "REPLICAS", c.target.master); err != nil {
+					return err
+				}
+				_, err := redis.Values(cn.Do("SUBSCRIBE", switchChannel, promotionChannel))
 				return err
 			})}
 		})

@@ -15,6 +15,8 @@ type topology interface {
 	doubt(addr string)
 	// redirect reports whether err names a better server, which locate now returns.
 	redirect(from string, err error) bool
+	// testify asks the witnesses about a primary, which says info of itself.
+	testify(ctx context.Context, primary *Conn, info Info) (testimony, error)
 }
 
 func newTopology(c *Client) topology {

@@ -19,6 +19,8 @@ type Target struct {
 	tls     *tls.Config
 	// credentials, if set, replace the login's user and password at each dial.
 	credentials Credentials
+	// allowDataLoss lets a server that can lose jobs be given them.
+	allowDataLoss bool
 
 	master              string
 	sentinelLogin       login
@@ -105,6 +107,11 @@ func parse(raw string, base *tls.Config) (Target, error) {
 			return t, err
 		}
 	}
+	if query.Has("allow_data_loss") {
+		if t.allowDataLoss, err = strconv.ParseBool(take(query, "allow_data_loss")); err != nil {
+			return t, errors.New("allow_data_loss must be true or false")
+		}
+	}
 	if t.mode == clusterMode && t.login.db != 0 {
 		return t, errors.New("a cluster has only database 0; use a namespace to keep applications apart")
 	}
@@ -123,7 +130,7 @@ func parse(raw string, base *tls.Config) (Target, error) {
 		}
 	}
 	if len(query) > 0 {
-		return t, errors.New("unknown parameter; there are db and password_file, with rediss:// also ca, pin, insecure_skip_verify, cert, key and server_name, " +
+		return t, errors.New("unknown parameter; there are db, password_file and allow_data_loss, with rediss:// also ca, pin, insecure_skip_verify, cert, key and server_name, " +
 			"and with +sentinel also sentinel_user, sentinel_password and sentinel_password_file")
 	}
 	return t, nil

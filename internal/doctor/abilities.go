@@ -30,24 +30,25 @@ func diagnoseScripts(ctx context.Context, s *store.Store, queue string) Finding 
 	return checkScripts.ok("scripts may read the clock and derive keys")
 }
 
-// diagnoseReplicas asks each primary for the confirmation that the client's changes wait for.
+// diagnoseReplicas checks that each primary has replicas that can confirm changes, if it is meant to.
 func diagnoseReplicas(ctx context.Context, s *store.Store) (found []Finding) {
-	if s.Replicas == 0 {
-		return nil
-	}
 	err := s.Conn().EachPrimary(ctx, func(addr string, c *conn.Conn) error {
-		n, _, err := c.AwaitReplicas(s.Replicas, s.ReplicaTimeout)
-		d := checkReplicas.ok(textfmt.Count(n, "replica") + " can confirm changes")
-		switch {
-		case answered(err):
-			seen, remedy := conn.Remedy(err)
-			d = checkReplicas.problem("every change fails: "+seen, cmp.Or(remedy, "look in Redis's log"))
-		case err != nil:
+		info, err := c.Info("replication")
+		if err != nil && !answered(err) {
 			return err
-		case n < s.Replicas:
-			d = checkReplicas.problem(fmt.Sprintf("%d of %s answered, so every change reports that it is not replicated", n, textfmt.Count(s.Replicas, "replica")),
-				"bring the replicas back, or lower --replicas (Replicas in Go)")
 		}
+		healthy := info.HealthyReplicas()
+		if s.Replicas <= 0 && !s.Conn().ExpectsReplicas(info) {
+			return nil
+		}
+		confirmed, err := c.AwaitReplicas(cmp.Or(max(s.Replicas, 0), healthy))
+		if err != nil && !answered(err) {
+			return err
+		}
+		if len(info) == 0 {
+			healthy = confirmed
+		}
+		d := replicaFinding(s.Replicas, healthy, min(confirmed, healthy), err)
 		d.Server = addr
 		found = append(found, d)
 		return nil
@@ -58,12 +59,32 @@ func diagnoseReplicas(ctx context.Context, s *store.Store) (found []Finding) {
 	return found
 }
 
+// replicaFinding takes the client's setting, and the outcome of a WAIT.
+func replicaFinding(setting, healthy, confirmed int, err error) Finding {
+	switch {
+	case err != nil && setting > 0:
+		return checkReplicas.problem(fmt.Sprintf("every change fails, since the server refuses WAIT: %v", err),
+			"allow the Redis user +wait or, if the server has no WAIT, leave out --replicas (Replicas in Go)")
+	case confirmed < setting:
+		return checkReplicas.problem(fmt.Sprintf("%d of %s answered, so every change reports that it is not replicated", confirmed, textfmt.Count(setting, "replica")),
+			"bring the replicas back, or leave out --replicas (Replicas in Go)")
+	case healthy == 0:
+		return checkReplicas.warning("unprotected: it has no healthy replica, so nothing can take over from it", "bring a replica back")
+	case setting == conn.NoReplicas:
+		return checkReplicas.warning("unprotected: changes wait for no replica, so a failover can undo them", "leave out --replicas none (Replicas: -1 in Go)")
+	case err != nil:
+		return checkReplicas.warning(fmt.Sprintf("unprotected: the server refuses WAIT, so a failover can undo changes: %v", err), "allow the Redis user +wait")
+	default:
+		return checkReplicas.ok(textfmt.Count(healthy, "replica") + " can confirm changes")
+	}
+}
+
 // diagnoseSentinels checks that each sentinel would announce a failover to this user.
 func diagnoseSentinels(ctx context.Context, s *store.Store) (found []Finding) {
 	for _, trial := range s.Conn().TrySentinels(ctx) {
 		d := checkSentinels.ok("it announces failovers")
 		if conn.Forbidden(trial.Err) {
-			d = checkSentinels.warning("the user may not listen for failovers, so every client keeps asking instead",
+			d = checkSentinels.warning("the user may not listen for failovers or list the replicas, so clients learn of a failover late",
 				"on the sentinel, `ACL SETUSER NAME "+conn.SentinelRights+"`, and the same in its configuration")
 		} else if trial.Err != nil {
 			seen, _ := conn.Remedy(trial.Err)

@@ -2,10 +2,9 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
-
-	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/store"
@@ -16,26 +15,20 @@ import (
 // for Redis until ctx ends.
 func Advise(ctx context.Context, s *store.Store) {
 	s.AdviseOnce(ctx, func() bool {
-		info, err := readInfo(ctx, s)
+		policy, err := readEvictionPolicy(ctx, s)
 		for conn.Unavailable(err) && wait.Sleep(ctx, time.Second, nil) {
-			info, err = readInfo(ctx, s)
+			policy, err = readEvictionPolicy(ctx, s)
 		}
-		if ctx.Err() != nil {
-			return false
-		}
-		var policy string
-		for _, fields := range info {
-			if p := fields["maxmemory_policy"]; p != "noeviction" {
-				policy = p
-			}
-		}
+		refusal := s.Conn().CheckKeepsJobs(ctx, s.LeaderKey())
 		switch {
+		case ctx.Err() != nil:
+			return false
+		case errors.Is(refusal, conn.ErrForgetful):
+			s.Log.Error(refusal.Error())
 		case conn.Forbidden(err):
-			s.Log.Warn("the Redis user may not run INFO, so its eviction policy is unknown: make sure that it is noeviction")
-		case strings.HasPrefix(policy, "allkeys"):
-			s.Log.Warnf("Redis's maxmemory-policy is %s, so it can delete jobs when full: set it to noeviction", policy)
+			s.Log.Warn("the Redis user may not run INFO, so dueq cannot check that the server keeps jobs: allow it, with +info")
 		case strings.HasPrefix(policy, "volatile"):
-			s.Log.Warnf("Redis's maxmemory-policy is %s, so it can delete the movers' lock when full: set it to noeviction", policy)
+			s.Log.Warnf("Redis's maxmemory-policy is %s, so it can delete results and the movers' lock when full: set it to noeviction", policy)
 		}
 		if conn.RefusalOf(tryPublish(ctx, s)).Denied() {
 			s.Log.Warnf("the Redis user may not PUBLISH, so jobs with short delays start up to a second late: allow it, with &%s:*", s.Namespace)
@@ -44,15 +37,16 @@ func Advise(ctx context.Context, s *store.Store) {
 	})
 }
 
-// readInfo returns the fields of INFO for each primary, by address, in one attempt.
-func readInfo(ctx context.Context, s *store.Store) (map[string]map[string]string, error) {
-	servers := map[string]map[string]string{}
-	err := s.Conn().EachPrimary(ctx, func(addr string, c *conn.Conn) error {
-		text, err := redis.String(c.Do("INFO"))
-		servers[addr] = infoFields(text)
+// readEvictionPolicy returns a primary's policy that is not noeviction, or "", in one attempt.
+func readEvictionPolicy(ctx context.Context, s *store.Store) (policy string, err error) {
+	err = s.Conn().EachPrimary(ctx, func(_ string, c *conn.Conn) error {
+		info, err := c.Info()
+		if p := info["maxmemory_policy"]; p != "noeviction" {
+			policy = p
+		}
 		return err
 	})
-	return servers, err
+	return policy, err
 }
 
 // tryPublish sends the movers a harmless message, to see whether that is allowed.

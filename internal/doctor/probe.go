@@ -18,7 +18,7 @@ import (
 type probe struct {
 	Addr string
 	// Info is the fields of INFO. It is empty if INFO is forbidden.
-	Info map[string]string
+	Info conn.Info
 	// Ahead is how far its clock is ahead of this host's, give or take half of
 	// RoundTrip. Both are zero if TIME is forbidden.
 	Ahead, RoundTrip time.Duration
@@ -43,11 +43,11 @@ func probeServers(ctx context.Context, s *store.Store, queue string) ([]probe, e
 		if err := server.readClock(c); err != nil && !conn.Forbidden(err) {
 			return err
 		}
-		text, err := redis.String(c.Do("INFO"))
+		info, err := c.Info()
 		if err != nil && !answered(err) {
 			return err
 		}
-		server.Info = infoFields(text)
+		server.Info = info
 		err = server.try(c, s.Names(queue))
 		servers = append(servers, server)
 		return err
@@ -143,14 +143,4 @@ func (s *probe) note(command string, err error) {
 	default:
 		s.Refusal = refusal
 	}
-}
-
-func infoFields(text string) map[string]string {
-	fields := map[string]string{}
-	for line := range strings.Lines(text) {
-		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			fields[name] = value
-		}
-	}
-	return fields
 }

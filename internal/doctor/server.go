@@ -30,7 +30,7 @@ func diagnoseServers(ctx context.Context, s *store.Store, defaultQueue string) (
 	usable = true
 	writable := true
 	for _, probed := range servers {
-		srv := server{probe: probed, pattern: s.Pattern(), alone: len(servers) == 1}
+		srv := server{probe: probed, pattern: s.Pattern(), alone: len(servers) == 1, allowsDataLoss: s.Conn().AllowsDataLoss()}
 		usable = usable && !srv.blocksJobs() && !srv.partOfCluster()
 		writable = writable && (srv.Refusal == conn.NoRefusal || srv.Refusal == conn.Moved)
 		for _, d := range []Finding{srv.reach(), srv.version(), srv.eviction(), srv.persistence(), srv.memory(), srv.permissions(), srv.clock()} {
@@ -49,6 +49,8 @@ type server struct {
 	probe
 	pattern string // of the namespace's keys and channels
 	alone   bool   // the only primary known
+
+	allowsDataLoss bool
 }
 
 func (s *server) partOfCluster() bool { return s.alone && s.Refusal == conn.Moved }
@@ -95,8 +97,15 @@ func (s *server) version() Finding {
 	return checkVersion.ok("Redis " + v)
 }
 
+// loses is the finding for a server that can lose jobs, and that clients therefore refuse.
+func (s *server) loses(c check, seen, remedy string) Finding {
+	if s.allowsDataLoss {
+		return c.warning(seen+", which the URL allows", remedy)
+	}
+	return c.problem(seen+"; clients refuse to schedule on it", remedy)
+}
+
 func (s *server) eviction() Finding {
-	const remedy = "in Redis, `CONFIG SET maxmemory-policy noeviction`, and the same in its configuration"
 	policy := s.Info["maxmemory_policy"]
 	seen := "maxmemory-policy is " + policy
 	switch {
@@ -104,10 +113,13 @@ func (s *server) eviction() Finding {
 		return unknownWithoutInfo(checkEviction, "maxmemory-policy must be noeviction")
 	case policy == "noeviction":
 		return checkEviction.ok(seen)
+	case s.Info.Evicts():
+		evicted := textfmt.Count(int(s.number("evicted_keys")), "key")
+		return s.loses(checkEviction, seen+", so a full Redis deletes jobs; it has evicted "+evicted, conn.EvictionRemedy)
 	case strings.HasPrefix(policy, "volatile"):
-		return checkEviction.warning(seen+", so a full Redis can delete the movers' lock", remedy)
+		return checkEviction.warning(seen+", so a full Redis can delete results and the movers' lock", conn.EvictionRemedy)
 	default:
-		return checkEviction.problem(fmt.Sprintf("%s, so a full Redis deletes jobs; it has evicted %s", seen, textfmt.Count(int(s.number("evicted_keys")), "key")), remedy)
+		return checkEviction.warning(seen+", so Redis would delete jobs once it is given a maxmemory", conn.EvictionRemedy)
 	}
 }
 
@@ -117,9 +129,10 @@ func (s *server) persistence() Finding {
 		return checkPersistence.problem("its last write to disk failed", "make room on its disk, or mend what its log names; then, in Redis, `BGSAVE`")
 	case s.Info["aof_enabled"] == "":
 		return unknownWithoutInfo(checkPersistence, "appendonly should be yes")
+	case s.Info.ForgetsAtRestart():
+		return s.loses(checkPersistence, "appendonly is off and there is no replica, so a restart loses every job that is in no snapshot", conn.PersistenceRemedy)
 	case s.Info["aof_enabled"] == "0":
-		return checkPersistence.warning("appendonly is off, so a restart loses every job that is in no snapshot",
-			"in Redis, `CONFIG SET appendonly yes`, and the same in its configuration")
+		return checkPersistence.warning("appendonly is off, so if it restarts before a replica takes over, it empties its replicas too", conn.PersistenceRemedy)
 	default:
 		return checkPersistence.ok("appendonly is on")
 	}

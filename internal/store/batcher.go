@@ -17,10 +17,9 @@ const maxInFlight = 2
 // the callers that arrived while earlier calls were under way, so a lone caller never waits.
 type batcher[Item, Result any] struct {
 	store *Store
-	// send makes one call, and returns a result for each item.
+	// send makes one call, and returns a result for each item. If it fails it may be given some of
+	// the items again, so it notes in them what a repeat needs to know.
 	send func(context.Context, []Item) ([]Result, error)
-	// repeat, if set, readies an item to be sent again after a try that may have taken effect.
-	repeat func(*Item)
 
 	mu       sync.Mutex
 	inFlight int
@@ -181,9 +180,6 @@ func (b *batcher[Item, Result]) sendShared(batch []*caller[Item, Result]) {
 		}
 		for _, c := range batch {
 			items = items[copy(c.items, items):]
-			for i := 0; i < len(c.items) && b.repeat != nil; i++ {
-				b.repeat(&c.items[i])
-			}
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 )
 
@@ -36,8 +37,8 @@ func TargetAt(id record.ID, revision string) (Target, error) {
 var cancelScript = loadFast[cancelArgs, cancelReply]("cancel", "cancel")
 
 type cancelArgs struct {
-	Touch bool // see Store.touch
-	IDs   []string
+	Call call
+	IDs  []string
 	// Options has an item only for a job that needs one.
 	Options []cancelOption
 }
@@ -57,6 +58,9 @@ type cancelReply struct {
 type cancellation struct {
 	Target
 	interrupt bool
+	// The call that has sent it, if any, and its index in that call.
+	call  call
+	index int
 }
 
 // Cancel removes up to a page of jobs. It returns the state each was in, or ""
@@ -78,23 +82,46 @@ func (q *Queue) sendCancellations(ctx context.Context, items []cancellation) ([]
 	return was, err
 }
 
-func (q *Queue) runCancel(ctx context.Context, items []cancellation) ([]State, error) {
-	args := cancelArgs{Touch: q.store.touch(), IDs: make([]string, len(items))}
-	for i, c := range items {
-		args.IDs[i] = c.Field()
+func (q *Queue) runCancel(ctx context.Context, items []cancellation) (was []State, err error) {
+	if items[0].call != "" {
+		if was, err = q.earlierCancels(ctx, items); err != nil || len(was) > 0 {
+			return was, err
+		}
+	}
+	args := cancelArgs{Call: q.newCall(ctx), IDs: make([]string, len(items))}
+	for i := range items {
+		c := &items[i]
+		args.IDs[i], c.call, c.index = c.Field(), args.Call, i
 		if c.interrupt || c.state != "" {
 			args.Options = append(args.Options, cancelOption{Job: i, Interrupt: c.interrupt, State: c.state, Revision: c.revision})
 		}
 	}
-	usual := !args.Touch && len(args.Options) == 0 && distinct(args.IDs, 0)
-	reply, err := change(ctx, q, cancelScript.choose(usual), &args, nil)
-	return reply.Was, err
+	usual := len(args.Options) == 0 && distinct(args.IDs, 0)
+	err = q.repeatChange(ctx, func(c *conn.Conn) error {
+		reply, err := confirm(c, q, cancelScript.choose(usual), &args)
+		was, usual = reply.Was, false
+		return err
+	})
+	return was, err
+}
+
+// earlierCancels returns what an earlier call made of the first of some items. That call failed,
+// and has since lost the items of a caller who gave up.
+func (q *Queue) earlierCancels(ctx context.Context, items []cancellation) (was []State, err error) {
+	reply, err := change(ctx, q, cancelScript.general, &cancelArgs{Call: items[0].call})
+	for _, c := range items {
+		if c.call != items[0].call || c.index >= len(reply.Was) {
+			break
+		}
+		was = append(was, reply.Was[c.index])
+	}
+	return was, err
 }
 
 var rescheduleScript = load[rescheduleArgs, rescheduleReply]("reschedule")
 
 type rescheduleArgs struct {
-	Touch   bool   // see Store.touch
+	Call    call
 	Stamp   string // a new stamp, from record.NewStamp
 	When    string
 	Force   bool // take running jobs too
@@ -122,11 +149,11 @@ const (
 // state each job was in, or "" for one that was not found.
 func (q *Queue) Reschedule(ctx context.Context, targets []Target, when When, force bool) (due time.Time, was []State, err error) {
 	was, err = inParts(targets, func(part []Target) ([]State, error) {
-		args := rescheduleArgs{Touch: q.store.touch(), Stamp: record.NewStamp(), When: when.String(), Force: force}
+		args := rescheduleArgs{Call: q.newCall(ctx), Stamp: record.NewStamp(), When: when.String(), Force: force}
 		for _, t := range part {
 			args.Targets = append(args.Targets, rescheduleTarget{ID: t.Field(), State: t.state, Revision: t.revision})
 		}
-		reply, err := change(ctx, q, rescheduleScript, &args, func() { args.Stamp = record.Repeated(args.Stamp) })
+		reply, err := change(ctx, q, rescheduleScript, &args)
 		due = time.UnixMilli(reply.Due)
 		return reply.Was, err
 	})

@@ -21,7 +21,7 @@ var (
 )
 
 type cronSetArgs struct {
-	Touch      bool // see Store.touch
+	Call       call
 	Name       string
 	Definition string // "" removes it
 	FirstTick  int64
@@ -106,7 +106,7 @@ func (q *Queue) SetCron(ctx context.Context, c Cron) (StoredCron, error) {
 	}
 	rest, err := json.Marshal(c)
 	if err == nil {
-		err = q.ensureRegistered(ctx)
+		err = q.readyForJobs(ctx)
 	}
 	var now time.Time
 	if err == nil {
@@ -131,8 +131,8 @@ func (q *Queue) RemoveCron(ctx context.Context, name string) (bool, error) {
 }
 
 func (q *Queue) setCron(ctx context.Context, args cronSetArgs) (cronSetReply, error) {
-	args.Touch = q.store.touch()
-	return change(ctx, q, cronSetScript, &args, nil)
+	args.Call = q.newCall(ctx)
+	return change(ctx, q, cronSetScript, &args)
 }
 
 // Crons returns the queue's recurring jobs, by name.
@@ -239,19 +239,16 @@ func (q *Queue) RunCron(ctx context.Context, name, revision string) (record.ID, 
 	if err := q.store.Limits.CheckName("cron name", name); err != nil {
 		return record.ID{}, err
 	}
-	for made := (record.ID{}); ; {
+	if err := q.store.conn.CheckKeepsJobs(ctx, q.void); err != nil {
+		return record.ID{}, notSentError{err}
+	}
+	for {
 		now, page, err := q.readCrons(ctx, cronGetArgs{Names: []string{name}})
-		if err != nil && made == (record.ID{}) {
-			err = notSentError{err}
-		}
 		if err != nil {
-			return record.ID{}, err
+			return record.ID{}, notSentError{err}
 		}
 		c := &page[0]
-		switch {
-		case strings.Split(c.latest, "\x00")[0] == made.Field(): // the reply to the call that made it was lost
-			return made, nil
-		case c.definition == "", revision != "" && revision != c.Revision():
+		if c.definition == "" || revision != "" && revision != c.Revision() {
 			return record.ID{}, nil
 		}
 		job := c.job(now)
@@ -259,9 +256,9 @@ func (q *Queue) RunCron(ctx context.Context, name, revision string) (record.ID, 
 		if err := cmp.Or(c.Err, q.store.Limits.CheckKey(job.Key)); err != nil {
 			return record.ID{}, record.Invalid("%v", err)
 		}
-		args := cronFireArgs{ByHand: true, Latest: c.latest, Touch: q.store.touch(), Ticks: []tickArg{c.advanceTo(c.Tick).with(job)}}
+		args := cronFireArgs{ByHand: true, Latest: c.latest, Call: q.newCall(ctx), Ticks: []tickArg{c.advanceTo(c.Tick).with(job)}}
 		args.Ticks[0].SkipOverlap = c.SkipOverlap
-		reply, err := change(ctx, q, cronFireScript, &args, func() { made = job.ID })
+		reply, err := change(ctx, q, cronFireScript, &args)
 		switch {
 		case err != nil:
 			return record.ID{}, err

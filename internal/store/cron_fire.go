@@ -14,7 +14,7 @@ type cronFireArgs struct {
 	// of the latest job is still Latest.
 	ByHand bool
 	Latest string
-	Touch  bool // see Store.touch
+	Call   call // "" for a mover
 	Ticks  []tickArg
 }
 

@@ -16,7 +16,7 @@ import (
 var flowScript = load[flowArgs, flowReply]("flow")
 
 type flowArgs struct {
-	Touch    bool   // see Store.touch
+	Call     call
 	OfGroups bool   // the change is for groups, not for the queue itself
 	Group    string // "" for every group
 	Resume   bool
@@ -143,8 +143,9 @@ func (q *Queue) ChangeFlow(ctx context.Context, to FlowChange) error {
 	if err := q.ensureRegistered(ctx); err != nil {
 		return notSentError{err}
 	}
-	for args.Touch, args.Cursor = q.store.touch(), "0"; ; {
-		reply, err := change(ctx, q, flowScript, &args, nil)
+	for args.Cursor = "0"; ; {
+		args.Call = q.newCall(ctx)
+		reply, err := change(ctx, q, flowScript, &args)
 		if err != nil || reply.Cursor == "0" {
 			return err
 		}

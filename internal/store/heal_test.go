@@ -346,8 +346,8 @@ func (m *mishap) moveWhenDue() {
 	_, _, _ = m.q.Move(m.ctx)
 }
 
-// These scripts write nothing, or in one command. A fast path is a part of its script.
-var scriptsWithoutScenes = []string{"ask_for_audit", "cron_get", "get", "group_sizes", "groups", "list", "pools", "reconcile", "register", "report_relay", "stats", "steps", "types"}
+// These scripts write nothing that lasts, or in one command. A fast path is a part of its script.
+var scriptsWithoutScenes = []string{"ask_for_audit", "cron_get", "get", "group_sizes", "groups", "list", "pools", "reconcile", "register", "report_relay", "stats", "steps", "touch", "types"}
 
 func TestEveryScriptThatWritesHasAScene(t *testing.T) {
 	t.Parallel()

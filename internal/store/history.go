@@ -16,6 +16,9 @@ import (
 // historyPage is how many items of the stream one call reads.
 const historyPage = 100
 
+// outcomesField, of meta, counts the outcomes that the history has ever had.
+const outcomesField = "outcomes"
+
 // appendHistory packs the acknowledgement for the history.
 func (a *Ack) appendHistory(b []byte) []byte {
 	e := record.HistoryEntry{ID: a.Of.ID, Outcome: a.Outcome, Due: a.Of.Due, Start: a.Start, End: a.End, Attempt: a.Of.Attempts + 1, Error: a.Error}
@@ -82,9 +85,9 @@ func unpackEntries(fields []string) (entries []record.HistoryEntry) {
 	if len(fields) < 8 {
 		return nil
 	}
-	at, _ := strconv.ParseInt(fields[1], 10, 64)
+	at := writtenAt(fields)
 	for i, packed := 0, []byte(fields[7]); len(packed) > 0; i++ {
-		p, status := record.HistoryEntry{Pool: fields[3], End: instant(at)}, statusAt(fields[5], i)
+		p, status := record.HistoryEntry{Pool: fields[3], End: at}, statusAt(fields[5], i)
 		var ok bool
 		packed, ok = p.Unpack(packed)
 		if !ok {
@@ -98,6 +101,15 @@ func unpackEntries(fields []string) (entries []record.HistoryEntry) {
 		entries = append(entries, p)
 	}
 	return entries
+}
+
+// writtenAt returns when an item of the stream was added, or zero if it is damaged.
+func writtenAt(fields []string) time.Time {
+	if len(fields) < 2 {
+		return time.Time{}
+	}
+	ms, _ := strconv.ParseInt(fields[1], 10, 64)
+	return instant(ms)
 }
 
 // EffectiveOutcome is the outcome to record, given whether Redis applied the acknowledgement. A

@@ -246,13 +246,10 @@ func (m *model) Schedule(t *rapid.T) {
 	if !rapid.Bool().Draw(t, "the reply is lost") {
 		return
 	}
-	for i := range entries {
-		entries[i].repeat()
-	}
 	again, err := m.q.sendEntries(m.ctx, entries)
 	must(t, err)
 	for i := range again {
-		if (again[i].Status == Duplicate) != (receipts[i].Status == Duplicate) || !again[i].Due.Equal(receipts[i].Due) {
+		if (again[i].Status == Duplicate) != (receipts[i].Status == Duplicate) || again[i].Token.Origin != receipts[i].Token.Origin || !again[i].Due.Equal(receipts[i].Due) {
 			t.Fatalf("the repeat got %v after %v", again, receipts)
 		}
 	}

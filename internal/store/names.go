@@ -59,7 +59,7 @@ var numbers = map[string]int{
 	"STEP.until_at": record.StepUntilAt + 1, "SIZE.step_head": record.StepHeadSize, "LIMIT.steps": record.MaxSteps, "LIMIT.step_bytes": record.MaxStepBytes,
 	"LIMIT.keep_tags": int(keepTags.Milliseconds()), "LIMIT.look_again": int(lookAgainAfter.Milliseconds()), "LIMIT.await_lasts": int(awaitLasts.Milliseconds()),
 
-	"SIZE.debounce": record.DebounceSize, "SIZE.place": record.GroupSizeAt - record.PlaceAt,
+	"SIZE.call_id": callIDSize, "SIZE.debounce": record.DebounceSize, "SIZE.place": record.GroupSizeAt - record.PlaceAt,
 	"SIZE.time": record.TimeSize, "STATUS.cause_unit": record.MaxCrashes + 1,
 	"FORMAT.plain": record.PlainFormat, "FORMAT.extended": record.ExtendedFormat, "FORMAT.last": record.LastFormat,
 	"LANE.plain": record.PlainLane, "LANE.urgent": record.UrgentLane,
@@ -92,7 +92,7 @@ var texts = map[string]string{
 	"STEP.timeout": string(record.StepTimeout), "STEP.checkpoint": string(record.StepCheckpoint), "STEP.progress": string(record.StepProgress),
 	"SAVE.lost": refusedLost, "SAVE.too_many": refusedTooMany, "SAVE.too_large": refusedTooLarge,
 	"SIGNAL.kept": string(SignalKept), "SIGNAL.no_job": string(SignalNoJob), "SIGNAL.duplicate": string(SignalDuplicate), "SIGNAL.too_late": string(SignalTooLate),
-	"TEXT.result_key": resultKey, "TEXT.last_result_key": lastResultKey,
+	"TEXT.call_key": callKey, "TEXT.result_key": resultKey, "TEXT.last_result_key": lastResultKey,
 	"TEXT.results_channel": resultsChannel, "LIMIT.keep_outcome": strconv.FormatInt(KeepResult.Milliseconds(), 10),
 	"TICK.fired": tickFired, "TICK.skipped": tickSkipped,
 	"LEFT.running": string(LeftRunning), "LEFT.unreadable": string(LeftUnreadable),
@@ -108,7 +108,7 @@ var texts = map[string]string{
 	"META.tokens": tokensField, "META.token_waiter": tokenWaiterField, "META.held_back": heldBackField,
 	"META.last_put_off": lastPutOffField, "META.sampled": sampledField,
 	"META.any_taken": anyTakenField, "META.turns": "turns", "META.last_joined": "last joined",
-	"META.keep_history": "keep history", "META.outcomes": "outcomes", "META.total": totalPrefix,
+	"META.keep_history": "keep history", "META.outcomes": outcomesField, "META.total": totalPrefix,
 	"META.total_done": totalPrefix + record.Done.String(), "META.total_cancelled": totalPrefix + record.Cancelled.String(),
 
 	// Redis is slow to turn a number into an argument, so fast paths have these as text.

@@ -129,7 +129,7 @@ func (q *Queue) Forward(ctx context.Context, rows []Row, readAt time.Time) (coun
 			args.NeedsMemory, schedules = args.NeedsMemory || rows[i].NeedsMemory(), schedules || rows[i].Op == OpSchedule
 		}
 		if schedules {
-			err = q.ensureRegistered(ctx)
+			err = q.readyForJobs(ctx)
 		}
 		var reply forwardReply
 		if err == nil {
@@ -148,10 +148,8 @@ func (q *Queue) Forward(ctx context.Context, rows []Row, readAt time.Time) (coun
 
 func (q *Queue) runForward(ctx context.Context, args *forwardArgs) (reply forwardReply, err error) {
 	err = q.store.conn.Try(ctx, q.void, func(c *conn.Conn) (err error) {
-		if reply, err = forwardScript.Run(c, q.void, args); err != nil {
-			return err
-		}
-		return q.store.awaitReplicas(c)
+		reply, err = confirm(c, q, forwardScript, args)
+		return err
 	})
 	if err == nil && reply.Count == 0 {
 		err = ErrRowsTooOld

@@ -53,6 +53,14 @@ func (s *Store) Register(ctx context.Context, names []string) error {
 	return nil
 }
 
+// readyForJobs makes sure that the server keeps jobs, and that the queue is registered.
+func (q *Queue) readyForJobs(ctx context.Context) error {
+	if err := q.store.conn.CheckKeepsJobs(ctx, q.void); err != nil {
+		return err
+	}
+	return q.ensureRegistered(ctx)
+}
+
 // ensureRegistered makes sure that a mover can find what is about to be written. It waits for the
 // first registration only; later ones run in the background.
 func (q *Queue) ensureRegistered(ctx context.Context) error {

@@ -11,10 +11,11 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
-	"github.com/dueq-go/dueq/internal/lua"
 )
 
-var removeScript = load[lua.None, removeReply]("remove")
+var removeScript = load[removeArgs, removeReply]("remove")
+
+type removeArgs struct{ Call call }
 
 type removeReply struct {
 	Jobs, Crons, Pools int
@@ -29,7 +30,7 @@ var ErrQueueInUse = errors.New("the queue is in use")
 //
 // Whoever uses the queue meanwhile loses nothing: clients, pools and movers each list it again.
 func (q *Queue) Remove(ctx context.Context) (found bool, err error) {
-	reply, err := change(ctx, q, removeScript, &lua.None{}, nil)
+	reply, err := change(ctx, q, removeScript, &removeArgs{q.newCall(ctx)})
 	switch {
 	case err != nil:
 		return false, err
@@ -93,7 +94,7 @@ func (s *Store) Drop(ctx context.Context) error {
 		s.Queue(name).Forget() // or the next job would not list it again
 	}
 	// The list goes last, so that a Drop that fails can be repeated.
-	for _, key := range []string{s.LeaderKey(), s.queuesKey()} {
+	for _, key := range []string{s.LeaderKey(), s.conn.ReplicaNoteKey, s.queuesKey()} {
 		err := s.conn.Do(ctx, key, func(c *conn.Conn) error {
 			_, err := c.Do("UNLINK", key)
 			return err

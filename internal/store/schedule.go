@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 )
 
@@ -72,21 +73,29 @@ type Receipt struct {
 // Schedule stores jobs, which must be valid, in order and in as many calls as
 // it takes. After an error it returns the receipts of those stored before it.
 func (q *Queue) Schedule(ctx context.Context, jobs []Job) ([]Receipt, error) {
-	if err := q.ensureRegistered(ctx); err != nil {
+	if err := q.readyForJobs(ctx); err != nil {
+		q.noteFailed(jobs, nil, false)
 		return nil, notSentError{err}
 	}
 	var receipts []Receipt
 	for len(jobs) > 0 {
 		entries, size := make([]entry, 0, min(len(jobs), maxBatch)), 0
-		for len(jobs) > 0 && len(entries) < maxBatch && size < maxBatchBytes {
-			e := newEntry(jobs[0])
-			entries, size, jobs = append(entries, e), size+e.size(), jobs[1:]
+		for len(entries) < min(len(jobs), maxBatch) && size < maxBatchBytes {
+			e := newEntry(jobs[len(entries)])
+			e.unanswered = q.unansweredOrigins(&jobs[len(entries)])
+			entries, size = append(entries, e), size+e.size()
+		}
+		origins := make([]string, len(entries)) // the batcher may still use the entries after an error
+		for i := range entries {
+			origins[i] = entries[i].origin
 		}
 		got, err := q.schedules.submit(ctx, entries, size) // calls sendEntries, perhaps with other callers' jobs too
 		if err != nil {
+			q.noteFailed(jobs[:len(entries)], origins, InDoubt(err))
 			return receipts, err
 		}
-		if receipts == nil {
+		q.noteAnswered(jobs[:len(entries)])
+		if jobs = jobs[len(entries):]; receipts == nil {
 			receipts = got
 		} else {
 			receipts = append(receipts, got...)
@@ -101,7 +110,6 @@ var (
 )
 
 type scheduleArgs struct {
-	Touch bool     // see Store.touch
 	Kinds []string // of all the jobs
 	// These three have an item for each job.
 	Tickets []string
@@ -146,6 +154,11 @@ type entry struct {
 	option       *scheduleOption
 	origin       string
 	timeout      time.Duration // of its wait for a tag
+
+	// These are for repeats: see repeat.go.
+	wasSent     bool
+	unconfirmed *Receipt // the answer to an attempt that replicas did not confirm
+	unanswered  []string // the origins of earlier calls that this call repeats
 }
 
 func newEntry(j Job) entry {
@@ -195,21 +208,18 @@ func (e *entry) size() int {
 	return len(e.ticket) + len(e.body) + len(e.option.Payload) + len(e.option.Steps)
 }
 
-// repeat readies e to be sent again after a try that may have taken effect.
-func (e *entry) repeat() { e.ticket = record.Repeated(e.ticket) }
-
-func (q *Queue) sendEntries(ctx context.Context, entries []entry) ([]Receipt, error) {
-	return inParts(entries, func(part []entry) ([]Receipt, error) { return q.runSchedule(ctx, part) })
-}
-
-func (q *Queue) runSchedule(ctx context.Context, entries []entry) ([]Receipt, error) {
+// runSchedule makes one attempt to store entries, and notes in them what a repeat needs to know.
+func (q *Queue) runSchedule(c *conn.Conn, entries []entry) ([]Receipt, error) {
 	n := len(entries)
 	texts := make([]string, 2*n)
-	args := scheduleArgs{Touch: q.store.touch(), Tickets: texts[:n], Whens: texts[n:], Bodies: make([][]byte, n)}
-	usual := !args.Touch
+	args := scheduleArgs{Tickets: texts[:n], Whens: texts[n:], Bodies: make([][]byte, n)}
+	usual := true
 	for i := range entries {
 		e := &entries[i]
-		args.Tickets[i], args.Whens[i], args.Bodies[i] = e.ticket, e.when.String(), e.body
+		if e.wasSent {
+			e.ticket = record.Repeated(e.ticket)
+		}
+		args.Tickets[i], args.Whens[i], args.Bodies[i], e.wasSent = e.ticket, e.when.String(), e.body, true
 		if !slices.Contains(args.Kinds, e.kind) {
 			args.Kinds = append(args.Kinds, e.kind)
 		}
@@ -225,16 +235,22 @@ func (q *Queue) runSchedule(ctx context.Context, entries []entry) ([]Receipt, er
 	if n == 1 {
 		forms = scheduleOneScript
 	}
-	reply, err := change(ctx, q, forms.choose(usual), &args, func() {
-		for i := range entries {
-			entries[i].repeat()
-			args.Tickets[i] = entries[i].ticket
-		}
-	})
-	if err != nil {
-		return nil, err
+	reply, err := confirm(c, q, forms.choose(usual), &args)
+	receipts := reply.receipts(entries[:reply.Count])
+	if err == nil {
+		return receipts, nil
 	}
-	return reply.receipts(entries[:reply.Count]), nil
+	for i, r := range receipts {
+		if e := &entries[i]; r.Status == Created || r.Status == Replaced {
+			e.unconfirmed = &receipts[i]
+			// If a failover undoes the job, it may have run all the same. With the same due time, its
+			// second run has the same idempotency key.
+			if e.option == nil || !e.option.Debounce {
+				e.when = When{At: e.when.resolve(reply.Now, reply.Micros)}
+			}
+		}
+	}
+	return nil, err
 }
 
 func (r *scheduleReply) receipts(entries []entry) []Receipt {
@@ -248,11 +264,17 @@ func (r *scheduleReply) receipts(entries []entry) []Receipt {
 		receipts[old.Job] = Receipt{Status: old.Status, Due: time.UnixMilli(old.Due), Token: JobToken{Origin: old.Origin, Outcomes: r.Outcomes + old.Noted}}
 	}
 	for i := range entries {
-		if o := entries[i].option; o != nil && (o.Debounce || o.Dead) {
-			receipts[i].Token = JobToken{}
-		}
+		receipts[i] = entries[i].withoutNeedlessToken(receipts[i])
 	}
 	return receipts
+}
+
+// withoutNeedlessToken takes the token out of the receipt of a job that cannot be awaited.
+func (e *entry) withoutNeedlessToken(r Receipt) Receipt {
+	if o := e.option; o != nil && (o.Debounce || o.Dead) {
+		r.Token = JobToken{}
+	}
+	return r
 }
 
 // distinct reports whether texts differ from each other after their first skip bytes.

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/lua"
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 type script[Args, Reply any] interface {
@@ -52,22 +56,50 @@ func retry[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply]
 	return reply, q.afterError(ctx, err)
 }
 
-// change is like retry, for a client's change: it also waits for the replicas to confirm the
-// change. If there is a repeat function, it adjusts args after a try that may have taken effect.
-func change[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args, repeat func()) (reply Reply, err error) {
-	inDoubt := false
-	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
-		if inDoubt && repeat != nil {
-			repeat()
-		}
-		reply, err = s.Run(c, q.void, args)
-		if err == nil {
-			err = q.store.awaitReplicas(c)
-		}
-		inDoubt = c.Sent()
+// A call names a client's change, so that its script knows a repeat: see calls.lua. It is a random
+// id, followed by for how many ms the reply is kept.
+type call string
+
+const (
+	callKey    = "call:" // + a call: its reply as JSON, which expires
+	callIDSize = 16
+	// longestCall is for how long at most a change is repeated.
+	longestCall = 10 * time.Minute
+)
+
+func (q *Queue) newCall(ctx context.Context) call {
+	const margin = 2 * time.Second // for an attempt that is still on its way at the deadline
+	lasts := min(max(time.Until(wait.Deadline(ctx, q.store.Timeout)), 0), longestCall) + margin
+	return call(record.NewKey()[:callIDSize] + strconv.FormatInt(lasts.Milliseconds(), 10))
+}
+
+// change is like retry, for a client's change: it also waits for the replicas to confirm it.
+func change[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args) (reply Reply, err error) {
+	err = q.repeatChange(ctx, func(c *conn.Conn) (err error) {
+		reply, err = confirm(c, q, s, args)
 		return err
 	})
-	return reply, q.afterError(ctx, err)
+	return reply, err
+}
+
+// repeatChange makes attempts at a change until one succeeds, fails for good, or time runs out.
+func (q *Queue) repeatChange(ctx context.Context, attempt func(*conn.Conn) error) error {
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) > longestCall {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, longestCall)
+		defer cancel()
+	}
+	return q.afterError(ctx, q.store.conn.Do(ctx, q.void, attempt))
+}
+
+// confirm runs a script once, and waits for the replicas. If only the wait fails, it returns the
+// script's reply with the error.
+func confirm[Args, Reply any](c *conn.Conn, q *Queue, s script[Args, Reply], args *Args) (reply Reply, err error) {
+	err = c.Confirm(func() (err error) {
+		reply, err = s.Run(c, q.void, args)
+		return err
+	})
+	return reply, err
 }
 
 // A rewordedError has its own text in place of its cause's.
@@ -126,29 +158,4 @@ func InDoubt(err error) bool {
 	_, ok := errors.AsType[unansweredError](err)
 	_, halfDone := errors.AsType[lua.ScriptError](err)
 	return ok || halfDone || conn.InDoubt(err)
-}
-
-// ErrNotReplicated is the error for a change that the primary has made, and too few replicas have
-// confirmed.
-var ErrNotReplicated = errors.New("not replicated")
-
-// touch reports whether a client's script must write even when it changes nothing. WAIT covers only
-// what its own connection wrote, and the reply to a duplicate or a repeated call promises that an
-// earlier write is stored.
-func (s *Store) touch() bool { return s.Replicas > 0 }
-
-// awaitReplicas waits until the replicas have what c has written.
-func (s *Store) awaitReplicas(c *conn.Conn) error {
-	if s.Replicas == 0 {
-		return nil
-	}
-	n, allowed, err := c.AwaitReplicas(s.Replicas, s.ReplicaTimeout)
-	if errors.Is(err, conn.ErrWaitRefused) {
-		return fmt.Errorf("%w: the primary has the change, but %w", ErrNotReplicated, err)
-	}
-	if err == nil && n < s.Replicas {
-		return fmt.Errorf("%w: the primary has the change, but %d of %d replicas confirmed it within %d ms, so a failover may lose it (check the replicas, then repeat the call)",
-			ErrNotReplicated, n, s.Replicas, allowed.Milliseconds())
-	}
-	return err
 }

@@ -60,7 +60,7 @@ func (q *Queue) SaveStep(ctx context.Context, ticket record.Ticket, s record.Ste
 	if len(s.Value) > record.MaxStepBytes {
 		return record.Step{}, record.ErrStepsTooLarge
 	}
-	reply, err := change(ctx, q, stepScript, &stepArgs{Ticket: ticket, Type: string(s.Type), Field: s.Field(), When: When{In: d}.String(), Value: s.Value}, nil)
+	reply, err := change(ctx, q, stepScript, &stepArgs{Ticket: ticket, Type: string(s.Type), Field: s.Field(), When: When{In: d}.String(), Value: s.Value})
 	if err = cmp.Or(err, refusals[reply.Refusal]); err != nil {
 		return record.Step{}, err
 	}
@@ -104,7 +104,7 @@ func FitProgress(n int, job func(i int) *Delivery) (fit int) {
 var signalScript = load[signalArgs, signalReply]("signal")
 
 type signalArgs struct {
-	Touch    bool   // see Store.touch
+	Call     call
 	Stamp    string // a new stamp, from record.NewStamp
 	ID, Name string
 	Payload  []byte
@@ -133,13 +133,9 @@ func CheckSignal(l record.Limits, name string, payload []byte) error {
 
 // Signal gives a job a signal, which must be valid.
 func (q *Queue) Signal(ctx context.Context, id record.ID, name string, payload []byte) (SignalStatus, error) {
-	args, repeated := signalArgs{Touch: q.store.touch(), Stamp: record.NewStamp(), ID: id.Field(), Name: name, Payload: payload}, false
-	reply, err := change(ctx, q, signalScript, &args, func() { repeated = true })
+	reply, err := change(ctx, q, signalScript, &signalArgs{Call: q.newCall(ctx), Stamp: record.NewStamp(), ID: id.Field(), Name: name, Payload: payload})
 	if err = cmp.Or(err, refusals[reply.Status]); err != nil {
 		return "", err
-	}
-	if repeated && reply.Status == string(SignalDuplicate) { // most likely a duplicate of this call's own first try
-		return SignalKept, nil
 	}
 	return SignalStatus(reply.Status), nil
 }

@@ -44,7 +44,7 @@ type Config struct {
 	Timeout     time.Duration // of a call whose context has no deadline
 	Limits      record.Limits
 	Codec       record.Codec
-	// Replicas must confirm each change by a client, within ReplicaTimeout.
+	// These two are as in conn.Client.
 	Replicas       int
 	ReplicaTimeout time.Duration
 	Log            logrus.FieldLogger
@@ -62,6 +62,7 @@ type Store struct {
 	advising   chan struct{} // a lock, which guards advised
 	advised    bool
 	waiters    waiters
+	unanswered unansweredCalls
 	endIndexes sync.Map // name of a queue -> *endIndex
 }
 
@@ -79,6 +80,7 @@ func Open(cfg Config) (*Store, error) {
 	}
 	client := conn.New(target, cfg.Timeout)
 	client.Warn = func(message string) { cfg.Log.Warn(message) }
+	client.Replicas, client.ReplicaTimeout, client.ReplicaNoteKey = cfg.Replicas, cfg.ReplicaTimeout, cfg.Namespace+":replicas"
 	s := &Store{Config: cfg, Outages: report.NewOutages(cfg.Log), conn: client, advising: make(chan struct{}, 1)}
 	s.waiters.byOrigin = map[string][]chan struct{}{}
 	return s, nil
@@ -124,7 +126,7 @@ func (q *Queue) Forget() {
 func (s *Store) newQueue(name string) *Queue {
 	prefix := s.Namespace + ":{" + name + "}:"
 	q := &Queue{Name: name, store: s, prefix: prefix, void: prefix + voidKey}
-	q.schedules = batcher[entry, Receipt]{store: s, send: q.sendEntries, repeat: (*entry).repeat}
+	q.schedules = batcher[entry, Receipt]{store: s, send: q.sendEntries}
 	q.cancels = batcher[cancellation, State]{store: s, send: q.sendCancellations}
 	return q
 }

@@ -27,7 +27,7 @@ type tagRow struct {
 }
 
 type tagCancelArgs struct {
-	Touch     bool // see Store.touch
+	Call      call
 	Tag       string
 	Interrupt bool
 }
@@ -118,12 +118,15 @@ func (s *Store) Tag(ctx context.Context, tag string) (TagCounts, error) {
 // CancelTag cancels a tag's jobs until there is an instant at which it has none. It returns how
 // many, also after an error.
 func (s *Store) CancelTag(ctx context.Context, tag string, interrupt bool) (n int, err error) {
+	cancelSome := func(q *Queue) (tagCancelReply, error) {
+		return change(ctx, q, tagCancelScript, &tagCancelArgs{Call: q.newCall(ctx), Tag: tag, Interrupt: interrupt})
+	}
 	// A queue that an outbox feeds is told even if it has none of the tag's jobs, which may be on
 	// their way.
 	fed, err := s.queuesWith(ctx, outboxKey)
 	for i := 0; i < len(fed) && err == nil; i++ {
 		var reply tagCancelReply
-		reply, err = change(ctx, s.Queue(fed[i]), tagCancelScript, &tagCancelArgs{Touch: s.touch(), Tag: tag, Interrupt: interrupt}, nil)
+		reply, err = cancelSome(s.Queue(fed[i]))
 		n += reply.Cancelled
 	}
 	if err != nil {
@@ -136,7 +139,7 @@ func (s *Store) CancelTag(ctx context.Context, tag string, interrupt bool) (n in
 		}
 		for queue, rows := range look {
 			for reply := (tagCancelReply{More: rows[0].Pending+rows[0].Dead > 0}); reply.More; n += reply.Cancelled {
-				reply, err = change(ctx, s.Queue(queue), tagCancelScript, &tagCancelArgs{Touch: s.touch(), Tag: tag, Interrupt: interrupt}, nil)
+				reply, err = cancelSome(s.Queue(queue))
 				if err != nil {
 					return n, err
 				}

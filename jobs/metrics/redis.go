@@ -19,6 +19,7 @@ const readTimeout = 3 * time.Second
 
 var (
 	redisUp      = desc("dueq_redis_up", "1 if Redis answered this scrape with the list of queues.")
+	unprotected  = desc("dueq_redis_unprotected", "1 if the primary is meant to have replicas, and none confirms changes.", "server")
 	moverLeads   = desc("dueq_mover_leading", "1 if any mover holds the lock.")
 	leadsHere    = desc("dueq_mover_leading_here", "1 if the mover that holds the lock is in this process.")
 	queueUp      = desc("dueq_queue_up", "1 if the queue could be read.", "queue")
@@ -34,7 +35,7 @@ var (
 	relayLag     = desc("dueq_relay_lag_seconds", "How long the source's oldest due entry has waited; at most, while it cannot be read.", "source")
 
 	redisDescs = []*prometheus.Desc{
-		redisUp, moverLeads, leadsHere, queueUp, queueJobs, queueLate, queueOldest, queuePaused, queuePools, queueTotals,
+		redisUp, unprotected, moverLeads, leadsHere, queueUp, queueJobs, queueLate, queueOldest, queuePaused, queuePools, queueTotals,
 		queueLimited, queuesUnread, relayUp, relayLag,
 	}
 )
@@ -47,6 +48,7 @@ type snapshot struct {
 	queues              []admin.Queue
 	relays              []admin.Relay
 	leader              string
+	unprotected         map[string]bool
 	listed, leaderKnown bool
 }
 
@@ -65,6 +67,7 @@ func (m *Monitor) read() (s snapshot) {
 		s.leader, s.leaderKnown = id, err == nil
 	})
 	reads.Go(func() { s.relays, _ = admin.New(m.client).Relays(ctx) }) // after an error there are none to report
+	reads.Go(func() { s.unprotected, _ = admin.New(m.client).Unprotected(ctx) })
 	queues, err := admin.New(m.client).Queues(ctx)
 	s.queues, s.listed = queues, err == nil
 	reads.Wait()
@@ -74,6 +77,9 @@ func (m *Monitor) read() (s snapshot) {
 // collect leaves out what is unknown: a zero would say that nothing is late.
 func (s snapshot) collect(ch chan<- prometheus.Metric, events *tally) {
 	ch <- gauge(redisUp, oneIf(s.listed))
+	for server, is := range s.unprotected {
+		ch <- gauge(unprotected, oneIf(is), label(server))
+	}
 	if s.leaderKnown {
 		ch <- gauge(moverLeads, oneIf(s.leader != ""))
 		// Relays send EventLeading as movers do, but a relay's id is never in the movers' lock.

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"errors"
 	"fmt"
 	"hash/maphash"
 	"maps"
@@ -17,7 +18,7 @@ const retryQueueAfter = time.Second
 
 // A backlog is the rows of one listing that are still to be forwarded, and the rows that must wait.
 //
-// A row waits while its queue fails. If the failure is a full Redis, only schedules and signals
+// A row waits while its queue fails. If Redis is full or can lose jobs, only schedules and signals
 // wait. A row also waits behind an earlier waiting row that has the same key or group, or that has
 // the tag which the row is to run after. All other rows go on.
 type backlog struct {
@@ -129,7 +130,8 @@ func (b *backlog) passUpTo(last int64) {
 // the rows of all other queues.
 func (b *backlog) fail(queue string, err error, took time.Duration) {
 	_, hasFailed := b.failures[queue]
-	b.failures[queue] = queueFailure{isFull: !hasFailed && conn.RefusalOf(err) == conn.OutOfMemory, retryAt: time.Now().Add(max(retryQueueAfter, 10*took))}
+	takesNoJobs := conn.RefusalOf(err) == conn.OutOfMemory || errors.Is(err, conn.ErrForgetful)
+	b.failures[queue] = queueFailure{isFull: !hasFailed && takesNoJobs, retryAt: time.Now().Add(max(retryQueueAfter, 10*took))}
 	b.lastErr = fmt.Errorf("rows for the queue %q wait: %w", queue, err)
 }
 

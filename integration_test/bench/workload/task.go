@@ -33,6 +33,7 @@ type Task struct {
 	// These are for dueq alone.
 	FirstKey, Queues, Bytes int
 	Bulk, Generated         bool
+	Unconfirmed             bool // changes wait for no replica
 
 	Profile string // the file for a CPU profile, if one is wanted
 }

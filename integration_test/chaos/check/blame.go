@@ -96,25 +96,3 @@ func (h *history) during(c call) []fault {
 	}
 	return faults
 }
-
-// copies returns a fault for each time that j can have been stored again: a reply
-// was lost, and the job had come and gone before the producer's last try.
-func (h *history) copies(j *job) []fault {
-	if j.group > 0 || j.viaOutbox { // its key stays taken, or its row is marked
-		return nil
-	}
-	var faults []fault
-	var lastTry Time
-	for _, c := range j.calls {
-		if c.answer != "refused" {
-			faults, lastTry = append(faults, h.during(c)...), max(lastTry, c.to)
-		}
-	}
-	gone := 0
-	for _, r := range j.runs {
-		if r.outcome != "" && r.end <= lastTry {
-			gone++
-		}
-	}
-	return faults[:min(len(faults), gone)]
-}

@@ -76,7 +76,7 @@ var bookkeeping = []string{"queues", "leader", "meta", "history", "pools", "leas
 
 // A Report is the verdict on a history.
 type Report struct {
-	// An accepted job is counted in the first of Done, Dead, Cancelled and Undone that fits, or is [Lost].
+	// An accepted job is counted in the first of Done, Dead and Cancelled that fits, or is [Lost].
 	Accepted, Done, Cancelled int
 	// Dead counts jobs by reason.
 	Dead map[string]int
@@ -96,8 +96,8 @@ type Report struct {
 	Members, Summaries int
 	// Rows counts the jobs that went through the outbox, also not in Accepted.
 	Rows int
-	// Failovers counts those that can have lost writes. Undone is the accepted jobs that they took, and Uncancelled those that ran after all.
-	Failovers, Undone, Uncancelled int
+	// Failovers counts those that can have lost writes.
+	Failovers int
 	// Recoveries counts the workers that were gone for longer than a lease. SlowestRecovery is
 	// the longest that one held its jobs after the last fault that could hold it up.
 	Recoveries      int
@@ -204,11 +204,9 @@ func (r *Report) checkFate(h *history, j *job) {
 		r.Done++
 	case reason != "":
 		r.Dead[reason]++
-	// A cancel that is repeated after a lost reply finds the job absent.
+	// A cancel that its caller repeats, after an unknown outcome, finds the job absent.
 	case j.cancel != nil && j.cancel.answer != "" && (j.cancel.answer != "absent" || len(h.during(*j.cancel)) > 0):
 		r.Cancelled++
-	case h.mayUndoCall(j.calls[len(j.calls)-1]):
-		r.Undone++
 	default:
 		r.object(Lost, j, "neither done, dead nor cancelled")
 	}
@@ -250,14 +248,7 @@ func (r *Report) checkCancel(h *history, j *job) {
 		if run.start <= c.to || h.claimedBefore(run, c.to) {
 			continue
 		}
-		_, fromOldPrimary := h.failoverDuring(h.earliestClaim(run), run.claimed)
-		allowed--
-		switch {
-		case allowed >= 0:
-		case fromOldPrimary || h.mayUndoCall(*c):
-			r.Uncancelled++
-			return
-		default:
+		if allowed--; allowed < 0 {
 			r.object(Cancelled, j, "%s when cancelled at %d", c.answer, c.to)
 			return
 		}
@@ -265,7 +256,7 @@ func (r *Report) checkCancel(h *history, j *job) {
 }
 
 // checkRepeats lets a job have one run that counted. Every other must have asked
-// for a retry, or have been undone by a fault, or belong to a second copy of the job.
+// for a retry, or have been undone by a fault.
 func (r *Report) checkRepeats(h *history, j *job) {
 	if len(j.runs) < 2 {
 		return
@@ -289,11 +280,8 @@ func (r *Report) checkRepeats(h *history, j *job) {
 	for _, f := range blamed {
 		r.Repeats[f.String()]++
 	}
-	copies := h.copies(j)
-	for i := range counted - 1 {
+	for range counted - 1 {
 		switch {
-		case i < len(copies):
-			r.Repeats["schedule repeated after "+copies[i].String()]++
 		case j.isTick():
 			r.object(DoubledTick, j, "%d runs", len(j.runs))
 		case early:
@@ -327,7 +315,7 @@ func (r *Report) String() string {
 	fmt.Fprintf(&b, "bulk cancels: %d, of %d jobs\n", r.BulkCancels, r.BulkCancelled)
 	fmt.Fprintf(&b, "recoveries: %d, the slowest %d ms after the last fault that could hold it up\n", r.Recoveries, r.SlowestRecovery/millisecond)
 	fmt.Fprintf(&b, "jobs through the outbox: %d\n", r.Rows)
-	fmt.Fprintf(&b, "failovers: %d, which undid %d schedules and %d cancels\n", r.Failovers, r.Undone, r.Uncancelled)
+	fmt.Fprintf(&b, "failovers: %d\n", r.Failovers)
 	tally(&b, "faults", r.Faults)
 	tally(&b, "explained repeats", r.Repeats)
 	for _, rule := range rules {

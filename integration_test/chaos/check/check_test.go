@@ -83,7 +83,7 @@ func TestRules(t *testing.T) {
 		"claimed as the cut ended":    {files: twice("cut worker1.1 5s 19s\n"), want: check.Repeated},
 		"Redis away past the lease":   {files: twice("freeze redis 20s 35s\n"), cause: "redis freeze"},
 		"one kill, two repeats":       {files: files{p: accepted, a: begun, b: again, "worker3.1.journal": again, faults: "kill worker1.1 21s 22s\n"}, want: check.Repeated, cause: "worker kill"},
-		"schedule's reply lost":       {files: files{p: slowly, a: first, b: again, faults: "cut producer1.1 10s 24s\n"}, cause: "schedule repeated after producer cut"},
+		"schedule's reply lost":       {files: files{p: slowly, a: first, b: again, faults: "cut producer1.1 10s 24s\n"}, want: check.Repeated},
 		"answered before the run":     {files: twice("cut producer1.1 10s 11s\n"), want: check.Repeated},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -4,10 +4,8 @@ import "slices"
 
 // A line "failover redis FROM TO" in the fault log is a time in which a primary took writes that its
 // successor may lack. "failover restarted FROM TO" is the same for one that came back during its failover.
-// These are the losses that docs/redis.md allows for such a time, and there are no others:
-//
-//   - a schedule or cancel of that time, by a process that does not wait for replicas;
-//   - a claim, acknowledgement or step of that time, since a worker waits for none before it goes on.
+// Such a time excuses only a lost claim, acknowledgement or step, since a worker waits for no replica
+// before it goes on. It excuses no confirmed change.
 
 // failoverDuring returns the first failover that can have undone a write between two times.
 func (h *history) failoverDuring(from, to Time) (fault, bool) {
@@ -16,12 +14,6 @@ func (h *history) failoverDuring(from, to Time) (fault, bool) {
 		return fault{}, false
 	}
 	return h.failovers[i], true
-}
-
-// mayUndoCall reports whether a failover can have undone c, though it was confirmed.
-func (h *history) mayUndoCall(c call) bool {
-	_, hit := h.failoverDuring(c.from, c.to)
-	return hit && !h.lives[c.process].waitsForReplicas
 }
 
 // failoverOf returns the failover that can have undone r's claim or its acknowledgement.

@@ -12,7 +12,6 @@ import (
 func TestAFailoverExcusesOnlyWhatItCanHaveLost(t *testing.T) {
 	const (
 		accepted  = "offer 10s 1 20s 0 -\nanswer 11s 1 0 0 =k\n"
-		waiting   = "up 1s 0 0 7 replicas\n"
 		cancelled = accepted + "cancel 15s 1 0 0 -\ncancelled 15s 1 0 0 scheduled\n"
 		row       = "row 10s 1 0 0 -\n"
 	)
@@ -23,19 +22,17 @@ func TestAFailoverExcusesOnlyWhatItCanHaveLost(t *testing.T) {
 		failover    int // the second before which it ends
 		want        check.Rule
 	}{
-		"a schedule in it":                   {accepted, "", 11, ""},
+		"a schedule in it":                   {accepted, "", 11, check.Lost},
 		"a schedule before it":               {accepted, "", 13, check.Lost},
 		"a schedule after it":                {accepted, "", 9, check.Lost},
-		"a schedule that a replica had":      {waiting + accepted, "", 11, check.Lost},
 		"a committed row":                    {row + accepted, "", 11, check.Lost},
-		"a cancel in it":                     {cancelled, once, 15, ""},
+		"a cancel in it":                     {cancelled, once, 15, check.Cancelled},
 		"a cancel before it":                 {cancelled, once, 17, check.Cancelled},
-		"a cancel that a replica had":        {waiting + cancelled, once, 15, check.Cancelled},
-		"a claim in it":                      {waiting + accepted, twice, 20, ""},
-		"an acknowledgement in it":           {waiting + accepted, twice, 31, ""},
-		"a run that spans it":                {waiting + accepted, twice, 25, check.Repeated},
-		"an acknowledgement well before it":  {waiting + accepted, twice, 35, check.Repeated},
-		"a claim from the primary that went": {waiting + cancelled, once, 20, ""},
+		"a claim in it":                      {accepted, twice, 20, ""},
+		"an acknowledgement in it":           {accepted, twice, 31, ""},
+		"a run that spans it":                {accepted, twice, 25, check.Repeated},
+		"an acknowledgement well before it":  {accepted, twice, 35, check.Repeated},
+		"a claim from the primary that went": {cancelled, once, 20, check.Cancelled},
 	} {
 		log := fmt.Sprintf("failover redis %ds %ds\n", c.failover-1, c.failover)
 		r, err := check.Dir(files{"producer1.1.journal": c.calls, "worker1.1.journal": c.runs, check.FaultLog: log}.dir())

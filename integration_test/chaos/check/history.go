@@ -30,7 +30,7 @@ const (
 //	cancelled  one is answered; Word is the state that the job was in, or "absent"
 //	start      a handler begins; Time is the due time, Number the attempt, Word "intact" or "corrupt"
 //	end        it returns; Number is its start's line, Word the outcome, Time the earliest for a retry
-//	up         a process has started; Number is its id in the system, Word "replicas" if its changes wait for them
+//	up         a process has started; Number is its id in the system
 //	lead       a mover has taken the lock
 //	claim      comes before a start; Time is when the job was taken, as its handler is told, Number the µs since its worker got it
 //	deadline   comes before an offer; Time is the deadline that it gives
@@ -313,7 +313,7 @@ func (h *history) readSetting(process string, l Line) bool {
 		c := &cancels[len(cancels)-1]
 		c.to, c.answer, c.count = l.At, l.Word, l.Number
 	case l.Event == "up":
-		h.lives[process] = life{pid: l.Number, began: l.At, waitsForReplicas: l.Word == "replicas"}
+		h.lives[process] = life{pid: l.Number, began: l.At}
 	case l.Event == "lead":
 		h.terms = append(h.terms, term{process: process, from: l.At})
 	default:

@@ -16,9 +16,8 @@ const (
 
 // A life is a process's id in the system, and when it started.
 type life struct {
-	pid              int
-	began            Time
-	waitsForReplicas bool
+	pid   int
+	began Time
 }
 
 // A term is a mover's time as the leader. It counts until the next begins.

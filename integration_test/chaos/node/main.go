@@ -43,7 +43,6 @@ func run(args []string) error {
 	flags.IntVar(&w.crons, "crons", 0, "how many recurring jobs the first producer keeps")
 	flow := flags.Bool("flow", false, "a worker also takes ticks, polls, the limited queue and that of the groups")
 	total := flags.Int("total", 0, "a worker's budget for all its queues")
-	replicas := flags.Bool("replicas", false, "changes wait for a replica")
 	dsn := flags.String("dsn", "", "the PostgreSQL database whose outbox the first producer fills, and movers forward")
 	if err := flags.Parse(args[2:]); err != nil {
 		return err
@@ -55,11 +54,7 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	cfg, up := jobs.Config{Namespace: os.Getenv("DUEQ_NAMESPACE"), Codec: inverter{}}, line{event: "up", number: os.Getpid()}
-	if *replicas {
-		cfg.Replicas, up.word = 1, "replicas"
-	}
-	c, err := jobs.Open(ctx, url, cfg)
+	c, err := jobs.Open(ctx, url, jobs.Config{Namespace: os.Getenv("DUEQ_NAMESPACE"), Codec: inverter{}})
 	if err != nil {
 		return err
 	}
@@ -71,7 +66,7 @@ func run(args []string) error {
 		}
 		defer db.Close()
 	}
-	log.write(up)
+	log.write(line{event: "up", number: os.Getpid()})
 	fmt.Println("up") // from here on SIGTERM is a clean stop
 
 	p := &producer{client: c, db: db, log: log}

@@ -1,10 +1,12 @@
 -- A client's call to remove jobs.
+local calls = require('calls')
 local cancel_jobs, guard, ledger = require('cancel_jobs'), require('guard'), require('ledger')
 local recent_cancels = require('recent_cancels')
 
+local earlier = calls.earlier_reply()
+if earlier then return earlier end
 guard.check_types()
 guard.allow_when_full()
-if ARG.touch then guard.touch() end
 
 local options = {}
 for _, option in ipairs(ARG.options) do options[option.job + 1] = option end
@@ -16,4 +18,4 @@ for i, state in ipairs(was) do
 end
 recent_cancels.add(remembered)
 ledger.flush()
-return REPLY{was = was}
+return calls.keep(REPLY{was = was})

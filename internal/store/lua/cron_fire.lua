@@ -6,14 +6,16 @@
 -- KEY.fired has the id of each recurring job's latest job. If overlaps are skipped and the latest
 -- job was made by hand, its id is followed by the ids of the earlier jobs that were unfinished
 -- then, each after a zero byte.
+local calls = require('calls')
 local batch, clock, enter, guard = require('batch'), require('clock'), require('enter'), require('guard')
 local locate, records, tags = require('locate'), require('records'), require('tags')
 local call, ticks = redis.call, ARG.ticks
 
+local earlier = calls.earlier_reply()
+if earlier then return earlier end
 guard.check_cron_types()
 guard.check_types()
-if ARG.touch then guard.touch() end
-if ARG.by_hand and (call('HGET', KEY.fired, ticks[1].name) or '') ~= ARG.latest then return REPLY{results = {false}} end
+if ARG.by_hand and (call('HGET', KEY.fired, ticks[1].name) or '') ~= ARG.latest then return calls.keep(REPLY{results = {false}}) end
 
 -- Returns the ids of a recurring job's jobs that are neither done nor dead.
 local function unfinished_jobs(name)
@@ -40,7 +42,7 @@ for i, tick in ipairs(ticks) do
     batch.add(writes, 'ZADD', ticks_key, tick.next, tick.name)
     results[i] = TICK.skipped
     local unfinished = tick.skip_overlap and unfinished_jobs(tick.name) or {}
-    if ARG.by_hand and #unfinished >= LIMIT.overlaps then return REPLY{results = {TICK.too_many}} end
+    if ARG.by_hand and #unfinished >= LIMIT.overlaps then return calls.keep(REPLY{results = {TICK.too_many}}) end
     if not (tick.skip or taken[i] or #unfinished > 0 and not ARG.by_hand) then
       results[i] = TICK.fired
       batch.add(kinds, 'SADD', kinds_key, tick.kind)
@@ -57,4 +59,4 @@ batch.run(kinds) -- the first write needs memory, so on a full Redis the ticks w
 enter(entering)
 batch.run(writes) -- last, so that a failure loses no tick
 if #undefined > 0 then call('ZREM', ticks_key, unpack(undefined)) end
-return REPLY{results = results}
+return calls.keep(REPLY{results = results})

@@ -1,10 +1,13 @@
 -- Sets or removes a recurring job. If its spec and zone stay the same, it keeps its next tick.
+local calls = require('calls')
 local digits, guard, notify = require('digits'), require('guard'), require('notify')
 local call, name, definition = redis.call, ARG.name, ARG.definition
 
+local earlier = calls.earlier_reply()
+if earlier then return earlier end
 guard.check_cron_types()
 local old = call('HGET', KEY.crons, name)
-if ARG.only_if ~= '' and old ~= ARG.only_if then return REPLY{existed = false, tick = false, latest = false} end
+if ARG.only_if ~= '' and old ~= ARG.only_if then return calls.keep(REPLY{existed = false, tick = false, latest = false}) end
 
 if definition == '' then
   call('HDEL', KEY.crons, name)
@@ -18,5 +21,4 @@ else
     notify('movers')
   end
 end
-if ARG.touch then guard.touch() end
-return REPLY{existed = old ~= false, tick = call('ZSCORE', KEY.ticks, name), latest = call('HGET', KEY.fired, name)}
+return calls.keep(REPLY{existed = old ~= false, tick = call('ZSCORE', KEY.ticks, name), latest = call('HGET', KEY.fired, name)})

@@ -2,6 +2,7 @@
 --
 -- A pause is never shortened, so a handler cannot undo an operator's. A change to the default
 -- limits affects every held group, and takes one call for each page of held groups.
+local calls = require('calls')
 local digits, due_time, guard, notify = require('digits'), require('due_time'), require('guard'), require('notify')
 local turns = require('turns')
 local call, meta, group = redis.call, KEY.meta, ARG.group
@@ -33,13 +34,14 @@ local function change_group()
   if limits == no_limits then call('HDEL', KEY.group_limits, group) else call('HSET', KEY.group_limits, group, limits) end
 end
 
+local earlier = calls.earlier_reply()
+if earlier then return earlier end
 guard.check_types()
 guard.allow_when_full()
-if ARG.touch then guard.touch() end
 
 if not ARG.of_groups then
   change_queue()
-  return REPLY{cursor = '0'}
+  return calls.keep(REPLY{cursor = '0'})
 end
 if ARG.cursor == '0' then change_group() end
 
@@ -53,4 +55,4 @@ elseif ARG.pause_until == '' and call('ZSCORE', KEY.group_held, group) then
   held = {group}
 end
 turns.end_holds(held)
-return REPLY{cursor = cursor}
+return calls.keep(REPLY{cursor = cursor})

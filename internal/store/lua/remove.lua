@@ -1,13 +1,16 @@
 -- Deletes a queue's keys, unless it has a job, a recurring job or a pool. What keeps a job from
 -- running twice stays: taken keys, and an outbox's marks. No mover sweeps those any more, so they
 -- expire.
+local calls = require('calls')
 local guard = require('guard')
 local call = redis.call
 
+local earlier = calls.earlier_reply()
+if earlier then return earlier end
 guard.check_types()
 guard.check_cron_types()
 local jobs, crons, pools = call('HLEN', KEY.jobs), call('ZCARD', KEY.ticks), call('HLEN', KEY.pools)
-if jobs + crons + pools > 0 then return REPLY{jobs = jobs, crons = crons, pools = pools, had_keys = false} end
+if jobs + crons + pools > 0 then return calls.keep(REPLY{jobs = jobs, crons = crons, pools = pools, had_keys = false}) end
 
 local had_keys = call('HLEN', KEY.meta) > call('HEXISTS', KEY.meta, META.any_taken)
 had_keys = call('UNLINK', unpack(CONTENT.keys)) > 0 or had_keys
@@ -18,4 +21,4 @@ if last_taken then
   call('HSET', KEY.meta, META.any_taken, '1')
   call('PEXPIREAT', KEY.taken, string.format('%d', last_taken + 0))
 end
-return REPLY{jobs = 0, crons = 0, pools = 0, had_keys = had_keys}
+return calls.keep(REPLY{jobs = 0, crons = 0, pools = 0, had_keys = had_keys})

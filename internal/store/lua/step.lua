@@ -16,7 +16,10 @@ if kind == STEP.wait or kind == STEP.sleep then
   local is_decided = old and string.sub(old, 1, 1) ~= STEP.wait
   local until_ms = old and records.read_time(old, STEP.until_at) or due_time(ARG.when)
   local times_out = kind == STEP.wait and until_ms <= clock.now
-  if is_decided or old and not times_out then return REPLY{refusal = false, value = old} end
+  if is_decided or old and not times_out then
+    guard.touch()
+    return REPLY{refusal = false, value = old}
+  end
   value = steps.value(times_out and STEP.timeout or kind, until_ms, '')
 else
   value = steps.value(kind, 0, ARG.value)

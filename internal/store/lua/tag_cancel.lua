@@ -1,12 +1,14 @@
 -- Cancels some of the jobs that have a tag, pending or dead. Returns how many, and whether there
 -- may be more.
+local calls = require('calls')
 local cancel_jobs, guard, ledger, reader = require('cancel_jobs'), require('guard'), require('ledger'), require('reader')
 local recent_cancels, tags = require('recent_cancels'), require('tags')
 local call, tag, ids, options, stale = redis.call, ARG.tag, {}, {}, {}
 
+local earlier = calls.earlier_reply()
+if earlier then return earlier end
 guard.check_types()
 guard.allow_when_full()
-if ARG.touch then guard.touch() end
 if call('EXISTS', KEY.outbox) == 1 then recent_cancels.add({'\0' .. tag}) end
 
 for _, role in ipairs({tags.pending, tags.dead}) do
@@ -20,11 +22,11 @@ for _, role in ipairs({tags.pending, tags.dead}) do
     end
   end
 end
-if #ids + #stale == 0 then return REPLY{cancelled = 0, more = false} end
+if #ids + #stale == 0 then return calls.keep(REPLY{cancelled = 0, more = false}) end
 if #stale > 0 then call('ZREM', KEY.tag_jobs, unpack(stale)) end
 reader.reset() -- the same records are read again
 local cancelled = 0
 for _, state in ipairs(cancel_jobs(ids, options)) do cancelled = cancelled + (state and 1 or 0) end
 if #stale > 0 then tags.changed({[tag] = false}) end
 ledger.flush()
-return REPLY{cancelled = cancelled, more = true}
+return calls.keep(REPLY{cancelled = cancelled, more = true})

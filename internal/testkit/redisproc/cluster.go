@@ -25,6 +25,7 @@ func (n *Node) ID() string {
 }
 
 func (g *Group) formCluster() error {
+	g.isCluster = true
 	err := g.addNodes(2*shards, "--cluster-enabled", "yes", "--cluster-node-timeout", "3000", "--cluster-allow-replica-migration", "no")
 	if err != nil {
 		return err

@@ -23,9 +23,10 @@ type Group struct {
 	// Nodes hold data. Sentinels is empty in a cluster.
 	Nodes, Sentinels []*Node
 
-	binary   string
-	security Security
-	args     []string // of every node
+	isCluster bool
+	binary    string
+	security  Security
+	args      []string // of every node
 }
 
 // A Node is a member of a group.
@@ -63,9 +64,12 @@ func (g *Group) URL() string {
 	if g.security.Password != "" {
 		login = url.UserPassword("", g.security.Password).String() + "@"
 	}
-	if len(g.Sentinels) == 0 {
+	switch {
+	case g.isCluster:
 		scheme += "+cluster"
-	} else {
+	case len(g.Sentinels) == 0:
+		members = members[:1]
+	default:
 		scheme, members, path = scheme+"+sentinel", g.Sentinels, "/"+Master
 		if login != "" {
 			query.Set("sentinel_password", g.sentinelPassword())

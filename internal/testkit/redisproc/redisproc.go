@@ -47,8 +47,8 @@ type Server struct {
 	exited  chan struct{}
 }
 
-// Start runs binary and waits until it accepts connections. It saves nothing
-// unless args, which override the defaults, say so. The first argument is an
+// Start runs binary and waits until it accepts connections. It keeps a log that it
+// never syncs, unless args, which override the defaults, say otherwise. The first argument is an
 // empty configuration file, so "--sentinel" works too.
 func Start(binary string, args ...string) (*Server, error) {
 	dir, err := os.MkdirTemp("", "dueq-redis-")
@@ -159,6 +159,7 @@ func (s *Server) launch() error {
 	cmd := exec.Command(s.binary, append([]string{
 		filepath.Join(s.dir, "redis.conf"),
 		"--bind", "127.0.0.1", "--port", strconv.Itoa(s.port), "--dir", s.dir, "--save", "",
+		"--appendonly", "yes", "--appendfsync", "no",
 	}, s.args...)...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = child.DieWithParent()

@@ -17,6 +17,16 @@ func StartSentinels(t testing.TB) *redisproc.Group {
 	return startGroup(t, redisproc.StartSentinels, Certs(t))
 }
 
+// SentinelsOf returns a function that runs a private group of that size, with no password or TLS,
+// until the test ends.
+func SentinelsOf(sentinels, replicas int) func(testing.TB) *redisproc.Group {
+	return func(t testing.TB) *redisproc.Group {
+		t.Helper()
+		g, err := redisproc.StartSentinelsOf(sentinels, replicas, needBinary(t), redisproc.Security{})
+		return closeAtEnd(t, g, err)
+	}
+}
+
 // StartCluster runs a private cluster, with a password and TLS, until the test ends.
 func StartCluster(t testing.TB) *redisproc.Group {
 	t.Helper()
@@ -33,6 +43,11 @@ func startGroup(t testing.TB, start groupStarter, certs CertFiles) *redisproc.Gr
 	t.Helper()
 	path := needBinary(t)
 	g, err := start(path, redisproc.Security{Password: GroupPassword, CA: certs.CA, Cert: certs.Cert, Key: certs.Key})
+	return closeAtEnd(t, g, err)
+}
+
+func closeAtEnd(t testing.TB, g *redisproc.Group, err error) *redisproc.Group {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -107,7 +108,8 @@ func Eventually(t testing.TB, what string, cond func() bool) {
 	}
 }
 
-// Keys returns the namespace's keys on the shared server, whole and sorted.
+// Keys returns the namespace's keys on the shared server, whole and sorted. It leaves out the
+// replies to calls, which are kept for some seconds.
 func Keys(t testing.TB, namespace string) []string {
 	t.Helper()
 	var keys []string
@@ -120,6 +122,7 @@ func Keys(t testing.TB, namespace string) []string {
 	if err != nil {
 		t.Fatalf("list the keys of %s: %v", namespace, err)
 	}
+	keys = slices.DeleteFunc(keys, func(key string) bool { return strings.Contains(key, "}:call:") })
 	slices.Sort(keys)
 	return keys
 }

@@ -1,6 +1,6 @@
 -- The fast path for the usual cancel: the jobs that exist are plain, scheduled, not urgent and have
 -- their first ticket. The queue has no external payload, awaited job or outbox. Go sends it no
--- options, and no key twice.
+-- options, no key twice, and no repeat of a call.
 --
 -- It calls no TYPE. Each key is read before anything is written.
 local add_history, pack_outcome, reader, tidy = require('add_history'), require('pack_outcome'), require('reader'), require('tidy')
@@ -44,5 +44,7 @@ if usual then
     add_history(keep, n, table.concat(outcomes), '', '')
   end
   if #absent > 0 then require('recent_cancels').add(absent) end
-  return REPLY{was = was}
+  local reply = REPLY{was = was}
+  if n > 0 then call('SET', KEY.prefix .. TEXT.call_key .. ARG.call, cjson.encode(reply), 'PX', sub(ARG.call, SIZE.call_id + 1)) end -- see calls.lua
+  return reply
 end

@@ -55,7 +55,12 @@ function guard.note_growth()
   if guard.is_past_margin() then call('HSET', KEY.meta, META.short_of_memory, '1') end
 end
 
--- Writes something, so that a WAIT after the script has a write to wait for. See Store.touch.
-function guard.touch() redis.call('HINCRBY', KEY.meta, 'durable writes', 1) end
+-- Writes something, and leaves nothing. WAIT covers only what its own connection wrote, so a reply
+-- that relies on an earlier write needs this.
+function guard.touch()
+  call('DEL', KEYS[1]) -- see allow_when_full
+  call('SET', KEYS[1], '', 'PX', '1')
+  call('DEL', KEYS[1])
+end
 
 return guard
