@@ -38,7 +38,7 @@ func (c *Client) CancelAll(ctx context.Context, f Filter, opts ...BulkOption) (i
 
 // RetryAll makes the dead jobs that f selects due now, oldest first, and resets their attempts. It
 // returns how many it retried, even if it also returns an error. If f.State is Scheduled, it
-// retries scheduled jobs instead, in no particular order.
+// retries scheduled jobs instead, in no particular order; f must then have a further filter.
 //
 // Unreadable jobs and jobs past their deadline are skipped. Jobs that keep changing are reported as
 // by [Client.CancelAll].

@@ -58,6 +58,9 @@ func (c *Client) Cancel(ctx context.Context, job Ref, opts ...CancelOption) (Can
 		return CancelResult{}, changeError(err)
 	}
 	if was[0] == "" {
+		if err := q.CheckMisnamed(ctx, job.id()); err != nil {
+			return CancelResult{}, changeError(err)
+		}
 		return CancelResult{Changed: o.revision != nil}, nil
 	}
 	return CancelResult{Found: true, Running: was[0] == store.Processing, Was: State(was[0])}, nil

@@ -24,14 +24,14 @@ const (
 const (
 	// EventLost: the pool lost its lease while it ran the job, so the run's outcome is ignored.
 	EventLost EventType = "lost"
-	// EventAbandoned: the job's handler outlived its timeout, and keeps running although the pool
-	// no longer waits for it. Count is how many such handlers the pool now has.
+	// EventAbandoned: the job's handler has outlasted its timeout. It keeps the job until it returns,
+	// and another worker takes its place. Count is how many such handlers the pool now has.
 	EventAbandoned EventType = "abandoned"
 	// EventReturned: an abandoned handler has returned. Count is how many remain.
 	EventReturned EventType = "returned"
-	// EventUnhealthy: abandoned handlers have piled up, and only a restart frees them.
+	// EventUnhealthy: an abandoned handler is a whole timeout over. Only a restart can end it.
 	EventUnhealthy EventType = "unhealthy"
-	// EventHealthy: enough abandoned handlers have returned.
+	// EventHealthy: no handler is that far over any longer.
 	EventHealthy EventType = "healthy"
 	// EventTrimmed: Count of a queue's dead jobs were deleted because they were too old or too
 	// many.

@@ -1,11 +1,14 @@
 package jobs
 
 import (
+	"bytes"
 	"context"
 	"encoding"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
@@ -188,5 +191,30 @@ func decode[T any](payload []byte, args *T) error {
 	if err := json.Unmarshal(payload, args); err != nil {
 		return fmt.Errorf("the payload does not decode as %T: %w", *args, err)
 	}
+	if name, fits := anyMemberFits(payload, args); !fits {
+		return fmt.Errorf("the payload does not decode as %T: no member fits a field, not even %.60q: check the names and json tags", *args, name)
+	}
 	return nil
+}
+
+// anyMemberFits reports false, with a member's name, if the payload is an object of which a struct
+// would take nothing. Its handler would otherwise run with empty arguments.
+func anyMemberFits[T any](payload []byte, decoded *T) (name string, fits bool) {
+	v := reflect.ValueOf(decoded).Elem()
+	for v.Kind() == reflect.Pointer && !v.IsNil() {
+		v = v.Elem()
+	}
+	var members map[string]json.RawMessage
+	if v.Kind() != reflect.Struct || v.NumField() == 0 || !v.IsZero() || json.Unmarshal(payload, &members) != nil {
+		return "", true
+	}
+	for _, name = range slices.Sorted(maps.Keys(members)) {
+		alone, _ := json.Marshal(map[string]json.RawMessage{name: members[name]}) // it was JSON a moment ago
+		d := json.NewDecoder(bytes.NewReader(alone))
+		d.DisallowUnknownFields()
+		if d.Decode(new(T)) == nil {
+			return "", true
+		}
+	}
+	return name, len(members) == 0
 }

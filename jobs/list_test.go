@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -123,7 +124,12 @@ func TestRetryAllReachesJobsBehindOverdueOnes(t *testing.T) {
 	f.fill(jobs.Scheduled, 10)
 	due := must(note.ScheduleMany(f.ctx, f.c, slices.Repeat([]jobs.Entry[string]{{In: 20 * time.Millisecond}}, 250)))[0].Due
 	f.await(due)
-	if got := must(f.c.RetryAll(f.ctx, jobs.Filter{State: jobs.Scheduled})); got != 260 {
+	for _, all := range []jobs.Filter{{State: jobs.Scheduled}, {State: jobs.Scheduled, Queue: jobs.DefaultQueue}} {
+		if got, err := f.c.RetryAll(f.ctx, all); got != 0 || !errors.Is(err, jobs.ErrNotStored) || !strings.Contains(err.Error(), "add a filter") {
+			t.Errorf("with no filter it retried %d: %v", got, err)
+		}
+	}
+	if got := must(f.c.RetryAll(f.ctx, jobs.Filter{State: jobs.Scheduled, Kind: "*"})); got != 260 {
 		t.Errorf("retried %d", got)
 	}
 	if left := f.list(jobs.Filter{From: due.Add(30 * time.Minute)}, 100, nil); len(left) > 0 {

@@ -37,8 +37,8 @@ func Queue(name string) KindOption {
 	}}
 }
 
-// Timeout sets how long a handler may run before its context ends and the attempt fails. Default 30
-// minutes.
+// Timeout sets how long a handler may run before its context ends. A handler that runs on keeps its
+// job until it returns. Default 30 minutes.
 func Timeout(d time.Duration) KindOption {
 	return KindOption{func(s *kindOptions) error {
 		s.policy.Timeout = d
@@ -91,8 +91,9 @@ func KeepResult(d time.Duration) KindOption {
 // An Option is a setting of one job.
 type Option struct{ apply func(*Request) error }
 
-// Key gives a job a key of your own, such as an order number. If the key already has a job that is
-// not dead, that job is kept and the new one is a [Duplicate]. Default: a random key.
+// Key gives a job a key of your own, such as an order number. If the key already has a job, that job
+// is kept and the new one is a [Duplicate]. Only a dead job is replaced, unless it has steps,
+// signals or [UniqueFor], or holds the line of its [Ordered] group. Default: a random key.
 func Key(key string) Option {
 	return Option{func(r *Request) error {
 		// An empty key is a bug in the caller. Using a random key instead would make a job that the
@@ -181,11 +182,20 @@ func Group(name string) Option {
 }
 
 // Ordered makes a job in a [Group] start only after all the group's jobs that fell due before it
-// have ended. The jobs behind it wait until it is done, dead or cancelled, even while it waits for
-// a retry. An ordered job cannot be [Urgent].
+// have ended. The jobs behind it wait until it is done, cancelled or expired. They wait while it
+// waits for a retry, and while it is dead, unless it has [SkipDead]. An ordered job cannot be [Urgent].
 func Ordered() Option {
 	return Option{func(r *Request) error {
 		r.Ordered = true
+		return nil
+	}}
+}
+
+// SkipDead lets the jobs behind an [Ordered] job go on if it dies. A later retry of it then runs out
+// of order.
+func SkipDead() Option {
+	return Option{func(r *Request) error {
+		r.SkipDead = true
 		return nil
 	}}
 }
@@ -211,7 +221,7 @@ func Debounce(quiet, most time.Duration) Option {
 }
 
 // UniqueFor reserves a job's [Key] for d after the job is done, so that scheduling the key again in
-// that time gives a [Duplicate]. A job that dies or is cancelled frees its key, and [Replace]
+// that time gives a [Duplicate]. A dead job keeps its key too. A cancel frees it, and [Replace]
 // overrides the reservation.
 func UniqueFor(d time.Duration) Option {
 	return Option{func(r *Request) error {

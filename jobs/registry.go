@@ -65,8 +65,7 @@ type tableBox = hidden.Box[dispatch.Table[Job[[]byte], Event]] //nolint:unused /
 // Handle registers the kind's handler. See [Handler] for what it returns.
 //
 // A job whose payload does not decode, by the [Codec] or as T, is put off, with no
-// attempt used, in case a newer worker can read it.
-// After a day of that it is dead.
+// attempt used, until a worker can read it. So is a JSON object none of whose members fits a field of T.
 func (k Kind[T]) Handle(r *Registry, handle func(ctx context.Context, j *Job[T]) error) {
 	hidden.Open(r).Add(k.route(handle), k.badOption())
 }

@@ -69,6 +69,9 @@ func (c *Client) reschedule(ctx context.Context, job Ref, when store.When, opts 
 		return RescheduleResult{}, changeError(err)
 	}
 	due, was, err := q.Reschedule(ctx, []store.Target{target}, when, o.force)
+	if err == nil && was[0] == "" {
+		err = q.CheckMisnamed(ctx, job.id())
+	}
 	if err != nil {
 		return RescheduleResult{}, changeError(err)
 	}

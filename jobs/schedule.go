@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 )
@@ -33,6 +34,7 @@ type Request struct {
 //	StartWithin   time.Duration      becomes StartBy when the job is stored
 //	Group         string
 //	Ordered       bool
+//	SkipDead      bool
 //	Debounce      *DebounceTimes
 //	UniqueFor     time.Duration
 //	Tags          []string           see Tag
@@ -101,7 +103,7 @@ func (c *Client) wrap(last ScheduleFunc) ScheduleFunc {
 // CheckRequest returns the error with which Schedule would refuse a request, or nil. It calls
 // neither Redis nor the middleware.
 func (in internals) CheckRequest(r Request) error {
-	_, err := in.client.prepare(&r)
+	_, err := in.client.prepare(context.Background(), &r)
 	return err
 }
 
@@ -111,7 +113,13 @@ type preparedJob struct {
 	queue *store.Queue
 }
 
-func (c *Client) prepare(r *Request) (_ preparedJob, err error) {
+var errOwnKey = record.Invalid("the handler schedules its own job's key, which is taken while it runs, so nothing would be scheduled: " +
+	"return j.Again(delay, args) instead, or use Replace")
+
+func (c *Client) prepare(ctx context.Context, r *Request) (_ preparedJob, err error) {
+	if r.Key != "" && !r.Replace && r.Debounce == nil && dispatch.IsOwnJob(ctx, cmp.Or(r.Queue, DefaultQueue), r.id()) {
+		return preparedJob{}, errOwnKey
+	}
 	j := r.job()
 	if j.Payload, err = c.store.Codec.Encode(j.Payload); err != nil {
 		return preparedJob{}, err
@@ -136,7 +144,7 @@ func (r *Request) job() store.Job {
 }
 
 func (c *Client) storeRequests(ctx context.Context, requests []Request) ([]Receipt, error) {
-	return storeJobs(ctx, len(requests), func(i int) (preparedJob, error) { return c.prepare(&requests[i]) })
+	return storeJobs(ctx, len(requests), func(i int) (preparedJob, error) { return c.prepare(ctx, &requests[i]) })
 }
 
 // A queueBatch is a part of a call that goes to one queue.

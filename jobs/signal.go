@@ -47,14 +47,14 @@ type SignalResult string
 // SignalResults.
 const (
 	SignalKept      SignalResult = "kept"      // the job has it, and goes on if it was waiting for it
-	SignalNoJob     SignalResult = "no_job"    // the key has no job, or a dead one
+	SignalNoJob     SignalResult = "no_job"    // the key has no job
 	SignalDuplicate SignalResult = "duplicate" // the job already has a signal of that name, and keeps it
 	SignalTooLate   SignalResult = "too_late"  // the job's wait has timed out
 	SignalDeferred  SignalResult = "deferred"  // written to an outbox, and sent if the transaction commits
 )
 
-// Send gives the signal to a job that is scheduled, ready or processing. The signal stays with that
-// job, and never reaches a later job with the same key.
+// Send gives the signal to a job in any state; a dead one has it when it is retried. The signal stays
+// with that job, and never reaches a later job with the same key.
 func (s Signal[T]) Send(ctx context.Context, c Scheduler, job Ref, value T) (SignalResult, error) {
 	plain, err := encode(value)
 	if err = cmp.Or(s.err, err); err != nil {
@@ -69,6 +69,9 @@ func (c *Client) signal(ctx context.Context, job Ref, name string, plain []byte)
 		return "", changeError(err)
 	}
 	status, err := q.Signal(ctx, job.id(), name, payload)
+	if status == store.SignalNoJob {
+		err = q.CheckMisnamed(ctx, job.id())
+	}
 	if err != nil {
 		return "", changeError(err)
 	}

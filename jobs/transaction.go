@@ -47,7 +47,7 @@ func (tx transaction) Schedule(ctx context.Context, requests ...Request) ([]Rece
 func (tx transaction) writeRequests(ctx context.Context, requests []Request) ([]Receipt, error) {
 	changes, receipts := make([]store.Change, len(requests)), make([]Receipt, len(requests))
 	for i := range requests {
-		j, err := tx.client.prepare(&requests[i])
+		j, err := tx.client.prepare(ctx, &requests[i])
 		if err != nil {
 			return nil, changeError(numbered(err, i, len(requests)))
 		}

@@ -18,7 +18,6 @@ import (
 
 	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/hidden"
-	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
@@ -27,11 +26,13 @@ import (
 	"github.com/dueq-go/dueq/mover/internal/election"
 )
 
-// Config is a mover's settings. The zero Config is right for production. Give all movers the same
-// Config, since any of them may lead.
+// Config is a mover's settings. The zero Config is right for production.
 type Config struct {
 	// Lease is how long the other movers wait to take over from a leader that dies. Default 3 s.
 	Lease time.Duration
+	// The four bounds below are kept in Redis, for all movers. One that is zero stays as it was last
+	// given, so a mover that is started without it deletes nothing.
+	//
 	// KeepDead and KeepDeadFor bound each queue's dead jobs. Default 1,000,000 and 30 days.
 	KeepDead    int
 	KeepDeadFor time.Duration
@@ -44,21 +45,10 @@ type Config struct {
 	OnEvent func(jobs.Event)
 }
 
-func (cfg Config) retention() (store.Retention, error) {
-	const day = 24 * time.Hour
-	if cfg.KeepDead < 0 || cfg.KeepDeadFor < 0 || cfg.KeepHistoryFor < 0 {
-		return store.Retention{}, record.Invalid("a bound on dead jobs or history is negative: give a positive one, or 0 for the default")
-	}
-	return store.Retention{
-		Dead: cmp.Or(cfg.KeepDead, 1_000_000), DeadFor: cmp.Or(cfg.KeepDeadFor, 30*day),
-		History: max(cmp.Or(cfg.KeepHistory, store.DefaultHistory), 0), HistoryFor: cmp.Or(cfg.KeepHistoryFor, 7*day),
-	}, nil
-}
-
 type mover struct {
 	store      *store.Store
 	lease      time.Duration
-	keep       store.Retention
+	retention  retention
 	candidate  *leader.Candidate
 	directory  directory
 	heartbeats heartbeats
@@ -76,11 +66,12 @@ func (m *mover) period() time.Duration { return min(store.MoverPoll, m.lease/3) 
 // once. It outlasts Redis outages; its only errors are those of bad settings.
 func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	s := hidden.Open(c).Store
-	keep, err := cfg.retention()
+	keep := store.Retention{Dead: cfg.KeepDead, DeadFor: cfg.KeepDeadFor, History: cfg.KeepHistory, HistoryFor: cfg.KeepHistoryFor}
+	err := keep.Check()
 	if err != nil {
 		return err
 	}
-	m := &mover{store: s, lease: cmp.Or(cfg.Lease, leader.DefaultLease), keep: keep, logs: newLogs(s.Log)}
+	m := &mover{store: s, lease: cmp.Or(cfg.Lease, leader.DefaultLease), retention: retention{store: s, given: keep}, logs: newLogs(s.Log)}
 	m.pollNow, m.findServers, m.heartbeats.byServer = make(chan struct{}, 1), make(chan struct{}, 1), map[string]*heartbeat{}
 	m.directory = directory{store: s, stale: make(chan struct{}, 1), changed: func() {
 		wait.Signal(m.findServers)
@@ -99,6 +90,7 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	var loops sync.WaitGroup
 	loops.Go(func() { doctor.Advise(ctx, s) })
 	loops.Go(func() { s.Conn().KeepReplicaNote(ctx) })
+	loops.Go(func() { m.retention.run(ctx) })
 	loops.Go(func() { m.directory.run(ctx) })
 	loops.Go(func() { m.runHeartbeats(ctx) })
 	loops.Go(func() { s.WatchMovers(ctx, m.wake) })

@@ -171,3 +171,25 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestRetentionHoldsUntilItIsGivenAgain(t *testing.T) {
+	c := open(t)
+	s := hidden.Open(c).Store
+	_, stop := start(t, c, mover.Config{KeepDead: 3})
+	testredis.Eventually(t, "it is stored", func() bool { r, _ := s.Retention(t.Context()); return r.Dead == 3 })
+	stop()
+
+	var dead []store.Job
+	for i := range 6 {
+		dead = append(dead, store.Job{ID: record.ID{Kind: "k", Key: strconv.Itoa(i)}, Dead: true})
+		dead[i].Cause = record.Permanent
+	}
+	dead[0].Died = time.Now().AddDate(0, 0, -31) // as an import has it, so that its time counts from now
+	_, err := s.Queue("q").Schedule(t.Context(), dead)
+	testkit.Must(t, err)
+	events, _ := start(t, c, mover.Config{})
+	e := await(t, events, jobs.EventTrimmed)
+	if _, found, err := c.Get(t.Context(), jobs.Ref{Queue: "q", Kind: "k", Key: "0"}); e.Count != 2 || !found {
+		t.Errorf("trimmed %d, want 2; the imported job is there: %t, %v", e.Count, found, err)
+	}
+}

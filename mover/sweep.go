@@ -25,7 +25,7 @@ func (l *queueTasks) sweep(ctx context.Context) time.Time {
 
 func (l *queueTasks) sweepNow(ctx context.Context) time.Time {
 	failedFor, asked := l.sweepCalls.failingFor(), time.Now()
-	swept, err := l.queue.Sweep(ctx, l.keep)
+	swept, err := l.queue.Sweep(ctx, l.retention.inForce.Load())
 	l.sweepCalls.note(err)
 	if err != nil {
 		l.report(sweepLabel, err)

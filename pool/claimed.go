@@ -16,6 +16,9 @@ type claimedJob struct {
 	finished bool   // it waits to be acknowledged
 	lost     bool   // its handler still runs, but the pool has lost the job
 	inDoubt  bool   // an acknowledgement was sent and not answered
+	isStuck  bool   // its handler is a whole timeout over
+	// leftItsWorker is set by whichever comes first: the handler's return, or replaceWorker.
+	leftItsWorker atomic.Bool
 }
 
 // A claim is the set of jobs that one exchange started. They are cheapest to acknowledge together.

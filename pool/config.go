@@ -32,7 +32,8 @@ type Config struct {
 	// does not limit how long a handler runs. Default 10 s, at least 200 ms.
 	Lease time.Duration
 	// DrainTimeout is how long a stop waits for handlers before it cancels them
-	// and puts their jobs back, with no attempt used. Default 25 s.
+	// and puts their jobs back, with no attempt used. One that does not return then keeps its job for
+	// as long as its process lives. Default 25 s.
 	DrainTimeout time.Duration
 	// Abort, when closed, stops the pool without waiting out DrainTimeout.
 	Abort <-chan struct{}

@@ -11,19 +11,20 @@ import (
 )
 
 // floodLogs are the pool's log messages that can occur thousands of times, and so are summarized.
-type floodLogs struct{ dead, lost, putOff, droppedResults *report.Summary }
+type floodLogs struct{ failed, dead, lost, putOff, droppedResults *report.Summary }
 
 func newFloodLogs(log logrus.FieldLogger) floodLogs {
 	return floodLogs{
+		failed:         report.NewSummary(log, logrus.WarnLevel, "the attempt failed, and the job will be retried"),
 		dead:           report.NewSummary(log, logrus.ErrorLevel, "the job is dead"),
 		lost:           report.NewSummary(log, logrus.WarnLevel, "the job was taken from this worker, whose lease had ended; its outcome here is ignored"),
-		putOff:         report.NewSummary(log, logrus.WarnLevel, "put off a job that this worker cannot take; it is dead if none can within a day"),
+		putOff:         report.NewSummary(log, logrus.WarnLevel, "put off a job that this worker cannot take; it waits for one that can"),
 		droppedResults: report.NewSummary(log, logrus.ErrorLevel, "jobs are done, but Redis has no room for their results: raise maxmemory, or shorten KeepResult"),
 	}
 }
 
 func (l floodLogs) flush() {
-	for _, log := range []*report.Summary{l.dead, l.lost, l.putOff, l.droppedResults} {
+	for _, log := range []*report.Summary{l.failed, l.dead, l.lost, l.putOff, l.droppedResults} {
 		log.Flush()
 	}
 }
@@ -45,19 +46,22 @@ func (f *feeder) event(what jobs.EventType, h *claimedJob) jobs.Event {
 	return e
 }
 
-// report tells the hooks of an event, and logs it if it needs a person. Failed
-// attempts are left to the hooks: they are expected, and can be many.
+// report tells the hooks of an event, and logs it if it needs a person.
 func (f *feeder) report(e jobs.Event) {
 	f.events.Add(e)
 	switch e.Type {
+	case jobs.EventFailed:
+		if !e.Ignored {
+			f.logs.failed.Add(1, logrus.Fields{"queue": e.Queue, "kind": e.Kind, "key": e.Key, "attempt": e.Attempt, logrus.ErrorKey: e.Err})
+		}
 	case jobs.EventDead:
 		f.logs.dead.Add(1, logrus.Fields{"queue": e.Queue, "kind": e.Kind, "key": e.Key, logrus.ErrorKey: e.Err})
 	case jobs.EventLost:
 		f.logs.lost.Add(1, logrus.Fields{"queue": e.Queue, "kind": e.Kind, "key": e.Key})
 	case jobs.EventAbandoned:
-		f.jobLog(e.Ref).WithField("abandoned", e.Count).Error("abandoned a handler that ignores its context; its goroutine runs on")
+		f.jobLog(e.Ref).WithField("abandoned", e.Count).Error("a handler ignores its context; it keeps its job until it returns, and another worker takes its place")
 	case jobs.EventUnhealthy:
-		f.log.WithField("abandoned", e.Count).Error("abandoned handlers have piled up: make them heed their context, and restart the worker")
+		f.jobLog(e.Ref).Error("a handler is a whole timeout over: make it heed its context, and restart the worker")
 	case jobs.EventPutOff:
 		f.logPutOff(e)
 	default:

@@ -122,13 +122,8 @@ func (f *feeder) start(ctx context.Context, d *store.Delivery, c *claim, clock r
 	f.workers.start(f.claimed.add(f.env.New(ctx, d, route, clock)), c)
 }
 
-// ended takes back the worker of a job whose handler has returned or been abandoned.
-func (f *feeder) ended(h *claimedJob) {
-	f.workers.busy--
-	h.claim.uncollected--
-	if h.claim.uncollected == 0 {
-		f.claimed.inEndedClaims += h.claim.size
-	}
+// handlerReturned queues a job to be acknowledged, unless the pool has lost it.
+func (f *feeder) handlerReturned(h *claimedJob) {
 	if h.lost {
 		f.claimed.lost = slices.DeleteFunc(f.claimed.lost, func(other *claimedJob) bool { return other == h })
 		f.releaseSuspect(h)

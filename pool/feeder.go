@@ -23,7 +23,7 @@ const (
 )
 
 // A feeder is the loop of one queue. It alone claims, acknowledges and reconciles. Its state is in
-// four parts: workers, claimed, calls and backlog. Only the loop's goroutine touches their fields,
+// five parts: workers, overruns, claimed, calls and backlog. Only the loop's goroutine touches their fields,
 // apart from channels and other synchronized values.
 type feeder struct {
 	*pool
@@ -34,10 +34,11 @@ type feeder struct {
 	log    logrus.FieldLogger
 	task   string // the feeder's name in the log of outages
 
-	workers workers
-	claimed claimedJobs
-	calls   calls
-	backlog backlog
+	workers  workers
+	overruns overruns
+	claimed  claimedJobs
+	calls    calls
+	backlog  backlog
 
 	stop         stopping
 	putOffLogged map[string]time.Time // by kind
@@ -85,7 +86,7 @@ func (f *feeder) loop(ctx context.Context) {
 		if f.advanceStop(now) {
 			break
 		}
-		f.abandonOverdue(now)
+		f.inspectHandlers(now)
 		f.updateShare(now)
 		if now.Before(f.calls.retryAt) || !f.call(lasting, now) {
 			f.wait(lasting, timer, now)
@@ -102,8 +103,10 @@ func (f *feeder) collect() {
 	for {
 		select {
 		case h := <-f.workers.done:
-			f.ended(h)
+			f.freeWorker(h)
+			f.handlerReturned(h)
 		default:
+			f.collectOverruns()
 			return
 		}
 	}
@@ -116,7 +119,7 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 		backlog.startPop()
 	}
 	next := f.nextCall(now)
-	if f.workers.busy > 0 || f.events.Behind() {
+	if f.workers.busy+len(f.overruns.running) > 0 || f.events.Behind() {
 		next = earliest(next, now.Add(inspectEvery))
 	}
 	timer.Reset(earliest(next, f.stop.next()).Sub(now))

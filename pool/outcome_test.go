@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -196,21 +195,21 @@ func (s *shop) patch(key string, change func(record []byte) []byte) {
 	testredis.Do(s, hash, "HSET", hash, field, change(record))
 }
 
-func TestAJobPutOffForADayIsDead(t *testing.T) {
+func TestAJobThatNoWorkerKnowsWaitsForEver(t *testing.T) {
 	s := newShop(t)
 	jobs.Define[order]("other").Handle(&s.registry, succeed)
 	for _, key := range []string{"overdue", "put off"} {
-		if _, err := closeOrder.ScheduleAt(t.Context(), s.client, time.Now().Add(-25*time.Hour), order{}, jobs.Key(key)); err != nil {
+		if _, err := closeOrder.ScheduleAt(t.Context(), s.client, time.Now().Add(-400*24*time.Hour), order{}, jobs.Key(key)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	s.patch("put off", func(record []byte) []byte { record[20] = 7 << 3; return record })
 	s.start(pool.Config{})
-	s.await(jobs.EventDead, 1)
-	s.await(jobs.EventPutOff, 1)
-	if a, b := s.get("overdue"), s.get("put off"); a.State != jobs.Scheduled || b.Cause != jobs.CauseUnhandled {
+	s.await(jobs.EventPutOff, 2)
+	if a, b := s.get("overdue"), s.get("put off"); a.State != jobs.Scheduled || b.State != jobs.Scheduled {
 		t.Errorf("jobs = %+v and %+v", a, b)
 	}
+	s.diagnoses(jobs.SeverityProblem, `"order.close"`)
 }
 
 func TestARecordOfANewerFormatIsPutOffUntouched(t *testing.T) {
@@ -226,27 +225,4 @@ func TestARecordOfANewerFormatIsPutOffUntouched(t *testing.T) {
 		}
 		return record
 	})
-}
-
-func TestAHandlerThatIgnoresItsTimeoutIsAbandoned(t *testing.T) {
-	s := newShop(t)
-	release := make(chan struct{})
-	var calls atomic.Int32
-	closeOrder.Handle(&s.registry, func(context.Context, *jobs.Job[order]) error {
-		if calls.Add(1) == 1 {
-			<-release
-		}
-		return nil
-	})
-	s.schedule("1", 0)
-	s.start(pool.Config{WithMover: true, Concurrency: 1, Timeout: 50 * time.Millisecond, MinBackoff: time.Millisecond})
-	if e := s.await(jobs.EventDone, 1)[0]; e.Attempt != 2 {
-		t.Errorf("attempt = %d, want 2", e.Attempt)
-	}
-	if e := s.await(jobs.EventFailed, 1)[0]; !strings.Contains(e.Err.Error(), "timed out") || !s.logged("abandoned") {
-		t.Errorf("event = %+v", e)
-	}
-	s.await(jobs.EventUnhealthy, 1)
-	close(release)
-	s.await(jobs.EventHealthy, 1)
 }

@@ -8,7 +8,6 @@
 package pool
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -85,9 +84,7 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 		size, router := cfg.concurrency(t, name), t.Router(name, cfg.policy())
 		profile := store.Profile{Host: identity.Host(), PID: os.Getpid(), Started: time.Now(), Concurrency: size, Kinds: router.Kinds(), Version: identity.Version()}
 		feeders[name] = newFeeder(p, name, s.Queue(name).Join(p.id, cfg.Lease, profile), router, size)
-		p.health.limit += size
 	}
-	p.health.limit = min(p.health.limit, cmp.Or(cfg.Total, p.health.limit))
 
 	// The context for watching outlives ctx, since a handler can still be interrupted while the
 	// pool drains.

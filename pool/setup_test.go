@@ -109,3 +109,13 @@ func (s *shop) queue() admin.Queue {
 func (s *shop) logged(text string) bool {
 	return slices.ContainsFunc(s.logs.AllEntries(), func(e *logrus.Entry) bool { return strings.Contains(e.Message, text) })
 }
+
+// diagnoses waits until the doctor finds something of that severity, whose words have text.
+func (s *shop) diagnoses(severity jobs.Severity, text string) {
+	s.Helper()
+	testredis.Eventually(s, "the doctor finds "+text, func() bool {
+		found, err := s.client.Diagnose(s.Context())
+		testkit.Must(s, err)
+		return slices.ContainsFunc(found, func(d jobs.Diagnosis) bool { return d.Status == severity && strings.Contains(d.Seen, text) })
+	})
+}

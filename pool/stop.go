@@ -9,7 +9,7 @@ import (
 const leaveTimeout = time.Second
 
 // stopping is how far a stop has come. Claims end at once; at cancelAt the
-// handlers are cancelled; at endAt those that remain are abandoned.
+// handlers are cancelled; at endAt the pool ends without those that remain.
 type stopping struct {
 	asked, aborted  <-chan struct{} // nil once seen
 	cancelAt, endAt time.Time
@@ -62,15 +62,15 @@ func (f *feeder) advanceStop(now time.Time) bool {
 			h.Stop()
 		}
 	}
-	return f.workers.busy == 0 && f.calls.pending+len(f.claimed.loads) == 0 && len(f.claimed.finished) == 0 || !now.Before(s.endAt)
+	return f.workers.busy+len(f.overruns.running) == 0 && f.calls.pending+len(f.claimed.loads) == 0 && len(f.claimed.finished) == 0 || !now.Before(s.endAt)
 }
 
-// leave ends the workers, and gives back the jobs that the pool still has claimed.
-func (f *feeder) leave(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+// leave ends the workers, and gives back the jobs whose handlers no longer run.
+func (f *feeder) leave(lasting context.Context) {
+	ctx, cancel := context.WithTimeout(lasting, leaveTimeout)
 	defer cancel()
 	for _, h := range f.claimed.running() {
-		f.abandon(h)
+		f.replaceWorker(h)
 	}
 	close(f.workers.work)
 	f.workers.goroutines.Wait()
@@ -88,7 +88,10 @@ func (f *feeder) leave(ctx context.Context) {
 	for len(f.claimed.finished) > 0 && err == nil {
 		err = f.exchange(ctx)
 	}
-	if err == nil {
+	if n := len(f.claimed.byTicket); err == nil && n > 0 {
+		f.log.WithField("jobs", n).Warn("stopping while handlers still run; they keep their jobs until they return, or this process has ended")
+		go f.outlast(lasting)
+	} else if err == nil {
 		err = f.member.Leave(ctx)
 	}
 	if err != nil {

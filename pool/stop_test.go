@@ -13,7 +13,6 @@ import (
 func TestAStopWaitsThenPutsTheRestBack(t *testing.T) {
 	s := newShop(t)
 	stopping, release := make(chan struct{}), make(chan struct{})
-	defer close(release)
 	closeOrder.Handle(&s.registry, func(ctx context.Context, j *jobs.Job[order]) error {
 		switch j.Key {
 		case "finishes":
@@ -34,9 +33,14 @@ func TestAStopWaitsThenPutsTheRestBack(t *testing.T) {
 	close(stopping)
 	stop()
 
-	if q := s.queue(); q.Ready != 3 || q.Processing != 0 || q.Workers != 0 || q.Totals[jobs.EventDone] != 1 || q.Totals[jobs.EventReleased] != 2 {
+	if q := s.queue(); q.Ready != 2 || q.Processing != 1 || q.Totals[jobs.EventDone] != 1 || q.Totals[jobs.EventReleased] != 1 {
 		t.Errorf("queue = %+v", q)
 	}
+	if job := s.get("ignores"); job.State != jobs.Processing {
+		t.Errorf("job = %+v, want it kept while its handler runs", job)
+	}
+	close(release)
+	testredis.Eventually(t, "the pool has left", func() bool { return s.queue().Workers == 0 })
 	for _, key := range []string{"heeds", "ignores"} {
 		if job := s.get(key); job.State != jobs.Ready || job.Attempts != 0 || job.Crashes != 0 {
 			t.Errorf("job = %+v, want ready with nothing counted", job)

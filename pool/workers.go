@@ -7,13 +7,8 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/wait"
-	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool/internal/budget"
-	"github.com/dueq-go/dueq/pool/internal/run"
 )
-
-// grace is how long a handler gets to return once its context has ended.
-const grace = time.Second
 
 // workers are the goroutines that run one queue's handlers.
 //
@@ -28,7 +23,6 @@ type workers struct {
 	work, done chan *claimedJob
 	someDone   chan struct{} // wakes the feeder to collect from done
 	lastOnly   atomic.Bool   // if set, a worker wakes the feeder only for the last job of a claim
-	inspectAt  time.Time     // when next to look for handlers that are overdue
 
 	// With a Config.Total, a worker may be used only once the queue's share has granted it.
 	share   *budget.Share
@@ -59,20 +53,19 @@ func (f *feeder) serve() {
 		current  *claimedJob
 		replaced bool
 	)
-	done := func(e run.Ending) {
-		if e.Abandoned {
-			replaced = true // by the worker that abandon started
-			f.returned(current)
-			return
-		}
+	done := func(exited bool) {
 		if job := current.Job; job.ExternalPayloadSize > 0 {
 			job.Payload = nil // or the payload would stay in memory for as long as any job of its claim runs
+		}
+		if replaced = current.leftItsWorker.Swap(true); replaced {
+			f.returnedLate(current)
+			return
 		}
 		f.workers.done <- current
 		if last := current.claim.inHandlers.Add(-1) == 0; last || !f.workers.lastOnly.Load() {
 			wait.Signal(f.workers.someDone)
 		}
-		if e.Exited {
+		if exited {
 			go f.serve()
 		}
 	}
@@ -85,56 +78,12 @@ func (f *feeder) serve() {
 	f.workers.goroutines.Done()
 }
 
-// abandonOverdue gives up on handlers that have outlived their timeout.
-func (f *feeder) abandonOverdue(now time.Time) {
-	if f.workers.busy == 0 || now.Before(f.workers.inspectAt) {
-		return
-	}
-	f.workers.inspectAt = now.Add(inspectEvery)
-	for _, h := range f.claimed.running() {
-		if now.Sub(h.Deadline()) > grace && f.abandon(h) {
-			f.ended(h)
-		}
-	}
-}
-
-// abandon takes a job from its worker, unless the handler has just returned. Go cannot end a
-// goroutine, so the old worker runs on, and a new worker takes its place.
-func (f *feeder) abandon(h *claimedJob) bool {
-	f.health.mu.Lock()
-	defer f.health.mu.Unlock()
-	if !h.Abandon() {
-		return false
-	}
-	go f.serve()
-	f.countAbandoned(jobs.EventAbandoned, h, +1)
-	return true
-}
-
-// returned is called on the goroutine of an abandoned handler, when the handler returns after all.
-func (f *feeder) returned(h *claimedJob) {
-	f.health.mu.Lock()
-	defer f.health.mu.Unlock()
-	f.countAbandoned(jobs.EventReturned, h, -1)
-}
-
-// health counts a pool's abandoned handlers. The pool is unhealthy while it has at least as many
-// abandoned handlers as workers.
-type health struct {
-	mu               sync.Mutex
-	abandoned, limit int
-}
-
-func (f *feeder) countAbandoned(what jobs.EventType, job *claimedJob, change int) {
-	h := &f.health
-	was := h.abandoned >= h.limit
-	h.abandoned += change
-	f.report(jobs.Event{Type: what, Ref: f.env.Ref(job.Job.ID), Due: job.Job.Due, Attempt: job.Job.Attempts + 1, Worker: f.id, Count: h.abandoned})
-	switch is := h.abandoned >= h.limit; {
-	case is && !was:
-		f.report(jobs.Event{Type: jobs.EventUnhealthy, Worker: f.id, Count: h.abandoned})
-	case was && !is:
-		f.report(jobs.Event{Type: jobs.EventHealthy, Worker: f.id, Count: h.abandoned})
+// freeWorker takes back the worker of a job whose handler has returned or overrun.
+func (f *feeder) freeWorker(h *claimedJob) {
+	f.workers.busy--
+	h.claim.uncollected--
+	if h.claim.uncollected == 0 {
+		f.claimed.inEndedClaims += h.claim.size
 	}
 }
 

@@ -31,6 +31,7 @@ type app struct {
 
 	redisURL            string
 	config              jobs.Config
+	queueIsGiven        bool // by --queue or its variable
 	logLevel, logFormat string
 	log                 *logrus.Logger // nil until the command line has been accepted
 }
@@ -70,6 +71,7 @@ func (a *app) prepare(cmd *cobra.Command, _ []string) error {
 	if err := checkFlags(cmd.Flags()); err != nil {
 		return err
 	}
+	a.queueIsGiven = cmd.Flags().Changed("queue")
 	level, err := logrus.ParseLevel(a.logLevel)
 	if err != nil {
 		return err

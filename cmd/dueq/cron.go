@@ -37,6 +37,9 @@ Setting a name again replaces it. While SPEC and --zone stay the same, so does t
 				return err
 			}
 			cron.Name, cron.Spec = args[0], args[1]
+			if cron.Zone == "" && !strings.HasPrefix(strings.TrimSpace(cron.Spec), "@every") && !isOnUTC() {
+				return usagef("this host is not on UTC, so the spec could mean either time: give --zone, such as --zone UTC or --zone Europe/Berlin")
+			}
 			job.Kind = cmp.Or(job.Kind, cron.Name)
 			info, err := c.SetCron(ctx, cron, job)
 			switch {
@@ -54,10 +57,17 @@ Setting a name again replaces it. While SPEC and --zone stay the same, so does t
 	flags := cmd.Flags()
 	flags.StringVar(&what.request.Kind, "kind", "", "kind of the jobs (default NAME)")
 	withoutEnv(cmd, "kind") // DUEQ_KIND is a worker's pattern
-	flags.StringVar(&cron.Zone, "zone", "UTC", "IANA time zone of SPEC, such as America/New_York")
+	flags.StringVar(&cron.Zone, "zone", "", "IANA time zone of SPEC, such as America/New_York (default UTC, on a host that is on UTC)")
 	flags.BoolVar(&cron.SkipMissed, "skip-missed", false, "after downtime, fire no catch-up job")
 	flags.BoolVar(&cron.SkipOverlap, "skip-overlap", false, "skip a tick while the last job is unfinished")
 	return cmd
+}
+
+// isOnUTC reports whether the host's time is UTC, in winter and in summer.
+func isOnUTC() bool {
+	_, now := time.Now().Zone()
+	_, inHalfAYear := time.Now().AddDate(0, 6, 0).Zone()
+	return now == 0 && inHalfAYear == 0
 }
 
 func newCronListCommand(a *app) *cobra.Command {
@@ -194,14 +204,13 @@ func newCronRemoveCommand(a *app) *cobra.Command {
 				say(a.stdout, "removed %s from queue %s", args[0], queue)
 				return nil
 			}
-			hint := ""
 			others, _ := admin.New(c).Crons(ctx, "", 0) // only for the hint
 			for _, other := range others.Crons {
 				if other.Name == args[0] {
-					hint = ", but it is in another: give --queue " + other.Job.Queue
+					return fmt.Errorf("%s is not in queue %s, but in another: give --queue %s", args[0], queue, other.Job.Queue)
 				}
 			}
-			say(a.stdout, "%s not found in queue %s%s", args[0], queue, hint)
+			say(a.stdout, "%s not found in queue %s", args[0], queue)
 			return nil
 		}),
 	}

@@ -90,7 +90,7 @@ func (a *app) dev(ctx context.Context, f devFlags) error {
 	}
 	defer c.Close()
 	monitor := metrics.New(c)
-	dashboard, err := siteHandler(c, monitor, web.Config{})
+	dashboard, err := siteHandler(c, monitor, web.Config{BehindLogin: true}) // it is on loopback, as its server is
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,8 @@ func newExportCommand(a *app) *cobra.Command {
 		Use:   "export",
 		Short: "Write jobs to a file, as JSON Lines or CSV",
 		Long: `Write the jobs of all queues, or those that the flags select, as JSON Lines or CSV.
-Nothing is changed. dueq import restores them, with every field.
+Nothing is changed. dueq import restores them, with every field. Unless a filter other
+than --queue is given, recurring jobs, pauses, limits and taken keys come along.
 
 The file of --output appears only once it is whole.`,
 		Example: `  dueq export --output jobs.jsonl
@@ -55,7 +56,7 @@ The file of --output appears only once it is whole.`,
 		}
 		e.progress.end()
 		if err == nil {
-			say(a.stderr, "exported %s from %s", textfmt.Count(e.written, "job"), e.source())
+			say(a.stderr, "exported %s from %s", e.amount(), e.source())
 		}
 		return err
 	})
@@ -71,13 +72,13 @@ The file of --output appears only once it is whole.`,
 
 // An export is one run of the command.
 type export struct {
-	client   *jobs.Client
-	filter   jobs.Filter
-	csv      bool
-	queues   []string
-	expected int64 // -1 if unknown
-	written  int
-	progress *progress
+	client            *jobs.Client
+	filter            jobs.Filter
+	csv               bool
+	queues            []string
+	expected          int64 // -1 if unknown
+	written, settings int
+	progress          *progress
 }
 
 func (e *export) findQueues(ctx context.Context) error {
@@ -96,6 +97,13 @@ func (e *export) findQueues(ctx context.Context) error {
 	return err
 }
 
+func (e *export) amount() string {
+	if e.settings == 0 {
+		return textfmt.Count(e.written, "job")
+	}
+	return textfmt.Count(e.written, "job") + " and " + textfmt.Count(e.settings, "setting")
+}
+
 func (e *export) source() string {
 	if len(e.queues) == 1 {
 		return "queue " + e.queues[0]
@@ -104,9 +112,9 @@ func (e *export) source() string {
 }
 
 func (e *export) write(ctx context.Context, w io.Writer) error {
-	write := func(job jobs.Info) error { return jobfile.WriteJSON(w, &jobfile.Row{Info: job}) }
+	write := jobfile.WriteJSON
 	if e.csv {
-		write = func(job jobs.Info) error { return jobfile.WriteCSV(w, job) }
+		write = jobfile.WriteCSV
 		if _, err := io.WriteString(w, jobfile.CSVHeader()); err != nil {
 			return err
 		}
@@ -118,7 +126,7 @@ func (e *export) write(ctx context.Context, w io.Writer) error {
 				return jobfile.ErrInterrupted
 			}
 			if err == nil {
-				err = write(job)
+				err = write(w, &jobfile.Row{Info: job})
 			}
 			if err != nil {
 				return err
@@ -127,7 +135,28 @@ func (e *export) write(ctx context.Context, w io.Writer) error {
 			e.progress.add(1)
 		}
 	}
-	return nil
+	if e.filter != (jobs.Filter{Queue: e.filter.Queue}) {
+		return nil
+	}
+	// They come last, so that a job which has ended meanwhile is found as a taken key.
+	return e.writeSettings(ctx, func(s *admin.Setting) error {
+		e.settings++
+		return write(w, &jobfile.Row{Setting: s})
+	})
+}
+
+func (e *export) writeSettings(ctx context.Context, write func(*admin.Setting) error) error {
+	operator := admin.New(e.client)
+	for _, queue := range e.queues {
+		if err := operator.Settings(ctx, queue, write); err != nil {
+			return err
+		}
+	}
+	retention, err := operator.Retention(ctx)
+	if retention == nil || e.filter.Queue != "" {
+		return err
+	}
+	return write(retention)
 }
 
 // buffered gives write a buffer in front of w or, for a terminal, a writer that escapes.

@@ -11,7 +11,7 @@ import (
 func TestPauseAndLimit(t *testing.T) {
 	s := newShell(t)
 	s.env["DUEQ_CONCURRENCY"] = "20"
-	s.expect(exitDone, "paused", "queue", "pause", "sms").stderr.await(t, "check its spelling")
+	s.ok("paused", "queue", "pause", "sms", "--new")
 	s.ok("queue sms: paused\n", "queue", "pause", "sms", "--for", "1m")
 	s.ok("created", "schedule", "send", "--queue", "sms", "--key", "1")
 	s.ok("the queue is paused", "job", "find", "1")
@@ -53,7 +53,7 @@ func TestCron(t *testing.T) {
 	s.ok("Asia/Tokyo", "cron", "list")
 	s.expect(exitUsage, "never fires", "cron", "set", "x", "0 0 30 2 *")
 	s.expect(exitUsage, "needs quotes", "cron", "set", "x", "@every", "5s")
-	s.ok("give --queue mail", "cron", "remove", "nightly")
+	s.expect(exitFailed, "give --queue mail", "cron", "remove", "nightly")
 	s.ok("removed", "cron", "remove", "nightly", "--queue", "mail")
 	s.ok("no recurring jobs", "cron", "list")
 }

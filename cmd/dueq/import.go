@@ -55,7 +55,7 @@ that stops part of the way says how to go on.`,
 		string(jobfile.Escaped), string(jobfile.Plain))
 	flags.StringVar(&im.options.Encoding, "encoding", "", "`name` of the encoding, such as windows-1252, if it is not UTF-8 and has no byte order mark")
 	flags.StringSliceVar(&im.options.Ignore, "ignore", nil, "`names` of columns or fields to pass over")
-	flags.BoolVar(&im.Replace, "replace", false, "replace the jobs that the keys have")
+	flags.BoolVar(&im.Replace, "replace", false, "replace the jobs that the keys have, and settings that are there already")
 	flags.BoolVar(&im.skipBad, "skip-bad", false, "store the good rows even if there are bad ones")
 	flags.BoolVar(&im.dryRun, "dry-run", false, "check the file and show how it is read; with --json, every row")
 	flags.Var(&im.Bookmark, "resume", "go on from where an import of the same file stopped")
@@ -135,7 +135,7 @@ func (im *importCommand) check(ctx context.Context, path string, spool *jobfile.
 		return jobfile.ErrInterrupted
 	case !errors.Is(err, io.EOF):
 		return err
-	case im.badRows > 0 && spool.Len() == 0:
+	case im.badRows > 0 && spool.Len()+len(im.Settings) == 0:
 		return fmt.Errorf("found %s and no good one", textfmt.Count(im.badRows, "bad row"))
 	case im.badRows > 0 && !im.skipBad:
 		return fmt.Errorf("found %s: correct the file, or give --skip-bad to import the other %d", textfmt.Count(im.badRows, "bad row"), spool.Len())
@@ -150,6 +150,10 @@ func (im *importCommand) checkNext(rows *jobfile.Reader, spool *jobfile.Spool) e
 	}
 	if err := im.Check(&row); err != nil {
 		return err
+	}
+	if row.Setting != nil {
+		im.Settings = append(im.Settings, row.Setting)
+		return nil
 	}
 	if row.State != jobs.Dead && row.In <= 0 && time.Until(row.Due) <= 0 {
 		im.dueNow++
@@ -178,21 +182,26 @@ func (im *importCommand) store(ctx context.Context, spool *jobfile.Spool) error 
 		return cmp.Or(err, printJSON(im.stdout, struct {
 			jobfile.Tally
 			Skipped        int   `json:"skipped"`
+			Settings       int   `json:"settings,omitempty"`
 			DuplicateLines []int `json:"duplicate_lines,omitempty"`
-		}{t, im.badRows, im.DuplicateLines}))
+		}{t, im.badRows, len(im.Settings), im.DuplicateLines}))
 	}
-	say(im.stdout, "%d created, %d duplicate, %d replaced%s", t.Created, t.Duplicate, t.Replaced, im.skipped())
+	say(im.stdout, "%d created, %d duplicate, %d replaced%s", t.Created, t.Duplicate, t.Replaced, im.otherRows())
 	if t.Duplicate > 0 {
 		say(im.stderr, "the first lines whose keys had a job already: %s", strings.Trim(fmt.Sprint(im.DuplicateLines), "[]"))
 	}
 	return err
 }
 
-func (im *importCommand) skipped() string {
-	if im.badRows == 0 {
-		return ""
+// otherRows counts the rows that are no good jobs, for the end of a sentence.
+func (im *importCommand) otherRows() (text string) {
+	if len(im.Settings) > 0 {
+		text = ", and " + textfmt.Count(len(im.Settings), "setting")
 	}
-	return ", " + textfmt.Count(im.badRows, "bad row") + " skipped"
+	if im.badRows > 0 {
+		text += ", " + textfmt.Count(im.badRows, "bad row") + " skipped"
+	}
+	return text
 }
 
 // interruptible returns a reader that fails once ctx ends, even while r is silent.

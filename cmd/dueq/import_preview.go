@@ -17,6 +17,11 @@ func (im *importCommand) preview(ctx context.Context, spool *jobfile.Spool) erro
 	rows := spool.Rows(im.Bookmark.Done())
 	if im.asJSON {
 		return buffered(im.stdout, func(w io.Writer) error {
+			for _, setting := range im.Settings {
+				if err := jobfile.WriteJSON(w, &jobfile.Row{Setting: setting}); err != nil {
+					return err
+				}
+			}
 			for row, err := range rows {
 				if ctx.Err() != nil {
 					return jobfile.ErrInterrupted
@@ -47,7 +52,7 @@ func (im *importCommand) preview(ctx context.Context, spool *jobfile.Spool) erro
 			return err
 		}
 	}
-	say(im.stdout, "read %s, %d due at once%s; nothing was stored", textfmt.Count(spool.Len(), "job"), im.dueNow, im.skipped())
+	say(im.stdout, "read %s, %d due at once%s; nothing was stored", textfmt.Count(spool.Len(), "job"), im.dueNow, im.otherRows())
 	return nil
 }
 

@@ -222,8 +222,8 @@ func TestAGroupsRateAndConcurrencyCanChangeAtOnce(t *testing.T) {
 	for i := range 20 {
 		group := strconv.Itoa(i)
 		var both sync.WaitGroup
-		both.Go(func() { s.ok("", "queue", "limit", "q", "--group", group, "--rate", "7/s") })
-		both.Go(func() { s.ok("", "queue", "limit", "q", "--group", group, "--concurrency", "3") })
+		both.Go(func() { s.ok("", "queue", "limit", "q", "--new", "--group", group, "--rate", "7/s") })
+		both.Go(func() { s.ok("", "queue", "limit", "q", "--new", "--group", group, "--concurrency", "3") })
 		both.Wait()
 		if said := s.ok("", "queue", "limit", "q", "--group", group); !strings.Contains(said, "7/s") || !strings.Contains(said, "3") {
 			t.Fatalf("the group has %s", said)
@@ -239,4 +239,50 @@ func TestImportGoesOnPastADuplicateWithANinthTag(t *testing.T) {
 	p.stdout.await(t, "601 created")
 	s.stdin = strings.NewReader(file)
 	s.ok("1 duplicate, 0 replaced, 1 bad row skipped", "import", "-", "--skip-bad")
+}
+
+func TestAnExportCarriesWhatIsSetBesideTheJobs(t *testing.T) {
+	for _, format := range []string{"jsonl", "csv"} {
+		t.Run(format, func(t *testing.T) {
+			s := newShell(t)
+			s.needSh()
+			worker := s.start("worker", "--exec", "true", "--with-mover", "--keep-dead-for", "90d")
+			s.ok("", "schedule", "k", "--key", "done", "--unique-for", "1h", "--wait")
+			testredis.Eventually(t, "the retention is stored", func() bool { return strings.Contains(s.ok("", "export"), "retention") })
+			worker.stop()
+			worker.wait()
+			s.ok("", "cron", "set", "report", "0 3 * * *", "--zone", "Asia/Shanghai", "--payload", "=1+1", "--queue", "only a cron", "--skip-missed")
+			s.ok("", "queue", "pause", "default")
+			s.ok("", "queue", "limit", "default", "--rate", "5/s", "--concurrency", "2")
+			s.ok("", "queue", "limit", "default", "--every-group", "--concurrency", "1")
+			s.ok("", "queue", "pause", "default", "--group", "m7", "--for", "1h")
+			s.ok("", "schedule", "k", "--key", "waits")
+			file, want := filepath.Join(t.TempDir(), "all."+format), s.exported()
+			s.ok("", "export", "--output", file)
+
+			s.env["DUEQ_NAMESPACE"] = testredis.Namespace(t)
+			s.ok("1 created, 0 duplicate, 0 replaced, and 6 settings", "import", file)
+			if got := s.exported(); !slices.Equal(got, want) {
+				t.Errorf("got\n%s\nwant\n%s", got, want)
+			}
+			s.ok("is done, and keeps its key", "schedule", "k", "--key", "done")
+			s.ok("Asia/Shanghai", "cron", "list")
+
+			s.ok("", "queue", "limit", "default", "--rate", "9/s")
+			s.ok("", "import", file)
+			s.ok("9/s", "queue", "limit", "default")
+			s.ok("", "import", file, "--replace")
+			s.ok("5/s", "queue", "limit", "default")
+		})
+	}
+}
+
+func TestASettingThatIsNotAsExportedIsRefused(t *testing.T) {
+	s := newShell(t)
+	for _, setting := range []string{`{}`, `{"queue":"q","flow":{"rate":"fast"}}`, `{"queue":"q","cron":{"name":"n","spec":"never"}}`, `{"retention":{"dead":-1}}`, `{"flwo":{}}`} {
+		s.feed(`{"kind":"k"}`+"\n"+`{"setting":`+setting+"}\n", exitFailed, "line 2")
+	}
+	if got := s.exported(); len(got) > 0 {
+		t.Errorf("stored %q", got)
+	}
 }

@@ -58,7 +58,8 @@ type jobChoice struct {
 
 func (s *jobChoice) addTo(cmd *cobra.Command, states ...string) {
 	s.add(cmd, states...)
-	cmd.Flags().BoolVar(&s.all, "all", false, "in place of KIND KEY, all jobs that the other flags select")
+	describeAsJobQueue(cmd)
+	cmd.Flags().BoolVar(&s.all, "all", false, "in place of KIND KEY, all jobs that the other flags select, of --queue or else the queue default")
 	cmd.Flags().BoolVar(&s.dryRun, "dry-run", false, "with --all, count the jobs and change nothing")
 	withoutEnv(cmd, "all")
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
@@ -75,13 +76,6 @@ func (s *jobChoice) addTo(cmd *cobra.Command, states ...string) {
 		}
 		return nil
 	}
-}
-
-func (s *jobChoice) ref(args []string) jobs.Ref { return refOf(s.chosen.Queue, args) }
-
-// refOf reads the arguments KIND KEY.
-func refOf(queue string, args []string) jobs.Ref {
-	return jobs.Ref{Queue: queue, Kind: args[0], Key: args[1]}
 }
 
 func bulkOptions(dryRun bool) []jobs.BulkOption {

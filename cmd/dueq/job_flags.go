@@ -28,6 +28,7 @@ func (f *jobFlags) add(cmd *cobra.Command) {
 	durationVar(flags, &f.request.StartWithin, "start-within", 0, "expire, rather than start later than this after it is due")
 	flags.StringVar(&f.request.Group, "group", "", "`name` of its group, such as a tenant; a queue's groups take turns")
 	flags.BoolVar(&f.request.Ordered, "ordered", false, "start only when all ahead of it in its --group have ended")
+	flags.BoolVar(&f.request.SkipDead, "skip-dead", false, "let the jobs behind an --ordered one go on if it dies")
 	flags.StringArrayVar(&f.request.Tags, "tag", nil, "a `tag`, by which to count or cancel jobs in all queues; repeat it for up to 8")
 	flags.StringVar(&f.request.After, "after", "", "run once no job with this `tag` is pending")
 	durationVar(flags, &f.request.AfterTimeout, "after-timeout", 0, "run regardless after waiting this long for that (default 30d)")

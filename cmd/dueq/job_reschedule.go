@@ -30,10 +30,10 @@ func newJobRescheduleCommand(a *app) *cobra.Command {
 			return nil
 		},
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-			return a.reschedule(ctx, c, refOf(queue, args), due, force)
+			return a.reschedule(ctx, c, queue, args, due, force)
 		}),
 	}
-	queueVar(cmd, &queue)
+	jobQueueVar(cmd, &queue)
 	due.addFlags(cmd)
 	forceVar(cmd, &force)
 	return cmd
@@ -43,11 +43,14 @@ func forceVar(cmd *cobra.Command, p *bool) {
 	cmd.Flags().BoolVar(p, "force", false, "even if the job is running; that run goes on, and its outcome is ignored")
 }
 
-func (a *app) reschedule(ctx context.Context, c *jobs.Client, job jobs.Ref, due when, force bool) error {
+func (a *app) reschedule(ctx context.Context, c *jobs.Client, queue string, args []string, due when, force bool) error {
+	job, err := a.locate(ctx, c, queue, args)
+	if err != nil {
+		return err
+	}
 	var (
 		opts   []jobs.RescheduleOption
 		result jobs.RescheduleResult
-		err    error
 	)
 	if force {
 		opts = append(opts, jobs.Force())

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -18,19 +19,23 @@ func newJobRetryCommand(a *app) *cobra.Command {
 		Short: "Run a dead or scheduled job now",
 		Long: `Make a job due now. A dead job is revived with all its attempts.
 
---all takes the queue's dead jobs, or with --state scheduled its scheduled ones.`,
+--all takes the queue's dead jobs, or with --state scheduled those of its scheduled
+ones that a further filter selects.`,
 		Example: `  dueq job retry order.close 1042
   dueq job retry --all --queue orders --error 'connection refused' --dry-run`,
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
 			if !which.all {
-				return a.reschedule(ctx, c, which.ref(args), when{}, force)
+				return a.reschedule(ctx, c, which.chosen.Queue, args, when{}, force)
+			}
+			if err := admin.New(c).CheckQueueExists(ctx, which.chosen.Queue); err != nil {
+				return err
 			}
 			n, err := c.RetryAll(ctx, which.filter(), bulkOptions(which.dryRun)...)
 			return a.sayChanged(&which, "retry", "retried", n, err)
 		}),
 	}
 	which.addTo(cmd, string(jobs.Dead), string(jobs.Scheduled))
-	withoutEnv(cmd, "state") // DUEQ_STATE=scheduled would make --all run jobs early
+	withoutEnv(cmd, filterNames...) // DUEQ_STATE=scheduled, or a worker's DUEQ_KIND=*, would make --all run jobs early
 	forceVar(cmd, &force)
 	exclusive(cmd, "all", "force")
 	return cmd

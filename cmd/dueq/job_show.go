@@ -30,7 +30,10 @@ func newJobShowCommand(a *app) *cobra.Command {
   dueq job show order.close 1042 --queue orders --raw > payload.json`,
 		Args: exactArgs("KIND", "KEY"),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-			job := refOf(queue, args)
+			job, err := a.locate(ctx, c, queue, args)
+			if err != nil {
+				return err
+			}
 			info, found, err := c.Get(ctx, job)
 			switch {
 			case err != nil:
@@ -47,7 +50,7 @@ func newJobShowCommand(a *app) *cobra.Command {
 			}
 		}),
 	}
-	queueVar(cmd, &queue)
+	jobQueueVar(cmd, &queue)
 	jsonVar(cmd, &asJSON)
 	cmd.Flags().BoolVar(&raw, "raw", false, "write only the payload, byte for byte")
 	exclusive(cmd, "json", "raw")
@@ -114,6 +117,9 @@ func describeOptions(j jobs.Info) (t table) {
 	}
 	if j.Ordered {
 		t.add("ordered", "yes")
+	}
+	if j.SkipDead {
+		t.add("skip dead", "yes")
 	}
 	for _, tag := range j.Tags {
 		t.add("tag", tag)

@@ -14,7 +14,7 @@ func newJobSignalCommand(a *app) *cobra.Command {
 		Use:   "signal KIND KEY NAME",
 		Short: "Send a job a signal",
 		Long: `Send a job a signal, which its handler waits for now or later. The first of a name wins.
-Exit 1 if there is no living job, or if its wait has timed out.`,
+Exit 1 if there is no such job, or if its wait has timed out.`,
 		Example: `  dueq job signal order.fulfil 1042 shipped --payload '{"tracking":"1Z999"}'`,
 		Args:    exactArgs("KIND", "KEY", "NAME"),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
@@ -22,12 +22,15 @@ Exit 1 if there is no living job, or if its wait has timed out.`,
 			if err != nil {
 				return err
 			}
-			job := refOf(given.Queue, args)
+			job, err := a.locate(ctx, c, given.Queue, args)
+			if err != nil {
+				return err
+			}
 			switch result, err := jobs.DefineSignal[[]byte](args[2]).Send(ctx, c, job, given.Payload); {
 			case err != nil:
 				return err
 			case result == jobs.SignalNoJob:
-				return fmt.Errorf("no living job %s: `dueq job find` says what became of its key", name(job))
+				return fmt.Errorf("no job %s: `dueq job find` says what became of its key", name(job))
 			case result == jobs.SignalTooLate:
 				return fmt.Errorf("too late: the wait of %s for %s has timed out", name(job), args[2])
 			case result == jobs.SignalDuplicate:
@@ -39,5 +42,6 @@ Exit 1 if there is no living job, or if its wait has timed out.`,
 		}),
 	}
 	what.addPayload(cmd)
+	describeAsJobQueue(cmd)
 	return cmd
 }

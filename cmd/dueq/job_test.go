@@ -45,13 +45,29 @@ func TestLifeOfAJob(t *testing.T) {
 func TestJobInAnotherQueue(t *testing.T) {
 	s := newShell(t)
 	s.ok("created", "schedule", "close", "--key", "42", "--queue", "orders", "--in", "1h")
-	const hint = "found in queue orders: add --queue orders"
-	s.expect(exitFailed, hint, "job", "show", "close", "42")
-	s.expect(exitFailed, hint, "job", "retry", "close", "42")
-	s.expect(exitFailed, hint, "job", "reschedule", "close", "42", "--in", "1m")
-	s.ok(hint, "job", "cancel", "close", "42")
+	const hint = "queue orders"
+	s.ok("scheduled", "job", "show", "close", "42")
+	s.ok(hint, "job", "reschedule", "close", "42", "--in", "1m")
+	s.ok("", "job", "signal", "close", "42", "paid")
+	s.ok(hint, "job", "retry", "close", "42")
 	s.expect(exitFailed, "a job of kind close", "job", "show", "clsoe", "42", "--queue", "orders")
-	s.ok("scheduled", "job", "show", "close", "42", "--queue", "orders")
+	s.expect(exitUsage, "orders", "job", "cancel", "close", "42", "--queue", "ordres")
+	s.ok("created", "schedule", "other", "--queue", "mail")
+	s.expect(exitFailed, "found in queue orders: give --queue orders", "job", "cancel", "close", "42", "--queue", "mail")
+
+	s.ok("created", "schedule", "close", "--key", "42", "--queue", "mail", "--in", "1h")
+	s.expect(exitUsage, "give --queue", "job", "cancel", "close", "42")
+	s.ok("cancelled", "job", "cancel", "close", "42", "--queue", "mail")
+	s.ok("cancelled close 42 in queue orders", "job", "cancel", "close", "42")
+	s.ok("not found", "job", "cancel", "close", "42")
+}
+
+func TestRetryingAllScheduledJobsNeedsAFilter(t *testing.T) {
+	s := newShell(t)
+	s.env["DUEQ_KIND"] = "*" // which is meant for a worker
+	s.ok("created", "schedule", "renew", "--key", "1", "--in", "365d")
+	s.expect(exitUsage, "add a filter", "job", "retry", "--all", "--state", "scheduled")
+	s.ok("retried 1 job", "job", "retry", "--all", "--state", "scheduled", "--kind", "renew")
 }
 
 func TestPayloadsSurvive(t *testing.T) {

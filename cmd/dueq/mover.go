@@ -22,7 +22,8 @@ func newMoverCommand(a *app) *cobra.Command {
 		Long: `Make jobs ready when they are due, recover those of workers that died, and trim
 dead jobs and history, in all queues of the namespace.
 
-Run any number of movers: one leads, and the others wait to take over.`,
+Run any number of movers: one leads, and the others wait to take over. The --keep
+flags are stored in Redis, for all movers, and hold until they are given again.`,
 		Example: `  dueq mover
   dueq mover --keep-dead-for 90d --listen :9100`,
 		Args: exactArgs(),
@@ -47,13 +48,12 @@ type moverFlags struct {
 }
 
 func (m *moverFlags) add(flags *pflag.FlagSet, leaseFlag string) {
-	const day = 24 * time.Hour
 	durationVar(flags, &m.cfg.Lease, leaseFlag, 3*time.Second, "how long a leading mover that dies holds up the next")
-	countVar(flags, &m.cfg.KeepDead, "keep-dead", 1_000_000, "most dead jobs that the mover keeps in a queue")
-	durationVar(flags, &m.cfg.KeepDeadFor, "keep-dead-for", 30*day, "how long the mover keeps dead jobs")
-	countVar(flags, &m.cfg.KeepHistory, "keep-history", 100_000, "most outcomes that the mover keeps for a queue")
-	durationVar(flags, &m.cfg.KeepHistoryFor, "keep-history-for", 7*day, "how long the mover keeps outcomes")
-	flags.BoolVar(&m.noHistory, "no-history", false, "have the mover keep no outcomes")
+	countVar(flags, &m.cfg.KeepDead, "keep-dead", 0, "most dead jobs to keep in a queue (default: as last given, or 1000000)")
+	durationVar(flags, &m.cfg.KeepDeadFor, "keep-dead-for", 0, "how long to keep dead jobs (default: as last given, or 30d)")
+	countVar(flags, &m.cfg.KeepHistory, "keep-history", 0, "most outcomes to keep for a queue (default: as last given, or 100000)")
+	durationVar(flags, &m.cfg.KeepHistoryFor, "keep-history-for", 0, "how long to keep outcomes (default: as last given, or 7d)")
+	flags.BoolVar(&m.noHistory, "no-history", false, "keep no outcomes, until --keep-history is given")
 }
 
 func (m *moverFlags) config() mover.Config {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -12,9 +13,11 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-func groupVar(cmd *cobra.Command, of *admin.Scope) {
+// scopeVars adds the flags that all changes of a pause or limit have.
+func scopeVars(cmd *cobra.Command, of *admin.Scope) {
 	cmd.Flags().StringVar(&of.Group, "group", "", "only the group with this `name`")
-	withoutEnv(cmd, "group") // DUEQ_GROUP is for scheduling, and must not narrow a pause
+	cmd.Flags().BoolVar(&of.IsNew, "new", false, "go ahead even if the queue has had no job or worker yet")
+	withoutEnv(cmd, "group", "new") // DUEQ_GROUP is for scheduling, and must not narrow a pause
 }
 
 // changeFlow returns the body of a command that changes the pause or limits of a queue or group,
@@ -23,14 +26,11 @@ func (a *app) changeFlow(of *admin.Scope, change func(context.Context, admin.Adm
 	return a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
 		of.Queue = args[0]
 		operator := admin.New(c)
-		known, err := operator.Queues(ctx)
-		if err != nil {
+		if err := change(ctx, operator); errors.Is(err, admin.ErrNoSuchQueue) {
+			return fmt.Errorf("%w, or give --new if it has had no job or worker yet", err)
+		} else if err != nil {
 			return err
 		}
-		if err := change(ctx, operator); err != nil {
-			return err
-		}
-		a.noteUnknownQueue(known, of.Queue)
 		flow, err := operator.Flow(ctx, *of)
 		switch text := flowText(flow, "not paused, no limits"); {
 		case err != nil:

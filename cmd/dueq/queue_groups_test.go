@@ -9,7 +9,7 @@ import (
 func TestGroupsAreLimitedPausedAndListed(t *testing.T) {
 	s := newShell(t)
 	s.ok("no group of queue hooks", "queue", "groups", "hooks")
-	s.ok("every group of queue hooks: 5/s with a burst of 1\n", "queue", "limit", "hooks", "--every-group", "--rate", "5/s")
+	s.ok("every group of queue hooks: 5/s with a burst of 1\n", "queue", "limit", "hooks", "--every-group", "--rate", "5/s", "--new")
 	s.ok("5/s with a burst of 1, 2 at a time", "queue", "limit", "hooks", "--every-group", "--concurrency", "2")
 	s.ok("group m7 of queue hooks: 5/s with a burst of 1, 9 at a time", "queue", "limit", "hooks", "--group", "m7", "--concurrency", "9")
 	s.ok("7/s with a burst of 1, 9 at a time", "queue", "limit", "hooks", "--group", "m7", "--rate", "7/s")

@@ -38,7 +38,7 @@ the limits that it does not set itself.`,
 			case concurrency != "":
 				return usagef("--concurrency is %.60q: give a whole number from 1, or none; `dueq queue pause` stops a queue", concurrency)
 			case to == admin.Limits{}:
-				return nil
+				return operator.CheckScope(ctx, of)
 			}
 			return operator.SetLimits(ctx, of, to)
 		}),
@@ -47,7 +47,7 @@ the limits that it does not set itself.`,
 	flags.StringVar(&to.Rate, "rate", "", "`starts` per s, m, h, d or a duration, such as 100/s or 5/10m; or none")
 	countVar(flags, &to.Burst, "burst", 0, "starts at once after a lull (default: spread evenly)")
 	flags.StringVar(&concurrency, "concurrency", "", "`number` of jobs processing at once, or none")
-	groupVar(cmd, &of)
+	scopeVars(cmd, &of)
 	flags.BoolVar(&of.EveryGroup, "every-group", false, "the default of all the queue's groups")
 	exclusive(cmd, "group", "every-group")
 	withoutEnv(cmd, "rate", "burst", "concurrency", "every-group") // DUEQ_CONCURRENCY is a worker's, and must not limit its queue

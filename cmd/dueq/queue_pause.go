@@ -25,7 +25,7 @@ are running finish. --for never shortens a pause that is under way.`,
 		RunE: a.changeFlow(&of, func(ctx context.Context, operator admin.Admin) error { return operator.Pause(ctx, of, length) }),
 	}
 	durationVar(cmd.Flags(), &length, "for", 0, "resume after this long (default never)")
-	groupVar(cmd, &of)
+	scopeVars(cmd, &of)
 	return cmd
 }
 
@@ -39,6 +39,6 @@ func newQueueResumeCommand(a *app) *cobra.Command {
 		Args: queueArg,
 		RunE: a.changeFlow(&of, func(ctx context.Context, operator admin.Admin) error { return operator.Resume(ctx, of) }),
 	}
-	groupVar(cmd, &of)
+	scopeVars(cmd, &of)
 	return cmd
 }

@@ -33,12 +33,10 @@ jobs, limits and history. ` + "`dueq export`" + ` can save the jobs first.`,
 		},
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
 			which.chosen.Queue = args[0]
-			n, err := c.CancelAll(ctx, which.filter(), bulkOptions(which.dryRun)...)
-			if err == nil && n == 0 {
-				if known, err := admin.New(c).Queues(ctx); err == nil {
-					a.noteUnknownQueue(known, args[0])
-				}
+			if err := admin.New(c).CheckQueueExists(ctx, args[0]); err != nil {
+				return err
 			}
+			n, err := c.CancelAll(ctx, which.filter(), bulkOptions(which.dryRun)...)
 			return a.sayChanged(&which, "purge", "purged", n, err)
 		}),
 	}
@@ -54,12 +52,4 @@ func (f *filterFlags) sparesSome() bool {
 	return slices.ContainsFunc(filterNames, func(name string) bool {
 		return typed(f.flags, name) && (name != "kind" || strings.Trim(f.chosen.Kind, "*") != "")
 	})
-}
-
-// noteUnknownQueue warns if the queue is not known. That is not an error, so that a script can
-// purge or pause a queue before its first use.
-func (a *app) noteUnknownQueue(known []admin.Queue, name string) {
-	if !slices.ContainsFunc(known, func(q admin.Queue) bool { return q.Name == name }) {
-		say(a.stderr, "the queue %s has had no job or worker yet: check its spelling", name)
-	}
 }

@@ -9,7 +9,13 @@ import (
 
 func TestOnlyAnEmptyQueueIsRemoved(t *testing.T) {
 	s := newShell(t)
-	s.ok("paused", "queue", "pause", "mial")
+	for _, slip := range [][]string{{"pause", "mial"}, {"resume", "mial"}, {"limit", "mial", "--rate", "1/s"}, {"purge", "mial", "--all"}} {
+		s.expect(exitFailed, `there is no queue "mial"`, append([]string{"queue"}, slip...)...)
+	}
+	if keys := testredis.Keys(t, s.env["DUEQ_NAMESPACE"]); len(keys) > 0 {
+		t.Errorf("the slips made %q", keys)
+	}
+	s.ok("paused", "queue", "pause", "mial", "--new")
 	s.ok("created", "schedule", "k", "--queue", "old", "--in", "1h")
 	s.ok("", "cron", "set", "nightly", "@daily", "--kind", "k", "--queue", "old")
 

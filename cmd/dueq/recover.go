@@ -20,8 +20,8 @@ func newRecoverCommand(a *app) *cobra.Command {
 		Long: `Show the jobs that are stuck because their worker's lease is over, and return them
 to ready. A mover does this by itself.
 
-Just after a Redis outage every lease looks over. Give the workers time to renew
-theirs first, or a job that is still running runs twice.`,
+Just after a Redis outage every lease looks over, so this first gives those workers
+as long as a lease to renew it, up to 10 seconds.`,
 		Example: `  dueq recover --dry-run
   dueq recover`,
 		Args: exactArgs(),

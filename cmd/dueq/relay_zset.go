@@ -29,8 +29,8 @@ func newRelayZsetCommand(a *app) *cobra.Command {
 then ZREM still cancels a member, and ZADD postpones it. One that cannot be read
 becomes a dead job. Run any number of relays: one leads.
 
-Begin with --dry-run. If the scores are times of creation and --offset is missing,
-every member is due at once.`,
+Begin with --dry-run. Scores that are times of creation need --offset, so a first
+start on a set whose members are all overdue asks for it, if only 0.`,
 		Example: `  dueq relay zset order:delay_queue --offset 24h --dry-run
   dueq relay zset delay_queue:close_order --queue orders --key-from args.order_id
   dueq relay zset tasks --source redis://old-host:6379/2`,
@@ -71,7 +71,7 @@ every member is due at once.`,
 	flags := cmd.Flags()
 	flags.StringVar(&cfg.Queue, "queue", "", "queue for the jobs (default: the set's name)")
 	flags.StringVar(&cfg.Kind, "kind", "", "kind of the jobs whose members name no class (default: the set's name)")
-	durationVar(flags, &cfg.Offset, "offset", 0, "how long after its score a member is due")
+	flags.Var(offsetValue{&cfg}, "offset", "how long after its score a member is due; 0 says that the scores are due times")
 	choiceVar(flags, (*string)(&cfg.Format), "format", "auto", "format of the members", "auto", "php", "json", "text")
 	choiceVar(flags, (*string)(&cfg.Unit), "unit", "auto", "unit of the scores", "auto", "s", "ms", "us", "ns")
 	flags.BoolVar(&escaped, "escaped", false, `read \x00 and the like in KEY as the bytes that redis-cli prints so`)
@@ -84,6 +84,20 @@ every member is due at once.`,
 	oneName(cmd, "queue", ",")
 	oneName(cmd, "kind", ",*")
 	return cmd
+}
+
+// offsetValue is a flag for an offset, of which 0 differs from none.
+type offsetValue struct{ cfg *relay.ZsetConfig }
+
+func (offsetValue) Type() string     { return "duration" }
+func (v offsetValue) String() string { return durationValue{&v.cfg.Offset}.String() }
+
+func (v offsetValue) Set(text string) (err error) {
+	v.cfg.Offset, err = textfmt.ParseDuration(textfmt.WithSeconds(text))
+	if v.cfg.NoOffset = v.cfg.Offset == 0; v.cfg.NoOffset {
+		return err
+	}
+	return durationValue{&v.cfg.Offset}.Set(text)
 }
 
 func zsetPreviewTable(p relay.Preview, cfg relay.ZsetConfig) table {
@@ -112,7 +126,7 @@ func zsetPreviewTable(p relay.Preview, cfg relay.ZsetConfig) table {
 	if p.Doubt != "" {
 		t.add(p.Doubt)
 	}
-	if p.Due == p.Waiting && cfg.Offset == 0 {
+	if p.Due == p.Waiting && cfg.Offset == 0 && !cfg.NoOffset {
 		t.add("every member would run at once: if the scores are times of creation, give --offset")
 	}
 	return t

@@ -17,7 +17,7 @@ func (s *shell) sortedSet(pairs ...any) string {
 func TestRelayZset(t *testing.T) {
 	s := newShell(t)
 	key := s.sortedSet(1000, "O20190101", 1000, `{"class":"Close","args":{"order_id":7}}`)
-	p := s.start("relay", "zset", key, "--key-from", "args.order_id", "--source", s.env["DUEQ_REDIS"])
+	p := s.start("relay", "zset", key, "--offset", "0", "--key-from", "args.order_id", "--source", s.env["DUEQ_REDIS"])
 	testredis.Eventually(t, "the set is empty", func() bool { return testredis.Do(t, key, "ZCARD", key) == int64(0) })
 	p.stop()
 	if p.wait() != exitDone {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,8 +26,8 @@ func newScheduleCommand(a *app) *cobra.Command {
 		Short: "Schedule a job",
 		Long: `Schedule a job. Without --in or --at it is due now.
 
-If the key already has a job of this kind that is not dead, that job is kept,
-unless you give --replace or --debounce. With --debounce the latest call's payload wins,
+If the key already has a job of this kind, that job is kept, unless you give --replace
+or --debounce. A dead one is replaced if it has no steps, --unique-for or order. With --debounce the latest call's payload wins,
 and a call during a run leaves one job that starts after that run.`,
 		Example: `  dueq schedule order.close --key 1042 --in 10m --payload '{"id":1042}'
   dueq schedule report --queue mail --at '2027-05-02 20:55:20' --payload-file report.json
@@ -50,13 +51,20 @@ and a call during a run leaves one job that starts after that run.`,
 				return err
 			}
 			r := receipts[0]
-			switch {
+			switch existing := a.existing(ctx, c, r); {
+			case a.isOwnJob(existing):
+				return usagef("%s is running in this command's own worker, so its key is taken and nothing was scheduled: "+
+					"a handler that schedules its own next run needs --replace, which is what Again does in Go", name(r.Ref))
 			case wait:
 				return a.await(ctx, c, r, asJSON)
 			case asJSON:
 				return printJSON(a.stdout, view.ReceiptOf(r))
 			case !r.TakenUntil.IsZero():
 				say(a.stdout, "duplicate: %s is done, and keeps its key until %s; --replace schedules it anyway", name(r.Ref), moment(r.TakenUntil))
+			case existing.State == jobs.Dead:
+				say(a.stdout, "duplicate: %s is dead, and keeps its key; `dueq job retry` runs it again, and --replace starts afresh", name(r.Ref))
+			case r.Status == jobs.Duplicate && existing.State == "":
+				say(a.stdout, "duplicate: %s was scheduled before, and has ended", name(r.Ref))
 			case r.Status == jobs.Duplicate:
 				say(a.stdout, "duplicate: kept the existing %s, due %s; --replace replaces it", name(r.Ref), moment(r.Due))
 			default:
@@ -78,6 +86,22 @@ and a call during a run leaves one job that starts after that run.`,
 	durationVar(flags, &debounce.most, "debounce-most", 0, "but no later than this after the first call (default no bound)")
 	durationVar(flags, &what.request.UniqueFor, "unique-for", 0, "keep the key taken for this long after the job is done")
 	return cmd
+}
+
+// existing returns the job that a duplicate was a duplicate of, or the zero Info.
+func (a *app) existing(ctx context.Context, c *jobs.Client, r jobs.Receipt) (job jobs.Info) {
+	if r.Status == jobs.Duplicate {
+		job, _, _ = c.Get(ctx, r.Ref) // the schedule has worked, whatever becomes of this
+	}
+	return job
+}
+
+// isOwnJob reports whether this process is run by the job's handler. A resident or batch command is
+// not told its job by a variable, so for those any job of the same worker counts.
+func (a *app) isOwnJob(job jobs.Info) bool {
+	worker, key := a.getenv(workerVariable), a.getenv("DUEQ_JOB_KEY")
+	isSame := key == "" || job.Ref == jobs.Ref{Queue: a.getenv("DUEQ_JOB_QUEUE"), Kind: a.getenv("DUEQ_JOB_KIND"), Key: key}
+	return job.State == jobs.Processing && worker != "" && strings.HasPrefix(job.Worker, worker) && isSame
 }
 
 // await waits for a job to end. It prints the job's result byte for byte or, with asJSON, how the

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/metrics"
 	"github.com/dueq-go/dueq/jobs/web"
@@ -29,7 +30,8 @@ func newServeCommand(a *app) *cobra.Command {
 		Short: "Serve the HTTP API and the dashboard",
 		Long: `Serve the dashboard, the JSON API under /v1, /metrics, /healthz and /readyz.
 
-Any address but loopback needs a token, which all but the health checks then ask for.
+It needs a token, which all but the health checks then ask for, unless it serves only
+this machine: on loopback, with no --host or --prefix, for a Redis without a password.
 Give it as DUEQ_TOKEN, since other users can read a command line. This command moves
 and runs no jobs, and speaks plain HTTP: put a proxy in front for TLS.`,
 		Example: `  dueq serve
@@ -37,6 +39,15 @@ and runs no jobs, and speaks plain HTTP: put a proxy in front for TLS.`,
   curl localhost:8080/v1/queues/orders/jobs -d '{"kind":"order.close","key":"1042","in":"10m"}'`,
 		Args: exactArgs(),
 		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
+			isGuarded := cfg.Token != "" || cfg.BehindLogin
+			switch {
+			case isGuarded:
+			case len(cfg.Hosts) > 0 || prefix != "":
+				return needsToken("--host and --prefix are for a proxy, which lets others in")
+			case hidden.Open(c).Store.Conn().HasLogin():
+				return needsToken("Redis asks for a login, and this server would let any user of this machine past it")
+			}
+			cfg.BehindLogin = cfg.Token == "" // or else only this machine gets in, as it does to Redis
 			h, err := siteHandler(c, metrics.New(c), cfg)
 			if err != nil {
 				return err
@@ -44,7 +55,7 @@ and runs no jobs, and speaks plain HTTP: put a proxy in front for TLS.`,
 			if h, err = under(prefix, h); err != nil {
 				return err
 			}
-			l, err := listenGuarded(ctx, addr, cfg.Token)
+			l, err := listenGuarded(ctx, addr, isGuarded)
 			if err != nil {
 				return err
 			}
@@ -62,6 +73,7 @@ and runs no jobs, and speaks plain HTTP: put a proxy in front for TLS.`,
 	flags := cmd.Flags()
 	flags.StringVar(&addr, "listen", "127.0.0.1:8080", "`address` to serve on; any but loopback needs a token")
 	flags.StringVar(&cfg.Token, "token", "", "`secret` that the API, the dashboard and /metrics ask for")
+	flags.BoolVar(&cfg.BehindLogin, "behind-login", false, "ask for no token, because your own login stands in front")
 	flags.StringVar(&prefix, "prefix", "", "`path` to serve under, such as /jobs, behind a proxy that passes it on")
 	flags.BoolVar(&cfg.ReadOnly, "read-only", false, "refuse every change")
 	flags.StringSliceVar(&cfg.Hosts, "host", nil, "host `name` to answer to, beside localhost and IP addresses; repeatable (default with a token: any)")
@@ -110,10 +122,14 @@ func under(prefix string, h http.Handler) (http.Handler, error) {
 	}), nil
 }
 
-// listenGuarded is listen, but without a token opens nothing that another machine can reach.
-func listenGuarded(ctx context.Context, addr, token string) (net.Listener, error) {
-	exposed := usagef("--listen is open to other machines, so it needs a token: set DUEQ_TOKEN or --token, or listen on 127.0.0.1")
-	if _, _, err := net.SplitHostPort(addr); err == nil && token == "" && !onLoopback(addr) {
+func needsToken(why string) error {
+	return usagef("%s, so it needs a token: set DUEQ_TOKEN or --token, or give --behind-login if your own login stands in front", why)
+}
+
+// listenGuarded is listen, but without a token or login opens nothing that another machine can reach.
+func listenGuarded(ctx context.Context, addr string, isGuarded bool) (net.Listener, error) {
+	exposed := needsToken("--listen is open to other machines")
+	if _, _, err := net.SplitHostPort(addr); err == nil && !isGuarded && !onLoopback(addr) {
 		return nil, exposed
 	}
 	l, err := listen(ctx, addr)
@@ -121,7 +137,7 @@ func listenGuarded(ctx context.Context, addr, token string) (net.Listener, error
 		return nil, err
 	}
 	// Check the bound address too, since the resolver decides what localhost means.
-	if bound, ok := l.Addr().(*net.TCPAddr); token == "" && (!ok || !bound.IP.IsLoopback()) {
+	if bound, ok := l.Addr().(*net.TCPAddr); !isGuarded && (!ok || !bound.IP.IsLoopback()) {
 		l.Close()
 		return nil, exposed
 	}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 // serve starts dueq serve on a free port. It returns a function that sends a request,
@@ -39,7 +41,7 @@ func (s *shell) serve(args ...string) (p *process, expect func(status int, text,
 
 func TestServe(t *testing.T) {
 	s := newShell(t)
-	p, expect := s.serve("--host", "jobs.example")
+	p, expect := s.serve("--host", "jobs.example", "--behind-login")
 	expect(201, "created", "POST /v1/queues/default/jobs", `{"kind":"k","key":"..","in":"1h","payload":{"id":9007199254740993}}`)
 	if got := *s.job("k", "..").Text; got != `{"id":9007199254740993}` {
 		t.Errorf("the payload is %s", got)
@@ -76,5 +78,9 @@ func TestServeRefusesToBeOpen(t *testing.T) {
 		s.expect(exitUsage, "needs a token", "serve", "--listen", addr)
 	}
 	s.expect(exitUsage, "--token is empty", "serve", "--listen", "127.0.0.1:0", "--token", "")
-	s.expect(exitUsage, "not a host name", "serve", "--listen", "127.0.0.1:0", "--host", "https://jobs.example")
+	s.expect(exitUsage, "not a host name", "serve", "--listen", "127.0.0.1:0", "--behind-login", "--host", "https://jobs.example")
+	s.expect(exitUsage, "needs a token", "serve", "--listen", "127.0.0.1:0", "--host", "jobs.example")
+	s.expect(exitUsage, "needs a token", "serve", "--listen", "127.0.0.1:0", "--prefix", "/jobs")
+	s.env["DUEQ_REDIS"] = "redis://:hunter2@" + testredis.Start(t, "--requirepass", "hunter2").Addr()
+	s.expect(exitUsage, "needs a token", "serve", "--listen", "127.0.0.1:0")
 }

@@ -22,7 +22,7 @@ func TestTagsAreShownAndCancelled(t *testing.T) {
 
 func TestASignalSurvivesExportAndImport(t *testing.T) {
 	s := newShell(t)
-	s.expect(exitFailed, "no living job", "job", "signal", "k", "1", "shipped")
+	s.expect(exitFailed, "no job k 1", "job", "signal", "k", "1", "shipped")
 	s.ok("created", "schedule", "k", "--key", "1", "--in", "1h")
 	s.ok("sent shipped", "job", "signal", "k", "1", "shipped", "--payload", "=parcel \xff")
 	want := read[view.Job](s, "job", "show", "k", "1").Saved

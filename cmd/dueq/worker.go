@@ -35,7 +35,7 @@ With --resident the command stays running, and answers each such line on file
 descriptor 3: {"outcome":"done"}, or retry, snooze or dead.
 
 --webhook POSTs the payload, signed to the Standard Webhooks scheme. A 2xx reply makes
-the job done, those of --webhook-dead make it dead, and anything else retries it.
+the job done, 410 makes it dead, and anything else retries it.
 
 --push-list LPUSHes the payload onto a plain list, for consumers that already pop one.
 
@@ -46,7 +46,7 @@ A second signal stops it at once. Unfinished jobs go back with no attempt used.`
   dueq worker --queue critical --queue bulk --total 20 --weight critical=6 --exec ./handle.sh
   dueq worker --queue orders --exec 'php cancel.php' --batch 10
   dueq worker --queue orders --exec 'exec php run-job.php' --resident --max-jobs 1000
-  DUEQ_WEBHOOK_SECRET=whsec_... dueq worker --webhook https://shop.example/jobs --webhook-dead 410
+  DUEQ_WEBHOOK_SECRET=whsec_... dueq worker --webhook https://shop.example/jobs
   dueq worker --queue orders --push-list queue:orders`,
 		Args: exactArgs(),
 	}
@@ -58,7 +58,7 @@ A second signal stops it at once. Unfinished jobs go back with no attempt used.`
 		if err != nil {
 			return err
 		}
-		if a.log.IsLevelEnabled(logrus.WarnLevel) {
+		if a.log.IsLevelEnabled(logrus.InfoLevel) {
 			r.OnEvent(a.logOutcome)
 		}
 		cfg.Mover = settings.config()
@@ -94,15 +94,7 @@ func distinct(words []string) []string { return slices.Compact(slices.Sorted(sli
 
 // logOutcome logs the outcomes that the pool and the mover do not log themselves.
 func (a *app) logOutcome(e jobs.Event) {
-	level := logrus.InfoLevel
-	switch e.Type {
-	case jobs.EventDone, jobs.EventAgain, jobs.EventSnoozed, jobs.EventParked, jobs.EventReleased:
-	case jobs.EventFailed:
-		level = logrus.WarnLevel
-	default:
-		return
-	}
-	if !a.log.IsLevelEnabled(level) {
+	if !slices.Contains([]jobs.EventType{jobs.EventDone, jobs.EventAgain, jobs.EventSnoozed, jobs.EventParked, jobs.EventReleased}, e.Type) {
 		return
 	}
 	fields := logrus.Fields{"queue": e.Queue, "kind": e.Kind, "key": e.Key}
@@ -112,8 +104,5 @@ func (a *app) logOutcome(e jobs.Event) {
 			fields["late"] = textfmt.FormatDuration(e.Start.Sub(e.Due))
 		}
 	}
-	if e.Err != nil {
-		fields[logrus.ErrorKey] = e.Err
-	}
-	a.log.WithFields(fields).Log(level, string(e.Type))
+	a.log.WithFields(fields).Info(string(e.Type))
 }

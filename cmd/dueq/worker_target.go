@@ -18,14 +18,14 @@ type targetFlags struct {
 	flags    *pflag.FlagSet
 	patterns []string
 
-	command             string
-	batch               jobs.BatchConfig
-	resident            bool
-	maxJobs             int
-	original, pushRight bool
-	webhookURL          string
-	webhook             external.WebhookConfig
-	list, listRedis     string
+	command                       string
+	batch                         jobs.BatchConfig
+	resident                      bool
+	maxJobs                       int
+	original, pushRight, unsigned bool
+	webhookURL                    string
+	webhook                       external.WebhookConfig
+	list, listRedis               string
 }
 
 func (t *targetFlags) add(flags *pflag.FlagSet) {
@@ -39,7 +39,8 @@ func (t *targetFlags) add(flags *pflag.FlagSet) {
 	durationVar(flags, &t.batch.Wait, "batch-wait", 100*time.Millisecond, "how long a batch waits to fill")
 	flags.StringVar(&t.webhookURL, "webhook", "", "`URL` to POST each payload to")
 	flags.StringVar(&t.webhook.Secret, "webhook-secret", "", "`secret` that signs the requests: whsec_ and a key in base64; several, with commas")
-	flags.StringVar(&t.webhook.Dead, "webhook-dead", "", "the `statuses` that make a job dead, such as 410, or none (default most of 4xx)")
+	flags.BoolVar(&t.unsigned, "unsigned", false, "send requests without a secret, to a receiver that knows their sender in another way")
+	flags.StringVar(&t.webhook.Dead, "webhook-dead", "", "the `statuses` that make a job dead, such as 400,410,422, or none (default 410)")
 	durationVar(flags, &t.webhook.Timeout, "webhook-timeout", 30*time.Second, "how long one request may take")
 	flags.StringVar(&t.list, "push-list", "", "`key` of a Redis list to LPUSH each payload onto")
 	flags.BoolVar(&t.pushRight, "push-right", false, "push by RPUSH, for consumers that pop by LPOP")
@@ -62,7 +63,7 @@ func (t *targetFlags) choose() (string, error) {
 	target := strings.Join(targets, "")
 	for _, setting := range []struct{ name, of string }{
 		{"batch", "exec"}, {"batch-wait", "exec"}, {"resident", "exec"}, {"max-jobs", "exec"},
-		{"webhook-secret", "webhook"}, {"webhook-timeout", "webhook"}, {"webhook-dead", "webhook"}, {"push-redis", "push-list"}, {"push-right", "push-list"},
+		{"webhook-secret", "webhook"}, {"unsigned", "webhook"}, {"webhook-timeout", "webhook"}, {"webhook-dead", "webhook"}, {"push-redis", "push-list"}, {"push-right", "push-list"},
 	} {
 		if given(setting.name) && target != setting.of {
 			return "", usagef("--%s is a setting of --%s: give that too, or leave it out", setting.name, setting.of)
@@ -73,6 +74,8 @@ func (t *targetFlags) choose() (string, error) {
 		return "", usagef("--kind chooses the kinds for --exec, --webhook or --push-list: give --exec too, or one of the others")
 	case target == "exec" && strings.TrimSpace(t.command) == "":
 		return "", usagef("--exec is blank, which would make every job done: give a command")
+	case target == "webhook" && t.webhook.Secret == "" && !t.unsigned:
+		return "", usagef("without a secret the receiver cannot tell who sent a request: set DUEQ_WEBHOOK_SECRET to whsec_$(openssl rand -base64 32), or give --unsigned")
 	case given("batch-wait") && t.batch.Size == 0:
 		return "", usagef("--batch-wait is a setting of --batch: give that too, or leave it out")
 	case given("max-jobs") && !t.resident:
@@ -88,14 +91,15 @@ func (t *targetFlags) choose() (string, error) {
 func (t *targetFlags) register(ctx context.Context, a *app, c *jobs.Client, r *jobs.Registry, queues []string) (release func(), err error) {
 	release = func() {}
 	target, err := t.choose()
+	shell := a.shell(t.command, t.flags)
 	var handle jobs.Handler
 	switch target {
 	case "":
 		return release, err
 	case "exec":
-		handle = external.Exec(t.command, a.stdout, a.stderr)
+		handle = external.Exec(shell)
 		if t.resident {
-			resident, err := external.NewResident(t.command, external.ResidentConfig{MaxJobs: t.maxJobs, Stdout: a.stdout, Stderr: a.stderr})
+			resident, err := external.NewResident(shell, t.maxJobs)
 			if err != nil {
 				return release, usagef("--resident: %w", err)
 			}
@@ -124,7 +128,7 @@ func (t *targetFlags) register(ctx context.Context, a *app, c *jobs.Client, r *j
 	for _, queue := range distinct(queues) {
 		for _, pattern := range distinct(t.patterns) {
 			if target == "exec" && t.batch.Size > 0 {
-				r.HandleBatchMatch(pattern, t.batch, external.ExecBatch(t.command, a.stdout, a.stderr), jobs.Queue(queue))
+				r.HandleBatchMatch(pattern, t.batch, external.ExecBatch(shell), jobs.Queue(queue))
 			} else {
 				r.HandleMatch(pattern, handle, jobs.Queue(queue))
 			}

@@ -58,7 +58,7 @@ func TestAListGetsWholeMembersInItsConsumersOrder(t *testing.T) {
 		`{"class":"Close","args":[],"jid":"` + strings.Repeat("x", 10_000) + `"}`,
 		`{"uuid":"5f1","displayName":"Close","job":"Close","data":{"order":1042},"id":"Xk3","attempts":0}`,
 	}
-	relay := s.start("relay", "zset", s.env["DUEQ_NAMESPACE"]+`:\xac\x00set`, "--escaped", "--queue", "default", "--kind", "k")
+	relay := s.start("relay", "zset", s.env["DUEQ_NAMESPACE"]+`:\xac\x00set`, "--escaped", "--offset", "0", "--queue", "default", "--kind", "k")
 	relay.stderr.await(t, "empty or absent")
 	for i, member := range members {
 		testredis.Do(t, set, "ZADD", set, 1000+i, member)
@@ -89,7 +89,7 @@ func TestOriginalGivesACommandTheWholeMember(t *testing.T) {
 			s.needSh()
 			set := s.env["DUEQ_NAMESPACE"] + ":set"
 			testredis.Do(t, set, "ZADD", set, 1000, member)
-			s.start("relay", "zset", set, "--queue", "default", "--kind", "k")
+			s.start("relay", "zset", set, "--offset", "0", "--queue", "default", "--kind", "k")
 			s.start(append([]string{"worker", "--exec", `printf '<%s>' "$(cat)"`}, strings.Fields(flags)...)...).stdout.await(t, want)
 		})
 	}
@@ -102,7 +102,7 @@ func TestPushListOnAnotherRedis(t *testing.T) {
 	worker := s.start("worker", "--with-mover", "--push-list", "task_list", "--push-redis", "redis://:hunter2@"+other.Addr(),
 		"--redis-timeout", "500ms", "--min-backoff", "1ms", "--max-backoff", "100ms")
 	s.ok("created", "schedule", "k", "--payload", "send email")
-	worker.stderr.await(t, "msg=failed")
+	worker.stderr.await(t, "the attempt failed")
 	other.Restart()
 	worker.stderr.await(t, "msg=done")
 	if got := fmt.Sprintf("%s", other.Do(t, "RPOP", "task_list")); got != "send email" || strings.Contains(worker.stderr.String(), "hunter2") {
@@ -120,8 +120,7 @@ func TestAWebhooksIDIsThatOfTheJob(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	worker := s.start("worker", "--with-mover", "--min-backoff", "2ms", "--webhook", server.URL)
-	worker.stderr.await(t, "not signed")
+	s.start("worker", "--with-mover", "--min-backoff", "2ms", "--webhook", server.URL, "--unsigned")
 	var last string
 	for range 2 {
 		s.ok("", "schedule", "k", "--key", "1", "--replace")
@@ -146,9 +145,10 @@ func TestWrongTargets(t *testing.T) {
 		"give 20 or more":                    {"--exec", "true", "--batch", "20", "--concurrency", "10"},
 		"a setting of --resident":            {"--exec", "true", "--max-jobs", "5"},
 		"--resident or --batch":              {"--exec", "true", "--resident", "--batch", "5"},
-		"no status":                          {"--webhook", hook, "--webhook-dead", "200"},
-		"URL is malformed":                   {"--webhook", "http://shop:hunter2%@127.0.0.1"},
-		"like https://host/path":             {"--webhook", "shop:hunter2@127.0.0.1/jobs"},
+		"no status":                          {"--webhook", hook, "--unsigned", "--webhook-dead", "200"},
+		"or give --unsigned":                 {"--webhook", hook},
+		"URL is malformed":                   {"--webhook", "http://shop:hunter2%@127.0.0.1", "--unsigned"},
+		"like https://host/path":             {"--webhook", "shop:hunter2@127.0.0.1/jobs", "--unsigned"},
 		"key in base64":                      {"--webhook", hook, "--webhook-secret", "whsec_hunter2!"},
 		"--push-redis: ":                     {"--push-list", "l", "--push-redis", "ftp://:hunter2@127.0.0.1"},
 		"dueq's own queues":                  {"--push-list", s.env["DUEQ_NAMESPACE"] + ":{default}:ready"},

@@ -77,7 +77,7 @@ func TestFailuresEndInDead(t *testing.T) {
 	}
 	s.awaitState("example.greet", "typed", jobs.Dead)
 	s.ok("nobody to greet", "job", "show", "example.greet", "typed")
-	worker.stderr.await(t, "msg=failed")
+	worker.stderr.await(t, `level=warning msg="the attempt failed`)
 	worker.stop()
 	worker.wait()
 
@@ -108,7 +108,7 @@ func TestRunningJobsAndTheSecondSignal(t *testing.T) {
 	}
 	s.expect(exitFailed, "give --force", "job", "retry", "k", "1")
 	s.ok("told to interrupt", "job", "cancel", "k", "1", "--interrupt")
-	worker.stderr.await(t, "msg=failed")
+	testredis.Eventually(t, "the run has ended", func() bool { return strings.Contains(s.ok("", "job", "find", "1"), "failed") })
 
 	worker.stop()
 	worker.stderr.await(t, "a second signal")
@@ -144,6 +144,18 @@ func TestRecover(t *testing.T) {
 	s.ok("recovered 1 job", "recover")
 	if j := s.job("k", "stuck"); j.State != jobs.Ready || j.Crashes != 1 {
 		t.Errorf("after the recovery: %+v", j)
+	}
+}
+
+func TestRecoverSparesAWorkerThatOnlyAnOutageKeptFromRenewing(t *testing.T) {
+	s := newShell(t)
+	s.needSh()
+	s.start("worker", "--exec", "exec sleep 600", "--lease", "3s")
+	s.ok("created", "schedule", "k", "--key", "live")
+	worker, leases := s.awaitState("k", "live", jobs.Processing).Worker, s.env["DUEQ_NAMESPACE"]+":{default}:leases"
+	for range 3 { // in case a renewal comes between the two
+		testredis.Do(t, leases, "ZADD", leases, 1, worker)
+		s.ok("no stuck jobs", "recover")
 	}
 }
 

@@ -1,5 +1,6 @@
 # Redis, a mover, workers and the dashboard. From the root of a checkout:
 #
+#   export DUEQ_TOKEN=$(openssl rand -hex 16)
 #   docker compose -f docs/deploy/compose.yaml up --scale worker=5
 #
 # The dashboard is then at http://localhost:8080, and its token is DUEQ_TOKEN.
@@ -36,8 +37,8 @@ services:
 
   worker:
     <<: *dueq
-    # Put your own image and command here.
-    command: [worker, --exec, 'echo "running $$DUEQ_JOB_KIND $$DUEQ_JOB_KEY"']
+    # Put your own image, kinds and command here. Jobs of other kinds wait for a worker that has them.
+    command: [worker, --kind, example.echo, --exec, 'echo "running $$DUEQ_JOB_KIND $$DUEQ_JOB_KEY"']
     # Longer than --drain-timeout.
     stop_grace_period: 30s
 
@@ -46,8 +47,7 @@ services:
     command: [serve, --host, localhost, --host, dashboard]
     environment:
       DUEQ_REDIS: redis://redis:6379
-      # Set your own before you publish the port beyond this machine.
-      DUEQ_TOKEN: ${DUEQ_TOKEN:-change-me}
+      DUEQ_TOKEN: ${DUEQ_TOKEN:?set it to a secret, such as the output of openssl rand -hex 16}
     ports: ["127.0.0.1:${DASHBOARD_PORT:-8080}:8080"]
 
 volumes:

@@ -29,6 +29,8 @@ spec:
     metadata:
       labels: {app: dueq-redis}
     spec:
+      # The image's user. It does not take over a volume that has other files, such as lost+found.
+      securityContext: {runAsUser: 999, runAsGroup: 999, fsGroup: 999}
       containers:
         - name: redis
           image: redis:8.0
@@ -102,9 +104,9 @@ spec:
       terminationGracePeriodSeconds: 30 # longer than --drain-timeout
       containers:
         - name: worker
-          # Put your own image and command here.
+          # Put your own image, kinds and command here. Jobs of other kinds wait for a worker that has them.
           image: dueq
-          args: [worker, --drain-timeout, 25s, --exec, 'echo "running $DUEQ_JOB_KIND $DUEQ_JOB_KEY"']
+          args: [worker, --drain-timeout, 25s, --kind, example.echo, --exec, 'echo "running $DUEQ_JOB_KIND $DUEQ_JOB_KEY"']
           env:
             - name: REDIS_PASSWORD
               valueFrom:

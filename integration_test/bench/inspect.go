@@ -43,7 +43,7 @@ func (b *bench) inspect() (cells []string) {
 }
 
 func dashboardOf(c *jobs.Client) http.Handler {
-	dashboard, err := web.New(c, web.Config{})
+	dashboard, err := web.New(c, web.Config{BehindLogin: true})
 	check(err)
 	return dashboard
 }

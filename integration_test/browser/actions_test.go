@@ -171,7 +171,7 @@ func TestEveryActionAppliesOnceToWhatItsPageShowed(t *testing.T) {
 	for name, a := range actions {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := openShop(t, testredis.URL(t), web.Config{})
+			s := openShop(t, testredis.URL(t), web.Config{BehindLogin: true})
 			s.delay.Store(int64(networkDelay))
 			b := openTab(t, s.base)
 			// The second click comes while the first is on its way, and then once the next page is there.
@@ -198,7 +198,7 @@ func TestEveryActionAppliesOnceToWhatItsPageShowed(t *testing.T) {
 
 func TestNothingMovesUnderThePointer(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, testredis.URL(t), web.Config{})
+	s := openShop(t, testredis.URL(t), web.Config{BehindLogin: true})
 	scheduledJob(s, "orders")
 	b := openTab(t, s.base)
 	b.visit("")
@@ -226,7 +226,7 @@ func TestNothingMovesUnderThePointer(t *testing.T) {
 func TestStopEndsABulkChange(t *testing.T) {
 	t.Parallel()
 	testredis.NeedReal(t)
-	s := openShop(t, testredis.URL(t), web.Config{})
+	s := openShop(t, testredis.URL(t), web.Config{BehindLogin: true})
 	const total = 60_000
 	s.restore("orders", jobs.Dead, 1, total)
 	s.delay.Store(int64(networkDelay))
@@ -247,7 +247,7 @@ func TestStopEndsABulkChange(t *testing.T) {
 
 func TestTimesAreInTheBrowsersZone(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, testredis.URL(t), web.Config{})
+	s := openShop(t, testredis.URL(t), web.Config{BehindLogin: true})
 	b := openTab(t, s.base)
 	if _, err := chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Shanghai"}); err != nil {
 		t.Fatal(err)

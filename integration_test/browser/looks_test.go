@@ -23,7 +23,7 @@ const markup = `<img id=planted src=x><b id="planted">'"` + "\u202egnp.exe"
 // Every page fits a phone, follows dark mode, and shows a job's text as text.
 func TestEveryPage(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, testredis.URL(t), web.Config{})
+	s := openShop(t, testredis.URL(t), web.Config{BehindLogin: true})
 	odd := jobs.Ref{Queue: "orders", Kind: "echo.error", Key: markup + "/" + strings.Repeat("W", 400)}
 	s.schedule(jobs.Request{Ref: odd, Payload: []byte(markup + strings.Repeat("W", 400)), Settings: jobs.Settings{Headers: map[string]string{"trace": markup}}})
 	s.schedule(jobs.Request{Ref: jobs.Ref{Queue: "orders", Kind: "label.print", Key: "1"}, In: time.Hour, Payload: []byte("\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x01")})

@@ -56,7 +56,7 @@ func startNginx(t *testing.T, server string) (port int) {
 func TestTheManualsNginx(t *testing.T) {
 	t.Parallel()
 	const token = "a-token-for-this-test-only"
-	s := openShop(t, testredis.URL(t), web.Config{})
+	s := openShop(t, testredis.URL(t), web.Config{BehindLogin: true})
 	scheduledJob(s, "orders")
 	harness.VisitSources("../..")
 	dueq, err := harness.Build(t.Context(), t.TempDir())

@@ -19,7 +19,7 @@ func TestPicture(t *testing.T) {
 	if *picture == "" {
 		t.Skip("give -picture FILE")
 	}
-	s := openShop(t, testredis.URL(t), web.Config{})
+	s := openShop(t, testredis.URL(t), web.Config{BehindLogin: true})
 	s.spread("orders", "order.close", 100000, 4210, 30*time.Minute)
 	s.spread("orders", "order.confirm", 200000, 44000, 7*24*time.Hour)
 	s.spread("emails", "review.ask", 200000, 12640, 3*24*time.Hour)

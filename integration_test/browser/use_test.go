@@ -15,7 +15,7 @@ import (
 
 func TestRefresh(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, testredis.URL(t), web.Config{})
+	s := openShop(t, testredis.URL(t), web.Config{BehindLogin: true})
 	s.spread("orders", "order.close", 1, 30, 0)
 	b := openTab(t, s.base)
 	b.visit("")
@@ -47,7 +47,7 @@ func TestRefresh(t *testing.T) {
 func TestStaleData(t *testing.T) {
 	t.Parallel()
 	redis := testredis.Start(t)
-	s := openShop(t, redis.URL(), web.Config{})
+	s := openShop(t, redis.URL(), web.Config{BehindLogin: true})
 	s.schedule(order("orders", "order.close", 7001, time.Hour))
 	b := openTab(t, s.base, "status of 503", "net::ERR_")
 	b.visit("")
@@ -107,7 +107,7 @@ func TestKeyboardAlone(t *testing.T) {
 
 func TestWithoutScript(t *testing.T) {
 	t.Parallel()
-	s := openShop(t, testredis.URL(t), web.Config{})
+	s := openShop(t, testredis.URL(t), web.Config{BehindLogin: true})
 	s.spread("orders", "refund.issue", 1, 3, 0)
 	s.work("orders")
 	s.awaitQueue("orders", func(q admin.Queue) bool { return q.Dead == 3 })
@@ -133,7 +133,7 @@ func TestWithoutScript(t *testing.T) {
 func TestManyDeadJobsGoByThemselves(t *testing.T) {
 	t.Parallel()
 	testredis.NeedReal(t)
-	s := openShop(t, testredis.URL(t), web.Config{})
+	s := openShop(t, testredis.URL(t), web.Config{BehindLogin: true})
 	s.spread("orders", "refund.issue", 1, 10500, 0) // more than one step
 	s.work("orders")
 	s.awaitQueue("orders", func(q admin.Queue) bool { return q.Dead == 10500 })

@@ -50,7 +50,7 @@ var breaks = map[string][]patch{
 	// The end of a run does not let its group go on.
 	"stuck": {{"lib/runs.lua", "turns.end_holds(waiting)", ""}},
 	// A debounced call during a run is dropped.
-	"debounce": {{"lib/schedule_jobs.lua", "lives and not (option.replace or option.debounce)", "lives and not (option.replace or option.debounce and not old.owner)"}},
+	"debounce": {{"lib/schedule_jobs.lua", "and not (option.replace or option.debounce) then\n      local joined", "and not (option.replace or option.debounce and not old.owner) then\n      local joined"}},
 	// A follow-up starts beside the run before it.
 	"follow": {{"lib/claim.lua", "call('HEXISTS', KEY.detached, run_before) == 1", "false"}},
 	// A job that is done frees its key at once.
@@ -68,7 +68,7 @@ var breaks = map[string][]patch{
 	// A bulk cancel counts the first job of each page, and leaves it.
 	"bulk": {{"lib/cancel_jobs.lua", "ledger.note(", "if i == 1 and #ids > 1 then table.remove(leaving) end ledger.note("}},
 	// A bulk cancel removes the first job of each page, and does not count it.
-	"count": {{"cancel.lua", "return REPLY{", "if #was > 1 then was[1] = false end return REPLY{"}},
+	"count": {{"cancel.lua", "return calls.keep(REPLY{", "if #was > 1 then was[1] = false end return calls.keep(REPLY{"}},
 	// Jobs are taken from workers whose lease still runs.
 	"sweep": {
 		{"sweep.lua", "KEY.leases, '-inf', '(' .. digits(now)", "KEY.leases, '-inf', '+inf'"},

@@ -31,7 +31,7 @@ func kindOf(r jobs.Request) jobs.Kind[[]byte] {
 
 // optionsOf returns the options that a recurring job takes too.
 func optionsOf(r jobs.Request) []jobs.Option {
-	opts := []jobs.Option{jobs.JobMaxAttempts(r.MaxAttempts), jobs.Group(r.Group), jobs.Ordered(), jobs.Tag(r.Tags...)}
+	opts := []jobs.Option{jobs.JobMaxAttempts(r.MaxAttempts), jobs.Group(r.Group), jobs.Ordered(), jobs.SkipDead(), jobs.Tag(r.Tags...)}
 	if r.After != "" {
 		opts = append(opts, jobs.After(r.After, r.AfterTimeout))
 	}
@@ -86,7 +86,7 @@ func viaOutbox(s *site, r jobs.Request) jobs.Info {
 // flagsOf returns the flags that a recurring job takes too.
 func flagsOf(r jobs.Request) []string {
 	flags := []string{"--queue", r.Queue, "--payload", string(r.Payload), "--max-attempts", strconv.Itoa(r.MaxAttempts), "--group", r.Group}
-	flags = append(flags, "--urgent="+strconv.FormatBool(r.Urgent), "--ordered="+strconv.FormatBool(r.Ordered))
+	flags = append(flags, "--urgent="+strconv.FormatBool(r.Urgent), "--ordered="+strconv.FormatBool(r.Ordered), "--skip-dead="+strconv.FormatBool(r.SkipDead))
 	for name, value := range r.Headers {
 		flags = append(flags, "--header", name+"="+value)
 	}
@@ -144,7 +144,7 @@ func infoOf(j view.Job) jobs.Info {
 	return jobs.Info{
 		Ref: jobs.Ref(j.Ref), State: j.State, Payload: []byte(*j.Text), Due: j.Due, FirstDue: cmp.Or(j.FirstDue, j.Due),
 		Settings: jobs.Settings{
-			Headers: j.Headers, MaxAttempts: j.MaxAttempts, Urgent: j.Urgent, StartBy: j.StartBy, Group: j.Group, Ordered: j.Ordered,
+			Headers: j.Headers, MaxAttempts: j.MaxAttempts, Urgent: j.Urgent, StartBy: j.StartBy, Group: j.Group, Ordered: j.Ordered, SkipDead: j.SkipDead,
 			Debounce: &jobs.DebounceTimes{Quiet: duration(j.Debounce), Most: duration(j.DebounceMost)}, UniqueFor: duration(j.UniqueFor),
 			Tags: j.Tags, After: j.After, AfterTimeout: duration(j.AfterTimeout),
 		},

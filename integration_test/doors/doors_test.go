@@ -25,6 +25,7 @@ var full = jobs.Request{
 		StartWithin:  48 * time.Hour,
 		Group:        "merchant 7",
 		Ordered:      true,
+		SkipDead:     true,
 		Debounce:     &jobs.DebounceTimes{Quiet: 2 * time.Hour, Most: 3 * time.Hour},
 		UniqueFor:    36 * time.Hour,
 		Tags:         []string{"campaign:7", "user, the 5th"},
@@ -36,7 +37,7 @@ var full = jobs.Request{
 // Some fields exclude each other, so full goes through each door in four parts.
 func variants() map[string]jobs.Request {
 	after, delays := full, full
-	after.In, after.StartWithin, after.Ordered, after.Debounce = 0, 0, false, nil
+	after.In, after.StartWithin, after.Ordered, after.SkipDead, after.Debounce = 0, 0, false, false, nil
 	times := after
 	times.After, times.AfterTimeout, delays.After, delays.AfterTimeout = "", 0, "", 0
 	delays.At, delays.StartBy, delays.Urgent, delays.Debounce = time.Time{}, time.Time{}, false, nil

@@ -29,7 +29,7 @@ func TestAReplacedJobsOldRunShowsAsIgnored(t *testing.T) {
 		t.Errorf("the hook heard %+v", e)
 	}
 
-	handler, err := web.New(s.client, web.Config{})
+	handler, err := web.New(s.client, web.Config{BehindLogin: true})
 	s.must(err)
 	get := func(path string) string {
 		w := httptest.NewRecorder()

@@ -90,7 +90,7 @@ var visitSources = sync.OnceFunc(func() { harness.VisitSources("../..") })
 // call calls the HTTP API at a path below the queue of full.
 func (s *site) call(method, path string, b body) []byte {
 	s.t.Helper()
-	handler, err := web.New(s.client, web.Config{})
+	handler, err := web.New(s.client, web.Config{BehindLogin: true})
 	s.must(err)
 	w := httptest.NewRecorder()
 	handler.ServeHTTP(w, httptest.NewRequestWithContext(s.t.Context(), method, "http://localhost/v1/queues/"+full.Queue+path, strings.NewReader(s.encode(b))))

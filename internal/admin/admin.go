@@ -5,11 +5,15 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/selection"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
@@ -60,6 +64,33 @@ func (a Admin) DeleteNamespace(ctx context.Context) error { return a.store.Drop(
 func (a Admin) FindJob(ctx context.Context, job jobs.Ref) (jobs.Findings, error) {
 	return hidden.Open(a.client).FindJob(ctx, job)
 }
+
+// QueueOf returns the one queue that has a job, or the default queue if none has. It refuses to
+// choose among several.
+func (a Admin) QueueOf(ctx context.Context, kind, key string) (string, error) {
+	found, err := a.store.WhereAre(ctx, []store.Wanted{{ID: record.ID{Kind: kind, Key: key}}}, jobs.DefaultQueue)
+	queue, ambiguous := found[0].Queue()
+	return cmp.Or(queue, jobs.DefaultQueue), cmp.Or(ambiguous, err)
+}
+
+// CheckQueueExists returns an error that matches ErrNoSuchQueue if a queue has had no job, worker or
+// setting.
+func (a Admin) CheckQueueExists(ctx context.Context, name string) error {
+	q, err := a.queue(name)
+	if err != nil {
+		return err
+	}
+	if names, err := a.store.QueueNames(ctx); err != nil || slices.Contains(names, q.Name) {
+		return store.NotSent(err)
+	}
+	if inUse, err := q.InUse(ctx); inUse || err != nil {
+		return store.NotSent(err)
+	}
+	return fmt.Errorf("%w %q: check its spelling", ErrNoSuchQueue, q.Name)
+}
+
+// ErrNoSuchQueue is the error for a queue that has had no job, worker or setting.
+var ErrNoSuchQueue = errors.New("there is no queue")
 
 // CheckRequest returns the error with which Schedule would refuse a request, or nil. It does not
 // call Redis.

@@ -15,6 +15,8 @@ import (
 type Scope struct {
 	Queue, Group string
 	EveryGroup   bool
+	// IsNew lets a change create the queue. Otherwise an unknown name is taken for a slip.
+	IsNew bool
 }
 
 // IsQueue reports whether the scope is the queue itself.
@@ -94,11 +96,22 @@ func (a Admin) SetLimits(ctx context.Context, of Scope, to Limits) (err error) {
 	return a.changeFlow(ctx, of, change)
 }
 
+// CheckScope returns ErrNoSuchQueue for a queue that does not exist, unless it is said to be new.
+func (a Admin) CheckScope(ctx context.Context, of Scope) error {
+	if of.IsNew {
+		return nil
+	}
+	return a.CheckQueueExists(ctx, of.Queue)
+}
+
 func (a Admin) changeFlow(ctx context.Context, of Scope, change store.FlowChange) error {
 	if !of.IsQueue() {
 		change.Group = &of.Group
 	}
 	q, err := a.queue(of.Queue)
+	if err == nil {
+		err = a.CheckScope(ctx, of)
+	}
 	if err == nil {
 		err = q.ChangeFlow(ctx, change)
 	}

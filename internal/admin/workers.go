@@ -9,6 +9,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/selection"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -58,20 +59,36 @@ func (a Admin) Relays(ctx context.Context) ([]Relay, error) {
 	return relays, nil
 }
 
+// longestGrace is the default lease. A pool with a longer one renews it as often.
+const longestGrace = 10 * time.Second
+
 // Recover returns to ready the jobs of pools whose lease is over, as a mover does by itself. It
 // reports an EventRecovered for each, or an EventDead at a job's fifth crash, even if it also
 // returns an error.
 //
-// Unlike a mover it gives pools no time to renew after a Redis outage, so just after an outage it
-// can make a running job run twice.
+// After an outage of Redis every lease is over, so Recover first gives those pools time to renew,
+// as a mover that has just started does.
 func (a Admin) Recover(ctx context.Context, dryRun bool) ([]jobs.Event, error) {
 	names, err := a.store.QueueNames(ctx)
 	if err != nil {
 		return nil, err
 	}
+	var grace time.Duration
+	expired := map[string]bool{}        // by queue and pool
+	all, _ := a.store.Pools(ctx, names) // a queue that cannot be read fails again below
+	for i, pools := range all {
+		for _, p := range pools {
+			if p.Expired {
+				expired[names[i]+" "+p.ID], grace = true, max(grace, min(p.Lease, longestGrace))
+			}
+		}
+	}
+	if !dryRun && !wait.Sleep(ctx, grace, nil) {
+		return nil, ctx.Err()
+	}
 	events, errs := store.ReadQueues(ctx, a.store, names, nil, func(q *store.Queue) (events []jobs.Event, err error) {
 		pools, err := q.Pools(ctx)
-		pools = slices.DeleteFunc(pools, func(p store.Pool) bool { return !p.Expired })
+		pools = slices.DeleteFunc(pools, func(p store.Pool) bool { return !p.Expired || !expired[q.Name+" "+p.ID] })
 		if err == nil && dryRun && len(pools) > 0 {
 			return stuck(ctx, q, pools)
 		}

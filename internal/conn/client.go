@@ -68,6 +68,12 @@ func New(t Target, timeout time.Duration) *Client {
 // String names the client's target without its credentials.
 func (c *Client) String() string { return c.target.String() }
 
+// HasLogin reports whether the client shows a password or a certificate.
+func (c *Client) HasLogin() bool {
+	t := c.target
+	return t.login.password != "" || t.credentials != nil || t.tls != nil && (len(t.tls.Certificates) > 0 || t.tls.GetClientCertificate != nil)
+}
+
 // Failures counts lost connections. When it changes, Redis may have restarted.
 func (c *Client) Failures() uint64 { return c.failures.Load() }
 

@@ -45,6 +45,10 @@ func ParseNew(text, zone string) (*Spec, error) {
 			return nil, fmt.Errorf("the cron spec %q: %w", text, err)
 		}
 	}
+	// These are files beside the zones on some hosts, and mean something else or nothing on others.
+	if zone == "localtime" || zone == "posixrules" || strings.HasPrefix(zone, "posix/") || strings.HasPrefix(zone, "right/") {
+		return nil, fmt.Errorf("the time zone %q depends on the host: give an IANA name, such as Europe/Berlin", zone)
+	}
 	return Parse(text, zone)
 }
 

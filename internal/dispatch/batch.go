@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // A Batcher gathers jobs of type J into batches. Each job is added by a worker goroutine that then
@@ -147,7 +149,11 @@ func (g *Batcher[J]) run(b *batch[J]) {
 // pool starts to give up on that job. It is cancelled only when all the jobs' contexts are: one
 // job's interrupt must not fail the others.
 func batchContext(contexts []context.Context) (_ context.Context, release func()) {
-	ctx, cancel := context.WithCancelCause(context.WithValue(context.WithoutCancel(contexts[0]), StepsKey{}, nil))
+	ctx := context.WithValue(context.WithoutCancel(contexts[0]), StepsKey{}, nil)
+	ctx = context.WithValue(ctx, OwnJobKey{}, OwnJob(func(queue string, id record.ID) bool {
+		return slices.ContainsFunc(contexts, func(c context.Context) bool { return IsOwnJob(c, queue, id) })
+	}))
+	ctx, cancel := context.WithCancelCause(ctx)
 	var (
 		deadline time.Time
 		ended    atomic.Int64

@@ -3,6 +3,8 @@ package dispatch
 import (
 	"context"
 	"fmt"
+
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // Why a handler's context has ended, other than by its timeout.
@@ -14,6 +16,18 @@ var (
 
 // StepsKey is the context key for a run's steps. A batch's context has no steps.
 type StepsKey struct{}
+
+// OwnJobKey is the context key for an OwnJob.
+type OwnJobKey struct{}
+
+// An OwnJob reports whether the handler that has the context is running the given job.
+type OwnJob func(queue string, id record.ID) bool
+
+// IsOwnJob reports whether ctx is that of a handler which is running the given job.
+func IsOwnJob(ctx context.Context, queue string, id record.ID) bool {
+	is, ok := ctx.Value(OwnJobKey{}).(OwnJob)
+	return ok && is(queue, id)
+}
 
 type stoppingKey struct{}
 

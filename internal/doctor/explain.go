@@ -122,6 +122,8 @@ func GroupWait(g *store.Group) string {
 		return "is paused for another " + textfmt.FormatRounded(g.Flow.Resumes.Sub(g.Now))
 	case g.Ready == 0:
 		return ""
+	case blocker != nil && blocker.State == store.Dead:
+		return fmt.Sprintf("waits until the dead job %s %s is retried or cancelled", blocker.Kind, blocker.Key)
 	case blocker != nil && blocker.WaitsFor != "":
 		return fmt.Sprintf("waits for %s %s, which waits for the signal %q for another %s", blocker.Kind, blocker.Key, blocker.WaitsFor, textfmt.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
 	case blocker != nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
@@ -27,7 +28,7 @@ func (e *queueCheck) checkGroups(ctx context.Context) error {
 		if g.Ready > 0 && g.Flow.Paused && g.Flow.Resumes.IsZero() {
 			stopped = append(stopped, checkPaused.warning(fmt.Sprintf("the group %q is paused until it is resumed, with %s", g.Name, ready),
 				fmt.Sprintf("run `dueq queue resume --group %s %s`", textfmt.ShellQuote(g.Name), e.argument())).briefly("a group is paused"))
-		} else if job := g.Blocker(); job != nil && e.stats.Waited(job.FirstDue()) >= lateProblem {
+		} else if job := g.Blocker(); job != nil && job.State != store.Dead && e.stats.Waited(job.FirstDue()) >= lateProblem {
 			blocked = append(blocked, checkLate.warning(
 				fmt.Sprintf("the group %q has %s behind %q %q, which was first due %s ago and waits to run again",
 					g.Name, ready, job.Kind, job.Key, textfmt.FormatRounded(e.stats.Waited(job.FirstDue()))),
@@ -38,6 +39,24 @@ func (e *queueCheck) checkGroups(ctx context.Context) error {
 		for _, f := range found[:min(len(found), groupsNamed)] {
 			e.add(f.sampled(sure > 1 || len(found) > groupsNamed))
 		}
+	}
+	return err
+}
+
+// checkDeadInLine names the dead jobs that hold their group's line.
+func (e *queueCheck) checkDeadInLine(ctx context.Context) error {
+	if e.stats.DeadInLine == 0 {
+		return nil
+	}
+	dead, err := e.queue.DeadInLine(ctx, groupsNamed)
+	for i := range dead {
+		j := &dead[i]
+		seen := fmt.Sprintf("the group %q waits for the dead job %q %q: %.200s", j.Group, j.Kind, j.Key, j.Reason())
+		if more := e.stats.DeadInLine - len(dead); more > 0 && i == len(dead)-1 {
+			seen += fmt.Sprintf("; and %d more groups wait likewise", more)
+		}
+		job := e.flag() + " -- " + textfmt.ShellQuote(j.Kind) + " " + textfmt.ShellQuote(j.Key)
+		e.add(checkDead.problem(seen, "run `dueq job retry "+job+"`, or `dueq job cancel` to go on without it").briefly("a group waits for a dead job"))
 	}
 	return err
 }

@@ -18,7 +18,7 @@ var allClear = map[check]string{
 	checkLate:    "no job is late",
 	checkPaused:  "no queue is paused",
 	checkKinds:   "no job lacks a handler among its queue's workers",
-	checkStuck:   "no job is held by a dead worker",
+	checkStuck:   "no job is held by a dead worker, or past its timeout",
 	checkDead:    "no job is dead",
 	checkCrons:   "every recurring job can be read",
 	checkTypes:   "every key has its type",

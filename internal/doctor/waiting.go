@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -29,7 +30,7 @@ func Waiting(ctx context.Context, s *store.Store, stats map[string]store.Stats) 
 		return &queueCheck{snapshot: snapshot{queue: q, stats: stats[q.Name], noMover: noMover}}
 	}
 	for name := range stats {
-		if e := check(s.Queue(name)); e.needsPools() || e.stats.HeldGroups > 0 {
+		if e := check(s.Queue(name)); e.needsPools() || e.stats.HeldGroups+e.stats.DeadInLine > 0 {
 			troubled = append(troubled, name)
 		} else {
 			e.checkStats()
@@ -57,7 +58,7 @@ func Waiting(ctx context.Context, s *store.Store, stats map[string]store.Stats) 
 // needsPools reports whether the checks of checkWaiting may depend on the queue's pools.
 func (e *queueCheck) needsPools() bool {
 	s := &e.stats
-	return s.ExpiredPools > 0 || s.LastPutOff != record.ID{} || s.Flow.Concurrency > 0 && s.Waited(s.NextReadyDue) >= lateNotice
+	return s.ExpiredPools > 0 || s.Waited(s.OldestStart) >= lateNotice || s.LastPutOff != record.ID{} || s.Flow.Concurrency > 0 && s.Waited(s.NextReadyDue) >= lateNotice
 }
 
 // checkWaiting says why jobs wait.
@@ -67,7 +68,7 @@ func (e *queueCheck) checkWaiting(ctx context.Context) error {
 	if err := e.checkPutOff(ctx); err != nil {
 		return err
 	}
-	return e.checkGroups(ctx)
+	return cmp.Or(e.checkDeadInLine(ctx), e.checkGroups(ctx))
 }
 
 func (e *queueCheck) checkStats() {
@@ -182,6 +183,14 @@ func (e *queueCheck) checkStuck() {
 				fmt.Sprintf("the worker %s holds %s, and its lease ended %s ago", p.ID, textfmt.Count(p.Processing, "job"), textfmt.FormatRounded(over)),
 				"run `dueq recover`; a leading mover does that by itself").briefly("a dead worker holds jobs"))
 		}
+		for _, o := range p.Overruns {
+			ran, timeout := e.stats.Waited(o.Started), time.Duration(o.Timeout*float64(time.Second))
+			if !p.Expired {
+				e.add(checkStuck.is(problemIf(ran > 2*timeout),
+					fmt.Sprintf("the handler of %q %q has run for %s in the worker %s, with a timeout of %s", o.Kind, o.Key, textfmt.FormatRounded(ran), p.ID, textfmt.FormatRounded(timeout)),
+					"make the handler heed its context; restarting that worker ends it, and the job runs again").briefly("a handler outlasts its timeout"))
+			}
+		}
 	}
 }
 
@@ -212,7 +221,7 @@ func (e *queueCheck) checkPutOff(ctx context.Context) error {
 		e.add(e.unhandled(example.Kind, true))
 		return err
 	}
-	e.add(checkKinds.warning(fmt.Sprintf("jobs of %q are put off, and after a day of that are dead: %.200s", example.Kind, example.Reason()),
+	e.add(checkKinds.warning(fmt.Sprintf("jobs of %q are put off until a worker can handle them: %.200s", example.Kind, example.Reason()),
 		"see them with `dueq job errors "+e.flag()+"`; once a worker can handle them, they run within 5 minutes").briefly("jobs are put off"))
 	return err
 }
@@ -221,7 +230,7 @@ func (e *queueCheck) checkPutOff(ctx context.Context) error {
 func (e *queueCheck) unhandled(kind string, anyDue bool) Finding {
 	seen := fmt.Sprintf("no worker has a handler for %q, which has jobs to come", kind)
 	if anyDue {
-		seen = fmt.Sprintf("no worker has a handler for %q, whose jobs are put off and after a day are dead", kind)
+		seen = fmt.Sprintf("no worker has a handler for %q, whose jobs are due and wait for one", kind)
 	}
 	remedy := fmt.Sprintf("start a worker that has one, or drop the jobs with `dueq queue purge --kind %s %s`", textfmt.ShellQuote(kind), e.argument())
 	return checkKinds.is(problemIf(anyDue), seen, remedy).briefly("no handler for " + kind)

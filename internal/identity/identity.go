@@ -20,12 +20,15 @@ func Host() string {
 // New returns a unique name for a pool or mover. The host name and process id tell an operator
 // where to look, and a random suffix keeps the name unique where containers share both. The name
 // contains only letters, digits, dots and hyphens.
-func New() string {
+func New() string { return Process() + strings.ToLower(rand.Text()[:8]) }
+
+// Process returns how the names of this process's pools and movers begin.
+func Process() string {
 	host := strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' || r == '.' {
 			return r
 		}
 		return '-'
 	}, strings.ToLower(Host()))
-	return fmt.Sprintf("%s-%d-%s", host, os.Getpid(), strings.ToLower(rand.Text()[:8]))
+	return fmt.Sprintf("%s-%d-", host, os.Getpid())
 }

@@ -45,6 +45,7 @@ const (
 	FlagSteps     = 4  // the job has saved steps, in a hash beside its record
 	FlagTags      = 8  // it has the field FieldTags
 	FlagAfter     = 16 // it has the field FieldAfter
+	FlagSkipDead  = 32
 )
 
 // A Place is a job's position in its group's line. The zero Place means that the job has no
@@ -70,7 +71,7 @@ func WholeMillis(d time.Duration) int64 { return (d + time.Millisecond - 1).Mill
 
 func (r *Record) appendExtension(b []byte) []byte {
 	flags := flagIf(r.Ordered, FlagOrdered) | flagIf(r.Debounce != nil, FlagDebounced) | flagIf(r.HasSteps, FlagSteps) |
-		flagIf(len(r.Tags) > 0, FlagTags) | flagIf(r.After != "", FlagAfter)
+		flagIf(len(r.Tags) > 0, FlagTags) | flagIf(r.After != "", FlagAfter) | flagIf(r.SkipDead, FlagSkipDead)
 	b = binary.BigEndian.AppendUint16(appendTime(append(b, flags), r.Place.Joined/1000), uint16(r.Place.Joined%1000))
 	if r.Place.Birth == "" {
 		b = append(b, NewStamp()...)
@@ -102,7 +103,7 @@ func (r *Record) decodeExtension(b []byte) (rest []byte, ok bool) {
 		return nil, false
 	}
 	r.Ordered, r.Group, rest = flags&FlagOrdered != 0, string(rest[:size]), rest[size:]
-	r.HasSteps = flags&FlagSteps != 0
+	r.HasSteps, r.SkipDead = flags&FlagSteps != 0, flags&FlagSkipDead != 0
 	r.Place = Place{Joined: readTime(place)*1000 + int64(binary.BigEndian.Uint16(place[TimeSize:])), Birth: string(place[BirthAt-PlaceAt:])}
 	if flags&FlagDebounced != 0 {
 		r.Debounce = &Debounce{Quiet: time.Duration(readTime(rest)) * time.Millisecond, Most: time.Duration(readTime(rest[DebounceMostAt:])) * time.Millisecond}
@@ -138,7 +139,7 @@ func ParsePlace(text string) (Place, error) {
 // appendExtendedFields appends the fields that only format 2 has.
 func (r *Record) appendExtendedFields(b []byte) []byte {
 	if r.UniqueFor > 0 {
-		b = appendField(b, fieldUniqueFor, binary.AppendUvarint(nil, uint64(WholeMillis(r.UniqueFor))))
+		b = appendField(b, FieldUniqueFor, binary.AppendUvarint(nil, uint64(WholeMillis(r.UniqueFor))))
 	}
 	if len(r.Tags) > 0 {
 		b = appendField(b, FieldTags, []byte(strings.Join(slices.Compact(slices.Sorted(slices.Values(r.Tags))), "\x00")))

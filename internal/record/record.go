@@ -57,7 +57,7 @@ const (
 	FieldError            = 'e'
 	fieldExternalSize     = 'p'  // the size of a payload stored externally
 	fieldPutOff           = 'w'  // why the job was put off for another worker
-	fieldUniqueFor        = 'u'  // ms, as a uvarint
+	FieldUniqueFor        = 'u'  // ms, as a uvarint
 	FieldTags             = 't'  // with a zero byte between them
 	FieldAfter            = 'a'  // the timeout in ms, encoded like the due time; then the tag
 	FieldWaitsFor         = 's'  // the name of a signal
@@ -270,7 +270,7 @@ func (r *Record) decodeFields(b []byte) (err error) {
 			r.StartBy = time.UnixMilli(readTime(value))
 		case fieldMaxAttempts:
 			r.MaxAttempts = int(min(number, MaxAttempts))
-		case fieldUniqueFor:
+		case FieldUniqueFor:
 			r.UniqueFor = time.Duration(min(number, uint64(MaxSpan.Milliseconds()))) * time.Millisecond
 		case FieldTags:
 			r.Tags = strings.Split(string(value), "\x00")

@@ -20,6 +20,7 @@ type Settings struct {
 	StartWithin time.Duration
 	Group       string
 	Ordered     bool
+	SkipDead    bool
 	Debounce    *Debounce
 	UniqueFor   time.Duration
 	Tags        []string
@@ -39,6 +40,7 @@ type CronSettings struct {
 	StartWithin  time.Duration     `json:"start_within_ns,omitempty"`
 	Group        string            `json:"group,omitempty"`
 	Ordered      bool              `json:"ordered,omitempty"`
+	SkipDead     bool              `json:"skip_dead,omitempty"`
 	Debounce     *Debounce         `json:"-"`
 	UniqueFor    time.Duration     `json:"-"`
 	Tags         []string          `json:"tags,omitempty"`
@@ -116,6 +118,8 @@ func (l Limits) checkGroup(s *Settings) error {
 	switch {
 	case s.Ordered && s.Group == "":
 		return Invalid("the job is ordered, but has no group to be ordered in: give one")
+	case s.SkipDead && !s.Ordered:
+		return Invalid("the job is to be skipped when dead, but is not ordered, so nothing would wait for it: make it ordered, or leave that out")
 	case s.Ordered && s.Urgent:
 		return Invalid("the job is both urgent and ordered, so it would have to pass jobs and wait for them: choose one")
 	case s.Group != "":

@@ -61,6 +61,10 @@ func (s Jobs) Change(ctx context.Context, c Change) (Progress, error) {
 		if r.jobs.State != store.Dead && r.jobs.State != store.Scheduled {
 			return Progress{}, record.Invalid("%s jobs cannot be retried: choose dead or scheduled ones", s.State)
 		}
+		if s == (Jobs{Queue: s.Queue, State: store.Scheduled}) {
+			return Progress{}, record.Invalid("that would run every scheduled job of the queue now, also those that are due next year: " +
+				"add a filter, such as the error that they wait to retry after, or the kind * if you mean all")
+		}
 		r.apply = func(targets []store.Target) ([]store.State, error) {
 			_, was, err := s.Queue.Reschedule(ctx, targets, store.When{}, false)
 			return was, err

@@ -201,12 +201,7 @@ func (a *Ack) nextRecord() record.Record {
 	case record.Failed:
 		next.Attempts, next.Error = next.Attempts+1, a.Error
 	case record.Dead:
-		next.Cause = a.Cause
-		if a.Cause == record.Unhandled {
-			next.PutOff = a.Error
-		} else {
-			next.Error = a.Error
-		}
+		next.Cause, next.Error = a.Cause, a.Error
 		if a.Cause == record.Exhausted || a.Cause == record.Permanent {
 			next.Attempts++
 		}

@@ -92,16 +92,22 @@ type StoredCron struct {
 	definition, latest string
 }
 
-// SetCron stores a recurring job, and returns it with its next tick.
-func (q *Queue) SetCron(ctx context.Context, c Cron) (StoredCron, error) {
+// Check tidies a new recurring job's spec and zone, and returns its ticks or why it is invalid.
+func (c *Cron) Check(limits record.Limits) (*cronspec.Spec, error) {
 	c.Spec, c.Zone = strings.Join(strings.Fields(c.Spec), " "), cmp.Or(c.Zone, "UTC")
 	series, err := cronspec.ParseNew(c.Spec, c.Zone)
 	if err != nil {
-		return StoredCron{}, record.Invalid("%v", err)
+		return nil, record.Invalid("%v", err)
 	}
-	limits, sample := q.store.Limits, c.job(time.Unix(0, 0))
+	sample := c.job(time.Unix(0, 0))
 	sample.StartBy, sample.StartWithin = time.Time{}, c.StartWithin
-	if err := cmp.Or(limits.CheckName("cron name", c.Name), limits.CheckName("kind", c.Kind), limits.CheckKey(sample.Key), sample.Check(limits)); err != nil {
+	return series, cmp.Or(limits.CheckName("cron name", c.Name), limits.CheckName("kind", c.Kind), limits.CheckKey(sample.Key), sample.Check(limits))
+}
+
+// SetCron stores a recurring job, and returns it with its next tick.
+func (q *Queue) SetCron(ctx context.Context, c Cron) (StoredCron, error) {
+	series, err := c.Check(q.store.Limits)
+	if err != nil {
 		return StoredCron{}, err
 	}
 	rest, err := json.Marshal(c)

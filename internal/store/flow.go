@@ -153,6 +153,22 @@ func (q *Queue) ChangeFlow(ctx context.Context, to FlowChange) error {
 	}
 }
 
+// HasLimits reports whether the queue has limits or, if group is not nil, that group has its own.
+func (q *Queue) HasLimits(ctx context.Context, group *string) (bool, error) {
+	if group == nil {
+		stats, err := q.Stats(ctx)
+		return stats.Flow.Rate != Rate{} || stats.Flow.Concurrency > 0, err
+	}
+	groups, err := q.Groups(ctx, *group)
+	return err == nil && groups[0].Own != GroupLimits{}, err
+}
+
+// Check returns why ChangeFlow would refuse the change, or nil.
+func (to *FlowChange) Check(limits record.Limits) error {
+	_, err := to.args(limits)
+	return err
+}
+
 func (to *FlowChange) args(limits record.Limits) (args flowArgs, err error) {
 	args.Resume = to.Resume
 	if to.Group != nil {

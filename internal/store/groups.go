@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/lua"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // The ranks of lib/lines.lua, each with the zero byte that ends a group's name.
@@ -72,7 +74,7 @@ type Group struct {
 	Flow Flow
 	Own  GroupLimits
 	// First is the next job of its line, or nil. That job's state is Scheduled if it has yet to
-	// fall due, or waits for a retry.
+	// fall due, or waits for a retry, and Dead if it has died and holds the line.
 	First *Stored
 	// Retrying is a job that blocks First while it waits for its retry, or nil.
 	Retrying *Stored
@@ -82,12 +84,13 @@ type Group struct {
 	NextStart time.Time
 }
 
-// Blocker returns the job that blocks the group's ready jobs while it waits for its retry, or nil.
+// Blocker returns the job that blocks the group's ready jobs while it is dead or waits for its
+// retry, or nil.
 func (g *Group) Blocker() *Stored {
 	switch {
 	case g.Ready == 0 || g.First == nil:
 		return nil
-	case g.First.State == Scheduled:
+	case g.First.State == Scheduled || g.First.State == Dead:
 		return g.First
 	default:
 		return g.Retrying
@@ -123,6 +126,8 @@ func (row *groupRow) group(name string, now time.Time, fallback GroupLimits) Gro
 		g.First = new(row.First.stored())
 		if g.First.State == Scheduled && g.Ready > 0 { // it has joined the line, and waits for a retry
 			g.Ready--
+		} else if g.First.State == Dead {
+			g.Ready, row.Jobs = max(g.Ready-1, 0), row.Jobs-1
 		}
 	}
 	if row.FirstAside != nil && g.First != nil && g.First.Ordered {
@@ -155,4 +160,31 @@ func (q *Queue) BusiestGroups(ctx context.Context, limit int) (groups []Group, s
 	groups, err = q.Groups(ctx, names[:min(len(names), limit)]...)
 	slices.SortStableFunc(groups, func(a, b Group) int { return b.Ready - a.Ready })
 	return groups, reply.Step, err
+}
+
+// DeadInLine returns up to limit of the dead jobs that hold their group's line.
+func (q *Queue) DeadInLine(ctx context.Context, limit int) ([]Stored, error) {
+	var ids []record.ID
+	err := q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+		r := conn.Read(c.Do("ZRANGEBYSCORE", q.key(sparedKey), record.LastDue.UnixMilli(), "+inf", "LIMIT", 0, limit))
+		for ids = nil; r.More(); {
+			ids = append(ids, record.Ticket(r.Text()).ID())
+		}
+		return r.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return q.Describe(ctx, ids...)
+}
+
+// GroupsWithSettings returns the groups that have a pause or limits of their own. The group "" has
+// the default limits.
+func (q *Queue) GroupsWithSettings(ctx context.Context) ([]Group, error) {
+	limited, err := q.store.scanNames(ctx, "HSCAN", q.key(groupLimitsKey))
+	paused, pausedErr := q.store.scanNames(ctx, "ZSCAN", q.key(groupPausesKey))
+	if err = cmp.Or(err, pausedErr); err != nil {
+		return nil, err
+	}
+	return q.Groups(ctx, slices.Compact(slices.Sorted(slices.Values(append(limited, paused...))))...)
 }

@@ -225,9 +225,21 @@ var scenes = map[string]func(m *mishap){
 		m.arm()
 		m.claim()
 	},
-	"exchange: done":     func(m *mishap) { m.ackScene(store.Ack{Outcome: record.Done, KeepResult: time.Hour}) },
-	"exchange: failed":   func(m *mishap) { m.ackScene(store.Ack{Outcome: record.Failed, Delay: soon, Error: "no"}) },
-	"exchange: dead":     func(m *mishap) { m.ackScene(store.Ack{Outcome: record.Dead, Cause: record.Permanent, Error: "no"}) },
+	"exchange: done":   func(m *mishap) { m.ackScene(store.Ack{Outcome: record.Done, KeepResult: time.Hour}) },
+	"exchange: failed": func(m *mishap) { m.ackScene(store.Ack{Outcome: record.Failed, Delay: soon, Error: "no"}) },
+	"exchange, reschedule: dead, and retried": func(m *mishap) {
+		m.ackScene(store.Ack{Outcome: record.Dead, Cause: record.Permanent, Error: "no"})
+		first := []store.Target{{ID: record.ID{Kind: "k", Key: "first"}}} // which holds its line
+		if _, _, err := m.q.Reschedule(m.ctx, first, store.When{}, false); err != nil {
+			_, _, err = m.q.Reschedule(m.ctx, first, store.When{}, false)
+			m.must(err)
+		}
+	},
+	"take_keys": func(m *mishap) {
+		m.arm()
+		m.q.TakeKeys(m.ctx, []store.TakenKey{{ID: record.ID{Kind: "k", Key: "done"}, Until: time.Now().Add(time.Hour)}})
+		m.schedule(plainJobs(0, "1"))
+	},
 	"exchange: again":    func(m *mishap) { m.ackScene(store.Ack{Outcome: record.Again}) },
 	"exchange: released": func(m *mishap) { m.ackScene(store.Ack{Outcome: record.Released}) },
 	"recover": func(m *mishap) {
@@ -316,7 +328,7 @@ var scenes = map[string]func(m *mishap){
 		delete(m.accepted, "member")
 		m.schedule(all[6:])
 		m.arm()
-		m.q.Sweep(m.ctx, store.Retention{History: 1})
+		m.q.Sweep(m.ctx, &store.Retention{History: 1})
 		(&store.Sampler{Queue: m.q, FromZero: true}).Sample(m.ctx)
 		m.q.PurgeResults(m.ctx)
 	},

@@ -49,6 +49,9 @@ var (
 	readyUrgentKey     = newKey("ready:urgent", "list", rare)
 	suspectsKey        = newKey("suspects", "list", rare) // ready tickets of jobs that crashed twice or more
 	deadKey            = newKey("dead", "zset", usual)    // tickets by time of death
+	// sparedKey has the dead tickets that are not trimmed yet, whatever their age. The score of an
+	// imported job is the time of its import. That of a job which holds its group's line is never.
+	sparedKey = newKey("dead:spared", "zset", rare)
 
 	// processingKey has the tickets that BRPOPLPUSH has popped and no claim has taken yet. A pool's
 	// own lists are <this>:<pool>:<n>.
@@ -59,14 +62,14 @@ var (
 	leasesKey     = newKey("leases", "zset", usual)  // pools by the end of their lease
 
 	// lib/lines.lua, turns.lua, runs.lua and group_gate.lua describe these.
-	linesKey = newKey("group:lines", "zset", forGroups)    // the jobs of all groups, in their order
-	_        = newKey("group:turns", "zset", forGroups)    // groups that wait for a worker, in their turn
-	_        = newKey("group:suspects", "zset", forGroups) // groups whose next job crashed twice or more
-	heldKey  = newKey("group:held", "zset", forGroups)     // held groups, by when to check them again
-	runsKey  = newKey("group:runs", "zset", forGroups)     // the runs of all groups
-	_        = newKey("group:limits", "hash", forGroups)   // group, or "" for the default -> concurrency and rate
-	_        = newKey("group:pauses", "zset", forGroups)   // groups by the end of their pause
-	_        = newKey("group:rates", "zset", forGroups)    // groups by when their full burst is available again
+	linesKey       = newKey("group:lines", "zset", forGroups)    // the jobs of all groups, in their order
+	_              = newKey("group:turns", "zset", forGroups)    // groups that wait for a worker, in their turn
+	_              = newKey("group:suspects", "zset", forGroups) // groups whose next job crashed twice or more
+	heldKey        = newKey("group:held", "zset", forGroups)     // held groups, by when to check them again
+	runsKey        = newKey("group:runs", "zset", forGroups)     // the runs of all groups
+	groupLimitsKey = newKey("group:limits", "hash", forGroups)   // group, or "" for the default -> concurrency and rate
+	groupPausesKey = newKey("group:pauses", "zset", forGroups)   // groups by the end of their pause
+	_              = newKey("group:rates", "zset", forGroups)    // groups by when their full burst is available again
 
 	takenKey = newKey("taken", "zset", rare) // ids of done jobs, by when their key is free again
 

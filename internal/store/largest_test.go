@@ -151,6 +151,15 @@ func (s sizeStage) count(state State) (n int) {
 	return n
 }
 
+// trim sweeps with room for no dead job.
+func (s sizeStage) trim() {
+	for swept := (Swept{More: true}); swept.More; {
+		var err error
+		swept, err = s.q.Sweep(s.Context(), &Retention{DeadFor: time.Hour, History: DefaultHistory, HistoryFor: time.Hour})
+		s.must(err)
+	}
+}
+
 func asItIs(*Job) {}
 
 var largestTransitions = map[string]func(s sizeStage){
@@ -210,11 +219,38 @@ var largestTransitions = map[string]func(s sizeStage){
 		if listed := s.count(Dead); listed != sizeJobs {
 			s.Errorf("listed %d", listed)
 		}
-		for swept := (Swept{More: true}); swept.More; {
-			var err error
-			swept, err = s.q.Sweep(s.Context(), Retention{History: DefaultHistory, HistoryFor: time.Hour})
-			s.must(err)
+		if s.trim(); s.shape(0).Ordered { // they hold their lines
+			s.has(0, 0, 0, sizeJobs)
+			s.fill(asItIs)
+			s.has(0, 0, 0, sizeJobs)
+			s.inBatches(func(targets []Target) error {
+				_, _, err := s.q.Reschedule(s.Context(), targets, When{}, false)
+				return err
+			})
+			m, claimed = s.claim()
+			s.acknowledge(m, claimed, Ack{Outcome: record.Dead, Cause: record.Permanent})
+			s.inBatches(func(targets []Target) error {
+				_, err := s.q.Cancel(s.Context(), targets, false)
+				return err
+			})
 		}
+		s.has(0, 0, 0, 0)
+	},
+	"import dead jobs and taken keys": func(s sizeStage) {
+		s.fill(func(j *Job) { j.Dead, j.Cause, j.Died = true, record.Exhausted, longPast })
+		s.trim()
+		s.has(0, 0, 0, sizeJobs)
+		s.inBatches(func(targets []Target) error {
+			_, err := s.q.Cancel(s.Context(), targets, false)
+			return err
+		})
+		var keys []TakenKey
+		for _, j := range s.jobs(asItIs) {
+			keys = append(keys, TakenKey{ID: j.ID, Until: time.Now().Add(time.Hour)})
+		}
+		s.must(s.q.TakeKeys(s.Context(), keys))
+		_, err := s.q.Schedule(s.Context(), s.jobs(asItIs))
+		s.must(err)
 		s.has(0, 0, 0, 0)
 	},
 	"follow-ups of small runs": func(s sizeStage) {

@@ -144,7 +144,7 @@ func (m *model) apply(j *modelJob, a *Ack) {
 		m.taken[a.Of.ID] = j.UniqueFor > 0
 	case record.Dead:
 		j.run, j.attempts = nil, j.attempts+1
-		j.die()
+		j.die(a.Cause)
 	case record.Parked:
 		m.park(j, a)
 	case record.Released:
@@ -152,7 +152,7 @@ func (m *model) apply(j *modelJob, a *Ack) {
 	case record.Again:
 		m.done++
 		m.finish(j, a)
-		*j = modelJob{payload: a.Payload, headers: j.headers, urgent: j.urgent, Settings: record.Settings{Group: j.Group, Ordered: j.Ordered, UniqueFor: j.UniqueFor, Tags: j.Tags}}
+		*j = modelJob{payload: a.Payload, headers: j.headers, urgent: j.urgent, Settings: record.Settings{Group: j.Group, Ordered: j.Ordered, SkipDead: j.SkipDead, UniqueFor: j.UniqueFor, Tags: j.Tags}}
 		m.place(j, a.Delay)
 	case record.Failed:
 		j.attempts++

@@ -47,6 +47,7 @@ func (m *model) drawExtension(t *rapid.T, job *Job) {
 	}
 	if rapid.IntRange(0, 4).Draw(t, "has a group") > 0 {
 		job.Group, job.Ordered = someGroup.Draw(t, "group"), rapid.Bool().Draw(t, "ordered")
+		job.SkipDead = job.Ordered && rapid.IntRange(0, 3).Draw(t, "skip dead") == 0
 	}
 	job.Urgent = job.Urgent && !job.Ordered && rapid.Bool().Draw(t, "still urgent")
 	switch rapid.IntRange(0, 5).Draw(t, "repeats") {
@@ -86,7 +87,7 @@ func (m *model) FollowUp(t *rapid.T) {
 // EndAndGoOn ends a run, schedules its key again and an ordered job of its group, and claims.
 func (m *model) EndAndGoOn(t *rapid.T) {
 	p, run := m.drawRun(t)
-	m.exchange(t, p, []*Ack{{Of: run, Outcome: rapid.SampledFrom([]record.Outcome{record.Done, record.Failed}).Draw(t, "outcome"), Delay: time.Hour}}, 0)
+	m.exchange(t, p, []*Ack{{Of: run, Outcome: rapid.SampledFrom([]record.Outcome{record.Done, record.Failed, record.Dead}).Draw(t, "outcome"), Cause: record.Permanent, Delay: time.Hour}}, 0)
 	for _, id := range []record.ID{run.ID, someID.Draw(t, "id")} {
 		job := Job{ID: id, Replace: id != run.ID}
 		job.Group, job.Ordered, job.UniqueFor = run.Group, run.Group != "", time.Hour
@@ -221,7 +222,7 @@ func (j *modelJob) holdsBack(ready *modelJob) bool {
 		return j.urgent
 	case j.state == Ready:
 		return j.isBefore(ready)
-	case j.state == Scheduled && j.joined > 0:
+	case j.state == Scheduled && j.joined > 0, j.state == Dead && j.holdsLine:
 		return !ready.urgent && (j.Ordered || ready.Ordered) && j.isBefore(ready)
 	}
 	return false
@@ -257,7 +258,7 @@ func (m *model) noteNotStarted(t *rapid.T, dead []Moved) {
 		if j == nil || j.state != Ready || !j.expired() || b.Cause != record.Expired {
 			t.Fatalf("found dead %+v, which is %+v", b, j)
 		}
-		j.die()
+		j.die(record.Expired)
 	}
 	for id, j := range m.jobs {
 		if j.state == Ready && m.isUnderWay(j.follows) {
@@ -279,7 +280,7 @@ func (m *model) endDetached(run *Delivery) {
 
 // checkExtension compares a job with its record, and wants it to keep its place for as long as the model does.
 func (j *modelJob) checkExtension(t *rapid.T, s *Stored) {
-	if s.Group != j.Group || s.Ordered != j.Ordered || s.UniqueFor != j.UniqueFor || !reflect.DeepEqual(s.Debounce, j.Debounce) {
+	if s.Group != j.Group || s.Ordered != j.Ordered || s.SkipDead != j.SkipDead || s.UniqueFor != j.UniqueFor || !reflect.DeepEqual(s.Debounce, j.Debounce) {
 		t.Fatalf("stored %+v, want %+v", s.Settings, j.Settings)
 	}
 	if j.place.Joined > 0 && s.Place != (record.Place{Joined: j.place.Joined, Birth: cmp.Or(j.place.Birth, s.Place.Birth)}) {
@@ -302,6 +303,13 @@ func (m *model) checkGroups(t *rapid.T) {
 		if g.Ready+g.Scheduled != waiting || g.Running != len(m.runsOf(g.Name)) || g.Flow.Paused != m.groups[g.Name].paused || limits != m.limitsOf(g.Name) {
 			t.Fatalf("read %+v, want %d waiting, %d running and %+v", g, waiting, len(m.runsOf(g.Name)), m.groups[g.Name])
 		}
+	}
+	stats, err := m.q.Stats(m.ctx)
+	must(t, err)
+	holders, err := m.q.DeadInLine(m.ctx, 100)
+	must(t, err)
+	if want := m.count(func(j *modelJob) bool { return j.state == Dead && j.holdsLine }); stats.DeadInLine != want || len(holders) != want {
+		t.Fatalf("%d dead jobs are said to hold their line and %d are listed, want %d", stats.DeadInLine, len(holders), want)
 	}
 	wakes, _ := redis.Bool(testredis.Do(m.t, m.q.void, "EXISTS", m.q.key(readyKey), m.q.key(processingKey)), nil)
 	for id, j := range m.jobs {

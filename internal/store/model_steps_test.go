@@ -123,7 +123,7 @@ func (m *model) sendSignal(t *rapid.T, id record.ID) {
 func (m *model) signal(id record.ID, name string, value []byte) SignalStatus {
 	j, signal := m.jobs[id], record.Step{Type: record.StepSignal, Name: name, Value: value}
 	switch {
-	case j == nil || j.state == Dead:
+	case j == nil:
 		return SignalNoJob
 	case j.steps[signal.Field()].Type == record.StepSignal:
 		return SignalDuplicate
@@ -162,6 +162,9 @@ func (m *model) keepReceipt(t *rapid.T, id record.ID, r Receipt) {
 	case j.scheduling == nil:
 		j.scheduling = &modelScheduling{Token: r.Token, id: id}
 		m.beside.receipts = append(m.beside.receipts, j.scheduling)
+		if j.state == Dead {
+			j.noteEnd(record.Dead)
+		}
 	case j.scheduling.Token.Origin != r.Token.Origin:
 		t.Fatalf("the receipt of a duplicate is for %v, want %v", r.Token, j.scheduling)
 	}
@@ -177,8 +180,8 @@ func (j *modelJob) noteEnd(outcome record.Outcome) {
 	}
 }
 
-func (j *modelJob) die() {
-	j.state = Dead
+func (j *modelJob) die(cause record.Cause) {
+	j.state, j.holdsLine = Dead, j.Ordered && !j.SkipDead && cause != record.Expired
 	j.noteEnd(record.Dead)
 }
 

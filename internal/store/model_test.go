@@ -123,13 +123,14 @@ type modelJob struct {
 	run               *Delivery // the one whose outcome counts
 
 	record.Settings
-	WaitsFor string
-	joined   int          // its place, or 0; those that one move takes share theirs
-	place    record.Place // as last read
-	hasRun   bool
-	follows  *Delivery // the run that a debounced call came during
-	parked   bool      // a claim has made it wait for that
-	dueLater bool      // by its record, whatever makeOverdue has done
+	WaitsFor  string
+	joined    int          // its place, or 0; those that one move takes share theirs
+	place     record.Place // as last read
+	hasRun    bool
+	holdsLine bool      // if it is dead
+	follows   *Delivery // the run that a debounced call came during
+	parked    bool      // a claim has made it wait for that
+	dueLater  bool      // by its record, whatever makeOverdue has done
 
 	steps       map[string]record.Step // by field
 	storedAfter string                 // the tag that its record says it waits for, which lasts until it has run
@@ -262,10 +263,15 @@ func (m *model) applySchedule(t *rapid.T, job Job, receipt Receipt) {
 	m.keepReceipt(t, job.ID, receipt)
 }
 
+// keepsKey reports whether a dead job keeps its key.
+func (j *modelJob) keepsKey() bool {
+	return j.holdsLine || j.UniqueFor > 0 || slices.ContainsFunc(slices.Collect(maps.Values(j.steps)), func(s record.Step) bool { return s.Type != record.StepProgress })
+}
+
 func (m *model) store(job Job, due time.Time) Status {
 	want, old, overrides := Created, m.jobs[job.ID], job.Replace || job.Debounce != nil
 	switch {
-	case old != nil && (overrides || old.state == Dead):
+	case old != nil && (overrides || old.state == Dead && !old.keepsKey()):
 		want = Replaced
 	case old != nil:
 		want = Duplicate
@@ -354,7 +360,7 @@ func (m *model) reschedule(id record.ID, delay time.Duration, force bool) (was S
 	case j.state == Dead:
 		j.attempts, j.crashes, j.died = 0, 0, time.Time{}
 	}
-	if j.state == Dead || delay > 0 && !j.hasRun {
+	if j.state == Dead && !j.holdsLine || j.state != Dead && delay > 0 && !j.hasRun {
 		j.leaveLine()
 	}
 	if j.expired() {

@@ -33,7 +33,7 @@ func (m *model) Recover(t *rapid.T) {
 			}
 			m.putBack(j)
 			if j.crashes == crashLimit {
-				j.die()
+				j.die(record.Crashed)
 			}
 		} else {
 			m.endDetached(d)
@@ -84,6 +84,7 @@ func (m *model) Remove(t *rapid.T) {
 		t.Fatalf("in use: %t, and got %v", inUse, err)
 	} else if !inUse {
 		must(t, err)
+		must(t, m.q.ensureRegistered(m.ctx)) // as at the start of a game
 		m.done, m.flow = 0, modelFlow{ticks: m.flow.ticks}
 		m.forgetSettings()
 		for id, s := range m.withResult { // a taken key still says that there was a result
@@ -97,16 +98,30 @@ func (m *model) Remove(t *rapid.T) {
 }
 
 func (m *model) Trim(t *rapid.T) {
-	swept, err := m.q.Sweep(m.ctx, Retention{History: 5, HistoryFor: time.Hour, DeadFor: time.Hour})
+	swept, err := m.q.Sweep(m.ctx, &Retention{History: 5, HistoryFor: time.Hour, DeadFor: time.Hour})
 	must(t, err)
-	if swept.Trimmed != m.count(func(j *modelJob) bool { return j.state == Dead }) || len(swept.Expired) > 0 {
+	goes := func(j *modelJob) bool { return j.state == Dead && !j.holdsLine && j.died.IsZero() }
+	if swept.Trimmed != m.count(goes) || len(swept.Expired) > 0 {
 		t.Fatalf("swept %+v", swept)
 	}
 	m.beside.historyTrimmed = true
 	for id, j := range m.jobs {
-		if j.state == Dead {
+		if goes(j) {
 			delete(m.jobs, id)
 			m.end(j, record.Replaced)
 		}
+	}
+}
+
+// TakeKey is what an import does with the key of a job that was done.
+func (m *model) TakeKey(t *rapid.T) {
+	if !m.extended || rapid.IntRange(0, 3).Draw(t, "seldom") > 0 {
+		t.Skip()
+	}
+	id := someID.Draw(t, "id")
+	must(t, m.q.TakeKeys(m.ctx, []TakenKey{{ID: id, Until: time.Now().Add(time.Hour)}}))
+	if m.jobs[id] == nil && !m.taken[id] {
+		m.taken[id] = true
+		delete(m.withResult, id)
 	}
 }

@@ -53,7 +53,7 @@ var numbers = map[string]int{
 
 	// These count from the start of a record's debounce part.
 	"DEBOUNCE.most": record.DebounceMostAt, "DEBOUNCE.since": record.DebounceSinceAt, "DEBOUNCE.after": record.DebounceAfterAt,
-	"FLAG.ordered": record.FlagOrdered, "FLAG.debounced": record.FlagDebounced,
+	"FLAG.skip_dead": record.FlagSkipDead, "FIELD.unique_for": record.FieldUniqueFor, "FLAG.ordered": record.FlagOrdered, "FLAG.debounced": record.FlagDebounced,
 	"FLAG.steps": record.FlagSteps, "FLAG.tags": record.FlagTags, "FLAG.after": record.FlagAfter,
 	"FIELD.tags": record.FieldTags, "FIELD.after": record.FieldAfter, "FIELD.waits_for": record.FieldWaitsFor, "FIELD.birth": record.FieldBirth,
 	"STEP.until_at": record.StepUntilAt + 1, "SIZE.step_head": record.StepHeadSize, "LIMIT.steps": record.MaxSteps, "LIMIT.step_bytes": record.MaxStepBytes,
@@ -107,7 +107,7 @@ var texts = map[string]string{
 	"META.paused_until": pauseField, "META.concurrency": concurrencyField, "META.rate": rateField,
 	"META.tokens": tokensField, "META.token_waiter": tokenWaiterField, "META.held_back": heldBackField,
 	"META.last_put_off": lastPutOffField, "META.sampled": sampledField,
-	"META.any_taken": anyTakenField, "META.turns": "turns", "META.last_joined": "last joined",
+	"META.dead_skipped": "dead skipped", "META.any_taken": anyTakenField, "META.turns": "turns", "META.last_joined": "last joined",
 	"META.keep_history": "keep history", "META.outcomes": outcomesField, "META.total": totalPrefix,
 	"META.total_done": totalPrefix + record.Done.String(), "META.total_cancelled": totalPrefix + record.Cancelled.String(),
 

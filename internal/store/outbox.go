@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gomodule/redigo/redis"
+
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/lua"
 )
@@ -254,4 +256,24 @@ func (s *Store) Relays(ctx context.Context) (states []RelayState, err error) {
 	})
 	slices.SortFunc(states, func(a, b RelayState) int { return strings.Compare(a.Source, b.Source) })
 	return states, err
+}
+
+// relayedKey is the set of the sources from which a relay has begun to take entries.
+func (s *Store) relayedKey() string { return s.Namespace + ":relayed" }
+
+// HasRelayed reports whether NoteRelayed has been called for a source.
+func (s *Store) HasRelayed(ctx context.Context, source string) (has bool, err error) {
+	err = s.conn.Try(ctx, s.relayedKey(), func(c *conn.Conn) (err error) {
+		has, err = redis.Bool(c.Do("SISMEMBER", s.relayedKey(), source))
+		return err
+	})
+	return has, err
+}
+
+// NoteRelayed notes that a relay has begun to take entries from a source.
+func (s *Store) NoteRelayed(ctx context.Context, source string) error {
+	return s.conn.Try(ctx, s.relayedKey(), func(c *conn.Conn) error {
+		_, err := c.Do("SADD", s.relayedKey(), source)
+		return err
+	})
 }

@@ -36,6 +36,16 @@ type Profile struct {
 	Concurrency int       `json:"concurrency"`
 	Kinds       []string  `json:"kinds"`
 	Version     string    `json:"version,omitempty"` // of its dueq
+	// Overruns are the first few of its handlers that have outlasted their timeout.
+	Overruns []Overrun `json:"overruns,omitempty"`
+}
+
+// An Overrun is a handler that runs on after its timeout.
+type Overrun struct {
+	Kind    string    `json:"kind"`
+	Key     string    `json:"key"`
+	Started time.Time `json:"started"`
+	Timeout float64   `json:"timeout_seconds"`
 }
 
 // A Member is one pool's membership of one queue. It is not safe for concurrent use, except for
@@ -43,6 +53,7 @@ type Profile struct {
 type Member struct {
 	queue   *Queue
 	id      string
+	profile Profile
 	entry   string // its value in the hash of pools
 	lease   time.Duration
 	lengths []int // of its processing lists
@@ -62,13 +73,16 @@ func listsFor(concurrency int) int { return (concurrency+jobsPerList-1)/jobsPerL
 // unique and holds no space.
 func (q *Queue) Join(id string, lease time.Duration, p Profile) *Member {
 	q.Keep()
-	lists := listsFor(p.Concurrency)
-	description, _ := json.Marshal(p) //nolint:errchkjson // strings, numbers and a time of today
-	return &Member{
-		queue: q, id: id, lease: lease, lengths: make([]int, lists),
-		entry:  fmt.Sprintf("%d %d %s", lists, lease.Milliseconds(), description),
-		waiter: q.store.conn.Dedicated(q.void),
-	}
+	m := &Member{queue: q, id: id, profile: p, lease: lease, lengths: make([]int, listsFor(p.Concurrency)), waiter: q.store.conn.Dedicated(q.void)}
+	m.NameOverruns(nil)
+	return m
+}
+
+// NameOverruns changes the pool's profile, from its next renewal on.
+func (m *Member) NameOverruns(overruns []Overrun) {
+	m.profile.Overruns = overruns
+	description, _ := json.Marshal(m.profile) //nolint:errchkjson // strings, numbers and times of today
+	m.entry = fmt.Sprintf("%d %d %s", len(m.lengths), m.lease.Milliseconds(), description)
 }
 
 // blockFor is the time-out of BRPOPLPUSH. It bounds how long a connection that has gone silent
@@ -112,6 +126,7 @@ func (m *Member) Leave(ctx context.Context) error {
 type Pool struct {
 	Profile
 	ID         string
+	Lease      time.Duration
 	LeaseEnds  time.Time
 	Expired    bool
 	Processing int
@@ -145,6 +160,7 @@ func (q *Queue) poolsFrom(ctx context.Context, page poolsReply) (all []Pool, err
 		for _, row := range page.Pools {
 			p := Pool{ID: row.ID, LeaseEnds: instant(row.LeaseEnds), Expired: row.LeaseEnds < page.Now, Processing: row.Processing}
 			if entry := strings.SplitN(row.Entry, " ", 3); len(entry) == 3 {
+				p.Lease, _ = time.ParseDuration(entry[1] + "ms")
 				_ = json.Unmarshal([]byte(entry[2]), &p.Profile) // a pool is worth listing without it
 			}
 			all = append(all, p)

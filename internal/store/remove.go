@@ -61,7 +61,7 @@ func (q *Queue) InUse(ctx context.Context) (inUse bool, err error) {
 	return inUse, err
 }
 
-// Exists reports whether the queue is listed or in use.
+// Exists reports, in one attempt, whether the queue is listed or in use.
 func (q *Queue) Exists(ctx context.Context) (exists bool, err error) {
 	if exists, err = q.InUse(ctx); exists || err != nil {
 		return exists, err
@@ -94,7 +94,7 @@ func (s *Store) Drop(ctx context.Context) error {
 		s.Queue(name).Forget() // or the next job would not list it again
 	}
 	// The list goes last, so that a Drop that fails can be repeated.
-	for _, key := range []string{s.LeaderKey(), s.conn.ReplicaNoteKey, s.queuesKey()} {
+	for _, key := range []string{s.LeaderKey(), s.conn.ReplicaNoteKey, s.retentionKey(), s.relayedKey(), s.queuesKey()} {
 		err := s.conn.Do(ctx, key, func(c *conn.Conn) error {
 			_, err := c.Do("UNLINK", key)
 			return err

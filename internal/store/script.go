@@ -136,6 +136,14 @@ type (
 func (e notSentError) Unwrap() error    { return e.error }
 func (e unansweredError) Unwrap() error { return e.error }
 
+// NotSent marks the error, which may be nil, of a read that comes before a change.
+func NotSent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return notSentError{err}
+}
+
 // Every failed change is one of these two.
 var (
 	ErrNotStored      = errors.New("not stored")

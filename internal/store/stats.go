@@ -26,6 +26,7 @@ type statsReply struct {
 	Now                                          int64
 	Scheduled, Ready, Processing, Dead, Detached int
 	Suspects, WaitingGroups, HeldGroups          int
+	DeadInLine                                   int
 	NextDue, NextReadyDue, NextTick, OldestStart int64
 	NextHoldEnd                                  int64
 	DueInMinute, DueInHour, DueInDay             int
@@ -53,6 +54,8 @@ type Stats struct {
 	Detached                           int // runs that go on although their job was cancelled or replaced
 	// WaitingGroups wait for a worker, and HeldGroups for their limits or order.
 	WaitingGroups, HeldGroups int
+	// DeadInLine counts the dead jobs that hold their group's line.
+	DeadInLine int
 	// NextHoldEnd is when a held group is next released by the passing of time, or zero.
 	NextHoldEnd time.Time
 	// These are zero when there is no such job.
@@ -104,7 +107,7 @@ func (r *statsReply) stats() Stats {
 		NextDue: instant(r.NextDue), NextReadyDue: instant(r.NextReadyDue), NextTick: instant(r.NextTick), OldestStart: instant(r.OldestStart),
 		DueInMinute: r.DueInMinute, DueInHour: r.DueInHour, DueInDay: r.DueInDay, Pools: r.Pools, Totals: map[string]int64{},
 	}
-	s.WaitingGroups, s.HeldGroups, s.ExpiredPools = r.WaitingGroups, r.HeldGroups, r.ExpiredPools
+	s.WaitingGroups, s.HeldGroups, s.DeadInLine, s.ExpiredPools = r.WaitingGroups, r.HeldGroups, r.DeadInLine, r.ExpiredPools
 	if r.NextHoldEnd < record.LastDue.UnixMilli() {
 		s.NextHoldEnd = instant(r.NextHoldEnd)
 	}

@@ -14,6 +14,7 @@ var sweepScript = load[sweepArgs, sweepReply]("sweep")
 
 // sweepArgs has its times in ms.
 type sweepArgs struct {
+	Trim                        bool // dead jobs and history
 	KeepDead, KeepHistory       int
 	KeepDeadFor, KeepHistoryFor int64
 	Stamp                       string // a new stamp, from record.NewStamp
@@ -37,15 +38,6 @@ type expiredRow struct {
 	Lease int64 // ms
 }
 
-// DefaultHistory is how many outcomes a queue keeps unless its mover says otherwise.
-const DefaultHistory = 100_000
-
-// Retention says how many dead jobs and outcomes a queue keeps, and for how long.
-type Retention struct {
-	Dead, History       int
-	DeadFor, HistoryFor time.Duration
-}
-
 // Swept is the result of a sweep.
 type Swept struct {
 	Now     time.Time // on Redis's clock
@@ -64,12 +56,15 @@ type Swept struct {
 	NeedsAudit bool
 }
 
-// Sweep trims a batch of dead jobs, history and stale tickets, and finds the pools whose lease is over.
-func (q *Queue) Sweep(ctx context.Context, keep Retention) (Swept, error) {
-	reply, err := try(ctx, q, sweepScript, &sweepArgs{
-		KeepDead: keep.Dead, KeepHistory: keep.History,
-		KeepDeadFor: keep.DeadFor.Milliseconds(), KeepHistoryFor: keep.HistoryFor.Milliseconds(), Stamp: record.NewStamp(),
-	})
+// Sweep trims a batch of dead jobs, history and stale tickets, and finds the pools whose lease is
+// over. If keep is nil, it trims neither dead jobs nor history.
+func (q *Queue) Sweep(ctx context.Context, keep *Retention) (Swept, error) {
+	args := sweepArgs{Stamp: record.NewStamp()}
+	if keep != nil {
+		args.Trim, args.KeepDead, args.KeepHistory = true, keep.Dead, max(keep.History, 0)
+		args.KeepDeadFor, args.KeepHistoryFor = keep.DeadFor.Milliseconds(), keep.HistoryFor.Milliseconds()
+	}
+	reply, err := try(ctx, q, sweepScript, &args)
 	swept := Swept{Now: instant(reply.Now), Trimmed: reply.Trimmed, More: reply.More, OldTags: reply.OldTags, IsFirst: reply.IsFirst, NeedsAudit: reply.NeedsAudit, Expired: map[string]time.Duration{}}
 	for _, row := range reply.Expired {
 		swept.Expired[row.Pool] = time.Duration(row.Lease) * time.Millisecond

@@ -18,6 +18,7 @@ type Settings struct {
 	StartWithin  string            `json:"start_within,omitempty"`
 	Group        string            `json:"group,omitempty"`
 	Ordered      bool              `json:"ordered,omitempty"`
+	SkipDead     bool              `json:"skip_dead,omitempty"`
 	Debounce     string            `json:"debounce,omitempty"`
 	DebounceMost string            `json:"debounce_most,omitempty"`
 	UniqueFor    string            `json:"unique_for,omitempty"`
@@ -31,7 +32,7 @@ func SettingsOf(s jobs.Settings) Settings {
 	shape := Settings{
 		Headers: s.Headers, MaxAttempts: s.MaxAttempts, Urgent: s.Urgent,
 		StartBy: storedTime(s.StartBy), StartWithin: DurationText(s.StartWithin),
-		Group: s.Group, Ordered: s.Ordered, UniqueFor: DurationText(s.UniqueFor),
+		Group: s.Group, Ordered: s.Ordered, SkipDead: s.SkipDead, UniqueFor: DurationText(s.UniqueFor),
 		Tags: s.Tags, After: s.After, AfterTimeout: DurationText(s.AfterTimeout),
 	}
 	if d := s.Debounce; d != nil {
@@ -53,6 +54,7 @@ func readSettings(s *jobs.Settings, read func(input.Fields) error) error {
 		"urgent":        input.Bool(&s.Urgent),
 		"group":         input.Key(&s.Group),
 		"ordered":       input.Bool(&s.Ordered),
+		"skip_dead":     input.Bool(&s.SkipDead),
 		"debounce":      input.Duration(&debounce.Quiet),
 		"debounce_most": input.Duration(&debounce.Most),
 		"unique_for":    input.Length(&s.UniqueFor),

@@ -77,7 +77,7 @@ func TestAnOrderedLineWaitsForRetriesAndGoesOnAfterAnEnd(t *testing.T) {
 	s.add("soon", time.Second, line...)
 	s.add("fails", 0, line...)
 	s.add("expires", 0, append(line, jobs.StartWithin(time.Second))...)
-	s.add("dies", 0, line...)
+	s.add("dies", 0, append(line, jobs.SkipDead())...)
 	s.add("unordered", 0, jobs.Group("g"))
 	s.add("other", time.Second, jobs.Group("h"), jobs.Ordered())
 	s.plays("0s fails", "1s other", "1m0s fails", "2m0s fails", "2m0s dies", "2m0s unordered", "2m0s soon", "1h0m0s later")

@@ -117,7 +117,7 @@ func TestAbandonedHandlersFailLiveness(t *testing.T) {
 	s.background(func(ctx context.Context) error {
 		return pool.Run(ctx, s.client, &r, pool.Config{Concurrency: 1, Timeout: time.Millisecond})
 	})
-	s.await(`dueq_outcomes_total{kind="deaf",outcome="dead",queue="default"}`, 1)
+	testredis.Eventually(t, "it is not live", func() bool { return s.get("/healthz").Code != http.StatusOK })
 	// Another pool's health says nothing of this one's.
 	s.Observe(jobs.Event{Type: jobs.EventAbandoned, Worker: "other", Count: 2})
 	s.Observe(jobs.Event{Type: jobs.EventHealthy, Worker: "other", Count: 2})
@@ -126,5 +126,6 @@ func TestAbandonedHandlersFailLiveness(t *testing.T) {
 
 	close(release)
 	s.await("dueq_abandoned_handlers", 2)
+	s.await(`dueq_outcomes_total{kind="deaf",outcome="done",queue="default"}`, 1)
 	testredis.Eventually(t, "it is live again", func() bool { return s.get("/healthz").Code == http.StatusOK })
 }

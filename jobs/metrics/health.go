@@ -15,12 +15,12 @@ import (
 const pingTimeout = 900 * time.Millisecond
 
 // Healthz is the liveness check, an [http.HandlerFunc]. It answers 503 while a
-// pool's abandoned handlers have piled up, which a restart mends, and otherwise
+// handler is a whole timeout over, which a restart mends, and otherwise
 // 200. It does not call Redis: no restart mends an outage.
 func (m *Monitor) Healthz(w http.ResponseWriter, _ *http.Request) {
 	var err error
 	if abandoned, unhealthy := m.events.health(); unhealthy {
-		err = fmt.Errorf("abandoned handlers have piled up (%d): make them heed their context, and restart the worker", abandoned)
+		err = fmt.Errorf("a handler is a whole timeout over (%d have outlasted theirs): make it heed its context, and restart the worker", abandoned)
 	}
 	answer(w, err)
 }

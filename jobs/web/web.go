@@ -6,8 +6,7 @@
 //	mux.Handle("/jobs/", http.StripPrefix("/jobs", h))
 //
 // Whatever the [Config], other web sites can neither make changes through the handler nor read from
-// it. Without a token, every program that can connect to it can do both. Timeouts and TLS are up to
-// your [http.Server].
+// it. Timeouts and TLS are up to your [http.Server].
 package web
 
 import (
@@ -25,11 +24,14 @@ import (
 	"github.com/dueq-go/dueq/jobs/web/internal/pages"
 )
 
-// Config is a handler's settings. The zero Config suits a server on loopback.
+// Config is a handler's settings. It needs a Token, or BehindLogin.
 type Config struct {
 	// Token is the secret that the API requires as "Authorization: Bearer", and that the dashboard
-	// asks for. Default: no token is required.
+	// asks for.
 	Token string
+	// BehindLogin says that your own login stands in front of the handler, so that it needs no Token.
+	// Whoever reaches the handler can then read every payload and cancel every job.
+	BehindLogin bool
 	// ReadOnly refuses every change.
 	ReadOnly bool
 	// Hosts are the names, beside localhost and IP addresses, that a request may have as its Host.
@@ -47,6 +49,10 @@ type Config struct {
 func New(c *jobs.Client, cfg Config) (http.Handler, error) {
 	if c == nil {
 		return nil, errors.New("the client is nil: pass one from jobs.Open")
+	}
+	if cfg.Token == "" && !cfg.BehindLogin {
+		return nil, errors.New("the token is empty, so anybody could read payloads and cancel jobs: " +
+			"set Token (is its variable set?), or BehindLogin if your own login stands in front")
 	}
 	hosts, err := newHosts(cfg)
 	if err != nil {

@@ -114,7 +114,7 @@ func TestEverythingButStaticFilesNeedsTheToken(t *testing.T) {
 }
 
 func TestOtherSitesCanNeitherActNorRead(t *testing.T) {
-	f := setup(t, Config{})
+	f := setup(t, Config{BehindLogin: true})
 	for _, request := range append(everything(), "OPTIONS /v1/queues") {
 		for _, header := range []string{
 			"Origin: https://other.example", "Origin: http://localhost:8081", "Origin: null",
@@ -128,23 +128,25 @@ func TestOtherSitesCanNeitherActNorRead(t *testing.T) {
 	f.expect(403, "cross_origin", "POST /v1/queues/x/pause", "", link...)
 	f.untouched()
 	f.expect(200, "", "GET /", "", link...)
-	f.expect(204, "", "POST /v1/queues/x/pause", "", "Origin: http://localhost:8080")
+	f.expect(404, `\"new\": true`, "POST /v1/queues/x/pause", "", "Origin: http://localhost:8080")
+	f.untouched()
+	f.expect(204, "", "POST /v1/queues/x/pause", `{"new":true}`, "Origin: http://localhost:8080")
 	f.expect(204, "", "POST /v1/queues/x/pause", "", "Origin: https://proxy.example", "Sec-Fetch-Site: same-origin")
 }
 
 func TestHosts(t *testing.T) {
-	f := setup(t, Config{})
+	f := setup(t, Config{BehindLogin: true})
 	named := Config{Token: token, Hosts: []string{"Jobs.example:443"}}
 	for _, c := range []struct {
 		cfg    Config
 		status int
 		hosts  string
 	}{
-		{Config{}, 200, "localhost LOCALHOST.:1 127.0.0.1:80 [::1]:80 [::1] 192.0.2.1"},
-		{Config{}, 403, "jobs.example localhost.example 127.0.0.1.example:80 *"},
+		{Config{BehindLogin: true}, 200, "localhost LOCALHOST.:1 127.0.0.1:80 [::1]:80 [::1] 192.0.2.1"},
+		{Config{BehindLogin: true}, 403, "jobs.example localhost.example 127.0.0.1.example:80 *"},
 		{named, 200, "jobs.example jobs.example:8080 localhost"},
 		{named, 403, "a.jobs.example other.example"},
-		{Config{Hosts: []string{"*"}}, 200, "other.example"},
+		{Config{BehindLogin: true, Hosts: []string{"*"}}, 200, "other.example"},
 	} {
 		f.h = must(New(f.c, c.cfg))
 		for host := range strings.FieldsSeq(c.hosts) {
@@ -154,9 +156,10 @@ func TestHosts(t *testing.T) {
 }
 
 func TestBadConfigsAreRefused(t *testing.T) {
-	f := setup(t, Config{})
+	f := setup(t, Config{BehindLogin: true})
 	for _, cfg := range []Config{
-		{Token: token + "\n"}, {Token: " "}, {Hosts: []string{""}}, {Hosts: []string{"https://jobs.example"}}, {Hosts: []string{"*.example"}},
+		{}, {ReadOnly: true}, {Hosts: []string{"jobs.example"}}, {Token: token + "\n"}, {Token: " "},
+		{Token: token, Hosts: []string{""}}, {Token: token, Hosts: []string{"https://jobs.example"}}, {Token: token, Hosts: []string{"*.example"}},
 	} {
 		if _, err := New(f.c, cfg); err == nil || strings.Contains(err.Error(), token) {
 			t.Errorf("%+v: %v", cfg, err)

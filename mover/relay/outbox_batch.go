@@ -30,7 +30,9 @@ type parsedRow struct {
 	store.Row
 	schedules  bool  // the row's op is to schedule a job, whether or not the row can be read
 	unreadable error // why its job is dead
-	err        error // of the codec
+	err        error // of the codec, or of the search for its queue
+	// isPlaced says that the row names no queue, and that findQueues has given it one.
+	isPlaced bool
 }
 
 // forward applies the rows that need not wait, in order. It makes one call for each stretch of
@@ -44,6 +46,9 @@ func (b *batch) forward(ctx context.Context, rows []outboxRow) error {
 	}
 	for len(parsed) > 0 {
 		first := &parsed[0]
+		if first.Queue == "" {
+			b.findQueues(ctx, parsed)
+		}
 		b.backlog.passUpTo(first.id)
 		var err error
 		began, n := time.Now(), 1
@@ -62,6 +67,36 @@ func (b *batch) forward(ctx context.Context, rows []outboxRow) error {
 	return nil
 }
 
+// noQueue stands for the queue of rows that name none, while the search for their jobs fails.
+const noQueue = "{unnamed}"
+
+// findQueues gives the leading rows that name no queue the one queue that has their job. All rows
+// before them have had their turn. A row whose job is in no queue goes to the default queue, which
+// keeps its mark.
+func (b *batch) findQueues(ctx context.Context, rows []parsedRow) {
+	var wanted []store.Wanted
+	for i := 0; i < len(rows) && rows[i].Queue == ""; i++ {
+		wanted = append(wanted, store.Wanted{ID: rows[i].Job.ID, Mark: rows[i].Mark})
+	}
+	found, err := make([]store.Whereabouts, len(wanted)), b.backlog.lastErr
+	if !b.backlog.isClosed(noQueue, false) {
+		found, err = b.store.WhereAre(ctx, wanted, jobs.DefaultQueue)
+	}
+	for i, where := range found {
+		row := &rows[i]
+		queue, ambiguous := where.Queue()
+		switch row.Queue, row.isPlaced = cmp.Or(where.Applied, queue, jobs.DefaultQueue), true; {
+		case where.Applied != "" || queue != "":
+		case ambiguous != nil:
+			row.Op, row.unreadable = store.OpSchedule, ambiguous
+			row.Job, row.err = b.deadJob(row, ambiguous)
+			row.schedules = true
+		case err != nil: // a queue that cannot be read may have the job
+			row.Queue, row.err = noQueue, err
+		}
+	}
+}
+
 func (b *batch) mustWait(row *parsedRow) bool {
 	return len(b.backlog.failures)+len(b.backlog.blockers) > 0 && b.backlog.mustWait(waitingRowOf(&row.Change))
 }
@@ -70,7 +105,7 @@ func (b *batch) mustWait(row *parsedRow) bool {
 // need not wait.
 func (b *batch) stretch(rows []parsedRow) []parsedRow {
 	for n := 1; n < len(rows); n++ {
-		if rows[n].Queue != rows[0].Queue || rows[n].err != nil {
+		if rows[n].Queue != rows[0].Queue || rows[n].err != nil || rows[n].isPlaced != rows[0].isPlaced {
 			return rows[:n]
 		}
 		if b.backlog.passUpTo(rows[n].id); b.mustWait(&rows[n]) {
@@ -85,7 +120,7 @@ func (b *batch) stretch(rows []parsedRow) []parsedRow {
 func (b *batch) wait(ctx context.Context, row *parsedRow) error {
 	waiting := waitingRowOf(&row.Change)
 	b.backlog.wait(row.id, waiting)
-	if !b.backlog.mayCancelEarly(waiting) {
+	if row.Queue == noQueue || !b.backlog.mayCancelEarly(waiting) {
 		return nil
 	}
 	early := row.Row
@@ -147,7 +182,7 @@ func (b *batch) apply(ctx context.Context, rows []parsedRow) (n int, err error) 
 // that schedules a job creates the queue.
 func (b *batch) withoutQueue(ctx context.Context, rows []parsedRow) (n int, err error) {
 	queue := rows[0].Queue
-	for n < len(rows) && !rows[n].schedules {
+	for n < len(rows) && !rows[n].schedules && !rows[n].isPlaced {
 		n++
 	}
 	if n > 0 && !b.exists[queue] {

@@ -109,7 +109,7 @@ func (f *forwarder) namesIn(job []byte) (queue, key string) {
 }
 
 // readRow returns the change that a row asks for, and reports whether a codec has already encoded
-// the payload.
+// the payload. The queue stays "" for a change to a job whose queue the row does not name.
 func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encoded bool, err error) {
 	limits := f.store.Limits
 	text, err := input.Clean(row.job)
@@ -122,13 +122,14 @@ func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encode
 		return c, false, fmt.Errorf("its job is %w", err)
 	}
 
-	r := jobs.Request{Ref: jobs.Ref{Queue: jobs.DefaultQueue}}
+	var r jobs.Request
 	ref := input.Fields{"queue": input.Text(&r.Queue), "kind": input.Text(&r.Kind), "key": input.Key(&r.Key)}
 	switch c.Op {
 	case store.OpSchedule:
 		err = view.ReadRequest(&r, limits.Payload, func(fields input.Fields) error {
 			return fields.With(ref).With(input.Fields{"encoded": input.Bool(&encoded)}).Read(text)
 		})
+		r.Queue = cmp.Or(r.Queue, jobs.DefaultQueue)
 		if r.Key == "" && r.Debounce == nil && r.UniqueFor == 0 {
 			r.Key = mark[:len(record.NewKey())] // the same each time, in case the row is applied again
 		}
@@ -148,7 +149,7 @@ func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encode
 	}
 	c.Queue, c.Job = r.Queue, store.Job{ID: record.ID{Kind: r.Kind, Key: r.Key}, When: store.When{At: r.At, In: r.In}, Replace: r.Replace}
 	c.Job.Payload, c.Job.Settings = r.Payload, r.Settings
-	return c, encoded, cmp.Or(err, limits.CheckQueue(r.Queue), limits.CheckName("kind", r.Kind), limits.CheckKey(r.Key), c.Job.When.Check())
+	return c, encoded, cmp.Or(err, limits.CheckQueue(cmp.Or(r.Queue, jobs.DefaultQueue)), limits.CheckName("kind", r.Kind), limits.CheckKey(r.Key), c.Job.When.Check())
 }
 
 // countFrom makes a job's delay and deadline count from when its row was written, on Redis's clock.

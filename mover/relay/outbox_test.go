@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/testkit/testsql"
 	"github.com/dueq-go/dueq/jobs"
@@ -38,6 +39,8 @@ func TestOutbox(t *testing.T) {
 			"a queue that fails":               (*outboxSite).failingQueue,
 			"a direct cancel":                  (*outboxSite).directCancel,
 			"a queue that does not exist":      (*outboxSite).misnamedQueue,
+			"rows that name no queue":          (*outboxSite).unnamedQueue,
+			"a Redis that forgets":             (*outboxSite).forgetful,
 			"the largest batch":                (*outboxSite).largestBatch,
 			"unfit tables":                     (*outboxSite).unfit,
 		} {
@@ -413,6 +416,36 @@ func (s *outboxSite) misnamedQueue() {
 	s.must(errors.Join(err, findErr))
 	if text := fmt.Sprint(found.Jobs); len(queues) != 1 || queues[0].Dead != 2 || !strings.Contains(text, `no queue "ordres"`) || !strings.Contains(text, "label") {
 		s.t.Errorf("the queues are %+v, and a search finds %s", queues, text)
+	}
+}
+
+func (s *outboxSite) unnamedQueue() {
+	for _, key := range []string{"paid", "moved", "signalled", "twice"} {
+		s.schedule(s.DB, key, nil)
+	}
+	s.insert("schedule", `{"queue":"other","kind":"k","key":"twice","in":"1h"}`)
+	s.insert("cancel", `{"kind":"k","key":"paid"}`)
+	s.insert("reschedule", `{"kind":"k","key":"moved","in":"48h"}`)
+	s.insert("signal", `{"kind":"k","key":"signalled","name":"shipped"}`)
+	s.insert("cancel", `{"kind":"k","key":"twice"}`)
+	s.insert("cancel", `{"kind":"k","key":"nowhere"}`)
+	s.drain()
+
+	s.absent("paid")
+	if moved, signalled := s.await("k", "moved"), s.await("k", "signalled"); time.Until(moved.Due) < 47*time.Hour || len(signalled.Saved) != 1 {
+		s.t.Errorf("got %+v and %+v", moved, signalled)
+	}
+	found, err := s.client.Find(s.t.Context(), "twice")
+	if len(found.Jobs) != 3 || !strings.Contains(fmt.Sprint(found.Jobs), "name one") || s.rows() != "0" {
+		s.t.Errorf("%s rows are left, and a search finds %+v, %v; want both jobs and the refused row", s.rows(), found.Jobs, err)
+	}
+}
+
+func (s *outboxSite) forgetful() {
+	s.schedule(s.DB, "1", nil)
+	c := testkit.Open(s.t, testredis.Start(s.t, "--appendonly", "no").URL(), jobs.Config{Logger: s.log})
+	if err := relay.DrainOutbox(s.t.Context(), c, s.DB, relay.OutboxConfig{}); !strings.Contains(fmt.Sprint(err), "appendonly yes") || s.rows() != "1" {
+		s.t.Errorf("%s rows are left, with the error %v", s.rows(), err)
 	}
 }
 

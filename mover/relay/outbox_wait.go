@@ -53,7 +53,7 @@ var nameSeed = maphash.MakeSeed()
 func waitingRowOf(c *store.Change) *waitingRow {
 	hash := func(names ...string) uint64 { return maphash.String(nameSeed, fmt.Sprintf("%q", names)) }
 	r := &waitingRow{queue: c.Queue, needsMemory: c.NeedsMemory(), cancelsEarly: c.Op == store.OpCancel}
-	r.has = []uint64{hash("job", c.Queue, c.Job.Kind, c.Job.Key)}
+	r.has = []uint64{hash("job", c.Job.Kind, c.Job.Key)} // in any queue, since a later row may name none
 	if c.Job.Group != "" {
 		r.has = append(r.has, hash("group", c.Queue, c.Job.Group))
 	}

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -9,12 +10,14 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover/relay/internal/foreignset"
 )
 
 // Zset turns the members of a sorted set into jobs as they fall due, until ctx
-// ends. It outlasts outages, and returns an error only for a wrong cfg.
+// ends. It outlasts outages, and returns an error only for a wrong cfg. That includes a first start
+// with neither Offset nor NoOffset on a set whose members are all overdue.
 //
 //	The member is                        Kind      Payload
 //	a map with "class" and "args"        class     args, as JSON
@@ -35,7 +38,13 @@ func Zset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) error {
 	}
 	z.events = report.NewEvents(z.log, cfg.OnEvent)
 	defer z.warn()
-	return loop{source: z.name, lease: cfg.Lease, events: z.events, relayBatch: z.relayBatch}.run(ctx, c)
+	ctx, z.refuse = context.WithCancelCause(ctx)
+	defer z.refuse(nil)
+	err = loop{source: z.name, lease: cfg.Lease, events: z.events, relayBatch: z.relayBatch}.run(ctx, c)
+	if refusal := context.Cause(ctx); errors.Is(refusal, record.ErrInvalid) {
+		return refusal
+	}
+	return err
 }
 
 // warnEvery keeps a flood of unreadable members from flooding the log.
@@ -47,10 +56,15 @@ const remindEvery = 10 * time.Minute
 type zsetRelay struct {
 	name   string
 	set    *foreignset.Set
+	store  *store.Store
 	queue  *store.Queue
 	reader memberReader
 	log    logrus.FieldLogger
 	events *report.Events[jobs.Event]
+
+	offsetIsGiven bool
+	hasBegun      bool                    // Redis has a note that this set is relayed
+	refuse        context.CancelCauseFunc // ends the relay with an error
 
 	// stored are the members whose jobs are stored but which are still in the set. The relay reads
 	// nothing more until they are removed: if removal kept failing, their jobs would otherwise run
@@ -76,6 +90,11 @@ func (z *zsetRelay) relayBatch(ctx context.Context) (progress, error) {
 		return progress{}, err
 	}
 	z.noteOddities(view)
+	if !z.hasBegun && view.Size > 0 {
+		if err := z.begin(ctx, view); !z.hasBegun {
+			return progress{skipped: true}, err
+		}
+	}
 	if len(view.Members) == 0 {
 		return progress{}, nil
 	}
@@ -85,6 +104,27 @@ func (z *zsetRelay) relayBatch(ctx context.Context) (progress, error) {
 	z.stored = view.Members
 	waited := max(view.Now.Sub(view.Members[len(view.Members)-1].Due), 0)
 	return progress{more: view.Due > len(view.Members), waited: waited}, z.removeStored(ctx)
+}
+
+// longOverdue is how long a member must have been due for its score to look like a time of creation.
+const longOverdue = time.Minute
+
+// begin checks the first members that any relay sees in the set. If their scores are times of
+// creation and the offset was forgotten, every open order would be closed at once.
+func (z *zsetRelay) begin(ctx context.Context, view foreignset.View) error {
+	hasRelayed, err := z.store.HasRelayed(ctx, z.name)
+	if err != nil {
+		return err
+	}
+	allDue := view.Due > 0 && view.Due == view.Size-view.Doubtful
+	if !hasRelayed && !z.offsetIsGiven && allDue && view.Now.Sub(view.Members[0].Due) > longOverdue {
+		z.refuse(record.Invalid("all of the set's %d members are overdue, the first by %s, so their scores may be times of creation: "+
+			"give --offset, or --offset 0 if they are due times (Offset or NoOffset in Go)", view.Due, textfmt.FormatRounded(view.Now.Sub(view.Members[0].Due))))
+		return nil
+	}
+	err = z.store.NoteRelayed(ctx, z.name)
+	z.hasBegun = err == nil
+	return err
 }
 
 // noteOddities logs the reasons why a relay might otherwise sit idle with no explanation: an empty

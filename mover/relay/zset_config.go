@@ -32,6 +32,9 @@ type ZsetConfig struct {
 	Unit Unit
 	// Offset is added to each score, for sets whose scores are times of creation.
 	Offset time.Duration
+	// NoOffset says that the scores are due times. A first start on a set whose members are all
+	// overdue needs it, or an Offset.
+	NoOffset bool
 	// KeyFrom is the path to the job's key in a member, such as "args.order_id" or
 	// "args.0". A member that has no string or number there gets its usual key.
 	KeyFrom string
@@ -86,7 +89,7 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 	if place := placeOf(source); place != placeOf(s) {
 		name += "@" + place
 	}
-	return &zsetRelay{name: name, set: set, queue: s.Queue(queue), reader: reader, log: s.Log.WithField("set", shown)}, nil
+	return &zsetRelay{name: name, set: set, store: s, offsetIsGiven: cfg.Offset > 0 || cfg.NoOffset, queue: s.Queue(queue), reader: reader, log: s.Log.WithField("set", shown)}, nil
 }
 
 // databaseOf finds a URL's database number, in its path or its query.

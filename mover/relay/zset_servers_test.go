@@ -1,6 +1,7 @@
 package relay_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/mover/relay"
 )
 
 func (s *setShop) moveSetTo(url string) {
@@ -124,5 +126,34 @@ func TestZsetReadsLargeMembersAFewAtATime(t *testing.T) {
 	s.awaitSize(0)
 	if s.queue().Ready != 8 {
 		t.Errorf("%+v", s.queue())
+	}
+}
+
+func TestAFirstStartOnAnOverdueSetWantsAnOffset(t *testing.T) {
+	s := newSetShop(t)
+	s.do("ZADD", time.Now().Add(-5*time.Minute).Unix(), "1042")
+	unsure := s.cfg
+	unsure.NoOffset = false
+	if err := relay.Zset(s.Context(), s.c, unsure); !errors.Is(err, jobs.ErrInvalid) || !strings.Contains(err.Error(), "--offset 0") || s.do("ZCARD") != 1 {
+		t.Fatalf("%d members are left, with the error %v", s.do("ZCARD"), err)
+	}
+	stop := s.relay()
+	s.awaitSize(0)
+	stop()
+
+	s.cfg = unsure // after an outage all are overdue too
+	s.do("ZADD", time.Now().Add(-5*time.Minute).Unix(), "1043")
+	s.relay()
+	s.awaitSize(0)
+}
+
+func TestZsetKeepsMembersFromARedisThatForgets(t *testing.T) {
+	t.Parallel()
+	s := openSetShop(t, testredis.Start(t, "--appendonly", "no").URL(), jobs.Config{})
+	s.do("ZADD", time.Now().Unix(), "1042")
+	s.relay()
+	testredis.Eventually(t, "it says why", func() bool { return s.logged("appendonly yes") > 0 })
+	if s.do("ZCARD") != 1 {
+		t.Error("the member is gone")
 	}
 }

@@ -35,7 +35,7 @@ func newSetShop(t *testing.T) *setShop {
 
 func openSetShop(t *testing.T, url string, cfg jobs.Config) *setShop {
 	s := &setShop{T: t, namespace: testredis.Namespace(t)}
-	s.cfg = relay.ZsetConfig{Key: s.namespace + ":delay", Queue: "q", Kind: "k"}
+	s.cfg = relay.ZsetConfig{Key: s.namespace + ":delay", Queue: "q", Kind: "k", NoOffset: true}
 	cfg.Namespace = s.namespace
 	cfg.Logger, s.log = test.NewNullLogger()
 	s.c = s.open(url, cfg)

@@ -17,7 +17,7 @@ local statuses = acknowledge()
 
 local no_lease = tonumber(call('ZSCORE', KEY.leases, ARG.pool) or 0) == 0 -- 0 while its jobs are being recovered
 call('ZADD', KEY.leases, digits(clock.now + ARG.lease), ARG.pool)
-call('HSETNX', KEY.pools, ARG.pool, ARG.entry)
+if call('HGET', KEY.pools, ARG.pool) ~= ARG.entry then call('HSET', KEY.pools, ARG.pool, ARG.entry) end
 
 local allowed, close_gate = open_gate(ARG.pool, ARG.want)
 local claimed = claim(allowed, ARG.suspect, ARG.stamp)

@@ -13,7 +13,7 @@ end
 
 guard.check_types()
 guard.allow_when_full()
-local is_first = call('HSET', meta, META.keep_history, ARG.keep_history) == 1
+local is_first = call(ARG.trim and 'HSET' or 'HSETNX', meta, META.keep_history, ARG.trim and ARG.keep_history or LIMIT.default_history) == 1
 local last_put_off, any_taken, needs_audit = unpack(call('HMGET', meta, META.last_put_off, META.any_taken, META.needs_audit))
 last_put_off = string.match(last_put_off or '', '^%d+')
 if last_put_off and now - last_put_off > LIMIT.remember_put_off then call('HDEL', meta, META.last_put_off) end
@@ -42,6 +42,7 @@ local function expired_pools()
 end
 
 local function trim_history()
+  if not ARG.trim then return false end
   local history = KEY.history
   local first = math.max((call('HGET', meta, META.outcomes) or 0) - ARG.keep_history + 1, 0)
   for _ = 1, 100 do

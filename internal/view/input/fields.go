@@ -23,7 +23,8 @@ func tooLarge(format string, args ...any) error { return &TooLargeError{fmt.Spri
 // A Field reads one value of valid JSON.
 type Field func(json.RawMessage) error
 
-// Fields are those that an object may have. A null counts as left out.
+// Fields are those that an object may have. A null counts as left out, except for a revision:
+// there it comes from a read that failed, and would turn the guard off.
 type Fields map[string]Field
 
 // With adds more to f, and returns it.
@@ -52,7 +53,9 @@ func (f Fields) Read(object json.RawMessage) error {
 		if !known {
 			return fmt.Errorf("unknown field %.60q: %s", name, OnlyThese(slices.Sorted(maps.Keys(f))))
 		}
-		if string(value) == "null" {
+		if string(value) == "null" && name == "revision" {
+			return errors.New("revision is null: give the one that was read with the job, or leave it out to change whichever job has the key")
+		} else if string(value) == "null" {
 			return nil
 		}
 		if err := read(value); err != nil {

@@ -31,6 +31,9 @@ func (c *runContext) Value(key any) any {
 	if key == (dispatch.StepsKey{}) {
 		return c.run.steps()
 	}
+	if key == (dispatch.OwnJobKey{}) {
+		return dispatch.OwnJob(c.run.isRunning)
+	}
 	if c.started.Load() {
 		return c.timed.Value(key)
 	}

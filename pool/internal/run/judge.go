@@ -16,9 +16,8 @@ import (
 // A job that a worker cannot take is usual in a rolling deploy, so it is offered
 // again, after half as long as it has waited so far.
 const (
-	minPutOff   = 100 * time.Millisecond
-	maxPutOff   = 5 * time.Minute
-	putOffLimit = 24 * time.Hour
+	minPutOff = 100 * time.Millisecond
+	maxPutOff = 5 * time.Minute
 )
 
 // judge turns what a handler returned into the run's acknowledgement.
@@ -115,9 +114,6 @@ func putOff(d *store.Delivery, now time.Time) store.Ack {
 	var waited time.Duration
 	if d.Cause == record.Waiting {
 		waited = now.Sub(d.Due)
-	}
-	if waited >= putOffLimit {
-		return store.Ack{Outcome: record.Dead, Cause: record.Unhandled}
 	}
 	return store.Ack{Outcome: record.PutOff, Delay: dispatch.Jitter(min(max(waited/2, minPutOff), maxPutOff))}
 }

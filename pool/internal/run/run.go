@@ -59,9 +59,6 @@ type Run struct {
 	ctx     runContext
 	saving  atomic.Pointer[steps.Run] // the run's steps; nil until first needed
 	stopped atomic.Bool               // cancelled because the pool stops
-	// ended is set by whichever comes first: the handler's return, or Abandon. Only the first
-	// writes the outcome.
-	ended atomic.Bool
 }
 
 // New returns the run of a job that was claimed at the clock's reading.
@@ -89,16 +86,15 @@ func (r *Run) HasHandler() bool { return r.route != nil }
 // Deadline returns when the handler's time is up.
 func (r *Run) Deadline() time.Time { return r.ctx.deadline }
 
-// An Ending is how Execute ended.
-type Ending struct {
-	// Abandoned is set if Abandon came first. The handler's result is then ignored.
-	Abandoned bool
-	// Exited is set if the handler called runtime.Goexit, so that Execute will not return.
-	Exited bool
-}
+// Timeout returns how long the handler may run.
+func (r *Run) Timeout() time.Duration { return r.route.Policy.Timeout }
 
-// Execute calls the handler, judges its result, and then calls done.
-func (r *Run) Execute(done func(Ending)) {
+// Claimed returns when the job was claimed, on Redis's clock.
+func (r *Run) Claimed() time.Time { return r.clock.Redis }
+
+// Execute calls the handler, judges its result, and then calls done. exited says that the handler
+// called runtime.Goexit, so that Execute will not return.
+func (r *Run) Execute(done func(exited bool)) {
 	start, err, exited := r.clock.Now(), dispatch.ErrGoexit, true
 	defer func() {
 		if v := recover(); v != nil {
@@ -108,11 +104,8 @@ func (r *Run) Execute(done func(Ending)) {
 			r.env.OnPanic(r.env.Ref(r.Job.ID), p)
 		}
 		r.ctx.release()
-		abandoned := r.ended.Swap(true)
-		if !abandoned {
-			r.judge(err, start)
-		}
-		done(Ending{Abandoned: abandoned, Exited: exited})
+		r.judge(err, start)
+		done(exited)
 	}()
 	err = r.handle(start)
 	exited = false
@@ -172,14 +165,7 @@ func (r *Run) Stop() {
 	r.ctx.cancel(dispatch.ErrStopped)
 }
 
-var errAbandoned = errors.New("the handler ignored its context and was abandoned")
-
-// Abandon ends the run without waiting for its handler, which Go cannot stop. It reports false if
-// the handler has just returned.
-func (r *Run) Abandon() bool {
-	if r.ended.Swap(true) {
-		return false
-	}
-	r.judge(errAbandoned, r.clock.Redis)
-	return true
+// isRunning reports whether this is a run of the given job whose handler has not returned.
+func (r *Run) isRunning(queue string, id record.ID) bool {
+	return queue == r.env.Queue && id == r.Job.ID && !r.ctx.released.Load()
 }

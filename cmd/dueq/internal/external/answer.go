@@ -31,8 +31,9 @@ type answer struct {
 }
 
 // readAnswers yields each line of r. It stops at the end of r, or with an error at the first line
-// that is not a valid answer.
-func readAnswers(r io.Reader) iter.Seq2[answer, error] {
+// that is not a valid answer. It blanks the secrets in errors.
+func readAnswers(r io.Reader, secrets []string) iter.Seq2[answer, error] {
+	blanker := newBlanker(secrets)
 	return func(yield func(answer, error) bool) {
 		lines := bufio.NewScanner(r)
 		lines.Buffer(nil, maxAnswer)
@@ -41,8 +42,8 @@ func readAnswers(r io.Reader) iter.Seq2[answer, error] {
 				continue
 			}
 			a, err := parseAnswer(lines.Bytes())
-			if err != nil {
-				err = fmt.Errorf("the command answered %.80q: %w", lines.Bytes(), err)
+			if a.error = blanker.Replace(a.error); err != nil {
+				err = fmt.Errorf("the command answered %.80q: %w", blanker.Replace(lines.Text()), err)
 			}
 			if !yield(a, err) || err != nil {
 				return

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -16,7 +15,7 @@ import (
 // exitPermanent is EX_DATAERR of sysexits.h.
 const exitPermanent = 65
 
-// Exec returns a handler that runs command by the shell (/bin/sh, or cmd.exe on
+// Exec returns a handler that runs a command by the shell (/bin/sh, or cmd.exe on
 // Windows). The payload is on its stdin, and DUEQ_JOB_QUEUE, DUEQ_JOB_KIND,
 // DUEQ_JOB_KEY, DUEQ_JOB_GROUP, DUEQ_JOB_ATTEMPT and DUEQ_JOB_DUE are in its
 // environment. So is DUEQ_JOB_HEADERS, a JSON object; and TRACEPARENT and
@@ -25,18 +24,16 @@ const exitPermanent = 65
 // Exit 0 makes the job done, 65 makes it dead, and anything else fails the
 // attempt, with the end of stderr as the error. When the handler's context ends,
 // so does the command's whole process group.
-//
-// Output is passed on to stdout and stderr, which must be safe for concurrent use.
-func Exec(command string, stdout, stderr io.Writer) jobs.Handler {
+func Exec(shell Shell) jobs.Handler {
 	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
-		return outcomeOf(ctx, shellRun{command: command, env: jobEnv(j), stdin: bytes.NewReader(j.Args), stdout: stdout, stderr: stderr})
+		return outcomeOf(ctx, shellRun{Shell: shell, jobEnv: jobEnv(j), stdin: bytes.NewReader(j.Args)})
 	}
 }
 
 // outcomeOf runs a command, and turns its exit code into an outcome.
 func outcomeOf(ctx context.Context, r shellRun) error {
-	said := &tail{echo: r.stderr}
-	r.stderr = said
+	said := &tail{echo: r.Stderr}
+	r.Stderr = said
 	err := r.run(ctx)
 	if err == nil {
 		return nil

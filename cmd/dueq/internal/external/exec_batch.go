@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strconv"
 
@@ -25,7 +26,7 @@ import (
 //
 // Except on Windows, the command may answer for single jobs as a [Resident] does, with their "key"
 // and if need be their "kind". Its exit code is the outcome of the jobs that it did not answer for.
-func ExecBatch(command string, stdout, stderr io.Writer) jobs.BatchHandler {
+func ExecBatch(shell Shell) jobs.BatchHandler {
 	return func(ctx context.Context, b *jobs.Batch[[]byte]) error {
 		var lines bytes.Buffer
 		for _, j := range b.Jobs {
@@ -35,19 +36,19 @@ func ExecBatch(command string, stdout, stderr io.Writer) jobs.BatchHandler {
 		}
 		var nonsense error
 		err := outcomeOf(ctx, shellRun{
-			command: command, stdin: &lines, stdout: stdout, stderr: stderr, answers: func(r io.Reader) { nonsense = applyAnswers(r, b) },
-			env: []string{"DUEQ_JOB_QUEUE=" + b.Jobs[0].Queue, "DUEQ_JOB_COUNT=" + strconv.Itoa(len(b.Jobs))},
+			Shell: shell, stdin: &lines, answers: func(r io.Reader) { nonsense = applyAnswers(readAnswers(r, shell.Secrets), b) },
+			jobEnv: []string{"DUEQ_JOB_QUEUE=" + b.Jobs[0].Queue, "DUEQ_JOB_COUNT=" + strconv.Itoa(len(b.Jobs))},
 		})
 		return cmp.Or(nonsense, err) // after a bad answer, the job that it was meant for must not count as done
 	}
 }
 
-func applyAnswers(r io.Reader, b *jobs.Batch[[]byte]) error {
+func applyAnswers(answers iter.Seq2[answer, error], b *jobs.Batch[[]byte]) error {
 	unanswered := map[string][]*jobs.Job[[]byte]{}
 	for _, j := range b.Jobs {
 		unanswered[j.Key] = append(unanswered[j.Key], j)
 	}
-	for a, err := range readAnswers(r) {
+	for a, err := range answers {
 		if err != nil {
 			return err
 		}

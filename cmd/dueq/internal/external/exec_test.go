@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -29,7 +28,7 @@ func TestExecPassesTheJobAsData(t *testing.T) {
 	}
 	var stdout, stderr bytes.Buffer
 	command := `cat; printf '%s|' "$DUEQ_JOB_QUEUE" "$DUEQ_JOB_KIND" "$DUEQ_JOB_KEY" "$DUEQ_JOB_ATTEMPT" "$DUEQ_JOB_DUE" >&2`
-	if err := Exec(command, &stdout, &stderr)(t.Context(), j); err != nil {
+	if err := Exec(Shell{Command: command, Stdout: &stdout, Stderr: &stderr})(t.Context(), j); err != nil {
 		t.Fatal(err)
 	}
 	if !bytes.Equal(stdout.Bytes(), j.Args) {
@@ -46,8 +45,8 @@ func TestHeadersReachACommandAsText(t *testing.T) {
 	const headers = `{"PATH=x\nY":"$(z)","traceparent":"00-ab-cd-01","tracestate":"a\u0000PATH=b"}`
 	var env, line bytes.Buffer
 	err := errors.Join(
-		Exec(`printf %s "$DUEQ_JOB_HEADERS|$TRACEPARENT|$TRACESTATE"`, &env, io.Discard)(t.Context(), j),
-		ExecBatch("cat", &line, io.Discard)(t.Context(), &jobs.Batch[[]byte]{Jobs: []*jobs.Job[[]byte]{j}}))
+		Exec(Shell{Command: `printf %s "$DUEQ_JOB_HEADERS|$TRACEPARENT|$TRACESTATE"`, Stdout: &env, Stderr: io.Discard})(t.Context(), j),
+		ExecBatch(Shell{Command: "cat", Stdout: &line, Stderr: io.Discard})(t.Context(), &jobs.Batch[[]byte]{Jobs: []*jobs.Job[[]byte]{j}}))
 	if err != nil || env.String() != headers+"|00-ab-cd-01|" || !strings.HasSuffix(line.String(), `"headers":`+headers+"}\n") {
 		t.Errorf("got %s and %s: %v", &env, &line, err)
 	}
@@ -66,7 +65,7 @@ func TestExecExitCodes(t *testing.T) {
 		"yes noise | head -n 100000 >&2; echo the cause >&2; exit 2": {text: "noise\nthe cause"},
 	} {
 		// None of the commands reads this payload, which no pipe has room for.
-		err := Exec(command, io.Discard, io.Discard)(t.Context(), &jobs.Job[[]byte]{Args: make([]byte, 1<<20)})
+		err := Exec(Shell{Command: command, Stdout: io.Discard, Stderr: io.Discard})(t.Context(), &jobs.Job[[]byte]{Args: make([]byte, 1<<20)})
 		if (err == nil) != (want.text == "") || isPermanent(err) != want.permanent {
 			t.Errorf("%s: %v, want %+v", command, err, want)
 		} else if err != nil && (!strings.HasSuffix(err.Error(), want.text) || len(err.Error()) > 2*tailSize) {
@@ -116,7 +115,7 @@ func TestExecEndsTheWholeGroup(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			done := make(chan error, 1)
-			go func() { done <- Exec(command, w, io.Discard)(ctx, &jobs.Job[[]byte]{}) }()
+			go func() { done <- Exec(Shell{Command: command, Stdout: w, Stderr: io.Discard})(ctx, &jobs.Job[[]byte]{}) }()
 			awaitLine()
 			cancel()
 			if err := <-done; !errors.Is(err, context.Canceled) {
@@ -133,18 +132,15 @@ func TestExecDoesNotWaitForTheBackground(t *testing.T) {
 	t.Parallel()
 	// The loop holds stderr open, and ends when it can no longer write to it.
 	command := `while echo waiting >&2; do sleep 0.1; done &`
-	if err := Exec(command, io.Discard, io.Discard)(t.Context(), &jobs.Job[[]byte]{}); err != nil {
+	if err := Exec(Shell{Command: command, Stdout: io.Discard, Stderr: io.Discard})(t.Context(), &jobs.Job[[]byte]{}); err != nil {
 		t.Fatal(err)
 	}
 }
 
 func TestExecDiesWithItsWorker(t *testing.T) {
 	const asWorker = "DUEQ_TEST_AS_WORKER"
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux has a parent-death signal")
-	}
 	if os.Getenv(asWorker) != "" {
-		t.Fatal(Exec("echo started; exec sleep 60", os.Stdout, io.Discard)(t.Context(), &jobs.Job[[]byte]{}))
+		t.Fatal(Exec(Shell{Command: "sh -c 'echo started; sleep 600; echo ended'; echo ended", Stdout: os.Stdout, Stderr: io.Discard})(t.Context(), &jobs.Job[[]byte]{}))
 	}
 	t.Parallel()
 	w, awaitLine, awaitEnd := outputPipe(t)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"runtime"
 	"sync"
 	"time"
@@ -20,15 +19,6 @@ const hasAnswers = runtime.GOOS != "windows"
 // minRestart and maxRestart bound the delay before the next process starts, after a process ended
 // without ever answering. The delay doubles until a process answers.
 const minRestart, maxRestart = 100 * time.Millisecond, 10 * time.Second
-
-// ResidentConfig is the settings of [NewResident].
-type ResidentConfig struct {
-	// MaxJobs is how many jobs a process gets before it is replaced. Default: no bound.
-	MaxJobs int
-	// Stdout and Stderr take the processes' output, and must be safe for concurrent use. Default:
-	// it is dropped.
-	Stdout, Stderr io.Writer
-}
 
 // A Resident runs jobs in processes that keep running between jobs: one for each job that runs at
 // once, started when first needed.
@@ -46,8 +36,8 @@ type ResidentConfig struct {
 // and replaced, as it also is when the job's context ends. A process should exit at the end of its
 // stdin.
 type Resident struct {
-	command string
-	cfg     ResidentConfig
+	shell   Shell
+	maxJobs int
 	running sync.WaitGroup
 
 	mu           sync.Mutex
@@ -56,18 +46,16 @@ type Resident struct {
 	startAt      time.Time
 }
 
-// NewResident returns a Resident whose processes run command by the shell. It fails on Windows.
-func NewResident(command string, cfg ResidentConfig) (*Resident, error) {
+// NewResident returns a Resident whose processes are each replaced after maxJobs jobs, or never if
+// that is 0. It fails on Windows.
+func NewResident(shell Shell, maxJobs int) (*Resident, error) {
 	switch {
 	case !hasAnswers:
 		return nil, record.Invalid("a resident command answers on file descriptor 3, which Windows does not pass on: run a command for each job, or use a webhook")
-	case cfg.MaxJobs < 0:
-		return nil, record.Invalid("the most jobs for a process is %d: give a positive number, or 0 for no bound", cfg.MaxJobs)
+	case maxJobs < 0:
+		return nil, record.Invalid("the most jobs for a process is %d: give a positive number, or 0 for no bound", maxJobs)
 	}
-	if cfg.Stderr == nil {
-		cfg.Stderr = io.Discard
-	}
-	return &Resident{command: command, cfg: cfg}, nil
+	return &Resident{shell: shell, maxJobs: maxJobs}, nil
 }
 
 // Handle is a [jobs.Handler].
@@ -112,7 +100,7 @@ func (r *Resident) take(ctx context.Context) (*process, error) {
 		case p != nil:
 			r.running.Go(func() { p.end(0) })
 		case pause <= 0:
-			return startProcess(shellRun{command: r.command, stdout: r.cfg.Stdout, stderr: r.cfg.Stderr})
+			return startProcess(shellRun{Shell: r.shell})
 		case !wait.Sleep(ctx, min(pause, minRestart), nil):
 			return nil, context.Cause(ctx)
 		}
@@ -123,7 +111,7 @@ func (r *Resident) giveBack(p *process, answered bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case answered && p.jobs == r.cfg.MaxJobs:
+	case answered && p.jobs == r.maxJobs:
 		r.running.Go(func() { p.end(exitGrace) })
 	case answered:
 		r.idle = append(r.idle, p)

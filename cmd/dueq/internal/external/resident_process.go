@@ -38,16 +38,16 @@ type answerOrError struct {
 }
 
 func startProcess(run shellRun) (*process, error) {
-	p := &process{answers: make(chan answerOrError, 1), exited: make(chan struct{}), said: &tail{echo: run.stderr}}
+	p := &process{answers: make(chan answerOrError, 1), exited: make(chan struct{}), said: &tail{echo: run.Stderr}}
 	var err error
 	if p.unread, p.stdin, err = os.Pipe(); err != nil {
 		return nil, err
 	}
 	var ctx context.Context
 	ctx, p.kill = context.WithCancel(context.Background())
-	run.stdin, run.stderr = p.unread, p.said
+	run.stdin, run.Stderr = p.unread, p.said
 	run.answers = func(r io.Reader) {
-		for a, err := range readAnswers(r) {
+		for a, err := range readAnswers(r, run.Secrets) {
 			select {
 			case p.answers <- answerOrError{a, err}:
 			case <-ctx.Done():

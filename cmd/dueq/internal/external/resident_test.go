@@ -29,10 +29,15 @@ type scripted struct {
 	log string
 }
 
-func newScripted(t *testing.T, command string, cfg ResidentConfig) *scripted {
+type residentConfig struct {
+	MaxJobs int
+	Stdout  io.Writer
+}
+
+func newScripted(t *testing.T, command string, cfg residentConfig) *scripted {
 	h := &scripted{log: filepath.Join(t.TempDir(), "log")}
 	var err error
-	if h.Resident, err = NewResident("LOG='"+h.log+"'; "+command, cfg); err != nil {
+	if h.Resident, err = NewResident(Shell{Command: "LOG='" + h.log + "'; " + command, Stdout: cfg.Stdout}, cfg.MaxJobs); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(h.Close)
@@ -56,7 +61,7 @@ var saysDone = says(`{"outcome":"done"}`)
 
 func TestAResidentsAnswerIsTheOutcome(t *testing.T) {
 	t.Parallel()
-	h := newScripted(t, obedient, ResidentConfig{})
+	h := newScripted(t, obedient, residentConfig{})
 	for script, want := range map[string]string{
 		"echo stray; echo >&3; " + saysDone:                              "<nil> 0 0s",
 		says(`{"progress":{"done":1,"total":2}}`) + "; " + saysDone:      "<nil> 0 0s",
@@ -97,7 +102,7 @@ func TestAResidentThatMisbehavesFailsOnlyItsJob(t *testing.T) {
 	} {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
-			h := newScripted(t, obedient, ResidentConfig{})
+			h := newScripted(t, obedient, residentConfig{})
 			timeout := time.Minute
 			if want == "deadline" {
 				timeout = 200 * time.Millisecond
@@ -116,7 +121,7 @@ func TestAResidentThatMisbehavesFailsOnlyItsJob(t *testing.T) {
 
 func TestASecondAnswerIsNotTheNextJobs(t *testing.T) {
 	t.Parallel()
-	h := newScripted(t, obedient, ResidentConfig{})
+	h := newScripted(t, obedient, residentConfig{})
 	if err := h.do(t.Context(), saysDone+"; "+saysDone); err != nil {
 		t.Fatal(err)
 	}
@@ -128,7 +133,7 @@ func TestASecondAnswerIsNotTheNextJobs(t *testing.T) {
 
 func TestAResidentMayLeaveBetweenJobs(t *testing.T) {
 	t.Parallel()
-	for script, cfg := range map[string]ResidentConfig{saysDone: {MaxJobs: 1}, saysDone + "; exit": {}, saysDone + "; sleep 0.02; exit 1": {}} {
+	for script, cfg := range map[string]residentConfig{saysDone: {MaxJobs: 1}, saysDone + "; exit": {}, saysDone + "; sleep 0.02; exit 1": {}} {
 		h := newScripted(t, obedient, cfg)
 		for range 20 {
 			if err := h.do(t.Context(), script); err != nil {
@@ -143,7 +148,7 @@ func TestAResidentMayLeaveBetweenJobs(t *testing.T) {
 
 func TestAResidentThatCannotStartIsTriedEverLess(t *testing.T) {
 	t.Parallel()
-	h := newScripted(t, "echo no framework >&2; exit 3", ResidentConfig{})
+	h := newScripted(t, "echo no framework >&2; exit 3", residentConfig{})
 	for i := range 3 {
 		earliest := h.startAt
 		err := h.Handle(t.Context(), &jobs.Job[[]byte]{Args: make([]byte, i<<20)})
@@ -156,7 +161,7 @@ func TestAResidentThatCannotStartIsTriedEverLess(t *testing.T) {
 func TestAnInterruptAndCloseLeaveNoProcess(t *testing.T) {
 	t.Parallel()
 	w, awaitLine, awaitEnd := outputPipe(t)
-	h := newScripted(t, obedient+"; echo tidied; sleep 60", ResidentConfig{Stdout: w})
+	h := newScripted(t, obedient+"; echo tidied; sleep 60", residentConfig{Stdout: w})
 	ctx, cancel := context.WithCancelCause(t.Context())
 	done := make(chan error)
 	go func() { done <- h.do(ctx, "sleep 60 & echo started; wait") }()
@@ -177,7 +182,7 @@ func TestAnInterruptAndCloseLeaveNoProcess(t *testing.T) {
 func TestAResidentsResultIsAwaited(t *testing.T) {
 	t.Parallel()
 	var r jobs.Registry
-	r.HandleMatch("*", newScripted(t, obedient, ResidentConfig{}).Handle)
+	r.HandleMatch("*", newScripted(t, obedient, residentConfig{}).Handle)
 	kit := jobstest.New(t, &r, jobstest.Config{})
 	receipt, err := jobs.Define[int](says(`{"outcome":"done","result":9007199254740993}`)).Schedule(t.Context(), kit.Client, 0)
 	kit.Advance(0)
@@ -198,7 +203,7 @@ func TestABatchAnswersForSingleJobs(t *testing.T) {
 		dead + `yes >&3`: "failed failed dead",
 	} {
 		var r jobs.Registry
-		r.HandleBatchMatch("*", jobs.BatchConfig{Size: 3, Wait: time.Minute}, ExecBatch(script, io.Discard, io.Discard))
+		r.HandleBatchMatch("*", jobs.BatchConfig{Size: 3, Wait: time.Minute}, ExecBatch(Shell{Command: script, Stdout: io.Discard, Stderr: io.Discard}))
 		kit, refs := jobstest.New(t, &r, jobstest.Config{}), []jobs.Ref{{Kind: "a", Key: "1"}, {Kind: "b", Key: "1"}, {Kind: "a", Key: "2"}}
 		if _, err := kit.Client.Schedule(t.Context(), jobs.Request{Ref: refs[0]}, jobs.Request{Ref: refs[1]}, jobs.Request{Ref: refs[2]}); err != nil {
 			t.Fatal(err)
@@ -216,7 +221,7 @@ func TestABatchAnswersForSingleJobs(t *testing.T) {
 func TestAResidentsResultCanBeAnyBytes(t *testing.T) {
 	t.Parallel()
 	var r jobs.Registry
-	r.HandleMatch("*", newScripted(t, obedient, ResidentConfig{}).Handle)
+	r.HandleMatch("*", newScripted(t, obedient, residentConfig{}).Handle)
 	kit := jobstest.New(t, &r, jobstest.Config{})
 	receipt, err := jobs.Define[int](says(`{"outcome":"done","result_base64":"/wA="}`)).Schedule(t.Context(), kit.Client, 0)
 	kit.Advance(0)

@@ -23,10 +23,9 @@ const (
 
 // shellRun is one run of the operator's command.
 type shellRun struct {
-	command        string
-	env            []string
-	stdin          io.Reader
-	stdout, stderr io.Writer
+	Shell
+	jobEnv []string
+	stdin  io.Reader
 	// answers, if set, reads what the command writes on file descriptor 3. It returns before run
 	// does.
 	answers func(io.Reader)
@@ -40,9 +39,12 @@ func (r shellRun) run(ctx context.Context) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	cmd := shellCommand(ctx, r.command)
-	cmd.Env = append(cmd.Environ(), r.env...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = r.stdin, r.stdout, r.stderr
+	cmd, stdout, stderr := shellCommand(ctx, r.Command), blanking(r.Stdout, r.Secrets), blanking(r.Stderr, r.Secrets)
+	defer stdout.flush()
+	defer stderr.flush()
+	cmd.Env = r.Env
+	cmd.Env = append(cmd.Environ(), r.jobEnv...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = r.stdin, stdout, stderr
 	cmd.Cancel = func() error { return endGroup(cmd.Process) }
 	// A process left in the background may hold the pipes open for ever.
 	cmd.WaitDelay = killGrace
@@ -55,7 +57,11 @@ func (r shellRun) run(ctx context.Context) error {
 		defer finish()
 	}
 
-	err := cmd.Run()
+	untie, err := startTied(cmd)
+	if err == nil {
+		defer untie()
+		err = cmd.Wait()
+	}
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return nil
@@ -92,7 +98,9 @@ type tail struct {
 }
 
 func (t *tail) Write(p []byte) (int, error) {
-	_, _ = t.echo.Write(p) // a log that cannot be written must not fail the job
+	if t.echo != nil {
+		_, _ = t.echo.Write(p) // a log that cannot be written must not fail the job
+	}
 	t.cut = t.cut || len(t.kept)+len(p) > tailSize
 	t.kept = append(t.kept, p[max(0, len(p)-tailSize):]...)
 	t.kept = t.kept[max(0, len(t.kept)-tailSize):]

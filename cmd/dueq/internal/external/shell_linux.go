@@ -2,6 +2,5 @@ package external
 
 import "syscall"
 
-// dieWithParent keeps the shell of a killed worker from running on beside the
-// job's next delivery.
+// dieWithParent covers the moment before the undertaker has heard of a command.
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }

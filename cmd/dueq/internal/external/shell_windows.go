@@ -6,7 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"sync"
 	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
 )
 
 // shellCommand passes the command line as it is, because cmd.exe does not
@@ -27,4 +31,27 @@ func endGroup(leader *os.Process) error {
 		return leader.Kill()
 	}
 	return nil
+}
+
+// tieChildren puts the worker in a job object, which its descendants join, and which Windows kills
+// once the worker's handle to it is gone.
+var tieChildren = sync.OnceValue(func() error {
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return err
+	}
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	if _, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits))); err != nil {
+		return err
+	}
+	return windows.AssignProcessToJobObject(job, windows.CurrentProcess())
+})
+
+// startTied starts a command that dies with the worker.
+func startTied(cmd *exec.Cmd) (untie func(), err error) {
+	if err := tieChildren(); err != nil {
+		return nil, err
+	}
+	return func() {}, cmd.Start()
 }

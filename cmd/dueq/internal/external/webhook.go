@@ -30,7 +30,7 @@ type WebhookConfig struct {
 	// secret, separated by a space or comma: each request is then signed with both.
 	Secret string
 	// Dead lists the statuses that make a job dead, such as "410" or "400,422", or is "none".
-	// Default: a 4xx without Retry-After, other than 407, 408, 425 and 429.
+	// Default 410: any other 4xx may come from a deploy or a proxy, and pass.
 	Dead string
 	// Timeout bounds a request, from connecting to the reply's end. Default 30 s.
 	Timeout time.Duration
@@ -59,7 +59,7 @@ func Webhook(target string, cfg WebhookConfig) (jobs.Handler, error) {
 	}
 	secrets := splitList(cfg.Secret)
 	w := &webhook{target: target, timeout: cmp.Or(cfg.Timeout, 30*time.Second), redactor: newRedactor(u, secrets)}
-	if w.dead, err = parseStatuses(cfg.Dead); err != nil {
+	if w.dead, err = parseStatuses(cmp.Or(cfg.Dead, "410")); err != nil {
 		return nil, err
 	}
 	for _, secret := range secrets {
@@ -92,9 +92,6 @@ const minSecret = 24
 
 // Warning says how the requests are easy to forge, or returns "".
 func (cfg WebhookConfig) Warning() string {
-	if cfg.Secret == "" {
-		return "webhook requests are not signed"
-	}
 	for _, secret := range splitList(cfg.Secret) {
 		if key, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_")); len(key) < minSecret {
 			return fmt.Sprintf("a key that signs the webhook requests has under %d bytes", minSecret)
@@ -107,7 +104,7 @@ type webhook struct {
 	target   string
 	timeout  time.Duration
 	signers  []*standardwebhooks.Webhook
-	dead     []int // nil for the default
+	dead     []int
 	redactor *strings.Replacer
 	client   http.Client
 }

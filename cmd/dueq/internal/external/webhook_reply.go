@@ -51,20 +51,12 @@ func (w *webhook) judge(reply *http.Response) error {
 	return err
 }
 
-// transientStatuses are the 4xx that are no fault of the job.
-var transientStatuses = []int{http.StatusProxyAuthRequired, http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests}
+func (w *webhook) isDead(reply *http.Response) bool { return slices.Contains(w.dead, reply.StatusCode) }
 
-func (w *webhook) isDead(reply *http.Response) bool {
-	if w.dead != nil {
-		return slices.Contains(w.dead, reply.StatusCode)
-	}
-	return reply.StatusCode/100 == 4 && !slices.Contains(transientStatuses, reply.StatusCode) && reply.Header.Get("Retry-After") == ""
-}
-
-// parseStatuses reads [WebhookConfig.Dead]. It returns nil for the default.
+// parseStatuses reads [WebhookConfig.Dead].
 func parseStatuses(text string) (codes []int, err error) {
 	if text == "none" {
-		return []int{}, nil
+		return nil, nil
 	}
 	for _, word := range splitList(text) {
 		code, err := strconv.Atoi(word)
@@ -104,12 +96,5 @@ func newRedactor(u *url.URL, keys []string) *strings.Replacer {
 		login := base64.StdEncoding.EncodeToString([]byte(u.User.Username() + ":" + password))
 		secrets = append(secrets, login, u.User.String(), cmp.Or(password, u.User.Username()))
 	}
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) }) // one may start with another
-	var pairs []string
-	for _, s := range secrets {
-		if s != "" {
-			pairs = append(pairs, s, "...")
-		}
-	}
-	return strings.NewReplacer(pairs...)
+	return newBlanker(secrets)
 }

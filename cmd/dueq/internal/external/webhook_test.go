@@ -77,8 +77,8 @@ func TestAWebhooksReplyDecidesTheOutcome(t *testing.T) {
 	}{
 		{code: 200}, {code: 204}, {code: 302}, {code: 307}, {code: 407}, {code: 408}, {code: 425}, {code: 429}, {code: 409, retryAfter: "0"}, {code: 500},
 		{code: 503, retryAfter: "0"}, {code: 503, retryAfter: "-5"}, {code: 503, retryAfter: "soon"},
-		{400, "", dispatch.Permanent, 0},
-		{404, "", dispatch.Permanent, 0},
+		{code: 400}, {code: 401}, {code: 404},
+		{410, "", dispatch.Permanent, 0},
 		{409, "5", dispatch.RetryAfter, 5 * time.Second},
 		{429, "120", dispatch.RetryAfter, 2 * time.Minute},
 		{503, "Mon, 01 Jan 2001 00:01:30 GMT", dispatch.RetryAfter, 90 * time.Second},
@@ -105,7 +105,7 @@ func TestAWebhooksReplyDecidesTheOutcome(t *testing.T) {
 
 func TestTheStatusesThatMakeAJobDeadCanBeNamed(t *testing.T) {
 	t.Parallel()
-	for dead, want := range map[string][]int{"410": {410}, "404, 501": {404, 501}, "none": nil, "": {404, 410}} {
+	for dead, want := range map[string][]int{"410": {410}, "404, 501": {404, 501}, "none": nil, "": {410}} {
 		var got []int
 		for _, code := range []int{404, 410, 501} {
 			err := deliver(t, external.WebhookConfig{Dead: dead}, &jobs.Job[[]byte]{}, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) })

@@ -162,7 +162,7 @@ var totalLabel = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt
 func (t *table) checkUntimed(cells []cell, width int) error {
 	isTime := func(name string) bool { return name == "at" || name == "in" }
 	switch {
-	case !slices.ContainsFunc(t.columns, isTime), has(cells, "at", "in"):
+	case !slices.ContainsFunc(t.columns, isTime), has(cells, "at", "in", "setting"):
 	case slices.ContainsFunc(t.columns[min(width, len(t.columns)):], isTime):
 		return t.lines.fault("the row ends before its time, with %d of %d cells: complete it or remove it", width, len(t.columns))
 	case len(cells) == 1, !has(cells, "key", "payload", "payload_base64"), totalLabel.MatchString(cells[0].text):

@@ -2,11 +2,13 @@ package jobfile
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -40,6 +42,7 @@ var csvColumns = []field{
 	{"headers", readHeaders, writeHeaders},
 	textField("group", func(r *Row) *string { return &r.Group }),
 	boolField("ordered", func(r *Row) *bool { return &r.Ordered }),
+	boolField("skip_dead", func(r *Row) *bool { return &r.SkipDead }),
 	textField("place", func(r *Row) *string { return &r.Place }),
 	{"debounce", readDebounce, func(r *Row) string { return view.SettingsOf(r.Settings).Debounce }},
 	{"debounce_most", readDebounceMost, func(r *Row) string { return view.SettingsOf(r.Settings).DebounceMost }},
@@ -50,6 +53,7 @@ var csvColumns = []field{
 	textField("waits_for", func(r *Row) *string { return &r.WaitsFor }),
 	{"saved", readSaved, func(r *Row) string { return listText(view.SavedOf(r.Saved)) }},
 	base64Field("original_base64", func(r *Row) *[]byte { return &r.Original }),
+	typedField("setting", func(r *Row) **admin.Setting { return &r.Setting }, parseSetting, settingText),
 }
 
 // otherFields can be read from either format too.
@@ -119,4 +123,14 @@ func base64Field(name string, place func(*Row) *[]byte) field {
 
 func skippedField(name string) field {
 	return field{name: name, read: func(*Options, *Row, string) error { return nil }}
+}
+
+func parseSetting(_ *Options, text string) (*admin.Setting, error) { return admin.ParseSetting(text) }
+
+func settingText(s *admin.Setting) string {
+	if s == nil {
+		return ""
+	}
+	text, _ := json.Marshal(s) //nolint:errchkjson // it was read from Redis or from JSON
+	return string(text)
 }

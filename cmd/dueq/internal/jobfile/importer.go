@@ -3,6 +3,7 @@ package jobfile
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/record"
@@ -23,7 +24,9 @@ var ErrInterrupted = errors.New("interrupted")
 // An Importer checks rows and stores them.
 type Importer struct {
 	Client *jobs.Client
-	// Replace replaces the jobs that the rows' keys have.
+	// Settings are the rows that are no jobs.
+	Settings []*admin.Setting
+	// Replace replaces the jobs that the rows' keys have, and settings that are there already.
 	Replace  bool
 	Bookmark Bookmark
 	Tally    Tally
@@ -42,9 +45,12 @@ type Tally struct {
 
 // Check returns a [*RowError] if the client would refuse the row. It does not call Redis.
 func (im *Importer) Check(row *Row) (err error) {
-	if row.State == "" {
+	switch {
+	case row.Setting != nil:
+		err = admin.New(im.Client).CheckSetting(row.Setting)
+	case row.State == "":
 		err = admin.New(im.Client).CheckRequest(row.Request())
-	} else {
+	default:
 		err = admin.New(im.Client).CheckJob(row.Info)
 	}
 	if err != nil {
@@ -53,9 +59,23 @@ func (im *Importer) Check(row *Row) (err error) {
 	return nil
 }
 
-// Store stores the spool's rows from the bookmark on, and calls stored with the size of each batch.
-// Call [Bookmark.Open] first.
+// Store applies the settings, and stores the spool's rows from the bookmark on. It calls stored with
+// the size of each batch. Call [Bookmark.Open] first.
 func (im *Importer) Store(ctx context.Context, spool *Spool, stored func(rows int)) error {
+	apply := func(beforeJobs bool) error {
+		some := slices.DeleteFunc(slices.Clone(im.Settings), func(s *admin.Setting) bool { return s.ComesBeforeJobs() != beforeJobs })
+		return admin.New(im.Client).ApplySettings(ctx, some, im.Replace)
+	}
+	if err := apply(true); err != nil {
+		return err
+	}
+	if err := im.storeJobs(ctx, spool, stored); err != nil {
+		return err
+	}
+	return apply(false)
+}
+
+func (im *Importer) storeJobs(ctx context.Context, spool *Spool, stored func(rows int)) error {
 	var (
 		batch []Row
 		size  int

@@ -60,7 +60,7 @@ func valueText(name string, value json.RawMessage) (text string, err error) {
 			err = fmt.Errorf("%s: %w", name, err)
 		}
 		return text, err
-	case slices.Contains([]string{"payload", "headers", "tags", "saved"}, name):
+	case slices.Contains([]string{"payload", "headers", "tags", "saved", "setting"}, name):
 		return raw, nil
 	case raw[0] == '{' || raw[0] == '[', slices.Contains([]string{"kind", "queue", "key", "group", "after"}, name) && strings.Trim(raw, "-0123456789") != "":
 		return "", fmt.Errorf("%s: cannot use %.60s: give a string or a whole number", name, raw)

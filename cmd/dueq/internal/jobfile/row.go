@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -17,6 +18,8 @@ type Row struct {
 	Line int
 	jobs.Info
 	In time.Duration // only a new job has a delay
+	// Setting is set, and nothing else, for a row of an export that is no job.
+	Setting *admin.Setting
 }
 
 // Request returns a row without a State as a job to schedule.
@@ -55,6 +58,12 @@ func (o *Options) row(line int, cells []cell) (Row, error) {
 		if err := fieldsByName[c.name].read(o, &row, c.text); err != nil {
 			return row, fmt.Errorf("%s: %w", c.name, err)
 		}
+	}
+	if row.Setting != nil {
+		if slices.ContainsFunc(cells, func(c cell) bool { return c.text != "" && c.name != "setting" }) {
+			return row, errors.New("the row has a setting and more: give the job a row of its own")
+		}
+		return row, nil
 	}
 	row.Kind, row.Queue = cmp.Or(row.Kind, o.Kind), cmp.Or(row.Queue, o.Queue, jobs.DefaultQueue)
 	switch {

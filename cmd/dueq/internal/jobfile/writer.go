@@ -6,14 +6,17 @@ import (
 	"io"
 	"strings"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/view"
-	"github.com/dueq-go/dueq/jobs"
 )
 
 // WriteJSON writes a row as a line of JSON Lines, in one call of w.
 func WriteJSON(w io.Writer, r *Row) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
+	if r.Setting != nil {
+		return encoder.Encode(map[string]*admin.Setting{"setting": r.Setting})
+	}
 	if r.State == "" {
 		return encoder.Encode(struct {
 			view.Request
@@ -31,16 +34,18 @@ func CSVHeader() string {
 	return strings.Join(view.Each(csvColumns, func(f field) string { return f.name }), ",") + "\n"
 }
 
-// WriteCSV writes a job as a row of CSV, in one call of w.
-func WriteCSV(w io.Writer, info jobs.Info) error {
+// WriteCSV writes a row of an export as CSV, in one call of w.
+func WriteCSV(w io.Writer, r *Row) error {
 	var row bytes.Buffer
-	job := &Row{Info: info}
 	for i, column := range csvColumns {
 		if i > 0 {
 			row.WriteByte(',')
 		}
+		if r.Setting != nil && column.name != "setting" {
+			continue
+		}
 		// Spreadsheets may split at a semicolon or a tab too, and an import trims what has no quotes.
-		cell := guard(column.write(job))
+		cell := guard(column.write(r))
 		if strings.ContainsAny(cell, "\",;\t\r\n "+byteOrderMark) {
 			cell = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
 		}

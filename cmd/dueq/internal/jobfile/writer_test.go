@@ -26,7 +26,7 @@ func TestTextSurvivesBothFormatsAndIsNoFormula(t *testing.T) {
 			Payload: append([]byte(text.Draw(t, "payload")), rapid.SliceOfN(rapid.Byte(), 0, 1).Draw(t, "byte")...),
 		}
 		table, lines := bytes.NewBufferString(CSVHeader()), &bytes.Buffer{}
-		if err := cmp.Or(WriteCSV(table, job), WriteJSON(lines, &Row{Info: job})); err != nil {
+		if err := cmp.Or(WriteCSV(table, &Row{Info: job}), WriteJSON(lines, &Row{Info: job})); err != nil {
 			t.Fatal(err)
 		}
 		records, err := csv.NewReader(strings.NewReader(table.String())).ReadAll()

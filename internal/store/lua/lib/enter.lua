@@ -6,7 +6,7 @@
 --   'line'       ready if it is due by `at`, else scheduled
 --   'scheduled'  scheduled at `at`, even if that has passed
 --   'front'      the front of ready, or of the suspects; the last of a batch ends up first
---   'dead'       dead since `at`, or else now
+--   'dead'       dead now or, for a job that is imported, since `at`
 --   'same'       where it is, since the record still has the job's live ticket
 --
 -- A job of a group also enters its line, at the place that it has or else at a new place. While the
@@ -56,6 +56,14 @@ return function(jobs)
     return not due
   end
 
+  local function put_among_dead(job, ticket)
+    batch.add(before, 'ZADD', KEY.dead, digits(job.at or now), ticket)
+    local holds_line = lines.would_hold(job.record)
+    if holds_line then lines.add(before, records.group(job.record), job.record, job.id) end
+    if holds_line or job.at then batch.add(before, 'ZADD', KEY.dead_spared, holds_line and LIMIT.never or digits(now), ticket) end
+    table.insert(dying, {id = job.id, record = job.record, ending = OUTCOME.dead})
+  end
+
   for i, job in ipairs(jobs) do
     local ticket = records.ticket(job.record, job.id)
     local lane, to = lanes.of(ticket), job.to
@@ -78,8 +86,7 @@ return function(jobs)
     elseif to == 'front' then
       append(to_front, records.crashes(job.record) >= LIMIT.suspect_crashes and KEY.suspects or lane.ready, ticket)
     elseif to == 'dead' then
-      batch.add(before, 'ZADD', KEY.dead, digits(job.at or now), ticket)
-      table.insert(dying, {id = job.id, record = job.record, ending = OUTCOME.dead})
+      put_among_dead(job, ticket)
     end
   end
 

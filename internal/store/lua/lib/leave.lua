@@ -24,12 +24,14 @@ local tidy, turns = require('tidy'), require('turns')
 return function(jobs)
   local writes, deleted, interrupted, ended, woken = batch.new(), {}, false, {}, {}
   local running, ending, any_amended = KEY.running, {}, #jobs > 0 and redis.call('EXISTS', KEY.amended) == 1
-  local from_lines = batch.new()
+  local from_lines, any_spared = batch.new(), nil
   for _, job in ipairs(jobs) do
     if job.state == STATE.scheduled then
       batch.add(writes, 'ZREM', lanes.of(job.ticket).scheduled, job.ticket)
     elseif job.state == STATE.dead then
       batch.add(writes, 'ZREM', KEY.dead, job.ticket)
+      if any_spared == nil then any_spared = redis.call('EXISTS', KEY.dead_spared) == 1 end
+      if any_spared then batch.add(writes, 'ZREM', KEY.dead_spared, job.ticket) end
     elseif job.state == STATE.processing then
       if any_amended then batch.add(writes, 'SREM', KEY.amended, job.id) end
       if job.owner then
@@ -42,7 +44,7 @@ return function(jobs)
     end
     if job.record then tags.leave(writes, job) end
     if job.record and job.ending then ending[#ending + 1] = job end
-    local group = job.ticket and job.state ~= STATE.dead and records.group(job.record)
+    local group = job.ticket and (job.state ~= STATE.dead or job.holds_line) and records.group(job.record)
     if group then
       lines.remove(from_lines, group, job.record, job.id)
       if records.joined(job.record) <= lines.back() then table.insert(woken, group) end -- it may have blocked other jobs
@@ -53,6 +55,7 @@ return function(jobs)
     if runs.any() then runs.release(redis.call('HMGET', running, unpack(ended))) end
     redis.call('HDEL', running, unpack(ended))
   end
+  if any_spared then redis.call('HDEL', KEY.meta, META.dead_skipped) end -- see sweep.dead
   batch.run(from_lines)
   batch.run(writes)
   turns.give(woken)

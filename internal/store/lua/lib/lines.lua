@@ -7,9 +7,9 @@
 --   aside  an unordered job that is urgent and scheduled, or waits for a retry. It blocks only
 --          the ordered jobs behind its place
 --
--- A job of a group has one entry, unless it is processing or dead. A ready job of a group is in no
--- list. A script that fails can leave an entry behind, so each entry is checked against its record
--- before it is used.
+-- A job of a group has one entry, unless it is processing or dead. But an ordered job that dies keeps
+-- its entry, and so holds the line. A ready job of a group is in no list. A script that fails can
+-- leave an entry behind, so each entry is checked against its record before it is used.
 local batch, clock, lanes, pack_time = require('batch'), require('clock'), require('lanes'), require('pack_time')
 local reader, records = require('reader'), require('records')
 local call, sub, key = redis.call, string.sub, KEY.group_lines
@@ -35,6 +35,17 @@ end
 -- Removes a job's entry, whichever rank it has.
 function lines.remove(writes, group, record, id)
   batch.add(writes, 'ZREM', key, lines.entry(group, lines.rank(record), record, id), lines.entry(group, RANK.aside, record, id))
+end
+
+-- Whether a job that dies is to hold its line.
+function lines.would_hold(record)
+  return records.has(record, FLAG.ordered) and not records.has(record, FLAG.skip_dead)
+    and records.cause(record) ~= CAUSE.expired and records.joined(record) > 0
+end
+
+-- Whether a dead job holds its line.
+function lines.is_held_by(record, ticket)
+  return records.has(record, FLAG.ordered) and (call('ZSCORE', KEY.dead_spared, ticket) or 0) + 0 >= LIMIT.never + 0
 end
 
 -- The last place given to a job that was due. Places only rise, so order outlasts a clock that goes
@@ -96,8 +107,10 @@ function lines.read(jobs)
   local tickets, owners = {unpack(ids, 1, n)}, call('HMGET', KEY.running, unpack(ids, 1, n))
   for i = 1, n do
     local record = stored[i]
-    local is_current = record and sub(record, RECORD.place, RECORD.group_size - 1) == place_of(jobs[i]) and not records.is_dead(record)
-    jobs[i].record, tickets[i] = record, is_current and records.ticket(record, ids[i]) or ''
+    local is_current = record and sub(record, RECORD.place, RECORD.group_size - 1) == place_of(jobs[i])
+    local is_dead = is_current and records.is_dead(record)
+    jobs[i].record, tickets[i] = record, is_current and not is_dead and records.ticket(record, ids[i]) or ''
+    if is_dead and lines.is_held_by(record, records.ticket(record, ids[i])) then jobs[i].state = STATE.dead end
   end
   local scores = call('ZMSCORE', lanes.plain.scheduled, unpack(tickets))
   for i = 1, n do
@@ -110,8 +123,8 @@ function lines.read(jobs)
   return n
 end
 
--- Returns how many jobs a group has that are not processing or dead, and how many of those have
--- joined its line and are not aside.
+-- Returns how many entries a group has, and how many of their jobs have joined its line and are not
+-- aside.
 function lines.count(group)
   local from = '[' .. group .. RANK.front
   return redis.call('ZLEXCOUNT', KEY.group_lines, from, '(' .. group .. RANK.past),

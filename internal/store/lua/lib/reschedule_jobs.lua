@@ -1,19 +1,20 @@
 -- Gives jobs a new time: scheduled, ready, dead or (if forced) processing -> scheduled or ready. A
 -- dead job starts afresh. A deadline that is not after the new time is dropped, unless the target
 -- has `keeps_deadline`. A job no longer waits for a tag or a signal, though its handler may wait
--- again. A job keeps its place in its group's line if it has run or stays due, and otherwise joins
--- anew.
+-- again. A job keeps its place in its group's line if it has run, stays due or holds the
+-- line, and otherwise joins anew.
 --
 -- A repeat after a lost reply finds its own stamp, and changes nothing. It stops when the script's
 -- read budget is spent, and returns a state for each job that the script processed.
 local clock, enter, leave, lines = require('clock'), require('enter'), require('leave'), require('lines')
 local locate, reader, records = require('locate'), require('reader'), require('records')
 
-local function rescheduled(record, state, due, stamp, keeps_deadline)
+local function rescheduled(job, due, stamp, keeps_deadline)
+  local record, state = job.record, job.state
   if state == STATE.processing then record = records.with_first_due(record) end
   if records.group(record) then
     local keeps_place = state ~= STATE.dead and records.joined(record) <= lines.back() and (due <= clock.now or records.has_run(record))
-    if not keeps_place then record = records.with_joined(record, 0, 0) end
+    if not (keeps_place or job.holds_line) then record = records.with_joined(record, 0, 0) end
   end
   if state == STATE.dead then
     record = records.without_attempts(records.with_status(record, 0, CAUSE.none))
@@ -41,7 +42,7 @@ return function(targets, due, force, stamp)
     if job.state == STATE.processing and not force then return LEFT.running end
     moved[job.id] = true
     table.insert(leaving, job)
-    table.insert(entering, {id = job.id, record = rescheduled(record, job.state, due, stamp, target.keeps_deadline), to = 'line', at = due})
+    table.insert(entering, {id = job.id, record = rescheduled(job, due, stamp, target.keeps_deadline), to = 'line', at = due})
     return job.state
   end
 

@@ -18,9 +18,15 @@ local function join_tags(job, duplicate)
   -- prevents that.
   if job.state == STATE.processing then call('SADD', KEY.amended, job.id) end
   local writes = batch.new()
-  tags.add(writes, {id = job.id, record = record})
+  tags.add(writes, {id = job.id, record = record, state = job.state})
   batch.run(writes)
   return call('HSET', KEY.jobs, job.id, record)
+end
+
+-- Whether a dead job keeps its key from a repeated event. A new job would do the dead one's steps
+-- again, or give up its place in the line.
+local function keeps_key(dead)
+  return records.is_readable(dead.record) and (dead.holds_line or records.field(dead.record, FIELD.unique_for) or steps.any(dead.id, dead.record))
 end
 
 return function(tickets, whens, bodies, options)
@@ -61,7 +67,7 @@ return function(tickets, whens, bodies, options)
     if records.is_from_same_call(old_record, tickets[i]) then return answer(i, RECEIPT.created, old_record) end
     local old = locate(ids[i], old_record)
     local lives = old.state ~= STATE.dead and records.is_readable(old_record)
-    if lives and not (option.replace or option.debounce) then
+    if (lives or keeps_key(old)) and not (option.replace or option.debounce) then
       local joined = option.format == FORMAT.plain or join_tags(old, records.new(option.format, tickets[i], 0, bodies[i]))
       return answer(i, joined and RECEIPT.duplicate or RECEIPT.tags_refused, old_record)
     end

@@ -1,4 +1,4 @@
--- Stores a signal for a living job, and makes the job due if it is parked for that signal. The
+-- Stores a signal for a job, dead or not, and makes the job due if it is parked for that signal. The
 -- first signal of a name wins. Returns a SIGNAL, or the SAVE refusal for the limit that the signal
 -- would exceed.
 local clock, locate, reader, records = require('clock'), require('locate'), require('reader'), require('records')
@@ -7,7 +7,7 @@ local reschedule_jobs, steps = require('reschedule_jobs'), require('steps')
 return function(id, name, payload, stamp)
   local record = reader.record(id)
   local job = record and records.is_readable(record) and string.byte(record, 1) <= FORMAT.extended and locate(id, record)
-  if not job or job.state == STATE.dead then return SIGNAL.no_job end
+  if not job then return SIGNAL.no_job end
 
   local field = STEP.signal .. name
   local old = steps.get(id, record, field)

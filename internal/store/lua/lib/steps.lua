@@ -13,6 +13,11 @@ steps.key = key_of
 -- Returns the value of a field, or false.
 function steps.get(id, record, field) return records.has(record, FLAG.steps) and call('HGET', key_of(id), field) end
 
+-- Whether a job has saved anything but its progress.
+function steps.any(id, record)
+  return records.has(record, FLAG.steps) and call('HLEN', key_of(id)) > call('HEXISTS', key_of(id), STEP.progress)
+end
+
 -- Whether the signal that a job is parked for has come. parked_record names the signal.
 function steps.has_signal(id, record, parked_record)
   local name = records.has(parked_record, FLAG.steps) and records.field(parked_record, FIELD.waits_for)

@@ -4,25 +4,49 @@ local ledger, reader, records = require('ledger'), require('reader'), require('r
 local call = redis.call
 local sweep = {}
 
--- Deletes the dead jobs that are past the queue's limit of age or number. Returns how many, and
--- whether there are more.
+-- Returns how many dead jobs are spared, and how many of the oldest are known to be.
+local function count_spared(oldest_kept)
+  if call('EXISTS', KEY.dead_spared) == 0 then return 0, 0 end
+  local expired = math.min(call('ZCOUNT', KEY.dead_spared, '-inf', digits(oldest_kept)), LIMIT.move)
+  if expired > 0 then
+    call('ZREMRANGEBYRANK', KEY.dead_spared, '0', expired - 1)
+    call('HDEL', KEY.meta, META.dead_skipped)
+  end
+  return call('ZCARD', KEY.dead_spared), (call('HGET', KEY.meta, META.dead_skipped) or 0) + 0
+end
+
+-- Deletes the dead jobs that are past the queue's limit of age or number, apart from those in
+-- KEY.dead_spared. Returns how many, and whether there are more.
 function sweep.dead()
-  local surplus = math.max(call('ZCARD', KEY.dead) - ARG.keep_dead, call('ZCOUNT', KEY.dead, '-inf', digits(clock.now - ARG.keep_dead_for)))
-  if surplus <= 0 then return 0, false end
-  local jobs, trimmed = {}, 0
-  for i, ticket in ipairs(call('ZRANGE', KEY.dead, '0', math.min(surplus, LIMIT.batch) - 1)) do
-    local id = records.id_of(ticket)
-    local record = reader.record(id)
-    jobs[i] = {id = id, ticket = ticket, state = STATE.dead}
-    if record and (records.is_live(ticket, record) or not records.is_readable(record)) then
-      jobs[i].record, jobs[i].delete, jobs[i].ending = record, true, OUTCOME.replaced
-      trimmed = trimmed + 1
+  if not ARG.trim then return 0, false end
+  local oldest_kept = clock.now - ARG.keep_dead_for
+  local spared, skipped = count_spared(oldest_kept)
+  local surplus = math.max(call('ZCARD', KEY.dead) - spared - ARG.keep_dead, 0)
+  local candidates = math.max(call('ZCOUNT', KEY.dead, '-inf', digits(oldest_kept)) - skipped, surplus > 0 and surplus + spared - skipped or 0)
+  if candidates <= 0 then return 0, false end
+
+  local page = call('ZRANGE', KEY.dead, skipped, skipped + math.min(candidates, LIMIT.batch) - 1, 'WITHSCORES')
+  local jobs, trimmed, more = {}, 0, candidates > LIMIT.batch and #page > 0
+  for i = 1, #page, 2 do
+    local ticket, id = page[i], records.id_of(page[i])
+    if spared > 0 and call('ZSCORE', KEY.dead_spared, ticket) then
+      skipped = skipped + 1
+    elseif page[i + 1] + 0 > oldest_kept and #jobs >= surplus or reader.is_full() then
+      more = reader.is_full()
+      break
+    else
+      local record, job = reader.record(id), {id = id, ticket = ticket, state = STATE.dead}
+      if record and (records.is_live(ticket, record) or not records.is_readable(record)) then
+        job.record, job.delete, job.ending = record, true, OUTCOME.replaced
+        trimmed = trimmed + 1
+      end
+      table.insert(jobs, job)
     end
-    if reader.is_full() then break end
   end
   leave(jobs)
+  if skipped > 0 then call('HSET', KEY.meta, META.dead_skipped, skipped) end
   ledger.count('trimmed', trimmed)
-  return trimmed, #jobs < surplus
+  return trimmed, more
 end
 
 local WINDOW, DEPTH, HARMLESS = 250, 20000, 100

@@ -80,9 +80,10 @@ function tags.begin_wait(job)
   job.record = records.with_due(job.record, job.at)
 end
 
--- Adds the entries of a living job.
+-- Adds the entries of a job that lives, or whose state is dead.
 function tags.add(writes, job)
-  for tag in tags.of(job.record) do batch.add(writes, 'ZADD', key, '0', tag .. PENDING .. job.id) end
+  local role = job.state == STATE.dead and DEAD or PENDING
+  for tag in tags.of(job.record) do batch.add(writes, 'ZADD', key, '0', tag .. role .. job.id) end
   if job.waits_for_tag then batch.add(writes, 'ZADD', key, '0', job.waits_for_tag .. WAITING .. job.id) end
 end
 

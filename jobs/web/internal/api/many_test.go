@@ -106,7 +106,7 @@ func TestRetryingManyTakesNoJobTwice(t *testing.T) {
 				})
 			}
 			allHaveFailed()
-			count, steps := f.steps("retry", `"state":"`+state+`"`, allHaveFailed)
+			count, steps := f.steps("retry", `"kind":"k","state":"`+state+`"`, allHaveFailed)
 			if count != 11_000 || runs.Load() != 22_000 || steps < 2 {
 				t.Errorf("%d jobs retried in %d steps, and %d runs in all", count, steps, runs.Load())
 			}

@@ -380,6 +380,7 @@ components:
         start_within: {$ref: "#/components/schemas/Duration"}
         group: {$ref: "#/components/schemas/GroupName"}
         ordered: {type: boolean, description: Start only when all ahead of it in its group have ended}
+        skip_dead: {type: boolean, description: Let the jobs behind an ordered one go on if it dies}
         debounce: {$ref: "#/components/schemas/Duration"}
         debounce_most: {$ref: "#/components/schemas/Duration"}
         unique_for: {$ref: "#/components/schemas/Duration"}
@@ -424,8 +425,10 @@ components:
         to: {$ref: "#/components/schemas/Instant"}
         dry_run: {type: boolean, description: "Count the jobs, and change nothing"}
         cursor: {type: string, description: The next of the step before}
-    Pause: {type: object, additionalProperties: false, properties: {for: {$ref: "#/components/schemas/Duration"}, group: {$ref: "#/components/schemas/GroupName"}}}
-    Resume: {type: object, additionalProperties: false, properties: {group: {$ref: "#/components/schemas/GroupName"}}}
+    New: {type: boolean, description: Go ahead even if the queue has had no job or worker yet}
+    Pause: {type: object, additionalProperties: false, properties: {
+      for: {$ref: "#/components/schemas/Duration"}, group: {$ref: "#/components/schemas/GroupName"}, new: {$ref: "#/components/schemas/New"}}}
+    Resume: {type: object, additionalProperties: false, properties: {group: {$ref: "#/components/schemas/GroupName"}, new: {$ref: "#/components/schemas/New"}}}
     Limits:
       type: object
       additionalProperties: false
@@ -435,6 +438,7 @@ components:
         concurrency: {type: integer, minimum: 0, description: "Jobs processing at once, or 0 for no limit"}
         group: {$ref: "#/components/schemas/GroupName"}
         every_group: {type: boolean, description: Set the limits of each group that has none of its own}
+        new: {$ref: "#/components/schemas/New"}
     NewCron:
       type: object
       required: [spec, kind]
@@ -453,6 +457,7 @@ components:
         urgent: {type: boolean}
         group: {$ref: "#/components/schemas/GroupName"}
         ordered: {type: boolean}
+        skip_dead: {type: boolean}
         tags: {type: array, maxItems: 8, items: {$ref: "#/components/schemas/TagName"}}
         after: {$ref: "#/components/schemas/TagName"}
         after_timeout: {$ref: "#/components/schemas/Duration"}
@@ -467,7 +472,7 @@ components:
         why: {type: string, description: "From find: why it is where it is, for people to read"},
         first_due: {type: string, format: date-time, description: "Its due time before any retry or snooze, if that differs"},
         due: {$ref: "#/components/schemas/Time"}, urgent: {type: boolean}, start_by: {$ref: "#/components/schemas/Time"},
-        group: {type: string}, ordered: {type: boolean}, place: {type: string, description: "In its group's line, for an import to keep"},
+        group: {type: string}, ordered: {type: boolean}, skip_dead: {type: boolean}, place: {type: string, description: "In its group's line, for an import to keep"},
         tags: {type: array, items: {type: string}}, after: {type: string}, after_timeout: {type: string},
         waits_for: {type: string, description: The signal that it is parked for},
         saved: {type: array, items: {$ref: "#/components/schemas/Saved"}, description: Absent from a listing}, has_saved: {type: boolean},
@@ -547,7 +552,9 @@ components:
         id: {type: string}, queue: {type: string}, host: {type: string}, pid: {type: integer}, started: {$ref: "#/components/schemas/Time"},
         concurrency: {type: integer}, kinds: {type: array, items: {type: string}}, processing: {type: integer},
         lease_ends: {$ref: "#/components/schemas/Time"}, expired: {type: boolean},
-        version: {type: string, description: That of its dueq}}
+        version: {type: string, description: That of its dueq},
+        overruns: {type: array, description: The first few handlers that have outlasted their timeout, items: {type: object, properties: {
+          kind: {type: string}, key: {type: string}, started: {$ref: "#/components/schemas/Time"}, timeout_seconds: {type: number}}}}}
     Cron:
       type: object
       required: [queue, name, spec, zone, skip_missed, skip_overlap, next, kind, payload_size]
@@ -557,7 +564,7 @@ components:
         kind: {type: string}, payload: {type: string}, payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer},
         headers: {$ref: "#/components/schemas/Headers"}, max_attempts: {type: integer}, urgent: {type: boolean},
         tags: {type: array, items: {type: string}}, after: {type: string}, after_timeout: {type: string},
-        group: {type: string}, ordered: {type: boolean}, start_within: {type: string}, start_within_seconds: {type: number}, error: {type: string},
+        group: {type: string}, ordered: {type: boolean}, skip_dead: {type: boolean}, start_within: {type: string}, start_within_seconds: {type: number}, error: {type: string},
         revision: {$ref: "#/components/schemas/Revision"}}
     Status:
       type: object

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -81,6 +82,8 @@ func problemOf(err error) *problemError {
 	}
 	code := unavailable
 	switch {
+	case errors.Is(err, admin.ErrNoSuchQueue):
+		return problemf(notFound, `%v, or give "new": true if it has had no job or worker yet`, err)
 	case errors.Is(err, jobs.ErrOutcomeUnknown):
 		code = outcomeUnknown
 	case errors.Is(err, jobs.ErrInvalid):

@@ -22,7 +22,7 @@ func getQueue(c *call) (answer, error) {
 func pause(c *call) (answer, error) {
 	var d time.Duration
 	of := admin.Scope{Queue: c.params["queue"]}
-	if err := c.read(plainBody, input.Fields{"for": input.Length(&d), "group": input.Key(&of.Group)}); err != nil {
+	if err := c.read(plainBody, input.Fields{"for": input.Length(&d), "group": input.Key(&of.Group), "new": input.Bool(&of.IsNew)}); err != nil {
 		return nil, err
 	}
 	return noContent, c.admin.Pause(c.ctx, of, d)
@@ -30,7 +30,7 @@ func pause(c *call) (answer, error) {
 
 func resume(c *call) (answer, error) {
 	of := admin.Scope{Queue: c.params["queue"]}
-	if err := c.read(plainBody, input.Fields{"group": input.Key(&of.Group)}); err != nil {
+	if err := c.read(plainBody, input.Fields{"group": input.Key(&of.Group), "new": input.Bool(&of.IsNew)}); err != nil {
 		return nil, err
 	}
 	return noContent, c.admin.Resume(c.ctx, of)
@@ -44,6 +44,7 @@ func setLimits(c *call) (answer, error) {
 	of, concurrency := admin.Scope{Queue: c.params["queue"]}, -1
 	err := c.read(plainBody, input.Fields{
 		"rate": input.Text(&to.Rate), "burst": input.Number(&to.Burst, 1, maxCount), "concurrency": input.Number(&concurrency, 0, maxCount),
+		"new": input.Bool(&of.IsNew),
 	}.With(input.OneOf(input.Fields{"group": input.Key(&of.Group), "every_group": input.Bool(&of.EveryGroup)})))
 	switch {
 	case err != nil:

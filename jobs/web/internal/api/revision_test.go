@@ -20,6 +20,9 @@ func TestARevisionGuardsAJob(t *testing.T) {
 	now := f.job("1").Revision
 	f.refused(changed, "is scheduled at the revision "+now, "POST "+path+"/retry", `{"revision":"`+old+`"}`)
 	f.refused(changed, "has changed", "DELETE "+path+"?revision="+old, "")
+	f.refused(invalid, "revision is null", "POST "+path+"/retry", `{"revision":null}`)
+	f.refused(invalid, "revision", "DELETE "+path+"?revision=", "")
+	f.refused(invalid, "revision", "POST "+path+"/retry", `{"revision":""}`)
 	f.refused(invalid, "not a job's revision", "DELETE "+path+"?revision=7", "")
 	f.do(200, "DELETE "+path+"?revision="+now, "")
 	f.refused(changed, "is gone", "DELETE "+path+"?revision="+now, "")

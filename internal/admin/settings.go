@@ -1,0 +1,198 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store"
+)
+
+// A Setting is something that an export carries beside jobs. Exactly one of its pointers is set.
+// Its JSON is part of the format of exports.
+type Setting struct {
+	Queue     string           `json:"queue,omitempty"`
+	Flow      *flowSetting     `json:"flow,omitempty"`
+	Cron      *cronSetting     `json:"cron,omitempty"`
+	Taken     *takenSetting    `json:"taken,omitempty"`
+	Retention *store.Retention `json:"retention,omitempty"`
+}
+
+type flowSetting struct {
+	Group      string `json:"group,omitempty"`
+	EveryGroup bool   `json:"every_group,omitempty"`
+	Flow
+}
+
+type cronSetting struct {
+	Name string     `json:"name"`
+	Spec string     `json:"spec"`
+	Zone string     `json:"zone"`
+	Job  store.Cron `json:"job"`
+}
+
+type takenSetting struct {
+	Kind  string    `json:"kind"`
+	Key   string    `json:"key"`
+	Until time.Time `json:"until"`
+}
+
+// ParseSetting reads a setting's JSON.
+func ParseSetting(text string) (*Setting, error) {
+	d, s := json.NewDecoder(strings.NewReader(text)), &Setting{}
+	d.DisallowUnknownFields()
+	if err := d.Decode(s); err != nil || d.More() {
+		return nil, record.Invalid("it is not as dueq wrote it: take it from an export, or leave the row out (%v)", err)
+	}
+	return s, nil
+}
+
+// CheckSetting returns why ApplySettings would refuse s, or nil. It does not call Redis.
+func (a Admin) CheckSetting(s *Setting) error {
+	limits := a.store.Limits
+	switch {
+	case *s == Setting{Retention: s.Retention} && s.Retention != nil:
+		return s.Retention.Check()
+	case *s == Setting{Queue: s.Queue, Flow: s.Flow} && s.Flow != nil:
+		change, err := s.Flow.change()
+		return cmp.Or(err, limits.CheckQueue(s.Queue), change.Check(limits))
+	case *s == Setting{Queue: s.Queue, Cron: s.Cron} && s.Cron != nil:
+		_, err := new(s.Cron.stored()).Check(limits)
+		return cmp.Or(err, limits.CheckQueue(s.Queue))
+	case *s == Setting{Queue: s.Queue, Taken: s.Taken} && s.Taken != nil:
+		return cmp.Or(limits.CheckQueue(s.Queue), limits.CheckName("kind", s.Taken.Kind), limits.CheckKey(s.Taken.Key))
+	default:
+		return record.Invalid("a setting has one of flow, cron, taken and retention")
+	}
+}
+
+func (f *flowSetting) change() (change store.FlowChange, err error) {
+	var rate store.Rate
+	if f.Rate != "" {
+		rate, err = store.ParseRate(f.Rate)
+		rate.Burst = f.Burst
+	}
+	if f.Rate != "" || f.Concurrency != 0 {
+		change.Rate, change.Concurrency = &rate, &f.Concurrency
+	}
+	if f.Paused {
+		change.PauseUntil = &store.When{At: cmp.Or(f.Resumes, store.Forever.At)}
+	}
+	if f.Group != "" || f.EveryGroup {
+		change.Group = &f.Group
+	}
+	return change, err
+}
+
+func (c *cronSetting) stored() store.Cron {
+	cron := c.Job
+	cron.Name, cron.Spec, cron.Zone = c.Name, c.Spec, c.Zone
+	return cron
+}
+
+// Retention returns the namespace's retention as a setting, or nil if none has been set.
+func (a Admin) Retention(ctx context.Context) (*Setting, error) {
+	retention, err := a.store.Retention(ctx)
+	if err != nil || retention == (store.Retention{}) {
+		return nil, err
+	}
+	return &Setting{Retention: &retention}, nil
+}
+
+// Settings calls visit with a queue's pause and limits, those of its groups, its recurring jobs and
+// its taken keys.
+func (a Admin) Settings(ctx context.Context, queue string, visit func(*Setting) error) error {
+	q := a.store.Queue(queue)
+	stats, statsErr := q.Stats(ctx)
+	groups, groupsErr := q.GroupsWithSettings(ctx)
+	crons, err := q.Crons(ctx)
+	err = cmp.Or(statsErr, groupsErr, err)
+	emit := func(s Setting) {
+		if s.Queue = queue; err == nil {
+			err = visit(&s)
+		}
+	}
+	if stats.Flow != (store.Flow{}) {
+		emit(Setting{Flow: &flowSetting{Flow: flowOf(stats.Flow, stats.Now)}})
+	}
+	for i := range groups {
+		g := &groups[i]
+		g.Flow.Rate, g.Flow.Concurrency = g.Own.Rate, g.Own.Concurrency
+		if g.Flow != (store.Flow{}) {
+			emit(Setting{Flow: &flowSetting{Group: g.Name, EveryGroup: g.Name == "", Flow: flowOf(g.Flow, g.Now)}})
+		}
+	}
+	for _, c := range crons {
+		err = cmp.Or(err, c.Err)
+		emit(Setting{Cron: &cronSetting{Name: c.Name, Spec: c.Spec, Zone: c.Zone, Job: c.Cron}})
+	}
+	if err != nil {
+		return err
+	}
+	return q.TakenKeys(ctx, func(page []store.TakenKey) error {
+		for _, key := range page {
+			if key.Until.After(stats.Now) {
+				emit(Setting{Taken: &takenSetting{Kind: key.Kind, Key: key.Key, Until: key.Until.UTC()}})
+			}
+		}
+		return err
+	})
+}
+
+// ComesBeforeJobs reports whether an import must apply s before it stores jobs, so that none starts
+// against it or is trimmed.
+func (s *Setting) ComesBeforeJobs() bool { return s.Flow != nil || s.Retention != nil }
+
+// ApplySettings stores settings that have been checked. Limits, recurring jobs and a retention that
+// are there already stay as they are, unless replace is set.
+func (a Admin) ApplySettings(ctx context.Context, settings []*Setting, replace bool) error {
+	const atOnce = 16
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(atOnce)
+	taken := map[string][]store.TakenKey{}
+	for _, s := range settings {
+		if t := s.Taken; t != nil {
+			taken[s.Queue] = append(taken[s.Queue], store.TakenKey{ID: record.ID{Kind: t.Kind, Key: t.Key}, Until: t.Until})
+		} else {
+			calls.Go(func() error { return a.applySetting(ctx, s, replace) })
+		}
+	}
+	for queue, keys := range taken {
+		calls.Go(func() error { return a.store.Queue(queue).TakeKeys(ctx, keys) })
+	}
+	return changeError(calls.Wait())
+}
+
+func (a Admin) applySetting(ctx context.Context, s *Setting, replace bool) error {
+	q := a.store.Queue(s.Queue)
+	switch {
+	case s.Retention != nil:
+		old, err := a.store.Retention(ctx)
+		if err != nil {
+			return err
+		} else if replace {
+			old = store.Retention{}
+		}
+		return a.store.SetRetention(ctx, old.Or(*s.Retention))
+	case s.Cron != nil:
+		_, found, err := q.Cron(ctx, s.Cron.Name)
+		if err == nil && (replace || !found) {
+			_, err = q.SetCron(ctx, s.Cron.stored())
+		}
+		return err
+	default:
+		change, _ := s.Flow.change() // it has been checked
+		hasLimits, err := q.HasLimits(ctx, change.Group)
+		if err != nil {
+			return err
+		} else if hasLimits && !replace {
+			change.Rate, change.Concurrency = nil, nil
+		}
+		return q.ChangeFlow(ctx, change)
+	}
+}

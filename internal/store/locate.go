@@ -1,0 +1,114 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/record"
+)
+
+// A Wanted is a job whose queue is not known.
+type Wanted struct {
+	record.ID
+	// Mark, if it is set, is that of the outbox's row which names the job.
+	Mark string
+}
+
+// A Whereabouts says which queues have a wanted job.
+type Whereabouts struct {
+	Queues []string
+	// Applied is the queue in which the row has been applied already, or "".
+	Applied string
+}
+
+// WhereAre looks for some jobs in all queues, and in the given one even if that is not listed. With
+// an error, the result covers the queues that could be read.
+func (s *Store) WhereAre(ctx context.Context, wanted []Wanted, also string) ([]Whereabouts, error) {
+	found := make([]Whereabouts, len(wanted))
+	names, err := s.QueueNames(ctx)
+	if err != nil {
+		return found, err
+	}
+	if !slices.Contains(names, also) {
+		names = append(names, also)
+	}
+	type row struct{ has, applied []bool }
+	readAll := func(c *conn.Conn, queues []*Queue) ([]*row, error) {
+		for _, q := range queues {
+			marks := redis.Args{q.key(forwardedKey)}
+			for _, w := range wanted {
+				c.Send("HEXISTS", q.key(jobsKey), w.Field())
+				marks = append(marks, w.Mark)
+			}
+			c.Send("ZMSCORE", marks...)
+		}
+		r, rows := c.Flush(), make([]*row, len(queues))
+		for i := range rows {
+			var read row
+			for range wanted {
+				if !r.Refused() {
+					read.has = append(read.has, r.Int() == 1)
+				}
+			}
+			if r.Refused() || len(read.has) < len(wanted) {
+				continue
+			}
+			for scores := r.Array(); scores.More(); {
+				read.applied = append(read.applied, scores.Int() > 0)
+			}
+			rows[i] = &read
+		}
+		return rows, r.Err()
+	}
+	rows, errs := ReadQueues(ctx, s, names, readAll, func(q *Queue) (row, error) {
+		_, err := q.Stats(ctx) // for the reason
+		return row{}, cmp.Or(err, errors.New("the server refused to read it"))
+	})
+	for i, r := range rows {
+		for j := range r.applied {
+			if r.has[j] {
+				found[j].Queues = append(found[j].Queues, names[i])
+			}
+			if r.applied[j] {
+				found[j].Applied = names[i]
+			}
+		}
+	}
+	return found, FirstError(names, errs)
+}
+
+// Queue returns the one queue that has the job, or "" if none has. It refuses to choose among several.
+func (w Whereabouts) Queue() (string, error) {
+	switch len(w.Queues) {
+	case 0:
+		return "", nil
+	case 1:
+		return w.Queues[0], nil
+	default:
+		return "", record.Invalid("no queue is named, and the job is in %d of them, such as %q and %q: name one", len(w.Queues), w.Queues[0], w.Queues[1])
+	}
+}
+
+// CheckMisnamed is for a call that has found no job in q. It returns an error if q does not exist and
+// another queue has the job, since the caller has then plainly named the wrong queue.
+func (q *Queue) CheckMisnamed(ctx context.Context, id record.ID) error {
+	if _, isUsed := q.store.queues.Load(q.Name); isUsed {
+		return nil
+	}
+	// The call itself has worked, so a failure here is no reason to fail it.
+	if exists, err := q.Exists(ctx); exists || err != nil {
+		if exists {
+			q.Keep()
+		}
+		return nil //nolint:nilerr // as said
+	}
+	if found, _ := q.store.WhereAre(ctx, []Wanted{{ID: id}}, q.Name); len(found[0].Queues) > 0 {
+		return record.Invalid("there is no queue %q, and the job is in the queue %q: name that one", q.Name, found[0].Queues[0])
+	}
+	return nil
+}
