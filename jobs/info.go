@@ -30,7 +30,7 @@ const (
 	CauseAttempts   Cause = "attempts"   // its last attempt failed
 	CausePermanent  Cause = "permanent"  // its handler returned Permanent
 	CauseCrashes    Cause = "crashes"    // five workers died while they ran it
-	CauseUnhandled  Cause = "unhandled"  // for a day no worker had a handler that could decode it
+	CauseUnhandled  Cause = "unhandled"  // no worker could handle it; only jobs of earlier releases have this
 	CauseUnreadable Cause = "unreadable" // its record is damaged; the payload is the record's raw bytes
 	CauseExpired    Cause = "expired"    // it could not start by its deadline
 )

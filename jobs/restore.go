@@ -22,9 +22,8 @@ type RestoreConfig struct {
 // again.
 //
 // Jobs that are due become ready in the order given, except that a job in a group goes back to its
-// [Info.Place]. Pause the queue while you restore, or an ordered job can start before the jobs
-// ahead of it have been stored. A job that waits for a tag is stored after the call's other jobs,
-// so restore the jobs that have the tag in the same call or an earlier one.
+// [Info.Place]. A job is stored after the call's jobs that it waits for: those ahead of it in its
+// line, and those of the tag that it runs after. So restore those in the same call or an earlier one.
 //
 // Each payload is encoded with the [Codec], unless the job has a [Defect] and so was never decoded.
 // So use a client with a codec to restore jobs that were read with a codec, and a client without
@@ -39,7 +38,7 @@ func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([
 			return nil, changeError(numbered(err, i, len(jobs)))
 		}
 	}
-	order := membersFirst(jobs)
+	order := storingOrder(restored)
 	stored, err := storeJobs(ctx, len(jobs), func(i int) (preparedJob, error) { return restored[order[i]], nil })
 	receipts := slices.Clone(stored)
 	for i := range stored {
@@ -54,16 +53,17 @@ func (in internals) CheckJob(job Info) error {
 	return err
 }
 
-// membersFirst returns the indexes of jobs, sorted so that a job that waits for a tag comes after
-// the jobs that have the tag.
-func membersFirst(jobs []Info) []int {
+// storingOrder returns the indexes of jobs, sorted so that each comes after those that it waits for.
+func storingOrder(jobs []preparedJob) []int {
 	var tags record.TagOrder
 	order := make([]int, len(jobs))
 	for i := range jobs {
 		tags.Add(jobs[i].After, jobs[i].Tags)
 		order[i] = i
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return tags.Depth(jobs[a].After) - tags.Depth(jobs[b].After) })
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Or(tags.Depth(jobs[a].After)-tags.Depth(jobs[b].After), cmp.Compare(jobs[a].Place.Joined, jobs[b].Place.Joined))
+	})
 	return order
 }
 

@@ -286,3 +286,20 @@ func TestASettingThatIsNotAsExportedIsRefused(t *testing.T) {
 		t.Errorf("stored %q", got)
 	}
 }
+
+func TestAnImportKeepsALinesOrderWhileWorkersRun(t *testing.T) {
+	s := newShell(t)
+	s.needSh()
+	s.start("worker", "--with-mover", "--queue", "lines", "--exec", "true")
+	const row = `{"queue":"%s","kind":"k","key":"%s","state":"%s","due":"%s","group":"%[2]s","ordered":true}` + "\n"
+	placed := func(key, state, due, place string) string {
+		return strings.Replace(fmt.Sprintf(row, "lines", key, state, due), `"group":"`+key+`"`, `"group":"g","place":"`+place+`/AAAAAAAAAAAA"`, 1)
+	}
+	file := placed("refunded", "ready", "2020-01-01T00:00:02Z", "1577836802000000")
+	for i := range 3000 { // which would part the two, were they stored by due time
+		file += fmt.Sprintf(row, "others", strconv.Itoa(i), "ready", "2021-01-01T00:00:00Z")
+	}
+	s.feed(file+placed("paid", "dead", "2022-01-01T00:00:00Z", "1577836801000000"), exitDone, "3002 created")
+	s.ok("waits until the dead job k paid is retried or cancelled", "job", "find", "refunded")
+	s.expect(exitFailed, "", "doctor").stdout.await(t, `the group "g" waits for the dead job "k" "paid"`)
+}

@@ -64,7 +64,7 @@ func (b *bench) fillSet(member string, size int) {
 // relay times a relay from the start of its process until the set is empty.
 func (b *bench) relay(launcher harness.Launcher, size int) result {
 	start := time.Now()
-	p, err := launcher.Start("relay", "zset", legacySet)
+	p, err := launcher.Start("relay", "zset", legacySet, "--offset", "0")
 	check(err)
 	defer p.Kill()
 	for left := size; left > 0; time.Sleep(5 * time.Millisecond) {

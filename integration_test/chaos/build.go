@@ -45,6 +45,8 @@ var breaks = map[string][]patch{
 	"urgent": {{"lib/lanes.lua", "string.byte(ticket, TICKET.lane) == LANE.urgent", "false"}},
 	// Ordered jobs start like any other.
 	"order": {{"lib/records.lua", "has_flag(record, FLAG.ordered)", "false"}},
+	// A dead ordered job lets its line go on.
+	"skip": {{"lib/lines.lua", "not records.has(record, FLAG.skip_dead)", "false"}},
 	// The pauses and limits of groups hold nothing back.
 	"groups": {{"lib/group_gate.lua", "call('EXISTS', KEY.group_limits, KEY.group_pauses) == 0", "true"}},
 	// The end of a run does not let its group go on.

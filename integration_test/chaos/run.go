@@ -146,6 +146,9 @@ func (f *fleet) drain(ctx context.Context, c *jobs.Client, box *outboxDatabase) 
 		pools, poolsErr := admin.New(c).Workers(ctx)
 		for _, q := range queues {
 			left, err = left+q.Scheduled+q.Ready+q.Processing, errors.Join(err, q.Err)
+			if q.Name == "hooks" { // its dead jobs are retried
+				left += q.Dead
+			}
 		}
 		for _, p := range pools {
 			if !slices.ContainsFunc(services, func(m *member) bool { return m.process.PID() == p.PID }) {

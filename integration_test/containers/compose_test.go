@@ -59,7 +59,7 @@ func runComposeFile(t *testing.T, tool []string) {
 
 	for i := range jobCount {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, fmt.Sprintf("http://127.0.0.1:%d/v1/queues/default/jobs", port),
-			strings.NewReader(fmt.Sprintf(`{"kind":"order.close","key":"%d","in":"3s"}`, i)))
+			strings.NewReader(fmt.Sprintf(`{"kind":"example.echo","key":"%d","in":"3s"}`, i)))
 		must(t, err)
 		request.Close = true
 		request.Header.Set("Authorization", "Bearer "+token)
@@ -73,7 +73,7 @@ func runComposeFile(t *testing.T, tool []string) {
 	// The jobs outlive Redis's container, and so are on its volume.
 	compose("up", "--detach", "--force-recreate", "--no-deps", "redis")
 	until(t, "the workers have run every job", func() bool {
-		return strings.Count(compose("logs", "--no-color", "worker"), "running order.close ") >= jobCount
+		return strings.Count(compose("logs", "--no-color", "worker"), "running example.echo ") >= jobCount
 	})
 	compose("exec", "-T", "mover", "dueq", "doctor")
 }

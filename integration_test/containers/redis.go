@@ -30,7 +30,7 @@ func startRedis() (url string, stop func() error, err error) {
 	}
 	container, err := run(pool, name, dockertest.RunOptions{
 		// The time limit ends the container of a test binary that was killed.
-		Cmd:          []string{"timeout", "3600", "redis-server", "--save", "", "--protected-mode", "no"},
+		Cmd:          []string{"timeout", "3600", "redis-server", "--save", "", "--appendonly", "yes", "--appendfsync", "no", "--protected-mode", "no"},
 		PortBindings: map[docker.Port][]docker.PortBinding{redisPort: {{HostIP: "127.0.0.1"}}},
 	}, func(host *docker.HostConfig) { host.AutoRemove = true })
 	if err != nil {

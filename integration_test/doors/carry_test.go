@@ -31,12 +31,15 @@ func kindOf(r jobs.Request) jobs.Kind[[]byte] {
 
 // optionsOf returns the options that a recurring job takes too.
 func optionsOf(r jobs.Request) []jobs.Option {
-	opts := []jobs.Option{jobs.JobMaxAttempts(r.MaxAttempts), jobs.Group(r.Group), jobs.Ordered(), jobs.SkipDead(), jobs.Tag(r.Tags...)}
+	opts := []jobs.Option{jobs.JobMaxAttempts(r.MaxAttempts), jobs.Group(r.Group), jobs.Ordered(), jobs.Tag(r.Tags...)}
 	if r.After != "" {
 		opts = append(opts, jobs.After(r.After, r.AfterTimeout))
 	}
 	if r.Urgent {
 		opts[2] = jobs.Urgent()
+	}
+	if r.SkipDead {
+		opts = append(opts, jobs.SkipDead())
 	}
 	for name, value := range r.Headers {
 		opts = append(opts, jobs.Header(name, value))

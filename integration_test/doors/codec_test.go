@@ -78,7 +78,7 @@ func TestTheCodecCoversWhatAJobKeepsBesideItsPayload(t *testing.T) {
 	}, jobs.Queue(ref.Queue))
 	testredis.Do(t, set, "ZADD", set, 1, member)
 	s.background(func(ctx context.Context) error {
-		return relay.Zset(ctx, s.client, relay.ZsetConfig{Key: set, Queue: ref.Queue, Kind: "k"})
+		return relay.Zset(ctx, s.client, relay.ZsetConfig{Key: set, NoOffset: true, Queue: ref.Queue, Kind: "k"})
 	})
 	s.background(func(ctx context.Context) error { return pool.Run(ctx, s.client, &r, pool.Config{}) })
 	testredis.Eventually(t, "the job has the signal", func() bool {
@@ -138,7 +138,7 @@ func viaRelay(s *site, r jobs.Request) (job jobs.Info) {
 	set := testredis.Namespace(s.t) + ":set"
 	testredis.Do(s.t, set, "ZADD", set, 1, r.Payload)
 	s.background(func(ctx context.Context) error {
-		return relay.Zset(ctx, s.client, relay.ZsetConfig{Key: set, Queue: "relayed", Kind: r.Kind})
+		return relay.Zset(ctx, s.client, relay.ZsetConfig{Key: set, NoOffset: true, Queue: "relayed", Kind: r.Kind})
 	})
 	testredis.Eventually(s.t, "the member is a job", func() (found bool) {
 		var err error

@@ -95,12 +95,13 @@ func TestAHandlerIgnoresItsContext(t *testing.T) {
 	worker := s.worker("-concurrency", "1", "-timeout", "200ms", "-drain-timeout", "100ms", "-with-mover")
 	s.awaitSaid("finish", 1, "next")
 	s.awaitSaid("event-abandoned", 1, "deaf")
-	s.await(worker, "its goroutine runs on")
-	s.awaitSaid("start", 2, "deaf")
-	s.stop(worker)
-	if j := s.job("deaf"); j.State == jobs.Processing || j.Attempts == 0 || !strings.Contains(j.Error, "timed out") {
-		t.Errorf("want a job that has timed out and waits, got %+v", j)
+	s.await(worker, "a whole timeout over")
+	s.worker("-as", "finish", "-with-mover")
+	if j := s.job("deaf"); j.State != jobs.Processing || j.Attempts != 0 || !worker.Is(j.Worker) {
+		t.Errorf("want the job still with its handler, got %+v", j)
 	}
+	s.stop(worker)
+	s.awaitSaid("finish", 1, "deaf")
 }
 
 func TestAJobExitsItsProcess(t *testing.T) {

@@ -126,8 +126,6 @@ func (row *groupRow) group(name string, now time.Time, fallback GroupLimits) Gro
 		g.First = new(row.First.stored())
 		if g.First.State == Scheduled && g.Ready > 0 { // it has joined the line, and waits for a retry
 			g.Ready--
-		} else if g.First.State == Dead {
-			g.Ready, row.Jobs = max(g.Ready-1, 0), row.Jobs-1
 		}
 	}
 	if row.FirstAside != nil && g.First != nil && g.First.Ordered {

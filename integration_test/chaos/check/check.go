@@ -92,6 +92,8 @@ type Report struct {
 	BulkCancels, BulkCancelled int
 	// Grouped counts the jobs of groups, and Debounced the keys that had debounced calls. Neither is in Accepted.
 	Grouped, Debounced int
+	// Revived counts the ordered jobs that died, held their line and were retried.
+	Revived int
 	// Members and Summaries count the jobs of campaigns, which are not in Accepted either.
 	Members, Summaries int
 	// Rows counts the jobs that went through the outbox, also not in Accepted.
@@ -175,6 +177,9 @@ func (r *Report) checkFate(h *history, j *job) {
 	}
 	if j.group > 0 {
 		r.Grouped++
+		if slices.ContainsFunc(j.runs, func(r *run) bool { return r.outcome == "died" }) {
+			r.Revived++
+		}
 		if firstDone(j.runs) == nil {
 			r.object(Lost, j, "a job of the group %d was never done", j.group)
 		}
@@ -292,11 +297,13 @@ func (r *Report) checkRepeats(h *history, j *job) {
 	}
 }
 
-// retryOf finds the run that r asked for. A failure uses an attempt and a snooze does not.
+// retryOf finds the run that r asked for. A failure uses an attempt, a snooze does not, and a dead
+// job starts afresh.
 func retryOf(r *run, later []*run) *run {
 	for _, next := range later {
 		if next.start >= r.end && next.due > r.due &&
-			(r.outcome == "failed" && next.attempt == r.attempt+1 || r.outcome == "snoozed" && next.attempt == r.attempt) {
+			(r.outcome == "failed" && next.attempt == r.attempt+1 || r.outcome == "snoozed" && next.attempt == r.attempt ||
+				r.outcome == "died" && next.attempt == 1) {
 			return next
 		}
 	}
@@ -310,7 +317,7 @@ func (r *Report) String() string {
 	tally(&b, "dead", r.Dead)
 	fmt.Fprintf(&b, "offered and never confirmed: %d\nruns: %d\nretries and snoozes: %d\n", r.Unconfirmed, r.Runs, r.Retries)
 	b.WriteString(r.flowFigures())
-	fmt.Fprintf(&b, "jobs in groups: %d\ndebounced keys: %d\n", r.Grouped, r.Debounced)
+	fmt.Fprintf(&b, "jobs in groups: %d, of which %d died and were retried\ndebounced keys: %d\n", r.Grouped, r.Revived, r.Debounced)
 	fmt.Fprintf(&b, "jobs with steps: %d, in %d campaigns\n", r.Members, r.Summaries)
 	fmt.Fprintf(&b, "bulk cancels: %d, of %d jobs\n", r.BulkCancels, r.BulkCancelled)
 	fmt.Fprintf(&b, "recoveries: %d, the slowest %d ms after the last fault that could hold it up\n", r.Recoveries, r.SlowestRecovery/millisecond)

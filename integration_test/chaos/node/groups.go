@@ -57,8 +57,18 @@ func (p *producer) feedGroup(ctx context.Context, rng *rand.Rand, group int, spa
 			id++
 			last = order{task: task{ID: id, FailOnce: rng.IntN(10) == 0}, keyed: true, group: group, ordered: group <= orderedGroups}
 			last.Takes = time.Duration(rng.Int64N(int64(4 * groupInterval)))
+			if last.ordered && rng.IntN(10) == 0 {
+				last.DiesUntil = time.Now().Add(500 * time.Millisecond).UnixMilli()
+			}
 			burst[i] = last
 		}
 		p.schedule(ctx, hookKind, burst)
+	}
+}
+
+// reviveHooks retries the groups' dead jobs, as an operator would. Until then they hold their lines.
+func reviveHooks(ctx context.Context, c *jobs.Client) {
+	for sleep(ctx, time.Second) {
+		_, _ = c.RetryAll(ctx, jobs.Filter{Queue: hookQueue}) // or else the next round does
 	}
 }

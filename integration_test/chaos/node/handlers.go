@@ -31,7 +31,11 @@ func handlers(log *journal, kinds []jobs.Kind[task]) *jobs.Registry {
 			claim := line{event: "claim", job: id, time: j.Start, number: int((timeout - time.Until(deadline)).Microseconds())}
 			start := log.write(claim, line{event: event, job: id, time: j.Due, number: j.Attempt, word: payload})
 			outcome, err := handle(ctx, j)
-			log.write(line{event: "end", job: id, time: time.Now().Add(retryDelay), number: start, word: outcome})
+			retry := time.Now()
+			if outcome != "died" {
+				retry = retry.Add(retryDelay)
+			}
+			log.write(line{event: "end", job: id, time: retry, number: start, word: outcome})
 			return err
 		})
 	}
@@ -48,6 +52,8 @@ func handle(ctx context.Context, j *jobs.Job[task]) (outcome string, err error) 
 		return "interrupted", ctx.Err()
 	case t.Doomed:
 		return "permanent", jobs.Permanent(errPlanned)
+	case j.Due.UnixMilli() < t.DiesUntil:
+		return "died", jobs.Permanent(errPlanned)
 	case t.FailAlways, t.FailOnce && j.Attempt == 1:
 		return "failed", jobs.RetryAfter(retryDelay, errPlanned)
 	case j.Due.UnixMilli() < t.SnoozeUntil && t.Again:

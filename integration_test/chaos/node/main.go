@@ -75,6 +75,7 @@ func run(args []string) error {
 		served := kinds
 		if *flow {
 			served = append(served, limitedKind, tickKind, pollKind, bystanderKind, hookKind, indexKind)
+			go reviveHooks(ctx, c)
 		}
 		budget := pool.Config{Total: *total, Timeout: timeout}
 		if *total > 0 {

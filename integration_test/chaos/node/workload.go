@@ -38,6 +38,8 @@ type task struct {
 	FailOnce   bool          `json:",omitzero"`
 	FailAlways bool          `json:",omitzero"`
 	Doomed     bool          `json:",omitzero"`
+	// DiesUntil, in Unix ms, makes a job that is due before it die. The workers retry it.
+	DiesUntil int64 `json:",omitzero"`
 	// SnoozeUntil, in Unix ms, makes a job that is due before it snooze.
 	SnoozeUntil int64 `json:",omitzero"`
 	// Again makes it return a successor in place of that snooze.

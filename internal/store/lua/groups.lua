@@ -14,12 +14,21 @@ local function first_of(group, entries)
   return false
 end
 
+-- Returns 1 if a dead job holds the group's line, and otherwise 0. Only urgent jobs are ahead of it.
+local function count_dead(group)
+  local entry = call('EXISTS', KEY.dead_spared) == 1 and lines.first(group, '1', RANK.line)[1]
+  local job = entry and lines.job(group, entry)
+  if job then lines.read({job}) end
+  return job and job.state == STATE.dead and 1 or 0
+end
+
 local gates, groups = group_gate.open(names), {}
 for i, group in ipairs(names) do
   local jobs, due = lines.count(group)
-  local alone = runs.is_alone(group)
+  local alone, dead = runs.is_alone(group), count_dead(group)
   local row = ROW.group{
-    jobs = jobs, due = due, running = alone and 1 or runs.count_shared(group), alone = alone, limits = call('HGET', KEY.group_limits, group),
+    jobs = jobs - dead, due = due - dead,
+    running = alone and 1 or runs.count_shared(group), alone = alone, limits = call('HGET', KEY.group_limits, group),
     paused_until = gates and gates[i].paused_until or 0, closed_until = gates and group_gate.closed_until(gates[i]) or 0,
     first = first_of(group, lines.first(group, '3')), first_aside = first_of(group, lines.aside(group, '1')),
   }

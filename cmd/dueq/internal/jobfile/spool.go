@@ -18,9 +18,9 @@ import (
 // A Spool keeps checked rows in a temporary file, so that what is stored is what was checked,
 // whatever the source and its size.
 //
-// It returns new jobs in the order added, then restored jobs by due time: an export has no order,
-// and jobs that are due become ready in the order stored. Restored jobs that wait for a tag come
-// last, or they would not wait for the jobs that have the tag.
+// It returns new jobs in the order added, then restored jobs by their place in their line or else
+// their due time: an export has no order, and a job can start as soon as it is stored. Restored jobs
+// that wait for a tag come last, or they would not wait for the jobs that have the tag.
 type Spool struct {
 	file   *os.File
 	out    *bufio.Writer
@@ -34,7 +34,7 @@ type Spool struct {
 
 // A place is a row's sort key and its location in the spool.
 type place struct {
-	due, offset int64
+	due, offset int64 // due is in µs
 	line, size  uint32
 }
 
@@ -68,7 +68,8 @@ func (s *Spool) Add(r *Row) error {
 	}
 	at := place{due: math.MinInt64, line: uint32(r.Line), offset: s.size, size: uint32(s.line.Len())}
 	if r.State != "" {
-		at.due = r.Due.UnixMilli()
+		inLine, _ := record.ParsePlace(r.Place) // the row has been checked
+		at.due = cmp.Or(inLine.Joined, r.Due.UnixMicro())
 	}
 	if r.State != "" && r.After != "" {
 		s.after[at.offset] = r.After

@@ -85,8 +85,10 @@ function lines.save_back()
 end
 
 -- lines.first returns a group's first entries, and lines.aside its first entries of the rank aside.
--- most is the limit, as a string.
-function lines.first(group, most) return call('ZRANGEBYLEX', key, '[' .. group .. RANK.front, '(' .. group .. RANK.aside, 'LIMIT', '0', most) end
+-- most is the limit, as a string. With from, lines.first starts at that rank.
+function lines.first(group, most, from)
+  return call('ZRANGEBYLEX', key, '[' .. group .. (from or RANK.front), '(' .. group .. RANK.aside, 'LIMIT', '0', most)
+end
 function lines.aside(group, most) return call('ZRANGEBYLEX', key, '[' .. group .. RANK.aside, '(' .. group .. RANK.past, 'LIMIT', '0', most) end
 
 -- Returns the job of an entry, for lines.read.
