@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +18,10 @@ func TestACommandIsGivenNoSecretThatItDoesNotNeedAndShowsNone(t *testing.T) {
 	d.schedule(0, "1")
 	d.Namespace = "not the worker's"
 	d.Env = append(d.Env, "DUEQ_TOKEN=token-secret", "DUEQ_DSN=postgres://shop:sql-secret@127.0.0.1/shop", "DUEQ_WEBHOOK_SECRET=hook-secret")
-	worker := d.start("worker", "--namespace", namespace, "--max-attempts", "1", "--exec", `env | grep DUEQ_ | tee "$TRACES/env" | tee /dev/stderr; exit 1`)
+	file := filepath.Join(d.traces, "password")
+	d.must(os.WriteFile(file, []byte("file-secret\n"), 0o600))
+	d.Env = append(d.Env, "DUEQ_SOURCE=redis://127.0.0.1?password_file="+file)
+	worker := d.start("worker", "--namespace", namespace, "--max-attempts", "1", "--exec", `cat "$TRACES/password"; env | grep DUEQ_ | tee "$TRACES/env" | tee /dev/stderr; exit 1`)
 	var job jobs.Info
 	d.until("it is dead", func() bool { job, _, _ = d.client.Get(d.ctx, ref("1")); return job.State == jobs.Dead })
 	d.must(worker.Stop(d.ctx))

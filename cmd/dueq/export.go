@@ -86,7 +86,7 @@ func (e *export) findQueues(ctx context.Context) error {
 	var err error
 	if e.filter.Queue == "" {
 		queues, err = admin.New(e.client).Queues(ctx)
-	} else {
+	} else if err = admin.New(e.client).CheckQueueExists(ctx, e.filter.Queue); err == nil {
 		queues = make([]admin.Queue, 1)
 		queues[0], err = admin.New(e.client).Queue(ctx, e.filter.Queue)
 	}

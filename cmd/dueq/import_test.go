@@ -277,6 +277,20 @@ func TestAnExportCarriesWhatIsSetBesideTheJobs(t *testing.T) {
 	}
 }
 
+func TestAnImportNeverLowersTheRetention(t *testing.T) {
+	s := newShell(t)
+	s.feed(`{"setting":{"retention":{"dead":2,"history":-1,"history_for_ns":9000000000000000}}}`, exitDone, "1 setting", "--replace")
+	s.ok(`{"retention":{"history_for_ns":9000000000000000}}`, "export")
+}
+
+func TestAMistypedQueueEmptiesNoBackup(t *testing.T) {
+	s, file := newShell(t), filepath.Join(t.TempDir(), "backup.jsonl")
+	s.ok("", "schedule", "k", "--queue", "orders")
+	s.ok("", "export", "--queue", "orders", "--output", file)
+	s.expect(exitFailed, `no queue "ordres"`, "export", "--queue", "ordres", "--output", file)
+	s.ok("1 duplicate", "import", file)
+}
+
 func TestASettingThatIsNotAsExportedIsRefused(t *testing.T) {
 	s := newShell(t)
 	for _, setting := range []string{`{}`, `{"queue":"q","flow":{"rate":"fast"}}`, `{"queue":"q","cron":{"name":"n","spec":"never"}}`, `{"retention":{"dead":-1}}`, `{"flwo":{}}`} {
@@ -301,5 +315,6 @@ func TestAnImportKeepsALinesOrderWhileWorkersRun(t *testing.T) {
 	}
 	s.feed(file+placed("paid", "dead", "2022-01-01T00:00:00Z", "1577836801000000"), exitDone, "3002 created")
 	s.ok("waits until the dead job k paid is retried or cancelled", "job", "find", "refunded")
+	s.ok(`"dead_in_line": 1`, "queue", "list", "--json")
 	s.expect(exitFailed, "", "doctor").stdout.await(t, `the group "g" waits for the dead job "k" "paid"`)
 }

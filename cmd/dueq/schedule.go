@@ -3,11 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -46,8 +49,14 @@ and a call during a run leaves one job that starts after that run.`,
 			if wait && job.Debounce != nil {
 				return usagef("--wait follows one job, and debounced calls share theirs: give one of --wait and --debounce")
 			}
+			isKeyless := job.Key == "" && job.Debounce == nil && job.UniqueFor == 0 // those two need the caller's own
+			if isKeyless {
+				job.Key = record.NewKey()
+			}
 			receipts, err := c.Schedule(ctx, job)
-			if err != nil {
+			if isKeyless && errors.Is(err, jobs.ErrOutcomeUnknown) {
+				return fmt.Errorf("%w; to repeat this without making a second job, add --key=%s", err, job.Key)
+			} else if err != nil {
 				return err
 			}
 			r := receipts[0]

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"net/url"
 	"os"
 	"regexp"
@@ -47,6 +48,9 @@ func (a *app) shell(command string, flags *pflag.FlagSet) external.Shell {
 // passwordPart finds a password in a URL or DSN: before its last @, or as a parameter.
 var passwordPart = regexp.MustCompile(`^(?:[\w+]+://)?(?:[^:@]*:)?(.+)@|password\s*=\s*([^&\s]+)`)
 
+// passwordFile finds the path of a file that holds a password.
+var passwordFile = regexp.MustCompile(`password_file=([^&]+)`)
+
 // shortSecret is the length below which blanking a password by itself would garble ordinary output.
 const shortSecret = 6
 
@@ -54,6 +58,12 @@ const shortSecret = 6
 func secretsIn(flag, value string) (secrets []string) {
 	if flag == "token" || flag == "webhook-secret" {
 		return strings.Fields(strings.ReplaceAll(value, ",", " "))
+	}
+	for _, found := range passwordFile.FindAllStringSubmatch(value, -1) {
+		path, _ := url.QueryUnescape(found[1])
+		if password, _ := os.ReadFile(path); len(bytes.TrimSpace(password)) >= shortSecret {
+			secrets = append(secrets, string(bytes.TrimSpace(password)))
+		}
 	}
 	for _, found := range passwordPart.FindAllStringSubmatch(value, -1) {
 		password := found[1] + found[2]

@@ -229,6 +229,29 @@ func TestAFailoverBehindOneAddressLosesNoConfirmedChange(t *testing.T) {
 	}
 }
 
+// The sentinels leave an old primary as it is for over ten seconds after a planned failover.
+func TestAnOldPrimaryConfirmsNothingToClientsThatKnowOnlyItsAddress(t *testing.T) {
+	t.Parallel()
+	for replicas := 1; replicas <= 2; replicas++ {
+		t.Run(fmt.Sprint(replicas, " replicas"), func(t *testing.T) {
+			t.Parallel()
+			g := testredis.SentinelsOf(1, replicas)(t)
+			old := g.Nodes[0]
+			address, err := proxy.Start(old.Addr())
+			testkit.Must(t, err)
+			t.Cleanup(address.Close)
+			c := open(t, []string{address.URL(), g.URL()}[replicas-1], jobs.Config{})
+			testkit.Background(t, func(ctx context.Context) error { return mover.Run(ctx, c, mover.Config{}) })
+			testredis.Eventually(t, "the mover notes the replicas", func() bool { return old.Says(" ", "GET", "dueq:replicas") })
+			l := startLedger(t, address.URL())
+
+			promoted := failOver(t, g, old, 0)
+			address.Redirect(promoted.Addr())
+			l.check(promoted)
+		})
+	}
+}
+
 func TestWritesGoOnWithoutAReplicaThatIsGone(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(testing.TB) *redisproc.Group{

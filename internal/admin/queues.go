@@ -27,6 +27,8 @@ type Queue struct {
 	// their runs.
 	WaitingGroups int `json:"waiting_groups,omitempty"`
 	HeldGroups    int `json:"held_groups,omitempty"`
+	// DeadInLine counts the dead jobs that hold their group's line.
+	DeadInLine int `json:"dead_in_line,omitempty"`
 
 	// Late is how long the oldest due job has waited to start. Jobs that wait for their group's
 	// order or limits do not count. LateIsBound is true if only the next 100 groups were read, so
@@ -103,7 +105,7 @@ func queueOf(name string, s *store.Stats, err error) Queue {
 	}
 	q := Queue{
 		Name: name, Scheduled: s.Scheduled, Ready: s.Ready, Processing: s.Processing, Dead: s.Dead, Workers: s.Pools, Suspects: s.Suspects,
-		WaitingGroups: s.WaitingGroups, HeldGroups: s.HeldGroups, LateIsBound: s.WaitingGroups >= store.LateGroups,
+		WaitingGroups: s.WaitingGroups, HeldGroups: s.HeldGroups, DeadInLine: s.DeadInLine, LateIsBound: s.WaitingGroups >= store.LateGroups,
 		Late: Seconds(s.Late().Seconds()), OldestRunning: Seconds(s.Waited(s.OldestStart).Seconds()),
 		NextDue: s.NextDue.UTC(), DueInMinute: s.DueInMinute, DueInHour: s.DueInHour, DueInDay: s.DueInDay,
 		Flow: flowOf(s.Flow, s.Now), Limited: s.LimitedBy != store.NotLimited, Totals: map[jobs.EventType]int64{}, stats: s,

@@ -148,8 +148,9 @@ func (a Admin) Settings(ctx context.Context, queue string, visit func(*Setting) 
 // against it or is trimmed.
 func (s *Setting) ComesBeforeJobs() bool { return s.Flow != nil || s.Retention != nil }
 
-// ApplySettings stores settings that have been checked. Limits, recurring jobs and a retention that
-// are there already stay as they are, unless replace is set.
+// ApplySettings stores settings that have been checked. Limits and recurring jobs that are there
+// already stay as they are, unless replace is set. The retention only rises, since it holds for
+// other queues too.
 func (a Admin) ApplySettings(ctx context.Context, settings []*Setting, replace bool) error {
 	const atOnce = 16
 	calls, ctx := errgroup.WithContext(ctx)
@@ -172,13 +173,7 @@ func (a Admin) applySetting(ctx context.Context, s *Setting, replace bool) error
 	q := a.store.Queue(s.Queue)
 	switch {
 	case s.Retention != nil:
-		old, err := a.store.Retention(ctx)
-		if err != nil {
-			return err
-		} else if replace {
-			old = store.Retention{}
-		}
-		return a.store.SetRetention(ctx, old.Or(*s.Retention))
+		return a.store.RaiseRetention(ctx, *s.Retention)
 	case s.Cron != nil:
 		_, found, err := q.Cron(ctx, s.Cron.Name)
 		if err == nil && (replace || !found) {

@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"net"
 	"strconv"
 	"strings"
 
@@ -38,6 +39,13 @@ func (i Info) replicas() (all []Info) {
 		all = append(all, parseFields(i["slave"+strconv.Itoa(n)], ",", "="))
 	}
 	return all
+}
+
+func (i Info) replicaAddrs() (addrs []string) {
+	for _, r := range i.replicas() {
+		addrs = append(addrs, net.JoinHostPort(r["ip"], r["port"]))
+	}
+	return addrs
 }
 
 // maxLag is for how many seconds a healthy replica may be silent. It reports once a second.

@@ -19,12 +19,15 @@ import (
 //   - The number to wait for rises as soon as the primary shows more healthy replicas.
 //   - A client that is new to a primary also asks the witnesses, since a replica may have just left.
 //   - The number falls only after a wait has failed, and only while the witnesses vouch for the
-//     primary: at once to what they count, and after holdFor to what the primary has.
+//     primary: at once to what they count, and after holdFor to what the primary has. While
+//     a replica that has left still answers, that takes holdForRival.
 //
 // integration_test/topology/replicas.pml is a model of this rule.
 const (
 	// holdFor is longer than it takes for a failover to become known.
 	holdFor = 7 * time.Second
+	// holdForRival is longer than it takes for an old primary to be made a replica.
+	holdForRival = 30 * time.Second
 	// lookEvery is how often a client that writes looks at the primary's replicas. It is less than
 	// a sentinel takes to promote one.
 	lookEvery = 100 * time.Millisecond
@@ -45,9 +48,10 @@ type replication struct {
 	// primary is the server's replication id, which changes when it restarts or is promoted.
 	// deposed is the id that it had before a failover behind this address.
 	primary, deposed string
-	known            bool // the witnesses have been asked about this primary
-	need             int  // how many replicas must confirm a change
-	hadReplicas      bool // need has been above 0 for this primary
+	known            bool     // the witnesses have been asked about this primary
+	need             int      // how many replicas must confirm a change
+	addrs            []string // of those replicas, as far as they are known
+	hadReplicas      bool     // need has been above 0 for this primary
 	nextLook         time.Time
 	// shortSince is when the first wait began of those that have failed in a row, or zero.
 	shortSince time.Time
@@ -135,7 +139,7 @@ func (c *Conn) judgeWait(need, confirmed int, began time.Time, err error) error 
 	}
 	return &Error{transient: true, cause: withRemedy(
 		fmt.Errorf("%w: the primary at %s has the change, but %d of %s confirmed it, so a failover may undo it", ErrNotReplicated, c.addr, confirmed, textfmt.Count(need, "replica")),
-		"repeat the call; if this lasts, check the replicas with `dueq doctor`")}
+		"if this lasts, check the replicas with `dueq doctor`")}
 }
 
 func (c *Client) stopWaiting(r *replication, addr string, refusal error) {
@@ -214,6 +218,11 @@ func (c *Conn) look(r *replication) (int, error) {
 	}
 	r.known, r.need = true, max(r.need, counted, info.replicasAt(r.caughtUpAt), said.replicas)
 	r.hadReplicas = r.hadReplicas || r.need > 0
+	if attached := info.replicaAddrs(); len(attached) >= r.need {
+		r.addrs = attached
+	} else if len(said.addrs) > 0 {
+		r.addrs = said.addrs
+	}
 	return r.need, nil
 }
 
@@ -258,7 +267,7 @@ func (c *Conn) reconsider(r *replication, confirmed int, waitBegan time.Time) (i
 	r.shortSince = cmp.Or(r.shortSince, waitBegan)
 	before := r.need
 	switch {
-	case !said.vouched:
+	case !said.vouched, said.hasRival && time.Since(r.shortSince) < holdForRival:
 	case time.Since(r.shortSince) >= holdFor:
 		r.need = min(r.need, max(confirmed, said.info.replicasAt(r.caughtUpAt)))
 	case said.replicas != unknown:

@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/gomodule/redigo/redis"
-
-	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // A primary cannot tell a replica that has died from one that is taking its place. So a client asks
@@ -24,7 +22,11 @@ type testimony struct {
 	replicas int
 	// vouched says that it is the primary, and that no failover is under way or in sight.
 	vouched bool
-	info    Info // what it says of itself
+	// addrs are those of the replicas that it had lately, if the witnesses say.
+	addrs []string
+	// hasRival says that a replica has left it and still answers, so it may have been promoted.
+	hasRival bool
+	info     Info // what it says of itself
 }
 
 const unknown = -1
@@ -221,56 +223,4 @@ func statementOn(id string, view []clusterNode, now time.Time) (s statement) {
 		}
 	}
 	return s
-}
-
-// A single address.
-
-const (
-	noteEvery, noteLasts = time.Second, 5 * time.Second
-	// lookForReplicasEvery is how often KeepReplicaNote looks at a server that has had no replica.
-	lookForReplicasEvery = 10 * time.Second
-)
-
-func (standalone) testify(_ context.Context, primary *Conn, info Info) (testimony, error) {
-	said := testimony{replicas: unknown, vouched: true}
-	if info["master_replid"] == "" {
-		return said, nil
-	}
-	note, err := redis.String(primary.ask("GET", primary.client.ReplicaNoteKey))
-	if count, ok := strings.CutPrefix(note, info["master_replid"]+" "); ok {
-		said.replicas, _ = strconv.Atoi(count)
-	}
-	if primary.raw.Err() != nil {
-		return said, err
-	}
-	return said, nil
-}
-
-// KeepReplicaNote makes this process a witness until ctx ends. Behind a single address nobody else
-// can tell a client that has just started, or has been idle, how many replicas the primary had a
-// moment ago. So it keeps that number in Redis, with the primary's id.
-func (c *Client) KeepReplicaNote(ctx context.Context) {
-	if _, ok := c.topology.(standalone); !ok || c.Replicas != 0 {
-		return
-	}
-	for pause := time.Duration(0); wait.Sleep(ctx, pause, nil); {
-		pause = noteEvery
-		_ = c.Try(ctx, c.ReplicaNoteKey, func(cn *Conn) error { // the mover's other loops report an outage
-			need, err := cn.ReplicasNeeded()
-			r := c.replicationAt(cn.addr)
-			r.mu.Lock()
-			primary, hadReplicas := r.primary, r.hadReplicas
-			r.mu.Unlock()
-			if err == nil && !hadReplicas {
-				pause = lookForReplicasEvery
-			}
-			if err != nil || !hadReplicas {
-				return err
-			}
-			return cn.Confirm(func() error {
-				_, err := cn.Do("SET", c.ReplicaNoteKey, primary+" "+strconv.Itoa(need), "PX", noteLasts.Milliseconds())
-				return err
-			})
-		})
-	}
 }

@@ -258,22 +258,26 @@ func (s *Store) Relays(ctx context.Context) (states []RelayState, err error) {
 	return states, err
 }
 
-// relayedKey is the set of the sources from which a relay has begun to take entries.
+// relayedKey is a hash of the sources from which a relay has begun to take entries, with the offset
+// of each in ms.
 func (s *Store) relayedKey() string { return s.Namespace + ":relayed" }
 
-// HasRelayed reports whether NoteRelayed has been called for a source.
-func (s *Store) HasRelayed(ctx context.Context, source string) (has bool, err error) {
-	err = s.conn.Try(ctx, s.relayedKey(), func(c *conn.Conn) (err error) {
-		has, err = redis.Bool(c.Do("SISMEMBER", s.relayedKey(), source))
+// Relayed returns the offset of the last NoteRelayed for a source, if there was one.
+func (s *Store) Relayed(ctx context.Context, source string) (offset time.Duration, found bool, err error) {
+	err = s.conn.Try(ctx, s.relayedKey(), func(c *conn.Conn) error {
+		ms, err := redis.Int64(c.Do("HGET", s.relayedKey(), source))
+		if offset, found = time.Duration(ms)*time.Millisecond, err == nil; errors.Is(err, redis.ErrNil) {
+			return nil
+		}
 		return err
 	})
-	return has, err
+	return offset, found, err
 }
 
 // NoteRelayed notes that a relay has begun to take entries from a source.
-func (s *Store) NoteRelayed(ctx context.Context, source string) error {
+func (s *Store) NoteRelayed(ctx context.Context, source string, offset time.Duration) error {
 	return s.conn.Try(ctx, s.relayedKey(), func(c *conn.Conn) error {
-		_, err := c.Do("SADD", s.relayedKey(), source)
+		_, err := c.Do("HSET", s.relayedKey(), source, offset.Milliseconds())
 		return err
 	})
 }

@@ -73,3 +73,23 @@ func (s *Store) SetRetention(ctx context.Context, r Retention) error {
 		})
 	})
 }
+
+// RaiseRetention stores those fields of r that keep more than is kept now.
+func (s *Store) RaiseRetention(ctx context.Context, r Retention) error {
+	now, err := s.Retention(ctx)
+	if now = now.Or(DefaultRetention); err != nil {
+		return err
+	}
+	return s.SetRetention(ctx, Retention{
+		Dead: ifAbove(r.Dead, now.Dead), DeadFor: ifAbove(r.DeadFor, now.DeadFor),
+		History: ifAbove(r.History, now.History), HistoryFor: ifAbove(r.HistoryFor, now.HistoryFor),
+	})
+}
+
+// ifAbove returns value if it is above limit, and otherwise 0.
+func ifAbove[T int | time.Duration](value, limit T) T {
+	if value > limit {
+		return value
+	}
+	return 0
+}

@@ -18,25 +18,26 @@ import (
 const readTimeout = 3 * time.Second
 
 var (
-	redisUp      = desc("dueq_redis_up", "1 if Redis answered this scrape with the list of queues.")
-	unprotected  = desc("dueq_redis_unprotected", "1 if the primary is meant to have replicas, and none confirms changes.", "server")
-	moverLeads   = desc("dueq_mover_leading", "1 if any mover holds the lock.")
-	leadsHere    = desc("dueq_mover_leading_here", "1 if the mover that holds the lock is in this process.")
-	queueUp      = desc("dueq_queue_up", "1 if the queue could be read.", "queue")
-	queueJobs    = desc("dueq_queue_jobs", "Jobs in each state.", "queue", "state")
-	queueLate    = desc("dueq_queue_oldest_overdue_seconds", "How long the oldest job that is due and has not started has waited.", "queue")
-	queueOldest  = desc("dueq_queue_oldest_running_seconds", "How long the oldest processing job has run.", "queue")
-	queuePaused  = desc("dueq_queue_paused", "1 if the queue is paused.", "queue")
-	queueLimited = desc("dueq_queue_limited", "1 if the queue's rate or concurrency limit is holding ready jobs back.", "queue")
-	queuePools   = desc("dueq_queue_workers", "Pools that have a lease on the queue.", "queue")
-	queueTotals  = desc("dueq_queue_outcomes_total", "Outcomes in all processes since the queue began. Done includes again.", "queue", "outcome")
-	queuesUnread = desc("dueq_queues_unread", "Queues that this scrape had no time to read.")
-	relayUp      = desc("dueq_relay_up", "1 if the last step of the source's leading relay succeeded.", "source")
-	relayLag     = desc("dueq_relay_lag_seconds", "How long the source's oldest due entry has waited; at most, while it cannot be read.", "source")
+	redisUp         = desc("dueq_redis_up", "1 if Redis answered this scrape with the list of queues.")
+	unprotected     = desc("dueq_redis_unprotected", "1 if the primary is meant to have replicas, and none confirms changes.", "server")
+	moverLeads      = desc("dueq_mover_leading", "1 if any mover holds the lock.")
+	leadsHere       = desc("dueq_mover_leading_here", "1 if the mover that holds the lock is in this process.")
+	queueUp         = desc("dueq_queue_up", "1 if the queue could be read.", "queue")
+	queueJobs       = desc("dueq_queue_jobs", "Jobs in each state.", "queue", "state")
+	queueLate       = desc("dueq_queue_oldest_overdue_seconds", "How long the oldest job that is due and has not started has waited.", "queue")
+	queueOldest     = desc("dueq_queue_oldest_running_seconds", "How long the oldest processing job has run.", "queue")
+	queuePaused     = desc("dueq_queue_paused", "1 if the queue is paused.", "queue")
+	queueDeadInLine = desc("dueq_queue_dead_in_line", "Dead jobs that hold their group's line.", "queue")
+	queueLimited    = desc("dueq_queue_limited", "1 if the queue's rate or concurrency limit is holding ready jobs back.", "queue")
+	queuePools      = desc("dueq_queue_workers", "Pools that have a lease on the queue.", "queue")
+	queueTotals     = desc("dueq_queue_outcomes_total", "Outcomes in all processes since the queue began. Done includes again.", "queue", "outcome")
+	queuesUnread    = desc("dueq_queues_unread", "Queues that this scrape had no time to read.")
+	relayUp         = desc("dueq_relay_up", "1 if the last step of the source's leading relay succeeded.", "source")
+	relayLag        = desc("dueq_relay_lag_seconds", "How long the source's oldest due entry has waited; at most, while it cannot be read.", "source")
 
 	redisDescs = []*prometheus.Desc{
 		redisUp, unprotected, moverLeads, leadsHere, queueUp, queueJobs, queueLate, queueOldest, queuePaused, queuePools, queueTotals,
-		queueLimited, queuesUnread, relayUp, relayLag,
+		queueLimited, queueDeadInLine, queuesUnread, relayUp, relayLag,
 	}
 )
 
@@ -118,6 +119,7 @@ func (s snapshot) collectQueues(ch chan<- prometheus.Metric) {
 		ch <- gauge(queueLate, float64(q.Late), name)
 		ch <- gauge(queueOldest, float64(q.OldestRunning), name)
 		ch <- gauge(queuePaused, oneIf(q.Paused), name)
+		ch <- gauge(queueDeadInLine, float64(q.DeadInLine), name)
 		ch <- gauge(queueLimited, oneIf(q.Limited), name)
 		ch <- gauge(queuePools, float64(q.Workers), name)
 		for _, outcome := range totals {

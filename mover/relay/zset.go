@@ -16,8 +16,8 @@ import (
 )
 
 // Zset turns the members of a sorted set into jobs as they fall due, until ctx
-// ends. It outlasts outages, and returns an error only for a wrong cfg. That includes a first start
-// with neither Offset nor NoOffset on a set whose members are all overdue.
+// ends. It outlasts outages, and returns an error only for a wrong cfg. That includes neither
+// Offset nor NoOffset, if the set had an Offset before, or is new and all its members are overdue.
 //
 //	The member is                        Kind      Payload
 //	a map with "class" and "args"        class     args, as JSON
@@ -62,6 +62,7 @@ type zsetRelay struct {
 	log    logrus.FieldLogger
 	events *report.Events[jobs.Event]
 
+	offset        time.Duration
 	offsetIsGiven bool
 	hasBegun      bool                    // Redis has a note that this set is relayed
 	refuse        context.CancelCauseFunc // ends the relay with an error
@@ -109,12 +110,17 @@ func (z *zsetRelay) relayBatch(ctx context.Context) (progress, error) {
 // longOverdue is how long a member must have been due for its score to look like a time of creation.
 const longOverdue = time.Minute
 
-// begin checks the first members that any relay sees in the set. If their scores are times of
+// begin checks the first members that this relay sees in the set. If their scores are times of
 // creation and the offset was forgotten, every open order would be closed at once.
 func (z *zsetRelay) begin(ctx context.Context, view foreignset.View) error {
-	hasRelayed, err := z.store.HasRelayed(ctx, z.name)
+	lastOffset, hasRelayed, err := z.store.Relayed(ctx, z.name)
 	if err != nil {
 		return err
+	}
+	if lastOffset != 0 && !z.offsetIsGiven {
+		z.refuse(record.Invalid("the set was last relayed with an offset of %s, and now with none: "+
+			"give --offset again, or --offset 0 if its scores are now due times (Offset or NoOffset in Go)", textfmt.FormatRounded(lastOffset)))
+		return nil
 	}
 	allDue := view.Due > 0 && view.Due == view.Size-view.Doubtful
 	if !hasRelayed && !z.offsetIsGiven && allDue && view.Now.Sub(view.Members[0].Due) > longOverdue {
@@ -122,7 +128,7 @@ func (z *zsetRelay) begin(ctx context.Context, view foreignset.View) error {
 			"give --offset, or --offset 0 if they are due times (Offset or NoOffset in Go)", view.Due, textfmt.FormatRounded(view.Now.Sub(view.Members[0].Due))))
 		return nil
 	}
-	err = z.store.NoteRelayed(ctx, z.name)
+	err = z.store.NoteRelayed(ctx, z.name, z.offset)
 	z.hasBegun = err == nil
 	return err
 }

@@ -89,7 +89,7 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 	if place := placeOf(source); place != placeOf(s) {
 		name += "@" + place
 	}
-	return &zsetRelay{name: name, set: set, store: s, offsetIsGiven: cfg.Offset > 0 || cfg.NoOffset, queue: s.Queue(queue), reader: reader, log: s.Log.WithField("set", shown)}, nil
+	return &zsetRelay{name: name, set: set, store: s, offset: cfg.Offset, offsetIsGiven: cfg.Offset > 0 || cfg.NoOffset, queue: s.Queue(queue), reader: reader, log: s.Log.WithField("set", shown)}, nil
 }
 
 // databaseOf finds a URL's database number, in its path or its query.

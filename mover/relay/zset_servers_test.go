@@ -147,6 +147,19 @@ func TestAFirstStartOnAnOverdueSetWantsAnOffset(t *testing.T) {
 	s.awaitSize(0)
 }
 
+func TestAnOffsetThatIsLeftOutLaterIsMissed(t *testing.T) {
+	s := newSetShop(t)
+	s.do("ZADD", time.Now().Unix(), "open", 1000, "old")
+	s.cfg.NoOffset, s.cfg.Offset = false, time.Hour
+	stop := s.relay()
+	s.awaitSize(1)
+	stop()
+	s.cfg.Offset = 0
+	if err := relay.Zset(s.Context(), s.c, s.cfg); !strings.Contains(fmt.Sprint(err), "offset of 1h") || s.do("ZCARD") != 1 {
+		t.Errorf("%d members are left, with the error %v", s.do("ZCARD"), err)
+	}
+}
+
 func TestZsetKeepsMembersFromARedisThatForgets(t *testing.T) {
 	t.Parallel()
 	s := openSetShop(t, testredis.Start(t, "--appendonly", "no").URL(), jobs.Config{})

@@ -23,7 +23,7 @@ const exitPermanent = 65
 //
 // Exit 0 makes the job done, 65 makes it dead, and anything else fails the
 // attempt, with the end of stderr as the error. When the handler's context ends,
-// so does the command's whole process group.
+// so does the command's whole session.
 func Exec(shell Shell) jobs.Handler {
 	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
 		return outcomeOf(ctx, shellRun{Shell: shell, jobEnv: jobEnv(j), stdin: bytes.NewReader(j.Args)})

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -108,8 +109,12 @@ func TestExecEndsTheWholeGroup(t *testing.T) {
 		"children":                   `sleep 60 | sleep 60 & echo started; wait`,
 		"all ignore SIGTERM":         `trap '' TERM; sleep 60 & echo started; wait`,
 		"a child outlives the shell": `(trap '' TERM; echo started; sleep 60) & wait`,
+		"a group of its own":         `timeout 60 sh -c 'trap "" TERM; echo started; sleep 60'; echo ended`,
 	} {
 		t.Run(name, func(t *testing.T) {
+			if strings.HasPrefix(command, "timeout") && runtime.GOOS != "linux" {
+				t.Skip("only Linux lists a session's processes")
+			}
 			t.Parallel()
 			w, awaitLine, awaitEnd := outputPipe(t)
 			ctx, cancel := context.WithCancel(t.Context())
@@ -140,7 +145,11 @@ func TestExecDoesNotWaitForTheBackground(t *testing.T) {
 func TestExecDiesWithItsWorker(t *testing.T) {
 	const asWorker = "DUEQ_TEST_AS_WORKER"
 	if os.Getenv(asWorker) != "" {
-		t.Fatal(Exec(Shell{Command: "sh -c 'echo started; sleep 600; echo ended'; echo ended", Stdout: os.Stdout, Stderr: io.Discard})(t.Context(), &jobs.Job[[]byte]{}))
+		command := "sh -c 'echo started; sleep 600; echo ended'; echo ended"
+		if runtime.GOOS == "linux" { // there it may have a process group of its own
+			command = "timeout 600 " + command
+		}
+		t.Fatal(Exec(Shell{Command: command, Stdout: os.Stdout, Stderr: io.Discard})(t.Context(), &jobs.Job[[]byte]{}))
 	}
 	t.Parallel()
 	w, awaitLine, awaitEnd := outputPipe(t)

@@ -45,7 +45,7 @@ func (r shellRun) run(ctx context.Context) error {
 	cmd.Env = r.Env
 	cmd.Env = append(cmd.Environ(), r.jobEnv...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = r.stdin, stdout, stderr
-	cmd.Cancel = func() error { return endGroup(cmd.Process) }
+	cmd.Cancel = func() error { return endCommand(cmd.Process) }
 	// A process left in the background may hold the pipes open for ever.
 	cmd.WaitDelay = killGrace
 

@@ -25,8 +25,8 @@ func shellCommand(ctx context.Context, command string) *exec.Cmd {
 	return cmd
 }
 
-// endGroup kills the process and its descendants, or failing that the process.
-func endGroup(leader *os.Process) error {
+// endCommand kills the process and its descendants, or failing that the process.
+func endCommand(leader *os.Process) error {
 	if exec.Command("taskkill", "/t", "/f", "/pid", strconv.Itoa(leader.Pid)).Run() != nil {
 		return leader.Kill()
 	}

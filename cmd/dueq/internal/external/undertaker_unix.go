@@ -12,14 +12,20 @@ import (
 )
 
 // A worker that is killed cannot end its commands, which would then run beside their jobs' next
-// deliveries. So one shell is told of every command's process group. Its input ends when the worker
-// does, and it then kills the groups that are left.
+// deliveries. So one shell is told of every command's session. Its input ends when the worker does,
+// and it then kills the process groups of the sessions that are left, as endCommand would.
 const undertakerScript = `trap '' HUP INT TERM
-while read -r change group; do
-	if [ "$change" = + ]; then export "live_$group=1"; else unset "live_$group"; fi
+while read -r change session; do
+	if [ "$change" = + ]; then export "live_$session=1"; else unset "live_$session"; fi
 done
 for variable in $(set); do
-	case $variable in live_*) group=${variable#live_}; kill -s KILL -- "-${group%%=*}" ;; esac
+	case $variable in live_*) session=${variable#live_}; kill -s KILL -- "-${session%%=*}" ;; esac
+done
+for file in /proc/[0-9]*/stat; do
+	read -r line < "$file" || continue
+	set -- ${line##*) } # the state, the parent, the group and the session
+	case $3$4 in *[!0-9]* | '') continue ;; esac
+	if eval "[ \"\$live_$4\" ]"; then kill -s KILL -- "-$3"; fi
 done`
 
 var undertaker = sync.OnceValues(func() (io.Writer, error) {
@@ -32,7 +38,7 @@ var undertaker = sync.OnceValues(func() (io.Writer, error) {
 	return input, err
 })
 
-// startTied starts a command whose process group dies with the worker, until untie is called.
+// startTied starts a command whose session dies with the worker, until untie is called.
 func startTied(cmd *exec.Cmd) (untie func(), err error) {
 	input, err := undertaker()
 	if err == nil {

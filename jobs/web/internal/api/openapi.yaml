@@ -528,6 +528,7 @@ components:
         paused: {type: boolean}, resumes: {$ref: "#/components/schemas/Time"}, rate: {type: string}, burst: {type: integer}, concurrency: {type: integer},
         suspects: {type: integer, description: "Ready jobs whose worker died twice, which each pool runs one at a time"},
         waiting_groups: {type: integer}, held_groups: {type: integer, description: "Groups that wait for their limits, their pause or one of their runs"},
+        dead_in_line: {type: integer, description: "Dead jobs that hold their group's line"},
         late_is_bound: {type: boolean, description: "Only the next 100 groups were read, so the oldest job may have waited longer"},
         limited: {type: boolean, description: A limit is holding ready jobs back},
         totals: {type: object, additionalProperties: {type: integer, format: int64}},
