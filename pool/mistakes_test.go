@@ -16,7 +16,7 @@ import (
 )
 
 func TestAHandlerThatSchedulesItsOwnKeyIsToldOfAgain(t *testing.T) {
-	schedule := func(s *shop, ctx context.Context) error { //nolint:revive // as if it were a method
+	schedule := func(s *shop, ctx context.Context) error {
 		s.schedule("another", time.Hour)
 		_, err := closeOrder.ScheduleIn(ctx, s.client, time.Hour, order{}, jobs.Key("1"))
 		return err

@@ -12,7 +12,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -126,5 +126,5 @@ func (a *app) oneShot(do action) func(*cobra.Command, []string) error {
 // keepUnanswered lets a later run of the command know a schedule whose outcome is unknown, so that
 // repeating it makes no second job. Each user has a directory, since a web server's has no home.
 func (a *app) keepUnanswered(c *jobs.Client) {
-	hidden.Open(c).Store.KeepUnansweredIn(filepath.Join(os.TempDir(), fmt.Sprint("dueq-unanswered-", os.Getuid())))
+	admin.New(c).KeepUnansweredIn(filepath.Join(os.TempDir(), fmt.Sprint("dueq-unanswered-", os.Getuid())))
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/internal/admin"
-	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/metrics"
 	"github.com/dueq-go/dueq/jobs/web"
@@ -44,7 +43,7 @@ and runs no jobs, and speaks plain HTTP: put a proxy in front for TLS.`,
 			case isGuarded:
 			case len(cfg.Hosts) > 0 || prefix != "":
 				return needsToken("--host and --prefix are for a proxy, which lets others in")
-			case hidden.Open(c).Store.Conn().HasLogin():
+			case admin.New(c).HasLogin():
 				return needsToken("Redis asks for a login, and this server would let any user of this machine past it")
 			}
 			cfg.BehindLogin = cfg.Token == "" // or else only this machine gets in, as it does to Redis

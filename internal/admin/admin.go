@@ -65,6 +65,13 @@ func (a Admin) FindJob(ctx context.Context, job jobs.Ref) (jobs.Findings, error)
 	return hidden.Open(a.client).FindJob(ctx, job)
 }
 
+// HasLogin reports whether the client shows Redis a password or a certificate.
+func (a Admin) HasLogin() bool { return a.store.Conn().HasLogin() }
+
+// KeepUnansweredIn has the client keep its schedules of unknown outcome in a directory, so that
+// another process knows their repeats. Call it first.
+func (a Admin) KeepUnansweredIn(dir string) { a.store.KeepUnansweredIn(dir) }
+
 // QueueOf returns the one queue that has a job, or the default queue if none has. It refuses to
 // choose among several.
 func (a Admin) QueueOf(ctx context.Context, kind, key string) (string, error) {
