@@ -12,11 +12,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover/relay"
 )
 
 func TestTheManualHasEveryMetricAndNoOther(t *testing.T) {
+	testredis.NeedReal(t) // the embedded server says nothing of replicas
 	s := newSite(t)
 	s.schedule(jobs.Request{Ref: jobs.Ref{Kind: "mail"}})
 	s.Observe(run(jobs.EventDone, "mail", 0, 0))
