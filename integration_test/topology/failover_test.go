@@ -229,6 +229,31 @@ func TestAFailoverBehindOneAddressLosesNoConfirmedChange(t *testing.T) {
 	}
 }
 
+func TestAnIdleClientLearnsOfAReplicaThatCameAndWasPromoted(t *testing.T) {
+	t.Parallel()
+	g := startPair(t, 1)
+	old, replica := g.Nodes[0], g.Nodes[1]
+	onEach(t, g.Nodes[1:], "REPLICAOF", "NO", "ONE")
+	testredis.Eventually(t, "the primary is alone", func() bool { return old.Says("connected_slaves:0", "INFO", "replication") })
+	idle, request := open(t, old.URL(), jobs.Config{Timeout: 2 * time.Second}), jobs.Request{Ref: jobs.Ref{Kind: "order.close"}}
+	_, err := idle.Schedule(t.Context(), request)
+	testkit.Must(t, err)
+
+	host, port, _ := strings.Cut(old.Addr(), ":")
+	onEach(t, g.Nodes[1:], "REPLICAOF", host, port)
+	testredis.Eventually(t, "the replica is back", replica.InSync)
+	time.Sleep(2 * time.Second) // the client is idle, and the replica reports its offset
+	c := open(t, old.URL(), jobs.Config{})
+	testkit.Background(t, func(ctx context.Context) error { return mover.Run(ctx, c, mover.Config{}) })
+	testredis.Eventually(t, "the mover notes the replica", func() bool { return old.Says(" 1 ", "GET", "dueq:replicas") })
+
+	onEach(t, g.Nodes[1:], "REPLICAOF", "NO", "ONE")
+	testredis.Eventually(t, "the replica has left", func() bool { return old.Says("connected_slaves:0", "INFO", "replication") })
+	if _, err := idle.Schedule(t.Context(), request); !errors.Is(err, jobs.ErrNotReplicated) {
+		t.Errorf("the old primary's answer: got %v, want ErrNotReplicated", err)
+	}
+}
+
 // The sentinels leave an old primary as it is for over ten seconds after a planned failover.
 func TestAnOldPrimaryConfirmsNothingToClientsThatKnowOnlyItsAddress(t *testing.T) {
 	t.Parallel()

@@ -73,10 +73,10 @@ func (c *Client) KeepReplicaNote(ctx context.Context) {
 	for pause := time.Duration(0); wait.Sleep(ctx, pause, nil); {
 		pause = noteEvery
 		_ = c.Try(ctx, c.ReplicaNoteKey, func(cn *Conn) error { // the mover's other loops report an outage
-			need, err := cn.ReplicasNeeded()
+			need, err := cn.replicasNeeded()
 			r := c.replicationAt(cn.addr)
 			r.mu.Lock()
-			note, hadReplicas := append([]string{r.primary, strconv.Itoa(need)}, r.addrs...), r.hadReplicas
+			note, hadReplicas := append([]string{r.primary, strconv.Itoa(max(need, 0))}, r.addrs...), r.hadReplicas
 			r.mu.Unlock()
 			if err == nil && !hadReplicas {
 				pause = lookForReplicasEvery

@@ -17,7 +17,8 @@ import (
 // go on confirming writes that will be lost.
 //
 //   - The number to wait for rises as soon as the primary shows more healthy replicas.
-//   - A client that is new to a primary also asks the witnesses, since a replica may have just left.
+//   - A client that is new to a primary, or has not looked at it lately, also asks the witnesses. A
+//     replica may have come and left meanwhile.
 //   - The number falls only after a wait has failed, and only while the witnesses vouch for the
 //     primary: at once to what they count, and after holdFor to what the primary has. While
 //     a replica that has left still answers, that takes holdForRival.
@@ -33,6 +34,8 @@ const (
 	lookEvery = 100 * time.Millisecond
 	// countEvery takes its place where the user may not run INFO, and counting takes a while.
 	countEvery = 5 * time.Second
+	// staleAfter is for how long a look is relied on once the next is due.
+	staleAfter = time.Second
 )
 
 // NoReplicas is the value of Client.Replicas that waits for none.
@@ -53,6 +56,7 @@ type replication struct {
 	addrs            []string // of those replicas, as far as they are known
 	hadReplicas      bool     // need has been above 0 for this primary
 	nextLook         time.Time
+	staleAt          time.Time // from then on, what the last look found is not relied on
 	// shortSince is when the first wait began of those that have failed in a row, or zero.
 	shortSince time.Time
 	// caughtUpAt is the primary's offset when that wait failed. Until they reach it, replicas do
@@ -74,16 +78,34 @@ func (c *Client) replicationAt(addr string) *replication {
 // replicas have that write. If they do not, the error is transient, so that [Client.Do] repeats the
 // call on whichever server is primary by then.
 func (c *Conn) Confirm(write func() error) error {
-	need, err := c.ReplicasNeeded()
-	if err != nil {
+	need, err := c.replicasNeeded()
+	began := time.Now()
+	if err == nil {
+		err = c.writeAndWait(write, need)
+	}
+	if err != nil || time.Since(began) < staleAfter {
 		return err
-	} else if need == 0 {
+	}
+	// The write was slow, so the number may be out of date.
+	switch now, err := c.replicasNeeded(); {
+	case err != nil || now <= need && now != isReplica:
+		return err
+	case now == isReplica:
+		return notPrimary(c.addr)
+	default:
+		began = time.Now()
+		confirmed, err := c.AwaitReplicas(now)
+		return c.judgeWait(now, confirmed, began, err)
+	}
+}
+
+func (c *Conn) writeAndWait(write func() error, need int) error {
+	if need <= 0 {
 		return write()
 	}
-
 	began, limit := time.Now(), c.waitLimit(c.client.ReplicaTimeout)
 	c.Behind("WAIT", need, limit.Milliseconds())
-	err = write()
+	err := write()
 	c.behind = nil
 	if c.raw.Err() != nil {
 		return err
@@ -160,16 +182,21 @@ func (r *replication) noteConfirmed(n int) {
 	}
 }
 
-// ReplicasNeeded returns how many replicas must confirm a change on this server.
-func (c *Conn) ReplicasNeeded() (int, error) {
+// isReplica is the number of replicas needed on a server that is itself a replica.
+const isReplica = -1
+
+// replicasNeeded returns how many replicas must confirm a change on this server.
+func (c *Conn) replicasNeeded() (int, error) {
 	if c.client.Replicas != 0 {
 		return max(c.client.Replicas, 0), nil
 	}
 	r := c.client.replicationAt(c.addr)
 	r.mu.Lock()
-	need, refused, mustLook := r.need, r.waitRefused, !r.known || time.Now().After(r.nextLook)
+	now := time.Now()
+	isStale := now.After(r.staleAt)
+	need, refused, mustLook := r.need, r.waitRefused, !r.known || isStale || now.After(r.nextLook)
 	if mustLook {
-		r.nextLook = time.Now().Add(lookEvery) // other callers go on meanwhile
+		r.nextLook = now.Add(lookEvery) // other callers go on meanwhile
 	}
 	r.mu.Unlock()
 	if refused {
@@ -177,17 +204,18 @@ func (c *Conn) ReplicasNeeded() (int, error) {
 	} else if !mustLook {
 		return need, nil
 	}
-	return c.look(r)
+	return c.look(r, isStale)
 }
 
 // look raises the number of replicas needed to the number that are healthy, and returns it.
-func (c *Conn) look(r *replication) (int, error) {
+func (c *Conn) look(r *replication, isStale bool) (int, error) {
+	began := time.Now()
 	info, err := c.Info("replication")
 	if err != nil && !refused(err) {
 		return 0, err
 	}
 	if info["role"] == "slave" {
-		return 0, nil // it will refuse the write, and say why
+		return isReplica, nil // it will refuse the write, and say why
 	}
 	var counted int
 	if err != nil {
@@ -198,7 +226,7 @@ func (c *Conn) look(r *replication) (int, error) {
 	}
 	isNew, err := c.notePrimary(r, info)
 	said := testimony{replicas: unknown}
-	if isNew && err == nil {
+	if (isNew || isStale) && err == nil {
 		said, err = c.askWitnesses()
 	}
 	if err != nil {
@@ -207,8 +235,9 @@ func (c *Conn) look(r *replication) (int, error) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.staleAt = began.Add(lookEvery + staleAfter)
 	if len(info) == 0 {
-		r.nextLook = time.Now().Add(countEvery)
+		r.nextLook, r.staleAt = time.Now().Add(countEvery), began.Add(countEvery+staleAfter)
 	}
 	if !r.known && said.vouched && said.replicas != unknown {
 		r.need = 0 // it was that of an earlier primary
