@@ -1,6 +1,8 @@
 package topology
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -8,9 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/integration_test/internal/proxy"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/redisproc"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/pool"
 )
 
 func TestSentinelFailoverUnderLoad(t *testing.T) {
@@ -28,6 +33,30 @@ func TestSentinelFailoverUnderLoad(t *testing.T) {
 	})
 	testredis.Eventually(t, "the old primary follows", first.InSync)
 	l.finish()
+}
+
+func TestAfterALostConnectionAClientDoesNotRelyOnAnnouncements(t *testing.T) {
+	t.Parallel()
+	g := testredis.SentinelsOf(1, 1)(t)
+	first, second, sentinel := g.Nodes[0], g.Nodes[1], g.Sentinels[0]
+	deaf, err := proxy.Start(sentinel.Addr())
+	testkit.Must(t, err)
+	t.Cleanup(deaf.Close)
+	deaf.Filter(func(piece []byte) bool { return !bytes.Contains(piece, []byte("$7\r\nmessage")) })
+	var r jobs.Registry
+	jobs.Define[int]("k").Handle(&r, func(context.Context, *jobs.Job[int]) error { return nil })
+	c := open(t, strings.Replace(g.URL(), sentinel.Addr(), deaf.Addr(), 1), jobs.Config{})
+	testkit.Background(t, func(ctx context.Context) error { return pool.Run(ctx, c, &r, pool.Config{}) })
+	waitsAt := func(n *redisproc.Node) bool { return n.Says("cmd=brpoplpush", "CLIENT", "LIST") }
+	testredis.Eventually(t, "the worker waits", func() bool { return waitsAt(first) })
+
+	onEach(t, g.Nodes[:1], "CLIENT", "KILL", "TYPE", "normal")
+	testredis.Eventually(t, "the worker is back", func() bool { return waitsAt(first) })
+	testredis.Eventually(t, "a failover starts", func() bool { return sentinel.Says("OK", "SENTINEL", "FAILOVER", redisproc.Master) })
+	testredis.Eventually(t, "the worker comes to the new primary", func() bool { return waitsAt(second) })
+	if !first.IsPrimary() {
+		t.Error("the worker stayed with the old primary until that was demoted")
+	}
 }
 
 func TestSentinelPrimaryDiesUnderLoad(t *testing.T) {

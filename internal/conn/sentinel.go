@@ -15,6 +15,14 @@ import (
 // otherSentinelsWait is how long the other sentinels are waited for once one has answered.
 const otherSentinelsWait = 50 * time.Millisecond
 
+const (
+	// pollAfterFailureFor is how long a subscription can be dead without the client's knowing.
+	pollAfterFailureFor = pingEvery + 2*ioTimeout
+	// leaveOldPrimaryIn is how long the other clients may take to leave an old primary. Until then a
+	// worker can start a job there, so no change is made on the new one.
+	leaveOldPrimaryIn = 3 * refreshGap
+)
+
 // A sentinelGroup is the topology of one primary that sentinels name.
 //
 // After a failover the old primary can take writes for many seconds, all of which are lost. So the
@@ -25,6 +33,7 @@ type sentinelGroup struct {
 	sentinels                            []*Client
 	watch, warnOfPolling, warnOfReplicas sync.Once
 	primary                              atomic.Pointer[string]
+	pollUntil, switchedAt                atomic.Int64 // Unix ns
 
 	mu    sync.Mutex // guards epoch, and orders changes of primary
 	epoch int64
@@ -62,7 +71,20 @@ func (g *sentinelGroup) primaries(ctx context.Context) ([]string, error) {
 	return []string{addr}, err
 }
 
-func (g *sentinelGroup) doubt(string)                { g.client.refreshSoon(g.refresh) }
+// doubt looks the primary up again. If a connection has failed, the subscriptions may have gone
+// silent with it, so the client polls for a while.
+func (g *sentinelGroup) doubt(failed string) {
+	if failed != "" {
+		g.pollUntil.Store(time.Now().Add(pollAfterFailureFor).UnixNano())
+	}
+	g.client.refreshSoon(func(ctx context.Context) error {
+		if time.Now().UnixNano() < g.pollUntil.Load() {
+			defer g.doubt("")
+		}
+		return g.refresh(ctx)
+	})
+}
+
 func (g *sentinelGroup) redirect(string, error) bool { return false }
 
 func (g *sentinelGroup) close() {
@@ -123,6 +145,9 @@ collect:
 		return nil
 	}
 	g.epoch = best.epoch
+	if old := g.primary.Load(); old == nil && best.isBeingPromoted || old != nil && *old != best.addr {
+		g.switchedAt.Store(time.Now().UnixNano())
+	}
 	if old := g.primary.Swap(&best.addr); old != nil && *old != best.addr {
 		g.client.sever(*old)
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // A primary cannot tell a replica that has died from one that is taking its place. So a client asks
@@ -93,6 +95,7 @@ func hasAnyFlag(flags string, wanted ...string) bool {
 const unansweredFor = 2 * time.Second
 
 func (g *sentinelGroup) testify(ctx context.Context, primary *Conn, info Info) (testimony, error) {
+	wait.Sleep(ctx, time.Until(time.Unix(0, g.switchedAt.Load()).Add(leaveOldPrimaryIn)), nil)
 	g.mu.Lock()
 	epoch := g.epoch
 	g.mu.Unlock()
