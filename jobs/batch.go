@@ -68,7 +68,7 @@ func (k Kind[T]) HandleBatch(r *Registry, cfg BatchConfig, handle func(ctx conte
 // HandleBatchMatch is [Registry.HandleMatch] for batches. A batch can hold jobs
 // of all the kinds that match.
 func (r *Registry) HandleBatchMatch(pattern string, cfg BatchConfig, handle BatchHandler, opts ...KindOption) {
-	route, err := Define[[]byte](pattern, opts...).batchRoute(cfg, handle)
+	route, err := definePattern(pattern, opts).batchRoute(cfg, handle)
 	route.Pattern = true
 	hidden.Open(r).Add(route, err)
 }

@@ -37,8 +37,8 @@ func (c *Client) CancelAll(ctx context.Context, f Filter, opts ...BulkOption) (i
 }
 
 // RetryAll makes the dead jobs that f selects due now, oldest first, and resets their attempts. It
-// returns how many it retried, even if it also returns an error. If f.State is Scheduled, it
-// retries scheduled jobs instead, in no particular order; f must then have a further filter.
+// returns how many it retried, even if it also returns an error. If f.State is [Retrying], it
+// makes those jobs due now instead. So it does for Scheduled, but f must then have a further filter.
 //
 // Unreadable jobs and jobs past their deadline are skipped. Jobs that keep changing are reported as
 // by [Client.CancelAll].

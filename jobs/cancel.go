@@ -49,7 +49,7 @@ type CancelResult struct {
 // that it is running, the job will not start.
 func (c *Client) Cancel(ctx context.Context, job Ref, opts ...CancelOption) (CancelResult, error) {
 	o := joinCancelOptions(opts)
-	q, target, err := c.target(job, o.revision)
+	q, target, err := c.target(ctx, job, o.revision)
 	if err != nil {
 		return CancelResult{}, changeError(err)
 	}
@@ -68,8 +68,11 @@ func (c *Client) Cancel(ctx context.Context, job Ref, opts ...CancelOption) (Can
 
 // target locates a job to change. If revision is not nil, the change applies only while the job has
 // that revision.
-func (c *Client) target(job Ref, revision *string) (*store.Queue, store.Target, error) {
+func (c *Client) target(ctx context.Context, job Ref, revision *string) (*store.Queue, store.Target, error) {
 	q, err := c.locate(job)
+	if err == nil {
+		err = c.declare(ctx, job)
+	}
 	if err != nil || revision == nil {
 		return q, store.Target{ID: job.id()}, err
 	}

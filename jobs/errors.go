@@ -18,6 +18,9 @@ var (
 	// failed half way. So the change may have been made. Repeat the call on the same client: for a job
 	// with a key of your own that makes no second job, even if the first has run meanwhile.
 	ErrOutcomeUnknown = store.ErrOutcomeUnknown
+	// ErrQueueFull means that the queue's capacity leaves no room for a new job. The error also
+	// matches ErrNotStored. See [Client.SetCapacity].
+	ErrQueueFull = store.ErrQueueFull
 	// ErrNotReplicated means that the primary made the change and too few replicas confirmed it.
 	// Since a failover may undo the change, the error also matches ErrOutcomeUnknown.
 	ErrNotReplicated = conn.ErrNotReplicated

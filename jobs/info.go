@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
@@ -21,6 +22,10 @@ const (
 	Processing State = "processing" // a worker has it
 	Dead       State = "dead"       // runs again only if it is rescheduled
 )
+
+// Retrying is no state of a job, but is one for a [Filter]. It selects the scheduled and ready jobs
+// whose last attempt failed, without reading the others.
+const Retrying State = "retrying"
 
 // A Cause is why a job is dead.
 type Cause string
@@ -58,7 +63,7 @@ type Info struct {
 	Revision string
 	// Payload is the job's payload. A listing leaves it nil if it is over 2 KiB. PayloadSize is
 	// always set. For a payload that was left out, it is the stored size, before the Codec decodes
-	// it.
+	// it. A job that gathers has the items of its next run, and none in a listing.
 	Payload     []byte
 	PayloadSize int
 	Due         time.Time
@@ -68,7 +73,8 @@ type Info struct {
 	// Place is the job's position among its group's due jobs. [Client.Restore] uses it to keep
 	// their order.
 	Place string
-	// WaitsFor is the name of the signal that the job is waiting for, or "".
+	// WaitsFor is the name of the signal that the job is waiting for, or "". Several have " or "
+	// between them.
 	WaitsFor string
 	// Saved is the job's steps, signals, checkpoint and progress, the oldest first. It is nil in a
 	// listing, where only HasSaved is set.
@@ -102,8 +108,11 @@ func infoOf(q *store.Queue, s *store.Stored) Info {
 	if s.Err != nil || s.ExternalPayloadSize > 0 && s.Payload == nil {
 		return info
 	}
-	plain, err := q.Codec().Decode(s.Payload)
 	saved, savedErr := recoded(info.Saved, q.Codec().Decode)
+	plain, err := nextItems(saved), error(nil)
+	if !s.Gather {
+		plain, err = q.Codec().Decode(s.Payload)
+	}
 	original, originalErr := record.Recode(s.Original, q.Codec().Decode)
 	if cmp.Or(err, savedErr, originalErr) != nil {
 		info.Defect = DefectUndecodable
@@ -129,7 +138,7 @@ func encodedInfoOf(queue string, s *store.Stored) Info {
 	}
 	switch info.State {
 	case Scheduled:
-		info.WaitsFor = s.WaitsFor
+		info.WaitsFor = strings.ReplaceAll(s.WaitsFor, record.SignalSeparator, " or ")
 	case Processing:
 		info.Worker, info.Start = s.Pool, s.Since
 	case Dead:
@@ -162,12 +171,14 @@ func (c *Client) Get(ctx context.Context, job Ref) (info Info, found bool, err e
 	if err != nil {
 		return Info{}, false, err
 	}
-	stored, err := q.Get(ctx, job.id())
+	if err := c.declare(ctx, job); err != nil {
+		return Info{}, false, err
+	}
+	q, stored, err := q.GetByAnyName(ctx, job.id())
 	if err != nil {
 		return Info{}, false, fmt.Errorf("read the job: %w", err)
-	}
-	if len(stored) == 0 {
+	} else if stored == nil {
 		return Info{}, false, nil
 	}
-	return infoOf(q, &stored[0]), true, nil
+	return infoOf(q, stored), true, nil
 }

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding"
 	"encoding/json"
@@ -21,12 +22,15 @@ type Kind[T any] struct {
 	kindOptions
 }
 
-// Define returns a kind. It registers nothing, so it suits a package-level
+// Define returns a kind. It registers no handler and calls no server, so it suits a package-level
 // variable; a bad name or option is reported when the kind is used.
 func Define[T any](name string, opts ...KindOption) Kind[T] {
 	k := Kind[T]{name: name, kindOptions: newKindOptions(opts)}
 	if k.err == nil {
-		k.err = checkArgs(reflect.TypeFor[T]())
+		k.err = cmp.Or(checkArgs(reflect.TypeFor[T]()), record.Limits{Name: record.MaxIDPart}.CheckNames(k.names()))
+	}
+	if k.err == nil && len(k.former) > 0 {
+		noteRenamed(k.names())
 	}
 	return k
 }
@@ -132,16 +136,25 @@ func (k Kind[T]) badOption() error {
 
 // Cancel removes the kind's job with the given key. See [Client.Cancel].
 func (k Kind[T]) Cancel(ctx context.Context, c Scheduler, key string, opts ...CancelOption) (CancelResult, error) {
+	if k.err != nil {
+		return CancelResult{}, changeError(k.badOption())
+	}
 	return c.Cancel(ctx, k.Ref(key), opts...)
 }
 
 // RescheduleIn makes the kind's job with the given key due after d. See [Client.RescheduleIn].
 func (k Kind[T]) RescheduleIn(ctx context.Context, c Scheduler, key string, d time.Duration, opts ...RescheduleOption) (RescheduleResult, error) {
+	if k.err != nil {
+		return RescheduleResult{}, changeError(k.badOption())
+	}
 	return c.RescheduleIn(ctx, k.Ref(key), d, opts...)
 }
 
 // RescheduleAt makes the kind's job with the given key due at t. See [Client.RescheduleIn].
 func (k Kind[T]) RescheduleAt(ctx context.Context, c Scheduler, key string, t time.Time, opts ...RescheduleOption) (RescheduleResult, error) {
+	if k.err != nil {
+		return RescheduleResult{}, changeError(k.badOption())
+	}
 	return c.RescheduleAt(ctx, k.Ref(key), t, opts...)
 }
 
@@ -153,6 +166,9 @@ type Stored[T any] struct {
 
 // Get returns the kind's job with the given key, if there is one.
 func (k Kind[T]) Get(ctx context.Context, c *Client, key string) (job Stored[T], found bool, err error) {
+	if k.err != nil {
+		return job, false, k.badOption()
+	}
 	job.Info, found, err = c.Get(ctx, k.Ref(key))
 	if !found {
 		return job, false, err

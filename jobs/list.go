@@ -14,10 +14,11 @@ import (
 // A Filter selects jobs of one queue. A field left zero matches every job, except for Queue.
 type Filter struct {
 	Queue     string // "" is DefaultQueue, and not every queue
-	State     State
+	State     State  // or Retrying
 	Kind      string // * stands for any text
 	KeyPrefix string
 	Group     string // the whole name
+	Tag       string // the whole name; only that tag's jobs are read
 	Error     string // a substring of the error's text, ignoring case
 	ErrorID   string // as `dueq job errors` gives it
 	// From and To select jobs by time, from From up to but not including To. A dead job's time is
@@ -29,8 +30,11 @@ type Filter struct {
 func (in internals) Select(f Filter) (selection.Jobs, error) {
 	q, err := in.client.queue(f.Queue)
 	s := selection.Jobs{
-		Queue: q, State: store.State(f.State), Kind: f.Kind, KeyPrefix: f.KeyPrefix, Group: f.Group,
+		Queue: q, State: store.State(f.State), Kind: f.Kind, KeyPrefix: f.KeyPrefix, Group: f.Group, Tag: f.Tag,
 		Error: f.Error, ErrorID: f.ErrorID, From: f.From, To: f.To,
+	}
+	if f.Tag != "" {
+		err = cmp.Or(err, in.Store.Limits.CheckTag(f.Tag))
 	}
 	return s, cmp.Or(s.Check(), err)
 }
@@ -48,7 +52,8 @@ type Page struct {
 //
 // Scheduled jobs come first, by due time, with urgent jobs before the rest. Then come ready jobs in
 // the order they will start (jobs of groups last, group by group), processing jobs by kind and key,
-// and dead jobs oldest first. A job that moves during the listing may be missed or repeated.
+// and dead jobs oldest first. Retrying jobs are listed by due time, and a tag's jobs by kind and key.
+// A job that moves during the listing may be missed or repeated.
 // [Client.All] misses none.
 func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (Page, error) {
 	selected, err := hidden.Open(c).Select(f)

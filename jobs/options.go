@@ -12,6 +12,7 @@ type KindOption struct{ apply func(*kindOptions) error }
 
 type kindOptions struct {
 	queue  string
+	former []record.Name
 	policy dispatch.Policy
 	err    error // the first bad option
 }
@@ -216,6 +217,22 @@ type DebounceTimes = record.Debounce
 func Debounce(quiet, most time.Duration) Option {
 	return Option{func(r *Request) error {
 		r.Debounce = &DebounceTimes{Quiet: quiet, Most: most}
+		return nil
+	}}
+}
+
+// Gather makes the calls for a debounced job add up, instead of replacing each other. Each call's
+// payload must be a JSON array, and the handler gets one array with the items of all calls, in order.
+//
+// Every attempt gets the same items. Those of calls that come once the job has started go to its
+// follow-up, which starts after the job is done. A call for a dead job revives it. The job keeps the
+// options of its first call, and can have no deadline or successor.
+//
+// At 1,000 calls, or half the limit of a payload, the job is due at once. A call that does not fit
+// within that limit, or within 1 MiB, is refused.
+func Gather() Option {
+	return Option{func(r *Request) error {
+		r.Gather = true
 		return nil
 	}}
 }

@@ -1,10 +1,12 @@
 package jobs
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/store"
 )
 
 // RetryAfter is what a handler returns to fail the attempt with err and set the delay before the
@@ -17,6 +19,23 @@ func RetryAfter(d time.Duration, err error) error {
 // not a failure, so an error joined to it is not recorded.
 func Snooze(d time.Duration) error {
 	return &dispatch.Verdict{Action: dispatch.Snooze, Delay: d}
+}
+
+// SnoozeUntil is [Snooze] with a time in place of a delay.
+func SnoozeUntil(t time.Time) error {
+	return cmp.Or[error](checkTime(t), &dispatch.Verdict{Action: dispatch.Snooze, At: t})
+}
+
+// checkTime returns the outcome of a job whose handler gives a time that no job can have, or nil.
+func checkTime(t time.Time) error {
+	err := store.When{At: t}.Check()
+	if t.IsZero() {
+		err = errZeroTime
+	}
+	if err != nil {
+		return Permanent(err)
+	}
+	return nil
 }
 
 // Permanent is what a handler returns to make the job dead at once, with err as the reason.
@@ -33,11 +52,21 @@ func Permanent(err error) error {
 // cancelled or replaced while it runs, there is no successor. In a group, the successor joins the
 // end of the line when it falls due.
 func (j *Job[T]) Again(d time.Duration, args T) error {
-	payload, err := encode(args)
-	if err != nil {
+	return again(&dispatch.Verdict{Delay: d}, args)
+}
+
+// AgainAt is [Job.Again] with a time in place of a delay, so that a chain keeps to the calendar
+// however late its runs are. A time that has passed makes the successor due at once.
+func (j *Job[T]) AgainAt(t time.Time, args T) error {
+	return cmp.Or(checkTime(t), again(&dispatch.Verdict{At: t}, args))
+}
+
+func again[T any](v *dispatch.Verdict, args T) (err error) {
+	if v.Payload, err = encode(args); err != nil {
 		return Permanent(err)
 	}
-	return &dispatch.Verdict{Action: dispatch.Again, Delay: d, Payload: payload}
+	v.Action = dispatch.Again
+	return v
 }
 
 // OutcomeOf classifies what a handler returned, for use in middleware or a test. It returns

@@ -50,6 +50,13 @@ func (c *Client) SetConcurrency(ctx context.Context, queue string, n int) error 
 	return c.changeFlow(ctx, queue, store.FlowChange{Concurrency: &n})
 }
 
+// SetCapacity limits how many of a queue's jobs are scheduled or ready, or removes the limit if n is
+// 0. Past it a new job is refused with [ErrQueueFull], and an outbox's rows wait. Retries, successors,
+// the ticks of recurring jobs and restored jobs always fit.
+func (c *Client) SetCapacity(ctx context.Context, queue string, n int) error {
+	return c.changeFlow(ctx, queue, store.FlowChange{Capacity: &n})
+}
+
 func (c *Client) changeFlow(ctx context.Context, queue string, to store.FlowChange) error {
 	return c.changeQueue(queue, func(q *store.Queue) error { return q.ChangeFlow(ctx, to) })
 }

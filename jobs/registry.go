@@ -9,10 +9,12 @@ import (
 
 	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // A Job is one run of a job, as its handler sees it.
 type Job[T any] struct {
+	// Ref has the name that the job is stored under, which may be a former one: see [Formerly].
 	Ref
 	Args    T
 	Headers map[string]string
@@ -72,7 +74,7 @@ func (k Kind[T]) Handle(r *Registry, handle func(ctx context.Context, j *Job[T])
 
 func (k Kind[T]) route(handle func(context.Context, *Job[T]) error) dispatch.Route[Job[[]byte]] {
 	return dispatch.Route[Job[[]byte]]{
-		Queue: k.queue, Kind: k.name, Policy: k.policy,
+		Queue: k.queue, Kind: k.name, Policy: k.policy, Names: k.names(),
 		Handle: func(ctx context.Context, raw *Job[[]byte]) error {
 			j := &Job[T]{
 				Ref: raw.Ref, Original: raw.Original, Headers: raw.Headers, Group: raw.Group, Tags: raw.Tags, Due: raw.Due, FirstDue: raw.FirstDue, Start: raw.Start,
@@ -90,10 +92,18 @@ func (k Kind[T]) route(handle func(context.Context, *Job[T]) error) dispatch.Rou
 // handler of their own. In the pattern, * stands for any text. If several patterns match a kind,
 // the first registered wins.
 func (r *Registry) HandleMatch(pattern string, handle Handler, opts ...KindOption) {
-	k := Define[[]byte](pattern, opts...)
+	k := definePattern(pattern, opts)
 	route := k.route(handle)
 	route.Pattern = true
 	hidden.Open(r).Add(route, k.badOption())
+}
+
+func definePattern(pattern string, opts []KindOption) Kind[[]byte] {
+	k := Kind[[]byte]{name: pattern, kindOptions: newKindOptions(opts)}
+	if len(k.former) > 0 {
+		k.err = record.Invalid("Formerly is for one kind, and not for a pattern: register the kind with its own Handle")
+	}
+	return k
 }
 
 // Use adds middleware around all handlers. The first middleware added is the outermost.

@@ -64,7 +64,7 @@ func (c *Client) RescheduleAt(ctx context.Context, job Ref, t time.Time, opts ..
 
 func (c *Client) reschedule(ctx context.Context, job Ref, when store.When, opts []RescheduleOption) (RescheduleResult, error) {
 	o := joinRescheduleOptions(opts)
-	q, target, err := c.target(job, o.revision)
+	q, target, err := c.target(ctx, job, o.revision)
 	if err = cmp.Or(err, when.Check()); err != nil {
 		return RescheduleResult{}, changeError(err)
 	}

@@ -39,7 +39,7 @@ func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([
 		}
 	}
 	order := storingOrder(restored)
-	stored, err := storeJobs(ctx, len(jobs), func(i int) (preparedJob, error) { return restored[order[i]], nil })
+	stored, err := c.storeJobs(ctx, len(jobs), func(i int) (preparedJob, error) { return restored[order[i]], nil })
 	receipts := slices.Clone(stored)
 	for i := range stored {
 		receipts[order[i]] = stored[i]
@@ -71,11 +71,16 @@ func storingOrder(jobs []preparedJob) []int {
 func (c *Client) restoredJob(info Info, replace bool) (preparedJob, error) {
 	plain := info.Defect == "" // decided before defectsByWording: a mended job may still have the old error text
 	info.Defect = cmp.Or(info.Defect, defectsByWording[info.Error])
+	if info.Gather {
+		if err := info.moveItemsToSaved(); err != nil {
+			return preparedJob{}, err
+		}
+	}
 	job := info.job(replace)
 	place, err := record.ParsePlace(info.Place)
 	job.Place = place
 	err = cmp.Or(info.check(), err)
-	if err == nil && plain {
+	if err == nil && plain && !job.Gather {
 		job.Payload, err = c.store.Codec.Encode(job.Payload)
 	}
 	if err == nil && plain {
@@ -91,6 +96,19 @@ func (c *Client) restoredJob(info Info, replace bool) (preparedJob, error) {
 		return preparedJob{}, err
 	}
 	return c.complete(info.Queue, job)
+}
+
+// moveItemsToSaved leaves a job that gathers without a payload. Its calls are in Saved, and the
+// payload only shows their items; but in a job that was not read from Redis, it is the one call.
+func (j *Info) moveItemsToSaved() error {
+	if !slices.ContainsFunc(j.Saved, Saved.hasCalls) && !j.HasSaved {
+		if err := record.CheckItems(j.Payload); err != nil {
+			return err
+		}
+		j.Saved = append(slices.Clip(j.Saved), Saved{Type: SavedGathered, At: j.Due, Until: j.Due, Value: record.PackCalls(j.Payload)})
+	}
+	j.Payload, j.PayloadSize = nil, 0
+	return nil
 }
 
 // defectsByWording recognizes a defect from a job's error text. An exported file, and JSON from a
@@ -136,6 +154,9 @@ func (j *Info) job(replace bool) store.Job {
 		job.Dead, job.Cause = true, record.Unreadable // as its next claim would have found
 	}
 	job.WaitsFor, job.Original = j.WaitsFor, j.Original
+	if i := slices.IndexFunc(j.Saved, func(s Saved) bool { return s.Type == SavedWaitAny }); i >= 0 && j.WaitsFor != "" {
+		job.WaitsFor = string(j.Saved[i].Value)
+	}
 	job.SetReason(j.Error)
 	// Until its first run, a job's first due time follows a reschedule.
 	if first := cmp.Or(j.FirstDue, j.Due); !first.IsZero() && (j.Attempts > 0 || j.Crashes > 0 || j.State == Processing || !first.Equal(j.Due)) {

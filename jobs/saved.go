@@ -20,21 +20,43 @@ const (
 	SavedTimeout    SavedType = "timeout" // of a wait
 	SavedCheckpoint SavedType = "checkpoint"
 	SavedProgress   SavedType = "progress"
+	// These two are for a WaitAny. The value of the first has the signals' names, with tabs between.
+	// The value of the second is the name of the signal that came, or empty after the timeout.
+	SavedWaitAny     SavedType = "wait_any"
+	SavedFirstSignal SavedType = "first_signal"
+	// These two are the calls of a job that gathers, packed: those that wait, and those that its runs get.
+	SavedGathered SavedType = "gathered"
+	SavedBatch    SavedType = "batch"
 )
 
 var savedTypes = map[record.StepType]SavedType{
 	record.StepValue: SavedStep, record.StepSleep: SavedSleep, record.StepWait: SavedWait, record.StepSignal: SavedSignal,
 	record.StepTimeout: SavedTimeout, record.StepCheckpoint: SavedCheckpoint, record.StepProgress: SavedProgress,
+	record.StepWaitAny: SavedWaitAny, record.StepFirst: SavedFirstSignal, record.StepGathered: SavedGathered, record.StepBatch: SavedBatch,
 }
 
-// A Saved is one item stored with a job: a step, sleep, wait, signal, timeout, checkpoint or
-// progress report.
+// A Saved is one item stored with a job: a step, sleep, wait, signal, timeout, checkpoint,
+// progress report or set of gathered calls.
 type Saved struct {
 	Type SavedType
 	Name string // "" for a checkpoint and for progress
 	// At is when it was saved. Until is the end of a sleep or wait.
 	At, Until time.Time
 	Value     []byte
+}
+
+func (s Saved) hasCalls() bool { return s.Type == SavedGathered || s.Type == SavedBatch }
+
+// nextItems returns the payload of the next run of a job that gathers. It is nil if the calls are
+// not JSON, as when a client lacks their codec.
+func nextItems(saved []Saved) []byte {
+	for _, t := range []SavedType{SavedBatch, SavedGathered} {
+		if i := slices.IndexFunc(saved, func(s Saved) bool { return s.Type == t }); i >= 0 {
+			items, _ := record.JoinCalls(saved[i].Value)
+			return items
+		}
+	}
+	return nil
 }
 
 // Progress returns what the job's handler last gave [Progress], or zeros.
@@ -59,6 +81,8 @@ func recoded(saved []Saved, code func([]byte) ([]byte, error)) (_ []Saved, err e
 	for i := 0; i < len(saved) && err == nil; i++ {
 		if t := saved[i].Type; t == SavedStep || t == SavedSignal || t == SavedCheckpoint {
 			saved[i].Value, err = code(saved[i].Value)
+		} else if saved[i].hasCalls() {
+			saved[i].Value, err = record.RecodeCalls(saved[i].Value, code)
 		}
 	}
 	return saved, err

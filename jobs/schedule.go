@@ -36,6 +36,7 @@ type Request struct {
 //	Ordered       bool
 //	SkipDead      bool
 //	Debounce      *DebounceTimes
+//	Gather        bool
 //	UniqueFor     time.Duration
 //	Tags          []string           see Tag
 //	After         string
@@ -50,10 +51,11 @@ const (
 	Created   Status = "created"
 	Duplicate Status = "duplicate" // the existing job is kept and gains the new tags, or a done job still reserves the key
 	Replaced  Status = "replaced"  // the key's job was dead, or Replace or Debounce was asked for
+	Gathered  Status = "gathered"  // the call's items have joined those of the key's job: see Gather
 	Deferred  Status = "deferred"  // written to an outbox, and scheduled if the transaction commits
 )
 
-var statuses = [...]Status{store.Created: Created, store.Duplicate: Duplicate, store.Replaced: Replaced, store.Taken: Duplicate, store.TagsRefused: ""}
+var statuses = [...]Status{store.Created: Created, store.Duplicate: Duplicate, store.Replaced: Replaced, store.Taken: Duplicate, store.Gathered: Gathered}
 
 // A Receipt is the answer to scheduling a job.
 type Receipt struct {
@@ -87,7 +89,8 @@ type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
 // earlier requests that have the tag, in any queue.
 //
 // A duplicate adds its tags to the existing job. If that job cannot take them, only the duplicate
-// is refused, and the other jobs are stored.
+// is refused, and the other jobs are stored. So it is with a call that its key's job cannot [Gather].
+// A batch that its queue has no room for is refused whole, with [ErrQueueFull].
 func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, error) {
 	return c.schedule(ctx, requests) // the middleware, and then storeRequests
 }
@@ -120,6 +123,11 @@ func (c *Client) prepare(ctx context.Context, r *Request) (_ preparedJob, err er
 	if r.Key != "" && !r.Replace && r.Debounce == nil && dispatch.IsOwnJob(ctx, cmp.Or(r.Queue, DefaultQueue), r.id()) {
 		return preparedJob{}, errOwnKey
 	}
+	if r.Gather {
+		if err := record.CheckItems(r.Payload); err != nil {
+			return preparedJob{}, err
+		}
+	}
 	j := r.job()
 	if j.Payload, err = c.store.Codec.Encode(j.Payload); err != nil {
 		return preparedJob{}, err
@@ -144,7 +152,7 @@ func (r *Request) job() store.Job {
 }
 
 func (c *Client) storeRequests(ctx context.Context, requests []Request) ([]Receipt, error) {
-	return storeJobs(ctx, len(requests), func(i int) (preparedJob, error) { return c.prepare(ctx, &requests[i]) })
+	return c.storeJobs(ctx, len(requests), func(i int) (preparedJob, error) { return c.prepare(ctx, &requests[i]) })
 }
 
 // A queueBatch is a part of a call that goes to one queue.
@@ -184,7 +192,7 @@ func (p *plan) add(q *store.Queue, j store.Job, index, total int) {
 }
 
 // storeJobs prepares n jobs and, if none is refused, stores them.
-func storeJobs(ctx context.Context, n int, prepare func(i int) (preparedJob, error)) ([]Receipt, error) {
+func (c *Client) storeJobs(ctx context.Context, n int, prepare func(i int) (preparedJob, error)) ([]Receipt, error) {
 	receipts, p := make([]Receipt, n), plan{batches: make([]queueBatch, 0, 1)}
 	for i := range n {
 		j, err := prepare(i)
@@ -194,18 +202,24 @@ func storeJobs(ctx context.Context, n int, prepare func(i int) (preparedJob, err
 		receipts[i].Ref = refOf(j.queue.Name, j.ID)
 		p.add(j.queue, j.Job, i, n)
 	}
+	for i := range receipts {
+		if err := c.declare(ctx, receipts[i].Ref); err != nil {
+			return nil, changeError(err)
+		}
+	}
 	var refusal error
 	for _, b := range p.batches {
 		stored, err := b.queue.Schedule(ctx, b.jobs)
 		for i, r := range stored {
 			receipt := &receipts[b.indexes[i]]
+			if why := r.Status.Refusal(); why != nil {
+				refusal = cmp.Or(refusal, numbered(why, b.indexes[i], n))
+				continue
+			}
 			receipt.Status, receipt.Due, receipt.Token = statuses[r.Status], r.Due, r.Token.String()
-			switch r.Status {
-			case store.Taken:
+			receipt.Queue, receipt.Kind = cmp.Or(r.Name.Queue, receipt.Queue), cmp.Or(r.Name.Kind, receipt.Kind)
+			if r.Status == store.Taken {
 				receipt.Due, receipt.TakenUntil = time.Time{}, r.Due
-			case store.TagsRefused:
-				*receipt, refusal = Receipt{Ref: receipt.Ref}, cmp.Or(refusal, numbered(record.ErrTagsRefused, b.indexes[i], n))
-			default:
 			}
 		}
 		if err != nil {

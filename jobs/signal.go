@@ -23,6 +23,12 @@ func DefineSignal[T any](name string) Signal[T] {
 	return Signal[T]{name: name, err: checkArgs(reflect.TypeFor[T]())}
 }
 
+// Name returns the signal's name.
+func (s Signal[T]) Name() string { return s.name }
+
+// signalName keeps a kind from being given to WaitAny.
+func (s Signal[T]) signalName() string { return s.name }
+
 // Wait waits for the signal to be sent to the running job, and returns its value. A signal sent
 // before the wait counts too. If timeout has passed since the job first reached this call, came is
 // false. Either result is saved, as the value of a [Step] is.
@@ -39,6 +45,25 @@ func (s Signal[T]) Wait(ctx context.Context, timeout time.Duration) (value T, ca
 		value, err = decodeSaved[T](s.name, payload)
 	}
 	return value, came && err == nil, err
+}
+
+// WaitAny waits for the first of up to 16 signals, and returns its name, or "" if timeout has passed
+// since the job first reached this call. Signals that came before the wait count too. The signal's
+// own [Signal.Wait] then returns its value at once.
+//
+// The answer is saved under the wait's name, as the value of a [Step] is, so a later wait with
+// another name can be for the same signals. Until there is an answer, WaitAny parks the job as
+// [Sleep] does, and returns an error that the handler must return.
+func WaitAny(ctx context.Context, name string, timeout time.Duration, signals ...interface{ signalName() string }) (came string, err error) {
+	run, err := steps.From(ctx)
+	if err != nil {
+		return "", err
+	}
+	names := make([]string, len(signals))
+	for i, s := range signals {
+		names[i] = s.signalName()
+	}
+	return run.WaitAny(ctx, name, timeout, names)
 }
 
 // A SignalResult is what became of a signal.
@@ -65,6 +90,9 @@ func (s Signal[T]) Send(ctx context.Context, c Scheduler, job Ref, value T) (Sig
 
 func (c *Client) signal(ctx context.Context, job Ref, name string, plain []byte) (SignalResult, error) {
 	q, payload, err := c.prepareSignal(job, name, plain)
+	if err == nil {
+		err = c.declare(ctx, job)
+	}
 	if err != nil {
 		return "", changeError(err)
 	}

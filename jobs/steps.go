@@ -9,6 +9,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/steps"
+	"github.com/dueq-go/dueq/internal/store"
 )
 
 // Step calls do, saves the value that do returns, and returns that value. When the handler runs
@@ -55,7 +56,16 @@ func Sleep(ctx context.Context, name string, d time.Duration) error {
 	if err != nil {
 		return err
 	}
-	return run.Sleep(ctx, name, d)
+	return run.Sleep(ctx, name, store.When{In: d})
+}
+
+// SleepUntil is [Sleep] with a time in place of a delay. The time that the job first gave counts.
+func SleepUntil(ctx context.Context, name string, t time.Time) error {
+	run, err := steps.From(ctx)
+	if err = cmp.Or(err, checkTime(t)); err != nil {
+		return err
+	}
+	return run.Sleep(ctx, name, store.When{At: t})
 }
 
 // Checkpoint makes the job's next run begin with args, whether that run comes after a retry, a stop

@@ -61,13 +61,12 @@ func (c *Client) Tag(ctx context.Context, tag string) (TagCounts, error) {
 // CancelTag cancels the jobs that have a tag, including dead jobs, until none is left. It returns
 // how many it cancelled, even if it also returns an error. Handlers that have started keep running,
 // unless [Interrupt] is given, and may schedule new jobs with the tag.
+//
+// In a transaction it returns 0. It then takes the jobs that have the tag when the outbox gets to it.
 func (c *Client) CancelTag(ctx context.Context, tag string, opts ...CancelOption) (int, error) {
-	if err := c.store.Limits.CheckTag(tag); err != nil {
-		return 0, changeError(err)
-	}
-	o := joinCancelOptions(opts)
-	if o.revision != nil {
-		return 0, changeError(record.Invalid("a revision is one job's: leave out CancelIf"))
+	o, err := c.checkTagCancel(tag, opts)
+	if err != nil {
+		return 0, err
 	}
 	n, err := c.store.CancelTag(ctx, tag, o.interrupt)
 	switch {
@@ -77,4 +76,15 @@ func (c *Client) CancelTag(ctx context.Context, tag string, opts ...CancelOption
 		return 0, changeError(err)
 	}
 	return n, nil
+}
+
+func (c *Client) checkTagCancel(tag string, opts []CancelOption) (CancelOption, error) {
+	o, err := joinCancelOptions(opts), c.store.Limits.CheckTag(tag)
+	if o.revision != nil {
+		err = record.Invalid("a revision is one job's: leave out CancelIf")
+	}
+	if err != nil {
+		return o, changeError(err)
+	}
+	return o, nil
 }

@@ -15,6 +15,7 @@ import (
 type Scheduler interface {
 	Schedule(ctx context.Context, requests ...Request) ([]Receipt, error)
 	Cancel(ctx context.Context, job Ref, opts ...CancelOption) (CancelResult, error)
+	CancelTag(ctx context.Context, tag string, opts ...CancelOption) (int, error)
 	RescheduleIn(ctx context.Context, job Ref, d time.Duration, opts ...RescheduleOption) (RescheduleResult, error)
 	RescheduleAt(ctx context.Context, job Ref, t time.Time, opts ...RescheduleOption) (RescheduleResult, error)
 
@@ -34,6 +35,13 @@ func (in internals) Transaction(insert func(context.Context, []store.Change) err
 }
 
 func (tx transaction) write(ctx context.Context, changes ...store.Change) error {
+	for i := range changes { // the forwarder declares these, since a transaction does not call Redis
+		c := &changes[i]
+		c.Formerly = formerNamesOf(refOf(c.Queue, c.Job.ID))
+		if err := tx.client.store.Limits.CheckNames(c.Formerly); err != nil {
+			return changeError(err)
+		}
+	}
 	if err := tx.insert(ctx, changes); err != nil {
 		return fmt.Errorf("%w: %w", ErrNotStored, err)
 	}
@@ -64,6 +72,14 @@ func (tx transaction) Cancel(ctx context.Context, job Ref, opts ...CancelOption)
 	o := joinCancelOptions(opts)
 	err := tx.change(ctx, job, o.revision, store.Change{Op: store.OpCancel, Interrupt: o.interrupt})
 	return CancelResult{Deferred: err == nil}, err
+}
+
+func (tx transaction) CancelTag(ctx context.Context, tag string, opts ...CancelOption) (int, error) {
+	o, err := tx.client.checkTagCancel(tag, opts)
+	if err != nil {
+		return 0, err
+	}
+	return 0, tx.write(ctx, store.Change{Op: store.OpCancelTag, Tag: tag, Interrupt: o.interrupt})
 }
 
 func (tx transaction) RescheduleIn(ctx context.Context, job Ref, d time.Duration, opts ...RescheduleOption) (RescheduleResult, error) {

@@ -25,7 +25,8 @@ type Config struct {
 	// queues.
 	Weights map[string]int
 	// Queues are the queues to work on. Default: the queues of the registry's kinds. A kind's
-	// handler runs that kind's jobs from any of these queues.
+	// handler runs that kind's jobs from any of these queues. The queues that their kinds have
+	// moved out of are added: see [jobs.Formerly].
 	Queues []string
 
 	// Lease is how long the jobs of a pool that dies wait to be recovered. It
@@ -71,6 +72,11 @@ func (cfg *Config) complete(t *table, limits record.Limits) error {
 			return err
 		}
 	}
+	for _, names := range t.Renamed {
+		if err := limits.CheckNames(names); err != nil {
+			return err
+		}
+	}
 	cfg.Lease = cmp.Or(cfg.Lease, 10*time.Second)
 	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, 25*time.Second)
 	switch {
@@ -89,7 +95,7 @@ func (cfg *Config) complete(t *table, limits record.Limits) error {
 }
 
 func (cfg *Config) completeQueues(t *table, limits record.Limits) error {
-	cfg.Queues = slices.Compact(slices.Sorted(slices.Values(cfg.Queues)))
+	cfg.Queues = t.WithFormerQueues(cfg.Queues)
 	if len(cfg.Queues) == 0 {
 		cfg.Queues = t.Queues()
 	}

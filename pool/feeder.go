@@ -52,7 +52,7 @@ func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[r
 	}
 	f.workers.init(size, p.budget, p.cfg.Weights[queue])
 	f.calls = newCalls(min(p.cfg.Lease/4, maxRenewEvery))
-	f.env = run.Env{Queue: queue, Limits: p.store.Limits, Codec: p.store.Codec, OnPanic: f.logPanic}
+	f.env = run.Env{Queue: queue, Limits: p.store.Limits, Codec: p.store.Codec, Store: p.store, OnPanic: f.logPanic}
 	f.env.Steps = &steps.Env{Queue: p.store.Queue(queue), Limits: p.store.Limits}
 	return f
 }

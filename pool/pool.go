@@ -9,6 +9,7 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -22,6 +23,7 @@ import (
 	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/identity"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/wait"
@@ -79,6 +81,9 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	if cfg.WithMover {
 		g.Go(func() error { return p.runMover(ctx, c) })
 	}
+	if len(t.Renamed) > 0 {
+		g.Go(func() error { return p.keepDeclared(ctx, t.Renamed) })
+	}
 	feeders := map[string]*feeder{}
 	for _, name := range cfg.Queues {
 		size, router := cfg.concurrency(t, name), t.Router(name, cfg.policy())
@@ -134,6 +139,22 @@ func (p *pool) runMover(ctx context.Context, c *jobs.Client) error {
 	}
 	if err := mover.Run(ctx, c, cfg); err != nil {
 		return fmt.Errorf("the mover: %w", err)
+	}
+	return nil
+}
+
+// keepDeclared keeps the names of renamed kinds in Redis. It fails only if a name belongs to another kind.
+func (p *pool) keepDeclared(ctx context.Context, kinds [][]record.Name) error {
+	const task = "store the former names of kinds"
+	defer p.store.Outages.Forget(task)
+	for pause := time.Duration(0); wait.Sleep(ctx, pause, nil); pause = store.RegisterEvery {
+		for _, names := range kinds {
+			if err := p.store.Declare(ctx, names); errors.Is(err, record.ErrInvalid) {
+				return err
+			} else if ctx.Err() == nil {
+				p.store.Outages.Note(task, err)
+			}
+		}
 	}
 	return nil
 }

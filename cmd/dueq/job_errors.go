@@ -21,7 +21,7 @@ func newJobErrorsCommand(a *app) *cobra.Command {
 		Short: "Count a queue's dead and retrying jobs by kind and cause",
 		Long: `Count a queue's dead and retrying jobs by kind and cause. Errors that differ only in
 numbers, ids and addresses count as one. Give its id to list, retry or cancel as --error-id.
-It reads every dead and scheduled job of the queue.`,
+Jobs that no worker can take are counted as put off.`,
 		Example: `  dueq job errors --queue orders
   dueq job retry --all --queue orders --error-id 3f2a9c41d07b`,
 		Args: exactArgs(),
@@ -40,9 +40,9 @@ It reads every dead and scheduled job of the queue.`,
 				defer say(a.stderr, "and %s with yet other errors", textfmt.Count(list.Others, "job"))
 			}
 			const errorWidth = 200
-			t := table{{"ID", "DEAD", "RETRYING", "KIND", "ERROR"}}
+			t := table{{"ID", "DEAD", "RETRYING", "PUT OFF", "KIND", "ERROR"}}
 			for _, e := range list.Errors {
-				t.add(e.ID, strconv.Itoa(e.Dead), strconv.Itoa(e.Retrying), e.Kind, textfmt.Abridge(e.Error, errorWidth))
+				t.add(e.ID, strconv.Itoa(e.Dead), strconv.Itoa(e.Retrying), strconv.Itoa(e.PutOff), e.Kind, textfmt.Abridge(e.Error, errorWidth))
 			}
 			return t.print(a.stdout)
 		}),

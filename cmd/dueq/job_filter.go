@@ -28,6 +28,7 @@ func (f *filterFlags) addWithoutQueue(flags *pflag.FlagSet, states ...string) {
 	flags.StringVar(&f.chosen.Kind, "kind", "", "only kinds that match this `pattern`, * standing for any text")
 	flags.StringVar(&f.chosen.KeyPrefix, "key-prefix", "", "only keys that start with this `text`")
 	flags.StringVar(&f.chosen.Group, "group", "", "only jobs of the group with this `name`")
+	flags.StringVar(&f.chosen.Tag, "tag", "", "only jobs that have this `tag`")
 	flags.StringVar(&f.chosen.Error, "error", "", "only jobs whose error holds this `text`")
 	flags.StringVar(&f.chosen.ErrorID, "error-id", "", "only jobs with the error that has this `id` in 'dueq job errors'")
 	flags.Var(&f.from, "from", "only jobs that are due, or died, at this time or later")
@@ -40,7 +41,7 @@ func (f *filterFlags) filter() jobs.Filter {
 	return filter
 }
 
-var filterNames = []string{"state", "kind", "key-prefix", "group", "error", "error-id", "from", "to"}
+var filterNames = []string{"state", "kind", "key-prefix", "group", "tag", "error", "error-id", "from", "to"}
 
 // narrows reports whether a filter is on the command line. An environment variable also filters,
 // but it may be meant for another command, so the safety checks do not count it.
@@ -48,7 +49,7 @@ func (f *filterFlags) narrows() bool {
 	return slices.ContainsFunc(filterNames, func(name string) bool { return typed(f.flags, name) })
 }
 
-var allStates = []string{string(jobs.Scheduled), string(jobs.Ready), string(jobs.Processing), string(jobs.Dead)}
+var allStates = []string{string(jobs.Scheduled), string(jobs.Ready), string(jobs.Processing), string(jobs.Dead), string(jobs.Retrying)}
 
 // A jobChoice is one job, as KIND KEY, or with --all those that the filter selects.
 type jobChoice struct {

@@ -19,8 +19,8 @@ func newJobRetryCommand(a *app) *cobra.Command {
 		Short: "Run a dead or scheduled job now",
 		Long: `Make a job due now. A dead job is revived with all its attempts.
 
---all takes the queue's dead jobs, or with --state scheduled those of its scheduled
-ones that a further filter selects.`,
+--all takes the queue's dead jobs, or with --state retrying those that wait for their next
+attempt. --state scheduled needs a further filter.`,
 		Example: `  dueq job retry order.close 1042
   dueq job retry --all --queue orders --error 'connection refused' --dry-run`,
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
@@ -34,7 +34,7 @@ ones that a further filter selects.`,
 			return a.sayChanged(&which, "retry", "retried", n, err)
 		}),
 	}
-	which.addTo(cmd, string(jobs.Dead), string(jobs.Scheduled))
+	which.addTo(cmd, string(jobs.Dead), string(jobs.Retrying), string(jobs.Scheduled))
 	withoutEnv(cmd, filterNames...) // DUEQ_STATE=scheduled, or a worker's DUEQ_KIND=*, would make --all run jobs early
 	forceVar(cmd, &force)
 	exclusive(cmd, "all", "force")

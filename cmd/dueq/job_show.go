@@ -118,6 +118,9 @@ func describeOptions(j jobs.Info) (t table) {
 	if j.Ordered {
 		t.add("ordered", "yes")
 	}
+	if j.Gather {
+		t.add("gather", "yes")
+	}
 	if j.SkipDead {
 		t.add("skip dead", "yes")
 	}
@@ -132,11 +135,11 @@ func describeSaved(s jobs.Saved) string {
 	if s.Name != "" {
 		text += "  " + s.Name
 	}
-	if s.Type == jobs.SavedSleep || s.Type == jobs.SavedWait {
+	if s.Type == jobs.SavedSleep || s.Type == jobs.SavedWait || s.Type == jobs.SavedWaitAny {
 		text += "  until " + moment(s.Until)
 	}
 	if s.Type == jobs.SavedProgress {
 		return text + "  " + strings.Replace(string(s.Value), " ", " of ", 1)
 	}
-	return strings.TrimSpace(text + "  " + shorten(string(s.Value), cellWidth))
+	return strings.TrimSpace(text + "  " + shorten(view.SavedText(s), cellWidth))
 }

@@ -59,6 +59,9 @@ func flowText(q admin.Flow, otherwise string) string {
 	if q.Concurrency > 0 {
 		parts = append(parts, fmt.Sprintf("%d at a time", q.Concurrency))
 	}
+	if q.Capacity > 0 {
+		parts = append(parts, fmt.Sprintf("a capacity of %d", q.Capacity))
+	}
 	if len(parts) == 0 {
 		return otherwise
 	}

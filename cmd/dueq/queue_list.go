@@ -19,7 +19,8 @@ func newQueueListCommand(a *app) *cobra.Command {
 		Use:   "list",
 		Short: "Count the jobs of every queue",
 		Long: `Count the jobs of every queue, by state. LATE is how long the oldest job that is
-due has waited to start. Suspects are jobs whose worker has died under them twice:
+due has waited to start. RETRYING counts the scheduled and ready jobs whose last
+attempt failed. Suspects are jobs whose worker has died under them twice:
 each pool runs one at a time. Exit 1 if a queue could not be read.`,
 		Example: `  dueq queue list
   dueq queue list --json`,
@@ -49,10 +50,10 @@ each pool runs one at a time. Exit 1 if a queue could not be read.`,
 }
 
 func queueTable(queues []admin.Queue) table {
-	t := table{{"QUEUE", "LATE", "SCHEDULED", "READY", "PROCESSING", "DEAD", "WORKERS", "NEXT DUE", "LIMITS"}}
+	t := table{{"QUEUE", "LATE", "SCHEDULED", "READY", "PROCESSING", "DEAD", "RETRYING", "WORKERS", "NEXT DUE", "LIMITS"}}
 	for _, q := range queues {
 		if q.Err != nil {
-			t.add(q.Name, "?", "?", "?", "?", "?", "?", "?", "?")
+			t.add(q.Name, "?", "?", "?", "?", "?", "?", "?", "?", "?")
 			continue
 		}
 		next := "-"
@@ -74,7 +75,7 @@ func queueTable(queues []admin.Queue) table {
 			ready += " (" + textfmt.Count(q.HeldGroups, "group") + " held)"
 		}
 		t.add(q.Name, late, strconv.Itoa(q.Scheduled), ready,
-			strconv.Itoa(q.Processing), strconv.Itoa(q.Dead), strconv.Itoa(q.Workers), next, limits)
+			strconv.Itoa(q.Processing), strconv.Itoa(q.Dead), strconv.Itoa(q.Retrying), strconv.Itoa(q.Workers), next, limits)
 	}
 	return t
 }

@@ -93,6 +93,7 @@ and a call during a run leaves one job that starts after that run.`,
 	exclusive(cmd, "start-by", "start-within")
 	flags.StringVar(&debounce.quiet, "debounce", "", "be due this `duration` after the key's latest call; 0s is now, or again after this run")
 	durationVar(flags, &debounce.most, "debounce-most", 0, "but no later than this after the first call (default no bound)")
+	flags.BoolVar(&what.request.Gather, "gather", false, "with --debounce, join the calls' payloads, which are JSON arrays, instead of replacing them")
 	durationVar(flags, &what.request.UniqueFor, "unique-for", 0, "keep the key taken for this long after the job is done")
 	return cmd
 }

@@ -57,6 +57,9 @@ func viaOptions(s *site, r jobs.Request) jobs.Info {
 	} else {
 		opts = append(opts, jobs.Replace(), jobs.UniqueFor(r.UniqueFor))
 	}
+	if r.Gather {
+		opts = append(opts, jobs.Gather())
+	}
 	var err error
 	if r.At.IsZero() {
 		_, err = kindOf(r).ScheduleIn(s.t.Context(), s.client, r.In, r.Payload, opts...)
@@ -108,7 +111,7 @@ func flagsOf(r jobs.Request) []string {
 func viaCommand(s *site, r jobs.Request) jobs.Info {
 	args := append([]string{"schedule", r.Kind, "--key", r.Key}, flagsOf(r)...)
 	if r.Debounce != nil {
-		args = append(args, "--debounce", r.Debounce.Quiet.String(), "--debounce-most", r.Debounce.Most.String())
+		args = append(args, "--debounce", r.Debounce.Quiet.String(), "--debounce-most", r.Debounce.Most.String(), "--gather="+strconv.FormatBool(r.Gather))
 	} else {
 		args = append(args, "--replace", "--unique-for", r.UniqueFor.String())
 	}
@@ -149,7 +152,7 @@ func infoOf(j view.Job) jobs.Info {
 		Settings: jobs.Settings{
 			Headers: j.Headers, MaxAttempts: j.MaxAttempts, Urgent: j.Urgent, StartBy: j.StartBy, Group: j.Group, Ordered: j.Ordered, SkipDead: j.SkipDead,
 			Debounce: &jobs.DebounceTimes{Quiet: duration(j.Debounce), Most: duration(j.DebounceMost)}, UniqueFor: duration(j.UniqueFor),
-			Tags: j.Tags, After: j.After, AfterTimeout: duration(j.AfterTimeout),
+			Gather: j.Gather, Tags: j.Tags, After: j.After, AfterTimeout: duration(j.AfterTimeout),
 		},
 	}
 }
@@ -219,7 +222,7 @@ func viaCronCommand(s *site, r jobs.Request) jobs.Info {
 func viaCronHTTP(s *site, r jobs.Request) jobs.Info {
 	b := bodyOf(r)
 	b.Spec, b.Key, b.At, b.In, b.Replace, b.StartBy = everySecond.Spec, "", time.Time{}, "", false, time.Time{}
-	b.Debounce, b.DebounceMost, b.UniqueFor = "", "", ""
+	b.Debounce, b.DebounceMost, b.UniqueFor, b.Gather = "", "", "", false
 	s.call(http.MethodPut, "/cron/"+everySecond.Name, b)
 	return s.tick()
 }

@@ -13,7 +13,7 @@ import (
 // time that the test takes can be rounded off.
 var full = jobs.Request{
 	Ref:     jobs.Ref{Queue: "orders", Kind: "order.close", Key: "1042"},
-	Payload: []byte(`{"id":1042}`),
+	Payload: []byte(`[{"id":1042}]`),
 	At:      time.Date(2200, 5, 2, 20, 55, 20, 0, time.UTC),
 	In:      5 * time.Hour,
 	Replace: true,
@@ -27,6 +27,7 @@ var full = jobs.Request{
 		Ordered:      true,
 		SkipDead:     true,
 		Debounce:     &jobs.DebounceTimes{Quiet: 2 * time.Hour, Most: 3 * time.Hour},
+		Gather:       true,
 		UniqueFor:    36 * time.Hour,
 		Tags:         []string{"campaign:7", "user, the 5th"},
 		After:        "import:3",
@@ -34,16 +35,19 @@ var full = jobs.Request{
 	},
 }
 
-// Some fields exclude each other, so full goes through each door in four parts.
+// Some fields exclude each other, so full goes through each door in five parts.
 func variants() map[string]jobs.Request {
 	after, delays := full, full
+	after.Gather, delays.Gather = false, false
 	after.In, after.StartWithin, after.Ordered, after.SkipDead, after.Debounce = 0, 0, false, false, nil
 	times := after
 	times.After, times.AfterTimeout, delays.After, delays.AfterTimeout = "", 0, "", 0
 	delays.At, delays.StartBy, delays.Urgent, delays.Debounce = time.Time{}, time.Time{}, false, nil
 	debounced := delays
 	debounced.In, debounced.Replace, debounced.UniqueFor, debounced.Debounce = 0, false, 0, full.Debounce
-	return map[string]jobs.Request{"times": times, "delays": delays, "debounced": debounced, "after": after}
+	gathered := debounced
+	gathered.Gather, gathered.StartWithin = true, 0
+	return map[string]jobs.Request{"gathered": gathered, "times": times, "delays": delays, "debounced": debounced, "after": after}
 }
 
 // A door takes a request, and returns the job that came of it.
@@ -61,6 +65,7 @@ var cronDrops = map[string]string{
 	"Replace":   "a tick's key is new",
 	"StartBy":   "one instant cannot be the deadline of every tick",
 	"Debounce":  "a tick's key is new",
+	"Gather":    "a tick's key is new",
 	"UniqueFor": "a tick's key is new",
 }
 
@@ -111,6 +116,9 @@ func TestEveryFieldComesThroughEveryDoor(t *testing.T) {
 			}
 		}
 		for variant, sent := range variants() {
+			if d.name == "Again" && sent.Gather { // it can have no successor
+				continue
+			}
 			t.Run(d.name+"/"+variant, func(t *testing.T) {
 				t.Parallel()
 				s := newSite(t)

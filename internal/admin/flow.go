@@ -33,10 +33,11 @@ type Flow struct {
 	Rate        string    `json:"rate,omitempty"`
 	Burst       int       `json:"burst,omitempty"`
 	Concurrency int       `json:"concurrency,omitempty"`
+	Capacity    int       `json:"capacity,omitempty"`
 }
 
 func flowOf(f store.Flow, now time.Time) Flow {
-	flow := Flow{Now: now, Paused: f.Paused, Resumes: f.Resumes.UTC(), Burst: f.Rate.Burst, Concurrency: f.Concurrency}
+	flow := Flow{Now: now, Paused: f.Paused, Resumes: f.Resumes.UTC(), Burst: f.Rate.Burst, Concurrency: f.Concurrency, Capacity: f.Capacity}
 	if f.Rate.Starts > 0 {
 		flow.Rate = f.Rate.String()
 	}
@@ -69,11 +70,12 @@ func (a Admin) Resume(ctx context.Context, of Scope) error {
 // NoLimit is the word that removes a limit.
 const NoLimit = "none"
 
-// Limits are a change of limits. An empty Rate or a nil Concurrency stays as it is.
+// Limits are a change of limits. An empty Rate or a nil number stays as it is.
 type Limits struct {
-	Rate        string // such as "100/s", or NoLimit
-	Burst       int
-	Concurrency *int // 0 removes it
+	Rate  string // such as "100/s", or NoLimit
+	Burst int
+	// 0 removes these two.
+	Concurrency, Capacity *int
 }
 
 // SetLimits changes a scope's limits atomically.
@@ -89,7 +91,7 @@ func (a Admin) SetLimits(ctx context.Context, of Scope, to Limits) (err error) {
 	if err != nil {
 		return changeError(err)
 	}
-	change := store.FlowChange{Concurrency: to.Concurrency}
+	change := store.FlowChange{Concurrency: to.Concurrency, Capacity: to.Capacity}
 	if to.Rate != "" {
 		change.Rate = &rate
 	}

@@ -17,6 +17,8 @@ type Queue struct {
 	Ready      int    `json:"ready"`
 	Processing int    `json:"processing"`
 	Dead       int    `json:"dead"`
+	// Retrying counts the scheduled and ready jobs whose last attempt failed.
+	Retrying int `json:"retrying"`
 	// Workers counts the pools that have a lease on the queue.
 	Workers int `json:"workers"`
 	// Suspects counts the ready jobs whose worker has died under them twice or more.
@@ -104,7 +106,7 @@ func queueOf(name string, s *store.Stats, err error) Queue {
 		return Queue{Name: name, Err: err, Error: err.Error()}
 	}
 	q := Queue{
-		Name: name, Scheduled: s.Scheduled, Ready: s.Ready, Processing: s.Processing, Dead: s.Dead, Workers: s.Pools, Suspects: s.Suspects,
+		Name: name, Scheduled: s.Scheduled, Ready: s.Ready, Processing: s.Processing, Dead: s.Dead, Retrying: s.Retrying, Workers: s.Pools, Suspects: s.Suspects,
 		WaitingGroups: s.WaitingGroups, HeldGroups: s.HeldGroups, DeadInLine: s.DeadInLine, LateIsBound: s.WaitingGroups >= store.LateGroups,
 		Late: Seconds(s.Late().Seconds()), OldestRunning: Seconds(s.Waited(s.OldestStart).Seconds()),
 		NextDue: s.NextDue.UTC(), DueInMinute: s.DueInMinute, DueInHour: s.DueInHour, DueInDay: s.DueInDay,

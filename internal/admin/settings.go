@@ -80,6 +80,9 @@ func (f *flowSetting) change() (change store.FlowChange, err error) {
 	if f.Rate != "" || f.Concurrency != 0 {
 		change.Rate, change.Concurrency = &rate, &f.Concurrency
 	}
+	if f.Capacity != 0 {
+		change.Capacity = &f.Capacity
+	}
 	if f.Paused {
 		change.PauseUntil = &store.When{At: cmp.Or(f.Resumes, store.Forever.At)}
 	}
@@ -186,7 +189,7 @@ func (a Admin) applySetting(ctx context.Context, s *Setting, replace bool) error
 		if err != nil {
 			return err
 		} else if hasLimits && !replace {
-			change.Rate, change.Concurrency = nil, nil
+			change.Rate, change.Concurrency, change.Capacity = nil, nil, nil
 		}
 		return q.ChangeFlow(ctx, change)
 	}

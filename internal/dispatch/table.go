@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
@@ -53,6 +54,8 @@ type Route[J any] struct {
 	// if Handle takes single jobs.
 	BatchSize int
 	BatchWait time.Duration
+	// Names are all the names of a kind that was renamed or moved, its present one first. Each has a route.
+	Names []record.Name
 }
 
 // A Table is the content of a registry: routes for jobs J, and hooks for events E.
@@ -60,7 +63,8 @@ type Table[J, E any] struct {
 	Routes     []Route[J]
 	Middleware []func(func(context.Context, *J) error) func(context.Context, *J) error
 	Hooks      []func(E)
-	Err        error // the first mistake in registering
+	Renamed    [][]record.Name // the Names of the routes that have any
+	Err        error           // the first mistake in registering
 
 	// The fields below index Routes, so that the work for one queue does not grow with the number
 	// of other queues.
@@ -77,9 +81,34 @@ type routeName struct {
 
 // Add adds a route, or notes why it cannot.
 func (t *Table[J, E]) Add(r Route[J], err error) {
+	t.add(r, err)
+	if len(r.Names) == 0 {
+		return
+	}
+	t.Renamed = append(t.Renamed, r.Names)
+	for _, former := range r.Names[1:] {
+		r.Queue, r.Kind = former.Queue, former.Kind
+		t.add(r, err)
+	}
+}
+
+// WithFormerQueues returns queues, and the queues that their kinds have moved out of.
+func (t *Table[J, E]) WithFormerQueues(queues []string) []string {
+	all := slices.Clone(queues)
+	for _, names := range t.Renamed {
+		if slices.Contains(queues, names[0].Queue) {
+			for _, name := range names {
+				all = append(all, name.Queue)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(all)))
+}
+
+func (t *Table[J, E]) add(r Route[J], err error) {
 	name := routeName{r.Queue, r.Kind, r.Pattern}
 	if err == nil && t.added[name] {
-		err = fmt.Errorf("the kind %q has two handlers in the queue %q: remove one", r.Kind, r.Queue)
+		err = fmt.Errorf("the kind %q has two handlers in the queue %q: remove one (a handler also serves the names given to Formerly)", r.Kind, r.Queue)
 	}
 	if err != nil {
 		t.Err = cmp.Or(t.Err, err)

@@ -19,7 +19,8 @@ const (
 type Verdict struct { //nolint:errname // most verdicts are not failures
 	Action  Action
 	Delay   time.Duration
-	Payload []byte // for Again
+	At      time.Time // takes the place of Delay, unless it is zero
+	Payload []byte    // for Again
 	Err     error
 }
 
@@ -27,6 +28,10 @@ func (v *Verdict) Error() string {
 	switch {
 	case v.Err != nil:
 		return v.Err.Error()
+	case v.Action == Snooze && !v.At.IsZero():
+		return "snoozed until " + v.At.Format(time.RFC3339)
+	case v.Action == Again && !v.At.IsZero():
+		return "again at " + v.At.Format(time.RFC3339)
 	case v.Action == Snooze:
 		return "snoozed for " + v.Delay.String()
 	case v.Action == Park:

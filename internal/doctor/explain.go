@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
@@ -67,7 +68,7 @@ func (s *explainer) explainScheduled(j *store.Stored) string {
 	case j.After != "":
 		return fmt.Sprintf("waits until no job with the tag %s is pending, for another %s at most: see `dueq tag show`", j.After, textfmt.FormatRounded(wait))
 	case j.WaitsFor != "":
-		return fmt.Sprintf("waits for the signal %s, for another %s at most", j.WaitsFor, textfmt.FormatRounded(wait))
+		return fmt.Sprintf("waits for the signal %s, for another %s at most", strings.ReplaceAll(j.WaitsFor, record.SignalSeparator, " or "), textfmt.FormatRounded(wait))
 	case sleep >= 0:
 		return fmt.Sprintf("sleeps (%s) for another %s", j.Steps[sleep].Name, textfmt.FormatRounded(wait))
 	case j.WaitsForRun:
@@ -125,7 +126,7 @@ func GroupWait(g *store.Group) string {
 	case blocker != nil && blocker.State == store.Dead:
 		return fmt.Sprintf("waits until the dead job %s %s is retried or cancelled", blocker.Kind, blocker.Key)
 	case blocker != nil && blocker.WaitsFor != "":
-		return fmt.Sprintf("waits for %s %s, which waits for the signal %q for another %s", blocker.Kind, blocker.Key, blocker.WaitsFor, textfmt.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
+		return fmt.Sprintf("waits for %s %s, which waits for the signal %q for another %s", blocker.Kind, blocker.Key, strings.ReplaceAll(blocker.WaitsFor, record.SignalSeparator, " or "), textfmt.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
 	case blocker != nil:
 		return fmt.Sprintf("waits for %s %s, which runs again in %s", blocker.Kind, blocker.Key, textfmt.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
 	case g.Alone:

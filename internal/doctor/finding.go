@@ -50,6 +50,8 @@ const (
 	checkLate        check = "late"
 	checkPaused      check = "paused"
 	checkKinds       check = "kinds"
+	checkRenames     check = "renames"
+	checkCapacity    check = "capacity"
 	checkStuck       check = "stuck"
 	checkDead        check = "dead"
 	checkCrons       check = "crons"
@@ -63,7 +65,7 @@ func rank(name check) int {
 	return slices.Index([]check{
 		checkReach, checkVersion, checkEviction, checkPersistence, checkMemory, checkPermissions, checkClock,
 		checkScripts, checkReplicas, checkSentinels, checkLeader,
-		checkWorkers, checkLate, checkPaused, checkKinds, checkStuck, checkDead, checkCrons, checkRelays, checkTypes, checkListing, checkData,
+		checkWorkers, checkLate, checkPaused, checkCapacity, checkKinds, checkRenames, checkStuck, checkDead, checkCrons, checkRelays, checkTypes, checkListing, checkData,
 	}, name)
 }
 

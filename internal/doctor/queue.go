@@ -49,6 +49,9 @@ func (e *queueCheck) run(ctx context.Context) {
 		err = e.checkKinds(ctx)
 	}
 	if err == nil {
+		err = e.checkRenames(ctx)
+	}
+	if err == nil {
 		err = e.checkData(ctx)
 	}
 	e.incomplete = err != nil

@@ -73,6 +73,7 @@ func (e *queueCheck) checkWaiting(ctx context.Context) error {
 
 func (e *queueCheck) checkStats() {
 	e.checkPaused()
+	e.checkCapacity()
 	e.checkWorkers()
 	e.checkUnmoved()
 	e.checkReady()
@@ -86,6 +87,13 @@ func (e *queueCheck) checkPaused() {
 	}
 	if flow.Paused {
 		e.add(checkPaused.warning(fmt.Sprintf("paused %s, with %s", length, textfmt.Count(e.stats.Ready, "ready job")), "run `dueq queue resume "+e.argument()+"`").briefly(brief))
+	}
+}
+
+func (e *queueCheck) checkCapacity() {
+	if waiting, capacity := e.stats.Scheduled+e.stats.Ready, e.stats.Flow.Capacity; capacity > 0 && waiting >= capacity {
+		e.add(checkCapacity.problem(fmt.Sprintf("full, with %s and a capacity of %d, so new jobs are refused", textfmt.Count(waiting, "waiting job"), capacity),
+			"find out what fills it, or raise the capacity with `dueq queue limit --capacity N "+e.argument()+"`").briefly("full"))
 	}
 }
 

@@ -147,6 +147,9 @@ func (r *Record) appendExtendedFields(b []byte) []byte {
 	if r.After != "" {
 		b = appendField(b, FieldAfter, append(appendTime(nil, WholeMillis(cmp.Or(r.AfterTimeout, DefaultAfterTimeout))), r.After...))
 	}
+	if r.Gather {
+		b = appendField(b, FieldGather, nil)
+	}
 	if r.WaitsFor != "" {
 		b = appendField(b, FieldWaitsFor, []byte(r.WaitsFor))
 	}

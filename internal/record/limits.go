@@ -1,8 +1,10 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -99,6 +101,19 @@ func (l Limits) checkKey(what, example, key string) error {
 func (l Limits) CheckPayload(payload []byte) error {
 	if len(payload) > l.Payload {
 		return Invalid("the payload has %d bytes, over the limit of %d: keep the data elsewhere and pass its id", len(payload), l.Payload)
+	}
+	return nil
+}
+
+// CheckNames checks the names of a kind that was renamed or moved.
+func (l Limits) CheckNames(names []Name) error {
+	for i, name := range names {
+		if err := cmp.Or(l.CheckQueue(name.Queue), l.CheckName("kind", name.Kind)); err != nil {
+			return fmt.Errorf("one of the kind's names: %w", err)
+		}
+		if slices.Contains(names[:i], name) {
+			return Invalid("the kind has the name %s twice: give Formerly only the names that it no longer has, each once", name)
+		}
 	}
 	return nil
 }

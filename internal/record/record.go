@@ -60,7 +60,8 @@ const (
 	FieldUniqueFor        = 'u'  // ms, as a uvarint
 	FieldTags             = 't'  // with a zero byte between them
 	FieldAfter            = 'a'  // the timeout in ms, encoded like the due time; then the tag
-	FieldWaitsFor         = 's'  // the name of a signal
+	FieldWaitsFor         = 's'  // the names of signals, with a tab between them
+	FieldGather           = 'g'  // it has no value
 	FieldBirth            = 0x80 // the first stamp of a plain job: see Place
 	fieldOriginal         = 0x81
 	fieldExternalOriginal = 0x82 // the size of an original stored externally
@@ -113,7 +114,7 @@ type Record struct {
 	// ExternalOriginalSize is the size of an original that is stored externally.
 	ExternalOriginalSize int
 	Place                Place
-	// WaitsFor is the signal that the job is parked for, or "".
+	// WaitsFor is the signals that the job is parked for, with SignalSeparator between them, or "".
 	WaitsFor string
 	HasSteps bool
 
@@ -135,6 +136,10 @@ func (r *Record) SetFirstDue(t time.Time) {
 		r.firstDue = time.UnixMilli(CeilMillis(t))
 	}
 }
+
+// HasFailed reports whether the job's last attempt failed. While such a job is scheduled or ready,
+// it is retrying. records.has_failed in Lua says the same.
+func (r *Record) HasFailed() bool { return r.Attempts > 0 && r.Error != "" }
 
 // CeilMillis returns t in Unix milliseconds, rounded up so that no job is early.
 func CeilMillis(t time.Time) int64 { return max(t.Add(time.Millisecond-1).UnixMilli(), 0) }
@@ -282,6 +287,8 @@ func (r *Record) decodeFields(b []byte) (err error) {
 			r.AfterTimeout, r.After = time.Duration(readTime(value))*time.Millisecond, string(value[TimeSize:])
 		case FieldWaitsFor:
 			r.WaitsFor = string(value)
+		case FieldGather:
+			r.Gather = true
 		case FieldBirth:
 			if len(value) != StampSize {
 				return ErrUnreadable

@@ -22,6 +22,7 @@ type Settings struct {
 	Ordered     bool
 	SkipDead    bool
 	Debounce    *Debounce
+	Gather      bool
 	UniqueFor   time.Duration
 	Tags        []string
 	// After is the tag that the job waits for. While the job waits, its due time is AfterTimeout
@@ -42,6 +43,7 @@ type CronSettings struct {
 	Ordered      bool              `json:"ordered,omitempty"`
 	SkipDead     bool              `json:"skip_dead,omitempty"`
 	Debounce     *Debounce         `json:"-"`
+	Gather       bool              `json:"-"`
 	UniqueFor    time.Duration     `json:"-"`
 	Tags         []string          `json:"tags,omitempty"`
 	After        string            `json:"after,omitempty"`
@@ -59,7 +61,7 @@ const MaxSpan = 10 * 366 * 24 * time.Hour
 // payload, and r's settings except for those that decided when r was to start.
 func (r *Record) Successor(payload []byte) Record {
 	next := Record{Settings: r.Settings, Payload: payload}
-	next.StartBy, next.Debounce, next.After, next.AfterTimeout = time.Time{}, nil, "", 0
+	next.StartBy, next.Debounce, next.Gather, next.After, next.AfterTimeout = time.Time{}, nil, false, "", 0
 	return next
 }
 
@@ -103,7 +105,11 @@ func (s *Settings) checkKeyUse() error {
 	switch d := s.Debounce; {
 	case s.UniqueFor < 0 || s.UniqueFor > MaxSpan:
 		return Invalid("the key is to stay taken for %s: give a positive time of up to ten years", s.UniqueFor)
+	case d == nil && s.Gather:
+		return Invalid("the job is to gather calls, but is not debounced, so nothing says how long for: debounce it")
 	case d == nil:
+	case s.Gather && (s.StartWithin != 0 || !s.StartBy.IsZero()):
+		return Invalid("the job gathers calls and has a deadline, at which the items of later calls would expire too: choose one")
 	case s.UniqueFor > 0:
 		return Invalid("the job is both debounced and unique for a time, so a later call would have to run and be dropped: choose one")
 	case min(d.Quiet, d.Most) < 0 || max(d.Quiet, d.Most) > MaxSpan:

@@ -10,7 +10,12 @@ const (
 	MaxSteps     = 1000 // sleeps and signals count as steps
 	MaxStepBytes = 1 << 20
 	MaxResult    = 64 << 10
+	// MaxAnyOf is how many signals one wait can be for.
+	MaxAnyOf = 16
 )
+
+// SignalSeparator joins the names of signals. No name has it.
+const SignalSeparator = "\t"
 
 // A StepType says what a Step is. Its letter is stored.
 type StepType byte
@@ -24,6 +29,10 @@ const (
 	StepTimeout    StepType = 't' // a wait that has timed out
 	StepCheckpoint StepType = 'c'
 	StepProgress   StepType = 'p' // its value is two numbers, with a space between them
+	StepWaitAny    StepType = 'a' // for the first of the signals that its value names
+	StepFirst      StepType = 'f' // such a wait that has ended; its value is the signal's name, or empty
+	StepGathered   StepType = 'g' // calls that no run has taken: see gather.go
+	StepBatch      StepType = 'b' // the calls that the job's runs get, until one is done
 )
 
 // A Step is one entry in the hash that a job keeps beside its record. The entry's field is one
@@ -47,11 +56,11 @@ const (
 	StepHeadSize = StepUntilAt + TimeSize
 )
 
-// Field returns the step's field in the hash. Sleeps and saved values share one set of names. A
-// signal has the same field as the wait for it, and so replaces that wait.
+// Field returns the step's field in the hash. Saved values, sleeps and waits for several signals
+// share one set of names. A signal has the same field as the wait for it, and so replaces that wait.
 func (s *Step) Field() string {
 	switch s.Type {
-	case StepValue, StepSleep:
+	case StepValue, StepSleep, StepWaitAny, StepFirst:
 		return string(StepValue) + s.Name
 	case StepWait, StepSignal, StepTimeout:
 		return string(StepSignal) + s.Name
@@ -61,7 +70,12 @@ func (s *Step) Field() string {
 }
 
 // IsNamed reports whether the step has a name, and so counts towards MaxSteps.
-func (s *Step) IsNamed() bool { return s.Type != StepCheckpoint && s.Type != StepProgress }
+func (s *Step) IsNamed() bool {
+	return s.Type != StepCheckpoint && s.Type != StepProgress && !s.HasCalls()
+}
+
+// HasCalls reports whether the step's value is gathered calls.
+func (s *Step) HasCalls() bool { return s.Type == StepGathered || s.Type == StepBatch }
 
 // Encode returns the value of the step's field.
 func (s *Step) Encode() []byte {
@@ -111,7 +125,11 @@ func (l Limits) CheckSteps(steps []Step) error {
 			return Invalid("the step %q comes twice, or has a time out of range: take the steps from an export", s.Name)
 		}
 		fields[s.Field()] = true
-		if s.Type != StepProgress {
+		if s.HasCalls() {
+			if _, err := splitCalls(s.Value); err != nil || len(s.Value) > maxCallsBytes {
+				return Invalid("the job's gathered calls are not as dueq wrote them: take them from an export")
+			}
+		} else if s.Type != StepProgress {
 			size += len(s.Value)
 		}
 	}

@@ -2,6 +2,7 @@ package record
 
 import (
 	cryptorand "crypto/rand"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"sync/atomic"
@@ -31,6 +32,14 @@ const (
 
 // An ID is a job's identity within its queue.
 type ID struct{ Kind, Key string }
+
+// A Name is what a kind's jobs are stored under. A kind that was renamed or moved has several.
+type Name struct {
+	Queue string `json:"queue"`
+	Kind  string `json:"kind"`
+}
+
+func (n Name) String() string { return fmt.Sprintf("%q in the queue %q", n.Kind, n.Queue) }
 
 // NewKey returns a random key of 80 bits. A longer one would take a larger allocation in Redis.
 func NewKey() string { return cryptorand.Text()[:16] }
@@ -83,6 +92,13 @@ func NewStamp() string {
 			break
 		}
 	}
+	return stampAt(micros)
+}
+
+// StampAfter returns a stamp that sorts after the given one, and before any that is made later.
+func StampAfter(stamp string) string { return stampAt(StampTime(stamp).UnixMicro() + 1) }
+
+func stampAt(micros int64) string {
 	var stamp [StampSize]byte
 	for i := range stampTimeSize {
 		stamp[stampTimeSize-1-i] = stampDigits[micros>>(6*i)&63]

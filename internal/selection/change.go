@@ -58,12 +58,12 @@ func (s Jobs) Change(ctx context.Context, c Change) (Progress, error) {
 	r.apply = func(targets []store.Target) ([]store.State, error) { return s.Queue.Cancel(ctx, targets, false) }
 	if c.Retry {
 		r.jobs.State = cmp.Or(s.State, store.Dead)
-		if r.jobs.State != store.Dead && r.jobs.State != store.Scheduled {
-			return Progress{}, record.Invalid("%s jobs cannot be retried: choose dead or scheduled ones", s.State)
+		if !slices.Contains([]store.State{store.Dead, store.Retrying, store.Scheduled}, r.jobs.State) {
+			return Progress{}, record.Invalid("%s jobs cannot be retried: choose dead, retrying or scheduled ones", s.State)
 		}
 		if s == (Jobs{Queue: s.Queue, State: store.Scheduled}) {
 			return Progress{}, record.Invalid("that would run every scheduled job of the queue now, also those that are due next year: " +
-				"add a filter, such as the error that they wait to retry after, or the kind * if you mean all")
+				"choose the retrying ones, or add a filter, such as the kind * if you mean all")
 		}
 		r.apply = func(targets []store.Target) ([]store.State, error) {
 			_, was, err := s.Queue.Reschedule(ctx, targets, store.When{}, false)
@@ -90,6 +90,8 @@ type changeRun struct {
 	Progress
 	jobs  Jobs
 	began time.Time // when the first part began, on Redis's clock
+	// beganHere is the same instant on this host's clock.
+	beganHere time.Time
 	// apply returns the state that each job was in, or "" if it was no longer as it had been read.
 	apply func([]store.Target) ([]store.State, error)
 }
@@ -101,7 +103,7 @@ func (r *changeRun) changePart(ctx context.Context) error {
 	}
 	// A scheduled job can be moved to a due time that a listing by time has already passed. A
 	// scan's order does not depend on due times.
-	scan := r.jobs.needsScan() || r.jobs.State == store.Scheduled
+	scan := r.jobs.needsScan() || r.jobs.State == store.Scheduled && r.jobs.Tag == ""
 	for pages, start := 0, time.Now(); pages < maxPagesPerPart && time.Since(start) < maxPartTime; pages++ {
 		page, next, _, err := r.jobs.read(ctx, at, scan)
 		if err == nil {
@@ -122,9 +124,8 @@ func (r *changeRun) changePart(ctx context.Context) error {
 
 // readCursor sets when the change began, and returns where to go on.
 func (r *changeRun) readCursor(ctx context.Context) (at store.Cursor, err error) {
-	if r.Next == "" {
-		stats, err := r.jobs.Queue.Stats(ctx)
-		r.began = stats.Now
+	stats, err := r.jobs.Queue.Stats(ctx)
+	if r.began, r.beganHere = stats.Now, time.Now(); r.Next == "" || err != nil {
 		return at, err
 	}
 	number, place, _ := strings.Cut(r.Next, ".")
@@ -133,6 +134,7 @@ func (r *changeRun) readCursor(ctx context.Context) (at store.Cursor, err error)
 		return at, errBadCursor
 	}
 	r.began = time.UnixMilli(ms)
+	r.beganHere = r.beganHere.Add(r.began.Sub(stats.Now))
 	return at, nil
 }
 
@@ -178,8 +180,11 @@ func (r *changeRun) appendTarget(targets []store.Target, j *store.Stored) []stor
 	}
 }
 
-// canRetry leaves out a job that has died since the change began, so that none is retried twice.
+// canRetry leaves out a job that has failed or died since the change began, so that none is retried twice.
 func (r *changeRun) canRetry(j *store.Stored) bool {
+	if r.jobs.State == store.Retrying && (j.State == store.Ready || j.Stamped().After(r.beganHere)) {
+		return false
+	}
 	expired := j.Cause == record.Expired || !j.StartBy.IsZero() && !j.StartBy.After(r.began)
 	return !expired && j.Cause != record.Unreadable && !j.Since.After(r.began)
 }

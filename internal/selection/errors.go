@@ -19,13 +19,17 @@ type ErrorSummary struct {
 	ID   string `json:"id"`
 	Kind string `json:"kind"`
 	// Error is their text, with "…" for each part that differs.
-	Error string `json:"error"`
-	Dead  int    `json:"dead"`
-	// Retrying counts the jobs that are scheduled to run again.
-	Retrying int `json:"retrying"`
+	Error    string `json:"error"`
+	Dead     int    `json:"dead"`
+	Retrying int    `json:"retrying"`
+	// PutOff counts the jobs that no worker can take, and that have never failed.
+	PutOff int `json:"put_off,omitempty"`
 	// Key is the key of one of the jobs.
 	Key string `json:"key"`
 }
+
+// Jobs returns how many jobs have the error.
+func (s ErrorSummary) Jobs() int { return s.Dead + s.Retrying + s.PutOff }
 
 // An ErrorList is the errors of a queue's dead and retrying jobs.
 type ErrorList struct {
@@ -39,8 +43,8 @@ type ErrorList struct {
 
 const maxErrorSummaries = 1000
 
-// Errors groups a queue's dead and retrying jobs by kind and cause. With a limit, it reads about
-// that many of the latest dead jobs and of the next scheduled ones. With 0 it reads them all.
+// Errors groups a queue's dead, retrying and put-off jobs by kind and cause. With a limit, it reads
+// about that many of the latest dead jobs and of the next retrying ones. With 0 it reads them all.
 func Errors(ctx context.Context, q *store.Queue, limit int) (_ ErrorList, err error) {
 	dead := Jobs{Queue: q, State: store.Dead}
 	switch {
@@ -55,8 +59,20 @@ func Errors(ctx context.Context, q *store.Queue, limit int) (_ ErrorList, err er
 	}
 	tally := errorTally{ErrorList: ErrorList{Errors: []ErrorSummary{}}, index: map[string]int{}}
 	tally.Sampled = !dead.From.IsZero()
-	for _, f := range []Jobs{dead, {Queue: q, State: store.Scheduled}} {
-		whole, err := f.sample(ctx, limit+1, tally.add)
+	stats, err := q.Stats(ctx)
+	if err != nil {
+		return ErrorList{}, fmt.Errorf("list jobs: %w", err)
+	}
+	sources := []Jobs{dead, {Queue: q, State: store.Retrying}}
+	if stats.LastPutOff != (record.ID{}) { // no index has those
+		sources = append(sources, Jobs{Queue: q, State: store.Scheduled})
+	}
+	for _, f := range sources {
+		whole, err := f.sample(ctx, limit+1, func(j *store.Stored) {
+			if f.State != store.Scheduled || j.Cause == record.Waiting && !j.HasFailed() {
+				tally.add(j)
+			}
+		})
 		if err != nil {
 			return ErrorList{}, err
 		}
@@ -66,7 +82,7 @@ func Errors(ctx context.Context, q *store.Queue, limit int) (_ ErrorList, err er
 		tally.Errors[i].Error = tally.shapes[i].String()
 	}
 	slices.SortFunc(tally.Errors, func(a, b ErrorSummary) int {
-		return cmp.Or(b.Dead+b.Retrying-a.Dead-a.Retrying, cmp.Compare(a.ID, b.ID))
+		return cmp.Or(b.Jobs()-a.Jobs(), cmp.Compare(a.ID, b.ID))
 	})
 	return tally.ErrorList, nil
 }
@@ -96,9 +112,12 @@ func (t *errorTally) add(j *store.Stored) {
 		t.index[shape.ID] = i
 		t.Errors, t.shapes = append(t.Errors, ErrorSummary{ID: shape.ID, Kind: j.Kind, Key: j.Key}), append(t.shapes, shape)
 	}
-	if j.State == store.Dead {
+	switch {
+	case j.State == store.Dead:
 		t.Errors[i].Dead++
-	} else {
+	case j.HasFailed():
 		t.Errors[i].Retrying++
+	default:
+		t.Errors[i].PutOff++
 	}
 }

@@ -18,16 +18,16 @@ import (
 
 // Jobs are the jobs of a queue that match the other fields. jobs.Filter describes those fields.
 type Jobs struct {
-	Queue                                  *store.Queue
-	State                                  store.State
-	Kind, KeyPrefix, Group, Error, ErrorID string
-	From, To                               time.Time
+	Queue                                       *store.Queue
+	State                                       store.State
+	Kind, KeyPrefix, Group, Tag, Error, ErrorID string
+	From, To                                    time.Time
 }
 
 // Check refuses a state that does not exist.
 func (s Jobs) Check() error {
-	if !slices.Contains([]store.State{"", store.Scheduled, store.Ready, store.Processing, store.Dead}, s.State) {
-		return record.Invalid("there is no state %q: give scheduled, ready, processing or dead", s.State)
+	if !slices.Contains([]store.State{"", store.Scheduled, store.Ready, store.Processing, store.Dead, store.Retrying}, s.State) {
+		return record.Invalid("there is no state %q: give scheduled, ready, processing, dead or retrying", s.State)
 	}
 	return nil
 }
@@ -37,7 +37,8 @@ func (s Jobs) matches(j *store.Stored) bool {
 	if j.State == store.Dead {
 		at = j.Since
 	}
-	return (s.State == "" || s.State == j.State) &&
+	return (s.State == "" || j.Is(s.State)) &&
+		(s.Tag == "" || slices.Contains(j.Tags, s.Tag)) &&
 		(s.Kind == "" || dispatch.Match(s.Kind, j.Kind)) &&
 		strings.HasPrefix(j.Key, s.KeyPrefix) &&
 		(s.Group == "" || s.Group == j.Group) &&
@@ -48,12 +49,13 @@ func (s Jobs) matches(j *store.Stored) bool {
 
 // part returns the part of the queue that the store has to read.
 func (s Jobs) part() store.Selection {
-	return store.Selection{State: s.State, Group: s.Group, From: s.From, To: s.To}
+	return store.Selection{State: s.State, Group: s.Group, Tag: s.Tag, From: s.From, To: s.To}
 }
 
 // needsScan reports whether a scan is needed to miss none of the jobs. A listing can miss some,
-// because jobs change state, and positions in a list shift with every claim.
-func (s Jobs) needsScan() bool { return s.State == "" || s.State == store.Ready }
+// because jobs change state, and positions in a list shift with every claim. A tag's jobs
+// keep their order whatever their state.
+func (s Jobs) needsScan() bool { return s.Tag == "" && (s.State == "" || s.State == store.Ready) }
 
 // read returns the matching jobs of one page, the next cursor, and how many jobs it read. With scan
 // it reads the hash of records; otherwise it reads the state's jobs in their order.
@@ -122,7 +124,7 @@ const maxCounted = 10_000
 // Count returns how many jobs there are. If that takes reading more than about
 // 10,000 it stops there, and whole is false: there may be more.
 func (s Jobs) Count(ctx context.Context) (n int, whole bool, err error) {
-	if onlyTimes := (Jobs{Queue: s.Queue, State: s.State, From: s.From, To: s.To}); s == onlyTimes && (s.State == store.Scheduled || s.State == store.Dead) {
+	if onlyTimes := (Jobs{Queue: s.Queue, State: s.State, From: s.From, To: s.To}); s == onlyTimes && (s.State == store.Scheduled || s.State == store.Dead || s.State == store.Retrying) {
 		n, err = s.Queue.CountByTime(ctx, s.part())
 		return n, err == nil, err
 	}

@@ -5,7 +5,6 @@ package steps
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -123,8 +122,8 @@ func (r *Run) reach(s record.Step) (saved record.Step, found bool, err error) {
 		err = errParked
 	case r.reached[s.Field()]:
 		err = record.Invalid("the name %q comes twice in one run: give each step, sleep and wait its own, such as with the number of a loop's round", s.Name)
-	case found && (saved.Type == record.StepValue) != (s.Type == record.StepValue):
-		err = &dispatch.Verdict{Action: dispatch.Undecodable, Err: fmt.Errorf("%q was saved as a step and is now a sleep, or the reverse", s.Name)}
+	case found && sortOf(saved.Type) != sortOf(s.Type):
+		err = &dispatch.Verdict{Action: dispatch.Undecodable, Err: fmt.Errorf("%q was saved as a %s and is now a %s", s.Name, sortOf(saved.Type), sortOf(s.Type))}
 	case !found && r.named() >= record.MaxSteps:
 		err = pastLimit(record.ErrTooManySteps)
 	default:
@@ -135,6 +134,17 @@ func (r *Run) reach(s record.Step) (saved record.Step, found bool, err error) {
 	}
 	r.reached[s.Field()] = true
 	return saved, found, err
+}
+
+func sortOf(t record.StepType) string {
+	switch t {
+	case record.StepValue:
+		return "step"
+	case record.StepSleep:
+		return "sleep"
+	default:
+		return "wait"
+	}
 }
 
 // forget lets a handler try a step again that has failed.
@@ -156,8 +166,9 @@ func (r *Run) named() int {
 
 // save stores a step, even after the handler's context has ended: the step's work is done, and a
 // stop or timeout must not cause it to be done again.
-func (r *Run) save(ctx context.Context, s record.Step, d time.Duration) (record.Step, error) {
-	s, err := r.Queue.SaveStep(context.WithoutCancel(ctx), r.Job.Ticket, s, d)
+func (r *Run) save(ctx context.Context, s record.Step, end store.When) (record.Step, error) {
+	end.In = min(end.In, record.MaxSpan)
+	s, err := r.Queue.SaveStep(context.WithoutCancel(ctx), r.Job.Ticket, s, end)
 	if err != nil {
 		return s, pastLimit(err)
 	}
@@ -173,7 +184,7 @@ func (r *Run) save(ctx context.Context, s record.Step, d time.Duration) (record.
 
 func (r *Run) saveValue(ctx context.Context, s record.Step, plain []byte) (err error) {
 	if s.Value, err = r.Queue.Codec().Encode(plain); err == nil {
-		_, err = r.save(ctx, s, 0)
+		_, err = r.save(ctx, s, store.When{})
 	}
 	return err
 }
@@ -240,45 +251,6 @@ func (r *Run) storedArgs() []byte {
 		return bytes.Clone(checkpoint.Value)
 	}
 	return bytes.Clone(r.Job.Payload)
-}
-
-// Sleep returns nil once d has passed since a run first reached the sleep. Until then Sleep parks
-// the job.
-func (r *Run) Sleep(ctx context.Context, name string, d time.Duration) error {
-	step := record.Step{Type: record.StepSleep, Name: name}
-	saved, found, err := r.reach(step)
-	if err == nil && !found {
-		saved, err = r.save(ctx, step, min(d, record.MaxSpan))
-	}
-	if err != nil || !saved.Until.After(saved.At) || !saved.Until.After(r.Claimed) {
-		return err
-	}
-	return r.park(saved)
-}
-
-// Wait returns a signal's payload, or came = false once the timeout has passed. Until one of the
-// two happens, Wait parks the job.
-func (r *Run) Wait(ctx context.Context, name string, timeout time.Duration) (payload []byte, came bool, err error) {
-	step := record.Step{Type: record.StepWait, Name: name}
-	saved, found, err := r.reach(step)
-	if err == nil && (!found || saved.Type == record.StepWait) {
-		saved, err = r.save(ctx, step, min(timeout, record.MaxSpan))
-	}
-	switch {
-	case err != nil || saved.Type == record.StepTimeout:
-		return nil, false, err
-	case saved.Type == record.StepWait:
-		return nil, false, r.park(saved)
-	}
-	payload, err = r.decode(saved)
-	return payload, err == nil, err
-}
-
-func (r *Run) park(at record.Step) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.effects.Parked = cmp.Or(r.effects.Parked, &at)
-	return errParked
 }
 
 // SetResult keeps a result for the acknowledgement.

@@ -17,7 +17,10 @@ type Ack struct {
 	Cause   record.Cause  // of death
 	Error   string
 	Payload []byte // of the successor, for Again
-	// A job that is parked is due at Until, or when the signal WaitsFor comes.
+	// Moved says that the successor has been stored under another of the kind's names.
+	Moved bool
+	// Until takes the place of Delay, unless it is zero. A parked job is also due when one of the
+	// signals in WaitsFor comes.
 	Until    time.Time
 	WaitsFor string
 	// Result is kept for KeepResult, if that is set and the job is done.
@@ -98,7 +101,7 @@ type outcomeArg struct {
 
 // onlyDeletes reports whether nothing is left of the job after a.
 func (a *Ack) onlyDeletes() bool {
-	return a.Outcome == record.Done && a.Of.UniqueFor == 0 && a.KeepResult == 0
+	return a.Outcome == record.Done && a.Of.UniqueFor == 0 && a.KeepResult == 0 && !a.Of.Gather
 }
 
 func listName(list int) string { return strconv.Itoa(list) }
@@ -154,11 +157,22 @@ func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usua
 // usualGrowth is what a short error and a retry's own fields add to a record.
 const usualGrowth = 256
 
+// When returns the time of the job's next run.
+func (a *Ack) When() When {
+	if a.Until.IsZero() {
+		return When{In: a.Delay}
+	}
+	return When{At: a.Until}
+}
+
 func (a *Ack) outcomeArg() outcomeArg {
-	arg := outcomeArg{List: listName(a.Of.list), Ticket: a.Of.Ticket, Outcome: int(a.Outcome), When: When{In: a.Delay}.String()}
+	arg := outcomeArg{List: listName(a.Of.list), Ticket: a.Of.Ticket, Outcome: int(a.Outcome), When: a.When().String()}
 	switch {
-	case a.Outcome == record.Parked:
-		arg.When = When{At: a.Until}.String()
+	case a.Moved:
+		arg.Outcome, arg.When = int(record.Done), ""
+	case a.Outcome == record.Done && a.Of.Gather: // the script makes this follow-up only if more calls have come
+		followUp := record.Record{Settings: a.Of.Settings, HasSteps: true}
+		arg.Record, arg.When = followUp.Encode(), When{At: a.Of.FirstDue().Add(time.Millisecond)}.String()
 	case a.Outcome == record.Done && a.Of.UniqueFor > 0:
 		arg.When = When{In: a.Of.UniqueFor}.String()
 	case a.Outcome == record.Done:
@@ -167,7 +181,7 @@ func (a *Ack) outcomeArg() outcomeArg {
 	if a.KeepResult > 0 && (a.Outcome == record.Done || a.Outcome == record.Again) {
 		arg.Result, arg.KeepResult = append([]byte(resultPrefix), a.Result...), strconv.FormatInt(record.WholeMillis(a.KeepResult), 10)
 	}
-	if a.Outcome == record.Released || a.Outcome == record.Done {
+	if a.Outcome == record.Released || a.Outcome == record.Done || a.Moved {
 		return arg
 	}
 	next := a.nextRecord()
@@ -199,7 +213,7 @@ func (a *Ack) nextRecord() record.Record {
 		next.Error = ""                                 // this run got past the earlier failure
 		next.HasSteps, next.StartBy = true, time.Time{} // it has started, and would otherwise expire in its wait
 	case record.Failed:
-		next.Attempts, next.Error = next.Attempts+1, a.Error
+		next.Attempts, next.Error = next.Attempts+1, cmp.Or(a.Error, "an error without text")
 	case record.Dead:
 		next.Cause, next.Error = a.Cause, a.Error
 		if a.Cause == record.Exhausted || a.Cause == record.Permanent {
@@ -213,7 +227,7 @@ func (a *Ack) nextRecord() record.Record {
 		}
 	case record.Again:
 		next = next.Successor(a.Payload)
-		if after := a.Of.FirstDue().Add(time.Millisecond); a.End.Add(a.Delay).Before(after) {
+		if after := a.Of.FirstDue().Add(time.Millisecond); cmp.Or(a.Until, a.End.Add(a.Delay)).Before(after) {
 			next.SetFirstDue(after) // a job and its successor need different first due times, even within one millisecond
 		}
 	default:

@@ -82,7 +82,7 @@ const (
 // Tickets come last, because setting an unreadable record aside leaves its ticket stray.
 var auditedKeys = []key{
 	runningKey, detachedKey, jobsKey, runsKey, linesKey, tagJobsKey, tagWatchedKey,
-	stepsKey, amendedKey, payloadsKey, scheduledKey, scheduledUrgentKey, deadKey, sparedKey,
+	stepsKey, amendedKey, payloadsKey, scheduledKey, scheduledUrgentKey, deadKey, sparedKey, retryingKey,
 }
 
 // A Pace makes one call of an audit, and may wait before or after it.

@@ -46,6 +46,8 @@ type cancelArgs struct {
 type cancelOption struct {
 	Job       int // its index
 	Interrupt bool
+	Located   bool
+	Replaced  bool
 	State     State // these two are the Target's
 	Revision  string
 }
@@ -57,18 +59,32 @@ type cancelReply struct {
 // A cancellation is one job of a cancel.
 type cancellation struct {
 	Target
-	interrupt bool
+	cancelHow
 	// The call that has sent it, if any, and its index in that call.
 	call  call
 	index int
 }
 
+type cancelHow struct {
+	interrupt bool
+	located   bool // the caller cancels the job under its kind's other names too
+	replaced  bool // that is its outcome
+}
+
 // Cancel removes up to a page of jobs. It returns the state each was in, or ""
 // for one that was not found.
 func (q *Queue) Cancel(ctx context.Context, targets []Target, interrupt bool) ([]State, error) {
+	was, err := q.cancelHere(ctx, targets, cancelHow{interrupt: interrupt})
+	if err == nil && slices.Contains(was, leftRenamed) {
+		return q.cancelRenamed(ctx, targets, was, interrupt)
+	}
+	return was, err
+}
+
+func (q *Queue) cancelHere(ctx context.Context, targets []Target, how cancelHow) ([]State, error) {
 	items, size := make([]cancellation, len(targets)), 0
 	for i, t := range targets {
-		items[i] = cancellation{Target: t, interrupt: interrupt}
+		items[i] = cancellation{Target: t, cancelHow: how}
 		size += len(t.Kind) + len(t.Key)
 	}
 	return q.cancels.submit(ctx, items, size)
@@ -92,8 +108,8 @@ func (q *Queue) runCancel(ctx context.Context, items []cancellation) (was []Stat
 	for i := range items {
 		c := &items[i]
 		args.IDs[i], c.call, c.index = c.Field(), args.Call, i
-		if c.interrupt || c.state != "" {
-			args.Options = append(args.Options, cancelOption{Job: i, Interrupt: c.interrupt, State: c.state, Revision: c.revision})
+		if c.cancelHow != (cancelHow{}) || c.state != "" {
+			args.Options = append(args.Options, cancelOption{Job: i, Interrupt: c.interrupt, Located: c.located, Replaced: c.replaced, State: c.state, Revision: c.revision})
 		}
 	}
 	usual := len(args.Options) == 0 && distinct(args.IDs, 0)
@@ -125,6 +141,7 @@ type rescheduleArgs struct {
 	Stamp   string // a new stamp, from record.NewStamp
 	When    string
 	Force   bool // take running jobs too
+	Located bool // the jobs have been looked for under their kinds' other names
 	Targets []rescheduleTarget
 }
 
@@ -145,11 +162,35 @@ const (
 	LeftUnreadable State = "unreadable"
 )
 
+// leftRenamed is a script's answer for a job whose kind has other names. It has done nothing.
+const leftRenamed State = "renamed"
+
 // Reschedule gives up to a page of jobs a new due time, and returns that time. It also returns the
 // state each job was in, or "" for one that was not found.
 func (q *Queue) Reschedule(ctx context.Context, targets []Target, when When, force bool) (due time.Time, was []State, err error) {
+	due, was, err = q.rescheduleHere(ctx, targets, when, force, false)
+	for i := 0; i < len(was) && err == nil; i++ {
+		if was[i] != leftRenamed {
+			continue
+		}
+		was[i] = ""
+		err = q.changeRenamed(ctx, targets[i], func(at *Queue, target Target) (found bool, err error) {
+			var one []State
+			if due, one, err = at.rescheduleHere(ctx, []Target{target}, when, force, true); err == nil {
+				was[i] = one[0]
+			}
+			return was[i] != "", err
+		})
+		if err != nil {
+			was = was[:i]
+		}
+	}
+	return due, was, err
+}
+
+func (q *Queue) rescheduleHere(ctx context.Context, targets []Target, when When, force, located bool) (due time.Time, was []State, err error) {
 	was, err = inParts(targets, func(part []Target) ([]State, error) {
-		args := rescheduleArgs{Call: q.newCall(ctx), Stamp: record.NewStamp(), When: when.String(), Force: force}
+		args := rescheduleArgs{Call: q.newCall(ctx), Stamp: record.NewStamp(), When: when.String(), Force: force, Located: located}
 		for _, t := range part {
 			args.Targets = append(args.Targets, rescheduleTarget{ID: t.Field(), State: t.state, Revision: t.revision})
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 var cronFireScript = load[cronFireArgs, cronFireReply]("cron_fire")
@@ -133,7 +135,7 @@ func (c *StoredCron) advanceTo(next time.Time) tickArg {
 
 // with returns the argument that also makes a job.
 func (arg tickArg) with(job Job) tickArg {
-	e := newEntry(job)
+	e := newEntry(job, record.Limits{}) // only a call that is gathered needs the limits
 	arg.Skip, arg.Format, arg.Due = false, int(job.Format()), job.When.At.UnixMilli()
 	arg.Kind, arg.Ticket, arg.Body, arg.Payload = e.kind, e.ticket, e.body, e.external()
 	return arg

@@ -20,10 +20,10 @@ type flowArgs struct {
 	OfGroups bool   // the change is for groups, not for the queue itself
 	Group    string // "" for every group
 	Resume   bool
-	// These three are "" to change nothing. PauseUntil is a When, and the limits are as they are
+	// These four are "" to change nothing. PauseUntil is a When, and the limits are as they are
 	// stored.
-	PauseUntil, Concurrency, Rate string
-	Cursor                        string // in the held groups
+	PauseUntil, Concurrency, Rate, Capacity string
+	Cursor                                  string // in the held groups
 }
 
 type flowReply struct{ Cursor string }
@@ -40,6 +40,9 @@ const (
 
 	shortOfMemoryField = "short of memory" // a run has added to a Redis that is past its margin
 )
+
+// capacityField, of meta, is how many jobs may wait: see admission.lua.
+const capacityField = "capacity"
 
 const (
 	maxLimit   = 1_000_000_000
@@ -93,6 +96,7 @@ type Flow struct {
 	Resumes     time.Time // zero for a pause without end
 	Rate        Rate
 	Concurrency int
+	Capacity    int
 }
 
 // complete checks a rate, and gives it its default burst.
@@ -132,6 +136,7 @@ type FlowChange struct {
 	// A zero limit is removed.
 	Concurrency *int
 	Rate        *Rate
+	Capacity    *int // only the queue itself has one
 }
 
 // ChangeFlow makes the whole change atomically.
@@ -157,7 +162,7 @@ func (q *Queue) ChangeFlow(ctx context.Context, to FlowChange) error {
 func (q *Queue) HasLimits(ctx context.Context, group *string) (bool, error) {
 	if group == nil {
 		stats, err := q.Stats(ctx)
-		return stats.Flow.Rate != Rate{} || stats.Flow.Concurrency > 0, err
+		return stats.Flow.Rate != Rate{} || stats.Flow.Concurrency > 0 || stats.Flow.Capacity > 0, err
 	}
 	groups, err := q.Groups(ctx, *group)
 	return err == nil && groups[0].Own != GroupLimits{}, err
@@ -189,6 +194,14 @@ func (to *FlowChange) args(limits record.Limits) (args flowArgs, err error) {
 			err = record.Invalid("the concurrency limit is %d: give 1 to %d, or 0 for none", *n, maxLimit)
 		}
 	}
+	if n := to.Capacity; n != nil {
+		args.Capacity = strconv.Itoa(*n)
+		if to.Group != nil {
+			err = record.Invalid("a capacity is for a whole queue: leave out the group")
+		} else if *n < 0 || *n > maxLimit {
+			err = record.Invalid("the capacity is %d: give 1 to %d, or 0 for none", *n, maxLimit)
+		}
+	}
 	if to.Rate != nil {
 		rate, invalid := to.Rate.complete()
 		args.Rate, err = rate.encode(), cmp.Or(err, invalid)
@@ -204,6 +217,8 @@ func (f *Flow) read(field, value string, now time.Time) {
 		f.setPause(number, now)
 	case concurrencyField:
 		f.Concurrency = int(number)
+	case capacityField:
+		f.Capacity = int(number)
 	case rateField:
 		f.Rate = decodeRate(value)
 	}

@@ -257,11 +257,41 @@ var scenes = map[string]func(m *mishap){
 		waiting, stop := context.WithTimeout(m.ctx, 20*time.Millisecond)
 		defer stop()
 		m.q.Await(waiting, claimed[0].ID, store.JobToken{Origin: string(claimed[0].Ticket[:record.OriginSize])})
-		m.q.SaveStep(m.ctx, claimed[0].Ticket, record.Step{Type: record.StepWait, Name: "paid"}, time.Hour)
+		m.q.SaveStep(m.ctx, claimed[0].Ticket, record.Step{Type: record.StepWait, Name: "paid"}, store.When{In: time.Hour})
 		m.acknowledge(claimed, store.Ack{Outcome: record.Parked, WaitsFor: "paid", Until: time.Now().Add(time.Hour)})
 		if _, err := m.q.Signal(m.ctx, claimed[0].ID, "paid", nil); err != nil {
 			_, err = m.q.Signal(m.ctx, claimed[0].ID, "paid", nil)
 			m.must(err)
+		}
+	},
+	"schedule, take_gathered, exchange: calls that are gathered": func(m *mishap) {
+		call := plainJobs(0, "digest")
+		call[0].Payload, call[0].Gather, call[0].Debounce = []byte("[1]"), true, &record.Debounce{}
+		m.arm()
+		m.schedule(call)
+		claimed, _ := m.claim()
+		for i := range claimed {
+			m.q.TakeGathered(m.ctx, claimed[i].Ticket)
+		}
+		m.schedule(call)
+		m.acknowledge(claimed, store.Ack{Outcome: record.Done})
+		m.accepted["digest"] = true
+	},
+	"declare_renames, reserve, move_in": func(m *mishap) {
+		all := slices.Delete(m.everySort(0)[2:6], 2, 3)
+		for i := range all {
+			all[i].Kind = "former"
+		}
+		claimed, present := m.running(all), record.Name{Queue: m.q.Name, Kind: "k"}
+		m.arm()
+		for m.store().Declare(m.ctx, []record.Name{present, {Queue: m.q.Name, Kind: "former"}}) != nil {
+		}
+		for i := range claimed {
+			ack := &store.Ack{Of: &claimed[i], Outcome: record.Again, End: time.Now()}
+			ack.Moved, _ = m.q.MoveSuccessor(m.ctx, ack, present)
+			if _, err := m.pool.Exchange(m.ctx, store.ExchangeRequest{Acks: []*store.Ack{ack}}); err != nil {
+				m.pool.Exchange(m.ctx, store.ExchangeRequest{Acks: []*store.Ack{ack}})
+			}
 		}
 	},
 	"tag_look, tag_due, tag_release": func(m *mishap) {
@@ -433,13 +463,13 @@ func awaitHealing(t *testing.T, c *jobs.Client, all []*mishap) {
 	)
 	for _, m := range all {
 		cfg.Queues = append(cfg.Queues, m.q.Name)
-		jobs.Define[[]byte]("k", jobs.Queue(m.q.Name)).Handle(&r, func(_ context.Context, j *jobs.Job[[]byte]) error {
+		r.HandleMatch("*", func(_ context.Context, j *jobs.Job[[]byte]) error {
 			if strings.HasPrefix(j.Key, "later") {
 				t.Errorf("%s: %q has run early", j.Queue, j.Key)
 			}
-			ran.Store(j.Ref, true)
+			ran.Store(jobs.Ref{Queue: j.Queue, Kind: "k", Key: j.Key}, true)
 			return nil
-		})
+		}, jobs.Queue(m.q.Name))
 	}
 	ctx, stop := context.WithCancel(t.Context())
 	defer running.Wait()

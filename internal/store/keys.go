@@ -53,6 +53,9 @@ var (
 	// imported job is the time of its import. That of a job which holds its group's line is never.
 	sparedKey = newKey("dead:spared", "zset", rare)
 
+	// retryingKey has the tickets of the scheduled and ready jobs whose last attempt failed, by due time.
+	retryingKey = newKey("retrying", "zset", rare)
+
 	// processingKey has the tickets that BRPOPLPUSH has popped and no claim has taken yet. A pool's
 	// own lists are <this>:<pool>:<n>.
 	processingKey = newKey("processing", "list", rare)
@@ -72,6 +75,10 @@ var (
 	_              = newKey("group:rates", "zset", forGroups)    // groups by when their full burst is available again
 
 	takenKey = newKey("taken", "zset", rare) // ids of done jobs, by when their key is free again
+
+	// renames.go describes these.
+	renamesKey  = newKey("renames", "zset", rare)
+	reservedKey = newKey("reserved", "hash", rare)
 
 	// outbox.go describes these.
 	outboxKey        = newKey("outbox", "string", rare)  // exists while an outbox feeds the queue

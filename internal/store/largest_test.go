@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -291,6 +292,67 @@ var largestTransitions = map[string]func(s sizeStage){
 			}
 		}
 		s.has(0, 0, 0, 0)
+	},
+	"retrying, listed by tag, and at a capacity": func(s sizeStage) {
+		s.must(s.q.ChangeFlow(s.Context(), FlowChange{Capacity: new(sizeJobs)}))
+		s.fill(asItIs)
+		if _, err := s.q.Schedule(s.Context(), s.jobs(func(j *Job) { j.Key = "+" + j.Key[:len(j.Key)-min(len(j.Key)/100, 1)] })); !errors.Is(err, ErrQueueFull) {
+			s.Errorf("got %v from a full queue", err)
+		}
+		m, claimed := s.claim()
+		s.acknowledge(m, claimed, Ack{Outcome: record.Failed, Error: padded("", record.MaxErrorBytes), Delay: time.Hour})
+		tagged := 0
+		for at := (&Cursor{}); at != nil; {
+			page, next, err := s.q.List(s.Context(), Selection{Tag: s.shape(0).Tags[0]}, *at)
+			s.must(err)
+			tagged, at = tagged+len(page), next
+		}
+		if retrying := s.count(Retrying); retrying != sizeJobs || tagged != sizeJobs {
+			s.Errorf("listed %d as retrying, and %d by their tag", retrying, tagged)
+		}
+		_, _, err := s.q.Forward(s.Context(), []Row{{Mark: "m", Change: Change{Op: OpCancelTag, Tag: s.shape(0).Tags[0]}}}, time.Now().Add(time.Hour))
+		s.must(err)
+		s.has(0, 0, 0, 0)
+	},
+	"a renamed kind": func(s sizeStage) {
+		s.fill(asItIs)
+		present := record.Name{Queue: s.q.Name, Kind: padded("present", record.DefaultMaxName)}
+		s.must(s.q.store.Declare(s.Context(), []record.Name{present, {Queue: s.q.Name, Kind: s.shape(0).Kind}}))
+		s.fill(func(j *Job) { j.Kind, j.Replace = present.Kind, true })
+		m, claimed := s.claim()
+		for i := range claimed[:3] {
+			ack := &Ack{Of: &claimed[i], Outcome: record.Again, Payload: make([]byte, record.DefaultMaxPayload), End: time.Now(), Delay: time.Hour}
+			moved, err := s.q.MoveSuccessor(s.Context(), ack, present)
+			s.must(err)
+			s.acknowledge(m, claimed[i:i+1], Ack{Outcome: record.Again, Moved: moved})
+		}
+		s.has(3, 0, sizeJobs-3, 0)
+		s.inBatches(func(targets []Target) error {
+			_, err := s.q.Cancel(s.Context(), targets, false)
+			return err
+		})
+		s.has(0, 0, 0, 0)
+	},
+	"the most gathered": func(s sizeStage) {
+		const keys = 20
+		calls := s.jobs(func(j *Job) { j.Gather, j.Debounce, j.UniqueFor = true, &record.Debounce{}, 0 })[:keys]
+		call := func(size int) {
+			for i := range calls {
+				calls[i].Payload = make([]byte, size)
+			}
+			schedule(s.T, s.q, calls...)
+		}
+		call(record.DefaultMaxPayload)
+		m, claimed := s.claim()
+		for _, d := range claimed {
+			_, err := s.q.TakeGathered(s.Context(), d.Ticket)
+			s.must(err)
+		}
+		call(record.DefaultMaxPayload - 100)
+		call(10)
+		s.acknowledge(m, claimed, Ack{Outcome: record.Done})
+		s.moveAll()
+		s.has(0, keys, 0, 0)
 	},
 	"ticks": func(s sizeStage) {
 		for i, j := range s.jobs(asItIs) {

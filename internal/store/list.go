@@ -20,6 +20,7 @@ type listArgs struct {
 	Size            int
 	Position, After string // as in a Cursor
 	Group           string // the only group whose line to read, or "" for all
+	Tag             string // whose jobs to read, of the key tag:jobs
 }
 
 type listReply struct {
@@ -52,6 +53,7 @@ var listSources = []listSource{
 	{Ready, linesKey},
 	{Processing, runningKey},
 	{Dead, deadKey},
+	{Retrying, retryingKey},
 }
 
 // A Cursor is a place in a listing. The zero Cursor is its start.
@@ -93,13 +95,18 @@ type Selection struct {
 	State State // "" lists all states, one after the other
 	// Group, if it is given, limits the ready jobs to its line.
 	Group string
-	// From and To, unless zero, limit scheduled jobs by their due time and dead ones by when they died.
+	// Tag, if it is given, has that tag's jobs read instead, by kind and key.
+	Tag string
+	// From and To, unless zero, limit scheduled and retrying jobs by their due time and dead ones by when they died.
 	From, To time.Time
 }
 
 // List reads one page of jobs. It returns the next cursor, or nil at the end. A page before the end
 // may be empty. Payloads stored externally are not loaded.
 func (q *Queue) List(ctx context.Context, s Selection, at Cursor) (page []Listed, next *Cursor, err error) {
+	if s.Tag != "" {
+		return q.readPage(ctx, tagJobsKey, s, at)
+	}
 	start := seekSource(s.State, s.Group, at)
 	if start == nil {
 		return nil, nil, nil
@@ -111,21 +118,23 @@ func (q *Queue) List(ctx context.Context, s Selection, at Cursor) (page []Listed
 	if from.state == Processing {
 		page, next, err = q.listRunning(ctx, *start)
 	} else {
-		page, next, err = q.readPage(ctx, from.key, s.Group, *start)
+		page, next, err = q.readPage(ctx, from.key, s, *start)
 	}
 	if next == nil || from.byTime() && !s.To.IsZero() && int64(next.position) > s.To.UnixMilli() {
 		next = seekSource(s.State, s.Group, Cursor{source: start.source + 1})
 	}
-	return slices.DeleteFunc(page, func(l Listed) bool { return l.State != from.state }), next, err
+	return slices.DeleteFunc(page, func(l Listed) bool { return !l.Is(from.state) }), next, err
 }
 
-func (s listSource) byTime() bool { return s.state == Scheduled || s.state == Dead }
+func (s listSource) byTime() bool {
+	return s.state == Scheduled || s.state == Dead || s.state == Retrying
+}
 
 // seekSource returns at, or the start of the next source that holds the state.
 func seekSource(state State, group string, at Cursor) *Cursor {
 	for ; at.source < len(listSources); at = (Cursor{source: at.source + 1}) {
 		from := listSources[at.source]
-		if (state == "" || from.state == state) && (group == "" || from.state != Ready || from.key == linesKey) {
+		if (state == "" && from.state != Retrying || from.state == state) && (group == "" || from.state != Ready || from.key == linesKey) {
 			return &at
 		}
 	}
@@ -135,12 +144,12 @@ func seekSource(state State, group string, at Cursor) *Cursor {
 // Scan is List over the records themselves. It has no order, and can resume only from the end of a
 // page, but misses no job that exists from first page to last.
 func (q *Queue) Scan(ctx context.Context, at Cursor) (page []Listed, next *Cursor, err error) {
-	return q.readPage(ctx, jobsKey, "", at)
+	return q.readPage(ctx, jobsKey, Selection{}, at)
 }
 
-func (q *Queue) readPage(ctx context.Context, from key, group string, at Cursor) (page []Listed, next *Cursor, err error) {
+func (q *Queue) readPage(ctx context.Context, from key, s Selection, at Cursor) (page []Listed, next *Cursor, err error) {
 	reply, err := retry(ctx, q, listScript, &listArgs{
-		Key: from.name, Type: from.redisType, Size: pageSize, Position: strconv.FormatUint(at.position, 10), After: at.after, Group: group,
+		Key: from.name, Type: from.redisType, Size: pageSize, Position: strconv.FormatUint(at.position, 10), After: at.after, Group: s.Group, Tag: s.Tag,
 	})
 	if from.redisType == "list" {
 		at.position = uint64(reply.Passed)
@@ -183,7 +192,7 @@ func (q *Queue) listRunning(ctx context.Context, at Cursor) (page []Listed, next
 	return page, next, err
 }
 
-// CountByTime counts the scheduled or dead jobs between a selection's times, without reading them.
+// CountByTime counts the scheduled, retrying or dead jobs between a selection's times, without reading them.
 func (q *Queue) CountByTime(ctx context.Context, s Selection) (n int, err error) {
 	// Scores are whole milliseconds.
 	score := func(t time.Time) string { return strconv.FormatInt(t.Add(time.Millisecond-1).UnixMilli(), 10) }

@@ -22,6 +22,8 @@ type Wanted struct {
 // A Whereabouts says which queues have a wanted job.
 type Whereabouts struct {
 	Queues []string
+	// Renamed are the queues in which its kind has other names. A change there finds it under any.
+	Renamed []string
 	// Applied is the queue in which the row has been applied already, or "".
 	Applied string
 }
@@ -37,15 +39,16 @@ func (s *Store) WhereAre(ctx context.Context, wanted []Wanted, also string) ([]W
 	if !slices.Contains(names, also) {
 		names = append(names, also)
 	}
-	type row struct{ has, applied []bool }
+	type row struct{ has, applied, renamed []bool }
 	readAll := func(c *conn.Conn, queues []*Queue) ([]*row, error) {
 		for _, q := range queues {
-			marks := redis.Args{q.key(forwardedKey)}
+			marks, kinds := redis.Args{q.key(forwardedKey)}, redis.Args{q.key(renamesKey)}
 			for _, w := range wanted {
 				c.Send("HEXISTS", q.key(jobsKey), w.Field())
-				marks = append(marks, w.Mark)
+				marks, kinds = append(marks, w.Mark), append(kinds, w.Kind)
 			}
 			c.Send("ZMSCORE", marks...)
+			c.Send("ZMSCORE", kinds...)
 		}
 		r, rows := c.Flush(), make([]*row, len(queues))
 		for i := range rows {
@@ -55,13 +58,10 @@ func (s *Store) WhereAre(ctx context.Context, wanted []Wanted, also string) ([]W
 					read.has = append(read.has, r.Int() == 1)
 				}
 			}
-			if r.Refused() || len(read.has) < len(wanted) {
-				continue
+			read.applied, read.renamed = readMembership(r), readMembership(r)
+			if min(len(read.has), len(read.applied), len(read.renamed)) == len(wanted) {
+				rows[i] = &read
 			}
-			for scores := r.Array(); scores.More(); {
-				read.applied = append(read.applied, scores.Int() > 0)
-			}
-			rows[i] = &read
 		}
 		return rows, r.Err()
 	}
@@ -74,6 +74,9 @@ func (s *Store) WhereAre(ctx context.Context, wanted []Wanted, also string) ([]W
 			if r.has[j] {
 				found[j].Queues = append(found[j].Queues, names[i])
 			}
+			if r.renamed[j] {
+				found[j].Renamed = append(found[j].Renamed, names[i])
+			}
 			if r.applied[j] {
 				found[j].Applied = names[i]
 			}
@@ -82,13 +85,27 @@ func (s *Store) WhereAre(ctx context.Context, wanted []Wanted, also string) ([]W
 	return found, FirstError(names, errs)
 }
 
-// Queue returns the one queue that has the job, or "" if none has. It refuses to choose among several.
+// readMembership reads the reply to a ZMSCORE. It returns nil if the server refused that.
+func readMembership(r *conn.Reply) (isMember []bool) {
+	if r.Refused() {
+		return nil
+	}
+	for scores := r.Array(); scores.More(); {
+		isMember = append(isMember, scores.Int() > 0)
+	}
+	return isMember
+}
+
+// Queue returns the queue in which to change the job, or "" if none has it. It refuses to choose
+// among several.
 func (w Whereabouts) Queue() (string, error) {
-	switch len(w.Queues) {
-	case 0:
-		return "", nil
-	case 1:
+	switch {
+	case len(w.Queues) == 1:
 		return w.Queues[0], nil
+	case len(w.Renamed) > 0 && !slices.ContainsFunc(w.Queues, func(queue string) bool { return !slices.Contains(w.Renamed, queue) }):
+		return w.Renamed[0], nil
+	case len(w.Queues) == 0:
+		return "", nil
 	default:
 		return "", record.Invalid("no queue is named, and the job is in %d of them, such as %q and %q: name one", len(w.Queues), w.Queues[0], w.Queues[1])
 	}

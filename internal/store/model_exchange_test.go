@@ -143,7 +143,7 @@ func (m *model) apply(j *modelJob, a *Ack) {
 		m.finish(j, a)
 		m.taken[a.Of.ID] = j.UniqueFor > 0
 	case record.Dead:
-		j.run, j.attempts = nil, j.attempts+1
+		j.run, j.attempts, j.hasError = nil, j.attempts+1, false
 		j.die(a.Cause)
 	case record.Parked:
 		m.park(j, a)
@@ -155,7 +155,7 @@ func (m *model) apply(j *modelJob, a *Ack) {
 		*j = modelJob{payload: a.Payload, headers: j.headers, urgent: j.urgent, Settings: record.Settings{Group: j.Group, Ordered: j.Ordered, SkipDead: j.SkipDead, UniqueFor: j.UniqueFor, Tags: j.Tags}}
 		m.place(j, a.Delay)
 	case record.Failed:
-		j.attempts++
+		j.attempts, j.hasError = j.attempts+1, true
 		fallthrough
 	default:
 		m.place(j, a.Delay)

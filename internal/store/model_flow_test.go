@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
@@ -59,6 +60,27 @@ func (m *model) Limit(t *rapid.T) {
 		rate, f.counted = Rate{}, false
 	}
 	must(t, m.q.ChangeFlow(m.ctx, FlowChange{Concurrency: &f.concurrency, Rate: &rate}))
+}
+
+// ScheduleAtCapacity gives the queue a capacity for the length of one call, which fits whole or not at all.
+func (m *model) ScheduleAtCapacity(t *rapid.T) {
+	waiting := m.count(func(j *modelJob) bool { return j.state == Scheduled || j.state == Ready })
+	capacity, batch, added := max(waiting+rapid.IntRange(-1, 2).Draw(t, "room"), 1), []Job(nil), 0
+	for _, id := range rapid.SliceOfNDistinct(someID, 1, 3, rapid.ID).Draw(t, "ids") {
+		batch = append(batch, Job{ID: id, When: When{In: time.Hour}})
+		if old := m.jobs[id]; old == nil && !m.taken[id] || old != nil && old.state == Dead && !old.keepsKey() {
+			added++
+		}
+	}
+	must(t, m.q.ChangeFlow(m.ctx, FlowChange{Capacity: &capacity}))
+	receipts, err := m.q.Schedule(m.ctx, batch)
+	must(t, m.q.ChangeFlow(m.ctx, FlowChange{Capacity: new(0)}))
+	if isFull := added > 0 && waiting+added > capacity; isFull != errors.Is(err, ErrQueueFull) || isFull && len(receipts) > 0 || !isFull && err != nil {
+		t.Fatalf("%d more jobs beside %d, with a capacity of %d: got %v, %v", added, waiting, capacity, receipts, err)
+	}
+	for i, receipt := range receipts {
+		m.applySchedule(t, batch[i], receipt)
+	}
 }
 
 func (f *modelFlow) available() int {

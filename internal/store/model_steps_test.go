@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"pgregory.net/rapid"
@@ -52,7 +53,7 @@ func (m *model) SaveStep(t *rapid.T) {
 	if step.Type == record.StepValue || step.Type == record.StepCheckpoint {
 		step.Value = somePayload.Draw(t, "value")
 	}
-	saved, err := m.q.SaveStep(m.ctx, run.Ticket, step, d)
+	saved, err := m.q.SaveStep(m.ctx, run.Ticket, step, When{In: d})
 	j := m.jobs[run.ID]
 	if isOver := j == nil || j.run != run; isOver != errors.Is(err, ErrRunOver) {
 		t.Fatalf("the run is over: %t, and got %v", isOver, err)
@@ -95,9 +96,47 @@ func (m *model) saveStep(j *modelJob, step record.Step, d time.Duration) record.
 	return step
 }
 
+// firstSignal returns the first that came of some signals, or "".
+func (j *modelJob) firstSignal(names string) string {
+	for _, name := range j.signals {
+		if slices.Contains(strings.Split(names, record.SignalSeparator), name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// WaitAny has a run wait for both signals, under a name that no other step has.
+func (m *model) WaitAny(t *rapid.T) {
+	if !m.stepwise {
+		t.Skip()
+	}
+	p, run := m.drawRun(t)
+	j, d := m.jobs[run.ID], time.Hour-someDelay.Draw(t, "less")
+	if j == nil || j.run != run {
+		t.Skip()
+	}
+	want := record.Step{Type: record.StepWaitAny, Name: "any " + someName.Draw(t, "name"), Value: []byte("y" + record.SignalSeparator + "x")}
+	saved, err := m.q.SaveStep(m.ctx, run.Ticket, want, When{In: d})
+	must(t, err)
+	old, found := j.steps[want.Field()]
+	if first := j.firstSignal(string(want.Value)); old.Type == record.StepFirst {
+		want = old
+	} else if first != "" || !found && d == 0 {
+		want.Type, want.Value = record.StepFirst, []byte(first)
+	}
+	if j.save(want); saved.Type != want.Type || !bytes.Equal(saved.Value, want.Value) {
+		t.Fatalf("saved %+v, want %+v", saved, want)
+	}
+	if saved.Type == record.StepWaitAny {
+		m.exchange(t, p, []*Ack{{Of: run, Outcome: record.Parked, Until: time.Now().Add(time.Hour), WaitsFor: string(saved.Value)}}, 0)
+	}
+}
+
 func (m *model) park(j *modelJob, a *Ack) {
 	delay := time.Hour
-	if j.steps[string(record.StepSignal)+a.WaitsFor].Type == record.StepSignal {
+	j.hasError = false
+	if j.firstSignal(a.WaitsFor) != "" {
 		delay = 0
 	}
 	m.place(j, delay)
@@ -131,7 +170,8 @@ func (m *model) signal(id record.ID, name string, value []byte) SignalStatus {
 		return SignalTooLate
 	}
 	j.save(signal)
-	if j.state == Scheduled && j.WaitsFor == name {
+	j.signals = append(j.signals, name)
+	if j.state == Scheduled && j.firstSignal(j.WaitsFor) != "" {
 		m.reschedule(id, 0, false)
 	}
 	return SignalKept

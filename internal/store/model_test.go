@@ -116,6 +116,7 @@ type modelJob struct {
 	payload           []byte
 	headers           map[string]string
 	attempts, crashes int
+	hasError          bool
 	urgent            bool
 	deadline          time.Time // long past, far off, or none
 	died              time.Time // of a dead job that was imported with one
@@ -133,6 +134,7 @@ type modelJob struct {
 	dueLater  bool      // by its record, whatever makeOverdue has done
 
 	steps       map[string]record.Step // by field
+	signals     []string               // in the order of their coming
 	storedAfter string                 // the tag that its record says it waits for, which lasts until it has run
 	ownDelay    time.Duration          // of a job that waits for a tag
 	scheduling  *modelScheduling       // nil if nobody has its receipt
@@ -237,7 +239,7 @@ func (m *model) Schedule(t *rapid.T) {
 		if len(batch) > 0 && rapid.IntRange(0, 3).Draw(t, "alike") > 0 {
 			job.When = batch[0].When
 		}
-		batch, entries = append(batch, job), append(entries, newEntry(job))
+		batch, entries = append(batch, job), append(entries, newEntry(job, m.q.store.Limits))
 	}
 	receipts, err := m.q.sendEntries(m.ctx, entries)
 	must(t, err)
@@ -428,6 +430,12 @@ func (m *model) Check(t *rapid.T) {
 		t.Fatalf("%d done, want %d", stats.Totals["done"], m.done)
 	}
 	m.checkFlow(t, stats.Flow)
+	retrying := m.count(func(j *modelJob) bool {
+		return (j.state == Scheduled || j.state == Ready) && j.attempts > 0 && j.hasError
+	})
+	if listed := m.list(t, Retrying); stats.Retrying != retrying || len(listed) != retrying {
+		t.Fatalf("retrying: counted %d and listed %d, want %d", stats.Retrying, len(listed), retrying)
+	}
 	for state, n := range map[State]int{Scheduled: stats.Scheduled, Ready: stats.Ready, Processing: stats.Processing, Dead: stats.Dead} {
 		listed := m.list(t, state)
 		if want := m.count(func(j *modelJob) bool { return j.state == state }); n != want || len(listed) != want {

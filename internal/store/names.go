@@ -77,6 +77,10 @@ var numbers = map[string]int{
 	"LIMIT.keep_deleted_marks": int(keepDeletedMarks.Milliseconds()), "LIMIT.recent_cancels": maxRecentCancels, "LIMIT.keep_cancels": int(keepCancels.Milliseconds()),
 	"LIMIT.read_at_once": readAtOnce, "LIMIT.page": pageSize, "LIMIT.margin_percent": memoryMarginPercent, "LIMIT.tags": record.MaxTags, "LIMIT.overlaps": maxOverlaps,
 	"FLAG.has_origin": record.HistoryHasOrigin, "SIZE.origin": record.OriginSize, "FIELD.error": record.FieldError, "RECEIPT.tags_refused": int(TagsRefused),
+	"FIELD.gather": record.FieldGather, "LIMIT.gather_calls": record.GatherCalls,
+	"RECEIPT.gathered": int(Gathered), "RECEIPT.no_room": int(NoRoom), "RECEIPT.not_gathered": int(NotGathered), "RECEIPT.full": int(full), "RECEIPT.renamed": int(renamed),
+	"HOW.follows": int(follows), "HOW.together": int(together), "HOW.always_fits": int(alwaysFits), "HOW.located": int(located), "HOW.existing": int(onlyExisting),
+	"LIMIT.keep_renames": int(KeepRenames.Milliseconds()), "LIMIT.keep_reserved": int(keepReserved.Milliseconds()),
 	"LIMIT.wake_mover_within": int(2 * MoverPoll.Milliseconds()),
 }
 
@@ -90,6 +94,9 @@ var texts = map[string]string{
 	"OP.schedule": string(OpSchedule), "OP.cancel": string(OpCancel), "OP.reschedule": string(OpReschedule), "OP.signal": string(OpSignal),
 	"STEP.value": string(record.StepValue), "STEP.sleep": string(record.StepSleep), "STEP.wait": string(record.StepWait), "STEP.signal": string(record.StepSignal),
 	"STEP.timeout": string(record.StepTimeout), "STEP.checkpoint": string(record.StepCheckpoint), "STEP.progress": string(record.StepProgress),
+	"STEP.wait_any": string(record.StepWaitAny), "STEP.first": string(record.StepFirst), "STEP.gathered": string(record.StepGathered), "STEP.batch": string(record.StepBatch),
+	"OP.mark": string(opMark), "LEFT.renamed": string(leftRenamed), "META.any_renamed": "any renamed", "META.capacity": capacityField,
+	"SAVE.no_room": refusedNoRoom, "SAVE.not_gathered": refusedNotGathered,
 	"SAVE.lost": refusedLost, "SAVE.too_many": refusedTooMany, "SAVE.too_large": refusedTooLarge,
 	"SIGNAL.kept": string(SignalKept), "SIGNAL.no_job": string(SignalNoJob), "SIGNAL.duplicate": string(SignalDuplicate), "SIGNAL.too_late": string(SignalTooLate),
 	"TEXT.call_key": callKey, "TEXT.result_key": resultKey, "TEXT.last_result_key": lastResultKey,

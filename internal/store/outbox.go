@@ -2,16 +2,13 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/lua"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // An Op is what a Change does. Its text is that of an outbox's column.
@@ -23,6 +20,10 @@ const (
 	OpCancel     Op = "cancel"
 	OpReschedule Op = "reschedule"
 	OpSignal     Op = "signal"
+	// OpCancelTag is a cancel that names a tag in place of a job.
+	OpCancelTag Op = "cancel tag"
+
+	opMark Op = "mark" // changes nothing, for a row that was applied in other queues
 )
 
 // A Change is what an outbox can carry.
@@ -31,8 +32,11 @@ type Change struct {
 	Queue string
 	// For a cancel, only Job's ID is set. A reschedule also sets its When, and a signal its
 	// Payload.
-	Job              Job
-	Signal           string // its name
+	Job    Job
+	Signal string // its name
+	Tag    string // to cancel
+	// Formerly are the former names of the job's kind, if the writer's definition has any.
+	Formerly         []record.Name
 	Interrupt, Force bool
 }
 
@@ -87,6 +91,7 @@ type rowArg struct {
 	Mark, Op                string
 	Ticket, When            string
 	Early, Interrupt, Force bool
+	Located, Existing       bool // as the flags of a how
 	Signal                  string
 	Payload                 []byte // of a signal, or of a job if that is stored externally
 
@@ -95,12 +100,14 @@ type rowArg struct {
 	Body, Steps                              []byte
 	Format                                   int
 	Replace, Debounce, DeadlineIsDelay, Dead bool
-	Died                                     int64
+	Died, RepeatsFor                         int64
+	Gather                                   int
 	WrittenFrom, WrittenBy                   int64 // Unix µs
 }
 
 type forwardReply struct {
-	Count   int // of the rows that the script processed; 0 past the deadline
+	Count   int    // of the rows that the script processed; 0 past the deadline
+	Stop    Status // full or renamed, if that is why the next row was not processed
 	Refused []refusedRow
 }
 
@@ -123,29 +130,65 @@ var errUnordered = errors.New("its key or tag was cancelled directly so close to
 // index.
 func (q *Queue) Forward(ctx context.Context, rows []Row, readAt time.Time) (count int, refused map[int]error, err error) {
 	refused = map[int]error{}
+	renamedKinds := map[string]bool{}
+	goesAlone := func(r *Row) bool { return r.Op == OpCancelTag || len(r.Formerly) > 0 || renamedKinds[r.Job.Kind] }
 	for count < len(rows) {
-		args, schedules := forwardArgs{Deadline: readAt.Add(RowsLast).UnixMilli()}, false
-		for i, size := count, 0; i < min(len(rows), count+maxBatch) && size < maxBatchBytes; i++ {
-			arg := rows[i].arg()
-			args.Rows, size = append(args.Rows, arg), size+len(arg.Ticket)+len(arg.Body)+len(arg.Payload)
-			args.NeedsMemory, schedules = args.NeedsMemory || rows[i].NeedsMemory(), schedules || rows[i].Op == OpSchedule
+		if row := &rows[count]; goesAlone(row) {
+			refusal, err := q.forwardAlone(ctx, row, readAt)
+			if err != nil {
+				return count, refused, err
+			} else if refusal != nil {
+				refused[count] = refusal
+			}
+			count++
+			continue
 		}
-		if schedules {
-			err = q.readyForJobs(ctx)
+		end := count
+		for size := 0; end < min(len(rows), count+maxBatch) && size < maxBatchBytes && !goesAlone(&rows[end]); end++ {
+			size += rows[end].size()
 		}
-		var reply forwardReply
-		if err == nil {
-			reply, err = q.runForward(ctx, &args)
-		}
+		reply, err := q.forwardHere(ctx, rows[count:end], readAt)
 		if err != nil {
 			return count, refused, err
 		}
 		for _, r := range reply.Refused {
 			refused[count+r.Row] = refusals[r.Why]
 		}
-		count += reply.Count
+		if count += reply.Count; reply.Stop == full {
+			return count, refused, q.fullError()
+		} else if reply.Stop == renamed {
+			renamedKinds[rows[count].Job.Kind] = true
+		}
 	}
 	return count, refused, nil
+}
+
+// size returns about how many bytes the row adds to a call.
+func (r *Row) size() int {
+	j := &r.Job
+	size := len(j.Kind) + len(j.Key) + len(j.Payload) + len(j.Group) + len(j.After) + len(j.Error)
+	for _, tag := range j.Tags {
+		size += len(tag)
+	}
+	for name, value := range j.Headers {
+		size += len(name) + len(value)
+	}
+	return size
+}
+
+// forwardHere has one script apply the first of some rows.
+func (q *Queue) forwardHere(ctx context.Context, rows []Row, readAt time.Time) (forwardReply, error) {
+	args, schedules := forwardArgs{Deadline: readAt.Add(RowsLast).UnixMilli()}, false
+	for i := range rows {
+		args.Rows = append(args.Rows, rows[i].arg(q.store.Limits))
+		args.NeedsMemory, schedules = args.NeedsMemory || rows[i].NeedsMemory(), schedules || rows[i].Op == OpSchedule
+	}
+	if schedules {
+		if err := q.readyForJobs(ctx); err != nil {
+			return forwardReply{}, err
+		}
+	}
+	return q.runForward(ctx, &args)
 }
 
 func (q *Queue) runForward(ctx context.Context, args *forwardArgs) (reply forwardReply, err error) {
@@ -153,24 +196,26 @@ func (q *Queue) runForward(ctx context.Context, args *forwardArgs) (reply forwar
 		reply, err = confirm(c, q, forwardScript, args)
 		return err
 	})
-	if err == nil && reply.Count == 0 {
+	if err == nil && reply.Count == 0 && reply.Stop == 0 {
 		err = ErrRowsTooOld
 	}
 	return reply, q.afterError(ctx, err)
 }
 
-func (r *Row) arg() rowArg {
+func (r *Row) arg(limits record.Limits) rowArg {
 	job := r.Job
 	if r.Op == OpSignal {
 		job.Payload = nil
 	}
-	e := newEntry(job)
+	e := newEntry(job, limits)
 	arg := rowArg{
 		Mark: r.Mark, Op: string(r.Op), Ticket: e.ticket, When: e.when.String(), Early: r.Early, Interrupt: r.Interrupt, Force: r.Force,
+		Located: job.how&located != 0, Existing: job.how&onlyExisting != 0,
 		Kind: e.kind, Body: e.body, Payload: e.external(), Format: int(job.Format()), WrittenFrom: r.WrittenFrom.UnixMicro(), WrittenBy: r.WrittenBy.UnixMicro(),
 	}
 	if o := e.option; o != nil {
 		arg.Replace, arg.Debounce, arg.DeadlineIsDelay, arg.Dead, arg.Died = o.Replace, o.Debounce, o.DeadlineIsDelay, o.Dead, o.Died
+		arg.Gather = o.Gather
 	}
 	if r.Op == OpSignal {
 		arg.Signal, arg.Payload = r.Signal, r.Job.Payload
@@ -186,98 +231,4 @@ func (q *Queue) ForgetRows(ctx context.Context, marks []string) error {
 		}
 	}
 	return nil
-}
-
-var reportRelayScript = load[reportRelayArgs, lua.None]("report_relay")
-
-type reportRelayArgs struct {
-	Name  string
-	State []byte
-	Lasts int64 // ms
-}
-
-// relayStateLasts is how long a relay's state outlives its last report.
-const relayStateLasts = 15 * time.Second
-
-// A RelayState is what the leading relay of a source says of it. Its JSON is part of the stored format.
-type RelayState struct {
-	Source string        `json:"source,omitempty"`
-	ID     string        `json:"id"`
-	Lag    time.Duration `json:"lag_ns"`
-	Error  string        `json:"error,omitempty"`
-	// Reported is in Unix ms, on Redis's clock.
-	Reported int64 `json:"reported"`
-}
-
-// relaysKey is a hash: the name of a relay's lock -> RelayState. It expires after the last relay's
-// state does.
-func (s *Store) relaysKey() string { return s.Namespace + ":relays" }
-
-// ReportRelay stores a relay's state, in one attempt.
-func (s *Store) ReportRelay(ctx context.Context, name string, state RelayState) error {
-	return s.conn.Try(ctx, s.relaysKey(), func(c *conn.Conn) (err error) {
-		if state.Reported, err = nowMillis(c); err != nil {
-			return err
-		}
-		text, err := json.Marshal(state)
-		if err != nil {
-			return err
-		}
-		_, err = reportRelayScript.Run(c, s.relaysKey(), &reportRelayArgs{Name: name, State: text, Lasts: relayStateLasts.Milliseconds()})
-		return err
-	})
-}
-
-// ForgetRelay deletes a relay's state, in one attempt.
-func (s *Store) ForgetRelay(ctx context.Context, name string) error {
-	return s.conn.Try(ctx, s.relaysKey(), func(c *conn.Conn) error {
-		_, err := c.Do("HDEL", s.relaysKey(), name)
-		return err
-	})
-}
-
-// Relays returns the states that have not expired, by source. Outboxes on several servers can have
-// the same source.
-func (s *Store) Relays(ctx context.Context) (states []RelayState, err error) {
-	err = s.conn.Do(ctx, s.relaysKey(), func(c *conn.Conn) error {
-		r := conn.Read(c.Do("HGETALL", s.relaysKey()))
-		states = nil
-		if !r.More() {
-			return r.Err()
-		}
-		now, err := nowMillis(c)
-		for err == nil && r.More() {
-			state := RelayState{Source: r.Text()}
-			if json.Unmarshal(r.Bytes(), &state) == nil && (time.Duration(now-state.Reported)*time.Millisecond).Abs() < relayStateLasts {
-				states = append(states, state)
-			}
-		}
-		return err
-	})
-	slices.SortFunc(states, func(a, b RelayState) int { return strings.Compare(a.Source, b.Source) })
-	return states, err
-}
-
-// relayedKey is a hash of the sources from which a relay has begun to take entries, with the offset
-// of each in ms.
-func (s *Store) relayedKey() string { return s.Namespace + ":relayed" }
-
-// Relayed returns the offset of the last NoteRelayed for a source, if there was one.
-func (s *Store) Relayed(ctx context.Context, source string) (offset time.Duration, found bool, err error) {
-	err = s.conn.Try(ctx, s.relayedKey(), func(c *conn.Conn) error {
-		ms, err := redis.Int64(c.Do("HGET", s.relayedKey(), source))
-		if offset, found = time.Duration(ms)*time.Millisecond, err == nil; errors.Is(err, redis.ErrNil) {
-			return nil
-		}
-		return err
-	})
-	return offset, found, err
-}
-
-// NoteRelayed notes that a relay has begun to take entries from a source.
-func (s *Store) NoteRelayed(ctx context.Context, source string, offset time.Duration) error {
-	return s.conn.Try(ctx, s.relayedKey(), func(c *conn.Conn) error {
-		_, err := c.Do("HSET", s.relayedKey(), source, offset.Milliseconds())
-		return err
-	})
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,6 +55,11 @@ func (s *Stored) Target() Target {
 	return Target{ID: s.ID, state: s.State, revision: s.stamp() + s.lastCall()}
 }
 
+// Is reports whether the job is in a state, or is Retrying.
+func (s *Stored) Is(state State) bool {
+	return s.State == state || state == Retrying && s.HasFailed() && (s.State == Scheduled || s.State == Ready)
+}
+
 // ErrorText says why the job's record cannot be used or, if it can, why the job last failed.
 func (s *Stored) ErrorText() string {
 	if s.Err != nil {
@@ -73,6 +79,12 @@ func (s *Stored) lastCall() string {
 
 func (s *Stored) stamp() string {
 	return string(s.raw[min(record.StampAt, len(s.raw)):min(record.LaneAt, len(s.raw))])
+}
+
+// origin returns the job's first stamp, without the digit that a repeated call changes.
+func (s *Stored) origin() string {
+	birth := cmp.Or(s.Place.Birth, s.stamp())
+	return birth[:min(len(birth), record.OriginSize)]
 }
 
 // Stamped returns when the job was last scheduled, moved or given an outcome, on the clock of the
@@ -238,12 +250,16 @@ func (q *Queue) FindSuffixed(ctx context.Context, name string) (Suffixed, error)
 	return result, err
 }
 
-// scanFields notes a hash's matching fields, and reports whether it saw the whole hash.
+// scanFields notes the matching fields of a hash or members of a sorted set, and reports whether it
+// saw them all.
 func (q *Queue) scanFields(ctx context.Context, hash key, pattern string, note func(field string)) (whole bool, err error) {
-	cursor := "0"
+	cursor, command := "0", "HSCAN"
+	if hash.redisType == "zset" {
+		command = "ZSCAN"
+	}
 	for page := 0; page < searchPages && err == nil && !whole; page++ {
 		err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-			r := conn.Read(c.Do("HSCAN", q.key(hash), cursor, "MATCH", pattern, "COUNT", searchPage))
+			r := conn.Read(c.Do(command, q.key(hash), cursor, "MATCH", pattern, "COUNT", searchPage))
 			next := r.Text()
 			for items := r.Array(); items.More(); items.Bytes() {
 				note(items.Text())
@@ -261,6 +277,9 @@ func (q *Queue) scanFields(ctx context.Context, hash key, pattern string, note f
 // a job that moves on during the scan is found in its next state.
 func (q *Queue) scanFronts(ctx context.Context, pattern string, note func(field string)) error {
 	for _, from := range listSources {
+		if from.state == Retrying {
+			continue
+		}
 		var err error
 		switch from.key.redisType {
 		case "hash":

@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -20,7 +22,46 @@ const (
 	Replaced
 	Taken       // a job that is done keeps the key, until the receipt's Due
 	TagsRefused // a Duplicate whose tags cannot be added to the existing job
+	Gathered    // the call has joined those of the existing job
+	NoRoom      // it does not fit among them
+	NotGathered // it is debounced, and would drop them
+
+	// Schedule returns no receipt with these.
+	full
+	renamed // the job must first be looked for under its kind's other names
 )
+
+// Refusal returns the error of a status that refuses one job and lets the others go on, or nil.
+func (s Status) Refusal() error {
+	switch s {
+	case TagsRefused:
+		return record.ErrTagsRefused
+	case NoRoom:
+		return record.ErrNoRoomToGather
+	case NotGathered:
+		return record.ErrNotGathered
+	default:
+		return nil
+	}
+}
+
+// A how is a set of flags that tell admission.lua how to treat one job of a batch.
+type how byte
+
+const (
+	follows      how = 1 << iota // it is refused if the job before it is
+	together                     // a capacity has room for both it and the job before it, or for neither
+	alwaysFits                   // no capacity applies to it
+	located                      // it has been looked for under its kind's other names
+	onlyExisting                 // it was found under this name, and may have moved since
+)
+
+// ErrQueueFull is the error for a new job that its queue's capacity has no room for.
+var ErrQueueFull = errors.New("the queue is full")
+
+func (q *Queue) fullError() error {
+	return notSentError{fmt.Errorf("%w: %q has no room for so many waiting jobs: try again later, or raise its capacity with `dueq queue limit`", ErrQueueFull, q.Name)}
+}
 
 // A Job is a job to schedule.
 type Job struct {
@@ -33,6 +74,8 @@ type Job struct {
 	Steps         []record.Step // of a job that is restored
 	// Restored is set for an imported job. A retry may have moved its due time past its deadline.
 	Restored bool
+
+	how how
 }
 
 // Check checks a job, apart from its identity.
@@ -42,6 +85,9 @@ func (j *Job) Check(l record.Limits) error {
 	}
 	if j.Restored && j.Dead && j.Cause == record.Unreadable {
 		l.Payload = len(j.Payload) // it holds whatever could not be read, which may be why it is dead
+	}
+	if j.gathers() {
+		l.Payload = l.Gathered()
 	}
 	return cmp.Or(j.When.Check(), j.checkDeadline(), l.CheckSteps(j.Steps), l.CheckRecord(&j.Record))
 }
@@ -53,6 +99,8 @@ const followUpPoll = 10 * time.Second
 // debounces reports whether j is a debounced call. A restored job is not: its call was debounced
 // before.
 func (j *Job) debounces() bool { return j.Debounce != nil && !j.Restored }
+
+func (j *Job) gathers() bool { return j.Gather && !j.Restored }
 
 func (j *Job) checkDeadline() error {
 	if !j.StartBy.IsZero() && j.StartBy.Before(j.When.At) && !j.Restored {
@@ -68,11 +116,24 @@ type Receipt struct {
 	// Token identifies the job that has the key. It has no origin for a debounced call, a dead job,
 	// or a done job that has no result.
 	Token JobToken
+	// Name is set if the job is under another of its kind's names.
+	Name record.Name
 }
 
 // Schedule stores jobs, which must be valid, in order and in as many calls as
 // it takes. After an error it returns the receipts of those stored before it.
 func (q *Queue) Schedule(ctx context.Context, jobs []Job) ([]Receipt, error) {
+	receipts, err := q.scheduleHere(ctx, jobs)
+	for err == nil && len(receipts) < len(jobs) {
+		var more []Receipt
+		more, err = q.scheduleRenamed(ctx, jobs[len(receipts):min(len(receipts)+maxBatch, len(jobs))])
+		receipts = append(receipts, more...)
+	}
+	return receipts, err
+}
+
+// scheduleHere is Schedule up to the first job that may be under another of its kind's names.
+func (q *Queue) scheduleHere(ctx context.Context, jobs []Job) ([]Receipt, error) {
 	if err := q.readyForJobs(ctx); err != nil {
 		q.noteFailed(jobs, nil, false)
 		return nil, notSentError{err}
@@ -81,7 +142,13 @@ func (q *Queue) Schedule(ctx context.Context, jobs []Job) ([]Receipt, error) {
 	for len(jobs) > 0 {
 		entries, size := make([]entry, 0, min(len(jobs), maxBatch)), 0
 		for len(entries) < min(len(jobs), maxBatch) && size < maxBatchBytes {
-			e := newEntry(jobs[len(entries)])
+			e := newEntry(jobs[len(entries)], q.store.Limits)
+			if len(entries) > 0 {
+				e.how |= follows | together
+			}
+			if e.option != nil && e.option.Gather > 0 {
+				e.option.RepeatsFor = q.repeatsFor(ctx).Milliseconds()
+			}
 			e.unanswered = q.unansweredOrigins(&jobs[len(entries)])
 			entries, size = append(entries, e), size+e.size()
 		}
@@ -93,6 +160,12 @@ func (q *Queue) Schedule(ctx context.Context, jobs []Job) ([]Receipt, error) {
 		if err != nil {
 			q.noteFailed(jobs[:len(entries)], origins, InDoubt(err))
 			return receipts, err
+		}
+		if i := slices.IndexFunc(got, func(r Receipt) bool { return r.Status == full || r.Status == renamed }); i >= 0 {
+			if q.noteAnswered(jobs[:i]); got[i].Status == full {
+				err = q.fullError()
+			}
+			return append(receipts, got[:i]...), err
 		}
 		q.noteAnswered(jobs[:len(entries)])
 		if jobs = jobs[len(entries):]; receipts == nil {
@@ -110,6 +183,7 @@ var (
 )
 
 type scheduleArgs struct {
+	Hows  []byte   // a how for each job
 	Kinds []string // of all the jobs
 	// These three have an item for each job.
 	Tickets []string
@@ -129,6 +203,9 @@ type scheduleOption struct {
 	Steps           []byte // packed
 	Dead            bool
 	Died            int64 // Unix ms, or -1 for now
+	// Gather is, for a call that is gathered, how many bytes may wait. Payload is then the call's.
+	Gather     int
+	RepeatsFor int64 // ms
 }
 
 type scheduleReply struct {
@@ -146,73 +223,11 @@ type existingRow struct {
 	Noted  int64 // how many outcomes this call had recorded before this job
 }
 
-// An entry is a Job as schedule.lua takes it.
-type entry struct {
-	kind, ticket string
-	when         When
-	body         []byte
-	option       *scheduleOption
-	origin       string
-	timeout      time.Duration // of its wait for a tag
-
-	// These are for repeats: see repeat.go.
-	wasSent     bool
-	unconfirmed *Receipt // the answer to an attempt that replicas did not confirm
-	unanswered  []string // the origins of earlier calls that this call repeats
-}
-
-func newEntry(j Job) entry {
-	e := entry{kind: j.Kind, ticket: record.NewStamp() + string(j.Lane()) + j.Kind + "\t" + j.Key, when: j.When}
-	e.origin, j.HasSteps = e.ticket[:record.OriginSize], len(j.Steps) > 0
-	external := j.SplitPayload()
-	if j.Format() == record.PlainFormat {
-		j.Place = record.Place{}
-	} else {
-		j.Place.Birth = cmp.Or(j.Place.Birth, e.ticket[:record.StampSize])
-		e.origin = j.Place.Birth[:record.OriginSize]
-	}
-	if j.After != "" && !j.Dead {
-		e.timeout = cmp.Or(j.AfterTimeout, record.DefaultAfterTimeout)
-	}
-	if external != nil || j.Replace || j.Dead || j.StartWithin > 0 || j.Format() != record.PlainFormat {
-		e.option = &scheduleOption{
-			Format: int(j.Format()), Replace: j.Replace, Debounce: j.debounces(), DeadlineIsDelay: j.StartWithin > 0, Dead: j.Dead, Died: -1, Payload: external,
-		}
-		e.option.Steps = record.PackSteps(j.Steps)
-		if j.debounces() {
-			e.when = e.when.Add(j.Debounce.Quiet)
-		}
-		if !j.Died.IsZero() {
-			e.option.Died = record.CeilMillis(j.Died)
-		}
-		if j.StartWithin > 0 {
-			j.StartBy = time.UnixMilli(j.StartWithin.Milliseconds())
-		}
-	}
-	e.body = j.AppendBody(make([]byte, 0, 4+max(len(j.Payload)-j.ExternalPayloadSize, 0)))
-	return e
-}
-
-// external returns the payload that is stored externally, if there is one.
-func (e *entry) external() []byte {
-	if e.option == nil {
-		return nil
-	}
-	return e.option.Payload
-}
-
-func (e *entry) size() int {
-	if e.option == nil {
-		return len(e.ticket) + len(e.body)
-	}
-	return len(e.ticket) + len(e.body) + len(e.option.Payload) + len(e.option.Steps)
-}
-
 // runSchedule makes one attempt to store entries, and notes in them what a repeat needs to know.
 func (q *Queue) runSchedule(c *conn.Conn, entries []entry) ([]Receipt, error) {
 	n := len(entries)
 	texts := make([]string, 2*n)
-	args := scheduleArgs{Tickets: texts[:n], Whens: texts[n:], Bodies: make([][]byte, n)}
+	args := scheduleArgs{Hows: make([]byte, n), Tickets: texts[:n], Whens: texts[n:], Bodies: make([][]byte, n)}
 	usual := true
 	for i := range entries {
 		e := &entries[i]
@@ -220,6 +235,7 @@ func (q *Queue) runSchedule(c *conn.Conn, entries []entry) ([]Receipt, error) {
 			e.ticket = record.Repeated(e.ticket)
 		}
 		args.Tickets[i], args.Whens[i], args.Bodies[i], e.wasSent = e.ticket, e.when.String(), e.body, true
+		args.Hows[i] = byte(e.how)
 		if !slices.Contains(args.Kinds, e.kind) {
 			args.Kinds = append(args.Kinds, e.kind)
 		}
@@ -227,7 +243,7 @@ func (q *Queue) runSchedule(c *conn.Conn, entries []entry) ([]Receipt, error) {
 			e.option.Job = i
 			args.Options = append(args.Options, *e.option)
 		}
-		usual = usual && e.option == nil && e.ticket[record.StampSize] == record.PlainLane
+		usual = usual && e.option == nil && e.how&onlyExisting == 0 && e.ticket[record.StampSize] == record.PlainLane
 	}
 	usual = usual && distinct(args.Tickets, record.TicketHeadSize)
 

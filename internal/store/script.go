@@ -68,9 +68,13 @@ const (
 )
 
 func (q *Queue) newCall(ctx context.Context) call {
+	return call(record.NewKey()[:callIDSize] + strconv.FormatInt(q.repeatsFor(ctx).Milliseconds(), 10))
+}
+
+// repeatsFor returns for how long a repeat of a change that begins now can reach Redis.
+func (q *Queue) repeatsFor(ctx context.Context) time.Duration {
 	const margin = 2 * time.Second // for an attempt that is still on its way at the deadline
-	lasts := min(max(time.Until(wait.Deadline(ctx, q.store.Timeout)), 0), longestCall) + margin
-	return call(record.NewKey()[:callIDSize] + strconv.FormatInt(lasts.Milliseconds(), 10))
+	return min(max(time.Until(wait.Deadline(ctx, q.store.Timeout)), 0), longestCall) + margin
 }
 
 // change is like retry, for a client's change: it also waits for the replicas to confirm it.

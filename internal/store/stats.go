@@ -26,7 +26,7 @@ type statsReply struct {
 	Now                                          int64
 	Scheduled, Ready, Processing, Dead, Detached int
 	Suspects, WaitingGroups, HeldGroups          int
-	DeadInLine                                   int
+	Retrying, DeadInLine                         int
 	NextDue, NextReadyDue, NextTick, OldestStart int64
 	NextHoldEnd                                  int64
 	DueInMinute, DueInHour, DueInDay             int
@@ -51,6 +51,7 @@ type Stats struct {
 	Now                                time.Time
 	Scheduled, Ready, Processing, Dead int
 	Suspects                           int // among Ready
+	Retrying                           int // among Scheduled and Ready
 	Detached                           int // runs that go on although their job was cancelled or replaced
 	// WaitingGroups wait for a worker, and HeldGroups for their limits or order.
 	WaitingGroups, HeldGroups int
@@ -103,7 +104,7 @@ func (q *Queue) Stats(ctx context.Context) (Stats, error) {
 
 func (r *statsReply) stats() Stats {
 	s := Stats{
-		Now: instant(r.Now), Scheduled: r.Scheduled, Ready: r.Ready, Processing: r.Processing, Dead: r.Dead, Suspects: r.Suspects, Detached: r.Detached,
+		Now: instant(r.Now), Scheduled: r.Scheduled, Ready: r.Ready, Processing: r.Processing, Dead: r.Dead, Suspects: r.Suspects, Retrying: r.Retrying, Detached: r.Detached,
 		NextDue: instant(r.NextDue), NextReadyDue: instant(r.NextReadyDue), NextTick: instant(r.NextTick), OldestStart: instant(r.OldestStart),
 		DueInMinute: r.DueInMinute, DueInHour: r.DueInHour, DueInDay: r.DueInDay, Pools: r.Pools, Totals: map[string]int64{},
 	}

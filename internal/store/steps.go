@@ -5,15 +5,15 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 )
 
 var (
-	stepScript  = load[stepArgs, stepReply]("step")
-	stepsScript = load[stepsArgs, stepsReply]("steps")
+	stepScript         = load[stepArgs, stepReply]("step")
+	takeGatheredScript = load[stepsArgs, stepReply]("take_gathered")
+	stepsScript        = load[stepsArgs, stepsReply]("steps")
 )
 
 type stepArgs struct {
@@ -25,7 +25,7 @@ type stepArgs struct {
 
 type stepReply struct {
 	Refusal string
-	Value   []byte // as it is stored, but without the bytes that were given
+	Value   []byte // as it is stored, but without the bytes of a value or checkpoint
 }
 
 type stepsArgs struct{ Ticket record.Ticket }
@@ -40,9 +40,11 @@ const (
 	refusedLost     = "lost"
 	refusedTooMany  = "too many"
 	refusedTooLarge = "too large"
-	// These two are for a row of an outbox.
-	refusedTags      = "tags"
-	refusedUnordered = "unordered"
+	// These are for a row of an outbox.
+	refusedNoRoom      = "no room"
+	refusedNotGathered = "not gathered"
+	refusedTags        = "tags"
+	refusedUnordered   = "unordered"
 )
 
 // ErrRunOver is the error of a run whose job is no longer its own.
@@ -51,20 +53,42 @@ var ErrRunOver = errors.New("the job was cancelled, replaced or given to another
 var refusals = map[string]error{
 	refusedLost: ErrRunOver, refusedTooMany: record.ErrTooManySteps, refusedTooLarge: record.ErrStepsTooLarge,
 	refusedTags: record.ErrTagsRefused, refusedUnordered: errUnordered,
+	refusedNoRoom: record.ErrNoRoomToGather, refusedNotGathered: record.ErrNotGathered,
 }
 
 // SaveStep stores a step of the run that has ticket, and returns it as it is stored. A sleep or
-// wait lasts for d from when it was first saved. For a wait, SaveStep returns the signal if it has
-// come, or a timeout once the wait's time has passed.
-func (q *Queue) SaveStep(ctx context.Context, ticket record.Ticket, s record.Step, d time.Duration) (record.Step, error) {
+// wait keeps the end that it was first saved with. For a wait, SaveStep returns how it has ended, if
+// a signal has come or its time has passed.
+func (q *Queue) SaveStep(ctx context.Context, ticket record.Ticket, s record.Step, end When) (record.Step, error) {
 	if len(s.Value) > record.MaxStepBytes {
 		return record.Step{}, record.ErrStepsTooLarge
 	}
-	reply, err := change(ctx, q, stepScript, &stepArgs{Ticket: ticket, Type: string(s.Type), Field: s.Field(), When: When{In: d}.String(), Value: s.Value})
+	reply, err := change(ctx, q, stepScript, &stepArgs{Ticket: ticket, Type: string(s.Type), Field: s.Field(), When: end.String(), Value: s.Value})
 	if err = cmp.Or(err, refusals[reply.Refusal]); err != nil {
 		return record.Step{}, err
 	}
-	return record.DecodeStep(s.Field(), append(reply.Value, s.Value...))
+	if s.Type == record.StepValue || s.Type == record.StepCheckpoint {
+		reply.Value = append(reply.Value, s.Value...)
+	}
+	return record.DecodeStep(s.Field(), reply.Value)
+}
+
+// TakeGathered returns the packed calls for the run that has ticket. Every run of a job gets the
+// calls that its first run got.
+func (q *Queue) TakeGathered(ctx context.Context, ticket record.Ticket) ([]byte, error) {
+	var reply stepReply
+	err := q.repeatChange(ctx, func(c *conn.Conn) (err error) {
+		c.AllowBytes(record.MaxStepBytes)
+		reply, err = confirm(c, q, takeGatheredScript, &stepsArgs{Ticket: ticket})
+		return err
+	})
+	if err = cmp.Or(err, refusals[reply.Refusal]); err != nil {
+		return nil, err
+	} else if len(reply.Value) == 0 {
+		return record.PackCalls(), nil
+	}
+	batch, err := record.DecodeStep(string(record.StepBatch), reply.Value)
+	return batch.Value, err
 }
 
 // Steps returns the steps of the job that has ticket, the oldest first, or ErrRunOver if no job has
@@ -107,6 +131,7 @@ type signalArgs struct {
 	Call     call
 	Stamp    string // a new stamp, from record.NewStamp
 	ID, Name string
+	Located  bool // the job has been looked for under its kind's other names
 	Payload  []byte
 }
 
@@ -133,7 +158,17 @@ func CheckSignal(l record.Limits, name string, payload []byte) error {
 
 // Signal gives a job a signal, which must be valid.
 func (q *Queue) Signal(ctx context.Context, id record.ID, name string, payload []byte) (SignalStatus, error) {
-	reply, err := change(ctx, q, signalScript, &signalArgs{Call: q.newCall(ctx), Stamp: record.NewStamp(), ID: id.Field(), Name: name, Payload: payload})
+	send := func(at *Queue, id record.ID, located bool) (signalReply, error) {
+		return change(ctx, at, signalScript, &signalArgs{Call: q.newCall(ctx), Stamp: record.NewStamp(), ID: id.Field(), Name: name, Located: located, Payload: payload})
+	}
+	reply, err := send(q, id, false)
+	if err == nil && reply.Status == string(leftRenamed) {
+		reply.Status = string(SignalNoJob)
+		err = q.changeRenamed(ctx, Target{ID: id}, func(at *Queue, target Target) (found bool, err error) {
+			reply, err = send(at, target.ID, true)
+			return reply.Status != string(SignalNoJob), err
+		})
+	}
 	if err = cmp.Or(err, refusals[reply.Status]); err != nil {
 		return "", err
 	}

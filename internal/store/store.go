@@ -35,6 +35,9 @@ const (
 	Dead       State = "dead"
 )
 
+// Retrying is no state, but selects the scheduled and ready jobs whose last attempt failed.
+const Retrying State = "retrying"
+
 // Config is a store's settings, with the defaults filled in.
 type Config struct {
 	URL         string
@@ -63,6 +66,7 @@ type Store struct {
 	advised    bool
 	waiters    waiters
 	unanswered unansweredCalls
+	declared   sync.Map // a kind's names, as text -> when the store last declared them
 	endIndexes sync.Map // name of a queue -> *endIndex
 }
 

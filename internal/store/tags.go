@@ -132,6 +132,13 @@ func (s *Store) CancelTag(ctx context.Context, tag string, interrupt bool) (n in
 	if err != nil {
 		return n, err
 	}
+	more, err := s.emptyTag(ctx, tag, cancelSome)
+	return n + more, err
+}
+
+// emptyTag calls cancelSome for the queues that have a tag's jobs, until there is an instant at
+// which none has. It returns how many jobs were cancelled, also after an error.
+func (s *Store) emptyTag(ctx context.Context, tag string, cancelSome func(*Queue) (tagCancelReply, error)) (n int, err error) {
 	for earlier := tagSnapshot(nil); ; {
 		look, err := s.readTags(ctx, []string{tag}, false)
 		if err != nil || earlier != nil && look.hasEnded(earlier, 0) {
@@ -143,6 +150,11 @@ func (s *Store) CancelTag(ctx context.Context, tag string, interrupt bool) (n in
 				if err != nil {
 					return n, err
 				}
+			}
+		}
+		if earlier == nil || look.counts(0).Pending > 0 {
+			if err := s.endReservations(ctx); err != nil {
+				return n, err
 			}
 		}
 		earlier = look

@@ -1,9 +1,13 @@
 package view
 
 import (
+	"cmp"
 	"errors"
+	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -26,6 +30,23 @@ func SavedOf(saved []jobs.Saved) (shapes []Saved) {
 		shapes = append(shapes, shape)
 	}
 	return shapes
+}
+
+// SavedText returns the value of s for people to read.
+func SavedText(s jobs.Saved) string {
+	switch s.Type {
+	case jobs.SavedWaitAny:
+		return strings.ReplaceAll(string(s.Value), record.SignalSeparator, " or ")
+	case jobs.SavedFirstSignal:
+		return cmp.Or(string(s.Value), "timed out")
+	case jobs.SavedGathered, jobs.SavedBatch:
+		if items, err := record.JoinCalls(s.Value); err == nil {
+			return string(items)
+		}
+		return textfmt.Count(len(s.Value), "byte")
+	default:
+		return string(s.Value)
+	}
 }
 
 // A Tag is the shape of [jobs.TagCounts].

@@ -21,6 +21,7 @@ type Settings struct {
 	SkipDead     bool              `json:"skip_dead,omitempty"`
 	Debounce     string            `json:"debounce,omitempty"`
 	DebounceMost string            `json:"debounce_most,omitempty"`
+	Gather       bool              `json:"gather,omitempty"`
 	UniqueFor    string            `json:"unique_for,omitempty"`
 	Tags         []string          `json:"tags,omitempty"`
 	After        string            `json:"after,omitempty"`
@@ -32,7 +33,7 @@ func SettingsOf(s jobs.Settings) Settings {
 	shape := Settings{
 		Headers: s.Headers, MaxAttempts: s.MaxAttempts, Urgent: s.Urgent,
 		StartBy: storedTime(s.StartBy), StartWithin: DurationText(s.StartWithin),
-		Group: s.Group, Ordered: s.Ordered, SkipDead: s.SkipDead, UniqueFor: DurationText(s.UniqueFor),
+		Group: s.Group, Ordered: s.Ordered, SkipDead: s.SkipDead, Gather: s.Gather, UniqueFor: DurationText(s.UniqueFor),
 		Tags: s.Tags, After: s.After, AfterTimeout: DurationText(s.AfterTimeout),
 	}
 	if d := s.Debounce; d != nil {
@@ -57,6 +58,7 @@ func readSettings(s *jobs.Settings, read func(input.Fields) error) error {
 		"skip_dead":     input.Bool(&s.SkipDead),
 		"debounce":      input.Duration(&debounce.Quiet),
 		"debounce_most": input.Duration(&debounce.Most),
+		"gather":        input.Bool(&s.Gather),
 		"unique_for":    input.Length(&s.UniqueFor),
 		"tags":          input.Keys(&s.Tags, record.MaxTags),
 		"after":         input.Key(&s.After),

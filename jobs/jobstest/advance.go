@@ -126,6 +126,7 @@ func (in *instant) work(ctx context.Context, q *store.Queue, stats *store.Stats)
 	if table.Err != nil {
 		return table.Err
 	}
+	cfg.Queues, table.Renamed = table.WithFormerQueues(cfg.Queues), nil // each queue gets a pool of its own
 	if len(cfg.Queues) == 0 {
 		cfg.Queues = table.Queues()
 	}

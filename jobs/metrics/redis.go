@@ -24,6 +24,8 @@ var (
 	leadsHere       = desc("dueq_mover_leading_here", "1 if the mover that holds the lock is in this process.")
 	queueUp         = desc("dueq_queue_up", "1 if the queue could be read.", "queue")
 	queueJobs       = desc("dueq_queue_jobs", "Jobs in each state.", "queue", "state")
+	queueRetrying   = desc("dueq_queue_retrying", "Scheduled and ready jobs whose last attempt failed.", "queue")
+	queueCapacity   = desc("dueq_queue_capacity", "How many jobs may be scheduled or ready, or 0 for any number.", "queue")
 	queueLate       = desc("dueq_queue_oldest_overdue_seconds", "How long the oldest job that is due and has not started has waited.", "queue")
 	queueOldest     = desc("dueq_queue_oldest_running_seconds", "How long the oldest processing job has run.", "queue")
 	queuePaused     = desc("dueq_queue_paused", "1 if the queue is paused.", "queue")
@@ -37,7 +39,7 @@ var (
 
 	redisDescs = []*prometheus.Desc{
 		redisUp, unprotected, moverLeads, leadsHere, queueUp, queueJobs, queueLate, queueOldest, queuePaused, queuePools, queueTotals,
-		queueLimited, queueDeadInLine, queuesUnread, relayUp, relayLag,
+		queueLimited, queueDeadInLine, queueRetrying, queueCapacity, queuesUnread, relayUp, relayLag,
 	}
 )
 
@@ -116,6 +118,8 @@ func (s snapshot) collectQueues(ch chan<- prometheus.Metric) {
 		ch <- gauge(queueJobs, float64(q.Ready), name, "ready")
 		ch <- gauge(queueJobs, float64(q.Processing), name, "processing")
 		ch <- gauge(queueJobs, float64(q.Dead), name, "dead")
+		ch <- gauge(queueRetrying, float64(q.Retrying), name)
+		ch <- gauge(queueCapacity, float64(q.Capacity), name)
 		ch <- gauge(queueLate, float64(q.Late), name)
 		ch <- gauge(queueOldest, float64(q.OldestRunning), name)
 		ch <- gauge(queuePaused, oneIf(q.Paused), name)

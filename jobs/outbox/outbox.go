@@ -144,11 +144,14 @@ func (b *Box) insert(ctx context.Context, tx Tx, changes []store.Change) error {
 			if err != nil {
 				return err
 			}
-			places := "(?, ?)"
+			op, places := changes[0].Op, "(?, ?)"
+			if op == store.OpCancelTag {
+				op = store.OpCancel
+			}
 			if b.numbered {
 				places = fmt.Sprintf("($%d, $%d)", len(args)+1, len(args)+2)
 			}
-			values, args, size = append(values, places), append(args, string(changes[0].Op), job), size+len(job)
+			values, args, size = append(values, places), append(args, string(op), job), size+len(job)
 		}
 		if _, err := tx.ExecContext(ctx, "INSERT INTO "+b.table+" (op, job) VALUES "+strings.Join(values, ", "), args...); err != nil {
 			return fmt.Errorf("insert into the outbox %s (roll the transaction back): %w", b.table, err)
@@ -161,15 +164,26 @@ func (b *Box) insert(ctx context.Context, tx Tx, changes []store.Change) error {
 // queue.
 type row struct {
 	view.Request
-	Encoded   bool   `json:"encoded,omitempty"` // the payload has passed a codec
-	Name      string `json:"name,omitempty"`    // of a signal
+	Encoded   bool          `json:"encoded,omitempty"` // the payload has passed a codec
+	Name      string        `json:"name,omitempty"`    // of a signal
+	Interrupt bool          `json:"interrupt,omitempty"`
+	Force     bool          `json:"force,omitempty"`
+	Formerly  []record.Name `json:"formerly,omitempty"`
+}
+
+// A tagRow is a row that cancels a tag's jobs.
+type tagRow struct {
+	Tag       string `json:"tag"`
 	Interrupt bool   `json:"interrupt,omitempty"`
-	Force     bool   `json:"force,omitempty"`
 }
 
 func jobText(c *store.Change, encoded bool) (string, error) {
+	if c.Op == store.OpCancelTag {
+		text, err := json.Marshal(tagRow{Tag: c.Tag, Interrupt: c.Interrupt})
+		return string(text), err
+	}
 	j := &c.Job
-	r := row{Name: c.Signal, Interrupt: c.Interrupt, Force: c.Force}
+	r := row{Formerly: c.Formerly, Name: c.Signal, Interrupt: c.Interrupt, Force: c.Force}
 	r.Request = view.RequestOf(jobs.Request{
 		Ref: jobs.Ref{Queue: c.Queue, Kind: j.Kind, Key: j.Key},
 		At:  j.When.At, In: j.When.In, Payload: j.Payload, Replace: j.Replace, Settings: j.Settings,

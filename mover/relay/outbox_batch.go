@@ -70,6 +70,17 @@ func (b *batch) forward(ctx context.Context, rows []outboxRow) error {
 // noQueue stands for the queue of rows that name none, while the search for their jobs fails.
 const noQueue = "{unnamed}"
 
+// allQueues stands for the queue of rows that cancel a tag. If they fail, no queue's other rows wait
+// for that. The default queue keeps their marks.
+const allQueues = "{all}"
+
+func keeperOf(queue string) string {
+	if queue == allQueues {
+		return jobs.DefaultQueue
+	}
+	return queue
+}
+
 // findQueues gives the leading rows that name no queue the one queue that has their job. All rows
 // before them have had their turn. A row whose job is in no queue goes to the default queue, which
 // keeps its mark.
@@ -79,7 +90,7 @@ func (b *batch) findQueues(ctx context.Context, rows []parsedRow) {
 		wanted = append(wanted, store.Wanted{ID: rows[i].Job.ID, Mark: rows[i].Mark})
 	}
 	found, err := make([]store.Whereabouts, len(wanted)), b.backlog.lastErr
-	if !b.backlog.isClosed(noQueue, false) {
+	if !b.backlog.isClosed(noQueue, store.OpCancel) {
 		found, err = b.store.WhereAre(ctx, wanted, jobs.DefaultQueue)
 	}
 	for i, where := range found {
@@ -125,14 +136,14 @@ func (b *batch) wait(ctx context.Context, row *parsedRow) error {
 	}
 	early := row.Row
 	early.Early = true
-	_, _, err := b.send(ctx, row.Queue, early)
+	_, _, err := b.send(ctx, keeperOf(row.Queue), early)
 	waiting.cancelsEarly = err != nil
 	return err
 }
 
 // apply applies rows of one queue. It returns how many it applied, even with an error.
 func (b *batch) apply(ctx context.Context, rows []parsedRow) (n int, err error) {
-	queue := rows[0].Queue
+	queue := keeperOf(rows[0].Queue)
 	clock, err := b.redisClock(ctx, queue)
 	if err = cmp.Or(err, rows[0].err); err != nil {
 		return 0, err
@@ -182,7 +193,7 @@ func (b *batch) apply(ctx context.Context, rows []parsedRow) (n int, err error) 
 // that schedules a job creates the queue.
 func (b *batch) withoutQueue(ctx context.Context, rows []parsedRow) (n int, err error) {
 	queue := rows[0].Queue
-	for n < len(rows) && !rows[n].schedules && !rows[n].isPlaced {
+	for n < len(rows) && !rows[n].schedules && !rows[n].isPlaced && queue != allQueues && len(rows[n].Formerly) == 0 {
 		n++
 	}
 	if n > 0 && !b.exists[queue] {

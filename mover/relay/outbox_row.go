@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +23,10 @@ func (f *forwarder) parse(row outboxRow) parsedRow {
 	p := parsedRow{outboxRow: row, Row: store.Row{Mark: f.marker.mark(&row, f.name, f.server)}}
 	var encoded bool
 	p.Change, encoded, p.unreadable = f.readRow(&row, p.Mark)
-	p.schedules = p.Op != store.OpCancel && p.Op != store.OpReschedule && p.Op != store.OpSignal
+	p.schedules = !slices.Contains([]store.Op{store.OpCancel, store.OpCancelTag, store.OpReschedule, store.OpSignal}, p.Op)
+	if p.unreadable == nil && !encoded && p.Job.Gather {
+		p.unreadable = record.CheckItems(p.Job.Payload)
+	}
 	if p.unreadable == nil && !encoded && p.NeedsMemory() {
 		p.Job.Payload, p.err = f.store.Codec.Encode(p.Job.Payload)
 	}
@@ -123,7 +127,7 @@ func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encode
 	}
 
 	var r jobs.Request
-	ref := input.Fields{"queue": input.Text(&r.Queue), "kind": input.Text(&r.Kind), "key": input.Key(&r.Key)}
+	ref := input.Fields{"queue": input.Text(&r.Queue), "kind": input.Text(&r.Kind), "key": input.Key(&r.Key), "formerly": readNames(&c.Formerly)}
 	switch c.Op {
 	case store.OpSchedule:
 		err = view.ReadRequest(&r, limits.Payload, func(fields input.Fields) error {
@@ -134,7 +138,13 @@ func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encode
 			r.Key = mark[:len(record.NewKey())] // the same each time, in case the row is applied again
 		}
 	case store.OpCancel:
-		err = ref.With(input.Fields{"interrupt": input.Bool(&c.Interrupt)}).Read(text)
+		err = ref.With(input.Fields{"interrupt": input.Bool(&c.Interrupt), "tag": input.Key(&c.Tag)}).Read(text)
+		if c.Tag != "" {
+			if r.Ref != (jobs.Ref{}) {
+				err = cmp.Or(err, errors.New(`it has both a "tag", which spans all queues, and a job's queue, kind or key: give one or the other`))
+			}
+			return store.Change{Op: store.OpCancelTag, Queue: allQueues, Tag: c.Tag, Interrupt: c.Interrupt}, false, cmp.Or(err, limits.CheckTag(c.Tag))
+		}
 	case store.OpReschedule:
 		var to view.NewTime
 		err = ref.With(to.Fields()).Read(text)
@@ -150,6 +160,18 @@ func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encode
 	c.Queue, c.Job = r.Queue, store.Job{ID: record.ID{Kind: r.Kind, Key: r.Key}, When: store.When{At: r.At, In: r.In}, Replace: r.Replace}
 	c.Job.Payload, c.Job.Settings = r.Payload, r.Settings
 	return c, encoded, cmp.Or(err, limits.CheckQueue(cmp.Or(r.Queue, jobs.DefaultQueue)), limits.CheckName("kind", r.Kind), limits.CheckKey(r.Key), c.Job.When.Check())
+}
+
+// maxFormerNames bounds the names in one row.
+const maxFormerNames = 100
+
+func readNames(names *[]record.Name) input.Field {
+	return input.List(maxFormerNames, func(object json.RawMessage) error {
+		var name record.Name
+		err := input.Fields{"queue": input.Text(&name.Queue), "kind": input.Text(&name.Kind)}.Read(object)
+		*names = append(*names, name)
+		return err
+	})
 }
 
 // countFrom makes a job's delay and deadline count from when its row was written, on Redis's clock.

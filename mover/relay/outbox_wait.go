@@ -19,8 +19,9 @@ const retryQueueAfter = time.Second
 // A backlog is the rows of one listing that are still to be forwarded, and the rows that must wait.
 //
 // A row waits while its queue fails. If Redis is full or can lose jobs, only schedules and signals
-// wait. A row also waits behind an earlier waiting row that has the same key or group, or that has
-// the tag which the row is to run after. All other rows go on.
+// wait, and if the queue is at its capacity, only schedules. A row also waits behind an earlier waiting
+// row that has the same key or group, or that has the tag which the row is to run after. The cancel of
+// a tag and the rows that have that tag keep their order too. All other rows go on.
 type backlog struct {
 	ids      []int64 // the rest of the listing
 	more     bool    // the listing did not reach the end of the table
@@ -31,15 +32,15 @@ type backlog struct {
 }
 
 type queueFailure struct {
-	isFull  bool
+	stops   []store.Op // or nil for all
 	retryAt time.Time
 }
 
 // A waitingRow is the part of a row that decides whether it must wait, so that the row need not be
 // read again.
 type waitingRow struct {
-	queue       string
-	needsMemory bool
+	queue string
+	op    store.Op
 	// cancelsEarly is set for a cancel until it has been applied once, ahead of its turn. Otherwise
 	// its job could start while the cancel waits.
 	cancelsEarly bool
@@ -52,7 +53,11 @@ var nameSeed = maphash.MakeSeed()
 
 func waitingRowOf(c *store.Change) *waitingRow {
 	hash := func(names ...string) uint64 { return maphash.String(nameSeed, fmt.Sprintf("%q", names)) }
-	r := &waitingRow{queue: c.Queue, needsMemory: c.NeedsMemory(), cancelsEarly: c.Op == store.OpCancel}
+	r := &waitingRow{queue: c.Queue, op: c.Op, cancelsEarly: c.Op == store.OpCancel || c.Op == store.OpCancelTag}
+	if c.Op == store.OpCancelTag {
+		r.has, r.needs = []uint64{hash("cancel", c.Tag)}, []uint64{hash("tag", c.Tag)}
+		return r
+	}
 	r.has = []uint64{hash("job", c.Job.Kind, c.Job.Key)} // in any queue, since a later row may name none
 	if c.Job.Group != "" {
 		r.has = append(r.has, hash("group", c.Queue, c.Job.Group))
@@ -62,7 +67,7 @@ func waitingRowOf(c *store.Change) *waitingRow {
 		r.needs = append(r.needs, hash("tag", c.Job.After))
 	}
 	for _, tag := range c.Job.Tags {
-		r.has = append(r.has, hash("tag", tag))
+		r.has, r.needs = append(r.has, hash("tag", tag)), append(r.needs, hash("cancel", tag))
 	}
 	return r
 }
@@ -78,19 +83,19 @@ func (b *backlog) restart(ids []int64, more bool) {
 }
 
 // isClosed reports whether a row's queue would refuse it.
-func (b *backlog) isClosed(queue string, needsMemory bool) bool {
+func (b *backlog) isClosed(queue string, op store.Op) bool {
 	f, fails := b.failures[queue]
-	return fails && (!f.isFull || needsMemory)
+	return fails && (f.stops == nil || slices.Contains(f.stops, op))
 }
 
 // mustWait reports whether a row must wait, given the rows before it.
 func (b *backlog) mustWait(r *waitingRow) bool {
-	return b.isClosed(r.queue, r.needsMemory) || slices.ContainsFunc(r.needs, func(need uint64) bool { return b.blockers[need] })
+	return b.isClosed(r.queue, r.op) || slices.ContainsFunc(r.needs, func(need uint64) bool { return b.blockers[need] })
 }
 
 // mayCancelEarly reports whether a row that must wait is a cancel that can be applied once now.
 func (b *backlog) mayCancelEarly(r *waitingRow) bool {
-	return r.cancelsEarly && !b.isClosed(r.queue, false)
+	return r.cancelsEarly && !b.isClosed(r.queue, r.op)
 }
 
 func (b *backlog) wait(id int64, r *waitingRow) {
@@ -129,9 +134,15 @@ func (b *backlog) passUpTo(last int64) {
 // fail makes a queue's rows wait. An attempt that took long is not repeated soon, since it delays
 // the rows of all other queues.
 func (b *backlog) fail(queue string, err error, took time.Duration) {
-	_, hasFailed := b.failures[queue]
-	takesNoJobs := conn.RefusalOf(err) == conn.OutOfMemory || errors.Is(err, conn.ErrForgetful)
-	b.failures[queue] = queueFailure{isFull: !hasFailed && takesNoJobs, retryAt: time.Now().Add(max(retryQueueAfter, 10*took))}
+	failure := queueFailure{retryAt: time.Now().Add(max(retryQueueAfter, 10*took))}
+	switch _, hasFailed := b.failures[queue]; {
+	case hasFailed:
+	case errors.Is(err, store.ErrQueueFull):
+		failure.stops = []store.Op{store.OpSchedule}
+	case conn.RefusalOf(err) == conn.OutOfMemory || errors.Is(err, conn.ErrForgetful):
+		failure.stops = []store.Op{store.OpSchedule, store.OpSignal}
+	}
+	b.failures[queue] = failure
 	b.lastErr = fmt.Errorf("rows for the queue %q wait: %w", queue, err)
 }
 

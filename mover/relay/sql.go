@@ -65,6 +65,7 @@ func SQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) error {
 }
 
 type sqlRelay struct {
+	room   roomKeeper
 	cfg    SQLConfig // with the defaults filled in
 	db     *database
 	store  *store.Store
@@ -127,6 +128,11 @@ func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, e
 		if rows, p.more, err = r.table.read(ctx, tx, r.store.Limits.Payload, query, args...); err != nil || len(rows) == 0 {
 			return err
 		}
+		n, err := r.room.fit(ctx, r.store.Queue(r.cfg.Queue), len(rows))
+		if err != nil {
+			return err
+		}
+		rows, p.more = rows[:n], p.more || n < len(rows)
 		if _, _, err := r.table.askPrimary(ctx, tx); err != nil {
 			return err
 		}
@@ -145,7 +151,7 @@ func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, e
 		if due := batch[len(batch)-1].When.At; !due.IsZero() {
 			p.waited = max(now.Sub(due), 0)
 		}
-		return r.schedule(ctx, batch)
+		return r.room.note(r.schedule(ctx, batch))
 	})
 	if err != nil {
 		r.table = nil // it may have been altered

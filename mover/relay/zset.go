@@ -59,6 +59,7 @@ type zsetRelay struct {
 	store  *store.Store
 	queue  *store.Queue
 	reader memberReader
+	room   roomKeeper
 	log    logrus.FieldLogger
 	events *report.Events[jobs.Event]
 
@@ -99,7 +100,11 @@ func (z *zsetRelay) relayBatch(ctx context.Context) (progress, error) {
 	if len(view.Members) == 0 {
 		return progress{}, nil
 	}
-	if err := z.schedule(ctx, view); err != nil {
+	n, err := z.room.fit(ctx, z.queue, len(view.Members))
+	if view.Members = view.Members[:n]; err == nil {
+		err = z.room.note(z.schedule(ctx, view))
+	}
+	if err != nil {
 		return progress{}, err
 	}
 	z.stored = view.Members

@@ -38,7 +38,7 @@ end
 
 local checks = {
   [KEY.scheduled] = of_jobs.tickets, [KEY.scheduled_urgent] = of_jobs.tickets, [KEY.dead] = of_jobs.tickets,
-  [KEY.dead_spared] = of_jobs.tickets,
+  [KEY.dead_spared] = of_jobs.tickets, [KEY.retrying] = of_jobs.tickets,
   [KEY.running] = of_jobs.running, [KEY.detached] = of_jobs.detached, [KEY.jobs] = of_jobs.records, [KEY.ready] = of_jobs.unlisted,
   [KEY.payloads] = of_indexes.payloads, [KEY.steps] = of_indexes.steps, [KEY.amended] = of_indexes.amended,
   [KEY.group_runs] = of_indexes.runs, [KEY.group_lines] = of_indexes.lines,

@@ -20,6 +20,7 @@ local function change_queue()
   if ARG.pause_until ~= '' then call('HSET', meta, META.paused_until, pause_end(call('HGET', meta, META.paused_until))) end
   if ARG.resume then set_queue_field(META.paused_until, false) end
   if ARG.concurrency ~= '' then set_queue_field(META.concurrency, ARG.concurrency ~= '0' and ARG.concurrency) end
+  if ARG.capacity ~= '' then set_queue_field(META.capacity, ARG.capacity ~= '0' and ARG.capacity) end
   if ARG.rate ~= '' then set_queue_field(META.rate, ARG.rate ~= TEXT.no_rate and ARG.rate) end
   if ARG.rate == TEXT.no_rate then call('HDEL', meta, META.tokens) end
 end

@@ -3,11 +3,11 @@
 local cancel_jobs, clock, digits, due_time = require('cancel_jobs'), require('clock'), require('digits'), require('due_time')
 local guard, ledger, reader, records = require('guard'), require('ledger'), require('reader'), require('records')
 local recent_cancels, reschedule_jobs, schedule_jobs = require('recent_cancels'), require('reschedule_jobs'), require('schedule_jobs')
-local signal_job, tags = require('signal_job'), require('tags')
+local is_renamed, signal_job, tags = require('is_renamed'), require('signal_job'), require('tags')
 local call, key, rows = redis.call, KEY.forwarded, ARG.rows
 
 guard.check_types()
-if clock.now > ARG.deadline then return REPLY{count = 0, refused = false} end
+if clock.now > ARG.deadline then return REPLY{count = 0, stop = false, refused = false} end
 if not ARG.needs_memory then guard.allow_when_full() end
 call('SET', KEY.outbox, '', 'PX', LIMIT.keep_marks) -- if the rows need memory, this is the first write, and a full Redis refuses it
 
@@ -16,14 +16,23 @@ local function stamp_of(row) return string.sub(row.ticket, 1, TICKET.lane - 1) e
 -- Each function applies rows of one op, and returns how many it processed. A row also serves as its
 -- job's options, and gets a `refusal` if it cannot be applied.
 local apply = {}
+local stop = false -- the RECEIPT that says why the next row is left to the caller
+local refusals = {[RECEIPT.tags_refused] = SAVE.tags_refused, [RECEIPT.no_room] = SAVE.no_room, [RECEIPT.not_gathered] = SAVE.not_gathered}
+
+apply[OP.mark] = function() return 1 end
 
 apply[OP.schedule] = function(run)
   local tickets, whens, bodies, kinds = {}, {}, {}, {}
   for i, row in ipairs(run) do tickets[i], whens[i], bodies[i], kinds[i] = row.ticket, row.when, row.body, row.kind end
   call('SADD', KEY.kinds, unpack(kinds))
-  local taken, count = schedule_jobs(tickets, whens, bodies, run)
+  local how = string.char(HOW.follows + HOW.located + (run[1].existing and HOW.existing or 0)) -- such a row comes alone
+  local taken, count = schedule_jobs(tickets, whens, bodies, run, string.rep(how, #run))
   for _, job in ipairs(taken) do
-    if job.status == RECEIPT.tags_refused then run[job.index].refusal = SAVE.tags_refused end
+    if job.status == RECEIPT.full or job.status == RECEIPT.renamed then
+      stop = job.status
+      return job.index - 1
+    end
+    run[job.index].refusal = refusals[job.status]
   end
   return count
 end
@@ -63,6 +72,13 @@ local function lose_to_cancel(row)
   return 1
 end
 
+-- Whether the caller must first find out under which of its kind's names a row's job is.
+local function needs_locating(row)
+  local id = records.id_of(row.ticket)
+  if not row.located then return is_renamed(id) end
+  return row.existing and row.op ~= OP.schedule and call('HEXISTS', KEY.jobs, id) == 0
+end
+
 local marks, waiting = {}, {}
 for i, row in ipairs(rows) do marks[i] = row.mark end
 for i, was_applied in ipairs(call('ZMSCORE', key, unpack(marks))) do
@@ -76,7 +92,7 @@ end
 local function run_from(first)
   local run, op = {waiting[first]}, waiting[first].op
   for i = first + 1, (op == OP.schedule or op == OP.cancel) and #waiting or 0 do
-    if waiting[i].op ~= op or waiting[i].meets_cancel then break end
+    if waiting[i].op ~= op or waiting[i].meets_cancel or needs_locating(waiting[i]) then break end
     table.insert(run, waiting[i])
   end
   return run
@@ -84,8 +100,12 @@ end
 
 -- A row is marked only once all of it is stored, so that a failure here leaves it to be applied again.
 local next_row, refused, forget_at = 1, {}, digits(clock.now + LIMIT.keep_marks)
-while next_row <= #waiting and not reader.is_full() do
+while next_row <= #waiting and not stop and not reader.is_full() do
   local first, new_marks = waiting[next_row], {}
+  if needs_locating(first) then
+    stop = RECEIPT.renamed
+    break
+  end
   local count = first.meets_cancel and lose_to_cancel(first) or apply[first.op](run_from(next_row))
   for i = next_row, next_row + count - 1 do
     local row = waiting[i]
@@ -102,4 +122,4 @@ end
 -- expire instead.
 if call('EXISTS', KEY.meta, KEY.jobs) > 0 then call('PERSIST', key) else call('PEXPIRE', key, LIMIT.keep_marks) end
 ledger.flush()
-return REPLY{count = waiting[next_row] and waiting[next_row].index - 1 or #rows, refused = refused}
+return REPLY{count = waiting[next_row] and waiting[next_row].index - 1 or #rows, stop = stop, refused = refused}

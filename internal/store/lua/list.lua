@@ -1,5 +1,6 @@
 -- Reads one page of one of a queue's keys.
 local describe, lines, reader, records = require('describe'), require('lines'), require('reader'), require('records')
+local tags = require('tags')
 local call, byte = redis.call, string.byte
 local key, size, position = KEY.prefix .. ARG.key, ARG.size, ARG.position
 
@@ -48,7 +49,19 @@ if ARG.type == 'hash' then
   return REPLY{more = cursor ~= '0', cursor = cursor, passed = false, page = page}
 end
 
-if key == KEY.group_lines then
+if key == KEY.tag_jobs then
+  -- The pending and the dead jobs are merged by id, so that a job which dies or is revived keeps its place.
+  local ids = {}
+  for _, role in ipairs({tags.pending, tags.dead}) do
+    for _, id in ipairs(tags.first(ARG.tag, role, size, ARG.after)) do table.insert(ids, id) end
+  end
+  table.sort(ids, function(a, b) return not at_most(b, a) end)
+  for i = 1, math.min(#ids, size) do
+    if reader.is_full() then break end
+    local record = reader.record(ids[i])
+    page[i] = ROW.listed{ticket = ids[i], score = false, job = record and describe(ids[i], record)}
+  end
+elseif key == KEY.group_lines then
   local from = ARG.after ~= '' and '(' .. ARG.after or '[' .. ARG.group .. RANK.front
   local jobs = call('ZRANGEBYLEX', key, from, ARG.group ~= '' and '(' .. ARG.group .. RANK.past or '+', 'LIMIT', '0', size)
   for i, entry in ipairs(jobs) do jobs[i] = lines.job(lines.group_of(entry), entry) end

@@ -9,7 +9,7 @@ guard.check_types()
 redis.call('SADD', KEY.kinds, unpack(ARG.kinds))
 
 local outcomes = redis.call('HGET', KEY.meta, META.outcomes)
-local existing, count = schedule_jobs(ARG.tickets, ARG.whens, ARG.bodies, options)
+local existing, count = schedule_jobs(ARG.tickets, ARG.whens, ARG.bodies, options, ARG.hows)
 for i, job in ipairs(existing) do
   existing[i] = ROW.existing{job = job.index - 1, status = job.status, due = job.due, origin = job.origin, noted = job.noted}
 end

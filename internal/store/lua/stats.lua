@@ -83,7 +83,7 @@ return REPLY{
   scheduled = scheduled, ready = ready, processing = running, dead = dead, detached = call('HLEN', KEY.detached),
   suspects = math.min(call('LLEN', KEY.suspects) + call('ZCARD', KEY.group_suspects), ready),
   waiting_groups = call('ZCARD', KEY.group_turns) - (call('ZSCORE', KEY.group_turns, '') and 1 or 0), held_groups = call('ZCARD', KEY.group_held),
-  dead_in_line = call('ZCOUNT', KEY.dead_spared, LIMIT.never, '+inf'),
+  retrying = call('ZCARD', KEY.retrying), dead_in_line = call('ZCOUNT', KEY.dead_spared, LIMIT.never, '+inf'),
   next_due = soonest, next_ready_due = next_ready, next_tick = next_due.first(KEY.ticks) or false, oldest_start = started,
   next_hold_end = next_due.first(KEY.group_held) or false,
   due_in_minute = due_within(60000), due_in_hour = due_within(3600000), due_in_day = due_within(86400000),

@@ -11,7 +11,13 @@ local id, record = records.of_run(ARG.ticket)
 if not id then return REPLY{refusal = SAVE.lost, value = false} end
 
 local value
-if kind == STEP.wait or kind == STEP.sleep then
+if kind == STEP.wait_any then
+  local old = steps.get(id, record, field)
+  local until_ms = old and records.read_time(old, STEP.until_at) or due_time(ARG.when)
+  local first = steps.first_signal(id, record, ARG.value) or until_ms <= clock.now and ''
+  local is_decided = old and string.sub(old, 1, 1) ~= kind
+  value = is_decided and old or steps.value(first and STEP.first or kind, until_ms, first or ARG.value)
+elseif kind == STEP.wait or kind == STEP.sleep then
   local old = steps.get(id, record, field)
   local is_decided = old and string.sub(old, 1, 1) ~= STEP.wait
   local until_ms = old and records.read_time(old, STEP.until_at) or due_time(ARG.when)
@@ -31,5 +37,6 @@ if not stored then return REPLY{refusal = refusal, value = false} end
 if kind == STEP.value or kind == STEP.checkpoint then
   local reset = records.without_field(records.without_attempts(records.with_status(stored, 0, CAUSE.none)), FIELD.error)
   if reset ~= stored then redis.call('HSET', KEY.jobs, id, reset) end
+  value = string.sub(value, 1, SIZE.step_head)
 end
-return REPLY{refusal = false, value = string.sub(value, 1, SIZE.step_head)}
+return REPLY{refusal = false, value = value}

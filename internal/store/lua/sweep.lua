@@ -14,7 +14,7 @@ end
 guard.check_types()
 guard.allow_when_full()
 local is_first = call(ARG.trim and 'HSET' or 'HSETNX', meta, META.keep_history, ARG.trim and ARG.keep_history or LIMIT.default_history) == 1
-local last_put_off, any_taken, needs_audit = unpack(call('HMGET', meta, META.last_put_off, META.any_taken, META.needs_audit))
+local last_put_off, any_taken, needs_audit, any_renamed = unpack(call('HMGET', meta, META.last_put_off, META.any_taken, META.needs_audit, META.any_renamed))
 last_put_off = string.match(last_put_off or '', '^%d+')
 if last_put_off and now - last_put_off > LIMIT.remember_put_off then call('HDEL', meta, META.last_put_off) end
 
@@ -91,6 +91,7 @@ if any_taken or call('EXISTS', KEY.taken, KEY.forwarded, KEY.awaited, KEY.tag_ke
   if call('EXISTS', KEY.taken) == 0 then call('HDEL', meta, META.any_taken) end
   old_tags = call('ZCOUNT', KEY.tag_kept, '-inf', digits(now)) > 0
 end
+if any_renamed and not trim_expired(KEY.renames, now) and call('EXISTS', KEY.renames) == 0 then call('HDEL', meta, META.any_renamed) end
 local times, tick = first_cron()
 ledger.flush()
 return REPLY{

@@ -50,18 +50,20 @@ func parked(at *record.Step) store.Ack {
 	ack := store.Ack{Outcome: record.Parked, Until: at.Until}
 	if at.Type == record.StepWait {
 		ack.WaitsFor = at.Name
+	} else if at.Type == record.StepWaitAny {
+		ack.WaitsFor = string(at.Value)
 	}
 	return ack
 }
 
-// A loadError is why a job's steps could not be read, so that its handler was not called.
+// A loadError is why something that a run needs could not be read, so that its handler was not called.
 type loadError struct{ error }
 
 // verdict turns a handler's error into an acknowledgement and the error to report. attempts is the
 // number of failed attempts before this run.
 func (r *Run) verdict(err error, attempts int, now time.Time) (store.Ack, error) {
 	if load, ok := errors.AsType[*loadError](err); ok {
-		return putOff(r.Job, now), fmt.Errorf("read its steps: %w", load.error)
+		return putOff(r.Job, now), load.error
 	}
 	v, ok := errors.AsType[*dispatch.Verdict](err)
 	if !ok {
@@ -69,12 +71,12 @@ func (r *Run) verdict(err error, attempts int, now time.Time) (store.Ack, error)
 	}
 	switch v.Action {
 	case dispatch.Snooze:
-		return store.Ack{Outcome: record.Snoozed, Delay: v.Delay}, nil
+		return store.Ack{Outcome: record.Snoozed, Delay: v.Delay, Until: v.At}, nil
 	case dispatch.Again:
 		if err := r.env.Limits.CheckPayload(v.Payload); err != nil {
 			return store.Ack{Outcome: record.Dead, Cause: record.Permanent}, fmt.Errorf("the successor: %w", err)
 		}
-		return store.Ack{Outcome: record.Again, Delay: v.Delay, Payload: v.Payload}, nil
+		return store.Ack{Outcome: record.Again, Delay: v.Delay, Until: v.At, Payload: v.Payload}, nil
 	case dispatch.Permanent:
 		return store.Ack{Outcome: record.Dead, Cause: record.Permanent}, err
 	case dispatch.Undecodable:

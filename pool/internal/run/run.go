@@ -1,5 +1,6 @@
 // Package run runs one job: it gives the handler its context and arguments,
-// survives whatever the handler does, and judges the outcome. It calls Redis only for the job's steps.
+// survives whatever the handler does, and judges the outcome. It calls Redis only for a job's steps
+// and gathered calls, and for a kind that has several names.
 package run
 
 import (
@@ -30,6 +31,7 @@ type Env struct {
 	Limits record.Limits
 	Codec  record.Codec
 	Steps  *steps.Env
+	Store  *store.Store
 	// OnPanic is called once for each panic, on the handler's goroutine.
 	OnPanic func(jobs.Ref, *dispatch.PanicError)
 }
@@ -105,6 +107,7 @@ func (r *Run) Execute(done func(exited bool)) {
 		}
 		r.ctx.release()
 		r.judge(err, start)
+		r.moveSuccessor()
 		done(exited)
 	}()
 	err = r.handle(start)
@@ -114,16 +117,14 @@ func (r *Run) Execute(done func(exited bool)) {
 // handle decodes the payload, calls the handler, and encodes a successor's payload. The codec is
 // the user's code too, and may panic or hang.
 func (r *Run) handle(start time.Time) (err error) {
-	job := r.handlersJob(start)
-	if r.Job.HasSteps {
-		checkpoint, found, err := r.steps().Load(&r.ctx)
-		if err != nil {
-			return &loadError{err}
-		} else if found {
-			job.Args = checkpoint
-		}
+	if err := r.settle(); err != nil {
+		return err
 	}
-	job.Args, err = r.env.Codec.Decode(job.Args)
+	job := r.handlersJob(start)
+	job.Args, err = r.arguments(job.Args)
+	if _, isLoad := errors.AsType[*loadError](err); isLoad {
+		return err
+	}
 	if err == nil {
 		job.Original, err = record.Recode(bytes.Clone(r.Job.Original), r.env.Codec.Decode)
 	}
@@ -135,12 +136,42 @@ func (r *Run) handle(start time.Time) (err error) {
 	if !ok || v.Action != dispatch.Again {
 		return err
 	}
+	if r.Job.Gather {
+		return errGatherAgain
+	}
 	// The jobs of a batch can share v, so v must not be changed.
-	again := &dispatch.Verdict{Action: dispatch.Again, Delay: v.Delay}
+	again := &dispatch.Verdict{Action: dispatch.Again, Delay: v.Delay, At: v.At}
 	if again.Payload, err = r.env.Codec.Encode(v.Payload); err != nil {
 		return fmt.Errorf("the successor: %w", err)
 	}
 	return again
+}
+
+var errGatherAgain = &dispatch.Verdict{Action: dispatch.Permanent, Err: record.Invalid(
+	"a job that gathers cannot have a successor, since its key's next job is for the next calls: have it schedule one under another key")}
+
+// arguments returns what the handler is to get, decoded: the job's gathered items, its checkpoint,
+// or else its payload.
+func (r *Run) arguments(payload []byte) ([]byte, error) {
+	switch {
+	case r.Job.Gather:
+		calls, err := r.env.Steps.Queue.TakeGathered(&r.ctx, r.Job.Ticket)
+		if err != nil {
+			return nil, &loadError{fmt.Errorf("read its gathered calls: %w", err)}
+		}
+		if calls, err = record.RecodeCalls(calls, r.env.Codec.Decode); err != nil {
+			return nil, err
+		}
+		return record.JoinCalls(calls)
+	case r.Job.HasSteps:
+		checkpoint, found, err := r.steps().Load(&r.ctx)
+		if err != nil {
+			return nil, &loadError{fmt.Errorf("read its steps: %w", err)}
+		} else if found {
+			payload = checkpoint
+		}
+	}
+	return r.env.Codec.Decode(payload)
 }
 
 // handlersJob returns the job as the handler sees it. It has copies of the payload and headers,
@@ -167,5 +198,6 @@ func (r *Run) Stop() {
 
 // isRunning reports whether this is a run of the given job whose handler has not returned.
 func (r *Run) isRunning(queue string, id record.ID) bool {
-	return queue == r.env.Queue && id == r.Job.ID && !r.ctx.released.Load()
+	name := record.Name{Queue: queue, Kind: id.Kind}
+	return id.Key == r.Job.Key && (name == r.name() || slices.Contains(r.names(), name)) && !r.ctx.released.Load()
 }

@@ -46,6 +46,7 @@ var csvColumns = []field{
 	textField("place", func(r *Row) *string { return &r.Place }),
 	{"debounce", readDebounce, func(r *Row) string { return view.SettingsOf(r.Settings).Debounce }},
 	{"debounce_most", readDebounceMost, func(r *Row) string { return view.SettingsOf(r.Settings).DebounceMost }},
+	boolField("gather", func(r *Row) *bool { return &r.Gather }),
 	durationField("unique_for", func(r *Row) *time.Duration { return &r.UniqueFor }),
 	{"tags", readTags, func(r *Row) string { return listText(r.Tags) }},
 	textField("after", func(r *Row) *string { return &r.After }),

@@ -131,12 +131,12 @@ func (im *Importer) storeBatch(ctx context.Context, batch []Row) (err error) {
 		}
 		receipts, err = im.Client.Restore(ctx, infos, jobs.RestoreConfig{Replace: im.Replace})
 	}
-	tagsRefused := errors.Is(err, record.ErrTagsRefused)
+	refusal := record.RefusalOfOneJob(err)
 	for i, r := range receipts {
 		switch r.Status {
 		case "":
-			if tagsRefused {
-				im.Refused(&RowError{Line: batch[i].Line, Err: record.ErrTagsRefused})
+			if refusal != nil {
+				im.Refused(&RowError{Line: batch[i].Line, Err: refusal})
 			}
 		case jobs.Created:
 			im.Tally.Created++
@@ -145,11 +145,11 @@ func (im *Importer) storeBatch(ctx context.Context, batch []Row) (err error) {
 			if len(im.DuplicateLines) < maxDuplicateLines {
 				im.DuplicateLines = append(im.DuplicateLines, batch[i].Line)
 			}
-		case jobs.Replaced:
+		case jobs.Replaced, jobs.Gathered:
 			im.Tally.Replaced++
 		}
 	}
-	if tagsRefused {
+	if refusal != nil {
 		return nil
 	}
 	return err

@@ -1,6 +1,6 @@
--- The fast path for the usual cancel: the jobs that exist are plain, scheduled, not urgent and have
--- their first ticket. The queue has no external payload, awaited job or outbox. Go sends it no
--- options, no key twice, and no repeat of a call.
+-- The fast path for the usual cancel: the jobs that exist are plain, scheduled, not urgent, have
+-- their first ticket and have never failed. The queue has no external payload, awaited job, outbox
+-- or renamed kind. Go sends it no options, no key twice, and no repeat of a call.
 --
 -- It calls no TYPE. Each key is read before anything is written.
 local add_history, pack_outcome, reader, tidy = require('add_history'), require('pack_outcome'), require('reader'), require('tidy')
@@ -8,7 +8,7 @@ local call, sub = redis.call, string.sub
 local ids, jobs, scheduled = ARG.ids, KEY.jobs, KEY.scheduled
 
 local was = reader.records(ids)
-local usual = #was == #ids and call('EXISTS', KEY.payloads, KEY.awaited, KEY.outbox) == 0
+local usual = #was == #ids and call('EXISTS', KEY.payloads, KEY.awaited, KEY.outbox, KEY.renames) == 0
 local tickets, outcomes, absent, n = {}, {}, {}, 0
 for i = 1, #was do
   local record = was[i]
@@ -18,7 +18,9 @@ for i = 1, #was do
     outcomes[n] = pack_outcome(OUTCOME.cancelled, ids[i], sub(record, RECORD.due, RECORD.status - 1), sub(record, RECORD.stamp, RECORD.lane - 2), '')
     was[i] = STATE.scheduled
     usual = usual and #record >= RECORD.fields and string.byte(record, 1) == FORMAT.plain
-      and (string.byte(record, RECORD.fields) == 0 or not string.find(record, string.char(FIELD.birth, TICKET.lane - 1), RECORD.fields, true))
+      and (string.byte(record, RECORD.fields) == 0
+        or sub(record, RECORD.attempts, RECORD.fields - 1) == '\0\0'
+          and not string.find(record, string.char(FIELD.birth, TICKET.lane - 1), RECORD.fields, true))
   else
     absent[#absent + 1] = ids[i]
   end

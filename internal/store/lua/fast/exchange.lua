@@ -1,6 +1,6 @@
 -- The fast path for the usual exchange: a pool with a lease, on a queue without limits, waiting
--- groups or external payloads, claims plain jobs that have no deadline. Go sends it only
--- acknowledgements of plain jobs that are done. It renews no lease.
+-- groups or external payloads, claims plain jobs that have no deadline and have never failed. Go
+-- sends it only acknowledgements of plain jobs that are done. It renews no lease.
 --
 -- It calls no TYPE. Each key is read before anything is written, or else that write is undone.
 local add_history, clock, hand_over, tidy = require('add_history'), require('clock'), require('hand_over'), require('tidy')
@@ -43,7 +43,8 @@ if usual then
     for i = 1, n do
       local record = records[i]
       -- A deadline is always the first field. A record too short to have fields is unusual too.
-      usual = usual and record and byte(record, 1) == FORMAT.plain and (byte(record, RECORD.fields) or FIELD.deadline) ~= FIELD.deadline
+      local attempts_high, attempts_low, field = byte(record or '', RECORD.attempts, RECORD.fields)
+      usual = usual and field and field ~= FIELD.deadline and attempts_high + attempts_low == 0 and byte(record, 1) == FORMAT.plain
         and sub(record, RECORD.stamp, RECORD.lane) == sub(tickets[i], 1, TICKET.lane)
     end
     usual = usual and hand_over(pool, ARG.list, tickets, ids)

@@ -1,5 +1,5 @@
--- The fast path for the usual schedule: new keys, and jobs that are all due now or all later. Go
--- sends it no options, no urgent job, and no key twice.
+-- The fast path for the usual schedule: new keys, and jobs that are all due now or all later, in a
+-- queue with plenty of room and no renamed kind. Go sends it no options, no urgent job, and no key twice.
 --
 -- It checks no types. It reads the hash of jobs first and writes that hash last, so a failure
 -- stores no job.
@@ -25,8 +25,9 @@ for i = 1, n do
   members[2 * i - 1], members[2 * i] = score, ticket
 end
 
-local meta = call('HMGET', KEY.meta, META.any_taken, META.outcomes)
-local usual, old_records = (soonest > now or latest <= now) and not meta[1], reader.records(ids)
+local meta = call('HMGET', KEY.meta, META.any_taken, META.outcomes, META.any_renamed, META.capacity)
+local fits = not meta[4] or call('HLEN', jobs) + n <= meta[4] + 0
+local usual, old_records = (soonest > now or latest <= now) and fits and not (meta[1] or meta[3]), reader.records(ids)
 for i = 1, n do usual = usual and old_records[i] == false end
 reader.reset()
 

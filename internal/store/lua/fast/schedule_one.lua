@@ -9,8 +9,8 @@ local id = sub(ticket, TICKET.id)
 
 -- The first due time in the sorted set. It is false if the job is so far off that the mover need not be woken.
 local earliest = due < now + LIMIT.wake_mover_within and (call('ZRANGE', scheduled, '0', '0', 'WITHSCORES')[2] or math.huge) + 0
-local meta = call('HMGET', KEY.meta, META.any_taken, META.outcomes)
-local is_free = not (meta[1] and call('ZSCORE', KEY.taken, id))
+local meta = call('HMGET', KEY.meta, META.any_taken, META.outcomes, META.any_renamed, META.capacity)
+local is_free = not (meta[1] and call('ZSCORE', KEY.taken, id) or meta[3] or meta[4] and call('HLEN', jobs) >= meta[4] + 0)
 if is_free then call('SADD', KEY.kinds, ONLY.kinds) end
 if is_free and call('HSETNX', jobs, id, FORMAT.plain_byte .. sub(ticket, 1, TICKET.lane) .. pack_time(due) .. ONLY.bodies) == 1 then
   local placed

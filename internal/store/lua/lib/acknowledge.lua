@@ -6,7 +6,7 @@
 local clock, digits, due_time = require('clock'), require('digits'), require('due_time')
 local end_detached, enter, guard, leave = require('end_detached'), require('enter'), require('guard'), require('leave')
 local ledger, processing, reader, records = require('ledger'), require('processing'), require('reader'), require('records')
-local steps, tags = require('steps'), require('tags')
+local gather, steps, tags = require('gather'), require('steps'), require('tags')
 local call = redis.call
 
 -- Returns the job to enter for an outcome other than done, or nil if its record is gone. stored is
@@ -40,9 +40,9 @@ return function()
   local statuses, leaving, entering, detached, followed, names = {}, {}, {}, {}, 0, OUTCOMES.names
 
   -- Takes a ticket out of its list, and returns whether its outcome applies to the job.
-  local function release(list, ticket, is_done)
+  local function release(list, ticket, is_done, gathers)
     local owner, status = any_detached and call('HGET', KEY.detached, ticket), ACK.applied
-    if owner and reader.is_full() then
+    if (owner or gathers) and reader.is_full() then
       table.insert(statuses, ACK.resend)
       return false
     elseif redis.pcall('LREM', processing.list(ARG.pool, list), '-1', ticket) ~= 1 then -- a list of the wrong type holds no ticket
@@ -74,6 +74,17 @@ return function()
     job.record, job.ending, job.result, job.keep_result = job.record or call('HGET', KEY.jobs, job.id), OUTCOME.done, ack.result, ack.keep_result
   end
 
+  -- Makes the follow-up of a done job that gathers, if calls have come since it took its batch.
+  local with_follow_up = {}
+  local function follow_up(job, ack)
+    local waiting = gather.waiting(job.id)
+    if not waiting then return end
+    local due = math.max(gather.due(waiting), due_time(ack.when), clock.now)
+    job.delete, job.keeps_steps = false, true
+    table.insert(entering, {id = job.id, record = records.with_due(tags.merged(ack.record, job.record) or ack.record, due), to = 'line', at = due})
+    table.insert(with_follow_up, job.id)
+  end
+
   local first = 1
   for _, claim in ipairs(ARG.whole_claims) do
     local list = processing.list(ARG.pool, claim.list)
@@ -90,11 +101,14 @@ return function()
   end
   for _, ack in ipairs(others) do
     local id, is_done = records.id_of(ack.ticket), ack.outcome == OUTCOME.done
-    local applies = release(ack.list, ack.ticket, is_done)
+    local gathers = is_done and ack.record ~= ''
+    local applies = release(ack.list, ack.ticket, is_done, gathers)
     if applies and is_done then
       local job = finish(id)
       keep_result(job, ack)
-      if ack.when ~= '' then -- its key stays taken
+      if gathers then
+        follow_up(job, ack)
+      elseif ack.when ~= '' then -- its key stays taken
         job.taken_for = due_time(ack.when) - clock.now
         call('HSET', KEY.meta, META.any_taken, '1')
         call('ZADD', KEY.taken, digits(due_time(ack.when)), id)
@@ -113,6 +127,7 @@ return function()
   end
   leave(leaving)
   enter(entering)
+  for _, id in ipairs(with_follow_up) do gather.end_batch(id) end
   end_detached(detached)
   if put_off then call('HSET', KEY.meta, META.last_put_off, digits(clock.now) .. ' ' .. put_off) end
   if done + followed > 0 then ledger.count(names[OUTCOME.done], done + followed) end

@@ -1,7 +1,7 @@
 -- The audit's checks of jobs and tickets. Each takes the audit, whose functions audit.lua describes.
 local clock, lanes, ledger, lines = require('clock'), require('lanes'), require('ledger'), require('lines')
 local locate, processing, reader, records = require('locate'), require('processing'), require('reader'), require('records')
-local steps, tags = require('steps'), require('tags')
+local digits, steps, tags = require('digits'), require('steps'), require('tags')
 local call = redis.call
 local checks = {}
 
@@ -94,6 +94,10 @@ local function check_job(audit, job)
   else
     if is_ready and not group then table.insert(audit.ready, job.ticket) end
     check_tags_of(audit, job)
+    -- This is no fault: the jobs of earlier releases are not in that set either.
+    if ARG.mend and (is_ready or is_scheduled) and records.has_failed(job.record) then
+      call('ZADD', KEY.retrying, 'NX', job.score or digits(records.due(job.record)), job.ticket)
+    end
   end
 end
 

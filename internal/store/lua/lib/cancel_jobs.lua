@@ -18,14 +18,16 @@ end
 
 return function(ids, options)
   local leaving, gone, was = {}, {}, {}
+  if #ids > 0 and redis.call('EXISTS', KEY.reserved) == 1 then redis.call('HDEL', KEY.reserved, unpack(ids)) end -- see move_in.lua
   for i, record in ipairs(reader.records(ids)) do
     local job = record and not gone[ids[i]] and locate(ids[i], record)
     was[i] = false
     if job and records.is_as_listed(job, options[i]) then
-      job.delete, job.ending, job.interrupt = true, OUTCOME.cancelled, options[i] and options[i].interrupt
+      job.delete, job.interrupt = true, options[i] and options[i].interrupt
+      job.ending = options[i] and options[i].replaced and OUTCOME.replaced or OUTCOME.cancelled
       was[i], gone[job.id] = reach_run_before(job) and STATE.processing or job.state, true
       table.insert(leaving, job)
-      ledger.note(OUTCOME.cancelled, job.id, record)
+      ledger.note(job.ending, job.id, record)
     end
   end
   leave(leaving)

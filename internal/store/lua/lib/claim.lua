@@ -43,6 +43,7 @@ return function(want, take_suspect, stamp)
   -- Starts a job whose turn it is, unless it has expired or must wait for a run. Returns whether it
   -- did.
   local function start(ticket, id, record)
+    if records.has_failed(record) then call('ZREM', KEY.retrying, ticket) end
     local run_before = debounce.run_before(record, id)
     if run_before and call('HEXISTS', KEY.detached, run_before) == 1 then
       -- The end of that run makes the job due again. The due time here is a fallback, in case a

@@ -4,7 +4,7 @@
 -- Each job has an id, a record and its `ending`, which is an OUTCOME. Unless the ending is dead,
 -- the job has been deleted. A job that is done may have a `result`, with how long to keep it in
 -- `keep_result`, and has `taken_for` if its key stays taken. If the job was dead before, its
--- `state` says so.
+-- `state` says so. With `keeps_steps`, its follow-up takes over its steps.
 local batch, clock, digits, guard = require('batch'), require('clock'), require('digits'), require('guard')
 local ledger, records, steps, tags = require('ledger'), require('records'), require('steps'), require('tags')
 local call, names = redis.call, OUTCOMES.names
@@ -46,7 +46,7 @@ return function(jobs)
   if #jobs == 0 then return end
   local any_awaited, writes, counted, changed = call('EXISTS', KEY.awaited) == 1, batch.new(), {}, {}
   for _, job in ipairs(jobs) do
-    if job.ending ~= OUTCOME.dead and records.has(job.record, FLAG.steps) then steps.clear(job.id) end
+    if job.ending ~= OUTCOME.dead and not job.keeps_steps and records.has(job.record, FLAG.steps) then steps.clear(job.id) end
     if job.ending == OUTCOME.dead then tags.leave(writes, job) end -- it may have expired without leaving its state
     if records.has(job.record, FLAG.tags) then count_in_tags(job, writes, counted, changed) end
     if (any_awaited or job.result) and job.state ~= STATE.dead then tell_waiters(job, any_awaited) end

@@ -77,6 +77,7 @@ return function(jobs)
     end
 
     if to ~= 'dead' and (job.waits_for_tag or records.has(job.record, FLAG.tags)) then tags.add(before, job) end
+    if to ~= 'dead' and records.has_failed(job.record) then batch.add(before, 'ZADD', KEY.retrying, digits(job.at or records.due(job.record)), ticket) end
     if job.waits_for_tag then waited_for[job.waits_for_tag] = true end
 
     if to == 'line' then

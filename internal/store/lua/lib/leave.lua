@@ -43,6 +43,9 @@ return function(jobs)
       end
     end
     if job.record then tags.leave(writes, job) end
+    if job.record and job.state ~= STATE.processing and job.state ~= STATE.dead and records.has_failed(job.record) then
+      batch.add(writes, 'ZREM', KEY.retrying, records.ticket(job.record, job.id))
+    end
     if job.record and job.ending then ending[#ending + 1] = job end
     local group = job.ticket and (job.state ~= STATE.dead or job.holds_line) and records.group(job.record)
     if group then

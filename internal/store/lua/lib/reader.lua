@@ -6,6 +6,9 @@ local reader = {}
 
 function reader.is_full() return left <= 0 end
 
+-- Counts other bytes that a script has read for a job.
+function reader.spend(bytes) left = left - bytes end
+
 -- For a fast path that gives up, so that the general script starts afresh.
 function reader.reset() left = LIMIT.batch_bytes end
 

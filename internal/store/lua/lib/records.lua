@@ -204,6 +204,15 @@ function records.with_field(record, tag, value)
   return splice(record, first_due_at(record) + (records.has_run(record) and TIME_FIELD_SIZE or 0), 0, head .. char(size) .. value)
 end
 
+-- Whether the job's last attempt failed. While such a job is scheduled or ready, its ticket is also
+-- in KEY.retrying.
+function records.has_failed(record)
+  local high, low = byte(record, RECORD.attempts, RECORD.attempts + 1)
+  return low and high + low > 0 and find_field(record, FIELD.error) and true
+end
+
+function records.gathers(record) return records.has(record, FLAG.debounced) and find_field(record, FIELD.gather) and true end
+
 function records.is_dead(record)
   local status = byte(record, RECORD.status)
   return status >= (CAUSE.none + 1) * STATUS.cause_unit and status < CAUSE.waiting * STATUS.cause_unit

@@ -32,6 +32,7 @@ return function(targets, due, force, stamp)
 
   -- Returns the state that the job was in, or why it is left alone.
   local function reschedule(target)
+    if target.is_renamed then return LEFT.renamed end
     local record = reader.record(target.id)
     if not record then return false end
     if not records.is_readable(record) then return LEFT.unreadable end

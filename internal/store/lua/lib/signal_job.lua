@@ -13,9 +13,10 @@ return function(id, name, payload, stamp)
   local old = steps.get(id, record, field)
   if old and string.sub(old, 1, 1) == STEP.signal then return SIGNAL.duplicate end
   if old and string.sub(old, 1, 1) == STEP.timeout then return SIGNAL.too_late end
-  local stored, refusal = steps.set(id, record, field, steps.value(STEP.signal, old and records.read_time(old, STEP.until_at) or 0, payload))
+  local value = steps.value(STEP.signal, old and records.read_time(old, STEP.until_at) or 0, payload, steps.next_signal_time(id, record))
+  local stored, refusal = steps.set(id, record, field, value)
   if not stored then return refusal end
 
-  if job.state == STATE.scheduled and records.field(record, FIELD.waits_for) == name then reschedule_jobs({{id = id, state = ''}}, clock.now, false, stamp) end
+  if job.state == STATE.scheduled and steps.has_signal(id, stored, stored) then reschedule_jobs({{id = id, state = ''}}, clock.now, false, stamp) end
   return SIGNAL.kept
 end

@@ -4,6 +4,7 @@
 -- They are a hash of the job's own, and count only while its record has FLAG.steps. KEY.steps has
 -- the total size of each job's values.
 local clock, guard, pack_time, records = require('clock'), require('guard'), require('pack_time'), require('records')
+local reader = require('reader')
 local call = redis.call
 local steps = {}
 
@@ -18,13 +19,41 @@ function steps.any(id, record)
   return records.has(record, FLAG.steps) and call('HLEN', key_of(id)) > call('HEXISTS', key_of(id), STEP.progress)
 end
 
--- Whether the signal that a job is parked for has come. parked_record names the signal.
-function steps.has_signal(id, record, parked_record)
-  local name = records.has(parked_record, FLAG.steps) and records.field(parked_record, FIELD.waits_for)
-  return name and string.sub(steps.get(id, record, STEP.signal .. name) or '', 1, 1) == STEP.signal
+-- Returns when a signal came, in Unix ms, or nil if it has not.
+local function signal_time(id, record, field)
+  local value = steps.get(id, record, field)
+  if value and string.sub(value, 1, 1) == STEP.signal then return records.read_time(value, 2) end
 end
 
-function steps.value(kind, until_ms, bytes) return kind .. pack_time(clock.now) .. pack_time(until_ms) .. bytes end
+-- Returns the name of the signal that came first, or nil. names has a tab between them.
+function steps.first_signal(id, record, names)
+  local first, earliest = nil, math.huge
+  for name in string.gmatch(names, '[^\t]+') do
+    local time = signal_time(id, record, STEP.signal .. name)
+    if time and time < earliest then first, earliest = name, time end
+  end
+  return first
+end
+
+-- Whether a signal that a job is parked for has come. parked_record names the signals.
+function steps.has_signal(id, record, parked_record)
+  return steps.first_signal(id, record, records.has(parked_record, FLAG.steps) and records.field(parked_record, FIELD.waits_for) or '')
+end
+
+-- Returns the time for a new signal. Each is later than the job's last, so that their order is kept
+-- within a millisecond too.
+function steps.next_signal_time(id, record)
+  local time = clock.now
+  if not records.has(record, FLAG.steps) then return time end
+  local fields = call('HKEYS', key_of(id))
+  reader.spend((call('HGET', KEY.steps, id) or 0) + #fields * LIMIT.batch_bytes / LIMIT.steps)
+  for _, field in ipairs(fields) do
+    if string.sub(field, 1, 1) == STEP.signal then time = math.max(time, (signal_time(id, record, field) or 0) + 1) end
+  end
+  return time
+end
+
+function steps.value(kind, until_ms, bytes, at) return kind .. pack_time(at or clock.now) .. pack_time(until_ms) .. bytes end
 
 function steps.clear(id)
   call('UNLINK', key_of(id))

@@ -47,10 +47,10 @@ end
 local function range(tag, role) return '[' .. tag .. role, '(' .. tag .. role .. '\255' end
 function tags.count(tag, role) return call('ZLEXCOUNT', key, range(tag, role)) end
 
--- Returns the ids of a tag's first jobs in a role. most is the limit, as a string.
-function tags.first(tag, role, most)
+-- Returns the ids of a tag's first jobs in a role, or of those that come after an id. most is the limit.
+function tags.first(tag, role, most, after)
   local from, to = range(tag, role)
-  local ids = call('ZRANGEBYLEX', key, from, to, 'LIMIT', '0', most)
+  local ids = call('ZRANGEBYLEX', key, '(' .. tag .. role .. (after or ''), to, 'LIMIT', '0', most)
   for i, entry in ipairs(ids) do ids[i] = string.sub(entry, #from) end
   return ids
 end

@@ -11,7 +11,7 @@ const defaultLimit, maxLimit = 100, 1000
 // filterFields are those of a filter, in a query or a body.
 func filterFields(f *jobs.Filter) input.Fields {
 	return input.Fields{
-		"state": input.Text((*string)(&f.State)), "kind": input.Text(&f.Kind), "key_prefix": input.Text(&f.KeyPrefix), "group": input.Key(&f.Group),
+		"state": input.Text((*string)(&f.State)), "kind": input.Text(&f.Kind), "key_prefix": input.Text(&f.KeyPrefix), "group": input.Key(&f.Group), "tag": input.Key(&f.Tag),
 		"error": input.Text(&f.Error), "error_id": input.Text(&f.ErrorID), "from": input.Instant(&f.From), "to": input.Instant(&f.To),
 	}
 }
@@ -30,7 +30,7 @@ func listJobs(c *call) (answer, error) {
 	}{view.Each(page.Jobs, view.JobOf), page.Next}), err
 }
 
-// errorsRead is how many dead jobs, and how many scheduled ones, a list of errors is made from.
+// errorsRead is how many dead jobs, and how many retrying ones, a list of errors is made from.
 const errorsRead = 100_000
 
 func listErrors(c *call) (answer, error) {

@@ -32,10 +32,11 @@ paths:
       summary: List a queue's jobs
       description: A page can be short, or empty, and still not be the last. It leaves out payloads over 2 KiB.
       parameters:
-        - {name: state, in: query, schema: {$ref: "#/components/schemas/State"}}
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/StateFilter"}}
         - {name: kind, in: query, schema: {type: string}, description: "A pattern in which * stands for any text"}
         - {name: key_prefix, in: query, schema: {type: string}}
         - {name: group, in: query, schema: {type: string}}
+        - {name: tag, in: query, schema: {type: string}}
         - {name: error, in: query, schema: {type: string}, description: "A part of the error's text, in either case"}
         - {name: error_id, in: query, schema: {type: string}, description: The id of one of the queue's errors}
         - {name: from, in: query, schema: {type: string}, description: "Due, or dead, at this time or later"}
@@ -347,6 +348,7 @@ components:
 
   schemas:
     State: {type: string, enum: [scheduled, ready, processing, dead]}
+    StateFilter: {type: string, enum: [scheduled, ready, processing, dead, retrying], description: Retrying jobs are scheduled or ready after a failed attempt}
     Time: {type: string, format: date-time}
     Instant: {oneOf: [type: string, type: number], description: "RFC 3339 with an offset, or Unix seconds or milliseconds"}
     Duration: {oneOf: [type: string, type: number], description: '"90s", "10m", "1d12h", or a number of seconds'}
@@ -383,6 +385,7 @@ components:
         skip_dead: {type: boolean, description: Let the jobs behind an ordered one go on if it dies}
         debounce: {$ref: "#/components/schemas/Duration"}
         debounce_most: {$ref: "#/components/schemas/Duration"}
+        gather: {type: boolean, description: "With debounce, join the payloads of the calls, which are JSON arrays"}
         unique_for: {$ref: "#/components/schemas/Duration"}
         tags: {type: array, maxItems: 8, items: {$ref: "#/components/schemas/TagName"}}
         after: {$ref: "#/components/schemas/TagName"}
@@ -414,9 +417,10 @@ components:
       description: Its filters are those of a listing.
       additionalProperties: false
       properties:
-        state: {$ref: "#/components/schemas/State"}
+        state: {$ref: "#/components/schemas/StateFilter"}
         kind: {type: string}
         key_prefix: {type: string}
+        tag: {$ref: "#/components/schemas/TagName"}
         group: {$ref: "#/components/schemas/GroupName"}
         error: {type: string}
         error_id: {type: string}
@@ -436,6 +440,7 @@ components:
         rate: {type: string, description: 'Starts per time, as in "100/s" or "5/10m", or "none"'}
         burst: {type: integer, minimum: 1, description: Starts at once after a lull. It needs rate.}
         concurrency: {type: integer, minimum: 0, description: "Jobs processing at once, or 0 for no limit"}
+        capacity: {type: integer, minimum: 0, description: "Jobs scheduled or ready, past which new ones are refused, or 0 for no limit"}
         group: {$ref: "#/components/schemas/GroupName"}
         every_group: {type: boolean, description: Set the limits of each group that has none of its own}
         new: {$ref: "#/components/schemas/New"}
@@ -474,9 +479,9 @@ components:
         due: {$ref: "#/components/schemas/Time"}, urgent: {type: boolean}, start_by: {$ref: "#/components/schemas/Time"},
         group: {type: string}, ordered: {type: boolean}, skip_dead: {type: boolean}, place: {type: string, description: "In its group's line, for an import to keep"},
         tags: {type: array, items: {type: string}}, after: {type: string}, after_timeout: {type: string},
-        waits_for: {type: string, description: The signal that it is parked for},
+        waits_for: {type: string, description: The signal or signals that it is parked for},
         saved: {type: array, items: {$ref: "#/components/schemas/Saved"}, description: Absent from a listing}, has_saved: {type: boolean},
-        debounce: {type: string, example: 5s}, debounce_most: {type: string}, unique_for: {type: string},
+        debounce: {type: string, example: 5s}, debounce_most: {type: string}, gather: {type: boolean}, unique_for: {type: string},
         payload: {type: string, description: "Its text, even if that is JSON. One that is not UTF-8 is in payload_base64."},
         payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer}, headers: {$ref: "#/components/schemas/Headers"},
         attempts: {type: integer, description: How many have failed}, max_attempts: {type: integer}, crashes: {type: integer}, error: {type: string},
@@ -515,17 +520,18 @@ components:
       required: [queue, kind, key, status, due]
       properties: {
         queue: {type: string}, kind: {type: string}, key: {type: string},
-        status: {type: string, enum: [created, duplicate, replaced]}, due: {$ref: "#/components/schemas/Time"},
+        status: {type: string, enum: [created, duplicate, replaced, gathered]}, due: {$ref: "#/components/schemas/Time"},
         token: {type: string, description: "For waiting for its result. A debounced call has none, nor has the duplicate of a done job whose result is not kept."},
         taken_until: {type: string, format: date-time, description: "For the duplicate of a job that is done and keeps its key. Due is then in the year 1."}}
     Queue:
       type: object
-      required: [name, scheduled, ready, processing, dead, workers, late_seconds, oldest_running_seconds, due_in_minute, due_in_hour, due_in_day, paused]
+      required: [name, scheduled, ready, processing, dead, retrying, workers, late_seconds, oldest_running_seconds, due_in_minute, due_in_hour, due_in_day, paused]
       properties: {
         name: {type: string}, scheduled: {type: integer}, ready: {type: integer}, processing: {type: integer}, dead: {type: integer},
         workers: {type: integer}, late_seconds: {type: number}, oldest_running_seconds: {type: number}, next_due: {$ref: "#/components/schemas/Time"},
         due_in_minute: {type: integer}, due_in_hour: {type: integer}, due_in_day: {type: integer},
         paused: {type: boolean}, resumes: {$ref: "#/components/schemas/Time"}, rate: {type: string}, burst: {type: integer}, concurrency: {type: integer},
+        capacity: {type: integer}, retrying: {type: integer, description: Scheduled and ready jobs whose last attempt failed},
         suspects: {type: integer, description: "Ready jobs whose worker died twice, which each pool runs one at a time"},
         waiting_groups: {type: integer}, held_groups: {type: integer, description: "Groups that wait for their limits, their pause or one of their runs"},
         dead_in_line: {type: integer, description: "Dead jobs that hold their group's line"},
@@ -596,7 +602,8 @@ components:
       properties: {
         id: {type: string, description: For the filter error_id}, kind: {type: string},
         error: {type: string, description: "With … for the numbers, ids and addresses that differ"},
-        dead: {type: integer}, retrying: {type: integer}, key: {type: string, description: That of one such job}}
+        dead: {type: integer}, retrying: {type: integer}, put_off: {type: integer, description: Jobs that no worker can take},
+        key: {type: string, description: That of one such job}}
     Errors:
       type: object
       required: [errors]
@@ -631,7 +638,7 @@ components:
         code:
           type: string
           description: After outcome_unknown the change may have been made, and after incomplete a part was. After any other, nothing was.
-          enum: [invalid, unauthorized, wrong_host, cross_origin, read_only, no_route, not_found, wrong_method, conflict, changed, too_large,
+          enum: [invalid, unauthorized, wrong_host, cross_origin, read_only, no_route, not_found, wrong_method, conflict, changed, too_large, queue_full,
             unavailable, not_stored, outcome_unknown, incomplete]
         detail: {type: string, description: "The cause and the remedy, for people to read"}
         count: {type: integer, description: "With incomplete: how many changes were confirmed"}

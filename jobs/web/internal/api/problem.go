@@ -30,6 +30,7 @@ const (
 	conflict       Code = "conflict"
 	changed        Code = "changed"
 	tooLarge       Code = "too_large"
+	queueFull      Code = "queue_full"
 	unavailable    Code = "unavailable"
 	notStored      Code = "not_stored"
 	outcomeUnknown Code = "outcome_unknown"
@@ -48,6 +49,7 @@ var statuses = map[Code]int{
 	conflict:       http.StatusConflict,
 	changed:        http.StatusConflict,
 	tooLarge:       http.StatusRequestEntityTooLarge,
+	queueFull:      http.StatusTooManyRequests,
 	unavailable:    http.StatusServiceUnavailable,
 	notStored:      http.StatusServiceUnavailable,
 	outcomeUnknown: http.StatusGatewayTimeout,
@@ -88,8 +90,10 @@ func problemOf(err error) *problemError {
 		code = outcomeUnknown
 	case errors.Is(err, jobs.ErrInvalid):
 		code = invalid
-	case errors.Is(err, record.ErrUnreadable) && errors.Is(err, jobs.ErrNotStored), errors.Is(err, record.ErrTagsRefused):
+	case errors.Is(err, record.ErrUnreadable) && errors.Is(err, jobs.ErrNotStored), record.RefusalOfOneJob(err) != nil:
 		code = conflict
+	case errors.Is(err, jobs.ErrQueueFull):
+		code = queueFull
 	case errors.Is(err, jobs.ErrNotStored):
 		code = notStored
 	}
@@ -108,7 +112,7 @@ func (p *problemError) after(n int) *problemError {
 }
 
 func (p *problemError) write(w http.ResponseWriter) {
-	if p.Status == http.StatusServiceUnavailable {
+	if p.Status == http.StatusServiceUnavailable || p.Status == http.StatusTooManyRequests {
 		w.Header().Set("Retry-After", "1")
 	}
 	writeJSON(w, p.Status, "application/problem+json", p)

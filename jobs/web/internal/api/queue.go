@@ -36,23 +36,27 @@ func resume(c *call) (answer, error) {
 	return noContent, c.admin.Resume(c.ctx, of)
 }
 
-// maxCount is the store's bound on a burst and a concurrency.
+// maxCount is the store's bound on a burst, a concurrency and a capacity.
 const maxCount = 1_000_000_000
 
 func setLimits(c *call) (answer, error) {
 	var to admin.Limits
-	of, concurrency := admin.Scope{Queue: c.params["queue"]}, -1
+	of, concurrency, capacity := admin.Scope{Queue: c.params["queue"]}, -1, -1
 	err := c.read(plainBody, input.Fields{
 		"rate": input.Text(&to.Rate), "burst": input.Number(&to.Burst, 1, maxCount), "concurrency": input.Number(&concurrency, 0, maxCount),
-		"new": input.Bool(&of.IsNew),
+		"capacity": input.Number(&capacity, 0, maxCount), "new": input.Bool(&of.IsNew),
 	}.With(input.OneOf(input.Fields{"group": input.Key(&of.Group), "every_group": input.Bool(&of.EveryGroup)})))
+	if concurrency >= 0 {
+		to.Concurrency = &concurrency
+	}
+	if capacity >= 0 {
+		to.Capacity = &capacity
+	}
 	switch {
 	case err != nil:
 		return nil, err
-	case concurrency >= 0:
-		to.Concurrency = &concurrency
 	case to == admin.Limits{}:
-		return nil, problemf(invalid, `no limit is named: give "rate" or "concurrency"; "none" and 0 remove them`)
+		return nil, problemf(invalid, `no limit is named: give "rate", "concurrency" or "capacity"; "none" and 0 remove them`)
 	}
 	return noContent, c.admin.SetLimits(c.ctx, of, to)
 }

@@ -22,7 +22,7 @@ func schedule(c *call) (answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if receipts[0].Status == jobs.Duplicate {
+	if receipts[0].Status == jobs.Duplicate || receipts[0].Status == jobs.Gathered {
 		return ok(view.ReceiptOf(receipts[0])), nil
 	}
 	return reply(http.StatusCreated, view.ReceiptOf(receipts[0])), nil

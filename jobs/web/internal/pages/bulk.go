@@ -28,10 +28,10 @@ var bulks = []bulk{
 	},
 	{State: jobs.Dead, verb: "delete", Did: "deleted", Effect: deleteEffect, Final: true},
 	{
-		State: jobs.Scheduled, verb: "retry", Did: "retried",
+		State: jobs.Retrying, verb: "retry", Did: "retried",
 		Effect: "They become due now, and do not wait for their next attempt's time.",
 	},
-	{State: jobs.Scheduled, verb: "delete", Did: "deleted", Effect: deleteEffect, Final: true},
+	{State: jobs.Retrying, verb: "delete", Did: "deleted", Effect: deleteEffect, Final: true},
 }
 
 // Path is the path of the change's confirmation page.
@@ -41,18 +41,9 @@ func (b bulk) Path() string { return b.verb + "-" + string(b.State) }
 func (b bulk) Verb() string { return capital(b.verb) }
 
 // Noun names one of its jobs.
-func (b bulk) Noun() string {
-	if b.State == jobs.Scheduled {
-		return "retrying job"
-	}
-	return "dead job"
-}
+func (b bulk) Noun() string { return string(b.State) + " job" }
 
-// offeredFor keeps scheduled jobs that have never failed from being run early, or deleted, by the
-// thousand.
-func (b bulk) offeredFor(f filterForm) bool { return b.State == jobs.Dead || f.ErrorID != "" }
-
-var errNotConfirmed = &refusal{http.StatusBadRequest, "The change was not confirmed. Start from the page of dead jobs, or of errors."}
+var errNotConfirmed = &refusal{http.StatusBadRequest, "The change was not confirmed. Start from the page of dead or retrying jobs."}
 
 type bulkPage struct {
 	*frame
@@ -69,7 +60,7 @@ type bulkPage struct {
 // fails while the user reads the confirmation, and was not counted there, is left alone.
 func (b bulk) asOf(filter jobs.Filter, asked time.Time) (jobs.Filter, selection.Change) {
 	change := selection.Change{Retry: b.verb == "retry"}
-	if b.State == jobs.Scheduled {
+	if b.State == jobs.Retrying {
 		change.UnchangedSince = asked
 	} else if filter.To.IsZero() || filter.To.After(asked) {
 		filter.To = asked
@@ -87,9 +78,6 @@ func (s *site) confirm(b bulk) reader {
 		filter, err := p.Filter.parse(r, b.State, q.Now)
 		if err = cmp.Or(q.Err, err); err != nil {
 			return nil, err
-		}
-		if !b.offeredFor(p.Filter) {
-			return nil, errNotConfirmed
 		}
 		p.Filter = p.Filter.withTimesOf(filter)
 		asked := q.Now.Add(time.Millisecond)
@@ -126,7 +114,7 @@ func (s *site) changeMany(b bulk) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		form, query := filterOf(r), r.URL.Query()
 		asked, err := textfmt.ParseInstant(query.Get("asked"), time.UTC)
-		if err != nil || !b.offeredFor(form) {
+		if err != nil {
 			s.refuse(w, r, errNotConfirmed)
 			return
 		}

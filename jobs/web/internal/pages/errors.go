@@ -8,7 +8,7 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// errorsRead is how many dead jobs, and how many scheduled ones, the page reads.
+// errorsRead is how many dead jobs, and how many retrying ones, the page reads.
 const errorsRead = 10_000
 
 type errorsPage struct {
@@ -31,7 +31,7 @@ func (s *site) errors(ctx context.Context, r *http.Request, f *frame) (any, erro
 	var err error
 	p.ErrorList, err = s.admin.Errors(ctx, p.Queue, errorsRead)
 	for _, e := range p.Errors[min(len(p.Errors), rowsShown):] {
-		p.Others += e.Dead + e.Retrying
+		p.Others += e.Jobs()
 	}
 	p.Errors = p.Errors[:min(len(p.Errors), rowsShown)]
 	return p, err

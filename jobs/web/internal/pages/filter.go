@@ -10,12 +10,12 @@ import (
 )
 
 // A filterForm is a filter as an address or a form has it.
-type filterForm struct{ Queue, Kind, Prefix, Group, Error, ErrorID, From, To string }
+type filterForm struct{ Queue, Kind, Prefix, Group, Tag, Error, ErrorID, From, To string }
 
 func filterOf(r *http.Request) filterForm {
 	q := r.URL.Query()
 	return filterForm{
-		Queue: q.Get("queue"), Kind: q.Get("kind"), Prefix: q.Get("prefix"), Group: q.Get("group"),
+		Queue: q.Get("queue"), Kind: q.Get("kind"), Prefix: q.Get("prefix"), Group: q.Get("group"), Tag: q.Get("tag"),
 		Error: q.Get("error"), ErrorID: q.Get("error-id"), From: q.Get("from"), To: q.Get("to"),
 	}
 }
@@ -23,7 +23,7 @@ func filterOf(r *http.Request) filterForm {
 // trimmed drops the spaces that come with a paste. A link may name a group that does end in one, so
 // only what is typed loses them.
 func (f filterForm) trimmed() filterForm {
-	for _, text := range []*string{&f.Kind, &f.Prefix, &f.Group, &f.Error, &f.From, &f.To} {
+	for _, text := range []*string{&f.Kind, &f.Prefix, &f.Group, &f.Tag, &f.Error, &f.From, &f.To} {
 		*text = strings.TrimSpace(*text)
 	}
 	return f
@@ -35,16 +35,16 @@ func (f filterForm) Narrows() bool { return f != filterForm{Queue: f.Queue} }
 // Link returns the address of a page with this filter.
 func (f filterForm) Link(page string, pairs ...string) string {
 	return link(page, append([]string{
-		"queue", f.Queue, "kind", f.Kind, "prefix", f.Prefix, "group", f.Group, "error", f.Error, "error-id", f.ErrorID, "from", f.From, "to", f.To,
+		"queue", f.Queue, "kind", f.Kind, "prefix", f.Prefix, "group", f.Group, "tag", f.Tag, "error", f.Error, "error-id", f.ErrorID, "from", f.From, "to", f.To,
 	}, pairs...)...)
 }
 
-// parse reads the filter. A distance such as "7d" counts ahead for scheduled jobs, and back for the
+// parse reads the filter. A distance such as "7d" counts ahead for scheduled and retrying jobs, and back for the
 // others, whose times have passed.
 func (f filterForm) parse(r *http.Request, state jobs.State, now time.Time) (filter jobs.Filter, err error) {
-	filter = jobs.Filter{Queue: f.Queue, State: state, Kind: f.Kind, KeyPrefix: f.Prefix, Group: f.Group, Error: f.Error, ErrorID: f.ErrorID}
+	filter = jobs.Filter{Queue: f.Queue, State: state, Kind: f.Kind, KeyPrefix: f.Prefix, Group: f.Group, Tag: f.Tag, Error: f.Error, ErrorID: f.ErrorID}
 	bare := textfmt.Back
-	if state == jobs.Scheduled {
+	if state == jobs.Scheduled || state == jobs.Retrying {
 		bare = textfmt.Ahead
 	}
 	if f.From != "" {

@@ -132,6 +132,8 @@ func depth(q *admin.Queue, state jobs.State) int {
 		return q.Ready
 	case jobs.Processing:
 		return q.Processing
+	case jobs.Retrying:
+		return q.Retrying
 	default:
 		return q.Dead
 	}
@@ -144,7 +146,7 @@ type tab struct {
 	Current    bool
 }
 
-// States returns the navigation's four states, counted over all queues.
+// States returns the navigation's four states and the retrying jobs, counted over all queues.
 func (f *frame) States() []tab {
 	var tabs []tab
 	for _, state := range states {

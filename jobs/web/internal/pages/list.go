@@ -73,7 +73,7 @@ func (s *site) fillList(ctx context.Context, p *listPage, filter jobs.Filter, cu
 		p.Next = p.Filter.Link(p.State, "cursor", page.Next)
 	}
 	for _, b := range bulks {
-		if b.State == filter.State && b.offeredFor(p.Filter) && p.Total > 0 && !p.ReadOnly {
+		if b.State == filter.State && p.Total > 0 && !p.ReadOnly {
 			p.Bulks = append(p.Bulks, b)
 		}
 	}

@@ -31,7 +31,7 @@ type site struct {
 	surveyor *surveyor
 }
 
-var states = []jobs.State{jobs.Scheduled, jobs.Ready, jobs.Processing, jobs.Dead}
+var states = []jobs.State{jobs.Scheduled, jobs.Ready, jobs.Processing, jobs.Retrying, jobs.Dead}
 
 // New returns the pages, with their style, script and icon under /static/.
 func New(c *jobs.Client, cfg Config) http.Handler {

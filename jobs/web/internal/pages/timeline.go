@@ -8,6 +8,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -46,10 +47,12 @@ func eventRows(history []jobs.Event) []timelineRow {
 // savedRows has the latest of a job's steps, waits and signals, the newest first.
 func savedRows(f *frame, job *jobs.Info) (rows []timelineRow) {
 	for _, s := range slices.Backward(job.Saved) {
-		row := timelineRow{At: s.At, What: string(s.Type), Class: "saved", Name: s.Name, Text: string(s.Value)}
+		row := timelineRow{At: s.At, What: strings.ReplaceAll(string(s.Type), "_", " "), Class: "saved", Name: s.Name, Text: view.SavedText(s)}
 		switch s.Type {
 		case jobs.SavedSleep, jobs.SavedWait:
 			row.Text = "until " + f.When(s.Until).Exact
+		case jobs.SavedWaitAny:
+			row.Text += ", until " + f.When(s.Until).Exact
 		case jobs.SavedProgress:
 			done, total := job.Progress()
 			row.Text = number(int(done)) + " of " + number(int(total))

@@ -1,0 +1,152 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/lua"
+	"github.com/dueq-go/dueq/internal/record"
+)
+
+// A chain of jobs moves to its kind's present name with a successor. The two names may be on two
+// servers, so no script can do that at once. A worker does it in four calls:
+//
+//  1. It reserves the key under the new name.
+//  2. It checks that its run still has the job.
+//  3. It stores the successor, if the reservation is still there.
+//  4. It acknowledges the run, which deletes the job.
+//
+// A cancel visits the new name after the old one, and ends the key's reservation. If it takes the
+// job before 2, the worker stops. Otherwise the reservation was made before the cancel gets to the
+// new name, where it then finds either the reservation or the successor.
+//
+// If the worker dies after 3, the job is recovered, and Settle finds that it has a successor.
+
+const keepReserved = time.Minute
+
+var (
+	reserveScript = load[reserveArgs, lua.None]("reserve")
+	moveInScript  = load[moveInArgs, moveInReply]("move_in")
+)
+
+type reserveArgs struct{ ID, Token string }
+
+type moveInArgs struct {
+	Call               call
+	Token              string
+	Kind, Ticket, When string
+	Body               []byte
+	Options            []scheduleOption // one or none
+}
+
+type moveInReply struct{ Stored bool }
+
+// MoveSuccessor stores the successor that an acknowledgement asks for under another name, and
+// reports whether it did. If it did not, or fails, the acknowledgement is to store the successor
+// under the job's own name as usual.
+func (q *Queue) MoveSuccessor(ctx context.Context, a *Ack, to record.Name) (moved bool, err error) {
+	m := q.newMove(a, to)
+	for _, step := range m.steps() {
+		if goOn, err := step(ctx); !goOn || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// A move takes one successor to another name.
+type move struct {
+	from, to *Queue
+	run      *Delivery
+	next     Job
+	token    string
+}
+
+func (q *Queue) newMove(a *Ack, to record.Name) *move {
+	next := Job{ID: record.ID{Kind: to.Kind, Key: a.Of.Key}, Record: a.nextRecord(), When: a.When()}
+	return &move{from: q, to: q.store.Queue(to.Queue), run: a.Of, next: next, token: record.NewKey()}
+}
+
+// steps returns the first three calls. Each reports whether to go on.
+func (m *move) steps() []func(context.Context) (bool, error) {
+	return []func(context.Context) (bool, error){m.reserve, m.checkRun, m.store}
+}
+
+func (m *move) reserve(ctx context.Context) (bool, error) {
+	err := m.to.ensureRegistered(ctx)
+	if err == nil {
+		_, err = retry(ctx, m.to, reserveScript, &reserveArgs{ID: m.next.Field(), Token: m.token})
+	}
+	return true, err
+}
+
+func (m *move) checkRun(ctx context.Context) (bool, error) {
+	own, err := m.from.Describe(ctx, m.run.ID)
+	if len(own) == 0 || own[0].State != Processing || record.TicketOf(own[0].raw, own[0].ID) != m.run.Ticket {
+		return false, err
+	}
+	m.next.Tags = own[0].Tags // a duplicate may have added some
+	return true, nil
+}
+
+func (m *move) store(ctx context.Context) (bool, error) {
+	// With this stamp the successor is younger than its job, and older than any job that replaces that.
+	e := newEntryAt(m.next, m.to.store.Limits, record.StampAfter(m.run.origin()))
+	args := moveInArgs{Call: m.to.newCall(ctx), Token: m.token, Kind: e.kind, Ticket: e.ticket, When: e.when.String(), Body: e.body}
+	if e.option != nil {
+		args.Options = []scheduleOption{*e.option}
+	}
+	reply, err := change(ctx, m.to, moveInScript, &args)
+	return reply.Stored, err
+}
+
+// endReservations keeps the successors of jobs that have just been cancelled from being stored.
+func (s *Store) endReservations(ctx context.Context) error {
+	names, err := s.queuesWith(ctx, reservedKey)
+	for i := 0; i < len(names) && err == nil; i++ {
+		_, err = change(ctx, s.Queue(names[i]), reserveScript, &reserveArgs{})
+	}
+	return err
+}
+
+// A Standing says whether a claimed job is the one that counts, among its key's jobs under all names.
+type Standing int
+
+// Standings.
+const (
+	Counts     Standing = iota
+	Superseded          // a younger job has the key, and this one has been removed
+	MustWait            // an older job has the key, and is running
+)
+
+// Settle leaves a key with one job, if the kind has several names. A pool calls it before it runs
+// such a job. Jobs that gather all stay, since each has items of its own.
+func (q *Queue) Settle(ctx context.Context, d *Delivery, names []record.Name) (Standing, error) {
+	remove := func(from *Queue, job Target) (bool, error) {
+		was, err := from.cancelHere(ctx, []Target{job}, cancelHow{located: true, replaced: true})
+		return err == nil && was[0] != "", err
+	}
+	for _, name := range names {
+		if name == (record.Name{Queue: q.Name, Kind: d.Kind}) || d.Gather {
+			continue
+		}
+		other := q.store.Queue(name.Queue)
+		found, err := other.Describe(ctx, record.ID{Kind: name.Kind, Key: d.Key})
+		switch {
+		case err != nil:
+			return MustWait, err
+		case len(found) == 0 || found[0].State == Dead || found[0].Err != nil || found[0].Gather:
+		case found[0].origin() > d.origin():
+			own := Stored{ID: d.ID, Record: d.Record, State: Processing, raw: d.raw}
+			_, err := remove(q, own.Target())
+			return Superseded, err
+		case found[0].State == Processing:
+			return MustWait, nil
+		default:
+			if removed, err := remove(other, found[0].Target()); !removed {
+				return MustWait, err
+			}
+		}
+	}
+	return Counts, nil
+}

@@ -1,0 +1,144 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/conn"
+	"github.com/dueq-go/dueq/internal/lua"
+	"github.com/dueq-go/dueq/internal/record"
+)
+
+// A kind that was renamed or moved has several names, and a key's job can be under any of them. The
+// names are stored in each of their queues, so that they also reach processes which have an older
+// definition of the kind, or none. A script leaves such a kind's jobs alone, unless its caller says
+// that it has looked under the other names. renamed_jobs.go does that, and move_out.go takes a chain
+// of jobs to the kind's present name.
+//
+// A queue's key "renames" is a sorted set, by when each member is forgotten. Its members are each
+// renamed kind, and for each of that kind's other names: the kind, a role, the other queue and the
+// other kind, with tabs between.
+const (
+	rolePresent = "present" // the other name is the one that new code uses
+	roleFormer  = "former"
+
+	// KeepRenames is for how long names are kept after a process last declared them.
+	KeepRenames  = 7 * 24 * time.Hour
+	declareEvery = 10 * time.Minute
+)
+
+// A Rename says that one of a queue's kinds has another name.
+type Rename struct {
+	Kind  string
+	Other record.Name
+	// IsFormer says that Kind is a former name, and Other the present one.
+	IsFormer bool
+}
+
+// Renames returns the other names of the queue's kinds.
+func (q *Queue) Renames(ctx context.Context) (renames []Rename, err error) {
+	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+		r := conn.Read(c.Do("ZRANGE", q.key(renamesKey), 0, -1))
+		for renames = nil; r.More(); {
+			if f := strings.Split(r.Text(), "\t"); len(f) == 4 {
+				renames = append(renames, Rename{Kind: f[0], IsFormer: f[1] == rolePresent, Other: record.Name{Queue: f[2], Kind: f[3]}})
+			}
+		}
+		return r.Err()
+	})
+	return renames, q.afterError(ctx, err)
+}
+
+// namesOf returns all the names of one of the queue's kinds, that one first.
+func (q *Queue) namesOf(ctx context.Context, kind string) ([]record.Name, error) {
+	renames, err := q.Renames(ctx)
+	var others []record.Name
+	for _, r := range renames {
+		if r.Kind == kind {
+			others = append(others, r.Other)
+		}
+	}
+	slices.SortFunc(others, func(a, b record.Name) int { return strings.Compare(a.String(), b.String()) })
+	return append([]record.Name{{Queue: q.Name, Kind: kind}}, slices.Compact(others)...), err
+}
+
+var declareRenamesScript = load[declareRenamesArgs, lua.None]("declare_renames")
+
+type declareRenamesArgs struct{ Entries []string }
+
+// Declare stores a kind's names, of which the first is its present one. It calls Redis only now and
+// then. If a former name belongs to another kind, it stores nothing.
+func (s *Store) Declare(ctx context.Context, names []record.Name) error {
+	text := fmt.Sprint(names)
+	last, _ := s.declared.Load(text)
+	if at, ok := last.(time.Time); ok && time.Since(at) < declareEvery {
+		return nil
+	}
+	if err := s.checkNames(ctx, names); err != nil {
+		return notSentError{err}
+	}
+	for _, name := range names {
+		args := declareRenamesArgs{Entries: []string{name.Kind}}
+		for i, other := range names {
+			role := roleFormer
+			if i == 0 {
+				role = rolePresent
+			}
+			if other != name {
+				args.Entries = append(args.Entries, strings.Join([]string{name.Kind, role, other.Queue, other.Kind}, "\t"))
+			}
+		}
+		q := s.Queue(name.Queue)
+		err := q.ensureRegistered(ctx)
+		if err == nil {
+			_, err = change(ctx, q, declareRenamesScript, &args)
+		}
+		if err != nil {
+			return notSentError{err} // the change that was to follow is not made
+		}
+	}
+	s.declared.Store(text, time.Now())
+	return nil
+}
+
+func (s *Store) checkNames(ctx context.Context, names []record.Name) error {
+	if err := s.Limits.CheckNames(names); err != nil {
+		return err
+	}
+	// A later definition of the kind may have given it further names.
+	own, err := s.Queue(names[0].Queue).namesOf(ctx, names[0].Kind)
+	if err != nil {
+		return err
+	}
+	for _, former := range names[1:] {
+		renames, err := s.Queue(former.Queue).Renames(ctx)
+		if err != nil {
+			return err
+		}
+		for _, r := range renames {
+			if r.Kind == former.Kind && r.IsFormer && !slices.Contains(names, r.Other) && !slices.Contains(own, r.Other) {
+				return record.Invalid("%s cannot be a former name of %s, since it is already one of %s: "+
+					"if all three are one kind, give that name to Formerly too", former, names[0], r.Other)
+			}
+		}
+	}
+	return nil
+}
+
+// HasJobsOf reports whether the queue has a job or a taken key of a kind. In a large queue it looks
+// at only a part, and whole is then false.
+func (q *Queue) HasJobsOf(ctx context.Context, kind string) (found, whole bool, err error) {
+	pattern, note := globEscaper.Replace(kind)+"\t*", func(string) { found = true }
+	kinds, err := q.Kinds(ctx)
+	if whole = true; err == nil && slices.Contains(kinds, kind) {
+		whole, err = q.scanFields(ctx, jobsKey, pattern, note)
+	}
+	if err != nil || found {
+		return found, true, err
+	}
+	allTaken, err := q.scanFields(ctx, takenKey, pattern, note)
+	return found, found || whole && allTaken, err
+}

@@ -1,0 +1,76 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dueq-go/dueq/internal/record"
+)
+
+// Formerly gives a queue and a name that the kind had before it was renamed or moved. Give it once
+// for each such pair.
+//
+// The kind's handler also serves the jobs that are stored under a former name. Getting, cancelling,
+// rescheduling and signalling find a key's job under any of the names, and scheduling sees it as the
+// key's job. The names are kept in Redis, so that also holds for the command, the HTTP API, an
+// outbox, and processes that still have the old definition.
+//
+// A job keeps the name that it was stored under, and so its [Job.IdempotencyKey]. Its successor takes
+// the present name. [Client.Diagnose] says when nothing is left under a former name.
+func Formerly(queue, name string) KindOption {
+	return KindOption{func(s *kindOptions) error {
+		if queue == "" || name == "" {
+			return record.Invalid("Formerly(%q, %q) lacks the queue or the name: give both, such as the queue %q", queue, name, DefaultQueue)
+		}
+		s.former = append(s.former, record.Name{Queue: queue, Kind: name})
+		return nil
+	}}
+}
+
+// names returns all of the kind's names, its present one first, or nil if it has only that.
+func (k Kind[T]) names() []record.Name {
+	if len(k.former) == 0 {
+		return nil
+	}
+	return slices.Concat([]record.Name{{Queue: k.queue, Kind: k.name}}, k.former)
+}
+
+// renamedKinds has the names of each renamed kind that this process defines, by its present name. A
+// [Ref] does not say which definition it came from, so a client looks here before it uses one. A
+// client can thus be the first to tell Redis of a rename, and processes can be deployed in any order.
+var renamedKinds struct {
+	any    atomic.Bool
+	byName sync.Map
+}
+
+func noteRenamed(names []record.Name) {
+	renamedKinds.byName.Store(names[0], names)
+	renamedKinds.any.Store(true)
+}
+
+// namesOf returns all the names of a job's kind, or nil if this process knows of only one.
+func namesOf(job Ref) []record.Name {
+	if !renamedKinds.any.Load() {
+		return nil
+	}
+	found, _ := renamedKinds.byName.Load(record.Name{Queue: cmp.Or(job.Queue, DefaultQueue), Kind: job.Kind})
+	names, _ := found.([]record.Name)
+	return names
+}
+
+// formerNamesOf is namesOf without the present name.
+func formerNamesOf(job Ref) []record.Name {
+	names := namesOf(job)
+	return names[min(1, len(names)):]
+}
+
+// declare makes sure that Redis has the names of a job's kind, if it has several.
+func (c *Client) declare(ctx context.Context, job Ref) error {
+	if names := namesOf(job); names != nil {
+		return c.store.Declare(ctx, names)
+	}
+	return nil
+}
