@@ -61,6 +61,7 @@ func TestTheGuidesPassTheirOwnTests(t *testing.T) {
 	}
 	for page, want := range map[string]string{
 		"docs/writing-jobs.md": "--- PASS", "docs/groups.md": "--- PASS", "docs/steps.md": "--- PASS", "docs/transactions.md": "no tests to run",
+		"docs/subscriptions.md": "--- PASS",
 	} {
 		source, err := imports.Process("shop_test.go", []byte(head+strings.Join(blocks(t, page, "go"), "\n")), nil)
 		if err != nil {

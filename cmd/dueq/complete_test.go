@@ -21,8 +21,8 @@ func TestCompletion(t *testing.T) {
 		s.ok("", "cron", "set", "nightly-"+queue, "@daily", "--kind", "k", "--queue", queue)
 	}
 	for line, want := range map[string]string{
-		"job list --state ":                 "scheduled ready processing dead",
-		"job retry --state ":                "dead scheduled",
+		"job list --state ":                 "scheduled ready processing dead retrying",
+		"job retry --state ":                "dead retrying scheduled",
 		"worker --log-format ":              "text json",
 		"worker --queue m":                  "mail marketing",
 		"queue purge ":                      "mail marketing orders",

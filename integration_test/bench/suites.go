@@ -24,6 +24,7 @@ var suites = []suite{
 	{name: "limits", run: (*bench).measureLimits},
 	{name: "groups", run: (*bench).measureGroups},
 	{name: "steps", run: (*bench).measureSteps},
+	{name: "retrying", run: (*bench).measureRetrying},
 	{name: "pages", run: (*bench).measurePages},
 	{name: "growth", run: (*bench).measureGrowth},
 	{name: "relay", run: (*bench).measureRelay},

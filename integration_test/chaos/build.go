@@ -60,11 +60,15 @@ var breaks = map[string][]patch{
 	// A run does not see the steps of earlier ones.
 	"steps": {{"steps.lua", "redis.call('HGETALL', steps.key(id))", "false"}},
 	// A signal is confirmed and not kept.
-	"signal": {{"lib/signal_job.lua", "local stored, refusal =", "if name then return SIGNAL.kept end local stored, refusal ="}},
+	"signal": {{"lib/signal_job.lua", "local value =", "if name then return SIGNAL.kept end local value ="}},
 	// A result is not kept.
 	"result": {{"lib/conclude.lua", "(result or '')", "''"}},
 	// A tag seems to have no pending job.
 	"after": {{"tag_look.lua", "pending = pending", "pending = 0"}},
+	// A change looks for its job under one name only.
+	"rename": {{"lib/is_renamed.lua", "if not any then", "if true then"}},
+	// The calls that come during a run are dropped.
+	"gather": {{"lib/acknowledge.lua", "if not waiting then", "if true then"}},
 	// A dead worker is noticed six seconds late.
 	"late": {{"recover.lua", "local lists =", "if not ARG.leaving and lease and lease + 6000 > clock.now then return REPLY{more = false, moved = false} end local lists ="}},
 	// A bulk cancel counts the first job of each page, and leaves it.

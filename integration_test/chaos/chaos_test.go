@@ -61,7 +61,7 @@ func TestShortRun(t *testing.T) {
 	const slowLinkSorts = 3 * 2 // roles, and kinds
 	if len(r.Faults) != len(sortsOf(single))+slowLinkSorts || r.Done == 0 || r.Cancelled == 0 || r.Retries == 0 || r.Dead["permanent"] == 0 ||
 		r.Dead["expired"] == 0 || r.Limited == 0 || r.Pauses == 0 || r.Ticks == 0 || r.BulkCancelled == 0 || r.Recoveries == 0 ||
-		r.Grouped == 0 || r.Revived == 0 || r.Debounced == 0 || r.Members == 0 || r.Summaries == 0 || outbox && r.Rows == 0 {
+		r.Grouped == 0 || r.Revived == 0 || r.Debounced == 0 || r.Members == 0 || r.Summaries == 0 || r.Renewals == 0 || r.Items == 0 || outbox && r.Rows == 0 {
 		t.Error("the run left out a sort of fault or of outcome")
 	}
 }
@@ -72,9 +72,9 @@ func TestCheckerObjectsToBrokenTransitions(t *testing.T) {
 		"-faults=1", "-break=recover,move,cancel,forget,late,stuck,debounce")
 }
 
-func TestCheckerObjectsToALineThatPassesItsDeadJob(t *testing.T) {
+func TestCheckerObjectsToBrokenLinesChainsAndDigests(t *testing.T) {
 	t.Parallel()
-	wantObjections(t, []check.Rule{check.OutOfOrder}, "-faults=0", "-break=skip")
+	wantObjections(t, []check.Rule{check.OutOfOrder, check.MissedChain, check.WrongItems}, "-faults=0", "-break=skip,rename,gather")
 }
 
 func TestCheckerObjectsToBrokenFlowControl(t *testing.T) {

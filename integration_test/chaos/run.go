@@ -57,13 +57,14 @@ func makeHistory(ctx context.Context, s settings, node harness.Binary, dir strin
 		box = startOutbox()
 		defer box.owner.End()
 	}
-	if err := errors.Join(f.addServices(ctx, s, box), f.addIdleQueues(ctx, s.idleQueues)); err != nil {
+	rename := fmt.Sprint("-rename-at=", time.Now().Add(s.span()/3+2*time.Second).UnixMilli())
+	if err := errors.Join(f.addServices(ctx, box, rename), f.addIdleQueues(ctx, s.idleQueues)); err != nil {
 		return err
 	}
 	stopWatching := f.watchPools(ctx)
 	defer func() { err = errors.Join(err, stopWatching()) }()
 
-	if err := f.addProducers(ctx, s, box); err != nil {
+	if err := f.addProducers(ctx, s, box, rename); err != nil {
 		return err
 	}
 	stopStranding := f.strandJobs(ctx, s.faults > 1)
@@ -91,22 +92,22 @@ func makeHistory(ctx context.Context, s settings, node harness.Binary, dir strin
 }
 
 // addServices starts the movers, which also forward the outbox, and the workers. Every second of those has one budget for its queues.
-func (f *fleet) addServices(ctx context.Context, s settings, box *outboxDatabase) (err error) {
+func (f *fleet) addServices(ctx context.Context, box *outboxDatabase, rename string) (err error) {
 	for range headcount["mover"] {
 		err = errors.Join(err, f.add(ctx, "mover", box.flag()))
 	}
 	for i := range headcount["worker"] {
-		err = errors.Join(err, f.add(ctx, "worker", "-flow", fmt.Sprint("-total=", i%2*40)))
+		err = errors.Join(err, f.add(ctx, "worker", "-flow", rename, fmt.Sprint("-total=", i%2*40)))
 	}
 	return err
 }
 
 // addProducers shares the jobs out.
-func (f *fleet) addProducers(ctx context.Context, s settings, box *outboxDatabase) (err error) {
+func (f *fleet) addProducers(ctx context.Context, s settings, box *outboxDatabase, rename string) (err error) {
 	for i, n := 0, headcount["producer"]; i < n; i++ {
 		first, end := s.jobs*i/n, s.jobs*(i+1)/n
 		err = errors.Join(err, f.add(ctx, "producer", fmt.Sprint("-seed=", s.seed), fmt.Sprint("-first=", first), fmt.Sprint("-count=", end-first),
-			fmt.Sprint("-span=", s.span()), fmt.Sprint("-crons=", s.crons), box.flag()))
+			fmt.Sprint("-span=", s.span()), fmt.Sprint("-crons=", s.crons), box.flag(), rename))
 	}
 	return err
 }

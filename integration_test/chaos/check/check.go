@@ -62,17 +62,22 @@ const (
 	LostSignal  Rule = "lost signal"      // the sender was told one thing, and the handler another
 	WrongResult Rule = "wrong result"     // a wait for a job ended without that job's result
 	TooSoon     Rule = "summary too soon" // it began before a member of its tag had finished
+
+	MissedChain  Rule = "cancel missed a chain" // it found no job of a renamed kind, or the chain went on
+	DoubledRound Rule = "doubled renewal"       // its key had two jobs, or its idempotency key changed
+	WrongItems   Rule = "wrong gathered items"  // lost, doubled, out of order, or changed between attempts
 )
 
 var rules = []Rule{Lost, Early, Cancelled, Repeated, Phantom, Corrupt, Leftover,
 	Late, Expired, Paused, TooFast, TooMany, Overtaken, Misdated, DoubledTick, MissingTick, LateRecovery, Miscounted, Survived,
-	OutOfOrder, Stuck, GroupPaused, GroupTooFast, GroupTooMany, Stale, Overlap, Replayed, LostSignal, WrongResult, TooSoon}
+	OutOfOrder, Stuck, GroupPaused, GroupTooFast, GroupTooMany, Stale, Overlap, Replayed, LostSignal, WrongResult, TooSoon,
+	MissedChain, DoubledRound, WrongItems}
 
 // causes are the reasons for a death, by their number in a record.
 var causes = map[string]string{"1": "attempts", "2": "permanent", "3": "crashes", "4": "unhandled", "5": "unreadable", "6": "expired"}
 
 // bookkeeping is the last part of the names of keys that hold no job.
-var bookkeeping = []string{"queues", "leader", "retention", "relayed", "replicas", "meta", "history", "pools", "leases", "limits", "pauses", "rates", "taken", "counts", "kept", "forwarded"}
+var bookkeeping = []string{"queues", "leader", "retention", "relayed", "replicas", "meta", "history", "pools", "leases", "limits", "pauses", "rates", "taken", "counts", "kept", "forwarded", "renames"}
 
 // A Report is the verdict on a history.
 type Report struct {
@@ -96,6 +101,8 @@ type Report struct {
 	Revived int
 	// Members and Summaries count the jobs of campaigns, which are not in Accepted either.
 	Members, Summaries int
+	// Chains counts those of the renamed kind, Renewals their runs, and Items the confirmed calls that were gathered.
+	Chains, Renewals, Items int
 	// Rows counts the jobs that went through the outbox, also not in Accepted.
 	Rows int
 	// Failovers counts those that can have lost writes.
@@ -142,6 +149,8 @@ func Dir(dir fs.FS) (*Report, error) {
 	r.checkGroups(h)
 	r.checkDebounced(h)
 	r.checkCampaigns(h)
+	r.checkChains(h)
+	r.checkDigests(h)
 	r.checkTicks(h)
 	r.checkRecoveries(h)
 	r.checkBulkCancels(h)
@@ -319,6 +328,7 @@ func (r *Report) String() string {
 	b.WriteString(r.flowFigures())
 	fmt.Fprintf(&b, "jobs in groups: %d, of which %d died and were retried\ndebounced keys: %d\n", r.Grouped, r.Revived, r.Debounced)
 	fmt.Fprintf(&b, "jobs with steps: %d, in %d campaigns\n", r.Members, r.Summaries)
+	fmt.Fprintf(&b, "chains of a renamed kind: %d, with %d runs\ngathered items: %d\n", r.Chains, r.Renewals, r.Items)
 	fmt.Fprintf(&b, "bulk cancels: %d, of %d jobs\n", r.BulkCancels, r.BulkCancelled)
 	fmt.Fprintf(&b, "recoveries: %d, the slowest %d ms after the last fault that could hold it up\n", r.Recoveries, r.SlowestRecovery/millisecond)
 	fmt.Fprintf(&b, "jobs through the outbox: %d\n", r.Rows)

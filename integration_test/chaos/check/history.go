@@ -54,6 +54,12 @@ const (
 //	signal     its signal is answered; Word is how
 //	result     a wait for it has ended; Number is its result, or -1
 //	row        comes before an offer, for a job that goes through the outbox; "refused" then is a rollback
+//	subscribe  the calls that schedule a chain begin; unsubscribe, its cancel begins
+//	unsubscribed  that is answered; Word is whether it found a job
+//	renew      a round of it runs; Time is its due time, Number the round, Word its idempotency key
+//	lapsed     it has ended by itself
+//	item       a call that is gathered is confirmed; Job is its key, Number its item
+//	digest     a run of that key begins, and digested, it is done; Time is its first due time, Word its items
 //	lot        comes before an offer; Number is the lot with which the job will be cancelled
 //	bulk       a call to cancel a lot begins; Job is the lot
 //	bulked     it ends; Number is the count that it returned, Word "ok" or "error"
@@ -94,6 +100,8 @@ type history struct {
 	crons               map[int]*cron
 	lots                map[int]*lot
 	members             map[int]*member
+	chains              map[int]*chain
+	digests             map[int]*digestKey
 
 	lives     map[string]life // by process
 	terms     []term
@@ -154,6 +162,7 @@ func (f fault) String() string { return f.role() + " " + f.kind }
 func read(dir fs.FS) (*history, error) {
 	h := &history{jobs: map[int]*job{}, dead: map[string]death{}, movers: map[string]bool{},
 		pauses: map[string][]pause{}, debounced: map[int]*debouncedKey{}, members: map[int]*member{},
+		chains: map[int]*chain{}, digests: map[int]*digestKey{},
 		crons: map[int]*cron{}, lots: map[int]*lot{}, lives: map[string]life{}, sightings: map[int][]Time{}}
 	journals, err := fs.Glob(dir, "*.journal")
 	if err != nil {
@@ -208,7 +217,7 @@ func (h *history) readJournal(dir fs.FS, name string) error {
 	open, lines, claim := map[int]*run{}, 0, Line{}
 	return ReadJournal(dir, name, func(l Line) error {
 		lines++
-		if h.readSetting(process, l) || h.readMember(l) {
+		if h.readSetting(process, l) || h.readMember(l) || h.readRenewal(process, l) {
 			return nil
 		}
 		begin := func() *run {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // the driver named pgx
 	"golang.org/x/sync/errgroup"
@@ -41,6 +42,7 @@ func run(args []string) error {
 	flags.IntVar(&w.count, "count", 0, "how many jobs it schedules")
 	flags.DurationVar(&w.span, "span", 0, "over how long")
 	flags.IntVar(&w.crons, "crons", 0, "how many recurring jobs the first producer keeps")
+	flags.Int64Var(&w.renameAt, "rename-at", 0, "when the renewals get their new name, in Unix ms")
 	flow := flags.Bool("flow", false, "a worker also takes ticks, polls, the limited queue and that of the groups")
 	total := flags.Int("total", 0, "a worker's budget for all its queues")
 	dsn := flags.String("dsn", "", "the PostgreSQL database whose outbox the first producer fills, and movers forward")
@@ -81,7 +83,14 @@ func run(args []string) error {
 		if *total > 0 {
 			budget.Weights = map[string]int{"orders": 2}
 		}
-		return pool.Run(ctx, c, handlers(log, served), budget)
+		r := handlers(log, served)
+		pools, ctx := errgroup.WithContext(ctx)
+		if *flow {
+			handleDigests(r, log)
+			pools.Go(func() error { return workOnRenewals(ctx, c, log, time.UnixMilli(w.renameAt)) })
+		}
+		pools.Go(func() error { return pool.Run(ctx, c, r, budget) })
+		return pools.Wait()
 	case "mover":
 		return move(ctx, c, db, log)
 	case "producer":

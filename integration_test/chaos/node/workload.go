@@ -69,6 +69,7 @@ type order struct {
 
 // A workload is one producer's share of the jobs.
 type workload struct {
+	renameAt     int64 // Unix ms
 	seed         uint64
 	first, count int
 	crons        int
@@ -132,6 +133,8 @@ func (w workload) produce(ctx context.Context, p *producer) {
 		steering.Go(func() { p.reindex(ctx, w.seed, w.span) })
 		steering.Go(func() { p.runCampaigns(ctx, w.seed, w.span) })
 		steering.Go(func() { p.runCronByHand(ctx, w.crons, w.span) })
+		steering.Go(func() { p.subscribe(ctx, w.span, time.UnixMilli(w.renameAt)) })
+		steering.Go(func() { p.gather(ctx, w.span) })
 		if p.db != nil {
 			steering.Go(func() { p.fillOutbox(ctx, w.seed, w.span) })
 		}

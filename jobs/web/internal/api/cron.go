@@ -41,7 +41,7 @@ func setCron(c *call) (answer, error) {
 	cron, job := jobs.Cron{Name: c.params["name"]}, jobs.Request{Ref: c.ref()}
 	err := view.ReadRequest(&job, c.maxPayload(), func(fields input.Fields) error {
 		// Each tick has its own key and time.
-		for _, name := range []string{"key", "replace", "debounce", "debounce_most", "unique_for", "at", "in", "start_by"} {
+		for _, name := range []string{"key", "replace", "debounce", "debounce_most", "gather", "unique_for", "at", "in", "start_by"} {
 			delete(fields, name)
 		}
 		return c.read(c.payloadBody(), fields.With(input.Fields{

@@ -31,7 +31,7 @@ var routes = []Route{
 	{http.MethodGet, jobPath + "/result", []string{"token", "wait"}, awaitJob},
 	{http.MethodGet, "/v1/find", []string{"key"}, find},
 
-	{http.MethodGet, queuePath + "/jobs", []string{"state", "kind", "key_prefix", "group", "error", "error_id", "from", "to", "limit", "cursor"}, listJobs},
+	{http.MethodGet, queuePath + "/jobs", []string{"state", "kind", "key_prefix", "group", "tag", "error", "error_id", "from", "to", "limit", "cursor"}, listJobs},
 	{http.MethodPost, queuePath + "/jobs/cancel", nil, cancelMany},
 	{http.MethodPost, queuePath + "/jobs/retry", nil, retryMany},
 	{http.MethodGet, queuePath + "/errors", nil, listErrors},

@@ -96,11 +96,11 @@ func TestErrorsLeadToTheirJobs(t *testing.T) {
 	question := v.get(v.get(page.find(`dead\?error-id`)).has(ok, "2 of 3 jobs").lacks("expired").find("delete-dead")).has(ok, "Delete 2 dead jobs?", "declined")
 	v.post(question.find("delete-dead"), nil).has(ok, "Deleted 2 jobs")
 
-	question = v.get(v.get(page.find(`scheduled\?error-id`)).has(ok, "1 of 2 jobs").find("delete-scheduled")).has(ok, "Delete 1 retrying job?")
+	question = v.get(v.get(page.find(`retrying\?error-id`)).has(ok, "1 of 1 job").find("delete-retrying")).has(ok, "Delete 1 retrying job?")
 	asked := v.orders().Now.Add(time.Millisecond)
 	testredis.Eventually(t, "a later millisecond", func() bool { return v.orders().Now.After(asked) })
 	fail("5")
-	v.post(question.find("delete-scheduled"), nil).has(ok, "Deleted 1 job", "1 of 2 jobs")
+	v.post(question.find("delete-retrying"), nil).has(ok, "Deleted 1 job", "1 of 1 job")
 	v.get("scheduled?queue=orders").lacks("-scheduled")
-	v.get("delete-scheduled?queue=orders").has(http.StatusBadRequest)
+	v.get("delete-scheduled?queue=orders").has(http.StatusNotFound)
 }

@@ -267,7 +267,7 @@ func TestReadOnly(t *testing.T) {
 	for _, page := range []string{"", "dead", "workers", "queue?queue=orders", jobLink("job", ref("close", "1"))} {
 		v.get(page).has(ok, "read-only").lacks(`method="post"`, "-dead")
 	}
-	for _, action := range []string{"pause", "resume", "run", "reschedule", "cancel", "recover", "retry-dead", "delete-dead", "delete-scheduled", "run-cron", "remove-cron", "cancel-tag"} {
+	for _, action := range []string{"pause", "resume", "run", "reschedule", "cancel", "recover", "retry-dead", "delete-dead", "delete-retrying", "run-cron", "remove-cron", "cancel-tag"} {
 		v.post(jobLink(action, ref("close", "1"), "to", "1h"), url.Values{"when": {"1h"}}).has(http.StatusForbidden)
 	}
 	if q := v.orders(); q.Dead != 1 || q.Paused {
