@@ -13,6 +13,7 @@ import (
 	logtest "github.com/sirupsen/logrus/hooks/test"
 	"pgregory.net/rapid"
 
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
@@ -22,7 +23,7 @@ func TestMain(m *testing.M) { testredis.Main(m) }
 func openQueue(t *testing.T, namespace string) *Queue {
 	t.Helper()
 	log, _ := logtest.NewNullLogger()
-	s, err := Open(Config{URL: testredis.URL(t), Namespace: namespace, Timeout: time.Minute, Limits: record.Limits{Payload: 1 << 20, Key: 512, Name: 200}, Log: log})
+	s, err := Open(Config{URL: testredis.URL(t), Namespace: namespace, Timeout: time.Minute, Replicas: conn.NoReplicas, Limits: record.Limits{Payload: 1 << 20, Key: 512, Name: 200}, Log: log})
 	if err != nil {
 		t.Fatal(err)
 	}

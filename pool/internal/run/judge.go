@@ -48,10 +48,12 @@ func (r *Run) judge(err error, start time.Time) {
 
 func parked(at *record.Step) store.Ack {
 	ack := store.Ack{Outcome: record.Parked, Until: at.Until}
-	if at.Type == record.StepWait {
+	switch at.Type {
+	case record.StepWait:
 		ack.WaitsFor = at.Name
-	} else if at.Type == record.StepWaitAny {
+	case record.StepWaitAny:
 		ack.WaitsFor = string(at.Value)
+	default:
 	}
 	return ack
 }
