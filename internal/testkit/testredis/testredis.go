@@ -109,7 +109,7 @@ func Eventually(t testing.TB, what string, cond func() bool) {
 }
 
 // Keys returns the namespace's keys on the shared server, whole and sorted. It leaves out the
-// replies to calls, which are kept for some seconds.
+// replies to calls and the movers' note of the replicas, which are kept for some seconds.
 func Keys(t testing.TB, namespace string) []string {
 	t.Helper()
 	var keys []string
@@ -122,7 +122,7 @@ func Keys(t testing.TB, namespace string) []string {
 	if err != nil {
 		t.Fatalf("list the keys of %s: %v", namespace, err)
 	}
-	keys = slices.DeleteFunc(keys, func(key string) bool { return strings.Contains(key, "}:call:") })
+	keys = slices.DeleteFunc(keys, func(key string) bool { return strings.Contains(key, "}:call:") || key == namespace+":replicas" })
 	slices.Sort(keys)
 	return keys
 }
