@@ -32,6 +32,9 @@ func (m *model) Acknowledge(t *rapid.T) {
 			record.Done, record.Failed, record.Dead, record.Released, record.Snoozed, record.Again, record.PutOff,
 		}).Draw(t, "outcome")
 	}
+	if ack.Outcome == record.PutOff { // a pool always says why
+		ack.Error = "no handler"
+	}
 	if m.stepwise && rapid.Bool().Draw(t, "has a result") {
 		ack.Result, ack.KeepResult = somePayload.Draw(t, "result"), time.Hour
 	}

@@ -125,7 +125,12 @@ func (s *Server) Thaw() error {
 // Close kills the server and removes its directory.
 func (s *Server) Close() error {
 	s.Kill()
-	return os.RemoveAll(s.dir)
+	err := os.RemoveAll(s.dir)
+	for try := 0; err != nil && try < 100; try++ { // a child that saves the data outlives the server, and may still add a file
+		time.Sleep(100 * time.Millisecond)
+		err = os.RemoveAll(s.dir)
+	}
+	return err
 }
 
 func (s *Server) kill() {
