@@ -72,8 +72,8 @@ func (c *Client) changeQueue(name string, change func(*store.Queue) error) error
 	return nil
 }
 
-// ErrQueueInUse means that a queue cannot be removed, because it has jobs, recurring jobs or
-// workers. The error also matches ErrNotStored.
+// ErrQueueInUse means that a queue cannot be removed, because it has jobs, recurring jobs,
+// workers, or a kind that was renamed. The error also matches ErrNotStored.
 var ErrQueueInUse = store.ErrQueueInUse
 
 // RemoveQueue deletes an empty queue: its name, pause, limits, counters, results and history. Keys

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -99,13 +100,19 @@ func (c *Client) restoredJob(info Info, replace bool) (preparedJob, error) {
 }
 
 // moveItemsToSaved leaves a job that gathers without a payload. Its calls are in Saved, and the
-// payload only shows their items; but in a job that was not read from Redis, it is the one call.
+// payload only shows the items of its next run. A payload that shows others was edited, or was never
+// in Redis, and becomes the one call of that run.
 func (j *Info) moveItemsToSaved() error {
-	if !slices.ContainsFunc(j.Saved, Saved.hasCalls) && !j.HasSaved {
+	next := nextCalls(j.Saved)
+	isNew, isEdited := next < 0 && !j.HasSaved, next >= 0 && len(j.Payload) > 0 && !bytes.Equal(j.Payload, nextItems(j.Saved))
+	if isNew || isEdited {
 		if err := record.CheckItems(j.Payload); err != nil {
 			return err
 		}
-		j.Saved = append(slices.Clip(j.Saved), Saved{Type: SavedGathered, At: j.Due, Until: j.Due, Value: record.PackCalls(j.Payload)})
+		if j.Saved = slices.Clone(j.Saved); isNew {
+			next, j.Saved = len(j.Saved), append(j.Saved, Saved{Type: SavedGathered, At: j.Due, Until: j.Due})
+		}
+		j.Saved[next].Value = record.PackCalls(j.Payload)
 	}
 	j.Payload, j.PayloadSize = nil, 0
 	return nil

@@ -47,16 +47,21 @@ type Saved struct {
 
 func (s Saved) hasCalls() bool { return s.Type == SavedGathered || s.Type == SavedBatch }
 
-// nextItems returns the payload of the next run of a job that gathers. It is nil if the calls are
-// not JSON, as when a client lacks their codec.
-func nextItems(saved []Saved) []byte {
-	for _, t := range []SavedType{SavedBatch, SavedGathered} {
-		if i := slices.IndexFunc(saved, func(s Saved) bool { return s.Type == t }); i >= 0 {
-			items, _ := record.JoinCalls(saved[i].Value)
-			return items
-		}
+// nextCalls returns the index of the calls that the next run of a job that gathers will get, or -1.
+func nextCalls(saved []Saved) int {
+	if i := slices.IndexFunc(saved, func(s Saved) bool { return s.Type == SavedBatch }); i >= 0 {
+		return i
 	}
-	return nil
+	return slices.IndexFunc(saved, Saved.hasCalls)
+}
+
+// nextItems returns the payload of that run. It is nil if the calls are not JSON, as when a client
+// lacks their codec.
+func nextItems(saved []Saved) (items []byte) {
+	if i := nextCalls(saved); i >= 0 {
+		items, _ = record.JoinCalls(saved[i].Value)
+	}
+	return items
 }
 
 // Progress returns what the job's handler last gave [Progress], or zeros.

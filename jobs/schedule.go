@@ -90,7 +90,8 @@ type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
 //
 // A duplicate adds its tags to the existing job. If that job cannot take them, only the duplicate
 // is refused, and the other jobs are stored. So it is with a call that its key's job cannot [Gather].
-// A batch that its queue has no room for is refused whole, with [ErrQueueFull].
+// Jobs that their queue has no room for are refused with [ErrQueueFull]: up to 500 of one queue
+// together or not at all.
 func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, error) {
 	return c.schedule(ctx, requests) // the middleware, and then storeRequests
 }

@@ -186,7 +186,11 @@ func (im *importCommand) store(ctx context.Context, spool *jobfile.Spool) error 
 			DuplicateLines []int `json:"duplicate_lines,omitempty"`
 		}{t, im.badRows, len(im.Settings), im.DuplicateLines}))
 	}
-	say(im.stdout, "%d created, %d duplicate, %d replaced%s", t.Created, t.Duplicate, t.Replaced, im.otherRows())
+	counts := fmt.Sprintf("%d created, %d duplicate, %d replaced", t.Created, t.Duplicate, t.Replaced)
+	if t.Gathered > 0 {
+		counts += fmt.Sprintf(", %d gathered", t.Gathered)
+	}
+	say(im.stdout, "%s%s", counts, im.otherRows())
 	if t.Duplicate > 0 {
 		say(im.stderr, "the first lines whose keys had a job already: %s", strings.Trim(fmt.Sprint(im.DuplicateLines), "[]"))
 	}

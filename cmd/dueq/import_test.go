@@ -318,3 +318,15 @@ func TestAnImportKeepsALinesOrderWhileWorkersRun(t *testing.T) {
 	s.ok(`"dead_in_line": 1`, "queue", "list", "--json")
 	s.expect(exitFailed, "", "doctor").stdout.await(t, `the group "g" waits for the dead job "k" "paid"`)
 }
+
+func TestAnItemCanBeEditedOutOfAJobThatGathers(t *testing.T) {
+	s := newShell(t)
+	const call = `{"kind":"digest","key":"7","gather":true,"debounce":"1h","payload":[%q]}` + "\n"
+	s.feed(fmt.Sprintf(call+call, "good", "poison"), exitDone, "1 created, 0 duplicate, 0 replaced, 1 gathered")
+	s.feed(strings.Replace(s.ok("", "export"), `,\"poison\"`, "", 1), exitDone, "1 replaced", "--replace")
+	s.ok(`"payload":"[\"good\"]"`, "export")
+}
+
+func TestAFilterThatIsGivenTwiceIsRefused(t *testing.T) {
+	newShell(t).expect(exitUsage, "given twice", "job", "cancel", "--all", "--tag", "a", "--tag", "b")
+}

@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/spf13/cobra"
+
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
-	"github.com/spf13/cobra"
 )
 
 // jobQueueVar adds --queue to a command that takes KIND KEY.
@@ -53,6 +54,9 @@ func explainAbsence(ctx context.Context, c *jobs.Client, job jobs.Ref) (_ string
 	}
 	if len(found.Jobs) > 0 {
 		m := found.Jobs[0]
+		if m.Key != job.Key {
+			return fmt.Sprintf("%s, but there is %s", text, name(m.Ref)), false
+		}
 		return fmt.Sprintf("%s, but the key has a job of kind %s in queue %s", text, m.Kind, m.Queue), false
 	}
 	return text, false

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -25,14 +26,28 @@ func (f *filterFlags) add(cmd *cobra.Command, states ...string) {
 func (f *filterFlags) addWithoutQueue(flags *pflag.FlagSet, states ...string) {
 	f.flags = flags
 	choiceVar(flags, (*string)(&f.chosen.State), "state", "", "only jobs in this state", states...)
-	flags.StringVar(&f.chosen.Kind, "kind", "", "only kinds that match this `pattern`, * standing for any text")
-	flags.StringVar(&f.chosen.KeyPrefix, "key-prefix", "", "only keys that start with this `text`")
-	flags.StringVar(&f.chosen.Group, "group", "", "only jobs of the group with this `name`")
-	flags.StringVar(&f.chosen.Tag, "tag", "", "only jobs that have this `tag`")
-	flags.StringVar(&f.chosen.Error, "error", "", "only jobs whose error holds this `text`")
-	flags.StringVar(&f.chosen.ErrorID, "error-id", "", "only jobs with the error that has this `id` in 'dueq job errors'")
+	flags.Var(onceValue{&f.chosen.Kind}, "kind", "only kinds that match this `pattern`, * standing for any text")
+	flags.Var(onceValue{&f.chosen.KeyPrefix}, "key-prefix", "only keys that start with this `text`")
+	flags.Var(onceValue{&f.chosen.Group}, "group", "only jobs of the group with this `name`")
+	flags.Var(onceValue{&f.chosen.Tag}, "tag", "only jobs that have this `tag`")
+	flags.Var(onceValue{&f.chosen.Error}, "error", "only jobs whose error holds this `text`")
+	flags.Var(onceValue{&f.chosen.ErrorID}, "error-id", "only jobs with the error that has this `id` in 'dueq job errors'")
 	flags.Var(&f.from, "from", "only jobs that are due, or died, at this time or later")
 	flags.Var(&f.to, "to", "only jobs that are due, or died, before this time")
+}
+
+// A onceValue refuses a second value. To drop the first would widen a filter that was meant to be narrow.
+type onceValue struct{ text *string }
+
+func (onceValue) Type() string     { return "string" }
+func (v onceValue) String() string { return *v.text }
+
+func (v onceValue) Set(text string) error {
+	if *v.text != "" {
+		return errors.New("this filter takes one value, and is given twice")
+	}
+	*v.text = text
+	return nil
 }
 
 func (f *filterFlags) filter() jobs.Filter {

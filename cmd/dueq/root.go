@@ -57,7 +57,7 @@ and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage
 		group("tag", "Count and cancel jobs by tag", newTagShowCommand(a), newTagCancelCommand(a)),
 		group("queue", "Inspect, pause, limit, purge and remove queues",
 			newQueueListCommand(a), newQueueGroupsCommand(a), newQueuePauseCommand(a), newQueueResumeCommand(a), newQueueLimitCommand(a),
-			newQueuePurgeCommand(a), newQueueRemoveCommand(a)),
+			newQueuePurgeCommand(a), newQueueRemoveCommand(a), newQueueForgetNamesCommand(a)),
 		group("cron", "Manage recurring jobs", newCronSetCommand(a), newCronListCommand(a), newCronShowCommand(a), newCronRunCommand(a), newCronRemoveCommand(a)),
 		newRecoverCommand(a),
 		group("relay", "Take jobs from an outbox, or from an existing sorted set or table", newRelayOutboxCommand(a), newRelayZsetCommand(a), newRelaySQLCommand(a)),

@@ -67,7 +67,8 @@ func bulkAction(verb string, state jobs.State, button, did string) action {
 			s.restore(queue, state, 1, 3)
 			list, err := admin.New(s.c).Errors(s.t.Context(), queue, 0)
 			s.must(err)
-			return fmt.Sprintf("%s-%s?queue=%s&error-id=%s", verb, state, queue, list.Errors[0].ID)
+			shownAs := map[jobs.State]jobs.State{jobs.Dead: jobs.Dead, jobs.Scheduled: jobs.Retrying}[state]
+			return fmt.Sprintf("%s-%s?queue=%s&error-id=%s", verb, shownAs, queue, list.Errors[0].ID)
 		},
 		button: button, did: did + " 3 jobs in queue",
 		// The three keys have other jobs now, and there is a fourth.

@@ -54,6 +54,7 @@ func TestEveryPage(t *testing.T) {
 	for _, page := range []struct{ name, address, text string }{
 		{"workers", "workers", "2 of 20"},
 		{"scheduled", "scheduled", "48105"},
+		{"retrying", "retrying", "Retrying"},
 		{"errors", "errors", "the card has expired"},
 		{"queue", "queue?queue=emails", "is paused until it is resumed"},
 		{"tag", "tag?name=campaign:7", "0 of 6 jobs ended"},

@@ -20,6 +20,7 @@ type Setting struct {
 	Flow      *flowSetting     `json:"flow,omitempty"`
 	Cron      *cronSetting     `json:"cron,omitempty"`
 	Taken     *takenSetting    `json:"taken,omitempty"`
+	Rename    *renameSetting   `json:"rename,omitempty"`
 	Retention *store.Retention `json:"retention,omitempty"`
 }
 
@@ -40,6 +41,13 @@ type takenSetting struct {
 	Kind  string    `json:"kind"`
 	Key   string    `json:"key"`
 	Until time.Time `json:"until"`
+}
+
+type renameSetting struct {
+	Kind       string `json:"kind"`
+	OtherQueue string `json:"other_queue"`
+	OtherKind  string `json:"other_kind"`
+	IsFormer   bool   `json:"is_former,omitempty"`
 }
 
 // ParseSetting reads a setting's JSON.
@@ -66,8 +74,10 @@ func (a Admin) CheckSetting(s *Setting) error {
 		return cmp.Or(err, limits.CheckQueue(s.Queue))
 	case *s == Setting{Queue: s.Queue, Taken: s.Taken} && s.Taken != nil:
 		return cmp.Or(limits.CheckQueue(s.Queue), limits.CheckName("kind", s.Taken.Kind), limits.CheckKey(s.Taken.Key))
+	case *s == Setting{Queue: s.Queue, Rename: s.Rename} && s.Rename != nil:
+		return limits.CheckNames([]record.Name{{Queue: s.Queue, Kind: s.Rename.Kind}, {Queue: s.Rename.OtherQueue, Kind: s.Rename.OtherKind}})
 	default:
-		return record.Invalid("a setting has one of flow, cron, taken and retention")
+		return record.Invalid("a setting has one of flow, cron, taken, rename and retention")
 	}
 }
 
@@ -107,14 +117,15 @@ func (a Admin) Retention(ctx context.Context) (*Setting, error) {
 	return &Setting{Retention: &retention}, nil
 }
 
-// Settings calls visit with a queue's pause and limits, those of its groups, its recurring jobs and
-// its taken keys.
+// Settings calls visit with a queue's pause and limits, those of its groups, its recurring jobs,
+// its kinds' other names and its taken keys.
 func (a Admin) Settings(ctx context.Context, queue string, visit func(*Setting) error) error {
 	q := a.store.Queue(queue)
 	stats, statsErr := q.Stats(ctx)
 	groups, groupsErr := q.GroupsWithSettings(ctx)
+	renames, renamesErr := q.Renames(ctx)
 	crons, err := q.Crons(ctx)
-	err = cmp.Or(statsErr, groupsErr, err)
+	err = cmp.Or(statsErr, groupsErr, renamesErr, err)
 	emit := func(s Setting) {
 		if s.Queue = queue; err == nil {
 			err = visit(&s)
@@ -133,6 +144,9 @@ func (a Admin) Settings(ctx context.Context, queue string, visit func(*Setting) 
 	for _, c := range crons {
 		err = cmp.Or(err, c.Err)
 		emit(Setting{Cron: &cronSetting{Name: c.Name, Spec: c.Spec, Zone: c.Zone, Job: c.Cron}})
+	}
+	for _, r := range renames {
+		emit(Setting{Rename: &renameSetting{Kind: r.Kind, OtherQueue: r.Other.Queue, OtherKind: r.Other.Kind, IsFormer: r.IsFormer}})
 	}
 	if err != nil {
 		return err
@@ -177,6 +191,9 @@ func (a Admin) applySetting(ctx context.Context, s *Setting, replace bool) error
 	switch {
 	case s.Retention != nil:
 		return a.store.RaiseRetention(ctx, *s.Retention)
+	case s.Rename != nil:
+		r := s.Rename
+		return q.AddRenames(ctx, store.Rename{Kind: r.Kind, Other: record.Name{Queue: r.OtherQueue, Kind: r.OtherKind}, IsFormer: r.IsFormer})
 	case s.Cron != nil:
 		_, found, err := q.Cron(ctx, s.Cron.Name)
 		if err == nil && (replace || !found) {

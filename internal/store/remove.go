@@ -18,8 +18,8 @@ var removeScript = load[removeArgs, removeReply]("remove")
 type removeArgs struct{ Call call }
 
 type removeReply struct {
-	Jobs, Crons, Pools int
-	HadKeys            bool
+	Jobs, Crons, Pools, Renames int
+	HadKeys                     bool
 }
 
 // ErrQueueInUse is the error for a queue that cannot be removed.
@@ -37,6 +37,9 @@ func (q *Queue) Remove(ctx context.Context) (found bool, err error) {
 	case reply.Jobs+reply.Crons+reply.Pools > 0:
 		return false, fmt.Errorf("%w (jobs: %d, recurring jobs: %d, workers: %d): purge its jobs, remove its recurring jobs and stop its workers first",
 			ErrQueueInUse, reply.Jobs, reply.Crons, reply.Pools)
+	case reply.Renames > 0:
+		return false, fmt.Errorf("%w: a kind in it has another name, through which a cancel still finds its jobs: "+
+			"remove it a week after the last Formerly has gone, or first run `dueq queue forget-names`", ErrQueueInUse)
 	}
 	s, listed := q.store, false
 	err = s.conn.Do(ctx, s.queuesKey(), func(c *conn.Conn) (err error) {

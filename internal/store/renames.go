@@ -38,6 +38,15 @@ type Rename struct {
 	IsFormer bool
 }
 
+// member returns r as it is stored.
+func (r Rename) member() string {
+	role := roleFormer
+	if r.IsFormer {
+		role = rolePresent
+	}
+	return strings.Join([]string{r.Kind, role, r.Other.Queue, r.Other.Kind}, "\t")
+}
+
 // Renames returns the other names of the queue's kinds.
 func (q *Queue) Renames(ctx context.Context) (renames []Rename, err error) {
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
@@ -67,7 +76,55 @@ func (q *Queue) namesOf(ctx context.Context, kind string) ([]record.Name, error)
 
 var declareRenamesScript = load[declareRenamesArgs, lua.None]("declare_renames")
 
-type declareRenamesArgs struct{ Entries []string }
+type declareRenamesArgs struct{ Add, Drop []string }
+
+// AddRenames stores other names of the queue's kinds, or keeps them for longer.
+func (q *Queue) AddRenames(ctx context.Context, renames ...Rename) error {
+	var args declareRenamesArgs
+	for _, r := range renames {
+		args.Add = append(args.Add, r.Kind, r.member())
+		r.IsFormer = !r.IsFormer // as it was before a rename was rolled back
+		args.Drop = append(args.Drop, r.member())
+	}
+	err := q.ensureRegistered(ctx)
+	if err == nil {
+		_, err = change(ctx, q, declareRenamesScript, &args)
+	}
+	return err
+}
+
+// ForgetNames makes a kind of the queue one that has no other names, and reports whether it had any.
+// Those names stay names of each other.
+func (q *Queue) ForgetNames(ctx context.Context, kind string) (found bool, err error) {
+	names, err := q.namesOf(ctx, kind)
+	if err != nil || len(names) == 1 {
+		return false, err
+	}
+	for _, name := range slices.Backward(names) { // its own go last, so that a failure can be repeated
+		queue := q.store.Queue(name.Queue)
+		renames, err := queue.Renames(ctx)
+		if err != nil {
+			return false, err
+		}
+		args, anyStays := declareRenamesArgs{}, false
+		for _, r := range renames {
+			switch {
+			case r.Kind != name.Kind:
+			case name == names[0] || r.Other == names[0]:
+				args.Drop = append(args.Drop, r.member())
+			default:
+				anyStays = true
+			}
+		}
+		if !anyStays {
+			args.Drop = append(args.Drop, name.Kind)
+		}
+		if _, err := change(ctx, queue, declareRenamesScript, &args); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
 
 // Declare stores a kind's names, of which the first is its present one. It calls Redis only now and
 // then. If a former name belongs to another kind, it stores nothing.
@@ -81,22 +138,13 @@ func (s *Store) Declare(ctx context.Context, names []record.Name) error {
 		return notSentError{err}
 	}
 	for _, name := range names {
-		args := declareRenamesArgs{Entries: []string{name.Kind}}
+		var renames []Rename
 		for i, other := range names {
-			role := roleFormer
-			if i == 0 {
-				role = rolePresent
-			}
 			if other != name {
-				args.Entries = append(args.Entries, strings.Join([]string{name.Kind, role, other.Queue, other.Kind}, "\t"))
+				renames = append(renames, Rename{Kind: name.Kind, Other: other, IsFormer: i == 0})
 			}
 		}
-		q := s.Queue(name.Queue)
-		err := q.ensureRegistered(ctx)
-		if err == nil {
-			_, err = change(ctx, q, declareRenamesScript, &args)
-		}
-		if err != nil {
+		if err := s.Queue(name.Queue).AddRenames(ctx, renames...); err != nil {
 			return notSentError{err} // the change that was to follow is not made
 		}
 	}

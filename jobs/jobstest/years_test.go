@@ -168,6 +168,10 @@ func TestTheLimitsOfGathering(t *testing.T) {
 	equal(t, len(kit.Jobs(jobs.Ready)), 0)
 	testkit.Must(t, errors.Join(add("many", "[1]", debounce, jobs.Gather()), add("large", large, debounce, jobs.Gather()), add("large", large, debounce, jobs.Gather())))
 	equal(t, len(kit.Jobs(jobs.Ready)), 2)
+	call.Key, call.Payload = "large at first", []byte(`["`+strings.Repeat("x", 12_000)+`"]`)
+	if receipts, err := kit.Client.Schedule(t.Context(), call); err != nil || receipts[0].Status != jobs.Created || receipts[0].Due.After(kit.Now()) {
+		t.Errorf("a first call of over half the limit gives %+v, %v", receipts, err)
+	}
 	for want, err := range map[string]error{"does not fit": add("large", large, debounce, jobs.Gather()), "would drop": add("large", "[]", debounce)} {
 		if !errors.Is(err, jobs.ErrNotStored) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a refusal with %q", err, want)

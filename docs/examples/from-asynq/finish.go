@@ -12,34 +12,53 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// finish moves every task that asynq still has. It moves one at a time, so that after a kill only
-// the first task of a list can be in both places.
+// A list returns a queue's first tasks in one state.
+type list func(queue string, opts ...asynq.ListOption) ([]*asynq.TaskInfo, error)
+
+// finish moves every task that asynq still has, apart from those that dueq refuses.
 func (b bridge) finish(ctx context.Context) error {
 	if err := b.checkStopped(); err != nil {
 		return err
 	}
-	type list func(queue string, opts ...asynq.ListOption) ([]*asynq.TaskInfo, error)
+	left := 0
 	for _, queue := range b.queues {
-		moved := 0
+		total := 0
 		for _, list := range []list{b.inspector.ListPendingTasks, b.inspector.ListScheduledTasks, b.inspector.ListRetryTasks, b.inspector.ListArchivedTasks} {
-			for isFirst := true; ; {
-				tasks, err := list(queue, asynq.PageSize(100))
-				if err != nil {
-					return err
-				} else if len(tasks) == 0 {
-					break
-				}
-				for _, task := range tasks {
-					if err := b.move(ctx, task, isFirst); err != nil {
-						return fmt.Errorf("the task %s of the queue %q: %w", task.ID, queue, err)
-					}
-					moved, isFirst = moved+1, false
-				}
+			moved, refused, err := b.moveAll(ctx, queue, list)
+			if err != nil {
+				return err
 			}
+			total, left = total+moved, left+refused
 		}
-		log.Printf("moved %d tasks of the queue %q", moved, queue)
+		log.Printf("moved %d tasks of the queue %q", total, queue)
+	}
+	if left > 0 {
+		return fmt.Errorf("the tasks named above stay in asynq: %d in all", left)
 	}
 	return nil
+}
+
+// moveAll moves one task at a time, so that after a kill only the first can be in both places.
+func (b bridge) moveAll(ctx context.Context, queue string, list list) (moved, refused int, _ error) {
+	isRefused := map[string]bool{}
+	for {
+		tasks, err := list(queue, asynq.PageSize(100+len(isRefused)))
+		tasks = slices.DeleteFunc(tasks, func(task *asynq.TaskInfo) bool { return isRefused[task.ID] })
+		if err != nil || len(tasks) == 0 {
+			return moved, len(isRefused), err
+		}
+		for _, task := range tasks {
+			switch err := b.move(ctx, task, moved == 0); {
+			case errors.Is(err, jobs.ErrInvalid):
+				log.Printf("dueq refuses the task %s of the queue %q: %v", task.ID, queue, err)
+				isRefused[task.ID] = true
+			case err != nil:
+				return moved, len(isRefused), fmt.Errorf("the task %s of the queue %q: %w", task.ID, queue, err)
+			default:
+				moved++
+			}
+		}
+	}
 }
 
 func (b bridge) checkStopped() error {

@@ -75,6 +75,7 @@ func (b bridge) take(ctx context.Context, t *asynq.Task) error {
 func (b bridge) scheduleMarked(ctx context.Context, task *asynq.TaskInfo) error {
 	job := requestOf(task)
 	job.Key, job.UniqueFor = task.ID+"@"+string(task.Result), keepKeys
+	job.Tags = []string{"asynq:" + task.ID} // by which a producer can cancel it
 	job.MaxAttempts = max(job.MaxAttempts-task.Retried, 1)
 	if _, err := b.dueq.Schedule(ctx, job); err != nil {
 		return fmt.Errorf("the task %s: %w", task.ID, err)

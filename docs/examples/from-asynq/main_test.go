@@ -182,3 +182,21 @@ func (s *shop) check(toRun, later int) {
 		s.Errorf("a scheduled task became %+v, %v", job, err)
 	}
 }
+
+func TestAHandedOverTaskCanBeCancelledAndARefusedOneHoldsUpNoOther(t *testing.T) {
+	s := newShop(t)
+	testkit.Must(t, s.dueq.Pause(t.Context(), "default"))
+	s.enqueue("7", "paid")
+	handOver, _ := s.start("hand-over")
+	testredis.Eventually(t, "it is handed over", func() bool { return s.queue().Size == 0 })
+	testkit.Must(t, errors.Join(handOver.Process.Signal(syscall.SIGTERM), handOver.Wait()))
+	if n, err := s.dueq.CancelTag(t.Context(), "asynq:7"); n != 1 {
+		t.Errorf("cancelled %d jobs: %v", n, err)
+	}
+
+	s.enqueue("huge", strings.Repeat("x", 2<<20))
+	s.enqueue("small", "small")
+	if finish, output := s.start("finish"); finish.Wait() == nil || !strings.Contains(output.String(), "the task huge") || s.queue().Size != 1 {
+		t.Errorf("finish left %+v, and said: %s", s.queue(), output)
+	}
+}

@@ -41,6 +41,7 @@ type Tally struct {
 	Created   int `json:"created"`
 	Duplicate int `json:"duplicate"`
 	Replaced  int `json:"replaced"`
+	Gathered  int `json:"gathered,omitempty"`
 }
 
 // Check returns a [*RowError] if the client would refuse the row. It does not call Redis.
@@ -145,8 +146,10 @@ func (im *Importer) storeBatch(ctx context.Context, batch []Row) (err error) {
 			if len(im.DuplicateLines) < maxDuplicateLines {
 				im.DuplicateLines = append(im.DuplicateLines, batch[i].Line)
 			}
-		case jobs.Replaced, jobs.Gathered:
+		case jobs.Replaced:
 			im.Tally.Replaced++
+		case jobs.Gathered:
+			im.Tally.Gathered++
 		}
 	}
 	if refusal != nil {

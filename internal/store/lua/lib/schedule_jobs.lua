@@ -128,7 +128,9 @@ return function(tickets, whens, bodies, options, hows)
       return table.insert(existing, {index = i, status = RECEIPT.taken, due = free_at, origin = origin, noted = 0})
     end
     if free_at and call('ZREM', KEY.taken, ids[i]) == 1 and call('EXISTS', KEY.taken) == 0 then call('HDEL', KEY.meta, META.any_taken) end
-    table.insert(entering, new_job(i, option))
+    local job = new_job(i, option)
+    table.insert(entering, job)
+    if job.gathered then answer(i, RECEIPT.created, records.with_due(job.record, job.at)) end -- a large call is due at once
   end
 
   local stored, gathered_calls = reader.records(ids), {}
