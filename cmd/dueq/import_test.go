@@ -330,3 +330,10 @@ func TestAnItemCanBeEditedOutOfAJobThatGathers(t *testing.T) {
 func TestAFilterThatIsGivenTwiceIsRefused(t *testing.T) {
 	newShell(t).expect(exitUsage, "given twice", "job", "cancel", "--all", "--tag", "a", "--tag", "b")
 }
+
+func TestAPayloadThatWasShortenedInAnExportIsImported(t *testing.T) {
+	s := newShell(t)
+	s.ok("", "schedule", "k", "--key", "7", "--payload", "a long payload")
+	s.feed(strings.Replace(s.ok("", "export"), "a long", "short", 1), exitDone, "1 replaced", "--replace")
+	s.ok(`"payload":"short payload"`, "export")
+}

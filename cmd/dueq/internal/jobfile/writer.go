@@ -23,8 +23,9 @@ func WriteJSON(w io.Writer, r *Row) error {
 			Size int `json:"payload_size"`
 		}{view.RequestOf(r.Request()), len(r.Payload)})
 	}
-	job := view.JobOf(r.Info)
-	job.Size = len(r.Payload)
+	info := r.Info
+	info.PayloadSize = len(info.Payload) // which may have been edited
+	job := view.JobOf(info)
 	job.Revision = "" // it means nothing in another store
 	return encoder.Encode(job)
 }
