@@ -38,6 +38,12 @@ type CronInfo struct {
 	// Next is the next three ticks, in the recurring job's time zone. The first can be in the past
 	// if no mover leads.
 	Next []time.Time
+	// Paused says that an operator has paused it, so that its ticks make no jobs. Setting it again
+	// does not end the pause.
+	Paused bool
+	// Missed counts its ticks that made no job because no mover ran. Skipped counts those that made
+	// none because of a pause or SkipOverlap.
+	Missed, Skipped int
 	// Err is why the recurring job cannot be read. Such a job does not fire, with one exception: if
 	// Next is not empty, only the Codec failed to decode the payload. The job then does fire, and
 	// Job.Payload is the payload as stored.
@@ -123,7 +129,7 @@ func cronInfo(q *store.Queue, s *store.StoredCron) CronInfo {
 	info := CronInfo{
 		Cron:     Cron{Name: s.Name, Spec: s.Spec, Zone: s.Zone, SkipMissed: s.SkipMissed, SkipOverlap: s.SkipOverlap},
 		Job:      Request{Ref: Ref{Queue: q.Name, Kind: s.Kind}, Payload: s.Payload, Settings: Settings(s.CronSettings)},
-		Revision: s.Revision(), Err: s.Err,
+		Revision: s.Revision(), Err: s.Err, Paused: s.Paused, Missed: s.Missed, Skipped: s.Skipped,
 	}
 	if plain, err := q.Codec().Decode(s.Payload); err == nil {
 		info.Job.Payload = plain

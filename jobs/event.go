@@ -18,6 +18,9 @@ const (
 	EventRecovered EventType = "recovered" // its worker died
 	EventCancelled EventType = "cancelled" // in the history only
 	EventReplaced  EventType = "replaced"  // in the history only
+	// These two are in the history only, and only for a change by a token or a command. Due is the new time.
+	EventRescheduled EventType = "rescheduled"
+	EventRetried     EventType = "retried"
 )
 
 // What happens to pools and movers. These events go only to hooks, and are not kept in the history.
@@ -33,6 +36,10 @@ const (
 	EventUnhealthy EventType = "unhealthy"
 	// EventHealthy: no handler is that far over any longer.
 	EventHealthy EventType = "healthy"
+	// EventNotReady: the pool's Config.Ready has returned Err, so the pool claims no job.
+	EventNotReady EventType = "not_ready"
+	// EventReady: the pool is ready again, or has stopped.
+	EventReady EventType = "ready"
 	// EventTrimmed: Count of a queue's dead jobs were deleted because they were too old or too
 	// many.
 	EventTrimmed EventType = "trimmed"
@@ -54,6 +61,9 @@ type Event struct {
 	Due, Start, End time.Time
 	Attempt         int
 	Worker          string
+	// By is who cancelled, replaced, rescheduled or retried the job, if a token or a command did:
+	// "token support", or a user and host.
+	By string
 	// Err is the error that the handler returned. An event read from the history has only the
 	// error's text.
 	Err   error

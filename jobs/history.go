@@ -12,7 +12,8 @@ import (
 // History yields a queue's latest outcomes, newest first. If of.Kind or of.Key is set, only
 // outcomes with that kind or key are yielded. An error ends the sequence.
 //
-// By default a queue keeps 100,000 outcomes for 7 days; the mover sets both.
+// By default a queue keeps 100,000 outcomes for 7 days; the mover sets both. After a burst that
+// has pushed older outcomes out, it also keeps up to as many from before the burst.
 func (c *Client) History(ctx context.Context, of Ref) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		q, err := c.queue(of.Queue)
@@ -32,7 +33,7 @@ func (c *Client) History(ctx context.Context, of Ref) iter.Seq2[Event, error] {
 func pastEvent(queue string, p record.HistoryEntry) Event {
 	e := Event{
 		Type: EventType(p.Outcome.String()), Ref: refOf(queue, p.ID),
-		Due: p.Due, Start: p.Start, End: p.End, Attempt: p.Attempt, Worker: p.Pool, Ignored: p.Ignored,
+		Due: p.Due, Start: p.Start, End: p.End, Attempt: p.Attempt, Worker: p.Pool, By: p.By, Ignored: p.Ignored,
 	}
 	if p.Error != "" {
 		e.Err = errors.New(p.Error)

@@ -81,7 +81,9 @@ var ErrQueueInUse = store.ErrQueueInUse
 // name again starts a new queue.
 func (c *Client) RemoveQueue(ctx context.Context, name string) (found bool, err error) {
 	err = c.changeQueue(name, func(q *store.Queue) (err error) {
-		found, err = q.Remove(ctx)
+		if found, err = q.Remove(ctx); found && err == nil {
+			q.NoteActivity(ctx, "removed the queue")
+		}
 		return err
 	})
 	return found, err

@@ -84,6 +84,9 @@ func TestAfterDowntime(t *testing.T) {
 	if got := fired(t, c, "catch up"); len(got) != 1 || !got[0].Due.Equal(newYear) || len(fired(t, c, "skip")) > 0 {
 		t.Errorf("fired %+v and %+v, want only the latest tick of the first", got, fired(t, c, "skip"))
 	}
+	if crons[0].Missed != 5 || crons[2].Missed != 6 {
+		t.Errorf("%d and %d ticks count as missed, want 5 and 6", crons[0].Missed, crons[2].Missed)
+	}
 	if err := crons[1].Err; err == nil || !strings.Contains(err.Error(), "set it again") {
 		t.Errorf("the damaged one: %v", err)
 	}

@@ -79,7 +79,7 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	}}
 	m.events = report.NewEvents(s.Log, cfg.OnEvent)
 	m.candidate, err = election.Candidate(s, s.LeaderKey(), leader.Config{Lease: m.lease, FailOpen: true}, m.events)
-	if err != nil {
+	if err != nil || ctx.Err() != nil {
 		return err
 	}
 

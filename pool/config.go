@@ -39,6 +39,11 @@ type Config struct {
 	// Abort, when closed, stops the pool without waiting out DrainTimeout.
 	Abort <-chan struct{}
 
+	// Ready, if set, says whether the handlers can run. While it returns an error the pool claims no
+	// job, and the doctor, the dashboard and the readiness check say so. It is called very often, so it
+	// should only read a variable, and must be safe for concurrent use.
+	Ready func() error
+
 	// Timeout, MaxAttempts, MinBackoff and MaxBackoff are for the kinds that do
 	// not set their own. Default 30 minutes, 25, 1 second and 6 hours.
 	Timeout                time.Duration
@@ -65,7 +70,7 @@ func (cfg *Config) complete(t *table, limits record.Limits) error {
 		return record.Invalid("%v", t.Err)
 	}
 	if len(t.Routes) == 0 {
-		return record.Invalid("the registry has no handlers: register one with a kind's Handle")
+		return record.Invalid("there are no handlers: register one with a kind's Handle, or give `dueq worker` one of --exec, --webhook and --push-list")
 	}
 	for _, r := range t.Routes {
 		if err := limits.CheckName("kind", r.Kind); err != nil {

@@ -18,7 +18,8 @@ const (
 	// maxRenewEvery is the longest time between renewals of the lease. It is also how soon an idle
 	// pool finds work that no push has announced.
 	maxRenewEvery = 2500 * time.Millisecond
-	// inspectEvery is how often running handlers are checked for having outlived their timeout.
+	// inspectEvery is how often running handlers are checked for having outlived their timeout, and
+	// how often an idle feeder asks Config.Ready.
 	inspectEvery = 250 * time.Millisecond
 )
 
@@ -40,6 +41,7 @@ type feeder struct {
 	calls    calls
 	backlog  backlog
 
+	notReady     string // the text of Config.Ready's error
 	stop         stopping
 	putOffLogged map[string]time.Time // by kind
 }
@@ -86,6 +88,7 @@ func (f *feeder) loop(ctx context.Context) {
 		if f.advanceStop(now) {
 			break
 		}
+		f.checkReady(now)
 		f.inspectHandlers(now)
 		f.updateShare(now)
 		if now.Before(f.calls.retryAt) || !f.call(lasting, now) {
@@ -96,6 +99,9 @@ func (f *feeder) loop(ctx context.Context) {
 	popper.Wait()
 	f.member.EndPop()
 	f.leave(lasting)
+	if f.notReady != "" {
+		f.reportReady()
+	}
 }
 
 // collect takes the jobs whose handlers have returned, without waiting.
@@ -119,7 +125,7 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 		backlog.startPop()
 	}
 	next := f.nextCall(now)
-	if f.workers.busy+len(f.overruns.running) > 0 || f.events.Behind() {
+	if f.workers.busy+len(f.overruns.running) > 0 || f.events.Behind() || f.cfg.Ready != nil {
 		next = earliest(next, now.Add(inspectEvery))
 	}
 	timer.Reset(earliest(next, f.stop.next()).Sub(now))

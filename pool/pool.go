@@ -63,7 +63,7 @@ type pool struct {
 // The handlers' contexts have the values of ctx, but do not end with it.
 func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) error {
 	s, t := hidden.Open(c).Store, hidden.Open(r)
-	if err := cfg.complete(t, s.Limits); err != nil {
+	if err := cfg.complete(t, s.Limits); err != nil || ctx.Err() != nil {
 		return err
 	}
 	p := &pool{cfg: cfg, id: identity.New(), store: s, events: report.NewEvents(s.Log, t.Hooks...)}

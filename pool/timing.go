@@ -133,9 +133,9 @@ func (f *feeder) nextCall(now time.Time) time.Time {
 
 // room returns how many jobs the feeder may claim. It is 0 while the result of the last claim is
 // unknown, or each lost reply would strand another batch of jobs. It is also 0 during a stop, while
-// payloads load, and while the hooks are behind.
+// payloads load, while the hooks are behind, and while the handlers are not ready.
 func (f *feeder) room() int {
-	if f.stop.begun() || f.calls.mustReconcile || len(f.claimed.loads) > 0 || f.events.Behind() {
+	if f.stop.begun() || f.calls.mustReconcile || len(f.claimed.loads) > 0 || f.events.Behind() || f.notReady != "" {
 		return 0
 	}
 	return f.workers.size - f.workers.busy - f.workers.reserved

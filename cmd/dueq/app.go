@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/user"
 	"path/filepath"
 	"regexp"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/identity"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -29,11 +32,11 @@ type app struct {
 	getenv         func(string) string
 	abort          <-chan struct{} // closed at the second signal
 
-	redisURL            string
-	config              jobs.Config
-	queueIsGiven        bool // by --queue or its variable
-	logLevel, logFormat string
-	log                 *logrus.Logger // nil until the command line has been accepted
+	reloads reloads
+
+	globals
+	queueIsGiven bool           // by --queue or its variable
+	log          *logrus.Logger // nil until the command line has been accepted
 }
 
 // A usageError is wrong usage that only the running command can notice.
@@ -72,23 +75,7 @@ func (a *app) prepare(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	a.queueIsGiven = cmd.Flags().Changed("queue")
-	level, err := logrus.ParseLevel(a.logLevel)
-	if err != nil {
-		return err
-	}
-	const millis = "2006-01-02T15:04:05.000Z07:00"
-	a.log = logrus.New()
-	a.log.SetOutput(a.stderr)
-	a.log.SetLevel(level)
-	if a.logFormat == "json" {
-		a.log.SetFormatter(&logrus.JSONFormatter{TimestampFormat: millis})
-	} else {
-		// With colours, logrus writes the message unquoted, and the message of a panic may contain
-		// a job's text.
-		a.log.SetFormatter(&logrus.TextFormatter{TimestampFormat: millis, DisableColors: true})
-	}
-	a.config.Logger = a.log
-	return nil
+	return a.makeLog()
 }
 
 // An action is what a command does with a client.
@@ -98,11 +85,9 @@ type action func(ctx context.Context, c *jobs.Client, args []string) error
 // before Redis does.
 func (a *app) service(do action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		// Ignore a signal that has already arrived: the command handles it, and it must not be
-		// reported as wrong usage.
-		c, err := jobs.Open(context.WithoutCancel(cmd.Context()), a.redisURL, a.config)
+		c, err := a.open(cmd.Context())
 		if err != nil {
-			return usageError{err} // Open does not connect, so a flag is at fault
+			return err
 		}
 		defer c.Close()
 		if cmd.Name() == "schedule" || cmd.Name() == "import" {
@@ -112,6 +97,25 @@ func (a *app) service(do action) func(*cobra.Command, []string) error {
 	}
 }
 
+// open returns a client. It ignores a signal that has already arrived: the command handles that, and
+// it must not be reported as wrong usage.
+func (a *app) open(ctx context.Context) (*jobs.Client, error) {
+	c, err := jobs.Open(context.WithoutCancel(ctx), a.redisURL, a.config)
+	if err != nil {
+		return nil, usageError{err} // Open does not connect, so a flag is at fault
+	}
+	return c, nil
+}
+
+// asUser returns a context whose changes are recorded under the user's name and host.
+func (a *app) asUser(ctx context.Context) context.Context {
+	name := fmt.Sprint("uid ", os.Getuid()) // a container's user may have no name
+	if u, err := user.Current(); err == nil {
+		name = u.Username
+	}
+	return admin.WithActor(ctx, cmp.Or(a.getenv("SUDO_USER"), name)+"@"+identity.Host())
+}
+
 // oneShot returns the body of a command that does one thing. It pings first,
 // because any other call would wait out its timeout for Redis to come back.
 func (a *app) oneShot(do action) func(*cobra.Command, []string) error {
@@ -119,7 +123,7 @@ func (a *app) oneShot(do action) func(*cobra.Command, []string) error {
 		if err := c.Ping(ctx); err != nil {
 			return err
 		}
-		return do(ctx, c, args)
+		return do(a.asUser(ctx), c, args)
 	})
 }
 

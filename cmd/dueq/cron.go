@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,8 +18,7 @@ import (
 
 func newCronSetCommand(a *app) *cobra.Command {
 	var (
-		cron   jobs.Cron
-		what   jobFlags
+		what   cronFlags
 		asJSON bool
 	)
 	cmd := &cobra.Command{
@@ -32,15 +32,11 @@ Setting a name again replaces it. While SPEC and --zone stay the same, so does t
   dueq cron set sync '@every 90s' --kind stock.sync --skip-overlap`,
 		Args: exactArgs("NAME", "SPEC"),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-			job, err := what.read(ctx, a)
+			what.cron.Name, what.cron.Spec = args[0], args[1]
+			cron, job, err := what.read(ctx, a)
 			if err != nil {
 				return err
 			}
-			cron.Name, cron.Spec = args[0], args[1]
-			if cron.Zone == "" && !strings.HasPrefix(strings.TrimSpace(cron.Spec), "@every") && !isOnUTC() {
-				return usagef("this host is not on UTC, so the spec could mean either time: give --zone, such as --zone UTC or --zone Europe/Berlin")
-			}
-			job.Kind = cmp.Or(job.Kind, cron.Name)
 			info, err := c.SetCron(ctx, cron, job)
 			switch {
 			case err != nil:
@@ -48,19 +44,38 @@ Setting a name again replaces it. While SPEC and --zone stay the same, so does t
 			case asJSON:
 				return printJSON(a.stdout, view.CronOf(info))
 			}
-			say(a.stdout, "set %s in queue %s, next %s", info.Name, info.Job.Queue, ticksText(info.Next))
+			say(a.stdout, "set %s in queue %s, next %s", info.Name, info.Job.Queue, nextText(info))
 			return nil
 		}),
 	}
 	what.add(cmd)
 	jsonVar(cmd, &asJSON)
-	flags := cmd.Flags()
-	flags.StringVar(&what.request.Kind, "kind", "", "kind of the jobs (default NAME)")
-	withoutEnv(cmd, "kind") // DUEQ_KIND is a worker's pattern
-	flags.StringVar(&cron.Zone, "zone", "", "IANA time zone of SPEC, such as America/New_York (default UTC, on a host that is on UTC)")
-	flags.BoolVar(&cron.SkipMissed, "skip-missed", false, "after downtime, fire no catch-up job")
-	flags.BoolVar(&cron.SkipOverlap, "skip-overlap", false, "skip a tick while the last job is unfinished")
 	return cmd
+}
+
+// cronFlags say what a recurring job is.
+type cronFlags struct {
+	cron jobs.Cron
+	job  jobFlags
+}
+
+func (f *cronFlags) add(cmd *cobra.Command) {
+	f.job.add(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&f.job.request.Kind, "kind", "", "kind of the jobs (default NAME)")
+	withoutEnv(cmd, "kind") // DUEQ_KIND is a worker's pattern
+	flags.StringVar(&f.cron.Zone, "zone", "", "IANA time zone of SPEC, such as America/New_York (default UTC, on a host that is on UTC)")
+	flags.BoolVar(&f.cron.SkipMissed, "skip-missed", false, "after downtime, fire no catch-up job")
+	flags.BoolVar(&f.cron.SkipOverlap, "skip-overlap", false, "skip a tick while the last job is unfinished")
+}
+
+func (f *cronFlags) read(ctx context.Context, a *app) (jobs.Cron, jobs.Request, error) {
+	job, err := f.job.read(ctx, a)
+	if f.cron.Zone == "" && !strings.HasPrefix(strings.TrimSpace(f.cron.Spec), "@every") && !isOnUTC() {
+		err = usagef("this host is not on UTC, so the spec could mean either time: give --zone, such as --zone UTC or --zone Europe/Berlin")
+	}
+	job.Kind = cmp.Or(job.Kind, f.cron.Name)
+	return f.cron, job, err
 }
 
 // isOnUTC reports whether the host's time is UTC, in winter and in summer.
@@ -112,9 +127,9 @@ func newCronListCommand(a *app) *cobra.Command {
 
 // printCrons prints a table, and returns the error of the first recurring job that cannot be read.
 func (a *app) printCrons(crons ...jobs.CronInfo) (err error) {
-	t := table{{"QUEUE", "NAME", "SPEC", "ZONE", "KIND", "NEXT"}}
+	t := table{{"QUEUE", "NAME", "SPEC", "ZONE", "KIND", "MISSED", "SKIPPED", "NEXT"}}
 	for _, cron := range crons {
-		t.add(cron.Job.Queue, cron.Name, cron.Spec, cron.Zone, cron.Job.Kind, ticksText(cron.Next))
+		t.add(cron.Job.Queue, cron.Name, cron.Spec, cron.Zone, cron.Job.Kind, strconv.Itoa(cron.Missed), strconv.Itoa(cron.Skipped), nextText(cron))
 		err = cmp.Or(err, cron.Err)
 	}
 	return cmp.Or(t.print(a.stdout), err)
@@ -176,8 +191,11 @@ func newCronRunCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func ticksText(ticks []time.Time) string {
-	if len(ticks) == 0 {
+func nextText(cron jobs.CronInfo) string {
+	ticks := cron.Next
+	if cron.Paused {
+		return "none: it is paused"
+	} else if len(ticks) == 0 {
 		return "?"
 	}
 	texts := make([]string, len(ticks))

@@ -34,17 +34,20 @@ type devFlags struct {
 func newDevCommand(a *app) *cobra.Command {
 	var f devFlags
 	cmd := &cobra.Command{
-		Use:   "dev",
+		Use:   "dev [FILE]",
 		Short: "Run all of dueq in one process, with no Redis, to develop against",
 		Long: `Run an embedded server, a mover, the dashboard, and a worker that prints every job
 of every queue, until Ctrl-C. A default port that is taken gives way to a free one.
 
+With a FILE it does what ` + "`dueq run`" + ` does, but on the embedded server.
+
 It listens on loopback only, keeps nothing when it stops, and slows down beyond
 some ten thousand jobs.`,
 		Example: `  dueq dev
+  dueq dev dueq.yaml
   dueq dev --no-worker --redis-port 7000 --listen 127.0.0.1:7001`,
-		Args: exactArgs(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Args: func(cmd *cobra.Command, args []string) error { return exactArgs()(cmd, args[min(len(args), 1):]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
 			f.addrFixed, f.portFixed = cmd.Flags().Changed("listen"), cmd.Flags().Changed("redis-port")
 			switch {
 			case typed(cmd.Flags(), "redis"):
@@ -56,10 +59,18 @@ some ten thousand jobs.`,
 			case !onLoopback(f.addr):
 				return usagef("the dashboard of dev asks for no token: give --listen a loopback address, such as 127.0.0.1:8479")
 			}
+			server, err := startEmbedded(f)
+			if err != nil {
+				return err
+			}
+			defer server.Close()
+			if len(args) > 0 {
+				return a.devFile(cmd, args[0], server.URL(), f)
+			}
 			if !cmd.Flags().Changed("log-level") {
 				a.log.SetLevel(logrus.WarnLevel) // the jobs are what there is to see
 			}
-			return a.dev(cmd.Context(), f)
+			return a.dev(cmd.Context(), server.URL(), f)
 		},
 	}
 	flags := cmd.Flags()
@@ -74,52 +85,100 @@ func onLoopback(addr string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
-func (a *app) dev(ctx context.Context, f devFlags) error {
+func startEmbedded(f devFlags) (*embedded.Server, error) {
 	server, err := embedded.StartAt(f.port)
 	if err != nil && !f.portFixed {
 		server, err = embedded.Start()
 	}
 	if err != nil {
-		return fmt.Errorf("%w: give another --redis-port", err)
+		return nil, fmt.Errorf("%w: give another --redis-port", err)
 	}
-	defer server.Close()
+	return server, nil
+}
 
-	c, err := jobs.Open(ctx, server.URL(), a.config)
-	if err != nil {
-		return usageError{err}
-	}
-	defer c.Close()
-	monitor := metrics.New(c)
-	dashboard, err := siteHandler(c, monitor, web.Config{BehindLogin: true}) // it is on loopback, as its server is
+func (a *app) dev(ctx context.Context, url string, f devFlags) error {
+	a.redisURL = url
+	c, err := a.open(ctx)
 	if err != nil {
 		return err
+	}
+	defer c.Close()
+	h := a.newHost(c)
+	defer h.close()
+	h.monitor = metrics.New(c)
+	addr, err := h.serveDevDashboard(ctx, f)
+	if err != nil {
+		return err
+	}
+	last := "Jobs are printed here as they run."
+	if f.noWorker {
+		last = "Jobs wait for a worker of yours."
+	}
+	a.greetDeveloper(url, addr, jobs.DefaultQueue, last)
+
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return mover.Run(ctx, c, mover.Config{OnEvent: h.observer()}) })
+	if !f.noWorker {
+		a.printJobs(ctx, c, h.observer())
+	}
+	return g.Wait()
+}
+
+// devFile runs a file, with the embedded server in place of the file's Redis.
+func (a *app) devFile(cmd *cobra.Command, path, url string, f devFlags) error {
+	if f.noWorker {
+		return usagef("--no-worker is for dev without a file: take the queues out of the file instead")
+	}
+	given := valuesOf(cmd.Flags())
+	given.typed["redis"] = url
+	delete(given.typed, "listen") // which here is the dashboard's
+	delete(given.fromEnv, "listen")
+	r := a.newRunner(path, given)
+	return a.withPlan(cmd.Context(), path, given, func(ctx context.Context, p *plan) error {
+		r.onListen = func(addr net.Addr) { a.greetDeveloper(url, addr, p.firstQueue(), "The file's queues run their jobs.") }
+		if p.serve == nil {
+			addr, err := p.host.serveDevDashboard(ctx, f)
+			if err != nil {
+				return err
+			}
+			r.onListen(addr)
+		}
+		return r.run(ctx, p)
+	})
+}
+
+func (p *plan) firstQueue() string {
+	for _, part := range p.parts {
+		if w, ok := part.service.(*workerFlags); ok {
+			return w.cfg.Queues[0]
+		}
+	}
+	return jobs.DefaultQueue
+}
+
+func (h *host) serveDevDashboard(ctx context.Context, f devFlags) (net.Addr, error) {
+	dashboard, err := siteHandler(h.client, h.monitor, web.Config{BehindLogin: true}) // it is on loopback, as its server is
+	if err != nil {
+		return nil, err
 	}
 	l, err := listen(ctx, f.addr)
 	if err != nil && !f.addrFixed {
 		l, err = listen(ctx, "127.0.0.1:0")
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	a.greetDeveloper(server.URL(), l.Addr().String(), f.noWorker)
-
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return a.serveHTTP(ctx, l, dashboard) })
-	g.Go(func() error { return mover.Run(ctx, c, mover.Config{OnEvent: monitor.Observe}) })
-	if !f.noWorker {
-		a.printJobs(ctx, c, monitor.Observe)
-	}
-	return g.Wait()
+	h.serve(l, dashboard)
+	return l.Addr(), nil
 }
 
-func (a *app) greetDeveloper(url, addr string, noWorker bool) {
+func (a *app) greetDeveloper(url string, addr net.Addr, queue, last string) {
 	where := "--redis " + url
 	if a.config.Namespace != "dueq" {
 		where += " --namespace " + textfmt.ShellQuote(a.config.Namespace)
 	}
-	last := "Jobs are printed here as they run."
-	if noWorker {
-		last = "Jobs wait for a worker of yours."
+	if queue != jobs.DefaultQueue {
+		where += " --queue " + textfmt.ShellQuote(queue)
 	}
 	fmt.Fprintf(a.stdout, `Redis      %s
 Dashboard  http://%s/

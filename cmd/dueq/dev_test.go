@@ -78,7 +78,12 @@ func TestDevPorts(t *testing.T) {
 	a.log, _ = test.NewNullLogger()
 	a.config.Logger, a.config.Namespace = a.log, "dueq"
 	done := make(chan error)
-	go func() { done <- a.dev(t.Context(), defaults) }()
+	server, err := startEmbedded(defaults)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(server.Close)
+	go func() { done <- a.dev(t.Context(), server.URL(), defaults) }()
 	t.Cleanup(func() {
 		if err := <-done; err != nil {
 			t.Error(err)

@@ -22,7 +22,7 @@ func (a *app) printJobs(ctx context.Context, c *jobs.Client, observe func(jobs.E
 	show := func(_ context.Context, j *jobs.Job[[]byte]) error {
 		payload := ""
 		if len(j.Args) > 0 {
-			payload = ": " + shorten(string(j.Args), payloadWidth)
+			payload = ": " + shorten(textfmt.ReadableJSON(string(j.Args)), payloadWidth)
 		}
 		printing.Lock()
 		defer printing.Unlock()

@@ -49,7 +49,10 @@ func explainAbsence(ctx context.Context, c *jobs.Client, job jobs.Ref) (_ string
 	}
 	for _, e := range found.History {
 		if e.Kind == job.Kind && e.Key == job.Key && !e.Ignored {
-			return fmt.Sprintf("%s: its last outcome was %s at %s", text, e.Type, moment(e.End)), false
+			if text += fmt.Sprintf(": its last outcome was %s at %s", e.Type, moment(e.End)); e.By != "" {
+				text += ", by " + e.By
+			}
+			return text, false
 		}
 	}
 	if len(found.Jobs) > 0 {

@@ -42,7 +42,7 @@ Jobs that no worker can take are counted as put off.`,
 			const errorWidth = 200
 			t := table{{"ID", "DEAD", "RETRYING", "PUT OFF", "KIND", "ERROR"}}
 			for _, e := range list.Errors {
-				t.add(e.ID, strconv.Itoa(e.Dead), strconv.Itoa(e.Retrying), strconv.Itoa(e.PutOff), e.Kind, textfmt.Abridge(e.Error, errorWidth))
+				t.add(e.ID, strconv.Itoa(e.Dead), strconv.Itoa(e.Retrying), strconv.Itoa(e.PutOff), e.Kind, textfmt.Abridge(textfmt.FirstLine(e.Error), errorWidth))
 			}
 			return t.print(a.stdout)
 		}),

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
@@ -30,24 +32,44 @@ a queue could not be read. Standard error says what the search may have missed.`
 					say(a.stderr, "incomplete: %s", gap)
 				}
 			}()
+			search := admin.Search{Findings: view.FindingsOf(found)}
 			if len(found.Jobs)+len(found.History)+len(found.Crons) == 0 {
-				switch {
-				case err != nil:
+				if err != nil {
 					return err
-				case len(found.Gaps) > 0:
-					err = fmt.Errorf("no job or history that was searched has the key %s in namespace %s", args[0], a.config.Namespace)
-				default:
-					err = fmt.Errorf("no job or history has the key %s in namespace %s: it was never scheduled there, or its history has been trimmed", args[0], a.config.Namespace)
 				}
+				search.Hints = admin.New(c).Hints(ctx, args[0])
+				err = a.notFound(args[0], len(found.Gaps) > 0, search.Hints)
 			}
 			if asJSON {
-				return cmp.Or(printJSON(a.stdout, view.FindingsOf(found)), err)
+				return cmp.Or(printJSON(a.stdout, search), err)
+			}
+			for _, job := range search.Near {
+				say(a.stderr, "similar: %s", name(jobs.Ref(job)))
 			}
 			return cmp.Or(a.printFindings(found), err)
 		}),
 	}
 	jsonVar(cmd, &asJSON)
 	return cmd
+}
+
+func (a *app) notFound(key string, hasGaps bool, hints admin.Hints) error {
+	what := fmt.Sprintf("has the key %s in namespace %s", key, a.config.Namespace)
+	switch {
+	case hasGaps || !hints.IsComplete && hints.Trimmed == nil:
+		return fmt.Errorf("no job or history that was searched %s", what)
+	case hints.IsComplete:
+		return fmt.Errorf("no job or history %s: it was never scheduled there", what)
+	}
+	var reaches []string
+	for _, h := range hints.Trimmed[:min(len(hints.Trimmed), 5)] {
+		text := "that of queue " + h.Queue + " has every outcome since " + moment(h.Since)
+		if !h.PartlySince.IsZero() {
+			text += ", and those outside of bursts since " + moment(h.PartlySince)
+		}
+		reaches = append(reaches, text)
+	}
+	return fmt.Errorf("no job or history %s: it was never scheduled there, or ended longer ago than the history goes back: %s", what, strings.Join(reaches, "; "))
 }
 
 func (a *app) printFindings(found jobs.Findings) error {
@@ -62,7 +84,7 @@ func (a *app) printFindings(found jobs.Findings) error {
 		t.add()
 	}
 	if len(found.History) > 0 {
-		t.add("QUEUE", "KIND", "KEY", "OUTCOME", "AT", "ATTEMPT", "TOOK", "WORKER", "ERROR")
+		t.add("QUEUE", "KIND", "KEY", "OUTCOME", "AT", "ATTEMPT", "TOOK", "BY", "ERROR")
 	}
 	for _, e := range view.Each(found.History, view.EventOf) {
 		attempt, took := "-", "-"
@@ -73,11 +95,11 @@ func (a *app) printFindings(found jobs.Findings) error {
 		if e.Ignored {
 			outcome = "ignored (" + outcome + ")"
 		}
-		t.add(e.Queue, e.Kind, e.Key, outcome, moment(e.End), attempt, took, cmp.Or(e.Worker, "-"), e.Error)
+		t.add(e.Queue, e.Kind, e.Key, outcome, moment(e.End), attempt, took, cmp.Or(e.By, e.Worker, "-"), textfmt.FirstLine(e.Error))
 	}
 	err := t.print(a.stdout)
 	for _, cron := range found.Crons {
-		say(a.stdout, "%s is a recurring job of queue %s, next %s", cron.Name, cron.Job.Queue, ticksText(cron.Next))
+		say(a.stdout, "%s is a recurring job of queue %s, next %s", cron.Name, cron.Job.Queue, nextText(cron))
 	}
 	for _, k := range found.Taken {
 		say(a.stdout, "%s is done, and keeps its key until %s", name(k.Ref), moment(k.Until))

@@ -68,7 +68,7 @@ func fillPage(ctx context.Context, c *jobs.Client, f jobs.Filter, cursor string,
 func jobTable(list []jobs.Info) table {
 	t := table{{"KIND", "KEY", "STATE", "DUE", "FAILED", "ERROR"}}
 	for _, j := range list {
-		t.add(j.Kind, j.Key, string(j.State), moment(j.Due), strconv.Itoa(j.Attempts), textfmt.Abridge(j.Error, cellWidth))
+		t.add(j.Kind, j.Key, string(j.State), moment(j.Due), strconv.Itoa(j.Attempts), textfmt.Abridge(textfmt.FirstLine(j.Error), cellWidth))
 	}
 	return t
 }

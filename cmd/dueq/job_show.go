@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -83,7 +84,11 @@ func describe(j jobs.Info) table {
 		t.add("crashes", strconv.Itoa(j.Crashes))
 	}
 	if j.Error != "" {
-		t.add("error", j.Error)
+		label := "error"
+		for line := range strings.Lines(j.Error) {
+			t.add(label, strings.TrimRight(line, "\r\n"))
+			label = ""
+		}
 	}
 	for _, header := range slices.Sorted(maps.Keys(j.Headers)) {
 		t.add("header", header+"="+j.Headers[header])
@@ -94,10 +99,11 @@ func describe(j jobs.Info) table {
 	if j.Original != nil {
 		t.add("original", shorten(string(j.Original), shownPayload))
 	}
-	switch payload := shorten(string(j.Payload), shownPayload); {
+	whole := textfmt.ReadableJSON(string(j.Payload))
+	switch payload := shorten(whole, shownPayload); {
 	case payload == "":
 		t.add("payload", "(none)")
-	case payload != string(j.Payload):
+	case payload != whole:
 		t.add("payload", fmt.Sprintf("%s (%d bytes; --raw writes them all)", payload, j.PayloadSize))
 	default:
 		t.add("payload", payload)

@@ -47,8 +47,12 @@ func listen(ctx context.Context, addr string) (net.Listener, error) {
 	}
 }
 
-// serveHTTP serves h until ctx ends, lets the requests under way finish, and closes l.
-func (a *app) serveHTTP(ctx context.Context, l net.Listener, h http.Handler) error {
+func (a *app) announce(l net.Listener) {
+	a.log.WithField("url", "http://"+l.Addr().String()).Info("listening")
+}
+
+// serveHTTP serves h until stop is closed, lets the requests under way finish, and closes l.
+func (a *app) serveHTTP(stop <-chan struct{}, l net.Listener, h http.Handler) error {
 	server := &http.Server{
 		Handler:           h,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -58,17 +62,16 @@ func (a *app) serveHTTP(ctx context.Context, l net.Listener, h http.Handler) err
 		MaxHeaderBytes:    64 << 10, // fits the longest key and names, escaped, in a URL
 		ErrorLog:          log.New(httpLog{a.log}, "", 0),
 	}
-	a.log.WithField("url", "http://"+l.Addr().String()).Info("listening")
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(l) }()
 	defer server.Close()
 	select {
 	case err := <-served:
 		return fmt.Errorf("serve HTTP: %w", err)
-	case <-ctx.Done():
+	case <-stop:
 	}
 
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 	defer cancel()
 	go func() {
 		select {

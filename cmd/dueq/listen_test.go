@@ -45,7 +45,7 @@ func TestListen(t *testing.T) {
 		}
 	}
 	t.Run("mover", func(t *testing.T) { check(newShell(t), "mover") })
-	t.Run("worker", func(t *testing.T) { check(newShell(t), "worker", "--with-mover") })
+	t.Run("worker", func(t *testing.T) { check(newShell(t), "worker", "--with-mover", "--exec", "exit 0") })
 	t.Run("relay zset", func(t *testing.T) { check(newShell(t), "relay", "zset", testredis.Namespace(t)) })
 	testsql.Each(t, func(t *testing.T, server *testsql.Server) {
 		t.Run("relay sql", func(t *testing.T) { check(newShell(t), "relay", "sql", "--dsn", server.NewDatabase(t).URL) })

@@ -28,15 +28,10 @@ flags are stored in Redis, for all movers, and hold until they are given again.`
   dueq mover --keep-dead-for 90d --listen :9100`,
 		Args: exactArgs(),
 		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			return a.monitored(ctx, c, addr, func(observe func(jobs.Event)) error {
-				cfg := settings.config()
-				cfg.OnEvent = observe
-				a.log.Info("standing by to take the lead")
-				return mover.Run(ctx, c, cfg)
-			})
+			return a.runAlone(ctx, c, addr, &settings)
 		}),
 	}
-	settings.add(cmd.Flags(), "lease")
+	settings.add(cmd)
 	monitorVar(cmd.Flags(), &addr)
 	return cmd
 }
@@ -47,7 +42,18 @@ type moverFlags struct {
 	noHistory bool
 }
 
-func (m *moverFlags) add(flags *pflag.FlagSet, leaseFlag string) {
+func (m *moverFlags) add(cmd *cobra.Command) { m.addAs(cmd.Flags(), "lease") }
+
+func (m *moverFlags) run(ctx context.Context, h *host) error {
+	cfg := m.config()
+	cfg.OnEvent = h.observer()
+	if ctx.Err() == nil {
+		h.log.Info("standing by to take the lead")
+	}
+	return mover.Run(ctx, h.client, cfg)
+}
+
+func (m *moverFlags) addAs(flags *pflag.FlagSet, leaseFlag string) {
 	durationVar(flags, &m.cfg.Lease, leaseFlag, 3*time.Second, "how long a leading mover that dies holds up the next")
 	countVar(flags, &m.cfg.KeepDead, "keep-dead", 0, "most dead jobs to keep in a queue (default: as last given, or 1000000)")
 	durationVar(flags, &m.cfg.KeepDeadFor, "keep-dead-for", 0, "how long to keep dead jobs (default: as last given, or 30d)")

@@ -13,11 +13,14 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// scopeVars adds the flags that all changes of a pause or limit have.
-func scopeVars(cmd *cobra.Command, of *admin.Scope) {
+func groupVar(cmd *cobra.Command, of *admin.Scope) {
 	cmd.Flags().StringVar(&of.Group, "group", "", "only the group with this `name`")
+	withoutEnv(cmd, "group") // DUEQ_GROUP is for scheduling, and must not narrow a pause
+}
+
+func newVar(cmd *cobra.Command, of *admin.Scope) {
 	cmd.Flags().BoolVar(&of.IsNew, "new", false, "go ahead even if the queue has had no job or worker yet")
-	withoutEnv(cmd, "group", "new") // DUEQ_GROUP is for scheduling, and must not narrow a pause
+	withoutEnv(cmd, "new")
 }
 
 // changeFlow returns the body of a command that changes the pause or limits of a queue or group,

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -11,11 +10,7 @@ import (
 )
 
 func newQueueLimitCommand(a *app) *cobra.Command {
-	var (
-		to                    admin.Limits
-		concurrency, capacity string
-		of                    admin.Scope
-	)
+	var to limitFlags
 	cmd := &cobra.Command{
 		Use:   "limit QUEUE",
 		Short: "Limit how fast a queue's jobs start, and how many run or wait",
@@ -32,39 +27,42 @@ the limits that it does not set itself.`,
   dueq queue limit webhooks --every-group --concurrency 2 --rate 5/s
   dueq queue limit webhooks --group merchant-7 --rate 50/s`,
 		Args: queueArg,
-		RunE: a.changeFlow(&of, func(ctx context.Context, operator admin.Admin) error {
-			var concurrencyErr, capacityErr error
-			to.Concurrency, concurrencyErr = parseLimit("concurrency", concurrency, "; `dueq queue pause` stops a queue")
-			to.Capacity, capacityErr = parseLimit("capacity", capacity, "")
-			if err := cmp.Or(concurrencyErr, capacityErr); err != nil {
+		RunE: a.changeFlow(&to.of, func(ctx context.Context, operator admin.Admin) error {
+			limits, err := to.read()
+			if err != nil {
 				return err
-			} else if to == (admin.Limits{}) {
-				return operator.CheckScope(ctx, of)
+			} else if limits == (admin.Limits{}) {
+				return operator.CheckScope(ctx, to.of)
 			}
-			return operator.SetLimits(ctx, of, to)
+			return operator.SetLimits(ctx, to.of, limits)
 		}),
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&to.Rate, "rate", "", "`starts` per s, m, h, d or a duration, such as 100/s or 5/10m; or none")
-	countVar(flags, &to.Burst, "burst", 0, "starts at once after a lull (default: spread evenly)")
-	flags.StringVar(&concurrency, "concurrency", "", "`number` of jobs processing at once, or none")
-	flags.StringVar(&capacity, "capacity", "", "`number` of jobs that may be scheduled or ready, or none")
-	scopeVars(cmd, &of)
-	flags.BoolVar(&of.EveryGroup, "every-group", false, "the default of all the queue's groups")
-	exclusive(cmd, "group", "every-group")
-	withoutEnv(cmd, "rate", "burst", "concurrency", "capacity", "every-group") // DUEQ_CONCURRENCY is a worker's, and must not limit its queue
+	to.add(cmd)
+	newVar(cmd, &to.of)
 	return cmd
 }
 
-// parseLimit reads a flag that is a number or "none". It returns nil if the flag is not given.
-func parseLimit(flag, text, hint string) (limit *int, err error) {
-	switch n, err := strconv.Atoi(text); {
-	case text == admin.NoLimit:
-		limit = new(0)
-	case err == nil && n > 0:
-		limit = &n
-	case text != "":
-		return nil, usagef("--%s is %.60q: give a whole number from 1, or none%s", flag, text, hint)
-	}
-	return limit, nil
+// limitFlags are the limits of a queue or its groups.
+type limitFlags struct {
+	of                    admin.Scope
+	limits                admin.Limits
+	concurrency, capacity string
+}
+
+func (l *limitFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&l.limits.Rate, "rate", "", "`starts` per s, m, h, d or a duration, such as 100/s or 5/10m; or none")
+	countVar(flags, &l.limits.Burst, "burst", 0, "starts at once after a lull (default: spread evenly)")
+	flags.StringVar(&l.concurrency, "concurrency", "", "`number` of jobs processing at once, or none")
+	flags.StringVar(&l.capacity, "capacity", "", "`number` of jobs that may be scheduled or ready, or none")
+	groupVar(cmd, &l.of)
+	flags.BoolVar(&l.of.EveryGroup, "every-group", false, "the default of all the queue's groups")
+	exclusive(cmd, "group", "every-group")
+	withoutEnv(cmd, "rate", "burst", "concurrency", "capacity", "every-group") // DUEQ_CONCURRENCY is a worker's, and must not limit its queue
+}
+
+func (l *limitFlags) read() (admin.Limits, error) {
+	concurrency, badConcurrency := admin.ParseLimit("concurrency limit", l.concurrency)
+	capacity, badCapacity := admin.ParseLimit("capacity", l.capacity)
+	return admin.Limits{Rate: l.limits.Rate, Burst: l.limits.Burst, Concurrency: concurrency, Capacity: capacity}, cmp.Or(badConcurrency, badCapacity)
 }

@@ -4,8 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/spf13/cobra"
+
+	"github.com/dueq-go/dueq/internal/admin"
 )
 
 func newQueuePauseCommand(a *app) *cobra.Command {
@@ -25,7 +26,8 @@ are running finish. --for never shortens a pause that is under way.`,
 		RunE: a.changeFlow(&of, func(ctx context.Context, operator admin.Admin) error { return operator.Pause(ctx, of, length) }),
 	}
 	durationVar(cmd.Flags(), &length, "for", 0, "resume after this long (default never)")
-	scopeVars(cmd, &of)
+	groupVar(cmd, &of)
+	newVar(cmd, &of)
 	return cmd
 }
 
@@ -39,6 +41,7 @@ func newQueueResumeCommand(a *app) *cobra.Command {
 		Args: queueArg,
 		RunE: a.changeFlow(&of, func(ctx context.Context, operator admin.Admin) error { return operator.Resume(ctx, of) }),
 	}
-	scopeVars(cmd, &of)
+	groupVar(cmd, &of)
+	newVar(cmd, &of)
 	return cmd
 }

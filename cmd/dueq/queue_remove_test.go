@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,7 +31,7 @@ func TestOnlyAnEmptyQueueIsRemoved(t *testing.T) {
 			t.Errorf("still listed:\n%s", listing)
 		}
 	}
-	if keys := testredis.Keys(t, s.env["DUEQ_NAMESPACE"]); len(keys) > 0 {
+	if keys := testredis.Keys(t, s.env["DUEQ_NAMESPACE"]); !slices.Equal(keys, []string{s.env["DUEQ_NAMESPACE"] + ":activity"}) {
 		t.Errorf("left %q", keys)
 	}
 }

@@ -5,17 +5,18 @@ import (
 	"io"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/outbox"
 	"github.com/dueq-go/dueq/mover/relay"
-	"github.com/spf13/cobra"
 )
 
 func newRelayOutboxCommand(a *app) *cobra.Command {
 	var (
-		cfg                relay.OutboxConfig
-		dsn, addr, dialect string
+		settings      outboxFlags
+		addr, dialect string
 	)
 	cmd := &cobra.Command{
 		Use:   "outbox --dsn DSN",
@@ -30,33 +31,50 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
 		Args: exactArgs(),
 	}
 	forward := a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
-		db, err := openDatabase(dsn)
-		if err != nil {
-			return err
-		}
-		defer db.Close()
-		return a.monitored(ctx, c, addr, func(observe func(jobs.Event)) error {
-			cfg.OnEvent = observe
-			return relay.Outbox(ctx, c, db, cfg)
-		})
+		return a.runAlone(ctx, c, addr, &settings)
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if dialect == "" {
 			return forward(cmd, args)
 		}
-		ddl, err := outbox.Config{Dialect: outbox.Dialect(dialect), Table: cfg.Table}.DDL()
+		ddl, err := outbox.Config{Dialect: outbox.Dialect(dialect), Table: settings.cfg.Table}.DDL()
 		if err == nil {
 			_, err = io.WriteString(a.stdout, ddl)
 		}
 		return err
 	}
 	flags := cmd.Flags()
-	dsnVar(cmd, &dsn)
-	flags.StringVar(&cfg.Table, "table", textfmt.OutboxTable, "`name` of the table, or schema.name")
-	flags.StringVar(&cfg.Name, "name", "", "what doctor, the metrics and the log call this outbox (default database.table)")
-	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading forwarder that dies holds up the next")
+	settings.add(cmd)
 	monitorVar(flags, &addr)
 	choiceVar(flags, &dialect, "print-ddl", "", "print the statement that creates the table, and do nothing else", string(outbox.MySQL), string(outbox.Postgres))
 	withoutEnv(cmd, "print-ddl", "table") // DUEQ_TABLE is for relay sql
 	return cmd
+}
+
+// outboxFlags are the settings of an outbox's forwarder.
+type outboxFlags struct {
+	cfg relay.OutboxConfig
+	dsn string
+}
+
+func (o *outboxFlags) add(cmd *cobra.Command) {
+	flags, cfg := cmd.Flags(), &o.cfg
+	dsnVar(cmd, &o.dsn)
+	flags.StringVar(&cfg.Table, "table", textfmt.OutboxTable, "`name` of the table, or schema.name")
+	flags.StringVar(&cfg.Name, "name", "", "what doctor, the metrics and the log call this outbox (default database.table)")
+	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading forwarder that dies holds up the next")
+}
+
+func (o *outboxFlags) run(ctx context.Context, h *host) error {
+	db, err := openDatabase(o.dsn)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if err := textfmt.CheckTable(o.cfg.Table); err != nil {
+		return usageError{err}
+	}
+	cfg := o.cfg
+	cfg.OnEvent = h.observer()
+	return relay.Outbox(ctx, h.client, db, cfg)
 }

@@ -17,8 +17,8 @@ import (
 
 func newRelaySQLCommand(a *app) *cobra.Command {
 	var (
-		cfg            relay.SQLConfig
-		dsn, addr      string
+		settings       sqlFlags
+		addr           string
 		dryRun, asJSON bool
 	)
 	cmd := &cobra.Command{
@@ -35,18 +35,15 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
   dueq relay sql --dsn 'shop@unix(/run/mysqld/mysqld.sock)/shop' --zone Asia/Shanghai`,
 		Args: exactArgs(),
 		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			db, err := openDatabase(dsn)
+			if !dryRun {
+				return a.runAlone(ctx, c, addr, &settings)
+			}
+			db, err := openDatabase(settings.dsn)
 			if err != nil {
 				return err
 			}
 			defer db.Close()
-			if !dryRun {
-				return a.monitored(ctx, c, addr, func(observe func(jobs.Event)) error {
-					cfg.OnEvent = observe
-					return relay.SQL(ctx, c, db, cfg)
-				})
-			}
-			preview, err := relay.PreviewSQL(ctx, c, db, cfg)
+			preview, err := relay.PreviewSQL(ctx, c, db, settings.cfg)
 			if err != nil {
 				return err
 			}
@@ -57,16 +54,38 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
 		}),
 	}
 	flags := cmd.Flags()
-	dsnVar(cmd, &dsn)
-	flags.StringVar(&cfg.Table, "table", "scheduled_tasks", "`name` of the table, or schema.name")
-	flags.StringVar(&cfg.Queue, "queue", "", "name of the queue (default: the table's)")
-	flags.Var(columnZoneValue{&cfg.Zone}, "zone", "time zone of a run_at that holds none, such as UTC, Europe/Berlin or +08:00")
-	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading relay that dies holds up the next")
+	settings.add(cmd)
 	monitorVar(flags, &addr)
 	flags.BoolVar(&dryRun, "dry-run", false, "show how the first rows would be read and how many are due, and change nothing")
 	flags.BoolVar(&asJSON, "json", false, "print the dry run as JSON")
 	oneName(cmd, "queue", ",")
 	return cmd
+}
+
+// sqlFlags are the settings of a table's relay.
+type sqlFlags struct {
+	cfg relay.SQLConfig
+	dsn string
+}
+
+func (s *sqlFlags) add(cmd *cobra.Command) {
+	flags, cfg := cmd.Flags(), &s.cfg
+	dsnVar(cmd, &s.dsn)
+	flags.StringVar(&cfg.Table, "table", "scheduled_tasks", "`name` of the table, or schema.name")
+	flags.StringVar(&cfg.Queue, "queue", "", "name of the queue (default: the table's)")
+	flags.Var(columnZoneValue{&cfg.Zone}, "zone", "time zone of a run_at that holds none, such as UTC, Europe/Berlin or +08:00")
+	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading relay that dies holds up the next")
+}
+
+func (s *sqlFlags) run(ctx context.Context, h *host) error {
+	db, err := openDatabase(s.dsn)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	cfg := s.cfg
+	cfg.OnEvent = h.observer()
+	return relay.SQL(ctx, h.client, db, cfg)
 }
 
 // columnZoneValue is a flag for a time zone's name or a fixed offset.

@@ -18,9 +18,9 @@ import (
 
 func newRelayZsetCommand(a *app) *cobra.Command {
 	var (
-		cfg                     relay.ZsetConfig
-		source, addr            string
-		dryRun, asJSON, escaped bool
+		settings       zsetFlags
+		addr           string
+		dryRun, asJSON bool
 	)
 	cmd := &cobra.Command{
 		Use:   "zset KEY",
@@ -35,28 +35,16 @@ start on a set whose members are all overdue asks for it, if only 0.`,
   dueq relay zset delay_queue:close_order --queue orders --key-from args.order_id
   dueq relay zset tasks --source redis://old-host:6379/2`,
 		Args: exactArgs("KEY"),
-		RunE: a.service(func(ctx context.Context, c *jobs.Client, args []string) (err error) {
-			cfg.Key = args[0]
-			if strings.Contains(cfg.Key, "://") && strings.Contains(cfg.Key, "@") {
-				return usagef("%s is a URL, not a set's key: give the set's Redis with --source", quoteArg(cfg.Key))
-			}
-			if escaped {
-				if cfg.Key, err = strconv.Unquote(`"` + cfg.Key + `"`); err != nil {
-					return usagef(`--escaped: cannot read %s: write it as redis-cli prints it, without the quotes, such as \xac\xed\x00\x05t\x00\x05tasks`, quoteArg(args[0]))
-				}
-			}
-			if source != "" {
-				if cfg.Source, err = jobs.Open(ctx, source, a.config); err != nil {
-					return usagef("--source: %w", err)
-				}
-				defer cfg.Source.Close()
-			}
+		RunE: a.service(func(ctx context.Context, c *jobs.Client, args []string) error {
+			settings.cfg.Key = args[0]
 			if !dryRun {
-				return a.monitored(ctx, c, addr, func(observe func(jobs.Event)) error {
-					cfg.OnEvent = observe
-					return relay.Zset(ctx, c, cfg)
-				})
+				return a.runAlone(ctx, c, addr, &settings)
 			}
+			cfg, closeSource, err := settings.open(ctx, a)
+			if err != nil {
+				return err
+			}
+			defer closeSource()
 			preview, err := relay.PreviewZset(ctx, c, cfg)
 			switch {
 			case err != nil:
@@ -69,21 +57,63 @@ start on a set whose members are all overdue asks for it, if only 0.`,
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&cfg.Queue, "queue", "", "queue for the jobs (default: the set's name)")
-	flags.StringVar(&cfg.Kind, "kind", "", "kind of the jobs whose members name no class (default: the set's name)")
-	flags.Var(offsetValue{&cfg}, "offset", "how long after its score a member is due; 0 says that the scores are due times")
-	choiceVar(flags, (*string)(&cfg.Format), "format", "auto", "format of the members", "auto", "php", "json", "text")
-	choiceVar(flags, (*string)(&cfg.Unit), "unit", "auto", "unit of the scores", "auto", "s", "ms", "us", "ns")
-	flags.BoolVar(&escaped, "escaped", false, `read \x00 and the like in KEY as the bytes that redis-cli prints so`)
-	flags.StringVar(&cfg.KeyFrom, "key-from", "", "`path` to the job's key in a member, such as args.order_id")
-	flags.StringVar(&source, "source", "", "`URL` of the Redis that holds the set (default: --redis)")
-	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading relay that dies holds up the next")
+	settings.add(cmd)
 	monitorVar(flags, &addr)
 	flags.BoolVar(&dryRun, "dry-run", false, "show how the first members would be read and how many are due, and change nothing")
 	jsonVar(cmd, &asJSON)
 	oneName(cmd, "queue", ",")
 	oneName(cmd, "kind", ",*")
 	return cmd
+}
+
+// zsetFlags are the settings of a sorted set's relay.
+type zsetFlags struct {
+	cfg     relay.ZsetConfig
+	source  string
+	escaped bool
+}
+
+func (z *zsetFlags) add(cmd *cobra.Command) {
+	flags, cfg := cmd.Flags(), &z.cfg
+	flags.StringVar(&cfg.Queue, "queue", "", "queue for the jobs (default: the set's name)")
+	flags.StringVar(&cfg.Kind, "kind", "", "kind of the jobs whose members name no class (default: the set's name)")
+	flags.Var(offsetValue{cfg}, "offset", "how long after its score a member is due; 0 says that the scores are due times")
+	choiceVar(flags, (*string)(&cfg.Format), "format", "auto", "format of the members", "auto", "php", "json", "text")
+	choiceVar(flags, (*string)(&cfg.Unit), "unit", "auto", "unit of the scores", "auto", "s", "ms", "us", "ns")
+	flags.BoolVar(&z.escaped, "escaped", false, `read \x00 and the like in KEY as the bytes that redis-cli prints so`)
+	flags.StringVar(&cfg.KeyFrom, "key-from", "", "`path` to the job's key in a member, such as args.order_id")
+	flags.StringVar(&z.source, "source", "", "`URL` of the Redis that holds the set (default: --redis)")
+	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading relay that dies holds up the next")
+}
+
+// open returns the relay's settings, with a client for its source if that is another Redis.
+func (z *zsetFlags) open(ctx context.Context, a *app) (cfg relay.ZsetConfig, closeSource func(), err error) {
+	cfg = z.cfg
+	if strings.Contains(cfg.Key, "://") && strings.Contains(cfg.Key, "@") {
+		return cfg, nil, usagef("%s is a URL, not a set's key: give the set's Redis with --source", quoteArg(cfg.Key))
+	}
+	if z.escaped {
+		if cfg.Key, err = strconv.Unquote(`"` + cfg.Key + `"`); err != nil {
+			return cfg, nil, usagef(`--escaped: cannot read %s: write it as redis-cli prints it, without the quotes, such as \xac\xed\x00\x05t\x00\x05tasks`, quoteArg(z.cfg.Key))
+		}
+	}
+	if z.source == "" {
+		return cfg, func() {}, nil
+	}
+	if cfg.Source, err = jobs.Open(context.WithoutCancel(ctx), z.source, a.config); err != nil {
+		return cfg, nil, usagef("--source: %w", err)
+	}
+	return cfg, func() { _ = cfg.Source.Close() }, nil
+}
+
+func (z *zsetFlags) run(ctx context.Context, h *host) error {
+	cfg, closeSource, err := z.open(ctx, h.app)
+	if err != nil {
+		return err
+	}
+	defer closeSource()
+	cfg.OnEvent = h.observer()
+	return relay.Zset(ctx, h.client, cfg)
 }
 
 // offsetValue is a flag for an offset, of which 0 differs from none.

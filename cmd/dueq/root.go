@@ -2,7 +2,6 @@ package main
 
 import (
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -31,21 +30,13 @@ and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 
-	flags := root.PersistentFlags()
-	flags.StringVar(&a.redisURL, "redis", "redis://127.0.0.1:6379", "`URL` of Redis: redis://, rediss://, redis+sentinel://, redis+cluster://, unix:// or host:port")
-	flags.StringVar(&a.config.Namespace, "namespace", "dueq", "prefix of every Redis key")
-	durationVar(flags, &a.config.Timeout, "redis-timeout", 5*time.Second, "how long one call may wait for Redis")
-	flags.Var(replicasValue{&a.config.Replicas}, "replicas", "how many replicas must have a change before it is confirmed, or none (default all healthy ones)")
-	durationVar(flags, &a.config.ReplicaTimeout, "replica-timeout", time.Second, "how long one attempt waits for the replicas")
-	choiceVar(flags, &a.logLevel, "log-level", "info", "least level logged", "debug", "info", "warn", "error")
-	choiceVar(flags, &a.logFormat, "log-format", "text", "format of the log", "text", "json")
-	countVar(flags, &a.config.MaxPayload, "max-payload", 1<<20, "limit of a payload, in `bytes`")
-	countVar(flags, &a.config.MaxKey, "max-key", 512, "limit of a key, in `bytes`")
-	countVar(flags, &a.config.MaxName, "max-name", 200, "limit of a kind's or queue's name, in `bytes`")
+	a.globals.add(root.PersistentFlags())
 
 	root.AddCommand(
 		newDemoCommand(a),
 		newDevCommand(a),
+		newRunCommand(a),
+		newApplyCommand(a),
 		newMoverCommand(a),
 		newWorkerCommand(a),
 		newScheduleCommand(a),
@@ -58,10 +49,13 @@ and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage
 		group("queue", "Inspect, pause, limit, purge and remove queues",
 			newQueueListCommand(a), newQueueGroupsCommand(a), newQueuePauseCommand(a), newQueueResumeCommand(a), newQueueLimitCommand(a),
 			newQueuePurgeCommand(a), newQueueRemoveCommand(a), newQueueForgetNamesCommand(a)),
-		group("cron", "Manage recurring jobs", newCronSetCommand(a), newCronListCommand(a), newCronShowCommand(a), newCronRunCommand(a), newCronRemoveCommand(a)),
+		group("cron", "Manage recurring jobs",
+			newCronSetCommand(a), newCronListCommand(a), newCronShowCommand(a), newCronRunCommand(a),
+			newCronPauseCommand(a), newCronResumeCommand(a), newCronRemoveCommand(a)),
 		newRecoverCommand(a),
 		group("relay", "Take jobs from an outbox, or from an existing sorted set or table", newRelayOutboxCommand(a), newRelayZsetCommand(a), newRelaySQLCommand(a)),
 		newServeCommand(a),
+		newActivityCommand(a),
 		newDoctorCommand(a),
 		newHealthCommand(a),
 		newVersionCommand(a),

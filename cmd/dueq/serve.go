@@ -5,8 +5,10 @@ import (
 	"net"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -20,10 +22,7 @@ import (
 const shortToken = 16
 
 func newServeCommand(a *app) *cobra.Command {
-	var (
-		addr, prefix string
-		cfg          web.Config
-	)
+	var settings serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the HTTP API and the dashboard",
@@ -31,52 +30,108 @@ func newServeCommand(a *app) *cobra.Command {
 
 It needs a token, which all but the health checks then ask for, unless it serves only
 this machine: on loopback, with no --host or --prefix, for a Redis without a password.
-Give it as DUEQ_TOKEN, since other users can read a command line. This command moves
-and runs no jobs, and speaks plain HTTP: put a proxy in front for TLS.`,
+Give it as DUEQ_TOKEN, since other users can read a command line. That token may
+do everything. --tokens names a file of tokens with roles, which SIGHUP reads again:
+
+  shop:    {roles: [produce], secret: "${SHOP_TOKEN}"}
+  support: {roles: [read, produce], secret: "${SUPPORT_TOKEN}"}
+
+This command moves and runs no jobs, and speaks plain HTTP: put a proxy in front for TLS.`,
 		Example: `  dueq serve
   DUEQ_TOKEN=$(cat token) dueq serve --listen :8080 --read-only
   curl localhost:8080/v1/queues/orders/jobs -d '{"kind":"order.close","key":"1042","in":"10m"}'`,
 		Args: exactArgs(),
 		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			isGuarded := cfg.Token != "" || cfg.BehindLogin
-			switch {
-			case isGuarded:
-			case len(cfg.Hosts) > 0 || prefix != "":
-				return needsToken("--host and --prefix are for a proxy, which lets others in")
-			case admin.New(c).HasLogin():
-				return needsToken("Redis asks for a login, and this server would let any user of this machine past it")
+			var current site
+			monitor := metrics.New(c)
+			if err := current.build(a, &settings, c, monitor); err != nil {
+				return err
 			}
-			cfg.BehindLogin = cfg.Token == "" // or else only this machine gets in, as it does to Redis
-			h, err := siteHandler(c, metrics.New(c), cfg)
+			defer a.reloads.add(func() {
+				if err := current.build(a, &settings, c, monitor); err != nil {
+					a.log.WithError(err).Error("the tokens stay as they were")
+				} else {
+					a.log.Info("reloaded")
+				}
+			})()
+			l, err := listenGuarded(ctx, settings.addr, settings.isGuarded())
 			if err != nil {
 				return err
 			}
-			if h, err = under(prefix, h); err != nil {
-				return err
-			}
-			l, err := listenGuarded(ctx, addr, isGuarded)
-			if err != nil {
-				return err
-			}
-			if cfg.Token != "" && len(cfg.Token) < shortToken {
-				a.log.Warn("the token is short enough to guess: make one with `openssl rand -hex 16`")
-			}
+			a.announce(l)
 			var advising sync.WaitGroup
 			defer advising.Wait()
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			advising.Go(func() { admin.New(c).Advise(ctx) })
-			return a.serveHTTP(ctx, l, h)
+			return a.serveHTTP(ctx.Done(), l, &current)
 		}),
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&addr, "listen", "127.0.0.1:8080", "`address` to serve on; any but loopback needs a token")
-	flags.StringVar(&cfg.Token, "token", "", "`secret` that the API, the dashboard and /metrics ask for")
-	flags.BoolVar(&cfg.BehindLogin, "behind-login", false, "ask for no token, because your own login stands in front")
-	flags.StringVar(&prefix, "prefix", "", "`path` to serve under, such as /jobs, behind a proxy that passes it on")
-	flags.BoolVar(&cfg.ReadOnly, "read-only", false, "refuse every change")
-	flags.StringSliceVar(&cfg.Hosts, "host", nil, "host `name` to answer to, beside localhost and IP addresses; repeatable (default with a token: any)")
+	settings.add(cmd)
 	return cmd
+}
+
+// serveFlags are the settings of the API and the dashboard.
+type serveFlags struct {
+	addr, prefix, tokensFile string
+	cfg                      web.Config
+}
+
+func (s *serveFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.addr, "listen", "127.0.0.1:8080", "`address` to serve on; any but loopback needs a token")
+	flags.StringVar(&s.cfg.Token, "token", "", "`secret` that the API, the dashboard and /metrics ask for")
+	flags.StringVar(&s.tokensFile, "tokens", "", "YAML `file` of further tokens, each with a name and roles")
+	flags.BoolVar(&s.cfg.BehindLogin, "behind-login", false, "ask for no token, because your own login stands in front")
+	flags.StringVar(&s.prefix, "prefix", "", "`path` to serve under, such as /jobs, behind a proxy that passes it on")
+	flags.BoolVar(&s.cfg.ReadOnly, "read-only", false, "refuse every change")
+	flags.StringSliceVar(&s.cfg.Hosts, "host", nil, "host `name` to answer to, beside localhost and IP addresses; repeatable (default with a token: any)")
+}
+
+func (s *serveFlags) hasToken() bool {
+	return s.cfg.Token != "" || s.tokensFile != "" || len(s.cfg.Tokens) > 0
+}
+
+func (s *serveFlags) isGuarded() bool { return s.hasToken() || s.cfg.BehindLogin }
+
+// handler checks the settings, and returns what they serve.
+func (s *serveFlags) handler(a *app, c *jobs.Client, m *metrics.Monitor) (http.Handler, error) {
+	switch {
+	case s.isGuarded():
+	case len(s.cfg.Hosts) > 0 || s.prefix != "":
+		return nil, needsToken("--host and --prefix are for a proxy, which lets others in")
+	case admin.New(c).HasLogin():
+		return nil, needsToken("Redis asks for a login, and this server would let any user of this machine past it")
+	}
+	cfg := s.cfg
+	cfg.BehindLogin = !s.hasToken() // or else only this machine gets in, as it does to Redis
+	if s.tokensFile != "" {
+		var err error
+		if cfg.Tokens, err = a.readTokensFile(s.tokensFile); err != nil {
+			return nil, usageError{err}
+		}
+	}
+	h, err := siteHandler(c, m, cfg)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(secretsOf(cfg, true), func(secret string) bool { return len(secret) < shortToken }) {
+		a.log.Warn("a token is short enough to guess: make one with `openssl rand -hex 16`")
+	}
+	return under(s.prefix, h)
+}
+
+// A site serves the API and the dashboard. Its settings can be replaced while it does.
+type site struct{ handler atomic.Pointer[http.Handler] }
+
+func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) { (*s.handler.Load()).ServeHTTP(w, r) }
+
+func (s *site) build(a *app, settings *serveFlags, c *jobs.Client, m *metrics.Monitor) error {
+	h, err := settings.handler(a, c, m)
+	if err == nil {
+		s.handler.Store(&h)
+	}
+	return err
 }
 
 // siteHandler serves the API, the dashboard and m. The health checks hold no job
@@ -125,11 +180,20 @@ func needsToken(why string) error {
 	return usagef("%s, so it needs a token: set DUEQ_TOKEN or --token, or give --behind-login if your own login stands in front", why)
 }
 
-// listenGuarded is listen, but without a token or login opens nothing that another machine can reach.
+var errExposed = needsToken("--listen is open to other machines")
+
+// checkAddress refuses an address that another machine can reach, unless there is a token or login.
+func checkAddress(addr string, isGuarded bool) error {
+	if _, _, err := splitListen(addr); err != nil || isGuarded || onLoopback(addr) {
+		return err
+	}
+	return errExposed
+}
+
+// listenGuarded is listen, after checkAddress.
 func listenGuarded(ctx context.Context, addr string, isGuarded bool) (net.Listener, error) {
-	exposed := needsToken("--listen is open to other machines")
-	if _, _, err := net.SplitHostPort(addr); err == nil && !isGuarded && !onLoopback(addr) {
-		return nil, exposed
+	if err := checkAddress(addr, isGuarded); err != nil {
+		return nil, err
 	}
 	l, err := listen(ctx, addr)
 	if err != nil {
@@ -138,7 +202,7 @@ func listenGuarded(ctx context.Context, addr string, isGuarded bool) (net.Listen
 	// Check the bound address too, since the resolver decides what localhost means.
 	if bound, ok := l.Addr().(*net.TCPAddr); !isGuarded && (!ok || !bound.IP.IsLoopback()) {
 		l.Close()
-		return nil, exposed
+		return nil, errExposed
 	}
 	return l, nil
 }

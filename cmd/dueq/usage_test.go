@@ -27,7 +27,8 @@ func TestBadInputStoresNothing(t *testing.T) {
 		"payload has 1048577 bytes": {"schedule", "k", "--payload", strings.Repeat("x", 1<<20+1)},
 		"or raise --max-payload":    {"schedule", "k", "--payload-file", "-"},
 		"a name without { and }":    {"schedule", "k", "--queue", "a{b}"},
-		"holds a brace":             {"worker", "--queue", "a{b}"},
+		"holds a brace":             {"worker", "--queue", "a{b}", "--exec", "exit 0"},
+		"there are no handlers":     {"worker"},
 		"RFC 3339":                  {"schedule", "k", "--at", "tomorrow"},
 		"a number and a unit":       {"schedule", "k", "--in", "10"},
 		"needs quotes":              {"schedule", "k", "--at", "2027-05-02", "20:55:20"},
@@ -69,7 +70,7 @@ func TestUnreachableRedisAndItsPassword(t *testing.T) {
 	s.env["DUEQ_REDIS"] = url
 	s.env["DUEQ_REDIS_TIMEOUT"] = "1d" // a command that waited for Redis would hang the test
 
-	worker := s.start("worker", "--with-mover", "--log-level", "debug")
+	worker := s.start("worker", "--exec", "exit 0", "--with-mover", "--log-level", "debug")
 	worker.stderr.await(t, "cannot reach Redis at "+addr)
 	for _, p := range []*process{
 		worker,

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/internal/textfmt"
+	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/handlers"
 	"github.com/dueq-go/dueq/pool"
@@ -16,9 +17,8 @@ import (
 
 func newWorkerCommand(a *app) *cobra.Command {
 	var (
-		cfg      = pool.Config{Abort: a.abort}
+		w        workerFlags
 		settings moverFlags
-		target   targetFlags
 		addr     string
 	)
 	cmd := &cobra.Command{
@@ -40,7 +40,8 @@ the job done, 410 makes it dead, and anything else retries it.
 --push-list LPUSHes the payload onto a plain list, for consumers that already pop one.
 
 A signal stops the worker once its jobs have finished, or after --drain-timeout.
-A second signal stops it at once. Unfinished jobs go back with no attempt used.`,
+A second signal stops it at once. Unfinished jobs go back with no attempt used.
+SIGHUP replaces resident processes, each once it has finished its job.`,
 		Example: `  dueq worker --with-mover --exec ./handle.sh
   dueq worker --queue orders --queue mail --kind 'order.*' --exec 'php job.php' --timeout 1m
   dueq worker --queue critical --queue bulk --total 20 --weight critical=6 --exec ./handle.sh
@@ -51,43 +52,83 @@ A second signal stops it at once. Unfinished jobs go back with no attempt used.`
 		Args: exactArgs(),
 	}
 	cmd.RunE = a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
-		var r jobs.Registry
-		handlers.Register(&r)
-		release, err := target.register(ctx, a, c, &r, cfg.Queues)
-		defer release()
-		if err != nil {
-			return err
-		}
-		if a.log.IsLevelEnabled(logrus.InfoLevel) {
-			r.OnEvent(a.logOutcome)
-		}
-		cfg.Mover = settings.config()
-		defer context.AfterFunc(ctx, func() { a.log.Info("stopping once the running jobs finish; a second signal stops at once") })()
-		return a.monitored(ctx, c, addr, func(observe func(jobs.Event)) error {
-			r.OnEvent(observe)
-			return pool.Run(ctx, c, &r, cfg)
-		})
+		w.cfg.Mover = settings.config()
+		defer a.logStop(ctx)()
+		return a.runAlone(ctx, c, addr, &w)
 	})
 
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringSliceVar(&cfg.Queues, "queue", []string{jobs.DefaultQueue}, "`name` of a queue to work on; repeat it for more")
-	target.add(flags)
+	flags.StringSliceVar(&w.cfg.Queues, "queue", []string{jobs.DefaultQueue}, "`name` of a queue to work on; repeat it for more")
+	w.add(cmd)
+	countVar(flags, &w.cfg.Total, "total", 0, "jobs that run at once over all queues; any one may then use them all (default no bound)")
+	flags.StringToIntVar(&w.cfg.Weights, "weight", nil, "a busy queue's part of --total, as `queue=N`; repeat it for more (default 1)")
+	monitorVar(flags, &addr)
+	flags.BoolVar(&w.cfg.WithMover, "with-mover", false, "run a mover too, so that no other process is needed")
+	settings.addAs(flags, "mover-lease")
+
+	cmd.AddCommand(newWorkerListCommand(a))
+	return cmd
+}
+
+// logStop logs when ctx ends, unless the returned function has been called.
+func (a *app) logStop(ctx context.Context) (cancel func() bool) {
+	return context.AfterFunc(ctx, func() { a.log.Info("stopping once the running jobs finish; a second signal stops at once") })
+}
+
+// workerFlags are a worker's settings.
+type workerFlags struct {
+	cfg    pool.Config
+	target targetFlags
+}
+
+func (w *workerFlags) add(cmd *cobra.Command) {
+	flags, cfg := cmd.Flags(), &w.cfg
+	w.target.add(flags)
 	countVar(flags, &cfg.Concurrency, "concurrency", 0, "jobs of each queue that run at once (default 10, or twice --batch if that is more)")
-	countVar(flags, &cfg.Total, "total", 0, "jobs that run at once over all queues; any one may then use them all (default no bound)")
-	flags.StringToIntVar(&cfg.Weights, "weight", nil, "a busy queue's part of --total, as `queue=N`; repeat it for more (default 1)")
 	durationVar(flags, &cfg.Timeout, "timeout", 30*time.Minute, "how long one attempt may take")
 	countVar(flags, &cfg.MaxAttempts, "max-attempts", 25, "failed attempts after which a job is dead")
 	durationVar(flags, &cfg.MinBackoff, "min-backoff", time.Second, "delay after the first failure")
 	durationVar(flags, &cfg.MaxBackoff, "max-backoff", 6*time.Hour, "most that the delay doubles to")
 	durationVar(flags, &cfg.Lease, "lease", 10*time.Second, "how long this worker's jobs wait to be recovered if it dies")
 	durationVar(flags, &cfg.DrainTimeout, "drain-timeout", 25*time.Second, "how long a stop waits for running jobs")
-	monitorVar(flags, &addr)
-	flags.BoolVar(&cfg.WithMover, "with-mover", false, "run a mover too, so that no other process is needed")
-	settings.add(flags, "mover-lease")
+}
 
-	cmd.AddCommand(newWorkerListCommand(a))
-	return cmd
+func (w *workerFlags) run(ctx context.Context, h *host) error {
+	var r jobs.Registry
+	handlers.Register(&r)
+	target, err := w.target.register(ctx, h, &r, w.cfg.Queues)
+	defer target.close()
+	if err != nil {
+		return err
+	}
+	defer h.reloads.add(target.reload)()
+	if h.log.IsLevelEnabled(logrus.InfoLevel) {
+		r.OnEvent(h.logOutcome)
+	}
+	r.OnEvent(h.observer())
+	cfg := w.cfg
+	cfg.Ready, cfg.Abort = target.ready, h.abort
+	if h.stopping != nil {
+		// A worker that gives way to one with new settings lets its jobs take their time. The drain
+		// timeout begins only when the process stops.
+		drained, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		defer cancel()
+		go h.cancelAfterStop(drained, w.cfg.DrainTimeout, cancel)
+		cfg.Abort, cfg.DrainTimeout = drained.Done(), 2*cfg.Timeout+cfg.DrainTimeout
+	}
+	return pool.Run(ctx, h.client, &r, cfg)
+}
+
+// cancelAfterStop calls cancel a while after the process begins to stop, or at the second signal.
+func (h *host) cancelAfterStop(ctx context.Context, after time.Duration, cancel func()) {
+	select {
+	case <-h.stopping:
+		wait.Sleep(ctx, after, h.abort)
+	case <-h.abort:
+	case <-ctx.Done():
+	}
+	cancel()
 }
 
 func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }

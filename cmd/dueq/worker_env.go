@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"net/url"
 	"os"
 	"regexp"
@@ -17,32 +18,58 @@ import (
 var (
 	// passedFlags tell a command's own calls of dueq which jobs they are about.
 	passedFlags = []string{"redis", "namespace", "replicas", "max-payload", "max-key", "max-name"}
-	// secretFlags may hold a password. Of their variables, a command gets only that of --redis.
+	// secretFlags may hold a password. Of their values, a command gets only that of --redis.
 	secretFlags = []string{"redis", "token", "dsn", "source", "webhook", "webhook-secret", "push-redis"}
 )
 
 // workerVariable tells a command how the ids of its worker's pools begin.
 const workerVariable = "DUEQ_JOB_WORKER"
 
-// shell returns the shell for a worker's command, given the worker's flags.
-func (a *app) shell(command string, flags *pflag.FlagSet) external.Shell {
-	s := external.Shell{Command: command, Stdout: a.stdout, Stderr: a.stderr}
-	s.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return slices.ContainsFunc(secretFlags, func(flag string) bool { return strings.HasPrefix(variable, envName(flag)+"=") })
-	})
-	s.Env = append(s.Env, workerVariable+"="+identity.Process())
-	for _, name := range passedFlags {
-		if flags.Changed(name) {
-			s.Env = append(s.Env, envName(name)+"="+flags.Lookup(name).Value.String())
-		}
-	}
+// secrets are the secrets among some settings.
+type secrets struct {
+	// all are blanked in a command's output.
+	all []string
+	// tokens may do more than a command may, so no variable that holds one is passed on.
+	tokens []string
+}
+
+// addFrom adds the secrets of the flags that are set.
+func (s *secrets) addFrom(flags *pflag.FlagSet) {
 	for _, name := range secretFlags {
-		s.Secrets = append(s.Secrets, secretsIn(name, a.getenv(envName(name)))...)
 		if flags.Changed(name) {
-			s.Secrets = append(s.Secrets, secretsIn(name, flags.Lookup(name).Value.String())...)
+			s.all = append(s.all, secretsIn(name, flags.Lookup(name).Value.String())...)
 		}
 	}
-	return s
+}
+
+// shell returns the shell for a worker's command.
+func (t *targetFlags) shell(ctx context.Context, h *host) (s external.Shell, err error) {
+	var hidden secrets
+	if t.secrets != nil {
+		hidden = secrets{all: slices.Clone(t.secrets.all), tokens: t.secrets.tokens}
+	}
+	hidden.addFrom(t.flags)
+	hidden.addFrom(h.flags)
+	for _, name := range secretFlags {
+		hidden.all = append(hidden.all, secretsIn(name, h.getenv(envName(name)))...)
+	}
+	var api commandsAPI
+	if ctx.Err() == nil {
+		api, err = h.commandsAPI()
+	}
+
+	s = external.Shell{Command: t.command, Dir: h.dir, Secrets: append(hidden.all, api.token), Stdout: h.stdout, Stderr: h.stderr}
+	s.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, value, _ := strings.Cut(variable, "=")
+		return slices.Contains(hidden.tokens, value) || slices.ContainsFunc(secretFlags, func(flag string) bool { return name == envName(flag) })
+	})
+	s.Env = append(s.Env, workerVariable+"="+identity.Process(), "DUEQ_URL="+api.url, "DUEQ_TOKEN="+api.token)
+	for _, name := range passedFlags {
+		if h.flags.Changed(name) {
+			s.Env = append(s.Env, envName(name)+"="+h.flags.Lookup(name).Value.String())
+		}
+	}
+	return s, err
 }
 
 // passwordPart finds a password in a URL or DSN: before its last @, or as a parameter.

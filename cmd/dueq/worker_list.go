@@ -35,6 +35,8 @@ func newWorkerListCommand(a *app) *cobra.Command {
 				lease := "held"
 				if w.Expired {
 					lease = "expired " + relative(w.LeaseEnds)
+				} else if w.NotReady != "" {
+					lease += ", but the handler fails to start"
 				}
 				t.add(w.Queue, w.ID, w.Host, strconv.Itoa(w.PID), fmt.Sprintf("%d/%d", w.Processing, w.Concurrency),
 					relative(w.Started), lease, shorten(strings.Join(w.Kinds, ", "), cellWidth), w.Version)

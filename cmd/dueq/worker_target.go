@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -26,6 +27,8 @@ type targetFlags struct {
 	webhookURL                    string
 	webhook                       external.WebhookConfig
 	list, listRedis               string
+	// secrets are those of the file that the worker is a section of.
+	secrets *secrets
 }
 
 func (t *targetFlags) add(flags *pflag.FlagSet) {
@@ -86,36 +89,47 @@ func (t *targetFlags) choose() (string, error) {
 	return target, nil
 }
 
-// register adds the target's handler to r, if there is a target. Call release
-// when the pool has stopped.
-func (t *targetFlags) register(ctx context.Context, a *app, c *jobs.Client, r *jobs.Registry, queues []string) (release func(), err error) {
-	release = func() {}
-	target, err := t.choose()
-	shell := a.shell(t.command, t.flags)
-	var handle jobs.Handler
-	switch target {
+// A target is what a worker must do for its target, beside passing it jobs.
+type target struct {
+	ready         func() error // nil if it always is
+	reload, close func()
+}
+
+// register adds the target's handler to r, if there is a target. Close it when the pool has stopped.
+func (t *targetFlags) register(ctx context.Context, h *host, r *jobs.Registry, queues []string) (_ target, err error) {
+	started := target{reload: func() {}, close: func() {}}
+	name, err := t.choose()
+	var (
+		shell  external.Shell
+		handle jobs.Handler
+	)
+	switch name {
 	case "":
-		return release, err
+		return started, err
 	case "exec":
+		if shell, err = t.shell(ctx, h); err != nil {
+			return started, err
+		}
 		handle = external.Exec(shell)
 		if t.resident {
 			resident, err := external.NewResident(shell, t.maxJobs)
 			if err != nil {
-				return release, usagef("--resident: %w", err)
+				return started, usagef("--resident: %w", err)
 			}
-			handle, release = resident.Handle, resident.Close
+			handle, started = resident.Handle, startResident(ctx, resident)
 		}
 	case "webhook":
 		handle, err = external.Webhook(t.webhookURL, t.webhook)
-		if warning := t.webhook.Warning(); err == nil && warning != "" {
-			a.log.Warn(warning + ": set DUEQ_WEBHOOK_SECRET to whsec_$(openssl rand -base64 32), so that the receiver can tell who sent them")
+		if warning := t.webhook.Warning(); err == nil && warning != "" && ctx.Err() == nil {
+			h.log.Warn(warning + ": set DUEQ_WEBHOOK_SECRET to whsec_$(openssl rand -base64 32), so that the receiver can tell who sent them")
 		}
 	case "push-list":
+		c := h.client
 		if t.listRedis != "" {
-			if c, err = jobs.Open(ctx, t.listRedis, a.config); err != nil {
-				return release, usagef("--push-redis: %w", err)
+			if c, err = jobs.Open(context.WithoutCancel(ctx), t.listRedis, h.config); err != nil {
+				return started, usagef("--push-redis: %w", err)
 			}
-			release = func() { _ = c.Close() }
+			started.close = func() { _ = c.Close() }
 		}
 		handle, err = handlers.PushList(c, t.list), handlers.CheckPushList(c, t.list)
 		if t.pushRight {
@@ -127,12 +141,23 @@ func (t *targetFlags) register(ctx context.Context, a *app, c *jobs.Client, r *j
 	}
 	for _, queue := range distinct(queues) {
 		for _, pattern := range distinct(t.patterns) {
-			if target == "exec" && t.batch.Size > 0 {
+			if name == "exec" && t.batch.Size > 0 {
 				r.HandleBatchMatch(pattern, t.batch, external.ExecBatch(shell), jobs.Queue(queue))
 			} else {
 				r.HandleMatch(pattern, handle, jobs.Queue(queue))
 			}
 		}
 	}
-	return release, err
+	return started, err
+}
+
+func startResident(ctx context.Context, resident *external.Resident) target {
+	ctx, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { resident.Run(ctx) })
+	return target{ready: resident.Ready, reload: resident.Reload, close: func() {
+		stop()
+		running.Wait()
+		resident.Close()
+	}}
 }

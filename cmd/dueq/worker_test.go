@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -68,15 +69,15 @@ func TestFailuresEndInDead(t *testing.T) {
 		"--exec", `echo "attempt $DUEQ_JOB_ATTEMPT" >&2; exit "$(cat)"`)
 	s.ok("created", "schedule", "k", "--key", "flaky", "--payload", "1")
 	s.ok("created", "schedule", "k", "--key", "bad", "--payload", "65")
-	s.ok("created", "schedule", "example.greet", "--key", "typed", "--payload", "{}")
 	if j := s.awaitState("k", "flaky", jobs.Dead); j.Cause != jobs.CauseAttempts || j.Error != "exit status 1: attempt 2" {
 		t.Errorf("flaky = %+v", j)
 	}
 	if j := s.awaitState("k", "bad", jobs.Dead); j.Cause != jobs.CausePermanent || j.Error != "exit status 65: attempt 1" {
 		t.Errorf("bad = %+v", j)
 	}
-	s.awaitState("example.greet", "typed", jobs.Dead)
-	s.ok("nobody to greet", "job", "show", "example.greet", "typed")
+	if kinds := read[[]admin.Worker](s, "worker", "list")[0].Kinds; !slices.Equal(kinds, []string{"*"}) {
+		t.Errorf("the worker has the kinds %q", kinds)
+	}
 	worker.stderr.await(t, `level=warning msg="the attempt failed`)
 	worker.stop()
 	worker.wait()
@@ -163,10 +164,10 @@ func TestASignalAtStartUpIsACleanStop(t *testing.T) {
 	s := newShell(t)
 	ctx, signal := context.WithCancel(t.Context())
 	signal()
-	for _, command := range []string{"mover", "worker"} {
+	for _, command := range [][]string{{"mover"}, {"worker", "--exec", "exit 0"}} {
 		var out output
 		a := &app{stdout: &out, stderr: &out, getenv: func(name string) string { return s.env[name] }}
-		if code := a.run(ctx, []string{command}); code != exitDone {
+		if code := a.run(ctx, command); code != exitDone {
 			t.Errorf("%s: exit %d: %s", command, code, out.String())
 		}
 	}

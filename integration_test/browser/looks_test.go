@@ -37,6 +37,8 @@ func TestEveryPage(t *testing.T) {
 		_, err := s.c.SetCron(t.Context(), jobs.Cron{Name: name, Spec: spec, SkipOverlap: true}, jobs.Request{Ref: jobs.Ref{Queue: "orders", Kind: "report.build"}})
 		s.must(err)
 	}
+	_, err := admin.New(s.c).PauseCron(admin.WithActor(t.Context(), markup), "orders", "<b id=planted>", true)
+	s.must(err)
 	for i, merchant := range []string{"acme", "acme", "acme", "bolt", "bolt", markup} {
 		hook := order("emails", "webhook.deliver", 7000+i, 0)
 		hook.Group, hook.Tags = merchant, []string{"campaign:7", markup}
@@ -69,6 +71,8 @@ func TestEveryPage(t *testing.T) {
 		{"job-odd", "job?queue=orders&kind=echo.error&key=" + url.QueryEscape(odd.Key), `\u202egnp.exe`},
 		{"search", "search?q=48100", "the queue is paused"},
 		{"search-odd", "search?q=" + url.QueryEscape(odd.Key), `<b id="planted">`},
+		{"search-near", "search?q=4820", "these are similar"},
+		{"activity", "activity", "Paused the recurring job"},
 		{"cron", "cron", "30 3 * * *"},
 		{"overview", "", "has no worker"},
 	} {

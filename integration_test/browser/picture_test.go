@@ -13,7 +13,7 @@ import (
 	"github.com/dueq-go/dueq/jobs/web"
 )
 
-var picture = flag.String("picture", "", "save the overview of a busy shop in this PNG `file`; takes over a minute")
+var picture = flag.String("picture", "", "save the overview of a busy shop in this PNG `file`; takes an hour")
 
 func TestPicture(t *testing.T) {
 	if *picture == "" {
@@ -25,26 +25,25 @@ func TestPicture(t *testing.T) {
 	s.spread("emails", "review.ask", 200000, 12640, 3*24*time.Hour)
 	s.spread("payments", "payment.capture", 200000, 1930, 20*time.Hour)
 	s.spread("payments", "refund.issue", 190000, 3, 0)
-	s.spread("reports", "report.build", 1, 1, 0)
 	s.spread("reports", "report.send", 1, 6, 20*time.Hour)
-	s.must(s.c.SetRate(t.Context(), "emails", jobs.Rate{Starts: 20, Per: time.Second}))
+	s.must(s.c.SetRate(t.Context(), "emails", jobs.Rate{Starts: 100, Per: time.Second}))
 	s.must(s.c.SetConcurrency(t.Context(), "payments", 8))
 	s.work("orders", "emails", "payments", "reports", "webhooks")
 	s.background(func(ctx context.Context) {
 		for n, tick := 0, time.Tick(100*time.Millisecond); ctx.Err() == nil; n++ {
 			<-tick
-			rush := 1 + 0.25*math.Sin(float64(n)/45) + 0.9*math.Exp(-math.Pow(float64(n-430)/70, 2))
+			rush := 1 + 0.25*math.Sin(float64(n)/2200) + 0.9*math.Exp(-math.Pow(float64(n-22000)/3000, 2))
 			first := 300000 + 100*n
-			s.spread("orders", "order.close", first, int(6*rush)+rand.N(3), time.Second)
-			s.spread("emails", "receipt.send", first, 2+rand.N(2), time.Second)
-			s.spread("payments", "payment.capture", first, 1+rand.N(2), time.Second)
-			s.spread("webhooks", "webhook.deliver", first, int(2*rush), time.Second)
+			s.spread("orders", "order.close", first, int(3*rush+rand.Float64()), time.Second)
+			s.spread("emails", "receipt.send", first, rand.N(3), time.Second)
+			s.spread("payments", "payment.capture", first, rand.N(2), time.Second)
+			s.spread("webhooks", "webhook.deliver", first, rand.N(2), time.Second)
 		}
 	})
+	time.Sleep(time.Hour) // the charts show real time
 	b := openTab(t, s.base)
 	b.look(1280, 720, "light")
 	b.visit("")
-	time.Sleep(75 * time.Second) // the chart shows real time
 	b.await(shows("Live") + "&&" + shows("shop-1-"))
 	b.shoot(*picture)
 }

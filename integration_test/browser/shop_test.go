@@ -148,7 +148,7 @@ func handle(ctx context.Context, j *jobs.Job[[]byte]) error {
 	case "report.build":
 		takes = time.Hour
 	case "webhook.deliver":
-		if rand.N(4) == 0 {
+		if rand.N(100) == 0 {
 			return errors.New("the partner answered 503")
 		}
 	}

@@ -98,7 +98,7 @@ func TestKeyboardAlone(t *testing.T) {
 	b.press("\r")
 	b.tabTo("Yes, remove it")
 	b.press("\r")
-	b.await(shows("Its last outcome was cancelled"))
+	b.await(shows("The job was cancelled"))
 
 	b.tabTo("Sign out")
 	b.press("\r")

@@ -37,6 +37,15 @@ func (a Admin) RemoveCronIf(ctx context.Context, queue, name, revision string) (
 	return removed, changeError(err)
 }
 
+// PauseCron pauses or resumes a recurring job, and reports whether there is one.
+func (a Admin) PauseCron(ctx context.Context, queue, name string, paused bool) (found bool, err error) {
+	q, err := a.queue(queue)
+	if err == nil {
+		found, err = q.PauseCron(ctx, name, paused)
+	}
+	return found, changeError(err)
+}
+
 // A CronPage is a part of the list of recurring jobs.
 type CronPage struct {
 	Crons []jobs.CronInfo

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
@@ -21,6 +22,14 @@ type Scope struct {
 
 // IsQueue reports whether the scope is the queue itself.
 func (s Scope) IsQueue() bool { return s.Group == "" && !s.EveryGroup }
+
+// group returns the scope as a store.FlowChange has it.
+func (s Scope) group() *string {
+	if s.IsQueue() {
+		return nil
+	}
+	return &s.Group
+}
 
 // Flow is the pause and the limits of a Scope.
 type Flow struct {
@@ -79,7 +88,15 @@ type Limits struct {
 }
 
 // SetLimits changes a scope's limits atomically.
-func (a Admin) SetLimits(ctx context.Context, of Scope, to Limits) (err error) {
+func (a Admin) SetLimits(ctx context.Context, of Scope, to Limits) error {
+	change, err := to.change(of)
+	if err != nil {
+		return changeError(err)
+	}
+	return a.changeFlow(ctx, of, change)
+}
+
+func (to Limits) change(of Scope) (change store.FlowChange, err error) {
 	var rate store.Rate
 	switch {
 	case to.Rate != "" && to.Rate != NoLimit:
@@ -88,14 +105,24 @@ func (a Admin) SetLimits(ctx context.Context, of Scope, to Limits) (err error) {
 	case to.Burst > 0:
 		err = record.Invalid("a burst belongs to a rate: give the rate too")
 	}
-	if err != nil {
-		return changeError(err)
-	}
-	change := store.FlowChange{Concurrency: to.Concurrency, Capacity: to.Capacity}
+	change = store.FlowChange{Group: of.group(), Concurrency: to.Concurrency, Capacity: to.Capacity}
 	if to.Rate != "" {
 		change.Rate = &rate
 	}
-	return a.changeFlow(ctx, of, change)
+	return change, err
+}
+
+// ParseLimit reads a number or NoLimit, as a person gives it. It returns nil for "".
+func ParseLimit(name, text string) (limit *int, err error) {
+	switch n, err := strconv.Atoi(text); {
+	case text == NoLimit:
+		limit = new(0)
+	case err == nil && n > 0:
+		limit = &n
+	case text != "":
+		return nil, record.Invalid("the %s is %.60q: give a whole number from 1, or none (to start no job, pause the queue)", name, text)
+	}
+	return limit, nil
 }
 
 // CheckScope returns ErrNoSuchQueue for a queue that does not exist, unless it is said to be new.
@@ -107,9 +134,7 @@ func (a Admin) CheckScope(ctx context.Context, of Scope) error {
 }
 
 func (a Admin) changeFlow(ctx context.Context, of Scope, change store.FlowChange) error {
-	if !of.IsQueue() {
-		change.Group = &of.Group
-	}
+	change.Group = of.group()
 	q, err := a.queue(of.Queue)
 	if err == nil {
 		err = a.CheckScope(ctx, of)

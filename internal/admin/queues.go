@@ -88,9 +88,9 @@ func (a Admin) Queues(ctx context.Context) ([]Queue, error) {
 	return queues, nil
 }
 
-// WhyJobsWait makes only those checks of the doctor that say why the queues' jobs wait. It reads
-// little while all is well.
-func (a Admin) WhyJobsWait(ctx context.Context, queues []Queue) []doctor.Finding {
+// Troubles makes only those checks of the doctor that say why the queues' jobs wait or fail. It
+// reads little while all is well.
+func (a Admin) Troubles(ctx context.Context, queues []Queue) []doctor.Finding {
 	stats := make(map[string]store.Stats, len(queues))
 	for _, q := range queues {
 		if q.Err == nil {

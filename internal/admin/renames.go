@@ -8,5 +8,8 @@ func (a Admin) ForgetNames(ctx context.Context, queue, kind string) (found bool,
 	if err == nil {
 		found, err = q.ForgetNames(ctx, kind)
 	}
+	if err == nil && found {
+		q.NoteActivity(ctx, "forgot the other names of the kind "+kind)
+	}
 	return found, changeError(err)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // A Setting is something that an export carries beside jobs. Exactly one of its pointers is set.
@@ -31,10 +32,11 @@ type flowSetting struct {
 }
 
 type cronSetting struct {
-	Name string     `json:"name"`
-	Spec string     `json:"spec"`
-	Zone string     `json:"zone"`
-	Job  store.Cron `json:"job"`
+	Name   string     `json:"name"`
+	Spec   string     `json:"spec"`
+	Zone   string     `json:"zone"`
+	Job    store.Cron `json:"job"`
+	Paused bool       `json:"paused,omitempty"`
 }
 
 type takenSetting struct {
@@ -143,7 +145,7 @@ func (a Admin) Settings(ctx context.Context, queue string, visit func(*Setting) 
 	}
 	for _, c := range crons {
 		err = cmp.Or(err, c.Err)
-		emit(Setting{Cron: &cronSetting{Name: c.Name, Spec: c.Spec, Zone: c.Zone, Job: c.Cron}})
+		emit(Setting{Cron: &cronSetting{Name: c.Name, Spec: c.Spec, Zone: c.Zone, Job: c.Cron, Paused: c.Paused}})
 	}
 	for _, r := range renames {
 		emit(Setting{Rename: &renameSetting{Kind: r.Kind, OtherQueue: r.Other.Queue, OtherKind: r.Other.Kind, IsFormer: r.IsFormer}})
@@ -170,7 +172,10 @@ func (s *Setting) ComesBeforeJobs() bool { return s.Flow != nil || s.Retention !
 // other queues too.
 func (a Admin) ApplySettings(ctx context.Context, settings []*Setting, replace bool) error {
 	const atOnce = 16
-	calls, ctx := errgroup.WithContext(ctx)
+	if len(settings) > 0 {
+		a.store.NoteActivity(ctx, "", "began to import "+textfmt.Count(len(settings), "setting"))
+	}
+	calls, ctx := errgroup.WithContext(store.WithActor(ctx, "")) // or thousands of entries would push all others out of the activity
 	calls.SetLimit(atOnce)
 	taken := map[string][]store.TakenKey{}
 	for _, s := range settings {
@@ -198,6 +203,9 @@ func (a Admin) applySetting(ctx context.Context, s *Setting, replace bool) error
 		_, found, err := q.Cron(ctx, s.Cron.Name)
 		if err == nil && (replace || !found) {
 			_, err = q.SetCron(ctx, s.Cron.stored())
+		}
+		if err == nil && s.Cron.Paused {
+			_, err = q.PauseCron(ctx, s.Cron.Name, true)
 		}
 		return err
 	default:

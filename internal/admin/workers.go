@@ -9,6 +9,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/selection"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -98,6 +99,9 @@ func (a Admin) Recover(ctx context.Context, dryRun bool) ([]jobs.Event, error) {
 			for _, m := range moved {
 				events = append(events, recovery(q.Name, pools[i].ID, m))
 			}
+		}
+		if len(events) > 0 {
+			q.NoteActivity(ctx, "recovered "+textfmt.Count(len(events), "job"))
 		}
 		return events, err
 	})

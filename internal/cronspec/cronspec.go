@@ -7,13 +7,15 @@ package cronspec
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"time"
 	_ "time/tzdata" // so that every mover knows every zone, in an empty container too
 
-	"github.com/dueq-go/dueq/internal/textfmt"
 	cron "github.com/netresearch/go-cron"
+
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 const (
@@ -164,6 +166,21 @@ func (s *Spec) Latest(tick, now time.Time) time.Time {
 		tick = next
 	}
 	return tick
+}
+
+// maxCounted bounds the work of Count.
+const maxCounted = 2000
+
+// Count returns how many ticks there are from tick up to, but without, the tick end. Past a few
+// thousand it is an estimate, unless the ticks are evenly spaced.
+func (s *Spec) Count(tick, end time.Time) int {
+	n, at := 0, tick
+	for ; at.Before(end); n, at = n+1, s.After(at, at) {
+		if n == maxCounted {
+			return int(math.Round(maxCounted * end.Sub(tick).Seconds() / at.Sub(tick).Seconds()))
+		}
+	}
+	return n
 }
 
 // Rewind reports whether tick lies so far ahead that the clock must have gone back, and if so

@@ -13,6 +13,8 @@ const (
 	Permanent
 	Undecodable
 	Park
+	// NotStarted says that the handler could not begin the job, which goes back with no attempt used.
+	NotStarted
 )
 
 // A Verdict is the error through which a handler asks for an Action.

@@ -49,7 +49,7 @@ func (s *explainer) explain(j *store.Stored) string {
 		}
 		return "running for " + textfmt.FormatRounded(s.stats.Now.Sub(j.Since))
 	default:
-		return "dead: " + j.Reason()
+		return "dead: " + textfmt.FirstLine(j.Reason())
 	}
 }
 
@@ -94,6 +94,8 @@ func (s *explainer) explainReady(j *store.Stored) string {
 		return "due, but the queue is paused for another " + textfmt.FormatRounded(flow.Resumes.Sub(s.stats.Now))
 	case obstacle == noWorker:
 		return "due, but the queue has no worker: " + s.startWorker()
+	case obstacle == noHandler:
+		return "due, but the handler fails to start: " + textfmt.FirstLine(s.notReady()[0].NotReady)
 	case !s.handles(j.Kind):
 		return "due, but none of the queue's workers has a handler for its kind"
 	case held != "":

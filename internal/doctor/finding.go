@@ -16,9 +16,12 @@ type Finding struct {
 	Seen    string   `json:"seen"`
 	Remedy  string   `json:"remedy,omitempty"`
 	Sampled bool     `json:"sampled,omitempty"`
-	// Brief is Seen in a few words, if it is a reason why a queue's jobs wait.
+	// Brief is Seen in a few words, if it is a reason why a queue's jobs wait or fail.
 	Brief string `json:"brief,omitempty"`
 }
+
+// IsAboutFailures reports whether the finding is about jobs that fail, and not about jobs that wait.
+func (d Finding) IsAboutFailures() bool { return d.Check == checkDying || d.Check == checkFailing }
 
 // A Severity is the result of a check. Its values are those of jobs.Severity.
 type Severity string
@@ -47,6 +50,9 @@ const (
 	checkSentinels   check = "sentinels"
 	checkLeader      check = "leader"
 	checkWorkers     check = "workers"
+	checkHandlers    check = "handlers"
+	checkDying       check = "dying"
+	checkFailing     check = "failing"
 	checkLate        check = "late"
 	checkPaused      check = "paused"
 	checkKinds       check = "kinds"
@@ -65,7 +71,7 @@ func rank(name check) int {
 	return slices.Index([]check{
 		checkReach, checkVersion, checkEviction, checkPersistence, checkMemory, checkPermissions, checkClock,
 		checkScripts, checkReplicas, checkSentinels, checkLeader,
-		checkWorkers, checkLate, checkPaused, checkCapacity, checkKinds, checkRenames, checkStuck, checkDead, checkCrons, checkRelays, checkTypes, checkListing, checkData,
+		checkWorkers, checkHandlers, checkDying, checkFailing, checkLate, checkPaused, checkCapacity, checkKinds, checkRenames, checkStuck, checkDead, checkCrons, checkRelays, checkTypes, checkListing, checkData,
 	}, name)
 }
 

@@ -14,15 +14,18 @@ import (
 
 // allClear is what each check of the queues says when no queue has a finding.
 var allClear = map[check]string{
-	checkWorkers: "every queue with jobs has a worker",
-	checkLate:    "no job is late",
-	checkPaused:  "no queue is paused",
-	checkKinds:   "no job lacks a handler among its queue's workers",
-	checkStuck:   "no job is held by a dead worker, or past its timeout",
-	checkDead:    "no job is dead",
-	checkCrons:   "every recurring job can be read",
-	checkTypes:   "every key has its type",
-	checkData:    "records, tickets and payloads agree",
+	checkWorkers:  "every queue with jobs has a worker",
+	checkHandlers: "no worker has a handler that fails to start",
+	checkDying:    "no job has died lately",
+	checkFailing:  "few attempts fail, or none",
+	checkLate:     "no job is late",
+	checkPaused:   "no queue is paused",
+	checkKinds:    "no job lacks a handler among its queue's workers",
+	checkStuck:    "no job is held by a dead worker, or past its timeout",
+	checkDead:     "no job is dead",
+	checkCrons:    "every recurring job can be read, and none is paused",
+	checkTypes:    "every key has its type",
+	checkData:     "records, tickets and payloads agree",
 }
 
 func diagnoseNamespace(ctx context.Context, s *store.Store) []Finding {

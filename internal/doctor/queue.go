@@ -72,6 +72,8 @@ func (e *queueCheck) checkCrons() {
 		if c.Err != nil {
 			e.add(checkCrons.problem(fmt.Sprintf("the recurring job %q cannot be read, and does not fire", c.Name),
 				fmt.Sprintf("set it again, or run `dueq cron remove %s %s`", e.flag(), lastArgument(c.Name))))
+		} else if c.Paused {
+			e.add(checkCrons.warning(fmt.Sprintf("the recurring job %q is paused", c.Name), fmt.Sprintf("run `dueq cron resume %s %s`", e.flag(), lastArgument(c.Name))))
 		}
 	}
 }

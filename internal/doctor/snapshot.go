@@ -46,6 +46,7 @@ const (
 	busyWorkers obstacle = iota
 	paused
 	noWorker
+	noHandler // none of the workers is ready
 	concurrencyLimit
 	rateLimit
 	noMemory
@@ -57,6 +58,8 @@ func (s *snapshot) obstacle() obstacle {
 		return paused
 	case s.stats.Pools == 0:
 		return noWorker
+	case len(s.notReady()) >= s.stats.Pools:
+		return noHandler
 	case s.stats.LimitedBy == store.LimitedByMemory:
 		return noMemory
 	case s.stats.LimitedBy == store.LimitedByConcurrency, flow.Concurrency > 0 && store.CountProcessing(s.pools) >= flow.Concurrency:

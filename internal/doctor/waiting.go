@@ -11,7 +11,7 @@ import (
 	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
-// Waiting makes only the checks of [Diagnose] that say why jobs wait, and returns their findings.
+// Waiting makes only the checks of [Diagnose] that say why jobs wait or fail, and returns their findings.
 // It checks the relays and the queues in stats. For a healthy queue it reads nothing beyond the
 // stats given.
 func Waiting(ctx context.Context, s *store.Store, stats map[string]store.Stats) []Finding {
@@ -58,11 +58,12 @@ func Waiting(ctx context.Context, s *store.Store, stats map[string]store.Stats) 
 // needsPools reports whether the checks of checkWaiting may depend on the queue's pools.
 func (e *queueCheck) needsPools() bool {
 	s := &e.stats
-	return s.ExpiredPools > 0 || s.Waited(s.OldestStart) >= lateNotice || s.LastPutOff != record.ID{} || s.Flow.Concurrency > 0 && s.Waited(s.NextReadyDue) >= lateNotice
+	return s.ExpiredPools > 0 || s.AnyNotReady || s.Waited(s.OldestStart) >= lateNotice || s.LastPutOff != record.ID{} || s.Flow.Concurrency > 0 && s.Waited(s.NextReadyDue) >= lateNotice
 }
 
-// checkWaiting says why jobs wait.
+// checkWaiting says why jobs wait or fail.
 func (e *queueCheck) checkWaiting(ctx context.Context) error {
+	e.checkHandlers()
 	e.checkStats()
 	e.checkStuck()
 	if err := e.checkPutOff(ctx); err != nil {
@@ -72,6 +73,8 @@ func (e *queueCheck) checkWaiting(ctx context.Context) error {
 }
 
 func (e *queueCheck) checkStats() {
+	e.checkDying()
+	e.checkFailing()
 	e.checkPaused()
 	e.checkCapacity()
 	e.checkWorkers()
@@ -158,7 +161,7 @@ func (e *queueCheck) checkReady() {
 			"if that is not meant, raise the limits that `dueq queue limit "+e.argument()+"` shows")
 	}
 	switch obstacle := e.obstacle(); {
-	case obstacle == paused:
+	case obstacle == paused, obstacle == noHandler: // they have their own findings
 	case obstacle == noWorker:
 		e.addLate(late, SeverityProblem, "no worker", seen, e.startWorker())
 	case obstacle == noMemory:

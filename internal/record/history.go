@@ -21,11 +21,14 @@ const (
 	Again
 	PutOff
 	Parked
+	Rescheduled
+	Retried
 )
 
 var outcomeNames = [...]string{
 	Done: "done", Failed: "failed", Dead: "dead", Cancelled: "cancelled", Replaced: "replaced",
 	Recovered: "recovered", Released: "released", Snoozed: "snoozed", Again: "again", PutOff: "put_off", Parked: "parked",
+	Rescheduled: "rescheduled", Retried: "retried",
 }
 
 func (o Outcome) String() string {
@@ -50,6 +53,9 @@ type HistoryEntry struct {
 	Due, Start, End time.Time // Start is zero if no handler ran
 	Attempt         int
 	Pool, Error     string
+	// By is who cancelled, replaced, rescheduled or retried the job, if that is known. It is packed
+	// in the place of Error, which those outcomes do not have.
+	By string
 	// Origin identifies the job among those that reuse its key. Entries written by format 1 or 2
 	// have no origin.
 	Origin    string
@@ -112,6 +118,10 @@ func (e *HistoryEntry) Unpack(b []byte) (rest []byte, ok bool) {
 		e.End = e.Start.Add(time.Duration(numbers[2]) * time.Millisecond)
 	}
 	text, rest, ok := cutText(b)
-	e.Error = string(text)
+	if e.Outcome == Cancelled || e.Outcome == Replaced || e.Outcome == Rescheduled || e.Outcome == Retried {
+		e.By = string(text)
+	} else {
+		e.Error = string(text)
+	}
 	return rest, ok
 }

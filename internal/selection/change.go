@@ -11,6 +11,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // A change is made in parts. A part ends after the page that reaches either of these limits.
@@ -79,8 +80,19 @@ func (s Jobs) Change(ctx context.Context, c Change) (Progress, error) {
 			err = r.purgeResults(ctx, at)
 		}
 		if err != nil || r.Next == "" || time.Since(start) >= c.For {
+			r.noteActivity(ctx)
 			return r.Progress, err
 		}
+	}
+}
+
+func (r *changeRun) noteActivity(ctx context.Context) {
+	did := "cancelled "
+	if r.Retry {
+		did = "retried "
+	}
+	if r.Count > 0 && !r.DryRun {
+		r.jobs.Queue.NoteActivity(ctx, did+textfmt.Count(r.Count, "job")+r.jobs.describe())
 	}
 }
 

@@ -32,6 +32,30 @@ func (s Jobs) Check() error {
 	return nil
 }
 
+// describe returns the filter as the end of a sentence, or "" if it selects every job.
+func (s Jobs) describe() string {
+	var parts []string
+	for _, field := range [][2]string{
+		{"state", string(s.State)}, {"kind", s.Kind}, {"key prefix", s.KeyPrefix}, {"group", s.Group}, {"tag", s.Tag}, {"error", s.Error}, {"error id", s.ErrorID},
+		{"from", timeText(s.From)}, {"before", timeText(s.To)},
+	} {
+		if field[1] != "" {
+			parts = append(parts, field[0]+" "+field[1])
+		}
+	}
+	if parts == nil {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
+
+func timeText(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
 func (s Jobs) matches(j *store.Stored) bool {
 	at, text := j.Due, j.ErrorText()
 	if j.State == store.Dead {

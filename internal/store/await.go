@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -58,6 +59,36 @@ func ParseJobToken(text string) (JobToken, error) {
 		return JobToken{}, record.Invalid("the token %.60q is not that of a receipt: pass on the one that scheduling gave", text)
 	}
 	return JobToken{Origin: text[:record.OriginSize], Outcomes: int64(outcomes)}, nil
+}
+
+// LatestToken returns the token of the job that has an id now or, if none has, of the last that had
+// it. The token is zero if no such job is known.
+func (q *Queue) LatestToken(ctx context.Context, id record.ID) (token JobToken, err error) {
+	var lastResult string
+	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+		c.Send("HGET", q.key(metaKey), outcomesField)
+		c.Send("HGET", q.key(jobsKey), id.Field())
+		c.Send("GET", q.prefix+lastResultKey+id.Field())
+		r := c.Flush()
+		outcomes, raw := r.Int(), r.Bytes()
+		if d := (Delivery{Ticket: record.TicketOf(raw, id)}); d.Decode(raw) == nil {
+			token = JobToken{Origin: d.origin(), Outcomes: outcomes}
+		}
+		lastResult, _, _ = strings.Cut(r.Text(), " ")
+		return r.Err()
+	})
+	if err != nil || token.Origin != "" {
+		return token, err
+	}
+	token.Origin = lastResult // a result can outlast the history
+	err = q.History(ctx, id.Key, func(e record.HistoryEntry) bool {
+		if e.ID != id || e.Ignored {
+			return true
+		}
+		token.Origin = cmp.Or(e.Origin, token.Origin)
+		return false
+	})
+	return token, err
 }
 
 // An End is how the job that a JobToken identifies ended.
@@ -290,23 +321,11 @@ func (x *endIndex) add(items []historyItem) {
 	}
 }
 
-// A historyItem is one item of the stream. Its id is the position of its last outcome.
-type historyItem struct {
-	last      int64
-	signature string
-	entries   []record.HistoryEntry
-}
-
 // historyFrom returns a page of items, starting with the item that contains the given outcome.
 func (q *Queue) historyFrom(ctx context.Context, outcome int64) (items []historyItem, err error) {
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
 		r := conn.Read(c.Do("XRANGE", q.key(historyKey), outcome, "+", "COUNT", historyPage))
-		for items = nil; r.More(); {
-			item := r.Array()
-			last, _ := strconv.ParseInt(strings.TrimSuffix(item.Text(), "-0"), 10, 64)
-			fields := item.Array().Texts()
-			items = append(items, historyItem{last: last, signature: strings.Join(fields[:min(len(fields), 4)], " "), entries: unpackEntries(fields)})
-		}
+		items = readItems(r, historyKey)
 		return r.Err()
 	})
 	return items, err

@@ -38,7 +38,8 @@ var cancelScript = loadFast[cancelArgs, cancelReply]("cancel", "cancel")
 
 type cancelArgs struct {
 	Call call
-	IDs  []string
+	// These two have an item for each job.
+	IDs, Actors []string
 	// Options has an item only for a job that needs one.
 	Options []cancelOption
 }
@@ -60,6 +61,7 @@ type cancelReply struct {
 type cancellation struct {
 	Target
 	cancelHow
+	actor string
 	// The call that has sent it, if any, and its index in that call.
 	call  call
 	index int
@@ -84,7 +86,7 @@ func (q *Queue) Cancel(ctx context.Context, targets []Target, interrupt bool) ([
 func (q *Queue) cancelHere(ctx context.Context, targets []Target, how cancelHow) ([]State, error) {
 	items, size := make([]cancellation, len(targets)), 0
 	for i, t := range targets {
-		items[i] = cancellation{Target: t, cancelHow: how}
+		items[i] = cancellation{Target: t, cancelHow: how, actor: actorOf(ctx)}
 		size += len(t.Kind) + len(t.Key)
 	}
 	return q.cancels.submit(ctx, items, size)
@@ -104,10 +106,10 @@ func (q *Queue) runCancel(ctx context.Context, items []cancellation) (was []Stat
 			return was, err
 		}
 	}
-	args := cancelArgs{Call: q.newCall(ctx), IDs: make([]string, len(items))}
+	args := cancelArgs{Call: q.newCall(ctx), IDs: make([]string, len(items)), Actors: make([]string, len(items))}
 	for i := range items {
 		c := &items[i]
-		args.IDs[i], c.call, c.index = c.Field(), args.Call, i
+		args.IDs[i], args.Actors[i], c.call, c.index = c.Field(), c.actor, args.Call, i
 		if c.cancelHow != (cancelHow{}) || c.state != "" {
 			args.Options = append(args.Options, cancelOption{Job: i, Interrupt: c.interrupt, Located: c.located, Replaced: c.replaced, State: c.state, Revision: c.revision})
 		}
@@ -142,6 +144,7 @@ type rescheduleArgs struct {
 	When    string
 	Force   bool // take running jobs too
 	Located bool // the jobs have been looked for under their kinds' other names
+	Actor   string
 	Targets []rescheduleTarget
 }
 
@@ -190,7 +193,7 @@ func (q *Queue) Reschedule(ctx context.Context, targets []Target, when When, for
 
 func (q *Queue) rescheduleHere(ctx context.Context, targets []Target, when When, force, located bool) (due time.Time, was []State, err error) {
 	was, err = inParts(targets, func(part []Target) ([]State, error) {
-		args := rescheduleArgs{Call: q.newCall(ctx), Stamp: record.NewStamp(), When: when.String(), Force: force, Located: located}
+		args := rescheduleArgs{Call: q.newCall(ctx), Stamp: record.NewStamp(), When: when.String(), Force: force, Located: located, Actor: actorOf(ctx)}
 		for _, t := range part {
 			args.Targets = append(args.Targets, rescheduleTarget{ID: t.Field(), State: t.state, Revision: t.revision})
 		}

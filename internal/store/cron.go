@@ -16,8 +16,9 @@ import (
 )
 
 var (
-	cronSetScript = load[cronSetArgs, cronSetReply]("cron_set")
-	cronGetScript = load[cronGetArgs, cronGetReply]("cron_get")
+	cronSetScript   = load[cronSetArgs, cronSetReply]("cron_set")
+	cronGetScript   = load[cronGetArgs, cronGetReply]("cron_get")
+	cronPauseScript = load[cronPauseArgs, cronPauseReply]("cron_pause")
 )
 
 type cronSetArgs struct {
@@ -33,7 +34,16 @@ type cronSetReply struct {
 	Existed bool
 	Tick    int64
 	Latest  string // the id of its latest job
+	Paused  bool
+	Changed bool
 }
+
+type cronPauseArgs struct {
+	Name   string
+	Paused bool
+}
+
+type cronPauseReply struct{ Found bool }
 
 type cronGetArgs struct {
 	Names []string
@@ -53,6 +63,8 @@ type cronRow struct {
 	Name, Definition string // "" if it is gone
 	Tick             int64
 	Latest           string // the id of its latest job
+	Paused           bool
+	Missed, Skipped  int
 }
 
 // A Cron is a recurring job. Its JSON is part of the stored format.
@@ -88,6 +100,9 @@ type StoredCron struct {
 	// Series is nil, and Err says why, if the definition cannot be used.
 	Series *cronspec.Spec
 	Err    error
+	// These three are as in a jobs.CronInfo.
+	Paused          bool
+	Missed, Skipped int
 
 	definition, latest string
 }
@@ -123,7 +138,10 @@ func (q *Queue) SetCron(ctx context.Context, c Cron) (StoredCron, error) {
 	}
 	stored := StoredCron{Cron: c, Series: series, definition: c.Spec + "\t" + c.Zone + "\n" + string(rest)}
 	reply, err := q.setCron(ctx, cronSetArgs{Name: c.Name, Definition: stored.definition, FirstTick: series.First(now).UnixMilli()})
-	stored.Tick, stored.latest = instant(reply.Tick), reply.Latest
+	stored.Tick, stored.latest, stored.Paused = instant(reply.Tick), reply.Latest, reply.Paused
+	if err == nil && reply.Changed {
+		q.NoteActivity(ctx, fmt.Sprintf("set the recurring job %s to %s in %s", c.Name, c.Spec, c.Zone))
+	}
 	return stored, err
 }
 
@@ -138,7 +156,24 @@ func (q *Queue) RemoveCron(ctx context.Context, name string) (bool, error) {
 
 func (q *Queue) setCron(ctx context.Context, args cronSetArgs) (cronSetReply, error) {
 	args.Call = q.newCall(ctx)
-	return change(ctx, q, cronSetScript, &args)
+	reply, err := change(ctx, q, cronSetScript, &args)
+	if err == nil && reply.Changed && args.Definition == "" {
+		q.NoteActivity(ctx, "removed the recurring job "+args.Name)
+	}
+	return reply, err
+}
+
+// PauseCron pauses or resumes a recurring job, and reports whether there is one. Its ticks go on
+// during a pause, and make no jobs.
+func (q *Queue) PauseCron(ctx context.Context, name string, paused bool) (found bool, err error) {
+	if err := q.store.Limits.CheckName("cron name", name); err != nil {
+		return false, err
+	}
+	reply, err := change(ctx, q, cronPauseScript, &cronPauseArgs{Name: name, Paused: paused})
+	if err == nil && reply.Found {
+		q.NoteActivity(ctx, map[bool]string{true: "paused", false: "resumed"}[paused]+" the recurring job "+name)
+	}
+	return reply.Found, err
 }
 
 // Crons returns the queue's recurring jobs, by name.
@@ -157,6 +192,7 @@ func (r *cronGetReply) decode() []StoredCron {
 	for i, row := range r.Crons {
 		c := &page[i]
 		c.Name, c.definition, c.latest, c.Tick = row.Name, row.Definition, row.Latest, instant(row.Tick)
+		c.Paused, c.Missed, c.Skipped = row.Paused, row.Missed, row.Skipped
 		times, rest, _ := strings.Cut(c.definition, "\n")
 		c.Spec, c.Zone, _ = strings.Cut(times, "\t")
 		err := json.Unmarshal([]byte(strings.TrimPrefix(rest, "2")), &c.Cron) // some older definitions begin with their format
@@ -269,6 +305,7 @@ func (q *Queue) RunCron(ctx context.Context, name, revision string) (record.ID, 
 		case err != nil:
 			return record.ID{}, err
 		case reply.Results[0] == tickFired:
+			q.NoteActivity(ctx, "ran the recurring job "+name)
 			return job.ID, nil
 		case reply.Results[0] == tickTooMany:
 			return record.ID{}, record.Invalid("it skips overlaps, and %d of its jobs are unfinished: wait for those, or cancel them", maxOverlaps)

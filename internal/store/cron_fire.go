@@ -26,6 +26,7 @@ type tickArg struct {
 	Next             string // the tick to give it
 	Skip             bool   // make no job
 	SkipOverlap      bool
+	Missed           int // how many ticks of a downtime make no job
 
 	// The job.
 	Kind, Ticket  string
@@ -41,6 +42,7 @@ type cronFireReply struct {
 const (
 	tickFired   = "fired"
 	tickSkipped = "skipped"
+	tickPaused  = "paused"
 	tickTooMany = "too many" // too many of the recurring job's jobs are unfinished
 )
 
@@ -107,20 +109,25 @@ func (q *Queue) fire(ctx context.Context, due []StoredCron, now time.Time, up Up
 	for i := range due {
 		c := &due[i]
 		tick, next := Tick{Name: c.Name, At: c.Tick, Missed: upSince.Sub(c.Tick) > up.Grace}, c.Tick
+		missed := 0
 		if c.Series != nil {
 			if tick.Missed {
 				tick.At = c.Series.Latest(c.Tick, upSince)
+				missed = c.Series.Count(c.Tick, tick.At)
 			}
 			next = c.Series.After(c.Tick, tick.At)
 		}
 		arg := c.advanceTo(next).with(c.job(tick.At))
 		arg.Skip, arg.SkipOverlap = tick.Missed && c.SkipMissed, c.SkipOverlap
+		if arg.Missed = missed; arg.Skip {
+			arg.Missed++
+		}
 		ticks[i], args.Ticks[i] = tick, arg
 	}
 	reply, err := try(ctx, q, cronFireScript, &args)
 	advanced := ticks[:0]
 	for i, result := range reply.Results {
-		if result != "" {
+		if result != "" && result != tickPaused {
 			ticks[i].Skipped = result == tickSkipped
 			advanced = append(advanced, ticks[i])
 		}

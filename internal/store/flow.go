@@ -99,8 +99,8 @@ type Flow struct {
 	Capacity    int
 }
 
-// complete checks a rate, and gives it its default burst.
-func (r Rate) complete() (Rate, error) {
+// Complete checks a rate, and gives it its default burst.
+func (r Rate) Complete() (Rate, error) {
 	switch {
 	case r == Rate{}:
 	case r.Starts < 1 || r.Starts > maxLimit || r.Per < time.Millisecond || r.Per > maxRatePer:
@@ -148,14 +148,52 @@ func (q *Queue) ChangeFlow(ctx context.Context, to FlowChange) error {
 	if err := q.ensureRegistered(ctx); err != nil {
 		return notSentError{err}
 	}
-	for args.Cursor = "0"; ; {
+	args.Cursor = "0"
+	for more := true; more; more = args.Cursor != "0" {
 		args.Call = q.newCall(ctx)
 		reply, err := change(ctx, q, flowScript, &args)
-		if err != nil || reply.Cursor == "0" {
+		if err != nil {
 			return err
 		}
 		args.Cursor = reply.Cursor
 	}
+	q.NoteActivity(ctx, to.String())
+	return nil
+}
+
+// String says what the change did.
+func (to *FlowChange) String() string {
+	var did []string
+	limit := func(name, value string, isSet bool) {
+		if isSet {
+			did = append(did, "set the "+name+" to "+value)
+		} else {
+			did = append(did, "removed the "+name)
+		}
+	}
+	switch until := to.PauseUntil; {
+	case to.Resume:
+		did = append(did, "resumed")
+	case until != nil && until.In > 0:
+		did = append(did, "paused for "+textfmt.FormatDuration(until.In))
+	case until != nil:
+		did = append(did, "paused")
+	}
+	if to.Rate != nil {
+		limit("rate", to.Rate.String(), *to.Rate != Rate{})
+	}
+	if n := to.Concurrency; n != nil {
+		limit("concurrency limit", strconv.Itoa(*n), *n > 0)
+	}
+	if n := to.Capacity; n != nil {
+		limit("capacity", strconv.Itoa(*n), *n > 0)
+	}
+	if to.Group == nil {
+		return strings.Join(did, ", ")
+	} else if *to.Group == "" {
+		return "every group: " + strings.Join(did, ", ")
+	}
+	return "group " + *to.Group + ": " + strings.Join(did, ", ")
 }
 
 // HasLimits reports whether the queue has limits or, if group is not nil, that group has its own.
@@ -203,7 +241,7 @@ func (to *FlowChange) args(limits record.Limits) (args flowArgs, err error) {
 		}
 	}
 	if to.Rate != nil {
-		rate, invalid := to.Rate.complete()
+		rate, invalid := to.Rate.Complete()
 		args.Rate, err = rate.encode(), cmp.Or(err, invalid)
 	}
 	return args, err

@@ -351,6 +351,18 @@ var scenes = map[string]func(m *mishap){
 			}
 		}
 	},
+	"cron_pause": func(m *mishap) {
+		_, err := m.q.SetCron(m.ctx, store.Cron{Name: "c", Spec: "@every 1000h", Kind: "k"})
+		m.must(err)
+		m.arm()
+		if _, err := m.q.PauseCron(m.ctx, "c", true); err != nil {
+			_, err = m.q.PauseCron(m.ctx, "c", true)
+			m.must(err)
+		}
+		if c, _, err := m.q.Cron(m.ctx, "c"); err != nil || !c.Paused {
+			m.Errorf("after the pause: %+v, %v", c, err)
+		}
+	},
 	"sweep, sample, purge_results": func(m *mishap) {
 		all := m.everySort(0)
 		m.acknowledge(m.running(all[:1]), store.Ack{Outcome: record.Done, KeepResult: time.Hour})
@@ -358,6 +370,7 @@ var scenes = map[string]func(m *mishap){
 		delete(m.accepted, "member")
 		m.schedule(all[6:])
 		m.arm()
+		m.q.Sweep(m.ctx, &store.Retention{History: 100, HistoryFor: time.Hour})
 		m.q.Sweep(m.ctx, &store.Retention{History: 1})
 		(&store.Sampler{Queue: m.q, FromZero: true}).Sample(m.ctx)
 		m.q.PurgeResults(m.ctx)
@@ -388,8 +401,8 @@ func (m *mishap) moveWhenDue() {
 	_, _, _ = m.q.Move(m.ctx)
 }
 
-// These scripts write nothing that lasts, or in one command. A fast path is a part of its script.
-var scriptsWithoutScenes = []string{"ask_for_audit", "cron_get", "get", "group_sizes", "groups", "list", "pools", "reconcile", "register", "report_relay", "stats", "steps", "touch", "types"}
+// These scripts write nothing that lasts, or in one command, or to no queue. A fast path is a part of its script.
+var scriptsWithoutScenes = []string{"activity", "applied", "ask_for_audit", "cron_get", "get", "group_sizes", "groups", "list", "pools", "reconcile", "register", "report_relay", "stats", "steps", "touch", "types"}
 
 func TestEveryScriptThatWritesHasAScene(t *testing.T) {
 	t.Parallel()

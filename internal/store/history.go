@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,9 @@ const historyPage = 100
 
 // outcomesField, of meta, counts the outcomes that the history has ever had.
 const outcomesField = "outcomes"
+
+// keepHistoryField, of meta, is how many outcomes the history keeps.
+const keepHistoryField = "keep history"
 
 // appendHistory packs the acknowledgement for the history.
 func (a *Ack) appendHistory(b []byte) []byte {
@@ -37,45 +41,108 @@ func (q *Queue) SuffixedHistory(ctx context.Context, name string, visit func(rec
 	return q.history(ctx, func(key string) bool { return key == name || isSuffixed(key, name) }, visit)
 }
 
+// longHistoryFillsIn is how long the long history takes at least to fill: see lib/history_upkeep.lua.
+const longHistoryFillsIn = 6 * time.Hour
+
+// history reads the history, and then what only the long history still has.
 func (q *Queue) history(ctx context.Context, wanted func(key string) bool, visit func(record.HistoryEntry) bool) error {
-	for before := "+"; before != ""; {
-		var page []record.HistoryEntry
-		err := q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-			r := conn.Read(c.Do("XREVRANGE", q.key(historyKey), before, "-", "COUNT", historyPage))
-			if r.Err() != nil {
-				return r.Err()
+	oldest := int64(math.MaxInt64) // the position of the last item that was read
+	for _, stream := range []key{historyKey, longHistoryKey} {
+		for before := "+"; before != ""; {
+			items, err := q.historyBefore(ctx, stream, before)
+			if before = ""; err != nil {
+				return err
 			}
-			last := r.Len() < historyPage
-			for r.More() {
-				entry := r.Array()
-				before = "(" + entry.Text()
-				page = appendEntries(page, entry.Array().Texts(), wanted)
+			for _, item := range items {
+				if item.last >= oldest {
+					continue
+				}
+				oldest = item.last
+				for _, p := range slices.Backward(item.entries) {
+					if p.Outcome != 0 && wanted(p.Key) && !visit(p) {
+						return nil
+					}
+				}
 			}
-			if last {
-				before = ""
-			}
-			return r.Err()
-		})
-		if err != nil {
-			return err
-		}
-		for _, p := range page {
-			if !visit(p) {
-				return nil
+			if len(items) == historyPage {
+				before = "(" + items[historyPage-1].id
+			} else if len(items) > 0 && items[len(items)-1].isFirst() {
+				return nil // nothing has been trimmed
 			}
 		}
 	}
 	return nil
 }
 
-// appendEntries appends the outcomes of one item of the stream, newest first.
-func appendEntries(page []record.HistoryEntry, fields []string, wanted func(key string) bool) []record.HistoryEntry {
-	for _, p := range slices.Backward(unpackEntries(fields)) {
-		if p.Outcome != 0 && wanted(p.Key) {
-			page = append(page, p)
+// A historyItem is one item of a stream of outcomes.
+type historyItem struct {
+	id        string
+	last      int64 // the position of its last outcome among all that the queue has had
+	written   time.Time
+	signature string
+	entries   []record.HistoryEntry
+}
+
+func (h *historyItem) isFirst() bool { return h.last <= int64(len(h.entries)) }
+
+// historyBefore returns a page of items, the newest first.
+func (q *Queue) historyBefore(ctx context.Context, stream key, before string) (items []historyItem, err error) {
+	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+		r := conn.Read(c.Do("XREVRANGE", q.key(stream), before, "-", "COUNT", historyPage))
+		items = readItems(r, stream)
+		return r.Err()
+	})
+	return items, err
+}
+
+func readItems(r *conn.Reply, stream key) (items []historyItem) {
+	for r.More() {
+		reply := r.Array()
+		id, fields := reply.Text(), reply.Array().Texts()
+		position, inHistory, _ := strings.Cut(id, "-")
+		if stream == longHistoryKey {
+			position = inHistory
 		}
+		last, _ := strconv.ParseInt(position, 10, 64)
+		items = append(items, historyItem{id: id, last: last, written: writtenAt(fields), signature: strings.Join(fields[:min(len(fields), 4)], " "), entries: unpackEntries(fields)})
 	}
-	return page
+	return items
+}
+
+// A HistoryReach says how far back a queue's history goes. It is zero if the history has every
+// outcome that the queue has had.
+type HistoryReach struct {
+	// Since is the time from which it has every outcome.
+	Since time.Time
+	// PartlySince, unless it is zero, is the earlier time from which it has those outside of bursts.
+	PartlySince time.Time
+}
+
+// HistoryReach says how far back the queue's history goes.
+func (q *Queue) HistoryReach(ctx context.Context) (reach HistoryReach, err error) {
+	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+		c.Send("TIME")
+		c.Send("HMGET", q.key(metaKey), outcomesField, keepHistoryField)
+		c.Send("XRANGE", q.key(historyKey), "-", "+", "COUNT", 1)
+		c.Send("XRANGE", q.key(longHistoryKey), "-", "+", "COUNT", 1)
+		r := c.Flush()
+		if err := r.Refusal(); err != nil {
+			return err
+		}
+		now, meta, oldest, oldestLong := clockOf(r.Array()), r.Array().Texts(), readItems(r.Array(), historyKey), readItems(r.Array(), longHistoryKey)
+		switch {
+		case r.Err() != nil:
+		case len(oldest) == 0 && (meta[0] != "" || meta[1] == "0"):
+			reach.Since = now
+		case len(oldest) > 0 && !oldest[0].isFirst():
+			reach.Since = oldest[0].written
+		}
+		if len(oldestLong) > 0 && oldestLong[0].written.Before(reach.Since) {
+			reach.PartlySince = oldestLong[0].written
+		}
+		return r.Err()
+	})
+	return reach, err
 }
 
 // unpackEntries reads one item of the stream. An item covers one batch, and has the fields "at",

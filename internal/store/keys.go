@@ -26,7 +26,7 @@ const (
 	forCron   use = "CRON"
 	forGroups use = "GROUP"
 	forTags   use = "TAGS"
-	forCharts use = "CHARTS"
+	unchecked use = "UNCHECKED" // no job depends on it, so only the scripts that use it check it
 )
 
 // allKeys has every key that newKey made. Scripts know them as KEY.name, with _ for :.
@@ -97,14 +97,18 @@ var (
 	tagWatchedKey = newKey("tag:watched", "set", forTags) // tags to add to tag:due once none of their jobs in this queue is pending
 	tagDueKey     = newKey("tag:due", "zset", forTags)
 
-	cronsKey = newKey("crons", "hash", forCron) // name -> spec, a tab, zone, a newline, the rest as JSON
-	ticksKey = newKey("ticks", "zset", forCron) // names by next tick
-	_        = newKey("fired", "hash", forCron) // name -> its latest jobs: see cron_fire.lua
+	cronsKey = newKey("crons", "hash", forCron)        // name -> spec, a tab, zone, a newline, the rest as JSON
+	ticksKey = newKey("ticks", "zset", forCron)        // names by next tick
+	_        = newKey("fired", "hash", forCron)        // name -> its latest jobs: see cron_fire.lua
+	_        = newKey("cron:paused", "set", forCron)   // names
+	_        = newKey("cron:missed", "hash", forCron)  // name -> how many of its ticks made no job because of downtime
+	_        = newKey("cron:skipped", "hash", forCron) // the same, because of a pause or an overlap
 
-	samplesKey = newKey("samples", "hash", forCharts) // see samples.go
+	samplesKey = newKey("samples", "hash", unchecked) // see samples.go
 
-	historyKey = newKey("history", "stream", usual) // packed outcomes
-	metaKey    = newKey("meta", "hash", usual)      // settings and counters
+	historyKey     = newKey("history", "stream", usual)          // packed outcomes
+	longHistoryKey = newKey("history:long", "stream", unchecked) // see lib/history_upkeep.lua
+	metaKey        = newKey("meta", "hash", usual)               // settings and counters
 )
 
 // outlastingKeys can outlast a queue's removal, and so do not show that it exists.

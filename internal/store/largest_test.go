@@ -172,7 +172,7 @@ var largestTransitions = map[string]func(s sizeStage){
 		s.fill(func(j *Job) { j.Replace, j.When.In = true, time.Hour })
 		s.has(sizeJobs, 0, 0, 0)
 		s.inBatches(func(targets []Target) error {
-			_, _, err := s.q.Reschedule(s.Context(), targets, When{In: time.Millisecond}, false)
+			_, _, err := s.q.Reschedule(WithActor(s.Context(), padded("", 200)), targets, When{In: time.Millisecond}, false)
 			return err
 		})
 		s.moveAll()
@@ -181,9 +181,10 @@ var largestTransitions = map[string]func(s sizeStage){
 			s.Errorf("listed %d and scanned %d", listed, scanned)
 		}
 		s.inBatches(func(targets []Target) error {
-			_, err := s.q.Cancel(s.Context(), targets, false)
+			_, err := s.q.Cancel(WithActor(s.Context(), padded("", 200)), targets, false)
 			return err
 		})
+		s.trim()
 		s.has(0, 0, 0, 0)
 	},
 	"claim, recover and every outcome": func(s sizeStage) {

@@ -58,6 +58,7 @@ func play(t *testing.T, games ...string) {
 		game := rapid.SampledFrom(games).Draw(rt, "game")
 		m.plain, m.extended, m.stepwise = game == "plain", game == "extended" || game == "steps", game == "steps"
 		m.large = rapid.IntRange(0, 24).Draw(rt, "has the largest jobs") == 12 // which make a game slow
+		m.ctx = WithActor(m.ctx, rapid.SampledFrom([]string{"", "token test"}).Draw(rt, "actor"))
 		m.forgetSettings()
 		for _, id := range modelPools {
 			m.pools = append(m.pools, &modelPool{Member: m.q.Join(id, time.Hour, Profile{Concurrency: modelConcurrency})})
@@ -73,7 +74,7 @@ func play(t *testing.T, games ...string) {
 }
 
 // lastingKeys are settings, counters and what has a retention.
-var lastingKeys = []string{"meta", "history", "taken", "forwarded", "group:limits", "group:pauses", "group:rates", "tag:counts", "tag:kept", "tag:watched"}
+var lastingKeys = []string{"meta", "history", "history:long", "taken", "forwarded", "group:limits", "group:pauses", "group:rates", "tag:counts", "tag:kept", "tag:watched"}
 
 func expires(t *testing.T, key string) bool {
 	ms, _ := redis.Int64(testredis.Do(t, key, "PTTL", key), nil)
@@ -350,6 +351,13 @@ func (m *model) Reschedule(t *rapid.T) {
 	must(t, err)
 	if want := m.reschedule(id, delay, force); was[0] != want {
 		t.Fatalf("was %q, want %q", was[0], want)
+	}
+	if actor := actorOf(m.ctx); actor != "" && was[0] != "" && was[0] != LeftRunning {
+		var last record.HistoryEntry
+		must(t, m.q.History(m.ctx, "", func(e record.HistoryEntry) bool { last = e; return false }))
+		if last.ID != id || last.By != actor || last.Outcome != record.Retried && (was[0] == Dead || last.Outcome != record.Rescheduled) {
+			t.Fatalf("the history ends with %+v", last)
+		}
 	}
 }
 

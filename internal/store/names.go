@@ -34,7 +34,7 @@ var source = &lua.Source{
 			names[name] = quote(text)
 		}
 		var outcomes []string
-		for o := record.Done; o <= record.Parked; o++ {
+		for o := record.Done; o <= record.Retried; o++ {
 			names["OUTCOME."+o.String()] = strconv.Itoa(int(o))
 			outcomes = append(outcomes, quote(o.String()))
 		}
@@ -81,6 +81,8 @@ var numbers = map[string]int{
 	"RECEIPT.gathered": int(Gathered), "RECEIPT.no_room": int(NoRoom), "RECEIPT.not_gathered": int(NotGathered), "RECEIPT.full": int(full), "RECEIPT.renamed": int(renamed),
 	"HOW.follows": int(follows), "HOW.together": int(together), "HOW.always_fits": int(alwaysFits), "HOW.located": int(located), "HOW.existing": int(onlyExisting),
 	"LIMIT.keep_renames": int(KeepRenames.Milliseconds()), "LIMIT.keep_reserved": int(keepReserved.Milliseconds()),
+	"LIMIT.activity": KeepActivity, "LIMIT.long_history_fills_in": int(longHistoryFillsIn.Milliseconds()),
+	"LIMIT.recent_deaths": int(RecentDeaths.Milliseconds()), "LIMIT.recent_minutes": int(RecentRuns.Minutes()),
 	"LIMIT.wake_mover_within": int(2 * MoverPoll.Milliseconds()),
 }
 
@@ -101,7 +103,7 @@ var texts = map[string]string{
 	"SIGNAL.kept": string(SignalKept), "SIGNAL.no_job": string(SignalNoJob), "SIGNAL.duplicate": string(SignalDuplicate), "SIGNAL.too_late": string(SignalTooLate),
 	"TEXT.call_key": callKey, "TEXT.result_key": resultKey, "TEXT.last_result_key": lastResultKey,
 	"TEXT.results_channel": resultsChannel, "LIMIT.keep_outcome": strconv.FormatInt(KeepResult.Milliseconds(), 10),
-	"TICK.fired": tickFired, "TICK.skipped": tickSkipped,
+	"TICK.fired": tickFired, "TICK.paused": tickPaused, "TICK.skipped": tickSkipped,
 	"LEFT.running": string(LeftRunning), "LEFT.unreadable": string(LeftUnreadable),
 	"ACK.applied": string(Applied), "ACK.detached": string(Detached), "ACK.refused": string(Refused), "ACK.resend": string(Resend),
 	"SAVE.tags_refused": refusedTags, "SAVE.unordered": refusedUnordered, "TICK.too_many": tickTooMany, "FAULT.index": string(WrongIndex),
@@ -115,7 +117,8 @@ var texts = map[string]string{
 	"META.tokens": tokensField, "META.token_waiter": tokenWaiterField, "META.held_back": heldBackField,
 	"META.last_put_off": lastPutOffField, "META.sampled": sampledField,
 	"META.dead_skipped": "dead skipped", "META.any_taken": anyTakenField, "META.turns": "turns", "META.last_joined": "last joined",
-	"META.keep_history": "keep history", "META.outcomes": outcomesField, "META.total": totalPrefix,
+	"META.long_history": "long history", "TEXT.not_ready": notReadyText, "TEXT.hour_samples": LastHour.prefix,
+	"META.keep_history": keepHistoryField, "META.outcomes": outcomesField, "META.total": totalPrefix,
 	"META.total_done": totalPrefix + record.Done.String(), "META.total_cancelled": totalPrefix + record.Cancelled.String(),
 
 	// Redis is slow to turn a number into an argument, so fast paths have these as text.

@@ -38,7 +38,12 @@ type Profile struct {
 	Version     string    `json:"version,omitempty"` // of its dueq
 	// Overruns are the first few of its handlers that have outlasted their timeout.
 	Overruns []Overrun `json:"overruns,omitempty"`
+	// NotReady is why its handlers cannot run. It claims no job meanwhile.
+	NotReady string `json:"not_ready,omitempty"`
 }
+
+// notReadyText is in a pool's entry if its profile has NotReady.
+const notReadyText = `"not_ready":`
 
 // An Overrun is a handler that runs on after its timeout.
 type Overrun struct {
@@ -74,13 +79,23 @@ func listsFor(concurrency int) int { return (concurrency+jobsPerList-1)/jobsPerL
 func (q *Queue) Join(id string, lease time.Duration, p Profile) *Member {
 	q.Keep()
 	m := &Member{queue: q, id: id, profile: p, lease: lease, lengths: make([]int, listsFor(p.Concurrency)), waiter: q.store.conn.Dedicated(q.void)}
-	m.NameOverruns(nil)
+	m.describe()
 	return m
 }
 
 // NameOverruns changes the pool's profile, from its next renewal on.
 func (m *Member) NameOverruns(overruns []Overrun) {
 	m.profile.Overruns = overruns
+	m.describe()
+}
+
+// SetNotReady changes the pool's profile, from its next renewal on. A reason of "" means ready.
+func (m *Member) SetNotReady(reason string) {
+	m.profile.NotReady = fmt.Sprintf("%.2000s", reason)
+	m.describe()
+}
+
+func (m *Member) describe() {
 	description, _ := json.Marshal(m.profile) //nolint:errchkjson // strings, numbers and times of today
 	m.entry = fmt.Sprintf("%d %d %s", len(m.lengths), m.lease.Milliseconds(), description)
 }

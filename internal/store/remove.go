@@ -97,7 +97,7 @@ func (s *Store) Drop(ctx context.Context) error {
 		s.Queue(name).Forget() // or the next job would not list it again
 	}
 	// The list goes last, so that a Drop that fails can be repeated.
-	for _, key := range []string{s.LeaderKey(), s.conn.ReplicaNoteKey, s.retentionKey(), s.relayedKey(), s.queuesKey()} {
+	for _, key := range []string{s.LeaderKey(), s.conn.ReplicaNoteKey, s.retentionKey(), s.relayedKey(), s.activityKey(), s.appliedKey(), s.queuesKey()} {
 		err := s.conn.Do(ctx, key, func(c *conn.Conn) error {
 			_, err := c.Do("UNLINK", key)
 			return err

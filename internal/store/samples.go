@@ -86,6 +86,26 @@ func (s Series) spread(whole Sample, now time.Time) (buckets []bucketArg) {
 	return buckets
 }
 
+// totalRuns returns how many runs have succeeded and failed since the queue began.
+func (s *Stats) totalRuns() (done, failed int64) {
+	return s.Totals[record.Done.String()], s.Totals[record.Failed.String()] + s.Totals[record.Dead.String()]
+}
+
+// recentRuns adds up what has not been sampled yet, and the buckets of LastHour that are recent.
+func (s *Stats) recentRuns(buckets []string) (sum Sample) {
+	var doneBefore, failedBefore int64
+	_, _ = fmt.Sscan(s.sampled, &doneBefore, &failedBefore) // before the first sample, all runs count
+	done, failed := s.totalRuns()
+	sum.Done, sum.Failed = max(done-doneBefore, 0), max(failed-failedBefore, 0)
+	for _, value := range buckets {
+		var number int64
+		if _, err := fmt.Sscan(value, &number, &done, &failed); err == nil && number >= LastHour.number(s.Now.Add(-RecentRuns)) {
+			sum.Done, sum.Failed = sum.Done+done, sum.Failed+failed
+		}
+	}
+	return sum
+}
+
 // A Sampler adds what happens in a queue to its samples. It is not safe for concurrent use.
 type Sampler struct {
 	Queue *Queue
@@ -102,7 +122,7 @@ func (s *Sampler) Sample(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	done, failed := stats.Totals[record.Done.String()], stats.Totals[record.Failed.String()]+stats.Totals[record.Dead.String()]
+	done, failed := stats.totalRuns()
 	var doneBefore, failedBefore, sampledAt int64
 	if _, err := fmt.Sscan(stats.sampled, &doneBefore, &failedBefore, &sampledAt); err != nil && !s.FromZero {
 		doneBefore, failedBefore = done, failed // it is unknown when those jobs ended

@@ -146,6 +146,9 @@ func (q *Queue) scheduleHere(ctx context.Context, jobs []Job) ([]Receipt, error)
 			if len(entries) > 0 {
 				e.how |= follows | together
 			}
+			if e.option != nil {
+				e.option.Actor = actorOf(ctx)
+			}
 			if e.option != nil && e.option.Gather > 0 {
 				e.option.RepeatsFor = q.repeatsFor(ctx).Milliseconds()
 			}
@@ -206,6 +209,7 @@ type scheduleOption struct {
 	// Gather is, for a call that is gathered, how many bytes may wait. Payload is then the call's.
 	Gather     int
 	RepeatsFor int64 // ms
+	Actor      string
 }
 
 type scheduleReply struct {

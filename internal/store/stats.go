@@ -32,6 +32,9 @@ type statsReply struct {
 	DueInMinute, DueInHour, DueInDay             int
 	Pools, ExpiredPools                          int
 	Meta                                         []string // its fields and their values
+	RecentlyDead                                 int
+	RecentSamples                                []string
+	AnyNotReady                                  bool
 
 	NextTicket int // how many tickets to skip next, if all those read from some list were stale; or 0
 	NextPool   int // the first pool that was not read, or 0
@@ -42,6 +45,12 @@ const firstTickets = 20
 
 // LateGroups is how many of the groups that wait for a worker are read to find the oldest job.
 const LateGroups = 100
+
+// How far back a queue's stats look for signs of trouble.
+const (
+	RecentDeaths = 15 * time.Minute
+	RecentRuns   = 5 * time.Minute
+)
 
 // totalPrefix begins the counters among the fields of meta.
 const totalPrefix = "total "
@@ -64,8 +73,14 @@ type Stats struct {
 
 	DueInMinute, DueInHour, DueInDay int
 	Pools, ExpiredPools              int
-	Flow                             Flow
-	LimitedBy                        LimitedBy
+	// AnyNotReady says that a pool's profile has NotReady.
+	AnyNotReady bool
+	// RecentlyDead counts the dead jobs that died within RecentDeaths.
+	RecentlyDead int
+	// Recent has the runs that ended within about RecentRuns. It is read only if there are Retrying jobs.
+	Recent    Sample
+	Flow      Flow
+	LimitedBy LimitedBy
 	// NextStart is when the rate lets a job start, or zero if it does now.
 	NextStart time.Time
 	Totals    map[string]int64
@@ -127,6 +142,10 @@ func (r *statsReply) stats() Stats {
 			s.sampled = value
 		}
 	}
+	s.AnyNotReady, s.RecentlyDead = r.AnyNotReady, r.RecentlyDead
+	if s.Retrying > 0 {
+		s.Recent = s.recentRuns(r.RecentSamples)
+	}
 	s.LimitedBy, s.NextStart = gate.limitedBy(&s), gate.nextToken(s.Flow.Rate, s.Now)
 	return s
 }
@@ -141,6 +160,7 @@ func (q *Queue) readStats(ctx context.Context) (statsReply, error) {
 		}
 		args.SkipPools = max(args.SkipPools, page.NextPool)
 		page, err = retry(ctx, q, statsScript, &args)
+		first.AnyNotReady = first.AnyNotReady || page.AnyNotReady
 		first.NextReadyDue, first.OldestStart = earlier(first.NextReadyDue, page.NextReadyDue), earlier(first.OldestStart, page.OldestStart)
 	}
 	return first, err
@@ -195,7 +215,7 @@ func statsOfMany(c *conn.Conn, queues []*Queue) ([]*Stats, error) {
 func (q *Queue) contentKeys() redis.Args {
 	var keys redis.Args
 	for _, k := range allKeys {
-		if k != metaKey && k != historyKey && k != poolsKey && k != leasesKey && k != samplesKey {
+		if k != metaKey && k != historyKey && k != longHistoryKey && k != poolsKey && k != leasesKey && k != samplesKey {
 			keys = append(keys, q.key(k))
 		}
 	}
@@ -211,8 +231,8 @@ func readEmpty(c *conn.Conn, queues []*Queue) ([]*statsReply, error) {
 	for _, q := range queues {
 		c.Send("EXISTS", q.contentKeys()...)
 		c.Send("ZCOUNT", q.key(leasesKey), now, "+inf")
-		c.Send("HLEN", q.key(poolsKey))
 		c.Send("XLEN", q.key(historyKey)) // only to detect a key of the wrong type
+		c.Send("HVALS", q.key(poolsKey))
 		c.Send("HGETALL", q.key(metaKey))
 	}
 	r, replies := c.Flush(), make([]*statsReply, len(queues))
@@ -225,13 +245,17 @@ func readEmpty(c *conn.Conn, queues []*Queue) ([]*statsReply, error) {
 			}
 			return int(r.Int())
 		}
-		content, livePools, pools := count(), count(), count()
-		count()
-		if r.Refused() {
-			continue
+		texts := func() []string {
+			if r.Refused() {
+				refused = true
+				return nil
+			}
+			return r.Array().Texts()
 		}
-		if meta := r.Array().Texts(); content == 0 && !refused {
-			replies[i] = &statsReply{Now: now, Pools: livePools, ExpiredPools: pools - livePools, Meta: meta}
+		content, livePools, _, pools, meta := count(), count(), count(), texts(), texts()
+		if content == 0 && !refused {
+			anyNotReady := slices.ContainsFunc(pools, func(entry string) bool { return strings.Contains(entry, notReadyText) })
+			replies[i] = &statsReply{Now: now, Pools: livePools, ExpiredPools: len(pools) - livePools, AnyNotReady: anyNotReady, Meta: meta}
 		}
 	}
 	return replies, r.Err()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 var (
@@ -30,6 +31,7 @@ type tagCancelArgs struct {
 	Call      call
 	Tag       string
 	Interrupt bool
+	Actor     string
 }
 
 type tagCancelReply struct {
@@ -119,8 +121,13 @@ func (s *Store) Tag(ctx context.Context, tag string) (TagCounts, error) {
 // many, also after an error.
 func (s *Store) CancelTag(ctx context.Context, tag string, interrupt bool) (n int, err error) {
 	cancelSome := func(q *Queue) (tagCancelReply, error) {
-		return change(ctx, q, tagCancelScript, &tagCancelArgs{Call: q.newCall(ctx), Tag: tag, Interrupt: interrupt})
+		return change(ctx, q, tagCancelScript, &tagCancelArgs{Call: q.newCall(ctx), Tag: tag, Interrupt: interrupt, Actor: actorOf(ctx)})
 	}
+	defer func() {
+		if n > 0 {
+			s.NoteActivity(ctx, "", "cancelled "+textfmt.Count(n, "job")+" with the tag "+tag)
+		}
+	}()
 	// A queue that an outbox feeds is told even if it has none of the tag's jobs, which may be on
 	// their way.
 	fed, err := s.queuesWith(ctx, outboxKey)

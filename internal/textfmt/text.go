@@ -1,7 +1,9 @@
 package textfmt
 
 import (
+	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,6 +39,35 @@ func Abridge(text string, width int) string {
 	}
 	head := width / 3
 	return string(runes[:head]) + gap + string(runes[len(runes)-(width-head-len([]rune(gap))):])
+}
+
+// FirstLine returns what a list shows of an error that has several lines, such as a stack trace: its
+// first line. If that only introduces the rest, as in Python's traces, the last line follows it.
+func FirstLine(text string) string {
+	first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	if first = strings.TrimSpace(first); rest != "" && strings.HasSuffix(first, ":") {
+		return first + " " + strings.TrimSpace(rest[strings.LastIndexByte(rest, '\n')+1:])
+	}
+	return first
+}
+
+// jsonEscape matches one escape in a JSON string, or the two that make one character.
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.`)
+
+// ReadableJSON writes the letters of other alphabets, and slashes, in place of their escapes, as PHP
+// and Python store them. The result is the same JSON. Any other text is returned as it is.
+func ReadableJSON(text string) string {
+	if !strings.Contains(text, `\`) || !json.Valid([]byte(text)) {
+		return text
+	}
+	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		var char string
+		_ = json.Unmarshal([]byte(`"`+escape+`"`), &char) // the whole is valid
+		if r, _ := utf8.DecodeRuneInString(char); r == '/' || r > unicode.MaxASCII && r != utf8.RuneError && unicode.IsPrint(r) {
+			return char
+		}
+		return escape
+	})
 }
 
 // IsShellWord reports whether a shell reads text as one word, and as it stands.

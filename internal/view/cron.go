@@ -16,6 +16,9 @@ type Cron struct {
 	SkipOverlap bool        `json:"skip_overlap"`
 	Next        []time.Time `json:"next"`
 	Revision    string      `json:"revision"`
+	Paused      bool        `json:"paused"`
+	Missed      int         `json:"missed"`
+	Skipped     int         `json:"skipped"`
 
 	Kind string `json:"kind"`
 	Payload
@@ -30,5 +33,6 @@ func CronOf(c jobs.CronInfo) Cron {
 		Queue: c.Job.Queue, Name: c.Name, Spec: c.Spec, Zone: c.Zone, SkipMissed: c.SkipMissed, SkipOverlap: c.SkipOverlap,
 		Next: append([]time.Time{}, c.Next...), Kind: c.Job.Kind, Payload: payloadOf(c.Job.Payload, len(c.Job.Payload)),
 		Settings: SettingsOf(c.Job.Settings), StartWithinSeconds: c.Job.StartWithin.Seconds(), Revision: c.Revision, Error: errorText(c.Err),
+		Paused: c.Paused, Missed: c.Missed, Skipped: c.Skipped,
 	}
 }

@@ -66,6 +66,7 @@ type Event struct {
 	End     time.Time      `json:"end,omitzero"`
 	Attempt int            `json:"attempt,omitempty"`
 	Worker  string         `json:"worker,omitempty"`
+	By      string         `json:"by,omitempty"`
 	Error   string         `json:"error,omitempty"`
 }
 
@@ -73,7 +74,7 @@ type Event struct {
 func EventOf(e jobs.Event) Event {
 	return Event{
 		Ref: Ref(e.Ref), Outcome: e.Type, Ignored: e.Ignored, Due: e.Due.UTC(), Start: e.Start.UTC(), End: e.End.UTC(),
-		Attempt: e.Attempt, Worker: e.Worker, Error: errorText(e.Err),
+		Attempt: e.Attempt, Worker: e.Worker, By: e.By, Error: errorText(e.Err),
 	}
 }
 

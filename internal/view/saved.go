@@ -41,11 +41,11 @@ func SavedText(s jobs.Saved) string {
 		return cmp.Or(string(s.Value), "timed out")
 	case jobs.SavedGathered, jobs.SavedBatch:
 		if items, err := record.JoinCalls(s.Value); err == nil {
-			return string(items)
+			return textfmt.ReadableJSON(string(items))
 		}
 		return textfmt.Count(len(s.Value), "byte")
 	default:
-		return string(s.Value)
+		return textfmt.ReadableJSON(string(s.Value))
 	}
 }
 

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -36,7 +37,10 @@ type tally struct {
 	// These maps are keyed by the id of a pool, mover or relay, since a process may have several.
 	abandoned          map[string]int
 	unhealthy, leading map[string]bool
+	notReady           map[poolQueue]bool
 }
+
+type poolQueue struct{ pool, queue string }
 
 type queueKind struct{ queue, kind string }
 
@@ -65,6 +69,7 @@ func newTally() *tally {
 			Name: "dueq_job_duration_seconds", Help: "From the start of a run to its end.", Buckets: durationBuckets,
 		}, []string{"queue", "kind"}),
 		series: map[queueKind]*series{}, abandoned: map[string]int{}, unhealthy: map[string]bool{}, leading: map[string]bool{},
+		notReady: map[poolQueue]bool{},
 	}
 }
 
@@ -88,6 +93,10 @@ func (t *tally) observe(e jobs.Event) {
 		t.unhealthy[e.Worker] = true
 	case jobs.EventHealthy:
 		delete(t.unhealthy, e.Worker)
+	case jobs.EventNotReady:
+		t.notReady[poolQueue{e.Worker, e.Queue}] = true
+	case jobs.EventReady:
+		delete(t.notReady, poolQueue{e.Worker, e.Queue})
 	case jobs.EventLeading:
 		t.leading[e.Worker] = true
 	case jobs.EventFollowing:
@@ -139,6 +148,17 @@ func (t *tally) health() (abandoned int, unhealthy bool) {
 		abandoned += n
 	}
 	return abandoned, len(t.unhealthy) > 0
+}
+
+// checkHandlers returns an error if a pool is not ready. The error leaves out the handler's output,
+// since a readiness check asks for no token.
+func (t *tally) checkHandlers() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for p := range t.notReady {
+		return fmt.Errorf("the handler of the queue %q fails to start: the log, the dashboard and `dueq doctor` have its output", p.queue)
+	}
+	return nil
 }
 
 func (t *tally) leads(id string) bool {

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -27,7 +28,8 @@ func (m *Monitor) Healthz(w http.ResponseWriter, _ *http.Request) {
 
 // Readyz is the readiness check, an [http.HandlerFunc]. It answers 200 if Redis
 // answers a read within 900 ms, and otherwise 503 with the reason. It also answers
-// 503 while a relay that leads in this process fails, and gives such a relay's lag.
+// 503 while a handler in this process fails to start, or a relay that leads in it fails,
+// and gives such a relay's lag.
 func (m *Monitor) Readyz(w http.ResponseWriter, _ *http.Request) {
 	lags, err, _ := m.reads.Do("ping", func() (any, error) {
 		// Not the request's context: other requests may be waiting for this answer.
@@ -42,6 +44,7 @@ func (m *Monitor) Readyz(w http.ResponseWriter, _ *http.Request) {
 		}
 		return m.checkRelays(ctx)
 	})
+	err = cmp.Or(err, m.events.checkHandlers())
 	answer(w, err)
 	if err == nil {
 		fmt.Fprint(w, lags)

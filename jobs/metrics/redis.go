@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -33,13 +34,14 @@ var (
 	queueLimited    = desc("dueq_queue_limited", "1 if the queue's rate or concurrency limit is holding ready jobs back.", "queue")
 	queuePools      = desc("dueq_queue_workers", "Pools that have a lease on the queue.", "queue")
 	queueTotals     = desc("dueq_queue_outcomes_total", "Outcomes in all processes since the queue began. Done includes again.", "queue", "outcome")
+	queueFinding    = desc("dueq_queue_finding", "1 for each check of the doctor that says why the queue's jobs wait or fail.", "queue", "check", "severity")
 	queuesUnread    = desc("dueq_queues_unread", "Queues that this scrape had no time to read.")
 	relayUp         = desc("dueq_relay_up", "1 if the last step of the source's leading relay succeeded.", "source")
 	relayLag        = desc("dueq_relay_lag_seconds", "How long the source's oldest due entry has waited; at most, while it cannot be read.", "source")
 
 	redisDescs = []*prometheus.Desc{
 		redisUp, unprotected, moverLeads, leadsHere, queueUp, queueJobs, queueLate, queueOldest, queuePaused, queuePools, queueTotals,
-		queueLimited, queueDeadInLine, queueRetrying, queueCapacity, queuesUnread, relayUp, relayLag,
+		queueLimited, queueDeadInLine, queueRetrying, queueCapacity, queueFinding, queuesUnread, relayUp, relayLag,
 	}
 )
 
@@ -49,6 +51,7 @@ var totals = []jobs.EventType{jobs.EventDone, jobs.EventFailed, jobs.EventDead, 
 // A snapshot is what one scrape found in Redis.
 type snapshot struct {
 	queues              []admin.Queue
+	troubles            []doctor.Finding
 	relays              []admin.Relay
 	leader              string
 	unprotected         map[string]bool
@@ -73,6 +76,7 @@ func (m *Monitor) read() (s snapshot) {
 	reads.Go(func() { s.unprotected, _ = admin.New(m.client).Unprotected(ctx) })
 	queues, err := admin.New(m.client).Queues(ctx)
 	s.queues, s.listed = queues, err == nil
+	s.troubles = admin.New(m.client).Troubles(ctx, queues)
 	reads.Wait()
 	return s
 }
@@ -99,6 +103,7 @@ func (s snapshot) collect(ch chan<- prometheus.Metric, events *tally) {
 	}
 	if s.listed {
 		s.collectQueues(ch)
+		s.collectTroubles(ch)
 	}
 }
 
@@ -131,4 +136,14 @@ func (s snapshot) collectQueues(ch chan<- prometheus.Metric) {
 		}
 	}
 	ch <- gauge(queuesUnread, float64(unread))
+}
+
+func (s snapshot) collectTroubles(ch chan<- prometheus.Metric) {
+	seen := map[[3]string]bool{} // a check may have several findings for a queue
+	for _, d := range s.troubles {
+		if labels := [3]string{label(d.Queue), string(d.Check), string(d.Status)}; d.Queue != "" && d.Status != doctor.SeverityOK && !seen[labels] {
+			seen[labels] = true
+			ch <- gauge(queueFinding, 1, labels[:]...)
+		}
+	}
 }

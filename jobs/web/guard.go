@@ -54,7 +54,7 @@ type hosts []string
 var hostName = regexp.MustCompile(`^(\*|[a-z0-9_-]+(\.[a-z0-9_-]+)*)$`)
 
 func newHosts(cfg Config) (hosts, error) {
-	if len(cfg.Hosts) == 0 && cfg.Token != "" {
+	if len(cfg.Hosts) == 0 && (cfg.Token != "" || len(cfg.Tokens) > 0) {
 		return hosts{"*"}, nil
 	}
 	allowed := hosts{"localhost"}

@@ -1,10 +1,12 @@
 package web
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
+	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -12,6 +14,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/dueq-go/dueq/jobs/web/internal/access"
 	"github.com/dueq-go/dueq/jobs/web/internal/api"
 	"github.com/dueq-go/dueq/jobs/web/internal/pages"
 )
@@ -21,56 +24,101 @@ const (
 	maxLoginForm = 64 << 10
 )
 
-// A lock admits requests that carry the token, or a session cookie obtained with the token.
+// A lock admits requests that carry a secret, or a session cookie obtained with one.
+type lock struct{ secrets []secret }
+
+// A secret is one of a token's secrets.
 //
-// A session is its end time, signed with the token. So every replica accepts the session, it
-// survives a restart, and changing the token ends it.
-type lock struct {
-	key    [sha256.Size]byte
+// A session is its end time, signed with the secret. So every replica accepts the session, it
+// survives a restart, and removing the secret ends it.
+type secret struct {
+	digest [sha256.Size]byte
 	cookie string
+	caller access.Caller
 }
 
-func newLock(token string) (*lock, error) {
-	if token == "" {
+// newLock returns nil if there is no token.
+func newLock(cfg Config) (*lock, error) {
+	l := &lock{}
+	if cfg.Token != "" {
+		if err := l.add(cfg.Token, access.Caller{Name: "main token", Roles: access.Operate}); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Tokens)) {
+		caller, err := cfg.Tokens[name].caller(name)
+		for _, text := range cfg.Tokens[name].Secrets {
+			err = cmp.Or(err, l.add(text, caller))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if l.secrets == nil {
 		return nil, nil
 	}
-	if token != strings.TrimSpace(token) || strings.ContainsFunc(token, unicode.IsControl) {
-		return nil, errors.New("the token has a line break, a control character or a space at one end, which no header can carry: remove it")
-	}
-	l := &lock{key: sha256.Sum256([]byte(token))}
-	// Cookies ignore ports, so two servers on one machine need a name each.
-	l.cookie = "dueq_" + l.sign("name")[:8]
 	return l, nil
 }
 
-func (l *lock) sign(text string) string {
-	mac := hmac.New(sha256.New, l.key[:])
+func (l *lock) add(text string, caller access.Caller) error {
+	switch other := l.find(text); {
+	case text == "":
+		return fmt.Errorf("the %s has an empty secret: is its variable set?", caller.Name)
+	case text != strings.TrimSpace(text) || strings.ContainsFunc(text, unicode.IsControl):
+		return fmt.Errorf("the %s has a line break, a control character or a space at one end, which no header can carry: remove it", caller.Name)
+	case other != nil && other.caller != caller:
+		return fmt.Errorf("the %s and the %s have the same secret: give each its own", other.caller.Name, caller.Name)
+	}
+	s := secret{digest: sha256.Sum256([]byte(text)), caller: caller}
+	// Cookies ignore ports, so two servers on one machine need a name each.
+	s.cookie = "dueq_" + s.sign("name")[:8]
+	l.secrets = append(l.secrets, s)
+	return nil
+}
+
+// find returns the secret that text is, or nil. It compares digests, and always all of them, so that
+// the time taken tells nothing of any secret, not even its length.
+func (l *lock) find(text string) (found *secret) {
+	digest := sha256.Sum256([]byte(strings.TrimSpace(text)))
+	for i := range l.secrets {
+		if hmac.Equal(digest[:], l.secrets[i].digest[:]) {
+			found = &l.secrets[i]
+		}
+	}
+	return found
+}
+
+// admit returns who has sent r, if r has a secret or a session.
+func (l *lock) admit(r *http.Request) (caller access.Caller, ok bool) {
+	if scheme, text, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		if s := l.find(text); s != nil {
+			return s.caller, true
+		}
+	}
+	for i := range l.secrets {
+		if s := &l.secrets[i]; slices.ContainsFunc(r.CookiesNamed(s.cookie), s.isSession) {
+			return s.caller, true
+		}
+	}
+	return caller, false
+}
+
+func (s *secret) sign(text string) string {
+	mac := hmac.New(sha256.New, s.digest[:])
 	mac.Write([]byte(text))
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// fits reports whether token is correct. It compares digests, so that the time taken tells nothing
-// of the token, not even its length.
-func (l *lock) fits(token string) bool {
-	digest := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	return hmac.Equal(digest[:], l.key[:])
-}
-
-func (l *lock) admits(r *http.Request) bool {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") && l.fits(token) {
-		return true
-	}
-	return slices.ContainsFunc(r.CookiesNamed(l.cookie), func(c *http.Cookie) bool {
-		text, _, _ := strings.Cut(c.Value, ".")
-		seconds, err := strconv.ParseInt(text, 10, 64)
-		ends := time.Unix(seconds, 0)
-		return err == nil && hmac.Equal([]byte(c.Value), []byte(l.session(ends))) && time.Now().Before(ends)
-	})
-}
-
-func (l *lock) session(ends time.Time) string {
+func (s *secret) session(ends time.Time) string {
 	text := strconv.FormatInt(ends.Unix(), 10)
-	return text + "." + l.sign("session "+text)
+	return text + "." + s.sign("session "+text)
+}
+
+func (s *secret) isSession(c *http.Cookie) bool {
+	text, _, _ := strings.Cut(c.Value, ".")
+	seconds, err := strconv.ParseInt(text, 10, 64)
+	ends := time.Unix(seconds, 0)
+	return err == nil && hmac.Equal([]byte(c.Value), []byte(s.session(ends))) && time.Now().Before(ends)
 }
 
 func (l *lock) login(w http.ResponseWriter, r *http.Request) {
@@ -79,26 +127,40 @@ func (l *lock) login(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxLoginForm)
-	if !l.fits(r.PostFormValue("token")) {
+	switch s := l.find(r.PostFormValue("token")); {
+	case s == nil:
 		challenge(w)
-		pages.Login(w, r, true)
-		return
+		pages.Login(w, r, "That is not the token.")
+	case !s.caller.May(access.Read):
+		challenge(w)
+		pages.Login(w, r, "That token is for an application. The dashboard needs one with the role read or operate.")
+	default:
+		l.endSessions(w, r, s)
+		setCookie(w, r, s.cookie, s.session(time.Now().Add(sessionLife)), int(sessionLife.Seconds()))
+		redirect(w, within(r.PostFormValue("next")))
 	}
-	l.setCookie(w, r, l.session(time.Now().Add(sessionLife)), int(sessionLife.Seconds()))
-	redirect(w, within(r.PostFormValue("next")))
 }
 
 func (l *lock) logout(w http.ResponseWriter, r *http.Request) {
-	if r.Method == http.MethodPost && l.admits(r) {
-		l.setCookie(w, r, "", -1)
+	if r.Method == http.MethodPost {
+		l.endSessions(w, r, nil)
 	}
 	redirect(w, "./")
 }
 
+// endSessions makes the browser forget its sessions, apart from that of one secret.
+func (l *lock) endSessions(w http.ResponseWriter, r *http.Request, except *secret) {
+	for i := range l.secrets {
+		if s := &l.secrets[i]; s != except && len(r.CookiesNamed(s.cookie)) > 0 {
+			setCookie(w, r, s.cookie, "", -1)
+		}
+	}
+}
+
 // setCookie sets no Path, so the browser scopes the cookie to the prefix that it sees.
-func (l *lock) setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
+func setCookie(w http.ResponseWriter, r *http.Request, name, value string, maxAge int) {
 	http.SetCookie(w, &http.Cookie{
-		Name: l.cookie, Value: value, MaxAge: maxAge, HttpOnly: true,
+		Name: name, Value: value, MaxAge: maxAge, HttpOnly: true,
 		// Under Strict, a link from an alert would lead to the login. No GET changes anything.
 		SameSite: http.SameSiteLaxMode,
 		// Behind a proxy that ends TLS, Origin still tells what the browser uses.
@@ -116,6 +178,6 @@ func askForToken(w http.ResponseWriter, r *http.Request) {
 	case isTooDeep(r):
 		http.Error(w, "the token is missing, and "+tooDeep, http.StatusUnauthorized)
 	default:
-		pages.Login(w, r, false)
+		pages.Login(w, r, "")
 	}
 }

@@ -20,15 +20,18 @@ import (
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/web/internal/access"
 	"github.com/dueq-go/dueq/jobs/web/internal/api"
 	"github.com/dueq-go/dueq/jobs/web/internal/pages"
 )
 
-// Config is a handler's settings. It needs a Token, or BehindLogin.
+// Config is a handler's settings. It needs a Token, Tokens or BehindLogin.
 type Config struct {
 	// Token is the secret that the API requires as "Authorization: Bearer", and that the dashboard
-	// asks for.
+	// asks for. It may do everything.
 	Token string
+	// Tokens are further tokens, by name. Changes are recorded under that name.
+	Tokens map[string]Token
 	// BehindLogin says that your own login stands in front of the handler, so that it needs no Token.
 	// Whoever reaches the handler can then read every payload and cancel every job.
 	BehindLogin bool
@@ -39,7 +42,7 @@ type Config struct {
 	// the name that it passes on.
 	//
 	// "*" allows any name. That is safe behind a login, which such a site cannot pass, so "*" is
-	// the default when there is a Token.
+	// the default when there is a token.
 	Hosts []string
 	// Metrics is served at /metrics, behind the same checks. By default, nothing is served there.
 	Metrics http.Handler
@@ -50,7 +53,7 @@ func New(c *jobs.Client, cfg Config) (http.Handler, error) {
 	if c == nil {
 		return nil, errors.New("the client is nil: pass one from jobs.Open")
 	}
-	if cfg.Token == "" && !cfg.BehindLogin {
+	if cfg.Token == "" && len(cfg.Tokens) == 0 && !cfg.BehindLogin {
 		return nil, errors.New("the token is empty, so anybody could read payloads and cancel jobs: " +
 			"set Token (is its variable set?), or BehindLogin if your own login stands in front")
 	}
@@ -58,7 +61,7 @@ func New(c *jobs.Client, cfg Config) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	lock, err := newLock(cfg.Token)
+	lock, err := newLock(cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -100,15 +103,30 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.lock.login(w, r)
 	case s.lock != nil && path == "/logout":
 		s.lock.logout(w, r)
-	case s.lock != nil && !s.lock.admits(r):
-		askForToken(w, r)
+	case s.lock == nil:
+		s.serveCaller(w, r, access.Caller{Name: "web, no token", Roles: access.Operate})
+	default:
+		if caller, ok := s.lock.admit(r); ok {
+			s.serveCaller(w, r, caller)
+		} else {
+			askForToken(w, r)
+		}
+	}
+}
+
+// serveCaller serves a request whose caller is known. The API and the pages check each route's roles.
+func (s *site) serveCaller(w http.ResponseWriter, r *http.Request, caller access.Caller) {
+	r = r.WithContext(access.With(r.Context(), caller))
+	switch isMetrics := r.URL.EscapedPath() == "/metrics" && s.metrics != nil; {
 	case isTooDeep(r):
 		http.Error(w, tooDeep, http.StatusNotFound)
 	case s.readOnly && !reads(r):
 		refuse(w, r, api.ReadOnly, "this server is read-only: make changes through another")
 	case isAPI(r):
 		s.api.ServeHTTP(w, r)
-	case path == "/metrics" && s.metrics != nil:
+	case isMetrics && !caller.May(access.Read):
+		refuse(w, r, api.Forbidden, caller.Refusal(access.Read))
+	case isMetrics:
 		s.metrics.ServeHTTP(w, r)
 	default:
 		s.pages.ServeHTTP(w, r)

@@ -15,7 +15,7 @@ local ids, has_outbox, remembered = ARG.ids, redis.call('EXISTS', KEY.outbox) ==
 for i, id in ipairs(ids) do
   if not (options[i] and options[i].located) and is_renamed(id) then options[i] = {state = LEFT.renamed} end -- no job has that state
 end
-local was = cancel_jobs(ids, options)
+local was = cancel_jobs(ids, options, ARG.actors)
 for i, state in ipairs(was) do
   if options[i] and options[i].state == LEFT.renamed then was[i] = LEFT.renamed end
   if (has_outbox or not state) and not (options[i] and options[i].state ~= '') then table.insert(remembered, ids[i]) end

@@ -31,6 +31,7 @@ local names, ids = {}, {}
 for i, tick in ipairs(ticks) do names[i], ids[i] = tick.name, records.id_of(tick.ticket) end
 local definitions, stored = call('HMGET', KEY.crons, unpack(names)), call('ZMSCORE', KEY.ticks, unpack(names))
 local taken = call('HMGET', KEY.jobs, unpack(ids))
+local any_paused, counts = not ARG.by_hand and call('EXISTS', KEY.cron_paused) == 1, {}
 
 local kinds, writes, entering, results, undefined = batch.new(), batch.new(), {}, {}, {}
 local ticks_key, kinds_key, fired_key = KEY.ticks, KEY.kinds, KEY.fired
@@ -43,7 +44,13 @@ for i, tick in ipairs(ticks) do
     results[i] = TICK.skipped
     local unfinished = tick.skip_overlap and unfinished_jobs(tick.name) or {}
     if ARG.by_hand and #unfinished >= LIMIT.overlaps then return calls.keep(REPLY{results = {TICK.too_many}}) end
-    if not (tick.skip or taken[i] or #unfinished > 0 and not ARG.by_hand) then
+    local is_paused = any_paused and call('SISMEMBER', KEY.cron_paused, tick.name) == 1
+    local is_held = is_paused or #unfinished > 0 and not ARG.by_hand
+    if tick.missed > 0 then table.insert(counts, {is_paused and KEY.cron_skipped or KEY.cron_missed, tick.name, tick.missed}) end
+    if is_held and not tick.skip then table.insert(counts, {KEY.cron_skipped, tick.name, 1}) end
+    if is_paused then
+      results[i] = TICK.paused
+    elseif not (tick.skip or taken[i] or is_held) then
       results[i] = TICK.fired
       batch.add(kinds, 'SADD', kinds_key, tick.kind)
       table.insert(unfinished, 1, ids[i])
@@ -58,5 +65,6 @@ end
 batch.run(kinds) -- the first write needs memory, so on a full Redis the ticks wait
 enter(entering)
 batch.run(writes) -- last, so that a failure loses no tick
+for _, count in ipairs(counts) do call('HINCRBY', unpack(count)) end
 if #undefined > 0 then call('ZREM', ticks_key, unpack(undefined)) end
 return calls.keep(REPLY{results = results})

@@ -9,7 +9,11 @@ local ticks = #names > 0 and call('ZMSCORE', KEY.ticks, unpack(names))
 local crons, size = {}, 0
 for i, name in ipairs(names) do
   local definition = call('HGET', crons_key, name)
-  crons[i] = ROW.cron{name = name, definition = definition, tick = ticks[i], latest = not ARG.due and call('HGET', KEY.fired, name)}
+  local function detail(command, key) return not ARG.due and call(command, key, name) end -- which firing does not need
+  crons[i] = ROW.cron{
+    name = name, definition = definition, tick = ticks[i], latest = detail('HGET', KEY.fired),
+    paused = detail('SISMEMBER', KEY.cron_paused) == 1, missed = detail('HGET', KEY.cron_missed), skipped = detail('HGET', KEY.cron_skipped),
+  }
   size = size + #(definition or '')
   if size > LIMIT.batch_bytes then break end
 end

@@ -7,11 +7,11 @@ local earlier = calls.earlier_reply()
 if earlier then return earlier end
 guard.check_cron_types()
 local old = call('HGET', KEY.crons, name)
-if ARG.only_if ~= '' and old ~= ARG.only_if then return calls.keep(REPLY{existed = false, tick = false, latest = false}) end
+if ARG.only_if ~= '' and old ~= ARG.only_if then return calls.keep(REPLY{existed = false, tick = false, latest = false, paused = false, changed = false}) end
 
 if definition == '' then
-  call('HDEL', KEY.crons, name)
-  call('HDEL', KEY.fired, name)
+  for _, hash in ipairs({KEY.crons, KEY.fired, KEY.cron_missed, KEY.cron_skipped}) do call('HDEL', hash, name) end
+  call('SREM', KEY.cron_paused, name)
   call('ZREM', KEY.ticks, name)
 else
   call('HSET', KEY.crons, name, definition)
@@ -21,4 +21,7 @@ else
     notify('movers')
   end
 end
-return calls.keep(REPLY{existed = old ~= false, tick = call('ZSCORE', KEY.ticks, name), latest = call('HGET', KEY.fired, name)})
+return calls.keep(REPLY{
+  existed = old ~= false, tick = call('ZSCORE', KEY.ticks, name), latest = call('HGET', KEY.fired, name),
+  paused = call('SISMEMBER', KEY.cron_paused, name) == 1, changed = (old or '') ~= definition,
+})

@@ -10,7 +10,7 @@ guard.check_types()
 -- Returns the earlier of two times, each of which may be nil or false.
 local function earlier(a, b) return a and b and math.min(a, b) or a or b or false end
 
-local next_ticket, next_pool = false, 0
+local next_ticket, next_pool, any_not_ready = false, 0, false
 
 local function next_ready_due(list)
   local last = call('LLEN', list) - 1 - ARG.skip_tickets
@@ -42,7 +42,7 @@ local function next_in_groups()
   return due
 end
 
--- The oldest job of a list is its last.
+-- The oldest job of a list is its last. This also notices pools that are not ready.
 local function oldest_start()
   local oldest, budget = false, LIMIT.batch
   for i, pool in ipairs(call('ZRANGE', KEY.leases, ARG.skip_pools, ARG.skip_pools + LIMIT.batch)) do
@@ -51,7 +51,9 @@ local function oldest_start()
       break
     end
     budget = budget - 1
-    for _, list in ipairs(processing.lists(pool, call('HGET', KEY.pools, pool))) do
+    local entry = call('HGET', KEY.pools, pool)
+    any_not_ready = any_not_ready or string.find(entry or '', TEXT.not_ready, 1, true) ~= nil
+    for _, list in ipairs(processing.lists(pool, entry)) do
       budget = budget - 1
       local ticket = call('LINDEX', list, -1)
       local owner = ticket and (call('HGET', KEY.detached, ticket) or call('HGET', KEY.running, records.id_of(ticket)))
@@ -67,6 +69,17 @@ local function due_within(ms)
   return n
 end
 
+-- Returns the buckets of the last few minutes, as samples.go stores them.
+local function recent_samples()
+  local buckets = {}
+  for minute = math.floor(now / 60000) - LIMIT.recent_minutes, math.floor(now / 60000) do
+    local value = redis.pcall('HGET', KEY.samples, TEXT.hour_samples .. minute % 60)
+    if type(value) == 'string' then table.insert(buckets, value) end
+  end
+  return buckets
+end
+
+local retrying = call('ZCARD', KEY.retrying)
 local scheduled, soonest, next_ready = 0, false, earlier(next_ready_due(KEY.suspects), next_ready_due(KEY.processing))
 for _, lane in ipairs(lanes.in_order) do
   scheduled = scheduled + call('ZCARD', lane.scheduled)
@@ -83,11 +96,13 @@ return REPLY{
   scheduled = scheduled, ready = ready, processing = running, dead = dead, detached = call('HLEN', KEY.detached),
   suspects = math.min(call('LLEN', KEY.suspects) + call('ZCARD', KEY.group_suspects), ready),
   waiting_groups = call('ZCARD', KEY.group_turns) - (call('ZSCORE', KEY.group_turns, '') and 1 or 0), held_groups = call('ZCARD', KEY.group_held),
-  retrying = call('ZCARD', KEY.retrying), dead_in_line = call('ZCOUNT', KEY.dead_spared, LIMIT.never, '+inf'),
+  retrying = retrying, dead_in_line = call('ZCOUNT', KEY.dead_spared, LIMIT.never, '+inf'),
   next_due = soonest, next_ready_due = next_ready, next_tick = next_due.first(KEY.ticks) or false, oldest_start = started,
   next_hold_end = next_due.first(KEY.group_held) or false,
   due_in_minute = due_within(60000), due_in_hour = due_within(3600000), due_in_day = due_within(86400000),
   pools = live_pools, expired_pools = call('HLEN', KEY.pools) - live_pools,
   meta = call('HGETALL', KEY.meta),
+  recently_dead = dead > 0 and call('ZCOUNT', KEY.dead, digits(now - LIMIT.recent_deaths), '+inf'),
+  recent_samples = retrying > 0 and recent_samples(), any_not_ready = any_not_ready,
   next_ticket = ready > 0 and next_ticket, next_pool = next_pool,
 }

@@ -1,7 +1,7 @@
 -- The mover's sweep of one queue: finds pools whose lease is over, trims dead jobs, history, stale
 -- tickets and what has expired, and notices a clock that has gone back and the need for an audit.
 local clock, digits, guard, lanes = require('clock'), require('digits'), require('guard'), require('lanes')
-local ledger, sweep = require('ledger'), require('sweep')
+local history_upkeep, ledger, sweep = require('history_upkeep'), require('ledger'), require('sweep')
 local call, now, meta = redis.call, clock.now, KEY.meta
 
 -- A queue that was removed, or never used, must not get a key.
@@ -14,7 +14,8 @@ end
 guard.check_types()
 guard.allow_when_full()
 local is_first = call(ARG.trim and 'HSET' or 'HSETNX', meta, META.keep_history, ARG.trim and ARG.keep_history or LIMIT.default_history) == 1
-local last_put_off, any_taken, needs_audit, any_renamed = unpack(call('HMGET', meta, META.last_put_off, META.any_taken, META.needs_audit, META.any_renamed))
+local last_put_off, any_taken, needs_audit, any_renamed, outcomes, long_history =
+  unpack(call('HMGET', meta, META.last_put_off, META.any_taken, META.needs_audit, META.any_renamed, META.outcomes, META.long_history))
 last_put_off = string.match(last_put_off or '', '^%d+')
 if last_put_off and now - last_put_off > LIMIT.remember_put_off then call('HDEL', meta, META.last_put_off) end
 
@@ -39,23 +40,6 @@ local function expired_pools()
   local expired = {}
   for i, pool in ipairs(pools) do expired[i] = ROW.expired{pool = pool, lease = lease_of(pool)} end
   return expired
-end
-
-local function trim_history()
-  if not ARG.trim then return false end
-  local history = KEY.history
-  local first = math.max((call('HGET', meta, META.outcomes) or 0) - ARG.keep_history + 1, 0)
-  for _ = 1, 100 do
-    local oldest = call('XRANGE', history, '-', '+', 'COUNT', 1)[1]
-    if not oldest then
-      call('DEL', history)
-      return false
-    end
-    local last, written = tonumber(string.match(oldest[1], '^%d+')), tonumber(oldest[2][2])
-    if last >= first and written > now - ARG.keep_history_for then return false end
-    call('XTRIM', history, 'MINID', digits(last + 1) .. '-0')
-  end
-  return true
 end
 
 -- Removes a batch of the members whose score is a time that has passed. Returns whether there are more.
@@ -83,7 +67,8 @@ shorten_leases()
 local expired = expired_pools()
 local trimmed, more_dead = sweep.dead()
 local ready, tickets, stranded = lanes.count_ready()
-local more_history, more_stale, more_groups = trim_history(), sweep.stale(tickets, ready), trim_group_times()
+local more_history = ARG.trim and history_upkeep(outcomes, long_history)
+local more_stale, more_groups = sweep.stale(tickets, ready), trim_group_times()
 local more = more_dead or more_history or more_stale or more_groups
 local old_tags = false
 if any_taken or call('EXISTS', KEY.taken, KEY.forwarded, KEY.awaited, KEY.tag_kept) > 0 then

@@ -3,7 +3,7 @@
 local calls = require('calls')
 local cancel_jobs, guard, ledger, reader = require('cancel_jobs'), require('guard'), require('ledger'), require('reader')
 local recent_cancels, tags = require('recent_cancels'), require('tags')
-local call, tag, ids, options, stale = redis.call, ARG.tag, {}, {}, {}
+local call, tag, ids, options, actors, stale = redis.call, ARG.tag, {}, {}, {}, {}
 
 local earlier = calls.earlier_reply()
 if earlier then return earlier end
@@ -16,7 +16,7 @@ for _, role in ipairs({tags.pending, tags.dead}) do
     if reader.is_full() then break end
     if tags.has(reader.record(id), tag) then
       table.insert(ids, id)
-      options[#ids] = {interrupt = ARG.interrupt, state = ''}
+      options[#ids], actors[#ids] = {interrupt = ARG.interrupt, state = ''}, ARG.actor
     else
       table.insert(stale, tag .. role .. id)
     end
@@ -26,7 +26,7 @@ if #ids + #stale == 0 then return calls.keep(REPLY{cancelled = 0, more = false})
 if #stale > 0 then call('ZREM', KEY.tag_jobs, unpack(stale)) end
 reader.reset() -- the same records are read again
 local cancelled = 0
-for _, state in ipairs(cancel_jobs(ids, options)) do cancelled = cancelled + (state and 1 or 0) end
+for _, state in ipairs(cancel_jobs(ids, options, actors)) do cancelled = cancelled + (state and 1 or 0) end
 if #stale > 0 then tags.changed({[tag] = false}) end
 ledger.flush()
 return calls.keep(REPLY{cancelled = cancelled, more = true})

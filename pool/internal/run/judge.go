@@ -83,6 +83,8 @@ func (r *Run) verdict(err error, attempts int, now time.Time) (store.Ack, error)
 		return store.Ack{Outcome: record.Dead, Cause: record.Permanent}, err
 	case dispatch.Undecodable:
 		return putOff(r.Job, now), err
+	case dispatch.NotStarted:
+		return store.Ack{Outcome: record.Released}, nil
 	case dispatch.RetryAfter:
 		return r.fail(attempts, v.Delay), err
 	}

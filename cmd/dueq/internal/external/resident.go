@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
@@ -20,8 +22,12 @@ const hasAnswers = runtime.GOOS != "windows"
 // without ever answering. The delay doubles until a process answers.
 const minRestart, maxRestart = 100 * time.Millisecond, 10 * time.Second
 
+// A process does not say when it has booted. After a failed start, one counts as booted once it has
+// lived for minBoot, and twice as long as the one that failed.
+const minBoot = time.Second
+
 // A Resident runs jobs in processes that keep running between jobs: one for each job that runs at
-// once, started when first needed.
+// once. [Resident.Run] starts the first, and the others start when they are needed.
 //
 // A process reads a job as a line of [ExecBatch] on its stdin, and answers with a line on file
 // descriptor 3:
@@ -33,17 +39,25 @@ const minRestart, maxRestart = 100 * time.Millisecond, 10 * time.Second
 //	{"outcome":"dead","error":"no such order"}
 //
 // A process that exits, or answers anything else, fails its current job. The process is then ended
-// and replaced, as it also is when the job's context ends. A process should exit at the end of its
-// stdin.
+// and replaced, as it also is when the job's context ends. A job that no process has read goes to
+// another process, or back to the queue. A process should exit at the end of its stdin.
 type Resident struct {
 	shell   Shell
 	maxJobs int
 	running sync.WaitGroup
+	wake    chan struct{} // for Run
 
-	mu           sync.Mutex
-	idle         []*process
-	failedStarts int // since the last answer
-	startAt      time.Time
+	mu   sync.Mutex
+	idle []*process
+	busy int // processes that have a job, and have answered one before
+	// These are when Reload was last called, and when Run last started a process.
+	reloaded, watched time.Time
+	failedStarts      int // since the last answer
+	startAt           time.Time
+	// bootFailure is why the last process ended before it read a job, and nil once a later one has
+	// booted. bootTime is how long that process lived.
+	bootFailure error
+	bootTime    time.Duration
 }
 
 // NewResident returns a Resident whose processes are each replaced after maxJobs jobs, or never if
@@ -55,7 +69,7 @@ func NewResident(shell Shell, maxJobs int) (*Resident, error) {
 	case maxJobs < 0:
 		return nil, record.Invalid("the most jobs for a process is %d: give a positive number, or 0 for no bound", maxJobs)
 	}
-	return &Resident{shell: shell, maxJobs: maxJobs}, nil
+	return &Resident{shell: shell, maxJobs: maxJobs, wake: make(chan struct{}, 1)}, nil
 }
 
 // Handle is a [jobs.Handler].
@@ -67,12 +81,13 @@ func (r *Resident) Handle(ctx context.Context, j *jobs.Job[[]byte]) error {
 	for {
 		p, err := r.take(ctx)
 		if err != nil {
-			return err
+			return &dispatch.Verdict{Action: dispatch.NotStarted, Err: err}
 		}
+		hadAnswered := p.jobs > 0
 		a, err := p.ask(ctx, j, line.Bytes())
-		r.giveBack(p, err == nil)
+		r.giveBack(p, hadAnswered, err)
 		switch {
-		case errors.Is(err, errUnread) && p.jobs > 0: // it chose to exit after its last job
+		case errors.Is(err, errUnread): // it could not boot, or chose to exit after its last job
 			continue
 		case err != nil:
 			return err
@@ -83,54 +98,101 @@ func (r *Resident) Handle(ctx context.Context, j *jobs.Job[[]byte]) error {
 	}
 }
 
+// Ready returns why the command fails to start, unless a process from before still works.
+func (r *Resident) Ready() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.bootFailure == nil || r.busy > 0 || slices.ContainsFunc(r.idle, func(p *process) bool { return p.jobs > 0 }) {
+		return nil
+	}
+	return r.bootFailure
+}
+
 // take returns the process that was used last, or a new one.
 func (r *Resident) take(ctx context.Context) (*process, error) {
 	for {
+		if err := r.Ready(); err != nil {
+			return nil, err
+		}
 		r.mu.Lock()
 		var p *process
 		if n := len(r.idle); n > 0 {
 			p, r.idle = r.idle[n-1], r.idle[:n-1]
 		}
+		usable := p != nil && p.isQuiet()
+		if usable && p.jobs > 0 {
+			r.busy++
+		}
 		pause := time.Until(r.startAt)
 		r.mu.Unlock()
 
 		switch {
-		case p != nil && p.isQuiet():
+		case usable:
 			return p, nil
 		case p != nil:
 			r.running.Go(func() { p.end(0) })
 		case pause <= 0:
-			return startProcess(shellRun{Shell: r.shell})
+			return startProcess(r.shell), nil
 		case !wait.Sleep(ctx, min(pause, minRestart), nil):
 			return nil, context.Cause(ctx)
 		}
 	}
 }
 
-func (r *Resident) giveBack(p *process, answered bool) {
+// giveBack takes a process that has been asked, and the error of that.
+func (r *Resident) giveBack(p *process, hadAnswered bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case answered && p.jobs == r.maxJobs:
-		r.running.Go(func() { p.end(exitGrace) })
-	case answered:
-		r.idle = append(r.idle, p)
-	case p.jobs == 0 && !time.Now().Before(r.startAt):
-		r.failedStarts++
-		r.startAt = time.Now().Add(wait.Doubling(minRestart, maxRestart, r.failedStarts))
+	if hadAnswered {
+		r.busy--
 	}
-	if answered {
-		r.failedStarts, r.startAt = 0, time.Time{}
+	switch {
+	case err == nil && (p.jobs == r.maxJobs || p.started.Before(r.reloaded)):
+		r.running.Go(func() { p.end(exitGrace) })
+	case err == nil:
+		r.idle = append(r.idle, p)
+	case !hadAnswered:
+		r.noteFailedStart(p, errors.Is(err, errUnread))
+	}
+	if err == nil && !hadAnswered {
+		r.failedStarts, r.startAt, r.bootFailure = 0, time.Time{}, nil
+	}
+	if r.bootFailure != nil {
+		wait.Signal(r.wake)
 	}
 }
 
-// Close ends the processes. Call it once the pool has stopped.
-func (r *Resident) Close() {
+// noteFailedStart delays the next start. The caller has the mutex.
+func (r *Resident) noteFailedStart(p *process, readNoJob bool) {
+	if !time.Now().Before(r.startAt) {
+		r.failedStarts++
+		r.startAt = time.Now().Add(wait.Doubling(minRestart, maxRestart, r.failedStarts))
+	}
+	if readNoJob && !p.started.Before(r.reloaded) {
+		r.bootFailure, r.bootTime = p.bootError(), time.Since(p.started)
+	}
+}
+
+// Reload ends each process once it has finished its job, so that later jobs get new processes.
+func (r *Resident) Reload() {
 	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.reloaded, r.failedStarts, r.startAt = time.Now(), 0, time.Time{}
+	r.endIdle()
+	wait.Signal(r.wake)
+}
+
+func (r *Resident) endIdle() {
 	for _, p := range r.idle {
 		r.running.Go(func() { p.end(exitGrace) })
 	}
 	r.idle = nil
+}
+
+// Close ends the processes. Call it once the pool has stopped, and Run has returned.
+func (r *Resident) Close() {
+	r.mu.Lock()
+	r.endIdle()
 	r.mu.Unlock()
 	r.running.Wait()
 }

@@ -20,7 +20,8 @@ var errUnread = errors.New("the command ended before it read its job")
 
 // A process is one run of a resident command. One goroutine at a time uses it.
 type process struct {
-	jobs int // that it has answered
+	jobs    int // that it has answered
+	started time.Time
 
 	// Both ends of its stdin stay open here, to tell whether it had read a job when it ended.
 	stdin, unread *os.File
@@ -29,6 +30,7 @@ type process struct {
 	exited        chan struct{}
 	exit          error // set before exited is closed
 	said          *tail
+	printed       *head // of stdout and stderr
 	loops         sync.WaitGroup
 }
 
@@ -37,15 +39,18 @@ type answerOrError struct {
 	err error
 }
 
-func startProcess(run shellRun) (*process, error) {
-	p := &process{answers: make(chan answerOrError, 1), exited: make(chan struct{}), said: &tail{echo: run.Stderr}}
-	var err error
-	if p.unread, p.stdin, err = os.Pipe(); err != nil {
-		return nil, err
-	}
-	var ctx context.Context
+// startProcess returns a process even if the command cannot be run. That process has exited.
+func startProcess(shell Shell) *process {
+	p := &process{started: time.Now(), answers: make(chan answerOrError, 1), exited: make(chan struct{}), printed: &head{}}
+	p.said = &tail{echo: p.printed.keeping(shell.Stderr)}
+	var (
+		ctx    context.Context
+		noPipe error
+	)
+	p.unread, p.stdin, noPipe = os.Pipe()
 	ctx, p.kill = context.WithCancel(context.Background())
-	run.stdin, run.Stderr = p.unread, p.said
+	run := shellRun{Shell: shell, stdin: p.unread}
+	run.Stdout, run.Stderr = p.printed.keeping(shell.Stdout), p.said
 	run.answers = func(r io.Reader) {
 		for a, err := range readAnswers(r, run.Secrets) {
 			select {
@@ -56,11 +61,22 @@ func startProcess(run shellRun) (*process, error) {
 		}
 	}
 	p.loops.Go(func() {
-		p.exit = run.run(ctx)
+		if p.exit = noPipe; noPipe == nil {
+			p.exit = run.run(ctx)
+		}
 		close(p.answers)
 		close(p.exited)
 	})
-	return p, nil
+	return p
+}
+
+// bootError describes a process that has exited before it read a job.
+func (p *process) bootError() error {
+	err := cmp.Or(p.exit, errors.New("exit status 0"))
+	if text := p.printed.String(); text != "" {
+		return fmt.Errorf("%w: %s", err, text)
+	}
+	return fmt.Errorf("%w, with no output", err)
 }
 
 // isQuiet reports whether the process is still running, and has written nothing that the next job

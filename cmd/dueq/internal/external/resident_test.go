@@ -14,7 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/jobstest"
@@ -146,15 +149,43 @@ func TestAResidentMayLeaveBetweenJobs(t *testing.T) {
 	}
 }
 
-func TestAResidentThatCannotStartIsTriedEverLess(t *testing.T) {
+func TestAResidentThatCannotBootIsNotReadyUntilItCan(t *testing.T) {
 	t.Parallel()
-	h := newScripted(t, "echo no framework >&2; exit 3", residentConfig{})
-	for i := range 3 {
-		earliest := h.startAt
+	h := newScripted(t, `[ -e "$LOG.mended" ] || { echo on stdout; echo on stderr >&2; exit 3; }; `+obedient, residentConfig{})
+	for i := range 2 {
 		err := h.Handle(t.Context(), &jobs.Job[[]byte]{Args: make([]byte, i<<20)})
-		if !errors.Is(err, errUnread) || !strings.Contains(err.Error(), "no framework") || h.startAt.Sub(earliest) < minRestart<<i || time.Now().Before(earliest) {
-			t.Errorf("try %d: got %v, and a backoff of %s", i, err, h.startAt.Sub(earliest))
+		if v, ok := errors.AsType[*dispatch.Verdict](err); !ok || v.Action != dispatch.NotStarted {
+			t.Errorf("got %v, want the job to go back", err)
 		}
+	}
+	if text := fmt.Sprint(h.Ready()); !strings.Contains(text, "exit status 3") || !strings.Contains(text, "on stdout") || !strings.Contains(text, "on stderr") {
+		t.Errorf("got %s", text)
+	}
+	testkit.Background(t, func(ctx context.Context) error { h.Run(ctx); return nil })
+	testredis.Eventually(t, "it is tried ever less", func() bool {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return time.Until(h.startAt) > 2*minRestart
+	})
+	testkit.Must(t, os.WriteFile(h.log+".mended", nil, 0o600))
+	testredis.Eventually(t, "it is ready", func() bool { return h.Ready() == nil })
+	testkit.Must(t, h.do(t.Context(), saysDone))
+
+	testkit.Must(t, os.Remove(h.log+".mended"))
+	h.Reload()
+	testredis.Eventually(t, "the reload shows the fault, with no job", func() bool { return h.Ready() != nil })
+}
+
+func TestAProcessThatWorksServesWhileNewOnesCannotBoot(t *testing.T) {
+	t.Parallel()
+	h := newScripted(t, `mkdir "$LOG.only" || exit 3; `+obedient, residentConfig{})
+	testkit.Must(t, h.do(t.Context(), saysDone))
+	var all errgroup.Group
+	for range 4 {
+		all.Go(func() error { return h.do(t.Context(), "sleep 0.05; "+saysDone) })
+	}
+	if err := errors.Join(all.Wait(), h.Ready()); err != nil || h.processes() != 1 {
+		t.Errorf("got %v, with %d processes", err, h.processes())
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 // A Shell runs a worker's command.
 type Shell struct {
 	Command string
+	// Dir is where it runs. Default: where the worker does.
+	Dir string
 	// Env is the command's environment, apart from what describes its job. Default: the worker's.
 	Env []string
 	// Secrets are blanked in the command's output and in its jobs' errors.

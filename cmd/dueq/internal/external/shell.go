@@ -3,12 +3,10 @@ package external
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"runtime"
-	"strings"
 	"sync"
 	"time"
 )
@@ -16,9 +14,6 @@ import (
 const (
 	// killGrace is how long a command has to tidy up after being asked to end.
 	killGrace = 500 * time.Millisecond
-	// tailSize bounds the part of stderr that is kept as the job's error. Together with the exit
-	// status, that part fits in a history entry, which would cut the end off a longer error.
-	tailSize = 250
 )
 
 // shellRun is one run of the operator's command.
@@ -42,7 +37,7 @@ func (r shellRun) run(ctx context.Context) error {
 	cmd, stdout, stderr := shellCommand(ctx, r.Command), blanking(r.Stdout, r.Secrets), blanking(r.Stderr, r.Secrets)
 	defer stdout.flush()
 	defer stderr.flush()
-	cmd.Env = r.Env
+	cmd.Dir, cmd.Env = r.Dir, r.Env
 	cmd.Env = append(cmd.Environ(), r.jobEnv...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = r.stdin, stdout, stderr
 	cmd.Cancel = func() error { return endCommand(cmd.Process) }
@@ -88,33 +83,4 @@ func passAnswers(cmd *exec.Cmd, read func(io.Reader)) (finish func(), err error)
 		_, _ = to.Close(), from.SetReadDeadline(time.Now().Add(killGrace))
 		reading.Wait()
 	}, nil
-}
-
-// tail is a writer that passes all on to echo and keeps the last tailSize bytes.
-type tail struct {
-	echo io.Writer
-	kept []byte
-	cut  bool
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	if t.echo != nil {
-		_, _ = t.echo.Write(p) // a log that cannot be written must not fail the job
-	}
-	t.cut = t.cut || len(t.kept)+len(p) > tailSize
-	t.kept = append(t.kept, p[max(0, len(p)-tailSize):]...)
-	t.kept = t.kept[max(0, len(t.kept)-tailSize):]
-	return len(p), nil
-}
-
-// explain adds the kept end of stderr to err.
-func (t *tail) explain(err error) error {
-	text := strings.TrimSpace(strings.ToValidUTF8(string(t.kept), "?"))
-	switch {
-	case t.cut:
-		return fmt.Errorf("%w: ...%s", err, text)
-	case text != "":
-		return fmt.Errorf("%w: %s", err, text)
-	}
-	return err
 }

@@ -5,7 +5,7 @@
 -- It calls no TYPE. Each key is read before anything is written.
 local add_history, pack_outcome, reader, tidy = require('add_history'), require('pack_outcome'), require('reader'), require('tidy')
 local call, sub = redis.call, string.sub
-local ids, jobs, scheduled = ARG.ids, KEY.jobs, KEY.scheduled
+local ids, actors, jobs, scheduled = ARG.ids, ARG.actors, KEY.jobs, KEY.scheduled
 
 local was = reader.records(ids)
 local usual = #was == #ids and call('EXISTS', KEY.payloads, KEY.awaited, KEY.outbox, KEY.renames) == 0
@@ -15,7 +15,7 @@ for i = 1, #was do
   if record then
     n = n + 1
     tickets[n] = sub(record, RECORD.stamp, RECORD.lane) .. ids[i]
-    outcomes[n] = pack_outcome(OUTCOME.cancelled, ids[i], sub(record, RECORD.due, RECORD.status - 1), sub(record, RECORD.stamp, RECORD.lane - 2), '')
+    outcomes[n] = pack_outcome(OUTCOME.cancelled, ids[i], sub(record, RECORD.due, RECORD.status - 1), sub(record, RECORD.stamp, RECORD.lane - 2), actors[i])
     was[i] = STATE.scheduled
     usual = usual and #record >= RECORD.fields and string.byte(record, 1) == FORMAT.plain
       and (string.byte(record, RECORD.fields) == 0

@@ -1,6 +1,6 @@
 -- Removes jobs: any state -> gone. Takes their ids, and by index the options of those that have
--- any. Returns the state that each was in, or false. It stops when the script's read budget is
--- spent, so there may be fewer states than ids.
+-- any, and who cancels each if that is known. Returns the state that each was in, or false. It stops
+-- when the script's read budget is spent, so there may be fewer states than ids.
 local debounce, leave, ledger, locate = require('debounce'), require('leave'), require('ledger'), require('locate')
 local notify, reader, records = require('notify'), require('reader'), require('records')
 
@@ -16,7 +16,7 @@ local function reach_run_before(job)
   return owner
 end
 
-return function(ids, options)
+return function(ids, options, actors)
   local leaving, gone, was = {}, {}, {}
   if #ids > 0 and redis.call('EXISTS', KEY.reserved) == 1 then redis.call('HDEL', KEY.reserved, unpack(ids)) end -- see move_in.lua
   for i, record in ipairs(reader.records(ids)) do
@@ -27,7 +27,7 @@ return function(ids, options)
       job.ending = options[i] and options[i].replaced and OUTCOME.replaced or OUTCOME.cancelled
       was[i], gone[job.id] = reach_run_before(job) and STATE.processing or job.state, true
       table.insert(leaving, job)
-      ledger.note(job.ending, job.id, record)
+      ledger.note(job.ending, job.id, record, actors and actors[i])
     end
   end
   leave(leaving)

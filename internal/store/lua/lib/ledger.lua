@@ -8,13 +8,13 @@ function ledger.count(name, n) counts[name] = (counts[name] or 0) + n end
 
 function ledger.counted(name) return counts[name] or 0 end
 
--- Notes and counts an OUTCOME that involves no handler.
-function ledger.note(outcome, id, record, reason)
+-- Notes and counts an OUTCOME that involves no handler. The text is a reason, or who made the change.
+function ledger.note(outcome, id, record, text)
   ledger.count(names[outcome], 1)
   local due = #record >= RECORD.fields and string.sub(record, RECORD.due, RECORD.status - 1) or pack_time(clock.now)
   local origin = records.origin(record)
   if #origin ~= SIZE.origin then origin = string.rep(' ', SIZE.origin) end -- the record is damaged
-  table.insert(noted, pack_outcome(outcome, id, due, origin, reason or ''))
+  table.insert(noted, pack_outcome(outcome, id, due, origin, text or ''))
 end
 
 function ledger.noted() return #noted end

@@ -2,12 +2,13 @@
 -- dead job starts afresh. A deadline that is not after the new time is dropped, unless the target
 -- has `keeps_deadline`. A job no longer waits for a tag or a signal, though its handler may wait
 -- again. A job keeps its place in its group's line if it has run, stays due or holds the
--- line, and otherwise joins anew.
+-- line, and otherwise joins anew. The history has the change only if it has an actor, since an
+-- application may postpone a job at every click.
 --
 -- A repeat after a lost reply finds its own stamp, and changes nothing. It stops when the script's
 -- read budget is spent, and returns a state for each job that the script processed.
 local clock, enter, leave, lines = require('clock'), require('enter'), require('leave'), require('lines')
-local locate, reader, records = require('locate'), require('reader'), require('records')
+local ledger, locate, reader, records = require('ledger'), require('locate'), require('reader'), require('records')
 
 local function rescheduled(job, due, stamp, keeps_deadline)
   local record, state = job.record, job.state
@@ -27,7 +28,7 @@ local function rescheduled(job, due, stamp, keeps_deadline)
   return records.with_due(records.with_stamp(record, stamp), due)
 end
 
-return function(targets, due, force, stamp)
+return function(targets, due, force, stamp, actor)
   local leaving, entering, moved = {}, {}, {}
 
   -- Returns the state that the job was in, or why it is left alone.
@@ -44,6 +45,10 @@ return function(targets, due, force, stamp)
     moved[job.id] = true
     table.insert(leaving, job)
     table.insert(entering, {id = job.id, record = rescheduled(job, due, stamp, target.keeps_deadline), to = 'line', at = due})
+    if actor then
+      local is_retry = job.state == STATE.dead or due <= clock.now and records.has_run(record)
+      ledger.note(is_retry and OUTCOME.retried or OUTCOME.rescheduled, job.id, entering[#entering].record, actor)
+    end
     return job.state
   end
 

@@ -103,7 +103,7 @@ return function(tickets, whens, bodies, options, hows)
       return answer(i, joined and RECEIPT.duplicate or RECEIPT.tags_refused, old_record)
     end
     local job = new_job(i, option, lives and old or nil)
-    if lives and not old.followed then ledger.note(OUTCOME.replaced, job.id, old_record) end
+    if lives and not old.followed then ledger.note(OUTCOME.replaced, job.id, old_record, option.actor) end
     old.ending = OUTCOME.replaced
     if job.to == 'same' then old.state, old.ticket = 'same', nil end
     table.insert(leaving, old)

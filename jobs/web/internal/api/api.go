@@ -1,4 +1,4 @@
-// Package api is the JSON API under /v1. Package web decides who may call it.
+// Package api is the JSON API under /v1. Package web finds out who calls it.
 package api
 
 import (
@@ -10,10 +10,12 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
-	"golang.org/x/sync/semaphore"
+	"github.com/dueq-go/dueq/jobs/web/internal/access"
 )
 
 // New returns the API's handler.
@@ -60,6 +62,9 @@ func dispatch(c *call) (answer, error) {
 		if route.Method != method {
 			allowed = append(allowed, route.Method)
 			continue
+		}
+		if caller := access.From(c.ctx); !caller.May(route.Needs) {
+			return nil, problemf(Forbidden, "%s", caller.Refusal(route.Needs))
 		}
 		c.params = params
 		if err := c.readQuery(route.Query); err != nil {

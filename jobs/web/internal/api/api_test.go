@@ -54,6 +54,7 @@ func TestEveryRouteDoesItsWork(t *testing.T) {
 	equal(f, "cancel again", read[cancelled](f, 200, "DELETE "+job+"1", ""), cancelled{})
 	f.refused(notFound, "/v1/find", "GET "+job+"1", "")
 	f.refused(notFound, "no job", "POST "+job+"1/retry", "")
+	f.checkWhoDidIt()
 
 	f.do(200, postJob+"/bulk", `{"jobs":[{"kind":"k","key":"slow"},{"kind":"k","key":"bad"}]}`)
 	release := make(chan struct{})

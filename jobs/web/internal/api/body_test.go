@@ -21,7 +21,7 @@ func TestStalledUploadsShareOneBoundAndHoldUpNoSmallRequest(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer c.Close()
-	handler := api.New(c)
+	handler := api.AsOperator(api.New(c))
 	post := func(body io.Reader, size int64) int {
 		r, w := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/queues/q/jobs", body), httptest.NewRecorder()
 		r.ContentLength = size

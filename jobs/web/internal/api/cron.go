@@ -89,3 +89,17 @@ func runCron(c *call) (answer, error) {
 		return nil, c.noSuchCron()
 	}
 }
+
+func pauseCron(c *call) (answer, error)  { return c.setCronPaused(true) }
+func resumeCron(c *call) (answer, error) { return c.setCronPaused(false) }
+
+func (c *call) setCronPaused(paused bool) (answer, error) {
+	if err := c.read(plainBody, nil); err != nil {
+		return nil, err
+	}
+	found, err := c.admin.PauseCron(c.ctx, c.params["queue"], c.params["name"], paused)
+	if err == nil && !found {
+		err = c.noSuchCron()
+	}
+	return noContent, err
+}

@@ -3,6 +3,7 @@ package api
 import (
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
@@ -115,10 +116,13 @@ func find(c *call) (answer, error) {
 	findings, err := c.client.Find(c.ctx, c.params["key"])
 	// Return partial findings despite an error, since their gaps say what is missing. But keep the
 	// error if nothing was found, or the answer would look like "no such key".
+	var hints admin.Hints
 	if len(findings.Jobs)+len(findings.History)+len(findings.Crons) > 0 {
 		err = nil
+	} else if err == nil {
+		hints = c.admin.Hints(c.ctx, c.params["key"])
 	}
-	return ok(view.FindingsOf(findings)), err
+	return ok(admin.Search{Findings: view.FindingsOf(findings), Hints: hints}), err
 }
 
 func optionIf[T any](wanted bool, option T) []T {

@@ -133,9 +133,9 @@ paths:
     get:
       operationId: awaitJob
       summary: Wait for a job to end
-      description: It follows the one job that the token's receipt was for, which may have ended before.
+      description: It follows the one job that the token's receipt was for, which may have ended before. Without a token it follows the key's latest job.
       parameters:
-        - {name: token, in: query, required: true, schema: {type: string}}
+        - {name: token, in: query, schema: {type: string}}
         - {name: wait, in: query, schema: {type: string, default: 25s}, description: "How long, from 100ms to 1m"}
       responses:
         "200": {description: How it ended, content: {application/json: {schema: {$ref: "#/components/schemas/End"}}}}
@@ -307,6 +307,34 @@ paths:
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/RunCron"}}}}
       responses:
         "201": {description: The job that was made, content: {application/json: {schema: {$ref: "#/components/schemas/Ref"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/cron/{name}/pause:
+    parameters: [$ref: "#/components/parameters/queue", {name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      operationId: pauseCron
+      summary: Let a recurring job's ticks make no jobs
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/queues/{queue}/cron/{name}/resume:
+    parameters: [$ref: "#/components/parameters/queue", {name: name, in: path, required: true, schema: {type: string}}]
+    post:
+      operationId: resumeCron
+      summary: End a recurring job's pause
+      responses:
+        "204": {description: Done}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/activity:
+    get:
+      operationId: listActivity
+      summary: List who made bulk changes, and who changed pauses, limits and recurring jobs
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
+      responses:
+        "200": {description: The newest first, content: {application/json: {schema: {$ref: "#/components/schemas/Activities"}}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/workers:
@@ -514,7 +542,18 @@ components:
         queue: {type: string}, kind: {type: string}, key: {type: string}, outcome: {type: string, example: done},
         due: {$ref: "#/components/schemas/Time"}, start: {$ref: "#/components/schemas/Time"}, end: {$ref: "#/components/schemas/Time"},
         ignored: {type: boolean, description: "The job was cancelled or replaced during this run, whose outcome changed nothing"},
+        by: {type: string, description: "Who cancelled, replaced, rescheduled or retried it, if a token or a command did"},
         attempt: {type: integer}, worker: {type: string}, error: {type: string}}
+    Activities: {type: object, required: [activity], properties: {activity: {type: array, items: {$ref: "#/components/schemas/Activity"}}}}
+    Activity:
+      type: object
+      required: [at, by, what]
+      properties: {at: {$ref: "#/components/schemas/Time"}, by: {type: string}, queue: {type: string}, what: {type: string}}
+    TrimmedHistory:
+      type: object
+      required: [queue, since]
+      description: The history has every outcome from since on, and those outside of bursts from partly_since on.
+      properties: {queue: {type: string}, since: {$ref: "#/components/schemas/Time"}, partly_since: {$ref: "#/components/schemas/Time"}}
     Receipt:
       type: object
       required: [queue, kind, key, status, due]
@@ -560,6 +599,7 @@ components:
         concurrency: {type: integer}, kinds: {type: array, items: {type: string}}, processing: {type: integer},
         lease_ends: {$ref: "#/components/schemas/Time"}, expired: {type: boolean},
         version: {type: string, description: That of its dueq},
+        not_ready: {type: string, description: Why its handler fails to start. It takes no jobs meanwhile.},
         overruns: {type: array, description: The first few handlers that have outlasted their timeout, items: {type: object, properties: {
           kind: {type: string}, key: {type: string}, started: {$ref: "#/components/schemas/Time"}, timeout_seconds: {type: number}}}}}
     Cron:
@@ -567,6 +607,8 @@ components:
       required: [queue, name, spec, zone, skip_missed, skip_overlap, next, kind, payload_size]
       properties: {
         queue: {type: string}, name: {type: string}, spec: {type: string}, zone: {type: string},
+        paused: {type: boolean}, missed: {type: integer, description: Ticks that made no job because no mover ran},
+        skipped: {type: integer, description: Ticks that made no job because of a pause or an overlap},
         skip_missed: {type: boolean}, skip_overlap: {type: boolean}, next: {type: array, items: {$ref: "#/components/schemas/Time"}},
         kind: {type: string}, payload: {type: string}, payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer},
         headers: {$ref: "#/components/schemas/Headers"}, max_attempts: {type: integer}, urgent: {type: boolean},
@@ -590,6 +632,8 @@ components:
         jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}, history: {type: array, items: {$ref: "#/components/schemas/Event"}},
         taken: {type: array, items: {$ref: "#/components/schemas/TakenKey"}, description: "Jobs that are done and still keep their key"},
         cron: {type: array, items: {$ref: "#/components/schemas/Cron"}, description: Recurring jobs of that name},
+        near: {type: array, items: {$ref: "#/components/schemas/Ref"}, description: "If nothing was found, some jobs with a similar key"},
+        trimmed: {type: array, items: {$ref: "#/components/schemas/TrimmedHistory"}, description: "If nothing was found, the histories that may have had it"},
         gaps: {type: array, items: {$ref: "#/components/schemas/Gap"}, description: "Where the search was cut short, or could not read"}}
     TakenKey:
       type: object
@@ -638,7 +682,7 @@ components:
         code:
           type: string
           description: After outcome_unknown the change may have been made, and after incomplete a part was. After any other, nothing was.
-          enum: [invalid, unauthorized, wrong_host, cross_origin, read_only, no_route, not_found, wrong_method, conflict, changed, too_large, queue_full,
+          enum: [invalid, unauthorized, forbidden, wrong_host, cross_origin, read_only, no_route, not_found, wrong_method, conflict, changed, too_large, queue_full,
             unavailable, not_stored, outcome_unknown, incomplete]
         detail: {type: string, description: "The cause and the remedy, for people to read"}
         count: {type: integer, description: "With incomplete: how many changes were confirmed"}

@@ -17,6 +17,7 @@ type Code string
 // The codes of requests that are turned away before they reach the API.
 const (
 	Unauthorized Code = "unauthorized"
+	Forbidden    Code = "forbidden"
 	WrongHost    Code = "wrong_host"
 	CrossOrigin  Code = "cross_origin"
 	ReadOnly     Code = "read_only"
@@ -40,6 +41,7 @@ const (
 var statuses = map[Code]int{
 	invalid:        http.StatusBadRequest,
 	Unauthorized:   http.StatusUnauthorized,
+	Forbidden:      http.StatusForbidden,
 	WrongHost:      http.StatusForbidden,
 	CrossOrigin:    http.StatusForbidden,
 	ReadOnly:       http.StatusForbidden,

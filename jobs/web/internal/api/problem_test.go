@@ -105,7 +105,7 @@ func (s *spaces) Read(p []byte) (int, error) {
 func TestABodyOfUnknownLengthIsCutOff(t *testing.T) {
 	f := setup(t)
 	w, body := httptest.NewRecorder(), &spaces{}
-	New(f.c).ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/v1/queues/q/jobs", io.LimitReader(body, 64<<20)))
+	AsOperator(New(f.c)).ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/v1/queues/q/jobs", io.LimitReader(body, 64<<20)))
 	equal(f, "status", w.Code, 413)
 	equal(f, "bytes read", body.read, 8<<20+1)
 }

@@ -3,11 +3,15 @@ package api
 import (
 	"net/http"
 	"slices"
+
+	"github.com/dueq-go/dueq/jobs/web/internal/access"
 )
 
 // A Route is one operation. openapi.yaml must describe every route.
 type Route struct {
 	Method, Path string
+	// Needs are the roles of which a caller needs one.
+	Needs access.Roles
 	// Query names the parameters that it takes. Any other is refused.
 	Query []string
 
@@ -20,43 +24,48 @@ const (
 	cronPath  = queuePath + "/cron/{name}"
 )
 
+const anyRole = access.Produce | access.Read
+
 var routes = []Route{
-	{http.MethodPost, queuePath + "/jobs", nil, schedule},
-	{http.MethodPost, queuePath + "/jobs/bulk", nil, scheduleMany},
-	{http.MethodGet, jobPath, nil, getJob},
-	{http.MethodDelete, jobPath, []string{"interrupt", "revision"}, cancelJob},
-	{http.MethodPost, jobPath + "/reschedule", nil, rescheduleJob},
-	{http.MethodPost, jobPath + "/retry", nil, retryJob},
-	{http.MethodPost, jobPath + "/signal", nil, signalJob},
-	{http.MethodGet, jobPath + "/result", []string{"token", "wait"}, awaitJob},
-	{http.MethodGet, "/v1/find", []string{"key"}, find},
+	{http.MethodPost, queuePath + "/jobs", access.Produce, nil, schedule},
+	{http.MethodPost, queuePath + "/jobs/bulk", access.Produce, nil, scheduleMany},
+	{http.MethodGet, jobPath, anyRole, nil, getJob},
+	{http.MethodDelete, jobPath, access.Produce, []string{"interrupt", "revision"}, cancelJob},
+	{http.MethodPost, jobPath + "/reschedule", access.Produce, nil, rescheduleJob},
+	{http.MethodPost, jobPath + "/retry", access.Produce, nil, retryJob},
+	{http.MethodPost, jobPath + "/signal", access.Produce, nil, signalJob},
+	{http.MethodGet, jobPath + "/result", anyRole, []string{"token", "wait"}, awaitJob},
+	{http.MethodGet, "/v1/find", access.Read, []string{"key"}, find},
 
-	{http.MethodGet, queuePath + "/jobs", []string{"state", "kind", "key_prefix", "group", "tag", "error", "error_id", "from", "to", "limit", "cursor"}, listJobs},
-	{http.MethodPost, queuePath + "/jobs/cancel", nil, cancelMany},
-	{http.MethodPost, queuePath + "/jobs/retry", nil, retryMany},
-	{http.MethodGet, queuePath + "/errors", nil, listErrors},
-	{http.MethodGet, queuePath + "/history", []string{"kind", "key", "limit"}, listHistory},
+	{http.MethodGet, queuePath + "/jobs", access.Read, []string{"state", "kind", "key_prefix", "group", "tag", "error", "error_id", "from", "to", "limit", "cursor"}, listJobs},
+	{http.MethodPost, queuePath + "/jobs/cancel", access.Operate, nil, cancelMany},
+	{http.MethodPost, queuePath + "/jobs/retry", access.Operate, nil, retryMany},
+	{http.MethodGet, queuePath + "/errors", access.Read, nil, listErrors},
+	{http.MethodGet, queuePath + "/history", access.Read, []string{"kind", "key", "limit"}, listHistory},
 
-	{http.MethodGet, "/v1/queues", nil, listQueues},
-	{http.MethodGet, queuePath, nil, getQueue},
-	{http.MethodPost, queuePath + "/pause", nil, pause},
-	{http.MethodPost, queuePath + "/resume", nil, resume},
-	{http.MethodPatch, queuePath + "/limits", nil, setLimits},
-	{http.MethodGet, queuePath + "/groups", []string{"limit"}, listGroups},
-	{http.MethodGet, queuePath + "/groups/{group}", nil, getGroup},
+	{http.MethodGet, "/v1/queues", access.Read, nil, listQueues},
+	{http.MethodGet, queuePath, access.Read, nil, getQueue},
+	{http.MethodPost, queuePath + "/pause", access.Operate, nil, pause},
+	{http.MethodPost, queuePath + "/resume", access.Operate, nil, resume},
+	{http.MethodPatch, queuePath + "/limits", access.Operate, nil, setLimits},
+	{http.MethodGet, queuePath + "/groups", access.Read, []string{"limit"}, listGroups},
+	{http.MethodGet, queuePath + "/groups/{group}", access.Read, nil, getGroup},
 
-	{http.MethodGet, "/v1/tags/{tag}", nil, getTag},
-	{http.MethodPost, "/v1/tags/{tag}/cancel", nil, cancelTag},
+	{http.MethodGet, "/v1/tags/{tag}", access.Read, nil, getTag},
+	{http.MethodPost, "/v1/tags/{tag}/cancel", access.Operate, nil, cancelTag},
 
-	{http.MethodGet, "/v1/cron", []string{"limit", "cursor"}, listCrons},
-	{http.MethodGet, cronPath, nil, getCron},
-	{http.MethodPut, cronPath, nil, setCron},
-	{http.MethodDelete, cronPath, []string{"revision"}, removeCron},
-	{http.MethodPost, cronPath + "/run", nil, runCron},
+	{http.MethodGet, "/v1/cron", access.Read, []string{"limit", "cursor"}, listCrons},
+	{http.MethodGet, cronPath, access.Read, nil, getCron},
+	{http.MethodPut, cronPath, access.Operate, nil, setCron},
+	{http.MethodDelete, cronPath, access.Operate, []string{"revision"}, removeCron},
+	{http.MethodPost, cronPath + "/run", access.Operate, nil, runCron},
+	{http.MethodPost, cronPath + "/pause", access.Operate, nil, pauseCron},
+	{http.MethodPost, cronPath + "/resume", access.Operate, nil, resumeCron},
 
-	{http.MethodGet, "/v1/workers", nil, listWorkers},
-	{http.MethodGet, "/v1/status", nil, status},
-	{http.MethodGet, "/v1/openapi.yaml", nil, describe},
+	{http.MethodGet, "/v1/workers", access.Read, nil, listWorkers},
+	{http.MethodGet, "/v1/activity", access.Read, []string{"limit"}, listActivity},
+	{http.MethodGet, "/v1/status", anyRole, nil, status},
+	{http.MethodGet, "/v1/openapi.yaml", anyRole, nil, describe},
 }
 
 // Routes returns the API's operations.

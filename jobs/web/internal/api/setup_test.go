@@ -15,6 +15,7 @@ import (
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/web/internal/access"
 	"github.com/dueq-go/dueq/pool"
 )
 
@@ -38,9 +39,16 @@ func setup(t *testing.T) *fixture {
 func open(t *testing.T, url string, cfg jobs.Config) *fixture {
 	cfg.Namespace = testredis.Namespace(t)
 	c := testkit.Open(t, url, cfg)
-	server := httptest.NewServer(New(c))
+	server := httptest.NewServer(AsOperator(New(c)))
 	t.Cleanup(server.Close)
 	return &fixture{T: t, c: c, server: server, succeeded: map[string]bool{}}
+}
+
+// AsOperator stands in for package web.
+func AsOperator(h http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h.ServeHTTP(w, r.WithContext(access.With(r.Context(), access.Caller{Name: "token test", Roles: access.Operate})))
+	})
 }
 
 func must[T any](v T, err error) T {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -28,7 +29,7 @@ func signalJob(c *call) (answer, error) {
 // defaultWait is within what proxies allow a request by default.
 const defaultWait, maxWait = 25 * time.Second, time.Minute
 
-// awaitJob is a long poll.
+// awaitJob is a long poll. Without a token it is for the key's latest job.
 func awaitJob(c *call) (answer, error) {
 	wait := defaultWait
 	if text, given := c.params["wait"]; given {
@@ -37,9 +38,15 @@ func awaitJob(c *call) (answer, error) {
 			return nil, problemf(invalid, "wait is %.60q: give a duration from 100ms to %s", text, textfmt.FormatDuration(maxWait))
 		}
 	}
+	token, err := c.params["token"], error(nil)
+	if token == "" {
+		if token, err = c.admin.LatestToken(c.ctx, view.Ref(c.ref())); token == "" {
+			return nil, cmp.Or(err, c.noSuchJob())
+		}
+	}
 	ctx, cancel := context.WithTimeout(c.ctx, wait)
 	defer cancel()
-	end, err := view.EndOf(jobs.Await[[]byte](ctx, c.client, jobs.Receipt{Ref: c.ref(), Token: c.params["token"]}))
+	end, err := view.EndOf(jobs.Await[[]byte](ctx, c.client, jobs.Receipt{Ref: c.ref(), Token: token}))
 	if err != nil && ctx.Err() != nil {
 		// Ping, so that an outage is not reported as a job that is still pending.
 		return ok(view.End{Outcome: "pending"}), c.client.Ping(c.ctx)

@@ -33,7 +33,12 @@ func (f *fixture) followAJob() {
 	equal(f, "its end", read[view.End](f, 200, "GET "+job+"later/result?token="+later.Token, "").Outcome, "cancelled")
 	equal(f, "the tag", read[jobs.TagCounts](f, 200, "GET /v1/tags/a%2Fb", ""), jobs.TagCounts{Done: 1, Cancelled: 1})
 
-	f.refused(invalid, "token", "GET "+job+"later/result", "")
+	equal(f, "the latest end", read[view.End](f, 200, "GET "+job+"later/result", "").Outcome, "cancelled")
+	equal(f, "the latest result", *read[view.End](f, 200, "GET "+job+"waits/result", "").Text, `{"n": 1}`)
+	f.do(201, postJob, `{"kind":"k","key":"waits","in":"1h"}`)
+	equal(f, "the key's new job", read[view.End](f, 200, "GET "+job+"waits/result?wait=100ms", "").Outcome, "pending")
+	f.do(200, "DELETE "+job+"waits", "")
+	f.refused(notFound, "no job", "GET "+job+"never/result", "")
 	f.refused(invalid, "give a duration", "GET "+job+"later/result?wait=1h&token="+later.Token, "")
 	f.refused(invalid, "name", "POST "+job+"later/signal", `{}`)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/internal/view/input"
 )
 
 func listWorkers(c *call) (answer, error) {
@@ -13,6 +14,17 @@ func listWorkers(c *call) (answer, error) {
 	return ok(struct {
 		Workers []admin.Worker `json:"workers"`
 	}{workers}), err
+}
+
+func listActivity(c *call) (answer, error) {
+	limit := defaultLimit
+	if err := c.param("limit", input.Number(&limit, 1, admin.KeepActivity)); err != nil {
+		return nil, err
+	}
+	entries, err := c.admin.Activity(c.ctx, limit)
+	return ok(struct {
+		Activity []admin.Activity `json:"activity"`
+	}{entries}), err
 }
 
 func status(c *call) (answer, error) {

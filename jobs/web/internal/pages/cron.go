@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -51,6 +52,22 @@ func (s *site) runCron(r *http.Request, revision string) (string, error) {
 func (s *site) removeCron(r *http.Request, revision string) (string, error) {
 	removed, err := s.admin.RemoveCronIf(r.Context(), refOf(r).Queue, r.URL.Query().Get("cron"), revision)
 	return afterCronChange(r, removed, "cron-removed"), err
+}
+
+// pauseCron pauses a recurring job that the page showed as running, and resumes any other.
+func (s *site) pauseCron(r *http.Request, was string) (string, error) {
+	did := "cron-resumed"
+	if was == "running" {
+		did = "cron-paused"
+	}
+	found, err := s.admin.PauseCron(r.Context(), refOf(r).Queue, r.URL.Query().Get("cron"), was == "running")
+	return afterCronChange(r, found, did), err
+}
+
+// PauseButton returns the button that pauses or resumes a recurring job.
+func (p cronPage) PauseButton(c jobs.CronInfo) pauseButton {
+	c.Revision = pauseState(admin.Flow{Paused: c.Paused})
+	return pauseButton{Paused: c.Paused, Name: c.Name, Action: p.Action("pause-cron", c)}
 }
 
 // afterCronChange leads back to the page that had the form.

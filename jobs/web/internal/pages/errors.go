@@ -25,9 +25,9 @@ func (s *site) errors(ctx context.Context, r *http.Request, f *frame) (any, erro
 	address := func(queue string) string { return link("errors", "queue", queue) }
 	p := errorsPage{frame: f, Queue: r.URL.Query().Get("queue"), Read: errorsRead}
 	if p.Queue == "" {
-		return nil, elsewhere(address(fullest(f.Queues, jobs.Dead)))
+		return nil, elsewhere(address(fullest(f.Queues, jobs.Dead, jobs.Retrying)))
 	}
-	p.Tabs = f.queueTabs(jobs.Dead, p.Queue, address)
+	p.Tabs = f.queueTabs(p.Queue, address, jobs.Dead, jobs.Retrying)
 	var err error
 	p.ErrorList, err = s.admin.Errors(ctx, p.Queue, errorsRead)
 	for _, e := range p.Errors[min(len(p.Errors), rowsShown):] {

@@ -11,12 +11,16 @@ import (
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/web/internal/access"
 )
 
 // A frame is what every page has around its subject.
 type frame struct {
 	Config
-	Title string
+	// Caller is the name of who is signed in. The two after it say which actions to offer.
+	Caller                 string
+	MayProduce, MayOperate bool
+	Title                  string
 	// Here is the entry of the navigation that the page belongs to.
 	Here string
 	// Bare leaves out the navigation; Live makes the page refresh itself.
@@ -30,7 +34,7 @@ type frame struct {
 	Queues []admin.Queue
 	// SurveyAge is how old Queues is, if it was not read for this page.
 	SurveyAge time.Duration
-	// findings say why jobs wait, by queue.
+	// findings say why jobs wait or fail, by queue.
 	findings map[string][]doctor.Finding
 	Leader   string
 	// These say that the movers' lock, or the list of queues, could not be read.
@@ -44,7 +48,11 @@ type alert struct{ Title, Text string }
 
 func (s *site) frame(r *http.Request) *frame {
 	zone := viewerZone(r)
-	return &frame{Config: s.cfg, Notice: notice(r.URL.Query(), zone), Now: time.Now().In(zone), status: http.StatusOK}
+	caller := access.From(r.Context())
+	return &frame{
+		Config: s.cfg, Caller: caller.Name, MayProduce: caller.May(access.Produce) && !s.cfg.ReadOnly, MayOperate: caller.May(access.Operate) && !s.cfg.ReadOnly,
+		Notice: notice(r.URL.Query(), zone), Now: time.Now().In(zone), status: http.StatusOK,
+	}
 }
 
 // survey reads what every page shows, in time that does not grow with the jobs.
@@ -124,19 +132,23 @@ func (f *frame) queue(name string) *admin.Queue {
 	return &admin.Queue{Name: name, Flow: admin.Flow{Now: f.Now}}
 }
 
-func depth(q *admin.Queue, state jobs.State) int {
-	switch state {
-	case jobs.Scheduled:
-		return q.Scheduled
-	case jobs.Ready:
-		return q.Ready
-	case jobs.Processing:
-		return q.Processing
-	case jobs.Retrying:
-		return q.Retrying
-	default:
-		return q.Dead
+// depth counts a queue's jobs in some states.
+func depth(q *admin.Queue, states ...jobs.State) (n int) {
+	for _, state := range states {
+		switch state {
+		case jobs.Scheduled:
+			n += q.Scheduled
+		case jobs.Ready:
+			n += q.Ready
+		case jobs.Processing:
+			n += q.Processing
+		case jobs.Retrying:
+			n += q.Retrying
+		default:
+			n += q.Dead
+		}
 	}
+	return n
 }
 
 // A tab is a link with a count.

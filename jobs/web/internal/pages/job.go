@@ -26,6 +26,14 @@ type jobPage struct {
 	HistoryUnknown bool
 }
 
+// Ended returns the outcome that ended the job, or nil if its last outcome was another.
+func (p jobPage) Ended() *timelineRow {
+	if p.Last != nil && (p.Last.Event.Type == jobs.EventDone || p.Last.Event.Type == jobs.EventCancelled) {
+		return p.Last
+	}
+	return nil
+}
+
 // job shows a job or, once it is gone, what became of it.
 func (s *site) job(ctx context.Context, r *http.Request, f *frame) (any, error) {
 	p := jobPage{frame: f, Ref: refOf(r)}
@@ -42,7 +50,7 @@ func (s *site) job(ctx context.Context, r *http.Request, f *frame) (any, error) 
 	}
 	p.HistoryUnknown = err != nil
 	f.showGaps(found.Gaps)
-	rows := eventRows(found.History)
+	rows := eventRows(f, found.History)
 	for i := range rows {
 		if !rows[i].Event.Ignored {
 			p.Last = new(rows[i])

@@ -39,11 +39,11 @@ func (s *site) list(state jobs.State) reader {
 			return nil, elsewhere(p.Filter.Link(p.State))
 		}
 		p.Total = depth(f.queue(p.Filter.Queue), state)
-		p.Tabs = f.queueTabs(state, p.Filter.Queue, func(queue string) string {
+		p.Tabs = f.queueTabs(p.Filter.Queue, func(queue string) string {
 			other := p.Filter
 			other.Queue = queue
 			return other.Link(p.State)
-		})
+		}, state)
 		typed := r.URL.Query().Has("zone")
 		if typed {
 			p.Filter = p.Filter.trimmed()
@@ -73,7 +73,7 @@ func (s *site) fillList(ctx context.Context, p *listPage, filter jobs.Filter, cu
 		p.Next = p.Filter.Link(p.State, "cursor", page.Next)
 	}
 	for _, b := range bulks {
-		if b.State == filter.State && p.Total > 0 && !p.ReadOnly {
+		if b.State == filter.State && p.Total > 0 && p.MayOperate {
 			p.Bulks = append(p.Bulks, b)
 		}
 	}
@@ -92,11 +92,11 @@ func (s *site) fillList(ctx context.Context, p *listPage, filter jobs.Filter, cu
 }
 
 // queueTabs returns a tab for each queue. If there are many queues, it returns tabs only for the
-// current queue and the queues with the most jobs in a state. The overview leads to the others.
-func (f *frame) queueTabs(state jobs.State, current string, address func(queue string) string) (tabs []tab) {
+// current queue and the queues with the most jobs in some states. The overview leads to the others.
+func (f *frame) queueTabs(current string, address func(queue string) string, states ...jobs.State) (tabs []tab) {
 	for i := range f.Queues {
 		q := &f.Queues[i]
-		if t := (tab{Name: q.Name, Count: depth(q, state), Current: q.Name == current}); len(f.Queues) <= rowsShown || t.Current || t.Count > 0 {
+		if t := (tab{Name: q.Name, Count: depth(q, states...), Current: q.Name == current}); len(f.Queues) <= rowsShown || t.Current || t.Count > 0 {
 			tabs = append(tabs, t)
 		}
 	}
@@ -115,11 +115,11 @@ func (f *frame) queueTabs(state jobs.State, current string, address func(queue s
 	return tabs
 }
 
-// fullest names the queue with the most jobs in a state.
-func fullest(queues []admin.Queue, state jobs.State) string {
+// fullest names the queue with the most jobs in some states.
+func fullest(queues []admin.Queue, states ...jobs.State) string {
 	name, most := jobs.DefaultQueue, -1
 	for i := range queues {
-		if n := depth(&queues[i], state); n > most {
+		if n := depth(&queues[i], states...); n > most {
 			name, most = queues[i].Name, n
 		}
 	}

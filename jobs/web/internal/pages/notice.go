@@ -15,9 +15,11 @@ const unchanged = "Nothing was changed: "
 // notices are the texts of the notices, by name. An address carries only a notice's name and what
 // it is about, so a link cannot put sentences on the page.
 var notices = map[string]string{
-	"paused":        "Paused {queue}. Running jobs finish, and no more start.",
-	"resumed":       "Resumed {queue}.",
-	"pause-changed": unchanged + "{queue} was paused or resumed after the page was shown.",
+	"paused":         "Paused {queue}. Running jobs finish, and no more start.",
+	"resumed":        "Resumed {queue}.",
+	"pause-changed":  unchanged + "{queue} was paused or resumed after the page was shown.",
+	"limited":        "The limits of {queue} are set.",
+	"limits-changed": unchanged + "the limits of {queue} were changed after the page was shown.",
 
 	"due":         "The job is due now.",
 	"rescheduled": "The job is rescheduled for {at}.",
@@ -37,6 +39,8 @@ var notices = map[string]string{
 	"stopped-deleted": "Stopped after deleting {jobs} in {queue}. The others are as they were.",
 
 	"cron-run":     "Made a job of {name}, due now. Its ticks stay as they are.",
+	"cron-paused":  "Paused {name}. Its ticks make no jobs until it is resumed.",
+	"cron-resumed": "Resumed {name}. Its next tick makes a job.",
 	"cron-removed": "Removed the recurring job {name} from {queue}.",
 	"cron-changed": unchanged + "{name} made a job, or was set anew or removed, after the page was shown.",
 

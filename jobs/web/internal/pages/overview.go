@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // lateAfter is how long a due job waits before its queue is shown as late.
@@ -32,15 +34,21 @@ type overviewPage struct {
 	Charts  []chart
 }
 
-// A queueRow is a queue, and what the doctor says of why its jobs wait.
+// A queueRow is a queue, and what the doctor says of why its jobs wait or fail.
 type queueRow struct {
 	*admin.Queue
 	Findings []doctor.Finding // the worst first
 	Button   pauseButton
 }
 
-// A verdict answers "are jobs late, and why?".
-type verdict struct{ Tone, Title, Text string }
+// A verdict answers "are jobs on time and succeeding, and if not, why?".
+type verdict struct {
+	Tone, Title, Text string
+	// Link leads to the cause, under the words LinkText.
+	Link, LinkText string
+	// failing names the queue whose errors are the cause, if any.
+	failing string
+}
 
 func (f *frame) row(q *admin.Queue) *queueRow {
 	row := &queueRow{Queue: q, Findings: f.findings[q.Name]}
@@ -69,8 +77,11 @@ func (s *site) overview(ctx context.Context, r *http.Request, f *frame) (any, er
 	byUrgency := slices.Clone(p.Rows)
 	slices.SortStableFunc(byUrgency, func(a, b *queueRow) int { return b.urgency() - a.urgency() })
 	p.Verdict = judge(byUrgency, len(f.Alerts) > 0)
+	if queue := p.Verdict.failing; queue != "" {
+		p.Verdict.Text += s.commonestError(ctx, queue)
+	}
 	if f.QueuesUnknown {
-		p.Verdict = verdict{bad, "The queues cannot be listed", "Whether jobs are late is unknown."}
+		p.Verdict = verdict{Tone: bad, Title: "The queues cannot be listed", Text: "Whether jobs are late is unknown."}
 	}
 	// While all fit, they stay in the order of their names.
 	if len(p.Rows) > rowsShown {
@@ -86,6 +97,16 @@ func (s *site) overview(ctx context.Context, r *http.Request, f *frame) (any, er
 	}
 	p.Charts = s.charts(ctx, f, readable, store.LastHour)
 	return p, nil
+}
+
+// commonestError returns a sentence about the error of most of a queue's failed jobs, or "".
+func (s *site) commonestError(ctx context.Context, queue string) string {
+	const sample = 100
+	list, _ := s.admin.Errors(ctx, queue, sample) // the verdict stands without it
+	if len(list.Errors) == 0 {
+		return ""
+	}
+	return " The commonest error: `" + strings.ReplaceAll(errorLine(160, list.Errors[0].Error), "`", "'") + "`"
 }
 
 // Tone is that of the worst finding.
@@ -106,7 +127,9 @@ func (row *queueRow) IsLate() bool { return row.Late.Duration() >= lateAfter }
 // IsHeldUp reports whether jobs whose time has come do not run. That includes jobs that are put
 // off, stuck, or in a held group, which do not count as late.
 func (row *queueRow) IsHeldUp() bool {
-	return slices.ContainsFunc(row.Findings, func(d doctor.Finding) bool { return row.Ready > 0 || d.Check != "paused" && d.Check != "workers" })
+	return slices.ContainsFunc(row.Findings, func(d doctor.Finding) bool {
+		return !d.IsAboutFailures() && (row.Ready > 0 || d.Check != "paused" && d.Check != "workers" && d.Check != "handlers")
+	})
 }
 
 // A reason is a finding as a badge shows it.
@@ -141,7 +164,7 @@ func (row *queueRow) urgency() int {
 // the most urgent queues, the verdict is about the one that is furthest behind.
 func judge(rows []*queueRow, alerts bool) verdict {
 	if len(rows) == 0 {
-		return verdict{"", "No queues yet", "A queue appears with its first job or worker."}
+		return verdict{Title: "No queues yet", Text: "A queue appears with its first job or worker."}
 	}
 	worst, troubled := rows[0], 0
 	for _, row := range rows {
@@ -155,15 +178,23 @@ func judge(rows []*queueRow, alerts bool) verdict {
 	name := "Queue " + clip(48, worst.Name)
 	switch {
 	case worst.Err != nil:
-		return verdict{bad, name + " cannot be read", "Whether its jobs are late is unknown."}
+		return verdict{Tone: bad, Title: name + " cannot be read", Text: "Whether its jobs are late is unknown."}
 	case troubled == 0 && alerts:
-		return verdict{warn, "Nothing is late yet", "Jobs will be late unless the fault above is mended."}
+		return verdict{Tone: warn, Title: "Nothing is late yet", Text: "Jobs will be late unless the fault above is mended."}
 	case troubled == 0:
-		return verdict{good, "All jobs are on time", "No due job has waited as long as a second."}
+		return allIsWell(rows)
 	}
 	first := worst.Findings[0]
-	v := verdict{worst.Tone(), name + ": " + clip(80, first.Brief), capital(first.Seen) + "."}
-	if worst.IsLate() {
+	v := verdict{
+		Tone: worst.Tone(), Title: name + ": " + clip(80, first.Brief), Text: capital(clip(300, textfmt.FirstLine(first.Seen))) + ".",
+		Link: link("queue", "queue", worst.Name), LinkText: "See the queue",
+	}
+	switch {
+	case first.IsAboutFailures():
+		v.Link, v.LinkText, v.failing, first.Remedy = link("errors", "queue", worst.Name), "See the errors", worst.Name, ""
+	case first.Check == "handlers":
+		v.Link, v.LinkText = link("workers"), "See its output"
+	case worst.IsLate():
 		v.Title = name + " is " + span(worst.Late.Duration()) + " late"
 	}
 	if first.Remedy != "" {
@@ -171,6 +202,19 @@ func judge(rows []*queueRow, alerts bool) verdict {
 	}
 	if troubled > 1 {
 		v.Text += fmt.Sprintf(" %s of %s queues need a look.", number(troubled), number(len(rows)))
+	}
+	return v
+}
+
+// allIsWell is the verdict if no queue has a finding. It still mentions jobs that failed earlier.
+func allIsWell(rows []*queueRow) verdict {
+	v := verdict{Tone: good, Title: "All jobs are on time", Text: "No due job has waited as long as a second, and none has died lately."}
+	var retrying, dead int
+	for _, row := range rows {
+		retrying, dead = retrying+row.Retrying, dead+row.Dead
+	}
+	if retrying+dead > 0 {
+		v.Link, v.LinkText = link("errors"), number(retrying)+" retrying, and "+number(dead)+" dead from earlier"
 	}
 	return v
 }

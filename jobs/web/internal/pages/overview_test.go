@@ -127,13 +127,13 @@ func TestTheVerdictIsOfTheWorstQueue(t *testing.T) {
 	later := &queueRow{Queue: &admin.Queue{Name: "later", Late: 30}, Findings: late.Findings}
 	stuck := &queueRow{Queue: &admin.Queue{Name: "stuck"}, Findings: finding(doctor.SeverityProblem, "no handler for k")}
 	unread := &queueRow{Queue: &admin.Queue{Name: "q", Err: errors.New("WRONGTYPE")}}
-	for want, rows := range map[verdict][]*queueRow{
-		{good, "All jobs are on time", "No due job has waited as long as a second."}:       {calm},
-		{warn, "Queue later is 30s late", "Seen. Remedy. 2 of 3 queues need a look."}:      {late, later, calm},
-		{bad, "Queue stuck: no handler for k", "Seen. Remedy. 2 of 2 queues need a look."}: {stuck, late},
-		{bad, "Queue q cannot be read", "Whether its jobs are late is unknown."}:           {unread, stuck},
+	for want, rows := range map[[4]string][]*queueRow{
+		{good, "All jobs are on time", "No due job has waited as long as a second, and none has died lately.", ""}: {calm},
+		{warn, "Queue later is 30s late", "Seen. Remedy. 2 of 3 queues need a look.", "./queue?queue=later"}:       {late, later, calm},
+		{bad, "Queue stuck: no handler for k", "Seen. Remedy. 2 of 2 queues need a look.", "./queue?queue=stuck"}:  {stuck, late},
+		{bad, "Queue q cannot be read", "Whether its jobs are late is unknown.", ""}:                               {unread, stuck},
 	} {
-		if got := judge(rows, false); got != want {
+		if got := judge(rows, false); [4]string{got.Tone, got.Title, got.Text, got.Link} != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -2,7 +2,7 @@
 //
 // It does not know the prefix it is mounted under. So every page is one path
 // segment deep, names its subject in the query, and links relatively. Tokens and
-// the checks of Origin and Host belong to package web.
+// the checks of Origin and Host belong to package web, which says who the caller is.
 package pages
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/web/internal/access"
 )
 
 // Config says what the pages offer.
@@ -42,74 +43,102 @@ func newSite(c *jobs.Client, cfg Config) *site {
 	return &site{c: c, admin: admin.New(c), cfg: cfg, patience: 3 * time.Second, surveyor: &surveyor{admin: admin.New(c)}}
 }
 
-func (s *site) routes() http.Handler {
-	routes := map[string]http.HandlerFunc{
-		"GET ":        s.page("overview", s.overview),
-		"GET queue":   s.page("queue", s.queue),
-		"GET errors":  s.page("errors", s.errors),
-		"GET job":     s.page("job", s.job),
-		"GET search":  s.page("search", s.search),
-		"GET workers": s.page("workers", s.workers),
-		"GET cron":    s.page("cron", s.cron),
-		"GET tag":     s.page("tag", s.tag),
-		"GET payload": s.payload,
+// A route is a page or a form, with the roles of which a caller needs one.
+type route struct {
+	needs access.Roles
+	serve http.HandlerFunc
+}
 
-		"POST pause":       s.action(s.pause),
-		"POST resume":      s.action(s.resume),
-		"POST run":         s.action(s.run),
-		"POST reschedule":  s.action(s.reschedule),
-		"POST cancel":      s.action(s.cancel),
-		"POST recover":     s.action(s.recoverStuck),
-		"POST run-cron":    s.action(s.runCron),
-		"POST remove-cron": s.action(s.removeCron),
-		"POST cancel-tag":  s.action(s.cancelTag),
+// table has the routes, by method and name.
+func (s *site) table() map[string]route {
+	const read, produce, operate = access.Read, access.Produce, access.Operate
+	routes := map[string]route{
+		"GET ":         {read, s.page("overview", s.overview)},
+		"GET queue":    {read, s.page("queue", s.queue)},
+		"GET errors":   {read, s.page("errors", s.errors)},
+		"GET job":      {read, s.page("job", s.job)},
+		"GET search":   {read, s.page("search", s.search)},
+		"GET workers":  {read, s.page("workers", s.workers)},
+		"GET cron":     {read, s.page("cron", s.cron)},
+		"GET tag":      {read, s.page("tag", s.tag)},
+		"GET activity": {read, s.page("activity", s.activity)},
+		"GET payload":  {read, s.payload},
+
+		"POST run":        {produce, s.action(s.run)},
+		"POST reschedule": {produce, s.action(s.reschedule)},
+		"POST cancel":     {produce, s.action(s.cancel)},
+
+		"POST pause":       {operate, s.action(s.pause)},
+		"POST resume":      {operate, s.action(s.resume)},
+		"POST limit":       {operate, s.action(s.limit)},
+		"POST recover":     {operate, s.action(s.recoverStuck)},
+		"POST run-cron":    {operate, s.action(s.runCron)},
+		"POST pause-cron":  {operate, s.action(s.pauseCron)},
+		"POST remove-cron": {operate, s.action(s.removeCron)},
+		"POST cancel-tag":  {operate, s.action(s.cancelTag)},
 	}
 	for _, state := range states {
-		routes["GET "+string(state)] = s.page("list", s.list(state))
+		routes["GET "+string(state)] = route{read, s.page("list", s.list(state))}
 	}
 	for _, b := range bulks {
-		routes["GET "+b.Path()] = s.writable(s.page("confirm", s.confirm(b)))
-		routes["POST "+b.Path()] = s.writable(s.changeMany(b))
+		routes["GET "+b.Path()] = route{operate, s.writable(s.page("confirm", s.confirm(b)))}
+		routes["POST "+b.Path()] = route{operate, s.writable(s.changeMany(b))}
 	}
-	for name, file := range assets {
-		routes["GET static/"+name] = file.serve
-	}
+	return routes
+}
 
+// Routes returns the roles that each page and form needs, by "METHOD /path".
+func Routes() map[string]access.Roles {
+	needs := map[string]access.Roles{}
+	for name, route := range new(site).table() {
+		needs[strings.Replace(name, " ", " /", 1)] = route.needs
+	}
+	return needs
+}
+
+func (s *site) routes() http.Handler {
+	routes := s.table()
 	// Not a ServeMux, whose redirects are absolute and so would drop the prefix.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		method := r.Method
+		method, caller := r.Method, access.From(r.Context())
 		if method == http.MethodHead {
 			method = http.MethodGet
 		}
-		serve, found := routes[method+" "+strings.TrimPrefix(r.URL.Path, "/")]
-		if !found {
+		route, found := routes[method+" "+strings.TrimPrefix(r.URL.Path, "/")]
+		name, isStatic := strings.CutPrefix(r.URL.Path, "/static/")
+		switch file, isAsset := assets[name]; {
+		case isStatic && isAsset && method == http.MethodGet: // the page that asks for a token needs these
+			file.serve(w, r)
+		case !found:
 			s.refuse(w, r, &refusal{http.StatusNotFound, "There is no such page."})
-			return
-		}
-		if method == http.MethodPost {
+		case !caller.May(route.needs):
+			s.refuse(w, r, &refusal{http.StatusForbidden, capital(caller.Refusal(route.needs)) + "."})
+		case method == http.MethodPost:
 			defer s.surveyor.forget()
+			route.serve(w, r)
+		default:
+			route.serve(w, r)
 		}
-		serve(w, r)
 	})
 }
 
 // Login answers 401 with a form that posts "token" and "next" to "login". Next is
-// the page that was asked for, relative to the dashboard's root.
-func Login(w http.ResponseWriter, r *http.Request, failed bool) {
+// the page that was asked for, relative to the dashboard's root. The mistake, unless it is "", says
+// why the last attempt failed.
+func Login(w http.ResponseWriter, r *http.Request, mistake string) {
 	next := "./"
 	switch {
-	case failed && r.PostFormValue("next") != "":
+	case mistake != "" && r.PostFormValue("next") != "":
 		next = r.PostFormValue("next")
 	case r.Method == http.MethodGet:
 		next += strings.TrimPrefix(r.URL.RequestURI(), "/")
 	}
-	render(w, http.StatusUnauthorized, "login", loginPage{&frame{Title: "Sign in", Bare: true}, next, failed})
+	render(w, http.StatusUnauthorized, "login", loginPage{&frame{Title: "Sign in", Bare: true}, next, mistake})
 }
 
 type loginPage struct {
 	*frame
-	Next   string
-	Failed bool
+	Next, Mistake string
 }
 
 // redirect is http.Redirect, but leaves the address relative.

@@ -23,8 +23,8 @@ func TestEmptyPages(t *testing.T) {
 	v := visit(t, Config{})
 	for page, text := range map[string]string{
 		"": "No queues yet", "scheduled": "No scheduled jobs", "ready": "No ready jobs", "processing": "No processing jobs",
-		"dead": "No dead jobs", "workers": "No worker is running", "cron": "no recurring jobs", "search": "A whole key",
-		"search?q=1": "No job has this key", "job?kind=a&key=1": "no such job", "retry-dead": "No dead jobs to change",
+		"dead": "No dead jobs", "workers": "No worker is running", "cron": "no recurring jobs", "search": "A key",
+		"search?q=1": "No job has had this key", "job?kind=a&key=1": "no such job", "retry-dead": "No dead jobs to change",
 		"errors": "No dead or retrying jobs", "tag": "a tag's whole name", "tag?name=a": "No job has this tag", "queue": "0 workers",
 	} {
 		v.get(page).has(ok, text, "No mover leads").lacks("Sign out")
@@ -100,7 +100,7 @@ func TestJobActions(t *testing.T) {
 		}
 		page = v.post(page.find("/reschedule"), url.Values{"when": {"2099-05-02T12:00:00+02:00"}}).has(ok, "is rescheduled for 2099-05-02 10:00:00 +00:00")
 		page = v.post(page.find("/run"), nil).has(ok, "is due now", "the queue has no worker")
-		v.post(page.find("/cancel"), nil).has(ok, "is cancelled", "last outcome was cancelled")
+		v.post(page.find("/cancel"), nil).has(ok, "is cancelled", "The job was cancelled")
 		v.post(page.find("/cancel"), nil).has(ok, "Nothing was changed: the job ended")
 	}
 }
@@ -119,7 +119,7 @@ func TestAnOldPageLeavesANewJobAlone(t *testing.T) {
 	if q := v.orders(); q.Scheduled != 1 || q.NextDue.Sub(q.Now) < 50*time.Minute {
 		t.Errorf("the new job was changed: %+v", q)
 	}
-	v.post(v.get(jobLink("job", ref("close", "2"))).find("/cancel"), nil).has(ok, "is deleted", "last outcome was deleted")
+	v.post(v.get(jobLink("job", ref("close", "2"))).find("/cancel"), nil).has(ok, "is deleted", "The job was deleted")
 }
 
 func TestTimesAreInTheViewersZone(t *testing.T) {
@@ -213,7 +213,7 @@ func TestAJobsTimeline(t *testing.T) {
 	await("Waits for the signal signed").has(ok, "step charge", "ch_77", "signal shipped", "parcel-9", "wait signed", "2 of 3", "parked")
 	_, err = signed.Send(t.Context(), v.c, job, true)
 	v.must(err)
-	await("last outcome was done").has(ok, "result", "delivered")
+	await("The job was done").has(ok, "result", "delivered")
 }
 
 func TestSearchForgivesPastedSpace(t *testing.T) {
@@ -288,7 +288,7 @@ func TestLogin(t *testing.T) {
 		"/job?key=a%2Fb&x=1": {"./login", "./job?key=a%2Fb&amp;x=1"},
 	} {
 		w := httptest.NewRecorder()
-		Login(w, httptest.NewRequest(http.MethodGet, asked, nil), false)
+		Login(w, httptest.NewRequest(http.MethodGet, asked, nil), "")
 		page := w.Body.String()
 		if w.Code != http.StatusUnauthorized || !strings.Contains(page, `action="`+want[0]+`"`) || !strings.Contains(page, `name="next" value="`+want[1]+`"`) {
 			t.Errorf("%s: status %d, want a form for %q:\n%s", asked, w.Code, want, page)

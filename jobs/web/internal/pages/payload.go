@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"unicode/utf8"
+
+	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
 // How much of a payload a page shows. The rest is for the download.
@@ -31,7 +33,7 @@ func showPayload(p []byte) shownPayload {
 	}
 	var pretty bytes.Buffer
 	if shallow(p) && json.Indent(&pretty, p, "", "  ") == nil {
-		return shownPayload{Format: "JSON", Text: lines(pretty.String())}
+		return shownPayload{Format: "JSON", Text: lines(textfmt.ReadableJSON(pretty.String()))}
 	}
 	return shownPayload{Format: "text", Text: lines(string(p))}
 }

@@ -12,6 +12,7 @@ import (
 type queuePage struct {
 	*frame
 	Queue     *queueRow
+	Limits    limitForm
 	Hour, Day []chart
 	Groups    []groupRow
 	// Group is the one that the form asks for. Sampled is as in a [admin.GroupList].
@@ -32,6 +33,7 @@ func (s *site) queue(ctx context.Context, r *http.Request, f *frame) (any, error
 		return nil, q.Err
 	}
 	p := queuePage{frame: f, Queue: f.row(q), Group: strings.TrimSpace(r.URL.Query().Get("group"))}
+	p.Limits = newLimitForm(q.Name, q.Flow)
 	p.Queue.Button = newPauseButton(r, q.Name, "", q.Flow)
 	list, err := s.groups(ctx, q.Name, p.Group)
 	if err != nil {

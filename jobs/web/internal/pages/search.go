@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -15,6 +16,8 @@ type searchPage struct {
 	Events []timelineRow
 	// Tagged counts the jobs that have the text as a tag.
 	Tagged int
+	// Hints are set if nothing was found.
+	Hints admin.Hints
 }
 
 // IsEmpty reports whether nothing was found.
@@ -41,9 +44,13 @@ func (s *site) search(ctx context.Context, r *http.Request, f *frame) (any, erro
 	if trimmed != f.Sought && p.IsEmpty() {
 		return nil, elsewhere(link("search", "q", trimmed))
 	}
+	if p.IsEmpty() {
+		p.Hints, f.Live = s.admin.Hints(ctx, f.Sought), false // that is too much work to repeat every few seconds
+		p.Hints.Trimmed = p.Hints.Trimmed[:min(len(p.Hints.Trimmed), rowsShown)]
+	}
 	const command = "dueq job find"
 	p.Jobs, p.Crons = firstOf(f, p.Jobs, 2*rowsShown, "job", command), firstOf(f, p.Crons, rowsShown, "recurring job", command)
-	p.Events = eventRows(firstOf(f, p.History, 2*rowsShown, "outcome", command))
+	p.Events = eventRows(f, firstOf(f, p.History, 2*rowsShown, "outcome", command))
 	return p, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"html"
 	"io"
+	"net"
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptest"
@@ -21,6 +22,7 @@ import (
 	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/web/internal/access"
 	"github.com/dueq-go/dueq/pool"
 )
 
@@ -46,7 +48,11 @@ func visitAt(t *testing.T, redis string, cfg Config) *visitor {
 	c := testkit.Open(t, redis, jobs.Config{})
 	s := newSite(c, cfg)
 	s.patience = time.Minute
-	server := httptest.NewServer(http.StripPrefix(prefix, s.routes()))
+	server := httptest.NewUnstartedServer(http.StripPrefix(prefix, s.routes()))
+	server.Config.BaseContext = func(net.Listener) context.Context {
+		return access.With(context.Background(), access.Caller{Name: "token test", Roles: access.Operate})
+	}
+	server.Start()
 	t.Cleanup(server.Close)
 	return &visitor{t, c, s, server}
 }

@@ -85,7 +85,7 @@ func (s *surveyor) renew(ctx context.Context) {
 func (s *surveyor) take(ctx context.Context) (v survey, err error) {
 	v.began = time.Now()
 	if v.queues, err = s.admin.Queues(ctx); err == nil {
-		v.found = s.admin.WhyJobsWait(ctx, v.queues)
+		v.found = s.admin.Troubles(ctx, v.queues)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

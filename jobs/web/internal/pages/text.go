@@ -14,19 +14,20 @@ import (
 )
 
 var functions = template.FuncMap{
-	"line":    line,
-	"lines":   lines,
-	"clip":    clip,
-	"capital": capital,
-	"number":  number,
-	"count":   count,
-	"span":    span,
-	"abridge": abridge,
-	"prose":   prose,
-	"link":    link,
-	"jobLink": jobLink,
-	"payload": showPayload,
-	"toneOf":  toneOf,
+	"line":      line,
+	"lines":     lines,
+	"clip":      clip,
+	"capital":   capital,
+	"number":    number,
+	"count":     count,
+	"span":      span,
+	"errorLine": errorLine,
+	"firstLine": textfmt.FirstLine,
+	"prose":     prose,
+	"link":      link,
+	"jobLink":   jobLink,
+	"payload":   showPayload,
+	"toneOf":    toneOf,
 }
 
 // line replaces control and invisible characters with Go escapes, so that a job's text can neither
@@ -50,8 +51,11 @@ func clip(width int, text string) string {
 	return text
 }
 
-// abridge is like clip, but cuts out the middle, because the end of an error has its cause.
-func abridge(width int, text string) string { return line(textfmt.Abridge(text, width)) }
+// errorLine is like clip, for an error. It takes the first line, and cuts the middle out of a long
+// one, because the end of an error has its cause.
+func errorLine(width int, text string) string {
+	return line(textfmt.Abridge(textfmt.FirstLine(text), width))
+}
 
 // prose splits a sentence at its backquotes, so that every second part is a command.
 func prose(text string) []phrase {

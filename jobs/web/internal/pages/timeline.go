@@ -8,6 +8,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -24,7 +25,7 @@ type timelineRow struct {
 }
 
 // eventRows returns a row for each outcome. The history must have the newest outcome first.
-func eventRows(history []jobs.Event) []timelineRow {
+func eventRows(f *frame, history []jobs.Event) []timelineRow {
 	rows := make([]timelineRow, len(history))
 	for i := range history {
 		e := &history[i]
@@ -38,6 +39,8 @@ func eventRows(history []jobs.Event) []timelineRow {
 		}
 		if e.Err != nil {
 			row.Text = e.Err.Error()
+		} else if e.Type == jobs.EventRescheduled {
+			row.Text = "for " + f.When(e.Due).Exact
 		}
 		rows[i] = row
 	}
@@ -74,7 +77,7 @@ func (s *site) resultRows(ctx context.Context, f *frame, job jobs.Ref) []timelin
 	if err != nil || at.IsZero() {
 		return nil
 	}
-	return []timelineRow{{At: at, What: "result", Class: "done", Text: string(result)}}
+	return []timelineRow{{At: at, What: "result", Class: "done", Text: textfmt.ReadableJSON(string(result))}}
 }
 
 func newestFirst(rows []timelineRow) []timelineRow {

@@ -8,10 +8,10 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// An example to copy. With a worker running, try it with:
+// With a worker running, try it with:
 //
-//	dueq schedule example.greet --in 5s --payload '{"name":"world"}'
-var greetKind = jobs.Define[greeting]("example.greet")
+//	dueq schedule greet --in 5s --payload '{"name":"world"}'
+var greetKind = jobs.Define[greeting]("greet")
 
 type greeting struct {
 	Name string `json:"name"`
@@ -24,4 +24,9 @@ func greet(_ context.Context, j *jobs.Job[greeting]) error {
 	}
 	_, err := fmt.Printf("Hello, %q!\n", j.Args.Name)
 	return err // any other error is retried
+}
+
+func ExampleRegister() {
+	r := new(jobs.Registry)
+	greetKind.Handle(r, greet) // the line to add to Register
 }

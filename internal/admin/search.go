@@ -1,0 +1,90 @@
+package admin
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/view"
+)
+
+// A Search is the JSON of what is known of a key.
+type Search struct {
+	view.Findings
+	Hints
+}
+
+// Hints are what else can be said of a key that no job or history has.
+type Hints struct {
+	// Near are jobs, present or past, with a similar key. There may be more.
+	Near []view.Ref `json:"near,omitempty"`
+	// Trimmed are the queues whose history no longer has every outcome, the shortest history first.
+	Trimmed []TrimmedHistory `json:"trimmed,omitempty"`
+	// IsComplete says that every history was examined, and has all that its queue has had.
+	IsComplete bool `json:"-"`
+}
+
+// A TrimmedHistory has every outcome of its queue from Since on. From PartlySince on, unless that is
+// zero, it has those outside of bursts.
+type TrimmedHistory struct {
+	Queue       string    `json:"queue"`
+	Since       time.Time `json:"since"`
+	PartlySince time.Time `json:"partly_since,omitzero"`
+}
+
+const (
+	maxNear = 20
+	// nearTime is how long a search for similar keys may take.
+	nearTime = 2 * time.Second
+	// minNearText is the length below which a text would be in too many keys.
+	minNearText = 3
+)
+
+var number = regexp.MustCompile(`\d{4,}`)
+
+// Hints looks for keys that contain the given key or, if that has one long number, the number. So
+// "10042" finds "order-10042", and so does "#10042". What cannot be read in time is left out.
+func (a Admin) Hints(ctx context.Context, key string) (h Hints) {
+	names, err := a.store.QueueNamesPromptly(ctx)
+	reach, errs := store.ReadQueues(ctx, a.store, names, nil, func(q *store.Queue) (store.HistoryReach, error) { return q.HistoryReach(ctx) })
+	for i, name := range names {
+		if r := reach[i]; !r.Since.IsZero() {
+			h.Trimmed = append(h.Trimmed, TrimmedHistory{Queue: name, Since: r.Since.UTC(), PartlySince: r.PartlySince.UTC()})
+		}
+	}
+	slices.SortStableFunc(h.Trimmed, func(a, b TrimmedHistory) int { return b.Since.Compare(a.Since) })
+	h.IsComplete = err == nil && store.FirstError(names, errs) == nil && h.Trimmed == nil
+
+	if numbers := number.FindAllString(key, 2); len(numbers) == 1 {
+		key = numbers[0]
+	}
+	if len(key) < minNearText {
+		return h
+	}
+	ctx, cancel := context.WithTimeout(ctx, nearTime)
+	defer cancel()
+	near, _ := store.ReadQueues(ctx, a.store, names, nil, func(q *store.Queue) ([]record.ID, error) {
+		ids, _ := q.FindNear(ctx, key, maxNear)
+		return ids, nil
+	})
+	for i, ids := range near {
+		for _, id := range ids[:min(len(ids), maxNear-len(h.Near))] {
+			h.Near = append(h.Near, view.Ref{Queue: names[i], Kind: id.Kind, Key: id.Key})
+		}
+	}
+	return h
+}
+
+// LatestToken returns the token with which to await the job that has a key now, or else the last
+// that had it. It returns "" if no such job is known.
+func (a Admin) LatestToken(ctx context.Context, job view.Ref) (string, error) {
+	q, err := a.queue(job.Queue)
+	if err != nil {
+		return "", err
+	}
+	token, err := q.LatestToken(ctx, record.ID{Kind: job.Kind, Key: job.Key})
+	return token.String(), err
+}

@@ -1,0 +1,56 @@
+package pages
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/dueq-go/dueq/internal/admin"
+)
+
+// A limitForm changes a queue's limits. Its fields are as they are now, and "" for none.
+type limitForm struct {
+	Action                      string
+	Rate, Concurrency, Capacity string
+}
+
+func newLimitForm(queue string, f admin.Flow) limitForm {
+	text := func(n int) string {
+		if n == 0 {
+			return ""
+		}
+		return strconv.Itoa(n)
+	}
+	form := limitForm{Rate: f.Rate, Concurrency: text(f.Concurrency), Capacity: text(f.Capacity)}
+	form.Action = link("limit", "queue", queue, "was", form.state())
+	return form
+}
+
+// state is what a change expects to find.
+func (f limitForm) state() string { return fmt.Sprintf("%s,%s,%s", f.Rate, f.Concurrency, f.Capacity) }
+
+// limit changes only the fields that were edited, so that a rate which stays keeps its burst.
+func (s *site) limit(r *http.Request, was string) (string, error) {
+	of := admin.Scope{Queue: refOf(r).Queue}
+	after := func(did string) string { return link("queue", "queue", of.Queue, "did", did) }
+	flow, err := s.admin.Flow(r.Context(), of)
+	now := newLimitForm(of.Queue, flow)
+	if err != nil || now.state() != was {
+		return after("limits-changed"), err
+	}
+	edited := func(name, shown string) string {
+		if typed := cmp.Or(strings.TrimSpace(r.PostFormValue(name)), admin.NoLimit); typed != cmp.Or(shown, admin.NoLimit) && r.PostForm.Has(name) {
+			return typed
+		}
+		return ""
+	}
+	concurrency, badConcurrency := admin.ParseLimit("concurrency limit", edited("concurrency", now.Concurrency))
+	capacity, badCapacity := admin.ParseLimit("capacity", edited("capacity", now.Capacity))
+	to := admin.Limits{Rate: edited("rate", now.Rate), Concurrency: concurrency, Capacity: capacity}
+	if err = cmp.Or(badConcurrency, badCapacity); err == nil && to != (admin.Limits{}) {
+		err = s.admin.SetLimits(r.Context(), of, to)
+	}
+	return after("limited"), err
+}
