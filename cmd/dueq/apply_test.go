@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -165,5 +166,26 @@ func TestAFileHasTheFlagsOfTheCommands(t *testing.T) {
 				t.Errorf("dueq %s --%s: %s", command, f.Name, &p.stderr)
 			}
 		})
+	}
+}
+
+func TestTheManualsFilesAreAccepted(t *testing.T) {
+	s := newShell(t)
+	for _, name := range []string{"DUEQ_TOKEN", "ADMIN_TOKEN", "SHOP_TOKEN", "SUPPORT_TOKEN", "REDIS_PASSWORD"} {
+		s.env[name] = "the secret of " + name
+	}
+	s.env["SMS_SECRET"], s.env["DATABASE_URL"] = "whsec_"+strings.Repeat("QUJD", 8), "mysql://shop@127.0.0.1/shop"
+	for page, pattern := range map[string]string{
+		"running.md": "(?s)```yaml\n(.*?)```", "deploy/dueq.yaml": "(?s)(.*)", "deploy/kubernetes.yaml": `(?s)dueq.yaml: \|\n(.*?)---`,
+	} {
+		text, err := os.ReadFile("../../docs/" + page)
+		testkit.Must(t, err)
+		files := regexp.MustCompile(pattern).FindAllStringSubmatch(strings.ReplaceAll(string(text), "\r", ""), -1)
+		if len(files) == 0 {
+			t.Errorf("%s has no file", page)
+		}
+		for _, file := range files {
+			s.ok("", "apply", s.file("dueq.yaml", file[1]), "--dry-run", "--redis", s.env["DUEQ_REDIS"])
+		}
 	}
 }

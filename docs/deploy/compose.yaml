@@ -1,4 +1,4 @@
-# Redis, a mover, workers and the dashboard. From the root of a checkout:
+# Redis, and dueq.yaml in as many containers as you like. From the root of a checkout:
 #
 #   export DUEQ_TOKEN=$(openssl rand -hex 16)
 #   docker compose -f docs/deploy/compose.yaml up --scale worker=5
@@ -6,14 +6,20 @@
 # The dashboard is then at http://localhost:8080, and its token is DUEQ_TOKEN.
 
 x-dueq: &dueq
+  # Put your own image here, with your application and the dueq binary.
   build:
     context: ../..
     dockerfile: cmd/dueq/Dockerfile
     args:
       GO_IMAGE: ${GO_IMAGE:-golang:1.26}
       BASE_IMAGE: ${BASE_IMAGE:-busybox:1.37}
+  command: [run, /etc/dueq/dueq.yaml]
+  volumes: [".:/etc/dueq:ro"]
   environment:
     DUEQ_REDIS: redis://redis:6379
+    DUEQ_TOKEN: ${DUEQ_TOKEN:?set it to a secret, such as the output of openssl rand -hex 16}
+  # Longer than drain-timeout.
+  stop_grace_period: 30s
   # Only so that Redis is the last to stop. dueq waits for Redis by itself.
   depends_on: [redis]
   restart: unless-stopped
@@ -31,24 +37,13 @@ services:
       interval: 10s
     restart: unless-stopped
 
-  mover:
+  dueq:
     <<: *dueq
-    command: [mover]
+    ports: ["127.0.0.1:${DASHBOARD_PORT:-8080}:8080"]
 
+  # The same without a published port, so that it can be scaled.
   worker:
     <<: *dueq
-    # Put your own image, kinds and command here. Jobs of other kinds wait for a worker that has them.
-    command: [worker, --kind, example.echo, --exec, 'echo "running $$DUEQ_JOB_KIND $$DUEQ_JOB_KEY"']
-    # Longer than --drain-timeout.
-    stop_grace_period: 30s
-
-  dashboard:
-    <<: *dueq
-    command: [serve, --host, localhost, --host, dashboard]
-    environment:
-      DUEQ_REDIS: redis://redis:6379
-      DUEQ_TOKEN: ${DUEQ_TOKEN:?set it to a secret, such as the output of openssl rand -hex 16}
-    ports: ["127.0.0.1:${DASHBOARD_PORT:-8080}:8080"]
 
 volumes:
   redis:

@@ -1,10 +1,10 @@
-# Redis, a mover, workers that scale on lateness, and the dashboard.
+# Redis, and one file that `dueq run` runs in pods that scale on lateness.
 # Replace the image "dueq" with the one that you built and pushed. Then:
 #
 #   kubectl create secret generic dueq \
 #     --from-literal=redis-password="$(openssl rand -hex 16)" --from-literal=token="$(openssl rand -hex 16)"
 #   kubectl apply -f docs/deploy/kubernetes.yaml
-#   kubectl port-forward service/dueq-dashboard 8080
+#   kubectl port-forward service/dueq 8080
 #
 # This file is checked against Kubernetes's types. It has not met a cluster.
 
@@ -54,69 +54,66 @@ spec:
         resources:
           requests: {storage: 5Gi}
 ---
-apiVersion: apps/v1
-kind: Deployment
+apiVersion: v1
+kind: ConfigMap
 metadata:
-  name: dueq-mover
-spec:
-  replicas: 2 # one leads, and one stands by
-  selector:
-    matchLabels: {app: dueq-mover}
-  template:
-    metadata:
-      labels: {app: dueq-mover}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
-    spec:
-      # Service links would set variables such as DUEQ_REDIS_PORT, and dueq reads DUEQ_*.
-      enableServiceLinks: false
-      containers:
-        - name: mover
-          image: dueq
-          args: [mover]
-          env:
-            - name: REDIS_PASSWORD
-              valueFrom:
-                secretKeyRef: {name: dueq, key: redis-password}
-            - {name: DUEQ_REDIS, value: "redis://:$(REDIS_PASSWORD)@dueq-redis:6379"}
-          ports: [{name: http, containerPort: 8080}]
-          livenessProbe:
-            httpGet: {path: /healthz, port: http}
-          readinessProbe:
-            httpGet: {path: /readyz, port: http}
-          resources:
-            requests: {cpu: 50m, memory: 64Mi}
-          securityContext: {runAsNonRoot: true, readOnlyRootFilesystem: true, allowPrivilegeEscalation: false}
+  name: dueq
+data:
+  dueq.yaml: |
+    redis: redis://:${REDIS_PASSWORD}@dueq-redis:6379
+    listen: :9100 # for Prometheus and the probes
+    queues:
+      default:
+        # Put your own kinds and command here. Jobs of other kinds wait for a worker that has them.
+        kind: example.echo
+        exec: echo "running $DUEQ_JOB_KIND $DUEQ_JOB_KEY"
+        drain-timeout: 25s
+    serve:
+      listen: :8080
+      tokens:
+        admin: {roles: [operate], secret: "${ADMIN_TOKEN}"}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: dueq-worker
+  name: dueq
 spec:
   # The autoscaler below sets the replicas.
   selector:
-    matchLabels: {app: dueq-worker}
+    matchLabels: {app: dueq}
   template:
     metadata:
-      labels: {app: dueq-worker}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
+      labels: {app: dueq}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9100"}
     spec:
+      # Service links would set variables such as DUEQ_REDIS_PORT, and dueq reads DUEQ_*.
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 30 # longer than --drain-timeout
+      terminationGracePeriodSeconds: 30 # longer than drain-timeout
+      volumes: [{name: file, configMap: {name: dueq}}]
       containers:
-        - name: worker
-          # Put your own image, kinds and command here. Jobs of other kinds wait for a worker that has them.
+        - name: dueq
+          # Put your own image here, with your application and the dueq binary.
           image: dueq
-          args: [worker, --drain-timeout, 25s, --kind, example.echo, --exec, 'echo "running $DUEQ_JOB_KIND $DUEQ_JOB_KEY"']
+          args: [run, /etc/dueq/dueq.yaml]
+          volumeMounts: [{name: file, mountPath: /etc/dueq}]
           env:
             - name: REDIS_PASSWORD
               valueFrom:
                 secretKeyRef: {name: dueq, key: redis-password}
-            - {name: DUEQ_REDIS, value: "redis://:$(REDIS_PASSWORD)@dueq-redis:6379"}
-          ports: [{name: http, containerPort: 8080}]
+            - name: ADMIN_TOKEN
+              valueFrom:
+                secretKeyRef: {name: dueq, key: token}
+          ports: [{name: http, containerPort: 8080}, {name: health, containerPort: 9100}]
+          # A deploy whose handler fails to start goes no further than its first pod.
+          startupProbe:
+            httpGet: {path: /readyz, port: health}
+            initialDelaySeconds: 5
+            failureThreshold: 30
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: health}
+          # Not /readyz: while Redis is away or a handler fails, the dashboard is there to say so.
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /healthz, port: http}
           resources:
             requests: {cpu: 100m, memory: 64Mi}
           securityContext: {runAsNonRoot: true, readOnlyRootFilesystem: true, allowPrivilegeEscalation: false}
@@ -126,9 +123,9 @@ spec:
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
-  name: dueq-worker
+  name: dueq
 spec:
-  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: dueq-worker}
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: dueq}
   minReplicas: 2
   maxReplicas: 20
   metrics:
@@ -145,45 +142,10 @@ spec:
       stabilizationWindowSeconds: 300
       policies: [{type: Pods, value: 1, periodSeconds: 60}]
 ---
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: dueq-dashboard
-spec:
-  replicas: 1
-  selector:
-    matchLabels: {app: dueq-dashboard}
-  template:
-    metadata:
-      labels: {app: dueq-dashboard}
-    spec:
-      enableServiceLinks: false
-      containers:
-        - name: dashboard
-          image: dueq
-          args: [serve]
-          env:
-            - name: REDIS_PASSWORD
-              valueFrom:
-                secretKeyRef: {name: dueq, key: redis-password}
-            - {name: DUEQ_REDIS, value: "redis://:$(REDIS_PASSWORD)@dueq-redis:6379"}
-            - name: DUEQ_TOKEN
-              valueFrom:
-                secretKeyRef: {name: dueq, key: token}
-          ports: [{name: http, containerPort: 8080}]
-          livenessProbe:
-            httpGet: {path: /healthz, port: http}
-          # Not /readyz: while Redis is away, the dashboard is there to say so.
-          readinessProbe:
-            httpGet: {path: /healthz, port: http}
-          resources:
-            requests: {cpu: 50m, memory: 64Mi}
-          securityContext: {runAsNonRoot: true, readOnlyRootFilesystem: true, allowPrivilegeEscalation: false}
----
 apiVersion: v1
 kind: Service
 metadata:
-  name: dueq-dashboard
+  name: dueq
 spec:
-  selector: {app: dueq-dashboard}
+  selector: {app: dueq}
   ports: [{name: http, port: 8080, targetPort: http}]

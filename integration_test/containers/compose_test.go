@@ -51,10 +51,10 @@ func runComposeFile(t *testing.T, tool []string) {
 	})
 
 	compose("up", "--detach", "--scale", "worker=5")
-	until(t, "Redis, the mover, five workers and the dashboard are healthy", func() bool {
+	until(t, "Redis, dueq and five more workers are healthy", func() bool {
 		healthy, err := pool.Client.ListContainers(docker.ListContainersOptions{Filters: map[string][]string{"label": {label}, "health": {"healthy"}}})
 		must(t, err)
-		return len(healthy) == 8
+		return len(healthy) == 7
 	})
 
 	for i := range jobCount {
@@ -73,7 +73,7 @@ func runComposeFile(t *testing.T, tool []string) {
 	// The jobs outlive Redis's container, and so are on its volume.
 	compose("up", "--detach", "--force-recreate", "--no-deps", "redis")
 	until(t, "the workers have run every job", func() bool {
-		return strings.Count(compose("logs", "--no-color", "worker"), "running example.echo ") >= jobCount
+		return strings.Count(compose("logs", "--no-color", "dueq", "worker"), "running example.echo ") >= jobCount
 	})
-	compose("exec", "-T", "mover", "dueq", "doctor")
+	compose("exec", "-T", "dueq", "dueq", "doctor")
 }

@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"errors"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -118,9 +119,8 @@ func TestEveryDueqIsProbed(t *testing.T) {
 }
 
 func TestAWorkerHasTimeToFinishItsJobs(t *testing.T) {
-	pod := pods(t)["dueq-worker"].Spec
-	args := pod.Containers[0].Args
-	drain, err := time.ParseDuration(args[slices.Index(args, "--drain-timeout")+1])
+	pod, file := pods(t)["dueq"].Spec, all[*core.ConfigMap](t)[0].Data["dueq.yaml"]
+	drain, err := time.ParseDuration(regexp.MustCompile(`drain-timeout: (\S+)`).FindStringSubmatch(file)[1])
 	if grace := time.Duration(*pod.TerminationGracePeriodSeconds) * time.Second; err != nil || grace <= drain {
 		t.Errorf("the grace period is %v, want more than --drain-timeout: %v, %v", grace, drain, err)
 	}
