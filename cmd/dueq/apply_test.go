@@ -74,6 +74,16 @@ func TestApplySetsAndRemovesOnlyWhatIsTheFiles(t *testing.T) {
 	s.ok("nothing to change", "apply", file)
 }
 
+func TestAPausedCronStaysPausedInItsNewQueue(t *testing.T) {
+	s := newShell(t)
+	s.ok("set", "apply", s.file("dueq.yaml", "cron: {c: {spec: '@daily', zone: UTC, queue: b}}"))
+	s.ok("", "cron", "pause", "c", "--queue", "b")
+	for _, queue := range []string{"a", "b"} {
+		s.ok("removed", "apply", s.file("dueq.yaml", "cron: {c: {spec: '@daily', zone: UTC, queue: "+queue+"}}"))
+		s.ok("it is paused", "cron", "show", "c", "--queue", queue)
+	}
+}
+
 func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	s := newShell(t)
 	s.ok("set", "apply", s.file("dueq.yaml", firstFile))
@@ -106,7 +116,7 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 		"queues: [a, b]":                                    ":2: here belong keys with values",
 		"queues: {a: {exec:x}}":                             `:2: put a space after "exec:"`,
 		"queues:\n  a: {exec: x}\n  a: {exec: y}":           ":4: this key is on line 3 too",
-		"queues:\n  a:":                                     ":3: a: there are no handlers",
+		"queues:\n  a:":                                     ":3: a: there are no handlers: give one of exec,",
 		"queues:\n  a: {exec: x, batch: 9, concurrency: 2}": ":3: a: batches of 9 cannot fill",
 		"queues:\n  a: {webhook: 'https://a.example'}":      ":3: a: without a secret the receiver cannot tell who sent a request: set webhook-secret",
 		"queues:\n  a: {limit: {rate: fast}}":               ":3: limit: cannot read the rate",
@@ -125,6 +135,8 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 		"serve: {tokens: {a: {secret: *hunter2hunter2}}}":   ":2: this is not YAML",
 		"serve: {tokens: {a: {roles: [raed], secret: s}}}":  `:2: unknown role: did you mean "read"?`,
 		"serve: {tokens: {a: {secret: '${SECRET}'}}}":       ":2: a token needs roles and a secret",
+		"serve: {tokens: {a: {secret: $SECRET}}}":           ":2: no shell reads secret: write a variable as ${NAME}",
+		"queues: {a: {kind: a,17}}":                         "a value with a comma needs quotes",
 		"x-a: &a {<<: *a}\nmover: *a":                       "merges itself",
 		"---\nmover: {}":                                    ":2: a second document",
 	} {

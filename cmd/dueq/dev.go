@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/sirupsen/logrus"
@@ -40,6 +41,7 @@ func newDevCommand(a *app) *cobra.Command {
 of every queue, until Ctrl-C. A default port that is taken gives way to a free one.
 
 With a FILE it does what ` + "`dueq run`" + ` does, but on the embedded server.
+It runs none of the file's relays, which would move stored jobs here.
 
 It listens on loopback only, keeps nothing when it stops, and slows down beyond
 some ten thousand jobs.`,
@@ -134,8 +136,12 @@ func (a *app) devFile(cmd *cobra.Command, path, url string, f devFlags) error {
 	delete(given.typed, "listen") // which here is the dashboard's
 	delete(given.fromEnv, "listen")
 	r := a.newRunner(path, given)
+	r.withoutRelays = true
 	return a.withPlan(cmd.Context(), path, given, func(ctx context.Context, p *plan) error {
 		r.onListen = func(addr net.Addr) { a.greetDeveloper(url, addr, p.firstQueue(), "The file's queues run their jobs.") }
+		if slices.ContainsFunc(p.parts, part.isRelay) {
+			a.log.Warn("the file's relays do not run, since they would move stored jobs to a server that keeps nothing; for a database that is only yours, start `dueq relay` with --redis " + url)
+		}
 		if p.serve == nil {
 			addr, err := p.host.serveDevDashboard(ctx, f)
 			if err != nil {

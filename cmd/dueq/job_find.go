@@ -46,6 +46,9 @@ a queue could not be read. Standard error says what the search may have missed.`
 			for _, job := range search.Near {
 				say(a.stderr, "similar: %s", name(jobs.Ref(job)))
 			}
+			if search.MoreNear {
+				say(a.stderr, "more keys are similar")
+			}
 			return cmp.Or(a.printFindings(found), err)
 		}),
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -61,14 +63,16 @@ type runner struct {
 	path  string
 	given givenValues
 	// onListen, if set, is told the address of the dashboard.
-	onListen func(addr net.Addr)
+	onListen      func(addr net.Addr)
+	withoutRelays bool
 
-	reread    chan struct{}
-	plan      *plan
-	isApplied bool
-	site      site
-	services  *errgroup.Group
-	running   map[string]context.CancelFunc // by the id of a part
+	hasStarted atomic.Bool
+	reread     chan struct{}
+	plan       *plan
+	isApplied  bool
+	site       site
+	services   *errgroup.Group
+	running    map[string]context.CancelFunc // by the id of a part
 }
 
 func (a *app) newRunner(path string, given givenValues) *runner {
@@ -96,6 +100,7 @@ func (r *runner) run(ctx context.Context, p *plan) error {
 		}
 		if !conn.Unavailable(err) || time.Since(began) > waitForApply {
 			r.startAndStop(ctx)
+			r.hasStarted.Store(true)
 		}
 		select {
 		case <-r.reread:
@@ -116,7 +121,7 @@ func (r *runner) listen(ctx context.Context) error {
 			return err
 		}
 		r.site.handler.Store(&p.site)
-		p.host.serve(l, &r.site)
+		p.host.serve(l, r.readyOnceStarted(&r.site))
 		if r.announce(l); r.onListen != nil {
 			r.onListen(l.Addr())
 		}
@@ -130,9 +135,20 @@ func (r *runner) listen(ctx context.Context) error {
 	l, err := listen(ctx, monitorAddr)
 	if err == nil {
 		r.announce(l)
-		p.host.serve(l, p.host.monitor.Handler())
+		p.host.serve(l, r.readyOnceStarted(p.host.monitor.Handler()))
 	}
 	return err
+}
+
+// readyOnceStarted keeps a rolling deploy from stopping the next host before this one works.
+func (r *runner) readyOnceStarted(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.URL.Path == "/readyz" && !r.hasStarted.Load() {
+			http.Error(w, "the file has not been applied yet, so nothing runs", http.StatusServiceUnavailable)
+			return
+		}
+		next.ServeHTTP(w, req)
+	})
 }
 
 // apply applies the file, if that has not been done since it was read, or if Redis has lost it.
@@ -158,7 +174,7 @@ func (r *runner) apply(ctx context.Context) error {
 func (r *runner) startAndStop(ctx context.Context) {
 	wanted, h := map[string]bool{}, r.plan.host
 	for _, part := range r.plan.parts {
-		if wanted[part.id] = true; r.running[part.id] == nil {
+		if wanted[part.id] = true; r.running[part.id] == nil && (!r.withoutRelays || !part.isRelay()) {
 			ctx, stop := context.WithCancel(ctx)
 			r.running[part.id] = stop
 			r.services.Go(func() error { return part.run(ctx, h) })

@@ -104,6 +104,8 @@ type part struct {
 	at yamlfile.Node
 }
 
+func (p part) isRelay() bool { return strings.HasPrefix(p.id, "relay ") }
+
 // plan reads and checks the sections. It changes and starts nothing.
 func (f *settingsFile) plan(ctx context.Context, h *host) (*plan, error) {
 	p := &plan{file: f, host: h, settings: admin.New(h.client).NewFile(f.name)}
@@ -127,7 +129,8 @@ func (f *settingsFile) plan(ctx context.Context, h *host) (*plan, error) {
 
 var (
 	flagInText = regexp.MustCompile(`(^| )--(\w)`)
-	asKeys     = strings.NewReplacer("set DUEQ_TOKEN or --token", "give tokens", "DUEQ_WEBHOOK_SECRET", "webhook-secret")
+	asKeys     = strings.NewReplacer("set DUEQ_TOKEN or --token", "give tokens", "DUEQ_WEBHOOK_SECRET", "webhook-secret",
+		"register one with a kind's Handle, or give `dueq worker` one of", "give one of")
 )
 
 // errorAt gives an error about flags the line of its section, and the words of a file. It returns nil

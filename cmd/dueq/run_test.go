@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
@@ -59,9 +60,9 @@ serve:
 	run.stderr.await(t, "listening")
 	site := listeningAt.FindString(run.stderr.String())
 
-	if reason := s.awaitStatus(http.StatusServiceUnavailable, site+"/readyz", ""); !strings.Contains(reason, "fails to start") {
-		t.Error(reason)
-	}
+	testredis.Eventually(t, "it is not ready, because of its handler", func() bool {
+		return strings.Contains(s.awaitStatus(http.StatusServiceUnavailable, site+"/readyz", ""), "fails to start")
+	})
 	s.awaitStatus(http.StatusUnauthorized, site+"/v1/queues", s.env["DUEQ_TOKEN"])
 	if status, text := s.request(http.MethodPost, site+"/v1/queues/orders/jobs", s.env["SHOP_TOKEN"], `{"kind":"k","key":"1"}`); status != http.StatusCreated {
 		t.Fatal(text)
@@ -125,4 +126,32 @@ func TestDevRunsAFileOnTheEmbeddedServer(t *testing.T) {
 	if keys := testredis.Keys(t, s.env["DUEQ_NAMESPACE"]); len(keys) > 0 {
 		t.Errorf("DUEQ_REDIS has %q", keys)
 	}
+}
+
+func TestDevLeavesStoredJobsWhereTheyAre(t *testing.T) {
+	s := newShell(t)
+	s.needSh()
+	file := s.file("dueq.yaml", "queues: {orders: {exec: echo ran $DUEQ_JOB_KIND}}\ncron: {tick: {spec: '@every 1s', queue: orders}}\noutbox: {dsn: 'mysql://shop@127.0.0.1:1/shop'}")
+	dev := s.start("dev", file, "--redis-port", "0", "--listen", "127.0.0.1:0")
+	dev.stdout.await(t, "ran tick")
+	if log := dev.stderr.String(); !strings.Contains(log, "relays do not run") || strings.Contains(log, "relay:outbox") {
+		t.Error(log)
+	}
+}
+
+func TestRunIsNotReadyUntilItWorks(t *testing.T) {
+	s := newShell(t)
+	c := testkit.Open(t, s.env["DUEQ_REDIS"], jobs.Config{Namespace: s.env["DUEQ_NAMESPACE"]})
+	lock, err := hidden.Open(c).Store.LockApply(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	run := s.start("run", s.file("dueq.yaml", "listen: 127.0.0.1:0\ncron: {c: {spec: '@daily', zone: UTC}}"))
+	run.stderr.await(t, "http://")
+	url := listeningAt.FindString(run.stderr.String()) + "/readyz"
+	if status, text := s.request(http.MethodGet, url, "", ""); status != http.StatusServiceUnavailable {
+		t.Errorf("got %d: %s", status, text)
+	}
+	lock.Release(t.Context())
+	s.awaitStatus(http.StatusOK, url, "")
 }

@@ -49,7 +49,7 @@ func TestAReplacedJobsOldRunShowsAsIgnored(t *testing.T) {
 	if _, err := s.client.Cancel(t.Context(), full.Ref); err != nil {
 		t.Fatal(err)
 	}
-	if page := get("/job?queue=orders&kind=order.close&key=1042"); !strings.Contains(page, "Its last outcome was <strong>cancelled") {
+	if page := get("/job?queue=orders&kind=order.close&key=1042"); !strings.Contains(page, "The job was <strong>cancelled") {
 		t.Errorf("the page of the cancelled job:\n%s", page)
 	}
 }

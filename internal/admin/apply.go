@@ -65,12 +65,13 @@ func (a Admin) Apply(ctx context.Context, f *File, dryRun bool) ([]Change, error
 			applied[c.item] = ""
 		}
 	}
-	if err := saveApplied(ctx, lock, f.Name, applied); err != nil {
+	paused, err := a.pausedCrons(ctx, changes)
+	if err = cmp.Or(err, saveApplied(ctx, lock, f.Name, applied)); err != nil {
 		return nil, err
 	}
 	var made []Change
 	for _, c := range changes {
-		switch failure := a.makeChange(ctx, f, c); {
+		switch failure := a.makeChange(ctx, f, c, paused); {
 		case conn.Unavailable(failure):
 			return made, failure
 		case failure != nil:
@@ -116,10 +117,30 @@ func (a Admin) compare(ctx context.Context, f *File) (last map[item]string, chan
 	return last, changes, nil
 }
 
-func (a Admin) makeChange(ctx context.Context, f *File, c Change) error {
+// pausedCrons returns the names of the paused recurring jobs that are about to be removed. One that
+// only moves to another queue stays paused.
+func (a Admin) pausedCrons(ctx context.Context, changes []Change) (map[string]bool, error) {
+	paused := map[string]bool{}
+	for _, c := range changes {
+		if c.Action == Remove && c.item.What == cronItem {
+			cron, _, err := a.store.Queue(c.item.Queue).Cron(ctx, c.item.Name)
+			if err != nil {
+				return nil, err
+			}
+			paused[c.item.Name] = cron.Paused
+		}
+	}
+	return paused, nil
+}
+
+func (a Admin) makeChange(ctx context.Context, f *File, c Change, paused map[string]bool) error {
 	switch c.Action {
 	case Set:
-		return f.wanted[c.item].set(ctx)
+		err := f.wanted[c.item].set(ctx)
+		if err == nil && c.item.What == cronItem && paused[c.item.Name] {
+			_, err = a.PauseCron(ctx, c.item.Queue, c.item.Name, true)
+		}
+		return err
 	case Remove:
 		return a.remove(ctx, c.item)
 	default:

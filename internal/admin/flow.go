@@ -53,6 +53,13 @@ func flowOf(f store.Flow, now time.Time) Flow {
 	return flow
 }
 
+// HasOwnBurst reports whether the burst differs from the default for the rate.
+func (f Flow) HasOwnBurst() bool {
+	rate, _ := store.ParseRate(f.Rate) // without one, both bursts are 0
+	rate, _ = rate.Complete()
+	return f.Burst != rate.Burst
+}
+
 // Flow returns the pause and the limits that apply to a scope.
 func (a Admin) Flow(ctx context.Context, of Scope) (Flow, error) {
 	if of.IsQueue() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
@@ -19,8 +20,10 @@ type Search struct {
 
 // Hints are what else can be said of a key that no job or history has.
 type Hints struct {
-	// Near are jobs, present or past, with a similar key. There may be more.
+	// Near are jobs, present or past, with a similar key, the closest first.
 	Near []view.Ref `json:"near,omitempty"`
+	// MoreNear says that some have been left out.
+	MoreNear bool `json:"more_near,omitempty"`
 	// Trimmed are the queues whose history no longer has every outcome, the shortest history first.
 	Trimmed []TrimmedHistory `json:"trimmed,omitempty"`
 	// IsComplete says that every history was examined, and has all that its queue has had.
@@ -58,24 +61,42 @@ func (a Admin) Hints(ctx context.Context, key string) (h Hints) {
 	slices.SortStableFunc(h.Trimmed, func(a, b TrimmedHistory) int { return b.Since.Compare(a.Since) })
 	h.IsComplete = err == nil && store.FirstError(names, errs) == nil && h.Trimmed == nil
 
+	near := a.near(ctx, names, key)
+	h.Near, h.MoreNear = near[:min(len(near), maxNear)], len(near) > maxNear
+	return h
+}
+
+// near returns similar jobs: first those whose key differs only in case, then those in whose key the
+// text is not part of a longer number, then others.
+func (a Admin) near(ctx context.Context, queues []string, key string) (near []view.Ref) {
+	text := key
 	if numbers := number.FindAllString(key, 2); len(numbers) == 1 {
-		key = numbers[0]
+		text = numbers[0]
 	}
-	if len(key) < minNearText {
-		return h
+	whole, err := regexp.Compile(`(?i)(^|\D)0*` + regexp.QuoteMeta(text) + `(\D|$)`)
+	if len(text) < minNearText || err != nil {
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, nearTime)
 	defer cancel()
-	near, _ := store.ReadQueues(ctx, a.store, names, nil, func(q *store.Queue) ([]record.ID, error) {
-		ids, _ := q.FindNear(ctx, key, maxNear)
+	found, _ := store.ReadQueues(ctx, a.store, queues, nil, func(q *store.Queue) ([]record.ID, error) {
+		ids, _ := q.FindNear(ctx, text, whole.MatchString, maxNear+1)
 		return ids, nil
 	})
-	for i, ids := range near {
-		for _, id := range ids[:min(len(ids), maxNear-len(h.Near))] {
-			h.Near = append(h.Near, view.Ref{Queue: names[i], Kind: id.Kind, Key: id.Key})
+	var same, closer, others []view.Ref
+	for i, ids := range found {
+		for _, id := range ids {
+			switch job := (view.Ref{Queue: queues[i], Kind: id.Kind, Key: id.Key}); {
+			case strings.EqualFold(id.Key, key):
+				same = append(same, job)
+			case whole.MatchString(id.Key):
+				closer = append(closer, job)
+			default:
+				others = append(others, job)
+			}
 		}
 	}
-	return h
+	return slices.Concat(same, closer, others)
 }
 
 // LatestToken returns the token with which to await the job that has a key now, or else the last

@@ -82,6 +82,9 @@ func (n Node) unknownKey(known []string) error {
 	if near := Nearest(strings.TrimLeft(n.Key, "-"), known); near != "" {
 		return n.Errorf("%s: did you mean %q?", what, near)
 	}
+	if isNull(n.value) {
+		return n.Errorf("%s: here belong %s; within { }, a value with a comma needs quotes", what, strings.Join(known, ", "))
+	}
 	return n.Errorf("%s: here belong %s", what, strings.Join(known, ", "))
 }
 

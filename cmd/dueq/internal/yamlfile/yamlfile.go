@@ -163,6 +163,9 @@ func (n Node) Each(read func(Node) error) error {
 // variable matches ${NAME}, ${NAME:-default}, an escaped $${, and any other ${.
 var variable = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?`)
 
+// bareVariable matches a value that is only a $NAME. Taken as text, it would be a secret that anybody can guess.
+var bareVariable = regexp.MustCompile(`^\$\$?\{?[A-Z_][A-Z\d_]*\}?$`)
+
 // Text returns a single value, with its variables replaced. What a variable holds stays text.
 func (n Node) Text() (text string, err error) {
 	switch {
@@ -174,6 +177,8 @@ func (n Node) Text() (text string, err error) {
 		return "", n.Errorf("the value of %s begins with !, which has a meaning in YAML: put it in quotes", n.Key)
 	case n.value.Style == 0 && strings.IndexAny(n.value.Value, "“”‘’„") == 0:
 		return "", n.Errorf(`the value of %s is in typographic quotes: use " or '`, n.Key)
+	case n.Key != "exec" && bareVariable.MatchString(n.value.Value) && !strings.HasPrefix(n.value.Value, "${"):
+		return "", n.Errorf("no shell reads %s: write a variable as ${NAME}", n.Key)
 	}
 	text = variable.ReplaceAllStringFunc(n.value.Value, func(match string) string {
 		parts := variable.FindStringSubmatch(match)
@@ -184,7 +189,10 @@ func (n Node) Text() (text string, err error) {
 			err = n.Errorf("%s has a ${ that is no variable: write ${NAME} or ${NAME:-default}, or $${ for the characters themselves", n.Key)
 		case value != "":
 			return value
-		case !strings.Contains(match, ":-"):
+		case strings.Contains(match, ":-"):
+		case n.Key != "exec":
+			err = n.Errorf("the variable %s is not set, or empty: set it", parts[1])
+		default:
 			err = n.Errorf("the variable %s is not set, or empty: set it, or write $${%[1]s} if it is for the shell", parts[1])
 		}
 		return parts[2]

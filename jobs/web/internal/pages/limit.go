@@ -12,8 +12,8 @@ import (
 
 // A limitForm changes a queue's limits. Its fields are as they are now, and "" for none.
 type limitForm struct {
-	Action                      string
-	Rate, Concurrency, Capacity string
+	Action                             string
+	Rate, Burst, Concurrency, Capacity string
 }
 
 func newLimitForm(queue string, f admin.Flow) limitForm {
@@ -24,14 +24,19 @@ func newLimitForm(queue string, f admin.Flow) limitForm {
 		return strconv.Itoa(n)
 	}
 	form := limitForm{Rate: f.Rate, Concurrency: text(f.Concurrency), Capacity: text(f.Capacity)}
+	if f.HasOwnBurst() {
+		form.Burst = text(f.Burst)
+	}
 	form.Action = link("limit", "queue", queue, "was", form.state())
 	return form
 }
 
 // state is what a change expects to find.
-func (f limitForm) state() string { return fmt.Sprintf("%s,%s,%s", f.Rate, f.Concurrency, f.Capacity) }
+func (f limitForm) state() string {
+	return fmt.Sprintf("%s,%s,%s,%s", f.Rate, f.Burst, f.Concurrency, f.Capacity)
+}
 
-// limit changes only the fields that were edited, so that a rate which stays keeps its burst.
+// limit changes only the fields that were edited.
 func (s *site) limit(r *http.Request, was string) (string, error) {
 	of := admin.Scope{Queue: refOf(r).Queue}
 	after := func(did string) string { return link("queue", "queue", of.Queue, "did", did) }
@@ -49,7 +54,14 @@ func (s *site) limit(r *http.Request, was string) (string, error) {
 	concurrency, badConcurrency := admin.ParseLimit("concurrency limit", edited("concurrency", now.Concurrency))
 	capacity, badCapacity := admin.ParseLimit("capacity", edited("capacity", now.Capacity))
 	to := admin.Limits{Rate: edited("rate", now.Rate), Concurrency: concurrency, Capacity: capacity}
-	if err = cmp.Or(badConcurrency, badCapacity); err == nil && to != (admin.Limits{}) {
+	burst, badBurst := admin.ParseLimit("burst", cmp.Or(edited("burst", now.Burst), now.Burst, admin.NoLimit))
+	if edited("burst", now.Burst) != "" {
+		to.Rate = cmp.Or(to.Rate, now.Rate, admin.NoLimit)
+	}
+	if badBurst == nil && to.Rate != "" && to.Rate != admin.NoLimit {
+		to.Burst = *burst
+	}
+	if err = cmp.Or(badBurst, badConcurrency, badCapacity); err == nil && to != (admin.Limits{}) {
 		err = s.admin.SetLimits(r.Context(), of, to)
 	}
 	return after("limited"), err

@@ -55,6 +55,7 @@ func TestTheOverviewIsGreenOnlyWhileJobsSucceed(t *testing.T) {
 		failure.Store(new(error))
 		_, err := v.c.RetryAll(t.Context(), jobs.Filter{Queue: "orders", State: state})
 		v.must(err)
+		testredis.Eventually(t, "all are done", func() bool { return v.orders().Totals[jobs.EventDone] == 20 })
 		v.comesTo(good, "All jobs are on time")
 	}
 
@@ -72,7 +73,13 @@ func TestTheOverviewIsGreenOnlyWhileJobsSucceed(t *testing.T) {
 		}
 	}
 	v.get("job?queue=orders&kind=order.close&key=1").has(200, "#0 worker.php(12)")
-	mend(jobs.Dead)
+
+	failure.Store(new(jobs.RetryAfter(time.Hour, errors.New("the bank is away"))))
+	for i := range 30 {
+		v.schedule(jobs.Request{Ref: ref("order.close", fmt.Sprint("later-", i))})
+	}
+	testredis.Eventually(t, "more jobs retry than died", func() bool { return v.orders().Retrying == 30 })
+	v.get("").has(200, "jobs are dying", "The commonest error: Class Order not found")
 }
 
 func TestAHandlerThatFailsToStartIsNamed(t *testing.T) {
@@ -105,8 +112,11 @@ func TestAskingAboutAnOrder(t *testing.T) {
 	v.schedule(jobs.Request{Ref: ref("k", "订单-10042")}, jobs.Request{Ref: ref("k", "SO-Abc"), In: time.Hour, Payload: []byte(`{"name":"\u5f20\u4e09 \ud83d\ude00\u202e a\/b \\u5f20"}`)})
 	testredis.Eventually(t, "the job is done", func() bool { return v.orders().Totals[jobs.EventDone] == 1 })
 
+	for i := range 30 {
+		v.schedule(jobs.Request{Ref: ref("k", fmt.Sprint("mail-10042", i)), In: time.Hour})
+	}
 	for _, typed := range []string{"10042", "#10042"} {
-		p := v.get("search?q="+url.QueryEscape(typed)).has(200, "No job has exactly this key", "订单-10042")
+		p := v.get("search?q="+url.QueryEscape(typed)).has(200, "No job has exactly this key", "订单-10042", "and so are more")
 		v.get(p.find(`job\?`)).has(200, "订单-10042 done", "The job was done")
 	}
 	v.get("search?q=99999").has(200, "No job has had this key")
@@ -126,7 +136,11 @@ func TestLimitsAndCronsAreChangedOnThePages(t *testing.T) {
 		t.Errorf("got %+v", q.Flow)
 	}
 	v.post(form, url.Values{"rate": {"1/s"}}).has(200, "Nothing was changed")
-	v.post(page.find(`^./limit`), url.Values{"rate": {""}, "concurrency": {"10"}}).has(200, "are set")
+	page = v.post(page.find(`^./limit`), url.Values{"rate": {"6/s"}, "burst": {"40"}}).has(200, `are set`)
+	if q := v.orders(); q.Rate != "6/s" || q.Burst != 40 || !strings.Contains(page.html, `name="burst" value="40"`) {
+		t.Errorf("got %+v", q.Flow)
+	}
+	v.post(page.find(`^./limit`), url.Values{"burst": {"40"}, "rate": {""}, "concurrency": {"10"}}).has(200, "are set")
 	v.get("activity").has(200, "token test", "Removed the rate", "Set the concurrency limit to 10")
 
 	_, err := v.c.SetCron(t.Context(), jobs.Cron{Name: "sync", Spec: "@every 1s"}, jobs.Request{Ref: ref("k", "")})

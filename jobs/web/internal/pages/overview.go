@@ -11,6 +11,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/doctor"
+	"github.com/dueq-go/dueq/internal/selection"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/textfmt"
 )
@@ -48,6 +49,8 @@ type verdict struct {
 	Link, LinkText string
 	// failing names the queue whose errors are the cause, if any.
 	failing string
+	// isDying says that the cause is among its dead jobs, and not those that will be retried.
+	isDying bool
 }
 
 func (f *frame) row(q *admin.Queue) *queueRow {
@@ -78,7 +81,7 @@ func (s *site) overview(ctx context.Context, r *http.Request, f *frame) (any, er
 	slices.SortStableFunc(byUrgency, func(a, b *queueRow) int { return b.urgency() - a.urgency() })
 	p.Verdict = judge(byUrgency, len(f.Alerts) > 0)
 	if queue := p.Verdict.failing; queue != "" {
-		p.Verdict.Text += s.commonestError(ctx, queue)
+		p.Verdict.Text += s.commonestError(ctx, queue, p.Verdict.isDying)
 	}
 	if f.QueuesUnknown {
 		p.Verdict = verdict{Tone: bad, Title: "The queues cannot be listed", Text: "Whether jobs are late is unknown."}
@@ -99,14 +102,20 @@ func (s *site) overview(ctx context.Context, r *http.Request, f *frame) (any, er
 	return p, nil
 }
 
-// commonestError returns a sentence about the error of most of a queue's failed jobs, or "".
-func (s *site) commonestError(ctx context.Context, queue string) string {
+// commonestError returns a sentence about the error of most of a queue's dead or retrying jobs, or "".
+func (s *site) commonestError(ctx context.Context, queue string, ofDead bool) string {
 	const sample = 100
 	list, _ := s.admin.Errors(ctx, queue, sample) // the verdict stands without it
 	if len(list.Errors) == 0 {
 		return ""
 	}
-	return " The commonest error: `" + strings.ReplaceAll(errorLine(160, list.Errors[0].Error), "`", "'") + "`"
+	most := slices.MaxFunc(list.Errors, func(a, b selection.ErrorSummary) int {
+		if ofDead {
+			return a.Dead - b.Dead
+		}
+		return a.Retrying - b.Retrying
+	})
+	return " The commonest error: `" + strings.ReplaceAll(errorLine(160, most.Error), "`", "'") + "`"
 }
 
 // Tone is that of the worst finding.
@@ -192,6 +201,7 @@ func judge(rows []*queueRow, alerts bool) verdict {
 	switch {
 	case first.IsAboutFailures():
 		v.Link, v.LinkText, v.failing, first.Remedy = link("errors", "queue", worst.Name), "See the errors", worst.Name, ""
+		v.isDying = first.Check == "dying"
 	case first.Check == "handlers":
 		v.Link, v.LinkText = link("workers"), "See its output"
 	case worst.IsLate():

@@ -134,7 +134,7 @@ func TestTheVerdictIsOfTheWorstQueue(t *testing.T) {
 		{bad, "Queue q cannot be read", "Whether its jobs are late is unknown.", ""}:                               {unread, stuck},
 	} {
 		if got := judge(rows, false); [4]string{got.Tone, got.Title, got.Text, got.Link} != want {
-			t.Errorf("got %q, want %q", got, want)
+			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
 }
