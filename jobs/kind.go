@@ -204,13 +204,18 @@ func decode[T any](payload []byte, args *T) error {
 	if len(payload) == 0 {
 		return nil
 	}
-	if err := json.Unmarshal(payload, args); err != nil {
+	if err := json.Unmarshal(payload, args); err != nil && !isEmptyObjectOfPHP[T](payload) {
 		return fmt.Errorf("the payload does not decode as %T: %w", *args, err)
 	}
 	if name, fits := anyMemberFits(payload, args); !fits {
 		return fmt.Errorf("the payload does not decode as %T: no member fits a field, not even %.60q: check the names and json tags", *args, name)
 	}
 	return nil
+}
+
+// isEmptyObjectOfPHP reports whether a payload is [], as PHP writes an empty map, and T takes an object.
+func isEmptyObjectOfPHP[T any](payload []byte) bool {
+	return string(payload) == "[]" && json.Unmarshal([]byte("{}"), new(T)) == nil
 }
 
 // anyMemberFits reports false, with a member's name, if the payload is an object of which a struct

@@ -136,6 +136,17 @@ func JobMaxAttempts(n int) Option {
 	}}
 }
 
+// JobTimeout overrides [Timeout] for one job.
+func JobTimeout(d time.Duration) Option {
+	return Option{func(r *Request) error {
+		r.Timeout = d
+		if d == 0 {
+			return record.Invalid("the timeout is 0s: give a positive one")
+		}
+		return nil
+	}}
+}
+
 // Urgent makes a job, once it is due, go ahead of its queue's other ready jobs. A job in a [Group]
 // goes ahead of that group's ready jobs instead. The queue's pause and limits still apply to it.
 // Its retries and successors are urgent too.

@@ -96,7 +96,7 @@ func (c *Client) restoredJob(info Info, replace bool) (preparedJob, error) {
 	if err != nil {
 		return preparedJob{}, err
 	}
-	return c.complete(info.Queue, job)
+	return c.complete(context.Background(), info.Queue, job)
 }
 
 // moveItemsToSaved leaves a job that gathers without a payload. Its calls are in Saved, and the

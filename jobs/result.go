@@ -22,7 +22,7 @@ func SetResult[R any](ctx context.Context, result R) error {
 	}
 	plain, err := encode(result)
 	if err != nil {
-		return err
+		return Permanent(fmt.Errorf("the work is done, but its result cannot be written: %w", err))
 	}
 	return run.SetResult(plain)
 }

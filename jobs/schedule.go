@@ -29,6 +29,7 @@ type Request struct {
 //
 //	Headers       map[string]string  see Header
 //	MaxAttempts   int                see JobMaxAttempts; 0 leaves it to the kind
+//	Timeout       time.Duration      see JobTimeout; 0 leaves it to the kind
 //	Urgent        bool
 //	StartBy       time.Time
 //	StartWithin   time.Duration      becomes StartBy when the job is stored
@@ -133,16 +134,16 @@ func (c *Client) prepare(ctx context.Context, r *Request) (_ preparedJob, err er
 	if j.Payload, err = c.store.Codec.Encode(j.Payload); err != nil {
 		return preparedJob{}, err
 	}
-	return c.complete(r.Queue, j)
+	return c.complete(ctx, r.Queue, j)
 }
 
 // complete gives j a key if it has none, and checks it.
-func (c *Client) complete(queue string, j store.Job) (preparedJob, error) {
+func (c *Client) complete(ctx context.Context, queue string, j store.Job) (preparedJob, error) {
 	if j.Key == "" {
 		if j.Debounce != nil || j.UniqueFor != 0 {
 			return preparedJob{}, record.Invalid("the job is debounced or unique for a time, but has no key for later calls to find it by: give one")
 		}
-		j.Key = record.NewKey()
+		j.Key = store.NewKey(ctx)
 	}
 	q, err := c.locate(refOf(queue, j.ID))
 	return preparedJob{j, q}, cmp.Or(err, j.Check(c.store.Limits))

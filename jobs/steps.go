@@ -31,7 +31,11 @@ func Step[T any](ctx context.Context, name string, do func(context.Context) (T, 
 		if err != nil {
 			return nil, err
 		}
-		return encode(fresh)
+		plain, err := encode(fresh)
+		if err != nil {
+			return nil, Permanent(fmt.Errorf("the step %q is done, but its value cannot be written: %w", name, err))
+		}
+		return plain, nil
 	})
 	if err != nil {
 		return value, err

@@ -24,6 +24,8 @@ func (f *jobFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.headers, "header", nil, "a header, as `name=value`; repeat it for more")
 	countVar(flags, &f.request.MaxAttempts, "max-attempts", 0, "failed attempts after which the job is dead (default the worker's)")
+	durationVar(flags, &f.request.Timeout, "timeout", 0, "how long one attempt may take (default the worker's)")
+	withoutEnv(cmd, "timeout") // DUEQ_TIMEOUT is a worker's
 	flags.BoolVar(&f.request.Urgent, "urgent", false, "once due, go ahead of the queue's other jobs")
 	durationVar(flags, &f.request.StartWithin, "start-within", 0, "expire, rather than start later than this after it is due")
 	flags.StringVar(&f.request.Group, "group", "", "`name` of its group, such as a tenant; a queue's groups take turns")

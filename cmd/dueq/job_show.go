@@ -114,7 +114,7 @@ func describe(j jobs.Info) table {
 func describeOptions(j jobs.Info) (t table) {
 	o := view.SettingsOf(j.Settings)
 	for _, row := range [][2]string{
-		{"group", o.Group}, {"debounce", o.Debounce}, {"debounce most", o.DebounceMost}, {"unique for", o.UniqueFor},
+		{"timeout", o.Timeout}, {"group", o.Group}, {"debounce", o.Debounce}, {"debounce most", o.DebounceMost}, {"unique for", o.UniqueFor},
 		{"after the tag", o.After}, {"waits for", j.WaitsFor},
 	} {
 		if row[1] != "" {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"golang.org/x/term"
@@ -18,7 +19,7 @@ import (
 // reaps. It returns the command's exit code.
 func runAsInit() (int, error) {
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	signal.Notify(signals, slices.Concat(stopSignals(), reloadSignals)...)
 
 	self, err := os.Executable()
 	if err != nil {

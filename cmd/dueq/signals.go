@@ -4,22 +4,25 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 )
 
 // followSignals returns a context that ends at the first signal to stop. The second closes a.abort,
 // and the third ends the process. SIGHUP reloads a command that can reload, and stops any other.
+//
+// An application's image brings its own signals: see stopSignals and reloadSignals.
 func (a *app) followSignals() context.Context {
 	ctx, stop := context.WithCancel(context.Background())
 	abort, signals := make(chan struct{}), make(chan os.Signal, 4)
 	a.abort = abort
 	underNohup := signal.Ignored(syscall.SIGHUP)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(signals, slices.Concat(stopSignals(), reloadSignals)...)
 	go func() {
 		for s := range signals {
 			switch {
-			case s == syscall.SIGHUP && (a.reloads.tell() || underNohup || ctx.Err() != nil):
+			case slices.Contains(reloadSignals, s) && (a.reloads.tell() || s != syscall.SIGHUP || underNohup || ctx.Err() != nil):
 			case ctx.Err() == nil:
 				stop()
 			default:

@@ -8,6 +8,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
@@ -115,7 +116,7 @@ func (w *workerFlags) run(ctx context.Context, h *host) error {
 		drained, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
 		go h.cancelAfterStop(drained, w.cfg.DrainTimeout, cancel)
-		cfg.Abort, cfg.DrainTimeout = drained.Done(), 2*cfg.Timeout+cfg.DrainTimeout
+		cfg.Abort, cfg.DrainTimeout = drained.Done(), record.MaxSpan
 	}
 	return pool.Run(ctx, h.client, &r, cfg)
 }

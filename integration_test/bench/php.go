@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/integration_test/bench/workload"
@@ -12,33 +14,51 @@ import (
 )
 
 // slowBoot stands for a framework. It sleeps, so that the command for each job is not also short of cores.
-const slowBoot = `<?php
-namespace app\job;
-usleep(150000);
-class CloseOrder { function setPayload($args) {} function preform() { return true; } }
-`
+const slowBoot = `usleep(150000);
+eval('namespace app\job;
+class CloseOrder {
+    static $runs = 0;
+    function setPayload($args) {}
+    function preform() {
+        self::$runs++ % 1000 or file_put_contents("memory", memory_get_peak_usage() / 1e6 . "\n", FILE_APPEND);
+        return true;
+    }
+}');`
 
-// measurePHP has the stock binary run the manual's script, four at once.
+// measurePHP has the stock binary run the manual's script, and one that speaks the protocol itself, four at once.
 func (b *bench) measurePHP() {
 	launcher := b.buildCommand()
-	launcher.Dir = b.dir
-	script, err := os.ReadFile("../../docs/run-job.php")
-	check(errors.Join(err, os.WriteFile(filepath.Join(b.dir, "run-job.php"), script, 0o600), os.Mkdir(filepath.Join(b.dir, "vendor"), 0o700),
-		os.WriteFile(filepath.Join(b.dir, "vendor", "autoload.php"), []byte(slowBoot), 0o600)))
-	rows := [][]string{{"Four PHP processes", "Jobs", "Jobs/s", "Worker's peak memory, MB"}}
-	for _, run := range []struct {
-		jobs     int
-		resident bool
-	}{{200, false}, {b.jobs, true}, {10 * b.jobs, true}} {
-		title, args := "One for each job", []string{"worker", "--exec", "exec php run-job.php", "--concurrency", "4", "--log-level", "warn"}
-		if run.resident {
-			title, args = "Resident", append(args, "--resident")
-		}
-		progress("php: %s, %d jobs", title, run.jobs)
-		r := b.drainByCommand(launcher, run.jobs, args)
-		rows = append(rows, []string{title, figure(float64(run.jobs)), figure(r.rate()), figure(r.peakMB)})
+	launcher.Dir = filepath.Join(b.dir, "php")
+	check(harness.InstallPHP("../..", launcher.Dir, slowBoot))
+	for name, path := range map[string]string{"package.php": "../../docs/run-job.php", "bare.php": "../legacy/testdata/app/released-run-job.php"} {
+		script, err := os.ReadFile(path)
+		check(errors.Join(err, os.WriteFile(filepath.Join(launcher.Dir, name), script, 0o600)))
 	}
+	rows := [][]string{{"Four PHP processes", "Jobs", "Jobs/s", "Worker's peak memory, MB", "A PHP heap's peak, MB"}}
+	run := func(title, script string, n int, flags ...string) {
+		progress("php: %s, %d jobs", title, n)
+		r := b.drainByCommand(launcher, n, append([]string{"worker", "--exec", "exec php " + script, "--concurrency", "4", "--log-level", "warn"}, flags...))
+		rows = append(rows, []string{title, figure(float64(n)), figure(r.rate()), figure(r.peakMB), figure(quantile(takeNumbers(launcher.Dir+"/memory"), 1))})
+	}
+	run("One for each job", "bare.php", 200)
+	for range b.rounds {
+		run("Resident, the bare protocol", "bare.php", b.jobs, "--resident")
+		run("Resident, the package", "package.php", b.jobs, "--resident")
+	}
+	run("Resident, the package", "package.php", 10*b.jobs, "--resident")
 	printTable(rows)
+}
+
+// takeNumbers reads a file of numbers, and removes it.
+func takeNumbers(path string) (numbers []float64) {
+	text, err := os.ReadFile(path)
+	check(errors.Join(err, os.Remove(path)))
+	for word := range strings.FieldsSeq(string(text)) {
+		n, err := strconv.ParseFloat(word, 64)
+		check(err)
+		numbers = append(numbers, n)
+	}
+	return numbers
 }
 
 // drainByCommand times a worker from the start of its process until n jobs are done.

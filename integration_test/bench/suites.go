@@ -29,6 +29,7 @@ var suites = []suite{
 	{name: "growth", run: (*bench).measureGrowth},
 	{name: "relay", run: (*bench).measureRelay},
 	{name: "php", run: (*bench).measurePHP},
+	{name: "laravel", run: (*bench).measureLaravel},
 	{name: "outbox", run: (*bench).measureOutbox},
 }
 

@@ -31,7 +31,7 @@ func kindOf(r jobs.Request) jobs.Kind[[]byte] {
 
 // optionsOf returns the options that a recurring job takes too.
 func optionsOf(r jobs.Request) []jobs.Option {
-	opts := []jobs.Option{jobs.JobMaxAttempts(r.MaxAttempts), jobs.Group(r.Group), jobs.Ordered(), jobs.Tag(r.Tags...)}
+	opts := []jobs.Option{jobs.JobMaxAttempts(r.MaxAttempts), jobs.Group(r.Group), jobs.Ordered(), jobs.Tag(r.Tags...), jobs.JobTimeout(r.Timeout)}
 	if r.After != "" {
 		opts = append(opts, jobs.After(r.After, r.AfterTimeout))
 	}
@@ -91,7 +91,7 @@ func viaOutbox(s *site, r jobs.Request) jobs.Info {
 
 // flagsOf returns the flags that a recurring job takes too.
 func flagsOf(r jobs.Request) []string {
-	flags := []string{"--queue", r.Queue, "--payload", string(r.Payload), "--max-attempts", strconv.Itoa(r.MaxAttempts), "--group", r.Group}
+	flags := []string{"--queue", r.Queue, "--payload", string(r.Payload), "--max-attempts", strconv.Itoa(r.MaxAttempts), "--group", r.Group, "--timeout", r.Timeout.String()}
 	flags = append(flags, "--urgent="+strconv.FormatBool(r.Urgent), "--ordered="+strconv.FormatBool(r.Ordered), "--skip-dead="+strconv.FormatBool(r.SkipDead))
 	for name, value := range r.Headers {
 		flags = append(flags, "--header", name+"="+value)
@@ -152,7 +152,7 @@ func infoOf(j view.Job) jobs.Info {
 		Settings: jobs.Settings{
 			Headers: j.Headers, MaxAttempts: j.MaxAttempts, Urgent: j.Urgent, StartBy: j.StartBy, Group: j.Group, Ordered: j.Ordered, SkipDead: j.SkipDead,
 			Debounce: &jobs.DebounceTimes{Quiet: duration(j.Debounce), Most: duration(j.DebounceMost)}, UniqueFor: duration(j.UniqueFor),
-			Gather: j.Gather, Tags: j.Tags, After: j.After, AfterTimeout: duration(j.AfterTimeout),
+			Timeout: duration(j.Timeout), Gather: j.Gather, Tags: j.Tags, After: j.After, AfterTimeout: duration(j.AfterTimeout),
 		},
 	}
 }

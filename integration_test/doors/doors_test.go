@@ -19,6 +19,7 @@ var full = jobs.Request{
 	Replace: true,
 	Settings: jobs.Settings{
 		MaxAttempts:  7,
+		Timeout:      4 * time.Hour,
 		Headers:      map[string]string{"tenant": "7"},
 		Urgent:       true,
 		StartBy:      time.Date(2200, 5, 3, 8, 0, 0, 0, time.UTC),

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-func TestRunJobSucceedsOnlyIfTheClassReturnsTrue(t *testing.T) {
+func TestTheReleasedScriptSucceedsOnlyIfTheClassReturnsTrue(t *testing.T) {
 	t.Parallel()
 	const listed = `app\job\CloseOrder`
 	for name, c := range map[string]struct {
@@ -31,7 +31,7 @@ func TestRunJobSucceedsOnlyIfTheClassReturnsTrue(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var stderr strings.Builder
-			cmd := exec.CommandContext(t.Context(), "php", "run-job.php")
+			cmd := exec.CommandContext(t.Context(), "php", "released-run-job.php")
 			cmd.Dir, cmd.Env = phpApp(t), append(os.Environ(), "DUEQ_JOB_KIND="+c.class)
 			cmd.Stdin, cmd.Stderr = strings.NewReader(c.payload), &stderr
 			err := cmd.Run()

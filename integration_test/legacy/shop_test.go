@@ -74,8 +74,7 @@ func phpApp(t *testing.T) string {
 		err,
 		os.CopyFS(dir, os.DirFS("testdata/app")),
 		os.WriteFile(filepath.Join(dir, "run-job.php"), script, 0o600),
-		os.Mkdir(filepath.Join(dir, "vendor"), 0o700),
-		os.WriteFile(filepath.Join(dir, "vendor", "autoload.php"), []byte("<?php require __DIR__ . '/../classes.php';"), 0o600),
+		harness.InstallPHP("../..", dir, "require __DIR__ . '/../classes.php';"),
 	} {
 		if err != nil {
 			t.Fatal(err)

@@ -71,13 +71,13 @@ func TestSerializersAreSeenThroughAndMistakesBlockNothing(t *testing.T) {
 	s := newPHPShop(t, zsetSystems[0])
 	want := s.produce("mistakes", "add:0:2:0", "serializer:PHP", "add:2:4:0", "serializer:JSON", "add:4:6:0")
 	s.deploy()
-	testredis.Eventually(t, "the four mistakes are dead, and the rest done", func() bool {
+	testredis.Eventually(t, "three mistakes are dead, the unlisted class waits, and the rest are done", func() bool {
 		q := s.info()
-		return q.Dead == 4 && q.Scheduled+q.Ready+q.Processing == 0 && len(s.members()) == 0
+		return q.Dead == 3 && q.Scheduled == 1 && q.Ready+q.Processing == 0 && len(s.members()) == 0
 	})
 	s.wantSame(s.handled(), want)
 	dead := s.run("job", "list", "--queue", s.queue, "--state", "dead", "--json")
-	for _, reason := range []string{"not encoded", "json_encode", "not UTF-8", "not on the list"} {
+	for _, reason := range []string{"not encoded", "json_encode", "not UTF-8"} {
 		if !strings.Contains(dead, reason) {
 			t.Errorf("no dead job says %q:\n%s", reason, dead)
 		}

@@ -80,6 +80,17 @@ func (a Admin) QueueOf(ctx context.Context, kind, key string) (string, error) {
 	return cmp.Or(queue, jobs.DefaultQueue), cmp.Or(ambiguous, err)
 }
 
+// NameCall returns the context for one attempt at a change that its caller has named. Attempts with
+// the same name and the same inQueue act once. It also returns the queue that the first attempt gave
+// as the one to act on.
+func (a Admin) NameCall(ctx context.Context, inQueue, name, request, queue string) (_ context.Context, firstQueue string, err error) {
+	q, err := a.queue(inQueue)
+	if err == nil {
+		ctx, firstQueue, err = q.NameCall(ctx, name, request, queue)
+	}
+	return ctx, firstQueue, changeError(err)
+}
+
 // CheckQueueExists returns an error that matches ErrNoSuchQueue if a queue has had no job, worker or
 // setting.
 func (a Admin) CheckQueueExists(ctx context.Context, name string) error {

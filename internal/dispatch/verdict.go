@@ -13,8 +13,9 @@ const (
 	Permanent
 	Undecodable
 	Park
-	// NotStarted says that the handler could not begin the job, which goes back with no attempt used.
-	NotStarted
+	// Release says that the handler could not begin the job, or was stopped. The job goes back
+	// with no attempt used.
+	Release
 )
 
 // A Verdict is the error through which a handler asks for an Action.

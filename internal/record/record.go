@@ -52,6 +52,7 @@ const (
 
 	FieldDeadline         = 'D' // encoded like the due time
 	fieldMaxAttempts      = 'm'
+	fieldTimeout          = 'o' // ms, as a uvarint
 	fieldHeader           = 'h' // a name's length as a uvarint, the name, the value
 	FieldFirstDue         = 'f' // the due time of the first run, once the job has run; encoded like the due time
 	FieldError            = 'e'
@@ -185,6 +186,9 @@ func (r *Record) AppendBody(b []byte) []byte {
 	if r.MaxAttempts > 0 {
 		b = appendField(b, fieldMaxAttempts, binary.AppendUvarint(nil, uint64(r.MaxAttempts)))
 	}
+	if r.Timeout > 0 {
+		b = appendField(b, fieldTimeout, binary.AppendUvarint(nil, uint64(WholeMillis(r.Timeout))))
+	}
 	if r.Format() == ExtendedFormat {
 		b = r.appendExtendedFields(b)
 	} else if r.Place.Birth != "" {
@@ -275,6 +279,8 @@ func (r *Record) decodeFields(b []byte) (err error) {
 			r.StartBy = time.UnixMilli(readTime(value))
 		case fieldMaxAttempts:
 			r.MaxAttempts = int(min(number, MaxAttempts))
+		case fieldTimeout:
+			r.Timeout = time.Duration(min(number, uint64(MaxSpan.Milliseconds()))) * time.Millisecond
 		case FieldUniqueFor:
 			r.UniqueFor = time.Duration(min(number, uint64(MaxSpan.Milliseconds()))) * time.Millisecond
 		case FieldTags:

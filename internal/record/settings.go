@@ -13,7 +13,9 @@ type Settings struct {
 	Headers map[string]string
 	// MaxAttempts is 0 unless the job has a limit of its own.
 	MaxAttempts int
-	Urgent      bool
+	// Timeout is 0 unless the job has one of its own.
+	Timeout time.Duration
+	Urgent  bool
 	// StartBy is the deadline, or zero. StartWithin gives the deadline as a time after the job is due,
 	// and becomes StartBy when the job is stored.
 	StartBy     time.Time
@@ -36,6 +38,7 @@ type Settings struct {
 type CronSettings struct {
 	Headers      map[string]string `json:"headers,omitempty"`
 	MaxAttempts  int               `json:"max_attempts,omitempty"`
+	Timeout      time.Duration     `json:"timeout_ns,omitempty"`
 	Urgent       bool              `json:"urgent,omitempty"`
 	StartBy      time.Time         `json:"-"`
 	StartWithin  time.Duration     `json:"start_within_ns,omitempty"`
@@ -54,7 +57,7 @@ type CronSettings struct {
 // postponed. A Most of 0 means no limit.
 type Debounce struct{ Quiet, Most time.Duration }
 
-// MaxSpan bounds the times of Debounce, UniqueFor, After and waits.
+// MaxSpan bounds the times of Timeout, Debounce, UniqueFor, After and waits.
 const MaxSpan = 10 * 366 * 24 * time.Hour
 
 // Successor returns the record of the job that follows r under its key. It has the new
@@ -69,6 +72,9 @@ func (r *Record) Successor(payload []byte) Record {
 func (l Limits) CheckRecord(r *Record) error {
 	if min(r.MaxAttempts, r.Attempts) < 0 || max(r.MaxAttempts, r.Attempts) > MaxAttempts {
 		return Invalid("the number of attempts is out of range: give 1 to %d", MaxAttempts)
+	}
+	if r.Timeout < 0 || r.Timeout > MaxSpan {
+		return Invalid("the timeout is %s: give a positive one of up to ten years", r.Timeout)
 	}
 	return cmp.Or(r.checkHeaders(), r.checkDeadline(), r.checkKeyUse(), l.checkGroup(&r.Settings), l.checkTags(&r.Settings), l.CheckPayload(r.Payload))
 }

@@ -108,6 +108,11 @@ func stampAt(micros int64) string {
 	return string(stamp[:])
 }
 
+// StampLater returns the stamp that was made n microseconds after another, with the same chance.
+func StampLater(stamp string, n int64) string {
+	return stampAt(StampTime(stamp).UnixMicro() + n)[:stampTimeSize] + stamp[stampTimeSize:]
+}
+
 // StampTime returns when a stamp was made, on its writer's clock.
 func StampTime(stamp string) time.Time {
 	var micros int64

@@ -147,11 +147,11 @@ func sortOf(t record.StepType) string {
 	}
 }
 
-// forget lets a handler try a step again that has failed.
-func (r *Run) forget(s record.Step) {
+// ForgetStep lets a handler try a step again that has failed.
+func (r *Run) ForgetStep(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.reached, s.Field())
+	delete(r.reached, (&record.Step{Type: record.StepValue, Name: name}).Field())
 }
 
 func (r *Run) named() int {
@@ -199,22 +199,40 @@ func (r *Run) decode(s record.Step) ([]byte, error) {
 
 // Step returns a step's saved value, or else calls do and saves what do returns.
 func (r *Run) Step(ctx context.Context, name string, do func() ([]byte, error)) ([]byte, error) {
-	step := record.Step{Type: record.StepValue, Name: name}
-	saved, found, err := r.reach(step)
-	if err != nil {
-		return nil, err
-	} else if found {
-		return r.decode(saved)
+	value, found, err := r.BeginStep(name)
+	if found || err != nil {
+		return value, err
 	}
-	value, err := do()
-	if err != nil {
-		r.forget(step)
+	if value, err = do(); err != nil {
+		r.ForgetStep(name)
 		return nil, err
+	}
+	return value, r.SaveStep(ctx, name, value)
+}
+
+// BeginStep returns a step's saved value. If it has none, do the step, and call SaveStep or ForgetStep.
+func (r *Run) BeginStep(name string) (value []byte, found bool, err error) {
+	saved, found, err := r.reach(record.Step{Type: record.StepValue, Name: name})
+	if found && err == nil {
+		value, err = r.decode(saved)
+	}
+	return value, found, err
+}
+
+// SaveStep saves the value of a step that has been begun.
+func (r *Run) SaveStep(ctx context.Context, name string, value []byte) error {
+	step := record.Step{Type: record.StepValue, Name: name}
+	r.mu.Lock()
+	_, isSaved := r.saved[step.Field()]
+	isBegun := r.reached[step.Field()] && !isSaved
+	r.mu.Unlock()
+	if !isBegun {
+		return record.Invalid("the step %q is saved, but was not begun", name)
 	}
 	if err := r.saveValue(ctx, step, value); err != nil {
-		return nil, fmt.Errorf("save the step %q: %w", name, err)
+		return fmt.Errorf("save the step %q: %w", name, err)
 	}
-	return value, nil
+	return nil
 }
 
 // Checkpoint saves the payload that the next run begins with.

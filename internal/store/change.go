@@ -89,6 +89,9 @@ func (q *Queue) cancelHere(ctx context.Context, targets []Target, how cancelHow)
 		items[i] = cancellation{Target: t, cancelHow: how, actor: actorOf(ctx)}
 		size += len(t.Kind) + len(t.Key)
 	}
+	if namedCallOf(ctx) != nil { // a batch would have a call's id of its own
+		return q.sendCancellations(ctx, items)
+	}
 	return q.cancels.submit(ctx, items, size)
 }
 
@@ -114,7 +117,7 @@ func (q *Queue) runCancel(ctx context.Context, items []cancellation) (was []Stat
 			args.Options = append(args.Options, cancelOption{Job: i, Interrupt: c.interrupt, Located: c.located, Replaced: c.replaced, State: c.state, Revision: c.revision})
 		}
 	}
-	usual := len(args.Options) == 0 && distinct(args.IDs, 0)
+	usual := len(args.Options) == 0 && distinct(args.IDs, 0) && namedCallOf(ctx) == nil
 	err = q.repeatChange(ctx, func(c *conn.Conn) error {
 		reply, err := confirm(c, q, cancelScript.choose(usual), &args)
 		was, usual = reply.Was, false

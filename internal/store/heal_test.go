@@ -402,7 +402,7 @@ func (m *mishap) moveWhenDue() {
 }
 
 // These scripts write nothing that lasts, or in one command, or to no queue. A fast path is a part of its script.
-var scriptsWithoutScenes = []string{"activity", "applied", "ask_for_audit", "cron_get", "get", "group_sizes", "groups", "list", "pools", "reconcile", "register", "report_relay", "stats", "steps", "touch", "types"}
+var scriptsWithoutScenes = []string{"activity", "applied", "ask_for_audit", "cron_get", "get", "group_sizes", "groups", "list", "name_call", "pools", "reconcile", "register", "report_relay", "stats", "steps", "touch", "types"}
 
 func TestEveryScriptThatWritesHasAScene(t *testing.T) {
 	t.Parallel()

@@ -77,7 +77,7 @@ func (m *model) exchange(t *rapid.T, p *modelPool, acks []*Ack, want int) {
 
 	result, err := p.Exchange(m.ctx, request)
 	must(t, err)
-	m.noteNotStarted(t, result.Dead)
+	m.noteRelease(t, result.Dead)
 	if len(result.Claimed) > allowed || !m.extended && len(result.Claimed) != min(allowed, available) {
 		t.Fatalf("claimed %d of %d, with %d allowed", len(result.Claimed), available, allowed)
 	}

@@ -251,8 +251,8 @@ func (m *model) debounce(j, old *modelJob, delay time.Duration) {
 	m.place(j, delay)
 }
 
-// noteNotStarted takes note of the jobs whose turn came in a claim, and that had expired or must wait for a run.
-func (m *model) noteNotStarted(t *rapid.T, dead []Moved) {
+// noteRelease takes note of the jobs whose turn came in a claim, and that had expired or must wait for a run.
+func (m *model) noteRelease(t *rapid.T, dead []Moved) {
 	for _, b := range dead {
 		j := m.jobs[b.ID]
 		if j == nil || j.state != Ready || !j.expired() || b.Cause != record.Expired {

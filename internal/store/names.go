@@ -81,7 +81,8 @@ var numbers = map[string]int{
 	"RECEIPT.gathered": int(Gathered), "RECEIPT.no_room": int(NoRoom), "RECEIPT.not_gathered": int(NotGathered), "RECEIPT.full": int(full), "RECEIPT.renamed": int(renamed),
 	"HOW.follows": int(follows), "HOW.together": int(together), "HOW.always_fits": int(alwaysFits), "HOW.located": int(located), "HOW.existing": int(onlyExisting),
 	"LIMIT.keep_renames": int(KeepRenames.Milliseconds()), "LIMIT.keep_reserved": int(keepReserved.Milliseconds()),
-	"LIMIT.activity": KeepActivity, "LIMIT.long_history_fills_in": int(longHistoryFillsIn.Milliseconds()),
+	"LIMIT.keep_named_call": int(KeepNamedCall.Milliseconds()),
+	"LIMIT.activity":        KeepActivity, "LIMIT.long_history_fills_in": int(longHistoryFillsIn.Milliseconds()),
 	"LIMIT.recent_deaths": int(RecentDeaths.Milliseconds()), "LIMIT.recent_minutes": int(RecentRuns.Minutes()),
 	"LIMIT.wake_mover_within": int(2 * MoverPoll.Milliseconds()),
 }

@@ -139,6 +139,10 @@ func (q *Queue) scheduleHere(ctx context.Context, jobs []Job) ([]Receipt, error)
 		return nil, notSentError{err}
 	}
 	var receipts []Receipt
+	newEntry := newEntry
+	if named := namedCallOf(ctx); named != nil {
+		newEntry = named.newEntry
+	}
 	for len(jobs) > 0 {
 		entries, size := make([]entry, 0, min(len(jobs), maxBatch)), 0
 		for len(entries) < min(len(jobs), maxBatch) && size < maxBatchBytes {

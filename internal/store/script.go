@@ -68,11 +68,17 @@ const (
 )
 
 func (q *Queue) newCall(ctx context.Context) call {
+	if named := namedCallOf(ctx); named != nil {
+		return named.newCall()
+	}
 	return call(record.NewKey()[:callIDSize] + strconv.FormatInt(q.repeatsFor(ctx).Milliseconds(), 10))
 }
 
 // repeatsFor returns for how long a repeat of a change that begins now can reach Redis.
 func (q *Queue) repeatsFor(ctx context.Context) time.Duration {
+	if namedCallOf(ctx) != nil {
+		return KeepNamedCall
+	}
 	const margin = 2 * time.Second // for an attempt that is still on its way at the deadline
 	return min(max(time.Until(wait.Deadline(ctx, q.store.Timeout)), 0), longestCall) + margin
 }

@@ -13,6 +13,7 @@ import (
 type Settings struct {
 	Headers      map[string]string `json:"headers,omitempty"`
 	MaxAttempts  int               `json:"max_attempts,omitempty"`
+	Timeout      string            `json:"timeout,omitempty"`
 	Urgent       bool              `json:"urgent,omitempty"`
 	StartBy      time.Time         `json:"start_by,omitzero"`
 	StartWithin  string            `json:"start_within,omitempty"`
@@ -31,7 +32,7 @@ type Settings struct {
 // SettingsOf returns the shape of s.
 func SettingsOf(s jobs.Settings) Settings {
 	shape := Settings{
-		Headers: s.Headers, MaxAttempts: s.MaxAttempts, Urgent: s.Urgent,
+		Headers: s.Headers, MaxAttempts: s.MaxAttempts, Timeout: DurationText(s.Timeout), Urgent: s.Urgent,
 		StartBy: storedTime(s.StartBy), StartWithin: DurationText(s.StartWithin),
 		Group: s.Group, Ordered: s.Ordered, SkipDead: s.SkipDead, Gather: s.Gather, UniqueFor: DurationText(s.UniqueFor),
 		Tags: s.Tags, After: s.After, AfterTimeout: DurationText(s.AfterTimeout),
@@ -52,6 +53,7 @@ func readSettings(s *jobs.Settings, read func(input.Fields) error) error {
 	err := read(input.Fields{
 		"headers":       input.Headers(&s.Headers),
 		"max_attempts":  input.Number(&s.MaxAttempts, 1, record.MaxAttempts),
+		"timeout":       input.Length(&s.Timeout),
 		"urgent":        input.Bool(&s.Urgent),
 		"group":         input.Key(&s.Group),
 		"ordered":       input.Bool(&s.Ordered),

@@ -83,13 +83,13 @@ func (r *Run) verdict(err error, attempts int, now time.Time) (store.Ack, error)
 		return store.Ack{Outcome: record.Dead, Cause: record.Permanent}, err
 	case dispatch.Undecodable:
 		return putOff(r.Job, now), err
-	case dispatch.NotStarted:
+	case dispatch.Release:
 		return store.Ack{Outcome: record.Released}, nil
 	case dispatch.RetryAfter:
 		return r.fail(attempts, v.Delay), err
 	}
 	if errors.Is(r.ctx.Err(), context.DeadlineExceeded) {
-		err = fmt.Errorf("timed out after %s: %w", r.route.Policy.Timeout, err)
+		err = fmt.Errorf("timed out after %s: %w", r.Timeout(), err)
 	} else if r.stopped.Load() {
 		return store.Ack{Outcome: record.Released}, nil
 	}

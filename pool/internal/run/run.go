@@ -65,8 +65,8 @@ type Run struct {
 
 // New returns the run of a job that was claimed at the clock's reading.
 func (s *Env) New(ctx context.Context, d *store.Delivery, route *Route, clock Clock) *Run {
-	r := &Run{Job: d, env: s, route: route, clock: clock, ctx: runContext{parent: ctx, deadline: clock.Host.Add(route.Policy.Timeout)}}
-	r.ctx.run = r
+	r := &Run{Job: d, env: s, route: route, clock: clock, ctx: runContext{parent: ctx}}
+	r.ctx.run, r.ctx.deadline = r, clock.Host.Add(r.Timeout())
 	return r
 }
 
@@ -89,7 +89,7 @@ func (r *Run) HasHandler() bool { return r.route != nil }
 func (r *Run) Deadline() time.Time { return r.ctx.deadline }
 
 // Timeout returns how long the handler may run.
-func (r *Run) Timeout() time.Duration { return r.route.Policy.Timeout }
+func (r *Run) Timeout() time.Duration { return cmp.Or(r.Job.Timeout, r.route.Policy.Timeout) }
 
 // Claimed returns when the job was claimed, on Redis's clock.
 func (r *Run) Claimed() time.Time { return r.clock.Redis }

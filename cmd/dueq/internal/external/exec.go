@@ -8,7 +8,10 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"syscall"
+	"time"
 
+	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -32,8 +35,8 @@ func Exec(shell Shell) jobs.Handler {
 
 // outcomeOf runs a command, and turns its exit code into an outcome.
 func outcomeOf(ctx context.Context, r shellRun) error {
-	said := &tail{echo: r.Stderr}
-	r.Stderr = said
+	var said lastWords
+	r.Stdout, r.Stderr = said.keeping(r.Stdout, r.Stderr)
 	err := r.run(ctx)
 	if err == nil {
 		return nil
@@ -42,7 +45,34 @@ func outcomeOf(ctx context.Context, r shellRun) error {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == exitPermanent {
 		return jobs.Permanent(err)
 	}
-	return err
+	return unlessStopped(ctx, err)
+}
+
+// signalSkew is how much later than its command a worker may get a signal that was sent to both.
+const signalSkew = time.Second
+
+// unlessStopped returns the error of a command, unless that was ended by the signal that stops its
+// worker too. Some platforms send it to every process. The job then goes back with no attempt used.
+func unlessStopped(ctx context.Context, err error) error {
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || !wasAskedToEnd(exit) || jobs.Stopping(ctx) == nil {
+		return err
+	}
+	select {
+	case <-jobs.Stopping(ctx):
+		return &dispatch.Verdict{Action: dispatch.Release, Err: err}
+	case <-time.After(signalSkew):
+		return err
+	}
+}
+
+// wasAskedToEnd reports whether a command ended at a signal to stop. A shell reports that as 128
+// plus the signal's number.
+func wasAskedToEnd(exit *exec.ExitError) bool {
+	signal := syscall.Signal(exit.ExitCode() - 128)
+	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		signal = status.Signal()
+	}
+	return signal == syscall.SIGTERM || signal == syscall.SIGINT || signal == syscall.SIGQUIT
 }
 
 func jobEnv(j *jobs.Job[[]byte]) []string {

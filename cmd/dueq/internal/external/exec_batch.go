@@ -30,7 +30,7 @@ func ExecBatch(shell Shell) jobs.BatchHandler {
 	return func(ctx context.Context, b *jobs.Batch[[]byte]) error {
 		var lines bytes.Buffer
 		for _, j := range b.Jobs {
-			if err := writeLine(&lines, j, nil); err != nil {
+			if err := writeLine(&lines, lineOf(j)); err != nil {
 				return err
 			}
 		}
@@ -54,6 +54,8 @@ func applyAnswers(answers iter.Seq2[answer, error], b *jobs.Batch[[]byte]) error
 		}
 		meant := slices.DeleteFunc(slices.Clone(unanswered[a.key]), func(j *jobs.Job[[]byte]) bool { return !a.isFor(j) })
 		switch {
+		case a.call != "":
+			return errors.New("the command made a call, but a job of a batch can have no steps")
 		case a.outcome == "":
 			continue
 		case a.result != nil:
@@ -61,7 +63,7 @@ func applyAnswers(answers iter.Seq2[answer, error], b *jobs.Batch[[]byte]) error
 		case len(meant) != 1:
 			return fmt.Errorf(`the command answered for the key %.60q, which %d unanswered jobs of the batch have: give one's "key", and if need be its "kind"`, a.key, len(meant))
 		}
-		b.SetOutcome(meant[0], a.verdict())
+		b.SetOutcome(meant[0], a.verdict(meant[0]))
 		unanswered[a.key] = slices.DeleteFunc(unanswered[a.key], a.isFor)
 	}
 	return nil
@@ -77,12 +79,13 @@ type jobLine struct {
 	Headers map[string]string `json:"headers,omitzero"`
 }
 
-// writeLine writes a job as one line of JSON. If the job has no headers, it writes noHeaders
-// instead, or omits the field if noHeaders is nil.
-func writeLine(w io.Writer, j *jobs.Job[[]byte], noHeaders map[string]string) error {
+func lineOf(j *jobs.Job[[]byte]) jobLine {
+	return jobLine{Ref: view.Ref(j.Ref), Group: j.Group, Attempt: j.Attempt, Due: dueText(j), Bytes: view.BytesOf(j.Args), Headers: headersOr(j, nil)}
+}
+
+// writeLine writes one line of JSON.
+func writeLine[T any](w io.Writer, v T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(jobLine{
-		Ref: view.Ref(j.Ref), Group: j.Group, Attempt: j.Attempt, Due: dueText(j), Bytes: view.BytesOf(j.Args), Headers: headersOr(j, noHeaders),
-	})
+	return encoder.Encode(v)
 }

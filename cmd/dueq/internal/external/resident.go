@@ -1,7 +1,7 @@
 package external
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -22,21 +22,15 @@ const hasAnswers = runtime.GOOS != "windows"
 // without ever answering. The delay doubles until a process answers.
 const minRestart, maxRestart = 100 * time.Millisecond, 10 * time.Second
 
-// A process does not say when it has booted. After a failed start, one counts as booted once it has
+// A process need not say when it has booted. After a failed start, one counts as booted once it has
 // lived for minBoot, and twice as long as the one that failed.
 const minBoot = time.Second
 
 // A Resident runs jobs in processes that keep running between jobs: one for each job that runs at
 // once. [Resident.Run] starts the first, and the others start when they are needed.
 //
-// A process reads a job as a line of [ExecBatch] on its stdin, and answers with a line on file
-// descriptor 3:
-//
-//	{"progress":{"done":3,"total":7}}
-//	{"outcome":"done","result":{"pages":7}}
-//	{"outcome":"retry","error":"the bank is away","in":"30s"}
-//	{"outcome":"snooze","in":"5m"}
-//	{"outcome":"dead","error":"no such order"}
+// A process reads a job as a line on its stdin, and answers with a line on file descriptor 3. Before
+// that it may make calls, such as for a step, each of which gets a reply. docs/handlers.md has the protocol.
 //
 // A process that exits, or answers anything else, fails its current job. The process is then ended
 // and replaced, as it also is when the job's context ends. A job that no process has read goes to
@@ -69,32 +63,44 @@ func NewResident(shell Shell, maxJobs int) (*Resident, error) {
 	case maxJobs < 0:
 		return nil, record.Invalid("the most jobs for a process is %d: give a positive number, or 0 for no bound", maxJobs)
 	}
+	shell.Env = append(shell.environment(), "DUEQ_RESIDENT=1")
 	return &Resident{shell: shell, maxJobs: maxJobs, wake: make(chan struct{}, 1)}, nil
+}
+
+// A residentLine is a job as a resident process gets it.
+type residentLine struct {
+	jobLine
+	MaxAttempts    int      `json:"max_attempts"`
+	IdempotencyKey string   `json:"idempotency_key"`
+	Tags           []string `json:"tags,omitempty"`
 }
 
 // Handle is a [jobs.Handler].
 func (r *Resident) Handle(ctx context.Context, j *jobs.Job[[]byte]) error {
-	var line bytes.Buffer
-	if err := writeLine(&line, j, map[string]string{}); err != nil {
+	if err := context.Cause(ctx); err != nil { // or a job whose timeout is too short to begin would go back for ever
 		return err
 	}
+	line := residentLine{jobLine: lineOf(j), MaxAttempts: j.MaxAttempts, IdempotencyKey: j.IdempotencyKey(), Tags: j.Tags}
+	line.Headers = headersOr(j, map[string]string{})
 	for {
 		p, err := r.take(ctx)
 		if err != nil {
-			return &dispatch.Verdict{Action: dispatch.NotStarted, Err: err}
+			return &dispatch.Verdict{Action: dispatch.Release, Err: err}
 		}
-		hadAnswered := p.jobs > 0
-		a, err := p.ask(ctx, j, line.Bytes())
-		r.giveBack(p, hadAnswered, err)
+		hadAnswered, t := p.jobs > 0, &turn{process: p, job: j}
+		a, err := t.run(ctx, &line)
+		r.giveBack(p, hadAnswered, a.isLast, err)
 		switch {
 		case errors.Is(err, errUnread): // it could not boot, or chose to exit after its last job
 			continue
 		case err != nil:
-			return err
+			return unlessStopped(ctx, err)
+		case t.halt != nil:
+			return t.halt
 		case a.outcome == "done" && a.result != nil:
 			return jobs.SetResult(ctx, a.result)
 		}
-		return a.verdict()
+		return a.verdict(j)
 	}
 }
 
@@ -111,7 +117,7 @@ func (r *Resident) Ready() error {
 // take returns the process that was used last, or a new one.
 func (r *Resident) take(ctx context.Context) (*process, error) {
 	for {
-		if err := r.Ready(); err != nil {
+		if err := cmp.Or(context.Cause(ctx), r.Ready()); err != nil {
 			return nil, err
 		}
 		r.mu.Lock()
@@ -140,14 +146,14 @@ func (r *Resident) take(ctx context.Context) (*process, error) {
 }
 
 // giveBack takes a process that has been asked, and the error of that.
-func (r *Resident) giveBack(p *process, hadAnswered bool, err error) {
+func (r *Resident) giveBack(p *process, hadAnswered, isLast bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if hadAnswered {
 		r.busy--
 	}
 	switch {
-	case err == nil && (p.jobs == r.maxJobs || p.started.Before(r.reloaded)):
+	case err == nil && (isLast || p.jobs == r.maxJobs || p.started.Before(r.reloaded)):
 		r.running.Go(func() { p.end(exitGrace) })
 	case err == nil:
 		r.idle = append(r.idle, p)

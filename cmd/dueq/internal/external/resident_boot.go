@@ -49,6 +49,8 @@ func (r *Resident) watch(ctx context.Context, p *process) {
 		case <-r.wake:
 		case <-booted:
 			hasBooted = true
+		case <-p.saidReady:
+			hasBooted = true
 		case <-p.exited:
 			hasExited = true
 		}

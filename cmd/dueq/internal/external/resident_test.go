@@ -154,7 +154,7 @@ func TestAResidentThatCannotBootIsNotReadyUntilItCan(t *testing.T) {
 	h := newScripted(t, `[ -e "$LOG.mended" ] || { echo on stdout; echo on stderr >&2; exit 3; }; `+obedient, residentConfig{})
 	for i := range 2 {
 		err := h.Handle(t.Context(), &jobs.Job[[]byte]{Args: make([]byte, i<<20)})
-		if v, ok := errors.AsType[*dispatch.Verdict](err); !ok || v.Action != dispatch.NotStarted {
+		if v, ok := errors.AsType[*dispatch.Verdict](err); !ok || v.Action != dispatch.Release {
 			t.Errorf("got %v, want the job to go back", err)
 		}
 	}
@@ -258,5 +258,35 @@ func TestAResidentsResultCanBeAnyBytes(t *testing.T) {
 	kit.Advance(0)
 	if got, awaitErr := jobs.Await[[]byte](t.Context(), kit.Client, receipt); string(got) != "\xff\x00" {
 		t.Error(got, err, awaitErr)
+	}
+}
+
+func TestAJobThatNoProcessBeganUsesNoAttempt(t *testing.T) {
+	t.Parallel()
+	// It reads the next job, and then exits as it had planned to.
+	h := newScripted(t, obedient, residentConfig{})
+	for _, script := range []string{saysDone + "; read -r ahead; exit 0", saysDone} {
+		testkit.Must(t, h.do(t.Context(), script))
+	}
+	// One that has said that it is ready reads only what it begins, so that job is not run twice.
+	h = newScripted(t, `echo '{"ready":true}' >&3; `+obedient, residentConfig{})
+	testkit.Must(t, h.do(t.Context(), saysDone))
+	if err := h.do(t.Context(), "exit 0"); err == nil || h.processes() != 1 {
+		t.Errorf("got %v from %d processes", err, h.processes())
+	}
+
+	h = newScripted(t, "echo connecting; sleep 60", residentConfig{})
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if v, ok := errors.AsType[*dispatch.Verdict](h.do(ctx, saysDone)); !ok || v.Action != dispatch.Release || !strings.Contains(fmt.Sprint(h.Ready()), "in time") {
+		t.Errorf("a boot that hangs gives %v, and %v", v, h.Ready())
+	}
+}
+
+func TestAResultThatCannotBeReadEndsTheJob(t *testing.T) {
+	t.Parallel()
+	h := newScripted(t, obedient, residentConfig{})
+	if err := h.do(t.Context(), says(`{"outcome": "done", "result": {"total": NaN}}`)); !isPermanent(err) || !strings.Contains(err.Error(), "NaN") {
+		t.Errorf("got %v", err)
 	}
 }

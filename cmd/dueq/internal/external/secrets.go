@@ -3,6 +3,7 @@ package external
 import (
 	"bytes"
 	"io"
+	"os"
 	"slices"
 	"strings"
 )
@@ -18,6 +19,14 @@ type Shell struct {
 	Secrets []string
 	// Stdout and Stderr take the output, and must be safe for concurrent use. Default: it is dropped.
 	Stdout, Stderr io.Writer
+}
+
+// environment returns a copy of the command's environment.
+func (s *Shell) environment() []string {
+	if s.Env == nil {
+		return os.Environ()
+	}
+	return slices.Clone(s.Env)
 }
 
 // newBlanker returns a replacer that hides the secrets.

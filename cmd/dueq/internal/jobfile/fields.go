@@ -32,6 +32,7 @@ var csvColumns = []field{
 	wordField("state", func(r *Row) *jobs.State { return &r.State }),
 	numberField("attempts", func(r *Row) *int { return &r.Attempts }),
 	numberField("max_attempts", func(r *Row) *int { return &r.MaxAttempts }),
+	durationField("timeout", func(r *Row) *time.Duration { return &r.Timeout }),
 	numberField("crashes", func(r *Row) *int { return &r.Crashes }),
 	{"error", readError, writeError},
 	wordField("cause", func(r *Row) *jobs.Cause { return &r.Cause }),

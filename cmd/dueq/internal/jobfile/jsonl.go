@@ -22,7 +22,7 @@ func (r *Reader) jsonCells() ([]cell, error) {
 	return cells, nil
 }
 
-var durationFields = []string{"in", "start_within", "debounce", "debounce_most", "unique_for", "after_timeout"}
+var durationFields = []string{"in", "timeout", "start_within", "debounce", "debounce_most", "unique_for", "after_timeout"}
 
 // objectCells reads a JSON object. A string gives its text and any other value
 // its own bytes, so that no number is rounded.

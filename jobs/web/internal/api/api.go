@@ -41,6 +41,9 @@ type call struct {
 	w      http.ResponseWriter
 	r      *http.Request
 	params map[string]string // of the path and the query; none is empty
+	// anyQueue says that the path has "-" for a queue that the query does not name.
+	anyQueue bool
+	body     []byte // once it has been read
 
 	bodies   *semaphore.Weighted // the bytes of all calls' large bodies
 	reserved int64               // this call's part of those
@@ -119,6 +122,7 @@ func (c *call) readQuery(known []string) error {
 	if err != nil {
 		return problemf(invalid, "cannot read the query: %.200v; percent-encode its values", err)
 	}
+	c.anyQueue = c.params["queue"] == inQuery && !query.Has("queue")
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		switch values := query[name]; {
 		case !slices.Contains(known, name) && c.params[name] != inQuery:

@@ -46,6 +46,7 @@ func (c *call) read(limit int, into input.Fields) error {
 	if err != nil {
 		return problemf(invalid, "the body did not arrive whole: %v; send it again", err)
 	}
+	c.body = body
 	object, err := input.Clean(body)
 	switch {
 	case len(object) == 0:

@@ -35,6 +35,9 @@ func rescheduleOptions(force bool, revision string) []jobs.RescheduleOption {
 }
 
 func getJob(c *call) (answer, error) {
+	if err := c.locate(); err != nil {
+		return nil, err
+	}
 	info, found, err := c.client.Get(c.ctx, c.ref())
 	if err != nil {
 		return nil, err
@@ -52,6 +55,9 @@ func cancelJob(c *call) (answer, error) {
 		return nil, err
 	}
 	if err := c.read(plainBody, nil); err != nil {
+		return nil, err
+	}
+	if err := c.beginChange(); err != nil {
 		return nil, err
 	}
 	revision := c.params["revision"]
@@ -74,6 +80,9 @@ func rescheduleJob(c *call) (answer, error) {
 	if err := c.read(plainBody, to.Fields().With(input.Fields{"revision": input.Text(&revision)})); err != nil {
 		return nil, err
 	}
+	if err := c.beginChange(); err != nil {
+		return nil, err
+	}
 	switch opts := rescheduleOptions(to.Force, revision); {
 	case !to.At.IsZero():
 		return c.rescheduled(c.client.RescheduleAt(c.ctx, c.ref(), to.At, opts...))
@@ -90,6 +99,9 @@ func retryJob(c *call) (answer, error) {
 		revision string
 	)
 	if err := c.read(plainBody, input.Fields{"force": input.Bool(&force), "revision": input.Text(&revision)}); err != nil {
+		return nil, err
+	}
+	if err := c.beginChange(); err != nil {
 		return nil, err
 	}
 	return c.rescheduled(c.client.RescheduleIn(c.ctx, c.ref(), 0, rescheduleOptions(force, revision)...))

@@ -8,6 +8,11 @@ info:
     Names in a path are percent-encoded. Where a client or proxy rewrites ".", ".." or %2F, write "-" in
     the path and give the name in the query: /v1/queues/orders/jobs/order.close/-?key=..
 
+    For one job, a queue of "-" that the query does not name means the queue that has the job.
+
+    A schedule, cancel, reschedule, retry or signal may have an Idempotency-Key header. A repeat with the
+    same key, within 5 minutes and at any server, acts no second time.
+
     Bodies are JSON whatever their Content-Type. A null counts as left out. Unknown fields and
     parameters are refused. Responses can gain fields.
 servers:
@@ -418,6 +423,7 @@ components:
         tags: {type: array, maxItems: 8, items: {$ref: "#/components/schemas/TagName"}}
         after: {$ref: "#/components/schemas/TagName"}
         after_timeout: {$ref: "#/components/schemas/Duration"}
+        timeout: {$ref: "#/components/schemas/Duration"}
     NewJobs:
       type: object
       required: [jobs]
@@ -494,6 +500,7 @@ components:
         tags: {type: array, maxItems: 8, items: {$ref: "#/components/schemas/TagName"}}
         after: {$ref: "#/components/schemas/TagName"}
         after_timeout: {$ref: "#/components/schemas/Duration"}
+        timeout: {$ref: "#/components/schemas/Duration"}
         start_within: {$ref: "#/components/schemas/Duration"}
 
     Job:
@@ -506,7 +513,7 @@ components:
         first_due: {type: string, format: date-time, description: "Its due time before any retry or snooze, if that differs"},
         due: {$ref: "#/components/schemas/Time"}, urgent: {type: boolean}, start_by: {$ref: "#/components/schemas/Time"},
         group: {type: string}, ordered: {type: boolean}, skip_dead: {type: boolean}, place: {type: string, description: "In its group's line, for an import to keep"},
-        tags: {type: array, items: {type: string}}, after: {type: string}, after_timeout: {type: string},
+        tags: {type: array, items: {type: string}}, after: {type: string}, after_timeout: {type: string}, timeout: {type: string},
         waits_for: {type: string, description: The signal or signals that it is parked for},
         saved: {type: array, items: {$ref: "#/components/schemas/Saved"}, description: Absent from a listing}, has_saved: {type: boolean},
         debounce: {type: string, example: 5s}, debounce_most: {type: string}, gather: {type: boolean}, unique_for: {type: string},
@@ -612,7 +619,7 @@ components:
         skip_missed: {type: boolean}, skip_overlap: {type: boolean}, next: {type: array, items: {$ref: "#/components/schemas/Time"}},
         kind: {type: string}, payload: {type: string}, payload_base64: {$ref: "#/components/schemas/Bytes"}, payload_size: {type: integer},
         headers: {$ref: "#/components/schemas/Headers"}, max_attempts: {type: integer}, urgent: {type: boolean},
-        tags: {type: array, items: {type: string}}, after: {type: string}, after_timeout: {type: string},
+        tags: {type: array, items: {type: string}}, after: {type: string}, after_timeout: {type: string}, timeout: {type: string},
         group: {type: string}, ordered: {type: boolean}, skip_dead: {type: boolean}, start_within: {type: string}, start_within_seconds: {type: number}, error: {type: string},
         revision: {$ref: "#/components/schemas/Revision"}}
     Status:
@@ -632,7 +639,8 @@ components:
         jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}, history: {type: array, items: {$ref: "#/components/schemas/Event"}},
         taken: {type: array, items: {$ref: "#/components/schemas/TakenKey"}, description: "Jobs that are done and still keep their key"},
         cron: {type: array, items: {$ref: "#/components/schemas/Cron"}, description: Recurring jobs of that name},
-        near: {type: array, items: {$ref: "#/components/schemas/Ref"}, description: "If nothing was found, some jobs with a similar key"},
+        near: {type: array, items: {$ref: "#/components/schemas/Ref"}, description: "If nothing was found, some jobs with a similar key, the closest first"},
+        more_near: {type: boolean, description: More keys are similar},
         trimmed: {type: array, items: {$ref: "#/components/schemas/TrimmedHistory"}, description: "If nothing was found, the histories that may have had it"},
         gaps: {type: array, items: {$ref: "#/components/schemas/Gap"}, description: "Where the search was cut short, or could not read"}}
     TakenKey:

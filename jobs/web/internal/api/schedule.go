@@ -18,6 +18,9 @@ func schedule(c *call) (answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.beginChange(); err != nil {
+		return nil, err
+	}
 	receipts, err := c.client.Schedule(c.ctx, request)
 	if err != nil {
 		return nil, err
@@ -45,6 +48,9 @@ func scheduleMany(c *call) (answer, error) {
 	}
 	if !given {
 		return nil, problemf(invalid, `the jobs are missing: send {"jobs": [...]}`)
+	}
+	if err := c.beginChange(); err != nil {
+		return nil, err
 	}
 	receipts, err := c.client.Schedule(c.ctx, requests...)
 	if err != nil {

@@ -20,6 +20,9 @@ func signalJob(c *call) (answer, error) {
 	if err := c.read(input.MaxBytes(record.MaxStepBytes), view.SignalFields(&name, &payload)); err != nil {
 		return nil, err
 	}
+	if err := c.beginChange(); err != nil {
+		return nil, err
+	}
 	result, err := jobs.DefineSignal[[]byte](name).Send(c.ctx, c.client, c.ref(), payload)
 	return ok(struct {
 		Status jobs.SignalResult `json:"status"`
@@ -37,6 +40,9 @@ func awaitJob(c *call) (answer, error) {
 		if wait, err = textfmt.ParseDuration(text); err != nil || wait < 100*time.Millisecond || wait > maxWait {
 			return nil, problemf(invalid, "wait is %.60q: give a duration from 100ms to %s", text, textfmt.FormatDuration(maxWait))
 		}
+	}
+	if err := c.locate(); err != nil {
+		return nil, err
 	}
 	token, err := c.params["token"], error(nil)
 	if token == "" {

@@ -1,0 +1,10 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Dueq;
+
+/** The change was certainly not made. */
+class NotStored extends Failure
+{
+}
