@@ -30,7 +30,7 @@ and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 
-	a.globals.add(root.PersistentFlags())
+	a.add(root.PersistentFlags())
 
 	root.AddCommand(
 		newDemoCommand(a),

@@ -60,7 +60,7 @@ func (a *app) readSettingsFile(path string, given givenValues) (*settingsFile, e
 		return nil, err
 	}
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	f.globals.add(flags)
+	f.add(flags)
 	monitorVar(flags, &f.monitorAddr)
 	flags.StringVar(&f.name, "name", strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), "")
 

@@ -53,7 +53,7 @@ func (a Admin) Apply(ctx context.Context, f *File, dryRun bool) ([]Change, error
 		return nil, err
 	}
 	defer lock.Release(ctx)
-	if last, changes, err = a.compare(ctx, f); err != nil { // another host may have applied it meanwhile
+	if _, changes, err = a.compare(ctx, f); err != nil { // another host may have applied it meanwhile
 		return nil, err
 	}
 

@@ -7,5 +7,5 @@ import "github.com/dueq-go/dueq/jobs"
 
 // Register adds the stock worker's handlers to r. It has none until you add yours, each by a line
 // such as greetKind.Handle(r, greet).
-func Register(r *jobs.Registry) { //nolint:revive // r is for those lines
+func Register(r *jobs.Registry) {
 }

@@ -36,7 +36,7 @@ func (t *turn) run(ctx context.Context, line *residentLine) (answer, error) {
 	for {
 		var (
 			next answerOrError
-			more = true
+			more bool
 		)
 		select {
 		case next, more = <-t.answers:

@@ -44,7 +44,8 @@ func awaitJob(c *call) (answer, error) {
 	if err := c.locate(); err != nil {
 		return nil, err
 	}
-	token, err := c.params["token"], error(nil)
+	var err error
+	token := c.params["token"]
 	if token == "" {
 		if token, err = c.admin.LatestToken(c.ctx, view.Ref(c.ref())); token == "" {
 			return nil, cmp.Or(err, c.noSuchJob())
