@@ -51,8 +51,10 @@ func TestJobsRunOnceAndNeverEarly(t *testing.T) {
 		}
 	}
 	want := []string{s.namespace + ":queues", s.namespace + ":{default}:history", s.namespace + ":{default}:meta"}
-	samples := func(key string) bool { return key == s.namespace+":{default}:samples" } // which the mover may have taken by now
-	if got := slices.DeleteFunc(testredis.Keys(t, s.namespace), samples); !slices.Equal(got, want) {
+	ofMover := func(key string) bool { // which it may have written by now
+		return key == s.namespace+":{default}:samples" || key == s.namespace+":{default}:history:long"
+	}
+	if got := slices.DeleteFunc(testredis.Keys(t, s.namespace), ofMover); !slices.Equal(got, want) {
 		t.Errorf("keys left: %q, want %q", got, want)
 	}
 }

@@ -105,3 +105,54 @@ func TestLaravelsJobsGainKeys(t *testing.T) {
 	s.same("never", s.noted("never"), "")
 	s.same("the fake", s.artisan(`$fake = Dueq::fake(); CloseOrder::dispatch(7)->delay(600); return $fake->get(CloseOrder::class, 7)["in"]`), "600")
 }
+
+func TestAKeyLosesNoneOfLaravelsWork(t *testing.T) {
+	s, db := laravelShop(t)
+	db.Exec("CREATE TABLE job_batches (id VARCHAR(255), name TEXT, total_jobs INT, pending_jobs INT, failed_jobs INT, failed_job_ids TEXT, options TEXT, cancelled_at INT, created_at INT, finished_at INT)")
+	s.artisan(`
+		CloseOrder::dispatch("held")->delay(600);
+		Bus::chain([new Plain("chain"), new CloseOrder("held"), new Plain("chain")])->dispatch();
+		Bus::batch([new CloseOrder("held")])->dispatch();
+		Remind::dispatch("unique")->delay(600);
+		Dueq::cancel(Remind::class, "unique");
+		Remind::dispatch("unique");
+		Renew::dispatch("first", "mended");
+		Renew::dispatch("second")`)
+	for key, want := range map[string]string{"chain": "1 1", "held": "1 1", "unique": "1", "first": "1 failed"} {
+		s.awaitNoted(key, want)
+	}
+	testredis.Eventually(t, "the batch has ended", func() bool { return db.Text("SELECT COUNT(finished_at) FROM job_batches") == "1" })
+
+	s.awaitJob(jobs.Ref{Queue: "default", Kind: `App\Renew`, Key: "first"}, jobs.Dead)
+	s.sh("touch mended && php artisan queue:retry all")
+	s.awaitNoted("second", "1")
+	s.same("the order", s.sh("tail -2 log"), "first 1\nsecond 1")
+
+	s.artisan(`CloseOrder::dispatch("newer", "throw")`)
+	s.awaitJob(closeOrder("newer"), jobs.Dead)
+	s.artisan(`CloseOrder::dispatch("newer")->delay(600)`)
+	if said := s.sh("! php artisan queue:retry all"); !strings.Contains(said, "newer job") {
+		t.Error(said)
+	}
+	s.same("failed_jobs", db.Text("SELECT COUNT(*) FROM failed_jobs"), "1")
+}
+
+func TestLaravelInTrouble(t *testing.T) {
+	s, _ := laravelShop(t)
+	s.artisan(`CloseOrder::dispatch("garbled", "garbled")`) // which failed_jobs cannot hold
+	s.awaitJob(closeOrder("garbled"), jobs.Dead)
+	s.same("the job", s.noted("garbled"), "1 failed")
+
+	s.artisan(`touch("storage/framework/down"); CloseOrder::dispatch("cancelled"); CloseOrder::dispatch("kept")`)
+	for info := (jobs.Info{}); time.Until(info.Due) < 3*time.Second; {
+		info = s.awaitJob(closeOrder("cancelled"), jobs.Scheduled)
+	}
+	cancelled, err := s.client.Cancel(s.ctx, closeOrder("cancelled"))
+	s.must(err)
+	s.same("while it is down", s.noted("kept"), "")
+	s.sh("rm storage/framework/down")
+	s.awaitNoted("kept", "1")
+	if !cancelled.Found || s.noted("cancelled") != "" {
+		t.Errorf("the cancel gave %+v, and the job noted %q", cancelled, s.noted("cancelled"))
+	}
+}

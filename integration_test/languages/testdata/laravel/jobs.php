@@ -12,6 +12,7 @@ use Illuminate\Queue\InteractsWithQueue;
 /** It knows nothing of dueq. */
 class Plain implements ShouldQueue
 {
+    use \Illuminate\Bus\Batchable;
     use Dispatchable;
     use InteractsWithQueue;
     use Queueable;
@@ -34,6 +35,7 @@ class Plain implements ShouldQueue
             'release' => $this->attempts() === 1 && [$this->release(1), $this->note('released')],
             'fail' => $this->fail(new \RuntimeException('no such order')),
             'delete' => [$this->delete(), $this->note('deleted')],
+            'garbled' => throw new \RuntimeException("not UTF-8: \xff"),
             'hang' => sleep(3600),
             'exit' => exit(1),
             'inner' => [self::dispatchSync('inner-sync'), self::dispatch('inner-queued'), $this->note('after')],
@@ -59,6 +61,18 @@ class CloseOrder extends Plain
     {
         return ['key' => $this->name, 'group' => 'customer-7'];
     }
+}
+
+class Renew extends Plain
+{
+    public function dueq(): array
+    {
+        return ['key' => $this->name, 'group' => 'customer-8', 'ordered' => true, 'uniqueFor' => 3600];
+    }
+}
+
+class Remind extends CloseOrder implements \Illuminate\Contracts\Queue\ShouldBeUnique
+{
 }
 
 /** For the benchmark: it notes how late it is, if it has a due time. */

@@ -8,7 +8,7 @@ namespace Dueq\Internal;
 final class Wire
 {
     public const JSON = JSON_THROW_ON_ERROR | JSON_PRESERVE_ZERO_FRACTION | JSON_UNESCAPED_UNICODE
-        | JSON_UNESCAPED_SLASHES;
+        | JSON_UNESCAPED_SLASHES | JSON_UNESCAPED_LINE_TERMINATORS;
 
     /** @throws \JsonException */
     public static function encode(mixed $value): string

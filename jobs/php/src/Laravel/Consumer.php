@@ -13,6 +13,9 @@ use Illuminate\Queue\Events\WorkerStopping;
 /** Feeds Laravel's own worker, `artisan queue:work`, with the jobs that dueq hands to its process. */
 final class Consumer
 {
+    /** For how many seconds a job goes back while the application is down. It can be cancelled meanwhile. */
+    private const MAINTENANCE_PAUSE = 5;
+
     private Channel $channel;
     private ?Job $job = null;
     private mixed $restartedAt;
@@ -34,18 +37,18 @@ final class Consumer
             $event->job === $this->job && $this->job->threw($event->exception);
         });
         $app['events']->listen(WorkerStopping::class, function (): void {
-            $this->job?->finish(isCutOff: true);
+            $this->job?->finish('it ran past its timeout');
         });
     }
 
     /**
      * Waits for a job. It does not return between two, since the worker would then sleep for seconds. So it looks out
-     * for what the worker would: a signal, queue:restart and maintenance mode.
+     * for what the worker would: a signal, and queue:restart.
      */
-    public function next(): ?Job
+    public function next(): Job
     {
         // If another listener has thrown, ours has not been called.
-        $this->channel->answer(['outcome' => 'retry', 'error' => "a listener of the queue's events has failed"]);
+        $this->job?->finish("a listener of the queue's events has failed");
         $this->job = null;
         while (true) {
             $began = microtime(true);
@@ -53,8 +56,6 @@ final class Consumer
             if (!$hasJob || microtime(true) - $began > 0.01) { // otherwise the worker has just looked
                 if ($this->app['queue.worker']->shouldQuit || $this->lastRestart() != $this->restartedAt) {
                     $this->stop();
-                } elseif ($this->app->isDownForMaintenance() && !in_array('--force', $_SERVER['argv'], true)) {
-                    return null;
                 }
             }
             if ($hasJob && $this->read()) {
@@ -66,6 +67,10 @@ final class Consumer
     private function read(): bool
     {
         $job = new Job($this->app, $this->connection, $this->channel, $this->channel->next() ?? $this->stop());
+        if ($this->app->isDownForMaintenance() && !in_array('--force', $_SERVER['argv'], true)) {
+            $this->channel->answer(['outcome' => 'snooze', 'in' => self::MAINTENANCE_PAUSE]);
+            return false;
+        }
         if (!isset($job->payload()['job'])) {
             $this->channel->answer(['outcome' => 'put_off', 'error' => "the payload is not that of a Laravel job"]);
             return false;

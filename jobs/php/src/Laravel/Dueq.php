@@ -9,6 +9,8 @@ use Dueq\Client;
 use Dueq\FakeClient;
 use Dueq\Scheduler;
 use Illuminate\Container\Container;
+use Illuminate\Contracts\Queue\ShouldBeUnique;
+use Illuminate\Queue\CallQueuedHandler;
 use Illuminate\Support\Carbon;
 
 /** Changes a job by its class and key, in whichever queue it is. */
@@ -16,7 +18,15 @@ final class Dueq
 {
     public static function cancel(string $class, string|int $key): Change
     {
-        return self::scheduler()->cancel($class, $key);
+        $app = Container::getInstance();
+        $unique = is_a($class, ShouldBeUnique::class, true) ? $app->make(Client::class)->get($class, $key) : null;
+        $change = self::scheduler()->cancel($class, $key);
+        if ($unique !== null && !$change->running) {
+            // Laravel frees a unique job's lock only once it has run, and has no public call for that.
+            $free = fn (): mixed => $this->ensureUniqueJobLockIsReleased($this->getCommand($unique['args']['data']));
+            $free->call($app->make(CallQueuedHandler::class));
+        }
+        return $change;
     }
 
     /** Gives a job a new delay or time, as delay() does. */

@@ -13,6 +13,7 @@ final class Job extends \Illuminate\Queue\Jobs\Job implements \Illuminate\Contra
 {
     private ?\Throwable $error = null;
     private int $releaseIn = 0;
+    private bool $isFinished = false;
     /** @var ?array<string, mixed> */
     private ?array $decoded = null;
 
@@ -73,14 +74,18 @@ final class Job extends \Illuminate\Queue\Jobs\Job implements \Illuminate\Contra
         }
     }
 
-    /** Gives dueq the outcome. $isCutOff says that the worker is ending the process in the middle of the job. */
-    public function finish(bool $isCutOff = false): void
+    /** Gives dueq the outcome. $cutOff says why the worker has left the job half way, if it has. */
+    public function finish(?string $cutOff = null): void
     {
+        if ($this->isFinished) {
+            return;
+        }
+        $this->isFinished = true;
         $error = $this->error === null ? null : Channel::describe($this->error);
-        $this->channel->answer(['last' => $isCutOff] + match (true) {
+        $this->channel->answer(['last' => $cutOff !== null] + match (true) {
             $this->hasFailed() => ['outcome' => 'dead', 'error' => $error ?? 'the job called fail()'],
             $this->isReleased() => ['outcome' => 'retry', 'error' => $error ?? 'released', 'in' => $this->releaseIn],
-            $isCutOff && !$this->isDeleted() => ['outcome' => 'retry', 'error' => 'it ran past its timeout'],
+            $cutOff !== null && !$this->isDeleted() => ['outcome' => 'retry', 'error' => $cutOff],
             default => ['outcome' => 'done'],
         });
     }

@@ -4,8 +4,11 @@ declare(strict_types=1);
 
 namespace Dueq\Laravel;
 
+use Dueq\Client;
 use Dueq\Internal\Channel;
 use Dueq\Internal\Http;
+use Dueq\NotStored;
+use Dueq\Receipt;
 use Illuminate\Contracts\Queue\ClearableQueue;
 use Illuminate\Contracts\Queue\Queue as QueueContract;
 
@@ -21,6 +24,7 @@ final class Queue extends \Illuminate\Queue\Queue implements QueueContract, Clea
     private const MOST_ATTEMPTS = 65535;
     private const TIMEOUT_MARGIN = 60;
     private const NO_TIMEOUT = 366 * 86400;
+    private const NO_KEY = ['key' => null, 'uniqueFor' => null, 'debounce' => null, 'debounceMost' => null];
 
     private ?Consumer $consumer = null;
 
@@ -37,13 +41,38 @@ final class Queue extends \Illuminate\Queue\Queue implements QueueContract, Clea
     public function later(mixed $delay, mixed $job, mixed $data = '', mixed $queue = null): mixed
     {
         $payload = $this->createPayload($job, $this->nameOf($queue), $data, $delay);
-        return $this->enqueueUsing($job, $payload, $queue, $delay, $this->store(...));
+        $send = function () use ($job, $payload, $queue, $delay): string {
+            $receipt = $this->store($payload, $queue, $delay);
+            // The rest of a chain that is under way must not be dropped with a duplicate.
+            $isLost = $receipt->status === 'duplicate' && $this->consumer !== null && !empty($job->chained);
+            return ($isLost ? $this->store($payload, $queue, $delay, self::NO_KEY) : $receipt)->key;
+        };
+        return $this->enqueueUsing($job, $payload, $queue, $delay, $send);
     }
 
-    /** @param array<string, mixed> $options */
+    /**
+     * queue:retry calls this, and then forgets the failed job. So it must be stored, or this must throw.
+     *
+     * @param array<string, mixed> $options
+     */
     public function pushRaw(mixed $payload, mixed $queue = null, array $options = []): string
     {
-        return $this->store($payload, $queue, null);
+        $receipt = $this->store($payload, $queue, null);
+        if ($receipt->status !== 'duplicate') {
+            return $receipt->key;
+        }
+        [$client, $job] = [$this->container->make(Client::class), json_decode($payload, true)];
+        $holder = $client->get($receipt->kind, $receipt->key, $receipt->queue);
+        $isDead = ($holder['state'] ?? null) === 'dead';
+        if ($isDead && $holder['args'] == $job) { // which keeps its place in its group
+            $client->reschedule($receipt->kind, $receipt->key, $receipt->queue, in: 0);
+        } elseif ($isDead) {
+            $this->store($payload, $queue, null, ['replace' => true]);
+        } elseif ($holder === null || $holder['args']['uuid'] !== $job['uuid']) {
+            throw new NotStored("the key $receipt->key of $receipt->kind is taken by a newer job: retry this one "
+                . 'once the key is free, or forget it');
+        }
+        return $receipt->key;
     }
 
     /** Waits for dueq to hand this process a job. That is of the queue which dueq has started the process for. */
@@ -99,6 +128,9 @@ final class Queue extends \Illuminate\Queue\Queue implements QueueContract, Clea
     {
         $options = is_object($job) && method_exists($job, 'dueq') ? $job->dueq() : [];
         $options += isset($job->messageGroup) ? ['group' => $job->messageGroup] : [];
+        if (isset($job->batchId)) { // a batch ends only once each of its jobs has run
+            $options = array_diff_key($options, self::NO_KEY);
+        }
         if (array_filter($options, 'is_object')) {
             throw new \Dueq\Invalid('the options of dueq() are texts and numbers: cast the key to a string');
         }
@@ -111,13 +143,13 @@ final class Queue extends \Illuminate\Queue\Queue implements QueueContract, Clea
         return Dueq::outboxTransaction() === null && parent::shouldDispatchAfterCommit($job);
     }
 
-    /** Returns the job's key. */
-    private function store(string $payload, ?string $queue, mixed $delay): string
+    /** @param array<string, mixed> $options take the place of the job's own */
+    private function store(string $payload, ?string $queue, mixed $delay, array $options = []): Receipt
     {
         $job = json_decode($payload, true);
         $name = $job['displayName'] ?? '';
         $kind = class_exists($name) ? $name : $job['data']['commandName'] ?? $job['job'] ?? 'laravel';
-        $options = ($delay === null ? [] : Dueq::when($delay)) + ($job['dueq'] ?? []);
+        $options += ($delay === null ? [] : Dueq::when($delay)) + ($job['dueq'] ?? []);
         $options += ['queue' => $this->nameOf($queue), 'key' => $job['uuid'] ?? null];
         $options += ['maxAttempts' => self::MOST_ATTEMPTS];
         if (isset($job['timeout'])) {
@@ -127,7 +159,7 @@ final class Queue extends \Illuminate\Queue\Queue implements QueueContract, Clea
         if (!isset($options['debounce']) && Channel::isRunning($options['queue'], $kind, (string) $options['key'])) {
             $options['replace'] = true;
         }
-        return Dueq::scheduler()->schedule($kind, ...$options, payload: $payload)->key;
+        return Dueq::scheduler()->schedule($kind, ...$options, payload: $payload);
     }
 
     private function nameOf(?string $queue): string

@@ -7,6 +7,7 @@ namespace Dueq\Laravel;
 use Dueq\Client;
 use Illuminate\Contracts\Foundation\Application;
 use Illuminate\Queue\QueueManager;
+use Illuminate\Queue\Worker;
 use Illuminate\Support\Env;
 
 /** Adds the queue connection "dueq". Laravel finds it by itself. */
@@ -29,5 +30,11 @@ final class ServiceProvider extends \Illuminate\Support\ServiceProvider
         $this->callAfterResolving('queue', function (QueueManager $manager): void {
             $manager->addConnector('dueq', fn (): Connector => new Connector());
         });
+        // In maintenance mode the worker would sleep on a job that dueq has handed over. The Consumer gives it back.
+        if (getenv('DUEQ_RESIDENT') === '1') {
+            $this->callAfterResolving('queue.worker', function (Worker $worker): void {
+                (fn (): \Closure => $this->isDownForMaintenance = fn (): bool => false)->call($worker);
+            });
+        }
     }
 }
