@@ -115,18 +115,18 @@ func (w *workerFlags) run(ctx context.Context, h *host) error {
 		// timeout begins only when the process stops.
 		drained, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
-		go h.cancelAfterStop(drained, w.cfg.DrainTimeout, cancel)
+		go h.cancelAfterStop(drained, h.stopping, w.cfg.DrainTimeout, cancel)
 		cfg.Abort, cfg.DrainTimeout = drained.Done(), record.MaxSpan
 	}
 	return pool.Run(ctx, h.client, &r, cfg)
 }
 
 // cancelAfterStop calls cancel a while after the process begins to stop, or at the second signal.
-func (h *host) cancelAfterStop(ctx context.Context, after time.Duration, cancel func()) {
+func (a *app) cancelAfterStop(ctx context.Context, stopping <-chan struct{}, after time.Duration, cancel func()) {
 	select {
-	case <-h.stopping:
-		wait.Sleep(ctx, after, h.abort)
-	case <-h.abort:
+	case <-stopping:
+		wait.Sleep(ctx, after, a.abort)
+	case <-a.abort:
 	case <-ctx.Done():
 	}
 	cancel()
