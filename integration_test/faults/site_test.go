@@ -298,7 +298,7 @@ func (s site) wantNoJobData() {
 	s.t.Helper()
 	keys, err := redis.Strings(s.redis.Do(s.t, "KEYS", key("*")), nil)
 	s.must(err)
-	lasting := []string{key("meta"), key("history"), key("samples"), key("pools"), key("leases")}
+	lasting := []string{key("meta"), key("history"), key("history:long"), key("samples"), key("pools"), key("leases")}
 	if left := slices.DeleteFunc(keys, func(k string) bool { return slices.Contains(lasting, k) || strings.HasPrefix(k, key("call:")) }); len(left) > 0 {
 		s.t.Errorf("keys are left: %q", left)
 	}
