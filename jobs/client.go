@@ -150,21 +150,22 @@ type Ref struct {
 
 func (r Ref) id() record.ID { return record.ID{Kind: r.Kind, Key: r.Key} }
 
-func refOf(queue string, id record.ID) Ref { return Ref{Queue: queue, Kind: id.Kind, Key: id.Key} }
-
-func (c *Client) queue(name string) (*store.Queue, error) {
-	name = cmp.Or(name, DefaultQueue)
-	if err := c.store.Limits.CheckQueue(name); err != nil {
-		return nil, err
-	}
-	return c.store.Queue(name), nil
+// refOf takes the name of a queue, or of one of its parts.
+func refOf(queue string, id record.ID) Ref {
+	return Ref{Queue: record.WholeName(queue), Kind: id.Kind, Key: id.Key}
 }
 
-// locate validates a Ref and returns its queue.
+func (c *Client) queue(name string) (store.Whole, error) {
+	name = cmp.Or(name, DefaultQueue)
+	return c.store.Whole(name), c.store.Limits.CheckQueue(name)
+}
+
+// locate validates a Ref, and returns its queue or the part of it that has the key.
 func (c *Client) locate(r Ref) (*store.Queue, error) {
 	limits := c.store.Limits
-	if err := cmp.Or(limits.CheckName("kind", r.Kind), limits.CheckKey(r.Key)); err != nil {
+	queue, err := c.queue(r.Queue)
+	if err := cmp.Or(limits.CheckName("kind", r.Kind), limits.CheckKey(r.Key), err); err != nil {
 		return nil, err
 	}
-	return c.queue(r.Queue)
+	return queue.For(r.Key), nil
 }

@@ -66,7 +66,8 @@ func (k Kind[T]) SetCron(ctx context.Context, c *Client, cron Cron, args T, opts
 // Each tick has its own key and due time. So the request must not set a key or a time, nor use
 // [Replace], [StartBy], [Debounce] or [UniqueFor].
 func (c *Client) SetCron(ctx context.Context, cron Cron, job Request) (info CronInfo, err error) {
-	err = c.changeQueue(job.Queue, func(q *store.Queue) error {
+	err = c.changeQueue(job.Queue, func(queue store.Whole) error {
+		q := queue.For(cron.Name)
 		payload, err := q.Codec().Encode(job.Payload)
 		if err = cmp.Or(checkCronJob(&job), err); err != nil {
 			return err
@@ -98,8 +99,8 @@ func checkCronJob(job *Request) error {
 // RemoveCron deletes a recurring job, and reports whether it existed. Jobs that it has already made
 // are kept.
 func (c *Client) RemoveCron(ctx context.Context, queue, name string) (found bool, err error) {
-	err = c.changeQueue(queue, func(q *store.Queue) (err error) {
-		found, err = q.RemoveCron(ctx, name)
+	err = c.changeQueue(queue, func(q store.Whole) (err error) {
+		found, err = q.For(name).RemoveCron(ctx, name)
 		return err
 	})
 	return found, err
@@ -111,8 +112,8 @@ func (c *Client) RemoveCron(ctx context.Context, queue, name string) (found bool
 // It makes no job if the recurring job does not exist, or if revision is neither "" nor the current
 // [CronInfo.Revision]. So of two calls with the same revision, only the first makes a job.
 func (c *Client) RunCron(ctx context.Context, queue, name, revision string) (job Ref, made bool, err error) {
-	err = c.changeQueue(queue, func(q *store.Queue) error {
-		id, err := q.RunCron(ctx, name, revision)
+	err = c.changeQueue(queue, func(q store.Whole) error {
+		id, err := q.For(name).RunCron(ctx, name, revision)
 		made = id.Kind != ""
 		if made {
 			job = refOf(q.Name, id)
@@ -128,7 +129,7 @@ func (internals) CronInfo(q *store.Queue, s *store.StoredCron) CronInfo { return
 func cronInfo(q *store.Queue, s *store.StoredCron) CronInfo {
 	info := CronInfo{
 		Cron:     Cron{Name: s.Name, Spec: s.Spec, Zone: s.Zone, SkipMissed: s.SkipMissed, SkipOverlap: s.SkipOverlap},
-		Job:      Request{Ref: Ref{Queue: q.Name, Kind: s.Kind}, Payload: s.Payload, Settings: Settings(s.CronSettings)},
+		Job:      Request{Ref: Ref{Queue: q.Whole().Name, Kind: s.Kind}, Payload: s.Payload, Settings: Settings(s.CronSettings)},
 		Revision: s.Revision(), Err: s.Err, Paused: s.Paused, Missed: s.Missed, Skipped: s.Skipped,
 	}
 	if plain, err := q.Codec().Decode(s.Payload); err == nil {

@@ -31,7 +31,7 @@ func TestBadInputStoresNothing(t *testing.T) {
 		"kind is empty":           kind(""),
 		"201 bytes":               kind(strings.Repeat("k", 201)),
 		"control character":       kind("a\tb"),
-		"without { and }":         kind("k", jobs.Queue("a{b}")),
+		"in the wrong place":      kind("k", jobs.Queue("a{b}")),
 		"queue name is empty":     kind("k", jobs.Queue("")),
 		"timeout is":              kind("k", jobs.Timeout(-1)),
 		"backoff goes":            kind("k", jobs.Backoff(time.Hour, time.Second)),

@@ -65,7 +65,9 @@ func (f *Findings) addGap(queue, why string) {
 	if at < 0 {
 		at, f.Gaps = len(f.Gaps), append(f.Gaps, Gap{Why: why})
 	}
-	f.Gaps[at].Queues = append(f.Gaps[at].Queues, queue)
+	if gap, whole := &f.Gaps[at], record.WholeName(queue); whole == queue || !slices.Contains(gap.Queues, whole) {
+		gap.Queues = append(gap.Queues, whole)
+	}
 }
 
 // A FoundJob is a job, with an explanation of its current state.

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -64,12 +65,12 @@ type GroupInfo struct {
 func (c *Client) Group(ctx context.Context, queue, name string) (GroupInfo, error) {
 	q, err := c.queue(queue)
 	if err == nil && name != "" {
-		err = c.store.Limits.CheckGroup(name)
+		err = cmp.Or(c.store.Limits.CheckGroup(name), record.CheckGroupsIn(queue))
 	}
 	if err != nil {
 		return GroupInfo{}, err
 	}
-	groups, err := q.Groups(ctx, name)
+	groups, err := q.First().Groups(ctx, name)
 	if err != nil {
 		return GroupInfo{}, fmt.Errorf("read the group: %w", err)
 	}
@@ -97,7 +98,7 @@ func (c *Client) Groups(ctx context.Context, queue string, limit int) (GroupList
 	if limit < 1 || limit > maxGroupList {
 		return GroupList{}, record.Invalid("the limit is %d: give 1 to %d", limit, maxGroupList)
 	}
-	groups, sure, err := q.BusiestGroups(ctx, limit)
+	groups, sure, err := q.First().BusiestGroups(ctx, limit)
 	if err != nil {
 		return GroupList{}, fmt.Errorf("list the groups: %w", err)
 	}

@@ -51,7 +51,7 @@ type Page struct {
 // empty cursor starts at the beginning.
 //
 // Scheduled jobs come first, by due time, with urgent jobs before the rest. Then come ready jobs in
-// the order they will start (jobs of groups last, group by group), processing jobs by kind and key,
+// the order they will start (jobs of groups last, group by group; in a queue with parts, part by part), processing jobs by kind and key,
 // and dead jobs oldest first. Retrying jobs are listed by due time, and a tag's jobs by kind and key.
 // A job that moves during the listing may be missed or repeated.
 // [Client.All] misses none.
@@ -66,7 +66,7 @@ func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (
 	}
 	page := Page{Next: next}
 	for i := range listed {
-		page.Jobs = append(page.Jobs, infoOf(selected.Queue, &listed[i].Stored))
+		page.Jobs = append(page.Jobs, infoOf(selected.Queue.For(listed[i].Key), &listed[i].Stored))
 	}
 	return page, nil
 }
@@ -83,12 +83,12 @@ func (c *Client) All(ctx context.Context, f Filter) iter.Seq2[Info, error] {
 		for job, err := range selected.All(ctx) {
 			exists := false
 			if err == nil {
-				exists, err = selected.Queue.LoadPayload(ctx, job)
+				exists, err = selected.Queue.For(job.Key).LoadPayload(ctx, job)
 			}
 			if err != nil {
 				yield(Info{}, err)
 			}
-			if err != nil || exists && !yield(infoOf(selected.Queue, job), nil) {
+			if err != nil || exists && !yield(infoOf(selected.Queue.For(job.Key), job), nil) {
 				return
 			}
 		}

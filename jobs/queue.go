@@ -57,11 +57,17 @@ func (c *Client) SetCapacity(ctx context.Context, queue string, n int) error {
 	return c.changeFlow(ctx, queue, store.FlowChange{Capacity: &n})
 }
 
-func (c *Client) changeFlow(ctx context.Context, queue string, to store.FlowChange) error {
-	return c.changeQueue(queue, func(q *store.Queue) error { return q.ChangeFlow(ctx, to) })
+// SetSlack lets a queue's jobs start up to d late, and never early, so that they share calls to
+// Redis. d goes up to a second, and 0 removes the slack.
+func (c *Client) SetSlack(ctx context.Context, queue string, d time.Duration) error {
+	return c.changeFlow(ctx, queue, store.FlowChange{Slack: &d})
 }
 
-func (c *Client) changeQueue(name string, change func(*store.Queue) error) error {
+func (c *Client) changeFlow(ctx context.Context, queue string, to store.FlowChange) error {
+	return c.changeQueue(queue, func(q store.Whole) error { return q.ChangeFlow(ctx, to) })
+}
+
+func (c *Client) changeQueue(name string, change func(store.Whole) error) error {
 	q, err := c.queue(name)
 	if err == nil {
 		err = change(q)
@@ -80,10 +86,8 @@ var ErrQueueInUse = store.ErrQueueInUse
 // that [UniqueFor] reserves stay reserved. It reports whether there was such a queue. Using the
 // name again starts a new queue.
 func (c *Client) RemoveQueue(ctx context.Context, name string) (found bool, err error) {
-	err = c.changeQueue(name, func(q *store.Queue) (err error) {
-		if found, err = q.Remove(ctx); found && err == nil {
-			q.NoteActivity(ctx, "removed the queue")
-		}
+	err = c.changeQueue(name, func(q store.Whole) (err error) {
+		found, err = q.Remove(ctx)
 		return err
 	})
 	return found, err

@@ -91,8 +91,8 @@ type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
 //
 // A duplicate adds its tags to the existing job. If that job cannot take them, only the duplicate
 // is refused, and the other jobs are stored. So it is with a call that its key's job cannot [Gather].
-// Jobs that their queue has no room for are refused with [ErrQueueFull]: up to 500 of one queue
-// together or not at all.
+// Jobs that their queue has no room for are refused with [ErrQueueFull]: up to 500 of one queue,
+// or of one of its parts, together or not at all.
 func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, error) {
 	return c.schedule(ctx, requests) // the middleware, and then storeRequests
 }
@@ -145,8 +145,8 @@ func (c *Client) complete(ctx context.Context, queue string, j store.Job) (prepa
 		}
 		j.Key = store.NewKey(ctx)
 	}
-	q, err := c.locate(refOf(queue, j.ID))
-	return preparedJob{j, q}, cmp.Or(err, j.Check(c.store.Limits))
+	q, err := c.locate(Ref{Queue: queue, Kind: j.Kind, Key: j.Key})
+	return preparedJob{j, q}, cmp.Or(err, j.Check(c.store.Limits, queue))
 }
 
 func (r *Request) job() store.Job {

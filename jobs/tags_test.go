@@ -1,6 +1,8 @@
 package jobs_test
 
 import (
+	"github.com/gomodule/redigo/redis"
+
 	"context"
 	"errors"
 	"fmt"
@@ -163,18 +165,43 @@ func TestAnAfterJobRunsThoughTheWatchOfItsTagWasLost(t *testing.T) {
 	var r jobs.Registry
 	ran := make(chan string, 1)
 	note.Handle(&r, func(_ context.Context, j *jobs.Job[string]) error { ran <- j.Args; return nil })
-	f.work(&r, pool.Config{WithMover: true})
-
-	halfAMinute := 30 * time.Second.Milliseconds()
-	testredis.Eventually(f, "the mover has looked, and will again within half a minute", func() bool {
-		return testredis.Do(f, due, "ZCOUNT", due, 1, f.queue().Now.UnixMilli()+halfAMinute) == int64(1)
+	stop := f.work(&r, pool.Config{WithMover: true})
+	testredis.Eventually(f, "the mover has looked, and will not again for half an hour", func() bool {
+		return testredis.Do(f, due, "ZCOUNT", due, f.queue().Now.Add(30*time.Minute).UnixMilli(), "+inf") == int64(1)
 	})
+	stop()
 	if testredis.Do(f, watched, "DEL", watched) != int64(1) {
 		t.Fatal("the member's queue did not watch the tag")
 	}
 	must(f.c.Cancel(f.ctx, members[0].Ref))
-	testredis.Do(f, due, "ZINCRBY", due, -halfAMinute, "t")
+	f.work(&r, pool.Config{WithMover: true})
 	receive(f, ran)
+}
+
+func TestTheLeaderChecksTagsAgainAfterRedisHasRestarted(t *testing.T) {
+	t.Parallel()
+	server := testredis.Start(t, "--appendfsync", "always")
+	f := open(t, server.URL(), jobs.Config{Timeout: patience})
+	var r jobs.Registry
+	ran := make(chan string, 1)
+	note.Handle(&r, func(_ context.Context, j *jobs.Job[string]) error { ran <- j.Args; return nil })
+	f.work(&r, pool.Config{WithMover: true})
+	members := must(f.c.Schedule(f.ctx, member("t", 0)))
+	must(note.Schedule(f.ctx, f.c, "summary", jobs.After("t", 0)))
+
+	c := must(redis.Dial("tcp", server.Addr()))
+	defer c.Close()
+	testredis.Eventually(f, "the watch is lost", func() bool {
+		time.Sleep(2 * time.Second) // for the checks of the mover's start
+		return must(redis.Int(c.Do("DEL", f.namespace+":{"+members[0].Queue+"}:tag:watched"))) == 1
+	})
+	must(f.c.Cancel(f.ctx, members[0].Ref))
+	server.Restart()
+	select {
+	case <-ran:
+	case <-time.After(2 * patience): // tags are checked anew at most every half minute
+		t.Fatal("the job still waits for its tag")
+	}
 }
 
 func TestATagCountsTheJobsOfAQueueThatIsMissingFromTheList(t *testing.T) {

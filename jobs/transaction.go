@@ -59,7 +59,7 @@ func (tx transaction) writeRequests(ctx context.Context, requests []Request) ([]
 		if err != nil {
 			return nil, changeError(numbered(err, i, len(requests)))
 		}
-		changes[i] = store.Change{Op: store.OpSchedule, Queue: j.queue.Name, Job: j.Job}
+		changes[i] = store.Change{Op: store.OpSchedule, Queue: j.queue.Whole().Name, Job: j.Job}
 		receipts[i] = Receipt{Ref: refOf(j.queue.Name, j.ID), Status: Deferred}
 	}
 	if err := tx.write(ctx, changes...); err != nil {
@@ -108,7 +108,7 @@ func (tx transaction) change(ctx context.Context, job Ref, revision *string, cha
 	if err = cmp.Or(err, change.Job.When.Check()); err != nil {
 		return changeError(err)
 	}
-	change.Queue, change.Job.ID = q.Name, job.id()
+	change.Queue, change.Job.ID = q.Whole().Name, job.id()
 	return tx.write(ctx, change)
 }
 
@@ -117,7 +117,7 @@ func (tx transaction) signal(ctx context.Context, job Ref, name string, plain []
 	if err != nil {
 		return "", changeError(err)
 	}
-	change := store.Change{Op: store.OpSignal, Queue: q.Name, Job: store.Job{ID: job.id()}, Signal: name}
+	change := store.Change{Op: store.OpSignal, Queue: q.Whole().Name, Job: store.Job{ID: job.id()}, Signal: name}
 	change.Job.Payload = payload
 	if err := tx.write(ctx, change); err != nil {
 		return "", err

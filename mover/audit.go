@@ -101,7 +101,7 @@ func (t *term) repair(ctx context.Context, q *store.Queue, pace store.Pace) erro
 			fields[string(fault)] = count
 		}
 		t.logs.mended.Add(n, fields)
-		t.events.Add(jobs.Event{Type: jobs.EventMended, Ref: jobs.Ref{Queue: q.Name}, Count: n})
+		t.events.Add(jobs.Event{Type: jobs.EventMended, Ref: jobs.Ref{Queue: q.Whole().Name}, Count: n})
 		t.wake(q.Name, false)
 	}
 	return err

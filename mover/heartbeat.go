@@ -52,6 +52,8 @@ type heartbeat struct {
 	queue             atomic.Pointer[store.Queue] // any queue on the server
 	routineTasks      atomic.Int32                // how many routine tasks are under way on the server
 
+	dialed atomic.Pointer[time.Time] // when the pings last needed a new connection
+
 	mu        sync.Mutex
 	heard     time.Time // when the server last answered, or zero
 	roundTrip time.Duration
@@ -88,6 +90,7 @@ func (c *heartbeat) run(ctx context.Context) {
 		// from renewing, it stops sweeps too.
 		now, err := pinger.Ping(ctx)
 		away := conn.Unavailable(err)
+		c.dialed.Store(new(pinger.Dialed()))
 		c.readClock(now, sent)
 		c.note(away, time.Since(sent))
 		pause = c.period
@@ -149,6 +152,18 @@ func (c *heartbeat) upFor() time.Duration {
 type heartbeats struct {
 	mu       sync.Mutex
 	byServer map[string]*heartbeat
+}
+
+// lastDialed returns the latest time before which a server may have restarted or failed over.
+func (h *heartbeats) lastDialed() (last time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, c := range h.byServer {
+		if at := c.dialed.Load(); at != nil && at.After(last) {
+			last = *at
+		}
+	}
+	return last
 }
 
 // heartbeat returns what is known of the queue's server.

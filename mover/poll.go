@@ -91,10 +91,12 @@ func (t *term) pollQueues(ctx context.Context, loops []*queueTasks, w *poller, w
 		w.ahead.Store(int64(ahead))
 	}
 	clockWentBack, now := wasAhead != 0 && wasAhead-ahead > horizon, time.Now()
+	dialed := t.heartbeats.lastDialed()
 	for _, l := range loops {
 		l.polls.note(err)
 		if err == nil {
 			l.startTasks(now, clockWentBack)
+			l.relistTagsAfter(dialed, now)
 		}
 		l.pollLock.Unlock()
 	}

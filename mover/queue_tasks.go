@@ -21,8 +21,12 @@ type queueTasks struct {
 	// How the calls of the first four tasks, and the polls, have gone lately.
 	moveCalls, fireCalls, sweepCalls, tagCalls, polls callHistory
 
-	pollLock sync.Mutex // guards lastPoll
-	lastPoll *store.QueuePoll
+	pollLock     sync.Mutex // guards these two
+	lastPoll     *store.QueuePoll
+	tagsRelisted time.Time
+
+	mustRelist   atomic.Bool
+	poolDeclined time.Time // when a pool was last asked for a move, and did not make it
 
 	sampler store.Sampler
 	sampled time.Time   // when a sweep last asked for a sample
@@ -72,7 +76,7 @@ func (l *queueTasks) failingFor() time.Duration {
 // move makes a batch of due jobs ready. It sleeps by the host's clock, but only Redis's decides
 // what is due.
 func (l *queueTasks) move(ctx context.Context) time.Time {
-	_, next, err := l.queue.Move(ctx)
+	next, err := l.moveJobs(ctx)
 	l.report(moveLabel, err)
 	if retry := l.moveCalls.note(err); err != nil {
 		return retry
@@ -86,9 +90,49 @@ func (l *queueTasks) move(ctx context.Context) time.Time {
 	return soonIn(next.Job)
 }
 
+// moveJobs leaves the move to an idle pool of this process, if there is one. If that pool cannot
+// make it, the queue has more than plain jobs, and the pool is not asked again for a while.
+func (l *queueTasks) moveJobs(ctx context.Context) (store.Upcoming, error) {
+	if time.Since(l.poolDeclined) > poolRest {
+		if next, asked := l.queue.MoveInPool(ctx); next != nil {
+			return *next, nil
+		} else if asked {
+			l.poolDeclined = time.Now()
+		}
+	}
+	_, next, err := l.queue.Move(ctx)
+	return next, err
+}
+
+const poolRest = 50 * time.Millisecond
+
+// relistEvery keeps a server that fails again and again from having all tags checked without pause.
+const relistEvery = 30 * time.Second
+
+// relistTagsAfter has the tags that jobs wait for checked anew, if the mover has connected to any
+// server since that was last done. After a restart or failover, a server may have lost its watches.
+func (l *queueTasks) relistTagsAfter(dialed, now time.Time) {
+	if l.lastPoll.AnyTagWaits && dialed.After(l.tagsRelisted) && now.Sub(l.tagsRelisted) > relistEvery {
+		l.tagsRelisted = now
+		l.mustRelist.Store(true)
+		l.tags.runBy(now)
+	}
+}
+
 // checkTags releases the jobs whose tag has ended, and removes old counts.
 func (l *queueTasks) checkTags(ctx context.Context) time.Time {
-	more, err := l.queue.CheckTags(ctx)
+	var (
+		more bool
+		err  error
+	)
+	if l.mustRelist.Swap(false) {
+		if err = l.queue.RelistTags(ctx); err != nil {
+			l.mustRelist.Store(true)
+		}
+	}
+	if err == nil {
+		more, err = l.queue.CheckTags(ctx)
+	}
 	l.report(tagsLabel, err)
 	if retry := l.tagCalls.note(err); err != nil || !more {
 		return retry

@@ -36,7 +36,7 @@ func (l *queueTasks) sweepNow(ctx context.Context) time.Time {
 	}
 	if swept.Trimmed > 0 {
 		l.logs.trimmed.Add(swept.Trimmed, logrus.Fields{"queue": l.queue.Name, "jobs": swept.Trimmed})
-		l.events.Add(jobs.Event{Type: jobs.EventTrimmed, Ref: jobs.Ref{Queue: l.queue.Name}, Count: swept.Trimmed})
+		l.events.Add(jobs.Event{Type: jobs.EventTrimmed, Ref: jobs.Ref{Queue: l.queue.Whole().Name}, Count: swept.Trimmed})
 	}
 	if swept.NeedsAudit {
 		l.askForAudit()
@@ -74,7 +74,7 @@ func (l *queueTasks) recover(ctx context.Context, pool string) error {
 	}
 	l.logs.recovered.Add(len(moved), logrus.Fields{"queue": l.queue.Name, "worker": pool, "jobs": len(moved)})
 	for _, m := range moved {
-		e := jobs.Event{Type: jobs.EventRecovered, Ref: jobs.Ref{Queue: l.queue.Name, Kind: m.Kind, Key: m.Key}, Due: m.Due, Worker: pool, Err: m.Death()}
+		e := jobs.Event{Type: jobs.EventRecovered, Ref: jobs.Ref{Queue: l.queue.Whole().Name, Kind: m.Kind, Key: m.Key}, Due: m.Due, Worker: pool, Err: m.Death()}
 		if e.Err != nil {
 			e.Type = jobs.EventDead
 			l.logs.dead.Add(1, logrus.Fields{"queue": l.queue.Name, "worker": pool, "kind": m.Kind, "key": m.Key, logrus.ErrorKey: e.Err})

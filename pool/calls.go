@@ -28,9 +28,10 @@ type calls struct {
 // A pendingExchange is an exchange that has been prepared, and not yet completed.
 type pendingExchange struct {
 	*store.Exchange
-	request store.ExchangeRequest
-	acked   []*claimedJob
-	sent    time.Time
+	request  store.ExchangeRequest
+	acked    []*claimedJob
+	sent     time.Time
+	upcoming *store.Upcoming // once it is completed, if it has made a move
 }
 
 func newCalls(renewEvery time.Duration) calls {

@@ -23,6 +23,7 @@ type claimedJob struct {
 
 // A claim is the set of jobs that one exchange started. They are cheapest to acknowledge together.
 type claim struct {
+	feeder      *feeder
 	size        int
 	uncollected int          // jobs still running, as far as the feeder has heard
 	inHandlers  atomic.Int64 // jobs still running, as counted by the workers
@@ -47,8 +48,8 @@ type claimedJobs struct {
 	inEndedClaims int       // how many belong to claims with no job left running
 }
 
-func newClaimedJobs(size int) claimedJobs {
-	return claimedJobs{byTicket: make(map[record.Ticket]*claimedJob, size), loaded: newSignal()}
+func newClaimedJobs() claimedJobs {
+	return claimedJobs{byTicket: map[record.Ticket]*claimedJob{}, loaded: newSignal()}
 }
 
 func (c *claimedJobs) add(r *run.Run) *claimedJob {

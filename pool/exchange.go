@@ -19,7 +19,7 @@ func (f *feeder) exchange(ctx context.Context) error {
 	// next BRPOPLPUSH is sent along with the exchange.
 	wokenUp := f.calls.mustExchange && !f.backlog.popping && !f.backlog.maybeReady && !f.backlog.limited
 	idleAfter := wokenUp && f.room() > 1 && (f.workers.share == nil || f.workers.spare > 1)
-	e := f.prepare()
+	e := f.prepare(false)
 	if idleAfter {
 		e.SendAndPop(ctx)
 		f.backlog.startPop()
@@ -29,7 +29,24 @@ func (f *feeder) exchange(ctx context.Context) error {
 	return f.complete(ctx, e)
 }
 
-func (f *feeder) prepare() *pendingExchange {
+// moveRequests returns the channel of the mover's requests if the feeder is idle, and otherwise nil.
+func (f *feeder) moveRequests() <-chan store.MoveRequest {
+	if !f.backlog.popping || f.backlog.maybeReady || f.calls.pending > 0 || f.room() == 0 || f.workers.share != nil {
+		return nil
+	}
+	return f.member.MoveRequests()
+}
+
+// moveAndExchange makes an exchange that first moves the due jobs, and answers the mover.
+func (f *feeder) moveAndExchange(ctx context.Context, answer store.MoveRequest) error {
+	e := f.prepare(true)
+	e.Send(ctx)
+	err := f.complete(ctx, e)
+	answer <- e.upcoming
+	return err
+}
+
+func (f *feeder) prepare(move bool) *pendingExchange {
 	now := time.Now()
 	acks := make([]*store.Ack, f.acksToSend(now))
 	for i := range acks {
@@ -37,6 +54,7 @@ func (f *feeder) prepare() *pendingExchange {
 	}
 	n := store.Fit(acks)
 	request := store.ExchangeRequest{Acks: acks[:n], Want: f.takeWorkers(), Renew: !now.Before(f.calls.renewAt), Progress: f.env.Steps.TakeProgress()}
+	request.Move = move
 	request.Suspect = f.backlog.suspectsWait && request.Want > 0 && !f.claimed.hasSuspect && f.suspect.CompareAndSwap(false, true)
 	e := &pendingExchange{Exchange: f.member.Prepare(request), request: request, acked: f.claimed.takeFinished(n), sent: now}
 
@@ -49,6 +67,7 @@ func (f *feeder) prepare() *pendingExchange {
 func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 	f.calls.pending, f.workers.reserved = f.calls.pending-1, f.workers.reserved-e.request.Want
 	result, err := e.Finish()
+	e.upcoming = result.Upcoming
 	if e.request.Suspect {
 		f.claimed.hasSuspect = slices.ContainsFunc(result.Claimed, func(d store.Delivery) bool { return d.Crashes >= store.SuspectCrashes })
 		f.suspect.Store(f.claimed.hasSuspect)
@@ -88,7 +107,7 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 
 // admit starts claimed jobs. A job whose payload is stored externally has its payload loaded first.
 func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.Clock) {
-	c := &claim{}
+	c := &claim{feeder: f}
 	var external []*store.Delivery
 	for i := range claimed {
 		if d := &claimed[i]; d.ExternalPayloadSize > 0 {

@@ -23,8 +23,8 @@ const (
 	inspectEvery = 250 * time.Millisecond
 )
 
-// A feeder is the loop of one queue. It alone claims, acknowledges and reconciles. Its state is in
-// five parts: workers, overruns, claimed, calls and backlog. Only the loop's goroutine touches their fields,
+// A feeder is the loop of one queue, or of one of its parts. It alone claims, acknowledges and reconciles. Its state is in
+// five structs: workers, overruns, claimed, calls and backlog. Only the loop's goroutine touches their fields,
 // apart from channels and other synchronized values.
 type feeder struct {
 	*pool
@@ -46,16 +46,16 @@ type feeder struct {
 	putOffLogged map[string]time.Time // by kind
 }
 
-func newFeeder(p *pool, queue string, m *store.Member, router *dispatch.Router[rawJob], size int) *feeder {
+func newFeeder(p *pool, q *store.Queue, profile store.Profile, router *dispatch.Router[rawJob], c *crew) *feeder {
 	f := &feeder{
-		pool: p, queue: queue, member: m, router: router,
-		log: p.log.WithField("queue", queue), task: fmt.Sprintf("work on the queue %q", queue),
-		claimed: newClaimedJobs(size), backlog: newBacklog(), putOffLogged: map[string]time.Time{},
+		pool: p, queue: q.Name, member: q.Join(p.id, p.cfg.Lease, profile), router: router,
+		log: p.log.WithField("queue", q.Name), task: fmt.Sprintf("work on the queue %q", q.Name),
+		claimed: newClaimedJobs(), backlog: newBacklog(), putOffLogged: map[string]time.Time{},
 	}
-	f.workers.init(size, p.budget, p.cfg.Weights[queue])
+	f.workers.init(c)
 	f.calls = newCalls(min(p.cfg.Lease/4, maxRenewEvery))
-	f.env = run.Env{Queue: queue, Limits: p.store.Limits, Codec: p.store.Codec, Store: p.store, OnPanic: f.logPanic}
-	f.env.Steps = &steps.Env{Queue: p.store.Queue(queue), Limits: p.store.Limits}
+	f.env = run.Env{Queue: q.Whole().Name, Limits: p.store.Limits, Codec: p.store.Codec, Store: p.store, OnPanic: f.logPanic}
+	f.env.Steps = &steps.Env{Queue: p.store.Queue(q.Name), Limits: p.store.Limits}
 	return f
 }
 
@@ -65,10 +65,6 @@ func (f *feeder) loop(ctx context.Context) {
 	defer f.store.Outages.Forget(f.task)
 	// Calls and handlers outlive ctx. Cancelling a call would lose its reply.
 	lasting := dispatch.WithStopping(context.WithoutCancel(ctx), ctx.Done())
-	for range f.workers.size {
-		f.workers.goroutines.Add(1)
-		go f.serve()
-	}
 	f.calls.keeper = newLeaseKeeper(f.member, f.calls.renewEvery)
 	defer f.calls.keeper.stop()
 	defer close(f.calls.toSend)
@@ -100,7 +96,7 @@ func (f *feeder) loop(ctx context.Context) {
 	f.member.EndPop()
 	f.leave(lasting)
 	if f.notReady != "" {
-		f.reportReady()
+		f.reportReadiness(nil)
 	}
 }
 
@@ -147,6 +143,8 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 		backlog.popping = false
 		// Exchange even if no worker is free: the exchange then passes the ticket on to an idle pool.
 		calls.mustExchange = calls.mustExchange || claim
+	case answer := <-f.moveRequests():
+		f.attempt(ctx, func(ctx context.Context) error { return f.moveAndExchange(ctx, answer) })
 	case <-backlog.changed:
 		calls.renewAt, calls.reconcileAt = now, now
 	case <-backlog.limitEased:

@@ -55,7 +55,7 @@ func (f *feeder) replaceWorker(h *claimedJob) {
 	if h.leftItsWorker.Swap(true) {
 		return
 	}
-	go f.serve()
+	go f.workers.serve()
 	h.claim.inHandlers.Add(-1)
 	f.freeWorker(h)
 	f.overruns.running = append(f.overruns.running, h)

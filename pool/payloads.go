@@ -49,7 +49,7 @@ func (f *feeder) finishLoading(ctx context.Context) error {
 		f.readPayloads(ctx, f.claimed.loads[0])
 	}
 	// A handler's timeout does not include the time spent loading its payload.
-	clock, c := run.Clock{Redis: l.clock.Now(), Host: time.Now()}, &claim{}
+	clock, c := run.Clock{Redis: l.clock.Now(), Host: time.Now()}, &claim{feeder: f}
 	for _, d := range l.jobs {
 		if l.err != nil || l.lost || l.gone[d.Ticket] {
 			f.claimed.finishUnstarted(run.Release(d, clock.Now()))

@@ -88,7 +88,11 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 	for _, name := range cfg.Queues {
 		size, router := cfg.concurrency(t, name), t.Router(name, cfg.policy())
 		profile := store.Profile{Host: identity.Host(), PID: os.Getpid(), Started: time.Now(), Concurrency: size, Kinds: router.Kinds(), Version: identity.Version()}
-		feeders[name] = newFeeder(p, name, s.Queue(name).Join(p.id, cfg.Lease, profile), router, size)
+		crew := p.newCrew(name, size)
+		defer crew.stop()
+		for _, part := range s.Whole(name).Parts() {
+			feeders[part.Name] = newFeeder(p, part, profile, router, crew)
+		}
 	}
 
 	// The context for watching outlives ctx, since a handler can still be interrupted while the
@@ -165,7 +169,7 @@ func (p *pool) keepRegistered(ctx context.Context) {
 	defer p.store.Outages.Forget(task)
 	var warned time.Time
 	for {
-		err := p.store.Register(ctx, p.cfg.Queues)
+		err := p.store.Register(ctx, store.PartNames(p.cfg.Queues...))
 		p.store.Outages.Note(task, err)
 		pause := min(store.RegisterEvery, p.cfg.Lease/2)
 		if err != nil {

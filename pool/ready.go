@@ -3,6 +3,7 @@ package pool
 import (
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -21,15 +22,20 @@ func (f *feeder) checkReady(now time.Time) {
 	f.notReady = reason
 	f.member.SetNotReady(reason)
 	f.calls.renewAt = now // which tells Redis
-	if err == nil {
-		f.log.Info("the handler starts again")
-		f.reportReady()
-		return
-	}
-	f.log.WithError(err).Error("the handler fails to start, so this worker takes no jobs")
-	f.report(jobs.Event{Type: jobs.EventNotReady, Ref: jobs.Ref{Queue: f.queue}, Worker: f.id, Err: err})
+	f.reportReadiness(err)
 }
 
-func (f *feeder) reportReady() {
-	f.report(jobs.Event{Type: jobs.EventReady, Ref: jobs.Ref{Queue: f.queue}, Worker: f.id})
+// reportReadiness tells the log and the hooks. The first part speaks for a queue with parts.
+func (f *feeder) reportReadiness(err error) {
+	if _, index := record.ParsePart(f.queue); index > 0 {
+		return
+	}
+	event := jobs.Event{Type: jobs.EventReady, Ref: jobs.Ref{Queue: f.env.Queue}, Worker: f.id, Err: err}
+	if err != nil {
+		event.Type = jobs.EventNotReady
+		f.log.WithError(err).Error("the handler fails to start, so this worker takes no jobs")
+	} else if f.notReady == "" {
+		f.log.Info("the handler starts again")
+	}
+	f.report(event)
 }

@@ -65,16 +65,19 @@ func (f *feeder) advanceStop(now time.Time) bool {
 	return f.workers.busy+len(f.overruns.running) == 0 && f.calls.pending+len(f.claimed.loads) == 0 && len(f.claimed.finished) == 0 || !now.Before(s.endAt)
 }
 
-// leave ends the workers, and gives back the jobs whose handlers no longer run.
+// leave gives back the jobs whose handlers no longer run.
 func (f *feeder) leave(lasting context.Context) {
 	ctx, cancel := context.WithTimeout(lasting, leaveTimeout)
 	defer cancel()
 	for _, h := range f.claimed.running() {
 		f.replaceWorker(h)
 	}
-	close(f.workers.work)
-	f.workers.goroutines.Wait()
-	f.collect()
+	for f.workers.busy > 0 { // these handlers have just returned
+		h := <-f.workers.done
+		f.freeWorker(h)
+		f.handlerReturned(h)
+	}
+	f.collectOverruns()
 
 	var err error
 	for f.calls.pending > 0 && err == nil {

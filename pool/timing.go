@@ -28,7 +28,7 @@ func (f *feeder) call(ctx context.Context, now time.Time) bool {
 	exchange := renew || !reconcile && f.shouldExchange(now)
 	switch {
 	case exchange && f.overlaps() && f.calls.pending < maxPending:
-		f.calls.toSend <- f.prepare()
+		f.calls.toSend <- f.prepare(false)
 	case f.calls.pending > 0:
 		return false
 	case exchange:

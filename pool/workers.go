@@ -6,36 +6,65 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/pool/internal/budget"
 )
 
-// workers are the goroutines that run one queue's handlers.
+// A crew is the goroutines that run one queue's handlers. If the queue has parts, their feeders
+// share it.
+type crew struct {
+	size       int
+	work       chan *claimedJob
+	goroutines sync.WaitGroup
+	budget     *budget.Queue // nil if the queue has one feeder, and the pool no Config.Total
+}
+
+func (p *pool) newCrew(queue string, size int) *crew {
+	c, shared := &crew{size: size, work: make(chan *claimedJob, size)}, p.budget
+	if shared == nil && record.CountParts(queue) > 1 {
+		shared = budget.New(size)
+	}
+	if shared != nil {
+		c.budget = shared.AddQueue(cmp.Or(p.cfg.Weights[queue], 1), size)
+	}
+	c.goroutines.Add(size)
+	for range size {
+		go c.serve()
+	}
+	return c
+}
+
+// stop ends the goroutines, once the feeders have ended.
+func (c *crew) stop() {
+	close(c.work)
+	c.goroutines.Wait()
+}
+
+// workers are one feeder's use of its crew.
 //
-// Invariant: busy + reserved <= size. So a claimed job always finds a worker, and a send on work or
-// done never blocks.
+// Invariant: busy + reserved <= size, also when added up over the feeders of a crew. So a claimed job
+// always finds a worker, and a send on work or done never blocks.
 type workers struct {
-	size     int
+	*crew
 	busy     int // workers that have a job
 	reserved int // workers kept for jobs that pending exchanges may claim, and for jobs whose payloads are loading
 
-	goroutines sync.WaitGroup
-	work, done chan *claimedJob
-	someDone   chan struct{} // wakes the feeder to collect from done
-	lastOnly   atomic.Bool   // if set, a worker wakes the feeder only for the last job of a claim
+	done     chan *claimedJob
+	someDone chan struct{} // wakes the feeder to collect from done
+	lastOnly atomic.Bool   // if set, a worker wakes the feeder only for the last job of a claim
 
-	// With a Config.Total, a worker may be used only once the queue's share has granted it.
+	// With a budget, a worker may be used only once the feeder's share has granted it.
 	share   *budget.Share
 	granted chan struct{} // wakes the feeder
 	spare   int           // granted, and not yet used
 }
 
-// init sets up the channels and joins the budget. total is nil if the pool has no Config.Total.
-func (w *workers) init(size int, total *budget.Budget, weight int) {
-	w.size, w.work, w.done, w.someDone = size, make(chan *claimedJob, size), make(chan *claimedJob, size), newSignal()
-	if total != nil {
+func (w *workers) init(c *crew) {
+	w.crew, w.done, w.someDone = c, make(chan *claimedJob, c.size), newSignal()
+	if c.budget != nil {
 		w.granted = newSignal()
-		w.share = total.Join(cmp.Or(weight, 1), w.granted)
+		w.share = c.budget.Join(w.granted)
 	}
 }
 
@@ -48,12 +77,13 @@ func (w *workers) start(h *claimedJob, c *claim) {
 }
 
 // serve is a worker goroutine.
-func (f *feeder) serve() {
+func (c *crew) serve() {
 	var (
 		current  *claimedJob
 		replaced bool
 	)
 	done := func(exited bool) {
+		f := current.claim.feeder
 		if job := current.Job; job.ExternalPayloadSize > 0 {
 			job.Payload = nil // or the payload would stay in memory for as long as any job of its claim runs
 		}
@@ -66,16 +96,16 @@ func (f *feeder) serve() {
 			wait.Signal(f.workers.someDone)
 		}
 		if exited {
-			go f.serve()
+			go c.serve()
 		}
 	}
-	for current = range f.workers.work {
+	for current = range c.work {
 		current.Execute(done)
 		if replaced {
 			return
 		}
 	}
-	f.workers.goroutines.Done()
+	c.goroutines.Done()
 }
 
 // freeWorker takes back the worker of a job whose handler has returned or overrun.

@@ -65,6 +65,9 @@ func flowText(q admin.Flow, otherwise string) string {
 	if q.Capacity > 0 {
 		parts = append(parts, fmt.Sprintf("a capacity of %d", q.Capacity))
 	}
+	if q.Slack > 0 {
+		parts = append(parts, q.Slack.Duration().String()+" of slack")
+	}
 	if len(parts) == 0 {
 		return otherwise
 	}

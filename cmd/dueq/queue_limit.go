@@ -18,12 +18,14 @@ func newQueueLimitCommand(a *app) *cobra.Command {
 is, and "none" removes one. With no limit named, this shows the limits.
 
 Past its --capacity a queue refuses new jobs. Retries and successors always fit.
+--slack lets jobs start up to that much late, never early, which costs Redis less.
 
 --group limits one group, under the queue's own limits. --every-group gives each group
 the limits that it does not set itself.`,
 		Example: `  dueq queue limit sms --rate 100/s
   dueq queue limit mail --rate 1000/h --burst 50 --concurrency 5
   dueq queue limit mail --rate none --capacity 1000000
+  dueq queue limit renewals --slack 100ms
   dueq queue limit webhooks --every-group --concurrency 2 --rate 5/s
   dueq queue limit webhooks --group merchant-7 --rate 50/s`,
 		Args: queueArg,
@@ -44,9 +46,9 @@ the limits that it does not set itself.`,
 
 // limitFlags are the limits of a queue or its groups.
 type limitFlags struct {
-	of                    admin.Scope
-	limits                admin.Limits
-	concurrency, capacity string
+	of                           admin.Scope
+	limits                       admin.Limits
+	concurrency, capacity, slack string
 }
 
 func (l *limitFlags) add(cmd *cobra.Command) {
@@ -55,14 +57,16 @@ func (l *limitFlags) add(cmd *cobra.Command) {
 	countVar(flags, &l.limits.Burst, "burst", 0, "starts at once after a lull (default: spread evenly)")
 	flags.StringVar(&l.concurrency, "concurrency", "", "`number` of jobs processing at once, or none")
 	flags.StringVar(&l.capacity, "capacity", "", "`number` of jobs that may be scheduled or ready, or none")
+	flags.StringVar(&l.slack, "slack", "", "`duration` by which jobs may start late, up to 1s; or none")
 	groupVar(cmd, &l.of)
 	flags.BoolVar(&l.of.EveryGroup, "every-group", false, "the default of all the queue's groups")
 	exclusive(cmd, "group", "every-group")
-	withoutEnv(cmd, "rate", "burst", "concurrency", "capacity", "every-group") // DUEQ_CONCURRENCY is a worker's, and must not limit its queue
+	withoutEnv(cmd, "rate", "burst", "concurrency", "capacity", "slack", "every-group") // DUEQ_CONCURRENCY is a worker's, and must not limit its queue
 }
 
 func (l *limitFlags) read() (admin.Limits, error) {
 	concurrency, badConcurrency := admin.ParseLimit("concurrency limit", l.concurrency)
 	capacity, badCapacity := admin.ParseLimit("capacity", l.capacity)
-	return admin.Limits{Rate: l.limits.Rate, Burst: l.limits.Burst, Concurrency: concurrency, Capacity: capacity}, cmp.Or(badConcurrency, badCapacity)
+	slack, badSlack := admin.ParseSlack(l.slack)
+	return admin.Limits{Rate: l.limits.Rate, Burst: l.limits.Burst, Concurrency: concurrency, Capacity: capacity, Slack: slack}, cmp.Or(badConcurrency, badCapacity, badSlack)
 }

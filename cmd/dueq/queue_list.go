@@ -14,7 +14,7 @@ import (
 )
 
 func newQueueListCommand(a *app) *cobra.Command {
-	var asJSON bool
+	var asJSON, parts bool
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "Count the jobs of every queue",
@@ -34,6 +34,8 @@ each pool runs one at a time. Exit 1 if a queue could not be read.`,
 				err = printJSON(a.stdout, queues)
 			case len(queues) == 0:
 				say(a.stdout, "no queues in namespace %s: a queue begins with its first job or worker", a.config.Namespace)
+			case parts:
+				err = partTable(queues).print(a.stdout)
 			default:
 				err = queueTable(queues).print(a.stdout)
 			}
@@ -46,6 +48,8 @@ each pool runs one at a time. Exit 1 if a queue could not be read.`,
 		}),
 	}
 	jsonVar(cmd, &asJSON)
+	cmd.Flags().BoolVar(&parts, "parts", false, "list the parts of queues such as renewals{16}, with their servers")
+	withoutEnv(cmd, "parts")
 	return cmd
 }
 
@@ -76,6 +80,16 @@ func queueTable(queues []admin.Queue) table {
 		}
 		t.add(q.Name, late, strconv.Itoa(q.Scheduled), ready,
 			strconv.Itoa(q.Processing), strconv.Itoa(q.Dead), strconv.Itoa(q.Retrying), strconv.Itoa(q.Workers), next, limits)
+	}
+	return t
+}
+
+func partTable(queues []admin.Queue) table {
+	t := table{{"PART", "SERVER", "LATE", "SCHEDULED", "READY", "PROCESSING", "DEAD"}}
+	for _, q := range queues {
+		for _, p := range q.Parts {
+			t.add(p.Name, p.Server, textfmt.FormatDuration(p.Late.Duration()), strconv.Itoa(p.Scheduled), strconv.Itoa(p.Ready), strconv.Itoa(p.Processing), strconv.Itoa(p.Dead))
+		}
 	}
 	return t
 }

@@ -140,17 +140,20 @@ func (b *bench) behindBacklog(n int) []float64 {
 	return waits
 }
 
-// heldGroups measures a mover and a worker on n groups that have each used up their rate, and have a job left.
+var onceAnHour = jobs.GroupLimits{Rate: jobs.Rate{Starts: 1, Per: time.Hour}}
+
+// holdGroups runs a mover and a worker until n groups have each used up their rate, and have a job left.
+func (s *scene) holdGroups(n int) {
+	check(s.client.SetGroupLimits(s.ctx, s.kinds[0].Queue(), "", onceAnHour))
+	s.fill(0, 2*n, time.Now(), groupShape{groups: n})
+	s.serve(func(context.Context) error { return nil })
+	s.until(func() bool { q := s.queue(0); return q.HeldGroups == n && q.Processing == 0 })
+}
+
 func (b *bench) heldGroups(n int) []string {
 	s := b.newScene(1)
 	defer s.end()
-	check(s.client.SetGroupLimits(s.ctx, s.kinds[0].Queue(), "", jobs.GroupLimits{Rate: jobs.Rate{Starts: 1, Per: time.Hour}}))
-	s.fill(0, 2*n, time.Now(), groupShape{groups: n})
-	var r jobs.Registry
-	s.kinds[0].Handle(&r, func(context.Context, *jobs.Job[workload.Order]) error { return nil })
-	s.startMover()
-	s.startPool(&r, 10)
-	s.until(func() bool { q := s.queue(0); return q.HeldGroups == n && q.Processing == 0 })
+	s.holdGroups(n)
 	time.Sleep(time.Second)
 	return []string{figure(float64(n)), figure(b.redis.requestsPerSecond(10 * time.Second)), figure(s.redisShare())}
 }

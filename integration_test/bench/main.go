@@ -32,7 +32,7 @@ func main() {
 	flag.IntVar(&b.jobs, "jobs", 100_000, "jobs in a drain; other measures take a part of this")
 	flag.IntVar(&b.seconds, "seconds", 10, "seconds of arrivals in the suite steady")
 	flag.BoolVar(&b.commands, "commands", false, "print the calls and µs per job of each Redis command to stderr, for each measured phase")
-	flag.IntVar(&b.largest, "largest", 10_000_000, "most jobs waiting in the suite growth; 10 million take 4 GB")
+	flag.IntVar(&b.largest, "largest", 10_000_000, "most jobs waiting in the suite growth; 10 million take 4 GB; shards has twice as many")
 	flag.StringVar(&b.chart, "chart", "", "write the suite peers as SVG to this `file`")
 	flag.StringVar(&b.profile, "profile", "", "write the CPU profile of each Go child to this `prefix`, followed by system-verb")
 	flag.Parse()

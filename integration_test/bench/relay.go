@@ -10,7 +10,6 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
-	"github.com/dueq-go/dueq/integration_test/bench/workload"
 	"github.com/dueq-go/dueq/integration_test/internal/harness"
 )
 
@@ -44,7 +43,7 @@ func (b *bench) measureRelay() {
 // buildCommand returns a launcher of the stock binary.
 func (b *bench) buildCommand() harness.Launcher {
 	check(b.command("go", "-C", "../..", "build", "-o", b.dir, "./cmd/dueq"))
-	return harness.Launcher{Binary: harness.Binary(b.dir + "/dueq"), URL: b.redis.Addr() + workload.AllowDataLoss, Namespace: "dueq"}
+	return harness.Launcher{Binary: harness.Binary(b.dir + "/dueq"), URL: b.redis.Addr(), Namespace: "dueq"}
 }
 
 // fillSet leaves Redis with only a set of members that fell due during the last hour.

@@ -15,33 +15,48 @@ import (
 	"github.com/dueq-go/dueq/internal/testkit/redisproc"
 )
 
-// A server is the redis-server under test, without persistence.
+// A server is the redis-server under test, with the append-only log at Redis's defaults.
 type server struct {
 	*redisproc.Server
 	conn redis.Conn
 }
 
 func startServer(args ...string) (*server, error) {
-	args = append(args, "--appendonly", "no", "--repl-diskless-sync-delay", "0", "--slowlog-log-slower-than", "1000", "--slowlog-max-len", "50000")
-	process, err := redisproc.Start(cmp.Or(os.Getenv("DUEQ_TEST_REDIS_BIN"), "redis-server"), args...)
+	args = append(args, "--appendfsync", "everysec", "--repl-diskless-sync-delay", "0", "--slowlog-log-slower-than", "1000", "--slowlog-max-len", "50000")
+	process, err := redisproc.Start(redisBinary(), args...)
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Server: process}
-	if s.conn, err = redis.Dial("tcp", process.Addr()); err != nil {
+	return connect(process)
+}
+
+func connect(process *redisproc.Server) (*server, error) {
+	c, err := redis.Dial("tcp", process.Addr())
+	if err != nil {
 		_ = process.Close()
 	}
-	return s, err
+	return &server{Server: process, conn: c}, err
 }
+
+func redisBinary() string { return cmp.Or(os.Getenv("DUEQ_TEST_REDIS_BIN"), "redis-server") }
 
 func (s *server) close() {
 	_ = s.conn.Close()
 	_ = s.Close()
 }
 
+// reset empties the log too, so that no measure pays for rewriting an earlier one's.
 func (s *server) reset() {
-	_, err := s.conn.Do("FLUSHALL")
-	check(err)
+	awaitRewrite := func() {
+		for s.number("aof_rewrite_in_progress")+s.number("aof_rewrite_scheduled") > 0 {
+			time.Sleep(20 * time.Millisecond)
+		}
+	}
+	for _, command := range []string{"FLUSHALL", "BGREWRITEAOF"} {
+		_, err := s.conn.Do(command)
+		check(err)
+		awaitRewrite()
+	}
 	s.slowest()
 }
 
@@ -69,7 +84,7 @@ func (s *server) slowest() float64 {
 	for entries.More() {
 		entry := entries.Array()
 		_, _, took := entry.Int(), entry.Int(), time.Duration(entry.Int())*time.Microsecond
-		if command := entry.Array().Text(); command != "FLUSHALL" && command != "SLOWLOG" {
+		if command := entry.Array().Text(); command != "FLUSHALL" && command != "BGREWRITEAOF" && command != "SLOWLOG" {
 			longest = max(longest, took)
 		}
 	}

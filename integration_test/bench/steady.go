@@ -9,13 +9,25 @@ import (
 
 // steadyMeasures are the suite steady: an ordinary day, on which jobs arrive one by one.
 // The peers keep their default polling, which is their cheapest.
-var steadyMeasures = []measure{steadyAt(200), steadyAt(2000)}
+var steadyMeasures = []measure{steadyAt(200, 0), steadyAt(2000, 0), steadyAt(200, benchSlack), steadyAt(2000, benchSlack)}
 
-func steadyAt(rate int) measure {
-	at := fmt.Sprintf("Steady at %s jobs/s: ", figure(float64(rate)))
+const benchSlack = 100 * time.Millisecond
+
+func steadyAt(rate int, slack time.Duration) measure {
+	name, at := fmt.Sprint("steady", rate), fmt.Sprintf("Steady at %s jobs/s: ", figure(float64(rate)))
+	if slack > 0 {
+		name, at = fmt.Sprint("slack", rate), fmt.Sprintf("Steady at %s jobs/s, dueq with %v of slack: ", figure(float64(rate)), slack)
+	}
 	return measure{
-		name: fmt.Sprint("steady", rate),
-		take: func(b *bench, system string) []float64 { return b.steady(system, rate) },
+		name: name,
+		take: func(b *bench, system string) []float64 {
+			if system == "dueq" && slack > 0 {
+				s := b.newScene(1)
+				check(s.client.SetSlack(b.ctx, s.kinds[0].Queue(), slack))
+				s.end()
+			}
+			return b.steady(system, rate)
+		},
 		rows: []row{
 			{title: at + "Redis CPU per job, µs"},
 			{title: at + "lateness p99, ms"},

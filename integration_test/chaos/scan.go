@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/integration_test/chaos/check"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -23,22 +25,33 @@ const (
 // kept on purpose, so it lists them and has them removed before it lists the keys.
 func (f *fleet) scan(ctx context.Context, client *jobs.Client) error {
 	var text []byte
-	for _, primary := range f.redis.Primaries() {
-		lines, err := scanServer(ctx, primary.Addr(), client)
-		if err != nil {
-			return err
+	onEach := func(scan func(context.Context, redis.Conn) ([]byte, error)) error {
+		for _, primary := range f.redis.Primaries() {
+			c, err := redis.DialContext(ctx, "tcp", primary.Addr())
+			if err != nil {
+				return err
+			}
+			lines, err := scan(ctx, c)
+			if err := errors.Join(err, c.Close()); err != nil {
+				return err
+			}
+			text = append(text, lines...)
 		}
-		text = append(text, lines...)
+		return nil
 	}
-	return os.WriteFile(filepath.Join(f.dir, check.Scan), text, 0o600)
+	if err := onEach(scanDead); err != nil {
+		return err
+	}
+	queues, err := admin.New(client).Queues(ctx)
+	for _, q := range queues {
+		if q.Dead > 0 && err == nil {
+			_, err = client.CancelAll(ctx, jobs.Filter{Queue: q.Name, State: jobs.Dead})
+		}
+	}
+	return errors.Join(err, onEach(scanKeys), os.WriteFile(filepath.Join(f.dir, check.Scan), text, 0o600))
 }
 
-func scanServer(ctx context.Context, addr string, client *jobs.Client) (text []byte, err error) {
-	c, err := redis.DialContext(ctx, "tcp", addr)
-	if err != nil {
-		return nil, err
-	}
-	defer c.Close()
+func scanDead(ctx context.Context, c redis.Conn) (text []byte, err error) {
 	deadKeys, err := redis.Strings(redis.DoContext(c, ctx, "KEYS", namespace+":{*}:dead"))
 	if err != nil {
 		return nil, err
@@ -59,11 +72,11 @@ func scanServer(ctx context.Context, addr string, client *jobs.Client) (text []b
 				text = fmt.Appendln(text, "dead", key, record[recordStatus]/8, ms*1000)
 			}
 		}
-		queue := strings.Trim(strings.TrimPrefix(prefix, namespace), ":{}")
-		if _, err := client.CancelAll(ctx, jobs.Filter{Queue: queue, State: jobs.Dead}); err != nil {
-			return nil, err
-		}
 	}
+	return text, nil
+}
+
+func scanKeys(ctx context.Context, c redis.Conn) (text []byte, err error) {
 	keys, err := redis.Strings(redis.DoContext(c, ctx, "KEYS", "*"))
 	if err != nil {
 		return nil, err

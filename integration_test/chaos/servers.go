@@ -12,6 +12,7 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
+	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit/redisproc"
 )
 
@@ -137,7 +138,7 @@ func (s *servers) switchOver(ctx context.Context, replica *redisproc.Node) error
 
 // migrate moves the slot of a queue that workers serve to another primary.
 func (s *servers) migrate(primaries []*redisproc.Node) error {
-	key := namespace + ":{" + servedQueues[rand.N(len(servedQueues))] + "}:meta"
+	key := store.KeyPrefix(namespace, servedQueues[rand.N(len(servedQueues))]) + "meta"
 	from := slices.IndexFunc(primaries, func(n *redisproc.Node) bool { _, err := n.Do("EXISTS", key); return err == nil })
 	if from < 0 {
 		return fmt.Errorf("no primary has %s", key)

@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"strings"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/store"
 	"github.com/gomodule/redigo/redis"
 )
 
@@ -49,7 +51,8 @@ func strandSome(ctx context.Context, addr string) (n int) {
 		return 0
 	}
 	defer c.Close()
-	const scheduled = namespace + ":{mail}:scheduled"
+	parts := store.PartNames(mailQueue)
+	scheduled := store.KeyPrefix(namespace, parts[rand.N(len(parts))]) + "scheduled"
 	tickets, _ := redis.Strings(redis.DoContext(c, ctx, "ZRANDMEMBER", scheduled, 10))
 	for _, ticket := range tickets {
 		if strings.HasPrefix(ticket[ticketID:], "mail.send\t") {

@@ -14,10 +14,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dueq-go/dueq/integration_test/chaos/check"
+	"github.com/dueq-go/dueq/internal/store"
 )
 
 // servedQueues are those that the node's workers take jobs from.
-var servedQueues = []string{"orders", "mail", "sms", "polls", "hooks"}
+var servedQueues = store.PartNames("orders", mailQueue, "sms", "polls{2}", "hooks")
+
+const mailQueue = "mail{4}"
 
 // watchPools notes, ten times a second and with plain commands, which processes have a pool
 // in Redis. The function that it returns ends that, and writes the pool log.
@@ -64,7 +67,7 @@ func readPools(ctx context.Context, addr string) (pools [][]byte) {
 	}
 	defer c.Close()
 	for _, queue := range servedQueues {
-		some, _ := redis.ByteSlices(redis.DoContext(c, ctx, "HVALS", namespace+":{"+queue+"}:pools"))
+		some, _ := redis.ByteSlices(redis.DoContext(c, ctx, "HVALS", store.KeyPrefix(namespace, queue)+"pools"))
 		pools = append(pools, some...)
 	}
 	return pools

@@ -100,3 +100,34 @@ func TestRowsAndMembersWaitForRoomInTheirQueue(t *testing.T) {
 	s.awaitEmpty()
 	testredis.Eventually(t, "all have come", func() bool { return len(s.left("orders", "relayed")) == 10 })
 }
+
+func TestRowsReachTheirPart(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSite(t, testsql.Start(t, true)), t.Context()
+	old, present := jobs.Define[int]("renew", jobs.Queue("old")), jobs.Define[int]("renew", jobs.Queue("new{8}"), jobs.Formerly("old", "renew"))
+	plain, tx := jobs.Define[int]("remind", jobs.Queue("mail{8}")), s.box.In(s.DB)
+	var want []string
+	for i := range 12 {
+		key := fmt.Sprint(i)
+		s.must(errors.Join(second(old.ScheduleIn(ctx, s.client, time.Hour, 0, jobs.Key(key))), second(plain.Schedule(ctx, tx, 0, jobs.Key(key)))))
+		switch i % 3 {
+		case 0:
+			s.must(errors.Join(second(present.Cancel(ctx, tx, key)), second(plain.Cancel(ctx, tx, key))))
+		case 1:
+			s.Exec(`INSERT INTO dueq_outbox (op, job) VALUES ('cancel', '{"kind":"remind","key":"` + key + `"}'), ('cancel', '{"kind":"renew","key":"` + key + `"}')`)
+			s.must(second(present.Schedule(ctx, tx, 0, jobs.Key(key))))
+			want = append(want, "new{8} renew "+key)
+		default:
+			s.must(second(present.Schedule(ctx, tx, 0, jobs.Key(key))))
+			want = append(want, "old renew "+key, "mail{8} remind "+key)
+		}
+		s.Exec(`INSERT INTO dueq_outbox (op, job) VALUES ('schedule', '{"queue":"mail{8}","kind":"remind","key":"g","group":"g"}')`)
+	}
+	s.must(relay.DrainOutbox(ctx, s.client, s.DB, relay.OutboxConfig{}))
+
+	dead, err := s.client.CancelAll(ctx, jobs.Filter{Queue: "mail{8}", State: jobs.Dead, Error: "need one server"})
+	s.must(err)
+	if got := s.left("old", "new{8}", "mail{8}"); dead != 12 || !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		t.Errorf("%d rows with a group were dead; the other jobs are %q, want %q", dead, got, want)
+	}
+}

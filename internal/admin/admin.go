@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -28,9 +29,9 @@ type Admin struct {
 // New returns an Admin for c's namespace.
 func New(c *jobs.Client) Admin { return Admin{client: c, store: hidden.Open(c).Store} }
 
-func (a Admin) queue(name string) (*store.Queue, error) {
+func (a Admin) queue(name string) (store.Whole, error) {
 	name = cmp.Or(name, jobs.DefaultQueue)
-	return a.store.Queue(name), a.store.Limits.CheckQueue(name)
+	return a.store.Whole(name), a.store.Limits.CheckQueue(name)
 }
 
 // changeError wraps the error of a failed change, to say whether the change may have been made.
@@ -45,7 +46,9 @@ func changeError(err error) error {
 type Seconds float64
 
 // Duration returns s as a duration.
-func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
+func (s Seconds) Duration() time.Duration {
+	return time.Duration(math.Round(float64(s) * float64(time.Second)))
+}
 
 // Diagnose makes every check of the doctor.
 func (a Admin) Diagnose(ctx context.Context) ([]doctor.Finding, error) {
@@ -77,7 +80,7 @@ func (a Admin) KeepUnansweredIn(dir string) { a.store.KeepUnansweredIn(dir) }
 func (a Admin) QueueOf(ctx context.Context, kind, key string) (string, error) {
 	found, err := a.store.WhereAre(ctx, []store.Wanted{{ID: record.ID{Kind: kind, Key: key}}}, jobs.DefaultQueue)
 	queue, ambiguous := found[0].Queue()
-	return cmp.Or(queue, jobs.DefaultQueue), cmp.Or(ambiguous, err)
+	return cmp.Or(record.WholeName(queue), jobs.DefaultQueue), cmp.Or(ambiguous, err)
 }
 
 // NameCall returns the context for one attempt at a change that its caller has named. Attempts with
@@ -86,7 +89,7 @@ func (a Admin) QueueOf(ctx context.Context, kind, key string) (string, error) {
 func (a Admin) NameCall(ctx context.Context, inQueue, name, request, queue string) (_ context.Context, firstQueue string, err error) {
 	q, err := a.queue(inQueue)
 	if err == nil {
-		ctx, firstQueue, err = q.NameCall(ctx, name, request, queue)
+		ctx, firstQueue, err = q.For(name).NameCall(ctx, name, request, queue)
 	}
 	return ctx, firstQueue, changeError(err)
 }
@@ -98,10 +101,10 @@ func (a Admin) CheckQueueExists(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if names, err := a.store.QueueNames(ctx); err != nil || slices.Contains(names, q.Name) {
+	if names, err := a.store.WholeNames(ctx); err != nil || slices.Contains(names, q.Name) {
 		return store.NotSent(err)
 	}
-	if inUse, err := q.InUse(ctx); inUse || err != nil {
+	if inUse, err := q.First().InUse(ctx); inUse || err != nil {
 		return store.NotSent(err)
 	}
 	return fmt.Errorf("%w %q: check its spelling", ErrNoSuchQueue, q.Name)

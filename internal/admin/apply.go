@@ -123,7 +123,7 @@ func (a Admin) pausedCrons(ctx context.Context, changes []Change) (map[string]bo
 	paused := map[string]bool{}
 	for _, c := range changes {
 		if c.Action == Remove && c.item.What == cronItem {
-			cron, _, err := a.store.Queue(c.item.Queue).Cron(ctx, c.item.Name)
+			cron, _, err := a.store.Whole(c.item.Queue).For(c.item.Name).Cron(ctx, c.item.Name)
 			if err != nil {
 				return nil, err
 			}

@@ -20,11 +20,11 @@ func (a Admin) Cron(ctx context.Context, queue, name string) (info jobs.CronInfo
 	if err != nil {
 		return info, false, err
 	}
-	stored, found, err := q.Cron(ctx, name)
+	stored, found, err := q.For(name).Cron(ctx, name)
 	if !found {
 		return info, false, err
 	}
-	return hidden.Open(a.client).CronInfo(q, &stored), true, nil
+	return hidden.Open(a.client).CronInfo(q.For(name), &stored), true, nil
 }
 
 // RemoveCronIf removes a recurring job unless it has been set again since the revision was read.
@@ -32,7 +32,7 @@ func (a Admin) Cron(ctx context.Context, queue, name string) (info jobs.CronInfo
 func (a Admin) RemoveCronIf(ctx context.Context, queue, name, revision string) (removed bool, err error) {
 	q, err := a.queue(queue)
 	if err == nil {
-		removed, err = q.RemoveCronIf(ctx, name, revision)
+		removed, err = q.For(name).RemoveCronIf(ctx, name, revision)
 	}
 	return removed, changeError(err)
 }
@@ -41,7 +41,7 @@ func (a Admin) RemoveCronIf(ctx context.Context, queue, name, revision string) (
 func (a Admin) PauseCron(ctx context.Context, queue, name string, paused bool) (found bool, err error) {
 	q, err := a.queue(queue)
 	if err == nil {
-		found, err = q.PauseCron(ctx, name, paused)
+		found, err = q.For(name).PauseCron(ctx, name, paused)
 	}
 	return found, changeError(err)
 }
@@ -78,7 +78,7 @@ func (a Admin) Crons(ctx context.Context, cursor string, limit int) (CronPage, e
 
 // cronsAfter returns at least limit recurring jobs, if there are so many.
 func (a Admin) cronsAfter(ctx context.Context, after cronCursor, limit int) (crons []jobs.CronInfo, err error) {
-	names, err := a.store.QueueNames(ctx)
+	names, err := a.store.WholeNames(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (a Admin) cronsAfter(ctx context.Context, after cronCursor, limit int) (cro
 	names, err = a.store.WithCrons(ctx, names[first:])
 	for size := 1; len(names) > 0 && len(crons) < limit; size *= 2 { // the first queue may fill the page
 		some := names[:min(size, len(names))]
-		stored, errs := store.ReadQueues(ctx, a.store, some, nil, func(q *store.Queue) ([]store.StoredCron, error) {
+		stored, errs := store.ReadWholes(ctx, a.store, some, func(q store.Whole) ([]store.StoredCron, error) {
 			if q.Name == after.queue {
 				return q.CronsAfter(ctx, after.name, limit-len(crons))
 			}
@@ -94,7 +94,7 @@ func (a Admin) cronsAfter(ctx context.Context, after cronCursor, limit int) (cro
 		})
 		for i, name := range some {
 			for j := range stored[i] {
-				crons = append(crons, hidden.Open(a.client).CronInfo(a.store.Queue(name), &stored[i][j]))
+				crons = append(crons, hidden.Open(a.client).CronInfo(a.store.Whole(name).First(), &stored[i][j]))
 			}
 		}
 		names, err = names[len(some):], cmp.Or(err, store.FirstError(some, errs))

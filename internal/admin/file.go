@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
@@ -44,6 +45,7 @@ const (
 	rateItem           = "rate"
 	concurrencyItem    = "concurrency limit"
 	capacityItem       = "capacity"
+	slackItem          = "slack"
 	keepDeadItem       = "keep-dead"
 	keepDeadForItem    = "keep-dead-for"
 	keepHistoryItem    = "keep-history"
@@ -101,7 +103,7 @@ func (f *File) AddCron(cron jobs.Cron, job jobs.Request) error {
 		Kind: job.Kind, Payload: job.Payload, CronSettings: record.CronSettings(job.Settings),
 	}
 	q, err := f.admin.queue(job.Queue)
-	if _, invalid := stored.Check(f.admin.store.Limits); cmp.Or(err, invalid) != nil {
+	if _, invalid := stored.Check(f.admin.store.Limits, q.Name); cmp.Or(err, invalid) != nil {
 		return cmp.Or(err, invalid)
 	}
 	return f.add(item{What: cronItem, Queue: q.Name, Name: cron.Name}, cronText(&stored), func(ctx context.Context) error {
@@ -120,15 +122,16 @@ func cronText(c *store.Cron) string {
 func (f *File) AddLimits(of Scope, to Limits) error {
 	q, badQueue := f.admin.queue(of.Queue)
 	all, err := to.change(of)
-	if err = cmp.Or(badQueue, err, all.Check(f.admin.store.Limits)); err != nil {
+	if err = cmp.Or(badQueue, err, all.Check(f.admin.store.Limits, q.Name)); err != nil {
 		return err
 	}
 	var flow store.Flow
 	if all.Rate != nil {
-		flow.Rate, _ = all.Rate.Complete() // it has been checked
+		flow.Rate, _ = all.Rate.Complete(record.CountParts(q.Name)) // it has been checked
 	}
 	flow.Concurrency, flow.Capacity = *cmp.Or(all.Concurrency, new(0)), *cmp.Or(all.Capacity, new(0))
-	for _, what := range []string{rateItem, concurrencyItem, capacityItem} {
+	flow.Slack = *cmp.Or(all.Slack, new(time.Duration(0)))
+	for _, what := range []string{rateItem, concurrencyItem, capacityItem, slackItem} {
 		it := item{What: what, Queue: q.Name, Name: of.Group, EveryGroup: of.EveryGroup}
 		text, change := it.limitIn(flow)
 		err = cmp.Or(err, f.add(it, text, func(ctx context.Context) error { return q.ChangeFlow(ctx, change) }))
@@ -144,6 +147,11 @@ func (it item) limitIn(flow store.Flow) (text string, change store.FlowChange) {
 	case rateItem:
 		if change.Rate = &flow.Rate; flow.Rate.Starts > 0 {
 			text = fmt.Sprintf("%s with a burst of %d", flow.Rate, flow.Rate.Burst)
+		}
+		return text, change
+	case slackItem:
+		if change.Slack = &flow.Slack; flow.Slack > 0 {
+			text = flow.Slack.Truncate(time.Millisecond).String()
 		}
 		return text, change
 	case capacityItem:
@@ -197,7 +205,7 @@ func (a Admin) setRetention(ctx context.Context, it item, r Retention) error {
 
 // valueOf returns the value that Redis has for an item, or "".
 func (a Admin) valueOf(ctx context.Context, it item) (text string, err error) {
-	q := a.store.Queue(it.Queue)
+	q := a.store.Whole(it.Queue)
 	switch {
 	case it.Queue == "":
 		r, err := a.store.Retention(ctx)
@@ -206,13 +214,13 @@ func (a Admin) valueOf(ctx context.Context, it item) (text string, err error) {
 		}
 		return "", err
 	case it.What == cronItem:
-		c, found, err := q.Cron(ctx, it.Name)
+		c, found, err := q.For(it.Name).Cron(ctx, it.Name)
 		if found {
 			text = cronText(&c.Cron)
 		}
 		return text, err
 	case it.group() != nil:
-		groups, err := q.Groups(ctx, it.Name)
+		groups, err := q.First().Groups(ctx, it.Name)
 		if err == nil {
 			text, _ = it.limitIn(store.Flow{Rate: groups[0].Own.Rate, Concurrency: groups[0].Own.Concurrency})
 		}
@@ -225,11 +233,11 @@ func (a Admin) valueOf(ctx context.Context, it item) (text string, err error) {
 }
 
 func (a Admin) remove(ctx context.Context, it item) error {
-	switch q := a.store.Queue(it.Queue); {
+	switch q := a.store.Whole(it.Queue); {
 	case it.Queue == "":
 		return a.setRetention(ctx, it, store.DefaultRetention) // a running mover would bring back a deleted value
 	case it.What == cronItem:
-		_, err := q.RemoveCron(ctx, it.Name)
+		_, err := q.For(it.Name).RemoveCron(ctx, it.Name)
 		return err
 	default:
 		_, change := it.limitIn(store.Flow{})

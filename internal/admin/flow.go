@@ -7,6 +7,7 @@ import (
 
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -43,20 +44,22 @@ type Flow struct {
 	Burst       int       `json:"burst,omitempty"`
 	Concurrency int       `json:"concurrency,omitempty"`
 	Capacity    int       `json:"capacity,omitempty"`
+	Slack       Seconds   `json:"slack_seconds,omitempty"`
 }
 
 func flowOf(f store.Flow, now time.Time) Flow {
 	flow := Flow{Now: now, Paused: f.Paused, Resumes: f.Resumes.UTC(), Burst: f.Rate.Burst, Concurrency: f.Concurrency, Capacity: f.Capacity}
+	flow.Slack = Seconds(f.Slack.Seconds())
 	if f.Rate.Starts > 0 {
 		flow.Rate = f.Rate.String()
 	}
 	return flow
 }
 
-// HasOwnBurst reports whether the burst differs from the default for the rate.
-func (f Flow) HasOwnBurst() bool {
+// HasOwnBurst reports whether the burst differs from the default for the rate in a queue.
+func (f Flow) HasOwnBurst(queue string) bool {
 	rate, _ := store.ParseRate(f.Rate) // without one, both bursts are 0
-	rate, _ = rate.Complete()
+	rate, _ = rate.Complete(record.CountParts(queue))
 	return f.Burst != rate.Burst
 }
 
@@ -90,8 +93,9 @@ const NoLimit = "none"
 type Limits struct {
 	Rate  string // such as "100/s", or NoLimit
 	Burst int
-	// 0 removes these two.
+	// 0 removes these.
 	Concurrency, Capacity *int
+	Slack                 *time.Duration
 }
 
 // SetLimits changes a scope's limits atomically.
@@ -112,7 +116,7 @@ func (to Limits) change(of Scope) (change store.FlowChange, err error) {
 	case to.Burst > 0:
 		err = record.Invalid("a burst belongs to a rate: give the rate too")
 	}
-	change = store.FlowChange{Group: of.group(), Concurrency: to.Concurrency, Capacity: to.Capacity}
+	change = store.FlowChange{Group: of.group(), Concurrency: to.Concurrency, Capacity: to.Capacity, Slack: to.Slack}
 	if to.Rate != "" {
 		change.Rate = &rate
 	}
@@ -130,6 +134,20 @@ func ParseLimit(name, text string) (limit *int, err error) {
 		return nil, record.Invalid("the %s is %.60q: give a whole number from 1, or none (to start no job, pause the queue)", name, text)
 	}
 	return limit, nil
+}
+
+// ParseSlack is ParseLimit for a duration.
+func ParseSlack(text string) (*time.Duration, error) {
+	switch slack, err := textfmt.ParseDuration(text); {
+	case text == "":
+		return nil, nil //nolint:nilnil // no change
+	case text == NoLimit:
+		return new(time.Duration(0)), nil
+	case err != nil:
+		return nil, record.Invalid("the slack is %.60q: give a duration such as 100ms, or none", text)
+	default:
+		return &slack, nil
+	}
 }
 
 // CheckScope returns ErrNoSuchQueue for a queue that does not exist, unless it is said to be new.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/doctor"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -50,12 +51,25 @@ type Queue struct {
 	// Totals counts what has happened since the queue began. The count of EventDone includes
 	// EventAgain.
 	Totals map[jobs.EventType]int64 `json:"totals,omitzero"`
+	// Parts is empty for a queue without parts.
+	Parts []Part `json:"parts,omitempty"`
 	// Err is why the queue could not be read, and Error its text. If they are set, the only other
 	// field set is Name.
 	Err   error  `json:"-"`
 	Error string `json:"error,omitempty"`
 
 	stats *store.Stats
+}
+
+// A Part is one of the parts of a Queue.
+type Part struct {
+	Name       string  `json:"name"`
+	Server     string  `json:"server"`
+	Scheduled  int     `json:"scheduled"`
+	Ready      int     `json:"ready"`
+	Processing int     `json:"processing"`
+	Dead       int     `json:"dead"`
+	Late       Seconds `json:"late_seconds"`
 }
 
 // ErrOutOfTime matches the Err of a queue that Queues had not read when its context's deadline
@@ -69,21 +83,21 @@ func (a Admin) Queue(ctx context.Context, name string) (Queue, error) {
 		return Queue{}, err
 	}
 	stats, err := q.Stats(ctx)
-	queue := queueOf(q.Name, &stats, err)
+	queue := a.queueOf(ctx, q.Name, &stats, err)
 	return queue, queue.Err
 }
 
 // Queues returns the state of every queue, by name. A queue that cannot be read
 // has its Err set, and does not hide the others. It waits 2 s for a cluster's shard that is down.
 func (a Admin) Queues(ctx context.Context) ([]Queue, error) {
-	names, err := a.store.QueueNames(ctx)
+	names, err := a.store.WholeNames(ctx)
 	if err != nil {
 		return nil, err
 	}
 	stats, errs := a.store.Survey(ctx, names)
 	queues := make([]Queue, len(names))
 	for i, name := range names {
-		queues[i] = queueOf(name, &stats[i], errs[i])
+		queues[i] = a.queueOf(ctx, name, &stats[i], errs[i])
 	}
 	return queues, nil
 }
@@ -100,7 +114,7 @@ func (a Admin) Troubles(ctx context.Context, queues []Queue) []doctor.Finding {
 	return doctor.Waiting(ctx, a.store, stats)
 }
 
-func queueOf(name string, s *store.Stats, err error) Queue {
+func (a Admin) queueOf(ctx context.Context, name string, s *store.Stats, err error) Queue {
 	if err != nil {
 		err = fmt.Errorf("read the queue %q: %w", name, err)
 		return Queue{Name: name, Err: err, Error: err.Error()}
@@ -114,6 +128,15 @@ func queueOf(name string, s *store.Stats, err error) Queue {
 	}
 	for name, n := range s.Totals {
 		q.Totals[jobs.EventType(name)] = n
+	}
+	if s.Parts == nil {
+		return q
+	}
+	for i, server := range a.store.Whole(name).Servers(ctx) {
+		p := &s.Parts[i]
+		q.Parts = append(q.Parts, Part{
+			Name: record.PartName(name, i), Server: server, Scheduled: p.Scheduled, Ready: p.Ready, Processing: p.Processing, Dead: p.Dead, Late: Seconds(p.Late().Seconds()),
+		})
 	}
 	return q
 }

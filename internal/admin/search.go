@@ -55,10 +55,16 @@ func (a Admin) Hints(ctx context.Context, key string) (h Hints) {
 	reach, errs := store.ReadQueues(ctx, a.store, names, nil, func(q *store.Queue) (store.HistoryReach, error) { return q.HistoryReach(ctx) })
 	for i, name := range names {
 		if r := reach[i]; !r.Since.IsZero() {
-			h.Trimmed = append(h.Trimmed, TrimmedHistory{Queue: name, Since: r.Since.UTC(), PartlySince: r.PartlySince.UTC()})
+			h.Trimmed = append(h.Trimmed, TrimmedHistory{Queue: record.WholeName(name), Since: r.Since.UTC(), PartlySince: r.PartlySince.UTC()})
 		}
 	}
 	slices.SortStableFunc(h.Trimmed, func(a, b TrimmedHistory) int { return b.Since.Compare(a.Since) })
+	isListed := map[string]bool{} // a queue's shortest history stands for all its parts
+	h.Trimmed = slices.DeleteFunc(h.Trimmed, func(t TrimmedHistory) bool {
+		was := isListed[t.Queue]
+		isListed[t.Queue] = true
+		return was
+	})
 	h.IsComplete = err == nil && store.FirstError(names, errs) == nil && h.Trimmed == nil
 
 	near := a.near(ctx, names, key)
@@ -86,7 +92,7 @@ func (a Admin) near(ctx context.Context, queues []string, key string) (near []vi
 	var same, closer, others []view.Ref
 	for i, ids := range found {
 		for _, id := range ids {
-			switch job := (view.Ref{Queue: queues[i], Kind: id.Kind, Key: id.Key}); {
+			switch job := (view.Ref{Queue: record.WholeName(queues[i]), Kind: id.Kind, Key: id.Key}); {
 			case strings.EqualFold(id.Key, key):
 				same = append(same, job)
 			case whole.MatchString(id.Key):
@@ -106,6 +112,6 @@ func (a Admin) LatestToken(ctx context.Context, job view.Ref) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	token, err := q.LatestToken(ctx, record.ID{Kind: job.Kind, Key: job.Key})
+	token, err := q.For(job.Key).LatestToken(ctx, record.ID{Kind: job.Kind, Key: job.Key})
 	return token.String(), err
 }

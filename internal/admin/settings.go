@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"math"
 	"strings"
 	"time"
 
@@ -70,9 +71,9 @@ func (a Admin) CheckSetting(s *Setting) error {
 		return s.Retention.Check()
 	case *s == Setting{Queue: s.Queue, Flow: s.Flow} && s.Flow != nil:
 		change, err := s.Flow.change()
-		return cmp.Or(err, limits.CheckQueue(s.Queue), change.Check(limits))
+		return cmp.Or(err, limits.CheckQueue(s.Queue), change.Check(limits, s.Queue))
 	case *s == Setting{Queue: s.Queue, Cron: s.Cron} && s.Cron != nil:
-		_, err := new(s.Cron.stored()).Check(limits)
+		_, err := new(s.Cron.stored()).Check(limits, s.Queue)
 		return cmp.Or(err, limits.CheckQueue(s.Queue))
 	case *s == Setting{Queue: s.Queue, Taken: s.Taken} && s.Taken != nil:
 		return cmp.Or(limits.CheckQueue(s.Queue), limits.CheckName("kind", s.Taken.Kind), limits.CheckKey(s.Taken.Key))
@@ -94,6 +95,9 @@ func (f *flowSetting) change() (change store.FlowChange, err error) {
 	}
 	if f.Capacity != 0 {
 		change.Capacity = &f.Capacity
+	}
+	if f.Slack != 0 {
+		change.Slack = new(f.Slack.Duration())
 	}
 	if f.Paused {
 		change.PauseUntil = &store.When{At: cmp.Or(f.Resumes, store.Forever.At)}
@@ -122,11 +126,11 @@ func (a Admin) Retention(ctx context.Context) (*Setting, error) {
 // Settings calls visit with a queue's pause and limits, those of its groups, its recurring jobs,
 // its kinds' other names and its taken keys.
 func (a Admin) Settings(ctx context.Context, queue string, visit func(*Setting) error) error {
-	q := a.store.Queue(queue)
+	q := a.store.Whole(queue)
 	stats, statsErr := q.Stats(ctx)
-	groups, groupsErr := q.GroupsWithSettings(ctx)
+	groups, groupsErr := q.First().GroupsWithSettings(ctx)
 	renames, renamesErr := q.Renames(ctx)
-	crons, err := q.Crons(ctx)
+	crons, err := q.CronsAfter(ctx, "", math.MaxInt)
 	err = cmp.Or(statsErr, groupsErr, renamesErr, err)
 	emit := func(s Setting) {
 		if s.Queue = queue; err == nil {
@@ -150,17 +154,20 @@ func (a Admin) Settings(ctx context.Context, queue string, visit func(*Setting) 
 	for _, r := range renames {
 		emit(Setting{Rename: &renameSetting{Kind: r.Kind, OtherQueue: r.Other.Queue, OtherKind: r.Other.Kind, IsFormer: r.IsFormer}})
 	}
-	if err != nil {
-		return err
-	}
-	return q.TakenKeys(ctx, func(page []store.TakenKey) error {
+	emitTaken := func(page []store.TakenKey) error {
 		for _, key := range page {
 			if key.Until.After(stats.Now) {
 				emit(Setting{Taken: &takenSetting{Kind: key.Kind, Key: key.Key, Until: key.Until.UTC()}})
 			}
 		}
 		return err
-	})
+	}
+	for _, part := range q.Parts() {
+		if err == nil {
+			err = part.TakenKeys(ctx, emitTaken)
+		}
+	}
+	return err
 }
 
 // ComesBeforeJobs reports whether an import must apply s before it stores jobs, so that none starts
@@ -186,13 +193,13 @@ func (a Admin) ApplySettings(ctx context.Context, settings []*Setting, replace b
 		}
 	}
 	for queue, keys := range taken {
-		calls.Go(func() error { return a.store.Queue(queue).TakeKeys(ctx, keys) })
+		calls.Go(func() error { return a.store.Whole(queue).TakeKeys(ctx, keys) })
 	}
 	return changeError(calls.Wait())
 }
 
 func (a Admin) applySetting(ctx context.Context, s *Setting, replace bool) error {
-	q := a.store.Queue(s.Queue)
+	q := a.store.Whole(s.Queue)
 	switch {
 	case s.Retention != nil:
 		return a.store.RaiseRetention(ctx, *s.Retention)
@@ -200,6 +207,7 @@ func (a Admin) applySetting(ctx context.Context, s *Setting, replace bool) error
 		r := s.Rename
 		return q.AddRenames(ctx, store.Rename{Kind: r.Kind, Other: record.Name{Queue: r.OtherQueue, Kind: r.OtherKind}, IsFormer: r.IsFormer})
 	case s.Cron != nil:
+		q := q.For(s.Cron.Name)
 		_, found, err := q.Cron(ctx, s.Cron.Name)
 		if err == nil && (replace || !found) {
 			_, err = q.SetCron(ctx, s.Cron.stored())
@@ -214,7 +222,7 @@ func (a Admin) applySetting(ctx context.Context, s *Setting, replace bool) error
 		if err != nil {
 			return err
 		} else if hasLimits && !replace {
-			change.Rate, change.Concurrency, change.Capacity = nil, nil, nil
+			change.Rate, change.Concurrency, change.Capacity, change.Slack = nil, nil, nil, nil
 		}
 		return q.ChangeFlow(ctx, change)
 	}

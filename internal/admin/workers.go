@@ -28,7 +28,7 @@ type Worker struct {
 // Workers returns the pools of all queues, by queue and id. If a queue cannot be read, as when a
 // cluster's shard is down for 2 s, it returns an error together with the pools of the other queues.
 func (a Admin) Workers(ctx context.Context) ([]Worker, error) {
-	names, err := a.store.QueueNames(ctx)
+	names, err := a.store.WholeNames(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ const longestGrace = 10 * time.Second
 // After an outage of Redis every lease is over, so Recover first gives those pools time to renew,
 // as a mover that has just started does.
 func (a Admin) Recover(ctx context.Context, dryRun bool) ([]jobs.Event, error) {
-	names, err := a.store.QueueNames(ctx)
+	names, err := a.store.WholeNames(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -87,9 +87,10 @@ func (a Admin) Recover(ctx context.Context, dryRun bool) ([]jobs.Event, error) {
 	if !dryRun && !wait.Sleep(ctx, grace, nil) {
 		return nil, ctx.Err()
 	}
-	events, errs := store.ReadQueues(ctx, a.store, names, nil, func(q *store.Queue) (events []jobs.Event, err error) {
+	parts := store.PartNames(names...)
+	events, errs := store.ReadQueues(ctx, a.store, parts, nil, func(q *store.Queue) (events []jobs.Event, err error) {
 		pools, err := q.Pools(ctx)
-		pools = slices.DeleteFunc(pools, func(p store.Pool) bool { return !p.Expired || !expired[q.Name+" "+p.ID] })
+		pools = slices.DeleteFunc(pools, func(p store.Pool) bool { return !p.Expired || !expired[q.Whole().Name+" "+p.ID] })
 		if err == nil && dryRun && len(pools) > 0 {
 			return stuck(ctx, q, pools)
 		}
@@ -97,7 +98,7 @@ func (a Admin) Recover(ctx context.Context, dryRun bool) ([]jobs.Event, error) {
 			var moved []store.Moved
 			moved, err = q.Recover(ctx, pools[i].ID)
 			for _, m := range moved {
-				events = append(events, recovery(q.Name, pools[i].ID, m))
+				events = append(events, recovery(q.Whole().Name, pools[i].ID, m))
 			}
 		}
 		if len(events) > 0 {
@@ -105,17 +106,17 @@ func (a Admin) Recover(ctx context.Context, dryRun bool) ([]jobs.Event, error) {
 		}
 		return events, err
 	})
-	return slices.Concat(events...), store.FirstError(names, errs)
+	return slices.Concat(events...), store.FirstError(parts, errs)
 }
 
 // stuck returns what recovering the pools would report.
 func stuck(ctx context.Context, q *store.Queue, pools []store.Pool) (events []jobs.Event, err error) {
-	for j, err := range (selection.Jobs{Queue: q, State: store.Processing}).All(ctx) {
+	for j, err := range (selection.Jobs{Queue: q.Whole(), State: store.Processing}).All(ctx) {
 		if err != nil {
 			return events, err
 		}
-		if slices.ContainsFunc(pools, func(p store.Pool) bool { return p.ID == j.Pool }) {
-			events = append(events, recovery(q.Name, j.Pool, j.AfterCrash()))
+		if q.Owns(j.Key) && slices.ContainsFunc(pools, func(p store.Pool) bool { return p.ID == j.Pool }) {
+			events = append(events, recovery(q.Whole().Name, j.Pool, j.AfterCrash()))
 		}
 	}
 	return events, nil

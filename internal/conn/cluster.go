@@ -202,3 +202,20 @@ func slotOf(key string) int {
 	}
 	return int(crc % slotCount)
 }
+
+// SpreadTag returns the hash tag for the ith of n things that are to be spread evenly over a
+// cluster. Their slots are equally far apart, from the slot of their common name on.
+func SpreadTag(name string, i, n int) string {
+	return strconv.Itoa(int(smallestNumbers()[(slotOf(name)+i*slotCount/n)%slotCount]))
+}
+
+// smallestNumbers has, for each slot, the smallest positive number that is in it.
+var smallestNumbers = sync.OnceValue(func() *[slotCount]int32 {
+	var numbers [slotCount]int32
+	for number, missing := int32(1), slotCount; missing > 0; number++ {
+		if slot := slotOf(strconv.Itoa(int(number))); numbers[slot] == 0 {
+			numbers[slot], missing = number, missing-1
+		}
+	}
+	return &numbers
+})

@@ -15,6 +15,7 @@ type Dedicated struct {
 	server *server
 	raw    *link
 
+	dialed           time.Time
 	idleSince        time.Time
 	replyOutstanding bool // to a command that was sent [Conn.Behind] the last call
 }
@@ -66,8 +67,12 @@ func (d *Dedicated) connect(ctx context.Context, deadline time.Time) error {
 	if d.raw, err = c.dial(ctx, addr); err != nil {
 		return c.noteUnreachable(ctx, deadline, d.server, err)
 	}
+	d.dialed = time.Now()
 	return nil
 }
+
+// Dialed returns when the latest connection was made.
+func (d *Dedicated) Dialed() time.Time { return d.dialed }
 
 // Open reports whether the last call left the connection open.
 func (d *Dedicated) Open() bool { return d.raw != nil }

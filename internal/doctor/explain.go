@@ -13,8 +13,14 @@ import (
 
 // Explain returns an explanation of the current state of each of the jobs, which are all in q.
 func Explain(ctx context.Context, q *store.Queue, jobs []store.Stored, noMover func() bool) (reasons []string, err error) {
-	e := explainer{snapshot: snapshot{queue: q, noMover: noMover}}
-	if err := e.read(ctx); err != nil {
+	e := explainer{snapshot: snapshot{queue: q.Whole(), noMover: noMover}, owner: "the queue's"}
+	if q.Name != e.queue.Name {
+		e.owner = "its part's" // only that is read, since another part's server may be down
+	}
+	if e.stats, err = q.Stats(ctx); err != nil {
+		return nil, err
+	}
+	if e.pools, err = q.Pools(ctx); err != nil {
 		return nil, err
 	}
 	var groups []string
@@ -34,6 +40,7 @@ func Explain(ctx context.Context, q *store.Queue, jobs []store.Stored, noMover f
 
 type explainer struct {
 	snapshot
+	owner  string        // of the limits
 	groups []store.Group // of the ready jobs
 }
 
@@ -103,9 +110,9 @@ func (s *explainer) explainReady(j *store.Stored) string {
 	case obstacle == noMemory:
 		return "due, but Redis is well past its maxmemory, and the queue's jobs add to it: raise that, or free some"
 	case obstacle == concurrencyLimit:
-		return fmt.Sprintf("due, and waits for the queue's limit of %d at a time (%d ready)", flow.Concurrency, s.stats.Ready)
+		return fmt.Sprintf("due, and waits for %s limit of %d at a time (%d ready)", s.owner, flow.Concurrency, s.stats.Ready)
 	case obstacle == rateLimit:
-		return fmt.Sprintf("due, and waits for its turn at the queue's rate of %s (%d ready)", flow.Rate, s.stats.Ready)
+		return fmt.Sprintf("due, and waits for its turn at %s rate of %s (%d ready)", s.owner, flow.Rate, s.stats.Ready)
 	case j.Crashes >= store.SuspectCrashes:
 		return fmt.Sprintf("due, but a suspect: its worker has died under it %d times, and each pool runs suspects one at a time (%d ready)",
 			j.Crashes, s.stats.Suspects)

@@ -20,7 +20,7 @@ func (e *queueCheck) checkGroups(ctx context.Context) error {
 	if e.stats.Ready == 0 || e.stats.HeldGroups == 0 {
 		return nil
 	}
-	groups, sure, err := e.queue.BusiestGroups(ctx, groupsChecked)
+	groups, sure, err := e.queue.First().BusiestGroups(ctx, groupsChecked)
 	var stopped, blocked []Finding
 	for i := range groups {
 		g := &groups[i]
@@ -48,7 +48,7 @@ func (e *queueCheck) checkDeadInLine(ctx context.Context) error {
 	if e.stats.DeadInLine == 0 {
 		return nil
 	}
-	dead, err := e.queue.DeadInLine(ctx, groupsNamed)
+	dead, err := e.queue.First().DeadInLine(ctx, groupsNamed)
 	for i := range dead {
 		j := &dead[i]
 		seen := fmt.Sprintf("the group %q waits for the dead job %q %q: %.200s", j.Group, j.Kind, j.Key, j.Reason())

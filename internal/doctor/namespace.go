@@ -40,18 +40,18 @@ func diagnoseNamespace(ctx context.Context, s *store.Store) []Finding {
 	if err != nil {
 		return []Finding{checkReach.failed(err)}
 	}
-	names, err := s.QueueNames(ctx)
+	names, err := s.WholeNames(ctx)
 	if err != nil {
 		return []Finding{checkReach.failed(err)}
 	}
-	queues, errs := store.ReadQueues(ctx, s, names, nil, func(q *store.Queue) (*queueCheck, error) {
+	queues, errs := store.ReadWholes(ctx, s, names, func(q store.Whole) (*queueCheck, error) {
 		e := &queueCheck{snapshot: snapshot{queue: q, noMover: func() bool { return leader == "" }}}
 		e.run(ctx)
 		return e, nil
 	})
 	for i, err := range errs {
 		if err != nil { // its server does not answer
-			queues[i] = &queueCheck{snapshot: snapshot{queue: s.Queue(names[i])}, incomplete: true}
+			queues[i] = &queueCheck{snapshot: snapshot{queue: s.Whole(names[i])}, incomplete: true}
 			queues[i].add(checkReach.failed(err))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/dueq-go/dueq/internal/record"
@@ -28,7 +29,8 @@ func (e *queueCheck) add(found ...Finding) {
 }
 
 func (e *queueCheck) run(ctx context.Context) {
-	wrong, err := e.queue.WrongKeys(ctx)
+	ofParts, err := store.ReadParts(e.queue, func(q *store.Queue) ([]store.WrongKey, error) { return q.WrongKeys(ctx) })
+	wrong := slices.Concat(ofParts...)
 	e.add(wrongTypes(wrong)...)
 	if len(wrong) > 0 {
 		e.incomplete = true
@@ -38,7 +40,7 @@ func (e *queueCheck) run(ctx context.Context) {
 		err = e.read(ctx)
 	}
 	if err == nil {
-		e.crons, err = e.queue.Crons(ctx)
+		e.crons, err = e.queue.CronsAfter(ctx, "", math.MaxInt)
 	}
 	if err == nil {
 		err = e.checkWaiting(ctx)
@@ -84,7 +86,7 @@ func (e *queueCheck) checkKinds(ctx context.Context) error {
 	if !slices.ContainsFunc(e.pools, func(p store.Pool) bool { return !p.Expired }) {
 		return nil
 	}
-	kinds, err := e.queue.Kinds(ctx)
+	kinds, err := store.ReadParts(e.queue, func(q *store.Queue) ([]string, error) { return q.Kinds(ctx) })
 	if err != nil {
 		return err
 	}
@@ -94,7 +96,7 @@ func (e *queueCheck) checkKinds(ctx context.Context) error {
 			due[c.Kind] = false
 		}
 	}
-	if slices.ContainsFunc(kinds, func(kind string) bool { return !e.handles(kind) }) {
+	if slices.ContainsFunc(slices.Concat(kinds...), func(kind string) bool { return !e.handles(kind) }) {
 		whole, err = e.sample(ctx, func(j *store.Stored) {
 			if j.State != store.Dead && !e.handles(j.Kind) {
 				due[j.Kind] = due[j.Kind] || j.State != store.Scheduled || j.Cause == record.Waiting || !j.Due.After(e.stats.Now)
@@ -126,7 +128,7 @@ func (e *queueCheck) sample(ctx context.Context, visit func(*store.Stored)) (who
 // unordered scan. It reports whether it visited all of them.
 func (e *queueCheck) sampleFront(ctx context.Context, state store.State, visit func(*store.Stored)) (whole bool, err error) {
 	at := &store.Cursor{}
-	for pages := 0; at != nil && pages < store.SamplePages; pages++ {
+	for pages := 0; at != nil && pages < store.SamplePages+len(e.stats.Parts); pages++ {
 		var page []store.Listed
 		if state == "" {
 			page, at, err = e.queue.Scan(ctx, *at)
@@ -156,15 +158,19 @@ var faults = []struct {
 }
 
 func (e *queueCheck) checkData(ctx context.Context) error {
-	audit, err := e.queue.Audit(ctx)
-	e.add(checkData.ok("").sampled(audit.Sampled))
+	audits, err := store.ReadParts(e.queue, func(q *store.Queue) (store.Audit, error) { return q.Audit(ctx) })
+	sampled := slices.ContainsFunc(audits, func(a store.Audit) bool { return a.Sampled })
+	e.add(checkData.ok("").sampled(sampled))
 	for _, f := range faults {
-		if n := audit.Counts[f.fault]; n > 0 {
-			seen := textfmt.Count(n, f.noun) + " " + f.what
+		n, example := 0, ""
+		for _, audit := range audits {
+			n += audit.Counts[f.fault]
 			if id, ok := audit.Examples[f.fault]; ok {
-				seen += fmt.Sprintf(", such as %q %q", id.Kind, id.Key)
+				example = fmt.Sprintf(", such as %q %q", id.Kind, id.Key)
 			}
-			e.add(checkData.is(f.status, seen, repairRemedy).sampled(audit.Sampled))
+		}
+		if n > 0 {
+			e.add(checkData.is(f.status, textfmt.Count(n, f.noun)+" "+f.what+example, repairRemedy).sampled(sampled))
 		}
 	}
 	return err

@@ -14,7 +14,7 @@ import (
 // A snapshot is the state of a queue, from which the checks and the explanations of single jobs are
 // both made.
 type snapshot struct {
-	queue   *store.Queue
+	queue   store.Whole
 	stats   store.Stats
 	pools   []store.Pool
 	noMover func() bool

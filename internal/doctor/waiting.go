@@ -26,18 +26,18 @@ func Waiting(ctx context.Context, s *store.Store, stats map[string]store.Stats) 
 		found    []Finding
 		troubled []string
 	)
-	check := func(q *store.Queue) *queueCheck {
+	check := func(q store.Whole) *queueCheck {
 		return &queueCheck{snapshot: snapshot{queue: q, stats: stats[q.Name], noMover: noMover}}
 	}
 	for name := range stats {
-		if e := check(s.Queue(name)); e.needsPools() || e.stats.HeldGroups+e.stats.DeadInLine > 0 {
+		if e := check(s.Whole(name)); e.needsPools() || e.stats.HeldGroups+e.stats.DeadInLine > 0 {
 			troubled = append(troubled, name)
 		} else {
 			e.checkStats()
 			found = append(found, e.found...)
 		}
 	}
-	parts, errs := store.ReadQueues(ctx, s, troubled, nil, func(q *store.Queue) (_ []Finding, err error) {
+	findings, errs := store.ReadWholes(ctx, s, troubled, func(q store.Whole) (_ []Finding, err error) {
 		e := check(q)
 		if e.pools, err = q.Pools(ctx); err == nil {
 			err = e.checkWaiting(ctx)
@@ -45,7 +45,7 @@ func Waiting(ctx context.Context, s *store.Store, stats map[string]store.Stats) 
 		return e.found, err
 	})
 	for i, name := range troubled {
-		found = append(found, parts[i]...)
+		found = append(found, findings[i]...)
 		if errs[i] != nil {
 			failure := checkReach.failed(errs[i]).briefly("cannot be examined")
 			failure.Queue = name
@@ -94,10 +94,15 @@ func (e *queueCheck) checkPaused() {
 }
 
 func (e *queueCheck) checkCapacity() {
-	if waiting, capacity := e.stats.Scheduled+e.stats.Ready, e.stats.Flow.Capacity; capacity > 0 && waiting >= capacity {
-		e.add(checkCapacity.problem(fmt.Sprintf("full, with %s and a capacity of %d, so new jobs are refused", textfmt.Count(waiting, "waiting job"), capacity),
-			"find out what fills it, or raise the capacity with `dueq queue limit --capacity N "+e.argument()+"`").briefly("full"))
+	s := &e.stats
+	if s.Flow.Capacity == 0 || s.Room > 0 {
+		return
 	}
+	seen := fmt.Sprintf("full, with %s and a capacity of %d, so new jobs are refused", textfmt.Count(s.Scheduled+s.Ready, "waiting job"), s.Flow.Capacity)
+	if s.Scheduled+s.Ready < s.Flow.Capacity {
+		seen = fmt.Sprintf("a part has used up its share of the capacity of %d, so some new jobs are refused", s.Flow.Capacity)
+	}
+	e.add(checkCapacity.problem(seen, "find out what fills it, or raise the capacity with `dueq queue limit --capacity N "+e.argument()+"`").briefly("full"))
 }
 
 func (e *queueCheck) checkWorkers() {

@@ -45,18 +45,13 @@ type invalidError string
 func (e invalidError) Error() string { return string(e) }
 func (invalidError) Unwrap() error   { return ErrInvalid }
 
-// CheckQueue checks a queue's name.
-func (l Limits) CheckQueue(name string) error { return l.checkKeyPart("queue name", name) }
-
 // CheckNamespace checks a namespace.
-func (l Limits) CheckNamespace(name string) error { return l.checkKeyPart("namespace", name) }
-
-func (l Limits) checkKeyPart(what, name string) error {
-	if err := l.CheckName(what, name); err != nil {
+func (l Limits) CheckNamespace(name string) error {
+	if err := l.CheckName("namespace", name); err != nil {
 		return err
 	}
 	if strings.ContainsAny(name, "{}") {
-		return Invalid("the %s %q holds a brace, which Redis Cluster reads as a hash tag: choose a name without { and }", what, name)
+		return Invalid("the namespace %q holds a brace, which Redis Cluster reads as a hash tag: choose a name without { and }", name)
 	}
 	return nil
 }

@@ -44,6 +44,9 @@ func (n Name) String() string { return fmt.Sprintf("%q in the queue %q", n.Kind,
 // NewKey returns a random key of 80 bits. A longer one would take a larger allocation in Redis.
 func NewKey() string { return cryptorand.Text()[:16] }
 
+// JobKey returns the key. Any type that embeds an ID has this method.
+func (id ID) JobKey() string { return id.Key }
+
 // Field returns the id as Redis holds it.
 func (id ID) Field() string { return id.Kind + "\t" + id.Key }
 

@@ -14,10 +14,10 @@ import (
 	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
-// A change is made in parts. A part ends after the page that reaches either of these limits.
+// A change is made in rounds. A round ends after the page that reaches either of these limits.
 const (
-	maxPagesPerPart = 50
-	maxPartTime     = 2 * time.Second
+	maxPagesPerRound = 50
+	maxRoundTime     = 2 * time.Second
 )
 
 // maxTriesPerJob is how often a job that keeps changing is read, before it is counted in
@@ -32,7 +32,7 @@ type Change struct {
 	UnchangedSince time.Time
 	// Cursor is "", or the Next of an earlier Progress.
 	Cursor string
-	// For is how long to go on. With 0 only one part is done, which looks at about 10,000 jobs.
+	// For is how long to go on. With 0 only one round is done, which looks at about 10,000 jobs.
 	For time.Duration
 }
 
@@ -52,11 +52,11 @@ const resultsCursor = "results."
 
 var errBadCursor = record.Invalid("the cursor is not one that an earlier call returned: start again without it")
 
-// Change makes a change, part by part. After an error it still returns the counts, and can be
+// Change makes a change, round by round. After an error it still returns the counts, and can be
 // repeated with the same cursor.
 func (s Jobs) Change(ctx context.Context, c Change) (Progress, error) {
 	r := changeRun{Change: c, jobs: s, Progress: Progress{Next: c.Cursor}}
-	r.apply = func(targets []store.Target) ([]store.State, error) { return s.Queue.Cancel(ctx, targets, false) }
+	r.apply = func(targets []store.Target) ([]store.State, error) { return s.Queue.Cancel(ctx, targets) }
 	if c.Retry {
 		r.jobs.State = cmp.Or(s.State, store.Dead)
 		if !slices.Contains([]store.State{store.Dead, store.Retrying, store.Scheduled}, r.jobs.State) {
@@ -66,15 +66,12 @@ func (s Jobs) Change(ctx context.Context, c Change) (Progress, error) {
 			return Progress{}, record.Invalid("that would run every scheduled job of the queue now, also those that are due next year: " +
 				"choose the retrying ones, or add a filter, such as the kind * if you mean all")
 		}
-		r.apply = func(targets []store.Target) ([]store.State, error) {
-			_, was, err := s.Queue.Reschedule(ctx, targets, store.When{}, false)
-			return was, err
-		}
+		r.apply = func(targets []store.Target) ([]store.State, error) { return s.Queue.MakeDue(ctx, targets) }
 	}
 	for start := time.Now(); ; {
 		var err error
 		if !strings.HasPrefix(r.Next, resultsCursor) {
-			err = r.changePart(ctx)
+			err = r.changeRound(ctx)
 		}
 		if at, ok := strings.CutPrefix(r.Next, resultsCursor); ok && err == nil {
 			err = r.purgeResults(ctx, at)
@@ -101,14 +98,14 @@ type changeRun struct {
 	Change
 	Progress
 	jobs  Jobs
-	began time.Time // when the first part began, on Redis's clock
+	began time.Time // when the first round began, on Redis's clock
 	// beganHere is the same instant on this host's clock.
 	beganHere time.Time
 	// apply returns the state that each job was in, or "" if it was no longer as it had been read.
 	apply func([]store.Target) ([]store.State, error)
 }
 
-func (r *changeRun) changePart(ctx context.Context) error {
+func (r *changeRun) changeRound(ctx context.Context) error {
 	at, err := r.readCursor(ctx)
 	if err != nil {
 		return err
@@ -116,7 +113,7 @@ func (r *changeRun) changePart(ctx context.Context) error {
 	// A scheduled job can be moved to a due time that a listing by time has already passed. A
 	// scan's order does not depend on due times.
 	scan := r.jobs.needsScan() || r.jobs.State == store.Scheduled && r.jobs.Tag == ""
-	for pages, start := 0, time.Now(); pages < maxPagesPerPart && time.Since(start) < maxPartTime; pages++ {
+	for pages, start := 0, time.Now(); pages < maxPagesPerRound && time.Since(start) < maxRoundTime; pages++ {
 		page, next, _, err := r.jobs.read(ctx, at, scan)
 		if err == nil {
 			err = r.changePage(ctx, page)
@@ -125,7 +122,7 @@ func (r *changeRun) changePart(ctx context.Context) error {
 			return err
 		}
 		if next == nil {
-			r.Next = resultsCursor + "0"
+			r.Next = resultsCursor + "0.0"
 			return nil
 		}
 		at = *next
@@ -217,17 +214,22 @@ func (r *changeRun) changeTargets(targets []store.Target) (missed []record.ID, e
 // purgeResults deletes stored results, as the last phase of cancelling all of a queue's jobs. A
 // change that may spare some jobs leaves the results.
 func (r *changeRun) purgeResults(ctx context.Context, cursor string) (err error) {
-	if _, err := strconv.ParseUint(cursor, 10, 64); err != nil {
+	var part, position uint64
+	parts := r.jobs.Queue.Parts()
+	if _, err := fmt.Sscanf(cursor, "%d.%d", &part, &position); err != nil {
 		return errBadCursor
 	}
 	if r.jobs != (Jobs{Queue: r.jobs.Queue}) || r.DryRun || !r.UnchangedSince.IsZero() {
-		cursor = ""
+		parts = nil
 	}
-	for start := time.Now(); cursor != "" && err == nil && time.Since(start) < maxPartTime; {
-		cursor, err = r.jobs.Queue.PurgeSomeResults(ctx, cursor)
+	at := strconv.FormatUint(position, 10)
+	for start := time.Now(); part < uint64(len(parts)) && err == nil && time.Since(start) < maxRoundTime; {
+		if at, err = parts[part].PurgeSomeResults(ctx, at); at == "" {
+			part, at = part+1, "0"
+		}
 	}
-	if r.Next = ""; cursor != "" {
-		r.Next = resultsCursor + cursor
+	if r.Next = ""; part < uint64(len(parts)) {
+		r.Next = fmt.Sprintf("%s%d.%s", resultsCursor, part, at)
 	}
 	return err
 }

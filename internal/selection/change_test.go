@@ -27,13 +27,13 @@ func TestAJobThatAlwaysChangesIsCountedAsLeft(t *testing.T) {
 	if _, err := q.Schedule(ctx, []store.Job{{ID: restless, When: later}, {ID: record.ID{Kind: "note", Key: "calm"}, When: later}}); err != nil {
 		t.Fatal(err)
 	}
-	r := changeRun{jobs: Jobs{Queue: q, State: store.Scheduled}, apply: func(targets []store.Target) ([]store.State, error) {
+	r := changeRun{jobs: Jobs{Queue: q.Whole(), State: store.Scheduled}, apply: func(targets []store.Target) ([]store.State, error) {
 		if _, _, err := q.Reschedule(ctx, []store.Target{{ID: restless}}, later, false); err != nil {
 			return nil, err
 		}
 		return q.Cancel(ctx, targets, false)
 	}}
-	if err := r.changePart(ctx); r.Count != 1 || r.Left != 1 || err != nil {
+	if err := r.changeRound(ctx); r.Count != 1 || r.Left != 1 || err != nil {
 		t.Errorf("got %+v, %v; want 1 cancelled and 1 left", r.Progress, err)
 	}
 }

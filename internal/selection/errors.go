@@ -45,7 +45,7 @@ const maxErrorSummaries = 1000
 
 // Errors groups a queue's dead, retrying and put-off jobs by kind and cause. With a limit, it reads
 // about that many of the latest dead jobs and of the next retrying ones. With 0 it reads them all.
-func Errors(ctx context.Context, q *store.Queue, limit int) (_ ErrorList, err error) {
+func Errors(ctx context.Context, q store.Whole, limit int) (_ ErrorList, err error) {
 	dead := Jobs{Queue: q, State: store.Dead}
 	switch {
 	case limit < 0:

@@ -18,7 +18,7 @@ import (
 
 // Jobs are the jobs of a queue that match the other fields. jobs.Filter describes those fields.
 type Jobs struct {
-	Queue                                       *store.Queue
+	Queue                                       store.Whole
 	State                                       store.State
 	Kind, KeyPrefix, Group, Tag, Error, ErrorID string
 	From, To                                    time.Time
@@ -71,8 +71,8 @@ func (s Jobs) matches(j *store.Stored) bool {
 		(s.ErrorID == "" || text != "" && s.ErrorID == shapeOf(j.Kind, text).ID)
 }
 
-// part returns the part of the queue that the store has to read.
-func (s Jobs) part() store.Selection {
+// narrowed returns what the store has to read.
+func (s Jobs) narrowed() store.Selection {
 	return store.Selection{State: s.State, Group: s.Group, Tag: s.Tag, From: s.From, To: s.To}
 }
 
@@ -88,7 +88,7 @@ func (s Jobs) read(ctx context.Context, at store.Cursor, scan bool) (matching []
 	if scan {
 		page, next, err = s.Queue.Scan(ctx, at)
 	} else {
-		page, next, err = s.Queue.List(ctx, s.part(), at)
+		page, next, err = s.Queue.List(ctx, s.narrowed(), at)
 	}
 	if err != nil {
 		return nil, nil, 0, fmt.Errorf("list jobs: %w", err)
@@ -97,8 +97,8 @@ func (s Jobs) read(ctx context.Context, at store.Cursor, scan bool) (matching []
 	return slices.DeleteFunc(page, func(l store.Listed) bool { return !s.matches(&l.Stored) }), next, read, nil
 }
 
-// maxPagesPerList bounds the search when few jobs match the filter.
-const maxPagesPerList = 100
+// These bound the search when few jobs match the filter.
+const maxPagesPerList, maxReadPerList = 100, 20_000
 
 // List returns up to limit jobs (0: 100) from a cursor, and the cursor of the next page or "".
 func (s Jobs) List(ctx context.Context, cursor string, limit int) (found []store.Listed, next string, err error) {
@@ -106,9 +106,9 @@ func (s Jobs) List(ctx context.Context, cursor string, limit int) (found []store
 	if limit = cmp.Or(limit, 100); limit < 0 {
 		err = record.Invalid("the limit is negative: give a positive one")
 	}
-	for pages := 0; err == nil && pages < maxPagesPerList && len(found) < limit; pages++ {
-		page, after, _, err := s.read(ctx, at, false)
-		found = append(found, page...)
+	for pages, read := 0, 0; err == nil && pages < maxPagesPerList && read < maxReadPerList && len(found) < limit; pages++ {
+		page, after, n, err := s.read(ctx, at, false)
+		found, read = append(found, page...), read+n
 		switch {
 		case err != nil:
 			return nil, "", err
@@ -149,7 +149,7 @@ const maxCounted = 10_000
 // 10,000 it stops there, and whole is false: there may be more.
 func (s Jobs) Count(ctx context.Context) (n int, whole bool, err error) {
 	if onlyTimes := (Jobs{Queue: s.Queue, State: s.State, From: s.From, To: s.To}); s == onlyTimes && (s.State == store.Scheduled || s.State == store.Dead || s.State == store.Retrying) {
-		n, err = s.Queue.CountByTime(ctx, s.part())
+		n, err = s.Queue.CountByTime(ctx, s.narrowed())
 		return n, err == nil, err
 	}
 	whole, err = s.sample(ctx, maxCounted, func(*store.Stored) { n++ })

@@ -75,7 +75,12 @@ func (s *Store) NoteActivity(ctx context.Context, queue, what string) {
 
 // NoteActivity is [Store.NoteActivity] for a change to q.
 func (q *Queue) NoteActivity(ctx context.Context, what string) {
-	q.store.NoteActivity(ctx, q.Name, what)
+	q.Whole().NoteActivity(ctx, what)
+}
+
+// NoteActivity is [Store.NoteActivity] for a change to w.
+func (w Whole) NoteActivity(ctx context.Context, what string) {
+	w.store.NoteActivity(ctx, w.Name, what)
 }
 
 // Activity returns the latest entries, the newest first.

@@ -245,9 +245,9 @@ func (s *Store) Unlisted(ctx context.Context) (names []string, whole bool, err e
 			r := conn.Read(c.Do("SCAN", cursor, "MATCH", globEscaper.Replace(prefix)+"*", "COUNT", 1000))
 			cursor = r.Text()
 			for _, key := range r.Array().Texts() {
-				name, part, _ := strings.Cut(strings.TrimPrefix(key, prefix), "}:")
-				if name != "" && (part == "jobs" || part == "ticks") {
-					names = append(names, name)
+				text, name, _ := strings.Cut(strings.TrimPrefix(key, prefix), "}:")
+				if text != "" && (name == jobsKey.name || name == ticksKey.name) {
+					names = append(names, queueIn(text))
 				}
 			}
 			if r.Err() != nil || cursor == "0" {

@@ -96,7 +96,7 @@ func (q *Queue) cancelHere(ctx context.Context, targets []Target, how cancelHow)
 }
 
 func (q *Queue) sendCancellations(ctx context.Context, items []cancellation) ([]State, error) {
-	was, err := inParts(items, func(part []cancellation) ([]State, error) { return q.runCancel(ctx, part) })
+	was, err := inSeveralCalls(items, func(part []cancellation) ([]State, error) { return q.runCancel(ctx, part) })
 	if slices.ContainsFunc(was, func(s State) bool { return s != "" }) {
 		q.Keep()
 	}
@@ -195,7 +195,7 @@ func (q *Queue) Reschedule(ctx context.Context, targets []Target, when When, for
 }
 
 func (q *Queue) rescheduleHere(ctx context.Context, targets []Target, when When, force, located bool) (due time.Time, was []State, err error) {
-	was, err = inParts(targets, func(part []Target) ([]State, error) {
+	was, err = inSeveralCalls(targets, func(part []Target) ([]State, error) {
 		args := rescheduleArgs{Call: q.newCall(ctx), Stamp: record.NewStamp(), When: when.String(), Force: force, Located: located, Actor: actorOf(ctx)}
 		for _, t := range part {
 			args.Targets = append(args.Targets, rescheduleTarget{ID: t.Field(), State: t.state, Revision: t.revision})

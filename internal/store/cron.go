@@ -108,7 +108,7 @@ type StoredCron struct {
 }
 
 // Check tidies a new recurring job's spec and zone, and returns its ticks or why it is invalid.
-func (c *Cron) Check(limits record.Limits) (*cronspec.Spec, error) {
+func (c *Cron) Check(limits record.Limits, queue string) (*cronspec.Spec, error) {
 	c.Spec, c.Zone = strings.Join(strings.Fields(c.Spec), " "), cmp.Or(c.Zone, "UTC")
 	series, err := cronspec.ParseNew(c.Spec, c.Zone)
 	if err != nil {
@@ -116,12 +116,12 @@ func (c *Cron) Check(limits record.Limits) (*cronspec.Spec, error) {
 	}
 	sample := c.job(time.Unix(0, 0))
 	sample.StartBy, sample.StartWithin = time.Time{}, c.StartWithin
-	return series, cmp.Or(limits.CheckName("cron name", c.Name), limits.CheckName("kind", c.Kind), limits.CheckKey(sample.Key), sample.Check(limits))
+	return series, cmp.Or(limits.CheckName("cron name", c.Name), limits.CheckName("kind", c.Kind), limits.CheckKey(sample.Key), sample.Check(limits, queue))
 }
 
 // SetCron stores a recurring job, and returns it with its next tick.
 func (q *Queue) SetCron(ctx context.Context, c Cron) (StoredCron, error) {
-	series, err := c.Check(q.store.Limits)
+	series, err := c.Check(q.store.Limits, q.Name)
 	if err != nil {
 		return StoredCron{}, err
 	}
@@ -246,7 +246,11 @@ func (q *Queue) CronsAfter(ctx context.Context, after string, limit int) ([]Stor
 // WithCrons returns those of the named queues that have recurring jobs. With an error, the result
 // covers the queues that could be read.
 func (s *Store) WithCrons(ctx context.Context, names []string) ([]string, error) {
-	return s.having(ctx, names, ticksKey)
+	found, err := s.having(ctx, PartNames(names...), ticksKey)
+	for i := range found {
+		found[i] = record.WholeName(found[i])
+	}
+	return slices.Compact(found), err
 }
 
 // Revision returns a digest of the definition, a dot, and a digest of its latest job's id.

@@ -23,6 +23,7 @@ type exchangeArgs struct {
 	List    string // the number of the list to claim into
 	Suspect bool
 	Renew   bool
+	Move    bool
 
 	// The acknowledgements come in three parts. History and the reply's statuses have them in this
 	// order.
@@ -42,11 +43,13 @@ type exchangeReply struct {
 	Tickets     []record.Ticket
 	Records     [][]byte
 	More        bool
-	Rare        *rareRow // nil from the fast path
+	Next        *upcomingRow // nil unless the fast path has made a move
+	Rare        *rareRow     // nil from the fast path
 }
 
 type rareRow struct {
 	NoLease  bool
+	Alone    bool
 	Limited  bool
 	Wait     int64 // microseconds
 	Suspects bool
@@ -89,6 +92,8 @@ type ExchangeRequest struct {
 	// Renew forces a renewal of the lease. Without Renew the lease may still be renewed, and always
 	// is if it is over.
 	Renew bool
+	// Move asks for the due jobs to be moved first: see MoveRequest.
+	Move bool
 }
 
 // An ExchangeResult is what an exchange did.
@@ -104,6 +109,8 @@ type ExchangeResult struct {
 	Suspects bool // jobs wait that have crashed twice or more
 	// DroppedResults counts the results that Redis had no room for.
 	DroppedResults int
+	// Upcoming is nil unless the exchange has made the move that was asked for.
+	Upcoming *Upcoming
 }
 
 // An Exchange is one call that acknowledges and claims. A pool may have several under way:
@@ -132,7 +139,7 @@ func (m *Member) Prepare(request ExchangeRequest) *Exchange {
 	list := slices.Index(m.lengths, slices.Min(m.lengths))
 	e := &Exchange{member: m, list: list, fresh: m.lengths[list] == 0, args: exchangeArgs{
 		Pool: m.id, Entry: m.entry, Lease: m.lease.Milliseconds(), Stamp: record.NewStamp(),
-		Want: min(request.Want, MaxClaim), List: listName(list), Suspect: request.Suspect, Renew: request.Renew, Progress: request.Progress,
+		Want: min(request.Want, MaxClaim), List: listName(list), Suspect: request.Suspect, Renew: request.Renew, Move: request.Move, Progress: request.Progress,
 	}}
 	m.lengths[list] += e.args.Want
 	var usual bool
@@ -181,6 +188,10 @@ func (e *Exchange) Finish() (ExchangeResult, error) {
 	if r := reply.Rare; r != nil {
 		result.NoLease, result.Limited, result.Suspects, result.Dead = r.NoLease, r.Limited, r.Suspects, readMoved(r.Dead)
 		result.Wait, result.DroppedResults = time.Duration(r.Wait)*time.Microsecond, r.DroppedResults
+		m.isAlone = r.Alone
+	}
+	if reply.Next != nil {
+		result.Upcoming = new(reply.Next.upcoming())
 	}
 	m.unusual = result.Limited || result.Suspects
 	for i, a := range e.acks {

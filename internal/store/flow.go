@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -20,13 +19,11 @@ type flowArgs struct {
 	OfGroups bool   // the change is for groups, not for the queue itself
 	Group    string // "" for every group
 	Resume   bool
-	// These four are "" to change nothing. PauseUntil is a When, and the limits are as they are
-	// stored.
-	PauseUntil, Concurrency, Rate, Capacity string
-	Cursor                                  string // in the held groups
+	// These are "" to change nothing. PauseUntil is a When, and the others are as they are stored.
+	PauseUntil, Concurrency, Rate, Capacity, Slack string
 }
 
-type flowReply struct{ Cursor string }
+type flowReply struct{ More bool }
 
 // The fields of meta that gate.lua uses.
 const (
@@ -44,9 +41,14 @@ const (
 // capacityField, of meta, is how many jobs may wait: see admission.lua.
 const capacityField = "capacity"
 
+// slackField, of meta, is how late the queue's jobs may start, in ms: see lib/next_due.lua.
+const slackField = "slack"
+
 const (
 	maxLimit   = 1_000_000_000
 	maxRatePer = 366 * 24 * time.Hour
+	// maxSlack is how often the mover polls a queue, and so moves its jobs, in any case.
+	maxSlack = MoverPoll
 	// evenBurst is the default burst, as a time at the rate: about the precision of a pool's timer.
 	evenBurst = 10 * time.Millisecond
 )
@@ -97,10 +99,11 @@ type Flow struct {
 	Rate        Rate
 	Concurrency int
 	Capacity    int
+	Slack       time.Duration
 }
 
-// Complete checks a rate, and gives it its default burst.
-func (r Rate) Complete() (Rate, error) {
+// Complete checks a rate for a queue with some number of parts, and gives it its default burst.
+func (r Rate) Complete(parts int) (Rate, error) {
 	switch {
 	case r == Rate{}:
 	case r.Starts < 1 || r.Starts > maxLimit || r.Per < time.Millisecond || r.Per > maxRatePer:
@@ -108,7 +111,7 @@ func (r Rate) Complete() (Rate, error) {
 	case r.Burst < 0 || r.Burst > maxLimit:
 		return r, record.Invalid("the burst is %d: give 1 to %d", r.Burst, maxLimit)
 	case r.Burst == 0:
-		r.Burst = int(min(max(int64(r.Starts)*int64(evenBurst)/int64(r.Per), 1), maxLimit))
+		r.Burst = int(min(max(int64(r.Starts)*int64(evenBurst)/int64(r.Per), int64(parts)), maxLimit))
 	}
 	return r, nil
 }
@@ -136,7 +139,40 @@ type FlowChange struct {
 	// A zero limit is removed.
 	Concurrency *int
 	Rate        *Rate
-	Capacity    *int // only the queue itself has one
+	// Only the queue itself has these.
+	Capacity *int
+	Slack    *time.Duration
+}
+
+// ChangeFlow makes the whole change atomically in each part. The parts share the limits.
+func (w Whole) ChangeFlow(ctx context.Context, to FlowChange) error {
+	err := to.Check(w.store.Limits, w.Name)
+	if err == nil {
+		_, err = w.changeParts(func(q *Queue) (bool, error) {
+			_, index := record.ParsePart(q.Name)
+			return true, q.ChangeFlow(ctx, to.share(index, w.parts))
+		})
+	}
+	if err == nil {
+		w.NoteActivity(ctx, to.String())
+	}
+	return err
+}
+
+// share returns one part's share of a valid change. The first parts get what does not divide.
+func (to FlowChange) share(index, parts int) FlowChange {
+	divide := func(n int) int { return (n + parts - 1 - index) / parts }
+	if to.Concurrency != nil {
+		to.Concurrency = new(divide(*to.Concurrency))
+	}
+	if to.Capacity != nil {
+		to.Capacity = new(divide(*to.Capacity))
+	}
+	if to.Rate != nil {
+		rate, _ := to.Rate.Complete(parts)
+		to.Rate = &Rate{Starts: divide(rate.Starts), Per: rate.Per, Burst: divide(rate.Burst)}
+	}
+	return to
 }
 
 // ChangeFlow makes the whole change atomically.
@@ -148,21 +184,15 @@ func (q *Queue) ChangeFlow(ctx context.Context, to FlowChange) error {
 	if err := q.ensureRegistered(ctx); err != nil {
 		return notSentError{err}
 	}
-	args.Cursor = "0"
-	for more := true; more; more = args.Cursor != "0" {
+	for reply := (flowReply{More: true}); reply.More && err == nil; {
 		args.Call = q.newCall(ctx)
-		reply, err := change(ctx, q, flowScript, &args)
-		if err != nil {
-			return err
-		}
-		args.Cursor = reply.Cursor
+		reply, err = change(ctx, q, flowScript, &args)
 	}
-	q.NoteActivity(ctx, to.String())
-	return nil
+	return err
 }
 
 // String says what the change did.
-func (to *FlowChange) String() string {
+func (to FlowChange) String() string {
 	var did []string
 	limit := func(name, value string, isSet bool) {
 		if isSet {
@@ -188,6 +218,9 @@ func (to *FlowChange) String() string {
 	if n := to.Capacity; n != nil {
 		limit("capacity", strconv.Itoa(*n), *n > 0)
 	}
+	if d := to.Slack; d != nil {
+		limit("slack", textfmt.FormatDuration(*d), *d > 0)
+	}
 	if to.Group == nil {
 		return strings.Join(did, ", ")
 	} else if *to.Group == "" {
@@ -197,22 +230,35 @@ func (to *FlowChange) String() string {
 }
 
 // HasLimits reports whether the queue has limits or, if group is not nil, that group has its own.
-func (q *Queue) HasLimits(ctx context.Context, group *string) (bool, error) {
+func (w Whole) HasLimits(ctx context.Context, group *string) (bool, error) {
 	if group == nil {
-		stats, err := q.Stats(ctx)
-		return stats.Flow.Rate != Rate{} || stats.Flow.Concurrency > 0 || stats.Flow.Capacity > 0, err
+		stats, err := w.Stats(ctx)
+		return stats.Flow != Flow{Paused: stats.Flow.Paused, Resumes: stats.Flow.Resumes}, err
 	}
-	groups, err := q.Groups(ctx, *group)
+	groups, err := w.First().Groups(ctx, *group)
 	return err == nil && groups[0].Own != GroupLimits{}, err
 }
 
-// Check returns why ChangeFlow would refuse the change, or nil.
-func (to *FlowChange) Check(limits record.Limits) error {
+// Check returns why ChangeFlow would refuse the change to a queue, or nil.
+func (to FlowChange) Check(limits record.Limits, queue string) error {
 	_, err := to.args(limits)
+	if to.Group != nil {
+		err = cmp.Or(err, record.CheckGroupsIn(queue))
+	}
+	parts, rate := record.CountParts(queue), cmp.Or(to.Rate, &Rate{})
+	checkShare := func(what string, n *int, advice string) {
+		if err == nil && n != nil && *n > 0 && *n < parts {
+			err = record.Invalid("the %s is %d, too little to divide among the %d parts of %q: give %[3]d or more%[5]s", what, *n, parts, queue, advice)
+		}
+	}
+	checkShare("rate's number of starts", &rate.Starts, ", for a longer time if need be")
+	checkShare("burst", &rate.Burst, "")
+	checkShare("concurrency limit", to.Concurrency, "")
+	checkShare("capacity", to.Capacity, "")
 	return err
 }
 
-func (to *FlowChange) args(limits record.Limits) (args flowArgs, err error) {
+func (to FlowChange) args(limits record.Limits) (args flowArgs, err error) {
 	args.Resume = to.Resume
 	if to.Group != nil {
 		args.OfGroups, args.Group = true, *to.Group
@@ -240,8 +286,16 @@ func (to *FlowChange) args(limits record.Limits) (args flowArgs, err error) {
 			err = record.Invalid("the capacity is %d: give 1 to %d, or 0 for none", *n, maxLimit)
 		}
 	}
+	if d := to.Slack; d != nil {
+		args.Slack = strconv.FormatInt(d.Milliseconds(), 10)
+		if to.Group != nil {
+			err = record.Invalid("slack is for a whole queue: leave out the group")
+		} else if *d != 0 && (*d < time.Millisecond || *d > maxSlack) {
+			err = record.Invalid("the slack is %s: give 1ms to %s, past which it saves nothing more", *d, maxSlack)
+		}
+	}
 	if to.Rate != nil {
-		rate, invalid := to.Rate.Complete()
+		rate, invalid := to.Rate.Complete(1)
 		args.Rate, err = rate.encode(), cmp.Or(err, invalid)
 	}
 	return args, err
@@ -257,6 +311,8 @@ func (f *Flow) read(field, value string, now time.Time) {
 		f.Concurrency = int(number)
 	case capacityField:
 		f.Capacity = int(number)
+	case slackField:
+		f.Slack = time.Duration(number) * time.Millisecond
 	case rateField:
 		f.Rate = decodeRate(value)
 	}
@@ -269,80 +325,4 @@ func (f *Flow) setPause(ms int64, now time.Time) {
 	if f.Paused && until.Before(record.LastDue) {
 		f.Resumes = until
 	}
-}
-
-// A LimitedBy is the limit that keeps a queue's ready jobs from starting, so that more workers
-// would not help.
-type LimitedBy int
-
-// The limits.
-const (
-	NotLimited LimitedBy = iota
-	LimitedByRate
-	LimitedByConcurrency
-	LimitedByMemory // its runs add data to a Redis that is well past its memory limit
-)
-
-// A gateState is what gate.lua has left in meta.
-type gateState struct {
-	tokens           float64
-	countedMicros    int64 // when the tokens were counted, or 0
-	waiter, heldBack bool
-	shortOfMemory    bool
-}
-
-func (g *gateState) read(field, value string) {
-	switch field {
-	case tokensField:
-		_, _ = fmt.Sscan(value, &g.tokens, &g.countedMicros) // what cannot be read limits nothing
-	case tokenWaiterField:
-		g.waiter = true
-	case heldBackField:
-		g.heldBack = true
-	case shortOfMemoryField:
-		g.shortOfMemory = true
-	}
-}
-
-// waiterDelay is how long the pool that waits for a token may take to fetch it. After that it has
-// probably died.
-const waiterDelay = time.Second
-
-func (g *gateState) limitedBy(s *Stats) LimitedBy {
-	limit := s.Flow.Concurrency
-	switch {
-	case s.Ready == 0 || s.Pools == 0 || s.Flow.Paused:
-		return NotLimited
-	case g.shortOfMemory:
-		return LimitedByMemory
-	// The runs of cancelled jobs take up room too, and only the gate counts those.
-	case limit > 0 && (s.Processing >= limit || g.heldBack && !g.waiter):
-		return LimitedByConcurrency
-	case g.lacksToken(s.Flow.Rate, s.Now):
-		return LimitedByRate
-	default:
-		return NotLimited
-	}
-}
-
-// lacksToken reports whether the bucket is empty, or its next token is reserved for a waiting pool.
-func (g *gateState) lacksToken(rate Rate, now time.Time) bool {
-	if g.waiter {
-		now = now.Add(-waiterDelay)
-	}
-	return g.tokens < 1 && !g.nextToken(rate, now).IsZero()
-}
-
-// nextToken returns when the bucket will have a token, or zero if it has one now. It computes this
-// exactly as gate.lua does.
-func (g *gateState) nextToken(rate Rate, now time.Time) time.Time {
-	if rate.Starts == 0 || g.countedMicros == 0 {
-		return time.Time{}
-	}
-	interval := float64(rate.Per.Microseconds()) / float64(rate.Starts)
-	tokens := g.tokens + float64(max(now.UnixMicro()-g.countedMicros, 0))/interval
-	if tokens >= 1 {
-		return time.Time{}
-	}
-	return now.Add(time.Duration(math.Ceil((1-tokens)*interval)) * time.Microsecond)
 }

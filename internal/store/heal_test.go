@@ -294,11 +294,12 @@ var scenes = map[string]func(m *mishap){
 			}
 		}
 	},
-	"tag_look, tag_due, tag_release": func(m *mishap) {
+	"tag_look, tag_due, tag_release, tag_relist": func(m *mishap) {
 		all := m.everySort(0)
 		claimed := m.running(all[5:7])
 		m.arm()
 		m.q.CheckTags(m.ctx)
+		m.q.RelistTags(m.ctx)
 		m.acknowledge(claimed, store.Ack{Outcome: record.Done})
 		m.q.CheckTags(m.ctx)
 	},

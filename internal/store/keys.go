@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/lua"
+	"github.com/dueq-go/dueq/internal/record"
 )
 
 // A key is one of a queue's keys. Its full name is <namespace>:{<queue>}:<name>.
@@ -118,6 +120,25 @@ var outlastingKeys = []key{takenKey, outboxKey, forwardedKey, recentCancelsKey, 
 // from it. It never exists: while its slot migrates, Redis Cluster turns away a
 // call whose key is missing, so no script ever sees half a queue.
 const voidKey = "void"
+
+// KeyPrefix returns what a queue's keys begin with. A part's hash tag is a number that puts it in
+// the right slot: "dueq:{18176}/renewals{3/16}:".
+func KeyPrefix(namespace, name string) string {
+	whole, index := record.ParsePart(name)
+	if whole == name {
+		return namespace + ":{" + name + "}:"
+	}
+	base, _, _ := strings.Cut(whole, "{")
+	return namespace + ":{" + conn.SpreadTag(base, index, record.CountParts(whole)) + "}/" + name + ":"
+}
+
+// queueIn returns a queue's name, given what stands between the outermost braces of its prefix.
+func queueIn(text string) string {
+	if _, part, isPart := strings.Cut(text, "}/"); isPart {
+		return part + "}"
+	}
+	return text
+}
 
 func (q *Queue) key(k key) string { return q.prefix + k.name }
 

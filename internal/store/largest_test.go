@@ -77,7 +77,7 @@ func (s sizeStage) jobs(change func(*Job)) (jobs []Job) {
 	for i := range sizeJobs {
 		jobs = append(jobs, s.shape(i))
 		change(&jobs[i])
-		s.must(jobs[i].Check(s.q.store.Limits))
+		s.must(jobs[i].Check(s.q.store.Limits, s.q.Name))
 	}
 	return jobs
 }
@@ -276,6 +276,19 @@ var largestTransitions = map[string]func(s sizeStage){
 		}
 		s.has(0, 0, 0, 0)
 	},
+	"wait for a tag each, and have those listed again": func(s sizeStage) {
+		later := []any{s.q.key(tagDueKey)}
+		s.fill(func(j *Job) {
+			j.After = padded(fmt.Sprint("awaited ", len(later), "."), max(len(j.Key), 20))
+			later = append(later, record.LastDue.UnixMilli(), j.After)
+		})
+		testredis.Do(s.T, s.q.void, "ZADD", later...)
+		s.must(s.q.RelistTags(s.Context()))
+		for more, err := true, error(nil); more; s.must(err) {
+			more, err = s.q.CheckTags(s.Context())
+		}
+		s.has(0, sizeJobs, 0, 0)
+	},
 	"the rows of an outbox": func(s sizeStage) {
 		for _, op := range []Op{OpSchedule, OpReschedule, OpSignal, OpCancel} {
 			var rows []Row
@@ -389,7 +402,7 @@ var largestTransitions = map[string]func(s sizeStage){
 		}
 		j.Steps = append(j.Steps, record.Step{Type: record.StepCheckpoint}, record.Step{Type: record.StepProgress})
 		j.Payload = make([]byte, record.DefaultMaxPayload)
-		s.must(j.Check(s.q.store.Limits))
+		s.must(j.Check(s.q.store.Limits, s.q.Name))
 		schedule(s.T, s.q, j)
 		m, claimed := s.claim()
 		if steps, err := s.q.Steps(s.Context(), claimed[0].Ticket); err != nil || len(steps) != len(j.Steps) {

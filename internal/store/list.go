@@ -59,12 +59,13 @@ var listSources = []listSource{
 // A Cursor is a place in a listing. The zero Cursor is its start.
 type Cursor struct {
 	source   int
+	part     int    // of a Whole, where its parts are read in turn
 	position uint64 // a score, a number of tickets passed, or the cursor of a Scan
 	after    string // the last ticket of a zset or list, or id of a hash
 }
 
 func (c Cursor) String() string {
-	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d %d %s", c.source, c.position, c.after))
+	return base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, "%d %d %d %s", c.source, c.part, c.position, c.after))
 }
 
 // ParseCursor reads what Cursor.String wrote, or "" for the start.
@@ -74,9 +75,9 @@ func ParseCursor(s string) (Cursor, error) {
 		return c, nil
 	}
 	text, err := base64.RawURLEncoding.DecodeString(s)
-	if parts := strings.SplitN(string(text), " ", 3); err == nil && len(parts) == 3 {
-		c.after = parts[2]
-		if _, err := fmt.Sscan(string(text), &c.source, &c.position); err == nil && c.source >= 0 && c.position < 1<<53 {
+	if fields := strings.SplitN(string(text), " ", 4); err == nil && len(fields) == 4 {
+		c.after = fields[3]
+		if _, err := fmt.Sscan(string(text), &c.source, &c.part, &c.position); err == nil && min(c.source, c.part) >= 0 && c.position < 1<<53 {
 			return c, nil
 		}
 	}
@@ -104,8 +105,14 @@ type Selection struct {
 // List reads one page of jobs. It returns the next cursor, or nil at the end. A page before the end
 // may be empty. Payloads stored externally are not loaded.
 func (q *Queue) List(ctx context.Context, s Selection, at Cursor) (page []Listed, next *Cursor, err error) {
+	return list(s, at, func(from key, at Cursor) ([]Listed, *Cursor, error) { return q.readSource(ctx, from, s, at, pageSize) })
+}
+
+// list has read give a page of the source that the cursor is in. At the end of that source, the
+// next cursor is the start of the next one.
+func list(s Selection, at Cursor, read func(from key, at Cursor) ([]Listed, *Cursor, error)) (page []Listed, next *Cursor, err error) {
 	if s.Tag != "" {
-		return q.readPage(ctx, tagJobsKey, s, at)
+		return read(tagJobsKey, at)
 	}
 	start := seekSource(s.State, s.Group, at)
 	if start == nil {
@@ -115,11 +122,7 @@ func (q *Queue) List(ctx context.Context, s Selection, at Cursor) (page []Listed
 	if first := s.From.UnixMilli(); from.byTime() && first > int64(start.position) {
 		start.position, start.after = uint64(first), ""
 	}
-	if from.state == Processing {
-		page, next, err = q.listRunning(ctx, *start)
-	} else {
-		page, next, err = q.readPage(ctx, from.key, s, *start)
-	}
+	page, next, err = read(from.key, *start)
 	if next == nil || from.byTime() && !s.To.IsZero() && int64(next.position) > s.To.UnixMilli() {
 		next = seekSource(s.State, s.Group, Cursor{source: start.source + 1})
 	}
@@ -144,12 +147,16 @@ func seekSource(state State, group string, at Cursor) *Cursor {
 // Scan is List over the records themselves. It has no order, and can resume only from the end of a
 // page, but misses no job that exists from first page to last.
 func (q *Queue) Scan(ctx context.Context, at Cursor) (page []Listed, next *Cursor, err error) {
-	return q.readPage(ctx, jobsKey, Selection{}, at)
+	return q.readSource(ctx, jobsKey, Selection{}, at, pageSize)
 }
 
-func (q *Queue) readPage(ctx context.Context, from key, s Selection, at Cursor) (page []Listed, next *Cursor, err error) {
+// readSource reads a page of one key.
+func (q *Queue) readSource(ctx context.Context, from key, s Selection, at Cursor, size int) (page []Listed, next *Cursor, err error) {
+	if from == runningKey {
+		return q.listRunning(ctx, at, size)
+	}
 	reply, err := retry(ctx, q, listScript, &listArgs{
-		Key: from.name, Type: from.redisType, Size: pageSize, Position: strconv.FormatUint(at.position, 10), After: at.after, Group: s.Group, Tag: s.Tag,
+		Key: from.name, Type: from.redisType, Size: size, Position: strconv.FormatUint(at.position, 10), After: at.after, Group: s.Group, Tag: s.Tag,
 	})
 	if from.redisType == "list" {
 		at.position = uint64(reply.Passed)
@@ -176,14 +183,14 @@ func (q *Queue) readPage(ctx context.Context, from key, s Selection, at Cursor) 
 
 // listRunning lists by id. A scan's own order changes as the hash is resized, so
 // all ids are read for each page; there are no more of them than workers.
-func (q *Queue) listRunning(ctx context.Context, at Cursor) (page []Listed, next *Cursor, err error) {
+func (q *Queue) listRunning(ctx context.Context, at Cursor, size int) (page []Listed, next *Cursor, err error) {
 	fields, err := q.store.scanNames(ctx, "HSCAN", q.key(runningKey))
 	if err != nil {
 		return nil, nil, err
 	}
 	fields = slices.DeleteFunc(fields, func(field string) bool { return field <= at.after })
-	if len(fields) > pageSize {
-		fields, next = fields[:pageSize], &Cursor{source: at.source, after: fields[pageSize-1]}
+	if len(fields) > size {
+		fields, next = fields[:size], &Cursor{source: at.source, after: fields[size-1]}
 	}
 	stored, err := q.describe(ctx, fields)
 	for _, s := range stored {

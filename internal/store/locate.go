@@ -19,7 +19,7 @@ type Wanted struct {
 	Mark string
 }
 
-// A Whereabouts says which queues have a wanted job.
+// A Whereabouts says which queues have a wanted job. Of a queue with parts it names the part.
 type Whereabouts struct {
 	Queues []string
 	// Renamed are the queues in which its kind has other names. A change there finds it under any.
@@ -74,7 +74,7 @@ func (s *Store) WhereAre(ctx context.Context, wanted []Wanted, also string) ([]W
 			if r.has[j] {
 				found[j].Queues = append(found[j].Queues, names[i])
 			}
-			if r.renamed[j] {
+			if r.renamed[j] && s.Queue(names[i]).Owns(wanted[j].Key) {
 				found[j].Renamed = append(found[j].Renamed, names[i])
 			}
 			if r.applied[j] {
@@ -107,7 +107,8 @@ func (w Whereabouts) Queue() (string, error) {
 	case len(w.Queues) == 0:
 		return "", nil
 	default:
-		return "", record.Invalid("no queue is named, and the job is in %d of them, such as %q and %q: name one", len(w.Queues), w.Queues[0], w.Queues[1])
+		return "", record.Invalid("no queue is named, and the job is in %d of them, such as %q and %q: name one",
+			len(w.Queues), record.WholeName(w.Queues[0]), record.WholeName(w.Queues[1]))
 	}
 }
 
@@ -125,7 +126,7 @@ func (q *Queue) CheckMisnamed(ctx context.Context, id record.ID) error {
 		return nil //nolint:nilerr // as said
 	}
 	if found, _ := q.store.WhereAre(ctx, []Wanted{{ID: id}}, q.Name); len(found[0].Queues) > 0 {
-		return record.Invalid("there is no queue %q, and the job is in the queue %q: name that one", q.Name, found[0].Queues[0])
+		return record.Invalid("there is no queue %q, and the job is in the queue %q: name that one", q.Whole().Name, record.WholeName(found[0].Queues[0]))
 	}
 	return nil
 }

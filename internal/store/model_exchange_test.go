@@ -69,14 +69,24 @@ func (m *model) exchange(t *rapid.T, p *modelPool, acks []*Ack, want int) {
 		marks[i] = m.acknowledge(p, ack)
 	}
 	request := ExchangeRequest{Acks: acks, Want: want, Suspect: rapid.Bool().Draw(t, "suspect"), Renew: m.extended && rapid.Bool().Draw(t, "renew")}
-	available := m.count(func(j *modelJob) bool { return j.state == Ready && !j.suspect && !j.expired() })
-	if request.Suspect {
-		available += min(m.count(func(j *modelJob) bool { return j.state == Ready && j.suspect }), 1)
-	}
+	request.Move = m.plain && len(acks) == 0 && rapid.Bool().Draw(t, "move")
 	allowed := m.allowed(want)
 
 	result, err := p.Exchange(m.ctx, request)
 	must(t, err)
+	if request.Move { // it may have been made, though the general script has answered
+		stats, err := m.q.Stats(m.ctx)
+		must(t, err)
+		if stats.Waited(stats.NextDue) == 0 {
+			m.noteMove()
+		} else if result.Upcoming != nil {
+			t.Fatal("a job is overdue after a move")
+		}
+	}
+	available := m.count(func(j *modelJob) bool { return j.state == Ready && !j.suspect && !j.expired() })
+	if request.Suspect {
+		available += min(m.count(func(j *modelJob) bool { return j.state == Ready && j.suspect }), 1)
+	}
 	m.noteRelease(t, result.Dead)
 	if len(result.Claimed) > allowed || !m.extended && len(result.Claimed) != min(allowed, available) {
 		t.Fatalf("claimed %d of %d, with %d allowed", len(result.Claimed), available, allowed)

@@ -70,7 +70,8 @@ func compare[Args, Reply any](s *fastScript[Args, Reply], name, fastPath string)
 }
 
 func (s *comparison[Args, Reply]) Run(c *conn.Conn, key string, args *Args) (reply Reply, err error) {
-	if strings.Contains(key, "{"+modelQueue) {
+	exchange, _ := any(args).(*exchangeArgs)
+	if strings.Contains(key, "{"+modelQueue) && (exchange == nil || !exchange.Move) { // only the fast path moves
 		if err := s.check(c, strings.TrimSuffix(key, voidKey), args); err != nil {
 			return reply, err
 		}
@@ -83,6 +84,7 @@ var sameReplies = cmp.Options{cmpopts.EquateEmpty(), cmp.Transformer("rare", fun
 	if r == nil {
 		return rareRow{}
 	}
+	r.Alone = false
 	return *r
 })}
 

@@ -59,7 +59,7 @@ func (m *model) Limit(t *rapid.T) {
 	if f.burst == 0 {
 		rate, f.counted = Rate{}, false
 	}
-	must(t, m.q.ChangeFlow(m.ctx, FlowChange{Concurrency: &f.concurrency, Rate: &rate}))
+	must(t, m.q.ChangeFlow(m.ctx, FlowChange{Concurrency: &f.concurrency, Rate: &rate, Slack: new(rapid.SampledFrom([]time.Duration{0, time.Second}).Draw(t, "slack"))}))
 }
 
 // ScheduleAtCapacity gives the queue a capacity for the length of one call, which fits whole or not at all.

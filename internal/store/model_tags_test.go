@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/testkit/testredis"
 )
 
 // The model's tags.
@@ -62,8 +63,12 @@ func (m *model) checkTags(t *rapid.T) {
 	tags := slices.Sorted(maps.Keys(m.beside.ended))
 	reply, err := retry(m.ctx, m.q, tagLookScript, &tagLookArgs{Tags: tags})
 	must(t, err)
-	for i, tag := range tags {
-		got, want := tagSnapshot{m.q.Name: reply.Tags}.counts(i), m.tagCounts(tag)
+	rows := map[string]tagRow{}
+	for _, row := range reply.Tags {
+		rows[row.Tag] = row
+	}
+	for _, tag := range tags {
+		got, want := tagSnapshot{m.q.Name: rows[tag]}.counts(), m.tagCounts(tag)
 		waiting := m.count(func(j *modelJob) bool { return j.After == tag && j.state == Scheduled })
 		want.Waiting = got.Waiting
 		if got != want || got.Waiting < waiting {
@@ -78,6 +83,10 @@ func (m *model) CheckTags(t *rapid.T) {
 		t.Skip()
 	}
 	m.Move(t) // or the order of release would decide which jobs wait for the mover
+	if rapid.Bool().Draw(t, "after an outage") {
+		testredis.Do(m.t, m.q.void, "DEL", m.q.key(tagWatchedKey))
+		must(t, m.q.RelistTags(m.ctx))
+	}
 	m.tendTags(t)
 	joins := m.joins
 	for _, j := range m.jobs {

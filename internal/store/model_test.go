@@ -417,6 +417,10 @@ func (m *model) Move(t *rapid.T) {
 	if moved != m.count(func(j *modelJob) bool { return j.overdue }) {
 		t.Fatalf("moved %d", moved)
 	}
+	m.noteMove()
+}
+
+func (m *model) noteMove() {
 	m.joins++
 	for _, j := range m.jobs {
 		if j.overdue {

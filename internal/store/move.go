@@ -2,22 +2,26 @@ package store
 
 import (
 	"context"
-	"math"
-	"slices"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
-
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/lua"
 )
 
 var moveScript = loadFast[lua.None, moveReply]("move", "move")
 
 type moveReply struct {
-	Moved             int
-	NextJob, NextTick int64 // microseconds, as in Upcoming
-	TagsDue           bool
+	Moved int
+	Next  upcomingRow
+}
+
+// An upcomingRow is an Upcoming, with its times in microseconds.
+type upcomingRow struct {
+	Job, Tick int64
+	Tags      bool
+}
+
+func (r upcomingRow) upcoming() Upcoming {
+	return Upcoming{Job: time.Duration(r.Job) * time.Microsecond, Tick: time.Duration(r.Tick) * time.Microsecond, Tags: r.Tags}
 }
 
 // MoverPoll is how often a mover polls a queue, in case a wake-up message is lost. Scripts send no
@@ -35,155 +39,28 @@ type Upcoming struct {
 // Move makes a batch of due jobs ready, and returns how many.
 func (q *Queue) Move(ctx context.Context) (moved int, next Upcoming, err error) {
 	reply, err := try(ctx, q, moveScript.fast, &lua.None{})
-	return reply.Moved, Upcoming{Job: time.Duration(reply.NextJob) * time.Microsecond, Tick: time.Duration(reply.NextTick) * time.Microsecond, Tags: reply.TagsDue}, err
+	return reply.Moved, reply.Next.upcoming(), err
 }
 
-// A QueuePoll is what one poll of a queue shows: when a mover is needed there.
-// Reading one takes no script, so a mover can afford it for every queue each second.
-type QueuePoll struct {
-	Queue *Queue
-	// NextJob is when the first job, held group or tag is due, and NextTick when the first tick is.
-	// Both are on the host's clock, or zero.
-	NextJob, NextTick time.Time
-	// LeaseAmiss says that a pool's lease is over, or so far off that the clock may have gone back.
-	LeaseAmiss bool
-	// AnyRunning says that some pool has claimed a job.
-	AnyRunning bool
-	// Refused says that Redis would not show one of its keys.
-	Refused bool
+// A MoveRequest asks an idle pool in the mover's process to make the move in the call that claims
+// the jobs. That spares Redis one of two calls, and the pool's BRPOPLPUSH stays as it is. The pool
+// answers with the exchange's Upcoming.
+type MoveRequest chan<- *Upcoming
 
-	empty [len(watchedKeys)]bool // as last seen
-}
-
-var watchedKeys = [...]key{scheduledKey, scheduledUrgentKey, heldKey, tagDueKey, ticksKey, leasesKey}
-
-// usualLease is the default lease of a pool. A sweep checks the leases that end later than this
-// from now.
-const usualLease = 10 * time.Second
-
-// NewPoll returns the poll of a queue that has not been looked at.
-func (q *Queue) NewPoll() *QueuePoll {
-	o := &QueuePoll{Queue: q}
-	for i := range o.empty {
-		o.empty[i] = true
+// MoveInPool has an idle pool make a move, and reports whether there was such a pool. Its answer is
+// nil if the move is still to be made.
+func (q *Queue) MoveInPool(ctx context.Context) (next *Upcoming, asked bool) {
+	found, _ := q.store.idlePools.Load(q.Name)
+	requests, _ := found.(chan MoveRequest)
+	answer := make(chan *Upcoming, 1)
+	select {
+	case requests <- answer:
+	default:
+		return nil, false
 	}
-	return o
-}
-
-// Poll refreshes the polls of queues that are on one server, in one round trip or, where a key has
-// appeared, two. It returns how far Redis's clock is ahead of the host's.
-func (s *Store) Poll(ctx context.Context, polls []*QueuePoll) (ahead time.Duration, err error) {
-	err = s.conn.Try(conn.Reserved(ctx), polls[0].Queue.void, func(c *conn.Conn) error {
-		for left := polls; len(left) > 0 && err == nil; {
-			left, ahead, err = poll(c, left)
-		}
-		return err
-	})
-	return ahead, err
-}
-
-// poll reads the keys that were not empty, and only asks whether the others exist. It returns the
-// queues in which such a key has appeared.
-func poll(c *conn.Conn, polls []*QueuePoll) (again []*QueuePoll, ahead time.Duration, err error) {
-	for _, o := range polls {
-		o.ask(c)
+	select {
+	case next = <-answer:
+	case <-ctx.Done():
 	}
-	c.Send("TIME")
-	r := c.Flush()
-	received := time.Now()
-
-	scores := make([]firstScores, len(polls))
-	for i, o := range polls {
-		var appeared bool
-		scores[i], appeared = o.read(r)
-		if appeared {
-			again = append(again, o)
-		}
-	}
-	now := clockOf(r.Array())
-	if r.Err() != nil {
-		return nil, 0, r.Err()
-	}
-	onHost := func(ms int64) time.Time {
-		if ms == noScore {
-			return time.Time{}
-		}
-		return received.Add(min(time.UnixMilli(ms).Sub(now), time.Hour))
-	}
-	for i, o := range polls {
-		s := scores[i]
-		o.NextJob, o.NextTick = onHost(s.job), onHost(s.tick)
-		o.LeaseAmiss = s.lease < now.UnixMilli() || s.lastLease > now.Add(usualLease).UnixMilli()
-	}
-	return again, now.Sub(received), nil
-}
-
-// firstScores are Unix ms, or noScore. lastLease is 0 where there is none.
-type firstScores struct{ job, tick, lease, lastLease int64 }
-
-const noScore = math.MaxInt64
-
-func (o *QueuePoll) ask(c *conn.Conn) {
-	var empty redis.Args
-	for i, k := range watchedKeys {
-		if o.empty[i] {
-			empty = append(empty, o.Queue.key(k))
-			continue
-		}
-		c.Send("ZRANGE", o.Queue.key(k), "0", "0", "WITHSCORES")
-		if k == leasesKey {
-			c.Send("ZRANGE", o.Queue.key(k), "-1", "-1", "WITHSCORES")
-			c.Send("EXISTS", o.Queue.key(runningKey))
-		}
-	}
-	if len(empty) > 0 {
-		c.Send("EXISTS", empty...)
-	}
-}
-
-// read parses the replies to the commands that ask sent, and reports whether a key has appeared.
-func (o *QueuePoll) read(r *conn.Reply) (s firstScores, appeared bool) {
-	s, o.Refused = firstScores{job: noScore, tick: noScore, lease: noScore}, false
-	askedExists := slices.Contains(o.empty[:], true)
-	for i, k := range watchedKeys {
-		if o.empty[i] {
-			continue
-		}
-		score, found := o.readScore(r)
-		o.empty[i] = !found && !o.Refused
-		switch k {
-		case ticksKey:
-			s.tick = score
-		case leasesKey:
-			s.lease = score
-			if last, found := o.readScore(r); found {
-				s.lastLease = last
-			}
-			o.AnyRunning = !r.Refused() && r.Int() > 0
-		default:
-			s.job = min(s.job, score)
-		}
-	}
-	switch {
-	case !askedExists:
-	case r.Refused():
-		o.Refused = true
-	case r.Int() > 0:
-		clear(o.empty[:])
-		return s, true
-	}
-	return s, false
-}
-
-func (o *QueuePoll) readScore(r *conn.Reply) (score int64, found bool) {
-	if r.Refused() {
-		o.Refused = true
-		return noScore, false
-	}
-	entry := r.Array()
-	if !entry.More() {
-		return noScore, false
-	}
-	entry.Bytes()
-	return entry.Int(), true
+	return next, true
 }

@@ -45,6 +45,9 @@ type moveInReply struct{ Stored bool }
 // reports whether it did. If it did not, or fails, the acknowledgement is to store the successor
 // under the job's own name as usual.
 func (q *Queue) MoveSuccessor(ctx context.Context, a *Ack, to record.Name) (moved bool, err error) {
+	if a.Of.Group != "" && record.CountParts(to.Queue) > 1 {
+		return false, nil // a queue with parts has no groups
+	}
 	m := q.newMove(a, to)
 	for _, step := range m.steps() {
 		if goOn, err := step(ctx); !goOn || err != nil {
@@ -64,7 +67,7 @@ type move struct {
 
 func (q *Queue) newMove(a *Ack, to record.Name) *move {
 	next := Job{ID: record.ID{Kind: to.Kind, Key: a.Of.Key}, Record: a.nextRecord(), When: a.When()}
-	return &move{from: q, to: q.store.Queue(to.Queue), run: a.Of, next: next, token: record.NewKey()}
+	return &move{from: q, to: q.store.Whole(to.Queue).For(a.Of.Key), run: a.Of, next: next, token: record.NewKey()}
 }
 
 // steps returns the first three calls. Each reports whether to go on.
@@ -127,10 +130,10 @@ func (q *Queue) Settle(ctx context.Context, d *Delivery, names []record.Name) (S
 		return err == nil && was[0] != "", err
 	}
 	for _, name := range names {
-		if name == (record.Name{Queue: q.Name, Kind: d.Kind}) || d.Gather {
+		if name == (record.Name{Queue: q.Whole().Name, Kind: d.Kind}) || d.Gather {
 			continue
 		}
-		other := q.store.Queue(name.Queue)
+		other := q.store.Whole(name.Queue).For(d.Key)
 		found, err := other.Describe(ctx, record.ID{Kind: name.Kind, Key: d.Key})
 		switch {
 		case err != nil:

@@ -57,7 +57,7 @@ var numbers = map[string]int{
 	"FLAG.steps": record.FlagSteps, "FLAG.tags": record.FlagTags, "FLAG.after": record.FlagAfter,
 	"FIELD.tags": record.FieldTags, "FIELD.after": record.FieldAfter, "FIELD.waits_for": record.FieldWaitsFor, "FIELD.birth": record.FieldBirth,
 	"STEP.until_at": record.StepUntilAt + 1, "SIZE.step_head": record.StepHeadSize, "LIMIT.steps": record.MaxSteps, "LIMIT.step_bytes": record.MaxStepBytes,
-	"LIMIT.keep_tags": int(keepTags.Milliseconds()), "LIMIT.look_again": int(lookAgainAfter.Milliseconds()), "LIMIT.await_lasts": int(awaitLasts.Milliseconds()),
+	"LIMIT.tag_bytes": tagBytesPerCheck, "LIMIT.keep_tags": int(keepTags.Milliseconds()), "LIMIT.look_again": int(lookAgainAfter.Milliseconds()), "LIMIT.await_lasts": int(awaitLasts.Milliseconds()),
 
 	"SIZE.call_id": callIDSize, "SIZE.debounce": record.DebounceSize, "SIZE.place": record.GroupSizeAt - record.PlaceAt,
 	"SIZE.time": record.TimeSize, "STATUS.cause_unit": record.MaxCrashes + 1,
@@ -99,6 +99,7 @@ var texts = map[string]string{
 	"STEP.timeout": string(record.StepTimeout), "STEP.checkpoint": string(record.StepCheckpoint), "STEP.progress": string(record.StepProgress),
 	"STEP.wait_any": string(record.StepWaitAny), "STEP.first": string(record.StepFirst), "STEP.gathered": string(record.StepGathered), "STEP.batch": string(record.StepBatch),
 	"OP.mark": string(opMark), "LEFT.renamed": string(leftRenamed), "META.any_renamed": "any renamed", "META.capacity": capacityField,
+	"META.slack": slackField, "META.held_cursor": "held cursor",
 	"SAVE.no_room": refusedNoRoom, "SAVE.not_gathered": refusedNotGathered,
 	"SAVE.lost": refusedLost, "SAVE.too_many": refusedTooMany, "SAVE.too_large": refusedTooLarge,
 	"SIGNAL.kept": string(SignalKept), "SIGNAL.no_job": string(SignalNoJob), "SIGNAL.duplicate": string(SignalDuplicate), "SIGNAL.too_late": string(SignalTooLate),

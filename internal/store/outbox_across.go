@@ -16,7 +16,7 @@ import (
 // forwardAlone applies such a row. It returns a refusal if the row cannot be applied.
 func (q *Queue) forwardAlone(ctx context.Context, row *Row, readAt time.Time) (refusal, err error) {
 	if len(row.Formerly) > 0 {
-		err := q.store.Declare(ctx, append([]record.Name{{Queue: q.Name, Kind: row.Job.Kind}}, row.Formerly...))
+		err := q.store.Declare(ctx, append([]record.Name{{Queue: q.Whole().Name, Kind: row.Job.Kind}}, row.Formerly...))
 		if errors.Is(err, record.ErrInvalid) {
 			return err, nil
 		} else if err != nil {
@@ -87,7 +87,7 @@ func (q *Queue) mark(ctx context.Context, row *Row, readAt time.Time) error {
 
 // forwardTo applies one of the queue's rows under a name.
 func (q *Queue) forwardTo(ctx context.Context, name record.Name, row Row, how how, readAt time.Time) (forwardReply, error) {
-	at := q.store.Queue(name.Queue)
+	at := q.store.Whole(name.Queue).For(row.Job.Key)
 	row.Job.Kind, row.Job.how = name.Kind, how
 	here, hereErr := q.Server(ctx)
 	there, err := at.Server(ctx)
@@ -111,7 +111,7 @@ func (q *Queue) forwardTo(ctx context.Context, name record.Name, row Row, how ho
 // queue marks it too, in case the forwarder dies before it gets to the row's own.
 func (q *Queue) forwardToJob(ctx context.Context, row *Row, names []record.Name, readAt time.Time) (refusal, err error) {
 	for _, name := range names[1:] {
-		if err := q.store.Queue(name.Queue).checkUnmarked(ctx, row.Mark, time.Time{}); errors.Is(err, errMarked) {
+		if err := q.store.Whole(name.Queue).For(row.Job.Key).checkUnmarked(ctx, row.Mark, time.Time{}); errors.Is(err, errMarked) {
 			return nil, q.mark(ctx, row, readAt)
 		} else if err != nil {
 			return nil, err
@@ -136,13 +136,13 @@ func (q *Queue) forwardToJob(ctx context.Context, row *Row, names []record.Name,
 		case reply.Stop == renamed:
 		case len(reply.Refused) > 0:
 			return refusals[reply.Refused[0].Why], nil
-		case name.Queue == q.Name:
+		case name.Queue == q.Whole().Name:
 			return nil, nil
 		default:
 			if err := q.mark(ctx, row, readAt); err != nil {
 				return nil, err
 			}
-			return nil, q.store.Queue(name.Queue).ForgetRows(ctx, []string{row.Mark})
+			return nil, q.store.Whole(name.Queue).For(row.Job.Key).ForgetRows(ctx, []string{row.Mark})
 		}
 	}
 	return nil, fmt.Errorf("the job of the key %.60q keeps moving between its kind's names", row.Job.Key)

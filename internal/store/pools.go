@@ -63,6 +63,8 @@ type Member struct {
 	lease   time.Duration
 	lengths []int // of its processing lists
 	unusual bool  // the last exchange met what the fast path does not handle
+	isAlone bool  // the queue had no other pool at the last renewal
+	moves   chan MoveRequest
 	waiter  *conn.Dedicated
 	popSent bool // an exchange has sent the BRPOPLPUSH of the next Pop
 }
@@ -79,8 +81,19 @@ func listsFor(concurrency int) int { return (concurrency+jobsPerList-1)/jobsPerL
 func (q *Queue) Join(id string, lease time.Duration, p Profile) *Member {
 	q.Keep()
 	m := &Member{queue: q, id: id, profile: p, lease: lease, lengths: make([]int, listsFor(p.Concurrency)), waiter: q.store.conn.Dedicated(q.void)}
+	moves, _ := q.store.idlePools.LoadOrStore(q.Name, make(chan MoveRequest))
+	m.moves, _ = moves.(chan MoveRequest)
 	m.describe()
 	return m
+}
+
+// MoveRequests returns the channel on which the pool may take a request while it is idle. It is nil
+// if the queue has other pools, since this one would get all their jobs.
+func (m *Member) MoveRequests() <-chan MoveRequest {
+	if !m.isAlone || m.unusual {
+		return nil
+	}
+	return m.moves
 }
 
 // NameOverruns changes the pool's profile, from its next renewal on.
@@ -156,17 +169,17 @@ func (q *Queue) Pools(ctx context.Context) ([]Pool, error) {
 	return q.poolsFrom(ctx, first)
 }
 
-// Pools returns the pools of the named queues, and an error for each queue.
+// Pools returns the pools of queues as users name them, and an error for each queue.
 func (s *Store) Pools(ctx context.Context, names []string) ([][]Pool, []error) {
-	pools := make([][]Pool, len(names))
-	args := &poolsArgs{Cursor: "0"}
-	firsts, errs := ReadQueues(ctx, s, names, runForEach(poolsScript, args), func(q *Queue) (poolsReply, error) { return retry(ctx, q, poolsScript, args) })
-	for i, name := range names {
+	parts, args := PartNames(names...), &poolsArgs{Cursor: "0"}
+	pools := make([][]Pool, len(parts))
+	firsts, errs := ReadQueues(ctx, s, parts, runForEach(poolsScript, args), func(q *Queue) (poolsReply, error) { return retry(ctx, q, poolsScript, args) })
+	for i, name := range parts {
 		if errs[i] == nil {
 			pools[i], errs[i] = s.Queue(name).poolsFrom(ctx, firsts[i])
 		}
 	}
-	return pools, errs
+	return joinParts(names, pools, errs, joinPools)
 }
 
 // poolsFrom returns the pools of a page and of all later pages.

@@ -67,7 +67,8 @@ func (q *Queue) ensureRegistered(ctx context.Context) error {
 	s, r := q.store, &q.registration
 	at, now, failures := r.at.Load(), time.Now().UnixNano(), s.conn.Failures()
 	if at == 0 {
-		if err := s.conn.Do(ctx, s.queuesKey(), s.register([]string{q.Name})); err != nil {
+		// All parts are listed together, so each of them shows whether the queue exists.
+		if err := s.conn.Do(ctx, s.queuesKey(), s.register(PartNames(q.Whole().Name))); err != nil {
 			return err
 		}
 		r.at.Store(now)
@@ -83,7 +84,7 @@ func (q *Queue) ensureRegistered(ctx context.Context) error {
 	return nil
 }
 
-// QueueNames returns the names of all queues, sorted.
+// QueueNames returns the names of all ordinary queues and all parts, sorted.
 func (s *Store) QueueNames(ctx context.Context) ([]string, error) {
 	names, err := s.scanNames(ctx, "SSCAN", s.queuesKey())
 	if err != nil {

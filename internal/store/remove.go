@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -25,18 +26,40 @@ type removeReply struct {
 // ErrQueueInUse is the error for a queue that cannot be removed.
 var ErrQueueInUse = errors.New("the queue is in use")
 
+// Remove is [Queue.Remove] for all parts. It leaves them all alone if one is in use.
+func (w Whole) Remove(ctx context.Context) (found bool, err error) {
+	if w.parts > 1 {
+		stats, statsErr := w.Stats(ctx)
+		crons, cronsErr := w.CronsAfter(ctx, "", math.MaxInt)
+		if err := cmp.Or(statsErr, cronsErr, inUseError(stats.Scheduled+stats.Ready+stats.Processing+stats.Dead, len(crons), stats.Pools+stats.ExpiredPools)); err != nil {
+			return false, notSentError{err}
+		}
+	}
+	found, err = w.changeParts(func(q *Queue) (bool, error) { return q.Remove(ctx) })
+	if found && err == nil {
+		w.NoteActivity(ctx, "removed the queue")
+	}
+	return found, err
+}
+
+// inUseError returns nil if all the counts are 0.
+func inUseError(jobs, crons, pools int) error {
+	if jobs+crons+pools == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w (jobs: %d, recurring jobs: %d, workers: %d): purge its jobs, remove its recurring jobs and stop its workers first",
+		ErrQueueInUse, jobs, crons, pools)
+}
+
 // Remove deletes an empty queue's settings, counters and history, and takes it
 // off the list of queues. It reports whether there was any of that.
 //
 // Whoever uses the queue meanwhile loses nothing: clients, pools and movers each list it again.
 func (q *Queue) Remove(ctx context.Context) (found bool, err error) {
 	reply, err := change(ctx, q, removeScript, &removeArgs{q.newCall(ctx)})
-	switch {
+	switch err = cmp.Or(err, inUseError(reply.Jobs, reply.Crons, reply.Pools)); {
 	case err != nil:
 		return false, err
-	case reply.Jobs+reply.Crons+reply.Pools > 0:
-		return false, fmt.Errorf("%w (jobs: %d, recurring jobs: %d, workers: %d): purge its jobs, remove its recurring jobs and stop its workers first",
-			ErrQueueInUse, reply.Jobs, reply.Crons, reply.Pools)
 	case reply.Renames > 0:
 		return false, fmt.Errorf("%w: a kind in it has another name, through which a cancel still finds its jobs: "+
 			"remove it a week after the last Formerly has gone, or first run `dueq queue forget-names`", ErrQueueInUse)

@@ -41,7 +41,7 @@ func (s *Store) find(ctx context.Context, names []record.Name, keys []string) (m
 				ids = append(ids, record.ID{Kind: name.Kind, Key: key})
 			}
 		}
-		stored, err := s.Queue(name.Queue).Describe(ctx, ids...)
+		stored, err := s.Whole(name.Queue).Describe(ctx, ids...)
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +65,7 @@ func (s *Store) findInUse(ctx context.Context, names []record.Name, keys []strin
 				free = append(free, record.ID{Kind: names[i].Kind, Key: key})
 			}
 		}
-		ends, takenErr := s.Queue(names[i].Queue).TakenUntil(ctx, free...)
+		ends, takenErr := s.Whole(names[i].Queue).takenUntil(ctx, free)
 		for j, end := range ends {
 			if !end.IsZero() {
 				found[free[j].Key] = foundJob{name: names[i]}
@@ -109,7 +109,7 @@ func (q *Queue) changeRenamed(ctx context.Context, target Target, change func(*Q
 	}
 	for _, name := range names { // only one job has the target's revision
 		target.Kind = name.Kind
-		if found, err := change(q.store.Queue(name.Queue), target); found || err != nil {
+		if found, err := change(q.store.Whole(name.Queue).For(target.Key), target); found || err != nil {
 			return err
 		}
 	}
@@ -123,7 +123,7 @@ func (s *Store) atJob(ctx context.Context, names []record.Name, key string, do f
 		if found[key].job == nil {
 			return NotSent(err)
 		}
-		if done, err := do(s.Queue(found[key].name.Queue), Target{ID: found[key].job.ID}); done || err != nil {
+		if done, err := do(s.Whole(found[key].name.Queue).For(key), Target{ID: found[key].job.ID}); done || err != nil {
 			return err
 		}
 	}
@@ -138,7 +138,9 @@ func (q *Queue) scheduleRenamed(ctx context.Context, jobs []Job) (receipts []Rec
 	if err != nil {
 		return nil, notSentError{err}
 	}
-	queueOf := func(i int) string { return cmp.Or(elsewhere[i].Queue, q.Name) }
+	queueOf := func(i int) string {
+		return q.store.Whole(cmp.Or(elsewhere[i].Queue, q.Whole().Name)).For(jobs[i].Key).Name
+	}
 	for first, end := 0, 0; first < len(jobs) && len(receipts) == first && err == nil; first = end {
 		for end < len(jobs) && queueOf(end) == queueOf(first) {
 			end++
@@ -237,7 +239,7 @@ func (s *Store) cancelUnder(ctx context.Context, names []record.Name, targets []
 			}
 			here, which = append(here, t), append(which, i)
 		}
-		states, err := s.Queue(name.Queue).cancelHere(ctx, here, how)
+		states, err := byPart(s.Whole(name.Queue), here, func(q *Queue, own []Target) ([]State, error) { return q.cancelHere(ctx, own, how) })
 		if err != nil {
 			return err
 		}

@@ -64,14 +64,18 @@ func (q *Queue) Renames(ctx context.Context) (renames []Rename, err error) {
 // namesOf returns all the names of one of the queue's kinds, that one first.
 func (q *Queue) namesOf(ctx context.Context, kind string) ([]record.Name, error) {
 	renames, err := q.Renames(ctx)
+	return namesAmong(renames, record.Name{Queue: q.Whole().Name, Kind: kind}), err
+}
+
+func namesAmong(renames []Rename, own record.Name) []record.Name {
 	var others []record.Name
 	for _, r := range renames {
-		if r.Kind == kind {
+		if r.Kind == own.Kind {
 			others = append(others, r.Other)
 		}
 	}
 	slices.SortFunc(others, func(a, b record.Name) int { return strings.Compare(a.String(), b.String()) })
-	return append([]record.Name{{Queue: q.Name, Kind: kind}}, slices.Compact(others)...), err
+	return append([]record.Name{own}, slices.Compact(others)...)
 }
 
 var declareRenamesScript = load[declareRenamesArgs, lua.None]("declare_renames")
@@ -79,29 +83,49 @@ var declareRenamesScript = load[declareRenamesArgs, lua.None]("declare_renames")
 type declareRenamesArgs struct{ Add, Drop []string }
 
 // AddRenames stores other names of the queue's kinds, or keeps them for longer.
-func (q *Queue) AddRenames(ctx context.Context, renames ...Rename) error {
+func (w Whole) AddRenames(ctx context.Context, renames ...Rename) error {
 	var args declareRenamesArgs
 	for _, r := range renames {
 		args.Add = append(args.Add, r.Kind, r.member())
 		r.IsFormer = !r.IsFormer // as it was before a rename was rolled back
 		args.Drop = append(args.Drop, r.member())
 	}
-	err := q.ensureRegistered(ctx)
-	if err == nil {
-		_, err = change(ctx, q, declareRenamesScript, &args)
+	if err := w.First().ensureRegistered(ctx); err != nil {
+		return err
 	}
+	return w.changeRenames(ctx, &args)
+}
+
+// changeRenames makes a change in every part, since each has all the names.
+func (w Whole) changeRenames(ctx context.Context, args *declareRenamesArgs) error {
+	_, err := w.changeParts(func(q *Queue) (bool, error) {
+		_, err := change(ctx, q, declareRenamesScript, args)
+		return true, err
+	})
 	return err
+}
+
+// Renames returns the other names that any part has for the queue's kinds.
+func (w Whole) Renames(ctx context.Context) (all []Rename, err error) {
+	parts, err := ReadParts(w, func(q *Queue) ([]Rename, error) { return q.Renames(ctx) })
+	for _, r := range slices.Concat(parts...) {
+		if !slices.Contains(all, r) {
+			all = append(all, r)
+		}
+	}
+	return all, err
 }
 
 // ForgetNames makes a kind of the queue one that has no other names, and reports whether it had any.
 // Those names stay names of each other.
-func (q *Queue) ForgetNames(ctx context.Context, kind string) (found bool, err error) {
-	names, err := q.namesOf(ctx, kind)
+func (w Whole) ForgetNames(ctx context.Context, kind string) (found bool, err error) {
+	own, err := w.Renames(ctx)
+	names := namesAmong(own, record.Name{Queue: w.Name, Kind: kind})
 	if err != nil || len(names) == 1 {
 		return false, err
 	}
 	for _, name := range slices.Backward(names) { // its own go last, so that a failure can be repeated
-		queue := q.store.Queue(name.Queue)
+		queue := w.store.Whole(name.Queue)
 		renames, err := queue.Renames(ctx)
 		if err != nil {
 			return false, err
@@ -119,7 +143,7 @@ func (q *Queue) ForgetNames(ctx context.Context, kind string) (found bool, err e
 		if !anyStays {
 			args.Drop = append(args.Drop, name.Kind)
 		}
-		if _, err := change(ctx, queue, declareRenamesScript, &args); err != nil {
+		if err := queue.changeRenames(ctx, &args); err != nil {
 			return false, err
 		}
 	}
@@ -144,7 +168,7 @@ func (s *Store) Declare(ctx context.Context, names []record.Name) error {
 				renames = append(renames, Rename{Kind: name.Kind, Other: other, IsFormer: i == 0})
 			}
 		}
-		if err := s.Queue(name.Queue).AddRenames(ctx, renames...); err != nil {
+		if err := s.Whole(name.Queue).AddRenames(ctx, renames...); err != nil {
 			return notSentError{err} // the change that was to follow is not made
 		}
 	}
@@ -157,12 +181,12 @@ func (s *Store) checkNames(ctx context.Context, names []record.Name) error {
 		return err
 	}
 	// A later definition of the kind may have given it further names.
-	own, err := s.Queue(names[0].Queue).namesOf(ctx, names[0].Kind)
+	own, err := s.Whole(names[0].Queue).First().namesOf(ctx, names[0].Kind)
 	if err != nil {
 		return err
 	}
 	for _, former := range names[1:] {
-		renames, err := s.Queue(former.Queue).Renames(ctx)
+		renames, err := s.Whole(former.Queue).First().Renames(ctx)
 		if err != nil {
 			return err
 		}
@@ -177,8 +201,19 @@ func (s *Store) checkNames(ctx context.Context, names []record.Name) error {
 }
 
 // HasJobsOf reports whether the queue has a job or a taken key of a kind. In a large queue it looks
-// at only a part, and whole is then false.
-func (q *Queue) HasJobsOf(ctx context.Context, kind string) (found, whole bool, err error) {
+// at only some, and whole is then false.
+func (w Whole) HasJobsOf(ctx context.Context, kind string) (found, whole bool, err error) {
+	whole = true
+	for _, q := range w.Parts() {
+		found, sawAll, err := q.hasJobsOf(ctx, kind)
+		if whole = whole && sawAll; found || err != nil {
+			return found, true, err
+		}
+	}
+	return false, whole, nil
+}
+
+func (q *Queue) hasJobsOf(ctx context.Context, kind string) (found, whole bool, err error) {
 	pattern, note := globEscaper.Replace(kind)+"\t*", func(string) { found = true }
 	kinds, err := q.Kinds(ctx)
 	if whole = true; err == nil && slices.Contains(kinds, kind) {

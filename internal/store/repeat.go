@@ -169,7 +169,7 @@ func (q *Queue) scheduleRest(c *conn.Conn, entries []entry) ([]Receipt, error) {
 }
 
 func (q *Queue) sendEntries(ctx context.Context, entries []entry) ([]Receipt, error) {
-	return inParts(entries, func(part []entry) (receipts []Receipt, err error) {
+	return inSeveralCalls(entries, func(part []entry) (receipts []Receipt, err error) {
 		err = q.repeatChange(ctx, func(c *conn.Conn) (err error) {
 			receipts, err = q.scheduleRest(c, part)
 			return err

@@ -151,7 +151,7 @@ func (s *Store) Samples(ctx context.Context, queues []string, series Series, now
 	for i := range series.Buckets {
 		samples[i].From, fields = series.start(first+i), append(fields, series.field(first+i))
 	}
-	values, errs := ReadQueues(ctx, s, queues, nil, func(q *Queue) (values []string, err error) {
+	values, errs := ReadQueues(ctx, s, PartNames(queues...), nil, func(q *Queue) (values []string, err error) {
 		err = s.conn.Do(ctx, q.void, func(c *conn.Conn) error {
 			r := conn.Read(c.Do("HMGET", append(redis.Args{q.key(samplesKey)}, fields...)...))
 			values = r.Texts()

@@ -60,7 +60,7 @@ const (
 var ErrQueueFull = errors.New("the queue is full")
 
 func (q *Queue) fullError() error {
-	return notSentError{fmt.Errorf("%w: %q has no room for so many waiting jobs: try again later, or raise its capacity with `dueq queue limit`", ErrQueueFull, q.Name)}
+	return notSentError{fmt.Errorf("%w: %q has no room for so many waiting jobs: try again later, or raise its capacity with `dueq queue limit`", ErrQueueFull, q.Whole().Name)}
 }
 
 // A Job is a job to schedule.
@@ -78,8 +78,13 @@ type Job struct {
 	how how
 }
 
-// Check checks a job, apart from its identity.
-func (j *Job) Check(l record.Limits) error {
+// Check checks a job for a queue, apart from the job's identity.
+func (j *Job) Check(l record.Limits, queue string) error {
+	if j.Group != "" {
+		if err := record.CheckGroupsIn(queue); err != nil {
+			return err
+		}
+	}
 	if j.Replace && j.debounces() {
 		return record.Invalid("the job is both to replace and to debounce, and only a debounced one waits for a run under way: choose one")
 	}
@@ -316,20 +321,20 @@ func distinct(texts []string, skip int) bool {
 // ScheduleUnencoded is Schedule for a relay, whose payloads are not yet encoded by the codec. A relay
 // cannot refuse a job, so a job that the codec makes too large is stored as dead, and its Dead is
 // set in jobs. The payloads in jobs are not changed.
-func (q *Queue) ScheduleUnencoded(ctx context.Context, jobs []Job) ([]Receipt, error) {
+func (w Whole) ScheduleUnencoded(ctx context.Context, jobs []Job) ([]Receipt, error) {
 	encoded := slices.Clone(jobs)
 	for i := range jobs {
 		j := &jobs[i]
-		payload, err := q.Codec().Encode(j.Payload)
-		original, originalErr := record.Recode(j.Original, q.Codec().Encode)
+		payload, err := w.store.Codec.Encode(j.Payload)
+		original, originalErr := record.Recode(j.Original, w.store.Codec.Encode)
 		if err = cmp.Or(err, originalErr); err != nil {
 			return nil, notSentError{err}
 		}
-		if err := q.store.Limits.CheckPayload(payload); err != nil && !j.Dead {
+		if err := w.store.Limits.CheckPayload(payload); err != nil && !j.Dead {
 			j.Dead, j.Cause, j.Error = true, record.Unreadable, "once encoded, "+err.Error()
 		}
 		encoded[i] = *j
 		encoded[i].Payload, encoded[i].Original = payload, original
 	}
-	return q.Schedule(ctx, encoded)
+	return byPart(w, encoded, func(q *Queue, own []Job) ([]Receipt, error) { return q.Schedule(ctx, own) })
 }

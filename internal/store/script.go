@@ -121,10 +121,10 @@ type rewordedError struct {
 func (e rewordedError) Error() string { return e.text }
 func (e rewordedError) Unwrap() error { return e.cause }
 
-// inParts is for a script that stops when it has read enough. It calls send with what is left of
-// items until each has a result. After the first part, an error leaves the outcome of the whole
+// inSeveralCalls is for a script that stops when it has read enough. It calls send with what is left of
+// items until each has a result. After the first call, an error leaves the outcome of the whole
 // call unknown.
-func inParts[Item, Result any](items []Item, send func([]Item) ([]Result, error)) ([]Result, error) {
+func inSeveralCalls[Item, Result any](items []Item, send func([]Item) ([]Result, error)) ([]Result, error) {
 	results, err := send(items)
 	for err == nil && len(results) < len(items) {
 		var more []Result

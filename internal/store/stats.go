@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,15 +78,20 @@ type Stats struct {
 	AnyNotReady bool
 	// RecentlyDead counts the dead jobs that died within RecentDeaths.
 	RecentlyDead int
-	// Recent has the runs that ended within about RecentRuns. It is read only if there are Retrying jobs.
-	Recent    Sample
-	Flow      Flow
+	// Recent has the runs that ended within about RecentRuns. Survey leaves it out for an empty queue.
+	Recent Sample
+	Flow   Flow
+	// Room is how many more jobs the capacity certainly lets in, whichever parts they go to.
+	Room      int
 	LimitedBy LimitedBy
 	// NextStart is when the rate lets a job start, or zero if it does now.
 	NextStart time.Time
 	Totals    map[string]int64
 	// LastPutOff is the latest job that a worker could not handle, if that was in the last few minutes.
 	LastPutOff record.ID
+
+	// Parts is nil for a queue without parts.
+	Parts []Stats
 
 	sampled string // see samples.go
 }
@@ -143,8 +149,12 @@ func (r *statsReply) stats() Stats {
 		}
 	}
 	s.AnyNotReady, s.RecentlyDead = r.AnyNotReady, r.RecentlyDead
-	if s.Retrying > 0 {
+	if len(r.RecentSamples) > 0 {
 		s.Recent = s.recentRuns(r.RecentSamples)
+	}
+	s.Room = math.MaxInt
+	if s.Flow.Capacity > 0 {
+		s.Room = s.Flow.Capacity - s.Scheduled - s.Ready
 	}
 	s.LimitedBy, s.NextStart = gate.limitedBy(&s), gate.nextToken(s.Flow.Rate, s.Now)
 	return s
@@ -174,10 +184,11 @@ func earlier(a, b int64) int64 {
 	return min(a, b)
 }
 
-// Survey returns the Stats of the named queues, and an error for each. It takes
+// Survey returns the Stats of queues as users name them, and an error for each. It takes
 // a few round trips for hundreds of queues, and no script for an empty one.
 func (s *Store) Survey(ctx context.Context, names []string) ([]Stats, []error) {
-	return ReadQueues(ctx, s, names, statsOfMany, func(q *Queue) (Stats, error) { return q.Stats(ctx) })
+	stats, errs := ReadQueues(ctx, s, PartNames(names...), statsOfMany, func(q *Queue) (Stats, error) { return q.Stats(ctx) })
+	return joinParts(names, stats, errs, joinStats)
 }
 
 // statsOfMany is the Shortcut for Stats. It gives nil for a queue that Redis refuses to read, or
@@ -236,7 +247,7 @@ func readEmpty(c *conn.Conn, queues []*Queue) ([]*statsReply, error) {
 		c.Send("HGETALL", q.key(metaKey))
 	}
 	r, replies := c.Flush(), make([]*statsReply, len(queues))
-	for i := range queues {
+	for i, q := range queues {
 		refused := false
 		count := func() int {
 			if r.Refused() {
@@ -253,7 +264,7 @@ func readEmpty(c *conn.Conn, queues []*Queue) ([]*statsReply, error) {
 			return r.Array().Texts()
 		}
 		content, livePools, _, pools, meta := count(), count(), count(), texts(), texts()
-		if content == 0 && !refused {
+		if content == 0 && !refused && q.Whole().Name == q.Name { // an empty part's recent runs count in its queue's
 			anyNotReady := slices.ContainsFunc(pools, func(entry string) bool { return strings.Contains(entry, notReadyText) })
 			replies[i] = &statsReply{Now: now, Pools: livePools, ExpiredPools: len(pools) - livePools, AnyNotReady: anyNotReady, Meta: meta}
 		}

@@ -68,6 +68,8 @@ type Store struct {
 	unanswered unansweredCalls
 	declared   sync.Map // a kind's names, as text -> when the store last declared them
 	endIndexes sync.Map // name of a queue -> *endIndex
+	idlePools  sync.Map // name of a queue -> chan MoveRequest
+	tagChecks  batcher[string, tagCheck]
 }
 
 // Open returns a store. It connects when first used.
@@ -87,6 +89,7 @@ func Open(cfg Config) (*Store, error) {
 	client.Replicas, client.ReplicaTimeout, client.ReplicaNoteKey = cfg.Replicas, cfg.ReplicaTimeout, cfg.Namespace+":replicas"
 	s := &Store{Config: cfg, Outages: report.NewOutages(cfg.Log), conn: client, advising: make(chan struct{}, 1)}
 	s.waiters.byOrigin = map[string][]chan struct{}{}
+	s.tagChecks = batcher[string, tagCheck]{store: s, send: s.releaseEnded}
 	return s, nil
 }
 
@@ -97,7 +100,7 @@ func (s *Store) Close() {
 	s.background.Close()
 }
 
-// A Queue is the keys of one queue.
+// A Queue is the keys of one ordinary queue, or of one part of a [Whole].
 type Queue struct {
 	Name string
 
@@ -128,7 +131,7 @@ func (q *Queue) Forget() {
 }
 
 func (s *Store) newQueue(name string) *Queue {
-	prefix := s.Namespace + ":{" + name + "}:"
+	prefix := KeyPrefix(s.Namespace, name)
 	q := &Queue{Name: name, store: s, prefix: prefix, void: prefix + voidKey}
 	q.schedules = batcher[entry, Receipt]{store: s, send: q.sendEntries}
 	q.cancels = batcher[cancellation, State]{store: s, send: q.sendCancellations}
@@ -144,14 +147,20 @@ func (s *Store) RelayKey(source string) string { return s.Namespace + ":relay:" 
 // WatchMovers calls look, until ctx ends, with the name of each queue whose next job is now due
 // earlier, or that needs a sweep. The name "" means all queues, and the list of queues.
 func (s *Store) WatchMovers(ctx context.Context, look func(queue string, sweep bool)) {
-	s.conn.Subscribe(ctx, s.moversChannel(), func(message string) { look(strings.CutSuffix(message, sweepNowSuffix)) })
+	s.conn.Subscribe(ctx, s.moversChannel(), func(message string) {
+		text, sweep := strings.CutSuffix(message, sweepNowSuffix)
+		look(queueIn(text), sweep)
+	})
 }
 
 // WatchPools calls look, until ctx ends, with the name of each queue whose pools should claim.
 // Unless claimOnly is set, the pools should also check the jobs that they have claimed. The name ""
 // means all queues.
 func (s *Store) WatchPools(ctx context.Context, look func(queue string, claimOnly bool)) {
-	s.conn.Subscribe(ctx, s.poolsChannel(), func(message string) { look(strings.CutSuffix(message, claimOnlySuffix)) })
+	s.conn.Subscribe(ctx, s.poolsChannel(), func(message string) {
+		text, claimOnly := strings.CutSuffix(message, claimOnlySuffix)
+		look(queueIn(text), claimOnly)
+	})
 }
 
 // In a notification, these suffixes follow the queue's name. They say that its pools need only
@@ -162,7 +171,7 @@ func (s *Store) moversChannel() string { return s.Namespace + ":movers" }
 func (s *Store) poolsChannel() string  { return s.Namespace + ":pools" }
 
 // Codec returns the codec of the queue's payloads. A Queue's other methods take and
-// return payloads as they are stored, except for ScheduleUnencoded.
+// return payloads as they are stored.
 func (q *Queue) Codec() record.Codec { return q.store.Codec }
 
 // Conn returns the store's connections, for commands that touch no queue.

@@ -131,5 +131,8 @@ func (p *Pinger) Ping(ctx context.Context) (now time.Time, err error) {
 	return now, err
 }
 
+// Dialed returns when it last connected. The server may have restarted or failed over before that.
+func (p *Pinger) Dialed() time.Time { return p.conn.Dialed() }
+
 // Close closes its connection.
 func (p *Pinger) Close() { p.conn.Close() }

@@ -119,7 +119,7 @@ func (in *instant) expect(t time.Time) {
 
 // work runs a pool on a queue until it has nothing that may start, and keeps stats up to date.
 func (in *instant) work(ctx context.Context, q *store.Queue, stats *store.Stats) error {
-	queue := q.Name
+	queue := q.Whole().Name
 	var r jobs.Registry
 	table, cfg := hidden.Open(&r), in.pool
 	*table = *hidden.Open(in.registry)
@@ -169,13 +169,15 @@ func (in *instant) work(ctx context.Context, q *store.Queue, stats *store.Stats)
 	return cmp.Or(err, endless, watchErr)
 }
 
-// awaitIdle returns once the queue has nothing that runs or may start, or ctx has ended. It checks
-// after each event, and at a short interval.
-func awaitIdle(ctx context.Context, q *store.Queue, s *store.Stats, heard <-chan struct{}) (err error) {
+// awaitIdle returns once no part of q's queue has anything that runs or may start, or ctx has ended.
+// It checks after each event, and at a short interval.
+func awaitIdle(ctx context.Context, q *store.Queue, own *store.Stats, heard <-chan struct{}) error {
 	const lookEvery = 10 * time.Millisecond
+	_, index := record.ParsePart(q.Name)
 	for wait.Sleep(ctx, lookEvery, heard) {
-		*s, err = q.Stats(context.WithoutCancel(ctx))
-		if err != nil || !mayStart(s) && s.Processing+s.Detached == 0 {
+		parts, err := store.ReadParts(q.Whole(), func(part *store.Queue) (store.Stats, error) { return part.Stats(context.WithoutCancel(ctx)) })
+		*own = parts[index]
+		if err != nil || !slices.ContainsFunc(parts, func(s store.Stats) bool { return mayStart(&s) || s.Processing+s.Detached > 0 }) {
 			return err
 		}
 	}

@@ -107,8 +107,10 @@ func (k *Kit) Scheduled() []jobs.Info {
 func (k *Kit) Jobs(state jobs.State) []jobs.Info {
 	k.t.Helper()
 	var all []jobs.Info
-	for _, q := range k.queues() {
-		for j, err := range k.Client.All(k.t.Context(), jobs.Filter{Queue: q.Name, State: state}) {
+	queues, err := hidden.Open(k.Client).Store.WholeNames(k.t.Context())
+	k.must(err)
+	for _, queue := range queues {
+		for j, err := range k.Client.All(k.t.Context(), jobs.Filter{Queue: queue, State: state}) {
 			k.must(err)
 			all = append(all, j)
 		}

@@ -205,3 +205,24 @@ func TestABatchOfTheLargestJobsRuns(t *testing.T) {
 		t.Errorf("%d jobs ran, want %d", len(events), len(entries))
 	}
 }
+
+func TestAQueueWithPartsRunsOnTheKitsClock(t *testing.T) {
+	s := newShop(t, jobstest.Config{Start: noon})
+	renew, started := jobs.Define[int]("renew", jobs.Queue("renewals{4}")), map[int]time.Duration{}
+	renew.Handle(&s.registry, func(_ context.Context, j *jobs.Job[int]) error {
+		started[j.Args] = s.Now().Sub(noon)
+		return nil
+	})
+	for i := range 12 {
+		_, err := renew.ScheduleIn(t.Context(), s.Client, time.Duration(1+i/3)*time.Hour, i)
+		testkit.Must(t, err)
+	}
+	if scheduled, events := len(s.Scheduled()), len(s.Advance(24*time.Hour)); scheduled != 12 || events != 12 {
+		t.Errorf("%d jobs were scheduled, and %d ran", scheduled, events)
+	}
+	for i, after := range started {
+		if want := time.Duration(1+i/3) * time.Hour; after != want {
+			t.Errorf("job %d started after %v, want %v", i, after, want)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
@@ -11,7 +12,7 @@ import (
 )
 
 func refOf(queue string, j store.Job) jobs.Ref {
-	return jobs.Ref{Queue: queue, Kind: j.Kind, Key: j.Key}
+	return jobs.Ref{Queue: record.WholeName(queue), Kind: j.Kind, Key: j.Key}
 }
 
 // whyDead returns why an entry's job is dead from the start, or nil.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -160,7 +161,7 @@ func (b *batch) apply(ctx context.Context, rows []parsedRow) (n int, err error) 
 		return 0, err
 	}
 	for _, row := range rows[:misnamed] {
-		why := fmt.Errorf("there is no queue %q, so the row has no job to change: check the name", queue)
+		why := fmt.Errorf("there is no queue %q, so the row has no job to change: check the name", record.WholeName(queue))
 		if row.Job.Dead {
 			why = row.unreadable
 		}
@@ -208,7 +209,7 @@ func (b *batch) withoutQueue(ctx context.Context, rows []parsedRow) (n int, err 
 // storeDead stores a row as a dead job, in a queue that need not be its own.
 func (b *batch) storeDead(ctx context.Context, row *parsedRow, queue string, why error) error {
 	dead, err := b.deadJob(row, why)
-	if err == nil {
+	if queue = partFor(queue, dead.Key); err == nil {
 		_, _, err = b.send(ctx, queue, store.Row{Mark: row.Mark + "!", Change: store.Change{Op: store.OpSchedule, Queue: queue, Job: dead}})
 	}
 	if err == nil {

@@ -33,7 +33,7 @@ func (f *forwarder) parse(row outboxRow) parsedRow {
 	switch {
 	case p.err != nil || p.unreadable != nil:
 	case p.Op == store.OpSchedule:
-		p.unreadable = p.Job.Check(f.store.Limits)
+		p.unreadable = p.Job.Check(f.store.Limits, p.Queue)
 	case p.Op == store.OpSignal:
 		p.unreadable = store.CheckSignal(f.store.Limits, p.Signal, p.Job.Payload)
 	}
@@ -42,7 +42,15 @@ func (f *forwarder) parse(row outboxRow) parsedRow {
 		p.Change = store.Change{Op: store.OpSchedule, Queue: queue}
 		p.Job, p.err = f.deadJob(&p, p.unreadable)
 	}
+	p.Queue = partFor(p.Queue, p.Job.Key)
 	return p
+}
+
+// partFor returns the name of the part that has a key, given the name of its queue or of any part.
+// From here on, the forwarder treats each part as a queue.
+func partFor(queue, key string) string {
+	queue = record.WholeName(queue)
+	return record.PartName(queue, record.PartOf(key, record.CountParts(queue)))
 }
 
 // A marker makes marks. A row's mark identifies it among all rows of all outboxes. The zero marker

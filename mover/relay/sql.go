@@ -128,7 +128,7 @@ func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, e
 		if rows, p.more, err = r.table.read(ctx, tx, r.store.Limits.Payload, query, args...); err != nil || len(rows) == 0 {
 			return err
 		}
-		n, err := r.room.fit(ctx, r.store.Queue(r.cfg.Queue), len(rows))
+		n, err := r.room.fit(ctx, r.store.Whole(r.cfg.Queue), len(rows))
 		if err != nil {
 			return err
 		}
@@ -171,7 +171,7 @@ func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, e
 // duplicate with another due time may be a row that the application has set to run again, perhaps
 // from its own handler, so it replaces the earlier job instead of being dropped.
 func (r *sqlRelay) schedule(ctx context.Context, batch []store.Job) error {
-	q := r.store.Queue(r.cfg.Queue)
+	q := r.store.Whole(r.cfg.Queue)
 	receipts, err := q.ScheduleUnencoded(ctx, batch)
 	if err != nil {
 		return err

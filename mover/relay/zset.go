@@ -57,7 +57,7 @@ type zsetRelay struct {
 	name   string
 	set    *foreignset.Set
 	store  *store.Store
-	queue  *store.Queue
+	queue  store.Whole
 	reader memberReader
 	room   roomKeeper
 	log    logrus.FieldLogger

@@ -58,6 +58,8 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 	switch {
 	case cfg.Key == "":
 		return nil, record.Invalid("the set's key is empty: give the one that the producer passes to ZADD")
+	case cfg.Queue == "" && strings.ContainsAny(cfg.Key, "{}"):
+		return nil, record.Invalid("the set's name cannot be its queue's too, so give one with --queue (Queue in Go): it holds a brace")
 	case badQueue != nil && cfg.Queue == "":
 		return nil, record.Invalid("the set's name cannot be its queue's too, so give one with --queue (Queue in Go): %v", badQueue)
 	case badKind != nil && cfg.Kind == "":
@@ -89,7 +91,7 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 	if place := placeOf(source); place != placeOf(s) {
 		name += "@" + place
 	}
-	return &zsetRelay{name: name, set: set, store: s, offset: cfg.Offset, offsetIsGiven: cfg.Offset > 0 || cfg.NoOffset, queue: s.Queue(queue), reader: reader, log: s.Log.WithField("set", shown)}, nil
+	return &zsetRelay{name: name, set: set, store: s, offset: cfg.Offset, offsetIsGiven: cfg.Offset > 0 || cfg.NoOffset, queue: s.Whole(queue), reader: reader, log: s.Log.WithField("set", shown)}, nil
 }
 
 // databaseOf finds a URL's database number, in its path or its query.

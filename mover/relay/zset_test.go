@@ -1,6 +1,7 @@
 package relay_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,9 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover/relay"
+	"github.com/dueq-go/dueq/pool"
 )
 
 // fill adds n due members, each the pattern with its number.
@@ -237,7 +240,7 @@ func TestZsetRefusesWrongSettings(t *testing.T) {
 		"key is empty":    {},
 		"--queue":         {Key: "{shop}:delay"},
 		"--kind":          {Key: "a\nb", Queue: "q"},
-		"holds a brace":   {Key: "z", Queue: "{q}"},
+		"has a brace":     {Key: "z", Queue: "{q}"},
 		"format":          {Key: "z", Format: "xml"},
 		"unit":            {Key: "z", Unit: "h"},
 		"negative":        {Key: "z", Offset: -1},
@@ -266,5 +269,30 @@ func TestZsetKeepsToASmallKeyLimit(t *testing.T) {
 	s.awaitSize(0)
 	if ready := s.jobs(jobs.Ready); len(ready) != 3 { // reading a job checks its key
 		t.Errorf("%+v", ready)
+	}
+}
+
+// A batch that only some parts took would be repeated, and its stored jobs would run again.
+func TestMembersRunOnceInAQueueWhosePartsFillUp(t *testing.T) {
+	s := newSetShop(t)
+	s.cfg.Queue = "q{4}"
+	s.check(s.c.SetCapacity(s.Context(), s.cfg.Queue, 200))
+	for i := range 300 {
+		s.do("ZADD", time.Now().Unix()-1, fmt.Sprint("member", i))
+	}
+	var (
+		r    jobs.Registry
+		runs atomic.Int64
+	)
+	r.HandleMatch("*", func(context.Context, *jobs.Job[[]byte]) error { runs.Add(1); return nil }, jobs.Queue(s.cfg.Queue))
+	s.background(func(ctx context.Context) error { return pool.Run(ctx, s.c, &r, pool.Config{WithMover: true}) })
+	s.relay()
+	s.awaitSize(0)
+	testredis.Eventually(t, "the queue is empty", func() bool {
+		q, err := admin.New(s.c).Queue(s.Context(), s.cfg.Queue)
+		return err == nil && q.Scheduled+q.Ready+q.Processing == 0
+	})
+	if runs.Load() != 300 {
+		t.Errorf("300 members ran %d times", runs.Load())
 	}
 }

@@ -13,9 +13,6 @@ import (
 
 // dueq runs through its public API with default settings, its mover inside the worker.
 
-// AllowDataLoss ends the URL of the benchmark's server, which has no log.
-const AllowDataLoss = "?allow_data_loss=true"
-
 // OpenDueq returns a client and a kind for each of the task's queues.
 func (t *Task) OpenDueq() (*jobs.Client, []jobs.Kind[Order], error) {
 	logrus.SetLevel(logrus.WarnLevel)
@@ -23,14 +20,11 @@ func (t *Task) OpenDueq() (*jobs.Client, []jobs.Kind[Order], error) {
 	for i := range kinds {
 		kinds[i] = jobs.Define[Order](kindName, jobs.Queue(fmt.Sprint("orders", i)))
 	}
-	url, cfg := t.Addr, jobs.Config{}
-	if t.System != "released" {
-		url += AllowDataLoss
-	}
+	var cfg jobs.Config
 	if t.Unconfirmed {
 		cfg.Replicas = -1
 	}
-	c, err := jobs.Open(context.Background(), url, cfg)
+	c, err := jobs.Open(context.Background(), t.Addr, cfg)
 	return c, kinds, err
 }
 

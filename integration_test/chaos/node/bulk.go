@@ -19,7 +19,7 @@ const (
 )
 
 // pollQueue has no backlog to scan, so that most bulk cancels are over before a fault hits them.
-const pollQueue = "polls"
+const pollQueue = "polls{2}"
 
 var (
 	pollKind = jobs.Define[task]("order.poll", jobs.Queue(pollQueue))

@@ -16,7 +16,7 @@ import (
 const firstCampaign, campaignSpan, members = 1_200_000_000, 10, 4
 
 var (
-	memberKinds = []jobs.Kind[int]{jobs.Define[int]("member", jobs.Queue("orders")), jobs.Define[int]("member", jobs.Queue("mail"))}
+	memberKinds = []jobs.Kind[int]{jobs.Define[int]("member", jobs.Queue("orders")), jobs.Define[int]("member", jobs.Queue(mailQueue))}
 	goAhead     = jobs.DefineSignal[int]("go ahead")
 )
 

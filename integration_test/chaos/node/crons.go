@@ -14,7 +14,7 @@ import (
 // ticksPerCron keeps the numbers of different crons' jobs apart, as the checker expects.
 const ticksPerCron = 10_000_000_000
 
-var tickKind = jobs.Define[task]("mail.digest", jobs.Queue("mail"))
+var tickKind = jobs.Define[task]("mail.digest", jobs.Queue(mailQueue))
 
 // keepCrons keeps n recurring jobs for about span. A fifth recur every second and the rest
 // every five, so all share a tick. A third skip the ticks that they miss.
@@ -41,7 +41,7 @@ func (p *producer) keepCrons(ctx context.Context, n int, span time.Duration) {
 		p.log.write(line{event: "uncron", job: i})
 	}
 	forEach(ctx, n, func(i int) error {
-		_, err := p.client.RemoveCron(ctx, "mail", name(i))
+		_, err := p.client.RemoveCron(ctx, mailQueue, name(i))
 		return err
 	})
 }
@@ -53,14 +53,14 @@ func (p *producer) runCronByHand(ctx context.Context, n int, span time.Duration)
 		info, err := tickKind.SetCron(ctx, p.client, cron, task{ID: n})
 		for try := 0; try < 2 && err == nil; try++ { // the second has the same revision, and must make no job
 			var job jobs.Ref
-			job, _, err = p.client.RunCron(ctx, "mail", cron.Name, info.Revision)
+			job, _, err = p.client.RunCron(ctx, mailQueue, cron.Name, info.Revision)
 			if at, bad := time.Parse(time.RFC3339, strings.TrimPrefix(job.Key, cron.Name+"@")); bad == nil {
 				p.log.write(line{event: "offer", job: tickNumber(n, at), time: at})
 			}
 		}
 	}
 	insist(ctx, func() error {
-		_, err := p.client.RemoveCron(ctx, "mail", cron.Name)
+		_, err := p.client.RemoveCron(ctx, mailQueue, cron.Name)
 		return err
 	})
 }

@@ -40,6 +40,7 @@ func (p *producer) setLimits(ctx context.Context) {
 	insist(ctx, func() error {
 		return errors.Join(
 			p.client.SetRate(ctx, limitedQueue, jobs.Rate{Starts: 1, Per: startInterval, Burst: burst}),
+			p.client.SetSlack(ctx, mailQueue, 20*time.Millisecond),
 			p.client.SetConcurrency(ctx, limitedQueue, concurrency))
 	})
 	p.log.write(line{event: "limits", job: concurrency, time: time.UnixMicro(startInterval.Microseconds()), number: burst})

@@ -22,7 +22,7 @@ type renewal struct {
 // rename, for bothLiveFor.
 var (
 	oldRenewal = jobs.Define[renewal]("renew", jobs.Queue("plans"))
-	newRenewal = jobs.Define[renewal]("subscription.renew", jobs.Queue("billing"), jobs.Formerly("plans", "renew"))
+	newRenewal = jobs.Define[renewal]("subscription.renew", jobs.Queue("billing{3}"), jobs.Formerly("plans", "renew"))
 )
 
 const renewEvery, bothLiveFor = 250 * time.Millisecond, 4 * time.Second

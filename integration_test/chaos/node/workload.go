@@ -12,9 +12,11 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
+const mailQueue = "mail{4}"
+
 var kinds = []jobs.Kind[task]{
 	jobs.Define[task]("order.close", jobs.Queue("orders")),
-	jobs.Define[task]("mail.send", jobs.Queue("mail")),
+	jobs.Define[task]("mail.send", jobs.Queue(mailQueue)),
 }
 
 const (

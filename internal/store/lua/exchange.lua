@@ -29,8 +29,9 @@ end
 ledger.flush()
 return REPLY{
   now = clock.now, micros = clock.micros, statuses = statuses, tickets = claimed.tickets, records = claimed.records, more = claimed.more,
+  next = false,
   rare = ROW.rare{
-    no_lease = no_lease, limited = close_gate ~= nil, wait = wait,
+    no_lease = no_lease, alone = call('ZCARD', KEY.leases) == 1, limited = close_gate ~= nil, wait = wait,
     suspects = call('EXISTS', KEY.suspects, KEY.group_suspects) > 0, dead = moved_rows(claimed.dead),
     dropped_results = ledger.counted(TEXT.dropped_results),
   },

@@ -60,8 +60,11 @@ for _, lane in ipairs(lanes.in_order) do
     lanes.make_ready(lane.ready, stored and join(tickets, ids, stored) or tickets, 'back')
     moved = moved + #tickets
   end
-  local due = next_due.first(lane.scheduled)
+  local due = next_due.after_move(lane.scheduled, lane == lanes.plain and not reader.is_full() and moved or 0)
   if due and due < (soonest or math.huge) then soonest = due end
 end
-local tags_due = next_due.micros_until(next_due.first(KEY.tag_due)) == 0
-return REPLY{moved = moved, next_job = next_due.micros_until(soonest), next_tick = next_due.micros_until(next_due.first(KEY.ticks)), tags_due = tags_due}
+local micros_until = next_due.micros_until
+return REPLY{
+  moved = moved,
+  next = ROW.upcoming{job = micros_until(soonest), tick = micros_until(next_due.first(KEY.ticks)), tags = micros_until(next_due.first(KEY.tag_due)) == 0},
+}

@@ -71,12 +71,10 @@ end
 
 -- Returns the buckets of the last few minutes, as samples.go stores them.
 local function recent_samples()
-  local buckets = {}
-  for minute = math.floor(now / 60000) - LIMIT.recent_minutes, math.floor(now / 60000) do
-    local value = redis.pcall('HGET', KEY.samples, TEXT.hour_samples .. minute % 60)
-    if type(value) == 'string' then table.insert(buckets, value) end
-  end
-  return buckets
+  local fields = {}
+  for minute = math.floor(now / 60000) - LIMIT.recent_minutes, math.floor(now / 60000) do table.insert(fields, TEXT.hour_samples .. minute % 60) end
+  local values = redis.pcall('HMGET', KEY.samples, unpack(fields))
+  return not values.err and values
 end
 
 local retrying = call('ZCARD', KEY.retrying)
@@ -103,6 +101,6 @@ return REPLY{
   pools = live_pools, expired_pools = call('HLEN', KEY.pools) - live_pools,
   meta = call('HGETALL', KEY.meta),
   recently_dead = dead > 0 and call('ZCOUNT', KEY.dead, digits(now - LIMIT.recent_deaths), '+inf'),
-  recent_samples = retrying > 0 and recent_samples(), any_not_ready = any_not_ready,
+  recent_samples = recent_samples(), any_not_ready = any_not_ready,
   next_ticket = ready > 0 and next_ticket, next_pool = next_pool,
 }

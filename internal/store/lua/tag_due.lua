@@ -26,5 +26,13 @@ for _, seen in ipairs(ARG.old) do
   end
 end
 
-local function first_passed(key) return call('ZRANGEBYSCORE', key, '-inf', digits(clock.now), 'LIMIT', '0', '100') end
+local function first_passed(key)
+  local passed, bytes = {}, 0
+  for i, tag in ipairs(call('ZRANGEBYSCORE', key, '-inf', digits(clock.now), 'LIMIT', '0', LIMIT.batch)) do
+    if bytes >= LIMIT.tag_bytes then break end
+    passed[i] = tag
+    bytes = bytes + #tag
+  end
+  return passed
+end
 return REPLY{due = first_passed(KEY.tag_due), old = first_passed(KEY.tag_kept)}

@@ -8,14 +8,34 @@ import (
 )
 
 const (
-	shards = 3
-	slots  = 16384
+	migrateTimeout = time.Minute
+	shards         = 3
+	slots          = 16384
 )
 
 // StartCluster starts three primaries, which are the first of its Nodes, and a
 // replica of each, and waits until the cluster is whole. Every node gets args.
 func StartCluster(binary string, s Security, args ...string) (*Group, error) {
-	return startGroup(binary, s, args, (*Group).formCluster)
+	return startGroup(binary, s, args, func(g *Group) error { return g.formCluster(2 * shards) })
+}
+
+// StartPrimaries is StartCluster without the replicas.
+func StartPrimaries(binary string, args ...string) (*Group, error) {
+	return startGroup(binary, Security{}, args, func(g *Group) error { return g.formCluster(shards) })
+}
+
+var clusterArgs = []string{"--cluster-enabled", "yes", "--cluster-node-timeout", "3000", "--cluster-allow-replica-migration", "no"}
+
+// AddPrimary adds a node without slots to a cluster.
+func (g *Group) AddPrimary() (*Node, error) {
+	if err := g.addNodes(1, clusterArgs...); err != nil {
+		return nil, err
+	}
+	added := g.Nodes[len(g.Nodes)-1]
+	_, err := added.Do("CLUSTER", "MEET", "127.0.0.1", g.Nodes[0].Port)
+	return added, errors.Join(err, await("the new node", g.Nodes, func(n *Node) bool {
+		return n.Says(added.ID(), "CLUSTER", "NODES") && n.Says("cluster_state:ok", "CLUSTER", "INFO")
+	}))
 }
 
 // ID returns the node's name in its cluster.
@@ -24,9 +44,9 @@ func (n *Node) ID() string {
 	return id
 }
 
-func (g *Group) formCluster() error {
+func (g *Group) formCluster(nodes int) error {
 	g.isCluster = true
-	err := g.addNodes(2*shards, "--cluster-enabled", "yes", "--cluster-node-timeout", "3000", "--cluster-allow-replica-migration", "no")
+	err := g.addNodes(nodes, clusterArgs...)
 	if err != nil {
 		return err
 	}
@@ -62,7 +82,7 @@ func (g *Group) formCluster() error {
 		await("replication", g.Nodes[shards:], (*Node).InSync),
 		await("a whole cluster", g.Nodes, func(n *Node) bool {
 			for _, primary := range g.Nodes[:shards] {
-				if !n.Says("slave "+primary.ID(), "CLUSTER", "NODES") {
+				if nodes > shards && !n.Says("slave "+primary.ID(), "CLUSTER", "NODES") {
 					return false
 				}
 			}
@@ -86,7 +106,7 @@ func (g *Group) Migrate(key string, from, to *Node, atOnce int) (moved int, err 
 		if len(keys) == 0 {
 			break
 		}
-		args := redis.Args{"127.0.0.1", to.Port, "", 0, 10_000}
+		args := redis.Args{"127.0.0.1", to.Port, "", 0, migrateTimeout.Milliseconds()}
 		if to.password != "" {
 			args = args.Add("AUTH", to.password)
 		}

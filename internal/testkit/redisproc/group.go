@@ -39,7 +39,10 @@ type Node struct {
 
 // Do runs one command on the node.
 func (n *Node) Do(command string, args ...any) (any, error) {
-	const timeout = 10 * time.Second
+	timeout := 10 * time.Second
+	if command == "MIGRATE" {
+		timeout = migrateTimeout
+	}
 	c, err := redis.Dial("tcp", n.Addr(), redis.DialPassword(n.password), redis.DialConnectTimeout(timeout), redis.DialReadTimeout(timeout))
 	if err != nil {
 		return nil, err

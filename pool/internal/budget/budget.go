@@ -1,9 +1,11 @@
 // Package budget shares a number of workers among a pool's queues.
 //
-// Each busy queue is first given its part by weight, rounded down. The remaining workers go to the
+// Each busy queue is first given its share by weight, rounded down. The remaining workers go to the
 // queue that has had the least worker time for its weight. So the weights apply even when there are
-// fewer workers than queues. A job is never taken from its worker: a queue that is below its part
+// fewer workers than queues. A job is never taken from its worker: a queue that is below its share
 // gets the next free worker.
+//
+// A queue claims through one feeder or, if it has parts, through one for each part. Those take turns.
 package budget
 
 import (
@@ -18,94 +20,119 @@ import (
 type Budget struct {
 	mu          sync.Mutex
 	total, free int
-	busy        []*Share // in the order in which they became busy
+	busy        []*Queue // in the order in which they became busy
 }
 
 // New returns a budget of total workers.
 func New(total int) *Budget { return &Budget{total: total, free: total} }
 
-// A Share is one queue's part of a Budget.
-type Share struct {
-	budget *Budget
-	weight int
-	given  chan<- struct{}
+// A Queue is one queue's use of a Budget.
+type Queue struct {
+	budget       *Budget
+	weight, most int
 
-	inUse   int // workers that run its jobs, or wait for its claim
-	spare   int // workers given to the queue, and not yet taken
-	wants   int // the most spare workers that the queue can use
-	isBusy  bool
-	used    float64 // the workers' seconds that it has had, divided by its weight
+	busy    []*Share // the next to get workers first
+	workers int      // the inUse and spare of all its shares
+	used    float64  // the workers' seconds that it has had, divided by its weight
 	counted time.Time
 }
 
-// Join returns a new share for a queue. given is signalled when the share gets a worker.
-func (b *Budget) Join(weight int, given chan<- struct{}) *Share {
-	return &Share{budget: b, weight: weight, given: given}
+// AddQueue adds a queue that gets up to most workers.
+func (b *Budget) AddQueue(weight, most int) *Queue {
+	return &Queue{budget: b, weight: weight, most: most}
 }
 
-// A Demand is what a queue has and needs.
+// A Share is the workers of one feeder.
+type Share struct {
+	queue *Queue
+	given chan<- struct{}
+
+	inUse  int // workers that run its jobs, or wait for its claim
+	spare  int // workers given to the feeder, and not yet taken
+	wants  int // the most spare workers that the feeder can use
+	isBusy bool
+}
+
+// Join returns a new share for one of the queue's feeders. given is signalled when it gets a worker.
+func (q *Queue) Join(given chan<- struct{}) *Share { return &Share{queue: q, given: given} }
+
+// A Demand is what a feeder has and needs.
 type Demand struct {
-	// InUse is how many workers the queue is using. Since the last Update it may have risen only by
+	// InUse is how many workers the feeder is using. Since the last Update it may have risen only by
 	// what Take returned.
 	InUse int
 	// Wants is how many more jobs it would claim now.
 	Wants int
-	// Busy says that the queue may have jobs waiting, even if it has no room for them.
+	// Busy says that jobs may be waiting, even if the feeder has no room for them.
 	Busy bool
 }
 
-// Update gives back the workers that the queue no longer needs, and returns how many it may take.
+// Update gives back the workers that the feeder no longer needs, and returns how many it may take.
 func (s *Share) Update(d Demand, now time.Time) int {
-	b := s.budget
+	q, b := s.queue, s.queue.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	s.count(now)
+	q.count(now)
 	spare := min(s.spare, d.Wants)
-	b.free += s.inUse - d.InUse + s.spare - spare
+	freed := s.inUse - d.InUse + s.spare - spare
+	b.free, q.workers = b.free+freed, q.workers-freed
 	s.inUse, s.spare, s.wants = d.InUse, spare, d.Wants
-	b.setBusy(s, d.Busy || d.Wants > 0, now)
+	s.setBusy(d.Busy || d.Wants > 0, now)
 	b.deal(s, now)
 	return s.spare
 }
 
-// Take puts up to n of the share's spare workers to use, and returns how many it took.
+// Take puts up to n of the share's spare workers to use, and returns how many it took. That ends the
+// share's turn.
 func (s *Share) Take(n int) int {
-	s.budget.mu.Lock()
-	defer s.budget.mu.Unlock()
+	q := s.queue
+	q.budget.mu.Lock()
+	defer q.budget.mu.Unlock()
 	n = min(n, s.spare)
 	s.inUse, s.spare, s.wants = s.inUse+n, s.spare-n, s.wants-n
+	if n > 0 && s.isBusy {
+		q.busy = append(without(q.busy, s), s)
+	}
 	return n
 }
 
-func (s *Share) workers() int { return s.inUse + s.spare }
+func without[T comparable](all []T, one T) []T {
+	return slices.DeleteFunc(all, func(other T) bool { return other == one })
+}
 
-func (s *Share) count(now time.Time) {
-	if now.After(s.counted) {
-		s.used += float64(s.workers()) * now.Sub(s.counted).Seconds() / float64(s.weight)
-		s.counted = now
+func (q *Queue) count(now time.Time) {
+	if now.After(q.counted) {
+		q.used += float64(q.workers) * now.Sub(q.counted).Seconds() / float64(q.weight)
+		q.counted = now
 	}
 }
 
-// setBusy records whether a queue is busy. A queue that becomes busy starts with the same used time
-// as the busy queue that has used the most. So it gets no credit for the time that it was idle, no
-// debt for workers that nobody else wanted, and none of the credit of a queue that is limited by
-// its own concurrency.
-func (b *Budget) setBusy(s *Share, busy bool, now time.Time) {
+// setBusy records whether a share is busy. A queue is busy while any of its shares is.
+func (s *Share) setBusy(busy bool, now time.Time) {
 	if busy == s.isBusy {
 		return
 	}
-	s.isBusy = busy
-	if !busy {
-		b.busy = slices.DeleteFunc(b.busy, func(other *Share) bool { return other == s })
-		return
+	q, b := s.queue, s.queue.budget
+	if s.isBusy = busy; !busy {
+		if q.busy = without(q.busy, s); len(q.busy) == 0 {
+			b.busy = without(b.busy, q)
+		}
+	} else if q.busy = append(q.busy, s); len(q.busy) == 1 {
+		b.addBusy(q, now)
 	}
+}
+
+// addBusy has a queue that becomes busy start with the same used time as the busy queue that has
+// used the most. So it gets no credit for the time that it was idle, no debt for workers that nobody
+// else wanted, and none of the credit of a queue that is limited by its own concurrency.
+func (b *Budget) addBusy(q *Queue, now time.Time) {
 	for i, other := range b.busy {
 		other.count(now)
-		if i == 0 || other.used > s.used {
-			s.used = other.used
+		if i == 0 || other.used > q.used {
+			q.used = other.used
 		}
 	}
-	b.busy = append(b.busy, s)
+	b.busy = append(b.busy, q)
 }
 
 // deal gives out the free workers. The caller's share needs no signal.
@@ -114,40 +141,50 @@ func (b *Budget) deal(caller *Share, now time.Time) {
 		return
 	}
 	weights := 0
-	for _, s := range b.busy {
-		s.count(now)
-		weights += s.weight
+	for _, q := range b.busy {
+		q.count(now)
+		weights += q.weight
 	}
 	for b.free > 0 {
-		next := b.neediest(weights)
-		if next == nil {
+		q := b.neediest(weights)
+		if q == nil {
 			return
 		}
-		next.spare, b.free = next.spare+1, b.free-1
+		next := q.next()
+		next.spare, q.workers, b.free = next.spare+1, q.workers+1, b.free-1
 		if next != caller {
 			wait.Signal(next.given)
 		}
 	}
 }
 
-// neediest returns the share that gets the next worker, or nil if none wants one.
-func (b *Budget) neediest(weights int) (best *Share) {
-	// filled is the fraction of its part that a share would have with one more worker. Up to 1, the
-	// share is entitled to that worker.
-	filled := func(s *Share) float64 {
-		return float64(s.workers()+1) * float64(weights) / (float64(b.total) * float64(s.weight))
+// next returns the share that is to get the queue's next worker, or nil if the queue takes none.
+func (q *Queue) next() *Share {
+	i := slices.IndexFunc(q.busy, func(s *Share) bool { return s.spare < s.wants })
+	if i < 0 || q.workers >= q.most {
+		return nil
 	}
-	for _, s := range b.busy {
+	return q.busy[i]
+}
+
+// neediest returns the queue that gets the next worker, or nil if none wants one.
+func (b *Budget) neediest(weights int) (best *Queue) {
+	// filled is the fraction of its share that a queue would have with one more worker. Up to 1, the
+	// queue is entitled to that worker.
+	filled := func(q *Queue) float64 {
+		return float64(q.workers+1) * float64(weights) / (float64(b.total) * float64(q.weight))
+	}
+	for _, q := range b.busy {
 		switch {
-		case s.spare >= s.wants:
+		case q.next() == nil:
 		case best == nil:
-			best = s
-		case min(filled(s), filled(best)) <= 1:
-			if filled(s) < filled(best) {
-				best = s
+			best = q
+		case min(filled(q), filled(best)) <= 1:
+			if filled(q) < filled(best) {
+				best = q
 			}
-		case s.used < best.used:
-			best = s
+		case q.used < best.used:
+			best = q
 		}
 	}
 	return best

@@ -22,7 +22,7 @@ type queue struct {
 func simulate(t *testing.T, total int, queues []*queue) (idle int) {
 	b, rng := New(total), rand.New(rand.NewPCG(1, 2))
 	for _, q := range queues {
-		q.share = b.Join(q.weight, make(chan struct{}, 1))
+		q.share = b.AddQueue(q.weight, total).Join(make(chan struct{}, 1))
 	}
 	const warm, end = 20_000, 60_000
 	for ms := range end {

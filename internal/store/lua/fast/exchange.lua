@@ -1,10 +1,11 @@
 -- The fast path for the usual exchange: a pool with a lease, on a queue without limits, waiting
 -- groups or external payloads, claims plain jobs that have no deadline and have never failed. Go
--- sends it only acknowledgements of plain jobs that are done. It renews no lease.
+-- sends it only acknowledgements of plain jobs that are done. It renews no lease. If the mover has
+-- asked for that, it first makes the usual move.
 --
 -- It calls no TYPE. Each key is read before anything is written, or else that write is undone.
 local add_history, clock, hand_over, tidy = require('add_history'), require('clock'), require('hand_over'), require('tidy')
-local reader = require('reader')
+local move_plain, reader = require('move_plain'), require('reader')
 local call, sub = redis.call, string.sub
 local pool, want, jobs, meta, popped = ARG.pool, ARG.want, KEY.jobs, KEY.meta, KEY.processing
 local lists = popped .. ':' .. pool .. ':'
@@ -16,11 +17,12 @@ local usual = not (settings[1] or settings[2] or settings[3] or settings[5])
 
 -- The claim comes first, because it can still turn out to be unusual.
 local has_acks = ARG.history ~= ''
-local tickets, records
+local tickets, records, upcoming
 if usual then
   -- Reads whose results are unused are there to fail early if a key has the wrong type.
   if has_acks then call('XLEN', KEY.history) end
   call('HLEN', jobs)
+  if ARG.move then upcoming = select(2, move_plain()) end
   local any_ready = call('LLEN', KEY.ready) > 0
   -- This is also the first write, and needs no memory, so a full Redis lets the rest run.
   tickets = call('RPOP', popped, LIMIT.over_any_claim) or {}
@@ -92,6 +94,6 @@ if usual then
   end
   return REPLY{
     now = clock.now, micros = clock.micros, statuses = statuses, tickets = tickets, records = records or false,
-    more = #tickets == want, rare = false,
+    more = #tickets == want, next = upcoming or false, rare = false,
   }
 end

@@ -4,7 +4,7 @@
 --
 -- tag:counts has, for each tag, counts of its jobs that have left that set, and a number that rises
 -- whenever a job ends or begins to wait. tag:due has the tags that the mover is to check, by when:
--- 0 is now. CheckTags in tags.go describes the check.
+-- 0 is now. tag_waits.go describes the check.
 local batch, clock, digits, notify = require('batch'), require('clock'), require('digits'), require('notify')
 local records = require('records')
 local call, key, counts = redis.call, KEY.tag_jobs, KEY.tag_counts

@@ -475,6 +475,7 @@ components:
         burst: {type: integer, minimum: 1, description: Starts at once after a lull. It needs rate.}
         concurrency: {type: integer, minimum: 0, description: "Jobs processing at once, or 0 for no limit"}
         capacity: {type: integer, minimum: 0, description: "Jobs scheduled or ready, past which new ones are refused, or 0 for no limit"}
+        slack: {oneOf: [type: string, type: number], description: 'How late jobs may start, as in "100ms", up to a second; or 0 for none'}
         group: {$ref: "#/components/schemas/GroupName"}
         every_group: {type: boolean, description: Set the limits of each group that has none of its own}
         new: {$ref: "#/components/schemas/New"}
@@ -577,6 +578,10 @@ components:
         workers: {type: integer}, late_seconds: {type: number}, oldest_running_seconds: {type: number}, next_due: {$ref: "#/components/schemas/Time"},
         due_in_minute: {type: integer}, due_in_hour: {type: integer}, due_in_day: {type: integer},
         paused: {type: boolean}, resumes: {$ref: "#/components/schemas/Time"}, rate: {type: string}, burst: {type: integer}, concurrency: {type: integer},
+        slack_seconds: {type: number},
+        parts: {type: array, description: "Only for a queue with parts, such as renewals{16}", items: {type: object, properties: {
+          name: {type: string}, server: {type: string}, late_seconds: {type: number},
+          scheduled: {type: integer}, ready: {type: integer}, processing: {type: integer}, dead: {type: integer}}}},
         capacity: {type: integer}, retrying: {type: integer, description: Scheduled and ready jobs whose last attempt failed},
         suspects: {type: integer, description: "Ready jobs whose worker died twice, which each pool runs one at a time"},
         waiting_groups: {type: integer}, held_groups: {type: integer, description: "Groups that wait for their limits, their pause or one of their runs"},

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"math"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/admin"
@@ -42,9 +43,11 @@ const maxCount = 1_000_000_000
 func setLimits(c *call) (answer, error) {
 	var to admin.Limits
 	of, concurrency, capacity := admin.Scope{Queue: c.params["queue"]}, -1, -1
+	const notGiven = math.MinInt64
+	slack := time.Duration(notGiven)
 	err := c.read(plainBody, input.Fields{
 		"rate": input.Text(&to.Rate), "burst": input.Number(&to.Burst, 1, maxCount), "concurrency": input.Number(&concurrency, 0, maxCount),
-		"capacity": input.Number(&capacity, 0, maxCount), "new": input.Bool(&of.IsNew),
+		"capacity": input.Number(&capacity, 0, maxCount), "slack": input.Duration(&slack), "new": input.Bool(&of.IsNew),
 	}.With(input.OneOf(input.Fields{"group": input.Key(&of.Group), "every_group": input.Bool(&of.EveryGroup)})))
 	if concurrency >= 0 {
 		to.Concurrency = &concurrency
@@ -52,11 +55,14 @@ func setLimits(c *call) (answer, error) {
 	if capacity >= 0 {
 		to.Capacity = &capacity
 	}
+	if slack != notGiven {
+		to.Slack = &slack
+	}
 	switch {
 	case err != nil:
 		return nil, err
 	case to == admin.Limits{}:
-		return nil, problemf(invalid, `no limit is named: give "rate", "concurrency" or "capacity"; "none" and 0 remove them`)
+		return nil, problemf(invalid, `no limit is named: give "rate", "concurrency", "capacity" or "slack"; "none" and 0 remove them`)
 	}
 	return noContent, c.admin.SetLimits(c.ctx, of, to)
 }

@@ -12,8 +12,8 @@ import (
 
 // A limitForm changes a queue's limits. Its fields are as they are now, and "" for none.
 type limitForm struct {
-	Action                             string
-	Rate, Burst, Concurrency, Capacity string
+	Action                                    string
+	Rate, Burst, Concurrency, Capacity, Slack string
 }
 
 func newLimitForm(queue string, f admin.Flow) limitForm {
@@ -24,8 +24,11 @@ func newLimitForm(queue string, f admin.Flow) limitForm {
 		return strconv.Itoa(n)
 	}
 	form := limitForm{Rate: f.Rate, Concurrency: text(f.Concurrency), Capacity: text(f.Capacity)}
-	if f.HasOwnBurst() {
+	if f.HasOwnBurst(queue) {
 		form.Burst = text(f.Burst)
+	}
+	if f.Slack > 0 {
+		form.Slack = f.Slack.Duration().String()
 	}
 	form.Action = link("limit", "queue", queue, "was", form.state())
 	return form
@@ -33,7 +36,7 @@ func newLimitForm(queue string, f admin.Flow) limitForm {
 
 // state is what a change expects to find.
 func (f limitForm) state() string {
-	return fmt.Sprintf("%s,%s,%s,%s", f.Rate, f.Burst, f.Concurrency, f.Capacity)
+	return fmt.Sprintf("%s,%s,%s,%s,%s", f.Rate, f.Burst, f.Concurrency, f.Capacity, f.Slack)
 }
 
 // limit changes only the fields that were edited.
@@ -53,7 +56,8 @@ func (s *site) limit(r *http.Request, was string) (string, error) {
 	}
 	concurrency, badConcurrency := admin.ParseLimit("concurrency limit", edited("concurrency", now.Concurrency))
 	capacity, badCapacity := admin.ParseLimit("capacity", edited("capacity", now.Capacity))
-	to := admin.Limits{Rate: edited("rate", now.Rate), Concurrency: concurrency, Capacity: capacity}
+	slack, badSlack := admin.ParseSlack(edited("slack", now.Slack))
+	to := admin.Limits{Rate: edited("rate", now.Rate), Concurrency: concurrency, Capacity: capacity, Slack: slack}
 	burst, badBurst := admin.ParseLimit("burst", cmp.Or(edited("burst", now.Burst), now.Burst, admin.NoLimit))
 	if edited("burst", now.Burst) != "" {
 		to.Rate = cmp.Or(to.Rate, now.Rate, admin.NoLimit)
@@ -61,7 +65,7 @@ func (s *site) limit(r *http.Request, was string) (string, error) {
 	if badBurst == nil && to.Rate != "" && to.Rate != admin.NoLimit {
 		to.Burst = *burst
 	}
-	if err = cmp.Or(badBurst, badConcurrency, badCapacity); err == nil && to != (admin.Limits{}) {
+	if err = cmp.Or(badBurst, badConcurrency, badCapacity, badSlack); err == nil && to != (admin.Limits{}) {
 		err = s.admin.SetLimits(r.Context(), of, to)
 	}
 	return after("limited"), err

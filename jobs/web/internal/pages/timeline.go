@@ -68,7 +68,7 @@ func savedRows(f *frame, job *jobs.Info) (rows []timelineRow) {
 
 // resultRows has the latest result of the job's key, while that is kept.
 func (s *site) resultRows(ctx context.Context, f *frame, job jobs.Ref) []timelineRow {
-	q := hidden.Open(s.c).Store.Queue(job.Queue)
+	q := hidden.Open(s.c).Store.Whole(job.Queue).For(job.Key)
 	result, at, err := q.LastResult(ctx, record.ID{Kind: job.Kind, Key: job.Key})
 	if err == nil && !at.IsZero() {
 		result, err = q.Codec().Decode(result)

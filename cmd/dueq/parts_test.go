@@ -1,0 +1,55 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/dueq-go/dueq/internal/testkit"
+)
+
+func TestAQueueWithPartsGoesThroughAnExportWithItsSettings(t *testing.T) {
+	from := newShell(t)
+	const queue = "renewals{4}"
+	for _, key := range []string{"1", "2", "3", "4", "5", "6"} {
+		from.ok(key, "schedule", "renew", "--queue", queue, "--key", key, "--in", "1h")
+	}
+	from.ok("", "cron", "set", "nightly", "@daily", "--kind", "renew", "--queue", queue)
+	limits := "queue renewals{4}: 10/s with a burst of 4, 9 at a time, 100ms of slack"
+	from.ok(limits, "queue", "limit", queue, "--rate", "10/s", "--concurrency", "9", "--slack", "100ms")
+	from.expect(2, "too little to divide among the 4 parts", "queue", "limit", queue, "--concurrency", "3")
+	from.expect(2, "give 2 to 256", "schedule", "renew", "--queue", "renewals{300}")
+	if list := from.ok(queue, "queue", "list"); strings.Count(list, "renewals") != 1 {
+		t.Errorf("the list is\n%s", list)
+	}
+	from.ok("renewals{4/4}", "queue", "list", "--parts")
+
+	file := filepath.Join(t.TempDir(), "jobs.jsonl")
+	from.ok("", "export", "--output", file)
+	t.Run("imported", func(t *testing.T) {
+		to := newShell(t)
+		to.ok("", "import", file)
+		to.ok(limits, "queue", "limit", queue)
+		to.ok(queue, "cron", "list")
+		for _, key := range []string{"1", "2", "3", "4", "5", "6"} {
+			to.ok("cancelled", "job", "cancel", "renew", key)
+		}
+	})
+}
+
+func TestAFileWithPartsIsAppliedOnce(t *testing.T) {
+	s, file := newShell(t), filepath.Join(t.TempDir(), "dueq.yaml")
+	apply := func(limit, want string) {
+		testkit.Must(t, os.WriteFile(file, []byte("queues:\n  renewals{4}:\n    limit: {"+limit+"}\n"), 0o600))
+		s.ok(want, "apply", file)
+	}
+	apply("rate: 10/s, slack: 0.1s", "slack of queue renewals{4}")
+	if again := s.ok("", "apply", file); strings.Contains(again, "renewals") {
+		t.Errorf("applied again, it says %q", again)
+	}
+	apply("rate: 10/s", "slack of queue renewals{4}")
+	if limits := s.ok("10/s", "queue", "limit", "renewals{4}"); strings.Contains(limits, "slack") {
+		t.Errorf("the limits are %q", limits)
+	}
+}
