@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/integration_test/bench/workload"
+	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool"
 )
@@ -116,7 +117,7 @@ func (b *bench) afterNothing(queues int) []string {
 	})
 	late := watch.take(s, calls*perCall)
 	share := 100 * (s.redis.cpu() - before) / float64(time.Since(began).Microseconds())
-	return []string{fmt.Sprintf("In %d queues", queues), figure(median(late)), figure(quantile(late, 0.99)), figure(share)}
+	return []string{"In " + textfmt.Count(queues, "queue"), figure(median(late)), figure(quantile(late, 0.99)), figure(share)}
 }
 
 // sameLimits returns the ms that it takes to set the limits which hold n groups already.

@@ -20,9 +20,7 @@ type program struct {
 }
 
 var (
-	comment     = regexp.MustCompile(`(?m)(^|[ \t]+)--( .*)?$`)
 	requireCall = regexp.MustCompile(`require\('(\w+)'\)`)
-	fileReturn  = regexp.MustCompile(`(?m)^return `)
 	dottedName  = regexp.MustCompile(`\b[A-Z]+\.[a-z_]+\b`)
 	// Redis calls a script user_script, and the embedded server gives it no name.
 	lineNumber = regexp.MustCompile(`(?:@?user_script|\B):\d+`)
@@ -60,7 +58,7 @@ func (l *linker) read(file string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text := comment.ReplaceAllString(strings.ReplaceAll(string(source), "\r\n", "\n"), "")
+	text := withoutComments(string(source))
 	for _, call := range requireCall.FindAllStringSubmatch(text, -1) {
 		if err := l.include(call[1]); err != nil {
 			return "", fmt.Errorf("%s: %w", file, err)
@@ -80,6 +78,17 @@ func (l *linker) read(file string) (string, error) {
 	return text, err
 }
 
+// withoutComments keeps the lines, so that their numbers stay right. Like the rest of the linker it
+// avoids slow patterns, since a process's first jobs wait for it.
+func withoutComments(source string) string {
+	var text strings.Builder
+	for line := range strings.Lines(source) {
+		code, _, _ := strings.Cut(" "+strings.TrimRight(line, "\r\n")+" ", " -- ")
+		text.WriteString(strings.TrimRight(strings.TrimPrefix(code, " "), " ") + "\n")
+	}
+	return text.String()
+}
+
 // include emits a library file as a block that sets a variable. That is cheaper
 // than the function which Lua's own require would make of it.
 func (l *linker) include(name string) error {
@@ -96,10 +105,10 @@ func (l *linker) include(name string) error {
 		return err
 	}
 	l.open = l.open[:len(l.open)-1]
-	if len(fileReturn.FindAllString(text, 2)) != 1 {
+	if strings.Count("\n"+text, "\nreturn ") != 1 {
 		return fmt.Errorf("%s must end with its one unindented return", file)
 	}
-	l.emit(file, "local lib_"+name+" do "+fileReturn.ReplaceAllString(text, "lib_"+name+" = ")+"end")
+	l.emit(file, "local lib_"+name+" do "+strings.Replace("\n"+text, "\nreturn ", "\nlib_"+name+" = ", 1)[1:]+"end")
 	return nil
 }
 

@@ -41,10 +41,10 @@ var (
 
 // fillConstructors turns REPLY{a = 1, b = 2} into {1, 2}, if a and b are the reply's fields.
 func fillConstructors(text string, shapes map[string][]string) (string, error) {
-	for {
+	for strings.Contains(text, "REPLY{") || strings.Contains(text, "ROW.") {
 		at := constructor.FindStringSubmatchIndex(text)
 		if at == nil {
-			return text, nil
+			break
 		}
 		name := text[at[2]:at[3]]
 		want, known := shapes[name]
@@ -57,6 +57,7 @@ func fillConstructors(text string, shapes map[string][]string) (string, error) {
 		}
 		text = text[:at[2]] + rest
 	}
+	return text, nil
 }
 
 // cutFieldNames takes the names out of the table that text begins with.

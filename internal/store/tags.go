@@ -1,9 +1,15 @@
 package store
 
 import (
+	"maps"
+	"strings"
+
+	"github.com/gomodule/redigo/redis"
+
 	"context"
 	"slices"
 
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
@@ -14,10 +20,10 @@ var (
 
 type tagLookArgs struct {
 	Watch bool
-	Tags  []string // sorted
+	Tags  []string
 }
 
-type tagLookReply struct{ Tags []tagRow } // only those that the queue knows
+type tagLookReply struct{ Tags []tagRow }
 
 // A tagRow is a tag in one queue.
 type tagRow struct {
@@ -60,17 +66,20 @@ func (s *Store) readTags(ctx context.Context, tags []string, watch bool) (map[st
 	if len(tags) == 0 {
 		return map[string]tagSnapshot{}, nil
 	}
-	tagged, err := s.queuesWith(ctx, tagJobsKey, tagCountsKey)
+	tags = slices.Compact(slices.Sorted(slices.Values(tags)))
+	known, err := s.knownTags(ctx, tags)
 	if err != nil {
 		return nil, err
 	}
-	args := &tagLookArgs{Watch: watch, Tags: slices.Compact(slices.Sorted(slices.Values(tags)))}
-	replies, errs := ReadQueues(ctx, s, tagged, runForEach(tagLookScript, args), func(q *Queue) (tagLookReply, error) { return retry(ctx, q, tagLookScript, args) })
+	tagged := slices.Collect(maps.Keys(known))
+	replies, errs := ReadQueues(ctx, s, tagged, nil, func(q *Queue) (tagLookReply, error) {
+		return retry(ctx, q, tagLookScript, &tagLookArgs{Watch: watch, Tags: known[q.Name]})
+	})
 	if err := FirstError(tagged, errs); err != nil {
 		return nil, err
 	}
 	looks := make(map[string]tagSnapshot, len(tags))
-	for _, tag := range args.Tags {
+	for _, tag := range tags {
 		looks[tag] = tagSnapshot{}
 	}
 	for i, queue := range tagged {
@@ -79,6 +88,67 @@ func (s *Store) readTags(ctx context.Context, tags []string, watch bool) (map[st
 		}
 	}
 	return looks, nil
+}
+
+// knownTags returns, by queue, those of some sorted tags that it may have jobs or counts of. Most
+// queues have none of them, and finding that out takes no script.
+func (s *Store) knownTags(ctx context.Context, tags []string) (map[string][]string, error) {
+	tagged, err := s.queuesWith(ctx, tagJobsKey, tagCountsKey)
+	if err != nil {
+		return nil, err
+	}
+	fields := redis.Args{}.AddFlat(tags)
+	readTogether := func(c *conn.Conn, queues []*Queue) ([]*[]string, error) {
+		for _, q := range queues { // in this order, a job that ends in between is seen
+			c.Send("ZRANGEBYLEX", q.key(tagJobsKey), "["+tags[0]+"\x00", "("+tags[len(tags)-1]+"\x01", "LIMIT", 0, len(tags))
+			c.Send("HMGET", append(redis.Args{q.key(tagCountsKey)}, fields...)...)
+		}
+		r, known := c.Flush(), make([]*[]string, len(queues))
+		for i := range known {
+			known[i] = readKnownTags(r, tags)
+		}
+		return known, r.Err()
+	}
+	each, errs := ReadQueues(ctx, s, tagged, readTogether, func(*Queue) ([]string, error) { return tags, nil })
+	known := map[string][]string{}
+	for i, queue := range tagged {
+		if len(each[i]) > 0 {
+			known[queue] = each[i]
+		}
+	}
+	return known, FirstError(tagged, errs)
+}
+
+// readKnownTags reads one queue's replies. It returns nil if Redis has refused one.
+func readKnownTags(r *conn.Reply, tags []string) *[]string {
+	var (
+		hasEntries = map[string]bool{}
+		unreadFrom = "\xff" // the tags from here on may have entries that were not read
+		known      []string
+	)
+	refused := r.Refused()
+	if !refused {
+		entries := r.Array().Texts()
+		for i, entry := range entries {
+			tag, _, _ := strings.Cut(entry, "\x00")
+			if hasEntries[tag] = true; i == len(tags)-1 {
+				unreadFrom = tag
+			}
+		}
+	}
+	if r.Refused() {
+		return nil
+	}
+	counts := r.Array()
+	for _, tag := range tags {
+		if hasCounts := len(counts.Bytes()) > 0; hasCounts || hasEntries[tag] || tag >= unreadFrom {
+			known = append(known, tag)
+		}
+	}
+	if refused {
+		return nil
+	}
+	return &known
 }
 
 func (s *Store) readTag(ctx context.Context, tag string) (tagSnapshot, error) {

@@ -10,8 +10,8 @@ return function()
   local only_jobs = call('EXISTS', KEY.scheduled_urgent, KEY.group_lines, KEY.group_held, KEY.tag_due, KEY.ticks) == 0
   if not only_jobs and call('EXISTS', KEY.scheduled_urgent, KEY.group_lines, KEY.group_held) > 0 then return nil, nil end
   local tickets = call('ZRANGEBYSCORE', scheduled, '-inf', string.format('%d', clock.now), 'LIMIT', '0', LIMIT.move_text)
-  if #tickets == 0 or type(redis.pcall('LPUSH', KEY.ready, unpack(tickets))) ~= 'number' then return nil, nil end
-  call('ZREMRANGEBYRANK', scheduled, '0', string.format('%d', #tickets - 1))
+  if type(redis.pcall(#tickets > 0 and 'LPUSH' or 'LLEN', KEY.ready, unpack(tickets))) ~= 'number' then return nil, nil end
+  if #tickets > 0 then call('ZREMRANGEBYRANK', scheduled, '0', string.format('%d', #tickets - 1)) end
   return #tickets, ROW.upcoming{
     job = micros_until(next_due.after_move(scheduled, #tickets)), tick = only_jobs and -1 or micros_until(next_due.first(KEY.ticks)),
     tags = not only_jobs and micros_until(next_due.first(KEY.tag_due)) == 0,
