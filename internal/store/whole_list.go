@@ -112,7 +112,7 @@ func (w Whole) History(ctx context.Context, key string, visit func(record.Histor
 		}
 	}
 	for len(readers) > 0 && err == nil {
-		newest, ok := 0, false
+		newest := 0
 		for i := range readers {
 			if readers[i].head.End.After(readers[newest].head.End) {
 				newest = i
@@ -121,7 +121,9 @@ func (w Whole) History(ctx context.Context, key string, visit func(record.Histor
 		if !visit(readers[newest].head) {
 			break
 		}
-		if readers[newest].head, ok = readers[newest].next(); !ok {
+		if head, ok := readers[newest].next(); ok {
+			readers[newest].head = head
+		} else {
 			readers = slices.Delete(readers, newest, newest+1)
 		}
 	}
