@@ -172,7 +172,7 @@ func (im *importCommand) store(ctx context.Context, spool *jobfile.Spool) error 
 	err := im.Store(ctx, spool, bar.add)
 	bar.end()
 	if err != nil {
-		err = fmt.Errorf("stopped after %d of %s: %w; to go on, run the same command with --resume %s",
+		err = fmt.Errorf("stopped after the first %d of %s: %w; to go on, run the same command with --resume %s",
 			im.Bookmark.Done(), textfmt.Count(spool.Len(), "job"), err, &im.Bookmark)
 	} else if im.badRows > 0 && !im.skipBad {
 		err = fmt.Errorf("%s could not be stored; all others are", textfmt.Count(im.badRows, "row"))

@@ -130,7 +130,7 @@ func TestAResumedImportStoresRowsWithoutKeysOnce(t *testing.T) {
 	file := "kind,queue,in\n" + strings.Repeat("k,a,1h\n", jobfile.BatchRows+100) + strings.Repeat("k,b,1h\n", 100)
 	key := s.env["DUEQ_NAMESPACE"] + ":{b}:jobs"
 	testredis.Do(t, key, "SET", key, "in the way")
-	stopped := s.feed(file, exitFailed, "stopped after 500 of 700 jobs")
+	stopped := s.feed(file, exitFailed, "stopped after the first 500 of 700 jobs")
 	_, mark, _ := strings.Cut(strings.TrimSpace(stopped.stderr.String()), "--resume ")
 	testredis.Do(t, key, "DEL", key)
 

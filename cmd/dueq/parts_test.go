@@ -6,7 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dueq-go/dueq/internal/hidden"
+	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/testkit"
+	"github.com/dueq-go/dueq/jobs"
 )
 
 func TestAQueueWithPartsGoesThroughAnExportWithItsSettings(t *testing.T) {
@@ -52,4 +55,22 @@ func TestAFileWithPartsIsAppliedOnce(t *testing.T) {
 	if limits := s.ok("10/s", "queue", "limit", "renewals{4}"); strings.Contains(limits, "slack") {
 		t.Errorf("the limits are %q", limits)
 	}
+}
+
+func TestAPauseThatReachedOnePartIsNotShownAsAPause(t *testing.T) {
+	s := newShell(t)
+	const queue = "renewals{4}"
+	s.ok("", "schedule", "renew", "--queue", queue, "--in", "1h")
+	c, err := jobs.Open(t.Context(), s.env["DUEQ_REDIS"], jobs.Config{Namespace: s.env["DUEQ_NAMESPACE"]})
+	testkit.Must(t, err)
+	defer c.Close()
+	testkit.Must(t, hidden.Open(c).Store.Whole(queue).First().ChangeFlow(t.Context(), store.FlowChange{PauseUntil: &store.Forever}))
+	s.ok(`"paused": false`, "queue", "list", "--json")
+	s.expect(exitFailed, "only 1 of its 4 parts are paused", "doctor") // no mover runs
+	s.ok("", "queue", "resume", queue)
+	if said := s.expect(exitFailed, "", "doctor").stdout.String(); strings.Contains(said, "parts are paused") {
+		t.Errorf("after a resume the doctor says\n%s", said)
+	}
+	s.ok("", "queue", "pause", queue)
+	s.ok(`"paused": true`, "queue", "list", "--json")
 }

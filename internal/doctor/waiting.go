@@ -90,6 +90,9 @@ func (e *queueCheck) checkPaused() {
 	}
 	if flow.Paused {
 		e.add(checkPaused.warning(fmt.Sprintf("paused %s, with %s", length, textfmt.Count(e.stats.Ready, "ready job")), "run `dueq queue resume "+e.argument()+"`").briefly(brief))
+	} else if e.stats.PausedParts > 0 {
+		seen := fmt.Sprintf("only %d of its %d parts are paused, since a pause or a resume did not reach all", e.stats.PausedParts, len(e.stats.Parts))
+		e.add(checkPaused.warning(seen, "repeat `dueq queue pause "+e.argument()+"` or `dueq queue resume "+e.argument()+"`").briefly("partly paused"))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
@@ -60,7 +61,11 @@ const (
 var ErrQueueFull = errors.New("the queue is full")
 
 func (q *Queue) fullError() error {
-	return notSentError{fmt.Errorf("%w: %q has no room for so many waiting jobs: try again later, or raise its capacity with `dueq queue limit`", ErrQueueFull, q.Whole().Name)}
+	full := strconv.Quote(q.Whole().Name)
+	if q.Whole().parts > 1 {
+		full = "a part of " + full + ", which has its share of the capacity,"
+	}
+	return notSentError{fmt.Errorf("%w: %s has no room for so many waiting jobs: try again later, or raise its capacity with `dueq queue limit`", ErrQueueFull, full)}
 }
 
 // A Job is a job to schedule.

@@ -92,6 +92,8 @@ type Stats struct {
 
 	// Parts is nil for a queue without parts.
 	Parts []Stats
+	// PausedParts counts those that are paused. The queue is paused only if all are.
+	PausedParts int
 
 	sampled string // see samples.go
 }

@@ -43,6 +43,12 @@ func joinStats(parts []Stats) Stats {
 		sum.Pools, sum.ExpiredPools, sum.AnyNotReady = max(sum.Pools, p.Pools), max(sum.ExpiredPools, p.ExpiredPools), sum.AnyNotReady || p.AnyNotReady
 		sum.Room, sum.LimitedBy, sum.LastPutOff = min(sum.Room, p.Room), max(sum.LimitedBy, p.LimitedBy), cmp.Or(sum.LastPutOff, p.LastPutOff)
 		sum.Flow.add(p.Flow)
+		if p.Flow.Paused {
+			sum.PausedParts++
+		}
+	}
+	if sum.PausedParts == len(parts) {
+		sum.Flow.Paused, sum.Flow.Resumes = true, parts[0].Flow.Resumes
 	}
 	return sum
 }
@@ -55,11 +61,8 @@ func earliest(a, b time.Time) time.Time {
 	return a
 }
 
-// add adds a part's share of the limits. The queue counts as paused if any part is.
+// add adds a part's share of the limits.
 func (f *Flow) add(part Flow) {
-	if part.Paused && !f.Paused {
-		f.Paused, f.Resumes = true, part.Resumes
-	}
 	f.Rate = Rate{Starts: f.Rate.Starts + part.Rate.Starts, Per: max(f.Rate.Per, part.Rate.Per), Burst: f.Rate.Burst + part.Rate.Burst}
 	f.Concurrency, f.Capacity, f.Slack = f.Concurrency+part.Concurrency, f.Capacity+part.Capacity, max(f.Slack, part.Slack)
 }

@@ -700,3 +700,4 @@ components:
         detail: {type: string, description: "The cause and the remedy, for people to read"}
         count: {type: integer, description: "With incomplete: how many changes were confirmed"}
         receipts: {type: array, items: {$ref: "#/components/schemas/Receipt"}, description: "With incomplete: those of the first jobs. With conflict: those of all that were not refused"}
+        later_receipts: {type: object, additionalProperties: {$ref: "#/components/schemas/Receipt"}, description: "With incomplete, in a queue with parts: those of later jobs, by their index from 0"}

@@ -69,8 +69,9 @@ type problemError struct {
 	Detail string `json:"detail"`
 
 	// What a call on many jobs had done when it failed.
-	Receipts []view.Receipt `json:"receipts,omitempty"`
-	Count    int            `json:"count,omitempty"`
+	Receipts      []view.Receipt       `json:"receipts,omitempty"`
+	LaterReceipts map[int]view.Receipt `json:"later_receipts,omitempty"`
+	Count         int                  `json:"count,omitempty"`
 }
 
 func (p *problemError) Error() string { return p.Detail }

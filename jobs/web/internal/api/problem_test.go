@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
 )
@@ -136,6 +137,23 @@ func TestABulkThatFailsPartWaySaysWhatWasStored(t *testing.T) {
 	p := f.refused(incomplete, "Redis is full", postJob+"/bulk", bulkOf(maxBulk, `"kind":"k","in":"1h","payload":"`+strings.Repeat("x", 400)+`"`))
 	equal(f, "receipts", len(p.Receipts), p.Count)
 	equal(f, "stored", must(admin.New(f.c).Queue(t.Context(), "q")).Scheduled, p.Count)
+}
+
+func TestTheReceiptsOfABulkToPartsEndAtTheFirstMissingJob(t *testing.T) {
+	f := setup(t)
+	testkit.Must(t, f.c.SetCapacity(t.Context(), "r{16}", 100))
+	p := f.refused(incomplete, `a part of "r{16}"`, "POST /v1/queues/r%7B16%7D/jobs/bulk", bulkOf(90, `"kind":"k","in":"1h"`))
+	if len(p.LaterReceipts) == 0 {
+		t.Fatalf("got %+v, want jobs stored behind a missing one", p)
+	}
+	for i, r := range p.Receipts {
+		p.LaterReceipts[i] = r
+	}
+	for i, r := range p.LaterReceipts {
+		equal(f, "key", r.Key, fmt.Sprintf("%05d", i))
+	}
+	equal(f, "receipts", len(p.LaterReceipts), p.Count)
+	equal(f, "stored", must(admin.New(f.c).Queue(t.Context(), "r{16}")).Scheduled, p.Count)
 }
 
 func TestABulkStoresTheJobsBesideADuplicateWithANinthTag(t *testing.T) {

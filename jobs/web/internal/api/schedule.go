@@ -3,7 +3,6 @@ package api
 import (
 	"encoding/json"
 	"net/http"
-	"slices"
 
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/internal/view/input"
@@ -54,15 +53,31 @@ func scheduleMany(c *call) (answer, error) {
 	}
 	receipts, err := c.client.Schedule(c.ctx, requests...)
 	if err != nil {
-		confirmed := slices.DeleteFunc(receipts, func(r jobs.Receipt) bool { return r.Status == "" })
-		p := problemOf(err)
-		p.Receipts = view.Each(confirmed, view.ReceiptOf)
-		if p.Code == conflict { // every job has been answered
-			return nil, p
-		}
-		return nil, p.after(len(confirmed))
+		return nil, bulkProblem(receipts, err)
 	}
 	return ok(struct {
 		Receipts []view.Receipt `json:"receipts"`
 	}{view.Each(receipts, view.ReceiptOf)}), nil
+}
+
+// bulkProblem says which jobs were stored before err. Clients send a bulk again from the end of
+// Receipts, so that ends at the first job that may be missing. In a queue with parts, some later
+// jobs can have been stored.
+func bulkProblem(receipts []jobs.Receipt, err error) *problemError {
+	p := problemOf(err)
+	allAnswered := p.Code == conflict
+	p.LaterReceipts = map[int]view.Receipt{}
+	for i, r := range receipts {
+		switch {
+		case r.Status == "":
+		case allAnswered || i == len(p.Receipts):
+			p.Receipts = append(p.Receipts, view.ReceiptOf(r))
+		default:
+			p.LaterReceipts[i] = view.ReceiptOf(r)
+		}
+	}
+	if allAnswered {
+		return p
+	}
+	return p.after(len(p.Receipts) + len(p.LaterReceipts))
 }
