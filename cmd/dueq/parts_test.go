@@ -66,9 +66,12 @@ func TestAPauseThatReachedOnePartIsNotShownAsAPause(t *testing.T) {
 	defer c.Close()
 	testkit.Must(t, hidden.Open(c).Store.Whole(queue).First().ChangeFlow(t.Context(), store.FlowChange{PauseUntil: &store.Forever}))
 	s.ok(`"paused": false`, "queue", "list", "--json")
-	s.expect(exitFailed, "only 1 of its 4 parts are paused", "doctor") // no mover runs
+	doctor := func() string { return s.expect(exitFailed, "no mover", "doctor").stdout.String() }
+	if said := doctor(); !strings.Contains(said, "only 1 of its 4 parts are paused") {
+		t.Errorf("the doctor says\n%s", said)
+	}
 	s.ok("", "queue", "resume", queue)
-	if said := s.expect(exitFailed, "", "doctor").stdout.String(); strings.Contains(said, "parts are paused") {
+	if said := doctor(); strings.Contains(said, "parts are paused") {
 		t.Errorf("after a resume the doctor says\n%s", said)
 	}
 	s.ok("", "queue", "pause", queue)

@@ -26,7 +26,7 @@ var breaks = map[string][]patch{
 	// Jobs are made ready half a second early.
 	"move": {
 		{"move.lua", "digits(clock.now)", "digits(clock.now + 500)"},
-		{"fast/move.lua", "'%d', clock.now)", "'%d', clock.now + 500)"},
+		{"lib/move_plain.lua", "'%d', clock.now)", "'%d', clock.now + 500)"},
 	},
 	// A cancel is confirmed and not made.
 	"cancel": {

@@ -77,7 +77,7 @@ var rules = []Rule{Lost, Early, Cancelled, Repeated, Phantom, Corrupt, Leftover,
 var causes = map[string]string{"1": "attempts", "2": "permanent", "3": "crashes", "4": "unhandled", "5": "unreadable", "6": "expired"}
 
 // bookkeeping is the last part of the names of keys that hold no job.
-var bookkeeping = []string{"queues", "leader", "retention", "relayed", "replicas", "meta", "history", "pools", "leases", "limits", "pauses", "rates", "taken", "counts", "kept", "forwarded", "renames"}
+var bookkeeping = []string{"queues", "leader", "retention", "relayed", "replicas", "meta", "history", "long", "pools", "leases", "limits", "pauses", "rates", "taken", "counts", "kept", "forwarded", "renames"}
 
 // A Report is the verdict on a history.
 type Report struct {
