@@ -47,17 +47,18 @@ func (s *server) close() {
 
 // reset empties the log too, so that no measure pays for rewriting an earlier one's.
 func (s *server) reset() {
-	awaitRewrite := func() {
-		for s.number("aof_rewrite_in_progress")+s.number("aof_rewrite_scheduled") > 0 {
-			time.Sleep(20 * time.Millisecond)
-		}
-	}
 	for _, command := range []string{"FLUSHALL", "BGREWRITEAOF"} {
 		_, err := s.conn.Do(command)
 		check(err)
-		awaitRewrite()
+		s.awaitRewrites()
 	}
 	s.slowest()
+}
+
+func (s *server) awaitRewrites() {
+	for s.number("aof_rewrite_in_progress")+s.number("aof_rewrite_scheduled") > 0 {
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
 func (s *server) field(name string) string {

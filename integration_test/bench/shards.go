@@ -41,12 +41,16 @@ func (b *bench) measureShards() {
 	printTable(s.describeNodes(cluster))
 
 	progress("shards: cancelling")
-	one := b.newScene(1)
-	one.fillForNextMonth(n / 16)
-	rows := [][]string{{"Cancel by key, jobs/s", "1 caller", "50 callers"}}
-	rows = append(rows, s.cancelRates(shardedQueue+" on the cluster", n), one.cancelRates("A queue the size of one part, on one server", n/16))
+	rows := [][]string{{"Cancel by key, jobs/s", "1 caller", "50 callers"}, s.cancelRates("16 parts on the cluster", n)}
+	for _, queue := range [][2]string{{"16 parts on one server", shardedQueue}, {"No parts, on one server", "renewals"}} {
+		one := b.newScene(1)
+		one.kinds[0] = jobs.Define[workload.Order]("order.close", jobs.Queue(queue[1]))
+		one.fillForNextMonth(n / 16)
+		b.redis.awaitRewrites()
+		rows = append(rows, one.cancelRates(queue[0], n/16))
+		one.end()
+	}
 	printTable(rows)
-	one.end()
 	b.redis.reset()
 
 	progress("shards: a fourth node")
@@ -85,6 +89,7 @@ func (s *scene) describeNodes(cluster *redisproc.Group) [][]string {
 	for _, node := range cluster.Nodes {
 		server, err := connect(node.Server)
 		check(err)
+		server.awaitRewrites()
 		memory, cpu = append(memory, server.number("used_memory")/1e6), append(cpu, server.cpu()/1e6)
 		check(server.conn.Close())
 	}
