@@ -73,14 +73,13 @@ func TestTheGuidesPassTheirOwnTests(t *testing.T) {
 	}
 }
 
-// The first block is these tests, the demo, which has a test of its own, and the build of the binary.
-func TestTheReadmeCommandsRun(t *testing.T) {
+func TestTheFirstCommandsOfTheManualRun(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS == "windows" {
 		t.Skip("the commands are for a POSIX shell")
 	}
 	var script strings.Builder
-	for line := range strings.Lines(strings.Join(blocks(t, "README.md", "sh")[1:], "")) {
+	for line := range strings.Lines(blocks(t, "docs/cli.md", "sh")[0]) {
 		if command, _, _ := strings.Cut(line, " #"); strings.HasSuffix(strings.TrimSpace(command), "&") {
 			line += "started=\"$started $!\"\n"
 		}

@@ -15,7 +15,7 @@
 // fault of each sort; -long is 1,000,000 jobs and 200 faults.
 //
 // Each process keeps a journal. When the queues are empty, package check reads the
-// journals, the fault log and a scan of the keys. docs/reliability.md lists the
+// journals, the fault log and a scan of the keys. docs/chaos.md lists the
 // jobs, the faults and the checker's rules.
 //
 // A run that fails keeps its journals and logs, and says where.

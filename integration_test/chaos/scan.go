@@ -15,7 +15,7 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// Offsets in the Redis format, as docs/how-it-works.md gives them.
+// Offsets in the Redis format, as internal/record draws them.
 const (
 	ticketID     = 13
 	recordStatus = 20

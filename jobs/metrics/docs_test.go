@@ -61,7 +61,11 @@ func TestTheManualHasEveryMetricAndNoOther(t *testing.T) {
 		}
 		names = append(names, f.GetName())
 	}
-	for _, name := range regexp.MustCompile(`dueq_\w+`).FindAllString(string(manual), -1) {
+	alerts, err := os.ReadFile("../../docs/deploy/alerts.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range regexp.MustCompile(`dueq_\w+`).FindAllString(string(manual)+string(alerts), -1) {
 		if !slices.Contains(names, strings.TrimSuffix(name, "_bucket")) {
 			t.Errorf("the manual names %s, which is no metric", name)
 		}
