@@ -2,6 +2,7 @@ package leader
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/report"
@@ -19,6 +20,7 @@ type campaign struct {
 	term         *term    // nil while following
 	leading      bool     // as last announced
 	longest      sighting // the longest remaining lease seen for the present owner
+	standingBy   sync.Once
 	failingSince time.Time
 	backoff      wait.Backoff
 }
@@ -49,6 +51,7 @@ func (r *campaign) tryLock(ctx context.Context) time.Duration {
 		r.longest = seen
 	}
 	if seen.owner != r.id {
+		r.standingBy.Do(func() { r.log.WithField("holder", seen.owner).Info("standing by, since another process has the lock") })
 		r.follow()
 		return min(seen.left+time.Millisecond, lease/3)
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gomodule/redigo/redis"
+	"github.com/sirupsen/logrus"
 	"github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
@@ -83,6 +84,11 @@ func TestOneOfManyLeadsAndHandsOver(t *testing.T) {
 		runners = slices.Delete(runners, i, i+1)
 		if slices.ContainsFunc(runners, (*runner).leading) || holder(t, key) != first.ID() || !first.announced.Load() {
 			t.Fatalf("%s does not lead alone: the lock holds %q", first.ID(), holder(t, key))
+		}
+		for _, r := range runners {
+			testredis.Eventually(t, "the others say that they stand by", func() bool {
+				return slices.ContainsFunc(r.logged.AllEntries(), func(e *logrus.Entry) bool { return strings.HasPrefix(e.Message, "standing by") })
+			})
 		}
 		first.stop()
 		if !first.following() {

@@ -47,6 +47,8 @@ class Http:
             if not may_pass or time.monotonic() > deadline and not (is_unknown and attempt == 1):
                 break
             time.sleep(min(0.025 * 2**attempt, 0.5))
+        if code == "unauthorized":
+            reply["detail"] = "the token is missing or wrong: set DUEQ_TOKEN, or give it to dueq.Client(url, token)"
         if method == "GET" and may_pass:
             raise Failure(reply["detail"])
         if in_doubt:

@@ -74,6 +74,9 @@ final class Http
                     $inDoubt => new OutcomeUnknown($reply['detail']),
                     $mayPass => new NotStored($reply['detail']),
                     $code === 'queue_full' => new QueueFull($reply['detail']),
+                    $code === 'unauthorized' => new Invalid(
+                        'the token is missing or wrong: set DUEQ_TOKEN, or give it to new Dueq\\Client($url, $token)'
+                    ),
                     default => new Invalid($reply['detail']),
                 };
             }
