@@ -371,8 +371,10 @@ var scenes = map[string]func(m *mishap){
 		delete(m.accepted, "member")
 		m.schedule(all[6:])
 		m.arm()
-		m.q.Sweep(m.ctx, &store.Retention{History: 100, HistoryFor: time.Hour})
-		m.q.Sweep(m.ctx, &store.Retention{History: 1})
+		// A sweep after a failed one would take the request for an audit, which is for the mover.
+		if _, err := m.q.Sweep(m.ctx, &store.Retention{History: 100, HistoryFor: time.Hour}); err == nil {
+			m.q.Sweep(m.ctx, &store.Retention{History: 1})
+		}
 		(&store.Sampler{Queue: m.q, FromZero: true}).Sample(m.ctx)
 		m.q.PurgeResults(m.ctx)
 	},
