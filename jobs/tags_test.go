@@ -1,8 +1,6 @@
 package jobs_test
 
 import (
-	"github.com/gomodule/redigo/redis"
-
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/gomodule/redigo/redis"
 
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"

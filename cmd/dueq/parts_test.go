@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -44,8 +43,7 @@ func TestAQueueWithPartsGoesThroughAnExportWithItsSettings(t *testing.T) {
 func TestAFileWithPartsIsAppliedOnce(t *testing.T) {
 	s, file := newShell(t), filepath.Join(t.TempDir(), "dueq.yaml")
 	apply := func(limit, want string) {
-		testkit.Must(t, os.WriteFile(file, []byte("queues:\n  renewals{4}:\n    limit: {"+limit+"}\n"), 0o600))
-		s.ok(want, "apply", file)
+		s.ok(want, "apply", s.file(file, "queues:\n  renewals{4}:\n    limit: {"+limit+"}\n"))
 	}
 	apply("rate: 10/s, slack: 0.1s", "slack of queue renewals{4}")
 	if again := s.ok("", "apply", file); strings.Contains(again, "renewals") {

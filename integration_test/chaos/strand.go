@@ -7,8 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/store"
 	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/store"
 )
 
 const strandEvery = 3 * time.Second

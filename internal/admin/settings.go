@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"math"
 	"strings"
 	"time"
 
@@ -130,7 +129,7 @@ func (a Admin) Settings(ctx context.Context, queue string, visit func(*Setting) 
 	stats, statsErr := q.Stats(ctx)
 	groups, groupsErr := q.First().GroupsWithSettings(ctx)
 	renames, renamesErr := q.Renames(ctx)
-	crons, err := q.CronsAfter(ctx, "", math.MaxInt)
+	crons, err := q.Crons(ctx)
 	err = cmp.Or(statsErr, groupsErr, renamesErr, err)
 	emit := func(s Setting) {
 		if s.Queue = queue; err == nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // A Batcher gathers jobs of type J into batches. Each job is added by a worker goroutine that then
@@ -160,8 +161,8 @@ func batchContext(contexts []context.Context) (_ context.Context, release func()
 		stops    = make([]func() bool, len(contexts))
 	)
 	for i, c := range contexts {
-		if d, ok := c.Deadline(); ok && (deadline.IsZero() || d.Before(deadline)) {
-			deadline = d
+		if d, ok := c.Deadline(); ok {
+			deadline = wait.Earliest(deadline, d)
 		}
 		stops[i] = context.AfterFunc(c, func() {
 			// A timeout is left to the deadline, so that the error is DeadlineExceeded.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/dueq-go/dueq/internal/record"
@@ -40,7 +39,7 @@ func (e *queueCheck) run(ctx context.Context) {
 		err = e.read(ctx)
 	}
 	if err == nil {
-		e.crons, err = e.queue.CronsAfter(ctx, "", math.MaxInt)
+		e.crons, err = e.queue.Crons(ctx)
 	}
 	if err == nil {
 		err = e.checkWaiting(ctx)

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -174,11 +173,6 @@ func (q *Queue) PauseCron(ctx context.Context, name string, paused bool) (found 
 		q.NoteActivity(ctx, map[bool]string{true: "paused", false: "resumed"}[paused]+" the recurring job "+name)
 	}
 	return reply.Found, err
-}
-
-// Crons returns the queue's recurring jobs, by name.
-func (q *Queue) Crons(ctx context.Context) ([]StoredCron, error) {
-	return q.CronsAfter(ctx, "", math.MaxInt)
 }
 
 func (q *Queue) readCrons(ctx context.Context, which cronGetArgs) (now time.Time, page []StoredCron, err error) {

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/gomodule/redigo/redis"
+
+	"github.com/dueq-go/dueq/internal/conn"
 )
 
 // A QueuePoll is what one poll of a queue shows: when a mover is needed there.

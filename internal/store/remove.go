@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -30,7 +29,7 @@ var ErrQueueInUse = errors.New("the queue is in use")
 func (w Whole) Remove(ctx context.Context) (found bool, err error) {
 	if w.parts > 1 {
 		stats, statsErr := w.Stats(ctx)
-		crons, cronsErr := w.CronsAfter(ctx, "", math.MaxInt)
+		crons, cronsErr := w.Crons(ctx)
 		if err := cmp.Or(statsErr, cronsErr, inUseError(stats.Scheduled+stats.Ready+stats.Processing+stats.Dead, len(crons), stats.Pools+stats.ExpiredPools)); err != nil {
 			return false, notSentError{err}
 		}

@@ -1,13 +1,12 @@
 package store
 
 import (
+	"context"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/gomodule/redigo/redis"
-
-	"context"
-	"slices"
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/textfmt"

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -192,6 +193,11 @@ func (w Whole) TakeKeys(ctx context.Context, keys []TakenKey) error {
 
 func (w Whole) takenUntil(ctx context.Context, ids []record.ID) ([]time.Time, error) {
 	return byPart(w, ids, func(q *Queue, own []record.ID) ([]time.Time, error) { return q.TakenUntil(ctx, own...) })
+}
+
+// Crons returns the queue's recurring jobs, by name.
+func (w Whole) Crons(ctx context.Context) ([]StoredCron, error) {
+	return w.CronsAfter(ctx, "", math.MaxInt)
 }
 
 // CronsAfter returns up to limit recurring jobs whose names come after the given one, by name.

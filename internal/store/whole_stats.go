@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
+
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // Stats adds up the counts of all parts.
@@ -33,8 +34,8 @@ func joinStats(parts []Stats) Stats {
 		if p.Now.After(sum.Now) {
 			sum.Now = p.Now
 		}
-		sum.NextDue, sum.NextReadyDue = earliest(sum.NextDue, p.NextDue), earliest(sum.NextReadyDue, p.NextReadyDue)
-		sum.NextTick, sum.OldestStart = earliest(sum.NextTick, p.NextTick), earliest(sum.OldestStart, p.OldestStart)
+		sum.NextDue, sum.NextReadyDue = wait.Earliest(sum.NextDue, p.NextDue), wait.Earliest(sum.NextReadyDue, p.NextReadyDue)
+		sum.NextTick, sum.OldestStart = wait.Earliest(sum.NextTick, p.NextTick), wait.Earliest(sum.OldestStart, p.OldestStart)
 		if p.NextStart.Before(sum.NextStart) {
 			sum.NextStart = p.NextStart
 		}
@@ -51,14 +52,6 @@ func joinStats(parts []Stats) Stats {
 		sum.Flow.Paused, sum.Flow.Resumes = true, parts[0].Flow.Resumes
 	}
 	return sum
-}
-
-// earliest returns the earlier of two times, where zero is none.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 // add adds a part's share of the limits.
@@ -84,7 +77,7 @@ func joinPools(parts [][]Pool) (all []Pool) {
 		}
 		sum := &all[i]
 		sum.Processing, sum.Overruns = sum.Processing+p.Processing, append(sum.Overruns, p.Overruns...)
-		sum.LeaseEnds, sum.Expired = earliest(sum.LeaseEnds, p.LeaseEnds), sum.Expired || p.Expired
+		sum.LeaseEnds, sum.Expired = wait.Earliest(sum.LeaseEnds, p.LeaseEnds), sum.Expired || p.Expired
 	}
 	return all
 }

@@ -125,3 +125,11 @@ func (g *Group) Close() {
 	g.mu.Unlock()
 	g.Wait()
 }
+
+// Earliest returns the earlier of two times, where zero is none.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

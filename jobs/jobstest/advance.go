@@ -111,11 +111,7 @@ func mayStart(s *store.Stats) bool {
 
 func (in *instant) isDue(t time.Time) bool { return !t.IsZero() && !t.After(in.Now()) }
 
-func (in *instant) expect(t time.Time) {
-	if !t.IsZero() && (in.next.IsZero() || t.Before(in.next)) {
-		in.next = t
-	}
-}
+func (in *instant) expect(t time.Time) { in.next = wait.Earliest(in.next, t) }
 
 // work runs a pool on a queue until it has nothing that may start, and keeps stats up to date.
 func (in *instant) work(ctx context.Context, q *store.Queue, stats *store.Stats) error {
