@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,10 +62,15 @@ func TestTheGuidesPassTheirOwnTests(t *testing.T) {
 		head += fmt.Sprintf("import %q\n", "github.com/dueq-go/dueq/"+name)
 	}
 	for page, want := range map[string]string{
-		"docs/writing-jobs.md": "--- PASS", "docs/groups.md": "--- PASS", "docs/steps.md": "--- PASS", "docs/transactions.md": "no tests to run",
-		"docs/subscriptions.md": "--- PASS",
+		"writing-jobs": "--- PASS", "groups": "--- PASS", "steps": "--- PASS", "subscriptions": "--- PASS", "transactions": "no tests to run",
 	} {
-		source, err := imports.Process("shop_test.go", []byte(head+strings.Join(blocks(t, page, "go"), "\n")), nil)
+		// A page that does not show its test has it in testdata.
+		test, err := os.ReadFile("testdata/manual/" + page + ".txt")
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			t.Fatal(err)
+		}
+		code := append(blocks(t, "docs/"+page+".md", "go"), string(test))
+		source, err := imports.Process("shop_test.go", []byte(head+strings.Join(code, "\n")), nil)
 		if err != nil {
 			t.Fatal(err)
 		}
