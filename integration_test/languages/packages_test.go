@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -68,6 +69,33 @@ func TestACallWhoseReplyIsLostActsOnce(t *testing.T) {
 	eachPackage(t, func(s *shop, l language) {
 		s.run("")
 		s.same("the calls", s.sh("DUEQ_URL="+s.loseReplies(false)+" "+l.script("calls")), strings.Replace(callsGive, "replaced", "created", 1))
+	})
+}
+
+// The first call stores its job, which ends before the caller hears of it. The second call is the
+// repeat that the manual asks for, and must make no job. The third is a new call.
+func TestAScheduleThatIsRepeatedAfterAnUnknownOutcomeMakesOneJob(t *testing.T) {
+	eachPackage(t, func(s *shop, l language) {
+		s.run("")
+		target, err := url.Parse(s.url)
+		s.must(err)
+		proxy := httputil.NewSingleHostReverseProxy(target)
+		var healed atomic.Bool
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Path == "/heal":
+				worker := s.start("worker", "--queue", "repeats", "--exec", "true")
+				s.awaitJob(jobs.Ref{Queue: "repeats", Kind: "k", Key: "1042"}, "")
+				healed.Store(worker.Stop(s.ctx) == nil)
+			case healed.Load():
+				proxy.ServeHTTP(w, r)
+			default:
+				proxy.ServeHTTP(httptest.NewRecorder(), r)
+				panic(http.ErrAbortHandler)
+			}
+		}))
+		defer server.Close()
+		s.same("the calls", s.sh("DUEQ_URL="+server.URL+" "+l.script("repeat")), "unknown absent created absent created waits")
 	})
 }
 

@@ -10,7 +10,11 @@ use Dueq\Internal\Wire;
 /** Schedules, changes and reads jobs through dueq's HTTP API. */
 class Client extends Scheduler
 {
+    private const MOST_UNANSWERED = 1000;
+
     private Http $http;
+    /** @var array<string, array{string, string}> by kind and key: a schedule's digest, and its Idempotency-Key */
+    private array $unanswered = [];
 
     /** The defaults are the variables DUEQ_URL and DUEQ_TOKEN, which a worker sets for its handlers. */
     public function __construct(?string $url = null, #[\SensitiveParameter] ?string $token = null)
@@ -55,12 +59,11 @@ class Client extends Scheduler
     protected function change(string $op, array $job): array
     {
         $body = array_diff_key($job, ['queue' => 0, 'kind' => 0, 'key' => 0]);
+        $identity = "{$job['kind']}\t{$job['key']}";
+        $earlier = $this->unanswered[$identity] ?? null;
+        unset($this->unanswered[$identity]);
         $reply = match ($op) {
-            'schedule' => $this->http->call(
-                'POST',
-                '/v1/queues/-/jobs?queue=' . rawurlencode($job['queue']),
-                ['kind' => $job['kind'], 'key' => $job['key']] + $body,
-            ),
+            'schedule' => $this->post($job, $identity, $earlier),
             'cancel' => $this->http->call('DELETE', self::path($job, '', $body ? ['interrupt' => 'true'] : [])),
             default => $this->http->call('POST', self::path($job, "/$op"), $body),
         };
@@ -69,6 +72,31 @@ class Client extends Scheduler
             return ['found' => $code !== 'not_found', 'running' => $code === 'conflict'];
         }
         return isset($reply['code']) ? throw new NotStored($reply['detail']) : $reply;
+    }
+
+    /**
+     * Schedules a job. If the key's last call was the same and had an unknown outcome, this is sent as its repeat,
+     * so it makes no second job even if the first has run by now. A debounced call is meant to be made again.
+     *
+     * @param array<string, mixed> $job
+     * @param ?array{string, string} $earlier
+     * @return array<string, mixed>
+     */
+    private function post(array $job, string $identity, ?array $earlier): array
+    {
+        $digest = hash('sha256', Wire::encode($job));
+        $isRepeat = $digest === ($earlier[0] ?? null);
+        $name = $isRepeat ? $earlier[1] : bin2hex(random_bytes(16));
+        $path = '/v1/queues/-/jobs?queue=' . rawurlencode($job['queue']);
+        try {
+            return $this->http->call('POST', $path, array_diff_key($job, ['queue' => 0]), name: $name);
+        } catch (Failure $e) {
+            if ($isRepeat || $e instanceof OutcomeUnknown && !isset($job['debounce'])) {
+                $this->unanswered = array_slice($this->unanswered, 1 - self::MOST_UNANSWERED);
+                $this->unanswered[$identity] = [$digest, $name];
+            }
+            throw $e;
+        }
     }
 
     /**

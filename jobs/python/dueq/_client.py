@@ -1,12 +1,16 @@
+import hashlib
+import secrets
 import time
 from dataclasses import asdict, dataclass
 from urllib.parse import quote, urlencode
 
-from ._errors import Invalid, NotStored
+from ._errors import Failure, Invalid, NotStored, OutcomeUnknown
 from ._http import Http
 from ._outbox import Connection, Outbox
 from ._scheduler import Receipt, Scheduler, ref
-from ._wire import Fields, Json, decode, payload_of
+from ._wire import Fields, Json, decode, encode, payload_of
+
+MOST_UNANSWERED = 1000
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Client(Scheduler):
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         """The defaults are the variables DUEQ_URL and DUEQ_TOKEN, which a worker sets for its handlers."""
         self._http = Http(url, token)
+        # By kind and key: the digest of a schedule whose outcome is unknown, and its Idempotency-Key.
+        self._unanswered: dict[tuple[str, str], tuple[bytes, str]] = {}
 
     def within(self, connection: Connection, table: str = "dueq_outbox") -> Scheduler:
         """Returns a scheduler whose changes are rows of the outbox, in the connection's transaction."""
@@ -50,9 +56,9 @@ class Client(Scheduler):
 
     def _change(self, op: str, job: Fields) -> Fields:
         body = {name: value for name, value in job.items() if name not in ("queue", "kind", "key")}
+        earlier = self._unanswered.pop((job["kind"], job["key"]), None)
         if op == "schedule":
-            path = "/v1/queues/-/jobs?queue=" + quote(job["queue"], safe="")
-            reply = self._http.call("POST", path, {"kind": job["kind"], "key": job["key"]} | body)
+            reply = self._post(job, earlier)
         elif op == "cancel":
             reply = self._http.call("DELETE", _path(job, interrupt="true" if body else None))
         else:
@@ -62,6 +68,23 @@ class Client(Scheduler):
         if "code" in reply:
             raise NotStored(reply["detail"])
         return reply
+
+    def _post(self, job: Fields, earlier: tuple[bytes, str] | None) -> Fields:
+        """Schedules a job. If the key's last call was the same and had an unknown outcome, this is sent as its repeat.
+
+        So it makes no second job, even if the first has run by now. A debounced call is meant to be made again.
+        """
+        digest = hashlib.sha256(encode(job).encode()).digest()
+        call = earlier if earlier and earlier[0] == digest else (digest, secrets.token_hex(16))
+        path = "/v1/queues/-/jobs?queue=" + quote(job["queue"], safe="")
+        try:
+            return self._http.call("POST", path, {name: job[name] for name in job if name != "queue"}, name=call[1])
+        except Failure as error:
+            if call is earlier or isinstance(error, OutcomeUnknown) and "debounce" not in job:
+                for oldest in list(self._unanswered)[:1 - MOST_UNANSWERED]:
+                    self._unanswered.pop(oldest, None)
+                self._unanswered[job["kind"], job["key"]] = call
+            raise
 
 
 def _path(job: Fields, action: str = "", **query: str | None) -> str:

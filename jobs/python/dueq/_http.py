@@ -27,13 +27,13 @@ class Http:
         if token:
             self._headers["Authorization"] = b"Bearer " + token.encode()
 
-    def call(self, method: str, path: str, body: Fields | None = None, wait: float = 0) -> Fields:
+    def call(self, method: str, path: str, body: Fields | None = None, wait: float = 0, name: str = "") -> Fields:
         """Returns the reply. That is a problem, with its "code", only if the job was not found or is in conflict.
 
-        wait is how much longer than usual the reply may take.
+        wait is how much longer than usual the reply may take. name is the Idempotency-Key, by default a random one.
         """
         # Every attempt has the same key, so that the server acts once.
-        headers = self._headers | {"Idempotency-Key": secrets.token_hex(16).encode()}
+        headers = self._headers | {"Idempotency-Key": (name or secrets.token_hex(16)).encode()}
         text = encode(body).encode() if body else b""
         deadline, in_doubt = time.monotonic() + PATIENCE, False
         for attempt in itertools.count(1):

@@ -49,14 +49,20 @@ final class Http
      *
      * @param ?array<string, mixed> $body
      * @param int|float $wait how much longer than usual the reply may take
+     * @param ?string $name the call's Idempotency-Key; a random one by default
      * @return array<string, mixed>
      */
-    public function call(string $method, string $path, ?array $body = null, int|float $wait = 0): array
-    {
+    public function call(
+        string $method,
+        string $path,
+        ?array $body = null,
+        int|float $wait = 0,
+        ?string $name = null,
+    ): array {
         $text = $body ? Wire::encode($body) : '';
         // Every attempt has the same key, so that the server acts once.
         $request = "$method $this->prefix$path HTTP/1.1\r\n{$this->headers}Content-Length: " . strlen($text) . "\r\n"
-            . 'Idempotency-Key: ' . bin2hex(random_bytes(16)) . "\r\n\r\n$text";
+            . 'Idempotency-Key: ' . ($name ?? bin2hex(random_bytes(16))) . "\r\n\r\n$text";
         $deadline = microtime(true) + self::PATIENCE;
         $inDoubt = false;
         for ($attempt = 1;; $attempt++) {
