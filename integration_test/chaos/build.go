@@ -39,6 +39,8 @@ var breaks = map[string][]patch{
 	"gate": {{"lib/gate.lua", "not (paused_until or concurrency or rate)", "true"}},
 	// Every other tick is passed over.
 	"tick": {{"cron_fire.lua", "ticks_key, tick.next,", "ticks_key, tick.next + 1000,"}},
+	// A recurring job that is paused goes on.
+	"pause": {{"cron_pause.lua", "'SADD'", "'SREM'"}},
 	// Jobs start after their deadline.
 	"deadline": {{"lib/claim.lua", "clock.now > records.deadline(record)", "false"}},
 	// Urgent jobs wait their turn.

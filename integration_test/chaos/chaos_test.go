@@ -53,15 +53,16 @@ func runChaos(t *testing.T, args ...string) (*check.Report, error) {
 
 func TestShortRun(t *testing.T) {
 	t.Parallel()
-	outbox := os.Getenv("DUEQ_TEST_ALL") == "1" // then PostgreSQL must be installed
-	r, err := runChaos(t, "-seed=1", "-jobs=10000", fmt.Sprint("-outbox=", outbox))
+	all := os.Getenv("DUEQ_TEST_ALL") == "1" // then PostgreSQL and PHP must be installed
+	r, err := runChaos(t, "-seed=1", "-jobs=10000", fmt.Sprint("-outbox=", all), fmt.Sprint("-php=", all))
 	if err != nil {
 		t.Fatal(err)
 	}
 	const slowLinkSorts = 3 * 2 // roles, and kinds
 	if len(r.Faults) != len(sortsOf(single))+slowLinkSorts || r.Done == 0 || r.Cancelled == 0 || r.Retries == 0 || r.Dead["permanent"] == 0 ||
 		r.Dead["expired"] == 0 || r.Limited == 0 || r.Pauses == 0 || r.Ticks == 0 || r.BulkCancelled == 0 || r.Recoveries == 0 ||
-		r.Grouped == 0 || r.Revived == 0 || r.Debounced == 0 || r.Members == 0 || r.Summaries == 0 || r.Renewals == 0 || r.Items == 0 || outbox && r.Rows == 0 {
+		r.Grouped == 0 || r.Revived == 0 || r.Debounced == 0 || r.Members == 0 || r.Summaries == 0 || r.Renewals == 0 || r.Items == 0 ||
+		r.CronPauses == 0 || all && (r.Rows == 0 || r.FromPHP == 0) {
 		t.Error("the run left out a sort of fault or of outcome")
 	}
 }
@@ -74,7 +75,8 @@ func TestCheckerObjectsToBrokenTransitions(t *testing.T) {
 
 func TestCheckerObjectsToBrokenLinesChainsAndDigests(t *testing.T) {
 	t.Parallel()
-	wantObjections(t, []check.Rule{check.OutOfOrder, check.MissedChain, check.WrongItems}, "-faults=0", "-break=skip,rename,gather")
+	wantObjections(t, []check.Rule{check.OutOfOrder, check.MissedChain, check.WrongItems, check.PausedTick},
+		"-faults=0", "-break=skip,rename,gather,pause")
 }
 
 func TestCheckerObjectsToBrokenFlowControl(t *testing.T) {
@@ -111,9 +113,9 @@ func TestBreaksFitTheScripts(t *testing.T) {
 }
 
 func TestPlanIsSeededAndHitsATargetOnceAtATime(t *testing.T) {
-	sorts := sortsOf(single)
-	faults := plan(7, sorts, 200, time.Minute)
-	if !slices.Equal(faults, plan(7, sorts, 200, time.Minute)) || slices.Equal(faults, plan(8, sorts, 200, time.Minute)) {
+	sorts, count := sortsOf(single), map[string]int{"redis": 1, "producer": 2, "mover": 3, "worker": 5}
+	faults := plan(7, sorts, count, 200, time.Minute)
+	if !slices.Equal(faults, plan(7, sorts, count, 200, time.Minute)) || slices.Equal(faults, plan(8, sorts, count, 200, time.Minute)) {
 		t.Error("the seed does not decide the plan")
 	}
 	freeAt := map[target]time.Duration{}

@@ -28,12 +28,12 @@ func (f *fleet) inflict(ctx context.Context, faults []fault, log io.Writer) erro
 	if err != nil {
 		return err
 	}
-	began, workers := time.Now().Add(-faults[0].at), headcount["worker"]
+	began, count := time.Now().Add(-faults[0].at), len(f.all("worker"))
 
 	byTarget := map[target][]fault{}
 	for _, ft := range faults {
 		if ft.role == "worker" && busy >= 0 {
-			ft.index = (ft.index - faults[0].index + busy + workers) % workers
+			ft.index = (ft.index - faults[0].index + busy + count) % count
 		}
 		byTarget[ft.target] = append(byTarget[ft.target], ft)
 	}

@@ -34,11 +34,14 @@ type member struct {
 	fleet   *fleet
 	role    string
 	index   int
-	args    []string
+	launch  func(context.Context, *member) error // sets process, and returns once it is up
 	url     string
 	proxies []*proxy.Proxy // one for each server
 
 	process *harness.Process
+	// A PHP producer also has the HTTP API, and more scripts than one.
+	server  *harness.Process
+	scripts []*harness.Process
 	lives   int
 	network kind // its own cut or silence, guarded by fleet.mu
 }
@@ -52,8 +55,19 @@ func startFleet(node harness.Binary, dir string, t topology) (*fleet, error) {
 	return &fleet{node: node, dir: dir, redis: redis}, nil
 }
 
+// add adds a member whose processes are nodes.
 func (f *fleet) add(ctx context.Context, role string, args ...string) error {
-	m := &member{fleet: f, role: role, index: len(f.all(role)) + 1, args: args}
+	return f.addMember(ctx, role, func(ctx context.Context, m *member) (err error) {
+		launcher := harness.Launcher{Binary: f.node, URL: m.url, Namespace: namespace}
+		if m.process, err = launcher.Start(append([]string{role, filepath.Join(f.dir, m.journal())}, args...)...); err != nil {
+			return err
+		}
+		return m.process.Await(ctx, "up\n")
+	})
+}
+
+func (f *fleet) addMember(ctx context.Context, role string, launch func(context.Context, *member) error) error {
+	m := &member{fleet: f, role: role, index: len(f.all(role)) + 1, launch: launch}
 	f.members = append(f.members, m)
 	if err := m.connect(len(f.members)); err != nil {
 		return err
@@ -91,6 +105,15 @@ func (f *fleet) all(role string) []*member {
 		}
 	}
 	return found
+}
+
+// headcount returns how many members each role has.
+func (f *fleet) headcount() map[string]int {
+	count := map[string]int{"redis": 1}
+	for _, m := range f.members {
+		count[m.role]++
+	}
+	return count
 }
 
 // setNetwork puts m, or Redis if m is nil, in a cut or silence; "" ends it.
@@ -141,17 +164,16 @@ func (m *member) start(ctx context.Context) error {
 		return err
 	}
 	m.lives++
-	launcher := harness.Launcher{Binary: m.fleet.node, URL: m.url, Namespace: namespace}
-	p, err := launcher.Start(append([]string{m.role, filepath.Join(m.fleet.dir, m.journal())}, m.args...)...)
-	if err != nil {
-		return err
-	}
-	m.process = p
-	return p.Await(ctx, "up\n")
+	return m.launch(ctx, m)
 }
 
 // retire kills the process if it still runs, and saves its log.
 func (m *member) retire() error {
+	for _, p := range append(m.scripts, m.server) {
+		if p != nil {
+			p.Kill()
+		}
+	}
 	if m.process == nil {
 		return nil
 	}

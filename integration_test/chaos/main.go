@@ -1,6 +1,6 @@
 // Chaos runs dueq under random faults and checks that it kept its promises.
 //
-//	go run ./integration_test/chaos [-seed N] [-jobs N] [-faults N] [-crons N] [-idle-queues N] [-limit D] [-long] [-outbox] [-topology T]
+//	go run ./integration_test/chaos [-seed N] [-jobs N] [-faults N] [-crons N] [-idle-queues N] [-limit D] [-long] [-outbox] [-php] [-topology T]
 //	go run ./integration_test/chaos -break recover
 //	go run ./integration_test/chaos -timings [-repeats N]
 //
@@ -52,7 +52,7 @@ type settings struct {
 	limit                 time.Duration
 	breaks                string
 	topology              topology
-	timings, outbox       bool
+	timings, outbox, php  bool
 }
 
 func main() {
@@ -76,9 +76,10 @@ func parse(args []string) (settings, error) {
 	flags.IntVar(&s.crons, "crons", 12, "how many recurring jobs to keep")
 	flags.IntVar(&s.idleQueues, "idle-queues", 50, "how many queues to make and leave empty")
 	flags.DurationVar(&s.limit, "limit", 0, "fail if the run takes longer (default: 3 minutes more than twice the plan)")
-	long := flags.Bool("long", false, "default to 1,000,000 jobs, 200 faults, 500 crons, 2,000 idle queues and -outbox")
+	long := flags.Bool("long", false, "default to 1,000,000 jobs, 200 faults, 500 crons, 2,000 idle queues, -outbox and -php")
 	flags.StringVar((*string)(&s.topology), "topology", string(single), "single, sentinel or cluster; the last two need Linux")
 	flags.BoolVar(&s.outbox, "outbox", false, "also schedule through an outbox, in a PostgreSQL server that the run starts")
+	flags.BoolVar(&s.php, "php", false, "also have a producer and two workers in PHP, which use the dueq command")
 	flags.StringVar(&s.breaks, "break", "", "transitions to break, with commas between: "+breakNames())
 	flags.BoolVar(&s.timings, "timings", false, "measure recovery times instead")
 	flags.IntVar(&s.repeats, "repeats", 5, "how often -timings measures each")
@@ -104,6 +105,9 @@ func parse(args []string) (settings, error) {
 	}
 	if *long && !given["outbox"] {
 		s.outbox = true
+	}
+	if *long && !given["php"] {
+		s.php = true
 	}
 	switch {
 	case s.topology != single && s.topology != sentinel && s.topology != cluster:

@@ -46,9 +46,6 @@ func sortsOf(t topology) []sort {
 	}, ofRedis[t], []sort{{"producer", cut}, {"producer", silence}})
 }
 
-// headcount is how many of each role a run has.
-var headcount = map[string]int{"redis": 1, "producer": 2, "mover": 3, "worker": 5}
-
 type target struct {
 	role  string
 	index int
@@ -73,7 +70,7 @@ func lullOf(n int) time.Duration {
 // plan spreads n faults over span. Every sort comes once before any comes twice,
 // beginning with a worker's kill; after that every process is as likely a target.
 // It adds starved movers for the lull, and slow links throughout.
-func plan(seed uint64, sorts []sort, n int, span time.Duration) []fault {
+func plan(seed uint64, sorts []sort, headcount map[string]int, n int, span time.Duration) []fault {
 	rng := rand.New(rand.NewPCG(seed, 0xfa17))
 	between := func(a, b time.Duration) time.Duration { return a + time.Duration(rng.Int64N(int64(b-a))) }
 	deck := slices.Clone(sorts)
@@ -87,7 +84,7 @@ func plan(seed uint64, sorts []sort, n int, span time.Duration) []fault {
 	var slowness []fault
 	lull := lullOf(n)
 	if lull > 0 {
-		slowness = slowLinks(rng, span)
+		slowness = slowLinks(rng, headcount, span)
 		for index := range headcount["mover"] {
 			slowness = append(slowness, fault{target: target{role: "mover", index: index}, kind: starve, lasts: lull})
 		}
@@ -123,7 +120,7 @@ func plan(seed uint64, sorts []sort, n int, span time.Duration) []fault {
 }
 
 // slowLinks has each process's link delayed, throttled and left alone by turns.
-func slowLinks(rng *rand.Rand, span time.Duration) []fault {
+func slowLinks(rng *rand.Rand, headcount map[string]int, span time.Duration) []fault {
 	var faults []fault
 	turns := []kind{delay, throttle, ""}
 	for _, role := range []string{"producer", "mover", "worker"} {

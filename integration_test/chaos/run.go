@@ -18,6 +18,9 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
+// How many Go processes a run has in each role.
+const movers, workers, producers = 3, 5, 2
+
 var errObjection = errors.New("the checker objects")
 
 // chaos makes a history in dir, and prints the verdict on it.
@@ -32,7 +35,7 @@ func chaos(ctx context.Context, s settings, node harness.Binary, dir string, out
 		return err
 	}
 	fmt.Fprintf(out, "%vtook %v\n", report, time.Since(began).Round(time.Second))
-	switch offered := report.Accepted + report.Unconfirmed; {
+	switch offered := report.Accepted + report.Unconfirmed - report.FromPHP; {
 	case len(report.Violations) > 0:
 		return errObjection
 	case offered != s.jobs || report.Accepted == 0:
@@ -47,6 +50,12 @@ func makeHistory(ctx context.Context, s settings, node harness.Binary, dir strin
 		return err
 	}
 	defer log.Close()
+	var shop *phpShop
+	if s.php {
+		if shop, err = installPHP(ctx, dir); err != nil {
+			return err
+		}
+	}
 	f, err := startFleet(node, dir, s.topology)
 	if err != nil {
 		return err
@@ -67,16 +76,23 @@ func makeHistory(ctx context.Context, s settings, node harness.Binary, dir strin
 	if err := f.addProducers(ctx, s, box, rename); err != nil {
 		return err
 	}
+	if s.php {
+		if err := f.addPHP(ctx, s, shop); err != nil {
+			return err
+		}
+	}
 	stopStranding := f.strandJobs(ctx, s.faults > 1)
-	err = f.inflict(ctx, plan(s.seed, sortsOf(s.topology), s.faults, s.span()), log)
+	err = f.inflict(ctx, plan(s.seed, sortsOf(s.topology), f.headcount(), s.faults, s.span()), log)
 	if err := errors.Join(err, stopStranding()); err != nil {
 		return err
 	}
 	for _, m := range f.all("producer") {
-		if code, err := m.process.Wait(ctx); err != nil {
-			return err
-		} else if code != 0 {
-			return m.alive()
+		for _, p := range append(m.scripts, m.process) {
+			if code, err := p.Wait(ctx); err != nil {
+				return err
+			} else if code != 0 {
+				return fmt.Errorf("%s exited with %d:\n%s", m.name(), code, p.Stderr.Tail(40))
+			}
 		}
 	}
 
@@ -91,12 +107,13 @@ func makeHistory(ctx context.Context, s settings, node harness.Binary, dir strin
 	return f.scan(ctx, c)
 }
 
-// addServices starts the movers, which also forward the outbox, and the workers. Every second of those has one budget for its queues.
+// addServices starts the movers, which also forward the outbox and work on a queue each, and the workers.
+// Every second worker has one budget for its queues.
 func (f *fleet) addServices(ctx context.Context, box *outboxDatabase, rename string) (err error) {
-	for range headcount["mover"] {
-		err = errors.Join(err, f.add(ctx, "mover", box.flag()))
+	for i := range movers {
+		err = errors.Join(err, f.add(ctx, "mover", box.flag(), fmt.Sprint("-own-queue=", i)))
 	}
-	for i := range headcount["worker"] {
+	for i := range workers {
 		err = errors.Join(err, f.add(ctx, "worker", "-flow", rename, fmt.Sprint("-total=", i%2*40)))
 	}
 	return err
@@ -104,8 +121,8 @@ func (f *fleet) addServices(ctx context.Context, box *outboxDatabase, rename str
 
 // addProducers shares the jobs out.
 func (f *fleet) addProducers(ctx context.Context, s settings, box *outboxDatabase, rename string) (err error) {
-	for i, n := 0, headcount["producer"]; i < n; i++ {
-		first, end := s.jobs*i/n, s.jobs*(i+1)/n
+	for i := range producers {
+		first, end := s.jobs*i/producers, s.jobs*(i+1)/producers
 		err = errors.Join(err, f.add(ctx, "producer", fmt.Sprint("-seed=", s.seed), fmt.Sprint("-first=", first), fmt.Sprint("-count=", end-first),
 			fmt.Sprint("-span=", s.span()), fmt.Sprint("-crons=", s.crons), box.flag(), rename))
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// servedQueues are those that the node's workers take jobs from.
-var servedQueues = store.PartNames("orders", mailQueue, "sms", "polls{2}", "hooks")
+// servedQueues are those that the workers take jobs from.
+var servedQueues = store.PartNames("orders", mailQueue, "sms", "polls{2}", "hooks", "php")
 
 const mailQueue = "mail{4}"
 

@@ -45,6 +45,7 @@ const (
 	Misdated    Rule = "wrong claim time"       // the time given for its claim does not fit its handler's start
 	DoubledTick Rule = "doubled tick"           // a tick's job ran again, and no fault accounts for it
 	MissingTick Rule = "missing tick"           // a tick made no job, and no downtime accounts for it
+	PausedTick  Rule = "tick in a pause"        // a tick made a job while its recurring job was paused
 
 	LateRecovery Rule = "late recovery"         // a worker that was gone still held its jobs after the bound
 	Miscounted   Rule = "wrong bulk count"      // a bulk cancel returned another number than it had to remove
@@ -69,7 +70,7 @@ const (
 )
 
 var rules = []Rule{Lost, Early, Cancelled, Repeated, Phantom, Corrupt, Leftover,
-	Late, Expired, Paused, TooFast, TooMany, Overtaken, Misdated, DoubledTick, MissingTick, LateRecovery, Miscounted, Survived,
+	Late, Expired, Paused, TooFast, TooMany, Overtaken, Misdated, DoubledTick, MissingTick, PausedTick, LateRecovery, Miscounted, Survived,
 	OutOfOrder, Stuck, GroupPaused, GroupTooFast, GroupTooMany, Stale, Overlap, Replayed, LostSignal, WrongResult, TooSoon,
 	MissedChain, DoubledRound, WrongItems}
 
@@ -91,8 +92,8 @@ type Report struct {
 	Runs, Retries int
 	// Limited counts the runs of the limited queue, and MostAtOnce the most of them at one time.
 	Limited, MostAtOnce, Pauses int
-	// Ticks made a job, and MissedTicks passed in downtime.
-	Ticks, MissedTicks int
+	// Ticks made a job, and MissedTicks passed in downtime or a pause.
+	Ticks, MissedTicks, CronPauses int
 	// BulkCancels counts calls, and BulkCancelled sums what they returned. Those jobs are not in Accepted.
 	BulkCancels, BulkCancelled int
 	// Grouped counts the jobs of groups, and Debounced the keys that had debounced calls. Neither is in Accepted.
@@ -105,6 +106,8 @@ type Report struct {
 	Chains, Renewals, Items int
 	// Rows counts the jobs that went through the outbox, also not in Accepted.
 	Rows int
+	// FromPHP counts the jobs that PHP offered. They are in Accepted or Unconfirmed too.
+	FromPHP int
 	// Failovers counts those that can have lost writes.
 	Failovers int
 	// Recoveries counts the workers that were gone for longer than a lease. SlowestRecovery is
@@ -207,6 +210,9 @@ func (r *Report) checkFate(h *history, j *job) {
 			r.object(Lost, j, "the job of a committed row was never done")
 		}
 		return
+	}
+	if j.inPHP {
+		r.FromPHP++
 	}
 	if j.key == "" {
 		r.Unconfirmed++
@@ -331,7 +337,7 @@ func (r *Report) String() string {
 	fmt.Fprintf(&b, "chains of a renamed kind: %d, with %d runs\ngathered items: %d\n", r.Chains, r.Renewals, r.Items)
 	fmt.Fprintf(&b, "bulk cancels: %d, of %d jobs\n", r.BulkCancels, r.BulkCancelled)
 	fmt.Fprintf(&b, "recoveries: %d, the slowest %d ms after the last fault that could hold it up\n", r.Recoveries, r.SlowestRecovery/millisecond)
-	fmt.Fprintf(&b, "jobs through the outbox: %d\n", r.Rows)
+	fmt.Fprintf(&b, "jobs through the outbox: %d\njobs of PHP: %d\n", r.Rows, r.FromPHP)
 	fmt.Fprintf(&b, "failovers: %d\n", r.Failovers)
 	tally(&b, "faults", r.Faults)
 	tally(&b, "explained repeats", r.Repeats)

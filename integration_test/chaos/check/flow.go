@@ -173,6 +173,6 @@ func (h *history) hidesClaim(from, to Time) bool {
 }
 
 func (r *Report) flowFigures() string {
-	return fmt.Sprintf("runs in the limited queue: %d, at most %d at once\npauses: %d\nticks fired: %d\nticks missed in downtime: %d\n",
-		r.Limited, r.MostAtOnce, r.Pauses, r.Ticks, r.MissedTicks)
+	return fmt.Sprintf("runs in the limited queue: %d, at most %d at once\npauses: %d\nticks fired: %d\nticks missed in downtime or in %d pauses: %d\n",
+		r.Limited, r.MostAtOnce, r.Pauses, r.Ticks, r.CronPauses, r.MissedTicks)
 }

@@ -43,6 +43,8 @@ const (
 //	resume     the first call to resume it begins
 //	cron       a job is set to recur; Job is its number, Time its first tick, Number its period in seconds, Word "skip" if it skips missed ticks
 //	uncron     the first call to remove that begins
+//	cronpause  the first call to pause it begins; cronpaused, that is answered
+//	cronresume the first call to resume it begins; cronresumed, that is answered
 //	debounce   a debounced call begins; Job is ten times its key, plus the version of its payload
 //	debounced  it is confirmed
 //	index      is start for such a job
@@ -53,6 +55,7 @@ const (
 //	finish     and all the rest
 //	signal     its signal is answered; Word is how
 //	result     a wait for it has ended; Number is its result, or -1
+//	php        comes before an offer, for a job that PHP schedules and runs
 //	row        comes before an offer, for a job that goes through the outbox; "refused" then is a rollback
 //	subscribe  the calls that schedule a chain begin; unsubscribe, its cancel begins
 //	unsubscribed  that is answered; Word is whether it found a job
@@ -121,10 +124,10 @@ type job struct {
 	cancel    *call
 	runs      []*run
 
-	lot, group                  int
-	ordered, summary, viaOutbox bool
-	urgent, limited             bool
-	firstDeadline, lastDeadline Time // each offer gives its own
+	lot, group                         int
+	ordered, summary, viaOutbox, inPHP bool
+	urgent, limited                    bool
+	firstDeadline, lastDeadline        Time // each offer gives its own
 }
 
 // A call is a producer's. It has no answer if the producer ended first.
@@ -210,7 +213,8 @@ func read(dir fs.FS) (*history, error) {
 }
 
 func (h *history) readJournal(dir fs.FS, name string) error {
-	process := strings.TrimSuffix(name, path.Ext(name))
+	// A PHP process adds its id to the name of the process that it belongs to.
+	process, _, _ := strings.Cut(strings.TrimSuffix(name, path.Ext(name)), "-")
 	if strings.HasPrefix(process, "mover") {
 		h.movers[place(process)] = true
 	}
@@ -280,6 +284,8 @@ func (h *history) readCall(process string, l Line) error {
 		j.limited = true
 	case l.Event == "summary":
 		j.summary = true
+	case l.Event == "php":
+		j.inPHP = true
 	case l.Event == "row":
 		j.viaOutbox = true
 	case l.Event == "lot":
@@ -314,6 +320,8 @@ func (h *history) readSetting(process string, l Line) bool {
 		h.crons[l.Job] = &cron{first: l.Time, period: Time(max(l.Number, 1)) * second, skipMissed: l.Word == "skip"}
 	case l.Event == "uncron" && h.crons[l.Job] != nil:
 		h.crons[l.Job].removed = l.At
+	case strings.HasPrefix(l.Event, "cron") && h.crons[l.Job] != nil:
+		h.crons[l.Job].notePause(l)
 	case l.Event == "bulk":
 		lot := h.lot(l.Job)
 		lot.cancels = append(lot.cancels, bulkCancel{call: call{process: process, from: l.At}})

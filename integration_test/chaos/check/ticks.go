@@ -26,16 +26,52 @@ func (j *job) isTick() bool { return j.id < 0 }
 type cron struct {
 	first, period, removed Time
 	skipMissed             bool
+	pauses                 []cronPause
+}
+
+// A cronPause has the times at which the calls to pause and to resume began and were answered.
+type cronPause struct{ asked, paused, resuming, resumed Time }
+
+func (c *cron) notePause(l Line) {
+	if l.Event == "cronpause" {
+		c.pauses = append(c.pauses, cronPause{asked: l.At})
+		return
+	}
+	switch p := &c.pauses[len(c.pauses)-1]; l.Event {
+	case "cronpaused":
+		p.paused = l.At
+	case "cronresume":
+		p.resuming = l.At
+	case "cronresumed":
+		p.resumed = l.At
+	}
+}
+
+// mayBePaused reports whether a pause can have skipped the tick t, which includes a tick that was late.
+func (c *cron) mayBePaused(t Time) bool {
+	return slices.ContainsFunc(c.pauses, func(p cronPause) bool { return p.asked-grace <= t && t <= p.resumed })
 }
 
 // checkTicks wants a job for each tick of each recurring job, from its first until it was removed.
 func (r *Report) checkTicks(h *history) {
 	for _, number := range slices.Sorted(maps.Keys(h.crons)) {
 		c := h.crons[number]
-		fired := func(t Time) bool { return h.jobs[-(number*ticksPerCron+int(t/second))] != nil }
+		jobOf := func(t Time) *job { return h.jobs[-(number*ticksPerCron + int(t/second))] }
+		fired := func(t Time) bool { return jobOf(t) != nil }
+		r.CronPauses += len(c.pauses)
 		for t := c.first; t < c.removed; t += c.period {
+			// A mover that is late can fire a tick of the pause after the resume, so go by the job's start.
+			if j := jobOf(t); j != nil && slices.ContainsFunc(c.pauses, func(p cronPause) bool { return p.paused < t && j.runs[0].start < p.resuming }) {
+				r.Violations[PausedTick] = append(r.Violations[PausedTick], fmt.Sprintf("cron %d: at %d", number, t))
+			}
+		}
+		for t := c.first; t < c.removed; t += c.period {
+			if !fired(t) && c.mayBePaused(t) {
+				r.MissedTicks++
+				continue
+			}
 			first := t
-			for t < c.removed && !fired(t) {
+			for t < c.removed && !fired(t) && !c.mayBePaused(t) {
 				t += c.period
 			}
 			switch n := int((t - first) / c.period); {

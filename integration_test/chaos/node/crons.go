@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -36,6 +37,9 @@ func (p *producer) keepCrons(ctx context.Context, n int, span time.Duration) {
 		}
 		return err
 	})
+	if n > 0 {
+		p.pauseCron(ctx, 0, name(0), end)
+	}
 	sleep(ctx, time.Until(end))
 	for i := range n {
 		p.log.write(line{event: "uncron", job: i})
@@ -44,6 +48,24 @@ func (p *producer) keepCrons(ctx context.Context, n int, span time.Duration) {
 		_, err := p.client.RemoveCron(ctx, mailQueue, name(i))
 		return err
 	})
+}
+
+// pauseCron pauses a recurring job for three seconds in every fifteen, until end.
+func (p *producer) pauseCron(ctx context.Context, number int, name string, end time.Time) {
+	set := func(paused bool, begins, answered string) {
+		p.log.write(line{event: begins, job: number})
+		insist(ctx, func() error {
+			_, err := admin.New(p.client).PauseCron(ctx, mailQueue, name, paused)
+			return err
+		})
+		p.log.write(line{event: answered, job: number})
+	}
+	for time.Until(end) > 3*time.Second && ctx.Err() == nil {
+		set(true, "cronpause", "cronpaused")
+		sleep(ctx, 3*time.Second)
+		set(false, "cronresume", "cronresumed")
+		sleep(ctx, min(12*time.Second, time.Until(end)))
+	}
 }
 
 // runCronByHand sets a recurring job, numbered n, whose ticks are far off, and runs it every two seconds for about span.

@@ -15,7 +15,6 @@ var errPlanned = errors.New("failed as planned")
 
 func handlers(log *journal, kinds []jobs.Kind[task]) *jobs.Registry {
 	var r jobs.Registry
-	handleMembers(&r, log)
 	for _, kind := range kinds {
 		kind.Handle(&r, func(ctx context.Context, j *jobs.Job[task]) error {
 			id, intact := identify(j)

@@ -45,6 +45,7 @@ func run(args []string) error {
 	flags.Int64Var(&w.renameAt, "rename-at", 0, "when the renewals get their new name, in Unix ms")
 	flow := flags.Bool("flow", false, "a worker also takes ticks, polls, the limited queue and that of the groups")
 	total := flags.Int("total", 0, "a worker's budget for all its queues")
+	own := flags.Int("own-queue", -1, "a mover is also the only worker of the queue with this number")
 	dsn := flags.String("dsn", "", "the PostgreSQL database whose outbox the first producer fills, and movers forward")
 	if err := flags.Parse(args[2:]); err != nil {
 		return err
@@ -86,13 +87,14 @@ func run(args []string) error {
 		r := handlers(log, served)
 		pools, ctx := errgroup.WithContext(ctx)
 		if *flow {
+			handleMembers(r, log)
 			handleDigests(r, log)
 			pools.Go(func() error { return workOnRenewals(ctx, c, log, time.UnixMilli(w.renameAt)) })
 		}
 		pools.Go(func() error { return pool.Run(ctx, c, r, budget) })
 		return pools.Wait()
 	case "mover":
-		return move(ctx, c, db, log)
+		return move(ctx, c, db, log, *own)
 	case "producer":
 		w.produce(ctx, p)
 	case "ticker":
@@ -105,18 +107,24 @@ func run(args []string) error {
 	return nil
 }
 
-// move runs a mover and, if there is a database, a forwarder.
-func move(ctx context.Context, c *jobs.Client, db *sql.DB, log *journal) error {
+// move runs a mover and, if there is a database, a forwarder. Unless own is negative, the mover runs
+// inside the only pool of a queue, which then moves and claims in one call.
+func move(ctx context.Context, c *jobs.Client, db *sql.DB, log *journal, own int) error {
 	g, ctx := errgroup.WithContext(ctx)
 	if db != nil {
 		g.Go(func() error { return relay.Outbox(ctx, c, db, relay.OutboxConfig{}) })
 	}
+	settings := mover.Config{OnEvent: func(e jobs.Event) {
+		if e.Type == jobs.EventLeading {
+			log.write(line{event: "lead"})
+		}
+	}}
 	g.Go(func() error {
-		return mover.Run(ctx, c, mover.Config{OnEvent: func(e jobs.Event) {
-			if e.Type == jobs.EventLeading {
-				log.write(line{event: "lead"})
-			}
-		}})
+		if own < 0 {
+			return mover.Run(ctx, c, settings)
+		}
+		r := handlers(log, moversKinds[own:own+1])
+		return pool.Run(ctx, c, r, pool.Config{WithMover: true, Mover: settings, Timeout: timeout})
 	})
 	return g.Wait()
 }

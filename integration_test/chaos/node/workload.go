@@ -19,6 +19,13 @@ var kinds = []jobs.Kind[task]{
 	jobs.Define[task]("mail.send", jobs.Queue(mailQueue)),
 }
 
+// moversKinds each have a queue whose only worker is one of the movers.
+var moversKinds = []jobs.Kind[task]{
+	jobs.Define[task]("order.close", jobs.Queue("solo0")),
+	jobs.Define[task]("order.close", jobs.Queue("solo1")),
+	jobs.Define[task]("order.close", jobs.Queue("solo2")),
+}
+
 const (
 	batchSize  = 100
 	singles    = 3 // of each batch, scheduled by calls of their own
@@ -148,6 +155,8 @@ func (w workload) produce(ctx context.Context, p *producer) {
 		kind, orders := kinds[rng.IntN(len(kinds))], make([]order, min(batchSize, w.count-sent))
 		if sent/batchSize%10 == 1 {
 			kind = bystanderKind
+		} else if sent/batchSize%30 == 2 {
+			kind = moversKinds[rng.IntN(len(moversKinds))]
 		}
 		for i := range orders {
 			orders[i] = w.draw(rng, w.first+sent+i)
