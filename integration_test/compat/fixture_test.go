@@ -17,7 +17,6 @@ import (
 
 	"github.com/dueq-go/dueq/integration_test/containers"
 	"github.com/dueq-go/dueq/internal/admin"
-	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/internal/view"
@@ -31,7 +30,11 @@ func TestMain(m *testing.M) { containers.Main(m) }
 // A fixture is a directory in testdata that never changes. Its file "redis" has a
 // command on each line, as quoted Go strings, whose key lacks the namespace.
 // Its file "content.json" is what the version that wrote it read back.
-func fixtureDir(format int) string { return filepath.Join("testdata", "format"+strconv.Itoa(format)) }
+func fixtureDir(format string) string { return filepath.Join("testdata", "format"+format) }
+
+// formats are all that have been stored, the present one last. The number before a dot is the highest
+// format of a record. The number after it rises when other stored things change.
+var formats = []string{"1", "2", "2.1"}
 
 type content struct {
 	Jobs    []view.Job
@@ -65,6 +68,9 @@ func read(t *testing.T, c *jobs.Client) (all content) {
 	for _, q := range queues {
 		must(t, q.Err)
 		q.Late, q.OldestRunning, q.DueInMinute, q.DueInHour, q.DueInDay, q.Workers = 0, 0, 0, 0, 0, 0
+		for i := range q.Parts {
+			q.Parts[i].Server = ""
+		}
 		all.Queues = append(all.Queues, q)
 		groups, err := admin.New(c).Groups(t.Context(), q.Name, 100)
 		must(t, err)
@@ -132,7 +138,7 @@ func covers(got, want any) bool {
 
 func TestEveryReleasedFormatLoadsAndRuns(t *testing.T) {
 	t.Parallel()
-	for format := 1; format <= record.Format; format++ {
+	for _, format := range formats {
 		c, namespace := open(t)
 		loadFixture(t, fixtureDir(format), namespace)
 		written, err := os.ReadFile(filepath.Join(fixtureDir(format), "content.json"))
@@ -142,7 +148,7 @@ func TestEveryReleasedFormatLoadsAndRuns(t *testing.T) {
 		var got, want any
 		must(t, cmp.Or(json.Unmarshal(now, &got), json.Unmarshal(written, &want)))
 		if !covers(got, want) {
-			t.Fatalf("format %d no longer reads as its content.json says, but as:\n%s", format, now)
+			t.Fatalf("format %s no longer reads as its content.json says, but as:\n%s", format, now)
 		}
 		var stored content
 		must(t, json.Unmarshal(written, &stored))
@@ -150,7 +156,7 @@ func TestEveryReleasedFormatLoadsAndRuns(t *testing.T) {
 	}
 }
 
-// runAll resumes every queue and retries every job. Each must then run once,
+// runAll resumes every queue and recurring job, and retries every job. Each must then run once,
 // with its payload and headers, and each recurring job must fire.
 func runAll(t *testing.T, c *jobs.Client, stored content) {
 	t.Helper()
@@ -169,6 +175,10 @@ func runAll(t *testing.T, c *jobs.Client, stored content) {
 			return nil
 		}, jobs.Queue(q.Name))
 		must(t, c.Resume(t.Context(), q.Name))
+	}
+	for _, cron := range stored.Crons {
+		_, err := admin.New(c).PauseCron(t.Context(), cron.Queue, cron.Name, false)
+		must(t, err)
 	}
 	for _, j := range stored.Jobs {
 		if j.State == jobs.Dead || j.State == jobs.Scheduled && j.Due.After(time.Now()) {

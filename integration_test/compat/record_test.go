@@ -22,7 +22,11 @@ import (
 
 // TestThisFormatHasAFixture checks that there is one, and with DUEQ_TEST_UPDATE=1 records it if there is none.
 func TestThisFormatHasAFixture(t *testing.T) {
-	dir := fixtureDir(record.Format)
+	format := formats[len(formats)-1]
+	if ofRecords, _, _ := strings.Cut(format, "."); ofRecords != strconv.Itoa(record.Format) {
+		t.Fatalf("records have format %d, so add that to formats", record.Format)
+	}
+	dir := fixtureDir(format)
 	if _, err := os.Stat(dir); err == nil {
 		return
 	} else if os.Getenv("DUEQ_TEST_UPDATE") != "1" {
@@ -62,6 +66,8 @@ func dump(t *testing.T, key string) (commands [][]string) {
 	switch kind := testredis.Do(t, key, "TYPE", key); kind {
 	case "hash":
 		add(ask("HGETALL"), func(r *conn.Reply) []string { return []string{"HSET", r.Text(), r.Text()} })
+	case "string":
+		add(conn.Read([]any{testredis.Do(t, key, "GET", key)}, nil), func(r *conn.Reply) []string { return []string{"SET", r.Text()} })
 	case "set":
 		add(ask("SMEMBERS"), func(r *conn.Reply) []string { return []string{"SADD", r.Text()} })
 	case "list":
@@ -163,6 +169,8 @@ func fill(t *testing.T, c *jobs.Client, namespace string) {
 	fillGroups(t, c)
 	fillSteps(t, c)
 	fillRelayed(t, c)
+	fillParts(t, c)
+	fillByRunning(t, c)
 }
 
 // fillGroups leaves a queue with groups, debounced jobs and taken keys.

@@ -109,6 +109,10 @@ func TestThisBuildGoesOnFromTheReleasedOne(t *testing.T) {
 	testredis.NeedReal(t)
 	released := buildReleased(t)
 
+	present, err := harness.Build(t.Context(), t.TempDir())
+	must(t, err)
+
+	t.Run("under load", func(t *testing.T) { upgradeUnderLoad(newShop(t, released), present) })
 	t.Run("where that was killed", func(t *testing.T) {
 		s := newShop(t, released)
 		plain, err1 := s.oldImport("plain", 20, `,"tags":["t"]`)
