@@ -20,7 +20,8 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// An Admin makes an operator's calls with a client. It is safe for concurrent use, and cheap to make.
+// An Admin makes an operator's calls with a client. It is cheap to make, and safe for concurrent
+// use.
 type Admin struct {
 	client *jobs.Client
 	store  *store.Store
@@ -29,6 +30,7 @@ type Admin struct {
 // New returns an Admin for c's namespace.
 func New(c *jobs.Client) Admin { return Admin{client: c, store: hidden.Open(c).Store} }
 
+// queue returns the named queue, or the default queue for "". The error is for an invalid name.
 func (a Admin) queue(name string) (store.Whole, error) {
 	name = cmp.Or(name, jobs.DefaultQueue)
 	return a.store.Whole(name), a.store.Limits.CheckQueue(name)
@@ -68,24 +70,24 @@ func (a Admin) FindJob(ctx context.Context, job jobs.Ref) (jobs.Findings, error)
 	return hidden.Open(a.client).FindJob(ctx, job)
 }
 
-// HasLogin reports whether the client shows Redis a password or a certificate.
+// HasLogin reports whether the client authenticates to Redis, by a password or a certificate.
 func (a Admin) HasLogin() bool { return a.store.Conn().HasLogin() }
 
-// KeepUnansweredIn has the client keep its schedules of unknown outcome in a directory, so that
-// another process knows their repeats. Call it first.
+// KeepUnansweredIn makes the client record in dir each schedule whose outcome is unknown, so that
+// another process can recognize a repeat of that schedule. Call it before any other method.
 func (a Admin) KeepUnansweredIn(dir string) { a.store.KeepUnansweredIn(dir) }
 
-// QueueOf returns the one queue that has a job, or the default queue if none has. It refuses to
-// choose among several.
+// QueueOf returns the queue that has a job of this kind and key, or the default queue if no queue
+// has such a job. It returns an error if several queues do.
 func (a Admin) QueueOf(ctx context.Context, kind, key string) (string, error) {
 	found, err := a.store.WhereAre(ctx, []store.Wanted{{ID: record.ID{Kind: kind, Key: key}}}, jobs.DefaultQueue)
 	queue, ambiguous := found[0].Queue()
 	return cmp.Or(record.WholeName(queue), jobs.DefaultQueue), cmp.Or(ambiguous, err)
 }
 
-// NameCall returns the context for one attempt at a change that its caller has named. Attempts with
-// the same name and the same inQueue act once. It also returns the queue that the first attempt gave
-// as the one to act on.
+// NameCall returns the context for one attempt at a change whose idempotency key is name. Attempts
+// with the same name and the same inQueue take effect once. request is a digest of the request, and
+// queue is the queue that this attempt would change. firstQueue is the queue of the first attempt.
 func (a Admin) NameCall(ctx context.Context, inQueue, name, request, queue string) (_ context.Context, firstQueue string, err error) {
 	q, err := a.queue(inQueue)
 	if err == nil {
@@ -148,16 +150,38 @@ func (a Admin) Errors(ctx context.Context, queue string, limit int) (selection.E
 	return selection.Errors(ctx, q, limit)
 }
 
-// Unprotected says of each primary, by address, whether it is meant to have replicas and none
-// confirms changes. After an error the rest of the primaries are missing.
+// Unprotected reports for each primary, by address, whether the primary should have replicas but no
+// replica confirms its changes. After an error, the primaries not yet asked are missing.
 func (a Admin) Unprotected(ctx context.Context) (map[string]bool, error) {
 	servers := map[string]bool{}
 	err := a.store.Conn().EachPrimary(ctx, func(addr string, c *conn.Conn) error {
-		is, err := c.IsUnprotected()
+		unprotected, err := c.IsUnprotected()
 		if err == nil {
-			servers[addr] = is
+			servers[addr] = unprotected
 		}
 		return err
 	})
 	return servers, err
+}
+
+// WithActor returns a context whose changes are recorded under a name: in a job's history, or in the
+// namespace's activity.
+func WithActor(ctx context.Context, actor string) context.Context { return store.WithActor(ctx, actor) }
+
+// An Activity records who changed many jobs at once, a pause, a limit or a recurring job.
+type Activity = store.Activity
+
+// KeepActivity is how many entries of activity a namespace keeps.
+const KeepActivity = store.KeepActivity
+
+// Activity returns the latest changes that tokens and commands have made, the newest first.
+func (a Admin) Activity(ctx context.Context, limit int) ([]Activity, error) {
+	if limit < 1 || limit > KeepActivity {
+		return nil, record.Invalid("the limit is %d: give 1 to %d", limit, KeepActivity)
+	}
+	entries, err := a.store.Activity(ctx, limit)
+	if err != nil {
+		return nil, fmt.Errorf("read the activity: %w", err)
+	}
+	return entries, nil
 }

@@ -17,7 +17,7 @@ import (
 type Change struct {
 	Action  Action `json:"action"`
 	Setting string `json:"setting"`
-	// From is the value in Redis, and To that in the file. "" is none.
+	// From is the value in Redis, and To is the value in the file. "" means no value.
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
 
@@ -36,7 +36,8 @@ const (
 )
 
 // Apply makes Redis have a file's settings, and returns what it changed or kept. It compares three
-// values of each setting: the file's, the one that a file of this name last set, and Redis's.
+// values of each setting: the value in the file, the value that a file of this name last set, and
+// the value in Redis.
 //
 //   - If the file's value is new or has changed, it is set.
 //   - If the file no longer has the setting, it is removed.
@@ -57,8 +58,8 @@ func (a Admin) Apply(ctx context.Context, f *File, dryRun bool) ([]Change, error
 		return nil, err
 	}
 
-	// A setting is recorded with no value while it is being changed. So after a crash it is still
-	// the file's, to set again or to remove.
+	// A setting is recorded with no value while it is being changed. So after a crash the setting
+	// still belongs to the file, and the next Apply sets it again or removes it.
 	applied := f.values()
 	for _, c := range changes {
 		if c.Action != Keep {
@@ -92,7 +93,7 @@ func (a Admin) HasApplied(ctx context.Context, f *File) (bool, error) {
 	return text != nil || len(f.wanted) == 0, err
 }
 
-// compare returns the values that the file last set, and what to do now.
+// compare returns the values that the file last set, and the changes to make now.
 func (a Admin) compare(ctx context.Context, f *File) (last map[item]string, changes []Change, err error) {
 	if last, err = a.lastApplied(ctx, f.Name); err != nil {
 		return nil, nil, err
@@ -117,8 +118,8 @@ func (a Admin) compare(ctx context.Context, f *File) (last map[item]string, chan
 	return last, changes, nil
 }
 
-// pausedCrons returns the names of the paused recurring jobs that are about to be removed. One that
-// only moves to another queue stays paused.
+// pausedCrons returns the names of the paused recurring jobs that are about to be removed, so that a
+// recurring job that only moves to another queue can be paused there too.
 func (a Admin) pausedCrons(ctx context.Context, changes []Change) (map[string]bool, error) {
 	paused := map[string]bool{}
 	for _, c := range changes {
@@ -148,7 +149,7 @@ func (a Admin) makeChange(ctx context.Context, f *File, c Change, paused map[str
 	}
 }
 
-// An appliedItem is part of the stored format.
+// An appliedItem is a setting and the value that a file last gave it. Its JSON is stored in Redis.
 type appliedItem struct {
 	item
 	Value string `json:"value"`

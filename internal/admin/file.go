@@ -19,7 +19,7 @@ import (
 // A File is the recurring jobs, limits and retention that a file of settings asks for. Its Add
 // methods check them, and do not call Redis.
 type File struct {
-	// Name tells the file from others that are applied in the namespace.
+	// Name distinguishes this file from the other files applied to the namespace.
 	Name string
 
 	admin  Admin
@@ -35,7 +35,7 @@ func (a Admin) NewFile(name string) *File {
 type item struct {
 	What  string `json:"what"` // one of the constants below
 	Queue string `json:"queue,omitempty"`
-	// Name is that of a recurring job or a group.
+	// Name is the name of a recurring job or a group.
 	Name       string `json:"name,omitempty"`
 	EveryGroup bool   `json:"every_group,omitempty"`
 }
@@ -83,16 +83,18 @@ func (f *File) values() map[item]string {
 	return values
 }
 
-// Equal reports whether two files ask for the same.
+// Equal reports whether two files have the same settings.
 func (f *File) Equal(other *File) bool { return maps.Equal(f.values(), other.values()) }
 
 // add adds a setting, unless its value is "".
 func (f *File) add(it item, value string, set func(context.Context) error) error {
-	if _, twice := f.wanted[it]; twice && value != "" {
-		return record.Invalid("the %s is given twice: give it once", it)
-	} else if value != "" {
-		f.wanted[it] = wanted{value, set}
+	if value == "" {
+		return nil
 	}
+	if _, twice := f.wanted[it]; twice {
+		return record.Invalid("the %s is given twice: give it once", it)
+	}
+	f.wanted[it] = wanted{value, set}
 	return nil
 }
 
@@ -102,9 +104,10 @@ func (f *File) AddCron(cron jobs.Cron, job jobs.Request) error {
 		Name: cron.Name, Spec: cron.Spec, Zone: cron.Zone, SkipMissed: cron.SkipMissed, SkipOverlap: cron.SkipOverlap,
 		Kind: job.Kind, Payload: job.Payload, CronSettings: record.CronSettings(job.Settings),
 	}
-	q, err := f.admin.queue(job.Queue)
-	if _, invalid := stored.Check(f.admin.store.Limits, q.Name); cmp.Or(err, invalid) != nil {
-		return cmp.Or(err, invalid)
+	q, badQueue := f.admin.queue(job.Queue)
+	_, badCron := stored.Check(f.admin.store.Limits, q.Name)
+	if err := cmp.Or(badQueue, badCron); err != nil {
+		return err
 	}
 	return f.add(item{What: cronItem, Queue: q.Name, Name: cron.Name}, cronText(&stored), func(ctx context.Context) error {
 		_, err := f.admin.client.SetCron(ctx, cron, job)
@@ -112,13 +115,14 @@ func (f *File) AddCron(cron jobs.Cron, job jobs.Request) error {
 	})
 }
 
-// cronText has a digest of the job, since its payload may be large or secret.
+// cronText describes a recurring job. It gives only a digest of the job to be made, since the
+// payload may be large or secret.
 func cronText(c *store.Cron) string {
 	job, _ := json.Marshal(c) //nolint:errchkjson // texts and numbers
 	return fmt.Sprintf("%s in %s, kind %s (%.4x)", c.Spec, c.Zone, c.Kind, sha256.Sum256(job))
 }
 
-// AddLimits adds the limits of a scope. One that is "none" is the same as one that is left out.
+// AddLimits adds the limits of a scope. A limit of "none" counts as left out.
 func (f *File) AddLimits(of Scope, to Limits) error {
 	q, badQueue := f.admin.queue(of.Queue)
 	all, err := to.change(of)
@@ -139,28 +143,27 @@ func (f *File) AddLimits(of Scope, to Limits) error {
 	return err
 }
 
-// limitIn returns the value that a flow has for the item, and the change that sets only that.
+// limitIn returns the item's value in flow, or "" if flow has no such limit. It also returns a
+// change that sets only this item.
 func (it item) limitIn(flow store.Flow) (text string, change store.FlowChange) {
 	change.Group = it.group()
-	number := flow.Concurrency
+	isSet := false
 	switch it.What {
 	case rateItem:
-		if change.Rate = &flow.Rate; flow.Rate.Starts > 0 {
-			text = fmt.Sprintf("%s with a burst of %d", flow.Rate, flow.Rate.Burst)
-		}
-		return text, change
+		change.Rate, isSet = &flow.Rate, flow.Rate.Starts > 0
+		text = fmt.Sprintf("%s with a burst of %d", flow.Rate, flow.Rate.Burst)
 	case slackItem:
-		if change.Slack = &flow.Slack; flow.Slack > 0 {
-			text = flow.Slack.Truncate(time.Millisecond).String()
-		}
-		return text, change
+		change.Slack, isSet = &flow.Slack, flow.Slack > 0
+		text = flow.Slack.Truncate(time.Millisecond).String()
 	case capacityItem:
-		change.Capacity, number = &flow.Capacity, flow.Capacity
+		change.Capacity, isSet = &flow.Capacity, flow.Capacity > 0
+		text = strconv.Itoa(flow.Capacity)
 	default:
-		change.Concurrency = &flow.Concurrency
+		change.Concurrency, isSet = &flow.Concurrency, flow.Concurrency > 0
+		text = strconv.Itoa(flow.Concurrency)
 	}
-	if number > 0 {
-		text = strconv.Itoa(number)
+	if !isSet {
+		return "", change
 	}
 	return text, change
 }
@@ -173,25 +176,29 @@ func (f *File) AddRetention(r Retention) error {
 	err := r.Check()
 	for _, what := range []string{keepDeadItem, keepDeadForItem, keepHistoryItem, keepHistoryForItem} {
 		it := item{What: what}
-		if text, only := it.retentionIn(r); only != (Retention{}) {
-			err = cmp.Or(err, f.add(it, text, func(ctx context.Context) error { return f.admin.setRetention(ctx, it, r) }))
-		}
+		text, _ := it.retentionIn(r)
+		err = cmp.Or(err, f.add(it, text, func(ctx context.Context) error { return f.admin.setRetention(ctx, it, r) }))
 	}
 	return err
 }
 
-// retentionIn returns the value that a retention has for the item, and the retention with only that.
+// retentionIn returns the item's value in r, or "" if r does not set it. It also returns a
+// retention that sets only this item.
 func (it item) retentionIn(r Retention) (text string, only Retention) {
 	switch it.What {
 	case keepDeadItem:
-		return strconv.Itoa(r.Dead), Retention{Dead: r.Dead}
+		text, only.Dead = strconv.Itoa(r.Dead), r.Dead
 	case keepDeadForItem:
-		return textfmt.FormatDuration(r.DeadFor), Retention{DeadFor: r.DeadFor}
+		text, only.DeadFor = textfmt.FormatDuration(r.DeadFor), r.DeadFor
 	case keepHistoryItem:
-		return strconv.Itoa(max(r.History, 0)), Retention{History: r.History}
+		text, only.History = strconv.Itoa(max(r.History, 0)), r.History
 	default:
-		return textfmt.FormatDuration(r.HistoryFor), Retention{HistoryFor: r.HistoryFor}
+		text, only.HistoryFor = textfmt.FormatDuration(r.HistoryFor), r.HistoryFor
 	}
+	if only == (Retention{}) {
+		return "", only
+	}
+	return text, only
 }
 
 func (a Admin) setRetention(ctx context.Context, it item, r Retention) error {
@@ -209,10 +216,8 @@ func (a Admin) valueOf(ctx context.Context, it item) (text string, err error) {
 	switch {
 	case it.Queue == "":
 		r, err := a.store.Retention(ctx)
-		if text, only := it.retentionIn(r); only != (Retention{}) {
-			return text, err
-		}
-		return "", err
+		text, _ = it.retentionIn(r)
+		return text, err
 	case it.What == cronItem:
 		c, found, err := q.For(it.Name).Cron(ctx, it.Name)
 		if found {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"time"
@@ -12,19 +13,19 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A Scope is what a pause or limit is for: a queue, one of its groups, or each of its groups that
-// sets no limit itself.
+// A Scope is what a pause or limit applies to: a queue, one of its groups, or each of its groups
+// that has no limit of its own.
 type Scope struct {
 	Queue, Group string
 	EveryGroup   bool
-	// IsNew lets a change create the queue. Otherwise an unknown name is taken for a slip.
+	// IsNew lets a change create the queue. Otherwise an unknown queue is refused as a typo.
 	IsNew bool
 }
 
 // IsQueue reports whether the scope is the queue itself.
 func (s Scope) IsQueue() bool { return s.Group == "" && !s.EveryGroup }
 
-// group returns the scope as a store.FlowChange has it.
+// group returns the Group field of a store.FlowChange for this scope.
 func (s Scope) group() *string {
 	if s.IsQueue() {
 		return nil
@@ -48,8 +49,10 @@ type Flow struct {
 }
 
 func flowOf(f store.Flow, now time.Time) Flow {
-	flow := Flow{Now: now, Paused: f.Paused, Resumes: f.Resumes.UTC(), Burst: f.Rate.Burst, Concurrency: f.Concurrency, Capacity: f.Capacity}
-	flow.Slack = Seconds(f.Slack.Seconds())
+	flow := Flow{
+		Now: now, Paused: f.Paused, Resumes: f.Resumes.UTC(),
+		Burst: f.Rate.Burst, Concurrency: f.Concurrency, Capacity: f.Capacity, Slack: Seconds(f.Slack.Seconds()),
+	}
 	if f.Rate.Starts > 0 {
 		flow.Rate = f.Rate.String()
 	}
@@ -58,7 +61,7 @@ func flowOf(f store.Flow, now time.Time) Flow {
 
 // HasOwnBurst reports whether the burst differs from the default for the rate in a queue.
 func (f Flow) HasOwnBurst(queue string) bool {
-	rate, _ := store.ParseRate(f.Rate) // without one, both bursts are 0
+	rate, _ := store.ParseRate(f.Rate) // without a rate, both bursts are 0
 	rate, _ = rate.Complete(record.CountParts(queue))
 	return f.Burst != rate.Burst
 }
@@ -75,10 +78,8 @@ func (a Admin) Flow(ctx context.Context, of Scope) (Flow, error) {
 
 // Pause stops a scope's jobs from starting for d or, if d is 0, until the scope is resumed.
 func (a Admin) Pause(ctx context.Context, of Scope, d time.Duration) error {
-	if d == 0 {
-		return a.changeFlow(ctx, of, store.FlowChange{PauseUntil: &store.Forever})
-	}
-	return a.changeFlow(ctx, of, store.FlowChange{PauseUntil: &store.When{In: d}})
+	until := cmp.Or(store.When{In: d}, store.Forever)
+	return a.changeFlow(ctx, of, store.FlowChange{PauseUntil: &until})
 }
 
 // Resume ends a scope's pause, if it has one.
@@ -93,7 +94,7 @@ const NoLimit = "none"
 type Limits struct {
 	Rate  string // such as "100/s", or NoLimit
 	Burst int
-	// 0 removes these.
+	// For these three, 0 removes the limit.
 	Concurrency, Capacity *int
 	Slack                 *time.Duration
 }

@@ -102,7 +102,7 @@ func (a Admin) Queues(ctx context.Context) ([]Queue, error) {
 	return queues, nil
 }
 
-// Troubles makes only those checks of the doctor that say why the queues' jobs wait or fail. It
+// Troubles runs only the doctor's checks that say why the queues' jobs wait or fail. It
 // reads little while all is well.
 func (a Admin) Troubles(ctx context.Context, queues []Queue) []doctor.Finding {
 	stats := make(map[string]store.Stats, len(queues))
@@ -139,4 +139,16 @@ func (a Admin) queueOf(ctx context.Context, name string, s *store.Stats, err err
 		})
 	}
 	return q
+}
+
+// ForgetNames removes a renamed kind's other names, and reports whether the kind had any.
+func (a Admin) ForgetNames(ctx context.Context, queue, kind string) (found bool, err error) {
+	q, err := a.queue(queue)
+	if err == nil {
+		found, err = q.ForgetNames(ctx, kind)
+	}
+	if err == nil && found {
+		q.NoteActivity(ctx, "forgot the other names of the kind "+kind)
+	}
+	return found, changeError(err)
 }

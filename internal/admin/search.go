@@ -10,6 +10,7 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/view"
+	"github.com/dueq-go/dueq/jobs"
 )
 
 // A Search is the JSON of what is known of a key.
@@ -18,20 +19,20 @@ type Search struct {
 	Hints
 }
 
-// Hints are what else can be said of a key that no job or history has.
+// Hints help a person whose key was found in no job and no history.
 type Hints struct {
 	// Near are jobs, present or past, with a similar key, the closest first.
 	Near []view.Ref `json:"near,omitempty"`
-	// MoreNear says that some have been left out.
+	// MoreNear says that Near leaves out some similar jobs.
 	MoreNear bool `json:"more_near,omitempty"`
 	// Trimmed are the queues whose history no longer has every outcome, the shortest history first.
 	Trimmed []TrimmedHistory `json:"trimmed,omitempty"`
-	// IsComplete says that every history was examined, and has all that its queue has had.
+	// IsComplete says that every history was examined, and that none has been trimmed.
 	IsComplete bool `json:"-"`
 }
 
-// A TrimmedHistory has every outcome of its queue from Since on. From PartlySince on, unless that is
-// zero, it has those outside of bursts.
+// A TrimmedHistory has every outcome of its queue from Since on. If PartlySince is not zero, the
+// history also has the outcomes from PartlySince on, except for outcomes that came in bursts.
 type TrimmedHistory struct {
 	Queue       string    `json:"queue"`
 	Since       time.Time `json:"since"`
@@ -46,7 +47,7 @@ const (
 	minNearText = 3
 )
 
-var number = regexp.MustCompile(`\d{4,}`)
+var longNumber = regexp.MustCompile(`\d{4,}`)
 
 // Hints looks for keys that contain the given key or, if that has one long number, the number. So
 // "10042" finds "order-10042", and so does "#10042". What cannot be read in time is left out.
@@ -72,21 +73,21 @@ func (a Admin) Hints(ctx context.Context, key string) (h Hints) {
 	return h
 }
 
-// near returns similar jobs: first those whose key differs only in case, then those in whose key the
-// text is not part of a longer number, then others.
+// near returns jobs with similar keys. Keys that differ only in case come first, then keys in which
+// the matching text is not part of a longer number, then all other keys.
 func (a Admin) near(ctx context.Context, queues []string, key string) (near []view.Ref) {
 	text := key
-	if numbers := number.FindAllString(key, 2); len(numbers) == 1 {
+	if numbers := longNumber.FindAllString(key, 2); len(numbers) == 1 {
 		text = numbers[0]
 	}
-	whole, err := regexp.Compile(`(?i)(^|\D)0*` + regexp.QuoteMeta(text) + `(\D|$)`)
+	standsAlone, err := regexp.Compile(`(?i)(^|\D)0*` + regexp.QuoteMeta(text) + `(\D|$)`)
 	if len(text) < minNearText || err != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, nearTime)
 	defer cancel()
 	found, _ := store.ReadQueues(ctx, a.store, queues, nil, func(q *store.Queue) ([]record.ID, error) {
-		ids, _ := q.FindNear(ctx, text, whole.MatchString, maxNear+1)
+		ids, _ := q.FindNear(ctx, text, standsAlone.MatchString, maxNear+1)
 		return ids, nil
 	})
 	var same, closer, others []view.Ref
@@ -95,7 +96,7 @@ func (a Admin) near(ctx context.Context, queues []string, key string) (near []vi
 			switch job := (view.Ref{Queue: record.WholeName(queues[i]), Kind: id.Kind, Key: id.Key}); {
 			case strings.EqualFold(id.Key, key):
 				same = append(same, job)
-			case whole.MatchString(id.Key):
+			case standsAlone.MatchString(id.Key):
 				closer = append(closer, job)
 			default:
 				others = append(others, job)
@@ -105,9 +106,9 @@ func (a Admin) near(ctx context.Context, queues []string, key string) (near []vi
 	return slices.Concat(same, closer, others)
 }
 
-// LatestToken returns the token with which to await the job that has a key now, or else the last
-// that had it. It returns "" if no such job is known.
-func (a Admin) LatestToken(ctx context.Context, job view.Ref) (string, error) {
+// LatestToken returns the token with which to await a key's current job or, if the key has none,
+// its last job. It returns "" if no such job is known.
+func (a Admin) LatestToken(ctx context.Context, job jobs.Ref) (string, error) {
 	q, err := a.queue(job.Queue)
 	if err != nil {
 		return "", err

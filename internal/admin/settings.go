@@ -101,9 +101,7 @@ func (f *flowSetting) change() (change store.FlowChange, err error) {
 	if f.Paused {
 		change.PauseUntil = &store.When{At: cmp.Or(f.Resumes, store.Forever.At)}
 	}
-	if f.Group != "" || f.EveryGroup {
-		change.Group = &f.Group
-	}
+	change.Group = Scope{Group: f.Group, EveryGroup: f.EveryGroup}.group()
 	return change, err
 }
 
@@ -169,19 +167,20 @@ func (a Admin) Settings(ctx context.Context, queue string, visit func(*Setting) 
 	return err
 }
 
-// ComesBeforeJobs reports whether an import must apply s before it stores jobs, so that none starts
-// against it or is trimmed.
+// ComesBeforeJobs reports whether an import must apply s before it stores jobs, so that no job
+// starts in spite of a pause or limit, and no dead job is trimmed by a lower retention.
 func (s *Setting) ComesBeforeJobs() bool { return s.Flow != nil || s.Retention != nil }
 
 // ApplySettings stores settings that have been checked. Limits and recurring jobs that are there
-// already stay as they are, unless replace is set. The retention only rises, since it holds for
+// already stay as they are, unless replace is set. The retention only rises, since it applies to
 // other queues too.
 func (a Admin) ApplySettings(ctx context.Context, settings []*Setting, replace bool) error {
 	const atOnce = 16
 	if len(settings) > 0 {
 		a.store.NoteActivity(ctx, "", "began to import "+textfmt.Count(len(settings), "setting"))
 	}
-	calls, ctx := errgroup.WithContext(store.WithActor(ctx, "")) // or thousands of entries would push all others out of the activity
+	// Drop the actor, or thousands of entries would push all other entries out of the activity.
+	calls, ctx := errgroup.WithContext(store.WithActor(ctx, ""))
 	calls.SetLimit(atOnce)
 	taken := map[string][]store.TakenKey{}
 	for _, s := range settings {

@@ -60,7 +60,8 @@ func (a Admin) Relays(ctx context.Context) ([]Relay, error) {
 	return relays, nil
 }
 
-// longestGrace is the default lease. A pool with a longer one renews it as often.
+// longestGrace limits how long Recover waits for pools to renew their leases. It is the default
+// lease: a pool with a longer lease renews just as often.
 const longestGrace = 10 * time.Second
 
 // Recover returns to ready the jobs of pools whose lease is over, as a mover does by itself. It
@@ -92,13 +93,13 @@ func (a Admin) Recover(ctx context.Context, dryRun bool) ([]jobs.Event, error) {
 		pools, err := q.Pools(ctx)
 		pools = slices.DeleteFunc(pools, func(p store.Pool) bool { return !p.Expired || !expired[q.Whole().Name+" "+p.ID] })
 		if err == nil && dryRun && len(pools) > 0 {
-			return stuck(ctx, q, pools)
+			return previewRecovery(ctx, q, pools)
 		}
 		for i := 0; i < len(pools) && err == nil; i++ {
 			var moved []store.Moved
 			moved, err = q.Recover(ctx, pools[i].ID)
 			for _, m := range moved {
-				events = append(events, recovery(q.Whole().Name, pools[i].ID, m))
+				events = append(events, recoveryEvent(q.Whole().Name, pools[i].ID, m))
 			}
 		}
 		if len(events) > 0 {
@@ -109,22 +110,22 @@ func (a Admin) Recover(ctx context.Context, dryRun bool) ([]jobs.Event, error) {
 	return slices.Concat(events...), store.FirstError(parts, errs)
 }
 
-// stuck returns what recovering the pools would report.
-func stuck(ctx context.Context, q *store.Queue, pools []store.Pool) (events []jobs.Event, err error) {
+// previewRecovery returns the events that recovering the pools' jobs would report.
+func previewRecovery(ctx context.Context, q *store.Queue, pools []store.Pool) (events []jobs.Event, err error) {
 	for j, err := range (selection.Jobs{Queue: q.Whole(), State: store.Processing}).All(ctx) {
 		if err != nil {
 			return events, err
 		}
 		if q.Owns(j.Key) && slices.ContainsFunc(pools, func(p store.Pool) bool { return p.ID == j.Pool }) {
-			events = append(events, recovery(q.Whole().Name, j.Pool, j.AfterCrash()))
+			events = append(events, recoveryEvent(q.Whole().Name, j.Pool, j.AfterCrash()))
 		}
 	}
 	return events, nil
 }
 
-func recovery(queue, pool string, m store.Moved) jobs.Event {
-	e := jobs.Event{Type: jobs.EventRecovered, Ref: jobs.Ref{Queue: queue, Kind: m.Kind, Key: m.Key}, Due: m.Due, Worker: pool}
-	e.Err = m.Death()
+func recoveryEvent(queue, pool string, m store.Moved) jobs.Event {
+	job := jobs.Ref{Queue: queue, Kind: m.Kind, Key: m.Key}
+	e := jobs.Event{Type: jobs.EventRecovered, Ref: job, Due: m.Due, Worker: pool, Err: m.Death()}
 	if e.Err != nil {
 		e.Type = jobs.EventDead
 	}

@@ -103,11 +103,12 @@ type Gap struct {
 func FindingsOf(f jobs.Findings) Findings {
 	gaps := Each(f.Gaps, func(g jobs.Gap) Gap { return Gap(g) })
 	taken := Each(f.Taken, func(k jobs.TakenKey) TakenKey { return TakenKey{Ref: Ref(k.Ref), Until: k.Until.UTC()} })
-	return Findings{Gaps: gaps, Taken: taken, Crons: Each(f.Crons, CronOf), History: Each(f.History, EventOf), Jobs: Each(f.Jobs, func(m jobs.FoundJob) Job {
-		shape := JobOf(m.Info)
-		shape.Why = m.Why
+	found := Each(f.Jobs, func(j jobs.FoundJob) Job {
+		shape := JobOf(j.Info)
+		shape.Why = j.Why
 		return shape
-	})}
+	})
+	return Findings{Jobs: found, History: Each(f.History, EventOf), Taken: taken, Crons: Each(f.Crons, CronOf), Gaps: gaps}
 }
 
 // A Receipt is the shape of [jobs.Receipt].
@@ -129,4 +130,35 @@ func errorText(err error) string {
 		return ""
 	}
 	return err.Error()
+}
+
+// A Cron is the shape of [jobs.CronInfo]. Its next ticks are in its own zone.
+type Cron struct {
+	Queue       string      `json:"queue"`
+	Name        string      `json:"name"`
+	Spec        string      `json:"spec"`
+	Zone        string      `json:"zone"`
+	SkipMissed  bool        `json:"skip_missed"`
+	SkipOverlap bool        `json:"skip_overlap"`
+	Next        []time.Time `json:"next"`
+	Revision    string      `json:"revision"`
+	Paused      bool        `json:"paused"`
+	Missed      int         `json:"missed"`
+	Skipped     int         `json:"skipped"`
+
+	Kind string `json:"kind"`
+	Payload
+	Settings
+	StartWithinSeconds float64 `json:"start_within_seconds,omitempty"`
+	Error              string  `json:"error,omitempty"`
+}
+
+// CronOf returns the shape of c.
+func CronOf(c jobs.CronInfo) Cron {
+	return Cron{
+		Queue: c.Job.Queue, Name: c.Name, Spec: c.Spec, Zone: c.Zone, SkipMissed: c.SkipMissed, SkipOverlap: c.SkipOverlap,
+		Next: append([]time.Time{}, c.Next...), Kind: c.Job.Kind, Payload: payloadOf(c.Job.Payload, len(c.Job.Payload)),
+		Settings: SettingsOf(c.Job.Settings), StartWithinSeconds: c.Job.StartWithin.Seconds(), Revision: c.Revision, Error: errorText(c.Err),
+		Paused: c.Paused, Missed: c.Missed, Skipped: c.Skipped,
+	}
 }

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/record"
@@ -43,19 +42,16 @@ type NewTime struct {
 	In    time.Duration
 	At    time.Time
 	Force bool
-	// Given is false if it has neither in nor at.
+	// Given is false if the body has neither "in" nor "at".
 	Given bool
 }
 
 // Fields returns the fields that fill in t.
 func (t *NewTime) Fields() input.Fields {
-	given := func(read input.Field) input.Field {
-		return func(value json.RawMessage) error {
-			t.Given = true
-			return read(value)
-		}
-	}
-	when := input.OneOf(input.Fields{"in": given(input.Duration(&t.In)), "at": given(input.Instant(&t.At))})
+	when := input.OneOf(input.Fields{
+		"in": input.Given(&t.Given, input.Duration(&t.In)),
+		"at": input.Given(&t.Given, input.Instant(&t.At)),
+	})
 	return when.With(input.Fields{"force": input.Bool(&t.Force)})
 }
 

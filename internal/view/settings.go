@@ -53,7 +53,7 @@ func readSettings(s *jobs.Settings, read func(input.Fields) error) error {
 	err := read(input.Fields{
 		"headers":       input.Headers(&s.Headers),
 		"max_attempts":  input.Number(&s.MaxAttempts, 1, record.MaxAttempts),
-		"timeout":       input.Length(&s.Timeout),
+		"timeout":       input.PositiveDuration(&s.Timeout),
 		"urgent":        input.Bool(&s.Urgent),
 		"group":         input.Key(&s.Group),
 		"ordered":       input.Bool(&s.Ordered),
@@ -61,11 +61,11 @@ func readSettings(s *jobs.Settings, read func(input.Fields) error) error {
 		"debounce":      input.Duration(&debounce.Quiet),
 		"debounce_most": input.Duration(&debounce.Most),
 		"gather":        input.Bool(&s.Gather),
-		"unique_for":    input.Length(&s.UniqueFor),
+		"unique_for":    input.PositiveDuration(&s.UniqueFor),
 		"tags":          input.Keys(&s.Tags, record.MaxTags),
 		"after":         input.Key(&s.After),
-		"after_timeout": input.Length(&s.AfterTimeout),
-	}.With(input.OneOf(input.Fields{"start_within": input.Length(&s.StartWithin), "start_by": input.Instant(&s.StartBy)})))
+		"after_timeout": input.PositiveDuration(&s.AfterTimeout),
+	}.With(input.OneOf(input.Fields{"start_within": input.PositiveDuration(&s.StartWithin), "start_by": input.Instant(&s.StartBy)})))
 	if debounce.Quiet != noDebounce {
 		s.Debounce = &debounce
 	} else if err == nil && debounce.Most != 0 {

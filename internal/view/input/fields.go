@@ -23,8 +23,8 @@ func tooLarge(format string, args ...any) error { return &TooLargeError{fmt.Spri
 // A Field reads one value of valid JSON.
 type Field func(json.RawMessage) error
 
-// Fields are those that an object may have. A null counts as left out, except for a revision:
-// there it comes from a read that failed, and would turn the guard off.
+// Fields are the fields that an object may have, by name. A null counts as left out, except for a
+// revision: a null revision comes from a failed read, and would turn off the check of the revision.
 type Fields map[string]Field
 
 // With adds more to f, and returns it.
@@ -33,8 +33,8 @@ func (f Fields) With(more Fields) Fields {
 	return f
 }
 
-// Clean returns JSON without a byte order mark and the space around it, or why it is not one whole
-// value.
+// Clean strips a byte order mark and surrounding space from JSON. It returns an error unless the
+// rest is one whole value.
 func Clean(text []byte) (json.RawMessage, error) {
 	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
 	switch {
@@ -91,7 +91,7 @@ func EachMember(object json.RawMessage, visit func(name string, value json.RawMe
 	return nil
 }
 
-// List reads an array. It stops at the first item too many, however long the rest.
+// List reads an array of up to most items. It refuses a longer array without reading all of it.
 func List(most int, item Field) Field {
 	return func(array json.RawMessage) error {
 		d := json.NewDecoder(bytes.NewReader(array))
@@ -115,11 +115,27 @@ func List(most int, item Field) Field {
 	}
 }
 
+// Given returns a field that sets *given, and then reads its value with read.
+func Given(given *bool, read Field) Field {
+	return func(value json.RawMessage) error {
+		*given = true
+		return read(value)
+	}
+}
+
+// Optional reads a value into a new variable, so *p stays nil if the field is left out.
+func Optional[T any](p **T, fieldOf func(*T) Field) Field {
+	return func(value json.RawMessage) error {
+		*p = new(T)
+		return fieldOf(*p)(value)
+	}
+}
+
 // OneOf lets an object have at most one of these fields.
-func OneOf(rivals Fields) Fields {
+func OneOf(alternatives Fields) Fields {
 	var given string
 	guarded := Fields{}
-	for name, read := range rivals {
+	for name, read := range alternatives {
 		guarded[name] = func(value json.RawMessage) error {
 			if given != "" {
 				return fmt.Errorf("give it or %s, not both", given)
@@ -131,7 +147,7 @@ func OneOf(rivals Fields) Fields {
 	return guarded
 }
 
-// OnlyThese says which names may be given.
+// OnlyThese returns the end of an error message, which says what names may be given.
 func OnlyThese(names []string) string {
 	if len(names) == 0 {
 		return "this route takes none"

@@ -7,16 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/textfmt"
 )
-
-func isNumber(value json.RawMessage) bool {
-	return value[0] == '-' || value[0] >= '0' && value[0] <= '9'
-}
 
 // Text reads a string. It refuses "", which mostly comes from an unset variable, and would silently
 // mean the default.
@@ -42,7 +39,8 @@ func TextOrEmpty(p *string) Field {
 // digit.
 func Key(p *string) Field {
 	return func(value json.RawMessage) error {
-		if isNumber(value) && !strings.ContainsAny(string(value), ".eE") {
+		isNumber := value[0] == '-' || value[0] >= '0' && value[0] <= '9'
+		if isNumber && !strings.ContainsAny(string(value), ".eE") {
 			*p = string(value)
 			return nil
 		}
@@ -85,8 +83,8 @@ func Duration(p *time.Duration) Field {
 	}
 }
 
-// Length reads a duration above zero. It is for fields in which 0 would silently mean "not set".
-func Length(p *time.Duration) Field {
+// PositiveDuration is Duration for a field in which 0 would silently mean "not set".
+func PositiveDuration(p *time.Duration) Field {
 	return func(value json.RawMessage) error {
 		err := Duration(p)(value)
 		if err == nil && *p <= 0 {
@@ -181,3 +179,30 @@ func Keys(p *[]string, most int) Field {
 		return err
 	}
 }
+
+// escapes matches a string's escapes one by one. Its capture group matches an unpaired half of a
+// surrogate pair.
+var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
+
+// Unquote reads a JSON string, and refuses one that it could not read unchanged.
+func Unquote(value json.RawMessage) (s string, err error) {
+	if value[0] != '"' || json.Unmarshal(value, &s) != nil {
+		return "", errors.New("give a string")
+	}
+	if strings.Contains(s, "\uFFFD") {
+		err = CheckPairs(string(value))
+	}
+	return s, err
+}
+
+// CheckPairs refuses JSON that holds half a surrogate pair. encoding/json reads that as U+FFFD,
+// which would make two different keys equal.
+func CheckPairs(text string) error {
+	if strings.Contains(escapes.ReplaceAllString(text, "$1"), `\`) {
+		return errors.New("the string holds half a surrogate pair: send whole characters")
+	}
+	return nil
+}
+
+// IsEmptyArray reports whether JSON is [], which is what PHP writes for an empty object.
+func IsEmptyArray(text []byte) bool { return string(bytes.Join(bytes.Fields(text), nil)) == "[]" }

@@ -1,4 +1,4 @@
-// Package api is the JSON API under /v1. Package web finds out who calls it.
+// Package api is the JSON API under /v1. Package web authenticates its callers.
 package api
 
 import (
@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/web/internal/access"
@@ -20,9 +21,10 @@ import (
 
 // New returns the API's handler.
 func New(c *jobs.Client) http.Handler {
-	bodies := semaphore.NewWeighted(int64(max(maxBodiesBytes, (&call{client: c}).payloadBody())))
+	maxPayload := hidden.Open(c).Store.Limits.Payload
+	bodies := semaphore.NewWeighted(int64(max(maxBodiesBytes, input.MaxBytes(maxPayload))))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		call := &call{ctx: r.Context(), client: c, admin: admin.New(c), w: w, r: r, bodies: bodies}
+		call := &call{ctx: r.Context(), client: c, admin: admin.New(c), w: w, r: r, maxPayload: maxPayload, bodies: bodies}
 		defer func() { bodies.Release(call.reserved) }()
 		a, err := dispatch(call)
 		if err != nil {
@@ -45,12 +47,13 @@ type call struct {
 	anyQueue bool
 	body     []byte // once it has been read
 
-	bodies   *semaphore.Weighted // the bytes of all calls' large bodies
-	reserved int64               // this call's part of those
+	maxPayload int
+	bodies     *semaphore.Weighted // counts the bytes of all calls' large bodies
+	reserved   int64               // the bytes that this call has taken from bodies
 }
 
-// dispatch finds a call's route and runs it. http.ServeMux would not do: it
-// redirects a key that is "." or "..", and its 404 and 405 are not JSON.
+// dispatch finds a call's route and runs it. It does not use http.ServeMux, which redirects a key
+// that is "." or "..", and whose 404 and 405 are not JSON.
 func dispatch(c *call) (answer, error) {
 	method, segments := c.r.Method, segmentsOf(c.r.URL)
 	if method == http.MethodHead {
@@ -91,7 +94,7 @@ func segmentsOf(u *url.URL) []string {
 	}
 	segments := strings.Split(path, "/")
 	for i := range segments {
-		segments[i], _ = url.PathUnescape(segments[i]) // the whole was well formed
+		segments[i], _ = url.PathUnescape(segments[i]) // the whole path was well formed
 	}
 	return segments
 }
@@ -146,6 +149,9 @@ func reply[T any](status int, body T) answer {
 }
 
 func ok[T any](body T) answer { return reply(http.StatusOK, body) }
+
+// okWith answers with an object that has one field.
+func okWith[T any](field string, value T) answer { return ok(map[string]T{field: value}) }
 
 func noContent(w http.ResponseWriter) { w.WriteHeader(http.StatusNoContent) }
 

@@ -9,23 +9,20 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/view/input"
 )
 
 const (
-	// plainBody limits a body that has no payload.
+	// plainBody limits the size of a body that has no payload.
 	plainBody = 64 << 10
-	// maxBodiesBytes limits all larger bodies together, and waitForRoom how long one waits for its
-	// turn.
+	// maxBodiesBytes limits the total size of the larger bodies that are in memory at one time.
 	maxBodiesBytes = 32 << 20
-	waitForRoom    = 10 * time.Second
+	// waitForRoom limits how long a large body waits to fit within maxBodiesBytes.
+	waitForRoom = 10 * time.Second
 )
 
-func (c *call) maxPayload() int { return hidden.Open(c.client).Store.Limits.Payload }
-
 // payloadBody returns the size limit of a body that has a payload.
-func (c *call) payloadBody() int { return input.MaxBytes(c.maxPayload()) }
+func (c *call) payloadBody() int { return input.MaxBytes(c.maxPayload) }
 
 // read reads the body, a JSON object or nothing, into its fields.
 //
@@ -54,7 +51,13 @@ func (c *call) read(limit int, into input.Fields) error {
 	case err != nil:
 		return problemf(invalid, "the body is %v", err)
 	}
-	return asInvalid(into.Read(object))
+	err = into.Read(object)
+	if _, over := errors.AsType[*input.TooLargeError](err); over {
+		return problemf(tooLarge, "%v", err)
+	} else if err != nil {
+		return problemf(invalid, "%v", err)
+	}
+	return nil
 }
 
 // receive reads the body. A body larger than plainBody first waits until it fits within the limit
@@ -78,17 +81,6 @@ func (c *call) receive(limit int64) ([]byte, error) {
 	body.Grow(int(size) - body.Len() + bytes.MinRead)
 	_, err := body.ReadFrom(from)
 	return body.Bytes(), err
-}
-
-func asInvalid(err error) error {
-	if err == nil {
-		return nil
-	}
-	code := invalid
-	if _, ok := errors.AsType[*input.TooLargeError](err); ok {
-		code = tooLarge
-	}
-	return problemf(code, "%v", err)
 }
 
 // param reads a parameter of the query, if it is given, as the same field of a body would be read.

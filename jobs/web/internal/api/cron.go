@@ -39,7 +39,7 @@ func getCron(c *call) (answer, error) {
 
 func setCron(c *call) (answer, error) {
 	cron, job := jobs.Cron{Name: c.params["name"]}, jobs.Request{Ref: c.ref()}
-	err := view.ReadRequest(&job, c.maxPayload(), func(fields input.Fields) error {
+	err := view.ReadRequest(&job, c.maxPayload, func(fields input.Fields) error {
 		// Each tick has its own key and time.
 		for _, name := range []string{"key", "replace", "debounce", "debounce_most", "gather", "unique_for", "at", "in", "start_by"} {
 			delete(fields, name)
@@ -59,19 +59,16 @@ func removeCron(c *call) (answer, error) {
 	if err := c.read(plainBody, nil); err != nil {
 		return nil, err
 	}
-	type removed struct {
-		Found bool `json:"found"`
-	}
 	queue, name, revision := c.params["queue"], c.params["name"], c.params["revision"]
 	if revision == "" {
 		found, err := c.client.RemoveCron(c.ctx, queue, name)
-		return ok(removed{found}), err
+		return okWith("found", found), err
 	}
 	found, err := c.admin.RemoveCronIf(c.ctx, queue, name, revision)
 	if err == nil && !found {
 		err = problemf(changed, "nothing was done: since it was read, the recurring job has been set anew or removed")
 	}
-	return ok(removed{found}), err
+	return okWith("found", found), err
 }
 
 func runCron(c *call) (answer, error) {

@@ -1,12 +1,15 @@
 package api
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/jobs"
+	"github.com/dueq-go/dueq/jobs/web/internal/access"
 )
 
 func (c *call) ref() jobs.Ref {
@@ -30,22 +33,15 @@ func (c *call) jobChanged() error {
 	return problemf(changed, "nothing was done: since it was read, the job %s", now)
 }
 
-func rescheduleOptions(force bool, revision string) []jobs.RescheduleOption {
-	return append(optionIf(force, jobs.Force()), optionIf(revision != "", jobs.RescheduleIf(revision))...)
-}
-
 func getJob(c *call) (answer, error) {
 	if err := c.locate(); err != nil {
 		return nil, err
 	}
 	info, found, err := c.client.Get(c.ctx, c.ref())
-	if err != nil {
-		return nil, err
+	if err == nil && !found {
+		err = c.noSuchJob()
 	}
-	if !found {
-		return nil, c.noSuchJob()
-	}
-	return ok(view.JobOf(info)), nil
+	return ok(view.JobOf(info)), err
 }
 
 // cancelJob does not treat a missing job as an error, so that a call can be repeated.
@@ -54,14 +50,12 @@ func cancelJob(c *call) (answer, error) {
 	if err := c.param("interrupt", input.Bool(&interrupt)); err != nil {
 		return nil, err
 	}
-	if err := c.read(plainBody, nil); err != nil {
-		return nil, err
-	}
-	if err := c.beginChange(); err != nil {
+	if err := c.beginChange(plainBody, nil); err != nil {
 		return nil, err
 	}
 	revision := c.params["revision"]
-	result, err := c.client.Cancel(c.ctx, c.ref(), append(optionIf(interrupt, jobs.Interrupt()), optionIf(revision != "", jobs.CancelIf(revision))...)...)
+	opts := append(optionIf(interrupt, jobs.Interrupt()), optionIf(revision != "", jobs.CancelIf(revision))...)
+	result, err := c.client.Cancel(c.ctx, c.ref(), opts...)
 	if result.Changed {
 		return nil, c.jobChanged()
 	}
@@ -73,17 +67,24 @@ func cancelJob(c *call) (answer, error) {
 }
 
 func rescheduleJob(c *call) (answer, error) {
-	var (
-		to       view.NewTime
-		revision string
-	)
-	if err := c.read(plainBody, to.Fields().With(input.Fields{"revision": input.Text(&revision)})); err != nil {
+	var to view.NewTime
+	return c.reschedule(&to, to.Fields())
+}
+
+// retryJob reschedules a job to run now.
+func retryJob(c *call) (answer, error) {
+	now := view.NewTime{Given: true}
+	return c.reschedule(&now, input.Fields{"force": input.Bool(&now.Force)})
+}
+
+// reschedule reads the body into fields, which fill in to, and then moves the job to that time.
+func (c *call) reschedule(to *view.NewTime, fields input.Fields) (answer, error) {
+	var revision string
+	if err := c.beginChange(plainBody, fields.With(input.Fields{"revision": input.Text(&revision)})); err != nil {
 		return nil, err
 	}
-	if err := c.beginChange(); err != nil {
-		return nil, err
-	}
-	switch opts := rescheduleOptions(to.Force, revision); {
+	opts := append(optionIf(to.Force, jobs.Force()), optionIf(revision != "", jobs.RescheduleIf(revision))...)
+	switch {
 	case !to.At.IsZero():
 		return c.rescheduled(c.client.RescheduleAt(c.ctx, c.ref(), to.At, opts...))
 	case to.Given:
@@ -91,20 +92,6 @@ func rescheduleJob(c *call) (answer, error) {
 	default:
 		return nil, problemf(invalid, `the new time is missing: give "in" or "at", or use /retry to run the job now`)
 	}
-}
-
-func retryJob(c *call) (answer, error) {
-	var (
-		force    bool
-		revision string
-	)
-	if err := c.read(plainBody, input.Fields{"force": input.Bool(&force), "revision": input.Text(&revision)}); err != nil {
-		return nil, err
-	}
-	if err := c.beginChange(); err != nil {
-		return nil, err
-	}
-	return c.rescheduled(c.client.RescheduleIn(c.ctx, c.ref(), 0, rescheduleOptions(force, revision)...))
 }
 
 func (c *call) rescheduled(result jobs.RescheduleResult, err error) (answer, error) {
@@ -142,4 +129,36 @@ func optionIf[T any](wanted bool, option T) []T {
 		return []T{option}
 	}
 	return nil
+}
+
+// locate looks up the queue of the job in the path, if the path has "-" for the queue.
+func (c *call) locate() (err error) {
+	if c.anyQueue && c.params["key"] != "" {
+		c.params["queue"], err = c.admin.QueueOf(c.ctx, c.params["kind"], c.params["key"])
+	}
+	return err
+}
+
+// beginChange begins a change to one job: it reads the body and calls applyIdempotencyKey.
+func (c *call) beginChange(limit int, into input.Fields) error {
+	if err := c.read(limit, into); err != nil {
+		return err
+	}
+	return c.applyIdempotencyKey()
+}
+
+// applyIdempotencyKey locates the job. If the request has an Idempotency-Key, it then sets up c so
+// that repeats of the request take effect once. The body must have been read.
+func (c *call) applyIdempotencyKey() (err error) {
+	asked, key := c.params["queue"], c.r.Header.Get("Idempotency-Key")
+	if err := c.locate(); err != nil || key == "" {
+		return err
+	}
+	request := sha256.New()
+	fmt.Fprintln(request, c.r.Method, c.r.URL.RequestURI())
+	request.Write(c.body)
+	// The caller's name keeps one token's keys apart from another's.
+	name := access.From(c.ctx).Name + "\n" + key
+	c.ctx, c.params["queue"], err = c.admin.NameCall(c.ctx, asked, name, fmt.Sprintf("%.8x", request.Sum(nil)), c.params["queue"])
+	return err
 }

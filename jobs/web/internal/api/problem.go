@@ -14,48 +14,35 @@ import (
 // A Code names a sort of problem, for programs to act on.
 type Code string
 
-// The codes of requests that are turned away before they reach the API.
-const (
-	Unauthorized Code = "unauthorized"
-	Forbidden    Code = "forbidden"
-	WrongHost    Code = "wrong_host"
-	CrossOrigin  Code = "cross_origin"
-	ReadOnly     Code = "read_only"
+// The codes with which package web refuses a request before it reaches the API.
+var (
+	Unauthorized = newCode("unauthorized", http.StatusUnauthorized)
+	Forbidden    = newCode("forbidden", http.StatusForbidden)
+	WrongHost    = newCode("wrong_host", http.StatusForbidden)
+	CrossOrigin  = newCode("cross_origin", http.StatusForbidden)
+	ReadOnly     = newCode("read_only", http.StatusForbidden)
 )
 
-const (
-	invalid        Code = "invalid"
-	noRoute        Code = "no_route"
-	notFound       Code = "not_found"
-	wrongMethod    Code = "wrong_method"
-	conflict       Code = "conflict"
-	changed        Code = "changed"
-	tooLarge       Code = "too_large"
-	queueFull      Code = "queue_full"
-	unavailable    Code = "unavailable"
-	notStored      Code = "not_stored"
-	outcomeUnknown Code = "outcome_unknown"
-	incomplete     Code = "incomplete"
+var (
+	invalid        = newCode("invalid", http.StatusBadRequest)
+	noRoute        = newCode("no_route", http.StatusNotFound)
+	notFound       = newCode("not_found", http.StatusNotFound)
+	wrongMethod    = newCode("wrong_method", http.StatusMethodNotAllowed)
+	conflict       = newCode("conflict", http.StatusConflict)
+	changed        = newCode("changed", http.StatusConflict)
+	tooLarge       = newCode("too_large", http.StatusRequestEntityTooLarge)
+	queueFull      = newCode("queue_full", http.StatusTooManyRequests)
+	unavailable    = newCode("unavailable", http.StatusServiceUnavailable)
+	notStored      = newCode("not_stored", http.StatusServiceUnavailable)
+	outcomeUnknown = newCode("outcome_unknown", http.StatusGatewayTimeout)
+	incomplete     = newCode("incomplete", http.StatusGatewayTimeout)
 )
 
-var statuses = map[Code]int{
-	invalid:        http.StatusBadRequest,
-	Unauthorized:   http.StatusUnauthorized,
-	Forbidden:      http.StatusForbidden,
-	WrongHost:      http.StatusForbidden,
-	CrossOrigin:    http.StatusForbidden,
-	ReadOnly:       http.StatusForbidden,
-	noRoute:        http.StatusNotFound,
-	notFound:       http.StatusNotFound,
-	wrongMethod:    http.StatusMethodNotAllowed,
-	conflict:       http.StatusConflict,
-	changed:        http.StatusConflict,
-	tooLarge:       http.StatusRequestEntityTooLarge,
-	queueFull:      http.StatusTooManyRequests,
-	unavailable:    http.StatusServiceUnavailable,
-	notStored:      http.StatusServiceUnavailable,
-	outcomeUnknown: http.StatusGatewayTimeout,
-	incomplete:     http.StatusGatewayTimeout,
+var statuses = map[Code]int{}
+
+func newCode(code Code, status int) Code {
+	statuses[code] = status
+	return code
 }
 
 // Status returns the HTTP status that goes with c.
@@ -103,9 +90,9 @@ func problemOf(err error) *problemError {
 	return problemf(code, "%v", err)
 }
 
-// after notes that n changes were made before the one that failed, so that not_stored always means
-// that nothing was changed.
-func (p *problemError) after(n int) *problemError {
+// afterChanges records that n changes were made before the failure. If n is above 0 the code becomes
+// incomplete, so that not_stored always means that nothing was changed.
+func (p *problemError) afterChanges(n int) *problemError {
 	p.Count = n
 	if n > 0 {
 		p.Code, p.Status, p.Title = incomplete, incomplete.Status(), http.StatusText(incomplete.Status())

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"math"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/admin"
@@ -10,9 +9,7 @@ import (
 
 func listQueues(c *call) (answer, error) {
 	queues, err := c.admin.Queues(c.ctx)
-	return ok(struct {
-		Queues []admin.Queue `json:"queues"`
-	}{queues}), err
+	return okWith("queues", queues), err
 }
 
 func getQueue(c *call) (answer, error) {
@@ -23,7 +20,7 @@ func getQueue(c *call) (answer, error) {
 func pause(c *call) (answer, error) {
 	var d time.Duration
 	of := admin.Scope{Queue: c.params["queue"]}
-	if err := c.read(plainBody, input.Fields{"for": input.Length(&d), "group": input.Key(&of.Group), "new": input.Bool(&of.IsNew)}); err != nil {
+	if err := c.read(plainBody, input.Fields{"for": input.PositiveDuration(&d), "group": input.Key(&of.Group), "new": input.Bool(&of.IsNew)}); err != nil {
 		return nil, err
 	}
 	return noContent, c.admin.Pause(c.ctx, of, d)
@@ -42,22 +39,16 @@ const maxCount = 1_000_000_000
 
 func setLimits(c *call) (answer, error) {
 	var to admin.Limits
-	of, concurrency, capacity := admin.Scope{Queue: c.params["queue"]}, -1, -1
-	const notGiven = math.MinInt64
-	slack := time.Duration(notGiven)
+	of := admin.Scope{Queue: c.params["queue"]}
+	count := func(p *int) input.Field { return input.Number(p, 0, maxCount) }
 	err := c.read(plainBody, input.Fields{
-		"rate": input.Text(&to.Rate), "burst": input.Number(&to.Burst, 1, maxCount), "concurrency": input.Number(&concurrency, 0, maxCount),
-		"capacity": input.Number(&capacity, 0, maxCount), "slack": input.Duration(&slack), "new": input.Bool(&of.IsNew),
+		"rate":        input.Text(&to.Rate),
+		"burst":       input.Number(&to.Burst, 1, maxCount),
+		"concurrency": input.Optional(&to.Concurrency, count),
+		"capacity":    input.Optional(&to.Capacity, count),
+		"slack":       input.Optional(&to.Slack, input.Duration),
+		"new":         input.Bool(&of.IsNew),
 	}.With(input.OneOf(input.Fields{"group": input.Key(&of.Group), "every_group": input.Bool(&of.EveryGroup)})))
-	if concurrency >= 0 {
-		to.Concurrency = &concurrency
-	}
-	if capacity >= 0 {
-		to.Capacity = &capacity
-	}
-	if slack != notGiven {
-		to.Slack = &slack
-	}
 	switch {
 	case err != nil:
 		return nil, err

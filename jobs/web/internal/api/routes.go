@@ -10,9 +10,9 @@ import (
 // A Route is one operation. openapi.yaml must describe every route.
 type Route struct {
 	Method, Path string
-	// Needs are the roles of which a caller needs one.
+	// Needs is a set of roles. A caller needs one of them.
 	Needs access.Roles
-	// Query names the parameters that it takes. Any other is refused.
+	// Query names the query parameters that the route takes. Any other parameter is refused.
 	Query []string
 
 	serve func(*call) (answer, error)
@@ -64,8 +64,8 @@ var routes = []Route{
 
 	{http.MethodGet, "/v1/workers", access.Read, nil, listWorkers},
 	{http.MethodGet, "/v1/activity", access.Read, []string{"limit"}, listActivity},
-	{http.MethodGet, "/v1/status", anyRole, nil, status},
-	{http.MethodGet, "/v1/openapi.yaml", anyRole, nil, describe},
+	{http.MethodGet, "/v1/status", anyRole, nil, getStatus},
+	{http.MethodGet, "/v1/openapi.yaml", anyRole, nil, getOpenAPI},
 }
 
 // Routes returns the API's operations.

@@ -13,11 +13,11 @@ const maxBulk = 10_000
 
 func schedule(c *call) (answer, error) {
 	request := jobs.Request{Ref: c.ref()}
-	err := view.ReadRequest(&request, c.maxPayload(), func(into input.Fields) error { return c.read(c.payloadBody(), into) })
+	err := view.ReadRequest(&request, c.maxPayload, func(into input.Fields) error { return c.read(c.payloadBody(), into) })
 	if err != nil {
 		return nil, err
 	}
-	if err := c.beginChange(); err != nil {
+	if err := c.applyIdempotencyKey(); err != nil {
 		return nil, err
 	}
 	receipts, err := c.client.Schedule(c.ctx, request)
@@ -32,37 +32,33 @@ func schedule(c *call) (answer, error) {
 
 func scheduleMany(c *call) (answer, error) {
 	var requests []jobs.Request
+	readJob := func(object json.RawMessage) error {
+		request := jobs.Request{Ref: c.ref()}
+		err := view.ReadRequest(&request, c.maxPayload, func(into input.Fields) error { return into.Read(object) })
+		requests = append(requests, request)
+		return err
+	}
 	given := false
-	err := c.read(c.payloadBody(), input.Fields{"jobs": func(array json.RawMessage) error {
-		given = true
-		return input.List(maxBulk, func(object json.RawMessage) error {
-			request := jobs.Request{Ref: c.ref()}
-			err := view.ReadRequest(&request, c.maxPayload(), func(into input.Fields) error { return into.Read(object) })
-			requests = append(requests, request)
-			return err
-		})(array)
-	}})
+	err := c.read(c.payloadBody(), input.Fields{"jobs": input.Given(&given, input.List(maxBulk, readJob))})
 	if err != nil {
 		return nil, err
 	}
 	if !given {
 		return nil, problemf(invalid, `the jobs are missing: send {"jobs": [...]}`)
 	}
-	if err := c.beginChange(); err != nil {
+	if err := c.applyIdempotencyKey(); err != nil {
 		return nil, err
 	}
 	receipts, err := c.client.Schedule(c.ctx, requests...)
 	if err != nil {
 		return nil, bulkProblem(receipts, err)
 	}
-	return ok(struct {
-		Receipts []view.Receipt `json:"receipts"`
-	}{view.Each(receipts, view.ReceiptOf)}), nil
+	return okWith("receipts", view.Each(receipts, view.ReceiptOf)), nil
 }
 
-// bulkProblem says which jobs were stored before err. Clients send a bulk again from the end of
-// Receipts, so that ends at the first job that may be missing. In a queue with parts, some later
-// jobs can have been stored.
+// bulkProblem says which jobs were stored before err. Clients send the jobs again from the end of
+// Receipts, so Receipts stops before the first job that may be missing. In a queue with parts, some
+// later jobs may have been stored too: LaterReceipts has their receipts.
 func bulkProblem(receipts []jobs.Receipt, err error) *problemError {
 	p := problemOf(err)
 	allAnswered := p.Code == conflict
@@ -79,5 +75,5 @@ func bulkProblem(receipts []jobs.Receipt, err error) *problemError {
 	if allAnswered {
 		return p
 	}
-	return p.after(len(p.Receipts) + len(p.LaterReceipts))
+	return p.afterChanges(len(p.Receipts) + len(p.LaterReceipts))
 }

@@ -17,26 +17,21 @@ func signalJob(c *call) (answer, error) {
 		name    string
 		payload []byte
 	)
-	if err := c.read(input.MaxBytes(record.MaxStepBytes), view.SignalFields(&name, &payload)); err != nil {
-		return nil, err
-	}
-	if err := c.beginChange(); err != nil {
+	if err := c.beginChange(input.MaxBytes(record.MaxStepBytes), view.SignalFields(&name, &payload)); err != nil {
 		return nil, err
 	}
 	result, err := jobs.DefineSignal[[]byte](name).Send(c.ctx, c.client, c.ref(), payload)
-	return ok(struct {
-		Status jobs.SignalResult `json:"status"`
-	}{result}), err
+	return okWith("status", result), err
 }
 
 // defaultWait is within what proxies allow a request by default.
 const defaultWait, maxWait = 25 * time.Second, time.Minute
 
-// awaitJob is a long poll. Without a token it is for the key's latest job.
+// awaitJob is a long poll. Without a token it awaits the key's latest job.
 func awaitJob(c *call) (answer, error) {
+	var err error
 	wait := defaultWait
 	if text, given := c.params["wait"]; given {
-		var err error
 		if wait, err = textfmt.ParseDuration(text); err != nil || wait < 100*time.Millisecond || wait > maxWait {
 			return nil, problemf(invalid, "wait is %.60q: give a duration from 100ms to %s", text, textfmt.FormatDuration(maxWait))
 		}
@@ -44,10 +39,9 @@ func awaitJob(c *call) (answer, error) {
 	if err := c.locate(); err != nil {
 		return nil, err
 	}
-	var err error
 	token := c.params["token"]
 	if token == "" {
-		if token, err = c.admin.LatestToken(c.ctx, view.Ref(c.ref())); token == "" {
+		if token, err = c.admin.LatestToken(c.ctx, c.ref()); token == "" {
 			return nil, cmp.Or(err, c.noSuchJob())
 		}
 	}

@@ -11,9 +11,7 @@ import (
 
 func listWorkers(c *call) (answer, error) {
 	workers, err := c.admin.Workers(c.ctx)
-	return ok(struct {
-		Workers []admin.Worker `json:"workers"`
-	}{workers}), err
+	return okWith("workers", workers), err
 }
 
 func listActivity(c *call) (answer, error) {
@@ -22,12 +20,10 @@ func listActivity(c *call) (answer, error) {
 		return nil, err
 	}
 	entries, err := c.admin.Activity(c.ctx, limit)
-	return ok(struct {
-		Activity []admin.Activity `json:"activity"`
-	}{entries}), err
+	return okWith("activity", entries), err
 }
 
-func status(c *call) (answer, error) {
+func getStatus(c *call) (answer, error) {
 	leader, err := c.admin.Leader(c.ctx)
 	return ok(struct {
 		view.Build
@@ -38,7 +34,7 @@ func status(c *call) (answer, error) {
 //go:embed openapi.yaml
 var openAPI []byte
 
-func describe(*call) (answer, error) {
+func getOpenAPI(*call) (answer, error) {
 	return func(w http.ResponseWriter) {
 		w.Header().Set("Content-Type", "application/yaml")
 		_, _ = w.Write(openAPI) // it fails only if the caller has gone
