@@ -7,21 +7,19 @@ import (
 	"net/http"
 	"strings"
 	"time"
-
-	"github.com/dueq-go/dueq/internal/admin"
 )
 
 // pingTimeout is under the second that a Kubernetes probe waits by default, so that the probe gets
 // the reason for a failure.
 const pingTimeout = 900 * time.Millisecond
 
-// Healthz is the liveness check, an [http.HandlerFunc]. It answers 503 while a
-// handler is a whole timeout over, which a restart mends, and otherwise
-// 200. It does not call Redis: no restart mends an outage.
+// Healthz is the liveness check, an [http.HandlerFunc]. It answers 503 while a handler has run a
+// whole timeout past its timeout, which a restart mends, and otherwise 200. It does not call Redis:
+// no restart mends an outage.
 func (m *Monitor) Healthz(w http.ResponseWriter, _ *http.Request) {
 	var err error
-	if abandoned, unhealthy := m.events.health(); unhealthy {
-		err = fmt.Errorf("a handler is a whole timeout over (%d have outlasted theirs): make it heed its context, and restart the worker", abandoned)
+	if process := m.events.state(); process.unhealthy {
+		err = fmt.Errorf("a handler is a whole timeout over (%d have outlasted theirs): make it heed its context, and restart the worker", process.abandoned)
 	}
 	answer(w, err)
 }
@@ -39,27 +37,29 @@ func (m *Monitor) Readyz(w http.ResponseWriter, _ *http.Request) {
 			return nil, err
 		}
 		// A server that is still loading its data answers a ping, but not a read.
-		if _, err := admin.New(m.client).Leader(ctx); err != nil {
+		if _, err := m.admin.Leader(ctx); err != nil {
 			return nil, err
 		}
 		return m.checkRelays(ctx)
 	})
-	err = cmp.Or(err, m.events.checkHandlers())
+	err = cmp.Or(err, m.events.state().notReady)
 	answer(w, err)
 	if err == nil {
 		fmt.Fprint(w, lags)
 	}
 }
 
-// checkRelays returns a line for each relay that leads in this process, or the failure of one.
+// checkRelays returns a line for each relay that leads in this process, or an error if such a
+// relay is failing.
 func (m *Monitor) checkRelays(ctx context.Context) (string, error) {
-	if !m.events.leadsAny() {
+	leading := m.events.state().leading
+	if len(leading) == 0 {
 		return "", nil
 	}
-	relays, err := admin.New(m.client).Relays(ctx)
+	relays, err := m.admin.Relays(ctx)
 	var lines strings.Builder
 	for _, r := range relays {
-		if !m.events.leads(r.ID) {
+		if !leading[r.ID] {
 			continue
 		}
 		lag := r.Lag.Round(time.Millisecond)

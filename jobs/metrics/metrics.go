@@ -23,6 +23,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -31,14 +32,15 @@ import (
 // concurrent use.
 type Monitor struct {
 	client *jobs.Client
-	events *tally
+	admin  admin.Admin
+	events *eventMetrics
 	// reads makes requests that overlap share one call to Redis.
 	reads singleflight.Group
 }
 
 // New returns a monitor for c. It calls Redis only when asked for metrics or readiness.
 func New(c *jobs.Client) *Monitor {
-	return &Monitor{client: c, events: newTally()}
+	return &Monitor{client: c, admin: admin.New(c), events: newEventMetrics()}
 }
 
 // Observe counts an event. Give it to [jobs.Registry.OnEvent], and to the OnEvent of each mover and
@@ -48,10 +50,12 @@ func (m *Monitor) Observe(e jobs.Event) { m.events.observe(e) }
 
 // Describe implements [prometheus.Collector].
 func (m *Monitor) Describe(ch chan<- *prometheus.Desc) {
-	for _, d := range redisDescs {
+	for _, d := range descs {
 		ch <- d
 	}
-	m.events.describe(ch)
+	for _, v := range m.events.vectors() {
+		v.Describe(ch)
+	}
 }
 
 // Collect implements [prometheus.Collector]. It waits at most 3 s for Redis, and
@@ -59,8 +63,13 @@ func (m *Monitor) Describe(ch chan<- *prometheus.Desc) {
 // dueq_queue_up is 0.
 func (m *Monitor) Collect(ch chan<- prometheus.Metric) {
 	s, _, _ := m.reads.Do("scrape", func() (any, error) { return m.read(), nil })
-	s.(snapshot).collect(ch, m.events)
-	m.events.collect(ch)
+	process := m.events.state()
+	s.(snapshot).collect(ch, process)
+	ch <- gauge(abandonedNow, float64(process.abandoned))
+	ch <- gauge(locksHeld, float64(len(process.leading)))
+	for _, v := range m.events.vectors() {
+		v.Collect(ch)
+	}
 }
 
 // Handler serves /metrics, /healthz and /readyz. The metrics include those of the Go runtime and
@@ -84,8 +93,14 @@ func label(name string) string {
 	return name
 }
 
+// descs has the description of every metric that is computed at each scrape.
+var descs []*prometheus.Desc
+
+// desc describes a metric, and adds it to descs. It is only for package-level variables.
 func desc(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc(name, help, labels, nil)
+	d := prometheus.NewDesc(name, help, labels, nil)
+	descs = append(descs, d)
+	return d
 }
 
 func gauge(d *prometheus.Desc, value float64, labels ...string) prometheus.Metric {

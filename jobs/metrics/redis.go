@@ -38,11 +38,6 @@ var (
 	queuesUnread    = desc("dueq_queues_unread", "Queues that this scrape had no time to read.")
 	relayUp         = desc("dueq_relay_up", "1 if the last step of the source's leading relay succeeded.", "source")
 	relayLag        = desc("dueq_relay_lag_seconds", "How long the source's oldest due entry has waited; at most, while it cannot be read.", "source")
-
-	redisDescs = []*prometheus.Desc{
-		redisUp, unprotected, moverLeads, leadsHere, queueUp, queueJobs, queueLate, queueOldest, queuePaused, queuePools, queueTotals,
-		queueLimited, queueDeadInLine, queueRetrying, queueCapacity, queueFinding, queuesUnread, relayUp, relayLag,
-	}
 )
 
 // totals are reported from 0, because increase() misses the increment that makes a series appear.
@@ -69,28 +64,28 @@ func (m *Monitor) read() (s snapshot) {
 	// reads.
 	var reads sync.WaitGroup
 	reads.Go(func() {
-		id, err := admin.New(m.client).Leader(ctx)
+		id, err := m.admin.Leader(ctx)
 		s.leader, s.leaderKnown = id, err == nil
 	})
-	reads.Go(func() { s.relays, _ = admin.New(m.client).Relays(ctx) }) // after an error there are none to report
-	reads.Go(func() { s.unprotected, _ = admin.New(m.client).Unprotected(ctx) })
-	queues, err := admin.New(m.client).Queues(ctx)
+	reads.Go(func() { s.relays, _ = m.admin.Relays(ctx) }) // after an error there are none to report
+	reads.Go(func() { s.unprotected, _ = m.admin.Unprotected(ctx) })
+	queues, err := m.admin.Queues(ctx)
 	s.queues, s.listed = queues, err == nil
-	s.troubles = admin.New(m.client).Troubles(ctx, queues)
+	s.troubles = m.admin.Troubles(ctx, queues)
 	reads.Wait()
 	return s
 }
 
 // collect leaves out what is unknown: a zero would say that nothing is late.
-func (s snapshot) collect(ch chan<- prometheus.Metric, events *tally) {
+func (s snapshot) collect(ch chan<- prometheus.Metric, process processState) {
 	ch <- gauge(redisUp, oneIf(s.listed))
-	for server, is := range s.unprotected {
-		ch <- gauge(unprotected, oneIf(is), label(server))
+	for server, isUnprotected := range s.unprotected {
+		ch <- gauge(unprotected, oneIf(isUnprotected), label(server))
 	}
 	if s.leaderKnown {
 		ch <- gauge(moverLeads, oneIf(s.leader != ""))
 		// Relays send EventLeading as movers do, but a relay's id is never in the movers' lock.
-		ch <- gauge(leadsHere, oneIf(events.leads(s.leader)))
+		ch <- gauge(leadsHere, oneIf(process.leading[s.leader]))
 	}
 	worst := map[string]admin.Relay{} // outboxes on several servers can have one name
 	for _, r := range s.relays {
