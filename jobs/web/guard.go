@@ -13,7 +13,7 @@ import (
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-func setHeaders(h http.Header) {
+func setSecurityHeaders(h http.Header) {
 	h.Set("Content-Security-Policy", contentPolicy)
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("X-Frame-Options", "DENY")
@@ -26,7 +26,7 @@ func setHeaders(h http.Header) {
 // fromAnotherSite reports whether a browser sent r for a page of another origin.
 // Following a link is let through, since that page never sees the answer.
 func fromAnotherSite(r *http.Request) bool {
-	if reads(r) && r.Header.Get("Sec-Fetch-Dest") == "document" {
+	if isRead(r) && r.Header.Get("Sec-Fetch-Dest") == "document" {
 		return false
 	}
 	// Check a read as strictly as a change, so that another site cannot even time it.
@@ -51,16 +51,16 @@ func whyAnotherSite(r *http.Request) string {
 // same origin (DNS rebinding). Only its name in Host gives it away.
 type hosts []string
 
-var hostName = regexp.MustCompile(`^(\*|[a-z0-9_-]+(\.[a-z0-9_-]+)*)$`)
+var validHostName = regexp.MustCompile(`^(\*|[a-z0-9_-]+(\.[a-z0-9_-]+)*)$`)
 
 func newHosts(cfg Config) (hosts, error) {
-	if len(cfg.Hosts) == 0 && (cfg.Token != "" || len(cfg.Tokens) > 0) {
+	if len(cfg.Hosts) == 0 && cfg.hasToken() {
 		return hosts{"*"}, nil
 	}
 	allowed := hosts{"localhost"}
 	for _, given := range cfg.Hosts {
-		name := nameIn(given)
-		if strings.Contains(given, "/") || !hostName.MatchString(name) && !isAddress(name) {
+		name := hostWithoutPort(given)
+		if strings.Contains(given, "/") || !validHostName.MatchString(name) && !isAddress(name) {
 			return nil, fmt.Errorf("%q is not a host name: give one like jobs.example.com, in ASCII, or * for any", given)
 		}
 		allowed = append(allowed, name)
@@ -69,12 +69,13 @@ func newHosts(cfg Config) (hosts, error) {
 }
 
 func (h hosts) allow(host string) bool {
-	name := nameIn(host)
+	name := hostWithoutPort(host)
 	return isAddress(name) || slices.Contains(h, name) || slices.Contains(h, "*")
 }
 
-// nameIn drops the port, which tunnels and containers change.
-func nameIn(host string) string {
+// hostWithoutPort returns a host in lower case and without its port, which tunnels and containers
+// change.
+func hostWithoutPort(host string) string {
 	if isAddress(host) {
 		return host
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// lacksSlash reports whether r is for the prefix itself, without the slash that
-// relative links need, and where it should go instead.
-func lacksSlash(r *http.Request) (to string, lacking bool) {
+// slashRedirect returns where to redirect a request for the mount prefix without its final slash,
+// which relative links need. ok is false for any other request.
+func slashRedirect(r *http.Request) (to string, ok bool) {
 	if r.URL.Path != "" {
 		return "", false
 	}
@@ -20,9 +20,9 @@ func lacksSlash(r *http.Request) (to string, lacking bool) {
 	return "./" + path.Base(asked.EscapedPath()) + "/", true
 }
 
-// rooted restores the leading slash of r's path, if stripping a prefix that ends in a slash removed
-// it.
-func rooted(r *http.Request) *http.Request {
+// withLeadingSlash restores the leading slash of r's path. Stripping a prefix that ends in a slash
+// removes it.
+func withLeadingSlash(r *http.Request) *http.Request {
 	if strings.HasPrefix(r.URL.Path, "/") {
 		return r
 	}
@@ -31,16 +31,9 @@ func rooted(r *http.Request) *http.Request {
 	return r
 }
 
-// redirect leaves the address relative. http.Redirect would resolve it against
-// a path that has lost its prefix.
-func redirect(w http.ResponseWriter, to string) {
-	w.Header().Set("Location", to)
-	w.WriteHeader(http.StatusSeeOther)
-}
-
-// within returns next as an address relative to the prefix, or the prefix itself
-// if next could lead out of it.
-func within(next string) string {
+// localAddress returns next as an address relative to the mount prefix. If next could lead outside
+// the prefix, it returns the prefix itself.
+func localAddress(next string) string {
 	u, err := url.Parse(next)
 	if err != nil || u.Scheme != "" || u.Host != "" {
 		return "./"
@@ -60,8 +53,8 @@ func within(next string) string {
 
 const tooDeep = "there is no such page: if a proxy passes on a path prefix, give it as --prefix, or strip it with http.StripPrefix"
 
-// isTooDeep reports whether r's path has more parts than any page's. It is answered
-// in plain text, since a page's relative links would be wrong there.
+// isTooDeep reports whether r's path has more segments than any page's path. Such a request is
+// answered in plain text, since a page's relative links would be wrong there.
 func isTooDeep(r *http.Request) bool {
 	return !isAPI(r) && strings.Count(r.URL.EscapedPath(), "/") > 1
 }

@@ -48,12 +48,14 @@ type Config struct {
 	Metrics http.Handler
 }
 
+func (cfg Config) hasToken() bool { return cfg.Token != "" || len(cfg.Tokens) > 0 }
+
 // New returns the handler of the API and the dashboard. It starts nothing.
 func New(c *jobs.Client, cfg Config) (http.Handler, error) {
 	if c == nil {
 		return nil, errors.New("the client is nil: pass one from jobs.Open")
 	}
-	if cfg.Token == "" && len(cfg.Tokens) == 0 && !cfg.BehindLogin {
+	if !cfg.hasToken() && !cfg.BehindLogin {
 		return nil, errors.New("the token is empty, so anybody could read payloads and cancel jobs: " +
 			"set Token (is its variable set?), or BehindLogin if your own login stands in front")
 	}
@@ -61,92 +63,93 @@ func New(c *jobs.Client, cfg Config) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	lock, err := newLock(cfg)
+	auth, err := newAuthenticator(cfg)
 	if err != nil {
 		return nil, err
 	}
-	return &site{
-		hosts: hosts, lock: lock, readOnly: cfg.ReadOnly, metrics: cfg.Metrics,
-		turnedAway: report.NewSummary(hidden.Open(c).Store.Log, logrus.WarnLevel, "refused a request"),
-		api:        api.New(c),
-		pages:      pages.New(c, pages.Config{ReadOnly: cfg.ReadOnly, SignOut: lock != nil}),
+	return &handler{
+		hosts: hosts, auth: auth, readOnly: cfg.ReadOnly, metrics: cfg.Metrics,
+		refusals: report.NewSummary(hidden.Open(c).Store.Log, logrus.WarnLevel, "refused a request"),
+		api:      api.New(c),
+		pages:    pages.New(c, pages.Config{ReadOnly: cfg.ReadOnly, SignOut: auth != nil}),
 	}, nil
 }
 
-type site struct {
-	hosts      hosts
-	lock       *lock // nil without a token
-	readOnly   bool
-	turnedAway *report.Summary
+type handler struct {
+	hosts    hosts
+	auth     *authenticator // nil without a token
+	readOnly bool
+	refusals *report.Summary
 
 	api, pages, metrics http.Handler
 }
 
 // ServeHTTP makes every access check, in order. Only responses without job data are served before
 // the token is checked.
-func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	setHeaders(w.Header())
-	if to, lacking := lacksSlash(r); lacking {
-		redirect(w, to)
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	setSecurityHeaders(w.Header())
+	if to, ok := slashRedirect(r); ok {
+		pages.Redirect(w, to)
 		return
 	}
-	r = rooted(r)
+	r = withLeadingSlash(r)
 	path := r.URL.EscapedPath()
 	switch {
-	case !s.hosts.allow(r.Host):
-		s.turnAway(w, r, api.WrongHost, "this server does not answer to that name: add it with --host, or to web.Config.Hosts")
+	case !h.hosts.allow(r.Host):
+		h.refuseAndLog(w, r, api.WrongHost, "this server does not answer to that name: add it with --host, or to web.Config.Hosts")
 	case fromAnotherSite(r):
-		s.turnAway(w, r, api.CrossOrigin, whyAnotherSite(r))
-	case reads(r) && isStatic(r):
-		s.pages.ServeHTTP(w, r)
-	case s.lock != nil && path == "/login":
-		s.lock.login(w, r)
-	case s.lock != nil && path == "/logout":
-		s.lock.logout(w, r)
-	case s.lock == nil:
-		s.serveCaller(w, r, access.Caller{Name: "web, no token", Roles: access.Operate})
+		h.refuseAndLog(w, r, api.CrossOrigin, whyAnotherSite(r))
+	case isRead(r) && isAsset(r):
+		h.pages.ServeHTTP(w, r)
+	case h.auth != nil && path == "/login":
+		h.auth.login(w, r)
+	case h.auth != nil && path == "/logout":
+		h.auth.logout(w, r)
+	case h.auth == nil:
+		h.serveCaller(w, r, access.Caller{Name: "web, no token", Roles: access.Operate})
 	default:
-		if caller, ok := s.lock.admit(r); ok {
-			s.serveCaller(w, r, caller)
+		if caller, ok := h.auth.authenticate(r); ok {
+			h.serveCaller(w, r, caller)
 		} else {
 			askForToken(w, r)
 		}
 	}
 }
 
-// serveCaller serves a request whose caller is known. The API and the pages check each route's roles.
-func (s *site) serveCaller(w http.ResponseWriter, r *http.Request, caller access.Caller) {
+// serveCaller serves a request whose caller is known. The API and the pages check each route's
+// roles.
+func (h *handler) serveCaller(w http.ResponseWriter, r *http.Request, caller access.Caller) {
 	r = r.WithContext(access.With(r.Context(), caller))
-	switch isMetrics := r.URL.EscapedPath() == "/metrics" && s.metrics != nil; {
+	switch isMetrics := r.URL.EscapedPath() == "/metrics" && h.metrics != nil; {
 	case isTooDeep(r):
 		http.Error(w, tooDeep, http.StatusNotFound)
-	case s.readOnly && !reads(r):
+	case h.readOnly && !isRead(r):
 		refuse(w, r, api.ReadOnly, "this server is read-only: make changes through another")
 	case isAPI(r):
-		s.api.ServeHTTP(w, r)
+		h.api.ServeHTTP(w, r)
 	case isMetrics && !caller.May(access.Read):
 		refuse(w, r, api.Forbidden, caller.Refusal(access.Read))
 	case isMetrics:
-		s.metrics.ServeHTTP(w, r)
+		h.metrics.ServeHTTP(w, r)
 	default:
-		s.pages.ServeHTTP(w, r)
+		h.pages.ServeHTTP(w, r)
 	}
 }
 
-func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
 func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.EscapedPath()+"/", "/v1/") }
 
-// isStatic reports whether r is for one of the files that the login page needs,
-// by a path that no router can take to mean another.
-func isStatic(r *http.Request) bool {
+// isAsset reports whether r is for one of the static files that the login page needs. A path with
+// ".." does not count, since a router could resolve it to another page.
+func isAsset(r *http.Request) bool {
 	return strings.HasPrefix(r.URL.EscapedPath(), "/static/") && !strings.Contains(r.URL.Path, "..")
 }
 
-// turnAway refuses a request because of its Host or origin. It logs the refusal, since the usual
-// cause is a proxy's setting.
-func (s *site) turnAway(w http.ResponseWriter, r *http.Request, code api.Code, why string) {
-	s.turnedAway.Add(1, logrus.Fields{"host": fmt.Sprintf("%.100s", r.Host), "origin": fmt.Sprintf("%.100s", r.Header.Get("Origin")), "why": why})
+// refuseAndLog refuses a request because of its Host or origin. It logs the refusal, since the
+// usual cause is a proxy's setting.
+func (h *handler) refuseAndLog(w http.ResponseWriter, r *http.Request, code api.Code, why string) {
+	h.refusals.Add(1, logrus.Fields{"host": fmt.Sprintf("%.100s", r.Host), "origin": fmt.Sprintf("%.100s", r.Header.Get("Origin")), "why": why})
 	refuse(w, r, code, why)
 }
 

@@ -192,8 +192,8 @@ func TestSessions(t *testing.T) {
 	}
 	for value, status := range map[string]int{
 		cookie.Value: 200, "9" + cookie.Value: 401, token: 401, "": 401,
-		must(newLock(Config{Token: token})).secrets[0].session(time.Now().Add(-time.Second)): 401,
-		must(newLock(Config{Token: "old"})).secrets[0].session(time.Now().Add(time.Hour)):    401,
+		must(newAuthenticator(Config{Token: token})).secrets[0].session(time.Now().Add(-time.Second)): 401,
+		must(newAuthenticator(Config{Token: "old"})).secrets[0].session(time.Now().Add(time.Hour)):    401,
 	} {
 		f.expect(status, "", "GET /", "", "Cookie: "+cookie.Name+"="+value)
 	}

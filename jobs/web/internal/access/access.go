@@ -9,7 +9,7 @@ import (
 	"github.com/dueq-go/dueq/internal/admin"
 )
 
-// Roles is a set of roles. A caller has a set, and a route names the set of which a caller needs one.
+// Roles is a set of roles. A caller may use a route if it has one of the route's roles.
 type Roles uint8
 
 // The roles. Operate may do what the other two may.
@@ -34,12 +34,12 @@ func (r Roles) String() string {
 
 // A Caller is who makes a request. The zero Caller may do nothing.
 type Caller struct {
-	// Name is what the history and the activity call it.
+	// Name is the caller's name in the history and the activity.
 	Name  string
 	Roles Roles
 }
 
-// May reports whether the caller may use a route. Nobody may use one that names no role.
+// May reports whether the caller may use a route. Nobody may use a route that names no role.
 func (c Caller) May(needs Roles) bool {
 	return needs != 0 && c.Roles&(needs|Operate) != 0
 }

@@ -17,7 +17,7 @@ type activityPage struct {
 }
 
 func (s *site) activity(ctx context.Context, _ *http.Request, f *frame) (any, error) {
-	f.Title, f.Here = "Activity", "activity"
+	f.Title, f.NavEntry = "Activity", "activity"
 	entries, err := s.admin.Activity(ctx, activityShown+1)
 	return activityPage{frame: f, Entries: entries[:min(len(entries), activityShown)], HasMore: len(entries) > activityShown}, err
 }

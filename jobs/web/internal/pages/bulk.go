@@ -12,44 +12,45 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A bulk is a change to all the jobs of a state that a filter selects.
-type bulk struct {
-	State             jobs.State
+// A bulkChange is a change to all the jobs of a state that a filter selects.
+type bulkChange struct {
+	State jobs.State
+	// verb and Did are such as "retry" and "retried". Effect explains the change to the user.
 	verb, Did, Effect string
-	Final             bool
+	IsIrreversible    bool
 }
 
 const deleteEffect = "They and their payloads are removed. This cannot be undone."
 
-var bulks = []bulk{
+var bulkChanges = []bulkChange{
 	{
 		State: jobs.Dead, verb: "retry", Did: "retried",
 		Effect: "They become due now, with all their attempts. Jobs that are past their deadline or unreadable stay dead.",
 	},
-	{State: jobs.Dead, verb: "delete", Did: "deleted", Effect: deleteEffect, Final: true},
+	{State: jobs.Dead, verb: "delete", Did: "deleted", Effect: deleteEffect, IsIrreversible: true},
 	{
 		State: jobs.Retrying, verb: "retry", Did: "retried",
 		Effect: "They become due now, and do not wait for their next attempt's time.",
 	},
-	{State: jobs.Retrying, verb: "delete", Did: "deleted", Effect: deleteEffect, Final: true},
+	{State: jobs.Retrying, verb: "delete", Did: "deleted", Effect: deleteEffect, IsIrreversible: true},
 }
 
 // Path is the path of the change's confirmation page.
-func (b bulk) Path() string { return b.verb + "-" + string(b.State) }
+func (b bulkChange) Path() string { return b.verb + "-" + string(b.State) }
 
 // Verb is the word on its button.
-func (b bulk) Verb() string { return capital(b.verb) }
+func (b bulkChange) Verb() string { return capital(b.verb) }
 
 // Noun names one of its jobs.
-func (b bulk) Noun() string { return string(b.State) + " job" }
+func (b bulkChange) Noun() string { return string(b.State) + " job" }
 
-var errNotConfirmed = &refusal{http.StatusBadRequest, "The change was not confirmed. Start from the page of dead or retrying jobs."}
+var errNotConfirmed = &requestError{http.StatusBadRequest, "The change was not confirmed. Start from the page of dead or retrying jobs."}
 
 type bulkPage struct {
 	*frame
-	Bulk   bulk
+	Bulk   bulkChange
 	Filter filterForm
-	// Example is one of the jobs, if the filter names an error by its id.
+	// Example is one of the selected jobs, if the filter names an error by its id.
 	Example *jobs.Info
 	// Amount is the count in words, or "" if there is no job to change.
 	Amount       string
@@ -58,7 +59,7 @@ type bulkPage struct {
 
 // asOf limits a change to the jobs that have not changed since it was asked for. So a job that
 // fails while the user reads the confirmation, and was not counted there, is left alone.
-func (b bulk) asOf(filter jobs.Filter, asked time.Time) (jobs.Filter, selection.Change) {
+func (b bulkChange) asOf(filter jobs.Filter, asked time.Time) (jobs.Filter, selection.Change) {
 	change := selection.Change{Retry: b.verb == "retry"}
 	if b.State == jobs.Retrying {
 		change.UnchangedSince = asked
@@ -69,9 +70,9 @@ func (b bulk) asOf(filter jobs.Filter, asked time.Time) (jobs.Filter, selection.
 }
 
 // confirm counts the jobs and asks for confirmation.
-func (s *site) confirm(b bulk) reader {
+func (s *site) confirm(b bulkChange) pageReader {
 	return func(ctx context.Context, r *http.Request, f *frame) (any, error) {
-		f.Title, f.Here, f.Live = b.Verb()+" "+b.Noun()+"s", string(b.State), false
+		f.Title, f.NavEntry, f.Live = b.Verb()+" "+b.Noun()+"s", string(b.State), false
 		p := bulkPage{frame: f, Bulk: b, Filter: filterOf(r)}
 		p.Filter.Queue = refOf(r).Queue
 		q := f.queue(p.Filter.Queue)
@@ -83,10 +84,10 @@ func (s *site) confirm(b bulk) reader {
 		asked := q.Now.Add(time.Millisecond)
 		filter, change := b.asOf(filter, asked)
 
-		inState, counted := depth(q, b.State), ""
+		inState, counted := countJobs(q, b.State), ""
 		all := selection.Progress{Count: inState}
-		if p.Filter.Narrows() || !b.Final {
-			change.DryRun, change.For = true, s.patience
+		if p.Filter.Narrows() || !b.IsIrreversible {
+			change.DryRun, change.For = true, s.bulkTimeLimit
 			all, err = s.admin.ChangeSome(ctx, filter, change)
 		}
 		switch {
@@ -108,9 +109,9 @@ func (s *site) confirm(b bulk) reader {
 	}
 }
 
-// changeMany makes a part of the change. If more is left, it answers with a form
-// for the next part, which the script sends by itself.
-func (s *site) changeMany(b bulk) http.HandlerFunc {
+// changeMany changes some of the jobs. If more are left, it answers with a form for the next part
+// of the change, which bulk.js sends automatically.
+func (s *site) changeMany(b bulkChange) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		form, query := filterOf(r), r.URL.Query()
 		asked, err := textfmt.ParseInstant(query.Get("asked"), time.UTC)
@@ -124,7 +125,7 @@ func (s *site) changeMany(b bulk) http.HandlerFunc {
 			return
 		}
 		filter, change := b.asOf(filter, asked)
-		change.Cursor, change.For = query.Get("cursor"), s.patience
+		change.Cursor, change.For = query.Get("cursor"), s.bulkTimeLimit
 		if !query.Has("cursor") || query.Has("one-step") {
 			change.For = 0 // so that Stop is soon offered, and soon obeyed
 		}
@@ -133,15 +134,15 @@ func (s *site) changeMany(b bulk) http.HandlerFunc {
 		leftBefore, _ := strconv.Atoi(query.Get("left"))
 		total, left := max(before, 0)+part.Count, max(leftBefore, 0)+part.Left
 		if err == nil && part.Next == "" && left > 0 {
-			err = &refusal{http.StatusConflict, "Left unchanged: " + count(left, "job") + " that kept changing. Try again."}
+			err = &requestError{http.StatusConflict, "Left unchanged: " + count(left, "job") + " that kept changing. Try again."}
 		}
 		n, list := strconv.Itoa(total), string(b.State)
 		if err == nil && part.Next == "" {
-			redirect(w, form.Link(list, "did", b.Did+"-many", "n", n, "of", query.Get("of")))
+			Redirect(w, form.Link(list, "did", b.Did+"-many", "n", n, "of", query.Get("of")))
 			return
 		}
 		f := s.frame(r)
-		f.Title, f.Here = b.Verb()+" "+b.Noun()+"s", list
+		f.Title, f.NavEntry = b.Verb()+" "+b.Noun()+"s", list
 		if err != nil {
 			if total > 0 {
 				f.Alerts = []alert{{Title: capital(b.Did) + " " + count(total, "job") + " before this."}}

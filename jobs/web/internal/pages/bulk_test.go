@@ -50,7 +50,7 @@ func TestBulkGoesInSteps(t *testing.T) {
 	}
 	v.makeDead(requests...)
 	v.get("retry-dead?queue=orders").has(ok, "Retry 10,500 dead jobs?")
-	v.site.patience = 0
+	v.site.bulkTimeLimit = 0
 	v.get("retry-dead?queue=orders&kind=close").has(ok, "Retry between", "and 10,500 dead jobs?")
 	page := v.get("retry-dead?queue=orders").has(ok, "Retry up to 10,500 dead jobs?")
 	page = v.post(page.find("retry-dead"), nil).has(ok, "so far")

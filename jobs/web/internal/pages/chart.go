@@ -11,16 +11,16 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// A chart is a bar for each sample. Its drawing is one unit wide for each, and chartHeight high.
+// A chart has a bar for each sample. Each bar is one unit wide, and at most chartHeight high.
 type chart struct {
 	Title, Unit string
-	Legend      []reason
+	Legend      []badge
 	// Top and Middle label the scale, and Times the axis, evenly from its start to its end.
 	Top, Middle string
 	Times       []string
 	Layers      []chartLayer
-	// Hints say what each bar shows.
-	Hints []string
+	// Tooltips has a text for each bar.
+	Tooltips []string
 }
 
 // A chartLayer is the part of every bar that has one colour.
@@ -31,10 +31,10 @@ const chartHeight = 100
 // charts returns the throughput and the lateness of some queues together.
 func (s *site) charts(ctx context.Context, f *frame, queues []string, series store.Series) []chart {
 	samples, err := hidden.Open(s.c).Store.Samples(ctx, queues, series, f.Now)
-	f.partial(err)
+	f.alertIfFailed(err)
 	per := "a minute"
 	if series.Bucket != time.Minute {
-		per = "in " + span(series.Bucket)
+		per = "in " + duration(series.Bucket)
 	}
 	throughput, lateness := chart{Title: "Throughput", Unit: "jobs " + per}, chart{Title: "Lateness", Unit: "the longest wait seen"}
 	var (
@@ -49,8 +49,8 @@ func (s *site) charts(ctx context.Context, f *frame, queues []string, series sto
 		}
 		done, failed, late = append(done, float64(sample.Done)), append(failed, float64(sample.Failed)), append(late, float64(sample.Late))
 		sum, most = store.Sample{Done: sum.Done + sample.Done, Failed: sum.Failed + sample.Failed, Late: max(sum.Late, sample.Late)}, max(most, sample.Done+sample.Failed)
-		throughput.Hints = append(throughput.Hints, fmt.Sprintf("%s: %s done, %s failed", instant(at), number(int(sample.Done)), number(int(sample.Failed))))
-		lateness.Hints = append(lateness.Hints, instant(at)+": "+span(sample.Late))
+		throughput.Tooltips = append(throughput.Tooltips, fmt.Sprintf("%s: %s done, %s failed", instant(at), number(int(sample.Done)), number(int(sample.Failed))))
+		lateness.Tooltips = append(lateness.Tooltips, instant(at)+": "+duration(sample.Late))
 	}
 	throughput.Times = append(throughput.Times, "now")
 	lateness.Times = throughput.Times
@@ -58,12 +58,12 @@ func (s *site) charts(ctx context.Context, f *frame, queues []string, series sto
 	top := roundUp(float64(most))
 	throughput.Top, throughput.Middle = number(int(top)), number(int(top/2))
 	throughput.Layers = []chartLayer{{bad, bars(failed, nil, top)}, {"calm", bars(done, failed, top)}}
-	throughput.Legend = []reason{{"calm", number(int(sum.Done)) + " done"}, {bad, number(int(sum.Failed)) + " failed"}}
+	throughput.Legend = []badge{{"calm", number(int(sum.Done)) + " done"}, {bad, number(int(sum.Failed)) + " failed"}}
 
 	longest := roundUpDuration(sum.Late)
-	lateness.Top, lateness.Middle = span(longest), span(longest/2)
+	lateness.Top, lateness.Middle = duration(longest), duration(longest/2)
 	lateness.Layers = []chartLayer{{warn, bars(late, nil, float64(longest))}}
-	lateness.Legend = []reason{{warn, "at most " + span(sum.Late)}}
+	lateness.Legend = []badge{{warn, "at most " + duration(sum.Late)}}
 	return []chart{throughput, lateness}
 }
 

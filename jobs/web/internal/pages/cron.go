@@ -19,7 +19,7 @@ type cronPage struct {
 }
 
 func (s *site) cron(ctx context.Context, r *http.Request, f *frame) (any, error) {
-	f.Title, f.Here = "Cron", "cron"
+	f.Title, f.NavEntry = "Cron", "cron"
 	query := r.URL.Query()
 	p := cronPage{frame: f, Name: strings.TrimSpace(query.Get("name")), Queue: strings.TrimSpace(refOf(r).Queue), Cursor: query.Get("cursor")}
 	if p.Name != "" || p.Cursor != "" {
@@ -36,7 +36,7 @@ func (s *site) cron(ctx context.Context, r *http.Request, f *frame) (any, error)
 	if errors.Is(err, jobs.ErrInvalid) {
 		return nil, err
 	}
-	f.partial(err)
+	f.alertIfFailed(err)
 	p.Crons = page.Crons
 	if page.Next != "" {
 		p.Next = link("cron", "cursor", page.Next)
@@ -70,7 +70,7 @@ func (p cronPage) PauseButton(c jobs.CronInfo) pauseButton {
 	return pauseButton{Paused: c.Paused, Name: c.Name, Action: p.Action("pause-cron", c)}
 }
 
-// afterCronChange leads back to the page that had the form.
+// afterCronChange returns the address of the page that had the form, with a notice.
 func afterCronChange(r *http.Request, changed bool, did string) string {
 	if !changed {
 		did = "cron-changed"

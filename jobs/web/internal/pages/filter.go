@@ -9,7 +9,7 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A filterForm is a filter as an address or a form has it.
+// A filterForm is a filter as the texts of an address or a form.
 type filterForm struct{ Queue, Kind, Prefix, Group, Tag, Error, ErrorID, From, To string }
 
 func filterOf(r *http.Request) filterForm {
@@ -20,8 +20,8 @@ func filterOf(r *http.Request) filterForm {
 	}
 }
 
-// trimmed drops the spaces that come with a paste. A link may name a group that does end in one, so
-// only what is typed loses them.
+// trimmed drops the spaces that come with pasted text. It is only for a filter that was typed, since
+// a link may name a group that really ends in a space.
 func (f filterForm) trimmed() filterForm {
 	for _, text := range []*string{&f.Kind, &f.Prefix, &f.Group, &f.Tag, &f.Error, &f.From, &f.To} {
 		*text = strings.TrimSpace(*text)
@@ -29,7 +29,7 @@ func (f filterForm) trimmed() filterForm {
 	return f
 }
 
-// Narrows reports whether it selects less than a whole state.
+// Narrows reports whether the filter has any condition beside its queue.
 func (f filterForm) Narrows() bool { return f != filterForm{Queue: f.Queue} }
 
 // Link returns the address of a page with this filter.
@@ -39,8 +39,8 @@ func (f filterForm) Link(page string, pairs ...string) string {
 	}, pairs...)...)
 }
 
-// parse reads the filter. A distance such as "7d" counts ahead for scheduled and retrying jobs, and back for the
-// others, whose times have passed.
+// parse reads the filter. A duration such as "7d" counts ahead from now for scheduled and retrying
+// jobs. It counts back for the other states, whose times have passed.
 func (f filterForm) parse(r *http.Request, state jobs.State, now time.Time) (filter jobs.Filter, err error) {
 	filter = jobs.Filter{Queue: f.Queue, State: state, Kind: f.Kind, KeyPrefix: f.Prefix, Group: f.Group, Tag: f.Tag, Error: f.Error, ErrorID: f.ErrorID}
 	bare := textfmt.Back
@@ -56,8 +56,8 @@ func (f filterForm) parse(r *http.Request, state jobs.State, now time.Time) (fil
 	return filter, err
 }
 
-// withTimesOf writes out the instants that the form was taken to mean, so that it means the same
-// later, and in another zone.
+// withTimesOf replaces the form's times with the exact times of the parsed filter, so that the form
+// means the same later, and in another zone.
 func (f filterForm) withTimesOf(filter jobs.Filter) filterForm {
 	if !filter.From.IsZero() {
 		f.From = textfmt.FormatInstant(filter.From)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -14,20 +15,21 @@ import (
 	"github.com/dueq-go/dueq/jobs/web/internal/access"
 )
 
-// A frame is what every page has around its subject.
+// A frame is the part that all pages share: the navigation, notices, alerts and the queues' state.
 type frame struct {
 	Config
-	// Caller is the name of who is signed in. The two after it say which actions to offer.
-	Caller                 string
+	// Caller is the name of the token that is signed in.
+	Caller string
+	// MayProduce and MayOperate say which actions to offer.
 	MayProduce, MayOperate bool
 	Title                  string
-	// Here is the entry of the navigation that the page belongs to.
-	Here string
-	// Bare leaves out the navigation; Live makes the page refresh itself.
-	Bare, Live bool
-	Sought     string
-	Notice     string
-	Alerts     []alert
+	// NavEntry is the entry of the navigation that the page belongs to.
+	NavEntry string
+	// HideNav leaves out the navigation. Live makes the page refresh itself.
+	HideNav, Live bool
+	SearchText    string
+	Notice        string
+	Alerts        []alert
 
 	// Now is in the viewer's zone, and on Redis's clock if there is a queue to ask.
 	Now    time.Time
@@ -43,7 +45,7 @@ type frame struct {
 	status int
 }
 
-// An alert is a banner: something that needs a person.
+// An alert is a banner about something that needs attention.
 type alert struct{ Title, Text string }
 
 func (s *site) frame(r *http.Request) *frame {
@@ -55,25 +57,25 @@ func (s *site) frame(r *http.Request) *frame {
 	}
 }
 
-// survey reads what every page shows, in time that does not grow with the jobs.
+// survey reads the leader and the queues into f. Its cost does not grow with the number of jobs.
 func (s *site) survey(ctx context.Context, r *http.Request, f *frame) error {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	// Read the lock and the queues concurrently: in a cluster, one of the two may be on a shard
-	// that is down.
+	// Read the movers' lock and the queues concurrently: in a cluster, one of the two may be on a
+	// shard that is down.
 	var (
-		lock    sync.WaitGroup
+		reading sync.WaitGroup
 		lockErr error
 	)
-	lock.Go(func() { f.Leader, lockErr = s.admin.Leader(ctx) })
-	seen, err := s.surveyor.get(ctx, refOf(r).Queue)
-	lock.Wait()
+	reading.Go(func() { f.Leader, lockErr = s.admin.Leader(ctx) })
+	seen, err := s.surveyCache.get(ctx, refOf(r).Queue)
+	reading.Wait()
 	f.Queues = seen.queues
 	f.LeaderUnknown, f.QueuesUnknown = lockErr != nil, err != nil
 	if f.LeaderUnknown && f.QueuesUnknown {
 		return lockErr
 	}
-	f.partial(cmp.Or(lockErr, err))
+	f.alertIfFailed(cmp.Or(lockErr, err))
 	if f.Leader == "" && !f.LeaderUnknown {
 		f.Alerts = append(f.Alerts, alert{"No mover leads.", "Scheduled jobs do not become ready, and cron does not fire. Start `dueq mover`"})
 	}
@@ -106,25 +108,45 @@ func (s *site) survey(ctx context.Context, r *http.Request, f *frame) error {
 	return nil
 }
 
-// alertOfFirst makes one banner of several that are alike.
+// alertOfFirst adds one alert in place of several similar alerts. It gives their number, followed
+// by the words in several, and the text of the first.
 func (f *frame) alertOfFirst(alerts []alert, several string) {
-	switch len(alerts) {
-	case 0:
-	case 1:
-		f.Alerts = append(f.Alerts, alerts[0])
-	default:
-		f.Alerts = append(f.Alerts, alert{number(len(alerts)) + " " + several, "The first: " + alerts[0].Text})
+	if len(alerts) > 1 {
+		alerts = []alert{{number(len(alerts)) + " " + several, "The first: " + alerts[0].Text}}
 	}
+	f.Alerts = append(f.Alerts, alerts...)
 }
 
-// partial adds an alert that the page is incomplete, if err is not nil.
-func (f *frame) partial(err error) {
+// alertIncomplete adds an alert that says why the page is incomplete.
+func (f *frame) alertIncomplete(why string) {
+	f.Alerts = append(f.Alerts, alert{"This page is incomplete.", why})
+}
+
+// alertIfFailed is alertIncomplete for a read that may have failed.
+func (f *frame) alertIfFailed(err error) {
 	if err != nil {
-		f.Alerts = append(f.Alerts, alert{"This page is incomplete.", err.Error()})
+		f.alertIncomplete(err.Error())
 	}
 }
 
-// queue returns a queue as surveyed. One that was never used is empty.
+// alertOfGaps is alertIncomplete for the places that a search could not read.
+func (f *frame) alertOfGaps(gaps []jobs.Gap) {
+	const shown = 5
+	for _, gap := range gaps[:min(len(gaps), shown)] {
+		f.alertIncomplete(capital(gap.String()))
+	}
+}
+
+// limitRows returns the first most rows. If there are more, it adds an alert that names the command
+// that shows them all.
+func limitRows[T any](f *frame, rows []T, most int, noun, command string) []T {
+	if len(rows) > most {
+		f.alertIncomplete("It shows " + number(most) + " of " + count(len(rows), noun) + ": `" + command + "` has all.")
+	}
+	return rows[:min(len(rows), most)]
+}
+
+// queue returns a queue as surveyed. A queue that was never used is empty.
 func (f *frame) queue(name string) *admin.Queue {
 	if i := slices.IndexFunc(f.Queues, func(q admin.Queue) bool { return q.Name == name }); i >= 0 {
 		return &f.Queues[i]
@@ -132,8 +154,8 @@ func (f *frame) queue(name string) *admin.Queue {
 	return &admin.Queue{Name: name, Flow: admin.Flow{Now: f.Now}}
 }
 
-// depth counts a queue's jobs in some states.
-func depth(q *admin.Queue, states ...jobs.State) (n int) {
+// countJobs counts a queue's jobs in some states.
+func countJobs(q *admin.Queue, states ...jobs.State) (n int) {
 	for _, state := range states {
 		switch state {
 		case jobs.Scheduled:
@@ -162,11 +184,40 @@ type tab struct {
 func (f *frame) States() []tab {
 	var tabs []tab
 	for _, state := range states {
-		t := tab{Name: capital(string(state)), Link: link(string(state)), Current: f.Here == string(state)}
+		t := tab{Name: capital(string(state)), Link: link(string(state)), Current: f.NavEntry == string(state)}
 		for i := range f.Queues {
-			t.Count += depth(&f.Queues[i], state)
+			t.Count += countJobs(&f.Queues[i], state)
 		}
 		tabs = append(tabs, t)
 	}
 	return tabs
+}
+
+// rowsShown is how many queues, workers or recurring jobs a page has.
+const rowsShown = 50
+
+// A paging is the navigation between pages of rows that are all in memory, but too many for one
+// page.
+type paging struct {
+	From, To, Total int
+	Previous, Next  string
+}
+
+// pageOf returns the rows of the page that r asks for, or of the nearest one.
+// The paging is nil if all rows fit.
+func pageOf[T any](r *http.Request, address string, rows []T) ([]T, *paging) {
+	if len(rows) <= rowsShown {
+		return rows, nil
+	}
+	last := (len(rows) + rowsShown - 1) / rowsShown
+	n, _ := strconv.Atoi(r.URL.Query().Get("page")) // anything else is the first
+	n = min(max(n, 1), last)
+	p := &paging{From: (n-1)*rowsShown + 1, To: min(n*rowsShown, len(rows)), Total: len(rows)}
+	if n > 1 {
+		p.Previous = link(address, "page", strconv.Itoa(n-1))
+	}
+	if n < last {
+		p.Next = link(address, "page", strconv.Itoa(n+1))
+	}
+	return rows[p.From-1 : p.To], p
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/dueq-go/dueq/internal/admin"
+	"github.com/dueq-go/dueq/internal/selection"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -18,27 +19,27 @@ type listPage struct {
 	State  string
 	Tabs   []tab
 	Filter filterForm
-	// Mistake is what is wrong with the filter.
+	// Mistake says what is wrong with the filter.
 	Mistake string
 	Total   int
 	// Matches is how many jobs the filter selects, in words, or "" if there is no filter.
 	Matches string
-	// Bulks are the changes that can be made to all of them.
-	Bulks       []bulk
+	// Bulks are the changes that can be made to all the selected jobs.
+	Bulks       []bulkChange
 	Jobs        []jobs.Info
 	First, Next string
 }
 
-func (s *site) list(state jobs.State) reader {
+func (s *site) list(state jobs.State) pageReader {
 	return func(ctx context.Context, r *http.Request, f *frame) (any, error) {
-		f.Title, f.Here = capital(string(state)), string(state)
+		f.Title, f.NavEntry = capital(string(state)), string(state)
 		p := listPage{frame: f, State: string(state), Filter: filterOf(r)}
 		if p.Filter.Queue == "" {
-			// The address names the queue, or a refresh might show another.
-			p.Filter.Queue = fullest(f.Queues, state)
-			return nil, elsewhere(p.Filter.Link(p.State))
+			// Put the queue in the address, or a refresh might show another queue.
+			p.Filter.Queue = fullestQueue(f.Queues, state)
+			return nil, redirectError(p.Filter.Link(p.State))
 		}
-		p.Total = depth(f.queue(p.Filter.Queue), state)
+		p.Total = countJobs(f.queue(p.Filter.Queue), state)
 		p.Tabs = f.queueTabs(p.Filter.Queue, func(queue string) string {
 			other := p.Filter
 			other.Queue = queue
@@ -54,7 +55,7 @@ func (s *site) list(state jobs.State) reader {
 			p.Mistake, f.status, f.Live = err.Error(), http.StatusBadRequest, false
 			return p, nil //nolint:nilerr // shown beside the form, which keeps what was typed
 		case typed:
-			return nil, elsewhere(p.Filter.withTimesOf(filter).Link(p.State))
+			return nil, redirectError(p.Filter.withTimesOf(filter).Link(p.State))
 		}
 		return &p, s.fillList(ctx, &p, filter, r.URL.Query().Get("cursor"))
 	}
@@ -72,7 +73,7 @@ func (s *site) fillList(ctx context.Context, p *listPage, filter jobs.Filter, cu
 	if page.Next != "" {
 		p.Next = p.Filter.Link(p.State, "cursor", page.Next)
 	}
-	for _, b := range bulks {
+	for _, b := range bulkChanges {
 		if b.State == filter.State && p.Total > 0 && p.MayOperate {
 			p.Bulks = append(p.Bulks, b)
 		}
@@ -96,7 +97,7 @@ func (s *site) fillList(ctx context.Context, p *listPage, filter jobs.Filter, cu
 func (f *frame) queueTabs(current string, address func(queue string) string, states ...jobs.State) (tabs []tab) {
 	for i := range f.Queues {
 		q := &f.Queues[i]
-		if t := (tab{Name: q.Name, Count: depth(q, states...), Current: q.Name == current}); len(f.Queues) <= rowsShown || t.Current || t.Count > 0 {
+		if t := (tab{Name: q.Name, Count: countJobs(q, states...), Current: q.Name == current}); len(f.Queues) <= rowsShown || t.Current || t.Count > 0 {
 			tabs = append(tabs, t)
 		}
 	}
@@ -115,13 +116,42 @@ func (f *frame) queueTabs(current string, address func(queue string) string, sta
 	return tabs
 }
 
-// fullest names the queue with the most jobs in some states.
-func fullest(queues []admin.Queue, states ...jobs.State) string {
+// fullestQueue names the queue with the most jobs in some states.
+func fullestQueue(queues []admin.Queue, states ...jobs.State) string {
 	name, most := jobs.DefaultQueue, -1
 	for i := range queues {
-		if n := depth(&queues[i], states...); n > most {
+		if n := countJobs(&queues[i], states...); n > most {
 			name, most = queues[i].Name, n
 		}
 	}
 	return name
+}
+
+// errorsRead is how many dead jobs, and how many retrying jobs, the page reads.
+const errorsRead = 10_000
+
+type errorsPage struct {
+	*frame
+	selection.ErrorList
+	Queue string
+	Tabs  []tab
+	Read  int
+}
+
+// errors shows a queue's dead and retrying jobs by kind and cause.
+func (s *site) errors(ctx context.Context, r *http.Request, f *frame) (any, error) {
+	f.Title, f.NavEntry = "Errors", "errors"
+	address := func(queue string) string { return link("errors", "queue", queue) }
+	p := errorsPage{frame: f, Queue: r.URL.Query().Get("queue"), Read: errorsRead}
+	if p.Queue == "" {
+		return nil, redirectError(address(fullestQueue(f.Queues, jobs.Dead, jobs.Retrying)))
+	}
+	p.Tabs = f.queueTabs(p.Queue, address, jobs.Dead, jobs.Retrying)
+	var err error
+	p.ErrorList, err = s.admin.Errors(ctx, p.Queue, errorsRead)
+	for _, e := range p.Errors[min(len(p.Errors), rowsShown):] {
+		p.Others += e.Jobs()
+	}
+	p.Errors = p.Errors[:min(len(p.Errors), rowsShown)]
+	return p, err
 }

@@ -47,9 +47,9 @@ type verdict struct {
 	Tone, Title, Text string
 	// Link leads to the cause, under the words LinkText.
 	Link, LinkText string
-	// failing names the queue whose errors are the cause, if any.
+	// failing is the queue whose errors are the cause, if there is such a queue.
 	failing string
-	// isDying says that the cause is among its dead jobs, and not those that will be retried.
+	// isDying says that the cause is among that queue's dead jobs, not its retrying jobs.
 	isDying bool
 }
 
@@ -59,7 +59,7 @@ func (f *frame) row(q *admin.Queue) *queueRow {
 	return row
 }
 
-// toneOf is never good: even a finding that is no fault is a reason why jobs wait.
+// toneOf never returns good: even a finding that is no fault is a reason why jobs wait.
 func toneOf(d doctor.Finding) string {
 	if d.Status == doctor.SeverityProblem {
 		return bad
@@ -68,7 +68,7 @@ func toneOf(d doctor.Finding) string {
 }
 
 func (s *site) overview(ctx context.Context, r *http.Request, f *frame) (any, error) {
-	f.Title, f.Here = "Overview", "overview"
+	f.Title, f.NavEntry = "Overview", "overview"
 	p := overviewPage{frame: f}
 	for i := range f.Queues {
 		q := &f.Queues[i]
@@ -79,14 +79,14 @@ func (s *site) overview(ctx context.Context, r *http.Request, f *frame) (any, er
 	}
 	byUrgency := slices.Clone(p.Rows)
 	slices.SortStableFunc(byUrgency, func(a, b *queueRow) int { return b.urgency() - a.urgency() })
-	p.Verdict = judge(byUrgency, len(f.Alerts) > 0)
+	p.Verdict = overallVerdict(byUrgency, len(f.Alerts) > 0)
 	if queue := p.Verdict.failing; queue != "" {
 		p.Verdict.Text += s.commonestError(ctx, queue, p.Verdict.isDying)
 	}
 	if f.QueuesUnknown {
 		p.Verdict = verdict{Tone: bad, Title: "The queues cannot be listed", Text: "Whether jobs are late is unknown."}
 	}
-	// While all fit, they stay in the order of their names.
+	// If all queues fit on one page, they stay in the order of their names.
 	if len(p.Rows) > rowsShown {
 		p.Rows = byUrgency
 	}
@@ -102,10 +102,11 @@ func (s *site) overview(ctx context.Context, r *http.Request, f *frame) (any, er
 	return p, nil
 }
 
-// commonestError returns a sentence about the error of most of a queue's dead or retrying jobs, or "".
+// commonestError returns a sentence about the commonest error among a queue's dead or retrying
+// jobs, or "".
 func (s *site) commonestError(ctx context.Context, queue string, ofDead bool) string {
 	const sample = 100
-	list, _ := s.admin.Errors(ctx, queue, sample) // the verdict stands without it
+	list, _ := s.admin.Errors(ctx, queue, sample) // after an error the verdict lacks only this sentence
 	if len(list.Errors) == 0 {
 		return ""
 	}
@@ -118,7 +119,7 @@ func (s *site) commonestError(ctx context.Context, queue string, ofDead bool) st
 	return " The commonest error: `" + strings.ReplaceAll(errorLine(160, most.Error), "`", "'") + "`"
 }
 
-// Tone is that of the worst finding.
+// Tone returns the tone of the queue's worst finding.
 func (row *queueRow) Tone() string {
 	switch {
 	case row.Err != nil:
@@ -141,14 +142,14 @@ func (row *queueRow) IsHeldUp() bool {
 	})
 }
 
-// A reason is a finding as a badge shows it.
-type reason struct{ Tone, Text string }
+// A badge is a short text in a tone's colour.
+type badge struct{ Tone, Text string }
 
 // Reasons gives every cause that applies, since fixing only one of two causes changes nothing.
-func (row *queueRow) Reasons() (reasons []reason) {
+func (row *queueRow) Reasons() (reasons []badge) {
 	for _, d := range row.Findings {
-		if !slices.ContainsFunc(reasons, func(r reason) bool { return r.Text == d.Brief }) {
-			reasons = append(reasons, reason{toneOf(d), d.Brief})
+		if !slices.ContainsFunc(reasons, func(r badge) bool { return r.Text == d.Brief }) {
+			reasons = append(reasons, badge{toneOf(d), d.Brief})
 		}
 	}
 	return reasons
@@ -157,21 +158,21 @@ func (row *queueRow) Reasons() (reasons []reason) {
 // Counts links to the queue's jobs in each state.
 func (row *queueRow) Counts() (counts []tab) {
 	for _, state := range states {
-		counts = append(counts, tab{Name: string(state), Link: link(string(state), "queue", row.Name), Count: depth(row.Queue, state)})
+		counts = append(counts, tab{Name: string(state), Link: link(string(state), "queue", row.Name), Count: countJobs(row.Queue, state)})
 	}
 	return counts
 }
 
-// urgency is higher the more a queue needs a look.
+// urgency is higher the more a queue needs attention.
 func (row *queueRow) urgency() int {
 	tone := row.Tone()
 	signs := [...]bool{row.Err != nil, tone == bad, row.IsLate(), row.IsHeldUp(), tone == warn, row.Dead > 0, row.Ready+row.Processing > 0, row.Scheduled > 0, true}
 	return len(signs) - slices.Index(signs[:], true)
 }
 
-// judge returns the overview's verdict. The rows must be sorted with the most urgent first. Among
-// the most urgent queues, the verdict is about the one that is furthest behind.
-func judge(rows []*queueRow, alerts bool) verdict {
+// overallVerdict returns the overview's verdict. The rows must be sorted with the most urgent
+// first. Among the most urgent queues, the verdict is about the queue that is furthest behind.
+func overallVerdict(rows []*queueRow, alerts bool) verdict {
 	if len(rows) == 0 {
 		return verdict{Title: "No queues yet", Text: "A queue appears with its first job or worker."}
 	}
@@ -191,7 +192,7 @@ func judge(rows []*queueRow, alerts bool) verdict {
 	case troubled == 0 && alerts:
 		return verdict{Tone: warn, Title: "Nothing is late yet", Text: "Jobs will be late unless the fault above is mended."}
 	case troubled == 0:
-		return allIsWell(rows)
+		return healthyVerdict(rows)
 	}
 	first := worst.Findings[0]
 	v := verdict{
@@ -205,7 +206,7 @@ func judge(rows []*queueRow, alerts bool) verdict {
 	case first.Check == "handlers":
 		v.Link, v.LinkText = link("workers"), "See its output"
 	case worst.IsLate():
-		v.Title = name + " is " + span(worst.Late.Duration()) + " late"
+		v.Title = name + " is " + duration(worst.Late.Duration()) + " late"
 	}
 	if first.Remedy != "" {
 		v.Text += " " + capital(first.Remedy) + "."
@@ -216,8 +217,9 @@ func judge(rows []*queueRow, alerts bool) verdict {
 	return v
 }
 
-// allIsWell is the verdict if no queue has a finding. It still mentions jobs that failed earlier.
-func allIsWell(rows []*queueRow) verdict {
+// healthyVerdict is the verdict if no queue has a finding. It still mentions jobs that failed
+// earlier.
+func healthyVerdict(rows []*queueRow) verdict {
 	v := verdict{Tone: good, Title: "All jobs are on time", Text: "No due job has waited as long as a second, and none has died lately."}
 	var retrying, dead int
 	for _, row := range rows {

@@ -133,7 +133,7 @@ func TestTheVerdictIsOfTheWorstQueue(t *testing.T) {
 		{bad, "Queue stuck: no handler for k", "Seen. Remedy. 2 of 2 queues need a look.", "./queue?queue=stuck"}:  {stuck, late},
 		{bad, "Queue q cannot be read", "Whether its jobs are late is unknown.", ""}:                               {unread, stuck},
 	} {
-		if got := judge(rows, false); [4]string{got.Tone, got.Title, got.Text, got.Link} != want {
+		if got := overallVerdict(rows, false); [4]string{got.Tone, got.Title, got.Text, got.Link} != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}

@@ -6,7 +6,12 @@
 package pages
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"fmt"
 	"net/http"
+	"path"
 	"strings"
 	"time"
 
@@ -27,9 +32,9 @@ type site struct {
 	c     *jobs.Client
 	admin admin.Admin
 	cfg   Config
-	// patience is how long one request goes on counting or changing jobs.
-	patience time.Duration
-	surveyor *surveyor
+	// bulkTimeLimit is how long one request may spend counting or changing jobs.
+	bulkTimeLimit time.Duration
+	surveyCache   *surveyCache
 }
 
 var states = []jobs.State{jobs.Scheduled, jobs.Ready, jobs.Processing, jobs.Retrying, jobs.Dead}
@@ -40,10 +45,10 @@ func New(c *jobs.Client, cfg Config) http.Handler {
 }
 
 func newSite(c *jobs.Client, cfg Config) *site {
-	return &site{c: c, admin: admin.New(c), cfg: cfg, patience: 3 * time.Second, surveyor: &surveyor{admin: admin.New(c)}}
+	return &site{c: c, admin: admin.New(c), cfg: cfg, bulkTimeLimit: 3 * time.Second, surveyCache: &surveyCache{admin: admin.New(c)}}
 }
 
-// A route is a page or a form, with the roles of which a caller needs one.
+// A route is a page or a form. A caller must have one of the roles in needs.
 type route struct {
 	needs access.Roles
 	serve http.HandlerFunc
@@ -64,23 +69,23 @@ func (s *site) table() map[string]route {
 		"GET activity": {read, s.page("activity", s.activity)},
 		"GET payload":  {read, s.payload},
 
-		"POST run":        {produce, s.action(s.run)},
-		"POST reschedule": {produce, s.action(s.reschedule)},
-		"POST cancel":     {produce, s.action(s.cancel)},
+		"POST run":        {produce, s.form(s.run)},
+		"POST reschedule": {produce, s.form(s.reschedule)},
+		"POST cancel":     {produce, s.form(s.cancel)},
 
-		"POST pause":       {operate, s.action(s.pause)},
-		"POST resume":      {operate, s.action(s.resume)},
-		"POST limit":       {operate, s.action(s.limit)},
-		"POST recover":     {operate, s.action(s.recoverStuck)},
-		"POST run-cron":    {operate, s.action(s.runCron)},
-		"POST pause-cron":  {operate, s.action(s.pauseCron)},
-		"POST remove-cron": {operate, s.action(s.removeCron)},
-		"POST cancel-tag":  {operate, s.action(s.cancelTag)},
+		"POST pause":       {operate, s.form(s.setPaused(true))},
+		"POST resume":      {operate, s.form(s.setPaused(false))},
+		"POST limit":       {operate, s.form(s.limit)},
+		"POST recover":     {operate, s.form(s.recoverStuck)},
+		"POST run-cron":    {operate, s.form(s.runCron)},
+		"POST pause-cron":  {operate, s.form(s.pauseCron)},
+		"POST remove-cron": {operate, s.form(s.removeCron)},
+		"POST cancel-tag":  {operate, s.form(s.cancelTag)},
 	}
 	for _, state := range states {
 		routes["GET "+string(state)] = route{read, s.page("list", s.list(state))}
 	}
-	for _, b := range bulks {
+	for _, b := range bulkChanges {
 		routes["GET "+b.Path()] = route{operate, s.writable(s.page("confirm", s.confirm(b)))}
 		routes["POST "+b.Path()] = route{operate, s.writable(s.changeMany(b))}
 	}
@@ -104,17 +109,17 @@ func (s *site) routes() http.Handler {
 		if method == http.MethodHead {
 			method = http.MethodGet
 		}
-		route, found := routes[method+" "+strings.TrimPrefix(r.URL.Path, "/")]
-		name, isStatic := strings.CutPrefix(r.URL.Path, "/static/")
-		switch file, isAsset := assets[name]; {
-		case isStatic && isAsset && method == http.MethodGet: // the page that asks for a token needs these
-			file.serve(w, r)
+		// Assets need no role, since the login page uses them.
+		if method == http.MethodGet && serveAsset(w, r) {
+			return
+		}
+		switch route, found := routes[method+" "+strings.TrimPrefix(r.URL.Path, "/")]; {
 		case !found:
-			s.refuse(w, r, &refusal{http.StatusNotFound, "There is no such page."})
+			s.refuse(w, r, &requestError{http.StatusNotFound, "There is no such page."})
 		case !caller.May(route.needs):
-			s.refuse(w, r, &refusal{http.StatusForbidden, capital(caller.Refusal(route.needs)) + "."})
+			s.refuse(w, r, &requestError{http.StatusForbidden, capital(caller.Refusal(route.needs)) + "."})
 		case method == http.MethodPost:
-			defer s.surveyor.forget()
+			defer s.surveyCache.forget()
 			route.serve(w, r)
 		default:
 			route.serve(w, r)
@@ -122,9 +127,9 @@ func (s *site) routes() http.Handler {
 	})
 }
 
-// Login answers 401 with a form that posts "token" and "next" to "login". Next is
-// the page that was asked for, relative to the dashboard's root. The mistake, unless it is "", says
-// why the last attempt failed.
+// Login answers 401 with a form that posts "token" and "next" to "login". Next is the page that
+// was asked for, relative to the dashboard's root. If mistake is not "", it says why the last
+// attempt failed.
 func Login(w http.ResponseWriter, r *http.Request, mistake string) {
 	next := "./"
 	switch {
@@ -133,7 +138,7 @@ func Login(w http.ResponseWriter, r *http.Request, mistake string) {
 	case r.Method == http.MethodGet:
 		next += strings.TrimPrefix(r.URL.RequestURI(), "/")
 	}
-	render(w, http.StatusUnauthorized, "login", loginPage{&frame{Title: "Sign in", Bare: true}, next, mistake})
+	render(w, http.StatusUnauthorized, "login", loginPage{&frame{Title: "Sign in", HideNav: true}, next, mistake})
 }
 
 type loginPage struct {
@@ -141,8 +146,29 @@ type loginPage struct {
 	Next, Mistake string
 }
 
-// redirect is http.Redirect, but leaves the address relative.
-func redirect(w http.ResponseWriter, to string) {
+// Redirect answers 303, and leaves the address relative. http.Redirect would resolve the address
+// against a path that has lost its prefix.
+func Redirect(w http.ResponseWriter, to string) {
 	w.Header().Set("Location", to)
 	w.WriteHeader(http.StatusSeeOther)
+}
+
+//go:embed static
+var staticFiles embed.FS
+
+// mediaTypes is given here because a machine's own table of media types may be wrong.
+var mediaTypes = map[string]string{".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+// serveAsset serves a file under /static/, and reports whether r is for such a file. The browser
+// must revalidate the file each time, so that it never uses an old script after an upgrade.
+func serveAsset(w http.ResponseWriter, r *http.Request) (served bool) {
+	content, err := staticFiles.ReadFile(strings.TrimPrefix(r.URL.Path, "/"))
+	if err != nil {
+		return false
+	}
+	w.Header().Set("Content-Type", mediaTypes[path.Ext(r.URL.Path)]+"; charset=utf-8")
+	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("ETag", fmt.Sprintf(`"%.8x"`, sha256.Sum256(content)))
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
+	return true
 }

@@ -1,19 +1,19 @@
 package pages
 
 import (
-	"context"
 	"net/http"
 
 	"github.com/dueq-go/dueq/internal/admin"
 )
 
-// A pauseButton pauses a queue or one of its groups, or resumes one that is paused.
+// A pauseButton pauses a queue or one of its groups, or resumes it if it is paused.
 type pauseButton struct {
 	Paused       bool
 	Name, Action string
 }
 
-// pauseState is what a pause or resume expects to find. A timed pause that is prolonged stays the same.
+// pauseState returns the "was" of a form that pauses or resumes. Prolonging a timed pause does not
+// change it.
 func pauseState(f admin.Flow) string {
 	switch {
 	case !f.Paused:
@@ -25,7 +25,7 @@ func pauseState(f admin.Flow) string {
 	}
 }
 
-// newPauseButton returns the button for the page r, to which it leads back.
+// newPauseButton returns a button that leads back to the page that r asks for.
 func newPauseButton(r *http.Request, queue, group string, f admin.Flow) pauseButton {
 	b, verb, back := pauseButton{Paused: f.Paused, Name: queue}, "pause", ""
 	if f.Paused {
@@ -41,27 +41,22 @@ func newPauseButton(r *http.Request, queue, group string, f admin.Flow) pauseBut
 	return b
 }
 
-func (s *site) pause(r *http.Request, was string) (string, error) {
-	return s.changePause(r, was, "paused", func(ctx context.Context, of admin.Scope) error { return s.admin.Pause(ctx, of, 0) })
-}
-
-func (s *site) resume(r *http.Request, was string) (string, error) {
-	return s.changePause(r, was, "resumed", s.admin.Resume)
-}
-
-func (s *site) changePause(r *http.Request, was, did string, change func(context.Context, admin.Scope) error) (string, error) {
-	query, back := r.URL.Query(), ""
-	of := admin.Scope{Queue: refOf(r).Queue, Group: query.Get("group")}
-	if query.Get("back") == "queue" {
-		back = "queue"
+// setPaused returns the action that pauses, or resumes, a queue or one of its groups.
+func (s *site) setPaused(pause bool) action {
+	return func(r *http.Request, was string) (string, error) {
+		query, back, did := r.URL.Query(), "", "pause-changed"
+		of := admin.Scope{Queue: refOf(r).Queue, Group: query.Get("group")}
+		if query.Get("back") == "queue" {
+			back = "queue"
+		}
+		flow, err := s.admin.Flow(r.Context(), of)
+		switch {
+		case err != nil || pauseState(flow) != was:
+		case pause:
+			did, err = "paused", s.admin.Pause(r.Context(), of, 0)
+		default:
+			did, err = "resumed", s.admin.Resume(r.Context(), of)
+		}
+		return link(back, "queue", of.Queue, "page", query.Get("page"), "did", did, "paused-group", of.Group), err
 	}
-	flow, err := s.admin.Flow(r.Context(), of)
-	switch {
-	case err != nil:
-	case pauseState(flow) != was:
-		did = "pause-changed"
-	default:
-		err = change(r.Context(), of)
-	}
-	return link(back, "queue", of.Queue, "page", query.Get("page"), "did", did, "paused-group", of.Group), err
 }

@@ -29,16 +29,17 @@ func showPayload(p []byte) shownPayload {
 		return shownPayload{"binary", hex.Dump(p[:min(len(p), maxBinary)]), len(p) > maxBinary}
 	}
 	if len(p) > maxText {
-		return shownPayload{"text", lines(string(bytes.ToValidUTF8(p[:maxText], nil))), true}
+		return shownPayload{"text", revealLines(string(bytes.ToValidUTF8(p[:maxText], nil))), true}
 	}
 	var pretty bytes.Buffer
-	if shallow(p) && json.Indent(&pretty, p, "", "  ") == nil {
-		return shownPayload{Format: "JSON", Text: lines(textfmt.ReadableJSON(pretty.String()))}
+	if isShallow(p) && json.Indent(&pretty, p, "", "  ") == nil {
+		return shownPayload{Format: "JSON", Text: revealLines(textfmt.ReadableJSON(pretty.String()))}
 	}
-	return shownPayload{Format: "text", Text: lines(string(p))}
+	return shownPayload{Format: "text", Text: revealLines(string(p))}
 }
 
-func shallow(p []byte) bool {
+// isShallow reports whether JSON is nested no deeper than maxDepth.
+func isShallow(p []byte) bool {
 	tokens := json.NewDecoder(bytes.NewReader(p))
 	tokens.UseNumber()
 	for depth := 0; depth <= maxDepth; {
@@ -59,7 +60,7 @@ func shallow(p []byte) bool {
 func (s *site) payload(w http.ResponseWriter, r *http.Request) {
 	info, found, err := s.c.Get(r.Context(), refOf(r))
 	if err == nil && !found {
-		err = &refusal{http.StatusNotFound, "The job is gone, and its payload with it."}
+		err = &requestError{http.StatusNotFound, "The job is gone, and its payload with it."}
 	}
 	if err != nil {
 		s.refuse(w, r, err)
@@ -69,5 +70,5 @@ func (s *site) payload(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Disposition", `attachment; filename="payload.bin"`)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	_, _ = w.Write(info.Payload) // the browser has gone
+	_, _ = w.Write(info.Payload) // it fails only if the browser has gone
 }

@@ -24,47 +24,33 @@ type searchPage struct {
 func (p searchPage) IsEmpty() bool { return len(p.Jobs)+len(p.History)+len(p.Crons)+p.Tagged == 0 }
 
 func (s *site) search(ctx context.Context, r *http.Request, f *frame) (any, error) {
-	f.Title, f.Sought = "Search", r.URL.Query().Get("q")
+	f.Title, f.SearchText = "Search", r.URL.Query().Get("q")
 	p := searchPage{frame: f}
-	trimmed := strings.TrimSpace(f.Sought)
+	trimmed := strings.TrimSpace(f.SearchText)
 	if trimmed == "" {
-		f.Sought = ""
+		f.SearchText = ""
 		return p, nil
 	}
 	var err error
-	if p.Findings, err = s.c.Find(ctx, f.Sought); errors.Is(err, jobs.ErrInvalid) {
+	if p.Findings, err = s.c.Find(ctx, f.SearchText); errors.Is(err, jobs.ErrInvalid) {
 		return nil, err
 	}
-	f.showGaps(p.Gaps) // they name any other error
+	f.alertOfGaps(p.Gaps) // the gaps report any other error
 	if p.IsEmpty() && err == nil {
-		counts, _ := s.c.Tag(ctx, f.Sought) // a hint is not worth failing for
-		p.Tagged = members(counts)
+		counts, _ := s.c.Tag(ctx, f.SearchText) // a hint is not worth failing for
+		p.Tagged = countMembers(counts)
 	}
 	// A key may hold spaces, but more often they came with the paste.
-	if trimmed != f.Sought && p.IsEmpty() {
-		return nil, elsewhere(link("search", "q", trimmed))
+	if trimmed != f.SearchText && p.IsEmpty() {
+		return nil, redirectError(link("search", "q", trimmed))
 	}
 	if p.IsEmpty() {
-		p.Hints, f.Live = s.admin.Hints(ctx, f.Sought), false // that is too much work to repeat every few seconds
+		f.Live = false // finding hints is too much work to repeat every few seconds
+		p.Hints = s.admin.Hints(ctx, f.SearchText)
 		p.Hints.Trimmed = p.Hints.Trimmed[:min(len(p.Hints.Trimmed), rowsShown)]
 	}
 	const command = "dueq job find"
-	p.Jobs, p.Crons = firstOf(f, p.Jobs, 2*rowsShown, "job", command), firstOf(f, p.Crons, rowsShown, "recurring job", command)
-	p.Events = eventRows(f, firstOf(f, p.History, 2*rowsShown, "outcome", command))
+	p.Jobs, p.Crons = limitRows(f, p.Jobs, 2*rowsShown, "job", command), limitRows(f, p.Crons, rowsShown, "recurring job", command)
+	p.Events = eventRows(f, limitRows(f, p.History, 2*rowsShown, "outcome", command))
 	return p, nil
-}
-
-// firstOf keeps a page small, and names the command that shows the rest.
-func firstOf[T any](f *frame, rows []T, most int, noun, command string) []T {
-	if len(rows) > most {
-		f.Alerts = append(f.Alerts, alert{"This page is incomplete.", "It shows " + number(most) + " of " + count(len(rows), noun) + ": `" + command + "` has all."})
-	}
-	return rows[:min(len(rows), most)]
-}
-
-func (f *frame) showGaps(gaps []jobs.Gap) {
-	const shown = 5
-	for _, gap := range gaps[:min(len(gaps), shown)] {
-		f.Alerts = append(f.Alerts, alert{"This page is incomplete.", capital(gap.String())})
-	}
 }

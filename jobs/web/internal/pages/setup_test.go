@@ -47,7 +47,7 @@ func visitAt(t *testing.T, redis string, cfg Config) *visitor {
 	t.Helper()
 	c := testkit.Open(t, redis, jobs.Config{})
 	s := newSite(c, cfg)
-	s.patience = time.Minute
+	s.bulkTimeLimit = time.Minute
 	server := httptest.NewUnstartedServer(http.StripPrefix(prefix, s.routes()))
 	server.Config.BaseContext = func(net.Listener) context.Context {
 		return access.With(context.Background(), access.Caller{Name: "token test", Roles: access.Operate})

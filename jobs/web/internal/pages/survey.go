@@ -30,8 +30,8 @@ type survey struct {
 	now    time.Time // on Redis's; set only where the survey is shared
 }
 
-// A surveyor spares Redis, and the viewer, a survey of thousands of queues for every page.
-type surveyor struct {
+// A surveyCache lets pages share a survey, so that not every page reads thousands of queues.
+type surveyCache struct {
 	admin admin.Admin
 
 	mu       sync.Mutex
@@ -41,13 +41,13 @@ type surveyor struct {
 }
 
 // get returns a survey in which at least the queue named subject is freshly read.
-func (s *surveyor) get(ctx context.Context, subject string) (survey, error) {
+func (s *surveyCache) get(ctx context.Context, subject string) (survey, error) {
 	v, ok := s.recent(ctx)
 	if !ok {
 		return s.take(ctx)
 	}
 	q, err := s.admin.Queue(ctx, subject)
-	if err != nil { // what was shared may hide an outage
+	if err != nil { // the shared survey may hide an outage
 		return s.take(ctx)
 	}
 	v.queues, v.now = slices.Clone(v.queues), q.Now
@@ -59,7 +59,7 @@ func (s *surveyor) get(ctx context.Context, subject string) (survey, error) {
 	return v, nil
 }
 
-func (s *surveyor) recent(ctx context.Context) (survey, bool) {
+func (s *surveyCache) recent(ctx context.Context) (survey, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	age := time.Since(s.shared.began)
@@ -73,16 +73,16 @@ func (s *surveyor) recent(ctx context.Context) (survey, bool) {
 	return s.shared, true
 }
 
-func (s *surveyor) renew(ctx context.Context) {
+func (s *surveyCache) renew(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	_, _ = s.take(ctx) // after a failure nothing is shared, so the next page meets it
+	_, _ = s.take(ctx) // after a failure nothing is shared, so the next page reports it
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.renewing = false
 }
 
-func (s *surveyor) take(ctx context.Context) (v survey, err error) {
+func (s *surveyCache) take(ctx context.Context) (v survey, err error) {
 	v.began = time.Now()
 	if v.queues, err = s.admin.Queues(ctx); err == nil {
 		v.found = s.admin.Troubles(ctx, v.queues)
@@ -97,7 +97,7 @@ func (s *surveyor) take(ctx context.Context) (v survey, err error) {
 }
 
 // forget makes the next page show a change that was just made.
-func (s *surveyor) forget() {
+func (s *surveyCache) forget() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.changed = time.Now()

@@ -16,11 +16,11 @@ type tagPage struct {
 	Members, Ended int
 }
 
-func members(c jobs.TagCounts) int { return c.Pending + c.Done + c.Dead + c.Cancelled }
+func countMembers(c jobs.TagCounts) int { return c.Pending + c.Done + c.Dead + c.Cancelled }
 
 // tag shows how far a tag's jobs have come.
 func (s *site) tag(ctx context.Context, r *http.Request, f *frame) (any, error) {
-	f.Title, f.Here = "Tags", "tag"
+	f.Title, f.NavEntry = "Tags", "tag"
 	p := tagPage{frame: f, Name: r.URL.Query().Get("name")}
 	if strings.TrimSpace(p.Name) == "" {
 		p.Name = ""
@@ -29,9 +29,9 @@ func (s *site) tag(ctx context.Context, r *http.Request, f *frame) (any, error) 
 	var err error
 	p.TagCounts, err = s.c.Tag(ctx, p.Name)
 	if trimmed := strings.TrimSpace(p.Name); err == nil && trimmed != p.Name && p.TagCounts == (jobs.TagCounts{}) {
-		return nil, elsewhere(link("tag", "name", trimmed))
+		return nil, redirectError(link("tag", "name", trimmed))
 	}
-	p.Members = members(p.TagCounts)
+	p.Members = countMembers(p.TagCounts)
 	p.Ended = p.Members - p.Pending
 	return p, err
 }
@@ -47,8 +47,8 @@ func (s *site) cancelTag(r *http.Request, was string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if shown, _ := strconv.Atoi(was); members(counts) > shown && r.PostFormValue("newer") == "" {
-		return after("tag-changed", members(counts)-shown), nil
+	if shown, _ := strconv.Atoi(was); countMembers(counts) > shown && r.PostFormValue("newer") == "" {
+		return after("tag-changed", countMembers(counts)-shown), nil
 	}
 	n, err := s.c.CancelTag(r.Context(), name, interruptIfTicked(r)...)
 	return after("tag-cancelled", n), err

@@ -14,37 +14,37 @@ import (
 )
 
 var functions = template.FuncMap{
-	"line":      line,
-	"lines":     lines,
-	"clip":      clip,
-	"capital":   capital,
-	"number":    number,
-	"count":     count,
-	"span":      span,
-	"errorLine": errorLine,
-	"firstLine": textfmt.FirstLine,
-	"prose":     prose,
-	"link":      link,
-	"jobLink":   jobLink,
-	"payload":   showPayload,
-	"toneOf":    toneOf,
+	"revealLine":  revealLine,
+	"revealLines": revealLines,
+	"clip":        clip,
+	"capital":     capital,
+	"number":      number,
+	"count":       count,
+	"duration":    duration,
+	"errorLine":   errorLine,
+	"firstLine":   textfmt.FirstLine,
+	"prose":       prose,
+	"link":        link,
+	"jobLink":     jobLink,
+	"payload":     showPayload,
+	"toneOf":      toneOf,
 }
 
-// line replaces control and invisible characters with Go escapes, so that a job's text can neither
-// reverse the direction of the text around it nor look like another job's text. Escaping markup is
-// left to html/template.
-func line(text string) string { return reveal(text, "") }
+// revealLine replaces control and invisible characters with Go escapes, so that a job's text can
+// neither reverse the direction of the text around it nor look like another job's text. Escaping
+// markup is left to html/template.
+func revealLine(text string) string { return reveal(text, "") }
 
-// lines is line for text that may keep its line ends and tabs.
-func lines(text string) string { return reveal(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t") }
+// revealLines is like revealLine, but keeps line ends and tabs.
+func revealLines(text string) string { return reveal(strings.ReplaceAll(text, "\r\n", "\n"), "\n\t") }
 
 func reveal(text, keep string) string {
 	return textfmt.Reveal(text, func(r rune) bool { return strconv.IsGraphic(r) || strings.ContainsRune(keep, r) })
 }
 
-// clip is line, cut to width characters.
+// clip is like revealLine, but cuts the text to width characters.
 func clip(width int, text string) string {
-	text = line(text)
+	text = revealLine(text)
 	if utf8.RuneCountInString(text) > width {
 		return fmt.Sprintf("%.*s…", width-1, text)
 	}
@@ -52,9 +52,9 @@ func clip(width int, text string) string {
 }
 
 // errorLine is like clip, for an error. It takes the first line, and cuts the middle out of a long
-// one, because the end of an error has its cause.
+// revealLine, because the end of an error has its cause.
 func errorLine(width int, text string) string {
-	return line(textfmt.Abridge(textfmt.FirstLine(text), width))
+	return revealLine(textfmt.Abridge(textfmt.FirstLine(text), width))
 }
 
 // prose splits a sentence at its backquotes, so that every second part is a command.
@@ -93,16 +93,17 @@ func count(n int, noun string) string {
 	return number(n) + " " + noun
 }
 
-// span formats a duration. From 10 s on it leaves out the tenths of a second, which would flicker
-// at every refresh.
-func span(d time.Duration) string {
+// duration formats a duration. From 10 s on it leaves out the tenths of a second, which would
+// flicker at every refresh.
+func duration(d time.Duration) string {
 	if d >= 10*time.Second {
 		d = d.Round(time.Second)
 	}
 	return textfmt.FormatDuration(d)
 }
 
-// link returns a page's address, with the names and values of pairs that have a value.
+// link returns a page's address. pairs are the query's names and values in turn. A name whose value
+// is "" is left out.
 func link(page string, pairs ...string) string {
 	query := url.Values{}
 	for i := 0; i < len(pairs); i += 2 {

@@ -12,8 +12,8 @@ func TestLine(t *testing.T) {
 		"a\u202eb\u2066\u200b": `a\u202eb\u2066\u200b`,
 		"\xff\x00\n\x1b":       `\xff\x00\n\x1b`,
 	} {
-		if got := line(text); got != want {
-			t.Errorf("line(%q) = %q, want %q", text, got, want)
+		if got := revealLine(text); got != want {
+			t.Errorf("revealLine(%q) = %q, want %q", text, got, want)
 		}
 	}
 }

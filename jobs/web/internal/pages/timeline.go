@@ -47,7 +47,7 @@ func eventRows(f *frame, history []jobs.Event) []timelineRow {
 	return rows
 }
 
-// savedRows has the latest of a job's steps, waits and signals, the newest first.
+// savedRows returns the latest of a job's steps, waits and signals, the newest first.
 func savedRows(f *frame, job *jobs.Info) (rows []timelineRow) {
 	for _, s := range slices.Backward(job.Saved) {
 		row := timelineRow{At: s.At, What: strings.ReplaceAll(string(s.Type), "_", " "), Class: "saved", Name: s.Name, Text: view.SavedText(s)}
@@ -63,24 +63,19 @@ func savedRows(f *frame, job *jobs.Info) (rows []timelineRow) {
 		}
 		rows = append(rows, row)
 	}
-	return firstOf(f, rows, 2*rowsShown, "saved step", "dueq job show")
+	return limitRows(f, rows, 2*rowsShown, "saved step", "dueq job show")
 }
 
-// resultRows has the latest result of the job's key, while that is kept.
+// resultRows returns the latest result of the job's key, if Redis still has it.
 func (s *site) resultRows(ctx context.Context, f *frame, job jobs.Ref) []timelineRow {
 	q := hidden.Open(s.c).Store.Whole(job.Queue).For(job.Key)
 	result, at, err := q.LastResult(ctx, record.ID{Kind: job.Kind, Key: job.Key})
 	if err == nil && !at.IsZero() {
 		result, err = q.Codec().Decode(result)
 	}
-	f.partial(err)
+	f.alertIfFailed(err)
 	if err != nil || at.IsZero() {
 		return nil
 	}
 	return []timelineRow{{At: at, What: "result", Class: "done", Text: textfmt.ReadableJSON(string(result))}}
-}
-
-func newestFirst(rows []timelineRow) []timelineRow {
-	slices.SortStableFunc(rows, func(a, b timelineRow) int { return b.At.Compare(a.At) })
-	return rows
 }

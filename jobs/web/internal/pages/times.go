@@ -29,11 +29,11 @@ func parseMoment(r *http.Request, text string, now time.Time, bare textfmt.Direc
 		zone, err = time.LoadLocation(name)
 	}
 	if err != nil {
-		return time.Time{}, &refusal{http.StatusBadRequest, "The form's time zone is not known. Reload the page."}
+		return time.Time{}, &requestError{http.StatusBadRequest, "The form's time zone is not known. Reload the page."}
 	}
 	t, err := textfmt.ParseMoment(text, now.In(zone), bare)
 	if err != nil {
-		return time.Time{}, &refusal{http.StatusBadRequest, capital(err.Error()) + "."}
+		return time.Time{}, &requestError{http.StatusBadRequest, capital(err.Error()) + "."}
 	}
 	return t.In(zone), nil
 }
@@ -41,16 +41,16 @@ func parseMoment(r *http.Request, text string, now time.Time, bare textfmt.Direc
 // instant writes t to the second, in its own zone and with the offset.
 func instant(t time.Time) string { return textfmt.FormatInstant(t.Truncate(time.Second)) }
 
-// A moment is a time in three formats.
-type moment struct{ Relative, Exact, Machine string }
+// A shownTime is a time in three formats.
+type shownTime struct{ Relative, Exact, Machine string }
 
 // When returns t as the viewer is to see it.
-func (f *frame) When(t time.Time) moment {
+func (f *frame) When(t time.Time) shownTime {
 	now := f.Now
 	if d := t.Sub(now); d.Abs() >= 10*time.Second {
 		now = t.Add(-d.Round(time.Second))
 	}
-	return moment{textfmt.FormatRelative(t, now), instant(t.In(f.Now.Location())), t.UTC().Format(time.RFC3339Nano)}
+	return shownTime{textfmt.FormatRelative(t, now), instant(t.In(f.Now.Location())), t.UTC().Format(time.RFC3339Nano)}
 }
 
 // Zone names the viewer's zone.

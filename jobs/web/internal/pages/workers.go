@@ -25,14 +25,14 @@ type workersPage struct {
 	Paging  *paging
 	// Stuck counts the jobs of workers whose lease is over.
 	Stuck int
-	// Recover is the address of the form that recovers them.
+	// Recover is the address of the form that recovers the stuck jobs.
 	Recover string
 	Relays  []admin.Relay
 }
 
-// stuck counts the jobs of workers whose lease is over, and returns a digest of which workers those
-// are.
-func stuck(workers []admin.Worker) (n int, digest string) {
+// stuckJobs counts the jobs of workers whose lease is over. It also returns a digest that
+// identifies those workers.
+func stuckJobs(workers []admin.Worker) (n int, digest string) {
 	who := sha256.New()
 	for _, w := range workers {
 		if w.Expired && w.Processing > 0 {
@@ -45,7 +45,7 @@ func stuck(workers []admin.Worker) (n int, digest string) {
 
 func (s *site) recoverStuck(r *http.Request, was string) (string, error) {
 	workers, err := s.admin.Workers(r.Context())
-	if _, is := stuck(workers); err != nil || is != was {
+	if _, digest := stuckJobs(workers); err != nil || digest != was {
 		return link("workers", "did", "workers-changed"), err
 	}
 	events, err := s.admin.Recover(r.Context(), false)
@@ -59,20 +59,20 @@ type workerRow struct {
 }
 
 func (s *site) workers(ctx context.Context, r *http.Request, f *frame) (any, error) {
-	f.Title, f.Here = "Workers", "workers"
+	f.Title, f.NavEntry = "Workers", "workers"
 	workers, err := s.admin.Workers(ctx)
-	f.partial(err)
-	n, digest := stuck(workers)
+	f.alertIfFailed(err)
+	n, digest := stuckJobs(workers)
 	p := workersPage{frame: f, Stuck: n, Recover: link("recover", "was", digest)}
 	p.Relays, err = s.admin.Relays(ctx)
-	f.partial(err)
+	f.alertIfFailed(err)
 	p.Relays = p.Relays[:min(len(p.Relays), rowsShown)]
 	workers, p.Paging = pageOf(r, "workers", workers)
 	processing := map[string][]jobs.Info{}
 	for _, w := range workers {
 		if _, read := processing[w.Queue]; !read && w.Processing > 0 {
 			page, err := s.c.List(ctx, jobs.Filter{Queue: w.Queue, State: jobs.Processing}, "", processingRead)
-			f.partial(err)
+			f.alertIfFailed(err)
 			slices.SortStableFunc(page.Jobs, func(a, b jobs.Info) int { return a.Start.Compare(b.Start) })
 			processing[w.Queue] = page.Jobs
 		}

@@ -5,9 +5,11 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,8 +26,42 @@ const (
 	maxLoginForm = 64 << 10
 )
 
-// A lock admits requests that carry a secret, or a session cookie obtained with one.
-type lock struct{ secrets []secret }
+// A Token lets anyone who knows one of its secrets do what its roles allow.
+type Token struct {
+	// Roles are one or more of these:
+	//
+	//   - "produce": schedule; and read, cancel, reschedule, signal or await one job by its key.
+	//   - "read": lists, pages and metrics.
+	//   - "operate": everything.
+	Roles []string
+	// Secrets are all valid, so that a new one can be added before the old one is removed.
+	Secrets []string
+}
+
+var tokenName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_.@ -]{0,29}$`)
+
+func (t Token) caller(name string) (access.Caller, error) {
+	c := access.Caller{Name: "token " + name}
+	switch {
+	case !tokenName.MatchString(name): // the error omits the name, which may be a misplaced secret
+		return c, errors.New("a token's name must be up to 30 letters, digits, spaces and . _ - @")
+	case len(t.Secrets) == 0:
+		return c, fmt.Errorf("the %s has no secret: give one, such as the output of `openssl rand -hex 16`", c.Name)
+	case len(t.Roles) == 0:
+		return c, fmt.Errorf("the %s has no role: give produce, read or operate", c.Name)
+	}
+	for _, role := range t.Roles {
+		if access.ByName[role] == 0 {
+			return c, fmt.Errorf("the %s has the unknown role %.10q: give produce, read or operate", c.Name, role)
+		}
+		c.Roles |= access.ByName[role]
+	}
+	return c, nil
+}
+
+// An authenticator admits requests that carry a token's secret, or a session cookie that was
+// obtained with a secret.
+type authenticator struct{ secrets []secret }
 
 // A secret is one of a token's secrets.
 //
@@ -37,31 +73,31 @@ type secret struct {
 	caller access.Caller
 }
 
-// newLock returns nil if there is no token.
-func newLock(cfg Config) (*lock, error) {
-	l := &lock{}
+// newAuthenticator returns nil if there is no token.
+func newAuthenticator(cfg Config) (*authenticator, error) {
+	if !cfg.hasToken() {
+		return nil, nil
+	}
+	a := &authenticator{}
 	if cfg.Token != "" {
-		if err := l.add(cfg.Token, access.Caller{Name: "main token", Roles: access.Operate}); err != nil {
+		if err := a.add(cfg.Token, access.Caller{Name: "main token", Roles: access.Operate}); err != nil {
 			return nil, err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Tokens)) {
 		caller, err := cfg.Tokens[name].caller(name)
 		for _, text := range cfg.Tokens[name].Secrets {
-			err = cmp.Or(err, l.add(text, caller))
+			err = cmp.Or(err, a.add(text, caller))
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	if l.secrets == nil {
-		return nil, nil
-	}
-	return l, nil
+	return a, nil
 }
 
-func (l *lock) add(text string, caller access.Caller) error {
-	switch other := l.find(text); {
+func (a *authenticator) add(text string, caller access.Caller) error {
+	switch other := a.find(text); {
 	case text == "":
 		return fmt.Errorf("the %s has an empty secret: is its variable set?", caller.Name)
 	case text != strings.TrimSpace(text) || strings.ContainsFunc(text, unicode.IsControl):
@@ -72,31 +108,31 @@ func (l *lock) add(text string, caller access.Caller) error {
 	s := secret{digest: sha256.Sum256([]byte(text)), caller: caller}
 	// Cookies ignore ports, so two servers on one machine need a name each.
 	s.cookie = "dueq_" + s.sign("name")[:8]
-	l.secrets = append(l.secrets, s)
+	a.secrets = append(a.secrets, s)
 	return nil
 }
 
-// find returns the secret that text is, or nil. It compares digests, and always all of them, so that
-// the time taken tells nothing of any secret, not even its length.
-func (l *lock) find(text string) (found *secret) {
+// find returns the secret that equals text, or nil. It compares digests, and always all of them, so
+// that the time taken reveals nothing about any secret, not even its length.
+func (a *authenticator) find(text string) (found *secret) {
 	digest := sha256.Sum256([]byte(strings.TrimSpace(text)))
-	for i := range l.secrets {
-		if hmac.Equal(digest[:], l.secrets[i].digest[:]) {
-			found = &l.secrets[i]
+	for i := range a.secrets {
+		if hmac.Equal(digest[:], a.secrets[i].digest[:]) {
+			found = &a.secrets[i]
 		}
 	}
 	return found
 }
 
-// admit returns who has sent r, if r has a secret or a session.
-func (l *lock) admit(r *http.Request) (caller access.Caller, ok bool) {
+// authenticate returns who has sent r, if r has a secret or a session.
+func (a *authenticator) authenticate(r *http.Request) (caller access.Caller, ok bool) {
 	if scheme, text, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		if s := l.find(text); s != nil {
+		if s := a.find(text); s != nil {
 			return s.caller, true
 		}
 	}
-	for i := range l.secrets {
-		if s := &l.secrets[i]; slices.ContainsFunc(r.CookiesNamed(s.cookie), s.isSession) {
+	for i := range a.secrets {
+		if s := &a.secrets[i]; slices.ContainsFunc(r.CookiesNamed(s.cookie), s.isSession) {
 			return s.caller, true
 		}
 	}
@@ -121,13 +157,13 @@ func (s *secret) isSession(c *http.Cookie) bool {
 	return err == nil && hmac.Equal([]byte(c.Value), []byte(s.session(ends))) && time.Now().Before(ends)
 }
 
-func (l *lock) login(w http.ResponseWriter, r *http.Request) {
+func (a *authenticator) login(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodPost {
-		redirect(w, "./")
+		pages.Redirect(w, "./")
 		return
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxLoginForm)
-	switch s := l.find(r.PostFormValue("token")); {
+	switch s := a.find(r.PostFormValue("token")); {
 	case s == nil:
 		challenge(w)
 		pages.Login(w, r, "That is not the token.")
@@ -135,23 +171,23 @@ func (l *lock) login(w http.ResponseWriter, r *http.Request) {
 		challenge(w)
 		pages.Login(w, r, "That token is for an application. The dashboard needs one with the role read or operate.")
 	default:
-		l.endSessions(w, r, s)
+		a.endSessions(w, r, s)
 		setCookie(w, r, s.cookie, s.session(time.Now().Add(sessionLife)), int(sessionLife.Seconds()))
-		redirect(w, within(r.PostFormValue("next")))
+		pages.Redirect(w, localAddress(r.PostFormValue("next")))
 	}
 }
 
-func (l *lock) logout(w http.ResponseWriter, r *http.Request) {
+func (a *authenticator) logout(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodPost {
-		l.endSessions(w, r, nil)
+		a.endSessions(w, r, nil)
 	}
-	redirect(w, "./")
+	pages.Redirect(w, "./")
 }
 
-// endSessions makes the browser forget its sessions, apart from that of one secret.
-func (l *lock) endSessions(w http.ResponseWriter, r *http.Request, except *secret) {
-	for i := range l.secrets {
-		if s := &l.secrets[i]; s != except && len(r.CookiesNamed(s.cookie)) > 0 {
+// endSessions makes the browser forget its sessions, except for the session of one secret.
+func (a *authenticator) endSessions(w http.ResponseWriter, r *http.Request, except *secret) {
+	for i := range a.secrets {
+		if s := &a.secrets[i]; s != except && len(r.CookiesNamed(s.cookie)) > 0 {
 			setCookie(w, r, s.cookie, "", -1)
 		}
 	}
