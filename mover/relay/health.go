@@ -20,17 +20,13 @@ const (
 // A health is what a leading relay knows of its source. The relay stores it in Redis, where health
 // checks, metrics and doctor read it.
 type health struct {
-	name, source, id string
-	changed          chan struct{} // the relay has begun or ceased to fail
+	source, id string
+	changed    chan struct{} // the relay has begun or ceased to fail
 
 	mu        sync.Mutex
 	caughtUp  time.Time // all that was due before this has been relayed
 	err       error
 	hasResult bool
-}
-
-func newHealth(name, source, id string) *health {
-	return &health{name: name, source: source, id: id, changed: make(chan struct{}, 1), caughtUp: time.Now()}
 }
 
 // note records the result of a round that began at start.
@@ -62,13 +58,13 @@ func (h *health) state() store.RelayState {
 
 // report keeps the state in Redis until ctx ends. It runs beside the rounds, so that the reported
 // lag grows while a round hangs.
-func (h *health) report(ctx context.Context, s *store.Store) {
+func (h *health) report(ctx context.Context, s *store.Store, name string) {
 	for wait.Sleep(ctx, reportEvery, h.changed) {
-		if err := s.ReportRelay(ctx, h.name, h.state()); err != nil {
+		if err := s.ReportRelay(ctx, name, h.state()); err != nil {
 			s.Log.WithError(err).Debug("cannot report the relay's state")
 		}
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), forgetTimeout)
 	defer cancel()
-	_ = s.ForgetRelay(ctx, h.name)
+	_ = s.ForgetRelay(ctx, name)
 }

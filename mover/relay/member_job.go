@@ -22,7 +22,7 @@ const (
 
 	maxMemberInKey  = 100 // bytes; a longer member is hashed
 	hashSize        = 32
-	fingerprintSize = 24 + 1 + hashSize/2
+	fingerprintSize = foreignset.MaxScoreSize + 1 + hashSize/2
 	// minKeyLimit has room for the longest key that cannot be shortened.
 	minKeyLimit = hashSize + 1 + fingerprintSize
 )
@@ -35,33 +35,32 @@ type memberReader struct {
 	limits  record.Limits
 }
 
-// A reading is the job that was read from a member.
-type reading struct {
+// A memberJob is the job that was read from a member.
+type memberJob struct {
 	store.Job
-	format Format
-	name   string // the id or the member, which the key starts with
-	keyed  bool   // the key came from keyPath
+	format      Format
+	name        string // the id or the member, which the key starts with
+	keyFromPath bool   // the key came from keyPath
 }
 
 // read returns a member's job. It never fails: a member that cannot be read becomes a dead job
 // whose payload is the whole member.
-func (r memberReader) read(m foreignset.Member) reading {
+func (r memberReader) read(m foreignset.Member) memberJob {
 	job, err := r.readJob(m)
 	if err != nil {
-		job = reading{name: string(m.Bytes), Job: store.Job{
+		job = memberJob{name: string(m.Bytes), Job: store.Job{
 			ID: record.ID{Kind: r.kind}, Dead: true,
 			Record: record.Record{Cause: record.Unreadable, Error: err.Error(), Payload: m.Bytes},
 		}}
 	}
 	job.When.At = m.Due
 	if job.Key == "" {
-		score := m.ScoreText()
-		job.Key = fitKey(job.name, min(maxMemberInKey, r.limits.Key-1-len(score))) + "@" + score
+		job.Key = fitKey(job.name, min(maxMemberInKey, r.limits.Key-1-len(m.Score))) + "@" + m.Score
 	}
 	return job
 }
 
-func (r memberReader) readJob(m foreignset.Member) (job reading, err error) {
+func (r memberReader) readJob(m foreignset.Member) (job memberJob, err error) {
 	if err = r.limits.CheckPayload(m.Bytes); err != nil {
 		return job, err
 	}
@@ -83,8 +82,8 @@ func (r memberReader) readJob(m foreignset.Member) (job reading, err error) {
 		job.Original = m.Bytes // the only copy, once the member has left its set
 	}
 	id := c.lookUp(r.keyPath)
-	job.keyed = id != ""
-	if !job.keyed {
+	job.keyFromPath = id != ""
+	if !job.keyFromPath {
 		id = c.lookUp([]string{"id"})
 	}
 	if id != "" {
@@ -95,12 +94,12 @@ func (r memberReader) readJob(m foreignset.Member) (job reading, err error) {
 }
 
 // spareKey returns the key for a member whose usual key is taken by another member's job.
-func (r memberReader) spareKey(job reading, m foreignset.Member) string {
+func (r memberReader) spareKey(job memberJob, m foreignset.Member) string {
 	return fitKey(job.name, r.limits.Key-1-fingerprintSize) + "@" + fingerprint(m)
 }
 
 // fingerprint returns a member's fingerprint, which identifies the member together with its score.
-func fingerprint(m foreignset.Member) string { return m.ScoreText() + "-" + hash(m.Bytes)[:hashSize/2] }
+func fingerprint(m foreignset.Member) string { return m.Score + "-" + hash(m.Bytes)[:hashSize/2] }
 
 // fitKey returns text if it is printable and short enough, or else its hash.
 func fitKey(text string, limit int) string {

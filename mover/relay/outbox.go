@@ -10,8 +10,6 @@ import (
 
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/report"
-	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view/input"
 	"github.com/dueq-go/dueq/internal/wait"
@@ -51,27 +49,25 @@ func Outbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) e
 		}
 		s.Outages.Note(task, err)
 		if err == nil {
-			return f.run(ctx, c, cfg)
+			return f.forwardUntilDone(ctx)
 		}
 	}
 	return nil
 }
 
-// run forwards until ctx ends. The forwarders of each database server elect a leader, and so they
-// elect anew after a switchover.
-func (f *forwarder) run(ctx context.Context, c *jobs.Client, cfg OutboxConfig) (err error) {
+// forwardUntilDone forwards until ctx ends. The forwarders of each database server elect their own
+// leader, so after a switchover a forwarder leaves the old election and joins the new one.
+func (f *forwarder) forwardUntilDone(ctx context.Context) (err error) {
 	for ctx.Err() == nil && err == nil {
-		f.events = report.NewEvents(f.store.Log, cfg.OnEvent)
-		l := loop{source: "outbox:" + f.name, server: f.server, lease: cfg.Lease, events: f.events}
-		term, leave := context.WithCancel(ctx)
-		l.relayBatch = func(ctx context.Context) (progress, error) {
+		server := f.server
+		electionCtx, leave := context.WithCancel(ctx)
+		err = f.run(electionCtx, f.source+"@"+server, func(ctx context.Context) (progress, error) {
 			p, err := f.relayBatch(ctx)
-			if f.server != l.server {
+			if f.server != server {
 				leave()
 			}
 			return p, err
-		}
-		err = l.run(term, c)
+		})
 		leave()
 	}
 	return err
@@ -84,7 +80,6 @@ func DrainOutbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConf
 	if err != nil {
 		return err
 	}
-	f.events = report.NewEvents(f.store.Log, cfg.OnEvent)
 	defer f.events.Start()()
 	p := progress{more: true}
 	for p.more && err == nil {
@@ -93,48 +88,45 @@ func DrainOutbox(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConf
 	return cmp.Or(err, p.stuck)
 }
 
+// A forwarder is the relay of an outbox.
 type forwarder struct {
-	name   string
-	store  *store.Store
-	db     *database
-	table  *outboxTable
-	events *report.Events[jobs.Event]
+	loop
+	name  string
+	db    *database
+	table *outboxTable
 
 	server      string // the database server that last answered
 	askedServer time.Time
-	clock       remoteClock            // the database's
+	dbClock     remoteClock
 	redisClocks map[string]*redisClock // by server
 
-	lister  lister
 	backlog backlog
 	marker  marker
 }
 
 func newForwarder(ctx context.Context, c *jobs.Client, db *sql.DB, cfg OutboxConfig) (*forwarder, error) {
-	s, name := hidden.Open(c).Store, cmp.Or(cfg.Table, textfmt.OutboxTable)
-	if db == nil {
-		return nil, errNoDatabase
-	}
-	if err := cmp.Or(textfmt.CheckTable(name), s.Limits.CheckName("outbox's name", cmp.Or(cfg.Name, "-"))); err != nil {
+	s, table := hidden.Open(c).Store, cmp.Or(cfg.Table, textfmt.OutboxTable)
+	database, err := newDatabase(db)
+	if err := cmp.Or(err, textfmt.CheckTable(table), s.Limits.CheckName("outbox's name", cmp.Or(cfg.Name, "-"))); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	f := &forwarder{store: s, db: &database{DB: db}, redisClocks: map[string]*redisClock{}}
+	f := &forwarder{db: database, redisClocks: map[string]*redisClock{}}
 	f.backlog = backlog{waiting: map[int64]*waitingRow{}, failures: map[string]queueFailure{}}
-	return f, f.db.borrow(ctx, func(conn *sql.Conn) error {
-		table, database, err := inspectOutbox(ctx, conn, name)
-		if err != nil {
+	return f, f.db.borrow(ctx, func(conn *sql.Conn) (err error) {
+		if f.table, err = inspectOutbox(ctx, conn, table, input.MaxBytes(s.Limits.Payload)); err != nil {
 			return err
 		}
-		f.table, f.name = table, cmp.Or(cfg.Name, database+"."+name)
+		f.name = cmp.Or(cfg.Name, f.table.databaseName+"."+table)
+		f.loop = newLoop(s, s.Log, "outbox:"+f.name, cfg.Lease, cfg.OnEvent)
 		return f.askServer(ctx, conn)
 	})
 }
 
 // askServer notes which server answers, and reads its clock. It fails for a replica.
 func (f *forwarder) askServer(ctx context.Context, conn *sql.Conn) error {
-	return f.clock.read(func() (time.Time, error) {
+	return f.dbClock.read(func() (time.Time, error) {
 		server, now, err := f.table.askPrimary(ctx, conn)
 		if err == nil {
 			f.server, f.askedServer = server, time.Now()
@@ -151,7 +143,7 @@ func (f *forwarder) relayBatch(ctx context.Context) (p progress, err error) {
 		return err
 	})
 	if err != nil {
-		f.backlog.ids, f.lister.restUntil = nil, time.Time{}
+		f.backlog.ids, f.backlog.restUntil = nil, time.Time{}
 		return progress{}, err
 	}
 	p.more, p.stuck = len(f.backlog.ids) > 0 || f.backlog.more, f.backlog.stuck()
@@ -160,25 +152,21 @@ func (f *forwarder) relayBatch(ctx context.Context) (p progress, err error) {
 
 func (f *forwarder) forwardBatch(ctx context.Context, conn *sql.Conn) (progress, error) {
 	if len(f.backlog.ids) == 0 {
-		ids, more, err := f.lister.list(ctx, f.table, conn, f.backlog.waiting)
-		if err != nil {
+		if err := f.backlog.refill(ctx, f.table, conn); err != nil {
 			return progress{}, err
-		}
-		if f.backlog.more = false; ids != nil {
-			f.backlog.restart(ids, more)
 		}
 	}
 	ids := f.backlog.next()
 	if len(ids) == 0 {
-		f.backlog.passUpTo(math.MaxInt64)
+		f.backlog.advanceTo(math.MaxInt64)
 		if time.Since(f.askedServer) < reconnectEvery {
 			return progress{}, nil
 		}
 		return progress{}, f.askServer(ctx, conn)
 	}
 
-	b := batch{forwarder: f, readAt: time.Now(), clockErrs: map[string]error{}, exists: map[string]bool{}}
-	rows, covered, err := f.table.read(ctx, conn, ids, f.maxJob())
+	b := batch{forwarder: f, readAt: time.Now(), clockErrs: map[string]error{}, exists: map[string]bool{}, marks: map[string][]string{}}
+	rows, covered, err := f.table.read(ctx, conn, ids)
 	if err == nil {
 		err = f.askServer(ctx, conn)
 	}
@@ -188,14 +176,12 @@ func (f *forwarder) forwardBatch(ctx context.Context, conn *sql.Conn) (progress,
 	if err = cmp.Or(err, b.finish(ctx, conn)); err != nil {
 		return progress{}, err
 	}
-	f.backlog.passUpTo(ids[covered-1])
+	f.backlog.advanceTo(ids[covered-1])
 	if len(rows) < covered { // the listing is out of date
 		f.backlog.ids, f.backlog.more = nil, true
 	}
 	if len(rows) == 0 || rows[len(rows)-1].created.IsZero() {
 		return progress{}, nil
 	}
-	return progress{waited: max(f.clock.latest.Sub(rows[len(rows)-1].created), 0)}, nil
+	return progress{waited: max(f.dbClock.latest.Sub(rows[len(rows)-1].created), 0)}, nil
 }
-
-func (f *forwarder) maxJob() int { return input.MaxBytes(f.store.Limits.Payload) }

@@ -16,31 +16,30 @@ import (
 // A batch is the rows of one round, on their way to Redis.
 type batch struct {
 	*forwarder
-	readAt    time.Time
-	clockErrs map[string]error // by Redis server: the result of reading its clock in this round
-	exists    map[string]bool  // whether each queue exists, for the queues that this round has asked about
+	readAt      time.Time
+	clockErrs   map[string]error // by Redis server: the result of reading its clock in this round
+	exists      map[string]bool  // whether each queue exists, for the queues that this round has asked about
+	redisIsDown bool             // Redis as a whole does not answer, and not just one shard
 
 	applied []outboxRow
 	marks   map[string][]string // the marks of the applied rows, by queue
 	dead    []jobs.Event
 }
 
-// A parsedRow is a row with what it asks for.
+// A parsedRow is a row with the change that it asks for.
 type parsedRow struct {
 	outboxRow
 	store.Row
 	schedules  bool  // the row's op is to schedule a job, whether or not the row can be read
 	unreadable error // why its job is dead
 	err        error // of the codec, or of the search for its queue
-	// isPlaced says that the row names no queue, and that findQueues has given it one.
-	isPlaced bool
+	queueFound bool  // the row names no queue, and findQueues has given it one
 }
 
-// forward applies the rows that need not wait, in order. It makes one call for each stretch of
-// consecutive rows with the same queue. It fails only if Redis as a whole is away, the rows were
+// forward applies the rows that need not wait, in order. It makes one call for each run of
+// consecutive rows with the same queue. It fails only if Redis as a whole is down, the rows were
 // read too long ago, or ctx ends.
 func (b *batch) forward(ctx context.Context, rows []outboxRow) error {
-	b.marks = map[string][]string{}
 	parsed := make([]parsedRow, len(rows))
 	for i := range rows {
 		parsed[i] = b.parse(rows[i])
@@ -50,15 +49,15 @@ func (b *batch) forward(ctx context.Context, rows []outboxRow) error {
 		if first.Queue == "" {
 			b.findQueues(ctx, parsed)
 		}
-		b.backlog.passUpTo(first.id)
+		b.backlog.advanceTo(first.id)
 		var err error
 		began, n := time.Now(), 1
 		if b.mustWait(first) {
-			err = b.wait(ctx, first)
+			err = b.postpone(ctx, first)
 		} else {
-			n, err = b.apply(ctx, b.stretch(parsed))
+			n, err = b.apply(ctx, b.nextRun(parsed))
 		}
-		if errors.Is(err, store.ErrRowsTooOld) || errors.As(err, new(*outageError)) || ctx.Err() != nil {
+		if errors.Is(err, store.ErrRowsTooOld) || b.redisIsDown || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		} else if err != nil {
 			b.backlog.fail(first.Queue, err, time.Since(began))
@@ -71,33 +70,35 @@ func (b *batch) forward(ctx context.Context, rows []outboxRow) error {
 // noQueue stands for the queue of rows that name none, while the search for their jobs fails.
 const noQueue = "{unnamed}"
 
-// allQueues stands for the queue of rows that cancel a tag. If they fail, no queue's other rows wait
-// for that. The default queue keeps their marks.
+// allQueues stands for the queue of rows that cancel a tag, so that their failure makes the rows of
+// no real queue wait. The default queue keeps their marks.
 const allQueues = "{all}"
 
-func keeperOf(queue string) string {
+// queueForMarks returns the real queue that keeps the marks of a queue's rows.
+func queueForMarks(queue string) string {
 	if queue == allQueues {
 		return jobs.DefaultQueue
 	}
 	return queue
 }
 
-// findQueues gives the leading rows that name no queue the one queue that has their job. All rows
-// before them have had their turn. A row whose job is in no queue goes to the default queue, which
-// keeps its mark.
+// findQueues finds the queue for each of the leading rows that name none: the queue that has the
+// row's job. All earlier rows have been dealt with. A row whose job is in no queue goes to the
+// default queue, which keeps its mark. A row whose job is in several queues becomes a dead job.
 func (b *batch) findQueues(ctx context.Context, rows []parsedRow) {
 	var wanted []store.Wanted
 	for i := 0; i < len(rows) && rows[i].Queue == ""; i++ {
 		wanted = append(wanted, store.Wanted{ID: rows[i].Job.ID, Mark: rows[i].Mark})
 	}
 	found, err := make([]store.Whereabouts, len(wanted)), b.backlog.lastErr
-	if !b.backlog.isClosed(noQueue, store.OpCancel) {
+	if !b.backlog.queueRefuses(noQueue, store.OpCancel) {
 		found, err = b.store.WhereAre(ctx, wanted, jobs.DefaultQueue)
 	}
 	for i, where := range found {
 		row := &rows[i]
 		queue, ambiguous := where.Queue()
-		switch row.Queue, row.isPlaced = cmp.Or(where.Applied, queue, jobs.DefaultQueue), true; {
+		row.Queue, row.queueFound = cmp.Or(where.Applied, queue, jobs.DefaultQueue), true
+		switch {
 		case where.Applied != "" || queue != "":
 		case ambiguous != nil:
 			row.Op, row.unreadable = store.OpSchedule, ambiguous
@@ -113,38 +114,38 @@ func (b *batch) mustWait(row *parsedRow) bool {
 	return len(b.backlog.failures)+len(b.backlog.blockers) > 0 && b.backlog.mustWait(waitingRowOf(&row.Change))
 }
 
-// stretch returns the leading rows that one call can apply. The caller has checked that rows[0]
+// nextRun returns the leading rows that one call can apply. The caller has checked that rows[0]
 // need not wait.
-func (b *batch) stretch(rows []parsedRow) []parsedRow {
+func (b *batch) nextRun(rows []parsedRow) []parsedRow {
 	for n := 1; n < len(rows); n++ {
-		if rows[n].Queue != rows[0].Queue || rows[n].err != nil || rows[n].isPlaced != rows[0].isPlaced {
+		if rows[n].Queue != rows[0].Queue || rows[n].err != nil || rows[n].queueFound != rows[0].queueFound {
 			return rows[:n]
 		}
-		if b.backlog.passUpTo(rows[n].id); b.mustWait(&rows[n]) {
+		if b.backlog.advanceTo(rows[n].id); b.mustWait(&rows[n]) {
 			return rows[:n]
 		}
 	}
 	return rows
 }
 
-// wait leaves a row in the table for a later round. If the row is a cancel, wait also applies it
+// postpone leaves a row in the table for a later round. If the row is a cancel, it is also applied
 // once now, if its queue allows.
-func (b *batch) wait(ctx context.Context, row *parsedRow) error {
+func (b *batch) postpone(ctx context.Context, row *parsedRow) error {
 	waiting := waitingRowOf(&row.Change)
-	b.backlog.wait(row.id, waiting)
+	b.backlog.addWaiting(row.id, waiting)
 	if row.Queue == noQueue || !b.backlog.mayCancelEarly(waiting) {
 		return nil
 	}
 	early := row.Row
 	early.Early = true
-	_, _, err := b.send(ctx, keeperOf(row.Queue), early)
-	waiting.cancelsEarly = err != nil
+	_, _, err := b.send(ctx, queueForMarks(row.Queue), early)
+	waiting.needsEarlyCancel = err != nil
 	return err
 }
 
 // apply applies rows of one queue. It returns how many it applied, even with an error.
 func (b *batch) apply(ctx context.Context, rows []parsedRow) (n int, err error) {
-	queue := keeperOf(rows[0].Queue)
+	queue := queueForMarks(rows[0].Queue)
 	clock, err := b.redisClock(ctx, queue)
 	if err = cmp.Or(err, rows[0].err); err != nil {
 		return 0, err
@@ -152,26 +153,22 @@ func (b *batch) apply(ctx context.Context, rows []parsedRow) (n int, err error) 
 	changes := make([]store.Row, len(rows))
 	for i := range rows {
 		c := rows[i].Row
-		c.WrittenFrom, c.WrittenBy = clock.written(rows[i].created, &b.clock)
-		countFrom(clock.start(rows[i].created, c.WrittenBy), &c.Job)
+		c.WrittenFrom, c.WrittenBy = clock.writtenBetween(rows[i].created, &b.dbClock)
+		countFrom(clock.delayStart(rows[i].created, c.WrittenBy), &c.Job)
 		changes[i] = c
 	}
-	misnamed, err := b.withoutQueue(ctx, rows)
+	misnamed, err := b.countMisnamed(ctx, rows)
 	if err != nil {
 		return 0, err
 	}
-	for _, row := range rows[:misnamed] {
+	for i, row := range rows[:misnamed] {
 		why := fmt.Errorf("there is no queue %q, so the row has no job to change: check the name", record.WholeName(queue))
 		if row.Job.Dead {
 			why = row.unreadable
+			changes[i].Op = store.OpCancel // scheduling its dead job here would create the queue
 		}
 		if err := b.storeDead(ctx, &row, jobs.DefaultQueue, why); err != nil {
 			return 0, err
-		}
-	}
-	for i := range misnamed {
-		if rows[i].Job.Dead { // scheduling its dead job here would create the queue
-			changes[i].Op = store.OpCancel
 		}
 	}
 
@@ -190,11 +187,11 @@ func (b *batch) apply(ctx context.Context, rows []parsedRow) (n int, err error) 
 	return count, err
 }
 
-// withoutQueue returns how many leading rows name a queue that does not exist yet. The first row
+// countMisnamed returns how many leading rows name a queue that does not exist yet. The first row
 // that schedules a job creates the queue.
-func (b *batch) withoutQueue(ctx context.Context, rows []parsedRow) (n int, err error) {
+func (b *batch) countMisnamed(ctx context.Context, rows []parsedRow) (n int, err error) {
 	queue := rows[0].Queue
-	for n < len(rows) && !rows[n].schedules && !rows[n].isPlaced && queue != allQueues && len(rows[n].Formerly) == 0 {
+	for n < len(rows) && !rows[n].schedules && !rows[n].queueFound && queue != allQueues && len(rows[n].Formerly) == 0 {
 		n++
 	}
 	if n > 0 && !b.exists[queue] {
@@ -206,7 +203,8 @@ func (b *batch) withoutQueue(ctx context.Context, rows []parsedRow) (n int, err 
 	return n, nil
 }
 
-// storeDead stores a row as a dead job, in a queue that need not be its own.
+// storeDead stores a row as a dead job, in a queue that need not be the row's own. The dead job has
+// a mark of its own, the row's mark with a "!".
 func (b *batch) storeDead(ctx context.Context, row *parsedRow, queue string, why error) error {
 	dead, err := b.deadJob(row, why)
 	if queue = partFor(queue, dead.Key); err == nil {
@@ -218,19 +216,15 @@ func (b *batch) storeDead(ctx context.Context, row *parsedRow, queue string, why
 	return err
 }
 
+// send has a queue apply rows. See [store.Queue.Forward].
 func (b *batch) send(ctx context.Context, queue string, rows ...store.Row) (count int, refused map[int]error, err error) {
 	clock, err := b.redisClock(ctx, queue)
 	if err != nil {
 		return 0, nil, err
 	}
-	readAt, _ := clock.at(b.readAt)
+	readAt, _ := clock.fromHost(b.readAt)
 	return b.store.Queue(queue).Forward(ctx, rows, readAt)
 }
-
-// An outageError says that Redis as a whole is away, and not one shard.
-type outageError struct{ error }
-
-func (e *outageError) Unwrap() error { return e.error }
 
 // redisClock returns the clock of a queue's server, which each round reads once.
 func (b *batch) redisClock(ctx context.Context, queue string) (*redisClock, error) {
@@ -247,9 +241,8 @@ func (b *batch) redisClock(ctx context.Context, queue string) (*redisClock, erro
 		err = clock.read(func() (time.Time, error) { return q.Now(ctx) })
 	}
 	if err != nil {
-		if _, wholeErr := b.store.Now(ctx); wholeErr != nil {
-			err = &outageError{err}
-		}
+		_, anyServerErr := b.store.Now(ctx)
+		b.redisIsDown = anyServerErr != nil
 	}
 	b.clockErrs[server] = err
 	return clock, err
@@ -257,10 +250,13 @@ func (b *batch) redisClock(ctx context.Context, queue string) (*redisClock, erro
 
 // finish deletes the rows that were applied, and then has Redis forget their marks.
 func (b *batch) finish(ctx context.Context, conn *sql.Conn) (err error) {
-	if err := b.table.remove(ctx, conn, b.applied, b.maxJob()); err != nil {
+	if err := b.table.remove(ctx, conn, b.applied); err != nil {
 		return err
 	}
-	reportDeadRows(b.store, b.events, b.dead)
+	for _, e := range b.dead {
+		b.noteDead(e)
+	}
+	b.logDead(deadRowsWarning)
 	for queue, marks := range b.marks {
 		err = cmp.Or(err, b.store.Queue(queue).ForgetRows(ctx, marks))
 	}

@@ -18,7 +18,8 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// parse returns what a row asks for or, if it cannot be read, a dead job with its bytes.
+// parse returns the change that a row asks for. If the row cannot be read, the change is to store
+// a dead job with the row's bytes.
 func (f *forwarder) parse(row outboxRow) parsedRow {
 	p := parsedRow{outboxRow: row, Row: store.Row{Mark: f.marker.mark(&row, f.name, f.server)}}
 	var encoded bool
@@ -86,12 +87,12 @@ func (m *marker) mark(row *outboxRow, outbox, server string) string {
 // deadJob returns the dead job for a row. The job has a unique key, so that it replaces no other
 // job. The key begins with the row's key and "@", so that a search for the row's key finds it.
 func (f *forwarder) deadJob(row *parsedRow, why error) (dead store.Job, err error) {
-	own := fmt.Sprintf("outbox-%d-%.8s", row.id, row.Mark)
-	dead = store.Job{ID: record.ID{Kind: unreadableKind, Key: own}, Dead: true}
-	if _, key := f.namesIn(row.job); key != "" && f.store.Limits.CheckKey(key+"@"+own) == nil {
-		dead.Key = key + "@" + own
+	rowName := fmt.Sprintf("outbox-%d-%.8s", row.id, row.Mark)
+	dead = store.Job{ID: record.ID{Kind: unreadableKind, Key: rowName}, Dead: true}
+	if _, key := f.namesIn(row.job); key != "" && f.store.Limits.CheckKey(key+"@"+rowName) == nil {
+		dead.Key = key + "@" + rowName
 	} else if key != "" { // the row's key is too long to add to
-		dead.Kind, dead.Key = unreadableKind+"@"+own, key
+		dead.Kind, dead.Key = unreadableKind+"@"+rowName, key
 	}
 	dead.Cause, dead.Error = record.Unreadable, fmt.Sprintf("row %d of the outbox %s, with the op %.40q: %v", row.id, f.name, row.op, why)
 	dead.Payload, err = f.store.Codec.Encode(row.job)
@@ -129,7 +130,7 @@ func (f *forwarder) readRow(row *outboxRow, mark string) (c store.Change, encode
 	switch {
 	case row.tooLarge:
 		return c, false, fmt.Errorf("its job has %d bytes, over the limit of %d, and is only in the row, which now has the op %s",
-			row.size, input.MaxBytes(limits.Payload), refusedOp)
+			row.size, f.table.maxJob, refusedOp)
 	case err != nil:
 		return c, false, fmt.Errorf("its job is %w", err)
 	}

@@ -3,10 +3,15 @@ package relay
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 )
+
+// previewSize is how many entries a preview shows.
+const previewSize = 10
 
 // A Preview is what a relay would make of a sorted set or a table.
 type Preview struct {
@@ -39,6 +44,14 @@ type PreviewEntry struct {
 	KeyMissing bool
 }
 
+func previewEntry(queue string, j store.Job) PreviewEntry {
+	entry := PreviewEntry{Ref: jobs.Ref{Queue: queue, Kind: j.Kind, Key: j.Key}, Due: j.When.At, Payload: j.Payload}
+	if j.Dead {
+		entry.Err = errors.New(j.Error)
+	}
+	return entry
+}
+
 // PreviewZset shows what [Zset] would do now, and changes nothing. Look at Due before a first run:
 // if you forget a needed Offset, every member is due at once.
 func PreviewZset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) (Preview, error) {
@@ -53,10 +66,10 @@ func PreviewZset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) (Preview, 
 	preview := Preview{Now: view.Now, Waiting: view.Size, Due: view.Due, Doubt: doubtOf(view)}
 	for _, m := range view.Members {
 		job := z.reader.read(m)
-		preview.First = append(preview.First, PreviewEntry{
-			Member: m.Bytes, Score: m.ScoreText(), Due: m.Due, Format: job.format, Ref: refOf(z.queue.Name, job.Job), Payload: job.Payload,
-			KeyMissing: cfg.KeyFrom != "" && !job.keyed, Err: whyDead(job.Job),
-		})
+		entry := previewEntry(z.queue.Name, job.Job)
+		entry.Member, entry.Score, entry.Format = m.Bytes, m.Score, job.format
+		entry.KeyMissing = cfg.KeyFrom != "" && !job.keyFromPath
+		preview.First = append(preview.First, entry)
 	}
 	return preview, nil
 }
@@ -86,8 +99,7 @@ func (r *sqlRelay) preview(ctx context.Context, conn *sql.Conn, p *Preview) erro
 		}
 		rows, _, err := r.table.read(ctx, tx, r.store.Limits.Payload, r.table.listQuery("run_at IS NOT NULL", previewSize))
 		for _, row := range rows {
-			j := r.job(row)
-			p.First = append(p.First, PreviewEntry{Ref: refOf(r.cfg.Queue, j), Due: j.When.At, Payload: j.Payload, Err: whyDead(j)})
+			p.First = append(p.First, previewEntry(r.queue.Name, r.job(row)))
 		}
 		return err
 	})

@@ -11,7 +11,6 @@ import (
 
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
@@ -59,47 +58,47 @@ func SQL(ctx context.Context, c *jobs.Client, db *sql.DB, cfg SQLConfig) error {
 	if errors.Is(err, record.ErrInvalid) {
 		return err
 	}
-	r.events = report.NewEvents(r.store.Log, cfg.OnEvent)
-	source := "sql:" + r.cfg.Table + ":" + r.cfg.Queue
-	return loop{source: source, lease: cfg.Lease, events: r.events, relayBatch: r.relayBatch}.run(ctx, c)
+	return r.run(ctx, r.source, r.relayBatch)
 }
+
+// What a table of tasks and an outbox both do with a row that cannot be a job.
+const (
+	unreadableKind  = "unreadable" // the kind of its dead job, if the row gives none
+	deadRowsWarning = "rows that cannot be jobs went to dead"
+)
 
 type sqlRelay struct {
-	room   roomKeeper
-	cfg    SQLConfig // with the defaults filled in
-	db     *database
-	store  *store.Store
-	table  *table // nil until inspected
-	events *report.Events[jobs.Event]
-	// trusted is set once the values of the column executed have been checked. The check may read
-	// the whole table, and so is tried only once.
-	trusted bool
+	loop
+	cfg   SQLConfig // with the defaults filled in
+	queue destination
+	db    *database
+	table *table // nil until inspected
+	// checkedValues is set once the values of the column executed have been checked. The check may
+	// read the whole table, and so is tried only once.
+	checkedValues bool
 }
-
-var errNoDatabase = record.Invalid("the database is nil: pass one from sql.Open")
 
 func newSQLRelay(c *jobs.Client, db *sql.DB, cfg SQLConfig) (*sqlRelay, error) {
 	s := hidden.Open(c).Store
 	cfg.Table = cmp.Or(cfg.Table, "scheduled_tasks")
 	cfg.Queue = cmp.Or(cfg.Queue, cfg.Table)
-	if db == nil {
-		return nil, errNoDatabase
-	}
-	if err := cmp.Or(textfmt.CheckTable(cfg.Table), s.Limits.CheckQueue(cfg.Queue)); err != nil {
+	database, err := newDatabase(db)
+	if err := cmp.Or(err, textfmt.CheckTable(cfg.Table), s.Limits.CheckQueue(cfg.Queue)); err != nil {
 		return nil, err
 	}
-	return &sqlRelay{cfg: cfg, db: &database{DB: db}, store: s}, nil
+	l := newLoop(s, s.Log, "sql:"+cfg.Table+":"+cfg.Queue, cfg.Lease, cfg.OnEvent)
+	return &sqlRelay{loop: l, cfg: cfg, queue: destination{Whole: s.Whole(cfg.Queue)}, db: database}, nil
 }
 
 func (r *sqlRelay) inspect(ctx context.Context, conn *sql.Conn) error {
 	t, err := inspectTable(ctx, conn, r.cfg)
-	if err == nil && !r.trusted {
+	if err == nil && !r.checkedValues {
 		if err := t.checkValues(ctx, conn); errors.Is(err, record.ErrInvalid) {
 			return err
 		} else if err != nil {
-			r.store.Log.WithError(err).Warn("the values of executed were not checked: a row in which it is NULL never runs")
+			r.log.WithError(err).Warn("the values of executed were not checked: a row in which it is NULL never runs")
 		}
-		r.trusted = true
+		r.checkedValues = true
 	}
 	r.table = t
 	return err
@@ -128,7 +127,7 @@ func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, e
 		if rows, p.more, err = r.table.read(ctx, tx, r.store.Limits.Payload, query, args...); err != nil || len(rows) == 0 {
 			return err
 		}
-		n, err := r.room.fit(ctx, r.store.Whole(r.cfg.Queue), len(rows))
+		n, err := r.queue.room(ctx, len(rows))
 		if err != nil {
 			return err
 		}
@@ -142,7 +141,7 @@ func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, e
 		// Setting executed takes effect at the commit, after the jobs are stored. The update comes
 		// first because a table that refuses it would otherwise have the same jobs run at every
 		// try.
-		if err := r.table.mark(ctx, tx, rows, now); err != nil {
+		if err := r.table.setExecuted(ctx, tx, rows, now); err != nil {
 			return err
 		}
 		for _, row := range rows {
@@ -151,19 +150,18 @@ func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, e
 		if due := batch[len(batch)-1].When.At; !due.IsZero() {
 			p.waited = max(now.Sub(due), 0)
 		}
-		return r.room.note(r.schedule(ctx, batch))
+		return r.schedule(ctx, batch)
 	})
 	if err != nil {
 		r.table = nil // it may have been altered
 		return progress{}, err
 	}
-	var dead []jobs.Event
 	for _, j := range batch {
 		if j.Dead {
-			dead = append(dead, deadEvent(r.cfg.Queue, j, time.Now()))
+			r.noteDead(deadEvent(r.queue.Name, j, time.Now()))
 		}
 	}
-	reportDeadRows(r.store, r.events, dead)
+	r.logDead(deadRowsWarning)
 	return p, nil
 }
 
@@ -171,8 +169,7 @@ func (r *sqlRelay) relayRows(ctx context.Context, conn *sql.Conn) (p progress, e
 // duplicate with another due time may be a row that the application has set to run again, perhaps
 // from its own handler, so it replaces the earlier job instead of being dropped.
 func (r *sqlRelay) schedule(ctx context.Context, batch []store.Job) error {
-	q := r.store.Whole(r.cfg.Queue)
-	receipts, err := q.ScheduleUnencoded(ctx, batch)
+	receipts, err := r.queue.schedule(ctx, batch)
 	if err != nil {
 		return err
 	}
@@ -184,7 +181,7 @@ func (r *sqlRelay) schedule(ctx context.Context, batch []store.Job) error {
 		}
 	}
 	if len(again) > 0 {
-		_, err = q.ScheduleUnencoded(ctx, again)
+		_, err = r.queue.schedule(ctx, again)
 	}
 	return err
 }
@@ -201,7 +198,7 @@ func (r *sqlRelay) job(row row) store.Job {
 		j.Error = fmt.Sprintf("row %.64s of %s: ", j.Key, r.cfg.Table) + fmt.Sprintf(format, args...)
 	}
 	wall, err := time.Parse(time.DateTime, row.runAt.String)
-	if due := (store.When{At: latestReading(wall, r.table.runAtZone)}); err != nil || due.Check() != nil {
+	if due := (store.When{At: laterInstant(wall, r.table.runAtZone)}); err != nil || due.Check() != nil {
 		makeDead("run_at %q is no time that a job can have", row.runAt.String)
 	} else {
 		j.When = due

@@ -31,13 +31,13 @@ func TestNoWallTimeIsReadEarly(t *testing.T) {
 	zones := []string{"Europe/Berlin", "America/New_York", "America/Santiago", "Australia/Lord_Howe", "Europe/Dublin"}
 	aroundClockChanges(t, 5*time.Minute, zones, func(zone *time.Location, now time.Time) {
 		wall := wallTime(now, zone)
-		if got := latestReading(wall, zone); got.Before(now) || !wallTime(got, zone).Equal(wall) {
+		if got := laterInstant(wall, zone); got.Before(now) || !wallTime(got, zone).Equal(wall) {
 			t.Errorf("%v in %v is read as %v", now, zone, got)
 		}
 	})
 	berlin, _ := time.LoadLocation("Europe/Berlin")
 	skipped := time.Date(2025, 3, 30, 2, 30, 0, 0, time.UTC)
-	if got := latestReading(skipped, berlin).In(berlin).Format(time.TimeOnly); got != "03:30:00" {
+	if got := laterInstant(skipped, berlin).In(berlin).Format(time.TimeOnly); got != "03:30:00" {
 		t.Errorf("the skipped 02:30 is read as %s", got)
 	}
 }
@@ -93,7 +93,7 @@ func testLocks(t *testing.T, d *testsql.Database) {
 		if err != nil || len(rows) != 19 {
 			t.Fatalf("took %d rows: %v", len(rows), err)
 		}
-		err = tab.mark(t.Context(), tx, rows, now)
+		err = tab.setExecuted(t.Context(), tx, rows, now)
 		d.Exec(insert+"VALUES ('k', '{}', now() - INTERVAL '2' HOUR), ('k', '{}', now() - INTERVAL '1' HOUR), ('k', '{}', now())",
 			"DELETE FROM scheduled_tasks WHERE id = 21")
 		return err
@@ -113,7 +113,7 @@ func testClockChanges(t *testing.T, d *testsql.Database) {
 	aroundClockChanges(t, 15*time.Minute, zones, func(zone *time.Location, now time.Time) {
 		want := 0
 		for _, wall := range walls {
-			if !latestReading(wall, zone).After(now) {
+			if !laterInstant(wall, zone).After(now) {
 				want++
 			}
 		}
@@ -136,7 +136,7 @@ func testSilence(t *testing.T, d *testsql.Database) {
 		t.Fatal(err)
 	}
 	err = tab.transact(t.Context(), conn, time.Second, func(tx *sql.Tx, now time.Time) error {
-		if err := tab.mark(t.Context(), tx, []row{{id: "1"}}, now); err != nil {
+		if err := tab.setExecuted(t.Context(), tx, []row{{id: "1"}}, now); err != nil {
 			t.Fatal(err)
 		}
 		d.Exec("DELETE FROM scheduled_tasks WHERE id = 1 AND NOT executed")

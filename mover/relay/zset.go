@@ -5,10 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sirupsen/logrus"
-
 	"github.com/dueq-go/dueq/internal/record"
-	"github.com/dueq-go/dueq/internal/report"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
@@ -36,36 +33,33 @@ func Zset(ctx context.Context, c *jobs.Client, cfg ZsetConfig) error {
 	if err != nil {
 		return err
 	}
-	z.events = report.NewEvents(z.log, cfg.OnEvent)
-	defer z.warn()
+	defer z.logDead(deadMembersWarning)
 	ctx, z.refuse = context.WithCancelCause(ctx)
 	defer z.refuse(nil)
-	err = loop{source: z.name, lease: cfg.Lease, events: z.events, relayBatch: z.relayBatch}.run(ctx, c)
+	err = z.run(ctx, z.source, z.relayBatch)
 	if refusal := context.Cause(ctx); errors.Is(refusal, record.ErrInvalid) {
 		return refusal
 	}
 	return err
 }
 
-// warnEvery keeps a flood of unreadable members from flooding the log.
-const warnEvery = 10 * time.Second
-
-// remindEvery is how often the log tells of members that stay in the set.
-const remindEvery = 10 * time.Minute
+const (
+	deadMembersWarning = "members that cannot be read are now dead jobs"
+	// warnDeadEvery keeps a flood of unreadable members from flooding the log.
+	warnDeadEvery = 10 * time.Second
+	// warnDoubtEvery is how often the log tells of members whose scores are in doubt.
+	warnDoubtEvery = 10 * time.Minute
+)
 
 type zsetRelay struct {
-	name   string
+	loop
 	set    *foreignset.Set
-	store  *store.Store
-	queue  store.Whole
+	queue  destination
 	reader memberReader
-	room   roomKeeper
-	log    logrus.FieldLogger
-	events *report.Events[jobs.Event]
 
 	offset        time.Duration
 	offsetIsGiven bool
-	hasBegun      bool                    // Redis has a note that this set is relayed
+	offsetChecked bool                    // checkOffset has passed, and Redis has noted the offset
 	refuse        context.CancelCauseFunc // ends the relay with an error
 
 	// stored are the members whose jobs are stored but which are still in the set. The relay reads
@@ -73,16 +67,14 @@ type zsetRelay struct {
 	// again and again.
 	stored []foreignset.Member
 
-	unreadable int // since the last warning
-	lastDead   jobs.Event
-	warned     time.Time
-	hasLooked  bool
-	reminded   time.Time
+	hasRead                 bool // the set has been read at least once
+	warnedDead, warnedDoubt time.Time
 }
 
 func (z *zsetRelay) relayBatch(ctx context.Context) (progress, error) {
-	if time.Since(z.warned) > warnEvery {
-		z.warn()
+	if z.deadCount > 0 && time.Since(z.warnedDead) > warnDeadEvery {
+		z.logDead(deadMembersWarning)
+		z.warnedDead = time.Now()
 	}
 	if err := z.removeStored(ctx); err != nil || z.events.Behind() {
 		return progress{skipped: true}, err
@@ -91,18 +83,18 @@ func (z *zsetRelay) relayBatch(ctx context.Context) (progress, error) {
 	if err != nil {
 		return progress{}, err
 	}
-	z.noteOddities(view)
-	if !z.hasBegun && view.Size > 0 {
-		if err := z.begin(ctx, view); !z.hasBegun {
+	z.warnIfIdle(view)
+	if !z.offsetChecked && view.Size > 0 {
+		if err := z.checkOffset(ctx, view); !z.offsetChecked {
 			return progress{skipped: true}, err
 		}
 	}
 	if len(view.Members) == 0 {
 		return progress{}, nil
 	}
-	n, err := z.room.fit(ctx, z.queue, len(view.Members))
+	n, err := z.queue.room(ctx, len(view.Members))
 	if view.Members = view.Members[:n]; err == nil {
-		err = z.room.note(z.schedule(ctx, view))
+		err = z.schedule(ctx, view)
 	}
 	if err != nil {
 		return progress{}, err
@@ -115,10 +107,11 @@ func (z *zsetRelay) relayBatch(ctx context.Context) (progress, error) {
 // longOverdue is how long a member must have been due for its score to look like a time of creation.
 const longOverdue = time.Minute
 
-// begin checks the first members that this relay sees in the set. If their scores are times of
-// creation and the offset was forgotten, every open order would be closed at once.
-func (z *zsetRelay) begin(ctx context.Context, view foreignset.View) error {
-	lastOffset, hasRelayed, err := z.store.Relayed(ctx, z.name)
+// checkOffset looks at the first members that this relay sees, and ends the relay if the offset
+// seems to have been forgotten. Were the scores times of creation, every open order would be closed
+// at once.
+func (z *zsetRelay) checkOffset(ctx context.Context, view foreignset.View) error {
+	lastOffset, hasRelayed, err := z.store.Relayed(ctx, z.source)
 	if err != nil {
 		return err
 	}
@@ -133,21 +126,21 @@ func (z *zsetRelay) begin(ctx context.Context, view foreignset.View) error {
 			"give --offset, or --offset 0 if they are due times (Offset or NoOffset in Go)", view.Due, textfmt.FormatRounded(view.Now.Sub(view.Members[0].Due))))
 		return nil
 	}
-	err = z.store.NoteRelayed(ctx, z.name, z.offset)
-	z.hasBegun = err == nil
+	err = z.store.NoteRelayed(ctx, z.source, z.offset)
+	z.offsetChecked = err == nil
 	return err
 }
 
-// noteOddities logs the reasons why a relay might otherwise sit idle with no explanation: an empty
+// warnIfIdle logs the reasons why a relay might otherwise sit idle with no explanation: an empty
 // set, or scores in doubt.
-func (z *zsetRelay) noteOddities(view foreignset.View) {
-	if view.Size == 0 && !z.hasLooked {
+func (z *zsetRelay) warnIfIdle(view foreignset.View) {
+	if view.Size == 0 && !z.hasRead {
 		z.log.Warn("the set is empty or absent: if it should have members, check the database number, and any prefix that the producer's client adds")
 	}
-	z.hasLooked = true
-	if view.Doubtful > 0 && time.Since(z.reminded) > remindEvery {
+	z.hasRead = true
+	if view.Doubtful > 0 && time.Since(z.warnedDoubt) > warnDoubtEvery {
 		z.log.Warn(doubtOf(view))
-		z.reminded = time.Now()
+		z.warnedDoubt = time.Now()
 	}
 }
 
@@ -164,18 +157,18 @@ func (z *zsetRelay) removeStored(ctx context.Context) error {
 
 // schedule returns nil once each member has a job.
 func (z *zsetRelay) schedule(ctx context.Context, view foreignset.View) error {
-	readings, batch := make([]reading, len(view.Members)), make([]store.Job, len(view.Members))
+	read, batch := make([]memberJob, len(view.Members)), make([]store.Job, len(view.Members))
 	for i, m := range view.Members {
-		readings[i] = z.reader.read(m)
-		batch[i] = readings[i].Job
+		read[i] = z.reader.read(m)
+		batch[i] = read[i].Job
 	}
-	receipts, err := z.queue.ScheduleUnencoded(ctx, batch)
+	receipts, err := z.queue.schedule(ctx, batch)
 	var taken []record.ID
 	for i, receipt := range receipts {
 		if receipt.Status == store.Duplicate {
 			taken = append(taken, batch[i].ID)
 		} else if batch[i].Dead && receipt.Status == store.Created {
-			z.noteDead(batch[i], view.Now)
+			z.noteDead(deadEvent(z.queue.Name, batch[i], view.Now))
 		}
 	}
 	if err != nil || len(taken) == 0 {
@@ -183,38 +176,23 @@ func (z *zsetRelay) schedule(ctx context.Context, view foreignset.View) error {
 	}
 
 	// A duplicate comes from a round repeated after a crash, or from another member with the same
-	// id. If the key's job has just finished there is no telling which, and running twice is better
-	// than not at all.
-	holders, err := z.queue.Describe(ctx, taken...)
+	// id. The fingerprint of the key's job tells which. If that job has just finished, the member is
+	// scheduled under another key, since running twice is better than not at all.
+	existing, err := z.queue.Describe(ctx, taken...)
 	if err != nil {
 		return err
 	}
-	fingerprints := make(map[record.ID]string, len(holders))
-	for _, h := range holders {
-		fingerprints[h.ID] = h.Headers[memberHeader]
+	fingerprints := make(map[record.ID]string, len(existing))
+	for _, job := range existing {
+		fingerprints[job.ID] = job.Headers[memberHeader]
 	}
 	var others []store.Job
 	for i, job := range batch {
 		if receipts[i].Status == store.Duplicate && fingerprints[job.ID] != job.Headers[memberHeader] {
-			job.Key = z.reader.spareKey(readings[i], view.Members[i])
+			job.Key = z.reader.spareKey(read[i], view.Members[i])
 			others = append(others, job)
 		}
 	}
-	_, err = z.queue.ScheduleUnencoded(ctx, others)
+	_, err = z.queue.schedule(ctx, others)
 	return err
-}
-
-func (z *zsetRelay) noteDead(job store.Job, now time.Time) {
-	z.unreadable++
-	z.lastDead = deadEvent(z.queue.Name, job, now)
-	z.events.Add(z.lastDead)
-}
-
-func (z *zsetRelay) warn() {
-	if z.unreadable == 0 {
-		return
-	}
-	z.log.WithFields(logrus.Fields{"count": z.unreadable, "queue": z.queue.Name, "key": z.lastDead.Key}).
-		WithError(z.lastDead.Err).Warn("members that cannot be read are now dead jobs")
-	z.unreadable, z.warned = 0, time.Now()
 }

@@ -2,6 +2,9 @@ package relay
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -55,11 +58,12 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 	}
 	bands, knownUnit := bandsOf[cmp.Or(cfg.Unit, UnitAuto)]
 	badQueue, badKind := s.Limits.CheckQueue(queue), s.Limits.CheckName("kind", reader.kind)
+	if cfg.Queue == "" && strings.ContainsAny(cfg.Key, "{}") { // it could be taken for a queue with parts
+		badQueue = errors.New("it holds a brace")
+	}
 	switch {
 	case cfg.Key == "":
 		return nil, record.Invalid("the set's key is empty: give the one that the producer passes to ZADD")
-	case cfg.Queue == "" && strings.ContainsAny(cfg.Key, "{}"):
-		return nil, record.Invalid("the set's name cannot be its queue's too, so give one with --queue (Queue in Go): it holds a brace")
 	case badQueue != nil && cfg.Queue == "":
 		return nil, record.Invalid("the set's name cannot be its queue's too, so give one with --queue (Queue in Go): %v", badQueue)
 	case badKind != nil && cfg.Kind == "":
@@ -91,7 +95,11 @@ func newZsetRelay(c *jobs.Client, cfg ZsetConfig) (*zsetRelay, error) {
 	if place := placeOf(source); place != placeOf(s) {
 		name += "@" + place
 	}
-	return &zsetRelay{name: name, set: set, store: s, offset: cfg.Offset, offsetIsGiven: cfg.Offset > 0 || cfg.NoOffset, queue: s.Whole(queue), reader: reader, log: s.Log.WithField("set", shown)}, nil
+	return &zsetRelay{
+		loop: newLoop(s, s.Log.WithField("set", shown), name, cfg.Lease, cfg.OnEvent),
+		set:  set, queue: destination{Whole: s.Whole(queue)}, reader: reader,
+		offset: cfg.Offset, offsetIsGiven: cfg.Offset > 0 || cfg.NoOffset,
+	}, nil
 }
 
 // databaseOf finds a URL's database number, in its path or its query.
@@ -104,4 +112,51 @@ func placeOf(s *store.Store) string {
 		return s.Address() + "/" + found[1] + found[2]
 	}
 	return s.Address()
+}
+
+// A Unit is what the scores of a sorted set count, since 1970. They may have fractions.
+type Unit string
+
+// The units.
+const (
+	// UnitAuto reads a score as seconds, or from 10^12 on as milliseconds. A member whose score
+	// looks like another unit, or like a calendar date such as 20270502, is left in the set and
+	// reported.
+	UnitAuto         Unit = "auto"
+	UnitSeconds      Unit = "s"
+	UnitMilliseconds Unit = "ms"
+	UnitMicroseconds Unit = "us"
+	UnitNanoseconds  Unit = "ns"
+)
+
+var bandsOf = map[Unit][]foreignset.Band{
+	UnitSeconds:      {{From: math.Inf(-1), PerSecond: 1}},
+	UnitMilliseconds: {{From: math.Inf(-1), PerSecond: 1e3}},
+	UnitMicroseconds: {{From: math.Inf(-1), PerSecond: 1e6}},
+	UnitNanoseconds:  {{From: math.Inf(-1), PerSecond: 1e9}},
+	UnitAuto: {
+		{From: math.Inf(-1), PerSecond: 1}, // 0, 1 and the like mean overdue
+		{From: 19000101},                   // dates, and minutes
+		{From: 1e8, PerSecond: 1},          // 1973 to 5138
+		{From: 1e11},                       // dates with minutes
+		{From: 1e12, PerSecond: 1e3},       // 2001 to 2286
+		{From: 1e13},                       // dates with seconds, and finer units
+		{From: math.Inf(1)},
+	},
+}
+
+// doubtOf says why some of a set's members are left in it, or returns "".
+func doubtOf(v foreignset.View) string {
+	if v.Doubtful == 0 {
+		return ""
+	}
+	remedy := "if it is a calendar date, have the producer write Unix times; otherwise give --unit"
+	switch score := v.FirstDoubtful; {
+	case 1e15 <= score && score < 1e16:
+		remedy = "if it is in microseconds, give --unit us"
+	case 1e18 <= score && score < 9e18:
+		remedy = "if it is in nanoseconds, give --unit ns"
+	}
+	return fmt.Sprintf("the score %s looks like neither seconds nor milliseconds, so its member stays in the set (%d in all): %s",
+		foreignset.FormatScore(v.FirstDoubtful), v.Doubtful, remedy)
 }

@@ -1,6 +1,6 @@
 -- Reads the first members of an application's sorted set, and changes nothing.
 local call, set = redis.call, KEYS[1]
-local bands, room, bytes = {unpack(ARG.bands)}, ARG.members, ARG.bytes
+local bands, members_left, bytes_left = {unpack(ARG.bands)}, ARG.members, ARG.bytes
 
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -26,18 +26,19 @@ for i = #bands, 1, -1 do
 end
 local members = {}
 
--- A member's size is known only once it is read, so the pages start small.
-local function take(rank, before)
+-- Adds the members with the ranks from `rank` to before `stop_rank`. A member's size is known only
+-- once it is read, so the pages start small.
+local function take(rank, stop_rank)
   local page = 1
-  while rank < before and room > 0 and bytes > 0 do
-    local n = math.min(page, before - rank, room)
+  while rank < stop_rank and members_left > 0 and bytes_left > 0 do
+    local n = math.min(page, stop_rank - rank, members_left)
     local items = call('ZRANGE', set, string.format('%d', rank), string.format('%d', rank + n - 1), 'WITHSCORES')
     for i = 1, #items, 2 do
-      if bytes <= 0 then return end
+      if bytes_left <= 0 then return end
       members[#members + 1] = ROW.member{member = items[i], score = items[i + 1]}
-      bytes = bytes - #items[i]
+      bytes_left = bytes_left - #items[i]
     end
-    rank, room, page = rank + n, room - n, math.min(2 * page, 16)
+    rank, members_left, page = rank + n, members_left - n, math.min(2 * page, 16)
   end
 end
 

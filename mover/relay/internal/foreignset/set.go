@@ -84,12 +84,12 @@ func Open(s *store.Store, key string, bands []Band, offset time.Duration) (*Set,
 // A Member is an entry of a Set.
 type Member struct {
 	Bytes []byte
-	Score float64
+	Score string // as FormatScore writes it
 	// Due is rounded up to a millisecond. It is zero if the score is in doubt or past the
 	// year 9998, and the time of reading if the score is not above 0.
 	Due time.Time
 
-	scoreText string // as Redis wrote it
+	rawScore string // as Redis wrote it
 }
 
 // A View is a Set at one instant.
@@ -106,13 +106,11 @@ type View struct {
 func (f *Set) Due(ctx context.Context) (View, error) { return f.peek(ctx, maxMembers, false) }
 
 // First returns up to n members, due or not. The due members come first.
-func (f *Set) First(ctx context.Context, n int) (View, error) {
-	return f.peek(ctx, min(n, maxMembers), true)
-}
+func (f *Set) First(ctx context.Context, n int) (View, error) { return f.peek(ctx, n, true) }
 
-func (f *Set) peek(ctx context.Context, n int, all bool) (v View, err error) {
+func (f *Set) peek(ctx context.Context, n int, notDueToo bool) (v View, err error) {
 	var reply peekReply
-	args := peekArgs{Offset: f.offset, Members: n, Bytes: maxBytes, NotDueToo: all}
+	args := peekArgs{Offset: f.offset, Members: n, Bytes: maxBytes, NotDueToo: notDueToo}
 	for _, b := range f.bands {
 		args.Bands = append(args.Bands, bandArg{From: FormatScore(b.From), PerSecond: b.PerSecond})
 	}
@@ -128,11 +126,12 @@ func (f *Set) peek(ctx context.Context, n int, all bool) (v View, err error) {
 	v.FirstDoubtful, _ = strconv.ParseFloat(reply.FirstDoubtful, 64) // 0 for none
 	for i, row := range reply.Members {
 		score, _ := strconv.ParseFloat(row.Score, 64) // Redis writes nothing else
-		v.Members[i] = Member{Bytes: row.Member, Score: score, Due: f.dueOf(score, v.Now), scoreText: row.Score}
+		v.Members[i] = Member{Bytes: row.Member, Score: FormatScore(score), Due: f.dueOf(score, v.Now), rawScore: row.Score}
 	}
 	return v, nil
 }
 
+// dueOf returns the Due of a member with the given score.
 func (f *Set) dueOf(score float64, now time.Time) time.Time {
 	var perSecond float64
 	for _, b := range f.bands {
@@ -167,7 +166,7 @@ func (f *Set) dueOf(score float64, now time.Time) time.Time {
 func (f *Set) Remove(ctx context.Context, members []Member) error {
 	args := removeArgs{Members: make([]memberRow, len(members))}
 	for i, m := range members {
-		args.Members[i] = memberRow{Member: m.Bytes, Score: m.scoreText}
+		args.Members[i] = memberRow{Member: m.Bytes, Score: m.rawScore}
 	}
 	return f.do(ctx, func(c *conn.Conn) error {
 		_, err := removeScript.Run(c, f.key, &args)
@@ -183,18 +182,18 @@ func (f *Set) do(ctx context.Context, call func(*conn.Conn) error) error {
 	return err
 }
 
-// ScoreText returns the score in its shortest exact form, which unlike Redis's
-// own is the same on every server. It has at most 24 bytes.
-func (m Member) ScoreText() string { return FormatScore(m.Score) }
+// MaxScoreSize is the most bytes that FormatScore returns.
+const MaxScoreSize = 24
 
-// FormatScore formats a score as [Member.ScoreText] does.
+// FormatScore returns a score in its shortest exact form, which unlike Redis's own form is the same
+// on every server.
 func FormatScore(score float64) string {
 	switch text := strconv.FormatFloat(score, 'f', -1, 64); {
 	case math.IsInf(score, 1):
 		return "inf"
 	case math.IsInf(score, -1):
 		return "-inf"
-	case len(text) > 24:
+	case len(text) > MaxScoreSize:
 		return strconv.FormatFloat(score, 'g', -1, 64)
 	default:
 		return text
