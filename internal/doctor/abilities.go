@@ -34,7 +34,7 @@ func diagnoseScripts(ctx context.Context, s *store.Store, queue string) Finding 
 func diagnoseReplicas(ctx context.Context, s *store.Store) (found []Finding) {
 	err := s.Conn().EachPrimary(ctx, func(addr string, c *conn.Conn) error {
 		info, err := c.Info("replication")
-		if err != nil && !answered(err) {
+		if unanswered(err) {
 			return err
 		}
 		healthy := info.HealthyReplicas()
@@ -42,15 +42,15 @@ func diagnoseReplicas(ctx context.Context, s *store.Store) (found []Finding) {
 			return nil
 		}
 		confirmed, err := c.AwaitReplicas(cmp.Or(max(s.Replicas, 0), healthy))
-		if err != nil && !answered(err) {
+		if unanswered(err) {
 			return err
 		}
 		if len(info) == 0 {
 			healthy = confirmed
 		}
-		d := replicaFinding(s.Replicas, healthy, min(confirmed, healthy), err)
-		d.Server = addr
-		found = append(found, d)
+		f := replicaFinding(s.Replicas, healthy, min(confirmed, healthy), err)
+		f.Server = addr
+		found = append(found, f)
 		return nil
 	})
 	if err != nil {
@@ -59,7 +59,8 @@ func diagnoseReplicas(ctx context.Context, s *store.Store) (found []Finding) {
 	return found
 }
 
-// replicaFinding takes the client's setting, and the outcome of a WAIT.
+// replicaFinding judges one primary. setting is the client's Replicas, and confirmed and err are the
+// outcome of a WAIT.
 func replicaFinding(setting, healthy, confirmed int, err error) Finding {
 	switch {
 	case err != nil && setting > 0:
@@ -82,16 +83,16 @@ func replicaFinding(setting, healthy, confirmed int, err error) Finding {
 // diagnoseSentinels checks that each sentinel would announce a failover to this user.
 func diagnoseSentinels(ctx context.Context, s *store.Store) (found []Finding) {
 	for _, trial := range s.Conn().TrySentinels(ctx) {
-		d := checkSentinels.ok("it announces failovers")
+		f := checkSentinels.ok("it announces failovers")
 		if conn.Forbidden(trial.Err) {
-			d = checkSentinels.warning("the user may not listen for failovers or list the replicas, so clients learn of a failover late",
+			f = checkSentinels.warning("the user may not listen for failovers or list the replicas, so clients learn of a failover late",
 				"on the sentinel, `ACL SETUSER NAME "+conn.SentinelRights+"`, and the same in its configuration")
 		} else if trial.Err != nil {
 			seen, _ := conn.Remedy(trial.Err)
-			d = checkSentinels.warning(seen, "check that the sentinel runs, and takes the URL's sentinel_user and sentinel_password")
+			f = checkSentinels.warning(seen, "check that the sentinel runs, and takes the URL's sentinel_user and sentinel_password")
 		}
-		d.Server = trial.Addr
-		found = append(found, d)
+		f.Server = trial.Addr
+		found = append(found, f)
 	}
 	return found
 }

@@ -15,7 +15,7 @@ import (
 func Explain(ctx context.Context, q *store.Queue, jobs []store.Stored, noMover func() bool) (reasons []string, err error) {
 	e := explainer{snapshot: snapshot{queue: q.Whole(), noMover: noMover}, owner: "the queue's"}
 	if q.Name != e.queue.Name {
-		e.owner = "its part's" // only that is read, since another part's server may be down
+		e.owner = "its part's" // only q is read, since another part's server may be down
 	}
 	if e.stats, err = q.Stats(ctx); err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func Explain(ctx context.Context, q *store.Queue, jobs []store.Stored, noMover f
 
 type explainer struct {
 	snapshot
-	owner  string        // of the limits
+	owner  string        // whose limits apply: the queue's or a part's
 	groups []store.Group // of the ready jobs
 }
 
@@ -135,7 +135,8 @@ func GroupWait(g *store.Group) string {
 	case blocker != nil && blocker.State == store.Dead:
 		return fmt.Sprintf("waits until the dead job %s %s is retried or cancelled", blocker.Kind, blocker.Key)
 	case blocker != nil && blocker.WaitsFor != "":
-		return fmt.Sprintf("waits for %s %s, which waits for the signal %q for another %s", blocker.Kind, blocker.Key, strings.ReplaceAll(blocker.WaitsFor, record.SignalSeparator, " or "), textfmt.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
+		return fmt.Sprintf("waits for %s %s, which waits for the signal %q for another %s", blocker.Kind, blocker.Key,
+			strings.ReplaceAll(blocker.WaitsFor, record.SignalSeparator, " or "), textfmt.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
 	case blocker != nil:
 		return fmt.Sprintf("waits for %s %s, which runs again in %s", blocker.Kind, blocker.Key, textfmt.FormatRounded(max(blocker.Due.Sub(g.Now), 0)))
 	case g.Alone:

@@ -45,14 +45,14 @@ func diagnoseNamespace(ctx context.Context, s *store.Store) []Finding {
 		return []Finding{checkReach.failed(err)}
 	}
 	queues, errs := store.ReadWholes(ctx, s, names, func(q store.Whole) (*queueCheck, error) {
-		e := &queueCheck{snapshot: snapshot{queue: q, noMover: func() bool { return leader == "" }}}
-		e.run(ctx)
-		return e, nil
+		c := &queueCheck{snapshot: snapshot{queue: q, noMover: func() bool { return leader == "" }}}
+		c.run(ctx)
+		return c, nil
 	})
 	for i, err := range errs {
 		if err != nil { // its server does not answer
-			queues[i] = &queueCheck{snapshot: snapshot{queue: s.Whole(names[i])}, incomplete: true}
-			queues[i].add(checkReach.failed(err))
+			queues[i] = &queueCheck{snapshot: snapshot{queue: s.Whole(names[i])}}
+			queues[i].fail(err)
 		}
 	}
 	found := append(summarize(queues), diagnoseRelays(ctx, s)...)
@@ -63,16 +63,14 @@ func diagnoseNamespace(ctx context.Context, s *store.Store) []Finding {
 func summarize(queues []*queueCheck) []Finding {
 	var found []Finding
 	hasFinding, sampled, incomplete := map[check]bool{}, map[check]bool{}, 0
-	for _, e := range queues {
-		if e.incomplete {
+	for _, c := range queues {
+		if c.incomplete {
 			incomplete++
 		}
-		for _, d := range e.found {
-			if d.Seen == "" {
-				sampled[d.Check] = sampled[d.Check] || d.Sampled
-			} else {
-				hasFinding[d.Check], found = true, append(found, d)
-			}
+		sampled[checkKinds] = sampled[checkKinds] || c.sampledKinds
+		sampled[checkData] = sampled[checkData] || c.sampledData
+		for _, f := range c.found {
+			hasFinding[f.Check], found = true, append(found, f)
 		}
 	}
 	for name, seen := range allClear {
@@ -92,8 +90,8 @@ const leaderChangeTime = 300 * time.Millisecond
 
 func diagnoseLeader(ctx context.Context, s *store.Store, leader string, queues []*queueCheck) Finding {
 	const remedy = "start `dueq mover`, or give a worker --with-mover (WithMover in Go)"
-	needed := slices.ContainsFunc(queues, func(e *queueCheck) bool { return e.stats.Scheduled > 0 || !e.stats.NextTick.IsZero() })
-	inUse := needed || slices.ContainsFunc(queues, func(e *queueCheck) bool { return len(e.pools) > 0 })
+	needed := slices.ContainsFunc(queues, func(c *queueCheck) bool { return c.stats.Scheduled > 0 || !c.stats.NextTick.IsZero() })
+	inUse := needed || slices.ContainsFunc(queues, func(c *queueCheck) bool { return len(c.pools) > 0 })
 	if leader == "" && inUse && wait.Sleep(ctx, leaderChangeTime, nil) {
 		var err error
 		if leader, err = s.Leader(ctx); err != nil {
@@ -133,6 +131,29 @@ func wrongTypes(wrong []store.WrongKey) []Finding {
 	for i, k := range wrong {
 		found[i] = checkTypes.problem(fmt.Sprintf("the key %s is a %s, not a %s", k.Key, k.Is, k.Want),
 			fmt.Sprintf("stop whatever wrote it; in Redis, copy it if you need it and `UNLINK %q`; then %s", k.Key, repairRemedy))
+	}
+	return found
+}
+
+// diagnoseRelays has a finding for each source that a relay reports on.
+func diagnoseRelays(ctx context.Context, s *store.Store) []Finding {
+	relays, err := s.Relays(ctx)
+	if err != nil {
+		return []Finding{checkRelays.failed(err)}
+	}
+	found := make([]Finding, len(relays))
+	for i, r := range relays {
+		lag := textfmt.FormatRounded(r.Lag)
+		switch {
+		case r.Error != "":
+			found[i] = checkRelays.problem(fmt.Sprintf("the relay of %s fails, and is up to %s behind: %s", r.Source, lag, r.Error),
+				"see that the relay "+r.ID+" can reach its source; it goes on by itself")
+		case r.Lag >= lateWarning:
+			found[i] = checkRelays.finding(problemIf(r.Lag >= lateProblem), fmt.Sprintf("the relay of %s is %s behind", r.Source, lag),
+				"if that does not fall, look at the source's load and in the log of the relay "+r.ID)
+		default:
+			found[i] = checkRelays.ok("the relay of " + r.Source + " keeps up")
+		}
 	}
 	return found
 }

@@ -14,54 +14,54 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// A probe is what one primary says of itself, and what it lets this user do.
-type probe struct {
-	Addr string
-	// Info is the fields of INFO. It is empty if INFO is forbidden.
-	Info conn.Info
-	// Ahead is how far its clock is ahead of this host's, give or take half of
-	// RoundTrip. Both are zero if TIME is forbidden.
-	Ahead, RoundTrip time.Duration
+// A server is what one primary says of itself, and what it lets this user do.
+type server struct {
+	addr           string
+	pattern        string // of the namespace's keys and channels
+	isAlone        bool   // it is the only primary known
+	allowsDataLoss bool   // the URL allows a server that can lose jobs
 
-	// Tried is false if commands could not be tried, and the rest is then unknown.
-	Tried bool
-	// Denied are the commands that the user may not run, and Missing those that the server does not
-	// have.
-	Denied, Missing []string
-	// NoKeys and NoChannels say that the user may not use all of the namespace's keys, or all of
+	info conn.Info // empty if INFO is forbidden
+	// ahead is how far its clock is ahead of this host's, give or take half of
+	// roundTrip. Both are zero if TIME is forbidden.
+	ahead, roundTrip time.Duration
+
+	// tried is false if commands could not be tried. The fields below are then unknown.
+	tried bool
+	// denied are the commands that the user may not run, and missing are the commands that the
+	// server does not have.
+	denied, missing []string
+	// noKeys and noChannels say that the user may not use all of the namespace's keys, or all of
 	// its channels.
-	NoKeys, NoChannels bool
-	// Refusal is why the server refuses writes from every user, if it does.
-	Refusal conn.Refusal
+	noKeys, noChannels bool
+	// refusal is why the server refuses writes from every user, if it does.
+	refusal conn.Refusal
 }
 
 // probeServers examines every primary. Permissions are tried on the keys of the given queue.
-func probeServers(ctx context.Context, s *store.Store, queue string) ([]probe, error) {
-	var servers []probe
-	err := s.Conn().EachPrimary(ctx, func(addr string, c *conn.Conn) error {
-		server := probe{Addr: addr}
-		if err := server.readClock(c); err != nil && !conn.Forbidden(err) {
+func probeServers(ctx context.Context, s *store.Store, queue string) (servers []*server, err error) {
+	err = s.Conn().EachPrimary(ctx, func(addr string, c *conn.Conn) (err error) {
+		srv := &server{addr: addr, pattern: s.Pattern(), allowsDataLoss: s.Conn().AllowsDataLoss()}
+		if err := srv.readClock(c); err != nil && !conn.Forbidden(err) {
 			return err
 		}
-		info, err := c.Info()
-		if err != nil && !answered(err) {
+		if srv.info, err = c.Info(); unanswered(err) {
 			return err
 		}
-		server.Info = info
-		err = server.try(c, s.Names(queue))
-		servers = append(servers, server)
-		return err
+		servers = append(servers, srv)
+		return srv.tryCommands(c, s.Names(queue))
 	})
 	return servers, err
 }
 
-func answered(err error) bool {
-	_, ok := errors.AsType[redis.Error](err)
-	return ok
+// unanswered reports whether a call failed without a reply, and not with an error from Redis.
+func unanswered(err error) bool {
+	_, isReply := errors.AsType[redis.Error](err)
+	return err != nil && !isReply
 }
 
 // readClock keeps the quickest of a few readings, which is the most exact.
-func (s *probe) readClock(c *conn.Conn) error {
+func (s *server) readClock(c *conn.Conn) error {
 	for range 3 {
 		sent := time.Now()
 		r := conn.Read(c.Do("TIME"))
@@ -69,8 +69,8 @@ func (s *probe) readClock(c *conn.Conn) error {
 		if r.Err() != nil {
 			return r.Err()
 		}
-		if s.RoundTrip == 0 || trip < s.RoundTrip {
-			s.Ahead, s.RoundTrip = theirs.Sub(sent.Add(trip/2)), trip
+		if s.roundTrip == 0 || trip < s.roundTrip {
+			s.ahead, s.roundTrip = theirs.Sub(sent.Add(trip/2)), trip
 		}
 	}
 	return nil
@@ -91,14 +91,14 @@ var trials = []string{
 	"PUBLISH M v", "PUBLISH P v", "SUBSCRIBE M P",
 }
 
-// try queues every trial in a transaction, and hangs up without running it.
+// tryCommands queues every trial in a transaction, and hangs up without running it.
 // Redis checks permissions as it queues, and before it looks at whose slot a
 // key is in, so this works on any node and changes nothing.
-func (s *probe) try(c *conn.Conn, n store.Names) error {
-	if _, err := c.Do("MULTI"); answered(err) {
-		return nil
-	} else if err != nil {
+func (s *server) tryCommands(c *conn.Conn, n store.Names) error {
+	if _, err := c.Do("MULTI"); unanswered(err) {
 		return err
+	} else if err != nil { // MULTI is forbidden
+		return nil
 	}
 	defer c.Do("QUIT") //nolint:errcheck // the connection is done with either way
 	names := map[string]string{
@@ -107,17 +107,15 @@ func (s *probe) try(c *conn.Conn, n store.Names) error {
 	for _, trial := range trials {
 		words := strings.Fields(trial)
 		for i, word := range words {
-			if name, ok := names[word]; ok {
-				words[i] = name
-			}
+			words[i] = cmp.Or(names[word], word)
 		}
 		_, err := c.Do(words[0], redis.Args{}.AddFlat(words[1:])...)
-		if err != nil && !answered(err) {
+		if unanswered(err) {
 			return err
 		}
 		s.note(words[0], err)
 	}
-	s.Tried = true
+	s.tried = true
 	return nil
 }
 
@@ -125,22 +123,23 @@ func (s *probe) try(c *conn.Conn, n store.Names) error {
 // processes sooner.
 func forChannels(command string) bool { return command == "PUBLISH" || command == "SUBSCRIBE" }
 
-func (s *probe) note(command string, err error) {
+// note records the server's answer to a trial.
+func (s *server) note(command string, err error) {
 	switch refusal := conn.RefusalOf(err); refusal {
 	case conn.NoRefusal:
 	case conn.CommandDenied:
-		s.Denied = slices.Compact(append(s.Denied, command))
+		s.denied = slices.Compact(append(s.denied, command))
 	case conn.AccessDenied:
 		if forChannels(command) {
-			s.NoChannels = true
+			s.noChannels = true
 		} else {
-			s.NoKeys = true
+			s.noKeys = true
 		}
 	case conn.UnknownCommand:
-		s.Missing = slices.Compact(append(s.Missing, command))
+		s.missing = slices.Compact(append(s.missing, command))
 	case conn.Moved: // usual in a cluster, so it must not hide another refusal
-		s.Refusal = cmp.Or(s.Refusal, refusal)
+		s.refusal = cmp.Or(s.refusal, refusal)
 	default:
-		s.Refusal = refusal
+		s.refusal = refusal
 	}
 }

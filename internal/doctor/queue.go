@@ -16,96 +16,103 @@ type queueCheck struct {
 	snapshot
 	crons      []store.StoredCron
 	found      []Finding
-	putOffKind string // one that a finding already names
+	putOffKind string // a kind without a handler that a finding already names
 	incomplete bool   // the checks could not all be made
+	// sampledKinds and sampledData say that those checks looked at only some of the jobs.
+	sampledKinds, sampledData bool
 }
 
-func (e *queueCheck) add(found ...Finding) {
-	for _, d := range found {
-		d.Queue = e.queue.Name
-		e.found = append(e.found, d)
+func (c *queueCheck) add(found ...Finding) {
+	for _, f := range found {
+		f.Queue = c.queue.Name
+		c.found = append(c.found, f)
 	}
 }
 
-func (e *queueCheck) run(ctx context.Context) {
-	ofParts, err := store.ReadParts(e.queue, func(q *store.Queue) ([]store.WrongKey, error) { return q.WrongKeys(ctx) })
-	wrong := slices.Concat(ofParts...)
-	e.add(wrongTypes(wrong)...)
-	if len(wrong) > 0 {
-		e.incomplete = true
+// run makes all the checks, up to the first that fails.
+func (c *queueCheck) run(ctx context.Context) {
+	ofParts, err := store.ReadParts(c.queue, func(q *store.Queue) ([]store.WrongKey, error) { return q.WrongKeys(ctx) })
+	if wrong := slices.Concat(ofParts...); len(wrong) > 0 {
+		c.add(wrongTypes(wrong)...)
+		c.incomplete = true
 		return
 	}
 	if err == nil {
-		err = e.read(ctx)
+		c.stats, err = c.queue.Stats(ctx)
 	}
 	if err == nil {
-		e.crons, err = e.queue.Crons(ctx)
+		c.crons, err = c.queue.Crons(ctx)
 	}
 	if err == nil {
-		err = e.checkWaiting(ctx)
+		err = c.checkWaiting(ctx)
 	}
 	if err == nil {
-		e.checkDead()
-		e.checkCrons()
-		err = e.checkKinds(ctx)
+		c.checkDead()
+		c.checkCrons()
+		err = c.checkKinds(ctx)
 	}
 	if err == nil {
-		err = e.checkRenames(ctx)
+		err = c.checkRenames(ctx)
 	}
 	if err == nil {
-		err = e.checkData(ctx)
+		err = c.checkData(ctx)
 	}
-	e.incomplete = err != nil
-	if e.incomplete {
-		e.add(checkReach.failed(err))
+	if err != nil {
+		c.fail(err)
 	}
 }
 
-func (e *queueCheck) checkDead() {
-	if e.stats.Dead > 0 {
-		e.add(checkDead.warning(textfmt.Count(e.stats.Dead, "dead job"), fmt.Sprintf(
-			"see why with `dueq job errors %s`; then `dueq job retry --all %[1]s`, or `dueq queue purge --state dead %s`", e.flag(), e.argument())))
+// fail notes that a call to Redis has ended the checks.
+func (c *queueCheck) fail(err error) {
+	c.add(checkReach.failed(err))
+	c.incomplete = true
+}
+
+func (c *queueCheck) checkDead() {
+	if c.stats.Dead > 0 {
+		c.add(checkDead.warning(textfmt.Count(c.stats.Dead, "dead job"), fmt.Sprintf(
+			"see why with `dueq job errors %s`; then `dueq job retry --all %[1]s`, or `dueq queue purge --state dead %s`", c.flag(), c.argument())))
 	}
 }
 
-func (e *queueCheck) checkCrons() {
-	for _, c := range e.crons {
-		if c.Err != nil {
-			e.add(checkCrons.problem(fmt.Sprintf("the recurring job %q cannot be read, and does not fire", c.Name),
-				fmt.Sprintf("set it again, or run `dueq cron remove %s %s`", e.flag(), lastArgument(c.Name))))
-		} else if c.Paused {
-			e.add(checkCrons.warning(fmt.Sprintf("the recurring job %q is paused", c.Name), fmt.Sprintf("run `dueq cron resume %s %s`", e.flag(), lastArgument(c.Name))))
+func (c *queueCheck) checkCrons() {
+	for _, cron := range c.crons {
+		if cron.Err != nil {
+			c.add(checkCrons.problem(fmt.Sprintf("the recurring job %q cannot be read, and does not fire", cron.Name),
+				fmt.Sprintf("set it again, or run `dueq cron remove %s %s`", c.flag(), lastArgument(cron.Name))))
+		} else if cron.Paused {
+			c.add(checkCrons.warning(fmt.Sprintf("the recurring job %q is paused", cron.Name), fmt.Sprintf("run `dueq cron resume %s %s`", c.flag(), lastArgument(cron.Name))))
 		}
 	}
 }
 
-// checkKinds looks for jobs that none of the queue's workers can run. The set of
-// kinds only says whether to look, since a kind stays in it after its last job.
-func (e *queueCheck) checkKinds(ctx context.Context) error {
-	if !slices.ContainsFunc(e.pools, func(p store.Pool) bool { return !p.Expired }) {
+// checkKinds looks for jobs that none of the queue's workers can run. The queue's set of kinds only
+// says whether to look at the jobs, since a kind stays in that set after its last job has gone.
+func (c *queueCheck) checkKinds(ctx context.Context) error {
+	if !slices.ContainsFunc(c.pools, func(p store.Pool) bool { return !p.Expired }) {
 		return nil
 	}
-	kinds, err := store.ReadParts(e.queue, func(q *store.Queue) ([]string, error) { return q.Kinds(ctx) })
+	kinds, err := store.ReadParts(c.queue, func(q *store.Queue) ([]string, error) { return q.Kinds(ctx) })
 	if err != nil {
 		return err
 	}
 	due, whole := map[string]bool{}, true // for each kind without a handler, whether a job of it is due
-	for _, c := range e.crons {
-		if c.Err == nil && !e.handles(c.Kind) {
-			due[c.Kind] = false
+	for _, cron := range c.crons {
+		if cron.Err == nil && !c.handles(cron.Kind) {
+			due[cron.Kind] = false
 		}
 	}
-	if slices.ContainsFunc(slices.Concat(kinds...), func(kind string) bool { return !e.handles(kind) }) {
-		whole, err = e.sample(ctx, func(j *store.Stored) {
-			if j.State != store.Dead && !e.handles(j.Kind) {
-				due[j.Kind] = due[j.Kind] || j.State != store.Scheduled || j.Cause == record.Waiting || !j.Due.After(e.stats.Now)
+	if slices.ContainsFunc(slices.Concat(kinds...), func(kind string) bool { return !c.handles(kind) }) {
+		whole, err = c.sample(ctx, func(j *store.Stored) {
+			if j.State != store.Dead && !c.handles(j.Kind) {
+				due[j.Kind] = due[j.Kind] || j.State != store.Scheduled || j.Cause == record.Waiting || !j.Due.After(c.stats.Now)
 			}
 		})
 	}
-	e.add(checkKinds.ok("").sampled(!whole))
+	c.sampledKinds = !whole
 	for _, kind := range slices.Sorted(maps.Keys(due)) {
-		if kind != e.putOffKind {
-			e.add(e.unhandled(kind, due[kind]).sampled(!whole))
+		if kind != c.putOffKind {
+			c.add(c.unhandled(kind, due[kind]).sampled(!whole))
 		}
 	}
 	return err
@@ -113,26 +120,26 @@ func (e *queueCheck) checkKinds(ctx context.Context) error {
 
 // sample visits jobs from all over the queue and, unless that covered every job, also the jobs that
 // are next to run.
-func (e *queueCheck) sample(ctx context.Context, visit func(*store.Stored)) (whole bool, err error) {
-	if whole, err = e.sampleFront(ctx, "", visit); whole || err != nil {
+func (c *queueCheck) sample(ctx context.Context, visit func(*store.Stored)) (whole bool, err error) {
+	if whole, err = c.sampleFront(ctx, "", visit); whole || err != nil {
 		return whole, err
 	}
-	if _, err = e.sampleFront(ctx, store.Scheduled, visit); err == nil {
-		_, err = e.sampleFront(ctx, store.Ready, visit)
+	if _, err = c.sampleFront(ctx, store.Scheduled, visit); err == nil {
+		_, err = c.sampleFront(ctx, store.Ready, visit)
 	}
 	return false, err
 }
 
 // sampleFront visits the first jobs in a state or, if state is "", the first records of an
 // unordered scan. It reports whether it visited all of them.
-func (e *queueCheck) sampleFront(ctx context.Context, state store.State, visit func(*store.Stored)) (whole bool, err error) {
+func (c *queueCheck) sampleFront(ctx context.Context, state store.State, visit func(*store.Stored)) (whole bool, err error) {
 	at := &store.Cursor{}
-	for pages := 0; at != nil && pages < store.SamplePages+len(e.stats.Parts); pages++ {
+	for pages := 0; at != nil && pages < store.SamplePages+len(c.stats.Parts); pages++ {
 		var page []store.Listed
 		if state == "" {
-			page, at, err = e.queue.Scan(ctx, *at)
+			page, at, err = c.queue.Scan(ctx, *at)
 		} else {
-			page, at, err = e.queue.List(ctx, store.Selection{State: state}, *at)
+			page, at, err = c.queue.List(ctx, store.Selection{State: state}, *at)
 		}
 		if err != nil {
 			return false, err
@@ -156,10 +163,9 @@ var faults = []struct {
 	{store.StrayPayload, SeverityWarning, "payload", "without a job"},
 }
 
-func (e *queueCheck) checkData(ctx context.Context) error {
-	audits, err := store.ReadParts(e.queue, func(q *store.Queue) (store.Audit, error) { return q.Audit(ctx) })
-	sampled := slices.ContainsFunc(audits, func(a store.Audit) bool { return a.Sampled })
-	e.add(checkData.ok("").sampled(sampled))
+func (c *queueCheck) checkData(ctx context.Context) error {
+	audits, err := store.ReadParts(c.queue, func(q *store.Queue) (store.Audit, error) { return q.Audit(ctx) })
+	c.sampledData = slices.ContainsFunc(audits, func(a store.Audit) bool { return a.Sampled })
 	for _, f := range faults {
 		n, example := 0, ""
 		for _, audit := range audits {
@@ -169,7 +175,34 @@ func (e *queueCheck) checkData(ctx context.Context) error {
 			}
 		}
 		if n > 0 {
-			e.add(checkData.is(f.status, textfmt.Count(n, f.noun)+" "+f.what+example, repairRemedy).sampled(sampled))
+			c.add(checkData.finding(f.status, textfmt.Count(n, f.noun)+" "+f.what+example, repairRemedy).sampled(c.sampledData))
+		}
+	}
+	return err
+}
+
+// checkRenames says, for each former name in the queue, whether anything is left under it.
+func (c *queueCheck) checkRenames(ctx context.Context) error {
+	renames, err := c.queue.Renames(ctx)
+	checked := map[string]bool{}
+	for _, r := range renames {
+		if !r.IsFormer || checked[r.Kind] {
+			continue
+		}
+		checked[r.Kind] = true
+		former := fmt.Sprintf("%s, a former name of %s", record.Name{Queue: c.queue.Name, Kind: r.Kind}, r.Other)
+		list := fmt.Sprintf("`dueq job list %s --kind %s`", c.flag(), textfmt.ShellQuote(r.Kind))
+		switch found, whole, err := c.queue.HasJobsOf(ctx, r.Kind); {
+		case err != nil:
+			return err
+		case slices.ContainsFunc(c.crons, func(cron store.StoredCron) bool { return cron.Kind == r.Kind }):
+			c.add(checkRenames.warning("a recurring job still makes jobs under "+former, "set it under the present name, and remove it here"))
+		case found:
+			c.add(checkRenames.ok("jobs or taken keys are left under " + former + ": keep its Formerly"))
+		case whole:
+			c.add(checkRenames.ok("nothing is left under " + former + ": its Formerly can go, once no producer uses that name"))
+		default:
+			c.add(checkRenames.unknown("the queue is too large to tell whether anything is left under "+former, "see whether "+list+" finds a job").sampled(true))
 		}
 	}
 	return err

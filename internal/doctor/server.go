@@ -29,13 +29,13 @@ func diagnoseServers(ctx context.Context, s *store.Store, defaultQueue string) (
 	}
 	usable = true
 	writable := true
-	for _, probed := range servers {
-		srv := server{probe: probed, pattern: s.Pattern(), alone: len(servers) == 1, allowsDataLoss: s.Conn().AllowsDataLoss()}
+	for _, srv := range servers {
+		srv.isAlone = len(servers) == 1
 		usable = usable && !srv.blocksJobs() && !srv.partOfCluster()
-		writable = writable && (srv.Refusal == conn.NoRefusal || srv.Refusal == conn.Moved)
-		for _, d := range []Finding{srv.reach(), srv.version(), srv.eviction(), srv.persistence(), srv.memory(), srv.permissions(), srv.clock()} {
-			d.Server = srv.Addr
-			found = append(found, d)
+		writable = writable && (srv.refusal == conn.NoRefusal || srv.refusal == conn.Moved)
+		for _, f := range []Finding{srv.reach(), srv.version(), srv.eviction(), srv.persistence(), srv.memory(), srv.permissions(), srv.clock()} {
+			f.Server = srv.addr
+			found = append(found, f)
 		}
 	}
 	if usable && writable { // or else another check has said why a script would fail
@@ -45,18 +45,11 @@ func diagnoseServers(ctx context.Context, s *store.Store, defaultQueue string) (
 	return slices.Concat(found, diagnoseSentinels(ctx, s), diagnoseReplicas(ctx, s)), usable
 }
 
-type server struct {
-	probe
-	pattern string // of the namespace's keys and channels
-	alone   bool   // the only primary known
-
-	allowsDataLoss bool
-}
-
-func (s *server) partOfCluster() bool { return s.alone && s.Refusal == conn.Moved }
+// partOfCluster reports whether the URL names one node of a cluster as if it were a lone server.
+func (s *server) partOfCluster() bool { return s.isAlone && s.refusal == conn.Moved }
 
 func (s *server) number(field string) float64 {
-	n, _ := strconv.ParseFloat(s.Info[field], 64)
+	n, _ := strconv.ParseFloat(s.info[field], 64)
 	return n
 }
 
@@ -68,25 +61,25 @@ func (s *server) reach() Finding {
 	switch {
 	case s.partOfCluster():
 		return checkReach.problem("it is one node of a cluster", "use redis+cluster:// in the URL")
-	case s.Refusal == conn.ReadOnly:
+	case s.refusal == conn.ReadOnly:
 		return checkReach.problem("it is a replica, and takes no writes", "put the primary in the URL, or use redis+sentinel://")
-	case s.Refusal == conn.TooFewReplicas:
+	case s.refusal == conn.TooFewReplicas:
 		return checkReach.problem("it takes no writes, for want of replicas", "bring a replica back, or lower min-replicas-to-write")
-	case s.Refusal == conn.ClusterDown:
+	case s.refusal == conn.ClusterDown:
 		return checkReach.problem("the cluster is down", "bring back the nodes that CLUSTER NODES shows as failed")
-	case s.RoundTrip == 0:
+	case s.roundTrip == 0:
 		return checkReach.ok("Redis answers")
 	default:
-		return checkReach.ok("Redis answers in " + s.RoundTrip.Round(time.Microsecond).String())
+		return checkReach.ok("Redis answers in " + s.roundTrip.Round(time.Microsecond).String())
 	}
 }
 
 func (s *server) version() Finding {
 	// Valkey gives a redis_version too: the one that it is compatible with.
-	if v := s.Info["valkey_version"]; v != "" {
+	if v := s.info["valkey_version"]; v != "" {
 		return checkVersion.ok("Valkey " + v)
 	}
-	v := s.Info["redis_version"]
+	v := s.info["redis_version"]
 	var major, minor int
 	if _, err := fmt.Sscanf(v, "%d.%d", &major, &minor); err != nil {
 		return unknownWithoutInfo(checkVersion, "it must be Redis 6.2 or later, or Valkey")
@@ -97,8 +90,8 @@ func (s *server) version() Finding {
 	return checkVersion.ok("Redis " + v)
 }
 
-// loses is the finding for a server that can lose jobs, and that clients therefore refuse.
-func (s *server) loses(c check, seen, remedy string) Finding {
+// canLoseJobs returns the finding for a server that can lose jobs, and that clients therefore refuse.
+func (s *server) canLoseJobs(c check, seen, remedy string) Finding {
 	if s.allowsDataLoss {
 		return c.warning(seen+", which the URL allows", remedy)
 	}
@@ -106,16 +99,16 @@ func (s *server) loses(c check, seen, remedy string) Finding {
 }
 
 func (s *server) eviction() Finding {
-	policy := s.Info["maxmemory_policy"]
+	policy := s.info["maxmemory_policy"]
 	seen := "maxmemory-policy is " + policy
 	switch {
 	case policy == "":
 		return unknownWithoutInfo(checkEviction, "maxmemory-policy must be noeviction")
 	case policy == "noeviction":
 		return checkEviction.ok(seen)
-	case s.Info.Evicts():
+	case s.info.Evicts():
 		evicted := textfmt.Count(int(s.number("evicted_keys")), "key")
-		return s.loses(checkEviction, seen+", so a full Redis deletes jobs; it has evicted "+evicted, conn.EvictionRemedy)
+		return s.canLoseJobs(checkEviction, seen+", so a full Redis deletes jobs; it has evicted "+evicted, conn.EvictionRemedy)
 	case strings.HasPrefix(policy, "volatile"):
 		return checkEviction.warning(seen+", so a full Redis can delete results and the movers' lock", conn.EvictionRemedy)
 	default:
@@ -125,13 +118,13 @@ func (s *server) eviction() Finding {
 
 func (s *server) persistence() Finding {
 	switch {
-	case s.Refusal == conn.DiskFailed, s.Info["aof_last_write_status"] == "err", s.Info["rdb_last_bgsave_status"] == "err":
+	case s.refusal == conn.DiskFailed, s.info["aof_last_write_status"] == "err", s.info["rdb_last_bgsave_status"] == "err":
 		return checkPersistence.problem("its last write to disk failed", "make room on its disk, or mend what its log names; then, in Redis, `BGSAVE`")
-	case s.Info["aof_enabled"] == "":
+	case s.info["aof_enabled"] == "":
 		return unknownWithoutInfo(checkPersistence, "appendonly should be yes")
-	case s.Info.ForgetsAtRestart():
-		return s.loses(checkPersistence, "appendonly is off and there is no replica, so a restart loses every job that is in no snapshot", conn.PersistenceRemedy)
-	case s.Info["aof_enabled"] == "0":
+	case s.info.ForgetsAtRestart():
+		return s.canLoseJobs(checkPersistence, "appendonly is off and there is no replica, so a restart loses every job that is in no snapshot", conn.PersistenceRemedy)
+	case s.info["aof_enabled"] == "0":
 		return checkPersistence.warning("appendonly is off, so if it restarts before a replica takes over, it empties its replicas too", conn.PersistenceRemedy)
 	default:
 		return checkPersistence.ok("appendonly is on")
@@ -154,9 +147,9 @@ func (s *server) memory() Finding {
 		seen += fmt.Sprintf(", %.0f%% of %s", 100*used/limit, of)
 	}
 	switch {
-	case s.Refusal == conn.OutOfMemory && used == 0:
+	case s.refusal == conn.OutOfMemory && used == 0:
 		return checkMemory.problem("it is full, and refuses new jobs", "raise maxmemory; or make room, as with `dueq queue purge QUEUE --state dead`")
-	case s.Refusal == conn.OutOfMemory:
+	case s.refusal == conn.OutOfMemory:
 		return checkMemory.problem(seen+": it refuses new jobs", remedy)
 	case used == 0:
 		return unknownWithoutInfo(checkMemory, "a fifth of maxmemory should be free")
@@ -171,35 +164,35 @@ func (s *server) memory() Finding {
 
 // blocksJobs reports whether the user lacks something without which no job runs.
 func (s *server) blocksJobs() bool {
-	return s.NoKeys || slices.ContainsFunc(slices.Concat(s.Denied, s.Missing), func(command string) bool { return !forChannels(command) })
+	return s.noKeys || slices.ContainsFunc(slices.Concat(s.denied, s.missing), func(command string) bool { return !forChannels(command) })
 }
 
 func (s *server) permissions() Finding {
-	if !s.Tried {
+	if !s.tried {
 		return checkPermissions.unknown("commands cannot be tried without MULTI", "in Redis, `ACL SETUSER NAME +multi`")
 	}
 	// The remedy grants only what is lacking, because Redis refuses a pattern beside one that
 	// covers everything.
 	var lacks, rules []string
-	if s.NoKeys {
+	if s.noKeys {
 		lacks, rules = append(lacks, "use the keys "+s.pattern), append(rules, strconv.Quote("~"+s.pattern))
 	}
-	if s.NoChannels {
+	if s.noChannels {
 		lacks, rules = append(lacks, "use the channels "+s.pattern), append(rules, strconv.Quote("&"+s.pattern))
 	}
-	if len(s.Denied) > 0 {
-		lacks, rules = append(lacks, "run "+someOf(s.Denied)), append(rules, "+"+strings.ToLower(strings.Join(s.Denied, " +")))
+	if len(s.denied) > 0 {
+		lacks, rules = append(lacks, "run "+someOf(s.denied)), append(rules, "+"+strings.ToLower(strings.Join(s.denied, " +")))
 	}
 	effect := ""
 	if !s.blocksJobs() {
 		effect = ", so jobs with short delays start up to a second late"
 	}
 	switch {
-	case len(s.Missing) > 0:
-		return checkPermissions.is(problemIf(s.blocksJobs()), "the server lacks "+someOf(s.Missing)+effect,
+	case len(s.missing) > 0:
+		return checkPermissions.finding(problemIf(s.blocksJobs()), "the server lacks "+someOf(s.missing)+effect,
 			"take those out of its rename-command settings, or use a server that has them")
 	case len(lacks) > 0:
-		return checkPermissions.is(problemIf(s.blocksJobs()), "the user may not "+strings.Join(lacks, ", nor ")+effect,
+		return checkPermissions.finding(problemIf(s.blocksJobs()), "the user may not "+strings.Join(lacks, ", nor ")+effect,
 			"in Redis, `ACL SETUSER NAME "+strings.Join(rules, " ")+"`, and the same in its configuration")
 	default:
 		return checkPermissions.ok("keys, scripts and channels are allowed")
@@ -216,18 +209,18 @@ func someOf(names []string) string {
 }
 
 func (s *server) clock() Finding {
-	if s.RoundTrip == 0 {
+	if s.roundTrip == 0 {
 		return checkClock.unknown("the server does not tell its time", "allow TIME")
 	}
-	certain := s.Ahead.Abs() - s.RoundTrip/2
+	certain := s.ahead.Abs() - s.roundTrip/2
 	if certain < time.Second {
-		return checkClock.ok("within " + textfmt.FormatRounded(s.Ahead.Abs()+s.RoundTrip/2+time.Millisecond/2) + " of this host's")
+		return checkClock.ok("within " + textfmt.FormatRounded(s.ahead.Abs()+s.roundTrip/2+time.Millisecond/2) + " of this host's")
 	}
 	way, effect := "ahead of", "early"
-	if s.Ahead < 0 {
+	if s.ahead < 0 {
 		way, effect = "behind", "late"
 	}
-	return checkClock.is(problemIf(certain >= time.Minute),
-		fmt.Sprintf("%s %s this host's, so by this host jobs with a fixed time run that much %s", textfmt.FormatRounded(s.Ahead.Abs()), way, effect),
+	return checkClock.finding(problemIf(certain >= time.Minute),
+		fmt.Sprintf("%s %s this host's, so by this host jobs with a fixed time run that much %s", textfmt.FormatRounded(s.ahead.Abs()), way, effect),
 		"set the clocks of both hosts by NTP")
 }

@@ -15,7 +15,7 @@ func TestDiagnoseVersion(t *testing.T) {
 		{"10.0.0", "", "Redis 10.0.0", SeverityOK},
 		{"7.2.4", "9.1.0", "Valkey 9.1.0", SeverityOK},
 	} {
-		s := server{probe: probe{Info: map[string]string{"redis_version": c.redis, "valkey_version": c.valkey}}}
+		s := server{info: map[string]string{"redis_version": c.redis, "valkey_version": c.valkey}}
 		if d := s.version(); d.Status != c.status || d.Seen != c.seen {
 			t.Errorf("%+v: %+v", c, d)
 		}

@@ -31,14 +31,6 @@ func NoMover(ctx context.Context, s *store.Store) func() bool {
 	})
 }
 
-func (s *snapshot) read(ctx context.Context) (err error) {
-	if s.stats, err = s.queue.Stats(ctx); err != nil {
-		return err
-	}
-	s.pools, err = s.queue.Pools(ctx)
-	return err
-}
-
 // An obstacle is what keeps a queue's ready jobs from starting.
 type obstacle int
 
@@ -71,6 +63,11 @@ func (s *snapshot) obstacle() obstacle {
 	}
 }
 
+// notReady returns the live pools whose handlers cannot run.
+func (s *snapshot) notReady() []store.Pool {
+	return slices.DeleteFunc(slices.Clone(s.pools), func(p store.Pool) bool { return p.Expired || p.NotReady == "" })
+}
+
 // handles reports whether a live pool has a handler for a kind.
 func (s *snapshot) handles(kind string) bool {
 	return slices.ContainsFunc(s.pools, func(p store.Pool) bool {
@@ -82,12 +79,15 @@ func (s *snapshot) startWorker() string {
 	return "start a worker for it, such as `dueq worker " + s.flag() + " --exec CMD`"
 }
 
+func (s *snapshot) seeErrors() string { return "see why with `dueq job errors " + s.flag() + "`" }
+
 // flag returns the queue as a flag of a command to paste.
 func (s *snapshot) flag() string { return "--queue " + textfmt.ShellQuote(s.queue.Name) }
 
 // argument returns the queue as the last argument of such a command.
 func (s *snapshot) argument() string { return lastArgument(s.queue.Name) }
 
+// lastArgument quotes a name, and keeps it from being taken for a flag.
 func lastArgument(name string) string {
 	if strings.HasPrefix(name, "-") {
 		return "-- " + textfmt.ShellQuote(name)

@@ -11,12 +11,12 @@ import (
 	"github.com/dueq-go/dueq/internal/textfmt"
 )
 
-// Waiting makes only the checks of [Diagnose] that say why jobs wait or fail, and returns their findings.
-// It checks the relays and the queues in stats. For a healthy queue it reads nothing beyond the
-// stats given.
+// Waiting makes only the checks of [Diagnose] that say why jobs wait or fail, and returns their
+// findings. It checks the relays and the queues in stats. For a healthy queue it reads nothing
+// beyond the stats given.
 func Waiting(ctx context.Context, s *store.Store, stats map[string]store.Stats) []Finding {
 	relays := make(chan []Finding, 1)
-	go func() { // beside the rest: in a cluster, their shard may be down
+	go func() { // beside the queues' checks, since in a cluster the relays' shard may be down
 		ctx, cancel := context.WithTimeout(ctx, store.ShardPatience)
 		defer cancel()
 		relays <- diagnoseRelays(ctx, s)
@@ -26,23 +26,21 @@ func Waiting(ctx context.Context, s *store.Store, stats map[string]store.Stats) 
 		found    []Finding
 		troubled []string
 	)
-	check := func(q store.Whole) *queueCheck {
+	newCheck := func(q store.Whole) *queueCheck {
 		return &queueCheck{snapshot: snapshot{queue: q, stats: stats[q.Name], noMover: noMover}}
 	}
 	for name := range stats {
-		if e := check(s.Whole(name)); e.needsPools() || e.stats.HeldGroups+e.stats.DeadInLine > 0 {
+		if c := newCheck(s.Whole(name)); c.needsMoreThanStats() {
 			troubled = append(troubled, name)
 		} else {
-			e.checkStats()
-			found = append(found, e.found...)
+			c.checkStats()
+			found = append(found, c.found...)
 		}
 	}
-	findings, errs := store.ReadWholes(ctx, s, troubled, func(q store.Whole) (_ []Finding, err error) {
-		e := check(q)
-		if e.pools, err = q.Pools(ctx); err == nil {
-			err = e.checkWaiting(ctx)
-		}
-		return e.found, err
+	findings, errs := store.ReadWholes(ctx, s, troubled, func(q store.Whole) ([]Finding, error) {
+		c := newCheck(q)
+		err := c.checkWaiting(ctx)
+		return c.found, err
 	})
 	for i, name := range troubled {
 		found = append(found, findings[i]...)
@@ -55,49 +53,56 @@ func Waiting(ctx context.Context, s *store.Store, stats map[string]store.Stats) 
 	return append(found, <-relays...)
 }
 
-// needsPools reports whether the checks of checkWaiting may depend on the queue's pools.
-func (e *queueCheck) needsPools() bool {
-	s := &e.stats
-	return s.ExpiredPools > 0 || s.AnyNotReady || s.Waited(s.OldestStart) >= lateNotice || s.LastPutOff != record.ID{} || s.Flow.Concurrency > 0 && s.Waited(s.NextReadyDue) >= lateNotice
+// needsMoreThanStats reports whether checkWaiting may find something that checkStats alone would
+// not, by reading the queue's pools, jobs or groups.
+func (c *queueCheck) needsMoreThanStats() bool {
+	s := &c.stats
+	return s.ExpiredPools > 0 || s.AnyNotReady || s.Waited(s.OldestStart) >= lateNotice ||
+		s.Flow.Concurrency > 0 && s.Waited(s.NextReadyDue) >= lateNotice ||
+		s.LastPutOff != record.ID{} || s.HeldGroups+s.DeadInLine > 0
 }
 
-// checkWaiting says why jobs wait or fail.
-func (e *queueCheck) checkWaiting(ctx context.Context) error {
-	e.checkHandlers()
-	e.checkStats()
-	e.checkStuck()
-	if err := e.checkPutOff(ctx); err != nil {
+// checkWaiting reads the queue's pools, and says why jobs wait or fail.
+func (c *queueCheck) checkWaiting(ctx context.Context) (err error) {
+	if c.pools, err = c.queue.Pools(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(e.checkDeadInLine(ctx), e.checkGroups(ctx))
+	c.checkHandlers()
+	c.checkStats()
+	c.checkStuck()
+	if err := c.checkPutOff(ctx); err != nil {
+		return err
+	}
+	return cmp.Or(c.checkDeadInLine(ctx), c.checkGroups(ctx))
 }
 
-func (e *queueCheck) checkStats() {
-	e.checkDying()
-	e.checkFailing()
-	e.checkPaused()
-	e.checkCapacity()
-	e.checkWorkers()
-	e.checkUnmoved()
-	e.checkReady()
+// checkStats makes the checks that need little beyond the stats.
+func (c *queueCheck) checkStats() {
+	c.checkDying()
+	c.checkFailing()
+	c.checkPaused()
+	c.checkCapacity()
+	c.checkWorkers()
+	c.checkUnmoved()
+	c.checkReady()
 }
 
-func (e *queueCheck) checkPaused() {
-	flow, length, brief := e.stats.Flow, "until it is resumed", "paused"
+func (c *queueCheck) checkPaused() {
+	flow, length, brief := c.stats.Flow, "until it is resumed", "paused"
 	if !flow.Resumes.IsZero() {
-		length = "for another " + textfmt.FormatRounded(flow.Resumes.Sub(e.stats.Now))
+		length = "for another " + textfmt.FormatRounded(flow.Resumes.Sub(c.stats.Now))
 		brief += " " + length
 	}
 	if flow.Paused {
-		e.add(checkPaused.warning(fmt.Sprintf("paused %s, with %s", length, textfmt.Count(e.stats.Ready, "ready job")), "run `dueq queue resume "+e.argument()+"`").briefly(brief))
-	} else if e.stats.PausedParts > 0 {
-		seen := fmt.Sprintf("only %d of its %d parts are paused, since a pause or a resume did not reach all", e.stats.PausedParts, len(e.stats.Parts))
-		e.add(checkPaused.warning(seen, "repeat `dueq queue pause "+e.argument()+"` or `dueq queue resume "+e.argument()+"`").briefly("partly paused"))
+		c.add(checkPaused.warning(fmt.Sprintf("paused %s, with %s", length, textfmt.Count(c.stats.Ready, "ready job")), "run `dueq queue resume "+c.argument()+"`").briefly(brief))
+	} else if c.stats.PausedParts > 0 {
+		seen := fmt.Sprintf("only %d of its %d parts are paused, since a pause or a resume did not reach all", c.stats.PausedParts, len(c.stats.Parts))
+		c.add(checkPaused.warning(seen, "repeat `dueq queue pause "+c.argument()+"` or `dueq queue resume "+c.argument()+"`").briefly("partly paused"))
 	}
 }
 
-func (e *queueCheck) checkCapacity() {
-	s := &e.stats
+func (c *queueCheck) checkCapacity() {
+	s := &c.stats
 	if s.Flow.Capacity == 0 || s.Room > 0 {
 		return
 	}
@@ -105,11 +110,11 @@ func (e *queueCheck) checkCapacity() {
 	if s.Scheduled+s.Ready < s.Flow.Capacity {
 		seen = fmt.Sprintf("a part has used up its share of the capacity of %d, so some new jobs are refused", s.Flow.Capacity)
 	}
-	e.add(checkCapacity.problem(seen, "find out what fills it, or raise the capacity with `dueq queue limit --capacity N "+e.argument()+"`").briefly("full"))
+	c.add(checkCapacity.problem(seen, "find out what fills it, or raise the capacity with `dueq queue limit --capacity N "+c.argument()+"`").briefly("full"))
 }
 
-func (e *queueCheck) checkWorkers() {
-	s := &e.stats
+func (c *queueCheck) checkWorkers() {
+	s := &c.stats
 	var jobs string
 	switch {
 	case s.Pools > 0:
@@ -125,7 +130,7 @@ func (e *queueCheck) checkWorkers() {
 	default:
 		return
 	}
-	e.add(checkWorkers.is(problemIf(s.Ready > 0 && !s.Flow.Paused), "no worker, and "+jobs, e.startWorker()).briefly("no worker"))
+	c.add(checkWorkers.finding(problemIf(s.Ready > 0 && !s.Flow.Paused), "no worker, and "+jobs, c.startWorker()).briefly("no worker"))
 }
 
 // A burst may make jobs wait for a moment. A wait is mentioned from lateNotice on, is a warning
@@ -133,47 +138,49 @@ func (e *queueCheck) checkWorkers() {
 const lateNotice, lateWarning, lateProblem = time.Second, 10 * time.Second, time.Minute
 
 // addLate adds a finding about a wait. Its severity grows with the wait, up to worst.
-func (e *queueCheck) addLate(late time.Duration, worst Severity, brief, seen, remedy string) {
+func (c *queueCheck) addLate(late time.Duration, worst Severity, brief, seen, remedy string) {
 	switch {
 	case late < lateNotice:
 	case late < lateWarning:
-		e.add(checkLate.ok(seen).briefly(brief))
+		c.add(checkLate.ok(seen).briefly(brief))
 	case late < lateProblem:
-		e.add(checkLate.warning(seen, remedy).briefly(brief))
+		c.add(checkLate.warning(seen, remedy).briefly(brief))
 	default:
-		e.add(checkLate.is(worst, seen, remedy).briefly(brief))
+		c.add(checkLate.finding(worst, seen, remedy).briefly(brief))
 	}
 }
 
-func (e *queueCheck) checkUnmoved() {
-	late := e.stats.Waited(e.stats.NextDue)
+// checkUnmoved looks for due jobs that no mover has made ready.
+func (c *queueCheck) checkUnmoved() {
+	late := c.stats.Waited(c.stats.NextDue)
 	if late < lateNotice {
 		return
 	}
 	brief, remedy := "the mover is behind", "the leading mover is behind or failing: look in its log"
-	if e.noMover() {
+	if c.noMover() {
 		brief, remedy = "no mover", "start `dueq mover`"
 	}
-	e.addLate(late, SeverityProblem, brief, "a job that was due "+textfmt.FormatRounded(late)+" ago is still scheduled", remedy)
+	c.addLate(late, SeverityProblem, brief, "a job that was due "+textfmt.FormatRounded(late)+" ago is still scheduled", remedy)
 }
 
-func (e *queueCheck) checkReady() {
-	s := &e.stats
+// checkReady looks for ready jobs that no worker has started.
+func (c *queueCheck) checkReady() {
+	s := &c.stats
 	late := s.Waited(s.NextReadyDue)
 	if late < lateNotice {
 		return
 	}
 	seen := fmt.Sprintf("the next of %s was due %s ago", textfmt.Count(s.Ready, "ready job"), textfmt.FormatRounded(late))
 	limited := func(limit string) {
-		e.addLate(late, SeverityWarning, "limited to "+limit, seen+", and the queue is limited to "+limit,
-			"if that is not meant, raise the limits that `dueq queue limit "+e.argument()+"` shows")
+		c.addLate(late, SeverityWarning, "limited to "+limit, seen+", and the queue is limited to "+limit,
+			"if that is not meant, raise the limits that `dueq queue limit "+c.argument()+"` shows")
 	}
-	switch obstacle := e.obstacle(); {
+	switch obstacle := c.obstacle(); {
 	case obstacle == paused, obstacle == noHandler: // they have their own findings
 	case obstacle == noWorker:
-		e.addLate(late, SeverityProblem, "no worker", seen, e.startWorker())
+		c.addLate(late, SeverityProblem, "no worker", seen, c.startWorker())
 	case obstacle == noMemory:
-		e.addLate(late, SeverityProblem, "Redis is full", seen+", and none starts because they add to a Redis that is well past its maxmemory",
+		c.addLate(late, SeverityProblem, "Redis is full", seen+", and none starts because they add to a Redis that is well past its maxmemory",
 			"raise maxmemory, or free some by cancelling jobs; they go on by themselves")
 	case obstacle == concurrencyLimit:
 		limited(fmt.Sprintf("%d at a time", s.Flow.Concurrency))
@@ -185,27 +192,27 @@ func (e *queueCheck) checkReady() {
 			remedy += "; for the other jobs, start more workers"
 		}
 		suspects := textfmt.Count(s.Suspects, "suspect")
-		e.addLate(late, SeverityProblem, suspects+" of killing a worker",
+		c.addLate(late, SeverityProblem, suspects+" of killing a worker",
 			seen+", with "+suspects+": jobs whose worker has died under them twice, which each pool runs one at a time", remedy)
 	default:
-		e.addLate(late, SeverityProblem, "workers are busy", fmt.Sprintf("%s, with %d processing", seen, s.Processing), "start more workers, or raise their --concurrency")
+		c.addLate(late, SeverityProblem, "workers are busy", fmt.Sprintf("%s, with %d processing", seen, s.Processing), "start more workers, or raise their --concurrency")
 	}
 }
 
 // recoveryTime is longer than a leader takes to recover a pool's jobs, also after an outage.
 const recoveryTime = 30 * time.Second
 
-func (e *queueCheck) checkStuck() {
-	for _, p := range e.pools {
-		if over := e.stats.Waited(p.LeaseEnds); p.Expired && p.Processing > 0 {
-			e.add(checkStuck.is(problemIf(e.noMover() || over > recoveryTime),
+func (c *queueCheck) checkStuck() {
+	for _, p := range c.pools {
+		if over := c.stats.Waited(p.LeaseEnds); p.Expired && p.Processing > 0 {
+			c.add(checkStuck.finding(problemIf(c.noMover() || over > recoveryTime),
 				fmt.Sprintf("the worker %s holds %s, and its lease ended %s ago", p.ID, textfmt.Count(p.Processing, "job"), textfmt.FormatRounded(over)),
 				"run `dueq recover`; a leading mover does that by itself").briefly("a dead worker holds jobs"))
 		}
 		for _, o := range p.Overruns {
-			ran, timeout := e.stats.Waited(o.Started), time.Duration(o.Timeout*float64(time.Second))
+			ran, timeout := c.stats.Waited(o.Started), time.Duration(o.Timeout*float64(time.Second))
 			if !p.Expired {
-				e.add(checkStuck.is(problemIf(ran > 2*timeout),
+				c.add(checkStuck.finding(problemIf(ran > 2*timeout),
 					fmt.Sprintf("the handler of %q %q has run for %s in the worker %s, with a timeout of %s", o.Kind, o.Key, textfmt.FormatRounded(ran), p.ID, textfmt.FormatRounded(timeout)),
 					"make the handler heed its context; restarting that worker ends it, and the job runs again").briefly("a handler outlasts its timeout"))
 			}
@@ -215,8 +222,8 @@ func (e *queueCheck) checkStuck() {
 
 // checkPutOff looks for a job that workers cannot handle. Such a job is scheduled again each time,
 // and so is never late.
-func (e *queueCheck) checkPutOff(ctx context.Context) error {
-	if e.stats.LastPutOff == (record.ID{}) {
+func (c *queueCheck) checkPutOff(ctx context.Context) error {
+	if c.stats.LastPutOff == (record.ID{}) {
 		return nil
 	}
 	var example *store.Stored
@@ -225,32 +232,69 @@ func (e *queueCheck) checkPutOff(ctx context.Context) error {
 			example = j
 		}
 	}
-	last, err := e.queue.Describe(ctx, e.stats.LastPutOff)
+	last, err := c.queue.Describe(ctx, c.stats.LastPutOff)
 	for i := range last {
 		note(&last[i])
 	}
 	if err == nil && example == nil {
-		_, err = e.sampleFront(ctx, store.Scheduled, note)
+		_, err = c.sampleFront(ctx, store.Scheduled, note)
 	}
 	if example == nil {
 		return err
 	}
-	e.putOffKind = example.Kind
-	if !e.handles(example.Kind) {
-		e.add(e.unhandled(example.Kind, true))
-		return err
+	c.putOffKind = example.Kind
+	if c.handles(example.Kind) {
+		c.add(checkKinds.warning(fmt.Sprintf("jobs of %q are put off until a worker can handle them: %.200s", example.Kind, example.Reason()),
+			"see them with `dueq job errors "+c.flag()+"`; once a worker can handle them, they run within 5 minutes").briefly("jobs are put off"))
+	} else {
+		c.add(c.unhandled(example.Kind, true))
 	}
-	e.add(checkKinds.warning(fmt.Sprintf("jobs of %q are put off until a worker can handle them: %.200s", example.Kind, example.Reason()),
-		"see them with `dueq job errors "+e.flag()+"`; once a worker can handle them, they run within 5 minutes").briefly("jobs are put off"))
 	return err
 }
 
 // unhandled is the finding for a kind that has no handler.
-func (e *queueCheck) unhandled(kind string, anyDue bool) Finding {
+func (c *queueCheck) unhandled(kind string, anyDue bool) Finding {
 	seen := fmt.Sprintf("no worker has a handler for %q, which has jobs to come", kind)
 	if anyDue {
 		seen = fmt.Sprintf("no worker has a handler for %q, whose jobs are due and wait for one", kind)
 	}
-	remedy := fmt.Sprintf("start a worker that has one, or drop the jobs with `dueq queue purge --kind %s %s`", textfmt.ShellQuote(kind), e.argument())
-	return checkKinds.is(problemIf(anyDue), seen, remedy).briefly("no handler for " + kind)
+	remedy := fmt.Sprintf("start a worker that has one, or drop the jobs with `dueq queue purge --kind %s %s`", textfmt.ShellQuote(kind), c.argument())
+	return checkKinds.finding(problemIf(anyDue), seen, remedy).briefly("no handler for " + kind)
+}
+
+// manyFailures is how many jobs or attempts it takes to make a problem out of a warning.
+const manyFailures = 10
+
+// checkDying looks for jobs that have died lately. Retrying or deleting them ends the finding.
+func (c *queueCheck) checkDying() {
+	if n := c.stats.RecentlyDead; n > 0 {
+		seen := fmt.Sprintf("%s died in the last %.0f minutes", textfmt.Count(n, "job"), store.RecentDeaths.Minutes())
+		c.add(checkDying.finding(problemIf(n >= manyFailures), seen, c.seeErrors()).briefly("jobs are dying"))
+	}
+}
+
+// checkFailing compares failures with successes. It counts each retrying job as a failure even if its
+// last attempt was long ago, or a long backoff would hide it.
+func (c *queueCheck) checkFailing() {
+	s := &c.stats
+	failed := max(s.Recent.Failed, int64(s.Retrying))
+	if share := float64(failed) / float64(failed+s.Recent.Done); s.Retrying > 0 && share >= 0.2 {
+		seen := fmt.Sprintf("%s to retry; in the last %.0f minutes, %s failed and %d succeeded",
+			textfmt.Count(s.Retrying, "job"), store.RecentRuns.Minutes(), textfmt.Count(int(s.Recent.Failed), "attempt"), s.Recent.Done)
+		c.add(checkFailing.finding(problemIf(failed >= manyFailures && share >= 0.5), seen, c.seeErrors()).briefly("jobs are failing"))
+	}
+}
+
+// checkHandlers looks for pools whose handlers cannot run. It names the first.
+func (c *queueCheck) checkHandlers() {
+	broken := c.notReady()
+	if len(broken) == 0 {
+		return
+	}
+	where := "the worker " + broken[0].ID
+	if c.stats.Pools > 1 {
+		where = fmt.Sprintf("%d of %d workers, such as %s", len(broken), c.stats.Pools, broken[0].ID)
+	}
+	seen := "the handler fails to start in " + where + ": " + broken[0].NotReady
+	c.add(checkHandlers.problem(seen, "mend that, or roll the deploy back; the worker goes on by itself, and no job uses an attempt meanwhile").briefly("the handler fails to start"))
 }

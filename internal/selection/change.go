@@ -99,8 +99,8 @@ type changeRun struct {
 	Progress
 	jobs  Jobs
 	began time.Time // when the first round began, on Redis's clock
-	// beganHere is the same instant on this host's clock.
-	beganHere time.Time
+	// beganOnHost is the same instant on this host's clock.
+	beganOnHost time.Time
 	// apply returns the state that each job was in, or "" if it was no longer as it had been read.
 	apply func([]store.Target) ([]store.State, error)
 }
@@ -134,7 +134,8 @@ func (r *changeRun) changeRound(ctx context.Context) error {
 // readCursor sets when the change began, and returns where to go on.
 func (r *changeRun) readCursor(ctx context.Context) (at store.Cursor, err error) {
 	stats, err := r.jobs.Queue.Stats(ctx)
-	if r.began, r.beganHere = stats.Now, time.Now(); r.Next == "" || err != nil {
+	r.began, r.beganOnHost = stats.Now, time.Now()
+	if r.Next == "" || err != nil {
 		return at, err
 	}
 	number, place, _ := strings.Cut(r.Next, ".")
@@ -143,7 +144,7 @@ func (r *changeRun) readCursor(ctx context.Context) (at store.Cursor, err error)
 		return at, errBadCursor
 	}
 	r.began = time.UnixMilli(ms)
-	r.beganHere = r.beganHere.Add(r.began.Sub(stats.Now))
+	r.beganOnHost = r.beganOnHost.Add(r.began.Sub(stats.Now))
 	return at, nil
 }
 
@@ -159,7 +160,15 @@ func (r *changeRun) changePage(ctx context.Context, page []store.Listed) error {
 		return nil
 	}
 	for try := 0; try < maxTriesPerJob && len(targets) > 0; try++ {
-		missed, err := r.changeTargets(targets)
+		was, err := r.apply(targets)
+		var missed []record.ID // the jobs that were no longer as they had been read
+		for i, state := range was {
+			if state == "" {
+				missed = append(missed, targets[i].ID)
+			} else if state != store.LeftUnreadable {
+				r.Count++
+			}
+		}
 		if err != nil {
 			return err
 		}
@@ -176,6 +185,7 @@ func (r *changeRun) changePage(ctx context.Context, page []store.Listed) error {
 	return nil
 }
 
+// appendTarget adds a selected job to targets, unless the change is to leave it alone.
 func (r *changeRun) appendTarget(targets []store.Target, j *store.Stored) []store.Target {
 	s := r.jobs
 	switch {
@@ -189,26 +199,14 @@ func (r *changeRun) appendTarget(targets []store.Target, j *store.Stored) []stor
 	}
 }
 
-// canRetry leaves out a job that has failed or died since the change began, so that none is retried twice.
+// canRetry leaves out a job that has expired or is unreadable. It also leaves out a job that has
+// failed or died since the change began, so that no job is retried twice.
 func (r *changeRun) canRetry(j *store.Stored) bool {
-	if r.jobs.State == store.Retrying && (j.State == store.Ready || j.Stamped().After(r.beganHere)) {
+	if r.jobs.State == store.Retrying && (j.State == store.Ready || j.Stamped().After(r.beganOnHost)) {
 		return false
 	}
 	expired := j.Cause == record.Expired || !j.StartBy.IsZero() && !j.StartBy.After(r.began)
 	return !expired && j.Cause != record.Unreadable && !j.Since.After(r.began)
-}
-
-// changeTargets returns the jobs that were no longer as they had been read.
-func (r *changeRun) changeTargets(targets []store.Target) (missed []record.ID, err error) {
-	was, err := r.apply(targets)
-	for i, state := range was {
-		if state == "" {
-			missed = append(missed, targets[i].ID)
-		} else if state != store.LeftUnreadable {
-			r.Count++
-		}
-	}
-	return missed, err
 }
 
 // purgeResults deletes stored results, as the last phase of cancelling all of a queue's jobs. A
@@ -228,7 +226,8 @@ func (r *changeRun) purgeResults(ctx context.Context, cursor string) (err error)
 			part, at = part+1, "0"
 		}
 	}
-	if r.Next = ""; part < uint64(len(parts)) {
+	r.Next = ""
+	if part < uint64(len(parts)) {
 		r.Next = fmt.Sprintf("%s%d.%s", resultsCursor, part, at)
 	}
 	return err

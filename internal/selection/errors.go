@@ -3,9 +3,14 @@ package selection
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"math"
+	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
@@ -57,67 +62,177 @@ func Errors(ctx context.Context, q store.Whole, limit int) (_ ErrorList, err err
 			return ErrorList{}, fmt.Errorf("list jobs: %w", err)
 		}
 	}
-	tally := errorTally{ErrorList: ErrorList{Errors: []ErrorSummary{}}, index: map[string]int{}}
-	tally.Sampled = !dead.From.IsZero()
 	stats, err := q.Stats(ctx)
 	if err != nil {
 		return ErrorList{}, fmt.Errorf("list jobs: %w", err)
 	}
 	sources := []Jobs{dead, {Queue: q, State: store.Retrying}}
-	if stats.LastPutOff != (record.ID{}) { // no index has those
+	if stats.LastPutOff != (record.ID{}) { // put-off jobs have no index of their own
 		sources = append(sources, Jobs{Queue: q, State: store.Scheduled})
 	}
-	for _, f := range sources {
-		whole, err := f.sample(ctx, limit+1, func(j *store.Stored) {
-			if f.State != store.Scheduled || j.Cause == record.Waiting && !j.HasFailed() {
-				tally.add(j)
+	list := ErrorList{Errors: []ErrorSummary{}, Sampled: !dead.From.IsZero()}
+	tally := errorTally{}
+	for _, source := range sources {
+		whole, err := source.sample(ctx, limit+1, func(j *store.Stored) {
+			wanted := source.State != store.Scheduled || j.Cause == record.Waiting && !j.HasFailed()
+			if wanted && j.ErrorText() != "" && !tally.add(j) {
+				list.Others++
 			}
 		})
 		if err != nil {
 			return ErrorList{}, err
 		}
-		tally.Sampled = tally.Sampled || !whole
+		list.Sampled = list.Sampled || !whole
 	}
-	for i := range tally.Errors {
-		tally.Errors[i].Error = tally.shapes[i].String()
+	for _, group := range tally {
+		group.Error = group.shape.String()
+		list.Errors = append(list.Errors, group.ErrorSummary)
 	}
-	slices.SortFunc(tally.Errors, func(a, b ErrorSummary) int {
+	slices.SortFunc(list.Errors, func(a, b ErrorSummary) int {
 		return cmp.Or(b.Jobs()-a.Jobs(), cmp.Compare(a.ID, b.ID))
 	})
-	return tally.ErrorList, nil
+	return list, nil
 }
 
-// An errorTally is an ErrorList while jobs are counted.
-type errorTally struct {
-	ErrorList
-	shapes []errorShape   // for each of Errors
-	index  map[string]int // from an ID to its index in Errors and shapes
+// An errorTally counts jobs by the ID of their error's shape.
+type errorTally map[string]*errorGroup
+
+type errorGroup struct {
+	ErrorSummary
+	shape errorShape
 }
 
-func (t *errorTally) add(j *store.Stored) {
-	text := j.ErrorText()
-	if text == "" {
-		return
+// add counts a job. It reports false if the job's error is new and the tally is full.
+func (t errorTally) add(j *store.Stored) bool {
+	shape := shapeOf(j.Kind, j.ErrorText())
+	group := t[shape.ID]
+	if group == nil {
+		if len(t) == maxErrorSummaries {
+			return false
+		}
+		group = &errorGroup{ErrorSummary{ID: shape.ID, Kind: j.Kind, Key: j.Key}, shape}
+		t[shape.ID] = group
 	}
-	shape := shapeOf(j.Kind, text)
-	i, known := t.index[shape.ID]
-	switch {
-	case known:
-		t.shapes[i].Add(shape)
-	case len(t.Errors) == maxErrorSummaries:
-		t.Others++
-		return
-	default:
-		i = len(t.Errors)
-		t.index[shape.ID] = i
-		t.Errors, t.shapes = append(t.Errors, ErrorSummary{ID: shape.ID, Kind: j.Kind, Key: j.Key}), append(t.shapes, shape)
-	}
+	group.shape.Add(shape)
 	switch {
 	case j.State == store.Dead:
-		t.Errors[i].Dead++
+		group.Dead++
 	case j.HasFailed():
-		t.Errors[i].Retrying++
+		group.Retrying++
 	default:
-		t.Errors[i].PutOff++
+		group.PutOff++
 	}
+	return true
+}
+
+// An errorShape is one job's error, or what several errors with one cause have in common. Errors
+// have one cause if they differ only in numbers, ids and addresses.
+type errorShape struct {
+	// ID is the same for all errors of one kind and cause.
+	ID string
+	// parts are the text's words, and what stands between them.
+	parts []string
+}
+
+const (
+	// differs stands for a part that is not the same in all the errors.
+	differs = "…"
+	// An error of longError bytes or more may have had its middle cut out, at a place that depends
+	// on the length of its ids. So only its first and last endParts parts count.
+	longError, endParts = 2000, 40
+)
+
+// shapeOf returns the shape of one error.
+func shapeOf(kind, text string) errorShape {
+	parts := split(text)
+	if len(text) >= longError && len(parts) > 2*endParts {
+		parts = slices.Concat(parts[:endParts], []string{" " + differs + " "}, parts[len(parts)-endParts:])
+	}
+	common := append([]byte(kind), 0)
+	for i, part := range parts {
+		if varies(part) && !isStatus(parts, i) {
+			part = differs
+		}
+		common = append(common, part...)
+	}
+	sum := sha256.Sum256(common)
+	return errorShape{ID: hex.EncodeToString(sum[:6]), parts: parts}
+}
+
+// Add folds in another error with the same ID.
+func (s *errorShape) Add(other errorShape) {
+	for i := range min(len(s.parts), len(other.parts)) {
+		if s.parts[i] != other.parts[i] {
+			s.parts[i] = differs
+		}
+	}
+}
+
+// String returns the text, with "…" for each part that differs.
+func (s *errorShape) String() string { return strings.Join(s.parts, "") }
+
+func isAlphanumeric(c byte) bool {
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+}
+
+// split cuts text into words and the gaps between them. A word may have punctuation inside, as an
+// id or an address does.
+func split(text string) (parts []string) {
+	for text != "" {
+		end := 0
+		for end < len(text) && !isAlphanumeric(text[end]) {
+			end++
+		}
+		if end == 0 {
+			end = wordLength(text)
+		}
+		parts, text = append(parts, text[:end]), text[end:]
+	}
+	return parts
+}
+
+func wordLength(text string) (length int) {
+	inner := "-_.:@+"
+	if strings.HasPrefix(text, "http://") || strings.HasPrefix(text, "https://") {
+		inner += "/?&=%#~"
+	}
+	for i := range len(text) {
+		if isAlphanumeric(text[i]) {
+			length = i + 1
+		} else if strings.IndexByte(inner, text[i]) < 0 {
+			break
+		}
+	}
+	return length
+}
+
+// varies reports whether a part is a number, an id, or the address of a mailbox, page or host.
+func varies(part string) bool {
+	if !isAlphanumeric(part[0]) {
+		return false
+	}
+	dot := strings.LastIndexByte(part, '.')
+	domain := part[dot+1:]
+	isHost := dot > 0 && domain == strings.ToLower(domain) && (len(domain) <= 3 || slices.Contains(longDomains, domain))
+	return isHost || strings.ContainsAny(part, "0123456789@/")
+}
+
+var (
+	longDomains = []string{"cloud", "example", "info", "internal", "invalid", "local", "shop", "store", "test"}
+	statusWords = []string{"answered", "code", "errno", "error", "exit", "http", "responded", "returned", "signal", "sqlstate", "status", "statuscode"}
+)
+
+// isStatus reports whether the ith part is a code that names the cause, as in "answered 503", "exit
+// status 2" or "404 Not Found".
+func isStatus(parts []string, i int) bool {
+	const longestCode = 5
+	if len(parts[i]) > longestCode {
+		return false
+	}
+	if i >= 2 && slices.Contains(statusWords, strings.ToLower(parts[i-2])) {
+		return true
+	}
+	code, _ := strconv.Atoi(parts[i])
+	firstWord, _, _ := strings.Cut(http.StatusText(code), " ")
+	return firstWord != "" && i+2 < len(parts) && parts[i+2] == firstWord
 }

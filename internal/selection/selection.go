@@ -71,7 +71,7 @@ func (s Jobs) matches(j *store.Stored) bool {
 		(s.ErrorID == "" || text != "" && s.ErrorID == shapeOf(j.Kind, text).ID)
 }
 
-// narrowed returns what the store has to read.
+// narrowed returns the parts of the filter that the store applies as it lists.
 func (s Jobs) narrowed() store.Selection {
 	return store.Selection{State: s.State, Group: s.Group, Tag: s.Tag, From: s.From, To: s.To}
 }
@@ -148,7 +148,8 @@ const maxCounted = 10_000
 // Count returns how many jobs there are. If that takes reading more than about
 // 10,000 it stops there, and whole is false: there may be more.
 func (s Jobs) Count(ctx context.Context) (n int, whole bool, err error) {
-	if onlyTimes := (Jobs{Queue: s.Queue, State: s.State, From: s.From, To: s.To}); s == onlyTimes && (s.State == store.Scheduled || s.State == store.Dead || s.State == store.Retrying) {
+	onlyStateAndTimes := s == Jobs{Queue: s.Queue, State: s.State, From: s.From, To: s.To}
+	if onlyStateAndTimes && (s.State == store.Scheduled || s.State == store.Dead || s.State == store.Retrying) {
 		n, err = s.Queue.CountByTime(ctx, s.narrowed())
 		return n, err == nil, err
 	}
