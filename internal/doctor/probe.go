@@ -128,7 +128,7 @@ func (s *server) note(command string, err error) {
 	switch refusal := conn.RefusalOf(err); refusal {
 	case conn.NoRefusal:
 	case conn.CommandDenied:
-		s.denied = slices.Compact(append(s.denied, command))
+		s.denied = appendNew(s.denied, command)
 	case conn.AccessDenied:
 		if forChannels(command) {
 			s.noChannels = true
@@ -136,10 +136,18 @@ func (s *server) note(command string, err error) {
 			s.noKeys = true
 		}
 	case conn.UnknownCommand:
-		s.missing = slices.Compact(append(s.missing, command))
+		s.missing = appendNew(s.missing, command)
 	case conn.Moved: // usual in a cluster, so it must not hide another refusal
 		s.refusal = cmp.Or(s.refusal, refusal)
 	default:
 		s.refusal = refusal
 	}
+}
+
+// appendNew adds a command to a list that lacks it. Some commands have several trials.
+func appendNew(commands []string, command string) []string {
+	if slices.Contains(commands, command) {
+		return commands
+	}
+	return append(commands, command)
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/gomodule/redigo/redis"
 )
 
 func TestEveryCommandOfAScriptIsTried(t *testing.T) {
@@ -28,5 +30,17 @@ func TestEveryCommandOfAScriptIsTried(t *testing.T) {
 	})
 	if err != nil || calls == 0 {
 		t.Errorf("found %d calls in the store's scripts, with the error %v", calls, err)
+	}
+}
+
+func TestACommandWithTwoTrialsIsNamedOnce(t *testing.T) {
+	t.Parallel()
+	var s server
+	for _, command := range []string{"SET", "GET", "SET", "GET"} {
+		s.note(command, redis.Error("NOPERM User u has no permissions to run the '"+strings.ToLower(command)+"' command"))
+		s.note(command, redis.Error("ERR unknown command '"+command+"'"))
+	}
+	if want := []string{"SET", "GET"}; !slices.Equal(s.denied, want) || !slices.Equal(s.missing, want) {
+		t.Errorf("denied are %q and missing %q, want %q for both", s.denied, s.missing, want)
 	}
 }
