@@ -201,3 +201,18 @@ func TestTheManualsFilesAreAccepted(t *testing.T) {
 		}
 	}
 }
+
+// The text of its settings decides whether a reload restarts a service.
+func TestASmallChangeOfADurationIsAChange(t *testing.T) {
+	t.Parallel()
+	textOf := func(timeout string) string {
+		cmd := newWorkerCommand(&app{})
+		testkit.Must(t, cmd.Flags().Set("timeout", timeout))
+		return givenFlags(cmd.Flags())
+	}
+	for before, after := range map[string]string{"1h": "1h20s", "1d": "1d20m", "1.2s": "1240ms"} {
+		if textOf(before) == textOf(after) {
+			t.Errorf("%s and %s are both%s", before, after, textOf(after))
+		}
+	}
+}

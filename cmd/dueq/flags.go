@@ -163,7 +163,12 @@ func (v durationValue) String() string {
 	if *v.Duration == 0 {
 		return "0" // pflag prints no default for this
 	}
-	return textfmt.FormatDuration(*v.Duration)
+	// The text must be exact: `dueq run` parses it again, and compares it at a reload.
+	short := textfmt.FormatDuration(*v.Duration)
+	if parsed, _ := textfmt.ParseDuration(short); parsed == *v.Duration {
+		return short
+	}
+	return v.Duration.String()
 }
 
 func (v durationValue) Set(text string) (err error) {
