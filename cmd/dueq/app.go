@@ -10,10 +10,13 @@ import (
 	"os/user"
 	"path/filepath"
 	"regexp"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/dueq-go/dueq/cmd/dueq/internal/jobfile"
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/identity"
 	"github.com/dueq-go/dueq/jobs"
@@ -25,7 +28,7 @@ const (
 	exitUsage  = 2
 )
 
-// An app is one run of the program: its streams, environment and its global flags.
+// An app is one run of the program: its streams, its environment and its global flags.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
@@ -35,6 +38,7 @@ type app struct {
 	reloads reloads
 
 	globals
+	asJSON       bool           // --json, for the commands that have it
 	queueIsGiven bool           // by --queue or its variable
 	log          *logrus.Logger // nil until the command line has been accepted
 }
@@ -75,30 +79,28 @@ func (a *app) prepare(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	a.queueIsGiven = cmd.Flags().Changed("queue")
-	return a.makeLog()
+	a.makeLog()
+	return nil
 }
 
 // An action is what a command does with a client.
 type action func(ctx context.Context, c *jobs.Client, args []string) error
 
-// service returns the body of a command that runs until stopped. It may start
-// before Redis does.
-func (a *app) service(do action) func(*cobra.Command, []string) error {
+// withClient returns the body of a command that needs a client. The command may start before
+// Redis does.
+func (a *app) withClient(do action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		c, err := a.open(cmd.Context())
 		if err != nil {
 			return err
 		}
 		defer c.Close()
-		if cmd.Name() == "schedule" || cmd.Name() == "import" {
-			a.keepUnanswered(c)
-		}
 		return do(cmd.Context(), c, args)
 	}
 }
 
-// open returns a client. It ignores a signal that has already arrived: the command handles that, and
-// it must not be reported as wrong usage.
+// open returns a client, even if a signal has already ended ctx. The command handles the signal,
+// which must not be reported as wrong usage.
 func (a *app) open(ctx context.Context) (*jobs.Client, error) {
 	c, err := jobs.Open(context.WithoutCancel(ctx), a.redisURL, a.config)
 	if err != nil {
@@ -119,7 +121,7 @@ func (a *app) asUser(ctx context.Context) context.Context {
 // oneShot returns the body of a command that does one thing. It pings first,
 // because any other call would wait out its timeout for Redis to come back.
 func (a *app) oneShot(do action) func(*cobra.Command, []string) error {
-	return a.service(func(ctx context.Context, c *jobs.Client, args []string) error {
+	return a.withClient(func(ctx context.Context, c *jobs.Client, args []string) error {
 		if err := c.Ping(ctx); err != nil {
 			return err
 		}
@@ -127,8 +129,73 @@ func (a *app) oneShot(do action) func(*cobra.Command, []string) error {
 	})
 }
 
-// keepUnanswered lets a later run of the command know a schedule whose outcome is unknown, so that
-// repeating it makes no second job. Each user has a directory, since a web server's has no home.
+// keepUnanswered records on disk each schedule that Redis did not answer, so that repeating the
+// command makes no second job. The records are in the temporary directory, because a web server's
+// user has no home directory.
 func (a *app) keepUnanswered(c *jobs.Client) {
 	admin.New(c).KeepUnansweredIn(filepath.Join(os.TempDir(), fmt.Sprint("dueq-unanswered-", os.Getuid())))
+}
+
+// globals are the flags that every command has.
+type globals struct {
+	redisURL            string
+	config              jobs.Config
+	logLevel, logFormat string
+	flags               *pflag.FlagSet
+}
+
+func (g *globals) add(flags *pflag.FlagSet) {
+	g.flags = flags
+	flags.StringVar(&g.redisURL, "redis", "redis://127.0.0.1:6379", "`URL` of Redis: redis://, rediss://, redis+sentinel://, redis+cluster://, unix:// or host:port")
+	flags.StringVar(&g.config.Namespace, "namespace", "dueq", "prefix of every Redis key")
+	durationVar(flags, &g.config.Timeout, "redis-timeout", 5*time.Second, "how long one call may wait for Redis")
+	flags.Var(replicasValue{&g.config.Replicas}, "replicas", "how many replicas must have a change before it is confirmed, or none (default all healthy ones)")
+	durationVar(flags, &g.config.ReplicaTimeout, "replica-timeout", time.Second, "how long one attempt waits for the replicas")
+	choiceVar(flags, &g.logLevel, "log-level", "info", "least level logged", "debug", "info", "warn", "error")
+	choiceVar(flags, &g.logFormat, "log-format", "text", "format of the log", "text", "json")
+	countVar(flags, &g.config.MaxPayload, "max-payload", 1<<20, "limit of a payload, in `bytes`")
+	countVar(flags, &g.config.MaxKey, "max-key", 512, "limit of a key, in `bytes`")
+	countVar(flags, &g.config.MaxName, "max-name", 200, "limit of a kind's or queue's name, in `bytes`")
+}
+
+// makeLog sets up the log as the global flags say.
+func (a *app) makeLog() {
+	level, _ := logrus.ParseLevel(a.logLevel) // the flag accepts only valid levels
+	const millis = "2006-01-02T15:04:05.000Z07:00"
+	a.log = logrus.New()
+	a.log.SetOutput(a.stderr)
+	a.log.SetLevel(level)
+	if a.logFormat == "json" {
+		a.log.SetFormatter(&logrus.JSONFormatter{TimestampFormat: millis})
+	} else {
+		// With colours, logrus writes the message unquoted, and the message of a panic may contain
+		// a job's text.
+		a.log.SetFormatter(&logrus.TextFormatter{TimestampFormat: millis, DisableColors: true})
+	}
+	a.config.Logger = a.log
+}
+
+// openInput opens a file, or stdin for "-". The size is -1 if it is unknown. A read fails once ctx
+// ends, so that Ctrl-C does not wait for a silent terminal or pipe.
+func (a *app) openInput(ctx context.Context, path string) (_ io.ReadCloser, size int64, err error) {
+	source, size := io.NopCloser(a.stdin), -1
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, 0, err
+		}
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			size = info.Size()
+		}
+		source = file
+	}
+	out, in := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { in.CloseWithError(jobfile.ErrInterrupted) })
+	go func() {
+		defer stop()
+		_, err := io.Copy(in, source)
+		source.Close()
+		in.CloseWithError(err)
+	}()
+	return out, size, nil
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func newApplyCommand(a *app) *cobra.Command {
-	var dryRun, asJSON bool
+	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
 		Short: "Store a file's recurring jobs, limits and retention",
@@ -29,7 +29,7 @@ is left alone. So is a value that somebody has changed, until the file's own val
 					return err
 				}
 				changes, err := admin.New(p.host.client).Apply(a.asUser(ctx), p.settings, dryRun)
-				if asJSON {
+				if a.asJSON {
 					return cmp.Or(err, printJSON(a.stdout, append([]admin.Change{}, changes...)))
 				}
 				for _, c := range changes {
@@ -43,20 +43,18 @@ is left alone. So is a value that somebody has changed, until the file's own val
 		},
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print what would change, and change nothing")
-	jsonVar(cmd, &asJSON)
+	a.jsonVar(cmd)
 	return cmd
 }
 
-// withPlan reads and checks a file, takes on its global flags, and calls do.
+// withPlan reads and checks a file, replaces the global flags by the file's, and calls do.
 func (a *app) withPlan(ctx context.Context, path string, given givenValues, do func(context.Context, *plan) error) error {
 	file, err := a.readSettingsFile(path, given)
 	if err != nil {
 		return err
 	}
 	a.globals = file.globals
-	if err := a.makeLog(); err != nil {
-		return err
-	}
+	a.makeLog()
 	c, err := a.open(ctx)
 	if err != nil {
 		return usagef("%s: %w", path, err)

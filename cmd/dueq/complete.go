@@ -29,7 +29,7 @@ var loadCompletion = map[string]string{
 // sets up completion for every command. It goes by the names of flags and arguments, so a new
 // command needs no completion code of its own.
 func (a *app) addCompletion(root *cobra.Command) {
-	a.teach(root)
+	a.registerCompletions(root)
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	help, _, _ := root.Find([]string{"help"})
@@ -43,28 +43,28 @@ func (a *app) addCompletion(root *cobra.Command) {
 	root.AddCommand(group("completion", "Print a script that completes commands in a shell", stock.Commands()...))
 }
 
-func (a *app) teach(cmd *cobra.Command) {
+func (a *app) registerCompletions(cmd *cobra.Command) {
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
-		if complete := a.flagWords(f); complete != nil {
+		if complete := a.completeFlag(f); complete != nil {
 			_ = cmd.RegisterFlagCompletionFunc(f.Name, complete) // it fails only if the flag has its own
 		}
 	})
 	if cmd.ValidArgsFunction == nil {
-		cmd.ValidArgsFunction = a.argumentWords
+		cmd.ValidArgsFunction = a.completeArgument
 	}
 	for _, sub := range cmd.Commands() {
-		a.teach(sub)
+		a.registerCompletions(sub)
 	}
 }
 
-func (a *app) flagWords(f *pflag.Flag) cobra.CompletionFunc {
+func (a *app) completeFlag(f *pflag.Flag) cobra.CompletionFunc {
 	if choice, ok := f.Value.(choiceValue); ok {
 		return cobra.FixedCompletions(choice.choices, cobra.ShellCompDirectiveNoFileComp)
 	}
 	switch {
 	case f.Name == "queue":
 		return func(cmd *cobra.Command, _ []string, start string) ([]string, cobra.ShellCompDirective) {
-			return a.fromRedis(cmd, start, queueNames)
+			return a.completeFromRedis(cmd, start, queueNames)
 		}
 	case f.Value.Type() == "string", f.Value.Type() == "bool":
 		return nil // it may be a file
@@ -73,25 +73,25 @@ func (a *app) flagWords(f *pflag.Flag) cobra.CompletionFunc {
 	}
 }
 
-func (a *app) argumentWords(cmd *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
+func (a *app) completeArgument(cmd *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
 	_, wanted, _ := strings.Cut(cmd.Use, " ")
 	switch {
 	case len(args) > 0:
 	case strings.Contains(wanted, "FILE"):
 		return nil, cobra.ShellCompDirectiveDefault
 	case wanted == "QUEUE":
-		return a.fromRedis(cmd, start, queueNames)
+		return a.completeFromRedis(cmd, start, queueNames)
 	case strings.HasPrefix(wanted, "NAME") && cmd.Parent().Name() == "cron":
-		return a.fromRedis(cmd, start, func(ctx context.Context, c *jobs.Client) []string {
+		return a.completeFromRedis(cmd, start, func(ctx context.Context, c *jobs.Client) []string {
 			return cronNames(ctx, c, cmd.Flag("queue").Value.String())
 		})
 	}
 	return nil, cobra.ShellCompDirectiveNoFileComp
 }
 
-// fromRedis offers the names that begin with start. It is silent about any
-// failure, and leaves out names that a shell would act on.
-func (a *app) fromRedis(cmd *cobra.Command, start string, names func(context.Context, *jobs.Client) []string) ([]string, cobra.ShellCompDirective) {
+// completeFromRedis offers the names that begin with start. It is silent about any failure, and
+// leaves out names with characters that are special in a shell.
+func (a *app) completeFromRedis(cmd *cobra.Command, start string, names func(context.Context, *jobs.Client) []string) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Root().Context(), completionTimeout)
 	defer cancel()
 	if applyEnv(cmd.Flags(), a.getenv) != nil {
@@ -110,7 +110,7 @@ func (a *app) fromRedis(cmd *cobra.Command, start string, names func(context.Con
 }
 
 func queueNames(ctx context.Context, c *jobs.Client) (names []string) {
-	queues, _ := admin.New(c).Queues(ctx) // those that came in time
+	queues, _ := admin.New(c).Queues(ctx) // after a failure, the list is only shorter
 	for _, q := range queues {
 		names = append(names, q.Name)
 	}
@@ -118,7 +118,7 @@ func queueNames(ctx context.Context, c *jobs.Client) (names []string) {
 }
 
 func cronNames(ctx context.Context, c *jobs.Client, queue string) (names []string) {
-	page, _ := admin.New(c).Crons(ctx, "", 0) // those that came in time
+	page, _ := admin.New(c).Crons(ctx, "", 0) // after a failure, the list is only shorter
 	for _, cron := range page.Crons {
 		if cron.Job.Queue == queue {
 			names = append(names, cron.Name)

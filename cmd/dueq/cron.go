@@ -16,11 +16,21 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
+func newCronCommand(a *app) *cobra.Command {
+	show := a.cronCommand("show", "Show one recurring job, with its next ticks", a.showCron)
+	a.jsonVar(show)
+	return group("cron", "Manage recurring jobs",
+		newCronSetCommand(a),
+		newCronListCommand(a),
+		show,
+		a.cronCommand("run", "Run a recurring job once now, without changing its ticks", a.runCron),
+		a.cronCommand("pause", "Pause a recurring job; it stays paused even if it is set again", a.pauseOrResumeCron("pause")),
+		a.cronCommand("resume", "Resume a recurring job; ticks during the pause make no jobs", a.pauseOrResumeCron("resume")),
+		a.cronCommand("remove", "Remove a recurring job; the jobs it has made stay", a.removeCron))
+}
+
 func newCronSetCommand(a *app) *cobra.Command {
-	var (
-		what   cronFlags
-		asJSON bool
-	)
+	var given cronFlags
 	cmd := &cobra.Command{
 		Use:   "set NAME SPEC",
 		Short: "Make a job recur",
@@ -32,8 +42,8 @@ Setting a name again replaces it. While SPEC and --zone stay the same, so does t
   dueq cron set sync '@every 90s' --kind stock.sync --skip-overlap`,
 		Args: exactArgs("NAME", "SPEC"),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-			what.cron.Name, what.cron.Spec = args[0], args[1]
-			cron, job, err := what.read(ctx, a)
+			given.cron.Name, given.cron.Spec = args[0], args[1]
+			cron, job, err := given.read(ctx, a)
 			if err != nil {
 				return err
 			}
@@ -41,19 +51,19 @@ Setting a name again replaces it. While SPEC and --zone stay the same, so does t
 			switch {
 			case err != nil:
 				return err
-			case asJSON:
+			case a.asJSON:
 				return printJSON(a.stdout, view.CronOf(info))
 			}
 			say(a.stdout, "set %s in queue %s, next %s", info.Name, info.Job.Queue, nextText(info))
 			return nil
 		}),
 	}
-	what.add(cmd)
-	jsonVar(cmd, &asJSON)
+	given.add(cmd)
+	a.jsonVar(cmd)
 	return cmd
 }
 
-// cronFlags say what a recurring job is.
+// cronFlags describe a recurring job.
 type cronFlags struct {
 	cron jobs.Cron
 	job  jobFlags
@@ -87,7 +97,6 @@ func isOnUTC() bool {
 
 func newCronListCommand(a *app) *cobra.Command {
 	var (
-		asJSON bool
 		limit  int
 		cursor string
 	)
@@ -103,7 +112,7 @@ func newCronListCommand(a *app) *cobra.Command {
 			}
 			page, err := admin.New(c).Crons(ctx, cursor, limit)
 			switch {
-			case asJSON:
+			case a.asJSON:
 				err = cmp.Or(printJSON(a.stdout, view.Each(page.Crons, view.CronOf)), err)
 			case len(page.Crons) > 0:
 				err = cmp.Or(err, a.printCrons(page.Crons...))
@@ -118,7 +127,7 @@ func newCronListCommand(a *app) *cobra.Command {
 			return err
 		}),
 	}
-	jsonVar(cmd, &asJSON)
+	a.jsonVar(cmd)
 	countVar(cmd.Flags(), &limit, "limit", 0, "list only this many, at most 1000")
 	cmd.Flags().StringVar(&cursor, "cursor", "", "go on from where a list with --limit ended")
 	withoutEnv(cmd, "limit", "cursor") // DUEQ_LIMIT is for lists of jobs
@@ -135,62 +144,82 @@ func (a *app) printCrons(crons ...jobs.CronInfo) (err error) {
 	return cmp.Or(t.print(a.stdout), err)
 }
 
-func newCronShowCommand(a *app) *cobra.Command {
-	var (
-		queue  string
-		asJSON bool
-	)
+// A cronAction is what a command does with one recurring job.
+type cronAction func(ctx context.Context, c *jobs.Client, queue, name string) error
+
+// cronCommand returns the command `dueq cron VERB NAME`.
+func (a *app) cronCommand(verb, short string, do cronAction) *cobra.Command {
+	var queue string
 	cmd := &cobra.Command{
-		Use:     "show NAME",
-		Short:   "Show one recurring job, with its next ticks",
-		Example: `  dueq cron show nightly-report --json`,
+		Use:     verb + " NAME",
+		Short:   short,
+		Example: "  dueq cron " + verb + " nightly-report",
 		Args:    exactArgs("NAME"),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-			info, found, err := admin.New(c).Cron(ctx, queue, args[0])
-			switch {
-			case err != nil:
-				return err
-			case !found:
-				return noSuchCron(queue, args[0])
-			case asJSON:
-				return printJSON(a.stdout, view.CronOf(info))
-			default:
-				return a.printCrons(info)
-			}
+			return do(ctx, c, queue, args[0])
 		}),
 	}
 	queueVar(cmd, &queue)
-	jsonVar(cmd, &asJSON)
 	return cmd
+}
+
+func (a *app) showCron(ctx context.Context, c *jobs.Client, queue, name string) error {
+	info, found, err := admin.New(c).Cron(ctx, queue, name)
+	switch {
+	case err != nil || !found:
+		return cmp.Or(err, noSuchCron(queue, name))
+	case a.asJSON:
+		return printJSON(a.stdout, view.CronOf(info))
+	default:
+		return a.printCrons(info)
+	}
 }
 
 func noSuchCron(queue, name string) error {
 	return fmt.Errorf("no recurring job %s in queue %s: `dueq cron list` has those of every queue", name, queue)
 }
 
-func newCronRunCommand(a *app) *cobra.Command {
-	var queue string
-	cmd := &cobra.Command{
-		Use:     "run NAME",
-		Short:   "Make an extra job of a recurring one, due now; its ticks stay as they are",
-		Example: `  dueq cron run nightly-report`,
-		Args:    exactArgs("NAME"),
-		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-			job, made, err := c.RunCron(ctx, queue, args[0], "")
-			switch {
-			case err != nil:
-				return err
-			case !made:
-				return noSuchCron(queue, args[0])
-			}
-			say(a.stdout, "created %s, due now", name(job))
-			return nil
-		}),
+func (a *app) runCron(ctx context.Context, c *jobs.Client, queue, name string) error {
+	job, found, err := c.RunCron(ctx, queue, name, "")
+	if err != nil || !found {
+		return cmp.Or(err, noSuchCron(queue, name))
 	}
-	queueVar(cmd, &queue)
-	return cmd
+	say(a.stdout, "created %s, due now", jobName(job))
+	return nil
 }
 
+// pauseOrResumeCron returns the action for the verb "pause" or "resume".
+func (a *app) pauseOrResumeCron(verb string) cronAction {
+	return func(ctx context.Context, c *jobs.Client, queue, name string) error {
+		found, err := admin.New(c).PauseCron(ctx, queue, name, verb == "pause")
+		if err != nil || !found {
+			return cmp.Or(err, noSuchCron(queue, name))
+		}
+		say(a.stdout, "%sd %s in queue %s", verb, name, queue)
+		return nil
+	}
+}
+
+func (a *app) removeCron(ctx context.Context, c *jobs.Client, queue, name string) error {
+	found, err := c.RemoveCron(ctx, queue, name)
+	if err != nil {
+		return err
+	}
+	if found {
+		say(a.stdout, "removed %s from queue %s", name, queue)
+		return nil
+	}
+	others, _ := admin.New(c).Crons(ctx, "", 0) // only for the hint
+	for _, other := range others.Crons {
+		if other.Name == name {
+			return fmt.Errorf("%s is not in queue %s, but in another: give --queue %s", name, queue, other.Job.Queue)
+		}
+	}
+	say(a.stdout, "%s not found in queue %s", name, queue)
+	return nil
+}
+
+// nextText lists a recurring job's next ticks.
 func nextText(cron jobs.CronInfo) string {
 	ticks := cron.Next
 	if cron.Paused {
@@ -202,36 +231,6 @@ func nextText(cron jobs.CronInfo) string {
 	for i, tick := range ticks {
 		texts[i] = textfmt.FormatInstant(tick)
 	}
-	texts[0] += " (" + relative(ticks[0]) + ")"
+	texts[0] += " (" + fromNow(ticks[0]) + ")"
 	return strings.Join(texts, ", ")
-}
-
-func newCronRemoveCommand(a *app) *cobra.Command {
-	var queue string
-	cmd := &cobra.Command{
-		Use:     "remove NAME",
-		Short:   "End a recurring job; the jobs it has made stay",
-		Example: `  dueq cron remove nightly-report`,
-		Args:    exactArgs("NAME"),
-		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-			found, err := c.RemoveCron(ctx, queue, args[0])
-			if err != nil {
-				return err
-			}
-			if found {
-				say(a.stdout, "removed %s from queue %s", args[0], queue)
-				return nil
-			}
-			others, _ := admin.New(c).Crons(ctx, "", 0) // only for the hint
-			for _, other := range others.Crons {
-				if other.Name == args[0] {
-					return fmt.Errorf("%s is not in queue %s, but in another: give --queue %s", args[0], queue, other.Job.Queue)
-				}
-			}
-			say(a.stdout, "%s not found in queue %s", args[0], queue)
-			return nil
-		}),
-	}
-	queueVar(cmd, &queue)
-	return cmd
 }

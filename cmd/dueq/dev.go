@@ -6,6 +6,8 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
@@ -17,6 +19,7 @@ import (
 	"github.com/dueq-go/dueq/jobs/metrics"
 	"github.com/dueq-go/dueq/jobs/web"
 	"github.com/dueq-go/dueq/mover"
+	"github.com/dueq-go/dueq/pool"
 )
 
 // realRedisPort is where programs expect a server that keeps their data.
@@ -27,8 +30,8 @@ type devFlags struct {
 	addr     string
 	port     int
 	noWorker bool
-	// These are true if the user chose the address or the port, which is then not replaced by a
-	// free one.
+	// addrFixed and portFixed say that the user chose addr or port. Only a default that is taken is
+	// replaced by a free port.
 	addrFixed, portFixed bool
 }
 
@@ -70,7 +73,7 @@ some ten thousand jobs.`,
 				return a.devFile(cmd, args[0], server.URL(), f)
 			}
 			if !cmd.Flags().Changed("log-level") {
-				a.log.SetLevel(logrus.WarnLevel) // the jobs are what there is to see
+				a.log.SetLevel(logrus.WarnLevel) // the log would bury the printed jobs
 			}
 			return a.dev(cmd.Context(), server.URL(), f)
 		},
@@ -133,13 +136,14 @@ func (a *app) devFile(cmd *cobra.Command, path, url string, f devFlags) error {
 	}
 	given := valuesOf(cmd.Flags())
 	given.typed["redis"] = url
-	delete(given.typed, "listen") // which here is the dashboard's
+	// The --listen of dev is the dashboard's address, and the file's listen is that of the metrics.
+	delete(given.typed, "listen")
 	delete(given.fromEnv, "listen")
 	r := a.newRunner(path, given)
 	r.withoutRelays = true
 	return a.withPlan(cmd.Context(), path, given, func(ctx context.Context, p *plan) error {
 		r.onListen = func(addr net.Addr) { a.greetDeveloper(url, addr, p.firstQueue(), "The file's queues run their jobs.") }
-		if slices.ContainsFunc(p.parts, part.isRelay) {
+		if slices.ContainsFunc(p.services, fileService.isRelay) {
 			a.log.Warn("the file's relays do not run, since they would move stored jobs to a server that keeps nothing; for a database that is only yours, start `dueq relay` with --redis " + url)
 		}
 		if p.serve == nil {
@@ -154,8 +158,8 @@ func (a *app) devFile(cmd *cobra.Command, path, url string, f devFlags) error {
 }
 
 func (p *plan) firstQueue() string {
-	for _, part := range p.parts {
-		if w, ok := part.service.(*workerFlags); ok {
+	for _, s := range p.services {
+		if w, ok := s.service.(*workerFlags); ok {
 			return w.cfg.Queues[0]
 		}
 	}
@@ -163,7 +167,7 @@ func (p *plan) firstQueue() string {
 }
 
 func (h *host) serveDevDashboard(ctx context.Context, f devFlags) (net.Addr, error) {
-	dashboard, err := siteHandler(h.client, h.monitor, web.Config{BehindLogin: true}) // it is on loopback, as its server is
+	dashboard, err := h.siteHandler(web.Config{BehindLogin: true}) // only on loopback, like the embedded server
 	if err != nil {
 		return nil, err
 	}
@@ -195,4 +199,52 @@ In another terminal:
 
 %s Ctrl-C stops, and nothing is kept.
 `, url, addr, where, last)
+}
+
+const (
+	findQueuesEvery = 200 * time.Millisecond
+	payloadWidth    = 200
+)
+
+// printJobs starts a pool for each queue as the queue appears. The pools print their jobs, until
+// ctx ends.
+func (a *app) printJobs(ctx context.Context, c *jobs.Client, observe func(jobs.Event)) {
+	var printing sync.Mutex
+	show := func(_ context.Context, j *jobs.Job[[]byte]) error {
+		payload := ""
+		if len(j.Args) > 0 {
+			payload = ": " + shorten(textfmt.ReadableJSON(string(j.Args)), payloadWidth)
+		}
+		printing.Lock()
+		defer printing.Unlock()
+		say(a.stdout, "%s  %s, %s late%s", j.Start.Local().Format("15:04:05.000"), jobName(j.Ref), textfmt.FormatDuration(j.Start.Sub(j.Due)), payload)
+		return nil
+	}
+
+	var pools sync.WaitGroup
+	defer pools.Wait()
+	ticker := time.NewTicker(findQueuesEvery)
+	defer ticker.Stop()
+	for served := map[string]bool{}; ; {
+		for _, queue := range append(queueNames(ctx, c), jobs.DefaultQueue) {
+			if served[queue] {
+				continue
+			}
+			served[queue] = true
+			var r jobs.Registry
+			r.HandleMatch("*", show, jobs.Queue(queue))
+			r.OnEvent(observe)
+			pools.Go(func() {
+				// One at a time, so that jobs are printed in their order.
+				if err := pool.Run(ctx, c, &r, pool.Config{Concurrency: 1, Abort: a.abort}); err != nil {
+					a.log.WithError(err).Error("a queue gets no worker")
+				}
+			})
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -35,7 +36,7 @@ The file of --output appears only once it is whole.`,
 		Args: exactArgs(),
 	}
 	cmd.RunE = a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
-		e := export{client: c, filter: flags.filter(), csv: format == "csv"}
+		e := export{client: c, filter: flags.filter, csv: format == "csv"}
 		if !cmd.Flags().Changed("format") {
 			e.csv = strings.EqualFold(filepath.Ext(path), ".csv")
 		}
@@ -43,15 +44,17 @@ The file of --output appears only once it is whole.`,
 			return err
 		}
 		toFile := path != "" && path != "-"
-		if flags.narrows() {
+		if flags.hasTypedFilter() {
 			e.expected = -1
 		}
-		// Rows on the same terminal would garble the progress bar.
-		e.progress = a.newProgress("exporting", e.expected, false, toFile || !isTerminal(a.stdout))
+		if toFile || !isTerminal(a.stdout) { // rows on the same terminal would garble the progress bar
+			e.progress = a.newProgress("exporting", e.expected, false)
+		}
+		write := func(w io.Writer) error { return e.write(ctx, w) }
 		var err error
 		if toFile {
-			err = writeWhole(path, func(w io.Writer) error { return e.write(ctx, w) })
-		} else if err = buffered(a.stdout, func(w io.Writer) error { return e.write(ctx, w) }); err != nil {
+			err = writeAtomically(path, write)
+		} else if err = buffered(a.stdout, write); err != nil {
 			err = fmt.Errorf("the output is not whole: %w", err)
 		}
 		e.progress.end()
@@ -62,7 +65,7 @@ The file of --output appears only once it is whole.`,
 	})
 	flags.add(cmd, allStates...)
 	queue := cmd.Flag("queue")
-	flags.chosen.Queue, queue.DefValue, queue.Usage = "", "", "only this queue (default all)"
+	flags.filter.Queue, queue.DefValue, queue.Usage = "", "", "only this queue (default all)"
 	choiceVar(cmd.Flags(), &format, "format", "jsonl", "format, which is csv if --output ends in .csv", "jsonl", "csv")
 	cmd.Flags().StringVar(&path, "output", "", "write to this `file` (default stdout)")
 	withoutEnv(cmd, filterNames...) // a worker's DUEQ_KIND or DUEQ_QUEUE must not thin out a backup
@@ -70,7 +73,7 @@ The file of --output appears only once it is whole.`,
 	return cmd
 }
 
-// An export is one run of the command.
+// An export is one run of `dueq export`.
 type export struct {
 	client            *jobs.Client
 	filter            jobs.Filter
@@ -138,7 +141,7 @@ func (e *export) write(ctx context.Context, w io.Writer) error {
 	if e.filter != (jobs.Filter{Queue: e.filter.Queue}) {
 		return nil
 	}
-	// They come last, so that a job which has ended meanwhile is found as a taken key.
+	// Settings come last, so that a job that ends during the export is written as a taken key.
 	return e.writeSettings(ctx, func(s *admin.Setting) error {
 		e.settings++
 		return write(w, &jobfile.Row{Setting: s})
@@ -159,7 +162,7 @@ func (e *export) writeSettings(ctx context.Context, write func(*admin.Setting) e
 	return write(retention)
 }
 
-// buffered gives write a buffer in front of w or, for a terminal, a writer that escapes.
+// buffered calls write with a buffer in front of w. If w is a terminal, it passes an escaper instead.
 func buffered(w io.Writer, write func(io.Writer) error) error {
 	if isTerminal(w) {
 		return write(escaper{w})
@@ -174,4 +177,35 @@ type escaper struct{ io.Writer }
 func (e escaper) Write(line []byte) (int, error) {
 	_, err := fmt.Fprintln(e.Writer, escape(strings.TrimSuffix(string(line), "\n")))
 	return len(line), err
+}
+
+// writeAtomically writes a file atomically. It writes a temporary file beside path and renames it, so
+// that path has either the complete output or its old content.
+func writeAtomically(path string, write func(io.Writer) error) error {
+	old, err := os.Stat(path)
+	if err == nil && !old.Mode().IsRegular() { // a pipe or a device must not be replaced
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(buffered(file, write), file.Close())
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.partial")
+	if err == nil {
+		defer os.Remove(file.Name())
+		if old != nil {
+			_ = file.Chmod(old.Mode().Perm()) // where there are no modes, there is none to keep
+		}
+		err = cmp.Or(buffered(file, write), file.Sync(), file.Close())
+	}
+	if err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return fmt.Errorf("%s was not written: %w", path, err)
+	}
+	return nil
 }

@@ -3,14 +3,22 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"log"
 	"net"
 	"net/http"
+	"strconv"
+	"strings"
 	"sync"
+	"syscall"
+	"time"
 
+	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/metrics"
 	"github.com/dueq-go/dueq/jobs/web"
@@ -19,9 +27,9 @@ import (
 // A service runs until it is stopped: a worker, a mover or a relay. It has a command of its own, and
 // can be a section of a file.
 type service interface {
-	// add adds the flags that it has in both places.
+	// add adds the flags that the service's command and its section of a file share.
 	add(cmd *cobra.Command)
-	// run runs it until ctx ends. If ctx has ended already, run only checks the settings.
+	// run runs the service until ctx ends. If ctx has ended already, run only checks the settings.
 	run(ctx context.Context, h *host) error
 }
 
@@ -32,8 +40,8 @@ type host struct {
 	monitor *metrics.Monitor // nil if nothing serves metrics, which then cost nothing
 	// dir is where commands run, or "" for the working directory.
 	dir string
-	// stopping is set if a service can be stopped while the process goes on. It is closed when the
-	// process stops.
+	// stopping is closed when the process begins to stop. It is nil unless the process runs a file,
+	// where a reload can stop one service while the process goes on.
 	stopping <-chan struct{}
 
 	// The HTTP servers outlive the services: a worker that failed its liveness check while it drains
@@ -75,8 +83,8 @@ func (h *host) serve(l net.Listener, handler http.Handler) {
 // A commandsAPI is the HTTP API as a worker's commands reach it.
 type commandsAPI struct{ url, token string }
 
-// startCommandsAPI serves the API on a free port of loopback, with a token of its own. So a command
-// can schedule jobs wherever its worker runs, and whatever else serves the API.
+// startCommandsAPI serves the API on a free port of loopback, with a token of its own. A worker's
+// command can thus always schedule jobs, whether or not `dueq serve` runs anywhere.
 func (h *host) startCommandsAPI() (commandsAPI, error) {
 	token := rand.Text()
 	handler, err := web.New(h.client, web.Config{Tokens: map[string]web.Token{"of a handler": {Roles: []string{"produce"}, Secrets: []string{token}}}})
@@ -95,18 +103,102 @@ func monitorVar(flags *pflag.FlagSet, addr *string) {
 	flags.StringVar(addr, "listen", "", "`address` on which to serve /metrics, /healthz and /readyz, such as :9100")
 }
 
-// runAlone runs one service, and meanwhile serves metrics and health checks on addr, unless that is "".
-func (a *app) runAlone(ctx context.Context, c *jobs.Client, addr string, s service) error {
-	h := a.newHost(c)
-	defer h.close()
-	if addr != "" {
-		l, err := listen(ctx, addr)
-		if err != nil {
-			return err
+// runAlone returns the action that runs one service. It adds the flag --listen to cmd, with which the
+// action also serves metrics and health checks.
+func (a *app) runAlone(cmd *cobra.Command, s service) action {
+	var addr string
+	monitorVar(cmd.Flags(), &addr)
+	return func(ctx context.Context, c *jobs.Client, _ []string) error {
+		h := a.newHost(c)
+		defer h.close()
+		if addr != "" {
+			l, err := listen(ctx, addr)
+			if err != nil {
+				return err
+			}
+			a.announce(l)
+			h.monitor = metrics.New(c)
+			h.serve(l, h.monitor.Handler())
 		}
-		a.announce(l)
-		h.monitor = metrics.New(c)
-		h.serve(l, h.monitor.Handler())
+		return s.run(ctx, h)
 	}
-	return s.run(ctx, h)
+}
+
+// shutdownTimeout is how long requests under way may delay a shutdown.
+const shutdownTimeout = 5 * time.Second
+
+// splitListen reads the address of a --listen flag.
+func splitListen(addr string) (host, port string, err error) {
+	host, port, err = net.SplitHostPort(addr)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	// A URL is refused here, because later errors would repeat its password.
+	if err != nil || strings.ContainsAny(addr, "/@") {
+		return "", "", usagef("--listen is not an address: give host:port, such as 127.0.0.1:9100, or :9100 for all interfaces")
+	}
+	return host, port, nil
+}
+
+// listen opens the address of a --listen flag.
+func listen(ctx context.Context, addr string) (net.Listener, error) {
+	if _, _, err := splitListen(addr); err != nil {
+		return nil, err
+	}
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+	switch {
+	case err == nil:
+		return l, nil
+	case errors.Is(err, syscall.EADDRINUSE):
+		return nil, fmt.Errorf("--listen %s is already in use: stop what listens there, or give another port", addr)
+	default:
+		return nil, fmt.Errorf("--listen: %w: give an address of this machine, and a port that this user may open", err)
+	}
+}
+
+func (a *app) announce(l net.Listener) {
+	a.log.WithField("url", "http://"+l.Addr().String()).Info("listening")
+}
+
+// serveHTTP serves h until stop is closed, lets the requests under way finish, and closes l.
+func (a *app) serveHTTP(stop <-chan struct{}, l net.Listener, h http.Handler) error {
+	server := &http.Server{
+		Handler:           h,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      2 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10, // fits the longest key and names, escaped, in a URL
+		ErrorLog:          log.New(httpLog{a.log}, "", 0),
+	}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(l) }()
+	defer server.Close()
+	select {
+	case err := <-served:
+		return fmt.Errorf("serve HTTP: %w", err)
+	case <-stop:
+	}
+
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	go func() {
+		wait.Sleep(ctx, shutdownTimeout, a.abort)
+		cancel()
+	}()
+	if server.Shutdown(ctx) != nil {
+		a.log.Warn("closing HTTP connections whose requests have not finished")
+	}
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve HTTP: %w", err)
+	}
+	return nil
+}
+
+// httpLog puts the HTTP server's complaints in the log, in its format.
+type httpLog struct{ log logrus.FieldLogger }
+
+func (h httpLog) Write(line []byte) (int, error) {
+	h.log.Warn(strings.TrimSpace(string(line)))
+	return len(line), nil
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // --zone works where the system has no zones
@@ -18,15 +18,15 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// An importCommand is one run of the command.
+// An importCommand is one run of `dueq import`.
 type importCommand struct {
 	*app
 	jobfile.Importer
-	options                 jobfile.Options
-	zone                    string
-	skipBad, dryRun, asJSON bool
-	badRows                 int
-	dueNow                  int // rows that would run at once
+	options         jobfile.Options
+	zone            string
+	skipBad, dryRun bool
+	badRows         int
+	dueNow          int // rows that would run at once
 }
 
 func newImportCommand(a *app) *cobra.Command {
@@ -43,7 +43,7 @@ that stops part of the way says how to go on.`,
   dueq import orders.csv --kind order.close --zone Europe/Berlin --date-order dmy --dry-run
   echo '{"kind":"order.close","key":"1042","in":"10m","payload":{"id":1042}}' | dueq import -`,
 		Args: exactArgs("FILE"),
-		RunE: a.service(im.run),
+		RunE: a.withClient(im.run),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&im.options.Kind, "kind", "", "kind of the rows that have none")
@@ -59,7 +59,7 @@ that stops part of the way says how to go on.`,
 	flags.BoolVar(&im.skipBad, "skip-bad", false, "store the good rows even if there are bad ones")
 	flags.BoolVar(&im.dryRun, "dry-run", false, "check the file and show how it is read; with --json, every row")
 	flags.Var(&im.Bookmark, "resume", "go on from where an import of the same file stopped")
-	jsonVar(cmd, &im.asJSON)
+	a.jsonVar(cmd)
 	oneName(cmd, "queue", ",")
 	oneName(cmd, "kind", ",*")
 	withoutEnv(cmd, "resume")
@@ -67,6 +67,7 @@ that stops part of the way says how to go on.`,
 }
 
 func (im *importCommand) run(ctx context.Context, c *jobs.Client, args []string) (err error) {
+	im.keepUnanswered(c)
 	im.Client, im.options.MaxPayload = c, im.config.MaxPayload
 	if im.options.Zone, err = time.LoadLocation(im.zone); err != nil {
 		return usagef("there is no time zone %.60q: give a name such as Europe/Berlin or UTC", im.zone)
@@ -96,34 +97,25 @@ func (im *importCommand) run(ctx context.Context, c *jobs.Client, args []string)
 	return im.store(ctx, spool)
 }
 
-// maxNamedRows is how many bad rows are named when they stop the import. With --skip-bad, every bad
-// row is named.
-const maxNamedRows = 20
+// maxPrintedRows is how many bad rows are printed when they stop the import. With --skip-bad, every
+// bad row is printed.
+const maxPrintedRows = 20
 
 // check reads the whole file, and puts its good rows in the spool.
 func (im *importCommand) check(ctx context.Context, path string, spool *jobfile.Spool) error {
-	source, size := im.stdin, int64(-1)
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			size = info.Size()
-		}
-		source = file
+	text, size, err := im.openInput(ctx, path)
+	if err != nil {
+		return err
 	}
-	text := interruptible(ctx, source)
 	defer text.Close()
-	bar := im.newProgress("checking", size, true, true)
+	bar := im.newProgress("checking", size, true)
 	defer bar.end()
 	rows, err := jobfile.NewReader(io.TeeReader(text, bar), im.options)
 	for err == nil {
 		err = im.checkNext(rows, spool)
 		if bad, ok := errors.AsType[*jobfile.RowError](err); ok {
 			im.badRows++
-			if im.skipBad || im.badRows <= maxNamedRows {
+			if im.skipBad || im.badRows <= maxPrintedRows {
 				bar.clear()
 				say(im.stderr, "%v", bad)
 			}
@@ -163,7 +155,7 @@ func (im *importCommand) checkNext(rows *jobfile.Reader, spool *jobfile.Spool) e
 
 // store stores the spool's rows and reports what became of them, also after a failure.
 func (im *importCommand) store(ctx context.Context, spool *jobfile.Spool) error {
-	bar := im.newProgress("storing", int64(spool.Len()-im.Bookmark.Done()), false, true)
+	bar := im.newProgress("storing", int64(spool.Len()-im.Bookmark.Done()), false)
 	im.Refused = func(bad *jobfile.RowError) {
 		im.badRows++
 		bar.clear()
@@ -197,7 +189,7 @@ func (im *importCommand) store(ctx context.Context, spool *jobfile.Spool) error 
 	return err
 }
 
-// otherRows counts the rows that are no good jobs, for the end of a sentence.
+// otherRows counts the settings and the bad rows, as the end of a sentence about the jobs.
 func (im *importCommand) otherRows() (text string) {
 	if len(im.Settings) > 0 {
 		text = ", and " + textfmt.Count(len(im.Settings), "setting")
@@ -208,14 +200,59 @@ func (im *importCommand) otherRows() (text string) {
 	return text
 }
 
-// interruptible returns a reader that fails once ctx ends, even while r is silent.
-func interruptible(ctx context.Context, r io.Reader) io.ReadCloser {
-	out, in := io.Pipe()
-	stop := context.AfterFunc(ctx, func() { in.CloseWithError(jobfile.ErrInterrupted) })
-	go func() {
-		defer stop()
-		_, err := io.Copy(in, r)
-		in.CloseWithError(err)
-	}()
-	return out
+const previewRows = 10
+
+// preview shows how the rows were read, in the order in which they would be stored.
+func (im *importCommand) preview(ctx context.Context, spool *jobfile.Spool) error {
+	rows := spool.Rows(im.Bookmark.Done())
+	if im.asJSON {
+		return buffered(im.stdout, func(w io.Writer) error {
+			for _, setting := range im.Settings {
+				if err := jobfile.WriteJSON(w, &jobfile.Row{Setting: setting}); err != nil {
+					return err
+				}
+			}
+			for row, err := range rows {
+				if ctx.Err() != nil {
+					return jobfile.ErrInterrupted
+				}
+				if err == nil {
+					err = jobfile.WriteJSON(w, &row)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	t := table{{"LINE", "QUEUE", "KIND", "KEY", "STATE", "DUE", "PAYLOAD"}}
+	for row, err := range rows {
+		if err != nil {
+			return err
+		}
+		t.add(strconv.Itoa(row.Line), row.Queue, row.Kind, cmp.Or(row.Key, "(random)"), cmp.Or(string(row.State), "new"),
+			im.dueText(&row), shorten(string(row.Payload), cellWidth))
+		if len(t) > previewRows {
+			break
+		}
+	}
+	if len(t) > 1 {
+		if err := t.print(im.stdout); err != nil {
+			return err
+		}
+	}
+	say(im.stdout, "read %s, %d due at once%s; nothing was stored", textfmt.Count(spool.Len(), "job"), im.dueNow, im.otherRows())
+	return nil
+}
+
+func (im *importCommand) dueText(row *jobfile.Row) string {
+	switch {
+	case !row.Due.IsZero():
+		return textfmt.FormatInstant(row.Due.In(im.options.Zone)) + " (" + fromNow(row.Due) + ")"
+	case row.In > 0:
+		return "in " + textfmt.FormatDuration(row.In)
+	default:
+		return "now"
+	}
 }

@@ -149,7 +149,7 @@ func TestAFailedExportLeavesTheOldFile(t *testing.T) {
 	if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	err := writeWhole(path, func(w io.Writer) error {
+	err := writeAtomically(path, func(w io.Writer) error {
 		_, _ = w.Write(make([]byte, 1<<20))
 		return jobfile.ErrInterrupted
 	})

@@ -1,42 +1,45 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
 )
 
 // filterFlags select jobs of one queue.
 type filterFlags struct {
-	chosen   jobs.Filter
-	from, to instantValue
-	flags    *pflag.FlagSet
+	filter jobs.Filter
+	flags  *pflag.FlagSet
 }
 
 func (f *filterFlags) add(cmd *cobra.Command, states ...string) {
-	queueVar(cmd, &f.chosen.Queue)
+	queueVar(cmd, &f.filter.Queue)
 	f.addWithoutQueue(cmd.Flags(), states...)
 }
 
 func (f *filterFlags) addWithoutQueue(flags *pflag.FlagSet, states ...string) {
 	f.flags = flags
-	choiceVar(flags, (*string)(&f.chosen.State), "state", "", "only jobs in this state", states...)
-	flags.Var(onceValue{&f.chosen.Kind}, "kind", "only kinds that match this `pattern`, * standing for any text")
-	flags.Var(onceValue{&f.chosen.KeyPrefix}, "key-prefix", "only keys that start with this `text`")
-	flags.Var(onceValue{&f.chosen.Group}, "group", "only jobs of the group with this `name`")
-	flags.Var(onceValue{&f.chosen.Tag}, "tag", "only jobs that have this `tag`")
-	flags.Var(onceValue{&f.chosen.Error}, "error", "only jobs whose error holds this `text`")
-	flags.Var(onceValue{&f.chosen.ErrorID}, "error-id", "only jobs with the error that has this `id` in 'dueq job errors'")
-	flags.Var(&f.from, "from", "only jobs that are due, or died, at this time or later")
-	flags.Var(&f.to, "to", "only jobs that are due, or died, before this time")
+	choiceVar(flags, (*string)(&f.filter.State), "state", "", "only jobs in this state", states...)
+	flags.Var(onceValue{&f.filter.Kind}, "kind", "only kinds that match this `pattern`, * standing for any text")
+	flags.Var(onceValue{&f.filter.KeyPrefix}, "key-prefix", "only keys that start with this `text`")
+	flags.Var(onceValue{&f.filter.Group}, "group", "only jobs of the group with this `name`")
+	flags.Var(onceValue{&f.filter.Tag}, "tag", "only jobs that have this `tag`")
+	flags.Var(onceValue{&f.filter.Error}, "error", "only jobs whose error holds this `text`")
+	flags.Var(onceValue{&f.filter.ErrorID}, "error-id", "only jobs with the error that has this `id` in 'dueq job errors'")
+	flags.Var(instantValue{&f.filter.From}, "from", "only jobs that are due, or died, at this time or later")
+	flags.Var(instantValue{&f.filter.To}, "to", "only jobs that are due, or died, before this time")
 }
 
-// A onceValue refuses a second value. To drop the first would widen a filter that was meant to be narrow.
+// A onceValue is a flag that refuses a second value. If the second value replaced the first, the
+// filter could select more jobs than the user meant.
 type onceValue struct{ text *string }
 
 func (onceValue) Type() string     { return "string" }
@@ -50,23 +53,25 @@ func (v onceValue) Set(text string) error {
 	return nil
 }
 
-func (f *filterFlags) filter() jobs.Filter {
-	filter := f.chosen
-	filter.From, filter.To = f.from.time, f.to.time
-	return filter
-}
-
 var filterNames = []string{"state", "kind", "key-prefix", "group", "tag", "error", "error-id", "from", "to"}
 
-// narrows reports whether a filter is on the command line. An environment variable also filters,
+// hasTypedFilter reports whether a filter is on the command line. An environment variable also filters,
 // but it may be meant for another command, so the safety checks do not count it.
-func (f *filterFlags) narrows() bool {
+func (f *filterFlags) hasTypedFilter() bool {
 	return slices.ContainsFunc(filterNames, func(name string) bool { return typed(f.flags, name) })
+}
+
+// hasNarrowFilter is like hasTypedFilter, but a --kind that matches everything does not count.
+func (f *filterFlags) hasNarrowFilter() bool {
+	return slices.ContainsFunc(filterNames, func(name string) bool {
+		return typed(f.flags, name) && (name != "kind" || strings.Trim(f.filter.Kind, "*") != "")
+	})
 }
 
 var allStates = []string{string(jobs.Scheduled), string(jobs.Ready), string(jobs.Processing), string(jobs.Dead), string(jobs.Retrying)}
 
-// A jobChoice is one job, as KIND KEY, or with --all those that the filter selects.
+// A jobChoice names the jobs to change: one job as KIND KEY or, with --all, every job that the
+// filter selects.
 type jobChoice struct {
 	filterFlags
 	all, dryRun bool
@@ -84,7 +89,7 @@ func (s *jobChoice) addTo(cmd *cobra.Command, states ...string) {
 			return usagef("give KIND KEY or --all, not both")
 		case s.all:
 			return nil
-		case s.dryRun || s.narrows():
+		case s.dryRun || s.hasTypedFilter():
 			return usagef("--dry-run and the filters are for changing many jobs: give --all in place of KIND KEY")
 		}
 		if err := exactArgs("KIND", "KEY")(cmd, args); err != nil {
@@ -94,20 +99,21 @@ func (s *jobChoice) addTo(cmd *cobra.Command, states ...string) {
 	}
 }
 
-func bulkOptions(dryRun bool) []jobs.BulkOption {
-	if dryRun {
-		return []jobs.BulkOption{jobs.DryRun()}
-	}
-	return nil
-}
+// A bulkChange is [jobs.Client.CancelAll] or [jobs.Client.RetryAll].
+type bulkChange func(context.Context, jobs.Filter, ...jobs.BulkOption) (int, error)
 
-// sayChanged reports a change to many jobs, which may have failed part way.
-func (a *app) sayChanged(s *jobChoice, do, did string, n int, err error) error {
-	if s.dryRun {
-		did = "would " + do
+// changeAll changes the selected jobs. It prints their number, also if the change failed part way.
+func (a *app) changeAll(ctx context.Context, c *jobs.Client, s *jobChoice, change bulkChange, verb, pastTense string) error {
+	if err := admin.New(c).CheckQueueExists(ctx, s.filter.Queue); err != nil {
+		return err
 	}
+	var opts []jobs.BulkOption
+	if s.dryRun {
+		opts, pastTense = append(opts, jobs.DryRun()), "would "+verb
+	}
+	n, err := change(ctx, s.filter, opts...)
 	if err == nil || n > 0 {
-		say(a.stdout, "%s %s in queue %s", did, textfmt.Count(n, "job"), s.chosen.Queue)
+		say(a.stdout, "%s %s in queue %s", pastTense, textfmt.Count(n, "job"), s.filter.Queue)
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,7 +11,7 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// jobFlags say what a job is, for schedule and cron set.
+// jobFlags describe a job, for `dueq schedule` and `dueq cron set`.
 type jobFlags struct {
 	request              jobs.Request
 	payload, payloadFile string
@@ -36,7 +35,7 @@ func (f *jobFlags) add(cmd *cobra.Command) {
 	durationVar(flags, &f.request.AfterTimeout, "after-timeout", 0, "run regardless after waiting this long for that (default 30d)")
 }
 
-// addPayload adds the flags that a signal has too.
+// addPayload adds the flags that `dueq job signal` has too.
 func (f *jobFlags) addPayload(cmd *cobra.Command) {
 	queueVar(cmd, &f.request.Queue)
 	cmd.Flags().StringVar(&f.payload, "payload", "", "the payload, as `text`")
@@ -66,33 +65,16 @@ func parseHeaders(pairs []string) (map[string]string, error) {
 	return headers, nil
 }
 
-// readPayload reads a payload file, but no further than it takes to know that a payload is too
-// large.
+// readPayload reads a payload file. It stops as soon as the payload is over the limit.
 func (a *app) readPayload(ctx context.Context, path string) ([]byte, error) {
-	source := a.stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, fmt.Errorf("read --payload-file: %w", err)
-		}
-		defer file.Close()
-		source = file
+	input, _, err := a.openInput(ctx, path)
+	if err != nil {
+		return nil, fmt.Errorf("read --payload-file: %w", err)
 	}
-	// A read from a terminal cannot be cancelled, and Ctrl-C must not wait for it.
-	var payload []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		payload, err = io.ReadAll(io.LimitReader(source, int64(a.config.MaxPayload)+1))
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, fmt.Errorf("read --payload-file: %w", ctx.Err())
-	case err := <-done:
-		if err != nil {
-			return nil, fmt.Errorf("read --payload-file: %w", err)
-		}
+	defer input.Close()
+	payload, err := io.ReadAll(io.LimitReader(input, int64(a.config.MaxPayload)+1))
+	if err != nil {
+		return nil, fmt.Errorf("read --payload-file: %w", err)
 	}
 	if len(payload) > a.config.MaxPayload {
 		return nil, usagef("the payload is over the limit of %d bytes: keep the data elsewhere and pass its id, or raise --max-payload", a.config.MaxPayload)

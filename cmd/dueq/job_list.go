@@ -6,17 +6,20 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
+
+// seeQueueList ends the message for a list that is empty, perhaps because --queue is missing.
+const seeQueueList = "; `dueq queue list` counts those of all queues"
 
 func newJobListCommand(a *app) *cobra.Command {
 	var (
 		flags  filterFlags
 		limit  int
 		cursor string
-		asJSON bool
 	)
 	cmd := &cobra.Command{
 		Use:   "list",
@@ -27,18 +30,11 @@ their turn and dead ones oldest first.`,
   dueq job list --queue orders --state dead --error timeout --json`,
 		Args: exactArgs(),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			filter := flags.filter()
-			page, err := fillPage(ctx, c, filter, cursor, limit)
-			switch {
-			case err != nil:
+			page, err := fillPage(ctx, c, flags.filter, cursor, limit)
+			if err != nil {
 				return err
-			case asJSON:
-				err = printJSON(a.stdout, view.Each(page.Jobs, view.JobOf))
-			case len(page.Jobs) == 0:
-				say(a.stdout, "no such jobs in queue %s; `dueq queue list` counts those of all queues", filter.Queue)
-			default:
-				err = jobTable(page.Jobs).print(a.stdout)
 			}
+			err = printList(a, view.Each(page.Jobs, view.JobOf), jobTable(page.Jobs), "no such jobs in queue "+flags.filter.Queue+seeQueueList)
 			if page.Next != "" {
 				say(a.stderr, "there may be more: raise --limit, or go on with --cursor %s", page.Next)
 			}
@@ -49,7 +45,7 @@ their turn and dead ones oldest first.`,
 	countVar(cmd.Flags(), &limit, "limit", 100, "most jobs to list")
 	cmd.Flags().StringVar(&cursor, "cursor", "", "where an earlier listing said to go on")
 	withoutEnv(cmd, filterNames...) // a worker's DUEQ_KIND must not hide jobs
-	jsonVar(cmd, &asJSON)
+	a.jsonVar(cmd)
 	return cmd
 }
 
@@ -68,7 +64,40 @@ func fillPage(ctx context.Context, c *jobs.Client, f jobs.Filter, cursor string,
 func jobTable(list []jobs.Info) table {
 	t := table{{"KIND", "KEY", "STATE", "DUE", "FAILED", "ERROR"}}
 	for _, j := range list {
-		t.add(j.Kind, j.Key, string(j.State), moment(j.Due), strconv.Itoa(j.Attempts), textfmt.Abridge(textfmt.FirstLine(j.Error), cellWidth))
+		t.add(j.Kind, j.Key, string(j.State), timeText(j.Due), strconv.Itoa(j.Attempts), textfmt.Abridge(textfmt.FirstLine(j.Error), cellWidth))
 	}
 	return t
+}
+
+func newJobErrorsCommand(a *app) *cobra.Command {
+	var queue string
+	cmd := &cobra.Command{
+		Use:   "errors",
+		Short: "Count a queue's dead and retrying jobs by kind and cause",
+		Long: `Count a queue's dead and retrying jobs by kind and cause. Errors that differ only in
+numbers, ids and addresses count as one. Give its id to list, retry or cancel as --error-id.
+Jobs that no worker can take are counted as put off.`,
+		Example: `  dueq job errors --queue orders
+  dueq job retry --all --queue orders --error-id 3f2a9c41d07b`,
+		Args: exactArgs(),
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
+			list, err := admin.New(c).Errors(ctx, queue, 0)
+			if err != nil {
+				return err
+			}
+			if list.Others > 0 && !a.asJSON {
+				defer say(a.stderr, "and %s with yet other errors", textfmt.Count(list.Others, "job"))
+			}
+			const errorWidth = 200
+			t := table{{"ID", "DEAD", "RETRYING", "PUT OFF", "KIND", "ERROR"}}
+			for _, e := range list.Errors {
+				t.add(e.ID, strconv.Itoa(e.Dead), strconv.Itoa(e.Retrying), strconv.Itoa(e.PutOff), e.Kind,
+					textfmt.Abridge(textfmt.FirstLine(e.Error), errorWidth))
+			}
+			return printList(a, list, t, "no dead or retrying jobs in queue "+queue+seeQueueList)
+		}),
+	}
+	queueVar(cmd, &queue)
+	a.jsonVar(cmd)
+	return cmd
 }

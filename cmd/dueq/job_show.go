@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,8 +20,8 @@ const shownPayload = 2000
 
 func newJobShowCommand(a *app) *cobra.Command {
 	var (
-		queue       string
-		asJSON, raw bool
+		queue string
+		raw   bool
 	)
 	cmd := &cobra.Command{
 		Use:   "show KIND KEY",
@@ -40,8 +39,8 @@ func newJobShowCommand(a *app) *cobra.Command {
 			case err != nil:
 				return err
 			case !found:
-				return errors.New(absence(ctx, c, job))
-			case asJSON:
+				return explainAbsence(ctx, c, job)
+			case a.asJSON:
 				return printJSON(a.stdout, view.JobOf(info))
 			case raw:
 				_, err := a.stdout.Write(info.Payload)
@@ -51,28 +50,46 @@ func newJobShowCommand(a *app) *cobra.Command {
 			}
 		}),
 	}
-	jobQueueVar(cmd, &queue)
-	jsonVar(cmd, &asJSON)
+	queueVar(cmd, &queue)
+	describeAsJobQueue(cmd)
+	a.jsonVar(cmd)
 	cmd.Flags().BoolVar(&raw, "raw", false, "write only the payload, byte for byte")
 	exclusive(cmd, "json", "raw")
 	return cmd
 }
 
 func describe(j jobs.Info) table {
-	t := table{{"queue", j.Queue}, {"kind", j.Kind}, {"key", j.Key}, {"state", string(j.State)}, {"due", moment(j.Due)}}
-	if j.Urgent {
-		t.add("urgent", "yes")
+	t := table{{"queue", j.Queue}, {"kind", j.Kind}, {"key", j.Key}, {"state", string(j.State)}, {"due", timeText(j.Due)}}
+	addIf := func(applies bool, label, value string) {
+		if applies {
+			t.add(label, value)
+		}
 	}
-	t = append(t, describeOptions(j)...)
-	if !j.StartBy.IsZero() {
-		t.add("start by", moment(j.StartBy))
+	addIfSet := func(label, value string) { addIf(value != "", label, value) }
+
+	settings := view.SettingsOf(j.Settings)
+	addIf(j.Urgent, "urgent", "yes")
+	addIfSet("timeout", settings.Timeout)
+	addIfSet("group", settings.Group)
+	addIfSet("debounce", settings.Debounce)
+	addIfSet("debounce most", settings.DebounceMost)
+	addIfSet("unique for", settings.UniqueFor)
+	addIfSet("after the tag", settings.After)
+	addIfSet("waits for", j.WaitsFor)
+	addIf(j.Ordered, "ordered", "yes")
+	addIf(j.Gather, "gather", "yes")
+	addIf(j.SkipDead, "skip dead", "yes")
+	for _, tag := range j.Tags {
+		t.add("tag", tag)
 	}
+	addIf(!j.StartBy.IsZero(), "start by", timeText(j.StartBy))
+
 	if j.State == jobs.Processing {
-		t.add("started", moment(j.Start))
+		t.add("started", timeText(j.Start))
 		t.add("worker", j.Worker)
 	}
 	if j.State == jobs.Dead {
-		t.add("died", moment(j.Died))
+		t.add("died", timeText(j.Died))
 		t.add("cause", string(j.Cause))
 	}
 	if j.MaxAttempts > 0 {
@@ -80,15 +97,11 @@ func describe(j jobs.Info) table {
 	} else {
 		t.add("attempts", fmt.Sprintf("%d failed", j.Attempts))
 	}
-	if j.Crashes > 0 {
-		t.add("crashes", strconv.Itoa(j.Crashes))
-	}
-	if j.Error != "" {
-		label := "error"
-		for line := range strings.Lines(j.Error) {
-			t.add(label, strings.TrimRight(line, "\r\n"))
-			label = ""
-		}
+	addIf(j.Crashes > 0, "crashes", strconv.Itoa(j.Crashes))
+	label := "error"
+	for line := range strings.Lines(j.Error) {
+		t.add(label, strings.TrimRight(line, "\r\n"))
+		label = ""
 	}
 	for _, header := range slices.Sorted(maps.Keys(j.Headers)) {
 		t.add("header", header+"="+j.Headers[header])
@@ -96,9 +109,7 @@ func describe(j jobs.Info) table {
 	for _, s := range j.Saved {
 		t.add(string(s.Type), describeSaved(s))
 	}
-	if j.Original != nil {
-		t.add("original", shorten(string(j.Original), shownPayload))
-	}
+	addIf(j.Original != nil, "original", shorten(string(j.Original), shownPayload))
 	whole := textfmt.ReadableJSON(string(j.Payload))
 	switch payload := shorten(whole, shownPayload); {
 	case payload == "":
@@ -111,38 +122,13 @@ func describe(j jobs.Info) table {
 	return t
 }
 
-func describeOptions(j jobs.Info) (t table) {
-	o := view.SettingsOf(j.Settings)
-	for _, row := range [][2]string{
-		{"timeout", o.Timeout}, {"group", o.Group}, {"debounce", o.Debounce}, {"debounce most", o.DebounceMost}, {"unique for", o.UniqueFor},
-		{"after the tag", o.After}, {"waits for", j.WaitsFor},
-	} {
-		if row[1] != "" {
-			t.add(row[0], row[1])
-		}
-	}
-	if j.Ordered {
-		t.add("ordered", "yes")
-	}
-	if j.Gather {
-		t.add("gather", "yes")
-	}
-	if j.SkipDead {
-		t.add("skip dead", "yes")
-	}
-	for _, tag := range j.Tags {
-		t.add("tag", tag)
-	}
-	return t
-}
-
 func describeSaved(s jobs.Saved) string {
-	text := moment(s.At)
+	text := timeText(s.At)
 	if s.Name != "" {
 		text += "  " + s.Name
 	}
 	if s.Type == jobs.SavedSleep || s.Type == jobs.SavedWait || s.Type == jobs.SavedWaitAny {
-		text += "  until " + moment(s.Until)
+		text += "  until " + timeText(s.Until)
 	}
 	if s.Type == jobs.SavedProgress {
 		return text + "  " + strings.Replace(string(s.Value), " ", " of ", 1)

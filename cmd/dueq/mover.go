@@ -7,15 +7,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/mover"
 )
 
 func newMoverCommand(a *app) *cobra.Command {
-	var (
-		settings moverFlags
-		addr     string
-	)
+	var settings moverFlags
 	cmd := &cobra.Command{
 		Use:   "mover",
 		Short: "Make jobs ready when they are due, and recover those of dead workers",
@@ -27,12 +23,9 @@ flags are stored in Redis, for all movers, and hold until they are given again.`
 		Example: `  dueq mover
   dueq mover --keep-dead-for 90d --listen :9100`,
 		Args: exactArgs(),
-		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			return a.runAlone(ctx, c, addr, &settings)
-		}),
 	}
 	settings.add(cmd)
-	monitorVar(cmd.Flags(), &addr)
+	cmd.RunE = a.withClient(a.runAlone(cmd, &settings))
 	return cmd
 }
 

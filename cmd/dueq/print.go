@@ -5,12 +5,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
 
 	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/jobs"
@@ -36,12 +40,12 @@ func say(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, escape(fmt.Sprintf(format, args...)))
 }
 
-// moment formats a time as both absolute and relative: "2027-05-02 20:55:20 +02:00 (in 10m)".
-func moment(t time.Time) string {
-	return fmt.Sprintf("%s (%s)", textfmt.FormatInstant(t.Local()), relative(t))
+// timeText formats a time as both absolute and relative: "2027-05-02 20:55:20 +02:00 (in 10m)".
+func timeText(t time.Time) string {
+	return fmt.Sprintf("%s (%s)", textfmt.FormatInstant(t.Local()), fromNow(t))
 }
 
-func relative(t time.Time) string { return textfmt.FormatRelative(t, time.Now()) }
+func fromNow(t time.Time) string { return textfmt.FormatRelative(t, time.Now()) }
 
 // A table is rows of text, printed in aligned columns.
 type table [][]string
@@ -62,6 +66,20 @@ func (t table) print(w io.Writer) error {
 		return err
 	}
 	return buffered.Flush()
+}
+
+// printList prints a list: v with --json, or else t, whose first row is its heading. If t has no
+// other row, it prints the sentence ifEmpty.
+func printList[T any](a *app, v T, t table, ifEmpty string) error {
+	switch {
+	case a.asJSON:
+		return printJSON(a.stdout, v)
+	case len(t) == 1:
+		say(a.stdout, "%s", ifEmpty)
+		return nil
+	default:
+		return t.print(a.stdout)
+	}
 }
 
 // printJSON prints v indented. It also escapes the control characters that
@@ -87,7 +105,54 @@ func printJSON[T any](w io.Writer, v T) error {
 	return out.Flush()
 }
 
-// name names a job in a sentence.
-func name(job jobs.Ref) string {
+// jobName names a job in a sentence.
+func jobName(job jobs.Ref) string {
 	return fmt.Sprintf("%s %s in queue %s", job.Kind, job.Key, job.Queue)
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// A progress is a bar on stderr. It is nil, and does nothing, unless stderr is a terminal.
+type progress struct{ bar *progressbar.ProgressBar }
+
+// newProgress starts a bar. A total of -1 is unknown.
+func (a *app) newProgress(doing string, total int64, inBytes bool) *progress {
+	if total == 0 || !isTerminal(a.stderr) {
+		return nil
+	}
+	return &progress{progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription(doing),
+		progressbar.OptionShowBytes(inBytes), progressbar.OptionShowCount(), progressbar.OptionSetWidth(20),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0),
+		progressbar.OptionClearOnFinish())}
+}
+
+// add advances the bar. It ignores errors: a bar that cannot be drawn, or whose total is exceeded
+// by newer jobs, must not stop the command.
+func (p *progress) add(n int) {
+	if p != nil {
+		_ = p.bar.Add(n)
+	}
+}
+
+// clear makes room for a line of text.
+func (p *progress) clear() {
+	if p != nil {
+		_ = p.bar.Clear()
+	}
+}
+
+func (p *progress) end() {
+	if p != nil {
+		_ = p.bar.Finish()
+	}
+}
+
+// Write counts bytes.
+func (p *progress) Write(b []byte) (int, error) {
+	p.add(len(b))
+	return len(b), nil
 }

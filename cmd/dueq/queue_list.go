@@ -14,7 +14,7 @@ import (
 )
 
 func newQueueListCommand(a *app) *cobra.Command {
-	var asJSON, parts bool
+	var parts bool
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "Count the jobs of every queue",
@@ -30,7 +30,7 @@ each pool runs one at a time. Exit 1 if a queue could not be read.`,
 			switch {
 			case err != nil:
 				return err
-			case asJSON:
+			case a.asJSON:
 				err = printJSON(a.stdout, queues)
 			case len(queues) == 0:
 				say(a.stdout, "no queues in namespace %s: a queue begins with its first job or worker", a.config.Namespace)
@@ -47,7 +47,7 @@ each pool runs one at a time. Exit 1 if a queue could not be read.`,
 			return err
 		}),
 	}
-	jsonVar(cmd, &asJSON)
+	a.jsonVar(cmd)
 	cmd.Flags().BoolVar(&parts, "parts", false, "list the parts of queues such as renewals{16}, with their servers")
 	withoutEnv(cmd, "parts")
 	return cmd
@@ -92,4 +92,34 @@ func partTable(queues []admin.Queue) table {
 		}
 	}
 	return t
+}
+
+func newQueueGroupsCommand(a *app) *cobra.Command {
+	var limit int
+	cmd := &cobra.Command{
+		Use:   "groups QUEUE",
+		Short: "List a queue's busiest groups, and why each waits",
+		Example: `  dueq queue groups webhooks
+  dueq queue groups webhooks --limit 100 --json`,
+		Args: queueArg,
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
+			list, err := admin.New(c).Groups(ctx, args[0], limit)
+			if err != nil {
+				return err
+			}
+			t := table{{"GROUP", "SCHEDULED", "READY", "PROCESSING", "LIMITS", "WHY IT WAITS"}}
+			for _, g := range list.Groups {
+				t.add(g.Name, strconv.Itoa(g.Scheduled), strconv.Itoa(g.Ready), strconv.Itoa(g.Processing), flowText(g.Flow, "-"), cmp.Or(g.Why, "-"))
+			}
+			err = printList(a, list, t, "no group of queue "+args[0]+" has jobs or is paused")
+			if list.Sampled > 0 && len(list.Groups) > 0 && !a.asJSON {
+				say(a.stderr, "the queue has many groups: some with fewer than %s may be missing", textfmt.Count(list.Sampled, "waiting job"))
+			}
+			return err
+		}),
+	}
+	a.jsonVar(cmd)
+	countVar(cmd.Flags(), &limit, "limit", 20, "most groups to list, up to 500")
+	withoutEnv(cmd, "limit")
+	return cmd
 }

@@ -10,6 +10,38 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
+func newQueuePurgeCommand(a *app) *cobra.Command {
+	var choice jobChoice
+	cmd := &cobra.Command{
+		Use:   "purge QUEUE",
+		Short: "Remove many of a queue's jobs, or all",
+		Long: `Remove the jobs that the filters select, for good, a few hundred at a time. To remove
+every job give --all, which has no variable.
+
+Jobs that are running finish, and are not retried. The queue keeps its recurring
+jobs, limits and history. ` + "`dueq export`" + ` can save the jobs first.`,
+		Example: `  dueq queue purge mail --state dead
+  dueq queue purge orders --kind 'report.*' --to 2027-05-01 --dry-run
+  dueq queue purge staging --all`,
+		Args: queueArg,
+		PreRunE: func(_ *cobra.Command, args []string) error {
+			if !choice.all && !choice.dryRun && !choice.hasNarrowFilter() {
+				return usagef("that could remove every job of queue %s: give a filter such as --state dead, or --all if you mean it", args[0])
+			}
+			return nil
+		},
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
+			choice.filter.Queue = args[0]
+			return a.changeAll(ctx, c, &choice, c.CancelAll, "purge", "purged")
+		}),
+	}
+	choice.addWithoutQueue(cmd.Flags(), allStates...)
+	cmd.Flags().BoolVar(&choice.all, "all", false, "go ahead without a filter")
+	cmd.Flags().BoolVar(&choice.dryRun, "dry-run", false, "count the jobs and change nothing")
+	withoutEnv(cmd, "all")
+	return cmd
+}
+
 func newQueueRemoveCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "remove QUEUE",

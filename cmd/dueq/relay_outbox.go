@@ -8,15 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dueq-go/dueq/internal/textfmt"
-	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/outbox"
 	"github.com/dueq-go/dueq/mover/relay"
 )
 
 func newRelayOutboxCommand(a *app) *cobra.Command {
 	var (
-		settings      outboxFlags
-		addr, dialect string
+		settings outboxFlags
+		dialect  string
 	)
 	cmd := &cobra.Command{
 		Use:   "outbox --dsn DSN",
@@ -30,9 +29,7 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
   dueq relay outbox --print-ddl mysql`,
 		Args: exactArgs(),
 	}
-	forward := a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
-		return a.runAlone(ctx, c, addr, &settings)
-	})
+	forward := a.withClient(a.runAlone(cmd, &settings))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if dialect == "" {
 			return forward(cmd, args)
@@ -43,10 +40,8 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
 		}
 		return err
 	}
-	flags := cmd.Flags()
 	settings.add(cmd)
-	monitorVar(flags, &addr)
-	choiceVar(flags, &dialect, "print-ddl", "", "print the statement that creates the table, and do nothing else", string(outbox.MySQL), string(outbox.Postgres))
+	choiceVar(cmd.Flags(), &dialect, "print-ddl", "", "print the statement that creates the table, and do nothing else", string(outbox.MySQL), string(outbox.Postgres))
 	withoutEnv(cmd, "print-ddl", "table") // DUEQ_TABLE is for relay sql
 	return cmd
 }

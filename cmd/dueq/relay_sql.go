@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"time"
-	_ "time/tzdata" // --zone works on a host without zone files
 
 	"github.com/spf13/cobra"
 
@@ -16,11 +14,7 @@ import (
 )
 
 func newRelaySQLCommand(a *app) *cobra.Command {
-	var (
-		settings       sqlFlags
-		addr           string
-		dryRun, asJSON bool
-	)
+	var settings sqlFlags
 	cmd := &cobra.Command{
 		Use:   "sql --dsn DSN",
 		Short: "Take jobs from a table in MySQL, MariaDB or PostgreSQL",
@@ -34,30 +28,9 @@ Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
   dueq relay sql --dsn postgres://shop@db.internal/shop --table billing.tasks --queue billing
   dueq relay sql --dsn 'shop@unix(/run/mysqld/mysqld.sock)/shop' --zone Asia/Shanghai`,
 		Args: exactArgs(),
-		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
-			if !dryRun {
-				return a.runAlone(ctx, c, addr, &settings)
-			}
-			db, err := openDatabase(settings.dsn)
-			if err != nil {
-				return err
-			}
-			defer db.Close()
-			preview, err := relay.PreviewSQL(ctx, c, db, settings.cfg)
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				return printJSON(a.stdout, sqlPreviewShapeOf(preview))
-			}
-			return printSQLPreview(a.stdout, preview)
-		}),
 	}
-	flags := cmd.Flags()
 	settings.add(cmd)
-	monitorVar(flags, &addr)
-	flags.BoolVar(&dryRun, "dry-run", false, "show how the first rows would be read and how many are due, and change nothing")
-	flags.BoolVar(&asJSON, "json", false, "print the dry run as JSON")
+	a.runOrPreview(cmd, &settings, "rows")
 	oneName(cmd, "queue", ",")
 	return cmd
 }
@@ -113,7 +86,19 @@ func (v columnZoneValue) Set(text string) (err error) {
 	return nil
 }
 
-func printSQLPreview(w io.Writer, p relay.Preview) error {
+func (s *sqlFlags) preview(ctx context.Context, a *app, c *jobs.Client) error {
+	db, err := openDatabase(s.dsn)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	p, err := relay.PreviewSQL(ctx, c, db, s.cfg)
+	switch {
+	case err != nil:
+		return err
+	case a.asJSON:
+		return printJSON(a.stdout, sqlPreviewJSON{p.Now, p.Waiting, p.Due, view.Each(p.First, entryJSONOf)})
+	}
 	if len(p.First) > 0 {
 		rows := table{{"QUEUE", "KIND", "KEY", "DUE", "PAYLOAD"}}
 		for _, r := range p.First {
@@ -126,34 +111,17 @@ func printSQLPreview(w io.Writer, p relay.Preview) error {
 			}
 			rows.add(r.Queue, shorten(r.Kind, cellWidth), shorten(r.Key, cellWidth), due, payload)
 		}
-		if err := rows.print(w); err != nil {
+		if err := rows.print(a.stdout); err != nil {
 			return err
 		}
 	}
-	say(w, "%s not executed, %d due now. Nothing was changed.", textfmt.Count(p.Waiting, "row"), p.Due)
+	say(a.stdout, "%s not executed, %d due now. Nothing was changed.", textfmt.Count(p.Waiting, "row"), p.Due)
 	return nil
 }
 
-type sqlPreviewShape struct {
-	Now     time.Time     `json:"now"`
-	Waiting int           `json:"waiting"`
-	Due     int           `json:"due"`
-	First   []sqlRowShape `json:"first"`
-}
-
-type sqlRowShape struct {
-	view.Ref
-	Due time.Time `json:"due,omitzero"`
-	view.Bytes
-	Error string `json:"error,omitempty"`
-}
-
-func sqlPreviewShapeOf(p relay.Preview) sqlPreviewShape {
-	return sqlPreviewShape{Now: p.Now, Waiting: p.Waiting, Due: p.Due, First: view.Each(p.First, func(r relay.PreviewEntry) sqlRowShape {
-		shape := sqlRowShape{Ref: view.Ref(r.Ref), Due: r.Due, Bytes: view.BytesOf(r.Payload)}
-		if r.Err != nil {
-			shape.Error = r.Err.Error()
-		}
-		return shape
-	})}
+type sqlPreviewJSON struct {
+	Now     time.Time   `json:"now"`
+	Waiting int         `json:"waiting"`
+	Due     int         `json:"due"`
+	First   []entryJSON `json:"first"`
 }

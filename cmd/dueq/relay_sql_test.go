@@ -20,7 +20,7 @@ func TestRelaySQL(t *testing.T) {
 			for _, want := range []string{`{"to":7}`, "would be dead: row 2", "3 rows not executed, 2 due now"} {
 				s.ok(want, "relay", "sql", "--dry-run")
 			}
-			p := read[sqlPreviewShape](s, "relay", "sql", "--dry-run")
+			p := read[sqlPreviewJSON](s, "relay", "sql", "--dry-run")
 			if p.Due != 2 || len(p.First) != 3 || p.First[0].Queue != "scheduled_tasks" || !p.First[2].Due.After(p.Now) {
 				t.Errorf("got %+v", p)
 			}

@@ -17,11 +17,7 @@ import (
 )
 
 func newRelayZsetCommand(a *app) *cobra.Command {
-	var (
-		settings       zsetFlags
-		addr           string
-		dryRun, asJSON bool
-	)
+	var settings zsetFlags
 	cmd := &cobra.Command{
 		Use:   "zset KEY",
 		Short: "Turn the members of a sorted set into jobs as they fall due",
@@ -34,33 +30,11 @@ start on a set whose members are all overdue asks for it, if only 0.`,
 		Example: `  dueq relay zset order:delay_queue --offset 24h --dry-run
   dueq relay zset delay_queue:close_order --queue orders --key-from args.order_id
   dueq relay zset tasks --source redis://old-host:6379/2`,
-		Args: exactArgs("KEY"),
-		RunE: a.service(func(ctx context.Context, c *jobs.Client, args []string) error {
-			settings.cfg.Key = args[0]
-			if !dryRun {
-				return a.runAlone(ctx, c, addr, &settings)
-			}
-			cfg, closeSource, err := settings.open(ctx, a)
-			if err != nil {
-				return err
-			}
-			defer closeSource()
-			preview, err := relay.PreviewZset(ctx, c, cfg)
-			switch {
-			case err != nil:
-				return err
-			case asJSON:
-				return printJSON(a.stdout, zsetPreviewShape{preview.Waiting, preview.Due, view.Each(preview.First, memberShapeOf), preview.Doubt})
-			default:
-				return zsetPreviewTable(preview, cfg).print(a.stdout)
-			}
-		}),
+		Args:   exactArgs("KEY"),
+		PreRun: func(_ *cobra.Command, args []string) { settings.cfg.Key = args[0] },
 	}
-	flags := cmd.Flags()
 	settings.add(cmd)
-	monitorVar(flags, &addr)
-	flags.BoolVar(&dryRun, "dry-run", false, "show how the first members would be read and how many are due, and change nothing")
-	jsonVar(cmd, &asJSON)
+	a.runOrPreview(cmd, &settings, "members")
 	oneName(cmd, "queue", ",")
 	oneName(cmd, "kind", ",*")
 	return cmd
@@ -116,7 +90,24 @@ func (z *zsetFlags) run(ctx context.Context, h *host) error {
 	return relay.Zset(ctx, h.client, cfg)
 }
 
-// offsetValue is a flag for an offset, of which 0 differs from none.
+func (z *zsetFlags) preview(ctx context.Context, a *app, c *jobs.Client) error {
+	cfg, closeSource, err := z.open(ctx, a)
+	if err != nil {
+		return err
+	}
+	defer closeSource()
+	p, err := relay.PreviewZset(ctx, c, cfg)
+	switch {
+	case err != nil:
+		return err
+	case a.asJSON:
+		return printJSON(a.stdout, zsetPreviewJSON{p.Waiting, p.Due, view.Each(p.First, entryJSONOf), p.Doubt})
+	default:
+		return zsetPreviewTable(p, cfg).print(a.stdout)
+	}
+}
+
+// offsetValue is the flag --offset. It tells an offset of 0 from an offset that was not given.
 type offsetValue struct{ cfg *relay.ZsetConfig }
 
 func (offsetValue) Type() string     { return "duration" }
@@ -162,27 +153,9 @@ func zsetPreviewTable(p relay.Preview, cfg relay.ZsetConfig) table {
 	return t
 }
 
-type zsetPreviewShape struct {
-	Members int           `json:"members"`
-	Due     int           `json:"due"`
-	First   []memberShape `json:"first"`
-	Doubt   string        `json:"doubt,omitempty"`
-}
-
-type memberShape struct {
-	view.Ref
-	Score  string       `json:"score"`
-	Due    time.Time    `json:"due,omitzero"`
-	Format relay.Format `json:"format,omitempty"`
-	view.Bytes
-	KeyMissing bool   `json:"key_missing,omitempty"`
-	Error      string `json:"error,omitempty"`
-}
-
-func memberShapeOf(m relay.PreviewEntry) memberShape {
-	shape := memberShape{Ref: view.Ref(m.Ref), Score: m.Score, Due: m.Due.UTC(), Format: m.Format, Bytes: view.BytesOf(m.Payload), KeyMissing: m.KeyMissing}
-	if m.Err != nil {
-		shape.Error = m.Err.Error()
-	}
-	return shape
+type zsetPreviewJSON struct {
+	Members int         `json:"members"`
+	Due     int         `json:"due"`
+	First   []entryJSON `json:"first"`
+	Doubt   string      `json:"doubt,omitempty"`
 }

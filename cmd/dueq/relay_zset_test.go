@@ -41,7 +41,7 @@ func TestRelayZsetDryRun(t *testing.T) {
 	}
 	s.sortedSet("inf", "parked")
 	s.ok("never", "relay", "zset", key, "--dry-run")
-	p := read[zsetPreviewShape](s, "relay", "zset", key, "--dry-run", "--offset", "1d")
+	p := read[zsetPreviewJSON](s, "relay", "zset", key, "--dry-run", "--offset", "1d")
 	if p.Members != 4 || p.Due != 0 || p.First[0].Error == "" || p.First[1].Due.Unix() != created+86400 || string(p.First[2].Base64) != "\xff" || p.First[3].Score != "inf" {
 		t.Errorf("%+v", p)
 	}

@@ -50,14 +50,14 @@ handler processes as the old ones finish their jobs.`,
 }
 
 const (
-	// waitForApply is how long services wait for a file's limits while Redis is away. They do not
-	// wait for ever, since it may be only one shard that is away.
+	// waitForApply is how long services wait for a file's limits to be stored while Redis is
+	// unreachable. They do not wait for ever, because only one shard may be down.
 	waitForApply = 15 * time.Second
 	// checkAppliedEvery is how soon a file is applied again after Redis has lost its data.
 	checkAppliedEvery = 30 * time.Second
 )
 
-// A runner keeps a process in step with its file.
+// A runner runs what a file asks for, and follows the file when it is reloaded.
 type runner struct {
 	*app
 	path  string
@@ -71,8 +71,8 @@ type runner struct {
 	plan       *plan
 	isApplied  bool
 	site       site
-	services   *errgroup.Group
-	running    map[string]context.CancelFunc // by the id of a part
+	group      *errgroup.Group
+	running    map[string]context.CancelFunc // by the id of a fileService
 }
 
 func (a *app) newRunner(path string, given givenValues) *runner {
@@ -87,7 +87,7 @@ func (r *runner) run(ctx context.Context, p *plan) error {
 		return err
 	}
 	defer r.logStop(ctx)()
-	r.services, ctx = errgroup.WithContext(ctx)
+	r.group, ctx = errgroup.WithContext(ctx)
 	p.host.stopping = ctx.Done() // a service that fails stops the others
 	outages := report.NewOutages(r.log)
 	for began := time.Now(); ctx.Err() == nil; {
@@ -109,10 +109,10 @@ func (r *runner) run(ctx context.Context, p *plan) error {
 		case <-ctx.Done():
 		}
 	}
-	return r.services.Wait()
+	return r.group.Wait()
 }
 
-// listen starts the servers. They need no Redis, and are there to say that it is away.
+// listen starts the servers. They start without Redis, so that they can report an outage.
 func (r *runner) listen(ctx context.Context) error {
 	p, monitorAddr := r.plan, r.plan.file.monitorAddr
 	if p.serve != nil {
@@ -140,7 +140,8 @@ func (r *runner) listen(ctx context.Context) error {
 	return err
 }
 
-// readyOnceStarted keeps a rolling deploy from stopping the next host before this one works.
+// readyOnceStarted fails /readyz until the services have started, so that a rolling deploy does not
+// stop the next host before this host works.
 func (r *runner) readyOnceStarted(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if req.URL.Path == "/readyz" && !r.hasStarted.Load() {
@@ -151,7 +152,7 @@ func (r *runner) readyOnceStarted(next http.Handler) http.Handler {
 	})
 }
 
-// apply applies the file, if that has not been done since it was read, or if Redis has lost it.
+// apply stores the file's settings, if they are new or if Redis has lost them.
 func (r *runner) apply(ctx context.Context) error {
 	operator := admin.New(r.plan.host.client)
 	if r.isApplied {
@@ -169,15 +170,15 @@ func (r *runner) apply(ctx context.Context) error {
 	return err
 }
 
-// startAndStop makes the services that run those of the plan. One that is stopped finishes its jobs
-// beside its successor.
+// startAndStop starts the plan's services that are not running, and stops the running services that
+// are not in the plan. A stopped worker finishes its jobs while its replacement already runs.
 func (r *runner) startAndStop(ctx context.Context) {
 	wanted, h := map[string]bool{}, r.plan.host
-	for _, part := range r.plan.parts {
-		if wanted[part.id] = true; r.running[part.id] == nil && (!r.withoutRelays || !part.isRelay()) {
+	for _, s := range r.plan.services {
+		if wanted[s.id] = true; r.running[s.id] == nil && (!r.withoutRelays || !s.isRelay()) {
 			ctx, stop := context.WithCancel(ctx)
-			r.running[part.id] = stop
-			r.services.Go(func() error { return part.run(ctx, h) })
+			r.running[s.id] = stop
+			r.group.Go(func() error { return s.run(ctx, h) })
 		}
 	}
 	for id, stop := range r.running {
@@ -194,7 +195,7 @@ func (r *runner) reload(ctx context.Context) {
 		r.log.WithError(err).Error("the file is refused, and the settings stay as they were")
 		return
 	}
-	// A file that is as it was is not applied again: another host may have applied a newer one.
+	// An unchanged file is not applied again: another host may have applied a newer file.
 	r.plan, r.isApplied = p, r.isApplied && p.settings.Equal(r.plan.settings)
 	if p.serve != nil {
 		r.site.handler.Store(&p.site)
@@ -208,14 +209,14 @@ func (r *runner) readAgain(ctx context.Context) (*plan, error) {
 		return nil, err
 	}
 	p, err := file.plan(ctx, r.plan.host)
-	if err == nil && p.fixed() != r.plan.fixed() {
+	if err == nil && p.fixedSettings() != r.plan.fixedSettings() {
 		err = errors.New("a top-level setting or the address of serve has changed, which takes a restart")
 	}
 	return p, err
 }
 
-// fixed returns the settings that a reload cannot change, as text.
-func (p *plan) fixed() string {
+// fixedSettings returns the settings that a reload cannot change, as text.
+func (p *plan) fixedSettings() string {
 	if p.serve == nil {
 		return givenFlags(p.file.flags)
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/dueq-go/dueq/internal/admin"
 )
 
-// The keys of a file are the flags of the commands that its sections stand for. Each section is read
-// into the same flags that its command has, so the two cannot differ.
+// Each section of a file stands for a command, and its keys are that command's flags. A section is
+// read into the command's own flags, so the file and the command line cannot drift apart.
 
 // A settingsFile is a file of which only the top level has been read: enough to open a client.
 type settingsFile struct {
@@ -33,8 +33,8 @@ var sectionReaders = map[string]func(*plan, context.Context, yamlfile.Node) erro
 	"outbox": (*plan).readOutboxes, "zset": (*plan).readZsets, "sql": (*plan).readTables,
 }
 
-// givenValues are the values that flags have been given outside the file, by name. Those typed on the
-// command line override the file, and the file overrides those from variables.
+// givenValues are the flags' values from outside the file, by the flags' names. The command line
+// overrides the file, and the file overrides environment variables.
 type givenValues struct{ typed, fromEnv map[string]string }
 
 func valuesOf(flags *pflag.FlagSet) givenValues {
@@ -88,23 +88,24 @@ func (a *app) readSettingsFile(path string, given givenValues) (*settingsFile, e
 type plan struct {
 	file     *settingsFile
 	host     *host
-	settings *admin.File // what is stored in Redis
-	parts    []part      // what runs
+	settings *admin.File   // what is stored in Redis
+	services []fileService // what runs
 	secrets  secrets
-	// serve and site are nil without that section.
+	// serve and site are nil if the file has no serve section.
 	serve *serveFlags
 	site  http.Handler
 }
 
-// A part is a service in a file.
-type part struct {
+// A fileService is a service that a file asks for.
+type fileService struct {
 	service
-	// id has its place in the file and all its settings. A reload restarts it only if that changes.
+	// id is made of the service's place in the file and all its settings. A reload restarts the
+	// service only if its id changes.
 	id string
 	at yamlfile.Node
 }
 
-func (p part) isRelay() bool { return strings.HasPrefix(p.id, "relay ") }
+func (s fileService) isRelay() bool { return strings.HasPrefix(s.id, "relay ") }
 
 // plan reads and checks the sections. It changes and starts nothing.
 func (f *settingsFile) plan(ctx context.Context, h *host) (*plan, error) {
@@ -114,15 +115,16 @@ func (f *settingsFile) plan(ctx context.Context, h *host) (*plan, error) {
 			return nil, usageError{err}
 		}
 	}
+	// With a context that has ended, a service only checks its settings.
 	ended, cancel := context.WithCancel(ctx)
 	cancel()
-	for _, part := range p.parts {
-		if err := part.run(ended, h); err != nil {
-			return nil, usageError{errorAt(part.at, err)}
+	for _, s := range p.services {
+		if err := s.run(ended, h); err != nil {
+			return nil, usageError{errorAt(s.at, err)}
 		}
 	}
 	if !slices.ContainsFunc(f.sections, func(n yamlfile.Node) bool { return n.Key == "mover" }) {
-		p.parts = append(p.parts, part{service: &moverFlags{}, id: "mover"})
+		p.services = append(p.services, fileService{service: &moverFlags{}, id: "mover"})
 	}
 	return p, nil
 }
@@ -133,8 +135,8 @@ var (
 		"register one with a kind's Handle, or give `dueq worker` one of", "give one of")
 )
 
-// errorAt gives an error about flags the line of its section, and the words of a file. It returns nil
-// for nil.
+// errorAt rewrites an error about flags for a file: it adds the line of the section, and names keys
+// in place of flags and variables. It returns nil if err is nil.
 func errorAt(n yamlfile.Node, err error) error {
 	if err == nil {
 		return nil
@@ -153,6 +155,7 @@ func (p *plan) fill(n yamlfile.Node, add func(*cobra.Command), sections yamlfile
 	return givenFlags(cmd.Flags()), errorAt(n, checkFlags(cmd.Flags()))
 }
 
+// givenFlags returns the names and values of the flags that are set, as text to compare.
 func givenFlags(flags *pflag.FlagSet) (text string) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		if f.Changed {
@@ -162,7 +165,7 @@ func givenFlags(flags *pflag.FlagSet) (text string) {
 	return text
 }
 
-// path returns a path that the file gives, which is relative to the file.
+// path resolves a path in the file against the file's directory.
 func (p *plan) path(given string) string {
 	if given == "" || filepath.IsAbs(given) {
 		return given

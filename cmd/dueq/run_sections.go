@@ -19,8 +19,8 @@ func (p *plan) readQueues(_ context.Context, queues yamlfile.Node) error {
 			hasLimit = true
 			return p.readLimits(n.Key, limits)
 		}})
-		if given != "" || !hasLimit { // a queue that only has limits is worked on by others
-			p.parts = append(p.parts, part{w, "queue " + n.Key + given, n})
+		if given != "" || !hasLimit { // a queue with nothing but limits gets no worker here
+			p.services = append(p.services, fileService{w, "queue " + n.Key + given, n})
 		}
 		return err
 	})
@@ -28,13 +28,13 @@ func (p *plan) readQueues(_ context.Context, queues yamlfile.Node) error {
 
 func (p *plan) readLimits(queue string, limits yamlfile.Node) error {
 	for _, n := range limits.Items() {
-		l := limitFlags{of: admin.Scope{Queue: queue}}
+		l := limitFlags{scope: admin.Scope{Queue: queue}}
 		if _, err := p.fill(n, l.add, nil); err != nil {
 			return err
 		}
 		to, err := l.read()
 		if err == nil {
-			err = p.settings.AddLimits(l.of, to)
+			err = p.settings.AddLimits(l.scope, to)
 		}
 		if err != nil {
 			return errorAt(n, err)
@@ -61,7 +61,8 @@ func (p *plan) readCrons(ctx context.Context, crons yamlfile.Node) error {
 	})
 }
 
-// readMover keeps the retention from the mover, which would store it at each start.
+// readMover puts the retention among the file's settings. It is not passed to the mover, which would
+// store it again at each start.
 func (p *plan) readMover(_ context.Context, n yamlfile.Node) error {
 	var f moverFlags
 	if _, err := p.fill(n, f.add, nil); err != nil {
@@ -69,7 +70,7 @@ func (p *plan) readMover(_ context.Context, n yamlfile.Node) error {
 	}
 	cfg, m := f.config(), &moverFlags{}
 	m.cfg.Lease = cfg.Lease
-	p.parts = append(p.parts, part{m, "mover " + cfg.Lease.String(), n})
+	p.services = append(p.services, fileService{m, "mover " + cfg.Lease.String(), n})
 	return errorAt(n, p.settings.AddRetention(admin.Retention{Dead: cfg.KeepDead, DeadFor: cfg.KeepDeadFor, History: cfg.KeepHistory, HistoryFor: cfg.KeepHistoryFor}))
 }
 
@@ -92,7 +93,7 @@ func (p *plan) readServe(_ context.Context, n yamlfile.Node) (err error) {
 		return err
 	}
 	p.serve, p.secrets.all, p.secrets.tokens = s, append(p.secrets.all, secretsOf(s.cfg, true)...), secretsOf(s.cfg, false)
-	p.site, err = s.handler(p.host.app, p.host.client, p.host.monitor)
+	p.site, err = s.handler(p.host)
 	return errorAt(n, cmp.Or(checkAddress(s.addr, s.isGuarded()), err))
 }
 
@@ -118,7 +119,7 @@ func (p *plan) readRelays(relays yamlfile.Node, newRelay func() service) error {
 		if err != nil {
 			return err
 		}
-		p.parts = append(p.parts, part{r, "relay " + n.Key + given, n})
+		p.services = append(p.services, fileService{r, "relay " + n.Key + given, n})
 	}
 	return nil
 }

@@ -18,11 +18,9 @@ import (
 
 func newScheduleCommand(a *app) *cobra.Command {
 	var (
-		what         jobFlags
-		due          when
-		startBy      instantValue
-		asJSON, wait bool
-		debounce     debounceFlags
+		given    jobFlags
+		wait     bool
+		debounce debounceFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "schedule KIND",
@@ -38,88 +36,86 @@ and a call during a run leaves one job that starts after that run.`,
   dueq schedule reindex --key product-9 --debounce 5s --debounce-most 1m`,
 		Args: exactArgs("KIND"),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-			job, err := what.read(ctx, a)
+			a.keepUnanswered(c)
+			job, err := given.read(ctx, a)
 			if err != nil {
 				return err
 			}
-			job.Kind, job.In, job.At, job.StartBy = args[0], due.in.Duration, due.at.time, startBy.time
+			job.Kind = args[0]
 			if job.Debounce, err = debounce.times(); err != nil {
 				return err
 			}
 			if wait && job.Debounce != nil {
 				return usagef("--wait follows one job, and debounced calls share theirs: give one of --wait and --debounce")
 			}
-			isKeyless := job.Key == "" && job.Debounce == nil && job.UniqueFor == 0 // those two need the caller's own
-			if isKeyless {
+			// --debounce and --unique-for need the caller's own key, so they get no random key.
+			hasRandomKey := job.Key == "" && job.Debounce == nil && job.UniqueFor == 0
+			if hasRandomKey {
 				job.Key = record.NewKey()
 			}
 			receipts, err := c.Schedule(ctx, job)
-			if isKeyless && errors.Is(err, jobs.ErrOutcomeUnknown) {
+			if hasRandomKey && errors.Is(err, jobs.ErrOutcomeUnknown) {
 				return fmt.Errorf("%w; to repeat this without making a second job, add --key=%s", err, job.Key)
 			} else if err != nil {
 				return err
 			}
 			r := receipts[0]
-			switch existing := a.existing(ctx, c, r); {
+			var existing jobs.Info
+			if r.Status == jobs.Duplicate {
+				existing, _, _ = c.Get(ctx, r.Ref) // the schedule has succeeded, even if this fails
+			}
+			switch {
 			case a.isOwnJob(existing):
 				return usagef("%s is running in this command's own worker, so its key is taken and nothing was scheduled: "+
-					"a handler that schedules its own next run needs --replace, which is what Again does in Go", name(r.Ref))
+					"a handler that schedules its own next run needs --replace, which is what Again does in Go", jobName(r.Ref))
 			case wait:
-				return a.await(ctx, c, r, asJSON)
-			case asJSON:
+				return a.await(ctx, c, r)
+			case a.asJSON:
 				return printJSON(a.stdout, view.ReceiptOf(r))
 			case !r.TakenUntil.IsZero():
-				say(a.stdout, "duplicate: %s is done, and keeps its key until %s; --replace schedules it anyway", name(r.Ref), moment(r.TakenUntil))
+				say(a.stdout, "duplicate: %s is done, and keeps its key until %s; --replace schedules it anyway", jobName(r.Ref), timeText(r.TakenUntil))
 			case existing.State == jobs.Dead:
-				say(a.stdout, "duplicate: %s is dead, and keeps its key; `dueq job retry` runs it again, and --replace starts afresh", name(r.Ref))
+				say(a.stdout, "duplicate: %s is dead, and keeps its key; `dueq job retry` runs it again, and --replace starts afresh", jobName(r.Ref))
 			case r.Status == jobs.Duplicate && existing.State == "":
-				say(a.stdout, "duplicate: %s was scheduled before, and has ended", name(r.Ref))
+				say(a.stdout, "duplicate: %s was scheduled before, and has ended", jobName(r.Ref))
 			case r.Status == jobs.Duplicate:
-				say(a.stdout, "duplicate: kept the existing %s, due %s; --replace replaces it", name(r.Ref), moment(r.Due))
+				say(a.stdout, "duplicate: kept the existing %s, due %s; --replace replaces it", jobName(r.Ref), timeText(r.Due))
 			default:
-				say(a.stdout, "%s %s, due %s", r.Status, name(r.Ref), moment(r.Due))
+				say(a.stdout, "%s %s, due %s", r.Status, jobName(r.Ref), timeText(r.Due))
 			}
 			return nil
 		}),
 	}
-	what.add(cmd)
-	due.addFlags(cmd)
-	jsonVar(cmd, &asJSON)
+	given.add(cmd)
+	dueVars(cmd, &given.request.In, &given.request.At)
+	a.jsonVar(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&what.request.Key, "key", "", "the job's key, such as an order number (default random)")
-	flags.BoolVar(&what.request.Replace, "replace", false, "replace the key's job, if it has one")
+	flags.StringVar(&given.request.Key, "key", "", "the job's key, such as an order number (default random)")
+	flags.BoolVar(&given.request.Replace, "replace", false, "replace the key's job, if it has one")
 	flags.BoolVar(&wait, "wait", false, "wait for the job to end, and print its result; exit 1 unless it is done")
-	flags.Var(&startBy, "start-by", "expire, rather than start after this time")
+	flags.Var(instantValue{&given.request.StartBy}, "start-by", "expire, rather than start after this time")
 	exclusive(cmd, "start-by", "start-within")
 	flags.StringVar(&debounce.quiet, "debounce", "", "be due this `duration` after the key's latest call; 0s is now, or again after this run")
 	durationVar(flags, &debounce.most, "debounce-most", 0, "but no later than this after the first call (default no bound)")
-	flags.BoolVar(&what.request.Gather, "gather", false, "with --debounce, join the calls' payloads, which are JSON arrays, instead of replacing them")
-	durationVar(flags, &what.request.UniqueFor, "unique-for", 0, "keep the key taken for this long after the job is done")
+	flags.BoolVar(&given.request.Gather, "gather", false, "with --debounce, join the calls' payloads, which are JSON arrays, instead of replacing them")
+	durationVar(flags, &given.request.UniqueFor, "unique-for", 0, "keep the key taken for this long after the job is done")
 	return cmd
 }
 
-// existing returns the job that a duplicate was a duplicate of, or the zero Info.
-func (a *app) existing(ctx context.Context, c *jobs.Client, r jobs.Receipt) (job jobs.Info) {
-	if r.Status == jobs.Duplicate {
-		job, _, _ = c.Get(ctx, r.Ref) // the schedule has worked, whatever becomes of this
-	}
-	return job
-}
-
-// isOwnJob reports whether this process is run by the job's handler. A resident or batch command is
-// not told its job by a variable, so for those any job of the same worker counts.
+// isOwnJob reports whether this process is run by the job's handler. No variable names the job
+// of a resident or batch command, so there every job of the same worker counts.
 func (a *app) isOwnJob(job jobs.Info) bool {
 	worker, key := a.getenv(workerVariable), a.getenv("DUEQ_JOB_KEY")
 	isSame := key == "" || job.Ref == jobs.Ref{Queue: a.getenv("DUEQ_JOB_QUEUE"), Kind: a.getenv("DUEQ_JOB_KIND"), Key: key}
 	return job.State == jobs.Processing && worker != "" && strings.HasPrefix(job.Worker, worker) && isSame
 }
 
-// await waits for a job to end. It prints the job's result byte for byte or, with asJSON, how the
+// await waits for a job to end. It prints the job's result byte for byte or, with --json, how the
 // job ended.
-func (a *app) await(ctx context.Context, c *jobs.Client, r jobs.Receipt, asJSON bool) error {
-	say(a.stderr, "waiting for %s", name(r.Ref))
+func (a *app) await(ctx context.Context, c *jobs.Client, r jobs.Receipt) error {
+	say(a.stderr, "waiting for %s", jobName(r.Ref))
 	result, err := jobs.Await[[]byte](ctx, c, r)
-	if end, failure := view.EndOf(result, err); asJSON && failure == nil {
+	if end, failure := view.EndOf(result, err); a.asJSON && failure == nil {
 		return cmp.Or(printJSON(a.stdout, end), err)
 	}
 	if err == nil {

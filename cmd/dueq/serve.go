@@ -11,7 +11,9 @@ import (
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/dueq-go/dueq/cmd/dueq/internal/yamlfile"
 	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/jobs/metrics"
@@ -41,14 +43,23 @@ This command moves and runs no jobs, and speaks plain HTTP: put a proxy in front
   DUEQ_TOKEN=$(cat token) dueq serve --listen :8080 --read-only
   curl localhost:8080/v1/queues/orders/jobs -d '{"kind":"order.close","key":"1042","in":"10m"}'`,
 		Args: exactArgs(),
-		RunE: a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
+		RunE: a.withClient(func(ctx context.Context, c *jobs.Client, _ []string) error {
+			h := a.newHost(c)
+			defer h.close()
+			h.monitor = metrics.New(c)
 			var current site
-			monitor := metrics.New(c)
-			if err := current.build(a, &settings, c, monitor); err != nil {
+			load := func() error {
+				handler, err := settings.handler(h)
+				if err == nil {
+					current.handler.Store(&handler)
+				}
+				return err
+			}
+			if err := load(); err != nil {
 				return err
 			}
 			defer a.reloads.add(func() {
-				if err := current.build(a, &settings, c, monitor); err != nil {
+				if err := load(); err != nil {
 					a.log.WithError(err).Error("the tokens stay as they were")
 				} else {
 					a.log.Info("reloaded")
@@ -95,51 +106,45 @@ func (s *serveFlags) hasToken() bool {
 func (s *serveFlags) isGuarded() bool { return s.hasToken() || s.cfg.BehindLogin }
 
 // handler checks the settings, and returns what they serve.
-func (s *serveFlags) handler(a *app, c *jobs.Client, m *metrics.Monitor) (http.Handler, error) {
+func (s *serveFlags) handler(h *host) (http.Handler, error) {
 	switch {
 	case s.isGuarded():
 	case len(s.cfg.Hosts) > 0 || s.prefix != "":
 		return nil, needsToken("--host and --prefix are for a proxy, which lets others in")
-	case admin.New(c).HasLogin():
+	case admin.New(h.client).HasLogin():
 		return nil, needsToken("Redis asks for a login, and this server would let any user of this machine past it")
 	}
 	cfg := s.cfg
-	cfg.BehindLogin = !s.hasToken() // or else only this machine gets in, as it does to Redis
+	// Without a token, either a login stands in front, or only this machine can connect, and its
+	// users can reach Redis anyway.
+	cfg.BehindLogin = !s.hasToken()
 	if s.tokensFile != "" {
 		var err error
-		if cfg.Tokens, err = a.readTokensFile(s.tokensFile); err != nil {
+		if cfg.Tokens, err = h.readTokensFile(s.tokensFile); err != nil {
 			return nil, usageError{err}
 		}
 	}
-	h, err := siteHandler(c, m, cfg)
+	handler, err := h.siteHandler(cfg)
 	if err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(secretsOf(cfg, true), func(secret string) bool { return len(secret) < shortToken }) {
-		a.log.Warn("a token is short enough to guess: make one with `openssl rand -hex 16`")
+		h.log.Warn("a token is short enough to guess: make one with `openssl rand -hex 16`")
 	}
-	return under(s.prefix, h)
+	return underPrefix(s.prefix, handler)
 }
 
-// A site serves the API and the dashboard. Its settings can be replaced while it does.
+// A site serves the API and the dashboard, with a handler that a reload can replace.
 type site struct{ handler atomic.Pointer[http.Handler] }
 
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) { (*s.handler.Load()).ServeHTTP(w, r) }
 
-func (s *site) build(a *app, settings *serveFlags, c *jobs.Client, m *metrics.Monitor) error {
-	h, err := settings.handler(a, c, m)
-	if err == nil {
-		s.handler.Store(&h)
-	}
-	return err
-}
-
-// siteHandler serves the API, the dashboard and m. The health checks hold no job
-// data, and are open so that a probe needs no token.
-func siteHandler(c *jobs.Client, m *metrics.Monitor, cfg web.Config) (http.Handler, error) {
-	monitor := m.Handler()
+// siteHandler serves the API, the dashboard and the metrics. The health checks show no job data, and
+// are open so that a probe needs no token.
+func (h *host) siteHandler(cfg web.Config) (http.Handler, error) {
+	monitor := h.monitor.Handler()
 	cfg.Metrics = monitor
-	site, err := web.New(c, cfg)
+	site, err := web.New(h.client, cfg)
 	if err != nil {
 		return nil, usageError{err}
 	}
@@ -157,8 +162,8 @@ func isHealthCheck(r *http.Request) bool { return r.URL.Path == "/healthz" || r.
 
 var prefixSyntax = regexp.MustCompile(`^(/[\w~-][\w.~-]*)*$`)
 
-// under serves h below a path. The health checks are at the root too, where probes look for them.
-func under(prefix string, h http.Handler) (http.Handler, error) {
+// underPrefix serves h below a path. The health checks are at the root too, where probes look for them.
+func underPrefix(prefix string, h http.Handler) (http.Handler, error) {
 	prefix = strings.TrimSuffix("/"+strings.Trim(prefix, "/"), "/")
 	if !prefixSyntax.MatchString(prefix) {
 		return nil, usagef("--prefix %q is not a plain path: give one like /jobs or /ops/jobs", prefix)
@@ -205,4 +210,61 @@ func listenGuarded(ctx context.Context, addr string, isGuarded bool) (net.Listen
 		return nil, errExposed
 	}
 	return l, nil
+}
+
+var roles = []string{"produce", "read", "operate"}
+
+func (a *app) readTokensFile(path string) (map[string]web.Token, error) {
+	file, err := yamlfile.Read(path, a.getenv)
+	if err != nil {
+		return nil, err
+	}
+	return readTokens(file)
+}
+
+// readTokens reads a map of tokens by name.
+func readTokens(n yamlfile.Node) (map[string]web.Token, error) {
+	tokens := map[string]web.Token{}
+	err := n.Each(func(entry yamlfile.Node) error {
+		var t web.Token
+		err := entry.Fill(pflag.NewFlagSet("", pflag.ContinueOnError), yamlfile.Sections{
+			"roles":  func(n yamlfile.Node) (err error) { t.Roles, err = readRoles(n); return err },
+			"secret": func(n yamlfile.Node) (err error) { t.Secrets, err = n.Texts(); return err },
+		})
+		if err == nil && (t.Roles == nil || t.Secrets == nil) {
+			err = entry.Errorf(`a token needs roles and a secret, as in {roles: [produce], secret: "${SHOP_TOKEN}"}`)
+		}
+		tokens[entry.Key] = t
+		return err
+	})
+	if err == nil && len(tokens) == 0 {
+		err = n.Errorf("there is no token here: give one")
+	}
+	return tokens, err
+}
+
+func readRoles(n yamlfile.Node) ([]string, error) {
+	given, err := n.Texts()
+	for _, role := range given {
+		if near := yamlfile.Nearest(role, roles); near == "" {
+			return nil, n.Errorf("unknown role: give a list of produce, read and operate, as in [read, produce]")
+		} else if near != role {
+			return nil, n.Errorf("unknown role: did you mean %q?", near)
+		}
+	}
+	return given, err
+}
+
+// secretsOf returns the secrets of a server's tokens. Unless all is set, it leaves out the tokens
+// that may only produce.
+func secretsOf(cfg web.Config, all bool) (secrets []string) {
+	if cfg.Token != "" {
+		secrets = append(secrets, cfg.Token)
+	}
+	for _, t := range cfg.Tokens {
+		if all || !slices.Equal(t.Roles, []string{"produce"}) {
+			secrets = append(secrets, t.Secrets...)
+		}
+	}
+	return secrets
 }

@@ -48,7 +48,7 @@ func (s *shell) start(args ...string) *process {
 	abort, code := make(chan struct{}), make(chan int, 1)
 	p := &process{stop: stop, abort: sync.OnceFunc(func() { close(abort) }), wait: sync.OnceValue(func() int { return <-code })}
 	a := &app{stdin: s.stdin, stdout: &p.stdout, stderr: &p.stderr, abort: abort, getenv: func(name string) string { return s.env[name] }}
-	p.hangUp = func() { a.reloads.tell() }
+	p.hangUp = func() { a.reloads.call() }
 	args = append([]string{}, args...) // given nil, cobra reads os.Args
 	go func() { code <- a.run(ctx, args) }()
 	s.t.Cleanup(func() {

@@ -12,7 +12,7 @@ import (
 // followSignals returns a context that ends at the first signal to stop. The second closes a.abort,
 // and the third ends the process. SIGHUP reloads a command that can reload, and stops any other.
 //
-// An application's image brings its own signals: see stopSignals and reloadSignals.
+// Container images of applications use further signals: see stopSignals and reloadSignals.
 func (a *app) followSignals() context.Context {
 	ctx, stop := context.WithCancel(context.Background())
 	abort, signals := make(chan struct{}), make(chan os.Signal, 4)
@@ -22,7 +22,8 @@ func (a *app) followSignals() context.Context {
 	go func() {
 		for s := range signals {
 			switch {
-			case slices.Contains(reloadSignals, s) && (a.reloads.tell() || s != syscall.SIGHUP || underNohup || ctx.Err() != nil):
+			case slices.Contains(reloadSignals, s) && (a.reloads.call() || s != syscall.SIGHUP || underNohup || ctx.Err() != nil):
+				// Only SIGHUP stops a command that cannot reload, and not under nohup or during a stop.
 			case ctx.Err() == nil:
 				stop()
 			default:
@@ -41,7 +42,7 @@ type reloads struct {
 	all map[*func()]bool
 }
 
-// add has a function called at each SIGHUP, until remove is called.
+// add registers a function, until remove is called.
 func (r *reloads) add(reload func()) (remove func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -56,8 +57,8 @@ func (r *reloads) add(reload func()) (remove func()) {
 	}
 }
 
-// tell calls the functions, and reports whether there are any.
-func (r *reloads) tell() bool {
+// call calls the functions, and reports whether there are any.
+func (r *reloads) call() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for reload := range r.all {

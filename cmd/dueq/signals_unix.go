@@ -7,11 +7,11 @@ import (
 	"syscall"
 )
 
-// reloadSignals has SIGUSR2, by which PHP-FPM is reloaded.
+// reloadSignals includes SIGUSR2, which is how PHP-FPM is reloaded.
 var reloadSignals = []os.Signal{syscall.SIGHUP, syscall.SIGUSR2}
 
-// stopSignals has SIGQUIT, by which the images of PHP-FPM and nginx are stopped, and SIGWINCH, which
-// is Apache's. But in a terminal SIGWINCH only says that the window has a new size.
+// stopSignals includes SIGQUIT, which stops the images of PHP-FPM and nginx, and SIGWINCH, which stops
+// Apache's image. In a terminal SIGWINCH is left out: there it only says that the window was resized.
 func stopSignals() []os.Signal {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
 	terminal, err := os.Open("/dev/tty")

@@ -10,7 +10,6 @@ import (
 )
 
 func newTagShowCommand(a *app) *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "show TAG",
 		Short:   "Count a tag's jobs, in all queues",
@@ -21,14 +20,14 @@ func newTagShowCommand(a *app) *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case asJSON:
+			case a.asJSON:
 				return printJSON(a.stdout, view.Tag(n))
 			}
 			say(a.stdout, "tag %s: %d pending, %d done, %d dead, %d cancelled; %d to run after it", args[0], n.Pending, n.Done, n.Dead, n.Cancelled, n.Waiting)
 			return nil
 		}),
 	}
-	jsonVar(cmd, &asJSON)
+	a.jsonVar(cmd)
 	return cmd
 }
 
@@ -42,11 +41,7 @@ func newTagCancelCommand(a *app) *cobra.Command {
 		Example: `  dueq tag cancel user:5`,
 		Args:    exactArgs("TAG"),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
-			var opts []jobs.CancelOption
-			if interrupt {
-				opts = append(opts, jobs.Interrupt())
-			}
-			n, err := c.CancelTag(ctx, args[0], opts...)
+			n, err := c.CancelTag(ctx, args[0], cancelOptions(interrupt)...)
 			if err == nil {
 				say(a.stdout, "cancelled %s with the tag %s", textfmt.Count(n, "job"), args[0])
 			}

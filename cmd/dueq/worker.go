@@ -2,12 +2,16 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/textfmt"
 	"github.com/dueq-go/dueq/internal/wait"
@@ -20,7 +24,6 @@ func newWorkerCommand(a *app) *cobra.Command {
 	var (
 		w        workerFlags
 		settings moverFlags
-		addr     string
 	)
 	cmd := &cobra.Command{
 		Use:   "worker",
@@ -52,27 +55,26 @@ SIGHUP replaces resident processes, each once it has finished its job.`,
   dueq worker --queue orders --push-list queue:orders`,
 		Args: exactArgs(),
 	}
-	cmd.RunE = a.service(func(ctx context.Context, c *jobs.Client, _ []string) error {
-		w.cfg.Mover = settings.config()
-		defer a.logStop(ctx)()
-		return a.runAlone(ctx, c, addr, &w)
-	})
-
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringSliceVar(&w.cfg.Queues, "queue", []string{jobs.DefaultQueue}, "`name` of a queue to work on; repeat it for more")
 	w.add(cmd)
 	countVar(flags, &w.cfg.Total, "total", 0, "jobs that run at once over all queues; any one may then use them all (default no bound)")
 	flags.StringToIntVar(&w.cfg.Weights, "weight", nil, "a busy queue's part of --total, as `queue=N`; repeat it for more (default 1)")
-	monitorVar(flags, &addr)
+	run := a.runAlone(cmd, &w)
 	flags.BoolVar(&w.cfg.WithMover, "with-mover", false, "run a mover too, so that no other process is needed")
 	settings.addAs(flags, "mover-lease")
 
+	cmd.RunE = a.withClient(func(ctx context.Context, c *jobs.Client, args []string) error {
+		w.cfg.Mover = settings.config()
+		defer a.logStop(ctx)()
+		return run(ctx, c, args)
+	})
 	cmd.AddCommand(newWorkerListCommand(a))
 	return cmd
 }
 
-// logStop logs when ctx ends, unless the returned function has been called.
+// logStop logs that the process is stopping when ctx ends, unless cancel has been called by then.
 func (a *app) logStop(ctx context.Context) (cancel func() bool) {
 	return context.AfterFunc(ctx, func() { a.log.Info("stopping once the running jobs finish; a second signal stops at once") })
 }
@@ -111,28 +113,23 @@ func (w *workerFlags) run(ctx context.Context, h *host) error {
 	cfg := w.cfg
 	cfg.Ready, cfg.Abort = target.ready, h.abort
 	if h.stopping != nil {
-		// A worker that gives way to one with new settings lets its jobs take their time. The drain
+		// When a reload replaces this worker, its jobs may take as long as they need. The drain
 		// timeout begins only when the process stops.
 		drained, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
-		go h.cancelAfterStop(drained, h.stopping, w.cfg.DrainTimeout, cancel)
+		go func() {
+			defer cancel()
+			select {
+			case <-h.stopping:
+				wait.Sleep(drained, w.cfg.DrainTimeout, h.abort)
+			case <-h.abort:
+			case <-drained.Done():
+			}
+		}()
 		cfg.Abort, cfg.DrainTimeout = drained.Done(), record.MaxSpan
 	}
 	return pool.Run(ctx, h.client, &r, cfg)
 }
-
-// cancelAfterStop calls cancel a while after the process begins to stop, or at the second signal.
-func (a *app) cancelAfterStop(ctx context.Context, stopping <-chan struct{}, after time.Duration, cancel func()) {
-	select {
-	case <-stopping:
-		wait.Sleep(ctx, after, a.abort)
-	case <-a.abort:
-	case <-ctx.Done():
-	}
-	cancel()
-}
-
-func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }
 
 // logOutcome logs the outcomes that the pool and the mover do not log themselves.
 func (a *app) logOutcome(e jobs.Event) {
@@ -147,4 +144,33 @@ func (a *app) logOutcome(e jobs.Event) {
 		}
 	}
 	a.log.WithFields(fields).Info(string(e.Type))
+}
+
+func newWorkerListCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the workers of all queues",
+		Example: "  dueq worker list",
+		Args:    exactArgs(),
+		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, _ []string) error {
+			workers, err := admin.New(c).Workers(ctx)
+			if err != nil {
+				return err
+			}
+			t := table{{"QUEUE", "WORKER", "HOST", "PID", "PROCESSING", "STARTED", "LEASE", "KINDS", "VERSION"}}
+			for _, w := range workers {
+				lease := "held"
+				if w.Expired {
+					lease = "expired " + fromNow(w.LeaseEnds)
+				} else if w.NotReady != "" {
+					lease += ", but the handler fails to start"
+				}
+				t.add(w.Queue, w.ID, w.Host, strconv.Itoa(w.PID), fmt.Sprintf("%d/%d", w.Processing, w.Concurrency),
+					fromNow(w.Started), lease, shorten(strings.Join(w.Kinds, ", "), cellWidth), w.Version)
+			}
+			return printList(a, workers, t, "no workers: start one with `dueq worker`")
+		}),
+	}
+	a.jsonVar(cmd)
+	return cmd
 }

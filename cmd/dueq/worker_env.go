@@ -16,20 +16,22 @@ import (
 )
 
 var (
-	// passedFlags tell a command's own calls of dueq which jobs they are about.
+	// passedFlags are passed on to a worker's command as variables, so that its own calls of dueq
+	// reach the same jobs.
 	passedFlags = []string{"redis", "namespace", "replicas", "max-payload", "max-key", "max-name"}
-	// secretFlags may hold a password. Of their values, a command gets only that of --redis.
+	// secretFlags may hold a password. A command gets the value of --redis, and of no other.
 	secretFlags = []string{"redis", "token", "dsn", "source", "webhook", "webhook-secret", "push-redis"}
 )
 
-// workerVariable tells a command how the ids of its worker's pools begin.
+// workerVariable gives a command the common prefix of the ids of its worker's pools.
 const workerVariable = "DUEQ_JOB_WORKER"
 
-// secrets are the secrets among some settings.
+// secrets are the values that a worker's command must not see or print.
 type secrets struct {
 	// all are blanked in a command's output.
 	all []string
-	// tokens may do more than a command may, so no variable that holds one is passed on.
+	// tokens are API tokens with more rights than a command has. A variable whose value is one of
+	// these tokens is not passed on.
 	tokens []string
 }
 

@@ -27,7 +27,7 @@ type targetFlags struct {
 	webhookURL                    string
 	webhook                       external.WebhookConfig
 	list, listRedis               string
-	// secrets are those of the file that the worker is a section of.
+	// secrets are the secrets in the whole file, if the worker is a section of a file.
 	secrets *secrets
 }
 
@@ -55,9 +55,9 @@ func (t *targetFlags) add(flags *pflag.FlagSet) {
 func (t *targetFlags) choose() (string, error) {
 	given := t.flags.Changed
 	targets := []string{"exec", "webhook", "push-list"}
-	onLine := func(name string) bool { return typed(t.flags, name) }
-	if slices.ContainsFunc(targets, onLine) {
-		given = onLine
+	isTyped := func(name string) bool { return typed(t.flags, name) }
+	if slices.ContainsFunc(targets, isTyped) {
+		given = isTyped
 	}
 	targets = slices.DeleteFunc(targets, func(name string) bool { return !given(name) })
 	if len(targets) > 1 {
@@ -66,7 +66,8 @@ func (t *targetFlags) choose() (string, error) {
 	target := strings.Join(targets, "")
 	for _, setting := range []struct{ name, of string }{
 		{"batch", "exec"}, {"batch-wait", "exec"}, {"resident", "exec"}, {"max-jobs", "exec"},
-		{"webhook-secret", "webhook"}, {"unsigned", "webhook"}, {"webhook-timeout", "webhook"}, {"webhook-dead", "webhook"}, {"push-redis", "push-list"}, {"push-right", "push-list"},
+		{"webhook-secret", "webhook"}, {"unsigned", "webhook"}, {"webhook-timeout", "webhook"}, {"webhook-dead", "webhook"},
+		{"push-redis", "push-list"}, {"push-right", "push-list"},
 	} {
 		if given(setting.name) && target != setting.of {
 			return "", usagef("--%s is a setting of --%s: give that too, or leave it out", setting.name, setting.of)
@@ -89,14 +90,15 @@ func (t *targetFlags) choose() (string, error) {
 	return target, nil
 }
 
-// A target is what a worker must do for its target, beside passing it jobs.
+// A target is a started --exec, --webhook or --push-list, with the calls that manage it.
 type target struct {
-	ready         func() error // nil if it always is
+	ready         func() error // nil if the target is always ready
 	reload, close func()
 }
 
-// register adds the target's handler to r, if there is a target. Close it when the pool has stopped.
-func (t *targetFlags) register(ctx context.Context, h *host, r *jobs.Registry, queues []string) (_ target, err error) {
+// register adds the target's handler to r, if there is a target. Close the result once the pool has
+// stopped, also after an error.
+func (t *targetFlags) register(ctx context.Context, h *host, r *jobs.Registry, queues []string) (target, error) {
 	started := target{reload: func() {}, close: func() {}}
 	name, err := t.choose()
 	var (
@@ -161,3 +163,5 @@ func startResident(ctx context.Context, resident *external.Resident) target {
 		resident.Close()
 	}}
 }
+
+func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }

@@ -18,8 +18,8 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// patience is the time limit of the whole demo, in case it gets stuck.
-const patience = time.Minute
+// timeLimit ends the whole demo if it gets stuck.
+const timeLimit = time.Minute
 
 // Config is the demo's settings.
 type Config struct {
@@ -62,7 +62,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	}()
 	fmt.Fprintf(cfg.Out, "Ten seconds in a shop, on %s, in the throwaway namespace %s.\n", where, namespace)
 
-	limited, cancel := context.WithTimeout(ctx, patience)
+	limited, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	s := newShop(cfg, client, namespace)
 	if err := s.play(limited); err != nil {
@@ -70,7 +70,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		case ctx.Err() != nil:
 			return errors.New("the demo was stopped before its end")
 		case limited.Err() != nil:
-			return fmt.Errorf("the story got no further within %v, so a job is stuck: --log-level debug tells more", patience)
+			return fmt.Errorf("the story got no further within %v, so a job is stuck: --log-level debug tells more", timeLimit)
 		}
 		return err
 	}

@@ -18,7 +18,7 @@ const doomedLease = 2 * time.Second
 
 // DoomedWorker is the body of the process that the demo kills. It takes the
 // sales report, says so in a line on out, and never finishes it. It returns
-// when parent ends, so that it does not outlive a demo that is itself killed.
+// when parent reaches its end, so that it does not outlive a demo that is itself killed.
 func DoomedWorker(ctx context.Context, c *jobs.Client, parent io.Reader, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -35,8 +35,8 @@ func DoomedWorker(ctx context.Context, c *jobs.Client, parent io.Reader, out io.
 	return pool.Run(ctx, c, &r, pool.Config{Concurrency: 1, Lease: doomedLease, Abort: ctx.Done()})
 }
 
-// loseWorker starts the doomed worker, and kills it once it has started the report job.
-func (s *shop) loseWorker(ctx context.Context) error {
+// killWorker starts the doomed worker, and kills it once it has started the report job.
+func (s *shop) killWorker(ctx context.Context) error {
 	cmd := exec.CommandContext(ctx, s.Worker[0], s.Worker[1:]...)
 	// The URL may hold a password, and anyone can read a command line.
 	cmd.Env = append(cmd.Environ(), "DUEQ_REDIS="+s.URL, "DUEQ_NAMESPACE="+s.namespace)
@@ -52,8 +52,8 @@ func (s *shop) loseWorker(ctx context.Context) error {
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("start the worker process: %w", err)
 	}
-	holds := bufio.NewScanner(out).Scan()
-	if holds {
+	hasJob := bufio.NewScanner(out).Scan()
+	if hasJob {
 		s.tell("process %d begins the report", cmd.Process.Pid)
 		wait.Sleep(ctx, 500*time.Millisecond, nil)
 	}
@@ -62,7 +62,7 @@ func (s *shop) loseWorker(ctx context.Context) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case !holds:
+	case !hasJob:
 		return fmt.Errorf("the worker process ended before it took a job (%w): %s", ended, strings.TrimSpace(log.String()))
 	}
 	s.tell("process %d is killed, with the report half written", cmd.Process.Pid)

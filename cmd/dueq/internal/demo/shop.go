@@ -42,10 +42,10 @@ type shop struct {
 	client    *jobs.Client
 	namespace string
 	opened    time.Time
-	staff     *errgroup.Group // the movers and pools
-	recovered chan struct{}   // signalled once a recovery has been told
+	group     *errgroup.Group // the movers and pools
+	recovered chan struct{}   // signalled once the recovery has been printed
 
-	mu     sync.Mutex // guards ledger and Out while there is staff
+	mu     sync.Mutex // guards ledger and Out while the movers and pools run
 	ledger ledger
 }
 
@@ -57,34 +57,34 @@ func newShop(cfg Config, client *jobs.Client, namespace string) *shop {
 func (s *shop) play(ctx context.Context) error {
 	ctx, closeShop := context.WithCancel(ctx)
 	defer closeShop()
-	s.staff, ctx = errgroup.WithContext(ctx)
+	s.group, ctx = errgroup.WithContext(ctx)
 	for range 2 {
-		s.staff.Go(func() error { return mover.Run(ctx, s.client, mover.Config{OnEvent: s.hear}) })
-		s.hire(ctx, func(r *jobs.Registry) { closeOrder.Handle(r, s.closeUnpaid) })
+		s.group.Go(func() error { return mover.Run(ctx, s.client, mover.Config{OnEvent: s.onEvent}) })
+		s.startPool(ctx, func(r *jobs.Registry) { closeOrder.Handle(r, s.closeUnpaid) })
 	}
-	s.staff.Go(func() error {
+	s.group.Go(func() error {
 		defer closeShop()
-		if err := s.tradingDay(ctx); err != nil {
+		if err := s.takeOrders(ctx); err != nil {
 			return err
 		}
 		if err := s.deliver(ctx); err != nil {
 			return err
 		}
-		return s.badEvening(ctx)
+		return s.crashAndRecover(ctx)
 	})
-	return s.staff.Wait()
+	return s.group.Wait()
 }
 
-// hire starts a pool.
-func (s *shop) hire(ctx context.Context, register func(*jobs.Registry)) {
+// startPool starts a pool with the handlers that register adds.
+func (s *shop) startPool(ctx context.Context, register func(*jobs.Registry)) {
 	var r jobs.Registry
 	register(&r)
-	r.OnEvent(s.hear)
-	s.staff.Go(func() error { return pool.Run(ctx, s.client, &r, pool.Config{}) })
+	r.OnEvent(s.onEvent)
+	s.group.Go(func() error { return pool.Run(ctx, s.client, &r, pool.Config{}) })
 }
 
-// tradingDay takes orders, of which every third is paid, and waits for the rest to close.
-func (s *shop) tradingDay(ctx context.Context) error {
+// takeOrders takes orders, of which every third is paid, and waits for the rest to close.
+func (s *shop) takeOrders(ctx context.Context) error {
 	s.chapter("The shop opens with two movers and two pools. An order not paid within %v is closed.", timeToPay)
 	var ids []string
 	for i, item := range basket {
@@ -93,7 +93,7 @@ func (s *shop) tradingDay(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.note(func(l *ledger) { l.due[o.ID] = receipt.Due })
+		s.record(func(l *ledger) { l.due[o.ID] = receipt.Due })
 		s.tell("order %s is placed: %s", o.ID, o.Item)
 		ids = append(ids, o.ID)
 		wait.Sleep(ctx, customerPace, nil)
@@ -116,7 +116,7 @@ func (s *shop) pay(ctx context.Context, id string) error {
 	case !result.Found || result.Running: // the machine stalled for the whole time to pay
 		s.tell("the payment for order %s comes too late", id)
 	default:
-		s.note(func(l *ledger) { l.paid[id] = true })
+		s.record(func(l *ledger) { l.paid[id] = true })
 		s.tell("order %s is paid, so its job is cancelled", id)
 	}
 	return nil
@@ -124,7 +124,7 @@ func (s *shop) pay(ctx context.Context, id string) error {
 
 func (s *shop) closeUnpaid(_ context.Context, j *jobs.Job[order]) error {
 	id := j.Args.ID
-	s.note(func(l *ledger) { l.starts[id] = append(l.starts[id], j.Start) })
+	s.record(func(l *ledger) { l.starts[id] = append(l.starts[id], j.Start) })
 	switch {
 	case id == troubledOrder && j.Attempt == 1:
 		return errWarehouse
@@ -136,16 +136,16 @@ func (s *shop) closeUnpaid(_ context.Context, j *jobs.Job[order]) error {
 	return nil
 }
 
-// badEvening kills a worker in the middle of a job, and waits for another to finish that job.
-func (s *shop) badEvening(ctx context.Context) error {
+// crashAndRecover kills a worker in the middle of a job, and waits for another to finish that job.
+func (s *shop) crashAndRecover(ctx context.Context) error {
 	s.chapter("In the evening a worker in another process is to write the sales report.")
 	if _, err := salesReport.ScheduleIn(ctx, s.client, 300*time.Millisecond, "sales", jobs.Key(reportKey)); err != nil {
 		return err
 	}
-	if err := s.loseWorker(ctx); err != nil {
+	if err := s.killWorker(ctx); err != nil {
 		return err
 	}
-	s.hire(ctx, func(r *jobs.Registry) { salesReport.Handle(r, s.writeReport) })
+	s.startPool(ctx, func(r *jobs.Registry) { salesReport.Handle(r, s.writeReport) })
 	return s.awaitEmpty(ctx, salesReport.Queue())
 }
 
@@ -156,12 +156,12 @@ func (s *shop) writeReport(context.Context, *jobs.Job[string]) error {
 	case <-s.recovered:
 	case <-time.After(time.Second):
 	}
-	s.note(func(l *ledger) { l.reports++ })
+	s.record(func(l *ledger) { l.reports++ })
 	s.tell("another worker writes the report")
 	return nil
 }
 
-func (s *shop) hear(e jobs.Event) {
+func (s *shop) onEvent(e jobs.Event) {
 	switch e.Type {
 	case jobs.EventFailed:
 		s.tell("order %s cannot be closed (%v), and will be retried", e.Key, e.Err)
@@ -180,7 +180,7 @@ func (s *shop) awaitEmpty(ctx context.Context, queue string) error {
 	return ctx.Err()
 }
 
-func (s *shop) note(change func(*ledger)) {
+func (s *shop) record(change func(*ledger)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&s.ledger)
@@ -196,4 +196,52 @@ func (s *shop) tell(format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	fmt.Fprintf(s.Out, "%6.1fs  %s\n", time.Since(s.opened).Seconds(), fmt.Sprintf(format, args...))
+}
+
+var (
+	fulfilOrder = jobs.Define[order]("order.fulfil", jobs.Queue("fulfilment"))
+	shipped     = jobs.DefineSignal[string]("shipped")
+)
+
+// deliver follows one order from its charge to its review.
+func (s *shop) deliver(ctx context.Context) error {
+	s.chapter("One more order is paid. A single handler charges it, waits for its parcel, and later asks for a review.")
+	s.startPool(ctx, func(r *jobs.Registry) { fulfilOrder.Handle(r, s.fulfil) })
+	o := order{ID: "1042", Item: "a bicycle"}
+	receipt, err := fulfilOrder.Schedule(ctx, s.client, o, jobs.Key(o.ID))
+	if err != nil {
+		return err
+	}
+	wait.Sleep(ctx, 2*customerPace, nil)
+	s.tell("the warehouse signals that %s is shipped", o.Item)
+	if _, err := shipped.Send(ctx, s.client, receipt.Ref, "parcel 7"); err != nil {
+		return err
+	}
+	result, err := jobs.Await[string](ctx, s.client, receipt)
+	if err == nil {
+		s.tell("order %s ends with the result %q", o.ID, result)
+	}
+	return err
+}
+
+func (s *shop) fulfil(ctx context.Context, j *jobs.Job[order]) error {
+	charge, err := jobs.Step(ctx, "charge", func(context.Context) (string, error) {
+		s.record(func(l *ledger) { l.charges++ })
+		s.tell("order %s is charged, and then waits without a worker", j.Args.ID)
+		return "charge 1", nil
+	})
+	if err != nil {
+		return err
+	}
+	parcel, came, err := shipped.Wait(ctx, 72*time.Hour)
+	if err != nil {
+		return err
+	}
+	if !came {
+		return jobs.SetResult(ctx, charge+" refunded")
+	}
+	if err := jobs.Sleep(ctx, "before the review", 2*customerPace); err != nil {
+		return err
+	}
+	return jobs.SetResult(ctx, "review of "+parcel+" asked for")
 }

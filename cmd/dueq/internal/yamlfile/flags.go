@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Sections read the keys of a map that are not flags, or that take more than their flags do.
+// Sections are functions that read the values of certain keys. They take precedence over flags.
 type Sections map[string]func(Node) error
 
 // Fill reads a map whose keys are the names of flags or sections. A key that begins with "x-" is
@@ -21,7 +21,7 @@ func (n Node) Fill(flags *pflag.FlagSet, sections Sections) error {
 		case sections[entry.Key] != nil:
 			return sections[entry.Key](entry)
 		case flags.Lookup(entry.Key) != nil:
-			return entry.Set(flags)
+			return entry.setFlag(flags)
 		case strings.HasPrefix(entry.Key, "x-"):
 			return nil
 		}
@@ -31,11 +31,11 @@ func (n Node) Fill(flags *pflag.FlagSet, sections Sections) error {
 	})
 }
 
-// truths are the words for true and false, with those of older YAML.
-var truths = map[string]bool{"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false}
+// booleans are the words for true and false, including the words of YAML 1.1.
+var booleans = map[string]bool{"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false}
 
-// Set gives the node's value to the flag that its key names.
-func (n Node) Set(flags *pflag.FlagSet) error {
+// setFlag gives the node's value to the flag that its key names.
+func (n Node) setFlag(flags *pflag.FlagSet) error {
 	flag, items := flags.Lookup(n.Key), []Node{n}
 	if _, isList := flag.Value.(pflag.SliceValue); isList {
 		if items = n.Items(); len(items) == 0 {
@@ -48,7 +48,7 @@ func (n Node) Set(flags *pflag.FlagSet) error {
 			return err
 		}
 		if flag.Value.Type() == "bool" {
-			if isTrue, ok := truths[strings.ToLower(text)]; !ok {
+			if isTrue, ok := booleans[strings.ToLower(text)]; !ok {
 				return item.Errorf("%s takes true or false", n.Key)
 			} else if !isTrue {
 				continue // as if it were left out, since no such flag is true by default
@@ -67,7 +67,7 @@ func (n Node) Set(flags *pflag.FlagSet) error {
 	return nil
 }
 
-// plainKey matches a key that can be repeated: anything else may be a secret in the wrong place.
+// plainKey matches a key that is safe to quote in an error. Any other key may be a misplaced secret.
 var plainKey = regexp.MustCompile(`^[A-Za-z_ -]{1,20}$`)
 
 func (n Node) unknownKey(known []string) error {
@@ -88,8 +88,8 @@ func (n Node) unknownKey(known []string) error {
 	return n.Errorf("%s: here belong %s", what, strings.Join(known, ", "))
 }
 
-// Nearest returns the word that a text is likely a misspelling of, or "". It asks the flag parser's
-// library, which suggests commands that way.
+// Nearest returns the word that a text is likely a misspelling of, or "". It borrows cobra's
+// suggestions for misspelt commands.
 func Nearest(text string, words []string) string {
 	const maxDistance, maxLength = 2, 40
 	if len(text) > maxLength || text == "" {

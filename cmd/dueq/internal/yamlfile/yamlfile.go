@@ -21,14 +21,14 @@ const maxSize = 4 << 20
 type file struct {
 	path   string
 	getenv func(string) string
-	// entries has each map that has been read, so that merges of merges take no more than linear
-	// time. A map that is being read has nil.
+	// entries caches the entries of each map, so that nested merges take linear time. While a map
+	// is being read its value here is nil, which reveals a map that merges itself.
 	entries map[*yaml.Node][]Node
 }
 
 // A Node is a value in a file.
 type Node struct {
-	// Key is what the value stands under, or "" for the whole file.
+	// Key is the value's key in its map, or "" for the whole file.
 	Key string
 
 	line  int
@@ -98,7 +98,7 @@ func (n Node) child(key string, line int, value *yaml.Node) Node {
 // IsText reports whether the node is a single value, and neither a list nor a map.
 func (n Node) IsText() bool { return n.value.Kind == yaml.ScalarNode && !isNull(n.value) }
 
-// Items returns the items of a list. Any other node is a list of itself.
+// Items returns the items of a list. Any other node counts as a list of one item.
 func (n Node) Items() []Node {
 	if n.value.Kind != yaml.SequenceNode {
 		return []Node{n}
@@ -110,9 +110,9 @@ func (n Node) Items() []Node {
 	return items
 }
 
-// Entries returns the entries of a map, with those that it merges by "<<". A key without a value is
+// entries returns the entries of a map, with those that it merges by "<<". A key without a value is
 // an empty map.
-func (n Node) Entries() ([]Node, error) {
+func (n Node) entries() ([]Node, error) {
 	switch entries, seen := n.file.entries[n.value]; {
 	case seen && entries == nil:
 		return nil, n.Errorf("this map merges itself")
@@ -135,7 +135,7 @@ func (n Node) Entries() ([]Node, error) {
 			continue
 		}
 		for _, item := range entry.Items() {
-			more, err := item.Entries()
+			more, err := item.entries()
 			if err != nil {
 				return nil, err
 			}
@@ -153,7 +153,7 @@ func (n Node) Entries() ([]Node, error) {
 
 // Each calls read with each entry of a map, until it fails.
 func (n Node) Each(read func(Node) error) error {
-	entries, err := n.Entries()
+	entries, err := n.entries()
 	for i := 0; i < len(entries) && err == nil; i++ {
 		err = read(entries[i])
 	}
@@ -163,10 +163,11 @@ func (n Node) Each(read func(Node) error) error {
 // variable matches ${NAME}, ${NAME:-default}, an escaped $${, and any other ${.
 var variable = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?`)
 
-// bareVariable matches a value that is only a $NAME. Taken as text, it would be a secret that anybody can guess.
+// bareVariable matches a value that is only a $NAME. Such a value is refused: taken literally, it
+// would be a secret that anybody can guess.
 var bareVariable = regexp.MustCompile(`^\$\$?\{?[A-Z_][A-Z\d_]*\}?$`)
 
-// Text returns a single value, with its variables replaced. What a variable holds stays text.
+// Text returns a single value, with its variables replaced. A variable's value is not read as YAML.
 func (n Node) Text() (text string, err error) {
 	switch {
 	case isNull(n.value):
