@@ -19,8 +19,9 @@ func newApplyCommand(a *app) *cobra.Command {
 		Long: `Store the recurring jobs, limits and retention of a file, and print what changes.
 ` + "`dueq run`" + ` does this by itself.
 
-What a file of this name once set, and no longer has, is removed. What others have set
-is left alone. So is a value that somebody has changed, until the file's own value changes.`,
+A setting is removed if an earlier version of the file had it and this version does not.
+Settings from other sources are left alone. If somebody has changed one of the file's
+settings by hand, that change stays until the value in the file changes.`,
 		Example: `  dueq apply dueq.yaml --dry-run`,
 		Args:    exactArgs("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -33,11 +33,12 @@ func newCronSetCommand(a *app) *cobra.Command {
 	var given cronFlags
 	cmd := &cobra.Command{
 		Use:   "set NAME SPEC",
-		Short: "Make a job recur",
-		Long: `Make a job recur. SPEC is five fields (minute, hour, day, month, weekday), six with
-seconds first, @hourly, @daily and their like, or '@every 90s'.
+		Short: "Create or replace a recurring job",
+		Long: `Create a recurring job. SPEC is five fields (minute, hour, day, month, weekday), six with
+seconds first, a shorthand such as @hourly or @daily, or '@every 90s'.
 
-Setting a name again replaces it. While SPEC and --zone stay the same, so does the next tick.`,
+Setting a name again replaces its recurring job. The next tick stays the same, unless
+SPEC or --zone changes.`,
 		Example: `  dueq cron set nightly-report '30 3 * * *' --kind report --zone Europe/Berlin
   dueq cron set sync '@every 90s' --kind stock.sync --skip-overlap`,
 		Args: exactArgs("NAME", "SPEC"),
@@ -74,7 +75,7 @@ func (f *cronFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.job.request.Kind, "kind", "", "kind of the jobs (default NAME)")
 	withoutEnv(cmd, "kind") // DUEQ_KIND is a worker's pattern
-	flags.StringVar(&f.cron.Zone, "zone", "", "IANA time zone of SPEC, such as America/New_York (default UTC, on a host that is on UTC)")
+	flags.StringVar(&f.cron.Zone, "zone", "", "IANA time zone of SPEC, such as America/New_York (default UTC; required if this host is not on UTC)")
 	flags.BoolVar(&f.cron.SkipMissed, "skip-missed", false, "after downtime, fire no catch-up job")
 	flags.BoolVar(&f.cron.SkipOverlap, "skip-overlap", false, "skip a tick while the last job is unfinished")
 }
@@ -129,7 +130,7 @@ func newCronListCommand(a *app) *cobra.Command {
 	}
 	a.jsonVar(cmd)
 	countVar(cmd.Flags(), &limit, "limit", 0, "list only this many, at most 1000")
-	cmd.Flags().StringVar(&cursor, "cursor", "", "go on from where a list with --limit ended")
+	cmd.Flags().StringVar(&cursor, "cursor", "", "continue from the cursor that an earlier list printed")
 	withoutEnv(cmd, "limit", "cursor") // DUEQ_LIMIT is for lists of jobs
 	return cmd
 }

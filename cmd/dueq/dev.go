@@ -41,7 +41,7 @@ func newDevCommand(a *app) *cobra.Command {
 		Use:   "dev [FILE]",
 		Short: "Run all of dueq in one process, with no Redis, to develop against",
 		Long: `Run an embedded server, a mover, the dashboard, and a worker that prints every job
-of every queue, until Ctrl-C. A default port that is taken gives way to a free one.
+of every queue, until Ctrl-C. If a default port is taken, a free one is used.
 
 With a FILE it does what ` + "`dueq run`" + ` does, but on the embedded server.
 It runs none of the file's relays, which would move stored jobs here.

@@ -21,11 +21,12 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check Redis, the movers, the workers and the queues' data",
 		Long: `Check Redis, the movers, the workers and the queues' data, and name the remedy for
-each finding. Exit 1 if one is a problem. A check that the server forbids is unknown.
+each finding. Exit 1 if any finding is a problem. A check that the server forbids is
+reported as unknown.
 
-It changes nothing, and samples large queues. --repair first reads every job: it gives
-new tickets to jobs that none reaches, makes unreadable records dead, deletes tickets
-and payloads that have no job, and lists queues that are missing from the list.`,
+Without --repair it changes nothing, and only samples large queues. --repair first reads
+every job. It puts back jobs that are in no sorted set or list, makes unreadable jobs dead,
+deletes tickets and payloads that have no job, and adds missing queues to the list of queues.`,
 		Example: `  dueq doctor
   dueq doctor --json
   dueq doctor --repair`,
@@ -54,7 +55,7 @@ and payloads that have no job, and lists queues that are missing from the list.`
 		}),
 	}
 	a.jsonVar(cmd)
-	cmd.Flags().BoolVar(&repair, "repair", false, "first mend the queues' data; no job is deleted")
+	cmd.Flags().BoolVar(&repair, "repair", false, "first repair the queues' data; no job is deleted")
 	withoutEnv(cmd, "repair")
 	return cmd
 }
@@ -100,8 +101,8 @@ func newRecoverCommand(a *app) *cobra.Command {
 		Long: `Show the jobs that are stuck because their worker's lease is over, and return them
 to ready. A mover does this by itself.
 
-Just after a Redis outage every lease looks over, so this first gives those workers
-as long as a lease to renew it, up to 10 seconds.`,
+Just after a Redis outage every lease looks over, so this command first waits for the
+workers to renew their leases: for the length of one lease, and at most 10 seconds.`,
 		Example: `  dueq recover --dry-run
   dueq recover`,
 		Args: exactArgs(),
@@ -147,7 +148,7 @@ func newActivityCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "activity",
 		Short: "List who made bulk changes, and who changed pauses, limits and recurring jobs",
-		Long: `List the changes that tokens and commands have made, the newest first. A change to one
+		Long: `List the changes made with an API token or a command, the newest first. A change to one
 job is in that job's history instead: see ` + "`dueq job find`.",
 		Example: "  dueq activity --limit 20",
 		Args:    exactArgs(),

@@ -47,7 +47,7 @@ with 0 if it is healthy. This is the health check of a container without a shell
 		},
 	}
 	cmd.Flags().StringVar(&addr, "listen", "127.0.0.1:8080", "`address` that the process serves on")
-	cmd.Flags().BoolVar(&ready, "ready", false, "ask /readyz, which also fails while Redis is away")
+	cmd.Flags().BoolVar(&ready, "ready", false, "ask /readyz, which also fails while Redis is unreachable")
 	return cmd
 }
 

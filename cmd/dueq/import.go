@@ -51,14 +51,14 @@ that stops part of the way says how to go on.`,
 	flags.StringVar(&im.zone, "zone", "Local", "time `zone` of times without an offset, such as Europe/Berlin")
 	choiceVar(flags, (*string)(&im.options.DateOrder), "date-order", "", "order of day, month and year in a date such as 01/02/2027",
 		string(jobfile.DayFirst), string(jobfile.MonthFirst), string(jobfile.YearFirst))
-	choiceVar(flags, (*string)(&im.options.Backslashes), "backslashes", "", "whether those of a table are escapes, as mysql -e writes them",
+	choiceVar(flags, (*string)(&im.options.Backslashes), "backslashes", "", "whether backslashes in a table are escapes, as mysql -e writes them",
 		string(jobfile.Escaped), string(jobfile.Plain))
 	flags.StringVar(&im.options.Encoding, "encoding", "", "`name` of the encoding, such as windows-1252, if it is not UTF-8 and has no byte order mark")
-	flags.StringSliceVar(&im.options.Ignore, "ignore", nil, "`names` of columns or fields to pass over")
-	flags.BoolVar(&im.Replace, "replace", false, "replace the jobs that the keys have, and settings that are there already")
+	flags.StringSliceVar(&im.options.Ignore, "ignore", nil, "`names` of columns or fields to ignore")
+	flags.BoolVar(&im.Replace, "replace", false, "replace existing jobs with the same keys, and existing settings")
 	flags.BoolVar(&im.skipBad, "skip-bad", false, "store the good rows even if there are bad ones")
 	flags.BoolVar(&im.dryRun, "dry-run", false, "check the file and show how it is read; with --json, every row")
-	flags.Var(&im.Bookmark, "resume", "go on from where an import of the same file stopped")
+	flags.Var(&im.Bookmark, "resume", "continue from where an import of the same file stopped")
 	a.jsonVar(cmd)
 	oneName(cmd, "queue", ",")
 	oneName(cmd, "kind", ",*")

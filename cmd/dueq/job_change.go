@@ -109,7 +109,7 @@ type rescheduleFlags struct {
 }
 
 func forceVar(cmd *cobra.Command, p *bool) {
-	cmd.Flags().BoolVar(p, "force", false, "even if the job is running; that run goes on, and its outcome is ignored")
+	cmd.Flags().BoolVar(p, "force", false, "go ahead even if the job is running; the current run continues, and its outcome is ignored")
 }
 
 func (a *app) reschedule(ctx context.Context, c *jobs.Client, queue string, args []string, flags rescheduleFlags) error {
@@ -151,8 +151,8 @@ func newJobRetryCommand(a *app) *cobra.Command {
 		Short: "Run a dead or scheduled job now",
 		Long: `Make a job due now. A dead job is revived with all its attempts.
 
---all takes the queue's dead jobs, or with --state retrying those that wait for their next
-attempt. --state scheduled needs a further filter.`,
+--all takes the queue's dead jobs, or with --state retrying the jobs that wait for their
+next attempt. --state scheduled needs a further filter.`,
 		Example: `  dueq job retry order.close 1042
   dueq job retry --all --queue orders --error 'connection refused' --dry-run`,
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {
@@ -174,7 +174,8 @@ func newJobSignalCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "signal KIND KEY NAME",
 		Short: "Send a job a signal",
-		Long: `Send a job a signal, which its handler waits for now or later. The first of a name wins.
+		Long: `Send a job a signal, which its handler may be waiting for already or wait for later.
+If a job gets several signals with the same name, it keeps the first.
 Exit 1 if there is no such job, or if its wait has timed out.`,
 		Example: `  dueq job signal order.fulfil 1042 shipped --payload '{"tracking":"1Z999"}'`,
 		Args:    exactArgs("KIND", "KEY", "NAME"),

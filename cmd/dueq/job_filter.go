@@ -28,11 +28,11 @@ func (f *filterFlags) add(cmd *cobra.Command, states ...string) {
 func (f *filterFlags) addWithoutQueue(flags *pflag.FlagSet, states ...string) {
 	f.flags = flags
 	choiceVar(flags, (*string)(&f.filter.State), "state", "", "only jobs in this state", states...)
-	flags.Var(onceValue{&f.filter.Kind}, "kind", "only kinds that match this `pattern`, * standing for any text")
+	flags.Var(onceValue{&f.filter.Kind}, "kind", "only kinds that match this `pattern`, in which * matches any text")
 	flags.Var(onceValue{&f.filter.KeyPrefix}, "key-prefix", "only keys that start with this `text`")
 	flags.Var(onceValue{&f.filter.Group}, "group", "only jobs of the group with this `name`")
 	flags.Var(onceValue{&f.filter.Tag}, "tag", "only jobs that have this `tag`")
-	flags.Var(onceValue{&f.filter.Error}, "error", "only jobs whose error holds this `text`")
+	flags.Var(onceValue{&f.filter.Error}, "error", "only jobs whose error contains this `text`")
 	flags.Var(onceValue{&f.filter.ErrorID}, "error-id", "only jobs with the error that has this `id` in 'dueq job errors'")
 	flags.Var(instantValue{&f.filter.From}, "from", "only jobs that are due, or died, at this time or later")
 	flags.Var(instantValue{&f.filter.To}, "to", "only jobs that are due, or died, before this time")
@@ -80,7 +80,7 @@ type jobChoice struct {
 func (s *jobChoice) addTo(cmd *cobra.Command, states ...string) {
 	s.add(cmd, states...)
 	describeAsJobQueue(cmd)
-	cmd.Flags().BoolVar(&s.all, "all", false, "in place of KIND KEY, all jobs that the other flags select, of --queue or else the queue default")
+	cmd.Flags().BoolVar(&s.all, "all", false, "in place of KIND KEY, all jobs that the filters select in --queue, or without it in the queue named default")
 	cmd.Flags().BoolVar(&s.dryRun, "dry-run", false, "with --all, count the jobs and change nothing")
 	withoutEnv(cmd, "all")
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {

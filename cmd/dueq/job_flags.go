@@ -28,11 +28,11 @@ func (f *jobFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.request.Urgent, "urgent", false, "once due, go ahead of the queue's other jobs")
 	durationVar(flags, &f.request.StartWithin, "start-within", 0, "expire, rather than start later than this after it is due")
 	flags.StringVar(&f.request.Group, "group", "", "`name` of its group, such as a tenant; a queue's groups take turns")
-	flags.BoolVar(&f.request.Ordered, "ordered", false, "start only when all ahead of it in its --group have ended")
-	flags.BoolVar(&f.request.SkipDead, "skip-dead", false, "let the jobs behind an --ordered one go on if it dies")
+	flags.BoolVar(&f.request.Ordered, "ordered", false, "start only when all earlier jobs of its --group have ended")
+	flags.BoolVar(&f.request.SkipDead, "skip-dead", false, "with --ordered, let the later jobs of the group run if this job dies")
 	flags.StringArrayVar(&f.request.Tags, "tag", nil, "a `tag`, by which to count or cancel jobs in all queues; repeat it for up to 8")
 	flags.StringVar(&f.request.After, "after", "", "run once no job with this `tag` is pending")
-	durationVar(flags, &f.request.AfterTimeout, "after-timeout", 0, "run regardless after waiting this long for that (default 30d)")
+	durationVar(flags, &f.request.AfterTimeout, "after-timeout", 0, "with --after, run anyway after waiting this long (default 30d)")
 }
 
 // addPayload adds the flags that `dueq job signal` has too.

@@ -24,8 +24,8 @@ func newJobListCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List a queue's jobs",
-		Long: `List a queue's jobs. With --state, scheduled jobs come by due time, ready ones in
-their turn and dead ones oldest first.`,
+		Long: `List a queue's jobs. With --state, scheduled jobs are sorted by due time, ready jobs in
+the order in which they will start, and dead jobs oldest first.`,
 		Example: `  dueq job list --state scheduled
   dueq job list --queue orders --state dead --error timeout --json`,
 		Args: exactArgs(),
@@ -43,7 +43,7 @@ their turn and dead ones oldest first.`,
 	}
 	flags.add(cmd, allStates...)
 	countVar(cmd.Flags(), &limit, "limit", 100, "most jobs to list")
-	cmd.Flags().StringVar(&cursor, "cursor", "", "where an earlier listing said to go on")
+	cmd.Flags().StringVar(&cursor, "cursor", "", "continue from the cursor that an earlier list printed")
 	withoutEnv(cmd, filterNames...) // a worker's DUEQ_KIND must not hide jobs
 	a.jsonVar(cmd)
 	return cmd
@@ -75,8 +75,9 @@ func newJobErrorsCommand(a *app) *cobra.Command {
 		Use:   "errors",
 		Short: "Count a queue's dead and retrying jobs by kind and cause",
 		Long: `Count a queue's dead and retrying jobs by kind and cause. Errors that differ only in
-numbers, ids and addresses count as one. Give its id to list, retry or cancel as --error-id.
-Jobs that no worker can take are counted as put off.`,
+numbers, ids and addresses count as one error. Pass an error's id as --error-id to
+dueq job list, retry or cancel. PUT OFF counts the jobs that a worker has scheduled again,
+because it has no handler for them or cannot decode them.`,
 		Example: `  dueq job errors --queue orders
   dueq job retry --all --queue orders --error-id 3f2a9c41d07b`,
 		Args: exactArgs(),

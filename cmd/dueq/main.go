@@ -31,8 +31,8 @@ func newRootCommand(a *app) *cobra.Command {
 		Short: "Run jobs at the time they are due",
 		Long: `dueq runs jobs at the time they are due, on Redis.
 
-Most flags have a variable: DUEQ_REDIS for --redis, DUEQ_LOG_LEVEL for --log-level,
-and so on. The exit code is 0 when done, 1 after a failure and 2 for wrong usage.`,
+Most flags have an environment variable: DUEQ_REDIS for --redis, DUEQ_LOG_LEVEL for
+--log-level, and so on. The exit code is 0 on success, 1 on failure and 2 for wrong usage.`,
 		Example: `  dueq worker --with-mover --exec ./close-order.sh
   dueq schedule order.close --key 1042 --in 10m --payload '{"id":1042}'
   dueq job find 1042`,

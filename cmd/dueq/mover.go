@@ -19,7 +19,7 @@ func newMoverCommand(a *app) *cobra.Command {
 dead jobs and history, in all queues of the namespace.
 
 Run any number of movers: one leads, and the others wait to take over. The --keep
-flags are stored in Redis, for all movers, and hold until they are given again.`,
+flags are stored in Redis, and apply to all movers until they are given again.`,
 		Example: `  dueq mover
   dueq mover --keep-dead-for 90d --listen :9100`,
 		Args: exactArgs(),
@@ -47,7 +47,7 @@ func (m *moverFlags) run(ctx context.Context, h *host) error {
 }
 
 func (m *moverFlags) addAs(flags *pflag.FlagSet, leaseFlag string) {
-	durationVar(flags, &m.cfg.Lease, leaseFlag, 3*time.Second, "how long a leading mover that dies holds up the next")
+	durationVar(flags, &m.cfg.Lease, leaseFlag, 3*time.Second, "how long the other movers wait to take over if the leader dies")
 	countVar(flags, &m.cfg.KeepDead, "keep-dead", 0, "most dead jobs to keep in a queue (default: as last given, or 1000000)")
 	durationVar(flags, &m.cfg.KeepDeadFor, "keep-dead-for", 0, "how long to keep dead jobs (default: as last given, or 30d)")
 	countVar(flags, &m.cfg.KeepHistory, "keep-history", 0, "most outcomes to keep for a queue (default: as last given, or 100000)")

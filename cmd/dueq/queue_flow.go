@@ -22,9 +22,9 @@ func newQueuePauseCommand(a *app) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "pause QUEUE",
-		Short: "Let none of a queue's jobs start, or of one group's",
-		Long: `Let none of a queue's jobs start, on any worker. Scheduling goes on, and jobs that
-are running finish. --for never shortens a pause that is under way.`,
+		Short: "Pause a queue, or one of its groups",
+		Long: `Stop a queue's jobs from starting, on all workers. Jobs can still be scheduled, and
+running jobs finish. --for never shortens an existing pause.`,
 		Example: `  dueq queue pause mail
   dueq queue pause sms --for 10m
   dueq queue pause webhooks --group merchant-7`,
@@ -40,7 +40,7 @@ func newQueueResumeCommand(a *app) *cobra.Command {
 	var scope admin.Scope
 	cmd := &cobra.Command{
 		Use:   "resume QUEUE",
-		Short: "End a queue's pause, or a group's",
+		Short: "Resume a paused queue or group",
 		Example: `  dueq queue resume mail
   dueq queue resume webhooks --group merchant-7`,
 		Args: queueArg,
@@ -61,8 +61,8 @@ is, and "none" removes one. With no limit named, this shows the limits.
 Past its --capacity a queue refuses new jobs. Retries and successors always fit.
 --slack lets jobs start up to that much late, never early, which costs Redis less.
 
---group limits one group, under the queue's own limits. --every-group gives each group
-the limits that it does not set itself.`,
+--group limits one group, and the queue's limits still apply. --every-group sets default
+limits for all groups, which a group's own limits override.`,
 		Example: `  dueq queue limit sms --rate 100/s
   dueq queue limit mail --rate 1000/h --burst 50 --concurrency 5
   dueq queue limit mail --rate none --capacity 1000000
@@ -94,12 +94,12 @@ type limitFlags struct {
 func (l *limitFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&l.limits.Rate, "rate", "", "`starts` per s, m, h, d or a duration, such as 100/s or 5/10m; or none")
-	countVar(flags, &l.limits.Burst, "burst", 0, "starts at once after a lull (default: spread evenly)")
+	countVar(flags, &l.limits.Burst, "burst", 0, "how many jobs may start at once after an idle time (default: spread evenly)")
 	flags.StringVar(&l.concurrency, "concurrency", "", "`number` of jobs processing at once, or none")
 	flags.StringVar(&l.capacity, "capacity", "", "`number` of jobs that may be scheduled or ready, or none")
 	flags.StringVar(&l.slack, "slack", "", "`duration` by which jobs may start late, up to 1s; or none")
 	groupVar(cmd, &l.scope)
-	flags.BoolVar(&l.scope.EveryGroup, "every-group", false, "the default of all the queue's groups")
+	flags.BoolVar(&l.scope.EveryGroup, "every-group", false, "set the default limits of all the queue's groups")
 	exclusive(cmd, "group", "every-group")
 	// DUEQ_CONCURRENCY is meant for a worker, and must not limit the worker's whole queue.
 	withoutEnv(cmd, "rate", "burst", "concurrency", "capacity", "slack", "every-group")

@@ -16,7 +16,7 @@ func newQueuePurgeCommand(a *app) *cobra.Command {
 		Use:   "purge QUEUE",
 		Short: "Remove many of a queue's jobs, or all",
 		Long: `Remove the jobs that the filters select, for good, a few hundred at a time. To remove
-every job give --all, which has no variable.
+every job give --all, which no environment variable can set.
 
 Jobs that are running finish, and are not retried. The queue keeps its recurring
 jobs, limits and history. ` + "`dueq export`" + ` can save the jobs first.`,
@@ -68,9 +68,10 @@ counters and history. Using the name again starts a new queue.`,
 func newQueueForgetNamesCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "forget-names QUEUE KIND",
-		Short: "Undo a kind's Formerly",
-		Long: `Make a kind one of its own again, so that no call looks for its jobs under another
-name. First stop the processes that have the Formerly, or they declare it anew.`,
+		Short: "Undo the rename of a kind that jobs.Formerly declared",
+		Long: `Remove the link between a kind's former and present names, so that no call looks for its
+jobs under another name. First stop the processes whose code has the jobs.Formerly option,
+or they will declare the link again.`,
 		Example: "  dueq queue forget-names default renew",
 		Args:    exactArgs("QUEUE", "KIND"),
 		RunE: a.oneShot(func(ctx context.Context, c *jobs.Client, args []string) error {

@@ -21,7 +21,8 @@ func newRelayOutboxCommand(a *app) *cobra.Command {
 		Use:   "outbox --dsn DSN",
 		Short: "Forward the jobs that an application's transactions schedule and cancel",
 		Long: `Apply the committed rows of an outbox table to Redis, each once and in order, and
-delete them. A row schedules, cancels or reschedules a job. --print-ddl gives the table.
+delete them. A row schedules, cancels or reschedules a job. --print-ddl prints the
+statement that creates the table.
 
 Run any number of forwarders for a table: one leads, and the others wait to take over.
 Give the DSN as DUEQ_DSN to keep its password out of the list of processes.`,
@@ -57,7 +58,7 @@ func (o *outboxFlags) add(cmd *cobra.Command) {
 	dsnVar(cmd, &o.dsn)
 	flags.StringVar(&cfg.Table, "table", textfmt.OutboxTable, "`name` of the table, or schema.name")
 	flags.StringVar(&cfg.Name, "name", "", "what doctor, the metrics and the log call this outbox (default database.table)")
-	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading forwarder that dies holds up the next")
+	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long the other forwarders wait to take over if the leader dies")
 }
 
 func (o *outboxFlags) run(ctx context.Context, h *host) error {

@@ -46,8 +46,8 @@ func (s *sqlFlags) add(cmd *cobra.Command) {
 	dsnVar(cmd, &s.dsn)
 	flags.StringVar(&cfg.Table, "table", "scheduled_tasks", "`name` of the table, or schema.name")
 	flags.StringVar(&cfg.Queue, "queue", "", "name of the queue (default: the table's)")
-	flags.Var(columnZoneValue{&cfg.Zone}, "zone", "time zone of a run_at that holds none, such as UTC, Europe/Berlin or +08:00")
-	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading relay that dies holds up the next")
+	flags.Var(columnZoneValue{&cfg.Zone}, "zone", "time zone of run_at, if the column stores no zone, such as UTC, Europe/Berlin or +08:00")
+	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long the other relays wait to take over if the leader dies")
 }
 
 func (s *sqlFlags) run(ctx context.Context, h *host) error {

@@ -22,11 +22,12 @@ func newRelayZsetCommand(a *app) *cobra.Command {
 		Use:   "zset KEY",
 		Short: "Turn the members of a sorted set into jobs as they fall due",
 		Long: `Turn the members of an application's sorted set into jobs as they fall due. Until
-then ZREM still cancels a member, and ZADD postpones it. One that cannot be read
-becomes a dead job. Run any number of relays: one leads.
+then ZREM still cancels a member, and ZADD postpones it. A member that cannot be
+read becomes a dead job. Run any number of relays: one leads.
 
-Begin with --dry-run. Scores that are times of creation need --offset, so a first
-start on a set whose members are all overdue asks for it, if only 0.`,
+Begin with --dry-run. If the scores are times of creation, give the delay as --offset.
+On its first start, a relay refuses a set whose members are all overdue, unless you give
+--offset. Give --offset 0 if the scores really are due times.`,
 		Example: `  dueq relay zset order:delay_queue --offset 24h --dry-run
   dueq relay zset delay_queue:close_order --queue orders --key-from args.order_id
   dueq relay zset tasks --source redis://old-host:6379/2`,
@@ -54,10 +55,10 @@ func (z *zsetFlags) add(cmd *cobra.Command) {
 	flags.Var(offsetValue{cfg}, "offset", "how long after its score a member is due; 0 says that the scores are due times")
 	choiceVar(flags, (*string)(&cfg.Format), "format", "auto", "format of the members", "auto", "php", "json", "text")
 	choiceVar(flags, (*string)(&cfg.Unit), "unit", "auto", "unit of the scores", "auto", "s", "ms", "us", "ns")
-	flags.BoolVar(&z.escaped, "escaped", false, `read \x00 and the like in KEY as the bytes that redis-cli prints so`)
+	flags.BoolVar(&z.escaped, "escaped", false, `read escapes such as \x00 in KEY as bytes, the way redis-cli prints them`)
 	flags.StringVar(&cfg.KeyFrom, "key-from", "", "`path` to the job's key in a member, such as args.order_id")
 	flags.StringVar(&z.source, "source", "", "`URL` of the Redis that holds the set (default: --redis)")
-	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long a leading relay that dies holds up the next")
+	durationVar(flags, &cfg.Lease, "lease", 3*time.Second, "how long the other relays wait to take over if the leader dies")
 }
 
 // open returns the relay's settings, with a client for its source if that is another Redis.

@@ -28,8 +28,10 @@ func newScheduleCommand(a *app) *cobra.Command {
 		Long: `Schedule a job. Without --in or --at it is due now.
 
 If the key already has a job of this kind, that job is kept, unless you give --replace
-or --debounce. A dead one is replaced if it has no steps, --unique-for or order. With --debounce the latest call's payload wins,
-and a call during a run leaves one job that starts after that run.`,
+or --debounce. A dead job is replaced, unless it has steps, --unique-for or --ordered.
+
+With --debounce the latest call's payload wins. Calls made while the job is running
+leave one follow-up job, which starts after that run.`,
 		Example: `  dueq schedule order.close --key 1042 --in 10m --payload '{"id":1042}'
   dueq schedule report --queue mail --at '2027-05-02 20:55:20' --payload-file report.json
   dueq schedule webhook --group merchant-7 --ordered --payload '{"event":"paid"}'
@@ -95,8 +97,8 @@ and a call during a run leaves one job that starts after that run.`,
 	flags.BoolVar(&wait, "wait", false, "wait for the job to end, and print its result; exit 1 unless it is done")
 	flags.Var(instantValue{&given.request.StartBy}, "start-by", "expire, rather than start after this time")
 	exclusive(cmd, "start-by", "start-within")
-	flags.StringVar(&debounce.quiet, "debounce", "", "be due this `duration` after the key's latest call; 0s is now, or again after this run")
-	durationVar(flags, &debounce.most, "debounce-most", 0, "but no later than this after the first call (default no bound)")
+	flags.StringVar(&debounce.quiet, "debounce", "", "run this `duration` after the latest call for the key; 0s runs now, or after the current run")
+	durationVar(flags, &debounce.most, "debounce-most", 0, "with --debounce, run no later than this after the first call (default no bound)")
 	flags.BoolVar(&given.request.Gather, "gather", false, "with --debounce, join the calls' payloads, which are JSON arrays, instead of replacing them")
 	durationVar(flags, &given.request.UniqueFor, "unique-for", 0, "keep the key taken for this long after the job is done")
 	return cmd

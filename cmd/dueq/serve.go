@@ -30,10 +30,10 @@ func newServeCommand(a *app) *cobra.Command {
 		Short: "Serve the HTTP API and the dashboard",
 		Long: `Serve the dashboard, the JSON API under /v1, /metrics, /healthz and /readyz.
 
-It needs a token, which all but the health checks then ask for, unless it serves only
-this machine: on loopback, with no --host or --prefix, for a Redis without a password.
-Give it as DUEQ_TOKEN, since other users can read a command line. That token may
-do everything. --tokens names a file of tokens with roles, which SIGHUP reads again:
+The server needs a token, unless it serves only this machine: on loopback, with no --host
+or --prefix, for a Redis without a password. Everything but the health checks asks for it.
+Give the token as DUEQ_TOKEN, since other users can read a command line. That token
+may do everything. --tokens names a file of tokens with roles, which SIGHUP reads again:
 
   shop:    {roles: [produce], secret: "${SHOP_TOKEN}"}
   support: {roles: [read, produce], secret: "${SUPPORT_TOKEN}"}

@@ -36,7 +36,7 @@ func newTagCancelCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cancel TAG",
 		Short: "Remove all of a tag's jobs, in any state and queue",
-		Long: `Remove all of a tag's jobs, dead ones too. Those that are running finish, unless you give
+		Long: `Remove all of a tag's jobs, including dead jobs. Running jobs finish, unless you give
 --interrupt, and are not retried. Jobs that wait for the tag then run.`,
 		Example: `  dueq tag cancel user:5`,
 		Args:    exactArgs("TAG"),

@@ -34,7 +34,7 @@ func newWorkerCommand(a *app) *cobra.Command {
 The --exec command is run by the shell, with the payload on stdin and DUEQ_JOB_QUEUE,
 DUEQ_JOB_KIND, DUEQ_JOB_KEY, DUEQ_JOB_GROUP, DUEQ_JOB_ATTEMPT, DUEQ_JOB_DUE and DUEQ_JOB_HEADERS
 in its environment. Exit 0 makes the job done, 65 makes it dead, and anything else retries it.
-With --batch, stdin has a line of JSON for each job, and the exit code is that of all.
+With --batch, stdin has a line of JSON for each job, and the exit code applies to all of them.
 With --resident the command stays running, and answers each such line on file
 descriptor 3: {"outcome":"done"}, or retry, snooze or dead.
 
@@ -59,8 +59,8 @@ SIGHUP replaces resident processes, each once it has finished its job.`,
 	flags.SortFlags = false
 	flags.StringSliceVar(&w.cfg.Queues, "queue", []string{jobs.DefaultQueue}, "`name` of a queue to work on; repeat it for more")
 	w.add(cmd)
-	countVar(flags, &w.cfg.Total, "total", 0, "jobs that run at once over all queues; any one may then use them all (default no bound)")
-	flags.StringToIntVar(&w.cfg.Weights, "weight", nil, "a busy queue's part of --total, as `queue=N`; repeat it for more (default 1)")
+	countVar(flags, &w.cfg.Total, "total", 0, "jobs that run at once over all queues; one queue may then use them all (default no bound)")
+	flags.StringToIntVar(&w.cfg.Weights, "weight", nil, "a busy queue's share of --total, as `queue=N`; repeat it for more (default 1)")
 	run := a.runAlone(cmd, &w)
 	flags.BoolVar(&w.cfg.WithMover, "with-mover", false, "run a mover too, so that no other process is needed")
 	settings.addAs(flags, "mover-lease")
@@ -92,7 +92,7 @@ func (w *workerFlags) add(cmd *cobra.Command) {
 	durationVar(flags, &cfg.Timeout, "timeout", 30*time.Minute, "how long one attempt may take")
 	countVar(flags, &cfg.MaxAttempts, "max-attempts", 25, "failed attempts after which a job is dead")
 	durationVar(flags, &cfg.MinBackoff, "min-backoff", time.Second, "delay after the first failure")
-	durationVar(flags, &cfg.MaxBackoff, "max-backoff", 6*time.Hour, "most that the delay doubles to")
+	durationVar(flags, &cfg.MaxBackoff, "max-backoff", 6*time.Hour, "longest delay between attempts; the delay doubles after each failure")
 	durationVar(flags, &cfg.Lease, "lease", 10*time.Second, "how long this worker's jobs wait to be recovered if it dies")
 	durationVar(flags, &cfg.DrainTimeout, "drain-timeout", 25*time.Second, "how long a stop waits for running jobs")
 }

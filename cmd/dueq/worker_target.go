@@ -33,16 +33,16 @@ type targetFlags struct {
 
 func (t *targetFlags) add(flags *pflag.FlagSet) {
 	t.flags = flags
-	flags.StringSliceVar(&t.patterns, "kind", []string{"*"}, "`pattern` of the kinds for --exec, --webhook or --push-list, * standing for any text; repeat it for more")
+	flags.StringSliceVar(&t.patterns, "kind", []string{"*"}, "`pattern` of the kinds for --exec, --webhook or --push-list, in which * matches any text; repeat it for more")
 	flags.StringVar(&t.command, "exec", "", "shell `command` for the kinds that have no handler")
 	flags.BoolVar(&t.resident, "resident", false, "keep --exec running: it reads a line of JSON for each job, and answers on file descriptor 3")
 	countVar(flags, &t.maxJobs, "max-jobs", 0, "replace a resident process after this many jobs (default never)")
-	flags.BoolVar(&t.original, "original", false, "give handlers the member that a relay read, in place of the payload that it made of that")
+	flags.BoolVar(&t.original, "original", false, "give handlers the member that a relay read, in place of the payload that the relay made from it")
 	countVar(flags, &t.batch.Size, "batch", 0, "give --exec up to this many jobs at a time, as JSON Lines")
 	durationVar(flags, &t.batch.Wait, "batch-wait", 100*time.Millisecond, "how long a batch waits to fill")
 	flags.StringVar(&t.webhookURL, "webhook", "", "`URL` to POST each payload to")
 	flags.StringVar(&t.webhook.Secret, "webhook-secret", "", "`secret` that signs the requests: whsec_ and a key in base64; several, with commas")
-	flags.BoolVar(&t.unsigned, "unsigned", false, "send requests without a secret, to a receiver that knows their sender in another way")
+	flags.BoolVar(&t.unsigned, "unsigned", false, "send requests without a secret, to a receiver that identifies the sender in another way")
 	flags.StringVar(&t.webhook.Dead, "webhook-dead", "", "the `statuses` that make a job dead, such as 400,410,422, or none (default 410)")
 	durationVar(flags, &t.webhook.Timeout, "webhook-timeout", 30*time.Second, "how long one request may take")
 	flags.StringVar(&t.list, "push-list", "", "`key` of a Redis list to LPUSH each payload onto")
