@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
-
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
@@ -22,11 +20,12 @@ const ioTimeout = 2 * time.Second
 type Client struct {
 	// Warn is called for trouble that fails no call. Set it before the first call.
 	Warn func(message string)
-	// These are for [Conn.Confirm], and are set likewise. Replicas is how many must confirm a
-	// change: a number, NoReplicas, or 0 for all that were healthy lately. ReplicaTimeout is how
-	// long one attempt waits for them. ReplicaNoteKey is for [Client.KeepReplicaNote].
-	Replicas       int
+	// Replicas is how many replicas must confirm a change in [Conn.Confirm]: a number, NoReplicas,
+	// or 0 for all that were healthy lately. Set it, and the next two, before the first call too.
+	Replicas int
+	// ReplicaTimeout is how long one attempt waits for the replicas.
 	ReplicaTimeout time.Duration
+	// ReplicaNoteKey is the key that [Client.KeepReplicaNote] writes.
 	ReplicaNoteKey string
 
 	target   Target
@@ -35,18 +34,19 @@ type Client struct {
 	failures atomic.Uint64
 	sockets  sync.Map // of *socket
 
-	replications sync.Map                // address -> *replication
-	verdict      atomic.Pointer[verdict] // nil until the server has been judged
+	replications  sync.Map                      // address -> *replication
+	dataLossCheck atomic.Pointer[dataLossCheck] // nil until the server has been checked
 
-	life       context.Context // of the topology's goroutines
-	end        context.CancelFunc
-	background sync.WaitGroup
-	refresher  sync.Once
-	stale      chan struct{}
+	// The background goroutines run until Close cancels backgroundCtx.
+	background     wait.Group
+	backgroundCtx  context.Context
+	stopBackground context.CancelFunc
+	startRefresher sync.Once
+	refreshWanted  chan struct{}
 
-	rereader    sync.Once
-	rereadEvery time.Duration
-	latestLogin atomic.Pointer[datedLogin] // nil until rereadLogin first reads the login
+	startRereader sync.Once
+	rereadEvery   time.Duration
+	latestLogin   atomic.Pointer[datedLogin] // nil until rereadLogin first reads the login
 
 	mu      sync.Mutex
 	servers map[string]*server // by address
@@ -55,12 +55,12 @@ type Client struct {
 
 // New returns a client for t. The timeout is for a Do whose context has no deadline.
 func New(t Target, timeout time.Duration) *Client {
-	c := &Client{target: t, timeout: timeout, servers: map[string]*server{}, stale: make(chan struct{}, 1)}
-	c.Warn, c.rereadEvery = func(string) {}, rereadEvery
-	c.life, c.end = context.WithCancel(context.Background())
+	c := &Client{target: t, timeout: timeout, servers: map[string]*server{}, Warn: func(string) {}}
+	c.refreshWanted, c.rereadEvery = make(chan struct{}, 1), rereadEvery
+	c.backgroundCtx, c.stopBackground = context.WithCancel(context.Background())
 	c.topology = newTopology(c)
 	if t.allowDataLoss {
-		c.verdict.Store(&verdict{})
+		c.dataLossCheck.Store(&dataLossCheck{})
 	}
 	return c
 }
@@ -68,10 +68,11 @@ func New(t Target, timeout time.Duration) *Client {
 // String names the client's target without its credentials.
 func (c *Client) String() string { return c.target.String() }
 
-// HasLogin reports whether the client shows a password or a certificate.
+// HasLogin reports whether the client logs in with a password or a certificate.
 func (c *Client) HasLogin() bool {
 	t := c.target
-	return t.login.password != "" || t.credentials != nil || t.tls != nil && (len(t.tls.Certificates) > 0 || t.tls.GetClientCertificate != nil)
+	hasCertificate := t.tls != nil && (len(t.tls.Certificates) > 0 || t.tls.GetClientCertificate != nil)
+	return t.login.password != "" || t.credentials != nil || hasCertificate
 }
 
 // Failures counts lost connections. When it changes, Redis may have restarted.
@@ -82,14 +83,19 @@ func (c *Client) Close() {
 	c.mu.Lock()
 	c.closed = true
 	for _, srv := range c.servers {
-		srv.close()
+		_ = srv.pool.Close()
 	}
 	c.mu.Unlock()
-	c.end()
+	c.stopBackground()
 	if group, ok := c.topology.(*sentinelGroup); ok {
 		group.close()
 	}
-	c.background.Wait()
+	c.background.Close()
+}
+
+// spawn runs work on a goroutine that Close ends and waits for. After Close it reports false.
+func (c *Client) spawn(work func(context.Context)) bool {
+	return c.background.Go(func() { work(c.backgroundCtx) })
 }
 
 // Do runs call on the server that holds key, and again after each transient
@@ -119,7 +125,7 @@ func (c *Client) repeat(ctx context.Context, key string, call func(*Conn) error,
 		if err == nil {
 			return nil
 		}
-		last = err.after(last)
+		last = err.merge(last)
 		if !err.transient || !worthRepeating(err) {
 			return last
 		}
@@ -162,6 +168,7 @@ func (c *Client) EachPrimary(ctx context.Context, call func(addr string, c *Conn
 
 const maxRedirects = 3
 
+// attempt runs call once on the server that holds key, following a cluster's redirects.
 func (c *Client) attempt(ctx context.Context, deadline time.Time, key string, call func(*Conn) error) *Error {
 	for redirects := 0; ; redirects++ {
 		if err := ctx.Err(); err != nil {
@@ -172,7 +179,7 @@ func (c *Client) attempt(ctx context.Context, deadline time.Time, key string, ca
 			return unreachable(c.String(), err)
 		}
 		failure := c.attemptAt(ctx, deadline, addr, call)
-		if failure == nil || !failure.redirected || failure.inDoubt || redirects == maxRedirects {
+		if failure == nil || !errors.Is(failure, errSlotMoved) || failure.inDoubt || redirects == maxRedirects {
 			return failure
 		}
 	}
@@ -192,14 +199,14 @@ func (c *Client) attemptAt(ctx context.Context, deadline time.Time, addr string,
 	defer srv.giveBack(ctx, raw)
 
 	cn := Conn{raw: raw, deadline: deadline, client: c, addr: addr}
-	if c.verdict.Load() == nil {
-		err = c.judge(&cn)
+	if c.dataLossCheck.Load() == nil {
+		err = c.checkDataLoss(&cn)
 	}
 	if err == nil {
 		err = call(&cn)
 	}
 	if err != nil {
-		return c.note(deadline, srv, cn.failure(addr, err))
+		return c.noteFailure(deadline, srv, cn.failure(err))
 	}
 	srv.noteAnswer()
 	return nil
@@ -213,23 +220,23 @@ func (c *Client) server(addr string) *server {
 		return nil
 	}
 	if c.servers[addr] == nil {
-		c.servers[addr] = newServer(addr, func(ctx context.Context) (redis.Conn, error) { return c.dial(ctx, addr) })
+		c.servers[addr] = newServer(c, addr)
 	}
 	return c.servers[addr]
 }
 
-// note updates the topology and the connection pool after a failure. It drops every pooled
+// noteFailure updates the topology and the connection pool after a failure. It drops every pooled
 // connection to a server that has failed: they are all likely to be broken, and finding that out
 // one by one would cost a time-out each.
-func (c *Client) note(deadline time.Time, srv *server, err *Error) *Error {
+func (c *Client) noteFailure(deadline time.Time, srv *server, err *Error) *Error {
 	if c.topology.redirect(srv.addr, err) {
-		err.cause, err.transient, err.redirected = errSlotMoved, true, true
+		err.cause, err.transient = errSlotMoved, true
 		return err
 	}
-	if !err.transient || err.serverWell {
+	if !err.transient || err.serverHealthy {
 		return err
 	}
-	c.topology.doubt(srv.addr)
+	c.topology.noteFailure()
 	// A caller that runs out of time is no sign of a failed server, unless the server has answered
 	// no call for ioTimeout.
 	outOfTime := !time.Now().Before(deadline) && timedOut(err)
@@ -245,15 +252,28 @@ func (c *Client) noteUnreachable(ctx context.Context, deadline time.Time, srv *s
 	if ctx.Err() != nil { // the caller gave up, which says nothing of the server
 		return unreachable(srv.addr, err)
 	}
-	return c.note(deadline, srv, unreachable(srv.addr, err))
+	return c.noteFailure(deadline, srv, unreachable(srv.addr, err))
 }
 
+// drop closes the pool of connections to srv. The next call makes a new pool.
 func (c *Client) drop(srv *server) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// A late failure on a pool that was already dropped must not drop the pool that replaced it.
 	if c.servers[srv.addr] == srv {
 		delete(c.servers, srv.addr)
-		srv.close()
+		_ = srv.pool.Close()
+	}
+}
+
+// disconnect closes every connection to a server, including connections in use.
+func (c *Client) disconnect(addr string) {
+	if srv := c.server(addr); srv != nil {
+		c.drop(srv)
+	}
+	for key := range c.sockets.Range {
+		if s, ok := key.(*socket); ok && s.addr == addr {
+			_ = s.Close()
+		}
 	}
 }

@@ -17,9 +17,9 @@ import (
 
 const (
 	slotCount = 16384
-	// askAtOnce is how many nodes are asked for the slots at once, so that a silent node costs no time.
+	// askAtOnce is how many nodes are asked for the slots together, so a silent node costs no time.
 	askAtOnce = 3
-	// unknownNode is what Redis gives as the host of a node that has no endpoint of the preferred type.
+	// unknownNode is the host that Redis gives for a node with no endpoint of the preferred type.
 	unknownNode = "?"
 )
 
@@ -36,33 +36,32 @@ type cluster struct {
 	client *Client
 
 	mu     sync.RWMutex
-	owners []string // by slot; nil until first read
-	nodes  []string // replicas too
+	owners []string // the primary of each slot, or "" if none is known
+	nodes  []string // all known nodes, replicas too
 }
 
 func (c *cluster) locate(ctx context.Context, key string) (string, error) {
-	owner := func() string {
-		c.mu.RLock()
-		defer c.mu.RUnlock()
-		if c.owners == nil {
-			return ""
-		}
-		return c.owners[slotOf(key)]
-	}
-	if addr := owner(); addr != "" && addr != unknownNode {
+	slot := slotOf(key)
+	if addr := c.owner(slot); addr != "" && addr != unknownNode {
 		return addr, nil
 	}
 	if err := c.refresh(ctx); err != nil {
 		return "", err
 	}
-	switch addr := owner(); addr {
+	switch addr := c.owner(slot); addr {
 	case "":
-		return "", fmt.Errorf("no node serves the slot %d", slotOf(key))
+		return "", fmt.Errorf("no node serves the slot %d", slot)
 	case unknownNode:
 		return "", unknownNodeError()
 	default:
 		return addr, nil
 	}
+}
+
+func (c *cluster) owner(slot int) string {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.owners[slot]
 }
 
 func (c *cluster) primaries(ctx context.Context) ([]string, error) {
@@ -79,11 +78,17 @@ func (c *cluster) primaries(ctx context.Context) ([]string, error) {
 func (c *cluster) knownPrimaries() []string {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	addrs := slices.Compact(slices.Sorted(slices.Values(slices.Compact(slices.Clone(c.owners)))))
-	return slices.DeleteFunc(addrs, func(addr string) bool { return addr == "" })
+	return slices.DeleteFunc(distinct(c.owners), func(addr string) bool { return addr == "" })
 }
 
-func (c *cluster) doubt(string) { c.client.refreshSoon(c.refresh) }
+// distinct returns each address once, in order.
+func distinct(addrs []string) []string {
+	addrs = slices.Compact(slices.Clone(addrs)) // neighbouring slots mostly share their owner
+	slices.Sort(addrs)
+	return slices.Compact(addrs)
+}
+
+func (c *cluster) noteFailure() { c.client.refreshSoon(c.refresh) }
 
 var movedTo = regexp.MustCompile(`MOVED (\d+) (\S*):(\d+)`)
 
@@ -99,7 +104,7 @@ func (c *cluster) redirect(from string, err error) bool {
 		}
 		c.mu.Unlock()
 	}
-	c.doubt(from) // slots seldom move alone
+	c.client.refreshSoon(c.refresh) // slots seldom move alone
 	return true
 }
 
@@ -118,7 +123,7 @@ func nodeAddr(asked, host, port string) string {
 // MOVED replies correct it.
 func (c *cluster) refresh(ctx context.Context) error {
 	c.mu.RLock()
-	addrs := slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.nodes, c.client.target.addrs))))
+	addrs := distinct(slices.Concat(c.nodes, c.client.target.addrs))
 	c.mu.RUnlock()
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
 
@@ -126,7 +131,7 @@ func (c *cluster) refresh(ctx context.Context) error {
 	for group := range slices.Chunk(addrs, askAtOnce) {
 		answers := make(chan error, len(group))
 		for _, addr := range group {
-			if !c.client.spawn(func(ctx context.Context) { answers <- c.visit(ctx, addr, c.readSlots) }) {
+			if !c.client.spawn(func(ctx context.Context) { answers <- c.tryUnpooled(ctx, addr, c.readSlots) }) {
 				return &Error{cause: ErrClosed}
 			}
 		}
@@ -144,9 +149,9 @@ func (c *cluster) refresh(ctx context.Context) error {
 	return err
 }
 
-// visit runs call on a connection of its own. A failure on a pooled one would ask for another
-// refresh, without end.
-func (c *cluster) visit(ctx context.Context, addr string, call func(*Conn) error) error {
+// tryUnpooled runs call on a connection of its own. A failure on a pooled connection would ask for
+// another refresh, without end.
+func (c *cluster) tryUnpooled(ctx context.Context, addr string, call func(*Conn) error) error {
 	raw, err := c.client.dial(ctx, addr)
 	if err != nil {
 		return unreachable(addr, err)
@@ -157,7 +162,6 @@ func (c *cluster) visit(ctx context.Context, addr string, call func(*Conn) error
 }
 
 func (c *cluster) readSlots(cn *Conn) error {
-	addr := cn.addr
 	owners, nodes := make([]string, slotCount), []string(nil)
 	ranges := Read(cn.Do("CLUSTER", "SLOTS"))
 	for ranges.More() {
@@ -165,7 +169,7 @@ func (c *cluster) readSlots(cn *Conn) error {
 		first, last := max(slots.Int(), 0), min(slots.Int(), slotCount-1)
 		for primary := true; slots.More(); primary = false {
 			node := slots.Array()
-			at := nodeAddr(addr, node.Text(), strconv.FormatInt(node.Int(), 10))
+			at := nodeAddr(cn.addr, node.Text(), strconv.FormatInt(node.Int(), 10))
 			if at != unknownNode {
 				nodes = append(nodes, at)
 			}
@@ -175,10 +179,10 @@ func (c *cluster) readSlots(cn *Conn) error {
 		}
 	}
 	if RefusalOf(ranges.Err()).Denied() {
-		return &Error{cause: withRemedy(fmt.Errorf("the Redis at %s answers: %w", addr, ranges.Err()), "give the Redis user +cluster|slots")}
+		return &Error{cause: withRemedy(fmt.Errorf("the Redis at %s answers: %w", cn.addr, ranges.Err()), "give the Redis user +cluster|slots")}
 	}
 	if ranges.Err() != nil {
-		return cn.failure(addr, ranges.Err())
+		return cn.failure(ranges.Err())
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -203,13 +207,13 @@ func slotOf(key string) int {
 	return int(crc % slotCount)
 }
 
-// SpreadTag returns the hash tag for the ith of n things that are to be spread evenly over a
-// cluster. Their slots are equally far apart, from the slot of their common name on.
+// SpreadTag returns the hash tag for part i of a queue whose n parts are to be spread evenly over
+// a cluster. The parts' slots are equally far apart, and start at the slot of the queue's name.
 func SpreadTag(name string, i, n int) string {
 	return strconv.Itoa(int(smallestNumbers()[(slotOf(name)+i*slotCount/n)%slotCount]))
 }
 
-// smallestNumbers has, for each slot, the smallest positive number that is in it.
+// smallestNumbers has, for each slot, the smallest positive number that hashes to the slot.
 var smallestNumbers = sync.OnceValue(func() *[slotCount]int32 {
 	var numbers [slotCount]int32
 	for number, missing := int32(1), slotCount; missing > 0; number++ {

@@ -12,7 +12,7 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// Credentials returns a login that may change. An empty user stands for the URL's.
+// Credentials returns a login that may change. An empty user stands for the user in the URL.
 type Credentials = func(ctx context.Context) (user, password string, err error)
 
 // rereadEvery is how often a login that may change is read again, so that open connections can
@@ -67,11 +67,11 @@ func (c *Client) readLogin(ctx context.Context) (datedLogin, error) {
 	if c.target.credentials == nil {
 		return l, nil
 	}
-	c.rereader.Do(func() { c.spawn(c.rereadLogin) })
+	c.startRereader.Do(func() { c.spawn(c.rereadLogin) })
 	user, password, err := c.target.credentials(ctx)
 	if err != nil {
 		cause := withRemedy(fmt.Errorf("cannot get the login for Redis: %w", err), "check the password file, or what Credentials asks")
-		return l, &Error{cause: cause, transient: true, serverWell: true}
+		return l, &Error{cause: cause, transient: true, serverHealthy: true}
 	}
 	l.user, l.password = cmp.Or(user, l.user), password
 	return l, nil

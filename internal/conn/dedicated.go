@@ -32,9 +32,9 @@ func (d *Dedicated) Try(ctx context.Context, call func(*Conn) error) error {
 	}
 	raw := d.raw
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
-	cn := Conn{raw: raw, deadline: deadline}
+	cn := Conn{raw: raw, addr: d.server.addr, deadline: deadline}
 	err := call(&cn)
-	d.idleSince, d.replyOutstanding = time.Now(), cn.behind != nil
+	d.idleSince, d.replyOutstanding = time.Now(), cn.pipelined != nil
 	if err == nil {
 		return nil
 	}
@@ -43,7 +43,7 @@ func (d *Dedicated) Try(ctx context.Context, call func(*Conn) error) error {
 		return ctx.Err()
 	}
 	// The deadline is computed again, because a subscription outlasts the default deadline.
-	failure := d.client.note(wait.Deadline(ctx, time.Minute), d.server, cn.failure(d.server.addr, err))
+	failure := d.client.noteFailure(wait.Deadline(ctx, time.Minute), d.server, cn.failure(err))
 	if failure.transient || raw.Err() != nil {
 		d.Close()
 	}
@@ -56,9 +56,9 @@ func (d *Dedicated) connect(ctx context.Context, deadline time.Time) error {
 	}
 	d.Close()
 	c := d.client
-	addr, err := c.topology.locate(ctx, d.key)
+	addr, err := c.Locate(ctx, d.key)
 	if err != nil {
-		return unreachable(c.String(), err)
+		return err
 	}
 	d.server = c.server(addr)
 	if d.server == nil {

@@ -15,6 +15,7 @@ import (
 // ErrClosed is the cause of every failure after Close.
 var ErrClosed = errors.New("the client is closed")
 
+// errSlotMoved means that the server has named another server, which the next attempt will go to.
 var errSlotMoved = errors.New("the queue is moving to another node of the cluster")
 
 // An Error is a failed call.
@@ -22,12 +23,10 @@ type Error struct {
 	cause     error
 	transient bool // the server is away or changing roles, so a repeat may succeed
 	inDoubt   bool // the call may have taken effect
-	// redirected is set if the server named another server, which the next attempt will go to.
-	redirected bool
-	// serverWell is set if a transient failure gives no reason to doubt the server or its other
+	// serverHealthy is set if a transient failure gives no reason to doubt the server or its other
 	// connections.
-	serverWell bool
-	full       bool // the server takes no more connections
+	serverHealthy bool
+	full          bool // the server takes no more connections
 }
 
 func (e *Error) Error() string { return e.cause.Error() }
@@ -43,13 +42,6 @@ func InDoubt(err error) bool {
 func Unavailable(err error) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.transient
-}
-
-// Says reports whether err is a server's refusal with the given code. Redis 6.2
-// puts a script's code in the middle of the text.
-func Says(err error, code string) bool {
-	reply, ok := errors.AsType[redis.Error](err)
-	return ok && strings.Contains(string(reply), code)
 }
 
 // A remedyError is a failure and what to do about it.
@@ -73,19 +65,21 @@ func Remedy(err error) (problem, remedy string) {
 	return strings.TrimSuffix(err.Error(), e.suffix()), e.remedy
 }
 
-// after merges the failure of the earlier attempts into e, and returns e.
-func (e *Error) after(earlier *Error) *Error {
+// merge adds the failure of the earlier attempts, which may be nil, to e, and returns e.
+func (e *Error) merge(earlier *Error) *Error {
 	if earlier == nil {
 		return e
 	}
-	if errors.Is(e, context.DeadlineExceeded) || errors.Is(e, context.Canceled) || timedOut(e) && errors.Is(earlier, ErrNotReplicated) {
-		// The earlier failure says more than that the context has ended.
+	contextEnded := errors.Is(e, context.DeadlineExceeded) || errors.Is(e, context.Canceled)
+	if contextEnded || timedOut(e) && errors.Is(earlier, ErrNotReplicated) {
+		// The earlier failure is the more useful one to report.
 		e.cause, e.transient = earlier.cause, true
 	}
 	e.inDoubt = e.inDoubt || earlier.inDoubt
 	return e
 }
 
+// givenUp adds to e why there will be no further attempt, and returns e.
 func (e *Error) givenUp(ctx context.Context) *Error {
 	why := context.DeadlineExceeded
 	if errors.Is(ctx.Err(), context.Canceled) {
@@ -93,55 +87,6 @@ func (e *Error) givenUp(ctx context.Context) *Error {
 	}
 	e.cause = fmt.Errorf("%w: %w", why, e.cause)
 	return e
-}
-
-const tooManyClients = "max number of clients"
-
-const derivedKeysRemedy = "dueq's scripts use keys that they do not declare: allow that, as with Dragonfly's " +
-	"--default_lua_flags=allow-undeclared-keys or Alibaba's script_check_enable=0"
-
-// refusals are the server's answers that have a remedy or are transient.
-var refusals = []struct {
-	code      string
-	transient bool
-	remedy    string
-}{
-	{"OOM ", false, "Redis is full: raise maxmemory or let the backlog drain"},
-	{"NOAUTH", false, "put the password in the URL: redis://:password@host"},
-	{"WRONGPASS", false, "check the user and password in the URL, the password file or Credentials"},
-	{"without any password configured", false, "take the password out of the URL"},
-	{"DB index is out of range", false, "name a lower database number in the URL"},
-	{"NOPERM", false, "give the Redis user access to the namespace's keys and channels"},
-	{"READONLY", true, "the server is a replica; use the primary"},
-	{"UNBLOCKED", true, "the server is changing roles"},
-	{"LOADING", true, "wait for the server to start"},
-	{"BUSY ", true, "wait for the server's script to end"},
-	{"MASTERDOWN", true, "the server is a replica; use the primary"},
-	{"NOREPLICAS", true, "bring a replica back"},
-	{"CLUSTERDOWN", true, "wait for the cluster's failover"},
-	{"ASK ", true, "wait for the slot to migrate"},
-	{"TRYAGAIN", true, "wait for the slot to migrate"},
-	{"MOVED ", false, "this is a cluster: use redis+cluster:// in the URL"},
-	{"cluster support disabled", false, "this is no cluster: use redis:// in the URL"},
-	{tooManyClients, true, "raise maxclients, or run fewer clients"},
-	{"undeclared key", false, derivedKeysRemedy},
-	{"bad lua script for redis cluster", false, derivedKeysRemedy},
-	{"not allowed from script", false, "use a server whose scripts may call TIME and PUBLISH"},
-}
-
-func explain(addr string, err error) *Error {
-	if _, explained := errors.AsType[*remedyError](err); explained {
-		return &Error{cause: err}
-	}
-	for _, r := range refusals {
-		if Says(err, r.code) {
-			return &Error{
-				cause: withRemedy(fmt.Errorf("the Redis at %s answers: %w", addr, err), r.remedy), transient: r.transient,
-				serverWell: r.code == "ASK " || r.code == "TRYAGAIN", full: r.code == tooManyClients,
-			}
-		}
-	}
-	return &Error{cause: err}
 }
 
 // hungUp reports whether the other side closed the connection.
@@ -153,9 +98,10 @@ func timedOut(err error) bool {
 	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
 }
 
+// unreachable describes a failure to find the server at addr, to connect to it, or to hear from it.
 func unreachable(addr string, err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok { // from the dial, or from the call that asked where to go
-		return &Error{cause: e.cause, transient: e.transient, serverWell: e.serverWell, full: e.full}
+	if e, ok := errors.AsType[*Error](err); ok { // from the dial, or from the topology's look-up
+		return &Error{cause: e.cause, transient: e.transient, serverHealthy: e.serverHealthy, full: e.full}
 	}
 	if refused(err) {
 		return explain(addr, err)

@@ -16,47 +16,48 @@ const (
 	PersistenceRemedy = "in Redis, `CONFIG SET appendonly yes`, and the same in its configuration"
 )
 
-// A verdict says whether the server may be given jobs.
+// A dataLossCheck says whether the server may be given jobs.
 //
-// A client reaches its verdict at its first call. An acceptance is final, so a client never begins
-// to refuse jobs during an outage, when a replica is away. A refusal is reconsidered, so mending the
-// server is enough.
-type verdict struct {
-	refusal error
+// A client checks the server at its first call. An acceptance is final, so a client never begins to
+// refuse jobs during an outage, when a replica is away. After a refusal the client checks again, so
+// mending the server is enough.
+type dataLossCheck struct {
+	refusal error // nil for an acceptance
 	at      time.Time
 }
 
-const reconsiderAfter = time.Second
+const recheckAfter = time.Second
 
 // AllowsDataLoss reports whether the URL has allow_data_loss=true.
 func (c *Client) AllowsDataLoss() bool { return c.target.allowDataLoss }
 
-// CheckKeepsJobs returns an error that matches [ErrForgetful] if the server can lose jobs. If it
-// has to ask, it asks the server that holds key.
+// CheckKeepsJobs returns an error that matches [ErrForgetful] if the server can lose jobs. If no
+// earlier check applies, it checks the server that holds key.
 func (c *Client) CheckKeepsJobs(ctx context.Context, key string) error {
-	if v := c.verdict.Load(); v == nil || v.refusal != nil && time.Since(v.at) > reconsiderAfter {
-		if err := c.Do(ctx, key, c.judge); err != nil {
+	if check := c.dataLossCheck.Load(); check == nil || check.refusal != nil && time.Since(check.at) > recheckAfter {
+		if err := c.Do(ctx, key, c.checkDataLoss); err != nil {
 			return err
 		}
 	}
-	if v := c.verdict.Load(); v != nil {
-		return v.refusal
+	if check := c.dataLossCheck.Load(); check != nil {
+		return check.refusal
 	}
 	return nil // the server is loading or is a replica, and will refuse the job itself
 }
 
-// judge reaches the verdict, if the server is in a state to be judged.
-func (c *Client) judge(cn *Conn) error {
+// checkDataLoss sets c.dataLossCheck, unless the server cannot be judged just now.
+func (c *Client) checkDataLoss(cn *Conn) error {
 	info, err := cn.Info()
-	if err != nil && (!refused(err) || explain("", err).transient) {
+	if err != nil && !refusedForGood(err) {
 		return err
 	}
-	if loginRefused(err) || info.Int("loading") == 1 || info["role"] == "slave" { // the log is off while a server loads
+	// While a server loads its data, it says that its append-only log is off.
+	if loginRefused(err) || info.Int("loading") == 1 || info["role"] == "slave" {
 		return nil
 	}
-	v := &verdict{at: time.Now()} // a server that denies INFO is accepted
+	check := &dataLossCheck{at: time.Now()} // a server that denies INFO is accepted
 	refuse := func(why, remedy string) {
-		v.refusal = withRemedy(fmt.Errorf("%w, so it is given none: at %s, %s", ErrForgetful, cn.addr, why),
+		check.refusal = withRemedy(fmt.Errorf("%w, so it is given none: at %s, %s", ErrForgetful, cn.addr, why),
 			remedy+"; or add allow_data_loss=true to the URL's parameters")
 	}
 	if info.Evicts() {
@@ -64,8 +65,8 @@ func (c *Client) judge(cn *Conn) error {
 	} else if info.ForgetsAtRestart() {
 		refuse("appendonly is off and there is no replica", PersistenceRemedy)
 	}
-	if old := c.verdict.Load(); old == nil || old.refusal != nil {
-		c.verdict.CompareAndSwap(old, v)
+	if old := c.dataLossCheck.Load(); old == nil || old.refusal != nil {
+		c.dataLossCheck.CompareAndSwap(old, check)
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ type Info map[string]string
 
 // Info runs INFO, for all of the usual sections or for the given one.
 func (c *Conn) Info(section ...any) (Info, error) {
-	text, err := redis.String(c.ask("INFO", section...))
+	text, err := redis.String(c.query("INFO", section...))
 	return parseFields(text, "\n", ":"), err
 }
 
@@ -48,7 +48,7 @@ func (i Info) replicaAddrs() (addrs []string) {
 	return addrs
 }
 
-// maxLag is for how many seconds a healthy replica may be silent. It reports once a second.
+// maxLag is for how many seconds a healthy replica may be silent. A replica reports every second.
 const maxLag = 2
 
 // HealthyReplicas counts the replicas that have the server's data and keep in touch with it.
@@ -64,9 +64,9 @@ func (i Info) replicasAt(offset int64) (n int) {
 	return n
 }
 
-// HadReplicas reports whether the server has a replica, or has lately had or been one. Redis keeps
+// hadReplicas reports whether the server has a replica, or has lately had or been one. Redis keeps
 // its replication backlog for an hour after the last replica has gone.
-func (i Info) HadReplicas() bool {
+func (i Info) hadReplicas() bool {
 	return i.Int("connected_slaves") > 0 || i.Int("repl_backlog_active") == 1
 }
 
@@ -75,5 +75,5 @@ func (i Info) Evicts() bool {
 	return strings.HasPrefix(i["maxmemory_policy"], "allkeys") && i.Int("maxmemory") > 0
 }
 
-// ForgetsAtRestart reports whether the server has neither an append-only log nor, lately, a replica.
-func (i Info) ForgetsAtRestart() bool { return i["aof_enabled"] == "0" && !i.HadReplicas() }
+// ForgetsAtRestart reports whether the server has no append-only log, and no replica lately.
+func (i Info) ForgetsAtRestart() bool { return i["aof_enabled"] == "0" && !i.hadReplicas() }

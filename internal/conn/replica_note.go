@@ -13,43 +13,47 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// Behind a single address nobody can tell a client that has just started, or has been idle, which
-// replicas the primary had a moment ago. So the movers keep a note of that in Redis: the primary's
-// id, the number of replicas to wait for, and their addresses, with spaces between.
+// Behind a single address there are no sentinels or other nodes. Nobody can tell a client that has
+// just started, or has been idle, which replicas the primary had a moment ago. So the movers keep a
+// note in Redis: the primary's id, the number of replicas to wait for, and the replicas' addresses,
+// separated by spaces.
 
 const (
-	// noteLasts covers a failover after which the movers no longer write to the old primary.
-	noteEvery, noteLasts = time.Second, holdForRival
+	writeNoteEvery = time.Second
+	// noteTTL covers a failover after which the movers no longer write to the old primary.
+	noteTTL = primaryDemotedIn
 	// lookForReplicasEvery is how often KeepReplicaNote looks at a server that has had no replica.
 	lookForReplicasEvery = 10 * time.Second
 )
 
-func (standalone) testify(ctx context.Context, primary *Conn, info Info) (testimony, error) {
-	said := testimony{replicas: unknown, vouched: true}
+func (standalone) askWitnesses(ctx context.Context, primary *Conn, info Info) (witnessReport, error) {
+	report := witnessReport{replicas: unknown, vouched: true}
 	if info["master_replid"] == "" {
-		return said, nil
+		return report, nil
 	}
-	note, err := redis.String(primary.ask("GET", primary.client.ReplicaNoteKey))
+	note, err := redis.String(primary.query("GET", primary.client.ReplicaNoteKey))
 	if primary.raw.Err() != nil {
-		return said, err
+		return report, err
 	}
 	if f := strings.Fields(note); len(f) >= 2 && f[0] == info["master_replid"] {
-		said.replicas, _ = strconv.Atoi(f[1])
-		said.addrs = f[2:]
+		report.replicas, _ = strconv.Atoi(f[1])
+		report.addrs = f[2:]
 	}
 	r := primary.client.replicationAt(primary.addr)
 	r.mu.Lock()
 	known := r.addrs
 	r.mu.Unlock()
 	attached := info.replicaAddrs()
-	said.hasRival = slices.ContainsFunc(known, func(addr string) bool { return !slices.Contains(attached, addr) && answers(ctx, addr) })
-	return said, nil
+	report.hasRival = slices.ContainsFunc(known, func(addr string) bool {
+		return !slices.Contains(attached, addr) && answersPing(ctx, addr)
+	})
+	return report, nil
 }
 
-// answers reports whether a process at addr reacts to a ping, if only by refusing it. The URL does
-// not name that address, so it is shown no login.
-func answers(ctx context.Context, addr string) bool {
-	ctx, cancel := context.WithTimeout(ctx, witnessPatience/2) // which leaves time for another
+// answersPing reports whether a process at addr reacts to a ping, if only by refusing it. The URL
+// does not name that address, so no login is sent to it.
+func answersPing(ctx context.Context, addr string) bool {
+	ctx, cancel := context.WithTimeout(ctx, witnessTimeout/2) // leave time to ping another replica
 	defer cancel()
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	if err != nil {
@@ -71,12 +75,12 @@ func (c *Client) KeepReplicaNote(ctx context.Context) {
 		return
 	}
 	for pause := time.Duration(0); wait.Sleep(ctx, pause, nil); {
-		pause = noteEvery
+		pause = writeNoteEvery
 		_ = c.Try(ctx, c.ReplicaNoteKey, func(cn *Conn) error { // the mover's other loops report an outage
 			need, err := cn.replicasNeeded()
 			r := c.replicationAt(cn.addr)
 			r.mu.Lock()
-			note, hadReplicas := append([]string{r.primary, strconv.Itoa(max(need, 0))}, r.addrs...), r.hadReplicas
+			note, hadReplicas := append([]string{r.primaryID, strconv.Itoa(max(need, 0))}, r.addrs...), r.hadReplicas
 			r.mu.Unlock()
 			if err == nil && !hadReplicas {
 				pause = lookForReplicasEvery
@@ -85,7 +89,7 @@ func (c *Client) KeepReplicaNote(ctx context.Context) {
 				return err
 			}
 			return cn.Confirm(func() error {
-				_, err := cn.Do("SET", c.ReplicaNoteKey, strings.Join(note, " "), "PX", noteLasts.Milliseconds())
+				_, err := cn.Do("SET", c.ReplicaNoteKey, strings.Join(note, " "), "PX", noteTTL.Milliseconds())
 				return err
 			})
 		})

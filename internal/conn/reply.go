@@ -29,7 +29,7 @@ func (r *Reply) More() bool { return len(r.items) > 0 && *r.err == nil }
 // Len returns the number of items left.
 func (r *Reply) Len() int { return len(r.items) }
 
-// Refused reports whether the next item is the server's refusal of a command, and if so passes over it.
+// Refused reports whether the next item is the server's refusal of a command, and if so skips it.
 func (r *Reply) Refused() bool {
 	if !r.More() {
 		return false

@@ -26,30 +26,32 @@ func Reserved(ctx context.Context) context.Context {
 	return context.WithValue(ctx, reservedKey{}, true)
 }
 
-// errDropped means that another call's failure closed the pool while this call waited for a connection.
+// errDropped means that another call's failure closed the pool while this call waited for it.
 var errDropped = errors.New("the connections were dropped")
 
 // A server is the pooled connections to one address.
 type server struct {
 	addr string
 	pool *redis.Pool
-	// lent bounds the connections in use. The pool's own Wait would do that, but
-	// panics if the pool is closed just as a waiter's context ends.
-	lent, lentReserved chan struct{}
+	// These semaphores bound the connections in use. The pool's own Wait would do that, but panics
+	// if the pool is closed just as a waiter's context ends.
+	inUse, reservedInUse chan struct{}
 	// silentSince is when a call first ran out of time, if none has been answered since.
 	silentSince atomic.Pointer[time.Time]
 }
 
-func newServer(addr string, dial func(context.Context) (redis.Conn, error)) *server {
+func newServer(c *Client, addr string) *server {
+	dial := func(ctx context.Context) (redis.Conn, error) { return c.dial(ctx, addr) }
 	return &server{
-		addr: addr, lent: make(chan struct{}, MaxPerServer), lentReserved: make(chan struct{}, reservedConns),
+		addr: addr, inUse: make(chan struct{}, MaxPerServer), reservedInUse: make(chan struct{}, reservedConns),
 		pool: &redis.Pool{MaxIdle: MaxPerServer + reservedConns, IdleTimeout: time.Minute, DialContext: dial, TestOnBorrowContext: prepare},
 	}
 }
 
+// prepare is the pool's check of an idle connection before it is lent again.
 func prepare(ctx context.Context, raw redis.Conn, idleSince time.Time) error {
 	l, _ := raw.(*link)
-	deadline, _ := ctx.Deadline() // ctx is a dialBy, so it has a deadline
+	deadline, _ := ctx.Deadline() // ctx is a dialContext, so it has a deadline
 	if !time.Now().Before(deadline) {
 		return nil // a caller that is out of time would fail to log in on one connection after another
 	}
@@ -73,30 +75,30 @@ func (s *server) noteSilence() time.Duration {
 	return 0
 }
 
-func (s *server) places(ctx context.Context) chan struct{} {
+func (s *server) semaphore(ctx context.Context) chan struct{} {
 	if ctx.Value(reservedKey{}) != nil {
-		return s.lentReserved
+		return s.reservedInUse
 	}
-	return s.lent
+	return s.inUse
 }
 
 // borrow waits for a connection, or dials one, until ctx ends or the deadline.
 func (s *server) borrow(ctx context.Context, deadline time.Time) (redis.Conn, error) {
-	places := s.places(ctx)
+	semaphore := s.semaphore(ctx)
 	select {
-	case places <- struct{}{}:
+	case semaphore <- struct{}{}:
 	default:
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		select {
-		case places <- struct{}{}:
+		case semaphore <- struct{}{}:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
-	raw, err := s.pool.GetContext(dialBy{ctx, deadline})
+	raw, err := s.pool.GetContext(dialContext{ctx, deadline})
 	if err != nil {
-		<-places
+		<-semaphore
 		if strings.Contains(err.Error(), "closed pool") { // redigo exports no error value for this
 			err = errDropped
 		}
@@ -105,18 +107,16 @@ func (s *server) borrow(ctx context.Context, deadline time.Time) (redis.Conn, er
 	return raw, nil
 }
 
-// A dialBy is a context that carries a deadline to the dial. Unlike context.WithDeadline, it costs
+// A dialContext carries a deadline to the dial. Unlike context.WithDeadline, it costs
 // no timer when no dial is needed.
-type dialBy struct {
+type dialContext struct {
 	context.Context
 	deadline time.Time
 }
 
-func (d dialBy) Deadline() (time.Time, bool) { return d.deadline, true }
+func (d dialContext) Deadline() (time.Time, bool) { return d.deadline, true }
 
 func (s *server) giveBack(ctx context.Context, raw redis.Conn) {
 	_ = raw.Close()
-	<-s.places(ctx)
+	<-s.semaphore(ctx)
 }
-
-func (s *server) close() { _ = s.pool.Close() }

@@ -45,9 +45,9 @@ func (c *Client) subscribe(ctx context.Context, channel string, heard func(strin
 	}
 }
 
-// listen receives until the connection fails. It pings, to tell a quiet channel
-// from a dead connection. A subscriber cannot log in again, so when the login
-// has changed it returns nil, to be called with a new connection.
+// listen receives until the connection fails. It pings, to tell a quiet channel from a dead
+// connection. A subscriber cannot log in again, so listen returns nil when the login has changed,
+// and the caller makes a new connection.
 func (l *link) listen(channel string, heard func(string)) error {
 	sub := redis.PubSubConn{Conn: l}
 	if err := sub.Subscribe(channel); err != nil {
