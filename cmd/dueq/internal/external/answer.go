@@ -23,7 +23,7 @@ import (
 const maxAnswer = 16 << 20
 
 // An answer is a line that a command writes on file descriptor 3: an outcome, a call, progress, or
-// that it is ready.
+// the news that the command is ready.
 type answer struct {
 	kind, key      string // of the job that it is for; "" for any
 	outcome, error string
@@ -117,7 +117,7 @@ func (a *answer) isFor(j *jobs.Job[[]byte]) bool {
 	return cmp.Or(a.kind, j.Kind) == j.Kind && cmp.Or(a.key, j.Key) == j.Key
 }
 
-// verdict returns the outcome as a handler would.
+// verdict returns the error that a Go handler would return for the same outcome.
 func (a *answer) verdict(j *jobs.Job[[]byte]) error {
 	if a.outcome == "done" {
 		return nil

@@ -2,12 +2,15 @@ package external
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
+	"iter"
 	"os/exec"
+	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -29,31 +32,31 @@ const exitPermanent = 65
 // so does the command's whole session.
 func Exec(shell Shell) jobs.Handler {
 	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
-		return outcomeOf(ctx, shellRun{Shell: shell, jobEnv: jobEnv(j), stdin: bytes.NewReader(j.Args)})
+		return outcomeOf(ctx, shellRun{Shell: shell, extraEnv: jobEnv(j), stdin: bytes.NewReader(j.Args)})
 	}
 }
 
 // outcomeOf runs a command, and turns its exit code into an outcome.
 func outcomeOf(ctx context.Context, r shellRun) error {
-	var said lastWords
-	r.Stdout, r.Stderr = said.keeping(r.Stdout, r.Stderr)
-	err := r.run(ctx)
+	var out output
+	err := r.run(ctx, &out)
 	if err == nil {
 		return nil
 	}
-	err = said.explain(err)
+	err = out.explain(err)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == exitPermanent {
 		return jobs.Permanent(err)
 	}
-	return unlessStopped(ctx, err)
+	return releaseIfStopped(ctx, err)
 }
 
 // signalSkew is how much later than its command a worker may get a signal that was sent to both.
 const signalSkew = time.Second
 
-// unlessStopped returns the error of a command, unless that was ended by the signal that stops its
-// worker too. Some platforms send it to every process. The job then goes back with no attempt used.
-func unlessStopped(ctx context.Context, err error) error {
+// releaseIfStopped returns a command's error, unless the command was ended by the signal that also
+// stops its worker. Some platforms send that signal to every process. The job is then released: it
+// goes back to the queue with no attempt used.
+func releaseIfStopped(ctx context.Context, err error) error {
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || !wasAskedToEnd(exit) || jobs.Stopping(ctx) == nil {
 		return err
 	}
@@ -75,21 +78,54 @@ func wasAskedToEnd(exit *exec.ExitError) bool {
 	return signal == syscall.SIGTERM || signal == syscall.SIGINT || signal == syscall.SIGQUIT
 }
 
-func jobEnv(j *jobs.Job[[]byte]) []string {
-	headers, _ := json.Marshal(headersOr(j, map[string]string{})) // a map of strings cannot fail
-	env := []string{
-		"DUEQ_JOB_HEADERS=" + string(headers),
-		"DUEQ_JOB_QUEUE=" + j.Queue,
-		"DUEQ_JOB_KIND=" + j.Kind,
-		"DUEQ_JOB_KEY=" + j.Key,
-		"DUEQ_JOB_GROUP=" + j.Group,
-		"DUEQ_JOB_ATTEMPT=" + strconv.Itoa(j.Attempt),
-		"DUEQ_JOB_DUE=" + dueText(j),
+// ExecBatch is [Exec] for batches. The command's stdin is JSON Lines, an object for each job:
+//
+//	{"queue":"orders","kind":"order.close","key":"O1","attempt":1,"due":"2027-05-02T20:55:20.000Z","payload":"O1"}
+//
+// The payload is a string even when it is JSON. A payload that is not UTF-8 is in "payload_base64"
+// instead. A job may have "group" and "headers" too. DUEQ_JOB_QUEUE and DUEQ_JOB_COUNT, the number
+// of lines, are in the environment.
+//
+// Except on Windows, the command may answer for single jobs as a [Resident] does, with their "key"
+// and if need be their "kind". Its exit code is the outcome of the jobs that it did not answer for.
+func ExecBatch(shell Shell) jobs.BatchHandler {
+	return func(ctx context.Context, b *jobs.Batch[[]byte]) error {
+		var lines bytes.Buffer
+		for _, j := range b.Jobs {
+			lines.Write(encodeLine(lineOf(j)))
+		}
+		var badAnswer error
+		err := outcomeOf(ctx, shellRun{
+			Shell: shell, stdin: &lines, answers: func(r io.Reader) { badAnswer = applyAnswers(readAnswers(r, shell.Secrets), b) },
+			extraEnv: []string{"DUEQ_JOB_QUEUE=" + b.Jobs[0].Queue, "DUEQ_JOB_COUNT=" + strconv.Itoa(len(b.Jobs))},
+		})
+		// The job that a bad answer was meant for must not count as done, whatever the exit code.
+		return cmp.Or(badAnswer, err)
 	}
-	for name, value := range traceContext(j) {
-		env = append(env, strings.ToUpper(name)+"="+value)
-	}
-	return env
 }
 
-func dueText(j *jobs.Job[[]byte]) string { return j.Due.UTC().Format("2006-01-02T15:04:05.000Z07:00") }
+func applyAnswers(answers iter.Seq2[answer, error], b *jobs.Batch[[]byte]) error {
+	unanswered := map[string][]*jobs.Job[[]byte]{}
+	for _, j := range b.Jobs {
+		unanswered[j.Key] = append(unanswered[j.Key], j)
+	}
+	for a, err := range answers {
+		if err != nil {
+			return err
+		}
+		meant := slices.DeleteFunc(slices.Clone(unanswered[a.key]), func(j *jobs.Job[[]byte]) bool { return !a.isFor(j) })
+		switch {
+		case a.call != "":
+			return errors.New("the command made a call, but a job of a batch can have no steps")
+		case a.outcome == "":
+			continue
+		case a.result != nil:
+			return errors.New("the command answered with a result, which a job of a batch cannot have")
+		case len(meant) != 1:
+			return fmt.Errorf(`the command answered for the key %.60q, which %d unanswered jobs of the batch have: give one's "key", and if need be its "kind"`, a.key, len(meant))
+		}
+		b.SetOutcome(meant[0], a.verdict(meant[0]))
+		unanswered[a.key] = slices.DeleteFunc(unanswered[a.key], a.isFor)
+	}
+	return nil
+}

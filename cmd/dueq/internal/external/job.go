@@ -2,9 +2,13 @@
 package external
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"strconv"
 	"strings"
 
+	"github.com/dueq-go/dueq/internal/view"
 	"github.com/dueq-go/dueq/jobs"
 )
 
@@ -28,7 +32,7 @@ func headersOr(j *jobs.Job[[]byte], none map[string]string) map[string]string {
 }
 
 // traceContext returns the job's headers of W3C Trace Context, if they are printable ASCII as that
-// standard has them.
+// standard requires.
 func traceContext(j *jobs.Job[[]byte]) map[string]string {
 	trace := map[string]string{}
 	for _, name := range []string{"traceparent", "tracestate"} {
@@ -37,4 +41,47 @@ func traceContext(j *jobs.Job[[]byte]) map[string]string {
 		}
 	}
 	return trace
+}
+
+// jobEnv returns the variables that describe a job to its command.
+func jobEnv(j *jobs.Job[[]byte]) []string {
+	headers, _ := json.Marshal(headersOr(j, map[string]string{})) // a map of strings cannot fail
+	env := []string{
+		"DUEQ_JOB_HEADERS=" + string(headers),
+		"DUEQ_JOB_QUEUE=" + j.Queue,
+		"DUEQ_JOB_KIND=" + j.Kind,
+		"DUEQ_JOB_KEY=" + j.Key,
+		"DUEQ_JOB_GROUP=" + j.Group,
+		"DUEQ_JOB_ATTEMPT=" + strconv.Itoa(j.Attempt),
+		"DUEQ_JOB_DUE=" + dueText(j),
+	}
+	for name, value := range traceContext(j) {
+		env = append(env, strings.ToUpper(name)+"="+value)
+	}
+	return env
+}
+
+func dueText(j *jobs.Job[[]byte]) string { return j.Due.UTC().Format("2006-01-02T15:04:05.000Z07:00") }
+
+// A jobLine names its fields as [view.Job] does.
+type jobLine struct {
+	view.Ref
+	Group   string `json:"group,omitempty"`
+	Attempt int    `json:"attempt"`
+	Due     string `json:"due"`
+	view.Bytes
+	Headers map[string]string `json:"headers,omitzero"`
+}
+
+func lineOf(j *jobs.Job[[]byte]) jobLine {
+	return jobLine{Ref: view.Ref(j.Ref), Group: j.Group, Attempt: j.Attempt, Due: dueText(j), Bytes: view.BytesOf(j.Args), Headers: headersOr(j, nil)}
+}
+
+// encodeLine returns v as one line of JSON.
+func encodeLine[T any](v T) []byte {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(v) // strings and numbers cannot fail
+	return line.Bytes()
 }

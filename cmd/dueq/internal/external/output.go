@@ -1,10 +1,12 @@
 package external
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -21,18 +23,47 @@ const (
 	headSize = 1500
 )
 
-// lastWords keeps the end of what a command prints, to explain its failure.
-type lastWords struct{ stdout, stderr tail }
-
-// keeping returns writers that pass all on to the given ones, which may be nil.
-func (w *lastWords) keeping(stdout, stderr io.Writer) (io.Writer, io.Writer) {
-	w.stdout.echo, w.stderr.echo = stdout, stderr
-	return &w.stdout, &w.stderr
+// An output keeps the start and the end of what a command prints, to explain its failure.
+type output struct {
+	mu sync.Mutex
+	// head is the first headSize bytes of both streams together.
+	head []byte
+	// Each tail has at least the last traceSize bytes of its stream.
+	stdoutTail, stderrTail []byte
 }
 
-func (w *lastWords) reset() {
-	w.stdout.take()
-	w.stderr.take()
+// writer returns the writer for one of the command's streams. It blanks the secrets, keeps the text
+// in the head and the given tail, and passes the text on to echo, which may be nil.
+func (o *output) writer(tail *[]byte, echo io.Writer, secrets []string) *blankingWriter {
+	return &blankingWriter{secrets: secrets, blanker: newBlanker(secrets), emit: func(text string) {
+		if echo != nil {
+			_, _ = io.WriteString(echo, text) // a log that cannot be written must not fail the job
+		}
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.head = append(o.head, text[:min(len(text), headSize-len(o.head))]...)
+		kept := append(*tail, text[max(0, len(text)-traceSize):]...)
+		if len(kept) > 2*traceSize {
+			kept = append(kept[:0], kept[len(kept)-traceSize:]...)
+		}
+		*tail = kept
+	}}
+}
+
+// start returns the first text that the command printed.
+func (o *output) start() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return strings.TrimSpace(strings.ToValidUTF8(string(o.head), "?"))
+}
+
+// takeTails returns the end of each stream, and forgets it.
+func (o *output) takeTails() (stdout, stderr string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	stdout, stderr = string(o.stdoutTail), string(o.stderrTail)
+	o.stdoutTail, o.stderrTail = o.stdoutTail[:0], o.stderrTail[:0]
+	return strings.ToValidUTF8(stdout, "?"), strings.ToValidUTF8(stderr, "?")
 }
 
 var (
@@ -43,9 +74,9 @@ var (
 	stackFrame = regexp.MustCompile(`(?m)^(?:\s+at |#\d+ ).*\n`)
 )
 
-// explain adds to err what the command has said of its failure.
-func (w *lastWords) explain(err error) error {
-	stdout, stderr := w.stdout.take(), w.stderr.take()
+// explain adds to err what the command has printed about its failure.
+func (o *output) explain(err error) error {
+	stdout, stderr := o.takeTails()
 	if message := cmp.Or(phpError.FindString(stderr), phpError.FindString(stdout)); message != "" {
 		return fmt.Errorf("%w: %s", err, textfmt.Abridge(strings.Join(strings.Fields(message), " "), tailSize))
 	}
@@ -58,57 +89,51 @@ func (w *lastWords) explain(err error) error {
 	return err
 }
 
-// tail is a writer that passes all on to echo, and keeps at least the last traceSize bytes.
-type tail struct {
-	echo io.Writer
-	mu   sync.Mutex
-	kept []byte
+// newBlanker returns a replacer that hides the secrets.
+func newBlanker(secrets []string) *strings.Replacer {
+	var pairs []string
+	// The longest comes first, since one secret may start with another.
+	for _, s := range slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) }) {
+		if s != "" {
+			pairs = append(pairs, s, "...")
+		}
+	}
+	return strings.NewReplacer(pairs...)
 }
 
-func (t *tail) Write(p []byte) (int, error) {
-	if t.echo != nil {
-		_, _ = t.echo.Write(p) // a log that cannot be written must not fail the job
+// A blankingWriter hides secrets in a stream. A secret may be split between two writes, so the
+// writer keeps back the last bytes if they could be the start of a secret. Call flush at the end.
+type blankingWriter struct {
+	emit    func(blanked string)
+	secrets []string
+	blanker *strings.Replacer
+	kept    []byte
+}
+
+func (w *blankingWriter) Write(p []byte) (int, error) {
+	w.kept = append(w.kept, p...)
+	safe := len(w.kept)
+	for _, s := range w.secrets {
+		for n := min(len(s)-1, len(w.kept)); n > len(w.kept)-safe; n-- {
+			if bytes.HasSuffix(w.kept, []byte(s[:n])) {
+				safe = len(w.kept) - n
+			}
+		}
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.kept = append(t.kept, p[max(0, len(p)-traceSize):]...); len(t.kept) > 2*traceSize {
-		t.kept = append(t.kept[:0], t.kept[len(t.kept)-traceSize:]...)
+	for _, s := range w.secrets { // do not cut a whole secret in two
+		if at := bytes.LastIndex(w.kept, []byte(s)); at >= 0 && at < safe && safe < at+len(s) {
+			safe = at
+		}
 	}
+	w.pass(safe)
 	return len(p), nil
 }
 
-// take returns what is kept, and forgets it.
-func (t *tail) take() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	text := strings.ToValidUTF8(string(t.kept), "?")
-	t.kept = t.kept[:0]
-	return text
-}
-
-// head keeps the first headSize bytes that a process prints, on any of its streams.
-type head struct {
-	mu   sync.Mutex
-	kept []byte
-}
-
-// keeping returns a writer that passes all on to echo, which may be nil.
-func (h *head) keeping(echo io.Writer) io.Writer {
-	if echo == nil {
-		return h
+func (w *blankingWriter) pass(n int) {
+	if n > 0 {
+		w.emit(w.blanker.Replace(string(w.kept[:n])))
+		w.kept = append(w.kept[:0], w.kept[n:]...)
 	}
-	return io.MultiWriter(h, echo)
 }
 
-func (h *head) Write(p []byte) (int, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.kept = append(h.kept, p[:min(len(p), headSize-len(h.kept))]...)
-	return len(p), nil
-}
-
-func (h *head) String() string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return strings.TrimSpace(strings.ToValidUTF8(string(h.kept), "?"))
-}
+func (w *blankingWriter) flush() { w.pass(len(w.kept)) }

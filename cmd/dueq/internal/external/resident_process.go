@@ -24,16 +24,16 @@ type process struct {
 
 	// Both ends of its stdin stay open here, to tell whether it had read a job when it ended.
 	stdin, unread *os.File
-	answers       chan answerOrError // closed after its last
+	answers       chan answerOrError // closed after the last answer
 	kill          context.CancelFunc
 	exited        chan struct{}
 	exit          error // set before exited is closed
-	// isExact is set once it has said that it is ready, and so reads a job only when it begins it.
-	isExact   atomic.Bool
-	saidReady chan struct{}
-	said      *lastWords
-	printed   *head // of stdout and stderr
-	loops     sync.WaitGroup
+	// noReadAhead is set once the process has said that it is ready. Such a process reads a job only
+	// when it begins the job.
+	noReadAhead atomic.Bool
+	saidReady   chan struct{}
+	output      output
+	loops       sync.WaitGroup
 }
 
 type answerOrError struct {
@@ -43,20 +43,17 @@ type answerOrError struct {
 
 // startProcess returns a process even if the command cannot be run. That process has exited.
 func startProcess(shell Shell) *process {
-	p := &process{started: time.Now(), answers: make(chan answerOrError, 1), exited: make(chan struct{}), printed: &head{}}
-	p.said, p.saidReady = &lastWords{}, make(chan struct{}, 1)
-	var (
-		ctx    context.Context
-		noPipe error
-	)
-	p.unread, p.stdin, noPipe = os.Pipe()
-	ctx, p.kill = context.WithCancel(context.Background())
-	run := shellRun{Shell: shell, stdin: p.unread}
-	run.Stdout, run.Stderr = p.said.keeping(p.printed.keeping(shell.Stdout), p.printed.keeping(shell.Stderr))
+	ctx, kill := context.WithCancel(context.Background())
+	unread, stdin, pipeErr := os.Pipe()
+	p := &process{
+		started: time.Now(), stdin: stdin, unread: unread, kill: kill,
+		answers: make(chan answerOrError, 1), exited: make(chan struct{}), saidReady: make(chan struct{}, 1),
+	}
+	run := shellRun{Shell: shell, extraEnv: []string{"DUEQ_RESIDENT=1"}, stdin: unread}
 	run.answers = func(r io.Reader) {
 		for a, err := range readAnswers(r, run.Secrets) {
 			if a.isReady && err == nil {
-				p.isExact.Store(true)
+				p.noReadAhead.Store(true)
 				wait.Signal(p.saidReady)
 				continue
 			}
@@ -68,8 +65,8 @@ func startProcess(shell Shell) *process {
 		}
 	}
 	p.loops.Go(func() {
-		if p.exit = noPipe; noPipe == nil {
-			p.exit = run.run(ctx)
+		if p.exit = pipeErr; pipeErr == nil {
+			p.exit = run.run(ctx, &p.output)
 		}
 		close(p.answers)
 		close(p.exited)
@@ -77,13 +74,15 @@ func startProcess(shell Shell) *process {
 	return p
 }
 
+func (p *process) hasAnswered() bool { return p.jobs > 0 }
+
 // bootError describes a process that has exited before it read a job.
 func (p *process) bootError() error {
 	err := cmp.Or(p.exit, errExitedCleanly)
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("it did not read its first job in time")
 	}
-	if text := p.printed.String(); text != "" {
+	if text := p.output.start(); text != "" {
 		return fmt.Errorf("%w: %s", err, text)
 	}
 	return fmt.Errorf("%w, with no output", err)

@@ -11,34 +11,46 @@ import (
 	"time"
 )
 
-const (
-	// killGrace is how long a command has to tidy up after being asked to end.
-	killGrace = 500 * time.Millisecond
-)
+// killGrace is how long a command has to tidy up after being asked to end.
+const killGrace = 500 * time.Millisecond
+
+// A Shell runs a worker's command.
+type Shell struct {
+	Command string
+	// Dir is where the command runs. Default: the worker's directory.
+	Dir string
+	// Env is the command's environment, apart from what describes its job. Default: the worker's.
+	Env []string
+	// Secrets are blanked in the command's output and in its jobs' errors.
+	Secrets []string
+	// Stdout and Stderr take the output, and must be safe for concurrent use. Default: it is dropped.
+	Stdout, Stderr io.Writer
+}
 
 // shellRun is one run of the operator's command.
 type shellRun struct {
 	Shell
-	jobEnv []string
-	stdin  io.Reader
+	extraEnv []string
+	stdin    io.Reader
 	// answers, if set, reads what the command writes on file descriptor 3. It returns before run
 	// does.
 	answers func(io.Reader)
 }
 
-// run waits for the command. If ctx ends first, it ends the command and all
-// that the command started, and returns the cause.
-func (r shellRun) run(ctx context.Context) error {
+// run runs the command, and keeps what it prints in out. If ctx ends first, run ends the command
+// and all that the command started, and returns the cause.
+func (r shellRun) run(ctx context.Context, out *output) error {
 	// The parent-death signal follows the thread that forked, so that thread
 	// has to last as long as the child.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	cmd, stdout, stderr := shellCommand(ctx, r.Command), blanking(r.Stdout, r.Secrets), blanking(r.Stderr, r.Secrets)
+	stdout, stderr := out.writer(&out.stdoutTail, r.Stdout, r.Secrets), out.writer(&out.stderrTail, r.Stderr, r.Secrets)
 	defer stdout.flush()
 	defer stderr.flush()
+	cmd := shellCommand(ctx, r.Command)
 	cmd.Dir, cmd.Env = r.Dir, r.Env
-	cmd.Env = append(cmd.Environ(), r.jobEnv...)
+	cmd.Env = append(cmd.Environ(), r.extraEnv...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = r.stdin, stdout, stderr
 	cmd.Cancel = func() error { return endCommand(cmd.Process) }
 	// A process left in the background may hold the pipes open for ever.
@@ -76,7 +88,7 @@ func passAnswers(cmd *exec.Cmd, read func(io.Reader)) (finish func(), err error)
 	cmd.ExtraFiles = []*os.File{to}
 	var reading sync.WaitGroup
 	reading.Go(func() {
-		defer from.Close() // so that a command which writes on gets an error, and is not left waiting
+		defer from.Close() // a command that goes on writing then gets an error, and does not block
 		read(from)
 	})
 	return func() {

@@ -2,5 +2,5 @@ package external
 
 import "syscall"
 
-// dieWithParent covers the moment before the undertaker has heard of a command.
+// dieWithParent covers the moment before the watchdog has heard of a command.
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }

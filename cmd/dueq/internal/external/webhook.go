@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -30,15 +31,13 @@ type WebhookConfig struct {
 	// secret, separated by a space or comma: each request is then signed with both.
 	Secret string
 	// Dead lists the statuses that make a job dead, such as "410" or "400,422", or is "none".
-	// Default 410: any other 4xx may come from a deploy or a proxy, and pass.
+	// Default 410: any other 4xx may be temporary, and come from a deploy or a proxy.
 	Dead string
 	// Timeout bounds a request, from connecting to the reply's end. Default 30 s.
 	Timeout time.Duration
-	// Transport sends the requests. Default: one like [http.DefaultTransport].
-	Transport http.RoundTripper
 }
 
-// Webhook returns a handler that POSTs the payload to target, to the Standard Webhooks scheme.
+// Webhook returns a handler that POSTs the payload to target, as Standard Webhooks specifies.
 // Nothing in a job changes where the request goes, and no redirect is followed.
 //
 // The header webhook-id is the same for every attempt of a job, and differs for the next job of its
@@ -72,8 +71,7 @@ func Webhook(target string, cfg WebhookConfig) (jobs.Handler, error) {
 	if cfg.Secret != "" && len(secrets) == 0 {
 		return nil, errBadSecret
 	}
-	w.client.Transport = cfg.Transport
-	if standard, ok := http.DefaultTransport.(*http.Transport); ok && cfg.Transport == nil {
+	if standard, ok := http.DefaultTransport.(*http.Transport); ok {
 		// There is one host, and the usual two idle connections would not serve a pool.
 		own := standard.Clone()
 		own.MaxIdleConnsPerHost, own.MaxResponseHeaderBytes = own.MaxIdleConns, maxReplyBytes
@@ -120,7 +118,7 @@ func (w *webhook) post(ctx context.Context, j *jobs.Job[[]byte]) error {
 		return fmt.Errorf("the webhook: %w", cmp.Or(context.Cause(ctx), err))
 	}
 	defer reply.Body.Close()
-	return w.judge(reply)
+	return w.outcomeOf(reply)
 }
 
 func (w *webhook) send(ctx context.Context, j *jobs.Job[[]byte]) (*http.Response, error) {
@@ -182,3 +180,84 @@ func webhookID(j *jobs.Job[[]byte]) string {
 
 // percentEncode leaves no plus sign, so that every kind of URL decoder agrees on the text.
 func percentEncode(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+const (
+	// maxReplyBytes bounds a reply's headers, and what is read of its body.
+	maxReplyBytes = 64 << 10
+	// excerptRunes bounds the part of the body that is kept as the job's error.
+	excerptRunes  = 200
+	maxRetryAfter = 24 * time.Hour
+)
+
+// outcomeOf turns a reply into the job's outcome.
+func (w *webhook) outcomeOf(reply *http.Response) error {
+	// The status decides, even if the body breaks off. Reading it frees the connection.
+	body, _ := io.ReadAll(io.LimitReader(reply.Body, maxReplyBytes))
+	code := reply.StatusCode
+	if code/100 == 2 {
+		return nil
+	}
+	isDead := slices.Contains(w.dead, code)
+	text := strings.TrimSpace(fmt.Sprintf("the webhook answered %d %s", code, http.StatusText(code)))
+	if code/100 == 3 && !isDead {
+		// The URL is at fault, not the job, so the job is retried until the URL is fixed.
+		return errors.New(text + ", and redirects are not followed: give the final URL")
+	}
+	if said := strings.Join(strings.Fields(w.redactor.Replace(string(body))), " "); said != "" {
+		text += fmt.Sprintf(": %.*q", excerptRunes, said)
+	}
+	err := errors.New(text)
+	if isDead {
+		return jobs.Permanent(err)
+	}
+	if delay := retryAfter(reply.Header); delay > 0 {
+		return jobs.RetryAfter(min(delay, maxRetryAfter), err)
+	}
+	return err
+}
+
+// parseStatuses reads [WebhookConfig.Dead].
+func parseStatuses(text string) (codes []int, err error) {
+	if text == "none" {
+		return nil, nil
+	}
+	for _, word := range splitList(text) {
+		code, err := strconv.Atoi(word)
+		if err != nil || code < 300 || code > 599 {
+			return nil, record.Invalid("%.20q is no status that can make a job dead: give some from 300 to 599, such as 410 or 400,422; or none", word)
+		}
+		codes = append(codes, code)
+	}
+	return codes, nil
+}
+
+// retryAfter returns the delay that a reply asks for. If the delay is not positive, the backoff
+// applies instead, so that "Retry-After: 0" cannot use up a job's attempts at once.
+func retryAfter(h http.Header) time.Duration {
+	value := h.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second
+	}
+	at, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	if now, err := http.ParseTime(h.Get("Date")); err == nil {
+		return at.Sub(now) // both are on the receiver's clock
+	}
+	return time.Until(at)
+}
+
+// newRedactor hides the credentials that an error page may repeat.
+func newRedactor(u *url.URL, keys []string) *strings.Replacer {
+	secrets := []string{u.RawQuery}
+	for _, key := range keys {
+		secrets = append(secrets, strings.TrimPrefix(key, "whsec_"))
+	}
+	if u.User != nil {
+		password, _ := u.User.Password()
+		login := base64.StdEncoding.EncodeToString([]byte(u.User.Username() + ":" + password))
+		secrets = append(secrets, login, u.User.String(), cmp.Or(password, u.User.Username()))
+	}
+	return newBlanker(secrets)
+}

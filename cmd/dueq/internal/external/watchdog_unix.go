@@ -12,9 +12,9 @@ import (
 )
 
 // A worker that is killed cannot end its commands, which would then run beside their jobs' next
-// deliveries. So one shell is told of every command's session. Its input ends when the worker does,
-// and it then kills the process groups of the sessions that are left, as endCommand would.
-const undertakerScript = `trap '' HUP INT TERM
+// deliveries. So a watchdog shell is told of every command's session. Its input ends when the worker
+// dies, and it then kills the process groups of the sessions that are left, as endCommand would.
+const watchdogScript = `trap '' HUP INT TERM
 while read -r change session; do
 	if [ "$change" = + ]; then export "live_$session=1"; else unset "live_$session"; fi
 done
@@ -28,8 +28,8 @@ for file in /proc/[0-9]*/stat; do
 	if eval "[ \"\$live_$4\" ]"; then kill -s KILL -- "-$3"; fi
 done`
 
-var undertaker = sync.OnceValues(func() (io.Writer, error) {
-	cmd := exec.Command("/bin/sh", "-c", undertakerScript) //nolint:noctx // it is to outlive every context
+var watchdog = sync.OnceValues(func() (io.Writer, error) {
+	cmd := exec.Command("/bin/sh", "-c", watchdogScript) //nolint:noctx // it is to outlive every context
 	cmd.Env, cmd.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
 	input, err := cmd.StdinPipe()
 	if err == nil {
@@ -40,7 +40,7 @@ var undertaker = sync.OnceValues(func() (io.Writer, error) {
 
 // startTied starts a command whose session dies with the worker, until untie is called.
 func startTied(cmd *exec.Cmd) (untie func(), err error) {
-	input, err := undertaker()
+	input, err := watchdog()
 	if err == nil {
 		err = cmd.Start()
 	}
