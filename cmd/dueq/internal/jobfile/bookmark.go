@@ -44,9 +44,9 @@ func (b *Bookmark) Done() int { return b.done }
 // Open begins an import, or checks that it is the one to be resumed.
 func (b *Bookmark) Open(spool *Spool) error {
 	if b.seed == 0 {
-		b.seed, b.sum = rand.Uint64()|1, spool.Sum()
+		b.seed, b.sum = rand.Uint64()|1, spool.sum
 	}
-	if b.sum != spool.Sum() || b.done > spool.Len() {
+	if b.sum != spool.sum || b.done > spool.Len() {
 		return errors.New("--resume is from an import of other rows: give the same file and the same flags as then")
 	}
 	return nil

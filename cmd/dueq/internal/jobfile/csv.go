@@ -21,8 +21,8 @@ const ignored = "-"
 type table struct {
 	lines       *lines
 	separator   string
-	columns     []string // "" for one without a name
-	isExport    bool
+	columns     []string // "" for a column without a name
+	isExport    bool     // dueq export wrote the file
 	backslashes Backslashes
 }
 
@@ -58,18 +58,18 @@ func (t *table) findHeader(ignore []string) error {
 // isHeader tells a header from a title, and from a caption such as "Queue,orders".
 func isHeader(names, ignore []string) bool {
 	var known, unknown int
-	var telling bool
+	var hasUsual bool
 	for _, name := range names {
 		name = fieldName(name)
 		switch {
 		case isField(name):
 			known++
-			telling = telling || slices.Contains([]string{"kind", "key", "at", "in", "payload"}, name)
+			hasUsual = hasUsual || slices.Contains([]string{"kind", "key", "at", "in", "payload"}, name)
 		case name != "" && !slices.Contains(ignore, name):
 			unknown++
 		}
 	}
-	return telling && (known > 1 || unknown == 0)
+	return hasUsual && (known > 1 || unknown == 0)
 }
 
 func (t *table) setColumns(names, ignore []string) error {
@@ -79,7 +79,7 @@ func (t *table) setColumns(names, ignore []string) error {
 		case slices.Contains(ignore, name):
 			name = ignored
 		case name == "":
-		case !isField(name): // were it a misspelt "at", every job would run at once
+		case !isField(name): // if it is a misspelt "at", every job would run at once
 			return fmt.Errorf("line %d: unknown column %.60q: the usual ones are %s; --ignore passes over others", t.lines.start, written, usualFields)
 		case slices.Contains(t.columns, name):
 			return fmt.Errorf("line %d: there are two columns for %s: remove one", t.lines.start, name)
@@ -100,20 +100,20 @@ func (t *table) cells() ([]cell, error) {
 		if err != nil {
 			return nil, err
 		}
-		if cells, err := t.name(texts); err != nil || len(cells) > 0 {
+		if cells, err := t.nameCells(texts); err != nil || len(cells) > 0 {
 			return cells, err
 		}
 	}
 }
 
-// isIdentity reports whether a column has ids that a person or another program has written.
-func (t *table) isIdentity(column int) bool {
+// hasIDs reports whether a column has ids that a person or another program has written.
+func (t *table) hasIDs(column int) bool {
 	return !t.isExport && slices.Contains([]string{"key", "group", "after"}, t.columns[column])
 }
 
-// name gives cells their columns' names. It returns none for a row that is blank
-// or repeats the header.
-func (t *table) name(texts []string) ([]cell, error) {
+// nameCells checks a row's cells, and gives them their columns' names. It returns no cells for a
+// row that is blank or repeats the header.
+func (t *table) nameCells(texts []string) ([]cell, error) {
 	cells := make([]cell, 0, len(t.columns))
 	headings := 0
 	for i, text := range texts {
@@ -130,10 +130,10 @@ func (t *table) name(texts []string) ([]cell, error) {
 		case (t.columns[i] == "key" || t.columns[i] == "group") && rounded.MatchString(trimmed):
 			return nil, t.lines.fault("the %s %.60s is a long number that a spreadsheet has rounded: format the column as text and fill it in again, or write '%.60[2]s if it is meant",
 				t.columns[i], trimmed)
-		case t.isIdentity(i) && floatID.MatchString(trimmed):
+		case t.hasIDs(i) && floatID.MatchString(trimmed):
 			return nil, t.lines.fault("the %s %.60s is an id that was saved as a decimal number, and nothing would find it by its digits: "+
 				"save the column as whole numbers or text (in pandas, astype('Int64')), or write '%.60[2]s if it is meant", t.columns[i], trimmed)
-		case t.isIdentity(i) && floatID.MatchString(strings.TrimPrefix(trimmed, "'")):
+		case t.hasIDs(i) && floatID.MatchString(strings.TrimPrefix(trimmed, "'")):
 			text = trimmed[1:]
 		}
 		text, err := t.undump(text)
@@ -172,7 +172,7 @@ func (t *table) checkUntimed(cells []cell, width int) error {
 }
 
 // split cuts a row into cells, and calls more for the further lines of a quoted
-// one. A quote is special only at the start of a cell.
+// cell. A quote is special only at the start of a cell.
 func (t *table) split(line string, more func() (string, error)) (cells []string, err error) {
 	padding := strings.ReplaceAll(" \t", t.separator, "")
 	for found := true; found; {
@@ -192,7 +192,7 @@ func (t *table) split(line string, more func() (string, error)) (cells []string,
 			continue
 		}
 		const remedy = `close every quote, and write a quote inside quotes as ""`
-		if t.lines.number > t.lines.start { // whole rows may be inside it, so it cannot be skipped as one
+		if t.lines.number > t.lines.start { // the cell may have swallowed whole rows, so this is fatal
 			return nil, fmt.Errorf("line %d: a quoted cell runs on to the middle of a cell on line %d: %s", t.lines.start, t.lines.number, remedy)
 		}
 		return nil, t.lines.fault("cell %d goes on after its closing quote: %s", len(cells), remedy)
@@ -200,7 +200,7 @@ func (t *table) split(line string, more func() (string, error)) (cells []string,
 	return cells, nil
 }
 
-// unquote reads up to the closing quote, and returns what follows that.
+// unquote reads up to the closing quote, and returns the rest of its line too.
 func (t *table) unquote(line string, more func() (string, error)) (text, rest string, err error) {
 	var cell strings.Builder
 	for {

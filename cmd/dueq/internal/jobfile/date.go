@@ -49,16 +49,16 @@ const dateSeparators = " -/.,"
 // spreadsheets write them: "2027/5/2 8:55 PM", "2 May 2027", "31.05.2027 20:55 UTC".
 // A year of two digits is in this century.
 func parseDate(text string, zone *time.Location, order DateOrder) (time.Time, error) {
-	t, unread := textfmt.ParseInstant(text, zone)
-	if unread == nil || len(text) > 100 {
-		return t, unread
+	t, instantErr := textfmt.ParseInstant(text, zone)
+	if instantErr == nil || len(text) > 100 {
+		return t, instantErr
 	}
 	date, rest := cutDate(strings.ToUpper(strings.Join(strings.Fields(text), " ")))
 	clock, hasOffset, ok := readClock(rest)
-	days := readings(date, order)
+	days := possibleDays(date, order)
 	switch {
 	case !ok || date == "" || len(days) == 0 && order == "":
-		return time.Time{}, unread
+		return time.Time{}, instantErr
 	case len(days) == 0:
 		return time.Time{}, fmt.Errorf("%.60q is no date in the order %s: give a real one, best as 2027-05-02", text, order)
 	case len(days) > 1:
@@ -97,7 +97,8 @@ func cutDate(text string) (date, rest string) {
 	return strings.Join(parts, " "), strings.TrimPrefix(strings.TrimLeft(rest, " .,T"), "AT ")
 }
 
-// plainPart gives "22" for "22ND", "SEP" for "SEPT", and "" for a day of the week.
+// plainPart normalizes one part of a date. It gives "22" for "22ND", "SEP" for "SEPT", and
+// "" for a day of the week.
 func plainPart(part string) string {
 	for _, ending := range []string{"ST", "ND", "RD", "TH"} {
 		if number, ok := strings.CutSuffix(part, ending); ok && len(number) <= 2 {
@@ -114,7 +115,7 @@ func plainPart(part string) string {
 }
 
 // readClock parses a time of day, and returns the time since midnight. If the text has an offset,
-// that is midnight in UTC.
+// the result counts from midnight in UTC.
 func readClock(text string) (sinceMidnight time.Duration, hasOffset, ok bool) {
 	// A zone's name, such as CST, is ambiguous, so it is accepted, and ignored, only after an
 	// offset.
@@ -136,8 +137,8 @@ func readClock(text string) (sinceMidnight time.Duration, hasOffset, ok bool) {
 	return 0, false, false
 }
 
-// readings returns the different days that a date can mean.
-func readings(date string, order DateOrder) (days []time.Time) {
+// possibleDays returns the different days that a date can mean.
+func possibleDays(date string, order DateOrder) (days []time.Time) {
 	if strings.ContainsFunc(date, unicode.IsLetter) && order != YearFirst {
 		order = DayFirst // as in 22-May-27
 	}

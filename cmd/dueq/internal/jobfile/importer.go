@@ -24,9 +24,9 @@ var ErrInterrupted = errors.New("interrupted")
 // An Importer checks rows and stores them.
 type Importer struct {
 	Client *jobs.Client
-	// Settings are the rows that are no jobs.
+	// Settings are the rows that hold a setting instead of a job.
 	Settings []*admin.Setting
-	// Replace replaces the jobs that the rows' keys have, and settings that are there already.
+	// Replace lets a row replace the job that its key already has, or an existing setting.
 	Replace  bool
 	Bookmark Bookmark
 	Tally    Tally
@@ -46,13 +46,13 @@ type Tally struct {
 
 // Check returns a [*RowError] if the client would refuse the row. It does not call Redis.
 func (im *Importer) Check(row *Row) (err error) {
-	switch {
+	switch a := admin.New(im.Client); {
 	case row.Setting != nil:
-		err = admin.New(im.Client).CheckSetting(row.Setting)
-	case row.State == "":
-		err = admin.New(im.Client).CheckRequest(row.Request())
+		err = a.CheckSetting(row.Setting)
+	case row.isNew():
+		err = a.CheckRequest(row.Request())
 	default:
-		err = admin.New(im.Client).CheckJob(row.Info)
+		err = a.CheckJob(row.Info)
 	}
 	if err != nil {
 		return &RowError{Line: row.Line, Err: err}
@@ -95,7 +95,8 @@ func (im *Importer) storeJobs(ctx context.Context, spool *Spool, stored func(row
 		return nil
 	}
 	for row, err := range spool.Rows(im.Bookmark.done) {
-		if err == nil && len(batch) > 0 && (len(batch) == BatchRows || size >= batchBytes || (row.State == "") != (batch[0].State == "")) {
+		isFull := len(batch) == BatchRows || size >= batchBytes
+		if err == nil && len(batch) > 0 && (isFull || row.isNew() != batch[0].isNew()) {
 			err = flush()
 		}
 		if err != nil {
@@ -118,11 +119,11 @@ func (im *Importer) storeJobs(ctx context.Context, spool *Spool, stored func(row
 // storeBatch stores rows that are all new, or all to be restored.
 func (im *Importer) storeBatch(ctx context.Context, batch []Row) (err error) {
 	var receipts []jobs.Receipt
-	if batch[0].State == "" {
+	if batch[0].isNew() {
 		requests := make([]jobs.Request, len(batch))
 		for i := range batch {
 			requests[i] = batch[i].Request()
-			requests[i].Replace = im.Replace && requests[i].Debounce == nil // which replaces in its own way
+			requests[i].Replace = im.Replace && requests[i].Debounce == nil // a debounce replaces in its own way
 		}
 		receipts, err = im.Client.Schedule(ctx, requests...)
 	} else {

@@ -44,7 +44,7 @@ type Reader struct {
 
 var (
 	jsonArray = regexp.MustCompile(`^\[\s*[{\]]`)
-	// Comments or a code fence before the first object are then named as bad rows.
+	// jsonLines allows comments or a code fence before the first object. They become bad rows.
 	jsonLines = regexp.MustCompile("^((#|//|```).*\\n\\s*)*[{]")
 )
 
@@ -55,7 +55,7 @@ func NewReader(file io.Reader, options Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The largest job is a dead one that holds a whole row of an outbox, and has the most steps.
+	// The largest job is a dead job that holds a whole row of an outbox, and has the most steps.
 	// JSON can spend six bytes to escape one byte.
 	limit := 6 * (input.MaxBytes(options.MaxPayload) + record.MaxStepBytes + record.MaxSteps*record.DefaultMaxName*2)
 	r := &Reader{options: options, lines: &lines{text: text, limit: limit}}

@@ -18,11 +18,13 @@ type Row struct {
 	Line int
 	jobs.Info
 	In time.Duration // only a new job has a delay
-	// Setting is set, and nothing else, for a row of an export that is no job.
+	// Setting is set, and nothing else, for a row of an export that is not a job.
 	Setting *admin.Setting
 }
 
-// Request returns a row without a State as a job to schedule.
+func (r *Row) isNew() bool { return r.State == "" }
+
+// Request returns a new row as a job to schedule.
 func (r *Row) Request() jobs.Request {
 	request := r.Info.Request()
 	request.In = r.In
@@ -49,6 +51,7 @@ func fieldName(text string) string {
 	return "at"
 }
 
+// row reads the cells into a Row, and checks that they fit together.
 func (o *Options) row(line int, cells []cell) (Row, error) {
 	row := Row{Line: line}
 	for _, c := range cells {
@@ -73,15 +76,15 @@ func (o *Options) row(line int, cells []cell) (Row, error) {
 		return row, errors.New("the row has both at and in: give one")
 	case has(cells, "payload") && has(cells, "payload_base64"):
 		return row, errors.New("the row has both payload and payload_base64: give one")
-	case row.State != "" && has(cells, "in", "start_within"):
+	case !row.isNew() && has(cells, "in", "start_within"):
 		return row, errors.New("a row with a state is restored as it was, so it takes no delay: give at and start_by, or leave the state out")
-	case row.State == "" && (row.Attempts != 0 || row.Crashes != 0 || has(cells, "first_due", "error", "cause", "died")):
+	case row.isNew() && (row.Attempts != 0 || row.Crashes != 0 || has(cells, "first_due", "error", "cause", "died")):
 		return row, errors.New("attempts, crashes, first_due, error, cause and died belong to a job that is restored: give its state too, or leave them out")
 	case has(cells, "debounce_most") && !has(cells, "debounce"):
 		return row, errors.New("debounce_most belongs to a debounce: give that too, or leave it out")
-	case row.State == "" && has(cells, "place", "saved", "waits_for", "original_base64"):
+	case row.isNew() && has(cells, "place", "saved", "waits_for", "original_base64"):
 		return row, errors.New("place, saved, waits_for and original_base64 belong to a job that is restored: give its state too, or leave them out")
-	case row.State == "" && len(row.Payload) == 0 && row.PayloadSize > 0:
+	case row.isNew() && len(row.Payload) == 0 && row.PayloadSize > 0:
 		return row, errors.New("the row has a payload_size but no payload: give the payload")
 	}
 	return row, nil

@@ -18,22 +18,23 @@ import (
 // A Spool keeps checked rows in a temporary file, so that what is stored is what was checked,
 // whatever the source and its size.
 //
-// It returns new jobs in the order added, then restored jobs by their place in their line or else
-// their due time: an export has no order, and a job can start as soon as it is stored. Restored jobs
-// that wait for a tag come last, or they would not wait for the jobs that have the tag.
+// It returns new jobs first, in the order added. Restored jobs follow, sorted by their place in
+// their group's line or else by their due time: an export has no order, and a job can start as soon
+// as it is stored. Restored jobs that wait for a tag come last, or they would not wait for the jobs
+// that have the tag.
 type Spool struct {
-	file   *os.File
-	out    *bufio.Writer
-	size   int64
-	sum    uint32
-	places []place
-	after  map[int64]string // by offset, the tag that a restored job waits for
-	tags   record.TagOrder
-	line   bytes.Buffer
+	file  *os.File
+	out   *bufio.Writer
+	size  int64
+	sum   uint32 // a checksum of the rows as they were read
+	index []indexEntry
+	after map[int64]string // by offset, the tag that a restored job waits for
+	tags  record.TagOrder
+	line  bytes.Buffer
 }
 
-// A place is a row's sort key and its location in the spool.
-type place struct {
+// An indexEntry is a row's sort key and its location in the spool.
+type indexEntry struct {
 	due, offset int64 // due is in µs
 	line, size  uint32
 }
@@ -55,10 +56,7 @@ func (s *Spool) Close() {
 }
 
 // Len returns the number of rows.
-func (s *Spool) Len() int { return len(s.places) }
-
-// Sum returns a checksum of the rows as they were read.
-func (s *Spool) Sum() uint32 { return s.sum }
+func (s *Spool) Len() int { return len(s.index) }
 
 // Add adds a row.
 func (s *Spool) Add(r *Row) error {
@@ -66,17 +64,17 @@ func (s *Spool) Add(r *Row) error {
 	if err := WriteJSON(&s.line, r); err != nil {
 		return err
 	}
-	at := place{due: math.MinInt64, line: uint32(r.Line), offset: s.size, size: uint32(s.line.Len())}
-	if r.State != "" {
+	at := indexEntry{due: math.MinInt64, line: uint32(r.Line), offset: s.size, size: uint32(s.line.Len())}
+	if !r.isNew() {
 		inLine, _ := record.ParsePlace(r.Place) // the row has been checked
 		at.due = cmp.Or(inLine.Joined, r.Due.UnixMicro())
 	}
-	if r.State != "" && r.After != "" {
+	if !r.isNew() && r.After != "" {
 		s.after[at.offset] = r.After
 		s.tags.Add(r.After, r.Tags)
 	}
 	s.sum = crc32.Update(s.sum, crc32.IEEETable, s.line.Bytes())
-	s.places, s.size = append(s.places, at), s.size+int64(at.size)
+	s.index, s.size = append(s.index, at), s.size+int64(at.size)
 	_, err := s.line.WriteTo(s.out)
 	return spoolError(err)
 }
@@ -88,11 +86,11 @@ func (s *Spool) Rows(skip int) iter.Seq2[Row, error] {
 			yield(Row{}, spoolError(err))
 			return
 		}
-		depth := func(p place) int { return s.tags.Depth(s.after[p.offset]) }
-		slices.SortFunc(s.places, func(p, q place) int {
+		depth := func(p indexEntry) int { return s.tags.Depth(s.after[p.offset]) }
+		slices.SortFunc(s.index, func(p, q indexEntry) int {
 			return cmp.Or(depth(p)-depth(q), cmp.Compare(p.due, q.due), cmp.Compare(p.offset, q.offset))
 		})
-		for _, at := range s.places[skip:] {
+		for _, at := range s.index[skip:] {
 			if row, err := s.read(at); !yield(row, spoolError(err)) || err != nil {
 				return
 			}
@@ -100,7 +98,7 @@ func (s *Spool) Rows(skip int) iter.Seq2[Row, error] {
 	}
 }
 
-func (s *Spool) read(at place) (Row, error) {
+func (s *Spool) read(at indexEntry) (Row, error) {
 	line := make([]byte, at.size)
 	if _, err := s.file.ReadAt(line, at.offset); err != nil {
 		return Row{}, err

@@ -50,7 +50,7 @@ func decode(file io.Reader, name string) (*bufio.Reader, error) {
 	case starts("\x1f\x8b"):
 		return nil, errors.New("this file is compressed: run gunzip -c FILE | dueq import -")
 	}
-	var withoutBOM transform.Transformer = transform.Nop // the decoder of UTF-8 would replace bad bytes in silence
+	var withoutBOM transform.Transformer = transform.Nop // the decoder of UTF-8 would silently replace bad bytes
 	if from, err := htmlindex.Get(name); err == nil && from != unicode.UTF8 {
 		withoutBOM = from.NewDecoder()
 	}

@@ -17,20 +17,20 @@ func WriteJSON(w io.Writer, r *Row) error {
 	if r.Setting != nil {
 		return encoder.Encode(map[string]*admin.Setting{"setting": r.Setting})
 	}
-	if r.State == "" {
+	if r.isNew() {
 		return encoder.Encode(struct {
 			view.Request
 			Size int `json:"payload_size"`
 		}{view.RequestOf(r.Request()), len(r.Payload)})
 	}
 	info := r.Info
-	info.PayloadSize = len(info.Payload) // which may have been edited
+	info.PayloadSize = len(info.Payload) // the payload may have been edited
 	job := view.JobOf(info)
 	job.Revision = "" // it means nothing in another store
 	return encoder.Encode(job)
 }
 
-// CSVHeader returns the line that comes before those of [WriteCSV].
+// CSVHeader returns the line that comes before the lines of [WriteCSV].
 func CSVHeader() string {
 	return strings.Join(view.Each(csvColumns, func(f field) string { return f.name }), ",") + "\n"
 }
