@@ -23,10 +23,12 @@ const (
 	allHours     = 1<<24 - 1
 )
 
-// As in cronie, a day of the month and a day of the week each match by themselves, unless one of
-// them starts with *.
+// As in cronie, a date matches if either its day of the month or its day of the week does, unless
+// one of those two fields starts with *.
 var parser = cron.MustNewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor |
 	cron.DowOrDom | cron.StepWildcard | cron.LenientSteps | cron.DomL | cron.DowNth | cron.DowLast)
+
+var errNeverFires = errors.New("it never fires: no month that it names has that day")
 
 // A Spec is a series of ticks, each on a whole second.
 type Spec struct {
@@ -90,7 +92,7 @@ func (s *Spec) read(fields []string) error {
 	wall := *parsed
 	wall.Location, wall.MaxSearchYears = time.UTC, 9 // 29 February can be eight years away
 	if wall.Next(time.Unix(0, 0).UTC()).IsZero() {
-		return errors.New("it never fires: no month that it names has that day")
+		return errNeverFires
 	}
 	s.wall, s.fixed = &wall, wall.Hour&allHours != allHours
 	if len(fields) >= 5 {
@@ -119,8 +121,8 @@ func (s *Spec) First(now time.Time) time.Time { return s.After(now.Truncate(time
 // After returns the first tick after t, in the series that tick belongs to.
 //
 // When the zone's clock is changed, a fixed time of day that is skipped fires as the gap ends, and
-// one that is repeated fires the first time only. A spec whose minute or hour starts with * goes by
-// whatever the clock shows, so its ticks neither pause nor bunch up.
+// a time of day that is repeated fires the first time only. A spec whose minute or hour starts with
+// * goes by whatever the clock shows, so its ticks neither pause nor bunch up.
 func (s *Spec) After(tick, t time.Time) time.Time {
 	if s.every > 0 {
 		if t.Before(tick) {
@@ -135,6 +137,7 @@ func (s *Spec) After(tick, t time.Time) time.Time {
 			end = from.Add(24 * time.Hour)
 		}
 		offset := s.offset(from)
+		// passed is the latest wall-clock time that must not fire.
 		passed := from.Add(offset - time.Second)
 		if s.fixed && !start.IsZero() {
 			lastShown := start.Add(s.offset(start.Add(-time.Second)) - time.Second)
@@ -143,7 +146,7 @@ func (s *Spec) After(tick, t time.Time) time.Time {
 			}
 		}
 		next := s.wall.Next(passed.UTC()).Add(-offset)
-		if next.Before(from) { // it lies in the gap
+		if next.Before(from) { // the clock has skipped the tick
 			return from
 		}
 		if end.IsZero() || next.Before(end) {
@@ -171,8 +174,8 @@ func (s *Spec) Latest(tick, now time.Time) time.Time {
 // maxCounted bounds the work of Count.
 const maxCounted = 2000
 
-// Count returns how many ticks there are from tick up to, but without, the tick end. Past a few
-// thousand it is an estimate, unless the ticks are evenly spaced.
+// Count returns how many ticks there are from tick up to, but not including, end. Past maxCounted
+// the count is an estimate, unless the ticks are evenly spaced.
 func (s *Spec) Count(tick, end time.Time) int {
 	n, at := 0, tick
 	for ; at.Before(end); n, at = n+1, s.After(at, at) {

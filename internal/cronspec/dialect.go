@@ -34,7 +34,7 @@ func whyUnreadable(texts []string) error {
 			return fmt.Errorf("its %s is %q: give %s; or *, a list, a range, or a step of 1 or more", f.name, texts[i], f.takes)
 		}
 	}
-	return errors.New("it never fires: no month that it names has that day")
+	return errNeverFires
 }
 
 // ParseNew is Parse for a spec that is being set. It also refuses a spec that means something else

@@ -4,23 +4,25 @@
 package embedded
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
+
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// expiryTick bounds how long a key outlives its TTL.
-const expiryTick = 10 * time.Millisecond
+// expireEvery is about the longest that a key outlives its TTL.
+const expireEvery = 10 * time.Millisecond
 
 // Server is a running embedded server.
 type Server struct {
 	redis   *miniredis.Miniredis
 	url     string
-	stop    chan struct{}
+	stop    context.CancelFunc
 	expirer sync.WaitGroup
-	closing sync.Once
 }
 
 // Start listens on a free loopback port.
@@ -32,25 +34,19 @@ func StartAt(port int) (*Server, error) {
 	if err := redis.StartAddr(fmt.Sprint("127.0.0.1:", port)); err != nil {
 		return nil, fmt.Errorf("start the embedded Redis server: %w", err)
 	}
-	s := &Server{redis: redis, url: "redis://" + redis.Addr(), stop: make(chan struct{})}
-	s.expirer.Go(s.expire)
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Server{redis: redis, url: "redis://" + redis.Addr(), stop: stop}
+	s.expirer.Go(func() { s.expire(ctx) })
 	return s, nil
 }
 
 // expire makes TTLs count down, which miniredis does only when it is told that time has passed. It
-// reports the measured time, so dropped ticks do not stretch a lease.
-func (s *Server) expire() {
-	ticker := time.NewTicker(expiryTick)
-	defer ticker.Stop()
-	for last := time.Now(); ; {
-		select {
-		case <-s.stop:
-			return
-		case <-ticker.C:
-			now := time.Now()
-			s.redis.FastForward(now.Sub(last))
-			last = now
-		}
+// reports the measured time, so a late wake-up does not stretch a lease.
+func (s *Server) expire(ctx context.Context) {
+	for last := time.Now(); wait.Sleep(ctx, expireEvery, nil); {
+		now := time.Now()
+		s.redis.FastForward(now.Sub(last))
+		last = now
 	}
 }
 
@@ -66,9 +62,7 @@ func (s *Server) Age(d time.Duration) { s.redis.FastForward(d) }
 
 // Close disconnects all clients and discards the data. Further calls do nothing.
 func (s *Server) Close() {
-	s.closing.Do(func() {
-		close(s.stop)
-		s.expirer.Wait()
-		s.redis.Close()
-	})
+	s.stop()
+	s.expirer.Wait()
+	s.redis.Close()
 }

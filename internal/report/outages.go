@@ -22,7 +22,7 @@ type Outages struct {
 
 	mu      sync.Mutex
 	failing map[string]*incident // by task
-	redis   *incident
+	redis   *incident            // shared by the tasks that fail because Redis is away; nil if none do
 }
 
 type incident struct {
@@ -78,6 +78,7 @@ func (l *Outages) Forget(task string) {
 	}
 }
 
+// join adds a failing task to Redis's incident, or gives the task an incident of its own.
 func (l *Outages) join(task string, unavailable bool) *incident {
 	inc := &incident{since: time.Now()}
 	if unavailable {
@@ -91,6 +92,7 @@ func (l *Outages) join(task string, unavailable bool) *incident {
 	return inc
 }
 
+// leave takes a task out of its incident, and logs the recovery if it was the last task.
 func (l *Outages) leave(task string, inc *incident) {
 	wasRedis := inc == l.redis
 	l.remove(task, inc)

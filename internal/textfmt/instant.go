@@ -11,8 +11,8 @@ import (
 const (
 	instantLayout = "2006-01-02 15:04:05.999 -07:00"
 
-	// Unix times are taken from 2001 to 5138 in either unit. The two ranges do
-	// not meet, and a typo like 20270502 or 600 falls in neither.
+	// Unix times from the years 2001 to 5138 are accepted, in seconds or milliseconds. The two ranges
+	// do not meet, and a typo like 20270502 or 600 falls in neither.
 	minUnixSeconds, maxUnixSeconds = 1_000_000_000, 100_000_000_000
 )
 

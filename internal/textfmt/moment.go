@@ -18,10 +18,11 @@ const (
 
 var (
 	// datedTime finds a whole time among other words, as when a cell of a table is pasted.
-	datedTime = regexp.MustCompile(`(?i)(?:^|\s)(\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::[\d.]+)?) ?([+-]\d\d:\d\d|UTC|Z)(?:\s|$)`)
-	namedDay  = regexp.MustCompile(`^(yesterday|today|tomorrow)(?: (?:at )?(\d?\d:\d\d(?::\d\d)?))?$`)
-	unitWord  = regexp.MustCompile(` ?(?:(s)ec(?:ond)?|(m)in(?:ute)?|(h)our|(d)ay)s?\b`)
-	daysAway  = map[string]int{"yesterday": -1, "today": 0, "tomorrow": 1}
+	datedTime      = regexp.MustCompile(`(?i)(?:^|\s)(\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::[\d.]+)?) ?([+-]\d\d:\d\d|UTC|Z)(?:\s|$)`)
+	namedDay       = regexp.MustCompile(`^(yesterday|today|tomorrow)(?: (?:at )?(\d?\d:\d\d(?::\d\d)?))?$`)
+	unitWord       = regexp.MustCompile(` ?(?:(s)ec(?:ond)?|(m)in(?:ute)?|(h)our|(d)ay)s?\b`)
+	spaceAfterUnit = regexp.MustCompile(`([dhms]) `)
+	daysAway       = map[string]int{"yesterday": -1, "today": 0, "tomorrow": 1}
 )
 
 // ParseMoment reads a time as a person types it: what [ParseInstant] reads, "now", "tomorrow
@@ -68,5 +69,3 @@ func parseDistance(words string, direction Direction) (time.Duration, bool) {
 	d, err := ParseDuration(joined)
 	return d * time.Duration(direction), err == nil
 }
-
-var spaceAfterUnit = regexp.MustCompile(`([dhms]) `)

@@ -42,7 +42,7 @@ func Abridge(text string, width int) string {
 }
 
 // FirstLine returns what a list shows of an error that has several lines, such as a stack trace: its
-// first line. If that only introduces the rest, as in Python's traces, the last line follows it.
+// first line. If that line only introduces the rest, as in Python's traces, the last line is added.
 func FirstLine(text string) string {
 	first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
 	if first = strings.TrimSpace(first); rest != "" && strings.HasSuffix(first, ":") {

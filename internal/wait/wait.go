@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-// Doubling returns the pause after the given failure, counted from 1. It doubles from first up to most.
+// Doubling returns the pause after the given failure, counted from 1. The pause starts at first,
+// and doubles up to most.
 func Doubling(first, most time.Duration, failure int) time.Duration {
 	d := min(first, most)
 	for ; failure > 1 && d < most; failure-- {
@@ -126,7 +127,7 @@ func (g *Group) Close() {
 	g.Wait()
 }
 
-// Earliest returns the earlier of two times, where zero is none.
+// Earliest returns the earlier of two times, where the zero time means no time.
 func Earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b
