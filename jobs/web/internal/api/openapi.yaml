@@ -11,10 +11,15 @@ info:
     For one job, a queue of "-" that the query does not name means the queue that has the job.
 
     A schedule, cancel, reschedule, retry or signal may have an Idempotency-Key header. A repeat with the
-    same key, within 5 minutes and at any server, acts no second time.
+    same key, within 5 minutes and at any server, acts no second time. A duplicate has changed nothing, so
+    its repeat is judged anew. The same key with another request is refused.
 
-    Bodies are JSON whatever their Content-Type. A null counts as left out. Unknown fields and
-    parameters are refused. Responses can gain fields.
+    A body is one JSON object in UTF-8, whatever its Content-Type. A null counts as left out, but is refused
+    as a revision. Unknown or repeated fields and parameters are refused, and so is an empty key or filter.
+    Responses can gain fields.
+
+    A body can take 64 KiB or, where it holds payloads, six times the payload limit plus 2 MiB. Bodies of over
+    64 KiB share 32 MiB, and a body that finds no room within 10 seconds gets 503.
 servers:
   - url: ..
 security:
@@ -79,7 +84,7 @@ paths:
     post:
       operationId: retryMany
       summary: Make the jobs that a filter selects due now, a step at a time
-      description: The state is dead, which is the default, or scheduled. Jobs past their deadline are left out.
+      description: The state is dead, which is the default, or retrying; or scheduled, with a further filter. Jobs past their deadline are left out.
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Selection"}}}}
       responses:
         "200": {description: One step, content: {application/json: {schema: {$ref: "#/components/schemas/Step"}}}}
@@ -220,7 +225,7 @@ paths:
     parameters: [$ref: "#/components/parameters/queue"]
     post:
       operationId: pause
-      summary: Let none of a queue's jobs start, or of one group's
+      summary: Pause a queue, or one of its groups
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Pause"}}}}
       responses:
         "204": {description: Paused}
@@ -308,7 +313,7 @@ paths:
     parameters: [$ref: "#/components/parameters/queue", {name: name, in: path, required: true, schema: {type: string}}]
     post:
       operationId: runCron
-      summary: Make a recurring job's job now, beside its ticks
+      summary: Run a recurring job now, apart from its schedule
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/RunCron"}}}}
       responses:
         "201": {description: The job that was made, content: {application/json: {schema: {$ref: "#/components/schemas/Ref"}}}}
@@ -318,7 +323,7 @@ paths:
     parameters: [$ref: "#/components/parameters/queue", {name: name, in: path, required: true, schema: {type: string}}]
     post:
       operationId: pauseCron
-      summary: Let a recurring job's ticks make no jobs
+      summary: Pause a recurring job
       responses:
         "204": {description: Done}
         default: {$ref: "#/components/responses/Problem"}
@@ -392,7 +397,7 @@ components:
     GroupName: {oneOf: [type: string, type: integer], description: "A group of the queue, such as a tenant"}
     TagName: {oneOf: [type: string, type: integer], description: "A tag, which spans all queues"}
     Force: {type: boolean, description: "Even if the job is running. That run goes on, and its outcome is ignored."}
-    Revision: {type: string, description: "Sent with a change, it has that refused as changed unless the job is still as it was read"}
+    Revision: {type: string, description: "Send it with a change, and the change is refused unless the job is still as you read it"}
 
     NewJob:
       type: object
@@ -448,7 +453,11 @@ components:
     CancelTag: {type: object, additionalProperties: false, properties: {interrupt: {type: boolean, description: Also stop the handlers that are running}}}
     Selection:
       type: object
-      description: Its filters are those of a listing.
+      description: |
+        Its filters are those of a listing. One call looks at about 10,000 jobs, or for 2 seconds. While the answer has more,
+        repeat the call with the same filters and with next as the cursor, and add up the counts. A job that is retried and
+        dies again is not taken twice. unchanged_since leaves out the jobs that were scheduled, moved or run after that
+        time, by the clocks of the hosts that changed them.
       additionalProperties: false
       properties:
         state: {$ref: "#/components/schemas/StateFilter"}
@@ -472,7 +481,7 @@ components:
       additionalProperties: false
       properties:
         rate: {type: string, description: 'Starts per time, as in "100/s" or "5/10m", or "none"'}
-        burst: {type: integer, minimum: 1, description: Starts at once after a lull. It needs rate.}
+        burst: {type: integer, minimum: 1, description: How many jobs may start at once after an idle time. It needs rate.}
         concurrency: {type: integer, minimum: 0, description: "Jobs processing at once, or 0 for no limit"}
         capacity: {type: integer, minimum: 0, description: "Jobs scheduled or ready, past which new ones are refused, or 0 for no limit"}
         slack: {oneOf: [type: string, type: number], description: 'How late jobs may start, as in "100ms", up to a second; or 0 for none'}
@@ -674,7 +683,7 @@ components:
       required: [count, dry_run, more]
       properties: {
         count: {type: integer}, dry_run: {type: boolean}, more: {type: boolean}, next: {type: string, description: Present while there is more},
-        left: {type: integer, description: "Selected jobs that kept changing and were left, if any"}}
+        left: {type: integer, description: "How many selected jobs kept changing and were left. Start again for those"}}
     Cancelled:
       type: object
       required: [found, running]

@@ -15,6 +15,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/dueq-go/dueq/internal/view/input"
+	"github.com/dueq-go/dueq/jobs/web/internal/access"
 )
 
 // spec is openapi.yaml, made strict: clients are told that responses can gain
@@ -123,14 +124,16 @@ func TestEveryRouteTakesTheDescribedFieldsAndNoOthers(t *testing.T) {
 	}
 }
 
-func TestTheManualListsTheRoutes(t *testing.T) {
+func TestTheManualListsTheRoutesOfApplications(t *testing.T) {
 	f := setup(t)
 	var listed, served []string
 	for _, row := range regexp.MustCompile("(?m)^\\| `([A-Z]+ /v1.*?)`").FindAllSubmatch(must(os.ReadFile("../../../../docs/http-api.md")), -1) {
 		listed = append(listed, string(row[1]))
 	}
 	for _, route := range Routes() {
-		served = append(served, route.Method+" "+route.Path)
+		if route.Roles&access.Produce != 0 && strings.HasPrefix(route.Path, queuePath) { // openapi.yaml has the operators' routes
+			served = append(served, route.Method+" "+route.Path)
+		}
 	}
 	equal(f, "routes", listed, served)
 }
