@@ -13,7 +13,8 @@ for _, option in ipairs(ARG.options) do options[option.job + 1] = option end
 
 local ids, has_outbox, remembered = ARG.ids, redis.call('EXISTS', KEY.outbox) == 1, {}
 for i, id in ipairs(ids) do
-  if not (options[i] and options[i].located) and is_renamed(id) then options[i] = {state = LEFT.renamed} end -- no job has that state
+  -- No job is in the state LEFT.renamed, so cancel_jobs leaves such a job alone.
+  if not (options[i] and options[i].located) and is_renamed(id) then options[i] = {state = LEFT.renamed} end
 end
 local was = cancel_jobs(ids, options, ARG.actors)
 for i, state in ipairs(was) do

@@ -9,7 +9,7 @@ local ticks = #names > 0 and call('ZMSCORE', KEY.ticks, unpack(names))
 local crons, size = {}, 0
 for i, name in ipairs(names) do
   local definition = call('HGET', crons_key, name)
-  local function detail(command, key) return not ARG.due and call(command, key, name) end -- which firing does not need
+  local function detail(command, key) return not ARG.due and call(command, key, name) end -- firing needs no details
   crons[i] = ROW.cron{
     name = name, definition = definition, tick = ticks[i], latest = detail('HGET', KEY.fired),
     paused = detail('SISMEMBER', KEY.cron_paused) == 1, missed = detail('HGET', KEY.cron_missed), skipped = detail('HGET', KEY.cron_skipped),

@@ -9,48 +9,49 @@ local call, key, rows = redis.call, KEY.forwarded, ARG.rows
 guard.check_types()
 if clock.now > ARG.deadline then return REPLY{count = 0, stop = false, refused = false} end
 if not ARG.needs_memory then guard.allow_when_full() end
-call('SET', KEY.outbox, '', 'PX', LIMIT.keep_marks) -- if the rows need memory, this is the first write, and a full Redis refuses it
+-- If the rows need memory, this is the first write, and a full Redis refuses it.
+call('SET', KEY.outbox, '', 'PX', LIMIT.keep_marks)
 
 local function stamp_of(row) return string.sub(row.ticket, 1, TICKET.lane - 1) end
 
--- Each function applies rows of one op, and returns how many it processed. A row also serves as its
--- job's options, and gets a `refusal` if it cannot be applied.
+-- Each function applies a chunk of rows that have the same op, and returns how many it processed. A
+-- row also serves as its job's options, and gets a `refusal` if it cannot be applied.
 local apply = {}
 local stop = false -- the RECEIPT that says why the next row is left to the caller
 local refusals = {[RECEIPT.tags_refused] = SAVE.tags_refused, [RECEIPT.no_room] = SAVE.no_room, [RECEIPT.not_gathered] = SAVE.not_gathered}
 
 apply[OP.mark] = function() return 1 end
 
-apply[OP.schedule] = function(run)
+apply[OP.schedule] = function(chunk)
   local tickets, whens, bodies, kinds = {}, {}, {}, {}
-  for i, row in ipairs(run) do tickets[i], whens[i], bodies[i], kinds[i] = row.ticket, row.when, row.body, row.kind end
+  for i, row in ipairs(chunk) do tickets[i], whens[i], bodies[i], kinds[i] = row.ticket, row.when, row.body, row.kind end
   call('SADD', KEY.kinds, unpack(kinds))
-  local how = string.char(HOW.follows + HOW.located + (run[1].existing and HOW.existing or 0)) -- such a row comes alone
-  local taken, count = schedule_jobs(tickets, whens, bodies, run, string.rep(how, #run))
+  local how = string.char(HOW.follows + HOW.located + (chunk[1].existing and HOW.existing or 0)) -- a row with `existing` comes alone
+  local taken, count = schedule_jobs(tickets, whens, bodies, chunk, string.rep(how, #chunk))
   for _, job in ipairs(taken) do
     if job.status == RECEIPT.full or job.status == RECEIPT.renamed then
       stop = job.status
       return job.index - 1
     end
-    run[job.index].refusal = refusals[job.status]
+    chunk[job.index].refusal = refusals[job.status]
   end
   return count
 end
 
-apply[OP.cancel] = function(run)
+apply[OP.cancel] = function(chunk)
   local ids, options = {}, {}
-  for i, row in ipairs(run) do ids[i], options[i] = records.id_of(row.ticket), {interrupt = row.interrupt, state = ''} end
+  for i, row in ipairs(chunk) do ids[i], options[i] = records.id_of(row.ticket), {interrupt = row.interrupt} end
   return #cancel_jobs(ids, options)
 end
 
-apply[OP.reschedule] = function(run)
-  reschedule_jobs({{id = records.id_of(run[1].ticket), state = ''}}, due_time(run[1].when), run[1].force, stamp_of(run[1]))
+apply[OP.reschedule] = function(chunk)
+  reschedule_jobs({{id = records.id_of(chunk[1].ticket)}}, due_time(chunk[1].when), chunk[1].force, stamp_of(chunk[1]))
   return 1
 end
 
-apply[OP.signal] = function(run)
-  local status = signal_job(records.id_of(run[1].ticket), run[1].signal, run[1].payload, stamp_of(run[1]))
-  if status == SAVE.too_many or status == SAVE.too_large then run[1].refusal = status end
+apply[OP.signal] = function(chunk)
+  local status = signal_job(records.id_of(chunk[1].ticket), chunk[1].signal, chunk[1].payload, stamp_of(chunk[1]))
+  if status == SAVE.too_many or status == SAVE.too_large then chunk[1].refusal = status end
   return 1
 end
 
@@ -58,7 +59,7 @@ local any_cancels = call('EXISTS', KEY.recent_cancels) == 1
 
 -- Whether the job that a row schedules was, or may have been, cancelled directly since the row was
 -- written, by its key or one of its tags.
-local function meets_cancel(row)
+local function may_be_cancelled(row)
   if not any_cancels or row.op ~= OP.schedule or row.dead then return false end
   local record = records.new(row.format, row.ticket, clock.now, row.body)
   local cancelled = recent_cancels.time_of(records.id_of(row.ticket))
@@ -67,7 +68,9 @@ local function meets_cancel(row)
   return cancelled > row.written_from
 end
 
-local function lose_to_cancel(row)
+-- Drops a row that was certainly cancelled. If the order of the row and the cancel is unknown, the
+-- row is refused.
+local function drop_cancelled(row)
   if row.is_cancelled then ledger.note(OUTCOME.cancelled, records.id_of(row.ticket), row.record) else row.refusal = SAVE.unordered end
   return 1
 end
@@ -83,19 +86,19 @@ local marks, waiting = {}, {}
 for i, row in ipairs(rows) do marks[i] = row.mark end
 for i, was_applied in ipairs(call('ZMSCORE', key, unpack(marks))) do
   if not was_applied then
-    rows[i].index, rows[i].meets_cancel = i, meets_cancel(rows[i])
+    rows[i].index, rows[i].may_be_cancelled = i, may_be_cancelled(rows[i])
     table.insert(waiting, rows[i])
   end
 end
 
 -- Returns the rows that one call can apply together, starting at the index first.
-local function run_from(first)
-  local run, op = {waiting[first]}, waiting[first].op
+local function chunk_from(first)
+  local chunk, op = {waiting[first]}, waiting[first].op
   for i = first + 1, (op == OP.schedule or op == OP.cancel) and #waiting or 0 do
-    if waiting[i].op ~= op or waiting[i].meets_cancel or needs_locating(waiting[i]) then break end
-    table.insert(run, waiting[i])
+    if waiting[i].op ~= op or waiting[i].may_be_cancelled or needs_locating(waiting[i]) then break end
+    table.insert(chunk, waiting[i])
   end
-  return run
+  return chunk
 end
 
 -- A row is marked only once all of it is stored, so that a failure here leaves it to be applied again.
@@ -106,7 +109,7 @@ while next_row <= #waiting and not stop and not reader.is_full() do
     stop = RECEIPT.renamed
     break
   end
-  local count = first.meets_cancel and lose_to_cancel(first) or apply[first.op](run_from(next_row))
+  local count = first.may_be_cancelled and drop_cancelled(first) or apply[first.op](chunk_from(next_row))
   for i = next_row, next_row + count - 1 do
     local row = waiting[i]
     if row.refusal then

@@ -50,7 +50,8 @@ if ARG.type == 'hash' then
 end
 
 if key == KEY.tag_jobs then
-  -- The pending and the dead jobs are merged by id, so that a job which dies or is revived keeps its place.
+  -- The pending and the dead jobs are merged by id, so that a job which dies or is revived keeps
+  -- its place.
   local ids = {}
   for _, role in ipairs({tags.pending, tags.dead}) do
     for _, id in ipairs(tags.first(ARG.tag, role, size, ARG.after)) do table.insert(ids, id) end
@@ -63,10 +64,8 @@ if key == KEY.tag_jobs then
   end
 elseif key == KEY.group_lines then
   local from = ARG.after ~= '' and '(' .. ARG.after or '[' .. ARG.group .. RANK.front
-  local jobs = call('ZRANGEBYLEX', key, from, ARG.group ~= '' and '(' .. ARG.group .. RANK.past or '+', 'LIMIT', '0', size)
-  for i, entry in ipairs(jobs) do jobs[i] = lines.job(lines.group_of(entry), entry) end
-  for i = 1, lines.read(jobs) do
-    local job = jobs[i]
+  local entries = call('ZRANGEBYLEX', key, from, ARG.group ~= '' and '(' .. ARG.group .. RANK.past or '+', 'LIMIT', '0', size)
+  for i, job in ipairs(lines.read(entries)) do
     page[i] = ROW.listed{ticket = job.entry, score = false, job = job.state == STATE.ready and describe(job.id, job.record)}
   end
 elseif ARG.type == 'zset' then

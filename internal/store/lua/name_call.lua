@@ -1,5 +1,5 @@
--- Counts an attempt at a call that its caller has named, and returns what the first attempt gave.
--- named_call.go says why.
+-- Counts an attempt at a call that its caller has named. Returns the stamp, request and queue of the
+-- first attempt. named_call.go says why.
 local guard = require('guard')
 local call, key = redis.call, KEY.prefix .. TEXT.call_key .. ARG.name
 

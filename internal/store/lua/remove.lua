@@ -21,6 +21,6 @@ call('PEXPIRE', KEY.forwarded, LIMIT.keep_marks)
 local last_taken = call('ZRANGE', KEY.taken, '-1', '-1', 'WITHSCORES')[2]
 if last_taken then
   call('HSET', KEY.meta, META.any_taken, '1')
-  call('PEXPIREAT', KEY.taken, string.format('%d', last_taken + 0))
+  call('PEXPIREAT', KEY.taken, digits(last_taken + 0))
 end
 return calls.keep(REPLY{jobs = 0, crons = 0, pools = 0, renames = 0, had_keys = had_keys})

@@ -1,5 +1,5 @@
--- Counts a queue. Where stale tickets or many pools keep it from finding the oldest job, it says
--- so, and the caller asks again and skips more of them.
+-- Counts a queue. If there are too many stale tickets or pools to find the oldest job in one call,
+-- the reply has next_ticket or next_pool, and the caller asks again from there.
 local clock, digits, guard, lanes = require('clock'), require('digits'), require('guard'), require('lanes')
 local lines, next_due, processing, reader = require('lines'), require('next_due'), require('processing'), require('reader')
 local records = require('records')
@@ -12,6 +12,7 @@ local function earlier(a, b) return a and b and math.min(a, b) or a or b or fals
 
 local next_ticket, next_pool, any_not_ready = false, 0, false
 
+-- Returns the due time of the next live job in a ready list, or false.
 local function next_ready_due(list)
   local last = call('LLEN', list) - 1 - ARG.skip_tickets
   if last < 0 then return false end
@@ -31,18 +32,18 @@ end
 -- Returns the earliest due time among the next jobs of the first groups that wait for a worker. A
 -- group that is held is not late.
 local function next_in_groups()
-  local jobs, due = {}, false
+  local entries, due = {}, false
   for _, key in ipairs({KEY.group_turns, KEY.group_suspects}) do
     for _, group in ipairs(call('ZRANGE', key, '0', LIMIT.late_groups - 1)) do
-      for _, entry in ipairs(lines.first(group, '1')) do table.insert(jobs, lines.job(group, entry)) end
+      entries[#entries + 1] = lines.first(group, '1')[1]
     end
   end
-  lines.read(jobs)
-  for _, job in ipairs(jobs) do due = earlier(due, job.state == STATE.ready and records.due(job.record)) end
+  for _, job in ipairs(lines.read(entries)) do due = earlier(due, job.state == STATE.ready and records.due(job.record)) end
   return due
 end
 
--- The oldest job of a list is its last. This also notices pools that are not ready.
+-- Returns when the longest run under way started. The oldest job of a pool's list is its last.
+-- This also sets any_not_ready, if a pool is not ready.
 local function oldest_start()
   local oldest, budget = false, LIMIT.batch
   for i, pool in ipairs(call('ZRANGE', KEY.leases, ARG.skip_pools, ARG.skip_pools + LIMIT.batch)) do

@@ -16,7 +16,7 @@ for _, role in ipairs({tags.pending, tags.dead}) do
     if reader.is_full() then break end
     if tags.has(reader.record(id), tag) then
       table.insert(ids, id)
-      options[#ids], actors[#ids] = {interrupt = ARG.interrupt, state = ''}, ARG.actor
+      options[#ids], actors[#ids] = {interrupt = ARG.interrupt}, ARG.actor
     else
       table.insert(stale, tag .. role .. id)
     end

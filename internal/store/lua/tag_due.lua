@@ -3,7 +3,7 @@
 -- deleted, or kept for as long as another queue uses the tag. A tag that jobs still wait for stays
 -- on the list, for a later check.
 local clock, digits, guard, tags = require('clock'), require('digits'), require('guard'), require('tags')
-local call, names = redis.call, OUTCOMES.names
+local call = redis.call
 
 guard.check_types()
 guard.allow_when_full()
@@ -16,16 +16,17 @@ for _, seen in ipairs(ARG.looked) do
   end
 end
 for _, seen in ipairs(ARG.old) do
-  local tag, prefix = seen.tag, seen.tag .. '\0'
-  if tags.changes(tag) == seen.changes and seen.keep_until > clock.now then
+  local tag, unchanged = seen.tag, tags.changes(seen.tag) == seen.changes
+  if unchanged and seen.keep_until > clock.now then
     call('ZADD', KEY.tag_kept, digits(math.min(seen.keep_until, clock.now + LIMIT.keep_tags)), tag)
-  elseif tags.changes(tag) == seen.changes then
-    call('HDEL', KEY.tag_counts, tag, prefix .. names[OUTCOME.done], prefix .. names[OUTCOME.dead], prefix .. names[OUTCOME.cancelled])
+  elseif unchanged then
+    call('HDEL', KEY.tag_counts, tags.count_fields(tag))
     call('ZREM', KEY.tag_kept, tag)
     call('SREM', KEY.tag_watched, tag)
   end
 end
 
+-- Returns the first tags of a sorted set whose time has passed.
 local function first_passed(key)
   local passed, bytes = {}, 0
   for i, tag in ipairs(call('ZRANGEBYSCORE', key, '-inf', digits(clock.now), 'LIMIT', '0', LIMIT.batch)) do

@@ -20,7 +20,7 @@ for _, seen in ipairs(ARG.tags) do
       local due = math.max(records.due(record) - timeout, clock.now)
       if not by_due[due] then table.insert(dues, due) end
       by_due[due] = by_due[due] or {}
-      table.insert(by_due[due], {id = id, state = '', keeps_deadline = true})
+      table.insert(by_due[due], {id = id, keeps_deadline = true})
     else
       call('ZREM', KEY.tag_jobs, tag .. tags.waiting .. id)
     end

@@ -1,5 +1,6 @@
 -- The fast path for the usual schedule: new keys, and jobs that are all due now or all later, in a
--- queue with plenty of room and no renamed kind. Go sends it no options, no urgent job, and no key twice.
+-- queue with plenty of room and no renamed kind. Go sends it no options, no urgent job, and
+-- no key twice.
 --
 -- It checks no types. It reads the hash of jobs first and writes that hash last, so a failure
 -- stores no job.

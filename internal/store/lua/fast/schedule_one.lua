@@ -7,7 +7,8 @@ local call, try, sub, now = redis.call, redis.pcall, string.sub, clock.now
 local ticket, due, jobs, scheduled = ONLY.tickets, due_time(ONLY.whens), KEY.jobs, KEY.scheduled
 local id = sub(ticket, TICKET.id)
 
--- The first due time in the sorted set. It is false if the job is so far off that the mover need not be woken.
+-- The first due time in the sorted set. It is false if the job is so far off that the mover
+-- need not be woken.
 local earliest = due < now + LIMIT.wake_mover_within and (call('ZRANGE', scheduled, '0', '0', 'WITHSCORES')[2] or math.huge) + 0
 local meta = call('HMGET', KEY.meta, META.any_taken, META.outcomes, META.any_renamed, META.capacity)
 local is_free = not (meta[1] and call('ZSCORE', KEY.taken, id) or meta[3] or meta[4] and call('HLEN', jobs) >= meta[4] + 0)

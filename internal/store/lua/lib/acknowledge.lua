@@ -10,8 +10,8 @@ local gather, steps, tags = require('gather'), require('steps'), require('tags')
 local call = redis.call
 
 -- Returns the job to enter for an outcome other than done, or nil if its record is gone. stored is
--- its record, if the queue has any steps, tags or awaited jobs.
-local function successor(ack, id, stored)
+-- the job's record in Redis, if the queue has any steps, tags or awaited jobs.
+local function job_to_enter(ack, id, stored)
   if ack.outcome == OUTCOME.released then
     local record = stored or call('HGET', KEY.jobs, id)
     if records.is_live(ack.ticket, record) then return processing.put_back(id, record, ARG.stamp) end
@@ -32,6 +32,23 @@ local function successor(ack, id, stored)
   return job
 end
 
+-- Gives a leaving job the result of its run, if that is to be kept. conclude.lua stores it.
+local function keep_result(job, ack)
+  if ack.keep_result == '' then return end
+  job.record = job.record or call('HGET', KEY.jobs, job.id)
+  job.ending, job.result, job.keep_result = OUTCOME.done, ack.result, ack.keep_result
+end
+
+-- Keeps the key of a done job taken, for UniqueFor.
+local function keep_key_taken(job, ack)
+  job.taken_for = due_time(ack.when) - clock.now
+  call('HSET', KEY.meta, META.any_taken, '1')
+  call('ZADD', KEY.taken, digits(due_time(ack.when)), job.id)
+  call('PERSIST', KEY.taken) -- see remove.lua
+  -- A duplicate must not await the result of an earlier job with this key.
+  if ack.keep_result == '' then call('DEL', KEY.prefix .. TEXT.last_result_key .. job.id) end
+end
+
 return function()
   local whole_ids, done_lists, done_tickets, others = ARG.whole_ids, ARG.done_lists, ARG.done_tickets, ARG.others
   local n = #whole_ids + #done_tickets + #others
@@ -39,13 +56,14 @@ return function()
   local any_detached = call('EXISTS', KEY.detached) == 1
   local statuses, leaving, entering, detached, followed, names = {}, {}, {}, {}, 0, OUTCOMES.names
 
-  -- Takes a ticket out of its list, and returns whether its outcome applies to the job.
-  local function release(list, ticket, is_done, gathers)
+  -- Takes a ticket out of its list, and returns whether its outcome applies to the job. A list of
+  -- the wrong type counts as not having the ticket.
+  local function take_ticket(list, ticket, is_done, gathers)
     local owner, status = any_detached and call('HGET', KEY.detached, ticket), ACK.applied
     if (owner or gathers) and reader.is_full() then
       table.insert(statuses, ACK.resend)
       return false
-    elseif redis.pcall('LREM', processing.list(ARG.pool, list), '-1', ticket) ~= 1 then -- a list of the wrong type holds no ticket
+    elseif redis.pcall('LREM', processing.list(ARG.pool, list), '-1', ticket) ~= 1 then
       table.insert(statuses, ACK.refused)
       return false
     end
@@ -69,11 +87,6 @@ return function()
     return job
   end
 
-  local function keep_result(job, ack)
-    if ack.keep_result == '' then return end
-    job.record, job.ending, job.result, job.keep_result = job.record or call('HGET', KEY.jobs, job.id), OUTCOME.done, ack.result, ack.keep_result
-  end
-
   -- Makes the follow-up of a done job that gathers, if calls have come since it took its batch.
   local with_follow_up = {}
   local function follow_up(job, ack)
@@ -85,6 +98,7 @@ return function()
     table.insert(with_follow_up, job.id)
   end
 
+  -- A claim whose jobs are all done is acknowledged whole, if its list is still as it was claimed.
   local first = 1
   for _, claim in ipairs(ARG.whole_claims) do
     local list = processing.list(ARG.pool, claim.list)
@@ -97,30 +111,22 @@ return function()
     first = first + claim.size
   end
   for i, ticket in ipairs(done_tickets) do
-    if release(done_lists[i], ticket, true) then finish(records.id_of(ticket)) end
+    if take_ticket(done_lists[i], ticket, true) then finish(records.id_of(ticket)) end
   end
   for _, ack in ipairs(others) do
     local id, is_done = records.id_of(ack.ticket), ack.outcome == OUTCOME.done
     local gathers = is_done and ack.record ~= ''
-    local applies = release(ack.list, ack.ticket, is_done, gathers)
+    local applies = take_ticket(ack.list, ack.ticket, is_done, gathers)
     if applies and is_done then
       local job = finish(id)
       keep_result(job, ack)
-      if gathers then
-        follow_up(job, ack)
-      elseif ack.when ~= '' then -- its key stays taken
-        job.taken_for = due_time(ack.when) - clock.now
-        call('HSET', KEY.meta, META.any_taken, '1')
-        call('ZADD', KEY.taken, digits(due_time(ack.when)), id)
-        call('PERSIST', KEY.taken) -- see remove.lua
-        if ack.keep_result == '' then call('DEL', KEY.prefix .. TEXT.last_result_key .. id) end -- or a duplicate would await an earlier job's result
-      end
+      if gathers then follow_up(job, ack) elseif ack.when ~= '' then keep_key_taken(job, ack) end
     elseif applies then
       local job = {id = id, state = STATE.processing, record = any_side_data and call('HGET', KEY.jobs, id)}
       if ack.outcome == OUTCOME.again then job.ending = OUTCOME.done end
       keep_result(job, ack)
       table.insert(leaving, job)
-      entering[#entering + 1] = successor(ack, id, job.record) or nil
+      entering[#entering + 1] = job_to_enter(ack, id, job.record) or nil
       if ack.outcome == OUTCOME.put_off then put_off = id end
       ledger.count(names[ack.outcome == OUTCOME.again and OUTCOME.done or ack.outcome], 1)
     end
@@ -133,8 +139,7 @@ return function()
   if done + followed > 0 then ledger.count(names[OUTCOME.done], done + followed) end
 
   statuses = table.concat(statuses)
-  local any_heard = #leaving + #detached > 0
   if #leaving + followed == n then statuses = '' end
-  if any_heard then ledger.add_packed(n, ARG.history, ARG.pool, statuses) end
+  if #leaving + #detached > 0 then ledger.add_packed(n, ARG.history, ARG.pool, statuses) end
   return statuses
 end

@@ -11,5 +11,6 @@ return function(keep, n, packed, pool, statuses)
   local last = redis.call('HINCRBY', KEY.meta, META.outcomes, format('%d', n))
   local added = redis.pcall('XADD', history, 'MINID', '~', last < keep and '0' or format('%d', last - keep + 1), format('%d-0', last),
     'at', format('%d', clock.now), 'by', pool, 'marks', statuses, 'jobs', packed)
-  if type(added) ~= 'string' then redis.call('UNLINK', history) end -- the counter of outcomes was reset, so the stream's ids are too high
+  -- XADD fails if the counter of outcomes was reset, so that the stream's ids are too high.
+  if type(added) ~= 'string' then redis.call('UNLINK', history) end
 end

@@ -5,7 +5,7 @@ local batch = {}
 function batch.new() return {in_order = {}} end
 
 -- Returns the command for a key, for the caller to append arguments to.
-local function command_for(writes, name, key)
+function batch.command(writes, name, key)
   local by_key = writes[name]
   if not by_key then
     by_key = {}
@@ -20,11 +20,9 @@ local function command_for(writes, name, key)
   return command
 end
 
-batch.command = command_for
-
 -- Adds one argument, or two.
 function batch.add(writes, name, key, first, second)
-  local command = command_for(writes, name, key)
+  local command = batch.command(writes, name, key)
   local n = #command
   command[n + 1], command[n + 2] = first, second
 end

@@ -6,7 +6,7 @@ local notify, reader, records = require('notify'), require('reader'), require('r
 
 -- Returns whether the run that a debounced job follows is still under way, and interrupts that run
 -- if the cancel asks for it.
-local function reach_run_before(job)
+local function check_run_before(job)
   local ticket = debounce.run_before(job.record, job.id)
   local owner = ticket and redis.call('HGET', KEY.detached, ticket)
   if owner and job.interrupt then
@@ -25,7 +25,7 @@ return function(ids, options, actors)
     if job and records.is_as_listed(job, options[i]) then
       job.delete, job.interrupt = true, options[i] and options[i].interrupt
       job.ending = options[i] and options[i].replaced and OUTCOME.replaced or OUTCOME.cancelled
-      was[i], gone[job.id] = reach_run_before(job) and STATE.processing or job.state, true
+      was[i], gone[job.id] = check_run_before(job) and STATE.processing or job.state, true
       table.insert(leaving, job)
       ledger.note(job.ending, job.id, record, actors and actors[i])
     end

@@ -20,14 +20,14 @@ local function expire(id, record, stamp)
 end
 
 return function(want, take_suspect, stamp)
-  -- looks_left is how many more tickets it may look at, stale ones included.
-  local claim = {tickets = {}, ids = {}, records = {}, runs = {}, dead = {}, looks_left = LIMIT.move, may_take_suspect = take_suspect}
+  -- reads_left is how many more tickets the claim may read, stale ones included.
+  local claim = {tickets = {}, ids = {}, records = {}, runs = {}, dead = {}, reads_left = LIMIT.move, may_take_suspect = take_suspect}
   local tickets, entering = claim.tickets, {}
   local is_dead = {} -- by id, since an unreadable record may have several tickets
   local bytes, any_external = 0, call('EXISTS', KEY.payloads) == 1
 
   function claim.has_enough_bytes() return bytes >= LIMIT.claim_bytes end
-  function claim.room() return (claim.looks_left <= 0 or reader.is_full() or claim.has_enough_bytes()) and 0 or want - #tickets end
+  function claim.room() return (claim.reads_left <= 0 or reader.is_full() or claim.has_enough_bytes()) and 0 or want - #tickets end
 
   local function make_dead(job)
     is_dead[job.id] = true
@@ -79,10 +79,10 @@ return function(want, take_suspect, stamp)
   function claim.take(list, n)
     local limit = math.min(#tickets + n, want)
     while #tickets < limit and claim.room() > 0 do
-      local asked = math.min(limit - #tickets, claim.looks_left)
+      local asked = math.min(limit - #tickets, claim.reads_left)
       local popped = call('RPOP', list, asked)
       if not popped or #popped == 0 then return false end
-      claim.looks_left = claim.looks_left - #popped
+      claim.reads_left = claim.reads_left - #popped
       local ids = {}
       for i, ticket in ipairs(popped) do ids[i] = records.id_of(ticket) end
       local stored, surplus = reader.records(ids), {}

@@ -35,7 +35,8 @@ local function tell_waiters(job, any_awaited)
   if is_stored then
     call('SET', KEY.prefix .. TEXT.result_key .. origin .. job.id, string.char(job.ending) .. (result or ''), 'PX', job.keep_result or LIMIT.keep_outcome)
   end
-  if result and (is_stored or job.taken_for) then -- a duplicate learns from this that there was a result, even after the result has expired
+  -- This key tells a duplicate that there was a result, even after the result has expired.
+  if result and (is_stored or job.taken_for) then
     local lasts = digits(math.max(job.keep_result + 0, job.taken_for or 0))
     call('SET', KEY.prefix .. TEXT.last_result_key .. job.id, origin .. ' ' .. digits(clock.now), 'PX', lasts)
   end

@@ -15,8 +15,8 @@ function debounce.run_before(record, id)
   return at and byte(record, at + DEBOUNCE.after) ~= 0 and head_of_run(record, at) .. id or nil
 end
 
--- Whether a new job can take over the ticket and the place of an old one.
-local function waits_alike(new, old)
+-- Whether a new job can take over the ticket and the place of an old job.
+local function can_take_over(new, old)
   local group = records.group(new)
   return byte(new, RECORD.lane) == byte(old, RECORD.lane) and (group or '') == (records.group(old) or '')
     and (not group or records.is_ordered(new) == records.is_ordered(old))
@@ -43,7 +43,7 @@ function debounce.apply(job, old)
   -- A job that is due keeps its turn. Otherwise frequent calls could keep it at the back of a
   -- backlog for ever.
   local old_is_due = old and (old.state == STATE.ready or old.state == STATE.scheduled and old.score + 0 <= clock.now)
-  if old_is_due and job.at <= clock.now and waits_alike(job.record, old.record) then
+  if old_is_due and job.at <= clock.now and can_take_over(job.record, old.record) then
     if records.group(job.record) then
       job.record = records.splice(job.record, RECORD.place, RECORD.birth - RECORD.place, sub(old.record, RECORD.place, RECORD.birth - 1))
     else

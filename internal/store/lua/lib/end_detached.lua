@@ -11,7 +11,7 @@ return function(ended)
     tickets[i], owners[i] = run.ticket, run.owner
     local id, record = records.id_of(run.ticket), run.record
     local follow_up = debounce.run_before(record, id) == run.ticket and locate(id, record)
-    -- a claim postponed the follow-up until this run ends
+    -- If a claim has postponed the follow-up to wait for this run, it gets its own due time back.
     if follow_up and follow_up.state == STATE.scheduled and follow_up.score + 0 > records.due(record) then
       table.insert(leaving, follow_up)
       table.insert(entering, {id = id, record = record, to = 'line', at = records.due(record)})

@@ -49,8 +49,8 @@ return function(pool, want)
     -- the next token on a timer. The others are notified when it stops waiting, or when there is
     -- room. If the token waiter dies, the first other pool to renew its lease takes a token, and
     -- becomes the waiter.
-    local gives_up = waiter == pool and not needs_token and call('HDEL', meta, META.token_waiter) == 1
-    if (gives_up or started < room and not waiter and not needs_token) and call('HDEL', meta, META.held_back) == 1 then
+    local stops_waiting = waiter == pool and not needs_token and call('HDEL', meta, META.token_waiter) == 1
+    if (stops_waiting or started < room and not waiter and not needs_token) and call('HDEL', meta, META.held_back) == 1 then
       notify('pools', TEXT.claim_only)
     end
     if not held_back then return 0 end

@@ -31,7 +31,7 @@ function group_gate.open(groups)
       local stored = rates[i] and math.max(rates[i] + 0, earliest) or now
       -- The stored time is past the latest possible time if the rate was raised, or the clock has
       -- gone back.
-      gate.whole_at, gate.changed = math.min(stored, latest), stored > latest
+      gate.refilled_at, gate.changed = math.min(stored, latest), stored > latest
     end
     gates[i] = gate
   end
@@ -41,17 +41,18 @@ end
 -- Returns the Unix ms until which the pause or the rate lets no job start, or nil.
 function group_gate.closed_until(gate)
   if gate.paused_until > clock.now then return gate.paused_until end
-  local next_start = gate.interval and gate.whole_at - (gate.burst - 1) * gate.interval
+  local next_start = gate.interval and gate.refilled_at - (gate.burst - 1) * gate.interval
   return next_start and next_start > now and math.ceil(next_start / 1000) or nil
 end
 
 function group_gate.count_start(gate)
-  if gate.interval then gate.whole_at, gate.changed = gate.whole_at + gate.interval, true end
+  if gate.interval then gate.refilled_at, gate.changed = gate.refilled_at + gate.interval, true end
 end
 
+-- Stores the rates that have changed.
 function group_gate.close(gates, writes)
   for _, gate in ipairs(gates) do
-    if gate.changed then batch.add(writes, 'ZADD', KEY.group_rates, digits(math.floor(gate.whole_at)), gate.group) end
+    if gate.changed then batch.add(writes, 'ZADD', KEY.group_rates, digits(math.floor(gate.refilled_at)), gate.group) end
   end
 end
 

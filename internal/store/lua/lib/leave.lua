@@ -58,7 +58,7 @@ return function(jobs)
     if runs.any() then runs.release(redis.call('HMGET', running, unpack(ended))) end
     redis.call('HDEL', running, unpack(ended))
   end
-  if any_spared then redis.call('HDEL', KEY.meta, META.dead_skipped) end -- see sweep.dead
+  if any_spared then redis.call('HDEL', KEY.meta, META.dead_skipped) end -- see trim_dead in sweep.lua
   batch.run(from_lines)
   batch.run(writes)
   turns.give(woken)

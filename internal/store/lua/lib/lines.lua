@@ -26,7 +26,10 @@ end
 
 function lines.entry(group, rank, record, id) return group .. rank .. sub(record, RECORD.place, RECORD.group_size - 1) .. id end
 
-function lines.group_of(entry) return sub(entry, 1, string.find(entry, '\0', 1, true) - 1) end
+-- A rank begins with a zero byte, which no group's name has.
+local function rank_at(entry) return string.find(entry, '\0', 1, true) end
+
+function lines.group_of(entry) return sub(entry, 1, rank_at(entry) - 1) end
 
 function lines.add(writes, group, record, id, due)
   batch.add(writes, 'ZADD', key, '0', lines.entry(group, lines.rank(record, due), record, id))
@@ -91,46 +94,42 @@ function lines.first(group, most, from)
 end
 function lines.aside(group, most) return call('ZRANGEBYLEX', key, '[' .. group .. RANK.aside, '(' .. group .. RANK.past, 'LIMIT', '0', most) end
 
--- Returns the job of an entry, for lines.read.
-function lines.job(group, entry) return {entry = entry, id = sub(entry, #group + #RANK.line + SIZE.place + 1), record = false, state = false} end
+function lines.place_of(job) return sub(job.entry, -#job.id - SIZE.place, -#job.id - 1) end
 
-local function place_of(job) return sub(job.entry, -#job.id - SIZE.place, -#job.id - 1) end
-lines.place_of = place_of
-
--- Sets each job's record. Unless the job's entry is stale, it also sets the state and, for a
--- scheduled job, the due time. Returns how many jobs it read, since it stops when the script's read
--- budget is spent.
-function lines.read(jobs)
-  if #jobs == 0 then return 0 end
-  local ids = {unpack(jobs)} -- sized at once
-  for i = 1, #jobs do ids[i] = jobs[i].id end
+-- Returns the job of each entry, with its entry, id and record. Unless the entry is stale, the job
+-- also has its state. There may be fewer jobs than entries, since reading stops when the script's
+-- read budget is spent.
+function lines.read(entries)
+  if #entries == 0 then return {} end
+  local ids = {unpack(entries)} -- sized at once
+  for i = 1, #entries do ids[i] = sub(entries[i], rank_at(entries[i]) + #RANK.line + SIZE.place) end
   local stored = reader.records(ids)
-  local n = #stored
+  local jobs, n = {}, #stored
   local tickets, owners = {unpack(ids, 1, n)}, call('HMGET', KEY.running, unpack(ids, 1, n))
   for i = 1, n do
     local record = stored[i]
-    local is_current = record and sub(record, RECORD.place, RECORD.group_size - 1) == place_of(jobs[i])
+    jobs[i] = {entry = entries[i], id = ids[i], record = record, state = false}
+    local is_current = record and sub(record, RECORD.place, RECORD.group_size - 1) == lines.place_of(jobs[i])
     local is_dead = is_current and records.is_dead(record)
-    jobs[i].record, tickets[i] = record, is_current and not is_dead and records.ticket(record, ids[i]) or ''
+    tickets[i] = is_current and not is_dead and records.ticket(record, ids[i]) or ''
     if is_dead and lines.is_held_by(record, records.ticket(record, ids[i])) then jobs[i].state = STATE.dead end
   end
   local scores = call('ZMSCORE', lanes.plain.scheduled, unpack(tickets))
   for i = 1, n do
     if tickets[i] ~= '' then
       local score = scores[i] or is_urgent(stored[i]) and call('ZSCORE', lanes.urgent.scheduled, tickets[i])
-      if score then jobs[i].due = score + 0 end
       jobs[i].state = score and STATE.scheduled or owners[i] and STATE.processing or STATE.ready
     end
   end
-  return n
+  return jobs
 end
 
 -- Returns how many entries a group has, and how many of their jobs have joined its line and are not
 -- aside.
 function lines.count(group)
   local from = '[' .. group .. RANK.front
-  return redis.call('ZLEXCOUNT', KEY.group_lines, from, '(' .. group .. RANK.past),
-    redis.call('ZLEXCOUNT', KEY.group_lines, from, '(' .. group .. RANK.line .. pack_time(lines.back() + 1))
+  return call('ZLEXCOUNT', key, from, '(' .. group .. RANK.past),
+    call('ZLEXCOUNT', key, from, '(' .. group .. RANK.line .. pack_time(lines.back() + 1))
 end
 
 return lines

@@ -16,9 +16,9 @@ function next_due.micros_until(ms)
   return math.min(ms - clock.now, 3600000) * 1000 - clock.micros
 end
 
--- Returns when to move next, for a lane from which this many jobs were just moved. With slack, moves
--- are nine tenths of it apart, and the rest is for starting the jobs. So a job that falls due alone
--- is on time.
+-- Returns when to move next, for a lane from which this many jobs were just moved. In a queue with
+-- slack, moves are nine tenths of the slack apart, and the last tenth is for starting the jobs. A
+-- job that falls due later than that after the last move is on time.
 function next_due.after_move(lane_key, moved)
   local due = next_due.first(lane_key)
   local slack = due and moved > 0 and moved < LIMIT.move and redis.call('HGET', KEY.meta, META.slack)

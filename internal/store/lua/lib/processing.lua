@@ -21,14 +21,4 @@ end
 -- takes them; any that are left wake an idle pool.
 function processing.return_popped() lanes.make_ready(KEY.ready, redis.call('LPOP', KEY.processing, LIMIT.move_text), 'front') end
 
--- Returns the set of the tickets that are next in each ready list, as many as return_popped can put
--- there.
-function processing.tickets_at_front()
-  local set = {}
-  for _, list in ipairs({KEY.ready, KEY.ready_urgent, KEY.suspects, KEY.processing}) do
-    for _, ticket in ipairs(redis.call('LRANGE', list, -LIMIT.move, '-1')) do set[ticket] = true end
-  end
-  return set
-end
-
 return processing

@@ -8,12 +8,10 @@ local records = {}
 local TIME_FIELD_SIZE = 2 + SIZE.time -- a tag, a length and a time
 
 -- Undoes pack_time, for the six bytes from at.
-local function read_time(bytes, at)
-  local a, b, c, d, e, f = string.byte(bytes, at, at + SIZE.time - 1)
+function records.read_time(bytes, at)
+  local a, b, c, d, e, f = byte(bytes, at, at + SIZE.time - 1)
   return ((((a * 256 + b) * 256 + c) * 256 + d) * 256 + e) * 256 + f
 end
-
-records.read_time = read_time
 
 -- The extension of a format 2 record has its flags, its group and its place in that group's line.
 
@@ -29,12 +27,6 @@ local function has_flag(record, flag) return byte(record, RECORD.flags) % (2 * f
 -- The record may be false, or of any format.
 function records.has(record, flag) return record and byte(record, 1) == FORMAT.extended and #record >= RECORD.group and has_flag(record, flag) end
 
--- Returns the position of the record's first field, or nil if it has no extension.
-function records.after_extension(record)
-  local at = after_group(record)
-  return at and at + (has_flag(record, FLAG.debounced) and SIZE.debounce or 0)
-end
-
 -- Returns the position of the debounce part, if the record has a whole one.
 function records.debounce_at(record)
   local flags = record and byte(record, RECORD.flags)
@@ -48,20 +40,20 @@ function records.group(record)
   return at and at > RECORD.group and sub(record, RECORD.group, at - 1)
 end
 
--- The rest need a record that has an extension.
+-- The next four functions need a record that has an extension.
 function records.is_ordered(record) return has_flag(record, FLAG.ordered) end
 
 -- Returns when the job joined its line, or will, in Unix ms. It is 0 if the job has no place yet.
-function records.joined(record) return read_time(record, RECORD.place) end
+function records.joined(record) return records.read_time(record, RECORD.place) end
 
 function records.set_flag(record, flag, is_set)
   if has_flag(record, flag) == is_set then return record end
-  return sub(record, 1, RECORD.flags - 1) .. string.char(byte(record, RECORD.flags) + (is_set and flag or -flag)) .. sub(record, RECORD.place)
+  return sub(record, 1, RECORD.flags - 1) .. char(byte(record, RECORD.flags) + (is_set and flag or -flag)) .. sub(record, RECORD.place)
 end
 
 function records.with_joined(record, ms, micros)
   local low = micros % 256
-  return sub(record, 1, RECORD.place - 1) .. pack_time(ms) .. string.char((micros - low) / 256, low) .. sub(record, RECORD.birth)
+  return sub(record, 1, RECORD.place - 1) .. pack_time(ms) .. char((micros - low) / 256, low) .. sub(record, RECORD.birth)
 end
 
 function records.id_of(ticket) return sub(ticket, TICKET.id) end
@@ -81,24 +73,26 @@ function records.is_readable(record)
 end
 
 -- Returns record with bytes in place of the size bytes from at.
-local function splice(record, at, size, bytes) return sub(record, 1, at - 1) .. bytes .. sub(record, at + size) end
+function records.splice(record, at, size, bytes) return sub(record, 1, at - 1) .. bytes .. sub(record, at + size) end
 
-records.splice = splice
+function records.due(record) return records.read_time(record, RECORD.due) end
 
-function records.due(record) return read_time(record, RECORD.due) end
-
--- The body is a record from its status on.
+-- Returns a new record. The body is the record's bytes from its status on.
 function records.new(format, ticket, due, body) return char(format) .. sub(ticket, 1, TICKET.lane) .. pack_time(due) .. body end
 
-function records.with_due(record, due) return splice(record, RECORD.due, SIZE.time, pack_time(due)) end
-function records.without_attempts(record) return splice(record, RECORD.attempts, 2, '\0\0') end
+function records.with_due(record, due) return records.splice(record, RECORD.due, SIZE.time, pack_time(due)) end
+function records.without_attempts(record) return records.splice(record, RECORD.attempts, 2, '\0\0') end
 
 function records.with_status(record, crashes, cause)
-  return splice(record, RECORD.status, 1, char(cause * STATUS.cause_unit + crashes))
+  return records.splice(record, RECORD.status, 1, char(cause * STATUS.cause_unit + crashes))
 end
 
 -- Returns the position of a record's first field, or nil if its format is newer.
-local function fields_at(record) return byte(record, 1) == FORMAT.plain and RECORD.fields or records.after_extension(record) end
+local function fields_at(record)
+  if byte(record, 1) == FORMAT.plain then return RECORD.fields end
+  local at = after_group(record)
+  return at and at + (has_flag(record, FLAG.debounced) and SIZE.debounce or 0)
+end
 
 -- Returns the value of the field with a tag, and the position and size of the whole field. If there
 -- is none it returns false and the position of the zero byte after the fields, or nothing if they
@@ -121,7 +115,7 @@ function records.field(record, tag) return (find_field(record, tag)) end
 
 function records.without_field(record, tag)
   local value, at, size = find_field(record, tag)
-  return value and splice(record, at, size, '') or record
+  return value and records.splice(record, at, size, '') or record
 end
 
 -- Returns the job's first stamp, which identifies it among the jobs that reuse its key.
@@ -136,21 +130,22 @@ function records.origin(record) return sub(birth_of(record), 1, TICKET.lane - 2)
 
 -- Returns the job's revision, which changes whenever the job does. The stamp is not always enough,
 -- because a debounced call may take over the ticket of the job that it replaces.
-function records.revision(record)
+local function revision_of(record)
   local stamp = records.stamp(record)
   return records.has(record, FLAG.debounced) and birth_of(record) ~= stamp and stamp .. birth_of(record) or stamp
 end
 
 -- Whether a record was written by an earlier try of the call that has this stamp or ticket.
 function records.is_from_same_call(record, stamp)
-  local call = sub(stamp, 1, TICKET.lane - 2)
-  return sub(record, RECORD.stamp, RECORD.lane - 2) == call or records.origin(record) == call
+  local origin = sub(stamp, 1, TICKET.lane - 2)
+  return sub(record, RECORD.stamp, RECORD.lane - 2) == origin or records.origin(record) == origin
 end
 
+-- Returns the record with a new stamp. A plain job's first stamp moves into a field, to be kept.
 function records.with_stamp(record, stamp)
   if byte(record, 1) == FORMAT.plain then
     local birth, at = find_field(record, FIELD.birth)
-    if birth == false then record = splice(record, at, 0, char(FIELD.birth, #stamp) .. records.stamp(record)) end
+    if birth == false then record = records.splice(record, at, 0, char(FIELD.birth, #stamp) .. records.stamp(record)) end
   end
   return sub(record, 1, 1) .. stamp .. sub(record, RECORD.lane)
 end
@@ -159,7 +154,8 @@ end
 function records.with_flag(record, flag)
   if byte(record, 1) == FORMAT.plain then
     local no_place = string.rep('\0', RECORD.birth - RECORD.flags)
-    record = char(FORMAT.extended) .. sub(splice(records.without_field(record, FIELD.birth), RECORD.flags, 0, no_place .. birth_of(record) .. '\0\0'), 2)
+    local extension = no_place .. birth_of(record) .. '\0\0'
+    record = char(FORMAT.extended) .. sub(records.splice(records.without_field(record, FIELD.birth), RECORD.flags, 0, extension), 2)
   end
   return records.set_flag(record, flag, true)
 end
@@ -167,12 +163,12 @@ end
 -- Returns math.huge for a job without a deadline.
 function records.deadline(record)
   local at = fields_at(record)
-  return at and byte(record, at) == FIELD.deadline and #record >= at + TIME_FIELD_SIZE and read_time(record, at + 2) or math.huge
+  return at and byte(record, at) == FIELD.deadline and #record >= at + TIME_FIELD_SIZE and records.read_time(record, at + 2) or math.huge
 end
 
 -- These two need a record that has a deadline.
-function records.with_deadline(record, deadline) return splice(record, fields_at(record) + 2, SIZE.time, pack_time(deadline)) end
-function records.without_deadline(record) return splice(record, fields_at(record), TIME_FIELD_SIZE, '') end
+function records.with_deadline(record, deadline) return records.splice(record, fields_at(record) + 2, SIZE.time, pack_time(deadline)) end
+function records.without_deadline(record) return records.splice(record, fields_at(record), TIME_FIELD_SIZE, '') end
 
 local function first_due_at(record)
   local at = fields_at(record)
@@ -190,7 +186,7 @@ end
 function records.with_first_due(record)
   local at = first_due_at(record)
   if not at or byte(record, at) == FIELD.first_due then return record end
-  return splice(record, at, 0, char(FIELD.first_due, SIZE.time) .. sub(record, RECORD.due, RECORD.status - 1))
+  return records.splice(record, at, 0, char(FIELD.first_due, SIZE.time) .. sub(record, RECORD.due, RECORD.status - 1))
 end
 
 -- Returns the record with a field set. The field goes behind the deadline and the first due time.
@@ -201,7 +197,7 @@ function records.with_field(record, tag, value)
     size = math.floor(size / 128)
   end
   record = records.without_field(record, tag)
-  return splice(record, first_due_at(record) + (records.has_run(record) and TIME_FIELD_SIZE or 0), 0, head .. char(size) .. value)
+  return records.splice(record, first_due_at(record) + (records.has_run(record) and TIME_FIELD_SIZE or 0), 0, head .. char(size) .. value)
 end
 
 -- Whether the job's last attempt failed. While such a job is scheduled or ready, its ticket is also
@@ -221,7 +217,7 @@ end
 -- Whether a located job still has the state and revision that a target names. A target that names
 -- no state matches any job.
 function records.is_as_listed(job, target)
-  return not target or target.state == '' or target.state == job.state and target.revision == records.revision(job.record)
+  return not target or (target.state or '') == '' or target.state == job.state and target.revision == revision_of(job.record)
 end
 
 -- Returns the id and record of a ticket's job, if the ticket is live and the job is processing;

@@ -16,18 +16,14 @@ function runs.is_alone(group) return call('ZLEXCOUNT', key, '[a' .. group .. '\0
 -- Counts a group's unordered runs. A group that has an ordered run has no other run.
 function runs.count_shared(group) return call('ZLEXCOUNT', key, '[b' .. group .. '\0', '(b' .. group .. '\1') end
 
-local function group_of(entry) return sub(entry, 2, find(entry, '\0', 1, true) - 1) end
-runs.group_of = group_of
-
+function runs.group_of(entry) return sub(entry, 2, find(entry, '\0', 1, true) - 1) end
 function runs.ticket_of(entry) return sub(entry, find(entry, '\0', 1, true) + 1) end
 
 -- Returns the entry that an owner ends with, if any. The owner may be false.
-local function entry_in(owner)
+function runs.entry_in(owner)
   local at = owner and find(owner, '\n', 1, true)
   return at and sub(owner, at + 1)
 end
-
-runs.entry_in = entry_in
 
 -- Removes entries, and gives a turn to the groups that waited for a run to end.
 function runs.remove(entries)
@@ -35,7 +31,7 @@ function runs.remove(entries)
   call('ZREM', key, unpack(entries))
   if call('EXISTS', KEY.group_held) == 0 then return end
   local groups, waiting = {}, {}
-  for i, entry in ipairs(entries) do groups[i] = group_of(entry) end
+  for i, entry in ipairs(entries) do groups[i] = runs.group_of(entry) end
   for i, score in ipairs(call('ZMSCORE', KEY.group_held, unpack(groups))) do
     if score and score + 0 >= LIMIT.never + 0 then table.insert(waiting, groups[i]) end
   end
@@ -45,7 +41,7 @@ end
 -- Ends the runs that have these owners. Every end of a run comes here.
 function runs.release(owners)
   local entries = {}
-  for i = 1, #owners do entries[#entries + 1] = entry_in(owners[i]) or nil end
+  for i = 1, #owners do entries[#entries + 1] = runs.entry_in(owners[i]) or nil end
   runs.remove(entries)
 end
 

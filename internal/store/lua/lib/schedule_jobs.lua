@@ -1,11 +1,14 @@
 -- Stores jobs: absent or dead -> scheduled or ready. The caller has added their kinds.
 --
--- Takes their tickets, times and bodies, by index the options of those that have any, and a byte of
--- HOW flags for each. For each job whose key was not free, or that is refused,
--- it returns the job's index and a RECEIPT; the due time and origin of
--- the job that now has the key; and how many outcomes this call had noted before the job. A repeat
--- after a lost reply finds its own stamp, and answers created. It stops when the script's read
--- budget is spent, and also returns how many jobs it processed.
+-- Takes their tickets, times and bodies, by index the options of the jobs that have any, and a byte
+-- of HOW flags for each job. Returns a row for each job that is refused or whose key was not free:
+--
+--   index, status  the job's index, and a RECEIPT
+--   due, origin    those of the job that now has the key
+--   noted          how many outcomes this call had noted before the job
+--
+-- A repeat after a lost reply finds its own stamp, and answers created. The function stops when the
+-- script's read budget is spent, so it also returns how many jobs it processed.
 local batch, reader, steps, tags = require('batch'), require('reader'), require('steps'), require('tags')
 local clock, debounce, due_time, enter = require('clock'), require('debounce'), require('due_time'), require('enter')
 local leave, ledger, locate, records, tidy = require('leave'), require('ledger'), require('locate'), require('records'), require('tidy')
@@ -25,8 +28,8 @@ local function join_tags(job, duplicate)
   return call('HSET', KEY.jobs, job.id, record)
 end
 
--- Whether a dead job keeps its key from a repeated event. A new job would do the dead one's steps
--- again, or give up its place in the line.
+-- Whether a dead job keeps its key from a repeated event. A new job would do the dead job's steps
+-- again, or give up the dead job's place in the line.
 local function keeps_key(dead)
   return records.is_readable(dead.record) and (dead.holds_line or records.field(dead.record, FIELD.unique_for) or steps.any(dead.id, dead.record))
 end
@@ -49,7 +52,9 @@ return function(tickets, whens, bodies, options, hows)
     leaving, entering = {}, {}
   end
 
-  -- old is the living job that has the key, or nil.
+  local function record_of(i, option) return records.new(option.format, tickets[i], due_time(whens[i]), bodies[i]) end
+
+  -- Returns the ith job, for enter. old is the living job that has the key, or nil.
   local function new_job(i, option, old)
     local due = due_time(whens[i])
     local job = {id = ids[i], record = records.new(option.format, tickets[i], due, bodies[i]), to = 'line', at = due}
@@ -76,7 +81,7 @@ return function(tickets, whens, bodies, options, hows)
 
   -- Adds the ith call to those that the key's job has gathered. A dead job is revived for it.
   local function join_calls(i, option, old)
-    local record = records.new(option.format, tickets[i], due_time(whens[i]), bodies[i])
+    local record = record_of(i, option)
     local value = gather.with_call(gather.waiting(old.id), record, option.payload, option.gather)
     if not value then return refuse(i, RECEIPT.no_room) end
     if not join_tags(old, record) then return refuse(i, RECEIPT.tags_refused) end
@@ -84,7 +89,7 @@ return function(tickets, whens, bodies, options, hows)
     local is_quiet = old.state == STATE.scheduled and old.score + 0 > clock.now and not records.has_run(old.record)
     if is_quiet or old.state == STATE.dead then
       flush()
-      reschedule_jobs({{id = old.id, state = ''}}, gather.due(value), false, records.stamp(record))
+      reschedule_jobs({{id = old.id}}, gather.due(value), false, records.stamp(record))
     end
     answer(i, RECEIPT.gathered, records.with_due(record, gather.due(value)))
   end
@@ -99,7 +104,7 @@ return function(tickets, whens, bodies, options, hows)
     end
     local lives = old.state ~= STATE.dead and records.is_readable(old_record)
     if (lives or keeps_key(old)) and not (option.replace or option.debounce) then
-      local joined = option.format == FORMAT.plain or join_tags(old, records.new(option.format, tickets[i], 0, bodies[i]))
+      local joined = option.format == FORMAT.plain or join_tags(old, record_of(i, option))
       return answer(i, joined and RECEIPT.duplicate or RECEIPT.tags_refused, old_record)
     end
     local job = new_job(i, option, lives and old or nil)
@@ -124,7 +129,8 @@ return function(tickets, whens, bodies, options, hows)
   local function create(i, option)
     local taken, free_at = is_taken(i)
     if taken and not (option.replace or option.debounce) then
-      local origin = string.match(call('GET', KEY.prefix .. TEXT.last_result_key .. ids[i]) or '', '^%S*') -- if its result is kept
+      -- The origin of the done job is known only if its result is kept.
+      local origin = string.match(call('GET', KEY.prefix .. TEXT.last_result_key .. ids[i]) or '', '^%S*')
       return table.insert(existing, {index = i, status = RECEIPT.taken, due = free_at, origin = origin, noted = 0})
     end
     if free_at and call('ZREM', KEY.taken, ids[i]) == 1 and call('EXISTS', KEY.taken) == 0 then call('HDEL', KEY.meta, META.any_taken) end
@@ -137,9 +143,10 @@ return function(tickets, whens, bodies, options, hows)
 
   local function schedule(i)
     local option, old_record = options[i] or no_options, stored[i]
-    -- A gathered call leaves no stamp in the record. So it leaves a key, for as long as it may be repeated.
-    local mark = option.gather > 0 and option.repeats_for > 0 and KEY.prefix .. TEXT.call_key .. string.sub(tickets[i], 1, SIZE.origin) .. ids[i]
-    if mark and call('EXISTS', mark) == 1 then return answer(i, RECEIPT.gathered, records.new(option.format, tickets[i], due_time(whens[i]), bodies[i])) end
+    -- A gathered call leaves no stamp in the record for its repeat to find. So it leaves a Redis
+    -- key, for as long as it may be repeated.
+    local call_key = option.gather > 0 and option.repeats_for > 0 and KEY.prefix .. TEXT.call_key .. string.sub(tickets[i], 1, SIZE.origin) .. ids[i]
+    if call_key and call('EXISTS', call_key) == 1 then return answer(i, RECEIPT.gathered, record_of(i, option)) end
     if seen[ids[i]] then -- the key comes twice in this batch
       flush()
       old_record = call('HGET', KEY.jobs, ids[i])
@@ -147,16 +154,20 @@ return function(tickets, whens, bodies, options, hows)
     seen[ids[i]] = true
     if old_record then resolve_conflict(i, option, old_record) else create(i, option) end
     local last = existing[#existing]
-    if mark and not (last and last.index == i and last.origin == '') then gathered_calls[mark] = option.repeats_for end
+    if call_key and not (last and last.index == i and last.origin == '') then gathered_calls[call_key] = option.repeats_for end
   end
 
-  local admit = admission(ids, hows, #stored, function(i) return stored[i] or is_taken(i) end, function(i)
+  local function is_in_use(i) return stored[i] or is_taken(i) end
+
+  -- Whether the ith job would be one more that waits, and so needs room.
+  local function adds_job(i)
     local option, record = options[i] or no_options, stored[i]
     if option.dead or seen[ids[i]] then return false end
     if not record then return option.replace or option.debounce or not is_taken(i) end
     return records.is_readable(record) and records.is_dead(record) and (option.replace or option.debounce or not keeps_key(locate(ids[i], record)))
-  end)
+  end
 
+  local admit = admission(ids, hows, #stored, is_in_use, adds_job)
   local count, last = 0, #stored
   for i = 1, #ids do
     local refusal = admit(i, i <= last)
@@ -166,7 +177,7 @@ return function(tickets, whens, bodies, options, hows)
     if options[i] and options[i].gather > 0 and reader.is_full() then last = math.min(last, i) end
   end
   flush()
-  for mark, lasts in pairs(gathered_calls) do call('SET', mark, '', 'PX', lasts) end
+  for call_key, lasts in pairs(gathered_calls) do call('SET', call_key, '', 'PX', lasts) end
   if any_taken or #existing > 0 then tidy() end -- no job may have been stored
   return existing, count
 end

@@ -17,6 +17,6 @@ return function(id, name, payload, stamp)
   local stored, refusal = steps.set(id, record, field, value)
   if not stored then return refusal end
 
-  if job.state == STATE.scheduled and steps.has_signal(id, stored, stored) then reschedule_jobs({{id = id, state = ''}}, clock.now, false, stamp) end
+  if job.state == STATE.scheduled and steps.has_signal(id, stored, stored) then reschedule_jobs({{id = id}}, clock.now, false, stamp) end
   return SIGNAL.kept
 end

@@ -8,15 +8,14 @@ local reader = require('reader')
 local call = redis.call
 local steps = {}
 
-local function key_of(id) return KEY.steps .. ':' .. id end
-steps.key = key_of
+function steps.key(id) return KEY.steps .. ':' .. id end
 
 -- Returns the value of a field, or false.
-function steps.get(id, record, field) return records.has(record, FLAG.steps) and call('HGET', key_of(id), field) end
+function steps.get(id, record, field) return records.has(record, FLAG.steps) and call('HGET', steps.key(id), field) end
 
 -- Whether a job has saved anything but its progress.
 function steps.any(id, record)
-  return records.has(record, FLAG.steps) and call('HLEN', key_of(id)) > call('HEXISTS', key_of(id), STEP.progress)
+  return records.has(record, FLAG.steps) and call('HLEN', steps.key(id)) > call('HEXISTS', steps.key(id), STEP.progress)
 end
 
 -- Returns when a signal came, in Unix ms, or nil if it has not.
@@ -45,7 +44,7 @@ end
 function steps.next_signal_time(id, record)
   local time = clock.now
   if not records.has(record, FLAG.steps) then return time end
-  local fields = call('HKEYS', key_of(id))
+  local fields = call('HKEYS', steps.key(id))
   reader.spend((call('HGET', KEY.steps, id) or 0) + #fields * LIMIT.batch_bytes / LIMIT.steps)
   for _, field in ipairs(fields) do
     if string.sub(field, 1, 1) == STEP.signal then time = math.max(time, (signal_time(id, record, field) or 0) + 1) end
@@ -56,14 +55,15 @@ end
 function steps.value(kind, until_ms, bytes, at) return kind .. pack_time(at or clock.now) .. pack_time(until_ms) .. bytes end
 
 function steps.clear(id)
-  call('UNLINK', key_of(id))
+  call('UNLINK', steps.key(id))
   call('HDEL', KEY.steps, id)
 end
 
 -- Stores a field, and returns the job's record as it is then stored. Past a limit it stores
--- nothing, and returns false and why.
+-- nothing, and returns false and a SAVE refusal.
 function steps.set(id, record, field, value)
-  local key, had_steps = key_of(id), records.has(record, FLAG.steps)
+  local key, had_steps = steps.key(id), records.has(record, FLAG.steps)
+  -- Progress does not count towards the size. Only a field with a name counts as a step.
   local size, count = field == STEP.progress and 0 or #value - SIZE.step_head, #field > 1 and 1 or 0
   if had_steps then
     guard.expect(key, 'hash')
@@ -99,8 +99,8 @@ function steps.restore(id, packed)
     at = last + 1
   end
   call('HSET', KEY.steps, id, string.format('%d', size))
-  call('UNLINK', key_of(id))
-  call('HSET', key_of(id), unpack(parts))
+  call('UNLINK', steps.key(id))
+  call('HSET', steps.key(id), unpack(parts))
 end
 
 return steps

@@ -8,8 +8,7 @@
 local batch, clock, digits, notify = require('batch'), require('clock'), require('digits'), require('notify')
 local records = require('records')
 local call, key, counts = redis.call, KEY.tag_jobs, KEY.tag_counts
-local PENDING, DEAD, WAITING = '\0p', '\0d', '\0w'
-local tags = {pending = PENDING, dead = DEAD, waiting = WAITING}
+local tags = {pending = '\0p', dead = '\0d', waiting = '\0w'}
 
 -- Returns an iterator over the tags of a record, which may be false.
 function tags.of(record) return string.gmatch(records.has(record, FLAG.tags) and records.field(record, FIELD.tags) or '', '[^%z]+') end
@@ -47,12 +46,19 @@ end
 local function range(tag, role) return '[' .. tag .. role, '(' .. tag .. role .. '\255' end
 function tags.count(tag, role) return call('ZLEXCOUNT', key, range(tag, role)) end
 
--- Returns the ids of a tag's first jobs in a role, or of those that come after an id. most is the limit.
+-- Returns the ids of a tag's first jobs in a role, or of the first that come after an id. most
+-- is the limit.
 function tags.first(tag, role, most, after)
   local from, to = range(tag, role)
   local ids = call('ZRANGEBYLEX', key, '(' .. tag .. role .. (after or ''), to, 'LIMIT', '0', most)
   for i, entry in ipairs(ids) do ids[i] = string.sub(entry, #from) end
   return ids
+end
+
+-- Returns a tag's fields in tag:counts: its changes, and its done, dead and cancelled jobs.
+function tags.count_fields(tag)
+  local prefix, names = tag .. '\0', OUTCOMES.names
+  return tag, prefix .. names[OUTCOME.done], prefix .. names[OUTCOME.dead], prefix .. names[OUTCOME.cancelled]
 end
 
 function tags.changes(tag) return (call('HGET', counts, tag) or 0) + 0 end
@@ -61,11 +67,11 @@ function tags.changes(tag) return (call('HGET', counts, tag) or 0) + 0 end
 -- check. Any other tag becomes due if it is watched and has no pending job left.
 function tags.changed(set)
   local due = false
-  for tag, needs_look in pairs(set) do
+  for tag, needs_check in pairs(set) do
     call('HINCRBY', counts, tag, '1')
     call('ZADD', KEY.tag_kept, digits(clock.now + LIMIT.keep_tags), tag)
-    local has_ended = call('SISMEMBER', KEY.tag_watched, tag) == 1 and tags.count(tag, PENDING) == 0
-    if needs_look or has_ended then due = call('ZADD', KEY.tag_due, '0', tag) end
+    local has_ended = call('SISMEMBER', KEY.tag_watched, tag) == 1 and tags.count(tag, tags.pending) == 0
+    if needs_check or has_ended then due = call('ZADD', KEY.tag_due, '0', tag) end
     if has_ended then call('SREM', KEY.tag_watched, tag) end
   end
   if due then notify('movers') end
@@ -82,15 +88,15 @@ end
 
 -- Adds the entries of a job that lives, or whose state is dead.
 function tags.add(writes, job)
-  local role = job.state == STATE.dead and DEAD or PENDING
+  local role = job.state == STATE.dead and tags.dead or tags.pending
   for tag in tags.of(job.record) do batch.add(writes, 'ZADD', key, '0', tag .. role .. job.id) end
-  if job.waits_for_tag then batch.add(writes, 'ZADD', key, '0', job.waits_for_tag .. WAITING .. job.id) end
+  if job.waits_for_tag then batch.add(writes, 'ZADD', key, '0', job.waits_for_tag .. tags.waiting .. job.id) end
 end
 
 local function end_wait(tag, id)
-  call('ZREM', key, tag .. WAITING .. id)
-  local has_later_look = (call('ZSCORE', KEY.tag_due, tag) or 0) + 0 > 0
-  if has_later_look and tags.count(tag, WAITING) == 0 then call('ZREM', KEY.tag_due, tag) end
+  call('ZREM', key, tag .. tags.waiting .. id)
+  local has_later_check = (call('ZSCORE', KEY.tag_due, tag) or 0) + 0 > 0
+  if has_later_check and tags.count(tag, tags.waiting) == 0 then call('ZREM', KEY.tag_due, tag) end
 end
 
 -- Removes the entries that a job has only while it stays in its state.
@@ -98,7 +104,7 @@ function tags.leave(writes, job)
   local after = tags.after(job.record)
   if after then end_wait(after, job.id) end
   if job.state ~= STATE.dead then return end
-  for tag in tags.of(job.record) do batch.add(writes, 'ZREM', key, tag .. DEAD .. job.id) end
+  for tag in tags.of(job.record) do batch.add(writes, 'ZREM', key, tag .. tags.dead .. job.id) end
 end
 
 return tags

@@ -12,12 +12,11 @@ local AGAIN, UNSERVED, SUSPECT, NEVER = 'again', 'unserved', 'suspect', LIMIT.ne
 -- Checks whether a job that waits for its retry is ahead of a line's first job. Returns NEVER if
 -- so, AGAIN if its entry was stale, and otherwise false.
 local function is_behind_retry(group, first, writes)
-  local entry = call('ZRANGEBYLEX', lines_key, '[' .. group .. RANK.aside, '(' .. group .. RANK.aside .. lines.place_of(first), 'LIMIT', '0', '1')[1]
-  if not entry then return false end
-  local job = lines.job(group, entry)
-  lines.read({job})
+  local aside = group .. RANK.aside
+  local job = lines.read(call('ZRANGEBYLEX', lines_key, '[' .. aside, '(' .. aside .. lines.place_of(first), 'LIMIT', '0', '1'))[1]
+  if not job then return false end
   if job.state then return NEVER end
-  batch.add(writes, 'ZREM', lines_key, entry)
+  batch.add(writes, 'ZREM', lines_key, job.entry)
   return AGAIN
 end
 
@@ -34,14 +33,19 @@ local function held_until(round, group, gate, started, alone)
 end
 
 -- Starts those of a group's first jobs that may start. They are round.jobs[first] to
--- round.jobs[last]. Returns what the group waits for then: AGAIN for another turn, SUSPECT, a time,
--- NEVER for the end of a run, or nil for a job to become ready. It returns UNSERVED if the claim
--- was full before the group's turn came.
+-- round.jobs[last], as far as the read budget reached. Returns what the group waits for then:
+--
+--   AGAIN     another turn
+--   UNSERVED  its present turn, because the claim was full before that came
+--   SUSPECT   a pool that may run a suspect
+--   NEVER     the end of a run
+--   a time    the end of its pause, or its rate's next start
+--   nil       a job to become ready
 local function serve(claim, round, group, gate, first, last, has_more)
   local writes, removals, started, alone = round.writes, round.removals, 0, false
   for i = first, last do
     local job = round.jobs[i]
-    if i > round.read or claim.has_enough_bytes() then
+    if not job or claim.has_enough_bytes() then
       return i == first and UNSERVED or AGAIN
     elseif not job.state then
       removals[#removals + 1] = job.entry
@@ -70,7 +74,7 @@ local function serve(claim, round, group, gate, first, last, has_more)
   return has_more and (held_until(round, group, gate, started, alone) or AGAIN) or nil
 end
 
--- Stores the runs of the jobs that a claim has started in groups, from its first'th job on.
+-- Stores the runs of the jobs that a claim has started in groups, starting at the index first.
 local function store_runs(claim, first, writes)
   local entries = batch.command(writes, 'ZADD', KEY.group_runs)
   for i = first, #claim.tickets do
@@ -80,22 +84,24 @@ end
 
 -- Serves each group up to share jobs. Returns the last group that got another turn, or nil.
 local function serve_round(claim, groups, share)
-  local jobs, ends, has_more, most, n = {}, {[0] = 0}, {}, digits(share + 1), 0
+  -- The entries of the ith group are those after ends[i - 1], up to ends[i].
+  local entries, ends, has_more, most, n = {}, {[0] = 0}, {}, digits(share + 1), 0
   for i, group in ipairs(groups) do
     if group ~= '' then
-      local entries = lines.first(group, most)
-      if #entries > share then has_more[i], entries[#entries] = true, nil end
-      for j = 1, #entries do jobs[n + j] = lines.job(group, entries[j]) end
-      n = n + #entries
+      local line = lines.first(group, most)
+      local count = math.min(#line, share)
+      has_more[i] = #line > share
+      for j = 1, count do entries[n + j] = line[j] end
+      n = n + count
     end
     ends[i] = n
   end
-  local read = lines.read(jobs)
-  claim.looks_left = claim.looks_left - math.max(n, #groups)
+  local jobs = lines.read(entries)
+  claim.reads_left = claim.reads_left - math.max(n, #groups)
 
   local writes, any_runs, first_start = batch.new(), runs.any(), #claim.tickets + 1
   local round = {
-    jobs = jobs, read = read, writes = writes, removals = batch.command(writes, 'ZREM', lines_key),
+    jobs = jobs, writes = writes, removals = batch.command(writes, 'ZREM', lines_key),
     any_runs = any_runs, any_alone = any_runs and runs.any_alone(),
   }
   local gates, again, holds = group_gate.open(groups), {}, {}

@@ -1,7 +1,8 @@
 -- The order in which groups are served. A group that may have a job to start is in one of three sets:
 --
 --   turns     it waits for a worker. The group '' stands for the jobs without a group
---   held      it waits for a time or, with the score LIMIT.never, for one of its runs or its pause to end
+--   held      it waits for a time or, with the score LIMIT.never, for one of its runs or its pause
+--             to end
 --   suspects  it waits for a pool that may run a suspect
 --
 -- A needless turn is harmless: the claim finds nothing, and drops it.
