@@ -112,9 +112,10 @@ func (c *Candidate) Run(ctx context.Context, lead func(ctx context.Context) erro
 	l.conn.Warn = func(message string) { c.log.Warn(message) }
 	r := &campaign{Candidate: c, lock: l, lead: lead, outages: report.NewOutages(c.log), wake: make(chan struct{}, 1)}
 
+	// A release of the lock ends the wait for the next try.
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	watcher.Go(func() { l.watch(ctx, func() { wait.Signal(r.wake) }) })
+	watcher.Go(func() { l.conn.Subscribe(ctx, l.channel(), func(string) { wait.Signal(r.wake) }) })
 
 	for wait.Sleep(ctx, r.tryLock(ctx), r.wake) {
 		if r.term.returnedEarly() && ctx.Err() == nil {

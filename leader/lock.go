@@ -49,9 +49,5 @@ func (l lock) release(ctx context.Context) error {
 	})
 }
 
-// watch calls released whenever the lock may have been released, until ctx ends.
-func (l lock) watch(ctx context.Context, released func()) {
-	l.conn.Subscribe(ctx, l.channel(), func(string) { released() })
-}
-
+// channel is where a release of the lock is announced.
 func (l lock) channel() string { return l.key + ":released" }

@@ -1,7 +1,8 @@
 -- Takes the lock, or renews it for its owner.
 --
 -- KEYS   the lock
--- ARGV   the candidate's id, the lease in ms; the owner that the candidate saw before, and the most ms that this owner's lease can be
+-- ARGV   the candidate's id, the lease in ms; the owner that the candidate saw before, and the
+--        most ms that this owner's lease can be
 -- Reply  the owner; the ms that are left of the lease
 local lock, id, lease = KEYS[1], ARGV[1], tonumber(ARGV[2])
 

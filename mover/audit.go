@@ -11,14 +11,14 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// The leader audits queues as doctor --repair does. It audits a queue at once when a sweep asks for
-// that, and it also audits all queues slowly, all the time.
+// The leader audits queues as doctor --repair does. A requested audit is one that a sweep has asked
+// for, and starts at once. The routine audit goes through all queues slowly, all the time.
 const (
-	// After each call, the audits that sweeps ask for rest this many times as long as the call
-	// took. So together they use a quarter of the time.
+	// After each call, requested audits rest this many times as long as the call took. So together
+	// they use a quarter of the time.
 	restPerAuditCall = 3
-	// auditGap is the least time between two audits of a queue that sweeps ask for, since a script
-	// may fail at every call.
+	// auditGap is the least time between two requested audits of a queue, since a script may fail
+	// at every call.
 	auditGap = 2 * time.Second
 
 	// The routine audit rests restPerRoutineCall times as long as its last call took, but makes one
@@ -27,27 +27,27 @@ const (
 	routineRest        = 10 * time.Minute
 )
 
-// askForAudit schedules an audit of the queue, at least auditGap after the last. A sweep calls it.
-func (l *queueTasks) askForAudit() {
+// requestAudit schedules an audit of the queue, at least auditGap after the last. A sweep calls it.
+func (q *queueTasks) requestAudit() {
 	at := time.Now()
-	if last := l.audited.Load(); last != nil && at.Before(last.Add(auditGap)) {
+	if last := q.audited.Load(); last != nil && at.Before(last.Add(auditGap)) {
 		at = last.Add(auditGap)
 	}
-	l.audits.runBy(at)
+	q.audits.runBy(at)
 }
 
-func (l *queueTasks) audit(ctx context.Context) time.Time {
-	err := l.repair(ctx, l.queue, l.paceAskedAudit)
-	l.report(auditLabel, err)
-	l.audited.Store(new(time.Now()))
+func (q *queueTasks) audit(ctx context.Context) time.Time {
+	err := q.repair(ctx, q.queue, q.paceRequestedAudit)
+	q.audits.report(err)
+	q.audited.Store(new(time.Now()))
 	if err != nil {
 		return time.Now().Add(auditGap)
 	}
 	return time.Time{}
 }
 
-// paceAskedAudit lets the audits of all queues take turns, a call each.
-func (t *term) paceAskedAudit(ctx context.Context, call func() error) error {
+// paceRequestedAudit lets the audits of all queues take turns, a call each.
+func (t *term) paceRequestedAudit(ctx context.Context, call func() error) error {
 	select {
 	case t.auditTurn <- struct{}{}:
 	case <-ctx.Done():
@@ -76,14 +76,16 @@ func (t *term) auditRoutinely(ctx context.Context) {
 	for wait.Sleep(ctx, t.period(), nil) {
 		next := map[string]time.Time{}
 		for _, name := range t.directory.names() {
-			if next[name] = due[name]; time.Now().Before(due[name]) {
+			if time.Now().Before(due[name]) {
+				next[name] = due[name]
 				continue
 			}
 			err := t.repair(ctx, t.store.Queue(name), pace)
 			if ctx.Err() != nil {
 				return
 			}
-			if next[name] = time.Now().Add(routineRest); err != nil { // the queue's sweeps fail too, and log why
+			next[name] = time.Now().Add(routineRest)
+			if err != nil { // the queue's sweeps fail too, and log why
 				t.store.Log.WithField("queue", name).WithError(err).Debug("cannot audit the queue")
 				next[name] = time.Now().Add(10 * t.period())
 			}

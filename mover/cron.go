@@ -16,45 +16,45 @@ import (
 func (m *mover) cronGrace() time.Duration { return m.lease + 2*store.MoverPoll }
 
 // fire fires a batch of the recurring jobs that are due.
-func (l *queueTasks) fire(ctx context.Context) time.Time {
-	if l.mustRewind.Swap(false) {
-		if n, err := l.queue.RewindCrons(ctx); err == nil && n > 0 { // after a failure, the next sweep asks again
-			l.logs.rewound.Add(n, logrus.Fields{"queue": l.queue.Name, "crons": n})
+func (q *queueTasks) fire(ctx context.Context) time.Time {
+	if q.mustRewind.Swap(false) {
+		if n, err := q.queue.RewindCrons(ctx); err == nil && n > 0 { // after a failure, the next sweep asks again
+			q.logs.rewound.Add(n, logrus.Fields{"queue": q.queue.Name, "crons": n})
 		}
 	}
-	if l.fireCalls.failingFor() > l.cronGrace() {
-		l.cronsUpSince = time.Now()
+	if q.crons.failingFor() > q.cronGrace() {
+		q.cronsUpSince = time.Now()
 	}
-	up := store.Uptime{For: min(l.heartbeat(ctx).upFor(), time.Since(l.cronsUpSince)), Grace: l.cronGrace()}
+	up := store.Uptime{For: min(q.heartbeat(ctx).upFor(), time.Since(q.cronsUpSince)), Grace: q.cronGrace()}
 	asked := time.Now()
-	fired, err := l.queue.FireCrons(ctx, up)
-	l.report(fireLabel, cmp.Or(err, fired.Unreadable))
-	l.cronsDamaged.Store(fired.Unreadable != nil)
-	if retry := l.fireCalls.note(err); err != nil {
+	fired, err := q.queue.FireCrons(ctx, up)
+	q.crons.report(cmp.Or(err, fired.Unreadable))
+	q.cronsDamaged.Store(fired.Unreadable != nil)
+	if retry := q.crons.note(err); err != nil {
 		return retry
 	}
 	if fired.Next != 0 {
 		// No tick is still due. From here on, an earlier tick can appear only if the clock jumps or
 		// data is restored.
-		l.cronsUpSince = asked
+		q.cronsUpSince = asked
 	}
 	for _, tick := range fired.Ticks {
-		l.logTick(tick)
+		q.logTick(tick)
 	}
 	return soonIn(fired.Next)
 }
 
-func (l *queueTasks) logTick(tick store.Tick) {
+func (q *queueTasks) logTick(tick store.Tick) {
 	var log *report.Summary
 	switch {
 	case tick.Missed && tick.Skipped:
-		log = l.logs.missedAndSkipped
+		log = q.logs.missedAndSkipped
 	case tick.Missed:
-		log = l.logs.missed
+		log = q.logs.missed
 	case tick.Skipped:
-		log = l.logs.skipped
+		log = q.logs.skipped
 	default:
 		return
 	}
-	log.Add(1, logrus.Fields{"queue": l.queue.Name, "cron": tick.Name, "tick": tick.At.UTC().Format(time.RFC3339)})
+	log.Add(1, logrus.Fields{"queue": q.queue.Name, "cron": tick.Name, "tick": tick.At.UTC().Format(time.RFC3339)})
 }

@@ -27,7 +27,7 @@ const (
 // that list is lost or out of reach. Only a queue that stays unlisted and empty is forgotten.
 type directory struct {
 	store   *store.Store
-	stale   chan struct{}
+	stale   chan struct{} // a signal on it has the list read again now
 	changed func()
 
 	known    atomic.Pointer[[]string] // sorted
@@ -64,7 +64,7 @@ func (d *directory) refresh(ctx context.Context) error {
 			unlisted[name] = cmp.Or(d.unlisted[name], time.Now())
 		}
 	}
-	d.keep(listed, unlisted)
+	d.setNames(listed, unlisted)
 
 	var inUse []string
 	for name, since := range unlisted {
@@ -78,11 +78,12 @@ func (d *directory) refresh(ctx context.Context) error {
 			delete(unlisted, name)
 		}
 	}
-	d.keep(listed, unlisted)
+	d.setNames(listed, unlisted)
 	return d.store.Register(ctx, inUse)
 }
 
-func (d *directory) keep(listed []string, unlisted map[string]time.Time) {
+// setNames makes the listed and the unlisted queues the known queues.
+func (d *directory) setNames(listed []string, unlisted map[string]time.Time) {
 	names := listed
 	if len(unlisted) > 0 {
 		names = slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(listed), maps.Keys(unlisted))))

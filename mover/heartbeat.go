@@ -50,7 +50,8 @@ func (o outage) hadTimeToRenew(lease time.Duration) bool {
 type heartbeat struct {
 	period, cronGrace time.Duration
 	queue             atomic.Pointer[store.Queue] // any queue on the server
-	routineTasks      atomic.Int32                // how many routine tasks are under way on the server
+	stop              context.CancelFunc
+	routineTasks      atomic.Int32 // how many routine tasks are under way on the server
 
 	dialed atomic.Pointer[time.Time] // when the pings last needed a new connection
 
@@ -67,21 +68,21 @@ type heartbeat struct {
 
 // silence returns how long ago the server last answered if that counts as an outage, and otherwise
 // 0. A slow link is not an outage: the next ping is allowed as long as the last ping took.
-func (c *heartbeat) silence() time.Duration {
-	if c.heard.IsZero() {
+func (h *heartbeat) silence() time.Duration {
+	if h.heard.IsZero() {
 		return forever
 	}
-	if quiet := time.Since(c.heard); c.failed || quiet > 2*c.period+c.roundTrip {
+	if quiet := time.Since(h.heard); h.failed || quiet > 2*h.period+h.roundTrip {
 		return max(quiet, time.Nanosecond)
 	}
 	return 0
 }
 
-func (c *heartbeat) run(ctx context.Context) {
-	pinger := c.queue.Load().NewPinger()
+func (h *heartbeat) run(ctx context.Context) {
+	pinger := h.queue.Load().NewPinger()
 	defer func() { pinger.Close() }()
 	for pause := time.Duration(0); wait.Sleep(ctx, pause, nil); {
-		if q := c.queue.Load(); q != pinger.Queue {
+		if q := h.queue.Load(); q != pinger.Queue {
 			pinger.Close()
 			pinger = q.NewPinger()
 		}
@@ -89,63 +90,64 @@ func (c *heartbeat) run(ctx context.Context) {
 		// A refusal that does not mean "unavailable" still counts as an answer. If it stops pools
 		// from renewing, it stops sweeps too.
 		now, err := pinger.Ping(ctx)
-		away := conn.Unavailable(err)
-		c.dialed.Store(new(pinger.Dialed()))
-		c.readClock(now, sent)
-		c.note(away, time.Since(sent))
-		pause = c.period
-		if away {
+		unavailable := conn.Unavailable(err)
+		h.dialed.Store(new(pinger.Dialed()))
+		h.readClock(now, sent)
+		h.note(unavailable, time.Since(sent))
+		pause = h.period
+		if unavailable {
 			pause /= 2
 		}
 	}
 }
 
-func (c *heartbeat) note(away bool, roundTrip time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if away {
-		c.failed = true
+// note records the result of a ping.
+func (h *heartbeat) note(unavailable bool, roundTrip time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if unavailable {
+		h.failed = true
 		return
 	}
-	silence := c.silence()
+	silence := h.silence()
 	if silence > 0 {
-		c.latest.add(silence)
+		h.latest.add(silence)
 	}
-	if silence > c.cronGrace {
-		c.upSince = time.Now()
+	if silence > h.cronGrace {
+		h.upSince = time.Now()
 	}
-	c.heard, c.roundTrip, c.failed = time.Now(), min(roundTrip, 2*c.period), false
+	h.heard, h.roundTrip, h.failed = time.Now(), min(roundTrip, 2*h.period), false
 }
 
 // readClock records the server's time now, from the answer to a call that was sent at asked. It
 // ignores a zero now. A jump forward counts as an outage of that length, since it ends leases in
 // the same way.
-func (c *heartbeat) readClock(now, asked time.Time) {
+func (h *heartbeat) readClock(now, asked time.Time) {
 	if now.IsZero() {
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if jump := now.Sub(c.clock) - time.Since(c.clockAsked); !c.clock.IsZero() && jump > c.period {
-		c.latest.add(jump)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if jump := now.Sub(h.clock) - time.Since(h.clockAsked); !h.clock.IsZero() && jump > h.period {
+		h.latest.add(jump)
 	}
-	c.clock, c.clockAsked = now, asked
+	h.clock, h.clockAsked = now, asked
 }
 
-func (c *heartbeat) hadTimeToRenew(lease time.Duration) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.silence() == 0 && c.latest.hadTimeToRenew(lease)
+func (h *heartbeat) hadTimeToRenew(lease time.Duration) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.silence() == 0 && h.latest.hadTimeToRenew(lease)
 }
 
 // upFor returns how long ago the last downtime ended.
-func (c *heartbeat) upFor() time.Duration {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.silence() > c.cronGrace {
+func (h *heartbeat) upFor() time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.silence() > h.cronGrace {
 		return 0
 	}
-	return time.Since(c.upSince)
+	return time.Since(h.upSince)
 }
 
 // heartbeats has a heartbeat for each server that stores one of the mover's queues.
@@ -155,11 +157,11 @@ type heartbeats struct {
 }
 
 // lastDialed returns the latest time before which a server may have restarted or failed over.
-func (h *heartbeats) lastDialed() (last time.Time) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, c := range h.byServer {
-		if at := c.dialed.Load(); at != nil && at.After(last) {
+func (all *heartbeats) lastDialed() (last time.Time) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for _, h := range all.byServer {
+		if at := h.dialed.Load(); at != nil && at.After(last) {
 			last = *at
 		}
 	}
@@ -167,44 +169,44 @@ func (h *heartbeats) lastDialed() (last time.Time) {
 }
 
 // heartbeat returns what is known of the queue's server.
-func (l *queueTasks) heartbeat(ctx context.Context) *heartbeat {
-	server, _ := l.queue.Server(ctx) // nothing is known of a server that cannot be found
-	l.heartbeats.mu.Lock()
-	defer l.heartbeats.mu.Unlock()
-	return cmp.Or(l.heartbeats.byServer[server], &heartbeat{})
+func (q *queueTasks) heartbeat(ctx context.Context) *heartbeat {
+	server, _ := q.queue.Server(ctx) // nothing is known of a server that cannot be found
+	q.heartbeats.mu.Lock()
+	defer q.heartbeats.mu.Unlock()
+	return cmp.Or(q.heartbeats.byServer[server], &heartbeat{})
 }
 
 // runHeartbeats pings the servers that store queues until ctx ends.
 func (m *mover) runHeartbeats(ctx context.Context) {
 	var pingers sync.WaitGroup
 	defer pingers.Wait()
-	stops := map[string]context.CancelFunc{}
 	for ok := true; ok; ok = wait.Sleep(ctx, m.period(), m.findServers) {
 		queues, err := m.queueOfEachServer(ctx)
 		if err != nil {
 			continue
 		}
 		m.heartbeats.mu.Lock()
-		for server := range m.heartbeats.byServer {
-			if queues[server] == nil {
-				stops[server]()
+		for server, h := range m.heartbeats.byServer {
+			if q := queues[server]; q != nil {
+				h.queue.Store(q)
+				delete(queues, server)
+			} else {
+				h.stop()
 				delete(m.heartbeats.byServer, server)
 			}
 		}
-		for server, q := range queues {
-			known := m.heartbeats.byServer[server]
-			c := cmp.Or(known, &heartbeat{period: m.period(), cronGrace: m.cronGrace()})
-			c.queue.Store(q)
-			if known == nil {
-				ctx, stop := context.WithCancel(ctx)
-				m.heartbeats.byServer[server], stops[server] = c, stop
-				pingers.Go(func() { c.run(ctx) })
-			}
+		for server, q := range queues { // the servers that are new
+			ctx, stop := context.WithCancel(ctx)
+			h := &heartbeat{period: m.period(), cronGrace: m.cronGrace(), stop: stop}
+			h.queue.Store(q)
+			m.heartbeats.byServer[server] = h
+			pingers.Go(func() { h.run(ctx) })
 		}
 		m.heartbeats.mu.Unlock()
 	}
 }
 
+// queueOfEachServer returns one queue for each server, through which to ping that server.
 func (m *mover) queueOfEachServer(ctx context.Context) (map[string]*store.Queue, error) {
 	queues := map[string]*store.Queue{}
 	for _, name := range m.directory.names() {

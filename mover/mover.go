@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sirupsen/logrus"
+
 	"github.com/dueq-go/dueq/internal/doctor"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/report"
@@ -48,13 +50,14 @@ type Config struct {
 type mover struct {
 	store      *store.Store
 	lease      time.Duration
-	retention  retention
 	candidate  *leader.Candidate
 	directory  directory
 	heartbeats heartbeats
 	events     *report.Events[jobs.Event]
 	logs       logs
 
+	// retention is nil until Redis has answered. Nothing is trimmed meanwhile.
+	retention            atomic.Pointer[store.Retention]
 	current              atomic.Pointer[term] // nil while this mover is not the leader
 	pollNow, findServers chan struct{}
 }
@@ -71,7 +74,7 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	m := &mover{store: s, lease: cmp.Or(cfg.Lease, leader.DefaultLease), retention: retention{store: s, given: keep}, logs: newLogs(s.Log)}
+	m := &mover{store: s, lease: cmp.Or(cfg.Lease, leader.DefaultLease), logs: newLogs(s.Log)}
 	m.pollNow, m.findServers, m.heartbeats.byServer = make(chan struct{}, 1), make(chan struct{}, 1), map[string]*heartbeat{}
 	m.directory = directory{store: s, stale: make(chan struct{}, 1), changed: func() {
 		wait.Signal(m.findServers)
@@ -90,7 +93,7 @@ func Run(ctx context.Context, c *jobs.Client, cfg Config) error {
 	var loops sync.WaitGroup
 	loops.Go(func() { doctor.Advise(ctx, s) })
 	loops.Go(func() { s.Conn().KeepReplicaNote(ctx) })
-	loops.Go(func() { m.retention.run(ctx) })
+	loops.Go(func() { m.followRetention(ctx, keep) })
 	loops.Go(func() { m.directory.run(ctx) })
 	loops.Go(func() { m.runHeartbeats(ctx) })
 	loops.Go(func() { s.WatchMovers(ctx, m.wake) })
@@ -112,5 +115,30 @@ func (m *mover) wake(queue string, sweep bool) {
 	}
 	if queue == "" {
 		wait.Signal(m.pollNow)
+	}
+}
+
+// logs are the mover's log messages that can occur thousands of times, and so are summarized.
+type logs struct {
+	trimmed, recovered, missed, missedAndSkipped, skipped, rewound, mended, dead *report.Summary
+}
+
+func newLogs(log logrus.FieldLogger) logs {
+	warning := func(message string) *report.Summary { return report.NewSummary(log, logrus.WarnLevel, message) }
+	return logs{
+		mended:           warning("mended a queue whose keys disagreed, as after a script that failed half way"),
+		dead:             report.NewSummary(log, logrus.ErrorLevel, "the job is dead"),
+		trimmed:          warning("deleted dead jobs that were past the limit of age or number"),
+		recovered:        warning("recovered the jobs of a worker whose lease is over"),
+		missed:           warning("fired one job for the ticks that passed while no mover ran"),
+		missedAndSkipped: warning("skipped the ticks that passed while no mover ran"),
+		skipped:          report.NewSummary(log, logrus.InfoLevel, "skipped a tick, because its last job is unfinished"),
+		rewound:          warning("Redis's clock has gone back, and recurring jobs go on from the time it shows"),
+	}
+}
+
+func (l logs) flush() {
+	for _, log := range []*report.Summary{l.trimmed, l.recovered, l.missed, l.missedAndSkipped, l.skipped, l.rewound, l.mended, l.dead} {
+		log.Flush()
 	}
 }

@@ -14,10 +14,11 @@ import (
 // pollLabel is the name of polling in the log of outages. A poller adds its server's address.
 const pollLabel = "look at the queues"
 
-// A poller polls the queues of one server. Each poller has a goroutine of its own, so a silent
-// server delays no other server.
+// A poller polls the queues of one server. Each poller is a task of its own, so a silent server
+// delays no other server.
 type poller struct {
-	next chan []*queueTasks
+	task
+	queues atomic.Pointer[[]*queueTasks]
 	// ahead is how far the server's clock was ahead of the host's, in nanoseconds, or 0 before the
 	// first poll.
 	ahead atomic.Int64
@@ -25,96 +26,86 @@ type poller struct {
 
 // poll hands each server's queues to its poller. A poller that is still busy gets only the latest
 // list when it is free.
-func (t *term) poll(ctx context.Context, loops []*queueTasks, pollers map[string]*poller) {
+func (t *term) poll(ctx context.Context, queues []*queueTasks) {
 	byServer := map[string][]*queueTasks{}
 	var failure error
-	for _, l := range loops {
-		server, err := l.queue.Server(ctx)
+	for _, q := range queues {
+		server, err := q.queue.Server(ctx)
 		if err != nil {
 			failure = err // locating each of the other queues would fail as slowly
 			break
 		}
-		byServer[server] = append(byServer[server], l)
+		byServer[server] = append(byServer[server], q)
 	}
 	t.store.Outages.Note(pollLabel, failure)
-	for server, queues := range byServer {
-		w := pollers[server]
-		if w == nil {
-			w = &poller{next: make(chan []*queueTasks, 1)}
-			pollers[server] = w
-			t.start(func(ctx context.Context) { t.runPoller(ctx, pollLabel+" on "+server, w) })
+	for server, onServer := range byServer {
+		p := t.pollers[server]
+		if p == nil {
+			p = &poller{}
+			p.task = task{term: t, name: pollLabel + " on " + server, do: p.pollServer}
+			t.pollers[server] = p
 		}
-		select {
-		case <-w.next:
-		default:
-		}
-		w.next <- queues
+		p.queues.Store(&onServer)
+		p.runBy(time.Now())
 	}
-	for server := range pollers {
+	for server, p := range t.pollers {
 		if byServer[server] == nil && failure == nil {
-			t.store.Outages.Forget(pollLabel + " on " + server) // the server's queues have moved to another server
+			p.forget() // the server's queues have moved to another server
 		}
 	}
 }
 
-func (t *term) runPoller(ctx context.Context, taskName string, w *poller) {
-	defer t.store.Outages.Forget(taskName)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case loops := <-w.next:
-			g, ctx := errgroup.WithContext(ctx)
-			g.SetLimit(pollsAtOnce)
-			before := time.Duration(w.ahead.Load())
-			for some := range slices.Chunk(loops, queuesPerPoll) {
-				g.Go(func() error { return t.pollQueues(ctx, some, w, before) })
-			}
-			t.store.Outages.Note(taskName, g.Wait())
-		}
+func (p *poller) pollServer(ctx context.Context) time.Time {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(pollsAtOnce)
+	wasAhead := time.Duration(p.ahead.Load())
+	for some := range slices.Chunk(*p.queues.Load(), queuesPerPoll) {
+		g.Go(func() error { return p.pollQueues(ctx, some, wasAhead) })
 	}
+	p.report(g.Wait())
+	return time.Time{}
 }
 
 // pollQueues polls some queues in one round trip, and starts the tasks that they need.
-func (t *term) pollQueues(ctx context.Context, loops []*queueTasks, w *poller, wasAhead time.Duration) error {
+func (p *poller) pollQueues(ctx context.Context, queues []*queueTasks, wasAhead time.Duration) error {
 	// While a queue changes servers, two pollers may have it. One poll is enough.
-	loops = slices.DeleteFunc(slices.Clone(loops), func(l *queueTasks) bool { return !l.pollLock.TryLock() })
-	if len(loops) == 0 {
+	queues = slices.DeleteFunc(slices.Clone(queues), func(q *queueTasks) bool { return !q.pollLock.TryLock() })
+	if len(queues) == 0 {
 		return nil
 	}
-	results := make([]*store.QueuePoll, len(loops))
-	for i, l := range loops {
-		results[i] = l.lastPoll
+	results := make([]*store.QueuePoll, len(queues))
+	for i, q := range queues {
+		results[i] = q.lastPoll
 	}
-	ahead, err := t.store.Poll(ctx, results)
+	ahead, err := p.term.store.Poll(ctx, results)
 	if err == nil {
-		w.ahead.Store(int64(ahead))
+		p.ahead.Store(int64(ahead))
 	}
 	clockWentBack, now := wasAhead != 0 && wasAhead-ahead > horizon, time.Now()
-	dialed := t.heartbeats.lastDialed()
-	for _, l := range loops {
-		l.polls.note(err)
+	dialed := p.term.heartbeats.lastDialed()
+	for _, q := range queues {
+		q.polls.note(err)
 		if err == nil {
-			l.startTasks(now, clockWentBack)
-			l.relistTagsAfter(dialed, now)
+			q.startTasks(now, clockWentBack)
+			q.relistTagsAfter(dialed, now)
 		}
-		l.pollLock.Unlock()
+		q.pollLock.Unlock()
 	}
 	return err
 }
 
 // startTasks starts the tasks that the queue's lastPoll calls for.
-func (l *queueTasks) startTasks(now time.Time, clockWentBack bool) {
-	o := l.lastPoll
-	l.moves.runBy(ifSoon(o.NextJob, now))
-	l.crons.runBy(ifSoon(o.NextTick, now))
-	if o.Refused { // run the scripts, whose errors will say why
-		l.moves.runBy(now)
-		l.crons.runBy(now)
+func (q *queueTasks) startTasks(now time.Time, clockWentBack bool) {
+	poll := q.lastPoll
+	q.moves.runBy(ifSoon(poll.NextJob, now))
+	q.crons.runBy(ifSoon(poll.NextTick, now))
+	if poll.Refused { // run the scripts, whose errors will say why
+		q.moves.runBy(now)
+		q.crons.runBy(now)
 	}
-	l.jobsMayBeStuck.Store(o.LeaseAmiss && o.AnyRunning)
-	if o.Refused || o.LeaseAmiss || clockWentBack && !o.NextTick.IsZero() {
-		l.sweeps.runBy(now)
+	q.jobsMayBeStuck.Store(poll.LeaseAmiss && poll.AnyRunning)
+	if poll.Refused || poll.LeaseAmiss || clockWentBack && !poll.NextTick.IsZero() {
+		q.sweeps.runBy(now)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/store"
-	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // queueTasks is the leader's work for one queue. Moving, firing, sweeping, checking
@@ -17,11 +16,10 @@ type queueTasks struct {
 	*term
 	queue *store.Queue
 
-	moves, crons, sweeps, tags, samples, audits task
-	// How the calls of the first four tasks, and the polls, have gone lately.
-	moveCalls, fireCalls, sweepCalls, tagCalls, polls callHistory
+	moves, crons, sweeps, tags, samples, audits *task
 
-	pollLock     sync.Mutex // guards these two
+	pollLock     sync.Mutex // guards the next three fields, apart from polls.failingFor
+	polls        callHistory
 	lastPoll     *store.QueuePoll
 	tagsRelisted time.Time
 
@@ -32,135 +30,106 @@ type queueTasks struct {
 	sampled time.Time   // when a sweep last asked for a sample
 	isNew   atomic.Bool // set when a sweep finds that it is the queue's first sweep
 
-	audited atomic.Pointer[time.Time] // when the last audit that a sweep asked for ended
+	audited atomic.Pointer[time.Time] // when the last requested audit ended
 
 	jobsMayBeStuck atomic.Bool // a lease is over, and jobs are running
 	mustRewind     atomic.Bool // a sweep has found ticks ahead of the clock
 	cronsDamaged   atomic.Bool // a due recurring job cannot be read, so a tick is always due
-	cronsUpSince   time.Time   // the last time that no tick was due, or that firing was tried after failing for long
-	outage         outage      // the latest period in which this queue's sweeps failed, and so its pools' renewals did too
+	cronsUpSince   time.Time   // when no tick was last due, or firing was tried after failing for long
+	outage         outage      // when the queue's sweeps last failed, and so its pools' renewals too
 }
 
-func newQueueTasks(t *term, q *store.Queue) *queueTasks {
-	l := &queueTasks{term: t, queue: q, lastPoll: q.NewPoll(), sampler: store.Sampler{Queue: q}}
-	l.moves, l.crons, l.sweeps = task{term: t, do: l.move}, task{term: t, do: l.fire}, task{term: t, do: l.sweep}
-	l.tags, l.samples, l.audits = task{term: t, do: l.checkTags}, task{term: t, do: l.sample}, task{term: t, do: l.audit}
-	q.Keep()
-	return l
+func newQueueTasks(t *term, queue *store.Queue) *queueTasks {
+	newTask := func(name string, do func(context.Context) time.Time) *task {
+		return &task{term: t, name: name + " " + strconv.Quote(queue.Name), do: do}
+	}
+	q := &queueTasks{term: t, queue: queue, lastPoll: queue.NewPoll(), sampler: store.Sampler{Queue: queue}}
+	q.moves = newTask("move the queue", q.move)
+	q.crons = newTask("fire the recurring jobs of the queue", q.fire)
+	q.sweeps = newTask("sweep the queue", q.sweep)
+	q.tags = newTask("look at the tags of the queue", q.checkTags)
+	q.samples = newTask("sample the queue", q.sample)
+	q.audits = newTask("audit the queue", q.audit)
+	queue.Keep()
+	return q
 }
 
-// The names of a queue's tasks in the log of outages.
-const (
-	moveLabel   = "move the queue"
-	fireLabel   = "fire the recurring jobs of the queue"
-	sweepLabel  = "sweep the queue"
-	tagsLabel   = "look at the tags of the queue"
-	sampleLabel = "sample the queue"
-	auditLabel  = "audit the queue"
-)
-
-func (l *queueTasks) report(taskName string, err error) {
-	l.store.Outages.Note(taskName+" "+strconv.Quote(l.queue.Name), err)
-}
-
-func (l *queueTasks) forget() {
-	for _, taskName := range []string{moveLabel, fireLabel, sweepLabel, tagsLabel, sampleLabel, auditLabel} {
-		l.store.Outages.Forget(taskName + " " + strconv.Quote(l.queue.Name))
+// forget takes the queue's tasks out of the log of outages.
+func (q *queueTasks) forget() {
+	for _, k := range []*task{q.moves, q.crons, q.sweeps, q.tags, q.samples, q.audits} {
+		k.forget()
 	}
 }
 
-func (l *queueTasks) failingFor() time.Duration {
-	return max(l.moveCalls.failingFor(), l.polls.failingFor())
+func (q *queueTasks) failingFor() time.Duration {
+	return max(q.moves.failingFor(), q.polls.failingFor())
 }
 
 // move makes a batch of due jobs ready. It sleeps by the host's clock, but only Redis's decides
 // what is due.
-func (l *queueTasks) move(ctx context.Context) time.Time {
-	next, err := l.moveJobs(ctx)
-	l.report(moveLabel, err)
-	if retry := l.moveCalls.note(err); err != nil {
+func (q *queueTasks) move(ctx context.Context) time.Time {
+	next, err := q.moveJobs(ctx)
+	q.moves.report(err)
+	if retry := q.moves.note(err); err != nil {
 		return retry
 	}
-	if next.Tick != 0 || l.fireCalls.failingFor() == 0 && !l.cronsDamaged.Load() { // else each move would retry recurring jobs that keep failing
-		l.crons.runBy(soonIn(next.Tick))
+	// Recurring jobs that keep failing are always due, and must not be tried again at every move.
+	if next.Tick != 0 || q.crons.failingFor() == 0 && !q.cronsDamaged.Load() {
+		q.crons.runBy(soonIn(next.Tick))
 	}
-	if next.Tags && l.tagCalls.failingFor() == 0 {
-		l.tags.runBy(time.Now())
+	if next.Tags && q.tags.failingFor() == 0 {
+		q.tags.runBy(time.Now())
 	}
 	return soonIn(next.Job)
 }
 
+// askPoolAgainAfter is how long a pool that could not make a move is not asked for another.
+const askPoolAgainAfter = 50 * time.Millisecond
+
 // moveJobs leaves the move to an idle pool of this process, if there is one. If that pool cannot
-// make it, the queue has more than plain jobs, and the pool is not asked again for a while.
-func (l *queueTasks) moveJobs(ctx context.Context) (store.Upcoming, error) {
-	if time.Since(l.poolDeclined) > poolRest {
-		if next, asked := l.queue.MoveInPool(ctx); next != nil {
+// make the move, the queue has more than plain jobs.
+func (q *queueTasks) moveJobs(ctx context.Context) (store.Upcoming, error) {
+	if time.Since(q.poolDeclined) > askPoolAgainAfter {
+		if next, asked := q.queue.MoveInPool(ctx); next != nil {
 			return *next, nil
 		} else if asked {
-			l.poolDeclined = time.Now()
+			q.poolDeclined = time.Now()
 		}
 	}
-	_, next, err := l.queue.Move(ctx)
+	_, next, err := q.queue.Move(ctx)
 	return next, err
 }
-
-const poolRest = 50 * time.Millisecond
 
 // relistEvery keeps a server that fails again and again from having all tags checked without pause.
 const relistEvery = 30 * time.Second
 
 // relistTagsAfter has the tags that jobs wait for checked anew, if the mover has connected to any
 // server since that was last done. After a restart or failover, a server may have lost its watches.
-func (l *queueTasks) relistTagsAfter(dialed, now time.Time) {
-	if l.lastPoll.AnyTagWaits && dialed.After(l.tagsRelisted) && now.Sub(l.tagsRelisted) > relistEvery {
-		l.tagsRelisted = now
-		l.mustRelist.Store(true)
-		l.tags.runBy(now)
+func (q *queueTasks) relistTagsAfter(dialed, now time.Time) {
+	if q.lastPoll.AnyTagWaits && dialed.After(q.tagsRelisted) && now.Sub(q.tagsRelisted) > relistEvery {
+		q.tagsRelisted = now
+		q.mustRelist.Store(true)
+		q.tags.runBy(now)
 	}
 }
 
 // checkTags releases the jobs whose tag has ended, and removes old counts.
-func (l *queueTasks) checkTags(ctx context.Context) time.Time {
+func (q *queueTasks) checkTags(ctx context.Context) time.Time {
 	var (
 		more bool
 		err  error
 	)
-	if l.mustRelist.Swap(false) {
-		if err = l.queue.RelistTags(ctx); err != nil {
-			l.mustRelist.Store(true)
+	if q.mustRelist.Swap(false) {
+		if err = q.queue.RelistTags(ctx); err != nil {
+			q.mustRelist.Store(true)
 		}
 	}
 	if err == nil {
-		more, err = l.queue.CheckTags(ctx)
+		more, err = q.queue.CheckTags(ctx)
 	}
-	l.report(tagsLabel, err)
-	if retry := l.tagCalls.note(err); err != nil || !more {
+	q.tags.report(err)
+	if retry := q.tags.note(err); err != nil || !more {
 		return retry
 	}
 	return time.Now()
-}
-
-// callHistory is how one sort of call has gone lately.
-type callHistory struct {
-	backoff      wait.Backoff
-	failingSince atomic.Pointer[time.Time]
-}
-
-// note records an attempt, and after a failure returns when to try again.
-func (a *callHistory) note(err error) (retry time.Time) {
-	if err == nil {
-		a.backoff.Reset()
-		a.failingSince.Store(nil)
-		return time.Time{}
-	}
-	now := time.Now()
-	a.failingSince.CompareAndSwap(nil, &now)
-	return now.Add(a.backoff.Next())
-}
-
-func (a *callHistory) failingFor() time.Duration {
-	if since := a.failingSince.Load(); since != nil {
-		return max(time.Since(*since), 1)
-	}
-	return 0
 }

@@ -2,19 +2,21 @@ package mover
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/wait"
 	"github.com/dueq-go/dueq/mover/internal/alarm"
 )
 
-// A task is work that one queue needs from time to time. It has a goroutine only while a time is
-// set, so an idle queue costs no goroutine. A task never runs concurrently with itself.
+// A task is work that the leader does from time to time, for one queue or one server. It has a
+// goroutine only while a time is set, so an idle queue costs no goroutine. A task never runs
+// concurrently with itself.
 type task struct {
+	callHistory
 	term *term
+	name string // in the log of outages
 	// do does the work once, and returns when to do it again, or zero.
 	do func(context.Context) time.Time
 
@@ -23,6 +25,12 @@ type task struct {
 	running bool
 	sooner  chan struct{}
 }
+
+// report tells the log of outages how the task's last run went.
+func (k *task) report(err error) { k.term.store.Outages.Note(k.name, err) }
+
+// forget takes the task out of the log of outages.
+func (k *task) forget() { k.term.store.Outages.Forget(k.name) }
 
 // runBy runs the task no later than t. A zero t asks for nothing.
 func (k *task) runBy(t time.Time) {
@@ -69,18 +77,27 @@ func (k *task) begin() {
 	k.at = time.Time{}
 }
 
-// routineAtOnce is the most routine tasks that run at once on a server. It leaves a quarter of the
-// connections for moves and ticks.
-const routineAtOnce = conn.MaxPerServer * 3 / 4
+// callHistory is how one sort of call has gone lately.
+type callHistory struct {
+	backoff      wait.Backoff
+	failingSince atomic.Pointer[time.Time]
+}
 
-// runRoutine does work that can wait: a routine sweep or a sample. Every queue has such work, and
-// an outage or a slow server lets it pile up. So if too many routine tasks are under way,
-// runRoutine returns a later time to try again instead of waiting in line.
-func (l *queueTasks) runRoutine(ctx context.Context, do func(context.Context) time.Time) time.Time {
-	underWay := &l.heartbeat(ctx).routineTasks
-	defer underWay.Add(-1)
-	if underWay.Add(1) > routineAtOnce {
-		return soonIn(rand.N(l.period())) // at random, so that the same queues are not always postponed
+// note records an attempt, and after a failure returns when to try again.
+func (h *callHistory) note(err error) (retry time.Time) {
+	if err == nil {
+		h.backoff.Reset()
+		h.failingSince.Store(nil)
+		return time.Time{}
 	}
-	return do(ctx)
+	now := time.Now()
+	h.failingSince.CompareAndSwap(nil, &now)
+	return now.Add(h.backoff.Next())
+}
+
+func (h *callHistory) failingFor() time.Duration {
+	if since := h.failingSince.Load(); since != nil {
+		return max(time.Since(*since), 1)
+	}
+	return 0
 }

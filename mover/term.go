@@ -19,9 +19,10 @@ import (
 // in one queue, or the loss of its shard, does not delay another queue.
 type term struct {
 	*mover
-	ctx       context.Context //nolint:containedctx // tasks are started from wherever a wake-up arrives
-	loops     sync.WaitGroup
-	auditTurn chan struct{} // a lock that the audits which sweeps ask for take for each call
+	ctx        context.Context //nolint:containedctx // tasks are started from wherever a wake-up arrives
+	goroutines sync.WaitGroup
+	pollers    map[string]*poller // by server; only lead's own goroutine uses the map
+	auditTurn  chan struct{}      // a lock, which a requested audit takes for each call
 
 	mu     sync.Mutex
 	over   bool
@@ -44,24 +45,23 @@ var errAllFail = errors.New("the lock can be reached, but for a whole lease no q
 // lead does the leader's work until ctx ends.
 func (m *mover) lead(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	t := &term{mover: m, ctx: ctx, queues: map[string]*queueTasks{}, auditTurn: make(chan struct{}, 1)}
+	t := &term{mover: m, ctx: ctx, queues: map[string]*queueTasks{}, pollers: map[string]*poller{}, auditTurn: make(chan struct{}, 1)}
 	m.current.Store(t)
 	defer t.end(cancel)
 	t.start(t.auditRoutinely)
 
-	pollers := map[string]*poller{} // by server
 	for turn, began := 0, time.Now(); ; {
-		loops := t.follow(m.directory.names())
-		t.poll(ctx, loops, pollers)
+		queues := t.follow(m.directory.names())
+		t.poll(ctx, queues)
 		if time.Since(began) >= m.period() || turn == 0 {
-			turn, began = t.sweepSome(loops, turn), time.Now()
+			turn, began = t.sweepSome(queues, turn), time.Now()
 		}
 		if !wait.Sleep(ctx, time.Until(began.Add(m.period())), m.pollNow) {
 			return nil
 		}
 		// If the lock fails too, Redis is away, and another leader would do no better.
-		working := slices.ContainsFunc(loops, func(l *queueTasks) bool { return l.failingFor() < m.lease })
-		if len(loops) > 0 && !working && m.candidate.HeldFor() >= m.lease {
+		working := slices.ContainsFunc(queues, func(q *queueTasks) bool { return q.failingFor() < m.lease })
+		if len(queues) > 0 && !working && m.candidate.HeldFor() >= m.lease {
 			return errAllFail
 		}
 	}
@@ -72,7 +72,7 @@ func (t *term) start(run func(context.Context)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.over {
-		t.loops.Go(func() { run(t.ctx) })
+		t.goroutines.Go(func() { run(t.ctx) })
 	}
 }
 
@@ -82,9 +82,12 @@ func (t *term) end(cancel context.CancelFunc) {
 	t.over = true
 	t.mu.Unlock()
 	cancel()
-	t.loops.Wait()
-	for _, l := range t.queues {
-		l.forget()
+	t.goroutines.Wait()
+	for _, q := range t.queues {
+		q.forget()
+	}
+	for _, p := range t.pollers {
+		p.forget()
 	}
 	t.store.Outages.Forget(pollLabel)
 }
@@ -93,44 +96,44 @@ func (t *term) end(cancel context.CancelFunc) {
 func (t *term) follow(names []string) []*queueTasks {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	loops := make([]*queueTasks, len(names))
+	queues := make([]*queueTasks, len(names))
 	for i, name := range names {
 		if t.queues[name] == nil {
 			t.queues[name] = newQueueTasks(t, t.store.Queue(name))
 		}
-		loops[i] = t.queues[name]
+		queues[i] = t.queues[name]
 	}
 	if len(t.queues) > len(names) {
-		maps.DeleteFunc(t.queues, func(name string, l *queueTasks) bool {
+		maps.DeleteFunc(t.queues, func(name string, q *queueTasks) bool {
 			_, kept := slices.BinarySearch(names, name)
 			if !kept {
-				l.queue.Forget()
+				q.queue.Forget()
 			}
 			return !kept
 		})
 	}
-	return loops
+	return queues
 }
 
 // wake moves or sweeps a queue now, and reports whether the term knows it.
 func (t *term) wake(queue string, sweep bool) bool {
 	t.mu.Lock()
-	l := t.queues[queue]
+	q := t.queues[queue]
 	t.mu.Unlock()
-	if l != nil && sweep {
-		l.sweeps.runBy(time.Now())
-	} else if l != nil {
-		l.moves.runBy(time.Now())
+	if q != nil && sweep {
+		q.sweeps.runBy(time.Now())
+	} else if q != nil {
+		q.moves.runBy(time.Now())
 	}
-	return l != nil
+	return q != nil
 }
 
 // sweepSome spreads the next queues' routine sweeps over a period. turn counts the routine sweeps
 // so far, and sweepSome returns the new count.
-func (t *term) sweepSome(loops []*queueTasks, turn int) int {
-	n, now := min(len(loops), sweepsPerRound), time.Now()
+func (t *term) sweepSome(queues []*queueTasks, turn int) int {
+	n, now := min(len(queues), sweepsPerRound), time.Now()
 	for i := range n {
-		loops[(turn+i)%len(loops)].sweeps.runBy(now.Add(t.period() * time.Duration(i) / sweepsPerRound))
+		queues[(turn+i)%len(queues)].sweeps.runBy(now.Add(t.period() * time.Duration(i) / sweepsPerRound))
 	}
 	return turn + n
 }
