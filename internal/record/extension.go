@@ -51,8 +51,10 @@ const (
 // A Place is a job's position in its group's line. The zero Place means that the job has no
 // position yet.
 type Place struct {
-	Joined int64  // Unix µs
-	Birth  string // the job's first stamp, which no retry changes. A plain job stores it too, once its current stamp differs
+	Joined int64 // Unix µs
+	// Birth is the job's first stamp, which no retry changes. A plain job stores it too, once its
+	// current stamp differs.
+	Birth string
 }
 
 // Format returns the lowest format that can hold the job.
@@ -92,15 +94,16 @@ func flagIf(set bool, flag byte) byte {
 	return 0
 }
 
-// decodeExtension reads the extension at the start of b, and returns what follows it.
-func (r *Record) decodeExtension(b []byte) (rest []byte, ok bool) {
+// decodeExtension reads the extension at the start of b, and returns what follows it. It returns
+// nil if the extension is cut short.
+func (r *Record) decodeExtension(b []byte) (rest []byte) {
 	if len(b) < GroupAt-HeadSize {
-		return nil, false
+		return nil
 	}
 	flags, place := b[0], b[PlaceAt-HeadSize:GroupSizeAt-HeadSize]
 	size, rest := int(binary.BigEndian.Uint16(b[GroupSizeAt-HeadSize:])), b[GroupAt-HeadSize:]
 	if len(rest) < size || flags&FlagDebounced != 0 && len(rest) < size+DebounceSize {
-		return nil, false
+		return nil
 	}
 	r.Ordered, r.Group, rest = flags&FlagOrdered != 0, string(rest[:size]), rest[size:]
 	r.HasSteps, r.SkipDead = flags&FlagSteps != 0, flags&FlagSkipDead != 0
@@ -110,7 +113,7 @@ func (r *Record) decodeExtension(b []byte) (rest []byte, ok bool) {
 		copy(r.debounceState[:], rest[DebounceSinceAt:])
 		rest = rest[DebounceSize:]
 	}
-	return rest, true
+	return rest
 }
 
 // String returns the place as an exported job has it, or "" for none.
@@ -139,7 +142,7 @@ func ParsePlace(text string) (Place, error) {
 // appendExtendedFields appends the fields that only format 2 has.
 func (r *Record) appendExtendedFields(b []byte) []byte {
 	if r.UniqueFor > 0 {
-		b = appendField(b, FieldUniqueFor, binary.AppendUvarint(nil, uint64(WholeMillis(r.UniqueFor))))
+		b = appendNumberField(b, FieldUniqueFor, WholeMillis(r.UniqueFor))
 	}
 	if len(r.Tags) > 0 {
 		b = appendField(b, FieldTags, []byte(strings.Join(slices.Compact(slices.Sorted(slices.Values(r.Tags))), "\x00")))

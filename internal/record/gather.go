@@ -17,8 +17,8 @@ const (
 	GatherCalls = 1000
 	// maxGathered bounds the calls that wait, whatever the payload limit. Each call rewrites them.
 	maxGathered   = 1 << 20
-	callNumberLen = 3
-	maxCallsBytes = maxGathered + 2*callNumberLen
+	uint24Size    = 3
+	maxCallsBytes = maxGathered + 2*uint24Size
 )
 
 // Gathered returns how many bytes of calls can wait for a job's next run.
@@ -31,8 +31,8 @@ var (
 	ErrNotGathered = errors.New("the key's job gathers its calls, and this debounced call would drop their items: have it gather too")
 )
 
-// RefusalOfOneJob returns the cause of err if that refused one job of a call, whose other jobs were
-// stored. Otherwise it returns nil.
+// RefusalOfOneJob returns the refusal that err wraps, if it is of a sort that stops only one job of
+// a call while the other jobs are stored. Otherwise it returns nil.
 func RefusalOfOneJob(err error) error {
 	for _, refusal := range []error{ErrTagsRefused, ErrNoRoomToGather, ErrNotGathered} {
 		if errors.Is(err, refusal) {
@@ -54,27 +54,30 @@ func CheckItems(plain []byte) error {
 
 // PackCalls returns the value of a step that has the given payloads.
 func PackCalls(payloads ...[]byte) []byte {
-	packed := appendCallNumber(nil, len(payloads))
+	packed := appendUint24(nil, len(payloads))
 	for _, payload := range payloads {
-		packed = append(appendCallNumber(packed, len(payload)), payload...)
+		packed = appendSized(packed, payload)
 	}
 	return packed
 }
 
-func appendCallNumber(b []byte, n int) []byte { return append(b, byte(n>>16), byte(n>>8), byte(n)) }
+func appendUint24(b []byte, n int) []byte { return append(b, byte(n>>16), byte(n>>8), byte(n)) }
+
+// appendSized appends value after its size, in three bytes.
+func appendSized(b, value []byte) []byte { return append(appendUint24(b, len(value)), value...) }
 
 func splitCalls(packed []byte) (payloads [][]byte, err error) {
-	for rest := packed[min(callNumberLen, len(packed)):]; len(rest) > 0; {
-		if len(rest) < callNumberLen {
+	for rest := packed[min(uint24Size, len(packed)):]; len(rest) > 0; {
+		if len(rest) < uint24Size {
 			return nil, ErrUnreadable
 		}
-		end := callNumberLen + (int(rest[0])<<16 | int(rest[1])<<8 | int(rest[2]))
+		end := uint24Size + (int(rest[0])<<16 | int(rest[1])<<8 | int(rest[2]))
 		if len(rest) < end {
 			return nil, ErrUnreadable
 		}
-		payloads, rest = append(payloads, rest[callNumberLen:end:end]), rest[end:]
+		payloads, rest = append(payloads, rest[uint24Size:end:end]), rest[end:]
 	}
-	if !bytes.HasPrefix(packed, appendCallNumber(nil, len(payloads))) {
+	if !bytes.HasPrefix(packed, appendUint24(nil, len(payloads))) {
 		return nil, ErrUnreadable
 	}
 	return payloads, nil

@@ -70,7 +70,8 @@ type HistoryEntry struct {
 // if no handler ran), the ms from due to start and from start to end, and the
 // length of the error that follows.
 func (e *HistoryEntry) Append(b []byte) []byte {
-	b = binary.BigEndian.AppendUint16(append(b, byte(e.Outcome)|flagIf(e.Origin != "", HistoryHasOrigin)|flagIf(e.HadResult, historyHadResult)), uint16(len(e.Kind)+1+len(e.Key)))
+	b = append(b, byte(e.Outcome)|flagIf(e.Origin != "", HistoryHasOrigin)|flagIf(e.HadResult, historyHadResult))
+	b = binary.BigEndian.AppendUint16(b, uint16(len(e.Kind)+1+len(e.Key)))
 	b = append(append(append(b, e.Kind...), '\t'), e.Key...)
 	b = append(appendTime(b, e.Due.UnixMilli()), e.Origin...)
 	if e.Start.IsZero() {

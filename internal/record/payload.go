@@ -1,6 +1,9 @@
 package record
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // SplitPayload decides where a new payload is stored, and returns the bytes to store externally, or
 // nil.
@@ -27,4 +30,35 @@ func (r *Record) SetExternalPayload(external []byte) bool {
 		r.Payload, r.Original = external[:size:size], external[size:]
 	}
 	return true
+}
+
+// A Codec turns a user's bytes into the bytes that are stored, and back. The zero Codec leaves them
+// as they are.
+type Codec struct {
+	Encoder, Decoder func([]byte) ([]byte, error)
+}
+
+// Encode returns what to store for plain.
+func (c Codec) Encode(plain []byte) ([]byte, error) { return applyCodec("encode", c.Encoder, plain) }
+
+// Decode undoes Encode.
+func (c Codec) Decode(stored []byte) ([]byte, error) { return applyCodec("decode", c.Decoder, stored) }
+
+func applyCodec(verb string, code func([]byte) ([]byte, error), b []byte) ([]byte, error) {
+	if code == nil {
+		return b, nil
+	}
+	b, err := code(b)
+	if err != nil {
+		return nil, fmt.Errorf("the codec cannot %s the payload: %w", verb, err)
+	}
+	return b, nil
+}
+
+// Recode passes bytes through a codec's method, unless they are nil.
+func Recode(optional []byte, code func([]byte) ([]byte, error)) ([]byte, error) {
+	if optional == nil {
+		return nil, nil
+	}
+	return code(optional)
 }

@@ -184,10 +184,10 @@ func (r *Record) AppendBody(b []byte) []byte {
 		b = appendField(b, FieldFirstDue, appendTime(nil, r.firstDue.UnixMilli()))
 	}
 	if r.MaxAttempts > 0 {
-		b = appendField(b, fieldMaxAttempts, binary.AppendUvarint(nil, uint64(r.MaxAttempts)))
+		b = appendNumberField(b, fieldMaxAttempts, int64(r.MaxAttempts))
 	}
 	if r.Timeout > 0 {
-		b = appendField(b, fieldTimeout, binary.AppendUvarint(nil, uint64(WholeMillis(r.Timeout))))
+		b = appendNumberField(b, fieldTimeout, WholeMillis(r.Timeout))
 	}
 	if r.Format() == ExtendedFormat {
 		b = r.appendExtendedFields(b)
@@ -206,12 +206,12 @@ func (r *Record) AppendBody(b []byte) []byte {
 		b = appendField(b, fieldPutOff, []byte(shorten(r.PutOff, MaxErrorBytes)))
 	}
 	if r.ExternalOriginalSize > 0 {
-		b = appendField(b, fieldExternalOriginal, binary.AppendUvarint(nil, uint64(r.ExternalOriginalSize)))
+		b = appendNumberField(b, fieldExternalOriginal, int64(r.ExternalOriginalSize))
 	} else if r.Original != nil {
 		b = appendField(b, fieldOriginal, r.Original)
 	}
 	if r.ExternalPayloadSize > 0 {
-		return append(appendField(b, fieldExternalSize, binary.AppendUvarint(nil, uint64(r.ExternalPayloadSize))), 0)
+		return append(appendNumberField(b, fieldExternalSize, int64(r.ExternalPayloadSize)), 0)
 	}
 	return append(append(b, 0), r.Payload...)
 }
@@ -244,12 +244,9 @@ func (r *Record) decode(b []byte) error {
 		return ErrNewerFormat
 	}
 	r.DecodeHead(b)
-	fields, ok := b[HeadSize:], true
+	fields := b[HeadSize:]
 	if b[0] == ExtendedFormat {
-		fields, ok = r.decodeExtension(fields)
-	}
-	if !ok {
-		return ErrUnreadable
+		fields = r.decodeExtension(fields) // nil is unreadable, since fields end with a zero byte
 	}
 	err := r.decodeFields(fields)
 	if r.PutOff == "" && (r.Cause == Waiting || r.Cause == Unhandled) {
@@ -268,14 +265,11 @@ func (r *Record) DecodeHead(b []byte) {
 func (r *Record) decodeFields(b []byte) (err error) {
 	for len(b) > 0 && b[0] != 0 {
 		value, rest, ok := cutText(b[1:])
-		if !ok {
+		if !ok || !isRightSize(b[0], len(value)) {
 			return ErrUnreadable
 		}
 		switch number, _ := binary.Uvarint(value); b[0] {
 		case FieldDeadline:
-			if len(value) != TimeSize {
-				return ErrUnreadable
-			}
 			r.StartBy = time.UnixMilli(readTime(value))
 		case fieldMaxAttempts:
 			r.MaxAttempts = int(min(number, MaxAttempts))
@@ -285,20 +279,14 @@ func (r *Record) decodeFields(b []byte) (err error) {
 			r.UniqueFor = time.Duration(min(number, uint64(MaxSpan.Milliseconds()))) * time.Millisecond
 		case FieldTags:
 			r.Tags = strings.Split(string(value), "\x00")
-			slices.Sort(r.Tags) // a script adds those of a duplicate at the end
+			slices.Sort(r.Tags) // a script adds the tags of a duplicate at the end
 		case FieldAfter:
-			if len(value) <= TimeSize {
-				return ErrUnreadable
-			}
 			r.AfterTimeout, r.After = time.Duration(readTime(value))*time.Millisecond, string(value[TimeSize:])
 		case FieldWaitsFor:
 			r.WaitsFor = string(value)
 		case FieldGather:
 			r.Gather = true
 		case FieldBirth:
-			if len(value) != StampSize {
-				return ErrUnreadable
-			}
 			r.Place.Birth = string(value)
 		case fieldOriginal:
 			r.Original = value
@@ -307,9 +295,6 @@ func (r *Record) decodeFields(b []byte) (err error) {
 		case fieldExternalSize:
 			r.ExternalPayloadSize = int(min(number, 1<<30))
 		case FieldFirstDue:
-			if len(value) != TimeSize {
-				return ErrUnreadable
-			}
 			r.firstDue = time.UnixMilli(readTime(value))
 		case FieldError:
 			r.Error = string(value)
@@ -338,8 +323,25 @@ func (r *Record) decodeFields(b []byte) (err error) {
 	return err
 }
 
+// isRightSize reports whether the value of the field with a tag can have a size.
+func isRightSize(tag byte, size int) bool {
+	switch tag {
+	case FieldDeadline, FieldFirstDue:
+		return size == TimeSize
+	case FieldAfter:
+		return size > TimeSize
+	case FieldBirth:
+		return size == StampSize
+	}
+	return true
+}
+
 func appendField(b []byte, tag byte, value []byte) []byte {
 	return append(binary.AppendUvarint(append(b, tag), uint64(len(value))), value...)
+}
+
+func appendNumberField(b []byte, tag byte, n int64) []byte {
+	return appendField(b, tag, binary.AppendUvarint(nil, uint64(n)))
 }
 
 func appendText(b []byte, s string) []byte {

@@ -69,13 +69,13 @@ func (s *Step) Field() string {
 	}
 }
 
-// IsNamed reports whether the step has a name, and so counts towards MaxSteps.
-func (s *Step) IsNamed() bool {
-	return s.Type != StepCheckpoint && s.Type != StepProgress && !s.HasCalls()
+// isNamed reports whether the step has a name, and so counts towards MaxSteps.
+func (s *Step) isNamed() bool {
+	return s.Type != StepCheckpoint && s.Type != StepProgress && !s.hasCalls()
 }
 
-// HasCalls reports whether the step's value is gathered calls.
-func (s *Step) HasCalls() bool { return s.Type == StepGathered || s.Type == StepBatch }
+// hasCalls reports whether the step's value is gathered calls.
+func (s *Step) hasCalls() bool { return s.Type == StepGathered || s.Type == StepBatch }
 
 // Encode returns the value of the step's field.
 func (s *Step) Encode() []byte {
@@ -97,9 +97,8 @@ func DecodeStep(field string, value []byte) (Step, error) {
 // PackSteps returns steps as one string: each field and each value after its size, in three bytes.
 func PackSteps(steps []Step) (packed []byte) {
 	for i := range steps {
-		for _, part := range [][]byte{[]byte(steps[i].Field()), steps[i].Encode()} {
-			packed = append(append(packed, byte(len(part)>>16), byte(len(part)>>8), byte(len(part))), part...)
-		}
+		packed = appendSized(packed, []byte(steps[i].Field()))
+		packed = appendSized(packed, steps[i].Encode())
 	}
 	return packed
 }
@@ -115,7 +114,7 @@ func (l Limits) CheckSteps(steps []Step) error {
 	fields, named, size := map[string]bool{}, 0, 0
 	for i := range steps {
 		s := &steps[i]
-		if s.IsNamed() {
+		if s.isNamed() {
 			named++
 			if err := l.CheckName("step name", s.Name); err != nil {
 				return err
@@ -125,7 +124,7 @@ func (l Limits) CheckSteps(steps []Step) error {
 			return Invalid("the step %q comes twice, or has a time out of range: take the steps from an export", s.Name)
 		}
 		fields[s.Field()] = true
-		if s.HasCalls() {
+		if s.hasCalls() {
 			if _, err := splitCalls(s.Value); err != nil || len(s.Value) > maxCallsBytes {
 				return Invalid("the job's gathered calls are not as dueq wrote them: take them from an export")
 			}

@@ -91,11 +91,9 @@ func NewStamp() string {
 	for {
 		last := lastStamp.Load()
 		if next := max(micros, last+1); lastStamp.CompareAndSwap(last, next) {
-			micros = next
-			break
+			return stampAt(next)
 		}
 	}
-	return stampAt(micros)
 }
 
 // StampAfter returns a stamp that sorts after the given one, and before any that is made later.
@@ -111,7 +109,7 @@ func stampAt(micros int64) string {
 	return string(stamp[:])
 }
 
-// StampLater returns the stamp that was made n microseconds after another, with the same chance.
+// StampLater returns a stamp whose time is n microseconds later, and whose other digits are the same.
 func StampLater(stamp string, n int64) string {
 	return stampAt(StampTime(stamp).UnixMicro() + n)[:stampTimeSize] + stamp[stampTimeSize:]
 }
