@@ -131,7 +131,7 @@ func TestTheManualListsTheRoutesOfApplications(t *testing.T) {
 		listed = append(listed, string(row[1]))
 	}
 	for _, route := range Routes() {
-		if route.Roles&access.Produce != 0 && strings.HasPrefix(route.Path, queuePath) { // openapi.yaml has the operators' routes
+		if route.Needs&access.Produce != 0 && strings.HasPrefix(route.Path, queuePath) { // openapi.yaml has the operators' routes
 			served = append(served, route.Method+" "+route.Path)
 		}
 	}
