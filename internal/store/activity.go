@@ -85,14 +85,11 @@ func (w Whole) NoteActivity(ctx context.Context, what string) {
 
 // Activity returns the latest entries, the newest first.
 func (s *Store) Activity(ctx context.Context, limit int) (entries []Activity, err error) {
-	err = s.conn.Do(ctx, s.activityKey(), func(c *conn.Conn) error {
-		r := conn.Read(c.Do("LRANGE", s.activityKey(), 0, limit-1))
-		for entries = []Activity{}; r.More(); {
-			if entry := (Activity{}); json.Unmarshal(r.Bytes(), &entry) == nil {
-				entries = append(entries, entry)
-			}
+	r := conn.Read(command(ctx, s.conn.Do, "LRANGE", s.activityKey(), 0, limit-1))
+	for entries = []Activity{}; r.More(); {
+		if entry := (Activity{}); json.Unmarshal(r.Bytes(), &entry) == nil {
+			entries = append(entries, entry)
 		}
-		return r.Err()
-	})
-	return entries, err
+	}
+	return entries, r.Err()
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
-
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/wait"
@@ -31,14 +29,8 @@ type appliedArgs struct {
 type appliedReply struct{ Holds bool }
 
 // Applied returns what a file of settings last set, or nil.
-func (s *Store) Applied(ctx context.Context, name string) (text []byte, err error) {
-	err = s.conn.Do(ctx, s.appliedKey(), func(c *conn.Conn) error {
-		if text, err = redis.Bytes(c.Do("HGET", s.appliedKey(), "file "+name)); errors.Is(err, redis.ErrNil) {
-			return nil
-		}
-		return err
-	})
-	return text, err
+func (s *Store) Applied(ctx context.Context, name string) ([]byte, error) {
+	return stringOrNil(command(ctx, s.conn.Do, "HGET", s.appliedKey(), "file "+name))
 }
 
 // An ApplyLock lets one process at a time apply a file of settings.

@@ -106,10 +106,7 @@ func (q *Queue) Repair(ctx context.Context, pace Pace) (Audit, error) {
 func (q *Queue) askForAudit(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_ = q.store.conn.Try(ctx, q.void, func(c *conn.Conn) error {
-		_, err := askForAuditScript.Run(c, q.void, &lua.None{})
-		return err
-	})
+	_, _ = runScript(ctx, q.store.conn.Try, q.void, askForAuditScript, &lua.None{})
 }
 
 type auditor struct {
@@ -142,10 +139,7 @@ func (a *auditor) do(ctx context.Context, call func(*conn.Conn) error) error {
 }
 
 func (a *auditor) existing(ctx context.Context, keys []key) (found []key, err error) {
-	names := redis.Args{}
-	for _, k := range keys {
-		names = append(names, a.key(k))
-	}
+	names := a.keys(keys)
 	err = a.do(ctx, func(c *conn.Conn) error {
 		if n, err := redis.Int(c.Do("EXISTS", names...)); err != nil || n == 0 { // an empty queue costs only this command
 			return err
@@ -234,27 +228,27 @@ func (a *auditor) checkUnseen(ctx context.Context) (err error) {
 // maxScanPages bounds the search for queues, to some 200,000 keys of each primary.
 const maxScanPages = 200
 
-// Unlisted searches for queues that have jobs or recurring jobs, and that the list
-// of queues lacks. It also reports whether it saw every key.
-func (s *Store) Unlisted(ctx context.Context) (names []string, whole bool, err error) {
-	prefix := s.Namespace + ":{"
-	whole = true
+// Unlisted searches for queues that have jobs or recurring jobs, and that the list of queues lacks.
+// It also reports whether it saw every key.
+func (s *Store) Unlisted(ctx context.Context) (names []string, sawAll bool, err error) {
+	prefix, found := s.Namespace+":{", map[string]bool{}
+	sawAll = true
 	err = s.conn.EachPrimary(ctx, func(_ string, c *conn.Conn) error {
-		cursor := "0"
+		cursor := scanStart
 		for range maxScanPages {
 			r := conn.Read(c.Do("SCAN", cursor, "MATCH", globEscaper.Replace(prefix)+"*", "COUNT", 1000))
 			cursor = r.Text()
 			for _, key := range r.Array().Texts() {
 				text, name, _ := strings.Cut(strings.TrimPrefix(key, prefix), "}:")
 				if text != "" && (name == jobsKey.name || name == ticksKey.name) {
-					names = append(names, queueIn(text))
+					found[queueIn(text)] = true
 				}
 			}
-			if r.Err() != nil || cursor == "0" {
+			if r.Err() != nil || cursor == scanStart {
 				return r.Err()
 			}
 		}
-		whole = false
+		sawAll = false
 		return nil
 	})
 	if err != nil {
@@ -265,9 +259,8 @@ func (s *Store) Unlisted(ctx context.Context) (names []string, whole bool, err e
 	if err != nil {
 		return nil, false, err
 	}
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
-		_, found := slices.BinarySearch(listed, name)
-		return found
-	}), whole, nil
+	for _, name := range listed {
+		delete(found, name)
+	}
+	return slices.Sorted(maps.Keys(found)), sawAll, nil
 }

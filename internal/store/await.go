@@ -270,7 +270,7 @@ func (x *endIndex) restart(after int64) {
 func (x *endIndex) readEarlier(ctx context.Context, q *Queue, after int64) error {
 	after = max(min(after, x.from-(x.to-x.from)), 0)
 	for next := after + 1; next <= x.from; {
-		items, err := q.historyFrom(ctx, next)
+		items, err := q.historyPage(ctx, "XRANGE", historyKey, next, "+")
 		if err != nil {
 			return err
 		} else if len(items) == 0 {
@@ -287,7 +287,7 @@ func (x *endIndex) readEarlier(ctx context.Context, q *Queue, after int64) error
 // indexed item. If that item has changed, Redis has gone back to older data or trimmed the history,
 // and the index restarts after the outcome restartAfter.
 func (x *endIndex) readOn(ctx context.Context, q *Queue, restartAfter int64) (more bool, err error) {
-	items, err := q.historyFrom(ctx, x.to)
+	items, err := q.historyPage(ctx, "XRANGE", historyKey, x.to, "+")
 	if err != nil {
 		return false, err
 	}
@@ -299,7 +299,7 @@ func (x *endIndex) readOn(ctx context.Context, q *Queue, restartAfter int64) (mo
 	if n := len(items); n > 0 {
 		x.to, x.lastItem = items[n-1].last, items[n-1].signature
 	}
-	return len(items) == historyPage, nil
+	return len(items) == historyPageSize, nil
 }
 
 func (x *endIndex) add(items []historyItem) {
@@ -319,14 +319,4 @@ func (x *endIndex) add(items []historyItem) {
 			}
 		}
 	}
-}
-
-// historyFrom returns a page of items, starting with the item that contains the given outcome.
-func (q *Queue) historyFrom(ctx context.Context, outcome int64) (items []historyItem, err error) {
-	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-		r := conn.Read(c.Do("XRANGE", q.key(historyKey), outcome, "+", "COUNT", historyPage))
-		items = readItems(r, historyKey)
-		return r.Err()
-	})
-	return items, err
 }

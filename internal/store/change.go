@@ -47,8 +47,8 @@ type cancelArgs struct {
 type cancelOption struct {
 	Job       int // its index
 	Interrupt bool
-	Located   bool
-	Replaced  bool
+	Located   bool  // the caller cancels the job under its kind's other names too
+	Replaced  bool  // the job's outcome is "replaced", not "cancelled"
 	State     State // these two are the Target's
 	Revision  string
 }
@@ -59,34 +59,30 @@ type cancelReply struct {
 
 // A cancellation is one job of a cancel.
 type cancellation struct {
-	Target
-	cancelHow
-	actor string
+	record.ID
+	option cancelOption
+	actor  string
 	// The call that has sent it, if any, and its index in that call.
 	call  call
 	index int
 }
 
-type cancelHow struct {
-	interrupt bool
-	located   bool // the caller cancels the job under its kind's other names too
-	replaced  bool // that is its outcome
-}
-
 // Cancel removes up to a page of jobs. It returns the state each was in, or ""
 // for one that was not found.
 func (q *Queue) Cancel(ctx context.Context, targets []Target, interrupt bool) ([]State, error) {
-	was, err := q.cancelHere(ctx, targets, cancelHow{interrupt: interrupt})
+	was, err := q.cancelHere(ctx, targets, cancelOption{Interrupt: interrupt})
 	if err == nil && slices.Contains(was, leftRenamed) {
 		return q.cancelRenamed(ctx, targets, was, interrupt)
 	}
 	return was, err
 }
 
-func (q *Queue) cancelHere(ctx context.Context, targets []Target, how cancelHow) ([]State, error) {
+// cancelHere is Cancel without the search under a kind's other names.
+func (q *Queue) cancelHere(ctx context.Context, targets []Target, option cancelOption) ([]State, error) {
 	items, size := make([]cancellation, len(targets)), 0
 	for i, t := range targets {
-		items[i] = cancellation{Target: t, cancelHow: how, actor: actorOf(ctx)}
+		option.State, option.Revision = t.state, t.revision
+		items[i] = cancellation{ID: t.ID, option: option, actor: actorOf(ctx)}
 		size += len(t.Kind) + len(t.Key)
 	}
 	if namedCallOf(ctx) != nil { // a batch would have a call's id of its own
@@ -113,17 +109,17 @@ func (q *Queue) runCancel(ctx context.Context, items []cancellation) (was []Stat
 	for i := range items {
 		c := &items[i]
 		args.IDs[i], args.Actors[i], c.call, c.index = c.Field(), c.actor, args.Call, i
-		if c.cancelHow != (cancelHow{}) || c.state != "" {
-			args.Options = append(args.Options, cancelOption{Job: i, Interrupt: c.interrupt, Located: c.located, Replaced: c.replaced, State: c.state, Revision: c.revision})
+		if option := c.option; option != (cancelOption{}) {
+			option.Job = i
+			args.Options = append(args.Options, option)
 		}
 	}
 	usual := len(args.Options) == 0 && distinct(args.IDs, 0) && namedCallOf(ctx) == nil
-	err = q.repeatChange(ctx, func(c *conn.Conn) error {
+	return repeatChange(ctx, q, func(c *conn.Conn) ([]State, error) {
 		reply, err := confirm(c, q, cancelScript.choose(usual), &args)
-		was, usual = reply.Was, false
-		return err
+		usual = false // only the general script recognizes a repeat
+		return reply.Was, err
 	})
-	return was, err
 }
 
 // earlierCancels returns what an earlier call made of the first of some items. That call failed,

@@ -301,21 +301,18 @@ func (to FlowChange) args(limits record.Limits) (args flowArgs, err error) {
 	return args, err
 }
 
-// read takes a field of meta, if it is one of the flow's.
-func (f *Flow) read(field, value string, now time.Time) {
-	number, _ := strconv.ParseInt(value, 10, 64)
-	switch field {
-	case pauseField:
-		f.setPause(number, now)
-	case concurrencyField:
-		f.Concurrency = int(number)
-	case capacityField:
-		f.Capacity = int(number)
-	case slackField:
-		f.Slack = time.Duration(number) * time.Millisecond
-	case rateField:
-		f.Rate = decodeRate(value)
+// readFlow returns the pause and the limits among the fields of meta.
+func readFlow(meta map[string]string, now time.Time) Flow {
+	number := func(field string) int64 {
+		n, _ := strconv.ParseInt(meta[field], 10, 64)
+		return n
 	}
+	f := Flow{
+		Rate: decodeRate(meta[rateField]), Concurrency: int(number(concurrencyField)),
+		Capacity: int(number(capacityField)), Slack: time.Duration(number(slackField)) * time.Millisecond,
+	}
+	f.setPause(number(pauseField), now)
+	return f
 }
 
 // setPause takes the end of a pause, in Unix ms.
@@ -325,4 +322,10 @@ func (f *Flow) setPause(ms int64, now time.Time) {
 	if f.Paused && until.Before(record.LastDue) {
 		f.Resumes = until
 	}
+}
+
+// add adds a part's share of the limits.
+func (f *Flow) add(part Flow) {
+	f.Rate = Rate{Starts: f.Rate.Starts + part.Rate.Starts, Per: max(f.Rate.Per, part.Rate.Per), Burst: f.Rate.Burst + part.Rate.Burst}
+	f.Concurrency, f.Capacity, f.Slack = f.Concurrency+part.Concurrency, f.Capacity+part.Capacity, max(f.Slack, part.Slack)
 }

@@ -26,17 +26,12 @@ type gateState struct {
 	shortOfMemory    bool
 }
 
-func (g *gateState) read(field, value string) {
-	switch field {
-	case tokensField:
-		_, _ = fmt.Sscan(value, &g.tokens, &g.countedMicros) // what cannot be read limits nothing
-	case tokenWaiterField:
-		g.waiter = true
-	case heldBackField:
-		g.heldBack = true
-	case shortOfMemoryField:
-		g.shortOfMemory = true
-	}
+func readGate(meta map[string]string) (g gateState) {
+	_, _ = fmt.Sscan(meta[tokensField], &g.tokens, &g.countedMicros) // what cannot be read limits nothing
+	_, g.waiter = meta[tokenWaiterField]
+	_, g.heldBack = meta[heldBackField]
+	_, g.shortOfMemory = meta[shortOfMemoryField]
+	return g
 }
 
 // waiterDelay is how long the pool that waits for a token may take to fetch it. After that it has

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/lua"
 	"github.com/dueq-go/dueq/internal/record"
 )
@@ -163,15 +162,12 @@ func (q *Queue) BusiestGroups(ctx context.Context, limit int) (groups []Group, s
 // DeadInLine returns up to limit of the dead jobs that hold their group's line.
 func (q *Queue) DeadInLine(ctx context.Context, limit int) ([]Stored, error) {
 	var ids []record.ID
-	err := q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-		r := conn.Read(c.Do("ZRANGEBYSCORE", q.key(sparedKey), record.LastDue.UnixMilli(), "+inf", "LIMIT", 0, limit))
-		for ids = nil; r.More(); {
-			ids = append(ids, record.Ticket(r.Text()).ID())
-		}
-		return r.Err()
-	})
-	if err != nil {
-		return nil, err
+	r := q.read(ctx, "ZRANGEBYSCORE", sparedKey, record.LastDue.UnixMilli(), "+inf", "LIMIT", 0, limit)
+	for r.More() {
+		ids = append(ids, record.Ticket(r.Text()).ID())
+	}
+	if r.Err() != nil {
+		return nil, r.Err()
 	}
 	return q.Describe(ctx, ids...)
 }

@@ -1,8 +1,11 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -14,8 +17,8 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// historyPage is how many items of the stream one call reads.
-const historyPage = 100
+// historyPageSize is how many items of the stream one call reads.
+const historyPageSize = 100
 
 // outcomesField, of meta, counts the outcomes that the history has ever had.
 const outcomesField = "outcomes"
@@ -36,6 +39,47 @@ func (q *Queue) History(ctx context.Context, key string, visit func(record.Histo
 	return q.history(ctx, func(other string) bool { return key == "" || other == key }, visit)
 }
 
+// History is [Queue.History] for all parts, merged by time.
+func (w Whole) History(ctx context.Context, key string, visit func(record.HistoryEntry) bool) (err error) {
+	if key != "" || w.parts == 1 {
+		return w.For(key).History(ctx, key, visit)
+	}
+	type reader struct {
+		head record.HistoryEntry
+		next func() (record.HistoryEntry, bool)
+	}
+	var readers []reader
+	for _, q := range w.Parts() {
+		next, stop := iter.Pull(func(yield func(record.HistoryEntry) bool) {
+			failure := q.History(ctx, "", yield)
+			err = cmp.Or(err, failure)
+		})
+		defer stop()
+		if head, ok := next(); ok {
+			readers = append(readers, reader{head, next})
+		} else if err != nil {
+			return err
+		}
+	}
+	for len(readers) > 0 && err == nil {
+		newest := 0
+		for i := range readers {
+			if readers[i].head.End.After(readers[newest].head.End) {
+				newest = i
+			}
+		}
+		if !visit(readers[newest].head) {
+			break
+		}
+		if head, ok := readers[newest].next(); ok {
+			readers[newest].head = head
+		} else {
+			readers = slices.Delete(readers, newest, newest+1)
+		}
+	}
+	return err
+}
+
 // SuffixedHistory is History for the key name, and for the keys that begin with name and "@".
 func (q *Queue) SuffixedHistory(ctx context.Context, name string, visit func(record.HistoryEntry) bool) error {
 	return q.history(ctx, func(key string) bool { return key == name || isSuffixed(key, name) }, visit)
@@ -49,10 +93,11 @@ func (q *Queue) history(ctx context.Context, wanted func(key string) bool, visit
 	oldest := int64(math.MaxInt64) // the position of the last item that was read
 	for _, stream := range []key{historyKey, longHistoryKey} {
 		for before := "+"; before != ""; {
-			items, err := q.historyBefore(ctx, stream, before)
-			if before = ""; err != nil {
+			items, err := q.historyPage(ctx, "XREVRANGE", stream, before, "-")
+			if err != nil {
 				return err
 			}
+			before = ""
 			for _, item := range items {
 				if item.last >= oldest {
 					continue
@@ -64,8 +109,8 @@ func (q *Queue) history(ctx context.Context, wanted func(key string) bool, visit
 					}
 				}
 			}
-			if len(items) == historyPage {
-				before = "(" + items[historyPage-1].id
+			if len(items) == historyPageSize {
+				before = "(" + items[historyPageSize-1].id
 			} else if len(items) > 0 && items[len(items)-1].isFirst() {
 				return nil // nothing has been trimmed
 			}
@@ -85,14 +130,11 @@ type historyItem struct {
 
 func (h *historyItem) isFirst() bool { return h.last <= int64(len(h.entries)) }
 
-// historyBefore returns a page of items, the newest first.
-func (q *Queue) historyBefore(ctx context.Context, stream key, before string) (items []historyItem, err error) {
-	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-		r := conn.Read(c.Do("XREVRANGE", q.key(stream), before, "-", "COUNT", historyPage))
-		items = readItems(r, stream)
-		return r.Err()
-	})
-	return items, err
+// historyPage returns a page of a stream's items, by XRANGE or XREVRANGE.
+func (q *Queue) historyPage(ctx context.Context, command string, stream key, from, to any) ([]historyItem, error) {
+	r := q.read(ctx, command, stream, from, to, "COUNT", historyPageSize)
+	items := readItems(r, stream)
+	return items, r.Err()
 }
 
 func readItems(r *conn.Reply, stream key) (items []historyItem) {
@@ -204,24 +246,17 @@ const (
 // LastResult returns the latest result of any job with the id, and when it was stored. That time is
 // zero if none is kept.
 func (q *Queue) LastResult(ctx context.Context, id record.ID) (result []byte, at time.Time, err error) {
-	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-		var (
-			origin string
-			ms     int64
-		)
-		c.Send("GET", q.prefix+lastResultKey+id.Field())
-		r := c.Flush()
-		if n, _ := fmt.Sscan(r.Text(), &origin, &ms); n < 2 {
-			return r.Err()
-		}
-		c.Send("GET", q.prefix+resultKey+origin+id.Field())
-		r = c.Flush()
-		if value, ok := strings.CutPrefix(r.Text(), string(rune(record.Done))+resultPrefix); ok {
-			result, at = []byte(value), instant(ms)
-		}
-		return r.Err()
-	})
-	return result, at, err
+	latest, err := stringOrNil(command(ctx, q.store.conn.Do, "GET", q.prefix+lastResultKey+id.Field()))
+	var origin string
+	var ms int64
+	if n, _ := fmt.Sscan(string(latest), &origin, &ms); n < 2 {
+		return nil, time.Time{}, err
+	}
+	value, err := stringOrNil(command(ctx, q.store.conn.Do, "GET", q.prefix+resultKey+origin+id.Field()))
+	if result, ok := bytes.CutPrefix(value, []byte(string(rune(record.Done))+resultPrefix)); ok {
+		return result, instant(ms), nil
+	}
+	return nil, time.Time{}, err
 }
 
 var purgeResultsScript = load[purgeResultsArgs, lua.None]("purge_results")

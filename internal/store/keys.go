@@ -142,6 +142,14 @@ func queueIn(text string) string {
 
 func (q *Queue) key(k key) string { return q.prefix + k.name }
 
+// keys returns the full names of some keys, as the arguments of a command.
+func (q *Queue) keys(keys []key) (names []any) {
+	for _, k := range keys {
+		names = append(names, q.key(k))
+	}
+	return names
+}
+
 var typesScript = load[lua.None, typesReply]("types")
 
 type typesReply struct{ Wrong []WrongKey }
@@ -168,11 +176,7 @@ func (q *Queue) afterError(ctx context.Context, err error) error {
 	if !conn.Says(err, "WRONGTYPE") {
 		return err
 	}
-	var reply typesReply
-	failure := q.store.conn.Try(ctx, q.void, func(c *conn.Conn) (err error) {
-		reply, err = typesScript.Run(c, q.void, &lua.None{})
-		return err
-	})
+	reply, failure := runScript(ctx, q.store.conn.Try, q.void, typesScript, &lua.None{})
 	if failure != nil || len(reply.Wrong) == 0 {
 		return err
 	}
@@ -183,10 +187,7 @@ func (q *Queue) afterError(ctx context.Context, err error) error {
 // WrongKeys returns the namespace's own keys that have the wrong type.
 func (s *Store) WrongKeys(ctx context.Context) (wrong []WrongKey, err error) {
 	for _, k := range []WrongKey{{Key: s.queuesKey(), Want: "set"}, {Key: s.LeaderKey(), Want: "string"}} {
-		err := s.conn.Do(ctx, k.Key, func(c *conn.Conn) (err error) {
-			k.Is, err = redis.String(c.Do("TYPE", k.Key))
-			return err
-		})
+		k.Is, err = redis.String(command(ctx, s.conn.Do, "TYPE", k.Key))
 		if err != nil {
 			return nil, err
 		}

@@ -142,9 +142,9 @@ func (s sizeStage) moveAll() {
 
 func (s sizeStage) count(state State) (n int) {
 	for at := (&Cursor{}); at != nil; {
-		page, next, err := s.q.List(s.Context(), Selection{State: state}, *at)
+		page, next, err := s.q.Whole().List(s.Context(), Selection{State: state}, *at)
 		if state == "" {
-			page, next, err = s.q.Scan(s.Context(), *at)
+			page, next, err = s.q.Whole().Scan(s.Context(), *at)
 		}
 		s.must(err)
 		n, at = n+len(page), next
@@ -317,7 +317,7 @@ var largestTransitions = map[string]func(s sizeStage){
 		s.acknowledge(m, claimed, Ack{Outcome: record.Failed, Error: padded("", record.MaxErrorBytes), Delay: time.Hour})
 		tagged := 0
 		for at := (&Cursor{}); at != nil; {
-			page, next, err := s.q.List(s.Context(), Selection{Tag: s.shape(0).Tags[0]}, *at)
+			page, next, err := s.q.Whole().List(s.Context(), Selection{Tag: s.shape(0).Tags[0]}, *at)
 			s.must(err)
 			tagged, at = tagged+len(page), next
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -103,18 +104,13 @@ type Selection struct {
 }
 
 // List reads one page of jobs. It returns the next cursor, or nil at the end. A page before the end
-// may be empty. Payloads stored externally are not loaded.
-func (q *Queue) List(ctx context.Context, s Selection, at Cursor) (page []Listed, next *Cursor, err error) {
-	return list(s, at, func(from key, at Cursor) ([]Listed, *Cursor, error) { return q.readSource(ctx, from, s, at, pageSize) })
-}
-
-// list has read give a page of the source that the cursor is in. At the end of that source, the
-// next cursor is the start of the next one.
-func list(s Selection, at Cursor, read func(from key, at Cursor) ([]Listed, *Cursor, error)) (page []Listed, next *Cursor, err error) {
+// may be empty. Payloads stored externally are not loaded. In a queue with parts, ready jobs come
+// part by part, and all other jobs in one order.
+func (w Whole) List(ctx context.Context, s Selection, at Cursor) (page []Listed, next *Cursor, err error) {
 	if s.Tag != "" {
-		return read(tagJobsKey, at)
+		return w.readMerged(ctx, tagJobsKey, s, at)
 	}
-	start := seekSource(s.State, s.Group, at)
+	start := seekSource(s, at)
 	if start == nil {
 		return nil, nil, nil
 	}
@@ -122,9 +118,13 @@ func list(s Selection, at Cursor, read func(from key, at Cursor) ([]Listed, *Cur
 	if first := s.From.UnixMilli(); from.byTime() && first > int64(start.position) {
 		start.position, start.after = uint64(first), ""
 	}
-	page, next, err = read(from.key, *start)
+	if from.key.redisType == "list" {
+		page, next, err = w.readInTurn(ctx, from.key, s, *start)
+	} else {
+		page, next, err = w.readMerged(ctx, from.key, s, *start)
+	}
 	if next == nil || from.byTime() && !s.To.IsZero() && int64(next.position) > s.To.UnixMilli() {
-		next = seekSource(s.State, s.Group, Cursor{source: start.source + 1})
+		next = seekSource(s, Cursor{source: start.source + 1})
 	}
 	return slices.DeleteFunc(page, func(l Listed) bool { return !l.Is(from.state) }), next, err
 }
@@ -133,11 +133,13 @@ func (s listSource) byTime() bool {
 	return s.state == Scheduled || s.state == Dead || s.state == Retrying
 }
 
-// seekSource returns at, or the start of the next source that holds the state.
-func seekSource(state State, group string, at Cursor) *Cursor {
+// seekSource returns at, or else the start of the next source that has selected jobs, or else nil.
+func seekSource(s Selection, at Cursor) *Cursor {
 	for ; at.source < len(listSources); at = (Cursor{source: at.source + 1}) {
 		from := listSources[at.source]
-		if (state == "" && from.state != Retrying || from.state == state) && (group == "" || from.state != Ready || from.key == linesKey) {
+		hasState := from.state == s.State || s.State == "" && from.state != Retrying
+		hasGroup := s.Group == "" || from.state != Ready || from.key == linesKey
+		if hasState && hasGroup {
 			return &at
 		}
 	}
@@ -146,8 +148,51 @@ func seekSource(state State, group string, at Cursor) *Cursor {
 
 // Scan is List over the records themselves. It has no order, and can resume only from the end of a
 // page, but misses no job that exists from first page to last.
-func (q *Queue) Scan(ctx context.Context, at Cursor) (page []Listed, next *Cursor, err error) {
-	return q.readSource(ctx, jobsKey, Selection{}, at, pageSize)
+func (w Whole) Scan(ctx context.Context, at Cursor) (page []Listed, next *Cursor, err error) {
+	return w.readInTurn(ctx, jobsKey, Selection{}, at)
+}
+
+// readInTurn reads a page of the cursor's part, or of the next part that has any job.
+func (w Whole) readInTurn(ctx context.Context, from key, s Selection, at Cursor) (page []Listed, next *Cursor, err error) {
+	for ; at.part < w.parts; at = (Cursor{source: at.source, part: at.part + 1}) {
+		if len(page) > 0 {
+			return page, &at, nil
+		}
+		if page, next, err = w.part(at.part).readSource(ctx, from, s, at, pageSize); next != nil || err != nil {
+			break
+		}
+	}
+	return page, next, err
+}
+
+// readMerged reads a page of each part, for a source in which one cursor holds for all parts. It
+// returns the jobs up to the earliest end of a page that has more behind it.
+func (w Whole) readMerged(ctx context.Context, from key, s Selection, at Cursor) (page []Listed, next *Cursor, err error) {
+	// About half of each part's page comes before the first of the pages ends.
+	const fewest = 8
+	size := min(max(2*pageSize/w.parts, fewest), pageSize)
+	type partPage struct {
+		jobs []Listed
+		next *Cursor
+	}
+	pages, err := ReadParts(w, func(q *Queue) (p partPage, err error) {
+		p.jobs, p.next, err = q.readSource(ctx, from, s, at, size)
+		return p, err
+	})
+	if err != nil || w.parts == 1 {
+		return pages[0].jobs, pages[0].next, err
+	}
+	compare := func(a, b Cursor) int {
+		return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.after, b.after))
+	}
+	for _, p := range pages {
+		if page = append(page, p.jobs...); p.next != nil && (next == nil || compare(*p.next, *next) < 0) {
+			next = p.next
+		}
+	}
+	page = slices.DeleteFunc(page, func(l Listed) bool { return next != nil && compare(l.Next, *next) > 0 })
+	slices.SortFunc(page, func(a, b Listed) int { return compare(a.Next, b.Next) })
+	return page, next, nil
 }
 
 // readSource reads a page of one key.
@@ -199,39 +244,52 @@ func (q *Queue) listRunning(ctx context.Context, at Cursor, size int) (page []Li
 	return page, next, err
 }
 
-// CountByTime counts the scheduled, retrying or dead jobs between a selection's times, without reading them.
-func (q *Queue) CountByTime(ctx context.Context, s Selection) (n int, err error) {
+// CountByTime counts the scheduled, retrying or dead jobs between a selection's times, without
+// reading them.
+func (w Whole) CountByTime(ctx context.Context, s Selection) (sum int, err error) {
 	// Scores are whole milliseconds.
 	score := func(t time.Time) string { return strconv.FormatInt(t.Add(time.Millisecond-1).UnixMilli(), 10) }
 	to := "+inf"
 	if !s.To.IsZero() {
 		to = "(" + score(s.To)
 	}
-	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-		for _, from := range listSources {
-			if from.state == s.State {
-				c.Send("ZCOUNT", q.key(from.key), score(s.From), to)
+	counts, err := ReadParts(w, func(q *Queue) (n int, err error) {
+		err = w.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
+			for _, from := range listSources {
+				if from.state == s.State {
+					c.Send("ZCOUNT", q.key(from.key), score(s.From), to)
+				}
 			}
-		}
-		r := c.Flush()
-		for n = 0; r.More(); {
-			n += int(r.Int())
-		}
-		return r.Err()
+			r := c.Flush()
+			for n = 0; r.More(); {
+				n += int(r.Int())
+			}
+			return r.Err()
+		})
+		return n, q.afterError(ctx, err)
 	})
-	return n, q.afterError(ctx, err)
+	for _, n := range counts {
+		sum += n
+	}
+	return sum, err
 }
 
-// NthLatestDeath returns when the nth of the dead jobs died, counting back from the latest, or zero
-// if there are not so many.
-func (q *Queue) NthLatestDeath(ctx context.Context, n int) (died time.Time, err error) {
-	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-		r := conn.Read(c.Do("ZRANGE", q.key(deadKey), n-1, n-1, "REV", "WITHSCORES"))
+// NthLatestDeath returns a time since which about n of the dead jobs have died, or zero if there are
+// not so many. It is exact for a queue without parts.
+func (w Whole) NthLatestDeath(ctx context.Context, n int) (time.Time, error) {
+	if w.parts > 1 {
+		if dead, err := w.CountByTime(ctx, Selection{State: Dead}); dead < n || err != nil {
+			return time.Time{}, err
+		}
+	}
+	rank := (n+w.parts-1)/w.parts - 1 // of the last job in a part's share of n
+	times, err := ReadParts(w, func(q *Queue) (died time.Time, err error) {
+		r := q.read(ctx, "ZRANGE", deadKey, rank, rank, "REV", "WITHSCORES")
 		if r.More() {
 			r.Bytes()
 			died = instant(r.Int())
 		}
-		return r.Err()
+		return died, r.Err()
 	})
-	return died, q.afterError(ctx, err)
+	return slices.MaxFunc(times, time.Time.Compare), err
 }

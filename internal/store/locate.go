@@ -40,32 +40,23 @@ func (s *Store) WhereAre(ctx context.Context, wanted []Wanted, also string) ([]W
 		names = append(names, also)
 	}
 	type row struct{ has, applied, renamed []bool }
-	readAll := func(c *conn.Conn, queues []*Queue) ([]*row, error) {
-		for _, q := range queues {
-			marks, kinds := redis.Args{q.key(forwardedKey)}, redis.Args{q.key(renamesKey)}
-			for _, w := range wanted {
-				c.Send("HEXISTS", q.key(jobsKey), w.Field())
-				marks, kinds = append(marks, w.Mark), append(kinds, w.Kind)
-			}
-			c.Send("ZMSCORE", marks...)
-			c.Send("ZMSCORE", kinds...)
+	send := func(c *conn.Conn, q *Queue) {
+		marks, kinds := redis.Args{q.key(forwardedKey)}, redis.Args{q.key(renamesKey)}
+		for _, w := range wanted {
+			c.Send("HEXISTS", q.key(jobsKey), w.Field())
+			marks, kinds = append(marks, w.Mark), append(kinds, w.Kind)
 		}
-		r, rows := c.Flush(), make([]*row, len(queues))
-		for i := range rows {
-			var read row
-			for range wanted {
-				if !r.Refused() {
-					read.has = append(read.has, r.Int() == 1)
-				}
-			}
-			read.applied, read.renamed = readMembership(r), readMembership(r)
-			if min(len(read.has), len(read.applied), len(read.renamed)) == len(wanted) {
-				rows[i] = &read
-			}
-		}
-		return rows, r.Err()
+		c.Send("ZMSCORE", marks...)
+		c.Send("ZMSCORE", kinds...)
 	}
-	rows, errs := ReadQueues(ctx, s, names, readAll, func(q *Queue) (row, error) {
+	parse := func(r *queueReplies, _ *Queue) *row {
+		var has []bool
+		for range wanted {
+			has = append(has, r.Int() == 1)
+		}
+		return &row{has: has, applied: readMembership(r.Array()), renamed: readMembership(r.Array())}
+	}
+	rows, errs := ReadQueues(ctx, s, names, pipelined(send, parse), func(q *Queue) (row, error) {
 		_, err := q.Stats(ctx) // for the reason
 		return row{}, cmp.Or(err, errors.New("the server refused to read it"))
 	})
@@ -85,12 +76,9 @@ func (s *Store) WhereAre(ctx context.Context, wanted []Wanted, also string) ([]W
 	return found, FirstError(names, errs)
 }
 
-// readMembership reads the reply to a ZMSCORE. It returns nil if the server refused that.
-func readMembership(r *conn.Reply) (isMember []bool) {
-	if r.Refused() {
-		return nil
-	}
-	for scores := r.Array(); scores.More(); {
+// readMembership reads the reply to a ZMSCORE.
+func readMembership(scores *conn.Reply) (isMember []bool) {
+	for scores.More() {
 		isMember = append(isMember, scores.Int() > 0)
 	}
 	return isMember
@@ -118,12 +106,12 @@ func (q *Queue) CheckMisnamed(ctx context.Context, id record.ID) error {
 	if _, isUsed := q.store.queues.Load(q.Name); isUsed {
 		return nil
 	}
-	// The call itself has worked, so a failure here is no reason to fail it.
-	if exists, err := q.Exists(ctx); exists || err != nil {
-		if exists {
-			q.Keep()
-		}
-		return nil //nolint:nilerr // as said
+	exists, err := q.Exists(ctx)
+	if exists {
+		q.Keep()
+	}
+	if exists || err != nil {
+		return nil //nolint:nilerr // the call itself has worked, so a failure here must not fail it
 	}
 	if found, _ := q.store.WhereAre(ctx, []Wanted{{ID: id}}, q.Name); len(found[0].Queues) > 0 {
 		return record.Invalid("there is no queue %q, and the job is in the queue %q: name that one", q.Whole().Name, record.WholeName(found[0].Queues[0]))

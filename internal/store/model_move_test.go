@@ -89,7 +89,7 @@ func drawCancel(ctx context.Context, t *rapid.T, s *Store, names []record.Name) 
 	}
 	for _, name := range everyOrder(names) {
 		calls = append(calls, func() error {
-			_, err := s.Queue(name.Queue).cancelHere(ctx, []Target{{ID: record.ID{Kind: name.Kind, Key: "7"}}}, cancelHow{located: true})
+			_, err := s.Queue(name.Queue).cancelHere(ctx, []Target{{ID: record.ID{Kind: name.Kind, Key: "7"}}}, cancelOption{Located: true})
 			return err
 		})
 	}

@@ -482,7 +482,7 @@ func (m *model) Check(t *rapid.T) {
 
 func (m *model) list(t *rapid.T, state State) (all []Listed) {
 	for at := (&Cursor{}); at != nil; {
-		page, next, err := m.q.List(m.ctx, Selection{State: state}, *at)
+		page, next, err := m.q.Whole().List(m.ctx, Selection{State: state}, *at)
 		must(t, err)
 		all, at = append(all, page...), next
 	}

@@ -126,7 +126,7 @@ const (
 // such a job. Jobs that gather all stay, since each has items of its own.
 func (q *Queue) Settle(ctx context.Context, d *Delivery, names []record.Name) (Standing, error) {
 	remove := func(from *Queue, job Target) (bool, error) {
-		was, err := from.cancelHere(ctx, []Target{job}, cancelHow{located: true, replaced: true})
+		was, err := from.cancelHere(ctx, []Target{job}, cancelOption{Located: true, Replaced: true})
 		return err == nil && was[0] != "", err
 	}
 	for _, name := range names {

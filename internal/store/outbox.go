@@ -188,13 +188,8 @@ func (q *Queue) forwardHere(ctx context.Context, rows []Row, readAt time.Time) (
 			return forwardReply{}, err
 		}
 	}
-	return q.runForward(ctx, &args)
-}
-
-func (q *Queue) runForward(ctx context.Context, args *forwardArgs) (reply forwardReply, err error) {
-	err = q.store.conn.Try(ctx, q.void, func(c *conn.Conn) (err error) {
-		reply, err = confirm(c, q, forwardScript, args)
-		return err
+	reply, err := resultOf(ctx, q.store.conn.Try, q.void, func(c *conn.Conn) (forwardReply, error) {
+		return confirm(c, q, forwardScript, &args)
 	})
 	if err == nil && reply.Count == 0 && reply.Stop == 0 {
 		err = ErrRowsTooOld

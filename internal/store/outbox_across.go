@@ -153,7 +153,7 @@ func (q *Queue) forwardToJob(ctx context.Context, row *Row, names []record.Name,
 // cancelled only if the row is still unmarked, and only as they were listed.
 func (q *Queue) forwardTagCancel(ctx context.Context, row *Row, readAt time.Time) error {
 	_, err := q.store.emptyTag(ctx, row.Tag, func(in *Queue) (reply tagCancelReply, err error) {
-		page, next, err := in.List(ctx, Selection{Tag: row.Tag}, Cursor{})
+		page, next, err := in.readSource(ctx, tagJobsKey, Selection{Tag: row.Tag}, Cursor{}, pageSize)
 		if err == nil {
 			err = q.checkUnmarked(ctx, row.Mark, readAt) // which also ends this loop, if the index has only stray entries
 		}

@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/lua"
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 var poolsScript = load[poolsArgs, poolsReply]("pools")
@@ -162,16 +164,38 @@ type Pool struct {
 
 // Pools returns the queue's pools, those with an expired lease too.
 func (q *Queue) Pools(ctx context.Context) ([]Pool, error) {
-	first, err := retry(ctx, q, poolsScript, &poolsArgs{Cursor: "0"})
+	first, err := retry(ctx, q, poolsScript, &poolsArgs{Cursor: scanStart})
 	if err != nil {
 		return nil, err
 	}
 	return q.poolsFrom(ctx, first)
 }
 
+// Pools returns each pool once, with the jobs that it has from all parts.
+func (w Whole) Pools(ctx context.Context) ([]Pool, error) {
+	parts, err := ReadParts(w, func(q *Queue) ([]Pool, error) { return q.Pools(ctx) })
+	return joinPools(parts), err
+}
+
+// joinPools gives each pool the lease that ends first.
+func joinPools(parts [][]Pool) (all []Pool) {
+	indexes := map[string]int{}
+	for _, p := range slices.Concat(parts...) {
+		i, known := indexes[p.ID]
+		if !known {
+			indexes[p.ID], all = len(all), append(all, p)
+			continue
+		}
+		sum := &all[i]
+		sum.Processing, sum.Overruns = sum.Processing+p.Processing, append(sum.Overruns, p.Overruns...)
+		sum.LeaseEnds, sum.Expired = wait.Earliest(sum.LeaseEnds, p.LeaseEnds), sum.Expired || p.Expired
+	}
+	return all
+}
+
 // Pools returns the pools of queues as users name them, and an error for each queue.
 func (s *Store) Pools(ctx context.Context, names []string) ([][]Pool, []error) {
-	parts, args := PartNames(names...), &poolsArgs{Cursor: "0"}
+	parts, args := PartNames(names...), &poolsArgs{Cursor: scanStart}
 	pools := make([][]Pool, len(parts))
 	firsts, errs := ReadQueues(ctx, s, parts, runForEach(poolsScript, args), func(q *Queue) (poolsReply, error) { return retry(ctx, q, poolsScript, args) })
 	for i, name := range parts {
@@ -193,7 +217,7 @@ func (q *Queue) poolsFrom(ctx context.Context, page poolsReply) (all []Pool, err
 			}
 			all = append(all, p)
 		}
-		if page.Cursor == "0" {
+		if page.Cursor == scanStart {
 			break
 		}
 		page, err = retry(ctx, q, poolsScript, &poolsArgs{Cursor: page.Cursor})

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dueq-go/dueq/internal/conn"
@@ -36,17 +35,15 @@ type registration struct {
 // The list of queues is in a cluster slot of its own, so no queue's script can write it.
 func (s *Store) queuesKey() string { return s.Namespace + ":queues" }
 
-func (s *Store) register(names []string) func(*conn.Conn) error {
-	return func(c *conn.Conn) error {
-		_, err := registerScript.Run(c, s.queuesKey(), &registerArgs{MoversChannel: s.moversChannel(), Names: names})
-		return err
-	}
+func (s *Store) register(ctx context.Context, send sender, names []string) error {
+	_, err := runScript(ctx, send, s.queuesKey(), registerScript, &registerArgs{MoversChannel: s.moversChannel(), Names: names})
+	return err
 }
 
 // Register adds names to the list of queues, in one attempt.
 func (s *Store) Register(ctx context.Context, names []string) error {
 	for chunk := range slices.Chunk(names, maxBatch) {
-		if err := s.conn.Try(ctx, s.queuesKey(), s.register(chunk)); err != nil {
+		if err := s.register(ctx, s.conn.Try, chunk); err != nil {
 			return err
 		}
 	}
@@ -68,7 +65,7 @@ func (q *Queue) ensureRegistered(ctx context.Context) error {
 	at, now, failures := r.at.Load(), time.Now().UnixNano(), s.conn.Failures()
 	if at == 0 {
 		// All parts are listed together, so each of them shows whether the queue exists.
-		if err := s.conn.Do(ctx, s.queuesKey(), s.register(PartNames(q.Whole().Name))); err != nil {
+		if err := s.register(ctx, s.conn.Do, PartNames(q.Whole().Name)); err != nil {
 			return err
 		}
 		r.at.Store(now)
@@ -96,29 +93,6 @@ func (s *Store) QueueNames(ctx context.Context) ([]string, error) {
 // Kinds returns the kinds that the queue's jobs may have, sorted.
 func (q *Queue) Kinds(ctx context.Context) ([]string, error) {
 	return q.store.scanNames(ctx, "SSCAN", q.key(kindsKey))
-}
-
-// scanNames returns a set's members (SSCAN) or the names in a hash (HSCAN) or sorted set (ZSCAN),
-// sorted.
-func (s *Store) scanNames(ctx context.Context, command, key string) ([]string, error) {
-	var all []string
-	err := s.conn.Do(ctx, key, func(c *conn.Conn) error {
-		for cursor := "0"; ; {
-			r := conn.Read(c.Do(command, key, cursor, "COUNT", 1000))
-			cursor = r.Text()
-			for items := r.Array(); items.More(); {
-				all = append(all, items.Text())
-				if command != "SSCAN" {
-					items.Bytes()
-				}
-			}
-			if r.Err() != nil || cursor == "0" {
-				return r.Err()
-			}
-		}
-	})
-	slices.Sort(all)
-	return slices.Compact(all), err
 }
 
 // ShardPatience is how long a read of many queues waits for one server of a
@@ -206,11 +180,7 @@ func ReadQueues[T any](ctx context.Context, s *Store, names []string, shortcut S
 		for i, at := range indexes {
 			queues[i] = s.Queue(names[at])
 		}
-		var found []*T
-		err := s.conn.Do(ctx, queues[0].void, func(c *conn.Conn) (err error) {
-			found, err = shortcut(c, queues)
-			return err
-		})
+		found, err := resultOf(ctx, s.conn.Do, queues[0].void, func(c *conn.Conn) ([]*T, error) { return shortcut(c, queues) })
 		for i, at := range indexes {
 			if err != nil {
 				errs[at], answered[at] = outOfTime(ctx, err), true
@@ -283,34 +253,69 @@ func runForEach[Args, Reply any](s script[Args, Reply], args *Args) Shortcut[Rep
 	}
 }
 
-// skipWithout is the shortcut that gives the zero T for the queues that have none of the given
-// keys.
-func skipWithout[T any](keys ...key) Shortcut[T] {
+// pipelined is the shortcut that sends some commands for each queue, all in one round trip. parse
+// must read all of one queue's replies. A queue gets nil if parse returns nil, or if Redis has
+// refused one of the queue's commands.
+func pipelined[T any](send func(*conn.Conn, *Queue), parse func(*queueReplies, *Queue) *T) Shortcut[T] {
 	return func(c *conn.Conn, queues []*Queue) ([]*T, error) {
 		for _, q := range queues {
-			var names redis.Args
-			for _, k := range keys {
-				names = append(names, q.key(k))
-			}
-			c.Send("EXISTS", names...)
+			send(c, q)
 		}
-		r, skipped := c.Flush(), make([]*T, len(queues))
-		for i := range queues {
-			if !r.Refused() && r.Int() == 0 {
-				skipped[i] = new(T)
+		r, results := c.Flush(), make([]*T, len(queues))
+		for i, q := range queues {
+			replies := queueReplies{all: r}
+			if result := parse(&replies, q); !replies.refused {
+				results[i] = result
 			}
 		}
-		return skipped, r.Err()
+		return results, r.Err()
 	}
 }
 
-// having returns those of the named queues that have any of the given keys.
+// queueReplies reads one queue's replies in a pipeline. A refusal reads as 0 or as an empty array.
+type queueReplies struct {
+	all     *conn.Reply
+	refused bool
+}
+
+func (r *queueReplies) Int() int64 {
+	if r.all.Refused() {
+		r.refused = true
+		return 0
+	}
+	return r.all.Int()
+}
+
+func (r *queueReplies) Array() *conn.Reply {
+	if r.all.Refused() {
+		r.refused = true
+		return conn.Read([]any{}, nil)
+	}
+	return r.all.Array()
+}
+
+// having returns the names of the given queues that have any of the given keys. A queue in which
+// Redis refuses to look counts as having them.
 func (s *Store) having(ctx context.Context, names []string, keys ...key) (found []string, err error) {
-	has, errs := ReadQueues(ctx, s, names, skipWithout[bool](keys...), func(*Queue) (bool, error) { return true, nil })
+	exists := pipelined(
+		func(c *conn.Conn, q *Queue) { c.Send("EXISTS", q.keys(keys)...) },
+		func(r *queueReplies, _ *Queue) *bool { return new(r.Int() > 0) },
+	)
+	has, errs := ReadQueues(ctx, s, names, exists, func(*Queue) (bool, error) { return true, nil })
 	for i, name := range names {
 		if has[i] {
 			found = append(found, name)
 		}
 	}
 	return found, FirstError(names, errs)
+}
+
+// queuesWith returns the names of the queues that have any of the given keys. It fails if any queue
+// cannot be read.
+func (s *Store) queuesWith(ctx context.Context, keys ...key) (found []string, err error) {
+	names, err := s.QueueNames(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.having(ctx, s.withUsed(names), keys...) // the list may have lost some, until a mover restores them
 }

@@ -56,10 +56,8 @@ func (s *Store) ReportRelay(ctx context.Context, name string, state RelayState) 
 
 // ForgetRelay deletes a relay's state, in one attempt.
 func (s *Store) ForgetRelay(ctx context.Context, name string) error {
-	return s.conn.Try(ctx, s.relaysKey(), func(c *conn.Conn) error {
-		_, err := c.Do("HDEL", s.relaysKey(), name)
-		return err
-	})
+	_, err := command(ctx, s.conn.Try, "HDEL", s.relaysKey(), name)
+	return err
 }
 
 // Relays returns the states that have not expired, by source. Outboxes on several servers can have
@@ -90,20 +88,15 @@ func (s *Store) relayedKey() string { return s.Namespace + ":relayed" }
 
 // Relayed returns the offset of the last NoteRelayed for a source, if there was one.
 func (s *Store) Relayed(ctx context.Context, source string) (offset time.Duration, found bool, err error) {
-	err = s.conn.Try(ctx, s.relayedKey(), func(c *conn.Conn) error {
-		ms, err := redis.Int64(c.Do("HGET", s.relayedKey(), source))
-		if offset, found = time.Duration(ms)*time.Millisecond, err == nil; errors.Is(err, redis.ErrNil) {
-			return nil
-		}
-		return err
-	})
-	return offset, found, err
+	ms, err := redis.Int64(command(ctx, s.conn.Try, "HGET", s.relayedKey(), source))
+	if errors.Is(err, redis.ErrNil) {
+		return 0, false, nil
+	}
+	return time.Duration(ms) * time.Millisecond, err == nil, err
 }
 
 // NoteRelayed notes that a relay has begun to take entries from a source.
 func (s *Store) NoteRelayed(ctx context.Context, source string, offset time.Duration) error {
-	return s.conn.Try(ctx, s.relayedKey(), func(c *conn.Conn) error {
-		_, err := c.Do("HSET", s.relayedKey(), source, offset.Milliseconds())
-		return err
-	})
+	_, err := command(ctx, s.conn.Try, "HSET", s.relayedKey(), source, offset.Milliseconds())
+	return err
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/gomodule/redigo/redis"
 
@@ -63,11 +61,7 @@ func (q *Queue) Remove(ctx context.Context) (found bool, err error) {
 		return false, fmt.Errorf("%w: a kind in it has another name, through which a cancel still finds its jobs: "+
 			"remove it a week after the last Formerly has gone, or first run `dueq queue forget-names`", ErrQueueInUse)
 	}
-	s, listed := q.store, false
-	err = s.conn.Do(ctx, s.queuesKey(), func(c *conn.Conn) (err error) {
-		listed, err = redis.Bool(c.Do("SREM", s.queuesKey(), q.Name))
-		return err
-	})
+	listed, err := redis.Bool(command(ctx, q.store.conn.Do, "SREM", q.store.queuesKey(), q.Name))
 	q.Forget()
 	return listed || reply.HadKeys, cmp.Or(err, q.PurgeResults(ctx))
 }
@@ -91,15 +85,8 @@ func (q *Queue) Exists(ctx context.Context) (exists bool, err error) {
 	if exists, err = q.InUse(ctx); exists || err != nil {
 		return exists, err
 	}
-	s := q.store
-	err = s.conn.Try(ctx, s.queuesKey(), func(c *conn.Conn) (err error) {
-		exists, err = redis.Bool(c.Do("SISMEMBER", s.queuesKey(), q.Name))
-		return err
-	})
-	return exists, err
+	return redis.Bool(command(ctx, q.store.conn.Try, "SISMEMBER", q.store.queuesKey(), q.Name))
 }
-
-var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`)
 
 // Drop deletes the namespace's queues with all their jobs, the list of queues
 // and the movers' lock. Stop its pools and movers first. A namespace that only
@@ -120,11 +107,7 @@ func (s *Store) Drop(ctx context.Context) error {
 	}
 	// The list goes last, so that a Drop that fails can be repeated.
 	for _, key := range []string{s.LeaderKey(), s.conn.ReplicaNoteKey, s.retentionKey(), s.relayedKey(), s.activityKey(), s.appliedKey(), s.queuesKey()} {
-		err := s.conn.Do(ctx, key, func(c *conn.Conn) error {
-			_, err := c.Do("UNLINK", key)
-			return err
-		})
-		if err != nil {
+		if _, err := command(ctx, s.conn.Do, "UNLINK", key); err != nil {
 			return err
 		}
 	}
@@ -140,26 +123,4 @@ func (q *Queue) drop(ctx context.Context) (err error) {
 		})
 	}
 	return err
-}
-
-const scanStart = "0"
-
-// scanKeys visits one page of the queue's keys whose names match a pattern, and returns the next
-// cursor, or "" at the end. Each page is a call of its own, since a scan of a large database
-// outlasts any one deadline.
-func (q *Queue) scanKeys(ctx context.Context, pattern, cursor string, visit func(c *conn.Conn, keys []string) error) (next string, err error) {
-	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-		r := conn.Read(c.Do("SCAN", cursor, "MATCH", globEscaper.Replace(q.prefix)+pattern, "COUNT", maxBatch))
-		if next = r.Text(); next == scanStart {
-			next = ""
-		}
-		keys := r.Array().Texts()
-		for some := range slices.Chunk(keys, maxBatch) {
-			if err := visit(c, some); err != nil {
-				return err
-			}
-		}
-		return r.Err()
-	})
-	return next, err
 }

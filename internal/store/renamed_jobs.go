@@ -192,7 +192,7 @@ func (q *Queue) locate(ctx context.Context, jobs []Job) ([]record.Name, error) {
 
 // cancelRenamed finishes a cancel whose script has left some targets alone.
 func (q *Queue) cancelRenamed(ctx context.Context, targets []Target, was []State, interrupt bool) ([]State, error) {
-	was, how := slices.Clone(was), cancelHow{interrupt: interrupt, located: true}
+	was = slices.Clone(was)
 	byKind := map[string][]int{}
 	for i, t := range targets {
 		if was[i] == leftRenamed {
@@ -206,7 +206,7 @@ func (q *Queue) cancelRenamed(ctx context.Context, targets []Target, was []State
 			if err == nil && slices.Equal(names, visited) {
 				break
 			} else if err == nil {
-				err = q.store.cancelUnder(ctx, names, targets, indexes, was, how)
+				err = q.store.cancelUnder(ctx, names, targets, indexes, was, interrupt)
 			}
 			if err != nil {
 				return was, unansweredError{err}
@@ -218,7 +218,8 @@ func (q *Queue) cancelRenamed(ctx context.Context, targets []Target, was []State
 }
 
 // cancelUnder cancels the targets with the given indexes under all names, and notes in was what it finds.
-func (s *Store) cancelUnder(ctx context.Context, names []record.Name, targets []Target, indexes []int, was []State, how cancelHow) error {
+func (s *Store) cancelUnder(ctx context.Context, names []record.Name, targets []Target, indexes []int, was []State, interrupt bool) error {
+	option := cancelOption{Interrupt: interrupt, Located: true}
 	order, foundUnder := everyOrder(names), map[int]record.Name{}
 	if slices.ContainsFunc(indexes, func(i int) bool { return targets[i].state != "" }) {
 		order = slices.Concat(names, names)
@@ -239,7 +240,7 @@ func (s *Store) cancelUnder(ctx context.Context, names []record.Name, targets []
 			}
 			here, which = append(here, t), append(which, i)
 		}
-		states, err := byPart(s.Whole(name.Queue), here, func(q *Queue, own []Target) ([]State, error) { return q.cancelHere(ctx, own, how) })
+		states, err := byPart(s.Whole(name.Queue), here, func(q *Queue, own []Target) ([]State, error) { return q.cancelHere(ctx, own, option) })
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/lua"
 	"github.com/dueq-go/dueq/internal/record"
 )
@@ -49,16 +48,13 @@ func (r Rename) member() string {
 
 // Renames returns the other names of the queue's kinds.
 func (q *Queue) Renames(ctx context.Context) (renames []Rename, err error) {
-	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-		r := conn.Read(c.Do("ZRANGE", q.key(renamesKey), 0, -1))
-		for renames = nil; r.More(); {
-			if f := strings.Split(r.Text(), "\t"); len(f) == 4 {
-				renames = append(renames, Rename{Kind: f[0], IsFormer: f[1] == rolePresent, Other: record.Name{Queue: f[2], Kind: f[3]}})
-			}
+	r := q.read(ctx, "ZRANGE", renamesKey, 0, -1)
+	for _, member := range r.Texts() {
+		if f := strings.Split(member, "\t"); len(f) == 4 {
+			renames = append(renames, Rename{Kind: f[0], IsFormer: f[1] == rolePresent, Other: record.Name{Queue: f[2], Kind: f[3]}})
 		}
-		return r.Err()
-	})
-	return renames, q.afterError(ctx, err)
+	}
+	return renames, r.Err()
 }
 
 // namesOf returns all the names of one of the queue's kinds, that one first.
@@ -200,28 +196,26 @@ func (s *Store) checkNames(ctx context.Context, names []record.Name) error {
 	return nil
 }
 
-// HasJobsOf reports whether the queue has a job or a taken key of a kind. In a large queue it looks
-// at only some, and whole is then false.
-func (w Whole) HasJobsOf(ctx context.Context, kind string) (found, whole bool, err error) {
-	whole = true
+// HasJobsOf reports whether the queue has a job or a taken key of a kind. In a large queue it reads
+// only some of them, so isCertain is false if it finds none.
+func (w Whole) HasJobsOf(ctx context.Context, kind string) (found, isCertain bool, err error) {
+	isCertain = true
 	for _, q := range w.Parts() {
-		found, sawAll, err := q.hasJobsOf(ctx, kind)
-		if whole = whole && sawAll; found || err != nil {
-			return found, true, err
+		kinds, err := q.Kinds(ctx)
+		if err != nil {
+			return false, true, err
+		}
+		keys := []key{takenKey}
+		if slices.Contains(kinds, kind) {
+			keys = []key{jobsKey, takenKey}
+		}
+		for _, k := range keys {
+			sawAll, err := q.scanFields(ctx, k, globEscaper.Replace(kind)+"\t*", func(string) { found = true })
+			if found || err != nil {
+				return found, true, err
+			}
+			isCertain = isCertain && sawAll
 		}
 	}
-	return false, whole, nil
-}
-
-func (q *Queue) hasJobsOf(ctx context.Context, kind string) (found, whole bool, err error) {
-	pattern, note := globEscaper.Replace(kind)+"\t*", func(string) { found = true }
-	kinds, err := q.Kinds(ctx)
-	if whole = true; err == nil && slices.Contains(kinds, kind) {
-		whole, err = q.scanFields(ctx, jobsKey, pattern, note)
-	}
-	if err != nil || found {
-		return found, true, err
-	}
-	allTaken, err := q.scanFields(ctx, takenKey, pattern, note)
-	return found, found || whole && allTaken, err
+	return false, isCertain, nil
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/conn"
@@ -107,26 +105,22 @@ func (q *Queue) lookForOrigins(c *conn.Conn, wanted []endKey) (map[endKey]sighti
 
 // lookInHistory moves jobs from missing to seen as it finds their outcomes. It reads back to since.
 func (q *Queue) lookInHistory(c *conn.Conn, since time.Time, missing map[endKey]bool, seen map[endKey]sighting) error {
-	const page = 10 * historyPage
+	const page = 10 * historyPageSize
 	for before := "+"; len(missing) > 0; {
 		r := conn.Read(c.Do("XREVRANGE", q.key(historyKey), before, "-", "COUNT", page))
 		isLast := r.Len() < page
-		for r.More() {
-			item := r.Array()
-			id, fields := item.Text(), item.Array().Texts()
-			last, _ := strconv.ParseInt(strings.TrimSuffix(id, "-0"), 10, 64)
-			entries := unpackEntries(fields)
-			for _, e := range slices.Backward(entries) {
-				// An ignored outcome is that of a run which went on, and comes after the job's own end.
+		for _, item := range readItems(r, historyKey) {
+			for _, e := range slices.Backward(item.entries) {
+				// An ignored outcome is from a run that went on, and comes after the job's own end.
 				if key := (endKey{e.ID, e.Origin}); missing[key] {
-					token := JobToken{Origin: e.Origin, Outcomes: last - int64(len(entries))}
+					token := JobToken{Origin: e.Origin, Outcomes: item.last - int64(len(item.entries))}
 					seen[key] = sighting{Receipt{Due: e.Due, Token: token}, e.Outcome}
 					if !e.Ignored {
 						delete(missing, key)
 					}
 				}
 			}
-			before, isLast = "("+id, isLast || writtenAt(fields).Before(since)
+			before, isLast = "("+item.id, isLast || item.written.Before(since)
 		}
 		if r.Err() != nil || isLast {
 			return r.Err()
@@ -168,12 +162,9 @@ func (q *Queue) scheduleRest(c *conn.Conn, entries []entry) ([]Receipt, error) {
 	return receipts, nil
 }
 
+// sendEntries stores a batch of entries. It is the send function of the queue's batcher.
 func (q *Queue) sendEntries(ctx context.Context, entries []entry) ([]Receipt, error) {
-	return inSeveralCalls(entries, func(part []entry) (receipts []Receipt, err error) {
-		err = q.repeatChange(ctx, func(c *conn.Conn) (err error) {
-			receipts, err = q.scheduleRest(c, part)
-			return err
-		})
-		return receipts, err
+	return inSeveralCalls(entries, func(left []entry) ([]Receipt, error) {
+		return repeatChange(ctx, q, func(c *conn.Conn) ([]Receipt, error) { return q.scheduleRest(c, left) })
 	})
 }

@@ -48,10 +48,10 @@ func (s *Store) retentionKey() string { return s.Namespace + ":retention" }
 
 // Retention returns what has been set, in one attempt.
 func (s *Store) Retention(ctx context.Context) (r Retention, err error) {
-	err = s.conn.Try(ctx, s.retentionKey(), func(c *conn.Conn) error {
-		fields, err := redis.Values(c.Do("HGETALL", s.retentionKey()))
-		return cmp.Or(err, redis.ScanStruct(fields, &r))
-	})
+	fields, err := redis.Values(command(ctx, s.conn.Try, "HGETALL", s.retentionKey()))
+	if err == nil {
+		err = redis.ScanStruct(fields, &r)
+	}
 	return r, err
 }
 

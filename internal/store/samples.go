@@ -8,7 +8,6 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
-	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/lua"
 	"github.com/dueq-go/dueq/internal/record"
 )
@@ -151,13 +150,10 @@ func (s *Store) Samples(ctx context.Context, queues []string, series Series, now
 	for i := range series.Buckets {
 		samples[i].From, fields = series.start(first+i), append(fields, series.field(first+i))
 	}
-	values, errs := ReadQueues(ctx, s, PartNames(queues...), nil, func(q *Queue) (values []string, err error) {
-		err = s.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-			r := conn.Read(c.Do("HMGET", append(redis.Args{q.key(samplesKey)}, fields...)...))
-			values = r.Texts()
-			return r.Err()
-		})
-		return values, q.afterError(ctx, err)
+	values, errs := ReadQueues(ctx, s, PartNames(queues...), nil, func(q *Queue) ([]string, error) {
+		r := q.read(ctx, "HMGET", samplesKey, fields...)
+		values := r.Texts()
+		return values, r.Err()
 	})
 	for _, ofQueue := range values {
 		for i, value := range ofQueue {

@@ -37,7 +37,8 @@ func (s fastScript[Args, Reply]) choose(usual bool) script[Args, Reply] {
 	return s.general
 }
 
-// try runs a script once.
+// try runs a script once. Every move and exchange comes through here, so it avoids runScript, which
+// allocates a closure.
 func try[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args) (reply Reply, err error) {
 	err = q.store.conn.Try(ctx, q.void, func(c *conn.Conn) (err error) {
 		reply, err = s.Run(c, q.void, args)
@@ -48,12 +49,14 @@ func try[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], 
 
 // retry runs a script, and runs it again after transient failures until ctx ends. The script must
 // be safe to repeat with the same arguments.
-func retry[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args) (reply Reply, err error) {
-	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
-		reply, err = s.Run(c, q.void, args)
-		return err
-	})
+func retry[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args) (Reply, error) {
+	reply, err := runScript(ctx, q.store.conn.Do, q.void, s, args)
 	return reply, q.afterError(ctx, err)
+}
+
+// runScript runs a script for any key, and leaves its error as it is.
+func runScript[Args, Reply any](ctx context.Context, send sender, key string, s script[Args, Reply], args *Args) (Reply, error) {
+	return resultOf(ctx, send, key, func(c *conn.Conn) (Reply, error) { return s.Run(c, key, args) })
 }
 
 // A call names a client's change, so that its script knows a repeat: see calls.lua. It is a random
@@ -84,22 +87,22 @@ func (q *Queue) repeatsFor(ctx context.Context) time.Duration {
 }
 
 // change is like retry, for a client's change: it also waits for the replicas to confirm it.
-func change[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args) (reply Reply, err error) {
-	err = q.repeatChange(ctx, func(c *conn.Conn) (err error) {
-		reply, err = confirm(c, q, s, args)
-		return err
-	})
-	return reply, err
+func change[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply], args *Args) (Reply, error) {
+	return repeatChange(ctx, q, func(c *conn.Conn) (Reply, error) { return confirm(c, q, s, args) })
 }
 
 // repeatChange makes attempts at a change until one succeeds, fails for good, or time runs out.
-func (q *Queue) repeatChange(ctx context.Context, attempt func(*conn.Conn) error) error {
+func repeatChange[T any](ctx context.Context, q *Queue, attempt func(*conn.Conn) (T, error)) (result T, err error) {
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) > longestCall {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, longestCall)
 		defer cancel()
 	}
-	return q.afterError(ctx, q.store.conn.Do(ctx, q.void, attempt))
+	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
+		result, err = attempt(c)
+		return err
+	})
+	return result, q.afterError(ctx, err)
 }
 
 // confirm runs a script once, and waits for the replicas. If only the wait fails, it returns the

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -8,10 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
-
 	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 var statsScript = load[statsArgs, statsReply]("stats")
@@ -118,11 +118,26 @@ func (s *Stats) Late() time.Duration { return max(s.Waited(s.NextDue), s.Waited(
 // Stats counts the queue. That takes one call, unless stale tickets lie at the
 // front of a ready list or there are hundreds of pools.
 func (q *Queue) Stats(ctx context.Context) (Stats, error) {
-	r, err := q.readStats(ctx)
+	args := statsArgs{Tickets: firstTickets}
+	page, err := retry(ctx, q, statsScript, &args)
 	if err != nil {
 		return Stats{}, err
 	}
-	return r.stats(), nil
+	s := page.stats()
+	// Later pages only look for the oldest ready job and the oldest running job.
+	for page.NextTicket > 0 || page.NextPool > 0 {
+		if page.NextTicket > 0 {
+			args.SkipTickets, args.Tickets = page.NextTicket, maxMove
+		}
+		args.SkipPools = max(args.SkipPools, page.NextPool)
+		if page, err = retry(ctx, q, statsScript, &args); err != nil {
+			return Stats{}, err
+		}
+		s.AnyNotReady = s.AnyNotReady || page.AnyNotReady
+		s.NextReadyDue = wait.Earliest(s.NextReadyDue, instant(page.NextReadyDue))
+		s.OldestStart = wait.Earliest(s.OldestStart, instant(page.OldestStart))
+	}
+	return s, nil
 }
 
 func (r *statsReply) stats() Stats {
@@ -135,21 +150,15 @@ func (r *statsReply) stats() Stats {
 	if r.NextHoldEnd < record.LastDue.UnixMilli() {
 		s.NextHoldEnd = instant(r.NextHoldEnd)
 	}
-	var gate gateState
+	meta := map[string]string{}
 	for pair := range slices.Chunk(r.Meta, 2) {
-		field, value := pair[0], pair[1]
-		s.Flow.read(field, value, s.Now)
-		gate.read(field, value)
-		switch name, isTotal := strings.CutPrefix(field, totalPrefix); {
-		case isTotal:
-			s.Totals[name], _ = strconv.ParseInt(value, 10, 64)
-		case field == lastPutOffField:
-			_, id, _ := strings.Cut(value, " ")
-			s.LastPutOff = record.ParseID(id)
-		case field == sampledField:
-			s.sampled = value
+		meta[pair[0]] = pair[1]
+		if name, isTotal := strings.CutPrefix(pair[0], totalPrefix); isTotal {
+			s.Totals[name], _ = strconv.ParseInt(pair[1], 10, 64)
 		}
 	}
+	_, putOff, _ := strings.Cut(meta[lastPutOffField], " ")
+	s.Flow, s.LastPutOff, s.sampled = readFlow(meta, s.Now), record.ParseID(putOff), meta[sampledField]
 	s.AnyNotReady, s.RecentlyDead = r.AnyNotReady, r.RecentlyDead
 	if len(r.RecentSamples) > 0 {
 		s.Recent = s.recentRuns(r.RecentSamples)
@@ -158,32 +167,55 @@ func (r *statsReply) stats() Stats {
 	if s.Flow.Capacity > 0 {
 		s.Room = s.Flow.Capacity - s.Scheduled - s.Ready
 	}
+	gate := readGate(meta)
 	s.LimitedBy, s.NextStart = gate.limitedBy(&s), gate.nextToken(s.Flow.Rate, s.Now)
 	return s
 }
 
-// readStats reads on until it has seen the oldest ready and the oldest running job.
-func (q *Queue) readStats(ctx context.Context) (statsReply, error) {
-	args := statsArgs{Tickets: firstTickets}
-	first, err := retry(ctx, q, statsScript, &args)
-	for page := first; err == nil && (page.NextTicket > 0 || page.NextPool > 0); {
-		if page.NextTicket > 0 {
-			args.SkipTickets, args.Tickets = page.NextTicket, maxMove
-		}
-		args.SkipPools = max(args.SkipPools, page.NextPool)
-		page, err = retry(ctx, q, statsScript, &args)
-		first.AnyNotReady = first.AnyNotReady || page.AnyNotReady
-		first.NextReadyDue, first.OldestStart = earlier(first.NextReadyDue, page.NextReadyDue), earlier(first.OldestStart, page.OldestStart)
+// Stats adds up the counts of all parts.
+func (w Whole) Stats(ctx context.Context) (Stats, error) {
+	if w.parts == 1 {
+		return w.First().Stats(ctx)
 	}
-	return first, err
+	stats, errs := w.store.Survey(ctx, []string{w.Name})
+	return stats[0], errs[0]
 }
 
-// earlier returns the earlier of two times, where 0 is none.
-func earlier(a, b int64) int64 {
-	if a == 0 || b == 0 {
-		return max(a, b)
+// joinStats returns the Stats of a queue with parts. Such a queue has no groups.
+func joinStats(parts []Stats) Stats {
+	sum := Stats{Parts: parts, Totals: map[string]int64{}, Room: parts[0].Room, NextStart: parts[0].NextStart}
+	for i := range parts {
+		p := &parts[i]
+		sum.Scheduled, sum.Ready, sum.Processing, sum.Dead = sum.Scheduled+p.Scheduled, sum.Ready+p.Ready, sum.Processing+p.Processing, sum.Dead+p.Dead
+		sum.Suspects, sum.Retrying, sum.Detached = sum.Suspects+p.Suspects, sum.Retrying+p.Retrying, sum.Detached+p.Detached
+		sum.DueInMinute, sum.DueInHour, sum.DueInDay = sum.DueInMinute+p.DueInMinute, sum.DueInHour+p.DueInHour, sum.DueInDay+p.DueInDay
+		sum.RecentlyDead += p.RecentlyDead
+		sum.Recent.Done, sum.Recent.Failed = sum.Recent.Done+p.Recent.Done, sum.Recent.Failed+p.Recent.Failed
+		for name, n := range p.Totals {
+			sum.Totals[name] += n
+		}
+
+		if p.Now.After(sum.Now) {
+			sum.Now = p.Now
+		}
+		sum.NextDue, sum.NextReadyDue = wait.Earliest(sum.NextDue, p.NextDue), wait.Earliest(sum.NextReadyDue, p.NextReadyDue)
+		sum.NextTick, sum.OldestStart = wait.Earliest(sum.NextTick, p.NextTick), wait.Earliest(sum.OldestStart, p.OldestStart)
+		if p.NextStart.Before(sum.NextStart) {
+			sum.NextStart = p.NextStart
+		}
+
+		// A pool works on every part.
+		sum.Pools, sum.ExpiredPools, sum.AnyNotReady = max(sum.Pools, p.Pools), max(sum.ExpiredPools, p.ExpiredPools), sum.AnyNotReady || p.AnyNotReady
+		sum.Room, sum.LimitedBy, sum.LastPutOff = min(sum.Room, p.Room), max(sum.LimitedBy, p.LimitedBy), cmp.Or(sum.LastPutOff, p.LastPutOff)
+		sum.Flow.add(p.Flow)
+		if p.Flow.Paused {
+			sum.PausedParts++
+		}
 	}
-	return min(a, b)
+	if sum.PausedParts == len(parts) {
+		sum.Flow.Paused, sum.Flow.Resumes = true, parts[0].Flow.Resumes
+	}
+	return sum
 }
 
 // Survey returns the Stats of queues as users name them, and an error for each. It takes
@@ -224,52 +256,28 @@ func statsOfMany(c *conn.Conn, queues []*Queue) ([]*Stats, error) {
 	return stats, nil
 }
 
-// contentKeys returns the keys that do not exist while the queue is empty.
-func (q *Queue) contentKeys() redis.Args {
-	var keys redis.Args
-	for _, k := range allKeys {
-		if k != metaKey && k != historyKey && k != longHistoryKey && k != poolsKey && k != leasesKey && k != samplesKey {
-			keys = append(keys, q.key(k))
-		}
-	}
-	return keys
-}
-
 // readEmpty returns what stats.lua would for the queues that are empty, and nil for the others.
 func readEmpty(c *conn.Conn, queues []*Queue) ([]*statsReply, error) {
 	now, err := nowMillis(c)
 	if err != nil {
 		return nil, err
 	}
-	for _, q := range queues {
-		c.Send("EXISTS", q.contentKeys()...)
+	keptWhenEmpty := []key{metaKey, historyKey, longHistoryKey, poolsKey, leasesKey, samplesKey}
+	contentKeys := slices.DeleteFunc(slices.Clone(allKeys), func(k key) bool { return slices.Contains(keptWhenEmpty, k) })
+	send := func(c *conn.Conn, q *Queue) {
+		c.Send("EXISTS", q.keys(contentKeys)...)
 		c.Send("ZCOUNT", q.key(leasesKey), now, "+inf")
 		c.Send("XLEN", q.key(historyKey)) // only to detect a key of the wrong type
 		c.Send("HVALS", q.key(poolsKey))
 		c.Send("HGETALL", q.key(metaKey))
 	}
-	r, replies := c.Flush(), make([]*statsReply, len(queues))
-	for i, q := range queues {
-		refused := false
-		count := func() int {
-			if r.Refused() {
-				refused = true
-				return 0
-			}
-			return int(r.Int())
+	parse := func(r *queueReplies, q *Queue) *statsReply {
+		content, livePools, _, pools, meta := r.Int(), int(r.Int()), r.Int(), r.Array().Texts(), r.Array().Texts()
+		if content > 0 || q.Whole().Name != q.Name { // an empty part's recent runs count in its queue's
+			return nil
 		}
-		texts := func() []string {
-			if r.Refused() {
-				refused = true
-				return nil
-			}
-			return r.Array().Texts()
-		}
-		content, livePools, _, pools, meta := count(), count(), count(), texts(), texts()
-		if content == 0 && !refused && q.Whole().Name == q.Name { // an empty part's recent runs count in its queue's
-			anyNotReady := slices.ContainsFunc(pools, func(entry string) bool { return strings.Contains(entry, notReadyText) })
-			replies[i] = &statsReply{Now: now, Pools: livePools, ExpiredPools: len(pools) - livePools, AnyNotReady: anyNotReady, Meta: meta}
-		}
+		anyNotReady := slices.ContainsFunc(pools, func(entry string) bool { return strings.Contains(entry, notReadyText) })
+		return &statsReply{Now: now, Pools: livePools, ExpiredPools: len(pools) - livePools, AnyNotReady: anyNotReady, Meta: meta}
 	}
-	return replies, r.Err()
+	return pipelined(send, parse)(c, queues)
 }

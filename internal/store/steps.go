@@ -76,11 +76,9 @@ func (q *Queue) SaveStep(ctx context.Context, ticket record.Ticket, s record.Ste
 // TakeGathered returns the packed calls for the run that has ticket. Every run of a job gets the
 // calls that its first run got.
 func (q *Queue) TakeGathered(ctx context.Context, ticket record.Ticket) ([]byte, error) {
-	var reply stepReply
-	err := q.repeatChange(ctx, func(c *conn.Conn) (err error) {
+	reply, err := repeatChange(ctx, q, func(c *conn.Conn) (stepReply, error) {
 		c.AllowBytes(record.MaxStepBytes)
-		reply, err = confirm(c, q, takeGatheredScript, &stepsArgs{Ticket: ticket})
-		return err
+		return confirm(c, q, takeGatheredScript, &stepsArgs{Ticket: ticket})
 	})
 	if err = cmp.Or(err, refusals[reply.Refusal]); err != nil {
 		return nil, err
@@ -94,11 +92,9 @@ func (q *Queue) TakeGathered(ctx context.Context, ticket record.Ticket) ([]byte,
 // Steps returns the steps of the job that has ticket, the oldest first, or ErrRunOver if no job has
 // that ticket.
 func (q *Queue) Steps(ctx context.Context, ticket record.Ticket) (steps []record.Step, err error) {
-	var reply stepsReply
-	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
+	reply, err := resultOf(ctx, q.store.conn.Do, q.void, func(c *conn.Conn) (stepsReply, error) {
 		c.AllowBytes(record.MaxStepBytes)
-		reply, err = stepsScript.Run(c, q.void, &stepsArgs{Ticket: ticket})
-		return err
+		return stepsScript.Run(c, q.void, &stepsArgs{Ticket: ticket})
 	})
 	if err == nil && !reply.Live {
 		err = ErrRunOver

@@ -9,13 +9,11 @@ package store
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
 	"github.com/sirupsen/logrus"
 
 	"github.com/dueq-go/dueq/internal/conn"
@@ -118,7 +116,11 @@ func (s *Store) Queue(name string) *Queue {
 		q, _ := found.(*Queue)
 		return q
 	}
-	return s.newQueue(name)
+	prefix := KeyPrefix(s.Namespace, name)
+	q := &Queue{Name: name, store: s, prefix: prefix, void: prefix + voidKey}
+	q.schedules = batcher[entry, Receipt]{store: s, send: q.sendEntries}
+	q.cancels = batcher[cancellation, State]{store: s, send: q.sendCancellations}
+	return q
 }
 
 // Keep makes the store count the queue as used. Its callers then share round trips.
@@ -128,14 +130,6 @@ func (q *Queue) Keep() { q.store.queues.LoadOrStore(q.Name, q) }
 func (q *Queue) Forget() {
 	q.store.queues.Delete(q.Name)
 	q.registration.at.Store(0)
-}
-
-func (s *Store) newQueue(name string) *Queue {
-	prefix := KeyPrefix(s.Namespace, name)
-	q := &Queue{Name: name, store: s, prefix: prefix, void: prefix + voidKey}
-	q.schedules = batcher[entry, Receipt]{store: s, send: q.sendEntries}
-	q.cancels = batcher[cancellation, State]{store: s, send: q.sendCancellations}
-	return q
 }
 
 // LeaderKey returns the key of the movers' lock.
@@ -181,18 +175,12 @@ func (s *Store) Conn() *conn.Client { return s.conn }
 func (s *Store) Address() string { return s.conn.String() }
 
 // Leader returns the mover that holds the lock, or "".
-func (s *Store) Leader(ctx context.Context) (id string, err error) {
-	err = s.conn.Do(ctx, s.LeaderKey(), func(c *conn.Conn) error {
-		id, err = redis.String(c.Do("GET", s.LeaderKey()))
-		if errors.Is(err, redis.ErrNil) {
-			return nil
-		}
-		return err
-	})
+func (s *Store) Leader(ctx context.Context) (string, error) {
+	id, err := stringOrNil(command(ctx, s.conn.Do, "GET", s.LeaderKey()))
 	if err != nil {
 		return "", fmt.Errorf("read the movers' lock: %w", err)
 	}
-	return id, nil
+	return string(id), nil
 }
 
 // AdviseOnce calls advise unless an earlier call has finished, so that a client's pools and movers
@@ -226,7 +214,7 @@ type Names struct {
 // That queue does not count as used, since it need not exist.
 func (s *Store) Names(queue string) Names {
 	return Names{
-		QueueKey: s.newQueue(queue).void, QueueList: s.queuesKey(), Lock: s.LeaderKey(),
+		QueueKey: s.Queue(queue).void, QueueList: s.queuesKey(), Lock: s.LeaderKey(),
 		MoversChannel: s.moversChannel(), PoolsChannel: s.poolsChannel(),
 	}
 }

@@ -50,16 +50,6 @@ type TagCounts struct{ Pending, Done, Dead, Cancelled, Waiting int }
 // A tagSnapshot has a tag's row for each queue that knows the tag. It was not taken at one instant.
 type tagSnapshot map[string]tagRow
 
-// queuesWith returns the names of the queues that have any of the given keys. It fails if any queue
-// cannot be read.
-func (s *Store) queuesWith(ctx context.Context, keys ...key) (found []string, err error) {
-	names, err := s.QueueNames(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.having(ctx, s.withUsed(names), keys...) // the list may have lost some, until a mover restores them
-}
-
 // readTags fails if any queue cannot be read, since that queue may have the jobs that matter.
 func (s *Store) readTags(ctx context.Context, tags []string, watch bool) (map[string]tagSnapshot, error) {
 	if len(tags) == 0 {
@@ -97,18 +87,12 @@ func (s *Store) knownTags(ctx context.Context, tags []string) (map[string][]stri
 		return nil, err
 	}
 	fields := redis.Args{}.AddFlat(tags)
-	readTogether := func(c *conn.Conn, queues []*Queue) ([]*[]string, error) {
-		for _, q := range queues { // in this order, a job that ends in between is seen
-			c.Send("ZRANGEBYLEX", q.key(tagJobsKey), "["+tags[0]+"\x00", "("+tags[len(tags)-1]+"\x01", "LIMIT", 0, len(tags))
-			c.Send("HMGET", append(redis.Args{q.key(tagCountsKey)}, fields...)...)
-		}
-		r, known := c.Flush(), make([]*[]string, len(queues))
-		for i := range known {
-			known[i] = readKnownTags(r, tags)
-		}
-		return known, r.Err()
+	send := func(c *conn.Conn, q *Queue) { // in this order, a job that ends in between is seen
+		c.Send("ZRANGEBYLEX", q.key(tagJobsKey), "["+tags[0]+"\x00", "("+tags[len(tags)-1]+"\x01", "LIMIT", 0, len(tags))
+		c.Send("HMGET", append(redis.Args{q.key(tagCountsKey)}, fields...)...)
 	}
-	each, errs := ReadQueues(ctx, s, tagged, readTogether, func(*Queue) ([]string, error) { return tags, nil })
+	parse := func(r *queueReplies, _ *Queue) *[]string { return new(readKnownTags(r, tags)) }
+	each, errs := ReadQueues(ctx, s, tagged, pipelined(send, parse), func(*Queue) ([]string, error) { return tags, nil })
 	known := map[string][]string{}
 	for i, queue := range tagged {
 		if len(each[i]) > 0 {
@@ -118,25 +102,16 @@ func (s *Store) knownTags(ctx context.Context, tags []string) (map[string][]stri
 	return known, FirstError(tagged, errs)
 }
 
-// readKnownTags reads one queue's replies. It returns nil if Redis has refused one.
-func readKnownTags(r *conn.Reply, tags []string) *[]string {
-	var (
-		hasEntries = map[string]bool{}
-		unreadFrom = "\xff" // the tags from here on may have entries that were not read
-		known      []string
-	)
-	refused := r.Refused()
-	if !refused {
-		entries := r.Array().Texts()
-		for i, entry := range entries {
-			tag, _, _ := strings.Cut(entry, "\x00")
-			if hasEntries[tag] = true; i == len(tags)-1 {
-				unreadFrom = tag
-			}
+// readKnownTags reads one queue's replies for knownTags.
+func readKnownTags(r *queueReplies, tags []string) (known []string) {
+	hasEntries := map[string]bool{}
+	unreadFrom := "\xff" // the tags from here on may have entries that were not read
+	for i, entry := range r.Array().Texts() {
+		tag, _, _ := strings.Cut(entry, "\x00")
+		hasEntries[tag] = true
+		if i == len(tags)-1 {
+			unreadFrom = tag
 		}
-	}
-	if r.Refused() {
-		return nil
 	}
 	counts := r.Array()
 	for _, tag := range tags {
@@ -144,10 +119,7 @@ func readKnownTags(r *conn.Reply, tags []string) *[]string {
 			known = append(known, tag)
 		}
 	}
-	if refused {
-		return nil
-	}
-	return &known
+	return known
 }
 
 func (s *Store) readTag(ctx context.Context, tag string) (tagSnapshot, error) {

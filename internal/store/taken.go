@@ -21,22 +21,16 @@ type TakenKey struct {
 // TakenKeys calls visit with the queue's taken keys, a page at a time.
 func (q *Queue) TakenKeys(ctx context.Context, visit func([]TakenKey) error) error {
 	for cursor := scanStart; ; {
+		r := q.read(ctx, "ZSCAN", takenKey, cursor, "COUNT", maxBatch)
+		cursor = r.Text()
 		var page []TakenKey
-		err := q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
-			r := conn.Read(c.Do("ZSCAN", q.key(takenKey), cursor, "COUNT", maxBatch))
-			next, items := r.Text(), r.Array()
-			for page = nil; items.More(); {
-				page = append(page, TakenKey{ID: record.ParseID(items.Text()), Until: instant(items.Int())})
-			}
-			if r.Err() == nil {
-				cursor = next
-			}
-			return r.Err()
-		})
-		if err == nil {
-			err = visit(page)
+		for items := r.Array(); items.More(); {
+			page = append(page, TakenKey{ID: record.ParseID(items.Text()), Until: instant(items.Int())})
 		}
-		if err != nil || cursor == scanStart {
+		if r.Err() != nil {
+			return r.Err()
+		}
+		if err := visit(page); err != nil || cursor == scanStart {
 			return err
 		}
 	}

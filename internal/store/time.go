@@ -73,21 +73,13 @@ func instant(ms int64) time.Time {
 }
 
 // Now reads Redis's clock. It does not wait for a server that is down.
-func (s *Store) Now(ctx context.Context) (now time.Time, err error) {
-	err = s.conn.DoIfUp(ctx, s.queuesKey(), func(c *conn.Conn) (err error) {
-		now, err = readClock(c)
-		return err
-	})
-	return now, err
+func (s *Store) Now(ctx context.Context) (time.Time, error) {
+	return resultOf(ctx, s.conn.DoIfUp, s.queuesKey(), readClock)
 }
 
 // Now reads the clock of the queue's server, in one attempt.
-func (q *Queue) Now(ctx context.Context) (now time.Time, err error) {
-	err = q.store.conn.Try(ctx, q.void, func(c *conn.Conn) (err error) {
-		now, err = readClock(c)
-		return err
-	})
-	return now, err
+func (q *Queue) Now(ctx context.Context) (time.Time, error) {
+	return resultOf(ctx, q.store.conn.Try, q.void, readClock)
 }
 
 // readClock returns the server's time, or zero with an error.

@@ -62,6 +62,17 @@ func (w Whole) Parts() []*Queue {
 	return parts
 }
 
+// Servers returns the address of each part's server, or "" where that is not known.
+func (w Whole) Servers(ctx context.Context) []string {
+	servers := make([]string, w.parts)
+	for server, indexes := range w.store.byServer(ctx, PartNames(w.Name)) {
+		for _, i := range indexes {
+			servers[i] = server
+		}
+	}
+	return servers
+}
+
 // PartNames returns the names of all parts of the given queues, in order.
 func PartNames(queues ...string) (names []string) {
 	for _, queue := range queues {
