@@ -19,11 +19,11 @@ type Ack struct {
 	Payload []byte // of the successor, for Again
 	// Moved says that the successor has been stored under another of the kind's names.
 	Moved bool
-	// Until takes the place of Delay, unless it is zero. A parked job is also due when one of the
+	// Until, if it is not zero, is used instead of Delay. A parked job is also due when one of the
 	// signals in WaitsFor comes.
 	Until    time.Time
 	WaitsFor string
-	// Result is kept for KeepResult, if that is set and the job is done.
+	// Result is kept for the time KeepResult, if KeepResult is set and the job is done.
 	Result     []byte
 	KeepResult time.Duration
 	// SavedStep says that the run has saved a step, so that earlier attempts and crashes no longer
@@ -99,20 +99,21 @@ type outcomeArg struct {
 	KeepResult string // ms, or "" for no result
 }
 
-// onlyDeletes reports whether nothing is left of the job after a.
+// onlyDeletes reports whether the acknowledgement leaves nothing of its job.
 func (a *Ack) onlyDeletes() bool {
 	return a.Outcome == record.Done && a.Of.UniqueFor == 0 && a.KeepResult == 0 && !a.Of.Gather
 }
 
 func listName(list int) string { return strconv.Itoa(list) }
 
-// addAcks adds acknowledgements to an exchange that claims into a list. It returns
-// them in the order sent, and whether they are all of the kind that the fast path takes.
-func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usual bool) {
+// addAcks adds acknowledgements to an exchange, which claims into the list claimInto. It returns
+// them in the order in which they are sent, and whether the fast path can take them all.
+func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, fitsFastPath bool) {
 	if len(acks) == 0 {
 		return nil, true
 	}
-	sent, usual = make([]*Ack, 0, len(acks)), true
+	sent, fitsFastPath = make([]*Ack, 0, len(acks)), true
+	// First come the claims whose jobs are all done.
 	done := map[*wholeClaim][]*Ack{}
 	for _, a := range acks {
 		if c := a.Of.claim; a.onlyDeletes() && c != nil && !c.ackIndividually && a.Of.list != claimInto {
@@ -125,13 +126,14 @@ func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usua
 				sent = append(sent, done[c]...)
 			}
 		}
-		usual = usual && a.onlyDeletes() && a.Of.Format() == record.PlainFormat
+		fitsFastPath = fitsFastPath && a.onlyDeletes() && a.Of.Format() == record.PlainFormat
 	}
 	args.WholeIDs = make([]string, len(sent))
 	for i, a := range sent {
 		args.WholeIDs[i] = a.Of.Ticket.Field()
 	}
 
+	// Then come the other jobs that are done, and last the outcomes that leave something behind.
 	var others []*Ack
 	for _, a := range acks {
 		switch c := a.Of.claim; {
@@ -151,7 +153,7 @@ func (args *exchangeArgs) addAcks(acks []*Ack, claimInto int) (sent []*Ack, usua
 			a.Of.claim.ackIndividually = true
 		}
 	}
-	return sent, usual
+	return sent, fitsFastPath
 }
 
 // usualGrowth is what a short error and a retry's own fields add to a record.
@@ -230,7 +232,6 @@ func (a *Ack) nextRecord() record.Record {
 		if after := a.Of.FirstDue().Add(time.Millisecond); cmp.Or(a.Until, a.End.Add(a.Delay)).Before(after) {
 			next.SetFirstDue(after) // a job and its successor need different first due times, even within one millisecond
 		}
-	default:
 	}
 	return next
 }

@@ -11,15 +11,16 @@ import (
 	"github.com/dueq-go/dueq/internal/lua"
 )
 
-// An actor is who makes a change: a token, or a user and host. A change to one job has its actor in
-// the queue's history. Any other change is an entry of the namespace's activity.
+// An actor is who makes a change: a token, or a user and host. The queue's history records the
+// actor of a change to one job. The namespace's activity records every other change.
 
 type actorKey struct{}
 
 // maxActor lets a script pack the length of an actor in one byte.
 const maxActor = 127
 
-// WithActor returns a context whose changes are recorded under a name. With "" they are not.
+// WithActor returns a context whose changes are recorded under a name. With the name "", changes
+// are not recorded.
 func WithActor(ctx context.Context, actor string) context.Context {
 	return context.WithValue(ctx, actorKey{}, strings.ToValidUTF8(actor[:min(len(actor), maxActor)], ""))
 }

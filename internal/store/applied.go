@@ -14,8 +14,8 @@ import (
 // "lock" has the holder of the lock, and when the lock ends.
 func (s *Store) appliedKey() string { return s.Namespace + ":applied" }
 
-// ApplyTime is for how long a file of settings may keep others from being applied.
-const ApplyTime = 30 * time.Second
+// applyLockLasts is how long the lock lasts unless Save renews it.
+const applyLockLasts = 30 * time.Second
 
 var appliedScript = load[appliedArgs, appliedReply]("applied")
 
@@ -43,7 +43,7 @@ type ApplyLock struct {
 func (s *Store) LockApply(ctx context.Context) (ApplyLock, error) {
 	l := ApplyLock{store: s, holder: record.NewKey()}
 	for {
-		if holds, err := l.run(ctx, appliedArgs{Lasts: ApplyTime.Milliseconds()}); holds || err != nil {
+		if holds, err := l.run(ctx, appliedArgs{Lasts: applyLockLasts.Milliseconds()}); holds || err != nil {
 			return l, err
 		}
 		if !wait.Sleep(ctx, 50*time.Millisecond, nil) {
@@ -54,7 +54,7 @@ func (s *Store) LockApply(ctx context.Context) (ApplyLock, error) {
 
 // Save stores what a file has set, and renews the lock.
 func (l ApplyLock) Save(ctx context.Context, name string, text []byte) error {
-	holds, err := l.run(ctx, appliedArgs{Lasts: ApplyTime.Milliseconds(), Field: "file " + name, Value: text})
+	holds, err := l.run(ctx, appliedArgs{Lasts: applyLockLasts.Milliseconds(), Field: "file " + name, Value: text})
 	if err == nil && !holds {
 		return errors.New("another process has begun to apply a file, since this one took too long: try again")
 	}

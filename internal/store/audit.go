@@ -58,7 +58,7 @@ const (
 type Audit struct {
 	Counts   map[Fault]int
 	Examples map[Fault]record.ID
-	// Sampled says that there may be more.
+	// Sampled says that only a part of the queue was read, so there may be more faults.
 	Sampled bool
 }
 
@@ -96,8 +96,8 @@ func (q *Queue) Audit(ctx context.Context) (Audit, error) {
 	return (&auditor{Queue: q, pace: FullSpeed}).run(ctx)
 }
 
-// Repair mends the faults of the whole queue, a page at a time, and returns them, also after an
-// error. It deletes no job.
+// Repair mends the faults of the whole queue, a page at a time. It deletes no job. It returns the
+// faults that it found, even after an error.
 func (q *Queue) Repair(ctx context.Context, pace Pace) (Audit, error) {
 	return (&auditor{Queue: q, pace: pace, mend: true}).run(ctx)
 }
@@ -138,6 +138,7 @@ func (a *auditor) do(ctx context.Context, call func(*conn.Conn) error) error {
 	return a.pace(ctx, func() error { return a.afterError(ctx, a.store.conn.Do(ctx, a.void, call)) })
 }
 
+// existing returns the given keys, without the keys that do not exist.
 func (a *auditor) existing(ctx context.Context, keys []key) (found []key, err error) {
 	names := a.keys(keys)
 	err = a.do(ctx, func(c *conn.Conn) error {
@@ -154,7 +155,7 @@ func (a *auditor) existing(ctx context.Context, keys []key) (found []key, err er
 	return found, err
 }
 
-// mayRead reports whether to read another page of a key, after so many.
+// mayRead reports whether to read another page of a key, given how many pages have been read.
 func (a *auditor) mayRead(pages int) bool {
 	enough := !a.mend && pages == SamplePages
 	a.found.Sampled = a.found.Sampled || enough
@@ -194,8 +195,8 @@ func (a *auditor) check(ctx context.Context, args auditArgs) (reply auditReply, 
 	return reply, err
 }
 
-// checkUnseen looks for the tickets of ready jobs in the lists, and has a script check those that
-// are in none.
+// checkUnseen looks for the tickets of ready jobs in the lists, and has a script check the tickets
+// that are in no list.
 //
 // It reads a list from the back, where tickets are added. So a ticket that stays in the list can
 // only move away from the pages that have been read, unless a sweep removes stale tickets

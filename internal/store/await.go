@@ -45,11 +45,11 @@ type JobToken struct {
 	Outcomes int64
 }
 
-func (s JobToken) String() string {
-	if s.Origin == "" {
+func (token JobToken) String() string {
+	if token.Origin == "" {
 		return ""
 	}
-	return s.Origin + strconv.FormatInt(s.Outcomes, 10)
+	return token.Origin + strconv.FormatInt(token.Outcomes, 10)
 }
 
 // ParseJobToken undoes String.
@@ -61,8 +61,8 @@ func ParseJobToken(text string) (JobToken, error) {
 	return JobToken{Origin: text[:record.OriginSize], Outcomes: int64(outcomes)}, nil
 }
 
-// LatestToken returns the token of the job that has an id now or, if none has, of the last that had
-// it. The token is zero if no such job is known.
+// LatestToken returns the token of the job that has an id now, or else of the last job that had the
+// id. The token is zero if no such job is known.
 func (q *Queue) LatestToken(ctx context.Context, id record.ID) (token JobToken, err error) {
 	var lastResult string
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) error {
@@ -101,24 +101,25 @@ type End struct {
 	Reason     string // of a death
 }
 
-// Await returns once the job that s identifies has ended. It keeps waiting through outages, until
+// Await returns once the job that token identifies has ended. It keeps waiting through outages, until
 // ctx ends.
-func (q *Queue) Await(ctx context.Context, id record.ID, s JobToken) (End, error) {
-	told, stop := q.store.listenFor(s.Origin)
+func (q *Queue) Await(ctx context.Context, id record.ID, token JobToken) (End, error) {
+	wake, stop := q.store.listenFor(token.Origin)
 	defer stop()
 	for {
-		end, pending, err := q.lookForEnd(ctx, id, s)
+		end, pending, err := q.readEnd(ctx, id, token)
 		if !pending && !conn.Unavailable(err) {
 			return end, err
 		}
-		if !wait.Sleep(ctx, awaitPoll, told) {
+		if !wait.Sleep(ctx, awaitPoll, wake) {
 			return End{}, errors.Join(ctx.Err(), err)
 		}
 	}
 }
 
-func (q *Queue) lookForEnd(ctx context.Context, id record.ID, s JobToken) (end End, pending bool, err error) {
-	reply, err := retry(ctx, q, awaitScript, &awaitArgs{ID: id.Field(), Origin: s.Origin})
+// readEnd returns how a job ended, or reports that it is still pending.
+func (q *Queue) readEnd(ctx context.Context, id record.ID, token JobToken) (end End, pending bool, err error) {
+	reply, err := retry(ctx, q, awaitScript, &awaitArgs{ID: id.Field(), Origin: token.Origin})
 	switch {
 	case err != nil || reply.Pending:
 		return End{}, reply.Pending, err
@@ -132,7 +133,7 @@ func (q *Queue) lookForEnd(ctx context.Context, id record.ID, s JobToken) (end E
 	case len(reply.Outcome) == 1:
 		return End{Outcome: record.Outcome(reply.Outcome[0])}, false, nil
 	}
-	end, err = q.endInHistory(ctx, id, s)
+	end, err = q.endInHistory(ctx, id, token)
 	return end, false, err
 }
 
@@ -150,42 +151,42 @@ type waiters struct {
 }
 
 // listenFor returns a channel that is signalled when a job with that origin may have ended.
-func (s *Store) listenFor(origin string) (told chan struct{}, stop func()) {
-	w, told := &s.waiters, make(chan struct{}, 1)
+func (s *Store) listenFor(origin string) (wake chan struct{}, stop func()) {
+	w, wake := &s.waiters, make(chan struct{}, 1)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.stop == nil {
 		var ctx context.Context
 		ctx, w.stop = context.WithCancel(context.Background())
-		w.listening.Go(func() { s.conn.Subscribe(ctx, s.Namespace+":"+resultsChannel, w.tell) })
+		w.listening.Go(func() { s.conn.Subscribe(ctx, s.Namespace+":"+resultsChannel, w.wake) })
 	}
-	w.byOrigin[origin] = append(w.byOrigin[origin], told)
-	return told, func() {
+	w.byOrigin[origin] = append(w.byOrigin[origin], wake)
+	return wake, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.byOrigin[origin] = slices.DeleteFunc(w.byOrigin[origin], func(other chan struct{}) bool { return other == told })
+		w.byOrigin[origin] = slices.DeleteFunc(w.byOrigin[origin], func(other chan struct{}) bool { return other == wake })
 		if len(w.byOrigin[origin]) == 0 {
 			delete(w.byOrigin, origin)
 		}
 	}
 }
 
-// tell wakes the waiters for an origin or, for "", all.
-func (w *waiters) tell(origin string) {
+// wake wakes the waiters for an origin. The origin "" wakes all waiters.
+func (w *waiters) wake(origin string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	told := w.byOrigin[origin]
+	channels := w.byOrigin[origin]
 	if origin == "" {
-		told = slices.Concat(slices.Collect(maps.Values(w.byOrigin))...)
+		channels = slices.Concat(slices.Collect(maps.Values(w.byOrigin))...)
 	}
-	for _, waiter := range told {
+	for _, waiter := range channels {
 		wait.Signal(waiter)
 	}
 }
 
 // close ends the subscription, and lets the waiters find that the store is closed.
 func (w *waiters) close() {
-	w.tell("")
+	w.wake("")
 	w.mu.Lock()
 	if w.stop != nil {
 		w.stop()
@@ -224,9 +225,9 @@ type indexedEnd struct {
 	position int64
 }
 
-// endInHistory returns the last outcome that ended the job that s identifies, or the zero End if
+// endInHistory returns the last outcome that ended the job that token identifies, or the zero End if
 // the history has none.
-func (q *Queue) endInHistory(ctx context.Context, id record.ID, s JobToken) (End, error) {
+func (q *Queue) endInHistory(ctx context.Context, id record.ID, token JobToken) (End, error) {
 	found, _ := q.store.endIndexes.LoadOrStore(q.Name, &endIndex{})
 	x, _ := found.(*endIndex)
 	x.mu.Lock()
@@ -237,17 +238,17 @@ func (q *Queue) endInHistory(ctx context.Context, id record.ID, s JobToken) (End
 	defer x.expiry.Reset(keepEndIndex)
 
 	// Catching up is worthwhile only if it reads no more outcomes than a restart would discard.
-	if x.lastItem == "" || len(x.ends) > maxIndexedEnds || s.Outcomes-x.to > x.to-x.from+maxBatch {
-		x.restart(s.Outcomes)
+	if x.lastItem == "" || len(x.ends) > maxIndexedEnds || token.Outcomes-x.to > x.to-x.from+maxBatch {
+		x.restart(token.Outcomes)
 	}
-	if s.Outcomes < x.from {
-		if err := x.readEarlier(ctx, q, s.Outcomes); err != nil {
+	if token.Outcomes < x.from {
+		if err := x.readEarlier(ctx, q, token.Outcomes); err != nil {
 			return End{}, err
 		}
 	}
 	for more := true; ; {
-		end := x.ends[endKey{id, s.Origin}]
-		if end.position <= s.Outcomes { // this end dates from before an export and an import
+		end := x.ends[endKey{id, token.Origin}]
+		if end.position <= token.Outcomes { // this end dates from before an export and an import
 			end.End = End{}
 		}
 		// A dead job may have been revived, and ended again.
@@ -255,7 +256,7 @@ func (q *Queue) endInHistory(ctx context.Context, id record.ID, s JobToken) (End
 			return end.End, nil
 		}
 		var err error
-		if more, err = x.readOn(ctx, q, s.Outcomes); err != nil {
+		if more, err = x.readLater(ctx, q, token.Outcomes); err != nil {
 			return End{}, err
 		}
 	}
@@ -283,10 +284,10 @@ func (x *endIndex) readEarlier(ctx context.Context, q *Queue, after int64) error
 	return nil
 }
 
-// readOn reads the next page, and reports whether there may be more. It also rereads the last
+// readLater reads the next page, and reports whether there may be more. It also rereads the last
 // indexed item. If that item has changed, Redis has gone back to older data or trimmed the history,
 // and the index restarts after the outcome restartAfter.
-func (x *endIndex) readOn(ctx context.Context, q *Queue, restartAfter int64) (more bool, err error) {
+func (x *endIndex) readLater(ctx context.Context, q *Queue, restartAfter int64) (more bool, err error) {
 	items, err := q.historyPage(ctx, "XRANGE", historyKey, x.to, "+")
 	if err != nil {
 		return false, err

@@ -17,8 +17,8 @@ const maxInFlight = 2
 // the callers that arrived while earlier calls were under way, so a lone caller never waits.
 type batcher[Item, Result any] struct {
 	store *Store
-	// send makes one call, and returns a result for each item. If it fails it may be given some of
-	// the items again, so it notes in them what a repeat needs to know.
+	// send makes one call, and returns a result for each item. After a failure it may be given some
+	// of the items again, so it notes in the items what a repeat needs to know.
 	send func(context.Context, []Item) ([]Result, error)
 
 	mu       sync.Mutex
@@ -26,13 +26,14 @@ type batcher[Item, Result any] struct {
 	waiting  []*caller[Item, Result]
 }
 
+// A caller is a call of submit that waits for its batch.
 type caller[Item, Result any] struct {
 	items    []Item
 	size     int
 	deadline time.Time
 
 	// These two are guarded by the batcher's mutex.
-	left        bool
+	gaveUp      bool
 	stopRepeats context.CancelFunc // of its batch
 
 	done    chan struct{}
@@ -40,6 +41,7 @@ type caller[Item, Result any] struct {
 	err     error
 }
 
+// submit sends items of the given total size, and returns a result for each.
 func (b *batcher[Item, Result]) submit(ctx context.Context, items []Item, size int) ([]Result, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -92,30 +94,30 @@ func (b *batcher[Item, Result]) await(ctx context.Context, c *caller[Item, Resul
 	case <-c.done:
 		return c.results, c.err
 	case <-timer.C:
-		b.leave(c)
+		b.giveUp(c)
 		return nil, unansweredError{err}
 	}
 }
 
-// leave keeps c's items from being sent again. Its caller may go on to change
+// giveUp keeps c's items from being sent again. Its caller may go on to change
 // those jobs, and a later repeat would undo that.
-func (b *batcher[Item, Result]) leave(c *caller[Item, Result]) {
+func (b *batcher[Item, Result]) giveUp(c *caller[Item, Result]) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	c.left = true
+	c.gaveUp = true
 	if c.stopRepeats != nil {
 		c.stopRepeats()
 	}
 }
 
-// remaining returns the callers that have not left. The next to leave calls stopRepeats.
+// remaining returns the callers that have not given up. The next to give up calls stopRepeats.
 func (b *batcher[Item, Result]) remaining(batch []*caller[Item, Result], stopRepeats context.CancelFunc) []*caller[Item, Result] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, c := range batch {
 		c.stopRepeats = stopRepeats
 	}
-	return slices.DeleteFunc(batch, func(c *caller[Item, Result]) bool { return c.left })
+	return slices.DeleteFunc(batch, func(c *caller[Item, Result]) bool { return c.gaveUp })
 }
 
 // next takes the next batch or, when nobody waits, frees its in-flight slot.
@@ -146,7 +148,7 @@ func (b *batcher[Item, Result]) serve(batch []*caller[Item, Result]) {
 	}
 }
 
-// sendShared sends a batch and answers its callers. When a caller leaves, the attempt under way
+// sendShared sends a batch and answers its callers. When a caller gives up, the attempt under way
 // runs to its end, and later attempts omit that caller's items.
 func (b *batcher[Item, Result]) sendShared(batch []*caller[Item, Result]) {
 	for inDoubt := false; ; {

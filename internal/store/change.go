@@ -37,7 +37,7 @@ func TargetAt(id record.ID, revision string) (Target, error) {
 var cancelScript = loadFast[cancelArgs, cancelReply]("cancel", "cancel")
 
 type cancelArgs struct {
-	Call call
+	Call callID
 	// These two have an item for each job.
 	IDs, Actors []string
 	// Options has an item only for a job that needs one.
@@ -63,12 +63,12 @@ type cancellation struct {
 	option cancelOption
 	actor  string
 	// The call that has sent it, if any, and its index in that call.
-	call  call
+	call  callID
 	index int
 }
 
-// Cancel removes up to a page of jobs. It returns the state each was in, or ""
-// for one that was not found.
+// Cancel removes up to pageSize jobs. It returns the state each was in, or "" for one that was not
+// found.
 func (q *Queue) Cancel(ctx context.Context, targets []Target, interrupt bool) ([]State, error) {
 	was, err := q.cancelHere(ctx, targets, cancelOption{Interrupt: interrupt})
 	if err == nil && slices.Contains(was, leftRenamed) {
@@ -85,7 +85,7 @@ func (q *Queue) cancelHere(ctx context.Context, targets []Target, option cancelO
 		items[i] = cancellation{ID: t.ID, option: option, actor: actorOf(ctx)}
 		size += len(t.Kind) + len(t.Key)
 	}
-	if namedCallOf(ctx) != nil { // a batch would have a call's id of its own
+	if namedCallOf(ctx) != nil { // a shared batch would not have the named call's id
 		return q.sendCancellations(ctx, items)
 	}
 	return q.cancels.submit(ctx, items, size)
@@ -114,16 +114,17 @@ func (q *Queue) runCancel(ctx context.Context, items []cancellation) (was []Stat
 			args.Options = append(args.Options, option)
 		}
 	}
-	usual := len(args.Options) == 0 && distinct(args.IDs, 0) && namedCallOf(ctx) == nil
+	fitsFastPath := len(args.Options) == 0 && distinct(args.IDs, 0) && namedCallOf(ctx) == nil
 	return repeatChange(ctx, q, func(c *conn.Conn) ([]State, error) {
-		reply, err := confirm(c, q, cancelScript.choose(usual), &args)
-		usual = false // only the general script recognizes a repeat
+		reply, err := confirm(c, q, cancelScript.choose(fitsFastPath), &args)
+		fitsFastPath = false // only the general script recognizes a repeat
 		return reply.Was, err
 	})
 }
 
-// earlierCancels returns what an earlier call made of the first of some items. That call failed,
-// and has since lost the items of a caller who gave up.
+// earlierCancels asks Redis for its reply to an earlier call, which failed, and returns the states
+// of the leading items that the reply covers. That call cannot simply be repeated, because one of
+// its callers has given up and that caller's items have left the batch.
 func (q *Queue) earlierCancels(ctx context.Context, items []cancellation) (was []State, err error) {
 	reply, err := change(ctx, q, cancelScript.general, &cancelArgs{Call: items[0].call})
 	for _, c := range items {
@@ -138,7 +139,7 @@ func (q *Queue) earlierCancels(ctx context.Context, items []cancellation) (was [
 var rescheduleScript = load[rescheduleArgs, rescheduleReply]("reschedule")
 
 type rescheduleArgs struct {
-	Call    call
+	Call    callID
 	Stamp   string // a new stamp, from record.NewStamp
 	When    string
 	Force   bool // take running jobs too
@@ -164,7 +165,7 @@ const (
 	LeftUnreadable State = "unreadable"
 )
 
-// leftRenamed is a script's answer for a job whose kind has other names. It has done nothing.
+// leftRenamed is a script's answer for a job that it left alone because the kind has other names.
 const leftRenamed State = "renamed"
 
 // Reschedule gives up to a page of jobs a new due time, and returns that time. It also returns the
@@ -190,6 +191,7 @@ func (q *Queue) Reschedule(ctx context.Context, targets []Target, when When, for
 	return due, was, err
 }
 
+// rescheduleHere is Reschedule without the search under a kind's other names.
 func (q *Queue) rescheduleHere(ctx context.Context, targets []Target, when When, force, located bool) (due time.Time, was []State, err error) {
 	was, err = inSeveralCalls(targets, func(part []Target) ([]State, error) {
 		args := rescheduleArgs{Call: q.newCall(ctx), Stamp: record.NewStamp(), When: when.String(), Force: force, Located: located, Actor: actorOf(ctx)}

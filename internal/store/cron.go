@@ -21,11 +21,11 @@ var (
 )
 
 type cronSetArgs struct {
-	Call       call
+	Call       callID
 	Name       string
 	Definition string // "" removes it
 	FirstTick  int64
-	// OnlyIf, unless it is "", is the definition that it must still have.
+	// OnlyIf, unless it is "", is the definition that the recurring job must still have.
 	OnlyIf string
 }
 
@@ -170,7 +170,11 @@ func (q *Queue) PauseCron(ctx context.Context, name string, paused bool) (found 
 	}
 	reply, err := change(ctx, q, cronPauseScript, &cronPauseArgs{Name: name, Paused: paused})
 	if err == nil && reply.Found {
-		q.NoteActivity(ctx, map[bool]string{true: "paused", false: "resumed"}[paused]+" the recurring job "+name)
+		did := "resumed"
+		if paused {
+			did = "paused"
+		}
+		q.NoteActivity(ctx, did+" the recurring job "+name)
 	}
 	return reply.Found, err
 }
@@ -215,7 +219,7 @@ func (q *Queue) Cron(ctx context.Context, name string) (c StoredCron, found bool
 }
 
 // CronsAfter returns up to limit recurring jobs whose names come after the given
-// one, by name. It reads all names, but only those definitions.
+// one, by name. It reads all names, but only the definitions that it returns.
 func (q *Queue) CronsAfter(ctx context.Context, after string, limit int) ([]StoredCron, error) {
 	names, err := q.store.scanNames(ctx, "ZSCAN", q.key(ticksKey))
 	first, found := slices.BinarySearch(names, after)
@@ -252,7 +256,7 @@ func (c *StoredCron) Revision() string {
 	return fmt.Sprintf("%.6x.%.6x", sha256.Sum256([]byte(c.definition)), sha256.Sum256([]byte(c.latest)))
 }
 
-// RemoveCronIf removes a recurring job if it has not been set anew since it had a revision, and
+// RemoveCronIf removes a recurring job if its definition is still that of the given revision, and
 // reports whether it did.
 func (q *Queue) RemoveCronIf(ctx context.Context, name, revision string) (bool, error) {
 	c, found, err := q.Cron(ctx, name)
@@ -296,7 +300,7 @@ func (q *Queue) RunCron(ctx context.Context, name, revision string) (record.ID, 
 		if err := cmp.Or(c.Err, q.store.Limits.CheckKey(job.Key)); err != nil {
 			return record.ID{}, record.Invalid("%v", err)
 		}
-		args := cronFireArgs{ByHand: true, Latest: c.latest, Call: q.newCall(ctx), Ticks: []tickArg{c.advanceTo(c.Tick).with(job)}}
+		args := cronFireArgs{ByHand: true, Latest: c.latest, Call: q.newCall(ctx), Ticks: []tickArg{c.advanceTo(c.Tick).withJob(job)}}
 		args.Ticks[0].SkipOverlap = c.SkipOverlap
 		reply, err := change(ctx, q, cronFireScript, &args)
 		switch {

@@ -16,7 +16,7 @@ type cronFireArgs struct {
 	// of the latest job is still Latest.
 	ByHand bool
 	Latest string
-	Call   call // "" for a mover
+	Call   callID // "" for a mover
 	Ticks  []tickArg
 }
 
@@ -55,7 +55,8 @@ type Tick struct {
 	Skipped bool
 }
 
-// Uptime tells the ticks that were missed from those that wait for a busy mover.
+// Uptime distinguishes ticks that were missed during downtime from ticks that wait for a busy
+// mover.
 type Uptime struct {
 	// For is how long ago the last downtime ended.
 	For time.Duration
@@ -77,8 +78,8 @@ type Fired struct {
 // FireCrons advances a batch of the recurring jobs that are due, each by a tick. A recurring job
 // that missed ticks continues from the last tick of the downtime.
 func (q *Queue) FireCrons(ctx context.Context, up Uptime) (fired Fired, err error) {
-	for passed := 0; ; {
-		reply, err := try(ctx, q, cronGetScript, &cronGetArgs{Due: true, Skip: passed})
+	for unreadable := 0; ; {
+		reply, err := try(ctx, q, cronGetScript, &cronGetArgs{Due: true, Skip: unreadable})
 		if err != nil {
 			return fired, err
 		}
@@ -90,7 +91,7 @@ func (q *Queue) FireCrons(ctx context.Context, up Uptime) (fired Fired, err erro
 			damaged := c.Err != nil && c.definition != "" // without a definition the script removes the tick
 			if damaged {
 				fired.Unreadable = c.Err
-				passed++
+				unreadable++
 			}
 			return damaged
 		})
@@ -117,9 +118,10 @@ func (q *Queue) fire(ctx context.Context, due []StoredCron, now time.Time, up Up
 			}
 			next = c.Series.After(c.Tick, tick.At)
 		}
-		arg := c.advanceTo(next).with(c.job(tick.At))
+		arg := c.advanceTo(next).withJob(c.job(tick.At))
 		arg.Skip, arg.SkipOverlap = tick.Missed && c.SkipMissed, c.SkipOverlap
-		if arg.Missed = missed; arg.Skip {
+		arg.Missed = missed
+		if arg.Skip {
 			arg.Missed++
 		}
 		ticks[i], args.Ticks[i] = tick, arg
@@ -140,8 +142,8 @@ func (c *StoredCron) advanceTo(next time.Time) tickArg {
 	return tickArg{Name: c.Name, Definition: c.definition, Was: c.Tick.UnixMilli(), Next: strconv.FormatInt(next.UnixMilli(), 10), Skip: true}
 }
 
-// with returns the argument that also makes a job.
-func (arg tickArg) with(job Job) tickArg {
+// withJob returns the argument that also makes a job.
+func (arg tickArg) withJob(job Job) tickArg {
 	e := newEntry(job, record.Limits{}) // only a call that is gathered needs the limits
 	arg.Skip, arg.Format, arg.Due = false, int(job.Format()), job.When.At.UnixMilli()
 	arg.Kind, arg.Ticket, arg.Body, arg.Payload = e.kind, e.ticket, e.body, e.external()

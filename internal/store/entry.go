@@ -13,7 +13,7 @@ type entry struct {
 	when         When
 	body         []byte
 	option       *scheduleOption
-	how          how
+	how          admissionFlags
 	origin       string
 	timeout      time.Duration // of its wait for a tag
 

@@ -116,12 +116,12 @@ type ExchangeResult struct {
 // An Exchange is one call that acknowledges and claims. A pool may have several under way:
 // [Exchange.Send] is safe to call concurrently with the Member's methods.
 type Exchange struct {
-	member *Member
-	script script[exchangeArgs, exchangeReply]
-	args   exchangeArgs
-	acks   []*Ack // in the order sent
-	list   int    // to claim into
-	fresh  bool   // that list was empty
+	member       *Member
+	script       script[exchangeArgs, exchangeReply]
+	args         exchangeArgs
+	acks         []*Ack // in the order sent
+	list         int    // to claim into
+	listWasEmpty bool
 
 	reply exchangeReply
 	err   error
@@ -137,14 +137,15 @@ func (m *Member) Exchange(ctx context.Context, request ExchangeRequest) (Exchang
 // Prepare returns an exchange, which must be sent and then finished.
 func (m *Member) Prepare(request ExchangeRequest) *Exchange {
 	list := slices.Index(m.lengths, slices.Min(m.lengths))
-	e := &Exchange{member: m, list: list, fresh: m.lengths[list] == 0, args: exchangeArgs{
+	e := &Exchange{member: m, list: list, listWasEmpty: m.lengths[list] == 0, args: exchangeArgs{
 		Pool: m.id, Entry: m.entry, Lease: m.lease.Milliseconds(), Stamp: record.NewStamp(),
-		Want: min(request.Want, MaxClaim), List: listName(list), Suspect: request.Suspect, Renew: request.Renew, Move: request.Move, Progress: request.Progress,
+		Want: min(request.Want, MaxClaim), List: listName(list), Suspect: request.Suspect,
+		Renew: request.Renew, Move: request.Move, Progress: request.Progress,
 	}}
 	m.lengths[list] += e.args.Want
-	var usual bool
-	e.acks, usual = e.args.addAcks(request.Acks, list)
-	e.script = exchangeScript.choose(usual && !request.Renew && len(request.Progress) == 0 && !m.unusual)
+	var fitsFastPath bool
+	e.acks, fitsFastPath = e.args.addAcks(request.Acks, list)
+	e.script = exchangeScript.choose(fitsFastPath && !request.Renew && len(request.Progress) == 0 && !m.skipFastPath)
 	return e
 }
 
@@ -153,20 +154,20 @@ func (e *Exchange) Send(ctx context.Context) {
 	e.reply, e.err = try(ctx, e.member.queue, e.script, &e.args)
 }
 
-// SendAndPop is Send for a pool that will be idle afterwards. The BRPOPLPUSH of
-// its next Pop travels with the call, so Pop must not be running, and must follow.
+// SendAndPop is Send for a pool that will be idle afterwards. The BRPOPLPUSH of the pool's next Pop
+// travels with the call. So no Pop may be running, and the pool must call Pop next.
 func (e *Exchange) SendAndPop(ctx context.Context) {
 	m, q := e.member, e.member.queue
-	if !m.waiter.Open() {
+	if !m.popConn.Open() {
 		e.Send(ctx)
 		return
 	}
-	e.err = m.waiter.Try(ctx, func(c *conn.Conn) (err error) {
+	e.err = m.popConn.Try(ctx, func(c *conn.Conn) (err error) {
 		c.Behind("BRPOPLPUSH", q.key(readyKey), q.key(processingKey), blockForText)
 		e.reply, err = e.script.Run(c, q.void, &e.args)
 		return err
 	})
-	m.popSent = m.waiter.Open()
+	m.popSent = m.popConn.Open()
 	if conn.Says(e.err, "NOSCRIPT") {
 		e.Send(ctx)
 		return
@@ -193,7 +194,7 @@ func (e *Exchange) Finish() (ExchangeResult, error) {
 	if reply.Next != nil {
 		result.Upcoming = new(reply.Next.upcoming())
 	}
-	m.unusual = result.Limited || result.Suspects
+	m.skipFastPath = result.Limited || result.Suspects
 	for i, a := range e.acks {
 		a.Status = statusAt(reply.Statuses, i)
 		if a.Status != Resend {
@@ -208,7 +209,7 @@ func (e *Exchange) deliveries() []Delivery {
 	reply, list := &e.reply, e.list
 	n := len(reply.Tickets)
 	var whole *wholeClaim
-	if n >= minWholeClaim && e.fresh {
+	if n >= minWholeClaim && e.listWasEmpty {
 		whole = &wholeClaim{size: n, newest: reply.Tickets[n-1]}
 	}
 	claimed := make([]Delivery, n)
@@ -240,15 +241,15 @@ func (m *Member) LoadPayloads(ctx context.Context, external []*Delivery) (gone m
 		if payloads.Err() != nil {
 			return payloads.Err()
 		}
-		// A ticket never becomes live again, so if it is still live after
-		// the read, the payload was its own.
+		// A ticket never becomes live again, so if it is still live after the read, the payload
+		// belongs to its job.
 		records := conn.Read(c.Do("HMGET", recordsOf...))
 		for _, d := range external {
-			whole := d.SetExternalPayload(payloads.Bytes())
+			isComplete := d.SetExternalPayload(payloads.Bytes())
 			switch {
 			case record.TicketOf(records.Bytes(), d.ID) != d.Ticket:
 				gone[d.Ticket] = true
-			case !whole:
+			case !isComplete:
 				d.Err = record.ErrUnreadable
 			}
 		}

@@ -15,7 +15,7 @@ import (
 var flowScript = load[flowArgs, flowReply]("flow")
 
 type flowArgs struct {
-	Call     call
+	Call     callID
 	OfGroups bool   // the change is for groups, not for the queue itself
 	Group    string // "" for every group
 	Resume   bool
@@ -119,7 +119,7 @@ func (r Rate) Complete(parts int) (Rate, error) {
 // encode returns the rate as the scripts read it.
 func (r Rate) encode() string { return fmt.Sprint(r.Starts, r.Per.Microseconds(), r.Burst) }
 
-// decodeRate undoes encode. What cannot be read is no limit.
+// decodeRate undoes encode. Text that cannot be read means no limit.
 func decodeRate(text string) (r Rate) {
 	var micros int64
 	if _, err := fmt.Sscan(text, &r.Starts, &micros, &r.Burst); err != nil {
@@ -129,11 +129,11 @@ func decodeRate(text string) (r Rate) {
 	return r
 }
 
-// A FlowChange changes a pause or limits. What it does not name stays as it is.
+// A FlowChange changes a pause or limits. A nil field changes nothing.
 type FlowChange struct {
 	// Group is nil for the queue itself. The group "" stands for every group, and has only limits.
 	Group *string
-	// PauseUntil lets no job start before then, nor before the end of a pause under way.
+	// PauseUntil lets no job start before that time. It never shortens a pause that is under way.
 	PauseUntil *When
 	Resume     bool
 	// A zero limit is removed.
@@ -145,39 +145,39 @@ type FlowChange struct {
 }
 
 // ChangeFlow makes the whole change atomically in each part. The parts share the limits.
-func (w Whole) ChangeFlow(ctx context.Context, to FlowChange) error {
-	err := to.Check(w.store.Limits, w.Name)
+func (w Whole) ChangeFlow(ctx context.Context, c FlowChange) error {
+	err := c.Check(w.store.Limits, w.Name)
 	if err == nil {
 		_, err = w.changeParts(func(q *Queue) (bool, error) {
 			_, index := record.ParsePart(q.Name)
-			return true, q.ChangeFlow(ctx, to.share(index, w.parts))
+			return true, q.ChangeFlow(ctx, c.share(index, w.parts))
 		})
 	}
 	if err == nil {
-		w.NoteActivity(ctx, to.String())
+		w.NoteActivity(ctx, c.String())
 	}
 	return err
 }
 
-// share returns one part's share of a valid change. The first parts get what does not divide.
-func (to FlowChange) share(index, parts int) FlowChange {
+// share returns one part's share of a valid change. The first parts get the remainder.
+func (c FlowChange) share(index, parts int) FlowChange {
 	divide := func(n int) int { return (n + parts - 1 - index) / parts }
-	if to.Concurrency != nil {
-		to.Concurrency = new(divide(*to.Concurrency))
+	if c.Concurrency != nil {
+		c.Concurrency = new(divide(*c.Concurrency))
 	}
-	if to.Capacity != nil {
-		to.Capacity = new(divide(*to.Capacity))
+	if c.Capacity != nil {
+		c.Capacity = new(divide(*c.Capacity))
 	}
-	if to.Rate != nil {
-		rate, _ := to.Rate.Complete(parts)
-		to.Rate = &Rate{Starts: divide(rate.Starts), Per: rate.Per, Burst: divide(rate.Burst)}
+	if c.Rate != nil {
+		rate, _ := c.Rate.Complete(parts)
+		c.Rate = &Rate{Starts: divide(rate.Starts), Per: rate.Per, Burst: divide(rate.Burst)}
 	}
-	return to
+	return c
 }
 
 // ChangeFlow makes the whole change atomically.
-func (q *Queue) ChangeFlow(ctx context.Context, to FlowChange) error {
-	args, err := to.args(q.store.Limits)
+func (q *Queue) ChangeFlow(ctx context.Context, c FlowChange) error {
+	args, err := c.args(q.store.Limits)
 	if err != nil {
 		return err
 	}
@@ -192,44 +192,45 @@ func (q *Queue) ChangeFlow(ctx context.Context, to FlowChange) error {
 }
 
 // String says what the change did.
-func (to FlowChange) String() string {
-	var did []string
+func (c FlowChange) String() string {
+	var actions []string
 	limit := func(name, value string, isSet bool) {
 		if isSet {
-			did = append(did, "set the "+name+" to "+value)
+			actions = append(actions, "set the "+name+" to "+value)
 		} else {
-			did = append(did, "removed the "+name)
+			actions = append(actions, "removed the "+name)
 		}
 	}
-	switch until := to.PauseUntil; {
-	case to.Resume:
-		did = append(did, "resumed")
+	switch until := c.PauseUntil; {
+	case c.Resume:
+		actions = append(actions, "resumed")
 	case until != nil && until.In > 0:
-		did = append(did, "paused for "+textfmt.FormatDuration(until.In))
+		actions = append(actions, "paused for "+textfmt.FormatDuration(until.In))
 	case until != nil:
-		did = append(did, "paused")
+		actions = append(actions, "paused")
 	}
-	if to.Rate != nil {
-		limit("rate", to.Rate.String(), *to.Rate != Rate{})
+	if c.Rate != nil {
+		limit("rate", c.Rate.String(), *c.Rate != Rate{})
 	}
-	if n := to.Concurrency; n != nil {
+	if n := c.Concurrency; n != nil {
 		limit("concurrency limit", strconv.Itoa(*n), *n > 0)
 	}
-	if n := to.Capacity; n != nil {
+	if n := c.Capacity; n != nil {
 		limit("capacity", strconv.Itoa(*n), *n > 0)
 	}
-	if d := to.Slack; d != nil {
+	if d := c.Slack; d != nil {
 		limit("slack", textfmt.FormatDuration(*d), *d > 0)
 	}
-	if to.Group == nil {
-		return strings.Join(did, ", ")
-	} else if *to.Group == "" {
-		return "every group: " + strings.Join(did, ", ")
+	if c.Group == nil {
+		return strings.Join(actions, ", ")
+	} else if *c.Group == "" {
+		return "every group: " + strings.Join(actions, ", ")
 	}
-	return "group " + *to.Group + ": " + strings.Join(did, ", ")
+	return "group " + *c.Group + ": " + strings.Join(actions, ", ")
 }
 
-// HasLimits reports whether the queue has limits or, if group is not nil, that group has its own.
+// HasLimits reports whether the queue has limits. If group is not nil, it reports whether that
+// group has limits of its own.
 func (w Whole) HasLimits(ctx context.Context, group *string) (bool, error) {
 	if group == nil {
 		stats, err := w.Stats(ctx)
@@ -240,12 +241,12 @@ func (w Whole) HasLimits(ctx context.Context, group *string) (bool, error) {
 }
 
 // Check returns why ChangeFlow would refuse the change to a queue, or nil.
-func (to FlowChange) Check(limits record.Limits, queue string) error {
-	_, err := to.args(limits)
-	if to.Group != nil {
+func (c FlowChange) Check(limits record.Limits, queue string) error {
+	_, err := c.args(limits)
+	if c.Group != nil {
 		err = cmp.Or(err, record.CheckGroupsIn(queue))
 	}
-	parts, rate := record.CountParts(queue), cmp.Or(to.Rate, &Rate{})
+	parts, rate := record.CountParts(queue), cmp.Or(c.Rate, &Rate{})
 	checkShare := func(what string, n *int, advice string) {
 		if err == nil && n != nil && *n > 0 && *n < parts {
 			err = record.Invalid("the %s is %d, too little to divide among the %d parts of %q: give %[3]d or more%[5]s", what, *n, parts, queue, advice)
@@ -253,49 +254,49 @@ func (to FlowChange) Check(limits record.Limits, queue string) error {
 	}
 	checkShare("rate's number of starts", &rate.Starts, ", for a longer time if need be")
 	checkShare("burst", &rate.Burst, "")
-	checkShare("concurrency limit", to.Concurrency, "")
-	checkShare("capacity", to.Capacity, "")
+	checkShare("concurrency limit", c.Concurrency, "")
+	checkShare("capacity", c.Capacity, "")
 	return err
 }
 
-func (to FlowChange) args(limits record.Limits) (args flowArgs, err error) {
-	args.Resume = to.Resume
-	if to.Group != nil {
-		args.OfGroups, args.Group = true, *to.Group
-		if args.Group != "" || to.Resume || to.PauseUntil != nil {
+func (c FlowChange) args(limits record.Limits) (args flowArgs, err error) {
+	args.Resume = c.Resume
+	if c.Group != nil {
+		args.OfGroups, args.Group = true, *c.Group
+		if args.Group != "" || c.Resume || c.PauseUntil != nil {
 			err = limits.CheckGroup(args.Group)
 		}
 	}
-	if until := to.PauseUntil; until != nil {
+	if until := c.PauseUntil; until != nil {
 		args.PauseUntil = until.String()
 		if until.In < 0 {
 			err = record.Invalid("the pause is %s long: give a positive time", until.In)
 		}
 	}
-	if n := to.Concurrency; n != nil {
+	if n := c.Concurrency; n != nil {
 		args.Concurrency = strconv.Itoa(*n)
 		if *n < 0 || *n > maxLimit {
 			err = record.Invalid("the concurrency limit is %d: give 1 to %d, or 0 for none", *n, maxLimit)
 		}
 	}
-	if n := to.Capacity; n != nil {
+	if n := c.Capacity; n != nil {
 		args.Capacity = strconv.Itoa(*n)
-		if to.Group != nil {
+		if c.Group != nil {
 			err = record.Invalid("a capacity is for a whole queue: leave out the group")
 		} else if *n < 0 || *n > maxLimit {
 			err = record.Invalid("the capacity is %d: give 1 to %d, or 0 for none", *n, maxLimit)
 		}
 	}
-	if d := to.Slack; d != nil {
+	if d := c.Slack; d != nil {
 		args.Slack = strconv.FormatInt(d.Milliseconds(), 10)
-		if to.Group != nil {
+		if c.Group != nil {
 			err = record.Invalid("slack is for a whole queue: leave out the group")
 		} else if *d != 0 && (*d < time.Millisecond || *d > maxSlack) {
 			err = record.Invalid("the slack is %s: give 1ms to %s, past which it saves nothing more", *d, maxSlack)
 		}
 	}
-	if to.Rate != nil {
-		rate, invalid := to.Rate.Complete(1)
+	if c.Rate != nil {
+		rate, invalid := c.Rate.Complete(1)
 		args.Rate, err = rate.encode(), cmp.Or(err, invalid)
 	}
 	return args, err

@@ -137,9 +137,9 @@ func (row *groupRow) group(name string, now time.Time, fallback GroupLimits) Gro
 }
 
 // BusiestGroups returns up to limit groups, those with the most ready jobs first. In a queue with
-// very many groups the list is a sample: a group with fewer waiting jobs than the result sure may
-// be missing.
-func (q *Queue) BusiestGroups(ctx context.Context, limit int) (groups []Group, sure int, err error) {
+// very many groups the list is a sample: a group may be missing if it has fewer than sureFrom
+// waiting jobs.
+func (q *Queue) BusiestGroups(ctx context.Context, limit int) (groups []Group, sureFrom int, err error) {
 	reply, err := retry(ctx, q, groupSizesScript, &lua.None{})
 	if err != nil {
 		return nil, 0, err

@@ -88,7 +88,7 @@ func (q *Queue) SuffixedHistory(ctx context.Context, name string, visit func(rec
 // longHistoryFillsIn is how long the long history takes at least to fill: see lib/history_upkeep.lua.
 const longHistoryFillsIn = 6 * time.Hour
 
-// history reads the history, and then what only the long history still has.
+// history reads the history, and then the older outcomes that only the long history still has.
 func (q *Queue) history(ctx context.Context, wanted func(key string) bool, visit func(record.HistoryEntry) bool) error {
 	oldest := int64(math.MaxInt64) // the position of the last item that was read
 	for _, stream := range []key{historyKey, longHistoryKey} {
@@ -103,8 +103,8 @@ func (q *Queue) history(ctx context.Context, wanted func(key string) bool, visit
 					continue
 				}
 				oldest = item.last
-				for _, p := range slices.Backward(item.entries) {
-					if p.Outcome != 0 && wanted(p.Key) && !visit(p) {
+				for _, e := range slices.Backward(item.entries) {
+					if e.Outcome != 0 && wanted(e.Key) && !visit(e) {
 						return nil
 					}
 				}
@@ -124,7 +124,7 @@ type historyItem struct {
 	id        string
 	last      int64 // the position of its last outcome among all that the queue has had
 	written   time.Time
-	signature string
+	signature string // when and by which pool it was written
 	entries   []record.HistoryEntry
 }
 
@@ -146,7 +146,8 @@ func readItems(r *conn.Reply, stream key) (items []historyItem) {
 			position = inHistory
 		}
 		last, _ := strconv.ParseInt(position, 10, 64)
-		items = append(items, historyItem{id: id, last: last, written: writtenAt(fields), signature: strings.Join(fields[:min(len(fields), 4)], " "), entries: unpackEntries(fields)})
+		signature := strings.Join(fields[:min(len(fields), 4)], " ")
+		items = append(items, historyItem{id: id, last: last, written: writtenAt(fields), signature: signature, entries: unpackEntries(fields)})
 	}
 	return items
 }
@@ -154,9 +155,10 @@ func readItems(r *conn.Reply, stream key) (items []historyItem) {
 // A HistoryReach says how far back a queue's history goes. It is zero if the history has every
 // outcome that the queue has had.
 type HistoryReach struct {
-	// Since is the time from which it has every outcome.
+	// Since is the time from which the history has every outcome.
 	Since time.Time
-	// PartlySince, unless it is zero, is the earlier time from which it has those outside of bursts.
+	// PartlySince, unless it is zero, is an earlier time from which the history has every outcome
+	// except during bursts.
 	PartlySince time.Time
 }
 
@@ -171,7 +173,8 @@ func (q *Queue) HistoryReach(ctx context.Context) (reach HistoryReach, err error
 		if err := r.Refusal(); err != nil {
 			return err
 		}
-		now, meta, oldest, oldestLong := clockOf(r.Array()), r.Array().Texts(), readItems(r.Array(), historyKey), readItems(r.Array(), longHistoryKey)
+		now, meta := clockOf(r.Array()), r.Array().Texts()
+		oldest, oldestLong := readItems(r.Array(), historyKey), readItems(r.Array(), longHistoryKey)
 		switch {
 		case r.Err() != nil:
 		case len(oldest) == 0 && (meta[0] != "" || meta[1] == "0"):
@@ -196,18 +199,18 @@ func unpackEntries(fields []string) (entries []record.HistoryEntry) {
 	}
 	at := writtenAt(fields)
 	for i, packed := 0, []byte(fields[7]); len(packed) > 0; i++ {
-		p, status := record.HistoryEntry{Pool: fields[3], End: at}, statusAt(fields[5], i)
+		e, status := record.HistoryEntry{Pool: fields[3], End: at}, statusAt(fields[5], i)
 		var ok bool
-		packed, ok = p.Unpack(packed)
+		packed, ok = e.Unpack(packed)
 		if !ok {
 			break
 		}
-		p.Ignored = status == Detached
-		p.Outcome, ok = status.EffectiveOutcome(p.Outcome)
+		e.Ignored = status == Detached
+		e.Outcome, ok = status.EffectiveOutcome(e.Outcome)
 		if !ok {
-			p.Outcome = 0
+			e.Outcome = 0
 		}
-		entries = append(entries, p)
+		entries = append(entries, e)
 	}
 	return entries
 }
@@ -223,21 +226,21 @@ func writtenAt(fields []string) time.Time {
 
 // EffectiveOutcome is the outcome to record, given whether Redis applied the acknowledgement. A
 // refused acknowledgement has no outcome, and a detached one only says how the handler ended.
-func (m AckStatus) EffectiveOutcome(o record.Outcome) (record.Outcome, bool) {
+func (s AckStatus) EffectiveOutcome(o record.Outcome) (record.Outcome, bool) {
 	switch {
-	case m == Applied:
+	case s == Applied:
 		return o, true
-	case m == Detached && (o == record.Done || o == record.Again):
+	case s == Detached && (o == record.Done || o == record.Again):
 		return record.Done, true
-	case m == Detached && (o == record.Failed || o == record.Dead):
+	case s == Detached && (o == record.Failed || o == record.Dead):
 		return record.Failed, true
 	default:
 		return o, false
 	}
 }
 
-// These begin the names of two keys that expire. The second lasts for as long as its job keeps its
-// key taken.
+// These begin the names of two Redis keys that expire. A lastResultKey lasts for as long as its
+// job's key stays taken.
 const (
 	resultKey     = "result:"      // + origin + id: the outcome in a byte, and any result after resultPrefix
 	lastResultKey = "last-result:" // + id: the origin of its latest result, a space, and when that was stored in Unix ms

@@ -52,10 +52,12 @@ var (
 	suspectsKey        = newKey("suspects", "list", rare) // ready tickets of jobs that crashed twice or more
 	deadKey            = newKey("dead", "zset", usual)    // tickets by time of death
 	// sparedKey has the dead tickets that are not trimmed yet, whatever their age. The score of an
-	// imported job is the time of its import. That of a job which holds its group's line is never.
+	// imported job is the time of its import. The score of a job that holds its group's line is
+	// record.LastDue.
 	sparedKey = newKey("dead:spared", "zset", rare)
 
-	// retryingKey has the tickets of the scheduled and ready jobs whose last attempt failed, by due time.
+	// retryingKey has the tickets of the scheduled and ready jobs whose last attempt failed, by due
+	// time.
 	retryingKey = newKey("retrying", "zset", rare)
 
 	// processingKey has the tickets that BRPOPLPUSH has popped and no claim has taken yet. A pool's

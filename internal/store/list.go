@@ -97,9 +97,10 @@ type Selection struct {
 	State State // "" lists all states, one after the other
 	// Group, if it is given, limits the ready jobs to its line.
 	Group string
-	// Tag, if it is given, has that tag's jobs read instead, by kind and key.
+	// Tag, if it is given, lists that tag's jobs instead, in the order of their kinds and keys.
 	Tag string
-	// From and To, unless zero, limit scheduled and retrying jobs by their due time and dead ones by when they died.
+	// From and To, unless zero, limit scheduled and retrying jobs by their due time, and dead jobs
+	// by when they died.
 	From, To time.Time
 }
 
@@ -165,8 +166,9 @@ func (w Whole) readInTurn(ctx context.Context, from key, s Selection, at Cursor)
 	return page, next, err
 }
 
-// readMerged reads a page of each part, for a source in which one cursor holds for all parts. It
-// returns the jobs up to the earliest end of a page that has more behind it.
+// readMerged reads a page of each part, for a source in which one cursor is valid in all parts. It
+// merges the pages, and cuts them off at the earliest of the parts' next cursors, since a part may
+// have unread jobs after that.
 func (w Whole) readMerged(ctx context.Context, from key, s Selection, at Cursor) (page []Listed, next *Cursor, err error) {
 	// About half of each part's page comes before the first of the pages ends.
 	const fewest = 8
@@ -186,7 +188,8 @@ func (w Whole) readMerged(ctx context.Context, from key, s Selection, at Cursor)
 		return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.after, b.after))
 	}
 	for _, p := range pages {
-		if page = append(page, p.jobs...); p.next != nil && (next == nil || compare(*p.next, *next) < 0) {
+		page = append(page, p.jobs...)
+		if p.next != nil && (next == nil || compare(*p.next, *next) < 0) {
 			next = p.next
 		}
 	}

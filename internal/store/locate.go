@@ -15,21 +15,22 @@ import (
 // A Wanted is a job whose queue is not known.
 type Wanted struct {
 	record.ID
-	// Mark, if it is set, is that of the outbox's row which names the job.
+	// Mark, if it is set, is the mark of the outbox's row that names the job.
 	Mark string
 }
 
 // A Whereabouts says which queues have a wanted job. Of a queue with parts it names the part.
 type Whereabouts struct {
 	Queues []string
-	// Renamed are the queues in which its kind has other names. A change there finds it under any.
+	// Renamed are the queues in which the job's kind has other names. A change in such a queue
+	// finds the job under any of the names.
 	Renamed []string
 	// Applied is the queue in which the row has been applied already, or "".
 	Applied string
 }
 
-// WhereAre looks for some jobs in all queues, and in the given one even if that is not listed. With
-// an error, the result covers the queues that could be read.
+// WhereAre looks for some jobs in all queues, and in the queue named also even if it is not listed.
+// With an error, the result covers the queues that could be read.
 func (s *Store) WhereAre(ctx context.Context, wanted []Wanted, also string) ([]Whereabouts, error) {
 	found := make([]Whereabouts, len(wanted))
 	names, err := s.QueueNames(ctx)

@@ -33,7 +33,7 @@ func TestACancelWinsAtAnyMomentOfAMove(t *testing.T) {
 
 		ack := &Ack{Of: &claim()[0], Outcome: record.Again, Delay: time.Hour, End: time.Now(), Moved: true}
 		var worker, canceller []func() error
-		for _, step := range q.newMove(ack, present).steps() {
+		for _, step := range q.newSuccessorMove(ack, present).calls() {
 			worker = append(worker, func() (err error) {
 				if ack.Moved {
 					ack.Moved, err = step(ctx)
@@ -87,7 +87,7 @@ func drawCancel(ctx context.Context, t *rapid.T, s *Store, names []record.Name) 
 	case "former":
 		names = []record.Name{names[1], names[0]}
 	}
-	for _, name := range everyOrder(names) {
+	for _, name := range visitingOrder(names) {
 		calls = append(calls, func() error {
 			_, err := s.Queue(name.Queue).cancelHere(ctx, []Target{{ID: record.ID{Kind: name.Kind, Key: "7"}}}, cancelOption{Located: true})
 			return err

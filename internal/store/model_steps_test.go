@@ -242,7 +242,7 @@ func (m *model) Await(t *rapid.T) {
 		t.Skip()
 	}
 	for _, s := range m.beside.receipts[max(len(m.beside.receipts)-rapid.IntRange(1, 8).Draw(t, "how many"), 0):] {
-		end, pending, err := m.q.lookForEnd(m.ctx, s.id, s.Token)
+		end, pending, err := m.q.readEnd(m.ctx, s.id, s.Token)
 		must(t, err)
 		j := m.jobs[s.id]
 		lives, forgotten := j != nil && j.scheduling == s && j.state != Dead, end.Outcome == 0 && m.beside.historyTrimmed && !s.stored

@@ -43,12 +43,12 @@ func (q *Queue) Move(ctx context.Context) (moved int, next Upcoming, err error) 
 }
 
 // A MoveRequest asks an idle pool in the mover's process to make the move in the call that claims
-// the jobs. That spares Redis one of two calls, and the pool's BRPOPLPUSH stays as it is. The pool
+// the jobs. That saves Redis one of two calls, and the pool's BRPOPLPUSH keeps waiting. The pool
 // answers with the exchange's Upcoming.
 type MoveRequest chan<- *Upcoming
 
-// MoveInPool has an idle pool make a move, and reports whether there was such a pool. Its answer is
-// nil if the move is still to be made.
+// MoveInPool has an idle pool make a move, and reports whether there was such a pool. next is nil
+// if the move is still to be made.
 func (q *Queue) MoveInPool(ctx context.Context) (next *Upcoming, asked bool) {
 	found, _ := q.store.idlePools.Load(q.Name)
 	requests, _ := found.(chan MoveRequest)

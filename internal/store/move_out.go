@@ -16,11 +16,11 @@ import (
 //  3. It stores the successor, if the reservation is still there.
 //  4. It acknowledges the run, which deletes the job.
 //
-// A cancel visits the new name after the old one, and ends the key's reservation. If it takes the
-// job before 2, the worker stops. Otherwise the reservation was made before the cancel gets to the
-// new name, where it then finds either the reservation or the successor.
+// A cancel visits the new name after the old one, and ends the key's reservation. If the cancel
+// removes the job before call 2, the worker stops. Otherwise the key is reserved before the cancel
+// reaches the new name, so the cancel finds either the reservation or the successor.
 //
-// If the worker dies after 3, the job is recovered, and Settle finds that it has a successor.
+// If the worker dies after call 3, the job is recovered, and Settle finds that it has a successor.
 
 const keepReserved = time.Minute
 
@@ -32,7 +32,7 @@ var (
 type reserveArgs struct{ ID, Token string }
 
 type moveInArgs struct {
-	Call               call
+	Call               callID
 	Token              string
 	Kind, Ticket, When string
 	Body               []byte
@@ -48,34 +48,34 @@ func (q *Queue) MoveSuccessor(ctx context.Context, a *Ack, to record.Name) (move
 	if a.Of.Group != "" && record.CountParts(to.Queue) > 1 {
 		return false, nil // a queue with parts has no groups
 	}
-	m := q.newMove(a, to)
-	for _, step := range m.steps() {
-		if goOn, err := step(ctx); !goOn || err != nil {
+	m := q.newSuccessorMove(a, to)
+	for _, call := range m.calls() {
+		if goOn, err := call(ctx); !goOn || err != nil {
 			return false, err
 		}
 	}
 	return true, nil
 }
 
-// A move takes one successor to another name.
-type move struct {
+// A successorMove takes one successor to another name.
+type successorMove struct {
 	from, to *Queue
 	run      *Delivery
 	next     Job
 	token    string
 }
 
-func (q *Queue) newMove(a *Ack, to record.Name) *move {
+func (q *Queue) newSuccessorMove(a *Ack, to record.Name) *successorMove {
 	next := Job{ID: record.ID{Kind: to.Kind, Key: a.Of.Key}, Record: a.nextRecord(), When: a.When()}
-	return &move{from: q, to: q.store.Whole(to.Queue).For(a.Of.Key), run: a.Of, next: next, token: record.NewKey()}
+	return &successorMove{from: q, to: q.store.Whole(to.Queue).For(a.Of.Key), run: a.Of, next: next, token: record.NewKey()}
 }
 
-// steps returns the first three calls. Each reports whether to go on.
-func (m *move) steps() []func(context.Context) (bool, error) {
+// calls returns the first three calls. Each reports whether to go on.
+func (m *successorMove) calls() []func(context.Context) (bool, error) {
 	return []func(context.Context) (bool, error){m.reserve, m.checkRun, m.store}
 }
 
-func (m *move) reserve(ctx context.Context) (bool, error) {
+func (m *successorMove) reserve(ctx context.Context) (bool, error) {
 	err := m.to.ensureRegistered(ctx)
 	if err == nil {
 		_, err = retry(ctx, m.to, reserveScript, &reserveArgs{ID: m.next.Field(), Token: m.token})
@@ -83,7 +83,7 @@ func (m *move) reserve(ctx context.Context) (bool, error) {
 	return true, err
 }
 
-func (m *move) checkRun(ctx context.Context) (bool, error) {
+func (m *successorMove) checkRun(ctx context.Context) (bool, error) {
 	own, err := m.from.Describe(ctx, m.run.ID)
 	if len(own) == 0 || own[0].State != Processing || record.TicketOf(own[0].raw, own[0].ID) != m.run.Ticket {
 		return false, err
@@ -92,8 +92,9 @@ func (m *move) checkRun(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-func (m *move) store(ctx context.Context) (bool, error) {
-	// With this stamp the successor is younger than its job, and older than any job that replaces that.
+func (m *successorMove) store(ctx context.Context) (bool, error) {
+	// With this stamp the successor is younger than its job, and older than any job that replaces
+	// its job.
 	e := newEntryAt(m.next, m.to.store.Limits, record.StampAfter(m.run.origin()))
 	args := moveInArgs{Call: m.to.newCall(ctx), Token: m.token, Kind: e.kind, Ticket: e.ticket, When: e.when.String(), Body: e.body}
 	if e.option != nil {
@@ -118,12 +119,12 @@ type Standing int
 // Standings.
 const (
 	Counts     Standing = iota
-	Superseded          // a younger job has the key, and this one has been removed
+	Superseded          // a younger job has the key, and the claimed job has been removed
 	MustWait            // an older job has the key, and is running
 )
 
-// Settle leaves a key with one job, if the kind has several names. A pool calls it before it runs
-// such a job. Jobs that gather all stay, since each has items of its own.
+// Settle removes the older job if a key has jobs under two of its kind's names. A pool calls it
+// before it runs a job of such a kind. Jobs that gather all stay, since each has items of its own.
 func (q *Queue) Settle(ctx context.Context, d *Delivery, names []record.Name) (Standing, error) {
 	remove := func(from *Queue, job Target) (bool, error) {
 		was, err := from.cancelHere(ctx, []Target{job}, cancelOption{Located: true, Replaced: true})

@@ -9,13 +9,14 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// A caller in another process can name its call, so that any server knows a repeat of it. Redis
-// keeps a stamp under that name. All that makes the store's own repeats safe, which is the stamps of
-// new jobs and the ids of calls, is then derived from that stamp. So the repeat finds what an earlier
-// attempt has done, even if that attempt's server died before it could answer.
+// A caller in another process can name its call with an idempotency key, so that any server
+// recognizes a repeat. Redis keeps a stamp under that name. The store's own repeats are safe
+// because they reuse the stamps of new jobs and the ids of calls, and a named call derives both
+// from its stamp. So the repeat finds what an earlier attempt has done, even if that attempt's
+// server died before it could answer.
 
-// KeepNamedCall is for how long after a call its repeat is known.
-const KeepNamedCall = 5 * time.Minute
+// keepNamedCall is how long Redis recognizes a repeat of a named call.
+const keepNamedCall = 5 * time.Minute
 
 var nameCallScript = load[nameCallArgs, nameCallReply]("name_call")
 
@@ -42,7 +43,8 @@ func namedCallOf(ctx context.Context) *namedCall {
 }
 
 // NameCall returns the context for one attempt at a named call. request is a digest of what the
-// call asks for. queue is where it is to act, and the queue that the first attempt gave is returned.
+// call asks for. queue is where the call is to act. NameCall also returns the queue that the first
+// attempt gave.
 func (q *Queue) NameCall(ctx context.Context, name, request, queue string) (_ context.Context, firstQueue string, err error) {
 	first, err := retry(ctx, q, nameCallScript, &nameCallArgs{Name: digest(name), Stamp: record.NewStamp(), Request: request, Queue: queue})
 	if err != nil {
@@ -71,8 +73,4 @@ func (c *namedCall) newEntry(j Job, limits record.Limits) entry {
 	}
 	e.wasSent = c.repeats > 0
 	return e
-}
-
-func (c *namedCall) newCall() call {
-	return call(digest(c.stamp, "call", strconv.FormatInt(c.calls.Add(1), 10))[:callIDSize] + strconv.FormatInt(KeepNamedCall.Milliseconds(), 10))
 }

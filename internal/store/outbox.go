@@ -45,16 +45,17 @@ type Change struct {
 // forwarders may run at once:
 //
 //   - A row's mark is stored with its change, so a row that was applied is skipped.
-//   - A call is refused once RowsLast has passed since its rows were read, and a mark outlasts its
-//     row by more than that. So a forwarder that froze with a row cannot apply it after its mark has gone.
+//   - A call is refused once forwardWithin has passed since its rows were read, and a mark
+//     outlasts its row by more than that time. So a forwarder that froze with a row cannot apply
+//     the row after its mark has gone.
 //
 // A direct cancel can overtake the row that schedules its job. So a queue remembers the cancels
 // that found no job and, while an outbox feeds the queue, all other cancels too. A row that was
 // written before a remembered cancel of its job is not applied.
 const (
-	// RowsLast is for how long rows can be forwarded after they were read.
-	RowsLast         = 30 * time.Second
-	keepDeletedMarks = RowsLast + 5*time.Second
+	// forwardWithin is how soon after they were read rows must be forwarded.
+	forwardWithin    = 30 * time.Second
+	keepDeletedMarks = forwardWithin + 5*time.Second
 	// keepMarks is how long a row's mark stays if nobody says that the row is deleted.
 	keepMarks = 30 * 24 * time.Hour
 
@@ -91,7 +92,7 @@ type rowArg struct {
 	Mark, Op                string
 	Ticket, When            string
 	Early, Interrupt, Force bool
-	Located, Existing       bool // as the flags of a how
+	Located, Existing       bool // as in admissionFlags
 	Signal                  string
 	Payload                 []byte // of a signal, or of a job if that is stored externally
 
@@ -107,7 +108,7 @@ type rowArg struct {
 
 type forwardReply struct {
 	Count   int    // of the rows that the script processed; 0 past the deadline
-	Stop    Status // full or renamed, if that is why the next row was not processed
+	Stop    Status // queueFull or mustLocate, if that is why the next row was not processed
 	Refused []refusedRow
 }
 
@@ -134,7 +135,7 @@ func (q *Queue) Forward(ctx context.Context, rows []Row, readAt time.Time) (coun
 	goesAlone := func(r *Row) bool { return r.Op == OpCancelTag || len(r.Formerly) > 0 || renamedKinds[r.Job.Kind] }
 	for count < len(rows) {
 		if row := &rows[count]; goesAlone(row) {
-			refusal, err := q.forwardAlone(ctx, row, readAt)
+			refusal, err := q.forwardAcrossQueues(ctx, row, readAt)
 			if err != nil {
 				return count, refused, err
 			} else if refusal != nil {
@@ -154,9 +155,10 @@ func (q *Queue) Forward(ctx context.Context, rows []Row, readAt time.Time) (coun
 		for _, r := range reply.Refused {
 			refused[count+r.Row] = refusals[r.Why]
 		}
-		if count += reply.Count; reply.Stop == full {
+		count += reply.Count
+		if reply.Stop == queueFull {
 			return count, refused, q.fullError()
-		} else if reply.Stop == renamed {
+		} else if reply.Stop == mustLocate {
 			renamedKinds[rows[count].Job.Kind] = true
 		}
 	}
@@ -176,9 +178,9 @@ func (r *Row) size() int {
 	return size
 }
 
-// forwardHere has one script apply the first of some rows.
+// forwardHere has one script apply as many of the leading rows as it can, in this queue.
 func (q *Queue) forwardHere(ctx context.Context, rows []Row, readAt time.Time) (forwardReply, error) {
-	args, schedules := forwardArgs{Deadline: readAt.Add(RowsLast).UnixMilli()}, false
+	args, schedules := forwardArgs{Deadline: readAt.Add(forwardWithin).UnixMilli()}, false
 	for i := range rows {
 		args.Rows = append(args.Rows, rows[i].arg(q.store.Limits))
 		args.NeedsMemory, schedules = args.NeedsMemory || rows[i].NeedsMemory(), schedules || rows[i].Op == OpSchedule
@@ -206,7 +208,8 @@ func (r *Row) arg(limits record.Limits) rowArg {
 	arg := rowArg{
 		Mark: r.Mark, Op: string(r.Op), Ticket: e.ticket, When: e.when.String(), Early: r.Early, Interrupt: r.Interrupt, Force: r.Force,
 		Located: job.how&located != 0, Existing: job.how&onlyExisting != 0,
-		Kind: e.kind, Body: e.body, Payload: e.external(), Format: int(job.Format()), WrittenFrom: r.WrittenFrom.UnixMicro(), WrittenBy: r.WrittenBy.UnixMicro(),
+		Kind: e.kind, Body: e.body, Payload: e.external(), Format: int(job.Format()),
+		WrittenFrom: r.WrittenFrom.UnixMicro(), WrittenBy: r.WrittenBy.UnixMicro(),
 	}
 	if o := e.option; o != nil {
 		arg.Replace, arg.Debounce, arg.DeadlineIsDelay, arg.Dead, arg.Died = o.Replace, o.Debounce, o.DeadlineIsDelay, o.Dead, o.Died

@@ -11,10 +11,11 @@ import (
 )
 
 // Some rows of an outbox reach other queues than their own: a cancel by tag, and any change to a job
-// whose kind has several names. Such a row takes several calls. The last marks it in its own queue.
+// whose kind has several names. Such a row takes several calls. The last call marks the row in its
+// own queue.
 
-// forwardAlone applies such a row. It returns a refusal if the row cannot be applied.
-func (q *Queue) forwardAlone(ctx context.Context, row *Row, readAt time.Time) (refusal, err error) {
+// forwardAcrossQueues applies such a row. It returns a refusal if the row cannot be applied.
+func (q *Queue) forwardAcrossQueues(ctx context.Context, row *Row, readAt time.Time) (refusal, err error) {
 	if len(row.Formerly) > 0 {
 		err := q.store.Declare(ctx, append([]record.Name{{Queue: q.Whole().Name, Kind: row.Job.Kind}}, row.Formerly...))
 		if errors.Is(err, record.ErrInvalid) {
@@ -38,12 +39,12 @@ func (q *Queue) forwardAlone(ctx context.Context, row *Row, readAt time.Time) (r
 	}
 	unmarked := *row
 	unmarked.Early = true
-	for _, name := range everyOrder(names) {
+	for _, name := range visitingOrder(names) {
 		if _, err := q.forwardTo(ctx, name, unmarked, located, readAt); err != nil {
 			return nil, err
 		}
 	}
-	return nil, q.mark(ctx, row, readAt)
+	return nil, q.markApplied(ctx, row, readAt)
 }
 
 var errMarked = errors.New("the row has been applied")
@@ -72,47 +73,44 @@ func (q *Queue) checkUnmarked(ctx context.Context, mark string, readAt time.Time
 	switch {
 	case err == nil && isMarked:
 		return errMarked
-	case err == nil && !readAt.IsZero() && now.Sub(readAt) > RowsLast:
+	case err == nil && !readAt.IsZero() && now.Sub(readAt) > forwardWithin:
 		return ErrRowsTooOld
 	default:
 		return q.afterError(ctx, err)
 	}
 }
 
-func (q *Queue) mark(ctx context.Context, row *Row, readAt time.Time) error {
+// markApplied stores a row's mark, and changes no job.
+func (q *Queue) markApplied(ctx context.Context, row *Row, readAt time.Time) error {
 	marking := Row{Mark: row.Mark, Early: row.Early, Change: Change{Op: opMark, Job: Job{how: located}}}
 	_, err := q.forwardHere(ctx, []Row{marking}, readAt)
 	return err
 }
 
 // forwardTo applies one of the queue's rows under a name.
-func (q *Queue) forwardTo(ctx context.Context, name record.Name, row Row, how how, readAt time.Time) (forwardReply, error) {
+func (q *Queue) forwardTo(ctx context.Context, name record.Name, row Row, how admissionFlags, readAt time.Time) (forwardReply, error) {
 	at := q.store.Whole(name.Queue).For(row.Job.Key)
 	row.Job.Kind, row.Job.how = name.Kind, how
-	here, hereErr := q.Server(ctx)
-	there, err := at.Server(ctx)
-	if err = errors.Join(hereErr, err); err == nil && here != there { // the row's times are on the clock of its own queue's server
-		ours, oursErr := q.Now(ctx)
-		theirs, theirsErr := at.Now(ctx)
-		ahead := theirs.Sub(ours)
-		readAt, row.WrittenFrom, row.WrittenBy, err = readAt.Add(ahead), row.WrittenFrom.Add(ahead), row.WrittenBy.Add(ahead), errors.Join(oursErr, theirsErr)
-	}
+	// The row's times are on the clock of its own queue's server.
+	ahead, err := at.clockAheadOf(ctx, q)
 	if err != nil {
 		return forwardReply{}, err
 	}
+	readAt, row.WrittenFrom, row.WrittenBy = readAt.Add(ahead), row.WrittenFrom.Add(ahead), row.WrittenBy.Add(ahead)
 	reply, err := at.forwardHere(ctx, []Row{row}, readAt)
-	if reply.Stop == full {
+	if reply.Stop == queueFull {
 		err = at.fullError()
 	}
 	return reply, err
 }
 
-// forwardToJob applies a row under the name where its key is in use, or else under its own. That
-// queue marks it too, in case the forwarder dies before it gets to the row's own.
+// forwardToJob applies a row under the name where its key is in use, or else under the row's own
+// name. The queue of that name marks the row too, in case the forwarder dies before it can mark the
+// row in q.
 func (q *Queue) forwardToJob(ctx context.Context, row *Row, names []record.Name, readAt time.Time) (refusal, err error) {
 	for _, name := range names[1:] {
 		if err := q.store.Whole(name.Queue).For(row.Job.Key).checkUnmarked(ctx, row.Mark, time.Time{}); errors.Is(err, errMarked) {
-			return nil, q.mark(ctx, row, readAt)
+			return nil, q.markApplied(ctx, row, readAt)
 		} else if err != nil {
 			return nil, err
 		}
@@ -133,13 +131,13 @@ func (q *Queue) forwardToJob(ctx context.Context, row *Row, names []record.Name,
 		switch reply, err := q.forwardTo(ctx, name, *row, how, readAt); {
 		case err != nil:
 			return nil, err
-		case reply.Stop == renamed:
+		case reply.Stop == mustLocate:
 		case len(reply.Refused) > 0:
 			return refusals[reply.Refused[0].Why], nil
 		case name.Queue == q.Whole().Name:
 			return nil, nil
 		default:
-			if err := q.mark(ctx, row, readAt); err != nil {
+			if err := q.markApplied(ctx, row, readAt); err != nil {
 				return nil, err
 			}
 			return nil, q.store.Whole(name.Queue).For(row.Job.Key).ForgetRows(ctx, []string{row.Mark})
@@ -169,5 +167,5 @@ func (q *Queue) forwardTagCancel(ctx context.Context, row *Row, readAt time.Time
 	if err != nil {
 		return err
 	}
-	return q.mark(ctx, row, readAt)
+	return q.markApplied(ctx, row, readAt)
 }

@@ -32,17 +32,17 @@ type QueuePoll struct {
 
 var watchedKeys = [...]key{scheduledKey, scheduledUrgentKey, heldKey, tagDueKey, ticksKey, leasesKey}
 
-// usualLease is the default lease of a pool. A sweep checks the leases that end later than this
-// from now.
+// usualLease is the default lease of a pool. A lease that ends further off than this makes the
+// mover sweep the queue.
 const usualLease = 10 * time.Second
 
-// NewPoll returns the poll of a queue that has not been looked at.
+// NewPoll returns a QueuePoll for a queue that has not been polled yet.
 func (q *Queue) NewPoll() *QueuePoll {
-	o := &QueuePoll{Queue: q}
-	for i := range o.empty {
-		o.empty[i] = true
+	p := &QueuePoll{Queue: q}
+	for i := range p.empty {
+		p.empty[i] = true
 	}
-	return o
+	return p
 }
 
 // Poll refreshes the polls of queues that are on one server, in one round trip or, where a key has
@@ -60,19 +60,19 @@ func (s *Store) Poll(ctx context.Context, polls []*QueuePoll) (ahead time.Durati
 // poll reads the keys that were not empty, and only asks whether the others exist. It returns the
 // queues in which such a key has appeared.
 func poll(c *conn.Conn, polls []*QueuePoll) (again []*QueuePoll, ahead time.Duration, err error) {
-	for _, o := range polls {
-		o.ask(c)
+	for _, p := range polls {
+		p.ask(c)
 	}
 	c.Send("TIME")
 	r := c.Flush()
 	received := time.Now()
 
 	scores := make([]firstScores, len(polls))
-	for i, o := range polls {
+	for i, p := range polls {
 		var appeared bool
-		scores[i], appeared = o.read(r)
+		scores[i], appeared = p.read(r)
 		if appeared {
-			again = append(again, o)
+			again = append(again, p)
 		}
 	}
 	now := clockOf(r.Array())
@@ -85,10 +85,10 @@ func poll(c *conn.Conn, polls []*QueuePoll) (again []*QueuePoll, ahead time.Dura
 		}
 		return received.Add(min(time.UnixMilli(ms).Sub(now), time.Hour))
 	}
-	for i, o := range polls {
+	for i, p := range polls {
 		s := scores[i]
-		o.NextJob, o.NextTick = onHost(s.job), onHost(s.tick)
-		o.LeaseAmiss = s.lease < now.UnixMilli() || s.lastLease > now.Add(usualLease).UnixMilli()
+		p.NextJob, p.NextTick = onHost(s.job), onHost(s.tick)
+		p.LeaseAmiss = s.lease < now.UnixMilli() || s.lastLease > now.Add(usualLease).UnixMilli()
 	}
 	return again, now.Sub(received), nil
 }
@@ -98,17 +98,17 @@ type firstScores struct{ job, tick, lease, lastLease int64 }
 
 const noScore = math.MaxInt64
 
-func (o *QueuePoll) ask(c *conn.Conn) {
+func (p *QueuePoll) ask(c *conn.Conn) {
 	var empty redis.Args
 	for i, k := range watchedKeys {
-		if o.empty[i] {
-			empty = append(empty, o.Queue.key(k))
+		if p.empty[i] {
+			empty = append(empty, p.Queue.key(k))
 			continue
 		}
-		c.Send("ZRANGE", o.Queue.key(k), "0", "0", "WITHSCORES")
+		c.Send("ZRANGE", p.Queue.key(k), "0", "0", "WITHSCORES")
 		if k == leasesKey {
-			c.Send("ZRANGE", o.Queue.key(k), "-1", "-1", "WITHSCORES")
-			c.Send("EXISTS", o.Queue.key(runningKey))
+			c.Send("ZRANGE", p.Queue.key(k), "-1", "-1", "WITHSCORES")
+			c.Send("EXISTS", p.Queue.key(runningKey))
 		}
 	}
 	if len(empty) > 0 {
@@ -117,26 +117,26 @@ func (o *QueuePoll) ask(c *conn.Conn) {
 }
 
 // read parses the replies to the commands that ask sent, and reports whether a key has appeared.
-func (o *QueuePoll) read(r *conn.Reply) (s firstScores, appeared bool) {
-	s, o.Refused = firstScores{job: noScore, tick: noScore, lease: noScore}, false
-	askedExists := slices.Contains(o.empty[:], true)
+func (p *QueuePoll) read(r *conn.Reply) (s firstScores, appeared bool) {
+	s, p.Refused = firstScores{job: noScore, tick: noScore, lease: noScore}, false
+	askedExists := slices.Contains(p.empty[:], true)
 	for i, k := range watchedKeys {
-		if o.empty[i] {
+		if p.empty[i] {
 			continue
 		}
-		score, found := o.readScore(r)
-		o.empty[i] = !found && !o.Refused
+		score, found := p.readScore(r)
+		p.empty[i] = !found && !p.Refused
 		switch k {
 		case ticksKey:
 			s.tick = score
 		case leasesKey:
 			s.lease = score
-			if last, found := o.readScore(r); found {
+			if last, found := p.readScore(r); found {
 				s.lastLease = last
 			}
-			o.AnyRunning = !r.Refused() && r.Int() > 0
+			p.AnyRunning = !r.Refused() && r.Int() > 0
 		case tagDueKey:
-			s.job, o.AnyTagWaits = min(s.job, score), found
+			s.job, p.AnyTagWaits = min(s.job, score), found
 		default:
 			s.job = min(s.job, score)
 		}
@@ -144,17 +144,17 @@ func (o *QueuePoll) read(r *conn.Reply) (s firstScores, appeared bool) {
 	switch {
 	case !askedExists:
 	case r.Refused():
-		o.Refused = true
+		p.Refused = true
 	case r.Int() > 0:
-		clear(o.empty[:])
+		clear(p.empty[:])
 		return s, true
 	}
 	return s, false
 }
 
-func (o *QueuePoll) readScore(r *conn.Reply) (score int64, found bool) {
+func (p *QueuePoll) readScore(r *conn.Reply) (score int64, found bool) {
 	if r.Refused() {
-		o.Refused = true
+		p.Refused = true
 		return noScore, false
 	}
 	entry := r.Array()

@@ -58,17 +58,17 @@ type Overrun struct {
 // A Member is one pool's membership of one queue. It is not safe for concurrent use, except for
 // Pop, Renew, LoadPayloads and the Send of an Exchange.
 type Member struct {
-	queue   *Queue
-	id      string
-	profile Profile
-	entry   string // its value in the hash of pools
-	lease   time.Duration
-	lengths []int // of its processing lists
-	unusual bool  // the last exchange met what the fast path does not handle
-	isAlone bool  // the queue had no other pool at the last renewal
-	moves   chan MoveRequest
-	waiter  *conn.Dedicated
-	popSent bool // an exchange has sent the BRPOPLPUSH of the next Pop
+	queue        *Queue
+	id           string
+	profile      Profile
+	entry        string // its value in the hash of pools
+	lease        time.Duration
+	lengths      []int // of its processing lists
+	skipFastPath bool  // the last exchange found a pause, a limit or a suspect
+	isAlone      bool  // the queue had no other pool at the last renewal
+	moves        chan MoveRequest
+	popConn      *conn.Dedicated
+	popSent      bool // an exchange has sent the BRPOPLPUSH of the next Pop
 }
 
 // jobsPerList keeps processing lists short, because LREM is linear.
@@ -82,17 +82,17 @@ func listsFor(concurrency int) int { return (concurrency+jobsPerList-1)/jobsPerL
 // unique and holds no space.
 func (q *Queue) Join(id string, lease time.Duration, p Profile) *Member {
 	q.Keep()
-	m := &Member{queue: q, id: id, profile: p, lease: lease, lengths: make([]int, listsFor(p.Concurrency)), waiter: q.store.conn.Dedicated(q.void)}
+	m := &Member{queue: q, id: id, profile: p, lease: lease, lengths: make([]int, listsFor(p.Concurrency)), popConn: q.store.conn.Dedicated(q.void)}
 	moves, _ := q.store.idlePools.LoadOrStore(q.Name, make(chan MoveRequest))
 	m.moves, _ = moves.(chan MoveRequest)
-	m.describe()
+	m.encodeEntry()
 	return m
 }
 
 // MoveRequests returns the channel on which the pool may take a request while it is idle. It is nil
-// if the queue has other pools, since this one would get all their jobs.
+// if the queue has other pools, since this pool would get all their jobs.
 func (m *Member) MoveRequests() <-chan MoveRequest {
-	if !m.isAlone || m.unusual {
+	if !m.isAlone || m.skipFastPath {
 		return nil
 	}
 	return m.moves
@@ -101,16 +101,16 @@ func (m *Member) MoveRequests() <-chan MoveRequest {
 // NameOverruns changes the pool's profile, from its next renewal on.
 func (m *Member) NameOverruns(overruns []Overrun) {
 	m.profile.Overruns = overruns
-	m.describe()
+	m.encodeEntry()
 }
 
 // SetNotReady changes the pool's profile, from its next renewal on. A reason of "" means ready.
 func (m *Member) SetNotReady(reason string) {
 	m.profile.NotReady = fmt.Sprintf("%.2000s", reason)
-	m.describe()
+	m.encodeEntry()
 }
 
-func (m *Member) describe() {
+func (m *Member) encodeEntry() {
 	description, _ := json.Marshal(m.profile) //nolint:errchkjson // strings, numbers and times of today
 	m.entry = fmt.Sprintf("%d %d %s", len(m.lengths), m.lease.Milliseconds(), description)
 }
@@ -128,7 +128,7 @@ var blockForText = fmt.Sprint(blockFor.Seconds())
 func (m *Member) Pop(ctx context.Context) (came bool, err error) {
 	q, sent := m.queue, m.popSent
 	m.popSent = false
-	err = m.waiter.Try(ctx, func(c *conn.Conn) (err error) {
+	err = m.popConn.Try(ctx, func(c *conn.Conn) (err error) {
 		c.Allow(blockFor - time.Second)
 		var reply any
 		if sent {
@@ -143,7 +143,7 @@ func (m *Member) Pop(ctx context.Context) (came bool, err error) {
 }
 
 // EndPop closes the connection of Pop, which must not be running.
-func (m *Member) EndPop() { m.waiter.Close() }
+func (m *Member) EndPop() { m.popConn.Close() }
 
 // Leave puts back whatever the pool still has, with no crash counted, and
 // removes it from the queue.
@@ -162,7 +162,7 @@ type Pool struct {
 	Processing int
 }
 
-// Pools returns the queue's pools, those with an expired lease too.
+// Pools returns the queue's pools, including pools whose lease is over.
 func (q *Queue) Pools(ctx context.Context) ([]Pool, error) {
 	first, err := retry(ctx, q, poolsScript, &poolsArgs{Cursor: scanStart})
 	if err != nil {
@@ -258,8 +258,8 @@ type ClaimedTicket struct {
 	list      int
 }
 
-// Claimed returns what Redis has in the pool's lists, and how long the queue's
-// earliest scheduled job is overdue.
+// Claimed returns the tickets that Redis has in the pool's lists, and how long the queue's earliest
+// scheduled job is overdue.
 func (m *Member) Claimed(ctx context.Context) (claimed map[record.Ticket]ClaimedTicket, overdue time.Duration, err error) {
 	claimed = map[record.Ticket]ClaimedTicket{}
 	lengths := make([]int, len(m.lengths))
@@ -279,16 +279,16 @@ func (m *Member) Claimed(ctx context.Context) (claimed map[record.Ticket]Claimed
 }
 
 // Update tells d which list it is in, which a failover can change.
-func (h ClaimedTicket) Update(d *Delivery) {
-	if d.list != h.list {
-		d.list, d.claim = h.list, nil
+func (c ClaimedTicket) Update(d *Delivery) {
+	if d.list != c.list {
+		d.list, d.claim = c.list, nil
 	}
 }
 
 // Stranded returns a Delivery with which to release a ticket whose claim the
 // pool never heard of.
-func (h ClaimedTicket) Stranded(t record.Ticket) *Delivery {
-	return &Delivery{Ticket: t, ID: t.ID(), list: h.list}
+func (c ClaimedTicket) Stranded(t record.Ticket) *Delivery {
+	return &Delivery{Ticket: t, ID: t.ID(), list: c.list}
 }
 
 var renewScript = load[renewArgs, lua.None]("renew")

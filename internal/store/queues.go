@@ -99,8 +99,8 @@ func (q *Queue) Kinds(ctx context.Context) ([]string, error) {
 // cluster, before it goes on without that server's queues.
 const ShardPatience = 2 * time.Second
 
-// reach returns nil once the server that holds key answers, within ShardPatience.
-func (s *Store) reach(ctx context.Context, key string) error {
+// awaitServer waits up to ShardPatience for the server that holds key to answer.
+func (s *Store) awaitServer(ctx context.Context, key string) error {
 	ctx, cancel := context.WithTimeout(ctx, ShardPatience)
 	defer cancel()
 	err := s.conn.Do(ctx, key, func(c *conn.Conn) error {
@@ -119,16 +119,16 @@ func (s *Store) reach(ctx context.Context, key string) error {
 // QueueNamesPromptly is QueueNames, but does not wait for a server to come back.
 // With an error it returns the queues that this store has used.
 func (s *Store) QueueNamesPromptly(ctx context.Context) (names []string, err error) {
-	if err = s.reach(ctx, s.queuesKey()); err != nil {
+	if err = s.awaitServer(ctx, s.queuesKey()); err != nil {
 		err = fmt.Errorf("list the queues: %w", err)
 	} else if names, err = s.QueueNames(ctx); err == nil {
 		return names, nil
 	}
-	return s.withUsed(nil), err
+	return s.withUsedQueues(nil), err
 }
 
-// withUsed adds the queues that this store has used to names, and sorts them.
-func (s *Store) withUsed(names []string) []string {
+// withUsedQueues adds the queues that this store has used to names, and sorts them.
+func (s *Store) withUsedQueues(names []string) []string {
 	for key := range s.queues.Range {
 		name, _ := key.(string)
 		names = append(names, name)
@@ -197,7 +197,7 @@ func ReadQueues[T any](ctx context.Context, s *Store, names []string, shortcut S
 	var servers sync.WaitGroup
 	for _, indexes := range s.byServer(ctx, names) {
 		servers.Go(func() {
-			if err := s.reach(ctx, s.Queue(names[indexes[0]]).void); err != nil {
+			if err := s.awaitServer(ctx, s.Queue(names[indexes[0]]).void); err != nil {
 				for _, at := range indexes {
 					errs[at] = outOfTime(ctx, err)
 				}
@@ -310,12 +310,12 @@ func (s *Store) having(ctx context.Context, names []string, keys ...key) (found 
 	return found, FirstError(names, errs)
 }
 
-// queuesWith returns the names of the queues that have any of the given keys. It fails if any queue
+// queuesWith returns the names of all queues that have any of the given keys. It fails if any queue
 // cannot be read.
 func (s *Store) queuesWith(ctx context.Context, keys ...key) (found []string, err error) {
 	names, err := s.QueueNames(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.having(ctx, s.withUsed(names), keys...) // the list may have lost some, until a mover restores them
+	return s.having(ctx, s.withUsedQueues(names), keys...) // the list may lack some queues, until a mover restores them
 }

@@ -103,7 +103,6 @@ func (row *jobRow) stored() Stored {
 		var start int64
 		_, _ = fmt.Sscan(owner, &s.Pool, &start) // the job is worth showing without them
 		s.Since = instant(start)
-	default:
 	}
 	return s
 }

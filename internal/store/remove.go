@@ -13,7 +13,7 @@ import (
 
 var removeScript = load[removeArgs, removeReply]("remove")
 
-type removeArgs struct{ Call call }
+type removeArgs struct{ Call callID }
 
 type removeReply struct {
 	Jobs, Crons, Pools, Renames int
@@ -51,7 +51,7 @@ func inUseError(jobs, crons, pools int) error {
 // Remove deletes an empty queue's settings, counters and history, and takes it
 // off the list of queues. It reports whether there was any of that.
 //
-// Whoever uses the queue meanwhile loses nothing: clients, pools and movers each list it again.
+// Anyone who uses the queue meanwhile loses nothing: clients, pools and movers each list it again.
 func (q *Queue) Remove(ctx context.Context) (found bool, err error) {
 	reply, err := change(ctx, q, removeScript, &removeArgs{q.newCall(ctx)})
 	switch err = cmp.Or(err, inUseError(reply.Jobs, reply.Crons, reply.Pools)); {
@@ -97,12 +97,12 @@ func (s *Store) Drop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range s.withUsed(names) {
+	for _, name := range s.withUsedQueues(names) {
 		if err := s.Queue(name).drop(ctx); err != nil {
 			return err
 		}
 	}
-	for _, name := range s.withUsed(nil) {
+	for _, name := range s.withUsedQueues(nil) {
 		s.Queue(name).Forget() // or the next job would not list it again
 	}
 	// The list goes last, so that a Drop that fails can be repeated.

@@ -10,13 +10,15 @@ import (
 
 // These are the calls on a key whose kind has several names: see renames.go.
 //
-// A job that moves is stored under its new name before it leaves the old one. So a call that visits
-// the names in an order in which each comes after each other cannot miss it. For a moment, or after
-// a crash or a race of two producers, the key can have two jobs. The younger is then the one that
-// counts, and Settle removes the other before either runs.
+// A job that moves is stored under its new name before it leaves the old one. So a call cannot miss
+// the job if, for any two names, it visits the second at some time after the first. For a moment,
+// or after a crash or a race of two producers, the key can have two jobs. The younger job then
+// counts, and Settle removes the older before either runs.
 
-// everyOrder returns names in an order in which each comes after each other.
-func everyOrder(names []record.Name) []record.Name { return slices.Concat(names, names[:len(names)-1]) }
+// visitingOrder returns a, b, c, a, b for the names a, b, c. Each name follows every other name.
+func visitingOrder(names []record.Name) []record.Name {
+	return slices.Concat(names, names[:len(names)-1])
+}
 
 // A foundJob is a key's job, and the name that it is under.
 type foundJob struct {
@@ -24,6 +26,8 @@ type foundJob struct {
 	job  *Stored // nil if the key has no job
 }
 
+// losesTo reports whether other counts instead of f: a live job beats a dead job, and otherwise
+// the younger job wins.
 func (f foundJob) losesTo(other *Stored) bool {
 	if f.job == nil || (f.job.State == Dead) != (other.State == Dead) {
 		return f.job == nil || f.job.State == Dead
@@ -34,7 +38,7 @@ func (f foundJob) losesTo(other *Stored) bool {
 // find returns the job of each key that has one under any of the names.
 func (s *Store) find(ctx context.Context, names []record.Name, keys []string) (map[string]foundJob, error) {
 	found := map[string]foundJob{}
-	for i, name := range everyOrder(names) {
+	for i, name := range visitingOrder(names) {
 		var ids []record.ID
 		for _, key := range keys {
 			if i < len(names) || found[key].job == nil {
@@ -54,8 +58,8 @@ func (s *Store) find(ctx context.Context, names []record.Name, keys []string) (m
 	return found, nil
 }
 
-// findInUse is find for keys that are to be scheduled. It also finds those that a done job keeps
-// taken, which have a name and no job.
+// findInUse is find for keys that are to be scheduled. It also finds the keys that a done job keeps
+// taken. Their foundJob has a name and no job.
 func (s *Store) findInUse(ctx context.Context, names []record.Name, keys []string) (map[string]foundJob, error) {
 	found, err := s.find(ctx, names, keys)
 	for i := 1; i < len(names) && err == nil; i++ {
@@ -76,7 +80,7 @@ func (s *Store) findInUse(ctx context.Context, names []record.Name, keys []strin
 	return found, err
 }
 
-// maxFinds is how often a call looks for a job that is gone each time the call gets to it.
+// maxFinds bounds how often a call looks again for a job that has moved since it was found.
 const maxFinds = 5
 
 // GetByAnyName is Get for one job, which it also finds under its kind's other names. It returns the
@@ -130,8 +134,8 @@ func (s *Store) atJob(ctx context.Context, names []record.Name, key string, do f
 	return nil
 }
 
-// scheduleRenamed schedules the first of some jobs: each under the name where its key is in use, or
-// else under its own. It stops at a key that has left the place where it was found.
+// scheduleRenamed schedules each job under the name where its key is in use, or else under the
+// job's own name. It stops early at a key that has moved since it was found.
 func (q *Queue) scheduleRenamed(ctx context.Context, jobs []Job) (receipts []Receipt, err error) {
 	jobs = slices.Clone(jobs)
 	elsewhere, err := q.locate(ctx, jobs)
@@ -155,8 +159,8 @@ func (q *Queue) scheduleRenamed(ctx context.Context, jobs []Job) (receipts []Rec
 	return receipts, err
 }
 
-// locate gives each job the kind under which its key is in use. It returns that name for the jobs
-// where it is not their own.
+// locate gives each job the kind under which its key is in use. For each job it returns that name,
+// or the zero Name if it is the job's own.
 func (q *Queue) locate(ctx context.Context, jobs []Job) ([]record.Name, error) {
 	elsewhere, byKind := make([]record.Name, len(jobs)), map[string][]int{}
 	for i := range jobs {
@@ -217,10 +221,11 @@ func (q *Queue) cancelRenamed(ctx context.Context, targets []Target, was []State
 	return was, nil
 }
 
-// cancelUnder cancels the targets with the given indexes under all names, and notes in was what it finds.
+// cancelUnder cancels the targets with the given indexes under all names, and notes in was what it
+// finds.
 func (s *Store) cancelUnder(ctx context.Context, names []record.Name, targets []Target, indexes []int, was []State, interrupt bool) error {
 	option := cancelOption{Interrupt: interrupt, Located: true}
-	order, foundUnder := everyOrder(names), map[int]record.Name{}
+	order, foundUnder := visitingOrder(names), map[int]record.Name{}
 	if slices.ContainsFunc(indexes, func(i int) bool { return targets[i].state != "" }) {
 		order = slices.Concat(names, names)
 	}
@@ -231,8 +236,10 @@ func (s *Store) cancelUnder(ctx context.Context, names []record.Name, targets []
 		)
 		for _, i := range indexes {
 			t := targets[i]
-			if t.Kind = name.Kind; t.state != "" && was[i] != "" {
-				// The job that had the revision is gone. Its successor may be on its way to another name.
+			t.Kind = name.Kind
+			if t.state != "" && was[i] != "" {
+				// The job that had the revision is gone. Its successor may be on its way to another
+				// name.
 				if foundUnder[i] == name {
 					continue
 				}

@@ -24,8 +24,8 @@ const (
 	rolePresent = "present" // the other name is the one that new code uses
 	roleFormer  = "former"
 
-	// KeepRenames is for how long names are kept after a process last declared them.
-	KeepRenames  = 7 * 24 * time.Hour
+	// keepRenames is for how long names are kept after a process last declared them.
+	keepRenames  = 7 * 24 * time.Hour
 	declareEvery = 10 * time.Minute
 )
 
@@ -57,7 +57,7 @@ func (q *Queue) Renames(ctx context.Context) (renames []Rename, err error) {
 	return renames, r.Err()
 }
 
-// namesOf returns all the names of one of the queue's kinds, that one first.
+// namesOf returns all the names of one of the queue's kinds, the given name first.
 func (q *Queue) namesOf(ctx context.Context, kind string) ([]record.Name, error) {
 	renames, err := q.Renames(ctx)
 	return namesAmong(renames, record.Name{Queue: q.Whole().Name, Kind: kind}), err
@@ -112,15 +112,15 @@ func (w Whole) Renames(ctx context.Context) (all []Rename, err error) {
 	return all, err
 }
 
-// ForgetNames makes a kind of the queue one that has no other names, and reports whether it had any.
-// Those names stay names of each other.
+// ForgetNames unlinks one of the queue's kinds from its other names, and reports whether it had
+// any. The other names stay linked to each other.
 func (w Whole) ForgetNames(ctx context.Context, kind string) (found bool, err error) {
 	own, err := w.Renames(ctx)
 	names := namesAmong(own, record.Name{Queue: w.Name, Kind: kind})
 	if err != nil || len(names) == 1 {
 		return false, err
 	}
-	for _, name := range slices.Backward(names) { // its own go last, so that a failure can be repeated
+	for _, name := range slices.Backward(names) { // its own name goes last, so that a failed call can be repeated
 		queue := w.store.Whole(name.Queue)
 		renames, err := queue.Renames(ctx)
 		if err != nil {
@@ -146,8 +146,8 @@ func (w Whole) ForgetNames(ctx context.Context, kind string) (found bool, err er
 	return true, nil
 }
 
-// Declare stores a kind's names, of which the first is its present one. It calls Redis only now and
-// then. If a former name belongs to another kind, it stores nothing.
+// Declare stores a kind's names, the present name first. For the same names it calls Redis at most
+// once per declareEvery. If a former name belongs to another kind, it stores nothing.
 func (s *Store) Declare(ctx context.Context, names []record.Name) error {
 	text := fmt.Sprint(names)
 	last, _ := s.declared.Load(text)

@@ -13,19 +13,19 @@ import (
 
 // A schedule whose reply was lost may have stored its job, and that job may have run since. So a
 // repeat first looks for the job by its origin: in its record, and then in the history. In that
-// order a job that ends meanwhile is found in one of the two. Scheduling thus writes nothing for the
-// sake of a repeat that seldom comes.
+// order, a job that ends meanwhile is found in one of the two. So scheduling writes nothing extra
+// for a repeat, which seldom comes.
 
 var touchScript = load[lua.None, lua.None]("touch")
 
-// A sighting is a job that an earlier attempt has stored.
-type sighting struct {
+// An earlierJob is a job that an earlier attempt has stored.
+type earlierJob struct {
 	Receipt
 	outcome record.Outcome // how it ended, or 0 if it has a record
 }
 
-// findStored returns the receipts of the entries that an earlier attempt has stored, by index.
-func (q *Queue) findStored(c *conn.Conn, entries []entry) (receipts map[int]Receipt, err error) {
+// earlierReceipts returns the receipts of the entries that an earlier attempt has stored, by index.
+func (q *Queue) earlierReceipts(c *conn.Conn, entries []entry) (receipts map[int]Receipt, err error) {
 	var wanted []endKey
 	for i := range entries {
 		for _, origin := range entries[i].earlierOrigins() {
@@ -35,9 +35,9 @@ func (q *Queue) findStored(c *conn.Conn, entries []entry) (receipts map[int]Rece
 	if len(wanted) == 0 {
 		return nil, nil
 	}
-	var seen map[endKey]sighting
+	var seen map[endKey]earlierJob
 	err = c.Read(func() (err error) {
-		seen, err = q.lookForOrigins(c, wanted)
+		seen, err = q.findByOrigin(c, wanted)
 		return err
 	})
 	receipts = map[int]Receipt{}
@@ -50,9 +50,9 @@ func (q *Queue) findStored(c *conn.Conn, entries []entry) (receipts map[int]Rece
 			case origin == e.origin && e.unconfirmed != nil:
 				receipts[i] = *e.unconfirmed
 			case origin == e.origin:
-				receipts[i] = e.withoutNeedlessToken(Receipt{Status: Created, Due: s.Due, Token: s.Token})
+				receipts[i] = e.dropTokenIfNotAwaitable(Receipt{Status: Created, Due: s.Due, Token: s.Token})
 			case s.outcome != record.Cancelled && s.outcome != record.Replaced: // or else the caller wants the job anew
-				receipts[i] = e.withoutNeedlessToken(Receipt{Status: Duplicate, Due: s.Due, Token: s.Token})
+				receipts[i] = e.dropTokenIfNotAwaitable(Receipt{Status: Duplicate, Due: s.Due, Token: s.Token})
 			}
 		}
 	}
@@ -67,7 +67,7 @@ func (e *entry) earlierOrigins() []string {
 	return e.unanswered
 }
 
-func (q *Queue) lookForOrigins(c *conn.Conn, wanted []endKey) (map[endKey]sighting, error) {
+func (q *Queue) findByOrigin(c *conn.Conn, wanted []endKey) (map[endKey]earlierJob, error) {
 	fields, oldest := []any{q.key(jobsKey)}, time.Now()
 	for _, key := range wanted {
 		fields = append(fields, key.Field())
@@ -85,13 +85,13 @@ func (q *Queue) lookForOrigins(c *conn.Conn, wanted []endKey) (map[endKey]sighti
 	}
 	now, outcomes, records := clockOf(r.Array()), r.Int(), r.Array()
 
-	seen, missing := map[endKey]sighting{}, map[endKey]bool{}
+	seen, missing := map[endKey]earlierJob{}, map[endKey]bool{}
 	for _, key := range wanted {
 		raw := records.Bytes()
 		d := Delivery{Ticket: record.TicketOf(raw, key.ID)}
 		// A debounced call that came during the job's run has taken the record, and names that run.
 		if d.Decode(raw) == nil && (d.origin() == key.origin || d.Follows() && bytes.Contains(raw, []byte(key.origin))) {
-			seen[key] = sighting{Receipt: Receipt{Due: d.FirstDue(), Token: JobToken{Origin: key.origin, Outcomes: outcomes}}}
+			seen[key] = earlierJob{Receipt: Receipt{Due: d.FirstDue(), Token: JobToken{Origin: key.origin, Outcomes: outcomes}}}
 		} else {
 			missing[key] = true
 		}
@@ -100,11 +100,11 @@ func (q *Queue) lookForOrigins(c *conn.Conn, wanted []endKey) (map[endKey]sighti
 		return nil, r.Err()
 	}
 	const margin = time.Second
-	return seen, q.lookInHistory(c, now.Add(-time.Since(oldest)-margin), missing, seen)
+	return seen, q.findInHistory(c, now.Add(-time.Since(oldest)-margin), missing, seen)
 }
 
-// lookInHistory moves jobs from missing to seen as it finds their outcomes. It reads back to since.
-func (q *Queue) lookInHistory(c *conn.Conn, since time.Time, missing map[endKey]bool, seen map[endKey]sighting) error {
+// findInHistory moves jobs from missing to seen as it finds their outcomes. It reads back to since.
+func (q *Queue) findInHistory(c *conn.Conn, since time.Time, missing map[endKey]bool, seen map[endKey]earlierJob) error {
 	const page = 10 * historyPageSize
 	for before := "+"; len(missing) > 0; {
 		r := conn.Read(c.Do("XREVRANGE", q.key(historyKey), before, "-", "COUNT", page))
@@ -114,7 +114,7 @@ func (q *Queue) lookInHistory(c *conn.Conn, since time.Time, missing map[endKey]
 				// An ignored outcome is from a run that went on, and comes after the job's own end.
 				if key := (endKey{e.ID, e.Origin}); missing[key] {
 					token := JobToken{Origin: e.Origin, Outcomes: item.last - int64(len(item.entries))}
-					seen[key] = sighting{Receipt{Due: e.Due, Token: token}, e.Outcome}
+					seen[key] = earlierJob{Receipt{Due: e.Due, Token: token}, e.Outcome}
 					if !e.Ignored {
 						delete(missing, key)
 					}
@@ -129,16 +129,16 @@ func (q *Queue) lookInHistory(c *conn.Conn, since time.Time, missing map[endKey]
 	return nil
 }
 
-// scheduleRest makes one attempt to store the entries that no earlier attempt has stored. It returns
-// a receipt for each of the first entries, as many as the script has processed.
-func (q *Queue) scheduleRest(c *conn.Conn, entries []entry) ([]Receipt, error) {
-	stored, err := q.findStored(c, entries)
+// scheduleUnstored makes one attempt to store the entries that no earlier attempt has stored. It
+// returns a receipt for each of the first entries, as many as the script has processed.
+func (q *Queue) scheduleUnstored(c *conn.Conn, entries []entry) ([]Receipt, error) {
+	stored, err := q.earlierReceipts(c, entries)
 	if err != nil {
 		return nil, err
 	} else if len(stored) == 0 {
 		return q.runSchedule(c, entries)
 	}
-	// The earlier attempt was never confirmed.
+	// The replicas never confirmed the earlier attempt. WAIT covers it only after a new write.
 	if _, err := confirm(c, q, touchScript, &lua.None{}); err != nil {
 		return nil, err
 	}
@@ -165,6 +165,6 @@ func (q *Queue) scheduleRest(c *conn.Conn, entries []entry) ([]Receipt, error) {
 // sendEntries stores a batch of entries. It is the send function of the queue's batcher.
 func (q *Queue) sendEntries(ctx context.Context, entries []entry) ([]Receipt, error) {
 	return inSeveralCalls(entries, func(left []entry) ([]Receipt, error) {
-		return repeatChange(ctx, q, func(c *conn.Conn) ([]Receipt, error) { return q.scheduleRest(c, left) })
+		return repeatChange(ctx, q, func(c *conn.Conn) ([]Receipt, error) { return q.scheduleUnstored(c, left) })
 	})
 }

@@ -42,8 +42,8 @@ func (r Retention) Or(other Retention) Retention {
 	}
 }
 
-// The namespace's retention is a hash, so that a mover which is started without its settings
-// deletes nothing that they keep.
+// The namespace's retention is stored in a hash. So a mover that is started without these settings
+// does not delete what they were set to keep.
 func (s *Store) retentionKey() string { return s.Namespace + ":retention" }
 
 // Retention returns what has been set, in one attempt.
@@ -77,9 +77,10 @@ func (s *Store) SetRetention(ctx context.Context, r Retention) error {
 // RaiseRetention stores those fields of r that keep more than is kept now.
 func (s *Store) RaiseRetention(ctx context.Context, r Retention) error {
 	now, err := s.Retention(ctx)
-	if now = now.Or(DefaultRetention); err != nil {
+	if err != nil {
 		return err
 	}
+	now = now.Or(DefaultRetention)
 	return s.SetRetention(ctx, Retention{
 		Dead: ifAbove(r.Dead, now.Dead), DeadFor: ifAbove(r.DeadFor, now.DeadFor),
 		History: ifAbove(r.History, now.History), HistoryFor: ifAbove(r.HistoryFor, now.HistoryFor),

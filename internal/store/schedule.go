@@ -23,13 +23,13 @@ const (
 	Replaced
 	Taken       // a job that is done keeps the key, until the receipt's Due
 	TagsRefused // a Duplicate whose tags cannot be added to the existing job
-	Gathered    // the call has joined those of the existing job
-	NoRoom      // it does not fit among them
-	NotGathered // it is debounced, and would drop them
+	Gathered    // the call was added to the existing job's gathered calls
+	NoRoom      // the call does not fit among the existing job's gathered calls
+	NotGathered // the call is debounced, and would drop the existing job's gathered calls
 
 	// Schedule returns no receipt with these.
-	full
-	renamed // the job must first be looked for under its kind's other names
+	queueFull
+	mustLocate // the job must first be looked for under its kind's other names
 )
 
 // Refusal returns the error of a status that refuses one job and lets the others go on, or nil.
@@ -46,26 +46,26 @@ func (s Status) Refusal() error {
 	}
 }
 
-// A how is a set of flags that tell admission.lua how to treat one job of a batch.
-type how byte
+// admissionFlags tell admission.lua how to treat one job of a batch. Scripts know them as HOW.
+type admissionFlags byte
 
 const (
-	follows      how = 1 << iota // it is refused if the job before it is
-	together                     // a capacity has room for both it and the job before it, or for neither
-	alwaysFits                   // no capacity applies to it
-	located                      // it has been looked for under its kind's other names
-	onlyExisting                 // it was found under this name, and may have moved since
+	follows      admissionFlags = 1 << iota // it is refused if the job before it is
+	together                                // a capacity has room for both it and the job before it, or for neither
+	alwaysFits                              // no capacity applies to it
+	located                                 // it has been looked for under its kind's other names
+	onlyExisting                            // it was found under this name, and may have moved since
 )
 
 // ErrQueueFull is the error for a new job that its queue's capacity has no room for.
 var ErrQueueFull = errors.New("the queue is full")
 
 func (q *Queue) fullError() error {
-	full := strconv.Quote(q.Whole().Name)
+	what := strconv.Quote(q.Whole().Name)
 	if q.Whole().parts > 1 {
-		full = "a part of " + full + ", which has its share of the capacity,"
+		what = "a part of " + what + ", which has its share of the capacity,"
 	}
-	return notSentError{fmt.Errorf("%w: %s has no room for so many waiting jobs: try again later, or raise its capacity with `dueq queue limit`", ErrQueueFull, full)}
+	return notSentError{fmt.Errorf("%w: %s has no room for so many waiting jobs: try again later, or raise its capacity with `dueq queue limit`", ErrQueueFull, what)}
 }
 
 // A Job is a job to schedule.
@@ -80,7 +80,7 @@ type Job struct {
 	// Restored is set for an imported job. A retry may have moved its due time past its deadline.
 	Restored bool
 
-	how how
+	how admissionFlags
 }
 
 // Check checks a job for a queue, apart from the job's identity.
@@ -131,7 +131,7 @@ type Receipt struct {
 }
 
 // Schedule stores jobs, which must be valid, in order and in as many calls as
-// it takes. After an error it returns the receipts of those stored before it.
+// it takes. After an error it returns the receipts of the jobs that were stored before the error.
 func (q *Queue) Schedule(ctx context.Context, jobs []Job) ([]Receipt, error) {
 	receipts, err := q.scheduleHere(ctx, jobs)
 	for err == nil && len(receipts) < len(jobs) {
@@ -178,14 +178,16 @@ func (q *Queue) scheduleHere(ctx context.Context, jobs []Job) ([]Receipt, error)
 			q.noteFailed(jobs[:len(entries)], origins, InDoubt(err))
 			return receipts, err
 		}
-		if i := slices.IndexFunc(got, func(r Receipt) bool { return r.Status == full || r.Status == renamed }); i >= 0 {
-			if q.noteAnswered(jobs[:i]); got[i].Status == full {
+		if i := slices.IndexFunc(got, func(r Receipt) bool { return r.Status == queueFull || r.Status == mustLocate }); i >= 0 {
+			q.noteAnswered(jobs[:i])
+			if got[i].Status == queueFull {
 				err = q.fullError()
 			}
 			return append(receipts, got[:i]...), err
 		}
 		q.noteAnswered(jobs[:len(entries)])
-		if jobs = jobs[len(entries):]; receipts == nil {
+		jobs = jobs[len(entries):]
+		if receipts == nil {
 			receipts = got
 		} else {
 			receipts = append(receipts, got...)
@@ -200,7 +202,7 @@ var (
 )
 
 type scheduleArgs struct {
-	Hows  []byte   // a how for each job
+	Hows  []byte   // the admissionFlags of each job
 	Kinds []string // of all the jobs
 	// These three have an item for each job.
 	Tickets []string
@@ -241,12 +243,13 @@ type existingRow struct {
 	Noted  int64 // how many outcomes this call had recorded before this job
 }
 
-// runSchedule makes one attempt to store entries, and notes in them what a repeat needs to know.
+// runSchedule makes one attempt to store entries, and notes in the entries what a repeat needs to
+// know.
 func (q *Queue) runSchedule(c *conn.Conn, entries []entry) ([]Receipt, error) {
 	n := len(entries)
 	texts := make([]string, 2*n)
 	args := scheduleArgs{Hows: make([]byte, n), Tickets: texts[:n], Whens: texts[n:], Bodies: make([][]byte, n)}
-	usual := true
+	fitsFastPath := true
 	for i := range entries {
 		e := &entries[i]
 		if e.wasSent {
@@ -261,15 +264,15 @@ func (q *Queue) runSchedule(c *conn.Conn, entries []entry) ([]Receipt, error) {
 			e.option.Job = i
 			args.Options = append(args.Options, *e.option)
 		}
-		usual = usual && e.option == nil && e.how&onlyExisting == 0 && e.ticket[record.StampSize] == record.PlainLane
+		fitsFastPath = fitsFastPath && e.option == nil && e.how&onlyExisting == 0 && e.ticket[record.StampSize] == record.PlainLane
 	}
-	usual = usual && distinct(args.Tickets, record.TicketHeadSize)
+	fitsFastPath = fitsFastPath && distinct(args.Tickets, record.TicketHeadSize)
 
 	forms := scheduleScript
 	if n == 1 {
 		forms = scheduleOneScript
 	}
-	reply, err := confirm(c, q, forms.choose(usual), &args)
+	reply, err := confirm(c, q, forms.choose(fitsFastPath), &args)
 	receipts := reply.receipts(entries[:reply.Count])
 	if err == nil {
 		return receipts, nil
@@ -298,13 +301,13 @@ func (r *scheduleReply) receipts(entries []entry) []Receipt {
 		receipts[old.Job] = Receipt{Status: old.Status, Due: time.UnixMilli(old.Due), Token: JobToken{Origin: old.Origin, Outcomes: r.Outcomes + old.Noted}}
 	}
 	for i := range entries {
-		receipts[i] = entries[i].withoutNeedlessToken(receipts[i])
+		receipts[i] = entries[i].dropTokenIfNotAwaitable(receipts[i])
 	}
 	return receipts
 }
 
-// withoutNeedlessToken takes the token out of the receipt of a job that cannot be awaited.
-func (e *entry) withoutNeedlessToken(r Receipt) Receipt {
+// dropTokenIfNotAwaitable takes the token out of the receipt of a job that cannot be awaited.
+func (e *entry) dropTokenIfNotAwaitable(r Receipt) Receipt {
 	if o := e.option; o != nil && (o.Debounce || o.Dead) {
 		r.Token = JobToken{}
 	}

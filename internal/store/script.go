@@ -13,6 +13,7 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
+// A script is a [lua.Script]. It is an interface so that the model test can wrap the fast paths.
 type script[Args, Reply any] interface {
 	Run(c *conn.Conn, key string, args *Args) (Reply, error)
 	RunEach(c *conn.Conn, keys []string, args *Args) ([]*Reply, error)
@@ -29,9 +30,9 @@ func loadFast[Args, Reply any](name, fastPath string) fastScript[Args, Reply] {
 	return fastScript[Args, Reply]{general: load[Args, Reply](name), fast: lua.Load[Args, Reply](source, "fast/"+fastPath, name)}
 }
 
-// choose returns the form for arguments that are, or are not, what the fast path expects.
-func (s fastScript[Args, Reply]) choose(usual bool) script[Args, Reply] {
-	if usual {
+// choose returns the fast form if the arguments fit the fast path, and otherwise the general form.
+func (s fastScript[Args, Reply]) choose(fitsFastPath bool) script[Args, Reply] {
+	if fitsFastPath {
 		return s.fast
 	}
 	return s.general
@@ -59,28 +60,29 @@ func runScript[Args, Reply any](ctx context.Context, send sender, key string, s 
 	return resultOf(ctx, send, key, func(c *conn.Conn) (Reply, error) { return s.Run(c, key, args) })
 }
 
-// A call names a client's change, so that its script knows a repeat: see calls.lua. It is a random
-// id, followed by for how many ms the reply is kept.
-type call string
+// A callID identifies a client's change, so that the script recognizes a repeat: see calls.lua. It
+// is a random id, followed by the number of ms for which Redis keeps the reply.
+type callID string
 
 const (
-	callKey    = "call:" // + a call: its reply as JSON, which expires
+	callKey    = "call:" // + a callID: the call's reply as JSON, which expires
 	callIDSize = 16
-	// longestCall is for how long at most a change is repeated.
+	// longestCall is the longest time for which a change is repeated.
 	longestCall = 10 * time.Minute
 )
 
-func (q *Queue) newCall(ctx context.Context) call {
+func (q *Queue) newCall(ctx context.Context) callID {
+	id := record.NewKey()
 	if named := namedCallOf(ctx); named != nil {
-		return named.newCall()
+		id = digest(named.stamp, "call", strconv.FormatInt(named.calls.Add(1), 10))
 	}
-	return call(record.NewKey()[:callIDSize] + strconv.FormatInt(q.repeatsFor(ctx).Milliseconds(), 10))
+	return callID(id[:callIDSize] + strconv.FormatInt(q.repeatsFor(ctx).Milliseconds(), 10))
 }
 
 // repeatsFor returns for how long a repeat of a change that begins now can reach Redis.
 func (q *Queue) repeatsFor(ctx context.Context) time.Duration {
 	if namedCallOf(ctx) != nil {
-		return KeepNamedCall
+		return keepNamedCall
 	}
 	const margin = 2 * time.Second // for an attempt that is still on its way at the deadline
 	return min(max(time.Until(wait.Deadline(ctx, q.store.Timeout)), 0), longestCall) + margin
@@ -124,9 +126,9 @@ type rewordedError struct {
 func (e rewordedError) Error() string { return e.text }
 func (e rewordedError) Unwrap() error { return e.cause }
 
-// inSeveralCalls is for a script that stops when it has read enough. It calls send with what is left of
-// items until each has a result. After the first call, an error leaves the outcome of the whole
-// call unknown.
+// inSeveralCalls is for a script that stops when it has read enough. It calls send with the
+// remaining items until each has a result. If a call after the first fails, the outcome as a whole
+// is unknown.
 func inSeveralCalls[Item, Result any](items []Item, send func([]Item) ([]Result, error)) ([]Result, error) {
 	results, err := send(items)
 	for err == nil && len(results) < len(items) {
@@ -157,7 +159,7 @@ func NotSent(err error) error {
 	return notSentError{err}
 }
 
-// Every failed change is one of these two.
+// ChangeError wraps one of these two errors around every failed change.
 var (
 	ErrNotStored      = errors.New("not stored")
 	ErrOutcomeUnknown = errors.New("outcome unknown")

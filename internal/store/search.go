@@ -29,7 +29,8 @@ func isSuffixed(key, name string) bool {
 // Suffixed are the jobs that a search for suffixed keys found.
 type Suffixed struct {
 	IDs []record.ID
-	// TooMany says that it found more than these, and Partial that it did not read the whole queue.
+	// TooMany says that the search found more jobs than IDs has, and Partial that it did not read
+	// the whole queue.
 	TooMany, Partial bool
 }
 
@@ -62,9 +63,10 @@ func (q *Queue) FindSuffixed(ctx context.Context, name string) (Suffixed, error)
 	return result, err
 }
 
-// FindNear returns the ids of the queue's jobs and outcomes whose keys contain a text, in upper or lower
-// case: up to limit for which isClose is true, and up to limit others. It reads about 100,000 jobs at
-// most, and the history until ctx ends. It returns what it has found even with an error.
+// FindNear returns the ids of the queue's jobs and outcomes whose keys contain a text, in upper or
+// lower case: up to limit ids for which isClose is true, and up to limit others. It reads about
+// 100,000 jobs at most, and the history until ctx ends. It returns what it has found even with an
+// error.
 func (q *Queue) FindNear(ctx context.Context, text string, isClose func(key string) bool, limit int) (ids []record.ID, err error) {
 	text = strings.ToLower(text)
 	isNear := func(key string) bool { return strings.Contains(strings.ToLower(key), text) }

@@ -228,7 +228,7 @@ func (s *Store) Survey(ctx context.Context, names []string) ([]Stats, []error) {
 // statsOfMany is the Shortcut for Stats. It gives nil for a queue that Redis refuses to read, or
 // that needs more than one call.
 func statsOfMany(c *conn.Conn, queues []*Queue) ([]*Stats, error) {
-	replies, err := readEmpty(c, queues)
+	replies, err := statsOfEmpty(c, queues)
 	if err != nil {
 		return nil, err
 	}
@@ -256,8 +256,8 @@ func statsOfMany(c *conn.Conn, queues []*Queue) ([]*Stats, error) {
 	return stats, nil
 }
 
-// readEmpty returns what stats.lua would for the queues that are empty, and nil for the others.
-func readEmpty(c *conn.Conn, queues []*Queue) ([]*statsReply, error) {
+// statsOfEmpty returns what stats.lua would for the queues that are empty, and nil for the others.
+func statsOfEmpty(c *conn.Conn, queues []*Queue) ([]*statsReply, error) {
 	now, err := nowMillis(c)
 	if err != nil {
 		return nil, err

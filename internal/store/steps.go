@@ -124,7 +124,7 @@ func FitProgress(n int, job func(i int) *Delivery) (fit int) {
 var signalScript = load[signalArgs, signalReply]("signal")
 
 type signalArgs struct {
-	Call     call
+	Call     callID
 	Stamp    string // a new stamp, from record.NewStamp
 	ID, Name string
 	Located  bool // the job has been looked for under its kind's other names

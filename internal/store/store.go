@@ -123,7 +123,8 @@ func (s *Store) Queue(name string) *Queue {
 	return q
 }
 
-// Keep makes the store count the queue as used. Its callers then share round trips.
+// Keep makes the store remember the queue as used, so that all callers get the same Queue and share
+// its round trips.
 func (q *Queue) Keep() { q.store.queues.LoadOrStore(q.Name, q) }
 
 // Forget undoes Keep.
@@ -138,22 +139,22 @@ func (s *Store) LeaderKey() string { return s.Namespace + ":leader" }
 // RelayKey returns the key of the lock that the relays of one source share.
 func (s *Store) RelayKey(source string) string { return s.Namespace + ":relay:" + source }
 
-// WatchMovers calls look, until ctx ends, with the name of each queue whose next job is now due
+// WatchMovers calls notify, until ctx ends, with the name of each queue whose next job is now due
 // earlier, or that needs a sweep. The name "" means all queues, and the list of queues.
-func (s *Store) WatchMovers(ctx context.Context, look func(queue string, sweep bool)) {
+func (s *Store) WatchMovers(ctx context.Context, notify func(queue string, sweep bool)) {
 	s.conn.Subscribe(ctx, s.moversChannel(), func(message string) {
 		text, sweep := strings.CutSuffix(message, sweepNowSuffix)
-		look(queueIn(text), sweep)
+		notify(queueIn(text), sweep)
 	})
 }
 
-// WatchPools calls look, until ctx ends, with the name of each queue whose pools should claim.
+// WatchPools calls notify, until ctx ends, with the name of each queue whose pools should claim.
 // Unless claimOnly is set, the pools should also check the jobs that they have claimed. The name ""
 // means all queues.
-func (s *Store) WatchPools(ctx context.Context, look func(queue string, claimOnly bool)) {
+func (s *Store) WatchPools(ctx context.Context, notify func(queue string, claimOnly bool)) {
 	s.conn.Subscribe(ctx, s.poolsChannel(), func(message string) {
 		text, claimOnly := strings.CutSuffix(message, claimOnlySuffix)
-		look(queueIn(text), claimOnly)
+		notify(queueIn(text), claimOnly)
 	})
 }
 
@@ -204,7 +205,7 @@ func (s *Store) IsQueueKey(key string) bool {
 	return ours && strings.Contains(rest, "}:")
 }
 
-// Names are one of each sort of key and channel that a Redis user must be allowed.
+// Names has an example of each sort of key and channel to which a Redis user needs access.
 type Names struct {
 	QueueKey, QueueList, Lock   string
 	MoversChannel, PoolsChannel string

@@ -65,7 +65,8 @@ func (q *Queue) Sweep(ctx context.Context, keep *Retention) (Swept, error) {
 		args.KeepDeadFor, args.KeepHistoryFor = keep.DeadFor.Milliseconds(), keep.HistoryFor.Milliseconds()
 	}
 	reply, err := try(ctx, q, sweepScript, &args)
-	swept := Swept{Now: instant(reply.Now), Trimmed: reply.Trimmed, More: reply.More, OldTags: reply.OldTags, IsFirst: reply.IsFirst, NeedsAudit: reply.NeedsAudit, Expired: map[string]time.Duration{}}
+	swept := Swept{Now: instant(reply.Now), Trimmed: reply.Trimmed, More: reply.More, Expired: map[string]time.Duration{}}
+	swept.OldTags, swept.IsFirst, swept.NeedsAudit = reply.OldTags, reply.IsFirst, reply.NeedsAudit
 	for _, row := range reply.Expired {
 		swept.Expired[row.Pool] = time.Duration(row.Lease) * time.Millisecond
 	}

@@ -11,9 +11,10 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// A queue lists a tag for the mover when a job begins to wait for it there. If the tag has pending
-// jobs, their queues watch it, and each queue lists the tag when its last such job ends. So a wait
-// costs nothing in between. A queue also lists a tag whose counts are a day old.
+// When a job begins to wait for a tag, the job's queue lists the tag for the mover to check. If the
+// tag has pending jobs, their queues watch the tag, and each queue lists it again when its last job
+// with the tag ends. So a wait costs nothing in between. A queue also lists a tag whose counts are
+// a day old.
 
 var (
 	tagDueScript     = load[tagDueArgs, tagDueReply]("tag_due")
@@ -45,9 +46,9 @@ type tagRelistReply struct{ More bool }
 const (
 	// keepTags is how long a tag's counts outlast its last job.
 	keepTags = 24 * time.Hour
-	// lookAgainAfter is how often a tag that jobs wait for is checked without a reason, in case its
-	// watch was lost in an outage that no mover saw.
-	lookAgainAfter = time.Hour
+	// recheckTagsEvery is how often a tag that jobs wait for is checked anyway, in case its watch
+	// was lost in an outage that no mover saw.
+	recheckTagsEvery = time.Hour
 	// tagBytesPerCheck bounds the text of the tags that are checked together, since it is sent to
 	// every queue that has tags.
 	tagBytesPerCheck = 32 << 10
@@ -60,10 +61,10 @@ func (q *Queue) CheckTags(ctx context.Context) (more bool, err error) {
 	if err != nil || len(listed.Due)+len(listed.Old) == 0 {
 		return false, err
 	}
-	looked, releaseErr := q.checkDue(ctx, listed.Due)
-	old, err := q.findUses(ctx, listed.Old)
+	checked, releaseErr := q.checkDueTags(ctx, listed.Due)
+	old, err := q.timesToKeep(ctx, listed.Old)
 	if err == nil {
-		listed, err = retry(ctx, q, tagDueScript, &tagDueArgs{Looked: looked, Old: old})
+		listed, err = retry(ctx, q, tagDueScript, &tagDueArgs{Looked: checked, Old: old})
 	}
 	return len(listed.Due)+len(listed.Old) > 0, cmp.Or(releaseErr, err)
 }
@@ -79,15 +80,15 @@ func (q *Queue) RelistTags(ctx context.Context) (err error) {
 
 // A tagCheck is what came of checking one tag.
 type tagCheck struct {
-	look tagSnapshot
+	snapshot tagSnapshot
 	// isSettled says that the tag is watched, or that the jobs which waited for it are released.
 	isSettled bool
 	err       error
 }
 
-// checkDue returns those of the tags that need no further check, also with an error. A check reads
-// every queue that has tags, so the queues that need one at the same time share it.
-func (q *Queue) checkDue(ctx context.Context, tags []string) (looked []seenTag, err error) {
+// checkDueTags checks tags, and returns the tags that need no further check, even after an error. A
+// check reads every queue that has tags, so queues that need a check at the same time share it.
+func (q *Queue) checkDueTags(ctx context.Context, tags []string) (checked []seenTag, err error) {
 	if len(tags) == 0 {
 		return nil, nil
 	}
@@ -99,11 +100,12 @@ func (q *Queue) checkDue(ctx context.Context, tags []string) (looked []seenTag, 
 	}
 	checks, err := q.store.tagChecks.submit(ctx, tags, size) // calls releaseEnded
 	for i, check := range checks {
-		if err = cmp.Or(err, check.err); check.isSettled {
-			looked = append(looked, seenTag{Tag: tags[i], Changes: check.look[q.Name].Changes})
+		err = cmp.Or(err, check.err)
+		if check.isSettled {
+			checked = append(checked, seenTag{Tag: tags[i], Changes: check.snapshot[q.Name].Changes})
 		}
 	}
-	return looked, err
+	return checked, err
 }
 
 // releaseEnded finds which of the tags have ended, and releases the jobs that wait for those tags
@@ -118,13 +120,13 @@ func (s *Store) releaseEnded(ctx context.Context, tags []string) ([]tagCheck, er
 		return nil, err
 	}
 	checks, toRelease := map[string]*tagCheck{}, map[string][]seenTag{}
-	for tag, look := range first {
-		checks[tag] = &tagCheck{look: look, isSettled: true}
+	for tag, snapshot := range first {
+		checks[tag] = &tagCheck{snapshot: snapshot, isSettled: true}
 	}
-	for tag, look := range second {
-		hasEnded := look.hasEnded(first[tag])
-		checks[tag] = &tagCheck{look: look, isSettled: hasEnded || look.counts().Pending > 0}
-		for queue, row := range look {
+	for tag, snapshot := range second {
+		hasEnded := snapshot.hasEnded(first[tag])
+		checks[tag] = &tagCheck{snapshot: snapshot, isSettled: hasEnded || snapshot.counts().Pending > 0}
+		for queue, row := range snapshot {
 			if hasEnded && row.Waiting > 0 {
 				toRelease[queue] = append(toRelease[queue], seenTag{Tag: tag, Changes: row.Changes})
 			}
@@ -158,18 +160,18 @@ func (q *Queue) release(ctx context.Context, tags []seenTag) (changed []string, 
 	return changed, err
 }
 
-// findUses returns, for each tag, until when this queue must keep its counts because other queues
+// timesToKeep returns, for each tag, until when this queue must keep its counts because other queues
 // still use the tag.
-func (q *Queue) findUses(ctx context.Context, tags []string) ([]seenTag, error) {
-	looks, err := q.store.readTags(ctx, tags, false)
+func (q *Queue) timesToKeep(ctx context.Context, tags []string) ([]seenTag, error) {
+	snapshots, err := q.store.readTags(ctx, tags, false)
 	seen := make([]seenTag, len(tags))
 	for i, tag := range tags {
-		look := looks[tag]
-		seen[i] = seenTag{Tag: tag, Changes: look[q.Name].Changes}
-		for _, row := range look {
+		snapshot := snapshots[tag]
+		seen[i] = seenTag{Tag: tag, Changes: snapshot[q.Name].Changes}
+		for _, row := range snapshot {
 			seen[i].KeepUntil = max(seen[i].KeepUntil, row.KeptUntil)
 		}
-		if look.counts().Pending > 0 {
+		if snapshot.counts().Pending > 0 {
 			seen[i].KeepUntil = record.LastDue.UnixMilli()
 		}
 	}

@@ -33,7 +33,7 @@ type tagRow struct {
 }
 
 type tagCancelArgs struct {
-	Call      call
+	Call      callID
 	Tag       string
 	Interrupt bool
 	Actor     string
@@ -44,7 +44,7 @@ type tagCancelReply struct {
 	More      bool
 }
 
-// TagCounts are the jobs of a tag. Waiting counts those that are to run after it.
+// TagCounts are the jobs of a tag. Waiting counts the jobs that are to run after the tag has ended.
 type TagCounts struct{ Pending, Done, Dead, Cancelled, Waiting int }
 
 // A tagSnapshot has a tag's row for each queue that knows the tag. It was not taken at one instant.
@@ -67,20 +67,20 @@ func (s *Store) readTags(ctx context.Context, tags []string, watch bool) (map[st
 	if err := FirstError(tagged, errs); err != nil {
 		return nil, err
 	}
-	looks := make(map[string]tagSnapshot, len(tags))
+	snapshots := make(map[string]tagSnapshot, len(tags))
 	for _, tag := range tags {
-		looks[tag] = tagSnapshot{}
+		snapshots[tag] = tagSnapshot{}
 	}
 	for i, queue := range tagged {
 		for _, row := range replies[i].Tags {
-			looks[row.Tag][queue] = row
+			snapshots[row.Tag][queue] = row
 		}
 	}
-	return looks, nil
+	return snapshots, nil
 }
 
-// knownTags returns, by queue, those of some sorted tags that it may have jobs or counts of. Most
-// queues have none of them, and finding that out takes no script.
+// knownTags takes sorted tags, and returns for each queue the tags of which it may have jobs or
+// counts. Most queues have none of the tags, and finding that out takes no script.
 func (s *Store) knownTags(ctx context.Context, tags []string) (map[string][]string, error) {
 	tagged, err := s.queuesWith(ctx, tagJobsKey, tagCountsKey)
 	if err != nil {
@@ -123,41 +123,41 @@ func readKnownTags(r *queueReplies, tags []string) (known []string) {
 }
 
 func (s *Store) readTag(ctx context.Context, tag string) (tagSnapshot, error) {
-	looks, err := s.readTags(ctx, []string{tag}, false)
-	return looks[tag], err
+	snapshots, err := s.readTags(ctx, []string{tag}, false)
+	return snapshots[tag], err
 }
 
-func (l tagSnapshot) counts() (c TagCounts) {
-	for _, r := range l {
+func (t tagSnapshot) counts() (c TagCounts) {
+	for _, r := range t {
 		c = TagCounts{c.Pending + r.Pending, c.Done + r.Done, c.Dead + r.Dead, c.Cancelled + r.Cancelled, c.Waiting + r.Waiting}
 	}
 	return c
 }
 
-// hasEnded reports whether there was an instant, between the snapshots earlier and l, at which no
+// hasEnded reports whether there was an instant, between the snapshots earlier and t, at which no
 // job of the tag was pending.
 //
 // One snapshot cannot tell: a job in a queue that is read late may add a job to a queue that was
 // read early, and then end. But if two snapshots find nothing pending, and no job has ended in
 // between, then no queue had a pending job between its two readings.
-func (l tagSnapshot) hasEnded(earlier tagSnapshot) bool {
-	for queue := range l {
-		if l[queue].Changes != earlier[queue].Changes {
+func (t tagSnapshot) hasEnded(earlier tagSnapshot) bool {
+	for queue := range t {
+		if t[queue].Changes != earlier[queue].Changes {
 			return false
 		}
 	}
-	return l.counts().Pending+earlier.counts().Pending == 0
+	return t.counts().Pending+earlier.counts().Pending == 0
 }
 
 // Tag counts a tag's jobs in all queues. If it says that none is pending, there was an instant at
 // which none was.
 func (s *Store) Tag(ctx context.Context, tag string) (TagCounts, error) {
 	for earlier := tagSnapshot(nil); ; {
-		look, err := s.readTag(ctx, tag)
-		if counts := look.counts(); err != nil || counts.Pending > 0 || earlier != nil && look.hasEnded(earlier) {
+		snapshot, err := s.readTag(ctx, tag)
+		if counts := snapshot.counts(); err != nil || counts.Pending > 0 || earlier != nil && snapshot.hasEnded(earlier) {
 			return counts, err
 		}
-		earlier = look
+		earlier = snapshot
 	}
 }
 
@@ -191,11 +191,11 @@ func (s *Store) CancelTag(ctx context.Context, tag string, interrupt bool) (n in
 // which none has. It returns how many jobs were cancelled, also after an error.
 func (s *Store) emptyTag(ctx context.Context, tag string, cancelSome func(*Queue) (tagCancelReply, error)) (n int, err error) {
 	for earlier := tagSnapshot(nil); ; {
-		look, err := s.readTag(ctx, tag)
-		if err != nil || earlier != nil && look.hasEnded(earlier) {
+		snapshot, err := s.readTag(ctx, tag)
+		if err != nil || earlier != nil && snapshot.hasEnded(earlier) {
 			return n, err
 		}
-		for queue, row := range look {
+		for queue, row := range snapshot {
 			for reply := (tagCancelReply{More: row.Pending+row.Dead > 0}); reply.More; n += reply.Cancelled {
 				reply, err = cancelSome(s.Queue(queue))
 				if err != nil {
@@ -203,11 +203,11 @@ func (s *Store) emptyTag(ctx context.Context, tag string, cancelSome func(*Queue
 				}
 			}
 		}
-		if earlier == nil || look.counts().Pending > 0 {
+		if earlier == nil || snapshot.counts().Pending > 0 {
 			if err := s.endReservations(ctx); err != nil {
 				return n, err
 			}
 		}
-		earlier = look
+		earlier = snapshot
 	}
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"math"
 	"strconv"
 	"time"
@@ -102,6 +103,18 @@ func nowMillis(c *conn.Conn) (int64, error) {
 
 // Server returns the address of the server that holds the queue.
 func (q *Queue) Server(ctx context.Context) (string, error) { return q.store.conn.Locate(ctx, q.void) }
+
+// clockAheadOf returns how far the clock of q's server is ahead of the clock of other's server.
+func (q *Queue) clockAheadOf(ctx context.Context, other *Queue) (time.Duration, error) {
+	otherServer, otherErr := other.Server(ctx)
+	server, err := q.Server(ctx)
+	if err = errors.Join(otherErr, err); err != nil || server == otherServer {
+		return 0, err
+	}
+	otherNow, otherErr := other.Now(ctx)
+	now, err := q.Now(ctx)
+	return now.Sub(otherNow), errors.Join(otherErr, err)
+}
 
 // A Pinger checks that a queue's server takes writes. It has a connection of its own, so no other
 // call can delay it.

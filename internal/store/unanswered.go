@@ -21,8 +21,8 @@ import (
 // remembers the call. A later call with the same key and payload is then taken for that repeat, and
 // makes no second job if the first was stored.
 const (
-	// RememberUnanswered is how long a call is remembered after its latest repeat.
-	RememberUnanswered = 10 * time.Minute
+	// rememberUnanswered is how long a call is remembered after its latest repeat.
+	rememberUnanswered = 10 * time.Minute
 	maxUnanswered      = 100_000
 	// maxOrigins is how many of a call's latest repeats are remembered, apart from the call itself.
 	maxOrigins = 100
@@ -44,8 +44,9 @@ type unansweredCall struct {
 	at      time.Time
 }
 
-// KeepUnansweredIn has the store keep its unanswered schedules in a directory too, and take over
-// those that are there. That is for a command, whose repeat is another process. Call it first.
+// KeepUnansweredIn makes the store keep its unanswered schedules in a directory too, and loads the
+// schedules that are there. It is for a command, whose repeat is another process. Call it before
+// scheduling.
 func (s *Store) KeepUnansweredIn(dir string) {
 	u := &s.unanswered
 	u.dir, u.calls, u.latest = dir, map[string]unansweredCall{}, time.Now()
@@ -57,7 +58,7 @@ func (s *Store) KeepUnansweredIn(dir string) {
 		path := filepath.Join(dir, file.Name())
 		info, err := file.Info()
 		text, _ := os.ReadFile(path)
-		if words := strings.Fields(string(text)); err == nil && time.Since(info.ModTime()) > RememberUnanswered {
+		if words := strings.Fields(string(text)); err == nil && time.Since(info.ModTime()) > rememberUnanswered {
 			_ = os.Remove(path)
 		} else if err == nil && len(words) > 1 {
 			origins := slices.DeleteFunc(words[1:], func(origin string) bool { return len(origin) != record.OriginSize })
@@ -67,8 +68,8 @@ func (s *Store) KeepUnansweredIn(dir string) {
 	u.any.Store(len(u.calls) > 0)
 }
 
-// isPrivate reports whether dir is a directory that only its owner can use. Another user's is then
-// of no use, rather than a danger.
+// isPrivate reports whether dir is a directory that only its owner can use. If another user owns
+// it, it is then unreadable rather than a danger.
 func isPrivate(dir string) bool {
 	info, err := os.Lstat(dir)
 	return err == nil && info.IsDir() && (info.Mode().Perm()&0o077 == 0 || runtime.GOOS == "windows")
@@ -81,9 +82,9 @@ func digest(parts ...any) string {
 
 func (q *Queue) identityOf(j *Job) string { return digest(q.store.Address(), q.prefix, j.Kind, j.Key) }
 
-// contentOf leaves out what differs between a call and its repeat: headers such as a trace's, a
-// codec's nonce, and a time that was computed from the present. But a replacement's time and
-// settings are what it is made for.
+// contentOf returns a digest of a job. It leaves out what differs between a call and its repeat:
+// headers such as a trace's, a codec's nonce, and a time that was computed from the present. A
+// replacement's time and settings do count, since changing them is its purpose.
 func (q *Queue) contentOf(j *Job) string {
 	plain, _ := q.Codec().Decode(j.Payload) // what the codec cannot decode was never encoded
 	if plain == nil {
@@ -106,7 +107,7 @@ func (q *Queue) unansweredOrigins(j *Job) []string {
 	u.mu.Lock()
 	call, found := u.calls[q.identityOf(j)]
 	u.mu.Unlock()
-	if !found || time.Since(call.at) > RememberUnanswered || call.content != q.contentOf(j) {
+	if !found || time.Since(call.at) > rememberUnanswered || call.content != q.contentOf(j) {
 		return nil
 	}
 	return call.origins
@@ -127,7 +128,7 @@ func (q *Queue) noteAnswered(jobs []Job) {
 		}
 		delete(u.calls, identity)
 	}
-	if time.Since(u.latest) > RememberUnanswered {
+	if time.Since(u.latest) > rememberUnanswered {
 		clear(u.calls)
 	}
 	u.any.Store(len(u.calls) > 0)
@@ -164,7 +165,7 @@ func (u *unansweredCalls) add(calls map[string]unansweredCall) (err error) {
 	if u.calls == nil {
 		u.calls = map[string]unansweredCall{}
 	}
-	for age := RememberUnanswered; len(u.calls) > maxUnanswered; age /= 2 {
+	for age := rememberUnanswered; len(u.calls) > maxUnanswered; age /= 2 {
 		maps.DeleteFunc(u.calls, func(_ string, c unansweredCall) bool { return time.Since(c.at) >= age })
 	}
 	maps.Copy(u.calls, calls)

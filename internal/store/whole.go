@@ -13,7 +13,7 @@ import (
 
 // A Whole is a queue as users name it. It is one [Queue] or, if its name asks for parts, one for
 // each: see record/parts.go. A call on one job goes to the part of its key. A Whole's other methods
-// make the call of the same name in each part. Scripts, pools' feeders and movers know only parts.
+// act on every part. Scripts, pools' feeders and movers know only parts.
 type Whole struct {
 	Name string
 
@@ -48,7 +48,7 @@ func (q *Queue) Owns(key string) bool {
 	return record.PartOf(key, record.CountParts(whole)) == index
 }
 
-// First returns the first part, for reading what all parts have alike.
+// First returns the first part, for reading what is the same in all parts.
 func (w Whole) First() *Queue { return w.part(0) }
 
 func (w Whole) part(index int) *Queue { return w.store.Queue(record.PartName(w.Name, index)) }
@@ -98,7 +98,8 @@ func joinParts[T any](queues []string, results []T, errs []error, join func(part
 	joined, joinedErrs := make([]T, len(queues)), make([]error, len(queues))
 	for i, queue := range queues {
 		n := record.CountParts(queue)
-		if joined[i], joinedErrs[i] = results[0], partError(errs[:n]); n > 1 {
+		joined[i], joinedErrs[i] = results[0], partError(errs[:n])
+		if n > 1 {
 			joined[i] = join(results[:n])
 		}
 		results, errs = results[n:], errs[n:]
