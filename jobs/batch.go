@@ -62,18 +62,6 @@ type BatchHandler = func(ctx context.Context, b *Batch[[]byte]) error
 // Middleware, attempts and events still apply to each job separately. A job whose payload does not
 // decode is put off alone, as by [Kind.Handle].
 func (k Kind[T]) HandleBatch(r *Registry, cfg BatchConfig, handle func(ctx context.Context, b *Batch[T]) error) {
-	hidden.Open(r).Add(k.batchRoute(cfg, handle))
-}
-
-// HandleBatchMatch is [Registry.HandleMatch] for batches. A batch can hold jobs
-// of all the kinds that match.
-func (r *Registry) HandleBatchMatch(pattern string, cfg BatchConfig, handle BatchHandler, opts ...KindOption) {
-	route, err := definePattern(pattern, opts).batchRoute(cfg, handle)
-	route.Pattern = true
-	hidden.Open(r).Add(route, err)
-}
-
-func (k Kind[T]) batchRoute(cfg BatchConfig, handle func(context.Context, *Batch[T]) error) (dispatch.Route[Job[[]byte]], error) {
 	if k.err == nil && (cfg.Size < 0 || cfg.Size > maxBatchSize) {
 		k.err = record.Invalid("the batch size is %d: give 1 to %d", cfg.Size, maxBatchSize)
 	}
@@ -88,7 +76,13 @@ func (k Kind[T]) batchRoute(cfg BatchConfig, handle func(context.Context, *Batch
 	}
 	route := k.route(func(ctx context.Context, j *Job[T]) error { return batcher.Join(ctx, j.Queue, j) })
 	route.BatchSize, route.BatchWait = batcher.Size, batcher.Wait
-	return route, k.badOption()
+	hidden.Open(r).Add(route, k.badOption())
+}
+
+// HandleBatchMatch is [Registry.HandleMatch] for batches. A batch can hold jobs
+// of all the kinds that match.
+func (r *Registry) HandleBatchMatch(pattern string, cfg BatchConfig, handle BatchHandler, opts ...KindOption) {
+	definePattern(pattern, opts).HandleBatch(r, cfg, handle)
 }
 
 var errStrayOutcome = errors.New("SetOutcome was given a job that is not in the batch: pass a pointer from Batch.Jobs, not a copy's")

@@ -56,13 +56,16 @@ func (c *Client) changeAll(ctx context.Context, f Filter, change selection.Chang
 		change.DryRun, change.UnchangedSince = change.DryRun || o.dryRun, cmp.Or(o.unchangedSince, change.UnchangedSince)
 	}
 	done, err := selected.Change(ctx, change)
-	switch {
-	case err != nil && done.Count > 0:
-		err = fmt.Errorf("after %d jobs: %w", done.Count, changeError(err))
-	case err != nil:
-		err = changeError(err)
-	case done.Left > 0:
-		err = fmt.Errorf("%d of the selected jobs kept changing, and are left: try again, or pause the queue first", done.Left)
+	if err == nil && done.Left > 0 {
+		return done.Count, fmt.Errorf("%d of the selected jobs kept changing, and are left: try again, or pause the queue first", done.Left)
 	}
-	return done.Count, err
+	return done.Count, bulkError(done.Count, err)
+}
+
+// bulkError is changeError for a call that had changed n jobs when it ended.
+func bulkError(n int, err error) error {
+	if err != nil && n > 0 {
+		return fmt.Errorf("after %d jobs: %w", n, changeError(err))
+	}
+	return changeError(err)
 }

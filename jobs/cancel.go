@@ -54,13 +54,13 @@ func (c *Client) Cancel(ctx context.Context, job Ref, opts ...CancelOption) (Can
 		return CancelResult{}, changeError(err)
 	}
 	was, err := q.Cancel(ctx, []store.Target{target}, o.interrupt)
+	if err == nil && was[0] == "" {
+		err = q.CheckMisnamed(ctx, job.id())
+	}
 	if err != nil {
 		return CancelResult{}, changeError(err)
 	}
 	if was[0] == "" {
-		if err := q.CheckMisnamed(ctx, job.id()); err != nil {
-			return CancelResult{}, changeError(err)
-		}
 		return CancelResult{Changed: o.revision != nil}, nil
 	}
 	return CancelResult{Found: true, Running: was[0] == store.Processing, Was: State(was[0])}, nil

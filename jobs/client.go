@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"io"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/sirupsen/logrus"
+	logrusslog "github.com/sirupsen/logrus/hooks/slog"
 
+	"github.com/dueq-go/dueq/internal/conn"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
@@ -64,7 +67,7 @@ type Client struct {
 	internalsBox //nolint:unused // reached through hidden.Open
 	store        *store.Store
 	middleware   []ScheduleMiddleware
-	schedule     ScheduleFunc // the middleware, and then Redis
+	schedule     ScheduleFunc // the middleware, and then storeRequests
 }
 
 type internalsBox = hidden.Box[internals] //nolint:unused // reached through hidden.Open
@@ -96,16 +99,19 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	limits := record.Limits{Payload: cmp.Or(cfg.MaxPayload, record.DefaultMaxPayload), Key: cmp.Or(cfg.MaxKey, record.DefaultMaxKey), Name: cmp.Or(cfg.MaxName, record.DefaultMaxName)}
+	limits := record.Limits{
+		Payload: cmp.Or(cfg.MaxPayload, record.DefaultMaxPayload),
+		Key:     cmp.Or(cfg.MaxKey, record.DefaultMaxKey),
+		Name:    cmp.Or(cfg.MaxName, record.DefaultMaxName),
+	}
 	if min(limits.Payload, limits.Key, limits.Name) < 0 || limits.Payload > 64<<20 || max(limits.Key, limits.Name) > record.MaxIDPart {
 		return nil, record.Invalid("a limit is out of range: MaxPayload goes up to 64 MiB, MaxKey and MaxName to 8 KiB")
 	}
 	if cfg.Timeout < 0 || cfg.ReplicaTimeout < 0 || cfg.Replicas < -1 {
 		return nil, record.Invalid("a timeout or the number of replicas is negative: give a positive one, 0 for the default, or -1 for no replicas")
 	}
-	log, err := cfg.logger()
-	if err != nil {
-		return nil, err
+	if cfg.Logger != nil && cfg.Slog != nil {
+		return nil, record.Invalid("both Logger and Slog are set: give one")
 	}
 	var codec record.Codec
 	if cfg.Codec != nil {
@@ -113,7 +119,7 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	}
 	s, err := store.Open(store.Config{
 		URL: url, TLS: cfg.TLS, Credentials: cfg.Credentials, Namespace: cmp.Or(cfg.Namespace, "dueq"),
-		Timeout: cmp.Or(cfg.Timeout, 5*time.Second), Limits: limits, Codec: codec, Log: log,
+		Timeout: cmp.Or(cfg.Timeout, 5*time.Second), Limits: limits, Codec: codec, Log: cfg.logger(),
 		Replicas: cfg.Replicas, ReplicaTimeout: cmp.Or(cfg.ReplicaTimeout, time.Second),
 	})
 	if err != nil {
@@ -123,6 +129,19 @@ func Open(ctx context.Context, url string, cfg Config) (*Client, error) {
 	*hidden.Open(c) = internals{Store: s, client: c}
 	c.schedule = c.wrap(c.storeRequests)
 	return c, nil
+}
+
+// logger returns the logger for a client with these settings. With Slog, it returns a logger that
+// passes every entry on, so that Slog decides which levels to log.
+func (cfg *Config) logger() logrus.FieldLogger {
+	if cfg.Slog == nil {
+		return cmp.Or[logrus.FieldLogger](cfg.Logger, logrus.StandardLogger())
+	}
+	log := logrus.New()
+	log.SetOutput(io.Discard)
+	log.SetLevel(logrus.TraceLevel)
+	log.AddHook(logrusslog.NewHook(cfg.Slog, nil))
+	return log
 }
 
 // Ping checks that Redis answers and accepts the login. It fails at once if Redis is unreachable,
@@ -136,6 +155,35 @@ func (c *Client) Ping(ctx context.Context) error {
 func (c *Client) Close() error {
 	c.store.Close()
 	return nil
+}
+
+// Errors, to be tested with errors.Is. The error of every failed change matches either ErrNotStored
+// or ErrOutcomeUnknown.
+var (
+	// ErrInvalid means that the input was refused, and would be refused again. If the call was a
+	// change, the error also matches ErrNotStored.
+	ErrInvalid = record.ErrInvalid
+	// ErrNotStored means that the change was not made.
+	ErrNotStored = store.ErrNotStored
+	// ErrOutcomeUnknown means that the change was sent and no answer came, or that its script
+	// failed half way. So the change may have been made. Repeat the call on the same client: for a job
+	// with a key of your own that makes no second job, even if the first has run meanwhile.
+	ErrOutcomeUnknown = store.ErrOutcomeUnknown
+	// ErrQueueFull means that the queue's capacity leaves no room for a new job. The error also
+	// matches ErrNotStored. See [Client.SetCapacity].
+	ErrQueueFull = store.ErrQueueFull
+	// ErrNotReplicated means that the primary made the change and too few replicas confirmed it.
+	// Since a failover may undo the change, the error also matches ErrOutcomeUnknown.
+	ErrNotReplicated = conn.ErrNotReplicated
+)
+
+// changeError makes the error of a failed change match ErrNotStored or ErrOutcomeUnknown. It
+// returns nil for nil.
+func changeError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return store.ChangeError(err)
 }
 
 // DefaultQueue is the queue of a job that names none.

@@ -1,5 +1,17 @@
 package jobs
 
+import (
+	"bytes"
+	"encoding"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/dueq-go/dueq/internal/record"
+)
+
 // A Codec transforms payloads on their way to Redis and back, for example to encrypt or compress
 // them. See [Config.Codec]. Keys, headers and errors do not pass through it.
 //
@@ -16,4 +28,78 @@ type Codec interface {
 	// stored without a codec: before you set one, or by the dueq command. To run such jobs, have
 	// Encode add a prefix, and have Decode return a payload without the prefix unchanged.
 	Decode(stored []byte) ([]byte, error)
+}
+
+// checkArgs refuses a struct that JSON would silently store as {}.
+func checkArgs(t reflect.Type) error {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || t.NumField() == 0 ||
+		reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+		return nil
+	}
+	for field := range t.Fields() {
+		if field.IsExported() || field.Anonymous {
+			return nil
+		}
+	}
+	return record.Invalid("%s has no exported field, so its jobs would have no arguments: begin the fields' names with a capital", t)
+}
+
+func encode[T any](args T) ([]byte, error) {
+	if raw, ok := any(&args).(*[]byte); ok {
+		return *raw, nil
+	}
+	payload, err := json.Marshal(&args)
+	if err != nil {
+		return nil, record.Invalid("the arguments cannot be written as JSON: %v", err)
+	}
+	return payload, nil
+}
+
+// decode unmarshals payload into args. It accepts an empty payload as the zero T, so that a job
+// needs no payload.
+func decode[T any](payload []byte, args *T) error {
+	if raw, ok := any(args).(*[]byte); ok {
+		*raw = payload
+		return nil
+	}
+	if len(payload) == 0 {
+		return nil
+	}
+	if err := json.Unmarshal(payload, args); err != nil && !isEmptyObjectOfPHP[T](payload) {
+		return fmt.Errorf("the payload does not decode as %T: %w", *args, err)
+	}
+	if name, fits := anyMemberFits(payload, args); !fits {
+		return fmt.Errorf("the payload does not decode as %T: no member fits a field, not even %.60q: check the names and json tags", *args, name)
+	}
+	return nil
+}
+
+// isEmptyObjectOfPHP reports whether a payload is [], as PHP writes an empty map, and T takes an object.
+func isEmptyObjectOfPHP[T any](payload []byte) bool {
+	return string(payload) == "[]" && json.Unmarshal([]byte("{}"), new(T)) == nil
+}
+
+// anyMemberFits reports false, with a member's name, if the payload is an object of which a struct
+// would take nothing. Its handler would otherwise run with empty arguments.
+func anyMemberFits[T any](payload []byte, decoded *T) (name string, fits bool) {
+	v := reflect.ValueOf(decoded).Elem()
+	for v.Kind() == reflect.Pointer && !v.IsNil() {
+		v = v.Elem()
+	}
+	var members map[string]json.RawMessage
+	if v.Kind() != reflect.Struct || v.NumField() == 0 || !v.IsZero() || json.Unmarshal(payload, &members) != nil {
+		return "", true
+	}
+	for _, name = range slices.Sorted(maps.Keys(members)) {
+		alone, _ := json.Marshal(map[string]json.RawMessage{name: members[name]}) // it was JSON a moment ago
+		d := json.NewDecoder(bytes.NewReader(alone))
+		d.DisallowUnknownFields()
+		if d.Decode(new(T)) == nil {
+			return "", true
+		}
+	}
+	return name, len(members) == 0
 }

@@ -65,23 +65,21 @@ func (k Kind[T]) SetCron(ctx context.Context, c *Client, cron Cron, args T, opts
 //
 // Each tick has its own key and due time. So the request must not set a key or a time, nor use
 // [Replace], [StartBy], [Debounce] or [UniqueFor].
-func (c *Client) SetCron(ctx context.Context, cron Cron, job Request) (info CronInfo, err error) {
-	err = c.changeQueue(job.Queue, func(queue store.Whole) error {
-		q := queue.For(cron.Name)
-		payload, err := q.Codec().Encode(job.Payload)
-		if err = cmp.Or(checkCronJob(&job), err); err != nil {
-			return err
-		}
-		stored, err := q.SetCron(ctx, store.Cron{
-			Name: cron.Name, Spec: cron.Spec, Zone: cron.Zone, SkipMissed: cron.SkipMissed, SkipOverlap: cron.SkipOverlap,
-			Kind: job.Kind, Payload: payload, CronSettings: record.CronSettings(job.Settings),
-		})
-		if err == nil {
-			info = cronInfo(q, &stored)
-		}
-		return err
+func (c *Client) SetCron(ctx context.Context, cron Cron, job Request) (CronInfo, error) {
+	queue, badQueue := c.queue(job.Queue)
+	payload, err := c.store.Codec.Encode(job.Payload)
+	if err = cmp.Or(badQueue, checkCronJob(&job), err); err != nil {
+		return CronInfo{}, changeError(err)
+	}
+	q := queue.For(cron.Name)
+	stored, err := q.SetCron(ctx, store.Cron{
+		Name: cron.Name, Spec: cron.Spec, Zone: cron.Zone, SkipMissed: cron.SkipMissed, SkipOverlap: cron.SkipOverlap,
+		Kind: job.Kind, Payload: payload, CronSettings: record.CronSettings(job.Settings),
 	})
-	return info, err
+	if err != nil {
+		return CronInfo{}, changeError(err)
+	}
+	return cronInfo(q, &stored), nil
 }
 
 func checkCronJob(job *Request) error {
@@ -99,11 +97,11 @@ func checkCronJob(job *Request) error {
 // RemoveCron deletes a recurring job, and reports whether it existed. Jobs that it has already made
 // are kept.
 func (c *Client) RemoveCron(ctx context.Context, queue, name string) (found bool, err error) {
-	err = c.changeQueue(queue, func(q store.Whole) (err error) {
+	q, err := c.queue(queue)
+	if err == nil {
 		found, err = q.For(name).RemoveCron(ctx, name)
-		return err
-	})
-	return found, err
+	}
+	return found, changeError(err)
 }
 
 // RunCron makes one extra job from a recurring job, due now, regardless of SkipOverlap. The ticks
@@ -112,15 +110,15 @@ func (c *Client) RemoveCron(ctx context.Context, queue, name string) (found bool
 // It makes no job if the recurring job does not exist, or if revision is neither "" nor the current
 // [CronInfo.Revision]. So of two calls with the same revision, only the first makes a job.
 func (c *Client) RunCron(ctx context.Context, queue, name, revision string) (job Ref, made bool, err error) {
-	err = c.changeQueue(queue, func(q store.Whole) error {
-		id, err := q.For(name).RunCron(ctx, name, revision)
-		made = id.Kind != ""
-		if made {
-			job = refOf(q.Name, id)
-		}
-		return err
-	})
-	return job, made, err
+	q, err := c.queue(queue)
+	if err != nil {
+		return Ref{}, false, changeError(err)
+	}
+	id, err := q.For(name).RunCron(ctx, name, revision)
+	if made = id.Kind != ""; made {
+		job = refOf(q.Name, id)
+	}
+	return job, made, changeError(err)
 }
 
 // CronInfo converts a stored recurring job to its public form.

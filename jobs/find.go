@@ -98,11 +98,11 @@ func (c *Client) Find(ctx context.Context, key string) (Findings, error) {
 		all.Gaps = []Gap{{Why: "only the default queue and those that this process has used were searched: cannot " + err.Error()}}
 	}
 	noMover := doctor.NoMover(ctx, c.store)
-	parts, errs := store.ReadQueues(ctx, c.store, names, store.SkipWithoutKey[queueFindings](key), func(q *store.Queue) (queueFindings, error) {
+	parts, errs := store.ReadQueues(ctx, c.store, names, store.SkipWithoutKey[Findings](key), func(q *store.Queue) (Findings, error) {
 		return findInQueue(ctx, q, key, noMover)
 	})
 	for i := range parts {
-		err = cmp.Or(err, all.add(names[i], &parts[i], errs[i]))
+		err = cmp.Or(err, all.merge(names[i], &parts[i], errs[i]))
 	}
 	slices.SortStableFunc(all.History, func(a, b Event) int { return b.End.Compare(a.End) })
 	return all, err
@@ -115,25 +115,25 @@ func (in internals) FindJob(ctx context.Context, job Ref) (all Findings, err err
 	if err != nil {
 		return Findings{}, err
 	}
-	var found queueFindings
-	found.jobs, err = explainJobs(ctx, q, []record.ID{job.id()}, doctor.NoMover(ctx, in.Store))
+	var found Findings
+	found.Jobs, err = explainJobs(ctx, q, []record.ID{job.id()}, doctor.NoMover(ctx, in.Store))
 	if err == nil {
 		err = q.History(ctx, job.Key, func(p record.HistoryEntry) bool { return p.Kind != job.Kind || found.addEvent(q, p) })
 	}
 	if err == nil {
-		found.taken, err = findTaken(ctx, q, found.history)
+		found.Taken, err = findTaken(ctx, q, found.History)
 	}
-	err = all.add(q.Name, &found, err)
+	err = all.merge(q.Name, &found, err)
 	return all, err
 }
 
-// add merges one queue's findings into f. If the search of that queue failed, add records the error
+// merge adds one queue's findings to f. If the search of that queue failed, merge records the error
 // as a gap and returns it.
-func (f *Findings) add(queue string, part *queueFindings, err error) error {
-	f.Jobs, f.History = append(f.Jobs, part.jobs...), append(f.History, part.history...)
-	f.Taken, f.Crons = append(f.Taken, part.taken...), append(f.Crons, part.crons...)
-	for _, why := range part.gaps {
-		f.addGap(queue, why)
+func (f *Findings) merge(queue string, found *Findings, err error) error {
+	f.Jobs, f.History = append(f.Jobs, found.Jobs...), append(f.History, found.History...)
+	f.Taken, f.Crons = append(f.Taken, found.Taken...), append(f.Crons, found.Crons...)
+	for _, gap := range found.Gaps {
+		f.addGap(queue, gap.Why)
 	}
 	if err == nil {
 		return nil
@@ -142,35 +142,26 @@ func (f *Findings) add(queue string, part *queueFindings, err error) error {
 	return fmt.Errorf("the queue %q: %w", queue, err)
 }
 
-// queueFindings are one queue's part of the Findings.
-type queueFindings struct {
-	jobs    []FoundJob
-	history []Event
-	taken   []TakenKey
-	crons   []CronInfo
-	gaps    []string
-}
-
-// addEvent appends a history entry, and reports whether there was room.
-func (f *queueFindings) addEvent(q *store.Queue, p record.HistoryEntry) bool {
-	if len(f.history) == maxFoundEvents {
-		f.gaps = append(f.gaps, fmt.Sprintf("only the newest %d outcomes are shown", maxFoundEvents))
+// addEvent appends a history entry to one queue's findings, and reports whether there was room.
+func (f *Findings) addEvent(q *store.Queue, entry record.HistoryEntry) bool {
+	if len(f.History) == maxFoundEvents {
+		f.addGap(q.Name, fmt.Sprintf("only the newest %d outcomes are shown", maxFoundEvents))
 		return false
 	}
-	f.history = append(f.history, pastEvent(q.Name, p))
+	f.History = append(f.History, pastEvent(q.Name, entry))
 	return true
 }
 
-func findInQueue(ctx context.Context, q *store.Queue, key string, noMover func() bool) (found queueFindings, err error) {
-	timed, err := q.FindSuffixed(ctx, key)
+func findInQueue(ctx context.Context, q *store.Queue, key string, noMover func() bool) (found Findings, err error) {
+	suffixed, err := q.FindSuffixed(ctx, key)
 	if err != nil {
 		return found, err
 	}
-	if timed.TooMany {
-		found.gaps = append(found.gaps, fmt.Sprintf("more than %d jobs have keys that begin with this one and @: list them by key prefix", len(timed.IDs)))
+	if suffixed.TooMany {
+		found.addGap(q.Name, fmt.Sprintf("more than %d jobs have keys that begin with this one and @: list them by key prefix", len(suffixed.IDs)))
 	}
-	if timed.Partial {
-		found.gaps = append(found.gaps, "too large to scan whole, so keys that begin with this one and @ may be missing: list them by key prefix")
+	if suffixed.Partial {
+		found.addGap(q.Name, "too large to scan whole, so keys that begin with this one and @ may be missing: list them by key prefix")
 	}
 	kinds, err := q.Kinds(ctx)
 	if err != nil {
@@ -182,18 +173,18 @@ func findInQueue(ctx context.Context, q *store.Queue, key string, noMover func()
 	}
 	// Read the jobs before the history, so that a job that finishes in between is found in the
 	// history.
-	if found.jobs, err = explainJobs(ctx, q, append(ids, timed.IDs...), noMover); err != nil {
+	if found.Jobs, err = explainJobs(ctx, q, append(ids, suffixed.IDs...), noMover); err != nil {
 		return found, err
 	}
 	if err = q.SuffixedHistory(ctx, key, func(p record.HistoryEntry) bool { return found.addEvent(q, p) }); err != nil {
 		return found, err
 	}
-	if found.taken, err = findTaken(ctx, q, found.history); err != nil {
+	if found.Taken, err = findTaken(ctx, q, found.History); err != nil {
 		return found, err
 	}
 	cron, exists, err := q.Cron(ctx, key)
 	if exists {
-		found.crons = []CronInfo{cronInfo(q, &cron)}
+		found.Crons = []CronInfo{cronInfo(q, &cron)}
 	}
 	if errors.Is(err, ErrInvalid) { // not every key can be a name
 		err = nil

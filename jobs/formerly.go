@@ -3,7 +3,6 @@ package jobs
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -21,21 +20,10 @@ import (
 // A job keeps the name that it was stored under, and so its [Job.IdempotencyKey]. Its successor takes
 // the present name. [Client.Diagnose] says when nothing is left under a former name.
 func Formerly(queue, name string) KindOption {
-	return KindOption{func(s *kindOptions) error {
-		if queue == "" || name == "" {
-			return record.Invalid("Formerly(%q, %q) lacks the queue or the name: give both, such as the queue %q", queue, name, DefaultQueue)
-		}
-		s.former = append(s.former, record.Name{Queue: queue, Kind: name})
-		return nil
-	}}
-}
-
-// names returns all of the kind's names, its present one first, or nil if it has only that.
-func (k Kind[T]) names() []record.Name {
-	if len(k.former) == 0 {
-		return nil
+	if queue == "" || name == "" {
+		return KindOption{err: record.Invalid("Formerly(%q, %q) lacks the queue or the name: give both, such as the queue %q", queue, name, DefaultQueue)}
 	}
-	return slices.Concat([]record.Name{{Queue: k.queue, Kind: k.name}}, k.former)
+	return KindOption{former: record.Name{Queue: queue, Kind: name}}
 }
 
 // renamedKinds has the names of each renamed kind that this process defines, by its present name. A
@@ -59,12 +47,6 @@ func namesOf(job Ref) []record.Name {
 	found, _ := renamedKinds.byName.Load(record.Name{Queue: cmp.Or(job.Queue, DefaultQueue), Kind: job.Kind})
 	names, _ := found.([]record.Name)
 	return names
-}
-
-// formerNamesOf is namesOf without the present name.
-func formerNamesOf(job Ref) []record.Name {
-	names := namesOf(job)
-	return names[min(1, len(names)):]
 }
 
 // declare makes sure that Redis has the names of a job's kind, if it has several.

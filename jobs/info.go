@@ -134,7 +134,10 @@ func encodedInfoOf(queue string, s *store.Stored) Info {
 		info.After, info.AfterTimeout = "", 0 // the wait is over
 	}
 	if s.Err != nil {
-		info.Defect = defectOf(s.Err)
+		info.Defect = DefectUnreadable
+	}
+	if errors.Is(s.Err, record.ErrNewerFormat) {
+		info.Defect = DefectNewerFormat
 	}
 	switch info.State {
 	case Scheduled:
@@ -158,20 +161,13 @@ func (j Info) Request() Request {
 	return Request{Ref: j.Ref, Payload: j.Payload, At: at, Settings: j.Settings}
 }
 
-func defectOf(err error) Defect {
-	if errors.Is(err, record.ErrNewerFormat) {
-		return DefectNewerFormat
-	}
-	return DefectUnreadable
-}
-
 // Get returns a job, if it exists.
 func (c *Client) Get(ctx context.Context, job Ref) (info Info, found bool, err error) {
 	q, err := c.locate(job)
-	if err != nil {
-		return Info{}, false, err
+	if err == nil {
+		err = c.declare(ctx, job)
 	}
-	if err := c.declare(ctx, job); err != nil {
+	if err != nil {
 		return Info{}, false, err
 	}
 	q, stored, err := q.GetByAnyName(ctx, job.id())

@@ -1,55 +1,51 @@
 package jobs
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/record"
 )
 
 // A Kind is a named sort of job whose arguments are a T. The arguments are stored as JSON, except
 // that a Kind[[]byte] passes its bytes as they are.
 type Kind[T any] struct {
-	name string
-	kindOptions
+	name, queue string
+	isPattern   bool // name is a pattern of Registry.HandleMatch
+	policy      dispatch.Policy
+	// names has the present name and then the former names. It is nil if there are no former names.
+	names []record.Name
+	err   error // the first mistake in the definition
 }
 
 // Define returns a kind. It registers no handler and calls no server, so it suits a package-level
 // variable; a bad name or option is reported when the kind is used.
 func Define[T any](name string, opts ...KindOption) Kind[T] {
-	k := Kind[T]{name: name, kindOptions: newKindOptions(opts)}
-	if k.err == nil {
-		k.err = cmp.Or(checkArgs(reflect.TypeFor[T]()), record.Limits{Name: record.MaxIDPart}.CheckNames(k.names()))
-	}
-	if k.err == nil && len(k.former) > 0 {
-		noteRenamed(k.names())
+	k := newKind[T](name, opts)
+	k.err = cmp.Or(k.err, checkArgs(reflect.TypeFor[T]()), record.Limits{Name: record.MaxIDPart}.CheckNames(k.names))
+	if k.err == nil && k.names != nil {
+		noteRenamed(k.names)
 	}
 	return k
 }
 
-// checkArgs refuses a struct that JSON would silently store as {}.
-func checkArgs(t reflect.Type) error {
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if t.Kind() != reflect.Struct || t.NumField() == 0 ||
-		reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
-		return nil
-	}
-	for field := range t.Fields() {
-		if field.IsExported() || field.Anonymous {
-			return nil
+func newKind[T any](name string, opts []KindOption) Kind[T] {
+	k := Kind[T]{name: name, queue: DefaultQueue}
+	for _, o := range opts {
+		k.queue, k.policy, k.err = cmp.Or(o.queue, k.queue), o.policy.Or(k.policy), cmp.Or(k.err, o.err)
+		if o.former.Kind != "" {
+			k.names = append(k.names, o.former)
 		}
 	}
-	return record.Invalid("%s has no exported field, so its jobs would have no arguments: begin the fields' names with a capital", t)
+	if k.names != nil {
+		k.names = slices.Insert(k.names, 0, record.Name{Queue: k.queue, Kind: name})
+	}
+	return k
 }
 
 // Name returns the kind's name.
@@ -119,12 +115,7 @@ func (k Kind[T]) ScheduleMany(ctx context.Context, c Scheduler, entries []Entry[
 func (k Kind[T]) fill(r *Request, e *Entry[T]) error {
 	payload, err := encode(e.Args)
 	*r = Request{Ref: k.Ref(e.Key), Payload: payload, At: e.At, In: e.In}
-	for _, o := range e.Options {
-		if err == nil && o.apply != nil {
-			err = o.apply(r)
-		}
-	}
-	return err
+	return cmp.Or(err, r.apply(e.Options))
 }
 
 func (k Kind[T]) badOption() error {
@@ -181,61 +172,4 @@ func (k Kind[T]) Get(ctx context.Context, c *Client, key string) (job Stored[T],
 		err = decode(payload, &job.Args)
 	}
 	return job, found, err
-}
-
-func encode[T any](args T) ([]byte, error) {
-	if raw, ok := any(&args).(*[]byte); ok {
-		return *raw, nil
-	}
-	payload, err := json.Marshal(&args)
-	if err != nil {
-		return nil, record.Invalid("the arguments cannot be written as JSON: %v", err)
-	}
-	return payload, nil
-}
-
-// decode unmarshals payload into args. It accepts an empty payload as the zero T, so that a job
-// needs no payload.
-func decode[T any](payload []byte, args *T) error {
-	if raw, ok := any(args).(*[]byte); ok {
-		*raw = payload
-		return nil
-	}
-	if len(payload) == 0 {
-		return nil
-	}
-	if err := json.Unmarshal(payload, args); err != nil && !isEmptyObjectOfPHP[T](payload) {
-		return fmt.Errorf("the payload does not decode as %T: %w", *args, err)
-	}
-	if name, fits := anyMemberFits(payload, args); !fits {
-		return fmt.Errorf("the payload does not decode as %T: no member fits a field, not even %.60q: check the names and json tags", *args, name)
-	}
-	return nil
-}
-
-// isEmptyObjectOfPHP reports whether a payload is [], as PHP writes an empty map, and T takes an object.
-func isEmptyObjectOfPHP[T any](payload []byte) bool {
-	return string(payload) == "[]" && json.Unmarshal([]byte("{}"), new(T)) == nil
-}
-
-// anyMemberFits reports false, with a member's name, if the payload is an object of which a struct
-// would take nothing. Its handler would otherwise run with empty arguments.
-func anyMemberFits[T any](payload []byte, decoded *T) (name string, fits bool) {
-	v := reflect.ValueOf(decoded).Elem()
-	for v.Kind() == reflect.Pointer && !v.IsNil() {
-		v = v.Elem()
-	}
-	var members map[string]json.RawMessage
-	if v.Kind() != reflect.Struct || v.NumField() == 0 || !v.IsZero() || json.Unmarshal(payload, &members) != nil {
-		return "", true
-	}
-	for _, name = range slices.Sorted(maps.Keys(members)) {
-		alone, _ := json.Marshal(map[string]json.RawMessage{name: members[name]}) // it was JSON a moment ago
-		d := json.NewDecoder(bytes.NewReader(alone))
-		d.DisallowUnknownFields()
-		if d.Decode(new(T)) == nil {
-			return "", true
-		}
-	}
-	return name, len(members) == 0
 }

@@ -8,54 +8,33 @@ import (
 )
 
 // A KindOption is a setting of [Define] or [Registry.HandleMatch].
-type KindOption struct{ apply func(*kindOptions) error }
-
-type kindOptions struct {
+type KindOption struct {
 	queue  string
-	former []record.Name
+	former record.Name
 	policy dispatch.Policy
-	err    error // the first bad option
-}
-
-func newKindOptions(opts []KindOption) kindOptions {
-	s := kindOptions{queue: DefaultQueue}
-	for _, o := range opts {
-		if o.apply != nil && s.err == nil {
-			s.err = o.apply(&s)
-		}
-	}
-	return s
+	err    error // why the option's arguments are invalid
 }
 
 // Queue sets a kind's queue. Default [DefaultQueue]. Each queue has its own workers and limits.
 func Queue(name string) KindOption {
-	return KindOption{func(s *kindOptions) error {
-		if name == "" {
-			return record.Invalid("the queue name is empty: give one")
-		}
-		s.queue = name
-		return nil
-	}}
+	if name == "" {
+		return KindOption{err: record.Invalid("the queue name is empty: give one")}
+	}
+	return KindOption{queue: name}
 }
 
 // Timeout sets how long a handler may run before its context ends. A handler that runs on keeps its
 // job until it returns. Default 30 minutes.
 func Timeout(d time.Duration) KindOption {
-	return KindOption{func(s *kindOptions) error {
-		s.policy.Timeout = d
-		if d <= 0 {
-			return record.Invalid("the timeout is %s: give a positive one", d)
-		}
-		return nil
-	}}
+	if d <= 0 {
+		return KindOption{err: record.Invalid("the timeout is %s: give a positive one", d)}
+	}
+	return KindOption{policy: dispatch.Policy{Timeout: d}}
 }
 
 // MaxAttempts sets how many times a job may fail before it is dead. Default 25.
 func MaxAttempts(n int) KindOption {
-	return KindOption{func(s *kindOptions) error {
-		s.policy.MaxAttempts = n
-		return checkAttempts(n)
-	}}
+	return KindOption{policy: dispatch.Policy{MaxAttempts: n}, err: checkAttempts(n)}
 }
 
 func checkAttempts(n int) error {
@@ -69,147 +48,129 @@ func checkAttempts(n int) error {
 // with each further failure, up to most. Random jitter shortens it by up to a fifth. Default 1
 // second and 6 hours.
 func Backoff(first, most time.Duration) KindOption {
-	return KindOption{func(s *kindOptions) error {
-		s.policy.MinBackoff, s.policy.MaxBackoff = first, most
-		if first <= 0 || most < first {
-			return record.Invalid("the backoff goes from %s to %s: give a positive first delay, and a larger or equal last", first, most)
-		}
-		return nil
-	}}
+	if first <= 0 || most < first {
+		return KindOption{err: record.Invalid("the backoff goes from %s to %s: give a positive first delay, and a larger or equal last", first, most)}
+	}
+	return KindOption{policy: dispatch.Policy{MinBackoff: first, MaxBackoff: most}}
 }
 
 // KeepResult sets how long a job's result is kept for [Await]. Default 1 hour.
 func KeepResult(d time.Duration) KindOption {
-	return KindOption{func(s *kindOptions) error {
-		s.policy.KeepResult = d
-		if d <= 0 || d > record.MaxSpan {
-			return record.Invalid("results are to be kept for %s: give a positive time of up to ten years", d)
-		}
-		return nil
-	}}
+	if d <= 0 || d > record.MaxSpan {
+		return KindOption{err: record.Invalid("results are to be kept for %s: give a positive time of up to ten years", d)}
+	}
+	return KindOption{policy: dispatch.Policy{KeepResult: d}}
 }
 
 // An Option is a setting of one job.
-type Option struct{ apply func(*Request) error }
+type Option struct {
+	set func(*Request)
+	err error // why the option's arguments are invalid
+}
+
+func (r *Request) apply(opts []Option) error {
+	for _, o := range opts {
+		if o.err != nil {
+			return o.err
+		}
+		after := r.After
+		if o.set != nil {
+			o.set(r)
+		}
+		if after != "" && r.After != after {
+			return record.Invalid("the job is to run after both %q and %q, and can wait for one tag: give the jobs of both a tag in common", after, r.After)
+		}
+	}
+	return nil
+}
 
 // Key gives a job a key of your own, such as an order number. If the key already has a job, that job
 // is kept and the new one is a [Duplicate]. Only a dead job is replaced, unless it has steps,
 // signals or [UniqueFor], or holds the line of its [Ordered] group. Default: a random key.
 func Key(key string) Option {
-	return Option{func(r *Request) error {
-		// An empty key is a bug in the caller. Using a random key instead would make a job that the
-		// caller cannot cancel.
-		r.Key = key
-		if key == "" {
-			return record.Limits{}.CheckKey(key)
-		}
-		return nil
-	}}
+	// An empty key is a bug in the caller. Using a random key instead would make a job that the
+	// caller cannot cancel.
+	if key == "" {
+		return Option{err: record.Limits{}.CheckKey(key)}
+	}
+	return Option{set: func(r *Request) { r.Key = key }}
 }
 
 // Replace makes the new job replace any existing job with the same key. If the old job is running,
 // its run continues, but the outcome is ignored.
 func Replace() Option {
-	return Option{func(r *Request) error {
-		r.Replace = true
-		return nil
-	}}
+	return Option{set: func(r *Request) { r.Replace = true }}
 }
 
 // Header attaches a value that middleware and the handler can read. A job's headers can total at
 // most 8 KiB.
 func Header(name, value string) Option {
-	return Option{func(r *Request) error {
+	return Option{set: func(r *Request) {
 		if r.Headers == nil {
 			r.Headers = map[string]string{}
 		}
 		r.Headers[name] = value
-		return nil
 	}}
 }
 
 // JobMaxAttempts overrides [MaxAttempts] for one job.
 func JobMaxAttempts(n int) Option {
-	return Option{func(r *Request) error {
-		r.MaxAttempts = n
-		return checkAttempts(n)
-	}}
+	return Option{set: func(r *Request) { r.MaxAttempts = n }, err: checkAttempts(n)}
 }
 
 // JobTimeout overrides [Timeout] for one job.
 func JobTimeout(d time.Duration) Option {
-	return Option{func(r *Request) error {
-		r.Timeout = d
-		if d == 0 {
-			return record.Invalid("the timeout is 0s: give a positive one")
-		}
-		return nil
-	}}
+	if d == 0 {
+		return Option{err: record.Invalid("the timeout is 0s: give a positive one")}
+	}
+	return Option{set: func(r *Request) { r.Timeout = d }}
 }
 
 // Urgent makes a job, once it is due, go ahead of its queue's other ready jobs. A job in a [Group]
 // goes ahead of that group's ready jobs instead. The queue's pause and limits still apply to it.
 // Its retries and successors are urgent too.
 func Urgent() Option {
-	return Option{func(r *Request) error {
-		r.Urgent = true
-		return nil
-	}}
+	return Option{set: func(r *Request) { r.Urgent = true }}
 }
 
 // StartBy gives a job a deadline. If any attempt would start after t, the job does not run and is
 // dead with [CauseExpired]. Rescheduling the job to t or later drops the deadline.
 func StartBy(t time.Time) Option {
-	return Option{func(r *Request) error {
-		r.StartBy = t
-		if t.IsZero() {
-			return record.Invalid("the deadline is the zero time.Time: set it, or give none")
-		}
-		return nil
-	}}
+	if t.IsZero() {
+		return Option{err: record.Invalid("the deadline is the zero time.Time: set it, or give none")}
+	}
+	return Option{set: func(r *Request) { r.StartBy = t }}
 }
 
 // StartWithin is like [StartBy], with a deadline of d after the job's first due time.
 func StartWithin(d time.Duration) Option {
-	return Option{func(r *Request) error {
-		r.StartWithin = d
-		if d == 0 {
-			return record.Invalid("the job is to start within 0s: give a millisecond or more")
-		}
-		return nil
-	}}
+	if d == 0 {
+		return Option{err: record.Invalid("the job is to start within 0s: give a millisecond or more")}
+	}
+	return Option{set: func(r *Request) { r.StartWithin = d }}
 }
 
 // Group puts a job in a group of its queue, such as a tenant. Groups take turns, so one group's
 // backlog does not delay the others, and each group can be limited or paused. The name has the same
 // limits as a key. Retries and successors stay in the group.
 func Group(name string) Option {
-	return Option{func(r *Request) error {
-		r.Group = name
-		if name == "" {
-			return record.Limits{}.CheckGroup(name)
-		}
-		return nil
-	}}
+	if name == "" {
+		return Option{err: record.Limits{}.CheckGroup(name)}
+	}
+	return Option{set: func(r *Request) { r.Group = name }}
 }
 
 // Ordered makes a job in a [Group] start only after all the group's jobs that fell due before it
 // have ended. The jobs behind it wait until it is done, cancelled or expired. They wait while it
 // waits for a retry, and while it is dead, unless it has [SkipDead]. An ordered job cannot be [Urgent].
 func Ordered() Option {
-	return Option{func(r *Request) error {
-		r.Ordered = true
-		return nil
-	}}
+	return Option{set: func(r *Request) { r.Ordered = true }}
 }
 
 // SkipDead lets the jobs behind an [Ordered] job go on if it dies. A later retry of it then runs out
 // of order.
 func SkipDead() Option {
-	return Option{func(r *Request) error {
-		r.SkipDead = true
-		return nil
-	}}
+	return Option{set: func(r *Request) { r.SkipDead = true }}
 }
 
 // DebounceTimes are the arguments of [Debounce]: the durations Quiet and Most.
@@ -226,10 +187,7 @@ type DebounceTimes = record.Debounce
 // A debounced job can have no steps: [Step], [Sleep], [Signal.Wait] and [Job.Checkpoint] make it
 // dead.
 func Debounce(quiet, most time.Duration) Option {
-	return Option{func(r *Request) error {
-		r.Debounce = &DebounceTimes{Quiet: quiet, Most: most}
-		return nil
-	}}
+	return Option{set: func(r *Request) { r.Debounce = &DebounceTimes{Quiet: quiet, Most: most} }}
 }
 
 // Gather makes the calls for a debounced job add up, instead of replacing each other. Each call's
@@ -242,21 +200,15 @@ func Debounce(quiet, most time.Duration) Option {
 // At 1,000 calls, or half the limit of a payload, the job is due at once. A call that does not fit
 // within that limit, or within 1 MiB, is refused.
 func Gather() Option {
-	return Option{func(r *Request) error {
-		r.Gather = true
-		return nil
-	}}
+	return Option{set: func(r *Request) { r.Gather = true }}
 }
 
 // UniqueFor reserves a job's [Key] for d after the job is done, so that scheduling the key again in
 // that time gives a [Duplicate]. A dead job keeps its key too. A cancel frees it, and [Replace]
 // overrides the reservation.
 func UniqueFor(d time.Duration) Option {
-	return Option{func(r *Request) error {
-		r.UniqueFor = d
-		if d == 0 {
-			return record.Invalid("the key is to stay taken for 0s: give a positive time")
-		}
-		return nil
-	}}
+	if d == 0 {
+		return Option{err: record.Invalid("the key is to stay taken for 0s: give a positive time")}
+	}
+	return Option{set: func(r *Request) { r.UniqueFor = d }}
 }

@@ -64,18 +64,11 @@ func (c *Client) SetSlack(ctx context.Context, queue string, d time.Duration) er
 }
 
 func (c *Client) changeFlow(ctx context.Context, queue string, to store.FlowChange) error {
-	return c.changeQueue(queue, func(q store.Whole) error { return q.ChangeFlow(ctx, to) })
-}
-
-func (c *Client) changeQueue(name string, change func(store.Whole) error) error {
-	q, err := c.queue(name)
-	if err == nil {
-		err = change(q)
-	}
+	q, err := c.queue(queue)
 	if err != nil {
 		return changeError(err)
 	}
-	return nil
+	return changeError(q.ChangeFlow(ctx, to))
 }
 
 // ErrQueueInUse means that a queue cannot be removed, because it has jobs, recurring jobs,
@@ -86,9 +79,9 @@ var ErrQueueInUse = store.ErrQueueInUse
 // that [UniqueFor] reserves stay reserved. It reports whether there was such a queue. Using the
 // name again starts a new queue.
 func (c *Client) RemoveQueue(ctx context.Context, name string) (found bool, err error) {
-	err = c.changeQueue(name, func(q store.Whole) (err error) {
+	q, err := c.queue(name)
+	if err == nil {
 		found, err = q.Remove(ctx)
-		return err
-	})
-	return found, err
+	}
+	return found, changeError(err)
 }

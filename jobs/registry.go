@@ -74,10 +74,11 @@ func (k Kind[T]) Handle(r *Registry, handle func(ctx context.Context, j *Job[T])
 
 func (k Kind[T]) route(handle func(context.Context, *Job[T]) error) dispatch.Route[Job[[]byte]] {
 	return dispatch.Route[Job[[]byte]]{
-		Queue: k.queue, Kind: k.name, Policy: k.policy, Names: k.names(),
+		Queue: k.queue, Kind: k.name, Pattern: k.isPattern, Policy: k.policy, Names: k.names,
 		Handle: func(ctx context.Context, raw *Job[[]byte]) error {
 			j := &Job[T]{
-				Ref: raw.Ref, Original: raw.Original, Headers: raw.Headers, Group: raw.Group, Tags: raw.Tags, Due: raw.Due, FirstDue: raw.FirstDue, Start: raw.Start,
+				Ref: raw.Ref, Original: raw.Original, Headers: raw.Headers, Group: raw.Group, Tags: raw.Tags,
+				Due: raw.Due, FirstDue: raw.FirstDue, Start: raw.Start,
 				Attempt: raw.Attempt, MaxAttempts: raw.MaxAttempts, LastError: raw.LastError,
 			}
 			if err := decode(raw.Args, &j.Args); err != nil {
@@ -92,15 +93,13 @@ func (k Kind[T]) route(handle func(context.Context, *Job[T]) error) dispatch.Rou
 // handler of their own. In the pattern, * stands for any text. If several patterns match a kind,
 // the first registered wins.
 func (r *Registry) HandleMatch(pattern string, handle Handler, opts ...KindOption) {
-	k := definePattern(pattern, opts)
-	route := k.route(handle)
-	route.Pattern = true
-	hidden.Open(r).Add(route, k.badOption())
+	definePattern(pattern, opts).Handle(r, handle)
 }
 
 func definePattern(pattern string, opts []KindOption) Kind[[]byte] {
-	k := Kind[[]byte]{name: pattern, kindOptions: newKindOptions(opts)}
-	if len(k.former) > 0 {
+	k := newKind[[]byte](pattern, opts)
+	k.isPattern = true
+	if k.names != nil {
 		k.err = record.Invalid("Formerly is for one kind, and not for a pattern: register the kind with its own Handle")
 	}
 	return k

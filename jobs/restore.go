@@ -133,7 +133,7 @@ func (j *Info) check() error {
 		return record.Invalid("there is no state %.60q: give scheduled, ready, processing or dead", j.State)
 	case j.State != Dead && (j.Cause != "" || !j.Died.IsZero()):
 		return record.Invalid("the job is %s, but has a cause or time of death: leave those out", j.State)
-	case j.Cause != "" && j.Cause.stored() == record.NoCause:
+	case j.Cause != "" && keyOf(causes, j.Cause) == record.NoCause:
 		return record.Invalid("there is no cause %.60q: give attempts, permanent, crashes, unhandled, unreadable or expired", j.Cause)
 	case !slices.Contains([]Defect{"", DefectUnreadable, DefectNewerFormat, DefectUndecodable}, j.Defect):
 		return record.Invalid("there is no defect %.60q: give unreadable, newer_format or undecodable, or none", j.Defect)
@@ -154,7 +154,7 @@ func (j *Info) job(replace bool) store.Job {
 	request.Replace = replace
 	job := request.job()
 	job.Restored, job.Dead, job.Died = true, j.State == Dead, j.Died
-	job.Attempts, job.Crashes, job.Cause = j.Attempts, j.Crashes, j.Cause.stored()
+	job.Attempts, job.Crashes, job.Cause = j.Attempts, j.Crashes, keyOf(causes, j.Cause)
 	if job.Dead {
 		job.Cause = cmp.Or(job.Cause, record.Permanent)
 	} else if j.Defect == DefectUnreadable {
@@ -172,11 +172,12 @@ func (j *Info) job(replace bool) store.Job {
 	return job
 }
 
-func (c Cause) stored() record.Cause {
-	for stored, cause := range causes {
-		if cause == c {
-			return stored
+// keyOf returns the key that has the given value in m, or the zero K if no key has.
+func keyOf[K, V comparable](m map[K]V, value V) (none K) {
+	for key, v := range m {
+		if v == value {
+			return key
 		}
 	}
-	return record.NoCause
+	return none
 }

@@ -96,12 +96,7 @@ func recoded(saved []Saved, code func([]byte) ([]byte, error)) (_ []Saved, err e
 // stepsOf undoes savedOf.
 func stepsOf(saved []Saved) (steps []record.Step, err error) {
 	for _, s := range saved {
-		step := record.Step{Name: s.Name, At: s.At, Until: s.Until, Value: s.Value}
-		for stored, t := range savedTypes {
-			if t == s.Type {
-				step.Type = stored
-			}
-		}
+		step := record.Step{Type: keyOf(savedTypes, s.Type), Name: s.Name, At: s.At, Until: s.Until, Value: s.Value}
 		if step.Type == 0 {
 			return nil, record.Invalid("nothing saved has the type %.60q: take the job from an export", s.Type)
 		}

@@ -94,7 +94,7 @@ type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
 // Jobs that their queue has no room for are refused with [ErrQueueFull]: up to 500 of one queue,
 // or of one of its parts, together or not at all.
 func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, error) {
-	return c.schedule(ctx, requests) // the middleware, and then storeRequests
+	return c.schedule(ctx, requests)
 }
 
 // wrap puts the middleware around last.
@@ -228,10 +228,7 @@ func (c *Client) storeJobs(ctx context.Context, n int, prepare func(i int) (prep
 			return receipts, changeError(err)
 		}
 	}
-	if refusal != nil {
-		return receipts, changeError(refusal)
-	}
-	return receipts, nil
+	return receipts, changeError(refusal)
 }
 
 // numbered adds the job's position to err, if the call has several jobs.

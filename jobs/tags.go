@@ -11,10 +11,7 @@ import (
 // Tag gives a job up to 8 tags, each with the same limits as a key. A tag spans all queues: see
 // [Client.Tag], [Client.CancelTag] and [After]. Retries and successors keep the tags.
 func Tag(tags ...string) Option {
-	return Option{func(r *Request) error {
-		r.Tags = append(r.Tags, tags...)
-		return nil
-	}}
+	return Option{set: func(r *Request) { r.Tags = append(r.Tags, tags...) }}
 }
 
 // After makes a job wait until no job with the tag is pending: each is done, dead or cancelled. The
@@ -25,16 +22,10 @@ func Tag(tags ...string) Option {
 // tag may add more tagged jobs. While the job waits, it is shown as scheduled for the end of its
 // timeout. Rescheduling it ends the wait.
 func After(tag string, timeout time.Duration) Option {
-	return Option{func(r *Request) error {
-		if r.After != "" && r.After != tag {
-			return record.Invalid("the job is to run after both %q and %q, and can wait for one tag: give the jobs of both a tag in common", r.After, tag)
-		}
-		r.After, r.AfterTimeout = tag, timeout
-		if tag == "" {
-			return record.Limits{}.CheckTag(tag)
-		}
-		return nil
-	}}
+	if tag == "" {
+		return Option{err: record.Limits{}.CheckTag(tag)}
+	}
+	return Option{set: func(r *Request) { r.After, r.AfterTimeout = tag, timeout }}
 }
 
 // TagCounts count the jobs that have a tag, in all queues. The counts are kept until a day after
@@ -69,13 +60,7 @@ func (c *Client) CancelTag(ctx context.Context, tag string, opts ...CancelOption
 		return 0, err
 	}
 	n, err := c.store.CancelTag(ctx, tag, o.interrupt)
-	switch {
-	case err != nil && n > 0:
-		return n, fmt.Errorf("after %d jobs: %w", n, changeError(err))
-	case err != nil:
-		return 0, changeError(err)
-	}
-	return n, nil
+	return n, bulkError(n, err)
 }
 
 func (c *Client) checkTagCancel(tag string, opts []CancelOption) (CancelOption, error) {
@@ -83,8 +68,5 @@ func (c *Client) checkTagCancel(tag string, opts []CancelOption) (CancelOption, 
 	if o.revision != nil {
 		err = record.Invalid("a revision is one job's: leave out CancelIf")
 	}
-	if err != nil {
-		return o, changeError(err)
-	}
-	return o, nil
+	return o, changeError(err)
 }

@@ -35,9 +35,13 @@ func (in internals) Transaction(insert func(context.Context, []store.Change) err
 }
 
 func (tx transaction) write(ctx context.Context, changes ...store.Change) error {
-	for i := range changes { // the forwarder declares these, since a transaction does not call Redis
+	// A transaction does not call Redis, so each row carries its kind's former names for the
+	// forwarder to store.
+	for i := range changes {
 		c := &changes[i]
-		c.Formerly = formerNamesOf(refOf(c.Queue, c.Job.ID))
+		if names := namesOf(refOf(c.Queue, c.Job.ID)); names != nil {
+			c.Formerly = names[1:]
+		}
 		if err := tx.client.store.Limits.CheckNames(c.Formerly); err != nil {
 			return changeError(err)
 		}

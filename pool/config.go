@@ -100,10 +100,7 @@ func (cfg *Config) complete(t *table, limits record.Limits) error {
 }
 
 func (cfg *Config) completeQueues(t *table, limits record.Limits) error {
-	cfg.Queues = t.WithFormerQueues(cfg.Queues)
-	if len(cfg.Queues) == 0 {
-		cfg.Queues = t.Queues()
-	}
+	cfg.Queues = t.QueuesToServe(cfg.Queues)
 	for _, name := range cfg.Queues {
 		if err := limits.CheckQueue(name); err != nil {
 			return err
@@ -145,7 +142,7 @@ func (cfg *Config) policy() dispatch.Policy {
 // batchRoutes returns the routes of a queue's batch handlers. For a queue that has no handler of
 // its own, it returns the batch handlers of the other queues.
 func batchRoutes(t *table, queue string) []route {
-	return slices.DeleteFunc(slices.Clone(t.MeantFor(queue)), func(r route) bool { return r.BatchSize == 0 })
+	return slices.DeleteFunc(slices.Clone(t.MeantFor(queue)), func(r route) bool { return !r.IsBatch() })
 }
 
 // batchRoom returns how many workers let each of a queue's batch handlers form

@@ -9,8 +9,11 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/dueq-go/dueq/internal/dispatch"
+	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/steps"
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
+	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool/internal/run"
 )
 
@@ -54,7 +57,7 @@ func newFeeder(p *pool, q *store.Queue, profile store.Profile, router *dispatch.
 	}
 	f.workers.init(c)
 	f.calls = newCalls(min(p.cfg.Lease/4, maxRenewEvery))
-	f.env = run.Env{Queue: q.Whole().Name, Limits: p.store.Limits, Codec: p.store.Codec, Store: p.store, OnPanic: f.logPanic}
+	f.env = run.Env{Queue: q.Whole().Name, Store: p.store, OnPanic: f.logPanic}
 	f.env.Steps = &steps.Env{Queue: p.store.Queue(q.Name), Limits: p.store.Limits}
 	return f
 }
@@ -122,9 +125,9 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	}
 	next := f.nextCall(now)
 	if f.workers.busy+len(f.overruns.running) > 0 || f.events.Behind() || f.cfg.Ready != nil {
-		next = earliest(next, now.Add(inspectEvery))
+		next = wait.Earliest(next, now.Add(inspectEvery))
 	}
-	timer.Reset(earliest(next, f.stop.next()).Sub(now))
+	timer.Reset(wait.Earliest(next, f.stop.next()).Sub(now))
 
 	// If jobs already wait to be acknowledged, the timer or an answer soon wakes the feeder anyway,
 	// so the workers need not wake it for every job.
@@ -156,10 +159,35 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	}
 }
 
-// earliest returns the earlier of two times, of which b may be zero for never.
-func earliest(a, b time.Time) time.Time {
-	if !b.IsZero() && b.Before(a) {
-		return b
+// checkReady follows Config.Ready, and tells Redis, the log and the hooks when its answer changes.
+func (f *feeder) checkReady(now time.Time) {
+	if f.cfg.Ready == nil {
+		return
 	}
-	return a
+	err, reason := f.cfg.Ready(), ""
+	if err != nil {
+		reason = err.Error()
+	}
+	if reason == f.notReady {
+		return
+	}
+	f.notReady = reason
+	f.member.SetNotReady(reason)
+	f.calls.renewAt = now // which tells Redis
+	f.reportReadiness(err)
+}
+
+// reportReadiness tells the log and the hooks. The first part speaks for a queue with parts.
+func (f *feeder) reportReadiness(err error) {
+	if _, index := record.ParsePart(f.queue); index > 0 {
+		return
+	}
+	event := jobs.Event{Type: jobs.EventReady, Ref: jobs.Ref{Queue: f.env.Queue}, Worker: f.id, Err: err}
+	if err != nil {
+		event.Type = jobs.EventNotReady
+		f.log.WithError(err).Error("the handler fails to start, so this worker takes no jobs")
+	} else if f.notReady == "" {
+		f.log.Info("the handler starts again")
+	}
+	f.report(event)
 }

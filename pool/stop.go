@@ -3,6 +3,8 @@ package pool
 import (
 	"context"
 	"time"
+
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // leaveTimeout bounds the last calls, so that a stop ends on time while Redis is away.
@@ -34,7 +36,7 @@ func (s *stopping) bound(ctx context.Context) (context.Context, context.CancelFu
 }
 
 func (s *stopping) cancelBy(t time.Time) {
-	s.cancelAt = earliest(t, s.cancelAt)
+	s.cancelAt = wait.Earliest(t, s.cancelAt)
 	s.endAt = s.cancelAt.Add(grace)
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dueq-go/dueq/internal/store"
+	"github.com/dueq-go/dueq/internal/wait"
 )
 
 // This file decides when the feeder calls Redis, and for how many jobs.
@@ -121,12 +122,12 @@ func (f *feeder) nextCall(now time.Time) time.Time {
 	if f.calls.pending > 0 && (f.calls.pending == maxPending || !f.overlaps() || !now.Before(f.calls.reconcileAt)) {
 		return now.Add(f.calls.renewEvery) // an answer comes first
 	}
-	next := earliest(f.calls.renewAt, f.calls.reconcileAt)
+	next := wait.Earliest(f.calls.renewAt, f.calls.reconcileAt)
 	if len(f.claimed.finished) > 0 {
-		next = earliest(next, f.ackAt())
+		next = wait.Earliest(next, f.ackAt())
 	}
 	if f.room() > 0 && f.backlog.maybeReady && f.backlog.claimAt.After(now) {
-		next = earliest(next, f.backlog.claimAt) // the ready list may have jobs that a limit keeps from starting, so BRPOPLPUSH would not block
+		next = wait.Earliest(next, f.backlog.claimAt) // the ready list may have jobs that a limit keeps from starting, so BRPOPLPUSH would not block
 	}
 	return next
 }

@@ -128,9 +128,6 @@ func (g *Batcher[J]) start(from source, b *batch[J]) {
 	}
 }
 
-// ErrGoexit is the error of a handler that neither returned nor panicked.
-var ErrGoexit = errors.New("the handler ended its goroutine with runtime.Goexit")
-
 func (g *Batcher[J]) run(b *batch[J]) {
 	defer close(b.done)
 	ctx, release := batchContext(b.contexts)
@@ -183,12 +180,3 @@ func batchContext(contexts []context.Context) (_ context.Context, release func()
 		cancel(nil)
 	}
 }
-
-// A PanicError is a handler's panic. The jobs of a batch share one, which is logged once.
-type PanicError struct {
-	Value  any
-	Stack  []byte
-	Logged atomic.Bool
-}
-
-func (p *PanicError) Error() string { return fmt.Sprintf("panic: %v", p.Value) }

@@ -58,6 +58,9 @@ type Route[J any] struct {
 	Names []record.Name
 }
 
+// IsBatch reports whether the route's handler takes batches.
+func (r Route[J]) IsBatch() bool { return r.BatchSize > 0 }
+
 // A Table is the content of a registry: routes for jobs J, and hooks for events E.
 type Table[J, E any] struct {
 	Routes     []Route[J]
@@ -92,8 +95,12 @@ func (t *Table[J, E]) Add(r Route[J], err error) {
 	}
 }
 
-// WithFormerQueues returns queues, and the queues that their kinds have moved out of.
-func (t *Table[J, E]) WithFormerQueues(queues []string) []string {
+// QueuesToServe returns a pool's queues, sorted: the given queues, and the queues that their kinds
+// have moved out of. If no queues are given, it returns the queues of all routes.
+func (t *Table[J, E]) QueuesToServe(queues []string) []string {
+	if len(queues) == 0 {
+		return slices.Sorted(maps.Keys(t.byQueue))
+	}
 	all := slices.Clone(queues)
 	for _, names := range t.Renamed {
 		if slices.Contains(queues, names[0].Queue) {
@@ -125,9 +132,6 @@ func (t *Table[J, E]) add(r Route[J], err error) {
 		t.lent = append(t.lent, r)
 	}
 }
-
-// Queues returns the queues of the routes, sorted.
-func (t *Table[J, E]) Queues() []string { return slices.Sorted(maps.Keys(t.byQueue)) }
 
 // MeantFor returns a queue's own routes. For a queue that has none, it returns the routes that
 // other queues lend it. The caller must not change the result.
@@ -180,10 +184,7 @@ func (r *Router[J]) Find(kind string) *Route[J] {
 
 // Kinds returns the kinds and patterns that r has a route for, sorted.
 func (r *Router[J]) Kinds() []string {
-	var kinds []string
-	for kind := range r.exact {
-		kinds = append(kinds, kind)
-	}
+	kinds := slices.Collect(maps.Keys(r.exact))
 	for _, route := range r.patterns {
 		kinds = append(kinds, route.Kind)
 	}

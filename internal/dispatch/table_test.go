@@ -72,8 +72,8 @@ func TestRouter(t *testing.T) {
 			t.Errorf("%s ran %q with %+v, want %q", kind, trace, route.Policy, want)
 		}
 	}
-	if router.Find("z") != nil || !slices.Equal(table.Queues(), []string{"other", "q"}) || table.Err != nil {
-		t.Errorf("z: %v, queues: %v, error: %v", router.Find("z"), table.Queues(), table.Err)
+	if router.Find("z") != nil || !slices.Equal(table.QueuesToServe(nil), []string{"other", "q"}) || table.Err != nil {
+		t.Errorf("z: %v, queues: %v, error: %v", router.Find("z"), table.QueuesToServe(nil), table.Err)
 	}
 	add("q", "a", false)
 	if table.Err == nil {

@@ -17,16 +17,12 @@ import (
 // A job is done once it is pushed, and after a crash or a lost reply may be pushed twice. What
 // becomes of it then is up to the list's consumers.
 func PushList(c *jobs.Client, key string) jobs.Handler {
-	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
-		return push(ctx, c, "LPUSH", key, originalOf(j))
-	}
+	return pushHandler(c, "LPUSH", key)
 }
 
 // PushListRight is [PushList] with RPUSH, for consumers that pop with LPOP, as Laravel's do.
 func PushListRight(c *jobs.Client, key string) jobs.Handler {
-	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
-		return push(ctx, c, "RPUSH", key, originalOf(j))
-	}
+	return pushHandler(c, "RPUSH", key)
 }
 
 // CheckPushList returns the error with which [PushList] would fail every job
@@ -39,6 +35,15 @@ func CheckPushList(c *jobs.Client, key string) error {
 		return record.Invalid("the key %q is among those of dueq's own queues: give the list that your consumers pop", key)
 	}
 	return nil
+}
+
+func pushHandler(c *jobs.Client, command, key string) jobs.Handler {
+	return func(ctx context.Context, j *jobs.Job[[]byte]) error {
+		if j.Original != nil {
+			return push(ctx, c, command, key, j.Original)
+		}
+		return push(ctx, c, command, key, j.Args)
+	}
 }
 
 // push pushes value onto a list that is not dueq's, in whichever cluster slot its key is. After a
@@ -64,11 +69,4 @@ func push(ctx context.Context, client *jobs.Client, command, key string, value [
 	default:
 		return fmt.Errorf("push onto the list %q: %w", key, err)
 	}
-}
-
-func originalOf(j *jobs.Job[[]byte]) []byte {
-	if j.Original != nil {
-		return j.Original
-	}
-	return j.Args
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dueq-go/dueq/internal/dispatch"
 	"github.com/dueq-go/dueq/internal/hidden"
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
@@ -122,22 +123,15 @@ func (in *instant) work(ctx context.Context, q *store.Queue, stats *store.Stats)
 	if table.Err != nil {
 		return table.Err
 	}
-	cfg.Queues, table.Renamed = table.WithFormerQueues(cfg.Queues), nil // each queue gets a pool of its own
-	if len(cfg.Queues) == 0 {
-		cfg.Queues = table.Queues()
-	}
-	if !slices.Contains(cfg.Queues, queue) {
+	if !slices.Contains(table.QueuesToServe(cfg.Queues), queue) {
 		return nil
 	}
+	table.Renamed = nil // or the pool would serve the former queues too, which get pools of their own
 	if n, ok := cfg.QueueConcurrency[queue]; ok {
 		cfg.Concurrency = n
 	}
-	batches := false
-	for _, route := range table.Routes {
-		batches = batches || route.BatchSize > 0
-	}
 	cfg.Queues, cfg.QueueConcurrency, cfg.Weights = []string{queue}, nil, nil
-	if cfg.Concurrency == 0 && !batches {
+	if cfg.Concurrency == 0 && !slices.ContainsFunc(table.Routes, dispatch.Route[jobs.Job[[]byte]].IsBatch) {
 		cfg.Concurrency = 1
 	}
 

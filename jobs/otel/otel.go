@@ -5,7 +5,12 @@
 package otel
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +20,9 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	semconv "go.opentelemetry.io/otel/semconv/v1.37.0"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/dueq-go/dueq/internal/record"
+	"github.com/dueq-go/dueq/jobs"
 )
 
 // Config is the settings of both sides. The zero Config is right for production.
@@ -54,6 +62,123 @@ func (cfg Config) tools() (trace.Tracer, propagation.TextMapPropagator) {
 		cfg.Propagator = propagation.TraceContext{}
 	}
 	return cfg.TracerProvider.Tracer("github.com/dueq-go/dueq/jobs/otel", trace.WithSchemaURL(semconv.SchemaURL)), cfg.Propagator
+}
+
+// Producer returns middleware that makes one span of each call to schedule, and writes its context
+// into the headers of the jobs.
+//
+// A job that has a trace context keeps it. A job whose headers have no room for one is scheduled
+// without it: tracing never makes a job invalid.
+func Producer(cfg Config) jobs.ScheduleMiddleware {
+	tracer, propagator := cfg.tools()
+	return func(next jobs.ScheduleFunc) jobs.ScheduleFunc {
+		return func(ctx context.Context, requests []jobs.Request) ([]jobs.Receipt, error) {
+			if len(requests) == 0 {
+				return next(ctx, requests)
+			}
+			name, attributes := describeSend(requests)
+			ctx, span := tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindProducer), trace.WithAttributes(attributes...))
+			defer span.End()
+			receipts, err := next(ctx, inject(ctx, propagator, requests))
+			if err != nil {
+				fail(span, err)
+			} else if len(receipts) == 1 {
+				r := receipts[0]
+				span.SetAttributes(semconv.MessagingMessageID(r.Key), statusKey.String(string(r.Status)), dueKey.String(r.Due.UTC().Format(time.RFC3339Nano)))
+			}
+			return receipts, err
+		}
+	}
+}
+
+// describeSend names the queue and the kind only if all the requests share them.
+func describeSend(requests []jobs.Request) (name string, attributes []attribute.KeyValue) {
+	name, attributes = "send", []attribute.KeyValue{system, semconv.MessagingOperationTypeSend, semconv.MessagingOperationName("send")}
+	queue, kind := cmp.Or(requests[0].Queue, jobs.DefaultQueue), requests[0].Kind
+	if !slices.ContainsFunc(requests, func(r jobs.Request) bool { return cmp.Or(r.Queue, jobs.DefaultQueue) != queue }) {
+		name, attributes = "send "+text(queue), append(attributes, semconv.MessagingDestinationName(text(queue)))
+	}
+	if !slices.ContainsFunc(requests, func(r jobs.Request) bool { return r.Kind != kind }) {
+		attributes = append(attributes, kindKey.String(text(kind)))
+	}
+	if len(requests) > 1 {
+		attributes = append(attributes, semconv.MessagingBatchMessageCount(len(requests)))
+	}
+	return name, attributes
+}
+
+// inject returns the requests with ctx's trace context. It changes neither them nor their maps.
+func inject(ctx context.Context, propagator propagation.TextMapPropagator, requests []jobs.Request) []jobs.Request {
+	added := propagation.MapCarrier{}
+	propagator.Inject(ctx, added)
+	if len(added) == 0 {
+		return requests
+	}
+	added[timeHeader] = strconv.FormatInt(time.Now().UnixMilli(), 10)
+	requests = slices.Clone(requests)
+	for i := range requests {
+		own, headers := requests[i].Headers, added
+		if len(own) > 0 {
+			if trace.SpanContextFromContext(propagator.Extract(context.Background(), propagation.MapCarrier(own))).IsValid() {
+				continue
+			}
+			headers = maps.Clone(own)
+			maps.Copy(headers, added)
+		}
+		if (record.Limits{}).CheckRecord(&record.Record{Settings: record.Settings{Headers: headers}}) == nil {
+			requests[i].Headers = headers
+		}
+	}
+	return requests
+}
+
+// Consumer returns middleware that makes a span of each run, linked to the
+// producer's, and gives it to the handler in its context. See
+// [Config.ParentWithin]. An error or a panic makes the span an error; a snooze or
+// a successor does not.
+func Consumer(cfg Config) jobs.Middleware {
+	tracer, propagator := cfg.tools()
+	return func(next jobs.Handler) jobs.Handler {
+		return func(ctx context.Context, j *jobs.Job[[]byte]) error {
+			// A span in the pool's own context is not the producer's.
+			ctx = propagator.Extract(trace.ContextWithSpanContext(ctx, trace.SpanContext{}), propagation.MapCarrier(j.Headers))
+			queue := text(j.Queue)
+			options := []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
+				system, semconv.MessagingOperationTypeProcess, semconv.MessagingOperationName("process"),
+				semconv.MessagingDestinationName(queue), semconv.MessagingMessageID(text(j.Key)), kindKey.String(text(j.Kind)),
+				attemptKey.Int(j.Attempt), latenessKey.Float64(max(j.Start.Sub(j.Due), 0).Seconds()),
+			)}
+			if producer := trace.SpanContextFromContext(ctx); producer.IsValid() {
+				options = append(options, trace.WithLinks(trace.Link{SpanContext: producer}))
+			}
+			if !scheduledWithin(j, cfg.ParentWithin) {
+				options = append(options, trace.WithNewRoot())
+			}
+			ctx, span := tracer.Start(ctx, "process "+queue, options...)
+			defer span.End()
+
+			returned := false
+			defer func() {
+				if !returned { // the panic goes on to the pool, which logs its stack
+					span.SetAttributes(resultKey.String(string(jobs.EventFailed)), semconv.ErrorTypeKey.String("panic"))
+					span.SetStatus(codes.Error, "the handler panicked")
+				}
+			}()
+			err := next(ctx, j)
+			returned = true
+			result := jobs.OutcomeOf(err)
+			span.SetAttributes(resultKey.String(string(result)))
+			if result == jobs.EventFailed || result == jobs.EventPutOff {
+				fail(span, err)
+			}
+			return err
+		}
+	}
+}
+
+func scheduledWithin(j *jobs.Job[[]byte], d time.Duration) bool {
+	ms, err := strconv.ParseInt(j.Headers[timeHeader], 10, 64)
+	return d > 0 && err == nil && j.Start.Sub(time.UnixMilli(ms)) <= d
 }
 
 func fail(span trace.Span, err error) {

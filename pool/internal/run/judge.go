@@ -27,13 +27,13 @@ func (r *Run) judge(err error, start time.Time) {
 		effects = saving.Effects()
 	}
 	ack, end := store.Ack{Outcome: record.Done}, r.clock.Now()
-	switch attempts := r.Job.Attempts; {
+	switch {
 	case effects.Parked != nil: // the job is parked, whatever the handler returned
 		ack = parked(effects.Parked)
-	case err != nil && effects.SavedStep:
+	case err != nil && effects.SavedStep: // a saved step resets the count of attempts
 		ack, r.Err = r.verdict(err, 0, end)
 	case err != nil:
-		ack, r.Err = r.verdict(err, attempts, end)
+		ack, r.Err = r.verdict(err, r.Job.Attempts, end)
 	}
 	ack.SavedStep = effects.SavedStep
 	if effects.HasResult {
@@ -58,15 +58,9 @@ func parked(at *record.Step) store.Ack {
 	return ack
 }
 
-// A loadError is why something that a run needs could not be read, so that its handler was not called.
-type loadError struct{ error }
-
 // verdict turns a handler's error into an acknowledgement and the error to report. attempts is the
 // number of failed attempts before this run.
 func (r *Run) verdict(err error, attempts int, now time.Time) (store.Ack, error) {
-	if load, ok := errors.AsType[*loadError](err); ok {
-		return putOff(r.Job, now), load.error
-	}
 	v, ok := errors.AsType[*dispatch.Verdict](err)
 	if !ok {
 		v = &dispatch.Verdict{}
@@ -75,7 +69,7 @@ func (r *Run) verdict(err error, attempts int, now time.Time) (store.Ack, error)
 	case dispatch.Snooze:
 		return store.Ack{Outcome: record.Snoozed, Delay: v.Delay, Until: v.At}, nil
 	case dispatch.Again:
-		if err := r.env.Limits.CheckPayload(v.Payload); err != nil {
+		if err := r.env.Store.Limits.CheckPayload(v.Payload); err != nil {
 			return store.Ack{Outcome: record.Dead, Cause: record.Permanent}, fmt.Errorf("the successor: %w", err)
 		}
 		return store.Ack{Outcome: record.Again, Delay: v.Delay, Until: v.At, Payload: v.Payload}, nil

@@ -37,7 +37,7 @@ func (r *Run) settle() error {
 	}
 	switch {
 	case err != nil:
-		return &loadError{fmt.Errorf("look under its kind's other names: %w", err)}
+		return &dispatch.Verdict{Action: dispatch.Undecodable, Err: fmt.Errorf("look under its kind's other names: %w", err)}
 	case standing == store.Counts:
 		return nil
 	default: // a job that is superseded is gone, so its outcome is ignored

@@ -27,11 +27,9 @@ type Route = dispatch.Route[jobs.Job[[]byte]]
 
 // An Env is what the runs of one queue share.
 type Env struct {
-	Queue  string
-	Limits record.Limits
-	Codec  record.Codec
-	Steps  *steps.Env
-	Store  *store.Store
+	Queue string
+	Steps *steps.Env
+	Store *store.Store
 	// OnPanic is called once for each panic, on the handler's goroutine.
 	OnPanic func(jobs.Ref, *dispatch.PanicError)
 }
@@ -122,11 +120,8 @@ func (r *Run) handle(start time.Time) (err error) {
 	}
 	job := r.handlersJob(start)
 	job.Args, err = r.arguments(job.Args)
-	if _, isLoad := errors.AsType[*loadError](err); isLoad {
-		return err
-	}
 	if err == nil {
-		job.Original, err = record.Recode(bytes.Clone(r.Job.Original), r.env.Codec.Decode)
+		job.Original, err = record.Recode(bytes.Clone(r.Job.Original), r.env.Store.Codec.Decode)
 	}
 	if err != nil {
 		return &dispatch.Verdict{Action: dispatch.Undecodable, Err: err}
@@ -141,7 +136,7 @@ func (r *Run) handle(start time.Time) (err error) {
 	}
 	// The jobs of a batch can share v, so v must not be changed.
 	again := &dispatch.Verdict{Action: dispatch.Again, Delay: v.Delay, At: v.At}
-	if again.Payload, err = r.env.Codec.Encode(v.Payload); err != nil {
+	if again.Payload, err = r.env.Store.Codec.Encode(v.Payload); err != nil {
 		return fmt.Errorf("the successor: %w", err)
 	}
 	return again
@@ -157,21 +152,21 @@ func (r *Run) arguments(payload []byte) ([]byte, error) {
 	case r.Job.Gather:
 		calls, err := r.env.Steps.Queue.TakeGathered(&r.ctx, r.Job.Ticket)
 		if err != nil {
-			return nil, &loadError{fmt.Errorf("read its gathered calls: %w", err)}
+			return nil, fmt.Errorf("read its gathered calls: %w", err)
 		}
-		if calls, err = record.RecodeCalls(calls, r.env.Codec.Decode); err != nil {
+		if calls, err = record.RecodeCalls(calls, r.env.Store.Codec.Decode); err != nil {
 			return nil, err
 		}
 		return record.JoinCalls(calls)
 	case r.Job.HasSteps:
 		checkpoint, found, err := r.steps().Load(&r.ctx)
 		if err != nil {
-			return nil, &loadError{fmt.Errorf("read its steps: %w", err)}
+			return nil, fmt.Errorf("read its steps: %w", err)
 		} else if found {
 			payload = checkpoint
 		}
 	}
-	return r.env.Codec.Decode(payload)
+	return r.env.Store.Codec.Decode(payload)
 }
 
 // handlersJob returns the job as the handler sees it. It has copies of the payload and headers,
