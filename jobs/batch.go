@@ -14,7 +14,7 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// BatchConfig says when a batch starts: when it is full, or has waited enough.
+// BatchConfig says when a batch starts: when it has Size jobs, or when Wait has passed.
 type BatchConfig struct {
 	// Size is the maximum number of jobs in a batch. Default 100, at most 10,000. Each job takes
 	// one of its queue's workers, so a pool raises its default concurrency to fit two batches, and
@@ -27,7 +27,7 @@ type BatchConfig struct {
 
 const maxBatchSize = 10_000
 
-// A Batch is jobs of one queue that are handled together.
+// A Batch is a set of jobs from one queue that are handled together.
 type Batch[T any] struct {
 	// Jobs has at least one job. The earliest due is first.
 	Jobs []*Job[T]
@@ -50,17 +50,17 @@ func (b *Batch[T]) SetOutcome(j *Job[T], outcome error) {
 
 // A BatchHandler runs a batch of jobs whose arguments are not decoded.
 //
-// What it returns, or its panic, is the outcome of every job that was not given one with
+// What it returns, or its panic, is the outcome of every job that was not given its own outcome with
 // [Batch.SetOutcome]. Its context carries the values of one job's context. The context ends at the
 // first job's timeout, when the worker is stopping and can wait no longer, or when every job has
 // been interrupted or lost.
 type BatchHandler = func(ctx context.Context, b *Batch[[]byte]) error
 
-// HandleBatch registers a handler that takes the kind's jobs many at a time, as for one SQL UPDATE.
-// See [BatchHandler] for what it returns.
+// HandleBatch registers a handler that takes many of the kind's jobs at a time, for example to
+// write them with one SQL UPDATE. See [BatchHandler] for what it returns.
 //
 // Middleware, attempts and events still apply to each job separately. A job whose payload does not
-// decode is put off alone, as by [Kind.Handle].
+// decode is put off, as with [Kind.Handle], and the rest of the batch runs without it.
 func (k Kind[T]) HandleBatch(r *Registry, cfg BatchConfig, handle func(ctx context.Context, b *Batch[T]) error) {
 	if k.err == nil && (cfg.Size < 0 || cfg.Size > maxBatchSize) {
 		k.err = record.Invalid("the batch size is %d: give 1 to %d", cfg.Size, maxBatchSize)
@@ -76,7 +76,7 @@ func (k Kind[T]) HandleBatch(r *Registry, cfg BatchConfig, handle func(ctx conte
 	}
 	route := k.route(func(ctx context.Context, j *Job[T]) error { return batcher.Join(ctx, j.Queue, j) })
 	route.BatchSize, route.BatchWait = batcher.Size, batcher.Wait
-	hidden.Open(r).Add(route, k.badOption())
+	hidden.Open(r).Add(route, k.definitionError())
 }
 
 // HandleBatchMatch is [Registry.HandleMatch] for batches. A batch can hold jobs

@@ -37,11 +37,12 @@ func (c *Client) CancelAll(ctx context.Context, f Filter, opts ...BulkOption) (i
 }
 
 // RetryAll makes the dead jobs that f selects due now, oldest first, and resets their attempts. It
-// returns how many it retried, even if it also returns an error. If f.State is [Retrying], it
-// makes those jobs due now instead. So it does for Scheduled, but f must then have a further filter.
+// returns how many it retried, even if it also returns an error. If f.State is [Retrying] or
+// [Scheduled], it makes the selected jobs in that state due now instead. With Scheduled, f must
+// also set another filter.
 //
-// Unreadable jobs and jobs past their deadline are skipped. Jobs that keep changing are reported as
-// by [Client.CancelAll].
+// Unreadable jobs and jobs past their deadline are skipped. Jobs that keep changing are reported in
+// the error, as in [Client.CancelAll].
 func (c *Client) RetryAll(ctx context.Context, f Filter, opts ...BulkOption) (int, error) {
 	return c.changeAll(ctx, f, selection.Change{Retry: true}, opts)
 }

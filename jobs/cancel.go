@@ -45,8 +45,8 @@ type CancelResult struct {
 	Deferred bool
 }
 
-// Cancel removes a job in any state and frees its key. Unless the result says
-// that it is running, the job will not start.
+// Cancel removes a job in any state and frees its key. If the job's handler has already started,
+// the result says so. Otherwise the job never starts.
 func (c *Client) Cancel(ctx context.Context, job Ref, opts ...CancelOption) (CancelResult, error) {
 	o := joinCancelOptions(opts)
 	q, target, err := c.target(ctx, job, o.revision)
@@ -71,7 +71,7 @@ func (c *Client) Cancel(ctx context.Context, job Ref, opts ...CancelOption) (Can
 func (c *Client) target(ctx context.Context, job Ref, revision *string) (*store.Queue, store.Target, error) {
 	q, err := c.locate(job)
 	if err == nil {
-		err = c.declare(ctx, job)
+		err = c.storeNames(ctx, job)
 	}
 	if err != nil || revision == nil {
 		return q, store.Target{ID: job.id()}, err

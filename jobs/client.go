@@ -18,7 +18,7 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// Config is a client's settings. The zero Config is right for production.
+// Config holds the settings of a client. The zero Config is right for production.
 type Config struct {
 	// Namespace is the prefix of every Redis key, so that applications can share a Redis. Default
 	// "dueq".
@@ -26,14 +26,16 @@ type Config struct {
 	// Timeout bounds a call whose context has no deadline. Until then, the call is retried while
 	// Redis is unreachable. Default 5 s.
 	Timeout time.Duration
-	// Replicas is how many replicas must have a change before it is confirmed. The default, 0, means
-	// all that were healthy lately, so that no failover loses a confirmed change. -1 waits for none.
+	// Replicas is how many replicas must have a change before it is confirmed. The default, 0,
+	// means all replicas that were healthy recently, so that no failover loses a confirmed change.
+	// -1 waits for no replica.
 	//
-	// A change that they do not confirm within ReplicaTimeout (default 1 s) is repeated, on whichever
-	// server is primary by then. At the call's deadline the error is ErrNotReplicated.
+	// If the replicas do not confirm a change within ReplicaTimeout (default 1 s), the change is
+	// repeated on whichever server is primary by then. At the call's deadline the error is
+	// ErrNotReplicated.
 	Replicas       int
 	ReplicaTimeout time.Duration
-	// TLS turns TLS on with this configuration. A rediss:// URL needs none.
+	// TLS turns TLS on with this configuration. A rediss:// URL turns TLS on without it.
 	TLS *tls.Config
 	// Credentials returns a login that may change, such as a cloud provider's token. An empty user
 	// means the user in the URL. The URL must have no password.
@@ -42,14 +44,15 @@ type Config struct {
 	// connections. It must be safe for concurrent use, return when ctx ends, and cache a token that
 	// is slow to get.
 	Credentials func(ctx context.Context) (user, password string, err error)
-	// Logger is for the client and its pools and movers. Default logrus.StandardLogger().
+	// Logger receives the log of the client and of its pools and movers. Default
+	// logrus.StandardLogger().
 	Logger logrus.FieldLogger
-	// Slog receives the log instead of Logger. Set at most one of them.
+	// Slog receives the log instead of Logger. Set at most one of the two.
 	Slog *slog.Logger
 	// Middleware wraps every call that schedules jobs. The first in the list is the outermost.
 	Middleware []ScheduleMiddleware
 	// Codec encodes every payload that the client, its pools and its relays store,
-	// and decodes every one that they read. Default: none.
+	// and decodes every payload that they read. Default: none.
 	Codec Codec
 
 	// MaxPayload limits a job's arguments as they are stored, after the Codec.
@@ -61,8 +64,8 @@ type Config struct {
 	MaxName int
 }
 
-// A Client schedules, changes and inspects jobs. It is safe for concurrent use;
-// share one, because concurrent callers then share round trips.
+// A Client schedules, changes and inspects jobs. It is safe for concurrent use. Use one client for
+// the whole process, so that concurrent calls share round trips to Redis.
 type Client struct {
 	internalsBox //nolint:unused // reached through hidden.Open
 	store        *store.Store
@@ -87,11 +90,11 @@ type internals struct {
 //	redis+sentinel://[[user]:password@]host[:port],…/primary[/db][?sentinel_password=…]
 //	redis+cluster://[[user]:password@]host[:port],…
 //
-// The last two use TLS as rediss+sentinel and rediss+cluster. Any of them takes
-// ?password_file=FILE, which is read again when the password changes.
+// For TLS with the last two forms, write rediss+sentinel or rediss+cluster. Every form accepts
+// ?password_file=FILE; the file is read again when the password changes.
 //
 // The client refuses to schedule jobs on a Redis that can evict them, or that has neither an
-// append-only log nor a replica. ?allow_data_loss=true lets it.
+// append-only log nor a replica. To use such a Redis anyway, add ?allow_data_loss=true.
 //
 // The client connects when first used, so an application can start while Redis is unreachable.
 // [Client.Ping] checks the connection.
@@ -165,9 +168,10 @@ var (
 	ErrInvalid = record.ErrInvalid
 	// ErrNotStored means that the change was not made.
 	ErrNotStored = store.ErrNotStored
-	// ErrOutcomeUnknown means that the change was sent and no answer came, or that its script
-	// failed half way. So the change may have been made. Repeat the call on the same client: for a job
-	// with a key of your own that makes no second job, even if the first has run meanwhile.
+	// ErrOutcomeUnknown means that the change may or may not have been made: it was sent and no
+	// answer came, or its script failed half way. Repeat the call on the same client. If the job
+	// has a key of your own, the repeated call makes no second job, even if the first job has run
+	// meanwhile.
 	ErrOutcomeUnknown = store.ErrOutcomeUnknown
 	// ErrQueueFull means that the queue's capacity leaves no room for a new job. The error also
 	// matches ErrNotStored. See [Client.SetCapacity].
@@ -198,7 +202,7 @@ type Ref struct {
 
 func (r Ref) id() record.ID { return record.ID{Kind: r.Kind, Key: r.Key} }
 
-// refOf takes the name of a queue, or of one of its parts.
+// refOf returns a job's Ref. The name can be that of the job's queue, or of a part of the queue.
 func refOf(queue string, id record.ID) Ref {
 	return Ref{Queue: record.WholeName(queue), Kind: id.Kind, Key: id.Key}
 }

@@ -36,7 +36,8 @@ func checkArgs(t reflect.Type) error {
 		t = t.Elem()
 	}
 	if t.Kind() != reflect.Struct || t.NumField() == 0 ||
-		reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+		reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) ||
+		reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
 		return nil
 	}
 	for field := range t.Fields() {
@@ -68,7 +69,7 @@ func decode[T any](payload []byte, args *T) error {
 	if len(payload) == 0 {
 		return nil
 	}
-	if err := json.Unmarshal(payload, args); err != nil && !isEmptyObjectOfPHP[T](payload) {
+	if err := json.Unmarshal(payload, args); err != nil && !isEmptyPHPMap[T](payload) {
 		return fmt.Errorf("the payload does not decode as %T: %w", *args, err)
 	}
 	if name, fits := anyMemberFits(payload, args); !fits {
@@ -77,13 +78,15 @@ func decode[T any](payload []byte, args *T) error {
 	return nil
 }
 
-// isEmptyObjectOfPHP reports whether a payload is [], as PHP writes an empty map, and T takes an object.
-func isEmptyObjectOfPHP[T any](payload []byte) bool {
+// isEmptyPHPMap reports whether a payload is [], which is how PHP writes an empty map, and T
+// decodes from an object.
+func isEmptyPHPMap[T any](payload []byte) bool {
 	return string(payload) == "[]" && json.Unmarshal([]byte("{}"), new(T)) == nil
 }
 
-// anyMemberFits reports false, with a member's name, if the payload is an object of which a struct
-// would take nothing. Its handler would otherwise run with empty arguments.
+// anyMemberFits reports false, with a member's name, if T is a struct and the payload is an object
+// in which no member matches a field of T. Without this check, the handler would run with empty
+// arguments.
 func anyMemberFits[T any](payload []byte, decoded *T) (name string, fits bool) {
 	v := reflect.ValueOf(decoded).Elem()
 	for v.Kind() == reflect.Pointer && !v.IsNil() {
@@ -94,7 +97,7 @@ func anyMemberFits[T any](payload []byte, decoded *T) (name string, fits bool) {
 		return "", true
 	}
 	for _, name = range slices.Sorted(maps.Keys(members)) {
-		alone, _ := json.Marshal(map[string]json.RawMessage{name: members[name]}) // it was JSON a moment ago
+		alone, _ := json.Marshal(map[string]json.RawMessage{name: members[name]}) // cannot fail: the member is valid JSON
 		d := json.NewDecoder(bytes.NewReader(alone))
 		d.DisallowUnknownFields()
 		if d.Decode(new(T)) == nil {

@@ -15,7 +15,7 @@ type Cron struct {
 	// Name identifies the recurring job within its queue.
 	Name string
 	// Spec is five fields (minute, hour, day, month, weekday), six with seconds
-	// first, "@hourly", "@daily" and their like, or "@every 90s".
+	// first, "@hourly", "@daily" and similar names, or "@every 90s".
 	Spec string
 	// Zone is the IANA time zone of Spec. Default UTC. A time of day that daylight saving skips
 	// fires when the skipped period ends. A time that occurs twice fires once.
@@ -38,11 +38,11 @@ type CronInfo struct {
 	// Next is the next three ticks, in the recurring job's time zone. The first can be in the past
 	// if no mover leads.
 	Next []time.Time
-	// Paused says that an operator has paused it, so that its ticks make no jobs. Setting it again
-	// does not end the pause.
+	// Paused is true if an operator has paused the recurring job, so that its ticks make no jobs.
+	// [Client.SetCron] does not end the pause.
 	Paused bool
-	// Missed counts its ticks that made no job because no mover ran. Skipped counts those that made
-	// none because of a pause or SkipOverlap.
+	// Missed counts the ticks that made no job because no mover ran. Skipped counts the ticks that
+	// made no job because of a pause or SkipOverlap.
 	Missed, Skipped int
 	// Err is why the recurring job cannot be read. Such a job does not fire, with one exception: if
 	// Next is not empty, only the Codec failed to decode the payload. The job then does fire, and
@@ -53,15 +53,15 @@ type CronInfo struct {
 // SetCron makes a job of the kind recur. See [Client.SetCron].
 func (k Kind[T]) SetCron(ctx context.Context, c *Client, cron Cron, args T, opts ...Option) (CronInfo, error) {
 	var job Request
-	if err := cmp.Or(k.badOption(), k.fill(&job, &Entry[T]{Args: args, Options: opts})); err != nil {
+	if err := cmp.Or(k.definitionError(), k.fill(&job, &Entry[T]{Args: args, Options: opts})); err != nil {
 		return CronInfo{}, changeError(err)
 	}
 	return c.SetCron(ctx, cron, job)
 }
 
-// SetCron stores a recurring job, replacing any with the same name in the same queue. If Spec and
-// Zone are unchanged, the next tick is unchanged too, so every replica of your application can call
-// SetCron at start-up.
+// SetCron stores a recurring job, replacing any recurring job with the same name in the same queue.
+// If Spec and Zone are unchanged, the next tick is unchanged too, so every replica of your
+// application can call SetCron at start-up.
 //
 // Each tick has its own key and due time. So the request must not set a key or a time, nor use
 // [Replace], [StartBy], [Debounce] or [UniqueFor].

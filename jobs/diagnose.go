@@ -25,14 +25,15 @@ type Diagnosis struct {
 	// Server and Queue name what the finding is about. Both are empty if it is about the whole
 	// namespace.
 	Server, Queue string
-	// Seen and Remedy are for people to read. Their wording may change. Remedy is "" if all is well.
+	// Seen says what the check found, and Remedy what to do about it. Both are for people to read,
+	// and their wording may change. Remedy is "" if all is well.
 	Seen, Remedy string
 	// Sampled is true if there was too much data to check, so only a sample was checked.
 	Sampled bool
 }
 
 // Diagnose checks every primary of Redis, the movers, the workers and the queues' data. It changes
-// nothing, and samples what is large, so its time does not grow with the number of jobs.
+// nothing, and checks only a sample of large data, so its time does not grow with the number of jobs.
 //
 // A failure of Redis is reported as a finding, and some failures prevent the remaining checks.
 // Diagnose returns an error only if ctx ends.

@@ -1,5 +1,4 @@
-// Package jobs is what an application imports to schedule jobs and to say how
-// they are handled.
+// Package jobs is what an application imports to schedule jobs and to register their handlers.
 //
 // A [Kind] ties a name to a type of arguments. [Define] it once, and share it
 // between the code that schedules and the code that handles:

@@ -26,7 +26,8 @@ const (
 	EventRecovered EventType = "recovered" // its worker died
 	EventCancelled EventType = "cancelled" // in the history only
 	EventReplaced  EventType = "replaced"  // in the history only
-	// These two are in the history only, and only for a change by a token or a command. Due is the new time.
+	// EventRescheduled and EventRetried appear only in the history, and only for a change made with
+	// an API token or the dueq command. Due is the new due time.
 	EventRescheduled EventType = "rescheduled"
 	EventRetried     EventType = "retried"
 )
@@ -35,14 +36,16 @@ const (
 const (
 	// EventLost: the pool lost its lease while it ran the job, so the run's outcome is ignored.
 	EventLost EventType = "lost"
-	// EventAbandoned: the job's handler has outlasted its timeout. It keeps the job until it returns,
-	// and another worker takes its place. Count is how many such handlers the pool now has.
+	// EventAbandoned: the job's handler is still running after its timeout. It keeps the job until
+	// it returns, and the pool starts another worker in its place. Count is how many such handlers
+	// the pool now has.
 	EventAbandoned EventType = "abandoned"
 	// EventReturned: an abandoned handler has returned. Count is how many remain.
 	EventReturned EventType = "returned"
-	// EventUnhealthy: an abandoned handler is a whole timeout over. Only a restart can end it.
+	// EventUnhealthy: an abandoned handler has run for twice its timeout. Only a restart of the
+	// process can end it.
 	EventUnhealthy EventType = "unhealthy"
-	// EventHealthy: no handler is that far over any longer.
+	// EventHealthy: all the handlers that made the pool unhealthy have returned.
 	EventHealthy EventType = "healthy"
 	// EventNotReady: the pool's Config.Ready has returned Err, so the pool claims no job.
 	EventNotReady EventType = "not_ready"
@@ -51,11 +54,12 @@ const (
 	// EventTrimmed: Count of a queue's dead jobs were deleted because they were too old or too
 	// many.
 	EventTrimmed EventType = "trimmed"
-	// EventMended: the mover's audit has mended Count things in a queue, such as stranded jobs.
+	// EventMended: the mover's audit has repaired Count faults in a queue, such as jobs that had
+	// lost their ticket.
 	EventMended EventType = "mended"
-	// EventLeading: the mover has taken the lock.
+	// EventLeading: the mover has become the leader.
 	EventLeading EventType = "leading"
-	// EventFollowing: the mover no longer has the lock.
+	// EventFollowing: the mover is no longer the leader.
 	EventFollowing EventType = "following"
 )
 
@@ -69,8 +73,8 @@ type Event struct {
 	Due, Start, End time.Time
 	Attempt         int
 	Worker          string
-	// By is who cancelled, replaced, rescheduled or retried the job, if a token or a command did:
-	// "token support", or a user and host.
+	// By is who cancelled, replaced, rescheduled or retried the job. It is set only for a change
+	// made with an API token, as in "token support", or with the dueq command, as a user and host.
 	By string
 	// Err is the error that the handler returned. An event read from the history has only the
 	// error's text.
@@ -84,8 +88,9 @@ type Event struct {
 // History yields a queue's latest outcomes, newest first. If of.Kind or of.Key is set, only
 // outcomes with that kind or key are yielded. An error ends the sequence.
 //
-// By default a queue keeps 100,000 outcomes for 7 days; the mover sets both. After a burst that
-// has pushed older outcomes out, it also keeps up to as many from before the burst.
+// By default a queue keeps 100,000 outcomes for 7 days; both limits are settings of the mover. If a
+// burst of jobs pushes older outcomes out, the queue also keeps up to the same number of outcomes
+// from before the burst.
 func (c *Client) History(ctx context.Context, of Ref) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		q, err := c.queue(of.Queue)
@@ -94,7 +99,7 @@ func (c *Client) History(ctx context.Context, of Ref) iter.Seq2[Event, error] {
 			return
 		}
 		err = q.History(ctx, of.Key, func(p record.HistoryEntry) bool {
-			return of.Kind != "" && p.Kind != of.Kind || yield(pastEvent(q.Name, p), nil)
+			return of.Kind != "" && p.Kind != of.Kind || yield(historyEvent(q.Name, p), nil)
 		})
 		if err != nil {
 			yield(Event{}, fmt.Errorf("read the history: %w", err))
@@ -102,7 +107,7 @@ func (c *Client) History(ctx context.Context, of Ref) iter.Seq2[Event, error] {
 	}
 }
 
-func pastEvent(queue string, p record.HistoryEntry) Event {
+func historyEvent(queue string, p record.HistoryEntry) Event {
 	e := Event{
 		Type: EventType(p.Outcome.String()), Ref: refOf(queue, p.ID),
 		Due: p.Due, Start: p.Start, End: p.End, Attempt: p.Attempt, Worker: p.Pool, By: p.By, Ignored: p.Ignored,

@@ -83,7 +83,7 @@ const maxFoundEvents = 100
 //
 // It also finds keys that start with key followed by "@", which relays and recurring jobs make: up
 // to 100 jobs in each queue. That takes a scan, which in a queue of over 100,000 jobs may miss jobs
-// far from the front of their state.
+// that are far from the front of the listing of their state.
 //
 // If a queue cannot be read, as when a cluster's shard is down, Find returns an error together with
 // what it found in the other queues. Gaps lists everything that the search may have missed.
@@ -148,7 +148,7 @@ func (f *Findings) addEvent(q *store.Queue, entry record.HistoryEntry) bool {
 		f.addGap(q.Name, fmt.Sprintf("only the newest %d outcomes are shown", maxFoundEvents))
 		return false
 	}
-	f.History = append(f.History, pastEvent(q.Name, entry))
+	f.History = append(f.History, historyEvent(q.Name, entry))
 	return true
 }
 

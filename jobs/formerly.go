@@ -9,16 +9,16 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// Formerly gives a queue and a name that the kind had before it was renamed or moved. Give it once
-// for each such pair.
+// Formerly gives the queue and the name that a kind had before it was renamed or moved. Use one
+// Formerly for each former pair of queue and name.
 //
-// The kind's handler also serves the jobs that are stored under a former name. Getting, cancelling,
-// rescheduling and signalling find a key's job under any of the names, and scheduling sees it as the
-// key's job. The names are kept in Redis, so that also holds for the command, the HTTP API, an
-// outbox, and processes that still have the old definition.
+// The kind's handler also runs the jobs that are stored under a former name. Getting, cancelling,
+// rescheduling and signalling find a key's job under any of the names, and scheduling treats that
+// job as the key's existing job. The names are stored in Redis, so the same is true for the dueq
+// command, the HTTP API, an outbox, and processes that still have the old definition.
 //
-// A job keeps the name that it was stored under, and so its [Job.IdempotencyKey]. Its successor takes
-// the present name. [Client.Diagnose] says when nothing is left under a former name.
+// A job keeps the name that it was stored under, so its [Job.IdempotencyKey] does not change. Its
+// successor takes the present name. [Client.Diagnose] says when no job is left under a former name.
 func Formerly(queue, name string) KindOption {
 	if queue == "" || name == "" {
 		return KindOption{err: record.Invalid("Formerly(%q, %q) lacks the queue or the name: give both, such as the queue %q", queue, name, DefaultQueue)}
@@ -27,8 +27,9 @@ func Formerly(queue, name string) KindOption {
 }
 
 // renamedKinds has the names of each renamed kind that this process defines, by its present name. A
-// [Ref] does not say which definition it came from, so a client looks here before it uses one. A
-// client can thus be the first to tell Redis of a rename, and processes can be deployed in any order.
+// [Ref] does not say which definition it came from, so a client looks up the kind here before it
+// uses a Ref. Any client can thus be the first to tell Redis of a rename, and processes can be
+// deployed in any order.
 var renamedKinds struct {
 	any    atomic.Bool
 	byName sync.Map
@@ -39,7 +40,7 @@ func noteRenamed(names []record.Name) {
 	renamedKinds.any.Store(true)
 }
 
-// namesOf returns all the names of a job's kind, or nil if this process knows of only one.
+// namesOf returns all the names of a job's kind, or nil if this process knows of only one name.
 func namesOf(job Ref) []record.Name {
 	if !renamedKinds.any.Load() {
 		return nil
@@ -49,8 +50,8 @@ func namesOf(job Ref) []record.Name {
 	return names
 }
 
-// declare makes sure that Redis has the names of a job's kind, if it has several.
-func (c *Client) declare(ctx context.Context, job Ref) error {
+// storeNames makes sure that Redis has the names of a job's kind, if it has several.
+func (c *Client) storeNames(ctx context.Context, job Ref) error {
 	if names := namesOf(job); names != nil {
 		return c.store.Declare(ctx, names)
 	}

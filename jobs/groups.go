@@ -41,12 +41,13 @@ func (c *Client) ResumeGroup(ctx context.Context, queue, group string) error {
 	return c.changeFlow(ctx, queue, store.FlowChange{Group: &group, Resume: true})
 }
 
-// GroupInfo is a group at one instant.
+// GroupInfo is the state of a group when it was read.
 type GroupInfo struct {
 	Queue, Name string
-	// Now is that instant, on Redis's clock.
+	// Now is the time of reading, on Redis's clock.
 	Now time.Time
-	// Processing includes jobs that were cancelled and still run.
+	// These fields count the group's jobs. Processing includes cancelled jobs whose handlers are
+	// still running.
 	Scheduled, Ready, Processing int
 	// Paused is true if none of the group's jobs may start. The pause ends at Resumes or, if
 	// Resumes is zero, on [Client.ResumeGroup].
@@ -55,8 +56,8 @@ type GroupInfo struct {
 	// Limits are the limits in effect, including defaults. OwnLimits are the limits that were set
 	// for this group.
 	Limits, OwnLimits GroupLimits
-	// Why says what keeps the group's next job from starting, or is "" if nothing about the group
-	// does. It is for people to read, and its wording may change.
+	// Why says what keeps the group's next job from starting, or is "" if the group itself does not
+	// delay it. It is for people to read, and its wording may change.
 	Why string
 }
 

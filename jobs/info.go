@@ -23,8 +23,8 @@ const (
 	Dead       State = "dead"       // runs again only if it is rescheduled
 )
 
-// Retrying is no state of a job, but is one for a [Filter]. It selects the scheduled and ready jobs
-// whose last attempt failed, without reading the others.
+// Retrying is a value for [Filter.State], and never the state of a job. It selects the scheduled
+// and ready jobs whose last attempt failed, without reading other jobs.
 const Retrying State = "retrying"
 
 // A Cause is why a job is dead.
@@ -63,7 +63,7 @@ type Info struct {
 	Revision string
 	// Payload is the job's payload. A listing leaves it nil if it is over 2 KiB. PayloadSize is
 	// always set. For a payload that was left out, it is the stored size, before the Codec decodes
-	// it. A job that gathers has the items of its next run, and none in a listing.
+	// it. For a job with [Gather], Payload has the items of the next run, and a listing leaves it out.
 	Payload     []byte
 	PayloadSize int
 	Due         time.Time
@@ -73,8 +73,8 @@ type Info struct {
 	// Place is the job's position among its group's due jobs. [Client.Restore] uses it to keep
 	// their order.
 	Place string
-	// WaitsFor is the name of the signal that the job is waiting for, or "". Several have " or "
-	// between them.
+	// WaitsFor is the name of the signal that the job is waiting for, or "". If the job waits for
+	// several signals, their names are joined with " or ".
 	WaitsFor string
 	// Saved is the job's steps, signals, checkpoint and progress, the oldest first. It is nil in a
 	// listing, where only HasSaved is set.
@@ -88,9 +88,9 @@ type Info struct {
 	// Crashes is how many workers died while they ran the job.
 	Crashes int
 	// Error is the error of the last attempt, or why the job is dead. If the job was put off, the
-	// text starts with the reason for that.
+	// text starts with the reason why it was put off.
 	Error string
-	// Defect is "" if the job's record was read. Clear it to restore a job that you have mended.
+	// Defect is "" if the job's record was read. Clear it to restore a job that you have repaired.
 	Defect Defect
 
 	// Worker and Start are set while the job is processing.
@@ -165,7 +165,7 @@ func (j Info) Request() Request {
 func (c *Client) Get(ctx context.Context, job Ref) (info Info, found bool, err error) {
 	q, err := c.locate(job)
 	if err == nil {
-		err = c.declare(ctx, job)
+		err = c.storeNames(ctx, job)
 	}
 	if err != nil {
 		return Info{}, false, err

@@ -12,8 +12,8 @@ import (
 	"github.com/dueq-go/dueq/internal/record"
 )
 
-// A Kind is a named sort of job whose arguments are a T. The arguments are stored as JSON, except
-// that a Kind[[]byte] passes its bytes as they are.
+// A Kind is a named type of job whose arguments have the type T. The arguments are stored as JSON,
+// except that a Kind[[]byte] passes its bytes as they are.
 type Kind[T any] struct {
 	name, queue string
 	isPattern   bool // name is a pattern of Registry.HandleMatch
@@ -23,8 +23,8 @@ type Kind[T any] struct {
 	err   error // the first mistake in the definition
 }
 
-// Define returns a kind. It registers no handler and calls no server, so it suits a package-level
-// variable; a bad name or option is reported when the kind is used.
+// Define returns a kind. It registers no handler and calls no server, so it can initialize a
+// package-level variable. A bad name or option is reported when the kind is used.
 func Define[T any](name string, opts ...KindOption) Kind[T] {
 	k := newKind[T](name, opts)
 	k.err = cmp.Or(k.err, checkArgs(reflect.TypeFor[T]()), record.Limits{Name: record.MaxIDPart}.CheckNames(k.names))
@@ -64,7 +64,7 @@ func (k Kind[T]) Schedule(ctx context.Context, c Scheduler, args T, opts ...Opti
 
 // ScheduleIn schedules a job to run after d, as measured by Redis's clock.
 func (k Kind[T]) ScheduleIn(ctx context.Context, c Scheduler, d time.Duration, args T, opts ...Option) (Receipt, error) {
-	return only(k.ScheduleMany(ctx, c, []Entry[T]{{Args: args, In: d, Options: opts}}))
+	return firstReceipt(k.ScheduleMany(ctx, c, []Entry[T]{{Args: args, In: d, Options: opts}}))
 }
 
 // ScheduleAt schedules a job to run at t, or now if that has passed.
@@ -72,14 +72,14 @@ func (k Kind[T]) ScheduleAt(ctx context.Context, c Scheduler, t time.Time, args 
 	if t.IsZero() {
 		return Receipt{}, changeError(errZeroTime)
 	}
-	return only(k.ScheduleMany(ctx, c, []Entry[T]{{Args: args, At: t, Options: opts}}))
+	return firstReceipt(k.ScheduleMany(ctx, c, []Entry[T]{{Args: args, At: t, Options: opts}}))
 }
 
 // errZeroTime refuses the zero time, which is far more often an unset field than a way to say
 // "now".
 var errZeroTime = record.Invalid("the time is the zero time.Time: set it, or give a delay of 0 for now")
 
-func only(receipts []Receipt, err error) (Receipt, error) {
+func firstReceipt(receipts []Receipt, err error) (Receipt, error) {
 	if len(receipts) == 0 {
 		return Receipt{}, err
 	}
@@ -89,7 +89,7 @@ func only(receipts []Receipt, err error) (Receipt, error) {
 // An Entry is one job of [Kind.ScheduleMany].
 type Entry[T any] struct {
 	Args T
-	Key  string // "" is generated
+	Key  string // if empty, a random key is generated
 	// At is the due time. If At is zero, the job is due after the delay In. If both are zero, it is
 	// due now.
 	At      time.Time
@@ -97,16 +97,16 @@ type Entry[T any] struct {
 	Options []Option
 }
 
-// ScheduleMany schedules any number of jobs in few round trips. Receipts and
-// errors are those of [Client.Schedule].
+// ScheduleMany schedules any number of jobs in few round trips. It returns receipts and errors in
+// the same way as [Client.Schedule].
 func (k Kind[T]) ScheduleMany(ctx context.Context, c Scheduler, entries []Entry[T]) ([]Receipt, error) {
 	if k.err != nil {
-		return nil, changeError(k.badOption())
+		return nil, changeError(k.definitionError())
 	}
 	requests := make([]Request, len(entries))
 	for i := range entries {
 		if err := k.fill(&requests[i], &entries[i]); err != nil {
-			return nil, changeError(numbered(err, i, len(entries)))
+			return nil, changeError(withPosition(err, i, len(entries)))
 		}
 	}
 	return c.Schedule(ctx, requests...)
@@ -118,7 +118,7 @@ func (k Kind[T]) fill(r *Request, e *Entry[T]) error {
 	return cmp.Or(err, r.apply(e.Options))
 }
 
-func (k Kind[T]) badOption() error {
+func (k Kind[T]) definitionError() error {
 	if k.err == nil {
 		return nil
 	}
@@ -128,7 +128,7 @@ func (k Kind[T]) badOption() error {
 // Cancel removes the kind's job with the given key. See [Client.Cancel].
 func (k Kind[T]) Cancel(ctx context.Context, c Scheduler, key string, opts ...CancelOption) (CancelResult, error) {
 	if k.err != nil {
-		return CancelResult{}, changeError(k.badOption())
+		return CancelResult{}, changeError(k.definitionError())
 	}
 	return c.Cancel(ctx, k.Ref(key), opts...)
 }
@@ -136,7 +136,7 @@ func (k Kind[T]) Cancel(ctx context.Context, c Scheduler, key string, opts ...Ca
 // RescheduleIn makes the kind's job with the given key due after d. See [Client.RescheduleIn].
 func (k Kind[T]) RescheduleIn(ctx context.Context, c Scheduler, key string, d time.Duration, opts ...RescheduleOption) (RescheduleResult, error) {
 	if k.err != nil {
-		return RescheduleResult{}, changeError(k.badOption())
+		return RescheduleResult{}, changeError(k.definitionError())
 	}
 	return c.RescheduleIn(ctx, k.Ref(key), d, opts...)
 }
@@ -144,7 +144,7 @@ func (k Kind[T]) RescheduleIn(ctx context.Context, c Scheduler, key string, d ti
 // RescheduleAt makes the kind's job with the given key due at t. See [Client.RescheduleIn].
 func (k Kind[T]) RescheduleAt(ctx context.Context, c Scheduler, key string, t time.Time, opts ...RescheduleOption) (RescheduleResult, error) {
 	if k.err != nil {
-		return RescheduleResult{}, changeError(k.badOption())
+		return RescheduleResult{}, changeError(k.definitionError())
 	}
 	return c.RescheduleAt(ctx, k.Ref(key), t, opts...)
 }
@@ -158,7 +158,7 @@ type Stored[T any] struct {
 // Get returns the kind's job with the given key, if there is one.
 func (k Kind[T]) Get(ctx context.Context, c *Client, key string) (job Stored[T], found bool, err error) {
 	if k.err != nil {
-		return job, false, k.badOption()
+		return job, false, k.definitionError()
 	}
 	job.Info, found, err = c.Get(ctx, k.Ref(key))
 	if !found {

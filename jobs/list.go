@@ -13,14 +13,14 @@ import (
 
 // A Filter selects jobs of one queue. A field left zero matches every job, except for Queue.
 type Filter struct {
-	Queue     string // "" is DefaultQueue, and not every queue
+	Queue     string // "" means DefaultQueue, not every queue
 	State     State  // or Retrying
 	Kind      string // * stands for any text
 	KeyPrefix string
 	Group     string // the whole name
 	Tag       string // the whole name; only that tag's jobs are read
 	Error     string // a substring of the error's text, ignoring case
-	ErrorID   string // as `dueq job errors` gives it
+	ErrorID   string // an id that `dueq job errors` prints
 	// From and To select jobs by time, from From up to but not including To. A dead job's time is
 	// when it died. Any other job's time is its due time.
 	From, To time.Time
@@ -48,13 +48,17 @@ type Page struct {
 }
 
 // List returns up to limit jobs that f selects, starting at cursor. A limit of 0 means 100, and an
-// empty cursor starts at the beginning.
+// empty cursor starts at the beginning. The jobs are listed in this order:
 //
-// Scheduled jobs come first, by due time, with urgent jobs before the rest. Then come ready jobs in
-// the order they will start (jobs of groups last, group by group; in a queue with parts, part by part), processing jobs by kind and key,
-// and dead jobs oldest first. Retrying jobs are listed by due time, and a tag's jobs by kind and key.
-// A job that moves during the listing may be missed or repeated.
-// [Client.All] misses none.
+//   - Scheduled jobs by due time, with urgent jobs first.
+//   - Ready jobs in the order in which they will start. Jobs in groups come last, group by
+//     group. A queue with parts is listed part by part.
+//   - Processing jobs by kind and key.
+//   - Dead jobs, the oldest first.
+//
+// [Retrying] jobs are listed by due time, and a tag's jobs by kind and key.
+//
+// A job that moves during the listing may be missed or repeated. [Client.All] misses no job.
 func (c *Client) List(ctx context.Context, f Filter, cursor string, limit int) (Page, error) {
 	selected, err := hidden.Open(c).Select(f)
 	if err != nil {

@@ -23,8 +23,8 @@ func Queue(name string) KindOption {
 	return KindOption{queue: name}
 }
 
-// Timeout sets how long a handler may run before its context ends. A handler that runs on keeps its
-// job until it returns. Default 30 minutes.
+// Timeout sets how long a handler may run before its context ends. A handler that ignores its
+// context keeps its job until it returns. Default 30 minutes.
 func Timeout(d time.Duration) KindOption {
 	if d <= 0 {
 		return KindOption{err: record.Invalid("the timeout is %s: give a positive one", d)}
@@ -84,9 +84,11 @@ func (r *Request) apply(opts []Option) error {
 	return nil
 }
 
-// Key gives a job a key of your own, such as an order number. If the key already has a job, that job
-// is kept and the new one is a [Duplicate]. Only a dead job is replaced, unless it has steps,
-// signals or [UniqueFor], or holds the line of its [Ordered] group. Default: a random key.
+// Key gives a job a key of your own, such as an order number. Default: a random key.
+//
+// If the key already has a job, the existing job is kept and the receipt says [Duplicate]. A dead
+// job is replaced instead, unless it has steps, signals or [UniqueFor], or is an [Ordered] job that
+// the rest of its group is waiting for.
 func Key(key string) Option {
 	// An empty key is a bug in the caller. Using a random key instead would make a job that the
 	// caller cannot cancel.
@@ -161,14 +163,15 @@ func Group(name string) Option {
 }
 
 // Ordered makes a job in a [Group] start only after all the group's jobs that fell due before it
-// have ended. The jobs behind it wait until it is done, cancelled or expired. They wait while it
-// waits for a retry, and while it is dead, unless it has [SkipDead]. An ordered job cannot be [Urgent].
+// have ended. The jobs behind it wait until it is done, cancelled or expired. They keep waiting
+// during its retries. They also wait while it is dead, unless it has [SkipDead]. An ordered job
+// cannot be [Urgent].
 func Ordered() Option {
 	return Option{set: func(r *Request) { r.Ordered = true }}
 }
 
-// SkipDead lets the jobs behind an [Ordered] job go on if it dies. A later retry of it then runs out
-// of order.
+// SkipDead lets the jobs behind an [Ordered] job start if the ordered job dies. If you retry the
+// dead job later, it runs out of order.
 func SkipDead() Option {
 	return Option{set: func(r *Request) { r.SkipDead = true }}
 }
@@ -190,22 +193,23 @@ func Debounce(quiet, most time.Duration) Option {
 	return Option{set: func(r *Request) { r.Debounce = &DebounceTimes{Quiet: quiet, Most: most} }}
 }
 
-// Gather makes the calls for a debounced job add up, instead of replacing each other. Each call's
-// payload must be a JSON array, and the handler gets one array with the items of all calls, in order.
+// Gather makes a debounced job collect the payloads of all its scheduling calls, instead of keeping
+// only the latest. Each call's payload must be a JSON array, and the handler gets one array with
+// the items of all calls, in order.
 //
-// Every attempt gets the same items. Those of calls that come once the job has started go to its
-// follow-up, which starts after the job is done. A call for a dead job revives it. The job keeps the
-// options of its first call, and can have no deadline or successor.
+// Every attempt gets the same items. Calls made after the job has started add their items to a
+// follow-up job, which starts after the first job is done. A call for a dead job revives the job.
+// The job keeps the options of its first call, and can have no deadline or successor.
 //
-// At 1,000 calls, or half the limit of a payload, the job is due at once. A call that does not fit
-// within that limit, or within 1 MiB, is refused.
+// The items can total [Config.MaxPayload], but no more than 1 MiB. A call that does not fit is
+// refused. The job becomes due at once when it has 1,000 calls, or its items reach half the limit.
 func Gather() Option {
 	return Option{set: func(r *Request) { r.Gather = true }}
 }
 
 // UniqueFor reserves a job's [Key] for d after the job is done, so that scheduling the key again in
-// that time gives a [Duplicate]. A dead job keeps its key too. A cancel frees it, and [Replace]
-// overrides the reservation.
+// that time gives a [Duplicate]. A dead job keeps its key too. Cancelling the job frees the key,
+// and [Replace] overrides the reservation.
 func UniqueFor(d time.Duration) Option {
 	if d == 0 {
 		return Option{err: record.Invalid("the key is to stay taken for 0s: give a positive time")}

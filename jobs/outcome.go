@@ -26,7 +26,7 @@ func SnoozeUntil(t time.Time) error {
 	return cmp.Or[error](checkTime(t), &dispatch.Verdict{Action: dispatch.Snooze, At: t})
 }
 
-// checkTime returns the outcome of a job whose handler gives a time that no job can have, or nil.
+// checkTime returns a permanent error if a handler gives a time that is zero or out of range.
 func checkTime(t time.Time) error {
 	err := store.When{At: t}.Check()
 	if t.IsZero() {
@@ -49,14 +49,14 @@ func Permanent(err error) error {
 // no deadline.
 //
 // Since the key stays the same, one cancel ends a chain of reminders at any point. If j is
-// cancelled or replaced while it runs, there is no successor. In a group, the successor joins the
-// end of the line when it falls due.
+// cancelled or replaced while it runs, there is no successor. In a group, the successor goes behind
+// the group's other due jobs when it falls due.
 func (j *Job[T]) Again(d time.Duration, args T) error {
 	return again(&dispatch.Verdict{Delay: d}, args)
 }
 
-// AgainAt is [Job.Again] with a time in place of a delay, so that a chain keeps to the calendar
-// however late its runs are. A time that has passed makes the successor due at once.
+// AgainAt is [Job.Again] with a time in place of a delay, so that a chain of jobs stays on schedule
+// even if its runs are late. A time that has passed makes the successor due at once.
 func (j *Job[T]) AgainAt(t time.Time, args T) error {
 	return cmp.Or(checkTime(t), again(&dispatch.Verdict{At: t}, args))
 }

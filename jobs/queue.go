@@ -8,14 +8,14 @@ import (
 )
 
 // Pause stops a queue's jobs from starting, on all workers, until [Client.Resume]. Jobs can still
-// be scheduled, and handlers that are running finish.
+// be scheduled, and running handlers are not interrupted.
 func (c *Client) Pause(ctx context.Context, queue string) error {
 	return c.changeFlow(ctx, queue, store.FlowChange{PauseUntil: &store.Forever})
 }
 
-// PauseFor is [Client.Pause] for a set time. It never shortens a pause under
-// way, so a handler whose gateway answers 429 can call it and return [Snooze].
-// That job then goes to the back of the queue, unless it is [Ordered].
+// PauseFor is [Client.Pause] for a set time. It never shortens an existing pause, so a handler
+// whose gateway answers 429 can call it and return [Snooze]. That job then goes to the back of the
+// queue, unless it is [Ordered].
 func (c *Client) PauseFor(ctx context.Context, queue string, d time.Duration) error {
 	return c.changeFlow(ctx, queue, store.FlowChange{PauseUntil: &store.When{In: d}})
 }
@@ -50,15 +50,15 @@ func (c *Client) SetConcurrency(ctx context.Context, queue string, n int) error 
 	return c.changeFlow(ctx, queue, store.FlowChange{Concurrency: &n})
 }
 
-// SetCapacity limits how many of a queue's jobs are scheduled or ready, or removes the limit if n is
-// 0. Past it a new job is refused with [ErrQueueFull], and an outbox's rows wait. Retries, successors,
-// the ticks of recurring jobs and restored jobs always fit.
+// SetCapacity limits how many of a queue's jobs are scheduled or ready, or removes the limit if n
+// is 0. At the limit a new job is refused with [ErrQueueFull], and an outbox's rows wait. Retries,
+// successors, the ticks of recurring jobs and restored jobs are never refused.
 func (c *Client) SetCapacity(ctx context.Context, queue string, n int) error {
 	return c.changeFlow(ctx, queue, store.FlowChange{Capacity: &n})
 }
 
 // SetSlack lets a queue's jobs start up to d late, and never early, so that they share calls to
-// Redis. d goes up to a second, and 0 removes the slack.
+// Redis. The slack can be up to one second, and 0 removes it.
 func (c *Client) SetSlack(ctx context.Context, queue string, d time.Duration) error {
 	return c.changeFlow(ctx, queue, store.FlowChange{Slack: &d})
 }

@@ -14,12 +14,12 @@ import (
 
 // A Job is one run of a job, as its handler sees it.
 type Job[T any] struct {
-	// Ref has the name that the job is stored under, which may be a former one: see [Formerly].
+	// Ref has the name that the job is stored under, which may be a former name: see [Formerly].
 	Ref
 	Args    T
 	Headers map[string]string
-	// Original is set for a job that a relay made from a member of a sorted set: it is that member.
-	// It is nil if the member and the payload are the same.
+	// Original is the member of a sorted set from which a relay made the job. It is nil for other
+	// jobs, and if the member and the payload are the same.
 	Original []byte
 	// Group is "" if the job has none.
 	Group string
@@ -55,9 +55,9 @@ type Handler = func(ctx context.Context, j *Job[[]byte]) error
 // A Middleware wraps handlers.
 type Middleware = func(next Handler) Handler
 
-// A Registry holds handlers, middleware and event hooks. Fill it, then give it
-// to a pool, which reports any mistake made in filling it. The zero value is
-// ready. It is not safe for concurrent use.
+// A Registry holds handlers, middleware and event hooks. Fill it, then give it to a pool, which
+// reports any mistake made in filling it. The zero value is ready to use. A Registry is not safe
+// for concurrent use.
 type Registry struct {
 	tableBox //nolint:unused // reached through hidden.Open
 }
@@ -66,10 +66,11 @@ type tableBox = hidden.Box[dispatch.Table[Job[[]byte], Event]] //nolint:unused /
 
 // Handle registers the kind's handler. See [Handler] for what it returns.
 //
-// A job whose payload does not decode, by the [Codec] or as T, is put off, with no
-// attempt used, until a worker can read it. So is a JSON object none of whose members fits a field of T.
+// If a job's payload cannot be decoded, by the [Codec] or as a T, the job is put off: it is
+// scheduled again, with no attempt used, until a worker can decode it. A JSON object in which no
+// member matches a field of T also counts as undecodable.
 func (k Kind[T]) Handle(r *Registry, handle func(ctx context.Context, j *Job[T]) error) {
-	hidden.Open(r).Add(k.route(handle), k.badOption())
+	hidden.Open(r).Add(k.route(handle), k.definitionError())
 }
 
 func (k Kind[T]) route(handle func(context.Context, *Job[T]) error) dispatch.Route[Job[[]byte]] {

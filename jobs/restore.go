@@ -10,7 +10,7 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// RestoreConfig is the settings of [Client.Restore].
+// RestoreConfig holds the settings of [Client.Restore].
 type RestoreConfig struct {
 	// Replace makes a restored job replace any existing job with its key. By default only dead jobs
 	// are replaced.
@@ -23,12 +23,13 @@ type RestoreConfig struct {
 // again.
 //
 // Jobs that are due become ready in the order given, except that a job in a group goes back to its
-// [Info.Place]. A job is stored after the call's jobs that it waits for: those ahead of it in its
-// line, and those of the tag that it runs after. So restore those in the same call or an earlier one.
+// [Info.Place]. A job may wait for other jobs: the jobs ahead of it in its group, and the jobs with
+// the tag that it runs [After]. Restore those other jobs in the same call or an earlier call.
+// Within a call, Restore stores them first.
 //
 // Each payload is encoded with the [Codec], unless the job has a [Defect] and so was never decoded.
-// So use a client with a codec to restore jobs that were read with a codec, and a client without
-// one otherwise.
+// So use a client with a codec to restore jobs that were read with a codec, and a client without a
+// codec otherwise.
 //
 // Receipts and errors are as for [Client.Schedule]. The middleware is not called.
 func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([]Receipt, error) {
@@ -36,7 +37,7 @@ func (c *Client) Restore(ctx context.Context, jobs []Info, cfg RestoreConfig) ([
 	for i := range jobs {
 		var err error
 		if restored[i], err = c.restoredJob(jobs[i], cfg.Replace); err != nil {
-			return nil, changeError(numbered(err, i, len(jobs)))
+			return nil, changeError(withPosition(err, i, len(jobs)))
 		}
 	}
 	order := storingOrder(restored)
@@ -54,7 +55,8 @@ func (in internals) CheckJob(job Info) error {
 	return err
 }
 
-// storingOrder returns the indexes of jobs, sorted so that each comes after those that it waits for.
+// storingOrder returns the indexes of jobs, sorted so that each job comes after the jobs that it
+// waits for.
 func storingOrder(jobs []preparedJob) []int {
 	var tags record.TagOrder
 	order := make([]int, len(jobs))
@@ -70,8 +72,9 @@ func storingOrder(jobs []preparedJob) []int {
 
 // restoredJob returns info as it is to be stored, or why it cannot be.
 func (c *Client) restoredJob(info Info, replace bool) (preparedJob, error) {
-	plain := info.Defect == "" // decided before defectsByWording: a mended job may still have the old error text
-	info.Defect = cmp.Or(info.Defect, defectsByWording[info.Error])
+	// Decide this before looking at the error text, which a repaired job may still have.
+	plain := info.Defect == ""
+	info.Defect = cmp.Or(info.Defect, defectsByErrorText[info.Error])
 	if info.Gather {
 		if err := info.moveItemsToSaved(); err != nil {
 			return preparedJob{}, err
@@ -96,12 +99,12 @@ func (c *Client) restoredJob(info Info, replace bool) (preparedJob, error) {
 	if err != nil {
 		return preparedJob{}, err
 	}
-	return c.complete(context.Background(), info.Queue, job)
+	return c.checkJob(context.Background(), info.Queue, job)
 }
 
-// moveItemsToSaved leaves a job that gathers without a payload. Its calls are in Saved, and the
-// payload only shows the items of its next run. A payload that shows others was edited, or was never
-// in Redis, and becomes the one call of that run.
+// moveItemsToSaved clears the payload of a job that gathers. Such a job's calls are in Saved, and
+// its payload only shows the items of the next run. If the payload has different items, it was
+// edited or the job was never in Redis. The payload then becomes the only call of the next run.
 func (j *Info) moveItemsToSaved() error {
 	next := nextCalls(j.Saved)
 	isNew, isEdited := next < 0 && !j.HasSaved, next >= 0 && len(j.Payload) > 0 && !bytes.Equal(j.Payload, nextItems(j.Saved))
@@ -118,10 +121,10 @@ func (j *Info) moveItemsToSaved() error {
 	return nil
 }
 
-// defectsByWording recognizes a defect from a job's error text. An exported file, and JSON from a
+// defectsByErrorText recognizes a defect from a job's error text. An exported file, and JSON from a
 // version without Info.Defect, record a defect only there. These texts are therefore part of the
 // files' format.
-var defectsByWording = map[string]Defect{
+var defectsByErrorText = map[string]Defect{
 	"the record is unreadable":                                      DefectUnreadable,
 	"the record has a newer format than this version of dueq reads": DefectNewerFormat,
 }

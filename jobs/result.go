@@ -37,9 +37,9 @@ var (
 	ErrOutcomeGone = errors.New("the job has ended, and its outcome is no longer kept")
 )
 
-// Await waits for the job of a receipt to end. It ignores other jobs with the same key. If the job
-// is done, Await returns its result, or the zero R if it set none. Otherwise the error is
-// [ErrDead], [ErrCancelled], [ErrReplaced] or [ErrOutcomeGone], or the error of ctx.
+// Await waits until the job that a receipt stands for has ended. It ignores other jobs with the
+// same key. If the job is done, Await returns its result, or the zero R if it set none. Otherwise
+// the error is [ErrDead], [ErrCancelled], [ErrReplaced] or [ErrOutcomeGone], or the error of ctx.
 //
 // The job may have ended before the call. Await keeps waiting through outages of Redis, so give ctx
 // a deadline. All the waits of a client share one connection.
@@ -60,10 +60,11 @@ func Await[R any](ctx context.Context, c *Client, receipt Receipt) (result R, er
 	if err != nil {
 		return result, fmt.Errorf("wait for the job: %w", err)
 	}
-	if end.ResultGone || isDone && end.Result == nil { // a duplicate of a done job has a token only if the done job had a result
+	// A duplicate of a done job has a token only if the done job had a result.
+	if end.ResultGone || isDone && end.Result == nil {
 		return result, fmt.Errorf("%w: it was done, but its result has expired, was purged, or found Redis full", ErrOutcomeGone)
 	}
-	if err := errorOf(end); err != nil || end.Result == nil {
+	if err := awaitError(end); err != nil || end.Result == nil {
 		return result, err
 	}
 	plain, err := q.Codec().Decode(end.Result)
@@ -73,7 +74,7 @@ func Await[R any](ctx context.Context, c *Client, receipt Receipt) (result R, er
 	return result, err
 }
 
-func errorOf(end store.End) error {
+func awaitError(end store.End) error {
 	switch end.Outcome {
 	case record.Done:
 		return nil

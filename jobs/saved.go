@@ -20,11 +20,14 @@ const (
 	SavedTimeout    SavedType = "timeout" // of a wait
 	SavedCheckpoint SavedType = "checkpoint"
 	SavedProgress   SavedType = "progress"
-	// These two are for a WaitAny. The value of the first has the signals' names, with tabs between.
-	// The value of the second is the name of the signal that came, or empty after the timeout.
+	// SavedWaitAny is a [WaitAny] that has not ended. Its value is the signals' names, separated by
+	// tabs. SavedFirstSignal is a WaitAny that has ended. Its value is the name of the signal that
+	// came, or empty after a timeout.
 	SavedWaitAny     SavedType = "wait_any"
 	SavedFirstSignal SavedType = "first_signal"
-	// These two are the calls of a job that gathers, packed: those that wait, and those that its runs get.
+	// SavedGathered and SavedBatch hold the calls of a job with [Gather], in a packed form.
+	// SavedGathered has the calls that wait for a run, and SavedBatch the calls that each attempt
+	// gets.
 	SavedGathered SavedType = "gathered"
 	SavedBatch    SavedType = "batch"
 )
@@ -55,8 +58,8 @@ func nextCalls(saved []Saved) int {
 	return slices.IndexFunc(saved, Saved.hasCalls)
 }
 
-// nextItems returns the payload of that run. It is nil if the calls are not JSON, as when a client
-// lacks their codec.
+// nextItems returns the payload of the next run of a job that gathers. It is nil if the calls are
+// not JSON, as when a client lacks their codec.
 func nextItems(saved []Saved) (items []byte) {
 	if i := nextCalls(saved); i >= 0 {
 		items, _ = record.JoinCalls(saved[i].Value)
@@ -64,7 +67,7 @@ func nextItems(saved []Saved) (items []byte) {
 	return items
 }
 
-// Progress returns what the job's handler last gave [Progress], or zeros.
+// Progress returns the values that the job's handler last passed to [Progress], or zeros.
 func (j Info) Progress() (done, total int64) {
 	if i := slices.IndexFunc(j.Saved, func(s Saved) bool { return s.Type == SavedProgress }); i >= 0 {
 		_, _ = fmt.Sscan(string(j.Saved[i].Value), &done, &total) // an unreadable value counts as no progress

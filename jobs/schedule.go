@@ -14,7 +14,7 @@ import (
 
 // A Request is a job to schedule, for callers that have no [Kind] for it.
 type Request struct {
-	Ref     // an empty Key is generated
+	Ref     // if Key is empty, a random key is generated
 	Payload []byte
 	// At is the due time. If At is zero, the job is due after the delay In. If both are zero, it is
 	// due now.
@@ -25,7 +25,7 @@ type Request struct {
 	Settings
 }
 
-// Settings are what the options of one job set. A [Request] and an [Info] embed them:
+// Settings hold the values that the options of one job set. A [Request] and an [Info] embed them:
 //
 //	Headers       map[string]string  see Header
 //	MaxAttempts   int                see JobMaxAttempts; 0 leaves it to the kind
@@ -49,11 +49,13 @@ type Status string
 
 // Statuses.
 const (
-	Created   Status = "created"
-	Duplicate Status = "duplicate" // the existing job is kept and gains the new tags, or a done job still reserves the key
-	Replaced  Status = "replaced"  // the key's job was dead, or Replace or Debounce was asked for
-	Gathered  Status = "gathered"  // the call's items have joined those of the key's job: see Gather
-	Deferred  Status = "deferred"  // written to an outbox, and scheduled if the transaction commits
+	Created Status = "created"
+	// Duplicate means that no job was made. Either the key's existing job is kept and gains the new
+	// tags, or a done job still reserves the key.
+	Duplicate Status = "duplicate"
+	Replaced  Status = "replaced" // the key's job was dead, or the call used Replace or Debounce
+	Gathered  Status = "gathered" // the call's items were added to the key's job: see Gather
+	Deferred  Status = "deferred" // written to an outbox, and scheduled if the transaction commits
 )
 
 var statuses = [...]Status{store.Created: Created, store.Duplicate: Duplicate, store.Replaced: Replaced, store.Taken: Duplicate, store.Gathered: Gathered}
@@ -76,10 +78,10 @@ type Receipt struct {
 type ScheduleFunc func(ctx context.Context, requests []Request) ([]Receipt, error)
 
 // A ScheduleMiddleware wraps scheduling, for instance to add headers. The requests and their maps
-// belong to the caller: copy what you change.
+// belong to the caller, so copy them before you change them.
 //
-// It is not called for the jobs that [Job.Again], a [Cron], [Client.Restore] and relays make, and
-// nothing reverses its changes when a job is read. To change payloads, use a [Codec].
+// Middleware is not called for the jobs that [Job.Again], a [Cron], [Client.Restore] and relays
+// make, and nothing reverses its changes when a job is read. To change payloads, use a [Codec].
 type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
 
 // Schedule stores any number of jobs and returns a receipt for each, in order.
@@ -90,9 +92,11 @@ type ScheduleMiddleware func(next ScheduleFunc) ScheduleFunc
 // earlier requests that have the tag, in any queue.
 //
 // A duplicate adds its tags to the existing job. If that job cannot take them, only the duplicate
-// is refused, and the other jobs are stored. So it is with a call that its key's job cannot [Gather].
-// Jobs that their queue has no room for are refused with [ErrQueueFull]: up to 500 of one queue,
-// or of one of its parts, together or not at all.
+// is refused, and the other jobs are stored. The same goes for a request whose items the key's job
+// cannot [Gather].
+//
+// If a queue has no room, its jobs are refused with [ErrQueueFull]. This applies to whole batches:
+// up to 500 jobs of one queue, or of one part of a queue, are all stored or all refused.
 func (c *Client) Schedule(ctx context.Context, requests ...Request) ([]Receipt, error) {
 	return c.schedule(ctx, requests)
 }
@@ -134,11 +138,11 @@ func (c *Client) prepare(ctx context.Context, r *Request) (_ preparedJob, err er
 	if j.Payload, err = c.store.Codec.Encode(j.Payload); err != nil {
 		return preparedJob{}, err
 	}
-	return c.complete(ctx, r.Queue, j)
+	return c.checkJob(ctx, r.Queue, j)
 }
 
-// complete gives j a key if it has none, and checks it.
-func (c *Client) complete(ctx context.Context, queue string, j store.Job) (preparedJob, error) {
+// checkJob gives j a key if it has none, validates j, and finds its queue.
+func (c *Client) checkJob(ctx context.Context, queue string, j store.Job) (preparedJob, error) {
 	if j.Key == "" {
 		if j.Debounce != nil || j.UniqueFor != 0 {
 			return preparedJob{}, record.Invalid("the job is debounced or unique for a time, but has no key for later calls to find it by: give one")
@@ -157,7 +161,7 @@ func (c *Client) storeRequests(ctx context.Context, requests []Request) ([]Recei
 	return c.storeJobs(ctx, len(requests), func(i int) (preparedJob, error) { return c.prepare(ctx, &requests[i]) })
 }
 
-// A queueBatch is a part of a call that goes to one queue.
+// A queueBatch is some of a call's jobs, which all go to the same queue.
 type queueBatch struct {
 	queue   *store.Queue
 	jobs    []store.Job
@@ -199,13 +203,13 @@ func (c *Client) storeJobs(ctx context.Context, n int, prepare func(i int) (prep
 	for i := range n {
 		j, err := prepare(i)
 		if err != nil {
-			return nil, changeError(numbered(err, i, n))
+			return nil, changeError(withPosition(err, i, n))
 		}
 		receipts[i].Ref = refOf(j.queue.Name, j.ID)
 		p.add(j.queue, j.Job, i, n)
 	}
 	for i := range receipts {
-		if err := c.declare(ctx, receipts[i].Ref); err != nil {
+		if err := c.storeNames(ctx, receipts[i].Ref); err != nil {
 			return nil, changeError(err)
 		}
 	}
@@ -215,7 +219,7 @@ func (c *Client) storeJobs(ctx context.Context, n int, prepare func(i int) (prep
 		for i, r := range stored {
 			receipt := &receipts[b.indexes[i]]
 			if why := r.Status.Refusal(); why != nil {
-				refusal = cmp.Or(refusal, numbered(why, b.indexes[i], n))
+				refusal = cmp.Or(refusal, withPosition(why, b.indexes[i], n))
 				continue
 			}
 			receipt.Status, receipt.Due, receipt.Token = statuses[r.Status], r.Due, r.Token.String()
@@ -231,8 +235,8 @@ func (c *Client) storeJobs(ctx context.Context, n int, prepare func(i int) (prep
 	return receipts, changeError(refusal)
 }
 
-// numbered adds the job's position to err, if the call has several jobs.
-func numbered(err error, i, n int) error {
+// withPosition adds the job's position to err, if the call has several jobs.
+func withPosition(err error, i, n int) error {
 	if n == 1 {
 		return err
 	}

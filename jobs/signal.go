@@ -26,7 +26,7 @@ func DefineSignal[T any](name string) Signal[T] {
 // Name returns the signal's name.
 func (s Signal[T]) Name() string { return s.name }
 
-// signalName keeps a kind from being given to WaitAny.
+// signalName is the method that WaitAny requires. Name would not do, since a Kind has it too.
 func (s Signal[T]) signalName() string { return s.name }
 
 // Wait waits for the signal to be sent to the running job, and returns its value. A signal sent
@@ -51,9 +51,9 @@ func (s Signal[T]) Wait(ctx context.Context, timeout time.Duration) (value T, ca
 // since the job first reached this call. Signals that came before the wait count too. The signal's
 // own [Signal.Wait] then returns its value at once.
 //
-// The answer is saved under the wait's name, as the value of a [Step] is, so a later wait with
-// another name can be for the same signals. Until there is an answer, WaitAny parks the job as
-// [Sleep] does, and returns an error that the handler must return.
+// The answer is saved under name, as the value of a [Step] is. To wait for the same signals again
+// later, use another name. Until there is an answer, WaitAny parks the job as [Sleep] does, and
+// returns an error that the handler must return.
 func WaitAny(ctx context.Context, name string, timeout time.Duration, signals ...interface{ signalName() string }) (came string, err error) {
 	run, err := steps.From(ctx)
 	if err != nil {
@@ -71,15 +71,15 @@ type SignalResult string
 
 // SignalResults.
 const (
-	SignalKept      SignalResult = "kept"      // the job has it, and goes on if it was waiting for it
+	SignalKept      SignalResult = "kept"      // stored with the job, which resumes if it was waiting for it
 	SignalNoJob     SignalResult = "no_job"    // the key has no job
 	SignalDuplicate SignalResult = "duplicate" // the job already has a signal of that name, and keeps it
 	SignalTooLate   SignalResult = "too_late"  // the job's wait has timed out
 	SignalDeferred  SignalResult = "deferred"  // written to an outbox, and sent if the transaction commits
 )
 
-// Send gives the signal to a job in any state; a dead one has it when it is retried. The signal stays
-// with that job, and never reaches a later job with the same key.
+// Send sends the signal to a job in any state. A dead job sees the signal when it is retried. The
+// signal stays with that job, and never reaches a later job with the same key.
 func (s Signal[T]) Send(ctx context.Context, c Scheduler, job Ref, value T) (SignalResult, error) {
 	plain, err := encode(value)
 	if err = cmp.Or(s.err, err); err != nil {
@@ -91,7 +91,7 @@ func (s Signal[T]) Send(ctx context.Context, c Scheduler, job Ref, value T) (Sig
 func (c *Client) signal(ctx context.Context, job Ref, name string, plain []byte) (SignalResult, error) {
 	q, payload, err := c.prepareSignal(job, name, plain)
 	if err == nil {
-		err = c.declare(ctx, job)
+		err = c.storeNames(ctx, job)
 	}
 	if err != nil {
 		return "", changeError(err)

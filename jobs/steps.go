@@ -14,10 +14,10 @@ import (
 
 // Step calls do, saves the value that do returns, and returns that value. When the handler runs
 // again, after a wait, a retry or a crash, Step returns the saved value without calling do. An
-// error is not saved. Each step of a job needs a name of its own, and T must survive JSON. A saved
-// step resets the job's counts of attempts and crashes.
+// error is not saved. Each step of a job needs a name of its own, and T must be the same after it
+// is encoded as JSON and decoded. A saved step resets the job's counts of attempts and crashes.
 //
-// A worker can die after do and before the save, so do must be safe to repeat, as a handler must.
+// A worker can die after do and before the save, so do must be safe to repeat, like a handler.
 //
 // The handler must return Step's error. A value that no longer decodes as T puts the job off, and a
 // value that exceeds the limits (1,000 steps, sleeps and signals; 1 MiB) makes the job dead.
@@ -63,7 +63,8 @@ func Sleep(ctx context.Context, name string, d time.Duration) error {
 	return run.Sleep(ctx, name, store.When{In: d})
 }
 
-// SleepUntil is [Sleep] with a time in place of a delay. The time that the job first gave counts.
+// SleepUntil is [Sleep] with a time in place of a delay. Later runs use the time from the first run
+// that reached this call, and ignore t.
 func SleepUntil(ctx context.Context, name string, t time.Time) error {
 	run, err := steps.From(ctx)
 	if err = cmp.Or(err, checkTime(t)); err != nil {

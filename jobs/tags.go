@@ -37,7 +37,7 @@ type TagCounts struct {
 	Waiting int
 }
 
-// Tag counts a tag's jobs, without a scan. A tag that was never used has none.
+// Tag counts a tag's jobs, without a scan. For a tag that was never used, all counts are zero.
 func (c *Client) Tag(ctx context.Context, tag string) (TagCounts, error) {
 	if err := c.store.Limits.CheckTag(tag); err != nil {
 		return TagCounts{}, err
@@ -53,7 +53,8 @@ func (c *Client) Tag(ctx context.Context, tag string) (TagCounts, error) {
 // how many it cancelled, even if it also returns an error. Handlers that have started keep running,
 // unless [Interrupt] is given, and may schedule new jobs with the tag.
 //
-// In a transaction it returns 0. It then takes the jobs that have the tag when the outbox gets to it.
+// In an outbox's transaction, CancelTag returns 0. It cancels the jobs that have the tag at the
+// time when the outbox's row is forwarded.
 func (c *Client) CancelTag(ctx context.Context, tag string, opts ...CancelOption) (int, error) {
 	o, err := c.checkTagCancel(tag, opts)
 	if err != nil {

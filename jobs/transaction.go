@@ -61,7 +61,7 @@ func (tx transaction) writeRequests(ctx context.Context, requests []Request) ([]
 	for i := range requests {
 		j, err := tx.client.prepare(ctx, &requests[i])
 		if err != nil {
-			return nil, changeError(numbered(err, i, len(requests)))
+			return nil, changeError(withPosition(err, i, len(requests)))
 		}
 		changes[i] = store.Change{Op: store.OpSchedule, Queue: j.queue.Whole().Name, Job: j.Job}
 		receipts[i] = Receipt{Ref: refOf(j.queue.Name, j.ID), Status: Deferred}

@@ -31,7 +31,7 @@ type pendingExchange struct {
 	request  store.ExchangeRequest
 	acked    []*claimedJob
 	sent     time.Time
-	upcoming *store.Upcoming // once it is completed, if it has made a move
+	upcoming *store.Upcoming // set on completion, if the exchange also moved due jobs
 }
 
 func newCalls(renewEvery time.Duration) calls {
@@ -69,9 +69,9 @@ func (c *calls) note(err error) {
 	c.retryAt, c.renewAt, c.mustReconcile = now.Add(min(c.backoff.Next(), c.renewEvery)), now, true
 }
 
-// A leaseKeeper renews the lease when the feeder is late in doing so: because its
-// call carries large payloads over a slow link, or waits behind other queues' calls.
-// Otherwise it only resets a timer.
+// A leaseKeeper renews the lease when the feeder's own renewal is late. That happens when the
+// feeder's call carries large payloads over a slow link, or waits behind other queues' calls. While
+// the feeder is on time, the keeper only resets a timer.
 type leaseKeeper struct {
 	member *store.Member
 	every  time.Duration

@@ -9,14 +9,14 @@ import (
 	"github.com/dueq-go/dueq/pool/internal/run"
 )
 
-// A claimedJob is a job that the pool has claimed, with what the feeder notes about it.
+// A claimedJob is a job that the pool has claimed, with the feeder's state for it.
 type claimedJob struct {
 	*run.Run
 	claim    *claim // nil if no handler runs
 	finished bool   // it waits to be acknowledged
 	lost     bool   // its handler still runs, but the pool has lost the job
 	inDoubt  bool   // an acknowledgement was sent and not answered
-	isStuck  bool   // its handler is a whole timeout over
+	isHung   bool   // its handler has run for twice its timeout
 	// leftItsWorker is set by whichever comes first: the handler's return, or replaceWorker.
 	leftItsWorker atomic.Bool
 }
@@ -25,7 +25,7 @@ type claimedJob struct {
 type claim struct {
 	feeder      *feeder
 	size        int
-	uncollected int          // jobs still running, as far as the feeder has heard
+	uncollected int          // jobs still running, as far as the feeder knows
 	inHandlers  atomic.Int64 // jobs still running, as counted by the workers
 }
 
@@ -53,19 +53,19 @@ func newClaimedJobs() claimedJobs {
 }
 
 func (c *claimedJobs) add(r *run.Run) *claimedJob {
-	h := &claimedJob{Run: r}
-	c.byTicket[r.Job.Ticket] = h
-	return h
+	j := &claimedJob{Run: r}
+	c.byTicket[r.Job.Ticket] = j
+	return j
 }
 
 // finish queues a job to be acknowledged.
-func (c *claimedJobs) finish(h *claimedJob) {
-	h.finished = true
+func (c *claimedJobs) finish(j *claimedJob) {
+	j.finished = true
 	if len(c.finished) == 0 {
 		c.finishedAt, c.allPlainDone = time.Now(), true
 	}
-	c.allPlainDone = c.allPlainDone && h.Ack.Outcome == record.Done && h.Ack.KeepResult == 0 && h.Job.Format() == record.PlainFormat
-	c.finished = append(c.finished, h)
+	c.allPlainDone = c.allPlainDone && j.Ack.Outcome == record.Done && j.Ack.KeepResult == 0 && j.Job.Format() == record.PlainFormat
+	c.finished = append(c.finished, j)
 }
 
 // finishUnstarted queues the acknowledgement of a job that was never given to a handler.
@@ -88,21 +88,21 @@ func (c *claimedJobs) putBack(jobs []*claimedJob, taken time.Time) {
 // endedClaimsFirst moves to the front the finished jobs whose claim has no job left running, and
 // returns how many.
 func (c *claimedJobs) endedClaimsFirst() (n int) {
-	for i, h := range c.finished {
-		if h.claim == nil || h.claim.uncollected == 0 {
-			c.finished[n], c.finished[i] = h, c.finished[n]
+	for i, j := range c.finished {
+		if j.claim == nil || j.claim.uncollected == 0 {
+			c.finished[n], c.finished[i] = j, c.finished[n]
 			n++
 		}
 	}
 	return n
 }
 
-// running returns the jobs whose handler has not been seen to return.
+// running returns the jobs whose handler is still running, as far as the feeder knows.
 func (c *claimedJobs) running() []*claimedJob {
 	all := slices.Clone(c.lost)
-	for _, h := range c.byTicket {
-		if !h.finished {
-			all = append(all, h)
+	for _, j := range c.byTicket {
+		if !j.finished {
+			all = append(all, j)
 		}
 	}
 	return all

@@ -18,34 +18,35 @@ type Config struct {
 	// QueueConcurrency overrides Concurrency for the queues it names.
 	QueueConcurrency map[string]int
 	// Total, if set, is how many jobs run at once over all the pool's queues, at most 100,000.
-	// One queue may use all of it, unless its concurrency is given and lower.
+	// One queue may use the whole total, unless Concurrency or QueueConcurrency gives it less.
 	Total int
-	// Weights say how busy queues share Total: each gets the workers' time in proportion to its
-	// weight, 1 to 1,000,000 and by default 1. Time that a queue does not use goes to the other
-	// queues.
+	// Weights say how busy queues share Total. Each queue gets worker time in proportion to its
+	// weight, which is from 1 to 1,000,000 and by default 1. Time that a queue does not use goes to
+	// the other queues.
 	Weights map[string]int
 	// Queues are the queues to work on. Default: the queues of the registry's kinds. A kind's
-	// handler runs that kind's jobs from any of these queues. The queues that their kinds have
-	// moved out of are added: see [jobs.Formerly].
+	// handler runs that kind's jobs from any of these queues. If a kind has moved to one of these
+	// queues, the pool also works on its former queues: see [jobs.Formerly].
 	Queues []string
 
-	// Lease is how long the jobs of a pool that dies wait to be recovered. It
-	// does not limit how long a handler runs. Default 10 s, at least 200 ms.
+	// Lease is how long the pool keeps its jobs without being heard from. If the pool dies, its
+	// jobs are recovered after this time. The lease does not limit how long a handler runs. Default
+	// 10 s, at least 200 ms.
 	Lease time.Duration
-	// DrainTimeout is how long a stop waits for handlers before it cancels them
-	// and puts their jobs back, with no attempt used. One that does not return then keeps its job for
-	// as long as its process lives. Default 25 s.
+	// DrainTimeout is how long a stopping pool waits for its handlers. It then cancels their
+	// contexts and puts their jobs back, with no attempt used. A handler that still does not return
+	// keeps its job for as long as the process lives. Default 25 s.
 	DrainTimeout time.Duration
 	// Abort, when closed, stops the pool without waiting out DrainTimeout.
 	Abort <-chan struct{}
 
-	// Ready, if set, says whether the handlers can run. While it returns an error the pool claims no
-	// job, and the doctor, the dashboard and the readiness check say so. It is called very often, so it
-	// should only read a variable, and must be safe for concurrent use.
+	// Ready, if set, says whether the handlers can run. While it returns an error the pool claims
+	// no job, and the doctor, the dashboard and the readiness check say so. It is called very
+	// often, so it should only read a variable, and must be safe for concurrent use.
 	Ready func() error
 
-	// Timeout, MaxAttempts, MinBackoff and MaxBackoff are for the kinds that do
-	// not set their own. Default 30 minutes, 25, 1 second and 6 hours.
+	// Timeout, MaxAttempts, MinBackoff and MaxBackoff are the defaults for kinds that do not set
+	// their own. Default 30 minutes, 25, 1 second and 6 hours.
 	Timeout                time.Duration
 	MaxAttempts            int
 	MinBackoff, MaxBackoff time.Duration
@@ -132,7 +133,7 @@ func (cfg *Config) concurrency(t *table, queue string) int {
 	if cfg.Total > 0 {
 		return min(cmp.Or(cfg.QueueConcurrency[queue], cfg.Concurrency, cfg.Total), cfg.Total)
 	}
-	return cmp.Or(cfg.QueueConcurrency[queue], cfg.Concurrency, max(10, batchRoom(t, queue)))
+	return cmp.Or(cfg.QueueConcurrency[queue], cfg.Concurrency, max(10, workersForBatches(t, queue)))
 }
 
 func (cfg *Config) policy() dispatch.Policy {
@@ -142,17 +143,17 @@ func (cfg *Config) policy() dispatch.Policy {
 // batchRoutes returns the routes of a queue's batch handlers. For a queue that has no handler of
 // its own, it returns the batch handlers of the other queues.
 func batchRoutes(t *table, queue string) []route {
-	return slices.DeleteFunc(slices.Clone(t.MeantFor(queue)), func(r route) bool { return !r.IsBatch() })
+	return slices.DeleteFunc(slices.Clone(t.RoutesFor(queue)), func(r route) bool { return !r.IsBatch() })
 }
 
-// batchRoom returns how many workers let each of a queue's batch handlers form
+// workersForBatches returns how many workers let each of a queue's batch handlers form
 // one batch while another runs.
-func batchRoom(t *table, queue string) int {
-	room := 0
+func workersForBatches(t *table, queue string) int {
+	n := 0
 	for _, r := range batchRoutes(t, queue) {
-		room += 2 * r.BatchSize
+		n += 2 * r.BatchSize
 	}
-	return min(room, maxConcurrency)
+	return min(n, maxConcurrency)
 }
 
 // checkBatches refuses settings under which a queue's batches could not fill or run.

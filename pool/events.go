@@ -38,10 +38,10 @@ func (f *feeder) logPanic(job jobs.Ref, p *dispatch.PanicError) {
 }
 
 // event describes a job that has finished.
-func (f *feeder) event(what jobs.EventType, h *claimedJob) jobs.Event {
-	e := jobs.Event{Type: what, Ref: f.env.Ref(h.Job.ID), Due: h.Job.Due, Start: h.Ack.Start, End: h.Ack.End, Worker: f.id, Err: h.Err}
-	if h.HasHandler() {
-		e.Attempt = h.Job.Attempts + 1
+func (f *feeder) event(what jobs.EventType, j *claimedJob) jobs.Event {
+	e := jobs.Event{Type: what, Ref: f.env.Ref(j.Job.ID), Due: j.Job.Due, Start: j.Ack.Start, End: j.Ack.End, Worker: f.id, Err: j.Err}
+	if j.HasHandler() {
+		e.Attempt = j.Job.Attempts + 1
 	}
 	return e
 }

@@ -5,11 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sirupsen/logrus"
+
 	"github.com/dueq-go/dueq/internal/record"
 	"github.com/dueq-go/dueq/internal/store"
 	"github.com/dueq-go/dueq/jobs"
 	"github.com/dueq-go/dueq/pool/internal/run"
-	"github.com/sirupsen/logrus"
 )
 
 // exchange makes one call to Redis that acknowledges finished jobs and claims new ones, and then
@@ -18,7 +19,7 @@ func (f *feeder) exchange(ctx context.Context) error {
 	// After a wake-up, a pool with workers to spare will most likely go back to waiting, so the
 	// next BRPOPLPUSH is sent along with the exchange.
 	wokenUp := f.calls.mustExchange && !f.backlog.popping && !f.backlog.maybeReady && !f.backlog.limited
-	idleAfter := wokenUp && f.room() > 1 && (f.workers.share == nil || f.workers.spare > 1)
+	idleAfter := wokenUp && f.freeWorkers() > 1 && (f.workers.share == nil || f.workers.spare > 1)
 	e := f.prepare(false)
 	if idleAfter {
 		e.SendAndPop(ctx)
@@ -31,7 +32,7 @@ func (f *feeder) exchange(ctx context.Context) error {
 
 // moveRequests returns the channel of the mover's requests if the feeder is idle, and otherwise nil.
 func (f *feeder) moveRequests() <-chan store.MoveRequest {
-	if !f.backlog.popping || f.backlog.maybeReady || f.calls.pending > 0 || f.room() == 0 || f.workers.share != nil {
+	if !f.backlog.popping || f.backlog.maybeReady || f.calls.pending > 0 || f.freeWorkers() == 0 || f.workers.share != nil {
 		return nil
 	}
 	return f.member.MoveRequests()
@@ -46,6 +47,7 @@ func (f *feeder) moveAndExchange(ctx context.Context, answer store.MoveRequest) 
 	return err
 }
 
+// prepare builds an exchange, and reserves a worker for each job that it may claim.
 func (f *feeder) prepare(move bool) *pendingExchange {
 	now := time.Now()
 	acks := make([]*store.Ack, f.acksToSend(now))
@@ -64,6 +66,8 @@ func (f *feeder) prepare(move bool) *pendingExchange {
 	return e
 }
 
+// complete handles the reply to an exchange: it reports the acknowledged jobs, and starts the
+// claimed jobs.
 func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 	f.calls.pending, f.workers.reserved = f.calls.pending-1, f.workers.reserved-e.request.Want
 	result, err := e.Finish()
@@ -72,16 +76,16 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 		f.claimed.hasSuspect = slices.ContainsFunc(result.Claimed, func(d store.Delivery) bool { return d.Crashes >= store.SuspectCrashes })
 		f.suspect.Store(f.claimed.hasSuspect)
 	}
-	var again []*claimedJob
-	for _, h := range e.acked {
-		if err != nil || h.Ack.Status == store.Resend {
-			h.inDoubt = h.inDoubt || store.InDoubt(err)
-			again = append(again, h)
+	var resend []*claimedJob
+	for _, j := range e.acked {
+		if err != nil || j.Ack.Status == store.Resend {
+			j.inDoubt = j.inDoubt || store.InDoubt(err)
+			resend = append(resend, j)
 		} else {
-			f.confirmed(h, result.NoLease)
+			f.acknowledged(j, result.NoLease)
 		}
 	}
-	f.claimed.putBack(again, e.sent)
+	f.claimed.putBack(resend, e.sent)
 	if err != nil {
 		return err
 	}
@@ -100,13 +104,14 @@ func (f *feeder) complete(ctx context.Context, e *pendingExchange) error {
 		f.logs.droppedResults.Add(n, logrus.Fields{"queue": f.queue, "jobs": n})
 	}
 	f.backlog.update(&result, e.request.Want, !f.suspect.Load(), clock.Host)
-	f.admit(ctx, result.Claimed, clock)
+	f.startClaimed(ctx, result.Claimed, clock)
 	f.calls.keeper.needed.Store(len(f.claimed.byTicket) > 0 || f.workers.reserved > 0)
 	return nil
 }
 
-// admit starts claimed jobs. A job whose payload is stored externally has its payload loaded first.
-func (f *feeder) admit(ctx context.Context, claimed []store.Delivery, clock run.Clock) {
+// startClaimed starts claimed jobs. A job whose payload is stored externally has its payload loaded
+// first.
+func (f *feeder) startClaimed(ctx context.Context, claimed []store.Delivery, clock run.Clock) {
 	c := &claim{feeder: f}
 	var external []*store.Delivery
 	for i := range claimed {
@@ -142,37 +147,37 @@ func (f *feeder) start(ctx context.Context, d *store.Delivery, c *claim, clock r
 }
 
 // handlerReturned queues a job to be acknowledged, unless the pool has lost it.
-func (f *feeder) handlerReturned(h *claimedJob) {
-	if h.lost {
-		f.claimed.lost = slices.DeleteFunc(f.claimed.lost, func(other *claimedJob) bool { return other == h })
-		f.releaseSuspect(h)
+func (f *feeder) handlerReturned(j *claimedJob) {
+	if j.lost {
+		f.claimed.lost = slices.DeleteFunc(f.claimed.lost, func(other *claimedJob) bool { return other == j })
+		f.releaseSuspect(j)
 		return
 	}
-	f.claimed.finish(h)
+	f.claimed.finish(j)
 }
 
-// confirmed forgets a job whose acknowledgement Redis has answered, and reports its outcome.
-func (f *feeder) confirmed(h *claimedJob, leaseWasLost bool) {
-	delete(f.claimed.byTicket, h.Job.Ticket)
-	f.releaseSuspect(h)
-	status := h.Ack.Status
-	if status == store.Refused && h.inDoubt && !leaseWasLost {
-		status = store.Applied // by the attempt whose reply was lost
+// acknowledged forgets a job whose acknowledgement Redis has answered, and reports its outcome.
+func (f *feeder) acknowledged(j *claimedJob, leaseWasLost bool) {
+	delete(f.claimed.byTicket, j.Job.Ticket)
+	f.releaseSuspect(j)
+	status := j.Ack.Status
+	if status == store.Refused && j.inDoubt && !leaseWasLost {
+		status = store.Applied // the earlier call, whose reply was lost, applied it
 	}
-	if outcome, ok := status.EffectiveOutcome(h.Ack.Outcome); ok {
+	if outcome, ok := status.EffectiveOutcome(j.Ack.Outcome); ok {
 		if outcome != record.Done || f.events.Heard() {
-			event := f.event(jobs.EventType(outcome.String()), h)
+			event := f.event(jobs.EventType(outcome.String()), j)
 			event.Ignored = status == store.Detached
 			f.report(event)
 		}
-	} else if status == store.Refused && h.HasHandler() {
-		f.report(f.event(jobs.EventLost, h))
+	} else if status == store.Refused && j.HasHandler() {
+		f.report(f.event(jobs.EventLost, j))
 	}
 }
 
-// releaseSuspect lets the pool claim another suspect job, if h was a suspect.
-func (f *feeder) releaseSuspect(h *claimedJob) {
-	if f.claimed.hasSuspect && h.Job.Crashes >= store.SuspectCrashes {
+// releaseSuspect lets the pool claim another suspect job, if j was a suspect.
+func (f *feeder) releaseSuspect(j *claimedJob) {
+	if f.claimed.hasSuspect && j.Job.Crashes >= store.SuspectCrashes {
 		f.claimed.hasSuspect = false
 		f.suspect.Store(false)
 	}

@@ -22,13 +22,13 @@ const (
 	// pool finds work that no push has announced.
 	maxRenewEvery = 2500 * time.Millisecond
 	// inspectEvery is how often running handlers are checked for having outlived their timeout, and
-	// how often an idle feeder asks Config.Ready.
+	// how often an idle feeder calls Config.Ready.
 	inspectEvery = 250 * time.Millisecond
 )
 
-// A feeder is the loop of one queue, or of one of its parts. It alone claims, acknowledges and reconciles. Its state is in
-// five structs: workers, overruns, claimed, calls and backlog. Only the loop's goroutine touches their fields,
-// apart from channels and other synchronized values.
+// A feeder is the loop of one queue, or of one of its parts. Only the feeder claims, acknowledges
+// and reconciles. Its state is in five structs: workers, overruns, claimed, calls and backlog. Only
+// the loop's goroutine touches their fields, apart from channels and other synchronized values.
 type feeder struct {
 	*pool
 	queue  string
@@ -49,13 +49,13 @@ type feeder struct {
 	putOffLogged map[string]time.Time // by kind
 }
 
-func newFeeder(p *pool, q *store.Queue, profile store.Profile, router *dispatch.Router[rawJob], c *crew) *feeder {
+func newFeeder(p *pool, q *store.Queue, profile store.Profile, router *dispatch.Router[rawJob], set *workerSet) *feeder {
 	f := &feeder{
 		pool: p, queue: q.Name, member: q.Join(p.id, p.cfg.Lease, profile), router: router,
 		log: p.log.WithField("queue", q.Name), task: fmt.Sprintf("work on the queue %q", q.Name),
 		claimed: newClaimedJobs(), backlog: newBacklog(), putOffLogged: map[string]time.Time{},
 	}
-	f.workers.init(c)
+	f.workers.init(set)
 	f.calls = newCalls(min(p.cfg.Lease/4, maxRenewEvery))
 	f.env = run.Env{Queue: q.Whole().Name, Store: p.store, OnPanic: f.logPanic}
 	f.env.Steps = &steps.Env{Queue: p.store.Queue(q.Name), Limits: p.store.Limits}
@@ -67,12 +67,12 @@ func newSignal() chan struct{} { return make(chan struct{}, 1) }
 func (f *feeder) loop(ctx context.Context) {
 	defer f.store.Outages.Forget(f.task)
 	// Calls and handlers outlive ctx. Cancelling a call would lose its reply.
-	lasting := dispatch.WithStopping(context.WithoutCancel(ctx), ctx.Done())
+	detached := dispatch.WithStopping(context.WithoutCancel(ctx), ctx.Done())
 	f.calls.keeper = newLeaseKeeper(f.member, f.calls.renewEvery)
 	defer f.calls.keeper.stop()
 	defer close(f.calls.toSend)
 	for i := 0; i < maxPending && f.workers.size >= minOverlap; i++ {
-		go f.calls.send(lasting)
+		go f.calls.send(detached)
 	}
 	popCtx, stopPopping := context.WithCancel(ctx)
 	var popper sync.WaitGroup
@@ -90,26 +90,26 @@ func (f *feeder) loop(ctx context.Context) {
 		f.checkReady(now)
 		f.inspectHandlers(now)
 		f.updateShare(now)
-		if now.Before(f.calls.retryAt) || !f.call(lasting, now) {
-			f.wait(lasting, timer, now)
+		if now.Before(f.calls.retryAt) || !f.callIfDue(detached, now) {
+			f.wait(detached, timer, now)
 		}
 	}
 	stopPopping()
 	popper.Wait()
 	f.member.EndPop()
-	f.leave(lasting)
+	f.leave(detached)
 	if f.notReady != "" {
 		f.reportReadiness(nil)
 	}
 }
 
-// collect takes the jobs whose handlers have returned, without waiting.
+// collect takes the jobs whose handlers have returned. It does not block.
 func (f *feeder) collect() {
 	for {
 		select {
-		case h := <-f.workers.done:
-			f.freeWorker(h)
-			f.handlerReturned(h)
+		case j := <-f.workers.done:
+			f.releaseWorker(j)
+			f.handlerReturned(j)
 		default:
 			f.collectOverruns()
 			return
@@ -117,10 +117,10 @@ func (f *feeder) collect() {
 	}
 }
 
-// wait sleeps until something happens or is due.
+// wait blocks until there is an event for the feeder, or a call or a check is due.
 func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	calls, backlog := &f.calls, &f.backlog
-	if f.room() > 0 && !backlog.maybeReady && !backlog.popping && !calls.retryAt.After(now) {
+	if f.freeWorkers() > 0 && !backlog.maybeReady && !backlog.popping && !calls.retryAt.After(now) {
 		backlog.startPop()
 	}
 	next := f.nextCall(now)
@@ -139,15 +139,15 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	case <-f.workers.someDone:
 	case <-f.workers.granted:
 	case e := <-calls.answered:
-		f.attempt(ctx, func(ctx context.Context) error { return f.complete(ctx, e) })
+		f.callRedis(ctx, func(ctx context.Context) error { return f.complete(ctx, e) })
 	case <-f.claimed.loaded:
-		f.attempt(ctx, f.finishLoading)
+		f.callRedis(ctx, f.finishLoading)
 	case claim := <-backlog.popped:
 		backlog.popping = false
 		// Exchange even if no worker is free: the exchange then passes the ticket on to an idle pool.
 		calls.mustExchange = calls.mustExchange || claim
 	case answer := <-f.moveRequests():
-		f.attempt(ctx, func(ctx context.Context) error { return f.moveAndExchange(ctx, answer) })
+		f.callRedis(ctx, func(ctx context.Context) error { return f.moveAndExchange(ctx, answer) })
 	case <-backlog.changed:
 		calls.renewAt, calls.reconcileAt = now, now
 	case <-backlog.limitEased:
@@ -159,7 +159,7 @@ func (f *feeder) wait(ctx context.Context, timer *time.Timer, now time.Time) {
 	}
 }
 
-// checkReady follows Config.Ready, and tells Redis, the log and the hooks when its answer changes.
+// checkReady calls Config.Ready, and tells Redis, the log and the hooks when its answer changes.
 func (f *feeder) checkReady(now time.Time) {
 	if f.cfg.Ready == nil {
 		return
@@ -173,11 +173,12 @@ func (f *feeder) checkReady(now time.Time) {
 	}
 	f.notReady = reason
 	f.member.SetNotReady(reason)
-	f.calls.renewAt = now // which tells Redis
+	f.calls.renewAt = now // the renewal carries the change to Redis
 	f.reportReadiness(err)
 }
 
-// reportReadiness tells the log and the hooks. The first part speaks for a queue with parts.
+// reportReadiness tells the log and the hooks. For a queue with parts, only the feeder of the first
+// part does so.
 func (f *feeder) reportReadiness(err error) {
 	if _, index := record.ParsePart(f.queue); index > 0 {
 		return

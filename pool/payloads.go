@@ -9,7 +9,7 @@ import (
 	"github.com/dueq-go/dueq/pool/internal/run"
 )
 
-// A load is the jobs of one claim whose payloads are stored externally from their records. The
+// A load is the jobs of one claim whose payloads are stored outside their records. The
 // payloads are read on a goroutine of their own, since on a slow link reading them can outlast a
 // lease.
 //

@@ -3,7 +3,7 @@
 //
 // An idle pool waits in BRPOPLPUSH. A busy pool makes a single call, the exchange, that
 // acknowledges all finished jobs and claims as many jobs as there are free workers, so it claims no
-// job that it cannot start. Now and then the exchange also renews the pool's lease; when a lease
+// job that it cannot start. At intervals the exchange also renews the pool's lease; when a lease
 // runs out, the mover gives the pool's jobs to other pools.
 package pool
 
@@ -52,13 +52,13 @@ type pool struct {
 	// more. The pool runs one such job at a time, so that a job which kills the process does not
 	// make the innocent jobs beside it dead too.
 	suspect atomic.Bool
-	// overdue is how late a due job was, as a time.Duration, when a queue last reported an overdue job.
+	// overdue is the lateness, as a time.Duration, of the last overdue job that a queue reported.
 	overdue atomic.Int64
 }
 
-// Run runs the jobs of r's kinds until ctx ends. It then stops claiming, waits
-// for the handlers and returns. It outlasts Redis outages; its only errors are
-// those of bad settings or registrations.
+// Run runs the jobs of r's kinds until ctx ends. It then stops claiming, waits for the handlers and
+// returns. It keeps running through outages of Redis, and returns an error only for bad settings or
+// registrations.
 //
 // The handlers' contexts have the values of ctx, but do not end with it.
 func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) error {
@@ -82,16 +82,16 @@ func Run(ctx context.Context, c *jobs.Client, r *jobs.Registry, cfg Config) erro
 		g.Go(func() error { return p.runMover(ctx, c) })
 	}
 	if len(t.Renamed) > 0 {
-		g.Go(func() error { return p.keepDeclared(ctx, t.Renamed) })
+		g.Go(func() error { return p.keepNamesStored(ctx, t.Renamed) })
 	}
 	feeders := map[string]*feeder{}
 	for _, name := range cfg.Queues {
 		size, router := cfg.concurrency(t, name), t.Router(name, cfg.policy())
 		profile := store.Profile{Host: identity.Host(), PID: os.Getpid(), Started: time.Now(), Concurrency: size, Kinds: router.Kinds(), Version: identity.Version()}
-		crew := p.newCrew(name, size)
-		defer crew.stop()
+		workers := p.startWorkers(name, size)
+		defer workers.stop()
 		for _, part := range s.Whole(name).Parts() {
-			feeders[part.Name] = newFeeder(p, part, profile, router, crew)
+			feeders[part.Name] = newFeeder(p, part, profile, router, workers)
 		}
 	}
 
@@ -147,8 +147,9 @@ func (p *pool) runMover(ctx context.Context, c *jobs.Client) error {
 	return nil
 }
 
-// keepDeclared keeps the names of renamed kinds in Redis. It fails only if a name belongs to another kind.
-func (p *pool) keepDeclared(ctx context.Context, kinds [][]record.Name) error {
+// keepNamesStored keeps the names of renamed kinds in Redis. It fails only if a name belongs to
+// another kind.
+func (p *pool) keepNamesStored(ctx context.Context, kinds [][]record.Name) error {
 	const task = "store the former names of kinds"
 	defer p.store.Outages.Forget(task)
 	for pause := time.Duration(0); wait.Sleep(ctx, pause, nil); pause = store.RegisterEvery {

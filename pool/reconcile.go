@@ -27,20 +27,20 @@ func (f *feeder) reconcile(ctx context.Context) error {
 		f.overdue.Store(int64(overdue))
 	}
 
-	for ticket, h := range f.claimed.byTicket {
+	for ticket, j := range f.claimed.byTicket {
 		claim, ours := inRedis[ticket]
 		if ours {
-			claim.Update(h.Job)
+			claim.Update(j.Job)
 		}
 		switch {
-		case h.finished: // the reply to its acknowledgement will show whether it was lost
+		case j.finished: // the reply to its acknowledgement will show whether it was lost
 		case !ours:
 			delete(f.claimed.byTicket, ticket)
-			h.lost, f.claimed.lost = true, append(f.claimed.lost, h)
-			h.Interrupt(dispatch.ErrLeaseLost)
-			f.report(jobs.Event{Type: jobs.EventLost, Ref: f.env.Ref(h.Job.ID), Due: h.Job.Due, Attempt: h.Job.Attempts + 1, Worker: f.id})
+			j.lost, f.claimed.lost = true, append(f.claimed.lost, j)
+			j.Interrupt(dispatch.ErrLeaseLost)
+			f.report(jobs.Event{Type: jobs.EventLost, Ref: f.env.Ref(j.Job.ID), Due: j.Job.Due, Attempt: j.Job.Attempts + 1, Worker: f.id})
 		case claim.Interrupt:
-			h.Interrupt(dispatch.ErrInterrupted)
+			j.Interrupt(dispatch.ErrInterrupted)
 		}
 	}
 	for _, l := range f.claimed.loads {

@@ -7,11 +7,11 @@ import (
 	"github.com/dueq-go/dueq/internal/wait"
 )
 
-// leaveTimeout bounds the last calls, so that a stop ends on time while Redis is away.
+// leaveTimeout bounds the last calls, so that a stop ends on time while Redis is unreachable.
 const leaveTimeout = time.Second
 
-// stopping is how far a stop has come. Claims end at once; at cancelAt the
-// handlers are cancelled; at endAt the pool ends without those that remain.
+// stopping is the state of a pool's stop. Claims end at once. At cancelAt the handlers' contexts
+// are cancelled. At endAt the pool returns, even if handlers are still running.
 type stopping struct {
 	asked, aborted  <-chan struct{} // nil once seen
 	cancelAt, endAt time.Time
@@ -28,7 +28,7 @@ func (s *stopping) next() time.Time {
 	return s.cancelAt
 }
 
-func (s *stopping) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+func (s *stopping) withDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	if !s.begun() {
 		return ctx, func() {}
 	}
@@ -37,7 +37,7 @@ func (s *stopping) bound(ctx context.Context) (context.Context, context.CancelFu
 
 func (s *stopping) cancelBy(t time.Time) {
 	s.cancelAt = wait.Earliest(t, s.cancelAt)
-	s.endAt = s.cancelAt.Add(grace)
+	s.endAt = s.cancelAt.Add(cancelGrace)
 }
 
 // advanceStop moves a stop on to the phase that is due, and reports whether the feeder should end.
@@ -48,7 +48,9 @@ func (f *feeder) advanceStop(now time.Time) bool {
 		s.asked = nil
 		s.cancelBy(now.Add(f.cfg.DrainTimeout))
 		if f.backlog.limitedFor > 0 {
-			f.calls.renewAt = now // this may be the pool that waits for the rate limit's next token, and it must pass that duty to another pool
+			// This may be the pool that waits for the rate limit's next token. An exchange passes
+			// that duty to another pool.
+			f.calls.renewAt = now
 		}
 	case <-s.aborted:
 		s.aborted = nil
@@ -60,24 +62,26 @@ func (f *feeder) advanceStop(now time.Time) bool {
 	}
 	if !s.cancelled && !now.Before(s.cancelAt) {
 		s.cancelled = true
-		for _, h := range f.claimed.running() {
-			h.Stop()
+		for _, j := range f.claimed.running() {
+			j.Stop()
 		}
 	}
-	return f.workers.busy+len(f.overruns.running) == 0 && f.calls.pending+len(f.claimed.loads) == 0 && len(f.claimed.finished) == 0 || !now.Before(s.endAt)
+	unfinished := f.workers.busy + len(f.overruns.running) + f.calls.pending + len(f.claimed.loads) + len(f.claimed.finished)
+	return unfinished == 0 || !now.Before(s.endAt)
 }
 
-// leave gives back the jobs whose handlers no longer run.
-func (f *feeder) leave(lasting context.Context) {
-	ctx, cancel := context.WithTimeout(lasting, leaveTimeout)
+// leave acknowledges the jobs whose handlers have returned. If no handler is still running, it then
+// removes the pool from the queue.
+func (f *feeder) leave(detached context.Context) {
+	ctx, cancel := context.WithTimeout(detached, leaveTimeout)
 	defer cancel()
-	for _, h := range f.claimed.running() {
-		f.replaceWorker(h)
+	for _, j := range f.claimed.running() {
+		f.replaceWorker(j)
 	}
 	for f.workers.busy > 0 { // these handlers have just returned
-		h := <-f.workers.done
-		f.freeWorker(h)
-		f.handlerReturned(h)
+		j := <-f.workers.done
+		f.releaseWorker(j)
+		f.handlerReturned(j)
 	}
 	f.collectOverruns()
 
@@ -95,7 +99,7 @@ func (f *feeder) leave(lasting context.Context) {
 	}
 	if n := len(f.claimed.byTicket); err == nil && n > 0 {
 		f.log.WithField("jobs", n).Warn("stopping while handlers still run; they keep their jobs until they return, or this process has ended")
-		go f.outlast(lasting)
+		go f.keepLeaseAfterStop(detached)
 	} else if err == nil {
 		err = f.member.Leave(ctx)
 	}

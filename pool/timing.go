@@ -13,9 +13,9 @@ import (
 const (
 	// linger is how long a finished job waits for others to share its call.
 	linger = time.Millisecond
-	// rideWithin is how long a job that succeeded waits for the next claim to carry its
+	// maxAckDelay is how long a job that succeeded waits for the next claim to carry its
 	// acknowledgement, while no job is ready.
-	rideWithin = 8 * time.Millisecond
+	maxAckDelay = 8 * time.Millisecond
 
 	// With a backlog the workers are fed in two halves, so that Redis serves one half while the
 	// other half runs. Below minOverlap workers, the extra calls cost more than the overlap saves.
@@ -23,8 +23,8 @@ const (
 	minOverlap = 16
 )
 
-// call makes the call to Redis that is needed now, and reports whether there was one.
-func (f *feeder) call(ctx context.Context, now time.Time) bool {
+// callIfDue makes the call to Redis that is due now, if any, and reports whether it made a call.
+func (f *feeder) callIfDue(ctx context.Context, now time.Time) bool {
 	renew, reconcile := !now.Before(f.calls.renewAt), f.calls.mustReconcile || !now.Before(f.calls.reconcileAt)
 	exchange := renew || !reconcile && f.shouldExchange(now)
 	switch {
@@ -33,18 +33,18 @@ func (f *feeder) call(ctx context.Context, now time.Time) bool {
 	case f.calls.pending > 0:
 		return false
 	case exchange:
-		f.attempt(ctx, f.exchange)
+		f.callRedis(ctx, f.exchange)
 	case reconcile:
-		f.attempt(ctx, f.reconcile)
+		f.callRedis(ctx, f.reconcile)
 	default:
 		return false
 	}
 	return true
 }
 
-// attempt runs a function that calls Redis.
-func (f *feeder) attempt(ctx context.Context, call func(context.Context) error) {
-	ctx, cancel := f.stop.bound(ctx)
+// callRedis runs a function that calls Redis, within the deadline of a stop, and records its error.
+func (f *feeder) callRedis(ctx context.Context, call func(context.Context) error) {
+	ctx, cancel := f.stop.withDeadline(ctx)
 	defer cancel()
 	err := call(ctx)
 	f.store.Outages.Note(f.task, err)
@@ -76,20 +76,21 @@ func (f *feeder) shouldExchange(now time.Time) bool {
 	}
 }
 
-// canRide reports whether the finished jobs' acknowledgements may wait to be sent with the next
+// acksCanWait reports whether the finished jobs' acknowledgements may wait to be sent with the next
 // claim. They may if all the jobs are plain and succeeded, unless a backlog, a limit or a stop is
 // waiting on them.
-func (f *feeder) canRide() bool {
+func (f *feeder) acksCanWait() bool {
 	return f.claimed.allPlainDone && !f.backlog.maybeReady && !f.backlog.limited && !f.stop.begun()
 }
 
-// ackAt returns when the finished jobs are to be acknowledged, unless a claim takes them along before.
+// ackAt returns when the finished jobs are to be acknowledged, unless an earlier claim carries
+// their acknowledgements.
 func (f *feeder) ackAt() time.Time {
 	switch {
 	case len(f.claimed.finished) >= store.MaxClaim, f.claimed.inEndedClaims >= f.claimSize():
 		return f.claimed.finishedAt
-	case f.canRide():
-		return f.claimed.finishedAt.Add(rideWithin)
+	case f.acksCanWait():
+		return f.claimed.finishedAt.Add(maxAckDelay)
 	case f.workers.busy > 0:
 		return f.claimed.finishedAt.Add(linger)
 	default:
@@ -101,9 +102,9 @@ func (f *feeder) ackAt() time.Time {
 // the front of the finished list.
 func (f *feeder) acksToSend(now time.Time) int {
 	waited, wholeClaim := now.Sub(f.claimed.finishedAt), f.claimed.inEndedClaims >= f.claimSize()
-	frequent := now.Sub(f.calls.exchangedAt) < rideWithin/2 && waited < rideWithin/2
+	frequent := now.Sub(f.calls.exchangedAt) < maxAckDelay/2 && waited < maxAckDelay/2
 	switch {
-	case f.canRide() && frequent && len(f.claimed.finished) < store.MaxClaim && !wholeClaim:
+	case f.acksCanWait() && frequent && len(f.claimed.finished) < store.MaxClaim && !wholeClaim:
 		return 0 // claims come so often that a later claim will carry these acknowledgements, and more
 	case f.overlaps() && wholeClaim && waited < linger:
 		// Acknowledge only the claims that have ended. The other half of the workers has begun to
@@ -114,7 +115,7 @@ func (f *feeder) acksToSend(now time.Time) int {
 	}
 }
 
-// nextCall returns when a call is due, if nothing happens before.
+// nextCall returns when a call is due, unless an event comes first.
 func (f *feeder) nextCall(now time.Time) time.Time {
 	if f.calls.retryAt.After(now) {
 		return f.calls.retryAt
@@ -126,16 +127,19 @@ func (f *feeder) nextCall(now time.Time) time.Time {
 	if len(f.claimed.finished) > 0 {
 		next = wait.Earliest(next, f.ackAt())
 	}
-	if f.room() > 0 && f.backlog.maybeReady && f.backlog.claimAt.After(now) {
-		next = wait.Earliest(next, f.backlog.claimAt) // the ready list may have jobs that a limit keeps from starting, so BRPOPLPUSH would not block
+	if f.freeWorkers() > 0 && f.backlog.maybeReady && f.backlog.claimAt.After(now) {
+		// The ready list may have jobs that a limit keeps from starting, so BRPOPLPUSH would not
+		// block.
+		next = wait.Earliest(next, f.backlog.claimAt)
 	}
 	return next
 }
 
-// room returns how many jobs the feeder may claim. It is 0 while the result of the last claim is
-// unknown, or each lost reply would strand another batch of jobs. It is also 0 during a stop, while
-// payloads load, while the hooks are behind, and while the handlers are not ready.
-func (f *feeder) room() int {
+// freeWorkers returns how many jobs the feeder may claim. It is 0 while the result of the last
+// claim is unknown, since otherwise each lost reply would strand another batch of jobs. It is also
+// 0 during a stop, while payloads load, while the hooks are behind, and while the handlers are not
+// ready.
+func (f *feeder) freeWorkers() int {
 	if f.stop.begun() || f.calls.mustReconcile || len(f.claimed.loads) > 0 || f.events.Behind() || f.notReady != "" {
 		return 0
 	}

@@ -11,42 +11,42 @@ import (
 	"github.com/dueq-go/dueq/pool/internal/budget"
 )
 
-// A crew is the goroutines that run one queue's handlers. If the queue has parts, their feeders
+// A workerSet is the goroutines that run one queue's handlers. If the queue has parts, their feeders
 // share it.
-type crew struct {
+type workerSet struct {
 	size       int
 	work       chan *claimedJob
 	goroutines sync.WaitGroup
 	budget     *budget.Queue // nil if the queue has one feeder, and the pool no Config.Total
 }
 
-func (p *pool) newCrew(queue string, size int) *crew {
-	c, shared := &crew{size: size, work: make(chan *claimedJob, size)}, p.budget
+func (p *pool) startWorkers(queue string, size int) *workerSet {
+	set, shared := &workerSet{size: size, work: make(chan *claimedJob, size)}, p.budget
 	if shared == nil && record.CountParts(queue) > 1 {
 		shared = budget.New(size)
 	}
 	if shared != nil {
-		c.budget = shared.AddQueue(cmp.Or(p.cfg.Weights[queue], 1), size)
+		set.budget = shared.AddQueue(cmp.Or(p.cfg.Weights[queue], 1), size)
 	}
-	c.goroutines.Add(size)
+	set.goroutines.Add(size)
 	for range size {
-		go c.serve()
+		go set.serve()
 	}
-	return c
+	return set
 }
 
 // stop ends the goroutines, once the feeders have ended.
-func (c *crew) stop() {
-	close(c.work)
-	c.goroutines.Wait()
+func (set *workerSet) stop() {
+	close(set.work)
+	set.goroutines.Wait()
 }
 
-// workers are one feeder's use of its crew.
+// workers are one feeder's use of its workerSet.
 //
-// Invariant: busy + reserved <= size, also when added up over the feeders of a crew. So a claimed job
-// always finds a worker, and a send on work or done never blocks.
+// Invariant: busy + reserved <= size, also when added up over the feeders of a workerSet. So a
+// claimed job always finds a worker, and a send on work or done never blocks.
 type workers struct {
-	*crew
+	*workerSet
 	busy     int // workers that have a job
 	reserved int // workers kept for jobs that pending exchanges may claim, and for jobs whose payloads are loading
 
@@ -60,24 +60,24 @@ type workers struct {
 	spare   int           // granted, and not yet used
 }
 
-func (w *workers) init(c *crew) {
-	w.crew, w.done, w.someDone = c, make(chan *claimedJob, c.size), newSignal()
-	if c.budget != nil {
+func (w *workers) init(set *workerSet) {
+	w.workerSet, w.done, w.someDone = set, make(chan *claimedJob, set.size), newSignal()
+	if set.budget != nil {
 		w.granted = newSignal()
-		w.share = c.budget.Join(w.granted)
+		w.share = set.budget.Join(w.granted)
 	}
 }
 
 // start gives a job of a claim to a worker.
-func (w *workers) start(h *claimedJob, c *claim) {
-	h.claim, c.size, c.uncollected = c, c.size+1, c.uncollected+1
+func (w *workers) start(j *claimedJob, c *claim) {
+	j.claim, c.size, c.uncollected = c, c.size+1, c.uncollected+1
 	c.inHandlers.Add(1)
 	w.busy++
-	w.work <- h
+	w.work <- j
 }
 
 // serve is a worker goroutine.
-func (c *crew) serve() {
+func (set *workerSet) serve() {
 	var (
 		current  *claimedJob
 		replaced bool
@@ -85,7 +85,7 @@ func (c *crew) serve() {
 	done := func(exited bool) {
 		f := current.claim.feeder
 		if job := current.Job; job.ExternalPayloadSize > 0 {
-			job.Payload = nil // or the payload would stay in memory for as long as any job of its claim runs
+			job.Payload = nil // otherwise it would stay in memory for as long as any job of its claim runs
 		}
 		if replaced = current.leftItsWorker.Swap(true); replaced {
 			f.returnedLate(current)
@@ -96,29 +96,30 @@ func (c *crew) serve() {
 			wait.Signal(f.workers.someDone)
 		}
 		if exited {
-			go c.serve()
+			go set.serve()
 		}
 	}
-	for current = range c.work {
+	for current = range set.work {
 		current.Execute(done)
 		if replaced {
 			return
 		}
 	}
-	c.goroutines.Done()
+	set.goroutines.Done()
 }
 
-// freeWorker takes back the worker of a job whose handler has returned or overrun.
-func (f *feeder) freeWorker(h *claimedJob) {
+// releaseWorker takes back the worker of a job whose handler has returned or overrun.
+func (f *feeder) releaseWorker(j *claimedJob) {
 	f.workers.busy--
-	h.claim.uncollected--
-	if h.claim.uncollected == 0 {
-		f.claimed.inEndedClaims += h.claim.size
+	j.claim.uncollected--
+	if j.claim.uncollected == 0 {
+		f.claimed.inEndedClaims += j.claim.size
 	}
 }
 
 // probeSize is the most workers that a queue asks the budget for until it is seen to have a
-// backlog. Those workers are idle while the queue claims, and other queues may have work for them.
+// backlog. The granted workers are idle while the queue claims, and other queues may have work for
+// them.
 const probeSize = 2
 
 // updateShare tells the budget what the queue uses and needs, and notes what it was given.
@@ -128,7 +129,7 @@ func (f *feeder) updateShare(now time.Time) {
 	}
 	d := budget.Demand{InUse: f.workers.busy + f.workers.reserved, Busy: f.backlog.maybeReady && !f.backlog.claimAt.After(now) && !f.stop.begun()}
 	if d.Busy || f.calls.mustExchange || !now.Before(f.calls.renewAt) {
-		d.Wants = f.room()
+		d.Wants = f.freeWorkers()
 	}
 	if !f.backlog.filledClaim {
 		d.Wants = min(d.Wants, probeSize)
@@ -138,12 +139,12 @@ func (f *feeder) updateShare(now time.Time) {
 
 // mayClaim reports whether there is a worker for another job.
 func (f *feeder) mayClaim() bool {
-	return f.room() > 0 && (f.workers.share == nil || f.workers.spare > 0)
+	return f.freeWorkers() > 0 && (f.workers.share == nil || f.workers.spare > 0)
 }
 
 // takeWorkers returns how many jobs the next exchange claims.
 func (f *feeder) takeWorkers() int {
-	n := min(f.room(), f.claimSize())
+	n := min(f.freeWorkers(), f.claimSize())
 	if f.workers.share == nil {
 		return n
 	}

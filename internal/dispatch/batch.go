@@ -70,7 +70,9 @@ func (g *Batcher[J]) Join(ctx context.Context, queue string, j *J) error {
 		return err
 	}
 	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
-		<-ctx.Done() // the job's timer may fire just after the batch's, and the pool tells a timeout by the job's context
+		// The pool recognizes a timeout by the job's context, whose timer may fire just after the
+		// batch's timer.
+		<-ctx.Done()
 		return err
 	}
 	return fmt.Errorf("its batch timed out: %w", err)

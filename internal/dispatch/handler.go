@@ -57,6 +57,8 @@ const (
 	Snooze
 	Again
 	Permanent
+	// Undecodable says that the job's arguments or saved data could not be read or decoded. The job
+	// is put off, with no attempt used.
 	Undecodable
 	Park
 	// Release says that the handler could not begin the job, or was stopped. The job goes back
@@ -97,7 +99,7 @@ func (v *Verdict) Unwrap() error { return v.Err }
 // ErrGoexit is the error of a handler that neither returned nor panicked.
 var ErrGoexit = errors.New("the handler ended its goroutine with runtime.Goexit")
 
-// A PanicError is a handler's panic. The jobs of a batch share one, which is logged once.
+// A PanicError is a handler's panic. The jobs of a batch share one PanicError, which is logged once.
 type PanicError struct {
 	Value  any
 	Stack  []byte

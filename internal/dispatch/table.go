@@ -54,7 +54,8 @@ type Route[J any] struct {
 	// if Handle takes single jobs.
 	BatchSize int
 	BatchWait time.Duration
-	// Names are all the names of a kind that was renamed or moved, its present one first. Each has a route.
+	// Names are all the names of a kind that was renamed or moved, the present name first. Each
+	// name has a route.
 	Names []record.Name
 }
 
@@ -71,10 +72,10 @@ type Table[J, E any] struct {
 
 	// The fields below index Routes, so that the work for one queue does not grow with the number
 	// of other queues.
-	added   map[routeName]bool
-	byQueue map[string][]Route[J]
-	lent    []Route[J] // the first route of each kind, patterns excepted; every queue may use these
-	isLent  map[string]bool
+	added       map[routeName]bool
+	byQueue     map[string][]Route[J]
+	fallbacks   []Route[J] // each kind's first route, which every queue may use; no patterns
+	hasFallback map[string]bool
 }
 
 type routeName struct {
@@ -82,7 +83,8 @@ type routeName struct {
 	pattern     bool
 }
 
-// Add adds a route, or notes why it cannot.
+// Add adds a route under each of its kind's names. If err is not nil or a name already has a route,
+// it records the mistake in t.Err instead.
 func (t *Table[J, E]) Add(r Route[J], err error) {
 	t.add(r, err)
 	if len(r.Names) == 0 {
@@ -122,24 +124,24 @@ func (t *Table[J, E]) add(r Route[J], err error) {
 		return
 	}
 	if t.added == nil {
-		t.added, t.byQueue, t.isLent = map[routeName]bool{}, map[string][]Route[J]{}, map[string]bool{}
+		t.added, t.byQueue, t.hasFallback = map[routeName]bool{}, map[string][]Route[J]{}, map[string]bool{}
 	}
 	t.Routes = append(t.Routes, r)
 	t.added[name] = true
 	t.byQueue[r.Queue] = append(t.byQueue[r.Queue], r)
-	if !r.Pattern && !t.isLent[r.Kind] {
-		t.isLent[r.Kind] = true
-		t.lent = append(t.lent, r)
+	if !r.Pattern && !t.hasFallback[r.Kind] {
+		t.hasFallback[r.Kind] = true
+		t.fallbacks = append(t.fallbacks, r)
 	}
 }
 
-// MeantFor returns a queue's own routes. For a queue that has none, it returns the routes that
-// other queues lend it. The caller must not change the result.
-func (t *Table[J, E]) MeantFor(queue string) []Route[J] {
+// RoutesFor returns a queue's own routes. For a queue that has none, it returns the fallbacks,
+// which come from other queues. The caller must not change the result.
+func (t *Table[J, E]) RoutesFor(queue string) []Route[J] {
 	if own := t.byQueue[queue]; len(own) > 0 {
 		return own
 	}
-	return t.lent
+	return t.fallbacks
 }
 
 // A Router finds the handlers of one queue.
@@ -152,7 +154,7 @@ type Router[J any] struct {
 // after the queue's own, so that a kind can be drained from a queue it has moved out of.
 func (t *Table[J, E]) Router(queue string, defaults Policy) *Router[J] {
 	router := &Router[J]{exact: map[string]*Route[J]{}}
-	for _, r := range slices.Concat(t.byQueue[queue], t.lent) {
+	for _, r := range slices.Concat(t.byQueue[queue], t.fallbacks) {
 		if !r.Pattern && router.exact[r.Kind] != nil {
 			continue
 		}

@@ -26,11 +26,11 @@ type Env struct {
 }
 
 // TakeProgress returns the latest progress of as many runs as one exchange can carry.
-func (s *Env) TakeProgress() (all []store.Progress) {
-	s.mu.Lock()
-	runs := s.progressed[:store.FitProgress(len(s.progressed), func(i int) *store.Delivery { return s.progressed[i].Job })]
-	s.progressed = s.progressed[len(runs):]
-	s.mu.Unlock()
+func (e *Env) TakeProgress() (all []store.Progress) {
+	e.mu.Lock()
+	runs := e.progressed[:store.FitProgress(len(e.progressed), func(i int) *store.Delivery { return e.progressed[i].Job })]
+	e.progressed = e.progressed[len(runs):]
+	e.mu.Unlock()
 	for _, r := range runs {
 		r.mu.Lock()
 		all, r.progress = append(all, store.Progress{Ticket: r.Job.Ticket, Value: r.progress}), ""
@@ -39,7 +39,8 @@ func (s *Env) TakeProgress() (all []store.Progress) {
 	return all
 }
 
-// A Run is the steps of one run. It is safe for concurrent use.
+// A Run holds the steps, checkpoint, progress and result of one run of a job. It is safe for
+// concurrent use.
 type Run struct {
 	*Env
 	Job     *store.Delivery
@@ -57,8 +58,8 @@ type Run struct {
 
 // Effects are what a run has done that its acknowledgement must carry.
 type Effects struct {
-	Parked    *record.Step // the sleep or wait that it could not get past
-	SavedStep bool         // it has saved a step, or a checkpoint that differs from where it began
+	Parked    *record.Step // the sleep or wait that has not ended yet
+	SavedStep bool         // the run saved a step, or a checkpoint with new arguments
 	HasResult bool
 	Result    []byte
 }
@@ -72,7 +73,7 @@ func From(ctx context.Context) (*Run, error) {
 	return r, nil
 }
 
-// Load reads what earlier runs have saved, and returns their checkpoint, if they left one.
+// Load reads what earlier runs have saved, and returns their checkpoint, if there is one.
 func (r *Run) Load(ctx context.Context) (checkpoint []byte, found bool, err error) {
 	steps, err := r.Queue.Steps(ctx, r.Job.Ticket)
 	r.mu.Lock()
@@ -96,9 +97,9 @@ func (r *Run) Effects() Effects {
 
 var errParked = &dispatch.Verdict{Action: dispatch.Park}
 
-// pastLimit makes the error for an exceeded limit permanent, so that the job is dead. A retry would
-// only repeat the last step, and fail in the same way.
-func pastLimit(err error) error {
+// permanentIfInvalid makes the error for an exceeded limit permanent, so that the job is dead. A
+// retry would only repeat the last step, and fail in the same way.
+func permanentIfInvalid(err error) error {
 	if errors.Is(err, record.ErrInvalid) {
 		return &dispatch.Verdict{Action: dispatch.Permanent, Err: err}
 	}
@@ -122,10 +123,10 @@ func (r *Run) reach(s record.Step) (saved record.Step, found bool, err error) {
 		err = errParked
 	case r.reached[s.Field()]:
 		err = record.Invalid("the name %q comes twice in one run: give each step, sleep and wait its own, such as with the number of a loop's round", s.Name)
-	case found && sortOf(saved.Type) != sortOf(s.Type):
-		err = &dispatch.Verdict{Action: dispatch.Undecodable, Err: fmt.Errorf("%q was saved as a %s and is now a %s", s.Name, sortOf(saved.Type), sortOf(s.Type))}
-	case !found && r.named() >= record.MaxSteps:
-		err = pastLimit(record.ErrTooManySteps)
+	case found && typeName(saved.Type) != typeName(s.Type):
+		err = &dispatch.Verdict{Action: dispatch.Undecodable, Err: fmt.Errorf("%q was saved as a %s and is now a %s", s.Name, typeName(saved.Type), typeName(s.Type))}
+	case !found && r.countNamed() >= record.MaxSteps:
+		err = permanentIfInvalid(record.ErrTooManySteps)
 	default:
 		err = r.Limits.CheckName("step name", s.Name)
 	}
@@ -136,7 +137,7 @@ func (r *Run) reach(s record.Step) (saved record.Step, found bool, err error) {
 	return saved, found, err
 }
 
-func sortOf(t record.StepType) string {
+func typeName(t record.StepType) string {
 	switch t {
 	case record.StepValue:
 		return "step"
@@ -147,14 +148,15 @@ func sortOf(t record.StepType) string {
 	}
 }
 
-// ForgetStep lets a handler try a step again that has failed.
+// ForgetStep undoes BeginStep, so that the handler can try a failed step again.
 func (r *Run) ForgetStep(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.reached, (&record.Step{Type: record.StepValue, Name: name}).Field())
 }
 
-func (r *Run) named() int {
+// countNamed returns how many saved entries count towards record.MaxSteps.
+func (r *Run) countNamed() int {
 	n := len(r.saved)
 	for _, t := range []record.StepType{record.StepCheckpoint, record.StepProgress} {
 		if _, found := r.saved[string(t)]; found {
@@ -170,7 +172,7 @@ func (r *Run) save(ctx context.Context, s record.Step, end store.When) (record.S
 	end.In = min(end.In, record.MaxSpan)
 	s, err := r.Queue.SaveStep(context.WithoutCancel(ctx), r.Job.Ticket, s, end)
 	if err != nil {
-		return s, pastLimit(err)
+		return s, permanentIfInvalid(err)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -210,7 +212,8 @@ func (r *Run) Step(ctx context.Context, name string, do func() ([]byte, error)) 
 	return value, r.SaveStep(ctx, name, value)
 }
 
-// BeginStep returns a step's saved value. If it has none, do the step, and call SaveStep or ForgetStep.
+// BeginStep returns a step's saved value. If there is no saved value, the caller does the step and
+// then calls SaveStep or ForgetStep.
 func (r *Run) BeginStep(name string) (value []byte, found bool, err error) {
 	saved, found, err := r.reach(record.Step{Type: record.StepValue, Name: name})
 	if found && err == nil {
@@ -241,15 +244,16 @@ func (r *Run) Checkpoint(ctx context.Context, payload []byte) error {
 		return errDebounced
 	}
 	r.findArgs.Do(func() {
-		first, _ := r.Queue.Codec().Decode(r.storedArgs()) // cannot fail: the same decoding worked before the handler was called
+		// This cannot fail: the same decoding worked before the handler was called.
+		first, _ := r.Queue.Codec().Decode(r.storedArgs())
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.firstArgs, r.args = first, first
 	})
 	r.mu.Lock()
-	isProgress := !bytes.Equal(payload, r.args)
+	hasChanged := !bytes.Equal(payload, r.args)
 	r.mu.Unlock()
-	if !isProgress { // nothing is saved, so the job's attempts and crashes still count
+	if !hasChanged { // nothing is saved, so the job's attempts and crashes still count
 		return nil
 	}
 	if err := r.saveValue(ctx, record.Step{Type: record.StepCheckpoint}, payload); err != nil {
@@ -278,7 +282,7 @@ func (r *Run) SetResult(plain []byte) error {
 		return err
 	}
 	if len(result) > record.MaxResult {
-		return pastLimit(record.Invalid("the result has %d bytes, over the limit of %d: keep it elsewhere and give its id", len(result), record.MaxResult))
+		return permanentIfInvalid(record.Invalid("the result has %d bytes, over the limit of %d: keep it elsewhere and give its id", len(result), record.MaxResult))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

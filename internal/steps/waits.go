@@ -10,8 +10,8 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// Sleep returns nil from the end that the sleep had when a run first reached it. Until then Sleep
-// parks the job.
+// Sleep returns nil if the sleep has ended, and otherwise parks the job. The first run that reaches
+// the sleep saves its end, and later runs use the saved end.
 func (r *Run) Sleep(ctx context.Context, name string, end store.When) error {
 	step := record.Step{Type: record.StepSleep, Name: name}
 	saved, found, err := r.reach(step)
@@ -42,8 +42,8 @@ func (r *Run) Wait(ctx context.Context, name string, timeout time.Duration) (pay
 	return payload, err == nil, err
 }
 
-// WaitAny returns the name of the first of some signals, or "" once the timeout has passed. Until one
-// of the two happens, WaitAny parks the job.
+// WaitAny returns the name of the first of the signals to arrive, or "" once the timeout has
+// passed. Until one of the two happens, WaitAny parks the job.
 func (r *Run) WaitAny(ctx context.Context, name string, timeout time.Duration, signals []string) (first string, err error) {
 	step := record.Step{Type: record.StepWaitAny, Name: name, Value: []byte(strings.Join(signals, record.SignalSeparator))}
 	saved, found, err := r.reach(step)

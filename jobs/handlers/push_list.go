@@ -12,10 +12,10 @@ import (
 
 // PushList returns a handler that pushes [jobs.Job.Original], or else the payload, onto the list at
 // key with LPUSH, for consumers that already pop from a list. The list is on c's Redis, which need
-// not be the queue's, and key gets no namespace.
+// not be the queue's Redis. The namespace is not added to key.
 //
-// A job is done once it is pushed, and after a crash or a lost reply may be pushed twice. What
-// becomes of it then is up to the list's consumers.
+// A job is done once it is pushed, and from then on the list's consumers are responsible for it.
+// After a crash or a lost reply, a job may be pushed twice.
 func PushList(c *jobs.Client, key string) jobs.Handler {
 	return pushHandler(c, "LPUSH", key)
 }

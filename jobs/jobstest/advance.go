@@ -16,8 +16,8 @@ import (
 	"github.com/dueq-go/dueq/pool"
 )
 
-// maxRunsAtOnce is how often one job may run while the clock stands still.
-const maxRunsAtOnce = 100
+// maxRunsPerInstant is how often one job may run while the clock stands still.
+const maxRunsPerInstant = 100
 
 // Advance moves the clock forward by d, and returns what happened to the jobs, in order. On the way
 // it stops and runs the handlers whenever a job, a retry or a recurring job's tick falls due, a
@@ -32,7 +32,7 @@ func (k *Kit) Advance(d time.Duration) []jobs.Event {
 	var events []jobs.Event
 	for end := k.Now().Add(d); ; {
 		in := instant{Kit: k, runs: map[jobs.Ref]int{}}
-		in.settle()
+		in.runUntilIdle()
 		events = append(events, in.events...)
 		if in.next.IsZero() || in.next.After(end) {
 			k.setClock(end)
@@ -42,8 +42,8 @@ func (k *Kit) Advance(d time.Duration) []jobs.Event {
 	}
 }
 
-// Drain runs the jobs that are due, and those that they make due, without moving
-// the clock. It returns what became of them, in order.
+// Drain runs the jobs that are due, and any further jobs that become due as a result, without moving
+// the clock. It returns what happened to the jobs, in order.
 func (k *Kit) Drain() []jobs.Event {
 	k.t.Helper()
 	return k.Advance(0)
@@ -57,9 +57,9 @@ type instant struct {
 	next   time.Time // when there is more to do, or zero
 }
 
-// settle visits the queues repeatedly until nothing more happens, since a handler can schedule jobs
-// in any queue.
-func (in *instant) settle() {
+// runUntilIdle visits the queues repeatedly until nothing more happens, since a handler can
+// schedule jobs in any queue.
+func (in *instant) runUntilIdle() {
 	in.t.Helper()
 	for before := -1; before < len(in.events); {
 		before, in.next = len(in.events), time.Time{}
@@ -87,15 +87,15 @@ func (in *instant) visit(ctx context.Context, q *store.Queue) error {
 		case in.isDue(s.NextDue), in.isDue(s.NextHoldEnd):
 			_, _, err = q.Move(ctx)
 		default:
-			in.expect(s.NextTick)
-			in.expect(s.NextDue)
+			in.wakeAt(s.NextTick)
+			in.wakeAt(s.NextDue)
 			if mayStart(&s) {
-				err = in.work(ctx, q, &s) // a claim is what finds that a group is held
+				err = in.runPool(ctx, q, &s) // only a claim finds out that a group is held
 			}
-			in.expect(s.Flow.Resumes)
-			in.expect(s.NextHoldEnd)
+			in.wakeAt(s.Flow.Resumes)
+			in.wakeAt(s.NextHoldEnd)
 			if s.Ready > 0 && !s.NextStart.IsZero() {
-				in.expect(time.UnixMilli(record.CeilMillis(s.NextStart)))
+				in.wakeAt(time.UnixMilli(record.CeilMillis(s.NextStart)))
 			}
 			return err
 		}
@@ -112,10 +112,10 @@ func mayStart(s *store.Stats) bool {
 
 func (in *instant) isDue(t time.Time) bool { return !t.IsZero() && !t.After(in.Now()) }
 
-func (in *instant) expect(t time.Time) { in.next = wait.Earliest(in.next, t) }
+func (in *instant) wakeAt(t time.Time) { in.next = wait.Earliest(in.next, t) }
 
-// work runs a pool on a queue until it has nothing that may start, and keeps stats up to date.
-func (in *instant) work(ctx context.Context, q *store.Queue, stats *store.Stats) error {
+// runPool runs a pool on a queue until no job may start, and keeps stats up to date.
+func (in *instant) runPool(ctx context.Context, q *store.Queue, stats *store.Stats) error {
 	queue := q.Whole().Name
 	var r jobs.Registry
 	table, cfg := hidden.Open(&r), in.pool
@@ -138,20 +138,20 @@ func (in *instant) work(ctx context.Context, q *store.Queue, stats *store.Stats)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var endless error
-	heard := make(chan struct{}, 1)
+	eventSeen := make(chan struct{}, 1)
 	table.Hooks = append(slices.Clip(table.Hooks), func(e jobs.Event) {
 		in.events = append(in.events, e)
-		wait.Signal(heard)
+		wait.Signal(eventSeen)
 		in.runs[e.Ref]++
-		if in.runs[e.Ref] == maxRunsAtOnce {
-			endless = fmt.Errorf("the job %s %s has run %d times with no time passing: give its retry, snooze or successor a delay", e.Kind, e.Key, maxRunsAtOnce)
+		if in.runs[e.Ref] == maxRunsPerInstant {
+			endless = fmt.Errorf("the job %s %s has run %d times with no time passing: give its retry, snooze or successor a delay", e.Kind, e.Key, maxRunsPerInstant)
 			stop()
 		}
 	})
 	watched := make(chan error, 1)
 	go func() {
 		defer stop()
-		watched <- awaitIdle(ctx, q, stats, heard)
+		watched <- awaitIdle(ctx, q, stats, eventSeen)
 	}()
 	err := pool.Run(ctx, in.Client, &r, cfg)
 	stop()
@@ -161,10 +161,10 @@ func (in *instant) work(ctx context.Context, q *store.Queue, stats *store.Stats)
 
 // awaitIdle returns once no part of q's queue has anything that runs or may start, or ctx has ended.
 // It checks after each event, and at a short interval.
-func awaitIdle(ctx context.Context, q *store.Queue, own *store.Stats, heard <-chan struct{}) error {
-	const lookEvery = 10 * time.Millisecond
+func awaitIdle(ctx context.Context, q *store.Queue, own *store.Stats, eventSeen <-chan struct{}) error {
+	const pollEvery = 10 * time.Millisecond
 	_, index := record.ParsePart(q.Name)
-	for wait.Sleep(ctx, lookEvery, heard) {
+	for wait.Sleep(ctx, pollEvery, eventSeen) {
 		parts, err := store.ReadParts(q.Whole(), func(part *store.Queue) (store.Stats, error) { return part.Stats(context.WithoutCancel(ctx)) })
 		*own = parts[index]
 		if err != nil || !slices.ContainsFunc(parts, func(s store.Stats) bool { return mayStart(&s) || s.Processing+s.Detached > 0 }) {

@@ -33,7 +33,7 @@ import (
 
 // Config is a kit's settings. The zero Config suits most tests.
 type Config struct {
-	// Start is where the clock begins. Default: the present.
+	// Start is where the clock begins. Default: the current time.
 	Start time.Time
 	// Client is the settings of Kit.Client. By default it logs warnings to the test.
 	Client jobs.Config

@@ -25,17 +25,17 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// Config is the settings of both sides. The zero Config is right for production.
+// Config holds the settings of [Producer] and [Consumer]. The zero Config is right for production.
 type Config struct {
 	// TracerProvider makes the spans. Default: the global one.
 	TracerProvider trace.TracerProvider
 	// Propagator writes and reads the headers. Default: W3C trace context alone,
 	// so that baggage is stored in Redis only by choice.
 	Propagator propagation.TextMapPropagator
-	// ParentWithin makes a run that starts within this time of being scheduled a
-	// child of the producer's span. Any other run begins a trace of its own, with
-	// a link to that span: backends do not wait a day for a trace's last span.
-	// Default 0: every run is linked.
+	// ParentWithin makes a run that starts within this time of being scheduled a child of the
+	// producer's span. Any other run begins a trace of its own, with a link to the producer's span,
+	// because tracing backends do not wait long for a trace's last span. With the default of 0,
+	// every run begins its own trace.
 	ParentWithin time.Duration
 }
 
@@ -54,7 +54,7 @@ const (
 
 var system = semconv.MessagingSystemKey.String("dueq")
 
-func (cfg Config) tools() (trace.Tracer, propagation.TextMapPropagator) {
+func (cfg Config) tracerAndPropagator() (trace.Tracer, propagation.TextMapPropagator) {
 	if cfg.TracerProvider == nil {
 		cfg.TracerProvider = global.GetTracerProvider()
 	}
@@ -64,13 +64,13 @@ func (cfg Config) tools() (trace.Tracer, propagation.TextMapPropagator) {
 	return cfg.TracerProvider.Tracer("github.com/dueq-go/dueq/jobs/otel", trace.WithSchemaURL(semconv.SchemaURL)), cfg.Propagator
 }
 
-// Producer returns middleware that makes one span of each call to schedule, and writes its context
-// into the headers of the jobs.
+// Producer returns middleware that starts one span for each scheduling call, and writes the span's
+// context into the headers of the jobs.
 //
-// A job that has a trace context keeps it. A job whose headers have no room for one is scheduled
-// without it: tracing never makes a job invalid.
+// A job that has a trace context keeps it. A job whose headers have no room for the trace context
+// is scheduled without it: tracing never makes a job invalid.
 func Producer(cfg Config) jobs.ScheduleMiddleware {
-	tracer, propagator := cfg.tools()
+	tracer, propagator := cfg.tracerAndPropagator()
 	return func(next jobs.ScheduleFunc) jobs.ScheduleFunc {
 		return func(ctx context.Context, requests []jobs.Request) ([]jobs.Receipt, error) {
 			if len(requests) == 0 {
@@ -81,7 +81,7 @@ func Producer(cfg Config) jobs.ScheduleMiddleware {
 			defer span.End()
 			receipts, err := next(ctx, inject(ctx, propagator, requests))
 			if err != nil {
-				fail(span, err)
+				recordError(span, err)
 			} else if len(receipts) == 1 {
 				r := receipts[0]
 				span.SetAttributes(semconv.MessagingMessageID(r.Key), statusKey.String(string(r.Status)), dueKey.String(r.Due.UTC().Format(time.RFC3339Nano)))
@@ -96,10 +96,10 @@ func describeSend(requests []jobs.Request) (name string, attributes []attribute.
 	name, attributes = "send", []attribute.KeyValue{system, semconv.MessagingOperationTypeSend, semconv.MessagingOperationName("send")}
 	queue, kind := cmp.Or(requests[0].Queue, jobs.DefaultQueue), requests[0].Kind
 	if !slices.ContainsFunc(requests, func(r jobs.Request) bool { return cmp.Or(r.Queue, jobs.DefaultQueue) != queue }) {
-		name, attributes = "send "+text(queue), append(attributes, semconv.MessagingDestinationName(text(queue)))
+		name, attributes = "send "+validUTF8(queue), append(attributes, semconv.MessagingDestinationName(validUTF8(queue)))
 	}
 	if !slices.ContainsFunc(requests, func(r jobs.Request) bool { return r.Kind != kind }) {
-		attributes = append(attributes, kindKey.String(text(kind)))
+		attributes = append(attributes, kindKey.String(validUTF8(kind)))
 	}
 	if len(requests) > 1 {
 		attributes = append(attributes, semconv.MessagingBatchMessageCount(len(requests)))
@@ -132,20 +132,19 @@ func inject(ctx context.Context, propagator propagation.TextMapPropagator, reque
 	return requests
 }
 
-// Consumer returns middleware that makes a span of each run, linked to the
-// producer's, and gives it to the handler in its context. See
-// [Config.ParentWithin]. An error or a panic makes the span an error; a snooze or
-// a successor does not.
+// Consumer returns middleware that starts a span for each run, links it to the producer's span, and
+// puts it in the handler's context. See [Config.ParentWithin]. An error or a panic makes the span
+// an error; a snooze or a successor does not.
 func Consumer(cfg Config) jobs.Middleware {
-	tracer, propagator := cfg.tools()
+	tracer, propagator := cfg.tracerAndPropagator()
 	return func(next jobs.Handler) jobs.Handler {
 		return func(ctx context.Context, j *jobs.Job[[]byte]) error {
 			// A span in the pool's own context is not the producer's.
 			ctx = propagator.Extract(trace.ContextWithSpanContext(ctx, trace.SpanContext{}), propagation.MapCarrier(j.Headers))
-			queue := text(j.Queue)
+			queue := validUTF8(j.Queue)
 			options := []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
 				system, semconv.MessagingOperationTypeProcess, semconv.MessagingOperationName("process"),
-				semconv.MessagingDestinationName(queue), semconv.MessagingMessageID(text(j.Key)), kindKey.String(text(j.Kind)),
+				semconv.MessagingDestinationName(queue), semconv.MessagingMessageID(validUTF8(j.Key)), kindKey.String(validUTF8(j.Kind)),
 				attemptKey.Int(j.Attempt), latenessKey.Float64(max(j.Start.Sub(j.Due), 0).Seconds()),
 			)}
 			if producer := trace.SpanContextFromContext(ctx); producer.IsValid() {
@@ -169,7 +168,7 @@ func Consumer(cfg Config) jobs.Middleware {
 			result := jobs.OutcomeOf(err)
 			span.SetAttributes(resultKey.String(string(result)))
 			if result == jobs.EventFailed || result == jobs.EventPutOff {
-				fail(span, err)
+				recordError(span, err)
 			}
 			return err
 		}
@@ -181,13 +180,14 @@ func scheduledWithin(j *jobs.Job[[]byte], d time.Duration) bool {
 	return d > 0 && err == nil && j.Start.Sub(time.UnixMilli(ms)) <= d
 }
 
-func fail(span trace.Span, err error) {
-	message := text(fmt.Sprint(err)) // which survives an Error method that panics
+func recordError(span trace.Span, err error) {
+	message := validUTF8(fmt.Sprint(err)) // Sprint survives an Error method that panics
 	errorType := fmt.Sprintf("%T", err)
 	span.AddEvent(semconv.ExceptionEventName, trace.WithAttributes(semconv.ExceptionType(errorType), semconv.ExceptionMessage(message)))
 	span.SetAttributes(semconv.ErrorTypeKey.String(errorType))
 	span.SetStatus(codes.Error, message)
 }
 
-// text makes s UTF-8. An exporter can lose a whole batch of spans over one string that is not.
-func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+// validUTF8 replaces the bytes of s that are not UTF-8. An exporter can lose a whole batch of spans
+// because of one invalid string.
+func validUTF8(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

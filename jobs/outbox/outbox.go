@@ -26,7 +26,7 @@ import (
 	"github.com/dueq-go/dueq/jobs"
 )
 
-// A Dialect is a kind of database.
+// A Dialect is a type of SQL database.
 type Dialect string
 
 // Dialects.
@@ -39,7 +39,8 @@ const (
 type Config struct {
 	// Dialect is required.
 	Dialect Dialect
-	// Table is NAME or SCHEMA.NAME, unquoted and in the case the database keeps. Default: dueq_outbox.
+	// Table is NAME or SCHEMA.NAME, unquoted, and in the upper or lower case in which the database
+	// stores it. Default: dueq_outbox.
 	Table string
 }
 

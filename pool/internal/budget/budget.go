@@ -5,7 +5,8 @@
 // fewer workers than queues. A job is never taken from its worker: a queue that is below its share
 // gets the next free worker.
 //
-// A queue claims through one feeder or, if it has parts, through one for each part. Those take turns.
+// A queue claims through one feeder or, if it has parts, through one for each part. A queue's
+// feeders take turns.
 package budget
 
 import (
@@ -28,18 +29,18 @@ func New(total int) *Budget { return &Budget{total: total, free: total} }
 
 // A Queue is one queue's use of a Budget.
 type Queue struct {
-	budget       *Budget
-	weight, most int
+	budget        *Budget
+	weight, limit int
 
 	busy    []*Share // the next to get workers first
 	workers int      // the inUse and spare of all its shares
-	used    float64  // the workers' seconds that it has had, divided by its weight
+	used    float64  // the worker-seconds that the queue has had, divided by its weight
 	counted time.Time
 }
 
-// AddQueue adds a queue that gets up to most workers.
-func (b *Budget) AddQueue(weight, most int) *Queue {
-	return &Queue{budget: b, weight: weight, most: most}
+// AddQueue adds a queue that gets up to limit workers.
+func (b *Budget) AddQueue(weight, limit int) *Queue {
+	return &Queue{budget: b, weight: weight, limit: limit}
 }
 
 // A Share is the workers of one feeder.
@@ -72,13 +73,13 @@ func (s *Share) Update(d Demand, now time.Time) int {
 	q, b := s.queue, s.queue.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	q.count(now)
+	q.updateUsed(now)
 	spare := min(s.spare, d.Wants)
 	freed := s.inUse - d.InUse + s.spare - spare
 	b.free, q.workers = b.free+freed, q.workers-freed
 	s.inUse, s.spare, s.wants = d.InUse, spare, d.Wants
 	s.setBusy(d.Busy || d.Wants > 0, now)
-	b.deal(s, now)
+	b.distribute(s, now)
 	return s.spare
 }
 
@@ -100,7 +101,8 @@ func without[T comparable](all []T, one T) []T {
 	return slices.DeleteFunc(all, func(other T) bool { return other == one })
 }
 
-func (q *Queue) count(now time.Time) {
+// updateUsed adds the worker time since the last update to q.used.
+func (q *Queue) updateUsed(now time.Time) {
 	if now.After(q.counted) {
 		q.used += float64(q.workers) * now.Sub(q.counted).Seconds() / float64(q.weight)
 		q.counted = now
@@ -122,12 +124,13 @@ func (s *Share) setBusy(busy bool, now time.Time) {
 	}
 }
 
-// addBusy has a queue that becomes busy start with the same used time as the busy queue that has
-// used the most. So it gets no credit for the time that it was idle, no debt for workers that nobody
-// else wanted, and none of the credit of a queue that is limited by its own concurrency.
+// addBusy adds a queue that has become busy. The queue starts with the same used time as the busy
+// queue that has used the most. So it gets no credit for the time that it was idle, no debt for
+// workers that nobody else wanted, and none of the credit of a queue that is limited by its own
+// concurrency.
 func (b *Budget) addBusy(q *Queue, now time.Time) {
 	for i, other := range b.busy {
-		other.count(now)
+		other.updateUsed(now)
 		if i == 0 || other.used > q.used {
 			q.used = other.used
 		}
@@ -135,22 +138,22 @@ func (b *Budget) addBusy(q *Queue, now time.Time) {
 	b.busy = append(b.busy, q)
 }
 
-// deal gives out the free workers. The caller's share needs no signal.
-func (b *Budget) deal(caller *Share, now time.Time) {
+// distribute gives out the free workers. The caller's share needs no signal.
+func (b *Budget) distribute(caller *Share, now time.Time) {
 	if b.free == 0 {
 		return
 	}
 	weights := 0
 	for _, q := range b.busy {
-		q.count(now)
+		q.updateUsed(now)
 		weights += q.weight
 	}
 	for b.free > 0 {
-		q := b.neediest(weights)
+		q := b.nextQueue(weights)
 		if q == nil {
 			return
 		}
-		next := q.next()
+		next := q.nextShare()
 		next.spare, q.workers, b.free = next.spare+1, q.workers+1, b.free-1
 		if next != caller {
 			wait.Signal(next.given)
@@ -158,17 +161,17 @@ func (b *Budget) deal(caller *Share, now time.Time) {
 	}
 }
 
-// next returns the share that is to get the queue's next worker, or nil if the queue takes none.
-func (q *Queue) next() *Share {
+// nextShare returns the share that is to get the queue's next worker, or nil if the queue takes none.
+func (q *Queue) nextShare() *Share {
 	i := slices.IndexFunc(q.busy, func(s *Share) bool { return s.spare < s.wants })
-	if i < 0 || q.workers >= q.most {
+	if i < 0 || q.workers >= q.limit {
 		return nil
 	}
 	return q.busy[i]
 }
 
-// neediest returns the queue that gets the next worker, or nil if none wants one.
-func (b *Budget) neediest(weights int) (best *Queue) {
+// nextQueue returns the queue that gets the next worker, or nil if none wants one.
+func (b *Budget) nextQueue(weights int) (best *Queue) {
 	// filled is the fraction of its share that a queue would have with one more worker. Up to 1, the
 	// queue is entitled to that worker.
 	filled := func(q *Queue) float64 {
@@ -176,7 +179,7 @@ func (b *Budget) neediest(weights int) (best *Queue) {
 	}
 	for _, q := range b.busy {
 		switch {
-		case q.next() == nil:
+		case q.nextShare() == nil:
 		case best == nil:
 			best = q
 		case min(filled(q), filled(best)) <= 1:

@@ -9,8 +9,8 @@ import (
 	"github.com/dueq-go/dueq/internal/dispatch"
 )
 
-// A runContext is a handler's context. It sets its timer only when somebody asks
-// whether it has ended, which takes that cost out of the feeder's loop.
+// A runContext is a handler's context. It sets its timer only on the first call of Done or Err,
+// which keeps the timer's cost out of the feeder's loop.
 type runContext struct {
 	parent   context.Context
 	deadline time.Time

@@ -13,8 +13,8 @@ import (
 	"github.com/dueq-go/dueq/internal/store"
 )
 
-// A job that a worker cannot take is usual in a rolling deploy, so it is offered
-// again, after half as long as it has waited so far.
+// In a rolling deploy it is usual that a worker cannot handle a job. The job is then put off for
+// half as long as it has waited so far, within these bounds.
 const (
 	minPutOff = 100 * time.Millisecond
 	maxPutOff = 5 * time.Minute
@@ -23,17 +23,17 @@ const (
 // judge turns what a handler returned into the run's acknowledgement.
 func (r *Run) judge(err error, start time.Time) {
 	var effects steps.Effects
-	if saving := r.saving.Load(); saving != nil {
-		effects = saving.Effects()
+	if stepsRun := r.stepsRun.Load(); stepsRun != nil {
+		effects = stepsRun.Effects()
 	}
 	ack, end := store.Ack{Outcome: record.Done}, r.clock.Now()
 	switch {
 	case effects.Parked != nil: // the job is parked, whatever the handler returned
-		ack = parked(effects.Parked)
+		ack = parkedAck(effects.Parked)
 	case err != nil && effects.SavedStep: // a saved step resets the count of attempts
-		ack, r.Err = r.verdict(err, 0, end)
+		ack, r.Err = r.ackForError(err, 0, end)
 	case err != nil:
-		ack, r.Err = r.verdict(err, r.Job.Attempts, end)
+		ack, r.Err = r.ackForError(err, r.Job.Attempts, end)
 	}
 	ack.SavedStep = effects.SavedStep
 	if effects.HasResult {
@@ -46,7 +46,7 @@ func (r *Run) judge(err error, start time.Time) {
 	r.Ack = ack
 }
 
-func parked(at *record.Step) store.Ack {
+func parkedAck(at *record.Step) store.Ack {
 	ack := store.Ack{Outcome: record.Parked, Until: at.Until}
 	switch at.Type {
 	case record.StepWait:
@@ -58,9 +58,9 @@ func parked(at *record.Step) store.Ack {
 	return ack
 }
 
-// verdict turns a handler's error into an acknowledgement and the error to report. attempts is the
+// ackForError turns a handler's error into an acknowledgement and the error to report. attempts is the
 // number of failed attempts before this run.
-func (r *Run) verdict(err error, attempts int, now time.Time) (store.Ack, error) {
+func (r *Run) ackForError(err error, attempts int, now time.Time) (store.Ack, error) {
 	v, ok := errors.AsType[*dispatch.Verdict](err)
 	if !ok {
 		v = &dispatch.Verdict{}
@@ -76,21 +76,21 @@ func (r *Run) verdict(err error, attempts int, now time.Time) (store.Ack, error)
 	case dispatch.Permanent:
 		return store.Ack{Outcome: record.Dead, Cause: record.Permanent}, err
 	case dispatch.Undecodable:
-		return putOff(r.Job, now), err
+		return putOffAck(r.Job, now), err
 	case dispatch.Release:
 		return store.Ack{Outcome: record.Released}, nil
 	case dispatch.RetryAfter:
-		return r.fail(attempts, v.Delay), err
+		return r.failedAck(attempts, v.Delay), err
 	}
 	if errors.Is(r.ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("timed out after %s: %w", r.Timeout(), err)
 	} else if r.stopped.Load() {
 		return store.Ack{Outcome: record.Released}, nil
 	}
-	return r.fail(attempts, r.route.Policy.Backoff(attempts+1)), err
+	return r.failedAck(attempts, r.route.Policy.Backoff(attempts+1)), err
 }
 
-func (r *Run) fail(attempts int, delay time.Duration) store.Ack {
+func (r *Run) failedAck(attempts int, delay time.Duration) store.Ack {
 	if attempts+1 >= r.maxAttempts() {
 		return store.Ack{Outcome: record.Dead, Cause: record.Exhausted}
 	}
@@ -99,7 +99,7 @@ func (r *Run) fail(attempts int, delay time.Duration) store.Ack {
 
 // Refuse returns a finished run for a job that has no handler, or whose record cannot be read.
 func Refuse(d *store.Delivery, now time.Time) *Run {
-	ack, err := putOff(d, now), d.Err
+	ack, err := putOffAck(d, now), d.Err
 	switch {
 	case errors.Is(err, record.ErrUnreadable):
 		ack = store.Ack{Outcome: record.Dead, Cause: record.Unreadable}
@@ -110,7 +110,7 @@ func Refuse(d *store.Delivery, now time.Time) *Run {
 	return &Run{Job: d, Ack: ack, Err: err}
 }
 
-func putOff(d *store.Delivery, now time.Time) store.Ack {
+func putOffAck(d *store.Delivery, now time.Time) store.Ack {
 	var waited time.Duration
 	if d.Cause == record.Waiting {
 		waited = now.Sub(d.Due)

@@ -13,7 +13,8 @@ import (
 
 func (r *Run) name() record.Name { return record.Name{Queue: r.env.Queue, Kind: r.Job.Kind} }
 
-// names returns all the names of the job's kind, its present one first, or nil if it has only one.
+// names returns all the names of the job's kind, the present name first, or nil if the kind has
+// only one name.
 func (r *Run) names() []record.Name {
 	if !slices.Contains(r.route.Names, r.name()) { // a handler also serves its kind in queues that it does not name
 		return nil
@@ -24,9 +25,9 @@ func (r *Run) names() []record.Name {
 // waitForOlderRun is how long a job is snoozed while its key has a run under another name.
 const waitForOlderRun = time.Second
 
-// settle returns the job's outcome if its handler must not run, because its key has a job under
-// another name too.
-func (r *Run) settle() error {
+// checkOtherNames looks for a job with the same key under the kind's other names. It returns nil if
+// the handler may run, and otherwise the verdict for this run.
+func (r *Run) checkOtherNames() error {
 	names := r.names()
 	if names == nil {
 		return nil
@@ -45,7 +46,8 @@ func (r *Run) settle() error {
 	}
 }
 
-// moveSuccessor stores the job's successor under the kind's present name, if the job has a former one.
+// moveSuccessor stores the job's successor under the kind's present name, if the job is stored
+// under a former name.
 func (r *Run) moveSuccessor() {
 	if r.Ack.Outcome != record.Again {
 		return

@@ -1,6 +1,6 @@
-// Package run runs one job: it gives the handler its context and arguments,
-// survives whatever the handler does, and judges the outcome. It calls Redis only for a job's steps
-// and gathered calls, and for a kind that has several names.
+// Package run runs one job: it gives the handler its context and arguments, recovers from a panic
+// or runtime.Goexit, and judges the outcome. It calls Redis only for a job's steps and gathered
+// calls, and for a kind that has several names.
 package run
 
 import (
@@ -35,8 +35,8 @@ type Env struct {
 }
 
 // Ref returns the identity of one of the queue's jobs.
-func (s *Env) Ref(id record.ID) jobs.Ref {
-	return jobs.Ref{Queue: s.Queue, Kind: id.Kind, Key: id.Key}
+func (e *Env) Ref(id record.ID) jobs.Ref {
+	return jobs.Ref{Queue: e.Queue, Kind: id.Kind, Key: id.Key}
 }
 
 // A Clock estimates Redis's time from one reading and the time elapsed since, whatever the host's
@@ -53,26 +53,26 @@ type Run struct {
 	Ack store.Ack
 	Err error
 
-	env     *Env
-	route   *Route // nil if no handler runs
-	clock   Clock
-	ctx     runContext
-	saving  atomic.Pointer[steps.Run] // the run's steps; nil until first needed
-	stopped atomic.Bool               // cancelled because the pool stops
+	env      *Env
+	route    *Route // nil if no handler runs
+	clock    Clock
+	ctx      runContext
+	stepsRun atomic.Pointer[steps.Run] // the run's steps; nil until first needed
+	stopped  atomic.Bool               // cancelled because the pool stops
 }
 
 // New returns the run of a job that was claimed at the clock's reading.
-func (s *Env) New(ctx context.Context, d *store.Delivery, route *Route, clock Clock) *Run {
-	r := &Run{Job: d, env: s, route: route, clock: clock, ctx: runContext{parent: ctx}}
+func (e *Env) New(ctx context.Context, d *store.Delivery, route *Route, clock Clock) *Run {
+	r := &Run{Job: d, env: e, route: route, clock: clock, ctx: runContext{parent: ctx}}
 	r.ctx.run, r.ctx.deadline = r, clock.Host.Add(r.Timeout())
 	return r
 }
 
 func (r *Run) steps() *steps.Run {
-	if r.saving.Load() == nil {
-		r.saving.CompareAndSwap(nil, &steps.Run{Env: r.env.Steps, Job: r.Job, Claimed: r.clock.Redis})
+	if r.stepsRun.Load() == nil {
+		r.stepsRun.CompareAndSwap(nil, &steps.Run{Env: r.env.Steps, Job: r.Job, Claimed: r.clock.Redis})
 	}
-	return r.saving.Load()
+	return r.stepsRun.Load()
 }
 
 // Release returns the run of a job that goes back to ready without having started.
@@ -115,10 +115,10 @@ func (r *Run) Execute(done func(exited bool)) {
 // handle decodes the payload, calls the handler, and encodes a successor's payload. The codec is
 // the user's code too, and may panic or hang.
 func (r *Run) handle(start time.Time) (err error) {
-	if err := r.settle(); err != nil {
+	if err := r.checkOtherNames(); err != nil {
 		return err
 	}
-	job := r.handlersJob(start)
+	job := r.jobForHandler(start)
 	job.Args, err = r.arguments(job.Args)
 	if err == nil {
 		job.Original, err = record.Recode(bytes.Clone(r.Job.Original), r.env.Store.Codec.Decode)
@@ -146,7 +146,7 @@ var errGatherAgain = &dispatch.Verdict{Action: dispatch.Permanent, Err: record.I
 	"a job that gathers cannot have a successor, since its key's next job is for the next calls: have it schedule one under another key")}
 
 // arguments returns what the handler is to get, decoded: the job's gathered items, its checkpoint,
-// or else its payload.
+// or else its payload. After any error the job is put off.
 func (r *Run) arguments(payload []byte) ([]byte, error) {
 	switch {
 	case r.Job.Gather:
@@ -169,13 +169,14 @@ func (r *Run) arguments(payload []byte) ([]byte, error) {
 	return r.env.Store.Codec.Decode(payload)
 }
 
-// handlersJob returns the job as the handler sees it. It has copies of the payload and headers,
+// jobForHandler returns the job as the handler sees it. It has copies of the payload and headers,
 // since a retry stores the originals again.
-func (r *Run) handlersJob(start time.Time) *jobs.Job[[]byte] {
+func (r *Run) jobForHandler(start time.Time) *jobs.Job[[]byte] {
 	d := r.Job
 	return &jobs.Job[[]byte]{
-		Ref: r.env.Ref(d.ID), Args: bytes.Clone(d.Payload), Headers: maps.Clone(d.Headers), Due: d.Due, FirstDue: d.FirstDue(), Start: start,
-		Attempt: d.Attempts + 1, MaxAttempts: r.maxAttempts(), LastError: d.Error, Group: d.Group, Tags: slices.Clone(d.Tags),
+		Ref: r.env.Ref(d.ID), Args: bytes.Clone(d.Payload), Headers: maps.Clone(d.Headers),
+		Group: d.Group, Tags: slices.Clone(d.Tags), Due: d.Due, FirstDue: d.FirstDue(), Start: start,
+		Attempt: d.Attempts + 1, MaxAttempts: r.maxAttempts(), LastError: d.Error,
 	}
 }
 
