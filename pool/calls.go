@@ -35,9 +35,10 @@ type pendingExchange struct {
 }
 
 func newCalls(renewEvery time.Duration) calls {
+	now := time.Now()
 	return calls{
 		toSend: make(chan *pendingExchange, maxPending), answered: make(chan *pendingExchange, maxPending),
-		renewEvery: renewEvery, reconcileAt: time.Now().Add(renewEvery),
+		renewEvery: renewEvery, renewAt: now, reconcileAt: now.Add(renewEvery),
 	}
 }
 
