@@ -308,7 +308,7 @@ func (q *Queue) RunCron(ctx context.Context, name, revision string) (record.ID, 
 			return record.ID{}, err
 		case reply.Results[0] == tickFired:
 			q.NoteActivity(ctx, "ran the recurring job "+name)
-			return job.ID, nil
+			return record.ParseID(reply.FirstJob), nil
 		case reply.Results[0] == tickTooMany:
 			return record.ID{}, record.Invalid("it skips overlaps, and %d of its jobs are unfinished: wait for those, or cancel them", maxOverlaps)
 		}

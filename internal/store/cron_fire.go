@@ -37,6 +37,8 @@ type tickArg struct {
 
 type cronFireReply struct {
 	Results []string // for each tick; "" if the recurring job has changed since it was read
+	// FirstJob is the id of the first tick's job. A repeat of RunCron gets that of its first attempt.
+	FirstJob string
 }
 
 const (

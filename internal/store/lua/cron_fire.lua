@@ -15,7 +15,7 @@ local earlier = calls.earlier_reply()
 if earlier then return earlier end
 guard.check_cron_types()
 guard.check_types()
-if ARG.by_hand and (call('HGET', KEY.fired, ticks[1].name) or '') ~= ARG.latest then return calls.keep(REPLY{results = {false}}) end
+if ARG.by_hand and (call('HGET', KEY.fired, ticks[1].name) or '') ~= ARG.latest then return calls.keep(REPLY{results = {false}, first_job = false}) end
 
 -- Returns the ids of a recurring job's jobs that are neither done nor dead.
 local function unfinished_jobs(name)
@@ -43,7 +43,7 @@ for i, tick in ipairs(ticks) do
     batch.add(writes, 'ZADD', ticks_key, tick.next, tick.name)
     results[i] = TICK.skipped
     local unfinished = tick.skip_overlap and unfinished_jobs(tick.name) or {}
-    if ARG.by_hand and #unfinished >= LIMIT.overlaps then return calls.keep(REPLY{results = {TICK.too_many}}) end
+    if ARG.by_hand and #unfinished >= LIMIT.overlaps then return calls.keep(REPLY{results = {TICK.too_many}, first_job = false}) end
     local is_paused = any_paused and call('SISMEMBER', KEY.cron_paused, tick.name) == 1
     local is_held = is_paused or #unfinished > 0 and not ARG.by_hand
     if tick.missed > 0 then table.insert(counts, {is_paused and KEY.cron_skipped or KEY.cron_missed, tick.name, tick.missed}) end
@@ -67,4 +67,4 @@ enter(entering)
 batch.run(writes) -- last, so that a failure loses no tick
 for _, count in ipairs(counts) do call('HINCRBY', unpack(count)) end
 if #undefined > 0 then call('ZREM', ticks_key, unpack(undefined)) end
-return calls.keep(REPLY{results = results})
+return calls.keep(REPLY{results = results, first_job = ids[1]})

@@ -73,7 +73,7 @@ func removeCron(c *call) (answer, error) {
 
 func runCron(c *call) (answer, error) {
 	var revision string
-	if err := c.read(plainBody, input.Fields{"revision": input.Text(&revision)}); err != nil {
+	if err := c.beginChange(plainBody, input.Fields{"revision": input.Text(&revision)}); err != nil {
 		return nil, err
 	}
 	job, made, err := c.client.RunCron(c.ctx, c.params["queue"], c.params["name"], revision)

@@ -139,7 +139,7 @@ func (c *call) locate() (err error) {
 	return err
 }
 
-// beginChange begins a change to one job: it reads the body and calls applyIdempotencyKey.
+// beginChange begins a change to one job, or the run of a recurring job: it reads the body and calls applyIdempotencyKey.
 func (c *call) beginChange(limit int, into input.Fields) error {
 	if err := c.read(limit, into); err != nil {
 		return err

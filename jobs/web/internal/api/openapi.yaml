@@ -10,7 +10,7 @@ info:
 
     For one job, a queue of "-" that the query does not name means the queue that has the job.
 
-    A schedule, cancel, reschedule, retry or signal may have an Idempotency-Key header. A repeat with the
+    A schedule, a change to one job, or the run of a recurring job may have an Idempotency-Key header. A repeat with the
     same key, within 5 minutes and at any server, acts no second time. A duplicate has changed nothing, so
     its repeat is judged anew. The same key with another request is refused.
 
@@ -703,7 +703,7 @@ components:
         status: {type: integer}
         code:
           type: string
-          description: After outcome_unknown the change may have been made, and after incomplete a part was. After any other, nothing was.
+          description: After outcome_unknown the change may have been made, and after incomplete a part was. After any other, nothing was, except for the other jobs of a bulk after conflict.
           enum: [invalid, unauthorized, forbidden, wrong_host, cross_origin, read_only, no_route, not_found, wrong_method, conflict, changed, too_large, queue_full,
             unavailable, not_stored, outcome_unknown, incomplete]
         detail: {type: string, description: "The cause and the remedy, for people to read"}

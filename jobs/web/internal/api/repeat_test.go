@@ -59,3 +59,14 @@ func TestARepeatWithAnIdempotencyKeyActsOnceAtAnyServer(t *testing.T) {
 	}
 	equal(f, "the newer job", f.job("1"), newer)
 }
+
+func TestARepeatedRunOfARecurringJobMakesOneJob(t *testing.T) {
+	f := setup(t)
+	const cron = "/v1/queues/q/cron/nightly"
+	f.do(200, "PUT "+cron, `{"spec":"@yearly","kind":"k"}`)
+	first := read[view.Ref](f.withKey("run"), 201, "POST "+cron+"/run", "")
+	other := read[view.Ref](f, 201, "POST "+cron+"/run", "")
+	equal(f, "the repeat", read[view.Ref](f.withKey("run"), 201, "POST "+cron+"/run", ""), first)
+	equal(f, "another call makes another job", other != first, true)
+	equal(f, "jobs", f.queue().Ready, 2)
+}
