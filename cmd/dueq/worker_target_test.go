@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
 	"github.com/dueq-go/dueq/jobs"
@@ -25,7 +26,9 @@ func TestExecInBatches(t *testing.T) {
 		if j := s.awaitState("k."+key, key, jobs.Dead); j.Error != "exit status 65: 3 of default" {
 			t.Errorf("error = %q", j.Error)
 		}
-		worker.stdout.await(t, fmt.Sprintf(`{"queue":"default","kind":"k.%s","key":%[1]q,"attempt":1,"due":"2020-01-01T00:00:00.000Z",%s}`+"\n", key, want))
+		job := jobs.Job[[]byte]{Ref: jobs.Ref{Queue: "default", Kind: "k." + key, Key: key}, FirstDue: time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)}
+		const line = `{"queue":"default","kind":"k.%s","key":%[1]q,"attempt":1,"due":"2020-01-01T00:00:00.000Z",%s,"headers":{},"max_attempts":25,"idempotency_key":%q}`
+		worker.stdout.await(t, fmt.Sprintf(line+"\n", key, want, job.IdempotencyKey()))
 	}
 }
 

@@ -78,13 +78,9 @@ func wasAskedToEnd(exit *exec.ExitError) bool {
 	return signal == syscall.SIGTERM || signal == syscall.SIGINT || signal == syscall.SIGQUIT
 }
 
-// ExecBatch is [Exec] for batches. The command's stdin is JSON Lines, an object for each job:
-//
-//	{"queue":"orders","kind":"order.close","key":"O1","attempt":1,"due":"2027-05-02T20:55:20.000Z","payload":"O1"}
-//
-// The payload is a string even when it is JSON. A payload that is not UTF-8 is in "payload_base64"
-// instead. A job may have "group" and "headers" too. DUEQ_JOB_QUEUE and DUEQ_JOB_COUNT, the number
-// of lines, are in the environment.
+// ExecBatch is [Exec] for batches. The command's stdin is JSON Lines, with the line that a [Resident]
+// would get for each job. DUEQ_JOB_QUEUE and DUEQ_JOB_COUNT, the number of lines, are in the
+// environment.
 //
 // Except on Windows, the command may answer for single jobs as a [Resident] does, with their "key"
 // and if need be their "kind". Its exit code is the outcome of the jobs that it did not answer for.

@@ -24,9 +24,10 @@ func WithOriginal(next jobs.Handler) jobs.Handler {
 	}
 }
 
-func headersOr(j *jobs.Job[[]byte], none map[string]string) map[string]string {
+// headersOf never returns nil, which JSON would write as null.
+func headersOf(j *jobs.Job[[]byte]) map[string]string {
 	if len(j.Headers) == 0 {
-		return none
+		return map[string]string{}
 	}
 	return j.Headers
 }
@@ -45,7 +46,7 @@ func traceContext(j *jobs.Job[[]byte]) map[string]string {
 
 // jobEnv returns the variables that describe a job to its command.
 func jobEnv(j *jobs.Job[[]byte]) []string {
-	headers, _ := json.Marshal(headersOr(j, map[string]string{})) // a map of strings cannot fail
+	headers, _ := json.Marshal(headersOf(j)) // a map of strings cannot fail
 	env := []string{
 		"DUEQ_JOB_HEADERS=" + string(headers),
 		"DUEQ_JOB_QUEUE=" + j.Queue,
@@ -63,18 +64,25 @@ func jobEnv(j *jobs.Job[[]byte]) []string {
 
 func dueText(j *jobs.Job[[]byte]) string { return j.Due.UTC().Format("2006-01-02T15:04:05.000Z07:00") }
 
-// A jobLine names its fields as [view.Job] does.
+// A jobLine is a job as a resident process or a batch's command gets it. It names its fields as
+// [view.Job] does.
 type jobLine struct {
 	view.Ref
 	Group   string `json:"group,omitempty"`
 	Attempt int    `json:"attempt"`
 	Due     string `json:"due"`
 	view.Bytes
-	Headers map[string]string `json:"headers,omitzero"`
+	Headers        map[string]string `json:"headers"`
+	MaxAttempts    int               `json:"max_attempts"`
+	IdempotencyKey string            `json:"idempotency_key"`
+	Tags           []string          `json:"tags,omitempty"`
 }
 
 func lineOf(j *jobs.Job[[]byte]) jobLine {
-	return jobLine{Ref: view.Ref(j.Ref), Group: j.Group, Attempt: j.Attempt, Due: dueText(j), Bytes: view.BytesOf(j.Args), Headers: headersOr(j, nil)}
+	return jobLine{
+		Ref: view.Ref(j.Ref), Group: j.Group, Attempt: j.Attempt, Due: dueText(j), Bytes: view.BytesOf(j.Args), Headers: headersOf(j),
+		MaxAttempts: j.MaxAttempts, IdempotencyKey: j.IdempotencyKey(), Tags: j.Tags,
+	}
 }
 
 // encodeLine returns v as one line of JSON.

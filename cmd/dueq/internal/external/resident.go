@@ -67,22 +67,13 @@ func NewResident(shell Shell, maxJobs int) (*Resident, error) {
 	return &Resident{shell: shell, maxJobs: maxJobs, wake: make(chan struct{}, 1)}, nil
 }
 
-// A residentLine is a job as a resident process gets it.
-type residentLine struct {
-	jobLine
-	MaxAttempts    int      `json:"max_attempts"`
-	IdempotencyKey string   `json:"idempotency_key"`
-	Tags           []string `json:"tags,omitempty"`
-}
-
 // Handle is a [jobs.Handler].
 func (r *Resident) Handle(ctx context.Context, j *jobs.Job[[]byte]) error {
 	// Without this check, a job whose timeout is too short for it to begin would be released for ever.
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	line := residentLine{jobLine: lineOf(j), MaxAttempts: j.MaxAttempts, IdempotencyKey: j.IdempotencyKey(), Tags: j.Tags}
-	line.Headers = headersOr(j, map[string]string{})
+	line := lineOf(j)
 	for {
 		p, err := r.take(ctx)
 		if err != nil {

@@ -31,7 +31,7 @@ type turn struct {
 
 // run gives the process the job, serves its calls, and returns its outcome. After an error the
 // process has been ended.
-func (t *turn) run(ctx context.Context, line *residentLine) (answer, error) {
+func (t *turn) run(ctx context.Context, line *jobLine) (answer, error) {
 	t.output.takeTails() // which belong to earlier jobs
 	t.send(encodeLine(line))
 	for {

@@ -45,6 +45,8 @@ type WebhookConfig struct {
 // Dueq-Job-Attempt counts from 1; Dueq-Job-Due is RFC 3339. Dueq-Job-Headers has the job's headers
 // as a query string, and traceparent and tracestate are passed on as themselves too.
 //
+// Content-Type is application/json if the payload is JSON, and otherwise application/octet-stream.
+//
 // A 2xx reply makes the job done, and the statuses in [WebhookConfig.Dead] make it dead. Anything
 // else fails the attempt. Retry-After, up to a day, replaces the backoff.
 func Webhook(target string, cfg WebhookConfig) (jobs.Handler, error) {
