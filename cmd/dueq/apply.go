@@ -21,7 +21,9 @@ func newApplyCommand(a *app) *cobra.Command {
 
 A setting is removed if an earlier version of the file had it and this version does not.
 Settings from other sources are left alone. If somebody has changed one of the file's
-settings by hand, that change stays until the value in the file changes.`,
+settings by hand, that change stays until the value in the file changes.
+
+--json prints an array of action, setting, from and to.`,
 		Example: `  dueq apply dueq.yaml --dry-run`,
 		Args:    exactArgs("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -22,7 +22,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Short: "Check Redis, the movers, the workers and the queues' data",
 		Long: `Check Redis, the movers, the workers and the queues' data, and name the remedy for
 each finding. Exit 1 if any finding is a problem. A check that the server forbids is
-reported as unknown.
+reported as unknown. --json prints an array of check, status, server, queue, seen and remedy.
 
 Without --repair it changes nothing, and only samples large queues. --repair first reads
 every job. It puts back jobs that are in no sorted set or list, makes unreadable jobs dead,

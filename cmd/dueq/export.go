@@ -28,10 +28,10 @@ func newExportCommand(a *app) *cobra.Command {
 		Short: "Write jobs to a file, as JSON Lines or CSV",
 		Long: `Write the jobs of all queues, or those that the flags select, as JSON Lines or CSV.
 Nothing is changed. dueq import restores them, with every field. Unless a filter other
-than --queue is given, the export also has recurring jobs, pauses, limits, and the keys
-that --unique-for keeps taken.
+than --queue is given, the export also has recurring jobs, pauses, limits, former names, and
+the keys that --unique-for keeps taken.
 
-The --output file appears only once it is complete.`,
+The --output file appears only once it is complete. With stdout, check the exit code.`,
 		Example: `  dueq export --output jobs.jsonl
   dueq export --queue orders --state dead --format csv`,
 		Args: exactArgs(),

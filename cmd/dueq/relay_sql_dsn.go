@@ -91,7 +91,8 @@ func openMySQL(cfg *mysql.Config) (*sql.DB, error) {
 	return sql.OpenDB(connector), nil
 }
 
-// tlsOfMode maps the ssl-mode values of MySQL's own clients to the driver's tls values.
+// tlsOfMode maps the ssl-mode values of MySQL's own clients to the driver's tls values. Unlike in
+// those clients, VERIFY_CA checks the host's name too.
 var tlsOfMode = map[string]string{"DISABLED": "false", "PREFERRED": "preferred", "REQUIRED": "skip-verify", "VERIFY_CA": "true", "VERIFY_IDENTITY": "true"}
 
 // setMySQLTLS reads ssl-mode and ssl-ca. By default it uses TLS where the server offers it, as

@@ -36,7 +36,7 @@ DUEQ_JOB_KIND, DUEQ_JOB_KEY, DUEQ_JOB_GROUP, DUEQ_JOB_ATTEMPT, DUEQ_JOB_DUE and 
 in its environment. Exit 0 makes the job done, 65 makes it dead, and anything else retries it.
 With --batch, stdin has a line of JSON for each job, and the exit code applies to all of them.
 With --resident the command stays running, and answers each such line on file
-descriptor 3: {"outcome":"done"}, or retry, snooze or dead.
+descriptor 3: {"outcome":"done"}, or retry, snooze, again, put_off or dead.
 
 --webhook POSTs the payload, signed to the Standard Webhooks scheme. A 2xx reply makes
 the job done, 410 makes it dead, and anything else retries it.

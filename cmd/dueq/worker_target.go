@@ -40,7 +40,7 @@ func (t *targetFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&t.original, "original", false, "give handlers the member that a relay read, in place of the payload that the relay made from it")
 	countVar(flags, &t.batch.Size, "batch", 0, "give --exec up to this many jobs at a time, as JSON Lines")
 	durationVar(flags, &t.batch.Wait, "batch-wait", 100*time.Millisecond, "how long a batch waits to fill")
-	flags.StringVar(&t.webhookURL, "webhook", "", "`URL` to POST each payload to")
+	flags.StringVar(&t.webhookURL, "webhook", "", "`URL` to POST each payload to; a user and password in it are sent as Basic authentication")
 	flags.StringVar(&t.webhook.Secret, "webhook-secret", "", "`secret` that signs the requests: whsec_ and a key in base64; several, with commas")
 	flags.BoolVar(&t.unsigned, "unsigned", false, "send requests without a secret, to a receiver that identifies the sender in another way")
 	flags.StringVar(&t.webhook.Dead, "webhook-dead", "", "the `statuses` that make a job dead, such as 400,410,422, or none (default 410)")

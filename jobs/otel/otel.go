@@ -135,6 +135,10 @@ func inject(ctx context.Context, propagator propagation.TextMapPropagator, reque
 // Consumer returns middleware that starts a span for each run, links it to the producer's span, and
 // puts it in the handler's context. See [Config.ParentWithin]. An error or a panic makes the span
 // an error; a snooze or a successor does not.
+//
+// Beside the usual messaging attributes, a span has dueq.job.kind, dueq.job.attempt,
+// dueq.job.lateness_seconds and dueq.job.result, which is what [jobs.OutcomeOf] returns. A batch
+// handler's context has the span of only one of its jobs.
 func Consumer(cfg Config) jobs.Middleware {
 	tracer, propagator := cfg.tracerAndPropagator()
 	return func(next jobs.Handler) jobs.Handler {
