@@ -147,7 +147,7 @@ func (f *File) AddLimits(of Scope, to Limits) error {
 // change that sets only this item.
 func (it item) limitIn(flow store.Flow) (text string, change store.FlowChange) {
 	change.Group = it.group()
-	isSet := false
+	var isSet bool
 	switch it.What {
 	case rateItem:
 		change.Rate, isSet = &flow.Rate, flow.Rate.Starts > 0

@@ -156,9 +156,10 @@ func (q *Queue) Forward(ctx context.Context, rows []Row, readAt time.Time) (coun
 			refused[count+r.Row] = refusals[r.Why]
 		}
 		count += reply.Count
-		if reply.Stop == queueFull {
+		switch reply.Stop {
+		case queueFull:
 			return count, refused, q.fullError()
-		} else if reply.Stop == mustLocate {
+		case mustLocate:
 			renamedKinds[rows[count].Job.Kind] = true
 		}
 	}
