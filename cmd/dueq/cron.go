@@ -168,7 +168,7 @@ func (a *app) showCron(ctx context.Context, c *jobs.Client, queue, name string) 
 	info, found, err := admin.New(c).Cron(ctx, queue, name)
 	switch {
 	case err != nil || !found:
-		return cmp.Or(err, noSuchCron(queue, name))
+		return cronFailure(ctx, c, queue, name, err)
 	case a.asJSON:
 		return printJSON(a.stdout, view.CronOf(info))
 	default:
@@ -176,14 +176,29 @@ func (a *app) showCron(ctx context.Context, c *jobs.Client, queue, name string) 
 	}
 }
 
-func noSuchCron(queue, name string) error {
-	return fmt.Errorf("no recurring job %s in queue %s: `dueq cron list` has those of every queue", name, queue)
+// cronFailure returns err, or if that is nil, the error for a recurring job that was not found.
+func cronFailure(ctx context.Context, c *jobs.Client, queue, name string, err error) error {
+	if err != nil {
+		return err
+	}
+	return cmp.Or(cronElsewhere(ctx, c, queue, name), fmt.Errorf("no recurring job %s in queue %s: `dueq cron list` has those of every queue", name, queue))
+}
+
+// cronElsewhere returns an error that names the queue to give, if another has the recurring job.
+func cronElsewhere(ctx context.Context, c *jobs.Client, queue, name string) error {
+	others, _ := admin.New(c).Crons(ctx, "", 0) // a hint is not worth failing for
+	for _, other := range others.Crons {
+		if other.Name == name && other.Job.Queue != queue {
+			return fmt.Errorf("%s is not in queue %s, but in another: give --queue %s", name, queue, other.Job.Queue)
+		}
+	}
+	return nil
 }
 
 func (a *app) runCron(ctx context.Context, c *jobs.Client, queue, name string) error {
 	job, found, err := c.RunCron(ctx, queue, name, "")
 	if err != nil || !found {
-		return cmp.Or(err, noSuchCron(queue, name))
+		return cronFailure(ctx, c, queue, name, err)
 	}
 	say(a.stdout, "created %s, due now", jobName(job))
 	return nil
@@ -194,7 +209,7 @@ func (a *app) pauseOrResumeCron(verb string) cronAction {
 	return func(ctx context.Context, c *jobs.Client, queue, name string) error {
 		found, err := admin.New(c).PauseCron(ctx, queue, name, verb == "pause")
 		if err != nil || !found {
-			return cmp.Or(err, noSuchCron(queue, name))
+			return cronFailure(ctx, c, queue, name, err)
 		}
 		say(a.stdout, "%sd %s in queue %s", verb, name, queue)
 		return nil
@@ -210,11 +225,8 @@ func (a *app) removeCron(ctx context.Context, c *jobs.Client, queue, name string
 		say(a.stdout, "removed %s from queue %s", name, queue)
 		return nil
 	}
-	others, _ := admin.New(c).Crons(ctx, "", 0) // only for the hint
-	for _, other := range others.Crons {
-		if other.Name == name {
-			return fmt.Errorf("%s is not in queue %s, but in another: give --queue %s", name, queue, other.Job.Queue)
-		}
+	if err := cronElsewhere(ctx, c, queue, name); err != nil {
+		return err
 	}
 	say(a.stdout, "%s not found in queue %s", name, queue)
 	return nil

@@ -49,7 +49,7 @@ deletes tickets and payloads that have no job, and adds missing queues to the li
 			}
 			problems := slices.DeleteFunc(found, func(d doctor.Finding) bool { return d.Status != doctor.SeverityProblem })
 			if err == nil && len(problems) > 0 {
-				return fmt.Errorf("found %s; the first: %s", textfmt.Count(len(problems), "problem"), problems[0].Seen)
+				return fmt.Errorf("found %s; the first: %s", textfmt.Count(len(problems), "problem"), seenText(problems[0]))
 			}
 			return err
 		}),
@@ -69,14 +69,20 @@ func (a *app) repair(ctx context.Context, c *jobs.Client) error {
 	return err
 }
 
+// seenText says what a check saw, and in which queue.
+func seenText(d doctor.Finding) string {
+	if d.Queue == "" {
+		return d.Seen
+	}
+	return "queue " + d.Queue + ": " + d.Seen
+}
+
 func diagnosisTable(found []doctor.Finding) table {
 	cluster := slices.ContainsFunc(found, func(d doctor.Finding) bool { return d.Server != "" && d.Server != found[0].Server })
 	var t table
 	for _, d := range found {
-		seen, status := d.Seen, string(d.Status)
-		if d.Queue != "" {
-			seen = "queue " + d.Queue + ": " + seen
-		} else if cluster && d.Server != "" {
+		seen, status := seenText(d), string(d.Status)
+		if d.Queue == "" && cluster && d.Server != "" {
 			seen = d.Server + ": " + seen
 		}
 		if d.Sampled {

@@ -23,7 +23,7 @@ func TestDoctor(t *testing.T) {
 	key := s.env["DUEQ_NAMESPACE"] + ":{" + queue + "}:scheduled"
 	testredis.Do(t, key, "DEL", key)
 	s.env["DUEQ_REPAIR"] = "true"
-	out := s.expect(exitFailed, "found 1 problem; the first: 1 job that no ticket reaches", "doctor").stdout.String()
+	out := s.expect(exitFailed, "found 1 problem; the first: queue -it's $(x): 1 job that no ticket reaches", "doctor").stdout.String()
 	if !strings.Contains(out, `dueq queue resume -- '-it'\''s $(x)'`) {
 		t.Errorf("the remedy cannot be pasted:\n%s", out)
 	}

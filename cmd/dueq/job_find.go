@@ -142,7 +142,8 @@ func explainAbsence(ctx context.Context, c *jobs.Client, job jobs.Ref) error {
 	}
 	for _, e := range found.History {
 		if e.Kind == job.Kind && e.Key == job.Key && !e.Ignored {
-			if text += fmt.Sprintf(": its last outcome was %s at %s", e.Type, timeText(e.End)); e.By != "" {
+			text = fmt.Sprintf("no job %s: its last outcome was %s at %s", jobName(e.Ref), e.Type, timeText(e.End))
+			if e.By != "" {
 				text += ", by " + e.By
 			}
 			return errors.New(text)

@@ -140,3 +140,15 @@ func TestListAndBulkChanges(t *testing.T) {
 	expectKeys("3", "--state", "ready")
 	expectKeys("1", "--state", "scheduled")
 }
+
+func TestWhatIsNotFoundNamesTheQueueThatHadIt(t *testing.T) {
+	s := newShell(t)
+	s.ok("created", "schedule", "close", "--queue", "orders", "--key", "42", "--in", "1h")
+	s.ok("cancelled", "job", "cancel", "close", "42")
+	s.expect(exitFailed, "no job close 42 in queue orders: its last outcome was cancelled", "job", "show", "close", "42")
+
+	s.ok("set nightly", "cron", "set", "nightly", "@daily", "--zone", "UTC", "--queue", "orders")
+	for _, verb := range []string{"show", "run", "pause", "resume", "remove"} {
+		s.expect(exitFailed, "give --queue orders", "cron", verb, "nightly")
+	}
+}
