@@ -337,3 +337,19 @@ func TestAPayloadThatWasShortenedInAnExportIsImported(t *testing.T) {
 	s.feed(strings.Replace(s.ok("", "export"), "a long", "short", 1), exitDone, "1 replaced", "--replace")
 	s.ok(`"payload":"short payload"`, "export")
 }
+
+// Redis can hold recurring jobs that `cron set` would refuse today, and a backup must bring them back.
+func TestARecurringJobThatCanNoLongerBeSetIsRestored(t *testing.T) {
+	for spec, zone := range map[string]string{"0 4 * * *": "localtime", "0 12 * * ? *": "UTC", "0 0 12 ? * 2": "UTC"} {
+		t.Run(spec, func(t *testing.T) {
+			if _, err := time.LoadLocation(zone); err != nil {
+				t.Skip(err)
+			}
+			s := newShell(t)
+			s.expect(exitUsage, "give", "cron", "set", "n", spec, "--zone", zone)
+			row := fmt.Sprintf(`{"setting":{"queue":"q","cron":{"name":"n","spec":%q,"zone":%q,"job":{"kind":"k"}}}}`, spec, zone)
+			s.feed(row, exitDone, "1 setting")
+			s.ok(row, "export")
+		})
+	}
+}

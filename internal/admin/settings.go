@@ -107,7 +107,7 @@ func (f *flowSetting) change() (change store.FlowChange, err error) {
 
 func (c *cronSetting) stored() store.Cron {
 	cron := c.Job
-	cron.Name, cron.Spec, cron.Zone = c.Name, c.Spec, c.Zone
+	cron.Name, cron.Spec, cron.Zone, cron.Restored = c.Name, c.Spec, c.Zone, true
 	return cron
 }
 

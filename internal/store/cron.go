@@ -71,6 +71,8 @@ type Cron struct {
 	Name string `json:"-"`
 	Spec string `json:"-"`
 	Zone string `json:"-"`
+	// Restored says that it comes from an export. It then need only be readable, as one in Redis is.
+	Restored bool `json:"-"`
 
 	Kind    string `json:"kind"`
 	Payload []byte `json:"payload,omitempty"`
@@ -109,7 +111,11 @@ type StoredCron struct {
 // Check tidies a new recurring job's spec and zone, and returns its ticks or why it is invalid.
 func (c *Cron) Check(limits record.Limits, queue string) (*cronspec.Spec, error) {
 	c.Spec, c.Zone = strings.Join(strings.Fields(c.Spec), " "), cmp.Or(c.Zone, "UTC")
-	series, err := cronspec.ParseNew(c.Spec, c.Zone)
+	parse := cronspec.ParseNew
+	if c.Restored {
+		parse = cronspec.Parse
+	}
+	series, err := parse(c.Spec, c.Zone)
 	if err != nil {
 		return nil, record.Invalid("%v", err)
 	}
