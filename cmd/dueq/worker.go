@@ -112,7 +112,7 @@ func (w *workerFlags) run(ctx context.Context, h *host) error {
 	r.OnEvent(h.observer())
 	cfg := w.cfg
 	cfg.Ready, cfg.Abort = target.ready, h.abort
-	if h.stopping != nil {
+	if stopping := h.stopping; stopping != nil {
 		// When a reload replaces this worker, its jobs may take as long as they need. The drain
 		// timeout begins only when the process stops.
 		drained, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -120,7 +120,7 @@ func (w *workerFlags) run(ctx context.Context, h *host) error {
 		go func() {
 			defer cancel()
 			select {
-			case <-h.stopping:
+			case <-stopping:
 				wait.Sleep(drained, w.cfg.DrainTimeout, h.abort)
 			case <-h.abort:
 			case <-drained.Done():

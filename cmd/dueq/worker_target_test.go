@@ -27,8 +27,8 @@ func TestExecInBatches(t *testing.T) {
 			t.Errorf("error = %q", j.Error)
 		}
 		job := jobs.Job[[]byte]{Ref: jobs.Ref{Queue: "default", Kind: "k." + key, Key: key}, FirstDue: time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)}
-		const line = `{"queue":"default","kind":"k.%s","key":%[1]q,"attempt":1,"due":"2020-01-01T00:00:00.000Z",%s,"headers":{},"max_attempts":25,"idempotency_key":%q}`
-		worker.stdout.await(t, fmt.Sprintf(line+"\n", key, want, job.IdempotencyKey()))
+		const line = `{"queue":"default","kind":"k.%s","key":%[1]q,"attempt":1,"max_attempts":25,"idempotency_key":%q,"due":"2020-01-01T00:00:00.000Z",%s,"headers":{}}`
+		worker.stdout.await(t, fmt.Sprintf(line+"\n", key, job.IdempotencyKey(), want))
 	}
 }
 

@@ -68,14 +68,14 @@ func dueText(j *jobs.Job[[]byte]) string { return j.Due.UTC().Format("2006-01-02
 // [view.Job] does.
 type jobLine struct {
 	view.Ref
-	Group   string `json:"group,omitempty"`
-	Attempt int    `json:"attempt"`
-	Due     string `json:"due"`
+	Group          string   `json:"group,omitempty"`
+	Tags           []string `json:"tags,omitempty"`
+	Attempt        int      `json:"attempt"`
+	MaxAttempts    int      `json:"max_attempts"`
+	IdempotencyKey string   `json:"idempotency_key"`
+	Due            string   `json:"due"`
 	view.Bytes
-	Headers        map[string]string `json:"headers"`
-	MaxAttempts    int               `json:"max_attempts"`
-	IdempotencyKey string            `json:"idempotency_key"`
-	Tags           []string          `json:"tags,omitempty"`
+	Headers map[string]string `json:"headers"`
 }
 
 func lineOf(j *jobs.Job[[]byte]) jobLine {
