@@ -30,13 +30,12 @@ func (f *fleet) watchPools(ctx context.Context) func() error {
 	watcher.Go(func() error {
 		var text []byte
 		for sleep(ctx, 100*time.Millisecond) == nil {
-			// The time is taken first, so a watcher that is held up makes no recovery look late.
 			asked := time.Now().UnixMicro()
 			var pools [][]byte
 			for _, n := range f.redis.Nodes {
 				pools = append(pools, readPools(ctx, n.Addr())...)
 			}
-			pids := map[int]bool{}
+			answered, pids := time.Now().UnixMicro(), map[int]bool{}
 			for _, pool := range pools {
 				var profile struct{ PID int }
 				if err := json.Unmarshal(pool[max(bytes.IndexByte(pool, '{'), 0):], &profile); err != nil || profile.PID == 0 {
@@ -45,7 +44,7 @@ func (f *fleet) watchPools(ctx context.Context) func() error {
 				pids[profile.PID] = true
 			}
 			for pid := range pids {
-				text = fmt.Appendln(text, asked, pid)
+				text = fmt.Appendln(text, asked, answered, pid)
 			}
 		}
 		if len(text) == 0 {

@@ -16,7 +16,7 @@ import (
 const (
 	// FaultLog has a line "KIND PROCESS FROM TO" for each fault.
 	FaultLog = "faults.log"
-	// PoolLog has a line "TIME PID" whenever Redis, asked at that time, still had a pool of that process.
+	// PoolLog has a line "ASKED ANSWERED PID" whenever Redis, between those times, had a pool of that process.
 	PoolLog = "pools.log"
 	// Scan has a line "dead KEY CAUSE TIME" for each dead job, and "key NAME" for each
 	// key without an expiry that Redis had once those were removed.

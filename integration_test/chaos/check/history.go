@@ -108,7 +108,7 @@ type history struct {
 
 	lives     map[string]life // by process
 	terms     []term
-	sightings map[int][]Time // by process id
+	sightings map[int][]sighting // by process id
 }
 
 type death struct {
@@ -166,7 +166,7 @@ func read(dir fs.FS) (*history, error) {
 	h := &history{jobs: map[int]*job{}, dead: map[string]death{}, movers: map[string]bool{},
 		pauses: map[string][]pause{}, debounced: map[int]*debouncedKey{}, members: map[int]*member{},
 		chains: map[int]*chain{}, digests: map[int]*digestKey{},
-		crons: map[int]*cron{}, lots: map[int]*lot{}, lives: map[string]life{}, sightings: map[int][]Time{}}
+		crons: map[int]*cron{}, lots: map[int]*lot{}, lives: map[string]life{}, sightings: map[int][]sighting{}}
 	journals, err := fs.Glob(dir, "*.journal")
 	if err != nil {
 		return nil, err
@@ -190,11 +190,11 @@ func read(dir fs.FS) (*history, error) {
 			return err
 		}),
 		readLines(dir, PoolLog, func(f []string) error {
-			if len(f) != 2 {
-				return fmt.Errorf("%d fields, want 2", len(f))
+			if len(f) != 3 {
+				return fmt.Errorf("%d fields, want 3", len(f))
 			}
 			n, err := numbers(f)
-			h.sightings[int(n[1])] = append(h.sightings[int(n[1])], Time(n[0]))
+			h.sightings[int(n[2])] = append(h.sightings[int(n[2])], sighting{Time(n[0]), Time(n[1])})
 			return err
 		}),
 		readLines(dir, Scan, func(f []string) error {

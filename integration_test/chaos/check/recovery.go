@@ -20,6 +20,9 @@ type life struct {
 	began Time
 }
 
+// A sighting says that a process had a pool in Redis at some time between a question and its answer.
+type sighting struct{ asked, answered Time }
+
 // A term is a mover's time as the leader. It counts until the next begins.
 type term struct {
 	process  string
@@ -40,8 +43,9 @@ func (r *Report) checkRecoveries(h *history) {
 			continue
 		}
 		r.Recoveries++
-		for _, seen := range h.sightings[h.lives[f.process].pid] {
-			if seen < f.from || seen >= end {
+		for _, s := range h.sightings[h.lives[f.process].pid] {
+			seen := s.asked
+			if seen < f.from || s.answered >= end { // a worker that is back makes a new pool
 				continue
 			}
 			since, bound := h.recoveryBound(f.from, seen)

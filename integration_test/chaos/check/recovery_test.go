@@ -36,7 +36,7 @@ func TestRecoveryBound(t *testing.T) {
 			for late, seen := range []int{c.latest, c.latest + 1} {
 				r, err := check.Dir(files{
 					"worker1.1.journal": "up 1s 0 0 7 -\n", "mover1.1.journal": "up 1s 0 0 6 -\nlead 2s 0 0 0 -\n", "mover2.1.journal": c.second,
-					check.FaultLog: c.faults, check.PoolLog: fmt.Sprintf("%ds 7\n200s 9\n", seen),
+					check.FaultLog: c.faults, check.PoolLog: fmt.Sprintf("%ds %[1]ds 7\n200s 200s 9\n", seen),
 				}.dir())
 				if err != nil {
 					t.Fatal(err)
@@ -52,7 +52,7 @@ func TestRecoveryBound(t *testing.T) {
 func TestAPoolThatIsBackIsNoLateRecovery(t *testing.T) {
 	for _, fault := range []string{"freeze worker1.1 100s 114s\n", "kill worker1.1 100s 101s\n"} {
 		r, err := check.Dir(files{
-			"worker1.1.journal": "up 1s 0 0 7 -\n", "worker1.2.journal": "up 114s 0 0 7 -\n", check.FaultLog: fault, check.PoolLog: "115s 7\n",
+			"worker1.1.journal": "up 1s 0 0 7 -\n", "worker1.2.journal": "up 114s 0 0 7 -\n", check.FaultLog: fault, check.PoolLog: "113s 115s 7\n",
 		}.dir())
 		if err != nil || len(r.Violations) > 0 {
 			t.Errorf("%q: got %v, %v, want no violation", fault, r, err)
