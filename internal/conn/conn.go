@@ -92,8 +92,17 @@ func (c *Conn) SendScript(s *Script, key string, args ...any) {
 }
 
 // Flush returns the replies to the commands that were queued. See [Reply.Refused] for those that
-// failed.
-func (c *Conn) Flush() *Reply { return Read(c.Do("")) }
+// failed. A refusal that says nothing about its own command, but that the server is serving no
+// keys, fails the whole call.
+func (c *Conn) Flush() *Reply {
+	r := Read(c.Do(""))
+	for _, item := range r.items {
+		if refusal, ok := item.(redis.Error); ok && servesNoKeys(refusal) {
+			return Read(nil, refusal)
+		}
+	}
+	return r
+}
 
 // A Script is a Lua script that takes one key.
 type Script struct{ source, hash string }

@@ -77,6 +77,12 @@ func Says(err error, code string) bool {
 	return ok && strings.Contains(string(reply), code)
 }
 
+// servesNoKeys reports whether err comes from a server that refuses every key for now. Such a server
+// still answers commands without a key, such as TIME.
+func servesNoKeys(err error) bool {
+	return Says(err, "LOADING") || Says(err, "MASTERDOWN") || Says(err, "CLUSTERDOWN")
+}
+
 // explain adds the remedy to a known refusal by the server at addr, and marks a transient refusal.
 func explain(addr string, err error) *Error {
 	if _, explained := errors.AsType[*remedyError](err); explained {

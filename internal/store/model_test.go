@@ -22,13 +22,18 @@ func TestMain(m *testing.M) { testredis.Main(m) }
 
 func openQueue(t *testing.T, namespace string) *Queue {
 	t.Helper()
+	return openStore(t, testredis.URL(t), namespace).Queue("q")
+}
+
+func openStore(t *testing.T, url, namespace string) *Store {
+	t.Helper()
 	log, _ := logtest.NewNullLogger()
-	s, err := Open(Config{URL: testredis.URL(t), Namespace: namespace, Timeout: time.Minute, Replicas: conn.NoReplicas, Limits: record.Limits{Payload: 1 << 20, Key: 512, Name: 200}, Log: log})
+	s, err := Open(Config{URL: url, Namespace: namespace, Timeout: time.Minute, Replicas: conn.NoReplicas, Limits: record.Limits{Payload: 1 << 20, Key: 512, Name: 200}, Log: log})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.Close)
-	return s.Queue("q")
+	return s
 }
 
 // TestTransitionsMatchAModel plays random transitions against the real scripts
