@@ -140,6 +140,7 @@ func TestFlowRules(t *testing.T) {
 		cron     = func(end int) string { return fmt.Sprintf("cron 9s 0 10s 0 -\nuncron %ds 0 0 0 -\n", end) }
 		fifths   = func(word string) string { return "cron 9s 0 10s 5 " + word + "\nuncron 26s 0 0 0 -\n" }
 		long     = runs(span{1, 10_000, 30_000}, span{2, 12_000, 30_000})
+		lull     = cron(24) + "cronpause 19s 0 0 0 -\ncronpaused 19s 0 0 0 -\ncronresume 22s 0 0 0 -\ncronresumed 22s 0 0 0 -\n"
 		gap      = func(fault string) files {
 			return files{p: cron(22), a: ticks(10, 20, 21), faults: fault, "mover1.1.journal": "", "mover2.1.journal": ""}
 		}
@@ -186,6 +187,8 @@ func TestFlowRules(t *testing.T) {
 		"a tick skipped in its grace":      {files{p: fifths("skip"), a: ticks(10, 20, 25), faults: "kill redis 14s 15s\n"}, check.MissingTick},
 		"the latest missed tick skipped":   {files: files{p: fifths("skip"), a: ticks(10, 25), faults: "kill redis 14s 19s\n"}},
 		"the latest missed tick not fired": {files{p: fifths("-"), a: ticks(10, 25), faults: "kill redis 14s 19s\n"}, check.MissingTick},
+		"downtime that runs into a pause":  {files: files{p: lull, a: ticks(10, 23), faults: "kill redis 11s 18s\n"}},
+		"a gap before a pause":             {files{p: lull, a: ticks(10, 23)}, check.MissingTick},
 		"a gap with no fault":              {gap(""), check.MissingTick},
 		"a gap while Redis was away":       {files: gap("kill redis 11s 19s\n")},
 		"a gap longer than the downtime":   {gap("kill redis 11s 13s\n"), check.MissingTick},

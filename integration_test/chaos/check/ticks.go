@@ -74,10 +74,14 @@ func (r *Report) checkTicks(h *history) {
 			for t < c.removed && !fired(t) && !c.mayBePaused(t) {
 				t += c.period
 			}
+			next := t
+			if !fired(t) && t < c.removed { // a pause hides how long the gap was, but the downtime must still outlast the grace
+				next = max(t, first+grace+c.period)
+			}
 			switch n := int((t - first) / c.period); {
 			case n == 0:
 			case t >= c.removed && c.removed-first <= grace: // they could still have fired
-			case h.explainsGap(c, first, t):
+			case h.explainsGap(c, first, next):
 				r.MissedTicks += n
 			default:
 				r.Violations[MissingTick] = append(r.Violations[MissingTick], fmt.Sprintf("cron %d: %d from %d on", number, n, first))
