@@ -103,8 +103,16 @@ func (q *queueTasks) startTasks(now time.Time, clockWentBack bool) {
 		q.moves.runBy(now)
 		q.crons.runBy(now)
 	}
-	q.jobsMayBeStuck.Store(poll.LeaseAmiss && poll.AnyRunning)
-	if poll.Refused || poll.LeaseAmiss || clockWentBack && !poll.NextTick.IsZero() {
+	// A pool renews long before its lease is over. So if that is near, the pool is probably dead,
+	// and its jobs should not wait for a later poll.
+	leaseOver := poll.LeaseOver
+	if leaseOver.Sub(now) > 2*q.period() {
+		leaseOver = time.Time{}
+	}
+	q.leaseOver.Store(&leaseOver)
+	q.jobsMayBeStuck.Store((!leaseOver.IsZero() || poll.LeaseAhead) && poll.AnyRunning)
+	q.sweeps.runBy(leaseOver)
+	if poll.Refused || poll.LeaseAhead || clockWentBack && !poll.NextTick.IsZero() {
 		q.sweeps.runBy(now)
 	}
 }

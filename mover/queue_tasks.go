@@ -32,11 +32,12 @@ type queueTasks struct {
 
 	audited atomic.Pointer[time.Time] // when the last requested audit ended
 
-	jobsMayBeStuck atomic.Bool // a lease is over, and jobs are running
-	mustRewind     atomic.Bool // a sweep has found ticks ahead of the clock
-	cronsDamaged   atomic.Bool // a due recurring job cannot be read, so a tick is always due
-	cronsUpSince   time.Time   // when no tick was last due, or firing was tried after failing for long
-	outage         outage      // when the queue's sweeps last failed, and so its pools' renewals too
+	leaseOver      atomic.Pointer[time.Time] // when a lease will be over, if the last poll found that near
+	jobsMayBeStuck atomic.Bool               // a lease is over or nearly so, and jobs are running
+	mustRewind     atomic.Bool               // a sweep has found ticks ahead of the clock
+	cronsDamaged   atomic.Bool               // a due recurring job cannot be read, so a tick is always due
+	cronsUpSince   time.Time                 // when no tick was last due, or firing was tried after failing for long
+	outage         outage                    // when the queue's sweeps last failed, and so its pools' renewals too
 }
 
 func newQueueTasks(t *term, queue *store.Queue) *queueTasks {

@@ -67,6 +67,9 @@ func (q *queueTasks) sweepNow(ctx context.Context) time.Time {
 	if swept.More {
 		return time.Now()
 	}
+	if over := q.leaseOver.Load(); over != nil && over.After(asked) { // this sweep came too soon for it
+		return *over
+	}
 	return time.Time{}
 }
 

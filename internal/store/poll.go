@@ -18,8 +18,10 @@ type QueuePoll struct {
 	// NextJob is when the first job, held group or tag is due, and NextTick when the first tick is.
 	// Both are on the host's clock, or zero.
 	NextJob, NextTick time.Time
-	// LeaseAmiss says that a pool's lease is over, or so far off that the clock may have gone back.
-	LeaseAmiss bool
+	// LeaseOver is when the first of the pools' leases will be over unless it is renewed, or zero.
+	LeaseOver time.Time
+	// LeaseAhead says that a lease is so far off that the clock may have gone back.
+	LeaseAhead bool
 	// AnyRunning says that some pool has claimed a job.
 	AnyRunning bool
 	// AnyTagWaits says that the queue has listed a tag for a check, now or later.
@@ -88,7 +90,7 @@ func poll(c *conn.Conn, polls []*QueuePoll) (again []*QueuePoll, ahead time.Dura
 	for i, p := range polls {
 		s := scores[i]
 		p.NextJob, p.NextTick = onHost(s.job), onHost(s.tick)
-		p.LeaseAmiss = s.lease < now.UnixMilli() || s.lastLease > now.Add(usualLease).UnixMilli()
+		p.LeaseOver, p.LeaseAhead = onHost(s.lease), s.lastLease > now.Add(usualLease).UnixMilli()
 	}
 	return again, now.Sub(received), nil
 }
@@ -130,7 +132,9 @@ func (p *QueuePoll) read(r *conn.Reply) (s firstScores, appeared bool) {
 		case ticksKey:
 			s.tick = score
 		case leasesKey:
-			s.lease = score
+			if found {
+				s.lease = score + 1 // a lease lasts through its last millisecond
+			}
 			if last, found := p.readScore(r); found {
 				s.lastLease = last
 			}
