@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dueq-go/dueq/internal/wait"
@@ -21,6 +22,9 @@ type batcher[Item, Result any] struct {
 	// of the items again, so it notes in the items what a repeat needs to know.
 	send func(context.Context, []Item) ([]Result, error)
 
+	// abandoned counts the attempts under way that carry the items of a caller who has given up.
+	abandoned atomic.Int32
+
 	mu       sync.Mutex
 	inFlight int
 	waiting  []*caller[Item, Result]
@@ -33,12 +37,18 @@ type caller[Item, Result any] struct {
 	deadline time.Time
 
 	// These two are guarded by the batcher's mutex.
-	gaveUp      bool
-	stopRepeats context.CancelFunc // of its batch
+	gaveUp  bool
+	attempt *batchAttempt // the one under way that carries its items, or nil
 
 	done    chan struct{}
 	results []Result
 	err     error
+}
+
+// A batchAttempt is one call of send for a batch.
+type batchAttempt struct {
+	stopRepeats context.CancelFunc
+	isAbandoned bool
 }
 
 // submit sends items of the given total size, and returns a result for each.
@@ -105,19 +115,32 @@ func (b *batcher[Item, Result]) giveUp(c *caller[Item, Result]) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	c.gaveUp = true
-	if c.stopRepeats != nil {
-		c.stopRepeats()
+	if a := c.attempt; a != nil && !a.isAbandoned {
+		a.isAbandoned = true
+		b.abandoned.Add(1)
+		a.stopRepeats()
 	}
 }
 
-// remaining returns the callers that have not given up. The next to give up calls stopRepeats.
-func (b *batcher[Item, Result]) remaining(batch []*caller[Item, Result], stopRepeats context.CancelFunc) []*caller[Item, Result] {
+// begin returns the callers that have not given up, whose items the attempt is to carry.
+func (b *batcher[Item, Result]) begin(a *batchAttempt, batch []*caller[Item, Result]) []*caller[Item, Result] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, c := range batch {
-		c.stopRepeats = stopRepeats
+		c.attempt = a
 	}
 	return slices.DeleteFunc(batch, func(c *caller[Item, Result]) bool { return c.gaveUp })
+}
+
+func (b *batcher[Item, Result]) end(a *batchAttempt, batch []*caller[Item, Result]) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, c := range batch {
+		c.attempt = nil
+	}
+	if a.isAbandoned {
+		b.abandoned.Add(-1)
+	}
 }
 
 // next takes the next batch or, when nobody waits, frees its in-flight slot.
@@ -148,12 +171,13 @@ func (b *batcher[Item, Result]) serve(batch []*caller[Item, Result]) {
 	}
 }
 
-// sendShared sends a batch and answers its callers. When a caller gives up, the attempt under way
+// sendShared sends a batch and answers its callers. When a caller gives up, the script under way
 // runs to its end, and later attempts omit that caller's items.
 func (b *batcher[Item, Result]) sendShared(batch []*caller[Item, Result]) {
 	for inDoubt := false; ; {
 		ctx, stopRepeats := context.WithCancel(context.Background())
-		batch = b.remaining(batch, stopRepeats)
+		attempt := &batchAttempt{stopRepeats: stopRepeats}
+		batch = b.begin(attempt, batch)
 		if len(batch) == 0 {
 			stopRepeats()
 			return
@@ -161,6 +185,7 @@ func (b *batcher[Item, Result]) sendShared(batch []*caller[Item, Result]) {
 		items, deadline := merge(batch)
 		bounded, cancel := context.WithDeadline(ctx, deadline)
 		results, err := b.send(bounded, items)
+		b.end(attempt, batch)
 		again := err != nil && ctx.Err() != nil && time.Now().Before(deadline)
 		cancel()
 		stopRepeats()

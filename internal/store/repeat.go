@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -131,9 +132,12 @@ func (q *Queue) findInHistory(c *conn.Conn, since time.Time, missing map[endKey]
 
 // scheduleUnstored makes one attempt to store the entries that no earlier attempt has stored. It
 // returns a receipt for each of the first entries, as many as the script has processed.
-func (q *Queue) scheduleUnstored(c *conn.Conn, entries []entry) ([]Receipt, error) {
+//
+// It can take several round trips. Once ctx has ended it stores nothing more, since the caller may
+// have gone on to repeat the call elsewhere.
+func (q *Queue) scheduleUnstored(ctx context.Context, c *conn.Conn, entries []entry) ([]Receipt, error) {
 	stored, err := q.earlierReceipts(c, entries)
-	if err != nil {
+	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	} else if len(stored) == 0 {
 		return q.runSchedule(c, entries)
@@ -153,6 +157,9 @@ func (q *Queue) scheduleUnstored(c *conn.Conn, entries []entry) ([]Receipt, erro
 		for last < len(entries) && stored[last].Status == 0 {
 			last++
 		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		some, err := q.runSchedule(c, entries[first:last])
 		if err != nil {
 			return nil, err
@@ -165,6 +172,6 @@ func (q *Queue) scheduleUnstored(c *conn.Conn, entries []entry) ([]Receipt, erro
 // sendEntries stores a batch of entries. It is the send function of the queue's batcher.
 func (q *Queue) sendEntries(ctx context.Context, entries []entry) ([]Receipt, error) {
 	return inSeveralCalls(entries, func(left []entry) ([]Receipt, error) {
-		return repeatChange(ctx, q, func(c *conn.Conn) ([]Receipt, error) { return q.scheduleUnstored(c, left) })
+		return repeatChange(ctx, q, func(c *conn.Conn) ([]Receipt, error) { return q.scheduleUnstored(ctx, c, left) })
 	})
 }

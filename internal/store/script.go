@@ -93,12 +93,26 @@ func change[Args, Reply any](ctx context.Context, q *Queue, s script[Args, Reply
 	return repeatChange(ctx, q, func(c *conn.Conn) (Reply, error) { return confirm(c, q, s, args) })
 }
 
+func (q *Queue) hasAbandonedCall() bool {
+	return q.schedules.abandoned.Load()+q.cancels.abandoned.Load() > 0
+}
+
 // repeatChange makes attempts at a change until one succeeds, fails for good, or time runs out.
 func repeatChange[T any](ctx context.Context, q *Queue, attempt func(*conn.Conn) (T, error)) (result T, err error) {
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) > longestCall {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, longestCall)
 		defer cancel()
+	}
+	// A caller that has given up on a shared call may be back to repeat it, or to cancel its job. That
+	// change must not overtake the call.
+	if q.hasAbandonedCall() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, wait.Deadline(ctx, q.store.Timeout))
+		defer cancel()
+		for q.hasAbandonedCall() && ctx.Err() == nil {
+			wait.Sleep(ctx, time.Millisecond, nil)
+		}
 	}
 	err = q.store.conn.Do(ctx, q.void, func(c *conn.Conn) (err error) {
 		result, err = attempt(c)
