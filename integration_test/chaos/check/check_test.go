@@ -188,6 +188,7 @@ func TestFlowRules(t *testing.T) {
 		"the latest missed tick skipped":   {files: files{p: fifths("skip"), a: ticks(10, 25), faults: "kill redis 14s 19s\n"}},
 		"the latest missed tick not fired": {files{p: fifths("-"), a: ticks(10, 25), faults: "kill redis 14s 19s\n"}, check.MissingTick},
 		"downtime that runs into a pause":  {files: files{p: lull, a: ticks(10, 23), faults: "kill redis 11s 18s\n"}},
+		"downtime that begins in a pause":  {files: files{p: strings.Replace(lull, "uncron 24s", "uncron 26s", 1), a: ticks(10, 11, 12, 13, 24, 25), faults: "kill redis 18s 21s\n"}},
 		"a gap before a pause":             {files{p: lull, a: ticks(10, 23)}, check.MissingTick},
 		"a gap with no fault":              {gap(""), check.MissingTick},
 		"a gap while Redis was away":       {files: gap("kill redis 11s 19s\n")},

@@ -74,20 +74,28 @@ func (r *Report) checkTicks(h *history) {
 			for t < c.removed && !fired(t) && !c.mayBePaused(t) {
 				t += c.period
 			}
-			next := t
-			if !fired(t) && t < c.removed { // a pause hides how long the gap was, but the downtime must still outlast the grace
-				next = max(t, first+grace+c.period)
-			}
 			switch n := int((t - first) / c.period); {
 			case n == 0:
 			case t >= c.removed && c.removed-first <= grace: // they could still have fired
-			case h.explainsGap(c, first, next):
+			case h.explainsWiderGap(c, first, t, fired):
 				r.MissedTicks += n
 			default:
 				r.Violations[MissingTick] = append(r.Violations[MissingTick], fmt.Sprintf("cron %d: %d from %d on", number, n, first))
 			}
 		}
 	}
+}
+
+// explainsWiderGap is explainsGap for a gap that may begin or end in a pause, which hides how long it was.
+func (h *history) explainsWiderGap(c *cron, first, next Time, fired func(Time) bool) bool {
+	for from := first; from >= c.first && !fired(from); from -= c.period {
+		for to := next; to < c.removed+c.period && !fired(to-c.period); to += c.period {
+			if h.explainsGap(c, from, to) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // explainsGap reports whether downtime took c's ticks from first until next, which fired.
