@@ -230,7 +230,7 @@ func fillSteps(t *testing.T, c *jobs.Client) {
 		must(t, err)
 		ack.Of, ack.Until, ack.Start, ack.End = &e.Claimed[0], time.Now().Add(years), time.Now(), time.Now()
 		for _, step := range steps {
-			_, err := q.SaveStep(ctx, ack.Of.Ticket, step, store.When{In: years})
+			_, err := q.SaveStep(ctx, ack.Of, step, store.When{In: years})
 			must(t, err)
 		}
 		_, err = worker.Exchange(ctx, store.ExchangeRequest{Acks: []*store.Ack{&ack}, Progress: []store.Progress{{Ticket: ack.Of.Ticket, Value: "3 7"}}})

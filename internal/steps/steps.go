@@ -170,7 +170,7 @@ func (r *Run) countNamed() int {
 // stop or timeout must not cause it to be done again.
 func (r *Run) save(ctx context.Context, s record.Step, end store.When) (record.Step, error) {
 	end.In = min(end.In, record.MaxSpan)
-	s, err := r.Queue.SaveStep(context.WithoutCancel(ctx), r.Job.Ticket, s, end)
+	s, err := r.Queue.SaveStep(context.WithoutCancel(ctx), r.Job, s, end)
 	if err != nil {
 		return s, permanentIfInvalid(err)
 	}

@@ -71,6 +71,7 @@ type Delivery struct {
 	Err error
 
 	raw   []byte
+	pool  string // the id of the pool that claimed it
 	list  int
 	claim *wholeClaim // nil unless its list was empty before
 }
@@ -215,7 +216,7 @@ func (e *Exchange) deliveries() []Delivery {
 	claimed := make([]Delivery, n)
 	for i, ticket := range reply.Tickets {
 		d := &claimed[i]
-		d.Ticket, d.ID, d.raw, d.list, d.claim = ticket, ticket.ID(), reply.Records[i], list, whole
+		d.Ticket, d.ID, d.raw, d.pool, d.list, d.claim = ticket, ticket.ID(), reply.Records[i], e.member.id, list, whole
 		d.Err = d.Decode(d.raw)
 	}
 	return claimed

@@ -257,7 +257,7 @@ var scenes = map[string]func(m *mishap){
 		waiting, stop := context.WithTimeout(m.ctx, 20*time.Millisecond)
 		defer stop()
 		m.q.Await(waiting, claimed[0].ID, store.JobToken{Origin: string(claimed[0].Ticket[:record.OriginSize])})
-		m.q.SaveStep(m.ctx, claimed[0].Ticket, record.Step{Type: record.StepWait, Name: "paid"}, store.When{In: time.Hour})
+		m.q.SaveStep(m.ctx, &claimed[0], record.Step{Type: record.StepWait, Name: "paid"}, store.When{In: time.Hour})
 		m.acknowledge(claimed, store.Ack{Outcome: record.Parked, WaitsFor: "paid", Until: time.Now().Add(time.Hour)})
 		if _, err := m.q.Signal(m.ctx, claimed[0].ID, "paid", nil); err != nil {
 			_, err = m.q.Signal(m.ctx, claimed[0].ID, "paid", nil)
@@ -271,7 +271,7 @@ var scenes = map[string]func(m *mishap){
 		m.schedule(call)
 		claimed, _ := m.claim()
 		for i := range claimed {
-			m.q.TakeGathered(m.ctx, claimed[i].Ticket)
+			m.q.TakeGathered(m.ctx, &claimed[i])
 		}
 		m.schedule(call)
 		m.acknowledge(claimed, store.Ack{Outcome: record.Done})

@@ -359,7 +359,7 @@ var largestTransitions = map[string]func(s sizeStage){
 		call(record.DefaultMaxPayload)
 		m, claimed := s.claim()
 		for _, d := range claimed {
-			_, err := s.q.TakeGathered(s.Context(), d.Ticket)
+			_, err := s.q.TakeGathered(s.Context(), &d)
 			s.must(err)
 		}
 		call(record.DefaultMaxPayload - 100)

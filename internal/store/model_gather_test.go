@@ -89,7 +89,7 @@ func (m *gatherModel) Run(t *rapid.T) {
 	if m.batch == nil {
 		m.batch, m.waiting, m.firstDue = m.waiting, nil, m.run.FirstDue()
 	}
-	calls, err := m.q.TakeGathered(m.ctx, m.run.Ticket)
+	calls, err := m.q.TakeGathered(m.ctx, m.run)
 	must(t, err)
 	if !bytes.Equal(calls, record.PackCalls(m.batch...)) || !m.run.FirstDue().Equal(m.firstDue) || m.firstDue.Equal(m.lastFirstDue) {
 		t.Fatalf("the run has %q and the first due time %v, want %q and %v", calls, m.run.FirstDue(), m.batch, m.firstDue)

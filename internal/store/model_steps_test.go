@@ -53,7 +53,13 @@ func (m *model) SaveStep(t *rapid.T) {
 	if step.Type == record.StepValue || step.Type == record.StepCheckpoint {
 		step.Value = somePayload.Draw(t, "value")
 	}
-	saved, err := m.q.SaveStep(m.ctx, run.Ticket, step, When{In: d})
+	// A run whose claim a failover has undone has the same ticket, in another pool.
+	undone := *run
+	undone.pool = run.pool[:len(run.pool)-1]
+	if _, err := m.q.SaveStep(m.ctx, &undone, step, When{In: d}); !errors.Is(err, ErrRunOver) {
+		t.Fatalf("another pool's run saved a step: %v", err)
+	}
+	saved, err := m.q.SaveStep(m.ctx, run, step, When{In: d})
 	j := m.jobs[run.ID]
 	if isOver := j == nil || j.run != run; isOver != errors.Is(err, ErrRunOver) {
 		t.Fatalf("the run is over: %t, and got %v", isOver, err)
@@ -117,7 +123,7 @@ func (m *model) WaitAny(t *rapid.T) {
 		t.Skip()
 	}
 	want := record.Step{Type: record.StepWaitAny, Name: "any " + someName.Draw(t, "name"), Value: []byte("y" + record.SignalSeparator + "x")}
-	saved, err := m.q.SaveStep(m.ctx, run.Ticket, want, When{In: d})
+	saved, err := m.q.SaveStep(m.ctx, run, want, When{In: d})
 	must(t, err)
 	old, found := j.steps[want.Field()]
 	if first := j.firstSignal(string(want.Value)); old.Type == record.StepFirst {

@@ -12,12 +12,13 @@ import (
 
 var (
 	stepScript         = load[stepArgs, stepReply]("step")
-	takeGatheredScript = load[stepsArgs, stepReply]("take_gathered")
+	takeGatheredScript = load[takeGatheredArgs, stepReply]("take_gathered")
 	stepsScript        = load[stepsArgs, stepsReply]("steps")
 )
 
 type stepArgs struct {
 	Ticket      record.Ticket
+	Pool        string
 	Type, Field string
 	When        string // when the sleep or wait ends
 	Value       []byte
@@ -26,6 +27,11 @@ type stepArgs struct {
 type stepReply struct {
 	Refusal string
 	Value   []byte // as it is stored, but without the bytes of a value or checkpoint
+}
+
+type takeGatheredArgs struct {
+	Ticket record.Ticket
+	Pool   string
 }
 
 type stepsArgs struct{ Ticket record.Ticket }
@@ -56,14 +62,14 @@ var refusals = map[string]error{
 	refusedNoRoom: record.ErrNoRoomToGather, refusedNotGathered: record.ErrNotGathered,
 }
 
-// SaveStep stores a step of the run that has ticket, and returns it as it is stored. A sleep or
+// SaveStep stores a step of a run, and returns it as it is stored. A sleep or
 // wait keeps the end that it was first saved with. For a wait, SaveStep returns how it has ended, if
 // a signal has come or its time has passed.
-func (q *Queue) SaveStep(ctx context.Context, ticket record.Ticket, s record.Step, end When) (record.Step, error) {
+func (q *Queue) SaveStep(ctx context.Context, run *Delivery, s record.Step, end When) (record.Step, error) {
 	if len(s.Value) > record.MaxStepBytes {
 		return record.Step{}, record.ErrStepsTooLarge
 	}
-	reply, err := change(ctx, q, stepScript, &stepArgs{Ticket: ticket, Type: string(s.Type), Field: s.Field(), When: end.String(), Value: s.Value})
+	reply, err := change(ctx, q, stepScript, &stepArgs{Ticket: run.Ticket, Pool: run.pool, Type: string(s.Type), Field: s.Field(), When: end.String(), Value: s.Value})
 	if err = cmp.Or(err, refusals[reply.Refusal]); err != nil {
 		return record.Step{}, err
 	}
@@ -73,12 +79,12 @@ func (q *Queue) SaveStep(ctx context.Context, ticket record.Ticket, s record.Ste
 	return record.DecodeStep(s.Field(), reply.Value)
 }
 
-// TakeGathered returns the packed calls for the run that has ticket. Every run of a job gets the
+// TakeGathered returns the packed calls for a run. Every run of a job gets the
 // calls that its first run got.
-func (q *Queue) TakeGathered(ctx context.Context, ticket record.Ticket) ([]byte, error) {
+func (q *Queue) TakeGathered(ctx context.Context, run *Delivery) ([]byte, error) {
 	reply, err := repeatChange(ctx, q, func(c *conn.Conn) (stepReply, error) {
 		c.AllowBytes(record.MaxStepBytes)
-		return confirm(c, q, takeGatheredScript, &stepsArgs{Ticket: ticket})
+		return confirm(c, q, takeGatheredScript, &takeGatheredArgs{Ticket: run.Ticket, Pool: run.pool})
 	})
 	if err = cmp.Or(err, refusals[reply.Refusal]); err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ guard.check_types()
 guard.allow_when_full()
 
 for _, progress in ipairs(ARG.progress) do
-  local id, record = records.of_run(progress.ticket)
+  local id, record = records.of_run(progress.ticket, ARG.pool)
   if id then steps.set(id, record, STEP.progress, steps.value(STEP.progress, 0, progress.value)) end
 end
 local statuses = acknowledge()

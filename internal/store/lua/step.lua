@@ -7,7 +7,7 @@ local steps = require('steps')
 local kind, field = ARG.type, ARG.field
 
 guard.check_types()
-local id, record = records.of_run(ARG.ticket)
+local id, record = records.of_run(ARG.ticket, ARG.pool)
 if not id then return REPLY{refusal = SAVE.lost, value = false} end
 
 local value

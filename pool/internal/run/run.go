@@ -150,7 +150,7 @@ var errGatherAgain = &dispatch.Verdict{Action: dispatch.Permanent, Err: record.I
 func (r *Run) arguments(payload []byte) ([]byte, error) {
 	switch {
 	case r.Job.Gather:
-		calls, err := r.env.Steps.Queue.TakeGathered(&r.ctx, r.Job.Ticket)
+		calls, err := r.env.Steps.Queue.TakeGathered(&r.ctx, r.Job)
 		if err != nil {
 			return nil, fmt.Errorf("read its gathered calls: %w", err)
 		}

@@ -220,12 +220,13 @@ function records.is_as_listed(job, target)
   return not target or (target.state or '') == '' or target.state == job.state and target.revision == revision_of(job.record)
 end
 
--- Returns the id and record of a ticket's job, if the ticket is live and the job is processing;
--- otherwise nothing.
-function records.of_run(ticket)
+-- Returns the id and record of a ticket's job, if the ticket is live and the pool is running the job;
+-- otherwise nothing. The ticket alone would not do: after a failover has undone a claim, another
+-- pool claims the job with the same ticket.
+function records.of_run(ticket, pool)
   local id = records.id_of(ticket)
-  local record = redis.call('HGET', KEY.jobs, id)
-  if records.is_live(ticket, record) and redis.call('HEXISTS', KEY.running, id) == 1 then return id, record end
+  local record, owner = redis.call('HGET', KEY.jobs, id), redis.call('HGET', KEY.running, id)
+  if records.is_live(ticket, record) and owner and string.sub(owner, 1, #pool + 1) == pool .. ' ' then return id, record end
 end
 
 return records
