@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
@@ -176,7 +178,31 @@ func (s *servers) settle(ctx context.Context, primary, replica *redisproc.Node) 
 		}
 		return calm == 5, nil
 	})
-	return demoted, err
+	return demoted, errors.Join(err, s.awaitReplicas(ctx))
+}
+
+// awaitReplicas waits until each replica has what its primary has now. A replica that has just
+// loaded its copy is online, but lacks what was written meanwhile, and so protects nothing yet.
+func (s *servers) awaitReplicas(ctx context.Context) (err error) {
+	for _, primary := range s.Primaries() {
+		written := replicationOffset(primary)
+		err = errors.Join(err, until(ctx, "a replica to catch up", func() (bool, error) {
+			replica := s.replicaOf(primary)
+			return !primary.IsPrimary() || replica != nil && replica.InSync() && replicationOffset(replica) >= written, nil
+		}))
+	}
+	return err
+}
+
+var offsetField = regexp.MustCompile(`master_repl_offset:(\d+)`)
+
+// replicationOffset returns how much a node has written or applied, or 0 if it does not answer.
+func replicationOffset(n *redisproc.Node) (offset int) {
+	info, _ := n.Do("INFO", "replication")
+	if found := offsetField.FindStringSubmatch(fmt.Sprintf("%s", info)); found != nil {
+		offset, _ = strconv.Atoi(found[1])
+	}
+	return offset
 }
 
 func (s *servers) sentinelsName(n *redisproc.Node) bool {

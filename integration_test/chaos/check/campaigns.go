@@ -54,7 +54,7 @@ func (r *Report) checkCampaigns(h *history) {
 		if slices.ContainsFunc(m.seen, func(t Time) bool { _, undone := h.failoverDuring(t-slack, t); return undone }) {
 			continue
 		}
-		if len(slices.Compact(m.steps)) > 1 || len(slices.Compact(m.waits)) > 1 {
+		if slices.Min(m.steps) != slices.Max(m.steps) || slices.Min(m.waits) != slices.Max(m.waits) {
 			r.object(Replayed, j, "its step gave %v, and its wait %v", m.steps, m.waits)
 		}
 		// One that is repeated after a lost reply may find no job.
