@@ -16,6 +16,7 @@ import (
 	logtest "github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/dueq-go/dueq/integration_test/internal/proxy"
+	"github.com/dueq-go/dueq/internal/admin"
 	"github.com/dueq-go/dueq/internal/testkit"
 	"github.com/dueq-go/dueq/internal/testkit/redisproc"
 	"github.com/dueq-go/dueq/internal/testkit/testredis"
@@ -304,6 +305,41 @@ func TestWritesGoOnWithoutAReplicaThatIsGone(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// The primary lists both of these replicas as online.
+func TestAReplicaThatLacksDataProtectsNothing(t *testing.T) {
+	t.Parallel()
+	for _, how := range []string{"loading", "behind"} {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			g := testredis.SentinelsOf(0, 1)(t)
+			primary, replica := g.Nodes[0], g.Nodes[1]
+			do := func(n *redisproc.Node, command string, args ...any) {
+				_, err := n.Do(command, args...)
+				testkit.Must(t, err)
+			}
+			c := open(t, g.URL(), jobs.Config{})
+			do(primary, "EVAL", "for i = 1, 200 do redis.call('SET', i, i) end", 0)
+			expectAll(t, jobs.SeverityOK, findings(t, c, "replicas"))
+			if how == "behind" {
+				do(replica, "CLIENT", "PAUSE", time.Hour.Milliseconds(), "WRITE")
+				do(primary, "SET", "more", 1)
+			} else {
+				do(replica, "CONFIG", "SET", "key-load-delay", time.Second.Microseconds())
+				do(replica, "REPLICAOF", "NO", "ONE")
+				do(replica, "SET", "its own", 1) // so that it needs a whole copy
+				do(replica, "REPLICAOF", "127.0.0.1", primary.Port)
+				testredis.Eventually(t, "it loads its copy", func() bool { return primary.Says("state=online,offset=0,", "INFO", "replication") })
+				if servers, err := admin.New(c).Unprotected(t.Context()); err != nil || !servers[primary.Addr()] {
+					t.Errorf("the metric has %v, %v", servers, err)
+				}
+			}
+			if found := findings(t, c, "replicas"); !strings.HasPrefix(found[0].Seen, "unprotected") {
+				t.Errorf("got %+v", found)
+			}
+		})
 	}
 }
 

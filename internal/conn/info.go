@@ -4,6 +4,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gomodule/redigo/redis"
 )
@@ -51,8 +52,20 @@ func (i Info) replicaAddrs() (addrs []string) {
 // maxLag is for how many seconds a healthy replica may be silent. A replica reports every second.
 const maxLag = 2
 
-// HealthyReplicas counts the replicas that have the server's data and keep in touch with it.
-func (i Info) HealthyReplicas() int { return i.replicasAt(0) }
+// HealthyReplicas counts the replicas that have the server's data and keep in touch with it. A
+// replica that is still loading its copy is listed as online, but has confirmed nothing.
+func (i Info) HealthyReplicas() int { return i.replicasAt(min(i.Int("master_repl_offset"), 1)) }
+
+// CaughtUpReplicas counts the healthy replicas that have all that the server had when it gave info.
+// It waits for their next reports, for up to maxLag.
+func (c *Conn) CaughtUpReplicas(info Info) (n int, err error) {
+	offset, giveUp := info.Int("master_repl_offset"), time.Now().Add(c.waitLimit(maxLag*time.Second))
+	for err == nil && info.replicasAt(offset) < info.replicasAt(0) && time.Now().Before(giveUp) {
+		time.Sleep(pollReplicasEvery)
+		info, err = c.Info("replication")
+	}
+	return info.replicasAt(offset), err
+}
 
 // replicasAt counts the healthy replicas that have confirmed the server's writes up to offset.
 func (i Info) replicasAt(offset int64) (n int) {

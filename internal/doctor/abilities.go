@@ -37,9 +37,12 @@ func diagnoseReplicas(ctx context.Context, s *store.Store) (found []Finding) {
 		if unanswered(err) {
 			return err
 		}
-		healthy := info.HealthyReplicas()
 		if s.Replicas <= 0 && !s.Conn().ExpectsReplicas(info) {
 			return nil
+		}
+		healthy, err := c.CaughtUpReplicas(info)
+		if err != nil {
+			return err
 		}
 		confirmed, err := c.AwaitReplicas(cmp.Or(max(s.Replicas, 0), healthy))
 		if unanswered(err) {
@@ -70,7 +73,7 @@ func replicaFinding(setting, healthy, confirmed int, err error) Finding {
 		return checkReplicas.problem(fmt.Sprintf("%d of %s answered, so every change reports that it is not replicated", confirmed, textfmt.Count(setting, "replica")),
 			"bring the replicas back, or leave out --replicas (Replicas in Go)")
 	case healthy == 0:
-		return checkReplicas.warning("unprotected: it has no healthy replica, so nothing can take over from it", "bring a replica back")
+		return checkReplicas.warning("unprotected: no replica has all of its data, so a failover can lose changes", "bring a replica back, and let it catch up")
 	case setting == conn.NoReplicas:
 		return checkReplicas.warning("unprotected: changes wait for no replica, so a failover can undo them", "leave out --replicas none (Replicas: -1 in Go)")
 	case err != nil:
