@@ -144,6 +144,16 @@ func TestADuplicateOfADoneJobAwaitsThatJobsResult(t *testing.T) {
 	}
 }
 
+func TestADuplicateOfADeadJobFindsItsDeathOnceItIsReplaced(t *testing.T) {
+	f := setup(t)
+	f.echo()
+	must(note.Schedule(f.ctx, f.c, "dies", jobs.Key("k"), jobs.UniqueFor(time.Hour)))
+	testredis.Eventually(t, "it is dead", func() bool { return f.count(jobs.Dead) == 1 }) // an Await would have its outcome stored
+	duplicate := must(note.Schedule(f.ctx, f.c, "again", jobs.Key("k")))
+	f.wantResult(must(note.Schedule(f.ctx, f.c, "next", jobs.Key("k"), jobs.Replace())), "next", nil)
+	f.wantResult(duplicate, "", jobs.ErrDead)
+}
+
 func TestAwaitFindsAJobThatWaitedWhileTheHistoryWentRound(t *testing.T) {
 	f := setup(t)
 	meta := f.namespace + ":{default}:meta"

@@ -91,6 +91,9 @@ const (
 	Waiting // put off since its due time, because no worker could handle it
 )
 
+// IsDeath reports whether a job with this cause is dead.
+func (c Cause) IsDeath() bool { return c > NoCause && c < Waiting }
+
 // Why a record cannot be used.
 var (
 	ErrNewerFormat = errors.New("the record has a newer format than this version of dueq reads")

@@ -45,6 +45,15 @@ type JobToken struct {
 	Outcomes int64
 }
 
+// tokenOfStored returns the token of a job that is stored while its queue has recorded the given
+// number of outcomes. The end of a dead job is among those, at an unknown position.
+func tokenOfStored(origin string, outcomes int64, isDead bool) JobToken {
+	if isDead {
+		outcomes = 0
+	}
+	return JobToken{Origin: origin, Outcomes: outcomes}
+}
+
 func (token JobToken) String() string {
 	if token.Origin == "" {
 		return ""
@@ -72,7 +81,7 @@ func (q *Queue) LatestToken(ctx context.Context, id record.ID) (token JobToken, 
 		r := c.Flush()
 		outcomes, raw := r.Int(), r.Bytes()
 		if d := (Delivery{Ticket: record.TicketOf(raw, id)}); d.Decode(raw) == nil {
-			token = JobToken{Origin: d.origin(), Outcomes: outcomes}
+			token = tokenOfStored(d.origin(), outcomes, d.Cause.IsDeath())
 		}
 		lastResult, _, _ = strings.Cut(r.Text(), " ")
 		return r.Err()

@@ -92,7 +92,7 @@ func (q *Queue) findByOrigin(c *conn.Conn, wanted []endKey) (map[endKey]earlierJ
 		d := Delivery{Ticket: record.TicketOf(raw, key.ID)}
 		// A debounced call that came during the job's run has taken the record, and names that run.
 		if d.Decode(raw) == nil && (d.origin() == key.origin || d.Follows() && bytes.Contains(raw, []byte(key.origin))) {
-			seen[key] = earlierJob{Receipt: Receipt{Due: d.FirstDue(), Token: JobToken{Origin: key.origin, Outcomes: outcomes}}}
+			seen[key] = earlierJob{Receipt: Receipt{Due: d.FirstDue(), Token: tokenOfStored(key.origin, outcomes, d.Cause.IsDeath())}}
 		} else {
 			missing[key] = true
 		}

@@ -240,6 +240,7 @@ type existingRow struct {
 	Status Status
 	Due    int64
 	Origin string
+	Dead   bool
 	Noted  int64 // how many outcomes this call had recorded before this job
 }
 
@@ -298,7 +299,7 @@ func (r *scheduleReply) receipts(entries []entry) []Receipt {
 		receipts[i] = Receipt{Status: Created, Due: due, Token: JobToken{Origin: e.origin, Outcomes: r.Outcomes}}
 	}
 	for _, old := range r.Existing {
-		receipts[old.Job] = Receipt{Status: old.Status, Due: time.UnixMilli(old.Due), Token: JobToken{Origin: old.Origin, Outcomes: r.Outcomes + old.Noted}}
+		receipts[old.Job] = Receipt{Status: old.Status, Due: time.UnixMilli(old.Due), Token: tokenOfStored(old.Origin, r.Outcomes+old.Noted, old.Dead)}
 	}
 	for i := range entries {
 		receipts[i] = entries[i].dropTokenIfNotAwaitable(receipts[i])

@@ -107,7 +107,7 @@ type Moved struct {
 
 // Death returns why m is dead, or nil if it is not.
 func (m *Moved) Death() error {
-	if m.Cause == record.NoCause || m.Cause == record.Waiting {
+	if !m.Cause.IsDeath() {
 		return nil
 	}
 	return errors.New(m.Reason())

@@ -11,7 +11,7 @@ redis.call('SADD', KEY.kinds, unpack(ARG.kinds))
 local outcomes = redis.call('HGET', KEY.meta, META.outcomes)
 local existing, count = schedule_jobs(ARG.tickets, ARG.whens, ARG.bodies, options, ARG.hows)
 for i, job in ipairs(existing) do
-  existing[i] = ROW.existing{job = job.index - 1, status = job.status, due = job.due, origin = job.origin, noted = job.noted}
+  existing[i] = ROW.existing{job = job.index - 1, status = job.status, due = job.due, origin = job.origin, dead = job.dead or false, noted = job.noted}
 end
 ledger.flush()
 if #existing > 0 then guard.touch() end

@@ -5,6 +5,7 @@
 --
 --   index, status  the job's index, and a RECEIPT
 --   due, origin    those of the job that now has the key
+--   dead           whether that job is dead
 --   noted          how many outcomes this call had noted before the job
 --
 -- A repeat after a lost reply finds its own stamp, and answers created. The function stops when the
@@ -74,7 +75,8 @@ return function(tickets, whens, bodies, options, hows)
   end
 
   local function answer(i, status, record)
-    table.insert(existing, {index = i, status = status, due = records.due(record), origin = records.origin(record), noted = ledger.noted()})
+    local due, origin, dead = records.due(record), records.origin(record), records.is_dead(record)
+    table.insert(existing, {index = i, status = status, due = due, origin = origin, dead = dead, noted = ledger.noted()})
   end
 
   local function refuse(i, status) table.insert(existing, {index = i, status = status, due = 0, origin = '', noted = 0}) end
