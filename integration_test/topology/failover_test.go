@@ -308,6 +308,42 @@ func TestWritesGoOnWithoutAReplicaThatIsGone(t *testing.T) {
 	}
 }
 
+func do(t *testing.T, n *redisproc.Node, command string, args ...any) {
+	t.Helper()
+	_, err := n.Do(command, args...)
+	testkit.Must(t, err)
+}
+
+func TestTheFirstChangeAfterAReplicaHasCaughtUpWaitsForIt(t *testing.T) {
+	t.Parallel()
+	g := testredis.SentinelsOf(0, 1)(t)
+	primary, replica := g.Nodes[0], g.Nodes[1]
+	c := open(t, g.URL(), jobs.Config{})
+	schedule := func(within time.Duration) error {
+		ctx, cancel := context.WithTimeout(t.Context(), within)
+		defer cancel()
+		_, err := later.ScheduleIn(ctx, c, time.Hour, 0)
+		return err
+	}
+	testkit.Must(t, schedule(time.Minute))
+	do(t, replica, "CLIENT", "PAUSE", time.Hour.Milliseconds(), "WRITE")
+	testkit.Must(t, schedule(time.Minute)) // in the end, without the replica
+	testkit.Must(t, schedule(time.Minute))
+
+	do(t, replica, "CLIENT", "UNPAUSE")
+	writer, err := redis.Dial("tcp", primary.Addr())
+	testkit.Must(t, err)
+	defer writer.Close()
+	testkit.Must(t, writer.Send("SET", "last", 1))
+	_, err = writer.Do("WAIT", 1, time.Minute.Milliseconds())
+	testkit.Must(t, err)
+
+	do(t, replica, "CLIENT", "PAUSE", time.Hour.Milliseconds(), "WRITE")
+	if err := schedule(2 * time.Second); !errors.Is(err, jobs.ErrOutcomeUnknown) {
+		t.Errorf("got %v, want a change that is not confirmed", err)
+	}
+}
+
 // The primary lists both of these replicas as online.
 func TestAReplicaThatLacksDataProtectsNothing(t *testing.T) {
 	t.Parallel()
@@ -316,21 +352,17 @@ func TestAReplicaThatLacksDataProtectsNothing(t *testing.T) {
 			t.Parallel()
 			g := testredis.SentinelsOf(0, 1)(t)
 			primary, replica := g.Nodes[0], g.Nodes[1]
-			do := func(n *redisproc.Node, command string, args ...any) {
-				_, err := n.Do(command, args...)
-				testkit.Must(t, err)
-			}
 			c := open(t, g.URL(), jobs.Config{})
-			do(primary, "EVAL", "for i = 1, 200 do redis.call('SET', i, i) end", 0)
+			do(t, primary, "EVAL", "for i = 1, 200 do redis.call('SET', i, i) end", 0)
 			expectAll(t, jobs.SeverityOK, findings(t, c, "replicas"))
 			if how == "behind" {
-				do(replica, "CLIENT", "PAUSE", time.Hour.Milliseconds(), "WRITE")
-				do(primary, "SET", "more", 1)
+				do(t, replica, "CLIENT", "PAUSE", time.Hour.Milliseconds(), "WRITE")
+				do(t, primary, "SET", "more", 1)
 			} else {
-				do(replica, "CONFIG", "SET", "key-load-delay", time.Second.Microseconds())
-				do(replica, "REPLICAOF", "NO", "ONE")
-				do(replica, "SET", "its own", 1) // so that it needs a whole copy
-				do(replica, "REPLICAOF", "127.0.0.1", primary.Port)
+				do(t, replica, "CONFIG", "SET", "key-load-delay", time.Second.Microseconds())
+				do(t, replica, "REPLICAOF", "NO", "ONE")
+				do(t, replica, "SET", "its own", 1) // so that it needs a whole copy
+				do(t, replica, "REPLICAOF", "127.0.0.1", primary.Port)
 				testredis.Eventually(t, "it loads its copy", func() bool { return primary.Says("state=online,offset=0,", "INFO", "replication") })
 				if servers, err := admin.New(c).Unprotected(t.Context()); err != nil || !servers[primary.Addr()] {
 					t.Errorf("the metric has %v, %v", servers, err)

@@ -17,7 +17,8 @@ import (
 // One replica is not enough. In a planned failover the promoted replica leaves first, and the others
 // go on confirming writes that will be lost.
 //
-//   - The number to wait for rises as soon as the primary shows more healthy replicas.
+//   - The number to wait for rises as soon as the primary shows more healthy replicas. While a
+//     replica is catching up, a client asks before every change, since that may end at any moment.
 //   - A client that is new to a primary, or has not polled it lately, also asks the witnesses (see
 //     witnesses.go). A replica may have come and left meanwhile.
 //   - The number falls only after a WAIT has failed, and only while the witnesses vouch for the
@@ -60,6 +61,7 @@ type replication struct {
 	need           int      // how many replicas must confirm a change
 	addrs          []string // of the needed replicas, as far as they are known
 	hadReplicas    bool     // need has been above 0 for this primary
+	isCatchingUp   bool     // the primary lists a replica that is not needed yet
 	nextPoll       time.Time
 	staleAt        time.Time // from then on, the last poll's result is not relied on
 	// failingSince is zero unless WAITs are failing. It is when the first of them began.
@@ -197,7 +199,7 @@ func (c *Conn) replicasNeeded() (int, error) {
 	r.mu.Lock()
 	now := time.Now()
 	isStale := now.After(r.staleAt)
-	need, mustPoll := r.need, !r.witnessesAsked || isStale || now.After(r.nextPoll)
+	need, mustPoll := r.need, !r.witnessesAsked || r.isCatchingUp || isStale || now.After(r.nextPoll)
 	if mustPoll {
 		r.nextPoll = now.Add(pollReplicasEvery) // other callers go on meanwhile
 	}
@@ -247,7 +249,7 @@ func (c *Conn) pollReplicas(r *replication, isStale bool) (int, error) {
 		r.catchUpOffset = 0
 	}
 	r.witnessesAsked, r.need = true, max(r.need, counted, info.replicasAt(r.catchUpOffset), report.replicas)
-	r.hadReplicas = r.hadReplicas || r.need > 0
+	r.hadReplicas, r.isCatchingUp = r.hadReplicas || r.need > 0, len(info.replicas()) > r.need
 	if attached := info.replicaAddrs(); len(attached) >= r.need {
 		r.addrs = attached
 	} else if len(report.addrs) > 0 {
@@ -305,6 +307,7 @@ func (c *Conn) lowerNeed(r *replication, confirmed int, waitBegan time.Time) (in
 		r.need = min(r.need, max(confirmed, report.replicas))
 	}
 	need := r.need
+	r.isCatchingUp = len(report.info.replicas()) > need
 	if confirmed >= need {
 		r.failingSince = time.Time{}
 	}
