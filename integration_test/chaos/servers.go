@@ -181,25 +181,27 @@ func (s *servers) settle(ctx context.Context, primary, replica *redisproc.Node) 
 	return demoted, errors.Join(err, s.awaitReplicas(ctx))
 }
 
-// awaitReplicas waits until each replica has what its primary has now. A replica that has just
-// loaded its copy is online, but lacks what was written meanwhile, and so protects nothing yet.
+// awaitReplicas waits until each primary has a healthy replica, which is when the promise about
+// failovers begins. A replica that has just loaded its copy is online, but lacks what was written
+// meanwhile. Once the primary knows that it has caught up, clients wait for it. A second round covers
+// what they wrote until then.
 func (s *servers) awaitReplicas(ctx context.Context) (err error) {
-	for _, primary := range s.Primaries() {
-		written := replicationOffset(primary)
+	for _, primary := range slices.Repeat(s.Primaries(), 2) {
+		written := offsetOf(primary, writtenOffset)
 		err = errors.Join(err, until(ctx, "a replica to catch up", func() (bool, error) {
-			replica := s.replicaOf(primary)
-			return !primary.IsPrimary() || replica != nil && replica.InSync() && replicationOffset(replica) >= written, nil
+			return !primary.IsPrimary() || offsetOf(primary, confirmedOffset) >= written, nil
 		}))
 	}
 	return err
 }
 
-var offsetField = regexp.MustCompile(`master_repl_offset:(\d+)`)
+// How much a primary has written, and how much of that its replica has confirmed.
+var writtenOffset, confirmedOffset = regexp.MustCompile(`master_repl_offset:(\d+)`), regexp.MustCompile(`,offset=(\d+)`)
 
-// replicationOffset returns how much a node has written or applied, or 0 if it does not answer.
-func replicationOffset(n *redisproc.Node) (offset int) {
-	info, _ := n.Do("INFO", "replication")
-	if found := offsetField.FindStringSubmatch(fmt.Sprintf("%s", info)); found != nil {
+// offsetOf returns 0 if the primary does not answer, or has no replica.
+func offsetOf(primary *redisproc.Node, field *regexp.Regexp) (offset int) {
+	info, _ := redis.String(primary.Do("INFO", "replication"))
+	if found := field.FindStringSubmatch(info); found != nil {
 		offset, _ = strconv.Atoi(found[1])
 	}
 	return offset
